@@ -1,0 +1,126 @@
+package chunk
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Limits of the format.
+const (
+	MaxFileSize  = 5 << 40
+	MaxChunkSize = 64 << 20
+	MaxPath      = 1024 // bytes, the destination's prefix included
+)
+
+const (
+	maxSegment  = 255
+	maxID       = 64
+	maxSource   = 255
+	maxTopic    = 249
+	maxMetadata = 1024
+	maxReason   = 512
+	maxMode     = 0o7777
+	reserved    = ".chunkline"
+)
+
+// CheckPath says why path cannot name a file, or returns nil.
+func CheckPath(path string) error {
+	if err := checkName(path, MaxPath); err != nil {
+		return err
+	}
+	switch {
+	case path == "":
+		return errors.New("is empty")
+	case path[0] == '/':
+		return errors.New("is absolute")
+	case path == reserved || strings.HasPrefix(path, reserved+"/"):
+		return fmt.Errorf("is under the reserved name %s", reserved)
+	}
+	for segment := range strings.SplitSeq(path, "/") {
+		switch {
+		case segment == "":
+			return errors.New("has an empty segment")
+		case segment == "." || segment == "..":
+			return fmt.Errorf("has a %q segment", segment)
+		case len(segment) > maxSegment:
+			return fmt.Errorf("has a segment of %d bytes; the limit is %d", len(segment), maxSegment)
+		}
+	}
+	return nil
+}
+
+// CheckSource says why name cannot name a sender, or returns nil.
+func CheckSource(name string) error { return checkName(name, maxSource) }
+
+// Check says why the metadata cannot be sent, or returns nil.
+func (m Metadata) Check() error {
+	size := 0
+	for _, name := range slices.Sorted(maps.Keys(m)) {
+		if name == "" || strings.Trim(name, lower+digits+"-") != "" {
+			return fmt.Errorf("the name %q is not made of a-z, 0-9 and -", Shorten(name, 64))
+		}
+		if !utf8.ValidString(m[name]) {
+			return fmt.Errorf("the value of %q is not valid UTF-8", Shorten(name, 64))
+		}
+		size += len(name) + len(m[name])
+	}
+	if size > maxMetadata {
+		return fmt.Errorf("names and values take %d bytes; the limit is %d", size, maxMetadata)
+	}
+	return nil
+}
+
+// Shorten returns text as valid UTF-8 of at most limit bytes, marking a cut
+// with an ellipsis.
+func Shorten(text string, limit int) string {
+	const ellipsis = "…"
+	text = strings.ToValidUTF8(text, "\uFFFD")
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:max(0, limit-len(ellipsis))], "") + ellipsis
+}
+
+const (
+	lower  = "abcdefghijklmnopqrstuvwxyz"
+	upper  = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+	digits = "0123456789"
+)
+
+func checkName(name string, limit int) error {
+	switch {
+	case len(name) > limit:
+		return fmt.Errorf("is %d bytes long; the limit is %d", len(name), limit)
+	case !utf8.ValidString(name):
+		return errors.New("is not valid UTF-8")
+	case strings.ContainsFunc(name, unicode.IsControl):
+		return errors.New("has a control character")
+	}
+	return nil
+}
+
+func checkID(id string) error {
+	if id == "" || len(id) > maxID || strings.Trim(id, lower+upper+digits+"_-") != "" {
+		return fmt.Errorf("is not 1 to %d of A-Z, a-z, 0-9, _ and -", maxID)
+	}
+	return nil
+}
+
+func checkTopic(topic string) error {
+	if len(topic) > maxTopic || strings.Trim(topic, lower+upper+digits+"._-") != "" {
+		return errors.New("is not a topic's name")
+	}
+	return nil
+}
+
+// expressible reports whether t can be written in RFC 3339 as UTC.
+func expressible(t time.Time) bool {
+	year := t.UTC().Year()
+	return year >= 1 && year <= 9999
+}

@@ -1,0 +1,140 @@
+// Package chunk is the format in which files travel through Kafka: one record
+// a chunk, described by text headers. docs/record-format.md specifies it.
+package chunk
+
+import (
+	"cmp"
+	"encoding/hex"
+	"fmt"
+	"io/fs"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+)
+
+const version = "1"
+
+const (
+	headerVersion   = "chunkline"
+	headerPath      = "file.path"
+	headerCreated   = "file.created"
+	headerID        = "file.id"
+	headerChunkSize = "file.chunk-size"
+	headerIndex     = "chunk.index"
+	headerCRC       = "chunk.crc64"
+	headerFileCRC   = "file.crc64"
+	headerSize      = "file.size"
+	headerSHA256    = "file.sha256"
+	headerStripe    = "file.stripe"
+	headerSource    = "file.source"
+	headerReplyTo   = "file.reply-to"
+	headerModTime   = "file.mtime"
+	headerMode      = "file.mode"
+	headerCancel    = "file.cancel"
+	headerMeta      = "file.meta."
+)
+
+// UnknownSize is the Size of a file whose end the sender has not yet seen.
+const UnknownSize = -1
+
+// Header is one header of a Kafka record.
+type Header struct {
+	Key   string
+	Value []byte
+}
+
+// Generation is one version of a file.
+type Generation struct {
+	Path    string
+	Created time.Time
+	ID      string
+}
+
+// Compare orders two generations of one path, the older first.
+func (g Generation) Compare(other Generation) int {
+	return cmp.Or(g.Created.Compare(other.Created), cmp.Compare(g.ID, other.ID))
+}
+
+// Metadata is the user's own names and values for a file.
+type Metadata map[string]string
+
+// File is what every chunk of a generation says about the whole.
+type File struct {
+	Generation
+	ChunkSize int64
+	Size      int64 // or UnknownSize
+	Stripe    int64 // chunks per stripe; 0 leaves it to the ledger
+	Source    string
+	ReplyTo   string
+	ModTime   time.Time    // zero if not given
+	Mode      *fs.FileMode // Unix permission bits; nil if not given
+	Meta      Metadata
+}
+
+// Record is a chunk of a generation, or its cancellation.
+type Record struct {
+	File
+	Index int64
+	Value []byte
+	CRC   uint64 // of Value
+
+	Last    bool
+	FileCRC uint64 // on the last chunk
+	SHA256  []byte // on the last chunk, optional
+
+	// Cancel is the sender's reason for giving the generation up. If it is
+	// set, only Generation has a meaning.
+	Cancel string
+}
+
+// Key returns the record's Kafka key.
+func (r *Record) Key() []byte {
+	if r.Cancel != "" {
+		return []byte(r.ID + "/cancel")
+	}
+	return strconv.AppendInt([]byte(r.ID+"/"), r.Index, 10)
+}
+
+// Headers returns the record's Kafka headers.
+func (r *Record) Headers() []Header {
+	headers := make([]Header, 0, 14+len(r.Meta))
+	add := func(key, value string) {
+		if value != "" {
+			headers = append(headers, Header{key, []byte(value)})
+		}
+	}
+	add(headerVersion, version)
+	add(headerPath, r.Path)
+	add(headerCreated, r.Created.UTC().Format(time.RFC3339Nano))
+	add(headerID, r.ID)
+	if r.Cancel != "" {
+		add(headerCancel, Shorten(r.Cancel, maxReason))
+		return headers
+	}
+	add(headerChunkSize, strconv.FormatInt(r.ChunkSize, 10))
+	add(headerIndex, strconv.FormatInt(r.Index, 10))
+	add(headerCRC, FormatCRC(r.CRC))
+	if r.Size != UnknownSize {
+		add(headerSize, strconv.FormatInt(r.Size, 10))
+	}
+	if r.Last {
+		add(headerFileCRC, FormatCRC(r.FileCRC))
+		add(headerSHA256, hex.EncodeToString(r.SHA256))
+	}
+	if r.Stripe > 0 {
+		add(headerStripe, strconv.FormatInt(r.Stripe, 10))
+	}
+	add(headerSource, r.Source)
+	add(headerReplyTo, r.ReplyTo)
+	if !r.ModTime.IsZero() && expressible(r.ModTime) {
+		add(headerModTime, r.ModTime.UTC().Format(time.RFC3339Nano))
+	}
+	if r.Mode != nil {
+		add(headerMode, fmt.Sprintf("%04o", uint32(*r.Mode&maxMode)))
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.Meta)) {
+		headers = append(headers, Header{headerMeta + name, []byte(r.Meta[name])})
+	}
+	return headers
+}
