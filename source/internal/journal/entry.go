@@ -1,0 +1,79 @@
+package journal
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"go.etcd.io/bbolt"
+
+	"chunkline/source/chunk"
+	"chunkline/source/internal/tree"
+)
+
+// State is how far a generation has come.
+type State string
+
+// The states of a generation.
+const (
+	Sending   State = "sending"
+	Sent      State = "sent"
+	Cancelled State = "cancelled"
+)
+
+// Entry is the newest generation of a path.
+type Entry struct {
+	Path    string    `json:"-"`
+	Created time.Time `json:"created"`
+	ID      string    `json:"id"`
+	State   State     `json:"state"`
+
+	Stamp     tree.Stamp `json:"stamp"`
+	TopicID   string     `json:"topic_id"` // tells a topic from an earlier one of its name
+	Source    string     `json:"source"`
+	ChunkSize int64      `json:"chunk_size"`
+	Stripe    int64      `json:"stripe"`
+	Lane      int32      `json:"lane"` // of the first stripe
+
+	Acked   Checkpoint `json:"acked,omitzero"`
+	Updated time.Time  `json:"updated"`
+	Missing time.Time  `json:"missing,omitzero"` // since when Prune has not found the file
+}
+
+// Checkpoint is the start of a file that Kafka has acknowledged without a gap,
+// with what it takes to go on without reading that part again.
+type Checkpoint struct {
+	Chunks int64  `json:"chunks"`
+	CRC    uint64 `json:"crc64,string"`
+	SHA256 []byte `json:"sha256_state"` // the hash's state, as crypto/sha256 marshals it
+}
+
+// Generation returns the generation that the entry describes.
+func (e *Entry) Generation() chunk.Generation {
+	return chunk.Generation{Path: e.Path, Created: e.Created, ID: e.ID}
+}
+
+// get returns the zero Entry for an unknown path.
+func get(bucket *bbolt.Bucket, path string) (Entry, error) {
+	value := bucket.Get([]byte(path))
+	if value == nil {
+		return Entry{}, nil
+	}
+	return decode([]byte(path), value)
+}
+
+func decode(key, value []byte) (Entry, error) {
+	e := Entry{Path: string(key)}
+	if err := json.Unmarshal(value, &e); err != nil {
+		return Entry{}, fmt.Errorf("entry of %q: %w", key, err)
+	}
+	return e, nil
+}
+
+func put(bucket *bbolt.Bucket, e Entry) error {
+	value, err := json.Marshal(e)
+	if err != nil {
+		return fmt.Errorf("entry of %q: %w", e.Path, err)
+	}
+	return bucket.Put([]byte(e.Path), value)
+}

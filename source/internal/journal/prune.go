@@ -1,0 +1,73 @@
+package journal
+
+import (
+	"context"
+	"time"
+
+	"go.etcd.io/bbolt"
+)
+
+const (
+	prunedKey  = "pruned/" // and the bucket's name
+	pruneEvery = 24 * time.Hour
+	pruneStep  = 2000 // entries a transaction, which bounds its memory
+
+	// remembered outlasts a missing mount, whose files would otherwise all be
+	// sent again, and a clock that steps back.
+	remembered = 14 * 24 * time.Hour
+)
+
+// Prune forgets the entries whose files have not been present for two weeks.
+// It does nothing if it has run within a day.
+func (j *Journal) Prune(ctx context.Context, now time.Time, present func(path string) bool) error {
+	var next []byte
+	err := j.transact(ctx, (*bbolt.DB).Update, func(tx *bbolt.Tx) error {
+		meta, key := tx.Bucket([]byte(metaBucket)), append([]byte(prunedKey), j.bucket...)
+		if last, err := time.Parse(time.RFC3339, string(meta.Get(key))); err == nil && now.Sub(last).Abs() < pruneEvery {
+			return nil
+		}
+		next = []byte{}
+		return meta.Put(key, []byte(now.UTC().Format(time.RFC3339)))
+	})
+	for next != nil && err == nil && ctx.Err() == nil {
+		err = j.transact(ctx, (*bbolt.DB).Update, func(tx *bbolt.Tx) (err error) {
+			next, err = prune(tx.Bucket(j.bucket), next, now, present)
+			return err
+		})
+	}
+	return err
+}
+
+// prune takes one step and returns the key at which to go on, or nil.
+func prune(bucket *bbolt.Bucket, from []byte, now time.Time, present func(string) bool) ([]byte, error) {
+	var entries []Entry
+	cursor := bucket.Cursor()
+	key, value := cursor.Seek(from)
+	for ; key != nil && len(entries) < pruneStep; key, value = cursor.Next() {
+		e, err := decode(key, value)
+		if err != nil {
+			return nil, err
+		}
+		entries = append(entries, e)
+	}
+	next := append([]byte(nil), key...)
+
+	for _, e := range entries {
+		var err error
+		switch here := present(e.Path); {
+		case here && !e.Missing.IsZero():
+			e.Missing = time.Time{}
+			err = put(bucket, e)
+		case here:
+		case e.Missing.IsZero():
+			e.Missing = now
+			err = put(bucket, e)
+		case now.Sub(e.Missing) > remembered:
+			err = bucket.Delete([]byte(e.Path))
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return next, nil
+}

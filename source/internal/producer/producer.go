@@ -1,0 +1,149 @@
+// Package producer writes records to one Kafka topic within a memory budget.
+package producer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/semaphore"
+
+	"chunkline/source/chunk"
+)
+
+// Config is a producer's settings.
+type Config struct {
+	Kafka     []kgo.Opt
+	Topic     string
+	Memory    int64
+	ChunkSize int64 // 0 follows the topic's limit
+	Log       *slog.Logger
+}
+
+// Producer is a connection to one topic. It retries for ever what retrying can
+// mend. Anything else ends it, and the next one learns the topic afresh.
+type Producer struct {
+	Topic Topic
+
+	cfg        Config
+	batchLimit int64
+	client     *kgo.Client
+	pool       pool
+	fail       context.CancelCauseFunc
+
+	acks    atomic.Int64
+	pending sync.WaitGroup // records whose outcome is not yet known
+	monitor sync.WaitGroup
+}
+
+// Connect waits for the topic and returns a producer for it. When that can go
+// no further it calls fail, which must end ctx, as must the caller before Close.
+func Connect(ctx context.Context, fail context.CancelCauseFunc, cfg Config) (*Producer, error) {
+	opts := append(slices.Clip(cfg.Kafka), kgo.DisableClientMetrics(), kgo.RequestRetries(1))
+	admin, err := kgo.NewClient(opts...)
+	if err != nil {
+		return nil, fmt.Errorf("connect to Kafka: %w", err)
+	}
+	defer admin.Close()
+	topic, err := describe(ctx, admin, cfg.Log, cfg.Topic)
+	if err != nil {
+		return nil, err
+	}
+	if topic.Assumed {
+		cfg.Log.Info("the topic's limit may not be read; assuming Kafka's default", "topic", topic.Name, limitKey, topic.Limit)
+	}
+
+	p := &Producer{Topic: topic, cfg: cfg, batchLimit: cfg.batchLimit(topic), fail: fail}
+	// The other half of the budget is for the client's copies of what it writes.
+	p.pool.budget = semaphore.NewWeighted(cfg.Memory / 2)
+	p.pool.slabSize = min(cfg.largestChunk(), p.batchLimit)
+	if p.client, err = kgo.NewClient(p.options()...); err != nil {
+		return nil, fmt.Errorf("connect to Kafka: %w", err)
+	}
+	p.monitor.Go(func() { p.watchTopic(ctx) })
+	return p, nil
+}
+
+// options leaves the client's defaults of idempotence and unlimited retries.
+func (p *Producer) options() []kgo.Opt {
+	const requestSlack = 1 << 20
+	return append(slices.Clip(p.cfg.Kafka),
+		kgo.DefaultProduceTopic(p.Topic.Name),
+		kgo.RequiredAcks(kgo.AllISRAcks()),
+		kgo.ProducerBatchCompression(kgo.NoCompression()),
+		kgo.ProducerBatchMaxBytes(int32(p.batchLimit)),
+		kgo.BrokerMaxWriteBytes(int32(p.batchLimit+requestSlack)),
+		kgo.MaxBufferedRecords(int(p.cfg.Memory/recordCost)), // never reached: the pool blocks first
+		kgo.RecordPartitioner(kgo.BasicConsistentPartitioner(func(string) func(*kgo.Record, int) int {
+			return func(r *kgo.Record, partitions int) int { return int(r.Partition) % partitions }
+		})),
+		// A restarting broker may not know the topic for a moment; watchTopic
+		// decides when it is really gone.
+		kgo.UnknownTopicRetries(-1),
+		kgo.MetadataMinAge(time.Second),
+		kgo.DisableClientMetrics(),
+	)
+}
+
+// Buffer waits until the budget has room for a value of size bytes.
+func (p *Producer) Buffer(ctx context.Context, size int64) (Buffer, error) {
+	return p.pool.get(ctx, size)
+}
+
+// Produce sends r, whose value lies in buf, to the partition that is lane
+// modulo their number. It takes over buf, and calls acked if and when Kafka
+// has the record. acked must not block.
+func (p *Producer) Produce(r *chunk.Record, buf Buffer, lane int32, acked func()) {
+	headers := r.Headers()
+	record := &kgo.Record{Key: r.Key(), Value: r.Value, Partition: lane, Headers: make([]kgo.RecordHeader, len(headers))}
+	for i, h := range headers {
+		record.Headers[i] = kgo.RecordHeader(h)
+	}
+	p.pending.Add(1)
+	p.client.Produce(context.Background(), record, func(_ *kgo.Record, err error) {
+		defer p.pending.Done()
+		defer buf.Release()
+		if err != nil {
+			p.fail(p.explain(err))
+			return
+		}
+		p.acks.Add(1)
+		acked()
+	})
+}
+
+// Flush waits until every record has its outcome, or ctx ends.
+func (p *Producer) Flush(ctx context.Context) {
+	if p.client.Flush(ctx) != nil {
+		return
+	}
+	// Before version 4.1 Kafka takes records by the topic's name, so the
+	// acknowledgements may have come from two topics.
+	if err := p.probe(ctx); errors.Is(err, errDeleted) {
+		p.fail(err)
+	}
+}
+
+// Close drops the records in flight. After it, no acked function is called.
+func (p *Producer) Close() {
+	p.client.Close()
+	p.monitor.Wait()
+	p.pending.Wait()
+}
+
+func (p *Producer) explain(err error) error {
+	switch {
+	case errors.Is(err, kerr.UnknownTopicID):
+		return p.deleted()
+	case errors.Is(err, kerr.MessageTooLarge):
+		return fmt.Errorf("topic %q refused a batch of at most %d bytes as too large; set a smaller chunk size: %w", p.Topic.Name, p.batchLimit, err)
+	}
+	return fmt.Errorf("write to topic %q: %w", p.Topic.Name, err)
+}

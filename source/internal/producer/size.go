@@ -1,0 +1,89 @@
+package producer
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"time"
+
+	"chunkline/source/chunk"
+)
+
+const (
+	// framing is the most that Kafka's encoding adds to a batch of one record:
+	// 65 bytes for the batch and 32 for the record's own fields.
+	framing       = 65 + 32
+	headerFraming = 4 // two lengths
+
+	// Rounding down to a page aligns reads, and gives nearly all files on a
+	// topic the same chunk size whatever their names.
+	page      = 4 << 10
+	roundFrom = 16 * page
+
+	// largestChosen spares the workers, whose fetches hold whole chunks.
+	largestChosen = 8 << 20
+	chunksChosen  = 16 // the budget holds this many chunks of a size chosen here
+
+	// MinChunks is how many chunks of any size the memory budget must hold.
+	MinChunks = 4
+)
+
+// ChunkSize returns the chunk size for a new generation of f.
+func (p *Producer) ChunkSize(f chunk.File) (int64, error) {
+	room := p.batchLimit - overhead(f)
+	switch {
+	case p.cfg.ChunkSize > room || room < 1:
+		return 0, p.tooLarge(max(p.cfg.ChunkSize, 1), overhead(f))
+	case p.cfg.ChunkSize > 0:
+		return p.cfg.ChunkSize, nil
+	}
+	size := min(room, p.cfg.largestChunk())
+	if size >= roundFrom {
+		size -= size % page
+	}
+	return size, nil
+}
+
+// Fits reports whether chunks of f.ChunkSize, chosen earlier, can still be sent.
+func (p *Producer) Fits(f chunk.File) bool {
+	return f.ChunkSize+overhead(f) <= p.batchLimit && f.ChunkSize <= p.cfg.Memory/MinChunks
+}
+
+func (p *Producer) tooLarge(size, overhead int64) error {
+	limit := fmt.Sprintf("its %s is %d", limitKey, p.Topic.Limit)
+	if p.Topic.Assumed {
+		limit = fmt.Sprintf("its %s may not be read, and Kafka's default is %d", limitKey, p.Topic.Limit)
+	}
+	return fmt.Errorf("a chunk of %d bytes with %d bytes of headers does not fit topic %q: %s", size, overhead, p.Topic.Name, limit)
+}
+
+func (c Config) largestChunk() int64 {
+	if c.ChunkSize > 0 {
+		return c.ChunkSize
+	}
+	return min(c.Memory/chunksChosen, largestChosen)
+}
+
+// batchLimit returns the size of the largest record batch to build.
+func (c Config) batchLimit(topic Topic) int64 {
+	const anyHeaders = 8 << 10
+	limit := c.largestChunk() + anyHeaders
+	// Under a limit that is only assumed, a small chunk size must also keep
+	// batches of small files small, or it could not get past a lower one.
+	if !topic.Assumed {
+		limit = max(limit, defaultLimit)
+	}
+	return min(limit, topic.Limit)
+}
+
+// overhead returns the most that a batch holding one chunk of f is larger than
+// the chunk. Numbers and the creation time count at their widest.
+func overhead(f chunk.File) int64 {
+	f.ChunkSize, f.Stripe, f.Size = chunk.MaxChunkSize, chunk.MaxFileSize, chunk.MaxFileSize
+	f.Created = time.Unix(0, 1)
+	r := chunk.Record{File: f, Index: chunk.MaxFileSize, Last: true, SHA256: make([]byte, sha256.Size)}
+	size := framing + len(r.Key())
+	for _, h := range r.Headers() {
+		size += headerFraming + len(h.Key) + len(h.Value)
+	}
+	return int64(size)
+}

@@ -1,0 +1,122 @@
+package transfer
+
+import (
+	"crypto/sha256"
+	"encoding"
+	"errors"
+	"fmt"
+	"hash"
+
+	"chunkline/source/chunk"
+	"chunkline/source/internal/journal"
+	"chunkline/source/internal/tree"
+)
+
+// send hands t's chunks to the producer, or gives the generation up.
+func (s *Session) send(t *transfer) {
+	e := t.entry // a copy, since acknowledgements change the original
+	if t.err != nil {
+		s.giveUp(t, t.err)
+		return
+	}
+	if t.replaced != nil {
+		s.cancel(t.replaced, e.Lane, func() {})
+	}
+	if t.resumed && e.Acked.Chunks > 0 {
+		s.cfg.Producer.Log.Info("resuming", "path", e.Path, "offset", e.Acked.Chunks*e.ChunkSize)
+		s.cfg.Advance(e.Acked.Chunks * e.ChunkSize)
+	}
+
+	produced, err := s.read(t, &e)
+	switch {
+	case err == nil || s.ctx.Err() != nil:
+	case produced == 0 && !t.resumed:
+		s.giveUp(t, err)
+	default:
+		reason := "the file cannot be read: " + err.Error()
+		if errors.Is(err, tree.ErrChanged) {
+			reason = "the file " + err.Error()
+		}
+		s.cancel(cancellation(&e, reason), e.Lane, func() { s.giveUp(t, err) })
+	}
+}
+
+// read is the one pass over the file. It returns how many chunks it produced.
+func (s *Session) read(t *transfer, e *journal.Entry) (produced int64, err error) {
+	sums, err := restore(e)
+	if err != nil {
+		return 0, err
+	}
+	reader, err := t.file.Open()
+	if err != nil {
+		return 0, err
+	}
+	defer reader.Close()
+
+	file, total := headers(e), chunks(e)
+	for index := e.Acked.Chunks; index < total; index++ {
+		offset := index * e.ChunkSize
+		buf, err := s.producer.Buffer(s.ctx, min(e.ChunkSize, file.Size-offset))
+		if err != nil {
+			return produced, err
+		}
+		r := chunk.Record{File: file, Index: index, Value: buf.Bytes, Last: index == total-1}
+		f := &flight{size: int64(len(r.Value)), last: r.Last}
+		if err = reader.Fill(r.Value, offset); err == nil {
+			f.checkpoint, err = sums.add(&r)
+		}
+		if err != nil {
+			buf.Release()
+			return produced, err
+		}
+		s.depart(t, f)
+		s.producer.Produce(&r, buf, e.Lane+int32(index/e.Stripe), func() { s.arrive(t, f) })
+		produced++
+	}
+	return produced, nil
+}
+
+func (s *Session) cancel(r *chunk.Record, lane int32, acked func()) {
+	if buf, err := s.producer.Buffer(s.ctx, 0); err == nil {
+		s.producer.Produce(r, buf, lane, acked)
+	}
+}
+
+// resumableHash is what crypto/sha256 documents its hash to be.
+type resumableHash interface {
+	hash.Hash
+	encoding.BinaryMarshaler
+	encoding.BinaryUnmarshaler
+}
+
+// sums is the checksums of a file so far.
+type sums struct {
+	crc chunk.Sum
+	sha resumableHash
+}
+
+func restore(e *journal.Entry) (*sums, error) {
+	sha, ok := sha256.New().(resumableHash)
+	if !ok {
+		return nil, errors.New("this build cannot save the state of SHA-256")
+	}
+	if e.Acked.Chunks > 0 {
+		if err := sha.UnmarshalBinary(e.Acked.SHA256); err != nil {
+			return nil, fmt.Errorf("resume from the journal: %w", err)
+		}
+	}
+	return &sums{crc: chunk.Sum{CRC: e.Acked.CRC, Size: e.Acked.Chunks * e.ChunkSize}, sha: sha}, nil
+}
+
+// add fills in r's checksums and returns the checkpoint that follows r.
+func (s *sums) add(r *chunk.Record) (journal.Checkpoint, error) {
+	r.CRC = chunk.Checksum(r.Value)
+	s.crc.Add(r.CRC, int64(len(r.Value)))
+	s.sha.Write(r.Value)
+	if r.Last {
+		r.FileCRC, r.SHA256 = s.crc.CRC, s.sha.Sum(nil)
+		return journal.Checkpoint{}, nil
+	}
+	state, err := s.sha.MarshalBinary()
+	return journal.Checkpoint{Chunks: r.Index + 1, CRC: s.crc.CRC, SHA256: state}, err
+}

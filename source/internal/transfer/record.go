@@ -1,0 +1,113 @@
+package transfer
+
+import (
+	"context"
+	"time"
+
+	"chunkline/source/internal/journal"
+)
+
+// recordEvery bounds both the journal's syncs and what a crash sends twice.
+const recordEvery = 100 * time.Millisecond
+
+// flight is a chunk between the producer and the journal.
+type flight struct {
+	checkpoint journal.Checkpoint // holds once this and all earlier chunks are acknowledged
+	size       int64
+	last       bool
+	acked      bool
+}
+
+func (s *Session) depart(t *transfer, f *flight) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	t.inFlight = append(t.inFlight, f)
+}
+
+// arrive notes an acknowledgement. Those of different partitions come in any order.
+func (s *Session) arrive(t *transfer, f *flight) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	f.acked = true
+	for len(t.inFlight) > 0 && t.inFlight[0].acked {
+		first := t.inFlight[0]
+		t.inFlight = t.inFlight[1:]
+		t.entry.Acked = first.checkpoint
+		if first.last {
+			t.entry.State = journal.Sent
+		}
+		s.cfg.Advance(first.size)
+		s.touch(t)
+	}
+}
+
+func (s *Session) giveUp(t *transfer, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.cfg.Advance(t.file.Stamp.Size - t.entry.Acked.Chunks*t.entry.ChunkSize)
+	t.err, t.inFlight = err, nil
+	t.entry.State, t.entry.Acked = journal.Cancelled, journal.Checkpoint{}
+	s.touch(t)
+}
+
+func (s *Session) touch(t *transfer) {
+	if !t.dirty {
+		t.dirty = true
+		s.dirty = append(s.dirty, t)
+	}
+}
+
+func (s *Session) keepRecording() {
+	ticker := time.NewTicker(recordEvery)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-s.ctx.Done():
+			return
+		case <-ticker.C:
+			if err := s.record(s.ctx); err != nil {
+				s.fail(err)
+			}
+		}
+	}
+}
+
+// record journals all progress since its last call, and then reports the files
+// that have ended.
+func (s *Session) record(ctx context.Context) error {
+	s.mu.Lock()
+	transfers := s.dirty
+	s.dirty = nil
+	entries, paths := make([]journal.Entry, len(transfers)), make([]string, len(transfers))
+	for i, t := range transfers {
+		t.dirty = false
+		entries[i], paths[i] = t.entry, t.file.Path
+		entries[i].Updated, entries[i].Missing = time.Now().UTC(), time.Time{}
+	}
+	s.mu.Unlock()
+	if len(transfers) == 0 {
+		return nil
+	}
+
+	err := s.cfg.Journal.Update(ctx, paths, func(i int, old journal.Entry) journal.Entry {
+		// Another process may have replaced or finished the generation.
+		if old.ID != entries[i].ID || old.State != journal.Sending {
+			return old
+		}
+		return entries[i]
+	})
+	if err != nil {
+		return err
+	}
+	for i, t := range transfers {
+		if entries[i].State == journal.Sending {
+			continue
+		}
+		s.mu.Lock()
+		delete(s.open, t)
+		s.mu.Unlock()
+		s.cfg.Report(Outcome{File: t.file, Generation: entries[i].Generation(), Err: t.err})
+		s.room.Release(1)
+	}
+	return nil
+}

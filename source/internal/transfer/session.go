@@ -1,0 +1,140 @@
+// Package transfer turns files into records, and keeps the journal in step with
+// what Kafka has acknowledged.
+package transfer
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"chunkline/source/chunk"
+	"chunkline/source/internal/journal"
+	"chunkline/source/internal/producer"
+	"chunkline/source/internal/tree"
+)
+
+const (
+	// maxOpen bounds the files that were begun and are not yet reported.
+	maxOpen = 8 * tree.MaxBatchFiles
+	// lanes is where lane numbers wrap, leaving room in an int32 for stripes.
+	lanes = 1 << 30
+
+	lastWriteTimeout = 2 * time.Second
+)
+
+var errClosed = errors.New("the session is closed")
+
+// Config is a session's settings.
+type Config struct {
+	Producer producer.Config
+	Journal  *journal.Journal
+	Source   string
+
+	// Report is called once for each file given to Send, never twice at a time.
+	Report func(Outcome)
+	// Advance is told of bytes that Kafka has, or that will not be sent. It must
+	// not block.
+	Advance func(bytes int64)
+}
+
+// Outcome is what became of a file.
+type Outcome struct {
+	File       tree.File
+	Generation chunk.Generation // zero if none was begun
+	Err        error            // nil if Kafka has every chunk
+	// Interrupted means that Err is the session's fault and not the file's, so
+	// that another session can take the file up.
+	Interrupted bool
+}
+
+// Session sends files over one connection to Kafka. Its methods are for one
+// goroutine.
+type Session struct {
+	cfg      Config
+	ctx      context.Context // its cause is why the session ended
+	fail     context.CancelCauseFunc
+	producer *producer.Producer
+	lane     int32 // of the next file's first stripe
+	room     *semaphore.Weighted
+	recorder sync.WaitGroup
+
+	mu    sync.Mutex // guards these two, and the progress of each transfer in them
+	open  map[*transfer]struct{}
+	dirty []*transfer // ahead of the journal
+}
+
+// Open waits for the topic and returns a session, which lasts until ctx ends or
+// something fails that is no single file's fault.
+func Open(ctx context.Context, cfg Config) (*Session, error) {
+	ctx, fail := context.WithCancelCause(ctx)
+	p, err := producer.Connect(ctx, fail, cfg.Producer)
+	if err != nil {
+		fail(err)
+		return nil, err
+	}
+	s := &Session{
+		cfg: cfg, ctx: ctx, fail: fail, producer: p,
+		lane: rand.Int32N(lanes), // so that short runs do not all start on one partition
+		room: semaphore.NewWeighted(maxOpen),
+		open: map[*transfer]struct{}{},
+	}
+	s.recorder.Go(s.keepRecording)
+	return s, nil
+}
+
+// Done is closed when the session can send no more.
+func (s *Session) Done() <-chan struct{} { return s.ctx.Done() }
+
+// CheckChunkSize says why not even a file with the shortest name could be sent.
+func (s *Session) CheckChunkSize() error {
+	_, err := s.newEntry(tree.File{Path: "a"}, time.Time{})
+	return err
+}
+
+// Send journals a batch of files and hands their chunks to the producer. It
+// does not wait for Kafka's acknowledgement, only for memory.
+func (s *Session) Send(batch tree.Batch) {
+	if len(batch.Files) == 0 {
+		return
+	}
+	if s.room.Acquire(s.ctx, int64(len(batch.Files))) != nil {
+		s.recorder.Wait()
+		for _, f := range batch.Files {
+			s.cfg.Report(Outcome{File: f, Err: context.Cause(s.ctx), Interrupted: true})
+		}
+		return
+	}
+	for _, t := range s.begin(batch.Files) {
+		if s.ctx.Err() != nil {
+			return
+		}
+		s.send(t)
+	}
+}
+
+// Flush waits until Kafka has everything, or the session has ended.
+func (s *Session) Flush() { s.producer.Flush(s.ctx) }
+
+// Close ends the session at once and reports the files that are left. It
+// returns what had ended the session before, if anything had.
+func (s *Session) Close() error {
+	s.fail(errClosed)
+	s.producer.Close()
+	s.recorder.Wait()
+
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(s.ctx), lastWriteTimeout)
+	defer cancel()
+	err := s.record(ctx)
+	cause := context.Cause(s.ctx)
+	if errors.Is(cause, errClosed) && (err != nil || len(s.open) == 0) {
+		cause = err
+	}
+	for t := range s.open {
+		s.cfg.Report(Outcome{File: t.file, Generation: t.entry.Generation(), Err: cause, Interrupted: true})
+	}
+	return cause
+}

@@ -1,0 +1,128 @@
+// Package tree finds local files and tells their versions apart without
+// reading them.
+package tree
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"time"
+
+	"chunkline/source/chunk"
+)
+
+// ErrChanged means that a file is no longer the version that was seen.
+var ErrChanged = errors.New("changed while it was being sent")
+
+// Stamp identifies a version of a file. It leaves out the device, whose number
+// may differ after a reboot. The journal stores it.
+type Stamp struct {
+	Size     int64       `json:"size"`
+	Seconds  int64       `json:"mtime"`
+	Nanos    int64       `json:"mtime_ns"`
+	Changed  int64       `json:"ctime_ns"` // shows a rewrite whose modification time was put back
+	Inode    uint64      `json:"inode"`
+	PermBits fs.FileMode `json:"mode"`
+}
+
+// ModTime returns the file's modification time.
+func (s Stamp) ModTime() time.Time { return time.Unix(s.Seconds, s.Nanos) }
+
+func stampOf(info fs.FileInfo) Stamp {
+	s := Stamp{
+		Size:     info.Size(),
+		Seconds:  info.ModTime().Unix(),
+		Nanos:    int64(info.ModTime().Nanosecond()),
+		PermBits: info.Mode().Perm(),
+	}
+	s.Changed, s.Inode = identity(info)
+	return s
+}
+
+// File is one version of a local file.
+type File struct {
+	Root  string // the directory it was found below; empty if it was named directly
+	Name  string // below Root and /-separated, or as it was named
+	Path  string // under which it is sent
+	Stamp Stamp
+}
+
+// Named describes a file that the user named, to be sent under its base name.
+func Named(name, prefix string, info fs.FileInfo) (File, error) {
+	f := File{Name: name, Path: path.Join(prefix, filepath.Base(name)), Stamp: stampOf(info)}
+	return f, f.check(info)
+}
+
+// Local returns the file's name in the file system.
+func (f File) Local() string { return filepath.Join(f.Root, f.Name) }
+
+func (f File) check(info fs.FileInfo) error {
+	switch mode := info.Mode(); {
+	case mode&fs.ModeSymlink != 0:
+		return errors.New("is a symbolic link")
+	case mode&fs.ModeNamedPipe != 0:
+		return errors.New("is a FIFO")
+	case !mode.IsRegular():
+		return errors.New("is not a regular file")
+	case info.Size() > chunk.MaxFileSize:
+		return fmt.Errorf("has %d bytes; the limit is 5 TiB", info.Size())
+	}
+	if err := chunk.CheckPath(f.Path); err != nil {
+		return fmt.Errorf("its path %w", err)
+	}
+	return nil
+}
+
+// Reader reads one version of a file, and never bytes of another.
+type Reader struct {
+	file  *os.File
+	stamp Stamp
+}
+
+// Open opens the file. No link leads it out of Root.
+func (f File) Open() (*Reader, error) {
+	open := os.OpenFile
+	if f.Root != "" {
+		root, err := os.OpenRoot(f.Root)
+		if err != nil {
+			return nil, Cause(err)
+		}
+		defer root.Close()
+		open = root.OpenFile
+	}
+	file, err := open(f.Name, openFlags, 0)
+	if err != nil {
+		return nil, Cause(err)
+	}
+	return &Reader{file, f.Stamp}, nil
+}
+
+// Fill fills buf from offset. The stamp is compared after the read, so that
+// success vouches for these bytes and all that were read before.
+func (r *Reader) Fill(buf []byte, offset int64) error {
+	_, readErr := r.file.ReadAt(buf, offset)
+	info, err := r.file.Stat()
+	switch {
+	case err != nil:
+		return Cause(err)
+	case stampOf(info) != r.stamp:
+		return ErrChanged
+	case readErr != nil:
+		return fmt.Errorf("read at byte %d: %w", offset, Cause(readErr))
+	}
+	return nil
+}
+
+// Close closes the file.
+func (r *Reader) Close() error { return r.file.Close() }
+
+// Cause strips the file's name from err, for reports that give it already.
+func Cause(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Err
+	}
+	return err
+}

@@ -1,0 +1,100 @@
+package tree
+
+import (
+	"errors"
+	"io/fs"
+	"iter"
+	"os"
+	"path"
+	"slices"
+)
+
+// Tree is a directory whose files are sent under their relative names.
+type Tree struct {
+	Root   string
+	Prefix string
+	Skip   func(base string) bool // names of files and directories to leave out; may be nil
+	State  fs.FileInfo            // the sender's state directory, which is left out; may be nil
+}
+
+// Walk yields the files at and below name, which is "." for the whole tree. It
+// yields an error with each thing that cannot be sent, follows no link, and
+// passes over what has vanished. If enter is not nil, it is called with each
+// directory's local name before that is listed.
+func (t Tree) Walk(name string, enter func(dir string)) iter.Seq2[File, error] {
+	return func(yield func(File, error) bool) { t.walk(name, enter, yield) }
+}
+
+// File returns the file of that name, without a stamp.
+func (t Tree) File(name string) File {
+	return File{Root: t.Root, Name: name, Path: path.Join(t.Prefix, name)}
+}
+
+func (t Tree) walk(name string, enter func(string), yield func(File, error) bool) bool {
+	f, stat := t.File(name), os.Lstat
+	if name == "." {
+		stat = os.Stat
+	} else if t.Skip != nil && t.Skip(path.Base(name)) {
+		return true
+	}
+	failed := func(err error) bool {
+		return name != "." && errors.Is(err, fs.ErrNotExist) || yield(f, Cause(err))
+	}
+	info, err := stat(f.Local())
+	if err != nil {
+		return failed(err)
+	}
+	if !info.IsDir() {
+		f.Stamp = stampOf(info)
+		return yield(f, f.check(info))
+	}
+	if name != "." && t.State != nil && os.SameFile(info, t.State) {
+		return true
+	}
+	if enter != nil {
+		enter(f.Local())
+	}
+	children, err := list(f.Local())
+	if err != nil && !failed(err) {
+		return false
+	}
+	for _, child := range children {
+		if !t.walk(path.Join(name, child), enter, yield) {
+			return false
+		}
+	}
+	return true
+}
+
+func list(dir string) ([]string, error) {
+	file, err := os.OpenFile(dir, openFlags, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	names, err := file.Readdirnames(0)
+	slices.Sort(names)
+	return names, err
+}
+
+// Limits of a Batch. The one on bytes keeps stamps from going stale while
+// their files wait behind a large one.
+const (
+	MaxBatchFiles = 1024
+	maxBatchBytes = 32 << 20
+)
+
+// Batch is files that share one write to the journal.
+type Batch struct {
+	Files []File
+	bytes int64
+}
+
+// Add appends a file.
+func (b *Batch) Add(f File) {
+	b.Files = append(b.Files, f)
+	b.bytes += f.Stamp.Size
+}
+
+// Full reports whether the batch should take no more.
+func (b *Batch) Full() bool { return len(b.Files) >= MaxBatchFiles || b.bytes >= maxBatchBytes }

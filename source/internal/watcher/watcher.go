@@ -1,0 +1,181 @@
+// Package watcher decides which files of a directory are due to be sent.
+package watcher
+
+import (
+	"container/list"
+	"context"
+	"log/slog"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/fsnotify/fsnotify"
+
+	"chunkline/source/internal/journal"
+	"chunkline/source/internal/transfer"
+	"chunkline/source/internal/tree"
+)
+
+const (
+	// tick gathers a burst of notifications into one look at each file.
+	tick = 50 * time.Millisecond
+	// restPerScan keeps scans of a large tree to about a tenth of the time.
+	restPerScan = 10
+	pruneEvery  = time.Hour
+)
+
+// Config is a watcher's settings.
+type Config struct {
+	Tree      tree.Tree
+	Journal   *journal.Journal
+	MinAge    time.Duration
+	ScanEvery time.Duration
+	Log       *slog.Logger
+
+	// Complain is told once of each file that cannot be sent.
+	Complain func(transfer.Outcome)
+}
+
+// Watcher follows a directory. All its state belongs to Run's goroutine.
+type Watcher struct {
+	cfg      Config
+	batches  chan tree.Batch
+	outcomes chan transfer.Outcome
+	notifier *notifier
+
+	files    map[string]*tracked
+	notified map[string]struct{} // since the last tick
+	queue    list.List           // of waiting files, the longest quiet first
+	again    []tree.File         // begun by a session that has ended
+	batch    tree.Batch
+	scans    uint64
+	nextScan time.Time
+	pruned   time.Time
+}
+
+// New returns a watcher, which does nothing until Run.
+func New(cfg Config) *Watcher {
+	return &Watcher{
+		cfg:      cfg,
+		batches:  make(chan tree.Batch),
+		outcomes: make(chan transfer.Outcome, tree.MaxBatchFiles),
+		files:    map[string]*tracked{},
+		notified: map[string]struct{}{},
+	}
+}
+
+// Batches delivers the files that are due. None is delivered again before Settle.
+func (w *Watcher) Batches() <-chan tree.Batch { return w.batches }
+
+// Settle says what became of a delivered file.
+func (w *Watcher) Settle(ctx context.Context, o transfer.Outcome) {
+	select {
+	case w.outcomes <- o:
+	case <-ctx.Done():
+	}
+}
+
+// Run watches until ctx ends or the journal fails.
+func (w *Watcher) Run(ctx context.Context) error {
+	w.notifier = newNotifier(w.cfg.Log)
+	defer w.notifier.close()
+	ticker := time.NewTicker(tick)
+	defer ticker.Stop()
+
+	err := w.resume(ctx)
+	for err == nil {
+		var out chan<- tree.Batch
+		if len(w.batch.Files) > 0 {
+			out = w.batches
+		}
+		select {
+		case <-ctx.Done():
+			err = ctx.Err()
+		case out <- w.batch:
+			w.batch = tree.Batch{}
+			err = w.gather(ctx)
+		case o := <-w.outcomes:
+			err = w.settle(ctx, o)
+		case event := <-w.notifier.events:
+			w.notice(event)
+		case lost := <-w.notifier.errors:
+			w.cfg.Log.Debug("notifications were lost; scanning", "reason", lost)
+			w.nextScan = time.Time{}
+		case <-ticker.C:
+			err = w.refresh(ctx)
+		}
+	}
+	return err
+}
+
+// resume hands out the unfinished generations as the journal has them. Sending
+// them is also what cancels those whose files have changed or gone.
+func (w *Watcher) resume(ctx context.Context) error {
+	entries, err := w.cfg.Journal.Unfinished(ctx)
+	for _, e := range entries {
+		if f, ok := w.fileAt(e.Path); ok {
+			f.Stamp = e.Stamp
+			w.files[f.Name] = &tracked{name: f.Name, stamp: f.Stamp, busy: true}
+			w.again = append(w.again, f)
+		}
+	}
+	return err
+}
+
+// fileAt returns the file that is sent under path, if that is within the prefix.
+func (w *Watcher) fileAt(path string) (tree.File, bool) {
+	f := w.cfg.Tree.File(strings.TrimPrefix(path, w.cfg.Tree.Prefix+"/"))
+	return f, f.Path == path
+}
+
+func (w *Watcher) notice(event fsnotify.Event) {
+	local := filepath.Clean(event.Name)
+	if _, isDir := w.notifier.dirs[local]; isDir && event.Op == fsnotify.Write {
+		return // the change within it has a notification of its own
+	}
+	if event.Has(fsnotify.Rename | fsnotify.Remove) {
+		w.notifier.drop(local)
+	}
+	if name, err := filepath.Rel(w.cfg.Tree.Root, local); err == nil && filepath.IsLocal(name) {
+		w.notified[filepath.ToSlash(name)] = struct{}{}
+	}
+}
+
+func (w *Watcher) refresh(ctx context.Context) error {
+	if time.Now().After(w.nextScan) {
+		if err := w.scan(ctx); err != nil {
+			return err
+		}
+	}
+	for name := range w.notified {
+		if err := w.look(ctx, name); err != nil {
+			return err
+		}
+	}
+	clear(w.notified)
+	return w.gather(ctx)
+}
+
+func (w *Watcher) scan(ctx context.Context) error {
+	start := time.Now()
+	w.scans++
+	clear(w.notified)
+	if err := w.look(ctx, "."); err != nil {
+		return err
+	}
+	for _, t := range w.files {
+		if t.lastScan != w.scans {
+			w.forget(t)
+		}
+	}
+	w.nextScan = time.Now().Add(max(w.cfg.ScanEvery, restPerScan*time.Since(start)))
+
+	if time.Since(w.pruned) < pruneEvery {
+		return nil
+	}
+	w.pruned = time.Now()
+	return w.cfg.Journal.Prune(ctx, w.pruned, func(path string) bool {
+		f, ok := w.fileAt(path)
+		return ok && w.files[f.Name] != nil
+	})
+}

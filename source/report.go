@@ -1,0 +1,49 @@
+package source
+
+import (
+	"sync"
+
+	"chunkline/source/internal/transfer"
+)
+
+// results counts outcomes and passes them to the caller one at a time.
+type results struct {
+	onResult func(Result)
+
+	mu           sync.Mutex
+	sent, failed int
+}
+
+func (r *results) report(o transfer.Outcome) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if o.Err == nil {
+		r.sent++
+	} else {
+		r.failed++
+	}
+	if r.onResult != nil {
+		o.Generation.Path = o.File.Path
+		r.onResult(Result{Generation: o.Generation, File: o.File.Local(), Size: o.File.Stamp.Size, Err: o.Err})
+	}
+}
+
+// meter passes progress to the caller one call at a time.
+type meter struct {
+	onProgress func(Progress)
+
+	mu       sync.Mutex
+	progress Progress
+}
+
+func (m *meter) advance(bytes int64) {
+	if m.onProgress == nil {
+		return
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.progress.Done += bytes
+	// Files may have grown since they were counted.
+	m.progress.Total = max(m.progress.Total, m.progress.Done)
+	m.onProgress(m.progress)
+}

@@ -1,0 +1,145 @@
+// Package source sends files through Kafka in the format of package chunk.
+// [Send] sends what it is given and returns; [Watch] keeps sending what appears
+// in a directory. docs/sending.md describes both.
+package source
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"regexp"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"chunkline/source/chunk"
+	"chunkline/source/internal/journal"
+	"chunkline/source/internal/producer"
+	"chunkline/source/internal/transfer"
+)
+
+const (
+	defaultTopic  = "chunkline"
+	defaultMemory = 64 << 20
+	minMemory     = 1 << 20
+)
+
+// Config is the settings of a sender. Only StateDir is required.
+type Config struct {
+	// Kafka says how to reach the brokers. The sender adds the producer's options.
+	Kafka []kgo.Opt
+	// Topic is "chunkline" by default. The sender waits for it to exist.
+	Topic string
+	// StateDir holds the journal. It is created if it is missing.
+	StateDir string
+	// Prefix is a directory that goes in front of every path.
+	Prefix string
+	// Source is the sender's name, by default the host's.
+	Source string
+	// Memory is the budget in bytes for chunks on their way, 64 MiB by default.
+	Memory int64
+	// ChunkSize is in bytes. By default it follows the topic's limit.
+	ChunkSize int64
+
+	// Log is told of waits and retries. By default nothing is logged.
+	Log *slog.Logger
+	// Prepare is called once the settings and the journal have been found good,
+	// before Kafka is first used. It is the place to create the topic.
+	Prepare func(context.Context) error
+	// OnResult is called for each file that was sent or cannot be.
+	OnResult func(Result)
+	// OnProgress is called as Send advances, and must not block. No two calls of
+	// it overlap, nor do two of OnResult.
+	OnProgress func(Progress)
+}
+
+// Result is what became of one file.
+type Result struct {
+	// Generation is the one that was sent. If none was begun, at most its Path is set.
+	chunk.Generation
+
+	File string // the local name
+	Size int64
+	Err  error // nil if Kafka has every chunk; it does not repeat the name
+}
+
+// Progress counts bytes. Done includes those of files that failed.
+type Progress struct {
+	Done, Total int64
+}
+
+// ConfigError says why a setting cannot be used.
+type ConfigError struct {
+	Setting string // as the command's flag is named, such as "chunk-size"
+	Err     error
+}
+
+func (e *ConfigError) Error() string { return e.Setting + ": " + e.Err.Error() }
+
+// Unwrap returns Err.
+func (e *ConfigError) Unwrap() error { return e.Err }
+
+var topicName = regexp.MustCompile(`^[A-Za-z0-9._-]{1,249}$`)
+
+// complete fills in the defaults and checks the settings.
+func (c *Config) complete() error {
+	c.Topic = cmp.Or(c.Topic, defaultTopic)
+	c.Memory = cmp.Or(c.Memory, defaultMemory)
+	c.Log = cmp.Or(c.Log, slog.New(slog.DiscardHandler))
+	if c.Source == "" {
+		host, err := os.Hostname()
+		if err != nil {
+			return &ConfigError{"source", fmt.Errorf("is required, since the host has no name: %w", err)}
+		}
+		c.Source = host
+	}
+	if err := chunk.CheckSource(c.Source); err != nil {
+		return &ConfigError{"source", err}
+	}
+	if c.Prefix != "" {
+		c.Prefix = strings.TrimSuffix(c.Prefix, "/")
+		if err := chunk.CheckPath(c.Prefix); err != nil {
+			return &ConfigError{"prefix", err}
+		}
+	}
+	switch {
+	case !topicName.MatchString(c.Topic):
+		return &ConfigError{"topic", fmt.Errorf("%q is not 1 to 249 of A-Z, a-z, 0-9, '.', '_' and '-'", c.Topic)}
+	case c.StateDir == "":
+		return &ConfigError{"state-dir", errors.New("is required")}
+	case c.Memory < minMemory:
+		return &ConfigError{"memory", fmt.Errorf("is %d bytes; the least is %d", c.Memory, minMemory)}
+	case c.ChunkSize < 0 || c.ChunkSize > chunk.MaxChunkSize:
+		return &ConfigError{"chunk-size", fmt.Errorf("is %d bytes; the format allows 1 to %d", c.ChunkSize, chunk.MaxChunkSize)}
+	case c.ChunkSize > c.Memory/producer.MinChunks:
+		return &ConfigError{"chunk-size", fmt.Errorf("is %d bytes, but the memory budget of %d bytes must hold %d chunks", c.ChunkSize, c.Memory, producer.MinChunks)}
+	}
+	return nil
+}
+
+// connect opens a sender's first session.
+func (c *Config) connect(ctx context.Context, settings transfer.Config) (*transfer.Session, error) {
+	if c.Prepare != nil {
+		if err := c.Prepare(ctx); err != nil {
+			return nil, err
+		}
+	}
+	session, err := transfer.Open(ctx, settings)
+	if err != nil {
+		return nil, err
+	}
+	if err := session.CheckChunkSize(); err != nil {
+		return nil, errors.Join(&ConfigError{"chunk-size", err}, session.Close())
+	}
+	return session, nil
+}
+
+func (c *Config) session(j *journal.Journal, report func(transfer.Outcome), advance func(int64)) transfer.Config {
+	return transfer.Config{
+		Producer: producer.Config{Kafka: c.Kafka, Topic: c.Topic, Memory: c.Memory, ChunkSize: c.ChunkSize, Log: c.Log},
+		Journal:  j, Source: c.Source, Report: report, Advance: advance,
+	}
+}
