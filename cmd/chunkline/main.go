@@ -1,0 +1,91 @@
+// Command chunkline moves files of any size through Kafka.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"chunkline/cmd/internal/text"
+)
+
+// cli is the command line. Each command has a method
+// Run(context.Context, *slog.Logger) error, which may also ask for the *console.
+type cli struct {
+	Send    sendCmd    `cmd:"" help:"Send files and directories; ends when Kafka has all their chunks."`
+	Watch   watchCmd   `cmd:"" help:"Keep sending what appears or changes in a directory."`
+	Version versionCmd `cmd:"" help:"Print the version."`
+
+	logFlags
+	Config string `placeholder:"FILE" help:"YAML file of settings, with the flags' names as keys."`
+}
+
+const description = `Moves files of any size through Kafka.
+
+Every flag is also an environment variable, such as CHUNKLINE_LOG_LEVEL, and a key in the --config file.`
+
+const (
+	exitDone   = 0
+	exitFailed = 1
+	exitUsage  = 2
+)
+
+// usageError is a mistake in the command line or the settings.
+type usageError struct{ error }
+
+func (e usageError) Unwrap() error { return e.error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal kills the process
+	os.Exit(run(ctx, os.Args[1:], os.Stdout, os.Stderr))
+}
+
+func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	err := execute(ctx, args, stdout, stderr)
+	if err == nil {
+		return exitDone
+	}
+	fmt.Fprintln(stderr, "chunkline:", oneLine(err))
+	if errors.As(err, new(usageError)) {
+		return exitUsage
+	}
+	return exitFailed
+}
+
+func execute(ctx context.Context, args []string, stdout, stderr io.Writer) error {
+	var root cli
+	helped := false
+	parser, err := kong.New(&root,
+		kong.Name("chunkline"),
+		kong.Description(description),
+		kong.Writers(stdout, stderr),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
+		kong.Exit(func(int) { helped = true }),
+	)
+	if err != nil {
+		return err
+	}
+	command, err := parser.Parse(args)
+	switch {
+	case helped:
+		return nil
+	case err != nil:
+		return usagef("%w (see chunkline --help)", err)
+	}
+	terminal := &console{stdout: stdout, stderr: stderr}
+	command.BindTo(ctx, (*context.Context)(nil))
+	return command.Run(root.logger(terminal), terminal)
+}
+
+// oneLine sets the lines of joined errors side by side.
+func oneLine(err error) string { return text.Safe(strings.ReplaceAll(err.Error(), "\n", "; ")) }

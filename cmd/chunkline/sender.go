@@ -1,0 +1,100 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+
+	"chunkline/cmd/internal/text"
+	"chunkline/cmd/internal/topics"
+	"chunkline/source"
+)
+
+// senderOverhead is what a sender's heap may take beyond --memory.
+const senderOverhead = 32 << 20
+
+// senderFlags is what send and watch have in common.
+type senderFlags struct {
+	kafkaFlags
+	Topic     string   `default:"chunkline" placeholder:"NAME" help:"Topic to send to, created if it is missing (default: ${default})."`
+	Prefix    string   `placeholder:"DIR" help:"Directory to put in front of every path; {host} stands for the host name."`
+	Source    string   `placeholder:"NAME" help:"This sender's name (default: the host name)."`
+	StateDir  string   `type:"path" placeholder:"DIR" help:"Where the journal is kept (default: under the user's state directory)."`
+	Memory    byteSize `default:"64MiB" placeholder:"SIZE" help:"Memory for chunks on their way (default: ${default})."`
+	ChunkSize byteSize `placeholder:"SIZE" help:"Bytes in a chunk (default: as many as the topic's limit allows)."`
+}
+
+// config returns the sender's settings. The default state directory is
+// stateName within the user's.
+func (f *senderFlags) config(log *slog.Logger, terminal *console, stateName string) (source.Config, error) {
+	cfg := source.Config{
+		Kafka: f.kafkaOptions(), Topic: f.Topic, StateDir: f.StateDir, Source: f.Source,
+		Memory: int64(f.Memory), ChunkSize: int64(f.ChunkSize), Log: log,
+		Prepare: func(ctx context.Context) error { return topics.Ensure(ctx, f.kafkaOptions(), log, f.Topic) },
+		OnResult: func(r source.Result) {
+			if r.Err != nil {
+				log.Error("not sent", "file", r.File, "reason", r.Err)
+				return
+			}
+			terminal.result(fmt.Sprintf("sent %s (%s)", text.Safe(r.Path), byteSize(r.Size)))
+		},
+	}
+	// To package source, these would ask for its defaults.
+	if f.Topic == "" {
+		return cfg, usagef("--topic: is empty")
+	}
+	if f.Memory == 0 {
+		return cfg, usagef("--memory: is 0")
+	}
+	var err error
+	if cfg.Prefix, err = expandHost(f.Prefix); err != nil {
+		return cfg, usagef("--prefix: %w", err)
+	}
+	if cfg.StateDir == "" {
+		base, err := userStateDir()
+		if err != nil {
+			return cfg, usagef("--state-dir: is required, since %w", err)
+		}
+		cfg.StateDir = filepath.Join(base, "chunkline", stateName)
+	}
+	return cfg, nil
+}
+
+func expandHost(prefix string) (string, error) {
+	const placeholder = "{host}"
+	if strings.ContainsAny(strings.ReplaceAll(prefix, placeholder, ""), "{}") {
+		return "", fmt.Errorf("%q has braces, and the only placeholder is %s", prefix, placeholder)
+	}
+	if !strings.Contains(prefix, placeholder) {
+		return prefix, nil
+	}
+	host, err := os.Hostname()
+	return strings.ReplaceAll(prefix, placeholder, host), err
+}
+
+func userStateDir() (string, error) {
+	if dir := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(dir) {
+		return dir, nil
+	}
+	switch runtime.GOOS {
+	case "windows":
+		return os.UserCacheDir() // %LocalAppData%, which does not roam
+	case "darwin":
+		return os.UserConfigDir() // ~/Library/Application Support
+	}
+	home, err := os.UserHomeDir()
+	return filepath.Join(home, ".local", "state"), err
+}
+
+// senderError makes a bad setting a usage error.
+func senderError(err error) error {
+	if bad, ok := errors.AsType[*source.ConfigError](err); ok {
+		return usagef("--%s: %w", bad.Setting, bad.Err)
+	}
+	return err
+}

@@ -1,0 +1,35 @@
+package main
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"time"
+
+	"chunkline/source"
+)
+
+type watchCmd struct {
+	Dir string `arg:"" help:"Directory whose files are sent under their relative names."`
+
+	senderFlags
+	MinAge time.Duration `default:"5s" placeholder:"DURATION" help:"How long a file must be seen unchanged before it is sent (default: ${default})."`
+}
+
+func (c *watchCmd) Run(ctx context.Context, log *slog.Logger, terminal *console) error {
+	dir, err := filepath.Abs(c.Dir)
+	if err != nil {
+		return fmt.Errorf("watch %s: %w", c.Dir, err)
+	}
+	// Each directory and topic has a state directory of its own by default, so
+	// that one user can run several watchers.
+	digest := sha256.Sum256([]byte(c.Topic + ":" + dir))
+	cfg, err := c.config(log, terminal, fmt.Sprintf("watch-%x", digest[:8]))
+	if err != nil {
+		return err
+	}
+	limitMemory(c.Memory + senderOverhead)
+	return senderError(source.Watch(ctx, source.WatchConfig{Config: cfg, MinAge: c.MinAge}, c.Dir))
+}
