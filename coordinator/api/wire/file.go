@@ -1,0 +1,153 @@
+// Package wire is the protocol between workers and the coordinator, and the
+// format of the Raft log. It is not meant for other programs.
+package wire
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"chunkline/source/chunk"
+)
+
+// Version is the format of commands and snapshots that this release writes,
+// and the newest that it reads. It must rise with any change that would make
+// an older ledger apply a command differently.
+const Version = 1
+
+// NewKey returns the key of a generation.
+func NewKey(g chunk.Generation) *Key {
+	return &Key{Path: g.Path, Created: timestamppb.New(g.Created), Id: g.ID}
+}
+
+// Generation is the inverse of NewKey.
+func (k *Key) Generation() chunk.Generation {
+	return chunk.Generation{Path: k.GetPath(), Created: k.GetCreated().AsTime(), ID: k.GetId()}
+}
+
+// Compare orders two generations of one path, the older first.
+func (k *Key) Compare(other *Key) int { return k.Generation().Compare(other.Generation()) }
+
+// NewFile returns what a chunk says about its file.
+func NewFile(r *chunk.Record) *File {
+	f := &File{
+		Key: NewKey(r.Generation), ChunkSize: r.ChunkSize, Stripe: r.Stripe,
+		Source: r.Source, ReplyTo: r.ReplyTo, Meta: r.Meta,
+	}
+	if r.Size != chunk.UnknownSize {
+		f.Size = new(r.Size)
+	}
+	if !r.ModTime.IsZero() {
+		f.Mtime = timestamppb.New(r.ModTime)
+	}
+	if r.Mode != nil {
+		f.Mode = new(uint32(*r.Mode))
+	}
+	if r.Last {
+		f.End = &End{Chunks: r.Index + 1, Crc: r.FileCRC, Sha256: r.SHA256}
+	}
+	return f
+}
+
+// Learn returns f together with what other adds to it, changing neither. The
+// error names the header on which the two contradict each other.
+func (f *File) Learn(other *File) (*File, error) {
+	if header := f.contradiction(other); header != "" {
+		return f, fmt.Errorf("records disagree on %s", header)
+	}
+	if (f.Size != nil || other.Size == nil) && (f.End != nil || other.End == nil) {
+		return f, nil
+	}
+	both := proto.CloneOf(f)
+	both.Size = other.Size
+	if other.End != nil {
+		both.End = other.End
+	}
+	return both, nil
+}
+
+func (f *File) contradiction(other *File) string {
+	switch {
+	case f.ChunkSize != other.ChunkSize:
+		return "file.chunk-size"
+	case f.Source != other.Source:
+		return "file.source"
+	case f.ReplyTo != other.ReplyTo:
+		return "file.reply-to"
+	case !f.Mtime.AsTime().Equal(other.Mtime.AsTime()):
+		return "file.mtime"
+	case f.GetMode() != other.GetMode():
+		return "file.mode"
+	case !maps.Equal(f.Meta, other.Meta):
+		return "file.meta"
+	case f.Size != nil && other.Size != nil && *f.Size != *other.Size:
+		return "file.size"
+	case f.End == nil || other.End == nil:
+		return ""
+	case f.End.Chunks != other.End.Chunks:
+		return "which chunk is the last"
+	case f.End.Crc != other.End.Crc:
+		return "file.crc64"
+	case len(f.End.Sha256) > 0 && len(other.End.Sha256) > 0 && !bytes.Equal(f.End.Sha256, other.End.Sha256):
+		return "file.sha256"
+	}
+	return ""
+}
+
+// LegalStripe returns the stripe length that the ledger would fix for f.
+func (f *File) LegalStripe() int64 {
+	size := int64(chunk.UnknownSize)
+	if f.Size != nil {
+		size = *f.Size
+	}
+	return chunk.StripeLength(f.ChunkSize, size, f.Stripe)
+}
+
+// Span returns the number of bytes in the chunks [first, end).
+func (f *File) Span(first, end int64) int64 {
+	stop := end * f.ChunkSize
+	if f.End != nil {
+		stop = min(stop, f.GetSize())
+	}
+	return max(0, stop-first*f.ChunkSize)
+}
+
+// StripeChunks returns the chunks of stripe n, counted from 0, when stripes
+// are of the given length.
+func (f *File) StripeChunks(length, n int64) (first, end int64) {
+	first, end = n*length, (n+1)*length
+	if f.End != nil {
+		end = min(end, f.End.Chunks)
+	}
+	return first, end
+}
+
+// End returns the index after the extent's last chunk.
+func (e *Extent) End() int64 { return e.First + int64(len(e.Crcs)) }
+
+// Sum returns the CRC and size of consecutive extents of f.
+func (f *File) Sum(extents ...*Extent) chunk.Sum {
+	var sum chunk.Sum
+	for _, e := range extents {
+		for i, crc := range e.Crcs {
+			index := e.First + int64(i)
+			sum.Add(crc, f.Span(index, index+1))
+		}
+	}
+	return sum
+}
+
+// Is reports whether the object is the whole of f, as far as a look can tell.
+func (o *Object) Is(f *File) bool {
+	return o.GetKey() != nil && o.Key.Compare(f.Key) == 0 && f.End != nil &&
+		o.Size == f.GetSize() && (o.Crc == nil || *o.Crc == f.End.Crc)
+}
+
+// Supersedes reports whether the object is of a newer generation than f.
+func (o *Object) Supersedes(f *File) bool { return o.GetKey() != nil && o.Key.Compare(f.Key) > 0 }
+
+// GapDeleted is the reason of a gap at the start of a partition.
+const GapDeleted = "deleted before they were read, by retention or by hand"

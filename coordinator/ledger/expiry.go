@@ -1,0 +1,92 @@
+package ledger
+
+import (
+	"fmt"
+	"time"
+
+	"chunkline/coordinator/api/wire"
+	"chunkline/coordinator/ledger/internal/state"
+)
+
+// maxHousekeeping bounds the expiries, and the paths forgotten, of one command.
+const maxHousekeeping = 1000
+
+func (l *Ledger) expire() {
+	for range maxHousekeeping {
+		t, cause, ok := l.nextExpiry(l.head.IdleClock)
+		if !ok {
+			return
+		}
+		l.edit(t.path, func(p *state.Path) {
+			g := p.Generations[t.generation]
+			if g.Suspicion != "" {
+				cause = g.Suspicion
+			}
+			l.fail(p, g, fmt.Sprintf("expired: %s; missing %s", cause, describeMissing(g)))
+		})
+	}
+}
+
+func (l *Ledger) nextExpiry(idleClock int64) (t timer, cause string, ok bool) {
+	s := l.head.Settings
+	if t, ok = expired(l.paths.suspects, idleClock-min(s.ExpireAfter, l.leases(suspicionLeases))); ok {
+		return t, "", true
+	}
+	if t, ok = expired(l.paths.idle, idleClock-s.ExpireAfter); ok {
+		return t, fmt.Sprintf("no progress for %s", time.Duration(s.ExpireAfter)), true
+	}
+	if l.paths.unfinished <= s.MaxUnfinished {
+		return t, "", false
+	}
+	t, ok = l.paths.idle.Min()
+	if suspect, found := l.paths.suspects.Min(); found && (!ok || suspect.at < t.at) {
+		t, ok = suspect, true
+	}
+	return t, fmt.Sprintf("idle longest of more than %d unfinished generations", s.MaxUnfinished), ok
+}
+
+// total returns the number of g's chunks, or 0 if that is not known yet. Until
+// the last chunk is seen it can be one short: a file may end in an empty chunk.
+func total(g *state.Generation) int64 {
+	switch f := g.File; {
+	case f.End != nil:
+		return f.End.Chunks
+	case f.Size != nil:
+		return max(1, (*f.Size+f.ChunkSize-1)/f.ChunkSize, wire.Ranges(g.Recorded).End()+1)
+	}
+	return 0
+}
+
+// missing returns the chunks that are known to be missing. With no end in
+// sight, that includes the one after the highest.
+func missing(g *state.Generation) wire.Ranges {
+	recorded, end := wire.Ranges(g.Recorded), total(g)
+	if end == 0 {
+		end = recorded.End() + 1
+	}
+	return recorded.Gaps(0, end)
+}
+
+func describeMissing(g *state.Generation) string {
+	text := "chunks " + missing(g).String()
+	if total(g) == 0 {
+		text += " and any later ones"
+	}
+	return text
+}
+
+func (l *Ledger) forget() {
+	for range maxHousekeeping {
+		oldest, ok := l.nextForgotten(l.head.Time)
+		if !ok {
+			return
+		}
+		l.paths.remove(oldest)
+	}
+}
+
+func (l *Ledger) nextForgotten(now int64) (*row, bool) {
+	s := l.head.Settings
+	oldest, ok := l.paths.sealed.Min()
+	return oldest, ok && (int64(l.paths.sealed.Len()) > s.MaxPaths || now-oldest.updated > s.ForgetAfter)
+}

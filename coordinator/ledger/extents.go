@@ -1,0 +1,140 @@
+package ledger
+
+import (
+	"fmt"
+	"slices"
+	"sort"
+
+	"google.golang.org/protobuf/proto"
+
+	"chunkline/coordinator/api/wire"
+	"chunkline/coordinator/ledger/internal/state"
+	"chunkline/source/chunk"
+)
+
+// overlap returns the positions of g's extents that touch the chunks [first, end).
+func overlap(g *state.Generation, first, end int64) (i, j int) {
+	i = sort.Search(len(g.Extents), func(i int) bool { return g.Extents[i].End() > first })
+	j = sort.Search(len(g.Extents), func(j int) bool { return g.Extents[j].First >= end })
+	return i, max(i, j)
+}
+
+func extentsIn(g *state.Generation, first, end int64) []*wire.Extent {
+	i, j := overlap(g, first, end)
+	return g.Extents[i:j]
+}
+
+// stripeOf returns the chunks of a part.
+func stripeOf(g *state.Generation, part int32) (first, end int64) {
+	return g.File.StripeChunks(g.File.Stripe, int64(part)-1)
+}
+
+// contradiction says how reported extents disagree with what is known of g.
+func contradiction(g *state.Generation, reported []*wire.Extent) error {
+	f, end := g.File, wire.Ranges(g.Recorded).End()
+	for _, e := range reported {
+		end = max(end, e.End())
+		for _, known := range extentsIn(g, e.First, e.End()) {
+			for i := max(e.First, known.First); i < min(e.End(), known.End()); i++ {
+				if e.Crcs[i-e.First] != known.Crcs[i-known.First] {
+					return fmt.Errorf("conflict: chunk %d came with two different contents", i)
+				}
+			}
+		}
+	}
+	switch {
+	case f.End != nil && end > f.End.Chunks:
+		return fmt.Errorf("conflict: chunk %d lies past the last chunk, %d", end-1, f.End.Chunks-1)
+	case f.Size != nil && (end-1)*f.ChunkSize > *f.Size:
+		return fmt.Errorf("conflict: chunk %d lies past the file's size, %d", end-1, *f.Size)
+	case max(f.GetSize(), f.Span(0, end)) > chunk.MaxStripes*f.Stripe*f.ChunkSize:
+		return fmt.Errorf("too large: more than %d stripes of %d bytes; give file.size from the start, or a longer file.stripe",
+			chunk.MaxStripes, f.Stripe*f.ChunkSize)
+	}
+	return nil
+}
+
+// note records that e's chunks exist, and where in Kafka they are.
+func note(g *state.Generation, e *wire.Extent) {
+	g.Recorded = wire.Ranges(g.Recorded).With(e.First, e.End())
+	g.Origins = widen(g.Origins, e.Origin)
+}
+
+// widen returns origins, one for each partition, grown to include o.
+func widen(origins []*wire.Origin, o *wire.Origin) []*wire.Origin {
+	for _, known := range origins {
+		if known.Partition == o.Partition && known.Topic == o.Topic {
+			known.First, known.Last = min(known.First, o.First), max(known.Last, o.Last)
+			return origins
+		}
+	}
+	return append(origins, proto.CloneOf(o))
+}
+
+// stage records the chunks of e that are not yet staged as being in the given
+// segment, or with none, in their part.
+func (l *Ledger) stage(g *state.Generation, e *wire.Extent, segment string) {
+	e.Segment = segment
+	for first, end := range wire.Ranges(g.Staged).Gaps(e.First, e.End()).Runs() {
+		for first < end {
+			stop := min(end, (first/g.File.Stripe+1)*g.File.Stripe)
+			piece := slice(g, e, first, stop)
+			insert(g, piece)
+			l.link(piece)
+			note(g, piece)
+			g.Staged = wire.Ranges(g.Staged).With(first, stop)
+			l.progressed(g)
+			first = stop
+		}
+	}
+}
+
+func slice(g *state.Generation, e *wire.Extent, first, end int64) *wire.Extent {
+	return &wire.Extent{
+		First: first, Crcs: slices.Clone(e.Crcs[first-e.First : end-e.First]), Origin: e.Origin,
+		Segment: e.Segment, Offset: e.Offset + (first-e.First)*g.File.ChunkSize,
+	}
+}
+
+// insert puts e in the place of whatever lost extents say of its chunks.
+func insert(g *state.Generation, e *wire.Extent) {
+	i, j := overlap(g, e.First, e.End())
+	run := []*wire.Extent{e}
+	if i < j {
+		if before := g.Extents[i]; before.First < e.First {
+			run = slices.Insert(run, 0, slice(g, before, before.First, e.First))
+		}
+		if after := g.Extents[j-1]; after.End() > e.End() {
+			run = append(run, slice(g, after, e.End(), after.End()))
+		}
+	}
+	g.Extents = slices.Replace(g.Extents, i, j, run...)
+}
+
+// losePart makes a part's chunks lost. Their extents stay, to guide the refetch.
+func losePart(g *state.Generation, number int32) {
+	if g.Parts[number] != nil {
+		delete(g.Parts, number)
+		g.Staged = wire.Ranges(g.Staged).Without(stripeOf(g, number))
+	}
+}
+
+func (l *Ledger) loseSegment(g *state.Generation, name string) {
+	for _, e := range g.Extents {
+		if e.Segment == name && name != "" {
+			l.unlink(e)
+			g.Staged = wire.Ranges(g.Staged).Without(e.First, e.End())
+		}
+	}
+}
+
+// dropUpload gives up g's upload with its parts, and has it aborted.
+func dropUpload(p *state.Path, g *state.Generation) {
+	if g.Upload != "" && !slices.Contains(p.Aborts, g.Upload) {
+		p.Aborts = append(p.Aborts, g.Upload)
+	}
+	for number := range g.Parts {
+		losePart(g, number)
+	}
+	g.Upload = ""
+}

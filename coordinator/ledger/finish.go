@@ -1,0 +1,225 @@
+package ledger
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"chunkline/coordinator/api/wire"
+	"chunkline/coordinator/ledger/internal/state"
+)
+
+const (
+	firstBackoff = int64(250 * time.Millisecond)
+	// maxRefusals is how often the store must refuse a path before that counts
+	// as its last word.
+	maxRefusals = 3
+)
+
+// confirm gives the holder of a merge leave to write. It is in the log so that
+// it is ordered against a lapse, and so that a lapse knows whether to doubt.
+func (l *Ledger) confirm(op *wire.Confirm) bool {
+	p := l.paths.leases[op.Token]
+	if p == nil || p.Lease.Kind != wire.Task_KIND_MERGE {
+		return false
+	}
+	g := find(p, p.Lease.Key)
+	// An upload that the ledger does not know could not be revoked.
+	if g == nil || !live(g) || g.Ending != nil || op.Upload != "" && op.Upload != g.Upload {
+		return false
+	}
+	p.Lease.Confirmations++
+	return true
+}
+
+func (l *Ledger) lapse(op *wire.Lapse) {
+	l.finishChore(&wire.Finish{Token: op.Token})
+	p := l.paths.leases[op.Token]
+	if p == nil || p.Lease.Confirmations != op.Confirmations {
+		return
+	}
+	l.edit(p.Name, func(p *state.Path) {
+		lease := p.Lease
+		p.Lease = nil
+		l.giveBack(p, lease)
+		if lease.Confirmations == 0 {
+			return
+		}
+		if g := find(p, lease.Key); g != nil && live(g) {
+			g.Doubt = lease.Token
+		}
+		p.Rechecks = nil
+		for _, n := range recheckLeases {
+			p.Rechecks = append(p.Rechecks, l.head.Clock+l.leases(n))
+		}
+	})
+}
+
+// giveBack returns to the path the requests that a lease did not satisfy.
+func (l *Ledger) giveBack(p *state.Path, lease *state.Lease) {
+	p.Replay = p.Replay || lease.Replay
+	p.Tidy = p.Tidy || lease.Tidy
+	if lease.Recheck {
+		p.Rechecks = slices.Insert(p.Rechecks, 0, l.head.Clock)
+	}
+}
+
+// finish ends a lease, and returns the view of the generation that op names.
+func (l *Ledger) finish(op *wire.Finish) []*wire.View {
+	l.finishChore(op)
+	if p := l.paths.leases[op.Token]; p != nil {
+		l.edit(p.Name, func(p *state.Path) { l.finishLease(p, op) })
+	}
+	if op.Key == nil {
+		return nil
+	}
+	return []*wire.View{l.editGeneration(op.Key, func(p *state.Path, g *state.Generation) {
+		// A report that comes after its lease lapsed still settles the doubt.
+		if op.GetWritten() != nil && g.Doubt == op.Token && op.Token != 0 {
+			l.publish(p, g)
+		}
+	})}
+}
+
+func (l *Ledger) finishLease(p *state.Path, op *wire.Finish) {
+	lease := p.Lease
+	p.Lease = nil
+	p.Aborts = slices.DeleteFunc(p.Aborts, func(id string) bool { return slices.Contains(op.Aborted, id) })
+	g := first(p, func(g *state.Generation) bool { return live(g) && lease.Key != nil && g.File.Key.Compare(lease.Key) == 0 })
+
+	switch outcome := op.Outcome.(type) {
+	case *wire.Finish_Written:
+		if g != nil && lease.Confirmations > 0 {
+			if g.Upload == outcome.Written.Upload {
+				g.Upload = "" // completed, so there is nothing to abort
+			}
+			l.publish(p, g)
+		}
+	case *wire.Finish_Looked:
+		clearSetbacks(p)
+		l.looked(p, lease, outcome.Looked.Object)
+	case *wire.Finish_Damage:
+		if g != nil {
+			l.damaged(p, g, outcome.Damage)
+		}
+		l.setback(p, "staged data was lost or damaged, and is being read from Kafka again")
+	case *wire.Finish_Trouble:
+		l.troubled(p, g, lease, outcome.Trouble)
+	case *wire.Finish_Done:
+		if lease.Kind == wire.Task_KIND_TIDY {
+			clearSetbacks(p)
+		} else if g != nil {
+			l.refetched(p, g, outcome.Done.Gone)
+		}
+	default:
+		l.giveBack(p, lease)
+	}
+}
+
+// looked draws the conclusions from what is at the destination, which is nil
+// for nothing.
+func (l *Ledger) looked(p *state.Path, lease *state.Lease, object *wire.Object) {
+	for _, g := range p.Generations {
+		// With its upload aborted and its signed request expired, a lapsed
+		// holder can no longer write, so this look has the last word.
+		if len(p.Aborts) == 0 && g.Upload == "" {
+			g.Doubt = 0
+		}
+		published := current(p)
+		switch {
+		case object.Is(g.File) && g.State != state.State_STATE_PUBLISHED &&
+			(published == nil || g.File.Key.Compare(published.File.Key) >= 0):
+			l.publish(p, g)
+		case object.Supersedes(g.File) && live(g):
+			l.supersede(p, g, object.Key)
+		}
+	}
+	g := current(p)
+	if g == nil || g.State != state.State_STATE_PUBLISHED || object.Is(g.File) || object.Supersedes(g.File) {
+		return
+	}
+	// Unasked, only an older generation is replaced: a missing object may have
+	// been taken by its consumer.
+	if lease.Replay || object.GetKey() != nil && object.Key.Compare(g.File.Key) < 0 {
+		l.reopen(p, g)
+	}
+}
+
+func (l *Ledger) damaged(p *state.Path, g *state.Generation, d *wire.Damage) {
+	for _, name := range d.Segments {
+		l.loseSegment(g, name)
+	}
+	if d.Upload == "" || d.Upload != g.Upload {
+		return
+	}
+	for _, number := range d.Parts {
+		losePart(g, number)
+	}
+	if len(d.Parts) == 0 {
+		dropUpload(p, g)
+		g.SegmentsOnly = true
+	}
+}
+
+func (l *Ledger) refetched(p *state.Path, g *state.Generation, gone wire.Ranges) {
+	lost := wire.Ranges(g.Recorded).Minus(g.Staged)
+	kept := slices.Clone(lost)
+	for first, end := range gone.Runs() {
+		kept = kept.Without(first, end)
+	}
+	if gone = lost.Minus(kept); len(gone) > 0 {
+		g.Recorded = wire.Ranges(g.Recorded).Minus(gone)
+		g.Suspicion = "Kafka no longer has chunks " + gone.String()
+		l.fail(p, g, g.Suspicion)
+	}
+}
+
+func (l *Ledger) troubled(p *state.Path, g *state.Generation, lease *state.Lease, t *wire.Trouble) {
+	l.setback(p, t.Reason)
+	if !t.Refused {
+		p.Refusals = 0
+	} else if p.Refusals++; p.Refusals >= maxRefusals {
+		if g != nil {
+			l.fail(p, g, fmt.Sprintf("the store refuses the path: %s", t.Reason))
+		}
+		// Where the store will not show an object there is nothing to wait for.
+		// An abort is never given up, as it is the fence.
+		if lease.Kind == wire.Task_KIND_LOOK && len(p.Aborts) == 0 {
+			lease.Replay = false
+			l.looked(p, lease, nil)
+		}
+		return
+	}
+	l.giveBack(p, lease)
+}
+
+// setback delays the path's next task, by at most a lease.
+func (l *Ledger) setback(p *state.Path, reason string) {
+	p.NotBefore = l.head.Clock + min(firstBackoff<<min(p.Setbacks, 16), l.leases(1))
+	p.Setbacks++
+	p.Trouble = reason
+}
+
+func clearSetbacks(p *state.Path) { p.Setbacks, p.Refusals, p.Trouble, p.NotBefore = 0, 0, "", 0 }
+
+func (l *Ledger) finishChore(op *wire.Finish) {
+	for _, chore := range l.chores() {
+		lease := chore.Lease
+		if lease == nil || lease.Token != op.Token {
+			continue
+		}
+		chore.Lease = nil
+		switch {
+		case chore == l.head.Sweep:
+			// Even after a failure: each sweep moves the cut-off.
+			chore.Due = l.head.Clock + l.leases(sweepLeases)
+		case op.GetDone() != nil:
+			for _, name := range l.head.Garbage[:lease.Segments] {
+				delete(l.segments, name)
+			}
+			l.head.Garbage = slices.Delete(l.head.Garbage, 0, int(lease.Segments))
+		case op.GetTrouble() != nil:
+			chore.Due = l.head.Clock + l.leases(1)/4
+		}
+	}
+}

@@ -1,0 +1,131 @@
+// Package ledger is the coordinator's state machine: which generation of each
+// path is the newest, which of its chunks are staged, and who may work on it.
+//
+// It does no I/O, reads no clock and starts no goroutine. Commands go in and
+// results come out, so every replica, and the simulator, reaches the same
+// state. Nothing here is safe for concurrent use.
+package ledger
+
+import (
+	"errors"
+	"fmt"
+
+	"google.golang.org/protobuf/proto"
+
+	"chunkline/coordinator/api/wire"
+	"chunkline/coordinator/ledger/internal/state"
+)
+
+// Ledger is the replicated state.
+type Ledger struct {
+	head  *state.Header
+	paths *pathTable
+
+	// segments counts the extents in each known segment; garbage has 0.
+	segments map[string]int
+	// worker sent the command being applied.
+	worker string
+}
+
+// New returns an empty ledger.
+func New() *Ledger {
+	return &Ledger{
+		head:     &state.Header{Version: wire.Version, Remove: &state.Chore{}, Sweep: &state.Chore{}},
+		paths:    newPathTable(),
+		segments: map[string]int{},
+	}
+}
+
+// Apply applies one log entry. After an error, which means that this release
+// cannot read the entry, the ledger is unchanged and must not be given more.
+func (l *Ledger) Apply(entry []byte) (*wire.Reply, error) {
+	var c wire.Command
+	if err := proto.Unmarshal(entry, &c); err != nil {
+		return nil, fmt.Errorf("decode log entry: %w", err)
+	}
+	if err := checkVersion("log entry", c.Version); err != nil {
+		return nil, err
+	}
+	l.worker = c.Worker
+	l.head.Time = c.Time
+	l.head.Clock = max(l.head.Clock, c.Clock, 1) // a due time of 0 means none
+	l.head.IdleClock = max(l.head.IdleClock, c.IdleClock)
+
+	reply := &wire.Reply{}
+	if c.Epoch == "" || c.Epoch == l.head.Epoch {
+		for _, op := range c.Ops {
+			reply.Results = append(reply.Results, l.apply(op))
+		}
+	}
+	if l.head.Settings != nil {
+		l.expire()
+		l.forget()
+	}
+	reply.Epoch = l.head.Epoch
+	return reply, nil
+}
+
+func checkVersion(what string, version uint32) error {
+	if version < 1 || version > wire.Version {
+		return fmt.Errorf("the %s has format version %d and this release reads up to %d: upgrade this node", what, version, wire.Version)
+	}
+	return nil
+}
+
+func (l *Ledger) apply(op *wire.Op) *wire.Result {
+	if err := validate(op); err != nil {
+		return refuse(err)
+	}
+	if l.head.Settings == nil && op.GetConfigure() == nil {
+		return refuse(errors.New("the ledger has had no leader yet"))
+	}
+	result := &wire.Result{}
+	switch op := op.Kind.(type) {
+	case *wire.Op_Configure:
+		l.configure(op.Configure)
+	case *wire.Op_Join:
+		if err := l.join(op.Join); err != nil {
+			return refuse(err)
+		}
+		result.Terms = l.terms()
+	case *wire.Op_Position:
+		result.Start = l.position(op.Position)
+	case *wire.Op_Committed:
+		l.committed(op.Committed)
+	case *wire.Op_Gap:
+		l.gap(op.Gap)
+	case *wire.Op_Report:
+		result.Views = []*wire.View{l.report(op.Report, nil)}
+	case *wire.Op_Segment:
+		result.Views = l.segment(op.Segment)
+	case *wire.Op_Part:
+		result.Views = []*wire.View{l.part(op.Part)}
+	case *wire.Op_Whole:
+		result = l.whole(op.Whole)
+	case *wire.Op_Upload:
+		result.Views = []*wire.View{l.upload(op.Upload)}
+	case *wire.Op_UploadGone:
+		result.Views = []*wire.View{l.uploadGone(op.UploadGone)}
+	case *wire.Op_GiveUp:
+		l.giveUp(op.GiveUp)
+	case *wire.Op_DeadLetter:
+		l.deadLetter(op.DeadLetter)
+	case *wire.Op_Claim:
+		result.Tasks = l.claim(op.Claim)
+	case *wire.Op_Confirm:
+		result.Confirmed = l.confirm(op.Confirm)
+	case *wire.Op_Finish:
+		result.Views = l.finish(op.Finish)
+	case *wire.Op_Lapse:
+		l.lapse(op.Lapse)
+	case *wire.Op_Orphans:
+		result.Orphans = l.orphans(op.Orphans)
+	case *wire.Op_Replay:
+		result.Replayed = l.replay(op.Replay)
+	default:
+		return refuse(errors.New("unknown op"))
+	}
+	return result
+}
+
+func refuse(err error) *wire.Result { return &wire.Result{Refusal: err.Error()} }

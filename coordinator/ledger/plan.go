@@ -1,0 +1,113 @@
+package ledger
+
+import (
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"chunkline/coordinator/api/wire"
+	"chunkline/coordinator/ledger/internal/state"
+)
+
+// Long work is leased in instalments, so that a task stays small and what it
+// achieved outlives its holder.
+const (
+	maxMissingParts = 32
+	maxPieces       = 8192
+	maxRefetchRuns  = 1024
+)
+
+func newTask(lease *state.Lease) *wire.Task {
+	return &wire.Task{Kind: lease.Kind, Token: lease.Token, Lease: lease.Duration}
+}
+
+// pathTask spells out the work of a path's lease. The task shares no memory
+// with the ledger.
+func pathTask(p *state.Path) *wire.Task {
+	task := newTask(p.Lease)
+	task.Path, task.Abort = p.Name, slices.Clone(p.Aborts)
+	if p.Lease.Key == nil {
+		return task
+	}
+	g := find(p, p.Lease.Key)
+	switch {
+	case g == nil || !live(g) || g.Ending != nil:
+		task.Kind = wire.Task_KIND_UNSPECIFIED
+		return task
+	case task.Kind == wire.Task_KIND_REFETCH:
+		task.Refetch = planRefetch(g)
+	case p.Lease.Whole:
+		task.Merge = &wire.Merge{}
+	case complete(g):
+		task.Merge = planMerge(g)
+	default:
+		task.Kind = wire.Task_KIND_UNSPECIFIED
+	}
+	if task.Merge != nil {
+		task.Merge.Occupied = g.Doubt != 0 || current(p) != nil
+	}
+	task.File = proto.CloneOf(g.File)
+	return task
+}
+
+func planMerge(g *state.Generation) *wire.Merge {
+	f := g.File
+	stripeSize := f.Stripe * f.ChunkSize
+	m := &wire.Merge{Multipart: f.GetSize() > stripeSize || len(g.Parts) > 0, Upload: g.Upload}
+	missing, pieces := 0, 0
+	for number := int32(1); number == 1 || int64(number-1)*stripeSize < f.GetSize(); number++ {
+		first, end := stripeOf(g, number)
+		plan := &wire.PartPlan{Number: number, Size: f.Span(first, end)}
+		if part := g.Parts[number]; part != nil {
+			plan.Etag, plan.Crc = part.Etag, part.Crc
+		} else {
+			if missing == maxMissingParts || pieces >= maxPieces {
+				m.More = true
+				break
+			}
+			extents := extentsIn(g, first, end)
+			plan.Crc, plan.Pieces = f.Sum(extents...).CRC, piecesOf(f, extents)
+			missing, pieces = missing+1, pieces+len(plan.Pieces)
+		}
+		m.Parts = append(m.Parts, plan)
+	}
+	return m
+}
+
+// piecesOf returns what to read for the extents, joining those that lie next
+// to each other in one segment.
+func piecesOf(f *wire.File, extents []*wire.Extent) []*wire.Piece {
+	var pieces []*wire.Piece
+	for len(extents) > 0 {
+		start, n := extents[0], 1
+		for n < len(extents) && extents[n].Segment == start.Segment &&
+			extents[n].Offset == start.Offset+f.Span(start.First, extents[n].First) {
+			n++
+		}
+		if sum := f.Sum(extents[:n]...); sum.Size > 0 {
+			pieces = append(pieces, &wire.Piece{Segment: start.Segment, Offset: start.Offset, Size: sum.Size, Crc: sum.CRC})
+		}
+		extents = extents[n:]
+	}
+	return pieces
+}
+
+// planRefetch narrows the stretch of Kafka to read where the lost chunks'
+// extents are still known.
+func planRefetch(g *state.Generation) *wire.Refetch {
+	wanted := wire.Ranges(g.Recorded).Minus(g.Staged).Head(maxRefetchRuns)
+	plan := &wire.Refetch{Wanted: wanted}
+	unknown := slices.Clone(wanted)
+	for first, end := range wanted.Runs() {
+		for _, e := range extentsIn(g, first, end) {
+			plan.Origins = widen(plan.Origins, e.Origin)
+			unknown = unknown.Without(e.First, e.End())
+		}
+	}
+	if len(unknown) > 0 {
+		for _, o := range g.Origins {
+			plan.Origins = widen(plan.Origins, o)
+		}
+	}
+	return plan
+}

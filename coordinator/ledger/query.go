@@ -1,0 +1,117 @@
+package ledger
+
+import (
+	"cmp"
+	"encoding/hex"
+	"maps"
+	"slices"
+	"time"
+
+	"chunkline/coordinator/api"
+	"chunkline/coordinator/api/wire"
+	"chunkline/coordinator/ledger/internal/state"
+	"chunkline/source/chunk"
+)
+
+// missingRuns bounds the missing ranges shown for one generation.
+const missingRuns = 1000
+
+var states = map[state.State]api.State{
+	state.State_STATE_RECEIVING:  api.Receiving,
+	state.State_STATE_MERGING:    api.Merging,
+	state.State_STATE_PUBLISHED:  api.Published,
+	state.State_STATE_SUPERSEDED: api.Superseded,
+	state.State_STATE_FAILED:     api.Failed,
+}
+
+// Status returns the part of the cluster's status that the ledger knows.
+func (l *Ledger) Status() api.Status {
+	counts := l.paths.counts
+	s := api.Status{
+		Files: api.Counts{
+			Receiving: counts[state.State_STATE_RECEIVING], Merging: counts[state.State_STATE_MERGING],
+			Published: counts[state.State_STATE_PUBLISHED], Failed: counts[state.State_STATE_FAILED],
+		},
+		Epoch: l.head.Epoch, Segments: len(l.segments), DeadLetters: l.head.DeadLetters, Gaps: l.head.Gaps,
+	}
+	if p := l.head.Pipeline; p != nil {
+		s.Pipeline = &api.Pipeline{Topics: slices.Clone(p.Topics), Group: p.Group, Staging: p.Staging, Dest: p.Dest}
+	}
+	for _, d := range slices.Backward(l.head.RecentDeadLetters) {
+		letter := d.Letter
+		s.RecentDeadLetters = append(s.RecentDeadLetters, api.DeadLetter{
+			Time: instant(d.Time), Topic: letter.Partition.Topic, Partition: letter.Partition.Number,
+			Offset: letter.Offset, Reason: letter.Reason, Path: letter.Key.GetPath(),
+		})
+	}
+	for _, g := range slices.Backward(l.head.RecentGaps) {
+		gap := g.Gap
+		s.RecentGaps = append(s.RecentGaps, api.Gap{
+			Time: instant(g.Time), Topic: gap.Partition.Topic, Partition: gap.Partition.Number,
+			From: gap.First, Records: gap.End - gap.First, Reason: gap.Reason,
+		})
+	}
+	return s
+}
+
+// File describes a path, if the ledger remembers it.
+func (l *Ledger) File(path string) (api.File, bool) {
+	p := l.paths.peek(path)
+	if p == nil {
+		return api.File{}, false
+	}
+	f := api.File{Generation: l.describe(p, p.Generations[0]), History: []api.Generation{}}
+	for _, g := range p.Generations[1:] {
+		f.History = append(f.History, l.describe(p, g))
+	}
+	if g := current(p); g.GetState() == state.State_STATE_PUBLISHED {
+		f.Published = new(l.describe(p, g))
+	}
+	return f, true
+}
+
+// Files returns a page of the newest generations, in the order of their paths.
+func (l *Ledger) Files(q api.Query) api.Page {
+	page := api.Page{Files: []api.Generation{}}
+	l.paths.scan(q.Prefix, q.After, func(r *row) bool {
+		if q.State != "" && states[r.state] != q.State || q.Source != "" && r.source.Value() != q.Source {
+			return true
+		}
+		if n := len(page.Files); n > 0 && n == q.Limit {
+			page.Next = page.Files[n-1].Path
+			return false
+		}
+		p := l.paths.read(r)
+		page.Files = append(page.Files, l.describe(p, p.Generations[0]))
+		return true
+	})
+	return page
+}
+
+func (l *Ledger) describe(p *state.Path, g *state.Generation) api.Generation {
+	f := g.File
+	d := api.Generation{
+		Path: p.Name, State: states[g.State], ID: f.Key.Id, Created: f.Key.Created.AsTime(), Updated: instant(g.Updated),
+		Chunks: api.Chunks{Received: wire.Ranges(g.Recorded).Count(), Missing: []api.Range{}},
+		Source: f.Source, Meta: maps.Clone(f.Meta), Worker: g.Worker, Reason: g.Ending.GetReason(),
+		URL: l.head.Pipeline.GetDest() + "/" + p.Name,
+	}
+	if f.Size != nil {
+		d.Size, d.Chunks.Total = new(*f.Size), new(total(g))
+	}
+	if f.End != nil {
+		d.CRC64, d.SHA256 = chunk.FormatCRC(f.End.Crc), hex.EncodeToString(f.End.Sha256)
+	}
+	for first, end := range missing(g).Head(missingRuns).Runs() {
+		d.Chunks.Missing = append(d.Chunks.Missing, api.Range{first, end - 1})
+	}
+	if live(g) {
+		d.Reason = cmp.Or(d.Reason, p.Trouble, g.Suspicion)
+		if merging(p, g) {
+			d.Worker = p.Lease.Worker
+		}
+	}
+	return d
+}
+
+func instant(nanos int64) time.Time { return time.Unix(0, nanos).UTC() }

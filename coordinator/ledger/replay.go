@@ -1,0 +1,57 @@
+package ledger
+
+import (
+	"chunkline/coordinator/api/wire"
+	"chunkline/coordinator/ledger/internal/state"
+)
+
+// A page of a replay ends at whichever comes first.
+const (
+	replayPaths = 500
+	replayScan  = 50_000
+)
+
+func (l *Ledger) replay(op *wire.Replay) *wire.Replayed {
+	result := &wire.Replayed{}
+	if op.Path != "" {
+		result.Paths = []*wire.Replayed_Path{{Path: op.Path}}
+	} else {
+		scanned := 0
+		l.paths.scan(op.Prefix, op.After, func(r *row) bool {
+			if !op.FailedOnly || r.state == state.State_STATE_FAILED {
+				result.Paths = append(result.Paths, &wire.Replayed_Path{Path: r.name})
+			}
+			if scanned++; scanned == replayScan || len(result.Paths) == replayPaths {
+				result.Next = r.name
+			}
+			return result.Next == ""
+		})
+	}
+	for _, entry := range result.Paths {
+		l.edit(entry.Path, func(p *state.Path) { entry.Refusal = l.replayPath(p, op.FailedOnly) })
+	}
+	return result
+}
+
+// replayPath begins to deliver the path's newest generation that can still be
+// delivered, or says why there is none.
+func (l *Ledger) replayPath(p *state.Path, failedOnly bool) string {
+	if len(p.Generations) == 0 {
+		return "the ledger does not know this path"
+	}
+	g := p.Generations[0]
+	if published := current(p); g.Ending.GetFinal() && published != nil && !failedOnly {
+		g = published
+	}
+	switch {
+	case live(g):
+		clearSetbacks(p)
+	case g.State == state.State_STATE_PUBLISHED:
+		p.Replay = true
+	case closed(g) || len(g.Recorded) == 0:
+		return "it must be sent again: " + g.Ending.Reason
+	default:
+		l.reopen(p, g)
+	}
+	return ""
+}

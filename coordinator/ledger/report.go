@@ -1,0 +1,188 @@
+package ledger
+
+import (
+	"slices"
+
+	"chunkline/coordinator/api/wire"
+	"chunkline/coordinator/ledger/internal/state"
+)
+
+// viewRuns bounds a view's list of staged chunks, which only saves work.
+const viewRuns = 64
+
+func view(g *state.Generation) *wire.View {
+	if g == nil || closed(g) {
+		return &wire.View{Verdict: wire.View_VERDICT_ENDED, Settled: true}
+	}
+	v := &wire.View{
+		Verdict: wire.View_VERDICT_LIVE, Stripe: g.File.Stripe, Upload: g.Upload,
+		SegmentsOnly: g.SegmentsOnly, Staged: wire.Ranges(g.Staged).Head(viewRuns),
+	}
+	if !live(g) {
+		v.Verdict = wire.View_VERDICT_FAILED
+	}
+	return v
+}
+
+// report takes in what a worker says of a generation. If the generation is
+// live and the report agrees with what is known, store records its chunks.
+func (l *Ledger) report(r *wire.Report, store func(*state.Path, *state.Generation)) (v *wire.View) {
+	l.edit(r.File.Key.Path, func(p *state.Path) {
+		g, err := l.admit(p, r.File.Key)
+		if err != nil {
+			v = &wire.View{Verdict: wire.View_VERDICT_REJECTED, Reason: err.Error()}
+			return
+		}
+		l.consider(p, g, r)
+		if store != nil && live(g) && g.Ending == nil {
+			store(p, g)
+		}
+		l.advance(p)
+		v = view(g)
+		v.Settled = v.Verdict != wire.View_VERDICT_LIVE || within(r.Extents, g.Staged)
+	})
+	return v
+}
+
+func within(extents []*wire.Extent, set wire.Ranges) bool {
+	return !slices.ContainsFunc(extents, func(e *wire.Extent) bool { return !set.Covers(e.First, e.End()) })
+}
+
+// consider checks a report against g, and reopens g if the report calls for it.
+func (l *Ledger) consider(p *state.Path, g *state.Generation, r *wire.Report) {
+	if g.File.ChunkSize == 0 {
+		g.File = r.File
+		g.File.Stripe = g.File.LegalStripe()
+	}
+	if r.Replay && g == current(p) && newestLive(p) == nil && closed(g) {
+		p.Replay = true
+	}
+	if closed(g) {
+		return
+	}
+	var err error
+	if g.File, err = g.File.Learn(r.File); err != nil {
+		l.condemn(p, g, "conflict: "+err.Error())
+		return
+	}
+	if err := contradiction(g, r.Extents); err != nil {
+		l.condemn(p, g, err.Error())
+		return
+	}
+	if g.Ending == nil {
+		return
+	}
+	if successor(p, g) != nil {
+		g.Ending.Final = true
+		return
+	}
+	if live(g) && len(r.Extents) > 0 || r.Replay || mends(g, r.Extents) {
+		l.reopen(p, g)
+		return
+	}
+	// The worker will commit these chunks' offsets. Noting them lets a later
+	// reopening find them in Kafka.
+	for _, e := range r.Extents {
+		note(g, e)
+	}
+}
+
+// mends reports whether extents give a failed generation a new chance: they
+// bring a new chunk, and no chunk that was a dead letter is still missing.
+func mends(g *state.Generation, extents []*wire.Extent) bool {
+	dead := wire.Ranges(g.Dead).Minus(g.Recorded)
+	for _, e := range extents {
+		dead = dead.Without(e.First, e.End())
+	}
+	return len(dead) == 0 && !within(extents, g.Recorded)
+}
+
+func (l *Ledger) part(op *wire.Part) *wire.View {
+	return l.report(op.Report, func(_ *state.Path, g *state.Generation) {
+		first, end := stripeOf(g, op.Number)
+		if op.Upload != g.Upload || g.Parts[op.Number] != nil || first >= end {
+			return
+		}
+		extents := op.Report.Extents
+		if len(extents) == 0 && wire.Ranges(g.Staged).Covers(first, end) {
+			extents = extentsIn(g, first, end)
+		}
+		if !tile(extents, first, end) || g.File.Sum(extents...).CRC != op.Crc {
+			return
+		}
+		for _, e := range op.Report.Extents {
+			l.stage(g, e, "")
+		}
+		for _, e := range extentsIn(g, first, end) {
+			l.unlink(e)
+		}
+		if g.Parts == nil {
+			g.Parts = map[int32]*state.Part{}
+		}
+		g.Parts[op.Number] = &state.Part{Etag: op.Etag, Crc: op.Crc}
+	})
+}
+
+// whole leases a merge from memory, if the path is free. The chunks do not
+// count as staged, so the worker keeps their offsets until the merge is reported.
+func (l *Ledger) whole(op *wire.Whole) *wire.Result {
+	result := &wire.Result{}
+	v := l.report(op.Report, func(p *state.Path, g *state.Generation) {
+		if p.Lease == nil && p.NotBefore <= l.head.Clock && !complete(g) && l.verify(p, g, op.Report.Extents) &&
+			first(p, func(other *state.Generation) bool { return other != g && other.Doubt != 0 }) == nil {
+			p.Lease = l.newLease(wire.Task_KIND_MERGE, op.Request)
+			p.Lease.Key, p.Lease.Whole = g.File.Key, true
+			for _, e := range op.Report.Extents {
+				g.Origins = widen(g.Origins, e.Origin)
+			}
+		}
+		if l.granted(p.Lease, op.Request) {
+			result.Tasks = []*wire.Task{pathTask(p)}
+		}
+	})
+	result.Views = []*wire.View{v}
+	return result
+}
+
+// upload records a generation's multipart upload. The first wins.
+func (l *Ledger) upload(op *wire.Upload) *wire.View {
+	return l.editGeneration(op.Key, func(p *state.Path, g *state.Generation) {
+		if g.Upload == "" && g.Ending == nil && !slices.Contains(p.Aborts, op.Id) {
+			g.Upload = op.Id
+		}
+	})
+}
+
+func (l *Ledger) uploadGone(op *wire.Upload) *wire.View {
+	return l.editGeneration(op.Key, func(p *state.Path, g *state.Generation) {
+		if g.Upload == op.Id {
+			dropUpload(p, g)
+			g.SegmentsOnly = true
+		}
+	})
+}
+
+// editGeneration changes a generation if it is live, and returns its view.
+func (l *Ledger) editGeneration(key *wire.Key, change func(*state.Path, *state.Generation)) (v *wire.View) {
+	l.edit(key.Path, func(p *state.Path) {
+		g := find(p, key)
+		if g != nil && live(g) {
+			change(p, g)
+		}
+		v = view(g)
+	})
+	return v
+}
+
+func (l *Ledger) giveUp(op *wire.GiveUp) {
+	l.edit(op.Key.Path, func(p *state.Path) {
+		g, err := l.admit(p, op.Key)
+		switch {
+		case err != nil: // the generation's chunks are refused too
+		case !op.Cancelled:
+			l.condemn(p, g, "conflict: "+op.Reason)
+		case !pinned(p, g) && !g.Published:
+			l.condemn(p, g, "cancelled by the sender: "+op.Reason)
+		}
+	})
+}

@@ -1,0 +1,79 @@
+package ledger
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+
+	"github.com/google/btree"
+	"google.golang.org/protobuf/encoding/protodelim"
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"chunkline/coordinator/ledger/internal/state"
+)
+
+// Snapshot is the ledger at one moment. It may be written while the ledger
+// goes on changing.
+type Snapshot struct {
+	head   []byte
+	rows   *btree.BTreeG[*row]
+	active map[string][]byte
+}
+
+// Snapshot takes time in proportion to the paths that have work under way;
+// the others are shared.
+func (l *Ledger) Snapshot() *Snapshot {
+	l.head.Paths = int64(l.paths.rows.Len())
+	s := &Snapshot{head: encode(l.head), rows: l.paths.rows.Clone(), active: make(map[string][]byte, len(l.paths.active))}
+	l.head.Paths = 0
+	for name, p := range l.paths.active {
+		s.active[name] = encode(p)
+	}
+	return s
+}
+
+// Write writes the snapshot. Equal ledgers give equal bytes.
+func (s *Snapshot) Write(w io.Writer) error {
+	out := bufio.NewWriter(w)
+	write := func(message []byte) bool {
+		_, err := out.Write(protowire.AppendBytes(out.AvailableBuffer(), message))
+		return err == nil // Flush returns it
+	}
+	write(s.head)
+	s.rows.Ascend(func(r *row) bool {
+		if r.data == nil {
+			return write(s.active[r.name])
+		}
+		return write(r.data)
+	})
+	return out.Flush()
+}
+
+// Restore returns the ledger of which r is a snapshot.
+func Restore(r io.Reader) (*Ledger, error) {
+	in, options := bufio.NewReader(r), protodelim.UnmarshalOptions{MaxSize: -1}
+	l := New()
+	if err := options.UnmarshalFrom(in, l.head); err != nil {
+		return nil, fmt.Errorf("read snapshot header: %w", err)
+	}
+	if err := checkVersion("snapshot", l.head.Version); err != nil {
+		return nil, err
+	}
+	for _, name := range l.head.Garbage {
+		l.segments[name] = 0
+	}
+	for i := range l.head.Paths {
+		p := &state.Path{}
+		if err := options.UnmarshalFrom(in, p); err != nil {
+			return nil, fmt.Errorf("read path %d of the snapshot's %d: %w", i+1, l.head.Paths, err)
+		}
+		for _, g := range p.Generations {
+			for _, e := range g.Extents {
+				l.link(e)
+			}
+		}
+		l.paths.enter(p)
+	}
+	l.head.Paths = 0
+	return l, nil
+}
