@@ -87,7 +87,7 @@ func (p *Producer) options() []kgo.Opt {
 		// A restarting broker may not know the topic for a moment; watchTopic
 		// decides when it is really gone.
 		kgo.UnknownTopicRetries(-1),
-		kgo.MetadataMinAge(time.Second),
+		kgo.MetadataMinAge(250*time.Millisecond), // a refused batch waits for fresh metadata
 		kgo.DisableClientMetrics(),
 	)
 }

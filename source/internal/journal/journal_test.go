@@ -1,0 +1,138 @@
+package journal
+
+import (
+	"crypto/sha256"
+	"encoding"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"go.etcd.io/bbolt"
+
+	"chunkline/source/chunk"
+	"chunkline/source/internal/tree"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func copyOfSample(t *testing.T) string {
+	data, err := os.ReadFile("testdata/version1.db")
+	must(t, err)
+	file := filepath.Join(t.TempDir(), "journal.db")
+	must(t, os.WriteFile(file, data, 0o600))
+	return file
+}
+
+// sample is what testdata/version1.db holds for the topic "files": the text
+// "hello, world" with its first chunk acknowledged.
+func sample(t *testing.T) Entry {
+	sha := sha256.New()
+	sha.Write([]byte("hello"))
+	state, err := sha.(encoding.BinaryMarshaler).MarshalBinary()
+	must(t, err)
+	return Entry{
+		Path: "site/greeting.txt", Created: time.Date(2026, 1, 2, 3, 4, 5, 6, time.UTC), ID: "QH3ZK5XW", State: Sending,
+		Stamp:   tree.Stamp{Size: 12, Seconds: 1767000000, Nanos: 7, Changed: 1767000001000000008, Inode: 1 << 63, PermBits: 0o640},
+		TopicID: "000102030405060708090a0b0c0d0e0f", Source: "edge-1", ChunkSize: 5, Stripe: 3355443, Lane: 9,
+		Acked:   Checkpoint{Chunks: 1, CRC: chunk.Checksum([]byte("hello")), SHA256: state},
+		Updated: time.Date(2026, 1, 2, 3, 4, 6, 0, time.UTC), Missing: time.Date(2026, 1, 3, 0, 0, 0, 0, time.UTC),
+	}
+}
+
+func TestVersion1IsRead(t *testing.T) {
+	file := copyOfSample(t)
+	for topic, want := range map[string][]Entry{"files": {sample(t)}, "other": nil} {
+		j, err := Share(t.Context(), file, topic)
+		must(t, err)
+		got, err := j.Unfinished(t.Context())
+		must(t, err)
+		if !reflect.DeepEqual(got, want) {
+			t.Errorf("%s: got %+v, want %+v", topic, got, want)
+		}
+	}
+}
+
+func TestNewerVersionIsRefused(t *testing.T) {
+	file := copyOfSample(t)
+	db, err := bbolt.Open(file, 0o600, nil)
+	must(t, err)
+	must(t, db.Update(func(tx *bbolt.Tx) error { return tx.Bucket([]byte(metaBucket)).Put([]byte(versionKey), []byte("2")) }))
+	must(t, db.Close())
+
+	_, held := Hold(t.Context(), file, "files")
+	_, shared := Share(t.Context(), file, "files")
+	for _, err := range []error{held, shared} {
+		if err == nil || !strings.Contains(err.Error(), `version "2"`) {
+			t.Errorf("got %v, want a refusal of version 2", err)
+		}
+	}
+}
+
+func TestHeldJournalIsRefusedToOthers(t *testing.T) {
+	file := copyOfSample(t)
+	j, err := Hold(t.Context(), file, "files")
+	must(t, err)
+	defer j.Close()
+	if _, err := Hold(t.Context(), file, "other"); !errors.Is(err, ErrLocked) {
+		t.Errorf("got %v, want ErrLocked", err)
+	}
+}
+
+func TestSharersLoseNoUpdate(t *testing.T) {
+	const sharers, updates = 3, 10
+	file := copyOfSample(t)
+	var j *Journal
+	var group sync.WaitGroup
+	for range sharers {
+		own, err := Share(t.Context(), file, "files")
+		must(t, err)
+		j = own
+		group.Go(func() {
+			for range updates {
+				err := own.Update(t.Context(), []string{"f"}, func(_ int, old Entry) Entry { return Entry{Path: "f", Lane: old.Lane + 1} })
+				if err != nil {
+					t.Error(err)
+				}
+			}
+		})
+	}
+	group.Wait()
+	if e, err := j.Get(t.Context(), "f"); err != nil || e.Lane != sharers*updates {
+		t.Errorf("counted %d (%v), want %d", e.Lane, err, sharers*updates)
+	}
+}
+
+func TestPruneForgetsOnlyWhatStayedMissing(t *testing.T) {
+	j, err := Hold(t.Context(), filepath.Join(t.TempDir(), "journal.db"), "files")
+	must(t, err)
+	defer j.Close()
+	paths := []string{"back", "here", "recently"}
+	for i := range pruneStep + 1 {
+		paths = append(paths, fmt.Sprint("gone", i))
+	}
+	must(t, j.Update(t.Context(), paths, func(i int, _ Entry) Entry { return Entry{Path: paths[i], State: Sending} }))
+
+	start := time.Now()
+	for _, pass := range []struct {
+		after   time.Duration
+		present string
+	}{{0, "here recently"}, {2 * pruneEvery, "here back"}, {remembered + time.Hour, "here"}} {
+		must(t, j.Prune(t.Context(), start.Add(pass.after), func(path string) bool { return strings.Contains(pass.present, path) }))
+	}
+	left, err := j.Unfinished(t.Context())
+	must(t, err)
+	if len(left) != 3 || left[0].Path != "back" || left[1].Path != "here" || left[2].Path != "recently" {
+		t.Errorf("%d entries are left, want back, here and recently", len(left))
+	}
+}

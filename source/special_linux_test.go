@@ -1,0 +1,80 @@
+package source_test
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+// litter fills the directory with what cannot be sent, among files that can.
+func (r *rig) litter() (good map[string][]byte, bad []string) {
+	good = map[string][]byte{}
+	for _, name := range []string{"a", "caf\u00e9", "cafe\u0301", "with space+%#?", "z"} {
+		good[name] = r.write(name, 10)
+	}
+	bad = []string{"bell\a", "latin\xe9", strings.Repeat(strings.Repeat("d", 219)+"/", 5) + "f"}
+	for _, name := range bad {
+		r.write(name, 10)
+	}
+	outside := filepath.Join(r.TempDir(), "outside")
+	r.must(os.WriteFile(outside, []byte("private"), 0o600))
+	for name, target := range map[string]string{"dangling": "nowhere", "loop": ".", "out": outside} {
+		r.must(os.Symlink(target, r.local(name)))
+		bad = append(bad, name)
+	}
+	r.must(syscall.Mkfifo(r.local("fifo"), 0o600))
+	bad = append(bad, "fifo")
+	if os.Getuid() != 0 {
+		r.must(os.WriteFile(r.local("locked"), []byte("private"), 0))
+		bad = append(bad, "locked")
+	}
+	slices.Sort(bad)
+	return good, bad
+}
+
+func (r *rig) expectOnly(good map[string][]byte, bad []string) {
+	r.Helper()
+	received := r.received()
+	for name, data := range good {
+		r.expect(received[name], data)
+	}
+	if len(received) != len(good) {
+		r.Errorf("%d paths arrived, want %d", len(received), len(good))
+	}
+	_, failed := r.reported()
+	r.equal("failed", failed, bad...)
+}
+
+func TestSendNamesWhatItCannotSend(t *testing.T) {
+	r := newRig(t)
+	good, bad := r.litter()
+	r.mentions(r.sendAll().wait(), "not sent")
+	r.expectOnly(good, bad)
+}
+
+func TestWatchNamesOnceWhatItCannotSend(t *testing.T) {
+	r := newRig(t)
+	good, bad := r.litter()
+	watcher := r.watchAll()
+	r.awaitSent(len(good))
+
+	r.write("bell\a", 20)
+	r.must(os.Chmod(r.dir, 0o750)) // has the watcher look at everything again
+	good["late"] = []byte("late")
+	r.drop("late", good["late"])
+	r.awaitSent(len(good))
+	r.must(watcher.stop())
+	r.expectOnly(good, bad)
+}
+
+func TestSendFollowsALinkThatItIsGiven(t *testing.T) {
+	r := newRig(t)
+	data := r.write("target/f", 10)
+	r.must(os.Symlink("target", r.local("dir")))
+	r.must(os.Symlink("target/f", r.local("file")))
+	r.must(r.send(r.local("dir"), r.local("file")).wait())
+	r.expectOnly(map[string][]byte{"f": data, "file": data}, nil)
+}
