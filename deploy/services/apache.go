@@ -1,0 +1,133 @@
+package services
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/base64"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"time"
+
+	"chunkline/deploy/services/embedded"
+)
+
+const (
+	apacheConfigName = "server.properties"
+	apacheStopGrace  = 30 * time.Second
+)
+
+// apacheConfig takes the broker's address, the controller's, and the shortest session in
+// milliseconds. Limits on record size keep their defaults, which is what senders will meet.
+const apacheConfig = `process.roles=broker,controller
+node.id=1
+listeners=PLAINTEXT://%[1]s,CONTROLLER://%[2]s
+advertised.listeners=PLAINTEXT://%[1]s
+controller.listener.names=CONTROLLER
+controller.quorum.voters=1@%[2]s
+log.dirs=data
+auto.create.topics.enable=false
+
+group.initial.rebalance.delay.ms=0
+group.min.session.timeout.ms=%[3]d
+offsets.topic.num.partitions=2
+offsets.topic.replication.factor=1
+transaction.state.log.num.partitions=2
+transaction.state.log.replication.factor=1
+transaction.state.log.min.isr=1
+
+# After a crash the broker cannot register again until its old session has run out.
+broker.heartbeat.interval.ms=500
+broker.session.timeout.ms=6000
+
+# Give back the disk space of a deleted topic at once.
+log.initial.task.delay.ms=500
+log.segment.delete.delay.ms=500
+log.cleaner.dedupe.buffer.size=8388608
+`
+
+// StartApacheKafka starts a single Apache Kafka node in KRaft mode, in a directory that is new.
+func StartApacheKafka(ctx context.Context, dir string) (*Kafka, error) {
+	node, err := newApacheNode(dir)
+	if err != nil {
+		return nil, fmt.Errorf("start Apache Kafka: %w", err)
+	}
+	if err := node.format(ctx); err != nil {
+		return nil, fmt.Errorf("format Apache Kafka's storage: %w", err)
+	}
+	return startKafka(ctx, node.addr, node.boot)
+}
+
+type apacheNode struct {
+	java, jars, dir, addr string
+}
+
+func newApacheNode(dir string) (node apacheNode, err error) {
+	if node.jars, err = installed("kafka"); err != nil {
+		return node, err
+	}
+	if node.java, err = findJava(); err != nil {
+		return node, err
+	}
+	if node.dir, err = makeDir(dir); err != nil {
+		return node, err
+	}
+	if node.addr, err = FreeAddr(); err != nil {
+		return node, err
+	}
+	controller, err := FreeAddr()
+	if err != nil {
+		return node, err
+	}
+	config := fmt.Appendf(nil, apacheConfig, node.addr, controller, embedded.MinSessionTimeout.Milliseconds())
+	return node, os.WriteFile(filepath.Join(node.dir, apacheConfigName), config, 0o644)
+}
+
+// findJava prefers the cache, where install.sh puts Java only if the one on PATH will not do.
+func findJava() (string, error) {
+	if java, err := installed("java/bin/java"); err == nil {
+		return java, nil
+	}
+	if java, err := exec.LookPath("java"); err == nil {
+		return java, nil
+	}
+	return "", fmt.Errorf("java: %w", ErrNotInstalled)
+}
+
+func (n apacheNode) command(args ...string) *exec.Cmd {
+	jvm := []string{
+		"-Xms256m", "-Xmx768m", "-XX:+UseSerialGC", "-XX:-UsePerfData",
+		"-Djava.net.preferIPv4Stack=true", "-Djava.io.tmpdir=" + n.dir,
+		"-Dorg.slf4j.simpleLogger.showDateTime=true", "-Dorg.slf4j.simpleLogger.dateTimeFormat=HH:mm:ss.SSS",
+		"-cp", filepath.Join(n.jars, "*"),
+	}
+	return serverCommand(n.dir, n.java, append(jvm, args...)...)
+}
+
+func (n apacheNode) format(ctx context.Context) error {
+	var id [16]byte
+	rand.Read(id[:])
+	id[0] &= 0x7f // Kafka refuses an id whose encoding begins with a dash
+	cmd := n.command("-XX:TieredStopAtLevel=1", "kafka.tools.StorageTool", "format",
+		"--config", apacheConfigName, "--cluster-id", base64.RawURLEncoding.EncodeToString(id[:]))
+	process, err := Spawn(cmd, filepath.Join(n.dir, logName))
+	if err != nil {
+		return err
+	}
+	defer context.AfterFunc(ctx, process.Kill)()
+	if err := process.Wait(); err != nil {
+		return fmt.Errorf("%w\n%s", err, process.LogTail())
+	}
+	return nil
+}
+
+func (n apacheNode) boot(ctx context.Context) (*broker, error) {
+	probe := func(ctx context.Context) error { return probeKafka(ctx, n.addr) }
+	process, err := launch(ctx, n.command("kafka.Kafka", apacheConfigName), probe)
+	if err != nil {
+		return nil, fmt.Errorf("start Apache Kafka: %w", err)
+	}
+	// Java exits with 143 after even a clean shutdown, so the status says nothing.
+	return &broker{stop: func() { _ = process.Stop(apacheStopGrace) }, kill: process.Kill}, nil
+}

@@ -1,0 +1,78 @@
+#!/usr/bin/env bash
+# Installs Apache Kafka, MinIO and SeaweedFS for the tests, into the repository's .cache folder
+# or the one named by CHUNKLINE_TEST_CACHE. What is there in the right version is left alone.
+set -euo pipefail
+
+# Kafka's version is in pom.xml.
+readonly minio=minio-server=2025.01.20.14.49.07
+readonly seaweedfs=seaweedfs=4.18
+readonly openjdk=openjdk=17.0.18
+readonly maven=maven=3.9.16
+readonly copy_jars=org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies
+
+here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+cache=${CHUNKLINE_TEST_CACHE:-$here/../../.cache}
+mkdir -p "$cache"
+cache=$(cd "$cache" && pwd)
+
+say() { echo "install.sh: $*" >&2; }
+has() { command -v "$1" >/dev/null; }
+
+# has_package PREFIX NAME=VERSION
+has_package() { compgen -G "$1/conda-meta/${2/=/-}-*.json" >/dev/null; }
+
+# conda_install FOLDER NAME=VERSION...
+conda_install() {
+  local prefix=$cache/$1 package tool missing=
+  shift
+  for package; do
+    has_package "$prefix" "$package" || missing=yes
+  done
+  [[ $missing ]] || return 0
+
+  for tool in micromamba mamba conda; do
+    if has "$tool"; then
+      say "installing $* into $prefix"
+      rm -rf "$prefix"
+      "$tool" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$@" >&2
+      return
+    fi
+  done
+  say "cannot install $*: none of micromamba, mamba and conda is on PATH. Install one and run this again."
+  exit 1
+}
+
+has_java_17() {
+  local version
+  version=$(java -version 2>&1) || return 1
+  [[ $version =~ version\ \"([0-9]+) ]] && ((BASH_REMATCH[1] >= 17))
+}
+
+install_java() {
+  has_java_17 && return
+  conda_install java "$openjdk"
+  export JAVA_HOME=$cache/java/lib/jvm PATH=$cache/java/bin:$PATH
+}
+
+# The copy of pom.xml beside the jars says what they were fetched for.
+install_kafka() {
+  cmp -s "$here/pom.xml" "$cache/kafka/pom.xml" && return
+  local mvn=mvn fresh=$cache/kafka.new
+  if ! has mvn; then
+    conda_install maven "$maven" "$openjdk"
+    export JAVA_HOME=$cache/maven/lib/jvm
+    mvn=$cache/maven/bin/mvn
+  fi
+  say "installing Apache Kafka into $cache/kafka"
+  rm -rf "$fresh"
+  mkdir "$fresh"
+  cp "$here/pom.xml" "$fresh"
+  "$mvn" --batch-mode --quiet --file "$fresh/pom.xml" "$copy_jars" -DincludeScope=runtime -DoutputDirectory="$fresh" >&2
+  rm -rf "$fresh/target" "$cache/kafka"
+  mv "$fresh" "$cache/kafka"
+}
+
+conda_install minio "$minio"
+conda_install seaweedfs "$seaweedfs"
+install_java
+install_kafka
