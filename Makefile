@@ -1,0 +1,52 @@
+# `make` lists the targets. Tools and servers are installed into .cache when first needed.
+
+TOOLS := $(CURDIR)/.cache/bin
+
+GOLANGCI_LINT         := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+BUF                   := github.com/bufbuild/buf/cmd/buf@v1.75.0
+PROTOC_GEN_GO         := google.golang.org/protobuf/cmd/protoc-gen-go@v1.36.12
+PROTOC_GEN_CONNECT_GO := connectrpc.com/connect/cmd/protoc-gen-connect-go@v1.21.1
+
+# $(call tool,PACKAGE@VERSION) installs a program unless that version of it is there.
+tool = @go version -m "$(TOOLS)/$(notdir $(firstword $(subst @, ,$1)))" 2>/dev/null \
+	| awk '$$1 == "mod" { print $$3 }' | grep -Fqx '$(lastword $(subst @, ,$1))' \
+	|| { echo "go install $1"; GOBIN="$(TOOLS)" go install $1; }
+
+.PHONY: help run build test test-real services services-stop lint generate
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+run: ## Run a whole pipeline in one process, on embedded Kafka and S3
+	go run ./cmd/chunkline-dev
+
+build: ## Build the programs into bin/
+	go build -o bin/ ./cmd/...
+
+test: ## Run all tests under the race detector, on embedded Kafka and S3
+	go test -race ./...
+
+test-real: ## Run the system and storage tests on Apache Kafka, MinIO and SeaweedFS
+	deploy/services/install.sh
+	CHUNKLINE_TEST_SERVICES=real go test -count=1 -p 1 -timeout 30m ./deploy/services ./deploy/systemtest/... ./storage/...
+
+services: ## Leave Apache Kafka and MinIO running, and print their settings as shell exports
+	@deploy/services/install.sh
+	@go run ./deploy/services/serve start
+
+services-stop: ## End those two and remove their data
+	@go run ./deploy/services/serve stop
+
+lint: ## Check formatting, go vet, golangci-lint and that the modules are tidy
+	$(call tool,$(GOLANGCI_LINT))
+	@unformatted=$$(go list -f '{{.Dir}}' ./... | tr '\n' '\0' | xargs -0 gofmt -l) || exit 1; \
+	if [ -n "$$unformatted" ]; then echo "gofmt would change:"; echo "$$unformatted" | sort -u; exit 1; fi
+	go vet ./...
+	"$(TOOLS)/golangci-lint" run
+	go mod tidy -diff
+
+generate: ## Regenerate the protobuf and Connect code
+	$(call tool,$(BUF))
+	$(call tool,$(PROTOC_GEN_GO))
+	$(call tool,$(PROTOC_GEN_CONNECT_GO))
+	cd coordinator && PATH="$(TOOLS):$$PATH" "$(TOOLS)/buf" generate
