@@ -1,0 +1,115 @@
+// Package faults has proxies that tests put before a store, a broker or a coordinator to watch
+// and to disturb its traffic. They listen on loopback and speak no TLS.
+package faults
+
+import (
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+)
+
+// Op is an S3 operation.
+type Op string
+
+const (
+	OpPut          Op = "put"
+	OpGet          Op = "get"
+	OpHead         Op = "head"
+	OpDelete       Op = "delete"
+	OpBulkDelete   Op = "bulk-delete"
+	OpList         Op = "list"
+	OpCreateUpload Op = "create-upload"
+	OpUploadPart   Op = "upload-part"
+	OpListParts    Op = "list-parts"
+	OpListUploads  Op = "list-uploads"
+	OpComplete     Op = "complete"
+	OpAbort        Op = "abort"
+	OpOther        Op = "other" // calls on a bucket itself, copies, tags and the like
+)
+
+// Request describes an S3 request that addresses its bucket by path.
+type Request struct {
+	Op       Op
+	Bucket   string
+	Key      string // unescaped; empty for a call on the bucket
+	UploadID string
+	Part     int         // 0 if the request names none
+	Size     int64       // of the body on the wire; -1 if it was not declared
+	Header   http.Header // for reading only
+}
+
+func classify(r *http.Request) Request {
+	query := r.URL.Query()
+	request := Request{UploadID: query.Get("uploadId"), Size: r.ContentLength, Header: r.Header.Clone()}
+	request.Bucket, request.Key, _ = strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
+	if part, err := strconv.Atoi(query.Get("partNumber")); err == nil {
+		request.Part = part
+	}
+	switch {
+	case request.Bucket == "" || r.Header.Get("X-Amz-Copy-Source") != "" || namesSubresource(query):
+		request.Op = OpOther
+	case request.Key == "":
+		request.Op = bucketOp(r.Method, query)
+	case query.Has("uploadId"):
+		request.Op = uploadOp(r.Method)
+	default:
+		request.Op = objectOp(r.Method, query)
+	}
+	return request
+}
+
+func namesSubresource(query url.Values) bool {
+	for name := range query {
+		switch name {
+		case "acl", "attributes", "cors", "encryption", "legal-hold", "lifecycle", "location",
+			"notification", "object-lock", "policy", "replication", "retention", "tagging", "versioning":
+			return true
+		}
+	}
+	return false
+}
+
+func bucketOp(method string, query url.Values) Op {
+	switch {
+	case method == http.MethodGet && query.Has("uploads"):
+		return OpListUploads
+	case method == http.MethodGet:
+		return OpList
+	case method == http.MethodPost && query.Has("delete"):
+		return OpBulkDelete
+	}
+	return OpOther
+}
+
+func uploadOp(method string) Op {
+	switch method {
+	case http.MethodPut:
+		return OpUploadPart
+	case http.MethodGet:
+		return OpListParts
+	case http.MethodPost:
+		return OpComplete
+	case http.MethodDelete:
+		return OpAbort
+	}
+	return OpOther
+}
+
+func objectOp(method string, query url.Values) Op {
+	switch method {
+	case http.MethodPut:
+		return OpPut
+	case http.MethodGet:
+		return OpGet
+	case http.MethodHead:
+		return OpHead
+	case http.MethodDelete:
+		return OpDelete
+	case http.MethodPost:
+		if query.Has("uploads") {
+			return OpCreateUpload
+		}
+	}
+	return OpOther
+}
