@@ -68,29 +68,27 @@ func (l *Ledger) claim(op *wire.Claim) []*wire.Task {
 	if tasks := l.claimed(op.Request); len(tasks) > 0 {
 		return tasks
 	}
-	clock, room := l.head.Clock, min(op.Most, maxClaim)
-	if room > 0 && l.removalDue(clock) {
-		l.head.Remove.Lease = l.newLease(wire.Task_KIND_REMOVE, op.Request)
-		l.head.Remove.Lease.Segments = int32(min(len(l.head.Garbage), maxRemoval))
-		room--
-	}
-	if room > 0 && choreDue(l.head.Sweep, clock) {
-		l.head.Sweep.Lease = l.newLease(wire.Task_KIND_SWEEP, op.Request)
-		l.head.Round++
-		room--
-	}
-	if t, ok := expired(l.paths.refetches, clock); ok && op.Refetch && room > 0 {
-		l.grant(t.path, op.Request)
-		room--
-	}
-	for ; room > 0; room-- {
-		t, ok := expired(l.paths.due, clock)
-		if !ok {
-			break
+	for range min(op.Most, maxClaim) {
+		t, due := expired(l.queue(op.Refetch), l.head.Clock)
+		switch {
+		case !op.Refetch && l.removalDue(l.head.Clock):
+			l.head.Remove.Lease = l.newLease(wire.Task_KIND_REMOVE, op.Request)
+			l.head.Remove.Lease.Segments = int32(min(len(l.head.Garbage), maxRemoval))
+		case !op.Refetch && choreDue(l.head.Sweep, l.head.Clock):
+			l.head.Sweep.Lease = l.newLease(wire.Task_KIND_SWEEP, op.Request)
+			l.head.Round++
+		case due:
+			l.grant(t.path, op.Request)
 		}
-		l.grant(t.path, op.Request)
 	}
 	return l.claimed(op.Request)
+}
+
+func (l *Ledger) queue(refetch bool) *btree.BTreeG[timer] {
+	if refetch {
+		return l.paths.refetches
+	}
+	return l.paths.due
 }
 
 // claimed returns the tasks that a request of the current worker was given.
@@ -133,9 +131,8 @@ func (l *Ledger) grant(name string, request uint64) {
 
 // hasWork reports whether a claim at the given clock would get a task.
 func (l *Ledger) hasWork(clock int64, refetch bool) bool {
-	_, paths := expired(l.paths.due, clock)
-	_, refetches := expired(l.paths.refetches, clock)
-	return paths || refetch && refetches || l.removalDue(clock) || choreDue(l.head.Sweep, clock)
+	_, due := expired(l.queue(refetch), clock)
+	return due || !refetch && (l.removalDue(clock) || choreDue(l.head.Sweep, clock))
 }
 
 func (l *Ledger) chores() [2]*state.Chore { return [...]*state.Chore{l.head.Remove, l.head.Sweep} }

@@ -45,10 +45,16 @@ func NewLeader(l *Ledger, now time.Time) *Leader {
 
 func (r *Leader) clockAt(now time.Time) int64 { return r.clock + int64(now.Sub(r.began)) }
 
+// Stamp is the time as a command carries it.
+type Stamp struct{ time, clock, idleClock int64 }
+
+// Stamp returns the time for a command.
+func (r *Leader) Stamp(now time.Time) Stamp { return Stamp{now.UnixNano(), r.clockAt(now), r.idleClock} }
+
 // Entry returns the log entry for a submission.
-func (r *Leader) Entry(s *wire.Submission, now time.Time) []byte {
+func (t Stamp) Entry(s *wire.Submission) []byte {
 	return encode(&wire.Command{
-		Version: wire.Version, Time: now.UnixNano(), Clock: r.clockAt(now), IdleClock: r.idleClock,
+		Version: wire.Version, Time: t.time, Clock: t.clock, IdleClock: t.idleClock,
 		Epoch: s.Epoch, Worker: s.Worker, Ops: s.Ops,
 	})
 }

@@ -1541,7 +1541,7 @@ type Claim struct {
 	// The worker's number for this request; a repeat gets the same leases.
 	Request uint64 `protobuf:"varint,1,opt,name=request,proto3" json:"request,omitempty"`
 	Most    int32  `protobuf:"varint,2,opt,name=most,proto3" json:"most,omitempty"`
-	// One of the tasks may be a refetch.
+	// Refetches, which need memory, or else all other tasks.
 	Refetch       bool `protobuf:"varint,3,opt,name=refetch,proto3" json:"refetch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

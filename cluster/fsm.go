@@ -1,0 +1,79 @@
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/hashicorp/raft"
+)
+
+// fsm adapts a Machine to Raft. Once the machine has failed it is given nothing
+// more, and no snapshot is taken: that would pass off its state as current.
+type fsm[R comparable] struct {
+	machine Machine[R]
+	failed  chan struct{}
+	err     error // set before failed is closed
+}
+
+type outcome[R comparable] struct {
+	result R
+	err    error
+}
+
+func newFSM[R comparable](machine Machine[R]) *fsm[R] {
+	return &fsm[R]{machine: machine, failed: make(chan struct{})}
+}
+
+func (f *fsm[R]) failure() error {
+	select {
+	case <-f.failed:
+		return f.err
+	default:
+		return nil
+	}
+}
+
+func (f *fsm[R]) fail(err error) {
+	if f.failure() == nil {
+		f.err = err
+		close(f.failed)
+	}
+}
+
+func (f *fsm[R]) Apply(entry *raft.Log) any {
+	if err := f.failure(); err != nil {
+		return outcome[R]{err: err}
+	}
+	result, err := f.machine.Apply(entry.Data)
+	if err != nil {
+		f.fail(fmt.Errorf("apply Raft entry %d: %w", entry.Index, err))
+	}
+	return outcome[R]{result, err}
+}
+
+func (f *fsm[R]) Snapshot() (raft.FSMSnapshot, error) {
+	if err := f.failure(); err != nil {
+		return nil, err
+	}
+	return snapshot(f.machine.Snapshot()), nil
+}
+
+func (f *fsm[R]) Restore(r io.ReadCloser) error {
+	err := f.machine.Restore(r)
+	if err != nil {
+		f.fail(fmt.Errorf("restore Raft snapshot: %w", err))
+	}
+	return err
+}
+
+type snapshot func(io.Writer) error
+
+func (s snapshot) Persist(sink raft.SnapshotSink) error {
+	if err := s(sink); err != nil {
+		return errors.Join(err, sink.Cancel())
+	}
+	return sink.Close()
+}
+
+func (snapshot) Release() {}

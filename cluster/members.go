@@ -1,0 +1,80 @@
+package cluster
+
+import (
+	"fmt"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/hashicorp/raft"
+)
+
+// Peer is a node and where the others reach it.
+type Peer struct {
+	ID      string
+	Address string // HOST:PORT; a name is resolved at each connection
+}
+
+// ParsePeers reads a list of ID=HOST:PORT.
+func ParsePeers(list []string) ([]Peer, error) {
+	var peers []Peer
+	for _, entry := range list {
+		id, address, _ := strings.Cut(strings.TrimSpace(entry), "=")
+		host, port, err := net.SplitHostPort(address)
+		if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil || host == "" || !validID(id) {
+			return nil, fmt.Errorf("%q is not of the form ID=HOST:PORT, with an ID of letters, digits, '.', '_' and '-'", entry)
+		}
+		if slices.ContainsFunc(peers, func(p Peer) bool { return p.ID == id || p.Address == address }) {
+			return nil, fmt.Errorf("%q repeats an ID or an address", entry)
+		}
+		peers = append(peers, Peer{ID: id, Address: address})
+	}
+	return peers, nil
+}
+
+func validID(id string) bool {
+	return id != "" && strings.Trim(strings.ToLower(id), "abcdefghijklmnopqrstuvwxyz0123456789._-") == ""
+}
+
+// Member is a node of the cluster.
+type Member struct {
+	Peer
+	// Unreachable is known only to the leader.
+	Unreachable bool
+}
+
+// Members returns the cluster's nodes.
+func (n *Node[R]) Members() []Member {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	var members []Member
+	for _, s := range n.raft.GetConfiguration().Configuration().Servers {
+		members = append(members, Member{Peer{string(s.ID), string(s.Address)}, n.unreachable[s.ID]})
+	}
+	return members
+}
+
+// Leader returns the node that this one takes for the leader, if any.
+func (n *Node[R]) Leader() (Peer, bool) {
+	address, id := n.raft.LeaderWithID()
+	return Peer{ID: string(id), Address: string(address)}, id != ""
+}
+
+func (n *Node[R]) observe() {
+	n.observations = make(chan raft.Observation, 64)
+	n.observer = raft.NewObserver(n.observations, false, nil)
+	n.raft.RegisterObserver(n.observer)
+	n.watcher.Go(func() {
+		for o := range n.observations {
+			n.mu.Lock()
+			switch seen := o.Data.(type) {
+			case raft.FailedHeartbeatObservation:
+				n.unreachable[seen.PeerID] = true
+			case raft.ResumedHeartbeatObservation:
+				delete(n.unreachable, seen.PeerID)
+			}
+			n.mu.Unlock()
+		}
+	})
+}

@@ -1,0 +1,186 @@
+// Package cluster runs any state machine on a Raft node: its log, snapshots,
+// transport and membership. It knows nothing of files.
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/raft"
+)
+
+// ErrNotLeader means that the node does not lead, or has stopped leading. An
+// entry that it had taken may still be committed.
+var ErrNotLeader = errors.New("this node is not the leader")
+
+// Machine is a deterministic state machine whose entries give results of type R.
+// Its methods are called one at a time.
+type Machine[R comparable] interface {
+	// Apply fails only for an entry that it cannot read, which stops the node.
+	Apply(entry []byte) (R, error)
+	// Snapshot returns a function that writes the present state. It is called
+	// later, while entries are being applied.
+	Snapshot() func(io.Writer) error
+	Restore(io.Reader) error
+}
+
+// Config describes a node.
+type Config struct {
+	ID    string
+	Dir   string
+	Peers []Peer // the cluster to form on a first start, this node included
+	// ElectionTimeout is how long a silent leader is waited for.
+	ElectionTimeout time.Duration
+	// SnapshotEntries is how many entries lead to a snapshot, and how many are
+	// kept behind it for followers to catch up from.
+	SnapshotEntries uint64
+	Log             *slog.Logger
+}
+
+// Node is a member of a Raft cluster.
+type Node[R comparable] struct {
+	id        string
+	raft      *raft.Raft
+	store     *store
+	streams   *streams
+	transport *raft.NetworkTransport
+	fsm       *fsm[R]
+
+	observer     *raft.Observer
+	observations chan raft.Observation
+	watcher      sync.WaitGroup
+	mu           sync.Mutex
+	unreachable  map[raft.ServerID]bool // as seen while leading
+}
+
+// Open starts a node. It takes part once Handler is served on its address.
+func Open[R comparable](c Config, machine Machine[R]) (_ *Node[R], err error) {
+	self := slices.IndexFunc(c.Peers, func(p Peer) bool { return p.ID == c.ID })
+	if self < 0 {
+		return nil, fmt.Errorf("the peers do not include this node, %q", c.ID)
+	}
+	logger := newRaftLogger(c.Log)
+	n := &Node[R]{id: c.ID, fsm: newFSM(machine), streams: newStreams(c.Peers[self]), unreachable: map[raft.ServerID]bool{}}
+	if n.store, err = openStore(c.Dir, c.ID, logger); err != nil {
+		return nil, err
+	}
+	n.transport = raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+		Stream: n.streams, MaxPool: 3, Timeout: 10 * time.Second, Logger: logger,
+	})
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, n.transport.Close(), n.store.close())
+		}
+	}()
+
+	config := raft.DefaultConfig()
+	config.LocalID, config.Logger = raft.ServerID(c.ID), logger
+	config.HeartbeatTimeout, config.ElectionTimeout, config.LeaderLeaseTimeout = c.ElectionTimeout, c.ElectionTimeout, c.ElectionTimeout
+	config.SnapshotThreshold, config.TrailingLogs, config.SnapshotInterval = c.SnapshotEntries, c.SnapshotEntries, 5*c.ElectionTimeout
+	config.BatchApplyCh = true
+	if err := n.store.bootstrap(config, n.transport, c.Peers); err != nil {
+		return nil, err
+	}
+	if n.raft, err = raft.NewRaft(config, n.fsm, n.store.log, n.store.bolt, n.store.snapshots, n.transport); err != nil {
+		return nil, errors.Join(fmt.Errorf("start Raft: %w", err), n.fsm.failure())
+	}
+	n.observe()
+	return n, nil
+}
+
+// Close stops the node.
+func (n *Node[R]) Close() error {
+	n.streams.closeAll()
+	err := n.raft.Shutdown().Error()
+	n.raft.DeregisterObserver(n.observer)
+	close(n.observations)
+	n.watcher.Wait()
+	return errors.Join(err, n.store.close())
+}
+
+// Handler takes the connections of other nodes, at Route.
+func (n *Node[R]) Handler() http.Handler { return n.streams }
+
+// Apply commits an entry and returns its result.
+func (n *Node[R]) Apply(ctx context.Context, entry []byte) (result R, err error) {
+	future := n.raft.Apply(entry, 0)
+	if err := wait(ctx, future); err != nil {
+		return result, err
+	}
+	applied := future.Response().(outcome[R])
+	return applied.result, applied.err
+}
+
+// Verify checks with a quorum that the node still leads.
+func (n *Node[R]) Verify(ctx context.Context) error { return wait(ctx, n.raft.VerifyLeader()) }
+
+// Run calls lead for each term in which this node leads, once the machine has
+// applied all earlier terms, and ends lead's context with the term. It returns
+// when ctx ends, or with the machine's error if that cannot follow the log.
+func (n *Node[R]) Run(ctx context.Context, lead func(context.Context)) error {
+	endTerm := func() {}
+	defer func() { endTerm() }()
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-n.fsm.failed:
+			return n.fsm.failure()
+		case leading := <-n.raft.LeaderCh():
+			// The channel drops signals, so true may follow true.
+			endTerm()
+			if !leading {
+				continue
+			}
+			n.mu.Lock()
+			clear(n.unreachable)
+			n.mu.Unlock()
+			term, cancel := context.WithCancel(ctx)
+			var leader sync.WaitGroup
+			leader.Go(func() {
+				if wait(term, n.raft.Barrier(0)) == nil {
+					lead(term)
+				}
+			})
+			endTerm = func() {
+				cancel()
+				leader.Wait()
+			}
+		}
+	}
+}
+
+// HandOver passes the lead to another node, if this one has it.
+func (n *Node[R]) HandOver(ctx context.Context) error {
+	if n.raft.State() != raft.Leader || len(n.Members()) < 2 {
+		return nil
+	}
+	return wait(ctx, n.raft.LeadershipTransfer())
+}
+
+// CaughtUp reports whether the node has applied all that it knows to be committed.
+func (n *Node[R]) CaughtUp() bool {
+	committed := n.raft.CommitIndex()
+	return committed > 0 && n.raft.AppliedIndex() >= committed
+}
+
+func wait(ctx context.Context, future raft.Future) error {
+	done := make(chan error, 1)
+	go func() { done <- future.Error() }()
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case err := <-done:
+		if err != nil {
+			return fmt.Errorf("%w: %w", ErrNotLeader, err)
+		}
+		return nil
+	}
+}

@@ -1,0 +1,93 @@
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+	"go.etcd.io/bbolt"
+	bbolterrors "go.etcd.io/bbolt/errors"
+)
+
+// format is the layout of a data directory. Entries and snapshots carry their
+// own versions.
+const format = "1"
+
+var (
+	keyFormat = []byte("chunkline.format")
+	keyNode   = []byte("chunkline.node")
+)
+
+// store is a node's data directory.
+type store struct {
+	bolt      *raftboltdb.BoltStore
+	log       raft.LogStore
+	snapshots raft.SnapshotStore
+}
+
+func openStore(dir, id string, logger hclog.Logger) (*store, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, fmt.Errorf("create the data directory: %w", err)
+	}
+	bolt, err := raftboltdb.New(raftboltdb.Options{
+		Path:        filepath.Join(dir, "raft.db"),
+		BoltOptions: &bbolt.Options{Timeout: 100 * time.Millisecond, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType},
+	})
+	if errors.Is(err, bbolterrors.ErrTimeout) {
+		return nil, fmt.Errorf("the data directory %s is in use by another process", dir)
+	} else if err != nil {
+		return nil, fmt.Errorf("open the Raft log in %s: %w", dir, err)
+	}
+	s := &store{bolt: bolt}
+	if err := s.open(dir, id, logger); err != nil {
+		return nil, errors.Join(fmt.Errorf("data directory %s: %w", dir, err), bolt.Close())
+	}
+	return s, nil
+}
+
+func (s *store) open(dir, id string, logger hclog.Logger) (err error) {
+	if found, err := s.claim(keyFormat, format); err != nil {
+		return err
+	} else if found != format {
+		return fmt.Errorf("it has format %s and this release reads %s: upgrade this node", found, format)
+	}
+	if found, err := s.claim(keyNode, id); err != nil {
+		return err
+	} else if found != id {
+		return fmt.Errorf("it belongs to node %q, not %q", found, id)
+	}
+	if s.log, err = raft.NewLogCache(128, s.bolt); err != nil {
+		return err
+	}
+	s.snapshots, err = raft.NewFileSnapshotStoreWithLogger(dir, 2, logger)
+	return err
+}
+
+// claim returns the value of key, which is set to value if it has none.
+func (s *store) claim(key []byte, value string) (string, error) {
+	found, err := s.bolt.Get(key)
+	if errors.Is(err, raftboltdb.ErrKeyNotFound) {
+		return value, s.bolt.Set(key, []byte(value))
+	}
+	return string(found), err
+}
+
+// bootstrap makes peers the cluster, unless the directory already has one.
+func (s *store) bootstrap(config *raft.Config, transport raft.Transport, peers []Peer) error {
+	var members raft.Configuration
+	for _, p := range peers {
+		members.Servers = append(members.Servers, raft.Server{ID: raft.ServerID(p.ID), Address: raft.ServerAddress(p.Address)})
+	}
+	err := raft.BootstrapCluster(config, s.log, s.bolt, s.snapshots, transport, members)
+	if err != nil && !errors.Is(err, raft.ErrCantBootstrap) {
+		return fmt.Errorf("form the cluster: %w", err)
+	}
+	return nil
+}
+
+func (s *store) close() error { return s.bolt.Close() }

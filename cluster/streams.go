@@ -1,0 +1,163 @@
+package cluster
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/raft"
+)
+
+// Route is where a node's Handler must be served. A Raft connection begins as
+// an HTTP upgrade, so that it shares the port and the guards of all else.
+const Route = "/raft"
+
+const (
+	protocol   = "chunkline-raft"
+	headerNode = "Chunkline-Node"
+)
+
+// streams is Raft's stream layer. It advertises the node's name as given,
+// where the stock one would advertise an IP address.
+type streams struct {
+	self     Peer
+	accepted chan net.Conn
+	closed   chan struct{}
+
+	mu    sync.Mutex
+	conns map[*stream]bool // nil once closed
+}
+
+func newStreams(self Peer) *streams {
+	return &streams{self: self, accepted: make(chan net.Conn), closed: make(chan struct{}), conns: map[*stream]bool{}}
+}
+
+func (s *streams) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.Header.Get("Upgrade") != protocol {
+		http.Error(w, "this route is for other coordinators", http.StatusUpgradeRequired)
+		return
+	}
+	conn, buffered, err := http.NewResponseController(w).Hijack()
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusInternalServerError)
+		return
+	}
+	_, err = io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: "+protocol+"\r\n\r\n")
+	if err != nil || conn.SetDeadline(time.Time{}) != nil {
+		conn.Close()
+		return
+	}
+	if c, err := s.track(conn, buffered.Reader); err == nil {
+		select {
+		case s.accepted <- c:
+		case <-s.closed:
+		}
+	}
+}
+
+func (s *streams) Dial(address raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
+	conn, err := net.DialTimeout("tcp", string(address), timeout)
+	if err != nil {
+		return nil, err
+	}
+	c, err := s.track(conn, bufio.NewReader(conn))
+	if err != nil {
+		return nil, err
+	}
+	if err := s.upgrade(c, string(address), timeout); err != nil {
+		c.Close()
+		return nil, fmt.Errorf("open a Raft connection to %s: %w", address, err)
+	}
+	return c, nil
+}
+
+func (s *streams) upgrade(c *stream, address string, timeout time.Duration) error {
+	request, err := http.NewRequest(http.MethodGet, "http://"+address+Route, nil)
+	if err != nil {
+		return err
+	}
+	request.Header = http.Header{"Connection": {"Upgrade"}, "Upgrade": {protocol}, headerNode: {s.self.ID}}
+	if err := errors.Join(c.SetDeadline(time.Now().Add(timeout)), request.Write(c)); err != nil {
+		return err
+	}
+	response, err := http.ReadResponse(c.reader, request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusSwitchingProtocols {
+		reason, _ := io.ReadAll(io.LimitReader(response.Body, 256))
+		return fmt.Errorf("%s: %q", response.Status, reason)
+	}
+	return c.SetDeadline(time.Time{})
+}
+
+func (s *streams) Accept() (net.Conn, error) {
+	select {
+	case conn := <-s.accepted:
+		return conn, nil
+	case <-s.closed:
+		// Raft's accept loop logs any error until its transport is shut down.
+		return nil, net.ErrClosed
+	}
+}
+
+func (s *streams) Close() error {
+	s.closeAll()
+	close(s.closed)
+	return nil
+}
+
+// closeAll ends every connection and refuses new ones, so that stopping does
+// not wait for a peer that has frozen.
+func (s *streams) closeAll() {
+	s.mu.Lock()
+	conns := slices.Collect(maps.Keys(s.conns))
+	s.conns = nil
+	s.mu.Unlock()
+	for _, c := range conns {
+		c.Close()
+	}
+}
+
+func (s *streams) track(conn net.Conn, reader *bufio.Reader) (*stream, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.conns == nil {
+		conn.Close()
+		return nil, net.ErrClosed
+	}
+	c := &stream{Conn: conn, reader: reader, owner: s}
+	s.conns[c] = true
+	return c, nil
+}
+
+func (s *streams) Addr() net.Addr { return address(s.self.Address) }
+
+type address string
+
+func (address) Network() string  { return "tcp" }
+func (a address) String() string { return string(a) }
+
+// stream reads through the buffer that read the upgrade.
+type stream struct {
+	net.Conn
+	reader *bufio.Reader
+	owner  *streams
+}
+
+func (c *stream) Read(p []byte) (int, error) { return c.reader.Read(p) }
+
+func (c *stream) Close() error {
+	c.owner.mu.Lock()
+	delete(c.owner.conns, c)
+	c.owner.mu.Unlock()
+	return c.Conn.Close()
+}

@@ -1,0 +1,158 @@
+package api
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+)
+
+// callTimeout bounds one call to one node, so that a frozen node is soon left
+// for the next.
+const callTimeout = 5 * time.Second
+
+// Client calls a cluster's coordinators. It keeps to a node for as long as
+// that answers, and is safe for concurrent use.
+type Client struct {
+	urls    []string
+	http    *http.Client
+	current atomic.Int64
+}
+
+// NewClient returns a client for the coordinators at the given URLs.
+func NewClient(urls []string) (*Client, error) {
+	c := &Client{http: &http.Client{Transport: &http.Transport{
+		DialContext: (&net.Dialer{Timeout: 2 * time.Second}).DialContext, MaxIdleConnsPerHost: 8, IdleConnTimeout: time.Minute,
+	}}}
+	for _, text := range urls {
+		text = strings.TrimRight(strings.TrimSpace(text), "/")
+		u, err := url.Parse(text)
+		if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+			return nil, fmt.Errorf("the coordinator %q is not of the form http[s]://HOST:PORT", text)
+		}
+		c.urls = append(c.urls, text)
+	}
+	if len(c.urls) == 0 {
+		return nil, errors.New("no coordinator is named")
+	}
+	return c, nil
+}
+
+// Close drops idle connections.
+func (c *Client) Close() { c.http.CloseIdleConnections() }
+
+// final wraps an error that no other node would answer differently.
+type final struct{ error }
+
+// each calls the nodes in turn, until one answers.
+func (c *Client) each(ctx context.Context, call func(ctx context.Context, node int) error) error {
+	var failure error
+	start := int(c.current.Load())
+	for i := range c.urls {
+		node := (start + i) % len(c.urls)
+		attempt, cancel := context.WithTimeout(ctx, callTimeout)
+		err := call(attempt, node)
+		cancel()
+		if f, ok := errors.AsType[final](err); ok {
+			return f.error
+		}
+		if err == nil || ctx.Err() != nil {
+			return err
+		}
+		c.current.CompareAndSwap(int64(node), int64((node+1)%len(c.urls)))
+		// What a node that is up has to say beats a refused connection.
+		if _, unreachable := errors.AsType[*net.OpError](err); failure == nil || !unreachable {
+			failure = fmt.Errorf("coordinator %s: %w", c.urls[node], err)
+		}
+	}
+	return failure
+}
+
+// Status returns the cluster's status, from a node with a leader if there is one.
+func (c *Client) Status(ctx context.Context) (Status, error) {
+	var status Status
+	err := c.each(ctx, func(ctx context.Context, node int) error {
+		s, err := exchange[Status](ctx, c, node, http.MethodGet, "/v1/status", nil)
+		if err != nil {
+			return err
+		}
+		if status = s; s.Leader == "" {
+			return errors.New("no leader")
+		}
+		return nil
+	})
+	if status.Nodes != nil {
+		return status, nil
+	}
+	return status, err
+}
+
+// Files returns a page of paths.
+func (c *Client) Files(ctx context.Context, q Query) (Page, error) {
+	values := url.Values{"state": {string(q.State)}, "prefix": {q.Prefix}, "source": {q.Source}, "after": {q.After}}
+	if q.Limit > 0 {
+		values.Set("limit", strconv.Itoa(q.Limit))
+	}
+	return call[Page](ctx, c, http.MethodGet, "/v1/files?"+values.Encode(), nil)
+}
+
+// File describes one path. For an unknown one the error is an *Error with status 404.
+func (c *Client) File(ctx context.Context, path string) (File, error) {
+	return call[File](ctx, c, http.MethodGet, "/v1/files/"+url.PathEscape(path), nil)
+}
+
+// Replay begins the replay of one page of paths.
+func (c *Client) Replay(ctx context.Context, r ReplayRequest) (ReplayPage, error) {
+	body, err := json.Marshal(r)
+	if err != nil {
+		return ReplayPage{}, err
+	}
+	return call[ReplayPage](ctx, c, http.MethodPost, "/v1/replay", body)
+}
+
+type answer interface {
+	Status | Page | File | ReplayPage
+}
+
+func call[T answer](ctx context.Context, c *Client, method, route string, body []byte) (result T, err error) {
+	err = c.each(ctx, func(ctx context.Context, node int) (err error) {
+		result, err = exchange[T](ctx, c, node, method, route, body)
+		return err
+	})
+	return result, err
+}
+
+func exchange[T answer](ctx context.Context, c *Client, node int, method, route string, body []byte) (result T, err error) {
+	request, err := http.NewRequestWithContext(ctx, method, c.urls[node]+route, bytes.NewReader(body))
+	if err != nil {
+		return result, err
+	}
+	if body != nil {
+		request.Header.Set("Content-Type", "application/json")
+	}
+	response, err := c.http.Do(request)
+	if err != nil {
+		return result, errors.Unwrap(err) // the URL is named by the caller
+	}
+	defer response.Body.Close()
+	if response.StatusCode == http.StatusOK {
+		return result, json.NewDecoder(response.Body).Decode(&result)
+	}
+	refusal := &Error{Status: response.StatusCode}
+	if json.NewDecoder(io.LimitReader(response.Body, 64<<10)).Decode(refusal) != nil || refusal.Message == "" {
+		return result, fmt.Errorf("unexpected answer: %s", response.Status)
+	}
+	if response.StatusCode < http.StatusInternalServerError {
+		return result, final{refusal}
+	}
+	return result, refusal
+}

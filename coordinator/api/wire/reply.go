@@ -1,0 +1,27 @@
+package wire
+
+import (
+	"errors"
+	"fmt"
+)
+
+// ErrNewEpoch means that the ledger is not the one that the worker joined.
+var ErrNewEpoch = errors.New("the ledger has a new epoch")
+
+// Refusal is an op that the coordinator will not apply, however often it is sent.
+type Refusal struct{ Reason string }
+
+func (r *Refusal) Error() string { return "the coordinator refuses: " + r.Reason }
+
+// Result returns the result of the submission's ith op.
+func (r *Reply) Result(s *Submission, i int) (*Result, error) {
+	switch {
+	case s.Epoch != "" && r.Epoch != s.Epoch:
+		return nil, ErrNewEpoch
+	case len(r.Results) != len(s.Ops):
+		return nil, fmt.Errorf("the coordinator gave %d results for %d ops", len(r.Results), len(s.Ops))
+	case r.Results[i].Refusal != "":
+		return nil, &Refusal{r.Results[i].Refusal}
+	}
+	return r.Results[i], nil
+}

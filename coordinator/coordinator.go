@@ -1,0 +1,100 @@
+// Package coordinator serves the ledger from a Raft node: it turns workers'
+// calls and the passing of time into commands, and answers the HTTP API.
+package coordinator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"chunkline/cluster"
+	"chunkline/coordinator/api/wire"
+)
+
+// MinLease is the shortest lease. A write's signature must expire within the
+// lease, and S3 dates signatures in whole seconds.
+const MinLease = 4 * time.Second
+
+// Config describes a coordinator.
+type Config struct {
+	Node     cluster.Config
+	Settings Settings
+	Log      *slog.Logger
+}
+
+// Settings are the ledger's limits. Those of the node that leads apply.
+type Settings struct {
+	Lease         time.Duration
+	ExpireAfter   time.Duration // for a generation without progress
+	ForgetAfter   time.Duration // for a finished path
+	MaxClockAhead time.Duration // of a sender's clock
+	MaxUnfinished int64         // generations
+	MaxPaths      int64         // finished paths
+}
+
+func (s Settings) wire() *wire.Settings {
+	return &wire.Settings{
+		Lease: int64(s.Lease), ExpireAfter: int64(s.ExpireAfter), ForgetAfter: int64(s.ForgetAfter),
+		MaxClockAhead: int64(s.MaxClockAhead), MaxUnfinished: s.MaxUnfinished, MaxPaths: s.MaxPaths,
+	}
+}
+
+type coordinator struct {
+	Config
+	node    *cluster.Node[*wire.Reply]
+	replica *replica
+	peers   *http.Transport // to the leader
+}
+
+// Run serves on listener until ctx ends, and then hands the lead over.
+func Run(ctx context.Context, config Config, listener net.Listener) (err error) {
+	defer listener.Close()
+	config.Node.Log = config.Log
+	c := &coordinator{Config: config, replica: newReplica(), peers: &http.Transport{
+		DialContext: (&net.Dialer{Timeout: 2 * time.Second}).DialContext, MaxIdleConnsPerHost: 64, IdleConnTimeout: time.Minute,
+	}}
+	defer c.peers.CloseIdleConnections()
+	if c.node, err = cluster.Open(config.Node, c.replica); err != nil {
+		return err
+	}
+	server := &http.Server{
+		Handler: c.routes(), ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, WriteTimeout: time.Minute,
+		IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10, ErrorLog: c.httpLog(),
+	}
+	c.Log.Info("coordinator started", "id", c.Node.ID, "listen", listener.Addr().String())
+
+	running, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
+	group, running := errgroup.WithContext(running)
+	group.Go(func() error { return c.node.Run(running, c.lead) })
+	group.Go(func() error {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			return fmt.Errorf("serve HTTP: %w", err)
+		}
+		return nil
+	})
+	group.Go(func() error {
+		select {
+		case <-ctx.Done():
+			c.handOver(running)
+		case <-running.Done():
+		}
+		stop()
+		return server.Close()
+	})
+	return errors.Join(group.Wait(), c.node.Close())
+}
+
+func (c *coordinator) handOver(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, 3*c.Node.ElectionTimeout)
+	defer cancel()
+	if err := c.node.HandOver(ctx); err != nil {
+		c.Log.Info("stopping without handing the lead over", "reason", err)
+	}
+}

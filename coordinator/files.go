@@ -1,0 +1,120 @@
+package coordinator
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+
+	"chunkline/coordinator/api"
+	"chunkline/coordinator/api/wire"
+	"chunkline/coordinator/ledger"
+)
+
+const (
+	defaultLimit = 100
+	maxLimit     = 1000
+)
+
+func (c *coordinator) files(w http.ResponseWriter, r *http.Request) {
+	q, err := parseQuery(r.URL.RawQuery)
+	if err != nil {
+		refuse(w, http.StatusBadRequest, err)
+		return
+	}
+	var page api.Page
+	if c.read(w, r, func(l *ledger.Ledger) { page = l.Files(q) }) {
+		respond(w, http.StatusOK, page)
+	}
+}
+
+func parseQuery(raw string) (api.Query, error) {
+	values, err := url.ParseQuery(raw)
+	if err != nil {
+		return api.Query{}, err
+	}
+	q := api.Query{
+		State: api.State(values.Get("state")), Prefix: values.Get("prefix"), Source: values.Get("source"),
+		After: values.Get("after"), Limit: defaultLimit,
+	}
+	if !slices.Contains([]api.State{"", api.Receiving, api.Merging, api.Published, api.Superseded, api.Failed}, q.State) {
+		return q, fmt.Errorf("state %q is not receiving, merging, published, superseded or failed", q.State)
+	}
+	if text := values.Get("limit"); text != "" {
+		if q.Limit, err = strconv.Atoi(text); err != nil || q.Limit < 1 {
+			return q, fmt.Errorf("limit %q is not a positive number", text)
+		}
+	}
+	q.Limit = min(q.Limit, maxLimit)
+	return q, nil
+}
+
+func (c *coordinator) file(w http.ResponseWriter, r *http.Request) {
+	path := r.PathValue("path")
+	var file api.File
+	var known bool
+	switch {
+	case !c.read(w, r, func(l *ledger.Ledger) { file, known = l.File(path) }):
+	case known:
+		respond(w, http.StatusOK, file)
+	default:
+		refuse(w, http.StatusNotFound, fmt.Errorf("the ledger does not know the path %q", path))
+	}
+}
+
+// read runs f on the ledger if it is known to be current, or else refuses the request.
+func (c *coordinator) read(w http.ResponseWriter, r *http.Request, f func(*ledger.Ledger)) bool {
+	if _, err := c.verified(r.Context()); err != nil {
+		refuseUnavailable(w, r, err)
+		return false
+	}
+	c.replica.with(f)
+	return true
+}
+
+func (c *coordinator) replay(w http.ResponseWriter, r *http.Request) {
+	var request api.ReplayRequest
+	decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxJSON))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&request); err != nil {
+		refuse(w, http.StatusBadRequest, fmt.Errorf("read the request: %w", err))
+		return
+	}
+	if request.Path != "" && (request.Prefix != "" || request.Failed) {
+		refuse(w, http.StatusBadRequest, errors.New("path does not go with prefix or failed"))
+		return
+	}
+	result, ok := c.order(w, r, &wire.Op{Kind: &wire.Op_Replay{Replay: &wire.Replay{
+		Path: request.Path, Prefix: request.Prefix, FailedOnly: request.Failed, After: request.After,
+	}}})
+	if !ok {
+		return
+	}
+	page := api.ReplayPage{Paths: []api.Replayed{}, Next: result.Replayed.Next}
+	for _, p := range result.Replayed.Paths {
+		page.Paths = append(page.Paths, api.Replayed{Path: p.Path, Refusal: p.Refusal})
+	}
+	respond(w, http.StatusOK, page)
+}
+
+// order commits an operator's op, or else refuses the request.
+func (c *coordinator) order(w http.ResponseWriter, r *http.Request, op *wire.Op) (*wire.Result, bool) {
+	t := c.replica.leading()
+	if t == nil {
+		refuseUnavailable(w, r, errNoLeader)
+		return nil, false
+	}
+	reply, err := c.commit(r.Context(), t, &wire.Submission{Ops: []*wire.Op{op}})
+	if err != nil {
+		refuseUnavailable(w, r, err)
+		return nil, false
+	}
+	result := reply.Results[0]
+	if result.Refusal != "" {
+		refuse(w, http.StatusConflict, errors.New(result.Refusal))
+	}
+	return result, result.Refusal == ""
+}

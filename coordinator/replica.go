@@ -1,0 +1,58 @@
+package coordinator
+
+import (
+	"io"
+	"sync"
+
+	"chunkline/coordinator/api/wire"
+	"chunkline/coordinator/ledger"
+)
+
+// replica is this node's copy of the ledger, as Raft's state machine.
+type replica struct {
+	mu     sync.Mutex
+	ledger *ledger.Ledger
+	// changed is closed, and replaced, whenever the ledger changes.
+	changed chan struct{}
+	// term is set while this node leads.
+	term *term
+}
+
+func newReplica() *replica {
+	return &replica{ledger: ledger.New(), changed: make(chan struct{})}
+}
+
+func (r *replica) Apply(entry []byte) (*wire.Reply, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	close(r.changed)
+	r.changed = make(chan struct{})
+	return r.ledger.Apply(entry)
+}
+
+func (r *replica) Snapshot() func(io.Writer) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.ledger.Snapshot().Write
+}
+
+func (r *replica) Restore(snapshot io.Reader) error {
+	restored, err := ledger.Restore(snapshot)
+	if err != nil {
+		return err
+	}
+	r.with(func(*ledger.Ledger) { r.ledger = restored })
+	return nil
+}
+
+// with runs f while nothing else touches the ledger or the leader's memory.
+func (r *replica) with(f func(*ledger.Ledger)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	f(r.ledger)
+}
+
+func (r *replica) leading() (t *term) {
+	r.with(func(*ledger.Ledger) { t = r.term })
+	return t
+}

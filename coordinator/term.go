@@ -1,0 +1,67 @@
+package coordinator
+
+import (
+	"context"
+	"crypto/rand"
+	"strings"
+	"time"
+
+	"chunkline/coordinator/api/wire"
+	"chunkline/coordinator/ledger"
+)
+
+const tickInterval = 100 * time.Millisecond
+
+// term is one spell of this node as the leader.
+type term struct {
+	leader *ledger.Leader // used under the replica's lock
+	done   <-chan struct{}
+}
+
+// lead opens a term, and keeps its time until it ends.
+func (c *coordinator) lead(ctx context.Context) {
+	t := &term{done: ctx.Done()}
+	c.replica.with(func(l *ledger.Ledger) { t.leader = ledger.NewLeader(l, time.Now()) })
+	ticker := time.NewTicker(tickInterval)
+	defer ticker.Stop()
+	tick := func() bool {
+		select {
+		case <-ctx.Done():
+			return false
+		case <-ticker.C:
+			return true
+		}
+	}
+
+	configure := &wire.Configure{Settings: c.Settings.wire(), Seed: strings.ToLower(rand.Text()[:12])}
+	for {
+		if _, err := c.commit(ctx, t, &wire.Submission{Ops: []*wire.Op{{Kind: &wire.Op_Configure{Configure: configure}}}}); err == nil {
+			break
+		}
+		if !tick() {
+			return
+		}
+	}
+	c.replica.with(func(*ledger.Ledger) { c.replica.term = t })
+	c.Log.Info("leading")
+	defer c.Log.Info("no longer leading")
+	defer c.replica.with(func(*ledger.Ledger) { c.replica.term = nil })
+
+	for tick() {
+		var due *wire.Submission
+		c.replica.with(func(l *ledger.Ledger) { due = t.leader.Tick(l, time.Now()) })
+		if due == nil {
+			continue
+		}
+		// After a failure the next tick finds the same things due.
+		if _, err := c.commit(ctx, t, due); err == nil && len(due.Ops) > 0 {
+			c.Log.Warn("leases lapsed; their tasks go to other workers", "count", len(due.Ops))
+		}
+	}
+}
+
+func (c *coordinator) commit(ctx context.Context, t *term, s *wire.Submission) (*wire.Reply, error) {
+	var stamp ledger.Stamp
+	c.replica.with(func(*ledger.Ledger) { stamp = t.leader.Stamp(time.Now()) })
+	return c.node.Apply(ctx, stamp.Entry(s))
+}

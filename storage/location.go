@@ -1,0 +1,49 @@
+package storage
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/minio/minio-go/v7/pkg/s3utils"
+
+	"chunkline/source/chunk"
+)
+
+// Location is a bucket, or a folder in one.
+type Location struct {
+	Bucket string
+	Prefix string // empty, or ending in a slash
+}
+
+// ParseLocation reads s3://BUCKET[/PREFIX]. The prefix is taken as written,
+// with no percent-decoding.
+func ParseLocation(text string) (Location, error) {
+	rest, ok := strings.CutPrefix(text, "s3://")
+	if !ok {
+		return Location{}, fmt.Errorf("%q is not of the form s3://BUCKET[/PREFIX]", text)
+	}
+	bucket, prefix, _ := strings.Cut(strings.TrimRight(rest, "/"), "/")
+	if err := s3utils.CheckValidBucketName(bucket); err != nil {
+		return Location{}, fmt.Errorf("%q: %w", text, err)
+	}
+	if prefix == "" {
+		return Location{Bucket: bucket}, nil
+	}
+	// Below a first segment, so that the reserved name is allowed.
+	if err := chunk.CheckPath("_/" + prefix); err != nil {
+		return Location{}, fmt.Errorf("%q: the prefix %w", text, err)
+	}
+	return Location{Bucket: bucket, Prefix: prefix + "/"}, nil
+}
+
+// Folder returns the location of a folder within l.
+func (l Location) Folder(name string) Location {
+	return Location{Bucket: l.Bucket, Prefix: l.Prefix + name + "/"}
+}
+
+// Contains reports whether other is l or lies within it.
+func (l Location) Contains(other Location) bool {
+	return l.Bucket == other.Bucket && strings.HasPrefix(other.Prefix, l.Prefix)
+}
+
+func (l Location) String() string { return strings.TrimSuffix("s3://"+l.Bucket+"/"+l.Prefix, "/") }

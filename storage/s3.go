@@ -1,0 +1,98 @@
+package storage
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"encoding/binary"
+	"fmt"
+	"net/url"
+	"strings"
+
+	"github.com/minio/minio-go/v7"
+	"github.com/minio/minio-go/v7/pkg/credentials"
+)
+
+const headerCRC = "X-Amz-Checksum-Crc64nvme"
+
+// S3Config says how to reach an S3-compatible store.
+type S3Config struct {
+	Endpoint    string // a URL; empty for AWS
+	Region      string // if empty, AWS is asked, and other stores get us-east-1
+	Credentials *credentials.Credentials
+}
+
+// S3 is a connection to an S3-compatible store.
+type S3 struct {
+	core        *minio.Core
+	credentials *credentials.Credentials
+	transport   *transport
+}
+
+// NewS3 checks the settings. It makes no request.
+func NewS3(c S3Config) (*S3, error) {
+	endpoint, err := url.Parse(cmp.Or(c.Endpoint, "https://s3.amazonaws.com"))
+	if err != nil || endpoint.Host == "" || strings.Trim(endpoint.Path, "/") != "" || endpoint.User != nil ||
+		endpoint.Scheme != "http" && endpoint.Scheme != "https" {
+		return nil, fmt.Errorf("the S3 endpoint is not of the form http[s]://HOST[:PORT]")
+	}
+	if c.Region == "" && !strings.HasSuffix(endpoint.Hostname(), ".amazonaws.com") {
+		c.Region = "us-east-1"
+	}
+	s := &S3{credentials: c.Credentials, transport: newTransport()}
+	s.core, err = minio.NewCore(endpoint.Host, &minio.Options{
+		Creds: c.Credentials, Secure: endpoint.Scheme == "https", Region: c.Region,
+		Transport: s.transport, MaxRetries: 1,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("S3 endpoint %s: %w", endpoint.Host, err)
+	}
+	return s, nil
+}
+
+// Close drops idle connections.
+func (s *S3) Close() { s.transport.base.CloseIdleConnections() }
+
+// Staging returns the staging area at a location.
+func (s *S3) Staging(at Location) Staging { return s3Staging{s3Folder{s, at}} }
+
+// Destination returns the destination at a location.
+func (s *S3) Destination(at Location) Destination { return s3Destination{s3Folder{s, at}} }
+
+type s3Folder struct {
+	*S3
+	Location
+}
+
+// Probe lists rather than asks for the bucket's head: the answer has a body to
+// explain a refusal, and a policy that is limited to the prefix allows it.
+func (f s3Folder) Probe(ctx context.Context) error {
+	_, err := f.list(ctx, f.Prefix+".probe/", "", 1)
+	return classify("reach "+f.String(), err)
+}
+
+func (f s3Folder) list(ctx context.Context, prefix, after string, limit int) ([]string, error) {
+	options := minio.ListObjectsOptions{Prefix: prefix, StartAfter: after, MaxKeys: limit, Recursive: true}
+	var keys []string
+	for object := range f.core.ListObjectsIter(ctx, f.Bucket, options) {
+		if object.Err != nil {
+			return nil, object.Err
+		}
+		if keys = append(keys, object.Key); len(keys) == limit {
+			break
+		}
+	}
+	return keys, ctx.Err()
+}
+
+func encodeCRC(crc uint64) string {
+	return base64.StdEncoding.EncodeToString(binary.BigEndian.AppendUint64(nil, crc))
+}
+
+func decodeCRC(text string) *uint64 {
+	raw, err := base64.StdEncoding.DecodeString(text)
+	if err != nil || len(raw) != 8 {
+		return nil
+	}
+	return new(binary.BigEndian.Uint64(raw))
+}

@@ -1,0 +1,84 @@
+package storage
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+
+	"github.com/minio/minio-go/v7"
+)
+
+var kindsByCode = map[string]Kind{
+	"NoSuchKey":                  Missing,
+	"InvalidRange":               Missing,
+	"PreconditionFailed":         Changed,
+	"ConditionalRequestConflict": Changed,
+	"NoSuchUpload":               NoUpload,
+	"InvalidPart":                BadPart,
+
+	// These are about the connection, the account or the bucket. They would
+	// hit every path alike, so they pause the work and fail no file.
+	"NoSuchBucket":                      Unavailable,
+	"InvalidAccessKeyId":                Unavailable,
+	"SignatureDoesNotMatch":             Unavailable,
+	"AuthorizationHeaderMalformed":      Unavailable,
+	"AuthorizationQueryParametersError": Unavailable,
+	"ExpiredToken":                      Unavailable,
+	"InvalidToken":                      Unavailable,
+	"InvalidTokenId":                    Unavailable,
+	"TokenRefreshRequired":              Unavailable,
+	"AllAccessDisabled":                 Unavailable,
+	"AccountProblem":                    Unavailable,
+	"QuotaExceeded":                     Unavailable,
+	"XMinioAdminBucketQuotaExceeded":    Unavailable,
+	"XMinioStorageFull":                 Unavailable,
+	"RequestTimeTooSkewed":              Unavailable,
+	"RequestTimeout":                    Unavailable,
+	"OperationAborted":                  Unavailable,
+	"SlowDown":                          Unavailable,
+	"SlowDownRead":                      Unavailable,
+	"SlowDownWrite":                     Unavailable,
+	"ServiceUnavailable":                Unavailable,
+
+	// The request was damaged on its way.
+	"BadDigest":                   Unavailable,
+	"IncompleteBody":              Unavailable,
+	"MalformedXML":                Unavailable,
+	"XAmzContentChecksumMismatch": Unavailable,
+	"XAmzContentSHA256Mismatch":   Unavailable,
+}
+
+// classify turns an error of the client into an *Error.
+func classify(op string, err error) error {
+	if err == nil {
+		return nil
+	}
+	e := &Error{Op: op, Err: err}
+	if answer, ok := errors.AsType[minio.ErrorResponse](err); ok {
+		e.Kind, e.Err = kindOfAnswer(answer), fmt.Errorf("%s: %w", answer.Code, answer)
+	} else if failure, ok := errors.AsType[*url.Error](err); ok {
+		e.Err = failure.Err // without the URL, which may be signed
+	}
+	if dial, ok := errors.AsType[*net.OpError](err); ok && dial.Op == "dial" {
+		e.Kind = Unavailable
+	}
+	return e
+}
+
+func kindOfAnswer(answer minio.ErrorResponse) Kind {
+	if kind, ok := kindsByCode[answer.Code]; ok {
+		return kind
+	}
+	switch status := answer.StatusCode; {
+	case status == http.StatusPreconditionFailed:
+		return Changed
+	case status == http.StatusRequestTimeout, status == http.StatusTooManyRequests, status/100 == 3:
+		return Unavailable
+	case status/100 == 4:
+		return Refused
+	}
+	// A 5xx may come from a gateway that has passed the request on.
+	return Unknown
+}

@@ -1,0 +1,89 @@
+package storage
+
+import (
+	"context"
+	"encoding/base64"
+	"fmt"
+	"mime"
+	"net/http"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/minio/minio-go/v7"
+
+	"chunkline/source/chunk"
+)
+
+// An object names its generation in metadata, so that what is at a path can be
+// decided with no help from the ledger.
+const (
+	headerMeta    = "X-Amz-Meta-"
+	headerFormat  = headerMeta + "Chunkline"
+	headerCreated = headerMeta + "Chunkline-Created"
+	headerID      = headerMeta + "Chunkline-Id"
+	objectFormat  = "1"
+)
+
+type s3Destination struct{ s3Folder }
+
+func (d s3Destination) Look(ctx context.Context, path string) (*Object, error) {
+	info, err := d.core.StatObject(ctx, d.Bucket, d.Prefix+path, minio.StatObjectOptions{Checksum: true})
+	if err = classify("look at the object", err); err != nil {
+		if KindOf(err) == Missing {
+			return nil, nil
+		}
+		if KindOf(err) == Refused {
+			err = d.explain(ctx, path)
+		}
+		return nil, err
+	}
+	object := &Object{Size: info.Size, ETag: info.ETag, CRC: decodeCRC(info.ChecksumCRC64NVME)}
+	created, err := time.Parse(time.RFC3339Nano, info.Metadata.Get(headerCreated))
+	if id := info.Metadata.Get(headerID); err == nil && id != "" {
+		object.Generation = &chunk.Generation{Path: path, Created: created, ID: id}
+	}
+	return object, nil
+}
+
+// explain asks again with a GET. The answer to a HEAD has no body, so it cannot
+// tell a forbidden path from expired credentials.
+func (d s3Destination) explain(ctx context.Context, path string) error {
+	body, _, _, err := d.core.GetObject(ctx, d.Bucket, d.Prefix+path, minio.GetObjectOptions{})
+	if err == nil {
+		body.Close()
+	} else if err = classify("look at the object", err); KindOf(err) != Missing {
+		return err
+	}
+	return &Error{Op: "look at the object", Kind: Unavailable, Err: fmt.Errorf("the store refused a HEAD but not a GET")}
+}
+
+// headers returns what an object is created with.
+func (f File) headers() http.Header {
+	h := http.Header{"Content-Type": {"application/octet-stream"}}
+	if contentType := mime.TypeByExtension(path.Ext(f.Path)); contentType != "" {
+		h.Set("Content-Type", contentType)
+	}
+	if t := f.ModTime; t.Unix() > 0 {
+		h.Set(headerMeta+"Mtime", fmt.Sprintf("%d.%09d", t.Unix(), t.Nanosecond())) // as rclone keeps it
+	}
+	for name, value := range f.Meta {
+		h.Set(headerMeta+name, headerValue(value))
+	}
+	// Last, so that a user's metadata cannot pose as another generation.
+	h.Set(headerFormat, objectFormat)
+	h.Set(headerCreated, f.Created.UTC().Format(time.RFC3339Nano))
+	h.Set(headerID, f.ID)
+	return h
+}
+
+// headerValue returns value as it is if HTTP and request signing leave it
+// alone, and otherwise as an RFC 2047 word, which is how S3 shows such values.
+func headerValue(value string) string {
+	plain := !strings.ContainsFunc(value, func(r rune) bool { return r < ' ' || r > '~' }) &&
+		strings.Join(strings.Fields(value), " ") == value && value != "" && !strings.Contains(value, "=?")
+	if plain {
+		return value
+	}
+	return "=?UTF-8?B?" + base64.StdEncoding.EncodeToString([]byte(value)) + "?="
+}

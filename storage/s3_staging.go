@@ -1,0 +1,59 @@
+package storage
+
+import (
+	"context"
+	"io"
+	"strings"
+
+	"github.com/minio/minio-go/v7"
+)
+
+type s3Staging struct{ s3Folder }
+
+func (s s3Staging) Put(ctx context.Context, name string, content Content) error {
+	body := lend(content)
+	defer body.takeBack()
+	_, err := s.core.PutObject(ctx, s.Bucket, s.Prefix+name, body, content.Size, "", "", minio.PutObjectOptions{
+		DisableContentSha256: true,
+		UserMetadata:         map[string]string{headerCRC: encodeCRC(content.CRC)},
+	})
+	return classify("write segment", err)
+}
+
+func (s s3Staging) Read(ctx context.Context, name string, offset, size int64) (io.ReadCloser, error) {
+	var options minio.GetObjectOptions
+	if err := options.SetRange(offset, offset+size-1); err != nil {
+		return nil, classify("read segment", err)
+	}
+	body, _, _, err := s.core.GetObject(ctx, s.Bucket, s.Prefix+name, options)
+	return body, classify("read segment", err)
+}
+
+func (s s3Staging) Remove(ctx context.Context, names []string) error {
+	objects := make(chan minio.ObjectInfo, len(names))
+	for _, name := range names {
+		objects <- minio.ObjectInfo{Key: s.Prefix + name}
+	}
+	close(objects)
+	var failure error
+	for result := range s.core.RemoveObjects(ctx, s.Bucket, objects, minio.RemoveObjectsOptions{}) {
+		if err := classify("remove segments", result.Err); KindOf(err) != Missing && failure == nil {
+			failure = err
+		}
+	}
+	if failure != nil {
+		return failure
+	}
+	return classify("remove segments", ctx.Err())
+}
+
+func (s s3Staging) List(ctx context.Context, after string, limit int) ([]string, error) {
+	if after != "" {
+		after = s.Prefix + after
+	}
+	names, err := s.list(ctx, s.Prefix, after, limit)
+	for i, key := range names {
+		names[i] = strings.TrimPrefix(key, s.Prefix)
+	}
+	return names, classify("list segments", err)
+}

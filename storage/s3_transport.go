@@ -1,0 +1,120 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// A request has no deadline, as a part may be gigabytes on a slow link. It
+// fails when no byte has moved for this long.
+const (
+	stallLimit         = time.Minute
+	completeStallLimit = 15 * time.Minute // some stores copy the parts, in silence
+)
+
+var errStalled = errors.New("the store stopped answering")
+
+// transport ends stalled requests, and reads the store's clock off its answers.
+type transport struct {
+	base    *http.Transport
+	reading atomic.Pointer[clockReading]
+}
+
+type clockReading struct {
+	store time.Time // rounded down to a second
+	local time.Time // no earlier than the store's reading was taken
+}
+
+func newTransport() *transport {
+	return &transport{base: &http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
+		TLSHandshakeTimeout: 10 * time.Second,
+		MaxIdleConnsPerHost: 256,
+		IdleConnTimeout:     15 * time.Second, // shorter than the stores' own
+		DisableCompression:  true,
+	}}
+}
+
+// storeTime returns a time that the store's clock has already reached.
+func (t *transport) storeTime() (time.Time, bool) {
+	r := t.reading.Load()
+	if r == nil || time.Since(r.local) > time.Minute {
+		return time.Time{}, false
+	}
+	return r.store.Add(time.Since(r.local)), true
+}
+
+func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
+	limit := stallLimit
+	if request.Method == http.MethodPost && request.URL.Query().Has("uploadId") {
+		limit = completeStallLimit
+	}
+	ctx, cancel := context.WithCancelCause(request.Context())
+	timer := time.AfterFunc(limit, func() { cancel(errStalled) })
+	moved := func() { timer.Reset(limit) }
+	done := func() {
+		timer.Stop()
+		cancel(nil)
+	}
+
+	request = request.WithContext(ctx)
+	if request.Body != nil && request.Body != http.NoBody {
+		request.Body = &watchedBody{ReadCloser: request.Body, moved: moved, closed: func() {}}
+	}
+	response, err := t.base.RoundTrip(request)
+	if err != nil {
+		done()
+		return nil, err
+	}
+	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
+		t.reading.Store(&clockReading{store: date, local: time.Now()})
+	}
+	response.Body = &watchedBody{ReadCloser: response.Body, moved: moved, closed: done}
+	return response, nil
+}
+
+type watchedBody struct {
+	io.ReadCloser
+	moved, closed func()
+}
+
+func (b *watchedBody) Read(p []byte) (int, error) {
+	defer b.moved()
+	return b.ReadCloser.Read(p)
+}
+
+func (b *watchedBody) Close() error {
+	defer b.closed()
+	return b.ReadCloser.Close()
+}
+
+// loan lends a reader to net/http, which may go on reading a request's body
+// after the call has returned.
+type loan struct {
+	mu     sync.Mutex
+	reader io.Reader // nil once it is taken back
+}
+
+func lend(r io.Reader) *loan { return &loan{reader: r} }
+
+func (l *loan) Read(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.reader == nil {
+		return 0, io.ErrClosedPipe
+	}
+	return l.reader.Read(p)
+}
+
+func (l *loan) takeBack() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.reader = nil
+}

@@ -1,0 +1,102 @@
+// Package storage is where chunks are staged and files are published. It knows
+// nothing of Kafka or Raft, and never retries: that is for its caller to decide.
+package storage
+
+import (
+	"context"
+	"io"
+	"time"
+
+	"chunkline/source/chunk"
+)
+
+// Content is bytes whose length and CRC-64/NVME are known beforehand, so that
+// the store can check them. The reader is not used after the call returns.
+type Content struct {
+	io.Reader
+	Size int64
+	CRC  uint64
+}
+
+// Staging holds segments, by name.
+type Staging interface {
+	Put(ctx context.Context, name string, content Content) error
+	// Read fails with Missing if the segment is absent or ends before offset.
+	// It may yield fewer than size bytes.
+	Read(ctx context.Context, name string, offset, size int64) (io.ReadCloser, error)
+	// Remove succeeds for segments that are absent.
+	Remove(ctx context.Context, names []string) error
+	// List returns up to limit names after the given one, in order.
+	List(ctx context.Context, after string, limit int) ([]string, error)
+	// Probe checks that the store answers and knows the bucket.
+	Probe(ctx context.Context) error
+}
+
+// Destination holds published files, by path.
+type Destination interface {
+	// Look returns what is at path, or nil.
+	Look(ctx context.Context, path string) (*Object, error)
+
+	// Prepare readies a single write. The store refuses it, with Changed, unless
+	// the path still holds w.Replace, and with Unavailable once w.Within has
+	// passed, counted from before Prepare returns.
+	Prepare(ctx context.Context, w Write) (Put, error)
+
+	CreateUpload(ctx context.Context, file File) (id string, err error)
+	// PutPart returns the part's ETag. It fails with NoUpload.
+	PutPart(ctx context.Context, upload Upload, number int32, content Content) (string, error)
+	// Parts lists what the upload holds. It fails with NoUpload.
+	Parts(ctx context.Context, upload Upload) ([]Part, error)
+	// Complete fails with NoUpload or BadPart. Neither success nor NoUpload
+	// says what is now at the path.
+	Complete(ctx context.Context, upload Upload, parts []Part, crc uint64) error
+	// Abort succeeds for an upload that is gone.
+	Abort(ctx context.Context, upload Upload) error
+	// Uploads lists the open uploads on a path. With "" it lists those on any
+	// path, as far as the store is able to.
+	Uploads(ctx context.Context, path string) ([]Upload, error)
+
+	// Probe checks that the store answers and knows the bucket.
+	Probe(ctx context.Context) error
+}
+
+// File is what an object says about itself. It is fixed before its first byte
+// is written.
+type File struct {
+	chunk.Generation
+	ModTime time.Time // zero if unknown
+	Meta    chunk.Metadata
+}
+
+// Object is what a look found.
+type Object struct {
+	Generation *chunk.Generation // nil if someone else wrote the object
+	Size       int64
+	CRC        *uint64 // nil if the store does not tell
+	ETag       string
+}
+
+// Write describes a file written in one request.
+type Write struct {
+	File
+	Size    int64
+	CRC     uint64
+	Replace *Object // nil if nothing may be at the path
+	Within  time.Duration
+}
+
+// Put carries out a prepared write, once.
+type Put func(ctx context.Context, body io.Reader) error
+
+// Upload names a multipart upload.
+type Upload struct {
+	Path string
+	ID   string
+}
+
+// Part is a part of an upload.
+type Part struct {
+	Number int32
+	ETag   string
+	CRC    *uint64 // nil if the store does not tell
+}
