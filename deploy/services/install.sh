@@ -59,8 +59,7 @@ install_kafka() {
   cmp -s "$here/pom.xml" "$cache/kafka/pom.xml" && return
   local mvn=mvn fresh=$cache/kafka.new
   if ! has mvn; then
-    conda_install maven "$maven" "$openjdk"
-    export JAVA_HOME=$cache/maven/lib/jvm
+    conda_install maven "$maven" "$openjdk" # it still runs on the Java of PATH, with the certificates that one trusts
     mvn=$cache/maven/bin/mvn
   fi
   say "installing Apache Kafka into $cache/kafka"
