@@ -12,6 +12,18 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 )
 
+// TestMain keeps the developer's own settings away from the commands under test.
+func TestMain(m *testing.M) {
+	for _, entry := range os.Environ() {
+		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "CHUNKLINE_") {
+			if err := os.Unsetenv(name); err != nil {
+				panic(err)
+			}
+		}
+	}
+	m.Run()
+}
+
 // sandbox points the commands at a broker and at directories of the test's own.
 func sandbox(t *testing.T) *kfake.Cluster {
 	kafka, err := kfake.NewCluster(kfake.NumBrokers(2))
