@@ -17,9 +17,9 @@ import (
 	"chunkline/coordinator/api/wire"
 )
 
-// MinLease is the shortest lease. A write's signature must expire within the
+// minLease is the shortest lease. A write's signature must expire within the
 // lease, and S3 dates signatures in whole seconds.
-const MinLease = 4 * time.Second
+const minLease = 4 * time.Second
 
 // Config describes a coordinator.
 type Config struct {
@@ -36,6 +36,26 @@ type Settings struct {
 	MaxClockAhead time.Duration // of a sender's clock
 	MaxUnfinished int64         // generations
 	MaxPaths      int64         // finished paths
+}
+
+// DefaultSettings returns the limits that suit most pipelines.
+func DefaultSettings() Settings {
+	const day = 24 * time.Hour
+	return Settings{
+		Lease: 15 * time.Second, ExpireAfter: 7 * day, ForgetAfter: 14 * day, MaxClockAhead: time.Hour,
+		MaxUnfinished: 1_000_000, MaxPaths: 2_000_000,
+	}
+}
+
+// Check says why the settings cannot be used, or returns nil.
+func (s Settings) Check() error {
+	switch {
+	case s.Lease < minLease || s.Lease > time.Hour:
+		return fmt.Errorf("the lease must be from %s to 1h", minLease)
+	case min(s.ExpireAfter, s.ForgetAfter, s.MaxClockAhead) <= 0 || min(s.MaxUnfinished, s.MaxPaths) <= 0:
+		return errors.New("the limits on age, clocks and counts must be positive")
+	}
+	return nil
 }
 
 func (s Settings) wire() *wire.Settings {
@@ -55,6 +75,9 @@ type coordinator struct {
 // Run serves on listener until ctx ends, and then hands the lead over.
 func Run(ctx context.Context, config Config, listener net.Listener) (err error) {
 	defer listener.Close()
+	if err := config.Settings.Check(); err != nil {
+		return err
+	}
 	config.Node.Log = config.Log
 	c := &coordinator{Config: config, replica: newReplica(), peers: &http.Transport{
 		DialContext: (&net.Dialer{Timeout: 2 * time.Second}).DialContext, MaxIdleConnsPerHost: 64, IdleConnTimeout: time.Minute,

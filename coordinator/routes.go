@@ -40,7 +40,9 @@ func (c *coordinator) routes() http.Handler {
 	return http.NewCrossOriginProtection().Handler(mux)
 }
 
-func (c *coordinator) httpLog() *log.Logger { return slog.NewLogLogger(c.Log.Handler(), slog.LevelDebug) }
+func (c *coordinator) httpLog() *log.Logger {
+	return slog.NewLogLogger(c.Log.Handler(), slog.LevelDebug)
+}
 
 func (c *coordinator) ready(w http.ResponseWriter, r *http.Request) {
 	leader, known := c.node.Leader()

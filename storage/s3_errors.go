@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 
 	"github.com/minio/minio-go/v7"
 )
@@ -81,4 +82,11 @@ func kindOfAnswer(answer minio.ErrorResponse) Kind {
 	}
 	// A 5xx may come from a gateway that has passed the request on.
 	return Unknown
+}
+
+// Misconfigured reports whether a probe failed for a reason that only other
+// settings can mend.
+func Misconfigured(err error) bool {
+	answer, _ := errors.AsType[minio.ErrorResponse](err)
+	return KindOf(err) == Refused || slices.Contains([]string{"NoSuchBucket", "InvalidAccessKeyId", "SignatureDoesNotMatch"}, answer.Code)
 }

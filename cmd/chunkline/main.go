@@ -19,9 +19,14 @@ import (
 // cli is the command line. Each command has a method
 // Run(context.Context, *slog.Logger) error, which may also ask for the *console.
 type cli struct {
-	Send    sendCmd    `cmd:"" help:"Send files and directories; ends when Kafka has all their chunks."`
-	Watch   watchCmd   `cmd:"" help:"Keep sending what appears or changes in a directory."`
-	Version versionCmd `cmd:"" help:"Print the version."`
+	Send        sendCmd        `cmd:"" help:"Send files and directories; ends when Kafka has all their chunks."`
+	Watch       watchCmd       `cmd:"" help:"Keep sending what appears or changes in a directory."`
+	Worker      workerCmd      `cmd:"" help:"Stage chunks from Kafka and merge them at the destination."`
+	Coordinator coordinatorCmd `cmd:"" help:"Run a node of the coordinator."`
+	Status      statusCmd      `cmd:"" help:"Show the coordinators, the workers and the counts of files."`
+	Files       filesCmd       `cmd:"" help:"List files, or show one in detail."`
+	Replay      replayCmd      `cmd:"" help:"Deliver files again from Kafka, where they are missing, differ or have failed."`
+	Version     versionCmd     `cmd:"" help:"Print the version."`
 
 	logFlags
 	Config string `placeholder:"FILE" help:"YAML file of settings, with the flags' names as keys."`

@@ -85,7 +85,9 @@ func (l *Ledger) finishLease(p *state.Path, op *wire.Finish) {
 	lease := p.Lease
 	p.Lease = nil
 	p.Aborts = slices.DeleteFunc(p.Aborts, func(id string) bool { return slices.Contains(op.Aborted, id) })
-	g := first(p, func(g *state.Generation) bool { return live(g) && lease.Key != nil && g.File.Key.Compare(lease.Key) == 0 })
+	g := first(p, func(g *state.Generation) bool {
+		return live(g) && lease.Key != nil && g.File.Key.Compare(lease.Key) == 0
+	})
 
 	switch outcome := op.Outcome.(type) {
 	case *wire.Finish_Written:

@@ -49,7 +49,9 @@ func (r *Leader) clockAt(now time.Time) int64 { return r.clock + int64(now.Sub(r
 type Stamp struct{ time, clock, idleClock int64 }
 
 // Stamp returns the time for a command.
-func (r *Leader) Stamp(now time.Time) Stamp { return Stamp{now.UnixNano(), r.clockAt(now), r.idleClock} }
+func (r *Leader) Stamp(now time.Time) Stamp {
+	return Stamp{now.UnixNano(), r.clockAt(now), r.idleClock}
+}
 
 // Entry returns the log entry for a submission.
 func (t Stamp) Entry(s *wire.Submission) []byte {

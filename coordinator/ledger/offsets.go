@@ -35,7 +35,7 @@ func sameTopic(a, b *wire.Partition) bool {
 func (l *Ledger) position(op *wire.Position) *wire.Start {
 	p := l.partition(op.Partition)
 	if !sameTopic(p.Partition, op.Partition) {
-		l.gap(&wire.Gap{Partition: p.Partition, First: p.Committed, End: p.Committed, Reason: "the topic was deleted and made again"})
+		l.gap(&wire.Gap{Partition: p.Partition, First: p.Committed, End: p.Committed, Reason: wire.GapRecreated})
 		p.Committed, p.ReplayUntil, p.Dead, p.Overrule = 0, 0, nil, true
 	}
 	p.Partition = op.Partition
@@ -46,7 +46,7 @@ func (l *Ledger) position(op *wire.Position) *wire.Start {
 	}
 	switch {
 	case start > op.LogEnd:
-		l.gap(&wire.Gap{Partition: op.Partition, First: op.LogEnd, End: start, Reason: "the partition is shorter than it was"})
+		l.gap(&wire.Gap{Partition: op.Partition, First: op.LogEnd, End: start, Reason: wire.GapTruncated})
 		start, p.ReplayUntil, p.Dead, p.Overrule = op.LogStart, 0, nil, true
 	case start < p.Committed:
 		p.ReplayUntil = max(p.ReplayUntil, p.Committed)

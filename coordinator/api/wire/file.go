@@ -148,6 +148,3 @@ func (o *Object) Is(f *File) bool {
 
 // Supersedes reports whether the object is of a newer generation than f.
 func (o *Object) Supersedes(f *File) bool { return o.GetKey() != nil && o.Key.Compare(f.Key) > 0 }
-
-// GapDeleted is the reason of a gap at the start of a partition.
-const GapDeleted = "deleted before they were read, by retention or by hand"

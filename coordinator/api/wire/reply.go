@@ -25,3 +25,10 @@ func (r *Reply) Result(s *Submission, i int) (*Result, error) {
 	}
 	return r.Results[i], nil
 }
+
+// The reasons of a gap.
+const (
+	GapDeleted   = "deleted before they were read, by retention or by hand"
+	GapTruncated = "the partition is shorter than it was"
+	GapRecreated = "the topic was deleted and made again"
+)

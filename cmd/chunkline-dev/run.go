@@ -1,0 +1,213 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/minio/minio-go/v7/pkg/credentials"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/errgroup"
+
+	"chunkline/cluster"
+	"chunkline/cmd/internal/text"
+	"chunkline/cmd/internal/topics"
+	"chunkline/coordinator"
+	"chunkline/coordinator/api"
+	"chunkline/deploy/services/embedded"
+	"chunkline/source"
+	"chunkline/source/chunk"
+	"chunkline/storage"
+	"chunkline/worker"
+)
+
+const (
+	topic     = "chunkline"
+	accessKey = "chunkline-dev"
+	workers   = 2
+)
+
+var (
+	dest    = storage.Location{Bucket: "delivered"}
+	staging = storage.Location{Bucket: "staging", Prefix: "segments/"}
+)
+
+type pipeline struct {
+	flags
+	site
+	inbox, delivered, state string
+	log                     *slog.Logger
+
+	printing sync.Mutex
+	out      io.Writer
+}
+
+func run(ctx context.Context, f flags, log *slog.Logger, out io.Writer) (err error) {
+	p := &pipeline{
+		flags: f, log: log, out: out,
+		inbox: filepath.Join(f.Dir, "inbox"), delivered: filepath.Join(f.Dir, "delivered"), state: filepath.Join(f.Dir, "state"),
+	}
+	if err := os.MkdirAll(p.inbox, 0o755); err != nil {
+		return err
+	}
+	held, err := lock(p.state)
+	if err != nil {
+		return err
+	}
+	defer held.Close()
+	if p.site, err = loadSite(p.state); err != nil {
+		return err
+	}
+
+	kafka, err := embedded.StartKafka(embedded.KafkaConfig{Dir: filepath.Join(p.state, "kafka"), Port: p.Kafka})
+	if err != nil {
+		return err
+	}
+	defer kafka.Close()
+	s3, err := embedded.StartS3(embedded.S3Config{
+		Dir: filepath.Join(p.state, "s3"), Port: p.S3, AccessKey: accessKey, SecretKey: p.SecretKey,
+		Buckets: []embedded.Bucket{{Name: dest.Bucket, Dir: p.delivered}, {Name: staging.Bucket}},
+	})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, s3.Close()) }()
+
+	// The coordinators outlive the workers, which hand their leases back to them.
+	coordinating, stopCoordinators := context.WithCancel(context.WithoutCancel(ctx))
+	group, ctx := errgroup.WithContext(ctx)
+	for i := range p.Coordinators {
+		group.Go(func() error { return p.coordinate(coordinating, i) })
+	}
+	group.Go(func() error {
+		defer stopCoordinators()
+		return p.work(ctx)
+	})
+	return group.Wait()
+}
+
+func (p *pipeline) coordinate(ctx context.Context, i int) error {
+	var peers []cluster.Peer
+	for n, port := range p.Coordinators {
+		peers = append(peers, cluster.Peer{ID: fmt.Sprintf("c%d", n+1), Address: loopback(port)})
+	}
+	listener, err := net.Listen("tcp", peers[i].Address)
+	if err != nil {
+		return err
+	}
+	id := peers[i].ID
+	return coordinator.Run(ctx, coordinator.Config{
+		Node:     cluster.Config{ID: id, Dir: filepath.Join(p.state, id), Peers: peers, ElectionTimeout: time.Second, SnapshotEntries: 8192},
+		Settings: coordinator.DefaultSettings(),
+		// Elections and peers that come and go are no news when all start and stop together.
+		Log: p.quiet().With("coordinator", id),
+	}, listener)
+}
+
+func (p *pipeline) quiet() *slog.Logger {
+	if p.LogLevel < slog.LevelWarn {
+		return p.log
+	}
+	return slog.New(slog.DiscardHandler)
+}
+
+func (p *pipeline) coordinatorURLs() (urls []string) {
+	for _, port := range p.Coordinators {
+		urls = append(urls, "http://"+loopback(port))
+	}
+	return urls
+}
+
+// work runs the workers and the watcher.
+func (p *pipeline) work(ctx context.Context) error {
+	kafka := []kgo.Opt{kgo.SeedBrokers(loopback(p.Kafka))}
+	client, err := api.NewClient(p.coordinatorURLs())
+	if err != nil {
+		return err
+	}
+	store, err := storage.NewS3(storage.S3Config{
+		Endpoint: "http://" + loopback(p.S3), Region: embedded.Region, Credentials: credentials.NewStaticV4(accessKey, p.SecretKey, ""),
+	})
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+	if err := topics.Ensure(ctx, kafka, p.log, topic, topic+".dead"); err != nil && ctx.Err() == nil {
+		return err
+	}
+	if !awaitLeader(ctx, client) {
+		return nil
+	}
+	p.greet()
+
+	group, ctx := errgroup.WithContext(ctx)
+	for range workers {
+		group.Go(func() error {
+			w, err := worker.New(worker.Config{
+				Name: "dev", Kafka: kafka, Topics: []string{topic}, DeadTopic: topic + ".dead", Group: "chunkline", SessionTimeout: 15 * time.Second,
+				Coordinators: client, Store: store, Dest: dest, Staging: staging,
+				Memory: 256 << 20, Linger: 5 * time.Second, Log: p.log, Published: p.announce,
+			})
+			if err != nil {
+				return err
+			}
+			return w.Run(ctx)
+		})
+	}
+	group.Go(func() error {
+		return source.Watch(ctx, source.WatchConfig{MinAge: p.MinAge, Config: source.Config{
+			Kafka: kafka, Topic: topic, StateDir: filepath.Join(p.state, "watcher"), Log: p.log,
+			OnResult: func(r source.Result) {
+				if r.Err != nil {
+					p.log.Error("not sent", "file", r.File, "reason", r.Err)
+				}
+			},
+		}}, p.inbox)
+	})
+	return group.Wait()
+}
+
+func awaitLeader(ctx context.Context, client *api.Client) bool {
+	for {
+		if status, err := client.Status(ctx); err == nil && status.Leader != "" {
+			return true
+		}
+		select {
+		case <-ctx.Done():
+			return false
+		case <-time.After(50 * time.Millisecond):
+		}
+	}
+}
+
+func (p *pipeline) greet() {
+	urls := p.coordinatorURLs()
+	fmt.Fprintf(p.out, `Drop files into  %s
+They arrive in   %s
+Status           %s/v1/status
+
+To point chunkline at this pipeline from another shell:
+  export CHUNKLINE_BROKERS=%s
+  export CHUNKLINE_COORDINATORS=%s
+  export CHUNKLINE_S3_ENDPOINT=http://%s CHUNKLINE_DEST=%s CHUNKLINE_STAGING=%s
+  export AWS_ACCESS_KEY_ID=%s AWS_SECRET_ACCESS_KEY=%s AWS_REGION=%s
+
+Ready. Ctrl-C stops it, and the next run goes on from there.
+`, text.Safe(p.inbox), text.Safe(p.delivered), urls[0], loopback(p.Kafka), strings.Join(urls, ","),
+		loopback(p.S3), dest, staging, accessKey, p.SecretKey, embedded.Region)
+}
+
+func (p *pipeline) announce(g chunk.Generation, size int64) {
+	p.printing.Lock()
+	defer p.printing.Unlock()
+	fmt.Fprintf(p.out, "delivered %s (%s)\n", text.Safe(g.Path), humanize.IBytes(uint64(size)))
+}

@@ -1,0 +1,67 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"slices"
+	"time"
+
+	"chunkline/cluster"
+	"chunkline/coordinator"
+)
+
+type coordinatorCmd struct {
+	ID      string `required:"" placeholder:"ID" help:"This node's name in --peers."`
+	DataDir string `required:"" type:"path" placeholder:"DIR" help:"Where the Raft log and snapshots are kept."`
+	Peers   list   `required:"" placeholder:"ID=HOST:PORT,..." help:"All nodes, this one included; the same list on each."`
+	Listen  string `default:"127.0.0.1:7400" placeholder:"HOST:PORT" help:"Address for Raft, workers and the HTTP API (default: ${default})."`
+
+	Lease         time.Duration `default:"15s" placeholder:"DURATION" help:"How long a silent worker keeps a task (default: ${default})."`
+	ExpireAfter   time.Duration `default:"168h" placeholder:"DURATION" help:"How long a generation may go without progress while the group has caught up (default: ${default})."`
+	ForgetAfter   time.Duration `default:"336h" placeholder:"DURATION" help:"How long a finished path is remembered (default: ${default})."`
+	MaxPaths      int64         `default:"2000000" placeholder:"N" help:"How many finished paths are remembered (default: ${default})."`
+	MaxUnfinished int64         `default:"1000000" placeholder:"N" help:"Unfinished generations past which the one idle longest expires (default: ${default})."`
+	MaxClockAhead time.Duration `default:"1h" placeholder:"DURATION" help:"How far file.created may be ahead of the coordinator's clock (default: ${default})."`
+
+	ElectionTimeout time.Duration `default:"1s" placeholder:"DURATION" help:"How long a silent leader is waited for (default: ${default})."`
+	SnapshotEntries uint64        `default:"8192" placeholder:"N" help:"Log entries between snapshots, and kept behind one (default: ${default})."`
+}
+
+func (c *coordinatorCmd) Run(ctx context.Context, log *slog.Logger) error {
+	config, err := c.config(log)
+	if err != nil {
+		return usageError{err}
+	}
+	listener, err := net.Listen("tcp", c.Listen)
+	if err != nil {
+		return fmt.Errorf("--listen: %w", err)
+	}
+	return coordinator.Run(ctx, config, listener)
+}
+
+func (c *coordinatorCmd) config(log *slog.Logger) (coordinator.Config, error) {
+	peers, err := cluster.ParsePeers(c.Peers)
+	config := coordinator.Config{
+		Node: cluster.Config{ID: c.ID, Dir: c.DataDir, Peers: peers, ElectionTimeout: c.ElectionTimeout, SnapshotEntries: c.SnapshotEntries},
+		Settings: coordinator.Settings{
+			Lease: c.Lease, ExpireAfter: c.ExpireAfter, ForgetAfter: c.ForgetAfter,
+			MaxClockAhead: c.MaxClockAhead, MaxUnfinished: c.MaxUnfinished, MaxPaths: c.MaxPaths,
+		},
+		Log: log,
+	}
+	switch {
+	case err != nil:
+		return config, fmt.Errorf("--peers: %w", err)
+	case !slices.ContainsFunc(peers, func(p cluster.Peer) bool { return p.ID == c.ID }):
+		return config, fmt.Errorf("--peers: does not include this node, %q", c.ID)
+	case c.ElectionTimeout < 50*time.Millisecond:
+		return config, fmt.Errorf("--election-timeout: %s is below 50ms", c.ElectionTimeout)
+	case c.SnapshotEntries == 0:
+		return config, fmt.Errorf("--snapshot-entries: is 0")
+	case len(peers)%2 == 0:
+		log.Warn("an even number of coordinators survives no more failures than one fewer", "peers", len(peers))
+	}
+	return config, config.Settings.Check()
+}

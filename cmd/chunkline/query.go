@@ -1,0 +1,70 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+
+	"chunkline/cmd/internal/text"
+	"chunkline/coordinator/api"
+)
+
+// coordinatorFlags says how to reach the coordinators. Commands embed it.
+type coordinatorFlags struct {
+	Coordinators list `default:"http://localhost:7400" placeholder:"URL,..." help:"Coordinators to call; any one will do (default: ${default})."`
+}
+
+func (f *coordinatorFlags) client() (*api.Client, error) {
+	client, err := api.NewClient(f.Coordinators)
+	if err != nil {
+		return nil, usagef("--coordinators: %w", err)
+	}
+	return client, nil
+}
+
+// queryFlags is what the commands that ask the coordinators have in common.
+type queryFlags struct {
+	coordinatorFlags
+	JSON bool `help:"Print JSON, as the HTTP API gives it."`
+}
+
+type printable interface {
+	api.Status | api.Page | api.File | api.ReplayPage
+}
+
+func printJSON[T printable](w io.Writer, value T) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+// table prints aligned columns. Every cell is made safe for a terminal.
+type table struct{ *tabwriter.Writer }
+
+func newTable(w io.Writer) table { return table{tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)} }
+
+func (t table) row(cells ...string) {
+	for len(cells) > 0 && cells[len(cells)-1] == "" {
+		cells = cells[:len(cells)-1]
+	}
+	for i, cell := range cells {
+		cells[i] = text.Safe(cell)
+	}
+	fmt.Fprintln(t, strings.Join(cells, "\t"))
+}
+
+// section begins a block with columns of its own.
+func (t table) section(headings ...string) {
+	t.row()
+	t.row(headings...)
+}
+
+// field prints a name and its value, if it has one.
+func (t table) field(name, value string) {
+	if value != "" {
+		t.row(name, value)
+	}
+}

@@ -1,0 +1,80 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"os"
+	"slices"
+	"time"
+
+	"chunkline/cmd/internal/topics"
+	"chunkline/storage"
+	"chunkline/worker"
+)
+
+// workerOverhead is what a worker's heap may take beyond --memory.
+const workerOverhead = 64 << 20
+
+type workerCmd struct {
+	Dest    string `required:"" placeholder:"s3://BUCKET[/PREFIX]" help:"Where files are published."`
+	Staging string `placeholder:"s3://BUCKET/PREFIX" help:"Where chunks wait for their merge (default: .chunkline/ below the destination)."`
+	storeFlags
+
+	kafkaFlags
+	Topic          list          `default:"chunkline" placeholder:"NAME,..." help:"Topics to read, created if they are missing (default: ${default})."`
+	DeadTopic      string        `placeholder:"NAME" help:"Topic for dead letters (default: the first topic's name with .dead)."`
+	Group          string        `default:"chunkline" placeholder:"NAME" help:"Consumer group (default: ${default})."`
+	SessionTimeout time.Duration `default:"15s" placeholder:"DURATION" help:"How long a silent worker keeps its partitions (default: ${default})."`
+
+	coordinatorFlags
+	Memory byteSize      `default:"256MiB" placeholder:"SIZE" help:"Memory for chunks, fetch buffers included (default: ${default})."`
+	Linger time.Duration `default:"5s" placeholder:"DURATION" help:"How long a partial stripe waits for its next chunk before it is staged in a segment (default: ${default})."`
+	healthFlags
+}
+
+func (c *workerCmd) Run(ctx context.Context, log *slog.Logger) error {
+	config, err := c.config(log)
+	if err != nil {
+		return err
+	}
+	w, err := worker.New(config)
+	if err != nil {
+		return usageError{err}
+	}
+	limitMemory(c.Memory + workerOverhead)
+	return c.withHealth(w.Problems, func() error {
+		if err := topics.Ensure(ctx, config.Kafka, log, append(slices.Clone(config.Topics), config.DeadTopic)...); err != nil && ctx.Err() == nil {
+			return err
+		}
+		return w.Run(ctx)
+	})
+}
+
+func (c *workerCmd) config(log *slog.Logger) (config worker.Config, err error) {
+	host, _ := os.Hostname()
+	config = worker.Config{
+		Name: cmp.Or(host, "worker"), Kafka: c.kafkaOptions(), Topics: slices.Compact(slices.Sorted(slices.Values(c.Topic))),
+		DeadTopic: cmp.Or(c.DeadTopic, c.Topic[0]+".dead"), Group: c.Group, SessionTimeout: c.SessionTimeout,
+		Memory: int64(c.Memory), Linger: c.Linger, Log: log,
+	}
+	switch {
+	case slices.Contains(config.Topics, config.DeadTopic):
+		return config, usagef("--dead-topic: %s is also a topic to read", config.DeadTopic)
+	case c.Group == "":
+		return config, usagef("--group: is empty")
+	}
+	if config.Dest, err = storage.ParseLocation(c.Dest); err != nil {
+		return config, usagef("--dest: %w", err)
+	}
+	if c.Staging != "" {
+		if config.Staging, err = storage.ParseLocation(c.Staging); err != nil {
+			return config, usagef("--staging: %w", err)
+		}
+	}
+	if config.Coordinators, err = c.client(); err != nil {
+		return config, err
+	}
+	config.Store, err = c.store()
+	return config, err
+}

@@ -1,0 +1,59 @@
+package engine
+
+import (
+	"time"
+
+	"chunkline/coordinator/api/wire"
+)
+
+const commitInterval = 500 * time.Millisecond
+
+// committable returns the offset before which every record is settled.
+func (p *partition) committable() int64 {
+	if first := p.open.Front(); first != nil {
+		return first.Value.(*held).Offset
+	}
+	return p.next
+}
+
+func (e *Engine) uncommitted() []Offset {
+	var offsets []Offset
+	for _, p := range e.partitions {
+		if next := p.committable(); next > p.committed {
+			offsets = append(offsets, Offset{p.Assignment, next})
+		}
+	}
+	return offsets
+}
+
+// commitOffsets commits to Kafka and then tells the ledger. In that order, the
+// ledger's offset is never ahead of the group's unless someone moved the group back.
+func (e *Engine) commitOffsets() {
+	if !e.commit.due(e.now, commitInterval) {
+		return
+	}
+	offsets := e.uncommitted()
+	if len(offsets) == 0 {
+		return
+	}
+	e.repeat(&e.commit, func() func() {
+		acknowledged, err := e.Kafka.Commit(e.ctx, offsets)
+		if err != nil {
+			e.Log.Debug("offsets were not committed", "error", err)
+		}
+		if len(acknowledged) > 0 {
+			told := &wire.Committed{}
+			for _, o := range acknowledged {
+				told.Offsets = append(told.Offsets, &wire.Committed_Offset{Partition: o.wire(), Offset: o.Next})
+			}
+			_, _ = e.submit(e.ctx, &wire.Op{Kind: &wire.Op_Committed{Committed: told}}) // fails only as the engine stops
+		}
+		return func() {
+			for _, o := range acknowledged {
+				if i, owned := e.position(o.Partition); owned && e.partitions[i].Serial == o.Serial {
+					e.partitions[i].committed = min(o.Next, e.partitions[i].next)
+				}
+			}
+		}
+	})
+}

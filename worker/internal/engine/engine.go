@@ -1,0 +1,139 @@
+// Package engine is all of a worker's decisions: what to hold, how to stage it,
+// when to commit, and how to carry out a lease.
+//
+// An Engine belongs to one loop, and its methods never block. Whatever must
+// wait runs as a job, which touches none of the Engine's state and hands its
+// result back to the loop. Time, concurrency and I/O all come through ports,
+// so the same code runs on goroutines in production and, step by step from a
+// seed, in the simulator.
+package engine
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"chunkline/coordinator/api/wire"
+	"chunkline/source/chunk"
+	"chunkline/storage"
+)
+
+// Tick is how often Step must be called when nothing happens.
+const Tick = 250 * time.Millisecond
+
+const (
+	maxJobs  = 128  // that carry chunks; memory limits large ones long before
+	maxFiles = 8192 // with chunks in memory
+)
+
+// Config describes an engine.
+type Config struct {
+	// Worker is unique to this engine.
+	Worker string
+	Terms  *wire.Terms
+
+	// Hold is the memory for chunks that wait or are being staged.
+	Hold int64
+	// Reserve is the memory for chunks being refetched.
+	Reserve int64
+	// Linger is how long a partial stripe waits for its next chunk.
+	Linger time.Duration
+	// MaxPath is the longest path that fits below the destination's prefix.
+	MaxPath int
+
+	Scheduler   Scheduler
+	Coordinator Coordinator
+	Kafka       Kafka
+	Staging     storage.Staging
+	Destination storage.Destination
+	Log         *slog.Logger
+	// Published is called, from any goroutine, for each file that this worker writes.
+	Published func(g chunk.Generation, size int64)
+}
+
+// Engine is one worker, for one epoch of the ledger.
+type Engine struct {
+	*jobs
+	ctx context.Context
+	now time.Time
+
+	partitions []*partition // sorted
+	all        int          // partitions in the pipeline's topics
+
+	files    map[fileKey]*file
+	order    []*file // files, oldest first; may hold some that are gone
+	queue    []*file // files to plan
+	ripe     ripe
+	letters  []*held
+	memory   int64 // the cost of all that is held
+	carrying int   // jobs that carry chunks or announce files
+	mailing  int   // jobs that carry dead letters
+	staged   int64 // bytes, for the status
+
+	leases   []*lease
+	requests uint64
+	claiming [2]bool // for other tasks, and for refetches
+
+	scanned              time.Time
+	commit, beat, probe  chore
+	problems             problems
+	drainingSince        time.Time
+	saidGoodbye, drained bool
+}
+
+// New returns an engine that works until ctx ends or Err says why not.
+func New(ctx context.Context, c Config) *Engine {
+	ctx, stop := context.WithCancelCause(ctx)
+	e := &Engine{jobs: &jobs{Config: c, stop: stop}, ctx: ctx, now: c.Scheduler.Now(), files: map[fileKey]*file{}}
+	e.terms.Store(c.Terms)
+	return e
+}
+
+// Err returns why the engine has stopped, or nil.
+func (e *Engine) Err() error { return context.Cause(e.ctx) }
+
+// Hungry reports whether there is room for another batch.
+func (e *Engine) Hungry() bool { return e.memory < e.Hold && len(e.files) < maxFiles && !e.draining() }
+
+// Memory returns the cost of the records that are held.
+func (e *Engine) Memory() int64 { return e.memory }
+
+// Step starts whatever is due. Call it after any other method or any job's
+// result, and at least every Tick.
+func (e *Engine) Step() {
+	if e.Err() != nil {
+		return
+	}
+	e.now = e.Scheduler.Now()
+	if e.draining() {
+		e.drain()
+	} else {
+		e.stage()
+		e.claim()
+	}
+	e.mail()
+	e.commitOffsets()
+	e.heartbeat()
+	e.probeStore()
+}
+
+// chore is a job that is repeated, one at a time.
+type chore struct {
+	running bool
+	last    time.Time
+}
+
+func (c *chore) due(now time.Time, interval time.Duration) bool {
+	return !c.running && now.Sub(c.last) >= interval
+}
+
+func (e *Engine) repeat(c *chore, job func() (then func())) {
+	c.running, c.last = true, e.now
+	e.Scheduler.Go(func() func() {
+		then := job()
+		return func() {
+			c.running = false
+			then()
+		}
+	})
+}

@@ -1,0 +1,92 @@
+package engine
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"chunkline/coordinator/api/wire"
+)
+
+// problems holds, for each thing that a worker depends on, why it does not work.
+type problems struct {
+	coordinator, kafka, store, staging, letters string
+}
+
+// Problems returns what keeps the worker from working.
+func (e *Engine) Problems() []string {
+	p := e.problems
+	return slices.DeleteFunc([]string{p.coordinator, p.kafka, cmp.Or(p.store, p.staging), p.letters}, func(s string) bool { return s == "" })
+}
+
+// note records whether something works, and logs when that changes.
+func (e *Engine) note(problem *string, what string, err error) {
+	switch {
+	case e.Err() != nil:
+	case err != nil:
+		if *problem == "" {
+			e.Log.Warn("waiting for "+what, "error", err)
+		}
+		*problem = what + ": " + reason(err)
+	case *problem != "":
+		e.Log.Info("no longer waiting for " + what)
+		*problem = ""
+	}
+}
+
+func (e *Engine) leaseTime() time.Duration { return time.Duration(e.terms.Load().Lease) }
+
+func (e *Engine) heartbeat() {
+	if !e.beat.due(e.now, min(time.Second, e.leaseTime()/5)) || e.saidGoodbye {
+		return
+	}
+	beat := &wire.Beat{Epoch: e.Terms.Epoch, Worker: e.Worker, Partitions: int32(e.all), Bytes: e.staged}
+	beat.Problems = slices.DeleteFunc(e.Problems(), func(s string) bool { return s == e.problems.coordinator })
+	for _, l := range e.leases {
+		beat.Tokens = append(beat.Tokens, l.token)
+	}
+	for _, p := range e.partitions {
+		beat.Readings = append(beat.Readings, &wire.Beat_Reading{
+			Topic: p.Topic, Partition: p.Number, Lag: p.lag(), CaughtUp: e.now.Sub(p.atEnd) < e.leaseTime(),
+		})
+	}
+	e.repeat(&e.beat, func() func() {
+		reply, err := e.Coordinator.Heartbeat(e.ctx, beat)
+		return func() {
+			e.note(&e.problems.coordinator, "the coordinators", err)
+			if err != nil {
+				return
+			}
+			if reply.Terms.GetEpoch() != e.Terms.Epoch {
+				e.stop(wire.ErrNewEpoch)
+				return
+			}
+			e.terms.Store(reply.Terms)
+			for _, l := range e.leases {
+				if slices.Contains(reply.Lost, l.token) {
+					l.cancel()
+				}
+			}
+		}
+	})
+}
+
+// probeStore finds an outage of the store, and its end, with or without work.
+func (e *Engine) probeStore() {
+	interval := e.leaseTime()
+	if e.problems.store != "" {
+		interval = maxDelay
+	}
+	if !e.probe.due(e.now, interval) {
+		return
+	}
+	e.repeat(&e.probe, func() func() {
+		err := e.retry(e.ctx, func() error {
+			if err := e.Destination.Probe(e.ctx); err != nil {
+				return err
+			}
+			return e.Staging.Probe(e.ctx)
+		})
+		return func() { e.note(&e.problems.store, "the store", err) }
+	})
+}

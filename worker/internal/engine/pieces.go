@@ -1,0 +1,90 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/minio/crc64nvme"
+
+	"chunkline/coordinator/api/wire"
+	"chunkline/storage"
+)
+
+// readError is a failure to read a segment. It hides its cause's kind: a
+// refusal by the staging area is no refusal of the destination path.
+type readError struct {
+	segment string
+	damaged bool // as opposed to out of reach
+	cause   error
+}
+
+func (e *readError) Error() string { return fmt.Sprintf("segment %s: %v", e.segment, e.cause) }
+
+// fromSegments streams pieces to send. If one cannot be read, the error is a
+// *readError, and send never had the last byte.
+func (j *jobs) fromSegments(ctx context.Context, pieces []*wire.Piece, send func(io.Reader) error) error {
+	reader := &pieceReader{ctx: ctx, staging: j.Staging, pieces: pieces}
+	err := send(reader)
+	reader.closePiece()
+	if reader.failure != nil {
+		return reader.failure
+	}
+	return err
+}
+
+// pieceReader holds back the end of each piece until its CRC has been checked.
+type pieceReader struct {
+	ctx     context.Context
+	staging storage.Staging
+	pieces  []*wire.Piece
+
+	body    io.ReadCloser // of pieces[0], if it is open
+	left    int64
+	crc     uint64
+	failure *readError
+}
+
+func (r *pieceReader) Read(p []byte) (int, error) {
+	switch {
+	case r.failure != nil:
+		return 0, r.failure
+	case len(r.pieces) == 0:
+		return 0, io.EOF
+	}
+	piece := r.pieces[0]
+	if r.body == nil {
+		body, err := r.staging.Read(r.ctx, piece.Segment, piece.Offset, piece.Size)
+		if err != nil {
+			return r.fail(storage.KindOf(err) == storage.Missing, err)
+		}
+		r.body, r.left, r.crc = body, piece.Size, 0
+	}
+	n, err := r.body.Read(p[:min(int64(len(p)), r.left)])
+	r.left, r.crc = r.left-int64(n), crc64nvme.Update(r.crc, p[:n])
+	switch {
+	case r.left == 0 && r.crc != piece.Crc:
+		return r.fail(true, errors.New("its bytes have changed"))
+	case r.left == 0:
+		r.closePiece()
+		r.pieces = r.pieces[1:]
+	case err == io.EOF:
+		return r.fail(true, errors.New("it has been cut short"))
+	case err != nil:
+		return r.fail(false, err)
+	}
+	return n, nil
+}
+
+func (r *pieceReader) fail(damaged bool, cause error) (int, error) {
+	r.failure = &readError{r.pieces[0].Segment, damaged, cause}
+	return 0, r.failure
+}
+
+func (r *pieceReader) closePiece() {
+	if r.body != nil {
+		r.body.Close()
+		r.body = nil
+	}
+}

@@ -1,0 +1,95 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"chunkline/coordinator/api/wire"
+	"chunkline/source/chunk"
+)
+
+// Scheduler is the engine's only source of time and of concurrency.
+type Scheduler interface {
+	Now() time.Time
+	// Sleep is for jobs. It fails only if ctx ends.
+	Sleep(ctx context.Context, d time.Duration) error
+	// Go runs job beside the loop, and then the function that job returns on
+	// the loop. A job may block only in Sleep and in calls to the ports.
+	Go(job func() (then func()))
+}
+
+// Coordinator is the line to the ledger.
+type Coordinator interface {
+	// Submit fails for good with wire.ErrNewEpoch or a *wire.Refusal. After any
+	// other error op may have been applied, or may yet be.
+	Submit(ctx context.Context, op *wire.Op) (*wire.Result, error)
+	Heartbeat(ctx context.Context, beat *wire.Beat) (*wire.BeatReply, error)
+}
+
+// Kafka is what the engine asks of Kafka. What Kafka has to say comes in
+// through Assign, Revoke, Receive and Observe.
+type Kafka interface {
+	// Commit returns the offsets that Kafka acknowledged. It leaves out those
+	// whose assignment has ended.
+	Commit(ctx context.Context, offsets []Offset) ([]Offset, error)
+	DeadLetter(ctx context.Context, letter Letter) error
+	// Reread passes each record that Kafka still has of origin to each, outside
+	// the group, for as long as that returns true.
+	Reread(ctx context.Context, origin *wire.Origin, each func(Record) bool) error
+	// Pause stops or resumes the fetching of a partition. It does not block.
+	Pause(partition Partition, paused bool)
+}
+
+// Partition names a partition.
+type Partition struct {
+	Topic  string
+	Number int32
+}
+
+// Assignment is one spell of owning a partition.
+type Assignment struct {
+	Partition
+	TopicID []byte
+	// Serial tells this spell from earlier ones.
+	Serial uint64
+}
+
+func (a Assignment) wire() *wire.Partition {
+	return &wire.Partition{Topic: a.Topic, Number: a.Number, TopicId: a.TopicID}
+}
+
+// Offset is the next offset to read under an assignment.
+type Offset struct {
+	Assignment
+	Next int64
+}
+
+// Bounds is the stretch of a partition that can be read.
+type Bounds struct {
+	Partition
+	Start, End int64
+}
+
+// Batch is consecutive records of one partition.
+type Batch struct {
+	Bounds
+	Records []Record
+}
+
+// Record is a Kafka record. With neither Chunk nor Fault, it only takes up an
+// offset, as a transaction's marker does.
+type Record struct {
+	Offset int64
+	Chunk  *chunk.Record
+	Fault  *chunk.Error
+	// Headers are those of a record with a Fault, shortened.
+	Headers []chunk.Header
+}
+
+// Letter is a dead letter.
+type Letter struct {
+	Partition
+	Offset  int64
+	Reason  string
+	Headers []chunk.Header
+}

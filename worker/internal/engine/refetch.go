@@ -1,0 +1,73 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"chunkline/coordinator/api/wire"
+)
+
+// errOvertaken means that the generation no longer needs what is being refetched.
+var errOvertaken = errors.New("the generation has moved on")
+
+// refetch reads lost chunks from Kafka and stages them in segments. From there
+// the generation takes the same way as any other.
+func (r run) refetch(ctx context.Context) error {
+	f := r.task.File
+	generation, wanted := f.Key.Generation(), wire.Ranges(slices.Clone(r.task.Refetch.Wanted))
+	var found []sourced
+	var cost int64
+	var failure error
+	flush := func() {
+		if len(found) > 0 {
+			failure = r.restage(ctx, f, found)
+		}
+		found, cost = nil, 0
+	}
+	for _, origin := range r.task.Refetch.Origins {
+		if len(wanted) == 0 {
+			break
+		}
+		err := r.Kafka.Reread(ctx, origin, func(record Record) bool {
+			c := record.Chunk
+			if c == nil || c.Cancel != "" || c.Path != generation.Path || c.Compare(generation) != 0 || !wanted.Has(c.Index) {
+				return true
+			}
+			learned, err := f.Learn(wire.NewFile(c))
+			if err != nil {
+				return true // not one of the records that were recorded
+			}
+			f, wanted = learned, wanted.Without(c.Index, c.Index+1)
+			found = append(found, sourced{Partition{origin.Topic, origin.Partition}, record})
+			if cost += record.cost(); cost >= r.Reserve/maxRefetches || len(found) == maxChunks {
+				flush()
+			}
+			return failure == nil && len(wanted) > 0
+		})
+		if failure = cmp.Or(failure, err); failure != nil {
+			break
+		}
+	}
+	if failure == nil {
+		flush()
+	}
+	switch {
+	case failure == nil:
+		r.finish.Outcome = &wire.Finish_Done{Done: &wire.Done{Gone: wanted}}
+	case !errors.Is(failure, errOvertaken):
+		return errors.New(failure.Error()) // whatever its kind, it is no refusal of the path
+	}
+	return nil
+}
+
+func (r run) restage(ctx context.Context, f *wire.File, chunks []sourced) error {
+	slices.SortFunc(chunks, func(a, b sourced) int { return cmp.Compare(a.Chunk.Index, b.Chunk.Index) })
+	b := &bundle{}
+	views, err := r.storeSegment(ctx, b, []*wire.Report{{File: f, Extents: b.add(chunks)}})
+	if err == nil && (views[0].Verdict != wire.View_VERDICT_LIVE || !views[0].Settled) {
+		return errOvertaken
+	}
+	return err
+}

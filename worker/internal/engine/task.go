@@ -1,0 +1,167 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"chunkline/coordinator/api/wire"
+	"chunkline/storage"
+)
+
+// errInDoubt marks a write to the destination that may have happened, or may
+// yet. The lease is then left to lapse: only that waits out the request.
+var errInDoubt = errors.New("the outcome of a write is unknown")
+
+// pageSize is how many things one request lists or asks about.
+const pageSize = 1000
+
+// run is one task being carried out. Each step sets the outcome in finish, or
+// returns an error, or does neither and so hands the lease back.
+type run struct {
+	*jobs
+	task   *wire.Task
+	finish *wire.Finish
+}
+
+// carryOut works on a task until ctx ends, and reports on it until reporting ends.
+func (j *jobs) carryOut(ctx, reporting context.Context, task *wire.Task, memory *bundle) *wire.View {
+	r := run{j, task, &wire.Finish{Token: task.Token, Key: task.File.GetKey()}}
+	switch err := r.work(ctx, memory); {
+	case errors.Is(err, errInDoubt):
+		j.Log.Warn("leaving a lease to lapse", "path", task.Path, "error", err)
+		return nil
+	case err != nil && ctx.Err() == nil:
+		j.Log.Warn("a task failed", "task", task.Kind.String(), "path", task.Path, "error", err)
+		r.finish.Outcome = &wire.Finish_Trouble{Trouble: &wire.Trouble{Reason: reason(err), Refused: storage.KindOf(err) == storage.Refused}}
+	}
+	result, err := j.submit(reporting, &wire.Op{Kind: &wire.Op_Finish{Finish: r.finish}})
+	if r.finish.GetWritten() != nil && j.Published != nil {
+		j.Published(task.File.Key.Generation(), task.File.GetSize())
+	}
+	if err != nil || len(result.Views) == 0 {
+		return nil
+	}
+	return result.Views[0]
+}
+
+func (r run) work(ctx context.Context, memory *bundle) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	// The fence: an upload that a former holder could still complete is
+	// aborted before anything is looked at or written.
+	for _, id := range r.task.Abort {
+		if err := r.abort(ctx, storage.Upload{Path: r.task.Path, ID: id}); err != nil {
+			return err
+		}
+		r.finish.Aborted = append(r.finish.Aborted, id)
+	}
+	switch r.task.Kind {
+	case wire.Task_KIND_MERGE:
+		if r.task.Merge.Multipart {
+			return r.mergeParts(ctx)
+		}
+		return r.mergeSingle(ctx, memory)
+	case wire.Task_KIND_LOOK:
+		object, err := r.look(ctx)
+		if err == nil {
+			r.looked(object)
+		}
+		return err
+	case wire.Task_KIND_REFETCH:
+		return r.refetch(ctx)
+	case wire.Task_KIND_TIDY:
+		return r.done(r.tidy(ctx, r.task.Path))
+	case wire.Task_KIND_REMOVE:
+		return r.done(r.remove(ctx, r.task.Segments))
+	case wire.Task_KIND_SWEEP:
+		return r.done(errors.Join(r.sweep(ctx), r.tidy(ctx, "")))
+	}
+	return nil
+}
+
+func (r run) done(err error) error {
+	if err == nil {
+		r.finish.Outcome = &wire.Finish_Done{Done: &wire.Done{}}
+	}
+	return err
+}
+
+func (r run) look(ctx context.Context) (object *storage.Object, err error) {
+	err = r.retry(ctx, func() (err error) {
+		object, err = r.Destination.Look(ctx, r.task.Path)
+		return err
+	})
+	return object, err
+}
+
+func (r run) looked(object *storage.Object) {
+	r.finish.Outcome = &wire.Finish_Looked{Looked: &wire.Looked{Object: describe(object)}}
+}
+
+func describe(object *storage.Object) *wire.Object {
+	if object == nil {
+		return nil
+	}
+	described := &wire.Object{Size: object.Size, Crc: object.CRC}
+	if object.Generation != nil {
+		described.Key = wire.NewKey(*object.Generation)
+	}
+	return described
+}
+
+func (r run) remove(ctx context.Context, segments []string) error {
+	if len(segments) == 0 {
+		return nil
+	}
+	return r.retry(ctx, func() error { return r.Staging.Remove(ctx, segments) })
+}
+
+func (r run) orphans(ctx context.Context, found *wire.Leftovers) (*wire.Leftovers, error) {
+	result, err := r.submit(ctx, &wire.Op{Kind: &wire.Op_Orphans{Orphans: found}})
+	return result.GetOrphans(), err
+}
+
+// sweep removes the segments that were never reported.
+func (r run) sweep(ctx context.Context) error {
+	for after := ""; ; {
+		names, err := r.Staging.List(ctx, after, pageSize)
+		if err != nil || len(names) == 0 {
+			return err
+		}
+		orphans, err := r.orphans(ctx, &wire.Leftovers{Segments: names})
+		if err != nil {
+			return err
+		}
+		if err := r.remove(ctx, orphans.GetSegments()); err != nil {
+			return err
+		}
+		after = names[len(names)-1]
+	}
+}
+
+// tidy aborts the uploads that no generation owns, on one path or with "" on any.
+func (r run) tidy(ctx context.Context, path string) error {
+	uploads, err := r.Destination.Uploads(ctx, path)
+	if err != nil {
+		return err
+	}
+	for page := range slices.Chunk(uploads, pageSize/4) {
+		found := &wire.Leftovers{}
+		for _, u := range page {
+			found.Uploads = append(found.Uploads, &wire.Leftovers_Upload{Path: u.Path, Id: u.ID})
+		}
+		orphans, err := r.orphans(ctx, found)
+		if err != nil {
+			return err
+		}
+		for _, u := range orphans.GetUploads() {
+			if err := r.abort(ctx, storage.Upload{Path: u.Path, ID: u.Id}); err != nil {
+				return fmt.Errorf("%q: %w", u.Path, err)
+			}
+		}
+	}
+	return nil
+}

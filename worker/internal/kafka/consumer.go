@@ -1,0 +1,178 @@
+// Package kafka connects a worker's engine to a consumer group.
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"chunkline/worker/internal/engine"
+)
+
+const (
+	observeInterval = 2 * time.Second
+	// pollRecords keeps a poll of small files from overrunning the engine.
+	pollRecords = 2048
+)
+
+// Config describes a member of a consumer group.
+type Config struct {
+	Options        []kgo.Opt // how to reach the brokers
+	Topics         []string
+	DeadTopic      string
+	Group          string
+	SessionTimeout time.Duration
+	// FetchMemory is for the group's fetches, and RereadMemory for each Reread.
+	FetchMemory, RereadMemory int64
+	Log                       *slog.Logger
+}
+
+// Loop is the loop that owns the engine.
+type Loop interface {
+	// Post has the loop call f, in the order of posting.
+	Post(f func())
+	// AwaitRoom returns once all that was posted has run and the engine is hungry.
+	AwaitRoom(ctx context.Context) error
+}
+
+// Consumer is the engine's Kafka, for one incarnation of the topics.
+type Consumer struct {
+	Config
+	// side serves all but the group, so that neither waits behind the other.
+	side    *kgo.Client
+	initial survey
+
+	// Set by Join.
+	group    *kgo.Client
+	inflater *inflater
+	engine   *engine.Engine
+	loop     Loop
+
+	// mu is held through a commit, so that none is under way as a partition is
+	// revoked: Kafka would take it, and move the next owner's offset back.
+	mu     sync.Mutex
+	owned  map[engine.Partition]uint64
+	serial uint64
+}
+
+// Open connects and finds the topics.
+func Open(ctx context.Context, c Config) (*Consumer, error) {
+	side, err := kgo.NewClient(append(slices.Clone(c.Options),
+		kgo.MetadataMinAge(time.Second), kgo.AllowIdempotentProduceCancellation())...)
+	if err != nil {
+		return nil, err
+	}
+	initial, err := takeSurvey(ctx, side, c.Topics, nil)
+	if err != nil {
+		side.Close()
+		return nil, err
+	}
+	return &Consumer{Config: c, side: side, initial: initial, owned: map[engine.Partition]uint64{}}, nil
+}
+
+// Join enters the group on behalf of e. Its connections are cut when ctx ends.
+func (c *Consumer) Join(ctx context.Context, e *engine.Engine, loop Loop) error {
+	fetching, inflater, err := fetchOptions(c.FetchMemory, c.initial.brokers)
+	if err != nil {
+		return err
+	}
+	c.engine, c.loop, c.inflater = e, loop, inflater
+	c.group, err = kgo.NewClient(slices.Concat(c.Options, fetching, []kgo.Opt{
+		kgo.WithContext(ctx),
+		kgo.ConsumerGroup(c.Group),
+		kgo.ConsumeTopics(c.Topics...),
+		kgo.SessionTimeout(c.SessionTimeout),
+		kgo.HeartbeatInterval(min(time.Second, c.SessionTimeout/5)), // also how soon a rebalance is noticed
+		kgo.RebalanceTimeout(2 * c.SessionTimeout),
+		kgo.MetadataMinAge(time.Second),
+		kgo.MetadataMaxAge(30 * time.Second), // how soon new partitions are read
+		kgo.DisableAutoCommit(),
+		kgo.BlockRebalanceOnPoll(),
+		kgo.AdjustFetchOffsetsFn(c.assign),
+		kgo.OnPartitionsRevoked(c.revoke),
+		kgo.OnPartitionsLost(c.revoke),
+	})...)
+	return err
+}
+
+// Leave leaves the group, so that the others need not wait out the session.
+func (c *Consumer) Leave(ctx context.Context) error {
+	c.group.AllowRebalance()
+	return c.group.LeaveGroupContext(ctx)
+}
+
+// Close frees the clients. The context given to Join must have ended.
+func (c *Consumer) Close() {
+	if c.group != nil {
+		c.group.CloseAllowingRebalance()
+	}
+	c.side.Close()
+}
+
+// Poll feeds the engine until ctx ends.
+func (c *Consumer) Poll(ctx context.Context) {
+	complained := time.Time{}
+	for c.loop.AwaitRoom(ctx) == nil {
+		fetches := c.group.PollRecords(ctx, pollRecords)
+		if c.group.BufferedFetchRecords() == 0 {
+			c.inflater.inflated.Store(0)
+		}
+		fetches.EachPartition(func(p kgo.FetchTopicPartition) {
+			if p.Err != nil && ctx.Err() == nil && !errors.Is(p.Err, errEnough) && time.Since(complained) > 10*time.Second {
+				complained = time.Now()
+				c.Log.Warn("reading from Kafka", "topic", p.Topic, "partition", p.Partition, "error", p.Err)
+			}
+			batch := engine.Batch{Records: records(c.group, p), Bounds: engine.Bounds{
+				Partition: engine.Partition{Topic: p.Topic, Number: p.Partition}, Start: p.LogStartOffset, End: p.HighWatermark,
+			}}
+			c.loop.Post(func() { c.engine.Receive(batch) })
+		})
+		// Only now, so that no revocation can overtake these records.
+		c.group.AllowRebalance()
+	}
+}
+
+// Observe tells the engine of the partitions' bounds until ctx ends or a topic
+// has been recreated.
+func (c *Consumer) Observe(ctx context.Context) error {
+	ticker := time.NewTicker(observeInterval)
+	defer ticker.Stop()
+	for {
+		s, err := takeSurvey(ctx, c.side, c.Topics, c.initial.ids)
+		if errors.Is(err, ErrRecreated) {
+			return err
+		}
+		if ctx.Err() == nil {
+			c.loop.Post(func() { c.engine.Observe(s.bounds, err) })
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-ticker.C:
+		}
+	}
+}
+
+// Pause implements engine.Kafka.
+func (c *Consumer) Pause(p engine.Partition, paused bool) {
+	if one := (map[string][]int32{p.Topic: {p.Number}}); paused {
+		c.group.PauseFetchPartitions(one)
+	} else {
+		c.group.ResumeFetchPartitions(one)
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return fmt.Errorf("wait for Kafka: %w", ctx.Err())
+	case <-time.After(d):
+		return nil
+	}
+}

@@ -1,0 +1,119 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"golang.org/x/sync/errgroup"
+
+	"chunkline/worker/internal/engine"
+)
+
+type startOffsets = map[string]map[int32]kgo.Offset
+
+// assign has the ledger say where each new partition is read from. It waits out
+// any outage: ctx ends if the group moves on meanwhile.
+func (c *Consumer) assign(ctx context.Context, committed startOffsets) (startOffsets, error) {
+	s, err := takeSurvey(ctx, c.side, c.Topics, c.initial.ids)
+	for err != nil {
+		if err := sleep(ctx, time.Second); err != nil {
+			return nil, err
+		}
+		s, err = takeSurvey(ctx, c.side, c.Topics, c.initial.ids)
+	}
+
+	starts := startOffsets{}
+	var filling sync.Mutex
+	var group errgroup.Group
+	for topic := range committed {
+		starts[topic] = map[int32]kgo.Offset{}
+	}
+	for topic, partitions := range committed {
+		for number, offset := range partitions {
+			group.Go(func() error {
+				start, err := c.begin(ctx, s, engine.Partition{Topic: topic, Number: number}, offset.EpochOffset().Offset)
+				filling.Lock()
+				defer filling.Unlock()
+				starts[topic][number] = kgo.NewOffset().At(start).WithEpoch(-1)
+				return err
+			})
+		}
+	}
+	return starts, group.Wait()
+}
+
+func (c *Consumer) begin(ctx context.Context, s survey, p engine.Partition, committed int64) (int64, error) {
+	bounds, ok := s.boundsOf(p)
+	if !ok {
+		return 0, fmt.Errorf("the broker does not list %s partition %d yet", p.Topic, p.Number)
+	}
+	a := engine.Assignment{Partition: p, TopicID: s.ids[p.Topic]}
+	start, err := c.engine.Locate(ctx, a, bounds, committed)
+	if err != nil {
+		return 0, err
+	}
+	c.mu.Lock()
+	c.serial++
+	a.Serial, c.owned[p] = c.serial, c.serial
+	c.mu.Unlock()
+	c.loop.Post(func() { c.engine.Assign(a, start, bounds.End) })
+	return start.Offset, nil
+}
+
+func (c *Consumer) revoke(_ context.Context, _ *kgo.Client, revoked map[string][]int32) {
+	for topic, numbers := range revoked {
+		for _, number := range numbers {
+			p := engine.Partition{Topic: topic, Number: number}
+			c.mu.Lock()
+			delete(c.owned, p)
+			c.mu.Unlock()
+			c.loop.Post(func() { c.engine.Revoke(p) })
+		}
+	}
+}
+
+// Commit implements engine.Kafka.
+func (c *Consumer) Commit(ctx context.Context, offsets []engine.Offset) (acknowledged []engine.Offset, failure error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	commit := map[string]map[int32]kgo.EpochOffset{}
+	for _, o := range offsets {
+		if c.owned[o.Partition] != o.Serial {
+			continue
+		}
+		if commit[o.Topic] == nil {
+			commit[o.Topic] = map[int32]kgo.EpochOffset{}
+		}
+		commit[o.Topic][o.Number] = kgo.EpochOffset{Epoch: -1, Offset: o.Next}
+	}
+	if len(commit) == 0 {
+		return nil, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	c.group.CommitOffsetsSync(ctx, commit, func(_ *kgo.Client, _ *kmsg.OffsetCommitRequest, response *kmsg.OffsetCommitResponse, err error) {
+		if failure = err; err != nil {
+			return
+		}
+		for _, t := range response.Topics {
+			for _, p := range t.Partitions {
+				i := slices.IndexFunc(offsets, func(o engine.Offset) bool {
+					return o.Number == p.Partition && (o.Topic == t.Topic || t.Topic == "" && slices.Equal(o.TopicID, t.TopicID[:]))
+				})
+				if err := kerr.ErrorForCode(p.ErrorCode); err != nil {
+					failure = errors.Join(failure, err)
+				} else if i >= 0 {
+					acknowledged = append(acknowledged, offsets[i])
+				}
+			}
+		}
+	})
+	return acknowledged, failure
+}

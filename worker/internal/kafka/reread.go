@@ -1,0 +1,64 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"chunkline/coordinator/api/wire"
+	"chunkline/worker/internal/engine"
+)
+
+// rereadPatience is how long a reread waits for records that Kafka said it has.
+const rereadPatience = 15 * time.Second
+
+// Reread implements engine.Kafka. It ends without an error only if it has seen
+// all that Kafka has of origin, since what it did not find counts as gone.
+func (c *Consumer) Reread(ctx context.Context, origin *wire.Origin, each func(engine.Record) bool) error {
+	if !slices.Contains(c.Topics, origin.Topic) {
+		return nil
+	}
+	s, err := takeSurvey(ctx, c.side, []string{origin.Topic}, nil)
+	if err != nil {
+		return fmt.Errorf("read from Kafka again: %w", err)
+	}
+	bounds, _ := s.boundsOf(engine.Partition{Topic: origin.Topic, Number: origin.Partition})
+	next, end := max(origin.First, bounds.Start), min(origin.Last+1, bounds.End)
+	if next >= end {
+		return nil
+	}
+
+	fetching, inflater, err := fetchOptions(c.RereadMemory, 1)
+	if err != nil {
+		return err
+	}
+	client, err := kgo.NewClient(slices.Concat(c.Options, fetching, []kgo.Opt{
+		kgo.ConsumePartitions(startOffsets{origin.Topic: {origin.Partition: kgo.NewOffset().At(next)}}),
+		kgo.DisableFetchSessions(),
+	})...)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	for next < end {
+		polling, cancel := context.WithTimeout(ctx, rereadPatience)
+		fetches := client.PollFetches(polling)
+		cancel()
+		inflater.inflated.Store(0)
+		var fetched []engine.Record
+		fetches.EachPartition(func(p kgo.FetchTopicPartition) { fetched = append(fetched, records(client, p)...) })
+		if err := fetches.Err(); len(fetched) == 0 && err != nil && !errors.Is(err, errEnough) {
+			return fmt.Errorf("read %s partition %d again from offset %d: %w", origin.Topic, origin.Partition, next, err)
+		}
+		for _, r := range fetched {
+			if next = r.Offset + 1; r.Offset < end && !each(r) {
+				return nil
+			}
+		}
+	}
+	return nil
+}

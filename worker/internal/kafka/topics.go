@@ -1,0 +1,90 @@
+package kafka
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"chunkline/worker/internal/engine"
+)
+
+const requestTimeout = 5 * time.Second
+
+// ErrRecreated means that a topic is not the one that was being read. A client
+// never takes to the new one, so the consumer must be opened afresh.
+var ErrRecreated = errors.New("a topic was deleted and made again")
+
+// survey is the state of the topics at one moment.
+type survey struct {
+	brokers int
+	ids     map[string][]byte
+	bounds  []engine.Bounds
+}
+
+// identify reads the topics' ids from the broker, past the client's cache.
+func identify(ctx context.Context, client *kgo.Client, topics []string) (survey, error) {
+	request := kmsg.NewPtrMetadataRequest()
+	for _, topic := range topics {
+		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &topic})
+	}
+	response, err := request.RequestWith(ctx, client)
+	if err != nil {
+		return survey{}, err
+	}
+	s := survey{brokers: len(response.Brokers), ids: map[string][]byte{}}
+	for _, t := range response.Topics {
+		if err := kerr.ErrorForCode(t.ErrorCode); err != nil {
+			return survey{}, fmt.Errorf("topic %s: %w", *t.Topic, err)
+		}
+		if t.TopicID != [16]byte{} {
+			s.ids[*t.Topic] = t.TopicID[:]
+		}
+	}
+	return s, nil
+}
+
+// takeSurvey fails with ErrRecreated if a topic's id is not the known one.
+func takeSurvey(ctx context.Context, client *kgo.Client, topics []string, known map[string][]byte) (survey, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	s, err := identify(ctx, client, topics)
+	if err != nil {
+		return s, err
+	}
+	for topic, id := range known {
+		if !bytes.Equal(id, s.ids[topic]) {
+			return s, fmt.Errorf("%w: %s", ErrRecreated, topic)
+		}
+	}
+	admin := kadm.NewClient(client)
+	starts, err := admin.ListStartOffsets(ctx, topics...)
+	if err = errors.Join(err, starts.Error()); err != nil {
+		return s, fmt.Errorf("list offsets: %w", err)
+	}
+	ends, err := admin.ListEndOffsets(ctx, topics...)
+	if err = errors.Join(err, ends.Error()); err != nil {
+		return s, fmt.Errorf("list offsets: %w", err)
+	}
+	ends.Each(func(end kadm.ListedOffset) {
+		if start, ok := starts.Lookup(end.Topic, end.Partition); ok {
+			s.bounds = append(s.bounds, engine.Bounds{Partition: engine.Partition{Topic: end.Topic, Number: end.Partition}, Start: start.Offset, End: end.Offset})
+		}
+	})
+	return s, nil
+}
+
+func (s survey) boundsOf(p engine.Partition) (engine.Bounds, bool) {
+	for _, b := range s.bounds {
+		if b.Partition == p {
+			return b, true
+		}
+	}
+	return engine.Bounds{}, false
+}

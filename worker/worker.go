@@ -1,0 +1,118 @@
+// Package worker consumes chunks from Kafka, stages them, and carries out the
+// merges that the coordinator leases to it.
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"chunkline/coordinator/api"
+	"chunkline/coordinator/api/wire"
+	"chunkline/source/chunk"
+	"chunkline/storage"
+	"chunkline/worker/internal/kafka"
+)
+
+// minMemory is the smallest budget that a worker takes.
+const minMemory = 32 << 20
+
+// Config describes a worker.
+type Config struct {
+	// Name is how the worker appears in the status, with a random suffix.
+	Name string
+
+	Kafka          []kgo.Opt // how to reach the brokers
+	Topics         []string
+	DeadTopic      string
+	Group          string
+	SessionTimeout time.Duration
+
+	Coordinators *api.Client
+	Store        *storage.S3
+	Dest         storage.Location
+	// Staging is .chunkline/ below Dest if it is left empty.
+	Staging storage.Location
+
+	// Memory bounds the chunks in memory, fetch buffers included.
+	Memory int64
+	// Linger is how long a partial stripe waits for its next chunk before it
+	// is staged in a segment.
+	Linger time.Duration
+
+	Log *slog.Logger
+	// Published, if set, is called from any goroutine for each file that this
+	// worker has written.
+	Published func(g chunk.Generation, size int64)
+}
+
+// Worker is one member of the consumer group.
+type Worker struct {
+	config   Config
+	problems atomic.Pointer[[]string]
+}
+
+// New checks the settings. It makes no connection.
+func New(c Config) (*Worker, error) {
+	reserved := c.Dest.Folder(".chunkline")
+	if c.Staging == (storage.Location{}) {
+		c.Staging = reserved
+	}
+	switch {
+	case c.Dest.Contains(c.Staging) && !reserved.Contains(c.Staging):
+		return nil, fmt.Errorf("staging, %s, is among the delivered files: put it outside %s or within %s", c.Staging, c.Dest, reserved)
+	case c.Memory < minMemory:
+		return nil, fmt.Errorf("a worker needs at least %d MiB of memory", minMemory>>20)
+	case c.Linger <= 0 || c.SessionTimeout < time.Second:
+		return nil, errors.New("the linger must be positive, and the session time-out at least 1s")
+	}
+	w := &Worker{config: c}
+	w.problems.Store(&[]string{"starting"})
+	return w, nil
+}
+
+// Problems returns what keeps the worker from working; nothing if it is ready.
+func (w *Worker) Problems() []string { return *w.problems.Load() }
+
+// Run works until ctx ends, and then leaves the group and hands back its leases
+// within 10 seconds. It waits out any outage, and fails only if it is set up wrong.
+func (w *Worker) Run(ctx context.Context) error {
+	if err := w.awaitStore(ctx); err != nil && ctx.Err() == nil {
+		return err
+	}
+	for {
+		err := w.session(ctx)
+		switch {
+		case ctx.Err() != nil:
+			return nil
+		case errors.Is(err, wire.ErrNewEpoch) || errors.Is(err, kafka.ErrRecreated):
+			w.config.Log.Warn("dropping what is held, and starting afresh", "reason", err)
+		default:
+			return err
+		}
+	}
+}
+
+// await repeats try until it succeeds, fails for good, or ctx ends.
+func (w *Worker) await(ctx context.Context, what string, try func() (final bool, err error)) error {
+	var complained time.Time
+	for {
+		final, err := try()
+		if err == nil || final || ctx.Err() != nil {
+			return err
+		}
+		w.problems.Store(&[]string{what + ": " + err.Error()})
+		if time.Since(complained) > 30*time.Second {
+			complained = time.Now()
+			w.config.Log.Warn("waiting for "+what, "error", err)
+		}
+		if err := sleep(ctx, 250*time.Millisecond); err != nil {
+			return err
+		}
+	}
+}
