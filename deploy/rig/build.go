@@ -1,0 +1,31 @@
+package rig
+
+import (
+	"context"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strconv"
+)
+
+// Racing reports whether this program was built with the race detector.
+func Racing() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
+// Build compiles one of the module's commands, such as "chunkline", into dir and returns the
+// program's path. The working directory must be within the module. Most callers pass [Racing].
+func Build(ctx context.Context, dir, command string, race bool) (string, error) {
+	program, err := filepath.Abs(filepath.Join(dir, command))
+	if err != nil {
+		return "", err
+	}
+	build := exec.CommandContext(ctx, "go", "build", "-race="+strconv.FormatBool(race), "-buildvcs=false", "-o", program, "chunkline/cmd/"+command)
+	if output, err := build.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("build %s: %w\n%s", command, err, output)
+	}
+	return program, nil
+}
