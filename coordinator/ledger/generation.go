@@ -107,6 +107,7 @@ func (l *Ledger) advance(p *state.Path) {
 			l.supersede(p, g, newer.File.Key)
 		}
 		switch {
+		case !live(g):
 		case g.Ending != nil:
 			l.end(p, g, g.Ending)
 		case merging(p, g) && p.Lease.Whole:

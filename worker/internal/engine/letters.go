@@ -8,6 +8,9 @@ const maxMailing = 64
 
 // mail sends each dead letter to its topic and then to the ledger.
 func (e *Engine) mail() {
+	if len(e.letters) == 0 && e.mailing == 0 {
+		e.note(&e.problems.letters, "dead letters", nil) // the one that failed may have been revoked
+	}
 	for len(e.letters) > 0 && e.mailing < maxMailing {
 		h := e.letters[0]
 		e.letters[0], e.letters = nil, e.letters[1:]

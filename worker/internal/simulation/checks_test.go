@@ -1,0 +1,209 @@
+package simulation
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"chunkline/coordinator/api"
+	"chunkline/coordinator/api/wire"
+	"chunkline/coordinator/ledger"
+	"chunkline/source/chunk"
+	"chunkline/storage"
+)
+
+// Each promise is checked at every step that could break it: P1, P2 and P5 as
+// an object becomes visible, P3 as an offset is committed, P4 and P6 after each
+// command and P7 after each step of an engine.
+
+// publish makes an object visible.
+func (w *world) publish(written chunk.Generation, sum chunk.Sum) {
+	p := w.path(written.Path)
+	g := p.generation(written.ID)
+	w.logf("%s is at the destination", g.ID)
+	if sum.CRC != g.sum.CRC || sum.Size != g.sum.Size || g.flaw != sound && g.flaw != contradicted {
+		w.failf("P1: %s is visible with %d bytes that are not the sender's", g.ID, sum.Size)
+	}
+	there := p.object != nil && p.object.Generation.ID == g.ID
+	switch older := p.visible != nil && g.Compare(p.visible.Generation) < 0; {
+	case w.landing == unchecked:
+		if older {
+			w.saw("older generation landed late")
+		}
+	case older:
+		w.failf("P2: %s replaces %s", g.ID, p.visible.ID)
+	case there:
+		w.failf("P5: %s is written over itself", g.ID)
+	case g.writes > 0 && g.published && !p.replayed:
+		w.failf("P5: %s comes back, though it was reported and nobody asked", g.ID)
+	case g.published:
+		w.saw("restored")
+	}
+	if g.writes++; p.visible == nil || g.Compare(p.visible.Generation) > 0 {
+		p.visible = g
+	}
+	p.object = &storage.Object{Generation: &g.Generation, Size: sum.Size, ETag: chunk.FormatCRC(sum.CRC)}
+	if w.consumer && w.chance(0.5) {
+		w.consume(p, pick(w, 5*time.Millisecond, time.Second, lease))
+	}
+}
+
+func (w *world) checkCommit(t *partition, next int64) {
+	for ; t.checked < next; t.checked++ {
+		r := t.records[t.checked]
+		switch g := r.generation; {
+		case r.dead:
+		case t.checked < t.start && w.coordinator.ledger.Status().Gaps > 0:
+			w.seen["gap"]++
+		case g == nil:
+			w.failf("P3: partition %d offset %d is committed, and is no dead letter", t.id.Number, t.checked)
+		case g.ended || w.doomed(g):
+		case r.Chunk.Cancel != "" || !recorded(g.view, r.Chunk.Index):
+			w.failf("P3: partition %d offset %d is committed, and the ledger has %+v", t.id.Number, t.checked, g.view)
+		}
+	}
+}
+
+// doomed reports whether g will end as soon as a write of it has been ruled out.
+func (w *world) doomed(g *generation) bool {
+	return strings.HasPrefix(g.view.Reason, "superseded") || strings.HasPrefix(g.view.Reason, "conflict")
+}
+
+func recorded(view api.Generation, index int64) bool {
+	missing := view.Chunks.Missing
+	beyond := view.Chunks.Total == nil && len(missing) > 0 && index > missing[len(missing)-1][1]
+	return view.ID != "" && !beyond && !slices.ContainsFunc(missing, func(r api.Range) bool { return r[0] <= index && index <= r[1] })
+}
+
+func (c *coordinator) checkLeases(reply *wire.Reply) {
+	for _, result := range reply.Results {
+		c.seen["orphan segment swept"] += len(result.Orphans.GetSegments())
+		c.seen["orphan upload aborted"] += len(result.Orphans.GetUploads())
+		for _, task := range result.Tasks {
+			if task.Path == "" || c.path(task.Path).token == task.Token {
+				continue
+			}
+			p := c.path(task.Path)
+			if p.token != 0 && c.leased(p.token) || task.Token <= c.highest {
+				c.failf("P4: %s gets lease %d after lease %d", p.name, task.Token, p.token)
+			}
+			p.token, c.highest = task.Token, task.Token
+		}
+	}
+}
+
+func (w *world) observeLedger(l *ledger.Ledger) {
+	for _, p := range w.paths {
+		file, known := l.File(p.name)
+		if p.known && !known {
+			w.forgotten(p)
+		}
+		if p.known = known; !known {
+			continue
+		}
+		for _, view := range append(file.History, file.Generation) {
+			w.observeGeneration(p.generation(view.ID), view)
+		}
+	}
+}
+
+// forgotten notes that a path has left the ledger. That can happen in the very
+// command that ends its generations, so their last state may never be seen.
+func (w *world) forgotten(p *path) {
+	if w.saw("path forgotten"); !w.forgetful {
+		w.failf("the ledger has forgotten %s", p.name)
+	}
+	ended := false
+	for _, g := range slices.Backward(p.generations) {
+		ended = ended || g.view.ID != ""
+		g.ended, g.published, g.view = g.ended || ended, g.published || g.view.ID != "" && g.writes > 0, api.Generation{}
+	}
+}
+
+func (w *world) observeGeneration(g *generation, view api.Generation) {
+	changed := view.State != g.view.State
+	g.view = view
+	switch {
+	case !changed || !ended(view):
+		return
+	case view.State == api.Published && g.writes == 0:
+		w.failf("P6: the ledger says that %s is published, and it was never written", g.ID)
+	case view.State != api.Published && view.Reason == "":
+		w.failf("P6: %s is %s without a reason", g.ID, view.State)
+	}
+	g.ended, g.published = true, g.published || view.State == api.Published
+	for prefix, what := range map[string]string{
+		"superseded": "superseded", "expired": "expired", "conflict": "conflict",
+		"the store refuses": "refused", "Kafka no longer": "gone from Kafka",
+	} {
+		if strings.HasPrefix(view.Reason, prefix) {
+			w.saw(what)
+		}
+	}
+}
+
+func ended(view api.Generation) bool { return view.State != api.Receiving && view.State != api.Merging }
+
+func (p *process) checkMemory() {
+	if held := p.engine.Memory(); held < 0 || held > p.hold+maxBatch*(blockSize+4096) || len(p.jobs) > 300 {
+		p.failf("P7: %s holds %d bytes of %d, in %d jobs", p.name, held, p.hold, len(p.jobs))
+	}
+}
+
+// unrest says what has yet to happen, or nothing.
+func (w *world) unrest() string {
+	c := w.coordinator
+	for _, t := range w.kafka.logs {
+		if t.committed < int64(len(t.records)) {
+			return fmt.Sprintf("partition %d is committed up to %d of %d", t.id.Number, t.committed, len(t.records))
+		}
+	}
+	for _, p := range w.paths {
+		for _, g := range p.generations {
+			if g.view.ID != "" && !ended(g.view) {
+				return fmt.Sprintf("P6: %s has not ended: %+v", g.ID, g.view)
+			}
+		}
+		if p.token != 0 && c.leased(p.token) {
+			return p.name + " is leased"
+		}
+		// Where Kafka has lost records, an older generation may have to stay.
+		if p.object != nil && p.object.Generation.ID != p.visible.ID && !w.mayLose(p.visible) {
+			return fmt.Sprintf("P2: %s is at the destination, after %s", p.object.Generation.ID, p.visible.ID)
+		}
+	}
+	for _, p := range w.processes {
+		if p.engine.Memory() != 0 {
+			return fmt.Sprintf("P7: %s still holds %d bytes", p.name, p.engine.Memory())
+		}
+	}
+	if known := c.ledger.Status().Segments; known+len(w.store.segments)+len(w.store.uploads) > 0 {
+		return fmt.Sprintf("P6: the ledger knows %d segments, and the store has %v and %d uploads", known, w.store.segmentNames(), len(w.store.uploads))
+	}
+	return ""
+}
+
+// mayLose reports whether g has failed, and Kafka's losses are to blame.
+func (w *world) mayLose(g *generation) bool {
+	return (w.gaps || w.trims && g.writes > 0) && g.view.State != api.Published
+}
+
+// checkOutcome checks that each path's newest generation has arrived.
+func (w *world) checkOutcome() {
+	for _, p := range w.paths {
+		for _, g := range p.generations {
+			if !g.ended && !w.gaps {
+				w.failf("P6: the ledger never accounted for %s", g.ID)
+			}
+		}
+		g := p.generations[len(p.generations)-1]
+		switch {
+		case g.flaw != sound || w.mayLose(g):
+		case g.writes == 0 || !g.published:
+			w.failf("%s was sent whole and never arrived: %+v", g.ID, g.view)
+		case p.object == nil && (w.replays || !w.consumer):
+			w.failf("%s is not at the destination: %+v", g.ID, g.view)
+		}
+	}
+}

@@ -1,0 +1,258 @@
+package simulation
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"time"
+
+	"chunkline/source/chunk"
+	"chunkline/storage"
+)
+
+// landing is how a store treats a write that takes a long time.
+type landing int
+
+const (
+	atOnce landing = iota
+	// slowly checks a PUT's expiry as it begins, and its condition as it ends.
+	slowly
+	// unchecked finishes whatever has begun, even after an abort. P2 then holds
+	// only once the path has been looked at again.
+	unchecked
+)
+
+type upload struct {
+	storage.Upload
+	generation chunk.Generation
+	parts      map[int32]part
+}
+
+type part struct {
+	etag string
+	sum  chunk.Sum
+}
+
+// destination is a process's Destination.
+type destination struct{ *process }
+
+func (d destination) Probe(ctx context.Context) error { return staging(d).Probe(ctx) }
+
+func (d destination) Look(ctx context.Context, name string) (*storage.Object, error) {
+	var object *storage.Object
+	if err := d.askStore(ctx, func() error {
+		object = d.path(name).object
+		return nil
+	}); err != nil {
+		return nil, err
+	}
+	return object, nil
+}
+
+var errRefused = failure(storage.Refused, "access denied")
+
+// land finishes a write, at once or, with a store that is slow, up to three
+// leases later. Meanwhile its sender may give up.
+func (d destination) land(slow bool, done answer, finish func() error) {
+	if !slow || !d.stormy || d.chance(0.6) {
+		done(0, finish())
+		return
+	}
+	if d.chance(0.7) {
+		done(lease/4, errTimeout)
+	}
+	d.after(d.between(0, 3*lease), func() { done(0, finish()) })
+}
+
+func (d destination) Prepare(_ context.Context, w storage.Write) (storage.Put, error) {
+	p, expiry := d.path(w.Path), d.now+w.Within
+	token := p.token
+	holds := func() bool {
+		if p.object == nil {
+			return w.Replace == nil || d.store.matchesMissing
+		}
+		return w.Replace != nil && w.Replace.ETag == p.object.ETag
+	}
+	return func(ctx context.Context, body io.Reader) error {
+		sum, err := receive(body, w.Size)
+		if err != nil {
+			return err
+		}
+		return d.callStore(ctx, func(done answer) {
+			switch {
+			case d.now > expiry:
+				d.saw("stale PUT expired")
+				done(0, failure(storage.Unavailable, "the signature ran out"))
+				return
+			case p.refused:
+				done(0, errRefused)
+				return
+			case !d.coordinator.leased(token):
+				d.failf("P4: the store takes a PUT of %s under lease %d, which has ended", w.ID, token)
+			}
+			held := holds()
+			d.land(d.landing != atOnce, done, func() error {
+				if d.landing == unchecked && !held || d.landing != unchecked && !holds() {
+					d.saw("PUT condition failed")
+					return failure(storage.Changed, "precondition failed")
+				}
+				d.saw("published by PUT")
+				d.publish(w.Generation, sum)
+				return nil
+			})
+		})
+	}, nil
+}
+
+func (d destination) CreateUpload(ctx context.Context, f storage.File) (string, error) {
+	var id string
+	err := d.askStore(ctx, func() error {
+		if d.path(f.Path).refused {
+			return errRefused
+		}
+		s := d.store
+		s.created++
+		id = fmt.Sprint("u", s.created)
+		s.uploads = append(s.uploads, &upload{storage.Upload{Path: f.Path, ID: id}, f.Generation, map[int32]part{}})
+		d.logf("%s creates upload %s for %s", d.name, id, f.ID)
+		return nil
+	})
+	if err != nil {
+		return "", err
+	}
+	return id, nil
+}
+
+func (s *store) upload(id storage.Upload) (*upload, error) {
+	if i := slices.IndexFunc(s.uploads, func(u *upload) bool { return u.Upload == id }); i >= 0 {
+		return s.uploads[i], nil
+	}
+	return nil, failure(storage.NoUpload, "no such upload")
+}
+
+func (s *store) drop(id storage.Upload) {
+	s.logf("upload %s is gone", id.ID)
+	s.uploads = slices.DeleteFunc(s.uploads, func(u *upload) bool { return u.Upload == id })
+}
+
+func (d destination) PutPart(ctx context.Context, id storage.Upload, number int32, content storage.Content) (string, error) {
+	if _, direct := content.Reader.(io.WriterTo); !direct {
+		d.seen["part from segments"]++
+	}
+	sum, err := receive(content, content.Size)
+	if err != nil {
+		return "", err
+	}
+	etag := chunk.FormatCRC(sum.CRC)
+	if d.store.encrypts {
+		etag = chunk.FormatCRC(d.rng.Uint64())
+	}
+	if err := d.askStore(ctx, func() error {
+		u, err := d.store.upload(id)
+		if err == nil {
+			d.logf("%s uploads part %d of %s", d.name, number, id.ID)
+			u.parts[number] = part{etag, sum}
+		}
+		return err
+	}); err != nil {
+		return "", err
+	}
+	return etag, nil
+}
+
+func (d destination) Parts(ctx context.Context, id storage.Upload) ([]storage.Part, error) {
+	var parts []storage.Part
+	if err := d.askStore(ctx, func() error {
+		u, err := d.store.upload(id)
+		if err == nil {
+			for _, number := range slices.Sorted(maps.Keys(u.parts)) {
+				parts = append(parts, storage.Part{Number: number, ETag: u.parts[number].etag, CRC: new(u.parts[number].sum.CRC)})
+			}
+		}
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	return parts, nil
+}
+
+// Complete ignores the whole object's CRC, as some stores do.
+func (d destination) Complete(ctx context.Context, id storage.Upload, parts []storage.Part, _ uint64) error {
+	parts = slices.Clone(parts)
+	return d.callStore(ctx, func(done answer) {
+		u, err := d.store.upload(id)
+		if err != nil {
+			d.saw("stale Complete refused")
+			done(0, err)
+			return
+		}
+		if d.path(id.Path).refused {
+			done(0, errRefused)
+			return
+		}
+		var sum chunk.Sum
+		for i, named := range parts {
+			stored, ok := u.parts[named.Number]
+			if !ok || stored.etag != named.ETag {
+				done(0, failure(storage.BadPart, "invalid part"))
+				return
+			}
+			if named.Number != int32(i+1) || i < len(parts)-1 && stored.sum.Size < 5<<20 {
+				d.failf("illegal part %d of %d bytes", named.Number, stored.sum.Size)
+			}
+			sum.Add(stored.sum.CRC, stored.sum.Size)
+		}
+		d.store.drop(id)
+		d.land(d.landing == unchecked, done, func() error {
+			d.saw("published by Complete")
+			d.publish(u.generation, sum)
+			return nil
+		})
+	})
+}
+
+func (d destination) Abort(ctx context.Context, id storage.Upload) error {
+	return d.askStore(ctx, func() error {
+		d.store.drop(id)
+		return nil
+	})
+}
+
+func (d destination) Uploads(ctx context.Context, name string) ([]storage.Upload, error) {
+	var found []storage.Upload
+	if err := d.askStore(ctx, func() error {
+		for _, u := range d.store.uploads {
+			if name == "" || u.Path == name {
+				found = append(found, u.Upload)
+			}
+		}
+		return nil
+	}); err != nil {
+		return nil, err
+	}
+	return found, nil
+}
+
+// damageUpload expires an upload, or loses one of its parts.
+func (s *store) damageUpload() {
+	if len(s.uploads) == 0 {
+		return
+	}
+	if u := pick(s.world, s.uploads...); s.chance(0.5) {
+		s.drop(u.Upload)
+	} else {
+		delete(u.parts, 1+s.rng.Int32N(2))
+	}
+}
+
+// consume is a program downstream that takes a delivered object away.
+func (w *world) consume(p *path, after time.Duration) {
+	w.after(after, func() {
+		if w.stormy && p.object != nil {
+			w.logf("the consumer takes %s", p.name)
+			p.object = nil
+		}
+	})
+}

@@ -1,0 +1,183 @@
+package simulation
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"chunkline/coordinator/api"
+	"chunkline/source/chunk"
+	"chunkline/storage"
+	"chunkline/worker/internal/engine"
+)
+
+// blockSize makes two chunks the smallest stripe that S3 allows.
+const blockSize = 5 << 19
+
+type block struct {
+	data []byte
+	crc  uint64
+}
+
+// blocks are what large files are made of, in all runs.
+var blocks = func() (blocks [4]block) {
+	for i := range blocks {
+		data := make([]byte, blockSize)
+		_, _ = rand.NewChaCha8([32]byte{byte(i)}).Read(data) // never fails
+		blocks[i] = block{data, chunk.Checksum(data)}
+	}
+	return blocks
+}()
+
+func blockCRC(data []byte) (uint64, bool) {
+	for _, b := range &blocks {
+		if len(data) == blockSize && &data[0] == &b.data[0] {
+			return b.crc, true
+		}
+	}
+	return 0, false
+}
+
+// path is the truth about a path, and what the checks have seen of it.
+type path struct {
+	name        string
+	generations []*generation // oldest first
+	object      *storage.Object
+	refused     bool
+
+	visible  *generation // the newest that has been at the destination
+	replayed bool
+	token    uint64 // the latest lease
+	known    bool   // to the ledger
+}
+
+// flaw is what is wrong with a generation as it is sent.
+type flaw int
+
+const (
+	sound flaw = iota
+	unfinished
+	cancelled
+	wrongChecksum
+	contradicted // it may still be published, if the contradiction comes late
+)
+
+type generation struct {
+	chunk.Generation
+	values [][]byte
+	sum    chunk.Sum
+	flaw   flaw
+
+	writes int
+	// What the ledger says now, and has ever said.
+	view             api.Generation
+	ended, published bool
+}
+
+func (p *path) generation(id string) *generation {
+	return p.generations[slices.IndexFunc(p.generations, func(g *generation) bool { return g.ID == id })]
+}
+
+func (w *world) planFiles() {
+	for n := range 2 + w.rng.IntN(2) {
+		p := &path{name: fmt.Sprint("p", n)}
+		w.paths = append(w.paths, p)
+		count := 1 + w.rng.IntN(4)
+		for i := range count {
+			// Some are created in the same instant, and ordered by their ids.
+			g := &generation{Generation: chunk.Generation{Path: p.name, ID: fmt.Sprintf("%sg%d", p.name, i), Created: epoch.Add(time.Duration(i / 2))}}
+			p.generations = append(p.generations, g)
+			// Mostly in order, but an older one may be sent after a newer.
+			w.send(g, w.storm*6/10*time.Duration(i)/time.Duration(count)+w.between(0, w.storm/5), w.records(p, g))
+		}
+	}
+}
+
+func (w *world) content(p *path) (values [][]byte) {
+	// Content that returns to an earlier ETag defeats a PUT's condition.
+	if earlier := p.generations[:len(p.generations)-1]; len(earlier) > 0 && w.landing == atOnce && w.chance(0.25) {
+		return pick(w, earlier...).values
+	}
+	large := w.chance(0.35)
+	for range w.rng.IntN(5) {
+		if large {
+			values = append(values, pick(w, blocks[:]...).data)
+		} else {
+			values = append(values, fmt.Appendf(nil, "%08x", w.rng.Uint32()))
+		}
+	}
+	if w.chance(0.2) && (len(values) > 0 || w.landing == atOnce) {
+		return append(values, nil)
+	}
+	return append(values, fmt.Appendf(nil, "%07x", w.rng.Uint32()>>4))
+}
+
+func (w *world) records(p *path, g *generation) []chunk.Record {
+	g.values = w.content(p)
+	file := chunk.File{Generation: g.Generation, ChunkSize: max(8, int64(len(g.values[0]))), Size: chunk.UnknownSize, Stripe: 2}
+	var records []chunk.Record
+	for i, value := range g.values {
+		var s summer
+		_, _ = s.Write(value) // never fails
+		g.sum.Add(s.CRC, s.Size)
+		records = append(records, chunk.Record{File: file, Index: int64(i), Value: value, CRC: s.CRC})
+	}
+	sizeKnown := w.chance(0.8)
+	for i := range records {
+		if sizeKnown || i == len(records)-1 {
+			records[i].Size = g.sum.Size
+		}
+	}
+	last := &records[len(records)-1]
+	last.Last, last.FileCRC = true, g.sum.CRC
+
+	if w.badRecords && len(records) > 1 && w.chance(0.4) {
+		g.flaw = pick(w, unfinished, cancelled, wrongChecksum, contradicted)
+	}
+	switch g.flaw {
+	case unfinished:
+		i := w.rng.IntN(len(records))
+		records = slices.Delete(records, i, i+1)
+	case cancelled:
+		*last = chunk.Record{File: chunk.File{Generation: g.Generation}, Cancel: "changed while read"}
+	case wrongChecksum:
+		last.FileCRC++
+	case contradicted:
+		other := records[0]
+		if other.Value = []byte("!!!!!!!!"); file.ChunkSize == blockSize {
+			other.Value = blocks[(slices.IndexFunc(blocks[:], func(b block) bool { return b.crc == other.CRC })+1)%len(blocks)].data
+		}
+		var s summer
+		_, _ = s.Write(other.Value) // never fails
+		other.CRC = s.CRC
+		records = slices.Insert(records, w.rng.IntN(len(records)+1), other)
+	}
+	return records
+}
+
+// send appends records to Kafka as chunkline's sender would, or as a careless one.
+func (w *world) send(g *generation, at time.Duration, records []chunk.Record) {
+	careless, base := w.chance(0.3), w.rng.IntN(4)
+	if w.chance(0.3) {
+		records = append(records, records[w.rng.IntN(len(records)):]...)
+	}
+	if careless {
+		w.rng.Shuffle(len(records), func(i, j int) { records[i], records[j] = records[j], records[i] })
+	}
+	pause := pick(w, 0, 0, 50*time.Millisecond, 4*time.Second)
+	for _, r := range records {
+		partition := base + int(r.Index/2)
+		if careless {
+			partition = w.rng.IntN(4)
+		}
+		if w.badRecords && w.chance(0.1) {
+			damaged := record{Record: engine.Decode(0, r.Headers()[w.rng.IntN(2):], []byte("damaged!!"))}
+			if damaged.Fault != nil {
+				w.after(min(at, w.storm), func() { w.kafka.append(partition, damaged) })
+			}
+		}
+		at += w.between(0, pause)
+		w.after(min(at, w.storm), func() { w.kafka.append(partition, record{Record: engine.Record{Chunk: &r}, generation: g}) })
+	}
+}

@@ -1,0 +1,205 @@
+package simulation
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"log/slog"
+	"slices"
+	"time"
+
+	"chunkline/source/chunk"
+	"chunkline/worker/internal/engine"
+)
+
+var (
+	errTimeout = errors.New("timed out")
+	errDown    = errors.New("connection refused")
+)
+
+// process is a worker. It is its engine's Scheduler.
+type process struct {
+	*world
+	name   string
+	engine *engine.Engine
+	hold   int64
+	ctx    context.Context
+	cancel func()
+
+	jobs    []*job
+	running *job
+	thaw    time.Duration // it is frozen until then
+	dead    bool
+	leaving bool
+
+	cursors []*cursor
+	reading bool
+}
+
+// job is a coroutine.
+type job struct {
+	resume func() (struct{}, bool)
+	yield  func(struct{}) bool
+	then   func()
+
+	// While it waits: the context that ends the wait early, and which wait it is.
+	ctx  context.Context
+	wait int
+}
+
+func (w *world) startProcess() {
+	w.started++
+	p := &process{world: w, name: fmt.Sprint("w", w.started), hold: pick[int64](w, 11<<20, 16<<20, 64<<20)}
+	p.ctx, p.cancel = context.WithCancel(context.Background())
+	p.engine = engine.New(p.ctx, engine.Config{
+		Worker: p.name, Terms: w.coordinator.terms(), Hold: p.hold, Reserve: 8 << 20,
+		Linger: pick(w, 300*time.Millisecond, 2*time.Second), MaxPath: chunk.MaxPath,
+		Scheduler: p, Coordinator: link{p}, Kafka: consumer{p}, Staging: staging{p}, Destination: destination{p},
+		Log: slog.New(slog.DiscardHandler),
+	})
+	w.logf("%s starts", p.name)
+	w.processes = append(w.processes, p)
+	w.after(w.between(0, time.Second), w.kafka.rebalance)
+	w.every(engine.Tick, func() bool {
+		if !p.frozen() {
+			p.onLoop(p.syncGroup)
+		}
+		return !p.dead
+	})
+}
+
+func (p *process) frozen() bool { return p.now < p.thaw }
+
+func (p *process) freeze(d time.Duration) {
+	p.logf("%s freezes for %s", p.name, d)
+	p.seen["freezes"]++
+	p.thaw = max(p.thaw, p.now+d)
+	if d > sessionTimeout {
+		p.after(sessionTimeout, p.kafka.rebalance)
+	}
+}
+
+// crash ends the process. Its jobs run out against ports that do nothing, while
+// the requests that it has already sent still arrive.
+func (p *process) crash() {
+	p.logf("%s ends", p.name)
+	p.dead = true
+	p.cancel()
+	for _, j := range p.jobs {
+		p.running = j
+		j.resume()
+	}
+	p.processes = slices.DeleteFunc(p.processes, func(other *process) bool { return other == p })
+	p.after(p.between(0, sessionTimeout), p.kafka.rebalance)
+}
+
+// onLoop runs f and a step of the engine, as soon as the process is not frozen.
+func (p *process) onLoop(f func()) {
+	switch {
+	case p.dead:
+		return
+	case p.frozen():
+		p.after(p.thaw-p.now+p.latency(), func() { p.onLoop(f) })
+		return
+	}
+	f()
+	p.engine.Step()
+	p.checkMemory()
+	for _, j := range p.jobs {
+		if j.ctx != nil && j.ctx.Err() != nil {
+			j.ctx = nil
+			p.wake(j, j.wait, 0, func() {})
+		}
+	}
+	switch {
+	case p.engine.Err() != nil:
+		p.failf("%s stopped: %v", p.name, p.engine.Err())
+	case p.engine.Drained():
+		p.saw("drained")
+		p.crash()
+	default:
+		p.fetchSoon()
+	}
+}
+
+func (p *process) Now() time.Time { return p.time() }
+
+func (p *process) Go(body func() func()) {
+	j := &job{}
+	j.resume, _ = iter.Pull(func(yield func(struct{}) bool) {
+		j.yield = yield
+		j.then = body()
+	})
+	p.jobs = append(p.jobs, j)
+	p.wake(j, 0, 0, func() {})
+}
+
+// wake ends a job's wait after d, unless something else has ended it by then.
+func (p *process) wake(j *job, wait int, d time.Duration, first func()) {
+	p.after(d, func() {
+		p.onLoop(func() {
+			if j.wait != wait {
+				return
+			}
+			first()
+			j.wait, j.ctx, p.running = wait+1, nil, j
+			if _, waiting := j.resume(); !waiting {
+				p.jobs = slices.DeleteFunc(p.jobs, func(other *job) bool { return other == j })
+				j.then()
+			}
+		})
+	})
+}
+
+// answer ends a wait, after a delay, with an error or nil.
+type answer func(time.Duration, error)
+
+// await suspends the running job until start's answer is called, or ctx ends.
+func (p *process) await(ctx context.Context, start func(answer)) error {
+	if p.dead || ctx.Err() != nil {
+		return context.Canceled
+	}
+	j, result := p.running, context.Canceled
+	wait := j.wait
+	j.ctx = ctx
+	start(func(d time.Duration, err error) { p.wake(j, wait, d, func() { result = err }) })
+	j.yield(struct{}{})
+	return result
+}
+
+func (p *process) Sleep(ctx context.Context, d time.Duration) error {
+	return p.await(ctx, func(done answer) { done(d, nil) })
+}
+
+// call makes a request, which serve handles when it arrives. The request or
+// its reply may be lost, and it may arrive long after its sender has given up.
+func (p *process) call(ctx context.Context, serve func(answer)) error {
+	return p.await(ctx, func(done answer) {
+		timeout := p.between(100*time.Millisecond, lease/2)
+		switch {
+		case p.unlucky():
+			p.seen["lost requests"]++
+			done(timeout, errTimeout)
+		case p.unlucky():
+			p.seen["late requests"]++
+			done(timeout, errTimeout)
+			p.after(p.between(0, 4*lease), func() { serve(func(time.Duration, error) {}) })
+		default:
+			p.after(p.latency(), func() {
+				serve(func(d time.Duration, err error) {
+					if p.unlucky() {
+						p.seen["lost replies"]++
+						d, err = d+timeout, errTimeout
+					}
+					done(d+p.latency(), err)
+				})
+			})
+		}
+	})
+}
+
+// ask is call for a request that is handled at once.
+func (p *process) ask(ctx context.Context, serve func() error) error {
+	return p.call(ctx, func(done answer) { done(0, serve()) })
+}

@@ -1,0 +1,96 @@
+package simulation
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+)
+
+var (
+	seeds     = flag.Uint64("seeds", 500, "how many seeds to run; 0 runs until stopped, from a seed taken from the clock")
+	firstSeed = flag.Uint64("first", 1, "the first seed")
+	oneSeed   = flag.Uint64("seed", 0, "run only this seed, and print its steps")
+)
+
+const maxFailures = 10
+
+// rare is what the seeds must reach between them. Without this, a change to the
+// workload could leave the checks with nothing to check.
+var rare = []string{
+	"published by PUT", "published by Complete", "part from segments", "stale PUT expired", "stale Complete refused",
+	"PUT condition failed", "lease lapsed", "refetch", "orphan segment swept", "orphan upload aborted",
+	"restored", "older generation landed late", "superseded", "expired", "refused", "gone from Kafka", "conflict",
+	"dead letter", "gap", "path forgotten", "partition paused", "snapshot restored", "drained",
+}
+
+func TestSeeds(t *testing.T) {
+	if *oneSeed != 0 {
+		if _, err := simulate(*oneSeed, t.Output()); err != nil {
+			t.Fatal(err)
+		}
+		return
+	}
+	defer debug.SetGCPercent(debug.SetGCPercent(400))
+	first := *firstSeed
+	if *seeds == 0 {
+		first = uint64(time.Now().UnixMicro())
+	}
+	var (
+		taken    atomic.Uint64
+		failures atomic.Int64
+		runners  sync.WaitGroup
+		mu       sync.Mutex
+		total    = tally{}
+	)
+	for range runtime.GOMAXPROCS(0) {
+		runners.Go(func() {
+			for n := taken.Add(1); (*seeds == 0 || n <= *seeds) && failures.Load() < maxFailures; n = taken.Add(1) {
+				seed := first + n - 1
+				w, err := simulate(seed, nil)
+				if err != nil {
+					failures.Add(1)
+					t.Errorf("seed %d: %v\nreproduce with: go test ./worker/internal/simulation -run TestSeeds -v -args -seed=%[1]d", seed, err)
+				}
+				mu.Lock()
+				for what, count := range w.seen {
+					total[what] += count
+				}
+				mu.Unlock()
+				if n%5000 == 0 {
+					t.Logf("%d seeds from %d", n, first)
+				}
+			}
+		})
+	}
+	runners.Wait()
+
+	var lines []string
+	for _, what := range slices.Sorted(maps.Keys(total)) {
+		lines = append(lines, fmt.Sprintf("%12d %s", total[what], what))
+	}
+	t.Logf("over all seeds:\n%s", strings.Join(lines, "\n"))
+	for _, what := range rare {
+		if total[what] == 0 && *seeds >= 500 && !t.Failed() {
+			t.Errorf("no seed reached %q", what)
+		}
+	}
+}
+
+func TestASeedRepeatsItself(t *testing.T) {
+	for seed := uint64(1); seed <= 10; seed++ {
+		var once, again strings.Builder
+		_, _ = simulate(seed, &once) // TestSeeds judges the outcome
+		_, _ = simulate(seed, &again)
+		if once.Len() == 0 || once.String() != again.String() {
+			t.Errorf("seed %d took different steps: traces of %d and %d bytes", seed, once.Len(), again.Len())
+		}
+	}
+}

@@ -1,0 +1,207 @@
+package simulation
+
+import (
+	"container/heap"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"runtime/debug"
+	"time"
+)
+
+const (
+	lease = 4 * time.Second
+	// calmLimit is how long the pipeline has to come to rest once faults stop.
+	// The slowest honest way is an expiry, then the last recheck, then sweeps.
+	calmLimit = 300 * lease
+)
+
+var epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+
+type tally map[string]int
+
+// world is one run.
+type world struct {
+	rng    *rand.Rand
+	now    time.Duration
+	events events
+	serial int
+	trace  io.Writer
+	err    error
+	seen   tally
+
+	plan
+	stormy bool // faults are being injected
+
+	paths       []*path
+	kafka       *broker
+	store       *store
+	coordinator *coordinator
+	processes   []*process
+	started     int
+}
+
+// plan is the character of a seed. Each has only some kinds of trouble, so that
+// the checks which that trouble would blunt stay sharp on the others.
+type plan struct {
+	storm     time.Duration
+	workers   int
+	mishap    float64 // the chance of each thing that can go wrong with a call
+	landing   landing
+	consumer  bool // removes delivered objects
+	damage    bool // hits staged data
+	refusals  bool
+	replays   bool
+	forgetful bool // the ledger remembers one finished path
+	impatient bool // generations expire while their senders pause
+	// trims makes Kafka delete records as soon as they are committed, so only
+	// what was truly staged can arrive. gaps makes it delete any.
+	trims, gaps bool
+	badRecords  bool
+}
+
+func (w *world) drawPlan() {
+	p := &w.plan
+	p.storm, p.workers = w.between(20*time.Second, 50*time.Second), 1+w.rng.IntN(3)
+	p.mishap = pick(w, 0, 0.005, 0.02, 0.06)
+	p.landing = pick(w, atOnce, atOnce, slowly, unchecked)
+	switch w.rng.IntN(8) {
+	case 0:
+		p.forgetful, p.landing = true, pick(w, atOnce, slowly)
+		return
+	case 1, 2:
+		p.trims = true
+	default:
+		p.damage, p.refusals, p.replays = w.chance(0.4), w.chance(0.25), w.chance(0.3)
+		p.impatient, p.badRecords, p.gaps = w.chance(0.25), w.chance(0.4), w.chance(0.15)
+	}
+	p.consumer = p.landing == atOnce && w.chance(0.6)
+}
+
+// simulate runs one seed to its end, or to the first broken promise.
+func simulate(seed uint64, trace io.Writer) (w *world, err error) {
+	w = &world{rng: rand.New(rand.NewPCG(seed, 0)), trace: trace, seen: tally{}, stormy: true}
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	w.drawPlan()
+	w.logf("%+v", w.plan)
+	w.kafka, w.store = newBroker(w), newStore(w)
+	w.coordinator = newCoordinator(w, seed%4 == 0)
+	w.planFiles()
+	for range w.workers {
+		w.after(w.between(0, 3*time.Second), w.startProcess)
+	}
+	w.injectFaults()
+
+	w.runFor(w.storm)
+	w.calm()
+	w.awaitRest()
+	if w.replays || w.refusals {
+		w.coordinator.replay("", !w.replays)
+		w.awaitRest()
+	}
+	w.checkOutcome()
+	for len(w.processes) > 0 {
+		w.processes[0].crash()
+	}
+	return w, w.err
+}
+
+func (w *world) runFor(d time.Duration) {
+	for end := w.now + d; w.err == nil && w.events[0].at <= end; {
+		next := heap.Pop(&w.events).(event)
+		w.now = next.at
+		next.do()
+		w.seen["steps"]++
+	}
+}
+
+func (w *world) awaitRest() {
+	unrest := "has not run"
+	for limit := w.now + calmLimit; w.err == nil && unrest != ""; {
+		w.runFor(lease)
+		if unrest = w.unrest(); unrest != "" && w.now > limit {
+			w.failf("no progress: long after the last fault, %s", unrest)
+		}
+	}
+}
+
+type event struct {
+	at     time.Duration
+	serial int
+	do     func()
+}
+
+type events []event
+
+func (e events) Len() int      { return len(e) }
+func (e events) Swap(i, j int) { e[i], e[j] = e[j], e[i] }
+func (e events) Less(i, j int) bool {
+	return e[i].at < e[j].at || e[i].at == e[j].at && e[i].serial < e[j].serial
+}
+func (e *events) Push(x any) { *e = append(*e, x.(event)) }
+func (e *events) Pop() any {
+	last := (*e)[len(*e)-1]
+	*e = (*e)[:len(*e)-1]
+	return last
+}
+
+func (w *world) after(d time.Duration, do func()) {
+	w.serial++
+	heap.Push(&w.events, event{w.now + d, w.serial, do})
+}
+
+// every repeats do for as long as it returns true. Once all is calm it slows
+// down, as little is then left but waiting for timers.
+func (w *world) every(d time.Duration, do func() bool) {
+	interval := d
+	if !w.stormy {
+		interval = max(d, lease/4)
+	}
+	w.after(interval, func() {
+		if do() {
+			w.every(d, do)
+		}
+	})
+}
+
+func (w *world) time() time.Time { return epoch.Add(w.now) }
+
+func (w *world) chance(p float64) bool { return w.rng.Float64() < p }
+
+// unlucky is the chance of a mishap, while there are any.
+func (w *world) unlucky() bool { return w.stormy && w.chance(w.mishap) }
+
+func (w *world) between(least, most time.Duration) time.Duration {
+	return least + time.Duration(w.rng.Int64N(int64(most-least)+1))
+}
+
+func (w *world) latency() time.Duration {
+	if w.stormy && w.chance(0.05) {
+		return w.between(0, time.Second)
+	}
+	return w.between(time.Millisecond, 20*time.Millisecond)
+}
+
+func pick[T any](w *world, choices ...T) T { return choices[w.rng.IntN(len(choices))] }
+
+func (w *world) logf(format string, args ...any) {
+	if w.trace != nil {
+		fmt.Fprintf(w.trace, "%9.3f %s\n", w.now.Seconds(), fmt.Sprintf(format, args...))
+	}
+}
+
+func (w *world) saw(what string) {
+	w.seen[what]++
+	w.logf("* %s", what)
+}
+
+func (w *world) failf(format string, args ...any) {
+	if w.err == nil {
+		w.err = fmt.Errorf("at %s: %s", w.now, fmt.Sprintf(format, args...))
+		w.logf("FAILED: %v", w.err)
+	}
+}
