@@ -32,9 +32,10 @@ func stripeOf(g *state.Generation, part int32) (first, end int64) {
 // contradiction says how reported extents disagree with what is known of g.
 func contradiction(g *state.Generation, reported []*wire.Extent) error {
 	f, end := g.File, wire.Ranges(g.Recorded).End()
-	for _, e := range reported {
+	for n, e := range reported {
 		end = max(end, e.End())
-		for _, known := range extentsIn(g, e.First, e.End()) {
+		// A report is sorted, so it can contradict itself only between neighbours.
+		for _, known := range slices.Concat(extentsIn(g, e.First, e.End()), reported[max(0, n-1):n]) {
 			for i := max(e.First, known.First); i < min(e.End(), known.End()); i++ {
 				if e.Crcs[i-e.First] != known.Crcs[i-known.First] {
 					return fmt.Errorf("conflict: chunk %d came with two different contents", i)

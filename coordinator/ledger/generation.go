@@ -111,7 +111,11 @@ func (l *Ledger) advance(p *state.Path) {
 		case g.Ending != nil:
 			l.end(p, g, g.Ending)
 		case merging(p, g) && p.Lease.Whole:
+			// What was verified is in the holder's memory. Staged chunks may differ.
 			g.State = state.State_STATE_MERGING
+			if complete(g) {
+				l.verify(p, g, g.Extents)
+			}
 		case !complete(g):
 			g.State = state.State_STATE_RECEIVING
 		case g.State == state.State_STATE_RECEIVING && l.verify(p, g, g.Extents):

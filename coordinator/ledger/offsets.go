@@ -40,16 +40,25 @@ func (l *Ledger) position(op *wire.Position) *wire.Start {
 	}
 	p.Partition = op.Partition
 
-	start := p.Committed
-	if op.Committed != nil && !p.Overrule {
-		start = *op.Committed
+	group := op.Committed
+	if p.Overrule {
+		group = nil
 	}
-	switch {
-	case start > op.LogEnd:
-		l.gap(&wire.Gap{Partition: op.Partition, First: op.LogEnd, End: start, Reason: wire.GapTruncated})
+	// A worker may have been frozen since it read Kafka, while others went on.
+	// Only a reading taken after the ledger's offset was known proves anything.
+	if op.Told == nil && (op.LogEnd < p.Committed || group != nil && *group < p.Committed) {
+		return &wire.Start{Offset: p.Committed, Again: true}
+	}
+	start, reached := p.Committed, min(op.GetTold(), p.Committed)
+	if group != nil {
+		if start = max(start, *group); *group < reached {
+			start, p.ReplayUntil = *group, max(p.ReplayUntil, p.Committed)
+		}
+		reached = max(reached, *group)
+	}
+	if reached > op.LogEnd {
+		l.gap(&wire.Gap{Partition: op.Partition, First: op.LogEnd, End: reached, Reason: wire.GapTruncated})
 		start, p.ReplayUntil, p.Dead, p.Overrule = op.LogStart, 0, nil, true
-	case start < p.Committed:
-		p.ReplayUntil = max(p.ReplayUntil, p.Committed)
 	}
 	if unread := max(start, p.ReplayUntil); unread < op.LogStart {
 		l.gap(&wire.Gap{Partition: op.Partition, First: unread, End: op.LogStart, Reason: wire.GapDeleted})

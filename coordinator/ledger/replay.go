@@ -40,7 +40,7 @@ func (l *Ledger) replayPath(p *state.Path, failedOnly bool) string {
 		return "the ledger does not know this path"
 	}
 	g := p.Generations[0]
-	if published := current(p); g.Ending.GetFinal() && published != nil && !failedOnly {
+	if published := current(p); g.Ending.GetFinal() && published != nil && (!failedOnly || published.Ending != nil) {
 		g = published
 	}
 	switch {

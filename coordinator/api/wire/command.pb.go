@@ -864,9 +864,11 @@ type Position struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Partition *Partition             `protobuf:"bytes,1,opt,name=partition,proto3" json:"partition,omitempty"`
 	// The group's offset, if it has one.
-	Committed     *int64 `protobuf:"varint,2,opt,name=committed,proto3,oneof" json:"committed,omitempty"`
-	LogStart      int64  `protobuf:"varint,3,opt,name=log_start,json=logStart,proto3" json:"log_start,omitempty"`
-	LogEnd        int64  `protobuf:"varint,4,opt,name=log_end,json=logEnd,proto3" json:"log_end,omitempty"`
+	Committed *int64 `protobuf:"varint,2,opt,name=committed,proto3,oneof" json:"committed,omitempty"`
+	LogStart  int64  `protobuf:"varint,3,opt,name=log_start,json=logStart,proto3" json:"log_start,omitempty"`
+	LogEnd    int64  `protobuf:"varint,4,opt,name=log_end,json=logEnd,proto3" json:"log_end,omitempty"`
+	// On a second reading: the ledger's offset, as it was told before Kafka was read.
+	Told          *int64 `protobuf:"varint,5,opt,name=told,proto3,oneof" json:"told,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -929,11 +931,21 @@ func (x *Position) GetLogEnd() int64 {
 	return 0
 }
 
+func (x *Position) GetTold() int64 {
+	if x != nil && x.Told != nil {
+		return *x.Told
+	}
+	return 0
+}
+
 type Start struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Offset int64                  `protobuf:"varint,1,opt,name=offset,proto3" json:"offset,omitempty"`
 	// Records below this offset are read again because an operator asked.
-	ReplayUntil   int64 `protobuf:"varint,2,opt,name=replay_until,json=replayUntil,proto3" json:"replay_until,omitempty"`
+	ReplayUntil int64 `protobuf:"varint,2,opt,name=replay_until,json=replayUntil,proto3" json:"replay_until,omitempty"`
+	// The position is behind the ledger's offset, which is given. Either someone
+	// moved it back or the reading is stale: read Kafka again, and say what was told.
+	Again         bool `protobuf:"varint,3,opt,name=again,proto3" json:"again,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -980,6 +992,13 @@ func (x *Start) GetReplayUntil() int64 {
 		return x.ReplayUntil
 	}
 	return 0
+}
+
+func (x *Start) GetAgain() bool {
+	if x != nil {
+		return x.Again
+	}
+	return false
 }
 
 // Committed tells of offsets that Kafka has acknowledged.
@@ -2244,17 +2263,20 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"\fVERDICT_LIVE\x10\x01\x12\x12\n" +
 	"\x0eVERDICT_FAILED\x10\x02\x12\x11\n" +
 	"\rVERDICT_ENDED\x10\x03\x12\x14\n" +
-	"\x10VERDICT_REJECTED\x10\x04\"\xa8\x01\n" +
+	"\x10VERDICT_REJECTED\x10\x04\"\xca\x01\n" +
 	"\bPosition\x125\n" +
 	"\tpartition\x18\x01 \x01(\v2\x17.chunkline.v1.PartitionR\tpartition\x12!\n" +
 	"\tcommitted\x18\x02 \x01(\x03H\x00R\tcommitted\x88\x01\x01\x12\x1b\n" +
 	"\tlog_start\x18\x03 \x01(\x03R\blogStart\x12\x17\n" +
-	"\alog_end\x18\x04 \x01(\x03R\x06logEndB\f\n" +
+	"\alog_end\x18\x04 \x01(\x03R\x06logEnd\x12\x17\n" +
+	"\x04told\x18\x05 \x01(\x03H\x01R\x04told\x88\x01\x01B\f\n" +
 	"\n" +
-	"_committed\"B\n" +
+	"_committedB\a\n" +
+	"\x05_told\"X\n" +
 	"\x05Start\x12\x16\n" +
 	"\x06offset\x18\x01 \x01(\x03R\x06offset\x12!\n" +
-	"\freplay_until\x18\x02 \x01(\x03R\vreplayUntil\"\x9e\x01\n" +
+	"\freplay_until\x18\x02 \x01(\x03R\vreplayUntil\x12\x14\n" +
+	"\x05again\x18\x03 \x01(\bR\x05again\"\x9e\x01\n" +
 	"\tCommitted\x128\n" +
 	"\aoffsets\x18\x01 \x03(\v2\x1e.chunkline.v1.Committed.OffsetR\aoffsets\x1aW\n" +
 	"\x06Offset\x125\n" +

@@ -124,14 +124,15 @@ func (s stripe) take() []*held {
 	return s.file.take(func(h *held) bool { return h.Chunk.Index/s.file.view.Stripe == s.number })
 }
 
-// exactly reports whether sorted chunks are those of [first, end), and no others.
+// exactly reports whether sorted chunks are those of [first, end) and no others,
+// with no two of them at odds.
 func exactly(chunks []*held, first, end int64) bool {
 	if int64(len(chunks)) < end-first {
 		return false
 	}
 	next := first
-	for _, h := range chunks {
-		if h.Chunk.Index > next {
+	for i, h := range chunks {
+		if h.Chunk.Index > next || h.Chunk.Index < next && (i == 0 || h.Chunk.CRC != chunks[i-1].Chunk.CRC) {
 			return false
 		}
 		next = h.Chunk.Index + 1

@@ -69,12 +69,23 @@ func (e *Engine) settle(records ...*held) {
 // other methods must not be called on the loop. committed is negative if the
 // group has no offset.
 func (e *Engine) Locate(ctx context.Context, a Assignment, b Bounds, committed int64) (*wire.Start, error) {
-	position := &wire.Position{Partition: a.wire(), LogStart: b.Start, LogEnd: b.End}
-	if committed >= 0 {
-		position.Committed = &committed
+	var told *int64
+	for {
+		position := &wire.Position{Partition: a.wire(), LogStart: b.Start, LogEnd: b.End, Told: told}
+		if committed >= 0 {
+			position.Committed = new(committed)
+		}
+		result, err := e.submit(ctx, &wire.Op{Kind: &wire.Op_Position{Position: position}})
+		if !result.GetStart().GetAgain() {
+			return result.GetStart(), err
+		}
+		told = &result.Start.Offset
+		for b, committed, err = e.Kafka.Position(ctx, a.Partition); err != nil; b, committed, err = e.Kafka.Position(ctx, a.Partition) {
+			if err := e.Scheduler.Sleep(ctx, maxDelay); err != nil {
+				return nil, err
+			}
+		}
 	}
-	result, err := e.submit(ctx, &wire.Op{Kind: &wire.Op_Position{Position: position}})
-	return result.GetStart(), err
 }
 
 // Assign gives the engine a partition, to be read from where Locate said.

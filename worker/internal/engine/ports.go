@@ -32,6 +32,9 @@ type Kafka interface {
 	// Commit returns the offsets that Kafka acknowledged. It leaves out those
 	// whose assignment has ended.
 	Commit(ctx context.Context, offsets []Offset) ([]Offset, error)
+	// Position reads the group's offset, which is negative if it has none, and
+	// then the partition's bounds.
+	Position(ctx context.Context, partition Partition) (_ Bounds, committed int64, _ error)
 	DeadLetter(ctx context.Context, letter Letter) error
 	// Reread passes each record that Kafka still has of origin to each, outside
 	// the group, for as long as that returns true.

@@ -178,8 +178,15 @@ func (w *world) unrest() string {
 			return fmt.Sprintf("P7: %s still holds %d bytes", p.name, p.engine.Memory())
 		}
 	}
-	if known := c.ledger.Status().Segments; known+len(w.store.segments)+len(w.store.uploads) > 0 {
-		return fmt.Sprintf("P6: the ledger knows %d segments, and the store has %v and %d uploads", known, w.store.segmentNames(), len(w.store.uploads))
+	if known := c.ledger.Status().Segments; known+len(w.store.segments) > 0 {
+		return fmt.Sprintf("P6: the ledger knows %d segments, and the store has %v", known, w.store.segmentNames())
+	}
+	for _, u := range w.store.uploads {
+		// An empty upload that is created on a path already forgotten cannot be
+		// told from someone else's, and is left to the store's own expiry.
+		if w.path(u.Path).known || len(u.parts) > 0 {
+			return fmt.Sprintf("P6: upload %s is open", u.ID)
+		}
 	}
 	return ""
 }

@@ -215,6 +215,13 @@ func (k consumer) Commit(ctx context.Context, offsets []engine.Offset) ([]engine
 	return acknowledged, nil
 }
 
+func (k consumer) Position(ctx context.Context, id engine.Partition) (engine.Bounds, int64, error) {
+	var bounds engine.Bounds
+	var committed int64
+	err := k.ask(ctx, func() { bounds, committed = k.kafka.logs[id.Number].bounds(), k.kafka.logs[id.Number].committed })
+	return bounds, committed, err
+}
+
 func (k consumer) DeadLetter(ctx context.Context, l engine.Letter) error {
 	return k.ask(ctx, func() {
 		k.saw("dead letter")
