@@ -22,7 +22,6 @@ func (p *Pipeline) KafkaClient(options ...kgo.Opt) (*kgo.Client, error) {
 		kgo.DefaultProduceTopic(p.Topic),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()),
 		kgo.ProducerBatchCompression(kgo.NoCompression()),
-		kgo.AllowIdempotentProduceCancellation(),
 		kgo.DisableClientMetrics(),
 	}, options...)...)
 }
@@ -50,7 +49,7 @@ func Record(partition int32, r chunk.Record) *kgo.Record {
 // Produce returns once Kafka has the records, and sets their offsets.
 func (p *Pipeline) Produce(ctx context.Context, records ...*kgo.Record) error {
 	// A client of its own, since one that has seen a topic never takes to its successor.
-	client, err := p.KafkaClient()
+	client, err := p.KafkaClient(kgo.AllowIdempotentProduceCancellation())
 	if err != nil {
 		return err
 	}
