@@ -33,16 +33,23 @@ func (l *Ledger) replay(op *wire.Replay) *wire.Replayed {
 	return result
 }
 
-// replayPath begins to deliver the path's newest generation that can still be
-// delivered, or says why there is none.
+// replayPath begins to deliver the path's newest generation, or says why it
+// cannot. If that one has failed, it may well fail again, so the one that was
+// published before it is replayed too.
 func (l *Ledger) replayPath(p *state.Path, failedOnly bool) string {
 	if len(p.Generations) == 0 {
 		return "the ledger does not know this path"
 	}
-	g := p.Generations[0]
-	if published := current(p); g.Ending.GetFinal() && published != nil && (!failedOnly || published.Ending != nil) {
-		g = published
+	newest, earlier := p.Generations[0], current(p)
+	fallback := !live(newest) && earlier != nil && earlier != newest && (!failedOnly || earlier.Ending != nil)
+	refusal := l.replayGeneration(p, newest)
+	if fallback && l.replayGeneration(p, earlier) == "" {
+		return ""
 	}
+	return refusal
+}
+
+func (l *Ledger) replayGeneration(p *state.Path, g *state.Generation) string {
 	switch {
 	case live(g):
 		clearSetbacks(p)
