@@ -12,8 +12,10 @@ import (
 // more, and no snapshot is taken: that would pass off its state as current.
 type fsm[R comparable] struct {
 	machine Machine[R]
-	failed  chan struct{}
-	err     error // set before failed is closed
+	// restoring is called before the machine takes a snapshot's state.
+	restoring func() error
+	failed    chan struct{}
+	err       error // set before failed is closed
 }
 
 type outcome[R comparable] struct {
@@ -21,8 +23,8 @@ type outcome[R comparable] struct {
 	err    error
 }
 
-func newFSM[R comparable](machine Machine[R]) *fsm[R] {
-	return &fsm[R]{machine: machine, failed: make(chan struct{})}
+func newFSM[R comparable](machine Machine[R], restoring func() error) *fsm[R] {
+	return &fsm[R]{machine: machine, restoring: restoring, failed: make(chan struct{})}
 }
 
 func (f *fsm[R]) failure() error {
@@ -60,7 +62,10 @@ func (f *fsm[R]) Snapshot() (raft.FSMSnapshot, error) {
 }
 
 func (f *fsm[R]) Restore(r io.ReadCloser) error {
-	err := f.machine.Restore(r)
+	err := f.restoring()
+	if err == nil {
+		err = f.machine.Restore(r)
+	}
 	if err != nil {
 		f.fail(fmt.Errorf("restore Raft snapshot: %w", err))
 	}

@@ -22,7 +22,7 @@ func ParsePeers(list []string) ([]Peer, error) {
 	for _, entry := range list {
 		id, address, _ := strings.Cut(strings.TrimSpace(entry), "=")
 		host, port, err := net.SplitHostPort(address)
-		if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil || host == "" || !validID(id) {
+		if number, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil || number == 0 || host == "" || !validID(id) {
 			return nil, fmt.Errorf("%q is not of the form ID=HOST:PORT, with an ID of letters, digits, '.', '_' and '-'", entry)
 		}
 		if slices.ContainsFunc(peers, func(p Peer) bool { return p.ID == id || p.Address == address }) {

@@ -58,6 +58,8 @@ type Node[R comparable] struct {
 	watcher      sync.WaitGroup
 	mu           sync.Mutex
 	unreachable  map[raft.ServerID]bool // as seen while leading
+	closed       bool
+	requests     sync.WaitGroup // that Raft has yet to answer
 }
 
 // Open starts a node. It takes part once Handler is served on its address.
@@ -67,10 +69,11 @@ func Open[R comparable](c Config, machine Machine[R]) (_ *Node[R], err error) {
 		return nil, fmt.Errorf("the peers do not include this node, %q", c.ID)
 	}
 	logger := newRaftLogger(c.Log)
-	n := &Node[R]{id: c.ID, fsm: newFSM(machine), streams: newStreams(c.Peers[self]), unreachable: map[raft.ServerID]bool{}}
+	n := &Node[R]{id: c.ID, streams: newStreams(c.Peers[self]), unreachable: map[raft.ServerID]bool{}}
 	if n.store, err = openStore(c.Dir, c.ID, logger); err != nil {
 		return nil, err
 	}
+	n.fsm = newFSM(machine, n.store.dropSuperseded)
 	n.transport = raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream: n.streams, MaxPool: 3, Timeout: 10 * time.Second, Logger: logger,
 	})
@@ -97,7 +100,13 @@ func Open[R comparable](c Config, machine Machine[R]) (_ *Node[R], err error) {
 
 // Close stops the node.
 func (n *Node[R]) Close() error {
+	n.mu.Lock()
+	n.closed = true
+	n.mu.Unlock()
 	n.streams.closeAll()
+	// Raft never answers a request that is queued when it shuts down. Without
+	// its connections it answers all within an election timeout.
+	n.requests.Wait()
 	err := n.raft.Shutdown().Error()
 	n.raft.DeregisterObserver(n.observer)
 	close(n.observations)
@@ -110,8 +119,11 @@ func (n *Node[R]) Handler() http.Handler { return n.streams }
 
 // Apply commits an entry and returns its result.
 func (n *Node[R]) Apply(ctx context.Context, entry []byte) (result R, err error) {
-	future := n.raft.Apply(entry, 0)
-	if err := wait(ctx, future); err != nil {
+	var future raft.ApplyFuture
+	if err := n.ask(ctx, func() raft.Future {
+		future = n.raft.Apply(entry, 0)
+		return future
+	}); err != nil {
 		return result, err
 	}
 	applied := future.Response().(outcome[R])
@@ -119,7 +131,7 @@ func (n *Node[R]) Apply(ctx context.Context, entry []byte) (result R, err error)
 }
 
 // Verify checks with a quorum that the node still leads.
-func (n *Node[R]) Verify(ctx context.Context) error { return wait(ctx, n.raft.VerifyLeader()) }
+func (n *Node[R]) Verify(ctx context.Context) error { return n.ask(ctx, n.raft.VerifyLeader) }
 
 // Run calls lead for each term in which this node leads, once the machine has
 // applied all earlier terms, and ends lead's context with the term. It returns
@@ -145,7 +157,7 @@ func (n *Node[R]) Run(ctx context.Context, lead func(context.Context)) error {
 			term, cancel := context.WithCancel(ctx)
 			var leader sync.WaitGroup
 			leader.Go(func() {
-				if wait(term, n.raft.Barrier(0)) == nil {
+				if n.ask(term, func() raft.Future { return n.raft.Barrier(0) }) == nil {
 					lead(term)
 				}
 			})
@@ -162,7 +174,7 @@ func (n *Node[R]) HandOver(ctx context.Context) error {
 	if n.raft.State() != raft.Leader || len(n.Members()) < 2 {
 		return nil
 	}
-	return wait(ctx, n.raft.LeadershipTransfer())
+	return n.ask(ctx, n.raft.LeadershipTransfer)
 }
 
 // CaughtUp reports whether the node has applied all that it knows to be committed.
@@ -171,9 +183,16 @@ func (n *Node[R]) CaughtUp() bool {
 	return committed > 0 && n.raft.AppliedIndex() >= committed
 }
 
-func wait(ctx context.Context, future raft.Future) error {
+// ask makes a request of Raft, and waits for the answer until ctx ends.
+func (n *Node[R]) ask(ctx context.Context, request func() raft.Future) error {
 	done := make(chan error, 1)
-	go func() { done <- future.Error() }()
+	n.mu.Lock()
+	if n.closed {
+		done <- raft.ErrRaftShutdown
+	} else {
+		n.requests.Go(func() { done <- request().Error() })
+	}
+	n.mu.Unlock()
 	select {
 	case <-ctx.Done():
 		return ctx.Err()

@@ -90,4 +90,27 @@ func (s *store) bootstrap(config *raft.Config, transport raft.Transport, peers [
 	return nil
 }
 
+// dropSuperseded removes the entries below the newest snapshot, unless the log
+// leads up to it. Raft would keep some for followers to catch up from, although
+// a former leader's may never have been committed.
+func (s *store) dropSuperseded() error {
+	snapshots, err := s.snapshots.List()
+	if err != nil || len(snapshots) == 0 {
+		return err
+	}
+	newest := snapshots[0]
+	first, err := s.log.FirstIndex()
+	if err != nil || first == 0 || first > newest.Index {
+		return err
+	}
+	var entry raft.Log
+	switch err := s.log.GetLog(newest.Index, &entry); {
+	case err == nil && entry.Term == newest.Term:
+		return nil
+	case err != nil && !errors.Is(err, raft.ErrLogNotFound):
+		return err
+	}
+	return s.log.DeleteRange(first, newest.Index)
+}
+
 func (s *store) close() error { return s.bolt.Close() }
