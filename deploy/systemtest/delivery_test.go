@@ -42,7 +42,7 @@ func TestFilesArriveByteForByte(t *testing.T) {
 	tree, size, limit := strings.TrimSpace(string(goroot)), int64(4<<30), 25*time.Minute
 	config := rig.Config{Coordinators: 3, Workers: 3, ProxyStore: true}
 	if os.Getenv("CHUNKLINE_TEST_FULL") != "1" {
-		tree, size, limit = filepath.Join(tree, "src", "compress"), 4*defaultStripe+12345, 2*patience
+		tree, size, limit = filepath.Join(tree, "src", "compress"), 4*defaultStripe+12345, patience
 		config.Partitions, config.WorkerFlags = partitions, patientStripes
 	}
 	p := launch(t, limit, config)

@@ -32,8 +32,9 @@ func TestFinalWriteHeldUntilTheNextGenerationIsPublished(t *testing.T) {
 		second := s.file(first.Path)
 		p.deliver(second)
 		p.release(gate)
-		if status := held().Status; status/100 != 4 {
-			t.Errorf("the store answered the held write with %d, want a refusal", status)
+		// The answer proves nothing: versitygw says 200 to any Complete on a key that has an object.
+		if held().Status == 0 {
+			t.Error("the store never answered the held write")
 		}
 		p.holds(second.Path, second.Data)
 

@@ -66,7 +66,7 @@ func TestOutageOfKafka(t *testing.T) {
 	broker, err := services.StartPrivateKafka(t.Context(), t.TempDir())
 	must(t, err)
 	t.Cleanup(broker.Kill)
-	p := launch(t, 2*patience, brisk(rig.Config{Workers: 2, Services: &services.Set{Kafka: broker, S3: servers.S3}}))
+	p := launch(t, patience, brisk(rig.Config{Workers: 2, Services: &services.Set{Kafka: broker, S3: servers.S3}}))
 	p.survive(outage{begin: broker.Kill, end: func() { must(t, broker.Start(p.ctx)) }, readiness: "Kafka", status: "Kafka"})
 	p.quiet()
 }

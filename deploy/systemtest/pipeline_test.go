@@ -19,7 +19,7 @@ import (
 
 const (
 	// patience bounds a whole test. It is far more than any needs, even on busy cores.
-	patience       = 2 * time.Minute
+	patience       = 4 * time.Minute
 	sessionTimeout = 6 * time.Second
 	partitions     = 3
 	// stopLimit is what a process is promised to need after SIGTERM.

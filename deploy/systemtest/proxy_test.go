@@ -63,9 +63,11 @@ func wrote(path string) func(faults.Exchange) bool {
 	}
 }
 
+// written counts an upload once, since some stores answer a repeated Complete with 200.
 func (p *pipeline) written(path string, times int) {
 	p.t.Helper()
-	if got := len(p.exchanges(wrote(path))); got != times {
+	sameUpload := func(a, b faults.Exchange) bool { return a.UploadID != "" && a.UploadID == b.UploadID }
+	if got := len(slices.CompactFunc(p.exchanges(wrote(path)), sameUpload)); got != times {
 		p.t.Errorf("%q was written %d times, want %d", path, got, times)
 	}
 }
