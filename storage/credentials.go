@@ -21,6 +21,10 @@ func AmbientCredentials() (*credentials.Credentials, error) {
 			return credentials.New(provider), nil
 		}
 	}
+	// A role in place of the profile that was asked for would be another identity.
+	if profile := os.Getenv("AWS_PROFILE"); profile != "" {
+		return nil, fmt.Errorf("no S3 credentials: the shared credentials file has no keys for the profile %q", profile)
+	}
 	if strings.EqualFold(os.Getenv("AWS_EC2_METADATA_DISABLED"), "true") {
 		return nil, errNoCredentials
 	}

@@ -22,6 +22,10 @@ const (
 	BadPart
 )
 
+func (k Kind) String() string {
+	return [...]string{"unknown", "unavailable", "refused", "missing", "changed", "no upload", "bad part"}[k]
+}
+
 // Error is a failed request to the store.
 type Error struct {
 	Op   string

@@ -23,6 +23,7 @@ var kindsByCode = map[string]Kind{
 	// hit every path alike, so they pause the work and fail no file.
 	"NoSuchBucket":                      Unavailable,
 	"InvalidAccessKeyId":                Unavailable,
+	"XAdminUserNotFound":                Unavailable,
 	"SignatureDoesNotMatch":             Unavailable,
 	"AuthorizationHeaderMalformed":      Unavailable,
 	"AuthorizationQueryParametersError": Unavailable,
@@ -44,6 +45,7 @@ var kindsByCode = map[string]Kind{
 	"ServiceUnavailable":                Unavailable,
 
 	// The request was damaged on its way.
+	"InvalidDigest":               Unavailable,
 	"BadDigest":                   Unavailable,
 	"IncompleteBody":              Unavailable,
 	"MalformedXML":                Unavailable,
@@ -62,7 +64,7 @@ func classify(op string, err error) error {
 	} else if failure, ok := errors.AsType[*url.Error](err); ok {
 		e.Err = failure.Err // without the URL, which may be signed
 	}
-	if dial, ok := errors.AsType[*net.OpError](err); ok && dial.Op == "dial" {
+	if dial, ok := errors.AsType[*net.OpError](err); ok && dial.Op == "dial" || errors.Is(err, errNotS3) {
 		e.Kind = Unavailable
 	}
 	return e
@@ -88,5 +90,5 @@ func kindOfAnswer(answer minio.ErrorResponse) Kind {
 // settings can mend.
 func Misconfigured(err error) bool {
 	answer, _ := errors.AsType[minio.ErrorResponse](err)
-	return KindOf(err) == Refused || slices.Contains([]string{"NoSuchBucket", "InvalidAccessKeyId", "SignatureDoesNotMatch"}, answer.Code)
+	return KindOf(err) == Refused || slices.Contains([]string{"NoSuchBucket", "InvalidAccessKeyId", "XAdminUserNotFound", "SignatureDoesNotMatch"}, answer.Code)
 }

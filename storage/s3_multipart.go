@@ -2,7 +2,9 @@ package storage
 
 import (
 	"context"
+	"errors"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/minio/minio-go/v7"
@@ -27,6 +29,9 @@ func (d s3Destination) CreateUpload(ctx context.Context, file File) (string, err
 }
 
 func (d s3Destination) PutPart(ctx context.Context, upload Upload, number int32, content Content) (string, error) {
+	if err := d.meet(ctx); err != nil {
+		return "", err
+	}
 	body := lend(content)
 	defer body.takeBack()
 	part, err := d.core.PutObjectPart(ctx, d.Bucket, d.Prefix+upload.Path, upload.ID, int(number), body, content.Size,
@@ -47,6 +52,9 @@ func (d s3Destination) Parts(ctx context.Context, upload Upload) ([]Part, error)
 		for _, p := range page.ObjectParts {
 			parts = append(parts, Part{Number: int32(p.PartNumber), ETag: strings.Trim(p.ETag, `"`), CRC: decodeCRC(p.ChecksumCRC64NVME)})
 		}
+		if len(parts) == 0 {
+			return nil, d.checkOpen(ctx, upload)
+		}
 		if !page.IsTruncated || page.NextPartNumberMarker <= marker {
 			return parts, nil
 		}
@@ -54,7 +62,24 @@ func (d s3Destination) Parts(ctx context.Context, upload Upload) ([]Part, error)
 	}
 }
 
+// checkOpen tells an empty upload from one that is gone, which some stores list alike.
+func (d s3Destination) checkOpen(ctx context.Context, upload Upload) error {
+	open, err := d.Uploads(ctx, upload.Path)
+	if err == nil && !slices.Contains(open, upload) {
+		return &Error{Op: "list parts", Kind: NoUpload, Err: errors.New("the upload is not open")}
+	}
+	return err
+}
+
 func (d s3Destination) Complete(ctx context.Context, upload Upload, parts []Part, crc uint64) error {
+	if err := d.meet(ctx); err != nil {
+		return err
+	}
+	if d.transport.seaweedFS.Load() {
+		if err := d.checkParts(ctx, upload, parts); err != nil {
+			return err
+		}
+	}
 	list := make([]minio.CompletePart, len(parts))
 	for i, p := range parts {
 		list[i] = minio.CompletePart{PartNumber: int(p.Number), ETag: p.ETag}

@@ -18,11 +18,6 @@ import (
 
 const opPut = "write the object"
 
-// signer is the AWS SDK's because minio-go can only sign for the local time.
-var signer = v4.NewSigner(func(o *v4.SignerOptions) {
-	o.DisableHeaderHoisting, o.DisableURIPathEscaping = true, true
-})
-
 // Prepare signs a conditional PUT. The signature is dated by the store's own
 // clock, so it expires in time however wrong this machine's clock is.
 func (d s3Destination) Prepare(ctx context.Context, w Write) (Put, error) {
@@ -77,6 +72,9 @@ func (d s3Destination) presign(ctx context.Context, request *http.Request, at ti
 	if err != nil {
 		return "", err
 	}
+	// The AWS SDK's signer, because minio-go's can only sign for the local time.
+	// A new one, because it caches by access key and would miss a changed secret.
+	signer := v4.NewSigner(func(o *v4.SignerOptions) { o.DisableHeaderHoisting, o.DisableURIPathEscaping = true, true })
 	signed, _, err := signer.PresignHTTP(ctx, aws.Credentials{
 		AccessKeyID: secret.AccessKeyID, SecretAccessKey: secret.SecretAccessKey, SessionToken: secret.SessionToken,
 	}, request, "UNSIGNED-PAYLOAD", "s3", region, at)

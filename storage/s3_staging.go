@@ -11,6 +11,9 @@ import (
 type s3Staging struct{ s3Folder }
 
 func (s s3Staging) Put(ctx context.Context, name string, content Content) error {
+	if err := s.meet(ctx); err != nil {
+		return err
+	}
 	body := lend(content)
 	defer body.takeBack()
 	_, err := s.core.PutObject(ctx, s.Bucket, s.Prefix+name, body, content.Size, "", "", minio.PutObjectOptions{

@@ -24,6 +24,8 @@ var errStalled = errors.New("the store stopped answering")
 type transport struct {
 	base    *http.Transport
 	reading atomic.Pointer[clockReading]
+
+	met, seaweedFS atomic.Bool // what the store's answers have shown
 }
 
 type clockReading struct {
@@ -66,6 +68,15 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 
 	request = request.WithContext(ctx)
 	if request.Body != nil && request.Body != http.NoBody {
+		// TLS would itself refuse a damaged body.
+		if t.seaweedFS.Load() && request.Method == http.MethodPut && request.URL.Scheme == "http" {
+			timer.Stop()
+			if err := addMD5(request); err != nil {
+				done()
+				return nil, err
+			}
+			moved()
+		}
 		request.Body = &watchedBody{ReadCloser: request.Body, moved: moved, closed: func() {}}
 	}
 	response, err := t.base.RoundTrip(request)
@@ -73,11 +84,33 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 		done()
 		return nil, err
 	}
+	response.Body = &watchedBody{ReadCloser: response.Body, moved: moved, closed: done}
+	if err := t.receive(request, response); err != nil {
+		response.Body.Close()
+		return nil, err
+	}
+	return response, nil
+}
+
+// receive learns from an answer, unless that is not the store's.
+func (t *transport) receive(request *http.Request, response *http.Response) error {
+	if err := checkAnswer(request, response); err != nil {
+		return err
+	}
+	if response.StatusCode >= http.StatusInternalServerError { // perhaps a gateway's, too
+		return nil
+	}
 	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
 		t.reading.Store(&clockReading{store: date, local: time.Now()})
 	}
-	response.Body = &watchedBody{ReadCloser: response.Body, moved: moved, closed: done}
-	return response, nil
+	if isSeaweedFS(response) {
+		t.seaweedFS.Store(true)
+	}
+	t.met.Store(true)
+	if isSeaweedFS(response) && request.Method == http.MethodGet && request.URL.Query().Has("uploads") {
+		return disclaimEncoding(response)
+	}
+	return nil
 }
 
 type watchedBody struct {
