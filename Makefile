@@ -7,12 +7,18 @@ BUF                   := github.com/bufbuild/buf/cmd/buf@v1.75.0
 PROTOC_GEN_GO         := google.golang.org/protobuf/cmd/protoc-gen-go@v1.36.12
 PROTOC_GEN_CONNECT_GO := connectrpc.com/connect/cmd/protoc-gen-connect-go@v1.21.1
 
+# 0 leaves the choice to the target.
+SEED     ?= 0
+DURATION ?= 0
+FAULTS   ?= 0
+SEEDS    ?= 0
+
 # $(call tool,PACKAGE@VERSION) installs a program unless that version of it is there.
 tool = @go version -m "$(TOOLS)/$(notdir $(firstword $(subst @, ,$1)))" 2>/dev/null \
 	| awk '$$1 == "mod" { print $$3 }' | grep -Fqx '$(lastword $(subst @, ,$1))' \
 	|| { echo "go install $1"; GOBIN="$(TOOLS)" go install $1; }
 
-.PHONY: help run build test test-real services services-stop lint generate
+.PHONY: help run build test test-real chaos simulate fuzz services services-stop lint generate
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -29,6 +35,17 @@ test: ## Run all tests under the race detector, on embedded Kafka and S3
 test-real: ## Run the system and storage tests on Apache Kafka, MinIO and SeaweedFS
 	deploy/services/install.sh
 	CHUNKLINE_TEST_SERVICES=real go test -count=1 -p 1 -timeout 30m ./deploy/services ./deploy/systemtest/... ./storage/...
+
+chaos: ## Run real processes under faults for two minutes; takes SEED, DURATION and FAULTS
+	deploy/services/install.sh
+	go run ./deploy/chaos -seed=$(SEED) -duration=$(DURATION) -faults=$(FAULTS)
+
+simulate: ## Run the seeded simulation until stopped, or for SEEDS seeds
+	go test ./worker/internal/simulation -run TestSeeds -timeout 0 -v -args -seeds=$(SEEDS)
+
+fuzz: ## Fuzz the record decoder and the ledger's commands, a minute each
+	go test ./source/chunk -run '^$$' -fuzz '^FuzzDecode$$' -fuzztime 1m
+	go test ./coordinator/ledger -run '^$$' -fuzz '^FuzzApply$$' -fuzztime 1m
 
 services: ## Leave Apache Kafka and MinIO running, and print their settings as shell exports
 	@deploy/services/install.sh

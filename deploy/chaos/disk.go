@@ -1,0 +1,63 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+)
+
+// keepRecords is how long records outlive their commit. Workers may have to
+// read those of a live generation again, and every path is rewritten sooner.
+const keepRecords = 3 * time.Minute
+
+// shortenLogSegments lets Kafka give back the space of deleted records in small steps.
+func (r *run) shortenLogSegments(ctx context.Context) error {
+	answers, err := r.Admin.AlterTopicConfigs(ctx, []kadm.AlterConfig{{Name: "segment.bytes", Value: new("33554432")}}, r.Topic)
+	for _, answer := range answers {
+		err = errors.Join(err, answer.Err)
+	}
+	return err
+}
+
+// trimTopic deletes old records until ctx ends. A turn that fails, as while
+// the broker is down, is made up for by the next.
+func (r *run) trimTopic(ctx context.Context) error {
+	const interval = 30 * time.Second
+	var commits []kadm.Offsets
+	for pause(ctx, interval) {
+		if committed, err := r.Committed(ctx); err == nil {
+			commits = append(commits, committed)
+		}
+		if len(commits) > int(keepRecords/interval) {
+			_, _ = r.Admin.DeleteRecords(ctx, commits[0])
+			commits = commits[1:]
+		}
+	}
+	return nil
+}
+
+// guardDisk fails when the run's directory outgrows its limit.
+func (r *run) guardDisk(ctx context.Context) error {
+	for pause(ctx, 5*time.Second) {
+		var size int64
+		// Files come and go during the walk, so its errors are passed over.
+		_ = filepath.WalkDir(r.dir, func(_ string, entry fs.DirEntry, _ error) error {
+			if entry != nil {
+				if info, err := entry.Info(); err == nil {
+					size += info.Size()
+				}
+			}
+			return nil
+		})
+		r.peakDisk.Store(max(size, r.peakDisk.Load()))
+		if size > r.maxDisk {
+			return fmt.Errorf("the run takes %d MiB of disk, and may take %d", size>>20, r.maxDisk>>20)
+		}
+	}
+	return nil
+}

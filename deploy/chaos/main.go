@@ -1,0 +1,83 @@
+// Chaos runs a pipeline of real processes on Apache Kafka and MinIO under a
+// seeded schedule of faults, and checks what a reader of the store sees.
+//
+// The seed fixes the schedule and the files' sizes. It cannot fix how the
+// processes interleave, so a failed run keeps its logs.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+	"time"
+)
+
+// usualGap is the mean time between faults: 1,000 in 15 minutes.
+const usualGap = 900 * time.Millisecond
+
+type options struct {
+	seed     uint64
+	duration time.Duration
+	faults   int
+	sweep    bool
+	maxDisk  int64
+}
+
+func main() {
+	var o options
+	flag.Uint64Var(&o.seed, "seed", 0, "seed of the schedule (default: a random one)")
+	flag.DurationVar(&o.duration, "duration", 0, "how long faults go on (default: 0.9s a fault, or 2m)")
+	flag.IntVar(&o.faults, "faults", 0, "number of faults (default: one for every 0.9s)")
+	flag.BoolVar(&o.sweep, "sweep", false, "also wait, up to four minutes, for the sweep of unreported segments (always, from 10m)")
+	flag.Int64Var(&o.maxDisk, "max-disk", 8<<30, "bytes on disk at which the run fails")
+	flag.Parse()
+	if flag.NArg() > 0 || o.duration < 0 || o.faults < 0 {
+		flag.Usage()
+		os.Exit(2)
+	}
+	o.complete()
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := inScratch(ctx, o)
+	stop()
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "FAIL: %v\nThe same schedule: make chaos SEED=%d DURATION=%s FAULTS=%d\n", err, o.seed, o.duration, o.faults)
+		os.Exit(1)
+	}
+	fmt.Println("PASS")
+}
+
+func (o *options) complete() {
+	if o.seed == 0 {
+		o.seed = uint64(rand.Uint32())
+	}
+	if o.duration == 0 {
+		o.duration = time.Duration(o.faults) * usualGap
+	}
+	if o.duration == 0 {
+		o.duration = 2 * time.Minute
+	}
+	if o.faults == 0 {
+		o.faults = int(o.duration / usualGap)
+	}
+	o.sweep = o.sweep || o.duration >= 10*time.Minute
+}
+
+// inScratch runs in a new directory, of which a failure leaves the processes' logs and state.
+func inScratch(ctx context.Context, o options) error {
+	dir, err := os.MkdirTemp("", "chunkline-chaos-")
+	if err != nil {
+		return err
+	}
+	fmt.Printf("seed %d: %d faults in %s\n", o.seed, o.faults, o.duration)
+	if err := execute(ctx, o, dir); err != nil {
+		return errors.Join(err, fmt.Errorf("the logs are in %s", filepath.Join(dir, logFolder)), os.RemoveAll(filepath.Join(dir, dataFolder)))
+	}
+	return os.RemoveAll(dir)
+}

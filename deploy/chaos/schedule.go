@@ -1,0 +1,96 @@
+package main
+
+import (
+	"math/rand/v2"
+	"time"
+)
+
+// kind is a kind of fault.
+type kind string
+
+const (
+	killWorker        kind = "kill a worker"
+	freezeWorker      kind = "freeze a worker past the lease"
+	scaleDown         kind = "stop a worker for a while"
+	scaleUp           kind = "add a worker for a while"
+	killSender        kind = "kill a sender"
+	freezeSender      kind = "freeze a sender"
+	killLeader        kind = "kill the leader"
+	killCoordinator   kind = "kill any coordinator"
+	freezeLeader      kind = "freeze the leader past the lease"
+	cutOffLeader      kind = "cut off the leader"
+	restartBroker     kind = "restart the broker"
+	killBroker        kind = "kill the broker"
+	delayRequests     kind = "store: delay"
+	holdWrites        kind = "store: hold writes past the lease"
+	refuseRequests    kind = "store: refuse"
+	truncateTransfers kind = "store: truncate"
+	damageTransfers   kind = "store: damage"
+	dropReplies       kind = "store: drop replies"
+)
+
+// A lane's faults follow one another, and overlap with those of other lanes.
+// So two workers at most, and one coordinator, are out at a time.
+type lane struct {
+	weight int // its share of the faults
+	owns   int // which workers or which sender
+	kinds  []kind
+}
+
+var (
+	workerKinds = []kind{killWorker, killWorker, freezeWorker, freezeWorker, scaleDown, scaleUp}
+	senderKinds = []kind{killSender, killSender, freezeSender}
+	storeKinds  = []kind{delayRequests, holdWrites, refuseRequests, truncateTransfers, damageTransfers, dropReplies}
+
+	lanes = []lane{
+		{1, 0, []kind{restartBroker, killBroker}},
+		{9, 0, []kind{killLeader, killCoordinator, freezeLeader, cutOffLeader}},
+		{10, 0, workerKinds}, {10, 1, workerKinds},
+		{7, 0, senderKinds}, {7, 1, senderKinds},
+		{28, 0, storeKinds}, {28, 0, storeKinds},
+	}
+)
+
+type fault struct {
+	kind   kind
+	at     time.Duration // or later, if the lane is still busy
+	length time.Duration // until it is healed
+	owns   int
+	pick   int // chooses among the possible victims
+}
+
+// plan returns each lane's faults, count in all.
+func plan(seed uint64, duration time.Duration, count int) [][]fault {
+	random, schedule := rand.New(rand.NewPCG(seed, 0)), make([][]fault, len(lanes))
+	weight := 0
+	for _, l := range lanes {
+		weight += l.weight
+	}
+	for i, l := range lanes {
+		n := count * l.weight / weight
+		count, weight = count-n, weight-l.weight
+		// Dealt from a shuffled deck, so that even a short run has every kind.
+		var deck []int
+		for j := range n {
+			if len(deck) == 0 {
+				deck = random.Perm(len(l.kinds))
+			}
+			f, slot := fault{kind: l.kinds[deck[0]], owns: l.owns, pick: random.IntN(6)}, duration/time.Duration(n)
+			deck = deck[1:]
+			f.length = f.kind.shortest() + time.Duration(random.Int64N(int64(time.Second)))
+			f.at = time.Duration(j)*slot + time.Duration(random.Float64()*float64(max(0, slot-f.length))*0.8)
+			schedule[i] = append(schedule[i], f)
+		}
+	}
+	return schedule
+}
+
+func (k kind) shortest() time.Duration {
+	switch k {
+	case freezeWorker, freezeLeader, cutOffLeader:
+		return lease + time.Second
+	case scaleDown, scaleUp, freezeSender:
+		return 2 * time.Second
+	}
+	return 300 * time.Millisecond
+}

@@ -1,0 +1,127 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/minio/minio-go/v7"
+
+	"chunkline/coordinator/api"
+)
+
+// sweepTime is the longest that a segment which was never reported stays: three rounds.
+const sweepTime = 3 * 20 * lease
+
+// settle waits for all that must hold once the faults have stopped.
+func (r *run) settle(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, patience+sweepTime)
+	defer cancel()
+	prompt, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	start := time.Now()
+	if err := r.Await(prompt, "the pipeline to settle", func() error { return r.settled(prompt) }); err != nil {
+		return err
+	}
+	fmt.Printf("settled in %s; MinIO lists the remnants of %d aborted uploads\n", time.Since(start).Round(time.Second), r.remnants)
+	if r.sweep {
+		if err := r.Await(ctx, "the sweep", func() error { return r.swept(ctx) }); err != nil {
+			return err
+		}
+		fmt.Printf("staging was empty after %s\n", time.Since(start).Round(time.Second))
+	} else {
+		staged, err := r.Staged(ctx)
+		if err != nil {
+			return err
+		}
+		fmt.Printf("the ledger knows of no segment; not waiting for the sweep of the %d that were never reported\n", len(staged))
+	}
+	return errors.Join(r.checkSender(0), r.checkSender(1))
+}
+
+func (r *run) settled(ctx context.Context) error {
+	if err := r.checker.arrived(); err != nil {
+		return err
+	}
+	if lag, err := r.Lag(ctx); err != nil || lag != 0 {
+		return errors.Join(err, fmt.Errorf("the group's lag is %d", lag))
+	}
+	s, err := r.API.Status(ctx)
+	if err != nil {
+		return err
+	}
+	if s.Leader == "" || len(s.Problems) > 0 || s.Files != (api.Counts{Published: s.Files.Published}) || s.Segments > 0 || s.DeadLetters > 0 || s.Gaps > 0 {
+		return fmt.Errorf("the status is %+v", s)
+	}
+	r.remnants = 0
+	for _, f := range families {
+		for _, path := range f.paths() {
+			if err := r.noOpenUpload(ctx, path); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// noOpenUpload passes over the remnant that MinIO keeps of an upload that was
+// aborted while a part was being written. That is listed until it expires,
+// but is unknown to every other call, so no client can use or remove it.
+func (r *run) noOpenUpload(ctx context.Context, path string) error {
+	listed, err := r.Uploads(ctx, path)
+	for _, id := range listed {
+		_, err := minio.Core{Client: r.Store}.ListObjectParts(ctx, r.Bucket, path, id, 0, 1)
+		if minio.ToErrorResponse(err).Code != minio.NoSuchUpload {
+			return errors.Join(err, fmt.Errorf("the upload %s is open on %s", id, path))
+		}
+		r.remnants++
+	}
+	return err
+}
+
+func (r *run) swept(ctx context.Context) error {
+	staged, err := r.Staged(ctx)
+	if len(staged) > 0 {
+		return fmt.Errorf("staging holds %d segments, such as %s", len(staged), staged[0])
+	}
+	return err
+}
+
+func (r *run) report(w writes) {
+	printCounts("faults", r.injected)
+	printCounts(fmt.Sprintf("disturbed of the workers' %d requests to the store", w.requests), w.disturbed)
+	fmt.Printf("the store took %d single writes, %d uploads, %d parts and %d segments\n", w.puts, w.completes, w.parts, w.segments)
+	fmt.Printf("reads: %d checked, %d failed by the store\n", r.checker.reads, r.checker.brokenReads)
+	for _, f := range families {
+		written, arrivals := r.checker.totals(f)
+		fmt.Printf("  %5d of %d versions seen: %s\n", arrivals, written, f.name)
+	}
+	fmt.Printf("longest time with no arrival: %s; most on disk: %d MiB\n", r.checker.longestGap.Round(time.Second), r.peakDisk.Load()>>20)
+}
+
+// saveEvidence puts the faults, the store's log and the ledger's view beside the processes' logs.
+func (r *run) saveEvidence(ctx context.Context) error {
+	var requests []string
+	for _, e := range r.Proxy.Log() {
+		requests = append(requests, fmt.Sprintf("%s %s id=%s upload=%s part=%d crc=%s fault=%s status=%d",
+			e.Op, e.Key, e.Header.Get("X-Amz-Meta-Chunkline-Id"), e.UploadID, e.Part, e.Header.Get("X-Amz-Checksum-Crc64nvme"), e.Fault, e.Status))
+	}
+	err := errors.Join(r.save("faults.txt", slices.Sorted(slices.Values(r.journal))), r.save("store.txt", requests))
+	files, failure := r.Files(ctx)
+	var ledger []string
+	for _, f := range files {
+		line, jsonErr := json.Marshal(f)
+		ledger, err = append(ledger, string(line)), errors.Join(err, jsonErr)
+	}
+	return errors.Join(err, failure, r.save("ledger.txt", ledger))
+}
+
+func (r *run) save(name string, lines []string) error {
+	return os.WriteFile(filepath.Join(r.Dir, name), []byte(strings.Join(lines, "\n")+"\n"), 0o644)
+}
