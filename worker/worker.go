@@ -89,7 +89,7 @@ func (w *Worker) Run(ctx context.Context) error {
 		err := w.session(ctx)
 		switch {
 		case ctx.Err() != nil:
-			return nil
+			return nil //nolint:nilerr // a worker that was told to stop has not failed
 		case errors.Is(err, wire.ErrNewEpoch) || errors.Is(err, kafka.ErrRecreated):
 			w.config.Log.Warn("dropping what is held, and starting afresh", "reason", err)
 		default:

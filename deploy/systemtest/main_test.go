@@ -2,6 +2,7 @@ package systemtest
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -35,7 +36,7 @@ func runAll(m *testing.M) (err error) {
 	if scratch, err = os.MkdirTemp("", "chunkline-systemtest-"); err != nil {
 		return err
 	}
-	defer os.RemoveAll(scratch)
+	defer func() { err = errors.Join(err, os.RemoveAll(scratch)) }()
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Minute)
 	defer cancel()
 	if program, err = rig.Build(ctx, scratch, "chunkline", rig.Racing()); err != nil {
