@@ -82,8 +82,9 @@ func returnAfterSnapshot(t *testing.T, stranded int) {
 
 	rest, want := without(nodes, old), append([]string{"first"}, numbered("later", 20)...)
 	commit(t, rest, want[1:]...)
+	compacted := old.raft.CommitIndex() + 5
 	for _, n := range rest {
-		awaitCompaction(t, n, old.raft.CommitIndex()+5)
+		awaitCompaction(t, n, compacted)
 	}
 	network.Heal(old.config.ID)
 	await(t, "the old leader to take a snapshot", func() bool {
@@ -91,7 +92,7 @@ func returnAfterSnapshot(t *testing.T, stranded int) {
 		return restored > 1
 	})
 	// Were it to lead again, it would pass such entries on as committed.
-	for index := range must(old.store.snapshots.List())(t)[0].Index {
+	for index := range compacted {
 		var entry raft.Log
 		if old.store.log.GetLog(index, &entry) == nil && strings.HasPrefix(string(entry.Data), "lost") {
 			t.Errorf("below its snapshot the log still holds %s", entry.Data)

@@ -36,6 +36,12 @@ func parseQuery(raw string) (api.Query, error) {
 	if err != nil {
 		return api.Query{}, err
 	}
+	// A misspelt filter would otherwise select every path.
+	for name := range values {
+		if !slices.Contains([]string{"state", "prefix", "source", "after", "limit"}, name) {
+			return api.Query{}, fmt.Errorf("%q is not state, prefix, source, after or limit", name)
+		}
+	}
 	q := api.Query{
 		State: api.State(values.Get("state")), Prefix: values.Get("prefix"), Source: values.Get("source"),
 		After: values.Get("after"), Limit: defaultLimit,

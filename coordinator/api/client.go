@@ -107,7 +107,8 @@ func (c *Client) Files(ctx context.Context, q Query) (Page, error) {
 
 // File describes one path. For an unknown one the error is an *Error with status 404.
 func (c *Client) File(ctx context.Context, path string) (File, error) {
-	return call[File](ctx, c, http.MethodGet, "/v1/files/"+url.PathEscape(path), nil)
+	// Dots too, or "." and ".." would lead to other routes.
+	return call[File](ctx, c, http.MethodGet, "/v1/files/"+strings.ReplaceAll(url.PathEscape(path), ".", "%2E"), nil)
 }
 
 // Replay begins the replay of one page of paths.
