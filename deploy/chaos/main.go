@@ -43,7 +43,7 @@ func main() {
 	}
 	o.complete()
 
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	err := inScratch(ctx, o)
 	stop()
 	if err != nil {

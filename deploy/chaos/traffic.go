@@ -104,20 +104,21 @@ func (r *run) read(ctx context.Context, f family) error {
 		for _, path := range f.paths() {
 			data, err := r.Read(ctx, path)
 			switch {
-			case ctx.Err() != nil:
-				return nil
 			case err == nil:
 				err = r.checker.found(path, data)
 			case rig.Absent(err):
 				err = r.checker.absent(path)
 			default:
-				r.checker.broken()
-				err = nil
+				if err = nil; ctx.Err() == nil {
+					r.checker.broken()
+				}
 			}
 			if err != nil {
 				return fmt.Errorf("wrong read at %s: %w", time.Now().Format("15:04:05.000"), err)
 			}
-			pause(ctx, 25*time.Millisecond+time.Duration(len(data))*time.Second/bytesPerSecond)
+			if !pause(ctx, 25*time.Millisecond+time.Duration(len(data))*time.Second/bytesPerSecond) {
+				return nil
+			}
 		}
 	}
 }
