@@ -57,6 +57,7 @@ func (w *Worker) session(ctx context.Context) error {
 		Worker: id, Terms: terms,
 		Hold: c.Memory / 16 * shareHold, Reserve: c.Memory / 16 * shareReserve, Linger: c.Linger,
 		MaxPath:   chunk.MaxPath - len(c.Dest.Prefix),
+		Guarantee: w.guarantee, EventsTopic: c.EventsTopic, Executors: w.executors, MaxRuns: c.Executors.Concurrency,
 		Scheduler: l, Coordinator: link, Kafka: consumer, Log: c.Log, Published: c.Published,
 		Staging: c.Store.Staging(c.Staging.Folder(terms.Cluster)), Destination: c.Store.Destination(c.Dest),
 	})
@@ -121,7 +122,8 @@ func (w *Worker) awaitKafka(ctx context.Context) (consumer *kafka.Consumer, err 
 	c := w.config
 	err = w.await(ctx, "Kafka", func() (bool, error) {
 		consumer, err = kafka.Open(ctx, kafka.Config{
-			Options: c.Kafka, Topics: c.Topics, DeadTopic: c.DeadTopic, Group: c.Group, SessionTimeout: c.SessionTimeout,
+			Options: c.Kafka, Topics: c.Topics, DeadTopic: c.DeadTopic, EventsTopic: c.EventsTopic,
+			Group: c.Group, SessionTimeout: c.SessionTimeout,
 			FetchMemory: c.Memory / 16 * shareFetch, RereadMemory: c.Memory / 16 * shareReserve / 2, Log: c.Log,
 		})
 		return false, err
@@ -131,7 +133,10 @@ func (w *Worker) awaitKafka(ctx context.Context) (consumer *kafka.Consumer, err 
 
 func (w *Worker) awaitCoordinator(ctx context.Context, id string) (link *api.Link, terms *wire.Terms, err error) {
 	c := w.config
-	pipeline := &wire.Pipeline{Topics: c.Topics, Group: c.Group, Staging: c.Staging.String(), Dest: c.Dest.String()}
+	pipeline := &wire.Pipeline{
+		Topics: c.Topics, Group: c.Group, Staging: c.Staging.String(), Dest: c.Dest.String(),
+		Guarantee: w.guarantee, EventsTopic: c.EventsTopic, Executors: w.executors.Names(),
+	}
 	err = w.await(ctx, "the coordinators", func() (bool, error) {
 		link, terms, err = c.Coordinators.Join(ctx, id, pipeline)
 		_, refused := errors.AsType[*wire.Refusal](err)

@@ -16,6 +16,7 @@ import (
 	"chunkline/coordinator/api/wire"
 	"chunkline/source/chunk"
 	"chunkline/storage"
+	"chunkline/worker/internal/executor"
 	"chunkline/worker/internal/kafka"
 )
 
@@ -30,6 +31,7 @@ type Config struct {
 	Kafka          []kgo.Opt // how to reach the brokers
 	Topics         []string
 	DeadTopic      string
+	EventsTopic    string
 	Group          string
 	SessionTimeout time.Duration
 
@@ -45,16 +47,31 @@ type Config struct {
 	// is staged in a segment.
 	Linger time.Duration
 
+	// Guarantee is exactly-once, at-least-once or at-most-once.
+	Guarantee string
+	Executors Executors
+
 	Log *slog.Logger
 	// Published, if set, is called from any goroutine for each file that this
 	// worker has written.
 	Published func(g chunk.Generation, size int64)
 }
 
+// Executors are what is run for each published file. The zero value is none.
+type Executors struct {
+	Command       string
+	Webhook       string
+	WebhookSecret string
+	Timeout       time.Duration
+	Concurrency   int
+}
+
 // Worker is one member of the consumer group.
 type Worker struct {
-	config   Config
-	problems atomic.Pointer[[]string]
+	config    Config
+	guarantee wire.Guarantee
+	executors *executor.Set
+	problems  atomic.Pointer[[]string]
 }
 
 // New checks the settings. It makes no connection.
@@ -71,7 +88,21 @@ func New(c Config) (*Worker, error) {
 	case c.Linger <= 0 || c.SessionTimeout < time.Second:
 		return nil, errors.New("the linger must be positive, and the session time-out at least 1s")
 	}
-	w := &Worker{config: c}
+	guarantee, err := wire.ParseGuarantee(c.Guarantee)
+	if err != nil {
+		return nil, fmt.Errorf("--guarantee: %w", err)
+	}
+	x := c.Executors
+	executors, err := executor.New(executor.Config{Command: x.Command, Webhook: x.Webhook, WebhookSecret: x.WebhookSecret, Timeout: x.Timeout})
+	switch {
+	case err != nil:
+		return nil, err
+	case len(executors.Names()) == 0:
+		c.Executors.Concurrency = 0
+	case x.Concurrency < 1:
+		return nil, errors.New("--executor-concurrency: is not positive")
+	}
+	w := &Worker{config: c, guarantee: guarantee, executors: executors}
 	w.problems.Store(&[]string{"starting"})
 	return w, nil
 }

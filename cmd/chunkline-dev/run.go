@@ -141,7 +141,7 @@ func (p *pipeline) work(ctx context.Context) error {
 		return err
 	}
 	defer store.Close()
-	if err := topics.Ensure(ctx, kafka, p.log, topic, topic+".dead"); err != nil && ctx.Err() == nil {
+	if err := topics.Ensure(ctx, kafka, p.log, topic, topic+".dead", topic+".events"); err != nil && ctx.Err() == nil {
 		return err
 	}
 	if !awaitLeader(ctx, client) {
@@ -154,6 +154,7 @@ func (p *pipeline) work(ctx context.Context) error {
 		group.Go(func() error {
 			w, err := worker.New(worker.Config{
 				Name: "dev", Kafka: kafka, Topics: []string{topic}, DeadTopic: topic + ".dead", Group: "chunkline", SessionTimeout: 15 * time.Second,
+				EventsTopic: topic + ".events", Guarantee: "exactly-once",
 				Coordinators: client, Store: store, Dest: dest, Staging: staging,
 				Memory: 256 << 20, Linger: 5 * time.Second, Log: p.log, Published: p.announce,
 			})

@@ -23,9 +23,18 @@ type workerCmd struct {
 
 	kafkaFlags
 	Topic          list          `default:"chunkline" placeholder:"NAME,..." help:"Topics to read, created if they are missing (default: ${default})."`
+	EventsTopic    string        `placeholder:"NAME" help:"Topic for events (default: the first topic's name with .events)."`
 	DeadTopic      string        `placeholder:"NAME" help:"Topic for dead letters (default: the first topic's name with .dead)."`
 	Group          string        `default:"chunkline" placeholder:"NAME" help:"Consumer group (default: ${default})."`
 	SessionTimeout time.Duration `default:"15s" placeholder:"DURATION" help:"How long a silent worker keeps its partitions (default: ${default})."`
+
+	Guarantee string `default:"exactly-once" enum:"exactly-once,at-least-once,at-most-once" placeholder:"NAME" help:"When offsets are committed: exactly-once, at-least-once or at-most-once (default: ${default})."`
+
+	OnPublishedExec     string        `placeholder:"COMMAND" help:"Program and arguments to run for each published file, with the event on standard input."`
+	OnPublishedWebhook  string        `placeholder:"URL" help:"Where to post each published file's event."`
+	WebhookSecret       string        `placeholder:"BASE64" help:"Key that signs those posts."`
+	ExecutorTimeout     time.Duration `default:"1m" placeholder:"DURATION" help:"How long one run of an executor may take (default: ${default})."`
+	ExecutorConcurrency int           `default:"4" placeholder:"N" help:"How many executors this worker runs at once (default: ${default})."`
 
 	coordinatorFlags
 	Memory byteSize      `default:"256MiB" placeholder:"SIZE" help:"Memory for chunks, fetch buffers included (default: ${default})."`
@@ -44,7 +53,7 @@ func (c *workerCmd) Run(ctx context.Context, log *slog.Logger) error {
 	}
 	limitMemory(c.Memory + workerOverhead)
 	return c.withHealth(w.Problems, func() error {
-		if err := topics.Ensure(ctx, config.Kafka, log, append(slices.Clone(config.Topics), config.DeadTopic)...); err != nil && ctx.Err() == nil {
+		if err := topics.Ensure(ctx, config.Kafka, log, append(slices.Clone(config.Topics), config.DeadTopic, config.EventsTopic)...); err != nil && ctx.Err() == nil {
 			return err
 		}
 		return w.Run(ctx)
@@ -57,10 +66,17 @@ func (c *workerCmd) config(log *slog.Logger) (config worker.Config, err error) {
 		Name: cmp.Or(host, "worker"), Kafka: c.kafkaOptions(), Topics: slices.Compact(slices.Sorted(slices.Values(c.Topic))),
 		DeadTopic: cmp.Or(c.DeadTopic, c.Topic[0]+".dead"), Group: c.Group, SessionTimeout: c.SessionTimeout,
 		Memory: int64(c.Memory), Linger: c.Linger, Log: log,
+		EventsTopic: cmp.Or(c.EventsTopic, c.Topic[0]+".events"), Guarantee: c.Guarantee,
+		Executors: worker.Executors{
+			Command: c.OnPublishedExec, Webhook: c.OnPublishedWebhook, WebhookSecret: c.WebhookSecret,
+			Timeout: c.ExecutorTimeout, Concurrency: c.ExecutorConcurrency,
+		},
 	}
 	switch {
 	case slices.Contains(config.Topics, config.DeadTopic):
 		return config, usagef("--dead-topic: %s is also a topic to read", config.DeadTopic)
+	case slices.Contains(config.Topics, config.EventsTopic):
+		return config, usagef("--events-topic: %s is also a topic to read", config.EventsTopic)
 	case c.Group == "":
 		return config, usagef("--group: is empty")
 	}

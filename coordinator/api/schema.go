@@ -2,18 +2,28 @@
 // and a client for it.
 package api
 
-import "time"
+import (
+	"time"
 
-// State is where a generation stands.
-type State string
+	"chunkline/source/event"
+)
+
+// The API shows a generation as events do.
+type (
+	State      = event.State
+	Generation = event.Generation
+	Chunks     = event.Chunks
+	Range      = event.Range
+	Metadata   = event.Metadata
+)
 
 // The states of a generation.
 const (
-	Receiving  State = "receiving"
-	Merging    State = "merging"
-	Published  State = "published"
-	Superseded State = "superseded"
-	Failed     State = "failed"
+	Receiving  = event.Receiving
+	Merging    = event.Merging
+	Published  = event.Published
+	Superseded = event.Superseded
+	Failed     = event.Failed
 )
 
 // Status is the answer of GET /v1/status.
@@ -30,6 +40,20 @@ type Status struct {
 
 	Files    Counts `json:"files"`
 	Segments int    `json:"segments"`
+	Totals   Totals `json:"totals"`
+	// StalledSeconds is the longest that a generation has now gone without a
+	// new chunk, counting only time in which the group had caught up.
+	StalledSeconds float64 `json:"stalled_seconds"`
+	// Floors are what holds commits back under at-least-once.
+	Floors []Floor `json:"floors,omitempty"`
+
+	// QueuedEvents have not reached Kafka yet.
+	QueuedEvents int  `json:"queued_events"`
+	Runs         Runs `json:"executors"`
+
+	// Replacements are files published over one from another sender.
+	Replacements       int64         `json:"replacements"`
+	RecentReplacements []Replacement `json:"recent_replacements,omitempty"`
 
 	DeadLetters       int64        `json:"dead_letters"`
 	RecentDeadLetters []DeadLetter `json:"recent_dead_letters,omitempty"`
@@ -71,6 +95,11 @@ type Pipeline struct {
 	Group   string   `json:"group"`
 	Staging string   `json:"staging"`
 	Dest    string   `json:"dest"`
+	// Guarantee is exactly-once, at-least-once or at-most-once.
+	Guarantee   string `json:"guarantee"`
+	EventsTopic string `json:"events_topic"`
+	// Executors are those that every worker runs: exec, webhook, both or none.
+	Executors []string `json:"executors"`
 }
 
 // Counts are the remembered paths, by the state of their newest generation.
@@ -101,41 +130,6 @@ type Gap struct {
 	Records int64  `json:"records"`
 	Reason  string `json:"reason"`
 }
-
-// Metadata is the user's own names and values for a file.
-type Metadata map[string]string
-
-// Generation is one version of a file.
-type Generation struct {
-	Path    string    `json:"path"`
-	State   State     `json:"state"`
-	ID      string    `json:"id"`
-	Created time.Time `json:"created"`
-	Updated time.Time `json:"updated"`
-	// Size is null until a chunk tells it.
-	Size   *int64   `json:"size"`
-	Chunks Chunks   `json:"chunks"`
-	CRC64  string   `json:"crc64"`
-	SHA256 string   `json:"sha256"`
-	Source string   `json:"source"`
-	Meta   Metadata `json:"meta"`
-	URL    string   `json:"url"`
-	// Worker merges it, or has published it.
-	Worker string `json:"worker"`
-	// Reason is why it failed or was superseded, or what holds it up.
-	Reason string `json:"reason"`
-}
-
-// Chunks is how much of a generation has arrived.
-type Chunks struct {
-	Received int64 `json:"received"`
-	// Total is null until the size is known.
-	Total   *int64  `json:"total"`
-	Missing []Range `json:"missing"`
-}
-
-// Range is the first and the last of a run of chunk indexes.
-type Range [2]int64
 
 // File is the answer of GET /v1/files/{path}: the path's newest generation,
 // with its past.

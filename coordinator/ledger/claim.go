@@ -10,10 +10,7 @@ import (
 	"chunkline/coordinator/ledger/internal/state"
 )
 
-const (
-	maxClaim   = 256
-	maxRemoval = 1000 // what one S3 request can delete
-)
+const maxClaim = 256
 
 // nextTask returns the work that a path needs next. The order is the fence:
 // a generation whose outcome is open is decided before any other is merged.
@@ -69,36 +66,48 @@ func (l *Ledger) claim(op *wire.Claim) []*wire.Task {
 		return tasks
 	}
 	for range min(op.Most, maxClaim) {
-		t, due := expired(l.queue(op.Refetch), l.head.Clock)
-		switch {
-		case !op.Refetch && l.removalDue(l.head.Clock):
-			l.head.Remove.Lease = l.newLease(wire.Task_KIND_REMOVE, op.Request)
-			l.head.Remove.Lease.Segments = int32(min(len(l.head.Garbage), maxRemoval))
-		case !op.Refetch && choreDue(l.head.Sweep, l.head.Clock):
-			l.head.Sweep.Lease = l.newLease(wire.Task_KIND_SWEEP, op.Request)
-			l.head.Round++
-		case due:
+		switch chore, t, ok := l.nextWork(op, l.head.Clock); {
+		case !ok:
+		case chore != nil:
+			l.grantChore(chore, op.Request)
+		case op.Runs:
+			l.grantRun(uint64(t.number), op.Request)
+		default:
 			l.grant(t.path, op.Request)
 		}
 	}
 	return l.claimed(op.Request)
 }
 
-func (l *Ledger) queue(refetch bool) *btree.BTreeG[timer] {
-	if refetch {
-		return l.paths.refetches
+// nextWork returns what a claim would get at the given clock: a chore, or else
+// the head of the claim's queue.
+func (l *Ledger) nextWork(op *wire.Claim, clock int64) (chore *state.Chore, t timer, ok bool) {
+	queue := l.paths.due
+	switch {
+	case clock < l.head.QuietUntil:
+		return nil, t, false
+	case op.Runs:
+		queue = l.runs.due
+	case op.Refetch:
+		queue = l.paths.refetches
+	default:
+		chore = l.dueChore(clock)
 	}
-	return l.paths.due
+	t, ok = expired(queue, clock)
+	return chore, t, ok || chore != nil
 }
 
 // claimed returns the tasks that a request of the current worker was given.
 func (l *Ledger) claimed(request uint64) []*wire.Task {
 	var tasks []*wire.Task
 	for _, chore := range l.chores() {
-		if lease := chore.Lease; l.granted(lease, request) {
-			task := newTask(lease)
-			task.Segments = slices.Clone(l.head.Garbage[:lease.Segments])
-			tasks = append(tasks, task)
+		if l.granted(chore.Lease, request) {
+			tasks = append(tasks, l.choreTask(chore))
+		}
+	}
+	for _, token := range slices.Sorted(maps.Keys(l.runs.leased)) {
+		if r := l.head.Runs[l.runs.leased[token]]; l.granted(r.Lease, request) {
+			tasks = append(tasks, runTask(r))
 		}
 	}
 	for _, token := range slices.Sorted(maps.Keys(l.paths.leases)) {
@@ -127,20 +136,6 @@ func (l *Ledger) grant(name string, request uint64) {
 			p.Lease.Tidy, p.Tidy = p.Tidy, false
 		}
 	})
-}
-
-// hasWork reports whether a claim at the given clock would get a task.
-func (l *Ledger) hasWork(clock int64, refetch bool) bool {
-	_, due := expired(l.queue(refetch), clock)
-	return due || !refetch && (l.removalDue(clock) || choreDue(l.head.Sweep, clock))
-}
-
-func (l *Ledger) chores() [2]*state.Chore { return [...]*state.Chore{l.head.Remove, l.head.Sweep} }
-
-func choreDue(c *state.Chore, clock int64) bool { return c.Lease == nil && c.Due <= clock }
-
-func (l *Ledger) removalDue(clock int64) bool {
-	return len(l.head.Garbage) > 0 && choreDue(l.head.Remove, clock)
 }
 
 // expired returns the earliest timer, if it is set to at or before.

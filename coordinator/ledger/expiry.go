@@ -18,11 +18,11 @@ func (l *Ledger) expire() {
 			return
 		}
 		l.edit(t.path, func(p *state.Path) {
-			g := p.Generations[t.generation]
+			g := p.Generations[t.number]
 			if g.Suspicion != "" {
 				cause = g.Suspicion
 			}
-			l.fail(p, g, fmt.Sprintf("expired: %s; missing %s", cause, describeMissing(g)))
+			l.lose(p, g, fmt.Sprintf("expired: %s; missing %s", cause, describeMissing(g)))
 		})
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"chunkline/coordinator/api/wire"
 	"chunkline/coordinator/ledger/internal/state"
+	"chunkline/source/chunk"
 )
 
 const (
@@ -29,11 +30,13 @@ func (l *Ledger) confirm(op *wire.Confirm) bool {
 		return false
 	}
 	p.Lease.Confirmations++
+	g.Attempted = true
 	return true
 }
 
 func (l *Ledger) lapse(op *wire.Lapse) {
 	l.finishChore(&wire.Finish{Token: op.Token})
+	l.finishRun(&wire.Finish{Token: op.Token, Outcome: &wire.Finish_Trouble{Trouble: &wire.Trouble{Reason: "its worker stopped answering"}}})
 	p := l.paths.leases[op.Token]
 	if p == nil || p.Lease.Confirmations != op.Confirmations {
 		return
@@ -67,6 +70,7 @@ func (l *Ledger) giveBack(p *state.Path, lease *state.Lease) {
 // finish ends a lease, and returns the view of the generation that op names.
 func (l *Ledger) finish(op *wire.Finish) []*wire.View {
 	l.finishChore(op)
+	l.finishRun(op)
 	if p := l.paths.leases[op.Token]; p != nil {
 		l.edit(p.Name, func(p *state.Path) { l.finishLease(p, op) })
 	}
@@ -127,6 +131,9 @@ func (l *Ledger) looked(p *state.Path, lease *state.Lease, object *wire.Object) 
 		if len(p.Aborts) == 0 && g.Upload == "" {
 			g.Doubt = 0
 		}
+		if g.Inherited && live(g) {
+			adoptEnd(g, object)
+		}
 		published := current(p)
 		switch {
 		case object.Is(g.File) && g.State != state.State_STATE_PUBLISHED &&
@@ -145,6 +152,17 @@ func (l *Ledger) looked(p *state.Path, lease *state.Lease, object *wire.Object) 
 	if lease.Replay || object.GetKey() != nil && object.Key.Compare(g.File.Key) < 0 {
 		l.reopen(p, g)
 	}
+}
+
+// adoptEnd takes from the object of g what g's last chunk would have told.
+func adoptEnd(g *state.Generation, object *wire.Object) {
+	f := g.File
+	if f.End != nil || f.ChunkSize == 0 || object.GetKey() == nil || object.Key.Compare(f.Key) != 0 ||
+		object.Size < 0 || object.Size > chunk.MaxFileSize || f.Size != nil && *f.Size != object.Size {
+		return
+	}
+	f.Size = new(object.Size)
+	f.End = &wire.End{Chunks: max(1, (object.Size+f.ChunkSize-1)/f.ChunkSize), Crc: object.GetCrc()}
 }
 
 func (l *Ledger) damaged(p *state.Path, g *state.Generation, d *wire.Damage) {
@@ -172,7 +190,7 @@ func (l *Ledger) refetched(p *state.Path, g *state.Generation, gone wire.Ranges)
 	if gone = lost.Minus(kept); len(gone) > 0 {
 		g.Recorded = wire.Ranges(g.Recorded).Minus(gone)
 		g.Suspicion = "Kafka no longer has chunks " + gone.String()
-		l.fail(p, g, g.Suspicion)
+		l.lose(p, g, g.Suspicion)
 	}
 }
 
@@ -203,25 +221,3 @@ func (l *Ledger) setback(p *state.Path, reason string) {
 }
 
 func clearSetbacks(p *state.Path) { p.Setbacks, p.Refusals, p.Trouble, p.NotBefore = 0, 0, "", 0 }
-
-func (l *Ledger) finishChore(op *wire.Finish) {
-	for _, chore := range l.chores() {
-		lease := chore.Lease
-		if lease == nil || lease.Token != op.Token {
-			continue
-		}
-		chore.Lease = nil
-		switch {
-		case chore == l.head.Sweep:
-			// Even after a failure: each sweep moves the cut-off.
-			chore.Due = l.head.Clock + l.leases(sweepLeases)
-		case op.GetDone() != nil:
-			for _, name := range l.head.Garbage[:lease.Segments] {
-				delete(l.segments, name)
-			}
-			l.head.Garbage = slices.Delete(l.head.Garbage, 0, int(lease.Segments))
-		case op.GetTrouble() != nil:
-			chore.Due = l.head.Clock + l.leases(1)/4
-		}
-	}
-}

@@ -60,11 +60,12 @@ func newestLive(p *state.Path) *state.Generation { return first(p, live) }
 func current(p *state.Path) *state.Generation { return first(p, (*state.Generation).GetPublished) }
 
 // successor returns the generation that makes g obsolete. Any newer one does,
-// unless g is being restored: that gives way only to one that can be written.
+// unless g is being restored: that gives way only to one that can be written,
+// or may have been.
 func successor(p *state.Path, g *state.Generation) *state.Generation {
 	return first(p, func(other *state.Generation) bool {
 		return other.File.Key.Compare(g.File.Key) > 0 &&
-			(!g.Published || other.Published || other.State == state.State_STATE_MERGING)
+			(!g.Published || other.Published || other.Attempted || other.State == state.State_STATE_MERGING)
 	})
 }
 
@@ -148,6 +149,11 @@ func (l *Ledger) fail(p *state.Path, g *state.Generation, reason string) {
 	l.end(p, g, &state.Ending{State: state.State_STATE_FAILED, Reason: reason})
 }
 
+// lose is fail for a generation that its sender could still mend.
+func (l *Ledger) lose(p *state.Path, g *state.Generation, reason string) {
+	l.end(p, g, &state.Ending{State: state.State_STATE_FAILED, Reason: reason, Resendable: true})
+}
+
 // end ends g, or if it is pinned, begins to fence it.
 func (l *Ledger) end(p *state.Path, g *state.Generation, ending *state.Ending) {
 	if !closed(g) {
@@ -162,13 +168,19 @@ func (l *Ledger) end(p *state.Path, g *state.Generation, ending *state.Ending) {
 	default:
 		g.State = g.Ending.State
 		l.release(p, g)
+		l.conclude(p, g, false)
 	}
 }
 
 // publish records that g is at the destination.
 func (l *Ledger) publish(p *state.Path, g *state.Generation) {
+	if before := current(p); before != nil && before != g {
+		l.noteReplacement(p, g, before)
+	}
+	restored := g.Published
 	g.Worker = l.worker
 	l.markPublished(p, g)
+	l.conclude(p, g, restored)
 	clearSetbacks(p)
 }
 
@@ -200,7 +212,7 @@ func (l *Ledger) reopen(p *state.Path, g *state.Generation) {
 
 // trim forgets what no later command can need of a path's past.
 func trim(p *state.Path) {
-	published, kept := current(p), 0
+	published, attempted, kept := current(p), first(p, (*state.Generation).GetAttempted), 0
 	obsolete := false
 	p.Generations = slices.DeleteFunc(p.Generations, func(g *state.Generation) bool {
 		if obsolete && !live(g) {
@@ -208,6 +220,6 @@ func trim(p *state.Path) {
 		}
 		obsolete = obsolete || g == published
 		kept++
-		return kept > history && !live(g) && g != published
+		return kept > history && !live(g) && g != published && g != attempted
 	})
 }

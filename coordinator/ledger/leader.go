@@ -63,7 +63,8 @@ func (t Stamp) Entry(s *wire.Submission) []byte {
 
 // Answers reports whether a claim would now get an answer worth a log entry.
 func (r *Leader) Answers(l *Ledger, s *wire.Submission, claim *wire.Claim, now time.Time) bool {
-	return s.Epoch != l.head.Epoch || l.hasWork(r.clockAt(now), claim.Refetch) ||
+	_, _, work := l.nextWork(claim, r.clockAt(now))
+	return s.Epoch != l.head.Epoch || work ||
 		slices.ContainsFunc(l.allLeases(), func(lease *state.Lease) bool {
 			return lease.Worker == s.Worker && lease.Request == claim.Request
 		})
@@ -171,6 +172,9 @@ func (l *Ledger) allLeases() []*state.Lease {
 	leases := make([]*state.Lease, 0, len(l.paths.leases)+2)
 	for _, p := range l.paths.leases {
 		leases = append(leases, p.Lease)
+	}
+	for _, n := range l.runs.leased {
+		leases = append(leases, l.head.Runs[n].Lease)
 	}
 	for _, chore := range l.chores() {
 		if chore.Lease != nil {

@@ -20,6 +20,7 @@ import (
 type Ledger struct {
 	head  *state.Header
 	paths *pathTable
+	runs  runIndex
 
 	// segments counts the extents in each known segment; garbage has 0.
 	segments map[string]int
@@ -30,7 +31,8 @@ type Ledger struct {
 // New returns an empty ledger.
 func New() *Ledger {
 	return &Ledger{
-		head:     &state.Header{Version: wire.Version, Remove: &state.Chore{}, Sweep: &state.Chore{}},
+		head:     &state.Header{Version: wire.Version, Remove: &state.Chore{}, Sweep: &state.Chore{}, Notify: &state.Chore{}, Totals: &state.Totals{}},
+		runs:     newRunIndex(),
 		paths:    newPathTable(),
 		segments: map[string]int{},
 	}
@@ -122,6 +124,12 @@ func (l *Ledger) apply(op *wire.Op) *wire.Result {
 		result.Orphans = l.orphans(op.Orphans)
 	case *wire.Op_Replay:
 		result.Replayed = l.replay(op.Replay)
+	case *wire.Op_Floors:
+		result.Floors = l.floors()
+	case *wire.Op_SetPipeline:
+		l.setPipeline(op.SetPipeline)
+	case *wire.Op_Intervene:
+		result.Runs = l.intervene(op.Intervene)
 	default:
 		return refuse(errors.New("unknown op"))
 	}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
@@ -63,6 +62,9 @@ func (l *Ledger) position(op *wire.Position) *wire.Start {
 	if unread := max(start, p.ReplayUntil); unread < op.LogStart {
 		l.gap(&wire.Gap{Partition: op.Partition, First: unread, End: op.LogStart, Reason: wire.GapDeleted})
 	}
+	if l.guarantee() == wire.Guarantee_GUARANTEE_AT_MOST_ONCE {
+		l.suspectAll("a worker may have stopped after committing chunks that it had not staged (at-most-once)")
+	}
 	p.Committed = max(start, op.LogStart)
 	return &wire.Start{Offset: p.Committed, ReplayUntil: p.ReplayUntil}
 }
@@ -87,15 +89,15 @@ func (l *Ledger) gap(gap *wire.Gap) {
 	}
 	l.head.Gaps++
 	l.head.RecentGaps = appendRecent(l.head.RecentGaps, &state.Gap{Gap: gap, Time: l.head.Time})
-	for _, name := range slices.Sorted(maps.Keys(l.paths.active)) {
-		l.edit(name, func(p *state.Path) {
-			for _, g := range p.Generations {
-				if g.State == state.State_STATE_RECEIVING && g.Suspicion == "" {
-					g.Suspicion, g.Progress = suspicion(gap), l.head.IdleClock
-				}
-			}
-		})
-	}
+	l.suspectAll(suspicion(gap))
+}
+
+func (l *Ledger) suspectAll(why string) {
+	l.editLive(func(_ *state.Path, g *state.Generation) {
+		if !complete(g) && g.Suspicion == "" {
+			g.Suspicion, g.Progress = why, l.head.IdleClock
+		}
+	})
 }
 
 func suspicion(gap *wire.Gap) string {
@@ -131,6 +133,41 @@ func (l *Ledger) deadLetter(op *wire.DeadLetter) {
 	})
 }
 
-func appendRecent[T *state.Gap | *state.DeadLetter](list []T, item T) []T {
+func appendRecent[T *state.Gap | *state.DeadLetter | *state.Replacement](list []T, item T) []T {
 	return append(slices.Delete(list, 0, max(0, len(list)+1-recent)), item)
+}
+
+// floors returns, for each partition that has one, the lowest offset of a
+// generation that is unfinished or whose event or executors are. One that is
+// being restored has been committed before, and holds nothing back.
+func (l *Ledger) floors() []*wire.Floor {
+	var floors []*wire.Floor
+	hold := func(path string, origins []*wire.Origin) {
+		for _, o := range origins {
+			i, known := slices.BinarySearchFunc(floors, o, func(f *wire.Floor, o *wire.Origin) int {
+				return cmp.Or(cmp.Compare(f.Topic, o.Topic), cmp.Compare(f.Partition, o.Partition))
+			})
+			if !known {
+				floors = slices.Insert(floors, i, &wire.Floor{Topic: o.Topic, Partition: o.Partition, Offset: o.First, Path: path})
+			} else if f := floors[i]; o.First < f.Offset {
+				f.Offset, f.Path = o.First, path
+			} else if o.First == f.Offset {
+				f.Path = min(f.Path, path) // whatever the order of the maps
+			}
+		}
+	}
+	for name, p := range l.paths.active {
+		for _, g := range p.Generations {
+			if live(g) && !g.Published {
+				hold(name, g.Origins)
+			}
+		}
+	}
+	for _, e := range l.head.Events {
+		hold(e.Notice.Path, e.Origins)
+	}
+	for _, r := range l.head.Runs {
+		hold(r.Event.Notice.Path, r.Event.Origins)
+	}
+	return floors
 }

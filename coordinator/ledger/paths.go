@@ -42,18 +42,20 @@ type row struct {
 }
 
 type timer struct {
-	at         int64
-	path       string
-	generation int // a position in the path's list
+	at     int64
+	path   string
+	number int // a generation's position in the path's list, or a run's number
+}
+
+const degree = 32
+
+func newTimers() *btree.BTreeG[timer] {
+	return btree.NewG(degree, func(a, b timer) bool {
+		return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.path, b.path), cmp.Compare(a.number, b.number)) < 0
+	})
 }
 
 func newPathTable() *pathTable {
-	const degree = 32
-	timers := func() *btree.BTreeG[timer] {
-		return btree.NewG(degree, func(a, b timer) bool {
-			return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.path, b.path), cmp.Compare(a.generation, b.generation)) < 0
-		})
-	}
 	return &pathTable{
 		rows: btree.NewG(degree, func(a, b *row) bool { return a.name < b.name }),
 		sealed: btree.NewG(degree, func(a, b *row) bool {
@@ -61,7 +63,7 @@ func newPathTable() *pathTable {
 		}),
 		active: map[string]*state.Path{},
 		leases: map[uint64]*state.Path{},
-		due:    timers(), refetches: timers(), idle: timers(), suspects: timers(),
+		due:    newTimers(), refetches: newTimers(), idle: newTimers(), suspects: newTimers(),
 	}
 }
 

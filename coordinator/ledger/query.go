@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/google/btree"
+
 	"chunkline/coordinator/api"
 	"chunkline/coordinator/api/wire"
 	"chunkline/coordinator/ledger/internal/state"
@@ -33,9 +35,26 @@ func (l *Ledger) Status() api.Status {
 			Published: counts[state.State_STATE_PUBLISHED], Failed: counts[state.State_STATE_FAILED],
 		},
 		Epoch: l.head.Epoch, Segments: len(l.segments), DeadLetters: l.head.DeadLetters, Gaps: l.head.Gaps,
+		Totals: showTotals(l.head.Totals), QueuedEvents: len(l.head.Events), Runs: l.showRuns(), Replacements: l.head.Replacements,
 	}
 	if p := l.head.Pipeline; p != nil {
-		s.Pipeline = &api.Pipeline{Topics: slices.Clone(p.Topics), Group: p.Group, Staging: p.Staging, Dest: p.Dest}
+		s.Pipeline = &api.Pipeline{
+			Topics: slices.Clone(p.Topics), Group: p.Group, Staging: p.Staging, Dest: p.Dest,
+			Guarantee: p.Guarantee.Name(), EventsTopic: p.EventsTopic, Executors: append([]string{}, p.Executors...),
+		}
+	}
+	for _, timers := range []*btree.BTreeG[timer]{l.paths.idle, l.paths.suspects} {
+		if t, ok := timers.Min(); ok {
+			s.StalledSeconds = max(s.StalledSeconds, time.Duration(l.head.IdleClock-t.at).Seconds())
+		}
+	}
+	if l.guarantee() == wire.Guarantee_GUARANTEE_AT_LEAST_ONCE {
+		for _, f := range l.floors() {
+			s.Floors = append(s.Floors, api.Floor{Topic: f.Topic, Partition: f.Partition, Offset: f.Offset, Path: f.Path})
+		}
+	}
+	for _, r := range slices.Backward(l.head.RecentReplacements) {
+		s.RecentReplacements = append(s.RecentReplacements, api.Replacement{Time: instant(r.Time), Path: r.Path, Source: r.Source, Replaced: r.Replaced})
 	}
 	for _, d := range slices.Backward(l.head.RecentDeadLetters) {
 		letter := d.Letter
@@ -94,7 +113,7 @@ func (l *Ledger) describe(p *state.Path, g *state.Generation) api.Generation {
 		Path: p.Name, State: states[g.State], ID: f.Key.Id, Created: f.Key.Created.AsTime(), Updated: instant(g.Updated),
 		Chunks: api.Chunks{Received: wire.Ranges(g.Recorded).Count(), Missing: []api.Range{}},
 		Source: f.Source, Meta: maps.Clone(f.Meta), Worker: g.Worker, Reason: g.Ending.GetReason(),
-		URL: l.head.Pipeline.GetDest() + "/" + p.Name,
+		Resendable: !live(g) && g.Ending.GetResendable(), URL: l.head.Pipeline.GetDest() + "/" + p.Name,
 	}
 	if f.Size != nil {
 		d.Size, d.Chunks.Total = new(*f.Size), new(total(g))

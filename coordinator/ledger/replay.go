@@ -41,7 +41,8 @@ func (l *Ledger) replayPath(p *state.Path, failedOnly bool) string {
 		return "the ledger does not know this path"
 	}
 	newest, earlier := p.Generations[0], current(p)
-	fallback := !live(newest) && earlier != nil && earlier != newest && (!failedOnly || earlier.Ending != nil)
+	fallback := !live(newest) && earlier != nil && earlier != newest && successor(p, earlier) == nil &&
+		(!failedOnly || earlier.Ending != nil)
 	refusal := l.replayGeneration(p, newest)
 	if fallback && l.replayGeneration(p, earlier) == "" {
 		return ""

@@ -34,10 +34,14 @@ func (l *Ledger) report(r *wire.Report, store func(*state.Path, *state.Generatio
 			return
 		}
 		l.consider(p, g, r)
+		l.heardFrom(g.File.Source)
 		if store != nil && live(g) && g.Ending == nil {
 			store(p, g)
 		}
 		l.advance(p)
+		if g.State == state.State_STATE_RECEIVING {
+			l.inherit(p, g)
+		}
 		v = view(g)
 		v.Settled = v.Verdict != wire.View_VERDICT_LIVE || within(r.Extents, g.Staged)
 	})
@@ -56,6 +60,9 @@ func (l *Ledger) consider(p *state.Path, g *state.Generation, r *wire.Report) {
 	}
 	if r.Replay && g == current(p) && newestLive(p) == nil && closed(g) {
 		p.Replay = true
+	}
+	if !live(g) && !redelivered(g, r.Extents) {
+		defer l.resent(p, g, r)
 	}
 	if closed(g) {
 		return
@@ -84,6 +91,32 @@ func (l *Ledger) consider(p *state.Path, g *state.Generation, r *wire.Report) {
 	// reopening find them in Kafka.
 	for _, e := range r.Extents {
 		note(g, e)
+	}
+}
+
+// redelivered reports whether extents are records that g has been told of before.
+func redelivered(g *state.Generation, extents []*wire.Extent) bool {
+	return !slices.ContainsFunc(extents, func(e *wire.Extent) bool {
+		return !slices.ContainsFunc(g.Origins, func(o *wire.Origin) bool {
+			return o.Topic == e.Origin.Topic && o.Partition == e.Origin.Partition && o.First <= e.Origin.First && e.Origin.Last <= o.Last
+		})
+	})
+}
+
+// resent answers a sender's resend of a generation that has ended. Its last
+// chunk repeats the event, which is how a sender asks for a receipt it missed.
+func (l *Ledger) resent(p *state.Path, g *state.Generation, r *wire.Report) {
+	if live(g) {
+		return // the resend has reopened it
+	}
+	for _, e := range r.Extents {
+		g.Origins = widen(g.Origins, e.Origin)
+	}
+	if g == current(p) && closed(g) && newestLive(p) == nil && l.guarantee() == wire.Guarantee_GUARANTEE_AT_LEAST_ONCE {
+		p.Replay = true
+	}
+	if r.File.End != nil && r.Extents[len(r.Extents)-1].End() == r.File.End.Chunks {
+		l.queue(l.event(p, g, false))
 	}
 }
 
@@ -128,7 +161,7 @@ func (l *Ledger) part(op *wire.Part) *wire.View {
 func (l *Ledger) whole(op *wire.Whole) *wire.Result {
 	result := &wire.Result{}
 	v := l.report(op.Report, func(p *state.Path, g *state.Generation) {
-		if p.Lease == nil && p.NotBefore <= l.head.Clock && !complete(g) && l.verify(p, g, op.Report.Extents) &&
+		if p.Lease == nil && max(p.NotBefore, l.head.QuietUntil) <= l.head.Clock && !complete(g) && l.verify(p, g, op.Report.Extents) &&
 			first(p, func(other *state.Generation) bool { return other != g && other.Doubt != 0 }) == nil {
 			p.Lease = l.newLease(wire.Task_KIND_MERGE, op.Request)
 			p.Lease.Key, p.Lease.Whole = g.File.Key, true

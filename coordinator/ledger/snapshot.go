@@ -62,6 +62,9 @@ func Restore(r io.Reader) (*Ledger, error) {
 	for _, name := range l.head.Garbage {
 		l.segments[name] = 0
 	}
+	for n, r := range l.head.Runs {
+		l.runs.enter(n, r)
+	}
 	for i := range l.head.Paths {
 		p := &state.Path{}
 		if err := options.UnmarshalFrom(in, p); err != nil {

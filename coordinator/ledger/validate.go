@@ -3,6 +3,7 @@ package ledger
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"chunkline/coordinator/api/wire"
 	"chunkline/source/chunk"
@@ -17,6 +18,8 @@ func validate(op *wire.Op) error {
 		s := op.Configure.GetSettings()
 		return require(op.Configure.Seed != "" && min(s.GetLease(), s.GetExpireAfter(), s.GetForgetAfter(),
 			s.GetMaxClockAhead(), s.GetMaxUnfinished(), s.GetMaxPaths()) > 0, "every setting")
+	case *wire.Op_SetPipeline:
+		return require(op.SetPipeline.Pipeline != nil && op.SetPipeline.Epoch != "" && !strings.Contains(op.SetPipeline.Epoch, "."), "a pipeline and an epoch")
 	case *wire.Op_Position:
 		return require(op.Position.Partition != nil, "a partition")
 	case *wire.Op_Gap:
@@ -75,6 +78,9 @@ func validateReports(reports ...*wire.Report) error {
 		}
 		if f.ChunkSize < 1 || f.ChunkSize > chunk.MaxChunkSize || f.GetSize() < 0 || f.GetSize() > chunk.MaxFileSize {
 			return require(false, "legal sizes")
+		}
+		if f.Mtime != nil && !f.Mtime.IsValid() {
+			return require(false, "a legal modification time")
 		}
 		most := chunk.MaxFileSize/f.ChunkSize + 1
 		if end := f.End; end != nil && (f.Size == nil || end.Chunks < 1 || end.Chunks > most ||

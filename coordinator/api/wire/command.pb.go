@@ -31,7 +31,7 @@ const (
 	View_VERDICT_LIVE View_Verdict = 1
 	// Report its chunks without staging them; a new one reopens it.
 	View_VERDICT_FAILED View_Verdict = 2
-	// Drop its chunks.
+	// Report its chunks without staging them; nothing needs them.
 	View_VERDICT_ENDED View_Verdict = 3
 	// Make dead letters of its chunks.
 	View_VERDICT_REJECTED View_Verdict = 4
@@ -200,7 +200,10 @@ type Op struct {
 	//	*Op_Confirm
 	//	*Op_Finish
 	//	*Op_Orphans
+	//	*Op_Floors
 	//	*Op_Replay
+	//	*Op_SetPipeline
+	//	*Op_Intervene
 	//	*Op_Configure
 	//	*Op_Lapse
 	Kind          isOp_Kind `protobuf_oneof:"kind"`
@@ -389,10 +392,37 @@ func (x *Op) GetOrphans() *Leftovers {
 	return nil
 }
 
+func (x *Op) GetFloors() *Floors {
+	if x != nil {
+		if x, ok := x.Kind.(*Op_Floors); ok {
+			return x.Floors
+		}
+	}
+	return nil
+}
+
 func (x *Op) GetReplay() *Replay {
 	if x != nil {
 		if x, ok := x.Kind.(*Op_Replay); ok {
 			return x.Replay
+		}
+	}
+	return nil
+}
+
+func (x *Op) GetSetPipeline() *SetPipeline {
+	if x != nil {
+		if x, ok := x.Kind.(*Op_SetPipeline); ok {
+			return x.SetPipeline
+		}
+	}
+	return nil
+}
+
+func (x *Op) GetIntervene() *Intervene {
+	if x != nil {
+		if x, ok := x.Kind.(*Op_Intervene); ok {
+			return x.Intervene
 		}
 	}
 	return nil
@@ -485,9 +515,21 @@ type Op_Orphans struct {
 	Orphans *Leftovers `protobuf:"bytes,16,opt,name=orphans,proto3,oneof"`
 }
 
+type Op_Floors struct {
+	Floors *Floors `protobuf:"bytes,17,opt,name=floors,proto3,oneof"`
+}
+
 type Op_Replay struct {
 	// From operators.
 	Replay *Replay `protobuf:"bytes,32,opt,name=replay,proto3,oneof"`
+}
+
+type Op_SetPipeline struct {
+	SetPipeline *SetPipeline `protobuf:"bytes,33,opt,name=set_pipeline,json=setPipeline,proto3,oneof"`
+}
+
+type Op_Intervene struct {
+	Intervene *Intervene `protobuf:"bytes,34,opt,name=intervene,proto3,oneof"`
 }
 
 type Op_Configure struct {
@@ -531,7 +573,13 @@ func (*Op_Finish) isOp_Kind() {}
 
 func (*Op_Orphans) isOp_Kind() {}
 
+func (*Op_Floors) isOp_Kind() {}
+
 func (*Op_Replay) isOp_Kind() {}
+
+func (*Op_SetPipeline) isOp_Kind() {}
+
+func (*Op_Intervene) isOp_Kind() {}
 
 func (*Op_Configure) isOp_Kind() {}
 
@@ -598,11 +646,14 @@ type Result struct {
 	Terms   *Terms `protobuf:"bytes,2,opt,name=terms,proto3" json:"terms,omitempty"`
 	Start   *Start `protobuf:"bytes,3,opt,name=start,proto3" json:"start,omitempty"`
 	// One for each generation that the op named.
-	Views         []*View    `protobuf:"bytes,4,rep,name=views,proto3" json:"views,omitempty"`
-	Tasks         []*Task    `protobuf:"bytes,5,rep,name=tasks,proto3" json:"tasks,omitempty"`
-	Confirmed     bool       `protobuf:"varint,6,opt,name=confirmed,proto3" json:"confirmed,omitempty"`
-	Orphans       *Leftovers `protobuf:"bytes,7,opt,name=orphans,proto3" json:"orphans,omitempty"`
-	Replayed      *Replayed  `protobuf:"bytes,8,opt,name=replayed,proto3" json:"replayed,omitempty"`
+	Views     []*View    `protobuf:"bytes,4,rep,name=views,proto3" json:"views,omitempty"`
+	Tasks     []*Task    `protobuf:"bytes,5,rep,name=tasks,proto3" json:"tasks,omitempty"`
+	Confirmed bool       `protobuf:"varint,6,opt,name=confirmed,proto3" json:"confirmed,omitempty"`
+	Orphans   *Leftovers `protobuf:"bytes,7,opt,name=orphans,proto3" json:"orphans,omitempty"`
+	Replayed  *Replayed  `protobuf:"bytes,8,opt,name=replayed,proto3" json:"replayed,omitempty"`
+	Floors    []*Floor   `protobuf:"bytes,9,rep,name=floors,proto3" json:"floors,omitempty"`
+	// The runs that an Intervene applied to.
+	Runs          int64 `protobuf:"varint,10,opt,name=runs,proto3" json:"runs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -691,6 +742,20 @@ func (x *Result) GetReplayed() *Replayed {
 		return x.Replayed
 	}
 	return nil
+}
+
+func (x *Result) GetFloors() []*Floor {
+	if x != nil {
+		return x.Floors
+	}
+	return nil
+}
+
+func (x *Result) GetRuns() int64 {
+	if x != nil {
+		return x.Runs
+	}
+	return 0
 }
 
 // Terms are what a worker learns on joining, and with each heartbeat.
@@ -1560,8 +1625,10 @@ type Claim struct {
 	// The worker's number for this request; a repeat gets the same leases.
 	Request uint64 `protobuf:"varint,1,opt,name=request,proto3" json:"request,omitempty"`
 	Most    int32  `protobuf:"varint,2,opt,name=most,proto3" json:"most,omitempty"`
-	// Refetches, which need memory, or else all other tasks.
+	// Refetches need memory and runs have a limit of their own, so each is
+	// claimed apart. With neither, the claim is for all other tasks.
 	Refetch       bool `protobuf:"varint,3,opt,name=refetch,proto3" json:"refetch,omitempty"`
+	Runs          bool `protobuf:"varint,4,opt,name=runs,proto3" json:"runs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1613,6 +1680,13 @@ func (x *Claim) GetMost() int32 {
 func (x *Claim) GetRefetch() bool {
 	if x != nil {
 		return x.Refetch
+	}
+	return false
+}
+
+func (x *Claim) GetRuns() bool {
+	if x != nil {
+		return x.Runs
 	}
 	return false
 }
@@ -1847,6 +1921,220 @@ func (x *Replayed) GetNext() string {
 	return ""
 }
 
+// Floors asks how far each partition may be committed under at-least-once.
+type Floors struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Floors) Reset() {
+	*x = Floors{}
+	mi := &file_api_wire_command_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Floors) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Floors) ProtoMessage() {}
+
+func (x *Floors) ProtoReflect() protoreflect.Message {
+	mi := &file_api_wire_command_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Floors.ProtoReflect.Descriptor instead.
+func (*Floors) Descriptor() ([]byte, []int) {
+	return file_api_wire_command_proto_rawDescGZIP(), []int{22}
+}
+
+// Floor is the lowest offset of any unfinished generation in a partition.
+type Floor struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Topic         string                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
+	Partition     int32                  `protobuf:"varint,2,opt,name=partition,proto3" json:"partition,omitempty"`
+	Offset        int64                  `protobuf:"varint,3,opt,name=offset,proto3" json:"offset,omitempty"`
+	Path          string                 `protobuf:"bytes,4,opt,name=path,proto3" json:"path,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Floor) Reset() {
+	*x = Floor{}
+	mi := &file_api_wire_command_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Floor) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Floor) ProtoMessage() {}
+
+func (x *Floor) ProtoReflect() protoreflect.Message {
+	mi := &file_api_wire_command_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Floor.ProtoReflect.Descriptor instead.
+func (*Floor) Descriptor() ([]byte, []int) {
+	return file_api_wire_command_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *Floor) GetTopic() string {
+	if x != nil {
+		return x.Topic
+	}
+	return ""
+}
+
+func (x *Floor) GetPartition() int32 {
+	if x != nil {
+		return x.Partition
+	}
+	return 0
+}
+
+func (x *Floor) GetOffset() int64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+func (x *Floor) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+// SetPipeline replaces the pipeline. That begins an epoch, so that every worker
+// joins again.
+type SetPipeline struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Pipeline      *Pipeline              `protobuf:"bytes,1,opt,name=pipeline,proto3" json:"pipeline,omitempty"`
+	Epoch         string                 `protobuf:"bytes,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetPipeline) Reset() {
+	*x = SetPipeline{}
+	mi := &file_api_wire_command_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetPipeline) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetPipeline) ProtoMessage() {}
+
+func (x *SetPipeline) ProtoReflect() protoreflect.Message {
+	mi := &file_api_wire_command_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetPipeline.ProtoReflect.Descriptor instead.
+func (*SetPipeline) Descriptor() ([]byte, []int) {
+	return file_api_wire_command_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *SetPipeline) GetPipeline() *Pipeline {
+	if x != nil {
+		return x.Pipeline
+	}
+	return nil
+}
+
+func (x *SetPipeline) GetEpoch() string {
+	if x != nil {
+		return x.Epoch
+	}
+	return ""
+}
+
+// Intervene retries or drops executors' runs that have failed.
+type Intervene struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty for all of them.
+	EventId       string `protobuf:"bytes,1,opt,name=event_id,json=eventId,proto3" json:"event_id,omitempty"`
+	Drop          bool   `protobuf:"varint,2,opt,name=drop,proto3" json:"drop,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Intervene) Reset() {
+	*x = Intervene{}
+	mi := &file_api_wire_command_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Intervene) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Intervene) ProtoMessage() {}
+
+func (x *Intervene) ProtoReflect() protoreflect.Message {
+	mi := &file_api_wire_command_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Intervene.ProtoReflect.Descriptor instead.
+func (*Intervene) Descriptor() ([]byte, []int) {
+	return file_api_wire_command_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *Intervene) GetEventId() string {
+	if x != nil {
+		return x.EventId
+	}
+	return ""
+}
+
+func (x *Intervene) GetDrop() bool {
+	if x != nil {
+		return x.Drop
+	}
+	return false
+}
+
 // Configure opens each leader's term.
 type Configure struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -1859,7 +2147,7 @@ type Configure struct {
 
 func (x *Configure) Reset() {
 	*x = Configure{}
-	mi := &file_api_wire_command_proto_msgTypes[22]
+	mi := &file_api_wire_command_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1871,7 +2159,7 @@ func (x *Configure) String() string {
 func (*Configure) ProtoMessage() {}
 
 func (x *Configure) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[22]
+	mi := &file_api_wire_command_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1884,7 +2172,7 @@ func (x *Configure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Configure.ProtoReflect.Descriptor instead.
 func (*Configure) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{22}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Configure) GetSettings() *Settings {
@@ -1915,7 +2203,7 @@ type Settings struct {
 
 func (x *Settings) Reset() {
 	*x = Settings{}
-	mi := &file_api_wire_command_proto_msgTypes[23]
+	mi := &file_api_wire_command_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1927,7 +2215,7 @@ func (x *Settings) String() string {
 func (*Settings) ProtoMessage() {}
 
 func (x *Settings) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[23]
+	mi := &file_api_wire_command_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1940,7 +2228,7 @@ func (x *Settings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Settings.ProtoReflect.Descriptor instead.
 func (*Settings) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{23}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Settings) GetLease() int64 {
@@ -1996,7 +2284,7 @@ type Lapse struct {
 
 func (x *Lapse) Reset() {
 	*x = Lapse{}
-	mi := &file_api_wire_command_proto_msgTypes[24]
+	mi := &file_api_wire_command_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2008,7 +2296,7 @@ func (x *Lapse) String() string {
 func (*Lapse) ProtoMessage() {}
 
 func (x *Lapse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[24]
+	mi := &file_api_wire_command_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2021,7 +2309,7 @@ func (x *Lapse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lapse.ProtoReflect.Descriptor instead.
 func (*Lapse) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{24}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Lapse) GetToken() uint64 {
@@ -2048,7 +2336,7 @@ type Committed_Offset struct {
 
 func (x *Committed_Offset) Reset() {
 	*x = Committed_Offset{}
-	mi := &file_api_wire_command_proto_msgTypes[25]
+	mi := &file_api_wire_command_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2060,7 +2348,7 @@ func (x *Committed_Offset) String() string {
 func (*Committed_Offset) ProtoMessage() {}
 
 func (x *Committed_Offset) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[25]
+	mi := &file_api_wire_command_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2100,7 +2388,7 @@ type Leftovers_Upload struct {
 
 func (x *Leftovers_Upload) Reset() {
 	*x = Leftovers_Upload{}
-	mi := &file_api_wire_command_proto_msgTypes[26]
+	mi := &file_api_wire_command_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2112,7 +2400,7 @@ func (x *Leftovers_Upload) String() string {
 func (*Leftovers_Upload) ProtoMessage() {}
 
 func (x *Leftovers_Upload) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[26]
+	mi := &file_api_wire_command_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2153,7 +2441,7 @@ type Replayed_Path struct {
 
 func (x *Replayed_Path) Reset() {
 	*x = Replayed_Path{}
-	mi := &file_api_wire_command_proto_msgTypes[27]
+	mi := &file_api_wire_command_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2165,7 +2453,7 @@ func (x *Replayed_Path) String() string {
 func (*Replayed_Path) ProtoMessage() {}
 
 func (x *Replayed_Path) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[27]
+	mi := &file_api_wire_command_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2208,7 +2496,7 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"idle_clock\x18\x04 \x01(\x03R\tidleClock\x12\x14\n" +
 	"\x05epoch\x18\x05 \x01(\tR\x05epoch\x12\x16\n" +
 	"\x06worker\x18\x06 \x01(\tR\x06worker\x12\"\n" +
-	"\x03ops\x18\a \x03(\v2\x10.chunkline.v1.OpR\x03ops\"\xbc\a\n" +
+	"\x03ops\x18\a \x03(\v2\x10.chunkline.v1.OpR\x03ops\"\xe5\b\n" +
 	"\x02Op\x12,\n" +
 	"\x04join\x18\x01 \x01(\v2\x16.chunkline.v1.PipelineH\x00R\x04join\x124\n" +
 	"\bposition\x18\x02 \x01(\v2\x16.chunkline.v1.PositionH\x00R\bposition\x127\n" +
@@ -2229,13 +2517,16 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"\aconfirm\x18\x0e \x01(\v2\x15.chunkline.v1.ConfirmH\x00R\aconfirm\x12.\n" +
 	"\x06finish\x18\x0f \x01(\v2\x14.chunkline.v1.FinishH\x00R\x06finish\x123\n" +
 	"\aorphans\x18\x10 \x01(\v2\x17.chunkline.v1.LeftoversH\x00R\aorphans\x12.\n" +
-	"\x06replay\x18  \x01(\v2\x14.chunkline.v1.ReplayH\x00R\x06replay\x127\n" +
+	"\x06floors\x18\x11 \x01(\v2\x14.chunkline.v1.FloorsH\x00R\x06floors\x12.\n" +
+	"\x06replay\x18  \x01(\v2\x14.chunkline.v1.ReplayH\x00R\x06replay\x12>\n" +
+	"\fset_pipeline\x18! \x01(\v2\x19.chunkline.v1.SetPipelineH\x00R\vsetPipeline\x127\n" +
+	"\tintervene\x18\" \x01(\v2\x17.chunkline.v1.InterveneH\x00R\tintervene\x127\n" +
 	"\tconfigure\x180 \x01(\v2\x17.chunkline.v1.ConfigureH\x00R\tconfigure\x12+\n" +
 	"\x05lapse\x181 \x01(\v2\x13.chunkline.v1.LapseH\x00R\x05lapseB\x06\n" +
 	"\x04kind\"M\n" +
 	"\x05Reply\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\tR\x05epoch\x12.\n" +
-	"\aresults\x18\x02 \x03(\v2\x14.chunkline.v1.ResultR\aresults\"\xd1\x02\n" +
+	"\aresults\x18\x02 \x03(\v2\x14.chunkline.v1.ResultR\aresults\"\x92\x03\n" +
 	"\x06Result\x12\x18\n" +
 	"\arefusal\x18\x01 \x01(\tR\arefusal\x12)\n" +
 	"\x05terms\x18\x02 \x01(\v2\x13.chunkline.v1.TermsR\x05terms\x12)\n" +
@@ -2244,7 +2535,10 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"\x05tasks\x18\x05 \x03(\v2\x12.chunkline.v1.TaskR\x05tasks\x12\x1c\n" +
 	"\tconfirmed\x18\x06 \x01(\bR\tconfirmed\x121\n" +
 	"\aorphans\x18\a \x01(\v2\x17.chunkline.v1.LeftoversR\aorphans\x122\n" +
-	"\breplayed\x18\b \x01(\v2\x16.chunkline.v1.ReplayedR\breplayed\"c\n" +
+	"\breplayed\x18\b \x01(\v2\x16.chunkline.v1.ReplayedR\breplayed\x12+\n" +
+	"\x06floors\x18\t \x03(\v2\x13.chunkline.v1.FloorR\x06floors\x12\x12\n" +
+	"\x04runs\x18\n" +
+	" \x01(\x03R\x04runs\"c\n" +
 	"\x05Terms\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\tR\x05epoch\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\tR\acluster\x12\x14\n" +
@@ -2317,11 +2611,12 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\x12#\n" +
 	"\x03key\x18\x04 \x01(\v2\x11.chunkline.v1.KeyR\x03key\x12\x19\n" +
 	"\x05index\x18\x05 \x01(\x03H\x00R\x05index\x88\x01\x01B\b\n" +
-	"\x06_index\"O\n" +
+	"\x06_index\"c\n" +
 	"\x05Claim\x12\x18\n" +
 	"\arequest\x18\x01 \x01(\x04R\arequest\x12\x12\n" +
 	"\x04most\x18\x02 \x01(\x05R\x04most\x12\x18\n" +
-	"\arefetch\x18\x03 \x01(\bR\arefetch\"7\n" +
+	"\arefetch\x18\x03 \x01(\bR\arefetch\x12\x12\n" +
+	"\x04runs\x18\x04 \x01(\bR\x04runs\"7\n" +
 	"\aConfirm\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\x04R\x05token\x12\x16\n" +
 	"\x06upload\x18\x02 \x01(\tR\x06upload\"\x8f\x01\n" +
@@ -2342,7 +2637,19 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"\x04next\x18\x02 \x01(\tR\x04next\x1a4\n" +
 	"\x04Path\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x18\n" +
-	"\arefusal\x18\x02 \x01(\tR\arefusal\"S\n" +
+	"\arefusal\x18\x02 \x01(\tR\arefusal\"\b\n" +
+	"\x06Floors\"g\n" +
+	"\x05Floor\x12\x14\n" +
+	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x1c\n" +
+	"\tpartition\x18\x02 \x01(\x05R\tpartition\x12\x16\n" +
+	"\x06offset\x18\x03 \x01(\x03R\x06offset\x12\x12\n" +
+	"\x04path\x18\x04 \x01(\tR\x04path\"W\n" +
+	"\vSetPipeline\x122\n" +
+	"\bpipeline\x18\x01 \x01(\v2\x16.chunkline.v1.PipelineR\bpipeline\x12\x14\n" +
+	"\x05epoch\x18\x02 \x01(\tR\x05epoch\":\n" +
+	"\tIntervene\x12\x19\n" +
+	"\bevent_id\x18\x01 \x01(\tR\aeventId\x12\x12\n" +
+	"\x04drop\x18\x02 \x01(\bR\x04drop\"S\n" +
 	"\tConfigure\x122\n" +
 	"\bsettings\x18\x01 \x01(\v2\x16.chunkline.v1.SettingsR\bsettings\x12\x12\n" +
 	"\x04seed\x18\x02 \x01(\tR\x04seed\"\xd2\x01\n" +
@@ -2370,7 +2677,7 @@ func file_api_wire_command_proto_rawDescGZIP() []byte {
 }
 
 var file_api_wire_command_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_api_wire_command_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
+var file_api_wire_command_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
 var file_api_wire_command_proto_goTypes = []any{
 	(View_Verdict)(0),        // 0: chunkline.v1.View.Verdict
 	(*Command)(nil),          // 1: chunkline.v1.Command
@@ -2395,23 +2702,27 @@ var file_api_wire_command_proto_goTypes = []any{
 	(*Leftovers)(nil),        // 20: chunkline.v1.Leftovers
 	(*Replay)(nil),           // 21: chunkline.v1.Replay
 	(*Replayed)(nil),         // 22: chunkline.v1.Replayed
-	(*Configure)(nil),        // 23: chunkline.v1.Configure
-	(*Settings)(nil),         // 24: chunkline.v1.Settings
-	(*Lapse)(nil),            // 25: chunkline.v1.Lapse
-	(*Committed_Offset)(nil), // 26: chunkline.v1.Committed.Offset
-	(*Leftovers_Upload)(nil), // 27: chunkline.v1.Leftovers.Upload
-	(*Replayed_Path)(nil),    // 28: chunkline.v1.Replayed.Path
-	(*Pipeline)(nil),         // 29: chunkline.v1.Pipeline
-	(*Finish)(nil),           // 30: chunkline.v1.Finish
-	(*Task)(nil),             // 31: chunkline.v1.Task
-	(*Partition)(nil),        // 32: chunkline.v1.Partition
-	(*File)(nil),             // 33: chunkline.v1.File
-	(*Extent)(nil),           // 34: chunkline.v1.Extent
-	(*Key)(nil),              // 35: chunkline.v1.Key
+	(*Floors)(nil),           // 23: chunkline.v1.Floors
+	(*Floor)(nil),            // 24: chunkline.v1.Floor
+	(*SetPipeline)(nil),      // 25: chunkline.v1.SetPipeline
+	(*Intervene)(nil),        // 26: chunkline.v1.Intervene
+	(*Configure)(nil),        // 27: chunkline.v1.Configure
+	(*Settings)(nil),         // 28: chunkline.v1.Settings
+	(*Lapse)(nil),            // 29: chunkline.v1.Lapse
+	(*Committed_Offset)(nil), // 30: chunkline.v1.Committed.Offset
+	(*Leftovers_Upload)(nil), // 31: chunkline.v1.Leftovers.Upload
+	(*Replayed_Path)(nil),    // 32: chunkline.v1.Replayed.Path
+	(*Pipeline)(nil),         // 33: chunkline.v1.Pipeline
+	(*Finish)(nil),           // 34: chunkline.v1.Finish
+	(*Task)(nil),             // 35: chunkline.v1.Task
+	(*Partition)(nil),        // 36: chunkline.v1.Partition
+	(*File)(nil),             // 37: chunkline.v1.File
+	(*Extent)(nil),           // 38: chunkline.v1.Extent
+	(*Key)(nil),              // 39: chunkline.v1.Key
 }
 var file_api_wire_command_proto_depIdxs = []int32{
 	2,  // 0: chunkline.v1.Command.ops:type_name -> chunkline.v1.Op
-	29, // 1: chunkline.v1.Op.join:type_name -> chunkline.v1.Pipeline
+	33, // 1: chunkline.v1.Op.join:type_name -> chunkline.v1.Pipeline
 	7,  // 2: chunkline.v1.Op.position:type_name -> chunkline.v1.Position
 	9,  // 3: chunkline.v1.Op.committed:type_name -> chunkline.v1.Committed
 	10, // 4: chunkline.v1.Op.gap:type_name -> chunkline.v1.Gap
@@ -2425,40 +2736,45 @@ var file_api_wire_command_proto_depIdxs = []int32{
 	17, // 12: chunkline.v1.Op.dead_letter:type_name -> chunkline.v1.DeadLetter
 	18, // 13: chunkline.v1.Op.claim:type_name -> chunkline.v1.Claim
 	19, // 14: chunkline.v1.Op.confirm:type_name -> chunkline.v1.Confirm
-	30, // 15: chunkline.v1.Op.finish:type_name -> chunkline.v1.Finish
+	34, // 15: chunkline.v1.Op.finish:type_name -> chunkline.v1.Finish
 	20, // 16: chunkline.v1.Op.orphans:type_name -> chunkline.v1.Leftovers
-	21, // 17: chunkline.v1.Op.replay:type_name -> chunkline.v1.Replay
-	23, // 18: chunkline.v1.Op.configure:type_name -> chunkline.v1.Configure
-	25, // 19: chunkline.v1.Op.lapse:type_name -> chunkline.v1.Lapse
-	4,  // 20: chunkline.v1.Reply.results:type_name -> chunkline.v1.Result
-	5,  // 21: chunkline.v1.Result.terms:type_name -> chunkline.v1.Terms
-	8,  // 22: chunkline.v1.Result.start:type_name -> chunkline.v1.Start
-	6,  // 23: chunkline.v1.Result.views:type_name -> chunkline.v1.View
-	31, // 24: chunkline.v1.Result.tasks:type_name -> chunkline.v1.Task
-	20, // 25: chunkline.v1.Result.orphans:type_name -> chunkline.v1.Leftovers
-	22, // 26: chunkline.v1.Result.replayed:type_name -> chunkline.v1.Replayed
-	0,  // 27: chunkline.v1.View.verdict:type_name -> chunkline.v1.View.Verdict
-	32, // 28: chunkline.v1.Position.partition:type_name -> chunkline.v1.Partition
-	26, // 29: chunkline.v1.Committed.offsets:type_name -> chunkline.v1.Committed.Offset
-	32, // 30: chunkline.v1.Gap.partition:type_name -> chunkline.v1.Partition
-	33, // 31: chunkline.v1.Report.file:type_name -> chunkline.v1.File
-	34, // 32: chunkline.v1.Report.extents:type_name -> chunkline.v1.Extent
-	11, // 33: chunkline.v1.Segment.reports:type_name -> chunkline.v1.Report
-	11, // 34: chunkline.v1.Part.report:type_name -> chunkline.v1.Report
-	11, // 35: chunkline.v1.Whole.report:type_name -> chunkline.v1.Report
-	35, // 36: chunkline.v1.Upload.key:type_name -> chunkline.v1.Key
-	35, // 37: chunkline.v1.GiveUp.key:type_name -> chunkline.v1.Key
-	32, // 38: chunkline.v1.DeadLetter.partition:type_name -> chunkline.v1.Partition
-	35, // 39: chunkline.v1.DeadLetter.key:type_name -> chunkline.v1.Key
-	27, // 40: chunkline.v1.Leftovers.uploads:type_name -> chunkline.v1.Leftovers.Upload
-	28, // 41: chunkline.v1.Replayed.paths:type_name -> chunkline.v1.Replayed.Path
-	24, // 42: chunkline.v1.Configure.settings:type_name -> chunkline.v1.Settings
-	32, // 43: chunkline.v1.Committed.Offset.partition:type_name -> chunkline.v1.Partition
-	44, // [44:44] is the sub-list for method output_type
-	44, // [44:44] is the sub-list for method input_type
-	44, // [44:44] is the sub-list for extension type_name
-	44, // [44:44] is the sub-list for extension extendee
-	0,  // [0:44] is the sub-list for field type_name
+	23, // 17: chunkline.v1.Op.floors:type_name -> chunkline.v1.Floors
+	21, // 18: chunkline.v1.Op.replay:type_name -> chunkline.v1.Replay
+	25, // 19: chunkline.v1.Op.set_pipeline:type_name -> chunkline.v1.SetPipeline
+	26, // 20: chunkline.v1.Op.intervene:type_name -> chunkline.v1.Intervene
+	27, // 21: chunkline.v1.Op.configure:type_name -> chunkline.v1.Configure
+	29, // 22: chunkline.v1.Op.lapse:type_name -> chunkline.v1.Lapse
+	4,  // 23: chunkline.v1.Reply.results:type_name -> chunkline.v1.Result
+	5,  // 24: chunkline.v1.Result.terms:type_name -> chunkline.v1.Terms
+	8,  // 25: chunkline.v1.Result.start:type_name -> chunkline.v1.Start
+	6,  // 26: chunkline.v1.Result.views:type_name -> chunkline.v1.View
+	35, // 27: chunkline.v1.Result.tasks:type_name -> chunkline.v1.Task
+	20, // 28: chunkline.v1.Result.orphans:type_name -> chunkline.v1.Leftovers
+	22, // 29: chunkline.v1.Result.replayed:type_name -> chunkline.v1.Replayed
+	24, // 30: chunkline.v1.Result.floors:type_name -> chunkline.v1.Floor
+	0,  // 31: chunkline.v1.View.verdict:type_name -> chunkline.v1.View.Verdict
+	36, // 32: chunkline.v1.Position.partition:type_name -> chunkline.v1.Partition
+	30, // 33: chunkline.v1.Committed.offsets:type_name -> chunkline.v1.Committed.Offset
+	36, // 34: chunkline.v1.Gap.partition:type_name -> chunkline.v1.Partition
+	37, // 35: chunkline.v1.Report.file:type_name -> chunkline.v1.File
+	38, // 36: chunkline.v1.Report.extents:type_name -> chunkline.v1.Extent
+	11, // 37: chunkline.v1.Segment.reports:type_name -> chunkline.v1.Report
+	11, // 38: chunkline.v1.Part.report:type_name -> chunkline.v1.Report
+	11, // 39: chunkline.v1.Whole.report:type_name -> chunkline.v1.Report
+	39, // 40: chunkline.v1.Upload.key:type_name -> chunkline.v1.Key
+	39, // 41: chunkline.v1.GiveUp.key:type_name -> chunkline.v1.Key
+	36, // 42: chunkline.v1.DeadLetter.partition:type_name -> chunkline.v1.Partition
+	39, // 43: chunkline.v1.DeadLetter.key:type_name -> chunkline.v1.Key
+	31, // 44: chunkline.v1.Leftovers.uploads:type_name -> chunkline.v1.Leftovers.Upload
+	32, // 45: chunkline.v1.Replayed.paths:type_name -> chunkline.v1.Replayed.Path
+	33, // 46: chunkline.v1.SetPipeline.pipeline:type_name -> chunkline.v1.Pipeline
+	28, // 47: chunkline.v1.Configure.settings:type_name -> chunkline.v1.Settings
+	36, // 48: chunkline.v1.Committed.Offset.partition:type_name -> chunkline.v1.Partition
+	49, // [49:49] is the sub-list for method output_type
+	49, // [49:49] is the sub-list for method input_type
+	49, // [49:49] is the sub-list for extension type_name
+	49, // [49:49] is the sub-list for extension extendee
+	0,  // [0:49] is the sub-list for field type_name
 }
 
 func init() { file_api_wire_command_proto_init() }
@@ -2485,7 +2801,10 @@ func file_api_wire_command_proto_init() {
 		(*Op_Confirm)(nil),
 		(*Op_Finish)(nil),
 		(*Op_Orphans)(nil),
+		(*Op_Floors)(nil),
 		(*Op_Replay)(nil),
+		(*Op_SetPipeline)(nil),
+		(*Op_Intervene)(nil),
 		(*Op_Configure)(nil),
 		(*Op_Lapse)(nil),
 	}
@@ -2497,7 +2816,7 @@ func file_api_wire_command_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_wire_command_proto_rawDesc), len(file_api_wire_command_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   28,
+			NumMessages:   32,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -25,6 +25,59 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Guarantee is the moment at which a worker commits an offset.
+type Guarantee int32
+
+const (
+	// After the chunk is recorded.
+	Guarantee_GUARANTEE_EXACTLY_ONCE Guarantee = 0
+	// After its file is published and the executors have succeeded.
+	Guarantee_GUARANTEE_AT_LEAST_ONCE Guarantee = 1
+	// Just before the first write to the store.
+	Guarantee_GUARANTEE_AT_MOST_ONCE Guarantee = 2
+)
+
+// Enum value maps for Guarantee.
+var (
+	Guarantee_name = map[int32]string{
+		0: "GUARANTEE_EXACTLY_ONCE",
+		1: "GUARANTEE_AT_LEAST_ONCE",
+		2: "GUARANTEE_AT_MOST_ONCE",
+	}
+	Guarantee_value = map[string]int32{
+		"GUARANTEE_EXACTLY_ONCE":  0,
+		"GUARANTEE_AT_LEAST_ONCE": 1,
+		"GUARANTEE_AT_MOST_ONCE":  2,
+	}
+)
+
+func (x Guarantee) Enum() *Guarantee {
+	p := new(Guarantee)
+	*p = x
+	return p
+}
+
+func (x Guarantee) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Guarantee) Descriptor() protoreflect.EnumDescriptor {
+	return file_api_wire_file_proto_enumTypes[0].Descriptor()
+}
+
+func (Guarantee) Type() protoreflect.EnumType {
+	return &file_api_wire_file_proto_enumTypes[0]
+}
+
+func (x Guarantee) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Guarantee.Descriptor instead.
+func (Guarantee) EnumDescriptor() ([]byte, []int) {
+	return file_api_wire_file_proto_rawDescGZIP(), []int{0}
+}
+
 // Key names a generation.
 type Key struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -480,11 +533,15 @@ func (x *Object) GetCrc() uint64 {
 
 // Pipeline is what all workers of a cluster must agree on.
 type Pipeline struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Topics        []string               `protobuf:"bytes,1,rep,name=topics,proto3" json:"topics,omitempty"`
-	Group         string                 `protobuf:"bytes,2,opt,name=group,proto3" json:"group,omitempty"`
-	Staging       string                 `protobuf:"bytes,3,opt,name=staging,proto3" json:"staging,omitempty"`
-	Dest          string                 `protobuf:"bytes,4,opt,name=dest,proto3" json:"dest,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Topics      []string               `protobuf:"bytes,1,rep,name=topics,proto3" json:"topics,omitempty"`
+	Group       string                 `protobuf:"bytes,2,opt,name=group,proto3" json:"group,omitempty"`
+	Staging     string                 `protobuf:"bytes,3,opt,name=staging,proto3" json:"staging,omitempty"`
+	Dest        string                 `protobuf:"bytes,4,opt,name=dest,proto3" json:"dest,omitempty"`
+	Guarantee   Guarantee              `protobuf:"varint,5,opt,name=guarantee,proto3,enum=chunkline.v1.Guarantee" json:"guarantee,omitempty"`
+	EventsTopic string                 `protobuf:"bytes,6,opt,name=events_topic,json=eventsTopic,proto3" json:"events_topic,omitempty"`
+	// The names of the executors that are run for each published file.
+	Executors     []string `protobuf:"bytes,7,rep,name=executors,proto3" json:"executors,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -547,6 +604,97 @@ func (x *Pipeline) GetDest() string {
 	return ""
 }
 
+func (x *Pipeline) GetGuarantee() Guarantee {
+	if x != nil {
+		return x.Guarantee
+	}
+	return Guarantee_GUARANTEE_EXACTLY_ONCE
+}
+
+func (x *Pipeline) GetEventsTopic() string {
+	if x != nil {
+		return x.EventsTopic
+	}
+	return ""
+}
+
+func (x *Pipeline) GetExecutors() []string {
+	if x != nil {
+		return x.Executors
+	}
+	return nil
+}
+
+// Notice is an event on its way out.
+type Notice struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Id      string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Path    string                 `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
+	ReplyTo string                 `protobuf:"bytes,3,opt,name=reply_to,json=replyTo,proto3" json:"reply_to,omitempty"`
+	// The event as package event encodes it.
+	Body          []byte `protobuf:"bytes,4,opt,name=body,proto3" json:"body,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Notice) Reset() {
+	*x = Notice{}
+	mi := &file_api_wire_file_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Notice) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Notice) ProtoMessage() {}
+
+func (x *Notice) ProtoReflect() protoreflect.Message {
+	mi := &file_api_wire_file_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Notice.ProtoReflect.Descriptor instead.
+func (*Notice) Descriptor() ([]byte, []int) {
+	return file_api_wire_file_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Notice) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Notice) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *Notice) GetReplyTo() string {
+	if x != nil {
+		return x.ReplyTo
+	}
+	return ""
+}
+
+func (x *Notice) GetBody() []byte {
+	if x != nil {
+		return x.Body
+	}
+	return nil
+}
+
 // Partition names a partition of one incarnation of a topic.
 type Partition struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -560,7 +708,7 @@ type Partition struct {
 
 func (x *Partition) Reset() {
 	*x = Partition{}
-	mi := &file_api_wire_file_proto_msgTypes[7]
+	mi := &file_api_wire_file_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -572,7 +720,7 @@ func (x *Partition) String() string {
 func (*Partition) ProtoMessage() {}
 
 func (x *Partition) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_file_proto_msgTypes[7]
+	mi := &file_api_wire_file_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -585,7 +733,7 @@ func (x *Partition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Partition.ProtoReflect.Descriptor instead.
 func (*Partition) Descriptor() ([]byte, []int) {
-	return file_api_wire_file_proto_rawDescGZIP(), []int{7}
+	return file_api_wire_file_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Partition) GetTopic() string {
@@ -655,16 +803,28 @@ const file_api_wire_file_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\v2\x11.chunkline.v1.KeyR\x03key\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x03R\x04size\x12\x15\n" +
 	"\x03crc\x18\x03 \x01(\x06H\x00R\x03crc\x88\x01\x01B\x06\n" +
-	"\x04_crc\"f\n" +
+	"\x04_crc\"\xde\x01\n" +
 	"\bPipeline\x12\x16\n" +
 	"\x06topics\x18\x01 \x03(\tR\x06topics\x12\x14\n" +
 	"\x05group\x18\x02 \x01(\tR\x05group\x12\x18\n" +
 	"\astaging\x18\x03 \x01(\tR\astaging\x12\x12\n" +
-	"\x04dest\x18\x04 \x01(\tR\x04dest\"T\n" +
+	"\x04dest\x18\x04 \x01(\tR\x04dest\x125\n" +
+	"\tguarantee\x18\x05 \x01(\x0e2\x17.chunkline.v1.GuaranteeR\tguarantee\x12!\n" +
+	"\fevents_topic\x18\x06 \x01(\tR\veventsTopic\x12\x1c\n" +
+	"\texecutors\x18\a \x03(\tR\texecutors\"[\n" +
+	"\x06Notice\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
+	"\x04path\x18\x02 \x01(\tR\x04path\x12\x19\n" +
+	"\breply_to\x18\x03 \x01(\tR\areplyTo\x12\x12\n" +
+	"\x04body\x18\x04 \x01(\fR\x04body\"T\n" +
 	"\tPartition\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x05R\x06number\x12\x19\n" +
-	"\btopic_id\x18\x03 \x01(\fR\atopicIdB Z\x1echunkline/coordinator/api/wireb\x06proto3"
+	"\btopic_id\x18\x03 \x01(\fR\atopicId*`\n" +
+	"\tGuarantee\x12\x1a\n" +
+	"\x16GUARANTEE_EXACTLY_ONCE\x10\x00\x12\x1b\n" +
+	"\x17GUARANTEE_AT_LEAST_ONCE\x10\x01\x12\x1a\n" +
+	"\x16GUARANTEE_AT_MOST_ONCE\x10\x02B Z\x1echunkline/coordinator/api/wireb\x06proto3"
 
 var (
 	file_api_wire_file_proto_rawDescOnce sync.Once
@@ -678,32 +838,36 @@ func file_api_wire_file_proto_rawDescGZIP() []byte {
 	return file_api_wire_file_proto_rawDescData
 }
 
-var file_api_wire_file_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_api_wire_file_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_api_wire_file_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_api_wire_file_proto_goTypes = []any{
-	(*Key)(nil),                   // 0: chunkline.v1.Key
-	(*File)(nil),                  // 1: chunkline.v1.File
-	(*End)(nil),                   // 2: chunkline.v1.End
-	(*Origin)(nil),                // 3: chunkline.v1.Origin
-	(*Extent)(nil),                // 4: chunkline.v1.Extent
-	(*Object)(nil),                // 5: chunkline.v1.Object
-	(*Pipeline)(nil),              // 6: chunkline.v1.Pipeline
-	(*Partition)(nil),             // 7: chunkline.v1.Partition
-	nil,                           // 8: chunkline.v1.File.MetaEntry
-	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
+	(Guarantee)(0),                // 0: chunkline.v1.Guarantee
+	(*Key)(nil),                   // 1: chunkline.v1.Key
+	(*File)(nil),                  // 2: chunkline.v1.File
+	(*End)(nil),                   // 3: chunkline.v1.End
+	(*Origin)(nil),                // 4: chunkline.v1.Origin
+	(*Extent)(nil),                // 5: chunkline.v1.Extent
+	(*Object)(nil),                // 6: chunkline.v1.Object
+	(*Pipeline)(nil),              // 7: chunkline.v1.Pipeline
+	(*Notice)(nil),                // 8: chunkline.v1.Notice
+	(*Partition)(nil),             // 9: chunkline.v1.Partition
+	nil,                           // 10: chunkline.v1.File.MetaEntry
+	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
 }
 var file_api_wire_file_proto_depIdxs = []int32{
-	9, // 0: chunkline.v1.Key.created:type_name -> google.protobuf.Timestamp
-	0, // 1: chunkline.v1.File.key:type_name -> chunkline.v1.Key
-	9, // 2: chunkline.v1.File.mtime:type_name -> google.protobuf.Timestamp
-	8, // 3: chunkline.v1.File.meta:type_name -> chunkline.v1.File.MetaEntry
-	2, // 4: chunkline.v1.File.end:type_name -> chunkline.v1.End
-	3, // 5: chunkline.v1.Extent.origin:type_name -> chunkline.v1.Origin
-	0, // 6: chunkline.v1.Object.key:type_name -> chunkline.v1.Key
-	7, // [7:7] is the sub-list for method output_type
-	7, // [7:7] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	11, // 0: chunkline.v1.Key.created:type_name -> google.protobuf.Timestamp
+	1,  // 1: chunkline.v1.File.key:type_name -> chunkline.v1.Key
+	11, // 2: chunkline.v1.File.mtime:type_name -> google.protobuf.Timestamp
+	10, // 3: chunkline.v1.File.meta:type_name -> chunkline.v1.File.MetaEntry
+	3,  // 4: chunkline.v1.File.end:type_name -> chunkline.v1.End
+	4,  // 5: chunkline.v1.Extent.origin:type_name -> chunkline.v1.Origin
+	1,  // 6: chunkline.v1.Object.key:type_name -> chunkline.v1.Key
+	0,  // 7: chunkline.v1.Pipeline.guarantee:type_name -> chunkline.v1.Guarantee
+	8,  // [8:8] is the sub-list for method output_type
+	8,  // [8:8] is the sub-list for method input_type
+	8,  // [8:8] is the sub-list for extension type_name
+	8,  // [8:8] is the sub-list for extension extendee
+	0,  // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_api_wire_file_proto_init() }
@@ -718,13 +882,14 @@ func file_api_wire_file_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_wire_file_proto_rawDesc), len(file_api_wire_file_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   9,
+			NumEnums:      1,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_api_wire_file_proto_goTypes,
 		DependencyIndexes: file_api_wire_file_proto_depIdxs,
+		EnumInfos:         file_api_wire_file_proto_enumTypes,
 		MessageInfos:      file_api_wire_file_proto_msgTypes,
 	}.Build()
 	File_api_wire_file_proto = out.File

@@ -40,6 +40,10 @@ const (
 	Task_KIND_REMOVE Task_Kind = 5
 	// Delete the segments, and abort the uploads, that were never reported.
 	Task_KIND_SWEEP Task_Kind = 6
+	// Write events to Kafka, in order.
+	Task_KIND_NOTIFY Task_Kind = 7
+	// Run an executor on one event.
+	Task_KIND_RUN Task_Kind = 8
 )
 
 // Enum value maps for Task_Kind.
@@ -52,6 +56,8 @@ var (
 		4: "KIND_TIDY",
 		5: "KIND_REMOVE",
 		6: "KIND_SWEEP",
+		7: "KIND_NOTIFY",
+		8: "KIND_RUN",
 	}
 	Task_Kind_value = map[string]int32{
 		"KIND_UNSPECIFIED": 0,
@@ -61,6 +67,8 @@ var (
 		"KIND_TIDY":        4,
 		"KIND_REMOVE":      5,
 		"KIND_SWEEP":       6,
+		"KIND_NOTIFY":      7,
+		"KIND_RUN":         8,
 	}
 )
 
@@ -98,11 +106,13 @@ type Task struct {
 	Lease int64                  `protobuf:"varint,3,opt,name=lease,proto3" json:"lease,omitempty"`
 	Path  string                 `protobuf:"bytes,4,opt,name=path,proto3" json:"path,omitempty"`
 	// Uploads on the path to abort before anything else.
-	Abort         []string `protobuf:"bytes,5,rep,name=abort,proto3" json:"abort,omitempty"`
-	File          *File    `protobuf:"bytes,6,opt,name=file,proto3" json:"file,omitempty"`
-	Merge         *Merge   `protobuf:"bytes,7,opt,name=merge,proto3" json:"merge,omitempty"`
-	Refetch       *Refetch `protobuf:"bytes,8,opt,name=refetch,proto3" json:"refetch,omitempty"`
-	Segments      []string `protobuf:"bytes,9,rep,name=segments,proto3" json:"segments,omitempty"`
+	Abort         []string  `protobuf:"bytes,5,rep,name=abort,proto3" json:"abort,omitempty"`
+	File          *File     `protobuf:"bytes,6,opt,name=file,proto3" json:"file,omitempty"`
+	Merge         *Merge    `protobuf:"bytes,7,opt,name=merge,proto3" json:"merge,omitempty"`
+	Refetch       *Refetch  `protobuf:"bytes,8,opt,name=refetch,proto3" json:"refetch,omitempty"`
+	Segments      []string  `protobuf:"bytes,9,rep,name=segments,proto3" json:"segments,omitempty"`
+	Notices       []*Notice `protobuf:"bytes,10,rep,name=notices,proto3" json:"notices,omitempty"`
+	Executor      string    `protobuf:"bytes,11,opt,name=executor,proto3" json:"executor,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -198,6 +208,20 @@ func (x *Task) GetSegments() []string {
 		return x.Segments
 	}
 	return nil
+}
+
+func (x *Task) GetNotices() []*Notice {
+	if x != nil {
+		return x.Notices
+	}
+	return nil
+}
+
+func (x *Task) GetExecutor() string {
+	if x != nil {
+		return x.Executor
+	}
+	return ""
 }
 
 type Merge struct {
@@ -891,7 +915,7 @@ var File_api_wire_task_proto protoreflect.FileDescriptor
 
 const file_api_wire_task_proto_rawDesc = "" +
 	"\n" +
-	"\x13api/wire/task.proto\x12\fchunkline.v1\x1a\x13api/wire/file.proto\"\xa8\x03\n" +
+	"\x13api/wire/task.proto\x12\fchunkline.v1\x1a\x13api/wire/file.proto\"\x94\x04\n" +
 	"\x04Task\x12+\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x17.chunkline.v1.Task.KindR\x04kind\x12\x14\n" +
 	"\x05token\x18\x02 \x01(\x04R\x05token\x12\x14\n" +
@@ -901,7 +925,10 @@ const file_api_wire_task_proto_rawDesc = "" +
 	"\x04file\x18\x06 \x01(\v2\x12.chunkline.v1.FileR\x04file\x12)\n" +
 	"\x05merge\x18\a \x01(\v2\x13.chunkline.v1.MergeR\x05merge\x12/\n" +
 	"\arefetch\x18\b \x01(\v2\x15.chunkline.v1.RefetchR\arefetch\x12\x1a\n" +
-	"\bsegments\x18\t \x03(\tR\bsegments\"}\n" +
+	"\bsegments\x18\t \x03(\tR\bsegments\x12.\n" +
+	"\anotices\x18\n" +
+	" \x03(\v2\x14.chunkline.v1.NoticeR\anotices\x12\x1a\n" +
+	"\bexecutor\x18\v \x01(\tR\bexecutor\"\x9c\x01\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +
@@ -911,7 +938,9 @@ const file_api_wire_task_proto_rawDesc = "" +
 	"\tKIND_TIDY\x10\x04\x12\x0f\n" +
 	"\vKIND_REMOVE\x10\x05\x12\x0e\n" +
 	"\n" +
-	"KIND_SWEEP\x10\x06\"\x9b\x01\n" +
+	"KIND_SWEEP\x10\x06\x12\x0f\n" +
+	"\vKIND_NOTIFY\x10\a\x12\f\n" +
+	"\bKIND_RUN\x10\b\"\x9b\x01\n" +
 	"\x05Merge\x12\x1c\n" +
 	"\tmultipart\x18\x01 \x01(\bR\tmultipart\x12\x16\n" +
 	"\x06upload\x18\x02 \x01(\tR\x06upload\x12,\n" +
@@ -984,30 +1013,32 @@ var file_api_wire_task_proto_goTypes = []any{
 	(*Trouble)(nil),  // 10: chunkline.v1.Trouble
 	(*Done)(nil),     // 11: chunkline.v1.Done
 	(*File)(nil),     // 12: chunkline.v1.File
-	(*Origin)(nil),   // 13: chunkline.v1.Origin
-	(*Key)(nil),      // 14: chunkline.v1.Key
-	(*Object)(nil),   // 15: chunkline.v1.Object
+	(*Notice)(nil),   // 13: chunkline.v1.Notice
+	(*Origin)(nil),   // 14: chunkline.v1.Origin
+	(*Key)(nil),      // 15: chunkline.v1.Key
+	(*Object)(nil),   // 16: chunkline.v1.Object
 }
 var file_api_wire_task_proto_depIdxs = []int32{
 	0,  // 0: chunkline.v1.Task.kind:type_name -> chunkline.v1.Task.Kind
 	12, // 1: chunkline.v1.Task.file:type_name -> chunkline.v1.File
 	2,  // 2: chunkline.v1.Task.merge:type_name -> chunkline.v1.Merge
 	5,  // 3: chunkline.v1.Task.refetch:type_name -> chunkline.v1.Refetch
-	3,  // 4: chunkline.v1.Merge.parts:type_name -> chunkline.v1.PartPlan
-	4,  // 5: chunkline.v1.PartPlan.pieces:type_name -> chunkline.v1.Piece
-	13, // 6: chunkline.v1.Refetch.origins:type_name -> chunkline.v1.Origin
-	14, // 7: chunkline.v1.Finish.key:type_name -> chunkline.v1.Key
-	7,  // 8: chunkline.v1.Finish.written:type_name -> chunkline.v1.Written
-	8,  // 9: chunkline.v1.Finish.looked:type_name -> chunkline.v1.Looked
-	9,  // 10: chunkline.v1.Finish.damage:type_name -> chunkline.v1.Damage
-	10, // 11: chunkline.v1.Finish.trouble:type_name -> chunkline.v1.Trouble
-	11, // 12: chunkline.v1.Finish.done:type_name -> chunkline.v1.Done
-	15, // 13: chunkline.v1.Looked.object:type_name -> chunkline.v1.Object
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	13, // 4: chunkline.v1.Task.notices:type_name -> chunkline.v1.Notice
+	3,  // 5: chunkline.v1.Merge.parts:type_name -> chunkline.v1.PartPlan
+	4,  // 6: chunkline.v1.PartPlan.pieces:type_name -> chunkline.v1.Piece
+	14, // 7: chunkline.v1.Refetch.origins:type_name -> chunkline.v1.Origin
+	15, // 8: chunkline.v1.Finish.key:type_name -> chunkline.v1.Key
+	7,  // 9: chunkline.v1.Finish.written:type_name -> chunkline.v1.Written
+	8,  // 10: chunkline.v1.Finish.looked:type_name -> chunkline.v1.Looked
+	9,  // 11: chunkline.v1.Finish.damage:type_name -> chunkline.v1.Damage
+	10, // 12: chunkline.v1.Finish.trouble:type_name -> chunkline.v1.Trouble
+	11, // 13: chunkline.v1.Finish.done:type_name -> chunkline.v1.Done
+	16, // 14: chunkline.v1.Looked.object:type_name -> chunkline.v1.Object
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_api_wire_task_proto_init() }

@@ -1,26 +1,22 @@
 package engine
 
 import (
+	"slices"
 	"time"
 
 	"chunkline/coordinator/api/wire"
 )
 
-const commitInterval = 500 * time.Millisecond
-
-// committable returns the offset before which every record is settled.
-func (p *partition) committable() int64 {
-	if first := p.open.Front(); first != nil {
-		return first.Value.(*held).Offset
-	}
-	return p.next
-}
+const (
+	commitInterval = 500 * time.Millisecond
+	commitHaste    = 10 * time.Millisecond // while writes wait for a commit
+)
 
 func (e *Engine) uncommitted() []Offset {
 	var offsets []Offset
 	for _, p := range e.partitions {
 		if next := p.committable(); next > p.committed {
-			offsets = append(offsets, Offset{p.Assignment, next})
+			offsets = append(offsets, Offset{p.Assignment, next, p.committed, p.began})
 		}
 	}
 	return offsets
@@ -29,7 +25,11 @@ func (e *Engine) uncommitted() []Offset {
 // commitOffsets commits to Kafka and then tells the ledger. In that order, the
 // ledger's offset is never ahead of the group's unless someone moved the group back.
 func (e *Engine) commitOffsets() {
-	if !e.commit.due(e.now, commitInterval) {
+	interval := commitInterval
+	if slices.ContainsFunc(e.partitions, func(p *partition) bool { return p.wanted > max(0, p.committed) }) {
+		interval = commitHaste
+	}
+	if !e.commit.due(e.now, interval) {
 		return
 	}
 	offsets := e.uncommitted()
@@ -37,7 +37,11 @@ func (e *Engine) commitOffsets() {
 		return
 	}
 	e.repeat(&e.commit, func() func() {
-		acknowledged, err := e.Kafka.Commit(e.ctx, offsets)
+		var acknowledged []Offset
+		offsets, err := e.floored(offsets)
+		if err == nil && len(offsets) > 0 {
+			acknowledged, err = e.Kafka.Commit(e.ctx, offsets)
+		}
 		if err != nil {
 			e.Log.Debug("offsets were not committed", "error", err)
 		}
@@ -49,6 +53,10 @@ func (e *Engine) commitOffsets() {
 			_, _ = e.submit(e.ctx, &wire.Op{Kind: &wire.Op_Committed{Committed: told}}) // fails only as the engine stops
 		}
 		return func() {
+			e.commitFailed = err != nil
+			if e.policy.ahead {
+				e.scanned = time.Time{} // chunks may be cleared now
+			}
 			for _, o := range acknowledged {
 				if i, owned := e.position(o.Partition); owned && e.partitions[i].Serial == o.Serial {
 					e.partitions[i].committed = min(o.Next, e.partitions[i].next)

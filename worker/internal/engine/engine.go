@@ -41,9 +41,16 @@ type Config struct {
 	// MaxPath is the longest path that fits below the destination's prefix.
 	MaxPath int
 
+	Guarantee wire.Guarantee
+	// EventsTopic and a dot must begin the name of any topic to reply to.
+	EventsTopic string
+	// MaxRuns is how many executors may run at once; 0 if there are none.
+	MaxRuns int
+
 	Scheduler   Scheduler
 	Coordinator Coordinator
 	Kafka       Kafka
+	Executors   Executors
 	Staging     storage.Staging
 	Destination storage.Destination
 	Log         *slog.Logger
@@ -54,8 +61,9 @@ type Config struct {
 // Engine is one worker, for one epoch of the ledger.
 type Engine struct {
 	*jobs
-	ctx context.Context
-	now time.Time
+	ctx    context.Context
+	now    time.Time
+	policy policy
 
 	partitions []*partition // sorted
 	all        int          // partitions in the pipeline's topics
@@ -68,23 +76,25 @@ type Engine struct {
 	memory   int64 // the cost of all that is held
 	carrying int   // jobs that carry chunks or announce files
 	mailing  int   // jobs that carry dead letters
-	staged   int64 // bytes, for the status
+	staged   Staged
 
 	leases   []*lease
 	requests uint64
-	claiming [2]bool // for other tasks, and for refetches
+	claiming [slotWhole]bool
 
-	scanned              time.Time
-	commit, beat, probe  chore
-	problems             problems
-	drainingSince        time.Time
-	saidGoodbye, drained bool
+	scanned               time.Time
+	commit, beat, probe   chore
+	problems              problems
+	notified              time.Time // when this worker last tried to write events
+	drainingSince, busyAt time.Time
+	commitFailed          bool
+	saidGoodbye, drained  bool
 }
 
 // New returns an engine that works until ctx ends or Err says why not.
 func New(ctx context.Context, c Config) *Engine {
 	ctx, stop := context.WithCancelCause(ctx)
-	e := &Engine{jobs: &jobs{Config: c, stop: stop}, ctx: ctx, now: c.Scheduler.Now(), files: map[fileKey]*file{}}
+	e := &Engine{jobs: &jobs{Config: c, stop: stop}, ctx: ctx, now: c.Scheduler.Now(), policy: policyOf(c.Guarantee), files: map[fileKey]*file{}}
 	e.terms.Store(c.Terms)
 	return e
 }

@@ -60,7 +60,7 @@ func (e *Engine) gather(h *held) {
 // putBack makes chunks wait, unless their partition is no longer this worker's.
 func (e *Engine) putBack(chunks ...*held) {
 	for _, h := range chunks {
-		if h.partition.revoked {
+		if h.abandoned() {
 			e.settle(h)
 			continue
 		}

@@ -10,13 +10,39 @@ import (
 
 // problems holds, for each thing that a worker depends on, why it does not work.
 type problems struct {
-	coordinator, kafka, store, staging, letters string
+	coordinator, kafka, store, staging, letters, events string
 }
 
 // Problems returns what keeps the worker from working.
 func (e *Engine) Problems() []string {
 	p := e.problems
-	return slices.DeleteFunc([]string{p.coordinator, p.kafka, cmp.Or(p.store, p.staging), p.letters}, func(s string) bool { return s == "" })
+	return slices.DeleteFunc([]string{p.coordinator, p.kafka, cmp.Or(p.store, p.staging), p.letters, p.events}, func(s string) bool { return s == "" })
+}
+
+// Staged is the bytes that have reached the store, by the way they took.
+type Staged struct{ Parts, Segments, Whole int64 }
+
+// Stats is an engine's figures at one moment.
+type Stats struct {
+	Staged   Staged
+	Memory   int64
+	Tasks    int
+	Readings []Reading
+}
+
+// Reading is how far a partition has been read.
+type Reading struct {
+	Partition
+	Next, Committed, End int64
+}
+
+// Stats returns the engine's figures.
+func (e *Engine) Stats() Stats {
+	s := Stats{Staged: e.staged, Memory: e.memory, Tasks: len(e.leases)}
+	for _, p := range e.partitions {
+		s.Readings = append(s.Readings, Reading{p.Partition, p.next, max(p.began, p.committed), p.end})
+	}
+	return s
 }
 
 // note records whether something works, and logs when that changes.
@@ -40,7 +66,10 @@ func (e *Engine) heartbeat() {
 	if !e.beat.due(e.now, min(time.Second, e.leaseTime()/5)) || e.saidGoodbye {
 		return
 	}
-	beat := &wire.Beat{Epoch: e.Terms.Epoch, Worker: e.Worker, Partitions: int32(e.all), Bytes: e.staged}
+	if e.now.Sub(e.notified) > 2*e.leaseTime() {
+		e.note(&e.problems.events, "the events topic", nil) // whoever tries now will tell
+	}
+	beat := &wire.Beat{Epoch: e.Terms.Epoch, Worker: e.Worker, Partitions: int32(e.all), Bytes: e.staged.Parts + e.staged.Segments + e.staged.Whole}
 	beat.Problems = slices.DeleteFunc(e.Problems(), func(s string) bool { return s == e.problems.coordinator })
 	for _, l := range e.leases {
 		beat.Tokens = append(beat.Tokens, l.token)

@@ -29,6 +29,7 @@ type slot int
 const (
 	slotTask slot = iota
 	slotRefetch
+	slotRun
 	slotWhole // counts as a job that carries chunks
 )
 
@@ -37,7 +38,7 @@ func (e *Engine) claim() {
 	if e.problems.store != "" {
 		return // another worker may do better
 	}
-	for s, room := range [...]int{slotTask: maxTasks, slotRefetch: maxRefetches} {
+	for s, room := range [...]int{slotTask: maxTasks, slotRefetch: maxRefetches, slotRun: e.MaxRuns} {
 		for _, l := range e.leases {
 			if l.slot == slot(s) {
 				room--
@@ -48,7 +49,7 @@ func (e *Engine) claim() {
 		}
 		e.claiming[s] = true
 		e.requests++
-		claim := &wire.Claim{Request: e.requests, Most: int32(min(room, claimSize)), Refetch: slot(s) == slotRefetch}
+		claim := &wire.Claim{Request: e.requests, Most: int32(min(room, claimSize)), Refetch: slot(s) == slotRefetch, Runs: slot(s) == slotRun}
 		e.Scheduler.Go(func() func() {
 			result, _ := e.submit(e.ctx, &wire.Op{Kind: &wire.Op_Claim{Claim: claim}}) // fails only as the engine stops
 			return func() {
@@ -66,18 +67,25 @@ func (e *Engine) claim() {
 func (e *Engine) perform(task *wire.Task, memory *bundle, then func(*wire.View)) {
 	ctx, cancel := context.WithCancel(e.ctx)
 	l := &lease{token: task.Token, cancel: cancel}
-	if memory != nil {
+	switch {
+	case memory != nil:
 		l.slot = slotWhole
-	} else if task.Kind == wire.Task_KIND_REFETCH {
+	case task.Kind == wire.Task_KIND_REFETCH:
 		l.slot = slotRefetch
+	case task.Kind == wire.Task_KIND_RUN:
+		l.slot = slotRun
 	}
 	if e.draining() {
 		cancel()
 	}
 	e.leases = append(e.leases, l)
 	e.Scheduler.Go(func() func() {
-		view := e.carryOut(ctx, e.ctx, task, memory)
+		view, err := e.carryOut(ctx, e.ctx, task, memory)
 		return func() {
+			if task.Kind == wire.Task_KIND_NOTIFY {
+				e.note(&e.problems.events, "the events topic", err)
+				e.notified = e.now
+			}
 			cancel()
 			e.leases = slices.DeleteFunc(e.leases, func(other *lease) bool { return other == l })
 			then(view)
@@ -90,6 +98,7 @@ func (e *Engine) perform(task *wire.Task, memory *bundle, then func(*wire.View))
 func (e *Engine) Drain() {
 	if !e.draining() {
 		e.drainingSince = e.Scheduler.Now()
+		e.busyAt = e.drainingSince
 	}
 }
 
@@ -104,8 +113,19 @@ func (e *Engine) drain() {
 			l.cancel()
 		}
 	}
-	busy := e.carrying > 0 || len(e.leases) > 0 || e.claiming != [2]bool{} || e.commit.running || e.beat.running
-	if busy || len(e.uncommitted()) > 0 || e.saidGoodbye {
+	for _, f := range e.order {
+		if !f.asking {
+			e.ripe.chunks = append(e.ripe.chunks, f.take((*held).owed)...)
+		}
+	}
+	e.flush()
+	if e.carrying > 0 || len(e.leases) > 0 || e.claiming != [slotWhole]bool{} || len(e.ripe.chunks) > 0 {
+		e.busyAt = e.now
+		return
+	}
+	// Under a floor some offsets stay uncommitted, so one more try is enough.
+	tried := e.commit.last.After(e.busyAt) && !e.commitFailed
+	if e.commit.running || e.beat.running || len(e.uncommitted()) > 0 && !tried || e.saidGoodbye {
 		return
 	}
 	e.saidGoodbye = true

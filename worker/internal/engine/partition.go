@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"chunkline/coordinator/api/wire"
@@ -18,7 +19,9 @@ type partition struct {
 	next        int64 // the offset after the last record received
 	end         int64 // the partition's end, when last heard of
 	replayUntil int64
+	began       int64
 	committed   int64 // -1 until this worker has committed
+	wanted      int64 // writes wait for a commit up to here
 	// open is the records that are not settled, by offset. No commit passes the first.
 	open    list.List
 	revoked bool
@@ -93,7 +96,7 @@ func (e *Engine) Assign(a Assignment, start *wire.Start, end int64) {
 	e.Revoke(a.Partition)
 	i, _ := e.position(a.Partition)
 	e.partitions = slices.Insert(e.partitions, i, &partition{
-		Assignment: a, next: start.Offset, end: end, replayUntil: start.ReplayUntil, committed: -1, behindAt: -1,
+		Assignment: a, next: start.Offset, began: start.Offset, end: end, replayUntil: start.ReplayUntil, committed: -1, behindAt: -1,
 	})
 }
 
@@ -109,11 +112,10 @@ func (e *Engine) Revoke(id Partition) {
 	e.partitions = slices.Delete(e.partitions, i, i+1)
 	p.revoked = true
 	e.pause(p, false) // a pause would outlast the assignment
-	revoked := func(h *held) bool { return h.partition.revoked }
 	for _, f := range e.order {
-		e.settle(f.take(revoked)...)
+		e.settle(f.take((*held).abandoned)...)
 	}
-	e.settle(e.ripe.take(revoked)...)
+	e.settle(e.ripe.take((*held).abandoned)...)
 }
 
 func (e *Engine) position(id Partition) (int, bool) {
@@ -150,6 +152,9 @@ func (e *Engine) Receive(b Batch) {
 func (e *Engine) accept(p *partition, r Record) {
 	if c := r.Chunk; c != nil && len(c.Path) > e.MaxPath {
 		r = r.refused("file.path", fmt.Sprintf("is %d bytes long; below the destination's prefix the limit is %d", len(c.Path), e.MaxPath))
+	}
+	if c := r.Chunk; c != nil && c.ReplyTo != "" && !strings.HasPrefix(c.ReplyTo, e.EventsTopic+".") {
+		r = r.refused("file.reply-to", fmt.Sprintf("%q does not begin with %q", c.ReplyTo, e.EventsTopic+"."))
 	}
 	switch {
 	case r.Fault != nil:

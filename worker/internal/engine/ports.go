@@ -36,11 +36,19 @@ type Kafka interface {
 	// then the partition's bounds.
 	Position(ctx context.Context, partition Partition) (_ Bounds, committed int64, _ error)
 	DeadLetter(ctx context.Context, letter Letter) error
+	// Notify writes events, in order, and returns once Kafka has them.
+	Notify(ctx context.Context, notices []*wire.Notice) error
 	// Reread passes each record that Kafka still has of origin to each, outside
 	// the group, for as long as that returns true.
 	Reread(ctx context.Context, origin *wire.Origin, each func(Record) bool) error
 	// Pause stops or resumes the fetching of a partition. It does not block.
 	Pause(partition Partition, paused bool)
+}
+
+// Executors are what runs when a file has been published.
+type Executors interface {
+	// Run runs the named executor once, within its time limit.
+	Run(ctx context.Context, name string, notice *wire.Notice) error
 }
 
 // Partition names a partition.
@@ -65,6 +73,9 @@ func (a Assignment) wire() *wire.Partition {
 type Offset struct {
 	Assignment
 	Next int64
+
+	// What the assignment has committed, and where it began.
+	committed, least int64
 }
 
 // Bounds is the stretch of a partition that can be read.

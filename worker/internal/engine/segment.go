@@ -74,7 +74,7 @@ func (e *Engine) flush() {
 	}
 	for len(r.chunks) > 0 && e.carrying < maxJobs && !e.now.Before(r.notBefore) {
 		shares, n, full := r.next()
-		if !full && e.Hungry() && e.now.Sub(r.flushed) < segmentInterval {
+		if !full && e.Hungry() && e.now.Sub(r.flushed) < segmentInterval || !e.cleared(r.chunks[:n]) {
 			return
 		}
 		r.chunks, r.flushed = slices.Delete(r.chunks, 0, n), e.now
@@ -100,7 +100,7 @@ func (e *Engine) stageSegment(shares []share) {
 				}
 				return
 			}
-			e.staged += b.sum.Size
+			e.staged.Segments += b.sum.Size
 			for i, s := range shares {
 				e.conclude(s.file, s.chunks, views[i])
 			}

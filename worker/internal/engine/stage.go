@@ -48,19 +48,19 @@ func (e *Engine) plan(f *file) {
 		f.gone = true
 		delete(e.files, f.fileKey)
 	case len(f.waiting) == 0:
-	case verdict == wire.View_VERDICT_ENDED:
-		e.settle(f.takeAll()...)
 	case verdict == wire.View_VERDICT_REJECTED:
 		header, why, _ := strings.Cut(f.view.Reason, ": ")
 		for _, h := range f.takeAll() {
 			h.Record = h.refused(header, why)
 			e.letters = append(e.letters, h)
 		}
-	case f.whole():
-		e.mergeWhole(f)
-	case f.view == nil:
+	case f.view == nil && (e.policy.ahead || !f.whole()):
 		e.report(f, nil)
-	case verdict == wire.View_VERDICT_FAILED:
+	case verdict != wire.View_VERDICT_ENDED && f.whole():
+		if e.cleared(f.waiting) {
+			e.mergeWhole(f)
+		}
+	case verdict != wire.View_VERDICT_LIVE:
 		e.report(f, f.takeUpTo(maxChunks, func(*held) bool { return true }))
 	default:
 		staged := wire.Ranges(f.view.Staged)
@@ -103,6 +103,7 @@ func (e *Engine) planStripe(s stripe) {
 		if e.overdue(s) {
 			e.spill(s)
 		}
+	case !e.cleared(s.chunks):
 	case f.view.Upload != "":
 		e.stagePart(s)
 	case !f.asking:
@@ -206,7 +207,7 @@ func (e *Engine) stagePart(s stripe) {
 		}
 		return func() {
 			if view.GetSettled() {
-				e.staged += b.sum.Size
+				e.staged.Parts += b.sum.Size
 			} else {
 				f.general = f.general || err == nil
 				e.fallBack(f, err)
@@ -224,7 +225,7 @@ func (e *Engine) mergeWhole(f *file) {
 	op := &wire.Op{Kind: &wire.Op_Whole{Whole: &wire.Whole{Report: b.report(f, chunks), Request: e.requests}}}
 	done := func(view *wire.View) {
 		if view.GetSettled() {
-			e.staged += b.sum.Size
+			e.staged.Whole += b.sum.Size
 		}
 		f.asking, f.general = false, true
 		e.conclude(f, chunks, view)

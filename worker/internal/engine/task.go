@@ -25,14 +25,16 @@ type run struct {
 	finish *wire.Finish
 }
 
-// carryOut works on a task until ctx ends, and reports on it until reporting ends.
-func (j *jobs) carryOut(ctx, reporting context.Context, task *wire.Task, memory *bundle) *wire.View {
+// carryOut works on a task until ctx ends, and reports on it until reporting
+// ends. The error is the task's trouble, which has been logged and reported.
+func (j *jobs) carryOut(ctx, reporting context.Context, task *wire.Task, memory *bundle) (view *wire.View, trouble error) {
 	r := run{j, task, &wire.Finish{Token: task.Token, Key: task.File.GetKey()}}
 	switch err := r.work(ctx, memory); {
 	case errors.Is(err, errInDoubt):
 		j.Log.Warn("leaving a lease to lapse", "path", task.Path, "error", err)
-		return nil
+		return nil, err
 	case err != nil && ctx.Err() == nil:
+		trouble = err
 		j.Log.Warn("a task failed", "task", task.Kind.String(), "path", task.Path, "error", err)
 		r.finish.Outcome = &wire.Finish_Trouble{Trouble: &wire.Trouble{Reason: reason(err), Refused: storage.KindOf(err) == storage.Refused}}
 	}
@@ -40,10 +42,10 @@ func (j *jobs) carryOut(ctx, reporting context.Context, task *wire.Task, memory 
 	if r.finish.GetWritten() != nil && j.Published != nil {
 		j.Published(task.File.Key.Generation(), task.File.GetSize())
 	}
-	if err != nil || len(result.Views) == 0 {
-		return nil
+	if err == nil && len(result.Views) > 0 {
+		view = result.Views[0]
 	}
-	return result.Views[0]
+	return view, trouble
 }
 
 func (r run) work(ctx context.Context, memory *bundle) error {
@@ -78,6 +80,10 @@ func (r run) work(ctx context.Context, memory *bundle) error {
 		return r.done(r.remove(ctx, r.task.Segments))
 	case wire.Task_KIND_SWEEP:
 		return r.done(errors.Join(r.sweep(ctx), r.tidy(ctx, "")))
+	case wire.Task_KIND_NOTIFY:
+		return r.done(r.Kafka.Notify(ctx, r.task.Notices))
+	case wire.Task_KIND_RUN:
+		r.execute(ctx)
 	}
 	return nil
 }

@@ -26,6 +26,7 @@ type Config struct {
 	Options        []kgo.Opt // how to reach the brokers
 	Topics         []string
 	DeadTopic      string
+	EventsTopic    string
 	Group          string
 	SessionTimeout time.Duration
 	// FetchMemory is for the group's fetches, and RereadMemory for each Reread.

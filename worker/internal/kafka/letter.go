@@ -41,15 +41,17 @@ func (c *Consumer) DeadLetter(ctx context.Context, l engine.Letter) error {
 	return c.produce(ctx, &kgo.Record{Topic: c.DeadTopic, Key: fmt.Appendf(nil, "%s/%d/%d", l.Topic, l.Number, l.Offset), Value: value})
 }
 
-func (c *Consumer) produce(ctx context.Context, r *kgo.Record) error {
+// produce writes records of one topic.
+func (c *Consumer) produce(ctx context.Context, records ...*kgo.Record) error {
+	topic := records[0].Topic
 	ctx, cancel := context.WithTimeout(ctx, 2*requestTimeout)
 	defer cancel()
-	err := c.side.ProduceSync(ctx, r).FirstErr()
+	err := c.side.ProduceSync(ctx, records...).FirstErr()
 	if errors.Is(err, kerr.UnknownTopicID) {
-		c.side.PurgeTopicsFromProducing(r.Topic) // it was recreated
+		c.side.PurgeTopicsFromProducing(topic) // it was recreated
 	}
 	if err != nil {
-		return fmt.Errorf("write to topic %s: %w", r.Topic, err)
+		return fmt.Errorf("write to topic %s: %w", topic, err)
 	}
 	return nil
 }

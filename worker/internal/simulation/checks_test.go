@@ -10,6 +10,7 @@ import (
 	"chunkline/coordinator/api/wire"
 	"chunkline/coordinator/ledger"
 	"chunkline/source/chunk"
+	"chunkline/source/event"
 	"chunkline/storage"
 )
 
@@ -35,7 +36,7 @@ func (w *world) publish(written chunk.Generation, sum chunk.Sum) {
 		w.failf("P2: %s replaces %s", g.ID, p.visible.ID)
 	case there:
 		w.failf("P5: %s is written over itself", g.ID)
-	case g.writes > 0 && g.published && !p.replayed:
+	case g.writes > 0 && g.published && !p.replayed && w.guarantee != atLeastOnce:
 		w.failf("P5: %s comes back, though it was reported and nobody asked", g.ID)
 	case g.published:
 		w.saw("restored")
@@ -58,11 +59,51 @@ func (w *world) checkCommit(t *partition, next int64) {
 			w.seen["gap"]++
 		case g == nil:
 			w.failf("P3: partition %d offset %d is committed, and is no dead letter", t.id.Number, t.checked)
+		case w.amnesia && g.view.ID == "": // an earlier ledger knew it
+		case w.guarantee == atMostOnce:
+			if g.view.ID == "" {
+				w.failf("partition %d offset %d is committed, and %s was never announced", t.id.Number, t.checked, g.ID)
+			}
+		case w.guarantee == atLeastOnce && !w.amnesia:
+			unfinished := !g.ended && !w.doomed(g) || g.published && (!g.told || w.executes && !g.executed)
+			if unfinished && !w.duplicated(r) || !g.ended && !w.doomed(g) && !recorded(g.view, r.Chunk.Index) {
+				w.failf("partition %d offset %d is committed under at-least-once, and %s is not done: %+v", t.id.Number, t.checked, g.ID, g.view)
+			}
 		case g.ended || w.doomed(g):
 		case r.Chunk.Cancel != "" || !recorded(g.view, r.Chunk.Index):
 			w.failf("P3: partition %d offset %d is committed, and the ledger has %+v", t.id.Number, t.checked, g.view)
 		}
 	}
+}
+
+// duplicated reports whether a record's chunk is in Kafka twice. One copy is
+// enough to read again, so only one is held back.
+func (w *world) duplicated(of *record) bool {
+	copies := 0
+	for _, t := range w.kafka.logs {
+		for _, r := range t.records {
+			if r.generation == of.generation && r.Chunk.Index == of.Chunk.Index {
+				copies++
+			}
+		}
+	}
+	return copies > 1
+}
+
+// checkEvent checks an event as it leaves a worker.
+func (w *world) checkEvent(n *wire.Notice) (*generation, event.Event) {
+	e, err := event.Decode(n.Body)
+	if err != nil {
+		panic(err)
+	}
+	g := w.path(e.Subject).generation(e.Data.ID)
+	if e.Type == event.TypePublished {
+		if g.writes == 0 || g.eventID != "" && g.eventID != e.ID {
+			w.failf("P5: %s has event %s after %d writes and event %q", g.ID, e.ID, g.writes, g.eventID)
+		}
+		g.eventID = e.ID
+	}
+	return g, e
 }
 
 // doomed reports whether g will end as soon as a write of it has been ruled out.
@@ -168,8 +209,9 @@ func (w *world) unrest() string {
 		if p.token != 0 && c.leased(p.token) {
 			return p.name + " is leased"
 		}
-		// Where Kafka has lost records, an older generation may have to stay.
-		if p.object != nil && p.object.Generation.ID != p.visible.ID && !w.mayLose(p.visible) {
+		// An older generation that landed late stays if the newer one cannot be
+		// restored, or was overwritten before anyone had reported it.
+		if p.object != nil && p.object.Generation.ID != p.visible.ID && p.visible.published && !w.mayLose(p.visible) && !w.refusals {
 			return fmt.Sprintf("P2: %s is at the destination, after %s", p.object.Generation.ID, p.visible.ID)
 		}
 	}
@@ -178,7 +220,11 @@ func (w *world) unrest() string {
 			return fmt.Sprintf("P7: %s still holds %d bytes", p.name, p.engine.Memory())
 		}
 	}
-	if known := c.ledger.Status().Segments; known+len(w.store.segments) > 0 {
+	status := c.ledger.Status()
+	if status.QueuedEvents > 0 || status.Runs.Pending > status.Runs.Failing || status.Runs.Failing > 0 && w.guarantee != atMostOnce {
+		return fmt.Sprintf("%d events and %+v are queued", status.QueuedEvents, status.Runs)
+	}
+	if known := status.Segments; known+len(w.store.segments) > 0 {
 		return fmt.Sprintf("P6: the ledger knows %d segments, and the store has %v", known, w.store.segmentNames())
 	}
 	for _, u := range w.store.uploads {
@@ -191,9 +237,9 @@ func (w *world) unrest() string {
 	return ""
 }
 
-// mayLose reports whether g has failed, and Kafka's losses are to blame.
+// mayLose reports whether g has failed, and Kafka's losses or the guarantee allow that.
 func (w *world) mayLose(g *generation) bool {
-	return (w.gaps || w.trims && g.writes > 0) && g.view.State != api.Published
+	return (w.gaps || w.guarantee == atMostOnce || w.trims && g.writes > 0) && g.view.State != api.Published
 }
 
 // checkOutcome checks that each path's newest generation has arrived.
@@ -203,12 +249,24 @@ func (w *world) checkOutcome() {
 			if !g.ended && !w.gaps {
 				w.failf("P6: the ledger never accounted for %s", g.ID)
 			}
+			// A ledger that forgets may take an older generation for superseded.
+			if w.amnesia && g != p.visible {
+				continue
+			}
+			if g.ended && !g.told || g.published && !g.receipt {
+				w.failf("P6: %s has ended with no event", g.ID)
+			}
+			if g.published && w.executes && !g.executed && w.guarantee != atMostOnce {
+				w.failf("%s is published, and its executor never succeeded", g.ID)
+			}
 		}
 		g := p.generations[len(p.generations)-1]
 		switch {
 		case g.flaw != sound || w.mayLose(g):
 		case g.writes == 0 || !g.published:
 			w.failf("%s was sent whole and never arrived: %+v", g.ID, g.view)
+		case p.object != nil && p.object.Generation.ID != g.ID:
+			w.failf("P2: %s is at the destination, after %s", p.object.Generation.ID, g.ID)
 		case p.object == nil && (w.replays || !w.consumer):
 			w.failf("%s is not at the destination: %+v", g.ID, g.view)
 		}

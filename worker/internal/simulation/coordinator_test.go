@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"chunkline/coordinator/api"
 	"chunkline/coordinator/api/wire"
 	"chunkline/coordinator/ledger"
 )
@@ -23,6 +24,7 @@ type coordinator struct {
 	skew   time.Duration  // of the leader's wall clock
 	claims []*claim
 
+	epoch   string
 	highest uint64 // token
 }
 
@@ -33,7 +35,7 @@ type claim struct {
 }
 
 func newCoordinator(w *world, twin bool) *coordinator {
-	c := &coordinator{world: w, ledger: ledger.New()}
+	c := &coordinator{world: w, ledger: ledger.New(), epoch: "e0"}
 	if twin {
 		c.twin = ledger.New()
 	}
@@ -63,7 +65,31 @@ func (c *coordinator) elect() {
 	}
 	c.skew = c.between(0, 20*time.Minute) - 10*time.Minute
 	c.leader = ledger.NewLeader(c.ledger, c.clock())
-	c.commit(&wire.Submission{Ops: []*wire.Op{{Kind: &wire.Op_Configure{Configure: &wire.Configure{Settings: settings, Seed: "e1"}}}}})
+	pipeline := &wire.Pipeline{Group: "g", Guarantee: c.guarantee}
+	if c.executes {
+		pipeline.Executors = []string{"exec"}
+	}
+	c.commit(&wire.Submission{Ops: []*wire.Op{
+		{Kind: &wire.Op_Configure{Configure: &wire.Configure{Settings: settings, Seed: c.epoch}}}, {Kind: &wire.Op_Join{Join: pipeline}},
+	}})
+}
+
+// forget replaces the ledger with a backup or, if there is none, with nothing.
+func (c *coordinator) forget(backup []byte) {
+	c.saw("new epoch")
+	c.leader, c.twin, c.ledger, c.epoch, c.highest = nil, nil, ledger.New(), "e1", 0
+	c.serveClaims()
+	if backup != nil {
+		c.ledger = restored(backup)
+		c.ledger.NewEpoch(c.epoch, c.time())
+	}
+	for _, p := range c.paths {
+		p.known, p.token = false, 0
+		for _, g := range p.generations {
+			g.view = api.Generation{}
+		}
+	}
+	c.elect()
 }
 
 func (c *coordinator) depose() {
@@ -92,7 +118,7 @@ func (c *coordinator) tick() {
 
 // inspect asks the ledger through a leader of its own, which renews nothing.
 func (c *coordinator) inspect(tokens ...uint64) *wire.BeatReply {
-	return ledger.NewLeader(c.ledger, epoch).Heartbeat(c.ledger, &wire.Beat{Epoch: "e1", Tokens: tokens}, epoch)
+	return ledger.NewLeader(c.ledger, origin).Heartbeat(c.ledger, &wire.Beat{Epoch: c.epoch, Tokens: tokens}, origin)
 }
 
 func (c *coordinator) terms() *wire.Terms { return c.inspect().Terms }
@@ -130,13 +156,17 @@ func snapshot(l *ledger.Ledger) []byte {
 	return out.Bytes()
 }
 
-func (c *coordinator) restore() {
-	data := snapshot(c.ledger)
-	restored, err := ledger.Restore(bytes.NewReader(data))
+func restored(snapshot []byte) *ledger.Ledger {
+	l, err := ledger.Restore(bytes.NewReader(snapshot))
 	if err != nil {
 		panic(err)
 	}
-	if c.ledger = restored; c.twin != nil && !bytes.Equal(data, snapshot(c.twin)) {
+	return l
+}
+
+func (c *coordinator) restore() {
+	data := snapshot(c.ledger)
+	if c.ledger = restored(data); c.twin != nil && !bytes.Equal(data, snapshot(c.twin)) {
 		c.failf("replicas' snapshots differ")
 	}
 	c.seen["snapshot restored"]++
@@ -175,7 +205,7 @@ type link struct{ *process }
 
 func (l link) Submit(ctx context.Context, op *wire.Op) (*wire.Result, error) {
 	c := l.coordinator
-	s := &wire.Submission{Epoch: "e1", Worker: l.name, Ops: []*wire.Op{proto.CloneOf(op)}}
+	s := &wire.Submission{Epoch: l.epoch, Worker: l.name, Ops: []*wire.Op{proto.CloneOf(op)}}
 	var reply *wire.Reply
 	err := l.call(ctx, func(done answer) {
 		respond := func(r *wire.Reply) {
@@ -184,7 +214,7 @@ func (l link) Submit(ctx context.Context, op *wire.Op) (*wire.Result, error) {
 				return
 			}
 			// The worst moment: it has leave to write, and has not written yet.
-			if r.Results[0].Confirmed && l.stormy && l.chance(0.2) {
+			if len(r.Results) > 0 && r.Results[0].Confirmed && l.stormy && l.chance(0.2) {
 				l.freeze(l.between(lease, 5*lease))
 			}
 			done(0, nil)

@@ -89,7 +89,7 @@ func (d destination) Prepare(_ context.Context, w storage.Write) (storage.Put, e
 			case p.refused:
 				done(0, errRefused)
 				return
-			case !d.coordinator.leased(token):
+			case !d.coordinator.leased(token) && d.epoch == d.coordinator.epoch:
 				d.failf("P4: the store takes a PUT of %s under lease %d, which has ended", w.ID, token)
 			}
 			held := holds()
@@ -190,6 +190,12 @@ func (d destination) Complete(ctx context.Context, id storage.Upload, parts []st
 		}
 		if d.path(id.Path).refused {
 			done(0, errRefused)
+			return
+		}
+		// A known limit: a ledger cannot revoke an upload that it has forgotten,
+		// so no worker may stay frozen from one epoch into the next.
+		if d.epoch != d.coordinator.epoch {
+			done(0, errTimeout)
 			return
 		}
 		var sum chunk.Sum

@@ -1,6 +1,9 @@
 package simulation
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 func (w *world) injectFaults() {
 	pace := pick(w, time.Second, 4*time.Second, 15*time.Second)
@@ -15,9 +18,24 @@ func (w *world) injectFaults() {
 			return w.stormy
 		})
 	}
+	if w.amnesia {
+		w.after(w.between(0, w.storm/2), w.backUpAndForget)
+	}
 	if w.refusals {
 		w.after(w.between(0, w.storm/2), func() { pick(w, w.paths...).refused = true })
 	}
+}
+
+func (w *world) backUpAndForget() {
+	// For a partition that a backup does not know, the group's offset counts.
+	if slices.ContainsFunc(w.kafka.logs, func(t *partition) bool { return t.committed < 0 }) {
+		return
+	}
+	var backup []byte
+	if w.guarantee != atLeastOnce || w.chance(0.5) {
+		backup = snapshot(w.coordinator.ledger)
+	}
+	w.after(w.between(0, w.storm/2), func() { w.coordinator.forget(backup) })
 }
 
 func (w *world) fault() {

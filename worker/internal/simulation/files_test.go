@@ -70,6 +70,11 @@ type generation struct {
 	flaw   flaw
 
 	writes int
+	// told is any event about it in Kafka, and receipt one that says published.
+	told, receipt bool
+	eventID       string
+	runs          int
+	executed      bool
 	// What the ledger says now, and has ever said.
 	view             api.Generation
 	ended, published bool
@@ -86,7 +91,7 @@ func (w *world) planFiles() {
 		count := 1 + w.rng.IntN(4)
 		for i := range count {
 			// Some are created in the same instant, and ordered by their ids.
-			g := &generation{Generation: chunk.Generation{Path: p.name, ID: fmt.Sprintf("%sg%d", p.name, i), Created: epoch.Add(time.Duration(i / 2))}}
+			g := &generation{Generation: chunk.Generation{Path: p.name, ID: fmt.Sprintf("%sg%d", p.name, i), Created: origin.Add(time.Duration(i / 2))}}
 			p.generations = append(p.generations, g)
 			// Mostly in order, but an older one may be sent after a newer.
 			w.send(g, w.storm*6/10*time.Duration(i)/time.Duration(count)+w.between(0, w.storm/5), w.records(p, g))

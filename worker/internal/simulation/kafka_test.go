@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"chunkline/coordinator/api/wire"
+	"chunkline/source/event"
 	"chunkline/worker/internal/engine"
 )
 
@@ -220,6 +221,33 @@ func (k consumer) Position(ctx context.Context, id engine.Partition) (engine.Bou
 	var committed int64
 	err := k.ask(ctx, func() { bounds, committed = k.kafka.logs[id.Number].bounds(), k.kafka.logs[id.Number].committed })
 	return bounds, committed, err
+}
+
+func (k consumer) Notify(ctx context.Context, notices []*wire.Notice) error {
+	return k.ask(ctx, func() {
+		for _, n := range notices {
+			g, e := k.checkEvent(n)
+			g.told = true
+			g.receipt = g.receipt || e.Type == event.TypePublished
+		}
+	})
+}
+
+// Run makes consumer the process's Executors too.
+func (k consumer) Run(ctx context.Context, _ string, n *wire.Notice) error {
+	g, e := k.checkEvent(n)
+	if k.seen["executor runs"]++; e.Type == event.TypePublished {
+		if g.runs++; g.runs > 1 && k.guarantee == atMostOnce {
+			k.failf("the executor runs again for %s, under at-most-once", g.ID)
+		}
+	}
+	return k.process.ask(ctx, func() error {
+		if k.stormy && k.chance(0.3) {
+			return errDown
+		}
+		g.executed = true
+		return nil
+	})
 }
 
 func (k consumer) DeadLetter(ctx context.Context, l engine.Letter) error {

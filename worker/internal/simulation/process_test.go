@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"chunkline/coordinator/api/wire"
 	"chunkline/source/chunk"
 	"chunkline/worker/internal/engine"
 )
@@ -22,6 +23,7 @@ var (
 type process struct {
 	*world
 	name   string
+	epoch  string
 	engine *engine.Engine
 	hold   int64
 	ctx    context.Context
@@ -52,8 +54,14 @@ func (w *world) startProcess() {
 	w.started++
 	p := &process{world: w, name: fmt.Sprint("w", w.started), hold: pick[int64](w, 11<<20, 16<<20, 64<<20)}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
+	p.epoch = w.coordinator.epoch
+	runs := 0
+	if w.executes {
+		runs = 2
+	}
 	p.engine = engine.New(p.ctx, engine.Config{
-		Worker: p.name, Terms: w.coordinator.terms(), Hold: p.hold, Reserve: 8 << 20,
+		Worker: p.name, Terms: w.coordinator.terms(), Guarantee: w.guarantee, Executors: consumer{p}, MaxRuns: runs,
+		Hold: p.hold, Reserve: 8 << 20,
 		Linger: pick(w, 300*time.Millisecond, 2*time.Second), MaxPath: chunk.MaxPath,
 		Scheduler: p, Coordinator: link{p}, Kafka: consumer{p}, Staging: staging{p}, Destination: destination{p},
 		Log: slog.New(slog.DiscardHandler),
@@ -113,6 +121,9 @@ func (p *process) onLoop(f func()) {
 		}
 	}
 	switch {
+	case errors.Is(p.engine.Err(), wire.ErrNewEpoch):
+		p.crash()
+		p.startProcess()
 	case p.engine.Err() != nil:
 		p.failf("%s stopped: %v", p.name, p.engine.Err())
 	case p.engine.Drained():

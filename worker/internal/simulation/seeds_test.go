@@ -28,7 +28,7 @@ var rare = []string{
 	"published by PUT", "published by Complete", "part from segments", "stale PUT expired", "stale Complete refused",
 	"PUT condition failed", "lease lapsed", "refetch", "orphan segment swept", "orphan upload aborted",
 	"restored", "older generation landed late", "superseded", "expired", "refused", "gone from Kafka", "conflict",
-	"dead letter", "gap", "path forgotten", "partition paused", "snapshot restored", "drained",
+	"dead letter", "gap", "path forgotten", "partition paused", "snapshot restored", "drained", "new epoch", "executor runs",
 }
 
 func TestSeeds(t *testing.T) {

@@ -7,6 +7,8 @@ import (
 	"math/rand/v2"
 	"runtime/debug"
 	"time"
+
+	"chunkline/coordinator/api/wire"
 )
 
 const (
@@ -16,7 +18,13 @@ const (
 	calmLimit = 300 * lease
 )
 
-var epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+const (
+	exactlyOnce = wire.Guarantee_GUARANTEE_EXACTLY_ONCE
+	atLeastOnce = wire.Guarantee_GUARANTEE_AT_LEAST_ONCE
+	atMostOnce  = wire.Guarantee_GUARANTEE_AT_MOST_ONCE
+)
+
+var origin = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 
 type tally map[string]int
 
@@ -24,7 +32,7 @@ type tally map[string]int
 type world struct {
 	rng    *rand.Rand
 	now    time.Duration
-	events events
+	agenda agenda
 	serial int
 	trace  io.Writer
 	err    error
@@ -58,6 +66,11 @@ type plan struct {
 	// what was truly staged can arrive. gaps makes it delete any.
 	trims, gaps bool
 	badRecords  bool
+
+	guarantee wire.Guarantee
+	executes  bool
+	// amnesia restores the ledger from an old backup or, under at-least-once, wipes it.
+	amnesia bool
 }
 
 func (w *world) drawPlan() {
@@ -65,9 +78,14 @@ func (w *world) drawPlan() {
 	p.storm, p.workers = w.between(20*time.Second, 50*time.Second), 1+w.rng.IntN(3)
 	p.mishap = pick(w, 0, 0.005, 0.02, 0.06)
 	p.landing = pick(w, atOnce, atOnce, slowly, unchecked)
-	switch w.rng.IntN(8) {
+	p.guarantee = pick(w, exactlyOnce, exactlyOnce, exactlyOnce, atLeastOnce, atLeastOnce, atMostOnce)
+	p.executes = w.chance(0.3)
+	switch w.rng.IntN(9) {
+	case 3:
+		p.amnesia, p.landing, p.guarantee = true, atOnce, pick(w, exactlyOnce, atLeastOnce)
+		return
 	case 0:
-		p.forgetful, p.landing = true, pick(w, atOnce, slowly)
+		p.forgetful, p.landing, p.guarantee = true, pick(w, atOnce, slowly), exactlyOnce
 		return
 	case 1, 2:
 		p.trims = true
@@ -111,8 +129,8 @@ func simulate(seed uint64, trace io.Writer) (w *world, err error) {
 }
 
 func (w *world) runFor(d time.Duration) {
-	for end := w.now + d; w.err == nil && w.events[0].at <= end; {
-		next := heap.Pop(&w.events).(event)
+	for end := w.now + d; w.err == nil && w.agenda[0].at <= end; {
+		next := heap.Pop(&w.agenda).(step)
 		w.now = next.at
 		next.do()
 		w.seen["steps"]++
@@ -129,21 +147,21 @@ func (w *world) awaitRest() {
 	}
 }
 
-type event struct {
+type step struct {
 	at     time.Duration
 	serial int
 	do     func()
 }
 
-type events []event
+type agenda []step
 
-func (e events) Len() int      { return len(e) }
-func (e events) Swap(i, j int) { e[i], e[j] = e[j], e[i] }
-func (e events) Less(i, j int) bool {
+func (e agenda) Len() int      { return len(e) }
+func (e agenda) Swap(i, j int) { e[i], e[j] = e[j], e[i] }
+func (e agenda) Less(i, j int) bool {
 	return e[i].at < e[j].at || e[i].at == e[j].at && e[i].serial < e[j].serial
 }
-func (e *events) Push(x any) { *e = append(*e, x.(event)) }
-func (e *events) Pop() any {
+func (e *agenda) Push(x any) { *e = append(*e, x.(step)) }
+func (e *agenda) Pop() any {
 	last := (*e)[len(*e)-1]
 	*e = (*e)[:len(*e)-1]
 	return last
@@ -151,7 +169,7 @@ func (e *events) Pop() any {
 
 func (w *world) after(d time.Duration, do func()) {
 	w.serial++
-	heap.Push(&w.events, event{w.now + d, w.serial, do})
+	heap.Push(&w.agenda, step{w.now + d, w.serial, do})
 }
 
 // every repeats do for as long as it returns true. Once all is calm it slows
@@ -168,7 +186,7 @@ func (w *world) every(d time.Duration, do func() bool) {
 	})
 }
 
-func (w *world) time() time.Time { return epoch.Add(w.now) }
+func (w *world) time() time.Time { return origin.Add(w.now) }
 
 func (w *world) chance(p float64) bool { return w.rng.Float64() < p }
 

@@ -108,8 +108,22 @@ type Header struct {
 	RecentDeadLetters []*DeadLetter `protobuf:"bytes,17,rep,name=recent_dead_letters,json=recentDeadLetters,proto3" json:"recent_dead_letters,omitempty"`
 	Gaps              int64         `protobuf:"varint,18,opt,name=gaps,proto3" json:"gaps,omitempty"`
 	RecentGaps        []*Gap        `protobuf:"bytes,19,rep,name=recent_gaps,json=recentGaps,proto3" json:"recent_gaps,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// The wall time at which the epoch began.
+	Began int64 `protobuf:"varint,20,opt,name=began,proto3" json:"began,omitempty"`
+	// No task begins before this clock: an earlier epoch's writes may be under way.
+	QuietUntil int64 `protobuf:"varint,21,opt,name=quiet_until,json=quietUntil,proto3" json:"quiet_until,omitempty"`
+	// Events, until they are reported to be in Kafka.
+	Events []*Event `protobuf:"bytes,22,rep,name=events,proto3" json:"events,omitempty"`
+	Notify *Chore   `protobuf:"bytes,23,opt,name=notify,proto3" json:"notify,omitempty"`
+	// By a number that rises.
+	Runs               map[uint64]*Run    `protobuf:"bytes,24,rep,name=runs,proto3" json:"runs,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	LastRun            uint64             `protobuf:"varint,25,opt,name=last_run,json=lastRun,proto3" json:"last_run,omitempty"`
+	Totals             *Totals            `protobuf:"bytes,26,opt,name=totals,proto3" json:"totals,omitempty"`
+	Sources            map[string]*Source `protobuf:"bytes,27,rep,name=sources,proto3" json:"sources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Replacements       int64              `protobuf:"varint,28,opt,name=replacements,proto3" json:"replacements,omitempty"`
+	RecentReplacements []*Replacement     `protobuf:"bytes,29,rep,name=recent_replacements,json=recentReplacements,proto3" json:"recent_replacements,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *Header) Reset() {
@@ -275,6 +289,420 @@ func (x *Header) GetRecentGaps() []*Gap {
 	return nil
 }
 
+func (x *Header) GetBegan() int64 {
+	if x != nil {
+		return x.Began
+	}
+	return 0
+}
+
+func (x *Header) GetQuietUntil() int64 {
+	if x != nil {
+		return x.QuietUntil
+	}
+	return 0
+}
+
+func (x *Header) GetEvents() []*Event {
+	if x != nil {
+		return x.Events
+	}
+	return nil
+}
+
+func (x *Header) GetNotify() *Chore {
+	if x != nil {
+		return x.Notify
+	}
+	return nil
+}
+
+func (x *Header) GetRuns() map[uint64]*Run {
+	if x != nil {
+		return x.Runs
+	}
+	return nil
+}
+
+func (x *Header) GetLastRun() uint64 {
+	if x != nil {
+		return x.LastRun
+	}
+	return 0
+}
+
+func (x *Header) GetTotals() *Totals {
+	if x != nil {
+		return x.Totals
+	}
+	return nil
+}
+
+func (x *Header) GetSources() map[string]*Source {
+	if x != nil {
+		return x.Sources
+	}
+	return nil
+}
+
+func (x *Header) GetReplacements() int64 {
+	if x != nil {
+		return x.Replacements
+	}
+	return 0
+}
+
+func (x *Header) GetRecentReplacements() []*Replacement {
+	if x != nil {
+		return x.RecentReplacements
+	}
+	return nil
+}
+
+type Event struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Notice *wire.Notice           `protobuf:"bytes,1,opt,name=notice,proto3" json:"notice,omitempty"`
+	// Under at-least-once, the generation's records. They stay uncommitted until
+	// this is done.
+	Origins       []*wire.Origin `protobuf:"bytes,2,rep,name=origins,proto3" json:"origins,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Event) Reset() {
+	*x = Event{}
+	mi := &file_ledger_internal_state_state_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Event) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Event) ProtoMessage() {}
+
+func (x *Event) ProtoReflect() protoreflect.Message {
+	mi := &file_ledger_internal_state_state_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Event.ProtoReflect.Descriptor instead.
+func (*Event) Descriptor() ([]byte, []int) {
+	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Event) GetNotice() *wire.Notice {
+	if x != nil {
+		return x.Notice
+	}
+	return nil
+}
+
+func (x *Event) GetOrigins() []*wire.Origin {
+	if x != nil {
+		return x.Origins
+	}
+	return nil
+}
+
+// Run is an executor that has yet to succeed on an event.
+type Run struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Event    *Event                 `protobuf:"bytes,1,opt,name=event,proto3" json:"event,omitempty"`
+	Executor string                 `protobuf:"bytes,2,opt,name=executor,proto3" json:"executor,omitempty"`
+	Lease    *Lease                 `protobuf:"bytes,3,opt,name=lease,proto3" json:"lease,omitempty"`
+	// 0 while it is leased, or parked for an operator to decide.
+	Due           int64  `protobuf:"varint,4,opt,name=due,proto3" json:"due,omitempty"`
+	Failures      uint32 `protobuf:"varint,5,opt,name=failures,proto3" json:"failures,omitempty"`
+	Error         string `protobuf:"bytes,6,opt,name=error,proto3" json:"error,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Run) Reset() {
+	*x = Run{}
+	mi := &file_ledger_internal_state_state_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Run) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Run) ProtoMessage() {}
+
+func (x *Run) ProtoReflect() protoreflect.Message {
+	mi := &file_ledger_internal_state_state_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Run.ProtoReflect.Descriptor instead.
+func (*Run) Descriptor() ([]byte, []int) {
+	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Run) GetEvent() *Event {
+	if x != nil {
+		return x.Event
+	}
+	return nil
+}
+
+func (x *Run) GetExecutor() string {
+	if x != nil {
+		return x.Executor
+	}
+	return ""
+}
+
+func (x *Run) GetLease() *Lease {
+	if x != nil {
+		return x.Lease
+	}
+	return nil
+}
+
+func (x *Run) GetDue() int64 {
+	if x != nil {
+		return x.Due
+	}
+	return 0
+}
+
+func (x *Run) GetFailures() uint32 {
+	if x != nil {
+		return x.Failures
+	}
+	return 0
+}
+
+func (x *Run) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
+}
+
+type Totals struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Published     int64                  `protobuf:"varint,1,opt,name=published,proto3" json:"published,omitempty"`
+	Restored      int64                  `protobuf:"varint,2,opt,name=restored,proto3" json:"restored,omitempty"`
+	Superseded    int64                  `protobuf:"varint,3,opt,name=superseded,proto3" json:"superseded,omitempty"`
+	Failed        int64                  `protobuf:"varint,4,opt,name=failed,proto3" json:"failed,omitempty"`
+	Bytes         int64                  `protobuf:"varint,5,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Totals) Reset() {
+	*x = Totals{}
+	mi := &file_ledger_internal_state_state_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Totals) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Totals) ProtoMessage() {}
+
+func (x *Totals) ProtoReflect() protoreflect.Message {
+	mi := &file_ledger_internal_state_state_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Totals.ProtoReflect.Descriptor instead.
+func (*Totals) Descriptor() ([]byte, []int) {
+	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Totals) GetPublished() int64 {
+	if x != nil {
+		return x.Published
+	}
+	return 0
+}
+
+func (x *Totals) GetRestored() int64 {
+	if x != nil {
+		return x.Restored
+	}
+	return 0
+}
+
+func (x *Totals) GetSuperseded() int64 {
+	if x != nil {
+		return x.Superseded
+	}
+	return 0
+}
+
+func (x *Totals) GetFailed() int64 {
+	if x != nil {
+		return x.Failed
+	}
+	return 0
+}
+
+func (x *Totals) GetBytes() int64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+type Source struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	LastSeen      int64                  `protobuf:"varint,1,opt,name=last_seen,json=lastSeen,proto3" json:"last_seen,omitempty"`
+	Totals        *Totals                `protobuf:"bytes,2,opt,name=totals,proto3" json:"totals,omitempty"`
+	Replacements  int64                  `protobuf:"varint,3,opt,name=replacements,proto3" json:"replacements,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Source) Reset() {
+	*x = Source{}
+	mi := &file_ledger_internal_state_state_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Source) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Source) ProtoMessage() {}
+
+func (x *Source) ProtoReflect() protoreflect.Message {
+	mi := &file_ledger_internal_state_state_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Source.ProtoReflect.Descriptor instead.
+func (*Source) Descriptor() ([]byte, []int) {
+	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Source) GetLastSeen() int64 {
+	if x != nil {
+		return x.LastSeen
+	}
+	return 0
+}
+
+func (x *Source) GetTotals() *Totals {
+	if x != nil {
+		return x.Totals
+	}
+	return nil
+}
+
+func (x *Source) GetReplacements() int64 {
+	if x != nil {
+		return x.Replacements
+	}
+	return 0
+}
+
+type Replacement struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Time          int64                  `protobuf:"varint,1,opt,name=time,proto3" json:"time,omitempty"`
+	Path          string                 `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
+	Source        string                 `protobuf:"bytes,3,opt,name=source,proto3" json:"source,omitempty"`
+	Replaced      string                 `protobuf:"bytes,4,opt,name=replaced,proto3" json:"replaced,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Replacement) Reset() {
+	*x = Replacement{}
+	mi := &file_ledger_internal_state_state_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Replacement) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Replacement) ProtoMessage() {}
+
+func (x *Replacement) ProtoReflect() protoreflect.Message {
+	mi := &file_ledger_internal_state_state_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Replacement.ProtoReflect.Descriptor instead.
+func (*Replacement) Descriptor() ([]byte, []int) {
+	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Replacement) GetTime() int64 {
+	if x != nil {
+		return x.Time
+	}
+	return 0
+}
+
+func (x *Replacement) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *Replacement) GetSource() string {
+	if x != nil {
+		return x.Source
+	}
+	return ""
+}
+
+func (x *Replacement) GetReplaced() string {
+	if x != nil {
+		return x.Replaced
+	}
+	return ""
+}
+
 // Chore is a task that belongs to no path.
 type Chore struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -286,7 +714,7 @@ type Chore struct {
 
 func (x *Chore) Reset() {
 	*x = Chore{}
-	mi := &file_ledger_internal_state_state_proto_msgTypes[1]
+	mi := &file_ledger_internal_state_state_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -298,7 +726,7 @@ func (x *Chore) String() string {
 func (*Chore) ProtoMessage() {}
 
 func (x *Chore) ProtoReflect() protoreflect.Message {
-	mi := &file_ledger_internal_state_state_proto_msgTypes[1]
+	mi := &file_ledger_internal_state_state_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -311,7 +739,7 @@ func (x *Chore) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Chore.ProtoReflect.Descriptor instead.
 func (*Chore) Descriptor() ([]byte, []int) {
-	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{1}
+	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Chore) GetLease() *Lease {
@@ -345,15 +773,16 @@ type Lease struct {
 	Replay  bool `protobuf:"varint,9,opt,name=replay,proto3" json:"replay,omitempty"`
 	Recheck bool `protobuf:"varint,10,opt,name=recheck,proto3" json:"recheck,omitempty"`
 	Tidy    bool `protobuf:"varint,11,opt,name=tidy,proto3" json:"tidy,omitempty"`
-	// A removal covers this many segments from the head of the garbage.
-	Segments      int32 `protobuf:"varint,12,opt,name=segments,proto3" json:"segments,omitempty"`
+	// A removal covers this many from the head of the garbage, and a notification
+	// this many from the head of the events.
+	Count         int32 `protobuf:"varint,12,opt,name=count,proto3" json:"count,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Lease) Reset() {
 	*x = Lease{}
-	mi := &file_ledger_internal_state_state_proto_msgTypes[2]
+	mi := &file_ledger_internal_state_state_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -365,7 +794,7 @@ func (x *Lease) String() string {
 func (*Lease) ProtoMessage() {}
 
 func (x *Lease) ProtoReflect() protoreflect.Message {
-	mi := &file_ledger_internal_state_state_proto_msgTypes[2]
+	mi := &file_ledger_internal_state_state_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -378,7 +807,7 @@ func (x *Lease) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lease.ProtoReflect.Descriptor instead.
 func (*Lease) Descriptor() ([]byte, []int) {
-	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{2}
+	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Lease) GetToken() uint64 {
@@ -458,9 +887,9 @@ func (x *Lease) GetTidy() bool {
 	return false
 }
 
-func (x *Lease) GetSegments() int32 {
+func (x *Lease) GetCount() int32 {
 	if x != nil {
-		return x.Segments
+		return x.Count
 	}
 	return 0
 }
@@ -481,7 +910,7 @@ type Partition struct {
 
 func (x *Partition) Reset() {
 	*x = Partition{}
-	mi := &file_ledger_internal_state_state_proto_msgTypes[3]
+	mi := &file_ledger_internal_state_state_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -493,7 +922,7 @@ func (x *Partition) String() string {
 func (*Partition) ProtoMessage() {}
 
 func (x *Partition) ProtoReflect() protoreflect.Message {
-	mi := &file_ledger_internal_state_state_proto_msgTypes[3]
+	mi := &file_ledger_internal_state_state_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -506,7 +935,7 @@ func (x *Partition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Partition.ProtoReflect.Descriptor instead.
 func (*Partition) Descriptor() ([]byte, []int) {
-	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{3}
+	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Partition) GetPartition() *wire.Partition {
@@ -554,7 +983,7 @@ type DeadLetter struct {
 
 func (x *DeadLetter) Reset() {
 	*x = DeadLetter{}
-	mi := &file_ledger_internal_state_state_proto_msgTypes[4]
+	mi := &file_ledger_internal_state_state_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -566,7 +995,7 @@ func (x *DeadLetter) String() string {
 func (*DeadLetter) ProtoMessage() {}
 
 func (x *DeadLetter) ProtoReflect() protoreflect.Message {
-	mi := &file_ledger_internal_state_state_proto_msgTypes[4]
+	mi := &file_ledger_internal_state_state_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -579,7 +1008,7 @@ func (x *DeadLetter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeadLetter.ProtoReflect.Descriptor instead.
 func (*DeadLetter) Descriptor() ([]byte, []int) {
-	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{4}
+	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *DeadLetter) GetLetter() *wire.DeadLetter {
@@ -606,7 +1035,7 @@ type Gap struct {
 
 func (x *Gap) Reset() {
 	*x = Gap{}
-	mi := &file_ledger_internal_state_state_proto_msgTypes[5]
+	mi := &file_ledger_internal_state_state_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -618,7 +1047,7 @@ func (x *Gap) String() string {
 func (*Gap) ProtoMessage() {}
 
 func (x *Gap) ProtoReflect() protoreflect.Message {
-	mi := &file_ledger_internal_state_state_proto_msgTypes[5]
+	mi := &file_ledger_internal_state_state_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -631,7 +1060,7 @@ func (x *Gap) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Gap.ProtoReflect.Descriptor instead.
 func (*Gap) Descriptor() ([]byte, []int) {
-	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{5}
+	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Gap) GetGap() *wire.Gap {
@@ -675,7 +1104,7 @@ type Path struct {
 
 func (x *Path) Reset() {
 	*x = Path{}
-	mi := &file_ledger_internal_state_state_proto_msgTypes[6]
+	mi := &file_ledger_internal_state_state_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -687,7 +1116,7 @@ func (x *Path) String() string {
 func (*Path) ProtoMessage() {}
 
 func (x *Path) ProtoReflect() protoreflect.Message {
-	mi := &file_ledger_internal_state_state_proto_msgTypes[6]
+	mi := &file_ledger_internal_state_state_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -700,7 +1129,7 @@ func (x *Path) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Path.ProtoReflect.Descriptor instead.
 func (*Path) Descriptor() ([]byte, []int) {
-	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{6}
+	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Path) GetName() string {
@@ -793,14 +1222,16 @@ type Ending struct {
 	State  State                  `protobuf:"varint,1,opt,name=state,proto3,enum=chunkline.ledger.v1.State" json:"state,omitempty"`
 	Reason string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
 	// Nothing reopens the generation.
-	Final         bool `protobuf:"varint,3,opt,name=final,proto3" json:"final,omitempty"`
+	Final bool `protobuf:"varint,3,opt,name=final,proto3" json:"final,omitempty"`
+	// Sending the file again may help.
+	Resendable    bool `protobuf:"varint,4,opt,name=resendable,proto3" json:"resendable,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Ending) Reset() {
 	*x = Ending{}
-	mi := &file_ledger_internal_state_state_proto_msgTypes[7]
+	mi := &file_ledger_internal_state_state_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -812,7 +1243,7 @@ func (x *Ending) String() string {
 func (*Ending) ProtoMessage() {}
 
 func (x *Ending) ProtoReflect() protoreflect.Message {
-	mi := &file_ledger_internal_state_state_proto_msgTypes[7]
+	mi := &file_ledger_internal_state_state_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -825,7 +1256,7 @@ func (x *Ending) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ending.ProtoReflect.Descriptor instead.
 func (*Ending) Descriptor() ([]byte, []int) {
-	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{7}
+	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Ending) GetState() State {
@@ -849,6 +1280,13 @@ func (x *Ending) GetFinal() bool {
 	return false
 }
 
+func (x *Ending) GetResendable() bool {
+	if x != nil {
+		return x.Resendable
+	}
+	return false
+}
+
 type Generation struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	File  *wire.File             `protobuf:"bytes,1,opt,name=file,proto3" json:"file,omitempty"`
@@ -861,6 +1299,8 @@ type Generation struct {
 	Updated int64 `protobuf:"varint,5,opt,name=updated,proto3" json:"updated,omitempty"`
 	// The worker that published it.
 	Worker string `protobuf:"bytes,6,opt,name=worker,proto3" json:"worker,omitempty"`
+	// A holder had leave to write it. It may have been seen, even if it then failed.
+	Attempted bool `protobuf:"varint,19,opt,name=attempted,proto3" json:"attempted,omitempty"`
 	// Chunks, as Ranges. Those recorded but not staged are lost, and refetched.
 	Recorded []int64 `protobuf:"varint,7,rep,packed,name=recorded,proto3" json:"recorded,omitempty"`
 	Staged   []int64 `protobuf:"varint,8,rep,packed,name=staged,proto3" json:"staged,omitempty"`
@@ -879,14 +1319,16 @@ type Generation struct {
 	// Why it is not expected to finish. Such a generation expires early.
 	Suspicion string `protobuf:"bytes,16,opt,name=suspicion,proto3" json:"suspicion,omitempty"`
 	// Chunks that were dead letters, as Ranges.
-	Dead          []int64 `protobuf:"varint,17,rep,packed,name=dead,proto3" json:"dead,omitempty"`
+	Dead []int64 `protobuf:"varint,17,rep,packed,name=dead,proto3" json:"dead,omitempty"`
+	// It is older than the epoch, and the object has been looked at for it.
+	Inherited     bool `protobuf:"varint,18,opt,name=inherited,proto3" json:"inherited,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Generation) Reset() {
 	*x = Generation{}
-	mi := &file_ledger_internal_state_state_proto_msgTypes[8]
+	mi := &file_ledger_internal_state_state_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -898,7 +1340,7 @@ func (x *Generation) String() string {
 func (*Generation) ProtoMessage() {}
 
 func (x *Generation) ProtoReflect() protoreflect.Message {
-	mi := &file_ledger_internal_state_state_proto_msgTypes[8]
+	mi := &file_ledger_internal_state_state_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -911,7 +1353,7 @@ func (x *Generation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Generation.ProtoReflect.Descriptor instead.
 func (*Generation) Descriptor() ([]byte, []int) {
-	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{8}
+	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Generation) GetFile() *wire.File {
@@ -954,6 +1396,13 @@ func (x *Generation) GetWorker() string {
 		return x.Worker
 	}
 	return ""
+}
+
+func (x *Generation) GetAttempted() bool {
+	if x != nil {
+		return x.Attempted
+	}
+	return false
 }
 
 func (x *Generation) GetRecorded() []int64 {
@@ -1033,6 +1482,13 @@ func (x *Generation) GetDead() []int64 {
 	return nil
 }
 
+func (x *Generation) GetInherited() bool {
+	if x != nil {
+		return x.Inherited
+	}
+	return false
+}
+
 type Part struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Etag          string                 `protobuf:"bytes,1,opt,name=etag,proto3" json:"etag,omitempty"`
@@ -1043,7 +1499,7 @@ type Part struct {
 
 func (x *Part) Reset() {
 	*x = Part{}
-	mi := &file_ledger_internal_state_state_proto_msgTypes[9]
+	mi := &file_ledger_internal_state_state_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1055,7 +1511,7 @@ func (x *Part) String() string {
 func (*Part) ProtoMessage() {}
 
 func (x *Part) ProtoReflect() protoreflect.Message {
-	mi := &file_ledger_internal_state_state_proto_msgTypes[9]
+	mi := &file_ledger_internal_state_state_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1068,7 +1524,7 @@ func (x *Part) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Part.ProtoReflect.Descriptor instead.
 func (*Part) Descriptor() ([]byte, []int) {
-	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{9}
+	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Part) GetEtag() string {
@@ -1089,7 +1545,8 @@ var File_ledger_internal_state_state_proto protoreflect.FileDescriptor
 
 const file_ledger_internal_state_state_proto_rawDesc = "" +
 	"\n" +
-	"!ledger/internal/state/state.proto\x12\x13chunkline.ledger.v1\x1a\x16api/wire/command.proto\x1a\x13api/wire/file.proto\x1a\x13api/wire/task.proto\"\xd1\x05\n" +
+	"!ledger/internal/state/state.proto\x12\x13chunkline.ledger.v1\x1a\x16api/wire/command.proto\x1a\x13api/wire/file.proto\x1a\x13api/wire/task.proto\"\xe2\n" +
+	"\n" +
 	"\x06Header\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x14\n" +
 	"\x05paths\x18\x02 \x01(\x03R\x05paths\x12\x18\n" +
@@ -1115,10 +1572,54 @@ const file_ledger_internal_state_state_proto_rawDesc = "" +
 	"\x13recent_dead_letters\x18\x11 \x03(\v2\x1f.chunkline.ledger.v1.DeadLetterR\x11recentDeadLetters\x12\x12\n" +
 	"\x04gaps\x18\x12 \x01(\x03R\x04gaps\x129\n" +
 	"\vrecent_gaps\x18\x13 \x03(\v2\x18.chunkline.ledger.v1.GapR\n" +
-	"recentGaps\"K\n" +
+	"recentGaps\x12\x14\n" +
+	"\x05began\x18\x14 \x01(\x03R\x05began\x12\x1f\n" +
+	"\vquiet_until\x18\x15 \x01(\x03R\n" +
+	"quietUntil\x122\n" +
+	"\x06events\x18\x16 \x03(\v2\x1a.chunkline.ledger.v1.EventR\x06events\x122\n" +
+	"\x06notify\x18\x17 \x01(\v2\x1a.chunkline.ledger.v1.ChoreR\x06notify\x129\n" +
+	"\x04runs\x18\x18 \x03(\v2%.chunkline.ledger.v1.Header.RunsEntryR\x04runs\x12\x19\n" +
+	"\blast_run\x18\x19 \x01(\x04R\alastRun\x123\n" +
+	"\x06totals\x18\x1a \x01(\v2\x1b.chunkline.ledger.v1.TotalsR\x06totals\x12B\n" +
+	"\asources\x18\x1b \x03(\v2(.chunkline.ledger.v1.Header.SourcesEntryR\asources\x12\"\n" +
+	"\freplacements\x18\x1c \x01(\x03R\freplacements\x12Q\n" +
+	"\x13recent_replacements\x18\x1d \x03(\v2 .chunkline.ledger.v1.ReplacementR\x12recentReplacements\x1aQ\n" +
+	"\tRunsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\x04R\x03key\x12.\n" +
+	"\x05value\x18\x02 \x01(\v2\x18.chunkline.ledger.v1.RunR\x05value:\x028\x01\x1aW\n" +
+	"\fSourcesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x121\n" +
+	"\x05value\x18\x02 \x01(\v2\x1b.chunkline.ledger.v1.SourceR\x05value:\x028\x01\"e\n" +
+	"\x05Event\x12,\n" +
+	"\x06notice\x18\x01 \x01(\v2\x14.chunkline.v1.NoticeR\x06notice\x12.\n" +
+	"\aorigins\x18\x02 \x03(\v2\x14.chunkline.v1.OriginR\aorigins\"\xc9\x01\n" +
+	"\x03Run\x120\n" +
+	"\x05event\x18\x01 \x01(\v2\x1a.chunkline.ledger.v1.EventR\x05event\x12\x1a\n" +
+	"\bexecutor\x18\x02 \x01(\tR\bexecutor\x120\n" +
+	"\x05lease\x18\x03 \x01(\v2\x1a.chunkline.ledger.v1.LeaseR\x05lease\x12\x10\n" +
+	"\x03due\x18\x04 \x01(\x03R\x03due\x12\x1a\n" +
+	"\bfailures\x18\x05 \x01(\rR\bfailures\x12\x14\n" +
+	"\x05error\x18\x06 \x01(\tR\x05error\"\x90\x01\n" +
+	"\x06Totals\x12\x1c\n" +
+	"\tpublished\x18\x01 \x01(\x03R\tpublished\x12\x1a\n" +
+	"\brestored\x18\x02 \x01(\x03R\brestored\x12\x1e\n" +
+	"\n" +
+	"superseded\x18\x03 \x01(\x03R\n" +
+	"superseded\x12\x16\n" +
+	"\x06failed\x18\x04 \x01(\x03R\x06failed\x12\x14\n" +
+	"\x05bytes\x18\x05 \x01(\x03R\x05bytes\"~\n" +
+	"\x06Source\x12\x1b\n" +
+	"\tlast_seen\x18\x01 \x01(\x03R\blastSeen\x123\n" +
+	"\x06totals\x18\x02 \x01(\v2\x1b.chunkline.ledger.v1.TotalsR\x06totals\x12\"\n" +
+	"\freplacements\x18\x03 \x01(\x03R\freplacements\"i\n" +
+	"\vReplacement\x12\x12\n" +
+	"\x04time\x18\x01 \x01(\x03R\x04time\x12\x12\n" +
+	"\x04path\x18\x02 \x01(\tR\x04path\x12\x16\n" +
+	"\x06source\x18\x03 \x01(\tR\x06source\x12\x1a\n" +
+	"\breplaced\x18\x04 \x01(\tR\breplaced\"K\n" +
 	"\x05Chore\x120\n" +
 	"\x05lease\x18\x01 \x01(\v2\x1a.chunkline.ledger.v1.LeaseR\x05lease\x12\x10\n" +
-	"\x03due\x18\x02 \x01(\x03R\x03due\"\xdb\x02\n" +
+	"\x03due\x18\x02 \x01(\x03R\x03due\"\xd5\x02\n" +
 	"\x05Lease\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\x04R\x05token\x12+\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x17.chunkline.v1.Task.KindR\x04kind\x12\x16\n" +
@@ -1131,8 +1632,8 @@ const file_ledger_internal_state_state_proto_rawDesc = "" +
 	"\x06replay\x18\t \x01(\bR\x06replay\x12\x18\n" +
 	"\arecheck\x18\n" +
 	" \x01(\bR\arecheck\x12\x12\n" +
-	"\x04tidy\x18\v \x01(\bR\x04tidy\x12\x1a\n" +
-	"\bsegments\x18\f \x01(\x05R\bsegments\"\xb3\x01\n" +
+	"\x04tidy\x18\v \x01(\bR\x04tidy\x12\x14\n" +
+	"\x05count\x18\f \x01(\x05R\x05count\"\xb3\x01\n" +
 	"\tPartition\x125\n" +
 	"\tpartition\x18\x01 \x01(\v2\x17.chunkline.v1.PartitionR\tpartition\x12\x1c\n" +
 	"\tcommitted\x18\x02 \x01(\x03R\tcommitted\x12!\n" +
@@ -1160,11 +1661,14 @@ const file_ledger_internal_state_state_proto_rawDesc = "" +
 	" \x01(\rR\brefusals\x12\x18\n" +
 	"\atrouble\x18\v \x01(\tR\atrouble\x12\x1d\n" +
 	"\n" +
-	"not_before\x18\f \x01(\x03R\tnotBefore\"h\n" +
+	"not_before\x18\f \x01(\x03R\tnotBefore\"\x88\x01\n" +
 	"\x06Ending\x120\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x1a.chunkline.ledger.v1.StateR\x05state\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x14\n" +
-	"\x05final\x18\x03 \x01(\bR\x05final\"\xb7\x05\n" +
+	"\x05final\x18\x03 \x01(\bR\x05final\x12\x1e\n" +
+	"\n" +
+	"resendable\x18\x04 \x01(\bR\n" +
+	"resendable\"\xf3\x05\n" +
 	"\n" +
 	"Generation\x12&\n" +
 	"\x04file\x18\x01 \x01(\v2\x12.chunkline.v1.FileR\x04file\x120\n" +
@@ -1172,7 +1676,8 @@ const file_ledger_internal_state_state_proto_rawDesc = "" +
 	"\x06ending\x18\x03 \x01(\v2\x1b.chunkline.ledger.v1.EndingR\x06ending\x12\x1c\n" +
 	"\tpublished\x18\x04 \x01(\bR\tpublished\x12\x18\n" +
 	"\aupdated\x18\x05 \x01(\x03R\aupdated\x12\x16\n" +
-	"\x06worker\x18\x06 \x01(\tR\x06worker\x12\x1a\n" +
+	"\x06worker\x18\x06 \x01(\tR\x06worker\x12\x1c\n" +
+	"\tattempted\x18\x13 \x01(\bR\tattempted\x12\x1a\n" +
 	"\brecorded\x18\a \x03(\x03R\brecorded\x12\x16\n" +
 	"\x06staged\x18\b \x03(\x03R\x06staged\x12.\n" +
 	"\aorigins\x18\t \x03(\v2\x14.chunkline.v1.OriginR\aorigins\x12.\n" +
@@ -1184,7 +1689,8 @@ const file_ledger_internal_state_state_proto_rawDesc = "" +
 	"\x05doubt\x18\x0e \x01(\x04R\x05doubt\x12\x1a\n" +
 	"\bprogress\x18\x0f \x01(\x03R\bprogress\x12\x1c\n" +
 	"\tsuspicion\x18\x10 \x01(\tR\tsuspicion\x12\x12\n" +
-	"\x04dead\x18\x11 \x03(\x03R\x04dead\x1aS\n" +
+	"\x04dead\x18\x11 \x03(\x03R\x04dead\x12\x1c\n" +
+	"\tinherited\x18\x12 \x01(\bR\tinherited\x1aS\n" +
 	"\n" +
 	"PartsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x05R\x03key\x12/\n" +
@@ -1213,60 +1719,81 @@ func file_ledger_internal_state_state_proto_rawDescGZIP() []byte {
 }
 
 var file_ledger_internal_state_state_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_ledger_internal_state_state_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_ledger_internal_state_state_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_ledger_internal_state_state_proto_goTypes = []any{
 	(State)(0),              // 0: chunkline.ledger.v1.State
 	(*Header)(nil),          // 1: chunkline.ledger.v1.Header
-	(*Chore)(nil),           // 2: chunkline.ledger.v1.Chore
-	(*Lease)(nil),           // 3: chunkline.ledger.v1.Lease
-	(*Partition)(nil),       // 4: chunkline.ledger.v1.Partition
-	(*DeadLetter)(nil),      // 5: chunkline.ledger.v1.DeadLetter
-	(*Gap)(nil),             // 6: chunkline.ledger.v1.Gap
-	(*Path)(nil),            // 7: chunkline.ledger.v1.Path
-	(*Ending)(nil),          // 8: chunkline.ledger.v1.Ending
-	(*Generation)(nil),      // 9: chunkline.ledger.v1.Generation
-	(*Part)(nil),            // 10: chunkline.ledger.v1.Part
-	nil,                     // 11: chunkline.ledger.v1.Generation.PartsEntry
-	(*wire.Settings)(nil),   // 12: chunkline.v1.Settings
-	(*wire.Pipeline)(nil),   // 13: chunkline.v1.Pipeline
-	(wire.Task_Kind)(0),     // 14: chunkline.v1.Task.Kind
-	(*wire.Key)(nil),        // 15: chunkline.v1.Key
-	(*wire.Partition)(nil),  // 16: chunkline.v1.Partition
-	(*wire.DeadLetter)(nil), // 17: chunkline.v1.DeadLetter
-	(*wire.Gap)(nil),        // 18: chunkline.v1.Gap
-	(*wire.File)(nil),       // 19: chunkline.v1.File
-	(*wire.Origin)(nil),     // 20: chunkline.v1.Origin
-	(*wire.Extent)(nil),     // 21: chunkline.v1.Extent
+	(*Event)(nil),           // 2: chunkline.ledger.v1.Event
+	(*Run)(nil),             // 3: chunkline.ledger.v1.Run
+	(*Totals)(nil),          // 4: chunkline.ledger.v1.Totals
+	(*Source)(nil),          // 5: chunkline.ledger.v1.Source
+	(*Replacement)(nil),     // 6: chunkline.ledger.v1.Replacement
+	(*Chore)(nil),           // 7: chunkline.ledger.v1.Chore
+	(*Lease)(nil),           // 8: chunkline.ledger.v1.Lease
+	(*Partition)(nil),       // 9: chunkline.ledger.v1.Partition
+	(*DeadLetter)(nil),      // 10: chunkline.ledger.v1.DeadLetter
+	(*Gap)(nil),             // 11: chunkline.ledger.v1.Gap
+	(*Path)(nil),            // 12: chunkline.ledger.v1.Path
+	(*Ending)(nil),          // 13: chunkline.ledger.v1.Ending
+	(*Generation)(nil),      // 14: chunkline.ledger.v1.Generation
+	(*Part)(nil),            // 15: chunkline.ledger.v1.Part
+	nil,                     // 16: chunkline.ledger.v1.Header.RunsEntry
+	nil,                     // 17: chunkline.ledger.v1.Header.SourcesEntry
+	nil,                     // 18: chunkline.ledger.v1.Generation.PartsEntry
+	(*wire.Settings)(nil),   // 19: chunkline.v1.Settings
+	(*wire.Pipeline)(nil),   // 20: chunkline.v1.Pipeline
+	(*wire.Notice)(nil),     // 21: chunkline.v1.Notice
+	(*wire.Origin)(nil),     // 22: chunkline.v1.Origin
+	(wire.Task_Kind)(0),     // 23: chunkline.v1.Task.Kind
+	(*wire.Key)(nil),        // 24: chunkline.v1.Key
+	(*wire.Partition)(nil),  // 25: chunkline.v1.Partition
+	(*wire.DeadLetter)(nil), // 26: chunkline.v1.DeadLetter
+	(*wire.Gap)(nil),        // 27: chunkline.v1.Gap
+	(*wire.File)(nil),       // 28: chunkline.v1.File
+	(*wire.Extent)(nil),     // 29: chunkline.v1.Extent
 }
 var file_ledger_internal_state_state_proto_depIdxs = []int32{
-	12, // 0: chunkline.ledger.v1.Header.settings:type_name -> chunkline.v1.Settings
-	13, // 1: chunkline.ledger.v1.Header.pipeline:type_name -> chunkline.v1.Pipeline
-	4,  // 2: chunkline.ledger.v1.Header.partitions:type_name -> chunkline.ledger.v1.Partition
-	2,  // 3: chunkline.ledger.v1.Header.remove:type_name -> chunkline.ledger.v1.Chore
-	2,  // 4: chunkline.ledger.v1.Header.sweep:type_name -> chunkline.ledger.v1.Chore
-	5,  // 5: chunkline.ledger.v1.Header.recent_dead_letters:type_name -> chunkline.ledger.v1.DeadLetter
-	6,  // 6: chunkline.ledger.v1.Header.recent_gaps:type_name -> chunkline.ledger.v1.Gap
-	3,  // 7: chunkline.ledger.v1.Chore.lease:type_name -> chunkline.ledger.v1.Lease
-	14, // 8: chunkline.ledger.v1.Lease.kind:type_name -> chunkline.v1.Task.Kind
-	15, // 9: chunkline.ledger.v1.Lease.key:type_name -> chunkline.v1.Key
-	16, // 10: chunkline.ledger.v1.Partition.partition:type_name -> chunkline.v1.Partition
-	17, // 11: chunkline.ledger.v1.DeadLetter.letter:type_name -> chunkline.v1.DeadLetter
-	18, // 12: chunkline.ledger.v1.Gap.gap:type_name -> chunkline.v1.Gap
-	9,  // 13: chunkline.ledger.v1.Path.generations:type_name -> chunkline.ledger.v1.Generation
-	3,  // 14: chunkline.ledger.v1.Path.lease:type_name -> chunkline.ledger.v1.Lease
-	0,  // 15: chunkline.ledger.v1.Ending.state:type_name -> chunkline.ledger.v1.State
-	19, // 16: chunkline.ledger.v1.Generation.file:type_name -> chunkline.v1.File
-	0,  // 17: chunkline.ledger.v1.Generation.state:type_name -> chunkline.ledger.v1.State
-	8,  // 18: chunkline.ledger.v1.Generation.ending:type_name -> chunkline.ledger.v1.Ending
-	20, // 19: chunkline.ledger.v1.Generation.origins:type_name -> chunkline.v1.Origin
-	21, // 20: chunkline.ledger.v1.Generation.extents:type_name -> chunkline.v1.Extent
-	11, // 21: chunkline.ledger.v1.Generation.parts:type_name -> chunkline.ledger.v1.Generation.PartsEntry
-	10, // 22: chunkline.ledger.v1.Generation.PartsEntry.value:type_name -> chunkline.ledger.v1.Part
-	23, // [23:23] is the sub-list for method output_type
-	23, // [23:23] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	19, // 0: chunkline.ledger.v1.Header.settings:type_name -> chunkline.v1.Settings
+	20, // 1: chunkline.ledger.v1.Header.pipeline:type_name -> chunkline.v1.Pipeline
+	9,  // 2: chunkline.ledger.v1.Header.partitions:type_name -> chunkline.ledger.v1.Partition
+	7,  // 3: chunkline.ledger.v1.Header.remove:type_name -> chunkline.ledger.v1.Chore
+	7,  // 4: chunkline.ledger.v1.Header.sweep:type_name -> chunkline.ledger.v1.Chore
+	10, // 5: chunkline.ledger.v1.Header.recent_dead_letters:type_name -> chunkline.ledger.v1.DeadLetter
+	11, // 6: chunkline.ledger.v1.Header.recent_gaps:type_name -> chunkline.ledger.v1.Gap
+	2,  // 7: chunkline.ledger.v1.Header.events:type_name -> chunkline.ledger.v1.Event
+	7,  // 8: chunkline.ledger.v1.Header.notify:type_name -> chunkline.ledger.v1.Chore
+	16, // 9: chunkline.ledger.v1.Header.runs:type_name -> chunkline.ledger.v1.Header.RunsEntry
+	4,  // 10: chunkline.ledger.v1.Header.totals:type_name -> chunkline.ledger.v1.Totals
+	17, // 11: chunkline.ledger.v1.Header.sources:type_name -> chunkline.ledger.v1.Header.SourcesEntry
+	6,  // 12: chunkline.ledger.v1.Header.recent_replacements:type_name -> chunkline.ledger.v1.Replacement
+	21, // 13: chunkline.ledger.v1.Event.notice:type_name -> chunkline.v1.Notice
+	22, // 14: chunkline.ledger.v1.Event.origins:type_name -> chunkline.v1.Origin
+	2,  // 15: chunkline.ledger.v1.Run.event:type_name -> chunkline.ledger.v1.Event
+	8,  // 16: chunkline.ledger.v1.Run.lease:type_name -> chunkline.ledger.v1.Lease
+	4,  // 17: chunkline.ledger.v1.Source.totals:type_name -> chunkline.ledger.v1.Totals
+	8,  // 18: chunkline.ledger.v1.Chore.lease:type_name -> chunkline.ledger.v1.Lease
+	23, // 19: chunkline.ledger.v1.Lease.kind:type_name -> chunkline.v1.Task.Kind
+	24, // 20: chunkline.ledger.v1.Lease.key:type_name -> chunkline.v1.Key
+	25, // 21: chunkline.ledger.v1.Partition.partition:type_name -> chunkline.v1.Partition
+	26, // 22: chunkline.ledger.v1.DeadLetter.letter:type_name -> chunkline.v1.DeadLetter
+	27, // 23: chunkline.ledger.v1.Gap.gap:type_name -> chunkline.v1.Gap
+	14, // 24: chunkline.ledger.v1.Path.generations:type_name -> chunkline.ledger.v1.Generation
+	8,  // 25: chunkline.ledger.v1.Path.lease:type_name -> chunkline.ledger.v1.Lease
+	0,  // 26: chunkline.ledger.v1.Ending.state:type_name -> chunkline.ledger.v1.State
+	28, // 27: chunkline.ledger.v1.Generation.file:type_name -> chunkline.v1.File
+	0,  // 28: chunkline.ledger.v1.Generation.state:type_name -> chunkline.ledger.v1.State
+	13, // 29: chunkline.ledger.v1.Generation.ending:type_name -> chunkline.ledger.v1.Ending
+	22, // 30: chunkline.ledger.v1.Generation.origins:type_name -> chunkline.v1.Origin
+	29, // 31: chunkline.ledger.v1.Generation.extents:type_name -> chunkline.v1.Extent
+	18, // 32: chunkline.ledger.v1.Generation.parts:type_name -> chunkline.ledger.v1.Generation.PartsEntry
+	3,  // 33: chunkline.ledger.v1.Header.RunsEntry.value:type_name -> chunkline.ledger.v1.Run
+	5,  // 34: chunkline.ledger.v1.Header.SourcesEntry.value:type_name -> chunkline.ledger.v1.Source
+	15, // 35: chunkline.ledger.v1.Generation.PartsEntry.value:type_name -> chunkline.ledger.v1.Part
+	36, // [36:36] is the sub-list for method output_type
+	36, // [36:36] is the sub-list for method input_type
+	36, // [36:36] is the sub-list for extension type_name
+	36, // [36:36] is the sub-list for extension extendee
+	0,  // [0:36] is the sub-list for field type_name
 }
 
 func init() { file_ledger_internal_state_state_proto_init() }
@@ -1280,7 +1807,7 @@ func file_ledger_internal_state_state_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ledger_internal_state_state_proto_rawDesc), len(file_ledger_internal_state_state_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   11,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

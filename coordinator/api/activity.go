@@ -1,0 +1,63 @@
+package api
+
+import "time"
+
+// Totals count what has happened to generations since the ledger began.
+type Totals struct {
+	Published  int64 `json:"published"`
+	Restored   int64 `json:"restored"`
+	Superseded int64 `json:"superseded"`
+	Failed     int64 `json:"failed"`
+	// Bytes are those of the published and the restored.
+	Bytes int64 `json:"bytes"`
+}
+
+// Sources is the answer of GET /v1/sources.
+type Sources struct {
+	Sources []Source `json:"sources"`
+}
+
+// Source is a sender.
+type Source struct {
+	Name     string    `json:"name"`
+	LastSeen time.Time `json:"last_seen"`
+	Totals
+	// Replacements are its files that were published over another sender's.
+	Replacements int64 `json:"replacements"`
+}
+
+// Replacement is a file published over one from another sender.
+type Replacement struct {
+	Time     time.Time `json:"time"`
+	Path     string    `json:"path"`
+	Source   string    `json:"source"`
+	Replaced string    `json:"replaced"`
+}
+
+// Floor is the file that keeps a partition's offset from being committed.
+type Floor struct {
+	Topic     string `json:"topic"`
+	Partition int32  `json:"partition"`
+	Offset    int64  `json:"offset"`
+	Path      string `json:"path"`
+}
+
+// Runs are the executors' runs that have not succeeded yet.
+type Runs struct {
+	Pending int `json:"pending"`
+	// Failing are those of them that have failed at least once.
+	Failing int `json:"failing"`
+	// Failures are the oldest of those.
+	Failures []Run `json:"failures,omitempty"`
+}
+
+// Run is one executor's work on one event.
+type Run struct {
+	EventID  string `json:"event_id"`
+	Executor string `json:"executor"`
+	Path     string `json:"path"`
+	Attempts int    `json:"attempts"`
+	Error    string `json:"error"`
+	// Parked means that only an operator's retry will run it again.
+	Parked bool `json:"parked"`
+}

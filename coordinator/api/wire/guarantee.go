@@ -1,0 +1,21 @@
+package wire
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Name returns the guarantee as users write it, such as "exactly-once".
+func (g Guarantee) Name() string {
+	return strings.ReplaceAll(strings.ToLower(strings.TrimPrefix(g.String(), "GUARANTEE_")), "_", "-")
+}
+
+// ParseGuarantee is the inverse of Name.
+func ParseGuarantee(name string) (Guarantee, error) {
+	for number := range Guarantee_name {
+		if g := Guarantee(number); g.Name() == name {
+			return g, nil
+		}
+	}
+	return 0, fmt.Errorf("%q is not exactly-once, at-least-once or at-most-once", name)
+}

@@ -1,0 +1,59 @@
+package ledger
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"google.golang.org/protobuf/proto"
+
+	"chunkline/coordinator/api/wire"
+	"chunkline/coordinator/ledger/internal/state"
+	"chunkline/source/event"
+)
+
+// conclude accounts for a generation that has just ended. Its event and its
+// executors are queued by the same command, so no crash can come between.
+func (l *Ledger) conclude(p *state.Path, g *state.Generation, restored bool) {
+	l.count(g, restored)
+	e := l.event(p, g, restored)
+	l.queue(e)
+	if g.State != state.State_STATE_PUBLISHED {
+		return
+	}
+	for _, executor := range l.head.Pipeline.GetExecutors() {
+		l.addRun(&state.Run{Event: e, Executor: executor, Due: l.head.Clock})
+	}
+}
+
+// event returns the event that says how g stands. It is never changed.
+func (l *Ledger) event(p *state.Path, g *state.Generation, restored bool) *state.Event {
+	kind := event.TypePublished
+	switch {
+	case g.State == state.State_STATE_SUPERSEDED:
+		kind = event.TypeSuperseded
+	case g.State == state.State_STATE_FAILED:
+		kind = event.TypeFailed
+	case restored:
+		kind = event.TypeRestored
+	}
+	told := event.New(kind, l.head.Pipeline.GetGroup(), l.describe(p, g))
+	body, err := json.Marshal(told)
+	if err != nil {
+		panic(fmt.Sprintf("ledger: event does not encode: %v", err))
+	}
+	e := &state.Event{Notice: &wire.Notice{Id: told.ID, Path: p.Name, ReplyTo: g.File.ReplyTo, Body: body}}
+	if l.guarantee() == wire.Guarantee_GUARANTEE_AT_LEAST_ONCE && !restored {
+		for _, o := range g.Origins {
+			e.Origins = append(e.Origins, proto.CloneOf(o))
+		}
+	}
+	return e
+}
+
+// queue skips the repeat that a report asks for when it has itself ended the generation.
+func (l *Ledger) queue(e *state.Event) {
+	waiting := l.head.Events[l.head.Notify.Lease.GetCount():]
+	if n := len(waiting); n == 0 || waiting[n-1].Notice.Id != e.Notice.Id {
+		l.head.Events = append(l.head.Events, e)
+	}
+}

@@ -1,0 +1,74 @@
+// Package event is the format in which a pipeline says what became of a file:
+// CloudEvents 1.0, as structured JSON. docs/events.md specifies it.
+package event
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+)
+
+// ContentType is that of an encoded event.
+const ContentType = "application/cloudevents+json"
+
+// Type is what has happened.
+type Type string
+
+// The types of event.
+const (
+	TypePublished  Type = "chunkline.file.published"
+	TypeSuperseded Type = "chunkline.file.superseded"
+	TypeFailed     Type = "chunkline.file.failed"
+	TypeRestored   Type = "chunkline.file.restored" // written again by a replay
+)
+
+const (
+	specVersion  = "1.0"
+	sourcePrefix = "chunkline/"
+)
+
+// Event says how a generation has ended. One may be delivered more than once,
+// and then has the same ID.
+type Event struct {
+	SpecVersion     string     `json:"specversion"`
+	ID              string     `json:"id"`
+	Type            Type       `json:"type"`
+	Source          string     `json:"source"`
+	Subject         string     `json:"subject"`
+	Time            time.Time  `json:"time"`
+	DataContentType string     `json:"datacontenttype"`
+	Data            Generation `json:"data"`
+}
+
+// New returns the event of a consumer group's pipeline about a generation.
+func New(t Type, group string, g Generation) Event {
+	// A generation is published or superseded once, but can fail and be restored
+	// many times.
+	var occasion string
+	if t == TypeFailed || t == TypeRestored {
+		occasion = g.Updated.UTC().Format(time.RFC3339Nano)
+	}
+	id := sha256.Sum256([]byte(strings.Join([]string{string(t), group, g.Path, g.Created.UTC().Format(time.RFC3339Nano), g.ID, occasion}, "\x00")))
+	return Event{
+		SpecVersion: specVersion, ID: hex.EncodeToString(id[:16]), Type: t, Source: sourcePrefix + group,
+		Subject: g.Path, Time: g.Updated, DataContentType: "application/json", Data: g,
+	}
+}
+
+// Group returns the consumer group of the pipeline that sent the event.
+func (e *Event) Group() string { return strings.TrimPrefix(e.Source, sourcePrefix) }
+
+// Decode reads an event. Its Type may be one that this release does not know.
+func Decode(data []byte) (Event, error) {
+	var e Event
+	if err := json.Unmarshal(data, &e); err != nil {
+		return Event{}, fmt.Errorf("decode event: %w", err)
+	}
+	if e.SpecVersion != specVersion || e.ID == "" || !strings.HasPrefix(e.Source, sourcePrefix) {
+		return Event{}, fmt.Errorf("decode event: not a CloudEvent %s from chunkline", specVersion)
+	}
+	return e, nil
+}

@@ -1,0 +1,74 @@
+package event_test
+
+import (
+	"encoding/json"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"chunkline/source/event"
+)
+
+func sample() event.Generation {
+	return event.Generation{
+		Path: "a/b.txt", State: event.Published, ID: "g1",
+		Created: time.Date(2026, 1, 2, 3, 4, 5, 6, time.UTC), Updated: time.Date(2026, 1, 2, 3, 4, 7, 0, time.UTC),
+		Size: new(int64(10)), Chunks: event.Chunks{Received: 3, Total: new(int64(3)), Missing: []event.Range{}},
+		CRC64: "15f9b1ee4cfd9c1d", SHA256: "84d89877f0d4041efb6bf91a16f0248f2fd573e6af05c19f96bedb9f882f7882",
+		Source: "edge-1", Meta: event.Metadata{"camera": "7"}, URL: "s3://files/a/b.txt", Worker: "w-abcdefgh",
+	}
+}
+
+// testdata/v1.json is an event as version 1 wrote it, its id included.
+func TestVersion1IsReadAndWritten(t *testing.T) {
+	stored, err := os.ReadFile("testdata/v1.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	decoded, err := event.Decode(stored)
+	if err != nil || decoded.Group() != "chunkline" {
+		t.Fatalf("group %q, %v", decoded.Group(), err)
+	}
+	for _, e := range []event.Event{decoded, event.New(event.TypePublished, "chunkline", sample())} {
+		if got, _ := json.MarshalIndent(e, "", "  "); string(got) != strings.TrimSpace(string(stored)) {
+			t.Errorf("got %s", got)
+		}
+	}
+}
+
+func TestAPublishedEventsIDDependsOnGroupPathAndGenerationAlone(t *testing.T) {
+	id := func(kind event.Type, group string, change func(*event.Generation)) string {
+		g := sample()
+		change(&g)
+		return event.New(kind, group, g).ID
+	}
+	same := func(*event.Generation) {}
+	later := func(g *event.Generation) { g.Updated, g.Worker, g.URL = g.Updated.Add(time.Hour), "other", "s3://other" }
+	want := id(event.TypePublished, "g", same)
+	if got := id(event.TypePublished, "g", later); got != want {
+		t.Errorf("another worker at another time gives %s, not %s", got, want)
+	}
+	seen := map[string]bool{want: true}
+	for i, other := range []string{
+		id(event.TypePublished, "h", same),
+		id(event.TypePublished, "g", func(g *event.Generation) { g.Path += "2" }),
+		id(event.TypePublished, "g", func(g *event.Generation) { g.ID += "2" }),
+		id(event.TypePublished, "g", func(g *event.Generation) { g.Created = g.Created.Add(1) }),
+		id(event.TypeRestored, "g", same),
+		id(event.TypeRestored, "g", later),
+	} {
+		if seen[other] {
+			t.Errorf("event %d has the id of another", i)
+		}
+		seen[other] = true
+	}
+}
+
+func TestOtherRecordsAreRefused(t *testing.T) {
+	for _, text := range []string{"", "null", `{"specversion":"1.0","id":"1","source":"elsewhere"}`} {
+		if _, err := event.Decode([]byte(text)); err == nil {
+			t.Errorf("%q decodes", text)
+		}
+	}
+}

@@ -1,0 +1,68 @@
+// Package executor runs what a user wants done when a file has been published.
+package executor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"chunkline/coordinator/api/wire"
+)
+
+// Config names the executors. Either may be empty.
+type Config struct {
+	Command       string // words, quoted as for a shell, which never sees them
+	Webhook       string // a URL
+	WebhookSecret string
+	Timeout       time.Duration
+}
+
+// Set is the executors of a worker, by name.
+type Set struct {
+	timeout time.Duration
+	runners map[string]func(context.Context, *wire.Notice) error
+}
+
+// New checks the settings.
+func New(c Config) (*Set, error) {
+	s := &Set{timeout: c.Timeout, runners: map[string]func(context.Context, *wire.Notice) error{}}
+	if c.Command != "" {
+		command, err := newCommand(c.Command)
+		if err != nil {
+			return nil, fmt.Errorf("--on-published-exec: %w", err)
+		}
+		s.runners["exec"] = command.run
+	}
+	if c.Webhook != "" {
+		hook, err := newWebhook(c.Webhook, c.WebhookSecret)
+		if err != nil {
+			return nil, err
+		}
+		s.runners["webhook"] = hook.post
+	}
+	if len(s.runners) > 0 && c.Timeout <= 0 {
+		return nil, errors.New("--executor-timeout: is not positive")
+	}
+	return s, nil
+}
+
+// Names returns the names of the executors that are set.
+func (s *Set) Names() []string { return slices.Sorted(maps.Keys(s.runners)) }
+
+// Run implements engine.Executors.
+func (s *Set) Run(ctx context.Context, name string, notice *wire.Notice) error {
+	run, ok := s.runners[name]
+	if !ok {
+		return fmt.Errorf("this worker has no executor %q", name)
+	}
+	ctx, cancel := context.WithTimeout(ctx, s.timeout)
+	defer cancel()
+	err := run(ctx, notice)
+	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return fmt.Errorf("timed out after %s", s.timeout)
+	}
+	return err
+}
