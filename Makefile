@@ -45,7 +45,7 @@ simulate: ## Run the seeded simulation until stopped, or for SEEDS seeds
 
 fuzz: ## Fuzz the record decoder and the ledger's commands, a minute each
 	go test ./source/chunk -run '^$$' -fuzz '^FuzzDecode$$' -fuzztime 1m
-	go test ./coordinator/ledger -run '^$$' -fuzz '^FuzzApply$$' -fuzztime 1m
+	go test ./coordinator/ledger -run '^$$' -fuzz '^FuzzApply$$' -fuzztime 1m -fuzzminimizetime 0
 
 services: ## Leave Apache Kafka and MinIO running, and print their settings as shell exports
 	@deploy/services/install.sh

@@ -1,8 +1,6 @@
 package coordinator
 
 import (
-	"encoding/json"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -10,7 +8,6 @@ import (
 	"strconv"
 
 	"chunkline/coordinator/api"
-	"chunkline/coordinator/api/wire"
 	"chunkline/coordinator/ledger"
 )
 
@@ -81,46 +78,9 @@ func (c *coordinator) read(w http.ResponseWriter, r *http.Request, f func(*ledge
 	return true
 }
 
-func (c *coordinator) replay(w http.ResponseWriter, r *http.Request) {
-	var request api.ReplayRequest
-	decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxJSON))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&request); err != nil {
-		refuse(w, http.StatusBadRequest, fmt.Errorf("read the request: %w", err))
-		return
+func (c *coordinator) sources(w http.ResponseWriter, r *http.Request) {
+	var sources api.Sources
+	if c.read(w, r, func(l *ledger.Ledger) { sources = l.Sources() }) {
+		respond(w, http.StatusOK, sources)
 	}
-	if request.Path != "" && (request.Prefix != "" || request.Failed) {
-		refuse(w, http.StatusBadRequest, errors.New("path does not go with prefix or failed"))
-		return
-	}
-	result, ok := c.order(w, r, &wire.Op{Kind: &wire.Op_Replay{Replay: &wire.Replay{
-		Path: request.Path, Prefix: request.Prefix, FailedOnly: request.Failed, After: request.After,
-	}}})
-	if !ok {
-		return
-	}
-	page := api.ReplayPage{Paths: []api.Replayed{}, Next: result.Replayed.Next}
-	for _, p := range result.Replayed.Paths {
-		page.Paths = append(page.Paths, api.Replayed{Path: p.Path, Refusal: p.Refusal})
-	}
-	respond(w, http.StatusOK, page)
-}
-
-// order commits an operator's op, or else refuses the request.
-func (c *coordinator) order(w http.ResponseWriter, r *http.Request, op *wire.Op) (*wire.Result, bool) {
-	t := c.replica.leading()
-	if t == nil {
-		refuseUnavailable(w, r, errNoLeader)
-		return nil, false
-	}
-	reply, err := c.commit(r.Context(), t, &wire.Submission{Ops: []*wire.Op{op}})
-	if err != nil {
-		refuseUnavailable(w, r, err)
-		return nil, false
-	}
-	result := reply.Results[0]
-	if result.Refusal != "" {
-		refuse(w, http.StatusConflict, errors.New(result.Refusal))
-	}
-	return result, result.Refusal == ""
 }

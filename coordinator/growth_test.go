@@ -23,8 +23,8 @@ const (
 	snapshotEntries = 20
 )
 
-// Each entry announces a hundred generations and publishes the last, which takes
-// knowing its token beforehand: with one worker and no chores, they count up.
+// Each entry announces a hundred generations, publishes the last and takes their
+// events. That needs the two tokens beforehand: with one worker, they count up.
 func TestLogAndSnapshotLevelOff(t *testing.T) {
 	t.Parallel()
 	c := startCluster(t, 1, func(config *coordinator.Config) {
@@ -36,16 +36,19 @@ func TestLogAndSnapshotLevelOff(t *testing.T) {
 	sendUpTo := func(total int) footprint {
 		for sent < total {
 			s := &wire.Submission{Version: wire.Version, Epoch: epoch, Worker: "w"}
-			token := uint64(sent/perEntry + 1)
+			entry := uint64(sent/perEntry + 1)
+			token := 2*entry - 1
 			var r *wire.Report
 			for range perEntry {
 				sent++
-				r = report(fmt.Sprint("p", token%fewPaths), sent)
+				r = report(fmt.Sprint("p", entry%fewPaths), sent)
 				s.Ops = append(s.Ops, &wire.Op{Kind: &wire.Op_Report{Report: &wire.Report{File: r.File}}})
 			}
-			s.Ops = append(s.Ops, whole(r, token), confirm(token), written(token, r.File.Key))
-			if reply := must(service.Submit(t.Context(), s))(t); !reply.Results[len(s.Ops)-2].Confirmed {
-				t.Fatalf("generation %d was not leased as expected: %v", sent, reply.Results[len(s.Ops)-3])
+			s.Ops = append(s.Ops, whole(r, token), confirm(token), written(token, r.File.Key),
+				&wire.Op{Kind: &wire.Op_Claim{Claim: &wire.Claim{Request: token + 1, Most: 1}}},
+				&wire.Op{Kind: &wire.Op_Finish{Finish: &wire.Finish{Token: token + 1, Outcome: &wire.Finish_Done{Done: &wire.Done{}}}}})
+			if reply := must(service.Submit(t.Context(), s))(t); !reply.Results[perEntry+1].Confirmed {
+				t.Fatalf("generation %d was not leased as expected: %v", sent, reply.Results[perEntry])
 			}
 		}
 		return c.footprint(n)

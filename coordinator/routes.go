@@ -29,7 +29,10 @@ func (c *coordinator) routes() http.Handler {
 	mux.Handle("GET /v1/status", c.onLeader(http.HandlerFunc(c.status), c.statusWithoutLeader))
 	mux.Handle("GET /v1/files", c.onLeader(http.HandlerFunc(c.files), refuseUnavailable))
 	mux.Handle("GET /v1/files/{path...}", c.onLeader(http.HandlerFunc(c.file), refuseUnavailable))
+	mux.Handle("GET /v1/sources", c.onLeader(http.HandlerFunc(c.sources), refuseUnavailable))
 	mux.Handle("POST /v1/replay", c.onLeader(http.HandlerFunc(c.replay), refuseUnavailable))
+	mux.Handle("POST /v1/executors", c.onLeader(http.HandlerFunc(c.intervene), refuseUnavailable))
+	mux.Handle("PATCH /v1/pipeline", c.onLeader(http.HandlerFunc(c.setPipeline), refuseUnavailable))
 
 	route, workers := wire.NewWorkerServiceHandler(workerService{c},
 		connect.WithReadMaxBytes(maxSubmission), connect.WithCompression("gzip", nil, nil))
@@ -58,7 +61,7 @@ func (c *coordinator) ready(w http.ResponseWriter, r *http.Request) {
 
 // answer is any body that the API answers with.
 type answer interface {
-	api.Status | api.Page | api.File | api.ReplayPage | api.Error
+	api.Status | api.Page | api.File | api.Sources | api.ReplayPage | api.Intervened | api.Pipeline | api.Error
 }
 
 func respond[T answer](w http.ResponseWriter, status int, body T) {

@@ -2,8 +2,6 @@ package coordinator
 
 import (
 	"context"
-	"crypto/rand"
-	"strings"
 	"time"
 
 	"chunkline/coordinator/api/wire"
@@ -33,7 +31,7 @@ func (c *coordinator) lead(ctx context.Context) {
 		}
 	}
 
-	configure := &wire.Configure{Settings: c.Settings.wire(), Seed: strings.ToLower(rand.Text()[:12])}
+	configure := &wire.Configure{Settings: c.Settings.wire(), Seed: randomName()}
 	for {
 		if _, err := c.commit(ctx, t, &wire.Submission{Ops: []*wire.Op{{Kind: &wire.Op_Configure{Configure: configure}}}}); err == nil {
 			break

@@ -26,6 +26,8 @@ type cli struct {
 	Status      statusCmd      `cmd:"" help:"Show the coordinators, the workers and the counts of files."`
 	Files       filesCmd       `cmd:"" help:"List files, or show one in detail."`
 	Replay      replayCmd      `cmd:"" help:"Deliver files again from Kafka, where they are missing, differ or have failed."`
+	Executors   executorsCmd   `cmd:"" help:"List, retry or drop executors' runs that are failing."`
+	Pipeline    pipelineCmd    `cmd:"" help:"Show or change what the cluster serves."`
 	Version     versionCmd     `cmd:"" help:"Print the version."`
 
 	logFlags

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -24,6 +26,19 @@ func (f *coordinatorFlags) client() (*api.Client, error) {
 	return client, nil
 }
 
+// status returns the status, unless there is no leader to vouch for it.
+func (f *coordinatorFlags) status(ctx context.Context) (api.Status, error) {
+	client, err := f.client()
+	if err != nil {
+		return api.Status{}, err
+	}
+	status, err := client.Status(ctx)
+	if err == nil && status.Leader == "" {
+		err = errors.New("the coordinators have no leader, so what they know may be out of date")
+	}
+	return status, err
+}
+
 // queryFlags is what the commands that ask the coordinators have in common.
 type queryFlags struct {
 	coordinatorFlags
@@ -31,7 +46,7 @@ type queryFlags struct {
 }
 
 type printable interface {
-	api.Status | api.Page | api.File | api.ReplayPage
+	api.Status | api.Page | api.File | api.ReplayPage | api.Runs | api.Intervened | api.Pipeline
 }
 
 func printJSON[T printable](w io.Writer, value T) error {

@@ -12,41 +12,35 @@ import (
 	"chunkline/coordinator/api"
 )
 
-// shownInStatus is how many of the latest dead letters and gaps the table has.
-const shownInStatus = 5
-
 type statusCmd struct{ queryFlags }
 
 func (c *statusCmd) Run(ctx context.Context, terminal *console) error {
-	client, err := c.client()
-	if err != nil {
+	status, err := c.status(ctx)
+	switch {
+	case status.Nodes == nil:
 		return err
+	case c.JSON:
+		return errors.Join(printJSON(terminal.stdout, status), err)
 	}
-	status, err := client.Status(ctx)
-	if err != nil {
-		return err
-	}
-	if c.JSON {
-		err = printJSON(terminal.stdout, status)
-	} else {
-		err = printStatus(terminal.stdout, status)
-	}
-	if err == nil && status.Leader == "" {
-		return errors.New("the coordinators have no leader, so this status may be out of date")
-	}
-	return err
+	return errors.Join(printStatus(terminal.stdout, status), err)
 }
 
 func printStatus(w io.Writer, s api.Status) error {
 	t := newTable(w)
 	t.field("Leader", cmp.Or(s.Leader, "none"))
 	if p := s.Pipeline; p != nil {
-		t.field("Pipeline", fmt.Sprintf("%s to %s, as group %s", strings.Join(p.Topics, ", "), p.Dest, p.Group))
+		t.field("Pipeline", fmt.Sprintf("%s to %s, as group %s, %s", strings.Join(p.Topics, ", "), p.Dest, p.Group, p.Guarantee))
 	}
 	f := s.Files
 	t.field("Files", fmt.Sprintf("%d receiving, %d merging, %d published, %d failed", f.Receiving, f.Merging, f.Published, f.Failed))
 	t.field("Dead letters", fmt.Sprint(s.DeadLetters))
 	t.field("Gaps", fmt.Sprint(s.Gaps))
+	if s.Runs.Pending > 0 {
+		t.field("Executors", fmt.Sprintf("%d runs pending, %d of them failing", s.Runs.Pending, s.Runs.Failing))
+	}
+	if s.Replacements > 0 {
+		t.field("Replacements", fmt.Sprintf("%d files were published over another sender's", s.Replacements))
+	}
 	for _, problem := range s.Problems {
 		t.field("Problem", problem)
 	}
@@ -61,23 +55,49 @@ func printStatus(w io.Writer, s api.Status) error {
 	for _, w := range s.Workers {
 		t.row(w.ID, fmt.Sprint(len(w.Partitions)), fmt.Sprint(w.Lag), byteSize(w.Bytes).String(), fmt.Sprint(w.Tasks))
 	}
+	if len(s.Floors) > 0 {
+		t.section("FLOOR", "HELD BY")
+	}
+	for _, f := range s.Floors {
+		t.row(showOffset(f.Topic, f.Partition, f.Offset), f.Path)
+	}
+	printIncidents(t, s)
+	return t.Flush()
+}
+
+func printIncidents(t table, s api.Status) {
+	printRuns(t, few(s.Runs.Failures))
 	if len(s.RecentDeadLetters) > 0 {
 		t.section("DEAD LETTER", "TIME", "REASON")
 	}
-	for _, d := range s.RecentDeadLetters[:min(len(s.RecentDeadLetters), shownInStatus)] {
-		t.row(fmt.Sprintf("%s/%d@%d", d.Topic, d.Partition, d.Offset), showTime(d.Time), d.Reason)
+	for _, d := range few(s.RecentDeadLetters) {
+		t.row(showOffset(d.Topic, d.Partition, d.Offset), showTime(d.Time), d.Reason)
 	}
 	if len(s.RecentGaps) > 0 {
 		t.section("GAP", "TIME", "RECORDS", "REASON")
 	}
-	for _, g := range s.RecentGaps[:min(len(s.RecentGaps), shownInStatus)] {
+	for _, g := range few(s.RecentGaps) {
 		records := "?"
 		if g.Records > 0 {
 			records = fmt.Sprint(g.Records)
 		}
-		t.row(fmt.Sprintf("%s/%d@%d", g.Topic, g.Partition, g.From), showTime(g.Time), records, g.Reason)
+		t.row(showOffset(g.Topic, g.Partition, g.From), showTime(g.Time), records, g.Reason)
 	}
-	return t.Flush()
+	if len(s.RecentReplacements) > 0 {
+		t.section("REPLACED", "TIME", "FROM", "BY")
+	}
+	for _, r := range few(s.RecentReplacements) {
+		t.row(r.Path, showTime(r.Time), r.Replaced, r.Source)
+	}
+}
+
+// few returns as much of a list as the table shows; --json has more.
+func few[T api.Run | api.DeadLetter | api.Gap | api.Replacement](list []T) []T {
+	return list[:min(len(list), 5)]
+}
+
+func showOffset(topic string, partition int32, offset int64) string {
+	return fmt.Sprintf("%s/%d@%d", topic, partition, offset)
 }
 
 func showTime(t time.Time) string { return t.Local().Format(time.RFC3339) }

@@ -33,6 +33,7 @@ type workerCmd struct {
 	OnPublishedExec     string        `placeholder:"COMMAND" help:"Program and arguments to run for each published file, with the event on standard input."`
 	OnPublishedWebhook  string        `placeholder:"URL" help:"Where to post each published file's event."`
 	WebhookSecret       string        `placeholder:"BASE64" help:"Key that signs those posts."`
+	WebhookSecretFile   string        `type:"path" placeholder:"FILE" help:"File that holds that key."`
 	ExecutorTimeout     time.Duration `default:"1m" placeholder:"DURATION" help:"How long one run of an executor may take (default: ${default})."`
 	ExecutorConcurrency int           `default:"4" placeholder:"N" help:"How many executors this worker runs at once (default: ${default})."`
 
@@ -68,7 +69,7 @@ func (c *workerCmd) config(log *slog.Logger) (config worker.Config, err error) {
 		Memory: int64(c.Memory), Linger: c.Linger, Log: log,
 		EventsTopic: cmp.Or(c.EventsTopic, c.Topic[0]+".events"), Guarantee: c.Guarantee,
 		Executors: worker.Executors{
-			Command: c.OnPublishedExec, Webhook: c.OnPublishedWebhook, WebhookSecret: c.WebhookSecret,
+			Command: c.OnPublishedExec, Webhook: c.OnPublishedWebhook,
 			Timeout: c.ExecutorTimeout, Concurrency: c.ExecutorConcurrency,
 		},
 	}
@@ -79,6 +80,9 @@ func (c *workerCmd) config(log *slog.Logger) (config worker.Config, err error) {
 		return config, usagef("--events-topic: %s is also a topic to read", config.EventsTopic)
 	case c.Group == "":
 		return config, usagef("--group: is empty")
+	}
+	if config.Executors.WebhookSecret, err = secret("webhook-secret", c.WebhookSecret, c.WebhookSecretFile); err != nil {
+		return config, err
 	}
 	if config.Dest, err = storage.ParseLocation(c.Dest); err != nil {
 		return config, usagef("--dest: %w", err)

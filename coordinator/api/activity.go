@@ -61,3 +61,25 @@ type Run struct {
 	// Parked means that only an operator's retry will run it again.
 	Parked bool `json:"parked"`
 }
+
+// Action is what an operator does about a failing run.
+type Action string
+
+// The actions.
+const (
+	Retry Action = "retry" // now, without waiting out the back-off
+	Drop  Action = "drop"
+)
+
+// Intervention is the body of POST /v1/executors. It applies to the failing
+// runs of one event, or to all.
+type Intervention struct {
+	Action  Action `json:"action"`
+	EventID string `json:"event_id,omitempty"`
+	All     bool   `json:"all,omitempty"`
+}
+
+// Intervened is the answer of POST /v1/executors.
+type Intervened struct {
+	Runs int64 `json:"runs"`
+}

@@ -113,15 +113,39 @@ func (c *Client) File(ctx context.Context, path string) (File, error) {
 
 // Replay begins the replay of one page of paths.
 func (c *Client) Replay(ctx context.Context, r ReplayRequest) (ReplayPage, error) {
-	body, err := json.Marshal(r)
-	if err != nil {
-		return ReplayPage{}, err
-	}
-	return call[ReplayPage](ctx, c, http.MethodPost, "/v1/replay", body)
+	return order[ReplayPage](ctx, c, http.MethodPost, "/v1/replay", r)
+}
+
+// Sources describes the senders.
+func (c *Client) Sources(ctx context.Context) (Sources, error) {
+	return call[Sources](ctx, c, http.MethodGet, "/v1/sources", nil)
+}
+
+// Intervene retries or drops executors' runs that have failed.
+func (c *Client) Intervene(ctx context.Context, i Intervention) (Intervened, error) {
+	return order[Intervened](ctx, c, http.MethodPost, "/v1/executors", i)
+}
+
+// SetPipeline changes the fields that are set in change, and returns the
+// pipeline. Executors that are empty but not nil mean none.
+func (c *Client) SetPipeline(ctx context.Context, change Pipeline) (Pipeline, error) {
+	return order[Pipeline](ctx, c, http.MethodPatch, "/v1/pipeline", change)
+}
+
+type request interface {
+	ReplayRequest | Intervention | Pipeline
 }
 
 type answer interface {
-	Status | Page | File | ReplayPage
+	Status | Page | File | Sources | ReplayPage | Intervened | Pipeline
+}
+
+func order[T answer, R request](ctx context.Context, c *Client, method, route string, r R) (result T, err error) {
+	body, err := json.Marshal(r)
+	if err != nil {
+		return result, err
+	}
+	return call[T](ctx, c, method, route, body)
 }
 
 func call[T answer](ctx context.Context, c *Client, method, route string, body []byte) (result T, err error) {

@@ -23,10 +23,6 @@ func (d *driver) claim() []*wire.Task {
 	return d.apply("w", &wire.Op{Kind: &wire.Op_Claim{Claim: &wire.Claim{Request: d.request, Most: 8}}}).Tasks
 }
 
-func done(task *wire.Task) *wire.Op {
-	return &wire.Op{Kind: &wire.Op_Finish{Finish: &wire.Finish{Token: task.Token, Outcome: &wire.Finish_Done{Done: &wire.Done{}}}}}
-}
-
 func (d *driver) publish(name string, offset int64) {
 	d.request++
 	task := d.apply("w", &wire.Op{Kind: &wire.Op_Whole{Whole: &wire.Whole{Report: report(name, "abc", 0, offset, "abc"), Request: d.request}}}).Tasks[0]
@@ -34,30 +30,6 @@ func (d *driver) publish(name string, offset int64) {
 		{Kind: &wire.Op_Confirm{Confirm: &wire.Confirm{Token: task.Token}}},
 		{Kind: &wire.Op_Finish{Finish: &wire.Finish{Token: task.Token, Outcome: &wire.Finish_Written{Written: &wire.Written{}}}}},
 	}})
-}
-
-func (d *driver) doChores() {
-	for _, task := range d.claim() {
-		d.apply("w", done(task))
-	}
-}
-
-func TestSizeLevelsOffOver100000GenerationsOfAFewPaths(t *testing.T) {
-	d := newDriver(t)
-	var early int
-	for n := 1; n <= 100_000; n++ {
-		d.publish(fmt.Sprintf("p%d/%06d", n%5, n), int64(3*n))
-		if d.entries = nil; n%100 == 0 {
-			d.doChores()
-		}
-		if n == 1000 {
-			early = len(snapshot(t, d.ledger))
-		}
-	}
-	// Counters and offsets take a byte or two more.
-	if late := len(snapshot(t, d.ledger)); late > early+100 || d.ledger.Status().Totals.Published != 100_000 {
-		t.Errorf("the snapshot grew from %d to %d bytes; %+v", early, late, d.ledger.Status().Totals)
-	}
 }
 
 func TestOldestPathsAreForgottenByCount(t *testing.T) {

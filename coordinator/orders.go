@@ -1,0 +1,138 @@
+package coordinator
+
+import (
+	"cmp"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"chunkline/coordinator/api"
+	"chunkline/coordinator/api/wire"
+	"chunkline/coordinator/ledger"
+)
+
+// request is any body that the API takes.
+type request interface {
+	api.ReplayRequest | api.Intervention | api.Pipeline
+}
+
+// readRequest decodes a request's body, or else refuses the request.
+func readRequest[T request](w http.ResponseWriter, r *http.Request) (body T, ok bool) {
+	decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxJSON))
+	decoder.DisallowUnknownFields()
+	err := decoder.Decode(&body)
+	if err != nil {
+		refuse(w, http.StatusBadRequest, fmt.Errorf("read the request: %w", err))
+	}
+	return body, err == nil
+}
+
+func (c *coordinator) replay(w http.ResponseWriter, r *http.Request) {
+	request, ok := readRequest[api.ReplayRequest](w, r)
+	if !ok {
+		return
+	}
+	if request.Path != "" && (request.Prefix != "" || request.Failed) {
+		refuse(w, http.StatusBadRequest, errors.New("path does not go with prefix or failed"))
+		return
+	}
+	result, ok := c.order(w, r, &wire.Op{Kind: &wire.Op_Replay{Replay: &wire.Replay{
+		Path: request.Path, Prefix: request.Prefix, FailedOnly: request.Failed, After: request.After,
+	}}})
+	if !ok {
+		return
+	}
+	page := api.ReplayPage{Paths: []api.Replayed{}, Next: result.Replayed.Next}
+	for _, p := range result.Replayed.Paths {
+		page.Paths = append(page.Paths, api.Replayed{Path: p.Path, Refusal: p.Refusal})
+	}
+	respond(w, http.StatusOK, page)
+}
+
+// order commits an operator's op, or else refuses the request.
+func (c *coordinator) order(w http.ResponseWriter, r *http.Request, op *wire.Op) (*wire.Result, bool) {
+	t := c.replica.leading()
+	if t == nil {
+		refuseUnavailable(w, r, errNoLeader)
+		return nil, false
+	}
+	reply, err := c.commit(r.Context(), t, &wire.Submission{Ops: []*wire.Op{op}})
+	if err != nil {
+		refuseUnavailable(w, r, err)
+		return nil, false
+	}
+	result := reply.Results[0]
+	if result.Refusal != "" {
+		refuse(w, http.StatusConflict, errors.New(result.Refusal))
+	}
+	return result, result.Refusal == ""
+}
+
+func (c *coordinator) intervene(w http.ResponseWriter, r *http.Request) {
+	request, ok := readRequest[api.Intervention](w, r)
+	if !ok {
+		return
+	}
+	if request.Action != api.Retry && request.Action != api.Drop || request.All == (request.EventID != "") {
+		refuse(w, http.StatusBadRequest, errors.New(`give an action, "retry" or "drop", and either event_id or all`))
+		return
+	}
+	op := &wire.Intervene{EventId: request.EventID, Drop: request.Action == api.Drop}
+	if result, ok := c.order(w, r, &wire.Op{Kind: &wire.Op_Intervene{Intervene: op}}); ok {
+		respond(w, http.StatusOK, api.Intervened{Runs: result.Runs})
+	}
+}
+
+// setPipeline changes the fields that the request gives.
+func (c *coordinator) setPipeline(w http.ResponseWriter, r *http.Request) {
+	change, ok := readRequest[api.Pipeline](w, r)
+	var now *api.Pipeline
+	show := func(l *ledger.Ledger) { now = l.Status().Pipeline }
+	if !ok || !c.read(w, r, show) {
+		return
+	}
+	if now == nil {
+		refuse(w, http.StatusConflict, errors.New("there is no pipeline yet: the first worker to join sets it"))
+		return
+	}
+	pipeline, err := changed(*now, change)
+	if err != nil {
+		refuse(w, http.StatusBadRequest, err)
+		return
+	}
+	if _, ok := c.order(w, r, &wire.Op{Kind: &wire.Op_SetPipeline{SetPipeline: &wire.SetPipeline{Pipeline: pipeline, Epoch: randomName()}}}); ok {
+		c.replica.with(show)
+		respond(w, http.StatusOK, *now)
+	}
+}
+
+func changed(now, change api.Pipeline) (*wire.Pipeline, error) {
+	guarantee, err := wire.ParseGuarantee(cmp.Or(change.Guarantee, now.Guarantee))
+	p := &wire.Pipeline{
+		Topics: now.Topics, Group: cmp.Or(change.Group, now.Group), EventsTopic: cmp.Or(change.EventsTopic, now.EventsTopic),
+		Dest: strings.TrimRight(cmp.Or(change.Dest, now.Dest), "/"), Staging: strings.TrimRight(cmp.Or(change.Staging, now.Staging), "/"),
+		Guarantee: guarantee, Executors: now.Executors,
+	}
+	// Staging that was left to its default follows the destination.
+	if reserved := "/.chunkline"; change.Staging == "" && now.Staging == now.Dest+reserved {
+		p.Staging = p.Dest + reserved
+	}
+	if len(change.Topics) > 0 {
+		p.Topics = change.Topics
+	}
+	if change.Executors != nil {
+		p.Executors = change.Executors
+	}
+	for _, name := range p.Executors {
+		if name != "exec" && name != "webhook" {
+			return nil, fmt.Errorf("the executor %q is neither exec nor webhook", name)
+		}
+	}
+	return p, err
+}
+
+// randomName names a cluster or an epoch.
+func randomName() string { return strings.ToLower(rand.Text()[:12]) }
