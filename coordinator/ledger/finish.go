@@ -63,6 +63,12 @@ func (l *Ledger) giveBack(p *state.Path, lease *state.Lease) {
 	p.Replay = p.Replay || lease.Replay
 	p.Tidy = p.Tidy || lease.Tidy
 	if lease.Recheck {
+		l.recheckNow(p)
+	}
+}
+
+func (l *Ledger) recheckNow(p *state.Path) {
+	if len(p.Rechecks) == 0 || p.Rechecks[0] > l.head.Clock {
 		p.Rechecks = slices.Insert(p.Rechecks, 0, l.head.Clock)
 	}
 }

@@ -121,7 +121,7 @@ func (l *Ledger) beginEpoch(epoch string) {
 func (l *Ledger) inherit(p *state.Path, g *state.Generation) {
 	if live(g) && !g.Inherited && g.File.Key.Created.AsTime().Before(time.Unix(0, l.head.Began)) {
 		g.Inherited = true
-		p.Rechecks = slices.Insert(p.Rechecks, 0, l.head.Clock)
+		l.recheckNow(p)
 	}
 }
 
