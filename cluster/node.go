@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"net"
 	"net/http"
 	"slices"
 	"sync"
@@ -41,7 +42,11 @@ type Config struct {
 	// SnapshotEntries is how many entries lead to a snapshot, and how many are
 	// kept behind it for followers to catch up from.
 	SnapshotEntries uint64
-	Log             *slog.Logger
+	// Dial connects to another node; nil is plain TCP.
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+	// Token, if set, is shown to other nodes. Whoever serves Handler checks it.
+	Token string
+	Log   *slog.Logger
 }
 
 // Node is a member of a Raft cluster.
@@ -69,7 +74,7 @@ func Open[R comparable](c Config, machine Machine[R]) (_ *Node[R], err error) {
 		return nil, fmt.Errorf("the peers do not include this node, %q", c.ID)
 	}
 	logger := newRaftLogger(c.Log)
-	n := &Node[R]{id: c.ID, streams: newStreams(c.Peers[self]), unreachable: map[raft.ServerID]bool{}}
+	n := &Node[R]{id: c.ID, streams: newStreams(c.Peers[self], c), unreachable: map[raft.ServerID]bool{}}
 	if n.store, err = openStore(c.Dir, c.ID, logger); err != nil {
 		return nil, err
 	}

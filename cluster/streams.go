@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -28,6 +29,8 @@ const (
 // where the stock one would advertise an IP address.
 type streams struct {
 	self     Peer
+	token    string
+	dial     func(ctx context.Context, network, address string) (net.Conn, error)
 	accepted chan net.Conn
 	closed   chan struct{}
 
@@ -35,8 +38,11 @@ type streams struct {
 	conns map[*stream]bool // nil once closed
 }
 
-func newStreams(self Peer) *streams {
-	return &streams{self: self, accepted: make(chan net.Conn), closed: make(chan struct{}), conns: map[*stream]bool{}}
+func newStreams(self Peer, c Config) *streams {
+	if c.Dial == nil {
+		c.Dial = new(net.Dialer).DialContext
+	}
+	return &streams{self: self, token: c.Token, dial: c.Dial, accepted: make(chan net.Conn), closed: make(chan struct{}), conns: map[*stream]bool{}}
 }
 
 func (s *streams) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -63,7 +69,9 @@ func (s *streams) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *streams) Dial(address raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
-	conn, err := net.DialTimeout("tcp", string(address), timeout)
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
+	defer cancel()
+	conn, err := s.dial(ctx, "tcp", string(address))
 	if err != nil {
 		return nil, err
 	}
@@ -84,6 +92,9 @@ func (s *streams) upgrade(c *stream, address string, timeout time.Duration) erro
 		return err
 	}
 	request.Header = http.Header{"Connection": {"Upgrade"}, "Upgrade": {protocol}, headerNode: {s.self.ID}}
+	if s.token != "" {
+		request.Header.Set("Authorization", "Bearer "+s.token)
+	}
 	if err := errors.Join(c.SetDeadline(time.Now().Add(timeout)), request.Write(c)); err != nil {
 		return err
 	}

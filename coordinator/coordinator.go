@@ -25,6 +25,7 @@ const minLease = 4 * time.Second
 type Config struct {
 	Node     cluster.Config
 	Settings Settings
+	Security Security
 	Log      *slog.Logger
 }
 
@@ -69,25 +70,30 @@ type coordinator struct {
 	Config
 	node    *cluster.Node[*wire.Reply]
 	replica *replica
-	peers   *http.Transport // to the leader
+	// To the leader, without and with this node's certificate.
+	anonymous, certified *http.Transport
 }
 
 // Run serves on listener until ctx ends, and then hands the lead over.
 func Run(ctx context.Context, config Config, listener net.Listener) (err error) {
 	defer listener.Close()
-	if err := config.Settings.Check(); err != nil {
+	if err := errors.Join(config.Settings.Check(), config.Security.Check(listener.Addr())); err != nil {
 		return err
 	}
-	config.Node.Log = config.Log
-	c := &coordinator{Config: config, replica: newReplica(), peers: &http.Transport{
-		DialContext: (&net.Dialer{Timeout: 2 * time.Second}).DialContext, MaxIdleConnsPerHost: 64, IdleConnTimeout: time.Minute,
-	}}
-	defer c.peers.CloseIdleConnections()
+	secure := config.Security.TLS
+	config.Node.Log, config.Node.Dial, config.Node.Token = config.Log, secure.Dial, config.Security.Token
+	c := &coordinator{
+		Config: config, replica: newReplica(),
+		anonymous: &http.Transport{DialContext: secure.DialAnonymously, MaxIdleConnsPerHost: 64, IdleConnTimeout: time.Minute},
+		certified: &http.Transport{DialContext: secure.Dial, MaxIdleConnsPerHost: 64, IdleConnTimeout: time.Minute},
+	}
+	defer c.anonymous.CloseIdleConnections()
+	defer c.certified.CloseIdleConnections()
 	if c.node, err = cluster.Open(config.Node, c.replica); err != nil {
 		return err
 	}
 	server := &http.Server{
-		Handler: c.routes(), ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, WriteTimeout: time.Minute,
+		Handler: c.handler(), ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, WriteTimeout: time.Minute,
 		IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10, ErrorLog: c.httpLog(),
 	}
 	c.Log.Info("coordinator started", "id", c.Node.ID, "listen", listener.Addr().String())
@@ -97,7 +103,7 @@ func Run(ctx context.Context, config Config, listener net.Listener) (err error) 
 	group, running := errgroup.WithContext(running)
 	group.Go(func() error { return c.node.Run(running, c.lead) })
 	group.Go(func() error {
-		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		if err := server.Serve(secure.Listen(listener)); !errors.Is(err, http.ErrServerClosed) {
 			return fmt.Errorf("serve HTTP: %w", err)
 		}
 		return nil

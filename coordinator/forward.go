@@ -39,11 +39,21 @@ func (c *coordinator) forward(w http.ResponseWriter, r *http.Request, leader clu
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
 	go c.cancelOnNewLeader(ctx, cancel, leader)
+	// The leader judges the caller's own token. A certificate cannot be passed
+	// on, so for a caller who has shown one, and no other, this node vouches.
+	transport := c.anonymous
+	if certified(r) {
+		transport = c.certified
+	}
 	proxy := httputil.ReverseProxy{
-		Transport: c.peers,
+		Transport: transport,
 		ErrorLog:  c.httpLog(),
 		Rewrite: func(out *httputil.ProxyRequest) {
-			out.SetURL(&url.URL{Scheme: "http", Host: leader.Address})
+			out.SetURL(&url.URL{Scheme: "http", Host: leader.Address}) // the transport adds any TLS
+			out.Out.Header.Del("Origin")                               // checked here, against the name that the caller used
+			if certified(r) && c.Security.Token != "" {
+				out.Out.Header.Set("Authorization", "Bearer "+c.Security.Token)
+			}
 			out.Out.Header.Set(headerForwarded, c.Node.ID)
 		},
 		ModifyResponse: func(response *http.Response) error {

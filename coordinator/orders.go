@@ -21,7 +21,7 @@ type request interface {
 
 // readRequest decodes a request's body, or else refuses the request.
 func readRequest[T request](w http.ResponseWriter, r *http.Request) (body T, ok bool) {
-	decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxJSON))
+	decoder := json.NewDecoder(r.Body)
 	decoder.DisallowUnknownFields()
 	err := decoder.Decode(&body)
 	if err != nil {

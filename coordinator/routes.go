@@ -20,28 +20,68 @@ const (
 	maxJSON       = 64 << 10
 )
 
-func (c *coordinator) routes() http.Handler {
+// route is a method and a path, as http.ServeMux writes them, and who may call it.
+type route struct {
+	method, path string
+	access       access
+	maxBody      int64
+	handler      func(*coordinator) http.Handler
+}
+
+// routes is all that a coordinator serves.
+var routes = []route{
+	{"GET", "/healthz", accessOpen, 0, here((*coordinator).alive)},
+	{"GET", "/readyz", accessOpen, 0, here((*coordinator).ready)},
+
+	{"GET", "/v1/status", accessRead, 0, (*coordinator).statusHandler},
+	{"GET", "/v1/files", accessRead, 0, led((*coordinator).files)},
+	{"GET", "/v1/files/{path...}", accessRead, 0, led((*coordinator).file)},
+	{"GET", "/v1/sources", accessRead, 0, led((*coordinator).sources)},
+
+	{"POST", "/v1/replay", accessCluster, maxJSON, led((*coordinator).replay)},
+	{"POST", "/v1/executors", accessCluster, maxJSON, led((*coordinator).intervene)},
+	{"PATCH", "/v1/pipeline", accessCluster, maxJSON, led((*coordinator).setPipeline)},
+
+	{"GET", cluster.Route, accessCluster, 0, func(c *coordinator) http.Handler { return c.node.Handler() }},
+	{"POST", "/" + wire.WorkerServiceName + "/", accessCluster, maxSubmission, (*coordinator).workerHandler},
+}
+
+type method func(*coordinator, http.ResponseWriter, *http.Request)
+
+// here serves a route on the node that is asked.
+func here(serve method) func(*coordinator) http.Handler {
+	return func(c *coordinator) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { serve(c, w, r) })
+	}
+}
+
+// led serves a route on the leader.
+func led(serve method) func(*coordinator) http.Handler {
+	return func(c *coordinator) http.Handler { return c.onLeader(here(serve)(c), refuseUnavailable) }
+}
+
+func (c *coordinator) handler() http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("GET "+cluster.Route, c.node.Handler())
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	mux.HandleFunc("GET /readyz", c.ready)
-
-	mux.Handle("GET /v1/status", c.onLeader(http.HandlerFunc(c.status), c.statusWithoutLeader))
-	mux.Handle("GET /v1/files", c.onLeader(http.HandlerFunc(c.files), refuseUnavailable))
-	mux.Handle("GET /v1/files/{path...}", c.onLeader(http.HandlerFunc(c.file), refuseUnavailable))
-	mux.Handle("GET /v1/sources", c.onLeader(http.HandlerFunc(c.sources), refuseUnavailable))
-	mux.Handle("POST /v1/replay", c.onLeader(http.HandlerFunc(c.replay), refuseUnavailable))
-	mux.Handle("POST /v1/executors", c.onLeader(http.HandlerFunc(c.intervene), refuseUnavailable))
-	mux.Handle("PATCH /v1/pipeline", c.onLeader(http.HandlerFunc(c.setPipeline), refuseUnavailable))
-
-	route, workers := wire.NewWorkerServiceHandler(workerService{c},
-		connect.WithReadMaxBytes(maxSubmission), connect.WithCompression("gzip", nil, nil))
-	rpcErrors := connect.NewErrorWriter()
-	mux.Handle("POST "+route, c.onLeader(workers, func(w http.ResponseWriter, r *http.Request, err error) {
-		_ = rpcErrors.Write(w, r, unavailable(err)) // the caller has gone
-	}))
+	for _, r := range routes {
+		mux.Handle(r.method+" "+r.path, c.guard(r.access, http.MaxBytesHandler(r.handler(c), r.maxBody)))
+	}
 	return http.NewCrossOriginProtection().Handler(mux)
 }
+
+func (c *coordinator) statusHandler() http.Handler {
+	return c.onLeader(http.HandlerFunc(c.status), c.statusWithoutLeader)
+}
+
+func (c *coordinator) workerHandler() http.Handler {
+	_, workers := wire.NewWorkerServiceHandler(workerService{c},
+		connect.WithReadMaxBytes(maxSubmission), connect.WithCompression("gzip", nil, nil))
+	rpcErrors := connect.NewErrorWriter()
+	return c.onLeader(workers, func(w http.ResponseWriter, r *http.Request, err error) {
+		_ = rpcErrors.Write(w, r, unavailable(err)) // the caller has gone
+	})
+}
+
+func (c *coordinator) alive(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") }
 
 func (c *coordinator) httpLog() *log.Logger {
 	return slog.NewLogLogger(c.Log.Handler(), slog.LevelDebug)

@@ -18,6 +18,11 @@ type coordinatorCmd struct {
 	Peers   list   `required:"" placeholder:"ID=HOST:PORT,..." help:"All nodes, this one included; the same list on each."`
 	Listen  string `default:"127.0.0.1:7400" placeholder:"HOST:PORT" help:"Address for Raft, workers and the HTTP API (default: ${default})."`
 
+	accessFlags
+	ReadToken     string `placeholder:"TOKEN" help:"A second token, which can only read: status, files, metrics and the status page."`
+	ReadTokenFile string `type:"path" placeholder:"FILE" help:"File that holds that token."`
+	Insecure      bool   `help:"Listen beyond loopback without a token or client certificates."`
+
 	Lease         time.Duration `default:"15s" placeholder:"DURATION" help:"How long a silent worker keeps a task (default: ${default})."`
 	ExpireAfter   time.Duration `default:"168h" placeholder:"DURATION" help:"How long a generation may go without progress while the group has caught up (default: ${default})."`
 	ForgetAfter   time.Duration `default:"336h" placeholder:"DURATION" help:"How long a finished path is remembered (default: ${default})."`
@@ -34,11 +39,27 @@ func (c *coordinatorCmd) Run(ctx context.Context, log *slog.Logger) error {
 	if err != nil {
 		return usageError{err}
 	}
+	if config.Security, err = c.security(log); err != nil {
+		return err
+	}
 	listener, err := net.Listen("tcp", c.Listen)
 	if err != nil {
 		return fmt.Errorf("--listen: %w", err)
 	}
+	defer listener.Close()
+	if err := config.Security.Check(listener.Addr()); err != nil {
+		return usageError{err}
+	}
 	return coordinator.Run(ctx, config, listener)
+}
+
+func (c *coordinatorCmd) security(log *slog.Logger) (coordinator.Security, error) {
+	credentials, err := c.credentials(log)
+	if err != nil {
+		return coordinator.Security{}, err
+	}
+	read, err := token("read-token", c.ReadToken, c.ReadTokenFile)
+	return coordinator.Security{TLS: credentials.TLS, Token: credentials.Token, ReadToken: read, Insecure: c.Insecure}, err
 }
 
 func (c *coordinatorCmd) config(log *slog.Logger) (coordinator.Config, error) {

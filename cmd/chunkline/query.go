@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"strings"
 	"text/tabwriter"
 
@@ -16,10 +17,20 @@ import (
 // coordinatorFlags says how to reach the coordinators. Commands embed it.
 type coordinatorFlags struct {
 	Coordinators list `default:"http://localhost:7400" placeholder:"URL,..." help:"Coordinators to call; any one will do (default: ${default})."`
+	accessFlags
 }
 
 func (f *coordinatorFlags) client() (*api.Client, error) {
-	client, err := api.NewClient(f.Coordinators)
+	return f.loggingClient(slog.New(slog.DiscardHandler))
+}
+
+// loggingClient is for a process that lives to see its certificates change.
+func (f *coordinatorFlags) loggingClient(log *slog.Logger) (*api.Client, error) {
+	credentials, err := f.credentials(log)
+	if err != nil {
+		return nil, err
+	}
+	client, err := credentials.NewClient(f.Coordinators)
 	if err != nil {
 		return nil, usagef("--coordinators: %w", err)
 	}

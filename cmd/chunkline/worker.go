@@ -92,7 +92,7 @@ func (c *workerCmd) config(log *slog.Logger) (config worker.Config, err error) {
 			return config, usagef("--staging: %w", err)
 		}
 	}
-	if config.Coordinators, err = c.client(); err != nil {
+	if config.Coordinators, err = c.loggingClient(log); err != nil {
 		return config, err
 	}
 	config.Store, err = c.store()

@@ -28,16 +28,24 @@ type Client struct {
 	current atomic.Int64
 }
 
+// NewClient returns a client without credentials.
+func NewClient(urls []string) (*Client, error) { return Credentials{}.NewClient(urls) }
+
 // NewClient returns a client for the coordinators at the given URLs.
-func NewClient(urls []string) (*Client, error) {
-	c := &Client{http: &http.Client{Transport: &http.Transport{
-		DialContext: (&net.Dialer{Timeout: 2 * time.Second}).DialContext, MaxIdleConnsPerHost: 8, IdleConnTimeout: time.Minute,
-	}}}
+func (credentials Credentials) NewClient(urls []string) (*Client, error) {
+	c := &Client{http: &http.Client{
+		Transport: credentials.transport(),
+		// The token would follow a redirect.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}}
 	for _, text := range urls {
 		text = strings.TrimRight(strings.TrimSpace(text), "/")
 		u, err := url.Parse(text)
 		if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 			return nil, fmt.Errorf("the coordinator %q is not of the form http[s]://HOST:PORT", text)
+		}
+		if credentials.TLS != nil && u.Scheme != "https" {
+			return nil, fmt.Errorf("the coordinator %q must be https://, as a --tls flag is set", text)
 		}
 		c.urls = append(c.urls, text)
 	}
@@ -165,7 +173,9 @@ func exchange[T answer](ctx context.Context, c *Client, node int, method, route 
 		request.Header.Set("Content-Type", "application/json")
 	}
 	response, err := c.http.Do(request)
-	if err != nil {
+	if refusal, denied := denial(err); denied {
+		return result, final{refusal}
+	} else if err != nil {
 		return result, errors.Unwrap(err) // the URL is named by the caller
 	}
 	defer response.Body.Close()

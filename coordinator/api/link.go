@@ -52,7 +52,10 @@ func (c *Client) Join(ctx context.Context, worker string, pipeline *wire.Pipelin
 		l.services = append(l.services, wire.NewWorkerServiceClient(c.http, url, connect.WithAcceptCompression("gzip", nil, nil)))
 	}
 	result, err := l.alone(ctx, &wire.Op{Kind: &wire.Op_Join{Join: pipeline}})
-	if err != nil {
+	// Only here is it final: a worker that has joined waits out a change of token.
+	if refusal, denied := denial(err); denied {
+		return nil, nil, &wire.Refusal{Reason: refusal.Message}
+	} else if err != nil {
 		return nil, nil, err
 	}
 	l.epoch = result.Terms.GetEpoch()

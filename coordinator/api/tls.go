@@ -1,0 +1,146 @@
+package api
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"slices"
+	"sync"
+	"time"
+)
+
+const dialTimeout = 2 * time.Second
+
+// TLSFiles are the PEM files of a process. Any may be left out.
+type TLSFiles struct{ Cert, Key, CA string }
+
+// TLS is a process's one TLS setting, as a server and as a client. Each new
+// connection uses what the files hold at that moment. A nil *TLS is plain TCP.
+type TLS struct {
+	files TLSFiles
+	log   *slog.Logger
+
+	mu        sync.Mutex
+	current   *material
+	complaint string // the last that was logged
+}
+
+type material struct {
+	pem  [3][]byte
+	cert *tls.Certificate // nil without one
+	ca   *x509.CertPool   // nil for the system's roots
+}
+
+// LoadTLS reads the files. It returns nil if none is named.
+func LoadTLS(files TLSFiles, log *slog.Logger) (_ *TLS, err error) {
+	switch {
+	case files == TLSFiles{}:
+		return nil, nil
+	case (files.Cert == "") != (files.Key == ""):
+		return nil, errors.New("--tls-cert and --tls-key go together")
+	}
+	t := &TLS{files: files, log: log}
+	t.current, err = t.read()
+	return t, err
+}
+
+func (t *TLS) read() (_ *material, err error) {
+	m := &material{}
+	for i, file := range []struct{ flag, name string }{{"cert", t.files.Cert}, {"key", t.files.Key}, {"ca", t.files.CA}} {
+		if file.name == "" {
+			continue
+		}
+		if m.pem[i], err = os.ReadFile(file.name); err != nil {
+			return nil, fmt.Errorf("--tls-%s: %w", file.flag, err)
+		}
+	}
+	if t.current != nil && slices.EqualFunc(m.pem[:], t.current.pem[:], bytes.Equal) {
+		return t.current, nil
+	}
+	if t.files.Cert != "" {
+		cert, err := tls.X509KeyPair(m.pem[0], m.pem[1])
+		if err != nil {
+			return nil, fmt.Errorf("--tls-cert and --tls-key: %s and %s are not a certificate and its key in PEM: %w", t.files.Cert, t.files.Key, err)
+		}
+		m.cert = &cert
+	}
+	if t.files.CA != "" {
+		if m.ca = x509.NewCertPool(); !m.ca.AppendCertsFromPEM(m.pem[2]) {
+			return nil, fmt.Errorf("--tls-ca: %s holds no certificate in PEM", t.files.CA)
+		}
+	}
+	return m, nil
+}
+
+// latest keeps to the last good files, as a certificate and its key are seldom
+// replaced at the same instant.
+func (t *TLS) latest() *material {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	switch m, err := t.read(); {
+	case err != nil && err.Error() != t.complaint:
+		t.complaint = err.Error()
+		t.log.Warn("keeping the certificates that are loaded", "error", err)
+	case err == nil && m != t.current:
+		t.current, t.complaint = m, ""
+		t.log.Info("certificates reloaded")
+	}
+	return t.current
+}
+
+// HasCert reports whether there is a certificate to present.
+func (t *TLS) HasCert() bool { return t != nil && t.files.Cert != "" }
+
+// HasCA reports whether there is a CA, and so whether a server takes client certificates.
+func (t *TLS) HasCA() bool { return t != nil && t.files.CA != "" }
+
+// Listen serves TLS on listener. Only the CA vouches for clients, never the system's roots.
+func (t *TLS) Listen(listener net.Listener) net.Listener {
+	if t == nil {
+		return listener
+	}
+	return tls.NewListener(listener, &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
+		m := t.latest()
+		config := &tls.Config{Certificates: []tls.Certificate{*m.cert}, ClientCAs: m.ca, SessionTicketsDisabled: true}
+		if m.ca != nil {
+			config.ClientAuth = tls.VerifyClientCertIfGiven
+		}
+		return config, nil
+	}})
+}
+
+// Dial connects to a coordinator, and presents the certificate if that is one
+// for clients and the coordinator asks for its issuer.
+func (t *TLS) Dial(ctx context.Context, network, address string) (net.Conn, error) {
+	return t.dial(ctx, network, address, true)
+}
+
+// DialAnonymously is Dial without the certificate.
+func (t *TLS) DialAnonymously(ctx context.Context, network, address string) (net.Conn, error) {
+	return t.dial(ctx, network, address, false)
+}
+
+func (t *TLS) dial(ctx context.Context, network, address string, present bool) (net.Conn, error) {
+	dialer := &net.Dialer{Timeout: dialTimeout}
+	if t == nil {
+		return dialer.DialContext(ctx, network, address)
+	}
+	m := t.latest()
+	config := &tls.Config{RootCAs: m.ca}
+	if present && m.cert != nil && forClients(m.cert.Leaf) {
+		config.Certificates = []tls.Certificate{*m.cert}
+	}
+	dialer.Timeout *= 2 // it covers the handshake too
+	return (&tls.Dialer{NetDialer: dialer, Config: config}).DialContext(ctx, network, address)
+}
+
+func forClients(cert *x509.Certificate) bool {
+	uses := cert.ExtKeyUsage
+	return len(uses) == 0 || slices.Contains(uses, x509.ExtKeyUsageClientAuth) || slices.Contains(uses, x509.ExtKeyUsageAny)
+}
