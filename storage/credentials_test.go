@@ -28,7 +28,8 @@ func TestAmbientCredentials(t *testing.T) {
 		{name: "then a role", role: true, key: "role", asksRole: true},
 		{name: "half a key", env: []string{"AWS_ACCESS_KEY_ID=env"}, file: file, err: "no secret key"},
 		{name: "a misspelt profile", env: []string{"AWS_PROFILE=otter"}, file: file, role: true, err: "otter"},
-		{name: "roles switched off", env: []string{"AWS_EC2_METADATA_DISABLED=TRUE"}, role: true, err: "no S3 credentials"},
+		{name: "roles switched off", env: []string{"AWS_EC2_METADATA_DISABLED=TRUE"}, role: true, err: "no AWS credentials"},
+		{name: "a broken file is not passed over", file: "[default]\naws_secret_access_key s\n", role: true, err: "malformed"},
 		{name: "never anonymous", err: "no role either", asksRole: true},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -37,7 +38,7 @@ func TestAmbientCredentials(t *testing.T) {
 				name, value, _ := strings.Cut(setting, "=")
 				t.Setenv(name, value)
 			}
-			found, err := storage.AmbientCredentials()
+			found, err := storage.AmbientCredentials(nil)
 			if c.err != "" {
 				if err == nil || !strings.Contains(err.Error(), c.err) {
 					t.Errorf("got %v, want an error with %q", err, c.err)

@@ -1,7 +1,9 @@
 package storage
 
 import (
+	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/minio/minio-go/v7/pkg/s3utils"
@@ -15,9 +17,15 @@ type Location struct {
 	Prefix string // empty, or ending in a slash
 }
 
+// withKeys matches a URL that no error may repeat.
+var withKeys = regexp.MustCompile(`^\w+://[^/]*:.*@`)
+
 // ParseLocation reads s3://BUCKET[/PREFIX]. The prefix is taken as written,
 // with no percent-decoding.
 func ParseLocation(text string) (Location, error) {
+	if withKeys.MatchString(text) {
+		return Location{}, errors.New("takes no keys; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
+	}
 	rest, ok := strings.CutPrefix(text, "s3://")
 	if !ok {
 		return Location{}, fmt.Errorf("%q is not of the form s3://BUCKET[/PREFIX]", text)

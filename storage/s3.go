@@ -3,6 +3,7 @@ package storage
 import (
 	"cmp"
 	"context"
+	"crypto/x509"
 	"encoding/base64"
 	"encoding/binary"
 	"fmt"
@@ -20,6 +21,7 @@ type S3Config struct {
 	Endpoint    string // a URL; empty for AWS
 	Region      string // if empty, AWS is asked, and other stores get us-east-1
 	Credentials *credentials.Credentials
+	Roots       *x509.CertPool // the CAs to trust; nil for the system's
 }
 
 // S3 is a connection to an S3-compatible store.
@@ -39,7 +41,7 @@ func NewS3(c S3Config) (*S3, error) {
 	if c.Region == "" && !strings.HasSuffix(endpoint.Hostname(), ".amazonaws.com") {
 		c.Region = "us-east-1"
 	}
-	s := &S3{credentials: c.Credentials, transport: newTransport()}
+	s := &S3{credentials: c.Credentials, transport: newTransport(c.Roots)}
 	s.core, err = minio.NewCore(endpoint.Host, &minio.Options{
 		Creds: c.Credentials, Secure: endpoint.Scheme == "https", Region: c.Region,
 		Transport: s.transport, MaxRetries: 1,

@@ -6,7 +6,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"slices"
 
 	"github.com/minio/minio-go/v7"
 )
@@ -64,7 +63,7 @@ func classify(op string, err error) error {
 	} else if failure, ok := errors.AsType[*url.Error](err); ok {
 		e.Err = failure.Err // without the URL, which may be signed
 	}
-	if dial, ok := errors.AsType[*net.OpError](err); ok && dial.Op == "dial" || errors.Is(err, errNotS3) {
+	if dial, ok := errors.AsType[*net.OpError](err); ok && dial.Op == "dial" || errors.Is(err, errNotS3) || errors.Is(err, errRenewal) {
 		e.Kind = Unavailable
 	}
 	return e
@@ -84,11 +83,4 @@ func kindOfAnswer(answer minio.ErrorResponse) Kind {
 	}
 	// A 5xx may come from a gateway that has passed the request on.
 	return Unknown
-}
-
-// Misconfigured reports whether a probe failed for a reason that only other
-// settings can mend.
-func Misconfigured(err error) bool {
-	answer, _ := errors.AsType[minio.ErrorResponse](err)
-	return KindOf(err) == Refused || slices.Contains([]string{"NoSuchBucket", "InvalidAccessKeyId", "XAdminUserNotFound", "SignatureDoesNotMatch"}, answer.Code)
 }

@@ -2,6 +2,8 @@ package storage
 
 import (
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"io"
 	"net"
@@ -33,10 +35,11 @@ type clockReading struct {
 	local time.Time // no earlier than the store's reading was taken
 }
 
-func newTransport() *transport {
+func newTransport(roots *x509.CertPool) *transport {
 	return &transport{base: &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
 		DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
+		TLSClientConfig:     &tls.Config{RootCAs: roots},
 		TLSHandshakeTimeout: 10 * time.Second,
 		MaxIdleConnsPerHost: 256,
 		IdleConnTimeout:     15 * time.Second, // shorter than the stores' own

@@ -114,7 +114,10 @@ func (w *Worker) awaitStore(ctx context.Context) error {
 		if err == nil {
 			err = c.Store.Staging(c.Staging).Probe(ctx)
 		}
-		return storage.Misconfigured(err), err
+		if err != nil {
+			return storage.Misconfigured(err), fmt.Errorf("%w; %s", err, storage.Advice(err))
+		}
+		return false, nil
 	})
 }
 

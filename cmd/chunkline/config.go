@@ -42,6 +42,10 @@ func readConfig(name string, app *kong.Node) (*configFile, error) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return file, nil
 		} else if err != nil {
+			// The only errors of the parser that quote the file, which may hold secrets.
+			if strings.Contains(err.Error(), "anchor '") {
+				err = errors.New("yaml: an alias has no anchor; put quotes around a value that starts with *")
+			}
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
 		if err := file.readSection(document.Content[0], app); err != nil {
@@ -77,7 +81,7 @@ func (f *configFile) readSection(node *yaml.Node, section *kong.Node) error {
 		case isFlag:
 			err = f.readSetting(configKey{section, name}, f.at(key), value)
 		default:
-			err = fmt.Errorf("%s: unknown key %q; the nearest is %q", f.at(key), key.Value, nearest(name, flags, section))
+			err = fmt.Errorf("%s: unknown key%s; the nearest is %q", f.at(key), quoteKey(key.Value, name, section), nearest(name, flags, section))
 		}
 		if err != nil {
 			return err
@@ -131,6 +135,18 @@ func flagNames(command *kong.Node) []string {
 		}
 	}
 	return names
+}
+
+// quoteKey repeats a key only if it resembles a known one. Any other may be a
+// secret that a slip has run together with its key.
+func quoteKey(key, name string, section *kong.Node) string {
+	for section.Parent != nil {
+		section = section.Parent
+	}
+	if strings.ContainsAny(name, ":= ") || levenshtein.ComputeDistance(name, nearest(name, flagNames(section), section)) > 3 {
+		return ""
+	}
+	return fmt.Sprintf(" %q", key)
 }
 
 func nearest(name string, flags []string, section *kong.Node) string {

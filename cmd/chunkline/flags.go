@@ -13,30 +13,7 @@ import (
 	"unicode"
 
 	"github.com/dustin/go-humanize"
-	"github.com/twmb/franz-go/pkg/kgo"
 )
-
-// kafkaFlags says how to reach Kafka. Commands embed it.
-type kafkaFlags struct {
-	Brokers list `default:"localhost:9092" placeholder:"HOST:PORT,..." help:"Kafka brokers to start from (default: ${default})."`
-}
-
-func (f *kafkaFlags) kafkaOptions() []kgo.Opt {
-	return []kgo.Opt{kgo.SeedBrokers(f.Brokers...), kgo.ClientID("chunkline")}
-}
-
-// AfterApply is called by kong, and makes a bad address a usage error.
-func (f *kafkaFlags) AfterApply() error {
-	for _, broker := range f.Brokers {
-		if strings.Contains(broker, "/") {
-			return fmt.Errorf("--brokers: %q is not HOST:PORT", broker)
-		}
-	}
-	if err := kgo.ValidateOpts(f.kafkaOptions()...); err != nil {
-		return fmt.Errorf("--brokers: %w", err)
-	}
-	return nil
-}
 
 type logFlags struct {
 	LogLevel  slog.Level `default:"info" placeholder:"LEVEL" help:"One of debug, info, warn and error (default: ${default})."`

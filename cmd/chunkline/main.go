@@ -87,7 +87,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) error
 	case helped:
 		return nil
 	case err != nil:
-		return usagef("%w (see chunkline --help)", err)
+		return usagef("%w (see chunkline --help)", withoutSecrets(err, args))
 	}
 	terminal := &console{stdout: stdout, stderr: stderr}
 	command.BindTo(ctx, (*context.Context)(nil))

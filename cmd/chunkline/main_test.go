@@ -15,10 +15,16 @@ import (
 // TestMain keeps the developer's own settings away from the commands under test.
 func TestMain(m *testing.M) {
 	for _, entry := range os.Environ() {
-		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "CHUNKLINE_") {
+		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "CHUNKLINE_") || strings.HasPrefix(name, "AWS_") {
 			if err := os.Unsetenv(name); err != nil {
 				panic(err)
 			}
+		}
+	}
+	// No command may ask a real metadata service, or read the developer's keys.
+	for name, value := range map[string]string{"AWS_EC2_METADATA_DISABLED": "true", "AWS_SHARED_CREDENTIALS_FILE": os.DevNull, "AWS_CONFIG_FILE": os.DevNull} {
+		if err := os.Setenv(name, value); err != nil {
+			panic(err)
 		}
 	}
 	m.Run()

@@ -35,7 +35,9 @@ func (f *senderFlags) config(log *slog.Logger, terminal *console, stateName stri
 	cfg := source.Config{
 		Kafka: f.kafkaOptions(), Topic: f.Topic, StateDir: f.StateDir, Source: f.Source,
 		Memory: int64(f.Memory), ChunkSize: int64(f.ChunkSize), Log: log,
-		Prepare: func(ctx context.Context) error { return topics.Ensure(ctx, f.kafkaOptions(), log, f.Topic) },
+		Prepare: func(ctx context.Context) error {
+			return topics.Require(ctx, f.kafkaOptions(), log, topics.Write(f.Topic))
+		},
 		OnResult: func(r source.Result) {
 			if r.Err != nil {
 				log.Error("not sent", "file", r.File, "reason", r.Err)

@@ -17,7 +17,12 @@ import (
 const workerOverhead = 64 << 20
 
 type workerCmd struct {
-	Dest    string `required:"" placeholder:"s3://BUCKET[/PREFIX]" help:"Where files are published."`
+	Dest string `required:"" placeholder:"s3://BUCKET[/PREFIX]" help:"Where files are published."`
+	workerFlags
+}
+
+// workerFlags is what worker and doctor have in common.
+type workerFlags struct {
 	Staging string `placeholder:"s3://BUCKET/PREFIX" help:"Where chunks wait for their merge (default: .chunkline/ below the destination)."`
 	storeFlags
 
@@ -54,7 +59,7 @@ func (c *workerCmd) Run(ctx context.Context, log *slog.Logger) error {
 	}
 	limitMemory(c.Memory + workerOverhead)
 	return c.withHealth(w.Problems, func() error {
-		if err := topics.Ensure(ctx, config.Kafka, log, append(slices.Clone(config.Topics), config.DeadTopic, config.EventsTopic)...); err != nil && ctx.Err() == nil {
+		if err := topics.Require(ctx, config.Kafka, log, c.needs()...); err != nil && ctx.Err() == nil {
 			return err
 		}
 		return w.Run(ctx)
@@ -65,9 +70,9 @@ func (c *workerCmd) config(log *slog.Logger) (config worker.Config, err error) {
 	host, _ := os.Hostname()
 	config = worker.Config{
 		Name: cmp.Or(host, "worker"), Kafka: c.kafkaOptions(), Topics: slices.Compact(slices.Sorted(slices.Values(c.Topic))),
-		DeadTopic: cmp.Or(c.DeadTopic, c.Topic[0]+".dead"), Group: c.Group, SessionTimeout: c.SessionTimeout,
+		DeadTopic: c.deadTopic(), Group: c.Group, SessionTimeout: c.SessionTimeout,
 		Memory: int64(c.Memory), Linger: c.Linger, Log: log,
-		EventsTopic: cmp.Or(c.EventsTopic, c.Topic[0]+".events"), Guarantee: c.Guarantee,
+		EventsTopic: c.eventsTopic(), Guarantee: c.Guarantee,
 		Executors: worker.Executors{
 			Command: c.OnPublishedExec, Webhook: c.OnPublishedWebhook,
 			Timeout: c.ExecutorTimeout, Concurrency: c.ExecutorConcurrency,
@@ -97,4 +102,15 @@ func (c *workerCmd) config(log *slog.Logger) (config worker.Config, err error) {
 	}
 	config.Store, err = c.store()
 	return config, err
+}
+
+func (f *workerFlags) deadTopic() string   { return cmp.Or(f.DeadTopic, f.Topic[0]+".dead") }
+func (f *workerFlags) eventsTopic() string { return cmp.Or(f.EventsTopic, f.Topic[0]+".events") }
+
+// needs is what Kafka must allow a worker.
+func (f *workerFlags) needs() (needs []topics.Need) {
+	for _, topic := range f.Topic {
+		needs = append(needs, topics.Read(topic))
+	}
+	return append(needs, topics.Write(f.deadTopic()), topics.Write(f.eventsTopic()), topics.Join(f.Group))
 }

@@ -1,4 +1,5 @@
-// Package topics makes sure that Kafka topics exist before they are used.
+// Package topics makes sure that Kafka can be reached, and that topics exist and
+// may be used, before they are. Where not, it says how to mend that.
 package topics
 
 import (
@@ -25,32 +26,45 @@ const (
 	reminder     = 30 * time.Second
 )
 
-// Ensure creates those of the topics that are missing, and returns once every
-// partition of each has a leader. It waits for an unreachable broker until ctx
-// ends.
+// Ensure is Require for topics that need only exist.
 func Ensure(ctx context.Context, opts []kgo.Opt, log *slog.Logger, names ...string) error {
+	var needs []Need
+	for _, name := range names {
+		needs = append(needs, Need{Name: name, operation: kmsg.ACLOperationDescribe})
+	}
+	return Require(ctx, opts, log, needs...)
+}
+
+// Require creates those of the topics that are missing, and returns once every
+// partition of each has a leader. It waits for an unreachable broker until ctx
+// ends, and fails with a *Problem if the connection or a need is refused.
+func Require(ctx context.Context, opts []kgo.Opt, log *slog.Logger, needs ...Need) error {
 	client, err := kgo.NewClient(append(slices.Clip(opts), kgo.RequestRetries(0), kgo.DisableClientMetrics())...)
 	if err != nil {
 		return fmt.Errorf("connect to Kafka: %w", err)
 	}
 	defer client.Close()
-	for _, name := range names {
-		if err := await(ctx, client, log, name); err != nil {
+	for _, need := range needs {
+		if err := await(ctx, client, log, need); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func await(ctx context.Context, client *kgo.Client, log *slog.Logger, name string) error {
+func await(ctx context.Context, client *kgo.Client, log *slog.Logger, need Need) error {
 	nextWord := time.Now().Add(patience)
 	for pause := firstPause; ; pause = min(2*pause, longestPause) {
-		err := ensure(ctx, client, log, name)
-		switch {
-		case err == nil || refused(err):
-			return err
-		case ctx.Err() == nil && time.Now().After(nextWord):
-			log.Warn("waiting for Kafka", "topic", name, "reason", err)
+		err := ensure(ctx, client, log, need)
+		if err == nil {
+			return nil
+		}
+		switch problem := Explain(ctx, client, err); {
+		case ctx.Err() != nil:
+		case problem.Final:
+			return problem
+		case time.Now().After(nextWord):
+			log.Warn("waiting for Kafka", need.kind(), need.Name, "reason", problem)
 			nextWord = time.Now().Add(reminder)
 		}
 		select {
@@ -62,47 +76,26 @@ func await(ctx context.Context, client *kgo.Client, log *slog.Logger, name strin
 }
 
 // ensure makes one attempt.
-func ensure(ctx context.Context, client *kgo.Client, log *slog.Logger, name string) error {
-	if err := check(ctx, client, name); !errors.Is(err, kerr.UnknownTopicOrPartition) {
+func ensure(ctx context.Context, client *kgo.Client, log *slog.Logger, need Need) error {
+	if err := need.Check(ctx, client); !errors.Is(err, kerr.UnknownTopicOrPartition) {
 		return err
 	}
-	reply, createErr := kadm.NewClient(client).CreateTopic(ctx, partitions, defaultReplication, nil, name)
+	reply, createErr := kadm.NewClient(client).CreateTopic(ctx, partitions, defaultReplication, nil, need.Name)
 	if createErr == nil {
-		log.Info("created topic", "topic", name, "partitions", partitions)
+		log.Info("created topic", "topic", need.Name, "partitions", partitions)
 	}
 	// Even a refusal does not matter if another process has just made the topic.
-	err := check(ctx, client, name)
+	err := need.Check(ctx, client)
 	switch {
 	case !errors.Is(err, kerr.UnknownTopicOrPartition), createErr == nil, errors.Is(createErr, kerr.TopicAlreadyExists):
 		return err
 	case reply.ErrMessage != "":
 		createErr = fmt.Errorf("%w %s", createErr, reply.ErrMessage)
 	}
-	return fmt.Errorf("topic %q does not exist and could not be created (%w); %s", name, createErr, advice(name))
-}
-
-// check asks the broker itself, since the client's cache may be seconds old.
-func check(ctx context.Context, client *kgo.Client, name string) error {
-	request := kmsg.NewPtrMetadataRequest()
-	request.Topics = []kmsg.MetadataRequestTopic{{Topic: &name}}
-	reply, err := request.RequestWith(ctx, client)
-	if err != nil {
-		return fmt.Errorf("look up topic %q: %w", name, err)
+	return &Problem{
+		Cause: fmt.Errorf("topic %q does not exist and could not be created (%w)", need.Name, createErr),
+		Mend:  Advice(need.Name), Final: refused(createErr),
 	}
-	if len(reply.Topics) != 1 {
-		return fmt.Errorf("look up topic %q: the broker described %d topics", name, len(reply.Topics))
-	}
-	topic := reply.Topics[0]
-	leaderless := func(p kmsg.MetadataResponseTopicPartition) bool { return p.Leader < 0 }
-	switch err := kerr.ErrorForCode(topic.ErrorCode); {
-	case errors.Is(err, kerr.TopicAuthorizationFailed):
-		return fmt.Errorf("this client may not use topic %q (%w); grant it access and, if the topic is missing, %s", name, err, advice(name))
-	case err != nil:
-		return fmt.Errorf("topic %q: %w", name, err)
-	case len(topic.Partitions) == 0 || slices.ContainsFunc(topic.Partitions, leaderless):
-		return fmt.Errorf("topic %q has a partition without a leader", name)
-	}
-	return nil
 }
 
 // refused reports whether Kafka gave an answer that waiting will not change.
@@ -111,6 +104,7 @@ func refused(err error) bool {
 	return ok && !answer.Retriable
 }
 
-func advice(name string) string {
+// Advice says how to create a topic.
+func Advice(name string) string {
 	return fmt.Sprintf("create it with: kafka-topics.sh --bootstrap-server HOST:PORT --create --topic %s --partitions %d", name, partitions)
 }

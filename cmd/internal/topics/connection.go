@@ -1,0 +1,144 @@
+package topics
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/sasl"
+)
+
+const probeTimeout = 5 * time.Second
+
+// Problem is a failure to use Kafka, and how to mend it.
+type Problem struct {
+	Cause error
+	Mend  string
+	Final bool // waiting will not help
+}
+
+func (p *Problem) Error() string { return p.Cause.Error() + "; " + p.Mend }
+func (p *Problem) Unwrap() error { return p.Cause }
+
+func finalf(mend, format string, args ...any) *Problem {
+	return &Problem{Cause: fmt.Errorf(format, args...), Mend: mend, Final: true}
+}
+
+const mendLogin = "check --sasl-user, --sasl-password and that the user has a password for this --sasl-mechanism"
+
+// Explain finds out why a request of client failed.
+func Explain(ctx context.Context, client *kgo.Client, err error) *Problem {
+	if known, ok := errors.AsType[*Problem](err); ok {
+		return known
+	}
+	c := connectionOf(client)
+	network, _ := errors.AsType[*net.OpError](err)
+	switch {
+	case errors.As(err, new(x509.HostnameError)):
+		return finalf("give --brokers, and have the brokers advertise, names that their certificates have", "the broker's certificate is for another name (%w)", err)
+	case errors.As(err, new(x509.CertificateInvalidError)):
+		return finalf("renew it, or set this machine's clock", "the broker's certificate is not valid (%w)", err)
+	case errors.As(err, new(*tls.CertificateVerificationError)):
+		return finalf("give the certificate of its CA in --kafka-tls-ca", "the broker's certificate is not trusted (%w)", err)
+	case network != nil && network.Op == "remote error":
+		return finalf("give --kafka-tls-cert and --kafka-tls-key, from a CA that the broker trusts", "the broker refused the TLS connection (%w)", err)
+	case errors.Is(err, kerr.SaslAuthenticationFailed) && c.mechanism == "AWS_MSK_IAM":
+		return finalf("check the AWS credentials, and allow them kafka-cluster:Connect", "Kafka refused the login (%w)", err)
+	case errors.Is(err, kerr.SaslAuthenticationFailed):
+		return finalf(mendLogin, "Kafka refused the login (%w)", err)
+	case errors.Is(err, kerr.IllegalSaslState):
+		return finalf("leave out the --sasl-* flags, or give --brokers the port of a SASL listener", "the broker takes no login on this port (%w)", err)
+	case errors.Is(err, kerr.UnsupportedSaslMechanism):
+		offered, _ := c.offers(ctx, c.tls)
+		return finalf("set --sasl-mechanism to one that it has: "+strings.Join(offered, ", "), "the broker does not offer %s (%w)", c.mechanism, err)
+	case errors.As(err, new(*kerr.Error)):
+		return &Problem{Cause: err, Mend: "see the brokers' logs", Final: refused(err)}
+	case network == nil || network.Op != "dial":
+		// A broker that was only just starting answers the probes too, so ask once more.
+		if mismatch := c.mismatch(ctx); mismatch != nil && !answers(ctx, client) {
+			return mismatch
+		}
+	}
+	return &Problem{Cause: err, Mend: "check --brokers, that Kafka is running, and that its advertised.listeners can be reached from here"}
+}
+
+func answers(ctx context.Context, client *kgo.Client) bool {
+	ctx, cancel := context.WithTimeout(ctx, 2*probeTimeout)
+	defer cancel()
+	request := kmsg.NewPtrMetadataRequest()
+	request.Topics = []kmsg.MetadataRequestTopic{}
+	_, err := client.SeedBrokers()[0].Request(ctx, request)
+	return err == nil
+}
+
+// connection is how a client reaches its first broker.
+type connection struct {
+	broker    string
+	tls       *tls.Config
+	mechanism string
+}
+
+func connectionOf(client *kgo.Client) (c connection) {
+	if seeds, _ := client.OptValue(kgo.SeedBrokers).([]string); len(seeds) > 0 {
+		c.broker = seeds[0]
+	}
+	c.tls, _ = client.OptValue(kgo.DialTLSConfig).(*tls.Config)
+	if mechanisms, _ := client.OptValue(kgo.SASL).([]sasl.Mechanism); len(mechanisms) > 0 {
+		c.mechanism = mechanisms[0].Name()
+	}
+	return c
+}
+
+// mismatch explains a broker that hung up, which is all that one does when it
+// is spoken to in the wrong way. So does a proxy whose broker is down, so only
+// an answer in another way counts. The probes carry no password.
+func (c connection) mismatch(ctx context.Context) *Problem {
+	offered, err := c.offers(ctx, c.tls)
+	switch {
+	case err == nil && len(offered) > 0 && c.mechanism == "":
+		return finalf("give --sasl-mechanism ("+strings.Join(offered, ", ")+"), --sasl-user and --sasl-password-file", "the broker %s wants a login", c.broker)
+	case err == nil && slices.Contains(offered, c.mechanism):
+		return finalf(mendLogin, "the broker %s hung up at the login", c.broker)
+	case err == nil:
+	case c.tls != nil:
+		if _, err := c.offers(ctx, nil); err == nil {
+			return finalf("leave out the --kafka-tls flags, or give --brokers the port of a TLS listener", "the broker %s speaks no TLS", c.broker)
+		}
+	default:
+		if _, err := c.offers(ctx, new(tls.Config)); err == nil || errors.As(err, new(*tls.CertificateVerificationError)) {
+			return finalf("give --kafka-tls, or --kafka-tls-ca for a private CA", "the broker %s wants TLS", c.broker)
+		}
+	}
+	return nil
+}
+
+// offers returns the broker's SASL mechanisms, which it lists when it is asked for an unknown one.
+func (c connection) offers(ctx context.Context, config *tls.Config) ([]string, error) {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	opts := []kgo.Opt{kgo.SeedBrokers(c.broker), kgo.WithContext(ctx), kgo.RequestRetries(0), kgo.DisableClientMetrics()}
+	if config != nil {
+		opts = append(opts, kgo.DialTLSConfig(config))
+	}
+	client, err := kgo.NewClient(opts...)
+	if err != nil {
+		return nil, err
+	}
+	defer client.Close()
+	request := kmsg.NewPtrSASLHandshakeRequest()
+	request.Mechanism = "LIST"
+	reply, err := request.RequestWith(ctx, client.SeedBrokers()[0])
+	if err != nil || reply.ErrorCode != kerr.UnsupportedSaslMechanism.Code {
+		return nil, err
+	}
+	return slices.Sorted(slices.Values(reply.SupportedMechanisms)), nil
+}

@@ -1,0 +1,71 @@
+package storage
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"net"
+	"net/http"
+
+	"github.com/minio/minio-go/v7"
+)
+
+// Misconfigured reports whether a probe failed for a reason that only other
+// settings can mend.
+func Misconfigured(err error) bool {
+	_, final := diagnose(err)
+	return final
+}
+
+// Advice says how to mend the cause of a failed request.
+func Advice(err error) string {
+	advice, _ := diagnose(err)
+	return advice
+}
+
+// Denied reports whether the store's policy forbade a request.
+func Denied(err error) bool {
+	answer, _ := errors.AsType[minio.ErrorResponse](err)
+	return KindOf(err) == Refused && answer.StatusCode == http.StatusForbidden
+}
+
+func diagnose(err error) (advice string, final bool) {
+	answer, _ := errors.AsType[minio.ErrorResponse](err)
+	switch answer.Code {
+	case "NoSuchBucket":
+		return "create the bucket, or correct --dest and --staging", true
+	case "InvalidAccessKeyId", "XAdminUserNotFound":
+		return "check AWS_ACCESS_KEY_ID or AWS_PROFILE, and that --s3-endpoint names the store that issued the key", true
+	case "SignatureDoesNotMatch":
+		return "check AWS_SECRET_ACCESS_KEY or the profile's secret key", true
+	case "ExpiredToken", "InvalidToken", "InvalidTokenId":
+		return "renew AWS_SESSION_TOKEN with its keys, or use a role, which renews itself", true
+	case "AuthorizationHeaderMalformed", "PermanentRedirect":
+		return "set AWS_REGION to the bucket's region", true
+	case "RequestTimeTooSkewed":
+		return "set the clocks of this machine and the store by NTP", false
+	}
+	_, network := errors.AsType[net.Error](err)
+	switch {
+	case errors.Is(err, errRenewal):
+		return "mend the source of the credentials", false
+	case Denied(err):
+		return "grant these credentials the S3 permissions in docs/security.md", true
+	case KindOf(err) == Refused:
+		return "check --s3-endpoint, --dest and --staging", true
+	case errors.As(err, new(x509.HostnameError)):
+		return "give --s3-endpoint a name that the store's certificate has", true
+	case errors.As(err, new(x509.CertificateInvalidError)):
+		return "renew the store's certificate, or set this machine's clock", true
+	case errors.As(err, new(*tls.CertificateVerificationError)):
+		return "give the certificate of the store's CA in --s3-ca or AWS_CA_BUNDLE", true
+	case errors.Is(err, http.ErrSchemeMismatch) || errors.As(err, new(tls.RecordHeaderError)):
+		return "the store speaks no TLS there: begin --s3-endpoint with http://", true
+	case errors.Is(err, errNotS3):
+		return "check that --s3-endpoint has the scheme and port of the S3 API", false
+	case network || errors.Is(err, context.DeadlineExceeded):
+		return "check --s3-endpoint, and that the store is running", false
+	}
+	return "check --s3-endpoint, and the store's own log", false
+}

@@ -1,0 +1,72 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/minio/minio-go/v7"
+)
+
+// Versioning is what a bucket keeps of objects that were replaced or removed.
+type Versioning struct {
+	Enabled bool // now or earlier; a suspended bucket still leaves delete markers
+	Locked  bool // new versions cannot be removed for a time
+}
+
+// Versioning asks for a bucket's. A store that does not know the question has none.
+func (s *S3) Versioning(ctx context.Context, bucket string) (Versioning, error) {
+	config, err := s.core.GetBucketVersioning(ctx, bucket)
+	err = classify("read the bucket's versioning", err)
+	answer, _ := errors.AsType[minio.ErrorResponse](err)
+	switch {
+	case answer.StatusCode == http.StatusNotImplemented, KindOf(err) == Refused && !Denied(err):
+		return Versioning{}, nil
+	case err != nil || !config.Enabled() && !config.Suspended():
+		return Versioning{}, err
+	}
+	_, mode, _, _, err := s.core.GetObjectLockConfig(ctx, bucket)
+	if err = classify("read the bucket's object lock", err); !Denied(err) {
+		err = nil // stores say in many ways that there is no lock
+	}
+	return Versioning{Enabled: true, Locked: mode != nil}, err
+}
+
+// Erase removes an object with all its versions, and leaves no delete marker.
+// For one that is absent it still fails if removing is forbidden.
+func (s *S3) Erase(ctx context.Context, at Location, name string, v Versioning) error {
+	key, versions := at.Prefix+name, []string{""}
+	if v.Enabled {
+		versions = nil
+		for object := range s.core.ListObjectsIter(ctx, at.Bucket, minio.ListObjectsOptions{Prefix: key, Recursive: true, WithVersions: true}) {
+			if object.Err != nil {
+				return classify("list versions", object.Err)
+			}
+			if object.Key == key {
+				versions = append(versions, object.VersionID)
+			}
+		}
+		if len(versions) == 0 {
+			versions = []string{"null"}
+		}
+	}
+	for _, version := range versions {
+		err := classify("remove the object", s.core.RemoveObject(ctx, at.Bucket, key, minio.RemoveObjectOptions{VersionID: version}))
+		answer, _ := errors.AsType[minio.ErrorResponse](err)
+		if err != nil && KindOf(err) != Missing && answer.Code != "NoSuchVersion" {
+			return err
+		}
+	}
+	return nil
+}
+
+// ClockSkew is how far the store's clock was ahead of this machine's at its
+// latest answer, to about a second. It is false if no answer had a date.
+func (s *S3) ClockSkew() (time.Duration, bool) {
+	r := s.transport.reading.Load()
+	if r == nil {
+		return 0, false
+	}
+	return r.store.Sub(r.local), true
+}
