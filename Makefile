@@ -34,7 +34,7 @@ test: ## Run all tests under the race detector, on embedded Kafka and S3
 
 test-real: ## Run the system and storage tests on Apache Kafka, MinIO and SeaweedFS
 	deploy/services/install.sh
-	CHUNKLINE_TEST_SERVICES=real go test -count=1 -p 1 -timeout 30m ./deploy/services ./deploy/systemtest/... ./storage/...
+	CHUNKLINE_TEST_SERVICES=real go test -tags browser -count=1 -p 1 -timeout 30m ./deploy/services ./deploy/systemtest/... ./storage/...
 
 chaos: ## Run real processes under faults for two minutes; takes SEED, DURATION and FAULTS
 	deploy/services/install.sh
@@ -58,12 +58,14 @@ lint: ## Check formatting, go vet, golangci-lint and that the modules are tidy
 	$(call tool,$(GOLANGCI_LINT))
 	@unformatted=$$(go list -f '{{.Dir}}' ./... | tr '\n' '\0' | xargs -0 gofmt -l) || exit 1; \
 	if [ -n "$$unformatted" ]; then echo "gofmt would change:"; echo "$$unformatted" | sort -u; exit 1; fi
-	go vet ./...
+	go vet -tags browser ./...
 	"$(TOOLS)/golangci-lint" run
 	go mod tidy -diff
 
-generate: ## Regenerate the protobuf and Connect code
+generate: ## Regenerate the protobuf code, the OpenAPI document and the reference of flags
 	$(call tool,$(BUF))
 	$(call tool,$(PROTOC_GEN_GO))
 	$(call tool,$(PROTOC_GEN_CONNECT_GO))
 	cd coordinator && PATH="$(TOOLS):$$PATH" "$(TOOLS)/buf" generate
+	go test ./coordinator -run TestOpenAPIIsCurrent -update
+	go test ./cmd/chunkline -run TestReferenceHasEveryFlag -update

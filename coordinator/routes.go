@@ -13,6 +13,7 @@ import (
 	"chunkline/cluster"
 	"chunkline/coordinator/api"
 	"chunkline/coordinator/api/wire"
+	"chunkline/coordinator/internal/page"
 )
 
 const (
@@ -32,6 +33,11 @@ type route struct {
 var routes = []route{
 	{"GET", "/healthz", accessOpen, 0, here((*coordinator).alive)},
 	{"GET", "/readyz", accessOpen, 0, here((*coordinator).ready)},
+
+	{"GET", "/{$}", accessRead, 0, func(*coordinator) http.Handler { return page.Handler() }},
+	{"GET", "/assets/{name}", accessRead, 0, func(*coordinator) http.Handler { return page.Handler() }},
+	{"GET", "/metrics", accessRead, 0, (*coordinator).metrics},
+	{"GET", "/openapi.json", accessRead, 0, here((*coordinator).describe)},
 
 	{"GET", "/v1/status", accessRead, 0, (*coordinator).statusHandler},
 	{"GET", "/v1/files", accessRead, 0, led((*coordinator).files)},

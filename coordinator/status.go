@@ -19,7 +19,7 @@ func (c *coordinator) status(w http.ResponseWriter, r *http.Request) {
 		s = l.Status()
 		s.Workers = t.leader.Workers(l)
 	})
-	s.Leader, s.Problems = c.Node.ID, []string{}
+	s.Leader, s.Problems = c.Node.ID, problemsOf(s)
 	for _, m := range c.node.Members() {
 		node := api.Node{ID: m.ID, Address: m.Address, State: "follower"}
 		if m.ID == c.Node.ID {
@@ -29,15 +29,20 @@ func (c *coordinator) status(w http.ResponseWriter, r *http.Request) {
 		}
 		s.Nodes = append(s.Nodes, node)
 	}
+	respond(w, http.StatusOK, s)
+}
+
+func problemsOf(s api.Status) []string {
+	found := []string{}
 	if len(s.Workers) == 0 {
-		s.Problems = append(s.Problems, "no worker is running")
+		found = append(found, "no worker is running")
 	}
 	for _, worker := range s.Workers {
 		for _, problem := range worker.Problems {
-			s.Problems = append(s.Problems, fmt.Sprintf("worker %s: %s", worker.ID, problem))
+			found = append(found, fmt.Sprintf("worker %s: %s", worker.ID, problem))
 		}
 	}
-	respond(w, http.StatusOK, s)
+	return found
 }
 
 // statusWithoutLeader answers from this node's own copy, since an outage is

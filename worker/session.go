@@ -79,7 +79,12 @@ func (w *Worker) session(ctx context.Context) error {
 			}
 		}
 	})
-	l.run(func() { w.problems.Store(new(l.engine.Problems())) })
+	helpers.Go(func() { consumer.WatchRetention(working, w.figures.setAging) })
+	l.run(func() {
+		w.problems.Store(new(l.engine.Problems()))
+		w.figures.set(l.engine.Stats())
+	})
+	w.figures.endSession(l.engine.Stats())
 
 	err = l.engine.Err()
 	stop(nil)

@@ -71,6 +71,7 @@ type Worker struct {
 	config    Config
 	guarantee wire.Guarantee
 	executors *executor.Set
+	figures   figures
 	problems  atomic.Pointer[[]string]
 }
 

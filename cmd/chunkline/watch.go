@@ -15,6 +15,7 @@ type watchCmd struct {
 	Dir string `arg:"" help:"Directory whose files are sent under their relative names."`
 
 	senderFlags
+	healthFlags
 	MinAge time.Duration `default:"5s" placeholder:"DURATION" help:"How long a file must be seen unchanged before it is sent (default: ${default})."`
 }
 
@@ -31,5 +32,8 @@ func (c *watchCmd) Run(ctx context.Context, log *slog.Logger, terminal *console)
 		return err
 	}
 	limitMemory(c.Memory + senderOverhead)
-	return senderError(source.Watch(ctx, source.WatchConfig{Config: cfg, MinAge: c.MinAge}, c.Dir))
+	problems, metrics := observeSender(&cfg)
+	return c.withHealth(problems, metrics, func() error {
+		return senderError(source.Watch(ctx, source.WatchConfig{Config: cfg, MinAge: c.MinAge}, c.Dir))
+	})
 }

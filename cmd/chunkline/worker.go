@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"chunkline/cmd/internal/topics"
 	"chunkline/storage"
 	"chunkline/worker"
@@ -58,7 +60,7 @@ func (c *workerCmd) Run(ctx context.Context, log *slog.Logger) error {
 		return usageError{err}
 	}
 	limitMemory(c.Memory + workerOverhead)
-	return c.withHealth(w.Problems, func() error {
+	return c.withHealth(w.Problems, []prometheus.Collector{w.Metrics()}, func() error {
 		if err := topics.Require(ctx, config.Kafka, log, c.needs()...); err != nil && ctx.Err() == nil {
 			return err
 		}

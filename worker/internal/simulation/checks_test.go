@@ -59,7 +59,7 @@ func (w *world) checkCommit(t *partition, next int64) {
 			w.seen["gap"]++
 		case g == nil:
 			w.failf("P3: partition %d offset %d is committed, and is no dead letter", t.id.Number, t.checked)
-		case w.amnesia && g.view.ID == "": // an earlier ledger knew it
+		case w.amnesia && g.view.ID == "": // only an earlier ledger knew it
 		case w.guarantee == atMostOnce:
 			if g.view.ID == "" {
 				w.failf("partition %d offset %d is committed, and %s was never announced", t.id.Number, t.checked, g.ID)

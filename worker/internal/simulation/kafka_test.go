@@ -202,7 +202,10 @@ func (k consumer) Commit(ctx context.Context, offsets []engine.Offset) ([]engine
 			// A member's commits share a connection, so none overtakes another.
 			if t := k.kafka.logs[o.Number]; t.serial == o.Serial && o.Next >= t.committed {
 				k.logf("%s commits partition %d up to %d", k.name, o.Number, o.Next)
-				k.checkCommit(t, o.Next)
+				// A ledger from a backup disregards what an earlier epoch commits.
+				if k.epoch == k.coordinator.epoch {
+					k.checkCommit(t, o.Next)
+				}
 				if t.committed = o.Next; k.trims {
 					t.start = max(t.start, o.Next)
 				}

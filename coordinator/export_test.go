@@ -1,0 +1,11 @@
+package coordinator
+
+// Routes returns "METHOD /path" for each route, with what it asks of its
+// caller: 0 nothing, 1 the read token, 2 the cluster token.
+func Routes() map[string]int {
+	all := map[string]int{}
+	for _, r := range routes {
+		all[r.method+" "+r.path] = int(r.access)
+	}
+	return all
+}

@@ -1,0 +1,77 @@
+import { $, badge, h, link, show, table, text } from "./dom.js";
+import { ago, bytes, count, runs } from "./format.js";
+
+const mapCells = 400;
+
+function progress(g) {
+  const { received, total } = g.chunks;
+  return [h("progress", { class: g.state, max: total ?? received + 1, value: received }), `${count(received)}/${total === null ? "?" : count(total)}`];
+}
+
+export function showFiles(page) {
+  show($("files"), table(page.files, [
+    ["Path", (g) => link(g.path), "text"],
+    ["State", (g) => badge(g.state)],
+    ["Chunks", progress],
+    ["Size", (g) => bytes(g.size), "number"],
+    ["Updated", (g) => ago(g.updated), "number"],
+  ], "No file matches."));
+}
+
+// chunkMap has a cell for each chunk or, for a large file, for each run of them.
+function chunkMap(g) {
+  const { missing } = g.chunks;
+  const total = g.chunks.total ?? missing.at(-1)[1] + 1;
+  const size = Math.ceil(total / mapCells), cells = [];
+  for (let first = 0; first < total; first += size) {
+    const last = Math.min(first + size, total) - 1;
+    const absent = missing.reduce((n, [from, to]) => n + Math.max(0, Math.min(to, last) - Math.max(from, first) + 1), 0);
+    const kind = absent === 0 ? "here" : absent > last - first ? "absent" : "some";
+    cells.push(h("i", { class: kind, title: `${runs([[first, last]])}: ${absent ? `${absent} missing` : "received"}` }));
+  }
+  return [
+    h("div", { class: `map ${g.state}`, role: "img", "aria-label": missing.length ? `Missing chunks: ${runs(missing)}` : "All chunks received" }, cells),
+    h("div", { class: "scale" }, `${size === 1 ? "A chunk" : `${count(size)} chunks`} to a cell; a hollow one is missing.`),
+  ];
+}
+
+// why says what a generation waits for, or why it has ended as it did.
+function why(g, problems) {
+  const { missing, total } = g.chunks;
+  const reasons = [g.reason];
+  if (g.state === "receiving" && missing.length) {
+    reasons.push(`Waiting for chunks ${runs(missing)}${total === null ? " and any later ones" : ""} from ${g.source || "its sender"}; the last progress was ${ago(g.updated)}.`);
+  } else if (g.state === "receiving") {
+    reasons.push("Its chunks are being read from Kafka again.");
+  } else if (g.state === "merging") {
+    reasons.push(g.worker ? `Being merged by ${g.worker}.` : "Complete, and waiting for a worker.");
+  }
+  if (g.state === "receiving" || g.state === "merging") reasons.push(problems[0]);
+  return reasons.filter(Boolean).map((reason) => h("p", { class: `why ${g.state}` }, text(reason)));
+}
+
+// showDetail shows one path. file is a string if it could not be had.
+export function showDetail(path, file, problems) {
+  $("detail").hidden = path === null;
+  if (path === null) return;
+  const heading = h("h2", {}, h("span", {}, text(path), " ", file.state ? badge(file.state) : null), h("a", { href: "#" }, "Close"));
+  if (typeof file === "string") return show($("detail"), heading, h("p", { class: "none" }, text(file)));
+
+  const facts = [
+    ["Size", file.size === null ? "not known yet" : `${bytes(file.size)} (${count(file.size)} bytes)`],
+    ["Sender", file.source],
+    ["SHA-256", file.sha256],
+    ["Object", file.published && `${file.published.url} (generation ${file.published.id})`],
+    ...Object.entries(file.meta ?? {}),
+  ];
+  show($("detail"), heading, why(file, problems), chunkMap(file),
+    h("dl", {}, facts.filter(([, value]) => value).flatMap(([name, value]) => [h("dt", {}, text(name)), h("dd", {}, text(value))])),
+    h("h3", {}, "Generations"),
+    table([file, ...file.history], [
+      ["Id", (g) => text(g.id), "text"],
+      ["Created", (g) => ago(g.created)],
+      ["Size", (g) => bytes(g.size), "number"],
+      ["State", (g) => badge(g.state)],
+      ["Reason", (g) => text(g.reason), "text"],
+    ]));
+}

@@ -1,0 +1,33 @@
+export const count = (n) => n.toLocaleString("en");
+
+export function bytes(n) {
+  if (n === null) return "?";
+  const units = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"];
+  let unit = 0;
+  for (; n >= 1024 && unit < units.length - 1; unit++) n /= 1024;
+  return `${n.toFixed(unit > 0 && n < 10 ? 1 : 0)} ${units[unit]}`;
+}
+
+export const rate = (n) => `${bytes(n)}/s`;
+
+// Ages are by the coordinator's clock, as the browser's may be wrong.
+let skew = 0;
+
+export function setClock(date) {
+  const offset = Date.parse(date) - Date.now();
+  skew = Math.abs(offset) > 3000 ? offset : 0;
+}
+
+export function ago(time) {
+  const seconds = (Date.now() + skew - Date.parse(time)) / 1000;
+  for (const [unit, size] of [["d", 86400], ["h", 3600], ["min", 60]]) {
+    if (seconds >= size) return `${Math.floor(seconds / size)} ${unit} ago`;
+  }
+  return "just now";
+}
+
+// runs writes [first, last] pairs as "2, 5-9".
+export function runs(ranges, most = 12) {
+  const shown = ranges.slice(0, most).map(([first, last]) => (first === last ? first : `${first}-${last}`));
+  return shown.join(", ") + (ranges.length > most ? ", …" : "");
+}

@@ -1,0 +1,220 @@
+package coordinator_test
+
+import (
+	"encoding/json"
+	"flag"
+	"net/http"
+	"os"
+	"reflect"
+	"strings"
+	"testing"
+
+	"chunkline/cluster"
+	"chunkline/coordinator"
+	"chunkline/coordinator/api"
+	"chunkline/coordinator/api/wire"
+)
+
+var update = flag.Bool("update", false, "write openapi.json")
+
+// endpoint is what the document says of a route beyond its types.
+type endpoint struct {
+	route, id, summary string
+	query              []parameter
+	request, answer    reflect.Type
+	requestMedia       string // if it is not JSON
+	answerMedia        string
+
+	// A request that the test makes. Without one the route changes the cluster,
+	// and has a test of its own.
+	target, body string
+}
+
+var stringSchema = &schema{Type: "string"}
+
+var endpoints = []endpoint{
+	{route: "GET /healthz", id: "alive", summary: "The process is alive", answerMedia: "text/plain", target: "/healthz"},
+	{route: "GET /readyz", id: "ready", summary: "The node has a leader and has caught up", answerMedia: "text/plain", target: "/readyz"},
+	{route: "GET /{$}", id: "page", summary: "The status page", answerMedia: "text/html", target: "/"},
+	{route: "GET /metrics", id: "metrics", summary: "This node's Prometheus metrics", answerMedia: "text/plain", target: "/metrics"},
+	{route: "GET /openapi.json", id: "describe", summary: "This document", answerMedia: "application/json", target: "/openapi.json"},
+	{route: "GET /v1/status", id: "status", summary: "The nodes, the workers and the counts of files", answer: reflect.TypeFor[api.Status](), target: "/v1/status"},
+	{
+		route: "GET /v1/files", id: "listFiles", summary: "The newest generation of each path, in the order of the paths",
+		answer: reflect.TypeFor[api.Page](), target: "/v1/files?state=published&prefix=a&source=&after=&limit=5",
+		query: []parameter{
+			{Name: "state", Schema: &schema{Type: "string", Enum: enums[reflect.TypeFor[api.State]()]}},
+			{Name: "prefix", Schema: stringSchema, Description: "The beginning of the path."},
+			{Name: "source", Schema: stringSchema, Description: "The sender's name."},
+			{Name: "after", Schema: stringSchema, Description: "The previous page's next."},
+			{Name: "limit", Schema: &schema{Type: "integer"}, Description: "100 by default, and at most 1000."},
+		},
+	},
+	{route: "GET /v1/files/{path...}", id: "getFile", summary: "One path, with its history; 404 if it is unknown", answer: reflect.TypeFor[api.File](), target: "/v1/files/a"},
+	{route: "GET /v1/sources", id: "listSources", summary: "The senders", answer: reflect.TypeFor[api.Sources](), target: "/v1/sources"},
+	{
+		route: "POST /v1/replay", id: "replay", summary: "Deliver files again from Kafka",
+		request: reflect.TypeFor[api.ReplayRequest](), answer: reflect.TypeFor[api.ReplayPage](), target: "/v1/replay", body: `{"path": "a"}`,
+	},
+	{
+		route: "POST /v1/executors", id: "intervene", summary: "Retry or drop failing runs of executors",
+		request: reflect.TypeFor[api.Intervention](), answer: reflect.TypeFor[api.Intervened](), target: "/v1/executors", body: `{"action": "retry", "all": true}`,
+	},
+	{
+		route: "PATCH /v1/pipeline", id: "setPipeline", summary: "Change the fields of the pipeline that are given",
+		request: reflect.TypeFor[api.Pipeline](), answer: reflect.TypeFor[api.Pipeline](), target: "/v1/pipeline", body: `{"guarantee": "at-least-once"}`,
+	},
+}
+
+// internal are the routes that are no part of the API.
+var internal = []string{"GET /assets/{name}", "GET " + cluster.Route, "POST /" + wire.WorkerServiceName + "/"}
+
+type (
+	document struct {
+		OpenAPI string `json:"openapi"`
+		Info    struct {
+			Title   string `json:"title"`
+			Version string `json:"version"`
+		} `json:"info"`
+		Paths      map[string]map[string]operation `json:"paths"`
+		Components struct {
+			Schemas         map[string]*schema `json:"schemas"`
+			SecuritySchemes map[string]scheme  `json:"securitySchemes"`
+		} `json:"components"`
+	}
+	scheme struct {
+		Type   string `json:"type"`
+		Scheme string `json:"scheme"`
+	}
+	operation struct {
+		ID         string                `json:"operationId"`
+		Summary    string                `json:"summary"`
+		Security   []map[string][]string `json:"security,omitempty"`
+		Parameters []parameter           `json:"parameters,omitempty"`
+		Body       *payload              `json:"requestBody,omitempty"`
+		Responses  map[string]*payload   `json:"responses"`
+	}
+	parameter struct {
+		Name        string  `json:"name"`
+		In          string  `json:"in"`
+		Required    bool    `json:"required,omitempty"`
+		Description string  `json:"description,omitempty"`
+		Schema      *schema `json:"schema"`
+	}
+	payload struct {
+		Description string           `json:"description"`
+		Content     map[string]media `json:"content"`
+	}
+	media struct {
+		Schema *schema `json:"schema,omitempty"`
+	}
+)
+
+func (s *schemas) payload(description string, t reflect.Type, mediaType string) *payload {
+	switch {
+	case t != nil:
+		return &payload{description, map[string]media{"application/json": {s.of(t)}}}
+	case mediaType != "":
+		return &payload{description, map[string]media{mediaType: {}}}
+	}
+	return nil
+}
+
+func (e endpoint) operation(s *schemas, access int) operation {
+	op := operation{ID: e.id, Summary: e.summary, Body: s.payload("The request", e.request, e.requestMedia), Responses: map[string]*payload{
+		"200": s.payload("Done", e.answer, e.answerMedia), "default": s.payload("Why not", reflect.TypeFor[api.Error](), ""),
+	}}
+	// The last alternative is a coordinator that has no token.
+	op.Security = [][]map[string][]string{nil, {{"readToken": {}}, {"clusterToken": {}}, {}}, {{"clusterToken": {}}, {}}}[access]
+	if e.request != nil && strings.HasPrefix(e.route, http.MethodPatch) {
+		partial := s.object(e.request)
+		partial.Required = nil
+		op.Body.Content["application/json"] = media{partial}
+	}
+	if strings.HasSuffix(e.route, "{path...}") {
+		op.Parameters = []parameter{{Name: "path", In: "path", Required: true, Description: "Percent-encoded; slashes may stay.", Schema: stringSchema}}
+	}
+	for _, p := range e.query {
+		p.In = "query"
+		op.Parameters = append(op.Parameters, p)
+	}
+	return op
+}
+
+func TestOpenAPIIsCurrent(t *testing.T) {
+	s, routes := newSchemas(t), coordinator.Routes()
+	d := document{OpenAPI: "3.1.0", Paths: map[string]map[string]operation{}}
+	d.Info.Title, d.Info.Version = "chunkline coordinator", "1"
+	d.Components.Schemas = s.named
+	d.Components.SecuritySchemes = map[string]scheme{"readToken": {"http", "bearer"}, "clusterToken": {"http", "bearer"}}
+	for _, e := range endpoints {
+		access, served := routes[e.route]
+		if delete(routes, e.route); !served {
+			t.Errorf("%s is documented and not served", e.route)
+		}
+		method, path, _ := strings.Cut(strings.NewReplacer("{$}", "", "...", "").Replace(e.route), " ")
+		if d.Paths[path] == nil {
+			d.Paths[path] = map[string]operation{}
+		}
+		d.Paths[path][strings.ToLower(method)] = e.operation(s, access)
+	}
+	for _, route := range internal {
+		delete(routes, route)
+	}
+	for route := range routes {
+		t.Errorf("%s is served and not documented", route)
+	}
+
+	want := append(must(json.MarshalIndent(d, "", "  "))(t), '\n')
+	if *update {
+		check(t, os.WriteFile("openapi.json", want, 0o644))
+	} else if string(must(os.ReadFile("openapi.json"))(t)) != string(want) {
+		t.Error("openapi.json is out of date: run make generate")
+	}
+}
+
+// An answer must be just what its documented type encodes to: no field more,
+// none fewer, and no null for a list.
+func TestHandlersAnswerAsDocumented(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 1)
+	join(t, c.api, "w").publish(report("a", 1))
+
+	for _, e := range endpoints {
+		if e.target == "" {
+			continue
+		}
+		for _, p := range e.query {
+			if !strings.Contains(e.target, p.Name+"=") {
+				t.Errorf("%s is not tried with %s", e.route, p.Name)
+			}
+		}
+		method, _, _ := strings.Cut(e.route, " ")
+		status, body := c.nodes[0].ask(t, method, e.target, e.body, nil)
+		if status != http.StatusOK || body == "" {
+			t.Errorf("%s: %d %s", e.route, status, body)
+		} else if e.answer != nil {
+			typed := reflect.New(e.answer)
+			check(t, json.Unmarshal([]byte(body), typed.Interface()))
+			if again := must(json.Marshal(typed.Interface()))(t); string(again) != strings.TrimSpace(body) || hasNilList(typed) {
+				t.Errorf("%s answers %s, which is no %s", e.route, body, e.answer)
+			}
+		}
+	}
+}
+
+func hasNilList(v reflect.Value) bool {
+	switch v.Kind() {
+	case reflect.Pointer:
+		return !v.IsNil() && hasNilList(v.Elem())
+	case reflect.Slice:
+		return v.IsNil() || v.Len() > 0 && hasNilList(v.Index(0))
+	case reflect.Struct:
+		for field, value := range v.Fields() {
+			if field.IsExported() && (!value.IsZero() || !strings.Contains(field.Tag.Get("json"), ",omit")) && hasNilList(value) {
+				return true
+			}
+		}
+	}
+	return false
+}
