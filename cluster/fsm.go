@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -14,8 +15,11 @@ type fsm[R comparable] struct {
 	machine Machine[R]
 	// restoring is called before the machine takes a snapshot's state.
 	restoring func() error
-	failed    chan struct{}
-	err       error // set before failed is closed
+	// incoming is the state that Replace is sending. An ordinary entry shows
+	// that it was given up.
+	incoming *bytes.Buffer
+	failed   chan struct{}
+	err      error // set before failed is closed
 }
 
 type outcome[R comparable] struct {
@@ -47,6 +51,10 @@ func (f *fsm[R]) Apply(entry *raft.Log) any {
 	if err := f.failure(); err != nil {
 		return outcome[R]{err: err}
 	}
+	if len(entry.Extensions) > 0 {
+		return outcome[R]{err: f.applyMarked(entry)}
+	}
+	f.incoming = nil
 	result, err := f.machine.Apply(entry.Data)
 	if err != nil {
 		f.fail(fmt.Errorf("apply Raft entry %d: %w", entry.Index, err))
@@ -58,10 +66,14 @@ func (f *fsm[R]) Snapshot() (raft.FSMSnapshot, error) {
 	if err := f.failure(); err != nil {
 		return nil, err
 	}
+	if f.incoming != nil {
+		return nil, errIncoming
+	}
 	return snapshot(f.machine.Snapshot()), nil
 }
 
 func (f *fsm[R]) Restore(r io.ReadCloser) error {
+	f.incoming = nil
 	err := f.restoring()
 	if err == nil {
 		err = f.machine.Restore(r)

@@ -12,8 +12,12 @@ import (
 
 // Peer is a node and where the others reach it.
 type Peer struct {
-	ID      string
-	Address string // HOST:PORT; a name is resolved at each connection
+	ID      string `json:"id"`
+	Address string `json:"address"` // HOST:PORT; a name is resolved at each connection
+}
+
+func (p Peer) server() raft.Server {
+	return raft.Server{ID: raft.ServerID(p.ID), Address: raft.ServerAddress(p.Address)}
 }
 
 // ParsePeers reads a list of ID=HOST:PORT.
@@ -22,7 +26,7 @@ func ParsePeers(list []string) ([]Peer, error) {
 	for _, entry := range list {
 		id, address, _ := strings.Cut(strings.TrimSpace(entry), "=")
 		host, port, err := net.SplitHostPort(address)
-		if number, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil || number == 0 || host == "" || !validID(id) {
+		if number, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil || number == 0 || host == "" || strings.ContainsAny(host, "/?#@= ") || !validID(id) {
 			return nil, fmt.Errorf("%q is not of the form ID=HOST:PORT, with an ID of letters, digits, '.', '_' and '-'", entry)
 		}
 		if slices.ContainsFunc(peers, func(p Peer) bool { return p.ID == id || p.Address == address }) {
@@ -40,19 +44,35 @@ func validID(id string) bool {
 // Member is a node of the cluster.
 type Member struct {
 	Peer
+	// Voter is false while a node that is being added catches up.
+	Voter bool
 	// Unreachable is known only to the leader.
 	Unreachable bool
 }
 
-// Members returns the cluster's nodes.
+// Members returns the cluster's nodes or, until it has heard of any, the node's peers.
 func (n *Node[R]) Members() []Member {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	var members []Member
 	for _, s := range n.raft.GetConfiguration().Configuration().Servers {
-		members = append(members, Member{Peer{string(s.ID), string(s.Address)}, n.unreachable[s.ID]})
+		members = append(members, Member{Peer{string(s.ID), string(s.Address)}, s.Suffrage == raft.Voter, n.unreachable[s.ID]})
+	}
+	if members == nil {
+		for _, p := range n.config.Peers {
+			members = append(members, Member{Peer: p, Voter: true})
+		}
 	}
 	return members
+}
+
+func (n *Node[R]) member(id string) (Member, bool) {
+	for _, m := range n.Members() {
+		if m.ID == id {
+			return m, true
+		}
+	}
+	return Member{}, false
 }
 
 // Leader returns the node that this one takes for the leader, if any.
@@ -71,6 +91,8 @@ func (n *Node[R]) observe() {
 			switch seen := o.Data.(type) {
 			case raft.FailedHeartbeatObservation:
 				n.unreachable[seen.PeerID] = true
+			case raft.PeerObservation:
+				delete(n.unreachable, seen.Peer.ID)
 			case raft.ResumedHeartbeatObservation:
 				delete(n.unreachable, seen.PeerID)
 			}

@@ -9,9 +9,9 @@ import (
 	"io"
 	"log/slog"
 	"net"
-	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -49,14 +49,29 @@ type Config struct {
 	Log   *slog.Logger
 }
 
+func (c Config) self() (Peer, error) {
+	i := slices.IndexFunc(c.Peers, func(p Peer) bool { return p.ID == c.ID })
+	if i < 0 {
+		return Peer{}, fmt.Errorf("the peers do not include this node, %q", c.ID)
+	}
+	return c.Peers[i], nil
+}
+
 // Node is a member of a Raft cluster.
 type Node[R comparable] struct {
-	id        string
+	config    Config
 	raft      *raft.Raft
 	store     *store
 	streams   *streams
 	transport *raft.NetworkTransport
 	fsm       *fsm[R]
+
+	charter  atomic.Pointer[charter]
+	obstacle atomic.Pointer[string] // what keeps an empty node from a cluster
+	adopting sync.Mutex
+	changing sync.Mutex // the members
+	// interludes are run between two terms.
+	interludes chan func(context.Context)
 
 	observer     *raft.Observer
 	observations chan raft.Observation
@@ -67,14 +82,18 @@ type Node[R comparable] struct {
 	requests     sync.WaitGroup // that Raft has yet to answer
 }
 
-// Open starts a node. It takes part once Handler is served on its address.
+// Open starts a node. It takes part once Handler is served on its address
+// and Run is called.
 func Open[R comparable](c Config, machine Machine[R]) (_ *Node[R], err error) {
-	self := slices.IndexFunc(c.Peers, func(p Peer) bool { return p.ID == c.ID })
-	if self < 0 {
-		return nil, fmt.Errorf("the peers do not include this node, %q", c.ID)
+	self, err := c.self()
+	if err != nil {
+		return nil, err
 	}
 	logger := newRaftLogger(c.Log)
-	n := &Node[R]{id: c.ID, streams: newStreams(c.Peers[self], c), unreachable: map[raft.ServerID]bool{}}
+	n := &Node[R]{config: c, unreachable: map[raft.ServerID]bool{}, interludes: make(chan func(context.Context))}
+	n.charter.Store(&charter{})
+	n.obstacle.Store(new("this node is looking for its peers"))
+	n.streams = newStreams(self, c, n.ClusterID)
 	if n.store, err = openStore(c.Dir, c.ID, logger); err != nil {
 		return nil, err
 	}
@@ -92,12 +111,18 @@ func Open[R comparable](c Config, machine Machine[R]) (_ *Node[R], err error) {
 	config.LocalID, config.Logger = raft.ServerID(c.ID), logger
 	config.HeartbeatTimeout, config.ElectionTimeout, config.LeaderLeaseTimeout = c.ElectionTimeout, c.ElectionTimeout, c.ElectionTimeout
 	config.SnapshotThreshold, config.TrailingLogs, config.SnapshotInterval = c.SnapshotEntries, c.SnapshotEntries, 5*c.ElectionTimeout
-	config.BatchApplyCh = true
-	if err := n.store.bootstrap(config, n.transport, c.Peers); err != nil {
+	config.BatchApplyCh, config.ShutdownOnRemove = true, false
+	charter, err := n.store.charter()
+	if err != nil {
 		return nil, err
+	} else if charter.Recovering {
+		return nil, fmt.Errorf("the recovery of %s did not finish: run chunkline cluster recover again", c.Dir)
 	}
 	if n.raft, err = raft.NewRaft(config, n.fsm, n.store.log, n.store.bolt, n.store.snapshots, n.transport); err != nil {
 		return nil, errors.Join(fmt.Errorf("start Raft: %w", err), n.fsm.failure())
+	}
+	if err := n.enter(charter); err != nil {
+		return nil, errors.Join(err, n.raft.Shutdown().Error())
 	}
 	n.observe()
 	return n, nil
@@ -119,14 +144,15 @@ func (n *Node[R]) Close() error {
 	return errors.Join(err, n.store.close())
 }
 
-// Handler takes the connections of other nodes, at Route.
-func (n *Node[R]) Handler() http.Handler { return n.streams }
-
 // Apply commits an entry and returns its result.
-func (n *Node[R]) Apply(ctx context.Context, entry []byte) (result R, err error) {
+func (n *Node[R]) Apply(ctx context.Context, entry []byte) (R, error) {
+	return n.apply(ctx, raft.Log{Data: entry})
+}
+
+func (n *Node[R]) apply(ctx context.Context, entry raft.Log) (result R, err error) {
 	var future raft.ApplyFuture
 	if err := n.ask(ctx, func() raft.Future {
-		future = n.raft.Apply(entry, 0)
+		future = n.raft.ApplyLog(entry, 0)
 		return future
 	}); err != nil {
 		return result, err
@@ -138,11 +164,19 @@ func (n *Node[R]) Apply(ctx context.Context, entry []byte) (result R, err error)
 // Verify checks with a quorum that the node still leads.
 func (n *Node[R]) Verify(ctx context.Context) error { return n.ask(ctx, n.raft.VerifyLeader) }
 
-// Run calls lead for each term in which this node leads, once the machine has
+func (n *Node[R]) barrier(ctx context.Context) error {
+	return n.ask(ctx, func() raft.Future { return n.raft.Barrier(0) })
+}
+
+// Run forms the cluster, or waits to be added, if the node is empty. It then
+// calls lead for each term in which this node leads, once the machine has
 // applied all earlier terms, and ends lead's context with the term. It returns
 // when ctx ends, or with the machine's error if that cannot follow the log.
 func (n *Node[R]) Run(ctx context.Context, lead func(context.Context)) error {
-	endTerm := func() {}
+	if err := n.awaitCluster(ctx); err != nil {
+		return err
+	}
+	leading, endTerm := false, func() {}
 	defer func() { endTerm() }()
 	for {
 		select {
@@ -150,36 +184,40 @@ func (n *Node[R]) Run(ctx context.Context, lead func(context.Context)) error {
 			return nil
 		case <-n.fsm.failed:
 			return n.fsm.failure()
-		case leading := <-n.raft.LeaderCh():
+		case interlude := <-n.interludes:
+			endTerm()
+			interlude(ctx)
+		case leading = <-n.raft.LeaderCh():
 			// The channel drops signals, so true may follow true.
 			endTerm()
-			if !leading {
-				continue
-			}
 			n.mu.Lock()
 			clear(n.unreachable)
 			n.mu.Unlock()
-			term, cancel := context.WithCancel(ctx)
-			var leader sync.WaitGroup
-			leader.Go(func() {
-				if n.ask(term, func() raft.Future { return n.raft.Barrier(0) }) == nil {
-					lead(term)
-				}
-			})
-			endTerm = func() {
-				cancel()
-				leader.Wait()
-			}
+		}
+		if leading {
+			endTerm = n.beginTerm(ctx, lead)
 		}
 	}
 }
 
-// HandOver passes the lead to another node, if this one has it.
-func (n *Node[R]) HandOver(ctx context.Context) error {
-	if n.raft.State() != raft.Leader || len(n.Members()) < 2 {
-		return nil
+func (n *Node[R]) beginTerm(ctx context.Context, lead func(context.Context)) (end func()) {
+	term, cancel := context.WithCancel(ctx)
+	var leader sync.WaitGroup
+	leader.Go(func() {
+		// A transfer of the lead refuses the barrier, and may then fail.
+		for n.barrier(term) != nil {
+			select {
+			case <-term.Done():
+				return
+			case <-time.After(n.config.ElectionTimeout / 10):
+			}
+		}
+		lead(term)
+	})
+	return func() {
+		cancel()
+		leader.Wait()
 	}
-	return n.ask(ctx, n.raft.LeadershipTransfer)
 }
 
 // CaughtUp reports whether the node has applied all that it knows to be committed.

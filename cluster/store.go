@@ -18,6 +18,8 @@ import (
 // own versions.
 const format = "1"
 
+const logFile = "raft.db"
+
 var (
 	keyFormat = []byte("chunkline.format")
 	keyNode   = []byte("chunkline.node")
@@ -25,6 +27,8 @@ var (
 
 // store is a node's data directory.
 type store struct {
+	// directory is a random name, which tells this directory from a later one of the node.
+	directory string
 	bolt      *raftboltdb.BoltStore
 	log       raft.LogStore
 	snapshots raft.SnapshotStore
@@ -35,7 +39,7 @@ func openStore(dir, id string, logger hclog.Logger) (*store, error) {
 		return nil, fmt.Errorf("create the data directory: %w", err)
 	}
 	bolt, err := raftboltdb.New(raftboltdb.Options{
-		Path:        filepath.Join(dir, "raft.db"),
+		Path:        filepath.Join(dir, logFile),
 		BoltOptions: &bbolt.Options{Timeout: 100 * time.Millisecond, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType},
 	})
 	if errors.Is(err, bbolterrors.ErrTimeout) {
@@ -61,6 +65,9 @@ func (s *store) open(dir, id string, logger hclog.Logger) (err error) {
 	} else if found != id {
 		return fmt.Errorf("it belongs to node %q, not %q", found, id)
 	}
+	if s.directory, err = s.claim(keyDirectory, randomID()); err != nil {
+		return err
+	}
 	if s.log, err = raft.NewLogCache(128, s.bolt); err != nil {
 		return err
 	}
@@ -75,19 +82,6 @@ func (s *store) claim(key []byte, value string) (string, error) {
 		return value, s.bolt.Set(key, []byte(value))
 	}
 	return string(found), err
-}
-
-// bootstrap makes peers the cluster, unless the directory already has one.
-func (s *store) bootstrap(config *raft.Config, transport raft.Transport, peers []Peer) error {
-	var members raft.Configuration
-	for _, p := range peers {
-		members.Servers = append(members.Servers, raft.Server{ID: raft.ServerID(p.ID), Address: raft.ServerAddress(p.Address)})
-	}
-	err := raft.BootstrapCluster(config, s.log, s.bolt, s.snapshots, transport, members)
-	if err != nil && !errors.Is(err, raft.ErrCantBootstrap) {
-		return fmt.Errorf("form the cluster: %w", err)
-	}
-	return nil
 }
 
 // dropSuperseded removes the entries below the newest snapshot, unless the log

@@ -21,14 +21,16 @@ import (
 const Route = "/raft"
 
 const (
-	protocol   = "chunkline-raft"
-	headerNode = "Chunkline-Node"
+	protocol      = "chunkline-raft"
+	headerNode    = "Chunkline-Node"
+	headerCluster = "Chunkline-Cluster"
 )
 
 // streams is Raft's stream layer. It advertises the node's name as given,
 // where the stock one would advertise an IP address.
 type streams struct {
 	self     Peer
+	cluster  func() string
 	token    string
 	dial     func(ctx context.Context, network, address string) (net.Conn, error)
 	accepted chan net.Conn
@@ -38,16 +40,24 @@ type streams struct {
 	conns map[*stream]bool // nil once closed
 }
 
-func newStreams(self Peer, c Config) *streams {
+func newStreams(self Peer, c Config, cluster func() string) *streams {
 	if c.Dial == nil {
 		c.Dial = new(net.Dialer).DialContext
 	}
-	return &streams{self: self, token: c.Token, dial: c.Dial, accepted: make(chan net.Conn), closed: make(chan struct{}), conns: map[*stream]bool{}}
+	return &streams{self: self, cluster: cluster, token: c.Token, dial: c.Dial, accepted: make(chan net.Conn), closed: make(chan struct{}), conns: map[*stream]bool{}}
 }
 
 func (s *streams) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.Header.Get("Upgrade") != protocol {
 		http.Error(w, "this route is for other coordinators", http.StatusUpgradeRequired)
+		return
+	}
+	switch ours, theirs := s.cluster(), r.Header.Get(headerCluster); {
+	case ours == "":
+		http.Error(w, s.self.ID+" is empty, and has not joined a cluster", http.StatusConflict)
+		return
+	case ours != theirs:
+		http.Error(w, s.self.ID+" belongs to another cluster, "+ours, http.StatusConflict)
 		return
 	}
 	conn, buffered, err := http.NewResponseController(w).Hijack()
@@ -91,10 +101,8 @@ func (s *streams) upgrade(c *stream, address string, timeout time.Duration) erro
 	if err != nil {
 		return err
 	}
-	request.Header = http.Header{"Connection": {"Upgrade"}, "Upgrade": {protocol}, headerNode: {s.self.ID}}
-	if s.token != "" {
-		request.Header.Set("Authorization", "Bearer "+s.token)
-	}
+	request.Header = http.Header{"Connection": {"Upgrade"}, "Upgrade": {protocol}}
+	s.identify(request)
 	if err := errors.Join(c.SetDeadline(time.Now().Add(timeout)), request.Write(c)); err != nil {
 		return err
 	}
@@ -104,10 +112,17 @@ func (s *streams) upgrade(c *stream, address string, timeout time.Duration) erro
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusSwitchingProtocols {
-		reason, _ := io.ReadAll(io.LimitReader(response.Body, 256))
-		return fmt.Errorf("%s: %q", response.Status, reason)
+		return rejection(response)
 	}
 	return c.SetDeadline(time.Time{})
+}
+
+func (s *streams) identify(request *http.Request) {
+	request.Header.Set(headerNode, s.self.ID)
+	request.Header.Set(headerCluster, s.cluster())
+	if s.token != "" {
+		request.Header.Set("Authorization", "Bearer "+s.token)
+	}
 }
 
 func (s *streams) Accept() (net.Conn, error) {

@@ -28,7 +28,7 @@ func (c *coordinator) onLeader(next http.Handler, otherwise func(http.ResponseWr
 		case r.Header.Get(headerForwarded) != "":
 			refuseUnavailable(w, r, errNoLeader)
 		case !known || leader.ID == c.Node.ID:
-			otherwise(w, r, errNoLeader)
+			otherwise(w, r, c.whyNoLeader())
 		default:
 			c.forward(w, r, leader, otherwise)
 		}

@@ -16,7 +16,7 @@ import (
 
 // request is any body that the API takes.
 type request interface {
-	api.ReplayRequest | api.Intervention | api.Pipeline
+	api.ReplayRequest | api.Intervention | api.Pipeline | api.NewMember | api.NewLeader
 }
 
 // readRequest decodes a request's body, or else refuses the request.

@@ -48,7 +48,16 @@ var routes = []route{
 	{"POST", "/v1/executors", accessCluster, maxJSON, led((*coordinator).intervene)},
 	{"PATCH", "/v1/pipeline", accessCluster, maxJSON, led((*coordinator).setPipeline)},
 
-	{"GET", cluster.Route, accessCluster, 0, func(c *coordinator) http.Handler { return c.node.Handler() }},
+	{"GET", "/v1/cluster", accessRead, 0, (*coordinator).membersHandler},
+	{"POST", "/v1/cluster/members", accessCluster, maxJSON, led((*coordinator).addMember)},
+	{"DELETE", "/v1/cluster/members/{id}", accessCluster, 0, led((*coordinator).removeMember)},
+	{"POST", "/v1/cluster/leader", accessCluster, maxJSON, led((*coordinator).transferLeader)},
+	{"GET", "/v1/cluster/backup", accessCluster, 0, slow(led((*coordinator).backup))},
+	{"PUT", "/v1/cluster/backup", accessCluster, api.MaxBackup, slow(led((*coordinator).restore))},
+
+	{"GET", cluster.Route, accessCluster, 0, (*coordinator).nodeHandler},
+	{"GET", cluster.NodeRoute, accessCluster, 0, (*coordinator).nodeHandler},
+	{"POST", cluster.NodeRoute, accessCluster, maxJSON, (*coordinator).nodeHandler},
 	{"POST", "/" + wire.WorkerServiceName + "/", accessCluster, maxSubmission, (*coordinator).workerHandler},
 }
 
@@ -78,6 +87,8 @@ func (c *coordinator) statusHandler() http.Handler {
 	return c.onLeader(http.HandlerFunc(c.status), c.statusWithoutLeader)
 }
 
+func (c *coordinator) nodeHandler() http.Handler { return c.node.Handler() }
+
 func (c *coordinator) workerHandler() http.Handler {
 	_, workers := wire.NewWorkerServiceHandler(workerService{c},
 		connect.WithReadMaxBytes(maxSubmission), connect.WithCompression("gzip", nil, nil))
@@ -97,7 +108,7 @@ func (c *coordinator) ready(w http.ResponseWriter, r *http.Request) {
 	leader, known := c.node.Leader()
 	switch {
 	case !known || leader.ID == c.Node.ID && c.replica.leading() == nil:
-		refuseUnavailable(w, r, errNoLeader)
+		refuseUnavailable(w, r, c.whyNoLeader())
 	case !c.node.CaughtUp():
 		refuseUnavailable(w, r, errors.New("catching up with the leader"))
 	default:
@@ -107,7 +118,7 @@ func (c *coordinator) ready(w http.ResponseWriter, r *http.Request) {
 
 // answer is any body that the API answers with.
 type answer interface {
-	api.Status | api.Page | api.File | api.Sources | api.ReplayPage | api.Intervened | api.Pipeline | api.Error
+	api.Status | api.Page | api.File | api.Sources | api.ReplayPage | api.Intervened | api.Pipeline | api.Cluster | api.Restored | api.Error
 }
 
 func respond[T answer](w http.ResponseWriter, status int, body T) {

@@ -2,8 +2,10 @@ package coordinator
 
 import (
 	"context"
+	"sync"
 	"time"
 
+	"chunkline/cluster"
 	"chunkline/coordinator/api/wire"
 	"chunkline/coordinator/ledger"
 )
@@ -14,11 +16,15 @@ const tickInterval = 100 * time.Millisecond
 type term struct {
 	leader *ledger.Leader // used under the replica's lock
 	done   <-chan struct{}
+	// commits is read-locked while an entry is on its way. None may outlive the
+	// term: it would carry the term's clock into a ledger restored after it.
+	commits sync.RWMutex
 }
 
 // lead opens a term, and keeps its time until it ends.
 func (c *coordinator) lead(ctx context.Context) {
 	t := &term{done: ctx.Done()}
+	defer t.awaitCommits()
 	c.replica.with(func(l *ledger.Ledger) { t.leader = ledger.NewLeader(l, time.Now()) })
 	ticker := time.NewTicker(tickInterval)
 	defer ticker.Stop()
@@ -59,7 +65,20 @@ func (c *coordinator) lead(ctx context.Context) {
 }
 
 func (c *coordinator) commit(ctx context.Context, t *term, s *wire.Submission) (*wire.Reply, error) {
+	t.commits.RLock()
+	defer t.commits.RUnlock()
+	select {
+	case <-t.done:
+		return nil, cluster.ErrNotLeader
+	default:
+	}
 	var stamp ledger.Stamp
 	c.replica.with(func(*ledger.Ledger) { stamp = t.leader.Stamp(time.Now()) })
-	return c.node.Apply(ctx, stamp.Entry(s))
+	// Raft answers within an election timeout, if only to say that it has no quorum.
+	return c.node.Apply(context.WithoutCancel(ctx), stamp.Entry(s))
+}
+
+func (t *term) awaitCommits() {
+	t.commits.Lock()
+	defer t.commits.Unlock()
 }

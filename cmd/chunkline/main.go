@@ -28,6 +28,7 @@ type cli struct {
 	Replay      replayCmd      `cmd:"" help:"Deliver files again from Kafka, where they are missing, differ or have failed."`
 	Executors   executorsCmd   `cmd:"" help:"List, retry or drop executors' runs that are failing."`
 	Pipeline    pipelineCmd    `cmd:"" help:"Show or change what the cluster serves."`
+	Cluster     clusterCmd     `cmd:"" help:"List and change the coordinators; back up, restore or recover the ledger."`
 	Version     versionCmd     `cmd:"" help:"Print the version."`
 
 	logFlags

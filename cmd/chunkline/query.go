@@ -57,7 +57,7 @@ type queryFlags struct {
 }
 
 type printable interface {
-	api.Status | api.Page | api.File | api.ReplayPage | api.Runs | api.Intervened | api.Pipeline
+	api.Status | api.Page | api.File | api.ReplayPage | api.Runs | api.Intervened | api.Pipeline | api.Cluster | api.Restored
 }
 
 func printJSON[T printable](w io.Writer, value T) error {

@@ -20,12 +20,18 @@ import (
 // for the next.
 const callTimeout = 5 * time.Second
 
+// changeTimeout is for a change of members, which waits for those that are down.
+const changeTimeout = 20 * time.Second
+
+var errNoLeader = errors.New("no leader")
+
 // Client calls a cluster's coordinators. It keeps to a node for as long as
 // that answers, and is safe for concurrent use.
 type Client struct {
 	urls    []string
 	http    *http.Client
-	current atomic.Int64
+	current *atomic.Int64
+	timeout time.Duration // of one call to one node
 }
 
 // NewClient returns a client without credentials.
@@ -33,7 +39,7 @@ func NewClient(urls []string) (*Client, error) { return Credentials{}.NewClient(
 
 // NewClient returns a client for the coordinators at the given URLs.
 func (credentials Credentials) NewClient(urls []string) (*Client, error) {
-	c := &Client{http: &http.Client{
+	c := &Client{current: new(atomic.Int64), timeout: callTimeout, http: &http.Client{
 		Transport: credentials.transport(),
 		// The token would follow a redirect.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
@@ -58,6 +64,13 @@ func (credentials Credentials) NewClient(urls []string) (*Client, error) {
 // Close drops idle connections.
 func (c *Client) Close() { c.http.CloseIdleConnections() }
 
+// patient returns the client with another time for each call.
+func (c *Client) patient(timeout time.Duration) *Client {
+	other := *c
+	other.timeout = timeout
+	return &other
+}
+
 // final wraps an error that no other node would answer differently.
 type final struct{ error }
 
@@ -67,7 +80,7 @@ func (c *Client) each(ctx context.Context, call func(ctx context.Context, node i
 	start := int(c.current.Load())
 	for i := range c.urls {
 		node := (start + i) % len(c.urls)
-		attempt, cancel := context.WithTimeout(ctx, callTimeout)
+		attempt, cancel := context.WithTimeout(ctx, c.timeout)
 		err := call(attempt, node)
 		cancel()
 		if f, ok := errors.AsType[final](err); ok {
@@ -94,7 +107,7 @@ func (c *Client) Status(ctx context.Context) (Status, error) {
 			return err
 		}
 		if status = s; s.Leader == "" {
-			return errors.New("no leader")
+			return errNoLeader
 		}
 		return nil
 	})
@@ -141,11 +154,11 @@ func (c *Client) SetPipeline(ctx context.Context, change Pipeline) (Pipeline, er
 }
 
 type request interface {
-	ReplayRequest | Intervention | Pipeline
+	ReplayRequest | Intervention | Pipeline | NewMember | NewLeader
 }
 
 type answer interface {
-	Status | Page | File | Sources | ReplayPage | Intervened | Pipeline
+	Status | Page | File | Sources | ReplayPage | Intervened | Pipeline | Cluster | Restored
 }
 
 func order[T answer, R request](ctx context.Context, c *Client, method, route string, r R) (result T, err error) {
@@ -164,30 +177,44 @@ func call[T answer](ctx context.Context, c *Client, method, route string, body [
 	return result, err
 }
 
-func exchange[T answer](ctx context.Context, c *Client, node int, method, route string, body []byte) (result T, err error) {
-	request, err := http.NewRequestWithContext(ctx, method, c.urls[node]+route, bytes.NewReader(body))
+func exchange[T answer](ctx context.Context, c *Client, node int, method, route string, body []byte) (T, error) {
+	return decode[T](c.send(ctx, node, method, route, "application/json", body))
+}
+
+func decode[T answer](body io.ReadCloser, err error) (result T, _ error) {
 	if err != nil {
 		return result, err
 	}
+	defer body.Close()
+	err = json.NewDecoder(body).Decode(&result)
+	return result, err
+}
+
+// send makes one request of one node, and returns the body of a success.
+func (c *Client) send(ctx context.Context, node int, method, route, contentType string, body []byte) (io.ReadCloser, error) {
+	request, err := http.NewRequestWithContext(ctx, method, c.urls[node]+route, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
 	if body != nil {
-		request.Header.Set("Content-Type", "application/json")
+		request.Header.Set("Content-Type", contentType)
 	}
 	response, err := c.http.Do(request)
 	if refusal, denied := denial(err); denied {
-		return result, final{refusal}
+		return nil, final{refusal}
 	} else if err != nil {
-		return result, errors.Unwrap(err) // the URL is named by the caller
+		return nil, errors.Unwrap(err) // the URL is named by the caller
+	}
+	if response.StatusCode == http.StatusOK {
+		return response.Body, nil
 	}
 	defer response.Body.Close()
-	if response.StatusCode == http.StatusOK {
-		return result, json.NewDecoder(response.Body).Decode(&result)
-	}
 	refusal := &Error{Status: response.StatusCode}
 	if json.NewDecoder(io.LimitReader(response.Body, 64<<10)).Decode(refusal) != nil || refusal.Message == "" {
-		return result, fmt.Errorf("unexpected answer: %s", response.Status)
+		return nil, fmt.Errorf("unexpected answer: %s", response.Status)
 	}
 	if response.StatusCode < http.StatusInternalServerError {
-		return result, final{refusal}
+		return nil, final{refusal}
 	}
-	return result, refusal
+	return nil, refusal
 }

@@ -1,0 +1,136 @@
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/hashicorp/raft"
+)
+
+// Refusal is a change that would fail or do harm, however often it is tried.
+type Refusal struct{ reason string }
+
+func (r *Refusal) Error() string { return r.reason }
+
+func refusef(format string, args ...any) error { return &Refusal{fmt.Sprintf(format, args...)} }
+
+// change runs f alone, and only when all earlier changes have been committed.
+func (n *Node[R]) change(ctx context.Context, f func() error) error {
+	n.changing.Lock()
+	defer n.changing.Unlock()
+	if err := n.barrier(ctx); err != nil {
+		return err
+	}
+	return f()
+}
+
+// Add takes a running node one step into the cluster, or gives a member a new
+// address. A new node first follows without a vote, so that the cluster never
+// waits for it: call Add again until it is a Voter.
+func (n *Node[R]) Add(ctx context.Context, p Peer) error {
+	id, address := raft.ServerID(p.ID), raft.ServerAddress(p.Address)
+	committed := n.raft.CommitIndex()
+	return n.change(ctx, func() error {
+		if slices.ContainsFunc(n.Members(), func(m Member) bool { return m.Address == p.Address && m.ID != p.ID }) {
+			return refusef("another member has the address %s: remove it first", p.Address)
+		}
+		m, member := n.member(p.ID)
+		found := n.call(ctx, p, http.MethodGet, nil)
+		switch theirs := found.report.Charter.Cluster; {
+		case found.err != nil:
+			return refusef("start the node before adding it: %v", found.err)
+		case theirs == "" && member:
+			// Its removal must be committed first. After that, the members that
+			// have not heard of it are no majority even with its vote.
+			return refusef("%s is a member that has lost its data: remove it, and then add it", p.ID)
+		case theirs == "":
+			if err := n.admit(ctx, found); err != nil {
+				return err
+			}
+		case theirs != n.ClusterID():
+			return refusef("%s holds another cluster, %s: start it on an empty data directory, with this cluster's nodes in --peers", p.ID, theirs)
+		}
+		switch {
+		case !member || m.Address != p.Address:
+			// This leaves a voter its vote.
+			return n.ask(ctx, func() raft.Future { return n.raft.AddNonvoter(id, address, 0, 0) })
+		case !m.Voter && found.report.LastIndex >= committed:
+			return n.ask(ctx, func() raft.Future { return n.raft.AddVoter(id, address, 0, 0) })
+		}
+		return nil
+	})
+}
+
+func (n *Node[R]) admit(ctx context.Context, empty sighting) error {
+	body, err := json.Marshal(admission{n.ClusterID(), empty.report.Directory})
+	if err != nil {
+		return err
+	}
+	return n.call(ctx, empty.Peer, http.MethodPost, body).err
+}
+
+// Remove takes a node out of the cluster, if it is in it, unless the rest would
+// have no majority.
+func (n *Node[R]) Remove(ctx context.Context, id string) error {
+	return n.change(ctx, func() error {
+		if _, member := n.member(id); !member {
+			return nil
+		}
+		voters, present := 0, 0
+		for _, f := range n.Inspect(ctx) {
+			if f.Voter && f.ID != id {
+				voters++
+				if f.Condition == Present {
+					present++
+				}
+			}
+		}
+		switch {
+		case voters == 0:
+			return refusef("%s is the last node", id)
+		case present <= voters/2:
+			return refusef("without %s only %d of %d nodes would be up, which is no majority: remove those that are down first", id, present, voters)
+		}
+		return n.ask(ctx, func() raft.Future { return n.raft.RemoveServer(raft.ServerID(id), 0, 0) })
+	})
+}
+
+// TransferTo passes the lead to a member.
+func (n *Node[R]) TransferTo(ctx context.Context, id string) error {
+	m, member := n.member(id)
+	switch {
+	case id == n.config.ID:
+		return n.Verify(ctx)
+	case !member || !m.Voter:
+		return refusef("%q is not a voting member", id)
+	}
+	// The cluster takes no entry while a transfer is being tried.
+	if found := n.call(ctx, m.Peer, http.MethodGet, nil); found.err != nil {
+		return refusef("cannot pass the lead to %v", found.err)
+	} else if found.report.Charter.Cluster != n.ClusterID() {
+		return refusef("%s does not hold this cluster's data", id)
+	}
+	return n.transfer(ctx, m.Peer)
+}
+
+func (n *Node[R]) transfer(ctx context.Context, to Peer) error {
+	s := to.server()
+	return n.ask(ctx, func() raft.Future { return n.raft.LeadershipTransferToServer(s.ID, s.Address) })
+}
+
+// HandOver passes the lead to another node, if this one has it.
+func (n *Node[R]) HandOver(ctx context.Context) error {
+	others := slices.DeleteFunc(n.Members(), func(m Member) bool { return m.ID == n.config.ID || !m.Voter })
+	if n.raft.State() != raft.Leader || len(others) == 0 {
+		return nil
+	}
+	// Raft chooses by the length of the log, and so may choose a node that is down.
+	up := slices.DeleteFunc(slices.Clone(others), func(m Member) bool { return m.Unreachable })
+	if len(up) > 0 && len(up) < len(others) {
+		return n.transfer(ctx, up[0].Peer)
+	}
+	return n.ask(ctx, n.raft.LeadershipTransfer)
+}
