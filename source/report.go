@@ -3,15 +3,18 @@ package source
 import (
 	"sync"
 
+	"chunkline/source/chunk"
 	"chunkline/source/internal/transfer"
+	"chunkline/source/internal/tree"
 )
 
 // results counts outcomes and passes them to the caller one at a time.
 type results struct {
-	onResult func(Result)
+	onResult, onReceipt func(Result)
 
 	mu           sync.Mutex
 	sent, failed int
+	unpublished  int // of the sent
 }
 
 func (r *results) report(o transfer.Outcome) {
@@ -25,6 +28,17 @@ func (r *results) report(o transfer.Outcome) {
 	if r.onResult != nil {
 		o.Generation.Path = o.File.Path
 		r.onResult(Result{Generation: o.Generation, File: o.File.Local(), Size: o.File.Stamp.Size, Err: o.Err})
+	}
+}
+
+func (r *results) answer(f tree.File, g chunk.Generation, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if err != nil {
+		r.unpublished++
+	}
+	if r.onReceipt != nil {
+		r.onReceipt(Result{Generation: g, File: f.Local(), Size: f.Stamp.Size, Err: err})
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"chunkline/source/internal/journal"
@@ -18,7 +19,7 @@ const sendJournal = "send.db"
 
 // Send sends each named file under its base name, and the files below each
 // named directory under their names relative to it. It returns nil once Kafka
-// has every chunk of them all.
+// has every chunk of them all, or with Config.Wait, once all are published.
 //
 // A file that cannot be sent holds up no other. It goes to Config.OnResult, and
 // Send's error counts it. If ctx ends, Send returns promptly, and a later call
@@ -44,41 +45,85 @@ func Send(ctx context.Context, cfg Config, names ...string) error {
 	if cfg.OnProgress != nil {
 		progress.progress.Total = totalSize(files)
 	}
-	tally := results{onResult: cfg.OnResult}
+	tally := &results{onResult: cfg.OnResult, onReceipt: cfg.OnReceipt}
+	err = cfg.send(ctx, j, files, tally, progress.advance)
+	if cfg.Wait {
+		return summary(tally.failed+tally.unpublished, tally.failed+tally.sent, "published", err)
+	}
+	return summary(tally.failed, tally.failed+tally.sent, "sent", err)
+}
+
+// send returns what ended it early, if anything did. Unless that was ctx, every
+// file has been reported.
+func (c *Config) send(ctx context.Context, j *journal.Journal, files iter.Seq2[tree.File, error], tally *results, advance func(int64)) error {
+	running, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	if c.Timeout > 0 {
+		defer time.AfterFunc(c.Timeout, func() { fail(fmt.Errorf("timed out after %s", c.Timeout)) }).Stop()
+	}
+	waiting := newWaiter(c.WaitFor, tally)
 	report := func(o transfer.Outcome) {
 		if !o.Interrupted || ctx.Err() == nil {
 			tally.report(o)
 		}
+		waiting.settle(o)
 	}
-	settings := cfg.session(j, report, progress.advance)
+	settings := c.session(j, report, advance)
+	if c.Wait {
+		settings.Begun = waiting.begun
+	}
 
 	// Connecting waits for the first good file, so that a mistyped name is
 	// reported without a broker.
+	stopListening := func() {}
+	defer func() { stopListening() }()
+	connect := sync.OnceValues(func() (*transfer.Session, error) {
+		if c.Wait {
+			listener, err := c.listen(running)
+			if err != nil {
+				return nil, err
+			}
+			stopListening = waiting.follow(running, fail, listener)
+		}
+		return c.connect(running, settings)
+	})
 	var session *transfer.Session
 	for batch := range batches(files, report) {
-		if session == nil {
-			if session, err = cfg.connect(ctx, settings); err != nil {
-				return err
+		var err error
+		switch session, err = connect(); {
+		case err == nil:
+			session.Send(batch)
+		case running.Err() == nil:
+			return err
+		default:
+			for _, f := range batch.Files {
+				report(transfer.Outcome{File: f, Err: context.Cause(running), Interrupted: true})
 			}
 		}
-		session.Send(batch)
 	}
-	if err = context.Cause(ctx); session != nil {
+	err := context.Cause(running)
+	if session != nil {
 		session.Flush()
 		err = session.Close()
 	}
-	return tally.summary(err)
+	if err == nil {
+		err = waiting.wait(running)
+	}
+	if err != nil {
+		waiting.giveUp(err)
+	}
+	return err
 }
 
 // summary returns Send's error, given what ended it early if anything did.
-func (r *results) summary(cause error) error {
+func summary(failed, total int, goal string, cause error) error {
 	switch {
-	case r.failed == 0:
+	case failed == 0:
 		return cause
 	case cause != nil:
-		return fmt.Errorf("%d of %d files not sent: %w", r.failed, r.failed+r.sent, cause)
+		return fmt.Errorf("%d of %d files not %s: %w", failed, total, goal, cause)
 	}
-	return fmt.Errorf("%d of %d files not sent", r.failed, r.failed+r.sent)
+	return fmt.Errorf("%d of %d files not %s", failed, total, goal)
 }
 
 // find yields the files that names stand for, with an error for those that

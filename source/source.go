@@ -12,6 +12,7 @@ import (
 	"os"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -43,6 +44,12 @@ type Config struct {
 	Memory int64
 	// ChunkSize is in bytes. By default it follows the topic's limit.
 	ChunkSize int64
+	Receipts
+
+	// Wait makes Send go on until every file is published, or is known not to be.
+	Wait bool
+	// Timeout bounds all of Send, unless it is zero.
+	Timeout time.Duration
 
 	// Log is told of waits and retries. By default nothing is logged.
 	Log *slog.Logger
@@ -63,7 +70,7 @@ type Result struct {
 
 	File string // the local name
 	Size int64
-	Err  error // nil if Kafka has every chunk; it does not repeat the name
+	Err  error // nil if Kafka has every chunk, or in a receipt, if it is published; it does not repeat the name
 }
 
 // Progress counts bytes. Done includes those of files that failed.
@@ -107,7 +114,9 @@ func (c *Config) complete() error {
 	}
 	switch {
 	case !topicName.MatchString(c.Topic):
-		return &ConfigError{"topic", fmt.Errorf("%q is not 1 to 249 of A-Z, a-z, 0-9, '.', '_' and '-'", c.Topic)}
+		return badTopic("topic", c.Topic)
+	case c.Timeout < 0:
+		return &ConfigError{"timeout", errors.New("is negative")}
 	case c.StateDir == "":
 		return &ConfigError{"state-dir", errors.New("is required")}
 	case c.Memory < minMemory:
@@ -117,13 +126,18 @@ func (c *Config) complete() error {
 	case c.ChunkSize > c.Memory/producer.MinChunks:
 		return &ConfigError{"chunk-size", fmt.Errorf("is %d bytes, but the memory budget of %d bytes must hold %d chunks", c.ChunkSize, c.Memory, producer.MinChunks)}
 	}
-	return nil
+	return c.Receipts.complete(c.Topic)
 }
 
 // connect opens a sender's first session.
 func (c *Config) connect(ctx context.Context, settings transfer.Config) (*transfer.Session, error) {
 	if c.Prepare != nil {
 		if err := c.Prepare(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if c.ReplyTo != "" {
+		if err := c.prepare(ctx, c.ReplyTo); err != nil {
 			return nil, err
 		}
 	}
@@ -140,6 +154,6 @@ func (c *Config) connect(ctx context.Context, settings transfer.Config) (*transf
 func (c *Config) session(j *journal.Journal, report func(transfer.Outcome), advance func(int64)) transfer.Config {
 	return transfer.Config{
 		Producer: producer.Config{Kafka: c.Kafka, Topic: c.Topic, Memory: c.Memory, ChunkSize: c.ChunkSize, Log: c.Log},
-		Journal:  j, Source: c.Source, Report: report, Advance: advance,
+		Journal:  j, Source: c.Source, ReplyTo: c.ReplyTo, Report: report, Advance: advance,
 	}
 }

@@ -23,6 +23,7 @@ const (
 
 	firstPause   = 100 * time.Millisecond
 	longestPause = 30 * time.Second
+	provenAfter  = 2 * time.Second
 )
 
 // WatchConfig is the settings of a watcher.
@@ -32,6 +33,14 @@ type WatchConfig struct {
 	// MinAge is how long the watcher must have seen a file unchanged before it
 	// takes it. At zero it may take a file that is still being written.
 	MinAge time.Duration
+
+	// After is what happens to a file once it is published, by default Keep.
+	After After
+	// MoveTo is the directory for Move, on the watched one's file system.
+	MoveTo string
+	// Resends is how often one version of a file is sent again after a failure
+	// which that can mend. With Keep and no resends, receipts are not read.
+	Resends int
 }
 
 // Watch sends the files below dir under their names relative to it, and again
@@ -49,6 +58,10 @@ func Watch(ctx context.Context, cfg WatchConfig, dir string) error {
 	if err != nil {
 		return err
 	}
+	take, err := cfg.disposal(&files)
+	if err != nil {
+		return err
+	}
 	j, err := journal.Hold(ctx, filepath.Join(cfg.StateDir, watchJournal), cfg.Topic)
 	if errors.Is(err, journal.ErrLocked) {
 		return fmt.Errorf("another watcher is using the state directory %s", cfg.StateDir)
@@ -56,30 +69,43 @@ func Watch(ctx context.Context, cfg WatchConfig, dir string) error {
 		return err
 	}
 
-	tally := results{onResult: cfg.OnResult}
+	if err = cfg.watch(ctx, files, take, j); ctx.Err() != nil {
+		err = nil
+	}
+	return errors.Join(err, j.Close())
+}
+
+func (c *WatchConfig) watch(ctx context.Context, files tree.Tree, take tree.Disposal, j *journal.Journal) error {
+	tally := &results{onResult: c.OnResult, onReceipt: c.OnReceipt}
+	listener, receipts, err := c.receipts(ctx, take, tally)
+	if err != nil {
+		return err
+	}
 	w := watcher.New(watcher.Config{
-		Tree: files, Journal: j, MinAge: cfg.MinAge, ScanEvery: scanEvery, Log: cfg.Log, Complain: tally.report,
+		Tree: files, Journal: j, MinAge: c.MinAge, ScanEvery: scanEvery, Log: c.Log, Complain: tally.report,
+		Receipts: receipts,
 	})
 	group, running := errgroup.WithContext(ctx)
-	settings := cfg.session(j, func(o transfer.Outcome) {
+	settings := c.session(j, func(o transfer.Outcome) {
 		if o.Err == nil {
 			tally.report(o)
 		}
 		w.Settle(running, o)
 	}, func(int64) {})
+	settings.Ask = true
+	if listener != nil {
+		group.Go(func() error { return c.keepListening(running, listener, w) })
+	}
 	group.Go(func() error { return w.Run(running) })
 	group.Go(func() error {
-		session, err := cfg.connect(running, settings)
+		session, err := c.connect(running, settings)
 		if err != nil {
 			return err
 		}
-		cfg.Log.Info("watching", "dir", dir, "topic", cfg.Topic)
+		c.Log.Info("watching", "dir", files.Root, "topic", c.Topic)
 		return keepSending(running, session, settings, w.Batches())
 	})
-	if err = group.Wait(); ctx.Err() != nil {
-		err = nil
-	}
-	return errors.Join(err, j.Close())
+	return group.Wait()
 }
 
 func (c *WatchConfig) tree(dir string) (tree.Tree, error) {

@@ -27,6 +27,10 @@ type senderFlags struct {
 	StateDir  string   `type:"path" placeholder:"DIR" help:"Where the journal is kept (default: under the user's state directory)."`
 	Memory    byteSize `default:"64MiB" placeholder:"SIZE" help:"Memory for chunks on their way (default: ${default})."`
 	ChunkSize byteSize `placeholder:"SIZE" help:"Bytes in a chunk (default: as many as the topic's limit allows)."`
+
+	EventsTopic string `placeholder:"NAME" help:"Topic from which receipts are read (default: the topic's name with .events)."`
+	ReplyTo     string `placeholder:"NAME" help:"Topic for this sender's receipts alone, created if it is missing. It begins with the events topic's name and a dot, and may hold {host}."`
+	WaitFor     list   `placeholder:"GROUP,..." help:"Pipelines that must all publish a file (default: the first to answer)."`
 }
 
 // config returns the sender's settings. The default state directory is
@@ -46,6 +50,17 @@ func (f *senderFlags) config(log *slog.Logger, terminal *console, stateName stri
 			terminal.result(fmt.Sprintf("sent %s (%s)", text.Safe(r.Path), byteSize(r.Size)))
 		},
 	}
+	cfg.Receipts = source.Receipts{
+		EventsTopic: f.EventsTopic, WaitFor: f.WaitFor,
+		PrepareTopic: func(ctx context.Context, topic string) error { return topics.Ensure(ctx, cfg.Kafka, log, topic) },
+		OnReceipt: func(r source.Result) {
+			if r.Err != nil {
+				log.Error("not published", "file", r.File, "reason", r.Err)
+				return
+			}
+			terminal.result("published " + text.Safe(r.Path))
+		},
+	}
 	// To package source, these would ask for its defaults.
 	if f.Topic == "" {
 		return cfg, usagef("--topic: is empty")
@@ -56,6 +71,9 @@ func (f *senderFlags) config(log *slog.Logger, terminal *console, stateName stri
 	var err error
 	if cfg.Prefix, err = expandHost(f.Prefix); err != nil {
 		return cfg, usagef("--prefix: %w", err)
+	}
+	if cfg.ReplyTo, err = expandHost(f.ReplyTo); err != nil {
+		return cfg, usagef("--reply-to: %w", err)
 	}
 	if cfg.StateDir == "" {
 		base, err := userStateDir()

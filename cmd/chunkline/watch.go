@@ -16,7 +16,10 @@ type watchCmd struct {
 
 	senderFlags
 	healthFlags
-	MinAge time.Duration `default:"5s" placeholder:"DURATION" help:"How long a file must be seen unchanged before it is sent (default: ${default})."`
+	MinAge  time.Duration `default:"5s" placeholder:"DURATION" help:"How long a file must be seen unchanged before it is sent (default: ${default})."`
+	After   string        `default:"keep" enum:"keep,move,delete" placeholder:"ACTION" help:"What to do with a file once it is published: keep, move or delete (default: ${default})."`
+	MoveTo  string        `type:"path" placeholder:"DIR" help:"Where --after move puts files, on the same file system."`
+	Resends int           `default:"3" placeholder:"N" help:"How often a file is sent again after a failure which that can mend (default: ${default})."`
 }
 
 func (c *watchCmd) Run(ctx context.Context, log *slog.Logger, terminal *console) error {
@@ -33,7 +36,8 @@ func (c *watchCmd) Run(ctx context.Context, log *slog.Logger, terminal *console)
 	}
 	limitMemory(c.Memory + senderOverhead)
 	problems, metrics := observeSender(&cfg)
+	settings := source.WatchConfig{Config: cfg, MinAge: c.MinAge, After: source.After(c.After), MoveTo: c.MoveTo, Resends: c.Resends}
 	return c.withHealth(problems, metrics, func() error {
-		return senderError(source.Watch(ctx, source.WatchConfig{Config: cfg, MinAge: c.MinAge}, c.Dir))
+		return senderError(source.Watch(ctx, settings, c.Dir))
 	})
 }

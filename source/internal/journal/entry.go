@@ -19,6 +19,7 @@ const (
 	Sending   State = "sending"
 	Sent      State = "sent"
 	Cancelled State = "cancelled"
+	Failed    State = "failed" // in a pipeline, and the file is to be sent again
 )
 
 // Entry is the newest generation of a path.
@@ -31,13 +32,19 @@ type Entry struct {
 	Stamp     tree.Stamp `json:"stamp"`
 	TopicID   string     `json:"topic_id"` // tells a topic from an earlier one of its name
 	Source    string     `json:"source"`
+	ReplyTo   string     `json:"reply_to,omitempty"`
 	ChunkSize int64      `json:"chunk_size"`
 	Stripe    int64      `json:"stripe"`
 	Lane      int32      `json:"lane"` // of the first stripe
 
+	// Acked stops short of the last chunk, so that this can be sent again alone.
 	Acked   Checkpoint `json:"acked,omitzero"`
 	Updated time.Time  `json:"updated"`
 	Missing time.Time  `json:"missing,omitzero"` // since when Prune has not found the file
+
+	Published  []string `json:"published,omitempty"` // the groups that have said so
+	Superseded bool     `json:"superseded,omitempty"`
+	Resends    int      `json:"resends,omitempty"` // of this version of the file, after failures
 }
 
 // Checkpoint is the start of a file that Kafka has acknowledged without a gap,

@@ -79,11 +79,16 @@ func (j *Journal) Get(ctx context.Context, path string) (Entry, error) {
 
 // Unfinished returns the entries whose state is Sending.
 func (j *Journal) Unfinished(ctx context.Context) ([]Entry, error) {
+	return j.Select(ctx, func(e Entry) bool { return e.State == Sending })
+}
+
+// Select returns the entries that match.
+func (j *Journal) Select(ctx context.Context, match func(Entry) bool) ([]Entry, error) {
 	var entries []Entry
 	err := j.transact(ctx, (*bbolt.DB).View, func(tx *bbolt.Tx) error {
 		return tx.Bucket(j.bucket).ForEach(func(key, value []byte) error {
 			e, err := decode(key, value)
-			if e.State == Sending {
+			if err == nil && match(e) {
 				entries = append(entries, e)
 			}
 			return err

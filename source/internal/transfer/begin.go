@@ -17,6 +17,7 @@ const resumeWithin = 3 * 24 * time.Hour
 type transfer struct {
 	file    tree.File
 	resumed bool
+	asking  bool // the journal has it as sent, and stays so
 
 	// replaced is the path's unfinished generation, which is to be cancelled.
 	replaced *chunk.Record
@@ -38,7 +39,9 @@ func (s *Session) begin(files []tree.File) []*transfer {
 	s.mu.Unlock()
 
 	err := s.cfg.Journal.Update(s.ctx, paths, func(i int, old journal.Entry) journal.Entry {
-		s.plan(transfers[i], old)
+		if s.plan(transfers[i], old); transfers[i].asking {
+			return old
+		}
 		return transfers[i].entry
 	})
 	if err != nil {
@@ -48,6 +51,11 @@ func (s *Session) begin(files []tree.File) []*transfer {
 }
 
 func (s *Session) plan(t *transfer, old journal.Entry) {
+	if s.cfg.Ask && old.State == journal.Sent && s.obstacle(old, t.file) == "" {
+		t.entry, t.asking = old, true
+		t.entry.State = journal.Sending
+		return
+	}
 	var obstacle string
 	if old.State == journal.Sending {
 		if obstacle = s.obstacle(old, t.file); obstacle == "" {
@@ -57,6 +65,9 @@ func (s *Session) plan(t *transfer, old journal.Entry) {
 	}
 	if t.entry, t.err = s.newEntry(t.file, old.Created); t.err != nil {
 		return
+	}
+	if old.Stamp == t.file.Stamp {
+		t.entry.Resends = old.Resends
 	}
 	stripes := (chunks(&t.entry)-1)/t.entry.Stripe + 1
 	s.lane = int32((int64(s.lane) + stripes) % lanes)
@@ -74,7 +85,9 @@ func (s *Session) obstacle(old journal.Entry, f tree.File) string {
 		return "the file " + tree.ErrChanged.Error()
 	case old.TopicID != s.producer.Topic.ID:
 		return "the topic was deleted while the file was being sent"
-	case time.Since(old.Updated) > resumeWithin:
+	case s.cfg.ReplyTo != "" && old.ReplyTo != s.cfg.ReplyTo:
+		return "the sender now takes its receipts from another topic"
+	case old.State == journal.Sending && time.Since(old.Updated) > resumeWithin:
 		return "the sender was stopped for too long to resume"
 	case !s.producer.Fits(headers(&old)):
 		return "its chunks no longer fit the topic's limit or the sender's memory"
@@ -87,7 +100,7 @@ func (s *Session) newEntry(f tree.File, after time.Time) (journal.Entry, error) 
 	now := time.Now().UTC()
 	e := journal.Entry{
 		Path: f.Path, Created: now, ID: rand.Text(), State: journal.Sending, Updated: now,
-		Stamp: f.Stamp, TopicID: s.producer.Topic.ID, Source: s.cfg.Source, Lane: s.lane,
+		Stamp: f.Stamp, TopicID: s.producer.Topic.ID, Source: s.cfg.Source, ReplyTo: s.cfg.ReplyTo, Lane: s.lane,
 	}
 	if !now.After(after) {
 		e.Created = after.Add(time.Nanosecond)
@@ -103,7 +116,7 @@ func (s *Session) newEntry(f tree.File, after time.Time) (journal.Entry, error) 
 func headers(e *journal.Entry) chunk.File {
 	return chunk.File{
 		Generation: e.Generation(), ChunkSize: e.ChunkSize, Size: e.Stamp.Size, Stripe: e.Stripe,
-		Source: e.Source, ModTime: e.Stamp.ModTime(), Mode: &e.Stamp.PermBits,
+		Source: e.Source, ReplyTo: e.ReplyTo, ModTime: e.Stamp.ModTime(), Mode: &e.Stamp.PermBits,
 	}
 }
 

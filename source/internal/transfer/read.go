@@ -19,6 +19,9 @@ func (s *Session) send(t *transfer) {
 		s.giveUp(t, t.err)
 		return
 	}
+	if s.cfg.Begun != nil {
+		s.cfg.Begun(e.Generation())
+	}
 	if t.replaced != nil {
 		s.cancel(t.replaced, e.Lane, func() {})
 	}
@@ -30,7 +33,7 @@ func (s *Session) send(t *transfer) {
 	produced, err := s.read(t, &e)
 	switch {
 	case err == nil || s.ctx.Err() != nil:
-	case produced == 0 && !t.resumed:
+	case produced == 0 && !t.resumed: // also when asking, which must not cancel what was sent whole
 		s.giveUp(t, err)
 	default:
 		reason := "the file cannot be read: " + err.Error()

@@ -32,9 +32,10 @@ func (s *Session) arrive(t *transfer, f *flight) {
 	for len(t.inFlight) > 0 && t.inFlight[0].acked {
 		first := t.inFlight[0]
 		t.inFlight = t.inFlight[1:]
-		t.entry.Acked = first.checkpoint
 		if first.last {
 			t.entry.State = journal.Sent
+		} else {
+			t.entry.Acked = first.checkpoint
 		}
 		s.cfg.Advance(first.size)
 		s.touch(t)

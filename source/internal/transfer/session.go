@@ -33,7 +33,13 @@ type Config struct {
 	Producer producer.Config
 	Journal  *journal.Journal
 	Source   string
+	ReplyTo  string
+	// Ask makes a version of a file that was sent before keep its generation.
+	// Only its last chunk goes again, which asks the pipelines for their receipts.
+	Ask bool
 
+	// Begun, if set, is told of each generation before its first chunk is sent.
+	Begun func(chunk.Generation)
 	// Report is called once for each file given to Send, never twice at a time.
 	Report func(Outcome)
 	// Advance is told of bytes that Kafka has, or that will not be sent. It must

@@ -15,6 +15,7 @@ type Tree struct {
 	Prefix string
 	Skip   func(base string) bool // names of files and directories to leave out; may be nil
 	State  fs.FileInfo            // the sender's state directory, which is left out; may be nil
+	Moved  fs.FileInfo            // where published files go, which is left out too; may be nil
 }
 
 // Walk yields the files at and below name, which is "." for the whole tree. It
@@ -48,7 +49,7 @@ func (t Tree) walk(name string, enter func(string), yield func(File, error) bool
 		f.Stamp = stampOf(info)
 		return yield(f, f.check(info))
 	}
-	if name != "." && t.State != nil && os.SameFile(info, t.State) {
+	if name != "." && (os.SameFile(info, t.State) || os.SameFile(info, t.Moved)) {
 		return true
 	}
 	if enter != nil {

@@ -7,7 +7,7 @@ import (
 	"io/fs"
 	"time"
 
-	"chunkline/source/internal/journal"
+	"chunkline/source/event"
 	"chunkline/source/internal/transfer"
 	"chunkline/source/internal/tree"
 )
@@ -28,6 +28,10 @@ type tracked struct {
 	busy     bool // handed out, and no outcome yet
 	stale    bool // seen to change while busy
 	failed   bool
+
+	review  time.Time     // when to consult the journal again, unless zero
+	early   []event.Event // answers that came while busy
+	unheard bool          // answers may have been missed while busy
 }
 
 // look brings what is known at and below name up to date.
@@ -65,17 +69,12 @@ func (w *Watcher) observe(ctx context.Context, f tree.File, problem error) error
 		w.complain(t, transfer.Outcome{File: f, Err: problem})
 	case changed:
 		t.stamp, t.failed = f.Stamp, false
-		e, err := w.cfg.Journal.Get(ctx, f.Path)
-		if err != nil {
-			return err
-		}
-		w.dequeue(t)
-		if e.State != journal.Sent || e.Stamp != f.Stamp {
-			w.enqueue(t)
-		}
+		return w.consult(ctx, t, f)
 	case t.failed && time.Since(t.since) > retryAfter:
 		t.failed = false
 		w.enqueue(t)
+	case !t.review.IsZero() && !time.Now().Before(t.review):
+		return w.consult(ctx, t, f)
 	}
 	return nil
 }
@@ -118,6 +117,9 @@ func (w *Watcher) settle(ctx context.Context, o transfer.Outcome) error {
 	switch {
 	case o.Err == nil:
 		t.problem = ""
+		if t.review = time.Now(); !t.unheard {
+			t.review = t.review.Add(askAfter)
+		}
 	case errors.Is(o.Err, tree.ErrChanged) || errors.Is(o.Err, fs.ErrNotExist):
 		w.cfg.Log.Info("the file changed before all of it was sent", "path", o.File.Path)
 		t.stamp, lookAgain = tree.Stamp{}, true
@@ -125,6 +127,8 @@ func (w *Watcher) settle(ctx context.Context, o transfer.Outcome) error {
 		t.failed, t.since = true, time.Now()
 		w.complain(t, o)
 	}
+	w.overdue = append(w.overdue, t.early...)
+	t.early, t.unheard = nil, false
 	if !lookAgain {
 		return nil
 	}

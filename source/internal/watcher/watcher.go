@@ -4,6 +4,7 @@ package watcher
 import (
 	"container/list"
 	"context"
+	"errors"
 	"log/slog"
 	"path/filepath"
 	"strings"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/fsnotify/fsnotify"
 
+	"chunkline/source/event"
 	"chunkline/source/internal/journal"
 	"chunkline/source/internal/transfer"
 	"chunkline/source/internal/tree"
@@ -31,6 +33,7 @@ type Config struct {
 	MinAge    time.Duration
 	ScanEvery time.Duration
 	Log       *slog.Logger
+	Receipts  *Receipts // nil if none are read
 
 	// Complain is told once of each file that cannot be sent.
 	Complain func(transfer.Outcome)
@@ -41,12 +44,15 @@ type Watcher struct {
 	cfg      Config
 	batches  chan tree.Batch
 	outcomes chan transfer.Outcome
+	events   chan []event.Event
+	missed   chan struct{}
 	notifier *notifier
 
 	files    map[string]*tracked
 	notified map[string]struct{} // since the last tick
 	queue    list.List           // of waiting files, the longest quiet first
 	again    []tree.File         // begun by a session that has ended
+	overdue  []event.Event       // early answers, whose files have settled since the last tick
 	batch    tree.Batch
 	scans    uint64
 	nextScan time.Time
@@ -59,6 +65,8 @@ func New(cfg Config) *Watcher {
 		cfg:      cfg,
 		batches:  make(chan tree.Batch),
 		outcomes: make(chan transfer.Outcome, tree.MaxBatchFiles),
+		events:   make(chan []event.Event),
+		missed:   make(chan struct{}),
 		files:    map[string]*tracked{},
 		notified: map[string]struct{}{},
 	}
@@ -82,7 +90,7 @@ func (w *Watcher) Run(ctx context.Context) error {
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
 
-	err := w.resume(ctx)
+	err := errors.Join(w.concludeHeld(ctx), w.resume(ctx))
 	for err == nil {
 		var out chan<- tree.Batch
 		if len(w.batch.Files) > 0 {
@@ -96,8 +104,12 @@ func (w *Watcher) Run(ctx context.Context) error {
 			err = w.gather(ctx)
 		case o := <-w.outcomes:
 			err = w.settle(ctx, o)
-		case event := <-w.notifier.events:
-			w.notice(event)
+		case events := <-w.events:
+			err = w.hear(ctx, events)
+		case <-w.missed:
+			w.reviewAll()
+		case change := <-w.notifier.events:
+			w.notice(change)
 		case lost := <-w.notifier.errors:
 			w.cfg.Log.Debug("notifications were lost; scanning", "reason", lost)
 			w.nextScan = time.Time{}
@@ -128,12 +140,12 @@ func (w *Watcher) fileAt(path string) (tree.File, bool) {
 	return f, f.Path == path
 }
 
-func (w *Watcher) notice(event fsnotify.Event) {
-	local := filepath.Clean(event.Name)
-	if _, isDir := w.notifier.dirs[local]; isDir && event.Op == fsnotify.Write {
+func (w *Watcher) notice(change fsnotify.Event) {
+	local := filepath.Clean(change.Name)
+	if _, isDir := w.notifier.dirs[local]; isDir && change.Op == fsnotify.Write {
 		return // the change within it has a notification of its own
 	}
-	if event.Has(fsnotify.Rename | fsnotify.Remove) {
+	if change.Has(fsnotify.Rename | fsnotify.Remove) {
 		w.notifier.drop(local)
 	}
 	if name, err := filepath.Rel(w.cfg.Tree.Root, local); err == nil && filepath.IsLocal(name) {
@@ -142,17 +154,22 @@ func (w *Watcher) notice(event fsnotify.Event) {
 }
 
 func (w *Watcher) refresh(ctx context.Context) error {
+	overdue := w.overdue
+	w.overdue = nil
+	if err := w.hear(ctx, overdue); err != nil {
+		return err
+	}
 	if time.Now().After(w.nextScan) {
 		if err := w.scan(ctx); err != nil {
 			return err
 		}
 	}
 	for name := range w.notified {
+		delete(w.notified, name)
 		if err := w.look(ctx, name); err != nil {
 			return err
 		}
 	}
-	clear(w.notified)
 	return w.gather(ctx)
 }
 

@@ -1,0 +1,178 @@
+package receipt
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"chunkline/source/event"
+)
+
+const (
+	fetchBytes = 1 << 20
+	maxBatch   = 1024
+
+	probeEvery = 5 * time.Second
+	// goneAfter is how many probes in a row must miss the topic for it to count
+	// as deleted. A restarting broker may not know it for a moment.
+	goneAfter = 3
+	reminder  = 30 * time.Second
+)
+
+// Config is a listener's settings.
+type Config struct {
+	Kafka []kgo.Opt
+	Topic string
+	Log   *slog.Logger
+}
+
+// Listener follows a topic of events, outside any consumer group.
+type Listener struct {
+	cfg        Config
+	client     *kgo.Client
+	id         kadm.TopicID
+	partitions int
+	probed     time.Time
+	misses     int
+}
+
+// Listen waits for the topic and notes where it ends. The listener yields every
+// event that is written after Listen has returned, or else fails.
+func Listen(ctx context.Context, cfg Config) (*Listener, error) {
+	client, err := kgo.NewClient(append(slices.Clip(cfg.Kafka),
+		kgo.ConsumeResetOffset(kgo.NoResetOffset()),
+		kgo.FetchMaxBytes(fetchBytes), kgo.MaxConcurrentFetches(4), kgo.FetchMaxWait(500*time.Millisecond),
+		kgo.MetadataMinAge(250*time.Millisecond), kgo.DisableClientMetrics(),
+	)...)
+	if err != nil {
+		return nil, fmt.Errorf("connect to Kafka: %w", err)
+	}
+	l := &Listener{cfg: cfg, client: client}
+	nextWord := time.Now().Add(time.Second)
+	for pause := 50 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
+		switch err = l.position(ctx); {
+		case err == nil:
+			return l, nil
+		case ctx.Err() != nil:
+			l.Close()
+			return nil, context.Cause(ctx)
+		case refused(err):
+			l.Close()
+			return nil, l.explain(err)
+		case time.Now().After(nextWord):
+			cfg.Log.Warn("waiting for Kafka", "reason", l.explain(err))
+			nextWord = time.Now().Add(reminder)
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(pause):
+		}
+	}
+}
+
+func (l *Listener) position(ctx context.Context) error {
+	topic, err := l.describe(ctx)
+	if err != nil {
+		return err
+	}
+	ends, err := kadm.NewClient(l.client).ListEndOffsets(ctx, l.cfg.Topic)
+	if err = errors.Join(err, ends.Error()); err != nil {
+		return err
+	}
+	if len(ends[l.cfg.Topic]) == 0 {
+		return kerr.UnknownTopicOrPartition
+	}
+	offsets := map[int32]kgo.Offset{}
+	ends.Each(func(end kadm.ListedOffset) { offsets[end.Partition] = kgo.NewOffset().At(end.Offset) })
+	l.id, l.probed = topic.ID, time.Now()
+	l.follow(offsets)
+	return nil
+}
+
+func (l *Listener) follow(offsets map[int32]kgo.Offset) {
+	l.partitions += len(offsets)
+	l.client.AddConsumePartitions(map[string]map[int32]kgo.Offset{l.cfg.Topic: offsets})
+}
+
+func (l *Listener) describe(ctx context.Context) (kadm.TopicDetail, error) {
+	ctx, cancel := context.WithTimeout(ctx, probeEvery)
+	defer cancel()
+	topics, err := kadm.NewClient(l.client).ListTopics(ctx, l.cfg.Topic)
+	if err != nil {
+		return kadm.TopicDetail{}, err
+	}
+	return topics[l.cfg.Topic], topics[l.cfg.Topic].Err
+}
+
+// Run passes events to hear, waiting out whatever waiting can mend. It returns
+// when ctx ends, the topic may not be read, or events may have been missed.
+func (l *Listener) Run(ctx context.Context, hear func([]event.Event)) error {
+	for {
+		polling, cancel := context.WithTimeout(ctx, probeEvery)
+		fetches := l.client.PollRecords(polling, maxBatch)
+		cancel()
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		var events []event.Event
+		for record := range fetches.RecordsAll() {
+			if e, err := event.Decode(record.Value); err == nil {
+				events = append(events, e)
+			}
+		}
+		if len(events) > 0 {
+			hear(events)
+		}
+		for _, fault := range fetches.Errors() {
+			if _, lost := errors.AsType[*kgo.ErrDataLoss](fault.Err); lost || refused(fault.Err) {
+				return l.explain(fault.Err)
+			}
+		}
+		if err := l.probe(ctx); err != nil {
+			return l.explain(err)
+		}
+	}
+}
+
+// probe finds what the client does not: new partitions, and a topic made anew.
+func (l *Listener) probe(ctx context.Context) error {
+	if time.Since(l.probed) < probeEvery {
+		return nil
+	}
+	l.probed = time.Now()
+	topic, err := l.describe(ctx)
+	if l.misses++; !errors.Is(err, kerr.UnknownTopicOrPartition) {
+		l.misses = 0
+	}
+	if l.misses >= goneAfter || err == nil && topic.ID != l.id {
+		return errors.New("it was deleted, so receipts may have been missed")
+	}
+	if len(topic.Partitions) > l.partitions {
+		added := map[int32]kgo.Offset{}
+		for partition := l.partitions; partition < len(topic.Partitions); partition++ {
+			added[int32(partition)] = kgo.NewOffset().At(0)
+		}
+		l.follow(added)
+	}
+	return nil
+}
+
+// Close releases the listener.
+func (l *Listener) Close() { l.client.Close() }
+
+func (l *Listener) explain(err error) error {
+	return fmt.Errorf("read receipts from topic %q: %w", l.cfg.Topic, err)
+}
+
+// refused reports whether Kafka gave an answer that waiting will not change.
+func refused(err error) bool {
+	answer, ok := errors.AsType[*kerr.Error](err)
+	return ok && !answer.Retriable
+}

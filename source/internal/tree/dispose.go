@@ -1,0 +1,106 @@
+package tree
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// asidePrefix begins a name that a watcher sends, and with a dot before it, one
+// that it leaves out.
+const asidePrefix = "chunkline-"
+
+// Disposal takes a file away from the name that it is held under.
+type Disposal func(f File, held string) error
+
+// Delete is the Disposal that removes a file.
+func Delete(_ File, held string) error { return os.Remove(held) }
+
+// MoveTo returns the Disposal that puts a file under its relative name in dir.
+func MoveTo(dir string) Disposal {
+	return func(f File, held string) error {
+		target := filepath.Join(dir, f.Name)
+		if err := os.MkdirAll(filepath.Dir(target), 0o777); err != nil {
+			return err
+		}
+		return os.Rename(held, target)
+	}
+}
+
+func (f File) beside(base string) string { return filepath.Join(filepath.Dir(f.Local()), base) }
+
+func (f File) held(id string) string { return f.beside("." + asidePrefix + id) }
+
+// Held reports whether a call of Dispose with this id was cut short by a crash.
+func (f File) Held(id string) bool {
+	_, err := os.Lstat(f.held(id))
+	return err == nil
+}
+
+// Dispose takes this version of the file away, and no other: it fails with
+// ErrChanged if the name holds another. No system call removes a name on a
+// condition, so the file is first renamed to a hidden name made of id, where
+// nothing can replace it, and is judged there.
+//
+// A file that is not taken is put back. Since that alters its change time,
+// Dispose returns the stamp that this version has afterwards.
+func (f File) Dispose(id string, take Disposal) (Stamp, error) {
+	info, err := os.Lstat(f.Local())
+	if err == nil && stampOf(info) != f.Stamp {
+		err = ErrChanged
+	}
+	if err == nil {
+		err = os.Rename(f.Local(), f.held(id))
+	}
+	if err != nil {
+		return f.Stamp, err
+	}
+	return f.Conclude(id, take)
+}
+
+// Conclude is the rest of Dispose for a file that is Held. If take is nil, it
+// only puts the file back.
+func (f File) Conclude(id string, take Disposal) (Stamp, error) {
+	held := f.held(id)
+	var failure error
+	if _, same := f.renamed(held); !same {
+		failure = ErrChanged
+	} else if take != nil {
+		if failure = take(f, held); failure == nil {
+			return f.Stamp, nil
+		}
+	}
+	// Unlike a rename, a link replaces nothing that has come meanwhile.
+	err := os.Link(held, f.Local())
+	if err == nil || errors.Is(err, fs.ErrExist) && sameFile(held, f.Local()) {
+		err = os.Remove(held)
+	} else {
+		err = os.Rename(held, f.beside(asidePrefix+id))
+	}
+	if err != nil {
+		return f.Stamp, fmt.Errorf("put the file back: %w", err)
+	}
+	if stamp, same := f.renamed(f.Local()); same {
+		return stamp, failure
+	}
+	return f.Stamp, failure
+}
+
+// renamed reports whether name holds this version, but for its change time.
+func (f File) renamed(name string) (Stamp, bool) {
+	info, err := os.Lstat(name)
+	if err != nil {
+		return Stamp{}, false
+	}
+	got, want := stampOf(info), f.Stamp
+	want.Changed = got.Changed
+	return got, got == want && info.Mode().IsRegular()
+}
+
+func sameFile(a, b string) bool {
+	first, errA := os.Lstat(a)
+	second, errB := os.Lstat(b)
+	return errA == nil && errB == nil && os.SameFile(first, second)
+}

@@ -1,0 +1,66 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"chunkline/source/internal/receipt"
+)
+
+// Receipts says where a sender learns what became of its files.
+type Receipts struct {
+	// EventsTopic is the pipelines' topic for events, by default Topic with ".events".
+	EventsTopic string
+	// ReplyTo is a topic that gets a copy of this sender's events, and is read in
+	// place of EventsTopic. Its name must begin with that one's and a dot.
+	ReplyTo string
+	// WaitFor names the consumer groups that must all publish a file. If it is
+	// empty, the first to answer counts.
+	WaitFor []string
+
+	// PrepareTopic is called with a topic for receipts before it is used. It is
+	// the place to create it: a missing reply topic loses its events.
+	PrepareTopic func(ctx context.Context, topic string) error
+	// OnReceipt is called for each file that was published, or else with Err set.
+	// No call overlaps another, or one of OnResult.
+	OnReceipt func(Result)
+}
+
+func (r *Receipts) complete(topic string) error {
+	r.EventsTopic = cmp.Or(r.EventsTopic, topic+".events")
+	switch {
+	case r.EventsTopic == topic:
+		return &ConfigError{"events-topic", fmt.Errorf("%s is also the topic to send to", topic)}
+	case r.ReplyTo == "":
+	case !topicName.MatchString(r.ReplyTo):
+		return badTopic("reply-to", r.ReplyTo)
+	case !strings.HasPrefix(r.ReplyTo, r.EventsTopic+"."):
+		return &ConfigError{"reply-to", fmt.Errorf("must begin with the events topic's name and a dot, as in %s.%s", r.EventsTopic, r.ReplyTo)}
+	}
+	if r.EventsTopic != topic+".events" && !topicName.MatchString(r.EventsTopic) {
+		return badTopic("events-topic", r.EventsTopic)
+	}
+	return nil
+}
+
+func badTopic(setting, name string) error {
+	return &ConfigError{setting, fmt.Errorf("%q is not 1 to 249 of A-Z, a-z, 0-9, '.', '_' and '-'", name)}
+}
+
+func (r *Receipts) prepare(ctx context.Context, topic string) error {
+	if r.PrepareTopic == nil {
+		return nil
+	}
+	return r.PrepareTopic(ctx, topic)
+}
+
+// listen must return before the first chunk is sent, so that no answer is missed.
+func (c *Config) listen(ctx context.Context) (*receipt.Listener, error) {
+	topic := cmp.Or(c.ReplyTo, c.EventsTopic)
+	if err := c.prepare(ctx, topic); err != nil {
+		return nil, err
+	}
+	return receipt.Listen(ctx, receipt.Config{Kafka: c.Kafka, Topic: topic, Log: c.Log})
+}

@@ -1,0 +1,131 @@
+package source
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"chunkline/source/chunk"
+	"chunkline/source/event"
+	"chunkline/source/internal/receipt"
+	"chunkline/source/internal/transfer"
+)
+
+// waiter matches events to the generations that Send has begun.
+type waiter struct {
+	groups  receipt.Groups
+	results *results
+	changed chan struct{}
+
+	mu      sync.Mutex
+	awaited map[string]*awaited // by generation id
+}
+
+// awaited is a generation whose outcome or answer is still out. Either may come first.
+type awaited struct {
+	generation chunk.Generation
+	outcome    *transfer.Outcome
+	published  []string
+	refusal    error
+}
+
+func newWaiter(groups []string, r *results) *waiter {
+	return &waiter{groups: groups, results: r, changed: make(chan struct{}, 1), awaited: map[string]*awaited{}}
+}
+
+// follow listens until stop is called. If listening fails, it calls fail.
+func (w *waiter) follow(ctx context.Context, fail context.CancelCauseFunc, listener *receipt.Listener) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	running.Go(func() {
+		if err := listener.Run(ctx, w.hear); ctx.Err() == nil {
+			fail(err)
+		}
+	})
+	return func() {
+		cancel()
+		running.Wait()
+		listener.Close()
+	}
+}
+
+func (w *waiter) begun(g chunk.Generation) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.awaited[g.ID] = &awaited{generation: g}
+}
+
+func (w *waiter) settle(o transfer.Outcome) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if a := w.awaited[o.Generation.ID]; a != nil && o.Err == nil {
+		a.outcome = &o
+		w.conclude(a)
+	} else {
+		delete(w.awaited, o.Generation.ID)
+	}
+}
+
+func (w *waiter) hear(events []event.Event) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, e := range events {
+		a := w.awaited[e.Data.ID]
+		switch {
+		case a == nil || !w.groups.Counts(&e, a.generation) || a.refusal != nil || w.groups.Satisfied(a.published):
+			continue
+		case receipt.Delivered(&e):
+			a.published = receipt.With(a.published, &e)
+		case !slices.Contains(a.published, e.Group()):
+			a.refusal = receipt.Refusal(&e)
+		}
+		w.conclude(a)
+	}
+}
+
+func (w *waiter) conclude(a *awaited) {
+	if a.outcome == nil || a.refusal == nil && !w.groups.Satisfied(a.published) {
+		return
+	}
+	delete(w.awaited, a.generation.ID)
+	w.results.answer(a.outcome.File, a.generation, a.refusal)
+	select {
+	case w.changed <- struct{}{}:
+	default:
+	}
+}
+
+// wait returns once every file that was sent has its answer, or ctx ends.
+func (w *waiter) wait(ctx context.Context) error {
+	for {
+		w.mu.Lock()
+		left := len(w.awaited)
+		w.mu.Unlock()
+		if left == 0 {
+			return nil
+		}
+		select {
+		case <-w.changed:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+// giveUp reports the files that have no answer.
+func (w *waiter) giveUp(cause error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	byPath := func(a, b *awaited) int { return strings.Compare(a.generation.Path, b.generation.Path) }
+	for _, a := range slices.SortedFunc(maps.Values(w.awaited), byPath) {
+		from := "any pipeline"
+		if len(w.groups) > 0 {
+			from = "group " + strings.Join(w.groups.Missing(a.published), ", ")
+		}
+		a.refusal = fmt.Errorf("no receipt from %s: %w", from, cause)
+		w.conclude(a)
+	}
+}
