@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -154,7 +155,9 @@ func nearest(name string, flags []string, section *kong.Node) string {
 	for _, child := range section.Children {
 		candidates = append(candidates, child.Name)
 	}
+	// Two swapped letters count as two edits, so a tie goes to the nearer length.
+	stretch := func(s string) int { return max(len(s)-len(name), len(name)-len(s)) }
 	return slices.MinFunc(candidates, func(a, b string) int {
-		return levenshtein.ComputeDistance(name, a) - levenshtein.ComputeDistance(name, b)
+		return cmp.Or(levenshtein.ComputeDistance(name, a)-levenshtein.ComputeDistance(name, b), stretch(a)-stretch(b))
 	})
 }

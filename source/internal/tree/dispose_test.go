@@ -1,0 +1,100 @@
+package tree
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"testing"
+)
+
+// put replaces the file f in dir, and describes the new version.
+func put(t *testing.T, dir, content string) File {
+	t.Helper()
+	f := Tree{Root: dir}.File("f")
+	err := errors.Join(os.WriteFile(f.Local()+".tmp", []byte(content), 0o600), os.Rename(f.Local()+".tmp", f.Local()))
+	if info, statErr := os.Lstat(f.Local()); statErr == nil {
+		f.Stamp = stampOf(info)
+	}
+	if err != nil {
+		t.Error(err)
+	}
+	return f
+}
+
+func holds(t *testing.T, dir string, want ...string) {
+	t.Helper()
+	var got []string
+	entries, _ := os.ReadDir(dir)
+	for _, e := range entries {
+		content, _ := os.ReadFile(filepath.Join(dir, e.Name()))
+		got = append(got, e.Name()+"="+string(content))
+	}
+	if !slices.Equal(got, want) {
+		t.Fatalf("got %q, want %q", got, want)
+	}
+}
+
+func TestDisposeSparesAFileThatComesAtAnyStep(t *testing.T) {
+	dir := t.TempDir()
+	changed := func(_ Stamp, err error) {
+		t.Helper()
+		if !errors.Is(err, ErrChanged) {
+			t.Errorf("got %v, want ErrChanged", err)
+		}
+	}
+	hold := func(f File) {
+		if err := os.Rename(f.Local(), f.held("ID")); err != nil {
+			t.Fatal(err)
+		}
+	}
+	old := put(t, dir, "old")
+	put(t, dir, "before the look")
+	changed(old.Dispose("ID", Delete))
+	holds(t, dir, "f=before the look")
+
+	hold(put(t, dir, "before the rename"))
+	changed(old.Conclude("ID", Delete))
+	holds(t, dir, "f=before the rename")
+
+	_, err := put(t, dir, "old").Dispose("ID", func(f File, held string) error {
+		put(t, dir, "before the removal")
+		return Delete(f, held)
+	})
+	if holds(t, dir, "f=before the removal"); err != nil {
+		t.Error(err)
+	}
+
+	hold(old)
+	put(t, dir, "and another")
+	changed(old.Conclude("ID", Delete))
+	holds(t, dir, "chunkline-ID=before the removal", "f=and another")
+}
+
+func TestDisposeRacesAWriter(t *testing.T) {
+	dir := t.TempDir()
+	for range 500 {
+		old := put(t, dir, "old")
+		var writer sync.WaitGroup
+		writer.Go(func() { put(t, dir, "newer") })
+		_, _ = old.Dispose("ID", Delete) // either may win
+		writer.Wait()
+		holds(t, dir, "f=newer")
+	}
+}
+
+func TestFileThatCannotBeMovedIsPutBack(t *testing.T) {
+	dir, blocked, done := t.TempDir(), put(t, t.TempDir(), "no directory"), t.TempDir()
+	f := put(t, dir, "content")
+	var err error
+	if f.Stamp, err = f.Dispose("ID", MoveTo(blocked.Local())); err == nil {
+		t.Error("moved into a file")
+	}
+	holds(t, dir, "f=content")
+	if _, err := f.Dispose("ID", MoveTo(done)); err != nil {
+		t.Errorf("with the stamp that it was put back with: %v", err)
+	}
+	holds(t, dir)
+	holds(t, done, "f=content")
+}
