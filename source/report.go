@@ -27,7 +27,7 @@ func (r *results) report(o transfer.Outcome) {
 	}
 	if r.onResult != nil {
 		o.Generation.Path = o.File.Path
-		r.onResult(Result{Generation: o.Generation, File: o.File.Local(), Size: o.File.Stamp.Size, Err: o.Err})
+		r.onResult(Result{Generation: o.Generation, File: o.File.Local(), Size: o.File.Stamp.Size, Err: o.Err, Asked: o.Asked})
 	}
 }
 

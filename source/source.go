@@ -71,6 +71,8 @@ type Result struct {
 	File string // the local name
 	Size int64
 	Err  error // nil if Kafka has every chunk, or in a receipt, if it is published; it does not repeat the name
+	// Asked means that the file was sent before, and Watch has asked for its receipt.
+	Asked bool
 }
 
 // Progress counts bytes. Done includes those of files that failed.

@@ -43,11 +43,14 @@ func (f *senderFlags) config(log *slog.Logger, terminal *console, stateName stri
 			return topics.Require(ctx, f.kafkaOptions(), log, topics.Write(f.Topic))
 		},
 		OnResult: func(r source.Result) {
-			if r.Err != nil {
+			switch {
+			case r.Err != nil:
 				log.Error("not sent", "file", r.File, "reason", r.Err)
-				return
+			case r.Asked:
+				log.Info("asked for a receipt", "path", r.Path)
+			default:
+				terminal.result(fmt.Sprintf("sent %s (%s)", text.Safe(r.Path), byteSize(r.Size)))
 			}
-			terminal.result(fmt.Sprintf("sent %s (%s)", text.Safe(r.Path), byteSize(r.Size)))
 		},
 	}
 	cfg.Receipts = source.Receipts{

@@ -27,10 +27,10 @@ func observeSender(cfg *source.Config) (problems func() []string, metrics []prom
 	cfg.OnResult = func(r source.Result) {
 		if onResult(r); r.Err != nil {
 			failed.Inc()
-			return
+		} else if !r.Asked {
+			sent.Inc()
+			bytes.Add(float64(r.Size))
 		}
-		sent.Inc()
-		bytes.Add(float64(r.Size))
 	}
 	return func() []string {
 		if !connected.Load() {

@@ -107,7 +107,7 @@ func (s *Session) record(ctx context.Context) error {
 		s.mu.Lock()
 		delete(s.open, t)
 		s.mu.Unlock()
-		s.cfg.Report(Outcome{File: t.file, Generation: entries[i].Generation(), Err: t.err})
+		s.cfg.Report(Outcome{File: t.file, Generation: entries[i].Generation(), Err: t.err, Asked: t.asking})
 		s.room.Release(1)
 	}
 	return nil

@@ -55,6 +55,8 @@ type Outcome struct {
 	// Interrupted means that Err is the session's fault and not the file's, so
 	// that another session can take the file up.
 	Interrupted bool
+	// Asked means that only the last chunk went, for the sake of the receipt.
+	Asked bool
 }
 
 // Session sends files over one connection to Kafka. Its methods are for one
