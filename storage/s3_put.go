@@ -18,6 +18,11 @@ import (
 
 const opPut = "write the object"
 
+var errExpired = errors.New("the signature ran out")
+
+// Expired reports whether a prepared write was refused for coming too late.
+func Expired(err error) bool { return errors.Is(err, errExpired) }
+
 // Prepare signs a conditional PUT. The signature is dated by the store's own
 // clock, so it expires in time however wrong this machine's clock is.
 func (d s3Destination) Prepare(ctx context.Context, w Write) (Put, error) {
@@ -112,7 +117,7 @@ func (d s3Destination) send(ctx context.Context, signed string, header http.Head
 	case answer.Code == "NoSuchKey": // If-Match, and the object is gone
 		return &Error{Op: opPut, Kind: Changed, Err: answer}
 	case response.StatusCode == http.StatusForbidden && (!answered.Before(expiry) || strings.Contains(answer.Message, "expired")):
-		return &Error{Op: opPut, Kind: Unavailable, Err: fmt.Errorf("the signature ran out: %w", answer)}
+		return &Error{Op: opPut, Kind: Unavailable, Err: fmt.Errorf("%w: %w", errExpired, answer)}
 	}
 	return classify(opPut, answer)
 }

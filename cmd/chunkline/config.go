@@ -61,6 +61,15 @@ func (f *configFile) find(command *kong.Node, flag string) (setting, bool) {
 		if s, ok := f.settings[configKey{section, flag}]; ok {
 			return s, len(s.values) > 0
 		}
+		if section.Name != "doctor" {
+			continue
+		}
+		// The doctor checks a worker's settings.
+		for _, sibling := range section.Parent.Children {
+			if s, ok := f.settings[configKey{sibling, flag}]; ok && sibling.Name == "worker" {
+				return s, len(s.values) > 0
+			}
+		}
 	}
 	return setting{}, false
 }

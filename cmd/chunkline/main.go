@@ -29,6 +29,7 @@ type cli struct {
 	Executors   executorsCmd   `cmd:"" help:"List, retry or drop executors' runs that are failing."`
 	Pipeline    pipelineCmd    `cmd:"" help:"Show or change what the cluster serves."`
 	Cluster     clusterCmd     `cmd:"" help:"List and change the coordinators; back up, restore or recover the ledger."`
+	Doctor      doctorCmd      `cmd:"" help:"Check Kafka, the store and the coordinators with a worker's settings, and say what to mend."`
 	Version     versionCmd     `cmd:"" help:"Print the version."`
 
 	logFlags

@@ -18,12 +18,12 @@ const (
 	apacheStopGrace  = 30 * time.Second
 )
 
-// apacheConfig takes the broker's address, the controller's, and the shortest session in
-// milliseconds. Limits on record size keep their defaults, which is what senders will meet.
+// apacheConfig takes the broker's address, the controller's, the shortest session in milliseconds,
+// and further listeners. Limits on record size keep their defaults, which is what senders will meet.
 const apacheConfig = `process.roles=broker,controller
 node.id=1
-listeners=PLAINTEXT://%[1]s,CONTROLLER://%[2]s
-advertised.listeners=PLAINTEXT://%[1]s
+listeners=PLAINTEXT://%[1]s,CONTROLLER://%[2]s%[4]s
+advertised.listeners=PLAINTEXT://%[1]s%[4]s
 controller.listener.names=CONTROLLER
 controller.quorum.voters=1@%[2]s
 log.dirs=data
@@ -49,7 +49,12 @@ log.cleaner.dedupe.buffer.size=8388608
 
 // StartApacheKafka starts a single Apache Kafka node in KRaft mode, in a directory that is new.
 func StartApacheKafka(ctx context.Context, dir string) (*Kafka, error) {
-	node, err := newApacheNode(dir)
+	return startApache(ctx, dir, "", "")
+}
+
+// startApache takes further listeners, each after a comma, and further lines of settings.
+func startApache(ctx context.Context, dir, listeners, settings string) (*Kafka, error) {
+	node, err := newApacheNode(dir, listeners, settings)
 	if err != nil {
 		return nil, fmt.Errorf("start Apache Kafka: %w", err)
 	}
@@ -63,7 +68,7 @@ type apacheNode struct {
 	java, jars, dir, addr string
 }
 
-func newApacheNode(dir string) (node apacheNode, err error) {
+func newApacheNode(dir, listeners, settings string) (node apacheNode, err error) {
 	if node.jars, err = installed("kafka"); err != nil {
 		return node, err
 	}
@@ -80,7 +85,8 @@ func newApacheNode(dir string) (node apacheNode, err error) {
 	if err != nil {
 		return node, err
 	}
-	config := fmt.Appendf(nil, apacheConfig, node.addr, controller, embedded.MinSessionTimeout.Milliseconds())
+	config := fmt.Appendf(nil, apacheConfig, node.addr, controller, embedded.MinSessionTimeout.Milliseconds(), listeners)
+	config = append(config, settings...)
 	return node, os.WriteFile(filepath.Join(node.dir, apacheConfigName), config, 0o644)
 }
 

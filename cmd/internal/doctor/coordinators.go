@@ -1,0 +1,87 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"chunkline/coordinator/api"
+)
+
+// Coordinators is a cluster, and the pipeline that it should serve.
+type Coordinators struct {
+	Client *api.Client
+	// Pipeline is what a worker would ask for, or nil. Its executors are not compared.
+	Pipeline *api.Pipeline
+}
+
+// Examine checks each node and its clock, the leader, and the pipeline.
+func (c Coordinators) Examine(ctx context.Context) (findings []Finding) {
+	status, err := c.Client.Status(ctx)
+	led := err == nil && status.Leader != ""
+	for _, node := range c.Client.Readiness(ctx) {
+		k, severity := check{"coordinator", node.URL}, Fail
+		if led {
+			severity = Warn
+		}
+		if node.Err != nil {
+			findings = append(findings, k.found(severity, "start it and read its log, or correct --coordinators and the --tls-* flags", "%v", node.Err))
+		} else {
+			findings = append(findings, k.ok("is ready"))
+		}
+		if node.Skew != nil {
+			findings = append(findings, clock(node.URL, *node.Skew))
+		}
+	}
+
+	k := check{"cluster", "the coordinators"}
+	refusal, _ := errors.AsType[*api.Error](err)
+	switch {
+	case refusal != nil && (refusal.Status == http.StatusUnauthorized || refusal.Status == http.StatusForbidden):
+		return append(findings, k.found(Fail, "give the cluster's --token-file, or --tls-cert and --tls-key", "%v", err))
+	case err != nil:
+		return append(findings, k.found(Fail, "start the coordinators, or correct --coordinators and the --tls-* flags", "%v", err))
+	case !led:
+		return append(findings, k.found(Fail, "start a majority of the nodes, and check that they reach each other at their --peers addresses", "there is no leader"))
+	}
+	findings = append(findings, k.ok("%s leads; nodes: %d, workers: %d", status.Leader, len(status.Nodes), len(status.Workers)))
+	for _, node := range status.Nodes {
+		if node.State == "unreachable" {
+			findings = append(findings, k.found(Warn, "start it, or take it out with chunkline cluster remove", "the leader cannot reach %s at %s", node.ID, node.Address))
+		}
+	}
+	for _, problem := range status.Problems {
+		findings = append(findings, k.found(Warn, "start a worker, or see chunkline status and the workers' logs", "%s", problem))
+	}
+	if c.Pipeline != nil {
+		findings = append(findings, comparePipelines(status.Pipeline, *c.Pipeline))
+	}
+	return findings
+}
+
+func comparePipelines(served *api.Pipeline, wanted api.Pipeline) Finding {
+	c := check{"pipeline", wanted.Dest}
+	if served == nil {
+		return c.ok("none is recorded yet; the first worker's will be")
+	}
+	var differences []string
+	for _, field := range []struct{ flag, served, wanted string }{
+		{"--topic", strings.Join(slices.Sorted(slices.Values(served.Topics)), ","), strings.Join(wanted.Topics, ",")},
+		{"--group", served.Group, wanted.Group},
+		{"--dest", served.Dest, wanted.Dest},
+		{"--staging", served.Staging, wanted.Staging},
+		{"--guarantee", served.Guarantee, wanted.Guarantee},
+		{"--events-topic", served.EventsTopic, wanted.EventsTopic},
+	} {
+		if field.served != field.wanted {
+			differences = append(differences, fmt.Sprintf("%s %s, not %s", field.flag, field.served, field.wanted))
+		}
+	}
+	if len(differences) > 0 {
+		return c.found(Fail, "give the cluster's settings, or change them with chunkline pipeline set", "the cluster has %s", strings.Join(differences, "; "))
+	}
+	return c.ok("is the one that the cluster serves")
+}

@@ -1,0 +1,137 @@
+package doctor
+
+import (
+	"crypto/rand"
+	"flag"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/minio/minio-go/v7"
+	"github.com/minio/minio-go/v7/pkg/credentials"
+
+	"chunkline/deploy/services"
+	"chunkline/storage"
+)
+
+func TestMain(m *testing.M) {
+	// Each store waits for a signature to expire, so all wait at once.
+	if err := flag.Set("test.parallel", "16"); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
+
+// flaw makes a sound store answer as a faulty one would.
+type flaw struct {
+	deny  func(*http.Request) bool // before the store sees the request
+	alter func(*http.Response)
+}
+
+func replace(r *http.Response, body string) {
+	r.Body.Close()
+	r.StatusCode, r.Body, r.ContentLength = http.StatusOK, io.NopCloser(strings.NewReader(body)), -1
+	r.Header.Del("Content-Length")
+	r.Header.Set("ETag", `"1"`)
+}
+
+// accepts turns the store's refusals of a PUT with a status, and a header if one is named, into successes.
+func accepts(status int, header string) flaw {
+	return flaw{alter: func(r *http.Response) {
+		if r.Request.Method == http.MethodPut && r.StatusCode == status && (header == "" || r.Request.Header.Get(header) != "") {
+			replace(r, "")
+		}
+	}}
+}
+
+func denies(method, parameter string) flaw {
+	return flaw{deny: func(r *http.Request) bool {
+		return r.Method == method && (parameter == "" || r.URL.Query().Has(parameter))
+	}}
+}
+
+func versioned(lock string) flaw {
+	return flaw{alter: func(r *http.Response) {
+		if query := r.Request.URL.Query(); query.Has("versioning") {
+			replace(r, "<VersioningConfiguration><Status>Enabled</Status></VersioningConfiguration>")
+		} else if query.Has("object-lock") {
+			replace(r, "<ObjectLockConfiguration><ObjectLockEnabled>Enabled</ObjectLockEnabled>"+lock+"</ObjectLockConfiguration>")
+		}
+	}}
+}
+
+func (f flaw) before(t *testing.T, endpoint string) string {
+	target, err := url.Parse(endpoint)
+	must(t, err)
+	proxy := httputil.NewSingleHostReverseProxy(target)
+	proxy.Transport = &http.Transport{DisableKeepAlives: true, DisableCompression: true}
+	proxy.ModifyResponse = func(r *http.Response) error {
+		if f.alter != nil {
+			f.alter(r)
+		}
+		return nil
+	}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if f.deny != nil && f.deny(r) {
+			http.Error(w, "<Error><Code>AccessDenied</Code></Error>", http.StatusForbidden)
+			return
+		}
+		proxy.ServeHTTP(w, r)
+	}))
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+func TestStoreFindings(t *testing.T) {
+	server, err := services.StartEmbeddedS3(t.Context(), t.TempDir())
+	must(t, err)
+	t.Cleanup(server.Stop)
+	raw, err := server.Client()
+	must(t, err)
+	for _, c := range []struct {
+		flaw           flaw
+		heading, words string
+	}{
+		{},
+		{accepts(http.StatusPreconditionFailed, "If-None-Match"), "fail conditional writes", "ignores If-None-Match"},
+		{accepts(http.StatusPreconditionFailed, "If-Match"), "fail conditional writes", "ignores If-Match"},
+		{accepts(http.StatusForbidden, ""), "fail signed PUT", "has expired"},
+		{accepts(http.StatusNotFound, ""), "fail multipart", "aborted upload"},
+		{denies(http.MethodGet, "list-type"), "fail bucket", "docs/security.md"},
+		{denies(http.MethodGet, "versioning"), "warn versioning", "not tried"},
+		{denies(http.MethodPut, ""), "fail signed PUT", "AccessDenied"},
+		{denies(http.MethodPost, "uploadId"), "fail multipart", "complete upload"},
+		{denies(http.MethodDelete, "uploadId"), "fail multipart", "abort upload"},
+		{denies(http.MethodDelete, ""), "fail staging", "cannot be removed"},
+		{versioned(""), "warn versioning", "lifecycle rule"},
+		{versioned("<Rule><DefaultRetention><Mode>COMPLIANCE</Mode><Days>1</Days></DefaultRetention></Rule>"), "warn versioning", "object lock"},
+		{flaw{alter: func(r *http.Response) {
+			r.Header.Set("Date", time.Now().Add(-time.Hour).UTC().Format(http.TimeFormat))
+		}}, "fail clock", "behind"},
+	} {
+		t.Run(c.heading+" "+c.words, func(t *testing.T) {
+			t.Parallel()
+			bucket := strings.ToLower(rand.Text())
+			must(t, server.CreateBucket(t.Context(), bucket))
+			s3, err := storage.NewS3(storage.S3Config{
+				Endpoint: c.flaw.before(t, server.Endpoint), Credentials: credentials.NewStaticV4(server.AccessKey, server.SecretKey, ""),
+			})
+			must(t, err)
+			defer s3.Close()
+			dest := storage.Location{Bucket: bucket}
+			want(t, Store{S3: s3, Dest: dest, Staging: dest.Folder("staging")}.Examine(t.Context()), c.heading, c.words)
+
+			for object := range raw.ListObjectsIter(t.Context(), bucket, minio.ListObjectsOptions{Recursive: true}) {
+				t.Errorf("left behind: %s %v", object.Key, object.Err)
+			}
+			for upload := range raw.ListIncompleteUploads(t.Context(), bucket, "", true) {
+				t.Errorf("left open: %s %v", upload.Key, upload.Err)
+			}
+		})
+	}
+}

@@ -1,0 +1,190 @@
+package doctor
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"slices"
+	"time"
+
+	"chunkline/source/chunk"
+	"chunkline/storage"
+)
+
+const otherStore = "upgrade the store or use another, and have any proxy before it pass requests unchanged"
+
+// specimen is the object of one trial.
+type specimen struct {
+	check
+	dest    storage.Destination
+	staging storage.Staging
+	file    storage.File
+	data    []byte
+}
+
+func newSpecimen(c check, s3 *storage.S3, at storage.Location, name string) specimen {
+	file := storage.File{Generation: chunk.Generation{Path: name, Created: time.Now(), ID: name}}
+	return specimen{c, s3.Destination(at), s3.Staging(at), file, []byte("Written by chunkline doctor. Safe to remove.\n")}
+}
+
+func (s specimen) content() storage.Content {
+	return storage.Content{Reader: bytes.NewReader(s.data), Size: int64(len(s.data)), CRC: chunk.Checksum(s.data)}
+}
+
+func (s specimen) prepare(ctx context.Context, replace *storage.Object, within time.Duration) (storage.Put, error) {
+	c := s.content()
+	return s.dest.Prepare(ctx, storage.Write{File: s.file, Size: c.Size, CRC: c.CRC, Replace: replace, Within: within})
+}
+
+func (s specimen) put(ctx context.Context, replace *storage.Object) error {
+	put, err := s.prepare(ctx, replace, storeTimeout)
+	if err != nil {
+		return err
+	}
+	return put(ctx, s.content())
+}
+
+// look returns a finding unless the object is there and names its generation.
+func (s specimen) look(ctx context.Context) (*storage.Object, Finding) {
+	switch object, err := s.dest.Look(ctx, s.file.Path); {
+	case err != nil:
+		return nil, s.refused(err)
+	case object == nil || object.Generation == nil || object.Size != int64(len(s.data)):
+		return nil, s.found(Fail, otherStore, "an object that was just written is missing, or lacks its bytes or metadata")
+	default:
+		return object, Finding{}
+	}
+}
+
+func conditionalWrites(ctx context.Context, s specimen) Finding {
+	if err := s.put(ctx, nil); err != nil {
+		return s.refused(err)
+	}
+	object, finding := s.look(ctx)
+	if object == nil {
+		return finding
+	}
+	for _, stale := range []struct {
+		header  string
+		replace *storage.Object
+	}{{"If-None-Match", nil}, {"If-Match", &storage.Object{ETag: "0123456789abcdef0123456789abcdef"}}} {
+		if err := s.put(ctx, stale.replace); err == nil {
+			return s.found(Fail, otherStore, "the store ignores %s, so a stalled worker could replace a newer file", stale.header)
+		} else if storage.KindOf(err) != storage.Changed {
+			return s.refused(err)
+		}
+	}
+	if err := s.put(ctx, object); err != nil {
+		return s.found(Fail, otherStore, "the store refuses a correct If-Match, so no file can be replaced (%v)", err)
+	}
+	return s.ok("If-None-Match and If-Match are honoured")
+}
+
+func signedPut(ctx context.Context, s specimen) Finding {
+	// Without this, a store that refuses every write would pass.
+	if err := s.put(ctx, nil); err != nil {
+		return s.refused(err)
+	}
+	object, finding := s.look(ctx)
+	if object == nil {
+		return finding
+	}
+	put, err := s.prepare(ctx, object, time.Second)
+	if err != nil {
+		return s.refused(err)
+	}
+	select {
+	case <-ctx.Done():
+	case <-time.After(2100 * time.Millisecond): // some stores count in whole seconds
+	}
+	switch err := put(ctx, s.content()); {
+	case err == nil:
+		return s.found(Fail, otherStore, "the store takes a PUT whose signature has expired, so a stalled worker could write after its lease")
+	case !storage.Expired(err):
+		return s.refused(err)
+	}
+	return s.ok("is refused once it has expired")
+}
+
+func multipart(ctx context.Context, s specimen) Finding {
+	// An upload that could not be aborted would stay.
+	if err := s.dest.Abort(ctx, storage.Upload{Path: s.file.Path, ID: "none"}); storage.Denied(err) {
+		return s.refused(err)
+	}
+	if finding := s.withUpload(ctx, s.abortUpload); finding.Status != OK {
+		return finding
+	}
+	return s.withUpload(ctx, s.completeUpload)
+}
+
+func (s specimen) withUpload(ctx context.Context, use func(context.Context, storage.Upload) Finding) Finding {
+	id, err := s.dest.CreateUpload(ctx, s.file)
+	if err != nil {
+		return s.refused(err)
+	}
+	upload := storage.Upload{Path: s.file.Path, ID: id}
+	finding := use(ctx, upload)
+	if finding.Status == OK {
+		return finding
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTimeout)
+	defer cancel()
+	if err := s.dest.Abort(ctx, upload); err != nil {
+		finding.Mend += "; then abort the upload that is left on " + s.subject + "/" + s.file.Path
+	}
+	return finding
+}
+
+func (s specimen) abortUpload(ctx context.Context, upload storage.Upload) Finding {
+	if open, err := s.dest.Uploads(ctx, upload.Path); err != nil {
+		return s.refused(err)
+	} else if !slices.Contains(open, upload) {
+		return s.found(Fail, otherStore, "the store does not list an open upload, so abandoned ones would stay")
+	}
+	if err := s.dest.Abort(ctx, upload); err != nil {
+		return s.refused(err)
+	}
+	switch _, err := s.dest.PutPart(ctx, upload, 1, s.content()); {
+	case err == nil:
+		return s.found(Fail, otherStore, "the store takes a part of an aborted upload, so a stalled worker could publish an older file")
+	case storage.KindOf(err) != storage.NoUpload:
+		return s.refused(err)
+	}
+	return s.ok("an aborted upload is closed")
+}
+
+func (s specimen) completeUpload(ctx context.Context, upload storage.Upload) Finding {
+	crc := chunk.Checksum(s.data)
+	etag, err := s.dest.PutPart(ctx, upload, 1, s.content())
+	if err == nil {
+		_, err = s.dest.Parts(ctx, upload)
+	}
+	if err == nil {
+		err = s.dest.Complete(ctx, upload, []storage.Part{{Number: 1, ETag: etag, CRC: &crc}}, crc)
+	}
+	if err != nil {
+		return s.refused(err)
+	}
+	if object, finding := s.look(ctx); object == nil {
+		return finding
+	}
+	return s.ok("uploads can be listed, completed and aborted")
+}
+
+func segments(ctx context.Context, s specimen) Finding {
+	if err := s.staging.Put(ctx, s.file.Path, s.content()); err != nil {
+		return s.refused(err)
+	}
+	body, err := s.staging.Read(ctx, s.file.Path, 1, 8)
+	if err != nil {
+		return s.refused(err)
+	}
+	defer body.Close()
+	if got, err := io.ReadAll(io.LimitReader(body, 1<<10)); err != nil || !bytes.Equal(got, s.data[1:9]) {
+		return s.found(Fail, otherStore, "a range of a segment was read back wrong")
+	}
+	if _, err := s.staging.List(ctx, "", 1); err != nil {
+		return s.refused(err)
+	}
+	return s.ok("segments can be written, read, listed and removed")
+}
