@@ -55,7 +55,9 @@ func (f *senderFlags) config(log *slog.Logger, terminal *console, stateName stri
 	}
 	cfg.Receipts = source.Receipts{
 		EventsTopic: f.EventsTopic, WaitFor: f.WaitFor,
-		PrepareTopic: func(ctx context.Context, topic string) error { return topics.Ensure(ctx, cfg.Kafka, log, topic) },
+		PrepareTopic: func(ctx context.Context, topic string) error {
+			return topics.Require(ctx, cfg.Kafka, log, topics.Read(topic))
+		},
 		OnReceipt: func(r source.Result) {
 			if r.Err != nil {
 				log.Error("not published", "file", r.File, "reason", r.Err)

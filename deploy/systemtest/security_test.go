@@ -167,11 +167,12 @@ func documentedPermissionsSuffice(s secured) {
 	data := s.sends("striped", 20<<20, s.login("SCRAM-SHA-256", "sender")...)
 	s.awaitRecord(s.Topic+".events", "striped")
 
-	answered, foreign := small("answered"), &kgo.Record{Value: []byte("no chunk at all")}
-	answered.ReplyTo = s.Topic + ".events.edge"
-	s.stage(answered.Records(0, 0), []*kgo.Record{foreign}) // through a segment
-	s.deliver(answered)
-	s.awaitRecord(answered.ReplyTo, answered.Path)
+	s.sends("awaited", 100, append(s.login("PLAIN", "waiter"), "--wait")...)
+	s.sends("answered", 100, append(s.login("PLAIN", "replier"), "--wait", "--reply-to", s.Topic+".events.edge")...)
+
+	segmented, foreign := small("segmented"), &kgo.Record{Value: []byte("no chunk at all")}
+	s.stage(segmented.Records(0, 0), []*kgo.Record{foreign})
+	s.deliver(segmented)
 	mentions(s.t, s.letterFor(foreign).Reason, "chunkline")
 
 	must(s.t, s.Store.RemoveObject(s.ctx, s.Bucket, "striped", minio.RemoveObjectOptions{}))
@@ -232,6 +233,7 @@ func refusalsAtTheStart(s secured) {
 		{"foreign certificate", "", s.certified(otherCA, "worker"), "give --kafka-tls-cert"},
 		{"no ACL", "", s.login("PLAIN", "stranger"), "kafka-acls.sh"},
 		{"no Write", "watch", s.login("PLAIN", "worker"), "--operation Write --topic " + s.Topic},
+		{"no receipts", "send", append(s.login("PLAIN", "sender"), "--wait"), "--operation Read --topic " + s.Topic + ".events"},
 		{"no Read", "worker", s.login("PLAIN", "sender"), "--operation Read --topic " + s.Topic},
 		{"no dead letters", "worker", append(s.login("PLAIN", "worker"), "--dead-topic", "other"), "--operation Write --topic other"},
 		{"no group", "worker", append(s.login("PLAIN", "worker"), "--group", "other"), "--operation Read --group other"},
@@ -248,7 +250,7 @@ func refusalsAtTheStart(s secured) {
 				s.t.Errorf("%s, %s: want one line with %q, got %q", c.name, command, c.want, got)
 			}
 		}
-		if c.only != "watch" {
+		if c.only == "" || c.only == "worker" {
 			mentions(s.t, s.run(1, "doctor", append(c.flags, "--dest=")...).Stdout, c.want)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"net"
 	"net/netip"
 	"strings"
 	"testing"
@@ -95,4 +96,34 @@ func TestUnreachableBrokerIsWaitedFor(t *testing.T) {
 	if err := <-patient; err != nil || kafka.TopicInfo("files") == nil {
 		t.Errorf("got %v and topic %v", err, kafka.TopicInfo("files"))
 	}
+}
+
+// A container's published port does this until the broker behind it has started.
+func TestPortThatHangsUpOnEveryoneIsWaitedFor(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	go func() {
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			conn.Close()
+		}
+	}()
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	log, done := make(lines, 16), make(chan error, 1)
+	go func() {
+		done <- Ensure(ctx, []kgo.Opt{kgo.SeedBrokers(listener.Addr().String())}, slog.New(slog.NewTextHandler(log, nil)), "files")
+	}()
+	select {
+	case err := <-done:
+		t.Fatalf("gave up: %v", err)
+	case line := <-log:
+		if !strings.Contains(line, "check --brokers") {
+			t.Errorf("logged %q", line)
+		}
+	}
+	cancel()
+	<-done
 }
