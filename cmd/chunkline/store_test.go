@@ -11,7 +11,7 @@ import (
 	"testing"
 )
 
-func refusal(code string) http.HandlerFunc {
+func refuseWith(code string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		w.WriteHeader(http.StatusForbidden)
 		fmt.Fprintf(w, "<Error><Code>%s</Code><Message>no</Message></Error>", code)
@@ -19,7 +19,7 @@ func refusal(code string) http.HandlerFunc {
 }
 
 func refusingStore(t *testing.T, code string) *httptest.Server {
-	server := httptest.NewServer(refusal(code))
+	server := httptest.NewServer(refuseWith(code))
 	t.Cleanup(server.Close)
 	return server
 }
@@ -37,7 +37,7 @@ func TestWorkerSaysHowToMendTheStore(t *testing.T) {
 func TestStoreWithAPrivateCA(t *testing.T) {
 	workerSandbox(t)
 	ca, config := privateCA(t)
-	server := httptest.NewUnstartedServer(refusal("NoSuchBucket"))
+	server := httptest.NewUnstartedServer(refuseWith("NoSuchBucket"))
 	server.TLS, server.Config.ErrorLog = config, log.New(io.Discard, "", 0)
 	server.StartTLS()
 	defer server.Close()
