@@ -30,7 +30,10 @@ type endpoint struct {
 	target, body string
 }
 
-var stringSchema = &schema{Type: "string"}
+var (
+	stringSchema = &schema{Type: "string"}
+	clusterType  = reflect.TypeFor[api.Cluster]()
+)
 
 var endpoints = []endpoint{
 	{route: "GET /healthz", id: "alive", summary: "The process is alive", answerMedia: "text/plain", target: "/healthz"},
@@ -64,10 +67,27 @@ var endpoints = []endpoint{
 		route: "PATCH /v1/pipeline", id: "setPipeline", summary: "Change the fields of the pipeline that are given",
 		request: reflect.TypeFor[api.Pipeline](), answer: reflect.TypeFor[api.Pipeline](), target: "/v1/pipeline", body: `{"guarantee": "at-least-once"}`,
 	},
+	{route: "GET /v1/cluster", id: "listMembers", summary: "The coordinators, each as it answers now", answer: clusterType, target: "/v1/cluster"},
+	{
+		route: "POST /v1/cluster/members", id: "addMember", summary: "Take a running node a step into the cluster; repeat until it is a voter",
+		request: reflect.TypeFor[api.NewMember](), answer: clusterType,
+	},
+	{route: "DELETE /v1/cluster/members/{id}", id: "removeMember", summary: "Take a node out of the cluster, if it is in it", answer: clusterType, target: "/v1/cluster/members/other"},
+	{
+		route: "POST /v1/cluster/leader", id: "transferLeader", summary: "Pass the lead to a member",
+		request: reflect.TypeFor[api.NewLeader](), answer: clusterType, target: "/v1/cluster/leader", body: `{"id": "c1"}`,
+	},
+	{route: "GET /v1/cluster/backup", id: "backUp", summary: "A backup of the ledger", answerMedia: "application/octet-stream", target: "/v1/cluster/backup"},
+	{
+		route: "PUT /v1/cluster/backup", id: "restore", summary: "Replace the ledger with a backup, in a new epoch",
+		requestMedia: "application/octet-stream", answer: reflect.TypeFor[api.Restored](),
+	},
 }
 
 // internal are the routes that are no part of the API.
-var internal = []string{"GET /assets/{name}", "GET " + cluster.Route, "POST /" + wire.WorkerServiceName + "/"}
+var internal = []string{
+	"GET /assets/{name}", "GET " + cluster.Route, "GET " + cluster.NodeRoute, "POST " + cluster.NodeRoute, "POST /" + wire.WorkerServiceName + "/",
+}
 
 type (
 	document struct {
@@ -131,8 +151,8 @@ func (e endpoint) operation(s *schemas, access int) operation {
 		partial.Required = nil
 		op.Body.Content["application/json"] = media{partial}
 	}
-	if strings.HasSuffix(e.route, "{path...}") {
-		op.Parameters = []parameter{{Name: "path", In: "path", Required: true, Description: "Percent-encoded; slashes may stay.", Schema: stringSchema}}
+	if _, name, _ := strings.Cut(strings.TrimRight(e.route, ".}$"), "{"); name != "" {
+		op.Parameters = []parameter{{Name: name, In: "path", Required: true, Description: "Percent-encoded.", Schema: stringSchema}}
 	}
 	for _, p := range e.query {
 		p.In = "query"

@@ -24,6 +24,9 @@ const Tick = 250 * time.Millisecond
 const (
 	maxJobs  = 128  // that carry chunks; memory limits large ones long before
 	maxFiles = 8192 // with chunks in memory
+	// maxWaiting bounds the jobs of cancellations and conflicts, which begin at
+	// once and, without a coordinator, all wait.
+	maxWaiting = 4096
 )
 
 // Config describes an engine.
@@ -103,7 +106,9 @@ func New(ctx context.Context, c Config) *Engine {
 func (e *Engine) Err() error { return context.Cause(e.ctx) }
 
 // Hungry reports whether there is room for another batch.
-func (e *Engine) Hungry() bool { return e.memory < e.Hold && len(e.files) < maxFiles && !e.draining() }
+func (e *Engine) Hungry() bool {
+	return e.memory < e.Hold && len(e.files) < maxFiles && e.carrying < maxWaiting && !e.draining()
+}
 
 // Memory returns the cost of the records that are held.
 func (e *Engine) Memory() int64 { return e.memory }

@@ -26,6 +26,12 @@ func (w *world) publish(written chunk.Generation, sum chunk.Sum) {
 	if sum.CRC != g.sum.CRC || sum.Size != g.sum.Size || g.flaw != sound && g.flaw != contradicted {
 		w.failf("P1: %s is visible with %d bytes that are not the sender's", g.ID, sum.Size)
 	}
+	for _, u := range w.store.uploads {
+		// Its holder, frozen for long enough, would complete it over this one.
+		if u.Path == p.name && u.confirmedIn == w.coordinator.epoch && u.generation.Compare(written) < 0 && w.landing != unchecked {
+			w.failf("P4: %s is visible while upload %s of %s can still be completed", g.ID, u.ID, u.generation.ID)
+		}
+	}
 	there := p.object != nil && p.object.Generation.ID == g.ID
 	switch older := p.visible != nil && g.Compare(p.visible.Generation) < 0; {
 	case w.landing == unchecked:
@@ -117,8 +123,13 @@ func recorded(view api.Generation, index int64) bool {
 	return view.ID != "" && !beyond && !slices.ContainsFunc(missing, func(r api.Range) bool { return r[0] <= index && index <= r[1] })
 }
 
-func (c *coordinator) checkLeases(reply *wire.Reply) {
-	for _, result := range reply.Results {
+func (c *coordinator) checkLeases(s *wire.Submission, reply *wire.Reply) {
+	for i, result := range reply.Results {
+		for _, u := range c.store.uploads {
+			if result.Confirmed && u.ID == s.Ops[i].GetConfirm().Upload {
+				u.confirmedIn = c.epoch
+			}
+		}
 		c.seen["orphan segment swept"] += len(result.Orphans.GetSegments())
 		c.seen["orphan upload aborted"] += len(result.Orphans.GetUploads())
 		for _, task := range result.Tasks {

@@ -140,7 +140,7 @@ func (c *coordinator) commit(s *wire.Submission) *wire.Reply {
 	if c.stormy && c.chance(0.02) {
 		c.restore()
 	}
-	c.checkLeases(reply)
+	c.checkLeases(s, reply)
 	c.observeLedger(c.ledger)
 	if len(c.claims) > 0 {
 		c.after(0, c.serveClaims)

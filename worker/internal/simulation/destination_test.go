@@ -28,6 +28,8 @@ type upload struct {
 	storage.Upload
 	generation chunk.Generation
 	parts      map[int32]part
+	// confirmedIn is the epoch in which a holder had leave to complete it, if any.
+	confirmedIn string
 }
 
 type part struct {
@@ -115,7 +117,7 @@ func (d destination) CreateUpload(ctx context.Context, f storage.File) (string, 
 		s := d.store
 		s.created++
 		id = fmt.Sprint("u", s.created)
-		s.uploads = append(s.uploads, &upload{storage.Upload{Path: f.Path, ID: id}, f.Generation, map[int32]part{}})
+		s.uploads = append(s.uploads, &upload{Upload: storage.Upload{Path: f.Path, ID: id}, generation: f.Generation, parts: map[int32]part{}})
 		d.logf("%s creates upload %s for %s", d.name, id, f.ID)
 		return nil
 	})
