@@ -63,6 +63,19 @@ func TestVersion1IsRead(t *testing.T) {
 	}
 }
 
+// answered is what the sample holds for the topic "answered".
+var answered = Entry{
+	Path: "f", ID: "B2M7T4YD", State: Sent, ReplyTo: "answered.events.site", Published: []string{"a", "b"}, Superseded: true, Resends: 2,
+}
+
+func TestVersion1HoldsReceipts(t *testing.T) {
+	j, err := Share(t.Context(), copyOfSample(t), "answered")
+	must(t, err)
+	if got, err := j.Get(t.Context(), "f"); err != nil || !reflect.DeepEqual(got, answered) {
+		t.Errorf("got %+v (%v), want %+v", got, err, answered)
+	}
+}
+
 func TestNewerVersionIsRefused(t *testing.T) {
 	file := copyOfSample(t)
 	db, err := bbolt.Open(file, 0o600, nil)
