@@ -194,7 +194,7 @@ func (p *pipeline) greet() {
 	urls := p.coordinatorURLs()
 	fmt.Fprintf(p.out, `Drop files into  %s
 They arrive in   %s
-Status           %s/v1/status
+Status page      %s
 
 To point chunkline at this pipeline from another shell:
   export CHUNKLINE_BROKERS=%s

@@ -93,7 +93,7 @@ func TestChunklineDev(t *testing.T) {
 	inbox := filepath.Join(d.dir, "inbox")
 	first := d.spawn()
 	d.prints(first, "Ready.")
-	mentions(t, first.Stdout(), inbox, filepath.Join(d.dir, "delivered"), "/v1/status")
+	mentions(t, first.Stdout(), inbox, filepath.Join(d.dir, "delivered"), "Status page      http://127.0.0.1:")
 
 	dropped, sent, outside := random(3<<20), random(100), t.TempDir()
 	writeFile(t, inbox, "dir/dropped.bin", dropped)
