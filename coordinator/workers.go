@@ -86,11 +86,15 @@ func (s workerService) awaitWork(ctx context.Context, t *term, submission *wire.
 }
 
 func (s workerService) Heartbeat(ctx context.Context, beat *wire.Beat) (reply *wire.BeatReply, err error) {
-	t, err := s.verified(ctx)
-	if err != nil {
+	t := s.replica.leading()
+	if t == nil {
+		return nil, unavailable(cluster.ErrNotLeader)
+	}
+	// The worker has been heard, however slow the quorum is to vouch for the answer.
+	s.replica.with(func(l *ledger.Ledger) { reply = t.leader.Heartbeat(l, beat, time.Now()) })
+	if err := s.node.Verify(ctx); err != nil {
 		return nil, unavailable(err)
 	}
-	s.replica.with(func(l *ledger.Ledger) { reply = t.leader.Heartbeat(l, beat, time.Now()) })
 	return reply, nil
 }
 

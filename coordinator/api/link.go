@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
+	"time"
 
 	"connectrpc.com/connect"
 	"google.golang.org/protobuf/proto"
@@ -24,6 +26,7 @@ const (
 // that are submitted at the same time into one log entry.
 type Link struct {
 	client   *Client
+	beats    *Client // leaves a frozen node in time to renew at another
 	services []wire.WorkerServiceClient
 	worker   string
 	epoch    string
@@ -59,6 +62,7 @@ func (c *Client) Join(ctx context.Context, worker string, pipeline *wire.Pipelin
 		return nil, nil, err
 	}
 	l.epoch = result.Terms.GetEpoch()
+	l.beats = c.patient(min(c.timeout, time.Duration(result.Terms.GetLease())/2))
 	l.ctx, l.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	return l, result.Terms, nil
 }
@@ -77,7 +81,11 @@ func (l *Link) Submit(ctx context.Context, op *wire.Op) (*wire.Result, error) {
 	}
 	p := &pending{op: op, done: make(chan struct{})}
 	l.mu.Lock()
-	l.queue = append(l.queue, p)
+	if op.GetConfirm() != nil {
+		l.queue = slices.Insert(l.queue, 0, p) // its write's signature is running out
+	} else {
+		l.queue = append(l.queue, p)
+	}
 	if l.sending < maxCalls {
 		l.sending++
 		l.senders.Go(l.drain)
@@ -141,7 +149,7 @@ func (l *Link) send(ctx context.Context, batch []*pending) {
 
 // Heartbeat renews leases.
 func (l *Link) Heartbeat(ctx context.Context, beat *wire.Beat) (reply *wire.BeatReply, err error) {
-	err = l.client.each(ctx, func(ctx context.Context, node int) (err error) {
+	err = l.beats.each(ctx, func(ctx context.Context, node int) (err error) {
 		reply, err = l.services[node].Heartbeat(ctx, beat)
 		return plain(err)
 	})

@@ -70,6 +70,9 @@ func (l *Ledger) finishChore(op *wire.Finish) {
 			c.Due = l.head.Clock + l.leases(1)/4
 		case op.GetDone() == nil:
 		case c == l.head.Notify:
+			for _, e := range l.head.Events[:lease.Count] {
+				l.holdOffsets(e, -1)
+			}
 			clear(l.head.Events[:lease.Count])
 			l.head.Events = l.head.Events[lease.Count:]
 		default:

@@ -62,8 +62,8 @@ func (l *Ledger) granted(lease *state.Lease, request uint64) bool {
 }
 
 func (l *Ledger) claim(op *wire.Claim) []*wire.Task {
-	if tasks := l.claimed(op.Request); len(tasks) > 0 {
-		return tasks
+	if l.hasGranted(request{l.worker, op.Request}) {
+		return l.claimed(op.Request)
 	}
 	for range min(op.Most, maxClaim) {
 		switch chore, t, ok := l.nextWork(op, l.head.Clock); {
@@ -95,6 +95,13 @@ func (l *Ledger) nextWork(op *wire.Claim, clock int64) (chore *state.Chore, t ti
 	}
 	t, ok = expired(queue, clock)
 	return chore, t, ok || chore != nil
+}
+
+func (l *Ledger) hasGranted(r request) bool {
+	chores := l.chores()
+	return l.paths.grants[r] > 0 || slices.ContainsFunc(chores[:], func(c *state.Chore) bool {
+		return c.Lease != nil && request{c.Lease.Worker, c.Lease.Request} == r
+	})
 }
 
 // claimed returns the tasks that a request of the current worker was given.

@@ -55,5 +55,10 @@ func (l *Ledger) queue(e *state.Event) {
 	waiting := l.head.Events[l.head.Notify.Lease.GetCount():]
 	if n := len(waiting); n == 0 || waiting[n-1].Notice.Id != e.Notice.Id {
 		l.head.Events = append(l.head.Events, e)
+		l.holdOffsets(e, +1)
 	}
+}
+
+func (l *Ledger) holdOffsets(e *state.Event, sign int64) {
+	l.paths.floors.change(e.Notice.Path, e.Origins, sign)
 }

@@ -198,6 +198,7 @@ func (l *Ledger) refetched(p *state.Path, g *state.Generation, gone wire.Ranges)
 		g.Suspicion = "Kafka no longer has chunks " + gone.String()
 		l.lose(p, g, g.Suspicion)
 	}
+	clearSetbacks(p) // a merge finds damage a segment at a time, and must not slow with each
 }
 
 func (l *Ledger) troubled(p *state.Path, g *state.Generation, lease *state.Lease, t *wire.Trouble) {

@@ -64,10 +64,7 @@ func (t Stamp) Entry(s *wire.Submission) []byte {
 // Answers reports whether a claim would now get an answer worth a log entry.
 func (r *Leader) Answers(l *Ledger, s *wire.Submission, claim *wire.Claim, now time.Time) bool {
 	_, _, work := l.nextWork(claim, r.clockAt(now))
-	return s.Epoch != l.head.Epoch || work ||
-		slices.ContainsFunc(l.allLeases(), func(lease *state.Lease) bool {
-			return lease.Worker == s.Worker && lease.Request == claim.Request
-		})
+	return s.Epoch != l.head.Epoch || work || l.hasGranted(request{s.Worker, claim.Request})
 }
 
 // Heartbeat renews the leases that a worker says it is working on. One that it

@@ -125,7 +125,7 @@ func (l *Ledger) apply(op *wire.Op) *wire.Result {
 	case *wire.Op_Replay:
 		result.Replayed = l.replay(op.Replay)
 	case *wire.Op_Floors:
-		result.Floors = l.floors()
+		result.Floors = l.paths.floors.lowest()
 	case *wire.Op_SetPipeline:
 		l.setPipeline(op.SetPipeline)
 	case *wire.Op_Intervene:

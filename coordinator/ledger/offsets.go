@@ -87,17 +87,18 @@ func (l *Ledger) gap(gap *wire.Gap) {
 	if slices.ContainsFunc(l.head.RecentGaps, func(known *state.Gap) bool { return proto.Equal(known.Gap, gap) }) {
 		return
 	}
+	if p := l.partition(gap.Partition); gap.Reason == wire.GapTruncated && sameTopic(p.Partition, gap.Partition) {
+		// Other records now take these offsets.
+		p.Committed, p.ReplayUntil, p.Dead = min(p.Committed, gap.First), 0, nil
+	}
 	l.head.Gaps++
 	l.head.RecentGaps = appendRecent(l.head.RecentGaps, &state.Gap{Gap: gap, Time: l.head.Time})
 	l.suspectAll(suspicion(gap))
 }
 
 func (l *Ledger) suspectAll(why string) {
-	l.editLive(func(_ *state.Path, g *state.Generation) {
-		if !complete(g) && g.Suspicion == "" {
-			g.Suspicion, g.Progress = why, l.head.IdleClock
-		}
-	})
+	l.editLive(func(g *state.Generation) bool { return g.Suspicion == "" && !complete(g) },
+		func(_ *state.Path, g *state.Generation) { g.Suspicion, g.Progress = why, l.head.IdleClock })
 }
 
 func suspicion(gap *wire.Gap) string {
@@ -135,39 +136,4 @@ func (l *Ledger) deadLetter(op *wire.DeadLetter) {
 
 func appendRecent[T *state.Gap | *state.DeadLetter | *state.Replacement](list []T, item T) []T {
 	return append(slices.Delete(list, 0, max(0, len(list)+1-recent)), item)
-}
-
-// floors returns, for each partition that has one, the lowest offset of a
-// generation that is unfinished or whose event or executors are. One that is
-// being restored has been committed before, and holds nothing back.
-func (l *Ledger) floors() []*wire.Floor {
-	var floors []*wire.Floor
-	hold := func(path string, origins []*wire.Origin) {
-		for _, o := range origins {
-			i, known := slices.BinarySearchFunc(floors, o, func(f *wire.Floor, o *wire.Origin) int {
-				return cmp.Or(cmp.Compare(f.Topic, o.Topic), cmp.Compare(f.Partition, o.Partition))
-			})
-			if !known {
-				floors = slices.Insert(floors, i, &wire.Floor{Topic: o.Topic, Partition: o.Partition, Offset: o.First, Path: path})
-			} else if f := floors[i]; o.First < f.Offset {
-				f.Offset, f.Path = o.First, path
-			} else if o.First == f.Offset {
-				f.Path = min(f.Path, path) // whatever the order of the maps
-			}
-		}
-	}
-	for name, p := range l.paths.active {
-		for _, g := range p.Generations {
-			if live(g) && !g.Published {
-				hold(name, g.Origins)
-			}
-		}
-	}
-	for _, e := range l.head.Events {
-		hold(e.Notice.Path, e.Origins)
-	}
-	for _, r := range l.head.Runs {
-		hold(r.Event.Notice.Path, r.Event.Origins)
-	}
-	return floors
 }

@@ -28,6 +28,9 @@ type pathTable struct {
 	idle      *btree.BTreeG[timer] // generations that wait for chunks, by Progress
 	suspects  *btree.BTreeG[timer] // the same, if they have a Suspicion
 
+	floors floorIndex
+	grants map[request]int // leases, by the request that got them; runs' too
+
 	counts     [state.State_STATE_FAILED + 1]int64 // paths, by their newest generation
 	unfinished int64                               // live generations
 }
@@ -61,6 +64,7 @@ func newPathTable() *pathTable {
 		sealed: btree.NewG(degree, func(a, b *row) bool {
 			return a.updated < b.updated || a.updated == b.updated && a.name < b.name
 		}),
+		floors: newFloorIndex(), grants: map[request]int{},
 		active: map[string]*state.Path{},
 		leases: map[uint64]*state.Path{},
 		due:    newTimers(), refetches: newTimers(), idle: newTimers(), suspects: newTimers(),
@@ -101,7 +105,7 @@ func (t *pathTable) leave(name string) *state.Path {
 	}
 	delete(t.active, name)
 	delete(t.leases, p.Lease.GetToken())
-	t.timers(p, -1, (*btree.BTreeG[timer]).Delete)
+	t.index(p, -1, (*btree.BTreeG[timer]).Delete)
 	return p
 }
 
@@ -120,13 +124,14 @@ func (t *pathTable) enter(p *state.Path) {
 		if p.Lease != nil {
 			t.leases[p.Lease.Token] = p
 		}
-		t.timers(p, +1, (*btree.BTreeG[timer]).ReplaceOrInsert)
+		t.index(p, +1, (*btree.BTreeG[timer]).ReplaceOrInsert)
 	}
 	t.counts[r.state]++
 	t.rows.ReplaceOrInsert(r)
 }
 
-func (t *pathTable) timers(p *state.Path, sign int64, change func(*btree.BTreeG[timer], timer) (timer, bool)) {
+func (t *pathTable) index(p *state.Path, sign int64, change func(*btree.BTreeG[timer], timer) (timer, bool)) {
+	t.countGrant(p.Lease, int(sign))
 	if p.Due != 0 {
 		tree := t.due
 		if kind, _ := nextTask(p); kind == wire.Task_KIND_REFETCH {
@@ -139,6 +144,9 @@ func (t *pathTable) timers(p *state.Path, sign int64, change func(*btree.BTreeG[
 			continue
 		}
 		t.unfinished += sign
+		if !g.Published {
+			t.floors.change(p.Name, g.Origins, sign)
+		}
 		if g.State == state.State_STATE_RECEIVING && g.Ending == nil && !hasLost(g) {
 			tree := t.idle
 			if g.Suspicion != "" {
@@ -146,6 +154,21 @@ func (t *pathTable) timers(p *state.Path, sign int64, change func(*btree.BTreeG[
 			}
 			change(tree, timer{g.Progress, p.Name, i})
 		}
+	}
+}
+
+type request struct {
+	worker string
+	number uint64
+}
+
+func (t *pathTable) countGrant(lease *state.Lease, sign int) {
+	if lease == nil {
+		return
+	}
+	r := request{lease.Worker, lease.Request}
+	if t.grants[r] += sign; t.grants[r] == 0 {
+		delete(t.grants, r)
 	}
 }
 

@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -109,7 +108,7 @@ func (l *Ledger) beginEpoch(epoch string) {
 	for _, p := range l.head.Partitions {
 		p.Overrule = true
 	}
-	l.editLive(func(p *state.Path, g *state.Generation) {
+	l.editLive(live, func(p *state.Path, g *state.Generation) {
 		g.Inherited = false
 		l.inherit(p, g)
 	})
@@ -125,12 +124,20 @@ func (l *Ledger) inherit(p *state.Path, g *state.Generation) {
 	}
 }
 
-// editLive changes every live generation.
-func (l *Ledger) editLive(change func(*state.Path, *state.Generation)) {
-	for _, name := range slices.Sorted(maps.Keys(l.paths.active)) {
+// editLive changes the live generations that match.
+func (l *Ledger) editLive(match func(*state.Generation) bool, change func(*state.Path, *state.Generation)) {
+	chosen := func(g *state.Generation) bool { return live(g) && match(g) }
+	var names []string
+	for name, p := range l.paths.active {
+		if first(p, chosen) != nil {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	for _, name := range names {
 		l.edit(name, func(p *state.Path) {
 			for _, g := range p.Generations {
-				if live(g) {
+				if chosen(g) {
 					change(p, g)
 				}
 			}

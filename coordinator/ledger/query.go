@@ -49,7 +49,7 @@ func (l *Ledger) Status() api.Status {
 		}
 	}
 	if l.guarantee() == wire.Guarantee_GUARANTEE_AT_LEAST_ONCE {
-		for _, f := range l.floors() {
+		for _, f := range l.paths.floors.lowest() {
 			s.Floors = append(s.Floors, api.Floor{Topic: f.Topic, Partition: f.Partition, Offset: f.Offset, Path: f.Path})
 		}
 	}

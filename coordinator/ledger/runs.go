@@ -30,7 +30,10 @@ func newRunIndex() runIndex {
 	return runIndex{due: newTimers(), failing: newTimers(), leased: map[uint64]uint64{}}
 }
 
-func (x runIndex) enter(n uint64, r *state.Run) {
+func (l *Ledger) enterRun(n uint64, r *state.Run) {
+	x := l.runs
+	l.holdOffsets(r.Event, +1)
+	l.paths.countGrant(r.Lease, +1)
 	if r.Due != 0 {
 		x.due.ReplaceOrInsert(timer{at: r.Due, number: int(n)})
 	}
@@ -42,7 +45,10 @@ func (x runIndex) enter(n uint64, r *state.Run) {
 	}
 }
 
-func (x runIndex) leave(n uint64, r *state.Run) {
+func (l *Ledger) leaveRun(n uint64, r *state.Run) {
+	x := l.runs
+	l.holdOffsets(r.Event, -1)
+	l.paths.countGrant(r.Lease, -1)
 	x.due.Delete(timer{at: r.Due, number: int(n)})
 	x.failing.Delete(timer{number: int(n)})
 	delete(x.leased, r.Lease.GetToken())
@@ -56,18 +62,18 @@ func (l *Ledger) addRun(r *state.Run) {
 	}
 	l.head.LastRun++
 	l.head.Runs[l.head.LastRun] = r
-	l.runs.enter(l.head.LastRun, r)
+	l.enterRun(l.head.LastRun, r)
 }
 
 func (l *Ledger) editRun(n uint64, change func(*state.Run)) {
 	r := l.head.Runs[n]
-	l.runs.leave(n, r)
+	l.leaveRun(n, r)
 	change(r)
-	l.runs.enter(n, r)
+	l.enterRun(n, r)
 }
 
 func (l *Ledger) removeRun(n uint64) {
-	l.runs.leave(n, l.head.Runs[n])
+	l.leaveRun(n, l.head.Runs[n])
 	delete(l.head.Runs, n)
 }
 

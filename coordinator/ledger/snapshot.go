@@ -63,7 +63,10 @@ func Restore(r io.Reader) (*Ledger, error) {
 		l.segments[name] = 0
 	}
 	for n, r := range l.head.Runs {
-		l.runs.enter(n, r)
+		l.enterRun(n, r)
+	}
+	for _, e := range l.head.Events {
+		l.holdOffsets(e, +1)
 	}
 	for i := range l.head.Paths {
 		p := &state.Path{}

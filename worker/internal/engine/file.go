@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"sort"
+	"time"
 
 	"chunkline/coordinator/api/wire"
 	"chunkline/source/chunk"
@@ -26,9 +27,11 @@ type file struct {
 	held    int // in waiting or anywhere else
 	// spilled is the chunks that have been sent the way of segments.
 	spilled wire.Ranges
+	// noUploadUntil is when to try again to create its upload.
+	noUploadUntil time.Time
 
 	asking  bool // a job is finding out what to do with it
-	general bool // a faster way has failed, so its chunks go into segments
+	general bool // merging it from memory has failed, so its chunks go into segments
 	queued  bool
 	gone    bool
 }

@@ -78,7 +78,7 @@ func (r run) mergeSingle(ctx context.Context, memory *bundle) (err error) {
 		case unread: // the store never got the whole body
 		case kind == storage.Unknown:
 			return fmt.Errorf("%w: %w", errInDoubt, err)
-		case kind != storage.Changed:
+		case kind != storage.Changed && !storage.Expired(err):
 			return err
 		}
 	}

@@ -167,15 +167,13 @@ func (e *Engine) accept(p *partition, r Record) {
 	}
 }
 
-// Observe takes in the bounds of all the pipeline's partitions, or why they
-// cannot be had.
+// Observe takes in the bounds of the pipeline's partitions, and why any are missing.
 func (e *Engine) Observe(bounds []Bounds, err error) {
 	e.now = e.Scheduler.Now()
 	e.note(&e.problems.kafka, "Kafka", err)
-	if err != nil {
-		return
+	if err == nil {
+		e.all = len(bounds)
 	}
-	e.all = len(bounds)
 	for _, b := range bounds {
 		i, owned := e.position(b.Partition)
 		if !owned {

@@ -118,7 +118,7 @@ func (e *Engine) promising(s stripe) bool {
 	if d.Size != nil {
 		size = min(size, *d.Size-s.first*d.ChunkSize)
 	}
-	return !f.general && !f.view.SegmentsOnly && s.number < chunk.MaxStripes &&
+	return !f.general && !e.now.Before(f.noUploadUntil) && !f.view.SegmentsOnly && s.number < chunk.MaxStripes &&
 		size > 0 && size <= e.Hold/2 && size/d.ChunkSize < maxChunks &&
 		!f.spilled.Touches(s.first, s.end) && !wire.Ranges(f.view.Staged).Touches(s.first, s.end)
 }
@@ -156,7 +156,10 @@ func (e *Engine) ask(f *file, chunks []*held, job func(*wire.File) (*wire.View, 
 		view, err := job(desc)
 		return func() {
 			f.asking = false
-			e.fallBack(f, err)
+			if err != nil {
+				e.Log.Debug("staging through segments for a while", "path", f.Path, "error", err)
+				f.noUploadUntil = e.now.Add(e.Linger)
+			}
 			e.conclude(f, chunks, view)
 		}
 	})
@@ -181,13 +184,6 @@ func (e *Engine) conclude(f *file, chunks []*held, view *wire.View) {
 	e.enqueue(f)
 }
 
-func (e *Engine) fallBack(f *file, err error) {
-	if err != nil && !f.general {
-		f.general = true
-		e.Log.Debug("staging through segments instead", "path", f.Path, "error", err)
-	}
-}
-
 // stagePart uploads a stripe as a part of the generation's upload.
 func (e *Engine) stagePart(s stripe) {
 	f, chunks, b := s.file, s.take(), &bundle{}
@@ -209,8 +205,8 @@ func (e *Engine) stagePart(s stripe) {
 			if view.GetSettled() {
 				e.staged.Parts += b.sum.Size
 			} else {
-				f.general = f.general || err == nil
-				e.fallBack(f, err)
+				e.Log.Debug("a stripe goes through segments instead", "path", f.Path, "part", part.Number, "error", err)
+				f.spilled = f.spilled.With(s.first, s.end)
 			}
 			e.conclude(f, chunks, view)
 		}

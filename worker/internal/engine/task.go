@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"unicode/utf8"
 
 	"chunkline/coordinator/api/wire"
 	"chunkline/storage"
@@ -112,7 +113,8 @@ func describe(object *storage.Object) *wire.Object {
 		return nil
 	}
 	described := &wire.Object{Size: object.Size, Crc: object.CRC}
-	if object.Generation != nil {
+	// Anyone may have written the metadata, and the ledger takes only text.
+	if object.Generation != nil && utf8.ValidString(object.Generation.ID) {
 		described.Key = wire.NewKey(*object.Generation)
 	}
 	return described

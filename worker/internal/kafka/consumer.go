@@ -2,6 +2,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -150,7 +151,7 @@ func (c *Consumer) Observe(ctx context.Context) error {
 			return err
 		}
 		if ctx.Err() == nil {
-			c.loop.Post(func() { c.engine.Observe(s.bounds, err) })
+			c.loop.Post(func() { c.engine.Observe(s.bounds, cmp.Or(err, s.silence)) })
 		}
 		select {
 		case <-ctx.Done():

@@ -2,10 +2,8 @@ package kafka
 
 import (
 	"context"
-	"errors"
-	"slices"
+	"sync"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"chunkline/coordinator/api/wire"
@@ -13,7 +11,7 @@ import (
 )
 
 // Notify implements engine.Kafka. Any sender can name a topic to reply to, so
-// one that is missing or forbidden loses its copy and holds nothing up.
+// one that cannot be written loses its copy and holds nothing up.
 func (c *Consumer) Notify(ctx context.Context, notices []*wire.Notice) error {
 	var events []*kgo.Record
 	replies := map[string][]*kgo.Record{}
@@ -26,25 +24,21 @@ func (c *Consumer) Notify(ctx context.Context, notices []*wire.Notice) error {
 	if err := c.produce(ctx, events...); err != nil {
 		return err
 	}
+	var replying sync.WaitGroup
 	for topic, records := range replies {
-		if err := c.reply(ctx, topic, records); slices.ContainsFunc(topicFaults, func(fault error) bool { return errors.Is(err, fault) }) {
-			c.Log.Warn("receipts were not sent", "topic", topic, "count", len(records), "error", err)
-		} else if err != nil {
-			return err
-		}
+		replying.Go(func() {
+			if err := c.reply(ctx, topic, records); err != nil && ctx.Err() == nil {
+				c.Log.Warn("receipts were not sent", "topic", topic, "count", len(records), "error", err)
+			}
+		})
 	}
-	return nil
-}
-
-var topicFaults = []error{
-	kerr.UnknownTopicOrPartition, kerr.TopicAuthorizationFailed, kerr.InvalidTopicException, kerr.MessageTooLarge, kerr.InvalidRecord,
+	replying.Wait()
+	return ctx.Err()
 }
 
 func (c *Consumer) reply(ctx context.Context, topic string, records []*kgo.Record) error {
-	asking, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
 	// The producer would take seconds to give up on a missing topic.
-	if _, err := identify(asking, c.side, []string{topic}); err != nil {
+	if _, err := identify(ctx, c.side, []string{topic}); err != nil {
 		return err
 	}
 	return c.produce(ctx, records...)

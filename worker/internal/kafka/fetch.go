@@ -65,6 +65,8 @@ func fetchOptions(memory int64, brokers int) ([]kgo.Opt, *inflater, error) {
 		kgo.FetchMaxPartitionBytes(int32(size)),
 		kgo.FetchMaxWait(250 * time.Millisecond), // how long a resumed partition may go unnoticed
 		kgo.WithDecompressor(inflater),
+		// The client takes errEnough for a failure, and would back off for seconds.
+		kgo.RetryBackoffFn(func(int) time.Duration { return 250 * time.Millisecond }),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
 		kgo.KeepControlRecords(), // so that the offset reaches the partition's end
 		kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()),

@@ -3,7 +3,7 @@ package kafka
 import (
 	"context"
 	"errors"
-	"fmt"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -22,7 +22,7 @@ type startOffsets = map[string]map[int32]kgo.Offset
 // any outage: ctx ends if the group moves on meanwhile.
 func (c *Consumer) assign(ctx context.Context, committed startOffsets) (startOffsets, error) {
 	s, err := takeSurvey(ctx, c.side, c.Topics, c.initial.ids)
-	for err != nil {
+	for attempt := 1; err != nil || s.silence != nil && attempt < 3; attempt++ {
 		if err := sleep(ctx, time.Second); err != nil {
 			return nil, err
 		}
@@ -51,8 +51,10 @@ func (c *Consumer) assign(ctx context.Context, committed startOffsets) (startOff
 
 func (c *Consumer) begin(ctx context.Context, s survey, p engine.Partition, committed int64) (int64, error) {
 	bounds, ok := s.boundsOf(p)
+	end := bounds.End
 	if !ok {
-		return 0, fmt.Errorf("the broker does not list %s partition %d yet", p.Topic, p.Number)
+		// It has no leader now. Once it has, reading shows any gap.
+		bounds.End = math.MaxInt64
 	}
 	a := engine.Assignment{Partition: p, TopicID: s.ids[p.Topic]}
 	start, err := c.engine.Locate(ctx, a, bounds, committed)
@@ -63,7 +65,7 @@ func (c *Consumer) begin(ctx context.Context, s survey, p engine.Partition, comm
 	c.serial++
 	a.Serial, c.owned[p] = c.serial, c.serial
 	c.mu.Unlock()
-	c.loop.Post(func() { c.engine.Assign(a, start, bounds.End) })
+	c.loop.Post(func() { c.engine.Assign(a, start, end) })
 	return start.Offset, nil
 }
 

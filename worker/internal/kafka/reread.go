@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,10 +24,13 @@ func (c *Consumer) Reread(ctx context.Context, origin *wire.Origin, each func(en
 		return nil
 	}
 	s, err := takeSurvey(ctx, c.side, []string{origin.Topic}, nil)
+	bounds, answered := s.boundsOf(engine.Partition{Topic: origin.Topic, Number: origin.Partition})
+	if err == nil && !answered && int(origin.Partition) < s.partitions[origin.Topic] {
+		err = cmp.Or(s.silence, errors.New("the partition is not listed"))
+	}
 	if err != nil {
 		return fmt.Errorf("read from Kafka again: %w", err)
 	}
-	bounds, _ := s.boundsOf(engine.Partition{Topic: origin.Topic, Number: origin.Partition})
 	next, end := max(origin.First, bounds.Start), min(origin.Last+1, bounds.End)
 	if next >= end {
 		return nil

@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,11 +26,17 @@ var ErrRecreated = errors.New("a topic was deleted and made again")
 type survey struct {
 	brokers int
 	ids     map[string][]byte
-	bounds  []engine.Bounds
+	// partitions counts each topic's, and bounds has those that answered. One
+	// without a leader must not hold up the others.
+	partitions map[string]int
+	bounds     []engine.Bounds
+	silence    error // why some did not answer
 }
 
 // identify reads the topics' ids from the broker, past the client's cache.
 func identify(ctx context.Context, client *kgo.Client, topics []string) (survey, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
 	request := kmsg.NewPtrMetadataRequest()
 	for _, topic := range topics {
 		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &topic})
@@ -38,11 +45,12 @@ func identify(ctx context.Context, client *kgo.Client, topics []string) (survey,
 	if err != nil {
 		return survey{}, err
 	}
-	s := survey{brokers: len(response.Brokers), ids: map[string][]byte{}}
+	s := survey{brokers: len(response.Brokers), ids: map[string][]byte{}, partitions: map[string]int{}}
 	for _, t := range response.Topics {
 		if err := kerr.ErrorForCode(t.ErrorCode); err != nil {
 			return survey{}, fmt.Errorf("topic %s: %w", *t.Topic, err)
 		}
+		s.partitions[*t.Topic] = len(t.Partitions)
 		if t.TopicID != [16]byte{} {
 			s.ids[*t.Topic] = t.TopicID[:]
 		}
@@ -52,8 +60,6 @@ func identify(ctx context.Context, client *kgo.Client, topics []string) (survey,
 
 // takeSurvey fails with ErrRecreated if a topic's id is not the known one.
 func takeSurvey(ctx context.Context, client *kgo.Client, topics []string, known map[string][]byte) (survey, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
 	s, err := identify(ctx, client, topics)
 	if err != nil {
 		return s, err
@@ -63,17 +69,19 @@ func takeSurvey(ctx context.Context, client *kgo.Client, topics []string, known 
 			return s, fmt.Errorf("%w: %s", ErrRecreated, topic)
 		}
 	}
+	list := func(offsets func(context.Context, ...string) (kadm.ListedOffsets, error)) kadm.ListedOffsets {
+		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+		defer cancel()
+		listed, err := offsets(ctx, topics...)
+		if err = cmp.Or(err, listed.Error()); err != nil {
+			s.silence = fmt.Errorf("list offsets: %w", err)
+		}
+		return listed
+	}
 	admin := kadm.NewClient(client)
-	starts, err := admin.ListStartOffsets(ctx, topics...)
-	if err = errors.Join(err, starts.Error()); err != nil {
-		return s, fmt.Errorf("list offsets: %w", err)
-	}
-	ends, err := admin.ListEndOffsets(ctx, topics...)
-	if err = errors.Join(err, ends.Error()); err != nil {
-		return s, fmt.Errorf("list offsets: %w", err)
-	}
+	starts, ends := list(admin.ListStartOffsets), list(admin.ListEndOffsets)
 	ends.Each(func(end kadm.ListedOffset) {
-		if start, ok := starts.Lookup(end.Topic, end.Partition); ok {
+		if start, ok := starts.Lookup(end.Topic, end.Partition); ok && start.Err == nil && end.Err == nil {
 			s.bounds = append(s.bounds, engine.Bounds{Partition: engine.Partition{Topic: end.Topic, Number: end.Partition}, Start: start.Offset, End: end.Offset})
 		}
 	})
