@@ -13,12 +13,15 @@ DURATION ?= 0
 FAULTS   ?= 0
 SEEDS    ?= 0
 
+# `real` has test-compose use your Docker engine and the published images.
+IMAGES ?= stand-in
+
 # $(call tool,PACKAGE@VERSION) installs a program unless that version of it is there.
 tool = @go version -m "$(TOOLS)/$(notdir $(firstword $(subst @, ,$1)))" 2>/dev/null \
 	| awk '$$1 == "mod" { print $$3 }' | grep -Fqx '$(lastword $(subst @, ,$1))' \
 	|| { echo "go install $1"; GOBIN="$(TOOLS)" go install $1; }
 
-.PHONY: help run build test test-real chaos simulate fuzz services services-stop lint generate
+.PHONY: help run build test test-real test-compose chaos simulate fuzz services services-stop lint generate
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -35,6 +38,9 @@ test: ## Run all tests under the race detector, on embedded Kafka and S3
 test-real: ## Run the system and storage tests on Apache Kafka, MinIO and SeaweedFS
 	deploy/services/install.sh
 	CHUNKLINE_TEST_SERVICES=real go test -tags browser -count=1 -p 1 -timeout 30m ./deploy/services ./deploy/systemtest/... ./storage/...
+
+test-compose: ## Run docker-compose.yml through scaling, a lost leader and a restart; takes IMAGES
+	deploy/compose/test.sh $(IMAGES)
 
 chaos: ## Run real processes under faults for two minutes; takes SEED, DURATION and FAULTS
 	deploy/services/install.sh

@@ -30,6 +30,7 @@ type cli struct {
 	Pipeline    pipelineCmd    `cmd:"" help:"Show or change what the cluster serves."`
 	Cluster     clusterCmd     `cmd:"" help:"List and change the coordinators; back up, restore or recover the ledger."`
 	Doctor      doctorCmd      `cmd:"" help:"Check Kafka, the store and the coordinators with a worker's settings, and say what to mend."`
+	Probe       probeCmd       `cmd:"" help:"Ask a health route, and fail unless it answers 200."`
 	Version     versionCmd     `cmd:"" help:"Print the version."`
 
 	logFlags
