@@ -1,4 +1,5 @@
-# Every coordinator reports the ledger's figures, hence the max over instances.
+# Every coordinator reports the ledger's figures, hence the max over instances. It is taken first for
+# counters too: a restarted node counts up again from its snapshot, which increase() takes for news.
 # The rules expect one cluster, scraped as the jobs of prometheus.yml.
 groups:
   - name: chunkline
@@ -31,7 +32,7 @@ groups:
           summary: A file has had no new chunk for 15 minutes. See chunkline files --state receiving.
 
       - alert: ChunklineFilesFailed
-        expr: max(increase(chunkline_generations_total{outcome="failed"}[15m])) > 0
+        expr: delta(max(chunkline_generations_total{outcome="failed"})[15m:15s]) > 0
         labels: {severity: warning}
         annotations:
           summary: Files have failed. See chunkline files --state failed.
@@ -43,7 +44,7 @@ groups:
           summary: "{{ $labels.instance }} could not send some files. Its log names them."
 
       - alert: ChunklineDeadLetters
-        expr: max(increase(chunkline_dead_letters_total[15m])) > 0
+        expr: delta(max(chunkline_dead_letters_total)[15m:15s]) > 0
         labels: {severity: warning}
         annotations:
           summary: Some records could not be used. See chunkline status.
@@ -69,7 +70,7 @@ groups:
           summary: "Kafka will soon delete {{ $value }} uncommitted records of {{ $labels.topic }}. Raise its retention, or add workers."
 
       - alert: ChunklineRecordsLost
-        expr: max(increase(chunkline_gaps_total[1h])) > 0
+        expr: delta(max(chunkline_gaps_total)[1h:15s]) > 0
         labels: {severity: critical}
         annotations:
           summary: Kafka lost records before they were read. See chunkline status, and send those files again.

@@ -88,6 +88,14 @@ tests:
               summary: Files have failed. See chunkline files --state failed.
       - {eval_time: 25m, alertname: ChunklineFilesFailed, exp_alerts: []}
 
+  - name: a coordinator that restarts and replays its log reports nothing new
+    interval: 1m
+    input_series:
+      - {series: 'chunkline_generations_total{instance="c1",outcome="failed"}', values: 3x9}
+      - {series: 'chunkline_generations_total{instance="c2",outcome="failed"}', values: 3 3 stale 1 3x5}
+    alert_rule_test:
+      - {eval_time: 6m, alertname: ChunklineFilesFailed, exp_alerts: []}
+
   - name: a watcher cannot send a file
     interval: 1m
     input_series:
