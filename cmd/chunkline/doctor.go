@@ -95,10 +95,7 @@ func (c *doctorCmd) examineStore(log *slog.Logger) (examination, *api.Pipeline, 
 	if errors.As(err, new(usageError)) {
 		return nil, nil, err
 	} else if err != nil {
-		return foregone(doctor.Finding{
-			Check: "credentials", Subject: c.Dest, Status: doctor.Fail, Detail: err.Error(),
-			Mend: "give credentials in one of the ways in docs/security.md",
-		}), nil, nil
+		return c.noCredentials(err), nil, nil
 	}
 	if _, err := worker.New(config); err != nil {
 		return nil, nil, usageError{err}
@@ -110,6 +107,13 @@ func (c *doctorCmd) examineStore(log *slog.Logger) (examination, *api.Pipeline, 
 		Topics: config.Topics, Group: config.Group, Dest: config.Dest.String(), Staging: config.Staging.String(),
 		Guarantee: config.Guarantee, EventsTopic: config.EventsTopic,
 	}, nil
+}
+
+func (c *doctorCmd) noCredentials(err error) examination {
+	return foregone(doctor.Finding{
+		Check: "credentials", Subject: c.Dest, Status: doctor.Fail, Detail: err.Error(),
+		Mend: "give credentials in one of the ways in docs/security.md",
+	})
 }
 
 func (c *doctorCmd) report(w io.Writer, findings []doctor.Finding) (err error) {

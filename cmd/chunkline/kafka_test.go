@@ -96,6 +96,20 @@ func TestReplacedPasswordFileIsUsed(t *testing.T) {
 	}
 }
 
+func TestReplacedClientCertificateIsUsed(t *testing.T) {
+	ca, _ := privateCA(t)
+	old, err := ca.Issue("client")
+	noError(t, err)
+	flags := kafkaFlags{KafkaTLSCert: old.CertFile, KafkaTLSKey: old.KeyFile}
+	config, err := flags.kafkaTLSConfig()
+	noError(t, err)
+	renewed, err := ca.Issue("client")
+	noError(t, err)
+	if shown, err := config.GetClientCertificate(nil); err != nil || !shown.Leaf.Equal(renewed.Leaf) {
+		t.Errorf("the new certificate is not shown (%v)", err)
+	}
+}
+
 func TestWrongKafkaSettings(t *testing.T) {
 	sandbox(t)
 	for flags, want := range map[string]string{

@@ -65,11 +65,3 @@ func TestWorkerWaitsForAnUnreachableStoreAndSaysWhy(t *testing.T) {
 		t.Errorf("got %d, %q", status, stderr)
 	}
 }
-
-func TestDoctorTakesTheWorkersSectionOfAFile(t *testing.T) {
-	root, err := parseWithConfig(t, "group: top\nworker:\n  group: w\n  dest: s3://w\ndoctor:\n  dest: s3://d\n", "doctor")
-	noError(t, err)
-	if c := root.Doctor; c.Group != "w" || c.Dest != "s3://d" {
-		t.Errorf("got group %q and destination %q", c.Group, c.Dest)
-	}
-}

@@ -63,6 +63,21 @@ func TestDoctorLeavesNoVersions(t *testing.T) {
 	}
 }
 
+func TestDoctorOnSeaweedFS(t *testing.T) {
+	if kind, _ := services.Selected(); kind != services.Real {
+		t.Skip("needs SeaweedFS")
+	}
+	t.Parallel()
+	store, err := services.StartSeaweedFS(t.Context(), t.TempDir())
+	must(t, err)
+	t.Cleanup(store.Stop)
+	p := launch(t, patience, brisk(rig.Config{Services: &services.Set{Kafka: servers.Kafka, S3: store}}))
+	hasRows(t, p.run(0, "doctor").Stdout, "ok versioning", "ok conditional writes", "ok signed PUT", "ok multipart", "ok staging")
+	if keys, err := p.Keys(p.ctx, ""); err != nil || len(keys) > 0 {
+		t.Errorf("the bucket holds %q (%v)", keys, err)
+	}
+}
+
 func TestWorkerWithAWrongBucketOrKeysSaysHowToMendThem(t *testing.T) {
 	p := start(t, rig.Config{})
 	for setting, want := range map[string]string{

@@ -87,7 +87,7 @@ func (s Store) tryOut(ctx context.Context, at storage.Location, v storage.Versio
 		// Also after an interrupt.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTimeout)
 		defer cancel()
-		return s.S3.Erase(ctx, at, name, v)
+		return again(func() error { return s.S3.Erase(ctx, at, name, v) })
 	}
 	for _, t := range trials {
 		name := "doctor-" + strings.ToLower(rand.Text())

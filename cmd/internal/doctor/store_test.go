@@ -9,6 +9,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -55,6 +56,22 @@ func denies(method, parameter string) flaw {
 	}}
 }
 
+// hangsUpAfterRefusing drops the request that follows a refused write, as MinIO may.
+func hangsUpAfterRefusing() flaw {
+	var refused atomic.Bool
+	return flaw{
+		alter: func(r *http.Response) {
+			refused.Store(r.Request.Method == http.MethodPut && r.StatusCode != http.StatusOK)
+		},
+		deny: func(*http.Request) bool {
+			if refused.Swap(false) {
+				panic(http.ErrAbortHandler)
+			}
+			return false
+		},
+	}
+}
+
 func versioned(lock string) flaw {
 	return flaw{alter: func(r *http.Response) {
 		if query := r.Request.URL.Query(); query.Has("versioning") {
@@ -98,6 +115,7 @@ func TestStoreFindings(t *testing.T) {
 		heading, words string
 	}{
 		{},
+		{flaw: hangsUpAfterRefusing()},
 		{accepts(http.StatusPreconditionFailed, "If-None-Match"), "fail conditional writes", "ignores If-None-Match"},
 		{accepts(http.StatusPreconditionFailed, "If-Match"), "fail conditional writes", "ignores If-Match"},
 		{accepts(http.StatusForbidden, ""), "fail signed PUT", "has expired"},

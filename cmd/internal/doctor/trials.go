@@ -41,7 +41,18 @@ func (s specimen) put(ctx context.Context, replace *storage.Object) error {
 	if err != nil {
 		return err
 	}
-	return put(ctx, s.content())
+	return again(func() error { return put(ctx, s.content()) })
+}
+
+// again repeats a request that got no answer. A store may drop the connection
+// on which it has refused a write, and the trials provoke refusals.
+func again(request func() error) (err error) {
+	for range 3 {
+		if err = request(); err == nil || storage.KindOf(err) != storage.Unknown {
+			break
+		}
+	}
+	return err
 }
 
 // look returns a finding unless the object is there and names its generation.
@@ -74,8 +85,10 @@ func conditionalWrites(ctx context.Context, s specimen) Finding {
 			return s.refused(err)
 		}
 	}
-	if err := s.put(ctx, object); err != nil {
+	if err := s.put(ctx, object); storage.KindOf(err) == storage.Changed {
 		return s.found(Fail, otherStore, "the store refuses a correct If-Match, so no file can be replaced (%v)", err)
+	} else if err != nil {
+		return s.refused(err)
 	}
 	return s.ok("If-None-Match and If-Match are honoured")
 }
@@ -97,7 +110,7 @@ func signedPut(ctx context.Context, s specimen) Finding {
 	case <-ctx.Done():
 	case <-time.After(2100 * time.Millisecond): // some stores count in whole seconds
 	}
-	switch err := put(ctx, s.content()); {
+	switch err := again(func() error { return put(ctx, s.content()) }); {
 	case err == nil:
 		return s.found(Fail, otherStore, "the store takes a PUT whose signature has expired, so a stalled worker could write after its lease")
 	case !storage.Expired(err):
@@ -111,10 +124,10 @@ func multipart(ctx context.Context, s specimen) Finding {
 	if err := s.dest.Abort(ctx, storage.Upload{Path: s.file.Path, ID: "none"}); storage.Denied(err) {
 		return s.refused(err)
 	}
-	if finding := s.withUpload(ctx, s.abortUpload); finding.Status != OK {
+	if finding := s.withUpload(ctx, s.completeUpload); finding.Status != OK {
 		return finding
 	}
-	return s.withUpload(ctx, s.completeUpload)
+	return s.withUpload(ctx, s.abortUpload)
 }
 
 func (s specimen) withUpload(ctx context.Context, use func(context.Context, storage.Upload) Finding) Finding {
@@ -144,13 +157,17 @@ func (s specimen) abortUpload(ctx context.Context, upload storage.Upload) Findin
 	if err := s.dest.Abort(ctx, upload); err != nil {
 		return s.refused(err)
 	}
-	switch _, err := s.dest.PutPart(ctx, upload, 1, s.content()); {
+	err := again(func() error {
+		_, err := s.dest.PutPart(ctx, upload, 1, s.content())
+		return err
+	})
+	switch {
 	case err == nil:
 		return s.found(Fail, otherStore, "the store takes a part of an aborted upload, so a stalled worker could publish an older file")
 	case storage.KindOf(err) != storage.NoUpload:
 		return s.refused(err)
 	}
-	return s.ok("an aborted upload is closed")
+	return s.ok("uploads can be listed, completed and aborted")
 }
 
 func (s specimen) completeUpload(ctx context.Context, upload storage.Upload) Finding {
@@ -168,7 +185,7 @@ func (s specimen) completeUpload(ctx context.Context, upload storage.Upload) Fin
 	if object, finding := s.look(ctx); object == nil {
 		return finding
 	}
-	return s.ok("uploads can be listed, completed and aborted")
+	return s.ok("an upload can be completed")
 }
 
 func segments(ctx context.Context, s specimen) Finding {

@@ -49,8 +49,8 @@ func Explain(ctx context.Context, client *kgo.Client, err error) *Problem {
 		return finalf("renew it, or set this machine's clock", "the broker's certificate is not valid (%w)", err)
 	case errors.As(err, new(*tls.CertificateVerificationError)):
 		return finalf("give the certificate of its CA in --kafka-tls-ca", "the broker's certificate is not trusted (%w)", err)
-	case network != nil && network.Op == "remote error":
-		return finalf("give --kafka-tls-cert and --kafka-tls-key, from a CA that the broker trusts", "the broker refused the TLS connection (%w)", err)
+	case tlsRefusal(err) != nil:
+		return tlsRefusal(err)
 	case errors.Is(err, kerr.SaslAuthenticationFailed) && c.mechanism == "AWS_MSK_IAM":
 		return finalf("check the AWS credentials, and allow them kafka-cluster:Connect", "Kafka refused the login (%w)", err)
 	case errors.Is(err, kerr.SaslAuthenticationFailed):
@@ -69,6 +69,14 @@ func Explain(ctx context.Context, client *kgo.Client, err error) *Problem {
 		}
 	}
 	return &Problem{Cause: err, Mend: "check --brokers, that Kafka is running, and that its advertised.listeners can be reached from here"}
+}
+
+// tlsRefusal returns nil unless err is the broker's TLS alert.
+func tlsRefusal(err error) *Problem {
+	if network, ok := errors.AsType[*net.OpError](err); !ok || network.Op != "remote error" {
+		return nil
+	}
+	return finalf("give --kafka-tls-cert and --kafka-tls-key, from a CA that the broker trusts", "the broker refused the TLS connection (%w)", err)
 }
 
 func answers(ctx context.Context, client *kgo.Client) bool {
@@ -113,12 +121,27 @@ func (c connection) mismatch(ctx context.Context) *Problem {
 		if _, err := c.offers(ctx, nil); err == nil {
 			return finalf("leave out the --kafka-tls flags, or give --brokers the port of a TLS listener", "the broker %s speaks no TLS", c.broker)
 		}
+		return tlsRefusal(c.listen(ctx))
 	default:
 		if _, err := c.offers(ctx, new(tls.Config)); err == nil || errors.As(err, new(*tls.CertificateVerificationError)) {
 			return finalf("give --kafka-tls, or --kafka-tls-ca for a private CA", "the broker %s wants TLS", c.broker)
 		}
 	}
 	return nil
+}
+
+// listen only reads. In TLS 1.3 a certificate is refused after the client's
+// handshake has ended, and a write may fail before the alert has been read.
+func (c connection) listen(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	conn, err := (&tls.Dialer{Config: c.tls}).DialContext(ctx, "tcp", c.broker)
+	if err != nil {
+		return err
+	}
+	context.AfterFunc(ctx, func() { conn.Close() })
+	_, err = conn.Read(make([]byte, 1))
+	return err
 }
 
 // offers returns the broker's SASL mechanisms, which it lists when it is asked for an unknown one.

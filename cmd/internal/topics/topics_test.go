@@ -125,5 +125,7 @@ func TestPortThatHangsUpOnEveryoneIsWaitedFor(t *testing.T) {
 		}
 	}
 	cancel()
-	<-done
+	if err := <-done; !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v, want cancellation", err)
+	}
 }
