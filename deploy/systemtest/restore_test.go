@@ -147,3 +147,20 @@ func TestStoreRefusesChunk3AndTakesLaterRecords(t *testing.T) {
 	p.arrives(f)
 	p.caughtUp()
 }
+
+func TestARefusedPartSendsOnlyItsStripeThroughASegment(t *testing.T) {
+	p := start(t, rig.Config{Workers: 1, ProxyStore: true, WorkerFlags: patientStripes})
+	f := striped("file.bin", 3)
+	p.disturb(faults.Refuse(http.StatusServiceUnavailable, "SlowDown"), func(r faults.Request) bool { return r.Op == faults.OpUploadPart && r.Part == 1 })
+	// The chunk that waits keeps the worker from forgetting the file in between.
+	second := stripe(f, 1)
+	p.produce(stripe(f, 0), second[:1])
+	_, err := p.AwaitFile(p.ctx, f.Path, func(f api.File) bool { return f.Chunks.Received > 0 })
+	must(t, err)
+	p.mend()
+	p.produce(second[1:], stripe(f, 2))
+	p.arrives(f)
+	if segments := p.exchanges(func(e faults.Exchange) bool { return e.Op == faults.OpPut }); len(segments) != 1 {
+		t.Errorf("%d segments were written, want 1", len(segments))
+	}
+}
