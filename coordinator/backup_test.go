@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"chunkline/coordinator"
 	"chunkline/coordinator/api"
@@ -25,6 +26,9 @@ func (c *testCluster) restore(client *api.Client, backup []byte) (restored api.R
 	return restored
 }
 
+// A new epoch grants nothing for the length of a lease.
+func shortLease(config *coordinator.Config) { config.Settings.Lease = 4 * time.Second }
+
 // wantFreshEpoch checks that old is dismissed, and that no token up to last is given again.
 func (c *testCluster) wantFreshEpoch(old *worker, last uint64) {
 	c.Helper()
@@ -35,14 +39,12 @@ func (c *testCluster) wantFreshEpoch(old *worker, last uint64) {
 		return nil
 	})
 	w := join(c.T, c.api, "new")
+	w.stage("fresh", 1)
 	var tasks []*wire.Task
 	request := uint64(0)
 	await(c.T, "a lease", func() error {
 		request++
-		if tasks = w.submit(whole(report(fmt.Sprint("fresh", request), 9), request)).Tasks; len(tasks) == 0 {
-			tasks = w.submit(&wire.Op{Kind: &wire.Op_Claim{Claim: &wire.Claim{Request: request + 1<<32, Most: 1}}}).Tasks
-		}
-		if len(tasks) == 0 {
+		if tasks = w.submit(claim(request)).Tasks; len(tasks) == 0 {
 			return errors.New("there is none")
 		}
 		return nil
@@ -54,7 +56,7 @@ func (c *testCluster) wantFreshEpoch(old *worker, last uint64) {
 
 func TestRestoreBeginsOneEpochOnAllNodes(t *testing.T) {
 	t.Parallel()
-	c := startCluster(t, 3)
+	c := startCluster(t, 3, shortLease)
 	w := join(t, c.api, "old")
 	w.publish(report("kept", 1))
 	follower := c.client(c.others(c.leader())[0])
@@ -87,7 +89,7 @@ func TestRestoreBeginsOneEpochOnAllNodes(t *testing.T) {
 
 func TestRecoveredMinorityGivesNoTokenTwice(t *testing.T) {
 	t.Parallel()
-	c := startCluster(t, 3)
+	c := startCluster(t, 3, shortLease)
 	w := join(t, c.api, "old")
 	w.publish(report("kept", 1))
 	survivor := c.leader()

@@ -39,7 +39,7 @@ func backUpAndRestore(t *testing.T, disaster func(*pipeline)) {
 	}
 	p.produce(stripe(inParts, 1), begun.Records(2, 1, 2))
 	p.arrives(old, inParts, finished, begun)
-	p.quiet()
+	p.caughtUp() // segments that the backup does not know stay until the next sweep
 	for _, f := range []*rig.File{old, inParts, finished, begun} {
 		p.written(f.Path, 1)
 	}
@@ -80,7 +80,7 @@ func TestRecoverFromALostMajority(t *testing.T) {
 	survivor.Kill()
 	p.produce(inSegments.Records(1, 2))
 	p.arrives(inSegments)
-	p.quiet()
+	p.caughtUp()
 	p.written(old.Path, 1)
 	if got := p.status().Epoch; got != recovered {
 		t.Errorf("the added nodes have epoch %s, want %s", got, recovered)
