@@ -12,11 +12,17 @@ import (
 
 	"chunkline/coordinator"
 	"chunkline/coordinator/api"
-	"chunkline/deploy/rig"
+	"chunkline/coordinator/api/wire"
+	"chunkline/deploy/services"
 )
 
 func loadTLS(t *testing.T, files api.TLSFiles) *api.TLS {
 	return must(api.LoadTLS(files, slog.New(slog.DiscardHandler)))(t)
+}
+
+func issue(t *testing.T, ca *services.Certificate, name string, uses ...x509.ExtKeyUsage) api.TLSFiles {
+	issued := must(ca.Issue(name, uses...))(t)
+	return api.TLSFiles{Cert: issued.CertFile, Key: issued.KeyFile, CA: ca.CertFile}
 }
 
 // replayAs orders a replay through one node, and returns the status once that is not an outage.
@@ -37,26 +43,26 @@ func replayAs(t *testing.T, n *node, credentials api.Credentials) (status int) {
 
 func TestClientCertificatesAloneGuardACluster(t *testing.T) {
 	t.Parallel()
-	ours, theirs := must(rig.NewIssuer(t.TempDir()))(t), must(rig.NewIssuer(t.TempDir()))(t)
+	ours, theirs := must(services.NewCA(t.TempDir()))(t), must(services.NewCA(t.TempDir()))(t)
 	c := startCluster(t, 3)
 	for _, n := range c.nodes {
 		n.stop()
-		n.config.Security.TLS, n.config.Security.ReadToken = loadTLS(t, must(ours.Issue(n.config.Node.ID, "node"))(t)), "read"
+		n.config.Security.TLS, n.config.Security.ReadToken = loadTLS(t, issue(t, ours, n.config.Node.ID)), "read"
 		n.start(t)
 	}
-	foreign := must(theirs.Issue("client", "stranger"))(t)
-	foreign.CA = ours.CA
+	foreign := issue(t, theirs, "client")
+	foreign.CA = ours.CertFile
 	for _, n := range c.nodes {
 		for _, caller := range []struct {
 			files api.TLSFiles
 			token string
 			want  int
 		}{
-			{must(ours.Issue("client", "operator", x509.ExtKeyUsageClientAuth))(t), "", 200},
-			{must(ours.Issue("server", "web", x509.ExtKeyUsageServerAuth))(t), "", 401},
+			{issue(t, ours, "client", x509.ExtKeyUsageClientAuth), "", 200},
+			{issue(t, ours, "server", x509.ExtKeyUsageServerAuth), "", 401},
 			{foreign, "", 401},
-			{api.TLSFiles{CA: ours.CA}, "", 401},
-			{api.TLSFiles{CA: ours.CA}, "read", 403},
+			{api.TLSFiles{CA: ours.CertFile}, "", 401},
+			{api.TLSFiles{CA: ours.CertFile}, "read", 403},
 		} {
 			if got := replayAs(t, n, api.Credentials{Token: caller.token, TLS: loadTLS(t, caller.files)}); got != caller.want {
 				t.Errorf("%s gives %+v the status %d", n.config.Node.ID, caller, got)
@@ -68,8 +74,8 @@ func TestClientCertificatesAloneGuardACluster(t *testing.T) {
 // Each node takes one token as the cluster's that the other does not know.
 func TestForwardingLendsNoRights(t *testing.T) {
 	t.Parallel()
-	issuer := must(rig.NewIssuer(t.TempDir()))(t)
-	files, trust := must(issuer.Issue("node", "node"))(t), loadTLS(t, api.TLSFiles{CA: issuer.CA})
+	issuer := must(services.NewCA(t.TempDir()))(t)
+	files, trust := issue(t, issuer, "node"), loadTLS(t, api.TLSFiles{CA: issuer.CertFile})
 	c := startCluster(t, 2)
 	for _, n := range c.nodes {
 		n.stop()
@@ -90,14 +96,14 @@ func TestForwardingLendsNoRights(t *testing.T) {
 
 func TestHalfReplacedCertificateKeepsTheOldOne(t *testing.T) {
 	t.Parallel()
-	issuer := must(rig.NewIssuer(t.TempDir()))(t)
-	files := must(issuer.Issue("node", "node"))(t)
+	issuer := must(services.NewCA(t.TempDir()))(t)
+	files := issue(t, issuer, "node")
 	n := startCluster(t, 1).nodes[0]
 	n.stop()
 	n.config.Security.TLS = loadTLS(t, files)
 	n.start(t)
-	check(t, os.Rename(must(issuer.Issue("next", "next"))(t).Cert, files.Cert))
-	if got := replayAs(t, n, api.Credentials{TLS: loadTLS(t, must(issuer.Issue("client", "client"))(t))}); got != http.StatusOK {
+	check(t, os.Rename(issue(t, issuer, "next").Cert, files.Cert))
+	if got := replayAs(t, n, api.Credentials{TLS: loadTLS(t, issue(t, issuer, "client"))}); got != http.StatusOK {
 		t.Errorf("the status is %d", got)
 	}
 
@@ -114,5 +120,38 @@ func TestHalfReplacedCertificateKeepsTheOldOne(t *testing.T) {
 	onlyCA := coordinator.Security{TLS: loadTLS(t, api.TLSFiles{CA: files.CA})}
 	if err := onlyCA.Check(&net.TCPAddr{}); err == nil || !strings.Contains(err.Error(), "needs --tls-cert") {
 		t.Errorf("a CA without a certificate gives %v", err)
+	}
+}
+
+func TestJoinedWorkerWaitsOutAChangeOfToken(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 1)
+	w, n := join(t, c.api, "w"), c.nodes[0]
+	n.stop()
+	n.config.Security.Token = "new"
+	n.start(t)
+	await(t, "a denial that is no refusal of the op", func() error {
+		_, err := w.link.Submit(t.Context(), announce("a"))
+		if denial, ok := errors.AsType[*api.Error](err); ok && denial.Status == http.StatusUnauthorized {
+			return nil
+		}
+		return errors.Join(errors.New("another answer"), err)
+	})
+	_, _, err := c.api.Join(t.Context(), "late", &wire.Pipeline{})
+	if _, final := errors.AsType[*wire.Refusal](err); !final {
+		t.Errorf("joining without the token gives %v", err)
+	}
+}
+
+// everywhere is a loopback listener that claims to be on all addresses.
+type everywhere struct{ net.Listener }
+
+func (everywhere) Addr() net.Addr { return &net.TCPAddr{IP: net.IPv4zero, Port: 7400} }
+
+func TestUnguardedNodeDoesNotStartBeyondLoopback(t *testing.T) {
+	listener := everywhere{must(net.Listen("tcp", "127.0.0.1:0"))(t)}
+	err := coordinator.Run(t.Context(), coordinator.Config{Settings: coordinator.DefaultSettings()}, listener)
+	if err == nil || !strings.Contains(err.Error(), "--insecure") {
+		t.Errorf("Run gives %v", err)
 	}
 }

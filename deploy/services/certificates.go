@@ -32,11 +32,15 @@ func NewCA(dir string) (*Certificate, error) {
 	})
 }
 
-// Issue makes a certificate that serves a client called name, or a server at 127.0.0.1.
-func (c *Certificate) Issue(name string) (*Certificate, error) {
+// Issue makes a certificate that serves a client called name, or a server at 127.0.0.1; or that
+// has only the given uses.
+func (c *Certificate) Issue(name string, uses ...x509.ExtKeyUsage) (*Certificate, error) {
+	if len(uses) == 0 {
+		uses = []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth}
+	}
 	return issue(filepath.Dir(c.CertFile), c, &x509.Certificate{
 		Subject: pkix.Name{CommonName: name}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
-		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
+		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: uses,
 	})
 }
 

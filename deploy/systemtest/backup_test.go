@@ -33,6 +33,7 @@ func backUpAndRestore(t *testing.T, disaster func(*pipeline)) {
 	p.refused("damaged or cut short", "restore", "short.backup")
 
 	disaster(p)
+	p.leader()
 	mentions(t, p.run(0, "cluster", "restore", backup).Stdout, "1 published, 2 unfinished")
 	if p.status().Epoch == epoch {
 		t.Errorf("the epoch is still %s", epoch)

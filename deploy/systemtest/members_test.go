@@ -121,12 +121,10 @@ func TestTransferAndRollingRestart(t *testing.T) {
 		p.awaitReadiness(c.Server, http.StatusOK, "")
 	}
 	// Once no node ever times out, only a hand-over can make a new leader.
-	for i, c := range p.Coordinators {
+	for _, c := range p.Coordinators {
 		c.AddFlags("--election-timeout", "1h")
 		restart(c)
-		if i == 0 {
-			p.run(0, "cluster", "transfer-leader", c.ID)
-		}
+		p.run(0, "cluster", "transfer-leader", "c1")
 	}
 	p.run(0, "cluster", "transfer-leader", "c2")
 	if got := p.leader().ID; got != "c2" {
