@@ -30,7 +30,7 @@ func (n *Node[R]) awaitCluster(ctx context.Context) error {
 		case <-time.After(pause):
 		}
 	}
-	return nil
+	return nil //nolint:nilerr // a node that was told to stop has not failed
 }
 
 // decide returns the charter for an empty node, or else what it waits for.
