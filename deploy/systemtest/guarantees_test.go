@@ -42,7 +42,7 @@ func forEachGuarantee(t *testing.T, respond answer, test func(cell)) {
 		t.Run(guarantee, func(t *testing.T) {
 			h := newHook(t, respond)
 			p := start(t, rig.Config{Workers: 1, ProxyStore: true, WorkerFlags: h.flags("--guarantee", guarantee)})
-			test(cell{p, guarantee, h, tiny(struck)})
+			test(cell{p, guarantee, h, rig.NewFile(struck, random(64<<10), 64<<10)})
 		})
 	}
 }
@@ -150,9 +150,8 @@ func TestGuaranteesWhenCheckingFails(t *testing.T) {
 func TestGuaranteesWhenWritingFails(t *testing.T) {
 	forEachGuarantee(t, accept, func(c cell) {
 		gate := faults.NewGate()
-		c.disturb(faults.Hold(gate), func(r faults.Request) bool {
-			return r.Op == faults.OpPut && (r.Key == struck || strings.HasPrefix(r.Key, rig.StagingPrefix))
-		})
+		// Its size tells the file from the others, also within a segment.
+		c.disturb(faults.Hold(gate), func(r faults.Request) bool { return r.Op == faults.OpPut && r.Size >= c.file.Size })
 		c.produce(c.file.All(0))
 		c.awaitHeld(gate)
 		c.overtake("meanwhile")
