@@ -237,7 +237,8 @@ func TestAtLeastOnceSurvivesTheLossOfAllCoordinatorState(t *testing.T) {
 
 func TestThousandFilesAreWrittenOnceThroughKills(t *testing.T) {
 	const files = 1000
-	p := start(t, rig.Config{Coordinators: 3, Workers: 2, ProxyStore: true, CoordinatorFlags: []string{"--lease", "8s"}})
+	t.Parallel()
+	p := launch(t, 2*patience, brisk(rig.Config{Coordinators: 3, Workers: 2, ProxyStore: true, CoordinatorFlags: []string{"--lease", "8s"}}))
 	events := p.follow(p.eventsTopic())
 	dir, content := t.TempDir(), map[string][]byte{}
 	for i := range files {
