@@ -44,7 +44,9 @@ func TestAPublishedEventsIDDependsOnGroupPathAndGenerationAlone(t *testing.T) {
 		return event.New(kind, group, g).ID
 	}
 	same := func(*event.Generation) {}
-	later := func(g *event.Generation) { g.Updated, g.Worker, g.URL = g.Updated.Add(time.Hour), "other", "s3://other" }
+	later := func(g *event.Generation) {
+		g.Updated, g.Worker, g.URL = g.Updated.Add(time.Hour), "other", "s3://other"
+	}
 	want := id(event.TypePublished, "g", same)
 	if got := id(event.TypePublished, "g", later); got != want {
 		t.Errorf("another worker at another time gives %s, not %s", got, want)
