@@ -188,8 +188,8 @@ func (p *process) Sleep(ctx context.Context, d time.Duration) error {
 func (p *process) call(ctx context.Context, serve func(answer)) error {
 	return p.await(ctx, func(done answer) {
 		timeout := p.between(100*time.Millisecond, lease/2)
-		switch {
-		case p.unlucky():
+		switch lost := p.unlucky(); {
+		case lost:
 			p.seen["lost requests"]++
 			done(timeout, errTimeout)
 		case p.unlucky():
