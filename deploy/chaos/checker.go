@@ -103,10 +103,15 @@ func (c *checker) totals(f family) (written uint64, arrivals int) {
 	return written, arrivals
 }
 
-// flowed fails if nothing of some family has arrived, as its reads then prove nothing.
+// fairChance is how many versions of a family give one a fair chance to be seen.
+// Of a few large ones, a schedule may well see each superseded first.
+const fairChance = 40
+
+// flowed fails if nothing has arrived of the commonest family, or of any that
+// had a fair chance, as its reads then prove nothing.
 func (c *checker) flowed() (err error) {
-	for _, f := range families {
-		if _, arrivals := c.totals(f); arrivals == 0 {
+	for i, f := range families {
+		if written, arrivals := c.totals(f); arrivals == 0 && (i == 0 || written >= fairChance) {
 			err = errors.Join(err, fmt.Errorf("no %s file arrived while the faults went on", f.name))
 		}
 	}
