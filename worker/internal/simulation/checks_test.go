@@ -42,7 +42,7 @@ func (w *world) publish(written chunk.Generation, sum chunk.Sum) {
 		w.failf("P2: %s replaces %s", g.ID, p.visible.ID)
 	case there:
 		w.failf("P5: %s is written over itself", g.ID)
-	case g.writes > 0 && g.published && !p.replayed && w.guarantee != atLeastOnce:
+	case g.writes > 0 && g.published && g.publishedAtLeave && !p.replayed && w.guarantee != atLeastOnce:
 		w.failf("P5: %s comes back, though it was reported and nobody asked", g.ID)
 	case g.published:
 		w.saw("restored")
@@ -125,10 +125,8 @@ func recorded(view api.Generation, index int64) bool {
 
 func (c *coordinator) checkLeases(s *wire.Submission, reply *wire.Reply) {
 	for i, result := range reply.Results {
-		for _, u := range c.store.uploads {
-			if result.Confirmed && u.ID == s.Ops[i].GetConfirm().Upload {
-				u.confirmedIn = c.epoch
-			}
+		if result.Confirmed {
+			c.noteLeave(s.Ops[i].GetConfirm())
 		}
 		c.seen["orphan segment swept"] += len(result.Orphans.GetSegments())
 		c.seen["orphan upload aborted"] += len(result.Orphans.GetUploads())
@@ -141,6 +139,22 @@ func (c *coordinator) checkLeases(s *wire.Submission, reply *wire.Reply) {
 				c.failf("P4: %s gets lease %d after lease %d", p.name, task.Token, p.token)
 			}
 			p.token, c.highest = task.Token, task.Token
+		}
+	}
+}
+
+// noteLeave notes what was known as a holder got leave to write.
+func (c *coordinator) noteLeave(op *wire.Confirm) {
+	for _, u := range c.store.uploads {
+		if u.ID == op.Upload {
+			u.confirmedIn = c.epoch
+		}
+	}
+	for _, p := range c.paths {
+		for _, g := range p.generations {
+			if p.token == op.Token {
+				g.publishedAtLeave = g.published
+			}
 		}
 	}
 }
@@ -222,7 +236,7 @@ func (w *world) unrest() string {
 		}
 		// An older generation that landed late stays if the newer one cannot be
 		// restored, or was overwritten before anyone had reported it.
-		if p.object != nil && p.object.Generation.ID != p.visible.ID && p.visible.published && !w.mayLose(p.visible) && !w.refusals {
+		if p.object != nil && p.object.Generation.ID != p.visible.ID && p.visible.published && p.visible.flaw == sound && !w.mayLose(p.visible) && !w.refusals {
 			return fmt.Sprintf("P2: %s is at the destination, after %s", p.object.Generation.ID, p.visible.ID)
 		}
 	}

@@ -78,6 +78,8 @@ type generation struct {
 	// What the ledger says now, and has ever said.
 	view             api.Generation
 	ended, published bool
+	// A report that comes after the next holder got leave is too late to stop it.
+	publishedAtLeave bool
 }
 
 func (p *path) generation(id string) *generation {
