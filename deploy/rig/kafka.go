@@ -28,11 +28,23 @@ func (p *Pipeline) KafkaClient(options ...kgo.Opt) (*kgo.Client, error) {
 
 // CreateTopic makes a topic, and waits until its partitions answer.
 func (p *Pipeline) CreateTopic(ctx context.Context, name string, partitions int32) error {
-	if _, err := p.Admin.CreateTopic(ctx, partitions, -1, nil, name); err != nil {
+	created, err := p.Admin.CreateTopic(ctx, partitions, -1, nil, name)
+	if err != nil {
 		return fmt.Errorf("create topic %s: %w", name, err)
 	}
 	return p.Await(ctx, "topic "+name, func() error {
-		ends, err := p.Admin.ListEndOffsets(ctx, name)
+		// For a moment the broker may still serve an earlier topic of this name,
+		// and a client that has seen that one keeps to it.
+		client, err := p.KafkaClient()
+		if err != nil {
+			return err
+		}
+		defer client.Close()
+		admin := kadm.NewClient(client)
+		if topics, err := admin.ListTopics(ctx, name); err != nil || topics[name].ID != created.ID {
+			return errors.Join(err, errors.New("the broker does not have it yet"))
+		}
+		ends, err := admin.ListEndOffsets(ctx, name)
 		return errors.Join(err, ends.Error())
 	})
 }

@@ -110,32 +110,30 @@ func (r run) complete(ctx context.Context, upload storage.Upload, parts []storag
 	case damage != nil:
 		r.damaged(damage)
 		return nil
-	case storage.KindOf(err) == storage.BadPart: // and the listing explains nothing
-		r.damaged(&wire.Damage{Upload: upload.ID})
-		return nil
 	}
 	return err
 }
 
 // reconcile compares parts with what the upload holds. A part that was uploaded
-// again with the same bytes may have a new ETag, which is taken over.
+// again with the same bytes may have a new ETag, which is taken over. It
+// returns nil if completing is worth another try.
 func (r run) reconcile(ctx context.Context, upload storage.Upload, parts []storage.Part) *wire.Damage {
 	stored, err := r.Destination.Parts(ctx, upload)
 	if err != nil {
 		return nil
 	}
-	damage := &wire.Damage{Upload: upload.ID}
+	damage, renamed := &wire.Damage{Upload: upload.ID}, false
 	for i, want := range parts {
 		j, found := slices.BinarySearchFunc(stored, want.Number, func(p storage.Part, number int32) int { return int(p.Number - number) })
 		switch {
 		case found && stored[j].CRC != nil && *stored[j].CRC == *want.CRC:
-			parts[i].ETag = stored[j].ETag
+			parts[i].ETag, renamed = stored[j].ETag, renamed || stored[j].ETag != want.ETag
 		case !found || stored[j].CRC != nil || stored[j].ETag != want.ETag:
 			damage.Parts = append(damage.Parts, want.Number)
 		}
 	}
-	if len(damage.Parts) == 0 {
+	if len(damage.Parts) == 0 && renamed {
 		return nil
 	}
-	return damage
+	return damage // of the whole upload, if the listing explains nothing
 }

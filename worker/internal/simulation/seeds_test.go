@@ -84,6 +84,15 @@ func TestSeeds(t *testing.T) {
 	}
 }
 
+// These once failed, and lie beyond the seeds that run by default.
+func TestSeedsThatOnceFailed(t *testing.T) {
+	for _, seed := range []uint64{52885, 71801, 86437} {
+		if _, err := simulate(seed, nil); err != nil {
+			t.Errorf("seed %d: %v", seed, err)
+		}
+	}
+}
+
 func TestASeedRepeatsItself(t *testing.T) {
 	for seed := uint64(1); seed <= 10; seed++ {
 		var once, again strings.Builder
