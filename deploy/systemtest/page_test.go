@@ -144,3 +144,13 @@ func TestStatusPage(t *testing.T) {
 	b.shows("problems", "no leader")
 	b.shows("health", "needs attention")
 }
+
+func TestStatusPageShowsAFailingExecutorAndItsFloor(t *testing.T) {
+	p := start(t, rig.Config{Workers: 1, WorkerFlags: []string{
+		"--guarantee", "at-least-once", "--on-published-exec", "/bin/sh -c 'echo no route to the index >&2; exit 3'",
+	}})
+	b := p.browse(p.leader().URL)
+	p.deliver(small("report.pdf"))
+	b.shows("runs", "report.pdf", "exec", "exit status 3: no route to the index")
+	b.shows("floors", "report.pdf")
+}
