@@ -39,13 +39,13 @@ type file struct {
 // gather adds a chunk to its file.
 func (e *Engine) gather(h *held) {
 	key := fileKey{h.Chunk.Generation, h.Offset < h.partition.replayUntil}
-	f := e.files[key]
+	f, said := e.files[key], wire.NewFile(h.Chunk)
 	if f == nil {
-		f = &file{fileKey: key, desc: wire.NewFile(h.Chunk)}
+		f = &file{fileKey: key, desc: said}
 		e.files[key] = f
 		e.order = append(e.order, f)
 	}
-	desc, err := f.desc.Learn(wire.NewFile(h.Chunk))
+	desc, err := f.desc.Learn(said)
 	if i := f.after(h.Chunk.Index); err == nil && i > 0 {
 		if twin := f.waiting[i-1].Chunk; twin.Index == h.Chunk.Index && twin.CRC != h.Chunk.CRC {
 			err = fmt.Errorf("two different contents")
@@ -79,17 +79,24 @@ func (f *file) after(index int64) int {
 	return sort.Search(len(f.waiting), func(i int) bool { return f.waiting[i].Chunk.Index > index })
 }
 
-// take removes the waiting chunks that match, and returns them.
-func (f *file) take(match func(*held) bool) []*held {
-	var taken []*held
-	f.waiting = slices.DeleteFunc(f.waiting, func(h *held) bool {
+// extract removes the records that match from a list, and returns them.
+func extract(from *[]*held, match func(*held) bool) (taken []*held) {
+	*from = slices.DeleteFunc(*from, func(h *held) bool {
 		if !match(h) {
 			return false
 		}
 		taken = append(taken, h)
-		h.partition.gathering -= h.charge
 		return true
 	})
+	return taken
+}
+
+// take removes the waiting chunks that match, and returns them.
+func (f *file) take(match func(*held) bool) []*held {
+	taken := extract(&f.waiting, match)
+	for _, h := range taken {
+		h.partition.gathering -= h.charge
+	}
 	return taken
 }
 

@@ -115,7 +115,7 @@ func (e *Engine) Revoke(id Partition) {
 	for _, f := range e.order {
 		e.settle(f.take((*held).abandoned)...)
 	}
-	e.settle(e.ripe.take((*held).abandoned)...)
+	e.settle(extract(&e.ripe.chunks, (*held).abandoned)...)
 }
 
 func (e *Engine) position(id Partition) (int, bool) {

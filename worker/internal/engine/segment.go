@@ -24,18 +24,6 @@ type ripe struct {
 	notBefore time.Time
 }
 
-func (r *ripe) take(match func(*held) bool) []*held {
-	var taken []*held
-	r.chunks = slices.DeleteFunc(r.chunks, func(h *held) bool {
-		if match(h) {
-			taken = append(taken, h)
-			return true
-		}
-		return false
-	})
-	return taken
-}
-
 func (e *Engine) spill(s stripe) {
 	for _, h := range s.take() {
 		s.file.spilled = s.file.spilled.With(h.Chunk.Index, h.Chunk.Index+1)
