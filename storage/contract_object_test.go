@@ -23,11 +23,13 @@ func emptyObject(f *fixture) {
 	}
 }
 
+var oddPaths = []string{
+	"a b/ c ", "a+b=c&d", "100%", "%2F%41", "what?x=1#y", `"<'>"`, "a;b,c:d@e$f", "[x]{y}(z)*!~^`|", `back\slash`,
+	"caf\u00e9", "cafe\u0301", "文件/🙂.txt", "-", "...", strings.Repeat("n", 200),
+}
+
 func oddNames(f *fixture) {
-	for _, path := range []string{
-		"a b/ c ", "a+b=c&d", "100%", "%2F%41", "what?x=1#y", `"<'>"`, "a;b,c:d@e$f", "[x]{y}(z)*!~^`|", `back\slash`,
-		"caf\u00e9", "cafe\u0301", "文件/🙂.txt", "-", "...", strings.Repeat("n", 200),
-	} {
+	for _, path := range oddPaths {
 		single, multipart := newVersion(path, 1, 100), f.upload(newVersion(path, 2, 100))
 		check(f.T, f.put(single, nil))
 		f.wantObject(single)

@@ -54,6 +54,7 @@ var contract = []struct {
 	{"EmptyObject", emptyObject},
 	{"OddNames", oddNames},
 	{"StoredMetadata", storedMetadata},
+	{"StorageClass", storageClass},
 	{"ObjectsOfOthers", objectsOfOthers},
 	{"WrongSettings", wrongSettings},
 }

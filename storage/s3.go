@@ -22,6 +22,7 @@ type S3Config struct {
 	Region      string // if empty, AWS is asked, and other stores get us-east-1
 	Credentials *credentials.Credentials
 	Roots       *x509.CertPool // the CAs to trust; nil for the system's
+	Objects     ObjectOptions
 }
 
 // S3 is a connection to an S3-compatible store.
@@ -29,6 +30,7 @@ type S3 struct {
 	core        *minio.Core
 	credentials *credentials.Credentials
 	transport   *transport
+	options     ObjectOptions
 }
 
 // NewS3 checks the settings. It makes no request.
@@ -38,10 +40,13 @@ func NewS3(c S3Config) (*S3, error) {
 		endpoint.Scheme != "http" && endpoint.Scheme != "https" {
 		return nil, fmt.Errorf("the S3 endpoint is not of the form http[s]://HOST[:PORT]")
 	}
+	if err := c.Objects.Check(); err != nil {
+		return nil, err
+	}
 	if c.Region == "" && !strings.HasSuffix(endpoint.Hostname(), ".amazonaws.com") {
 		c.Region = "us-east-1"
 	}
-	s := &S3{credentials: c.Credentials, transport: newTransport(c.Roots)}
+	s := &S3{options: c.Objects, credentials: c.Credentials, transport: newTransport(c.Roots)}
 	s.core, err = minio.NewCore(endpoint.Host, &minio.Options{
 		Creds: c.Credentials, Secure: endpoint.Scheme == "https", Region: c.Region,
 		Transport: s.transport, MaxRetries: 1,
@@ -60,6 +65,9 @@ func (s *S3) Staging(at Location) Staging { return s3Staging{s3Folder{s, at}} }
 
 // Destination returns the destination at a location.
 func (s *S3) Destination(at Location) Destination { return s3Destination{s3Folder{s, at}} }
+
+// Published returns the files at a destination, for reading.
+func (s *S3) Published(at Location) Published { return s3Destination{s3Folder{s, at}} }
 
 type s3Folder struct {
 	*S3

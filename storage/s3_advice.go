@@ -48,6 +48,8 @@ func diagnose(err error) (advice string, final bool) {
 	}
 	_, network := errors.AsType[net.Error](err)
 	switch {
+	case errors.Is(err, errOptions):
+		return "check --s3-storage-class, --s3-sse and --s3-sse-kms-key, and that these credentials may write and use that key", true
 	case errors.Is(err, errRenewal):
 		return "mend the source of the credentials", false
 	case Denied(err):

@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
 
 	"github.com/minio/minio-go/v7"
 )
@@ -69,11 +70,21 @@ func classify(op string, err error) error {
 	return e
 }
 
+// aboutOptions reports whether the store objects to the ObjectOptions, or to the
+// state of their key. That too would hit every path alike.
+func aboutOptions(err error) bool {
+	answer, _ := errors.AsType[minio.ErrorResponse](err)
+	return answer.Code == "InvalidStorageClass" || answer.Code == "NotImplemented" ||
+		strings.HasPrefix(answer.Code, "KMS.") || strings.HasPrefix(answer.Code, "kms:")
+}
+
 func kindOfAnswer(answer minio.ErrorResponse) Kind {
 	if kind, ok := kindsByCode[answer.Code]; ok {
 		return kind
 	}
 	switch status := answer.StatusCode; {
+	case aboutOptions(answer):
+		return Unavailable
 	case status == http.StatusPreconditionFailed:
 		return Changed
 	case status == http.StatusRequestTimeout, status == http.StatusTooManyRequests, status/100 == 3:

@@ -20,10 +20,8 @@ const (
 )
 
 func (d s3Destination) CreateUpload(ctx context.Context, file File) (string, error) {
-	options := minio.PutObjectOptions{UserMetadata: map[string]string{headerAlgorithm: "CRC64NVME", headerChecksumType: fullObject}}
-	for name, values := range file.headers() {
-		options.UserMetadata[name] = values[0]
-	}
+	options := minio.PutObjectOptions{UserMetadata: asMetadata(d.options.publish(file.headers()))}
+	options.UserMetadata[headerAlgorithm], options.UserMetadata[headerChecksumType] = "CRC64NVME", fullObject
 	id, err := d.core.NewMultipartUpload(ctx, d.Bucket, d.Prefix+file.Path, options)
 	return id, classify("create upload", err)
 }

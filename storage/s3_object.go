@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/base64"
 	"fmt"
+	"io"
 	"mime"
 	"net/http"
 	"path"
@@ -38,12 +39,24 @@ func (d s3Destination) Look(ctx context.Context, path string) (*Object, error) {
 		}
 		return nil, err
 	}
+	return objectOf(path, info), nil
+}
+
+func (d s3Destination) Open(ctx context.Context, path string) (*Object, io.ReadCloser, error) {
+	body, info, _, err := d.core.GetObject(ctx, d.Bucket, d.Prefix+path, minio.GetObjectOptions{Checksum: true})
+	if err != nil {
+		return nil, nil, classify("read the object", err)
+	}
+	return objectOf(path, info), body, nil
+}
+
+func objectOf(path string, info minio.ObjectInfo) *Object {
 	object := &Object{Size: info.Size, ETag: info.ETag, CRC: decodeCRC(info.ChecksumCRC64NVME)}
 	created, err := time.Parse(time.RFC3339Nano, info.Metadata.Get(headerCreated))
 	if id := info.Metadata.Get(headerID); err == nil && id != "" {
 		object.Generation = &chunk.Generation{Path: path, Created: created, ID: id}
 	}
-	return object, nil
+	return object
 }
 
 // explain asks again with a GET. The answer to a HEAD has no body, so it cannot

@@ -32,7 +32,7 @@ func (d s3Destination) Prepare(ctx context.Context, w Write) (Put, error) {
 	}
 	seconds := int(w.Within / time.Second)
 	target.RawQuery = "X-Amz-Expires=" + strconv.Itoa(seconds)
-	request := &http.Request{Method: http.MethodPut, URL: target, Header: w.headers(), ContentLength: w.Size}
+	request := &http.Request{Method: http.MethodPut, URL: target, Header: d.options.publish(w.headers()), ContentLength: w.Size}
 	request.Header.Set(headerCRC, encodeCRC(w.CRC))
 	if w.Replace == nil {
 		request.Header.Set("If-None-Match", "*")

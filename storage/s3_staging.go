@@ -3,6 +3,7 @@ package storage
 import (
 	"context"
 	"io"
+	"net/http"
 	"strings"
 
 	"github.com/minio/minio-go/v7"
@@ -18,7 +19,7 @@ func (s s3Staging) Put(ctx context.Context, name string, content Content) error 
 	defer body.takeBack()
 	_, err := s.core.PutObject(ctx, s.Bucket, s.Prefix+name, body, content.Size, "", "", minio.PutObjectOptions{
 		DisableContentSha256: true,
-		UserMetadata:         map[string]string{headerCRC: encodeCRC(content.CRC)},
+		UserMetadata:         asMetadata(s.options.encrypt(http.Header{headerCRC: {encodeCRC(content.CRC)}})),
 	})
 	return classify("write segment", err)
 }

@@ -5,6 +5,7 @@ package storage
 import (
 	"context"
 	"io"
+	"io/fs"
 	"time"
 
 	"chunkline/source/chunk"
@@ -60,12 +61,22 @@ type Destination interface {
 	Probe(ctx context.Context) error
 }
 
+// Published reads what has been published, at either kind of destination.
+type Published interface {
+	// Open returns what is at path and its bytes, both of one version. It fails
+	// with Missing.
+	Open(ctx context.Context, path string) (*Object, io.ReadCloser, error)
+	// Probe checks that the destination is there.
+	Probe(ctx context.Context) error
+}
+
 // File is what an object says about itself. It is fixed before its first byte
 // is written.
 type File struct {
 	chunk.Generation
 	ModTime time.Time // zero if unknown
 	Meta    chunk.Metadata
+	Mode    *fs.FileMode // nil if unknown; only a Directory keeps it
 }
 
 // Object is what a look found.

@@ -1,0 +1,174 @@
+package storage
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+)
+
+// A directory keeps its own things under the one name that no file may have.
+const (
+	ownFolder   = ".chunkline"
+	markerFile  = ownFolder + "/id"
+	draftFolder = ownFolder + "/drafts"
+)
+
+const opReach = "reach the directory"
+
+// Directory is a destination on a file system that all workers share. A file
+// is written as a Draft, and renamed into place.
+//
+// It holds nothing open between calls, so it follows a file system that is
+// mounted again.
+type Directory struct {
+	path string // absolute, with slashes
+	id   string // what the marker must say; empty before Mark
+}
+
+// IsDirectory reports whether a destination's URL is meant for ParseDirectory.
+func IsDirectory(url string) bool { return strings.HasPrefix(url, "file:") }
+
+// ParseDirectory reads file:///DIR. The path is taken as written, with no
+// percent-decoding. It does not touch the file system.
+func ParseDirectory(url string) (*Directory, error) {
+	rest, ok := strings.CutPrefix(url, "file:///")
+	if !ok {
+		return nil, fmt.Errorf("%q is not of the form file:///DIR, with three slashes and an absolute path", url)
+	}
+	d := &Directory{path: path.Clean("/" + rest)}
+	if d.path == "/" {
+		return nil, fmt.Errorf("%q would let senders write anywhere: name a directory below the root", url)
+	}
+	return d, nil
+}
+
+func (d *Directory) String() string { return "file://" + d.path }
+
+// ID tells this directory from any other at the same path. It is empty unless
+// the Directory came from Mark.
+func (d *Directory) ID() string { return d.id }
+
+// Mark readies the directory for writing, checks that its file system will do,
+// and gives it a random ID if it has none. The directory itself must exist.
+// What Mark returns works only for as long as it finds that ID at its path.
+func (d *Directory) Mark() (*Directory, error) {
+	root, err := d.enter()
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	id, err := mark(root)
+	if err != nil {
+		return nil, unavailable("prepare "+d.String(), err)
+	}
+	return &Directory{path: d.path, id: id}, nil
+}
+
+// Try checks what Mark does, and leaves nothing behind.
+func (d *Directory) Try() error {
+	root, err := d.enter()
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	trial := ownFolder + "/trial-" + rand.Text()
+	if _, err := root.Lstat(ownFolder); errors.Is(err, fs.ErrNotExist) {
+		trial = strings.Replace(trial, "/", "-", 1)
+	}
+	err = writeMarker(root, trial)
+	_ = root.Remove(trial) // it may never have been made
+	if err != nil {
+		return unavailable("write to "+d.String(), err)
+	}
+	return nil
+}
+
+func mark(root *os.Root) (string, error) {
+	if err := makeParents(root, draftFolder+"/_"); err != nil {
+		return "", err
+	}
+	trial := ownFolder + "/trial-" + rand.Text()
+	failure := writeMarker(root, trial)
+	defer root.Remove(trial) //nolint:errcheck // it is gone, or a few bytes in a hidden folder
+	if failure == nil {
+		// A link fails if the name is taken, so of workers that start together one wins.
+		if failure = root.Link(trial, markerFile); failure == nil {
+			failure = syncFolder(root, ownFolder)
+		}
+	}
+	id, err := readMarker(root)
+	switch {
+	// A full disk must not keep out the worker that would remove a dead one's drafts.
+	case failure == nil, errors.Is(failure, fs.ErrExist), Full(failure) && err == nil:
+		return id, err
+	}
+	return "", failure
+}
+
+// writeMarker also tries out what publishing needs of the file system.
+func writeMarker(root *os.Root, name string) error {
+	file, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if _, err := file.WriteString(strings.ToLower(rand.Text()) + "\n"); err != nil {
+		return err
+	}
+	if err := (fileStamp{}).write(file); err != nil {
+		return err
+	}
+	return file.Sync()
+}
+
+func readMarker(root *os.Root) (string, error) {
+	file, _, err := openRegular(root, markerFile)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	var id string
+	if _, err := fmt.Fscanf(file, "%64s", &id); err != nil || strings.Trim(id, "abcdefghijklmnopqrstuvwxyz234567") != "" {
+		return "", fmt.Errorf("%s is damaged", markerFile)
+	}
+	return id, nil
+}
+
+// enter opens the directory, if it is still the one that was marked.
+func (d *Directory) enter() (*os.Root, error) {
+	native := filepath.FromSlash(d.path)
+	if filepath.VolumeName(native[1:]) != "" {
+		native = native[1:] // file:///C:/DIR
+	}
+	root, err := os.OpenRoot(native)
+	if err != nil {
+		return nil, unavailable(opReach, err)
+	}
+	if d.id == "" {
+		return root, nil
+	}
+	id, err := readMarker(root)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && id != d.id {
+		err = fmt.Errorf("%s is no longer the directory that this worker began with: %s is gone or differs; is its file system mounted?", native, markerFile)
+	}
+	if err != nil {
+		root.Close()
+		return nil, unavailable(opReach, err)
+	}
+	return root, nil
+}
+
+// Probe checks that the directory is there.
+func (d *Directory) Probe(context.Context) error {
+	root, err := d.enter()
+	if err != nil {
+		return err
+	}
+	return root.Close()
+}

@@ -1,0 +1,135 @@
+package storage
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"syscall"
+
+	"chunkline/source/chunk"
+)
+
+// errInTheWay marks something in the directory that keeps a file from its path.
+var errInTheWay = errors.New("is in the way")
+
+// Full reports whether a write failed because a disk or a quota is full.
+func Full(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
+
+func unavailable(op string, err error) error { return &Error{Op: op, Kind: Unavailable, Err: err} }
+
+// ofPath classifies a failure at a file's own path that took no effect. What
+// would hit every path alike pauses the work, and fails no file.
+func ofPath(op string, err error) error {
+	particular := []error{
+		errInTheWay, fs.ErrPermission, fs.ErrExist, syscall.ENOTDIR, syscall.EISDIR, syscall.EXDEV,
+		syscall.ENAMETOOLONG, syscall.EILSEQ, syscall.EINVAL, syscall.EFBIG, syscall.EMLINK,
+	}
+	if slices.ContainsFunc(particular, func(target error) bool { return errors.Is(err, target) }) {
+		return &Error{Op: op, Kind: Refused, Err: err}
+	}
+	return unavailable(op, err)
+}
+
+// checkName does not count on its callers, or on the file system to tell upper
+// case from lower.
+func checkName(op, name string) error {
+	err := chunk.CheckPath(name)
+	if first, _, _ := strings.Cut(name, "/"); err == nil && strings.EqualFold(first, ownFolder) {
+		err = fmt.Errorf("is under the reserved name %s", ownFolder)
+	}
+	if err != nil {
+		return &Error{Op: op, Kind: Refused, Err: fmt.Errorf("the path %w", err)}
+	}
+	return nil
+}
+
+// walkParents checks that each folder above name is a directory, and calls
+// absent for one that is not there. os.Root keeps links from leading outside.
+// One that stays inside is refused too: it would give a file two paths, and
+// with that two leases.
+func walkParents(root *os.Root, name string, absent func(folder string) error) error {
+	for i := range len(name) {
+		if name[i] != '/' {
+			continue
+		}
+		folder := name[:i]
+		info, err := root.Lstat(folder)
+		if errors.Is(err, fs.ErrNotExist) {
+			if err = absent(folder); err == nil {
+				info, err = root.Lstat(folder)
+			}
+		}
+		switch {
+		case err != nil:
+			return err
+		case info.Mode()&fs.ModeSymlink != 0:
+			return fmt.Errorf("the link %q %w", folder, errInTheWay)
+		case !info.IsDir():
+			return fmt.Errorf("the file %q %w", folder, errInTheWay)
+		}
+	}
+	return nil
+}
+
+func makeParents(root *os.Root, name string) error {
+	return walkParents(root, name, func(folder string) error {
+		if err := root.Mkdir(folder, 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+		return syncFolder(root, path.Dir(folder))
+	})
+}
+
+// inspect is Lstat through no link. A directory at name is in the way.
+func inspect(root *os.Root, name string) (fs.FileInfo, error) {
+	if err := walkParents(root, name, func(string) error { return fs.ErrNotExist }); err != nil {
+		return nil, err
+	}
+	info, err := root.Lstat(name)
+	if err == nil && info.IsDir() {
+		return nil, fmt.Errorf("the directory %q %w", name, errInTheWay)
+	}
+	return info, err
+}
+
+// openRegular takes a link, a FIFO and the like for no file.
+func openRegular(root *os.Root, name string) (*os.File, fs.FileInfo, error) {
+	seen, err := inspect(root, name)
+	if err != nil {
+		return nil, nil, err
+	}
+	if !seen.Mode().IsRegular() {
+		return nil, nil, fmt.Errorf("%q is no regular file: %w", name, fs.ErrNotExist)
+	}
+	file, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	info, err := file.Stat()
+	if err == nil && !os.SameFile(seen, info) {
+		err = fmt.Errorf("%q was replaced while it was being opened", name)
+	}
+	if err != nil {
+		file.Close()
+		return nil, nil, err
+	}
+	return file, info, nil
+}
+
+// syncFolder makes the names in a folder durable, where the file system needs
+// to be asked.
+func syncFolder(root *os.Root, name string) error {
+	folder, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+	if err := folder.Sync(); !errors.Is(err, errors.ErrUnsupported) && !errors.Is(err, syscall.EINVAL) {
+		return err
+	}
+	return nil
+}

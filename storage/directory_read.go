@@ -1,0 +1,115 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"strconv"
+
+	"github.com/minio/crc64nvme"
+
+	"chunkline/source/chunk"
+)
+
+const (
+	opLook = "look at the file"
+	opOpen = "open the file"
+)
+
+// Open implements Published. The object's CRC is the one that it was published with.
+func (d *Directory) Open(_ context.Context, name string) (*Object, io.ReadCloser, error) {
+	root, err := d.enter()
+	if err != nil {
+		return nil, nil, err
+	}
+	defer root.Close()
+	found, err := openPublished(root, opOpen, name)
+	if err != nil {
+		return nil, nil, err
+	}
+	return found.Object, found.file, nil
+}
+
+// Look returns the regular file that is at a path, or nil.
+func (d *Directory) Look(ctx context.Context, name string) (*Object, error) {
+	root, err := d.enter()
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	found, err := openPublished(root, opLook, name)
+	if KindOf(err) == Missing {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer found.file.Close()
+	if found.Generation == nil {
+		return found.Object, nil
+	}
+	if found.touched {
+		sum := crc64nvme.New()
+		if _, err := copyUntil(ctx, sum, found.file); err != nil {
+			return nil, unavailable(opLook, err)
+		}
+		found.CRC = new(sum.Sum64())
+	}
+	// The look may count as the file's publication, and its writer may have
+	// died between the rename and the sync.
+	if err := syncFolder(root, path.Dir(name)); err != nil {
+		return nil, ofPath(opLook, err)
+	}
+	return found.Object, nil
+}
+
+type publishedFile struct {
+	*Object
+	file    *os.File
+	touched bool // since it was published
+}
+
+func openPublished(root *os.Root, op, name string) (*publishedFile, error) {
+	if err := checkName(op, name); err != nil {
+		return nil, err
+	}
+	file, info, err := openRegular(root, name)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, errInTheWay) {
+		return nil, &Error{Op: op, Kind: Missing, Err: err}
+	} else if err != nil {
+		return nil, ofPath(op, err)
+	}
+	s, err := readStamp(file, name)
+	if err != nil {
+		file.Close()
+		return nil, ofPath(op, err)
+	}
+	found := &publishedFile{Object: &Object{Size: info.Size()}, file: file}
+	if s != nil {
+		found.Generation = &chunk.Generation{Path: name, Created: s.Created, ID: s.ID}
+		found.touched = info.ModTime().UnixNano() != s.Modified
+		if crc, err := strconv.ParseUint(s.CRC, 16, 64); err == nil {
+			found.CRC = &crc
+		}
+	}
+	return found, nil
+}
+
+// copyUntil is io.Copy that stops when ctx ends, which a file does not notice.
+func copyUntil(ctx context.Context, to io.Writer, from io.Reader) (int64, error) {
+	return io.Copy(untilDone{ctx, to}, from)
+}
+
+type untilDone struct {
+	ctx context.Context
+	to  io.Writer
+}
+
+func (w untilDone) Write(p []byte) (int, error) {
+	if err := w.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return w.to.Write(p)
+}

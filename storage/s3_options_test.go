@@ -1,0 +1,94 @@
+package storage_test
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/minio/minio-go/v7"
+	"github.com/minio/minio-go/v7/pkg/credentials"
+
+	"chunkline/storage"
+)
+
+func withOptions(t *testing.T, o storage.ObjectOptions, handler http.HandlerFunc) *storage.S3 {
+	server := httptest.NewServer(handler)
+	t.Cleanup(server.Close)
+	s3 := must(storage.NewS3(storage.S3Config{Endpoint: server.URL, Credentials: credentials.NewStaticV4("a", "b", ""), Objects: o}))(t)
+	t.Cleanup(s3.Close)
+	return s3
+}
+
+func TestOptionsAreSentAndSignedWhereverAnObjectIsCreated(t *testing.T) {
+	writes := make(chan string, 8)
+	s3 := withOptions(t, storage.ObjectOptions{StorageClass: "STANDARD_IA", Encryption: "aws:kms", KMSKey: "alias/k"}, func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body) // the client tells of a failure
+		switch r.Method {
+		case http.MethodGet:
+			fmt.Fprint(w, "<ListBucketResult/>")
+			return
+		case http.MethodPost:
+			fmt.Fprint(w, "<InitiateMultipartUploadResult><UploadId>u</UploadId></InitiateMultipartUploadResult>")
+		}
+		w.Header().Set("ETag", `"e"`)
+		said := []string{r.Method, r.URL.Path}
+		for _, name := range []string{"x-amz-storage-class", "x-amz-server-side-encryption", "x-amz-server-side-encryption-aws-kms-key-id"} {
+			if strings.Contains(r.Header.Get("Authorization")+r.URL.Query().Get("X-Amz-SignedHeaders"), name) {
+				said = append(said, r.Header.Get(name))
+			}
+		}
+		writes <- strings.Join(said, " ")
+	})
+	at, v := storage.Location{Bucket: "bkt"}, newVersion("a", 1, 10)
+	dest := s3.Destination(at)
+	check(t, must(dest.Prepare(t.Context(), v.write(nil)))(t)(t.Context(), bytes.NewReader(v.data)))
+	must(dest.CreateUpload(t.Context(), v.File))(t)
+	must(dest.PutPart(t.Context(), storage.Upload{Path: "a", ID: "u"}, 1, content(v.data)))(t)
+	check(t, s3.Staging(at).Put(t.Context(), "segment", content(v.data)))
+	got := []string{<-writes, <-writes, <-writes, <-writes}
+	if want := []string{
+		"PUT /bkt/a STANDARD_IA aws:kms alias/k", "POST /bkt/a STANDARD_IA aws:kms alias/k", "PUT /bkt/a", "PUT /bkt/segment aws:kms alias/k",
+	}; !slices.Equal(got, want) {
+		t.Errorf("got\n%q, want\n%q", got, want)
+	}
+}
+
+func TestOptionsThatTheStoreRefusesFailNoFile(t *testing.T) {
+	for code, status := range map[string]int{"InvalidStorageClass": 400, "KMS.DisabledException": 400, "NotImplemented": 501} {
+		s3 := withOptions(t, storage.ObjectOptions{Encryption: "AES256"}, func(w http.ResponseWriter, _ *http.Request) {
+			w.WriteHeader(status)
+			fmt.Fprintf(w, "<Error><Code>%s</Code></Error>", code)
+		})
+		err := s3.TryOptions(t.Context(), storage.Location{Bucket: "bkt"})
+		if wantKind(t, err, storage.Unavailable); !storage.Misconfigured(err) || !strings.Contains(storage.Advice(err), "--s3-sse") {
+			t.Errorf("%s: got %v, and the advice %q", code, err, storage.Advice(err))
+		}
+	}
+}
+
+func storageClass(f *fixture) {
+	const class = "REDUCED_REDUNDANCY" // the one beside STANDARD that MinIO knows
+	s3 := must(storage.NewS3(storage.S3Config{
+		Endpoint: f.proxy.Endpoint(), Credentials: credentials.NewStaticV4(f.server.AccessKey, f.server.SecretKey, ""),
+		Objects: storage.ObjectOptions{StorageClass: class},
+	}))(f.T)
+	defer s3.Close()
+	check(f.T, s3.TryOptions(f.Context(), f.at))
+	f.dest = s3.Destination(f.at)
+	single, multipart := newVersion("single", 1, 100), newVersion("multipart", 1, 100)
+	f.publish(single)
+	check(f.T, f.complete(f.upload(multipart)))
+	for _, v := range []version{single, multipart} {
+		wantPublished(f.T, s3.Published(f.at), v)
+		info := must(f.raw.StatObject(f.Context(), bucket, f.at.Prefix+v.Path, minio.StatObjectOptions{}))(f.T)
+		// The embedded store has but one class.
+		if got := info.Metadata.Get("X-Amz-Storage-Class"); got != class && !strings.Contains(f.Name(), "/embedded/") {
+			f.Errorf("%s has the class %q", v.Path, got)
+		}
+	}
+}
