@@ -42,10 +42,7 @@ func (c *WatchConfig) disposal(files *tree.Tree) (take tree.Disposal, err error)
 	case c.MoveTo == "":
 		return nil, &ConfigError{"move-to", errors.New("is required with --after move")}
 	}
-	if err = os.MkdirAll(c.MoveTo, 0o777); err == nil {
-		files.Moved, err = os.Stat(c.MoveTo)
-	}
-	if err != nil {
+	if files.Moved, err = c.directory(c.MoveTo, 0o777); err != nil {
 		return nil, &ConfigError{"move-to", err}
 	}
 	if contains(files.Moved, files.Root) {
@@ -72,6 +69,9 @@ func contains(outer os.FileInfo, dir string) bool {
 // rehearse renames a file of its own. Nothing else tells two mounts of one
 // device apart.
 func (c *WatchConfig) rehearse(from, to string) error {
+	if c.DryRun {
+		return nil
+	}
 	probe, err := os.CreateTemp(from, ".chunkline-probe-")
 	if err != nil {
 		return &ConfigError{"after", fmt.Errorf("%s needs leave to write in %s: %w", c.After, from, tree.Cause(err))}

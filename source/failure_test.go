@@ -130,7 +130,7 @@ func TestOutageIsWaitedOut(t *testing.T) {
 
 func TestSendFailsIfTheTopicIsMadeAgain(t *testing.T) {
 	r := newRig(t)
-	other := r.write("g", 10)
+	other := r.write("g", 2<<20) // waits behind f
 	data, sender, release := r.stall("f", r.sendAll)
 	r.recreateTopic("50000")
 	release()

@@ -186,6 +186,7 @@ type generation struct {
 type record struct {
 	chunk.Record
 	partition int32
+	codec     kgo.CompressionCodecType
 }
 
 // received decodes the whole topic, and returns each path's generations, the oldest first.
@@ -215,7 +216,7 @@ func (r *rig) received() map[string][]*generation {
 			if decoded.Cancel != "" {
 				g.cancelled = decoded.Cancel
 			} else {
-				g.File, g.records = decoded.File, append(g.records, record{decoded, raw.Partition})
+				g.File, g.records = decoded.File, append(g.records, record{decoded, raw.Partition, kgo.CompressionCodecType(raw.Attrs.CompressionType())})
 			}
 		}
 	}
@@ -233,8 +234,8 @@ func (r *rig) decode(raw *kgo.Record) chunk.Record {
 	}
 	decoded, err := chunk.Decode(headers, raw.Value)
 	r.must(err)
-	if !bytes.Equal(raw.Key, decoded.Key()) || raw.ProducerID < 0 || raw.Attrs.CompressionType() != 0 {
-		r.Fatalf("record %q: want key %q, an idempotent producer and no compression", raw.Key, decoded.Key())
+	if !bytes.Equal(raw.Key, decoded.Key()) || raw.ProducerID < 0 {
+		r.Fatalf("record %q: want key %q and an idempotent producer", raw.Key, decoded.Key())
 	}
 	return decoded
 }

@@ -15,6 +15,7 @@ type results struct {
 	mu           sync.Mutex
 	sent, failed int
 	unpublished  int // of the sent
+	last         Result
 }
 
 func (r *results) report(o transfer.Outcome) {
@@ -25,9 +26,10 @@ func (r *results) report(o transfer.Outcome) {
 	} else {
 		r.failed++
 	}
+	o.Generation.Path = o.File.Path
+	r.last = Result{Generation: o.Generation, File: o.File.Local(), Size: o.File.Stamp.Size, Err: o.Err, Asked: o.Asked}
 	if r.onResult != nil {
-		o.Generation.Path = o.File.Path
-		r.onResult(Result{Generation: o.Generation, File: o.File.Local(), Size: o.File.Stamp.Size, Err: o.Err, Asked: o.Asked})
+		r.onResult(r.last)
 	}
 }
 
@@ -37,8 +39,9 @@ func (r *results) answer(f tree.File, g chunk.Generation, err error) {
 	if err != nil {
 		r.unpublished++
 	}
+	r.last = Result{Generation: g, File: f.Local(), Size: f.Stamp.Size, Err: err}
 	if r.onReceipt != nil {
-		r.onReceipt(Result{Generation: g, File: f.Local(), Size: f.Stamp.Size, Err: err})
+		r.onReceipt(r.last)
 	}
 }
 

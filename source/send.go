@@ -2,11 +2,10 @@ package source
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"io/fs"
 	"iter"
 	"os"
-	"path/filepath"
 	"sync"
 	"time"
 
@@ -21,18 +20,24 @@ const sendJournal = "send.db"
 // named directory under their names relative to it. It returns nil once Kafka
 // has every chunk of them all, or with Config.Wait, once all are published.
 //
-// A file that cannot be sent holds up no other. It goes to Config.OnResult, and
-// Send's error counts it. If ctx ends, Send returns promptly, and a later call
+// A file that cannot be sent goes to Config.OnResult, and Send's error counts it.
+// It holds up no other, unless Config.OnError is Halt.
+//
+// If ctx ends, Send returns promptly, and a later call
 // resumes the files that it had begun. Calls may share a StateDir.
 func Send(ctx context.Context, cfg Config, names ...string) error {
 	if err := cfg.complete(); err != nil {
 		return err
 	}
-	j, err := journal.Share(ctx, filepath.Join(cfg.StateDir, sendJournal), cfg.Topic)
-	if err != nil {
-		return err
+	switch {
+	case cfg.StateDir == "":
+		return errNoStateDir
+	case cfg.DryRun:
+		state, _ := os.Stat(cfg.StateDir) // it need not exist
+		return cfg.preview(ctx, cfg.find(ctx, names, state))
 	}
-	if err := j.Prune(ctx, time.Now(), func(string) bool { return false }); err != nil {
+	j, err := cfg.sharedJournal(ctx)
+	if err != nil {
 		return err
 	}
 	state, err := os.Stat(cfg.StateDir)
@@ -40,21 +45,24 @@ func Send(ctx context.Context, cfg Config, names ...string) error {
 		return err
 	}
 
-	files := find(ctx, names, cfg.Prefix, state)
+	files := cfg.find(ctx, names, state)
 	progress := meter{onProgress: cfg.OnProgress}
 	if cfg.OnProgress != nil {
 		progress.progress.Total = totalSize(files)
 	}
 	tally := &results{onResult: cfg.OnResult, onReceipt: cfg.OnReceipt}
 	err = cfg.send(ctx, j, files, tally, progress.advance)
+	if errors.As(err, new(*haltError)) { // so the files were not all counted
+		return fmt.Errorf("%w; %d files were sent, and no others", err, tally.sent)
+	}
 	if cfg.Wait {
 		return summary(tally.failed+tally.unpublished, tally.failed+tally.sent, "published", err)
 	}
 	return summary(tally.failed, tally.failed+tally.sent, "sent", err)
 }
 
-// send returns what ended it early, if anything did. Unless that was ctx, every
-// file has been reported.
+// send returns what ended it early, if anything did. Unless that was ctx or a
+// halt, every file has been reported.
 func (c *Config) send(ctx context.Context, j *journal.Journal, files iter.Seq2[tree.File, error], tally *results, advance func(int64)) error {
 	running, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
@@ -62,13 +70,18 @@ func (c *Config) send(ctx context.Context, j *journal.Journal, files iter.Seq2[t
 		defer time.AfterFunc(c.Timeout, func() { fail(fmt.Errorf("timed out after %s", c.Timeout)) }).Stop()
 	}
 	waiting := newWaiter(c.WaitFor, tally)
+	halted := func() bool { return errors.As(context.Cause(running), new(*haltError)) }
 	report := func(o transfer.Outcome) {
-		if !o.Interrupted || ctx.Err() == nil {
+		if !o.Interrupted || ctx.Err() == nil && !halted() {
 			tally.report(o)
+		}
+		if o.Err != nil && !o.Interrupted && c.OnError == Halt {
+			fail(&haltError{o.File.Local(), o.Err})
 		}
 		waiting.settle(o)
 	}
 	settings := c.session(j, report, advance)
+	settings.Latest = true
 	if c.Wait {
 		settings.Begun = waiting.begun
 	}
@@ -88,7 +101,10 @@ func (c *Config) send(ctx context.Context, j *journal.Journal, files iter.Seq2[t
 		return c.connect(running, settings)
 	})
 	var session *transfer.Session
-	for batch := range batches(files, report) {
+	for batch := range c.batches(files, report) {
+		if halted() {
+			break
+		}
 		var err error
 		switch session, err = connect(); {
 		case err == nil:
@@ -105,6 +121,9 @@ func (c *Config) send(ctx context.Context, j *journal.Journal, files iter.Seq2[t
 	if session != nil {
 		session.Flush()
 		err = session.Close()
+	}
+	if halted() { // perhaps over a file that only Close has reported
+		err = context.Cause(running)
 	}
 	if err == nil {
 		err = waiting.wait(running)
@@ -124,75 +143,4 @@ func summary(failed, total int, goal string, cause error) error {
 		return fmt.Errorf("%d of %d files not %s: %w", failed, total, goal, cause)
 	}
 	return fmt.Errorf("%d of %d files not %s", failed, total, goal)
-}
-
-// find yields the files that names stand for, with an error for those that
-// cannot be sent.
-func find(ctx context.Context, names []string, prefix string, state fs.FileInfo) iter.Seq2[tree.File, error] {
-	return func(yield func(tree.File, error) bool) {
-		taken := map[string]string{} // local names by path; within one name, paths cannot clash
-		for _, name := range names {
-			for f, err := range expand(name, prefix, state) {
-				if err == nil && len(names) > 1 {
-					switch other, clash := taken[f.Path]; {
-					case other == f.Local():
-						continue
-					case clash:
-						err = fmt.Errorf("its path %q is already that of %s", f.Path, other)
-					default:
-						taken[f.Path] = f.Local()
-					}
-				}
-				if ctx.Err() != nil || !yield(f, err) {
-					return
-				}
-			}
-		}
-	}
-}
-
-// expand follows name if it is a link, since the user chose it.
-func expand(name, prefix string, state fs.FileInfo) iter.Seq2[tree.File, error] {
-	return func(yield func(tree.File, error) bool) {
-		info, err := os.Stat(name)
-		switch {
-		case err != nil:
-			yield(tree.File{Name: name}, tree.Cause(err))
-		case info.IsDir():
-			tree.Tree{Root: name, Prefix: prefix, State: state}.Walk(".", nil)(yield)
-		default:
-			yield(tree.Named(name, prefix, info))
-		}
-	}
-}
-
-// batches groups the good files and reports the others.
-func batches(files iter.Seq2[tree.File, error], report func(transfer.Outcome)) iter.Seq[tree.Batch] {
-	return func(yield func(tree.Batch) bool) {
-		var batch tree.Batch
-		for f, err := range files {
-			if err != nil {
-				report(transfer.Outcome{File: f, Err: err})
-				continue
-			}
-			if batch.Add(f); batch.Full() {
-				if !yield(batch) {
-					return
-				}
-				batch = tree.Batch{}
-			}
-		}
-		if len(batch.Files) > 0 {
-			yield(batch)
-		}
-	}
-}
-
-func totalSize(files iter.Seq2[tree.File, error]) (total int64) {
-	for f, err := range files {
-		if err == nil {
-			total += f.Stamp.Size
-		}
-	}
-	return total
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"chunkline/source"
+	"chunkline/source/chunk"
 )
 
 const defaultChunk = 1<<20 - 4096
@@ -90,7 +91,7 @@ func TestChunksFitTheTopicsLimit(t *testing.T) {
 		limit       string
 		least, most int64
 	}{
-		{"4000", 2000, 3000},
+		{"4000", 1000, 2000},
 		{"100000", 94_208, 94_208},
 		{"100000000", 4 << 20, 4 << 20},
 	} {
@@ -98,6 +99,7 @@ func TestChunksFitTheTopicsLimit(t *testing.T) {
 			r := newRig(t)
 			r.recreateTopic(c.limit)
 			r.cfg.Prefix, r.cfg.Source = strings.Repeat(strings.Repeat("p", 199)+"/", 5), strings.Repeat("s", 255)
+			r.cfg.Meta = chunk.Metadata{"m": strings.Repeat("v", 1023)}
 			data := r.write("f", int(2*c.most))
 			r.must(r.send(r.local("f")).wait())
 			if size := r.expect(r.received()[r.cfg.Prefix+"f"], data).ChunkSize; size < c.least || size > c.most {
@@ -152,6 +154,10 @@ func TestBadSettingsAreNamed(t *testing.T) {
 		{"prefix", source.Config{Prefix: ".chunkline"}},
 		{"source", source.Config{Source: "a\nb"}},
 		{"topic", source.Config{Topic: "a,b"}},
+		{"compression", source.Config{Compression: "gzip"}},
+		{"on-error", source.Config{OnError: "stop"}},
+		{"exclude", source.Config{Exclude: []string{""}}},
+		{"meta", source.Config{Meta: chunk.Metadata{"m": strings.Repeat("v", 1024)}}},
 		{"memory", source.Config{Memory: 64}},
 		{"chunk-size", source.Config{ChunkSize: 17 << 20}},
 		{"chunk-size", source.Config{ChunkSize: 65 << 20, Memory: 1 << 30}},

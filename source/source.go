@@ -1,6 +1,6 @@
 // Package source sends files through Kafka in the format of package chunk.
-// [Send] sends what it is given and returns; [Watch] keeps sending what appears
-// in a directory. docs/sending.md describes both.
+// [Send] sends files and [SendStream] an [io.Reader]; [Watch] keeps sending what
+// appears in a directory. docs/sending.md describes them.
 package source
 
 import (
@@ -28,7 +28,8 @@ const (
 	minMemory     = 1 << 20
 )
 
-// Config is the settings of a sender. Only StateDir is required.
+// Config is the settings of a sender. Only StateDir is required, and
+// [SendStream] can do without that.
 type Config struct {
 	// Kafka says how to reach the brokers. The sender adds the producer's options.
 	Kafka []kgo.Opt
@@ -44,7 +45,22 @@ type Config struct {
 	Memory int64
 	// ChunkSize is in bytes. By default it follows the topic's limit.
 	ChunkSize int64
+	// RateLimit is the most bytes a second to write to Kafka, unless it is zero.
+	RateLimit int64
+	// Compression is CompressAuto by default.
+	Compression Compression
+	// Meta goes with every file, to its object and its events.
+	Meta chunk.Metadata
 	Receipts
+
+	// Include and Exclude are globs that choose among the files in a directory. A
+	// file is sent if it matches no Exclude, and one Include if there are any.
+	Include, Exclude []string
+	// OnError is Continue by default.
+	OnError OnError
+	// DryRun reports to OnResult what would be sent. It writes nothing and does
+	// not reach Kafka, and Watch returns after one look.
+	DryRun bool
 
 	// Wait makes Send go on until every file is published, or is known not to be.
 	Wait bool
@@ -119,14 +135,15 @@ func (c *Config) complete() error {
 		return badTopic("topic", c.Topic)
 	case c.Timeout < 0:
 		return &ConfigError{"timeout", errors.New("is negative")}
-	case c.StateDir == "":
-		return &ConfigError{"state-dir", errors.New("is required")}
 	case c.Memory < minMemory:
 		return &ConfigError{"memory", fmt.Errorf("is %d bytes; the least is %d", c.Memory, minMemory)}
 	case c.ChunkSize < 0 || c.ChunkSize > chunk.MaxChunkSize:
 		return &ConfigError{"chunk-size", fmt.Errorf("is %d bytes; the format allows 1 to %d", c.ChunkSize, chunk.MaxChunkSize)}
 	case c.ChunkSize > c.Memory/producer.MinChunks:
 		return &ConfigError{"chunk-size", fmt.Errorf("is %d bytes, but the memory budget of %d bytes must hold %d chunks", c.ChunkSize, c.Memory, producer.MinChunks)}
+	}
+	if err := c.completeOptions(); err != nil {
+		return err
 	}
 	return c.Receipts.complete(c.Topic)
 }
@@ -155,7 +172,10 @@ func (c *Config) connect(ctx context.Context, settings transfer.Config) (*transf
 
 func (c *Config) session(j *journal.Journal, report func(transfer.Outcome), advance func(int64)) transfer.Config {
 	return transfer.Config{
-		Producer: producer.Config{Kafka: c.Kafka, Topic: c.Topic, Memory: c.Memory, ChunkSize: c.ChunkSize, Log: c.Log},
-		Journal:  j, Source: c.Source, ReplyTo: c.ReplyTo, Report: report, Advance: advance,
+		Producer: producer.Config{
+			Kafka: c.Kafka, Topic: c.Topic, Memory: c.Memory, ChunkSize: c.ChunkSize,
+			RateLimit: c.RateLimit, Compression: string(c.Compression), Log: c.Log,
+		},
+		Journal: j, Source: c.Source, ReplyTo: c.ReplyTo, Meta: c.Meta, Report: report, Advance: advance,
 	}
 }

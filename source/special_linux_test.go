@@ -2,6 +2,7 @@ package source_test
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -11,8 +12,8 @@ import (
 
 // litter fills the directory with what cannot be sent, among files that can.
 func (r *rig) litter() (good map[string][]byte, bad []string) {
-	good = map[string][]byte{}
-	for _, name := range []string{"a", "caf\u00e9", "cafe\u0301", "with space+%#?", "z"} {
+	good = map[string][]byte{"0-empty": r.write("0-empty", 0)}
+	for _, name := range []string{"a", "b", "e", "g", "m", "y", "caf\u00e9", "cafe\u0301", "with space+%#?", "z"} {
 		good[name] = r.write(name, 10)
 	}
 	bad = []string{"bell\a", "latin\xe9", strings.Repeat(strings.Repeat("d", 219)+"/", 5) + "f"}
@@ -26,7 +27,8 @@ func (r *rig) litter() (good map[string][]byte, bad []string) {
 		bad = append(bad, name)
 	}
 	r.must(syscall.Mkfifo(r.local("fifo"), 0o600))
-	bad = append(bad, "fifo")
+	r.must(syscall.Mknod(r.local("socket"), syscall.S_IFSOCK|0o600, 0))
+	bad = append(bad, "fifo", "socket")
 	if os.Getuid() != 0 {
 		r.must(os.WriteFile(r.local("locked"), []byte("private"), 0))
 		bad = append(bad, "locked")
@@ -68,6 +70,20 @@ func TestWatchNamesOnceWhatItCannotSend(t *testing.T) {
 	r.awaitSent(len(good))
 	r.must(watcher.stop())
 	r.expectOnly(good, bad)
+}
+
+// Root may read anything, so as root the two tests above run once more, as another user.
+func TestUnreadableFilesAsAnotherUser(t *testing.T) {
+	if os.Getuid() != 0 {
+		t.Skip("the other tests have an unreadable file")
+	}
+	const nobody = 65534
+	cmd := exec.CommandContext(t.Context(), "/proc/self/exe", "-test.v", "-test.run", "WhatItCannotSend$")
+	cmd.Dir, cmd.Env = "/", []string{"TMPDIR=/tmp"}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
+	if output, err := cmd.CombinedOutput(); err != nil || strings.Count(string(output), "--- PASS") != 2 {
+		t.Errorf("%v\n%s", err, output)
+	}
 }
 
 func TestSendFollowsALinkThatItIsGiven(t *testing.T) {

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,6 +34,8 @@ type WatchConfig struct {
 	// MinAge is how long the watcher must have seen a file unchanged before it
 	// takes it. At zero it may take a file that is still being written.
 	MinAge time.Duration
+	// NoDefaultExcludes sends hidden names, *.tmp and *.part too.
+	NoDefaultExcludes bool
 
 	// After is what happens to a file once it is published, by default Keep.
 	After After
@@ -44,12 +47,15 @@ type WatchConfig struct {
 }
 
 // Watch sends the files below dir under their names relative to it, and again
-// whenever they change. It leaves out hidden names, *.tmp and *.part. It
-// returns nil when ctx ends, and an error if it cannot start or cannot read
-// its journal. A StateDir serves one watcher at a time.
+// whenever they change. By default it leaves out hidden names, *.tmp and *.part.
+// It returns nil when ctx ends, and an error if it cannot start, cannot read its
+// journal, or halts as Config.OnError asks. A StateDir serves one watcher at a time.
 func Watch(ctx context.Context, cfg WatchConfig, dir string) error {
 	if err := cfg.complete(); err != nil {
 		return err
+	}
+	if cfg.StateDir == "" {
+		return errNoStateDir
 	}
 	if cfg.MinAge < 0 {
 		return &ConfigError{"min-age", errors.New("is negative")}
@@ -61,6 +67,9 @@ func Watch(ctx context.Context, cfg WatchConfig, dir string) error {
 	take, err := cfg.disposal(&files)
 	if err != nil {
 		return err
+	}
+	if cfg.DryRun {
+		return cfg.previewWatch(ctx, files)
 	}
 	j, err := journal.Hold(ctx, filepath.Join(cfg.StateDir, watchJournal), cfg.Topic)
 	if errors.Is(err, journal.ErrLocked) {
@@ -81,8 +90,15 @@ func (c *WatchConfig) watch(ctx context.Context, files tree.Tree, take tree.Disp
 	if err != nil {
 		return err
 	}
+	ctx, halt := context.WithCancelCause(ctx)
+	defer halt(nil)
+	complain := func(o transfer.Outcome) {
+		if tally.report(o); c.OnError == Halt {
+			halt(&haltError{o.File.Local(), o.Err})
+		}
+	}
 	w := watcher.New(watcher.Config{
-		Tree: files, Journal: j, MinAge: c.MinAge, ScanEvery: scanEvery, Log: c.Log, Complain: tally.report,
+		Tree: files, Journal: j, MinAge: c.MinAge, ScanEvery: scanEvery, Log: c.Log, Complain: complain,
 		Receipts: receipts,
 	})
 	group, running := errgroup.WithContext(ctx)
@@ -105,7 +121,8 @@ func (c *WatchConfig) watch(ctx context.Context, files tree.Tree, take tree.Disp
 		c.Log.Info("watching", "dir", files.Root, "topic", c.Topic)
 		return keepSending(running, session, settings, w.Batches())
 	})
-	return group.Wait()
+	err = group.Wait()
+	return cmp.Or(context.Cause(ctx), err)
 }
 
 func (c *WatchConfig) tree(dir string) (tree.Tree, error) {
@@ -116,17 +133,33 @@ func (c *WatchConfig) tree(dir string) (tree.Tree, error) {
 	if !info.IsDir() {
 		return tree.Tree{}, fmt.Errorf("watch %s: not a directory", dir)
 	}
-	if err := os.MkdirAll(c.StateDir, 0o700); err != nil {
-		return tree.Tree{}, fmt.Errorf("state directory: %w", err)
-	}
-	state, err := os.Stat(c.StateDir)
+	state, err := c.directory(c.StateDir, 0o700)
 	if err != nil {
 		return tree.Tree{}, fmt.Errorf("state directory: %w", err)
 	}
 	if os.SameFile(info, state) {
 		return tree.Tree{}, &ConfigError{"state-dir", errors.New("is the watched directory itself")}
 	}
-	return tree.Tree{Root: dir, Prefix: c.Prefix, Skip: unready, State: state}, nil
+	files := c.below(dir)
+	files.Skip, files.State = unready, state
+	if c.NoDefaultExcludes {
+		files.Skip = tree.Private
+	}
+	return files, nil
+}
+
+// directory makes one if it is missing. A dry run gets nil instead.
+func (c *WatchConfig) directory(name string, perm os.FileMode) (os.FileInfo, error) {
+	if !c.DryRun {
+		if err := os.MkdirAll(name, perm); err != nil {
+			return nil, err
+		}
+	}
+	info, err := os.Stat(name)
+	if c.DryRun && errors.Is(err, os.ErrNotExist) {
+		return nil, nil
+	}
+	return info, err
 }
 
 // unready reports whether a name is one that programs write under before they
@@ -134,38 +167,4 @@ func (c *WatchConfig) tree(dir string) (tree.Tree, error) {
 func unready(base string) bool {
 	ext := strings.ToLower(filepath.Ext(base))
 	return strings.HasPrefix(base, ".") || ext == ".tmp" || ext == ".part"
-}
-
-// keepSending replaces each session that fails until ctx ends. A new session
-// learns the topic afresh, and the watcher hands it the interrupted files.
-func keepSending(ctx context.Context, session *transfer.Session, settings transfer.Config, due <-chan tree.Batch) error {
-	pause, opened := firstPause, time.Now()
-	err := drain(session, due)
-	for ctx.Err() == nil {
-		if time.Since(opened) > longestPause {
-			pause = firstPause
-		}
-		settings.Producer.Log.Warn("sending was interrupted; starting again", "in", pause, "reason", err)
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(pause):
-		}
-		pause, opened = min(2*pause, longestPause), time.Now()
-		if session, err = transfer.Open(ctx, settings); err == nil {
-			err = drain(session, due)
-		}
-	}
-	return ctx.Err()
-}
-
-func drain(session *transfer.Session, due <-chan tree.Batch) error {
-	for {
-		select {
-		case batch := <-due:
-			session.Send(batch)
-		case <-session.Done():
-			return session.Close()
-		}
-	}
 }

@@ -2,6 +2,7 @@ package source_test
 
 import (
 	"os"
+	"slices"
 	"testing"
 	"time"
 )
@@ -84,14 +85,51 @@ func TestRestartedWatchCancelsWhatWasRemoved(t *testing.T) {
 }
 
 func TestWatchSendsAChangedFileAfresh(t *testing.T) {
+	for name, change := range map[string]func(*rig){
+		"appended":    func(r *rig) { r.must(os.Truncate(r.local("f"), 5<<20)) },
+		"truncated":   func(r *rig) { r.must(os.Truncate(r.local("f"), 10)) },
+		"overwritten": func(r *rig) { r.rewrite("f") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			_, _, release := r.stall("f", r.watchAll)
+			change(r)
+			release()
+			r.awaitSent(1)
+			data, err := os.ReadFile(r.local("f"))
+			r.must(err)
+			r.expect(r.received()["f"], nil, data)
+			_, failed := r.reported()
+			r.equal("failed", failed)
+		})
+	}
+}
+
+func TestWatchTakesNothingThatIsStillBeingWritten(t *testing.T) {
 	r := newRig(t)
-	_, _, release := r.stall("f", r.watchAll)
-	data := r.rewrite("f")
-	release()
-	r.awaitSent(1)
-	r.expect(r.received()["f"], nil, data)
-	_, failed := r.reported()
-	r.equal("failed", failed)
+	const minAge, bursts = 2 * time.Second, 20
+	data := r.write("x.tmp", bursts<<20)
+	r.watch(minAge)
+	file, err := os.Create(r.local("bursts"))
+	r.must(err)
+	defer file.Close()
+	last := time.Now()
+	for burst := range slices.Chunk(data, len(data)/bursts) {
+		before := time.Now()
+		_, err := file.Write(burst)
+		if r.must(err); time.Since(last) >= minAge {
+			t.Skip("the machine paused for longer than the minimum age")
+		}
+		last = before
+		time.Sleep(minAge * 3 / 2 / bursts)
+	}
+	r.must(os.Rename(r.local("x.tmp"), r.local("x")))
+	r.awaitSent(2)
+	sent, _ := r.reported()
+	r.equal("sent", sent, "bursts", "x")
+	received := r.received()
+	r.expect(received["bursts"], data)
+	r.expect(received["x"], data)
 }
 
 func TestWatchCarriesOnWithANewTopic(t *testing.T) {

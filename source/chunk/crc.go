@@ -25,6 +25,10 @@ type Sum struct {
 
 // Add appends a piece of size bytes that has the given CRC.
 func (s *Sum) Add(crc uint64, size int64) {
+	if s.CRC == 0 { // nothing to shift, as for a file's first chunk
+		s.CRC, s.Size = crc, s.Size+size
+		return
+	}
 	if s.shift == 0 || s.shiftSize != size {
 		s.shift, s.shiftSize = power(size), size
 	}

@@ -28,14 +28,17 @@ type Entry struct {
 	Created time.Time `json:"created"`
 	ID      string    `json:"id"`
 	State   State     `json:"state"`
+	// Vouched means that Created follows on from that of a published generation.
+	Vouched bool `json:"vouched,omitempty"`
 
-	Stamp     tree.Stamp `json:"stamp"`
-	TopicID   string     `json:"topic_id"` // tells a topic from an earlier one of its name
-	Source    string     `json:"source"`
-	ReplyTo   string     `json:"reply_to,omitempty"`
-	ChunkSize int64      `json:"chunk_size"`
-	Stripe    int64      `json:"stripe"`
-	Lane      int32      `json:"lane"` // of the first stripe
+	Stamp     tree.Stamp     `json:"stamp"`
+	TopicID   string         `json:"topic_id"` // tells a topic from an earlier one of its name
+	Source    string         `json:"source"`
+	ReplyTo   string         `json:"reply_to,omitempty"`
+	Meta      chunk.Metadata `json:"meta,omitempty"`
+	ChunkSize int64          `json:"chunk_size"`
+	Stripe    int64          `json:"stripe"`
+	Lane      int32          `json:"lane"` // of the first stripe
 
 	// Acked stops short of the last chunk, so that this can be sent again alone.
 	Acked   Checkpoint `json:"acked,omitzero"`
@@ -58,6 +61,11 @@ type Checkpoint struct {
 // Generation returns the generation that the entry describes.
 func (e *Entry) Generation() chunk.Generation {
 	return chunk.Generation{Path: e.Path, Created: e.Created, ID: e.ID}
+}
+
+// Covers reports whether this version of the file has been sent for good.
+func (e *Entry) Covers(stamp tree.Stamp, now time.Time) bool {
+	return e.State == Sent && e.Stamp == stamp && !e.Misdated(now)
 }
 
 // get returns the zero Entry for an unknown path.

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.etcd.io/bbolt"
@@ -23,6 +24,7 @@ const (
 	topicBucket = "topic/" // and the topic's name
 
 	lockTimeout = 200 * time.Millisecond
+	shedEvery   = 2048 // entries read
 )
 
 // ErrLocked means that another process holds the journal.
@@ -34,6 +36,7 @@ type Journal struct {
 	bucket []byte
 	held   *bbolt.DB  // nil if the file is shared
 	turn   sync.Mutex // spares this process's own goroutines the polling for a shared file
+	reads  atomic.Int64
 }
 
 // Hold opens a journal for this process alone, or fails with ErrLocked.
@@ -59,63 +62,32 @@ func Share(ctx context.Context, file, topic string) (*Journal, error) {
 	return j, nil
 }
 
+// Peek opens a journal for reading only. It fails with ErrLocked, or with
+// fs.ErrNotExist if there is none for the topic.
+func Peek(ctx context.Context, file, topic string) (*Journal, error) {
+	db, err := bbolt.Open(file, 0, &bbolt.Options{Timeout: lockTimeout, ReadOnly: true})
+	if errors.Is(err, bbolterrors.ErrTimeout) {
+		err = ErrLocked
+	}
+	if err != nil {
+		return nil, fmt.Errorf("journal %s: %w", file, err)
+	}
+	j := &Journal{file: file, bucket: []byte(topicBucket + topic), held: db}
+	if err = j.transact(ctx, (*bbolt.DB).View, j.prepare); errors.Is(err, bbolterrors.ErrTxNotWritable) {
+		err = os.ErrNotExist
+	}
+	if err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return j, nil
+}
+
 // Close releases the journal.
 func (j *Journal) Close() error {
 	if j.held == nil {
 		return nil
 	}
 	return j.held.Close()
-}
-
-// Get returns the entry of a path, or the zero Entry.
-func (j *Journal) Get(ctx context.Context, path string) (Entry, error) {
-	var e Entry
-	err := j.transact(ctx, (*bbolt.DB).View, func(tx *bbolt.Tx) (err error) {
-		e, err = get(tx.Bucket(j.bucket), path)
-		return err
-	})
-	return e, err
-}
-
-// Unfinished returns the entries whose state is Sending.
-func (j *Journal) Unfinished(ctx context.Context) ([]Entry, error) {
-	return j.Select(ctx, func(e Entry) bool { return e.State == Sending })
-}
-
-// Select returns the entries that match.
-func (j *Journal) Select(ctx context.Context, match func(Entry) bool) ([]Entry, error) {
-	var entries []Entry
-	err := j.transact(ctx, (*bbolt.DB).View, func(tx *bbolt.Tx) error {
-		return tx.Bucket(j.bucket).ForEach(func(key, value []byte) error {
-			e, err := decode(key, value)
-			if err == nil && match(e) {
-				entries = append(entries, e)
-			}
-			return err
-		})
-	})
-	return entries, err
-}
-
-// Update replaces the entry of each path, in one durable transaction, with what
-// change makes of it. change gets the path's index, and the zero Entry for an
-// unknown path; an entry without a Path is not stored.
-func (j *Journal) Update(ctx context.Context, paths []string, change func(i int, old Entry) Entry) error {
-	return j.transact(ctx, (*bbolt.DB).Update, func(tx *bbolt.Tx) error {
-		bucket := tx.Bucket(j.bucket)
-		for i, path := range paths {
-			old, err := get(bucket, path)
-			if err != nil {
-				return err
-			}
-			if e := change(i, old); e.Path != "" {
-				if err := put(bucket, e); err != nil {
-					return err
-				}
-			}
-		}
-		return nil
-	})
 }
 
 // mode is bbolt's View or Update.

@@ -26,8 +26,10 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func copyOfSample(t *testing.T) string {
-	data, err := os.ReadFile("testdata/version1.db")
+func copyOfSample(t *testing.T) string { return copyOf(t, "testdata/version1.db") }
+
+func copyOf(t *testing.T, sample string) string {
+	data, err := os.ReadFile(sample)
 	must(t, err)
 	file := filepath.Join(t.TempDir(), "journal.db")
 	must(t, os.WriteFile(file, data, 0o600))
@@ -73,6 +75,15 @@ func TestVersion1HoldsReceipts(t *testing.T) {
 	must(t, err)
 	if got, err := j.Get(t.Context(), "f"); err != nil || !reflect.DeepEqual(got, answered) {
 		t.Errorf("got %+v (%v), want %+v", got, err, answered)
+	}
+}
+
+func TestVersion1HoldsMetadata(t *testing.T) {
+	want := Entry{Path: "f", ID: "C7N2WQ4L", State: Sending, Vouched: true, Meta: chunk.Metadata{"site": "é, 1"}}
+	j, err := Share(t.Context(), copyOf(t, "testdata/version1-meta.db"), "files")
+	must(t, err)
+	if got, err := j.Get(t.Context(), "f"); err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v (%v), want %+v", got, err, want)
 	}
 }
 

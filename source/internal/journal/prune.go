@@ -31,6 +31,7 @@ func (j *Journal) Prune(ctx context.Context, now time.Time, present func(path st
 	})
 	for next != nil && err == nil && ctx.Err() == nil {
 		err = j.transact(ctx, (*bbolt.DB).Update, func(tx *bbolt.Tx) (err error) {
+			defer shed(tx)
 			next, err = prune(tx.Bucket(j.bucket), next, now, present)
 			return err
 		})
@@ -59,7 +60,7 @@ func prune(bucket *bbolt.Bucket, from []byte, now time.Time, present func(string
 			e.Missing = time.Time{}
 			err = put(bucket, e)
 		case here:
-		case e.Missing.IsZero():
+		case e.Missing.IsZero() || e.Missing.After(now):
 			e.Missing = now
 			err = put(bucket, e)
 		case now.Sub(e.Missing) > remembered:

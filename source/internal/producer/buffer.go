@@ -3,20 +3,19 @@ package producer
 import (
 	"context"
 	"sync"
-
-	"golang.org/x/sync/semaphore"
 )
 
 // recordCost stands for what a record holds beside its value: headers, the
 // client's bookkeeping and a checkpoint.
 const recordCost = 4 << 10
 
-// Buffer is room for one record's value, counted against the memory budget.
+// Buffer is room for one record's value, counted against the window.
 type Buffer struct {
 	Bytes []byte
 
-	pool *pool
-	slab *[]byte // nil if Bytes is too small to be worth a slab
+	pool  *pool
+	class Class
+	slab  *[]byte // nil if Bytes is too small to be worth a slab
 }
 
 // Release gives back a buffer that will not be produced.
@@ -24,30 +23,30 @@ func (b Buffer) Release() {
 	if b.slab != nil {
 		b.pool.slabs.Put(b.slab)
 	}
-	b.pool.budget.Release(int64(cap(b.Bytes)) + recordCost)
+	b.pool.window.leave(b.class, int64(cap(b.Bytes)))
 }
 
 // pool reuses the buffers of full chunks, so that a large file makes no garbage.
 type pool struct {
-	budget   *semaphore.Weighted
+	window   *window
 	slabSize int64
 	slabs    sync.Pool
 }
 
-func (p *pool) get(ctx context.Context, size int64) (Buffer, error) {
+func (p *pool) get(ctx context.Context, class Class, size int64) (Buffer, error) {
 	capacity := size
 	if size > p.slabSize/2 {
 		capacity = max(size, p.slabSize)
 	}
-	if p.budget.Acquire(ctx, capacity+recordCost) != nil {
-		return Buffer{}, context.Cause(ctx)
+	if err := p.window.enter(ctx, class, capacity); err != nil {
+		return Buffer{}, err
 	}
 	if capacity != p.slabSize {
-		return Buffer{Bytes: make([]byte, size), pool: p}, nil
+		return Buffer{Bytes: make([]byte, size), pool: p, class: class}, nil
 	}
 	slab, ok := p.slabs.Get().(*[]byte)
 	if !ok {
 		slab = new(make([]byte, capacity))
 	}
-	return Buffer{Bytes: (*slab)[:size], pool: p, slab: slab}, nil
+	return Buffer{Bytes: (*slab)[:size], pool: p, class: class, slab: slab}, nil
 }

@@ -11,10 +11,10 @@ import (
 
 const (
 	probeEvery   = time.Second
-	probeTimeout = 2 * time.Second
+	probeTimeout = 5 * time.Second
 
 	// slowAfter is how long a broker that answers may take to acknowledge
-	// before the user hears of it.
+	// before the user hears of it, beside the time that the link is known to need.
 	slowAfter = 15 * time.Second
 	// goneAfter is how many probes in a row must miss the topic for it to count
 	// as deleted.
@@ -23,7 +23,7 @@ const (
 
 var (
 	errDeleted = errors.New("was deleted, with whatever the workers had not yet read")
-	errSlow    = errors.New("the brokers answer, but acknowledge no chunk")
+	errSlow    = errors.New("the brokers answer, but acknowledge no chunk; if the link is slow and often breaks, set a smaller chunk size")
 )
 
 // watchTopic looks at the topic while records flow. It tells the user why
@@ -58,13 +58,21 @@ func (p *Producer) watchTopic(ctx context.Context) {
 		switch {
 		case errors.Is(err, errDeleted) || misses >= goneAfter:
 			p.fail(p.deleted())
-		case flowing || ctx.Err() != nil:
+		case flowing || p.acks.Load() > 0 || ctx.Err() != nil:
 		case err != nil:
 			waiting.note(err)
-		case time.Since(moved) > slowAfter:
+		case time.Since(moved) > slowAfter+min(p.link.grace(), time.Minute)+p.pacing():
 			waiting.note(errSlow)
 		}
 	}
+}
+
+// pacing returns how long the rate limit alone may keep a request.
+func (p *Producer) pacing() time.Duration {
+	if p.cfg.RateLimit == 0 {
+		return 0
+	}
+	return time.Duration(p.link.largestRequest/p.cfg.RateLimit) * time.Second
 }
 
 // probe returns nil if Kafka answers and has the topic that it had at first.

@@ -13,18 +13,22 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"golang.org/x/sync/semaphore"
 
 	"chunkline/source/chunk"
 )
 
+// requestSlack lets a request carry more than one partition's batch.
+const requestSlack = 1 << 20
+
 // Config is a producer's settings.
 type Config struct {
-	Kafka     []kgo.Opt
-	Topic     string
-	Memory    int64
-	ChunkSize int64 // 0 follows the topic's limit
-	Log       *slog.Logger
+	Kafka       []kgo.Opt
+	Topic       string
+	Memory      int64
+	ChunkSize   int64 // 0 follows the topic's limit
+	RateLimit   int64 // bytes a second; 0 is none
+	Compression string
+	Log         *slog.Logger
 }
 
 // Producer is a connection to one topic. It retries for ever what retrying can
@@ -35,6 +39,7 @@ type Producer struct {
 	cfg        Config
 	batchLimit int64
 	client     *kgo.Client
+	link       *link
 	pool       pool
 	fail       context.CancelCauseFunc
 
@@ -61,10 +66,19 @@ func Connect(ctx context.Context, fail context.CancelCauseFunc, cfg Config) (*Pr
 	}
 
 	p := &Producer{Topic: topic, cfg: cfg, batchLimit: cfg.batchLimit(topic), fail: fail}
+	p.link = newLink(p.batchLimit + requestSlack)
 	// The other half of the budget is for the client's copies of what it writes.
-	p.pool.budget = semaphore.NewWeighted(cfg.Memory / 2)
+	p.pool.window = newWindow(cfg.Memory/2, p.link)
 	p.pool.slabSize = min(cfg.largestChunk(), p.batchLimit)
-	if p.client, err = kgo.NewClient(p.options()...); err != nil {
+	compression, err := Compression(cfg.Compression)
+	if err != nil {
+		return nil, err
+	}
+	dialing, err := dialOptions(ctx, admin, p.link, cfg.RateLimit)
+	if err != nil {
+		return nil, err
+	}
+	if p.client, err = kgo.NewClient(append(slices.Concat(p.options(), dialing), compression)...); err != nil {
 		return nil, fmt.Errorf("connect to Kafka: %w", err)
 	}
 	p.monitor.Go(func() { p.watchTopic(ctx) })
@@ -73,11 +87,9 @@ func Connect(ctx context.Context, fail context.CancelCauseFunc, cfg Config) (*Pr
 
 // options leaves the client's defaults of idempotence and unlimited retries.
 func (p *Producer) options() []kgo.Opt {
-	const requestSlack = 1 << 20
 	return append(slices.Clip(p.cfg.Kafka),
 		kgo.DefaultProduceTopic(p.Topic.Name),
 		kgo.RequiredAcks(kgo.AllISRAcks()),
-		kgo.ProducerBatchCompression(kgo.NoCompression()),
 		kgo.ProducerBatchMaxBytes(int32(p.batchLimit)),
 		kgo.BrokerMaxWriteBytes(int32(p.batchLimit+requestSlack)),
 		kgo.MaxBufferedRecords(int(p.cfg.Memory/recordCost)), // never reached: the pool blocks first
@@ -92,9 +104,9 @@ func (p *Producer) options() []kgo.Opt {
 	)
 }
 
-// Buffer waits until the budget has room for a value of size bytes.
-func (p *Producer) Buffer(ctx context.Context, size int64) (Buffer, error) {
-	return p.pool.get(ctx, size)
+// Buffer waits until the window has room for a value of size bytes.
+func (p *Producer) Buffer(ctx context.Context, class Class, size int64) (Buffer, error) {
+	return p.pool.get(ctx, class, size)
 }
 
 // Produce sends r, whose value lies in buf, to the partition that is lane
@@ -107,6 +119,7 @@ func (p *Producer) Produce(r *chunk.Record, buf Buffer, lane int32, acked func()
 		record.Headers[i] = kgo.RecordHeader(h)
 	}
 	p.pending.Add(1)
+	left := p.link.depart(len(r.Value))
 	p.client.Produce(context.Background(), record, func(_ *kgo.Record, err error) {
 		defer p.pending.Done()
 		defer buf.Release()
@@ -114,6 +127,7 @@ func (p *Producer) Produce(r *chunk.Record, buf Buffer, lane int32, acked func()
 			p.fail(p.explain(err))
 			return
 		}
+		p.link.arrive(left)
 		p.acks.Add(1)
 		acked()
 	})
@@ -142,6 +156,8 @@ func (p *Producer) explain(err error) error {
 	switch {
 	case errors.Is(err, kerr.UnknownTopicID):
 		return p.deleted()
+	case errors.Is(err, kerr.InvalidTimestamp):
+		return fmt.Errorf("topic %q refused the time %s; set this machine's clock: %w", p.Topic.Name, time.Now().UTC().Format(time.RFC3339), err)
 	case errors.Is(err, kerr.MessageTooLarge):
 		return fmt.Errorf("topic %q refused a batch of at most %d bytes as too large; set a smaller chunk size: %w", p.Topic.Name, p.batchLimit, err)
 	}

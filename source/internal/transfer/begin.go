@@ -2,6 +2,7 @@ package transfer
 
 import (
 	"crypto/rand"
+	"maps"
 	"time"
 
 	"chunkline/source/chunk"
@@ -28,16 +29,24 @@ type transfer struct {
 	dirty    bool
 }
 
-// begin journals a generation for each file, or finds the one to resume.
-func (s *Session) begin(files []tree.File) []*transfer {
-	transfers, paths := make([]*transfer, len(files)), make([]string, len(files))
+// track makes sure that the files are reported.
+func (s *Session) track(files []tree.File) []*transfer {
+	transfers := make([]*transfer, len(files))
 	s.mu.Lock()
+	defer s.mu.Unlock()
 	for i, f := range files {
-		transfers[i], paths[i] = &transfer{file: f}, f.Path
+		transfers[i] = &transfer{file: f}
 		s.open[transfers[i]] = struct{}{}
 	}
-	s.mu.Unlock()
+	return transfers
+}
 
+// begin journals a generation for each file, or finds the one to resume.
+func (s *Session) begin(files []tree.File) []*transfer {
+	transfers, paths := s.track(files), make([]string, len(files))
+	for i, f := range files {
+		paths[i] = f.Path
+	}
 	err := s.cfg.Journal.Update(s.ctx, paths, func(i int, old journal.Entry) journal.Entry {
 		if s.plan(transfers[i], old); transfers[i].asking {
 			return old
@@ -63,18 +72,33 @@ func (s *Session) plan(t *transfer, old journal.Entry) {
 			return
 		}
 	}
-	if t.entry, t.err = s.newEntry(t.file, old.Created); t.err != nil {
+	s.renew(t, old, obstacle)
+}
+
+// renew gives t a new generation. If the old one is unfinished, it is to be
+// cancelled for the given reason.
+func (s *Session) renew(t *transfer, old journal.Entry, reason string) {
+	if t.entry, t.err = s.newEntry(t.file, &old); t.err != nil {
 		return
 	}
 	if old.Stamp == t.file.Stamp {
 		t.entry.Resends = old.Resends
 	}
-	stripes := (chunks(&t.entry)-1)/t.entry.Stripe + 1
-	s.lane = int32((int64(s.lane) + stripes) % lanes)
+	stripes := uint32((chunks(&t.entry)-1)/t.entry.Stripe + 1)
+	t.entry.Lane = int32((s.lane.Add(stripes) - stripes) % lanes)
+
+	log, now := s.cfg.Producer.Log, t.entry.Updated
+	if old.Misdated(now) {
+		log.Warn("the path's last generation was dated by a clock that was far ahead; sending it afresh", "path", old.Path, "created", old.Created)
+		return
+	}
+	if t.entry.Created.Sub(now) > time.Hour {
+		log.Warn("the clock is behind the path's last generation; the coordinator refuses the next unless it is this clock that is wrong", "path", old.Path, "created", old.Created)
+	}
 	// No worker has heard of a generation that was begun for a topic which had
 	// already gone, and cancelling it would report a failure out of nothing.
-	if obstacle != "" && (old.TopicID == t.entry.TopicID || old.Acked.Chunks > 0) {
-		t.replaced = cancellation(&old, obstacle)
+	if old.State == journal.Sending && (old.TopicID == t.entry.TopicID || old.Acked.Chunks > 0) {
+		t.replaced = cancellation(&old, reason)
 	}
 }
 
@@ -83,6 +107,12 @@ func (s *Session) obstacle(old journal.Entry, f tree.File) string {
 	switch {
 	case old.Stamp != f.Stamp:
 		return "the file " + tree.ErrChanged.Error()
+	case old.Misdated(time.Now()):
+		return "the sender's clock was far ahead"
+	case old.State == journal.Sending && !maps.Equal(old.Meta, s.cfg.Meta):
+		return "the sender now has other metadata"
+	case old.State == journal.Sending && s.cfg.Producer.ChunkSize > 0 && old.ChunkSize > s.cfg.Producer.ChunkSize:
+		return "the sender now has a smaller chunk size"
 	case old.TopicID != s.producer.Topic.ID:
 		return "the topic was deleted while the file was being sent"
 	case s.cfg.ReplyTo != "" && old.ReplyTo != s.cfg.ReplyTo:
@@ -95,16 +125,14 @@ func (s *Session) obstacle(old journal.Entry, f tree.File) string {
 	return ""
 }
 
-// newEntry makes a generation of f that is newer than after, whatever the clock says.
-func (s *Session) newEntry(f tree.File, after time.Time) (journal.Entry, error) {
+// newEntry makes a generation of f that follows previous.
+func (s *Session) newEntry(f tree.File, previous *journal.Entry) (journal.Entry, error) {
 	now := time.Now().UTC()
 	e := journal.Entry{
-		Path: f.Path, Created: now, ID: rand.Text(), State: journal.Sending, Updated: now,
-		Stamp: f.Stamp, TopicID: s.producer.Topic.ID, Source: s.cfg.Source, ReplyTo: s.cfg.ReplyTo, Lane: s.lane,
+		Path: f.Path, ID: rand.Text(), State: journal.Sending, Updated: now,
+		Stamp: f.Stamp, TopicID: s.producer.Topic.ID, Source: s.cfg.Source, ReplyTo: s.cfg.ReplyTo, Meta: s.cfg.Meta,
 	}
-	if !now.After(after) {
-		e.Created = after.Add(time.Nanosecond)
-	}
+	e.Follow(previous, now)
 	var err error
 	if e.ChunkSize, err = s.producer.ChunkSize(headers(&e)); err != nil {
 		return journal.Entry{}, err
@@ -114,10 +142,14 @@ func (s *Session) newEntry(f tree.File, after time.Time) (journal.Entry, error) 
 }
 
 func headers(e *journal.Entry) chunk.File {
-	return chunk.File{
+	f := chunk.File{
 		Generation: e.Generation(), ChunkSize: e.ChunkSize, Size: e.Stamp.Size, Stripe: e.Stripe,
-		Source: e.Source, ReplyTo: e.ReplyTo, ModTime: e.Stamp.ModTime(), Mode: &e.Stamp.PermBits,
+		Source: e.Source, ReplyTo: e.ReplyTo, Meta: e.Meta,
 	}
+	if f.Size != chunk.UnknownSize { // a stream has neither
+		f.ModTime, f.Mode = e.Stamp.ModTime(), &e.Stamp.PermBits
+	}
+	return f
 }
 
 func cancellation(e *journal.Entry, reason string) *chunk.Record {

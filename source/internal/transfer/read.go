@@ -1,6 +1,7 @@
 package transfer
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding"
 	"errors"
@@ -9,6 +10,7 @@ import (
 
 	"chunkline/source/chunk"
 	"chunkline/source/internal/journal"
+	"chunkline/source/internal/producer"
 	"chunkline/source/internal/tree"
 )
 
@@ -19,12 +21,7 @@ func (s *Session) send(t *transfer) {
 		s.giveUp(t, t.err)
 		return
 	}
-	if s.cfg.Begun != nil {
-		s.cfg.Begun(e.Generation())
-	}
-	if t.replaced != nil {
-		s.cancel(t.replaced, e.Lane, func() {})
-	}
+	s.announce(t, &e)
 	if t.resumed && e.Acked.Chunks > 0 {
 		s.cfg.Producer.Log.Info("resuming", "path", e.Path, "offset", e.Acked.Chunks*e.ChunkSize)
 		s.cfg.Advance(e.Acked.Chunks * e.ChunkSize)
@@ -40,7 +37,17 @@ func (s *Session) send(t *transfer) {
 		if errors.Is(err, tree.ErrChanged) {
 			reason = "the file " + err.Error()
 		}
-		s.cancel(cancellation(&e, reason), e.Lane, func() { s.giveUp(t, err) })
+		s.cancel(s.ctx, cancellation(&e, reason), e.Lane, func() { s.giveUp(t, err) })
+	}
+}
+
+// announce comes before a generation's first chunk.
+func (s *Session) announce(t *transfer, e *journal.Entry) {
+	if s.cfg.Begun != nil {
+		s.cfg.Begun(e.Generation())
+	}
+	if t.replaced != nil {
+		s.cancel(s.ctx, t.replaced, e.Lane, func() {})
 	}
 }
 
@@ -59,7 +66,7 @@ func (s *Session) read(t *transfer, e *journal.Entry) (produced int64, err error
 	file, total := headers(e), chunks(e)
 	for index := e.Acked.Chunks; index < total; index++ {
 		offset := index * e.ChunkSize
-		buf, err := s.producer.Buffer(s.ctx, min(e.ChunkSize, file.Size-offset))
+		buf, err := s.producer.Buffer(s.ctx, classOf(file.Size), min(e.ChunkSize, file.Size-offset))
 		if err != nil {
 			return produced, err
 		}
@@ -79,8 +86,8 @@ func (s *Session) read(t *transfer, e *journal.Entry) (produced int64, err error
 	return produced, nil
 }
 
-func (s *Session) cancel(r *chunk.Record, lane int32, acked func()) {
-	if buf, err := s.producer.Buffer(s.ctx, 0); err == nil {
+func (s *Session) cancel(ctx context.Context, r *chunk.Record, lane int32, acked func()) {
+	if buf, err := s.producer.Buffer(ctx, producer.Small, 0); err == nil {
 		s.producer.Produce(r, buf, lane, acked)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -34,6 +35,9 @@ type Config struct {
 	Journal  *journal.Journal
 	Source   string
 	ReplyTo  string
+	Meta     chunk.Metadata
+	// Latest sends a file that has waited in a queue as it is when its turn comes.
+	Latest bool
 	// Ask makes a version of a file that was sent before keep its generation.
 	// Only its last chunk goes again, which asks the pipelines for their receipts.
 	Ask bool
@@ -66,7 +70,10 @@ type Session struct {
 	ctx      context.Context // its cause is why the session ended
 	fail     context.CancelCauseFunc
 	producer *producer.Producer
-	lane     int32 // of the next file's first stripe
+	lane     atomic.Uint32 // of the next file's first stripe
+	queues   [queueCount]chan []tree.File
+	readers  sync.WaitGroup // one for each queue
+	ending   sync.Once
 	room     *semaphore.Weighted
 	recorder sync.WaitGroup
 
@@ -86,10 +93,11 @@ func Open(ctx context.Context, cfg Config) (*Session, error) {
 	}
 	s := &Session{
 		cfg: cfg, ctx: ctx, fail: fail, producer: p,
-		lane: rand.Int32N(lanes), // so that short runs do not all start on one partition
 		room: semaphore.NewWeighted(maxOpen),
 		open: map[*transfer]struct{}{},
 	}
+	s.lane.Store(rand.Uint32N(lanes)) // so that short runs do not all start on one partition
+	s.startQueues()
 	s.recorder.Go(s.keepRecording)
 	return s, nil
 }
@@ -99,38 +107,22 @@ func (s *Session) Done() <-chan struct{} { return s.ctx.Done() }
 
 // CheckChunkSize says why not even a file with the shortest name could be sent.
 func (s *Session) CheckChunkSize() error {
-	_, err := s.newEntry(tree.File{Path: "a"}, time.Time{})
+	_, err := s.newEntry(tree.File{Path: "a"}, &journal.Entry{})
 	return err
 }
 
-// Send journals a batch of files and hands their chunks to the producer. It
-// does not wait for Kafka's acknowledgement, only for memory.
-func (s *Session) Send(batch tree.Batch) {
-	if len(batch.Files) == 0 {
-		return
-	}
-	if s.room.Acquire(s.ctx, int64(len(batch.Files))) != nil {
-		s.recorder.Wait()
-		for _, f := range batch.Files {
-			s.cfg.Report(Outcome{File: f, Err: context.Cause(s.ctx), Interrupted: true})
-		}
-		return
-	}
-	for _, t := range s.begin(batch.Files) {
-		if s.ctx.Err() != nil {
-			return
-		}
-		s.send(t)
-	}
+// Flush waits until Kafka has everything, or the session has ended. No call of
+// Send may follow.
+func (s *Session) Flush() {
+	s.endQueues()
+	s.producer.Flush(s.ctx)
 }
-
-// Flush waits until Kafka has everything, or the session has ended.
-func (s *Session) Flush() { s.producer.Flush(s.ctx) }
 
 // Close ends the session at once and reports the files that are left. It
 // returns what had ended the session before, if anything had.
 func (s *Session) Close() error {
 	s.fail(errClosed)
+	s.endQueues()
 	s.producer.Close()
 	s.recorder.Wait()
 

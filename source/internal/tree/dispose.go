@@ -6,11 +6,15 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 // asidePrefix begins a name that a watcher sends, and with a dot before it, one
 // that it leaves out.
 const asidePrefix = "chunkline-"
+
+// Private reports whether a watcher keeps a name for its own use.
+func Private(base string) bool { return strings.HasPrefix(base, "."+asidePrefix) }
 
 // Disposal takes a file away from the name that it is held under.
 type Disposal func(f File, held string) error

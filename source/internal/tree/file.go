@@ -59,12 +59,26 @@ func Named(name, prefix string, info fs.FileInfo) (File, error) {
 // Local returns the file's name in the file system.
 func (f File) Local() string { return filepath.Join(f.Root, f.Name) }
 
+// Latest returns the version that the name holds now, or f if that cannot be sent.
+func (f File) Latest() File {
+	stat := os.Lstat
+	if f.Root == "" {
+		stat = os.Stat
+	}
+	if info, err := stat(f.Local()); err == nil && f.check(info) == nil {
+		f.Stamp = stampOf(info)
+	}
+	return f
+}
+
 func (f File) check(info fs.FileInfo) error {
 	switch mode := info.Mode(); {
 	case mode&fs.ModeSymlink != 0:
 		return errors.New("is a symbolic link")
 	case mode&fs.ModeNamedPipe != 0:
 		return errors.New("is a FIFO")
+	case mode&fs.ModeSocket != 0:
+		return errors.New("is a socket")
 	case !mode.IsRegular():
 		return errors.New("is not a regular file")
 	case info.Size() > chunk.MaxFileSize:

@@ -13,6 +13,7 @@ import (
 type Tree struct {
 	Root   string
 	Prefix string
+	Filter Filter
 	Skip   func(base string) bool // names of files and directories to leave out; may be nil
 	State  fs.FileInfo            // the sender's state directory, which is left out; may be nil
 	Moved  fs.FileInfo            // where published files go, which is left out too; may be nil
@@ -42,6 +43,9 @@ func (t Tree) walk(name string, enter func(string), yield func(File, error) bool
 		return name != "." && errors.Is(err, fs.ErrNotExist) || yield(f, Cause(err))
 	}
 	info, err := stat(f.Local())
+	if name != "." && !t.Filter.takes(name, err != nil || info.IsDir()) {
+		return true
+	}
 	if err != nil {
 		return failed(err)
 	}

@@ -36,9 +36,17 @@ type tracked struct {
 
 // look brings what is known at and below name up to date.
 func (w *Watcher) look(ctx context.Context, name string) error {
+	return w.visit(ctx, name, func() error { return nil })
+}
+
+// visit is look with a call of between after each file.
+func (w *Watcher) visit(ctx context.Context, name string, between func() error) error {
 	found := false
 	for f, problem := range w.cfg.Tree.Walk(name, w.notifier.add) {
 		if err := w.observe(ctx, f, problem); err != nil {
+			return err
+		}
+		if err := between(); err != nil {
 			return err
 		}
 		found = found || f.Name == name

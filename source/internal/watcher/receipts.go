@@ -64,7 +64,7 @@ func (w *Watcher) consult(ctx context.Context, t *tracked, f tree.File) error {
 	w.dequeue(t)
 	t.review = time.Time{}
 	switch r := w.cfg.Receipts; {
-	case e.State != journal.Sent || e.Stamp != f.Stamp:
+	case !e.Covers(f.Stamp, time.Now()):
 		w.enqueue(t)
 	case r == nil:
 	case r.Groups.Satisfied(e.Published):

@@ -18,13 +18,8 @@ import (
 	"chunkline/source/internal/tree"
 )
 
-const (
-	// tick gathers a burst of notifications into one look at each file.
-	tick = 50 * time.Millisecond
-	// restPerScan keeps scans of a large tree to about a tenth of the time.
-	restPerScan = 10
-	pruneEvery  = time.Hour
-)
+// tick gathers a burst of notifications into one look at each file.
+const tick = 50 * time.Millisecond
 
 // Config is a watcher's settings.
 type Config struct {
@@ -55,6 +50,7 @@ type Watcher struct {
 	overdue  []event.Event       // early answers, whose files have settled since the last tick
 	batch    tree.Batch
 	scans    uint64
+	scanned  time.Time
 	nextScan time.Time
 	pruned   time.Time
 }
@@ -63,6 +59,7 @@ type Watcher struct {
 func New(cfg Config) *Watcher {
 	return &Watcher{
 		cfg:      cfg,
+		scanned:  time.Now(),
 		batches:  make(chan tree.Batch),
 		outcomes: make(chan transfer.Outcome, tree.MaxBatchFiles),
 		events:   make(chan []event.Event),
@@ -125,7 +122,7 @@ func (w *Watcher) Run(ctx context.Context) error {
 func (w *Watcher) resume(ctx context.Context) error {
 	entries, err := w.cfg.Journal.Unfinished(ctx)
 	for _, e := range entries {
-		if f, ok := w.fileAt(e.Path); ok {
+		if f, ok := w.fileAt(e.Path); ok && w.cfg.Tree.Filter.Admits(f.Name) {
 			f.Stamp = e.Stamp
 			w.files[f.Name] = &tracked{name: f.Name, stamp: f.Stamp, busy: true}
 			w.again = append(w.again, f)
@@ -166,33 +163,9 @@ func (w *Watcher) refresh(ctx context.Context) error {
 	}
 	for name := range w.notified {
 		delete(w.notified, name)
-		if err := w.look(ctx, name); err != nil {
+		if _, err := w.explore(ctx, name); err != nil {
 			return err
 		}
 	}
 	return w.gather(ctx)
-}
-
-func (w *Watcher) scan(ctx context.Context) error {
-	start := time.Now()
-	w.scans++
-	clear(w.notified)
-	if err := w.look(ctx, "."); err != nil {
-		return err
-	}
-	for _, t := range w.files {
-		if t.lastScan != w.scans {
-			w.forget(t)
-		}
-	}
-	w.nextScan = time.Now().Add(max(w.cfg.ScanEvery, restPerScan*time.Since(start)))
-
-	if time.Since(w.pruned) < pruneEvery {
-		return nil
-	}
-	w.pruned = time.Now()
-	return w.cfg.Journal.Prune(ctx, w.pruned, func(path string) bool {
-		f, ok := w.fileAt(path)
-		return ok && w.files[f.Name] != nil
-	})
 }

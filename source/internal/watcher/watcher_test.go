@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strconv"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -96,6 +97,14 @@ func TestFileWrittenInBurstsIsTakenOnceQuiet(t *testing.T) {
 	})
 }
 
+func TestScanFindsAFileWhoseNotificationWasLost(t *testing.T) {
+	withBench(t, func(b *bench) {
+		b.awaitNone(3 * scanEvery)
+		b.grow(1)
+		b.awaitOne(minAge+2*scanEvery, 1)
+	})
+}
+
 func TestChangeBetweenScansIsSeenBeforeTheFileIsTaken(t *testing.T) {
 	withBench(t, func(b *bench) {
 		b.cfg.ScanEvery = time.Hour
@@ -127,5 +136,45 @@ func TestUnreadableFileIsRetriedAndNamedOnce(t *testing.T) {
 		if b.complaints != 1 {
 			b.Errorf("%d complaints, want 1", b.complaints)
 		}
+	})
+}
+
+func TestFilesGoOutDuringASlowScan(t *testing.T) {
+	withBench(t, func(b *bench) {
+		for i := range 20 {
+			if err := os.WriteFile(filepath.Join(b.cfg.Tree.Root, strconv.Itoa(i)), nil, 0o600); err != nil {
+				b.Fatal(err)
+			}
+		}
+		b.cfg.Tree.Skip = func(string) bool { time.Sleep(time.Second); return false }
+		began, waited := time.Now(), make(chan time.Duration, 1)
+		go func() {
+			<-b.Batches()
+			waited <- time.Since(began)
+		}()
+		if err := b.scan(b.Context()); err != nil {
+			b.Fatal(err)
+		}
+		if got := <-waited; got > 2*minAge {
+			b.Errorf("the first file went after %s", got)
+		}
+	})
+}
+
+func TestCorrectedClockSendsAMisdatedFileAgain(t *testing.T) {
+	withBench(t, func(b *bench) {
+		const years = 30 * 365 * 24 * time.Hour
+		time.Sleep(years) // from synctest's year 2000
+		b.grow(1)
+		f := b.awaitOne(2*minAge, 1)
+		if err := b.cfg.Journal.Update(b.Context(), []string{f.Path}, func(int, journal.Entry) journal.Entry {
+			return journal.Entry{Path: f.Path, Created: time.Now().Add(years), State: journal.Sent, Stamp: f.Stamp}
+		}); err != nil {
+			b.Fatal(err)
+		}
+		b.end(f, nil)
+		b.awaitNone(2 * minAge)
+		b.noteStep(-years)
+		b.awaitOne(2*minAge, 1)
 	})
 }

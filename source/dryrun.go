@@ -1,0 +1,58 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"iter"
+	"path/filepath"
+	"time"
+
+	"chunkline/source/internal/journal"
+	"chunkline/source/internal/transfer"
+	"chunkline/source/internal/tree"
+)
+
+// preview reports files as if they had been sent. It opens each, to find those
+// that cannot be read.
+func (c *Config) preview(ctx context.Context, files iter.Seq2[tree.File, error]) error {
+	tally := &results{onResult: c.OnResult}
+	var cause error
+	for f, err := range files {
+		if err == nil {
+			var reader *tree.Reader
+			if reader, err = f.Open(); err == nil {
+				err = reader.Close()
+			}
+		}
+		if tally.report(transfer.Outcome{File: f, Err: err}); err != nil && c.OnError == Halt {
+			cause = &haltError{f.Local(), err}
+			break
+		}
+	}
+	return summary(tally.failed, tally.failed+tally.sent, "fit to be sent", errors.Join(cause, ctx.Err()))
+}
+
+// previewWatch leaves out what the journal has as sent.
+func (c *WatchConfig) previewWatch(ctx context.Context, files tree.Tree) error {
+	j, err := journal.Peek(ctx, filepath.Join(c.StateDir, watchJournal), c.Topic)
+	switch {
+	case err == nil:
+		defer j.Close()
+	case errors.Is(err, journal.ErrLocked):
+		c.Log.Warn("a watcher is using the state directory, so files that it has sent are listed too", "dir", c.StateDir)
+	case !errors.Is(err, fs.ErrNotExist):
+		return err
+	}
+	return c.preview(ctx, func(yield func(tree.File, error) bool) {
+		for f, err := range files.Walk(".", nil) {
+			var e journal.Entry
+			if err == nil && j != nil {
+				e, err = j.Get(ctx, f.Path)
+			}
+			if ctx.Err() != nil || !e.Covers(f.Stamp, time.Now()) && !yield(f, err) {
+				return
+			}
+		}
+	})
+}

@@ -1,0 +1,89 @@
+package source
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"iter"
+	"os"
+
+	"chunkline/source/internal/transfer"
+	"chunkline/source/internal/tree"
+)
+
+// find yields the files that names stand for, with an error for those that
+// cannot be sent.
+func (c *Config) find(ctx context.Context, names []string, state fs.FileInfo) iter.Seq2[tree.File, error] {
+	return func(yield func(tree.File, error) bool) {
+		taken := map[string]string{} // local names by path; within one name, paths cannot clash
+		for _, name := range names {
+			for f, err := range c.expand(name, state) {
+				if err == nil && len(names) > 1 {
+					switch other, clash := taken[f.Path]; {
+					case other == f.Local():
+						continue
+					case clash:
+						err = fmt.Errorf("its path %q is already that of %s", f.Path, other)
+					default:
+						taken[f.Path] = f.Local()
+					}
+				}
+				if ctx.Err() != nil || !yield(f, err) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// expand follows name if it is a link, since the user chose it.
+func (c *Config) expand(name string, state fs.FileInfo) iter.Seq2[tree.File, error] {
+	return func(yield func(tree.File, error) bool) {
+		info, err := os.Stat(name)
+		switch {
+		case err != nil:
+			yield(tree.File{Name: name}, tree.Cause(err))
+		case info.IsDir():
+			files := c.below(name)
+			files.State = state
+			files.Walk(".", nil)(yield)
+		default:
+			yield(tree.Named(name, c.Prefix, info))
+		}
+	}
+}
+
+// batches groups the good files and reports the others. Under Halt it ends at
+// the first of those.
+func (c *Config) batches(files iter.Seq2[tree.File, error], report func(transfer.Outcome)) iter.Seq[tree.Batch] {
+	return func(yield func(tree.Batch) bool) {
+		var batch tree.Batch
+		for f, err := range files {
+			if err != nil {
+				report(transfer.Outcome{File: f, Err: err})
+				if c.OnError == Halt {
+					return
+				}
+				continue
+			}
+			if batch.Add(f); batch.Full() {
+				if !yield(batch) {
+					return
+				}
+				batch = tree.Batch{}
+			}
+		}
+		if len(batch.Files) > 0 {
+			yield(batch)
+		}
+	}
+}
+
+func totalSize(files iter.Seq2[tree.File, error]) (total int64) {
+	for f, err := range files {
+		if err == nil {
+			total += f.Stamp.Size
+		}
+	}
+	return total
+}

@@ -1,0 +1,76 @@
+package journal
+
+import (
+	"bytes"
+	"context"
+
+	"go.etcd.io/bbolt"
+)
+
+// Get returns the entry of a path, or the zero Entry.
+func (j *Journal) Get(ctx context.Context, path string) (Entry, error) {
+	var e Entry
+	err := j.transact(ctx, (*bbolt.DB).View, func(tx *bbolt.Tx) (err error) {
+		j.count(tx)
+		e, err = get(tx.Bucket(j.bucket), path)
+		return err
+	})
+	return e, err
+}
+
+// Unfinished returns the entries whose state is Sending.
+func (j *Journal) Unfinished(ctx context.Context) ([]Entry, error) {
+	return j.search(ctx, []byte(Sending), func(e Entry) bool { return e.State == Sending })
+}
+
+// Select returns the entries that match.
+func (j *Journal) Select(ctx context.Context, match func(Entry) bool) ([]Entry, error) {
+	return j.search(ctx, nil, match)
+}
+
+// search decodes only the entries that hold clue, which is much faster.
+func (j *Journal) search(ctx context.Context, clue []byte, match func(Entry) bool) ([]Entry, error) {
+	var entries []Entry
+	err := j.transact(ctx, (*bbolt.DB).View, func(tx *bbolt.Tx) error {
+		return tx.Bucket(j.bucket).ForEach(func(key, value []byte) error {
+			if j.count(tx); !bytes.Contains(value, clue) {
+				return nil
+			}
+			e, err := decode(key, value)
+			if err == nil && match(e) {
+				entries = append(entries, e)
+			}
+			return err
+		})
+	})
+	return entries, err
+}
+
+// Update replaces the entry of each path, in one durable transaction, with what
+// change makes of it. change gets the path's index, and the zero Entry for an
+// unknown path; an entry without a Path is not stored.
+func (j *Journal) Update(ctx context.Context, paths []string, change func(i int, old Entry) Entry) error {
+	return j.transact(ctx, (*bbolt.DB).Update, func(tx *bbolt.Tx) error {
+		bucket := tx.Bucket(j.bucket)
+		for i, path := range paths {
+			j.count(tx)
+			old, err := get(bucket, path)
+			if err != nil {
+				return err
+			}
+			if e := change(i, old); e.Path != "" {
+				if err := put(bucket, e); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
+}
+
+// count notes that an entry is read.
+func (j *Journal) count(tx *bbolt.Tx) {
+	if j.reads.Add(1)%shedEvery == 0 {
+		shed(tx)
+	}
+}

@@ -1,0 +1,7 @@
+//go:build !linux
+
+package journal
+
+import "go.etcd.io/bbolt"
+
+func shed(*bbolt.Tx) {}

@@ -1,0 +1,63 @@
+package producer
+
+import (
+	"bytes"
+	"fmt"
+
+	"github.com/klauspost/compress"
+	"github.com/klauspost/compress/zstd"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+const (
+	samples    = 16
+	sampleSize = 256
+	// worthwhile is the most bits a byte at which data is compressed. A sample of
+	// compressed or encrypted data has about 7.95.
+	worthwhile = 7.3
+)
+
+// Compression returns the client's option for auto, none, lz4 or zstd.
+//
+// Batches are sized before they are compressed, and the client sends one as it
+// is unless that made it smaller, so the topic's limit holds under each.
+func Compression(name string) (kgo.Opt, error) {
+	switch name {
+	case "none":
+		return kgo.ProducerBatchCompression(kgo.NoCompression()), nil
+	case "lz4":
+		return kgo.ProducerBatchCompression(kgo.Lz4Compression()), nil
+	case "zstd":
+		return kgo.ProducerBatchCompression(kgo.ZstdCompression()), nil
+	case "auto":
+		// LZ4 is for brokers older than 2.1.
+		codec, err := kgo.DefaultCompressor(kgo.ZstdCompression().WithLevel(int(zstd.SpeedFastest)), kgo.Lz4Compression())
+		return kgo.WithCompressor(selective{codec}), err
+	}
+	return nil, fmt.Errorf("%q is not auto, none, lz4 or zstd", name)
+}
+
+// selective compresses the batches that look as if they would shrink.
+type selective struct{ codec kgo.Compressor }
+
+func (s selective) Compress(dst *bytes.Buffer, src []byte, flags ...kgo.CompressFlag) ([]byte, kgo.CompressionCodecType) {
+	if !compressible(src) {
+		return src, kgo.CodecNone
+	}
+	return s.codec.Compress(dst, src, flags...)
+}
+
+// compressible judges by 4 KiB from all over data. Less than that is not worth
+// a codec's start.
+func compressible(data []byte) bool {
+	var sample [samples * sampleSize]byte
+	if len(data) < len(sample) {
+		return false
+	}
+	stride := len(data) / samples
+	for i := range samples {
+		// The ends of the strides, since a batch begins with text.
+		copy(sample[i*sampleSize:], data[(i+1)*stride-sampleSize:(i+1)*stride])
+	}
+	return float64(compress.ShannonEntropyBits(sample[:])) < worthwhile*float64(len(sample))
+}

@@ -1,0 +1,95 @@
+package producer
+
+import (
+	"sync"
+	"time"
+)
+
+const (
+	usualHeaders = 512 // bytes of a record beside its value
+
+	// queueTime is how much is kept in flight, in time on the link. It exceeds the
+	// round trip of a satellite, so that the link stays full.
+	queueTime     = 3 * time.Second
+	leastCapacity = 256 << 10
+	// largestStep keeps a burst that a shaper let through from opening the window wide.
+	largestStep = 16
+
+	// Rates are in bytes a second. Until a sample says otherwise, the link is taken
+	// for a slow one.
+	assumedRate = 32 << 10
+	leastSample = 64 << 10 // less says more about the round trip than about the rate
+	graceFactor = 4
+	longestWait = 15 * time.Minute
+)
+
+// link estimates the way to the brokers from how long acknowledgements take.
+type link struct {
+	largestRequest int64
+
+	mu     sync.Mutex
+	flying int64 // bytes produced and not yet acknowledged
+	limit  int64
+	rate   float64
+}
+
+func newLink(largestRequest int64) *link {
+	return &link{largestRequest: largestRequest, limit: leastCapacity, rate: assumedRate}
+}
+
+// departure is a record on its way.
+type departure struct {
+	at    time.Time
+	size  int64
+	ahead int64 // what was in flight with it, itself included
+}
+
+func (l *link) depart(value int) departure {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	size := int64(value) + usualHeaders
+	l.flying += size
+	return departure{time.Now(), size, l.flying}
+}
+
+func (l *link) arrive(d departure) {
+	took := max(time.Since(d.at), time.Microsecond)
+	rate := float64(d.ahead) / took.Seconds()
+	fits := int64(rate * queueTime.Seconds())
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.flying -= d.size
+	if d.ahead >= leastSample {
+		l.rate = rate
+	}
+	// A quick answer gives only a lower bound, since the link may have been idle.
+	if took < queueTime {
+		l.limit = max(l.limit, min(fits, largestStep*d.ahead))
+	} else {
+		l.limit = max(leastCapacity, fits)
+	}
+}
+
+// capacity returns how many bytes are worth having in flight.
+func (l *link) capacity() int64 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.limit
+}
+
+// grace returns how much longer than on a fast link a request may take. It is
+// next to nothing on a fast one, where a dead broker should be noticed soon.
+func (l *link) grace() time.Duration {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	seconds := graceFactor * float64(min(l.flying, l.largestRequest)) / l.rate
+	return time.Duration(min(seconds, longestWait.Seconds()) * float64(time.Second))
+}
+
+// timedOut notes that the grace was not enough, so that the next try gets more.
+func (l *link) timedOut() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.rate, l.limit = max(1, min(l.rate/2, assumedRate)), leastCapacity
+}

@@ -1,0 +1,101 @@
+package producer
+
+import (
+	"context"
+	"sync"
+)
+
+// Class is a share of the window. What one class has in flight never shuts the
+// other out.
+type Class int
+
+// The classes.
+const (
+	Small Class = iota // files of about a chunk or less, and cancellations
+	Bulk
+)
+
+// window admits records while both memory and the link have room for them.
+// Whatever is admitted goes in order and cannot be taken back, so on a slow link
+// it must be little: small files would wait behind it, and records for several
+// brokers would share the link until a reset loses them all half-way.
+type window struct {
+	budget int64 // bytes of memory
+	link   *link
+
+	mu      sync.Mutex
+	classes [2]share
+}
+
+type share struct {
+	turn  chan struct{} // held by the first in line, which alone waits for room
+	freed chan struct{}
+
+	memory, wire int64
+	waiting      bool
+}
+
+func newWindow(budget int64, l *link) *window {
+	w := &window{budget: budget, link: l}
+	for i := range w.classes {
+		w.classes[i] = share{turn: make(chan struct{}, 1), freed: make(chan struct{}, 1)}
+	}
+	return w
+}
+
+func (w *window) enter(ctx context.Context, class Class, size int64) error {
+	own := &w.classes[class]
+	select {
+	case own.turn <- struct{}{}:
+		defer func() { <-own.turn }()
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	for ctx.Err() == nil {
+		if w.admit(class, size) {
+			return nil
+		}
+		select {
+		case <-own.freed:
+		case <-ctx.Done():
+		}
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	own.waiting = false
+	w.wake()
+	return context.Cause(ctx)
+}
+
+func (w *window) admit(class Class, size int64) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	own, other := &w.classes[class], &w.classes[1-class]
+	memory, wire := own.memory+size+recordCost, own.wire+size+usualHeaders
+	allowed := w.budget - other.memory
+	if own.memory > 0 && (other.waiting || other.memory > 0) {
+		allowed = min(allowed, w.budget/2)
+	}
+	if own.waiting = memory > allowed || own.wire > 0 && wire > w.link.capacity(); own.waiting {
+		return false
+	}
+	own.memory, own.wire = memory, wire
+	return true
+}
+
+func (w *window) leave(class Class, size int64) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.classes[class].memory -= size + recordCost
+	w.classes[class].wire -= size + usualHeaders
+	w.wake()
+}
+
+func (w *window) wake() {
+	for i := range w.classes {
+		select {
+		case w.classes[i].freed <- struct{}{}:
+		default:
+		}
+	}
+}

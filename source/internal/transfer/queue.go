@@ -1,0 +1,101 @@
+package transfer
+
+import (
+	"context"
+
+	"chunkline/source/internal/producer"
+	"chunkline/source/internal/tree"
+)
+
+// Files queue by size: up to 1 MiB, 16 MiB, 256 MiB, 4 GiB and beyond. The queues
+// run side by side, so a file never waits for the end of a far larger one, and
+// the workers still see only a few stripes at a time.
+const (
+	queueCount = 5
+	smallFile  = 1 << 20
+	queueStep  = 16
+
+	// waitingBatches is how far the search for small files may run ahead of larger ones.
+	waitingBatches = 8192
+)
+
+func queueOf(size int64) (queue int) {
+	for limit := int64(smallFile); size > limit && queue < queueCount-1; limit *= queueStep {
+		queue++
+	}
+	return queue
+}
+
+func classOf(size int64) producer.Class {
+	if size <= smallFile {
+		return producer.Small
+	}
+	return producer.Bulk
+}
+
+func (s *Session) startQueues() {
+	for i := range s.queues {
+		length := waitingBatches
+		if i == 0 {
+			length = 1
+		}
+		s.queues[i] = make(chan []tree.File, length)
+		s.readers.Go(func() { s.serve(s.queues[i]) })
+	}
+}
+
+// Send queues a batch of files. It waits only if their queues are full.
+func (s *Session) Send(batch tree.Batch) {
+	var sorted [queueCount][]tree.File
+	for _, f := range batch.Files {
+		i := queueOf(f.Stamp.Size)
+		sorted[i] = append(sorted[i], f)
+	}
+	for i := queueCount - 1; i >= 0; i-- {
+		if len(sorted[i]) == 0 {
+			continue
+		}
+		if s.ctx.Err() == nil {
+			select {
+			case s.queues[i] <- sorted[i]:
+				continue
+			case <-s.ctx.Done():
+			}
+		}
+		s.recorder.Wait()
+		for _, f := range sorted[i] {
+			s.cfg.Report(Outcome{File: f, Err: context.Cause(s.ctx), Interrupted: true})
+		}
+	}
+}
+
+// serve sends a queue's files in turn. A generation begins only when its batch
+// is reached, so that waiting files leave nothing to cancel.
+func (s *Session) serve(queue <-chan []tree.File) {
+	for files := range queue {
+		if s.ctx.Err() != nil || s.room.Acquire(s.ctx, int64(len(files))) != nil {
+			s.track(files) // for Close to report
+			continue
+		}
+		for i, f := range files {
+			if s.cfg.Latest && f.Stamp.Size > smallFile {
+				files[i] = f.Latest()
+			}
+		}
+		for _, t := range s.begin(files) {
+			if s.ctx.Err() == nil {
+				s.send(t)
+			}
+		}
+	}
+}
+
+// endQueues returns once the producer has every chunk, or the session has ended.
+func (s *Session) endQueues() {
+	s.ending.Do(func() {
+		for _, queue := range s.queues {
+			close(queue)
+		}
+	})
+	s.readers.Wait()
+}

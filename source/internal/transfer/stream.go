@@ -1,0 +1,186 @@
+package transfer
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"chunkline/source/chunk"
+	"chunkline/source/internal/journal"
+	"chunkline/source/internal/producer"
+	"chunkline/source/internal/tree"
+)
+
+const (
+	usualStream = 500 << 30
+	// cancelTimeout is how long a sender that was told to stop tries to say so.
+	cancelTimeout = 3 * time.Second
+)
+
+// streamStripe returns a stripe length with room for 500 GiB, or for twice the
+// hint, and for the empty chunk that may end a stream.
+func streamStripe(chunkSize, hint int64) int64 {
+	return chunk.StripeLength(chunkSize, min(max(usualStream, 2*hint), chunk.MaxFileSize)+chunkSize, 0)
+}
+
+// Stream sends what body yields as a generation of f.Path, and waits for Kafka.
+// The session must outlive ctx, so that it can cancel the generation when that
+// ends. A Read that is then under way is left to finish by itself.
+//
+// The journal only keeps the path's generations in order, since a stream cannot
+// be resumed, and the session may be without one.
+func (s *Session) Stream(ctx context.Context, f tree.File, body io.Reader, sizeHint int64) Outcome {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	defer context.AfterFunc(s.ctx, func() { stop(context.Cause(s.ctx)) })()
+
+	f.Stamp = tree.Stamp{Size: chunk.UnknownSize}
+	t := &transfer{file: f}
+	var previous journal.Entry
+	err := s.note(ctx, f.Path, func(old journal.Entry) journal.Entry {
+		previous = old
+		if s.renew(t, old, "the sender was stopped before the stream's end"); t.err == nil {
+			t.entry.Stripe = streamStripe(t.entry.ChunkSize, sizeHint)
+		}
+		return t.entry
+	})
+	if err = errors.Join(err, t.err); err != nil {
+		return Outcome{File: f, Err: err}
+	}
+	e := t.entry
+	f.Stamp.Size, err = s.pour(ctx, &e, body, func() { s.announce(t, &e) })
+	if err == nil {
+		s.producer.Flush(ctx)
+		if err = context.Cause(s.ctx); err == nil {
+			err = context.Cause(ctx)
+		}
+	}
+	e.State = journal.Sent
+	if err != nil {
+		// A generation that no worker has heard of needs no cancelling, which
+		// would cost the path an older one that is still on its way.
+		if e.State = journal.Cancelled; f.Stamp.Size > 0 && !s.abandon(ctx, &e, err) {
+			e.State = journal.Sending // for the next run to cancel
+		}
+	}
+	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastWriteTimeout)
+	defer cancel()
+	if failure := s.note(last, f.Path, func(old journal.Entry) journal.Entry {
+		switch {
+		case old.ID != e.ID:
+			return old
+		case err != nil && f.Stamp.Size == 0 && t.replaced != nil:
+			return previous // which is still to be cancelled, unless it is running
+		}
+		return e
+	}); failure != nil {
+		s.cfg.Producer.Log.Warn("the stream's end is not in the journal", "path", f.Path, "reason", failure)
+	}
+	return Outcome{File: f, Generation: e.Generation(), Err: err}
+}
+
+func (s *Session) note(ctx context.Context, path string, change func(journal.Entry) journal.Entry) error {
+	if s.cfg.Journal == nil {
+		change(journal.Entry{})
+		return nil
+	}
+	return s.cfg.Journal.Update(ctx, []string{path}, func(_ int, old journal.Entry) journal.Entry { return change(old) })
+}
+
+// pour returns how many bytes it handed to the producer. It calls begun only once
+// it has a chunk, so that a command which fails at once leaves an earlier run alone.
+func (s *Session) pour(ctx context.Context, e *journal.Entry, body io.Reader, begun func()) (int64, error) {
+	var crc chunk.Sum
+	sha, file := sha256.New(), headers(e)
+	for index := int64(0); ; index++ {
+		buf, err := s.producer.Buffer(ctx, producer.Bulk, e.ChunkSize)
+		if err != nil {
+			return crc.Size, err
+		}
+		n, err := fill(ctx, body, buf.Bytes)
+		switch {
+		case ctx.Err() != nil: // also at the end, which the same signal may have caused
+			return crc.Size, context.Cause(ctx) // buf may still be written to, and is not reused
+		case err != nil:
+		case index >= e.Stripe*chunk.MaxStripes:
+			err = fmt.Errorf("it is longer than %d bytes; give a larger size hint", crc.Size)
+		case crc.Size+int64(n) > chunk.MaxFileSize:
+			err = errors.New("it is longer than the limit of 5 TiB")
+		}
+		if err != nil {
+			buf.Release()
+			return crc.Size, err
+		}
+		if index == 0 {
+			begun()
+		}
+		r := chunk.Record{File: file, Index: index, Value: buf.Bytes[:n], Last: n < len(buf.Bytes)}
+		r.CRC = chunk.Checksum(r.Value)
+		crc.Add(r.CRC, int64(n))
+		sha.Write(r.Value)
+		if r.Last {
+			r.Size, r.FileCRC, r.SHA256 = crc.Size, crc.CRC, sha.Sum(nil)
+		}
+		s.producer.Produce(&r, buf, e.Lane+int32(index/e.Stripe), func() { s.cfg.Advance(int64(n)) })
+		if r.Last {
+			return crc.Size, nil
+		}
+	}
+}
+
+// fill falls short of buf without an error only at the stream's end. With
+// io.ReadFull, a body that fails with io.ErrUnexpectedEOF would pass for whole.
+func fill(ctx context.Context, body io.Reader, buf []byte) (int, error) {
+	var n int
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		for n < len(buf) && err == nil && ctx.Err() == nil {
+			var more int
+			more, err = body.Read(buf[n:])
+			n += more
+		}
+		if err == io.EOF { // a wrapped EOF is a failure, by io.Reader's contract
+			err = nil
+		}
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return n, err
+	case <-ctx.Done():
+		return 0, context.Cause(ctx)
+	}
+}
+
+// abandon cancels a stream's generation, and reports whether Kafka has that.
+func (s *Session) abandon(ctx context.Context, e *journal.Entry, cause error) bool {
+	reason := "the stream failed: " + cause.Error()
+	if errors.Is(cause, context.Canceled) {
+		reason = "the sender was stopped before the stream's end"
+	}
+	limit, cancel := context.WithCancel(s.ctx)
+	defer cancel()
+	go func() {
+		select {
+		case <-ctx.Done():
+		case <-limit.Done():
+		}
+		select {
+		case <-time.After(cancelTimeout):
+			cancel()
+		case <-limit.Done():
+		}
+	}()
+	acked := make(chan struct{})
+	s.cancel(limit, cancellation(e, reason), e.Lane, func() { close(acked) })
+	select {
+	case <-acked:
+		return true
+	case <-limit.Done():
+		return false
+	}
+}

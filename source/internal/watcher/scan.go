@@ -1,0 +1,98 @@
+package watcher
+
+import (
+	"context"
+	"time"
+
+	"chunkline/source/internal/tree"
+)
+
+const (
+	// restPerScan keeps scans of a large tree to about a tenth of the time.
+	restPerScan = 10
+	// longestRest keeps one slow scan, as from a cold disk, from putting off the next for long.
+	longestRest = 2 * time.Minute
+	pruneEvery  = time.Hour
+	// correction is a step back of the clock after which the journal may hold
+	// misdated generations.
+	correction = time.Hour
+)
+
+func (w *Watcher) scan(ctx context.Context) error {
+	start := time.Now()
+	w.scans++
+	clear(w.notified)
+	// Round drops the monotonic reading, which leaves the wall clock's.
+	w.noteStep(start.Round(0).Sub(w.scanned.Round(0)) - start.Sub(w.scanned))
+	w.scanned = start
+	served, err := w.explore(ctx, ".")
+	if err != nil {
+		return err
+	}
+	for _, t := range w.files {
+		if t.lastScan != w.scans {
+			w.forget(t)
+		}
+	}
+	took := time.Since(start) - served
+	w.nextScan = time.Now().Add(max(w.cfg.ScanEvery, took, min(restPerScan*took, longestRest)))
+
+	if time.Since(w.pruned) < pruneEvery {
+		return nil
+	}
+	w.pruned = time.Now()
+	return w.cfg.Journal.Prune(ctx, w.pruned, func(path string) bool {
+		f, ok := w.fileAt(path)
+		return ok && w.files[f.Name] != nil
+	})
+}
+
+// noteStep has the journal consulted about every file at rest if the clock has
+// stepped far back.
+func (w *Watcher) noteStep(step time.Duration) {
+	if step > -correction {
+		return
+	}
+	w.cfg.Log.Warn("the clock has stepped back", "by", -step.Round(time.Second))
+	now := time.Now()
+	for _, t := range w.files {
+		if t.unheard = t.busy; t.waiting == nil && !t.failed {
+			t.review = now
+		}
+	}
+}
+
+// explore is look for a name that may be a large or slow tree. It keeps files
+// going out meanwhile, and returns the time that this took.
+func (w *Watcher) explore(ctx context.Context, name string) (served time.Duration, err error) {
+	last := time.Now()
+	err = w.visit(ctx, name, func() error {
+		if time.Since(last) < tick {
+			return nil
+		}
+		start := time.Now()
+		err := w.serve(ctx)
+		last = time.Now()
+		served += last.Sub(start)
+		return err
+	})
+	return served, err
+}
+
+// serve does those of Run's steps that keep the session busy, without waiting.
+func (w *Watcher) serve(ctx context.Context) error {
+	for range len(w.outcomes) {
+		if err := w.settle(ctx, <-w.outcomes); err != nil {
+			return err
+		}
+	}
+	if err := w.gather(ctx); err != nil || len(w.batch.Files) == 0 {
+		return err
+	}
+	select {
+	case w.batches <- w.batch:
+		w.batch = tree.Batch{}
+	default:
+	}
+	return nil
+}

@@ -1,0 +1,73 @@
+package source
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"chunkline/source/internal/producer"
+	"chunkline/source/internal/tree"
+)
+
+const minRateLimit = 1000
+
+// Compression is how chunks are compressed on their way through Kafka. Files
+// arrive as they were.
+type Compression string
+
+// The choices.
+const (
+	CompressAuto Compression = "auto" // zstd for what looks as if it would shrink
+	CompressNone Compression = "none"
+	CompressLZ4  Compression = "lz4"
+	CompressZstd Compression = "zstd"
+)
+
+// OnError is what a sender does after a file that cannot be sent.
+type OnError string
+
+// The choices.
+const (
+	Continue OnError = "continue"
+	Halt     OnError = "halt"
+)
+
+var errNoStateDir = &ConfigError{"state-dir", errors.New("is required")}
+
+// completeOptions is the part of complete that is about what is sent and how.
+func (c *Config) completeOptions() error {
+	c.Compression, c.OnError = cmp.Or(c.Compression, CompressAuto), cmp.Or(c.OnError, Continue)
+	if _, err := producer.Compression(string(c.Compression)); err != nil {
+		return &ConfigError{"compression", err}
+	}
+	if err := tree.Globs(c.Include).Check(); err != nil {
+		return &ConfigError{"include", err}
+	}
+	if err := tree.Globs(c.Exclude).Check(); err != nil {
+		return &ConfigError{"exclude", err}
+	}
+	if err := c.Meta.Check(); err != nil {
+		return &ConfigError{"meta", err}
+	}
+	switch {
+	case c.OnError != Continue && c.OnError != Halt:
+		return &ConfigError{"on-error", fmt.Errorf("%q is not continue or halt", c.OnError)}
+	case c.RateLimit != 0 && c.RateLimit < minRateLimit:
+		return &ConfigError{"rate-limit", fmt.Errorf("is %d bytes a second; the least is %d", c.RateLimit, minRateLimit)}
+	}
+	return nil
+}
+
+// below returns the files of a directory that the settings choose.
+func (c *Config) below(dir string) tree.Tree {
+	return tree.Tree{Root: dir, Prefix: c.Prefix, Filter: tree.Filter{Include: c.Include, Exclude: c.Exclude}}
+}
+
+// haltError is why a sender stopped under Halt.
+type haltError struct {
+	file  string
+	cause error
+}
+
+func (e *haltError) Error() string { return fmt.Sprintf("halted at %s: %v", e.file, e.cause) }
+func (e *haltError) Unwrap() error { return e.cause }

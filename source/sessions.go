@@ -1,0 +1,43 @@
+package source
+
+import (
+	"context"
+	"time"
+
+	"chunkline/source/internal/transfer"
+	"chunkline/source/internal/tree"
+)
+
+// keepSending replaces each session that fails until ctx ends. A new session
+// learns the topic afresh, and the watcher hands it the interrupted files.
+func keepSending(ctx context.Context, session *transfer.Session, settings transfer.Config, due <-chan tree.Batch) error {
+	pause, opened := firstPause, time.Now()
+	err := drain(session, due)
+	for ctx.Err() == nil {
+		if time.Since(opened) > longestPause {
+			pause = firstPause
+		}
+		settings.Producer.Log.Warn("sending was interrupted; starting again", "in", pause, "reason", err)
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(pause):
+		}
+		pause, opened = min(2*pause, longestPause), time.Now()
+		if session, err = transfer.Open(ctx, settings); err == nil {
+			err = drain(session, due)
+		}
+	}
+	return ctx.Err()
+}
+
+func drain(session *transfer.Session, due <-chan tree.Batch) error {
+	for {
+		select {
+		case batch := <-due:
+			session.Send(batch)
+		case <-session.Done():
+			return session.Close()
+		}
+	}
+}
