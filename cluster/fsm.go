@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync/atomic"
 
 	"github.com/hashicorp/raft"
 )
@@ -18,8 +19,10 @@ type fsm[R comparable] struct {
 	// incoming is the state that Replace is sending. An ordinary entry shows
 	// that it was given up.
 	incoming *bytes.Buffer
-	failed   chan struct{}
-	err      error // set before failed is closed
+	// applied is the cost of replaying the entries that this process has applied, in bytes.
+	applied atomic.Int64
+	failed  chan struct{}
+	err     error // set before failed is closed
 }
 
 type outcome[R comparable] struct {
@@ -51,6 +54,7 @@ func (f *fsm[R]) Apply(entry *raft.Log) any {
 	if err := f.failure(); err != nil {
 		return outcome[R]{err: err}
 	}
+	f.applied.Add(entryOverhead + int64(len(entry.Data)))
 	if len(entry.Extensions) > 0 {
 		return outcome[R]{err: f.applyMarked(entry)}
 	}

@@ -81,6 +81,9 @@ func (n *Node[R]) Leader() (Peer, bool) {
 	return Peer{ID: string(id), Address: string(address)}, id != ""
 }
 
+// Term returns Raft's term, which rises with every election.
+func (n *Node[R]) Term() uint64 { return n.raft.CurrentTerm() }
+
 func (n *Node[R]) observe() {
 	n.observations = make(chan raft.Observation, 64)
 	n.observer = raft.NewObserver(n.observations, false, nil)

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"math"
 	"net"
 	"slices"
 	"sync"
@@ -39,7 +40,7 @@ type Config struct {
 	Peers []Peer // the cluster to form on a first start, this node included
 	// ElectionTimeout is how long a silent leader is waited for.
 	ElectionTimeout time.Duration
-	// SnapshotEntries is how many entries lead to a snapshot, and how many are
+	// SnapshotEntries is the least entries between snapshots, and how many are
 	// kept behind it for followers to catch up from.
 	SnapshotEntries uint64
 	// Dial connects to another node; nil is plain TCP.
@@ -76,6 +77,7 @@ type Node[R comparable] struct {
 	observer     *raft.Observer
 	observations chan raft.Observation
 	watcher      sync.WaitGroup
+	closing      chan struct{}
 	mu           sync.Mutex
 	unreachable  map[raft.ServerID]bool // as seen while leading
 	closed       bool
@@ -90,7 +92,7 @@ func Open[R comparable](c Config, machine Machine[R]) (_ *Node[R], err error) {
 		return nil, err
 	}
 	logger := newRaftLogger(c.Log)
-	n := &Node[R]{config: c, unreachable: map[raft.ServerID]bool{}, interludes: make(chan func(context.Context))}
+	n := &Node[R]{config: c, unreachable: map[raft.ServerID]bool{}, interludes: make(chan func(context.Context)), closing: make(chan struct{})}
 	n.charter.Store(&charter{})
 	n.obstacle.Store(new("this node is looking for its peers"))
 	n.streams = newStreams(self, c, n.ClusterID)
@@ -110,7 +112,7 @@ func Open[R comparable](c Config, machine Machine[R]) (_ *Node[R], err error) {
 	config := raft.DefaultConfig()
 	config.LocalID, config.Logger = raft.ServerID(c.ID), logger
 	config.HeartbeatTimeout, config.ElectionTimeout, config.LeaderLeaseTimeout = c.ElectionTimeout, c.ElectionTimeout, c.ElectionTimeout
-	config.SnapshotThreshold, config.TrailingLogs, config.SnapshotInterval = c.SnapshotEntries, c.SnapshotEntries, 5*c.ElectionTimeout
+	config.SnapshotThreshold, config.TrailingLogs = math.MaxUint64, c.SnapshotEntries // takeSnapshots decides
 	config.BatchApplyCh, config.ShutdownOnRemove = true, false
 	charter, err := n.store.charter()
 	if err != nil {
@@ -118,13 +120,15 @@ func Open[R comparable](c Config, machine Machine[R]) (_ *Node[R], err error) {
 	} else if charter.Recovering {
 		return nil, fmt.Errorf("the recovery of %s did not finish: run chunkline cluster recover again", c.Dir)
 	}
-	if n.raft, err = raft.NewRaft(config, n.fsm, n.store.log, n.store.bolt, n.store.snapshots, n.transport); err != nil {
+	if n.raft, err = raft.NewRaft(config, n.fsm, n.store.log, n.store.bolt, n.store.snapshots, canvasser{n.transport, c.ElectionTimeout / 2, n.closing}); err != nil {
 		return nil, errors.Join(fmt.Errorf("start Raft: %w", err), n.fsm.failure())
 	}
 	if err := n.enter(charter); err != nil {
 		return nil, errors.Join(err, n.raft.Shutdown().Error())
 	}
 	n.observe()
+	n.watcher.Go(n.watchLeader)
+	n.watcher.Go(n.takeSnapshots)
 	return n, nil
 }
 
@@ -132,6 +136,7 @@ func Open[R comparable](c Config, machine Machine[R]) (_ *Node[R], err error) {
 func (n *Node[R]) Close() error {
 	n.mu.Lock()
 	n.closed = true
+	close(n.closing)
 	n.mu.Unlock()
 	n.streams.closeAll()
 	// Raft never answers a request that is queued when it shuts down. Without
@@ -166,58 +171,6 @@ func (n *Node[R]) Verify(ctx context.Context) error { return n.ask(ctx, n.raft.V
 
 func (n *Node[R]) barrier(ctx context.Context) error {
 	return n.ask(ctx, func() raft.Future { return n.raft.Barrier(0) })
-}
-
-// Run forms the cluster, or waits to be added, if the node is empty. It then
-// calls lead for each term in which this node leads, once the machine has
-// applied all earlier terms, and ends lead's context with the term. It returns
-// when ctx ends, or with the machine's error if that cannot follow the log.
-func (n *Node[R]) Run(ctx context.Context, lead func(context.Context)) error {
-	if err := n.awaitCluster(ctx); err != nil {
-		return err
-	}
-	leading, endTerm := false, func() {}
-	defer func() { endTerm() }()
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-n.fsm.failed:
-			return n.fsm.failure()
-		case interlude := <-n.interludes:
-			endTerm()
-			interlude(ctx)
-		case leading = <-n.raft.LeaderCh():
-			// The channel drops signals, so true may follow true.
-			endTerm()
-			n.mu.Lock()
-			clear(n.unreachable)
-			n.mu.Unlock()
-		}
-		if leading {
-			endTerm = n.beginTerm(ctx, lead)
-		}
-	}
-}
-
-func (n *Node[R]) beginTerm(ctx context.Context, lead func(context.Context)) (end func()) {
-	term, cancel := context.WithCancel(ctx)
-	var leader sync.WaitGroup
-	leader.Go(func() {
-		// A transfer of the lead refuses the barrier, and may then fail.
-		for n.barrier(term) != nil {
-			select {
-			case <-term.Done():
-				return
-			case <-time.After(n.config.ElectionTimeout / 10):
-			}
-		}
-		lead(term)
-	})
-	return func() {
-		cancel()
-		leader.Wait()
-	}
 }
 
 // CaughtUp reports whether the node has applied all that it knows to be committed.

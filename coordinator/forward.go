@@ -12,7 +12,8 @@ import (
 	"chunkline/cluster"
 )
 
-// headerForwarded marks a request that has made its one hop.
+// headerForwarded marks a request that has made its one hop, and the answer to it,
+// by which a worker knows to look for the leader.
 const headerForwarded = "Chunkline-Forwarded"
 
 var errNoLeader = errors.New("the coordinators have no leader: an election is under way, or fewer than a majority are up")
@@ -60,6 +61,7 @@ func (c *coordinator) forward(w http.ResponseWriter, r *http.Request, leader clu
 			if response.StatusCode == http.StatusServiceUnavailable {
 				return cluster.ErrNotLeader
 			}
+			response.Header.Set(headerForwarded, c.Node.ID)
 			return nil
 		},
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {

@@ -2,6 +2,7 @@ package coordinator
 
 import (
 	"net/http"
+	"regexp"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -16,7 +17,8 @@ import (
 // outlast the leader. Nothing is labelled by file.
 func (c *coordinator) metrics() http.Handler {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collector{c}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	liveHeap := collectors.WithGoCollectorRuntimeMetrics(collectors.GoRuntimeMetricsRule{Matcher: regexp.MustCompile("^/gc/heap/live:bytes$")})
+	registry.MustRegister(collector{c}, collectors.NewGoCollector(liveHeap), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
 }
 
@@ -36,6 +38,7 @@ func counter(name, help string, labels ...string) metric {
 var (
 	hasLeader      = gauge("coordinator_has_leader", "1 if this node knows a leader.")
 	isLeader       = gauge("coordinator_is_leader", "1 if this node leads.")
+	raftTerm       = gauge("coordinator_term", "Raft's term, which rises with every election.")
 	files          = gauge("files", "Remembered paths, by the state of their newest generation.", "state")
 	generations    = counter("generations_total", "Generations that have ended, by outcome.", "outcome")
 	publishedBytes = counter("published_bytes_total", "Bytes of the generations that were published or restored.")
@@ -72,6 +75,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	_, led := c.node.Leader()
 	emit(hasLeader, truth(led))
 	emit(isLeader, truth(leading))
+	emit(raftTerm, float64(c.node.Term()))
 	if leading {
 		emit(workers, float64(len(s.Workers)))
 		emit(problems, float64(len(problemsOf(s))))

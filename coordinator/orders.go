@@ -103,7 +103,8 @@ func (c *coordinator) setPipeline(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusBadRequest, err)
 		return
 	}
-	if _, ok := c.order(w, r, &wire.Op{Kind: &wire.Op_SetPipeline{SetPipeline: &wire.SetPipeline{Pipeline: pipeline, Epoch: randomName()}}}); ok {
+	op := &wire.SetPipeline{Pipeline: pipeline, Epoch: randomName(), NewDirectory: change.NewDirectory}
+	if _, ok := c.order(w, r, &wire.Op{Kind: &wire.Op_SetPipeline{SetPipeline: op}}); ok {
 		c.replica.with(show)
 		respond(w, http.StatusOK, *now)
 	}
@@ -116,8 +117,8 @@ func changed(now, change api.Pipeline) (*wire.Pipeline, error) {
 		Dest: strings.TrimRight(cmp.Or(change.Dest, now.Dest), "/"), Staging: strings.TrimRight(cmp.Or(change.Staging, now.Staging), "/"),
 		Guarantee: guarantee, Executors: now.Executors,
 	}
-	// Staging that was left to its default follows the destination.
-	if reserved := "/.chunkline"; change.Staging == "" && now.Staging == now.Dest+reserved {
+	// Staging that was left to its default follows the destination, if that is a bucket.
+	if reserved := "/.chunkline"; change.Staging == "" && now.Staging == now.Dest+reserved && !strings.HasPrefix(p.Dest, "file:") {
 		p.Staging = p.Dest + reserved
 	}
 	if len(change.Topics) > 0 {

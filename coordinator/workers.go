@@ -17,6 +17,14 @@ import (
 // time that the client gives a call.
 const claimPatience = 2 * time.Second
 
+// Unhurried chores are offered at this pace. Without it every few events would
+// cost a log entry from each worker that is waiting, and a request to Kafka.
+const (
+	choreInterval = 20 * time.Millisecond // always
+	choreBurst    = 8
+	choreRefill   = 250 * time.Millisecond // once the burst is spent
+)
+
 // workerService answers workers. Only the leader gets their calls.
 type workerService struct{ *coordinator }
 
@@ -63,20 +71,32 @@ func admissible(s *wire.Submission) error {
 func (s workerService) awaitWork(ctx context.Context, t *term, submission *wire.Submission) bool {
 	ctx, cancel := context.WithTimeout(ctx, claimPatience)
 	defer cancel()
-	timers := time.NewTicker(tickInterval)
-	defer timers.Stop()
-	for {
+	timer := time.NewTimer(tickInterval)
+	defer timer.Stop()
+	for claim := submission.Ops[0].GetClaim(); ; {
 		var ready bool
 		var changed <-chan struct{}
+		wait := tickInterval
 		s.replica.with(func(l *ledger.Ledger) {
-			ready, changed = t.leader.Answers(l, submission, submission.Ops[0].GetClaim(), time.Now()), s.replica.changed
+			now := time.Now()
+			ready, changed = t.leader.Answers(l, submission, claim, now), s.replica.changed
+			switch {
+			case !ready || !t.leader.Unhurried(l, submission, claim, now):
+			case now.Before(t.nextChore):
+				ready, wait = false, t.nextChore.Sub(now)
+			case !t.chores.Allow():
+				ready = false
+			default:
+				t.nextChore = now.Add(choreInterval)
+			}
 		})
 		if ready {
 			return ctx.Err() == nil
 		}
+		timer.Reset(wait)
 		select {
 		case <-changed:
-		case <-timers.C:
+		case <-timer.C:
 		case <-t.done:
 			return false
 		case <-ctx.Done():

@@ -4,22 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
 	"connectrpc.com/connect"
-	"google.golang.org/protobuf/proto"
+	"golang.org/x/time/rate"
 
 	"chunkline/coordinator/api/wire"
-)
-
-const (
-	// maxBatch keeps a log entry under the half mebibyte that Raft likes.
-	maxBatch = 384 << 10
-	// maxCalls batches may be under way. Ops that come meanwhile form the next,
-	// so batches grow with the load and an idle worker waits for nothing.
-	maxCalls = 2
 )
 
 // Link is one worker's line to the coordinators, for one epoch. It gathers ops
@@ -35,9 +26,13 @@ type Link struct {
 	cancel  func()
 	senders sync.WaitGroup
 
-	mu      sync.Mutex
-	queue   []*pending
-	sending int
+	filled chan struct{} // the queue has become pressing
+	pace   *rate.Limiter
+
+	mu       sync.Mutex
+	queue    []*pending
+	sending  int
+	searched time.Time // for the leader
 }
 
 type pending struct {
@@ -50,7 +45,7 @@ type pending struct {
 // Join enters a worker into the cluster. The error is a *wire.Refusal if the
 // cluster will not have it.
 func (c *Client) Join(ctx context.Context, worker string, pipeline *wire.Pipeline) (*Link, *wire.Terms, error) {
-	l := &Link{client: c, worker: worker}
+	l := &Link{client: c, worker: worker, filled: make(chan struct{}, 1), pace: newPace()}
 	for _, url := range c.urls {
 		l.services = append(l.services, wire.NewWorkerServiceClient(c.http, url, connect.WithAcceptCompression("gzip", nil, nil)))
 	}
@@ -80,47 +75,13 @@ func (l *Link) Submit(ctx context.Context, op *wire.Op) (*wire.Result, error) {
 		return l.alone(ctx, op) // it waits for work, and must not hold others up
 	}
 	p := &pending{op: op, done: make(chan struct{})}
-	l.mu.Lock()
-	if op.GetConfirm() != nil {
-		l.queue = slices.Insert(l.queue, 0, p) // its write's signature is running out
-	} else {
-		l.queue = append(l.queue, p)
-	}
-	if l.sending < maxCalls {
-		l.sending++
-		l.senders.Go(l.drain)
-	}
-	l.mu.Unlock()
+	l.enqueue(p)
 	select {
 	case <-p.done:
 		return p.result, p.err
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-}
-
-func (l *Link) drain() {
-	for batch := l.take(); len(batch) > 0; batch = l.take() {
-		l.send(l.ctx, batch)
-	}
-}
-
-// take returns the next batch. With an empty one the caller must stop sending.
-func (l *Link) take() []*pending {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	n, size := 0, 0
-	for ; n < len(l.queue); n++ {
-		if size += proto.Size(l.queue[n].op); size > maxBatch && n > 0 {
-			break
-		}
-	}
-	if n == 0 {
-		l.sending--
-	}
-	batch := l.queue[:n:n]
-	l.queue = append([]*pending(nil), l.queue[n:]...)
-	return batch
 }
 
 func (l *Link) alone(ctx context.Context, op *wire.Op) (*wire.Result, error) {
@@ -130,10 +91,11 @@ func (l *Link) alone(ctx context.Context, op *wire.Op) (*wire.Result, error) {
 }
 
 func (l *Link) send(ctx context.Context, batch []*pending) {
-	submission := &wire.Submission{Version: wire.Version, Epoch: l.epoch, Worker: l.worker}
+	submission := &wire.Submission{Epoch: l.epoch, Worker: l.worker}
 	for _, p := range batch {
 		submission.Ops = append(submission.Ops, p.op)
 	}
+	submission.Version = wire.VersionOf(submission.Ops)
 	var reply *wire.Reply
 	err := l.client.each(ctx, func(ctx context.Context, node int) (err error) {
 		reply, err = l.services[node].Submit(ctx, submission)
@@ -150,7 +112,11 @@ func (l *Link) send(ctx context.Context, batch []*pending) {
 // Heartbeat renews leases.
 func (l *Link) Heartbeat(ctx context.Context, beat *wire.Beat) (reply *wire.BeatReply, err error) {
 	err = l.beats.each(ctx, func(ctx context.Context, node int) (err error) {
+		ctx, call := connect.NewClientContext(ctx)
 		reply, err = l.services[node].Heartbeat(ctx, beat)
+		if err == nil && call.ResponseHeader().Get(headerForwarded) != "" {
+			l.leaveFollower(node)
+		}
 		return plain(err)
 	})
 	return reply, err

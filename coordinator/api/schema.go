@@ -100,6 +100,8 @@ type Pipeline struct {
 	EventsTopic string `json:"events_topic"`
 	// Executors are those that every worker runs: exec, webhook, both or none.
 	Executors []string `json:"executors"`
+	// NewDirectory, in a change, says that the destination directory was replaced on purpose.
+	NewDirectory bool `json:"new_directory,omitempty"`
 }
 
 // Counts are the remembered paths, by the state of their newest generation.

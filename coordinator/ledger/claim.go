@@ -68,6 +68,7 @@ func (l *Ledger) claim(op *wire.Claim) []*wire.Task {
 	for range min(op.Most, maxClaim) {
 		switch chore, t, ok := l.nextWork(op, l.head.Clock); {
 		case !ok:
+			return l.claimed(op.Request)
 		case chore != nil:
 			l.grantChore(chore, op.Request)
 		case op.Runs:
@@ -105,20 +106,23 @@ func (l *Ledger) hasGranted(r request) bool {
 }
 
 // claimed returns the tasks that a request of the current worker was given.
-func (l *Ledger) claimed(request uint64) []*wire.Task {
+func (l *Ledger) claimed(number uint64) []*wire.Task {
 	var tasks []*wire.Task
 	for _, chore := range l.chores() {
-		if l.granted(chore.Lease, request) {
+		if l.granted(chore.Lease, number) {
 			tasks = append(tasks, l.choreTask(chore))
 		}
 	}
+	if l.paths.grants[request{l.worker, number}] == 0 {
+		return tasks
+	}
 	for _, token := range slices.Sorted(maps.Keys(l.runs.leased)) {
-		if r := l.head.Runs[l.runs.leased[token]]; l.granted(r.Lease, request) {
+		if r := l.head.Runs[l.runs.leased[token]]; l.granted(r.Lease, number) {
 			tasks = append(tasks, runTask(r))
 		}
 	}
 	for _, token := range slices.Sorted(maps.Keys(l.paths.leases)) {
-		if p := l.paths.leases[token]; l.granted(p.Lease, request) {
+		if p := l.paths.leases[token]; l.granted(p.Lease, number) {
 			tasks = append(tasks, pathTask(p))
 		}
 	}

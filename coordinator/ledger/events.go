@@ -1,10 +1,7 @@
 package ledger
 
 import (
-	"encoding/json"
-	"fmt"
-
-	"google.golang.org/protobuf/proto"
+	"bytes"
 
 	"chunkline/coordinator/api/wire"
 	"chunkline/coordinator/ledger/internal/state"
@@ -37,14 +34,11 @@ func (l *Ledger) event(p *state.Path, g *state.Generation, restored bool) *state
 		kind = event.TypeRestored
 	}
 	told := event.New(kind, l.head.Pipeline.GetGroup(), l.describe(p, g))
-	body, err := json.Marshal(told)
-	if err != nil {
-		panic(fmt.Sprintf("ledger: event does not encode: %v", err))
-	}
-	e := &state.Event{Notice: &wire.Notice{Id: told.ID, Path: p.Name, ReplyTo: g.File.ReplyTo, Body: body}}
+	l.scratch = appendEvent(l.scratch[:0], &told)
+	e := &state.Event{Notice: &wire.Notice{Id: told.ID, Path: p.Name, ReplyTo: g.File.ReplyTo, Body: bytes.Clone(l.scratch)}}
 	if l.guarantee() == wire.Guarantee_GUARANTEE_AT_LEAST_ONCE && !restored {
 		for _, o := range g.Origins {
-			e.Origins = append(e.Origins, proto.CloneOf(o))
+			e.Origins = append(e.Origins, copyOrigin(o))
 		}
 	}
 	return e

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"sort"
 
-	"google.golang.org/protobuf/proto"
-
 	"chunkline/coordinator/api/wire"
 	"chunkline/coordinator/ledger/internal/state"
 	"chunkline/source/chunk"
@@ -69,7 +67,7 @@ func widen(origins []*wire.Origin, o *wire.Origin) []*wire.Origin {
 			return origins
 		}
 	}
-	return append(origins, proto.CloneOf(o))
+	return append(origins, copyOrigin(o))
 }
 
 // stage records the chunks of e that are not yet staged as being in the given

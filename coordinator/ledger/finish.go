@@ -79,6 +79,9 @@ func (l *Ledger) finish(op *wire.Finish) []*wire.View {
 	l.finishRun(op)
 	if p := l.paths.leases[op.Token]; p != nil {
 		l.edit(p.Name, func(p *state.Path) { l.finishLease(p, op) })
+		if op.Key != nil && op.Key.Path == p.Name && atRest(p) {
+			return []*wire.View{view(find(p, op.Key))} // nothing is in doubt, so it can stay sealed
+		}
 	}
 	if op.Key == nil {
 		return nil

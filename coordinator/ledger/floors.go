@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"cmp"
 	"math"
 
 	"github.com/google/btree"
@@ -24,16 +23,30 @@ type hold struct {
 
 func newFloorIndex() floorIndex {
 	return floorIndex{btree.NewG(degree, func(a, b hold) bool {
-		return cmp.Or(cmp.Compare(a.topic, b.topic), cmp.Compare(a.partition, b.partition), cmp.Compare(a.offset, b.offset), cmp.Compare(a.path, b.path)) < 0
+		switch {
+		case a.topic != b.topic:
+			return a.topic < b.topic
+		case a.partition != b.partition:
+			return a.partition < b.partition
+		case a.offset != b.offset:
+			return a.offset < b.offset
+		}
+		return a.path < b.path
 	})}
 }
 
 // change adds holds on origins, or with a sign of -1 takes them away.
 func (x floorIndex) change(path string, origins []*wire.Origin, sign int64) {
 	for _, o := range origins {
-		h := hold{topic: o.Topic, partition: o.Partition, offset: o.First, path: path}
-		known, _ := x.Delete(h)
-		if h.count = known.count + sign; h.count > 0 {
+		h := hold{topic: o.Topic, partition: o.Partition, offset: o.First, path: path, count: sign}
+		var known hold
+		if sign > 0 {
+			known, _ = x.ReplaceOrInsert(h)
+		} else {
+			known, _ = x.Delete(h)
+		}
+		// A hold seldom has company, so that was mostly all.
+		if h.count += known.count; known.count > 0 && h.count > 0 {
 			x.ReplaceOrInsert(h)
 		}
 	}

@@ -56,7 +56,7 @@ func (r *Leader) Stamp(now time.Time) Stamp {
 // Entry returns the log entry for a submission.
 func (t Stamp) Entry(s *wire.Submission) []byte {
 	return encode(&wire.Command{
-		Version: wire.Version, Time: t.time, Clock: t.clock, IdleClock: t.idleClock,
+		Version: wire.VersionOf(s.Ops), Time: t.time, Clock: t.clock, IdleClock: t.idleClock,
 		Epoch: s.Epoch, Worker: s.Worker, Ops: s.Ops,
 	})
 }
@@ -65,6 +65,16 @@ func (t Stamp) Entry(s *wire.Submission) []byte {
 func (r *Leader) Answers(l *Ledger, s *wire.Submission, claim *wire.Claim, now time.Time) bool {
 	_, _, work := l.nextWork(claim, r.clockAt(now))
 	return s.Epoch != l.head.Epoch || work || l.hasGranted(request{s.Worker, claim.Request})
+}
+
+// Unhurried reports whether all that a claim would now get is a chore with less
+// than a full load. One claim is then enough, and the chore gains by waiting.
+func (r *Leader) Unhurried(l *Ledger, s *wire.Submission, claim *wire.Claim, now time.Time) bool {
+	clock := r.clockAt(now)
+	chore, _, _ := l.nextWork(claim, clock)
+	_, tasks := expired(l.paths.due, clock)
+	return chore != nil && !tasks && len(l.head.Events) < maxNotices &&
+		s.Epoch == l.head.Epoch && !l.hasGranted(request{s.Worker, claim.Request})
 }
 
 // Heartbeat renews the leases that a worker says it is working on. One that it

@@ -9,6 +9,7 @@ package ledger
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"google.golang.org/protobuf/proto"
 
@@ -26,12 +27,14 @@ type Ledger struct {
 	segments map[string]int
 	// worker sent the command being applied.
 	worker string
+	// scratch is where events are written.
+	scratch []byte
 }
 
 // New returns an empty ledger.
 func New() *Ledger {
 	return &Ledger{
-		head:     &state.Header{Version: wire.Version, Remove: &state.Chore{}, Sweep: &state.Chore{}, Notify: &state.Chore{}, Totals: &state.Totals{}},
+		head:     &state.Header{Remove: &state.Chore{}, Sweep: &state.Chore{}, Notify: &state.Chore{}, Totals: &state.Totals{}},
 		runs:     newRunIndex(),
 		paths:    newPathTable(),
 		segments: map[string]int{},
@@ -55,6 +58,7 @@ func (l *Ledger) Apply(entry []byte) (*wire.Reply, error) {
 
 	reply := &wire.Reply{}
 	if c.Epoch == "" || c.Epoch == l.head.Epoch {
+		reply.Results = slices.Grow(reply.Results, len(c.Ops))
 		for _, op := range c.Ops {
 			reply.Results = append(reply.Results, l.apply(op))
 		}
@@ -116,6 +120,7 @@ func (l *Ledger) apply(op *wire.Op) *wire.Result {
 		result.Tasks = l.claim(op.Claim)
 	case *wire.Op_Confirm:
 		result.Confirmed = l.confirm(op.Confirm)
+		result.Instalment = l.instalment(op.Confirm)
 	case *wire.Op_Finish:
 		result.Views = l.finish(op.Finish)
 	case *wire.Op_Lapse:

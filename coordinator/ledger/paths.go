@@ -1,14 +1,13 @@
 package ledger
 
 import (
-	"cmp"
 	"fmt"
+	"strings"
 	"unique"
 
 	"github.com/google/btree"
 	"google.golang.org/protobuf/proto"
 
-	"chunkline/coordinator/api/wire"
 	"chunkline/coordinator/ledger/internal/state"
 )
 
@@ -21,6 +20,7 @@ type pathTable struct {
 	rows   *btree.BTreeG[*row] // every path, by name
 	sealed *btree.BTreeG[*row] // by age
 	active map[string]*state.Path
+	rowOf  map[*state.Path]*row // of the active paths, and the one being edited
 
 	leases    map[uint64]*state.Path
 	due       *btree.BTreeG[timer] // paths with a task other than a refetch, by Due
@@ -33,30 +33,20 @@ type pathTable struct {
 
 	counts     [state.State_STATE_FAILED + 1]int64 // paths, by their newest generation
 	unfinished int64                               // live generations
+
+	scratch []byte
 }
 
-// row is immutable once it is in a tree.
+// row never changes once it is sealed, since snapshots share it.
 type row struct {
-	name    string
-	data    []byte // nil while the path is active
+	name    string // part of data, if there is any
+	data    string // empty while the path is active
 	updated int64
 	state   state.State
 	source  unique.Handle[string]
 }
 
-type timer struct {
-	at     int64
-	path   string
-	number int // a generation's position in the path's list, or a run's number
-}
-
 const degree = 32
-
-func newTimers() *btree.BTreeG[timer] {
-	return btree.NewG(degree, func(a, b timer) bool {
-		return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.path, b.path), cmp.Compare(a.number, b.number)) < 0
-	})
-}
 
 func newPathTable() *pathTable {
 	return &pathTable{
@@ -65,7 +55,7 @@ func newPathTable() *pathTable {
 			return a.updated < b.updated || a.updated == b.updated && a.name < b.name
 		}),
 		floors: newFloorIndex(), grants: map[request]int{},
-		active: map[string]*state.Path{},
+		active: map[string]*state.Path{}, rowOf: map[*state.Path]*row{},
 		leases: map[uint64]*state.Path{},
 		due:    newTimers(), refetches: newTimers(), idle: newTimers(), suspects: newTimers(),
 	}
@@ -80,97 +70,78 @@ func (t *pathTable) peek(name string) *state.Path {
 }
 
 func (t *pathTable) read(r *row) *state.Path {
-	if r.data == nil {
+	if r.data == "" {
 		return t.active[r.name]
 	}
 	p := &state.Path{}
-	if err := proto.Unmarshal(r.data, p); err != nil {
+	if err := proto.Unmarshal([]byte(r.data), p); err != nil {
 		panic(fmt.Sprintf("ledger: sealed path %q does not decode: %v", r.name, err))
 	}
 	return p
 }
 
-// leave takes the named path out of every index, so that it can be changed.
-// The path has no generations if it is new.
+// leave takes the named path out of every index but rows, so that it can be
+// changed. The path has no generations if it is new.
+//
+// A search of rows is what costs more as the ledger grows, so there is only one
+// from the time that a path becomes active until it is sealed.
 func (t *pathTable) leave(name string) *state.Path {
-	r, ok := t.rows.Get(&row{name: name})
-	if !ok {
-		return &state.Path{Name: name}
-	}
-	p := t.read(r)
-	t.counts[r.state]--
-	if r.data != nil {
-		t.sealed.Delete(r)
+	if p, ok := t.active[name]; ok {
+		t.counts[t.rowOf[p].state]--
+		delete(t.active, name)
+		delete(t.leases, p.Lease.GetToken())
+		t.index(p, -1, (*btree.BTreeG[timer]).Delete)
 		return p
 	}
-	delete(t.active, name)
-	delete(t.leases, p.Lease.GetToken())
-	t.index(p, -1, (*btree.BTreeG[timer]).Delete)
+	r := &row{name: name}
+	var p *state.Path
+	if sealed, known := t.rows.ReplaceOrInsert(r); known {
+		t.counts[sealed.state]--
+		t.sealed.Delete(sealed)
+		p = t.read(sealed)
+	} else {
+		p = &state.Path{Name: name}
+	}
+	t.rowOf[p] = r
 	return p
+}
+
+// restore adds a path from a snapshot.
+func (t *pathTable) restore(p *state.Path) {
+	vacant := t.leave(p.Name)
+	t.rowOf[p] = t.rowOf[vacant]
+	delete(t.rowOf, vacant)
+	t.enter(p)
 }
 
 // enter is the inverse of leave.
 func (t *pathTable) enter(p *state.Path) {
+	r := t.rowOf[p]
 	if len(p.Generations) == 0 {
+		t.rows.Delete(r)
+		delete(t.rowOf, p)
 		return
 	}
 	newest := p.Generations[0]
-	r := &row{name: p.Name, updated: newest.Updated, state: newest.State, source: unique.Make(newest.File.Source)}
-	if p.Lease == nil && p.Due == 0 && newestLive(p) == nil {
-		r.data = encode(p)
-		t.sealed.ReplaceOrInsert(r)
-	} else {
-		t.active[p.Name] = p
-		if p.Lease != nil {
-			t.leases[p.Lease.Token] = p
-		}
-		t.index(p, +1, (*btree.BTreeG[timer]).ReplaceOrInsert)
-	}
+	r.updated, r.state, r.source = newest.Updated, newest.State, unique.Make(newest.File.Source)
 	t.counts[r.state]++
-	t.rows.ReplaceOrInsert(r)
-}
-
-func (t *pathTable) index(p *state.Path, sign int64, change func(*btree.BTreeG[timer], timer) (timer, bool)) {
-	t.countGrant(p.Lease, int(sign))
-	if p.Due != 0 {
-		tree := t.due
-		if kind, _ := nextTask(p); kind == wire.Task_KIND_REFETCH {
-			tree = t.refetches
-		}
-		change(tree, timer{at: p.Due, path: p.Name})
-	}
-	for i, g := range p.Generations {
-		if !live(g) {
-			continue
-		}
-		t.unfinished += sign
-		if !g.Published {
-			t.floors.change(p.Name, g.Origins, sign)
-		}
-		if g.State == state.State_STATE_RECEIVING && g.Ending == nil && !hasLost(g) {
-			tree := t.idle
-			if g.Suspicion != "" {
-				tree = t.suspects
-			}
-			change(tree, timer{g.Progress, p.Name, i})
-		}
-	}
-}
-
-type request struct {
-	worker string
-	number uint64
-}
-
-func (t *pathTable) countGrant(lease *state.Lease, sign int) {
-	if lease == nil {
+	if atRest(p) {
+		t.scratch = appendEncoded(t.scratch[:0], p)
+		r.data = string(t.scratch)
+		at := strings.Index(r.data, r.name)
+		r.name = r.data[at : at+len(r.name)]
+		t.sealed.ReplaceOrInsert(r)
+		delete(t.rowOf, p)
 		return
 	}
-	r := request{lease.Worker, lease.Request}
-	if t.grants[r] += sign; t.grants[r] == 0 {
-		delete(t.grants, r)
+	t.active[p.Name] = p
+	if p.Lease != nil {
+		t.leases[p.Lease.Token] = p
 	}
+	t.index(p, +1, (*btree.BTreeG[timer]).ReplaceOrInsert)
 }
+
+func atRest(p *state.Path) bool { return p.Lease == nil && p.Due == 0 && newestLive(p) == nil }
 
 func (t *pathTable) remove(r *row) {
 	t.sealed.Delete(r)
@@ -187,14 +158,6 @@ func (t *pathTable) scan(prefix, after string, visit func(*row) bool) {
 		}
 		return r.name == after || visit(r)
 	})
-}
-
-func encode(m proto.Message) []byte {
-	data, err := proto.MarshalOptions{Deterministic: true}.Marshal(m)
-	if err != nil {
-		panic(fmt.Sprintf("ledger: state does not encode: %v", err))
-	}
-	return data
 }
 
 // edit is the only way in which a path changes.

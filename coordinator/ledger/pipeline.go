@@ -30,7 +30,9 @@ func (l *Ledger) configure(c *wire.Configure) {
 }
 
 func (l *Ledger) terms() *wire.Terms {
-	return &wire.Terms{Epoch: l.head.Epoch, Cluster: l.head.Cluster, Lease: l.head.Settings.GetLease(), Round: l.head.Round}
+	return &wire.Terms{
+		Epoch: l.head.Epoch, Cluster: l.head.Cluster, Lease: l.head.Settings.GetLease(), Round: l.head.Round,
+	}
 }
 
 // join lets the first worker set the pipeline, and holds the others to it.
@@ -58,7 +60,7 @@ func (l *Ledger) join(theirs *wire.Pipeline) error {
 	if differences != nil {
 		return fmt.Errorf("this cluster serves another pipeline: %s (chunkline pipeline set changes the cluster's)", strings.Join(differences, "; "))
 	}
-	return nil
+	return l.joinDirectory(theirs.Directory)
 }
 
 func normalize(p *wire.Pipeline) {
@@ -76,6 +78,9 @@ func (l *Ledger) setPipeline(op *wire.SetPipeline) {
 		return
 	}
 	normalize(op.Pipeline)
+	if before := l.head.Pipeline; before.GetDest() == op.Pipeline.Dest && !op.NewDirectory {
+		op.Pipeline.Directory = before.GetDirectory()
+	}
 	l.head.Pipeline = op.Pipeline
 	l.beginEpoch(op.Epoch)
 	for _, n := range l.runNumbers() {

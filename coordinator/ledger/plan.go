@@ -3,8 +3,6 @@ package ledger
 import (
 	"slices"
 
-	"google.golang.org/protobuf/proto"
-
 	"chunkline/coordinator/api/wire"
 	"chunkline/coordinator/ledger/internal/state"
 )
@@ -39,23 +37,24 @@ func pathTask(p *state.Path) *wire.Task {
 	case p.Lease.Whole:
 		task.Merge = &wire.Merge{}
 	case complete(g):
-		task.Merge = planMerge(g)
+		task.Merge = planMerge(g, 1)
 	default:
 		task.Kind = wire.Task_KIND_UNSPECIFIED
 	}
 	if task.Merge != nil {
 		task.Merge.Occupied = g.Doubt != 0 || current(p) != nil
 	}
-	task.File = proto.CloneOf(g.File)
+	task.File = copyFile(g.File)
 	return task
 }
 
-func planMerge(g *state.Generation) *wire.Merge {
+// planMerge plans the parts from the given one on.
+func planMerge(g *state.Generation, from int32) *wire.Merge {
 	f := g.File
 	stripeSize := f.Stripe * f.ChunkSize
 	m := &wire.Merge{Multipart: f.GetSize() > stripeSize || len(g.Parts) > 0, Upload: g.Upload}
 	missing, pieces := 0, 0
-	for number := int32(1); number == 1 || int64(number-1)*stripeSize < f.GetSize(); number++ {
+	for number := from; number == 1 || int64(number-1)*stripeSize < f.GetSize(); number++ {
 		first, end := stripeOf(g, number)
 		plan := &wire.PartPlan{Number: number, Size: f.Span(first, end)}
 		if part := g.Parts[number]; part != nil {

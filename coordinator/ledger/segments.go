@@ -61,7 +61,7 @@ func (l *Ledger) unlink(e *wire.Extent) {
 // asks afterwards, and a generation is announced before its upload is created,
 // so an upload's possible owners are all known by now.
 func (l *Ledger) orphans(found *wire.Leftovers) *wire.Leftovers {
-	orphans := &wire.Leftovers{}
+	orphans := &wire.Leftovers{Drafts: l.endedLeases(found.Drafts)}
 	for _, name := range found.Segments {
 		if _, known := l.segments[name]; !known && l.behindCutoff(name) {
 			orphans.Segments = append(orphans.Segments, name)

@@ -12,37 +12,39 @@ import (
 	"chunkline/coordinator/ledger/internal/state"
 )
 
+const writeSize = 128 << 10
+
 // Snapshot is the ledger at one moment. It may be written while the ledger
 // goes on changing.
 type Snapshot struct {
 	head   []byte
 	rows   *btree.BTreeG[*row]
-	active map[string][]byte
+	active map[*row][]byte // these rows go on changing, and must not be read
 }
 
 // Snapshot takes time in proportion to the paths that have work under way;
 // the others are shared.
 func (l *Ledger) Snapshot() *Snapshot {
-	l.head.Paths = int64(l.paths.rows.Len())
-	s := &Snapshot{head: encode(l.head), rows: l.paths.rows.Clone(), active: make(map[string][]byte, len(l.paths.active))}
+	l.head.Version, l.head.Paths = l.head.Pipeline.Version(), int64(l.paths.rows.Len())
+	s := &Snapshot{head: encode(l.head), rows: l.paths.rows.Clone(), active: make(map[*row][]byte, len(l.paths.active))}
 	l.head.Paths = 0
-	for name, p := range l.paths.active {
-		s.active[name] = encode(p)
+	for p, r := range l.paths.rowOf {
+		s.active[r] = encode(p)
 	}
 	return s
 }
 
 // Write writes the snapshot. Equal ledgers give equal bytes.
 func (s *Snapshot) Write(w io.Writer) error {
-	out := bufio.NewWriter(w)
-	write := func(message []byte) bool {
-		_, err := out.Write(protowire.AppendBytes(out.AvailableBuffer(), message))
+	out := bufio.NewWriterSize(w, writeSize)
+	write := func(message string) bool {
+		_, err := out.Write(protowire.AppendString(out.AvailableBuffer(), message))
 		return err == nil // Flush returns it
 	}
-	write(s.head)
+	write(string(s.head))
 	s.rows.Ascend(func(r *row) bool {
-		if r.data == nil {
-			return write(s.active[r.name])
+		if data, active := s.active[r]; active {
+			return write(string(data))
 		}
 		return write(r.data)
 	})
@@ -78,7 +80,7 @@ func Restore(r io.Reader) (*Ledger, error) {
 				l.link(e)
 			}
 		}
-		l.paths.enter(p)
+		l.paths.restore(p)
 	}
 	l.head.Paths = 0
 	return l, nil

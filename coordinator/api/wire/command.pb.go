@@ -653,7 +653,9 @@ type Result struct {
 	Replayed  *Replayed  `protobuf:"bytes,8,opt,name=replayed,proto3" json:"replayed,omitempty"`
 	Floors    []*Floor   `protobuf:"bytes,9,rep,name=floors,proto3" json:"floors,omitempty"`
 	// The runs that an Intervene applied to.
-	Runs          int64 `protobuf:"varint,10,opt,name=runs,proto3" json:"runs,omitempty"`
+	Runs int64 `protobuf:"varint,10,opt,name=runs,proto3" json:"runs,omitempty"`
+	// The instalment that a Confirm asked for, if there is one.
+	Instalment    *Merge `protobuf:"bytes,11,opt,name=instalment,proto3" json:"instalment,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -756,6 +758,13 @@ func (x *Result) GetRuns() int64 {
 		return x.Runs
 	}
 	return 0
+}
+
+func (x *Result) GetInstalment() *Merge {
+	if x != nil {
+		return x.Instalment
+	}
+	return nil
 }
 
 // Terms are what a worker learns on joining, and with each heartbeat.
@@ -1696,7 +1705,11 @@ type Confirm struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Token uint64                 `protobuf:"varint,1,opt,name=token,proto3" json:"token,omitempty"`
 	// The upload about to be completed; empty for a single write.
-	Upload        string `protobuf:"bytes,2,opt,name=upload,proto3" json:"upload,omitempty"`
+	Upload string `protobuf:"bytes,2,opt,name=upload,proto3" json:"upload,omitempty"`
+	// If set, the holder also asks for its merge's plan from this part on. What it
+	// writes to a directory does not outlive its lease, so it cannot hand that back
+	// between instalments.
+	NextPart      int32 `protobuf:"varint,3,opt,name=next_part,json=nextPart,proto3" json:"next_part,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1745,12 +1758,21 @@ func (x *Confirm) GetUpload() string {
 	return ""
 }
 
+func (x *Confirm) GetNextPart() int32 {
+	if x != nil {
+		return x.NextPart
+	}
+	return 0
+}
+
 // Leftovers are things found in the store. The ledger answers with those that
 // nothing refers to and nothing ever will.
 type Leftovers struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Segments      []string               `protobuf:"bytes,1,rep,name=segments,proto3" json:"segments,omitempty"`
-	Uploads       []*Leftovers_Upload    `protobuf:"bytes,2,rep,name=uploads,proto3" json:"uploads,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Segments []string               `protobuf:"bytes,1,rep,name=segments,proto3" json:"segments,omitempty"`
+	Uploads  []*Leftovers_Upload    `protobuf:"bytes,2,rep,name=uploads,proto3" json:"uploads,omitempty"`
+	// The leases, of this epoch, that have drafts in a directory.
+	Drafts        []uint64 `protobuf:"varint,3,rep,packed,name=drafts,proto3" json:"drafts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1795,6 +1817,13 @@ func (x *Leftovers) GetSegments() []string {
 func (x *Leftovers) GetUploads() []*Leftovers_Upload {
 	if x != nil {
 		return x.Uploads
+	}
+	return nil
+}
+
+func (x *Leftovers) GetDrafts() []uint64 {
+	if x != nil {
+		return x.Drafts
 	}
 	return nil
 }
@@ -2030,9 +2059,11 @@ func (x *Floor) GetPath() string {
 // SetPipeline replaces the pipeline. That begins an epoch, so that every worker
 // joins again.
 type SetPipeline struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Pipeline      *Pipeline              `protobuf:"bytes,1,opt,name=pipeline,proto3" json:"pipeline,omitempty"`
-	Epoch         string                 `protobuf:"bytes,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Pipeline *Pipeline              `protobuf:"bytes,1,opt,name=pipeline,proto3" json:"pipeline,omitempty"`
+	Epoch    string                 `protobuf:"bytes,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	// Forget the directory's id, though the destination stays the same.
+	NewDirectory  bool `protobuf:"varint,3,opt,name=new_directory,json=newDirectory,proto3" json:"new_directory,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2079,6 +2110,13 @@ func (x *SetPipeline) GetEpoch() string {
 		return x.Epoch
 	}
 	return ""
+}
+
+func (x *SetPipeline) GetNewDirectory() bool {
+	if x != nil {
+		return x.NewDirectory
+	}
+	return false
 }
 
 // Intervene retries or drops executors' runs that have failed.
@@ -2526,7 +2564,7 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"\x04kind\"M\n" +
 	"\x05Reply\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\tR\x05epoch\x12.\n" +
-	"\aresults\x18\x02 \x03(\v2\x14.chunkline.v1.ResultR\aresults\"\x92\x03\n" +
+	"\aresults\x18\x02 \x03(\v2\x14.chunkline.v1.ResultR\aresults\"\xc7\x03\n" +
 	"\x06Result\x12\x18\n" +
 	"\arefusal\x18\x01 \x01(\tR\arefusal\x12)\n" +
 	"\x05terms\x18\x02 \x01(\v2\x13.chunkline.v1.TermsR\x05terms\x12)\n" +
@@ -2538,7 +2576,10 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"\breplayed\x18\b \x01(\v2\x16.chunkline.v1.ReplayedR\breplayed\x12+\n" +
 	"\x06floors\x18\t \x03(\v2\x13.chunkline.v1.FloorR\x06floors\x12\x12\n" +
 	"\x04runs\x18\n" +
-	" \x01(\x03R\x04runs\"c\n" +
+	" \x01(\x03R\x04runs\x123\n" +
+	"\n" +
+	"instalment\x18\v \x01(\v2\x13.chunkline.v1.MergeR\n" +
+	"instalment\"c\n" +
 	"\x05Terms\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\tR\x05epoch\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\tR\acluster\x12\x14\n" +
@@ -2616,13 +2657,15 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"\arequest\x18\x01 \x01(\x04R\arequest\x12\x12\n" +
 	"\x04most\x18\x02 \x01(\x05R\x04most\x12\x18\n" +
 	"\arefetch\x18\x03 \x01(\bR\arefetch\x12\x12\n" +
-	"\x04runs\x18\x04 \x01(\bR\x04runs\"7\n" +
+	"\x04runs\x18\x04 \x01(\bR\x04runs\"T\n" +
 	"\aConfirm\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\x04R\x05token\x12\x16\n" +
-	"\x06upload\x18\x02 \x01(\tR\x06upload\"\x8f\x01\n" +
+	"\x06upload\x18\x02 \x01(\tR\x06upload\x12\x1b\n" +
+	"\tnext_part\x18\x03 \x01(\x05R\bnextPart\"\xa7\x01\n" +
 	"\tLeftovers\x12\x1a\n" +
 	"\bsegments\x18\x01 \x03(\tR\bsegments\x128\n" +
-	"\auploads\x18\x02 \x03(\v2\x1e.chunkline.v1.Leftovers.UploadR\auploads\x1a,\n" +
+	"\auploads\x18\x02 \x03(\v2\x1e.chunkline.v1.Leftovers.UploadR\auploads\x12\x16\n" +
+	"\x06drafts\x18\x03 \x03(\x04R\x06drafts\x1a,\n" +
 	"\x06Upload\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\"k\n" +
@@ -2643,10 +2686,11 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x1c\n" +
 	"\tpartition\x18\x02 \x01(\x05R\tpartition\x12\x16\n" +
 	"\x06offset\x18\x03 \x01(\x03R\x06offset\x12\x12\n" +
-	"\x04path\x18\x04 \x01(\tR\x04path\"W\n" +
+	"\x04path\x18\x04 \x01(\tR\x04path\"|\n" +
 	"\vSetPipeline\x122\n" +
 	"\bpipeline\x18\x01 \x01(\v2\x16.chunkline.v1.PipelineR\bpipeline\x12\x14\n" +
-	"\x05epoch\x18\x02 \x01(\tR\x05epoch\":\n" +
+	"\x05epoch\x18\x02 \x01(\tR\x05epoch\x12#\n" +
+	"\rnew_directory\x18\x03 \x01(\bR\fnewDirectory\":\n" +
 	"\tIntervene\x12\x19\n" +
 	"\bevent_id\x18\x01 \x01(\tR\aeventId\x12\x12\n" +
 	"\x04drop\x18\x02 \x01(\bR\x04drop\"S\n" +
@@ -2715,10 +2759,11 @@ var file_api_wire_command_proto_goTypes = []any{
 	(*Pipeline)(nil),         // 33: chunkline.v1.Pipeline
 	(*Finish)(nil),           // 34: chunkline.v1.Finish
 	(*Task)(nil),             // 35: chunkline.v1.Task
-	(*Partition)(nil),        // 36: chunkline.v1.Partition
-	(*File)(nil),             // 37: chunkline.v1.File
-	(*Extent)(nil),           // 38: chunkline.v1.Extent
-	(*Key)(nil),              // 39: chunkline.v1.Key
+	(*Merge)(nil),            // 36: chunkline.v1.Merge
+	(*Partition)(nil),        // 37: chunkline.v1.Partition
+	(*File)(nil),             // 38: chunkline.v1.File
+	(*Extent)(nil),           // 39: chunkline.v1.Extent
+	(*Key)(nil),              // 40: chunkline.v1.Key
 }
 var file_api_wire_command_proto_depIdxs = []int32{
 	2,  // 0: chunkline.v1.Command.ops:type_name -> chunkline.v1.Op
@@ -2752,29 +2797,30 @@ var file_api_wire_command_proto_depIdxs = []int32{
 	20, // 28: chunkline.v1.Result.orphans:type_name -> chunkline.v1.Leftovers
 	22, // 29: chunkline.v1.Result.replayed:type_name -> chunkline.v1.Replayed
 	24, // 30: chunkline.v1.Result.floors:type_name -> chunkline.v1.Floor
-	0,  // 31: chunkline.v1.View.verdict:type_name -> chunkline.v1.View.Verdict
-	36, // 32: chunkline.v1.Position.partition:type_name -> chunkline.v1.Partition
-	30, // 33: chunkline.v1.Committed.offsets:type_name -> chunkline.v1.Committed.Offset
-	36, // 34: chunkline.v1.Gap.partition:type_name -> chunkline.v1.Partition
-	37, // 35: chunkline.v1.Report.file:type_name -> chunkline.v1.File
-	38, // 36: chunkline.v1.Report.extents:type_name -> chunkline.v1.Extent
-	11, // 37: chunkline.v1.Segment.reports:type_name -> chunkline.v1.Report
-	11, // 38: chunkline.v1.Part.report:type_name -> chunkline.v1.Report
-	11, // 39: chunkline.v1.Whole.report:type_name -> chunkline.v1.Report
-	39, // 40: chunkline.v1.Upload.key:type_name -> chunkline.v1.Key
-	39, // 41: chunkline.v1.GiveUp.key:type_name -> chunkline.v1.Key
-	36, // 42: chunkline.v1.DeadLetter.partition:type_name -> chunkline.v1.Partition
-	39, // 43: chunkline.v1.DeadLetter.key:type_name -> chunkline.v1.Key
-	31, // 44: chunkline.v1.Leftovers.uploads:type_name -> chunkline.v1.Leftovers.Upload
-	32, // 45: chunkline.v1.Replayed.paths:type_name -> chunkline.v1.Replayed.Path
-	33, // 46: chunkline.v1.SetPipeline.pipeline:type_name -> chunkline.v1.Pipeline
-	28, // 47: chunkline.v1.Configure.settings:type_name -> chunkline.v1.Settings
-	36, // 48: chunkline.v1.Committed.Offset.partition:type_name -> chunkline.v1.Partition
-	49, // [49:49] is the sub-list for method output_type
-	49, // [49:49] is the sub-list for method input_type
-	49, // [49:49] is the sub-list for extension type_name
-	49, // [49:49] is the sub-list for extension extendee
-	0,  // [0:49] is the sub-list for field type_name
+	36, // 31: chunkline.v1.Result.instalment:type_name -> chunkline.v1.Merge
+	0,  // 32: chunkline.v1.View.verdict:type_name -> chunkline.v1.View.Verdict
+	37, // 33: chunkline.v1.Position.partition:type_name -> chunkline.v1.Partition
+	30, // 34: chunkline.v1.Committed.offsets:type_name -> chunkline.v1.Committed.Offset
+	37, // 35: chunkline.v1.Gap.partition:type_name -> chunkline.v1.Partition
+	38, // 36: chunkline.v1.Report.file:type_name -> chunkline.v1.File
+	39, // 37: chunkline.v1.Report.extents:type_name -> chunkline.v1.Extent
+	11, // 38: chunkline.v1.Segment.reports:type_name -> chunkline.v1.Report
+	11, // 39: chunkline.v1.Part.report:type_name -> chunkline.v1.Report
+	11, // 40: chunkline.v1.Whole.report:type_name -> chunkline.v1.Report
+	40, // 41: chunkline.v1.Upload.key:type_name -> chunkline.v1.Key
+	40, // 42: chunkline.v1.GiveUp.key:type_name -> chunkline.v1.Key
+	37, // 43: chunkline.v1.DeadLetter.partition:type_name -> chunkline.v1.Partition
+	40, // 44: chunkline.v1.DeadLetter.key:type_name -> chunkline.v1.Key
+	31, // 45: chunkline.v1.Leftovers.uploads:type_name -> chunkline.v1.Leftovers.Upload
+	32, // 46: chunkline.v1.Replayed.paths:type_name -> chunkline.v1.Replayed.Path
+	33, // 47: chunkline.v1.SetPipeline.pipeline:type_name -> chunkline.v1.Pipeline
+	28, // 48: chunkline.v1.Configure.settings:type_name -> chunkline.v1.Settings
+	37, // 49: chunkline.v1.Committed.Offset.partition:type_name -> chunkline.v1.Partition
+	50, // [50:50] is the sub-list for method output_type
+	50, // [50:50] is the sub-list for method input_type
+	50, // [50:50] is the sub-list for extension type_name
+	50, // [50:50] is the sub-list for extension extendee
+	0,  // [0:50] is the sub-list for field type_name
 }
 
 func init() { file_api_wire_command_proto_init() }

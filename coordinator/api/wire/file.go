@@ -13,11 +13,6 @@ import (
 	"chunkline/source/chunk"
 )
 
-// Version is the format of commands and snapshots that this release writes,
-// and the newest that it reads. It must rise with any change that would make
-// an older ledger apply a command differently.
-const Version = 1
-
 // NewKey returns the key of a generation.
 func NewKey(g chunk.Generation) *Key {
 	return &Key{Path: g.Path, Created: timestamppb.New(g.Created), Id: g.ID}

@@ -541,7 +541,10 @@ type Pipeline struct {
 	Guarantee   Guarantee              `protobuf:"varint,5,opt,name=guarantee,proto3,enum=chunkline.v1.Guarantee" json:"guarantee,omitempty"`
 	EventsTopic string                 `protobuf:"bytes,6,opt,name=events_topic,json=eventsTopic,proto3" json:"events_topic,omitempty"`
 	// The names of the executors that are run for each published file.
-	Executors     []string `protobuf:"bytes,7,rep,name=executors,proto3" json:"executors,omitempty"`
+	Executors []string `protobuf:"bytes,7,rep,name=executors,proto3" json:"executors,omitempty"`
+	// The id in the marker of a destination that is a directory. A worker sends
+	// the one that it sees, and the ledger keeps the first.
+	Directory     string `protobuf:"bytes,8,opt,name=directory,proto3" json:"directory,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -623,6 +626,13 @@ func (x *Pipeline) GetExecutors() []string {
 		return x.Executors
 	}
 	return nil
+}
+
+func (x *Pipeline) GetDirectory() string {
+	if x != nil {
+		return x.Directory
+	}
+	return ""
 }
 
 // Notice is an event on its way out.
@@ -803,7 +813,7 @@ const file_api_wire_file_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\v2\x11.chunkline.v1.KeyR\x03key\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x03R\x04size\x12\x15\n" +
 	"\x03crc\x18\x03 \x01(\x06H\x00R\x03crc\x88\x01\x01B\x06\n" +
-	"\x04_crc\"\xde\x01\n" +
+	"\x04_crc\"\xfc\x01\n" +
 	"\bPipeline\x12\x16\n" +
 	"\x06topics\x18\x01 \x03(\tR\x06topics\x12\x14\n" +
 	"\x05group\x18\x02 \x01(\tR\x05group\x12\x18\n" +
@@ -811,7 +821,8 @@ const file_api_wire_file_proto_rawDesc = "" +
 	"\x04dest\x18\x04 \x01(\tR\x04dest\x125\n" +
 	"\tguarantee\x18\x05 \x01(\x0e2\x17.chunkline.v1.GuaranteeR\tguarantee\x12!\n" +
 	"\fevents_topic\x18\x06 \x01(\tR\veventsTopic\x12\x1c\n" +
-	"\texecutors\x18\a \x03(\tR\texecutors\"[\n" +
+	"\texecutors\x18\a \x03(\tR\texecutors\x12\x1c\n" +
+	"\tdirectory\x18\b \x01(\tR\tdirectory\"[\n" +
 	"\x06Notice\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12\x19\n" +

@@ -1,0 +1,74 @@
+package cluster
+
+import (
+	"errors"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/hashicorp/raft"
+)
+
+// Time is virtual here, so the bounds are exact.
+func TestASilentLeaderIsMissedOnTime(t *testing.T) {
+	for range 20 {
+		synctest.Test(t, func(t *testing.T) {
+			const timeout = time.Second
+			n := &Node[int]{config: testConfig(t, "follower"), closing: make(chan struct{})}
+			n.config.ElectionTimeout = timeout
+			config := raft.DefaultConfig()
+			config.LocalID, config.Logger = "follower", newRaftLogger(n.config.Log)
+			config.HeartbeatTimeout, config.ElectionTimeout = timeout, timeout
+			_, transport := raft.NewInmemTransport("follower")
+			_, leader := raft.NewInmemTransport("leader")
+			leader.Connect("follower", transport)
+			log := raft.NewInmemStore()
+			n.raft = must(raft.NewRaft(config, newFSM(&words{}, nil), log, log, raft.NewInmemSnapshotStore(), transport))(t)
+			n.watcher.Go(n.watchLeader)
+
+			beat := &raft.AppendEntriesRequest{RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte("leader"), Addr: []byte("leader")}, Term: 1}
+			var err error
+			for range 25 {
+				time.Sleep(timeout / 10)
+				err = errors.Join(err, leader.AppendEntries("follower", "follower", beat, &raft.AppendEntriesResponse{}))
+			}
+			time.Sleep(timeout - 1)
+			_, before := n.Leader()
+			time.Sleep(timeout/4 + 2)
+			synctest.Wait()
+			if _, after := n.Leader(); !before || after {
+				t.Errorf("it has a leader: %t just before the timeout, %t a quarter after", before, after)
+			}
+			close(n.closing)
+			n.watcher.Wait()
+			check(t, errors.Join(err, n.raft.Shutdown().Error()))
+		})
+	}
+}
+
+func TestARefusedPreVoteIsAskedForAgain(t *testing.T) {
+	var transports [2]*raft.NetworkTransport
+	for i := range transports {
+		transports[i] = must(raft.NewTCPTransportWithLogger("127.0.0.1:0", nil, 1, time.Minute, newRaftLogger(testConfig(t, "").Log)))(t)
+		defer transports[i].Close()
+	}
+	candidate, voter := canvasser{NetworkTransport: transports[0]}, transports[1]
+	for _, answers := range [][]raft.RequestPreVoteResponse{
+		{{Term: 2, Granted: true}},
+		{{Term: 3}},
+		{{Term: 1}, {Term: 2, Granted: true}},
+		{{Term: 1}, {Term: 2}},
+	} {
+		go func() {
+			for _, answer := range answers {
+				rpc := <-voter.Consumer()
+				rpc.Respond(&answer, nil)
+			}
+		}()
+		var got raft.RequestPreVoteResponse
+		check(t, candidate.RequestPreVote("voter", voter.LocalAddr(), &raft.RequestPreVoteRequest{Term: 2}, &got))
+		if want := answers[len(answers)-1]; got.Term != want.Term || got.Granted != want.Granted {
+			t.Fatalf("of %+v the candidate got %+v", answers, got)
+		}
+	}
+}

@@ -1,0 +1,59 @@
+package cluster
+
+import (
+	"context"
+	"sync"
+	"time"
+)
+
+// Run forms the cluster, or waits to be added, if the node is empty. It then
+// calls lead for each term in which this node leads, once the machine has
+// applied all earlier terms, and ends lead's context with the term. It returns
+// when ctx ends, or with the machine's error if that cannot follow the log.
+func (n *Node[R]) Run(ctx context.Context, lead func(context.Context)) error {
+	if err := n.awaitCluster(ctx); err != nil {
+		return err
+	}
+	leading, endTerm := false, func() {}
+	defer func() { endTerm() }()
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-n.fsm.failed:
+			return n.fsm.failure()
+		case interlude := <-n.interludes:
+			endTerm()
+			interlude(ctx)
+		case leading = <-n.raft.LeaderCh():
+			// The channel drops signals, so true may follow true.
+			endTerm()
+			n.mu.Lock()
+			clear(n.unreachable)
+			n.mu.Unlock()
+		}
+		if leading {
+			endTerm = n.beginTerm(ctx, lead)
+		}
+	}
+}
+
+func (n *Node[R]) beginTerm(ctx context.Context, lead func(context.Context)) (end func()) {
+	term, cancel := context.WithCancel(ctx)
+	var leader sync.WaitGroup
+	leader.Go(func() {
+		// A transfer of the lead refuses the barrier, and may then fail.
+		for n.barrier(term) != nil {
+			select {
+			case <-term.Done():
+				return
+			case <-time.After(n.config.ElectionTimeout / 10):
+			}
+		}
+		lead(term)
+	})
+	return func() {
+		cancel()
+		leader.Wait()
+	}
+}

@@ -1,0 +1,64 @@
+package ledger
+
+import (
+	"cmp"
+
+	"github.com/google/btree"
+
+	"chunkline/coordinator/api/wire"
+	"chunkline/coordinator/ledger/internal/state"
+)
+
+type timer struct {
+	at     int64
+	path   string
+	number int // a generation's position in the path's list, or a run's number
+}
+
+func newTimers() *btree.BTreeG[timer] {
+	return btree.NewG(degree, func(a, b timer) bool {
+		return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.path, b.path), cmp.Compare(a.number, b.number)) < 0
+	})
+}
+
+func (t *pathTable) index(p *state.Path, sign int64, change func(*btree.BTreeG[timer], timer) (timer, bool)) {
+	t.countGrant(p.Lease, int(sign))
+	if p.Due != 0 {
+		tree := t.due
+		if kind, _ := nextTask(p); kind == wire.Task_KIND_REFETCH {
+			tree = t.refetches
+		}
+		change(tree, timer{at: p.Due, path: p.Name})
+	}
+	for i, g := range p.Generations {
+		if !live(g) {
+			continue
+		}
+		t.unfinished += sign
+		if !g.Published {
+			t.floors.change(p.Name, g.Origins, sign)
+		}
+		if g.State == state.State_STATE_RECEIVING && g.Ending == nil && !hasLost(g) {
+			tree := t.idle
+			if g.Suspicion != "" {
+				tree = t.suspects
+			}
+			change(tree, timer{g.Progress, p.Name, i})
+		}
+	}
+}
+
+type request struct {
+	worker string
+	number uint64
+}
+
+func (t *pathTable) countGrant(lease *state.Lease, sign int) {
+	if lease == nil {
+		return
+	}
+	r := request{lease.Worker, lease.Request}
+	if t.grants[r] += sign; t.grants[r] == 0 {
+		delete(t.grants, r)
+	}
+}
