@@ -12,7 +12,6 @@ import (
 	"chunkline/coordinator/api"
 	"chunkline/coordinator/api/wire"
 	"chunkline/source/chunk"
-	"chunkline/storage"
 	"chunkline/worker/internal/engine"
 	"chunkline/worker/internal/kafka"
 )
@@ -21,6 +20,7 @@ import (
 const (
 	drainLimit = 6 * time.Second
 	leaveLimit = 2500 * time.Millisecond
+	jobsLimit  = time.Second // a call into a hung mount cannot be cancelled
 )
 
 // The memory budget, in sixteenths.
@@ -53,18 +53,24 @@ func (w *Worker) session(ctx context.Context) error {
 	working, stop := context.WithCancelCause(connected)
 	defer stop(nil)
 	l := newLoop()
-	l.engine = engine.New(working, engine.Config{
+	config := engine.Config{
 		Worker: id, Terms: terms,
 		Hold: c.Memory / 16 * shareHold, Reserve: c.Memory / 16 * shareReserve, Linger: c.Linger,
 		MaxPath:   chunk.MaxPath - len(c.Dest.Prefix),
 		Guarantee: w.guarantee, EventsTopic: c.EventsTopic, Executors: w.executors, MaxRuns: c.Executors.Concurrency,
 		Scheduler: l, Coordinator: link, Kafka: consumer, Log: c.Log, Published: c.Published,
-		Staging: c.Store.Staging(c.Staging.Folder(terms.Cluster)), Destination: c.Store.Destination(c.Dest),
-	})
+		Staging: c.Store.Staging(c.Staging.Folder(terms.Cluster)),
+	}
+	if w.directory != nil {
+		config.Directory = w.directory
+	} else {
+		config.Destination = c.Store.Destination(c.Dest)
+	}
+	l.engine = engine.New(working, config)
 	if err := consumer.Join(connected, l.engine, l); err != nil {
 		return err
 	}
-	c.Log.Info("worker started", "id", id, "topics", strings.Join(c.Topics, ","), "dest", c.Dest.String())
+	c.Log.Info("worker started", "id", id, "topics", strings.Join(c.Topics, ","), "dest", c.destURL())
 
 	var helpers sync.WaitGroup
 	helpers.Go(func() { consumer.Poll(working) })
@@ -96,7 +102,16 @@ func (w *Worker) session(ctx context.Context) error {
 	}
 	disconnect()
 	helpers.Wait()
-	l.jobs.Wait()
+	ended := make(chan struct{})
+	go func() {
+		l.jobs.Wait()
+		close(ended)
+	}()
+	select {
+	case <-ended:
+	case <-time.After(jobsLimit):
+		c.Log.Warn("leaving behind calls that do not return")
+	}
 	return err
 }
 
@@ -108,22 +123,6 @@ func safeName(name string) string {
 		}
 		return '-'
 	}, name[:min(len(name), 63)])
-}
-
-// awaitStore comes before all else, so that a mistyped bucket does not become
-// the cluster's pipeline.
-func (w *Worker) awaitStore(ctx context.Context) error {
-	c := w.config
-	return w.await(ctx, "the store", func() (bool, error) {
-		err := c.Store.Destination(c.Dest).Probe(ctx)
-		if err == nil {
-			err = c.Store.Staging(c.Staging).Probe(ctx)
-		}
-		if err != nil {
-			return storage.Misconfigured(err), fmt.Errorf("%w; %s", err, storage.Advice(err))
-		}
-		return false, nil
-	})
 }
 
 func (w *Worker) awaitKafka(ctx context.Context) (consumer *kafka.Consumer, err error) {
@@ -142,8 +141,11 @@ func (w *Worker) awaitKafka(ctx context.Context) (consumer *kafka.Consumer, err 
 func (w *Worker) awaitCoordinator(ctx context.Context, id string) (link *api.Link, terms *wire.Terms, err error) {
 	c := w.config
 	pipeline := &wire.Pipeline{
-		Topics: c.Topics, Group: c.Group, Staging: c.Staging.String(), Dest: c.Dest.String(),
+		Topics: c.Topics, Group: c.Group, Staging: c.Staging.String(), Dest: c.destURL(),
 		Guarantee: w.guarantee, EventsTopic: c.EventsTopic, Executors: w.executors.Names(),
+	}
+	if w.directory != nil {
+		pipeline.Directory = w.directory.ID()
 	}
 	err = w.await(ctx, "the coordinators", func() (bool, error) {
 		link, terms, err = c.Coordinators.Join(ctx, id, pipeline)

@@ -38,7 +38,9 @@ type Config struct {
 	Coordinators *api.Client
 	Store        *storage.S3
 	Dest         storage.Location
-	// Staging is .chunkline/ below Dest if it is left empty.
+	// Directory, if set, is the destination, and Dest is left empty.
+	Directory *storage.Directory
+	// Staging is .chunkline/ below Dest if it is left empty. A Directory needs one.
 	Staging storage.Location
 
 	// Memory bounds the chunks in memory, fetch buffers included.
@@ -71,19 +73,17 @@ type Worker struct {
 	config    Config
 	guarantee wire.Guarantee
 	executors *executor.Set
+	directory *storage.Directory // marked, once the store has been awaited
 	figures   figures
 	problems  atomic.Pointer[[]string]
 }
 
 // New checks the settings. It makes no connection.
 func New(c Config) (*Worker, error) {
-	reserved := c.Dest.Folder(".chunkline")
-	if c.Staging == (storage.Location{}) {
-		c.Staging = reserved
+	if err := c.placeStaging(); err != nil {
+		return nil, err
 	}
 	switch {
-	case c.Dest.Contains(c.Staging) && !reserved.Contains(c.Staging):
-		return nil, fmt.Errorf("staging, %s, is among the delivered files: put it outside %s or within %s", c.Staging, c.Dest, reserved)
 	case c.Memory < minMemory:
 		return nil, fmt.Errorf("a worker needs at least %d MiB of memory", minMemory>>20)
 	case c.Linger <= 0 || c.SessionTimeout < time.Second:
@@ -114,7 +114,9 @@ func (w *Worker) Problems() []string { return *w.problems.Load() }
 // Run works until ctx ends, and then leaves the group and hands back its leases
 // within 10 seconds. It waits out any outage, and fails only if it is set up wrong.
 func (w *Worker) Run(ctx context.Context) error {
-	if err := w.awaitStore(ctx); err != nil && ctx.Err() == nil {
+	if err := w.awaitStore(ctx); ctx.Err() != nil {
+		return nil //nolint:nilerr // a worker that was told to stop has not failed
+	} else if err != nil {
 		return err
 	}
 	for {

@@ -22,7 +22,7 @@ import (
 const Tick = 250 * time.Millisecond
 
 const (
-	maxJobs  = 128  // that carry chunks; memory limits large ones long before
+	maxJobs  = 256  // that carry chunks; memory limits large ones long before
 	maxFiles = 8192 // with chunks in memory
 	// maxWaiting bounds the jobs of cancellations and conflicts, which begin at
 	// once and, without a coordinator, all wait.
@@ -55,7 +55,8 @@ type Config struct {
 	Kafka       Kafka
 	Executors   Executors
 	Staging     storage.Staging
-	Destination storage.Destination
+	Destination storage.Destination // or else Directory
+	Directory   Directory
 	Log         *slog.Logger
 	// Published is called, from any goroutine, for each file that this worker writes.
 	Published func(g chunk.Generation, size int64)
@@ -77,8 +78,10 @@ type Engine struct {
 	ripe     ripe
 	letters  []*held
 	memory   int64 // the cost of all that is held
-	carrying int   // jobs that carry chunks or announce files
-	mailing  int   // jobs that carry dead letters
+	fetches  fetches
+	received bool // records, since memory was last relieved
+	carrying int  // jobs that carry chunks or announce files
+	mailing  int  // jobs that carry dead letters
 	staged   Staged
 
 	leases   []*lease
@@ -89,6 +92,8 @@ type Engine struct {
 	commit, beat, probe   chore
 	problems              problems
 	notified              time.Time // when this worker last tried to write events
+	reach                 chore     // probes the directory
+	fullAt                time.Time // when a write last found the disk full
 	drainingSince, busyAt time.Time
 	commitFailed          bool
 	saidGoodbye, drained  bool
@@ -107,11 +112,11 @@ func (e *Engine) Err() error { return context.Cause(e.ctx) }
 
 // Hungry reports whether there is room for another batch.
 func (e *Engine) Hungry() bool {
-	return e.memory < e.Hold && len(e.files) < maxFiles && e.carrying < maxWaiting && !e.draining()
+	return e.Memory() < e.Hold && len(e.files) < maxFiles && e.carrying < maxWaiting && !e.draining()
 }
 
-// Memory returns the cost of the records that are held.
-func (e *Engine) Memory() int64 { return e.memory }
+// Memory returns the cost of the records that are held, and of what they keep alive.
+func (e *Engine) Memory() int64 { return e.memory + e.fetches.slack }
 
 // Step starts whatever is due. Call it after any other method or any job's
 // result, and at least every Tick.
@@ -130,6 +135,7 @@ func (e *Engine) Step() {
 	e.commitOffsets()
 	e.heartbeat()
 	e.probeStore()
+	e.probeDirectory()
 }
 
 // chore is a job that is repeated, one at a time.

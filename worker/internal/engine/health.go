@@ -10,13 +10,15 @@ import (
 
 // problems holds, for each thing that a worker depends on, why it does not work.
 type problems struct {
-	coordinator, kafka, store, staging, letters, events string
+	coordinator, kafka, store, staging, directory, disk, letters, events string
 }
+
+const waitingForSpace = "space in the directory"
 
 // Problems returns what keeps the worker from working.
 func (e *Engine) Problems() []string {
 	p := e.problems
-	return slices.DeleteFunc([]string{p.coordinator, p.kafka, cmp.Or(p.store, p.staging), p.letters, p.events}, func(s string) bool { return s == "" })
+	return slices.DeleteFunc([]string{p.coordinator, p.kafka, cmp.Or(p.store, p.staging), p.directory, p.disk, p.letters, p.events}, func(s string) bool { return s == "" })
 }
 
 // Staged is the bytes that have reached the store, by the way they took.
@@ -38,7 +40,7 @@ type Reading struct {
 
 // Stats returns the engine's figures.
 func (e *Engine) Stats() Stats {
-	s := Stats{Staged: e.staged, Memory: e.memory, Tasks: len(e.leases)}
+	s := Stats{Staged: e.staged, Memory: e.Memory(), Tasks: len(e.leases)}
 	for _, p := range e.partitions {
 		s.Readings = append(s.Readings, Reading{p.Partition, p.next, max(p.began, p.committed), p.end})
 	}
@@ -69,10 +71,16 @@ func (e *Engine) heartbeat() {
 	if e.now.Sub(e.notified) > 2*e.leaseTime() {
 		e.note(&e.problems.events, "the events topic", nil) // whoever tries now will tell
 	}
+	if e.now.Sub(e.fullAt) > 2*e.leaseTime() { // no setback is longer than a lease
+		e.note(&e.problems.disk, waitingForSpace, nil)
+	}
 	beat := &wire.Beat{Epoch: e.Terms.Epoch, Worker: e.Worker, Partitions: int32(e.all), Bytes: e.staged.Parts + e.staged.Segments + e.staged.Whole}
 	beat.Problems = slices.DeleteFunc(e.Problems(), func(s string) bool { return s == e.problems.coordinator })
 	for _, l := range e.leases {
-		beat.Tokens = append(beat.Tokens, l.token)
+		// A call into a hung mount cannot be cancelled, so its lease has to lapse.
+		if !e.hung() || l.slot == slotRun {
+			beat.Tokens = append(beat.Tokens, l.token)
+		}
 	}
 	for _, p := range e.partitions {
 		beat.Readings = append(beat.Readings, &wire.Beat_Reading{
@@ -111,8 +119,10 @@ func (e *Engine) probeStore() {
 	}
 	e.repeat(&e.probe, func() func() {
 		err := e.retry(e.ctx, func() error {
-			if err := e.Destination.Probe(e.ctx); err != nil {
-				return err
+			if e.Destination != nil {
+				if err := e.Destination.Probe(e.ctx); err != nil {
+					return err
+				}
 			}
 			return e.Staging.Probe(e.ctx)
 		})

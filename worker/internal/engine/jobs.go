@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"sync/atomic"
 	"time"
 
@@ -92,7 +93,17 @@ func (j *jobs) openUpload(ctx context.Context, f *wire.File) (*wire.View, error)
 	return view, nil
 }
 
+func (j *jobs) viewer() viewer {
+	if j.Directory != nil {
+		return j.Directory
+	}
+	return j.Destination
+}
+
 func (j *jobs) abort(ctx context.Context, upload storage.Upload) error {
+	if j.Directory != nil {
+		return nil // the upload is in a former destination, and cannot reach this one
+	}
 	return j.retry(ctx, func() error { return j.Destination.Abort(ctx, upload) })
 }
 
@@ -100,6 +111,9 @@ func storedFile(f *wire.File) storage.File {
 	stored := storage.File{Generation: f.Key.Generation(), Meta: f.Meta}
 	if f.Mtime != nil {
 		stored.ModTime = f.Mtime.AsTime()
+	}
+	if f.Mode != nil {
+		stored.Mode = new(fs.FileMode(*f.Mode))
 	}
 	return stored
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"chunkline/coordinator/api/wire"
+	"chunkline/storage"
 )
 
 const (
@@ -35,7 +36,7 @@ const (
 
 // claim keeps a request for work open for each kind of slot that has room.
 func (e *Engine) claim() {
-	if e.problems.store != "" {
+	if e.problems.store != "" || e.problems.directory != "" {
 		return // another worker may do better
 	}
 	for s, room := range [...]int{slotTask: maxTasks, slotRefetch: maxRefetches, slotRun: e.MaxRuns} {
@@ -44,7 +45,8 @@ func (e *Engine) claim() {
 				room--
 			}
 		}
-		if room <= 0 || e.claiming[s] {
+		// A full disk pauses only briefly: smaller files may fit, and a fence frees space.
+		if room <= 0 || e.claiming[s] || slot(s) == slotTask && e.now.Sub(e.fullAt) < maxDelay {
 			continue
 		}
 		e.claiming[s] = true
@@ -85,6 +87,10 @@ func (e *Engine) perform(task *wire.Task, memory *bundle, then func(*wire.View))
 			if task.Kind == wire.Task_KIND_NOTIFY {
 				e.note(&e.problems.events, "the events topic", err)
 				e.notified = e.now
+			}
+			if storage.Full(err) {
+				e.note(&e.problems.disk, waitingForSpace, err)
+				e.fullAt = e.now
 			}
 			cancel()
 			e.leases = slices.DeleteFunc(e.leases, func(other *lease) bool { return other == l })

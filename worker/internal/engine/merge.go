@@ -12,7 +12,7 @@ import (
 )
 
 // A lease cannot stop a frozen process from writing when it wakes, so the
-// store has to refuse the write. Both kinds of merge keep one order: prepare
+// store has to refuse the write. All kinds of merge keep one order: prepare
 // something that runs out or can be revoked, confirm the lease, then write.
 
 // confirm asks the ledger for leave to write.

@@ -46,12 +46,16 @@ type held struct {
 	charge    int64
 	arrived   time.Time
 	file      *file
+
+	pinned      *Fetch // what it keeps alive, if anything
+	pinnedBytes int64
 }
 
 func (e *Engine) hold(p *partition, r Record) *held {
 	h := &held{Record: r, partition: p, charge: r.cost(), arrived: e.now}
 	h.open = p.open.PushBack(h)
 	e.memory += h.charge
+	e.pin(h)
 	return h
 }
 
@@ -61,6 +65,7 @@ func (e *Engine) settle(records ...*held) {
 	for _, h := range records {
 		h.partition.open.Remove(h.open)
 		e.memory -= h.charge
+		e.unpin(h)
 		if f := h.file; f != nil {
 			f.held--
 			e.enqueue(f)
@@ -145,7 +150,7 @@ func (e *Engine) Receive(b Batch) {
 		e.accept(p, r)
 		p.next = r.Offset + 1
 	}
-	p.excused = false
+	p.excused, e.received = false, true
 	e.heardOfEnd(p, b.End)
 }
 

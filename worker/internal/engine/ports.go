@@ -6,6 +6,7 @@ import (
 
 	"chunkline/coordinator/api/wire"
 	"chunkline/source/chunk"
+	"chunkline/storage"
 )
 
 // Scheduler is the engine's only source of time and of concurrency.
@@ -49,6 +50,22 @@ type Kafka interface {
 type Executors interface {
 	// Run runs the named executor once, within its time limit.
 	Run(ctx context.Context, name string, notice *wire.Notice) error
+}
+
+// Directory is a destination whose files are written as drafts.
+type Directory interface {
+	viewer
+	Probe(ctx context.Context) error
+	Begin(ctx context.Context, lease storage.Lease, w storage.Write) (storage.Draft, error)
+	// Drafts lists the drafts of a path, or with "" of all paths.
+	Drafts(ctx context.Context, path string) ([]storage.DraftName, error)
+	// Revoke succeeds for a draft that is gone.
+	Revoke(ctx context.Context, name storage.DraftName) error
+}
+
+// viewer is what both kinds of destination can do.
+type viewer interface {
+	Look(ctx context.Context, path string) (*storage.Object, error)
 }
 
 // Partition names a partition.
@@ -95,6 +112,7 @@ type Batch struct {
 type Record struct {
 	Offset int64
 	Chunk  *chunk.Record
+	Fetch  *Fetch // where Chunk's value lies, unless that has memory of its own
 	Fault  *chunk.Error
 	// Headers are those of a record with a Fault, shortened.
 	Headers []chunk.Header

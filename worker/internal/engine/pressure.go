@@ -48,27 +48,46 @@ func (e *Engine) excuseOne() {
 	}
 }
 
-// relieve is the second answer: memory is full and no job will free any, so
-// the stripes that have stood still longest are spilled.
+// relieve is the second answer, once memory is full: the stripes that have stood
+// still longest are spilled. That is done while jobs still run if partial stripes
+// alone take most of it, so that fetching and staging go on side by side.
 func (e *Engine) relieve() {
+	stuck := e.carrying == 0 && len(e.ripe.chunks) == 0
+	allowed := e.Hold * 3 / 4
+	if e.Hungry() || !stuck && (!e.received || e.gathering() <= allowed) {
+		return
+	}
+	e.received = false
 	type candidate struct {
 		stripe
 		grew time.Time
 	}
 	var candidates []candidate
+	var partial int64
 	for _, f := range e.order {
-		if f.view.GetVerdict() == wire.View_VERDICT_LIVE {
-			for _, s := range f.stripes() {
+		if f.view.GetVerdict() != wire.View_VERDICT_LIVE {
+			continue
+		}
+		for _, s := range f.stripes() {
+			if stuck || !exactly(s.chunks, s.first, s.end) {
 				_, newest := s.ages()
-				candidates = append(candidates, candidate{s, newest.arrived})
+				candidates, partial = append(candidates, candidate{s, newest.arrived}), partial+s.charge()
 			}
 		}
 	}
 	slices.SortStableFunc(candidates, func(a, b candidate) int { return a.grew.Compare(b.grew) })
 	for i, c := range candidates {
-		if i > 0 && e.gathering() <= e.Hold*3/4 && len(candidates)-i <= maxFiles/2 {
+		if (i > 0 || !stuck) && partial <= allowed && len(candidates)-i <= maxFiles/2 {
 			break
 		}
+		partial -= c.charge()
 		e.spill(c.stripe)
 	}
+}
+
+func (s stripe) charge() (bytes int64) {
+	for _, h := range s.chunks {
+		bytes += h.charge
+	}
+	return bytes
 }

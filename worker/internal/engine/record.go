@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"bytes"
 	"errors"
 
 	"chunkline/source/chunk"
@@ -16,15 +15,18 @@ const (
 
 // Decode checks a Kafka record. It is safe to call from any goroutine.
 //
-// The result shares no memory with the arguments. They are slices of a whole
-// fetch, all of which one waiting chunk would keep alive outside the budget.
-func Decode(offset int64, headers []chunk.Header, value []byte) Record {
+// The arguments are slices of a larger buffer, all of which one waiting chunk
+// would keep alive outside the budget. So the result shares no memory with
+// them, but for its value if in says which buffer that is.
+func Decode(offset int64, headers []chunk.Header, value []byte, in *Fetch) Record {
 	r, err := chunk.Decode(headers, value)
 	if fault, ok := errors.AsType[*chunk.Error](err); ok {
 		return Record{Offset: offset, Fault: fault, Headers: shorten(headers)}
 	}
-	r.Value = bytes.Clone(r.Value)
-	return Record{Offset: offset, Chunk: &r}
+	if in == nil || len(r.Value) == 0 {
+		r.Value, in = append([]byte(nil), r.Value...), nil
+	}
+	return Record{Offset: offset, Chunk: &r, Fetch: in}
 }
 
 func shorten(headers []chunk.Header) []chunk.Header {

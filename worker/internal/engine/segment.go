@@ -37,12 +37,13 @@ type share struct {
 	chunks []*held
 }
 
-// next returns the chunks for the next segment, and whether they fill it.
+// next returns the chunks for the next segment, and whether they fill it: that
+// is, whether one more like the last would not fit. So a usual stripe fills one.
 func (r *ripe) next() (shares []share, n int, full bool) {
 	var size int64
 	for _, h := range r.chunks {
 		i := slices.IndexFunc(shares, func(s share) bool { return s.file == h.file })
-		if size >= segmentSize || n == maxChunks || i < 0 && len(shares) == segmentFiles {
+		if full || n == maxChunks || i < 0 && len(shares) == segmentFiles {
 			return shares, n, true
 		}
 		if i < 0 {
@@ -50,9 +51,9 @@ func (r *ripe) next() (shares []share, n int, full bool) {
 		}
 		shares[i].chunks = append(shares[i].chunks, h)
 		size += int64(len(h.Chunk.Value))
-		n++
+		n, full = n+1, size+int64(len(h.Chunk.Value)) > segmentSize
 	}
-	return shares, n, size >= segmentSize
+	return shares, n, full
 }
 
 func (e *Engine) flush() {
@@ -62,7 +63,7 @@ func (e *Engine) flush() {
 	}
 	for len(r.chunks) > 0 && e.carrying < maxJobs && !e.now.Before(r.notBefore) {
 		shares, n, full := r.next()
-		if !full && e.Hungry() && e.now.Sub(r.flushed) < segmentInterval || !e.cleared(r.chunks[:n]) {
+		if !full && (e.Hungry() || e.carrying > 0) && e.now.Sub(r.flushed) < segmentInterval || !e.cleared(r.chunks[:n]) {
 			return
 		}
 		r.chunks, r.flushed = slices.Delete(r.chunks, 0, n), e.now

@@ -32,16 +32,16 @@ func (e *Engine) stage() {
 		f.queued = false
 		e.plan(f)
 	}
+	e.compact()
 	e.focus()
-	if !e.Hungry() && e.carrying == 0 && len(e.ripe.chunks) == 0 {
-		e.relieve()
-	}
+	e.relieve()
 	e.flush()
 }
 
 // plan picks the way for a file's waiting chunks.
 func (e *Engine) plan(f *file) {
 	verdict := f.view.GetVerdict()
+	f.general = f.general || e.problems.directory != "" // so that another worker can merge it
 	switch {
 	case f.asking:
 	case f.held == 0:
@@ -103,6 +103,8 @@ func (e *Engine) planStripe(s stripe) {
 		if e.overdue(s) {
 			e.spill(s)
 		}
+	case e.Directory != nil: // it takes no parts, but a stripe in one piece is cheap to read back
+		e.spill(s)
 	case !e.cleared(s.chunks):
 	case f.view.Upload != "":
 		e.stagePart(s)

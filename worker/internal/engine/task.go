@@ -53,8 +53,13 @@ func (r run) work(ctx context.Context, memory *bundle) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	// The fence: an upload that a former holder could still complete is
-	// aborted before anything is looked at or written.
+	// The fence: an upload that a former holder could still complete, or a
+	// draft that it could still rename, goes before anything is looked at or written.
+	if r.Directory != nil && r.task.Path != "" {
+		if err := r.revoke(ctx, r.task.Path); err != nil {
+			return err
+		}
+	}
 	for _, id := range r.task.Abort {
 		if err := r.abort(ctx, storage.Upload{Path: r.task.Path, ID: id}); err != nil {
 			return err
@@ -63,6 +68,9 @@ func (r run) work(ctx context.Context, memory *bundle) error {
 	}
 	switch r.task.Kind {
 	case wire.Task_KIND_MERGE:
+		if r.Directory != nil {
+			return r.mergeDraft(ctx, memory)
+		}
 		if r.task.Merge.Multipart {
 			return r.mergeParts(ctx)
 		}
@@ -98,7 +106,7 @@ func (r run) done(err error) error {
 
 func (r run) look(ctx context.Context) (object *storage.Object, err error) {
 	err = r.retry(ctx, func() (err error) {
-		object, err = r.Destination.Look(ctx, r.task.Path)
+		object, err = r.viewer().Look(ctx, r.task.Path)
 		return err
 	})
 	return object, err
@@ -150,8 +158,11 @@ func (r run) sweep(ctx context.Context) error {
 	}
 }
 
-// tidy aborts the uploads that no generation owns, on one path or with "" on any.
+// tidy removes the uploads or drafts that nothing owns, on one path or with "" on any.
 func (r run) tidy(ctx context.Context, path string) error {
+	if r.Directory != nil {
+		return r.revoke(ctx, path)
+	}
 	uploads, err := r.Destination.Uploads(ctx, path)
 	if err != nil {
 		return err

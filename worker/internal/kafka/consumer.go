@@ -123,21 +123,31 @@ func (c *Consumer) Poll(ctx context.Context) {
 	for c.loop.AwaitRoom(ctx) == nil {
 		fetches := c.group.PollRecords(ctx, pollRecords)
 		if c.group.BufferedFetchRecords() == 0 {
-			c.inflater.inflated.Store(0)
+			size := c.inflater.polled(fetches)
+			c.group.UpdateFetchMaxBytes(size, size)
 		}
-		fetches.EachPartition(func(p kgo.FetchTopicPartition) {
-			if p.Err != nil && ctx.Err() == nil && !errors.Is(p.Err, errEnough) && time.Since(complained) > 10*time.Second {
+		fetches.EachError(func(topic string, partition int32, err error) {
+			if ctx.Err() == nil && !errors.Is(err, errEnough) && time.Since(complained) > 10*time.Second {
 				complained = time.Now()
-				c.Log.Warn("reading from Kafka", "topic", p.Topic, "partition", p.Partition, "error", p.Err)
+				c.Log.Warn("reading from Kafka", "topic", topic, "partition", partition, "error", err)
 			}
-			batch := engine.Batch{Records: records(c.group, p), Bounds: engine.Bounds{
-				Partition: engine.Partition{Topic: p.Topic, Number: p.Partition}, Start: p.LogStartOffset, End: p.HighWatermark,
-			}}
-			c.loop.Post(func() { c.engine.Receive(batch) })
 		})
+		for _, fetch := range fetches {
+			c.handOn(fetch)
+		}
 		// Only now, so that no revocation can overtake these records.
 		c.group.AllowRebalance()
 	}
+}
+
+func (c *Consumer) handOn(fetch kgo.Fetch) {
+	buffer := lendable(fetch, c.inflater.limit)
+	kgo.Fetches{fetch}.EachPartition(func(p kgo.FetchTopicPartition) {
+		batch := engine.Batch{Records: records(c.group, p, buffer), Bounds: engine.Bounds{
+			Partition: engine.Partition{Topic: p.Topic, Number: p.Partition}, Start: p.LogStartOffset, End: p.HighWatermark,
+		}}
+		c.loop.Post(func() { c.engine.Receive(batch) })
+	})
 }
 
 // Observe tells the engine of the partitions' bounds until ctx ends or a topic

@@ -3,7 +3,6 @@ package kafka
 import (
 	"errors"
 	"fmt"
-	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -19,46 +18,12 @@ const (
 	maxBatch = chunk.MaxChunkSize + 1<<20
 )
 
-// errEnough makes the client leave the rest of a fetch to be fetched again.
-var errEnough = errors.New("enough has been inflated for one poll")
-
-// inflater bounds what is decompressed between two polls. Kafka's limits count
-// compressed bytes, and zeros shrink a thousandfold.
-type inflater struct {
-	kgo.Decompressor
-	limit    int64
-	inflated atomic.Int64
-}
-
-func newInflater(limit int64) (*inflater, error) {
-	// A client is the only source of a decompressor with a bound on one batch.
-	// This one is never used, so it connects to nothing.
-	client, err := kgo.NewClient(kgo.MaxDecompressBatchBytes(maxBatch))
-	if err != nil {
-		return nil, err
-	}
-	defer client.Close()
-	return &inflater{Decompressor: client.OptValue(kgo.WithDecompressor).(kgo.Decompressor), limit: limit}, nil
-}
-
-func (i *inflater) Decompress(src []byte, codec kgo.CompressionCodecType) ([]byte, error) {
-	if codec == kgo.CodecNone {
-		return src, nil
-	}
-	if i.inflated.Load() >= i.limit {
-		return nil, errEnough
-	}
-	out, err := i.Decompressor.Decompress(src, codec)
-	i.inflated.Add(int64(len(out)))
-	return out, err
-}
-
 // fetchOptions keeps what a client has fetched, and the batch being handed on,
 // within about memory bytes.
 func fetchOptions(memory int64, brokers int) ([]kgo.Opt, *inflater, error) {
 	fetches := min(max(brokers, 1), 8)
 	size := min(maxFetch, memory/int64(fetches+2))
-	inflater, err := newInflater(size)
+	inflater, err := newInflater(size, fetches)
 	return []kgo.Opt{
 		kgo.MaxConcurrentFetches(fetches),
 		kgo.FetchMaxBytes(int32(size)),
@@ -73,7 +38,26 @@ func fetchOptions(memory int64, brokers int) ([]kgo.Opt, *inflater, error) {
 	}, inflater, err
 }
 
-func decode(r *kgo.Record) engine.Record {
+// lendable returns the buffer of a fetch that is nearly all large chunks, as
+// under a backlog, so that they need not be copied out of it. The client does
+// not tell a buffer's size, but such a one cannot be far below the limit.
+func lendable(fetch kgo.Fetch, limit int64) *engine.Fetch {
+	var size int64
+	kgo.Fetches{fetch}.EachRecord(func(r *kgo.Record) {
+		if worthLending(r) {
+			size += int64(len(r.Value))
+		}
+	})
+	if size < limit*3/4 {
+		return nil
+	}
+	return engine.NewFetch(max(size, limit))
+}
+
+// worthLending leaves out what was compressed, which lies in another buffer.
+func worthLending(r *kgo.Record) bool { return len(r.Value) >= 64<<10 && !compressed(r) }
+
+func decode(r *kgo.Record, in *engine.Fetch) engine.Record {
 	if r.Attrs.IsControl() {
 		return engine.Record{Offset: r.Offset}
 	}
@@ -81,15 +65,18 @@ func decode(r *kgo.Record) engine.Record {
 	for i, h := range r.Headers {
 		headers[i] = chunk.Header(h)
 	}
-	return engine.Decode(r.Offset, headers, r.Value)
+	if !worthLending(r) {
+		in = nil
+	}
+	return engine.Decode(r.Offset, headers, r.Value, in)
 }
 
 // records decodes what was fetched of a partition. A batch that is too large to
 // inflate is skipped, and stands as one record that cannot be used.
-func records(client *kgo.Client, p kgo.FetchTopicPartition) []engine.Record {
+func records(client *kgo.Client, p kgo.FetchTopicPartition, in *engine.Fetch) []engine.Record {
 	decoded := make([]engine.Record, 0, len(p.Records))
 	for _, r := range p.Records {
-		decoded = append(decoded, decode(r))
+		decoded = append(decoded, decode(r, in))
 	}
 	if batch, ok := errors.AsType[*kgo.ErrDecompressTooLarge](p.Err); ok {
 		client.SetOffsets(map[string]map[int32]kgo.EpochOffset{p.Topic: {p.Partition: {Epoch: batch.Epoch, Offset: batch.NextOffset}}})

@@ -52,9 +52,10 @@ func (c *Consumer) Reread(ctx context.Context, origin *wire.Origin, each func(en
 		polling, cancel := context.WithTimeout(ctx, rereadPatience)
 		fetches := client.PollFetches(polling)
 		cancel()
-		inflater.inflated.Store(0)
+		size := inflater.polled(fetches)
+		client.UpdateFetchMaxBytes(size, size)
 		var fetched []engine.Record
-		fetches.EachPartition(func(p kgo.FetchTopicPartition) { fetched = append(fetched, records(client, p)...) })
+		fetches.EachPartition(func(p kgo.FetchTopicPartition) { fetched = append(fetched, records(client, p, nil)...) })
 		if err := fetches.Err(); len(fetched) == 0 && err != nil && !errors.Is(err, errEnough) {
 			return fmt.Errorf("read %s partition %d again from offset %d: %w", origin.Topic, origin.Partition, next, err)
 		}

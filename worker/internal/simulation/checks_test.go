@@ -252,6 +252,9 @@ func (w *world) unrest() string {
 	if known := status.Segments; known+len(w.store.segments) > 0 {
 		return fmt.Sprintf("P6: the ledger knows %d segments, and the store has %v", known, w.store.segmentNames())
 	}
+	if len(w.store.drafts) > 0 {
+		return fmt.Sprintf("P6: the directory has the drafts %v", w.store.drafts)
+	}
 	for _, u := range w.store.uploads {
 		// An empty upload that is created on a path already forgotten cannot be
 		// told from someone else's, and is left to the store's own expiry.

@@ -237,6 +237,7 @@ func (l link) Submit(ctx context.Context, op *wire.Op) (*wire.Result, error) {
 
 func (l link) Heartbeat(ctx context.Context, beat *wire.Beat) (*wire.BeatReply, error) {
 	c := l.coordinator
+	l.checkHung(beat)
 	var reply *wire.BeatReply
 	err := l.ask(ctx, func() error {
 		if c.leader == nil {

@@ -179,7 +179,7 @@ func (w *world) send(g *generation, at time.Duration, records []chunk.Record) {
 			partition = w.rng.IntN(4)
 		}
 		if w.badRecords && w.chance(0.1) {
-			damaged := record{Record: engine.Decode(0, r.Headers()[w.rng.IntN(2):], []byte("damaged!!"))}
+			damaged := record{Record: engine.Decode(0, r.Headers()[w.rng.IntN(2):], []byte("damaged!!"), nil)}
 			if damaged.Fault != nil {
 				w.after(min(at, w.storm), func() { w.kafka.append(partition, damaged) })
 			}

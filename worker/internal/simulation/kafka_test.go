@@ -175,8 +175,16 @@ func (p *process) fetch() {
 	c := pick(p.world, cursors...)
 	batch := engine.Batch{Bounds: c.log.bounds()}
 	c.next = max(c.next, batch.Start)
+	var buffer *engine.Fetch
+	if p.lends {
+		buffer = engine.NewFetch(maxBatch * blockSize)
+	}
 	for end := min(batch.End, c.next+1+p.rng.Int64N(maxBatch)); c.next < end; c.next++ {
-		batch.Records = append(batch.Records, c.log.records[c.next].Record)
+		r := c.log.records[c.next].Record
+		if r.Chunk != nil && len(r.Chunk.Value) == blockSize {
+			r.Fetch = buffer
+		}
+		batch.Records = append(batch.Records, r)
 	}
 	p.logf("%s reads partition %d up to %d", p.name, c.log.id.Number, c.next)
 	p.engine.Receive(batch)

@@ -26,6 +26,7 @@ type process struct {
 	epoch  string
 	engine *engine.Engine
 	hold   int64
+	lends  bool // its large chunks stay in the buffers that they were fetched in
 	ctx    context.Context
 	cancel func()
 
@@ -53,19 +54,24 @@ type job struct {
 func (w *world) startProcess() {
 	w.started++
 	p := &process{world: w, name: fmt.Sprint("w", w.started), hold: pick[int64](w, 11<<20, 16<<20, 64<<20)}
+	p.lends = w.started%2 == 0
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	p.epoch = w.coordinator.epoch
 	runs := 0
 	if w.executes {
 		runs = 2
 	}
-	p.engine = engine.New(p.ctx, engine.Config{
+	config := engine.Config{
 		Worker: p.name, Terms: w.coordinator.terms(), Guarantee: w.guarantee, Executors: consumer{p}, MaxRuns: runs,
 		Hold: p.hold, Reserve: 8 << 20,
 		Linger: pick(w, 300*time.Millisecond, 2*time.Second), MaxPath: chunk.MaxPath,
 		Scheduler: p, Coordinator: link{p}, Kafka: consumer{p}, Staging: staging{p}, Destination: destination{p},
 		Log: slog.New(slog.DiscardHandler),
-	})
+	}
+	if w.directory {
+		config.Destination, config.Directory = nil, directory{p}
+	}
+	p.engine = engine.New(p.ctx, config)
 	w.logf("%s starts", p.name)
 	w.processes = append(w.processes, p)
 	w.after(w.between(0, time.Second), w.kafka.rebalance)

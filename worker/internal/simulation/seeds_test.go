@@ -29,6 +29,7 @@ var rare = []string{
 	"PUT condition failed", "lease lapsed", "refetch", "orphan segment swept", "orphan upload aborted",
 	"restored", "older generation landed late", "superseded", "expired", "refused", "gone from Kafka", "conflict",
 	"dead letter", "gap", "path forgotten", "partition paused", "snapshot restored", "drained", "new epoch", "executor runs",
+	"published by rename", "draft revoked", "stale rename refused", "disk full", "directory hangs",
 }
 
 func TestSeeds(t *testing.T) {

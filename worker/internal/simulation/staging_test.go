@@ -23,6 +23,7 @@ type store struct {
 	*world
 	segments  map[string]rope
 	uploads   []*upload
+	drafts    []storage.DraftName
 	created   int
 	downUntil time.Duration
 

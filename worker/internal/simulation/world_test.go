@@ -67,6 +67,8 @@ type plan struct {
 	trims, gaps bool
 	badRecords  bool
 
+	// directory makes the destination one. A rename lands at once.
+	directory bool
 	guarantee wire.Guarantee
 	executes  bool
 	// amnesia restores the ledger from an old backup or, under at-least-once, wipes it.
@@ -105,6 +107,9 @@ func simulate(seed uint64, trace io.Writer) (w *world, err error) {
 		}
 	}()
 	w.drawPlan()
+	if seed%5 == 3 {
+		w.directory, w.landing = true, atOnce
+	}
 	w.logf("%+v", w.plan)
 	w.kafka, w.store = newBroker(w), newStore(w)
 	w.coordinator = newCoordinator(w, seed%4 == 0)
