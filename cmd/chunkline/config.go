@@ -2,7 +2,6 @@ package main
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -10,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
 	"github.com/alecthomas/kong"
 	"go.yaml.in/yaml/v3"
 )
@@ -43,11 +41,7 @@ func readConfig(name string, app *kong.Node) (*configFile, error) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return file, nil
 		} else if err != nil {
-			// The only errors of the parser that quote the file, which may hold secrets.
-			if strings.Contains(err.Error(), "anchor '") {
-				err = errors.New("yaml: an alias has no anchor; put quotes around a value that starts with *")
-			}
-			return nil, fmt.Errorf("%s: %w", name, err)
+			return nil, fmt.Errorf("%s: %w", name, explainSyntax(err, data))
 		}
 		if err := file.readSection(document.Content[0], app); err != nil {
 			return nil, err
@@ -78,20 +72,20 @@ func (f *configFile) readSection(node *yaml.Node, section *kong.Node) error {
 	if node.Kind != yaml.MappingNode && !isNull(node) {
 		return fmt.Errorf("%s: expected settings of the form name: value", f.at(node))
 	}
-	flags := flagNames(section)
+	flags := flagsOf(section)
 	for pair := range slices.Chunk(node.Content, 2) {
 		key, value := pair[0], dealias(pair[1])
-		name := strings.ReplaceAll(strings.ToLower(key.Value), "_", "-")
+		name := plainName(key.Value)
 		command := slices.IndexFunc(section.Children, func(child *kong.Node) bool { return child.Name == name })
-		isFlag := slices.Contains(flags, name)
+		flag := slices.IndexFunc(flags, func(flag *kong.Flag) bool { return flag.Name == name })
 		var err error
 		switch {
-		case command >= 0 && (!isFlag || value.Kind == yaml.MappingNode):
+		case command >= 0 && (flag < 0 || value.Kind == yaml.MappingNode):
 			err = f.readSection(value, section.Children[command])
-		case isFlag:
-			err = f.readSetting(configKey{section, name}, f.at(key), value)
+		case flag >= 0:
+			err = f.readSetting(configKey{section, name}, f.at(key), value, strings.Contains(flags[flag].PlaceHolder, "="))
 		default:
-			err = fmt.Errorf("%s: unknown key%s; the nearest is %q", f.at(key), quoteKey(key.Value, name, section), nearest(name, flags, section))
+			err = fmt.Errorf("%s: unknown key%s; the nearest is %q", f.at(key), quoteKey(key.Value, name, section), nearest(name, keysOf(section)))
 		}
 		if err != nil {
 			return err
@@ -101,8 +95,8 @@ func (f *configFile) readSection(node *yaml.Node, section *kong.Node) error {
 }
 
 // readSetting keeps values as they were written, so that 010 or no reach the
-// flag as they would on the command line.
-func (f *configFile) readSetting(key configKey, origin string, value *yaml.Node) error {
+// flag as they would on the command line. A flag of pairs, KEY=VALUE, also takes a mapping.
+func (f *configFile) readSetting(key configKey, origin string, value *yaml.Node, pairs bool) error {
 	if earlier, ok := f.settings[key]; ok {
 		return fmt.Errorf("%s: %q is already set at %s", origin, key.flag, earlier.origin)
 	}
@@ -112,61 +106,14 @@ func (f *configFile) readSetting(key configKey, origin string, value *yaml.Node)
 	}
 	s := setting{origin: origin}
 	for _, item := range items {
-		if item = dealias(item); item.Kind != yaml.ScalarNode {
-			return fmt.Errorf("%s: %q takes a value or a list of values; put quotes around one that starts with {", origin, key.flag)
+		values, err := itemValues(dealias(item), pairs)
+		if err != nil {
+			return fmt.Errorf("%s: %q %w", origin, key.flag, err)
 		}
-		if !isNull(item) {
-			s.values = append(s.values, item.Value)
-		}
+		s.values = append(s.values, values...)
 	}
 	f.settings[key] = s
 	return nil
 }
 
 func (f *configFile) at(node *yaml.Node) string { return fmt.Sprintf("%s:%d", f.name, node.Line) }
-
-func isNull(node *yaml.Node) bool { return node.ShortTag() == "!!null" }
-
-func dealias(node *yaml.Node) *yaml.Node {
-	if node.Kind == yaml.AliasNode {
-		return node.Alias
-	}
-	return node
-}
-
-// flagNames returns the flags that a command inherits, has, or has below it.
-func flagNames(command *kong.Node) []string {
-	var names []string
-	for _, node := range append(command.Leaves(false), command) {
-		for _, flag := range slices.Concat(node.AllFlags(false)...) {
-			if flag.Name != "help" && flag.Name != configFlag {
-				names = append(names, flag.Name)
-			}
-		}
-	}
-	return names
-}
-
-// quoteKey repeats a key only if it resembles a known one. Any other may be a
-// secret that a slip has run together with its key.
-func quoteKey(key, name string, section *kong.Node) string {
-	for section.Parent != nil {
-		section = section.Parent
-	}
-	if strings.ContainsAny(name, ":= ") || levenshtein.ComputeDistance(name, nearest(name, flagNames(section), section)) > 3 {
-		return ""
-	}
-	return fmt.Sprintf(" %q", key)
-}
-
-func nearest(name string, flags []string, section *kong.Node) string {
-	candidates := slices.Clone(flags)
-	for _, child := range section.Children {
-		candidates = append(candidates, child.Name)
-	}
-	// Two swapped letters count as two edits, so a tie goes to the nearer length.
-	stretch := func(s string) int { return max(len(s)-len(name), len(name)-len(s)) }
-	return slices.MinFunc(candidates, func(a, b string) int {
-		return cmp.Or(levenshtein.ComputeDistance(name, a)-levenshtein.ComputeDistance(name, b), stretch(a)-stretch(b))
-	})
-}

@@ -14,7 +14,7 @@ func parseWithConfig(t *testing.T, config string, args ...string) (*cli, error) 
 	writeFile(t, "c.yaml", config)
 	t.Setenv("CHUNKLINE_CONFIG", "c.yaml")
 	root := new(cli)
-	_, err := kong.Must(root).Parse(args)
+	_, err := kong.Must(root, kong.PostBuild(acceptSpellings)).Parse(args)
 	return root, err
 }
 

@@ -31,7 +31,7 @@ type coordinatorCmd struct {
 	MaxClockAhead time.Duration `default:"1h" placeholder:"DURATION" help:"How far file.created may be ahead of the coordinator's clock (default: ${default})."`
 
 	ElectionTimeout time.Duration `default:"1s" placeholder:"DURATION" help:"How long a silent leader is waited for (default: ${default})."`
-	SnapshotEntries uint64        `default:"8192" placeholder:"N" help:"Log entries between snapshots, and kept behind one (default: ${default})."`
+	SnapshotEntries uint64        `default:"8192" placeholder:"N" help:"Log entries kept behind a snapshot, and the least between two; a large ledger waits for more (default: ${default})."`
 }
 
 func (c *coordinatorCmd) Run(ctx context.Context, log *slog.Logger) error {

@@ -23,7 +23,7 @@ import (
 type doctorCmd struct {
 	Role string `default:"worker" enum:"worker,sender" placeholder:"NAME" help:"Whose Kafka permissions to check: worker or sender (default: ${default})."`
 	JSON bool   `help:"Print JSON."`
-	Dest string `placeholder:"s3://BUCKET[/PREFIX]" help:"Where files are published."`
+	Dest string `placeholder:"URL" help:"Where files are published: s3://BUCKET[/PREFIX], or file:///DIR for a directory that all workers share."`
 	workerFlags
 }
 
@@ -103,8 +103,12 @@ func (c *doctorCmd) examineStore(log *slog.Logger) (examination, *api.Pipeline, 
 	if config.Staging == (storage.Location{}) {
 		config.Staging = config.Dest.Folder(".chunkline")
 	}
-	return doctor.Store{S3: config.Store, Dest: config.Dest, Staging: config.Staging}.Examine, &api.Pipeline{
-		Topics: config.Topics, Group: config.Group, Dest: config.Dest.String(), Staging: config.Staging.String(),
+	dest := config.Dest.String()
+	if config.Directory != nil {
+		dest = config.Directory.String()
+	}
+	return doctor.Store{S3: config.Store, Dest: config.Dest, Directory: config.Directory, Staging: config.Staging}.Examine, &api.Pipeline{
+		Topics: config.Topics, Group: config.Group, Dest: dest, Staging: config.Staging.String(),
 		Guarantee: config.Guarantee, EventsTopic: config.EventsTopic,
 	}, nil
 }

@@ -47,9 +47,9 @@ func (f *kafkaFlags) AfterApply() error {
 			return errors.New("--brokers: takes no user or password; give --sasl-user and --sasl-password-file")
 		}
 	}
-	for _, broker := range f.Brokers {
-		if strings.Contains(broker, "/") {
-			return fmt.Errorf("--brokers: %q is not HOST:PORT", broker)
+	for i, broker := range f.Brokers {
+		if f.Brokers[i] = strings.TrimRight(broker, "/"); f.Brokers[i] == "" || strings.ContainsAny(f.Brokers[i], `/;"'`) {
+			return fmt.Errorf("--brokers: %q is not HOST:PORT; write a list as kafka-1:9092,kafka-2:9092", broker)
 		}
 	}
 	f.options = []kgo.Opt{kgo.SeedBrokers(f.Brokers...), kgo.ClientID("chunkline")}

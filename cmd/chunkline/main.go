@@ -25,6 +25,7 @@ type cli struct {
 	Coordinator coordinatorCmd `cmd:"" help:"Run a node of the coordinator."`
 	Status      statusCmd      `cmd:"" help:"Show the coordinators, the workers and the counts of files."`
 	Files       filesCmd       `cmd:"" help:"List files, or show one in detail."`
+	Verify      verifyCmd      `cmd:"" help:"Read published files back, and check them against their senders' checksums."`
 	Replay      replayCmd      `cmd:"" help:"Deliver files again from Kafka, where they are missing, differ or have failed."`
 	Executors   executorsCmd   `cmd:"" help:"List, retry or drop executors' runs that are failing."`
 	Pipeline    pipelineCmd    `cmd:"" help:"Show or change what the cluster serves."`
@@ -35,6 +36,8 @@ type cli struct {
 
 	logFlags
 	Config string `placeholder:"FILE" help:"YAML file of settings, with the flags' names as keys."`
+
+	strayVariables []strayVariable // set by BeforeResolve
 }
 
 const description = `Moves files of any size through Kafka.
@@ -80,6 +83,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) error
 		kong.Description(description),
 		kong.Writers(stdout, stderr),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
+		kong.PostBuild(acceptSpellings),
 		kong.Exit(func(int) { helped = true }),
 	)
 	if err != nil {
@@ -94,7 +98,15 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) error
 	}
 	terminal := &console{stdout: stdout, stderr: stderr}
 	command.BindTo(ctx, (*context.Context)(nil))
-	return command.Run(root.logger(terminal), terminal)
+	log := root.logger(terminal)
+	for _, v := range root.strayVariables {
+		log := log.With("name", v.name)
+		if v.nearest != "" {
+			log = log.With("nearest", v.nearest)
+		}
+		log.Warn("this variable is no setting, and is ignored")
+	}
+	return command.Run(log, terminal)
 }
 
 // oneLine sets the lines of joined errors side by side.

@@ -51,19 +51,21 @@ func (f *queryFlags) printPipeline(w io.Writer, p api.Pipeline) error {
 // configuration file can be given to it.
 type setPipelineCmd struct {
 	queryFlags
-	Dest        string `placeholder:"s3://BUCKET[/PREFIX]" help:"Where files are published."`
-	Staging     string `placeholder:"s3://BUCKET/PREFIX" help:"Where chunks wait; if it is at its default, it follows the destination."`
+	Dest        string `placeholder:"URL" help:"Where files are published: s3://BUCKET[/PREFIX], or file:///DIR for a directory that all workers share."`
+	Staging     string `placeholder:"s3://BUCKET/PREFIX" help:"Where chunks wait; if it is at its default, it follows an S3 destination."`
 	Guarantee   string `default:"" enum:",exactly-once,at-least-once,at-most-once" placeholder:"NAME" help:"One of exactly-once, at-least-once and at-most-once."`
 	Topic       list   `placeholder:"NAME,..." help:"Topics to read."`
 	EventsTopic string `placeholder:"NAME" help:"Topic for events."`
 	Group       string `placeholder:"NAME" help:"Consumer group."`
 	Executors   list   `placeholder:"NAME,..." help:"The executors that workers have: exec, webhook, both, or none."`
+
+	NewDirectory bool `help:"The destination directory was replaced on purpose: accept the one that the next worker sees."`
 }
 
 func (c *setPipelineCmd) Run(ctx context.Context, log *slog.Logger, terminal *console) error {
 	change := api.Pipeline{
 		Topics: c.Topic, EventsTopic: c.EventsTopic, Group: c.Group, Dest: c.Dest, Staging: c.Staging,
-		Guarantee: c.Guarantee, Executors: c.Executors,
+		Guarantee: c.Guarantee, Executors: c.Executors, NewDirectory: c.NewDirectory,
 	}
 	if reflect.ValueOf(change).IsZero() {
 		return usagef("name something to change (see chunkline pipeline set --help)")
@@ -71,10 +73,17 @@ func (c *setPipelineCmd) Run(ctx context.Context, log *slog.Logger, terminal *co
 	if slices.Equal(c.Executors, list{"none"}) {
 		change.Executors = []string{}
 	}
-	for _, location := range []string{c.Dest, c.Staging} {
-		if _, err := storage.ParseLocation(location); location != "" && err != nil {
-			return usageError{err}
+	if c.Dest != "" {
+		_, directory, err := parseDest(c.Dest)
+		if err != nil {
+			return err
 		}
+		if directory != nil {
+			change.Dest = directory.String() // as workers spell it
+		}
+	}
+	if _, err := storage.ParseLocation(c.Staging); c.Staging != "" && err != nil {
+		return usagef("--staging: %w", err)
 	}
 	client, err := c.client()
 	if err != nil {

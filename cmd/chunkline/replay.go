@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"log/slog"
 
+	"github.com/alecthomas/kong"
+
 	"chunkline/cmd/internal/text"
 	"chunkline/coordinator/api"
 )
@@ -18,7 +20,10 @@ type replayCmd struct {
 	All    bool   `help:"Replay every path that the ledger remembers."`
 }
 
-func (c *replayCmd) Run(ctx context.Context, log *slog.Logger, terminal *console) error {
+func (c *replayCmd) Run(ctx context.Context, log *slog.Logger, terminal *console, line *kong.Context) error {
+	if (c.Path != "" || onCommandLine(line, "all")) && !onCommandLine(line, "prefix") {
+		c.Prefix = "" // one in the environment or the file may be a sender's
+	}
 	if many := c.Prefix != "" || c.Failed || c.All; many == (c.Path != "") {
 		return usagef("name either one path, or --prefix, --failed or --all")
 	}

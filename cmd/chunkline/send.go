@@ -3,33 +3,76 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
+	"os"
+	"slices"
 	"time"
 
 	"chunkline/source"
 )
 
+const standardInput = "-"
+
 type sendCmd struct {
-	Paths []string `arg:"" name:"path" help:"Files, sent under their base names, and directories, whose files are sent under their relative names."`
+	Paths []string `arg:"" name:"path" help:"Files, sent under their base names, and directories, whose files are sent under their relative names. Or - for standard input, or with --exec a command."`
 
 	senderFlags
 	Wait    bool          `help:"End only when every file is published, or is known not to be. --wait-for implies it."`
 	Timeout time.Duration `placeholder:"DURATION" help:"How long sending and waiting may take together (default: no limit)."`
+
+	Name     string   `placeholder:"PATH" help:"The path under which a stream is sent."`
+	Exec     bool     `help:"Run the command after -- and send its output. If it fails, nothing is published."`
+	SizeHint byteSize `placeholder:"SIZE" help:"About how long a stream is; needed past 500 GiB."`
 }
 
 func (c *sendCmd) Run(ctx context.Context, log *slog.Logger, terminal *console) error {
+	streaming := c.Exec || slices.Contains(c.Paths, standardInput)
+	switch {
+	case streaming && c.Name == "":
+		return usagef("--name: is required for a stream")
+	case streaming && !c.Exec && len(c.Paths) > 1:
+		return usagef("- cannot be sent together with other paths")
+	case !streaming && c.Name != "":
+		return usagef("--name: is only for a stream, which is - or --exec")
+	case !streaming && c.SizeHint != 0:
+		return usagef("--size-hint: is only for a stream, which is - or --exec")
+	}
 	cfg, err := c.config(log, terminal, "send")
 	if err != nil {
 		return err
 	}
 	limitMemory(c.Memory + senderOverhead)
-	update, stop := terminal.showProgress()
-	defer stop()
-	cfg.OnProgress, cfg.Wait, cfg.Timeout = update, c.Wait || len(c.WaitFor) > 0, c.Timeout
-
+	cfg.Wait, cfg.Timeout = c.Wait || len(c.WaitFor) > 0, c.Timeout
+	// A command has the terminal to itself, for its messages and prompts.
+	if !c.DryRun && !c.Exec {
+		update, stop := terminal.showProgress()
+		defer stop()
+		cfg.OnProgress = update
+	}
+	if streaming {
+		return c.stream(ctx, cfg, terminal)
+	}
 	err = source.Send(ctx, cfg, c.Paths...)
 	if err != nil && ctx.Err() != nil {
 		return errors.New("interrupted; run the command again to resume")
+	}
+	return senderError(err)
+}
+
+func (c *sendCmd) stream(ctx context.Context, cfg source.Config, terminal *console) error {
+	stream := source.Stream{Name: c.Name, Body: os.Stdin, SizeHint: int64(c.SizeHint)}
+	if c.Exec {
+		output, err := newCommandOutput(ctx, c.Paths, terminal.stderr)
+		if err != nil {
+			return fmt.Errorf("--exec: %w", err)
+		}
+		defer output.stop()
+		stream.Body = output
+	}
+	_, err := source.SendStream(ctx, cfg, stream)
+	if err != nil && ctx.Err() != nil {
+		return errors.New("interrupted; a stream cannot be resumed")
 	}
 	return senderError(err)
 }

@@ -28,6 +28,14 @@ type senderFlags struct {
 	Memory    byteSize `default:"64MiB" placeholder:"SIZE" help:"Memory for chunks on their way (default: ${default})."`
 	ChunkSize byteSize `placeholder:"SIZE" help:"Bytes in a chunk (default: as many as the topic's limit allows)."`
 
+	Include     globs    `placeholder:"GLOB" help:"Take from a directory only the files that match; may be repeated."`
+	Exclude     globs    `placeholder:"GLOB" help:"Leave out the files and directories that match; may be repeated."`
+	OnError     string   `default:"continue" enum:"continue,halt" placeholder:"ACTION" help:"What to do after a file that cannot be sent: continue or halt (default: ${default})."`
+	DryRun      bool     `help:"List what would be sent and end, without reaching Kafka."`
+	Meta        pairs    `placeholder:"KEY=VALUE" help:"Metadata for every file, passed on to its object and its events; may be repeated."`
+	Compression string   `default:"auto" enum:"auto,none,lz4,zstd" placeholder:"CODEC" help:"One of auto, none, lz4 and zstd; auto leaves incompressible data alone (default: ${default})."`
+	RateLimit   byteRate `placeholder:"SIZE/s" help:"The most bytes a second to write to Kafka, after compression (default: no limit)."`
+
 	EventsTopic string `placeholder:"NAME" help:"Topic from which receipts are read (default: the topic's name with .events)."`
 	ReplyTo     string `placeholder:"NAME" help:"Topic for this sender's receipts alone, created if it is missing. It begins with the events topic's name and a dot, and may hold {host}."`
 	WaitFor     list   `placeholder:"GROUP,..." help:"Pipelines that must all publish a file (default: the first to answer)."`
@@ -39,6 +47,8 @@ func (f *senderFlags) config(log *slog.Logger, terminal *console, stateName stri
 	cfg := source.Config{
 		Kafka: f.kafkaOptions(), Topic: f.Topic, StateDir: f.StateDir, Source: f.Source,
 		Memory: int64(f.Memory), ChunkSize: int64(f.ChunkSize), Log: log,
+		Include: f.Include, Exclude: f.Exclude, OnError: source.OnError(f.OnError), DryRun: f.DryRun,
+		Compression: source.Compression(f.Compression), RateLimit: int64(f.RateLimit),
 		Prepare: func(ctx context.Context) error {
 			return topics.Require(ctx, f.kafkaOptions(), log, topics.Write(f.Topic))
 		},
@@ -48,6 +58,10 @@ func (f *senderFlags) config(log *slog.Logger, terminal *console, stateName stri
 				log.Error("not sent", "file", r.File, "reason", r.Err)
 			case r.Asked:
 				log.Info("asked for a receipt", "path", r.Path)
+			case f.DryRun && r.Size < 0:
+				terminal.result("would send " + text.Safe(r.Path))
+			case f.DryRun:
+				terminal.result(fmt.Sprintf("would send %s (%s)", text.Safe(r.Path), byteSize(r.Size)))
 			default:
 				terminal.result(fmt.Sprintf("sent %s (%s)", text.Safe(r.Path), byteSize(r.Size)))
 			}
@@ -74,6 +88,9 @@ func (f *senderFlags) config(log *slog.Logger, terminal *console, stateName stri
 		return cfg, usagef("--memory: is 0")
 	}
 	var err error
+	if cfg.Meta, err = f.Meta.metadata(); err != nil {
+		return cfg, usagef("--meta: %w", err)
+	}
 	if cfg.Prefix, err = expandHost(f.Prefix); err != nil {
 		return cfg, usagef("--prefix: %w", err)
 	}

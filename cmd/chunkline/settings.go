@@ -5,17 +5,24 @@ import (
 	"fmt"
 	"os"
 	"reflect"
+	"regexp"
+	"slices"
 	"strings"
 
+	"github.com/agnivade/levenshtein"
 	"github.com/alecthomas/kong"
 )
 
-const configFlag = "config"
+const (
+	configFlag     = "config"
+	variablePrefix = "CHUNKLINE_"
+)
 
 // BeforeResolve is called by kong once it has read the flags, and has it take
 // those that are missing from the environment and then from the --config file.
 // Kong's own support would rank the file above the environment.
-func (*cli) BeforeResolve(ctx *kong.Context) error {
+func (c *cli) BeforeResolve(ctx *kong.Context) error {
+	c.strayVariables = strayVariables(ctx.Model.Node)
 	var name string
 	for _, flag := range ctx.Flags() {
 		if flag.Name == configFlag {
@@ -34,7 +41,7 @@ func (*cli) BeforeResolve(ctx *kong.Context) error {
 		if !ok || flag == ctx.Model.HelpFlag {
 			return nil, nil
 		}
-		return s.valueFor(flag)
+		return "", s.supply(flag)
 	}))
 	return nil
 }
@@ -46,7 +53,7 @@ type setting struct {
 }
 
 func variable(flag string) string {
-	return "CHUNKLINE_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
+	return variablePrefix + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
 }
 
 // fromEnvironment takes an empty variable as unset.
@@ -55,15 +62,53 @@ func fromEnvironment(flag string) (setting, bool) {
 	return setting{[]string{value}, variable(flag)}, value != ""
 }
 
-// valueFor tries the value out, so that an error can say where it came from.
-func (s setting) valueFor(flag *kong.Flag) (string, error) {
-	if len(s.values) > 1 && flag.Target.Kind() != reflect.Slice {
-		return "", fmt.Errorf("takes one value, but %s gives %d", s.origin, len(s.values))
+// otherVariable matches names that are no settings: the tests', those that an
+// executor is given, and those that Kubernetes makes for a service named chunkline.
+var otherVariable = regexp.MustCompile(`^CHUNKLINE_(TEST|EVENT|FILE)_|_SERVICE_(HOST|PORT)|_PORT(_\d|$)`)
+
+// strayVariable is no setting, and is a slip away from nearest if that is set.
+type strayVariable struct{ name, nearest string }
+
+// strayVariables are warned of and not refused, since they may be meant for a script.
+func strayVariables(app *kong.Node) (stray []strayVariable) {
+	flags := append(flagNames(app), configFlag)
+	for _, entry := range os.Environ() {
+		key, value, _ := strings.Cut(entry, "=")
+		name, ours := strings.CutPrefix(key, variablePrefix)
+		name = plainName(name)
+		if !ours || value == "" || slices.Contains(flags, name) && os.Getenv(variable(name)) != "" {
+			continue
+		}
+		switch match := nearest(name, flags); {
+		case levenshtein.ComputeDistance(name, match) <= min(2, len(name)/3):
+			stray = append(stray, strayVariable{key, variable(match)})
+		case !otherVariable.MatchString(key):
+			stray = append(stray, strayVariable{name: key})
+		}
 	}
-	value := strings.Join(s.values, ",")
-	trial := &kong.DecodeContext{Value: flag.Value, Scan: kong.Scan().PushTyped(value, kong.FlagValueToken)}
-	if err := flag.Mapper.Decode(trial, reflect.New(flag.Target.Type()).Elem()); err != nil {
-		return "", fmt.Errorf("%w (from %s)", err, s.origin)
+	return stray
+}
+
+// supply has the flag read the setting's values as if it were given once for
+// each. Kong would take only one text, in which no item could hold a comma.
+func (s setting) supply(flag *kong.Flag) error {
+	if kind := flag.Target.Kind(); len(s.values) > 1 && kind != reflect.Slice && kind != reflect.Map {
+		return fmt.Errorf("takes one value, but %s gives %d", s.origin, len(s.values))
 	}
-	return value, nil
+	mapper := flag.Mapper
+	flag.Mapper = kong.MapperFunc(func(_ *kong.DecodeContext, target reflect.Value) error {
+		flag.Mapper = mapper
+		for _, value := range s.values {
+			if err := decode(flag, mapper, value, target); err != nil {
+				return fmt.Errorf("%w (from %s)", err, s.origin)
+			}
+		}
+		return nil
+	})
+	return nil
+}
+
+// onCommandLine reports whether a flag was given there, and not by a variable or the file.
+func onCommandLine(ctx *kong.Context, flag string) bool {
+	return slices.ContainsFunc(ctx.Path, func(p *kong.Path) bool { return p.Flag != nil && p.Flag.Name == flag && !p.Resolved })
 }

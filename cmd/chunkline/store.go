@@ -3,7 +3,10 @@ package main
 import (
 	"cmp"
 	"crypto/x509"
+	"fmt"
 	"os"
+	"path/filepath"
+	"strings"
 
 	"chunkline/storage"
 )
@@ -14,7 +17,28 @@ type storeFlags struct {
 	S3CA       string `name:"s3-ca" type:"path" placeholder:"FILE" help:"PEM certificates of CAs to trust for the store, beside the system's (default: AWS_CA_BUNDLE)."`
 }
 
-func (f *storeFlags) store() (*storage.S3, error) {
+// objectFlags say how the store keeps what a worker writes.
+type objectFlags struct {
+	S3StorageClass string `name:"s3-storage-class" placeholder:"NAME" help:"Storage class of published objects, such as STANDARD_IA (default: the store's)."`
+	S3SSE          string `name:"s3-sse" placeholder:"NAME" help:"Server-side encryption of published and staged objects: AES256, aws:kms or aws:kms:dsse (default: the bucket's)."`
+	S3SSEKMSKey    string `name:"s3-sse-kms-key" placeholder:"ID" help:"The KMS key to encrypt with, as an id, alias or ARN; implies --s3-sse aws:kms."`
+}
+
+func (f *objectFlags) objectOptions() (storage.ObjectOptions, error) {
+	o := storage.ObjectOptions{StorageClass: strings.ToUpper(f.S3StorageClass), Encryption: strings.ToLower(f.S3SSE), KMSKey: f.S3SSEKMSKey}
+	if o.Encryption == "aes256" {
+		o.Encryption = "AES256"
+	}
+	if o.KMSKey != "" {
+		o.Encryption = cmp.Or(o.Encryption, "aws:kms")
+	}
+	if err := o.Check(); err != nil {
+		return o, usagef("--s3-storage-class, --s3-sse or --s3-sse-kms-key: %w", err)
+	}
+	return o, nil
+}
+
+func (f *storeFlags) store(objects storage.ObjectOptions) (*storage.S3, error) {
 	roots, err := awsRoots(f.S3CA)
 	if err != nil {
 		return nil, err
@@ -25,12 +49,45 @@ func (f *storeFlags) store() (*storage.S3, error) {
 	}
 	store, err := storage.NewS3(storage.S3Config{
 		Endpoint: cmp.Or(f.S3Endpoint, os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL")),
-		Region:   awsRegion(), Credentials: credentials, Roots: roots,
+		Region:   awsRegion(), Credentials: credentials, Roots: roots, Objects: objects,
 	})
 	if err != nil {
 		return nil, usagef("--s3-endpoint: %w", err)
 	}
 	return store, nil
+}
+
+// published opens the destination that a pipeline's URL names, for reading. A
+// directory needs no credentials. Call done when finished with it.
+func (f *storeFlags) published(url string) (files storage.Published, done func(), err error) {
+	at, directory, err := parseDest(url)
+	if err != nil {
+		return nil, nil, err
+	}
+	if directory != nil {
+		return directory, func() {}, nil
+	}
+	store, err := f.store(storage.ObjectOptions{})
+	if err != nil {
+		return nil, nil, err
+	}
+	return store.Published(at), store.Close, nil
+}
+
+// parseDest reads --dest. The directory is nil for a bucket.
+func parseDest(url string) (at storage.Location, directory *storage.Directory, err error) {
+	switch {
+	case storage.IsDirectory(url):
+		directory, err = storage.ParseDirectory(url)
+	case filepath.IsAbs(url):
+		err = fmt.Errorf("%q is no URL: for that directory write file://%s", url, filepath.ToSlash(url))
+	default:
+		at, err = storage.ParseLocation(url)
+	}
+	if err != nil {
+		err = usagef("--dest: %w", err)
+	}
+	return at, directory, err
 }
 
 func awsRegion() string { return cmp.Or(os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION")) }

@@ -34,6 +34,35 @@ func TestWorkerSaysHowToMendTheStore(t *testing.T) {
 	wantOneLine(t, exitFailed, "with http://", "worker", "--s3-endpoint", strings.Replace(refusingStore(t, "").URL, "http", "https", 1))
 }
 
+func TestDestinationSettingsAreRefusedByName(t *testing.T) {
+	workerSandbox(t)
+	dir := "file://" + t.TempDir()
+	for want, args := range map[string][]string{
+		"--staging: is required":   {"--dest", dir},
+		"three slashes":            {"--dest", "file://srv/in"},
+		"write file:///srv/in":     {"--dest", "/srv/in"},
+		"--dest is a directory":    {"--dest", dir, "--staging", "s3://staging", "--s3-storage-class", "GLACIER"},
+		"is none of AES256":        {"--s3-sse", "yes"},
+		"a KMS key goes only with": {"--s3-sse", "aes256", "--s3-sse-kms-key", "alias/k"},
+		"is not one word":          {"--s3-storage-class", "standard ia"},
+	} {
+		wantOneLine(t, exitUsage, want, append([]string{"worker"}, args...)...)
+	}
+}
+
+func TestWorkerTriesItsObjectOptions(t *testing.T) {
+	workerSandbox(t)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodGet {
+			fmt.Fprint(w, "<ListBucketResult/>")
+			return
+		}
+		refuseWith(r.Header.Get("X-Amz-Storage-Class")+"/"+r.Header.Get("X-Amz-Server-Side-Encryption"))(w, r)
+	}))
+	defer server.Close()
+	wantOneLine(t, exitFailed, "STANDARD_IA/aws:kms", "worker", "--s3-endpoint", server.URL, "--s3-storage-class", "standard_ia", "--s3-sse-kms-key", "alias/k")
+}
+
 func TestStoreWithAPrivateCA(t *testing.T) {
 	workerSandbox(t)
 	ca, config := privateCA(t)

@@ -20,6 +20,8 @@ type watchCmd struct {
 	After   string        `default:"keep" enum:"keep,move,delete" placeholder:"ACTION" help:"What to do with a file once it is published: keep, move or delete (default: ${default})."`
 	MoveTo  string        `type:"path" placeholder:"DIR" help:"Where --after move puts files, on the same file system."`
 	Resends int           `default:"3" placeholder:"N" help:"How often a file is sent again after a failure which that can mend (default: ${default})."`
+
+	NoDefaultExcludes bool `help:"Also send hidden names, *.tmp and *.part."`
 }
 
 func (c *watchCmd) Run(ctx context.Context, log *slog.Logger, terminal *console) error {
@@ -36,7 +38,13 @@ func (c *watchCmd) Run(ctx context.Context, log *slog.Logger, terminal *console)
 	}
 	limitMemory(c.Memory + senderOverhead)
 	problems, metrics := observeSender(&cfg)
-	settings := source.WatchConfig{Config: cfg, MinAge: c.MinAge, After: source.After(c.After), MoveTo: c.MoveTo, Resends: c.Resends}
+	settings := source.WatchConfig{
+		Config: cfg, MinAge: c.MinAge, NoDefaultExcludes: c.NoDefaultExcludes,
+		After: source.After(c.After), MoveTo: c.MoveTo, Resends: c.Resends,
+	}
+	if c.DryRun { // which leaves --listen to a watcher that may be running
+		return senderError(source.Watch(ctx, settings, c.Dir))
+	}
 	return c.withHealth(problems, metrics, func() error {
 		return senderError(source.Watch(ctx, settings, c.Dir))
 	})

@@ -19,14 +19,15 @@ import (
 const workerOverhead = 64 << 20
 
 type workerCmd struct {
-	Dest string `required:"" placeholder:"s3://BUCKET[/PREFIX]" help:"Where files are published."`
+	Dest string `required:"" placeholder:"URL" help:"Where files are published: s3://BUCKET[/PREFIX], or file:///DIR for a directory that all workers share."`
 	workerFlags
 }
 
 // workerFlags is what worker and doctor have in common.
 type workerFlags struct {
-	Staging string `placeholder:"s3://BUCKET/PREFIX" help:"Where chunks wait for their merge (default: .chunkline/ below the destination)."`
+	Staging string `placeholder:"s3://BUCKET/PREFIX" help:"Where chunks wait for their merge (default: .chunkline/ below an S3 destination; required for a directory)."`
 	storeFlags
+	objectFlags
 
 	kafkaFlags
 	Topic          list          `default:"chunkline" placeholder:"NAME,..." help:"Topics to read, created if they are missing (default: ${default})."`
@@ -91,8 +92,15 @@ func (c *workerCmd) config(log *slog.Logger) (config worker.Config, err error) {
 	if config.Executors.WebhookSecret, err = secret("webhook-secret", c.WebhookSecret, c.WebhookSecretFile); err != nil {
 		return config, err
 	}
-	if config.Dest, err = storage.ParseLocation(c.Dest); err != nil {
-		return config, usagef("--dest: %w", err)
+	if config.Dest, config.Directory, err = parseDest(c.Dest); err != nil {
+		return config, err
+	}
+	objects, err := c.objectOptions()
+	if err != nil {
+		return config, err
+	}
+	if config.Directory != nil && objects.StorageClass != "" {
+		return config, usagef("--s3-storage-class: is for published objects, and --dest is a directory")
 	}
 	if c.Staging != "" {
 		if config.Staging, err = storage.ParseLocation(c.Staging); err != nil {
@@ -102,7 +110,7 @@ func (c *workerCmd) config(log *slog.Logger) (config worker.Config, err error) {
 	if config.Coordinators, err = c.loggingClient(log); err != nil {
 		return config, err
 	}
-	config.Store, err = c.store()
+	config.Store, err = c.store(objects)
 	return config, err
 }
 

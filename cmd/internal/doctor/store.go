@@ -20,11 +20,16 @@ type Store struct {
 	S3      *storage.S3
 	Dest    storage.Location
 	Staging storage.Location
+	// Directory, if set, is the destination in place of Dest.
+	Directory *storage.Directory
 }
 
 // Examine checks the buckets, and tries out each kind of write on objects of
 // its own, which it removes again.
 func (s Store) Examine(ctx context.Context) []Finding {
+	if s.Directory != nil {
+		return s.directory(ctx)
+	}
 	scratch := s.Dest.Folder(reserved)
 	findings, versioning := s.bucket(ctx, s.Dest)
 	if skew, ok := s.S3.ClockSkew(); ok {
