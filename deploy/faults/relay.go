@@ -23,6 +23,8 @@ type relay struct {
 	identify func(io.Reader) (from origin, read []byte)
 	// blocked may be called with mu held. Whoever changes its answer calls sever afterwards.
 	blocked func(origin) bool
+	// carry copies one direction of a connection, until its end or that of ctx.
+	carry carrier
 
 	life    context.Context // ends with close
 	end     context.CancelFunc
@@ -32,9 +34,12 @@ type relay struct {
 	links map[*link]struct{}
 }
 
+type carrier func(ctx context.Context, to io.Writer, from io.Reader, toServer bool) error
+
 type link struct {
-	from origin
-	cut  func()
+	from   origin
+	cut    func()
+	client *net.TCPConn
 }
 
 func startRelay(target string, identify func(io.Reader) (origin, []byte), blocked func(origin) bool) (*relay, error) {
@@ -42,18 +47,29 @@ func startRelay(target string, identify func(io.Reader) (origin, []byte), blocke
 	if err != nil {
 		return nil, err
 	}
-	r := &relay{listener: listener, target: target, identify: identify, blocked: blocked, links: map[*link]struct{}{}}
+	r := &relay{listener: listener, target: target, identify: identify, blocked: blocked}
+	r.carry = func(_ context.Context, to io.Writer, from io.Reader, _ bool) error {
+		_, err := io.Copy(to, from)
+		return err
+	}
+	r.start()
+	return r, nil
+}
+
+func anonymous(io.Reader) (origin, []byte) { return origin{}, nil }
+
+func (r *relay) start() {
+	r.links = map[*link]struct{}{}
 	r.life, r.end = context.WithCancel(context.Background())
 	r.running.Go(func() {
 		for {
-			client, err := listener.Accept()
+			client, err := r.listener.Accept()
 			if err != nil {
 				return
 			}
 			r.running.Go(func() { r.serve(client.(*net.TCPConn)) })
 		}
 	})
-	return r, nil
 }
 
 func (r *relay) serve(client *net.TCPConn) {
@@ -69,7 +85,9 @@ func (r *relay) serve(client *net.TCPConn) {
 		return
 	}
 	server := conn.(*net.TCPConn)
-	l := &link{from: from, cut: func() {
+	open, end := context.WithCancel(r.life)
+	l := &link{from: from, client: client, cut: func() {
+		end()
 		client.Close()
 		server.Close()
 	}}
@@ -83,17 +101,16 @@ func (r *relay) serve(client *net.TCPConn) {
 	if _, err := server.Write(read); err != nil {
 		return
 	}
-	var replies sync.WaitGroup
-	replies.Go(func() { l.pipe(client, server) })
-	l.pipe(server, client)
-	replies.Wait()
-}
-
-// pipe passes on the end of one direction and leaves the other open. A failure ends both.
-func (l *link) pipe(to, from *net.TCPConn) {
-	if _, err := io.Copy(to, from); err != nil || to.CloseWrite() != nil {
-		l.cut()
+	// The end of one direction is passed on and leaves the other open. A failure ends both.
+	pipe := func(to, from *net.TCPConn) {
+		if r.carry(open, to, from, to == server) != nil || to.CloseWrite() != nil {
+			l.cut()
+		}
 	}
+	var replies sync.WaitGroup
+	replies.Go(func() { pipe(client, server) })
+	pipe(server, client)
+	replies.Wait()
 }
 
 // admit asks again under the lock, so that no link slips in between a change and its sever.

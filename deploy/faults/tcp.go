@@ -2,7 +2,6 @@ package faults
 
 import (
 	"fmt"
-	"io"
 	"sync/atomic"
 )
 
@@ -15,7 +14,6 @@ type TCPProxy struct {
 // NewTCPProxy starts a proxy for the server at a host and port, which need not be up yet.
 func NewTCPProxy(target string) (*TCPProxy, error) {
 	var p TCPProxy
-	anonymous := func(io.Reader) (origin, []byte) { return origin{}, nil }
 	relay, err := startRelay(target, anonymous, func(origin) bool { return p.cut.Load() })
 	if err != nil {
 		return nil, fmt.Errorf("start TCP proxy: %w", err)

@@ -97,7 +97,7 @@ func (p *Pipeline) caughtUp(ctx context.Context) error {
 }
 
 // AwaitQuiet waits until the group's lag is 0, no file is under way, staging is empty and no
-// upload is open on any path that the ledger knows.
+// draft is left, nor an upload open on any path that the ledger knows.
 func (p *Pipeline) AwaitQuiet(ctx context.Context) error {
 	return p.Await(ctx, "quiet", func() error {
 		if err := p.caughtUp(ctx); err != nil {
@@ -117,6 +117,13 @@ func (p *Pipeline) AwaitQuiet(ctx context.Context) error {
 			return err
 		case len(staged) > 0:
 			return fmt.Errorf("staging holds %d objects, such as %s", len(staged), staged[0])
+		}
+		if p.config.Directory {
+			drafts, err := p.Drafts()
+			if len(drafts) > 0 {
+				return fmt.Errorf("the directory has the drafts %q", drafts)
+			}
+			return err
 		}
 		return p.noUploads(ctx, files)
 	})

@@ -34,6 +34,8 @@ type Config struct {
 	Workers      int   // to begin with
 	Partitions   int32 // 12 if left out
 
+	Directory bool // publish into Pipeline.Directory, and only stage in the bucket
+
 	ProxyPeers bool // put Pipeline.Peers between the coordinators
 	ProxyStore bool // put Pipeline.Proxy between the workers and the store
 
@@ -45,6 +47,8 @@ type Config struct {
 type Pipeline struct {
 	Nursery
 	Topic, DeadTopic, Group, Bucket string
+	// Directory is where this process finds the delivered files, with Config.Directory.
+	Directory string
 
 	Coordinators []*Coordinator
 	API          *api.Client // of all coordinators
@@ -83,6 +87,12 @@ func Start(ctx context.Context, c Config) (*Pipeline, error) {
 func (p *Pipeline) start(ctx context.Context) (err error) {
 	if err := p.startCoordinators(); err != nil {
 		return err
+	}
+	if p.config.Directory {
+		p.Directory = filepath.Join(p.Dir, delivered)
+		if err := os.Mkdir(p.Directory, 0o755); err != nil {
+			return err
+		}
 	}
 	store := p.config.Services.S3
 	if p.Store, err = store.Client(); err != nil {
@@ -139,8 +149,12 @@ func (p *Pipeline) env() []string {
 	if p.Proxy != nil {
 		set.S3 = set.S3.Via(p.Proxy.Endpoint())
 	}
-	return append(set.Env(),
-		"CHUNKLINE_TOPIC="+p.Topic, "CHUNKLINE_GROUP="+p.Group, "CHUNKLINE_DEST=s3://"+p.Bucket,
+	dest := []string{"CHUNKLINE_DEST=s3://" + p.Bucket}
+	if p.config.Directory {
+		dest = []string{"CHUNKLINE_DEST=file://" + filepath.Join(p.Dir, delivered), "CHUNKLINE_STAGING=s3://" + p.Bucket + "/" + StagingPrefix}
+	}
+	return append(append(set.Env(), dest...),
+		"CHUNKLINE_TOPIC="+p.Topic, "CHUNKLINE_GROUP="+p.Group,
 		"CHUNKLINE_COORDINATORS="+strings.Join(p.urls(), ","))
 }
 

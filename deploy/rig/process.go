@@ -11,7 +11,6 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"chunkline/deploy/services"
@@ -134,12 +133,6 @@ func (p *Process) Stop(grace time.Duration) error {
 	}
 	return nil
 }
-
-// Freeze suspends the process until Thaw.
-func (p *Process) Freeze() error { return p.Signal(syscall.SIGSTOP) }
-
-// Thaw lets a frozen process run on.
-func (p *Process) Thaw() error { return p.Signal(syscall.SIGCONT) }
 
 // Result waits for the process to end by itself, and kills it if ctx ends first.
 func (p *Process) Result(ctx context.Context) (Result, error) {

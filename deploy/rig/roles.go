@@ -102,14 +102,19 @@ type Worker struct {
 
 // AddWorker starts a worker, with flags after those of the Config. It does not wait for it.
 func (p *Pipeline) AddWorker(flags ...string) (*Worker, error) {
+	return p.AddWorkerUnder(nil, flags...)
+}
+
+// AddWorkerUnder is AddWorker through a command that ends by executing its further arguments.
+func (p *Pipeline) AddWorkerUnder(wrapper []string, flags ...string) (*Worker, error) {
 	addr, err := services.FreeAddr()
 	if err != nil {
 		return nil, err
 	}
 	p.workersMu.Lock()
 	defer p.workersMu.Unlock()
-	args := slices.Concat([]string{"worker", "--listen", addr}, p.config.WorkerFlags, flags)
-	process, err := p.Spawn(fmt.Sprintf("w%d", len(p.workers)+1), p.config.Program, p.env(), args...)
+	args := slices.Concat(wrapper, []string{p.config.Program, "worker", "--listen", addr}, p.config.WorkerFlags, flags)
+	process, err := p.Spawn(fmt.Sprintf("w%d", len(p.workers)+1), args[0], p.env(), args[1:]...)
 	if err != nil {
 		return nil, err
 	}

@@ -2,8 +2,12 @@ package rig
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/minio/minio-go/v7"
@@ -15,8 +19,14 @@ import (
 // a delivered file's path.
 const StagingPrefix = ".chunkline/"
 
+// delivered names a pipeline's directory within its Dir.
+const delivered = "delivered"
+
 // Open reads an object with one request, so all that it gives is of one version.
 func (p *Pipeline) Open(ctx context.Context, key string) (io.ReadCloser, error) {
+	if p.config.Directory {
+		return os.Open(filepath.Join(p.Directory, key))
+	}
 	body, _, _, err := minio.Core{Client: p.Store}.GetObject(ctx, p.Bucket, key, minio.GetObjectOptions{})
 	return body, err
 }
@@ -32,7 +42,14 @@ func (p *Pipeline) Read(ctx context.Context, key string) ([]byte, error) {
 }
 
 // Absent reports whether an error of Open or Read says that there is no such object.
-func Absent(err error) bool { return minio.ToErrorResponse(err).Code == minio.NoSuchKey }
+func Absent(err error) bool {
+	return minio.ToErrorResponse(err).Code == minio.NoSuchKey || errors.Is(err, fs.ErrNotExist)
+}
+
+// Drafts lists the files that are on their way into the directory.
+func (p *Pipeline) Drafts() ([]string, error) {
+	return fs.Glob(os.DirFS(p.Directory), ".chunkline/drafts/*")
+}
 
 // Keys lists the objects below a prefix.
 func (p *Pipeline) Keys(ctx context.Context, prefix string) (keys []string, err error) {

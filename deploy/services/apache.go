@@ -135,5 +135,5 @@ func (n apacheNode) boot(ctx context.Context) (*broker, error) {
 		return nil, fmt.Errorf("start Apache Kafka: %w", err)
 	}
 	// Java exits with 143 after even a clean shutdown, so the status says nothing.
-	return &broker{stop: func() { _ = process.Stop(apacheStopGrace) }, kill: process.Kill}, nil
+	return &broker{stop: func() { _ = process.Stop(apacheStopGrace) }, kill: process.Kill, process: process}, nil
 }

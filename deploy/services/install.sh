@@ -1,14 +1,22 @@
 #!/usr/bin/env bash
-# Installs Apache Kafka, MinIO and SeaweedFS for the tests, into the repository's .cache folder
-# or the one named by CHUNKLINE_TEST_CACHE. What is there in the right version is left alone.
+# Installs Apache Kafka, MinIO, SeaweedFS and what the Java and Python senders need for the tests,
+# into the repository's .cache folder or the one named by CHUNKLINE_TEST_CACHE. With the argument
+# `bench` it adds s5cmd and rclone. What is there in the right version is left alone.
 set -euo pipefail
 
-# Kafka's version is in pom.xml.
+# Kafka's version is in pom.xml, and those of the Python packages in the sender's requirements.txt.
 readonly minio=minio-server=2025.01.20.14.49.07
 readonly seaweedfs=seaweedfs=4.18
 readonly openjdk=openjdk=17.0.18
 readonly maven=maven=3.9.16
+readonly python=python=3.12.15
+readonly contestants=(s5cmd=2.3.0 rclone=1.73.3)
 readonly copy_jars=org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies
+
+if [[ $* && $* != bench ]]; then
+  echo "usage: install.sh [bench]" >&2
+  exit 2
+fi
 
 here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 cache=${CHUNKLINE_TEST_CACHE:-$here/../../.cache}
@@ -42,14 +50,15 @@ conda_install() {
   exit 1
 }
 
-has_java_17() {
-  local version
-  version=$(java -version 2>&1) || return 1
-  [[ $version =~ version\ \"([0-9]+) ]] && ((BASH_REMATCH[1] >= 17))
+# A runtime alone will not do, since the tests compile the Java sender.
+has_jdk_17() {
+  local modules
+  modules=$(java --list-modules 2>/dev/null) || return 1
+  [[ $modules =~ jdk\.compiler@([0-9]+) ]] && ((BASH_REMATCH[1] >= 17))
 }
 
 install_java() {
-  has_java_17 && return
+  has_jdk_17 && return
   conda_install java "$openjdk"
   export JAVA_HOME=$cache/java/lib/jvm PATH=$cache/java/bin:$PATH
 }
@@ -71,7 +80,22 @@ install_kafka() {
   mv "$fresh" "$cache/kafka"
 }
 
+# The copy of requirements.txt in the environment says what was installed.
+install_python() {
+  local requirements=$here/../senders/python/requirements.txt
+  conda_install python "$python"
+  cmp -s "$requirements" "$cache/python/requirements.txt" && return
+  say "installing the Python sender's packages into $cache/python"
+  "$cache/python/bin/python" -I -m pip install --quiet --disable-pip-version-check --root-user-action ignore \
+    --only-binary :all: --no-warn-script-location --requirement "$requirements" >&2
+  cp "$requirements" "$cache/python/requirements.txt"
+}
+
 conda_install minio "$minio"
 conda_install seaweedfs "$seaweedfs"
 install_java
 install_kafka
+install_python
+if [[ $* == bench ]]; then
+  conda_install contestants "${contestants[@]}"
+fi

@@ -29,6 +29,7 @@ type Kafka struct {
 // broker is one run of a Kafka, from start to end.
 type broker struct {
 	stop, kill func()
+	process    *Process // nil for the embedded one
 }
 
 // StartEmbeddedKafka starts a broker inside this process.
@@ -85,6 +86,16 @@ func (k *Kafka) end(how func(*broker)) {
 		how(k.running)
 		k.running = nil
 	}
+}
+
+// Process is the running broker's, or nil if it has none of its own.
+func (k *Kafka) Process() *Process {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.running == nil {
+		return nil
+	}
+	return k.running.process
 }
 
 // Env holds the NAME=value setting that points chunkline at the brokers.

@@ -18,6 +18,7 @@ func StartMinIO(ctx context.Context, dir string) (*S3, error) {
 			"MINIO_ROOT_PASSWORD="+l.secretKey,
 			"MINIO_BROWSER=off",
 			"MINIO_UPDATE=off",
+			"MINIO_PROMETHEUS_AUTH_TYPE=public", // the benchmark reads its counters
 			"MINIO_CALLHOME_ENABLE=off",
 		)
 		return cmd, nil

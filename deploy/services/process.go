@@ -56,6 +56,25 @@ func Spawn(cmd *exec.Cmd, logPath string) (*Process, error) {
 // PID is the child's process id.
 func (p *Process) PID() int { return p.cmd.Process.Pid }
 
+// CPUTime is the processor time that the child has used. While it runs, this needs Linux.
+func (p *Process) CPUTime() (time.Duration, error) {
+	const tick = 10 * time.Millisecond // Linux shows 100 a second, whatever its real rate
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", p.PID()))
+	if err != nil {
+		select {
+		case <-p.done:
+			return p.cmd.ProcessState.UserTime() + p.cmd.ProcessState.SystemTime(), nil
+		case <-time.After(time.Second): // so it has not just ended
+			return 0, err
+		}
+	}
+	// User and system time are the 12th and 13th fields after the name, which may hold spaces.
+	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
+	var user, system int64
+	_, err = fmt.Sscan(string(fields[11])+" "+string(fields[12]), &user, &system)
+	return time.Duration(user+system) * tick, err
+}
+
 // Done is closed when the child has ended.
 func (p *Process) Done() <-chan struct{} { return p.done }
 

@@ -104,6 +104,9 @@ func (s *S3) Stop() {
 	}
 }
 
+// Process is the server's, or nil for one that was named in the environment.
+func (s *S3) Process() *Process { return s.process }
+
 // Via is the same store behind another endpoint, such as a proxy. Stopping it does nothing.
 func (s *S3) Via(endpoint string) *S3 {
 	return &S3{Endpoint: endpoint, AccessKey: s.AccessKey, SecretKey: s.SecretKey, Region: s.Region}

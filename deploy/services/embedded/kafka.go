@@ -64,9 +64,6 @@ func StartKafka(cfg KafkaConfig) (*Kafka, error) {
 // Addr is the broker's host and port.
 func (k *Kafka) Addr() string { return loopback(k.port) }
 
-// Port is the port on which the broker listens.
-func (k *Kafka) Port() int { return k.port }
-
 // Close saves the broker's state and drops its connections. It may be called more than once.
 func (k *Kafka) Close() { k.cluster.Close() }
 

@@ -1,0 +1,145 @@
+// Command dist builds the archives of a release. It runs in the repository's root, and gives the
+// same bytes for the same sources, version, date and Go release.
+package main
+
+import (
+	"crypto/sha256"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+)
+
+type target struct{ os, arch string }
+
+var targets = []target{
+	{"linux", "amd64"}, {"linux", "arm64"},
+	{"darwin", "amd64"}, {"darwin", "arm64"},
+	{"windows", "amd64"}, {"windows", "arm64"},
+}
+
+// release is what all archives have in common.
+type release struct {
+	version string
+	date    time.Time
+	manual  []entry
+}
+
+func main() {
+	log.SetFlags(0)
+	log.SetPrefix("dist: ")
+	version := flag.String("version", "", "the version to stamp in (default: from git describe)")
+	out := flag.String("out", "dist", "the folder for the archives")
+	flag.Parse()
+	r, err := describe(*version, os.Getenv("SOURCE_DATE_EPOCH"))
+	if err == nil {
+		r.manual, err = readManual()
+	}
+	if err == nil {
+		err = r.write(*out, r.compile)
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+// versionPattern is safe in a file's name and in the linker's flags.
+var versionPattern = regexp.MustCompile(`^[0-9A-Za-z][0-9A-Za-z.+-]*$`)
+
+// describe asks git for whichever of the two is empty.
+func describe(version, epoch string) (r release, err error) {
+	if version == "" {
+		if version, err = git("describe", "--tags", "--always", "--dirty", "--abbrev=12"); err != nil {
+			return r, fmt.Errorf("%w; outside a clone, set VERSION", err)
+		}
+	}
+	if !versionPattern.MatchString(version) {
+		return r, fmt.Errorf("the version %q is not made of letters, digits, dots, + and -", version)
+	}
+	if epoch == "" {
+		if epoch, err = git("show", "--no-patch", "--no-show-signature", "--format=%ct"); err != nil {
+			return r, fmt.Errorf("%w; outside a clone, set SOURCE_DATE_EPOCH", err)
+		}
+	}
+	seconds, err := strconv.ParseInt(epoch, 10, 64)
+	if err != nil {
+		return r, fmt.Errorf("SOURCE_DATE_EPOCH: %q is not a number of seconds", epoch)
+	}
+	return release{version: version, date: time.Unix(seconds, 0).UTC()}, nil
+}
+
+func git(args ...string) (string, error) {
+	cmd := exec.Command("git", args...)
+	cmd.Stderr = os.Stderr
+	output, err := cmd.Output()
+	if err != nil {
+		return "", fmt.Errorf("git %s: %w", args[0], err)
+	}
+	return strings.TrimSpace(string(output)), nil
+}
+
+func readManual() (entries []entry, err error) {
+	names := []string{"README.md"}
+	for _, pattern := range []string{"docs/*.md", "docs/*.png"} {
+		matches, err := filepath.Glob(pattern)
+		if err != nil {
+			return nil, err
+		}
+		names = append(names, matches...)
+	}
+	for _, name := range names {
+		data, err := os.ReadFile(name)
+		if err != nil {
+			return nil, err
+		}
+		entries = append(entries, entry{filepath.ToSlash(name), 0o644, data})
+	}
+	return entries, nil
+}
+
+// write makes every archive, and last their checksums, in the form that sha256sum -c reads.
+func (r release) write(dir string, compile func(target) ([]byte, error)) error {
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	var sums []byte
+	for _, t := range targets {
+		program, err := compile(t)
+		if err != nil {
+			return fmt.Errorf("build for %s/%s: %w", t.os, t.arch, err)
+		}
+		name, data, err := r.archive(t, program)
+		if err != nil {
+			return fmt.Errorf("pack %s: %w", name, err)
+		}
+		if err := os.WriteFile(filepath.Join(dir, name), data, 0o644); err != nil {
+			return err
+		}
+		log.Println(filepath.Join(dir, name))
+		sums = fmt.Appendf(sums, "%x  %s\n", sha256.Sum256(data), name)
+	}
+	return os.WriteFile(filepath.Join(dir, "chunkline_"+r.version+"_checksums.txt"), sums, 0o644)
+}
+
+func (r release) compile(t target) ([]byte, error) {
+	dir, err := os.MkdirTemp("", "chunkline-dist-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir) //nolint:errcheck // a temporary folder that stays does not spoil the release
+	program := filepath.Join(dir, "chunkline")
+	cmd := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w -X main.version="+r.version, "-o", program, "./cmd/chunkline")
+	// The last four override what the builder's own settings might change in the program.
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+t.os, "GOARCH="+t.arch, "GOAMD64=v1", "GOARM64=v8.0", "GOFLAGS=-mod=readonly", "GOWORK=off")
+	cmd.Stderr = os.Stderr
+	if err := cmd.Run(); err != nil {
+		return nil, err
+	}
+	return os.ReadFile(program)
+}

@@ -1,0 +1,136 @@
+"""Sends streams as files to a chunkline pipeline, in version 1 of its record format."""
+
+import argparse
+import hashlib
+import os
+import random
+import re
+import threading
+import time
+import uuid
+from collections import deque
+from concurrent.futures import Future
+from datetime import datetime, timedelta, timezone
+
+from awscrt.checksums import crc64nvme
+from confluent_kafka import KafkaException, Producer
+
+DEFAULT_CHUNK_SIZE = 960 << 10  # fits the default limits of clients and brokers, with the headers
+USUAL_STRIPE = 16 << 20
+MAX_STRIPES = 10_000
+IN_FLIGHT = 32 << 20  # bytes of one file
+
+
+class Sender:
+    """Serves many threads. Share it, since it is what keeps a path's generations in order."""
+
+    def __init__(self, producer, topic, chunk_size=DEFAULT_CHUNK_SIZE, clock=lambda: datetime.now(timezone.utc)):
+        if not 1 <= chunk_size <= 64 << 20:
+            raise ValueError(f"the chunk size is not from 1 byte to 64 MiB: {chunk_size}")
+        self._producer, self._topic, self._chunk_size, self._clock = producer, topic, chunk_size, clock
+        self._latest, self._lock = None, threading.Lock()
+
+    def send(self, path, stream, size_hint=0):
+        """Sends a binary stream, and returns its generation's id once Kafka has all chunks.
+
+        On any failure the generation is cancelled, so that what is published at the path stays.
+        size_hint is the most bytes to expect, and is needed only above 156 GiB.
+        """
+        _check_path(path)
+        topic = self._producer.list_topics(self._topic, timeout=60).topics[self._topic]
+        if topic.error:
+            raise KafkaException(topic.error)
+        stripe = -(-max(USUAL_STRIPE * MAX_STRIPES, size_hint) // (MAX_STRIPES * self._chunk_size))
+        file_id, first = uuid.uuid4().hex, random.randrange(len(topic.partitions))
+        generation = {"chunkline": "1", "file.path": path, "file.created": self._next_created(), "file.id": file_id}
+        unacknowledged, begun = deque(), False
+        try:
+            for index, (chunk, headers) in enumerate(self._chunks(stream, stripe)):
+                partition = (first + index // stripe) % len(topic.partitions)
+                unacknowledged.append(self._produce(partition, f"{file_id}/{index}", chunk, generation | headers))
+                begun = True
+                if len(unacknowledged) * self._chunk_size > IN_FLIGHT:
+                    self._await(unacknowledged.popleft())
+            for acknowledgement in unacknowledged:
+                self._await(acknowledgement)
+        except BaseException as failure:
+            # To announce a generation that has not begun would discard an earlier one still on its way.
+            if begun:
+                try:
+                    headers = generation | {"file.cancel": repr(failure)[:512]}
+                    self._await(self._produce(first, f"{file_id}/cancel", b"", headers), timeout=30)
+                except (KafkaException, TimeoutError) as second:
+                    failure.add_note(f"the cancellation was not acknowledged: {second}")
+            raise
+        return file_id
+
+    def _chunks(self, stream, stripe):
+        size, crc, sha256, chunk = 0, 0, hashlib.sha256(), self._read(stream)
+        for index in range(stripe * MAX_STRIPES):
+            # Only reading on tells whether a full chunk is the last.
+            following = self._read(stream) if len(chunk) == self._chunk_size else b""
+            size, crc = size + len(chunk), crc64nvme(chunk, crc)
+            sha256.update(chunk)
+            headers = {"file.chunk-size": str(self._chunk_size), "file.stripe": str(stripe),
+                       "chunk.index": str(index), "chunk.crc64": f"{crc64nvme(chunk):016x}"}
+            if not following:
+                yield chunk, headers | {"file.size": str(size), "file.crc64": f"{crc:016x}", "file.sha256": sha256.hexdigest()}
+                return
+            yield chunk, headers
+            chunk = following
+        raise ValueError(f"the stream is longer than {size} bytes; give a larger size_hint")
+
+    def _read(self, stream):
+        chunk = bytearray()
+        while len(chunk) < self._chunk_size and (piece := stream.read(self._chunk_size - len(chunk))) != b"":
+            chunk += piece  # fails for text, and for the None of a stream that would block
+        return bytes(chunk)
+
+    def _next_created(self):
+        """Rises when the clock steps back, except from a time so far ahead that the pipeline refused it."""
+        with self._lock:
+            now = self._clock()
+            if self._latest and now <= self._latest <= now + timedelta(hours=1):
+                now = self._latest + timedelta(microseconds=1)
+            self._latest = now
+        return now.isoformat()
+
+    def _produce(self, partition, key, value, headers):
+        acknowledgement = Future()
+        while True:
+            try:
+                self._producer.produce(self._topic, value, key, partition, headers=headers,
+                                       on_delivery=lambda error, _: acknowledgement.set_result(error))
+                return acknowledgement
+            except BufferError:
+                self._producer.poll(0.1)
+
+    def _await(self, acknowledgement, timeout=float("inf")):
+        deadline = time.monotonic() + timeout
+        while not acknowledgement.done():
+            if time.monotonic() > deadline:
+                raise TimeoutError("Kafka does not answer")
+            self._producer.poll(0.1)
+        if acknowledgement.result():
+            raise KafkaException(acknowledgement.result())
+
+
+def _check_path(path):
+    """Refuses what a worker would make a dead letter of."""
+    segments = path.split("/")
+    if re.search(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", path):
+        raise ValueError(f"file.path: has a control character or is not valid Unicode: {path!r}")
+    if len(path.encode()) > 1024 or segments[0] == ".chunkline":
+        raise ValueError(f"file.path: is over 1,024 bytes or under .chunkline: {path!r}")
+    if any(s in ("", ".", "..") or len(s.encode()) > 255 for s in segments):
+        raise ValueError(f"file.path: has a segment that is empty, . or .., or over 255 bytes: {path!r}")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description="Sends one file, and prints its generation's id.")
+    for name in "brokers", "topic", "path", "file":
+        parser.add_argument(name)
+    args = parser.parse_args()
+    sender = Sender(Producer({"bootstrap.servers": args.brokers, "enable.idempotence": True}), args.topic)
+    with open(args.file, "rb") as content:
+        print(sender.send(args.path, content, os.path.getsize(args.file)))
