@@ -13,6 +13,13 @@ DURATION ?= 0
 FAULTS   ?= 0
 SEEDS    ?= 0
 
+# What `bench` measures (empty for all), and how often.
+ONLY ?=
+RUNS ?= 5
+
+# What `dist` stamps in; empty for `git describe`.
+VERSION ?=
+
 # `real` has test-compose use your Docker engine and the published images.
 IMAGES ?= stand-in
 
@@ -21,7 +28,7 @@ tool = @go version -m "$(TOOLS)/$(notdir $(firstword $(subst @, ,$1)))" 2>/dev/n
 	| awk '$$1 == "mod" { print $$3 }' | grep -Fqx '$(lastword $(subst @, ,$1))' \
 	|| { echo "go install $1"; GOBIN="$(TOOLS)" go install $1; }
 
-.PHONY: help run build test test-real test-compose chaos simulate fuzz services services-stop lint generate
+.PHONY: help run build dist test test-real test-compose chaos bench simulate fuzz services services-stop lint generate
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -31,6 +38,9 @@ run: ## Run a whole pipeline in one process, on embedded Kafka and S3
 
 build: ## Build the programs into bin/
 	go build -o bin/ ./cmd/...
+
+dist: ## Build static archives for Linux, macOS and Windows into dist/; takes VERSION
+	go run ./deploy/dist -version='$(VERSION)'
 
 test: ## Run all tests under the race detector, on embedded Kafka and S3
 	go test -race -timeout 20m ./...
@@ -45,6 +55,10 @@ test-compose: ## Run docker-compose.yml through scaling, a lost leader and a res
 chaos: ## Run real processes under faults for two minutes; takes SEED, DURATION and FAULTS
 	deploy/services/install.sh
 	go run ./deploy/chaos -seed=$(SEED) -duration=$(DURATION) -faults=$(FAULTS)
+
+bench: ## Measure beside s5cmd, rclone and the bare pipe; takes ONLY and RUNS
+	deploy/services/install.sh bench
+	go run ./deploy/bench -only=$(ONLY) -runs=$(RUNS)
 
 simulate: ## Run the seeded simulation until stopped, or for SEEDS seeds
 	go test ./worker/internal/simulation -run TestSeeds -timeout 0 -v -args -seeds=$(SEEDS)

@@ -1,0 +1,88 @@
+package report
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const mebibyte = 1 << 20
+
+// Targets is a Markdown table of every target and whether it holds.
+func (s Sheet) Targets() string {
+	table := row("Measure", "Target", "Median", "Least to most", "Runs", "Holds") + row("---", "---", "--:", "--:", "--:", "---")
+	for _, runs := range s.targets() {
+		t, values := runs[0].Target, seriesOf(runs, func(r Reading) float64 { return r.Value })
+		var limit, verdict string
+		if t.Bound != "" {
+			limit, verdict = fmt.Sprintf("%s %g%s", t.Bound, t.Limit, t.Unit), "**no**"
+		}
+		if t.holds(values) {
+			verdict = "yes"
+		}
+		table += row(t.What, limit, number(values.median())+t.Unit, spread(values), strconv.Itoa(len(runs)), verdict)
+	}
+	return table
+}
+
+// Trials is a Markdown table of what each contestant took, in medians.
+func (s Sheet) Trials() string {
+	table := row("Trial", "Seconds", "Least to most", "Requests", "MiB written", "MiB read", "CPU seconds and peak MiB of each process") +
+		row("---", "--:", "--:", "--:", "--:", "--:", "---")
+	for _, runs := range s.trials() {
+		count := func(figure func(Traffic) int64, unit float64) string {
+			return whole(seriesOf(runs, func(c Cost) float64 { return float64(figure(c.Store)) / unit }).median())
+		}
+		seconds := seriesOf(runs, func(c Cost) float64 { return c.Elapsed.Seconds() })
+		table += row(runs[0].Trial, number(seconds.median()), spread(seconds),
+			count(func(t Traffic) int64 { return t.Requests }, 1),
+			count(func(t Traffic) int64 { return t.Written }, mebibyte),
+			count(func(t Traffic) int64 { return t.Read }, mebibyte), processes(runs))
+	}
+	return table
+}
+
+func processes(runs []Cost) string {
+	var all []Use
+	for _, c := range runs {
+		all = append(all, c.Processes...)
+	}
+	var cells []string
+	for _, uses := range grouped(all, func(u Use) string { return u.Name }) {
+		cpu := seriesOf(uses, func(u Use) float64 { return u.CPU.Seconds() })
+		peak := seriesOf(uses, func(u Use) float64 { return float64(u.Peak) / mebibyte })
+		cell := fmt.Sprintf("%s %.1f", uses[0].Name, cpu.median())
+		if peak.median() > 0 {
+			cell += " / " + whole(peak.median())
+		}
+		cells = append(cells, cell)
+	}
+	return strings.Join(cells, ", ")
+}
+
+func row(cells ...string) string { return "| " + strings.Join(cells, " | ") + " |\n" }
+
+func spread(s series) string { return number(slices.Min(s)) + " to " + number(slices.Max(s)) }
+
+// number gives three significant digits, or all that are before the point.
+func number(v float64) string {
+	switch {
+	case v >= 100 || v == math.Trunc(v):
+		return whole(v)
+	case v >= 10:
+		return fmt.Sprintf("%.1f", v)
+	case v >= 1:
+		return fmt.Sprintf("%.2f", v)
+	}
+	return fmt.Sprintf("%.3f", v)
+}
+
+func whole(v float64) string {
+	digits := fmt.Sprintf("%.0f", v)
+	for i := len(digits) - 3; i > 0; i -= 3 {
+		digits = digits[:i] + "," + digits[i:]
+	}
+	return digits
+}
