@@ -1,18 +1,12 @@
 package source
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"time"
 
-	"chunkline/source/event"
-	"chunkline/source/internal/journal"
-	"chunkline/source/internal/receipt"
 	"chunkline/source/internal/tree"
-	"chunkline/source/internal/watcher"
 )
 
 // After is what a watcher does with a file that has been published.
@@ -82,51 +76,4 @@ func (c *WatchConfig) rehearse(from, to string) error {
 		return &ConfigError{"move-to", fmt.Errorf("must be writable and on the watched directory's file system: %w", err)}
 	}
 	return os.Remove(target)
-}
-
-// receipts starts listening. It returns no listener if the watcher has no use
-// for receipts, or can do without and may not read them.
-func (c *WatchConfig) receipts(ctx context.Context, take tree.Disposal, r *results) (*receipt.Listener, *watcher.Receipts, error) {
-	if take == nil && c.Resends == 0 {
-		return nil, nil, nil
-	}
-	listener, err := c.listen(ctx)
-	if err != nil && take == nil && c.ReplyTo == "" && ctx.Err() == nil {
-		c.Log.Warn("going on without receipts, so files that fail are not sent again", "reason", err)
-		return nil, nil, nil
-	}
-	return listener, &watcher.Receipts{
-		Groups: c.WaitFor, Resends: c.Resends, Take: take,
-		Tell: func(f tree.File, e journal.Entry, err error) { r.answer(f, e.Generation(), err) },
-	}, err
-}
-
-// keepListening replaces each listener that fails until ctx ends. The watcher
-// then asks for what it may have missed.
-func (c *WatchConfig) keepListening(ctx context.Context, listener *receipt.Listener, w *watcher.Watcher) error {
-	var err error
-	missed := false
-	for pause := firstPause; ; pause = min(2*pause, longestPause) {
-		if listener != nil {
-			// Asking costs chunks, so it waits until the topic has proved readable.
-			asking := time.AfterFunc(provenAfter, func() { w.AskAgain(ctx) })
-			if !missed {
-				asking.Stop()
-			}
-			err = listener.Run(ctx, func(events []event.Event) { w.Hear(ctx, events) })
-			asking.Stop()
-			listener.Close()
-		}
-		if ctx.Err() != nil {
-			return ctx.Err()
-		}
-		c.Log.Warn("receipts were interrupted; listening again", "in", pause, "reason", err)
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(pause):
-		}
-		missed = true
-		listener, err = c.listen(ctx)
-	}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"os"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -53,7 +54,7 @@ func Send(ctx context.Context, cfg Config, names ...string) error {
 	tally := &results{onResult: cfg.OnResult, onReceipt: cfg.OnReceipt}
 	err = cfg.send(ctx, j, files, tally, progress.advance)
 	if errors.As(err, new(*haltError)) { // so the files were not all counted
-		return fmt.Errorf("%w; %d files were sent, and no others", err, tally.sent)
+		return fmt.Errorf("%w; %d files were sent, and any that were under way may still arrive", err, tally.sent)
 	}
 	if cfg.Wait {
 		return summary(tally.failed+tally.unpublished, tally.failed+tally.sent, "published", err)
@@ -61,8 +62,8 @@ func Send(ctx context.Context, cfg Config, names ...string) error {
 	return summary(tally.failed, tally.failed+tally.sent, "sent", err)
 }
 
-// send returns what ended it early, if anything did. Unless that was ctx or a
-// halt, every file has been reported.
+// send returns what ended it early, if anything did. Unless that was ctx, a
+// halt or a failure to connect, every file has been reported.
 func (c *Config) send(ctx context.Context, j *journal.Journal, files iter.Seq2[tree.File, error], tally *results, advance func(int64)) error {
 	running, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
@@ -143,4 +144,13 @@ func summary(failed, total int, goal string, cause error) error {
 		return fmt.Errorf("%d of %d files not %s: %w", failed, total, goal, cause)
 	}
 	return fmt.Errorf("%d of %d files not %s", failed, total, goal)
+}
+
+// sharedJournal opens the journal of Send and SendStream.
+func (c *Config) sharedJournal(ctx context.Context) (*journal.Journal, error) {
+	j, err := journal.Share(ctx, filepath.Join(c.StateDir, sendJournal), c.Topic)
+	if err != nil {
+		return nil, err
+	}
+	return j, j.Prune(ctx, time.Now(), func(string) bool { return false })
 }

@@ -8,6 +8,11 @@ import (
 	"chunkline/source/internal/tree"
 )
 
+const (
+	firstPause   = 100 * time.Millisecond
+	longestPause = 30 * time.Second
+)
+
 // keepSending replaces each session that fails until ctx ends. A new session
 // learns the topic afresh, and the watcher hands it the interrupted files.
 func keepSending(ctx context.Context, session *transfer.Session, settings transfer.Config, due <-chan tree.Batch) error {

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"io"
 	"path"
-	"path/filepath"
-	"time"
 
 	"chunkline/source/chunk"
 	"chunkline/source/internal/journal"
@@ -117,13 +115,4 @@ func (c *Config) stream(ctx context.Context, f tree.File, s Stream, tally *resul
 		waiting.giveUp(err)
 	}
 	return nil
-}
-
-// sharedJournal opens the journal of Send and SendStream.
-func (c *Config) sharedJournal(ctx context.Context) (*journal.Journal, error) {
-	j, err := journal.Share(ctx, filepath.Join(c.StateDir, sendJournal), c.Topic)
-	if err != nil {
-		return nil, err
-	}
-	return j, j.Prune(ctx, time.Now(), func(string) bool { return false })
 }

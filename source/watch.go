@@ -21,10 +21,6 @@ import (
 const (
 	watchJournal = "watch.db"
 	scanEvery    = 10 * time.Second
-
-	firstPause   = 100 * time.Millisecond
-	longestPause = 30 * time.Second
-	provenAfter  = 2 * time.Second
 )
 
 // WatchConfig is the settings of a watcher.

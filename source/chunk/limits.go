@@ -26,8 +26,10 @@ const (
 	maxMetadata = 1024
 	maxReason   = 512
 	maxMode     = 0o7777
-	reserved    = ".chunkline"
 )
+
+// Reserved is the name at the top of a destination that chunkline keeps for itself.
+const Reserved = ".chunkline"
 
 // CheckPath says why path cannot name a file, or returns nil.
 func CheckPath(path string) error {
@@ -39,8 +41,8 @@ func CheckPath(path string) error {
 		return errors.New("is empty")
 	case path[0] == '/':
 		return errors.New("is absolute")
-	case path == reserved || strings.HasPrefix(path, reserved+"/"):
-		return fmt.Errorf("is under the reserved name %s", reserved)
+	case path == Reserved || strings.HasPrefix(path, Reserved+"/"):
+		return fmt.Errorf("is under the reserved name %s", Reserved)
 	}
 	for segment := range strings.SplitSeq(path, "/") {
 		switch {

@@ -14,6 +14,8 @@ import (
 	"chunkline/source/internal/tree"
 )
 
+const stoppedEarly = "the sender was stopped before the stream's end"
+
 const (
 	usualStream = 500 << 30
 	// cancelTimeout is how long a sender that was told to stop tries to say so.
@@ -42,7 +44,7 @@ func (s *Session) Stream(ctx context.Context, f tree.File, body io.Reader, sizeH
 	var previous journal.Entry
 	err := s.note(ctx, f.Path, func(old journal.Entry) journal.Entry {
 		previous = old
-		if s.renew(t, old, "the sender was stopped before the stream's end"); t.err == nil {
+		if s.renew(t, old, stoppedEarly); t.err == nil {
 			t.entry.Stripe = streamStripe(t.entry.ChunkSize, sizeHint)
 		}
 		return t.entry
@@ -160,7 +162,7 @@ func fill(ctx context.Context, body io.Reader, buf []byte) (int, error) {
 func (s *Session) abandon(ctx context.Context, e *journal.Entry, cause error) bool {
 	reason := "the stream failed: " + cause.Error()
 	if errors.Is(cause, context.Canceled) {
-		reason = "the sender was stopped before the stream's end"
+		reason = stoppedEarly
 	}
 	limit, cancel := context.WithCancel(s.ctx)
 	defer cancel()
