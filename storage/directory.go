@@ -10,11 +10,13 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+
+	"chunkline/source/chunk"
 )
 
 // A directory keeps its own things under the one name that no file may have.
 const (
-	ownFolder   = ".chunkline"
+	ownFolder   = chunk.Reserved
 	markerFile  = ownFolder + "/id"
 	draftFolder = ownFolder + "/drafts"
 )
@@ -82,9 +84,15 @@ func (d *Directory) Try() error {
 		trial = strings.Replace(trial, "/", "-", 1)
 	}
 	err = writeMarker(root, trial)
-	_ = root.Remove(trial) // it may never have been made
+	if err == nil {
+		err = root.Link(trial, trial+"-link")
+	}
+	_, _ = root.Remove(trial), root.Remove(trial+"-link") // they may never have been made
 	if err != nil {
 		return unavailable("write to "+d.String(), err)
+	}
+	if _, err := readMarker(root); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return unavailable(opReach, err)
 	}
 	return nil
 }

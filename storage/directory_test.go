@@ -198,3 +198,11 @@ func TestNothingIsWrittenToABareMountPoint(t *testing.T) {
 	check(t, os.Rename(away, f.root))
 	f.publish(v)
 }
+
+func TestATrialFindsADamagedMarker(t *testing.T) {
+	f := newFolder(t)
+	check(t, os.WriteFile(f.at(".chunkline/id"), []byte("?"), 0o644))
+	if err := unmarked(t, f.root).Try(); err == nil || !strings.Contains(err.Error(), ".chunkline/id is damaged") {
+		t.Errorf("the trial gave %v", err)
+	}
+}

@@ -16,7 +16,7 @@ const largeBody = 4 << 20
 
 var writeBuffers = sync.Pool{New: func() any { return new(writeBuffer) }}
 
-// conn is a connection to the store, to which net/http hands a request's body.
+// conn is a connection to the store. Without TLS, net/http hands it a request's body.
 type conn struct{ net.Conn }
 
 func dial(ctx context.Context, network, address string) (net.Conn, error) {

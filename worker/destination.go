@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"syscall"
 
+	"chunkline/source/chunk"
 	"chunkline/storage"
 )
 
@@ -17,7 +20,7 @@ func (c *Config) placeStaging() error {
 		}
 		return nil
 	}
-	reserved := c.Dest.Folder(".chunkline")
+	reserved := c.Dest.Folder(chunk.Reserved)
 	if unset {
 		c.Staging = reserved
 	}
@@ -39,12 +42,17 @@ func (c *Config) destURL() string {
 func (w *Worker) awaitStore(ctx context.Context) error {
 	c := w.config
 	if c.Directory != nil {
-		if err := w.await(ctx, "the directory", func() (final bool, err error) {
-			w.directory, err = c.Directory.Mark()
-			return !storage.Full(err), err
+		var marked *storage.Directory
+		if err := w.await(ctx, "the directory", func() (bool, error) {
+			err := abandonable(ctx, func() (err error) {
+				marked, err = c.Directory.Mark()
+				return err
+			})
+			return !mayPass(err), err
 		}); err != nil {
 			return fmt.Errorf("--dest: %w", err)
 		}
+		w.directory = marked
 	}
 	return w.await(ctx, "the store", func() (bool, error) {
 		if err := c.probeStore(ctx); err != nil {
@@ -52,6 +60,35 @@ func (w *Worker) awaitStore(ctx context.Context) error {
 		}
 		return false, nil
 	})
+}
+
+// awaitDirectory keeps a worker whose directory has been replaced from offering
+// the old one to a ledger that is ready for the new.
+func (w *Worker) awaitDirectory(ctx context.Context) error {
+	if w.directory == nil {
+		return nil
+	}
+	return w.await(ctx, "the directory", func() (bool, error) {
+		return false, abandonable(ctx, func() error { return w.directory.Probe(ctx) })
+	})
+}
+
+// mayPass tells a file system's outage from a wrong setting.
+func mayPass(err error) bool {
+	outages := []error{syscall.EIO, syscall.ESTALE, syscall.ETIMEDOUT, syscall.ENOTCONN}
+	return storage.Full(err) || slices.ContainsFunc(outages, func(outage error) bool { return errors.Is(err, outage) })
+}
+
+// abandonable is for calls into a mount, which cannot be cancelled if it hangs.
+func abandonable(ctx context.Context, call func() error) error {
+	done := make(chan error, 1)
+	go func() { done <- call() }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 func (c *Config) probeStore(ctx context.Context) error {

@@ -42,6 +42,9 @@ func (w *Worker) session(ctx context.Context) error {
 		return err
 	}
 	defer consumer.Close()
+	if err := w.awaitDirectory(ctx); err != nil {
+		return err
+	}
 	link, terms, err := w.awaitCoordinator(ctx, id)
 	if err != nil {
 		return err

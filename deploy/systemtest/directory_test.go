@@ -148,25 +148,23 @@ func TestWorkerWithAnotherDirectoryIsRefused(t *testing.T) {
 	must(t, os.Rename(away, p.Directory))
 	p.arrives(f)
 
-	// Replaced on purpose.
-	must(t, first.Stop(stopLimit))
+	// Replaced on purpose, while a worker of the old one still runs.
 	must(t, os.RemoveAll(filepath.Join(p.Directory, ".chunkline")))
 	p.run(0, "pipeline", "set", "--dest", "file://"+p.Directory+"/")
 	mentions(t, p.run(1, "worker").Stderr, "--new-directory")
 	p.run(0, "pipeline", "set", "--new-directory")
 	p.addWorker()
 	p.deliver(small("b"))
+	p.awaitReadiness(first.Server, http.StatusServiceUnavailable, "is its file system mounted?")
+	must(t, first.Stop(stopLimit))
 }
 
 // The ledger plans 32 stripes at a time.
 func TestDirectoryMergesInInstalmentsAndBoundedMemory(t *testing.T) {
-	if os.Getenv("CHUNKLINE_TEST_FULL") != "1" {
-		t.Skip("needs CHUNKLINE_TEST_FULL=1")
-	}
-	const budget = 32 << 20
+	const budget, stripes = 32 << 20, 34
 	p := start(t, rig.Config{Workers: 1, Directory: true, WorkerFlags: []string{"--memory", "32MiB"}})
-	f := striped("large", 70)
-	for number := range 70 {
+	f := striped("large", stripes)
+	for number := range stripes {
 		p.produce(stripe(f, number))
 	}
 	p.arrives(f)

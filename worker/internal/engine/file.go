@@ -31,7 +31,7 @@ type file struct {
 	noUploadUntil time.Time
 
 	asking  bool // a job is finding out what to do with it
-	general bool // merging it from memory has failed, so its chunks go into segments
+	general bool // it cannot be merged from memory, so its chunks go into segments
 	queued  bool
 	gone    bool
 }

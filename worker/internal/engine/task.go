@@ -55,7 +55,7 @@ func (r run) work(ctx context.Context, memory *bundle) error {
 	}
 	// The fence: an upload that a former holder could still complete, or a
 	// draft that it could still rename, goes before anything is looked at or written.
-	if r.Directory != nil && r.task.Path != "" {
+	if r.Directory != nil && r.task.Path != "" && r.task.Kind != wire.Task_KIND_TIDY { // which does no more than that
 		if err := r.revoke(ctx, r.task.Path); err != nil {
 			return err
 		}
