@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"math/rand/v2"
-	"time"
 )
 
 const (
@@ -38,14 +37,4 @@ func (n *Node[R]) takeSnapshots() {
 // snapshotDue is given the entries and bytes of log since the last snapshot, and that one's size.
 func (c Config) snapshotDue(entries uint64, log, snapshot int64) bool {
 	return entries >= c.SnapshotEntries && log*snapshotShare >= snapshot
-}
-
-// pause reports whether d passed before stop was closed.
-func pause(d time.Duration, stop <-chan struct{}) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-stop:
-		return false
-	}
 }

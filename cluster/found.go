@@ -12,7 +12,7 @@ import (
 func (n *Node[R]) awaitCluster(ctx context.Context) error {
 	var said string
 	var saidAt time.Time
-	for pause := 20 * time.Millisecond; n.ClusterID() == ""; pause = min(2*pause, 400*time.Millisecond) {
+	for wait := 20 * time.Millisecond; n.ClusterID() == ""; wait = min(2*wait, 400*time.Millisecond) {
 		c, obstacle := decide(n.report(), n.survey(ctx, n.config.Peers))
 		if ctx.Err() != nil || n.ClusterID() != "" {
 			break
@@ -25,10 +25,7 @@ func (n *Node[R]) awaitCluster(ctx context.Context) error {
 			said, saidAt = obstacle, time.Now()
 			n.config.Log.Warn("waiting", "reason", obstacle)
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(pause):
-		}
+		pause(wait, ctx.Done())
 	}
 	return nil //nolint:nilerr // a node that was told to stop has not failed
 }

@@ -113,6 +113,8 @@ func Open[R comparable](c Config, machine Machine[R]) (_ *Node[R], err error) {
 	config.LocalID, config.Logger = raft.ServerID(c.ID), logger
 	config.HeartbeatTimeout, config.ElectionTimeout, config.LeaderLeaseTimeout = c.ElectionTimeout, c.ElectionTimeout, c.ElectionTimeout
 	config.SnapshotThreshold, config.TrailingLogs = math.MaxUint64, c.SnapshotEntries // takeSnapshots decides
+	// This is only how soon an idle follower hears of a commit, and each time wakes all nodes.
+	config.CommitTimeout = c.ElectionTimeout / 4
 	config.BatchApplyCh, config.ShutdownOnRemove = true, false
 	charter, err := n.store.charter()
 	if err != nil {
@@ -197,5 +199,15 @@ func (n *Node[R]) ask(ctx context.Context, request func() raft.Future) error {
 			return fmt.Errorf("%w: %w", ErrNotLeader, err)
 		}
 		return nil
+	}
+}
+
+// pause reports whether d passed before stop was closed.
+func pause(d time.Duration, stop <-chan struct{}) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-stop:
+		return false
 	}
 }

@@ -3,7 +3,6 @@ package cluster
 import (
 	"context"
 	"sync"
-	"time"
 )
 
 // Run forms the cluster, or waits to be added, if the node is empty. It then
@@ -44,10 +43,8 @@ func (n *Node[R]) beginTerm(ctx context.Context, lead func(context.Context)) (en
 	leader.Go(func() {
 		// A transfer of the lead refuses the barrier, and may then fail.
 		for n.barrier(term) != nil {
-			select {
-			case <-term.Done():
+			if !pause(n.config.ElectionTimeout/10, term.Done()) {
 				return
-			case <-time.After(n.config.ElectionTimeout / 10):
 			}
 		}
 		lead(term)

@@ -10,11 +10,8 @@ import (
 	"time"
 
 	"chunkline/cluster"
+	"chunkline/coordinator/api/wire"
 )
-
-// headerForwarded marks a request that has made its one hop, and the answer to it,
-// by which a worker knows to look for the leader.
-const headerForwarded = "Chunkline-Forwarded"
 
 var errNoLeader = errors.New("the coordinators have no leader: an election is under way, or fewer than a majority are up")
 
@@ -26,7 +23,7 @@ func (c *coordinator) onLeader(next http.Handler, otherwise func(http.ResponseWr
 		switch {
 		case c.replica.leading() != nil:
 			next.ServeHTTP(w, r)
-		case r.Header.Get(headerForwarded) != "":
+		case r.Header.Get(wire.HeaderForwarded) != "":
 			refuseUnavailable(w, r, errNoLeader)
 		case !known || leader.ID == c.Node.ID:
 			otherwise(w, r, c.whyNoLeader())
@@ -55,13 +52,13 @@ func (c *coordinator) forward(w http.ResponseWriter, r *http.Request, leader clu
 			if certified(r) && c.Security.Token != "" {
 				out.Out.Header.Set("Authorization", "Bearer "+c.Security.Token)
 			}
-			out.Out.Header.Set(headerForwarded, c.Node.ID)
+			out.Out.Header.Set(wire.HeaderForwarded, c.Node.ID)
 		},
 		ModifyResponse: func(response *http.Response) error {
 			if response.StatusCode == http.StatusServiceUnavailable {
 				return cluster.ErrNotLeader
 			}
-			response.Header.Set(headerForwarded, c.Node.ID)
+			response.Header.Set(wire.HeaderForwarded, c.Node.ID)
 			return nil
 		},
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {

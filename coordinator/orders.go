@@ -12,6 +12,7 @@ import (
 	"chunkline/coordinator/api"
 	"chunkline/coordinator/api/wire"
 	"chunkline/coordinator/ledger"
+	"chunkline/source/chunk"
 )
 
 // request is any body that the API takes.
@@ -118,8 +119,12 @@ func changed(now, change api.Pipeline) (*wire.Pipeline, error) {
 		Guarantee: guarantee, Executors: now.Executors,
 	}
 	// Staging that was left to its default follows the destination, if that is a bucket.
-	if reserved := "/.chunkline"; change.Staging == "" && now.Staging == now.Dest+reserved && !strings.HasPrefix(p.Dest, "file:") {
+	directory := strings.HasPrefix(p.Dest, "file:")
+	if reserved := "/" + chunk.Reserved; change.Staging == "" && now.Staging == now.Dest+reserved && !directory {
 		p.Staging = p.Dest + reserved
+	}
+	if change.NewDirectory && !directory {
+		return nil, fmt.Errorf("there is no directory to replace: the destination is %s", p.Dest)
 	}
 	if len(change.Topics) > 0 {
 		p.Topics = change.Topics

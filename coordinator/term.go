@@ -5,8 +5,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/time/rate"
-
 	"chunkline/cluster"
 	"chunkline/coordinator/api/wire"
 	"chunkline/coordinator/ledger"
@@ -17,10 +15,8 @@ const tickInterval = 100 * time.Millisecond
 // term is one spell of this node as the leader.
 type term struct {
 	leader *ledger.Leader // used under the replica's lock
-	// nextChore is when an unhurried chore may next be offered; under the same lock.
-	nextChore time.Time
-	chores    *rate.Limiter
-	done      <-chan struct{}
+	chores chorePace      // likewise
+	done   <-chan struct{}
 	// commits is read-locked while an entry is on its way. None may outlive the
 	// term: it would carry the term's clock into a ledger restored after it.
 	commits sync.RWMutex
@@ -28,7 +24,7 @@ type term struct {
 
 // lead opens a term, and keeps its time until it ends.
 func (c *coordinator) lead(ctx context.Context) {
-	t := &term{done: ctx.Done(), chores: rate.NewLimiter(rate.Every(choreRefill), choreBurst)}
+	t := &term{done: ctx.Done()}
 	defer t.awaitCommits()
 	c.replica.with(func(l *ledger.Ledger) { t.leader = ledger.NewLeader(l, time.Now()) })
 	ticker := time.NewTicker(tickInterval)

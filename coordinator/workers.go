@@ -17,14 +17,6 @@ import (
 // time that the client gives a call.
 const claimPatience = 2 * time.Second
 
-// Unhurried chores are offered at this pace. Without it every few events would
-// cost a log entry from each worker that is waiting, and a request to Kafka.
-const (
-	choreInterval = 20 * time.Millisecond // always
-	choreBurst    = 8
-	choreRefill   = 250 * time.Millisecond // once the burst is spent
-)
-
 // workerService answers workers. Only the leader gets their calls.
 type workerService struct{ *coordinator }
 
@@ -80,14 +72,10 @@ func (s workerService) awaitWork(ctx context.Context, t *term, submission *wire.
 		s.replica.with(func(l *ledger.Ledger) {
 			now := time.Now()
 			ready, changed = t.leader.Answers(l, submission, claim, now), s.replica.changed
-			switch {
-			case !ready || !t.leader.Unhurried(l, submission, claim, now):
-			case now.Before(t.nextChore):
-				ready, wait = false, t.nextChore.Sub(now)
-			case !t.chores.Allow():
-				ready = false
-			default:
-				t.nextChore = now.Add(choreInterval)
+			if ready && t.leader.Unhurried(l, submission, claim, now) {
+				if turn := t.chores.take(now); turn > 0 {
+					ready, wait = false, min(wait, turn)
+				}
 			}
 		})
 		if ready {

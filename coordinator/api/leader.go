@@ -5,14 +5,12 @@ import (
 	"encoding/json"
 	"net/http"
 	"time"
+
+	"chunkline/coordinator/api/wire"
 )
 
-const (
-	// headerForwarded marks an answer that a follower fetched from the leader.
-	headerForwarded = "Chunkline-Forwarded"
-	// searchInterval is for when the leader is out of the worker's reach, or not on its list.
-	searchInterval = 10 * time.Second
-)
+// searchInterval is for when the leader is out of the worker's reach, or not on its list.
+const searchInterval = 10 * time.Second
 
 // leaveFollower moves the client to the leader, which saves each call a hop.
 // Calls go on through the follower until the leader itself has answered.
@@ -46,5 +44,5 @@ func (c *Client) leads(ctx context.Context, node int) bool {
 	}
 	defer response.Body.Close()
 	var status Status
-	return json.NewDecoder(response.Body).Decode(&status) == nil && status.Leader != "" && response.Header.Get(headerForwarded) == ""
+	return json.NewDecoder(response.Body).Decode(&status) == nil && status.Leader != "" && response.Header.Get(wire.HeaderForwarded) == ""
 }

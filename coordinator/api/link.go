@@ -114,7 +114,7 @@ func (l *Link) Heartbeat(ctx context.Context, beat *wire.Beat) (reply *wire.Beat
 	err = l.beats.each(ctx, func(ctx context.Context, node int) (err error) {
 		ctx, call := connect.NewClientContext(ctx)
 		reply, err = l.services[node].Heartbeat(ctx, beat)
-		if err == nil && call.ResponseHeader().Get(headerForwarded) != "" {
+		if err == nil && call.ResponseHeader().Get(wire.HeaderForwarded) != "" {
 			l.leaveFollower(node)
 		}
 		return plain(err)

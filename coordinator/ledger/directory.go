@@ -24,10 +24,7 @@ func (l *Ledger) joinDirectory(theirs string) error {
 // some of the file has been lost since the lease was granted.
 func (l *Ledger) instalment(op *wire.Confirm) *wire.Merge {
 	p := l.paths.leases[op.Token]
-	if op.NextPart == 0 || p == nil || p.Lease.Key == nil {
-		return nil
-	}
-	if g := find(p, p.Lease.Key); g != nil && live(g) && g.Ending == nil && complete(g) {
+	if g := find(p, p.Lease.Key); complete(g) {
 		return planMerge(g, op.NextPart)
 	}
 	return nil

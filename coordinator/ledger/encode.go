@@ -24,7 +24,7 @@ func appendEncoded(b []byte, m proto.Message) []byte {
 }
 
 // appendEvent appends what json.Marshal makes of e, whose missing chunks must not
-// be nil. Every replica does this for every file, and reflection made it a fifth
+// be nil. Every replica does this for every file, and with reflection it would be a fifth
 // of their work.
 func appendEvent(b []byte, e *event.Event) []byte {
 	g := &e.Data

@@ -45,7 +45,7 @@ func (x floorIndex) change(path string, origins []*wire.Origin, sign int64) {
 		} else {
 			known, _ = x.Delete(h)
 		}
-		// A hold seldom has company, so that was mostly all.
+		// Only a hold that was already counted needs a second write.
 		if h.count += known.count; known.count > 0 && h.count > 0 {
 			x.ReplaceOrInsert(h)
 		}

@@ -73,7 +73,7 @@ func (r *Leader) Unhurried(l *Ledger, s *wire.Submission, claim *wire.Claim, now
 	clock := r.clockAt(now)
 	chore, _, _ := l.nextWork(claim, clock)
 	_, tasks := expired(l.paths.due, clock)
-	return chore != nil && !tasks && len(l.head.Events) < maxNotices &&
+	return chore != nil && !tasks && len(l.head.Events) < maxNotices && len(l.head.Garbage) < maxRemoval &&
 		s.Epoch == l.head.Epoch && !l.hasGranted(request{s.Worker, claim.Request})
 }
 

@@ -119,8 +119,9 @@ func (l *Ledger) apply(op *wire.Op) *wire.Result {
 	case *wire.Op_Claim:
 		result.Tasks = l.claim(op.Claim)
 	case *wire.Op_Confirm:
-		result.Confirmed = l.confirm(op.Confirm)
-		result.Instalment = l.instalment(op.Confirm)
+		if result.Confirmed = l.confirm(op.Confirm); result.Confirmed && op.Confirm.NextPart != 0 {
+			result.Instalment = l.instalment(op.Confirm)
+		}
 	case *wire.Op_Finish:
 		result.Views = l.finish(op.Finish)
 	case *wire.Op_Lapse:

@@ -83,7 +83,7 @@ func (t *pathTable) read(r *row) *state.Path {
 // leave takes the named path out of every index but rows, so that it can be
 // changed. The path has no generations if it is new.
 //
-// A search of rows is what costs more as the ledger grows, so there is only one
+// A search of rows is what costs more as the ledger grows, so edits make only one
 // from the time that a path becomes active until it is sealed.
 func (t *pathTable) leave(name string) *state.Path {
 	if p, ok := t.active[name]; ok {
