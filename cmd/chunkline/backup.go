@@ -102,7 +102,7 @@ func showRestored(r api.Restored) string {
 	return fmt.Sprintf("%d published, %d unfinished and %d failed files, in epoch %s", f.Published, f.Receiving+f.Merging, f.Failed, text.Safe(r.Epoch))
 }
 
-// recoverCmd names its flags as the coordinator does, and so takes its configuration.
+// recoverCmd names its flags as the coordinator does, and so takes the top-level keys of its configuration.
 type recoverCmd struct {
 	ID      string `required:"" placeholder:"ID" help:"The surviving node's name."`
 	DataDir string `required:"" type:"path" placeholder:"DIR" help:"Its data directory. The node must be stopped."`

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -16,6 +15,7 @@ import (
 	"chunkline/cmd/internal/text"
 	"chunkline/cmd/internal/topics"
 	"chunkline/coordinator/api"
+	"chunkline/source/chunk"
 	"chunkline/storage"
 	"chunkline/worker"
 )
@@ -101,7 +101,7 @@ func (c *doctorCmd) examineStore(log *slog.Logger) (examination, *api.Pipeline, 
 		return nil, nil, usageError{err}
 	}
 	if config.Staging == (storage.Location{}) {
-		config.Staging = config.Dest.Folder(".chunkline")
+		config.Staging = config.Dest.Folder(chunk.Reserved)
 	}
 	dest := config.Dest.String()
 	if config.Directory != nil {
@@ -128,9 +128,7 @@ func (c *doctorCmd) report(w io.Writer, findings []doctor.Finding) (err error) {
 		}
 	}
 	if c.JSON {
-		encoder := json.NewEncoder(w)
-		encoder.SetIndent("", "  ")
-		err = encoder.Encode(doctorReport{OK: failed == 0, Findings: findings})
+		err = printJSON(w, doctorReport{OK: failed == 0, Findings: findings})
 	} else {
 		err = printFindings(w, findings)
 	}

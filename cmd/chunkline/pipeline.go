@@ -14,6 +14,8 @@ import (
 	"chunkline/storage"
 )
 
+var errNoPipeline = errors.New("there is no pipeline yet: the first worker to join sets it")
+
 type pipelineCmd struct {
 	Show showPipelineCmd `cmd:"" help:"Show the pipeline."`
 	Set  setPipelineCmd  `cmd:"" help:"Change the pipeline. Workers that then disagree with it stop."`
@@ -27,7 +29,7 @@ func (c *showPipelineCmd) Run(ctx context.Context, terminal *console) error {
 		return err
 	}
 	if status.Pipeline == nil {
-		return errors.New("there is no pipeline yet: the first worker to join sets it")
+		return errNoPipeline
 	}
 	return c.printPipeline(terminal.stdout, *status.Pipeline)
 }
@@ -47,8 +49,8 @@ func (f *queryFlags) printPipeline(w io.Writer, p api.Pipeline) error {
 	return t.Flush()
 }
 
-// setPipelineCmd names its flags as a worker does, so that a worker's new
-// configuration file can be given to it.
+// setPipelineCmd names its flags as a worker does, so that it takes the
+// top-level keys of a worker's new configuration file.
 type setPipelineCmd struct {
 	queryFlags
 	Dest        string `placeholder:"URL" help:"Where files are published: s3://BUCKET[/PREFIX], or file:///DIR for a directory that all workers share."`
@@ -57,7 +59,7 @@ type setPipelineCmd struct {
 	Topic       list   `placeholder:"NAME,..." help:"Topics to read."`
 	EventsTopic string `placeholder:"NAME" help:"Topic for events."`
 	Group       string `placeholder:"NAME" help:"Consumer group."`
-	Executors   list   `placeholder:"NAME,..." help:"The executors that workers have: exec, webhook, both, or none."`
+	Executors   list   `placeholder:"NAME,..." help:"The executors that workers have: exec, webhook, both with a comma between, or none."`
 
 	NewDirectory bool `help:"The destination directory was replaced on purpose: accept the one that the next worker sees."`
 }

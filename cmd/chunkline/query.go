@@ -2,15 +2,9 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
 	"log/slog"
-	"strings"
-	"text/tabwriter"
 
-	"chunkline/cmd/internal/text"
 	"chunkline/coordinator/api"
 )
 
@@ -53,44 +47,5 @@ func (f *coordinatorFlags) status(ctx context.Context) (api.Status, error) {
 // queryFlags is what the commands that ask the coordinators have in common.
 type queryFlags struct {
 	coordinatorFlags
-	JSON bool `help:"Print JSON, as the HTTP API gives it."`
-}
-
-type printable interface {
-	api.Status | api.Page | api.File | api.ReplayPage | api.Runs | api.Intervened | api.Pipeline | api.Cluster | api.Restored
-}
-
-func printJSON[T printable](w io.Writer, value T) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
-}
-
-// table prints aligned columns. Every cell is made safe for a terminal.
-type table struct{ *tabwriter.Writer }
-
-func newTable(w io.Writer) table { return table{tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)} }
-
-func (t table) row(cells ...string) {
-	for len(cells) > 0 && cells[len(cells)-1] == "" {
-		cells = cells[:len(cells)-1]
-	}
-	for i, cell := range cells {
-		cells[i] = text.Safe(cell)
-	}
-	fmt.Fprintln(t, strings.Join(cells, "\t"))
-}
-
-// section begins a block with columns of its own.
-func (t table) section(headings ...string) {
-	t.row()
-	t.row(headings...)
-}
-
-// field prints a name and its value, if it has one.
-func (t table) field(name, value string) {
-	if value != "" {
-		t.row(name, value)
-	}
+	JSON bool `help:"Print JSON."`
 }

@@ -57,6 +57,18 @@ func describeCommands(app *kong.Application) string {
 		}
 	}
 
+	// Rows for one name say which commands they are for.
+	name := func(row string) string { return strings.Trim(strings.Fields(row)[1], "`") }
+	rows := map[string]int{}
+	for _, row := range shared {
+		rows[name(row)]++
+	}
+	for i, row := range shared {
+		if rows[name(row)] > 1 {
+			shared[i] = strings.TrimSuffix(row, "|") + "For `" + strings.Join(users[row], "`, `") + "`. |"
+		}
+	}
+
 	var out strings.Builder
 	for _, c := range commands {
 		var own, others []string

@@ -27,6 +27,9 @@ func (c *replayCmd) Run(ctx context.Context, log *slog.Logger, terminal *console
 	if many := c.Prefix != "" || c.Failed || c.All; many == (c.Path != "") {
 		return usagef("name either one path, or --prefix, --failed or --all")
 	}
+	if c.Prefix != "" && !onCommandLine(line, "prefix") {
+		log.Warn(`only paths with the prefix from the environment or the file are replayed; give --prefix "" for all`, "prefix", c.Prefix)
+	}
 	client, err := c.client()
 	if err != nil {
 		return err

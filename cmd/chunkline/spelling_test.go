@@ -143,6 +143,14 @@ func TestReplayIgnoresASendersPrefix(t *testing.T) {
 			t.Errorf("replay %s asked for %+v", arg, got)
 		}
 	}
+	_, _, stderr := invoke(t, "replay", "--coordinators", server.URL, "--failed")
+	if got := <-requests; got.Prefix != "{host}/" || !strings.Contains(stderr, "only paths with the prefix") {
+		t.Errorf("replay --failed asked for %+v, and said %q", got, stderr)
+	}
+	invoke(t, "replay", "--coordinators", server.URL, "--failed", "--prefix", "")
+	if got := <-requests; got != (api.ReplayRequest{Failed: true}) {
+		t.Errorf("with an empty prefix it asked for %+v", got)
+	}
 }
 
 func TestFileAsWindowsSavesIt(t *testing.T) {

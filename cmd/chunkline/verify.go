@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -34,7 +33,7 @@ func (c *verifyCmd) Run(ctx context.Context, line *kong.Context, log *slog.Logge
 		return err
 	}
 	if status.Pipeline == nil {
-		return errors.New("there is no pipeline yet: the first worker to join sets it")
+		return errNoPipeline
 	}
 	client, err := c.client()
 	if err != nil {

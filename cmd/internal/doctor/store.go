@@ -7,12 +7,12 @@ import (
 	"strings"
 	"time"
 
+	"chunkline/source/chunk"
 	"chunkline/storage"
 )
 
 const (
 	storeTimeout = 30 * time.Second // for one check
-	reserved     = ".chunkline"
 )
 
 // Store is where a worker writes.
@@ -30,7 +30,7 @@ func (s Store) Examine(ctx context.Context) []Finding {
 	if s.Directory != nil {
 		return s.directory(ctx)
 	}
-	scratch := s.Dest.Folder(reserved)
+	scratch := s.Dest.Folder(chunk.Reserved)
 	findings, versioning := s.bucket(ctx, s.Dest)
 	if skew, ok := s.S3.ClockSkew(); ok {
 		findings = append(findings, clock("the store", skew))
