@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -59,6 +60,32 @@ func (r *round) pipe(ctx context.Context, name, mode, topic string, files []*fil
 		process, err := r.Spawn("pipe", r.bare, r.env(), mode, topic, bucket, strconv.Itoa(len(files)))
 		return m.finish("pipe", process, err)
 	})
+}
+
+// producerAndPipe runs the bare producer and the bare pipe side by side, on a topic of their own.
+func (r *round) producerAndPipe(ctx context.Context, name string, from folder) (report.Cost, error) {
+	topic := r.Topic + "-bare"
+	if err := r.CreateTopic(ctx, topic, defaultPartitions); err != nil {
+		return report.Cost{}, err
+	}
+	args := []string{"produce", topic, from.dir}
+	for _, f := range from.files {
+		args = append(args, f.Path)
+	}
+	cost, err := r.direct(ctx, name, withKafka, from.files, func(m *meter, bucket string) error {
+		pipe, err := r.Spawn("pipe", r.bare, r.env(), "pipe", topic, bucket, strconv.Itoa(len(from.files)))
+		if err != nil {
+			return err
+		}
+		m.watch("pipe", pipe)
+		producer, err := r.Spawn("producer", r.bare, r.env(), args...)
+		if err := m.finish("sender", producer, err); err != nil {
+			return err
+		}
+		return pipe.Succeed(ctx)
+	})
+	_, deleting := r.Admin.DeleteTopic(ctx, topic)
+	return cost, errors.Join(err, deleting)
 }
 
 // drain starts a worker on a topic that holds just these files, and leaves it running. The time

@@ -30,7 +30,7 @@ func measureLarge(ctx context.Context, s *site) error {
 		return err
 	}
 	return s.rounds(ctx, defaultPartitions, func(ctx context.Context, r *round) error {
-		var drained, piped, checked, whole, s5cmd, rclone report.Cost
+		var drained, piped, checked, whole, bare, s5cmd, rclone report.Cost
 		if err := r.Send(ctx, from.dir); err != nil {
 			return err
 		}
@@ -51,6 +51,9 @@ func measureLarge(ctx context.Context, s *site) error {
 			}
 			return err
 		}, func() (err error) {
+			bare, err = r.producerAndPipe(ctx, titleLarge+": bare pipe, disk to object", from)
+			return err
+		}, func() (err error) {
 			s5cmd, err = r.copyWithS5cmd(ctx, titleLarge+": s5cmd", from, s5cmdLarge)
 			return err
 		}, func() (err error) {
@@ -62,6 +65,8 @@ func measureLarge(ctx context.Context, s *site) error {
 		s.sheet.Read(ratio("Draining them, against s5cmd", report.AtLeast, 1.1), drained.Rate()/s5cmd.Rate())
 		s.sheet.Read(ratio("Disk to object, against s5cmd", report.AtLeast, 0.75), whole.Rate()/s5cmd.Rate())
 		s.sheet.Read(ratio("Disk to object, against rclone", report.AtLeast, 1), whole.Rate()/rclone.Rate())
+		s.sheet.Read(report.Target{What: "Disk to object, against the bare producer and pipe", Unit: "×"}, whole.Rate()/bare.Rate())
+		s.sheet.Read(report.Target{What: "Those two themselves, against s5cmd", Unit: "×"}, bare.Rate()/s5cmd.Rate())
 		s.sheet.Read(most("Bytes written to the store for each delivered", 1.02, ""), float64(whole.Store.Written)/float64(whole.Bytes))
 		s.sheet.Read(most("Requests that read an object", 0, ""), float64(whole.Store.Gets))
 		s.sheet.Read(most("Requests for each GiB", 80, ""), float64(whole.Store.Requests)/float64(whole.Bytes)*gib)

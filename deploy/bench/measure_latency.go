@@ -132,12 +132,10 @@ func (r *round) lastStripe(ctx context.Context, stripes int64) (time.Duration, e
 	}
 
 	acknowledged := time.Now()
-	err = r.poll(ctx, 3*time.Millisecond, func() (bool, error) {
-		_, err := client.StatObject(ctx, r.Bucket, files[0].Path, minio.StatObjectOptions{})
-		if rig.Absent(err) {
-			return false, nil
+	for {
+		if _, err := client.StatObject(ctx, r.Bucket, files[0].Path, minio.StatObjectOptions{}); !rig.Absent(err) {
+			return time.Since(acknowledged), errors.Join(err, r.check(ctx, r.Bucket, "", files))
 		}
-		return true, err
-	})
-	return time.Since(acknowledged), errors.Join(err, r.check(ctx, r.Bucket, "", files))
+		time.Sleep(3 * time.Millisecond)
+	}
 }

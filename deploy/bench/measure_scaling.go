@@ -16,7 +16,7 @@ const (
 	// A worker gets whole partitions. Of the usual 12, eight workers would get one or two each,
 	// and could be no more than six times as fast as one.
 	scalingPartitions = 24
-	scalingStripes    = 2 * scalingPartitions
+	scalingStripes    = 4 * scalingPartitions
 )
 
 // measureScaling shows whether workers add their bandwidth.

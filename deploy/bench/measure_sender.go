@@ -31,7 +31,7 @@ func measureSender(ctx context.Context, s *site) error {
 			return err
 		}, func() (err error) {
 			bare, err = r.produce(ctx, "bare producer", from.files[0], func(topic string) (*rig.Process, error) {
-				return r.Spawn("producer", r.bare, r.env(), "produce", topic, name)
+				return r.Spawn("producer", r.bare, r.env(), "produce", topic, from.dir, from.files[0].Path)
 			})
 			return err
 		})

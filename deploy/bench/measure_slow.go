@@ -28,7 +28,7 @@ func measureSlow(ctx context.Context, s *site) error {
 		}
 		var piped, drained report.Cost
 		err := r.alternate(func() (err error) {
-			piped, err = r.capacity(ctx)
+			piped, err = r.capacity(ctx, totalSize(files))
 			return err
 		}, func() (err error) {
 			drained, err = r.drain(ctx, titleSlow+": chunkline, draining 5 GiB", files)
@@ -52,13 +52,13 @@ func measureSlow(ctx context.Context, s *site) error {
 	})
 }
 
-// capacity has the bare pipe drain a topic as it likes it, stripe after stripe.
-func (r *round) capacity(ctx context.Context) (report.Cost, error) {
-	topic, files := r.Topic+"-pipe", newFiles(1, 2*gib, chunkSize)
+// capacity has the bare pipe drain as many bytes as it likes them, stripe after stripe.
+func (r *round) capacity(ctx context.Context, bytes int64) (report.Cost, error) {
+	topic, files := r.Topic+"-pipe", newFiles(1, bytes, chunkSize)
 	if err := errors.Join(r.CreateTopic(ctx, topic, defaultPartitions), r.fill(ctx, defaultPartitions, files, kgo.DefaultProduceTopic(topic))); err != nil {
 		return report.Cost{}, err
 	}
-	cost, err := r.pipe(ctx, titleSlow+": bare pipe, 2 GiB in stripes", "pipe", topic, files)
+	cost, err := r.pipe(ctx, titleSlow+": bare pipe, 5 GiB in stripes", "pipe", topic, files)
 	_, deleting := r.Admin.DeleteTopic(ctx, topic)
 	return cost, errors.Join(err, deleting)
 }

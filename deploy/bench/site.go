@@ -8,9 +8,12 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"chunkline/deploy/bench/internal/report"
 	"chunkline/deploy/rig"
 	"chunkline/deploy/services"
+	"chunkline/source/event"
 )
 
 // roundLimit only ends a round that is stuck.
@@ -92,27 +95,26 @@ func (r *round) alternate(turns ...func() error) error {
 // env points any contestant at the round's servers.
 func (r *round) env() []string { return append(r.kafka.Env(), r.store.Env()...) }
 
-// poll repeats done until it is true, more often than the rig would.
-func (r *round) poll(ctx context.Context, interval time.Duration, done func() (bool, error)) error {
-	for {
-		if ok, err := done(); ok || err != nil {
+// awaitPublished returns once n files in all have been published. It reads their events,
+// since asking the coordinators over and over would take processor time from the trial.
+func (r *round) awaitPublished(ctx context.Context, n int) error {
+	client, err := r.KafkaClient(kgo.ConsumeTopics(r.Topic + ".events"))
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	for paths := map[string]bool{}; len(paths) < n; {
+		fetches := client.PollFetches(ctx)
+		if err := fetches.Err(); err != nil {
 			return err
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(interval):
+		for _, record := range fetches.Records() {
+			e, err := event.Decode(record.Value)
+			if err != nil || e.Type != event.TypePublished {
+				return errors.Join(fmt.Errorf("an event is not of a published file: %s", record.Value), err)
+			}
+			paths[e.Subject] = true
 		}
 	}
-}
-
-// awaitPublished returns once the ledger has published n paths in all.
-func (r *round) awaitPublished(ctx context.Context, n int) error {
-	return r.poll(ctx, 50*time.Millisecond, func() (bool, error) {
-		status, err := r.API.Status(ctx)
-		if status.Files.Failed > 0 || status.DeadLetters > 0 {
-			err = fmt.Errorf("files failed: %+v", status)
-		}
-		return status.Files.Published >= int64(n), err
-	})
+	return nil
 }

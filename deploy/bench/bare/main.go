@@ -3,7 +3,7 @@
 //
 //	bare pipe TOPIC BUCKET FILES      uploads the stripes of that many files as parts
 //	bare checked TOPIC BUCKET FILES   does the same, and has the store check the senders' CRCs
-//	bare produce TOPIC FILE           sends a file, with the checksums that a sender computes
+//	bare produce TOPIC DIR PATH...    sends files, with the checksums that a sender computes
 //
 // It finds Kafka and the store through the variables that chunkline reads.
 package main
@@ -34,10 +34,10 @@ func run(ctx context.Context, args []string) error {
 			return err
 		}
 		return pipe(ctx, args[1], args[2], files, args[0] == "checked")
-	case len(args) == 3 && args[0] == "produce":
-		return produce(ctx, args[1], args[2])
+	case len(args) >= 4 && args[0] == "produce":
+		return produce(ctx, args[1], args[2], args[3:])
 	}
-	return errors.New("usage: bare pipe|checked TOPIC BUCKET FILES, or bare produce TOPIC FILE")
+	return errors.New("usage: bare pipe|checked TOPIC BUCKET FILES, or bare produce TOPIC DIR PATH [PATH...]")
 }
 
 func connect(options ...kgo.Opt) (*kgo.Client, error) {

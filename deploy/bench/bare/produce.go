@@ -22,16 +22,7 @@ const (
 	partitions = 12
 )
 
-func produce(ctx context.Context, topic, name string) error {
-	in, err := os.Open(name)
-	if err != nil {
-		return err
-	}
-	defer in.Close()
-	info, err := in.Stat()
-	if err != nil {
-		return err
-	}
+func produce(ctx context.Context, topic, dir string, paths []string) error {
 	client, err := connect(kgo.DefaultProduceTopic(topic), kgo.RecordPartitioner(kgo.ManualPartitioner()),
 		kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.ProducerBatchMaxBytes(batchSize))
 	if err != nil {
@@ -43,8 +34,26 @@ func produce(ctx context.Context, topic, name string) error {
 	for range buffers {
 		free <- make([]byte, chunkSize)
 	}
+	for _, path := range paths {
+		if err := send(ctx, client, free, dir, path); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func send(ctx context.Context, client *kgo.Client, free chan []byte, dir, path string) error {
+	in, err := os.Open(filepath.Join(dir, path))
+	if err != nil {
+		return err
+	}
+	defer in.Close()
+	info, err := in.Stat()
+	if err != nil {
+		return err
+	}
 	file := chunk.File{
-		Generation: chunk.Generation{Path: filepath.Base(name), Created: time.Now(), ID: "bare"},
+		Generation: chunk.Generation{Path: path, Created: time.Now(), ID: "bare"},
 		ChunkSize:  chunkSize, Size: info.Size(), Stripe: stripe,
 	}
 	var sum chunk.Sum
