@@ -76,3 +76,16 @@ func TestVersionMustFitANameAndALinkerFlag(t *testing.T) {
 		}
 	}
 }
+
+func TestTheManualHasAllOfItsFolder(t *testing.T) {
+	t.Chdir("../..")
+	packed := map[string]bool{}
+	for _, e := range must(readManual()) {
+		packed[e.name] = true
+	}
+	for _, f := range must(os.ReadDir("docs")) {
+		if !packed["docs/"+f.Name()] {
+			t.Errorf("docs/%s is left out", f.Name())
+		}
+	}
+}

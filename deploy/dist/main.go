@@ -86,7 +86,7 @@ func git(args ...string) (string, error) {
 
 func readManual() (entries []entry, err error) {
 	names := []string{"README.md"}
-	for _, pattern := range []string{"docs/*.md", "docs/*.png"} {
+	for _, pattern := range []string{"docs/*.md", "docs/*.png", "docs/*.svg"} {
 		matches, err := filepath.Glob(pattern)
 		if err != nil {
 			return nil, err

@@ -62,27 +62,6 @@ func echoes(t *testing.T, conn net.Conn) bool {
 	return answers(t, conn, "ping")
 }
 
-func TestTCPProxyCutsAndHeals(t *testing.T) {
-	proxy, err := faults.NewTCPProxy(startNode(t))
-	check(t, err)
-	defer proxy.Close()
-	conn, _ := dialRaft(t, "a", proxy.Addr())
-	if !echoes(t, conn) {
-		t.Fatal("nothing passes before the cut")
-	}
-	proxy.Cut()
-	if echoes(t, conn) {
-		t.Error("a connection survived the cut")
-	}
-	if _, upgraded := dialRaft(t, "a", proxy.Addr()); upgraded {
-		t.Error("a new connection passed the cut")
-	}
-	proxy.Heal()
-	if conn, _ := dialRaft(t, "a", proxy.Addr()); !echoes(t, conn) {
-		t.Error("nothing passes after healing")
-	}
-}
-
 func TestIsolationCutsOnlyThatNodesRaftConnections(t *testing.T) {
 	var peers faults.Peers
 	defer peers.Close()

@@ -73,7 +73,7 @@ func (f foreign) matchesVectors() {
 
 // deliversStripes has the example send three stripes, and the last ends with a full chunk.
 func (f foreign) deliversStripes() {
-	const perStripe, chunks = 18, 2*18 + 2
+	const perStripe, chunks = 17, 2*17 + 2
 	data := random(chunks * foreignChunk)
 	writeFile(f.t, f.Dir, "large", data)
 	id := f.output(f.example, strings.Join(servers.Kafka.Brokers, ","), f.Topic, "a/large.bin", "large")

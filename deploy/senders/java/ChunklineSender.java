@@ -62,22 +62,23 @@ public final class ChunklineSender {
     this.clock = clock;
   }
 
-  /** Sends a stream of up to 156 GiB. */
+  /** Sends a stream of up to 155 GiB. */
   public String send(String path, InputStream content) throws IOException {
     return send(path, content, 0);
   }
 
   /**
    * Reads content to its end, and leaves it open. On any failure the generation is cancelled, so
-   * that what is published at the path stays.
+   * that what is published at the path stays, unless Kafka already had every chunk.
    *
    * @param path relative, with / between its segments
-   * @param sizeHint the most bytes to expect; needed only above 156 GiB
+   * @param sizeHint the most bytes to expect; needed only above 155 GiB
    * @return the generation's id, once Kafka has all its chunks
    */
   public String send(String path, InputStream content, long sizeHint) throws IOException {
     checkPath(path);
-    long stripe = Math.max(divideUp(USUAL_STRIPE, chunkSize), divideUp(divideUp(sizeHint, MAX_STRIPES), chunkSize));
+    long usual = Math.max(1, (USUAL_STRIPE + chunkSize / 2) / chunkSize);
+    long stripe = Math.max(usual, divideUp(divideUp(sizeHint, MAX_STRIPES), chunkSize));
     Generation generation = new Generation(path, stripe);
     try {
       generation.transfer(content);

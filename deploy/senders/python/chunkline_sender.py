@@ -33,14 +33,15 @@ class Sender:
     def send(self, path, stream, size_hint=0):
         """Sends a binary stream, and returns its generation's id once Kafka has all chunks.
 
-        On any failure the generation is cancelled, so that what is published at the path stays.
-        size_hint is the most bytes to expect, and is needed only above 156 GiB.
+        On any failure the generation is cancelled, so that what is published at the path stays,
+        unless Kafka already had every chunk.
+        size_hint is the most bytes to expect, and is needed only above 155 GiB.
         """
         _check_path(path)
         topic = self._producer.list_topics(self._topic, timeout=60).topics[self._topic]
         if topic.error:
             raise KafkaException(topic.error)
-        stripe = -(-max(USUAL_STRIPE * MAX_STRIPES, size_hint) // (MAX_STRIPES * self._chunk_size))
+        stripe = max(1, round(USUAL_STRIPE / self._chunk_size), -(-size_hint // (MAX_STRIPES * self._chunk_size)))
         file_id, first = uuid.uuid4().hex, random.randrange(len(topic.partitions))
         generation = {"chunkline": "1", "file.path": path, "file.created": self._next_created(), "file.id": file_id}
         unacknowledged, begun = deque(), False
