@@ -40,7 +40,8 @@ func measureScaling(ctx context.Context, s *site) error {
 	return nil
 }
 
-// share has workers drain one file. They form their group first, and stand still while the topic fills.
+// share has workers drain one file. They form their group first, and stand still while the
+// topic fills, which their sessions must outlast.
 func (r *round) share(ctx context.Context, workers int) (cost report.Cost, err error) {
 	for range workers {
 		l, err := newLink(ctx, strings.TrimPrefix(r.store.Endpoint, "http://"), linkRate)
@@ -48,7 +49,7 @@ func (r *round) share(ctx context.Context, workers int) (cost report.Cost, err e
 			return cost, err
 		}
 		defer l.close()
-		if _, err := r.AddWorker("--s3-endpoint", "http://"+l.Addr().String()); err != nil {
+		if _, err := r.AddWorker("--s3-endpoint", "http://"+l.Addr().String(), "--session-timeout", "1m"); err != nil {
 			return cost, err
 		}
 	}
