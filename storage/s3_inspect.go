@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"time"
 
 	"github.com/minio/minio-go/v7"
 )
@@ -59,14 +58,4 @@ func (s *S3) Erase(ctx context.Context, at Location, name string, v Versioning) 
 		}
 	}
 	return nil
-}
-
-// ClockSkew is how far the store's clock was ahead of this machine's at its
-// latest answer, to about a second. It is false if no answer had a date.
-func (s *S3) ClockSkew() (time.Duration, bool) {
-	r := s.transport.reading.Load()
-	if r == nil {
-		return 0, false
-	}
-	return r.store.Sub(r.local), true
 }

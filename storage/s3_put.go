@@ -56,13 +56,13 @@ func (d s3Destination) Prepare(ctx context.Context, w Write) (Put, error) {
 }
 
 func (d s3Destination) storeTime(ctx context.Context) (time.Time, error) {
-	if now, ok := d.transport.storeTime(); ok {
+	if now, ok := d.transport.clock.at(time.Now()); ok {
 		return now, nil
 	}
 	if err := d.Probe(ctx); err != nil {
 		return time.Time{}, &Error{Op: opPut, Kind: Unavailable, Err: err}
 	}
-	if now, ok := d.transport.storeTime(); ok {
+	if now, ok := d.transport.clock.at(time.Now()); ok {
 		return now, nil
 	}
 	return time.Time{}, &Error{Op: opPut, Kind: Unavailable, Err: errors.New("the store's answers have no Date header")}

@@ -23,15 +23,10 @@ var errStalled = errors.New("the store stopped answering")
 
 // transport ends stalled requests, and reads the store's clock off its answers.
 type transport struct {
-	base    *http.Transport
-	reading atomic.Pointer[clockReading]
+	base  *http.Transport
+	clock storeClock
 
 	met, seaweedFS atomic.Bool // what the store's answers have shown
-}
-
-type clockReading struct {
-	store time.Time // rounded down to a second
-	local time.Time // no earlier than the store's reading was taken
 }
 
 func newTransport(roots *x509.CertPool) *transport {
@@ -44,15 +39,6 @@ func newTransport(roots *x509.CertPool) *transport {
 		IdleConnTimeout:     15 * time.Second, // shorter than the stores' own
 		DisableCompression:  true,
 	}}
-}
-
-// storeTime returns a time that the store's clock has already reached.
-func (t *transport) storeTime() (time.Time, bool) {
-	r := t.reading.Load()
-	if r == nil || time.Since(r.local) > time.Minute {
-		return time.Time{}, false
-	}
-	return r.store.Add(time.Since(r.local)), true
 }
 
 func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
@@ -81,13 +67,14 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 		}
 		request.Body = &watchedBody{ReadCloser: request.Body, moved: moved, closed: func() {}}
 	}
+	asked := time.Now()
 	response, err := t.base.RoundTrip(request)
 	if err != nil {
 		done()
 		return nil, err
 	}
 	response.Body = &watchedBody{ReadCloser: response.Body, moved: moved, closed: done}
-	if err := t.receive(request, response); err != nil {
+	if err := t.receive(request, response, asked); err != nil {
 		response.Body.Close()
 		return nil, err
 	}
@@ -95,7 +82,7 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 }
 
 // receive learns from an answer, unless that is not the store's.
-func (t *transport) receive(request *http.Request, response *http.Response) error {
+func (t *transport) receive(request *http.Request, response *http.Response, asked time.Time) error {
 	if err := checkAnswer(request, response); err != nil {
 		return err
 	}
@@ -103,7 +90,7 @@ func (t *transport) receive(request *http.Request, response *http.Response) erro
 		return nil
 	}
 	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
-		t.reading.Store(&clockReading{store: date, local: time.Now()})
+		t.clock.read(date, asked, time.Now())
 	}
 	if isSeaweedFS(response) {
 		t.seaweedFS.Store(true)

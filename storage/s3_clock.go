@@ -1,0 +1,53 @@
+package storage
+
+import (
+	"sync"
+	"time"
+)
+
+const (
+	// dateLag is how far a Date header may be behind: it is rounded down to a
+	// second, and some servers write it anew only once a second.
+	dateLag = 2 * time.Second
+	// A reading stands against lower ones for readingKept, and is used for readingLife.
+	readingKept = 10 * time.Second
+	readingLife = time.Minute
+)
+
+// storeClock follows the store's clock from below, by the dates of its answers.
+type storeClock struct {
+	mu           sync.Mutex
+	store, local time.Time // the store's had reached the one by the other
+}
+
+// read takes in an answer. One that was merely slow does not set the clock back:
+// signatures would then run out early, just when the store needs longest.
+func (c *storeClock) read(date, asked, answered time.Time) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	age := answered.Sub(c.local)
+	known, latest := c.store.Add(age), date.Add(dateLag+answered.Sub(asked))
+	if age > readingKept || date.After(known) || known.After(latest) {
+		c.store, c.local = date, answered
+	}
+}
+
+// at returns a time that the store's clock has reached by now.
+func (c *storeClock) at(now time.Time) (_ time.Time, known bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	age := now.Sub(c.local)
+	return c.store.Add(age), age <= readingLife
+}
+
+// ClockSkew is how far the store's clock was ahead of this machine's by its
+// latest answers, to about a second. It is false if no answer had a date.
+func (s *S3) ClockSkew() (time.Duration, bool) {
+	c := &s.transport.clock
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.local.IsZero() {
+		return 0, false
+	}
+	return c.store.Sub(c.local), true
+}
