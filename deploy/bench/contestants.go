@@ -36,6 +36,9 @@ func (r *round) direct(ctx context.Context, name string, uses party, files []*fi
 }
 
 func (r *round) copyWithS5cmd(ctx context.Context, name string, from folder, settings string) (report.Cost, error) {
+	if err := from.warm(); err != nil {
+		return report.Cost{}, err
+	}
 	return r.direct(ctx, name, storeOnly, from.files, func(m *meter, bucket string) error {
 		args := slices.Concat([]string{"--endpoint-url", r.store.Endpoint, "--log", "error"},
 			strings.Fields(settings), []string{from.dir + "/", "s3://" + bucket + "/"})
@@ -45,6 +48,9 @@ func (r *round) copyWithS5cmd(ctx context.Context, name string, from folder, set
 }
 
 func (r *round) copyWithRclone(ctx context.Context, name string, from folder, settings string) (report.Cost, error) {
+	if err := from.warm(); err != nil {
+		return report.Cost{}, err
+	}
 	return r.direct(ctx, name, storeOnly, from.files, func(m *meter, bucket string) error {
 		args := slices.Concat([]string{"copy", from.dir, ":s3:" + bucket, "--config", "", "--s3-provider", "Minio", "--s3-endpoint", r.store.Endpoint},
 			strings.Fields(rcloneLean), strings.Fields(settings))
@@ -56,6 +62,9 @@ func (r *round) copyWithRclone(ctx context.Context, name string, from folder, se
 
 // pipe has the bare pipe drain a topic that holds just these files, as "pipe" or as "checked".
 func (r *round) pipe(ctx context.Context, name, mode, topic string, files []*file) (report.Cost, error) {
+	if err := r.warmTopic(topic); err != nil {
+		return report.Cost{}, err
+	}
 	return r.direct(ctx, name, withKafka, files, func(m *meter, bucket string) error {
 		process, err := r.Spawn("pipe", r.bare, r.env(), mode, topic, bucket, strconv.Itoa(len(files)))
 		return m.finish("pipe", process, err)
@@ -65,7 +74,7 @@ func (r *round) pipe(ctx context.Context, name, mode, topic string, files []*fil
 // producerAndPipe runs the bare producer and the bare pipe side by side, on a topic of their own.
 func (r *round) producerAndPipe(ctx context.Context, name string, from folder) (report.Cost, error) {
 	topic := r.Topic + "-bare"
-	if err := r.CreateTopic(ctx, topic, defaultPartitions); err != nil {
+	if err := errors.Join(r.CreateTopic(ctx, topic, defaultPartitions), from.warm()); err != nil {
 		return report.Cost{}, err
 	}
 	args := []string{"produce", topic, from.dir}
@@ -103,4 +112,12 @@ func (r *round) drain(ctx context.Context, name string, files []*file) (report.C
 		return cost, err
 	}
 	return cost, r.check(ctx, r.Bucket, "", files)
+}
+
+// drainWarm is drain for a trial that is set against another.
+func (r *round) drainWarm(ctx context.Context, name string, files []*file) (report.Cost, error) {
+	if err := r.warmTopic(r.Topic); err != nil {
+		return report.Cost{}, err
+	}
+	return r.drain(ctx, name, files)
 }

@@ -78,7 +78,8 @@ func run(ctx context.Context, only string, runs int, page string) (err error) {
 	if err != nil {
 		return err
 	}
-	kafka, err := services.StartApacheKafka(ctx, filepath.Join(dir, "kafka"))
+	kafkaDir := filepath.Join(dir, "kafka")
+	kafka, err := services.StartApacheKafka(ctx, kafkaDir)
 	if err != nil {
 		return err
 	}
@@ -90,7 +91,7 @@ func run(ctx context.Context, only string, runs int, page string) (err error) {
 	}
 	for _, m := range chosen {
 		log.Print("measuring ", m.name)
-		s := &site{programs: programs, kafka: kafka, dir: filepath.Join(dir, m.name), runs: runs}
+		s := &site{programs: programs, kafka: kafka, kafkaDir: kafkaDir, dir: filepath.Join(dir, m.name), runs: runs}
 		if err := errors.Join(os.Mkdir(s.dir, 0o755), m.run(ctx, s), os.RemoveAll(s.dir)); err != nil {
 			return fmt.Errorf("%s: %w", m.name, err)
 		}

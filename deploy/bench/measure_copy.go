@@ -43,7 +43,7 @@ func measureLarge(ctx context.Context, s *site) error {
 				checked, err = r.pipe(ctx, titleLarge+": bare pipe with the store's check", "checked", r.Topic, from.files)
 				return err
 			}, func() (err error) {
-				drained, err = r.drain(ctx, titleLarge+": chunkline, draining", from.files)
+				drained, err = r.drainWarm(ctx, titleLarge+": chunkline, draining", from.files)
 				return err
 			})
 			if err == nil {
@@ -76,6 +76,9 @@ func measureLarge(ctx context.Context, s *site) error {
 
 // diskToObject sends a folder that was delivered once already to new paths, past the running worker.
 func (r *round) diskToObject(ctx context.Context, from folder) (report.Cost, error) {
+	if err := from.warm(); err != nil {
+		return report.Cost{}, err
+	}
 	cost, err := r.trial(ctx, titleLarge+": chunkline, disk to object", withCoordinators, totalSize(from.files), func(m *meter) error {
 		sender, err := r.StartSender("again", "send", "--prefix", "again/", from.dir)
 		if err := m.finish("sender", sender, err); err != nil {
@@ -98,7 +101,7 @@ func measureSmall(ctx context.Context, s *site) error {
 			return err
 		}
 		err := r.alternate(func() (err error) {
-			drained, err = r.drain(ctx, titleSmall+": chunkline, draining", from.files)
+			drained, err = r.drainWarm(ctx, titleSmall+": chunkline, draining", from.files)
 			return err
 		}, func() (err error) {
 			s5cmd, err = r.copyWithS5cmd(ctx, titleSmall+": s5cmd", from, s5cmdSmall)

@@ -25,12 +25,12 @@ func measureSender(ctx context.Context, s *site) error {
 	return s.rounds(ctx, 1, func(ctx context.Context, r *round) error {
 		var ours, bare report.Cost
 		err := r.alternate(func() (err error) {
-			ours, err = r.produce(ctx, "chunkline", from.files[0], func(topic string) (*rig.Process, error) {
+			ours, err = r.produce(ctx, "chunkline", from, func(topic string) (*rig.Process, error) {
 				return r.StartSender("sender", "send", "--topic", topic, name)
 			})
 			return err
 		}, func() (err error) {
-			bare, err = r.produce(ctx, "bare producer", from.files[0], func(topic string) (*rig.Process, error) {
+			bare, err = r.produce(ctx, "bare producer", from, func(topic string) (*rig.Process, error) {
 				return r.Spawn("producer", r.bare, r.env(), "produce", topic, from.dir, from.files[0].Path)
 			})
 			return err
@@ -40,10 +40,10 @@ func measureSender(ctx context.Context, s *site) error {
 	})
 }
 
-// produce has a program send f to a new topic, and checks what that holds.
-func (r *round) produce(ctx context.Context, name string, f *file, start func(topic string) (*rig.Process, error)) (report.Cost, error) {
-	topic := fmt.Sprintf("%s-%d", r.Topic, len(r.sheet.Costs))
-	if err := r.CreateTopic(ctx, topic, defaultPartitions); err != nil {
+// produce has a program send a folder's one file to a new topic, and checks what that holds.
+func (r *round) produce(ctx context.Context, name string, from folder, start func(topic string) (*rig.Process, error)) (report.Cost, error) {
+	f, topic := from.files[0], fmt.Sprintf("%s-%d", r.Topic, len(r.sheet.Costs))
+	if err := errors.Join(r.CreateTopic(ctx, topic, defaultPartitions), from.warm()); err != nil {
 		return report.Cost{}, err
 	}
 	cost, err := r.trial(ctx, titleSender+": "+name, withKafka, f.Size, func(m *meter) error {

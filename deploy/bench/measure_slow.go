@@ -31,7 +31,7 @@ func measureSlow(ctx context.Context, s *site) error {
 			piped, err = r.capacity(ctx, totalSize(files))
 			return err
 		}, func() (err error) {
-			drained, err = r.drain(ctx, titleSlow+": chunkline, draining 5 GiB", files)
+			drained, err = r.drainWarm(ctx, titleSlow+": chunkline, draining 5 GiB", files)
 			return err
 		})
 		if err != nil {

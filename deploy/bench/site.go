@@ -22,10 +22,11 @@ const roundLimit = 15 * time.Minute
 // site is what one measure has for all its runs.
 type site struct {
 	programs
-	kafka *services.Kafka // shared by all measures, so that Java has warmed up
-	dir   string          // removed after the measure
-	runs  int
-	sheet report.Sheet
+	kafka    *services.Kafka // shared by all measures, so that Java has warmed up
+	kafkaDir string
+	dir      string // removed after the measure
+	runs     int
+	sheet    report.Sheet
 }
 
 // programs is the paths of what the benchmark runs.

@@ -1,0 +1,41 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"syscall"
+)
+
+// warm reads the files that match a pattern. A virtual machine may drop what has lain in its page cache
+// for half a minute, and the contestant whose input had gone would be measured against the disk.
+func warm(pattern string) error {
+	names, err := filepath.Glob(pattern)
+	if err != nil {
+		return err
+	}
+	if len(names) == 0 {
+		return fmt.Errorf("no file matches %s", pattern)
+	}
+	syscall.Sync() // first, since it can take as long as the cache lasts
+	for _, name := range names {
+		f, err := os.Open(name)
+		if err != nil {
+			return err
+		}
+		_, err = io.Copy(io.Discard, f)
+		if err := errors.Join(err, f.Close()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f folder) warm() error { return warm(filepath.Join(f.dir, "*", "*")) }
+
+// warmTopic reads the broker's log of each partition.
+func (r *round) warmTopic(topic string) error {
+	return warm(filepath.Join(r.kafkaDir, "data", topic+"-[0-9]*", "*.log"))
+}
