@@ -1,9 +1,11 @@
 package coordinator
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"net/url"
+	"runtime"
 	"slices"
 	"strconv"
 
@@ -14,6 +16,8 @@ import (
 const (
 	defaultLimit = 100
 	maxLimit     = 1000
+	// listingStep is how many paths a listing visits while it holds the ledger's lock.
+	listingStep = 1024
 )
 
 func (c *coordinator) files(w http.ResponseWriter, r *http.Request) {
@@ -22,10 +26,26 @@ func (c *coordinator) files(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusBadRequest, err)
 		return
 	}
-	var page api.Page
-	if c.read(w, r, func(l *ledger.Ledger) { page = l.Files(q) }) {
+	if _, err := c.verified(r.Context()); err != nil {
+		refuseUnavailable(w, r, err)
+	} else if page, err := c.replica.list(r.Context(), q); err == nil { // or else the caller has gone
 		respond(w, http.StatusOK, page)
 	}
+}
+
+// list gathers a page in steps, since a filter may have to pass over millions
+// of paths, and no entry is applied while the lock is held.
+func (r *replica) list(ctx context.Context, q api.Query) (api.Page, error) {
+	listing := ledger.NewListing(q)
+	for complete := false; !complete; {
+		if err := ctx.Err(); err != nil {
+			return api.Page{}, err
+		}
+		r.with(func(l *ledger.Ledger) { complete = listing.Advance(l, listingStep) })
+		// A goroutine that waits for the lock would otherwise lose it to the next step.
+		runtime.Gosched()
+	}
+	return listing.Page, nil
 }
 
 func parseQuery(raw string) (api.Query, error) {

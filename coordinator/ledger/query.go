@@ -89,24 +89,6 @@ func (l *Ledger) File(path string) (api.File, bool) {
 	return f, true
 }
 
-// Files returns a page of the newest generations, in the order of their paths.
-func (l *Ledger) Files(q api.Query) api.Page {
-	page := api.Page{Files: []api.Generation{}}
-	l.paths.scan(q.Prefix, q.After, func(r *row) bool {
-		if q.State != "" && states[r.state] != q.State || q.Source != "" && r.source.Value() != q.Source {
-			return true
-		}
-		if n := len(page.Files); n > 0 && n == q.Limit {
-			page.Next = page.Files[n-1].Path
-			return false
-		}
-		p := l.paths.read(r)
-		page.Files = append(page.Files, l.describe(p, p.Generations[0]))
-		return true
-	})
-	return page
-}
-
 func (l *Ledger) describe(p *state.Path, g *state.Generation) api.Generation {
 	f := g.File
 	d := api.Generation{

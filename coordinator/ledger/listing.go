@@ -1,0 +1,53 @@
+package ledger
+
+import (
+	"math"
+
+	"chunkline/coordinator/api"
+)
+
+// Files returns a page of the newest generations, in the order of their paths.
+// A filter that matches little makes it visit every path: see Listing.
+func (l *Ledger) Files(q api.Query) api.Page {
+	listing := NewListing(q)
+	listing.Advance(l, math.MaxInt)
+	return listing.Page
+}
+
+// Listing is a page of Files that is gathered in steps, so that the ledger can
+// apply entries in between. Each path appears at most once, in order, as it was
+// when the listing passed it.
+type Listing struct {
+	Page  api.Page
+	query api.Query // After is the last path visited
+}
+
+// NewListing returns a listing that has visited no path yet.
+func NewListing(q api.Query) *Listing {
+	return &Listing{Page: api.Page{Files: []api.Generation{}}, query: q}
+}
+
+// Advance visits up to the given number of paths, and reports whether the page is complete.
+func (s *Listing) Advance(l *Ledger, paths int) (complete bool) {
+	q, page := &s.query, &s.Page
+	complete = true
+	l.paths.scan(q.Prefix, q.After, func(r *row) bool {
+		if paths == 0 {
+			complete = false
+			return false
+		}
+		paths--
+		q.After = r.name
+		if q.State != "" && states[r.state] != q.State || q.Source != "" && r.source.Value() != q.Source {
+			return true
+		}
+		if n := len(page.Files); n > 0 && n == q.Limit {
+			page.Next = page.Files[n-1].Path
+			return false
+		}
+		p := l.paths.read(r)
+		page.Files = append(page.Files, l.describe(p, p.Generations[0]))
+		return true
+	})
+	return complete
+}
