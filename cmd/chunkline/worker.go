@@ -40,7 +40,7 @@ type workerFlags struct {
 
 	OnPublishedExec     string        `placeholder:"COMMAND" help:"Program and arguments to run for each published file, with the event on standard input."`
 	OnPublishedWebhook  string        `placeholder:"URL" help:"Where to post each published file's event."`
-	WebhookSecret       string        `placeholder:"BASE64" help:"Key that signs those posts."`
+	WebhookSecret       string        `placeholder:"BASE64" help:"Key that signs those posts, or two with a comma between them while one replaces the other."`
 	WebhookSecretFile   string        `type:"path" placeholder:"FILE" help:"File that holds that key."`
 	ExecutorTimeout     time.Duration `default:"1m" placeholder:"DURATION" help:"How long one run of an executor may take (default: ${default})."`
 	ExecutorConcurrency int           `default:"4" placeholder:"N" help:"How many executors this worker runs at once (default: ${default})."`

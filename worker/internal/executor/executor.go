@@ -16,7 +16,7 @@ import (
 type Config struct {
 	Command       string // words, quoted as for a shell, which never sees them
 	Webhook       string // a URL
-	WebhookSecret string
+	WebhookSecret string // one key, or several with commas between them
 	Timeout       time.Duration
 }
 
@@ -52,7 +52,7 @@ func New(c Config) (*Set, error) {
 // Names returns the names of the executors that are set.
 func (s *Set) Names() []string { return slices.Sorted(maps.Keys(s.runners)) }
 
-// Run implements engine.Executors.
+// Run implements engine.Executors. A webhook's refusal is a *ResponseError.
 func (s *Set) Run(ctx context.Context, name string, notice *wire.Notice) error {
 	run, ok := s.runners[name]
 	if !ok {
@@ -61,7 +61,8 @@ func (s *Set) Run(ctx context.Context, name string, notice *wire.Notice) error {
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
 	err := run(ctx, notice)
-	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+	// An answer counts even if its body did not end in time.
+	if _, answered := errors.AsType[*ResponseError](err); err != nil && !answered && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		return fmt.Errorf("timed out after %s", s.timeout)
 	}
 	return err

@@ -4,11 +4,11 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
@@ -20,27 +20,54 @@ import (
 // webhook posts events, signed as in the Standard Webhooks specification. Its
 // URL may hold a secret, so no error repeats it.
 type webhook struct {
-	url    string
-	signer *standardwebhooks.Webhook
-	client *http.Client
+	url     string
+	signers []*standardwebhooks.Webhook
+	client  *http.Client
 }
 
 func newWebhook(address, secret string) (*webhook, error) {
 	if u, err := url.Parse(address); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return nil, errors.New("--on-published-webhook: is not an http or https URL")
 	}
-	signer, err := standardwebhooks.NewWebhook(secret)
+	signers, err := newSigners(secret)
 	if err != nil {
-		return nil, errors.New("--webhook-secret: is needed, as base64 with or without whsec_ before it; try: openssl rand -base64 32")
+		return nil, err
 	}
 	// A redirect would turn the POST into a GET, whose success would mean nothing.
 	client := &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-	return &webhook{url: address, signer: signer, client: client}, nil
+	return &webhook{url: address, signers: signers, client: client}, nil
+}
+
+// newSigners reads keys that have commas between them. A line break does not
+// end a key, since openssl and base64 wrap a long one.
+func newSigners(secret string) (signers []*standardwebhooks.Webhook, _ error) {
+	for key := range strings.SplitSeq(secret, ",") {
+		signer, err := standardwebhooks.NewWebhook(strings.TrimSpace(key))
+		if err != nil {
+			return nil, errors.New("--webhook-secret: is needed, as base64 with or without whsec_ before it, and with a comma between two keys; try: openssl rand -base64 32")
+		}
+		signers = append(signers, signer)
+	}
+	return signers, nil
+}
+
+// sign returns a signature by each key, with spaces between them. A receiver
+// accepts a post if any one matches, so it can change its key at any time.
+func (w *webhook) sign(notice *wire.Notice, now time.Time) (string, error) {
+	signatures := make([]string, len(w.signers))
+	for i, signer := range w.signers {
+		signature, err := signer.Sign(notice.Id, now, notice.Body)
+		if err != nil {
+			return "", err
+		}
+		signatures[i] = signature
+	}
+	return strings.Join(signatures, " "), nil
 }
 
 func (w *webhook) post(ctx context.Context, notice *wire.Notice) error {
 	now := time.Now()
-	signature, err := w.signer.Sign(notice.Id, now, notice.Body)
+	signature, err := w.sign(notice, now)
 	if err != nil {
 		return err
 	}
@@ -59,7 +86,7 @@ func (w *webhook) post(ctx context.Context, notice *wire.Notice) error {
 	defer response.Body.Close()
 	body, _ := io.ReadAll(io.LimitReader(response.Body, 400)) // only to explain a failure
 	if response.StatusCode/100 != 2 {
-		return fmt.Errorf("the webhook answered %s: %s", response.Status, bytes.TrimSpace(body))
+		return newResponseError(response, body)
 	}
 	return nil
 }

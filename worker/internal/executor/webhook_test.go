@@ -6,14 +6,18 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"net/http/httptest"
 	"strconv"
 	"strings"
 	"testing"
 	"time"
+
+	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"chunkline/coordinator/api/wire"
 	"chunkline/source/event"
@@ -67,6 +71,8 @@ func TestBadSettings(t *testing.T) {
 		{Config{Webhook: "hush", WebhookSecret: secret}, "--on-published-webhook"},
 		{Config{Webhook: local, Timeout: time.Second}, "--webhook-secret"},
 		{Config{Webhook: local, WebhookSecret: "hush!", Timeout: time.Second}, "--webhook-secret"},
+		{Config{Webhook: local, WebhookSecret: secret + ",hush!", Timeout: time.Second}, "--webhook-secret"},
+		{Config{Webhook: local, WebhookSecret: secret + "\n" + secret, Timeout: time.Second}, "a comma between two keys"},
 		{Config{Webhook: local, WebhookSecret: secret}, "--executor-timeout"},
 	} {
 		_, err := New(c.config)
@@ -93,12 +99,68 @@ func TestWebhookIsSigned(t *testing.T) {
 		}
 	}))
 	defer server.Close()
-	for _, s := range []string{secret, "whsec_" + secret} {
+	for _, s := range []string{secret, "whsec_" + secret, secret[:20] + "\n" + secret[20:]} {
 		if err := run(t, Config{Webhook: server.URL, WebhookSecret: s}, n); err != nil {
 			t.Error(err)
 		}
 	}
 	fails(t, run(t, Config{Webhook: server.URL, WebhookSecret: "b3RoZXI="}, n), "401")
+}
+
+func TestReceiverMayHoldEitherKeyDuringRotation(t *testing.T) {
+	const next, stranger = "whsec_bmV4dCBrZXk=", "b3RoZXI="
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		receiver, err := standardwebhooks.NewWebhook(r.URL.Path[1:])
+		if err != nil || receiver.Verify(body, r.Header) != nil {
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+	}))
+	defer server.Close()
+	for _, keys := range []string{next + "," + secret, secret + ",\n" + next} {
+		post := func(held string) error {
+			return run(t, Config{Webhook: server.URL + "/" + held, WebhookSecret: keys}, notice(t, "f"))
+		}
+		if err := errors.Join(post(secret), post(next)); err != nil {
+			t.Error(err)
+		}
+		fails(t, post(stranger), "401")
+	}
+}
+
+func TestWebhookSaysWhenToRetry(t *testing.T) {
+	// The endpoint's clock is years from ours.
+	const date = "Wed, 21 Oct 2015 07:28:00 GMT"
+	for _, c := range []struct {
+		status int
+		header string
+		after  time.Duration
+		gone   bool
+	}{
+		{429, "120", 2 * time.Minute, false},
+		{503, "Wed, 21 Oct 2015 07:29:30 GMT", 90 * time.Second, false},
+		{503, "Wed, 21 Oct 2015 07:00:00 GMT", 0, false},
+		{429, strings.Repeat("9", 30), time.Duration(math.MaxInt64).Truncate(time.Second), false},
+		{429, "-5", 0, false},
+		{429, "soon", 0, false},
+		{500, "", 0, false},
+		{410, "", 0, true},
+	} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Date", date)
+			w.Header().Set("Retry-After", c.header)
+			w.WriteHeader(c.status)
+		}))
+		err := run(t, Config{Webhook: server.URL, WebhookSecret: secret}, notice(t, "f"))
+		server.Close()
+		if got, ok := errors.AsType[*ResponseError](err); !ok || got.RetryAfter != c.after || got.Gone != c.gone {
+			t.Errorf("%+v gives %#v", c, err)
+		}
+	}
+	now := time.Date(2015, 10, 21, 7, 27, 0, 0, time.UTC)
+	if got := retryAfter(http.Header{"Retry-After": {date}}, now); got != time.Minute {
+		t.Errorf("without a Date the wait is %s, want a minute by our own clock", got)
+	}
 }
 
 func TestWebhookFailures(t *testing.T) {
