@@ -34,7 +34,9 @@ type Status struct {
 	Nodes   []Node   `json:"nodes"`
 	Workers []Worker `json:"workers"`
 	// Problems are what keeps files from arriving now.
-	Problems []string  `json:"problems"`
+	Problems []string `json:"problems"`
+	// Warnings are what weakens a promise or needs attention, while files still arrive.
+	Warnings []string  `json:"warnings,omitempty"`
 	Pipeline *Pipeline `json:"pipeline,omitempty"`
 	Epoch    string    `json:"epoch"`
 
@@ -59,6 +61,9 @@ type Status struct {
 	RecentDeadLetters []DeadLetter `json:"recent_dead_letters,omitempty"`
 	Gaps              int64        `json:"gaps"`
 	RecentGaps        []Gap        `json:"recent_gaps,omitempty"`
+
+	// ForeignOffsets are those that were ignored within the last week.
+	ForeignOffsets []ForeignOffset `json:"foreign_offsets,omitempty"`
 }
 
 // Node is a coordinator.
@@ -74,12 +79,15 @@ type Worker struct {
 	ID         string      `json:"id"`
 	LastSeen   time.Time   `json:"last_seen"`
 	Partitions []Partition `json:"partitions"`
-	// Lag is the number of records in its partitions that it has not read.
+	// Lag is the consumer lag of its partitions: the records past their committed offsets.
 	Lag int64 `json:"lag"`
 	// Bytes is what it has staged or merged from memory since it joined.
 	Bytes    int64    `json:"bytes"`
 	Tasks    int      `json:"tasks"`
 	Problems []string `json:"problems,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
+	// Store is what the worker found when it probed the store.
+	Store []string `json:"store,omitempty"`
 }
 
 // Partition is a partition that a worker reads.
@@ -131,6 +139,15 @@ type Gap struct {
 	// Records is 0 if their number cannot be known.
 	Records int64  `json:"records"`
 	Reason  string `json:"reason"`
+}
+
+// ForeignOffset is an offset that another cluster committed for this one's group.
+type ForeignOffset struct {
+	Time      time.Time `json:"time"`
+	Topic     string    `json:"topic"`
+	Partition int32     `json:"partition"`
+	Offset    int64     `json:"offset"`
+	Cluster   string    `json:"cluster"`
 }
 
 // File is the answer of GET /v1/files/{path}: the path's newest generation,

@@ -163,7 +163,7 @@ func (r *Leader) Workers(l *Ledger) []api.Worker {
 		s := r.workers[id]
 		w := api.Worker{
 			ID: id, LastSeen: s.at.UTC(), Bytes: s.beat.Bytes, Tasks: tasks[id],
-			Problems: s.beat.Problems, Partitions: []api.Partition{},
+			Problems: s.beat.Problems, Warnings: s.beat.Warnings, Store: s.beat.Store, Partitions: []api.Partition{},
 		}
 		for _, reading := range s.beat.Readings {
 			w.Partitions = append(w.Partitions, api.Partition{Topic: reading.Topic, Partition: reading.Partition, Lag: reading.Lag})

@@ -89,6 +89,8 @@ func (l *Ledger) apply(op *wire.Op) *wire.Result {
 	switch op := op.Kind.(type) {
 	case *wire.Op_Configure:
 		l.configure(op.Configure)
+	case *wire.Op_Upgrade:
+		l.head.Upgraded = max(l.head.Upgraded, op.Upgrade.Version)
 	case *wire.Op_Join:
 		if err := l.join(op.Join); err != nil {
 			return refuse(err)

@@ -31,7 +31,7 @@ func (l *Ledger) configure(c *wire.Configure) {
 
 func (l *Ledger) terms() *wire.Terms {
 	return &wire.Terms{
-		Epoch: l.head.Epoch, Cluster: l.head.Cluster, Lease: l.head.Settings.GetLease(), Round: l.head.Round,
+		Epoch: l.head.Epoch, Cluster: l.head.Cluster, Lease: l.head.Settings.GetLease(), Round: l.head.Round, Version: l.Version(),
 	}
 }
 

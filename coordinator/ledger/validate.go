@@ -18,6 +18,8 @@ func validate(op *wire.Op) error {
 		s := op.Configure.GetSettings()
 		return require(op.Configure.Seed != "" && min(s.GetLease(), s.GetExpireAfter(), s.GetForgetAfter(),
 			s.GetMaxClockAhead(), s.GetMaxUnfinished(), s.GetMaxPaths()) > 0, "every setting")
+	case *wire.Op_Upgrade:
+		return require(op.Upgrade.Version >= 3 && op.Upgrade.Version <= wire.Version, "a version that can be switched on")
 	case *wire.Op_SetPipeline:
 		return require(op.SetPipeline.Pipeline != nil && op.SetPipeline.Epoch != "" && !strings.Contains(op.SetPipeline.Epoch, "."), "a pipeline and an epoch")
 	case *wire.Op_Position:

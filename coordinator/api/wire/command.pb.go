@@ -206,6 +206,7 @@ type Op struct {
 	//	*Op_Intervene
 	//	*Op_Configure
 	//	*Op_Lapse
+	//	*Op_Upgrade
 	Kind          isOp_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -446,6 +447,15 @@ func (x *Op) GetLapse() *Lapse {
 	return nil
 }
 
+func (x *Op) GetUpgrade() *Upgrade {
+	if x != nil {
+		if x, ok := x.Kind.(*Op_Upgrade); ok {
+			return x.Upgrade
+		}
+	}
+	return nil
+}
+
 type isOp_Kind interface {
 	isOp_Kind()
 }
@@ -541,6 +551,10 @@ type Op_Lapse struct {
 	Lapse *Lapse `protobuf:"bytes,49,opt,name=lapse,proto3,oneof"`
 }
 
+type Op_Upgrade struct {
+	Upgrade *Upgrade `protobuf:"bytes,50,opt,name=upgrade,proto3,oneof"`
+}
+
 func (*Op_Join) isOp_Kind() {}
 
 func (*Op_Position) isOp_Kind() {}
@@ -584,6 +598,8 @@ func (*Op_Intervene) isOp_Kind() {}
 func (*Op_Configure) isOp_Kind() {}
 
 func (*Op_Lapse) isOp_Kind() {}
+
+func (*Op_Upgrade) isOp_Kind() {}
 
 type Reply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -775,7 +791,9 @@ type Terms struct {
 	Cluster string `protobuf:"bytes,2,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	Lease   int64  `protobuf:"varint,3,opt,name=lease,proto3" json:"lease,omitempty"`
 	// The number of sweeps so far. It goes into the names of segments.
-	Round         uint64 `protobuf:"varint,4,opt,name=round,proto3" json:"round,omitempty"`
+	Round uint64 `protobuf:"varint,4,opt,name=round,proto3" json:"round,omitempty"`
+	// The format that is switched on. A worker sends no field of a later one.
+	Version       uint32 `protobuf:"varint,5,opt,name=version,proto3" json:"version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -834,6 +852,13 @@ func (x *Terms) GetLease() int64 {
 func (x *Terms) GetRound() uint64 {
 	if x != nil {
 		return x.Round
+	}
+	return 0
+}
+
+func (x *Terms) GetVersion() uint32 {
+	if x != nil {
+		return x.Version
 	}
 	return 0
 }
@@ -942,7 +967,11 @@ type Position struct {
 	LogStart  int64  `protobuf:"varint,3,opt,name=log_start,json=logStart,proto3" json:"log_start,omitempty"`
 	LogEnd    int64  `protobuf:"varint,4,opt,name=log_end,json=logEnd,proto3" json:"log_end,omitempty"`
 	// On a second reading: the ledger's offset, as it was told before Kafka was read.
-	Told          *int64 `protobuf:"varint,5,opt,name=told,proto3,oneof" json:"told,omitempty"`
+	Told *int64 `protobuf:"varint,5,opt,name=told,proto3,oneof" json:"told,omitempty"`
+	// Since version 3: the leader epoch that was committed with the group's offset,
+	// and the cluster that the commit names, if it names one.
+	LeaderEpoch   *int32 `protobuf:"varint,6,opt,name=leader_epoch,json=leaderEpoch,proto3,oneof" json:"leader_epoch,omitempty"`
+	CommittedBy   string `protobuf:"bytes,7,opt,name=committed_by,json=committedBy,proto3" json:"committed_by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1012,6 +1041,20 @@ func (x *Position) GetTold() int64 {
 	return 0
 }
 
+func (x *Position) GetLeaderEpoch() int32 {
+	if x != nil && x.LeaderEpoch != nil {
+		return *x.LeaderEpoch
+	}
+	return 0
+}
+
+func (x *Position) GetCommittedBy() string {
+	if x != nil {
+		return x.CommittedBy
+	}
+	return ""
+}
+
 type Start struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Offset int64                  `protobuf:"varint,1,opt,name=offset,proto3" json:"offset,omitempty"`
@@ -1019,7 +1062,11 @@ type Start struct {
 	ReplayUntil int64 `protobuf:"varint,2,opt,name=replay_until,json=replayUntil,proto3" json:"replay_until,omitempty"`
 	// The position is behind the ledger's offset, which is given. Either someone
 	// moved it back or the reading is stale: read Kafka again, and say what was told.
-	Again         bool `protobuf:"varint,3,opt,name=again,proto3" json:"again,omitempty"`
+	Again bool `protobuf:"varint,3,opt,name=again,proto3" json:"again,omitempty"`
+	// The leader epoch with which Kafka must validate the offset.
+	LeaderEpoch *int32 `protobuf:"varint,4,opt,name=leader_epoch,json=leaderEpoch,proto3,oneof" json:"leader_epoch,omitempty"`
+	// The group's offset is another cluster's, and was ignored.
+	Foreign       bool `protobuf:"varint,5,opt,name=foreign,proto3" json:"foreign,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1075,6 +1122,20 @@ func (x *Start) GetAgain() bool {
 	return false
 }
 
+func (x *Start) GetLeaderEpoch() int32 {
+	if x != nil && x.LeaderEpoch != nil {
+		return *x.LeaderEpoch
+	}
+	return 0
+}
+
+func (x *Start) GetForeign() bool {
+	if x != nil {
+		return x.Foreign
+	}
+	return false
+}
+
 // Committed tells of offsets that Kafka has acknowledged.
 type Committed struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1122,11 +1183,14 @@ func (x *Committed) GetOffsets() []*Committed_Offset {
 
 // Gap tells of records that Kafka lost before the group read them.
 type Gap struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Partition     *Partition             `protobuf:"bytes,1,opt,name=partition,proto3" json:"partition,omitempty"`
-	First         int64                  `protobuf:"varint,2,opt,name=first,proto3" json:"first,omitempty"`
-	End           int64                  `protobuf:"varint,3,opt,name=end,proto3" json:"end,omitempty"`
-	Reason        string                 `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Partition *Partition             `protobuf:"bytes,1,opt,name=partition,proto3" json:"partition,omitempty"`
+	First     int64                  `protobuf:"varint,2,opt,name=first,proto3" json:"first,omitempty"`
+	End       int64                  `protobuf:"varint,3,opt,name=end,proto3" json:"end,omitempty"`
+	Reason    string                 `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
+	// Since version 3, for a truncation: the lost records had this leader epoch or an
+	// earlier one. Those that have taken their offsets have a later one.
+	LeaderEpoch   *int32 `protobuf:"varint,5,opt,name=leader_epoch,json=leaderEpoch,proto3,oneof" json:"leader_epoch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1189,6 +1253,13 @@ func (x *Gap) GetReason() string {
 	return ""
 }
 
+func (x *Gap) GetLeaderEpoch() int32 {
+	if x != nil && x.LeaderEpoch != nil {
+		return *x.LeaderEpoch
+	}
+	return 0
+}
+
 // Report announces a generation. On its own, its extents are chunks that were
 // seen but not stored.
 type Report struct {
@@ -1196,7 +1267,10 @@ type Report struct {
 	File    *File                  `protobuf:"bytes,1,opt,name=file,proto3" json:"file,omitempty"`
 	Extents []*Extent              `protobuf:"bytes,2,rep,name=extents,proto3" json:"extents,omitempty"`
 	// The records lie below their partition's replay_until.
-	Replay        bool `protobuf:"varint,3,opt,name=replay,proto3" json:"replay,omitempty"`
+	Replay bool `protobuf:"varint,3,opt,name=replay,proto3" json:"replay,omitempty"`
+	// Since version 3: the worker has reported these very records while the generation
+	// was live, so they are not a sender's request for its receipt.
+	Repeated      bool `protobuf:"varint,4,opt,name=repeated,proto3" json:"repeated,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1248,6 +1322,13 @@ func (x *Report) GetExtents() []*Extent {
 func (x *Report) GetReplay() bool {
 	if x != nil {
 		return x.Replay
+	}
+	return false
+}
+
+func (x *Report) GetRepeated() bool {
+	if x != nil {
+		return x.Repeated
 	}
 	return false
 }
@@ -1495,7 +1576,9 @@ type GiveUp struct {
 	Key    *Key                   `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
 	Reason string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
 	// The sender cancelled it. Otherwise its records contradict each other.
-	Cancelled     bool `protobuf:"varint,3,opt,name=cancelled,proto3" json:"cancelled,omitempty"`
+	Cancelled bool `protobuf:"varint,3,opt,name=cancelled,proto3" json:"cancelled,omitempty"`
+	// Since version 3: the topic that the record asks to be answered on.
+	ReplyTo       string `protobuf:"bytes,4,opt,name=reply_to,json=replyTo,proto3" json:"reply_to,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1551,14 +1634,23 @@ func (x *GiveUp) GetCancelled() bool {
 	return false
 }
 
+func (x *GiveUp) GetReplyTo() string {
+	if x != nil {
+		return x.ReplyTo
+	}
+	return ""
+}
+
 type DeadLetter struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Partition *Partition             `protobuf:"bytes,1,opt,name=partition,proto3" json:"partition,omitempty"`
 	Offset    int64                  `protobuf:"varint,2,opt,name=offset,proto3" json:"offset,omitempty"`
 	Reason    string                 `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
 	// What the record names, as far as that could be read.
-	Key           *Key   `protobuf:"bytes,4,opt,name=key,proto3" json:"key,omitempty"`
-	Index         *int64 `protobuf:"varint,5,opt,name=index,proto3,oneof" json:"index,omitempty"`
+	Key   *Key   `protobuf:"bytes,4,opt,name=key,proto3" json:"key,omitempty"`
+	Index *int64 `protobuf:"varint,5,opt,name=index,proto3,oneof" json:"index,omitempty"`
+	// Since version 3: the topic that the record asks to be answered on.
+	ReplyTo       string `protobuf:"bytes,6,opt,name=reply_to,json=replyTo,proto3" json:"reply_to,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1626,6 +1718,13 @@ func (x *DeadLetter) GetIndex() int64 {
 		return *x.Index
 	}
 	return 0
+}
+
+func (x *DeadLetter) GetReplyTo() string {
+	if x != nil {
+		return x.ReplyTo
+	}
+	return ""
 }
 
 // Claim asks for tasks.
@@ -2364,17 +2463,65 @@ func (x *Lapse) GetConfirmations() uint32 {
 	return 0
 }
 
-type Committed_Offset struct {
+// Upgrade switches a format on, with the rules that come with it. The leader sends
+// it once every member supports that format.
+type Upgrade struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Partition     *Partition             `protobuf:"bytes,1,opt,name=partition,proto3" json:"partition,omitempty"`
-	Offset        int64                  `protobuf:"varint,2,opt,name=offset,proto3" json:"offset,omitempty"`
+	Version       uint32                 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Upgrade) Reset() {
+	*x = Upgrade{}
+	mi := &file_api_wire_command_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Upgrade) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Upgrade) ProtoMessage() {}
+
+func (x *Upgrade) ProtoReflect() protoreflect.Message {
+	mi := &file_api_wire_command_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Upgrade.ProtoReflect.Descriptor instead.
+func (*Upgrade) Descriptor() ([]byte, []int) {
+	return file_api_wire_command_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *Upgrade) GetVersion() uint32 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+type Committed_Offset struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Partition *Partition             `protobuf:"bytes,1,opt,name=partition,proto3" json:"partition,omitempty"`
+	Offset    int64                  `protobuf:"varint,2,opt,name=offset,proto3" json:"offset,omitempty"`
+	// Since version 3.
+	LeaderEpoch   *int32 `protobuf:"varint,3,opt,name=leader_epoch,json=leaderEpoch,proto3,oneof" json:"leader_epoch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Committed_Offset) Reset() {
 	*x = Committed_Offset{}
-	mi := &file_api_wire_command_proto_msgTypes[29]
+	mi := &file_api_wire_command_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2386,7 +2533,7 @@ func (x *Committed_Offset) String() string {
 func (*Committed_Offset) ProtoMessage() {}
 
 func (x *Committed_Offset) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[29]
+	mi := &file_api_wire_command_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2416,6 +2563,13 @@ func (x *Committed_Offset) GetOffset() int64 {
 	return 0
 }
 
+func (x *Committed_Offset) GetLeaderEpoch() int32 {
+	if x != nil && x.LeaderEpoch != nil {
+		return *x.LeaderEpoch
+	}
+	return 0
+}
+
 type Leftovers_Upload struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Path          string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
@@ -2426,7 +2580,7 @@ type Leftovers_Upload struct {
 
 func (x *Leftovers_Upload) Reset() {
 	*x = Leftovers_Upload{}
-	mi := &file_api_wire_command_proto_msgTypes[30]
+	mi := &file_api_wire_command_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2438,7 +2592,7 @@ func (x *Leftovers_Upload) String() string {
 func (*Leftovers_Upload) ProtoMessage() {}
 
 func (x *Leftovers_Upload) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[30]
+	mi := &file_api_wire_command_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2479,7 +2633,7 @@ type Replayed_Path struct {
 
 func (x *Replayed_Path) Reset() {
 	*x = Replayed_Path{}
-	mi := &file_api_wire_command_proto_msgTypes[31]
+	mi := &file_api_wire_command_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2491,7 +2645,7 @@ func (x *Replayed_Path) String() string {
 func (*Replayed_Path) ProtoMessage() {}
 
 func (x *Replayed_Path) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[31]
+	mi := &file_api_wire_command_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2534,7 +2688,7 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"idle_clock\x18\x04 \x01(\x03R\tidleClock\x12\x14\n" +
 	"\x05epoch\x18\x05 \x01(\tR\x05epoch\x12\x16\n" +
 	"\x06worker\x18\x06 \x01(\tR\x06worker\x12\"\n" +
-	"\x03ops\x18\a \x03(\v2\x10.chunkline.v1.OpR\x03ops\"\xe5\b\n" +
+	"\x03ops\x18\a \x03(\v2\x10.chunkline.v1.OpR\x03ops\"\x98\t\n" +
 	"\x02Op\x12,\n" +
 	"\x04join\x18\x01 \x01(\v2\x16.chunkline.v1.PipelineH\x00R\x04join\x124\n" +
 	"\bposition\x18\x02 \x01(\v2\x16.chunkline.v1.PositionH\x00R\bposition\x127\n" +
@@ -2560,7 +2714,8 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"\fset_pipeline\x18! \x01(\v2\x19.chunkline.v1.SetPipelineH\x00R\vsetPipeline\x127\n" +
 	"\tintervene\x18\" \x01(\v2\x17.chunkline.v1.InterveneH\x00R\tintervene\x127\n" +
 	"\tconfigure\x180 \x01(\v2\x17.chunkline.v1.ConfigureH\x00R\tconfigure\x12+\n" +
-	"\x05lapse\x181 \x01(\v2\x13.chunkline.v1.LapseH\x00R\x05lapseB\x06\n" +
+	"\x05lapse\x181 \x01(\v2\x13.chunkline.v1.LapseH\x00R\x05lapse\x121\n" +
+	"\aupgrade\x182 \x01(\v2\x15.chunkline.v1.UpgradeH\x00R\aupgradeB\x06\n" +
 	"\x04kind\"M\n" +
 	"\x05Reply\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\tR\x05epoch\x12.\n" +
@@ -2579,12 +2734,13 @@ const file_api_wire_command_proto_rawDesc = "" +
 	" \x01(\x03R\x04runs\x123\n" +
 	"\n" +
 	"instalment\x18\v \x01(\v2\x13.chunkline.v1.MergeR\n" +
-	"instalment\"c\n" +
+	"instalment\"}\n" +
 	"\x05Terms\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\tR\x05epoch\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\tR\acluster\x12\x14\n" +
 	"\x05lease\x18\x03 \x01(\x03R\x05lease\x12\x14\n" +
-	"\x05round\x18\x04 \x01(\x04R\x05round\"\xce\x02\n" +
+	"\x05round\x18\x04 \x01(\x04R\x05round\x12\x18\n" +
+	"\aversion\x18\x05 \x01(\rR\aversion\"\xce\x02\n" +
 	"\x04View\x124\n" +
 	"\averdict\x18\x01 \x01(\x0e2\x1a.chunkline.v1.View.VerdictR\averdict\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x16\n" +
@@ -2598,34 +2754,45 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"\fVERDICT_LIVE\x10\x01\x12\x12\n" +
 	"\x0eVERDICT_FAILED\x10\x02\x12\x11\n" +
 	"\rVERDICT_ENDED\x10\x03\x12\x14\n" +
-	"\x10VERDICT_REJECTED\x10\x04\"\xca\x01\n" +
+	"\x10VERDICT_REJECTED\x10\x04\"\xa6\x02\n" +
 	"\bPosition\x125\n" +
 	"\tpartition\x18\x01 \x01(\v2\x17.chunkline.v1.PartitionR\tpartition\x12!\n" +
 	"\tcommitted\x18\x02 \x01(\x03H\x00R\tcommitted\x88\x01\x01\x12\x1b\n" +
 	"\tlog_start\x18\x03 \x01(\x03R\blogStart\x12\x17\n" +
 	"\alog_end\x18\x04 \x01(\x03R\x06logEnd\x12\x17\n" +
-	"\x04told\x18\x05 \x01(\x03H\x01R\x04told\x88\x01\x01B\f\n" +
+	"\x04told\x18\x05 \x01(\x03H\x01R\x04told\x88\x01\x01\x12&\n" +
+	"\fleader_epoch\x18\x06 \x01(\x05H\x02R\vleaderEpoch\x88\x01\x01\x12!\n" +
+	"\fcommitted_by\x18\a \x01(\tR\vcommittedByB\f\n" +
 	"\n" +
 	"_committedB\a\n" +
-	"\x05_told\"X\n" +
+	"\x05_toldB\x0f\n" +
+	"\r_leader_epoch\"\xab\x01\n" +
 	"\x05Start\x12\x16\n" +
 	"\x06offset\x18\x01 \x01(\x03R\x06offset\x12!\n" +
 	"\freplay_until\x18\x02 \x01(\x03R\vreplayUntil\x12\x14\n" +
-	"\x05again\x18\x03 \x01(\bR\x05again\"\x9e\x01\n" +
+	"\x05again\x18\x03 \x01(\bR\x05again\x12&\n" +
+	"\fleader_epoch\x18\x04 \x01(\x05H\x00R\vleaderEpoch\x88\x01\x01\x12\x18\n" +
+	"\aforeign\x18\x05 \x01(\bR\aforeignB\x0f\n" +
+	"\r_leader_epoch\"\xd8\x01\n" +
 	"\tCommitted\x128\n" +
-	"\aoffsets\x18\x01 \x03(\v2\x1e.chunkline.v1.Committed.OffsetR\aoffsets\x1aW\n" +
+	"\aoffsets\x18\x01 \x03(\v2\x1e.chunkline.v1.Committed.OffsetR\aoffsets\x1a\x90\x01\n" +
 	"\x06Offset\x125\n" +
 	"\tpartition\x18\x01 \x01(\v2\x17.chunkline.v1.PartitionR\tpartition\x12\x16\n" +
-	"\x06offset\x18\x02 \x01(\x03R\x06offset\"|\n" +
+	"\x06offset\x18\x02 \x01(\x03R\x06offset\x12&\n" +
+	"\fleader_epoch\x18\x03 \x01(\x05H\x00R\vleaderEpoch\x88\x01\x01B\x0f\n" +
+	"\r_leader_epoch\"\xb5\x01\n" +
 	"\x03Gap\x125\n" +
 	"\tpartition\x18\x01 \x01(\v2\x17.chunkline.v1.PartitionR\tpartition\x12\x14\n" +
 	"\x05first\x18\x02 \x01(\x03R\x05first\x12\x10\n" +
 	"\x03end\x18\x03 \x01(\x03R\x03end\x12\x16\n" +
-	"\x06reason\x18\x04 \x01(\tR\x06reason\"x\n" +
+	"\x06reason\x18\x04 \x01(\tR\x06reason\x12&\n" +
+	"\fleader_epoch\x18\x05 \x01(\x05H\x00R\vleaderEpoch\x88\x01\x01B\x0f\n" +
+	"\r_leader_epoch\"\x94\x01\n" +
 	"\x06Report\x12&\n" +
 	"\x04file\x18\x01 \x01(\v2\x12.chunkline.v1.FileR\x04file\x12.\n" +
 	"\aextents\x18\x02 \x03(\v2\x14.chunkline.v1.ExtentR\aextents\x12\x16\n" +
-	"\x06replay\x18\x03 \x01(\bR\x06replay\"M\n" +
+	"\x06replay\x18\x03 \x01(\bR\x06replay\x12\x1a\n" +
+	"\brepeated\x18\x04 \x01(\bR\brepeated\"M\n" +
 	"\aSegment\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12.\n" +
 	"\areports\x18\x02 \x03(\v2\x14.chunkline.v1.ReportR\areports\"\x8a\x01\n" +
@@ -2640,18 +2807,20 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"\arequest\x18\x02 \x01(\x04R\arequest\"=\n" +
 	"\x06Upload\x12#\n" +
 	"\x03key\x18\x01 \x01(\v2\x11.chunkline.v1.KeyR\x03key\x12\x0e\n" +
-	"\x02id\x18\x02 \x01(\tR\x02id\"c\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\"~\n" +
 	"\x06GiveUp\x12#\n" +
 	"\x03key\x18\x01 \x01(\v2\x11.chunkline.v1.KeyR\x03key\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x1c\n" +
-	"\tcancelled\x18\x03 \x01(\bR\tcancelled\"\xbd\x01\n" +
+	"\tcancelled\x18\x03 \x01(\bR\tcancelled\x12\x19\n" +
+	"\breply_to\x18\x04 \x01(\tR\areplyTo\"\xd8\x01\n" +
 	"\n" +
 	"DeadLetter\x125\n" +
 	"\tpartition\x18\x01 \x01(\v2\x17.chunkline.v1.PartitionR\tpartition\x12\x16\n" +
 	"\x06offset\x18\x02 \x01(\x03R\x06offset\x12\x16\n" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\x12#\n" +
 	"\x03key\x18\x04 \x01(\v2\x11.chunkline.v1.KeyR\x03key\x12\x19\n" +
-	"\x05index\x18\x05 \x01(\x03H\x00R\x05index\x88\x01\x01B\b\n" +
+	"\x05index\x18\x05 \x01(\x03H\x00R\x05index\x88\x01\x01\x12\x19\n" +
+	"\breply_to\x18\x06 \x01(\tR\areplyToB\b\n" +
 	"\x06_index\"c\n" +
 	"\x05Claim\x12\x18\n" +
 	"\arequest\x18\x01 \x01(\x04R\arequest\x12\x12\n" +
@@ -2706,7 +2875,9 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"\tmax_paths\x18\x06 \x01(\x03R\bmaxPaths\"C\n" +
 	"\x05Lapse\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\x04R\x05token\x12$\n" +
-	"\rconfirmations\x18\x02 \x01(\rR\rconfirmationsB Z\x1echunkline/coordinator/api/wireb\x06proto3"
+	"\rconfirmations\x18\x02 \x01(\rR\rconfirmations\"#\n" +
+	"\aUpgrade\x12\x18\n" +
+	"\aversion\x18\x01 \x01(\rR\aversionB Z\x1echunkline/coordinator/api/wireb\x06proto3"
 
 var (
 	file_api_wire_command_proto_rawDescOnce sync.Once
@@ -2721,7 +2892,7 @@ func file_api_wire_command_proto_rawDescGZIP() []byte {
 }
 
 var file_api_wire_command_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_api_wire_command_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
+var file_api_wire_command_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
 var file_api_wire_command_proto_goTypes = []any{
 	(View_Verdict)(0),        // 0: chunkline.v1.View.Verdict
 	(*Command)(nil),          // 1: chunkline.v1.Command
@@ -2753,21 +2924,22 @@ var file_api_wire_command_proto_goTypes = []any{
 	(*Configure)(nil),        // 27: chunkline.v1.Configure
 	(*Settings)(nil),         // 28: chunkline.v1.Settings
 	(*Lapse)(nil),            // 29: chunkline.v1.Lapse
-	(*Committed_Offset)(nil), // 30: chunkline.v1.Committed.Offset
-	(*Leftovers_Upload)(nil), // 31: chunkline.v1.Leftovers.Upload
-	(*Replayed_Path)(nil),    // 32: chunkline.v1.Replayed.Path
-	(*Pipeline)(nil),         // 33: chunkline.v1.Pipeline
-	(*Finish)(nil),           // 34: chunkline.v1.Finish
-	(*Task)(nil),             // 35: chunkline.v1.Task
-	(*Merge)(nil),            // 36: chunkline.v1.Merge
-	(*Partition)(nil),        // 37: chunkline.v1.Partition
-	(*File)(nil),             // 38: chunkline.v1.File
-	(*Extent)(nil),           // 39: chunkline.v1.Extent
-	(*Key)(nil),              // 40: chunkline.v1.Key
+	(*Upgrade)(nil),          // 30: chunkline.v1.Upgrade
+	(*Committed_Offset)(nil), // 31: chunkline.v1.Committed.Offset
+	(*Leftovers_Upload)(nil), // 32: chunkline.v1.Leftovers.Upload
+	(*Replayed_Path)(nil),    // 33: chunkline.v1.Replayed.Path
+	(*Pipeline)(nil),         // 34: chunkline.v1.Pipeline
+	(*Finish)(nil),           // 35: chunkline.v1.Finish
+	(*Task)(nil),             // 36: chunkline.v1.Task
+	(*Merge)(nil),            // 37: chunkline.v1.Merge
+	(*Partition)(nil),        // 38: chunkline.v1.Partition
+	(*File)(nil),             // 39: chunkline.v1.File
+	(*Extent)(nil),           // 40: chunkline.v1.Extent
+	(*Key)(nil),              // 41: chunkline.v1.Key
 }
 var file_api_wire_command_proto_depIdxs = []int32{
 	2,  // 0: chunkline.v1.Command.ops:type_name -> chunkline.v1.Op
-	33, // 1: chunkline.v1.Op.join:type_name -> chunkline.v1.Pipeline
+	34, // 1: chunkline.v1.Op.join:type_name -> chunkline.v1.Pipeline
 	7,  // 2: chunkline.v1.Op.position:type_name -> chunkline.v1.Position
 	9,  // 3: chunkline.v1.Op.committed:type_name -> chunkline.v1.Committed
 	10, // 4: chunkline.v1.Op.gap:type_name -> chunkline.v1.Gap
@@ -2781,7 +2953,7 @@ var file_api_wire_command_proto_depIdxs = []int32{
 	17, // 12: chunkline.v1.Op.dead_letter:type_name -> chunkline.v1.DeadLetter
 	18, // 13: chunkline.v1.Op.claim:type_name -> chunkline.v1.Claim
 	19, // 14: chunkline.v1.Op.confirm:type_name -> chunkline.v1.Confirm
-	34, // 15: chunkline.v1.Op.finish:type_name -> chunkline.v1.Finish
+	35, // 15: chunkline.v1.Op.finish:type_name -> chunkline.v1.Finish
 	20, // 16: chunkline.v1.Op.orphans:type_name -> chunkline.v1.Leftovers
 	23, // 17: chunkline.v1.Op.floors:type_name -> chunkline.v1.Floors
 	21, // 18: chunkline.v1.Op.replay:type_name -> chunkline.v1.Replay
@@ -2789,38 +2961,39 @@ var file_api_wire_command_proto_depIdxs = []int32{
 	26, // 20: chunkline.v1.Op.intervene:type_name -> chunkline.v1.Intervene
 	27, // 21: chunkline.v1.Op.configure:type_name -> chunkline.v1.Configure
 	29, // 22: chunkline.v1.Op.lapse:type_name -> chunkline.v1.Lapse
-	4,  // 23: chunkline.v1.Reply.results:type_name -> chunkline.v1.Result
-	5,  // 24: chunkline.v1.Result.terms:type_name -> chunkline.v1.Terms
-	8,  // 25: chunkline.v1.Result.start:type_name -> chunkline.v1.Start
-	6,  // 26: chunkline.v1.Result.views:type_name -> chunkline.v1.View
-	35, // 27: chunkline.v1.Result.tasks:type_name -> chunkline.v1.Task
-	20, // 28: chunkline.v1.Result.orphans:type_name -> chunkline.v1.Leftovers
-	22, // 29: chunkline.v1.Result.replayed:type_name -> chunkline.v1.Replayed
-	24, // 30: chunkline.v1.Result.floors:type_name -> chunkline.v1.Floor
-	36, // 31: chunkline.v1.Result.instalment:type_name -> chunkline.v1.Merge
-	0,  // 32: chunkline.v1.View.verdict:type_name -> chunkline.v1.View.Verdict
-	37, // 33: chunkline.v1.Position.partition:type_name -> chunkline.v1.Partition
-	30, // 34: chunkline.v1.Committed.offsets:type_name -> chunkline.v1.Committed.Offset
-	37, // 35: chunkline.v1.Gap.partition:type_name -> chunkline.v1.Partition
-	38, // 36: chunkline.v1.Report.file:type_name -> chunkline.v1.File
-	39, // 37: chunkline.v1.Report.extents:type_name -> chunkline.v1.Extent
-	11, // 38: chunkline.v1.Segment.reports:type_name -> chunkline.v1.Report
-	11, // 39: chunkline.v1.Part.report:type_name -> chunkline.v1.Report
-	11, // 40: chunkline.v1.Whole.report:type_name -> chunkline.v1.Report
-	40, // 41: chunkline.v1.Upload.key:type_name -> chunkline.v1.Key
-	40, // 42: chunkline.v1.GiveUp.key:type_name -> chunkline.v1.Key
-	37, // 43: chunkline.v1.DeadLetter.partition:type_name -> chunkline.v1.Partition
-	40, // 44: chunkline.v1.DeadLetter.key:type_name -> chunkline.v1.Key
-	31, // 45: chunkline.v1.Leftovers.uploads:type_name -> chunkline.v1.Leftovers.Upload
-	32, // 46: chunkline.v1.Replayed.paths:type_name -> chunkline.v1.Replayed.Path
-	33, // 47: chunkline.v1.SetPipeline.pipeline:type_name -> chunkline.v1.Pipeline
-	28, // 48: chunkline.v1.Configure.settings:type_name -> chunkline.v1.Settings
-	37, // 49: chunkline.v1.Committed.Offset.partition:type_name -> chunkline.v1.Partition
-	50, // [50:50] is the sub-list for method output_type
-	50, // [50:50] is the sub-list for method input_type
-	50, // [50:50] is the sub-list for extension type_name
-	50, // [50:50] is the sub-list for extension extendee
-	0,  // [0:50] is the sub-list for field type_name
+	30, // 23: chunkline.v1.Op.upgrade:type_name -> chunkline.v1.Upgrade
+	4,  // 24: chunkline.v1.Reply.results:type_name -> chunkline.v1.Result
+	5,  // 25: chunkline.v1.Result.terms:type_name -> chunkline.v1.Terms
+	8,  // 26: chunkline.v1.Result.start:type_name -> chunkline.v1.Start
+	6,  // 27: chunkline.v1.Result.views:type_name -> chunkline.v1.View
+	36, // 28: chunkline.v1.Result.tasks:type_name -> chunkline.v1.Task
+	20, // 29: chunkline.v1.Result.orphans:type_name -> chunkline.v1.Leftovers
+	22, // 30: chunkline.v1.Result.replayed:type_name -> chunkline.v1.Replayed
+	24, // 31: chunkline.v1.Result.floors:type_name -> chunkline.v1.Floor
+	37, // 32: chunkline.v1.Result.instalment:type_name -> chunkline.v1.Merge
+	0,  // 33: chunkline.v1.View.verdict:type_name -> chunkline.v1.View.Verdict
+	38, // 34: chunkline.v1.Position.partition:type_name -> chunkline.v1.Partition
+	31, // 35: chunkline.v1.Committed.offsets:type_name -> chunkline.v1.Committed.Offset
+	38, // 36: chunkline.v1.Gap.partition:type_name -> chunkline.v1.Partition
+	39, // 37: chunkline.v1.Report.file:type_name -> chunkline.v1.File
+	40, // 38: chunkline.v1.Report.extents:type_name -> chunkline.v1.Extent
+	11, // 39: chunkline.v1.Segment.reports:type_name -> chunkline.v1.Report
+	11, // 40: chunkline.v1.Part.report:type_name -> chunkline.v1.Report
+	11, // 41: chunkline.v1.Whole.report:type_name -> chunkline.v1.Report
+	41, // 42: chunkline.v1.Upload.key:type_name -> chunkline.v1.Key
+	41, // 43: chunkline.v1.GiveUp.key:type_name -> chunkline.v1.Key
+	38, // 44: chunkline.v1.DeadLetter.partition:type_name -> chunkline.v1.Partition
+	41, // 45: chunkline.v1.DeadLetter.key:type_name -> chunkline.v1.Key
+	32, // 46: chunkline.v1.Leftovers.uploads:type_name -> chunkline.v1.Leftovers.Upload
+	33, // 47: chunkline.v1.Replayed.paths:type_name -> chunkline.v1.Replayed.Path
+	34, // 48: chunkline.v1.SetPipeline.pipeline:type_name -> chunkline.v1.Pipeline
+	28, // 49: chunkline.v1.Configure.settings:type_name -> chunkline.v1.Settings
+	38, // 50: chunkline.v1.Committed.Offset.partition:type_name -> chunkline.v1.Partition
+	51, // [51:51] is the sub-list for method output_type
+	51, // [51:51] is the sub-list for method input_type
+	51, // [51:51] is the sub-list for extension type_name
+	51, // [51:51] is the sub-list for extension extendee
+	0,  // [0:51] is the sub-list for field type_name
 }
 
 func init() { file_api_wire_command_proto_init() }
@@ -2853,16 +3026,20 @@ func file_api_wire_command_proto_init() {
 		(*Op_Intervene)(nil),
 		(*Op_Configure)(nil),
 		(*Op_Lapse)(nil),
+		(*Op_Upgrade)(nil),
 	}
 	file_api_wire_command_proto_msgTypes[6].OneofWrappers = []any{}
+	file_api_wire_command_proto_msgTypes[7].OneofWrappers = []any{}
+	file_api_wire_command_proto_msgTypes[9].OneofWrappers = []any{}
 	file_api_wire_command_proto_msgTypes[16].OneofWrappers = []any{}
+	file_api_wire_command_proto_msgTypes[30].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_wire_command_proto_rawDesc), len(file_api_wire_command_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   32,
+			NumMessages:   33,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -322,11 +322,13 @@ func (x *End) GetSha256() []byte {
 // Origin is a stretch of a Kafka partition, both ends included. Records of
 // other generations may lie within it.
 type Origin struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Topic         string                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
-	Partition     int32                  `protobuf:"varint,2,opt,name=partition,proto3" json:"partition,omitempty"`
-	First         int64                  `protobuf:"varint,3,opt,name=first,proto3" json:"first,omitempty"`
-	Last          int64                  `protobuf:"varint,4,opt,name=last,proto3" json:"last,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Topic     string                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
+	Partition int32                  `protobuf:"varint,2,opt,name=partition,proto3" json:"partition,omitempty"`
+	First     int64                  `protobuf:"varint,3,opt,name=first,proto3" json:"first,omitempty"`
+	Last      int64                  `protobuf:"varint,4,opt,name=last,proto3" json:"last,omitempty"`
+	// Since version 3: the leader epoch of the last record.
+	LeaderEpoch   *int32 `protobuf:"varint,5,opt,name=leader_epoch,json=leaderEpoch,proto3,oneof" json:"leader_epoch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -385,6 +387,13 @@ func (x *Origin) GetFirst() int64 {
 func (x *Origin) GetLast() int64 {
 	if x != nil {
 		return x.Last
+	}
+	return 0
+}
+
+func (x *Origin) GetLeaderEpoch() int32 {
+	if x != nil && x.LeaderEpoch != nil {
+		return *x.LeaderEpoch
 	}
 	return 0
 }
@@ -797,12 +806,14 @@ const file_api_wire_file_proto_rawDesc = "" +
 	"\x03End\x12\x16\n" +
 	"\x06chunks\x18\x01 \x01(\x03R\x06chunks\x12\x10\n" +
 	"\x03crc\x18\x02 \x01(\x06R\x03crc\x12\x16\n" +
-	"\x06sha256\x18\x03 \x01(\fR\x06sha256\"f\n" +
+	"\x06sha256\x18\x03 \x01(\fR\x06sha256\"\x9f\x01\n" +
 	"\x06Origin\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x1c\n" +
 	"\tpartition\x18\x02 \x01(\x05R\tpartition\x12\x14\n" +
 	"\x05first\x18\x03 \x01(\x03R\x05first\x12\x12\n" +
-	"\x04last\x18\x04 \x01(\x03R\x04last\"\x92\x01\n" +
+	"\x04last\x18\x04 \x01(\x03R\x04last\x12&\n" +
+	"\fleader_epoch\x18\x05 \x01(\x05H\x00R\vleaderEpoch\x88\x01\x01B\x0f\n" +
+	"\r_leader_epoch\"\x92\x01\n" +
 	"\x06Extent\x12\x14\n" +
 	"\x05first\x18\x01 \x01(\x03R\x05first\x12\x12\n" +
 	"\x04crcs\x18\x02 \x03(\x06R\x04crcs\x12,\n" +
@@ -887,6 +898,7 @@ func file_api_wire_file_proto_init() {
 		return
 	}
 	file_api_wire_file_proto_msgTypes[1].OneofWrappers = []any{}
+	file_api_wire_file_proto_msgTypes[3].OneofWrappers = []any{}
 	file_api_wire_file_proto_msgTypes[5].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -102,8 +102,12 @@ type Beat struct {
 	// What keeps the worker from working; empty if nothing does.
 	Problems []string `protobuf:"bytes,6,rep,name=problems,proto3" json:"problems,omitempty"`
 	// Bytes of chunks that the worker has staged or merged from memory.
-	Bytes         int64 `protobuf:"varint,7,opt,name=bytes,proto3" json:"bytes,omitempty"`
-	Leaving       bool  `protobuf:"varint,8,opt,name=leaving,proto3" json:"leaving,omitempty"`
+	Bytes   int64 `protobuf:"varint,7,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	Leaving bool  `protobuf:"varint,8,opt,name=leaving,proto3" json:"leaving,omitempty"`
+	// What weakens a promise, though the worker goes on working.
+	Warnings []string `protobuf:"bytes,9,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	// What the worker found out about its store, in sentences.
+	Store         []string `protobuf:"bytes,10,rep,name=store,proto3" json:"store,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -192,6 +196,20 @@ func (x *Beat) GetLeaving() bool {
 		return x.Leaving
 	}
 	return false
+}
+
+func (x *Beat) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
+	}
+	return nil
+}
+
+func (x *Beat) GetStore() []string {
+	if x != nil {
+		return x.Store
+	}
+	return nil
 }
 
 type BeatReply struct {
@@ -326,7 +344,7 @@ const file_api_wire_service_proto_rawDesc = "" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\tR\x05epoch\x12\x16\n" +
 	"\x06worker\x18\x03 \x01(\tR\x06worker\x12\"\n" +
-	"\x03ops\x18\x04 \x03(\v2\x10.chunkline.v1.OpR\x03ops\"\xde\x02\n" +
+	"\x03ops\x18\x04 \x03(\v2\x10.chunkline.v1.OpR\x03ops\"\x90\x03\n" +
 	"\x04Beat\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\tR\x05epoch\x12\x16\n" +
 	"\x06worker\x18\x02 \x01(\tR\x06worker\x12\x16\n" +
@@ -337,7 +355,10 @@ const file_api_wire_service_proto_rawDesc = "" +
 	"partitions\x12\x1a\n" +
 	"\bproblems\x18\x06 \x03(\tR\bproblems\x12\x14\n" +
 	"\x05bytes\x18\a \x01(\x03R\x05bytes\x12\x18\n" +
-	"\aleaving\x18\b \x01(\bR\aleaving\x1al\n" +
+	"\aleaving\x18\b \x01(\bR\aleaving\x12\x1a\n" +
+	"\bwarnings\x18\t \x03(\tR\bwarnings\x12\x14\n" +
+	"\x05store\x18\n" +
+	" \x03(\tR\x05store\x1al\n" +
 	"\aReading\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x1c\n" +
 	"\tpartition\x18\x02 \x01(\x05R\tpartition\x12\x10\n" +

@@ -817,7 +817,13 @@ type Trouble struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Reason string                 `protobuf:"bytes,1,opt,name=reason,proto3" json:"reason,omitempty"`
 	// The store refuses this path, and trying again is not expected to help.
-	Refused       bool `protobuf:"varint,2,opt,name=refused,proto3" json:"refused,omitempty"`
+	Refused bool `protobuf:"varint,2,opt,name=refused,proto3" json:"refused,omitempty"`
+	// The refusal is for lack of permission, which may hold for every path.
+	Denied bool `protobuf:"varint,3,opt,name=denied,proto3" json:"denied,omitempty"`
+	// An executor's endpoint asks not to be called for this long.
+	RetryAfter int64 `protobuf:"varint,4,opt,name=retry_after,json=retryAfter,proto3" json:"retry_after,omitempty"`
+	// An executor's endpoint is gone, so the run waits for an operator.
+	Park          bool `protobuf:"varint,5,opt,name=park,proto3" json:"park,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -866,10 +872,33 @@ func (x *Trouble) GetRefused() bool {
 	return false
 }
 
+func (x *Trouble) GetDenied() bool {
+	if x != nil {
+		return x.Denied
+	}
+	return false
+}
+
+func (x *Trouble) GetRetryAfter() int64 {
+	if x != nil {
+		return x.RetryAfter
+	}
+	return 0
+}
+
+func (x *Trouble) GetPark() bool {
+	if x != nil {
+		return x.Park
+	}
+	return false
+}
+
 type Done struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The chunks of a refetch that Kafka no longer has, as Ranges.
-	Gone          []int64 `protobuf:"varint,1,rep,packed,name=gone,proto3" json:"gone,omitempty"`
+	Gone []int64 `protobuf:"varint,1,rep,packed,name=gone,proto3" json:"gone,omitempty"`
+	// Since version 3: a partition that held them was truncated.
+	Truncated     bool `protobuf:"varint,2,opt,name=truncated,proto3" json:"truncated,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -909,6 +938,13 @@ func (x *Done) GetGone() []int64 {
 		return x.Gone
 	}
 	return nil
+}
+
+func (x *Done) GetTruncated() bool {
+	if x != nil {
+		return x.Truncated
+	}
+	return false
 }
 
 var File_api_wire_task_proto protoreflect.FileDescriptor
@@ -978,12 +1014,17 @@ const file_api_wire_task_proto_rawDesc = "" +
 	"\x06Damage\x12\x1a\n" +
 	"\bsegments\x18\x01 \x03(\tR\bsegments\x12\x16\n" +
 	"\x06upload\x18\x02 \x01(\tR\x06upload\x12\x14\n" +
-	"\x05parts\x18\x03 \x03(\x05R\x05parts\";\n" +
+	"\x05parts\x18\x03 \x03(\x05R\x05parts\"\x88\x01\n" +
 	"\aTrouble\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x18\n" +
-	"\arefused\x18\x02 \x01(\bR\arefused\"\x1a\n" +
+	"\arefused\x18\x02 \x01(\bR\arefused\x12\x16\n" +
+	"\x06denied\x18\x03 \x01(\bR\x06denied\x12\x1f\n" +
+	"\vretry_after\x18\x04 \x01(\x03R\n" +
+	"retryAfter\x12\x12\n" +
+	"\x04park\x18\x05 \x01(\bR\x04park\"8\n" +
 	"\x04Done\x12\x12\n" +
-	"\x04gone\x18\x01 \x03(\x03R\x04goneB Z\x1echunkline/coordinator/api/wireb\x06proto3"
+	"\x04gone\x18\x01 \x03(\x03R\x04gone\x12\x1c\n" +
+	"\ttruncated\x18\x02 \x01(\bR\ttruncatedB Z\x1echunkline/coordinator/api/wireb\x06proto3"
 
 var (
 	file_api_wire_task_proto_rawDescOnce sync.Once

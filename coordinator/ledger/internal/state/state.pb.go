@@ -122,8 +122,15 @@ type Header struct {
 	Sources            map[string]*Source `protobuf:"bytes,27,rep,name=sources,proto3" json:"sources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Replacements       int64              `protobuf:"varint,28,opt,name=replacements,proto3" json:"replacements,omitempty"`
 	RecentReplacements []*Replacement     `protobuf:"bytes,29,rep,name=recent_replacements,json=recentReplacements,proto3" json:"recent_replacements,omitempty"`
-	unknownFields      protoimpl.UnknownFields
-	sizeCache          protoimpl.SizeCache
+	// The format that an Upgrade has switched on, or 0. The fields below are set only
+	// from version 3 on, as is each field elsewhere that says so.
+	Upgraded uint32 `protobuf:"varint,30,opt,name=upgraded,proto3" json:"upgraded,omitempty"`
+	// Hashes of the latest generations that have ended and that no path holds, oldest first.
+	Ended []uint64 `protobuf:"fixed64,31,rep,packed,name=ended,proto3" json:"ended,omitempty"`
+	// The highest token under which a file was written to the destination.
+	LastWritten   uint64 `protobuf:"varint,32,opt,name=last_written,json=lastWritten,proto3" json:"last_written,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Header) Reset() {
@@ -357,6 +364,27 @@ func (x *Header) GetRecentReplacements() []*Replacement {
 		return x.RecentReplacements
 	}
 	return nil
+}
+
+func (x *Header) GetUpgraded() uint32 {
+	if x != nil {
+		return x.Upgraded
+	}
+	return 0
+}
+
+func (x *Header) GetEnded() []uint64 {
+	if x != nil {
+		return x.Ended
+	}
+	return nil
+}
+
+func (x *Header) GetLastWritten() uint64 {
+	if x != nil {
+		return x.LastWritten
+	}
+	return 0
 }
 
 type Event struct {
@@ -903,7 +931,12 @@ type Partition struct {
 	// The group's offset means nothing to this ledger: begin at committed.
 	Overrule bool `protobuf:"varint,4,opt,name=overrule,proto3" json:"overrule,omitempty"`
 	// Offsets of dead letters, from committed on, so that none is counted twice.
-	Dead          []int64 `protobuf:"varint,5,rep,packed,name=dead,proto3" json:"dead,omitempty"`
+	Dead []int64 `protobuf:"varint,5,rep,packed,name=dead,proto3" json:"dead,omitempty"`
+	// The leader epoch with which Kafka can validate committed.
+	LeaderEpoch *int32 `protobuf:"varint,6,opt,name=leader_epoch,json=leaderEpoch,proto3,oneof" json:"leader_epoch,omitempty"`
+	// The latest truncation. An offset within it that has its epoch is void.
+	Truncation    *wire.Gap      `protobuf:"bytes,7,opt,name=truncation,proto3" json:"truncation,omitempty"`
+	Foreign       *ForeignOffset `protobuf:"bytes,8,opt,name=foreign,proto3" json:"foreign,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -973,6 +1006,88 @@ func (x *Partition) GetDead() []int64 {
 	return nil
 }
 
+func (x *Partition) GetLeaderEpoch() int32 {
+	if x != nil && x.LeaderEpoch != nil {
+		return *x.LeaderEpoch
+	}
+	return 0
+}
+
+func (x *Partition) GetTruncation() *wire.Gap {
+	if x != nil {
+		return x.Truncation
+	}
+	return nil
+}
+
+func (x *Partition) GetForeign() *ForeignOffset {
+	if x != nil {
+		return x.Foreign
+	}
+	return nil
+}
+
+// ForeignOffset is an offset that another cluster committed for the same group.
+type ForeignOffset struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Cluster       string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	Offset        int64                  `protobuf:"varint,2,opt,name=offset,proto3" json:"offset,omitempty"`
+	Time          int64                  `protobuf:"varint,3,opt,name=time,proto3" json:"time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ForeignOffset) Reset() {
+	*x = ForeignOffset{}
+	mi := &file_ledger_internal_state_state_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ForeignOffset) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ForeignOffset) ProtoMessage() {}
+
+func (x *ForeignOffset) ProtoReflect() protoreflect.Message {
+	mi := &file_ledger_internal_state_state_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ForeignOffset.ProtoReflect.Descriptor instead.
+func (*ForeignOffset) Descriptor() ([]byte, []int) {
+	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *ForeignOffset) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
+func (x *ForeignOffset) GetOffset() int64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+func (x *ForeignOffset) GetTime() int64 {
+	if x != nil {
+		return x.Time
+	}
+	return 0
+}
+
 type DeadLetter struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Letter        *wire.DeadLetter       `protobuf:"bytes,1,opt,name=letter,proto3" json:"letter,omitempty"`
@@ -983,7 +1098,7 @@ type DeadLetter struct {
 
 func (x *DeadLetter) Reset() {
 	*x = DeadLetter{}
-	mi := &file_ledger_internal_state_state_proto_msgTypes[9]
+	mi := &file_ledger_internal_state_state_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -995,7 +1110,7 @@ func (x *DeadLetter) String() string {
 func (*DeadLetter) ProtoMessage() {}
 
 func (x *DeadLetter) ProtoReflect() protoreflect.Message {
-	mi := &file_ledger_internal_state_state_proto_msgTypes[9]
+	mi := &file_ledger_internal_state_state_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1008,7 +1123,7 @@ func (x *DeadLetter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeadLetter.ProtoReflect.Descriptor instead.
 func (*DeadLetter) Descriptor() ([]byte, []int) {
-	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{9}
+	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *DeadLetter) GetLetter() *wire.DeadLetter {
@@ -1035,7 +1150,7 @@ type Gap struct {
 
 func (x *Gap) Reset() {
 	*x = Gap{}
-	mi := &file_ledger_internal_state_state_proto_msgTypes[10]
+	mi := &file_ledger_internal_state_state_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1047,7 +1162,7 @@ func (x *Gap) String() string {
 func (*Gap) ProtoMessage() {}
 
 func (x *Gap) ProtoReflect() protoreflect.Message {
-	mi := &file_ledger_internal_state_state_proto_msgTypes[10]
+	mi := &file_ledger_internal_state_state_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1060,7 +1175,7 @@ func (x *Gap) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Gap.ProtoReflect.Descriptor instead.
 func (*Gap) Descriptor() ([]byte, []int) {
-	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{10}
+	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Gap) GetGap() *wire.Gap {
@@ -1094,17 +1209,21 @@ type Path struct {
 	// When to look whether a lapsed holder's write has landed after all.
 	Rechecks []int64 `protobuf:"varint,8,rep,packed,name=rechecks,proto3" json:"rechecks,omitempty"`
 	// Tasks that failed in a row, how many of them were refused, and the last one's reason.
-	Setbacks      uint32 `protobuf:"varint,9,opt,name=setbacks,proto3" json:"setbacks,omitempty"`
-	Refusals      uint32 `protobuf:"varint,10,opt,name=refusals,proto3" json:"refusals,omitempty"`
-	Trouble       string `protobuf:"bytes,11,opt,name=trouble,proto3" json:"trouble,omitempty"`
-	NotBefore     int64  `protobuf:"varint,12,opt,name=not_before,json=notBefore,proto3" json:"not_before,omitempty"`
+	Setbacks  uint32 `protobuf:"varint,9,opt,name=setbacks,proto3" json:"setbacks,omitempty"`
+	Refusals  uint32 `protobuf:"varint,10,opt,name=refusals,proto3" json:"refusals,omitempty"`
+	Trouble   string `protobuf:"bytes,11,opt,name=trouble,proto3" json:"trouble,omitempty"`
+	NotBefore int64  `protobuf:"varint,12,opt,name=not_before,json=notBefore,proto3" json:"not_before,omitempty"`
+	// Since version 3: the last token that had been granted when the store first denied
+	// the path, and whether a lease after that one has written another path.
+	DeniedAt      uint64 `protobuf:"varint,13,opt,name=denied_at,json=deniedAt,proto3" json:"denied_at,omitempty"`
+	OthersWritten bool   `protobuf:"varint,14,opt,name=others_written,json=othersWritten,proto3" json:"others_written,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Path) Reset() {
 	*x = Path{}
-	mi := &file_ledger_internal_state_state_proto_msgTypes[11]
+	mi := &file_ledger_internal_state_state_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1116,7 +1235,7 @@ func (x *Path) String() string {
 func (*Path) ProtoMessage() {}
 
 func (x *Path) ProtoReflect() protoreflect.Message {
-	mi := &file_ledger_internal_state_state_proto_msgTypes[11]
+	mi := &file_ledger_internal_state_state_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1129,7 +1248,7 @@ func (x *Path) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Path.ProtoReflect.Descriptor instead.
 func (*Path) Descriptor() ([]byte, []int) {
-	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{11}
+	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Path) GetName() string {
@@ -1216,6 +1335,20 @@ func (x *Path) GetNotBefore() int64 {
 	return 0
 }
 
+func (x *Path) GetDeniedAt() uint64 {
+	if x != nil {
+		return x.DeniedAt
+	}
+	return 0
+}
+
+func (x *Path) GetOthersWritten() bool {
+	if x != nil {
+		return x.OthersWritten
+	}
+	return false
+}
+
 // Ending is how a generation ends without being published.
 type Ending struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -1231,7 +1364,7 @@ type Ending struct {
 
 func (x *Ending) Reset() {
 	*x = Ending{}
-	mi := &file_ledger_internal_state_state_proto_msgTypes[12]
+	mi := &file_ledger_internal_state_state_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1243,7 +1376,7 @@ func (x *Ending) String() string {
 func (*Ending) ProtoMessage() {}
 
 func (x *Ending) ProtoReflect() protoreflect.Message {
-	mi := &file_ledger_internal_state_state_proto_msgTypes[12]
+	mi := &file_ledger_internal_state_state_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1256,7 +1389,7 @@ func (x *Ending) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ending.ProtoReflect.Descriptor instead.
 func (*Ending) Descriptor() ([]byte, []int) {
-	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{12}
+	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Ending) GetState() State {
@@ -1328,7 +1461,7 @@ type Generation struct {
 
 func (x *Generation) Reset() {
 	*x = Generation{}
-	mi := &file_ledger_internal_state_state_proto_msgTypes[13]
+	mi := &file_ledger_internal_state_state_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1340,7 +1473,7 @@ func (x *Generation) String() string {
 func (*Generation) ProtoMessage() {}
 
 func (x *Generation) ProtoReflect() protoreflect.Message {
-	mi := &file_ledger_internal_state_state_proto_msgTypes[13]
+	mi := &file_ledger_internal_state_state_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1353,7 +1486,7 @@ func (x *Generation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Generation.ProtoReflect.Descriptor instead.
 func (*Generation) Descriptor() ([]byte, []int) {
-	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{13}
+	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Generation) GetFile() *wire.File {
@@ -1499,7 +1632,7 @@ type Part struct {
 
 func (x *Part) Reset() {
 	*x = Part{}
-	mi := &file_ledger_internal_state_state_proto_msgTypes[14]
+	mi := &file_ledger_internal_state_state_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1511,7 +1644,7 @@ func (x *Part) String() string {
 func (*Part) ProtoMessage() {}
 
 func (x *Part) ProtoReflect() protoreflect.Message {
-	mi := &file_ledger_internal_state_state_proto_msgTypes[14]
+	mi := &file_ledger_internal_state_state_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1524,7 +1657,7 @@ func (x *Part) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Part.ProtoReflect.Descriptor instead.
 func (*Part) Descriptor() ([]byte, []int) {
-	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{14}
+	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Part) GetEtag() string {
@@ -1545,8 +1678,7 @@ var File_ledger_internal_state_state_proto protoreflect.FileDescriptor
 
 const file_ledger_internal_state_state_proto_rawDesc = "" +
 	"\n" +
-	"!ledger/internal/state/state.proto\x12\x13chunkline.ledger.v1\x1a\x16api/wire/command.proto\x1a\x13api/wire/file.proto\x1a\x13api/wire/task.proto\"\xe2\n" +
-	"\n" +
+	"!ledger/internal/state/state.proto\x12\x13chunkline.ledger.v1\x1a\x16api/wire/command.proto\x1a\x13api/wire/file.proto\x1a\x13api/wire/task.proto\"\xb7\v\n" +
 	"\x06Header\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x14\n" +
 	"\x05paths\x18\x02 \x01(\x03R\x05paths\x12\x18\n" +
@@ -1583,7 +1715,10 @@ const file_ledger_internal_state_state_proto_rawDesc = "" +
 	"\x06totals\x18\x1a \x01(\v2\x1b.chunkline.ledger.v1.TotalsR\x06totals\x12B\n" +
 	"\asources\x18\x1b \x03(\v2(.chunkline.ledger.v1.Header.SourcesEntryR\asources\x12\"\n" +
 	"\freplacements\x18\x1c \x01(\x03R\freplacements\x12Q\n" +
-	"\x13recent_replacements\x18\x1d \x03(\v2 .chunkline.ledger.v1.ReplacementR\x12recentReplacements\x1aQ\n" +
+	"\x13recent_replacements\x18\x1d \x03(\v2 .chunkline.ledger.v1.ReplacementR\x12recentReplacements\x12\x1a\n" +
+	"\bupgraded\x18\x1e \x01(\rR\bupgraded\x12\x14\n" +
+	"\x05ended\x18\x1f \x03(\x06R\x05ended\x12!\n" +
+	"\flast_written\x18  \x01(\x04R\vlastWritten\x1aQ\n" +
 	"\tRunsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x04R\x03key\x12.\n" +
 	"\x05value\x18\x02 \x01(\v2\x18.chunkline.ledger.v1.RunR\x05value:\x028\x01\x1aW\n" +
@@ -1633,20 +1768,30 @@ const file_ledger_internal_state_state_proto_rawDesc = "" +
 	"\arecheck\x18\n" +
 	" \x01(\bR\arecheck\x12\x12\n" +
 	"\x04tidy\x18\v \x01(\bR\x04tidy\x12\x14\n" +
-	"\x05count\x18\f \x01(\x05R\x05count\"\xb3\x01\n" +
+	"\x05count\x18\f \x01(\x05R\x05count\"\xdd\x02\n" +
 	"\tPartition\x125\n" +
 	"\tpartition\x18\x01 \x01(\v2\x17.chunkline.v1.PartitionR\tpartition\x12\x1c\n" +
 	"\tcommitted\x18\x02 \x01(\x03R\tcommitted\x12!\n" +
 	"\freplay_until\x18\x03 \x01(\x03R\vreplayUntil\x12\x1a\n" +
 	"\boverrule\x18\x04 \x01(\bR\boverrule\x12\x12\n" +
-	"\x04dead\x18\x05 \x03(\x03R\x04dead\"R\n" +
+	"\x04dead\x18\x05 \x03(\x03R\x04dead\x12&\n" +
+	"\fleader_epoch\x18\x06 \x01(\x05H\x00R\vleaderEpoch\x88\x01\x01\x121\n" +
+	"\n" +
+	"truncation\x18\a \x01(\v2\x11.chunkline.v1.GapR\n" +
+	"truncation\x12<\n" +
+	"\aforeign\x18\b \x01(\v2\".chunkline.ledger.v1.ForeignOffsetR\aforeignB\x0f\n" +
+	"\r_leader_epoch\"U\n" +
+	"\rForeignOffset\x12\x18\n" +
+	"\acluster\x18\x01 \x01(\tR\acluster\x12\x16\n" +
+	"\x06offset\x18\x02 \x01(\x03R\x06offset\x12\x12\n" +
+	"\x04time\x18\x03 \x01(\x03R\x04time\"R\n" +
 	"\n" +
 	"DeadLetter\x120\n" +
 	"\x06letter\x18\x01 \x01(\v2\x18.chunkline.v1.DeadLetterR\x06letter\x12\x12\n" +
 	"\x04time\x18\x02 \x01(\x03R\x04time\">\n" +
 	"\x03Gap\x12#\n" +
 	"\x03gap\x18\x01 \x01(\v2\x11.chunkline.v1.GapR\x03gap\x12\x12\n" +
-	"\x04time\x18\x02 \x01(\x03R\x04time\"\xf2\x02\n" +
+	"\x04time\x18\x02 \x01(\x03R\x04time\"\xb6\x03\n" +
 	"\x04Path\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12A\n" +
 	"\vgenerations\x18\x02 \x03(\v2\x1f.chunkline.ledger.v1.GenerationR\vgenerations\x120\n" +
@@ -1661,7 +1806,9 @@ const file_ledger_internal_state_state_proto_rawDesc = "" +
 	" \x01(\rR\brefusals\x12\x18\n" +
 	"\atrouble\x18\v \x01(\tR\atrouble\x12\x1d\n" +
 	"\n" +
-	"not_before\x18\f \x01(\x03R\tnotBefore\"\x88\x01\n" +
+	"not_before\x18\f \x01(\x03R\tnotBefore\x12\x1b\n" +
+	"\tdenied_at\x18\r \x01(\x04R\bdeniedAt\x12%\n" +
+	"\x0eothers_written\x18\x0e \x01(\bR\rothersWritten\"\x88\x01\n" +
 	"\x06Ending\x120\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x1a.chunkline.ledger.v1.StateR\x05state\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x14\n" +
@@ -1719,7 +1866,7 @@ func file_ledger_internal_state_state_proto_rawDescGZIP() []byte {
 }
 
 var file_ledger_internal_state_state_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_ledger_internal_state_state_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_ledger_internal_state_state_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_ledger_internal_state_state_proto_goTypes = []any{
 	(State)(0),              // 0: chunkline.ledger.v1.State
 	(*Header)(nil),          // 1: chunkline.ledger.v1.Header
@@ -1731,69 +1878,72 @@ var file_ledger_internal_state_state_proto_goTypes = []any{
 	(*Chore)(nil),           // 7: chunkline.ledger.v1.Chore
 	(*Lease)(nil),           // 8: chunkline.ledger.v1.Lease
 	(*Partition)(nil),       // 9: chunkline.ledger.v1.Partition
-	(*DeadLetter)(nil),      // 10: chunkline.ledger.v1.DeadLetter
-	(*Gap)(nil),             // 11: chunkline.ledger.v1.Gap
-	(*Path)(nil),            // 12: chunkline.ledger.v1.Path
-	(*Ending)(nil),          // 13: chunkline.ledger.v1.Ending
-	(*Generation)(nil),      // 14: chunkline.ledger.v1.Generation
-	(*Part)(nil),            // 15: chunkline.ledger.v1.Part
-	nil,                     // 16: chunkline.ledger.v1.Header.RunsEntry
-	nil,                     // 17: chunkline.ledger.v1.Header.SourcesEntry
-	nil,                     // 18: chunkline.ledger.v1.Generation.PartsEntry
-	(*wire.Settings)(nil),   // 19: chunkline.v1.Settings
-	(*wire.Pipeline)(nil),   // 20: chunkline.v1.Pipeline
-	(*wire.Notice)(nil),     // 21: chunkline.v1.Notice
-	(*wire.Origin)(nil),     // 22: chunkline.v1.Origin
-	(wire.Task_Kind)(0),     // 23: chunkline.v1.Task.Kind
-	(*wire.Key)(nil),        // 24: chunkline.v1.Key
-	(*wire.Partition)(nil),  // 25: chunkline.v1.Partition
-	(*wire.DeadLetter)(nil), // 26: chunkline.v1.DeadLetter
+	(*ForeignOffset)(nil),   // 10: chunkline.ledger.v1.ForeignOffset
+	(*DeadLetter)(nil),      // 11: chunkline.ledger.v1.DeadLetter
+	(*Gap)(nil),             // 12: chunkline.ledger.v1.Gap
+	(*Path)(nil),            // 13: chunkline.ledger.v1.Path
+	(*Ending)(nil),          // 14: chunkline.ledger.v1.Ending
+	(*Generation)(nil),      // 15: chunkline.ledger.v1.Generation
+	(*Part)(nil),            // 16: chunkline.ledger.v1.Part
+	nil,                     // 17: chunkline.ledger.v1.Header.RunsEntry
+	nil,                     // 18: chunkline.ledger.v1.Header.SourcesEntry
+	nil,                     // 19: chunkline.ledger.v1.Generation.PartsEntry
+	(*wire.Settings)(nil),   // 20: chunkline.v1.Settings
+	(*wire.Pipeline)(nil),   // 21: chunkline.v1.Pipeline
+	(*wire.Notice)(nil),     // 22: chunkline.v1.Notice
+	(*wire.Origin)(nil),     // 23: chunkline.v1.Origin
+	(wire.Task_Kind)(0),     // 24: chunkline.v1.Task.Kind
+	(*wire.Key)(nil),        // 25: chunkline.v1.Key
+	(*wire.Partition)(nil),  // 26: chunkline.v1.Partition
 	(*wire.Gap)(nil),        // 27: chunkline.v1.Gap
-	(*wire.File)(nil),       // 28: chunkline.v1.File
-	(*wire.Extent)(nil),     // 29: chunkline.v1.Extent
+	(*wire.DeadLetter)(nil), // 28: chunkline.v1.DeadLetter
+	(*wire.File)(nil),       // 29: chunkline.v1.File
+	(*wire.Extent)(nil),     // 30: chunkline.v1.Extent
 }
 var file_ledger_internal_state_state_proto_depIdxs = []int32{
-	19, // 0: chunkline.ledger.v1.Header.settings:type_name -> chunkline.v1.Settings
-	20, // 1: chunkline.ledger.v1.Header.pipeline:type_name -> chunkline.v1.Pipeline
+	20, // 0: chunkline.ledger.v1.Header.settings:type_name -> chunkline.v1.Settings
+	21, // 1: chunkline.ledger.v1.Header.pipeline:type_name -> chunkline.v1.Pipeline
 	9,  // 2: chunkline.ledger.v1.Header.partitions:type_name -> chunkline.ledger.v1.Partition
 	7,  // 3: chunkline.ledger.v1.Header.remove:type_name -> chunkline.ledger.v1.Chore
 	7,  // 4: chunkline.ledger.v1.Header.sweep:type_name -> chunkline.ledger.v1.Chore
-	10, // 5: chunkline.ledger.v1.Header.recent_dead_letters:type_name -> chunkline.ledger.v1.DeadLetter
-	11, // 6: chunkline.ledger.v1.Header.recent_gaps:type_name -> chunkline.ledger.v1.Gap
+	11, // 5: chunkline.ledger.v1.Header.recent_dead_letters:type_name -> chunkline.ledger.v1.DeadLetter
+	12, // 6: chunkline.ledger.v1.Header.recent_gaps:type_name -> chunkline.ledger.v1.Gap
 	2,  // 7: chunkline.ledger.v1.Header.events:type_name -> chunkline.ledger.v1.Event
 	7,  // 8: chunkline.ledger.v1.Header.notify:type_name -> chunkline.ledger.v1.Chore
-	16, // 9: chunkline.ledger.v1.Header.runs:type_name -> chunkline.ledger.v1.Header.RunsEntry
+	17, // 9: chunkline.ledger.v1.Header.runs:type_name -> chunkline.ledger.v1.Header.RunsEntry
 	4,  // 10: chunkline.ledger.v1.Header.totals:type_name -> chunkline.ledger.v1.Totals
-	17, // 11: chunkline.ledger.v1.Header.sources:type_name -> chunkline.ledger.v1.Header.SourcesEntry
+	18, // 11: chunkline.ledger.v1.Header.sources:type_name -> chunkline.ledger.v1.Header.SourcesEntry
 	6,  // 12: chunkline.ledger.v1.Header.recent_replacements:type_name -> chunkline.ledger.v1.Replacement
-	21, // 13: chunkline.ledger.v1.Event.notice:type_name -> chunkline.v1.Notice
-	22, // 14: chunkline.ledger.v1.Event.origins:type_name -> chunkline.v1.Origin
+	22, // 13: chunkline.ledger.v1.Event.notice:type_name -> chunkline.v1.Notice
+	23, // 14: chunkline.ledger.v1.Event.origins:type_name -> chunkline.v1.Origin
 	2,  // 15: chunkline.ledger.v1.Run.event:type_name -> chunkline.ledger.v1.Event
 	8,  // 16: chunkline.ledger.v1.Run.lease:type_name -> chunkline.ledger.v1.Lease
 	4,  // 17: chunkline.ledger.v1.Source.totals:type_name -> chunkline.ledger.v1.Totals
 	8,  // 18: chunkline.ledger.v1.Chore.lease:type_name -> chunkline.ledger.v1.Lease
-	23, // 19: chunkline.ledger.v1.Lease.kind:type_name -> chunkline.v1.Task.Kind
-	24, // 20: chunkline.ledger.v1.Lease.key:type_name -> chunkline.v1.Key
-	25, // 21: chunkline.ledger.v1.Partition.partition:type_name -> chunkline.v1.Partition
-	26, // 22: chunkline.ledger.v1.DeadLetter.letter:type_name -> chunkline.v1.DeadLetter
-	27, // 23: chunkline.ledger.v1.Gap.gap:type_name -> chunkline.v1.Gap
-	14, // 24: chunkline.ledger.v1.Path.generations:type_name -> chunkline.ledger.v1.Generation
-	8,  // 25: chunkline.ledger.v1.Path.lease:type_name -> chunkline.ledger.v1.Lease
-	0,  // 26: chunkline.ledger.v1.Ending.state:type_name -> chunkline.ledger.v1.State
-	28, // 27: chunkline.ledger.v1.Generation.file:type_name -> chunkline.v1.File
-	0,  // 28: chunkline.ledger.v1.Generation.state:type_name -> chunkline.ledger.v1.State
-	13, // 29: chunkline.ledger.v1.Generation.ending:type_name -> chunkline.ledger.v1.Ending
-	22, // 30: chunkline.ledger.v1.Generation.origins:type_name -> chunkline.v1.Origin
-	29, // 31: chunkline.ledger.v1.Generation.extents:type_name -> chunkline.v1.Extent
-	18, // 32: chunkline.ledger.v1.Generation.parts:type_name -> chunkline.ledger.v1.Generation.PartsEntry
-	3,  // 33: chunkline.ledger.v1.Header.RunsEntry.value:type_name -> chunkline.ledger.v1.Run
-	5,  // 34: chunkline.ledger.v1.Header.SourcesEntry.value:type_name -> chunkline.ledger.v1.Source
-	15, // 35: chunkline.ledger.v1.Generation.PartsEntry.value:type_name -> chunkline.ledger.v1.Part
-	36, // [36:36] is the sub-list for method output_type
-	36, // [36:36] is the sub-list for method input_type
-	36, // [36:36] is the sub-list for extension type_name
-	36, // [36:36] is the sub-list for extension extendee
-	0,  // [0:36] is the sub-list for field type_name
+	24, // 19: chunkline.ledger.v1.Lease.kind:type_name -> chunkline.v1.Task.Kind
+	25, // 20: chunkline.ledger.v1.Lease.key:type_name -> chunkline.v1.Key
+	26, // 21: chunkline.ledger.v1.Partition.partition:type_name -> chunkline.v1.Partition
+	27, // 22: chunkline.ledger.v1.Partition.truncation:type_name -> chunkline.v1.Gap
+	10, // 23: chunkline.ledger.v1.Partition.foreign:type_name -> chunkline.ledger.v1.ForeignOffset
+	28, // 24: chunkline.ledger.v1.DeadLetter.letter:type_name -> chunkline.v1.DeadLetter
+	27, // 25: chunkline.ledger.v1.Gap.gap:type_name -> chunkline.v1.Gap
+	15, // 26: chunkline.ledger.v1.Path.generations:type_name -> chunkline.ledger.v1.Generation
+	8,  // 27: chunkline.ledger.v1.Path.lease:type_name -> chunkline.ledger.v1.Lease
+	0,  // 28: chunkline.ledger.v1.Ending.state:type_name -> chunkline.ledger.v1.State
+	29, // 29: chunkline.ledger.v1.Generation.file:type_name -> chunkline.v1.File
+	0,  // 30: chunkline.ledger.v1.Generation.state:type_name -> chunkline.ledger.v1.State
+	14, // 31: chunkline.ledger.v1.Generation.ending:type_name -> chunkline.ledger.v1.Ending
+	23, // 32: chunkline.ledger.v1.Generation.origins:type_name -> chunkline.v1.Origin
+	30, // 33: chunkline.ledger.v1.Generation.extents:type_name -> chunkline.v1.Extent
+	19, // 34: chunkline.ledger.v1.Generation.parts:type_name -> chunkline.ledger.v1.Generation.PartsEntry
+	3,  // 35: chunkline.ledger.v1.Header.RunsEntry.value:type_name -> chunkline.ledger.v1.Run
+	5,  // 36: chunkline.ledger.v1.Header.SourcesEntry.value:type_name -> chunkline.ledger.v1.Source
+	16, // 37: chunkline.ledger.v1.Generation.PartsEntry.value:type_name -> chunkline.ledger.v1.Part
+	38, // [38:38] is the sub-list for method output_type
+	38, // [38:38] is the sub-list for method input_type
+	38, // [38:38] is the sub-list for extension type_name
+	38, // [38:38] is the sub-list for extension extendee
+	0,  // [0:38] is the sub-list for field type_name
 }
 
 func init() { file_ledger_internal_state_state_proto_init() }
@@ -1801,13 +1951,14 @@ func file_ledger_internal_state_state_proto_init() {
 	if File_ledger_internal_state_state_proto != nil {
 		return
 	}
+	file_ledger_internal_state_state_proto_msgTypes[8].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ledger_internal_state_state_proto_rawDesc), len(file_ledger_internal_state_state_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   18,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
