@@ -175,7 +175,14 @@ func partDamagedInTransit(f *fixture) {
 		wantKind(f.T, err, storage.Unavailable)
 	}
 	f.wantParts(u.Upload, u.parts...)
-	check(f.T, f.complete(u))
+	if err := f.complete(u); err != nil {
+		f.Logf("choice: a refused part spoils the sound one of its number: %v", err)
+		wantKind(f.T, err, storage.BadPart)
+		f.wantNothing("a")
+		f.proxy.SetRule(nil)
+		u.parts[0].ETag = must(f.dest.PutPart(f.Context(), u.Upload, 1, content(u.data)))(f.T)
+		check(f.T, f.complete(u))
+	}
 	f.wantObject(u.version)
 }
 

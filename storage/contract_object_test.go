@@ -30,9 +30,10 @@ var oddPaths = []string{
 
 func oddNames(f *fixture) {
 	for _, path := range oddPaths {
-		single, multipart := newVersion(path, 1, 100), f.upload(newVersion(path, 2, 100))
+		single := newVersion(path, 1, 100)
 		check(f.T, f.put(single, nil))
 		f.wantObject(single)
+		multipart := f.upload(newVersion(path, 2, 100))
 		// SeaweedFS takes a backslash for a slash, and lists the key so.
 		if got := f.uploads(path); !strings.Contains(path, `\`) && !slices.Equal(got, []storage.Upload{multipart.Upload}) {
 			f.Errorf("the uploads on %q are %v", path, got)
@@ -49,11 +50,12 @@ func storedMetadata(f *fixture) {
 	v.ModTime = time.Unix(1_700_000_000, 1200)
 	v.Meta = chunk.Metadata{
 		"plain": "two words", "empty": "", "script": "日本語", "padded": " a  b ", "lines": "a\r\nb", "word": "=?x?=",
-		"content-type": "mine", "chunkline-id": "forged",
+		"content-type": "mine", "chunkline-id": "forged", "chunkline-path": "forged",
 	}
 	want := http.Header{
 		"Content-Type":                 {"application/json"},
-		"X-Amz-Meta-Chunkline":         {"1"},
+		"X-Amz-Meta-Chunkline":         {"2"},
+		"X-Amz-Meta-Chunkline-Path":    {"6025a12236ee54baceb48b335c5a8e54"},
 		"X-Amz-Meta-Chunkline-Created": {"2026-03-04T05:06:07.00000008Z"},
 		"X-Amz-Meta-Chunkline-Id":      {"Gen_1-x"},
 		"X-Amz-Meta-Mtime":             {"1700000000.000001200"},
@@ -126,7 +128,13 @@ func wrongSettings(f *fixture) {
 		"secret key": connect(f.T, s.Endpoint, s.AccessKey, "mistaken").Destination(f.at),
 		"bucket":     connect(f.T, s.Endpoint, s.AccessKey, s.SecretKey).Destination(storage.Location{Bucket: "absent"}),
 	} {
-		if err := dest.Probe(f.Context()); storage.KindOf(err) != storage.Unavailable || !storage.Misconfigured(err) {
+		if err := dest.Probe(f.Context()); f.store.name == "Garage" && name != "bucket" {
+			// It answers wrong keys with AccessDenied, as it does a forbidden path.
+			if !storage.Denied(err) || !storage.Misconfigured(err) {
+				f.Errorf("with a wrong %s a probe gives %v (%v)", name, err, storage.KindOf(err))
+			}
+			continue
+		} else if storage.KindOf(err) != storage.Unavailable || !storage.Misconfigured(err) {
 			f.Errorf("with a wrong %s a probe gives %v (%v)", name, err, storage.KindOf(err))
 		}
 		if name == "bucket" {

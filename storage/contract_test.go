@@ -22,12 +22,16 @@ const bucket = "contract"
 type store struct {
 	name  string
 	start func(context.Context, string) (*services.S3, error)
+	// What a trial must find, as words of the findings' sentences.
+	p1, p2 string
 }
 
 var contract = []struct {
 	name string
 	test func(*fixture)
 }{
+	{"Trial", trialFindsWhatIsKnown},
+
 	{"PutNeedsAnEmptyPath", putNeedsAnEmptyPath},
 	{"PutNeedsTheObjectItReplaces", putNeedsTheObjectItReplaces},
 	{"PutOverARemovedObject", putOverARemovedObject},
@@ -56,15 +60,21 @@ var contract = []struct {
 	{"StoredMetadata", storedMetadata},
 	{"StorageClass", storageClass},
 	{"ObjectsOfOthers", objectsOfOthers},
+	{"ObjectCopiedToAnotherKey", objectCopiedToAnotherKey},
+	{"MetadataOfEachVersion", metadataOfEachVersion},
 	{"WrongSettings", wrongSettings},
 }
 
-// TestContract holds every store to what Staging and Destination promise.
-// Where the promise leaves a store a choice, -v shows which it made.
+// TestContract holds every store to what Staging and Destination promise, both
+// after a trial and without one. Where the promise leaves a store a choice, -v
+// shows which it made.
 func TestContract(t *testing.T) {
-	stores := []store{{"embedded", services.StartEmbeddedS3}}
+	stores := []store{{"embedded", services.StartEmbeddedS3, byCRC, honours}}
 	if must(services.Selected())(t) == services.Real {
-		stores = append(stores, store{"MinIO", services.StartMinIO}, store{"SeaweedFS", services.StartSeaweedFS})
+		stores = append(stores,
+			store{"MinIO", services.StartMinIO, byCRC, honours},
+			store{"SeaweedFS", services.StartSeaweedFS, byMD5, honours},
+			store{"Garage", services.StartGarage, byCRC, ignores})
 	}
 	for _, s := range stores {
 		t.Run(s.name, func(t *testing.T) {
@@ -73,10 +83,16 @@ func TestContract(t *testing.T) {
 			t.Cleanup(server.Stop)
 			check(t, server.CreateBucket(t.Context(), bucket))
 			for _, c := range contract {
-				t.Run(c.name, func(t *testing.T) {
-					t.Parallel()
-					c.test(newFixture(t, server, c.name))
-				})
+				for _, mode := range []string{"tried", "untried"} {
+					t.Run(c.name+"/"+mode, func(t *testing.T) {
+						t.Parallel()
+						f := newFixture(t, server, c.name+"-"+mode)
+						if f.store = s; mode == "tried" {
+							f.try()
+						}
+						c.test(f)
+					})
+				}
 			}
 		})
 	}
@@ -85,7 +101,9 @@ func TestContract(t *testing.T) {
 // fixture is a folder of a store, reached through a proxy of its own.
 type fixture struct {
 	*testing.T
+	store   store
 	server  *services.S3
+	s3      *storage.S3
 	proxy   *faults.S3Proxy
 	raw     *minio.Client // bypasses the proxy and the package
 	at      storage.Location
@@ -97,8 +115,8 @@ func newFixture(t *testing.T, server *services.S3, folder string) *fixture {
 	f := &fixture{T: t, server: server, at: storage.Location{Bucket: bucket}.Folder(folder)}
 	f.proxy, f.raw = must(faults.NewS3Proxy(server.Endpoint))(t), must(server.Client())(t)
 	t.Cleanup(f.proxy.Close)
-	s3 := connect(t, f.proxy.Endpoint(), server.AccessKey, server.SecretKey)
-	f.dest, f.staging = s3.Destination(f.at), s3.Staging(f.at)
+	f.s3 = connect(t, f.proxy.Endpoint(), server.AccessKey, server.SecretKey)
+	f.dest, f.staging = f.s3.Destination(f.at), f.s3.Staging(f.at)
 	return f
 }
 

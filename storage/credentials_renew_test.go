@@ -70,6 +70,8 @@ func (i *issuer) store(w http.ResponseWriter, r *http.Request) {
 	k := i.keys()
 	switch {
 	case r.Method == http.MethodPut && signedBy(r, k):
+	case r.Method == http.MethodHead: // an untried store is asked before each write
+		w.WriteHeader(http.StatusNotFound)
 	case r.Method == http.MethodGet && r.Header.Get("X-Amz-Security-Token") == k.SessionToken:
 		fmt.Fprint(w, "<ListBucketResult></ListBucketResult>")
 	default:

@@ -110,3 +110,20 @@ func TestDirectoryFormats(t *testing.T) {
 		t.Errorf("the marker is %q", got)
 	}
 }
+
+func TestAttributeOfAnUnknownVersionIsRefused(t *testing.T) {
+	f := newFolder(t)
+	f.publish(newVersion("a", 1, 10))
+	known := string(must(xattr.Get(f.at("a"), "user.chunkline"))(t))
+	for _, attribute := range []string{strings.Replace(known, `"chunkline":1`, `"chunkline":2`, 1), `{"chunkline":2,"created":7}`} {
+		check(t, xattr.Set(f.at("a"), "user.chunkline", []byte(attribute)))
+		_, lookErr := f.Look(t.Context(), "a")
+		_, _, openErr := f.Open(t.Context(), "a")
+		for _, err := range []error{lookErr, openErr} {
+			if wantKind(t, err, storage.Refused); !strings.Contains(err.Error(), `version "2"`) || storage.Denied(err) {
+				t.Errorf("the refusal is %v", err)
+			}
+		}
+	}
+	f.publish(newVersion("b", 1, 10))
+}

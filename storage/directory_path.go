@@ -28,7 +28,7 @@ func ofPath(op string, err error) error {
 		errInTheWay, fs.ErrPermission, fs.ErrExist, syscall.ENOTDIR, syscall.EISDIR, syscall.EXDEV,
 		syscall.ENAMETOOLONG, syscall.EILSEQ, syscall.EINVAL, syscall.EFBIG, syscall.EMLINK,
 	}
-	if slices.ContainsFunc(particular, func(target error) bool { return errors.Is(err, target) }) {
+	if errors.As(err, new(unknownFormat)) || slices.ContainsFunc(particular, func(target error) bool { return errors.Is(err, target) }) {
 		return &Error{Op: op, Kind: Refused, Err: err}
 	}
 	return unavailable(op, err)

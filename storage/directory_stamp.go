@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strconv"
 	"time"
 
 	"github.com/pkg/xattr"
@@ -58,6 +59,16 @@ func readStamp(file *os.File, path string) (*fileStamp, error) {
 	text, err := xattr.FGet(file, stampName)
 	if err != nil && !errors.Is(err, xattr.ENOATTR) && !errors.Is(err, errors.ErrUnsupported) {
 		return nil, fmt.Errorf("read the file's generation: %w", err)
+	}
+	// The version is read alone, since another version's fields may be of other types.
+	var head struct {
+		Format json.RawMessage `json:"chunkline"`
+	}
+	if json.Unmarshal(text, &head) != nil || head.Format == nil {
+		return nil, nil //nolint:nilerr // what chunkline wrote always names its version
+	}
+	if format := string(head.Format); format != strconv.Itoa(stampFormat) {
+		return nil, unknownFormat{"the file's attribute " + stampName, format}
 	}
 	var s fileStamp
 	if json.Unmarshal(text, &s) == nil && s.ID != "" && s.Path == pathKey(path) {

@@ -1,6 +1,9 @@
 package storage
 
-import "errors"
+import (
+	"errors"
+	"fmt"
+)
 
 // Kind says what a failure means for its caller.
 type Kind int
@@ -42,4 +45,12 @@ func KindOf(err error) Kind {
 		return e.Kind
 	}
 	return Unknown
+}
+
+// unknownFormat is a generation that was recorded in a way that this release
+// cannot read. The file may be newer than any that it has, and is left alone.
+type unknownFormat struct{ where, version string }
+
+func (e unknownFormat) Error() string {
+	return fmt.Sprintf("%s has the format version %.32q, which this release does not know; upgrade chunkline, or remove the file", e.where, e.version)
 }

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net/url"
 	"strings"
+	"sync"
 
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
@@ -31,9 +32,13 @@ type S3 struct {
 	credentials *credentials.Credentials
 	transport   *transport
 	options     ObjectOptions
+
+	mu    sync.Mutex
+	means map[string]means // by bucket
 }
 
-// NewS3 checks the settings. It makes no request.
+// NewS3 checks the settings. It makes no request. Until Try has shown what the
+// store honours, each write carries two checksums and follows a check of the object.
 func NewS3(c S3Config) (*S3, error) {
 	endpoint, err := url.Parse(cmp.Or(c.Endpoint, "https://s3.amazonaws.com"))
 	if err != nil || endpoint.Host == "" || strings.Trim(endpoint.Path, "/") != "" || endpoint.User != nil ||
@@ -46,7 +51,7 @@ func NewS3(c S3Config) (*S3, error) {
 	if c.Region == "" && !strings.HasSuffix(endpoint.Hostname(), ".amazonaws.com") {
 		c.Region = "us-east-1"
 	}
-	s := &S3{options: c.Objects, credentials: c.Credentials, transport: newTransport(c.Roots)}
+	s := &S3{options: c.Objects, credentials: c.Credentials, transport: newTransport(c.Roots), means: map[string]means{}}
 	s.core, err = minio.NewCore(endpoint.Host, &minio.Options{
 		Creds: c.Credentials, Secure: endpoint.Scheme == "https", Region: c.Region,
 		Transport: s.transport, MaxRetries: 1,
@@ -54,6 +59,9 @@ func NewS3(c S3Config) (*S3, error) {
 	if err != nil {
 		return nil, fmt.Errorf("S3 endpoint %s: %w", endpoint.Host, err)
 	}
+	// minio-go would otherwise turn any AWS endpoint into a dual-stack one, which
+	// the private DNS of a VPC endpoint does not serve.
+	s.core.SetS3EnableDualstack(strings.Contains(endpoint.Hostname(), ".dualstack."))
 	return s, nil
 }
 

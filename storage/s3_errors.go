@@ -70,6 +70,15 @@ func classify(op string, err error) error {
 	return e
 }
 
+// beforeWrite returns the failure of a read that precedes a write. Whatever
+// became of the read, the write has had no effect.
+func beforeWrite(err error) error {
+	if e, ok := errors.AsType[*Error](err); ok && e.Kind == Unknown {
+		return &Error{Op: e.Op, Kind: Unavailable, Err: e.Err}
+	}
+	return err
+}
+
 // aboutOptions reports whether the store objects to the ObjectOptions, or to the
 // state of their key. That too would hit every path alike.
 func aboutOptions(err error) bool {

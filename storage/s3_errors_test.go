@@ -17,15 +17,20 @@ const mockSecret = "secret-of-the-mock"
 
 var mockLocation = storage.Location{Bucket: "mock"}
 
-// mockStore answers probes itself, and all else with handler.
+// mockStore answers probes and the checks that precede a write itself, and all else with handler.
 func mockStore(t *testing.T, handler http.HandlerFunc) *storage.S3 {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body) // a short body is the client's failure
-		if r.URL.Query().Get("prefix") == ".probe/" {
+		switch query := r.URL.Query(); {
+		case query.Get("prefix") == ".probe/":
 			fmt.Fprint(w, "<ListBucketResult></ListBucketResult>")
-			return
+		case r.Method == http.MethodHead && r.URL.Path == "/mock/new":
+			w.WriteHeader(http.StatusNotFound)
+		case r.Method == http.MethodGet && query.Get("uploadId") == "full":
+			fmt.Fprint(w, "<ListPartsResult><Part><PartNumber>1</PartNumber><ETag>e</ETag></Part></ListPartsResult>")
+		default:
+			handler(w, r)
 		}
-		handler(w, r)
 	}))
 	t.Cleanup(server.Close)
 	return connect(t, server.URL, "access", mockSecret)
@@ -45,9 +50,9 @@ func answer(status int, code string) http.HandlerFunc {
 // everyCall makes each kind of request once, and yields its error.
 func everyCall(t *testing.T, s3 *storage.S3) map[string]error {
 	ctx, dest, staging := t.Context(), s3.Destination(mockLocation), s3.Staging(mockLocation)
-	v, u := newVersion("a", 1, 100), storage.Upload{Path: "a", ID: "u"}
+	v, u := newVersion("new", 1, 100), storage.Upload{Path: "a", ID: "u"}
 	errs := map[string]error{
-		"Complete": dest.Complete(ctx, u, []storage.Part{{Number: 1, ETag: "e"}}, 0),
+		"Complete": dest.Complete(ctx, storage.Upload{Path: "a", ID: "full"}, []storage.Part{{Number: 1, ETag: "e"}}, 0),
 		"Abort":    dest.Abort(ctx, u),
 		"Put":      staging.Put(ctx, "s", content(v.data)),
 		"Remove":   staging.Remove(ctx, []string{"s"}),

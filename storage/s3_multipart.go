@@ -2,9 +2,7 @@ package storage
 
 import (
 	"context"
-	"errors"
-	"net/http"
-	"slices"
+	"fmt"
 	"strings"
 
 	"github.com/minio/minio-go/v7"
@@ -19,25 +17,38 @@ const (
 	pageSize           = 1000
 )
 
+const opPart = "upload part"
+
 func (d s3Destination) CreateUpload(ctx context.Context, file File) (string, error) {
+	return d.createUpload(ctx, file, !d.meansFor(d.Bucket).part.omitCRC)
+}
+
+func (d s3Destination) createUpload(ctx context.Context, file File, withCRC bool) (string, error) {
 	options := minio.PutObjectOptions{UserMetadata: asMetadata(d.options.publish(file.headers()))}
-	options.UserMetadata[headerAlgorithm], options.UserMetadata[headerChecksumType] = "CRC64NVME", fullObject
+	if withCRC {
+		options.UserMetadata[headerAlgorithm], options.UserMetadata[headerChecksumType] = "CRC64NVME", fullObject
+	}
 	id, err := d.core.NewMultipartUpload(ctx, d.Bucket, d.Prefix+file.Path, options)
 	return id, classify("create upload", err)
 }
 
-func (d s3Destination) PutPart(ctx context.Context, upload Upload, number int32, content Content) (string, error) {
-	if err := d.meet(ctx); err != nil {
-		return "", err
-	}
-	body := lend(content)
+func (d s3Destination) PutPart(ctx context.Context, upload Upload, number int32, content Content) (etag string, err error) {
+	err = d.meansFor(d.Bucket).part.write(opPart, content, func(p payload) (err error) {
+		etag, err = d.putPart(ctx, upload, number, p)
+		return err
+	})
+	return etag, err
+}
+
+func (d s3Destination) putPart(ctx context.Context, upload Upload, number int32, p payload) (string, error) {
+	body := lend(p.open())
 	defer body.takeBack()
-	part, err := d.core.PutObjectPart(ctx, d.Bucket, d.Prefix+upload.Path, upload.ID, int(number), body, content.Size,
-		minio.PutObjectPartOptions{DisableContentSha256: true, CustomHeader: http.Header{headerCRC: {encodeCRC(content.CRC)}}})
+	part, err := d.core.PutObjectPart(ctx, d.Bucket, d.Prefix+upload.Path, upload.ID, int(number), body, p.size,
+		minio.PutObjectPartOptions{DisableContentSha256: true, Md5Base64: p.md5, CustomHeader: p.header()})
 	if err == nil && part.ETag == "" {
 		err = minio.ErrorResponse{Code: "NoETag", Message: "the answer names no part"}
 	}
-	return part.ETag, classify("upload part", err)
+	return part.ETag, classify(opPart, err)
 }
 
 func (d s3Destination) Parts(ctx context.Context, upload Upload) ([]Part, error) {
@@ -60,34 +71,42 @@ func (d s3Destination) Parts(ctx context.Context, upload Upload) ([]Part, error)
 	}
 }
 
-// checkOpen tells an empty upload from one that is gone, which some stores list alike.
-func (d s3Destination) checkOpen(ctx context.Context, upload Upload) error {
-	open, err := d.Uploads(ctx, upload.Path)
-	if err == nil && !slices.Contains(open, upload) {
-		return &Error{Op: "list parts", Kind: NoUpload, Err: errors.New("the upload is not open")}
+// checkParts fails with BadPart unless the upload holds all of parts. Some stores
+// complete an upload from such parts as they find, and so publish a short file.
+func (d s3Destination) checkParts(ctx context.Context, upload Upload, parts []Part) error {
+	stored, err := d.Parts(ctx, upload)
+	if err != nil {
+		return beforeWrite(err)
 	}
-	return err
+	held := make(map[Part]bool, len(stored))
+	for _, p := range stored {
+		held[Part{Number: p.Number, ETag: p.ETag}] = true
+	}
+	for _, want := range parts {
+		if !held[Part{Number: want.Number, ETag: want.ETag}] {
+			return &Error{Op: "complete upload", Kind: BadPart, Err: fmt.Errorf("part %d is missing or was replaced", want.Number)}
+		}
+	}
+	return nil
 }
 
 func (d s3Destination) Complete(ctx context.Context, upload Upload, parts []Part, crc uint64) error {
-	if err := d.meet(ctx); err != nil {
+	if err := d.checkParts(ctx, upload, parts); err != nil {
 		return err
 	}
-	if d.transport.seaweedFS.Load() {
-		if err := d.checkParts(ctx, upload, parts); err != nil {
-			return err
-		}
+	var options minio.PutObjectOptions
+	withCRC := !d.meansFor(d.Bucket).part.omitCRC
+	if withCRC {
+		options.UserMetadata = map[string]string{headerCRC: encodeCRC(crc), headerChecksumType: fullObject}
 	}
 	list := make([]minio.CompletePart, len(parts))
 	for i, p := range parts {
 		list[i] = minio.CompletePart{PartNumber: int(p.Number), ETag: p.ETag}
-		if p.CRC != nil {
+		if p.CRC != nil && withCRC {
 			list[i].ChecksumCRC64NVME = encodeCRC(*p.CRC)
 		}
 	}
-	_, err := d.core.CompleteMultipartUpload(ctx, d.Bucket, d.Prefix+upload.Path, upload.ID, list, minio.PutObjectOptions{
-		UserMetadata: map[string]string{headerCRC: encodeCRC(crc), headerChecksumType: fullObject},
-	})
+	_, err := d.core.CompleteMultipartUpload(ctx, d.Bucket, d.Prefix+upload.Path, upload.ID, list, options)
 	return classify("complete upload", err)
 }
 
@@ -97,23 +116,4 @@ func (d s3Destination) Abort(ctx context.Context, upload Upload) error {
 		return nil
 	}
 	return err
-}
-
-func (d s3Destination) Uploads(ctx context.Context, path string) ([]Upload, error) {
-	var uploads []Upload
-	for keyMarker, idMarker := "", ""; ; {
-		page, err := d.core.ListMultipartUploads(ctx, d.Bucket, d.Prefix+path, keyMarker, idMarker, "", pageSize)
-		if err != nil {
-			return nil, classify("list uploads", err)
-		}
-		for _, u := range page.Uploads {
-			if found, ok := strings.CutPrefix(u.Key, d.Prefix); ok && (path == "" || found == path) {
-				uploads = append(uploads, Upload{Path: found, ID: u.UploadID})
-			}
-		}
-		if !page.IsTruncated || page.NextKeyMarker == keyMarker && page.NextUploadIDMarker == idMarker {
-			return uploads, nil
-		}
-		keyMarker, idMarker = page.NextKeyMarker, page.NextUploadIDMarker
-	}
 }

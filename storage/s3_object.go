@@ -23,7 +23,10 @@ const (
 	headerFormat  = headerMeta + "Chunkline"
 	headerCreated = headerMeta + "Chunkline-Created"
 	headerID      = headerMeta + "Chunkline-Id"
-	objectFormat  = "1"
+	headerPath    = headerMeta + "Chunkline-Path"
+	// Version 2 adds the path, as a pathKey. In version 1 that name was free for
+	// a sender's metadata. A release that knows only version 1 reads both.
+	objectFormat = "2"
 )
 
 type s3Destination struct{ s3Folder }
@@ -39,7 +42,7 @@ func (d s3Destination) Look(ctx context.Context, path string) (*Object, error) {
 		}
 		return nil, err
 	}
-	return objectOf(path, info), nil
+	return objectOf("look at the object", path, info)
 }
 
 func (d s3Destination) Open(ctx context.Context, path string) (*Object, io.ReadCloser, error) {
@@ -47,16 +50,32 @@ func (d s3Destination) Open(ctx context.Context, path string) (*Object, io.ReadC
 	if err != nil {
 		return nil, nil, classify("read the object", err)
 	}
-	return objectOf(path, info), body, nil
+	object, err := objectOf("read the object", path, info)
+	if err != nil {
+		body.Close()
+		return nil, nil, err
+	}
+	return object, body, nil
 }
 
-func objectOf(path string, info minio.ObjectInfo) *Object {
+func objectOf(op, path string, info minio.ObjectInfo) (*Object, error) {
 	object := &Object{Size: info.Size, ETag: info.ETag, CRC: decodeCRC(info.ChecksumCRC64NVME)}
+	switch format := info.Metadata.Get(headerFormat); format {
+	case "", "1":
+	case objectFormat:
+		// An object that someone copies to another key takes its metadata along,
+		// and is no generation of that path.
+		if info.Metadata.Get(headerPath) != pathKey(path) {
+			return object, nil
+		}
+	default:
+		return nil, &Error{Op: op, Kind: Refused, Err: unknownFormat{"the object's metadata", format}}
+	}
 	created, err := time.Parse(time.RFC3339Nano, info.Metadata.Get(headerCreated))
 	if id := info.Metadata.Get(headerID); err == nil && id != "" {
 		object.Generation = &chunk.Generation{Path: path, Created: created, ID: id}
 	}
-	return object
+	return object, nil
 }
 
 // explain asks again with a GET. The answer to a HEAD has no body, so it cannot
@@ -87,6 +106,7 @@ func (f File) headers() http.Header {
 	h.Set(headerFormat, objectFormat)
 	h.Set(headerCreated, f.Created.UTC().Format(time.RFC3339Nano))
 	h.Set(headerID, f.ID)
+	h.Set(headerPath, pathKey(f.Path))
 	return h
 }
 

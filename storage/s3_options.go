@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/minio/minio-go/v7"
+
 	"chunkline/source/chunk"
 )
 
@@ -77,7 +79,8 @@ func asMetadata(h http.Header) map[string]string {
 var errOptions = errors.New("the store does not take the storage class or the encryption")
 
 // TryOptions finds out whether the store takes the ObjectOptions at a location,
-// by opening an upload below its reserved folder and aborting it.
+// by opening an upload below its reserved folder and aborting it. Where the
+// policy allows no such upload even without the options, it finds no fault.
 func (s *S3) TryOptions(ctx context.Context, at Location) error {
 	if s.options == (ObjectOptions{}) {
 		return nil
@@ -88,8 +91,18 @@ func (s *S3) TryOptions(ctx context.Context, at Location) error {
 	switch {
 	case err == nil:
 		return d.Abort(ctx, Upload{Path: trial.Path, ID: id})
+	case Denied(err) && s.deniesUploads(ctx, at.Folder(ownFolder), trial.Path):
+		return nil
 	case KindOf(err) == Refused || aboutOptions(err):
 		return fmt.Errorf("%w: %w", errOptions, err)
 	}
 	return err
+}
+
+func (s *S3) deniesUploads(ctx context.Context, at Location, path string) bool {
+	id, err := s.core.NewMultipartUpload(ctx, at.Bucket, at.Prefix+path, minio.PutObjectOptions{})
+	if err == nil {
+		_ = persist(ctx, func() error { return s.Destination(at).Abort(ctx, Upload{Path: path, ID: id}) }) // the options' error is the one to report
+	}
+	return Denied(classify("create upload", err))
 }

@@ -32,6 +32,9 @@ func TestOptionsAreSentAndSignedWhereverAnObjectIsCreated(t *testing.T) {
 		case http.MethodGet:
 			fmt.Fprint(w, "<ListBucketResult/>")
 			return
+		case http.MethodHead:
+			w.WriteHeader(http.StatusNotFound)
+			return
 		case http.MethodPost:
 			fmt.Fprint(w, "<InitiateMultipartUploadResult><UploadId>u</UploadId></InitiateMultipartUploadResult>")
 		}
@@ -86,8 +89,8 @@ func storageClass(f *fixture) {
 	for _, v := range []version{single, multipart} {
 		wantPublished(f.T, s3.Published(f.at), v)
 		info := must(f.raw.StatObject(f.Context(), bucket, f.at.Prefix+v.Path, minio.StatObjectOptions{}))(f.T)
-		// The embedded store has but one class.
-		if got := info.Metadata.Get("X-Amz-Storage-Class"); got != class && !strings.Contains(f.Name(), "/embedded/") {
+		// The embedded store and Garage have but one class.
+		if got := info.Metadata.Get("X-Amz-Storage-Class"); got != class && f.store.name != "embedded" && f.store.name != "Garage" {
 			f.Errorf("%s has the class %q", v.Path, got)
 		}
 	}

@@ -23,36 +23,85 @@ var errExpired = errors.New("the signature ran out")
 // Expired reports whether a prepared write was refused for coming too late.
 func Expired(err error) bool { return errors.Is(err, errExpired) }
 
-// Prepare signs a conditional PUT. The signature is dated by the store's own
-// clock, so it expires in time however wrong this machine's clock is.
-func (d s3Destination) Prepare(ctx context.Context, w Write) (Put, error) {
-	target, err := d.core.Presign(ctx, http.MethodPut, d.Bucket, d.Prefix+w.Path, time.Minute, nil)
-	if err != nil {
-		return nil, classify(opPut, err)
-	}
-	seconds := int(w.Within / time.Second)
-	target.RawQuery = "X-Amz-Expires=" + strconv.Itoa(seconds)
-	request := &http.Request{Method: http.MethodPut, URL: target, Header: d.options.publish(w.headers()), ContentLength: w.Size}
-	request.Header.Set(headerCRC, encodeCRC(w.CRC))
-	if w.Replace == nil {
-		request.Header.Set("If-None-Match", "*")
-	} else {
-		request.Header.Set("If-Match", `"`+w.Replace.ETag+`"`)
-	}
+// condition is the header that makes a PUT conditional. The zero value is none.
+type condition struct{ name, value string }
 
+var ifAbsent = condition{"If-None-Match", "*"}
+
+func ifMatch(etag string, form support) condition {
+	if form != unquoted {
+		etag = `"` + etag + `"`
+	}
+	return condition{"If-Match", etag}
+}
+
+// signedPut is a PUT whose time is fixed. However late and however often it is
+// signed, its signature expires at the same moment.
+type signedPut struct {
+	s3Destination
+	file   File
+	at     time.Time
+	within time.Duration
+}
+
+// Prepare dates a conditional PUT by the store's own clock, so that it expires
+// in time however wrong this machine's clock is.
+func (d s3Destination) Prepare(ctx context.Context, w Write) (Put, error) {
 	now, err := d.storeTime(ctx)
 	if err != nil {
 		return nil, err
 	}
-	now = now.Truncate(time.Second)
-	signed, err := d.presign(ctx, request, now)
-	if err != nil {
-		return nil, &Error{Op: opPut, Kind: Unavailable, Err: err}
-	}
-	expiry := now.Add(time.Duration(seconds) * time.Second)
+	put, m := signedPut{d, w.File, now, w.Within}, d.meansFor(d.Bucket)
 	return func(ctx context.Context, body io.Reader) error {
-		return d.send(ctx, signed, request.Header, Content{Reader: body, Size: w.Size}, expiry)
+		return m.put.write(opPut, Content{Reader: body, Size: w.Size, CRC: w.CRC}, func(p payload) error {
+			return put.replace(ctx, p, w.Replace, m)
+		})
 	}, nil
+}
+
+// replace writes over old, which is nil for nothing. Unless the store is known
+// to enforce the condition, the object is checked just before each request.
+func (s signedPut) replace(ctx context.Context, p payload, old *Object, m means) error {
+	c, known := ifAbsent, m.create
+	if old != nil {
+		c, known = ifMatch(old.ETag, m.replace), m.replace
+	}
+	checked := func(c condition) error {
+		if err := s.checkUnchanged(ctx, old); err != nil {
+			return err
+		}
+		return s.send(ctx, p, c)
+	}
+	switch {
+	case known.enforced():
+		return s.send(ctx, p, c)
+	case known == refused:
+		return checked(condition{})
+	}
+	err := checked(c)
+	switch {
+	case known != untried || !p.rewinds:
+	case notImplemented(err):
+		return checked(condition{})
+	case old != nil && failedCondition(err):
+		return checked(ifMatch(old.ETag, unquoted))
+	}
+	return err
+}
+
+// checkUnchanged compares generations too, since two of them with the same bytes share an ETag.
+func (s signedPut) checkUnchanged(ctx context.Context, old *Object) error {
+	now, err := s.Look(ctx, s.file.Path)
+	switch {
+	case err != nil:
+		return beforeWrite(err)
+	case now == nil && old == nil:
+		return nil
+	case now != nil && old != nil && now.ETag == old.ETag &&
+		(old.Generation == nil || now.Generation != nil && now.Generation.Compare(*old.Generation) == 0):
+		return nil
+	}
+	return &Error{Op: opPut, Kind: Changed, Err: errors.New("the path does not hold what the write was to replace")}
 }
 
 func (d s3Destination) storeTime(ctx context.Context) (time.Time, error) {
@@ -86,18 +135,38 @@ func (d s3Destination) presign(ctx context.Context, request *http.Request, at ti
 	return signed, err
 }
 
-func (d s3Destination) send(ctx context.Context, signed string, header http.Header, content Content, expiry time.Time) error {
-	loan := lend(content)
+func (s signedPut) send(ctx context.Context, p payload, c condition) error {
+	target, err := s.core.Presign(ctx, http.MethodPut, s.Bucket, s.Prefix+s.file.Path, time.Minute, nil)
+	if err != nil {
+		return beforeWrite(classify(opPut, err))
+	}
+	at, within := s.at.Truncate(time.Second), s.within.Truncate(time.Second)
+	target.RawQuery = "X-Amz-Expires=" + strconv.Itoa(int(within/time.Second))
+	header := s.options.publish(s.file.headers())
+	for name, value := range map[string]string{headerCRC: p.crc, "Content-Md5": p.md5, c.name: c.value} {
+		if value != "" {
+			header.Set(name, value)
+		}
+	}
+	signed, err := s.presign(ctx, &http.Request{Method: http.MethodPut, URL: target, Header: header, ContentLength: p.size}, at)
+	if err != nil {
+		return &Error{Op: opPut, Kind: Unavailable, Err: err}
+	}
+	return s.sendSigned(ctx, signed, header, p, at.Add(within))
+}
+
+func (d s3Destination) sendSigned(ctx context.Context, signed string, header http.Header, p payload, expiry time.Time) error {
+	loan := lend(p.open())
 	defer loan.takeBack()
 	var body io.Reader = http.NoBody
-	if content.Size > 0 {
+	if p.size > 0 {
 		body = loan
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPut, signed, body)
 	if err != nil {
 		return classify(opPut, err)
 	}
-	request.Header, request.ContentLength = header, content.Size
+	request.Header, request.ContentLength = header, p.size
 	response, err := d.transport.RoundTrip(request)
 	if err != nil {
 		return classify(opPut, err)
@@ -116,7 +185,8 @@ func (d s3Destination) send(ctx context.Context, signed string, header http.Head
 	switch {
 	case answer.Code == "NoSuchKey": // If-Match, and the object is gone
 		return &Error{Op: opPut, Kind: Changed, Err: answer}
-	case response.StatusCode == http.StatusForbidden && (!answered.Before(expiry) || strings.Contains(answer.Message, "expired")):
+	case response.StatusCode == http.StatusForbidden && (!answered.Before(expiry) || strings.Contains(answer.Message, "expired")),
+		badRequest(classify(opPut, answer)) && !answered.Before(expiry): // as Garage answers
 		return &Error{Op: opPut, Kind: Unavailable, Err: fmt.Errorf("%w: %w", errExpired, answer)}
 	}
 	return classify(opPut, answer)

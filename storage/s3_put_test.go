@@ -23,6 +23,10 @@ type skewedStore struct {
 func (s *skewedStore) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	now, query := *s.now.Load(), r.URL.Query()
 	w.Header().Set("Date", now.UTC().Format(http.TimeFormat))
+	if r.Method == http.MethodHead {
+		w.WriteHeader(http.StatusNotFound)
+		return
+	}
 	if r.Method != http.MethodPut {
 		fmt.Fprint(w, "<ListBucketResult></ListBucketResult>")
 		return

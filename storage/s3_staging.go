@@ -3,25 +3,26 @@ package storage
 import (
 	"context"
 	"io"
-	"net/http"
 	"strings"
 
 	"github.com/minio/minio-go/v7"
 )
 
+const opSegment = "write segment"
+
 type s3Staging struct{ s3Folder }
 
 func (s s3Staging) Put(ctx context.Context, name string, content Content) error {
-	if err := s.meet(ctx); err != nil {
-		return err
-	}
-	body := lend(content)
+	return s.meansFor(s.Bucket).segment.write(opSegment, content, func(p payload) error { return s.put(ctx, name, p) })
+}
+
+func (s s3Staging) put(ctx context.Context, name string, p payload) error {
+	body := lend(p.open())
 	defer body.takeBack()
-	_, err := s.core.PutObject(ctx, s.Bucket, s.Prefix+name, body, content.Size, "", "", minio.PutObjectOptions{
-		DisableContentSha256: true,
-		UserMetadata:         asMetadata(s.options.encrypt(http.Header{headerCRC: {encodeCRC(content.CRC)}})),
+	_, err := s.core.PutObject(ctx, s.Bucket, s.Prefix+name, body, p.size, p.md5, "", minio.PutObjectOptions{
+		DisableContentSha256: true, UserMetadata: asMetadata(s.options.encrypt(p.header())),
 	})
-	return classify("write segment", err)
+	return classify(opSegment, err)
 }
 
 func (s s3Staging) Read(ctx context.Context, name string, offset, size int64) (io.ReadCloser, error) {

@@ -8,7 +8,6 @@ import (
 	"io"
 	"net/http"
 	"sync"
-	"sync/atomic"
 	"time"
 )
 
@@ -25,8 +24,6 @@ var errStalled = errors.New("the store stopped answering")
 type transport struct {
 	base  *http.Transport
 	clock storeClock
-
-	met, seaweedFS atomic.Bool // what the store's answers have shown
 }
 
 func newTransport(roots *x509.CertPool) *transport {
@@ -56,15 +53,6 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 
 	request = request.WithContext(ctx)
 	if request.Body != nil && request.Body != http.NoBody {
-		// TLS would itself refuse a damaged body.
-		if t.seaweedFS.Load() && request.Method == http.MethodPut && request.URL.Scheme == "http" {
-			timer.Stop()
-			if err := addMD5(request); err != nil {
-				done()
-				return nil, err
-			}
-			moved()
-		}
 		request.Body = &watchedBody{ReadCloser: request.Body, moved: moved, closed: func() {}}
 	}
 	asked := time.Now()
@@ -92,12 +80,8 @@ func (t *transport) receive(request *http.Request, response *http.Response, aske
 	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
 		t.clock.read(date, asked, time.Now())
 	}
-	if isSeaweedFS(response) {
-		t.seaweedFS.Store(true)
-	}
-	t.met.Store(true)
-	if isSeaweedFS(response) && request.Method == http.MethodGet && request.URL.Query().Has("uploads") {
-		return disclaimEncoding(response)
+	if request.Method == http.MethodGet && request.URL.Query().Has("uploads") {
+		return deferDecoding(response)
 	}
 	return nil
 }

@@ -1,5 +1,6 @@
 // Package storage is where chunks are staged and files are published. It knows
-// nothing of Kafka or Raft, and never retries: that is for its caller to decide.
+// nothing of Kafka or Raft, and repeats no failed write outside a trial: that is
+// for its caller to decide.
 package storage
 
 import (
@@ -35,12 +36,14 @@ type Staging interface {
 
 // Destination holds published files, by path.
 type Destination interface {
-	// Look returns what is at path, or nil.
+	// Look returns what is at path, or nil. It fails with Refused for an object
+	// whose metadata is of a version that this release does not know.
 	Look(ctx context.Context, path string) (*Object, error)
 
 	// Prepare readies a single write. The store refuses it, with Changed, unless
 	// the path still holds w.Replace, and with Unavailable once w.Within has
-	// passed, counted from before Prepare returns.
+	// passed, counted from before Prepare returns. Where the store has no
+	// conditions, the path is checked just before the write instead.
 	Prepare(ctx context.Context, w Write) (Put, error)
 
 	CreateUpload(ctx context.Context, file File) (id string, err error)
@@ -54,7 +57,7 @@ type Destination interface {
 	// Abort succeeds for an upload that is gone.
 	Abort(ctx context.Context, upload Upload) error
 	// Uploads lists the open uploads on a path. With "" it lists those on any
-	// path, as far as the store is able to.
+	// path, as far as the store is able to. Each has the id that it was created with.
 	Uploads(ctx context.Context, path string) ([]Upload, error)
 
 	// Probe checks that the store answers and knows the bucket.

@@ -38,8 +38,9 @@ func (c *Config) destURL() string {
 }
 
 // awaitStore comes before all else, so that a mistyped bucket or directory does
-// not become the cluster's pipeline.
-func (w *Worker) awaitStore(ctx context.Context) error {
+// not become the cluster's pipeline. It reports whether the trial of the store
+// has settled every question.
+func (w *Worker) awaitStore(ctx context.Context) (settled bool, err error) {
 	c := w.config
 	if c.Directory != nil {
 		var marked *storage.Directory
@@ -50,16 +51,19 @@ func (w *Worker) awaitStore(ctx context.Context) error {
 			})
 			return !mayPass(err), err
 		}); err != nil {
-			return fmt.Errorf("--dest: %w", err)
+			return false, fmt.Errorf("--dest: %w", err)
 		}
 		w.directory = marked
 	}
-	return w.await(ctx, "the store", func() (bool, error) {
+	if err := w.await(ctx, "the store", func() (bool, error) {
 		if err := c.probeStore(ctx); err != nil {
 			return storage.Misconfigured(err), fmt.Errorf("%w; %s", err, storage.Advice(err))
 		}
 		return false, nil
-	})
+	}); err != nil {
+		return false, err
+	}
+	return w.tryStore(ctx, true), nil
 }
 
 // awaitDirectory keeps a worker whose directory has been replaced from offering

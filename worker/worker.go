@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -74,8 +75,11 @@ type Worker struct {
 	guarantee wire.Guarantee
 	executors *executor.Set
 	directory *storage.Directory // marked, once the store has been awaited
-	figures   figures
-	problems  atomic.Pointer[[]string]
+	// findings are what the trial of the store has shown. They are never nil, and
+	// change if a trial that left a question open is repeated.
+	findings atomic.Pointer[storage.Findings]
+	figures  figures
+	problems atomic.Pointer[[]string]
 }
 
 // New checks the settings. It makes no connection.
@@ -105,6 +109,7 @@ func New(c Config) (*Worker, error) {
 	}
 	w := &Worker{config: c, guarantee: guarantee, executors: executors}
 	w.problems.Store(&[]string{"starting"})
+	w.findings.Store(&storage.Findings{})
 	return w, nil
 }
 
@@ -114,10 +119,19 @@ func (w *Worker) Problems() []string { return *w.problems.Load() }
 // Run works until ctx ends, and then leaves the group and hands back its leases
 // within 10 seconds. It waits out any outage, and fails only if it is set up wrong.
 func (w *Worker) Run(ctx context.Context) error {
-	if err := w.awaitStore(ctx); ctx.Err() != nil {
+	settled, err := w.awaitStore(ctx)
+	if ctx.Err() != nil {
 		return nil //nolint:nilerr // a worker that was told to stop has not failed
 	} else if err != nil {
 		return err
+	}
+	var helpers sync.WaitGroup
+	defer helpers.Wait()
+	helping, stop := context.WithCancel(ctx)
+	defer stop()
+	helpers.Go(func() { w.sweepTrials(helping) })
+	if !settled {
+		helpers.Go(func() { w.repeatTrial(helping) })
 	}
 	for {
 		err := w.session(ctx)

@@ -25,7 +25,10 @@ const (
 	OpListUploads  Op = "list-uploads"
 	OpComplete     Op = "complete"
 	OpAbort        Op = "abort"
-	OpOther        Op = "other" // calls on a bucket itself, copies, tags and the like
+	// OpTrial is any request about the object with which a worker tries the store.
+	// Rules and counts that are meant for files thus pass over it.
+	OpTrial Op = "trial"
+	OpOther Op = "other" // calls on a bucket itself, copies, tags and the like
 )
 
 // Request describes an S3 request that addresses its bucket by path.
@@ -49,6 +52,8 @@ func classify(r *http.Request) Request {
 	switch {
 	case request.Bucket == "" || r.Header.Get("X-Amz-Copy-Source") != "" || namesSubresource(query):
 		request.Op = OpOther
+	case strings.Contains(request.Key+query.Get("prefix"), ".chunkline/trial/"):
+		request.Op = OpTrial
 	case request.Key == "":
 		request.Op = bucketOp(r.Method, query)
 	case query.Has("uploadId"):

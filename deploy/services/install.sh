@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs Apache Kafka, MinIO, SeaweedFS and what the Java and Python senders need for the tests,
+# Installs Apache Kafka, MinIO, SeaweedFS, Garage and what the Java and Python senders need for the tests,
 # into the repository's .cache folder or the one named by CHUNKLINE_TEST_CACHE. With the argument
 # `bench` it adds s5cmd and rclone. What is there in the right version is left alone.
 set -euo pipefail
@@ -7,6 +7,7 @@ set -euo pipefail
 # Kafka's version is in pom.xml, and those of the Python packages in the sender's requirements.txt.
 readonly minio=minio-server=2025.01.20.14.49.07
 readonly seaweedfs=seaweedfs=4.18
+readonly garage=garage=2.2.0
 readonly openjdk=openjdk=17.0.18
 readonly maven=maven=3.9.16
 readonly python=python=3.12.15
@@ -93,6 +94,7 @@ install_python() {
 
 conda_install minio "$minio"
 conda_install seaweedfs "$seaweedfs"
+conda_install garage "$garage"
 install_java
 install_kafka
 install_python

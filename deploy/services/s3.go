@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 
 	"github.com/minio/minio-go/v7"
@@ -154,4 +155,15 @@ func (s *S3) Env() []string {
 		"AWS_REGION=" + s.Region,
 		"AWS_EC2_METADATA_DISABLED=true",
 	}
+}
+
+// output runs a server's administrative command to its end.
+func output(cmd *exec.Cmd) (string, error) {
+	var complaint strings.Builder
+	cmd.Stderr = &complaint
+	text, err := cmd.Output()
+	if err != nil {
+		return "", fmt.Errorf("%s: %w: %s", filepath.Base(cmd.Path), err, complaint.String())
+	}
+	return string(text), nil
 }

@@ -14,6 +14,9 @@ func (s Store) directory(ctx context.Context) []Finding {
 		findings = append(findings, clock("the store", skew))
 	}
 	if versioning != nil {
+		if found.Status == OK {
+			findings = append(findings, s.promises(ctx, nil)...)
+		}
 		findings = append(findings, s.tryOut(ctx, s.Staging, *versioning, Fail, trial{"staging", segments})...)
 	}
 	return append([]Finding{found}, findings...)

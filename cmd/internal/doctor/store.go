@@ -36,8 +36,8 @@ func (s Store) Examine(ctx context.Context) []Finding {
 		findings = append(findings, clock("the store", skew))
 	}
 	if versioning != nil {
-		findings = append(findings, s.tryOut(ctx, scratch, *versioning, Warn,
-			trial{"conditional writes", conditionalWrites}, trial{"signed PUT", signedPut}, trial{"multipart", multipart})...)
+		findings = append(findings, s.promises(ctx, &s.Dest)...)
+		findings = append(findings, s.tryOut(ctx, scratch, *versioning, Warn, trial{"signed PUT", signedPut}, trial{"multipart", multipart})...)
 	}
 	if s.Staging.Bucket != s.Dest.Bucket {
 		var more []Finding
@@ -46,6 +46,38 @@ func (s Store) Examine(ctx context.Context) []Finding {
 	}
 	if versioning != nil {
 		findings = append(findings, s.tryOut(ctx, s.Staging, *versioning, Fail, trial{"staging", segments})...)
+	}
+	return findings
+}
+
+// promises runs the trial that a worker runs at its start, and says what that
+// means for P1 and P2. The destination is nil if it is a directory.
+func (s Store) promises(ctx context.Context, dest *storage.Location) []Finding {
+	found, err := s.S3.Try(ctx, dest, s.Staging)
+	var subject string
+	if dest == nil {
+		subject = s.Directory.String()
+	} else {
+		subject = dest.String()
+	}
+	mend := "accept this, or " + otherStore
+	if err != nil {
+		mend = storage.Advice(err)
+	}
+	finding := func(name, promise string, says func() (string, bool)) Finding {
+		c := check{name, subject}
+		sentence, weaker := says()
+		if weaker {
+			return c.found(Warn, mend, "%s is weaker. %s", promise, sentence)
+		}
+		return c.ok("%s holds. %s", promise, sentence)
+	}
+	findings := []Finding{finding("checksums", "P1", found.P1), finding("conditional writes", "P2", found.P2)}
+	if dest == nil {
+		findings[1].Check = "stale writes"
+	}
+	if err != nil && !found.Weaker() {
+		findings = append(findings, check{"trial", s.Staging.String()}.found(Warn, mend, "is incomplete, so workers use slower means (%v)", err))
 	}
 	return findings
 }

@@ -116,8 +116,16 @@ func TestStoreFindings(t *testing.T) {
 	}{
 		{},
 		{flaw: hangsUpAfterRefusing()},
-		{accepts(http.StatusPreconditionFailed, "If-None-Match"), "fail conditional writes", "ignores If-None-Match"},
-		{accepts(http.StatusPreconditionFailed, "If-Match"), "fail conditional writes", "ignores If-Match"},
+		{accepts(http.StatusPreconditionFailed, "If-None-Match"), "warn conditional writes", "P2 is weaker. The store ignores conditional"},
+		{accepts(http.StatusPreconditionFailed, "If-Match"), "warn conditional writes", "P2 is weaker. The store ignores conditional"},
+		{accepts(http.StatusBadRequest, "X-Amz-Checksum-Crc64nvme"), "ok checksums", "P1 holds. The store does not check CRC-64/NVME"},
+		{accepts(http.StatusBadRequest, ""), "warn checksums", "P1 is weaker"},
+		{denies(http.MethodDelete, ""), "warn checksums", "could not be tested"},
+		{flaw{alter: func(r *http.Response) {
+			if r.Request.Method == http.MethodGet && r.Request.URL.Query().Has("uploads") {
+				replace(r, "<ListMultipartUploadsResult/>")
+			}
+		}}, "warn multipart", "lifecycle rule"},
 		{accepts(http.StatusForbidden, ""), "fail signed PUT", "has expired"},
 		{accepts(http.StatusNotFound, ""), "fail multipart", "aborted upload"},
 		{denies(http.MethodGet, "list-type"), "fail bucket", "docs/security.md"},

@@ -67,32 +67,6 @@ func (s specimen) look(ctx context.Context) (*storage.Object, Finding) {
 	}
 }
 
-func conditionalWrites(ctx context.Context, s specimen) Finding {
-	if err := s.put(ctx, nil); err != nil {
-		return s.refused(err)
-	}
-	object, finding := s.look(ctx)
-	if object == nil {
-		return finding
-	}
-	for _, stale := range []struct {
-		header  string
-		replace *storage.Object
-	}{{"If-None-Match", nil}, {"If-Match", &storage.Object{ETag: "0123456789abcdef0123456789abcdef"}}} {
-		if err := s.put(ctx, stale.replace); err == nil {
-			return s.found(Fail, otherStore, "the store ignores %s, so a stalled worker could replace a newer file", stale.header)
-		} else if storage.KindOf(err) != storage.Changed {
-			return s.refused(err)
-		}
-	}
-	if err := s.put(ctx, object); storage.KindOf(err) == storage.Changed {
-		return s.found(Fail, otherStore, "the store refuses a correct If-Match, so no file can be replaced (%v)", err)
-	} else if err != nil {
-		return s.refused(err)
-	}
-	return s.ok("If-None-Match and If-Match are honoured")
-}
-
 func signedPut(ctx context.Context, s specimen) Finding {
 	// Without this, a store that refuses every write would pass.
 	if err := s.put(ctx, nil); err != nil {
@@ -149,15 +123,14 @@ func (s specimen) withUpload(ctx context.Context, use func(context.Context, stor
 }
 
 func (s specimen) abortUpload(ctx context.Context, upload storage.Upload) Finding {
-	if open, err := s.dest.Uploads(ctx, upload.Path); err != nil {
+	open, err := s.dest.Uploads(ctx, upload.Path)
+	if err != nil {
 		return s.refused(err)
-	} else if !slices.Contains(open, upload) {
-		return s.found(Fail, otherStore, "the store does not list an open upload, so abandoned ones would stay")
 	}
 	if err := s.dest.Abort(ctx, upload); err != nil {
 		return s.refused(err)
 	}
-	err := again(func() error {
+	err = again(func() error {
 		_, err := s.dest.PutPart(ctx, upload, 1, s.content())
 		return err
 	})
@@ -166,6 +139,9 @@ func (s specimen) abortUpload(ctx context.Context, upload storage.Upload) Findin
 		return s.found(Fail, otherStore, "the store takes a part of an aborted upload, so a stalled worker could publish an older file")
 	case storage.KindOf(err) != storage.NoUpload:
 		return s.refused(err)
+	case !slices.Contains(open, upload):
+		return s.found(Warn, "give the bucket a lifecycle rule that aborts incomplete uploads",
+			"the store does not list an open upload under its own id, so one that a dying worker leaves open would stay")
 	}
 	return s.ok("uploads can be listed, completed and aborted")
 }

@@ -84,6 +84,8 @@ func (v Verifier) compare(ctx context.Context, published api.Generation) (Result
 	held, found, err := v.read(ctx, published.Path)
 	if storage.KindOf(err) == storage.Missing {
 		return verdict(Missing)
+	} else if storage.Denied(err) {
+		return verdict(Unreadable, err.Error(), "verify needs s3:GetObject, and kms:Decrypt if the object is encrypted with a KMS key")
 	} else if err != nil {
 		return verdict(Unreadable, err.Error())
 	}

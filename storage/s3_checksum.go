@@ -1,0 +1,126 @@
+package storage
+
+import (
+	"bytes"
+	"crypto/md5"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"slices"
+
+	"github.com/minio/crc64nvme"
+	"github.com/minio/minio-go/v7"
+)
+
+// maxInMemory is the largest body that is copied into memory to compute its MD5.
+const maxInMemory = 64 << 10
+
+// payload is a request's body, with the checksums to send. One that is empty is left out.
+type payload struct {
+	open     func() io.Reader // may be called again only if rewinds is set
+	rewinds  bool
+	size     int64
+	crc, md5 string
+}
+
+func (p payload) withoutCRC() payload { p.crc = ""; return p }
+func (p payload) withoutMD5() payload { p.md5 = ""; return p }
+
+// header returns the CRC's header, if there is one.
+func (p payload) header() http.Header {
+	if p.crc == "" {
+		return http.Header{}
+	}
+	return http.Header{headerCRC: {p.crc}}
+}
+
+// write calls send with content and the checksums that the store needs. If the
+// store is untried and rejects the two together, each is offered alone.
+func (c checksums) write(op string, content Content, send func(payload) error) error {
+	p := payload{open: func() io.Reader { return content.Reader }, size: content.Size}
+	if !c.omitCRC {
+		p.crc = encodeCRC(content.CRC)
+	}
+	if c.omitMD5 {
+		return send(p)
+	}
+	// Content-MD5 goes before the body, which must therefore be read twice.
+	open, release, err := retain(op, content)
+	if err != nil {
+		return err
+	}
+	defer release()
+	digest, crc := md5.New(), crc64nvme.New()
+	if _, err := io.CopyN(io.MultiWriter(digest, crc), open(), content.Size); err != nil {
+		return classify(op, err)
+	}
+	if crc.Sum64() != content.CRC { // or the MD5 would vouch for damaged bytes
+		return &Error{Op: op, Kind: Unavailable, Err: errors.New("the bytes to write do not match their CRC")}
+	}
+	p.open, p.rewinds, p.md5 = open, true, base64.StdEncoding.EncodeToString(digest.Sum(nil))
+
+	err = send(p)
+	for _, alone := range []payload{p.withoutCRC(), p.withoutMD5()} {
+		if c.tried || !badRequest(err) {
+			break
+		}
+		err = send(alone)
+	}
+	return err
+}
+
+// retain makes content readable more than once. What is neither in memory nor
+// small passes through a temporary file, since a part may be larger than memory.
+func retain(op string, content Content) (open func() io.Reader, release func(), err error) {
+	switch held := content.Reader.(type) {
+	case Content:
+		content.Reader = held.Reader
+		return retain(op, content)
+	case *net.Buffers:
+		return func() io.Reader { return new(slices.Clone(*held)) }, func() {}, nil
+	}
+	if content.Size <= maxInMemory {
+		data := make([]byte, content.Size)
+		_, err := io.ReadFull(content, data)
+		return func() io.Reader { return bytes.NewReader(data) }, func() {}, classify(op, err)
+	}
+	file, err := os.CreateTemp("", "chunkline-")
+	if err != nil {
+		return nil, nil, spoolError(op, err)
+	}
+	// It is unlinked at once where the system allows it, so that a crash leaves nothing.
+	linked := os.Remove(file.Name()) != nil
+	release = func() {
+		file.Close()
+		if linked {
+			_ = os.Remove(file.Name()) // the write's own outcome matters more
+		}
+	}
+	if _, err := io.CopyN(file, content, content.Size); err != nil {
+		release()
+		if failure, ok := errors.AsType[*os.PathError](err); ok && failure.Path == file.Name() {
+			return nil, nil, spoolError(op, err)
+		}
+		return nil, nil, classify(op, err)
+	}
+	return func() io.Reader { return io.NewSectionReader(file, 0, content.Size) }, release, nil
+}
+
+func spoolError(op string, err error) error {
+	return &Error{Op: op, Kind: Unavailable, Err: fmt.Errorf("computing Content-MD5 needs a writable TMPDIR with room for a part: %w", err)}
+}
+
+// badRequest reports whether the store objects to a request's headers.
+func badRequest(err error) bool {
+	answer, _ := errors.AsType[minio.ErrorResponse](err)
+	return answer.StatusCode == http.StatusBadRequest && KindOf(err) == Refused
+}
+
+func notImplemented(err error) bool {
+	answer, _ := errors.AsType[minio.ErrorResponse](err)
+	return answer.Code == "NotImplemented"
+}

@@ -1,0 +1,158 @@
+package storage
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/minio/minio-go/v7"
+
+	"chunkline/source/chunk"
+)
+
+const (
+	trialFolder = "trial"
+	trialLimit  = 30 * time.Second
+	// cleanupLimit is short enough for a worker that is told to stop during its trial.
+	cleanupLimit = 5 * time.Second
+	// trialAbandoned is the age past which no trial is still using its object.
+	trialAbandoned = 2 * trialLimit
+
+	trialAttempts   = 8
+	firstTrialDelay = 10 * time.Millisecond
+)
+
+var errLocked = errors.New("the bucket's object lock would keep the trial's object")
+
+// Try finds out which checksums and conditions the store honours, by writing
+// small objects below the reserved name and removing them. From then on s uses
+// the strongest means that work in those buckets. The destination is nil if it
+// is a directory.
+//
+// The findings are valid even with an error, which says why a question is still
+// open. The cautious means stay in use for that, and Try may be called again.
+func (s *S3) Try(ctx context.Context, dest *Location, staging Location) (Findings, error) {
+	var destErr, stagingErr error
+	var both sync.WaitGroup
+	both.Go(func() { stagingErr = s.runTrial(ctx, staging, (*trial).staging) })
+	if dest != nil {
+		destErr = s.runTrial(ctx, *dest, (*trial).destination)
+	}
+	both.Wait()
+	if dest == nil {
+		return Findings{directory: true}, stagingErr
+	}
+	found := Findings{dest: s.meansFor(dest.Bucket)}
+	if destErr != nil {
+		found.cause = chunk.Shorten(strings.Join(strings.Fields(destErr.Error()), " "), 200)
+	}
+	return found, cmp.Or(destErr, stagingErr)
+}
+
+// trialsAt returns the folder for trials at a destination or staging area.
+func trialsAt(at Location) Location {
+	if !strings.HasSuffix("/"+at.Prefix, "/"+ownFolder+"/") {
+		at = at.Folder(ownFolder)
+	}
+	return at.Folder(trialFolder)
+}
+
+// trial uses one key. Its uploads are opened after its object is written and
+// aborted before that is removed, so the object leads to all that it left.
+type trial struct {
+	folder     s3Folder
+	file       File
+	versioning Versioning
+	found      means
+}
+
+func (s *S3) runTrial(ctx context.Context, at Location, steps func(*trial, context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, trialLimit)
+	defer cancel()
+	// The percent sign shows whether a listing encodes keys.
+	name := chunk.Generation{Path: strings.ToLower(rand.Text()) + "%", Created: time.Now(), ID: "trial"}
+	t := &trial{folder: s3Folder{s, trialsAt(at)}, file: File{Generation: name}}
+	if err := t.mayRemove(ctx); err != nil {
+		return err
+	}
+	err := steps(t, ctx)
+	s.learn(at.Bucket, t.found)
+
+	ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), cleanupLimit)
+	defer cancel()
+	if failure := persist(ctx, func() error { return t.erase(ctx) }); failure != nil && err == nil {
+		return fmt.Errorf("the trial's object is left for the sweep: %w", failure)
+	}
+	return err
+}
+
+// mayRemove comes before any write, since what cannot be removed would stay.
+func (t *trial) mayRemove(ctx context.Context) error {
+	return persist(ctx, func() (err error) {
+		if t.versioning, err = t.folder.Versioning(ctx, t.folder.Bucket); err != nil {
+			return err
+		}
+		if t.versioning.Locked {
+			return &Error{Op: "try the store", Kind: Refused, Err: errLocked}
+		}
+		return t.erase(ctx)
+	})
+}
+
+func (t *trial) erase(ctx context.Context) error {
+	return t.folder.Erase(ctx, t.folder.Location, t.file.Path, t.versioning)
+}
+
+// abortAll aborts the uploads on the trial's key, under whatever ids they are listed.
+func (t *trial) abortAll(ctx context.Context) error {
+	d := s3Destination{t.folder}
+	uploads, _, err := d.listUploads(ctx, t.file.Path)
+	for _, upload := range uploads {
+		err = cmp.Or(err, d.Abort(ctx, upload))
+	}
+	return err
+}
+
+// persist repeats a step after a failure that may pass.
+func persist(ctx context.Context, step func() error) error {
+	for attempt := 1; ; attempt++ {
+		err := step()
+		if err == nil || KindOf(err) == Refused || attempt == trialAttempts {
+			return err
+		}
+		select {
+		case <-time.After(firstTrialDelay << (attempt - 1)):
+		case <-ctx.Done():
+			return err
+		}
+	}
+}
+
+// SweepTrials removes what was left at a destination or staging area by trials
+// that were cut short, as when their process was killed.
+func (s *S3) SweepTrials(ctx context.Context, at Location) error {
+	folder := s3Folder{s, trialsAt(at)}
+	for object := range s.core.ListObjectsIter(ctx, at.Bucket, minio.ListObjectsOptions{Prefix: folder.Prefix, Recursive: true}) {
+		if object.Err != nil {
+			return classify("list trials", object.Err)
+		}
+		now, known := s.transport.clock.at(time.Now())
+		if !known || now.Sub(object.LastModified) < trialAbandoned {
+			continue
+		}
+		t := &trial{folder: folder}
+		t.file.Path = strings.TrimPrefix(object.Key, folder.Prefix)
+		if err := t.abortAll(ctx); err != nil && !Denied(err) {
+			return err
+		}
+		if err := t.mayRemove(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
