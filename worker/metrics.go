@@ -86,7 +86,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	staged("whole", earlier.Whole+stats.Staged.Whole)
 	for _, r := range stats.Readings {
 		partition := strconv.Itoa(int(r.Number))
-		gauge(lag, max(0, r.End-r.Committed), r.Topic, partition)
+		gauge(lag, r.Lag(), r.Topic, partition)
 		if offset, known := aging[r.Partition]; known {
 			gauge(nearRetention, max(0, offset-r.Committed), r.Topic, partition)
 		}

@@ -12,7 +12,7 @@ import (
 // Every file is copied by these, which take a fraction of the time of proto.Clone.
 
 func copyOrigin(o *wire.Origin) *wire.Origin {
-	return &wire.Origin{Topic: o.Topic, Partition: o.Partition, First: o.First, Last: o.Last}
+	return &wire.Origin{Topic: o.Topic, Partition: o.Partition, First: o.First, Last: o.Last, LeaderEpoch: o.LeaderEpoch}
 }
 
 func copyFile(f *wire.File) *wire.File {

@@ -11,7 +11,9 @@ import (
 // conclude accounts for a generation that has just ended. Its event and its
 // executors are queued by the same command, so no crash can come between.
 func (l *Ledger) conclude(p *state.Path, g *state.Generation, restored bool) {
-	l.count(g, restored)
+	if g.State != state.State_STATE_SUPERSEDED || !l.hasEnded(g.File.Key) {
+		l.count(g, restored)
+	}
 	e := l.event(p, g, restored)
 	l.queue(e)
 	if g.State != state.State_STATE_PUBLISHED {

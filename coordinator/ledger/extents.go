@@ -63,7 +63,9 @@ func note(g *state.Generation, e *wire.Extent) {
 func widen(origins []*wire.Origin, o *wire.Origin) []*wire.Origin {
 	for _, known := range origins {
 		if known.Partition == o.Partition && known.Topic == o.Topic {
-			known.First, known.Last = min(known.First, o.First), max(known.Last, o.Last)
+			if known.First = min(known.First, o.First); o.Last > known.Last {
+				known.Last, known.LeaderEpoch = o.Last, o.LeaderEpoch
+			}
 			return origins
 		}
 	}
@@ -80,7 +82,10 @@ func (l *Ledger) stage(g *state.Generation, e *wire.Extent, segment string) {
 			piece := slice(g, e, first, stop)
 			insert(g, piece)
 			l.link(piece)
-			note(g, piece)
+			fresh := !wire.Ranges(g.Recorded).Covers(first, stop) // as opposed to refetched
+			if note(g, piece); fresh {
+				l.clearSuspicion(g)
+			}
 			g.Staged = wire.Ranges(g.Staged).With(first, stop)
 			l.progressed(g)
 			first = stop

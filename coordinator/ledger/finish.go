@@ -1,20 +1,11 @@
 package ledger
 
 import (
-	"fmt"
 	"slices"
-	"time"
 
 	"chunkline/coordinator/api/wire"
 	"chunkline/coordinator/ledger/internal/state"
 	"chunkline/source/chunk"
-)
-
-const (
-	firstBackoff = int64(250 * time.Millisecond)
-	// maxRefusals is how often the store must refuse a path before that counts
-	// as its last word.
-	maxRefusals = 3
 )
 
 // confirm gives the holder of a merge leave to write. It is in the log so that
@@ -109,6 +100,9 @@ func (l *Ledger) finishLease(p *state.Path, op *wire.Finish) {
 				g.Upload = "" // completed, so there is nothing to abort
 			}
 			l.publish(p, g)
+			if l.v3() {
+				l.head.LastWritten = max(l.head.LastWritten, lease.Token)
+			}
 		}
 	case *wire.Finish_Looked:
 		clearSetbacks(p)
@@ -124,7 +118,7 @@ func (l *Ledger) finishLease(p *state.Path, op *wire.Finish) {
 		if lease.Kind == wire.Task_KIND_TIDY {
 			clearSetbacks(p)
 		} else if g != nil {
-			l.refetched(p, g, outcome.Done.Gone)
+			l.refetched(p, g, outcome.Done)
 		}
 	default:
 		l.giveBack(p, lease)
@@ -190,44 +184,19 @@ func (l *Ledger) damaged(p *state.Path, g *state.Generation, d *wire.Damage) {
 	}
 }
 
-func (l *Ledger) refetched(p *state.Path, g *state.Generation, gone wire.Ranges) {
+func (l *Ledger) refetched(p *state.Path, g *state.Generation, done *wire.Done) {
 	lost := wire.Ranges(g.Recorded).Minus(g.Staged)
 	kept := slices.Clone(lost)
-	for first, end := range gone.Runs() {
+	for first, end := range wire.Ranges(done.Gone).Runs() {
 		kept = kept.Without(first, end)
 	}
-	if gone = lost.Minus(kept); len(gone) > 0 {
+	if gone := lost.Minus(kept); len(gone) > 0 {
 		g.Recorded = wire.Ranges(g.Recorded).Minus(gone)
 		g.Suspicion = "Kafka no longer has chunks " + gone.String()
+		if done.Truncated {
+			g.Suspicion += ": " + wire.GapDiverged
+		}
 		l.lose(p, g, g.Suspicion)
 	}
 	clearSetbacks(p) // a merge finds damage a segment at a time, and must not slow with each
 }
-
-func (l *Ledger) troubled(p *state.Path, g *state.Generation, lease *state.Lease, t *wire.Trouble) {
-	l.setback(p, t.Reason)
-	if !t.Refused {
-		p.Refusals = 0
-	} else if p.Refusals++; p.Refusals >= maxRefusals {
-		if g != nil {
-			l.fail(p, g, fmt.Sprintf("the store refuses the path: %s", t.Reason))
-		}
-		// Where the store will not show an object there is nothing to wait for.
-		// An abort is never given up, as it is the fence.
-		if lease.Kind == wire.Task_KIND_LOOK && len(p.Aborts) == 0 {
-			lease.Replay = false
-			l.looked(p, lease, nil)
-		}
-		return
-	}
-	l.giveBack(p, lease)
-}
-
-// setback delays the path's next task, by at most a lease.
-func (l *Ledger) setback(p *state.Path, reason string) {
-	p.NotBefore = l.head.Clock + min(firstBackoff<<min(p.Setbacks, 16), l.leases(1))
-	p.Setbacks++
-	p.Trouble = reason
-}
-
-func clearSetbacks(p *state.Path) { p.Setbacks, p.Refusals, p.Trouble, p.NotBefore = 0, 0, "", 0 }

@@ -69,8 +69,9 @@ func successor(p *state.Path, g *state.Generation) *state.Generation {
 	})
 }
 
-// admit returns the generation with the given key, which is added if it is new.
-func (l *Ledger) admit(p *state.Path, key *wire.Key) (*state.Generation, error) {
+// admit returns the generation with the given key, which is added if it is new. It
+// may end at once, so it must know from the start where its event is to be copied.
+func (l *Ledger) admit(p *state.Path, key *wire.Key, replyTo string) (*state.Generation, error) {
 	i, known := slices.BinarySearchFunc(p.Generations, key, func(g *state.Generation, key *wire.Key) int {
 		return key.Compare(g.File.Key)
 	})
@@ -82,6 +83,9 @@ func (l *Ledger) admit(p *state.Path, key *wire.Key) (*state.Generation, error) 
 		return nil, fmt.Errorf("file.created: %s is more than %s ahead of the coordinator's clock", created.Format(time.RFC3339), allowed)
 	}
 	g := &state.Generation{File: &wire.File{Key: key}, State: state.State_STATE_RECEIVING}
+	if l.v3() {
+		g.File.ReplyTo = replyTo
+	}
 	l.progressed(g)
 	if n := len(l.head.RecentGaps); n > 0 && !created.After(time.Unix(0, l.head.RecentGaps[n-1].Time)) {
 		g.Suspicion = suspicion(l.head.RecentGaps[n-1].Gap)
@@ -211,7 +215,7 @@ func (l *Ledger) reopen(p *state.Path, g *state.Generation) {
 }
 
 // trim forgets what no later command can need of a path's past.
-func trim(p *state.Path) {
+func (l *Ledger) trim(p *state.Path) {
 	published, attempted, kept := current(p), first(p, (*state.Generation).GetAttempted), 0
 	obsolete := false
 	p.Generations = slices.DeleteFunc(p.Generations, func(g *state.Generation) bool {
@@ -220,6 +224,10 @@ func trim(p *state.Path) {
 		}
 		obsolete = obsolete || g == published
 		kept++
-		return kept > history && !live(g) && g != published && g != attempted
+		if kept <= history || live(g) || g == published || g == attempted {
+			return false
+		}
+		l.rememberEnded(g.File.Key)
+		return true
 	})
 }

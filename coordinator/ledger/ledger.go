@@ -25,6 +25,8 @@ type Ledger struct {
 
 	// segments counts the extents in each known segment; garbage has 0.
 	segments map[string]int
+	// ended is the header's hashes of ended generations, as a set.
+	ended map[uint64]bool
 	// worker sent the command being applied.
 	worker string
 	// scratch is where events are written.
@@ -38,6 +40,7 @@ func New() *Ledger {
 		runs:     newRunIndex(),
 		paths:    newPathTable(),
 		segments: map[string]int{},
+		ended:    map[uint64]bool{},
 	}
 }
 

@@ -3,26 +3,21 @@ package ledger
 import (
 	"bytes"
 	"cmp"
-	"fmt"
 	"slices"
-
-	"google.golang.org/protobuf/proto"
 
 	"chunkline/coordinator/api/wire"
 	"chunkline/coordinator/ledger/internal/state"
 )
 
-// recent is how many gaps, and how many dead letters, are kept for display.
-const recent = 50
-
-func (l *Ledger) partition(id *wire.Partition) *state.Partition {
+// partition returns a partition's state, and whether the ledger had any before.
+func (l *Ledger) partition(id *wire.Partition) (_ *state.Partition, known bool) {
 	i, known := slices.BinarySearchFunc(l.head.Partitions, id, func(p *state.Partition, id *wire.Partition) int {
 		return cmp.Or(cmp.Compare(p.Partition.Topic, id.Topic), cmp.Compare(p.Partition.Number, id.Number))
 	})
 	if !known {
 		l.head.Partitions = slices.Insert(l.head.Partitions, i, &state.Partition{Partition: id})
 	}
-	return l.head.Partitions[i]
+	return l.head.Partitions[i], known
 }
 
 // sameTopic reports whether two ids may be of one incarnation of a topic.
@@ -31,16 +26,20 @@ func sameTopic(a, b *wire.Partition) bool {
 }
 
 // position decides where reading begins, and notices rewinds and gaps.
+//
+// An offset stays paired with the leader epoch that it was committed with. The
+// worker has Kafka validate the pair, so whichever offset is chosen, a truncation
+// below it is found.
 func (l *Ledger) position(op *wire.Position) *wire.Start {
-	p := l.partition(op.Partition)
+	p, known := l.partition(op.Partition)
 	if !sameTopic(p.Partition, op.Partition) {
 		l.gap(&wire.Gap{Partition: p.Partition, First: p.Committed, End: p.Committed, Reason: wire.GapRecreated})
-		p.Committed, p.ReplayUntil, p.Dead, p.Overrule = 0, 0, nil, true
+		p.Committed, p.LeaderEpoch, p.ReplayUntil, p.Dead, p.Overrule, p.Truncation = 0, nil, 0, nil, true, nil
 	}
 	p.Partition = op.Partition
 
-	group := op.Committed
-	if p.Overrule {
+	group, foreign := op.Committed, l.foreign(p, known, op)
+	if foreign || p.Overrule || l.outdated(p, op) {
 		group = nil
 	}
 	// A worker may have been frozen since it read Kafka, while others went on.
@@ -48,16 +47,20 @@ func (l *Ledger) position(op *wire.Position) *wire.Start {
 	if op.Told == nil && (op.LogEnd < p.Committed || group != nil && *group < p.Committed) {
 		return &wire.Start{Offset: p.Committed, Again: true}
 	}
-	start, reached := p.Committed, min(op.GetTold(), p.Committed)
+	start, epoch, reached := p.Committed, p.LeaderEpoch, min(op.GetTold(), p.Committed)
 	if group != nil {
-		if start = max(start, *group); *group < reached {
-			start, p.ReplayUntil = *group, max(p.ReplayUntil, p.Committed)
+		if *group < reached {
+			p.ReplayUntil = max(p.ReplayUntil, p.Committed)
+		}
+		if *group < reached || *group > start || *group == start && op.LeaderEpoch != nil {
+			start, epoch = *group, op.LeaderEpoch
 		}
 		reached = max(reached, *group)
 	}
-	if reached > op.LogEnd {
+	// With an epoch, the worker finds exactly where the log was cut.
+	if reached > op.LogEnd && (epoch == nil || start < reached) {
 		l.gap(&wire.Gap{Partition: op.Partition, First: op.LogEnd, End: reached, Reason: wire.GapTruncated})
-		start, p.ReplayUntil, p.Dead, p.Overrule = op.LogStart, 0, nil, true
+		start, epoch, p.ReplayUntil, p.Dead, p.Overrule = op.LogStart, nil, 0, nil, true
 	}
 	if unread := max(start, p.ReplayUntil); unread < op.LogStart {
 		l.gap(&wire.Gap{Partition: op.Partition, First: unread, End: op.LogStart, Reason: wire.GapDeleted})
@@ -65,8 +68,34 @@ func (l *Ledger) position(op *wire.Position) *wire.Start {
 	if l.guarantee() == wire.Guarantee_GUARANTEE_AT_MOST_ONCE {
 		l.suspectAll("a worker may have stopped after committing chunks that it had not staged (at-most-once)")
 	}
-	p.Committed = max(start, op.LogStart)
-	return &wire.Start{Offset: p.Committed, ReplayUntil: p.ReplayUntil}
+	if start < op.LogStart {
+		start, epoch = op.LogStart, nil
+	}
+	p.Committed, p.LeaderEpoch = start, epoch
+	return &wire.Start{Offset: start, LeaderEpoch: epoch, ReplayUntil: p.ReplayUntil, Foreign: foreign}
+}
+
+// foreign reports whether the group's offset is another cluster's and must be
+// ignored, because that cluster has read records which this one has not. A ledger
+// that has no offset of its own takes the group over.
+func (l *Ledger) foreign(p *state.Partition, known bool, op *wire.Position) bool {
+	if op.Committed == nil || op.CommittedBy == "" || op.CommittedBy == l.head.Cluster || *op.Committed == p.Committed {
+		return false
+	}
+	if p.Foreign.GetCluster() != op.CommittedBy || p.Foreign.GetOffset() != *op.Committed {
+		p.Foreign = &state.ForeignOffset{Cluster: op.CommittedBy, Offset: *op.Committed}
+		if known {
+			p.Foreign.Time = l.head.Time // so one that was taken over is never shown
+		}
+	}
+	return known
+}
+
+// outdated reports whether the group's offset is one that the ledger knows better
+// than: it lies among truncated records, or it is this cluster's own and has fallen
+// back, which means that Kafka lost commits and not that an operator moved it.
+func (l *Ledger) outdated(p *state.Partition, op *wire.Position) bool {
+	return lostIn(p.Truncation, op.GetCommitted(), op.LeaderEpoch) || op.CommittedBy == l.head.Cluster && op.GetCommitted() < p.Committed
 }
 
 func (l *Ledger) committed(op *wire.Committed) {
@@ -74,66 +103,14 @@ func (l *Ledger) committed(op *wire.Committed) {
 		if o.Partition == nil {
 			continue
 		}
-		if p := l.partition(o.Partition); sameTopic(p.Partition, o.Partition) {
-			p.Committed, p.Overrule = max(p.Committed, o.Offset), false
-			p.Dead = slices.DeleteFunc(p.Dead, func(offset int64) bool { return offset < p.Committed })
+		p, _ := l.partition(o.Partition)
+		if !sameTopic(p.Partition, o.Partition) || lostIn(p.Truncation, o.Offset, o.LeaderEpoch) {
+			continue
 		}
-	}
-}
-
-// gap records lost records. Nobody knows which files they were of, so every
-// generation that still waits for chunks becomes suspect.
-func (l *Ledger) gap(gap *wire.Gap) {
-	if slices.ContainsFunc(l.head.RecentGaps, func(known *state.Gap) bool { return proto.Equal(known.Gap, gap) }) {
-		return
-	}
-	if p := l.partition(gap.Partition); gap.Reason == wire.GapTruncated && sameTopic(p.Partition, gap.Partition) {
-		// Other records now take these offsets.
-		p.Committed, p.ReplayUntil, p.Dead = min(p.Committed, gap.First), 0, nil
-	}
-	l.head.Gaps++
-	l.head.RecentGaps = appendRecent(l.head.RecentGaps, &state.Gap{Gap: gap, Time: l.head.Time})
-	l.suspectAll(suspicion(gap))
-}
-
-func (l *Ledger) suspectAll(why string) {
-	l.editLive(func(g *state.Generation) bool { return g.Suspicion == "" && !complete(g) },
-		func(_ *state.Path, g *state.Generation) { g.Suspicion, g.Progress = why, l.head.IdleClock })
-}
-
-func suspicion(gap *wire.Gap) string {
-	return fmt.Sprintf("records of %s partition %d were lost from Kafka (%s)", gap.Partition.Topic, gap.Partition.Number, gap.Reason)
-}
-
-func (l *Ledger) deadLetter(op *wire.DeadLetter) {
-	source := l.partition(op.Partition)
-	i, counted := slices.BinarySearch(source.Dead, op.Offset)
-	if counted || op.Offset < max(source.Committed, source.ReplayUntil) {
-		return
-	}
-	source.Dead = slices.Insert(source.Dead, i, op.Offset)
-	l.head.DeadLetters++
-	l.head.RecentDeadLetters = appendRecent(l.head.RecentDeadLetters, &state.DeadLetter{Letter: op, Time: l.head.Time})
-	if op.Key == nil {
-		return
-	}
-	l.edit(op.Key.Path, func(p *state.Path) {
-		g, err := l.admit(p, op.Key)
-		if err != nil || closed(g) || g.State == state.State_STATE_MERGING {
-			return
+		if o.Offset > p.Committed || o.Offset == p.Committed && o.LeaderEpoch != nil {
+			p.Committed, p.LeaderEpoch = o.Offset, o.LeaderEpoch
 		}
-		if op.Index != nil {
-			if wire.Ranges(g.Recorded).Has(*op.Index) || g.File.End != nil && *op.Index >= g.File.End.Chunks {
-				return
-			}
-			g.Dead = wire.Ranges(g.Dead).With(*op.Index, *op.Index+1)
-		}
-		g.Suspicion = fmt.Sprintf("the record at %s partition %d offset %d is a dead letter (%s)",
-			op.Partition.Topic, op.Partition.Number, op.Offset, op.Reason)
-		l.fail(p, g, g.Suspicion)
-	})
-}
-
-func appendRecent[T *state.Gap | *state.DeadLetter | *state.Replacement](list []T, item T) []T {
-	return append(slices.Delete(list, 0, max(0, len(list)+1-recent)), item)
+		p.Overrule = false
+		p.Dead = slices.DeleteFunc(p.Dead, func(offset int64) bool { return offset < p.Committed })
+	}
 }

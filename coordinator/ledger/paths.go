@@ -166,6 +166,6 @@ func (l *Ledger) edit(name string, change func(*state.Path)) {
 	change(p)
 	l.advance(p)
 	l.schedule(p)
-	trim(p)
+	l.trim(p)
 	l.paths.enter(p)
 }

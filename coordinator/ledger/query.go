@@ -18,6 +18,9 @@ import (
 // missingRuns bounds the missing ranges shown for one generation.
 const missingRuns = 1000
 
+// foreignShown is how long the status shows an offset of another cluster.
+const foreignShown = 7 * 24 * time.Hour
+
 var states = map[state.State]api.State{
 	state.State_STATE_RECEIVING:  api.Receiving,
 	state.State_STATE_MERGING:    api.Merging,
@@ -69,6 +72,13 @@ func (l *Ledger) Status() api.Status {
 			Time: instant(g.Time), Topic: gap.Partition.Topic, Partition: gap.Partition.Number,
 			From: gap.First, Records: gap.End - gap.First, Reason: gap.Reason,
 		})
+	}
+	for _, p := range l.head.Partitions {
+		if f := p.Foreign; f.GetTime() != 0 && f.Time > l.head.Time-int64(foreignShown) {
+			s.ForeignOffsets = append(s.ForeignOffsets, api.ForeignOffset{
+				Time: instant(f.Time), Topic: p.Partition.Topic, Partition: p.Partition.Number, Offset: f.Offset, Cluster: f.Cluster,
+			})
+		}
 	}
 	return s
 }

@@ -28,7 +28,11 @@ func view(g *state.Generation) *wire.View {
 // live and the report agrees with what is known, store records its chunks.
 func (l *Ledger) report(r *wire.Report, store func(*state.Path, *state.Generation)) (v *wire.View) {
 	l.edit(r.File.Key.Path, func(p *state.Path) {
-		g, err := l.admit(p, r.File.Key)
+		if l.trimmed(p, r.File.Key) && !asksForReceipt(r) {
+			v = view(nil)
+			return
+		}
+		g, err := l.admit(p, r.File.Key, r.File.ReplyTo)
 		if err != nil {
 			v = &wire.View{Verdict: wire.View_VERDICT_REJECTED, Reason: err.Error()}
 			return
@@ -46,6 +50,17 @@ func (l *Ledger) report(r *wire.Report, store func(*state.Path, *state.Generatio
 		v.Settled = v.Verdict != wire.View_VERDICT_LIVE || within(r.Extents, g.Staged)
 	})
 	return v
+}
+
+// trimmed reports whether a generation has ended, and newer ones have pushed it out of its path.
+func (l *Ledger) trimmed(p *state.Path, key *wire.Key) bool {
+	return l.hasEnded(key) && find(p, key) == nil && len(p.Generations) > 0 && p.Generations[0].File.Key.Compare(key) > 0
+}
+
+// asksForReceipt reports whether r has a generation's last chunk, which is how a
+// sender asks for a receipt that it missed.
+func asksForReceipt(r *wire.Report) bool {
+	return !r.Repeated && r.File.End != nil && len(r.Extents) > 0 && r.Extents[len(r.Extents)-1].End() == r.File.End.Chunks
 }
 
 func within(extents []*wire.Extent, set wire.Ranges) bool {
@@ -98,13 +113,15 @@ func (l *Ledger) consider(p *state.Path, g *state.Generation, r *wire.Report) {
 func redelivered(g *state.Generation, extents []*wire.Extent) bool {
 	return !slices.ContainsFunc(extents, func(e *wire.Extent) bool {
 		return !slices.ContainsFunc(g.Origins, func(o *wire.Origin) bool {
-			return o.Topic == e.Origin.Topic && o.Partition == e.Origin.Partition && o.First <= e.Origin.First && e.Origin.Last <= o.Last
+			// After a truncation, records of a later leader epoch take the same offsets.
+			return o.Topic == e.Origin.Topic && o.Partition == e.Origin.Partition && o.First <= e.Origin.First && e.Origin.Last <= o.Last &&
+				(o.LeaderEpoch == nil || e.Origin.GetLeaderEpoch() <= *o.LeaderEpoch)
 		})
 	})
 }
 
 // resent answers a sender's resend of a generation that has ended. Its last
-// chunk repeats the event, which is how a sender asks for a receipt it missed.
+// chunk repeats the event.
 func (l *Ledger) resent(p *state.Path, g *state.Generation, r *wire.Report) {
 	if live(g) {
 		return // the resend has reopened it
@@ -115,7 +132,7 @@ func (l *Ledger) resent(p *state.Path, g *state.Generation, r *wire.Report) {
 	if g == current(p) && closed(g) && newestLive(p) == nil && l.guarantee() == wire.Guarantee_GUARANTEE_AT_LEAST_ONCE {
 		p.Replay = true
 	}
-	if r.File.End != nil && r.Extents[len(r.Extents)-1].End() == r.File.End.Chunks {
+	if asksForReceipt(r) {
 		l.queue(l.event(p, g, false))
 	}
 }
@@ -209,7 +226,7 @@ func (l *Ledger) editGeneration(key *wire.Key, change func(*state.Path, *state.G
 
 func (l *Ledger) giveUp(op *wire.GiveUp) {
 	l.edit(op.Key.Path, func(p *state.Path) {
-		g, err := l.admit(p, op.Key)
+		g, err := l.admit(p, op.Key, op.ReplyTo)
 		switch {
 		case err != nil: // the generation's chunks are refused too
 		case !op.Cancelled:

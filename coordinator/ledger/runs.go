@@ -17,6 +17,7 @@ import (
 const (
 	firstRunBackoff = int64(time.Second)
 	maxRunBackoff   = int64(5 * time.Minute)
+	maxRetryAfter   = int64(time.Hour)
 )
 
 // runIndex is derived from the header's runs.
@@ -99,13 +100,24 @@ func (l *Ledger) finishRun(op *wire.Finish) {
 			if op.GetTrouble() == nil {
 				return // it was handed back unstarted
 			}
-			r.Due += min(firstRunBackoff<<min(r.Failures, 16), maxRunBackoff)
+			r.Due += l.runBackoff(r, op)
 			r.Failures, r.Error = r.Failures+1, op.GetTrouble().Reason
-			if l.guarantee() == wire.Guarantee_GUARANTEE_AT_MOST_ONCE {
+			if l.guarantee() == wire.Guarantee_GUARANTEE_AT_MOST_ONCE || op.GetTrouble().Park {
 				r.Due = 0
 			}
 		})
 	}
+}
+
+// runBackoff returns how long a run that has just failed waits. Jitter of up to a
+// quarter keeps runs that failed together from coming back together. Every replica
+// must draw the same, so it is a multiplicative hash of the lease's token.
+func (l *Ledger) runBackoff(r *state.Run, op *wire.Finish) int64 {
+	wait := max(min(firstRunBackoff<<min(r.Failures, 16), maxRunBackoff), min(op.GetTrouble().RetryAfter, maxRetryAfter))
+	if l.v3() {
+		wait += wait / 4 / 1024 * int64(op.Token*0x9e3779b97f4a7c15>>54)
+	}
+	return wait
 }
 
 func (l *Ledger) intervene(op *wire.Intervene) (count int64) {

@@ -64,6 +64,9 @@ func Restore(r io.Reader) (*Ledger, error) {
 	for _, name := range l.head.Garbage {
 		l.segments[name] = 0
 	}
+	for _, hash := range l.head.Ended {
+		l.ended[hash] = true
+	}
 	for n, r := range l.head.Runs {
 		l.enterRun(n, r)
 	}

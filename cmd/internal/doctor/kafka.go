@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"slices"
 	"strconv"
@@ -69,8 +68,8 @@ func (k Kafka) Examine(ctx context.Context) []Finding {
 	for _, need := range k.Needs {
 		f := examineNeed(ctx, client, need)
 		findings = append(findings, f)
-		if f.Status == OK && !need.Group && slices.Contains(k.ChunkTopics, need.Name) {
-			findings = append(findings, examineSettings(ctx, client, need.Name)...)
+		if f.Status == OK && !need.Group {
+			findings = append(findings, examineTopic(ctx, client, need.Name, slices.Contains(k.ChunkTopics, need.Name), len(brokers))...)
 		}
 	}
 	return findings
@@ -119,91 +118,5 @@ func examineNeed(ctx context.Context, client *kgo.Client, need topics.Need) Find
 	if err = cmp.Or(err, replies.Error()); err != nil {
 		return topic.found(Fail, topics.Advice(need.Name), "is missing, and this client cannot create it (%v)", err)
 	}
-	return topic.found(Warn, "check its name, or "+topics.Advice(need.Name), "is missing, and will be created with the brokers' defaults")
-}
-
-// settings are those of a topic that carries files.
-type settings struct {
-	topic   string
-	configs []kadm.Config
-}
-
-func examineSettings(ctx context.Context, client *kgo.Client, topic string) []Finding {
-	ctx, cancel := context.WithTimeout(ctx, kafkaTimeout)
-	defer cancel()
-	described, err := kadm.NewClient(client).DescribeTopicConfigs(ctx, topic)
-	if err == nil {
-		var resource kadm.ResourceConfig
-		if resource, err = described.On(topic, nil); err == nil && resource.Err == nil {
-			s := settings{topic, resource.Configs}
-			return []Finding{s.limit(), s.retention(), s.cleanup()}
-		}
-		err = cmp.Or(err, resource.Err)
-	}
-	return []Finding{check{"topic settings", topic}.found(Warn, "allow this client DescribeConfigs on the topic",
-		"cannot be read, so limit, retention and cleanup policy are unchecked (%v)", err)}
-}
-
-func (s settings) text(key string) string {
-	if i := slices.IndexFunc(s.configs, func(c kadm.Config) bool { return c.Key == key }); i >= 0 {
-		return s.configs[i].MaybeValue()
-	}
-	return ""
-}
-
-func (s settings) number(key string) (int64, bool) {
-	n, err := strconv.ParseInt(s.text(key), 10, 64)
-	return n, err == nil
-}
-
-func (s settings) alter(setting string) string {
-	return fmt.Sprintf("kafka-configs.sh --bootstrap-server HOST:PORT --alter --topic %s --add-config %s", s.topic, setting)
-}
-
-func (s settings) limit() Finding {
-	const key = "max.message.bytes"
-	c, mend := check{"topic limit", s.topic}, s.alter(key+"=1048588")
-	switch limit, known := s.number(key); {
-	case !known:
-		return c.found(Skipped, "", "the broker does not tell %s", key)
-	case limit < 4<<10:
-		return c.found(Fail, mend, "%s is %d, which a chunk's headers alone may fill", key, limit)
-	case limit < 256<<10:
-		return c.found(Warn, mend, "%s is %d, so files go in many small chunks", key, limit)
-	default:
-		return c.ok("%s is %d", key, limit)
-	}
-}
-
-func (s settings) retention() Finding {
-	const (
-		loss = "chunks older than that are lost to workers that are down, and to replay"
-		day  = 24 * time.Hour
-	)
-	c, week := check{"retention", s.topic}, s.alter("retention.ms=604800000")
-	ms, known := s.number("retention.ms")
-	size, _ := s.number("retention.bytes")
-	short := known && ms >= 0 && ms < day.Milliseconds()
-	switch kept := time.Duration(ms) * time.Millisecond; {
-	case short && kept < 10*time.Minute:
-		return c.found(Fail, week, "is %s; %s", kept, loss)
-	case short:
-		return c.found(Warn, week, "is %s; %s", kept, loss)
-	case size > 0:
-		return c.found(Warn, s.alter("retention.bytes=-1"), "retention.bytes is %d; a backlog beyond that in a partition is deleted unread", size)
-	case !known:
-		return c.found(Skipped, "", "the broker does not tell retention.ms")
-	case ms < 0:
-		return c.ok("is unlimited")
-	default:
-		return c.ok("is %.3g days", float64(ms)/float64(day.Milliseconds()))
-	}
-}
-
-func (s settings) cleanup() Finding {
-	c, policy := check{"cleanup policy", s.topic}, s.text("cleanup.policy")
-	if strings.Contains(policy, "compact") {
-		return c.found(Fail, s.alter("cleanup.policy=delete"), "is %s, which removes a chunk that was sent twice from the offset where replay looks for it", policy)
-	}
-	return c.ok("is %s", cmp.Or(policy, "not set"))
+	return topic.found(Warn, "check its name, or "+topics.Advice(need.Name), "is missing, and will be created, with up to three replicas")
 }

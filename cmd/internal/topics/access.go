@@ -78,13 +78,6 @@ func (n Need) Check(ctx context.Context, client *kgo.Client) error {
 	case allowed(kmsg.ACLOperationDescribe) && !allowed(n.operation):
 		return n.denied(kerr.TopicAuthorizationFailed)
 	}
-	led := len(topic.Partitions) > 0
-	for _, p := range topic.Partitions {
-		led = led && p.Leader >= 0
-	}
-	if !led {
-		return &Problem{Cause: fmt.Errorf("topic %q has a partition without a leader", n.Name), Mend: "start the brokers that hold it"}
-	}
 	return nil
 }
 

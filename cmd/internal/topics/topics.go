@@ -10,16 +10,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 const (
-	partitions         = 12
-	defaultReplication = -1
-
 	firstPause   = 50 * time.Millisecond
 	longestPause = 2 * time.Second
 	patience     = time.Second // before the first word about waiting
@@ -35,8 +31,8 @@ func Ensure(ctx context.Context, opts []kgo.Opt, log *slog.Logger, names ...stri
 	return Require(ctx, opts, log, needs...)
 }
 
-// Require creates those of the topics that are missing, and returns once every
-// partition of each has a leader. It waits for an unreachable broker until ctx
+// Require creates those of the topics that are missing, and returns once all
+// of them exist. It waits for an unreachable broker until ctx
 // ends, and fails with a *Problem if the connection or a need is refused.
 func Require(ctx context.Context, opts []kgo.Opt, log *slog.Logger, needs ...Need) error {
 	client, err := kgo.NewClient(append(slices.Clip(opts), kgo.RequestRetries(0), kgo.DisableClientMetrics())...)
@@ -80,10 +76,7 @@ func ensure(ctx context.Context, client *kgo.Client, log *slog.Logger, need Need
 	if err := need.Check(ctx, client); !errors.Is(err, kerr.UnknownTopicOrPartition) {
 		return err
 	}
-	reply, createErr := kadm.NewClient(client).CreateTopic(ctx, partitions, defaultReplication, nil, need.Name)
-	if createErr == nil {
-		log.Info("created topic", "topic", need.Name, "partitions", partitions)
-	}
+	reply, createErr := create(ctx, client, log, need.Name)
 	// Even a refusal does not matter if another process has just made the topic.
 	err := need.Check(ctx, client)
 	switch {
@@ -102,9 +95,4 @@ func ensure(ctx context.Context, client *kgo.Client, log *slog.Logger, need Need
 func refused(err error) bool {
 	answer, ok := errors.AsType[*kerr.Error](err)
 	return ok && !answer.Retriable
-}
-
-// Advice says how to create a topic.
-func Advice(name string) string {
-	return fmt.Sprintf("create it with: kafka-topics.sh --bootstrap-server HOST:PORT --create --topic %s --partitions %d", name, partitions)
 }

@@ -30,5 +30,7 @@ func (r *Reply) Result(s *Submission, i int) (*Result, error) {
 const (
 	GapDeleted   = "deleted before they were read, by retention or by hand"
 	GapTruncated = "the partition is shorter than it was"
+	// GapDiverged is a truncation that was found by its leader epoch.
+	GapDiverged  = "its log was truncated, as by an unclean leader election"
 	GapRecreated = "the topic was deleted and made again"
 )

@@ -45,7 +45,9 @@ func (t *Terms) Fit(op *Op) *Op {
 			o.LeaderEpoch = nil
 		}
 	case *Op_Gap:
-		op.Gap.LeaderEpoch = nil
+		if op.Gap.LeaderEpoch != nil {
+			op.Gap.LeaderEpoch, op.Gap.Reason = nil, GapTruncated
+		}
 	case *Op_Report:
 		fitReports(op.Report)
 	case *Op_Segment:

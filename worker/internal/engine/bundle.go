@@ -45,7 +45,9 @@ func (b *bundle) add(chunks []sourced) []*wire.Extent {
 			extents = append(extents, last)
 		}
 		last.Crcs = append(last.Crcs, c.CRC)
-		last.Origin.First, last.Origin.Last = min(last.Origin.First, s.Offset), max(last.Origin.Last, s.Offset)
+		if last.Origin.First = min(last.Origin.First, s.Offset); s.Offset >= last.Origin.Last {
+			last.Origin.Last, last.Origin.LeaderEpoch = s.Offset, wireEpoch(s.LeaderEpoch)
+		}
 		b.values = append(b.values, c.Value)
 		b.sum.Add(c.CRC, int64(len(c.Value)))
 	}
@@ -54,7 +56,8 @@ func (b *bundle) add(chunks []sourced) []*wire.Extent {
 
 // report adds chunks of f, and returns what to tell the ledger of them.
 func (b *bundle) report(f *file, chunks []*held) *wire.Report {
-	return &wire.Report{File: f.desc, Replay: f.replay, Extents: b.add(sourcesOf(chunks))}
+	repeated := len(chunks) > 0 && !slices.ContainsFunc(chunks, func(h *held) bool { return !h.reported })
+	return &wire.Report{File: f.desc, Replay: f.replay, Repeated: repeated, Extents: b.add(sourcesOf(chunks))}
 }
 
 // content returns the bundle's bytes, from the start.

@@ -16,7 +16,7 @@ func (e *Engine) uncommitted() []Offset {
 	var offsets []Offset
 	for _, p := range e.partitions {
 		if next := p.committable(); next > p.committed {
-			offsets = append(offsets, Offset{p.Assignment, next, p.committed, p.began})
+			offsets = append(offsets, Offset{p.Assignment, next, p.leaderEpoch, p.committed, p.began, p.truncations})
 		}
 	}
 	return offsets
@@ -48,7 +48,7 @@ func (e *Engine) commitOffsets() {
 		if len(acknowledged) > 0 {
 			told := &wire.Committed{}
 			for _, o := range acknowledged {
-				told.Offsets = append(told.Offsets, &wire.Committed_Offset{Partition: o.wire(), Offset: o.Next})
+				told.Offsets = append(told.Offsets, &wire.Committed_Offset{Partition: o.wire(), Offset: o.Next, LeaderEpoch: wireEpoch(o.LeaderEpoch)})
 			}
 			_, _ = e.submit(e.ctx, &wire.Op{Kind: &wire.Op_Committed{Committed: told}}) // fails only as the engine stops
 		}
@@ -58,7 +58,7 @@ func (e *Engine) commitOffsets() {
 				e.scanned = time.Time{} // chunks may be cleared now
 			}
 			for _, o := range acknowledged {
-				if i, owned := e.position(o.Partition); owned && e.partitions[i].Serial == o.Serial {
+				if i, owned := e.position(o.Partition); owned && e.partitions[i].Serial == o.Serial && e.partitions[i].truncations == o.truncations {
 					e.partitions[i].committed = min(o.Next, e.partitions[i].next)
 				}
 			}

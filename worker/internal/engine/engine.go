@@ -50,6 +50,9 @@ type Config struct {
 	// MaxRuns is how many executors may run at once; 0 if there are none.
 	MaxRuns int
 
+	// Warnings and Store go into the status: what weakens a promise, and what the store was found to do.
+	Warnings, Store []string
+
 	Scheduler   Scheduler
 	Coordinator Coordinator
 	Kafka       Kafka
@@ -94,6 +97,7 @@ type Engine struct {
 	notified              time.Time // when this worker last tried to write events
 	reach                 chore     // probes the directory
 	fullAt                time.Time // when a write last found the disk full
+	deniedAt              time.Time // when the destination last denied a task
 	drainingSince, busyAt time.Time
 	commitFailed          bool
 	saidGoodbye, drained  bool

@@ -20,17 +20,17 @@ func policyOf(g wire.Guarantee) policy {
 func (e *Engine) cleared(chunks []*held) bool {
 	cleared := true
 	for _, h := range chunks {
-		if p := h.partition; e.policy.ahead && h.Offset >= p.committed && !p.revoked {
+		if p := h.partition; e.policy.ahead && h.Offset >= p.committed && !p.revoked && !h.truncated {
 			p.wanted, cleared = max(p.wanted, h.Offset+1), false
 		}
 	}
 	return cleared
 }
 
-// owed reports whether h may have been committed. Then nobody will read it
-// again, so it is staged even if its partition is revoked or the worker stops.
+// owed reports whether h may have been committed, or was truncated. Then nobody will
+// read it again, so it is staged even if its partition is revoked or the worker stops.
 func (h *held) owed() bool {
-	return h.Offset < h.partition.wanted && h.file != nil && h.file.view != nil
+	return (h.truncated || h.Offset < h.partition.wanted) && h.file != nil && h.file.view != nil
 }
 
 func (h *held) abandoned() bool { return h.partition.revoked && !h.owed() }

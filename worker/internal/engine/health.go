@@ -7,15 +7,18 @@ import (
 
 // problems holds, for each thing that a worker depends on, why it does not work.
 type problems struct {
-	coordinator, kafka, store, staging, directory, disk, letters, events string
+	coordinator, kafka, store, staging, directory, disk, permission, letters, events string
 }
 
-const waitingForSpace = "space in the directory"
+const (
+	waitingForSpace      = "space in the directory"
+	waitingForPermission = "permission at the destination"
+)
 
 // Problems returns what keeps the worker from working.
 func (e *Engine) Problems() []string {
 	p := e.problems
-	return slices.DeleteFunc([]string{p.coordinator, p.kafka, cmp.Or(p.store, p.staging), p.directory, p.disk, p.letters, p.events}, func(s string) bool { return s == "" })
+	return slices.DeleteFunc([]string{p.coordinator, p.kafka, cmp.Or(p.store, p.staging), p.directory, p.disk, p.permission, p.letters, p.events}, func(s string) bool { return s == "" })
 }
 
 // Staged is the bytes that have reached the store, by the way they took.
@@ -35,11 +38,18 @@ type Reading struct {
 	Next, Committed, End int64
 }
 
+// Lag is the consumer lag: the number of records past the committed offset.
+func (r Reading) Lag() int64 { return max(0, r.End-r.Committed) }
+
+func (p *partition) reading() Reading {
+	return Reading{p.Partition, p.next, max(p.began, p.committed), p.end}
+}
+
 // Stats returns the engine's figures.
 func (e *Engine) Stats() Stats {
 	s := Stats{Staged: e.staged, Memory: e.Memory(), Tasks: len(e.leases)}
 	for _, p := range e.partitions {
-		s.Readings = append(s.Readings, Reading{p.Partition, p.next, max(p.began, p.committed), p.end})
+		s.Readings = append(s.Readings, p.reading())
 	}
 	return s
 }

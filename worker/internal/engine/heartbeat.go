@@ -19,7 +19,11 @@ func (e *Engine) heartbeat() {
 	if e.now.Sub(e.fullAt) > 2*e.leaseTime() { // no setback is longer than a lease
 		e.note(&e.problems.disk, waitingForSpace, nil)
 	}
+	if e.now.Sub(e.deniedAt) > 2*e.leaseTime() {
+		e.note(&e.problems.permission, waitingForPermission, nil)
+	}
 	beat := &wire.Beat{Epoch: e.Terms.Epoch, Worker: e.Worker, Partitions: int32(e.all), Bytes: e.staged.Parts + e.staged.Segments + e.staged.Whole}
+	beat.Warnings, beat.Store = e.Warnings, e.Store
 	beat.Problems = slices.DeleteFunc(e.Problems(), func(s string) bool { return s == e.problems.coordinator })
 	for _, l := range e.leases {
 		// A call into a hung mount cannot be cancelled, so its lease has to lapse.
@@ -29,7 +33,7 @@ func (e *Engine) heartbeat() {
 	}
 	for _, p := range e.partitions {
 		beat.Readings = append(beat.Readings, &wire.Beat_Reading{
-			Topic: p.Topic, Partition: p.Number, Lag: p.lag(), CaughtUp: e.now.Sub(p.atEnd) < e.leaseTime(),
+			Topic: p.Topic, Partition: p.Number, Lag: p.reading().Lag(), CaughtUp: e.now.Sub(p.atEnd) < e.leaseTime(),
 		})
 	}
 	e.repeat(&e.beat, func() func() {

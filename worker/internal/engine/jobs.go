@@ -33,6 +33,7 @@ func delay(attempt int) time.Duration { return min(firstDelay<<min(attempt, 8), 
 // submit sends op until the ledger answers. It fails only if ctx ends or the
 // engine has stopped.
 func (j *jobs) submit(ctx context.Context, op *wire.Op) (*wire.Result, error) {
+	op = j.terms.Load().Fit(op)
 	for attempt := 0; ; attempt++ {
 		result, err := j.Coordinator.Submit(ctx, op)
 		if _, refused := errors.AsType[*wire.Refusal](err); refused || errors.Is(err, wire.ErrNewEpoch) {

@@ -92,6 +92,13 @@ func (e *Engine) perform(task *wire.Task, memory *bundle, then func(*wire.View))
 				e.note(&e.problems.disk, waitingForSpace, err)
 				e.fullAt = e.now
 			}
+			switch {
+			case denied(err):
+				e.note(&e.problems.permission, waitingForPermission, err)
+				e.deniedAt = e.now
+			case err == nil && task.Kind == wire.Task_KIND_MERGE:
+				e.note(&e.problems.permission, waitingForPermission, nil)
+			}
 			cancel()
 			e.leases = slices.DeleteFunc(e.leases, func(other *lease) bool { return other == l })
 			then(view)

@@ -46,6 +46,9 @@ func (e *Engine) deadLetter(source Assignment, r Record) error {
 	if g := r.Fault.Generation; g != nil {
 		op.Key = wire.NewKey(*g)
 	}
+	if topic := r.replyTo(); e.mayReplyTo(topic) {
+		op.ReplyTo = topic
+	}
 	if r.Fault.Index >= 0 {
 		op.Index = &r.Fault.Index
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"chunkline/coordinator/api/wire"
+	"chunkline/worker/internal/executor"
 )
 
 // execute runs an executor. A run that was begun is never just handed back,
@@ -17,6 +18,10 @@ func (r run) execute(ctx context.Context) {
 	}
 	if r.done(err) != nil {
 		r.Log.Warn("an executor failed", "executor", r.task.Executor, "path", notice.Path, "event", notice.Id, "error", err)
-		r.finish.Outcome = &wire.Finish_Trouble{Trouble: &wire.Trouble{Reason: reason(err)}}
+		trouble := &wire.Trouble{Reason: reason(err)}
+		if response, ok := errors.AsType[*executor.ResponseError](err); ok {
+			trouble.RetryAfter, trouble.Park = int64(response.RetryAfter), response.Gone
+		}
+		r.finish.Outcome = &wire.Finish_Trouble{Trouble: trouble}
 	}
 }

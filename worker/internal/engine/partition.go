@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"container/list"
-	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,6 +17,8 @@ type partition struct {
 	Assignment
 	next        int64 // the offset after the last record received
 	end         int64 // the partition's end, when last heard of
+	leaderEpoch int32 // of the last record received
+	truncations int
 	replayUntil int64
 	began       int64
 	committed   int64 // -1 until this worker has committed
@@ -35,6 +36,7 @@ type partition struct {
 	excused     bool // from being paused, until its next batch
 }
 
+// lag is the number of records that have yet to be read.
 func (p *partition) lag() int64 { return max(0, p.end-p.next) }
 
 // held is a record that is not settled. At any time it is in one place: its
@@ -46,6 +48,8 @@ type held struct {
 	charge    int64
 	arrived   time.Time
 	file      *file
+	truncated bool // Kafka no longer has it
+	reported  bool // to the ledger, while its generation was live
 
 	pinned      *Fetch // what it keeps alive, if anything
 	pinnedBytes int64
@@ -73,35 +77,13 @@ func (e *Engine) settle(records ...*held) {
 	}
 }
 
-// Locate asks the ledger where to begin reading. It blocks, and unlike the
-// other methods must not be called on the loop. committed is negative if the
-// group has no offset.
-func (e *Engine) Locate(ctx context.Context, a Assignment, b Bounds, committed int64) (*wire.Start, error) {
-	var told *int64
-	for {
-		position := &wire.Position{Partition: a.wire(), LogStart: b.Start, LogEnd: b.End, Told: told}
-		if committed >= 0 {
-			position.Committed = new(committed)
-		}
-		result, err := e.submit(ctx, &wire.Op{Kind: &wire.Op_Position{Position: position}})
-		if !result.GetStart().GetAgain() {
-			return result.GetStart(), err
-		}
-		told = &result.Start.Offset
-		for b, committed, err = e.Kafka.Position(ctx, a.Partition); err != nil; b, committed, err = e.Kafka.Position(ctx, a.Partition) {
-			if err := e.Scheduler.Sleep(ctx, maxDelay); err != nil {
-				return nil, err
-			}
-		}
-	}
-}
-
 // Assign gives the engine a partition, to be read from where Locate said.
-func (e *Engine) Assign(a Assignment, start *wire.Start, end int64) {
+func (e *Engine) Assign(a Assignment, start Start, end int64) {
 	e.Revoke(a.Partition)
 	i, _ := e.position(a.Partition)
 	e.partitions = slices.Insert(e.partitions, i, &partition{
-		Assignment: a, next: start.Offset, began: start.Offset, end: end, replayUntil: start.ReplayUntil, committed: -1, behindAt: -1,
+		Assignment: a, next: start.Offset, leaderEpoch: start.LeaderEpoch, began: start.Offset, end: end,
+		replayUntil: start.replayUntil, committed: -1, behindAt: -1,
 	})
 }
 
@@ -137,18 +119,15 @@ func (e *Engine) Receive(b Batch) {
 	}
 	e.now = e.Scheduler.Now()
 	p, first := e.partitions[i], b.Records[0].Offset
-	if first < p.next {
-		lost := p.next
-		e.Assign(p.Assignment, &wire.Start{Offset: first}, b.End)
-		p = e.partitions[i]
-		e.reportGap(p, first, lost, wire.GapTruncated)
+	if first < p.next { // the offset was out of range, and there was no epoch to say more
+		e.Truncate(Truncation{p.Partition, first, p.next, NoEpoch})
 	}
 	// Offsets may also be missing because of compaction or aborted
 	// transactions. Only the partition's start tells of a loss.
 	e.skipTo(p, min(first, b.Start))
 	for _, r := range b.Records {
 		e.accept(p, r)
-		p.next = r.Offset + 1
+		p.next, p.leaderEpoch = r.Offset+1, r.LeaderEpoch
 	}
 	p.excused, e.received = false, true
 	e.heardOfEnd(p, b.End)
@@ -158,7 +137,7 @@ func (e *Engine) accept(p *partition, r Record) {
 	if c := r.Chunk; c != nil && len(c.Path) > e.MaxPath {
 		r = r.refused("file.path", fmt.Sprintf("is %d bytes long; below the destination's prefix the limit is %d", len(c.Path), e.MaxPath))
 	}
-	if c := r.Chunk; c != nil && c.ReplyTo != "" && !strings.HasPrefix(c.ReplyTo, e.EventsTopic+".") {
+	if c := r.Chunk; c != nil && c.ReplyTo != "" && !e.mayReplyTo(c.ReplyTo) {
 		r = r.refused("file.reply-to", fmt.Sprintf("%q does not begin with %q", c.ReplyTo, e.EventsTopic+"."))
 	}
 	switch {
@@ -171,6 +150,8 @@ func (e *Engine) accept(p *partition, r Record) {
 		e.gather(e.hold(p, r))
 	}
 }
+
+func (j *jobs) mayReplyTo(topic string) bool { return strings.HasPrefix(topic, j.EventsTopic+".") }
 
 // Observe takes in the bounds of the pipeline's partitions, and why any are missing.
 func (e *Engine) Observe(bounds []Bounds, err error) {
@@ -200,29 +181,15 @@ func (e *Engine) Observe(bounds []Bounds, err error) {
 }
 
 func (e *Engine) heardOfEnd(p *partition, end int64) {
-	if p.end = max(p.end, end); p.lag() == 0 {
+	if p.end = end; p.lag() == 0 {
 		p.atEnd = e.now
 	}
-}
-
-// skipTo moves past records that Kafka has deleted.
-func (e *Engine) skipTo(p *partition, start int64) {
-	if unread := max(p.next, p.replayUntil); unread < start {
-		e.reportGap(p, unread, start, wire.GapDeleted)
-	}
-	p.next = max(p.next, start)
-}
-
-// reportGap keeps commits from passing the gap until the ledger knows of it.
-func (e *Engine) reportGap(p *partition, first, end int64, why string) {
-	e.Log.Error("records were lost from Kafka", "topic", p.Topic, "partition", p.Number, "from", first, "to", end, "reason", why)
-	e.tell(e.hold(p, Record{Offset: p.next}), &wire.Op{Kind: &wire.Op_Gap{Gap: &wire.Gap{Partition: p.wire(), First: first, End: end, Reason: why}}})
 }
 
 // giveUp fails the generation of a record for good.
 func (e *Engine) giveUp(h *held, why string, cancelled bool) {
 	e.tell(h, &wire.Op{Kind: &wire.Op_GiveUp{GiveUp: &wire.GiveUp{
-		Key: wire.NewKey(h.Chunk.Generation), Reason: chunk.Shorten(why, 512), Cancelled: cancelled,
+		Key: wire.NewKey(h.Chunk.Generation), Reason: chunk.Shorten(why, 512), Cancelled: cancelled, ReplyTo: h.Chunk.ReplyTo,
 	}}})
 }
 

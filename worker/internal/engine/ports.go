@@ -28,14 +28,16 @@ type Coordinator interface {
 }
 
 // Kafka is what the engine asks of Kafka. What Kafka has to say comes in
-// through Assign, Revoke, Receive and Observe.
+// through Assign, Revoke, Receive, Truncate and Observe.
 type Kafka interface {
 	// Commit returns the offsets that Kafka acknowledged. It leaves out those
 	// whose assignment has ended.
 	Commit(ctx context.Context, offsets []Offset) ([]Offset, error)
-	// Position reads the group's offset, which is negative if it has none, and
-	// then the partition's bounds.
-	Position(ctx context.Context, partition Partition) (_ Bounds, committed int64, _ error)
+	// Position reads the group's offset, and then the partition's bounds.
+	Position(ctx context.Context, partition Partition) (Bounds, GroupOffset, error)
+	// EndOfEpoch returns the offset at which records of a later leader epoch than
+	// the given one begin, or the log's end.
+	EndOfEpoch(ctx context.Context, partition Partition, epoch int32) (int64, error)
 	DeadLetter(ctx context.Context, letter Letter) error
 	// Notify writes events, in order, and returns once Kafka has them.
 	Notify(ctx context.Context, notices []*wire.Notice) error
@@ -90,9 +92,45 @@ func (a Assignment) wire() *wire.Partition {
 type Offset struct {
 	Assignment
 	Next int64
+	// LeaderEpoch is that of the last record read, by which Kafka can later tell
+	// whether the log was truncated below Next.
+	LeaderEpoch int32
 
 	// What the assignment has committed, and where it began.
 	committed, least int64
+	truncations      int
+}
+
+// NoEpoch stands for a leader epoch that is not known.
+const NoEpoch int32 = -1
+
+func wireEpoch(epoch int32) *int32 {
+	if epoch < 0 {
+		return nil
+	}
+	return &epoch
+}
+
+// GroupOffset is the offset that Kafka has for the group.
+type GroupOffset struct {
+	Offset      int64 // negative if there is none
+	LeaderEpoch int32
+	Cluster     string // that committed it; empty after a released worker or an operator
+}
+
+// Start is where the reading of a partition begins.
+type Start struct {
+	Offset      int64
+	LeaderEpoch int32
+	replayUntil int64
+}
+
+// Truncation is records that a partition had and no longer has: those from First
+// up to End that were of LeaderEpoch or an earlier one.
+type Truncation struct {
+	Partition
+	First, End  int64
+	LeaderEpoch int32
 }
 
 // Bounds is the stretch of a partition that can be read.
@@ -110,10 +148,11 @@ type Batch struct {
 // Record is a Kafka record. With neither Chunk nor Fault, it only takes up an
 // offset, as a transaction's marker does.
 type Record struct {
-	Offset int64
-	Chunk  *chunk.Record
-	Fetch  *Fetch // where Chunk's value lies, unless that has memory of its own
-	Fault  *chunk.Error
+	Offset      int64
+	LeaderEpoch int32
+	Chunk       *chunk.Record
+	Fetch       *Fetch // where Chunk's value lies, unless that has memory of its own
+	Fault       *chunk.Error
 	// Headers are those of a record with a Fault, shortened.
 	Headers []chunk.Header
 }

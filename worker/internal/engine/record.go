@@ -2,6 +2,7 @@ package engine
 
 import (
 	"errors"
+	"regexp"
 
 	"chunkline/source/chunk"
 )
@@ -18,15 +19,15 @@ const (
 // The arguments are slices of a larger buffer, all of which one waiting chunk
 // would keep alive outside the budget. So the result shares no memory with
 // them, but for its value if in says which buffer that is.
-func Decode(offset int64, headers []chunk.Header, value []byte, in *Fetch) Record {
+func Decode(offset int64, leaderEpoch int32, headers []chunk.Header, value []byte, in *Fetch) Record {
 	r, err := chunk.Decode(headers, value)
 	if fault, ok := errors.AsType[*chunk.Error](err); ok {
-		return Record{Offset: offset, Fault: fault, Headers: shorten(headers)}
+		return Record{Offset: offset, LeaderEpoch: leaderEpoch, Fault: fault, Headers: shorten(headers)}
 	}
 	if in == nil || len(r.Value) == 0 {
 		r.Value, in = append([]byte(nil), r.Value...), nil
 	}
-	return Record{Offset: offset, Chunk: &r, Fetch: in}
+	return Record{Offset: offset, LeaderEpoch: leaderEpoch, Chunk: &r, Fetch: in}
 }
 
 func shorten(headers []chunk.Header) []chunk.Header {
@@ -48,7 +49,19 @@ func (r Record) refused(header, reason string) Record {
 	if c.Cancel != "" {
 		fault.Index = -1
 	}
-	return Record{Offset: r.Offset, Fault: fault, Headers: shorten(c.Headers())}
+	return Record{Offset: r.Offset, LeaderEpoch: r.LeaderEpoch, Fault: fault, Headers: shorten(c.Headers())}
+}
+
+var topicName = regexp.MustCompile(`^[A-Za-z0-9._-]{1,249}$`)
+
+// replyTo returns the topic that a record with a Fault asks to be answered on, or "".
+func (r Record) replyTo() string {
+	for _, h := range r.Headers {
+		if h.Key == "file.reply-to" && topicName.Match(h.Value) {
+			return string(h.Value)
+		}
+	}
+	return ""
 }
 
 // cost is the memory that holding r takes, on the generous side.

@@ -53,13 +53,42 @@ func (r run) refetch(ctx context.Context) error {
 	if failure == nil {
 		flush()
 	}
+	done := &wire.Done{Gone: wanted}
+	if failure == nil && len(wanted) > 0 {
+		done.Truncated, failure = r.findTruncations(ctx)
+	}
 	switch {
 	case failure == nil:
-		r.finish.Outcome = &wire.Finish_Done{Done: &wire.Done{Gone: wanted}}
+		r.finish.Outcome = &wire.Finish_Done{Done: done}
 	case !errors.Is(failure, errOvertaken):
 		return errors.New(failure.Error()) // whatever its kind, it is no refusal of the path
 	}
 	return nil
+}
+
+// findTruncations asks whether chunks are gone because their logs were cut, and
+// reports each such gap. The group may never have noticed it.
+func (r run) findTruncations(ctx context.Context) (found bool, err error) {
+	for _, o := range r.task.Refetch.Origins {
+		if o.LeaderEpoch == nil {
+			continue
+		}
+		partition := Partition{o.Topic, o.Partition}
+		end, err := r.Kafka.EndOfEpoch(ctx, partition, *o.LeaderEpoch)
+		if err != nil {
+			return false, err
+		}
+		if end > o.Last {
+			continue
+		}
+		gap := Truncation{partition, end, o.Last + 1, *o.LeaderEpoch}.gap(Assignment{Partition: partition})
+		r.logGap(gap)
+		if _, err := r.submit(ctx, &wire.Op{Kind: &wire.Op_Gap{Gap: gap}}); err != nil {
+			return false, err
+		}
+		found = true
+	}
+	return found, nil
 }
 
 func (r run) restage(ctx context.Context, f *wire.File, chunks []sourced) error {

@@ -181,6 +181,9 @@ func (e *Engine) conclude(f *file, chunks []*held, view *wire.View) {
 	if view.GetSettled() {
 		e.settle(chunks...)
 	} else {
+		for _, h := range chunks {
+			h.reported = h.reported || view.GetVerdict() == wire.View_VERDICT_LIVE
+		}
 		e.putBack(chunks...)
 	}
 	e.enqueue(f)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"unicode/utf8"
 
@@ -37,7 +38,7 @@ func (j *jobs) carryOut(ctx, reporting context.Context, task *wire.Task, memory 
 	case err != nil && ctx.Err() == nil:
 		trouble = err
 		j.Log.Warn("a task failed", "task", task.Kind.String(), "path", task.Path, "error", err)
-		r.finish.Outcome = &wire.Finish_Trouble{Trouble: &wire.Trouble{Reason: reason(err), Refused: storage.KindOf(err) == storage.Refused}}
+		r.finish.Outcome = &wire.Finish_Trouble{Trouble: &wire.Trouble{Reason: reason(err), Refused: storage.KindOf(err) == storage.Refused, Denied: denied(err)}}
 	}
 	result, err := j.submit(reporting, &wire.Op{Kind: &wire.Op_Finish{Finish: r.finish}})
 	if r.finish.GetWritten() != nil && j.Published != nil {
@@ -47,6 +48,11 @@ func (j *jobs) carryOut(ctx, reporting context.Context, task *wire.Task, memory 
 		view = result.Views[0]
 	}
 	return view, trouble
+}
+
+// denied reports whether the destination refused for lack of permission.
+func denied(err error) bool {
+	return storage.Denied(err) || storage.KindOf(err) == storage.Refused && errors.Is(err, fs.ErrPermission)
 }
 
 func (r run) work(ctx context.Context, memory *bundle) error {

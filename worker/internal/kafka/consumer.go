@@ -2,25 +2,23 @@
 package kafka
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"chunkline/source/partitions"
 	"chunkline/worker/internal/engine"
 )
 
-const (
-	observeInterval = 2 * time.Second
-	// pollRecords keeps a poll of small files from overrunning the engine.
-	pollRecords = 2048
-)
+// pollRecords keeps a poll of small files from overrunning the engine.
+const pollRecords = 2048
 
 // Config describes a member of a consumer group.
 type Config struct {
@@ -49,46 +47,60 @@ type Consumer struct {
 	// side serves all but the group, so that neither waits behind the other.
 	side    *kgo.Client
 	initial survey
+	latest  atomic.Pointer[map[string]partitions.Topic]
+	replies *replier
 
 	// Set by Join.
+	cluster  string
 	group    *kgo.Client
 	inflater *inflater
 	engine   *engine.Engine
 	loop     Loop
+
+	established atomic.Bool // the group was found to be this cluster's
+	yielded     chan error  // it was found to be another's
+	// These two belong to Observe.
+	joined       bool
+	groupChecked time.Time
 
 	// mu is held through a commit, so that none is under way as a partition is
 	// revoked: Kafka would take it, and move the next owner's offset back.
 	mu     sync.Mutex
 	owned  map[engine.Partition]uint64
 	serial uint64
+	// committers holds the cluster that each of the offsets just fetched names.
+	committers map[engine.Partition]string
 }
 
 // Open connects and finds the topics.
 func Open(ctx context.Context, c Config) (*Consumer, error) {
-	side, err := kgo.NewClient(append(slices.Clone(c.Options),
-		kgo.MetadataMinAge(time.Second), kgo.AllowIdempotentProduceCancellation())...)
+	side, err := newProducer(c.Options)
 	if err != nil {
 		return nil, err
 	}
-	initial, err := takeSurvey(ctx, side, c.Topics, nil)
+	consumer := &Consumer{Config: c, side: side, owned: map[engine.Partition]uint64{}, yielded: make(chan error, 1)}
+	if consumer.initial, err = consumer.takeSurvey(ctx); err == nil {
+		consumer.replies, err = newReplier(c.Options, c.Log)
+	}
 	if err != nil {
 		side.Close()
 		return nil, err
 	}
-	return &Consumer{Config: c, side: side, initial: initial, owned: map[engine.Partition]uint64{}}, nil
+	return consumer, nil
 }
 
-// Join enters the group on behalf of e. Its connections are cut when ctx ends.
+// Join readies a member of the group on behalf of e. It enters the group once Observe
+// has found no other cluster there. Its connections are cut when ctx ends.
 func (c *Consumer) Join(ctx context.Context, e *engine.Engine, loop Loop) error {
 	fetching, inflater, err := fetchOptions(c.FetchMemory, c.initial.brokers)
 	if err != nil {
 		return err
 	}
-	c.engine, c.loop, c.inflater = e, loop, inflater
+	c.engine, c.cluster, c.loop, c.inflater = e, e.Terms.Cluster, loop, inflater
 	c.group, err = kgo.NewClient(slices.Concat(c.Options, fetching, []kgo.Opt{
 		kgo.WithContext(ctx),
 		kgo.ConsumerGroup(c.Group),
-		kgo.ConsumeTopics(c.Topics...),
+		kgo.Balancers(namingBalancer{kgo.CooperativeStickyBalancer(), c.cluster, &c.established}),
 		kgo.SessionTimeout(c.SessionTimeout),
 		kgo.HeartbeatInterval(min(time.Second, c.SessionTimeout/5)), // also how soon a rebalance is noticed
 		kgo.RebalanceTimeout(2 * c.SessionTimeout),
@@ -96,9 +108,13 @@ func (c *Consumer) Join(ctx context.Context, e *engine.Engine, loop Loop) error 
 		kgo.MetadataMaxAge(30 * time.Second), // how soon new partitions are read
 		kgo.DisableAutoCommit(),
 		kgo.BlockRebalanceOnPoll(),
+		kgo.OnOffsetsFetched(c.noteCommits),
 		kgo.AdjustFetchOffsetsFn(c.assign),
 		kgo.OnPartitionsRevoked(c.revoke),
-		kgo.OnPartitionsLost(c.revoke),
+		kgo.OnPartitionsLost(func(ctx context.Context, client *kgo.Client, lost map[string][]int32) {
+			c.established.Store(false) // another cluster may have taken the empty group over
+			c.revoke(ctx, client, lost)
+		}),
 	})...)
 	return err
 }
@@ -114,6 +130,7 @@ func (c *Consumer) Close() {
 	if c.group != nil {
 		c.group.CloseAllowingRebalance()
 	}
+	c.replies.close()
 	c.side.Close()
 }
 
@@ -126,8 +143,14 @@ func (c *Consumer) Poll(ctx context.Context) {
 			size := c.inflater.polled(fetches)
 			c.group.UpdateFetchMaxBytes(size, size)
 		}
+		// The client puts a truncation last in a poll, but the records with it were fetched after it.
 		fetches.EachError(func(topic string, partition int32, err error) {
-			if ctx.Err() == nil && !errors.Is(err, errEnough) && time.Since(complained) > 10*time.Second {
+			if loss, ok := errors.AsType[*kgo.ErrDataLoss](err); ok {
+				t := engine.Truncation{
+					Partition: engine.Partition{Topic: topic, Number: partition}, First: loss.ResetTo, End: loss.ConsumedTo, LeaderEpoch: loss.ConsumedToEpoch,
+				}
+				c.loop.Post(func() { c.engine.Truncate(t) })
+			} else if ctx.Err() == nil && !errors.Is(err, errEnough) && time.Since(complained) > 10*time.Second {
 				complained = time.Now()
 				c.Log.Warn("reading from Kafka", "topic", topic, "partition", partition, "error", err)
 			}
@@ -148,27 +171,6 @@ func (c *Consumer) handOn(fetch kgo.Fetch) {
 		}}
 		c.loop.Post(func() { c.engine.Receive(batch) })
 	})
-}
-
-// Observe tells the engine of the partitions' bounds until ctx ends or a topic
-// has been recreated.
-func (c *Consumer) Observe(ctx context.Context) error {
-	ticker := time.NewTicker(observeInterval)
-	defer ticker.Stop()
-	for {
-		s, err := takeSurvey(ctx, c.side, c.Topics, c.initial.ids)
-		if errors.Is(err, ErrRecreated) {
-			return err
-		}
-		if ctx.Err() == nil {
-			c.loop.Post(func() { c.engine.Observe(s.bounds, cmp.Or(err, s.silence)) })
-		}
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-ticker.C:
-		}
-	}
 }
 
 // Pause implements engine.Kafka.

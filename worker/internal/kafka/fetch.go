@@ -59,7 +59,7 @@ func worthLending(r *kgo.Record) bool { return len(r.Value) >= 64<<10 && !compre
 
 func decode(r *kgo.Record, in *engine.Fetch) engine.Record {
 	if r.Attrs.IsControl() {
-		return engine.Record{Offset: r.Offset}
+		return engine.Record{Offset: r.Offset, LeaderEpoch: r.LeaderEpoch}
 	}
 	headers := make([]chunk.Header, len(r.Headers))
 	for i, h := range r.Headers {
@@ -68,7 +68,7 @@ func decode(r *kgo.Record, in *engine.Fetch) engine.Record {
 	if !worthLending(r) {
 		in = nil
 	}
-	return engine.Decode(r.Offset, headers, r.Value, in)
+	return engine.Decode(r.Offset, r.LeaderEpoch, headers, r.Value, in)
 }
 
 // records decodes what was fetched of a partition. A batch that is too large to
@@ -80,7 +80,7 @@ func records(client *kgo.Client, p kgo.FetchTopicPartition, in *engine.Fetch) []
 	}
 	if batch, ok := errors.AsType[*kgo.ErrDecompressTooLarge](p.Err); ok {
 		client.SetOffsets(map[string]map[int32]kgo.EpochOffset{p.Topic: {p.Partition: {Epoch: batch.Epoch, Offset: batch.NextOffset}}})
-		decoded = append(decoded, engine.Record{Offset: batch.NextOffset - 1, Fault: &chunk.Error{
+		decoded = append(decoded, engine.Record{Offset: batch.NextOffset - 1, LeaderEpoch: batch.Epoch, Fault: &chunk.Error{
 			Header: "value", Index: -1,
 			Reason: fmt.Sprintf("the batch of offsets %d to %d inflates to more than %d bytes", batch.Offset, batch.NextOffset-1, maxBatch),
 		}})

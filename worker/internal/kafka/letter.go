@@ -3,10 +3,8 @@ package kafka
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"chunkline/worker/internal/engine"
@@ -39,19 +37,4 @@ func (c *Consumer) DeadLetter(ctx context.Context, l engine.Letter) error {
 		return err
 	}
 	return c.produce(ctx, &kgo.Record{Topic: c.DeadTopic, Key: fmt.Appendf(nil, "%s/%d/%d", l.Topic, l.Number, l.Offset), Value: value})
-}
-
-// produce writes records of one topic.
-func (c *Consumer) produce(ctx context.Context, records ...*kgo.Record) error {
-	topic := records[0].Topic
-	ctx, cancel := context.WithTimeout(ctx, 2*requestTimeout)
-	defer cancel()
-	err := c.side.ProduceSync(ctx, records...).FirstErr()
-	if errors.Is(err, kerr.UnknownTopicID) {
-		c.side.PurgeTopicsFromProducing(topic) // it was recreated
-	}
-	if err != nil {
-		return fmt.Errorf("write to topic %s: %w", topic, err)
-	}
-	return nil
 }

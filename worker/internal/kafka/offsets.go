@@ -3,7 +3,6 @@ package kafka
 import (
 	"context"
 	"errors"
-	"math"
 	"slices"
 	"sync"
 	"time"
@@ -21,12 +20,15 @@ type startOffsets = map[string]map[int32]kgo.Offset
 // assign has the ledger say where each new partition is read from. It waits out
 // any outage: ctx ends if the group moves on meanwhile.
 func (c *Consumer) assign(ctx context.Context, committed startOffsets) (startOffsets, error) {
-	s, err := takeSurvey(ctx, c.side, c.Topics, c.initial.ids)
+	if err := c.awaitOwnership(ctx); err != nil {
+		return nil, err
+	}
+	s, err := c.takeSurvey(ctx)
 	for attempt := 1; err != nil || s.silence != nil && attempt < 3; attempt++ {
 		if err := sleep(ctx, time.Second); err != nil {
 			return nil, err
 		}
-		s, err = takeSurvey(ctx, c.side, c.Topics, c.initial.ids)
+		s, err = c.takeSurvey(ctx)
 	}
 
 	starts := startOffsets{}
@@ -38,10 +40,10 @@ func (c *Consumer) assign(ctx context.Context, committed startOffsets) (startOff
 	for topic, partitions := range committed {
 		for number, offset := range partitions {
 			group.Go(func() error {
-				start, err := c.begin(ctx, s, engine.Partition{Topic: topic, Number: number}, offset.EpochOffset().Offset)
+				start, err := c.begin(ctx, s, engine.Partition{Topic: topic, Number: number}, offset.EpochOffset())
 				filling.Lock()
 				defer filling.Unlock()
-				starts[topic][number] = kgo.NewOffset().At(start).WithEpoch(-1)
+				starts[topic][number] = kgo.NewOffset().At(start.Offset).WithEpoch(start.LeaderEpoch) // which the client validates
 				return err
 			})
 		}
@@ -49,24 +51,31 @@ func (c *Consumer) assign(ctx context.Context, committed startOffsets) (startOff
 	return starts, group.Wait()
 }
 
-func (c *Consumer) begin(ctx context.Context, s survey, p engine.Partition, committed int64) (int64, error) {
-	bounds, ok := s.boundsOf(p)
-	end := bounds.End
-	if !ok {
-		// It has no leader now. Once it has, reading shows any gap.
-		bounds.End = math.MaxInt64
-	}
-	a := engine.Assignment{Partition: p, TopicID: s.ids[p.Topic]}
-	start, err := c.engine.Locate(ctx, a, bounds, committed)
+func (c *Consumer) begin(ctx context.Context, s survey, p engine.Partition, committed kgo.EpochOffset) (engine.Start, error) {
+	c.mu.Lock()
+	group := engine.GroupOffset{Offset: committed.Offset, LeaderEpoch: committed.Epoch, Cluster: c.committers[p]}
+	c.mu.Unlock()
+	bounds, answered := s.boundsOf(p)
+	a := engine.Assignment{Partition: p, TopicID: s.topicID(p.Topic)}
+	start, err := c.engine.Locate(ctx, a, bounds, group)
 	if err != nil {
-		return 0, err
+		return start, err
+	}
+	if !answered {
+		bounds.End = start.Offset
 	}
 	c.mu.Lock()
 	c.serial++
 	a.Serial, c.owned[p] = c.serial, c.serial
 	c.mu.Unlock()
-	c.loop.Post(func() { c.engine.Assign(a, start, end) })
-	return start.Offset, nil
+	c.loop.Post(func() { c.engine.Assign(a, start, bounds.End) })
+	return start, nil
+}
+
+func (c *Consumer) owns(p engine.Partition) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.owned[p] != 0
 }
 
 func (c *Consumer) revoke(_ context.Context, _ *kgo.Client, revoked map[string][]int32) {
@@ -93,14 +102,14 @@ func (c *Consumer) Commit(ctx context.Context, offsets []engine.Offset) (acknowl
 		if commit[o.Topic] == nil {
 			commit[o.Topic] = map[int32]kgo.EpochOffset{}
 		}
-		commit[o.Topic][o.Number] = kgo.EpochOffset{Epoch: -1, Offset: o.Next}
+		commit[o.Topic][o.Number] = kgo.EpochOffset{Epoch: o.LeaderEpoch, Offset: o.Next}
 	}
 	if len(commit) == 0 {
 		return nil, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	c.group.CommitOffsetsSync(ctx, commit, func(_ *kgo.Client, _ *kmsg.OffsetCommitRequest, response *kmsg.OffsetCommitResponse, err error) {
+	c.group.CommitOffsetsSync(kgo.PreCommitFnContext(ctx, c.nameCluster), commit, func(_ *kgo.Client, _ *kmsg.OffsetCommitRequest, response *kmsg.OffsetCommitResponse, err error) {
 		if failure = err; err != nil {
 			return
 		}

@@ -4,28 +4,65 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"chunkline/worker/internal/engine"
 )
 
+// commitPrefix begins a commit's metadata, and the cluster's id follows. It repeats the
+// offset, since a tool that moves an offset for an operator may keep the metadata.
+func commitPrefix(offset int64) string { return fmt.Sprintf("chunkline offset=%d cluster=", offset) }
+
+func (c *Consumer) nameCluster(request *kmsg.OffsetCommitRequest) error {
+	for _, t := range request.Topics {
+		for i, p := range t.Partitions {
+			t.Partitions[i].Metadata = new(commitPrefix(p.Offset) + c.cluster)
+		}
+	}
+	return nil
+}
+
+// committer returns the cluster that committed an offset, or "".
+func committer(offset int64, metadata string) string {
+	if cluster, ok := strings.CutPrefix(metadata, commitPrefix(offset)); ok {
+		return strings.ToValidUTF8(cluster, "\uFFFD")
+	}
+	return ""
+}
+
+// noteCommits is called just before assign, which the client gives no metadata.
+func (c *Consumer) noteCommits(_ context.Context, _ *kgo.Client, response *kmsg.OffsetFetchResponse) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.committers = map[engine.Partition]string{}
+	for _, t := range response.Topics {
+		for _, p := range t.Partitions {
+			if p.Metadata != nil {
+				c.committers[engine.Partition{Topic: t.Topic, Number: p.Partition}] = committer(p.Offset, *p.Metadata)
+			}
+		}
+	}
+	return nil
+}
+
 // Position implements engine.Kafka.
-func (c *Consumer) Position(ctx context.Context, p engine.Partition) (engine.Bounds, int64, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+func (c *Consumer) Position(ctx context.Context, p engine.Partition) (engine.Bounds, engine.GroupOffset, error) {
+	fetching, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	offsets, err := kadm.NewClient(c.side).FetchOffsets(ctx, c.Group)
+	offsets, err := kadm.NewClient(c.side).FetchOffsets(fetching, c.Group)
 	offset, committed := offsets.Lookup(p.Topic, p.Number)
+	group := engine.GroupOffset{Offset: -1, LeaderEpoch: engine.NoEpoch}
 	if err = errors.Join(err, offset.Err); err != nil {
-		return engine.Bounds{}, 0, fmt.Errorf("read the group's offsets: %w", err)
+		return engine.Bounds{}, group, fmt.Errorf("read the group's offsets: %w", err)
 	}
-	if !committed {
-		offset.At = -1
+	if committed {
+		group = engine.GroupOffset{Offset: offset.At, LeaderEpoch: offset.LeaderEpoch, Cluster: committer(offset.At, offset.Metadata)}
 	}
-	s, err := takeSurvey(ctx, c.side, c.Topics, c.initial.ids)
-	bounds, listed := s.boundsOf(p)
-	if err == nil && !listed {
-		err = fmt.Errorf("the broker does not list %s partition %d", p.Topic, p.Number)
-	}
-	return bounds, offset.At, err
+	s, err := c.takeSurvey(ctx)
+	bounds, _ := s.boundsOf(p)
+	return bounds, group, err
 }

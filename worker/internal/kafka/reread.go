@@ -23,16 +23,16 @@ func (c *Consumer) Reread(ctx context.Context, origin *wire.Origin, each func(en
 	if !slices.Contains(c.Topics, origin.Topic) {
 		return nil
 	}
-	s, err := takeSurvey(ctx, c.side, []string{origin.Topic}, nil)
+	s, err := c.takeSurvey(ctx)
 	bounds, answered := s.boundsOf(engine.Partition{Topic: origin.Topic, Number: origin.Partition})
-	if err == nil && !answered && int(origin.Partition) < s.partitions[origin.Topic] {
-		err = cmp.Or(s.silence, errors.New("the partition is not listed"))
+	if err == nil && !answered && int(origin.Partition) < len(s.topics[origin.Topic].Partitions) {
+		err = cmp.Or(s.topics[origin.Topic].Outage(), s.silence, errors.New("the partition is not listed"))
 	}
 	if err != nil {
 		return fmt.Errorf("read from Kafka again: %w", err)
 	}
 	next, end := max(origin.First, bounds.Start), min(origin.Last+1, bounds.End)
-	if next >= end {
+	if !answered || next >= end {
 		return nil
 	}
 
@@ -43,6 +43,8 @@ func (c *Consumer) Reread(ctx context.Context, origin *wire.Origin, each func(en
 	client, err := kgo.NewClient(slices.Concat(c.Options, fetching, []kgo.Opt{
 		kgo.ConsumePartitions(startOffsets{origin.Topic: {origin.Partition: kgo.NewOffset().At(next)}}),
 		kgo.DisableFetchSessions(),
+		// The records are there, so Kafka waits only if it must bring them from tiered storage.
+		kgo.FetchMaxWait(rereadPatience * 2 / 3),
 	})...)
 	if err != nil {
 		return err

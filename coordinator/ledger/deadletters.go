@@ -1,0 +1,55 @@
+package ledger
+
+import (
+	"fmt"
+	"slices"
+
+	"chunkline/coordinator/api/wire"
+	"chunkline/coordinator/ledger/internal/state"
+)
+
+func (l *Ledger) deadLetter(op *wire.DeadLetter) {
+	source, _ := l.partition(op.Partition)
+	i, counted := slices.BinarySearch(source.Dead, op.Offset)
+	if counted || op.Offset < max(source.Committed, source.ReplayUntil) {
+		return
+	}
+	source.Dead = slices.Insert(source.Dead, i, op.Offset)
+	l.head.DeadLetters++
+	l.head.RecentDeadLetters = appendRecent(l.head.RecentDeadLetters, &state.DeadLetter{Letter: op, Time: l.head.Time})
+	if op.Key == nil {
+		return
+	}
+	l.edit(op.Key.Path, func(p *state.Path) {
+		g, err := l.admit(p, op.Key, op.ReplyTo)
+		if err != nil {
+			l.reject(p, op, err)
+			return
+		}
+		if closed(g) || g.State == state.State_STATE_MERGING {
+			return
+		}
+		if op.Index != nil {
+			if wire.Ranges(g.Recorded).Has(*op.Index) || g.File.End != nil && *op.Index >= g.File.End.Chunks {
+				return
+			}
+			g.Dead = wire.Ranges(g.Dead).With(*op.Index, *op.Index+1)
+		}
+		g.Suspicion = fmt.Sprintf("the record at %s partition %d offset %d is a dead letter (%s)",
+			op.Partition.Topic, op.Partition.Number, op.Offset, op.Reason)
+		l.fail(p, g, g.Suspicion)
+	})
+}
+
+// reject tells the sender of a generation that cannot be admitted. Its path must
+// not hold it, or it would supersede every version that is dated correctly.
+func (l *Ledger) reject(p *state.Path, op *wire.DeadLetter, why error) {
+	if !l.v3() || l.hasEnded(op.Key) {
+		return
+	}
+	l.conclude(p, &state.Generation{
+		File: &wire.File{Key: op.Key, ReplyTo: op.ReplyTo}, State: state.State_STATE_FAILED, Updated: l.head.Time,
+		Ending: &state.Ending{State: state.State_STATE_FAILED, Reason: why.Error(), Final: true},
+	}, false)
+	l.rememberEnded(op.Key)
+}
