@@ -33,8 +33,9 @@ const (
 var errDrainLimit = errors.New("stopping took too long")
 
 // session is the worker's life within one epoch of the ledger and one
-// incarnation of the topics. Nothing is carried from one to the next.
-func (w *Worker) session(ctx context.Context) error {
+// incarnation of the topics. All that is carried from one to the next is why
+// the last one yielded the group to another cluster, if it did.
+func (w *Worker) session(ctx context.Context, yielded error) error {
 	c := w.config
 	id := fmt.Sprintf("%s-%s", safeName(c.Name), strings.ToLower(rand.Text()[:8]))
 	consumer, err := w.awaitKafka(ctx)
@@ -77,7 +78,7 @@ func (w *Worker) session(ctx context.Context) error {
 
 	var helpers sync.WaitGroup
 	helpers.Go(func() { consumer.Poll(working) })
-	helpers.Go(func() { stop(consumer.Observe(working)) })
+	helpers.Go(func() { stop(consumer.Observe(working, yielded)) })
 	helpers.Go(func() {
 		select {
 		case <-working.Done():

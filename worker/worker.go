@@ -133,11 +133,14 @@ func (w *Worker) Run(ctx context.Context) error {
 	if !settled {
 		helpers.Go(func() { w.repeatTrial(helping) })
 	}
+	var yielded error
 	for {
-		err := w.session(ctx)
-		switch {
+		err := w.session(ctx, yielded)
+		switch yielded = nil; {
 		case ctx.Err() != nil:
 			return nil //nolint:nilerr // a worker that was told to stop has not failed
+		case errors.Is(err, kafka.ErrForeignGroup):
+			yielded = err // the next session reports it for as long as it holds
 		case errors.Is(err, wire.ErrNewEpoch) || errors.Is(err, kafka.ErrRecreated):
 			w.config.Log.Warn("dropping what is held, and starting afresh", "reason", err)
 		default:

@@ -59,6 +59,16 @@ func note(g *state.Generation, e *wire.Extent) {
 	g.Origins = widen(g.Origins, e.Origin)
 }
 
+// noteDuplicates records where Kafka has further copies of staged chunks. After a
+// truncation, those may be its only ones.
+func (l *Ledger) noteDuplicates(g *state.Generation, extents []*wire.Extent) {
+	for _, e := range extents {
+		if l.v3() && wire.Ranges(g.Staged).Touches(e.First, e.End()) {
+			g.Origins = widen(g.Origins, e.Origin)
+		}
+	}
+}
+
 // widen returns origins, one for each partition, grown to include o.
 func widen(origins []*wire.Origin, o *wire.Origin) []*wire.Origin {
 	for _, known := range origins {

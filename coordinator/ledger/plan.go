@@ -3,6 +3,8 @@ package ledger
 import (
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
 	"chunkline/coordinator/api/wire"
 	"chunkline/coordinator/ledger/internal/state"
 )
@@ -103,9 +105,13 @@ func planRefetch(g *state.Generation) *wire.Refetch {
 			unknown = unknown.Without(e.First, e.End())
 		}
 	}
-	if len(unknown) > 0 {
-		for _, o := range g.Origins {
+	for _, o := range g.Origins {
+		switch {
+		case len(unknown) > 0:
 			plan.Origins = widen(plan.Origins, o)
+		case o.LeaderEpoch != nil && !slices.ContainsFunc(plan.Origins, func(narrow *wire.Origin) bool { return proto.Equal(narrow, o) }):
+			// It is read only if a truncation took the chunks, and may have them from a resend.
+			plan.Origins = append(plan.Origins, copyOrigin(o))
 		}
 	}
 	return plan

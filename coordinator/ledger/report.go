@@ -42,6 +42,7 @@ func (l *Ledger) report(r *wire.Report, store func(*state.Path, *state.Generatio
 		if store != nil && live(g) && g.Ending == nil {
 			store(p, g)
 		}
+		l.noteDuplicates(g, r.Extents)
 		l.advance(p)
 		if g.State == state.State_STATE_RECEIVING {
 			l.inherit(p, g)

@@ -58,6 +58,8 @@ func TestKafkaFindings(t *testing.T) {
 		{setting: "retention.ms=3600000", heading: "warn retention", words: "1h"},
 		{setting: "retention.bytes=1000000", heading: "warn retention", words: "retention.bytes=-1"},
 		{setting: "cleanup.policy=compact", heading: "fail cleanup policy", words: "cleanup.policy=delete"},
+		{setting: "unclean.leader.election.enable=true", heading: "warn unclean election", words: "unclean.leader.election.enable=false"},
+		{setting: "min.insync.replicas=2", heading: "warn replication", words: "senders stop whenever a broker does"},
 		{topic: "typo", heading: "warn topic", words: "will be created"},
 		{topic: "typo", refuse: kmsg.CreateTopics, with: kerr.TopicAuthorizationFailed, heading: "fail topic", words: "--create --topic typo"},
 		{refuse: kmsg.Metadata, with: kerr.TopicAuthorizationFailed, heading: "fail permissions", words: "--operation Read --topic files"},
@@ -77,7 +79,7 @@ func TestKafkaFindings(t *testing.T) {
 			if key, value, ok := strings.Cut(c.setting, "="); ok {
 				configs[key] = &value
 			}
-			_, err = admin.CreateTopic(t.Context(), 2, 1, configs, "files")
+			_, err = admin.CreateTopic(t.Context(), 2, 2, configs, "files")
 			must(t, err)
 			if c.with != nil {
 				kafka.Fault(kfake.Fault{Keys: []kmsg.Key{c.refuse}, Err: c.with, Count: -1})

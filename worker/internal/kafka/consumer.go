@@ -59,8 +59,9 @@ type Consumer struct {
 
 	established atomic.Bool // the group was found to be this cluster's
 	yielded     chan error  // it was found to be another's
-	// These two belong to Observe.
+	// These three belong to Observe.
 	joined       bool
+	foreign      error // why it has not joined
 	groupChecked time.Time
 
 	// mu is held through a commit, so that none is under way as a partition is

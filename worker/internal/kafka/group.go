@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -53,8 +54,8 @@ func (b namingBalancer) JoinGroupMetadata(topics []string, current map[string][]
 }
 
 // namedMembers returns the members that name a cluster. Kafka shows what members
-// have said only while the group is stable.
-func (c *Consumer) namedMembers(ctx context.Context) (members []member, stable bool, err error) {
+// have said only while the group is stable, so during a rebalance they are not known.
+func (c *Consumer) namedMembers(ctx context.Context) (members []member, known bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	groups, err := kadm.NewClient(c.side).DescribeGroups(ctx, c.Group)
@@ -66,7 +67,10 @@ func (c *Consumer) namedMembers(ctx context.Context) (members []member, stable b
 			}
 		}
 	}
-	return members, group.State == "Stable", cmp.Or(err, group.Err)
+	if err = cmp.Or(err, group.Err); errors.Is(err, kerr.GroupIDNotFound) {
+		return nil, true, nil
+	}
+	return members, err == nil && (group.State == "Stable" || len(group.Members) == 0), err
 }
 
 // owner returns the cluster that keeps the group. All members see the same list, so
@@ -94,9 +98,13 @@ func (c *Consumer) checkGroup(ctx context.Context) error {
 		return nil
 	}
 	c.groupChecked = time.Now()
-	members, _, _ := c.namedMembers(ctx) // an outage shows elsewhere
-	if err := c.judge(members); err != nil {
-		return err
+	// The last verdict stands during a rebalance. Otherwise a worker that has just
+	// caused one by leaving would join again, and never let the others work.
+	if members, known, _ := c.namedMembers(ctx); known { // an outage shows elsewhere
+		c.foreign = c.judge(members)
+	}
+	if c.foreign != nil {
+		return c.foreign
 	}
 	if !c.joined {
 		c.joined = true
@@ -109,8 +117,8 @@ func (c *Consumer) checkGroup(ctx context.Context) error {
 // another's, it has Observe return, which ends ctx.
 func (c *Consumer) awaitOwnership(ctx context.Context) error {
 	for {
-		members, stable, err := c.namedMembers(ctx)
-		if err == nil && stable {
+		members, known, err := c.namedMembers(ctx)
+		if known && len(members) > 0 {
 			if err = c.judge(members); err == nil {
 				c.established.Store(true)
 				return nil

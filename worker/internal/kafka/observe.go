@@ -21,8 +21,10 @@ type logEnd struct {
 }
 
 // Observe tells the engine of the partitions' state until ctx ends, a topic has
-// been recreated, or another cluster turns out to have the group.
-func (c *Consumer) Observe(ctx context.Context) error {
+// been recreated, or another cluster turns out to have the group. yielded is the
+// error with which the worker last left the group to another cluster, or nil.
+func (c *Consumer) Observe(ctx context.Context, yielded error) error {
+	c.foreign = yielded
 	ticker := time.NewTicker(observeInterval)
 	defer ticker.Stop()
 	ends := map[engine.Partition]logEnd{}

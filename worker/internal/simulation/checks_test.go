@@ -42,8 +42,11 @@ func (w *world) publish(written chunk.Generation, sum chunk.Sum) {
 		w.failf("P2: %s replaces %s", g.ID, p.visible.ID)
 	case there:
 		w.failf("P5: %s is written over itself", g.ID)
-	case g.writes > 0 && g.published && g.publishedAtLeave && !p.replayed && w.guarantee != atLeastOnce:
-		w.failf("P5: %s comes back, though it was reported and nobody asked", g.ID)
+	case g.writes > 0 && g.published && !p.replayed && w.guarantee != atLeastOnce:
+		if g.publishedAtLeave {
+			w.failf("P5: %s comes back, though it was reported and nobody asked", g.ID)
+		}
+		w.saw(reportAfterConfirm)
 	case g.published:
 		w.saw("restored")
 	}
@@ -57,7 +60,7 @@ func (w *world) publish(written chunk.Generation, sum chunk.Sum) {
 }
 
 func (w *world) checkCommit(t *partition, next int64) {
-	for ; t.checked < next; t.checked++ {
+	for ; t.checked < min(next, int64(len(t.records))); t.checked++ {
 		r := t.records[t.checked]
 		switch g := r.generation; {
 		case r.dead:
@@ -207,6 +210,9 @@ func (w *world) observeGeneration(g *generation, view api.Generation) {
 			w.saw(what)
 		}
 	}
+	if strings.HasPrefix(view.Reason, "Kafka no longer") && strings.HasSuffix(view.Reason, wire.GapDiverged) {
+		w.saw("truncation found by refetching")
+	}
 }
 
 func ended(view api.Generation) bool { return view.State != api.Receiving && view.State != api.Merging }
@@ -221,8 +227,8 @@ func (p *process) checkMemory() {
 func (w *world) unrest() string {
 	c := w.coordinator
 	for _, t := range w.kafka.logs {
-		if t.committed < int64(len(t.records)) {
-			return fmt.Sprintf("partition %d is committed up to %d of %d", t.id.Number, t.committed, len(t.records))
+		if t.survivors(t.group.Offset, t.group.LeaderEpoch) < int64(len(t.records)) {
+			return fmt.Sprintf("partition %d is committed as %+v, and has %d records", t.id.Number, t.group, len(t.records))
 		}
 	}
 	for _, p := range w.paths {
@@ -267,14 +273,14 @@ func (w *world) unrest() string {
 
 // mayLose reports whether g has failed, and Kafka's losses or the guarantee allow that.
 func (w *world) mayLose(g *generation) bool {
-	return (w.gaps || w.guarantee == atMostOnce || w.trims && g.writes > 0) && g.view.State != api.Published
+	return (w.gaps || w.guarantee == atMostOnce || (w.trims || g.truncated) && g.writes > 0 || g.abandoned) && g.view.State != api.Published
 }
 
 // checkOutcome checks that each path's newest generation has arrived.
 func (w *world) checkOutcome() {
 	for _, p := range w.paths {
 		for _, g := range p.generations {
-			if !g.ended && !w.gaps {
+			if !g.ended && !w.gaps && !g.abandoned {
 				w.failf("P6: the ledger never accounted for %s", g.ID)
 			}
 			// A ledger that forgets may take an older generation for superseded.
@@ -289,6 +295,9 @@ func (w *world) checkOutcome() {
 			}
 		}
 		g := p.generations[len(p.generations)-1]
+		if v := p.visible; p.object != nil && p.object.Generation.ID != v.ID && v.published && v.flaw != sound && !w.mayLose(v) && !w.refusals {
+			w.saw(contradictionNotRestored)
+		}
 		switch {
 		case g.flaw != sound || w.mayLose(g):
 		case g.writes == 0 || !g.published:

@@ -72,6 +72,14 @@ func (c *coordinator) elect() {
 	c.commit(&wire.Submission{Ops: []*wire.Op{
 		{Kind: &wire.Op_Configure{Configure: &wire.Configure{Settings: settings, Seed: c.epoch}}}, {Kind: &wire.Op_Join{Join: pipeline}},
 	}})
+	c.upgrade()
+}
+
+// upgrade switches the newest format on, once the last replica supports it.
+func (c *coordinator) upgrade() {
+	if c.leader != nil && c.now >= c.upgradeAt && c.ledger.Version() < wire.Version {
+		c.commit(&wire.Submission{Ops: []*wire.Op{{Kind: &wire.Op_Upgrade{Upgrade: &wire.Upgrade{Version: wire.Version}}}}})
+	}
 }
 
 // forget replaces the ledger with a backup or, if there is none, with nothing.

@@ -180,9 +180,15 @@ func (d destination) Parts(ctx context.Context, id storage.Upload) ([]storage.Pa
 	return parts, nil
 }
 
+// completeAttempts is how often the engine tries to complete an upload under one lease.
+const completeAttempts = 3
+
 // Complete ignores the whole object's CRC, as some stores do.
 func (d destination) Complete(ctx context.Context, id storage.Upload, parts []storage.Part, _ uint64) error {
 	parts = slices.Clone(parts)
+	token := d.path(id.Path).token
+	d.completes[token]++
+	last := d.completes[token] == completeAttempts
 	return d.callStore(ctx, func(done answer) {
 		u, err := d.store.upload(id)
 		if err != nil {
@@ -200,10 +206,16 @@ func (d destination) Complete(ctx context.Context, id storage.Upload, parts []st
 			done(0, errTimeout)
 			return
 		}
+		if first, ok := u.parts[1]; ok && d.store.encrypts && d.stormy && d.chance(0.5) {
+			u.parts[1] = part{chunk.FormatCRC(d.rng.Uint64()), first.sum} // a late copy of its upload has landed
+		}
 		var sum chunk.Sum
 		for i, named := range parts {
 			stored, ok := u.parts[named.Number]
 			if !ok || stored.etag != named.ETag {
+				if ok && last && d.trims {
+					d.saw(newETagAtLastAttempt)
+				}
 				done(0, failure(storage.BadPart, "invalid part"))
 				return
 			}

@@ -18,6 +18,12 @@ func (w *world) injectFaults() {
 			return w.stormy
 		})
 	}
+	for range 3 {
+		w.after(w.between(0, w.storm), func() { w.kafka.elect(pick(w, w.kafka.logs...), w.truncates) })
+	}
+	if w.upgradeAt > 0 {
+		w.after(w.upgradeAt, w.coordinator.upgrade)
+	}
 	if w.amnesia {
 		w.after(w.between(0, w.storm/2), w.backUpAndForget)
 	}
@@ -28,7 +34,7 @@ func (w *world) injectFaults() {
 
 func (w *world) backUpAndForget() {
 	// For a partition that a backup does not know, the group's offset counts.
-	if slices.ContainsFunc(w.kafka.logs, func(t *partition) bool { return t.committed < 0 }) {
+	if slices.ContainsFunc(w.kafka.logs, func(t *partition) bool { return t.group.Offset < 0 }) {
 		return
 	}
 	var backup []byte

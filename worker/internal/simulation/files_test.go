@@ -68,6 +68,8 @@ type generation struct {
 	values [][]byte
 	sum    chunk.Sum
 	flaw   flaw
+	// Kafka has lost records of it, and some of those were not sent again.
+	truncated, abandoned bool
 
 	writes int
 	// told is any event about it in Kafka, and receipt one that says published.
@@ -179,7 +181,7 @@ func (w *world) send(g *generation, at time.Duration, records []chunk.Record) {
 			partition = w.rng.IntN(4)
 		}
 		if w.badRecords && w.chance(0.1) {
-			damaged := record{Record: engine.Decode(0, r.Headers()[w.rng.IntN(2):], []byte("damaged!!"), nil)}
+			damaged := record{Record: engine.Decode(0, engine.NoEpoch, r.Headers()[w.rng.IntN(2):], []byte("damaged!!"), nil)}
 			if damaged.Fault != nil {
 				w.after(min(at, w.storm), func() { w.kafka.append(partition, damaged) })
 			}

@@ -38,6 +38,8 @@ type process struct {
 
 	cursors []*cursor
 	reading bool
+
+	completes map[uint64]int // calls to Complete, by fencing token
 }
 
 // job is a coroutine.
@@ -54,7 +56,7 @@ type job struct {
 func (w *world) startProcess() {
 	w.started++
 	p := &process{world: w, name: fmt.Sprint("w", w.started), hold: pick[int64](w, 11<<20, 16<<20, 64<<20)}
-	p.lends = w.started%2 == 0
+	p.lends, p.completes = w.started%2 == 0, map[uint64]int{}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	p.epoch = w.coordinator.epoch
 	runs := 0

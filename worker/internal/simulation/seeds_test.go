@@ -30,6 +30,7 @@ var rare = []string{
 	"restored", "older generation landed late", "superseded", "expired", "refused", "gone from Kafka", "conflict",
 	"dead letter", "gap", "path forgotten", "partition paused", "snapshot restored", "drained", "new epoch", "executor runs",
 	"published by rename", "draft revoked", "stale rename refused", "disk full", "directory hangs",
+	"truncation found by reading", "truncation found by refetching",
 }
 
 func TestSeeds(t *testing.T) {
@@ -50,6 +51,7 @@ func TestSeeds(t *testing.T) {
 		runners  sync.WaitGroup
 		mu       sync.Mutex
 		total    = tally{}
+		example  = map[string]uint64{}
 	)
 	for range runtime.GOMAXPROCS(0) {
 		runners.Go(func() {
@@ -62,7 +64,9 @@ func TestSeeds(t *testing.T) {
 				}
 				mu.Lock()
 				for what, count := range w.seen {
-					total[what] += count
+					if total[what] += count; count > 0 && example[what] == 0 {
+						example[what] = seed
+					}
 				}
 				mu.Unlock()
 				if n%5000 == 0 {
@@ -75,7 +79,7 @@ func TestSeeds(t *testing.T) {
 
 	var lines []string
 	for _, what := range slices.Sorted(maps.Keys(total)) {
-		lines = append(lines, fmt.Sprintf("%12d %s", total[what], what))
+		lines = append(lines, fmt.Sprintf("%12d %s, as in seed %d", total[what], what, example[what]))
 	}
 	t.Logf("over all seeds:\n%s", strings.Join(lines, "\n"))
 	for _, what := range rare {
@@ -85,11 +89,25 @@ func TestSeeds(t *testing.T) {
 	}
 }
 
-// These once failed, and lie beyond the seeds that run by default.
+// These situations once made a seed fail.
+const (
+	// The merge gave the upload up, though Kafka no longer had its chunks.
+	newETagAtLastAttempt = "a part has a new ETag at the last attempt to complete"
+	// The checks took these two for broken promises, which they are not.
+	reportAfterConfirm       = "a write is reported after the next holder has confirmed"
+	contradictionNotRestored = "a generation whose records contradict each other is not restored"
+)
+
+// Any change to the simulation sends a seed another way, so each must show that it
+// still reaches its situation. TestSeeds names a seed for each one that it meets.
 func TestSeedsThatOnceFailed(t *testing.T) {
-	for _, seed := range []uint64{52885, 71801, 86437} {
-		if _, err := simulate(seed, nil); err != nil {
+	for situation, seed := range map[string]uint64{newETagAtLastAttempt: 1, reportAfterConfirm: 1, contradictionNotRestored: 1} {
+		w, err := simulate(seed, nil)
+		if err != nil {
 			t.Errorf("seed %d: %v", seed, err)
+		}
+		if w.seen[situation] == 0 {
+			t.Errorf("seed %d no longer reaches this: %s. Take another from the output of `make simulate SEEDS=100000`", seed, situation)
 		}
 	}
 }

@@ -30,6 +30,7 @@ type tally map[string]int
 
 // world is one run.
 type world struct {
+	seed   uint64
 	rng    *rand.Rand
 	now    time.Duration
 	agenda agenda
@@ -66,6 +67,10 @@ type plan struct {
 	// what was truly staged can arrive. gaps makes it delete any.
 	trims, gaps bool
 	badRecords  bool
+	// truncates makes leader elections unclean. noEpochs has Kafka tell no leader epochs.
+	truncates, noEpochs bool
+	// upgradeAt is when the ledger leaves the released format for the newest.
+	upgradeAt time.Duration
 
 	// directory makes the destination one. A rename lands at once.
 	directory bool
@@ -82,6 +87,7 @@ func (w *world) drawPlan() {
 	p.landing = pick(w, atOnce, atOnce, slowly, unchecked)
 	p.guarantee = pick(w, exactlyOnce, exactlyOnce, exactlyOnce, atLeastOnce, atLeastOnce, atMostOnce)
 	p.executes = w.chance(0.3)
+	p.upgradeAt = pick(w, 0, 0, w.between(0, p.storm), calmLimit*10)
 	switch w.rng.IntN(9) {
 	case 3:
 		p.amnesia, p.landing, p.guarantee = true, atOnce, pick(w, exactlyOnce, atLeastOnce)
@@ -94,25 +100,35 @@ func (w *world) drawPlan() {
 	default:
 		p.damage, p.refusals, p.replays = w.chance(0.4), w.chance(0.25), w.chance(0.3)
 		p.impatient, p.badRecords, p.gaps = w.chance(0.25), w.chance(0.4), w.chance(0.15)
+		p.truncates = p.upgradeAt == 0 && w.chance(0.6)
 	}
 	p.consumer = p.landing == atOnce && w.chance(0.6)
 }
 
-// simulate runs one seed to its end, or to the first broken promise.
-func simulate(seed uint64, trace io.Writer) (w *world, err error) {
-	w = &world{rng: rand.New(rand.NewPCG(seed, 0)), trace: trace, seen: tally{}, stormy: true}
+func newWorld(seed uint64, trace io.Writer) *world {
+	w := &world{seed: seed, rng: rand.New(rand.NewPCG(seed, 0)), trace: trace, seen: tally{}, stormy: true}
+	w.drawPlan()
+	if seed%5 == 3 {
+		w.directory, w.landing = true, atOnce
+	}
+	return w
+}
+
+func simulate(seed uint64, trace io.Writer) (*world, error) {
+	w := newWorld(seed, trace)
+	return w, w.run()
+}
+
+// run runs the seed to its end, or to the first broken promise.
+func (w *world) run() (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
 		}
 	}()
-	w.drawPlan()
-	if seed%5 == 3 {
-		w.directory, w.landing = true, atOnce
-	}
 	w.logf("%+v", w.plan)
 	w.kafka, w.store = newBroker(w), newStore(w)
-	w.coordinator = newCoordinator(w, seed%4 == 0)
+	w.coordinator = newCoordinator(w, w.seed%4 == 0)
 	w.planFiles()
 	for range w.workers {
 		w.after(w.between(0, 3*time.Second), w.startProcess)
@@ -130,7 +146,7 @@ func simulate(seed uint64, trace io.Writer) (w *world, err error) {
 	for len(w.processes) > 0 {
 		w.processes[0].crash()
 	}
-	return w, w.err
+	return w.err
 }
 
 func (w *world) runFor(d time.Duration) {
