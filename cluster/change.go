@@ -19,8 +19,13 @@ func refusef(format string, args ...any) error { return &Refusal{fmt.Sprintf(for
 
 // change runs f alone, and only when all earlier changes have been committed.
 func (n *Node[R]) change(ctx context.Context, f func() error) error {
-	n.changing.Lock()
-	defer n.changing.Unlock()
+	// The wait must end with ctx: the change under way may be waiting for the caller's term to end.
+	select {
+	case n.changing <- struct{}{}:
+		defer func() { <-n.changing }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 	if err := n.barrier(ctx); err != nil {
 		return err
 	}
@@ -42,6 +47,8 @@ func (n *Node[R]) Add(ctx context.Context, p Peer) error {
 		switch theirs := found.report.Charter.Cluster; {
 		case found.err != nil:
 			return refusef("start the node before adding it: %v", found.err)
+		case found.report.Version < n.config.minVersion():
+			return refusef("%s is too old: it does not support format %d, which this cluster uses: upgrade it, and then add it", p.ID, n.config.minVersion())
 		case theirs == "" && member:
 			// Its removal must be committed first. After that, the members that
 			// have not heard of it are no majority even with its vote.

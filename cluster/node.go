@@ -48,6 +48,11 @@ type Config struct {
 	// Token, if set, is shown to other nodes. Whoever serves Handler checks it.
 	Token string
 	Log   *slog.Logger
+	// Version is the newest version of the machine's entries and snapshots that
+	// this node can apply. It is only reported to other nodes.
+	Version uint32
+	// MinVersion, if set, returns the Version that a node needs now to be added.
+	MinVersion func() uint32
 }
 
 func (c Config) self() (Peer, error) {
@@ -70,7 +75,10 @@ type Node[R comparable] struct {
 	charter  atomic.Pointer[charter]
 	obstacle atomic.Pointer[string] // what keeps an empty node from a cluster
 	adopting sync.Mutex
-	changing sync.Mutex // the members
+	// changing has room for the one change of members that is under way.
+	changing chan struct{}
+	// addressProblem is set while the node's own address does not reach it.
+	addressProblem atomic.Pointer[string]
 	// interludes are run between two terms.
 	interludes chan func(context.Context)
 
@@ -92,7 +100,10 @@ func Open[R comparable](c Config, machine Machine[R]) (_ *Node[R], err error) {
 		return nil, err
 	}
 	logger := newRaftLogger(c.Log)
-	n := &Node[R]{config: c, unreachable: map[raft.ServerID]bool{}, interludes: make(chan func(context.Context)), closing: make(chan struct{})}
+	n := &Node[R]{
+		config: c, unreachable: map[raft.ServerID]bool{},
+		changing: make(chan struct{}, 1), interludes: make(chan func(context.Context)), closing: make(chan struct{}),
+	}
 	n.charter.Store(&charter{})
 	n.obstacle.Store(new("this node is looking for its peers"))
 	n.streams = newStreams(self, c, n.ClusterID)

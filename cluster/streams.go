@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -35,6 +36,7 @@ type streams struct {
 	dial     func(ctx context.Context, network, address string) (net.Conn, error)
 	accepted chan net.Conn
 	closed   chan struct{}
+	called   atomic.Bool // by another node
 
 	mu    sync.Mutex
 	conns map[*stream]bool // nil once closed

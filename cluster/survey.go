@@ -29,6 +29,7 @@ type report struct {
 	Charter   charter `json:"charter"`
 	Peers     []Peer  `json:"peers"` // as it was started
 	LastIndex uint64  `json:"last_index"`
+	Version   uint32  `json:"version,omitempty"`
 }
 
 // admission is what a leader tells a node that it is about to add.
@@ -46,7 +47,7 @@ type sighting struct {
 }
 
 func (n *Node[R]) report() report {
-	return report{n.config.ID, n.store.directory, *n.charter.Load(), n.config.Peers, n.raft.LastIndex()}
+	return report{n.config.ID, n.store.directory, *n.charter.Load(), n.config.Peers, n.raft.LastIndex(), n.config.Version}
 }
 
 // Handler serves other nodes, at Route and NodeRoute.
@@ -55,7 +56,10 @@ func (n *Node[R]) Handler() http.Handler {
 	mux.Handle("GET "+Route, n.streams)
 	mux.HandleFunc("GET "+NodeRoute, n.serveReport)
 	mux.HandleFunc("POST "+NodeRoute, n.serveAdmission)
-	return mux
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		n.streams.noteCaller(r)
+		mux.ServeHTTP(w, r)
+	})
 }
 
 func (n *Node[R]) serveReport(w http.ResponseWriter, _ *http.Request) {
@@ -144,6 +148,7 @@ type Finding struct {
 	Condition Condition
 	LastIndex uint64 // of its log, if it is Present
 	Err       error  // why it is Silent
+	Version   uint32 // from its Config; 0 if it is Silent or reports none
 }
 
 // Inspect asks every member how it is. It needs no leader.
@@ -155,7 +160,7 @@ func (n *Node[R]) Inspect(ctx context.Context) []Finding {
 	}
 	findings := make([]Finding, len(members))
 	for i, s := range n.survey(ctx, peers) {
-		f := Finding{Member: members[i], Err: s.err}
+		f := Finding{Member: members[i], Err: s.err, Version: s.report.Version}
 		switch own := n.ClusterID(); {
 		case s.err != nil:
 			f.Condition = Silent

@@ -10,6 +10,11 @@ import (
 // applied all earlier terms, and ends lead's context with the term. It returns
 // when ctx ends, or with the machine's error if that cannot follow the log.
 func (n *Node[R]) Run(ctx context.Context, lead func(context.Context)) error {
+	ctx, stop := context.WithCancel(ctx)
+	var checking sync.WaitGroup
+	defer checking.Wait()
+	defer stop()
+	checking.Go(func() { n.checkAddress(ctx) })
 	if err := n.awaitCluster(ctx); err != nil {
 		return err
 	}

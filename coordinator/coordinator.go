@@ -89,8 +89,12 @@ func Run(ctx context.Context, config Config, listener net.Listener) (err error) 
 	}
 	defer c.anonymous.CloseIdleConnections()
 	defer c.certified.CloseIdleConnections()
-	if c.node, err = cluster.Open(config.Node, c.replica); err != nil {
+	c.Node.Version, c.Node.MinVersion = wire.Version, c.replica.minVersion
+	if c.node, err = cluster.Open(c.Node, c.replica); err != nil {
 		return err
+	}
+	if err := removeIncomingBackups(c.Node.Dir); err != nil {
+		c.Log.Warn("an interrupted restore has left a file", "error", err)
 	}
 	server := &http.Server{
 		Handler: c.handler(), ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, WriteTimeout: time.Minute,

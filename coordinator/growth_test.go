@@ -54,12 +54,13 @@ func TestLogAndSnapshotLevelOff(t *testing.T) {
 		return c.footprint(n)
 	}
 
-	early, late := sendUpTo(10_000), sendUpTo(100_000)
-	t.Logf("after 10,000 generations %+v, after 100,000 %+v", early, late)
+	// The ledger remembers a hash of each of the last 65,536 generations that have ended.
+	early, late := sendUpTo(70_000), sendUpTo(140_000)
+	t.Logf("after 70,000 generations %+v, after 140,000 %+v", early, late)
 	if late.snapshot > early.snapshot*5/4 {
 		t.Errorf("the snapshot grew from %d bytes to %d", early.snapshot, late.snapshot)
 	}
-	if f := must(c.api.File(t.Context(), "p0"))(t); f.State != api.Published || f.ID != "g100000" {
+	if f := must(c.api.File(t.Context(), "p0"))(t); f.State != api.Published || f.ID != "g140000" {
 		t.Errorf("after a restart p0 is %+v", f.Generation)
 	}
 }

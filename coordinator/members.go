@@ -2,6 +2,7 @@ package coordinator
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 
 	"chunkline/cluster"
@@ -16,12 +17,12 @@ func (c *coordinator) membersHandler() http.Handler {
 
 func (c *coordinator) members(w http.ResponseWriter, r *http.Request) {
 	findings := c.node.Inspect(r.Context())
-	answer := api.Cluster{ID: c.node.ClusterID()}
+	answer := api.Cluster{ID: c.node.ClusterID(), Format: c.replica.format()}
 	if _, err := c.verified(r.Context()); err == nil {
 		answer.Leader = c.Node.ID
 	}
 	for _, f := range findings {
-		m := api.Member{ID: f.ID, Address: f.Address, State: "follower", Voter: f.Voter, LastIndex: f.LastIndex}
+		m := api.Member{ID: f.ID, Address: f.Address, State: "follower", Voter: f.Voter, LastIndex: f.LastIndex, MaxFormat: supportedFormat(f)}
 		switch {
 		case f.Condition != cluster.Present:
 			m.State = string(f.Condition)
@@ -74,8 +75,12 @@ func (c *coordinator) answerChange(w http.ResponseWriter, r *http.Request, err e
 
 // whyNoLeader is for a node that knows of none.
 func (c *coordinator) whyNoLeader() error {
+	why := errNoLeader
 	if reason := c.node.Outside(); reason != "" {
-		return errors.New(reason)
+		why = errors.New(reason)
 	}
-	return errNoLeader
+	if problem := c.node.AddressProblem(); problem != "" {
+		return fmt.Errorf("%s; %w", problem, why)
+	}
+	return why
 }

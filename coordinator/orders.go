@@ -55,15 +55,24 @@ func (c *coordinator) replay(w http.ResponseWriter, r *http.Request) {
 
 // order commits an operator's op, or else refuses the request.
 func (c *coordinator) order(w http.ResponseWriter, r *http.Request, op *wire.Op) (*wire.Result, bool) {
+	return c.orderIn(w, r, "", op)
+}
+
+// orderIn is order for an op that holds only in the given epoch. If that has
+// ended, the op does nothing and its result is nil.
+func (c *coordinator) orderIn(w http.ResponseWriter, r *http.Request, epoch string, op *wire.Op) (*wire.Result, bool) {
 	t := c.replica.leading()
 	if t == nil {
 		refuseUnavailable(w, r, errNoLeader)
 		return nil, false
 	}
-	reply, err := c.commit(r.Context(), t, &wire.Submission{Ops: []*wire.Op{op}})
+	reply, err := c.commit(r.Context(), t, &wire.Submission{Epoch: epoch, Ops: []*wire.Op{op}})
 	if err != nil {
 		refuseUnavailable(w, r, err)
 		return nil, false
+	}
+	if len(reply.Results) == 0 {
+		return nil, true
 	}
 	result := reply.Results[0]
 	if result.Refusal != "" {
@@ -90,24 +99,27 @@ func (c *coordinator) intervene(w http.ResponseWriter, r *http.Request) {
 // setPipeline changes the fields that the request gives.
 func (c *coordinator) setPipeline(w http.ResponseWriter, r *http.Request) {
 	change, ok := readRequest[api.Pipeline](w, r)
-	var now *api.Pipeline
-	show := func(l *ledger.Ledger) { now = l.Status().Pipeline }
-	if !ok || !c.read(w, r, show) {
-		return
-	}
-	if now == nil {
-		refuse(w, http.StatusConflict, errors.New("there is no pipeline yet: the first worker to join sets it"))
-		return
-	}
-	pipeline, err := changed(*now, change)
-	if err != nil {
-		refuse(w, http.StatusBadRequest, err)
-		return
-	}
-	op := &wire.SetPipeline{Pipeline: pipeline, Epoch: randomName(), NewDirectory: change.NewDirectory}
-	if _, ok := c.order(w, r, &wire.Op{Kind: &wire.Op_SetPipeline{SetPipeline: op}}); ok {
-		c.replica.with(show)
-		respond(w, http.StatusOK, *now)
+	var now api.Status
+	show := func(l *ledger.Ledger) { now = l.Status() }
+	// The op holds the whole pipeline, so it is bound to the epoch that it was
+	// made from. Any other change begins a new epoch, and this one is then made afresh.
+	for ok && c.read(w, r, show) {
+		if now.Pipeline == nil {
+			refuse(w, http.StatusConflict, errors.New("there is no pipeline yet: the first worker to join sets it"))
+			return
+		}
+		pipeline, err := changed(*now.Pipeline, change)
+		if err != nil {
+			refuse(w, http.StatusBadRequest, err)
+			return
+		}
+		op := &wire.SetPipeline{Pipeline: pipeline, Epoch: randomName(), NewDirectory: change.NewDirectory}
+		var result *wire.Result
+		if result, ok = c.orderIn(w, r, now.Epoch, &wire.Op{Kind: &wire.Op_SetPipeline{SetPipeline: op}}); ok && result != nil {
+			c.replica.with(show)
+			respond(w, http.StatusOK, *now.Pipeline)
+			return
+		}
 	}
 }
 

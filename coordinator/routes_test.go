@@ -134,6 +134,7 @@ func TestWorkersAreRefusedWhatIsNotTheirs(t *testing.T) {
 	}
 	for _, op := range []*wire.Op{
 		{}, {Kind: &wire.Op_Lapse{Lapse: &wire.Lapse{Token: 1}}}, {Kind: &wire.Op_Configure{Configure: &wire.Configure{}}}, {Kind: &wire.Op_Replay{Replay: &wire.Replay{}}},
+		{Kind: &wire.Op_Upgrade{Upgrade: &wire.Upgrade{Version: wire.Version}}},
 	} {
 		_, err := w.link.Submit(t.Context(), op)
 		wantRefusal(err, "not a worker's")

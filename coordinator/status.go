@@ -2,7 +2,11 @@ package coordinator
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
+	"slices"
+	"strings"
+	"time"
 
 	"chunkline/coordinator/api"
 	"chunkline/coordinator/ledger"
@@ -18,8 +22,11 @@ func (c *coordinator) status(w http.ResponseWriter, r *http.Request) {
 	c.replica.with(func(l *ledger.Ledger) {
 		s = l.Status()
 		s.Workers = t.leader.Workers(l)
+		if t.upgradeWarning != "" {
+			s.Warnings = append(s.Warnings, t.upgradeWarning)
+		}
 	})
-	s.Leader, s.Problems = c.Node.ID, problemsOf(s)
+	s.Leader, s.Problems, s.Warnings = c.Node.ID, problemsOf(s), append(s.Warnings, warningsOf(s)...)
 	for _, m := range c.node.Members() {
 		node := api.Node{ID: m.ID, Address: m.Address, State: "follower"}
 		if m.ID == c.Node.ID {
@@ -45,12 +52,54 @@ func problemsOf(s api.Status) []string {
 	return found
 }
 
+// warningsOf gives each warning once, since workers on one store and one Kafka mostly have the same.
+func warningsOf(s api.Status) (found []string) {
+	workers := map[string][]string{}
+	for _, worker := range s.Workers {
+		for _, warning := range worker.Warnings {
+			workers[warning] = append(workers[warning], worker.ID)
+		}
+	}
+	for _, warning := range slices.Sorted(maps.Keys(workers)) {
+		found = append(found, fmt.Sprintf("%s: %s", enumerate("worker", workers[warning]), warning))
+	}
+	return append(found, foreignWarnings(s)...)
+}
+
+// foreignWarnings has a sentence for each other cluster that has committed in this one's group.
+func foreignWarnings(s api.Status) (found []string) {
+	partitions, latest := map[string][]string{}, map[string]time.Time{}
+	for _, o := range s.ForeignOffsets {
+		partitions[o.Cluster] = append(partitions[o.Cluster], fmt.Sprintf("%s/%d", o.Topic, o.Partition))
+		if o.Time.After(latest[o.Cluster]) {
+			latest[o.Cluster] = o.Time
+		}
+	}
+	for _, other := range slices.Sorted(maps.Keys(partitions)) {
+		found = append(found, fmt.Sprintf("another chunkline cluster, %s, has committed offsets in this cluster's consumer group for %s (last noticed at %s); "+
+			"they were ignored: give each cluster its own --group", other, enumerate("partition", partitions[other]), latest[other].UTC().Format(time.RFC3339)))
+	}
+	return found
+}
+
+// enumerate gives "worker a" or "workers a, b", and shortens a long list.
+func enumerate(noun string, names []string) string {
+	const most = 5
+	switch {
+	case len(names) == 1:
+		return noun + " " + names[0]
+	case len(names) > most:
+		return fmt.Sprintf("%ss %s and %d more", noun, strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return noun + "s " + strings.Join(names, ", ")
+}
+
 // statusWithoutLeader answers from this node's own copy, since an outage is
 // when the status is wanted most.
 func (c *coordinator) statusWithoutLeader(w http.ResponseWriter, _ *http.Request, why error) {
 	var s api.Status
 	c.replica.with(func(l *ledger.Ledger) { s = l.Status() })
-	s.Workers, s.Problems = []api.Worker{}, []string{why.Error()}
+	s.Workers, s.Problems, s.Warnings = []api.Worker{}, []string{why.Error()}, warningsOf(s)
 	for _, m := range c.node.Members() {
 		s.Nodes = append(s.Nodes, api.Node{ID: m.ID, Address: m.Address, State: "unknown"})
 	}

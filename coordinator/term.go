@@ -16,7 +16,9 @@ const tickInterval = 100 * time.Millisecond
 type term struct {
 	leader *ledger.Leader // used under the replica's lock
 	chores chorePace      // likewise
-	done   <-chan struct{}
+	// upgradeWarning says which members keep the ledger at an older format. It too is used under the lock.
+	upgradeWarning string
+	done           <-chan struct{}
 	// commits is read-locked while an entry is on its way. None may outlive the
 	// term: it would carry the term's clock into a ledger restored after it.
 	commits sync.RWMutex
@@ -47,6 +49,17 @@ func (c *coordinator) lead(ctx context.Context) {
 			return
 		}
 	}
+	// A new ledger is upgraded before its first worker joins. Any other serves at
+	// once, because a member that is down takes seconds to time out.
+	var unused bool
+	c.replica.with(func(l *ledger.Ledger) { unused = l.Status().Pipeline == nil })
+	if unused {
+		c.upgrade(ctx, t)
+	}
+	var upgrading sync.WaitGroup
+	defer upgrading.Wait()
+	upgrading.Go(func() { c.upgradeWhenSupported(ctx, t) })
+
 	c.replica.with(func(*ledger.Ledger) { c.replica.term = t })
 	c.Log.Info("leading")
 	defer c.Log.Info("no longer leading")

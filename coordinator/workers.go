@@ -47,7 +47,7 @@ func admissible(s *wire.Submission) error {
 		return fmt.Errorf("the worker speaks version %d and the leader %d: upgrade the coordinators first", s.Version, wire.Version)
 	}
 	for _, op := range s.Ops {
-		if op.Kind == nil || op.GetConfigure() != nil || op.GetLapse() != nil ||
+		if op.Kind == nil || op.GetConfigure() != nil || op.GetLapse() != nil || op.GetUpgrade() != nil ||
 			op.GetReplay() != nil || op.GetSetPipeline() != nil || op.GetIntervene() != nil {
 			return errors.New("that op is not a worker's")
 		}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -71,9 +72,6 @@ type restoreCmd struct {
 func (c *restoreCmd) Run(ctx context.Context, log *slog.Logger, terminal *console) error {
 	backup, err := c.read()
 	if err != nil {
-		return err
-	}
-	if _, err := api.OpenBackup(backup); err != nil {
 		return fmt.Errorf("%s: %w", c.File, err)
 	}
 	var restored api.Restored
@@ -90,11 +88,25 @@ func (c *restoreCmd) Run(ctx context.Context, log *slog.Logger, terminal *consol
 	return nil
 }
 
-func (c *restoreCmd) read() ([]byte, error) {
-	if c.File == "-" {
-		return io.ReadAll(os.Stdin)
+// read returns the backup if it is sound. A regular file is checked before any
+// of it is kept, and a stream is refused at its first line if it is no backup.
+func (c *restoreCmd) read() (_ []byte, err error) {
+	file := os.Stdin
+	if c.File != "-" {
+		if file, err = os.Open(c.File); err != nil {
+			return nil, errors.Unwrap(err) // the caller names the file
+		}
+		defer file.Close()
 	}
-	return os.ReadFile(c.File)
+	var backup bytes.Buffer
+	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() && c.File != "-" {
+		if err := api.ReadBackup(io.Discard, io.NewSectionReader(file, 0, info.Size())); err != nil {
+			return nil, err
+		}
+		backup.Grow(int(info.Size()))
+	}
+	err = api.ReadBackup(io.Discard, io.TeeReader(file, &backup))
+	return backup.Bytes(), err
 }
 
 func showRestored(r api.Restored) string {

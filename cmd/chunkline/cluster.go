@@ -48,11 +48,19 @@ func (f *queryFlags) printCluster(w io.Writer, c api.Cluster) error {
 	}
 	t := newTable(w)
 	t.field("Cluster", cmp.Or(c.ID, "none"))
-	t.section("NODE", "ADDRESS", "STATE", "LOG")
+	t.field("Ledger", showFormat(c.Format))
+	t.section("NODE", "ADDRESS", "STATE", "SUPPORTS", "LOG")
 	for _, m := range c.Members {
-		t.row(m.ID, m.Address, m.State, cmp.Or(m.Problem, fmt.Sprint(m.LastIndex)))
+		t.row(m.ID, m.Address, m.State, showFormat(m.MaxFormat), cmp.Or(m.Problem, fmt.Sprint(m.LastIndex)))
 	}
 	return t.Flush()
+}
+
+func showFormat(format uint32) string {
+	if format == 0 {
+		return "unknown"
+	}
+	return fmt.Sprint("format ", format)
 }
 
 var errNoLeader = errors.New("the coordinators have no leader")

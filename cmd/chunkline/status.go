@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"chunkline/cmd/internal/text"
 	"chunkline/coordinator/api"
 )
 
@@ -44,6 +45,9 @@ func printStatus(w io.Writer, s api.Status) error {
 	for _, problem := range s.Problems {
 		t.field("Problem", problem)
 	}
+	for _, warning := range s.Warnings {
+		t.field("Warning", warning)
+	}
 
 	t.section("NODE", "ADDRESS", "STATE")
 	for _, n := range s.Nodes {
@@ -54,6 +58,13 @@ func printStatus(w io.Writer, s api.Status) error {
 	}
 	for _, w := range s.Workers {
 		t.row(w.ID, fmt.Sprint(len(w.Partitions)), fmt.Sprint(w.Lag), byteSize(w.Bytes).String(), fmt.Sprint(w.Tasks))
+	}
+	findings := text.StoreFindings(s.Workers)
+	if len(findings) > 0 {
+		t.section("PROBED BY", "STORE")
+	}
+	for _, f := range findings {
+		t.row(f.Workers, f.Sentence)
 	}
 	if len(s.Floors) > 0 {
 		t.section("FLOOR", "HELD BY")

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"crypto/sha256"
@@ -16,6 +17,9 @@ import (
 const (
 	backupName    = "chunkline backup "
 	backupVersion = "1"
+	backupHeader  = backupName + backupVersion + "\n"
+	// maxBackupHeader has room for a version of eight bytes.
+	maxBackupHeader = len(backupName) + 8 + 1
 )
 
 // The limits on moving a backup.
@@ -33,7 +37,7 @@ const backupRoute = "/v1/cluster/backup"
 func WriteBackup(w io.Writer, snapshot func(io.Writer) error) error {
 	sum := sha256.New()
 	both := io.MultiWriter(w, sum)
-	if _, err := io.WriteString(both, backupName+backupVersion+"\n"); err != nil {
+	if _, err := io.WriteString(both, backupHeader); err != nil {
 		return err
 	}
 	if err := snapshot(both); err != nil {
@@ -43,22 +47,51 @@ func WriteBackup(w io.Writer, snapshot func(io.Writer) error) error {
 	return err
 }
 
+// ReadBackup checks a backup as it reads it, and copies the snapshot in it to w.
+// It takes little memory, and refuses another kind of file at its first line.
+// What w was given counts only if there is no error.
+func ReadBackup(w io.Writer, backup io.Reader) error {
+	in, sum := bufio.NewReaderSize(backup, 64<<10), sha256.New()
+	start, err := in.Peek(maxBackupHeader)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return fmt.Errorf("read the backup: %w", err)
+	}
+	line, _, _ := bytes.Cut(start, []byte("\n"))
+	switch version, named := bytes.CutPrefix(line, []byte(backupName)); {
+	case !named || len(line) == maxBackupHeader:
+		return errors.New("this is not a file from chunkline cluster backup")
+	case string(version) != backupVersion:
+		return fmt.Errorf("the backup has format %q and this release reads %s: upgrade", version, backupVersion)
+	}
+	size, err := io.CopyN(sum, in, int64(len(backupHeader)))
+	// Any window may be the last, so its final bytes are held back as the checksum.
+	var window []byte
+	for both := io.MultiWriter(w, sum); err == nil; {
+		window, err = in.Peek(in.Size())
+		if size+int64(len(window)) > MaxBackup {
+			return errors.New("the backup is larger than 2 GiB")
+		}
+		copied, copyErr := io.CopyN(both, in, int64(max(0, len(window)-sha256.Size)))
+		if copyErr != nil {
+			return copyErr
+		}
+		size, window = size+copied, window[copied:]
+	}
+	if !errors.Is(err, io.EOF) {
+		return fmt.Errorf("read the backup: %w", err)
+	}
+	if !bytes.Equal(window, sum.Sum(nil)) {
+		return errors.New("the backup is damaged or cut short: its checksum does not match")
+	}
+	return nil
+}
+
 // OpenBackup checks a backup, and returns the snapshot in it.
 func OpenBackup(backup []byte) (snapshot []byte, err error) {
-	line, rest, _ := bytes.Cut(backup, []byte("\n"))
-	version, named := bytes.CutPrefix(line, []byte(backupName))
-	switch {
-	case !named || len(version) > 8:
-		return nil, errors.New("this is not a file from chunkline cluster backup")
-	case string(version) != backupVersion:
-		return nil, fmt.Errorf("the backup has format %q and this release reads %s: upgrade", version, backupVersion)
+	if err := ReadBackup(io.Discard, bytes.NewReader(backup)); err != nil {
+		return nil, err
 	}
-	if len(rest) >= sha256.Size {
-		if sum := sha256.Sum256(backup[:len(backup)-sha256.Size]); bytes.HasSuffix(rest, sum[:]) {
-			return rest[:len(rest)-sha256.Size], nil
-		}
-	}
-	return nil, errors.New("the backup is damaged or cut short: its checksum does not match")
+	return backup[len(backupHeader) : len(backup)-sha256.Size], nil
 }
 
 // Backup returns a checked backup of the ledger as it is now.
@@ -70,10 +103,12 @@ func (c *Client) Backup(ctx context.Context) (backup []byte, err error) {
 			return err
 		}
 		defer body.Close()
-		if backup, err = io.ReadAll(io.LimitReader(body, MaxBackup)); err == nil {
-			_, err = OpenBackup(backup)
+		var whole bytes.Buffer
+		if err := ReadBackup(io.Discard, io.TeeReader(body, &whole)); err != nil {
+			return err
 		}
-		return err
+		backup = whole.Bytes()
+		return nil
 	})
 	return backup, err
 }

@@ -15,6 +15,8 @@ type Cluster struct {
 	// node that answered last knew.
 	Leader  string   `json:"leader"`
 	Members []Member `json:"members"`
+	// Format is the ledger format in use. It is absent if the node that answered is too old to say.
+	Format uint32 `json:"format,omitempty"`
 }
 
 // Member is a coordinator, as it was found when it was asked just now.
@@ -29,6 +31,8 @@ type Member struct {
 	LastIndex uint64 `json:"last_index"`
 	// Problem is why it is unreachable.
 	Problem string `json:"problem,omitempty"`
+	// MaxFormat is the newest ledger format that it supports, if that is known.
+	MaxFormat uint32 `json:"max_format,omitempty"`
 }
 
 // NewMember is the body of POST /v1/cluster/members.

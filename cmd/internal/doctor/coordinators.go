@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"chunkline/cmd/internal/text"
 	"chunkline/coordinator/api"
 )
 
@@ -55,6 +56,12 @@ func (c Coordinators) Examine(ctx context.Context) (findings []Finding) {
 	}
 	for _, problem := range status.Problems {
 		findings = append(findings, k.found(Warn, "start a worker, or see chunkline status and the workers' logs", "%s", problem))
+	}
+	for _, warning := range status.Warnings {
+		findings = append(findings, k.found(Warn, "files still arrive; see Warnings in docs/operations.md", "%s", warning))
+	}
+	for _, f := range text.StoreFindings(status.Workers) {
+		findings = append(findings, k.ok("the store, as probed by %s: %s", f.Workers, f.Sentence))
 	}
 	if c.Pipeline != nil {
 		findings = append(findings, comparePipelines(status.Pipeline, *c.Pipeline))

@@ -20,6 +20,14 @@ function partitions(worker) {
   }).join("; ") || "none";
 }
 
+// storeFindings gives each finding once, with the workers that made it.
+function storeFindings(workers) {
+  const all = workers.flatMap((w) => (w.store ?? []).map((sentence) => ({ sentence, id: w.id })));
+  return [...Map.groupBy(all, (f) => f.sentence)].map(([sentence, list]) => ({
+    sentence, workers: list.length > 1 && list.length === workers.length ? "every worker" : list.map((f) => f.id).join(", "),
+  }));
+}
+
 const record = (r, offset) => text(`${r.topic}/${r.partition}@${offset}`);
 
 // rare fills a section that is shown only while it has rows.
@@ -31,6 +39,7 @@ function rare(id, rows, columns) {
 export function showStatus(s) {
   const p = s.pipeline;
   show($("pipeline"), p ? text(`${p.topics.join(", ")} → ${p.dest} · group ${p.group} · ${p.guarantee}`) : "No worker has joined yet.");
+  show($("warnings"), (s.warnings ?? []).map((warning) => h("li", {}, text(warning))));
   const tile = (n, name, tone) => h("div", { class: n > 0 ? tone : "" }, h("b", {}, count(n)), name);
   show($("counts"),
     ["receiving", "merging", "published", "failed"].map((state) => tile(s.files[state], state, state)),
@@ -47,6 +56,7 @@ export function showStatus(s) {
     ["Tasks", (w) => count(w.tasks), "number"],
     ["Throughput", (w) => rate(rateOf(w.id)), "number"],
   ], "None is running."));
+  rare("store", storeFindings(s.workers), [["Finding", (f) => text(f.sentence), "text"], ["Probed by", (f) => text(f.workers), "text"]]);
   show($("letters"), table(s.recent_dead_letters, [
     ["Record", (d) => record(d, d.offset), "text"],
     ["Reason", (d) => [d.path ? h("div", {}, link(d.path)) : null, text(d.reason)], "text"],

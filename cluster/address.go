@@ -1,0 +1,64 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+)
+
+// checkAddress asks for this node at the address that the others have for it,
+// until it answers there. Only asking can tell: a proxy or NAT may rightly lead
+// one port to another. Some NAT does not lead a node back to itself, so a failure
+// stops nothing, and a call from another node settles the question too.
+func (n *Node[R]) checkAddress(ctx context.Context) {
+	defer n.addressProblem.Store(nil)
+	warned := false
+	for wait, began := 50*time.Millisecond, time.Now(); !n.streams.called.Load(); wait = min(2*wait, surveyTimeout) {
+		err := n.callSelf(ctx)
+		if ctx.Err() != nil {
+			return
+		} else if err == nil {
+			break
+		}
+		problem := fmt.Sprintf("this node's own address does not reach it (%v): compare --peers with --listen, and check any proxy between them", err)
+		n.addressProblem.Store(&problem)
+		// A proxy or a name often comes up a moment after the node.
+		if !warned && time.Since(began) > n.config.ElectionTimeout {
+			warned = true
+			n.config.Log.Warn("other nodes may be unable to reach this one", "reason", problem)
+		}
+		pause(wait, ctx.Done())
+	}
+	if warned {
+		n.config.Log.Info("this node has been reached at its address")
+	}
+}
+
+func (n *Node[R]) callSelf(ctx context.Context) error {
+	self := n.streams.self
+	if m, member := n.member(self.ID); member {
+		self = m.Peer // the stored address is the one that counts
+	}
+	found := n.call(ctx, self, http.MethodGet, nil)
+	if found.err == nil && found.report.Directory != n.store.directory {
+		return errors.New("another process answers as " + self.ID + " at " + self.Address)
+	}
+	return found.err
+}
+
+// AddressProblem says why other nodes may be unable to reach this one, or returns "".
+func (n *Node[R]) AddressProblem() string {
+	if problem := n.addressProblem.Load(); problem != nil {
+		return *problem
+	}
+	return ""
+}
+
+// noteCaller records that another node has got through to this one.
+func (s *streams) noteCaller(r *http.Request) {
+	if caller := r.Header.Get(headerNode); caller != "" && caller != s.self.ID {
+		s.called.Store(true)
+	}
+}

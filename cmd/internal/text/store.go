@@ -1,0 +1,33 @@
+package text
+
+import (
+	"slices"
+	"strings"
+
+	"chunkline/coordinator/api"
+)
+
+// StoreFinding is something that workers found when they probed the store.
+type StoreFinding struct{ Workers, Sentence string }
+
+// StoreFindings gives each finding once, with the workers that made it.
+func StoreFindings(workers []api.Worker) (findings []StoreFinding) {
+	var sentences []string
+	finders := map[string][]string{}
+	for _, w := range workers {
+		for _, sentence := range w.Store {
+			if !slices.Contains(sentences, sentence) {
+				sentences = append(sentences, sentence)
+			}
+			finders[sentence] = append(finders[sentence], w.ID)
+		}
+	}
+	for _, sentence := range sentences {
+		who := strings.Join(finders[sentence], ", ")
+		if len(workers) > 1 && len(finders[sentence]) == len(workers) {
+			who = "every worker"
+		}
+		findings = append(findings, StoreFinding{who, sentence})
+	}
+	return findings
+}
