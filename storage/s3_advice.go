@@ -50,6 +50,8 @@ func diagnose(err error) (advice string, final bool) {
 	switch {
 	case errors.Is(err, errOptions):
 		return "check --s3-storage-class, --s3-sse and --s3-sse-kms-key, and that these credentials may write and use that key", true
+	case errors.Is(err, errLocked):
+		return "accept the cautious means, or use a bucket without a default retention", true
 	case errors.Is(err, errRenewal):
 		return "mend the source of the credentials", false
 	case Denied(err):

@@ -65,7 +65,7 @@ func (c checksums) write(op string, content Content, send func(payload) error) e
 
 	err = send(p)
 	for _, alone := range []payload{p.withoutCRC(), p.withoutMD5()} {
-		if c.tried || !badRequest(err) {
+		if c.tried || !unsupported(err) {
 			break
 		}
 		err = send(alone)
@@ -73,8 +73,8 @@ func (c checksums) write(op string, content Content, send func(payload) error) e
 	return err
 }
 
-// retain makes content readable more than once. What is neither in memory nor
-// small passes through a temporary file, since a part may be larger than memory.
+// retain makes content readable more than once. What is large, not in memory and
+// cannot be rewound passes through a temporary file, since a part may be larger than memory.
 func retain(op string, content Content) (open func() io.Reader, release func(), err error) {
 	switch held := content.Reader.(type) {
 	case Content:
@@ -87,6 +87,9 @@ func retain(op string, content Content) (open func() io.Reader, release func(), 
 		data := make([]byte, content.Size)
 		_, err := io.ReadFull(content, data)
 		return func() io.Reader { return bytes.NewReader(data) }, func() {}, classify(op, err)
+	}
+	if stream, ok := content.Reader.(interface{ Rewind() }); ok {
+		return func() io.Reader { stream.Rewind(); return content.Reader }, func() {}, nil
 	}
 	file, err := os.CreateTemp("", "chunkline-")
 	if err != nil {
@@ -113,6 +116,9 @@ func retain(op string, content Content) (open func() io.Reader, release func(), 
 func spoolError(op string, err error) error {
 	return &Error{Op: op, Kind: Unavailable, Err: fmt.Errorf("computing Content-MD5 needs a writable TMPDIR with room for a part: %w", err)}
 }
+
+// unsupported reports whether the store does not take such a request at all.
+func unsupported(err error) bool { return badRequest(err) || notImplemented(err) }
 
 // badRequest reports whether the store objects to a request's headers.
 func badRequest(err error) bool {

@@ -19,8 +19,22 @@ const (
 
 const opPart = "upload part"
 
-func (d s3Destination) CreateUpload(ctx context.Context, file File) (string, error) {
-	return d.createUpload(ctx, file, !d.meansFor(d.Bucket).part.omitCRC)
+// offerCRC makes a request that opens or completes an upload. If the store is
+// untried and rejects the CRC, the parts' Content-MD5 is all that it can check.
+func (c checksums) offerCRC(request func(withCRC bool) error) error {
+	err := request(!c.omitCRC)
+	if !c.tried && unsupported(err) {
+		return request(false)
+	}
+	return err
+}
+
+func (d s3Destination) CreateUpload(ctx context.Context, file File) (id string, err error) {
+	err = d.meansFor(d.Bucket).part.offerCRC(func(withCRC bool) (err error) {
+		id, err = d.createUpload(ctx, file, withCRC)
+		return err
+	})
+	return id, err
 }
 
 func (d s3Destination) createUpload(ctx context.Context, file File, withCRC bool) (string, error) {
@@ -94,8 +108,11 @@ func (d s3Destination) Complete(ctx context.Context, upload Upload, parts []Part
 	if err := d.checkParts(ctx, upload, parts); err != nil {
 		return err
 	}
+	return d.meansFor(d.Bucket).part.offerCRC(func(withCRC bool) error { return d.complete(ctx, upload, parts, crc, withCRC) })
+}
+
+func (d s3Destination) complete(ctx context.Context, upload Upload, parts []Part, crc uint64, withCRC bool) error {
 	var options minio.PutObjectOptions
-	withCRC := !d.meansFor(d.Bucket).part.omitCRC
 	if withCRC {
 		options.UserMetadata = map[string]string{headerCRC: encodeCRC(crc), headerChecksumType: fullObject}
 	}

@@ -118,11 +118,13 @@ func (t *trial) abortAll(ctx context.Context) error {
 	return err
 }
 
-// persist repeats a step after a failure that may pass.
+// persist repeats a step unless the bucket's settings forbid it. Other refusals
+// may pass: a store that keeps objects as files refuses a write whose folder
+// another trial has just removed.
 func persist(ctx context.Context, step func() error) error {
 	for attempt := 1; ; attempt++ {
 		err := step()
-		if err == nil || KindOf(err) == Refused || attempt == trialAttempts {
+		if err == nil || Denied(err) || errors.Is(err, errLocked) || attempt == trialAttempts {
 			return err
 		}
 		select {

@@ -40,7 +40,7 @@ func ask(ctx context.Context, isCaught func(error) bool, request func() error) (
 			v = accepted
 		case isCaught(err):
 			v = caught
-		case badRequest(err) || notImplemented(err):
+		case unsupported(err):
 			if v, rejections = rejected, rejections+1; rejections < 2 {
 				return &Error{Op: "try the store", Kind: Unavailable, Err: err}
 			}

@@ -65,6 +65,7 @@ func (w *Worker) session(ctx context.Context, yielded error) error {
 		Scheduler: l, Coordinator: link, Kafka: consumer, Log: c.Log, Published: c.Published,
 		Staging: c.Store.Staging(c.Staging.Folder(terms.Cluster)),
 	}
+	config.Store, config.Warnings = w.storeStatus()
 	if w.directory != nil {
 		config.Directory = w.directory
 	} else {
@@ -91,6 +92,7 @@ func (w *Worker) session(ctx context.Context, yielded error) error {
 	})
 	helpers.Go(func() { consumer.WatchRetention(working, w.figures.setAging) })
 	l.run(func() {
+		l.engine.Store, l.engine.Warnings = w.storeStatus() // a repeated trial changes them
 		w.problems.Store(new(l.engine.Problems()))
 		w.figures.set(l.engine.Stats())
 	})

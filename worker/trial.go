@@ -14,6 +14,44 @@ const (
 	trialSweepPeriod  = time.Minute
 )
 
+// promise is how one of the guarantees stands on a store.
+type promise struct {
+	name, finding string
+	weaker        bool
+}
+
+func (p promise) verdict() string {
+	if p.weaker {
+		return p.name + " is weaker on this store"
+	}
+	return p.name + " holds"
+}
+
+// promisesOn returns P1 and P2, and P6 if that is weaker.
+func promisesOn(found storage.Findings) []promise {
+	describe := func(name string, says func() (string, bool)) promise {
+		finding, weaker := says()
+		return promise{name, finding, weaker}
+	}
+	promises := []promise{describe("P1 (whole files)", found.P1), describe("P2 (never an older file)", found.P2)}
+	if p6 := describe("P6 (nothing left behind)", found.P6); p6.weaker {
+		promises = append(promises, p6)
+	}
+	return promises
+}
+
+// storeStatus returns what the status says of the store: each finding, and a
+// warning for each promise that is weaker.
+func (w *Worker) storeStatus() (findings, warnings []string) {
+	for _, p := range promisesOn(*w.findings.Load()) {
+		findings = append(findings, p.verdict()+". "+p.finding)
+		if p.weaker {
+			warnings = append(warnings, p.verdict())
+		}
+	}
+	return findings, warnings
+}
+
 // tryStore runs the trial, and logs its findings if they are the first or have
 // changed. A question that it leaves open holds nothing up, since the store is
 // then used with the cautious means.
@@ -35,19 +73,12 @@ func (w *Worker) tryStore(ctx context.Context, first bool) (settled bool) {
 	if err != nil {
 		c.Log.Warn("the trial of the store is incomplete; using the cautious means, and trying again later", "error", err, "advice", storage.Advice(err))
 	}
-	log := func(promise, sentence string, weaker bool) {
-		level, message := slog.LevelInfo, promise+" holds"
-		if weaker {
-			level, message = slog.LevelWarn, promise+" is weaker on this store"
+	for _, p := range promisesOn(found) {
+		level := slog.LevelInfo
+		if p.weaker {
+			level = slog.LevelWarn
 		}
-		c.Log.Log(ctx, level, message, "finding", sentence)
-	}
-	p1, weaker := found.P1()
-	log("P1 (whole files)", p1, weaker)
-	p2, weaker := found.P2()
-	log("P2 (never an older file)", p2, weaker)
-	if p6, weaker := found.P6(); weaker {
-		log("P6 (nothing left behind)", p6, weaker)
+		c.Log.Log(ctx, level, p.verdict(), "finding", p.finding)
 	}
 	return err == nil
 }

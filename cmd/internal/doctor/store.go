@@ -35,8 +35,10 @@ func (s Store) Examine(ctx context.Context) []Finding {
 	if skew, ok := s.S3.ClockSkew(); ok {
 		findings = append(findings, clock("the store", skew))
 	}
-	if versioning != nil {
+	if reached := findings[0].Status == OK; reached {
 		findings = append(findings, s.promises(ctx, &s.Dest)...)
+	}
+	if versioning != nil {
 		findings = append(findings, s.tryOut(ctx, scratch, *versioning, Warn, trial{"signed PUT", signedPut}, trial{"multipart", multipart})...)
 	}
 	if s.Staging.Bucket != s.Dest.Bucket {
@@ -73,6 +75,10 @@ func (s Store) promises(ctx context.Context, dest *storage.Location) []Finding {
 		return c.ok("%s holds. %s", promise, sentence)
 	}
 	findings := []Finding{finding("checksums", "P1", found.P1), finding("conditional writes", "P2", found.P2)}
+	// A store that is known to check nothing leaves no other means.
+	if findings[0].Status == Warn && err == nil {
+		findings[0].Status, findings[0].Mend = Fail, otherStore
+	}
 	if dest == nil {
 		findings[1].Check = "stale writes"
 	}

@@ -119,7 +119,7 @@ func TestStoreFindings(t *testing.T) {
 		{accepts(http.StatusPreconditionFailed, "If-None-Match"), "warn conditional writes", "P2 is weaker. The store ignores conditional"},
 		{accepts(http.StatusPreconditionFailed, "If-Match"), "warn conditional writes", "P2 is weaker. The store ignores conditional"},
 		{accepts(http.StatusBadRequest, "X-Amz-Checksum-Crc64nvme"), "ok checksums", "P1 holds. The store does not check CRC-64/NVME"},
-		{accepts(http.StatusBadRequest, ""), "warn checksums", "P1 is weaker"},
+		{accepts(http.StatusBadRequest, ""), "fail checksums", "P1 is weaker"},
 		{denies(http.MethodDelete, ""), "warn checksums", "could not be tested"},
 		{flaw{alter: func(r *http.Response) {
 			if r.Request.Method == http.MethodGet && r.Request.URL.Query().Has("uploads") {
@@ -130,6 +130,7 @@ func TestStoreFindings(t *testing.T) {
 		{accepts(http.StatusNotFound, ""), "fail multipart", "aborted upload"},
 		{denies(http.MethodGet, "list-type"), "fail bucket", "docs/security.md"},
 		{denies(http.MethodGet, "versioning"), "warn versioning", "not tried"},
+		{denies(http.MethodGet, "versioning"), "warn conditional writes", "P2 is weaker. The store's conditional writes could not be tested"},
 		{denies(http.MethodPut, ""), "fail signed PUT", "AccessDenied"},
 		{denies(http.MethodPost, "uploadId"), "fail multipart", "complete upload"},
 		{denies(http.MethodDelete, "uploadId"), "fail multipart", "abort upload"},

@@ -6,12 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/iotest"
 	"testing/synctest"
 	"time"
+
+	"github.com/minio/minio-go/v7"
 
 	"chunkline/coordinator/api"
 	"chunkline/source/chunk"
@@ -131,4 +134,22 @@ func TestDestinationThatIsDownEndsTheRun(t *testing.T) {
 	if !errors.Is(err, d.down) || len(results) > 0 || d.opened.Load() > 5*attempts {
 		t.Errorf("got %d results after %d readings, and %v", len(results), d.opened.Load(), err)
 	}
+}
+
+// forbidden is a destination whose objects these credentials may not decrypt.
+type forbidden struct{ storage.Published }
+
+func (forbidden) Probe(context.Context) error { return nil }
+
+func (forbidden) Open(context.Context, string) (*storage.Object, io.ReadCloser, error) {
+	return nil, nil, &storage.Error{Op: "read", Kind: storage.Refused, Err: minio.ErrorResponse{StatusCode: http.StatusForbidden, Code: "AccessDenied"}}
+}
+
+func TestForbiddenObjectNamesThePermissions(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		result, err := Verifier{ledger{}, forbidden{}}.check(t.Context(), sent(1, "one"))
+		if err != nil || result.Outcome != Unreadable || !strings.Contains(result.Reason, "kms:Decrypt") {
+			t.Errorf("got %+v, %v", result, err)
+		}
+	})
 }

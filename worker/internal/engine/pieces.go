@@ -25,7 +25,7 @@ func (e *readError) Error() string { return fmt.Sprintf("segment %s: %v", e.segm
 // fromSegments streams pieces to send. If one cannot be read, the error is a
 // *readError, and send never had the last byte.
 func (j *jobs) fromSegments(ctx context.Context, pieces []*wire.Piece, send func(io.Reader) error) error {
-	reader := &pieceReader{ctx: ctx, staging: j.Staging, pieces: pieces}
+	reader := &pieceReader{ctx: ctx, staging: j.Staging, all: pieces, pieces: pieces}
 	err := send(reader)
 	reader.closePiece()
 	if reader.failure != nil {
@@ -38,7 +38,8 @@ func (j *jobs) fromSegments(ctx context.Context, pieces []*wire.Piece, send func
 type pieceReader struct {
 	ctx     context.Context
 	staging storage.Staging
-	pieces  []*wire.Piece
+	all     []*wire.Piece
+	pieces  []*wire.Piece // those of all that are still to be read
 
 	body    io.ReadCloser // of pieces[0], if it is open
 	left    int64
@@ -75,6 +76,12 @@ func (r *pieceReader) Read(p []byte) (int, error) {
 		return r.fail(false, err)
 	}
 	return n, nil
+}
+
+// Rewind lets the store's client compute Content-MD5 without a temporary file.
+func (r *pieceReader) Rewind() {
+	r.closePiece()
+	r.pieces = r.all
 }
 
 func (r *pieceReader) fail(damaged bool, cause error) (int, error) {

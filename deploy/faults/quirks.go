@@ -1,0 +1,201 @@
+package faults
+
+import (
+	"bytes"
+	"crypto/rand"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
+)
+
+// Quirks are the ways in which other S3 stores depart from a sound one.
+type Quirks struct {
+	IgnoreCRC       []Op // on these kinds of write; OpPut includes segments
+	IgnoreMD5       bool
+	RejectCRC       bool // a request that has one is invalid
+	RejectBothSums  bool // one that has both a CRC and Content-MD5 is invalid
+	IgnoreCondition bool // as Garage and Google's XML API do
+	RejectCondition bool // with NotImplemented, as Backblaze B2 does
+	UnquotedIfMatch bool // an ETag in quotes never matches, as in some versions of Ceph RGW
+	IgnoreExpiry    bool
+	// AliasUploads lists an upload under a new id each time, as Cloudflare R2 does. Every such id works.
+	AliasUploads bool
+	// DeleteVoidsUploads lets Complete answer 200 and make no object, if the key was deleted while
+	// the upload was open, as AWS may.
+	DeleteVoidsUploads bool
+	// Deny picks the requests that the policy forbids.
+	Deny func(method string, r Request) bool
+}
+
+// Imitation is a sound store made to behave like another, behind a gateway that calls itself
+// nginx. It signs each request anew, since it changes signed headers, and checks no signature
+// but for its expiry.
+type Imitation struct {
+	*httptest.Server
+	quirks  Quirks
+	keys    aws.Credentials
+	region  string
+	proxy   *httputil.ReverseProxy
+	base    *http.Transport
+	uploads uploadBook
+}
+
+// Imitate starts an imitation before the store at an http:// endpoint.
+func Imitate(endpoint, accessKey, secretKey, region string, q Quirks) (*Imitation, error) {
+	store, err := url.Parse(endpoint)
+	if err != nil {
+		return nil, fmt.Errorf("imitate a store: %w", err)
+	}
+	m := &Imitation{
+		quirks: q, keys: aws.Credentials{AccessKeyID: accessKey, SecretAccessKey: secretKey}, region: region,
+		base:    &http.Transport{DisableCompression: true, DisableKeepAlives: true},
+		uploads: uploadBook{deletes: map[string]int{}, opened: map[string]int{}},
+	}
+	m.proxy = &httputil.ReverseProxy{
+		Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(store) }, Transport: m, ModifyResponse: m.alter,
+		ErrorHandler: func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) },
+	}
+	m.Server = httptest.NewServer(http.HandlerFunc(m.serve))
+	return m, nil
+}
+
+const (
+	headerCRC = "X-Amz-Checksum-Crc64nvme"
+	aliasMark = "~alias~"
+)
+
+func (m *Imitation) serve(w http.ResponseWriter, r *http.Request) {
+	// The whole body comes first, so that no answer meets a client that is still sending.
+	body, err := io.ReadAll(r.Body)
+	if err != nil {
+		panic(http.ErrAbortHandler)
+	}
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	if status, code := m.refusal(r); status != 0 {
+		w.Header().Set("Server", "nginx")
+		w.WriteHeader(status)
+		fmt.Fprintf(w, "<Error><Code>%s</Code><Message>Refused by the imitation.</Message></Error>", code)
+		return
+	}
+	m.adapt(r)
+	m.proxy.ServeHTTP(w, r)
+}
+
+func (m *Imitation) refusal(r *http.Request) (status int, code string) {
+	q, h, query := m.quirks, r.Header, r.URL.Query()
+	signed, undated := time.Parse("20060102T150405Z", query.Get("X-Amz-Date"))
+	seconds, _ := strconv.Atoi(query.Get("X-Amz-Expires"))
+	switch {
+	case q.Deny != nil && q.Deny(r.Method, classify(r)),
+		undated == nil && !q.IgnoreExpiry && time.Since(signed) >= time.Duration(seconds)*time.Second:
+		return http.StatusForbidden, "AccessDenied"
+	case q.RejectCRC && h.Get(headerCRC)+h.Get("X-Amz-Checksum-Algorithm") != "",
+		q.RejectBothSums && h.Get(headerCRC) != "" && h.Get("Content-Md5") != "":
+		return http.StatusBadRequest, "InvalidRequest"
+	case q.RejectCondition && h.Get("If-Match")+h.Get("If-None-Match") != "":
+		return http.StatusNotImplemented, "NotImplemented"
+	case q.UnquotedIfMatch && strings.HasPrefix(h.Get("If-Match"), `"`):
+		return http.StatusPreconditionFailed, "PreconditionFailed"
+	}
+	return 0, ""
+}
+
+// adapt takes from a request what the imitated store would not heed.
+func (m *Imitation) adapt(r *http.Request) {
+	query := r.URL.Query()
+	for name := range query {
+		if strings.HasPrefix(name, "X-Amz-") {
+			query.Del(name)
+		}
+	}
+	if id, _, aliased := strings.Cut(query.Get("uploadId"), aliasMark); aliased {
+		query.Set("uploadId", id)
+	}
+	r.URL.RawQuery = query.Encode()
+
+	kind := OpPut
+	if query.Has("uploadId") || query.Has("uploads") {
+		kind = OpUploadPart
+	}
+	if slices.Contains(m.quirks.IgnoreCRC, kind) {
+		for _, name := range []string{headerCRC, "X-Amz-Checksum-Algorithm", "X-Amz-Checksum-Type"} {
+			r.Header.Del(name)
+		}
+		if r.Method == http.MethodPost {
+			r.Body, r.ContentLength = without(r.Body, partCRC)
+		}
+	}
+	if m.quirks.IgnoreMD5 && r.Method == http.MethodPut {
+		r.Header.Del("Content-Md5")
+	}
+	if m.quirks.IgnoreCondition {
+		r.Header.Del("If-Match")
+		r.Header.Del("If-None-Match")
+	}
+}
+
+var (
+	partCRC  = regexp.MustCompile(`<ChecksumCRC64NVME>[^<]*</ChecksumCRC64NVME>`)
+	uploadID = regexp.MustCompile(`<UploadId>([^<]*)</UploadId>`)
+)
+
+// without edits a body that is in memory.
+func without(body io.Reader, unwanted *regexp.Regexp) (io.ReadCloser, int64) {
+	text, _ := io.ReadAll(body) // it cannot fail
+	text = unwanted.ReplaceAll(text, nil)
+	return io.NopCloser(bytes.NewReader(text)), int64(len(text))
+}
+
+// RoundTrip signs a request and sends it to the sound store.
+func (m *Imitation) RoundTrip(r *http.Request) (*http.Response, error) {
+	request := classify(r)
+	voided := m.quirks.DeleteVoidsUploads && m.uploads.voids(request)
+	if voided {
+		r.Method, r.Body, r.ContentLength = http.MethodDelete, nil, 0
+	}
+	const unsigned = "UNSIGNED-PAYLOAD"
+	r.Header.Del("Authorization")
+	r.Header.Set("X-Amz-Content-Sha256", unsigned)
+	signer := v4.NewSigner(func(o *v4.SignerOptions) { o.DisableURIPathEscaping = true })
+	if err := signer.SignHTTP(r.Context(), m.keys, r, unsigned, "s3", m.region, time.Now()); err != nil {
+		return nil, err
+	}
+	response, err := m.base.RoundTrip(r)
+	if err == nil && voided {
+		response.StatusCode = http.StatusOK
+		setBody(response, fmt.Appendf(nil, "<CompleteMultipartUploadResult><Bucket>%s</Bucket></CompleteMultipartUploadResult>", request.Bucket))
+	}
+	return response, err
+}
+
+func (m *Imitation) alter(r *http.Response) error {
+	r.Header.Set("Server", "nginx")
+	if !r.Request.URL.Query().Has("uploads") {
+		return nil
+	}
+	text, err := io.ReadAll(r.Body)
+	if r.Request.Method == http.MethodGet && m.quirks.AliasUploads {
+		text = uploadID.ReplaceAll(text, []byte("<UploadId>${1}"+aliasMark+rand.Text()+"</UploadId>"))
+	} else if id := uploadID.FindSubmatch(text); r.Request.Method == http.MethodPost && id != nil {
+		m.uploads.open(classify(r.Request).Key, string(id[1]))
+	}
+	setBody(r, text)
+	return err
+}
+
+func setBody(r *http.Response, text []byte) {
+	r.Body.Close()
+	r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(text)), int64(len(text))
+	r.Header.Set("Content-Length", strconv.Itoa(len(text)))
+}
