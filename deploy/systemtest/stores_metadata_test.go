@@ -14,7 +14,10 @@ func TestObjectCopiedToAnotherKeySuppressesNoDelivery(t *testing.T) {
 		p := start(t, rig.Config{Workers: 1})
 		older, newer := s.file("copy"), small("original")
 		p.deliver(newer)
-		_, err := p.Store.CopyObject(p.ctx, minio.CopyDestOptions{Bucket: p.Bucket, Object: older.Path}, minio.CopySrcOptions{Bucket: p.Bucket, Object: newer.Path})
+		original, err := p.Store.StatObject(p.ctx, p.Bucket, newer.Path, minio.StatObjectOptions{})
+		must(t, err)
+		_, err = p.Store.PutObject(p.ctx, p.Bucket, older.Path, bytes.NewReader(newer.Data), original.Size,
+			minio.PutObjectOptions{UserMetadata: original.UserMetadata})
 		must(t, err)
 		p.deliver(older)
 	})
