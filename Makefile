@@ -13,6 +13,10 @@ DURATION ?= 0
 FAULTS   ?= 0
 SEEDS    ?= 0
 
+# What `chaos` runs on: 1 or 3 brokers, and a bucket or a directory.
+BROKERS ?= 3
+DEST    ?= bucket
+
 # What `bench` measures (empty for all), and how often.
 ONLY ?=
 RUNS ?= 5
@@ -52,9 +56,9 @@ test-real: ## Run the system and storage tests on Apache Kafka, MinIO and Seawee
 test-compose: ## Run docker-compose.yml through scaling, a lost leader and a restart; takes IMAGES
 	deploy/compose/test.sh $(IMAGES)
 
-chaos: ## Run real processes under faults for two minutes; takes SEED, DURATION and FAULTS
+chaos: ## Run real processes under faults for two minutes; takes SEED, DURATION, FAULTS, BROKERS and DEST
 	deploy/services/install.sh
-	go run ./deploy/chaos -seed=$(SEED) -duration=$(DURATION) -faults=$(FAULTS)
+	go run ./deploy/chaos -seed=$(SEED) -duration=$(DURATION) -faults=$(FAULTS) -brokers=$(BROKERS) -dest=$(DEST)
 
 bench: ## Measure beside s5cmd, rclone and the bare pipe; takes ONLY and RUNS
 	deploy/services/install.sh bench

@@ -28,6 +28,7 @@ var update = flag.Bool("update", false, "write the ledger's answers into the tra
 //	W seen|segment|whole NAME I CHUNKS chunks from index I on, at the next offsets
 //	W again                            W's last op, repeated
 //	W op TEXT                          any op, as protobuf text; $NAME is a key
+//	log EPOCH OFFSET                   the leader epoch and offset of the next records
 //	pass|idle DURATION                 time, with the group behind or caught up
 //	show PATH | events | status
 //
@@ -60,6 +61,7 @@ type actor struct {
 	contents map[string]string
 	last     map[string]*wire.Op
 	offset   int64
+	epoch    *int32
 	segments int
 }
 
@@ -91,6 +93,12 @@ func (a *actor) act(words []string) []string {
 	switch words[0] {
 	case "file":
 		a.contents[words[1]] = words[2]
+		return nil
+	case "log":
+		a.epoch = new(int32)
+		if _, err := fmt.Sscan(words[1]+" "+words[2], a.epoch, &a.offset); err != nil {
+			a.Fatal(err)
+		}
 		return nil
 	case "pass", "idle":
 		duration, err := time.ParseDuration(words[1])
@@ -126,6 +134,9 @@ func (a *actor) op(verb string, args []string) *wire.Op {
 	first, _ := strconv.ParseInt(args[1], 10, 64)
 	r := report(args[0], a.contents[args[0]], first, a.offset, args[2])
 	a.offset += int64(len(args[2]))
+	for _, e := range r.Extents {
+		e.Origin.LeaderEpoch = a.epoch
+	}
 	switch verb {
 	case "segment":
 		a.segments++
@@ -158,6 +169,9 @@ func (a *actor) events() (lines []string) {
 				a.Fatal(err)
 			}
 			lines = append(lines, fmt.Sprintf("%s %s/%s, id %.8s", e.Type, e.Subject, e.Data.ID, e.ID))
+			if n.ReplyTo != "" {
+				lines = append(lines, fmt.Sprintf("copied to %s: %s", n.ReplyTo, e.Data.Reason))
+			}
 		}
 		if task.Kind != wire.Task_KIND_NOTIFY {
 			a.Fatalf("no event is queued; got %v", task)
@@ -165,6 +179,13 @@ func (a *actor) events() (lines []string) {
 		a.apply("notifier", &wire.Op{Kind: &wire.Op_Finish{Finish: &wire.Finish{Token: task.Token, Outcome: &wire.Finish_Done{Done: &wire.Done{}}}}})
 	}
 	return lines
+}
+
+func epochOf(s *wire.Start) string {
+	if s == nil || s.LeaderEpoch == nil {
+		return ""
+	}
+	return fmt.Sprint(" of leader epoch ", *s.LeaderEpoch)
 }
 
 func describe(r *wire.Result) (lines []string) {
@@ -181,7 +202,8 @@ func describe(r *wire.Result) (lines []string) {
 	}
 	add(r.Refusal != "", "refused: %s", r.Refusal)
 	add(r.Confirmed, "confirmed")
-	add(r.Start != nil, "start at %d, replay until %d %s", r.Start.GetOffset(), r.Start.GetReplayUntil(), label("again", fmt.Sprint(r.Start.GetAgain())))
+	add(r.Start != nil, "start at %d%s, replay until %d %s %s", r.Start.GetOffset(), epochOf(r.Start), r.Start.GetReplayUntil(),
+		label("again", fmt.Sprint(r.Start.GetAgain())), label("foreign", fmt.Sprint(r.Start.GetForeign())))
 	add(r.Runs > 0, "%d runs", r.Runs)
 	for _, v := range r.Views {
 		add(true, "%s %s %s %s %s", strings.TrimPrefix(v.Verdict.String(), "VERDICT_"), label("settled", fmt.Sprint(v.Settled)),

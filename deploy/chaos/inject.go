@@ -5,7 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"syscall"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"chunkline/deploy/rig"
 )
@@ -47,16 +50,38 @@ func (r *run) inject(ctx context.Context, f fault) (victim string, err error) {
 		return r.hitCoordinator(ctx, f)
 	case killSender, freezeSender:
 		return senderName(f.owns), r.hitSender(ctx, f)
-	case restartBroker:
-		r.kafka.Stop()
-		return "", r.kafka.Start(ctx)
-	case killBroker:
-		r.kafka.Kill()
-		return "", r.kafka.Start(ctx)
+	case restartBroker, killBroker, freezeBroker, killTwoBrokers:
+		return r.hitBroker(ctx, f)
 	}
 	defer r.trouble.begin(f.kind)()
 	pause(ctx, f.length)
 	return "", nil
+}
+
+func (r *run) hitBroker(ctx context.Context, f fault) (victim string, err error) {
+	broker, nodes := r.kafka, r.kafka.Nodes
+	if len(nodes) > 0 {
+		broker, victim = nodes[f.pick%len(nodes)], fmt.Sprint(f.pick%len(nodes)+1)
+	}
+	switch f.kind {
+	case freezeBroker:
+		err = broker.Process().Signal(syscall.SIGSTOP)
+		pause(ctx, f.length)
+		return victim, errors.Join(err, broker.Process().Signal(syscall.SIGCONT))
+	case killTwoBrokers:
+		next := nodes[(f.pick+1)%len(nodes)]
+		broker.Kill()
+		next.Kill()
+		pause(ctx, f.length)
+		var starting errgroup.Group
+		starting.Go(func() error { return next.Start(ctx) })
+		return victim + " and the next", errors.Join(broker.Start(ctx), starting.Wait())
+	case restartBroker:
+		broker.Stop()
+	default:
+		broker.Kill()
+	}
+	return victim, broker.Start(ctx)
 }
 
 func freeze(ctx context.Context, p *rig.Process, length time.Duration) error {

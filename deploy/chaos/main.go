@@ -1,5 +1,5 @@
 // Chaos runs a pipeline of real processes on Apache Kafka and MinIO under a
-// seeded schedule of faults, and checks what a reader of the store sees.
+// seeded schedule of faults, and checks what a reader of the destination sees.
 //
 // The seed fixes the schedule and the files' sizes. It cannot fix how the
 // processes interleave, so a failed run keeps its logs.
@@ -26,6 +26,8 @@ type options struct {
 	duration time.Duration
 	faults   int
 	sweep    bool
+	brokers  int
+	dest     string
 	maxDisk  int64
 }
 
@@ -36,8 +38,10 @@ func main() {
 	flag.IntVar(&o.faults, "faults", 0, "number of faults (default: one for every 0.9s)")
 	flag.BoolVar(&o.sweep, "sweep", false, "also wait, up to four minutes, for the sweep of unreported segments (always, from 10m)")
 	flag.Int64Var(&o.maxDisk, "max-disk", 8<<30, "bytes on disk at which the run fails")
+	flag.IntVar(&o.brokers, "brokers", 3, "1, or 3 with a separate controller")
+	flag.StringVar(&o.dest, "dest", "bucket", "the kind of destination: bucket or directory")
 	flag.Parse()
-	if flag.NArg() > 0 || o.duration < 0 || o.faults < 0 {
+	if flag.NArg() > 0 || o.duration < 0 || o.faults < 0 || o.brokers != 1 && o.brokers != 3 || o.dest != "bucket" && !o.directory() {
 		flag.Usage()
 		os.Exit(2)
 	}
@@ -47,11 +51,14 @@ func main() {
 	err := inScratch(ctx, o)
 	stop()
 	if err != nil {
-		fmt.Fprintf(os.Stderr, "FAIL: %v\nThe same schedule: make chaos SEED=%d DURATION=%s FAULTS=%d\n", err, o.seed, o.duration, o.faults)
+		fmt.Fprintf(os.Stderr, "FAIL: %v\nThe same schedule: make chaos SEED=%d DURATION=%s FAULTS=%d BROKERS=%d DEST=%s\n",
+			err, o.seed, o.duration, o.faults, o.brokers, o.dest)
 		os.Exit(1)
 	}
 	fmt.Println("PASS")
 }
+
+func (o *options) directory() bool { return o.dest == "directory" }
 
 func (o *options) complete() {
 	if o.seed == 0 {
@@ -75,7 +82,7 @@ func inScratch(ctx context.Context, o options) error {
 	if err != nil {
 		return err
 	}
-	fmt.Printf("seed %d: %d faults in %s\n", o.seed, o.faults, o.duration)
+	fmt.Printf("seed %d: %d faults in %s, with %d brokers, into a %s\n", o.seed, o.faults, o.duration, o.brokers, o.dest)
 	if err := execute(ctx, o, dir); err != nil {
 		return errors.Join(err, fmt.Errorf("the logs are in %s", filepath.Join(dir, logFolder)), os.RemoveAll(filepath.Join(dir, dataFolder)))
 	}

@@ -51,14 +51,18 @@ func execute(ctx context.Context, o options, dir string) (err error) {
 	}
 	starting, cancel := context.WithTimeout(ctx, 5*time.Minute)
 	defer cancel()
-	set, err := services.StartReal(starting, data)
+	startServices := services.StartReal
+	if o.brokers > 1 {
+		startServices = services.StartReplicated
+	}
+	set, err := startServices(starting, data)
 	if err != nil {
 		return err
 	}
 	defer set.Stop()
 	pipeline, err := rig.Start(starting, rig.Config{
 		Program: program, Services: set, Dir: filepath.Join(dir, logFolder),
-		Coordinators: 3, Workers: 4, Partitions: partitions, ProxyPeers: true, ProxyStore: true,
+		Coordinators: 3, Workers: 4, Partitions: partitions, ProxyPeers: true, ProxyStore: true, Directory: o.directory(),
 		CoordinatorFlags: []string{"--lease", lease.String(), "--election-timeout", "500ms", "--snapshot-entries", "256"},
 		WorkerFlags:      []string{"--session-timeout", "3s", "--linger", "1s", "--memory", "128MiB"},
 	})
@@ -80,7 +84,7 @@ func execute(ctx context.Context, o options, dir string) (err error) {
 	writes := tallyWrites(r.Proxy.Log())
 	r.report(writes)
 	if err == nil {
-		err = writes.check()
+		err = writes.check(o.directory())
 	}
 	if err != nil {
 		return errors.Join(err, r.saveEvidence(ctx))
@@ -117,7 +121,7 @@ func (r *run) disturb(ctx context.Context) error {
 	}
 	group.Go(func() error { return r.trimTopic(calm) })
 	var faulting sync.WaitGroup
-	for _, faults := range plan(r.seed, r.duration, r.faults) {
+	for _, faults := range plan(r.seed, r.duration, r.faults, r.brokers > 1) {
 		faulting.Add(1)
 		group.Go(func() error {
 			defer faulting.Done()

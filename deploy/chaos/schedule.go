@@ -19,8 +19,10 @@ const (
 	killCoordinator   kind = "kill any coordinator"
 	freezeLeader      kind = "freeze the leader past the lease"
 	cutOffLeader      kind = "cut off the leader"
-	restartBroker     kind = "restart the broker"
-	killBroker        kind = "kill the broker"
+	restartBroker     kind = "restart a broker"
+	killBroker        kind = "kill a broker"
+	freezeBroker      kind = "freeze a broker past its session"
+	killTwoBrokers    kind = "kill two brokers"
 	delayRequests     kind = "store: delay"
 	holdWrites        kind = "store: hold writes past the lease"
 	refuseRequests    kind = "store: refuse"
@@ -42,14 +44,23 @@ var (
 	senderKinds = []kind{killSender, killSender, freezeSender}
 	storeKinds  = []kind{delayRequests, holdWrites, refuseRequests, truncateTransfers, damageTransfers, dropReplies}
 
-	lanes = []lane{
-		{1, 0, []kind{restartBroker, killBroker}},
+	oneBroker    = lane{1, 0, []kind{restartBroker, killBroker}}
+	threeBrokers = lane{3, 0, []kind{restartBroker, killBroker, freezeBroker, killTwoBrokers}}
+
+	otherLanes = []lane{
 		{9, 0, []kind{killLeader, killCoordinator, freezeLeader, cutOffLeader}},
 		{10, 0, workerKinds}, {10, 1, workerKinds},
 		{7, 0, senderKinds}, {7, 1, senderKinds},
 		{28, 0, storeKinds}, {28, 0, storeKinds},
 	}
 )
+
+func lanesFor(replicated bool) []lane {
+	if replicated {
+		return append([]lane{threeBrokers}, otherLanes...)
+	}
+	return append([]lane{oneBroker}, otherLanes...)
+}
 
 type fault struct {
 	kind   kind
@@ -60,7 +71,8 @@ type fault struct {
 }
 
 // plan returns each lane's faults, count in all.
-func plan(seed uint64, duration time.Duration, count int) [][]fault {
+func plan(seed uint64, duration time.Duration, count int, replicated bool) [][]fault {
+	lanes := lanesFor(replicated)
 	random, schedule := rand.New(rand.NewPCG(seed, 0)), make([][]fault, len(lanes))
 	weight := 0
 	for _, l := range lanes {
@@ -89,6 +101,8 @@ func (k kind) shortest() time.Duration {
 	switch k {
 	case freezeWorker, freezeLeader, cutOffLeader:
 		return lease + time.Second
+	case freezeBroker:
+		return 7 * time.Second
 	case scaleDown, scaleUp, freezeSender:
 		return 2 * time.Second
 	}

@@ -59,6 +59,9 @@ func (r *run) settled(ctx context.Context) error {
 	if s.Leader == "" || len(s.Problems) > 0 || s.Files != (api.Counts{Published: s.Files.Published}) || s.Segments > 0 || s.DeadLetters > 0 || s.Gaps > 0 {
 		return fmt.Errorf("the status is %+v", s)
 	}
+	if r.directory() {
+		return nil
+	}
 	r.remnants = 0
 	for _, f := range families {
 		for _, path := range f.paths() {
@@ -89,6 +92,13 @@ func (r *run) swept(ctx context.Context) error {
 	staged, err := r.Staged(ctx)
 	if len(staged) > 0 {
 		return fmt.Errorf("staging holds %d segments, such as %s", len(staged), staged[0])
+	}
+	if err != nil || !r.directory() {
+		return err
+	}
+	drafts, err := r.Drafts()
+	if len(drafts) > 0 {
+		return fmt.Errorf("the directory has the drafts %q", drafts)
 	}
 	return err
 }

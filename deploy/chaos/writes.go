@@ -59,11 +59,11 @@ func tallyWrites(log []faults.Exchange) writes {
 	return w
 }
 
-func (w writes) check() error {
+func (w writes) check(directory bool) error {
 	switch {
 	case len(w.twice) > 0:
 		return fmt.Errorf("written twice: %s", strings.Join(w.twice, ", "))
-	case min(w.puts, w.completes, w.segments) == 0:
+	case w.segments == 0 || !directory && min(w.puts, w.completes) == 0:
 		return errors.New("the run did not use all of single writes, uploads and segments")
 	}
 	return nil

@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"chunkline/source/chunk"
 )
@@ -26,9 +28,47 @@ func (p *Pipeline) KafkaClient(options ...kgo.Opt) (*kgo.Client, error) {
 	}, options...)...)
 }
 
-// CreateTopic makes a topic, and waits until its partitions answer.
+// Layout places a topic's replicas.
+type Layout struct {
+	// Replicas has the brokers' ids for each partition, with the preferred leader first.
+	Replicas  [][]int32
+	MinInSync int
+	Unclean   bool // allows unclean leader elections
+}
+
+// CreateTopic makes a topic, and waits until its partitions answer. On three brokers it has
+// three replicas, of which two must be in sync.
 func (p *Pipeline) CreateTopic(ctx context.Context, name string, partitions int32) error {
-	created, err := p.Admin.CreateTopic(ctx, partitions, -1, nil, name)
+	topic := kmsg.CreateTopicsRequestTopic{Topic: name, NumPartitions: partitions, ReplicationFactor: -1}
+	if len(p.config.Services.Kafka.Nodes) > 0 {
+		topic.ReplicationFactor, topic.Configs = 3, Layout{MinInSync: 2}.configs()
+	}
+	return p.createTopic(ctx, topic)
+}
+
+// PlaceTopic is CreateTopic with a layout.
+func (p *Pipeline) PlaceTopic(ctx context.Context, name string, l Layout) error {
+	topic := kmsg.CreateTopicsRequestTopic{Topic: name, NumPartitions: -1, ReplicationFactor: -1, Configs: l.configs()}
+	for i, replicas := range l.Replicas {
+		topic.ReplicaAssignment = append(topic.ReplicaAssignment, kmsg.CreateTopicsRequestTopicReplicaAssignment{Partition: int32(i), Replicas: replicas})
+	}
+	return p.createTopic(ctx, topic)
+}
+
+func (l Layout) configs() []kmsg.CreateTopicsRequestTopicConfig {
+	return []kmsg.CreateTopicsRequestTopicConfig{
+		{Name: "min.insync.replicas", Value: new(strconv.Itoa(max(1, l.MinInSync)))},
+		{Name: "unclean.leader.election.enable", Value: new(strconv.FormatBool(l.Unclean))},
+	}
+}
+
+func (p *Pipeline) createTopic(ctx context.Context, topic kmsg.CreateTopicsRequestTopic) error {
+	name, request := topic.Topic, kmsg.NewPtrCreateTopicsRequest()
+	request.Topics = []kmsg.CreateTopicsRequestTopic{topic}
+	response, err := request.RequestWith(ctx, p.kafka)
+	if err == nil {
+		err = kerr.ErrorForCode(response.Topics[0].ErrorCode)
+	}
 	if err != nil {
 		return fmt.Errorf("create topic %s: %w", name, err)
 	}
@@ -41,7 +81,7 @@ func (p *Pipeline) CreateTopic(ctx context.Context, name string, partitions int3
 		}
 		defer client.Close()
 		admin := kadm.NewClient(client)
-		if topics, err := admin.ListTopics(ctx, name); err != nil || topics[name].ID != created.ID {
+		if topics, err := admin.ListTopics(ctx, name); err != nil || topics[name].ID != response.Topics[0].TopicID {
 			return errors.Join(err, errors.New("the broker does not have it yet"))
 		}
 		ends, err := admin.ListEndOffsets(ctx, name)

@@ -33,6 +33,8 @@ type Config struct {
 	Coordinators int   // 1 if left out
 	Workers      int   // to begin with
 	Partitions   int32 // 12 if left out
+	// Layout, if set, places the topic's partitions, whose number it then gives.
+	Layout *Layout
 
 	Directory bool // publish into Pipeline.Directory, and only stage in the bucket
 
@@ -69,6 +71,9 @@ type Pipeline struct {
 // leader and the workers share the partitions. The context bounds the start only.
 func Start(ctx context.Context, c Config) (*Pipeline, error) {
 	c.Coordinators, c.Partitions = cmp.Or(c.Coordinators, 1), cmp.Or(c.Partitions, 12)
+	if c.Layout != nil {
+		c.Partitions = int32(len(c.Layout.Replicas))
+	}
 	dir, err := filepath.Abs(c.Dir)
 	if err == nil {
 		err = os.MkdirAll(dir, 0o755)
@@ -110,7 +115,12 @@ func (p *Pipeline) start(ctx context.Context) (err error) {
 		return err
 	}
 	p.Admin = kadm.NewClient(p.kafka)
-	if err := errors.Join(p.CreateTopic(ctx, p.Topic, p.config.Partitions), p.CreateTopic(ctx, p.DeadTopic, 1)); err != nil {
+	if p.config.Layout != nil {
+		err = p.PlaceTopic(ctx, p.Topic, *p.config.Layout)
+	} else {
+		err = p.CreateTopic(ctx, p.Topic, p.config.Partitions)
+	}
+	if err := errors.Join(err, p.CreateTopic(ctx, p.DeadTopic, 1)); err != nil {
 		return err
 	}
 	for range p.config.Workers {

@@ -16,23 +16,28 @@ import (
 const (
 	apacheConfigName = "server.properties"
 	apacheStopGrace  = 30 * time.Second
+	// quickStart has Java start with less processor time, and then run slower.
+	quickStart = "-XX:TieredStopAtLevel=1"
 )
 
-// apacheConfig takes the broker's address, the controller's, the shortest session in milliseconds,
-// and further listeners. Limits on record size keep their defaults, which is what senders will meet.
-const apacheConfig = `process.roles=broker,controller
+// singleConfig takes the broker's address, the controller's, and further listeners.
+const singleConfig = `process.roles=broker,controller
 node.id=1
-listeners=PLAINTEXT://%[1]s,CONTROLLER://%[2]s%[4]s
-advertised.listeners=PLAINTEXT://%[1]s%[4]s
-controller.listener.names=CONTROLLER
+listeners=PLAINTEXT://%[1]s,CONTROLLER://%[2]s%[3]s
+advertised.listeners=PLAINTEXT://%[1]s%[3]s
 controller.quorum.voters=1@%[2]s
+offsets.topic.replication.factor=1
+`
+
+// commonConfig takes the shortest session in milliseconds. Limits on record size and the default
+// replication factor keep their defaults, which is what senders will meet.
+const commonConfig = `controller.listener.names=CONTROLLER
 log.dirs=data
 auto.create.topics.enable=false
 
 group.initial.rebalance.delay.ms=0
-group.min.session.timeout.ms=%[3]d
+group.min.session.timeout.ms=%d
 offsets.topic.num.partitions=2
-offsets.topic.replication.factor=1
 transaction.state.log.num.partitions=2
 transaction.state.log.replication.factor=1
 transaction.state.log.min.isr=1
@@ -54,21 +59,25 @@ func StartApacheKafka(ctx context.Context, dir string) (*Kafka, error) {
 
 // startApache takes further listeners, each after a comma, and further lines of settings.
 func startApache(ctx context.Context, dir, listeners, settings string) (*Kafka, error) {
-	node, err := newApacheNode(dir, listeners, settings)
+	addrs, err := freeAddrs(2)
 	if err != nil {
-		return nil, fmt.Errorf("start Apache Kafka: %w", err)
+		return nil, err
 	}
-	if err := node.format(ctx); err != nil {
-		return nil, fmt.Errorf("format Apache Kafka's storage: %w", err)
+	node, err := newApacheNode(ctx, dir, newClusterID(), fmt.Sprintf(singleConfig, addrs[0], addrs[1], listeners), settings)
+	if err != nil {
+		return nil, err
 	}
-	return startKafka(ctx, node.addr, node.boot)
+	return startKafka(ctx, addrs[0], func(ctx context.Context) (*broker, error) {
+		return node.boot(ctx, func(ctx context.Context) error { return probeKafka(ctx, addrs[0]) })
+	})
 }
 
 type apacheNode struct {
-	java, jars, dir, addr string
+	java, jars, dir string
 }
 
-func newApacheNode(dir, listeners, settings string) (node apacheNode, err error) {
+// newApacheNode readies a directory. The settings come last, and so override the common ones.
+func newApacheNode(ctx context.Context, dir, clusterID, role, settings string) (node apacheNode, err error) {
 	if node.jars, err = installed("kafka"); err != nil {
 		return node, err
 	}
@@ -78,16 +87,22 @@ func newApacheNode(dir, listeners, settings string) (node apacheNode, err error)
 	if node.dir, err = makeDir(dir); err != nil {
 		return node, err
 	}
-	if node.addr, err = FreeAddr(); err != nil {
+	config := role + fmt.Sprintf(commonConfig, embedded.MinSessionTimeout.Milliseconds()) + settings
+	if err := os.WriteFile(filepath.Join(node.dir, apacheConfigName), []byte(config), 0o644); err != nil {
 		return node, err
 	}
-	controller, err := FreeAddr()
-	if err != nil {
-		return node, err
+	if err := node.format(ctx, clusterID); err != nil {
+		return node, fmt.Errorf("format Apache Kafka's storage: %w", err)
 	}
-	config := fmt.Appendf(nil, apacheConfig, node.addr, controller, embedded.MinSessionTimeout.Milliseconds(), listeners)
-	config = append(config, settings...)
-	return node, os.WriteFile(filepath.Join(node.dir, apacheConfigName), config, 0o644)
+	return node, nil
+}
+
+func freeAddrs(n int) (addrs []string, err error) {
+	addrs = make([]string, n)
+	for i := 0; i < n && err == nil; i++ {
+		addrs[i], err = FreeAddr()
+	}
+	return addrs, err
 }
 
 // findJava prefers the cache, where install.sh puts Java only if the one on PATH will not do.
@@ -111,12 +126,15 @@ func (n apacheNode) command(args ...string) *exec.Cmd {
 	return serverCommand(n.dir, n.java, append(jvm, args...)...)
 }
 
-func (n apacheNode) format(ctx context.Context) error {
+func newClusterID() string {
 	var id [16]byte
 	rand.Read(id[:])
 	id[0] &= 0x7f // Kafka refuses an id whose encoding begins with a dash
-	cmd := n.command("-XX:TieredStopAtLevel=1", "kafka.tools.StorageTool", "format",
-		"--config", apacheConfigName, "--cluster-id", base64.RawURLEncoding.EncodeToString(id[:]))
+	return base64.RawURLEncoding.EncodeToString(id[:])
+}
+
+func (n apacheNode) format(ctx context.Context, clusterID string) error {
+	cmd := n.command(quickStart, "kafka.tools.StorageTool", "format", "--config", apacheConfigName, "--cluster-id", clusterID)
 	process, err := Spawn(cmd, filepath.Join(n.dir, logName))
 	if err != nil {
 		return err
@@ -128,9 +146,8 @@ func (n apacheNode) format(ctx context.Context) error {
 	return nil
 }
 
-func (n apacheNode) boot(ctx context.Context) (*broker, error) {
-	probe := func(ctx context.Context) error { return probeKafka(ctx, n.addr) }
-	process, err := launch(ctx, n.command("kafka.Kafka", apacheConfigName), probe)
+func (n apacheNode) boot(ctx context.Context, probe func(context.Context) error, jvm ...string) (*broker, error) {
+	process, err := launch(ctx, n.command(append(jvm, "kafka.Kafka", apacheConfigName)...), probe)
 	if err != nil {
 		return nil, fmt.Errorf("start Apache Kafka: %w", err)
 	}

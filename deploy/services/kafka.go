@@ -17,6 +17,8 @@ import (
 // Kafka is a cluster to test against. Its methods may be called from any goroutine.
 type Kafka struct {
 	Brokers []string
+	// Nodes are the brokers of StartApacheCluster. Their ids are 1, 2 and 3.
+	Nodes []*Kafka
 	// Restartable is false for brokers named in the environment, which Stop and Kill leave alone.
 	Restartable bool
 

@@ -67,6 +67,11 @@ func StartReal(ctx context.Context, dir string) (*Set, error) {
 	return startSet(ctx, dir, StartApacheKafka, StartMinIO)
 }
 
+// StartReplicated is StartReal with three brokers.
+func StartReplicated(ctx context.Context, dir string) (*Set, error) {
+	return startSet(ctx, dir, StartApacheCluster, StartMinIO)
+}
+
 type starter[Server Kafka | S3] func(ctx context.Context, dir string) (*Server, error)
 
 func startSet(ctx context.Context, dir string, startKafka starter[Kafka], startS3 starter[S3]) (*Set, error) {

@@ -6,7 +6,6 @@ package partitions
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -162,21 +161,4 @@ func list(numbers []int32) string {
 		text += fmt.Sprintf(" and %d more", len(numbers)-shown)
 	}
 	return text
-}
-
-// EndOfEpoch returns the offset at which records of a later leader epoch than the
-// given one begin, or the log's end. Records of that epoch which lay at or beyond it
-// have been truncated. It is 0 if the leader's log has no such history at all.
-func EndOfEpoch(ctx context.Context, client *kgo.Client, topic string, partition, epoch int32) (int64, error) {
-	var request kadm.OffsetForLeaderEpochRequest
-	request.Add(topic, partition, epoch)
-	answers, err := kadm.NewClient(client).OffsetForLeaderEpoch(ctx, request)
-	answer, answered := answers[topic][partition]
-	if err = cmp.Or(err, answer.Err); err == nil && !answered {
-		err = errors.New("the broker left it out of its answer")
-	}
-	if err != nil {
-		return 0, fmt.Errorf("find the end of leader epoch %d of %s partition %d: %w", epoch, topic, partition, err)
-	}
-	return max(0, answer.EndOffset), nil
 }

@@ -8,11 +8,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"chunkline/source/event"
+	"chunkline/source/partitions"
 )
 
 const (
@@ -37,7 +37,7 @@ type Config struct {
 type Listener struct {
 	cfg        Config
 	client     *kgo.Client
-	id         kadm.TopicID
+	id         [16]byte
 	partitions int
 	probed     time.Time
 	misses     int
@@ -82,15 +82,20 @@ func (l *Listener) position(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	ends, err := kadm.NewClient(l.client).ListEndOffsets(ctx, l.cfg.Topic)
-	if err = errors.Join(err, ends.Error()); err != nil {
+	ctx, cancel := context.WithTimeout(ctx, probeEvery)
+	defer cancel()
+	ends, err := partitions.ListOffsets(ctx, l.client, []partitions.Topic{topic}, partitions.Latest)
+	if err != nil {
 		return err
 	}
-	if len(ends[l.cfg.Topic]) == 0 {
-		return kerr.UnknownTopicOrPartition
-	}
 	offsets := map[int32]kgo.Offset{}
-	ends.Each(func(end kadm.ListedOffset) { offsets[end.Partition] = kgo.NewOffset().At(end.Offset) })
+	for i, p := range topic.Partitions {
+		// A partition without a leader tells no end, and may get an event as soon as it has one.
+		offsets[int32(i)] = kgo.NewOffset().AtStart()
+		if end, listed := ends[partitions.ID{Topic: topic.Name, Number: int32(i)}]; listed {
+			offsets[int32(i)] = kgo.NewOffset().At(end).WithEpoch(p.LeaderEpoch)
+		}
+	}
 	l.id, l.probed = topic.ID, time.Now()
 	l.follow(offsets)
 	return nil
@@ -101,14 +106,10 @@ func (l *Listener) follow(offsets map[int32]kgo.Offset) {
 	l.client.AddConsumePartitions(map[string]map[int32]kgo.Offset{l.cfg.Topic: offsets})
 }
 
-func (l *Listener) describe(ctx context.Context) (kadm.TopicDetail, error) {
+func (l *Listener) describe(ctx context.Context) (partitions.Topic, error) {
 	ctx, cancel := context.WithTimeout(ctx, probeEvery)
 	defer cancel()
-	topics, err := kadm.NewClient(l.client).ListTopics(ctx, l.cfg.Topic)
-	if err != nil {
-		return kadm.TopicDetail{}, err
-	}
-	return topics[l.cfg.Topic], topics[l.cfg.Topic].Err
+	return partitions.DescribeOne(ctx, l.client, l.cfg.Topic)
 }
 
 // Run passes events to hear, waiting out whatever waiting can mend. It returns

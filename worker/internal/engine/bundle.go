@@ -21,10 +21,15 @@ type sourced struct {
 	Record
 }
 
+// sourcesOf takes chunks that are sorted by index. Of duplicates it puts those first
+// that Kafka still has, since the ledger hears only of the first.
 func sourcesOf(chunks []*held) []sourced {
 	sources := make([]sourced, len(chunks))
 	for i, h := range chunks {
 		sources[i] = sourced{h.partition.Partition, h.Record}
+		for j := i; j > 0 && !h.truncated && chunks[j-1].truncated && chunks[j-1].Chunk.Index == h.Chunk.Index; j-- {
+			sources[j-1], sources[j] = sources[j], sources[j-1]
+		}
 	}
 	return sources
 }

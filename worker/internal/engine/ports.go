@@ -115,8 +115,12 @@ func wireEpoch(epoch int32) *int32 {
 type GroupOffset struct {
 	Offset      int64 // negative if there is none
 	LeaderEpoch int32
-	Cluster     string // that committed it; empty after a released worker or an operator
+	Committer
 }
+
+// Committer is the ledger for which an offset was committed. It is empty after a
+// released worker or an operator.
+type Committer struct{ Cluster, Epoch string }
 
 // Start is where the reading of a partition begins.
 type Start struct {

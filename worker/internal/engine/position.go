@@ -12,7 +12,9 @@ func (e *Engine) Locate(ctx context.Context, a Assignment, b Bounds, group Group
 	var told *int64
 	for {
 		position := &wire.Position{Partition: a.wire(), LogStart: b.Start, LogEnd: b.End, Told: told}
-		if group.Offset >= 0 {
+		// What was committed before a backup was restored stands for records that the
+		// ledger may not have. It must not hear of that, even by a request that comes late.
+		if earlier := group.Cluster == e.Terms.Cluster && group.Epoch != e.Terms.Epoch; group.Offset >= 0 && !earlier {
 			position.Committed, position.LeaderEpoch, position.CommittedBy = new(group.Offset), wireEpoch(group.LeaderEpoch), group.Cluster
 		}
 		result, err := e.submit(ctx, &wire.Op{Kind: &wire.Op_Position{Position: position}})

@@ -70,7 +70,7 @@ type Consumer struct {
 	owned  map[engine.Partition]uint64
 	serial uint64
 	// committers holds the cluster that each of the offsets just fetched names.
-	committers map[engine.Partition]string
+	committers map[engine.Partition]engine.Committer
 }
 
 // Open connects and finds the topics.

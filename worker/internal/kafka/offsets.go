@@ -53,7 +53,7 @@ func (c *Consumer) assign(ctx context.Context, committed startOffsets) (startOff
 
 func (c *Consumer) begin(ctx context.Context, s survey, p engine.Partition, committed kgo.EpochOffset) (engine.Start, error) {
 	c.mu.Lock()
-	group := engine.GroupOffset{Offset: committed.Offset, LeaderEpoch: committed.Epoch, Cluster: c.committers[p]}
+	group := engine.GroupOffset{Offset: committed.Offset, LeaderEpoch: committed.Epoch, Committer: c.committers[p]}
 	c.mu.Unlock()
 	bounds, answered := s.boundsOf(p)
 	a := engine.Assignment{Partition: p, TopicID: s.topicID(p.Topic)}

@@ -13,32 +13,33 @@ import (
 	"chunkline/worker/internal/engine"
 )
 
-// commitPrefix begins a commit's metadata, and the cluster's id follows. It repeats the
+// commitPrefix begins a commit's metadata, and the cluster's id and epoch follow. It repeats the
 // offset, since a tool that moves an offset for an operator may keep the metadata.
 func commitPrefix(offset int64) string { return fmt.Sprintf("chunkline offset=%d cluster=", offset) }
+
+const epochLabel = " epoch="
 
 func (c *Consumer) nameCluster(request *kmsg.OffsetCommitRequest) error {
 	for _, t := range request.Topics {
 		for i, p := range t.Partitions {
-			t.Partitions[i].Metadata = new(commitPrefix(p.Offset) + c.cluster)
+			t.Partitions[i].Metadata = new(commitPrefix(p.Offset) + c.cluster + epochLabel + c.engine.Terms.Epoch)
 		}
 	}
 	return nil
 }
 
-// committer returns the cluster that committed an offset, or "".
-func committer(offset int64, metadata string) string {
-	if cluster, ok := strings.CutPrefix(metadata, commitPrefix(offset)); ok {
-		return strings.ToValidUTF8(cluster, "\uFFFD")
+func committer(offset int64, metadata string) (c engine.Committer) {
+	if names, ok := strings.CutPrefix(metadata, commitPrefix(offset)); ok {
+		c.Cluster, c.Epoch, _ = strings.Cut(strings.ToValidUTF8(names, "\uFFFD"), epochLabel)
 	}
-	return ""
+	return c
 }
 
 // noteCommits is called just before assign, which the client gives no metadata.
 func (c *Consumer) noteCommits(_ context.Context, _ *kgo.Client, response *kmsg.OffsetFetchResponse) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.committers = map[engine.Partition]string{}
+	c.committers = map[engine.Partition]engine.Committer{}
 	for _, t := range response.Topics {
 		for _, p := range t.Partitions {
 			if p.Metadata != nil {
@@ -60,7 +61,7 @@ func (c *Consumer) Position(ctx context.Context, p engine.Partition) (engine.Bou
 		return engine.Bounds{}, group, fmt.Errorf("read the group's offsets: %w", err)
 	}
 	if committed {
-		group = engine.GroupOffset{Offset: offset.At, LeaderEpoch: offset.LeaderEpoch, Cluster: committer(offset.At, offset.Metadata)}
+		group = engine.GroupOffset{Offset: offset.At, LeaderEpoch: offset.LeaderEpoch, Committer: committer(offset.At, offset.Metadata)}
 	}
 	s, err := c.takeSurvey(ctx)
 	bounds, _ := s.boundsOf(p)

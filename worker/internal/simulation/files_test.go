@@ -116,7 +116,8 @@ func (w *world) content(p *path) (values [][]byte) {
 			values = append(values, fmt.Appendf(nil, "%08x", w.rng.Uint32()))
 		}
 	}
-	if w.chance(0.2) && (len(values) > 0 || w.landing == atOnce) {
+	// There are few blocks, so without a random tail a later generation may repeat an earlier one.
+	if w.chance(0.2) && (len(values) > 0 && (!large || len(p.generations) == 1) || w.landing == atOnce) {
 		return append(values, nil)
 	}
 	return append(values, fmt.Appendf(nil, "%07x", w.rng.Uint32()>>4))

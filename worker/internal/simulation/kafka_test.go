@@ -88,7 +88,7 @@ func (b *broker) rewind() {
 	b.logf("rewind")
 	for _, t := range b.logs {
 		t.owner = nil
-		if to := t.start + b.rng.Int64N(3); to < t.group.Offset {
+		if to := t.start + b.rng.Int64N(3); to < t.survivors(t.group.Offset, t.group.LeaderEpoch) {
 			t.group = engine.GroupOffset{Offset: to, LeaderEpoch: engine.NoEpoch}
 		}
 	}
@@ -124,7 +124,8 @@ func (k consumer) Commit(ctx context.Context, offsets []engine.Offset) ([]engine
 				if k.epoch == k.coordinator.epoch {
 					k.checkCommit(t, t.survivors(o.Next, o.LeaderEpoch))
 				}
-				t.group, t.commit = engine.GroupOffset{Offset: o.Next, LeaderEpoch: o.LeaderEpoch, Cluster: k.engine.Terms.Cluster}, number
+				by := engine.Committer{Cluster: k.engine.Terms.Cluster, Epoch: k.epoch}
+				t.group, t.commit = engine.GroupOffset{Offset: o.Next, LeaderEpoch: o.LeaderEpoch, Committer: by}, number
 				if k.trims {
 					t.start = max(t.start, o.Next)
 				}
