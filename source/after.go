@@ -36,12 +36,14 @@ func (c *WatchConfig) disposal(files *tree.Tree) (take tree.Disposal, err error)
 	case c.MoveTo == "":
 		return nil, &ConfigError{"move-to", errors.New("is required with --after move")}
 	}
-	if files.Moved, err = c.directory(c.MoveTo, 0o777); err != nil {
+	moved, err := c.directory(c.MoveTo, 0o777)
+	if err != nil {
 		return nil, &ConfigError{"move-to", err}
 	}
-	if contains(files.Moved, files.Root) {
+	if contains(moved, files.Root) {
 		return nil, &ConfigError{"move-to", errors.New("is the watched directory or holds it; choose one beside or within it")}
 	}
+	files.Moved = c.MoveTo
 	return tree.MoveTo(c.MoveTo), c.rehearse(files.Root, c.MoveTo)
 }
 

@@ -42,7 +42,7 @@ func (c *WatchConfig) previewWatch(ctx context.Context, files tree.Tree) error {
 	case errors.Is(err, journal.ErrLocked):
 		c.Log.Warn("a watcher is using the state directory, so files that it has sent are listed too", "dir", c.StateDir)
 	case !errors.Is(err, fs.ErrNotExist):
-		return err
+		return stateDirError(err)
 	}
 	return c.preview(ctx, func(yield func(tree.File, error) bool) {
 		for f, err := range files.Walk(".", nil) {

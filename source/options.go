@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 
 	"chunkline/source/internal/producer"
 	"chunkline/source/internal/tree"
@@ -33,6 +34,15 @@ const (
 )
 
 var errNoStateDir = &ConfigError{"state-dir", errors.New("is required")}
+
+// stateDirError names the setting if the system refused the state directory or
+// the journal in it. The default is one that the user may never have heard of.
+func stateDirError(err error) error {
+	if !errors.As(err, new(*fs.PathError)) {
+		return err
+	}
+	return &ConfigError{"state-dir", fmt.Errorf("must be a directory that this user can write to: %w", err)}
+}
 
 // completeOptions is the part of complete that is about what is sent and how.
 func (c *Config) completeOptions() error {

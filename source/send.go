@@ -148,9 +148,9 @@ func summary(failed, total int, goal string, cause error) error {
 
 // sharedJournal opens the journal of Send and SendStream.
 func (c *Config) sharedJournal(ctx context.Context) (*journal.Journal, error) {
-	j, err := journal.Share(ctx, filepath.Join(c.StateDir, sendJournal), c.Topic)
+	j, err := journal.Share(ctx, filepath.Join(c.StateDir, sendJournal), c.Topic, c.Log)
 	if err != nil {
-		return nil, err
+		return nil, stateDirError(err)
 	}
 	return j, j.Prune(ctx, time.Now(), func(string) bool { return false })
 }

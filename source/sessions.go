@@ -2,8 +2,10 @@ package source
 
 import (
 	"context"
+	"errors"
 	"time"
 
+	"chunkline/source/internal/journal"
 	"chunkline/source/internal/transfer"
 	"chunkline/source/internal/tree"
 )
@@ -13,12 +15,16 @@ const (
 	longestPause = 30 * time.Second
 )
 
-// keepSending replaces each session that fails until ctx ends. A new session
-// learns the topic afresh, and the watcher hands it the interrupted files.
+// keepSending replaces each session that fails until ctx ends or the journal is
+// found damaged. A new session learns the topic afresh, and the watcher hands it
+// the interrupted files.
 func keepSending(ctx context.Context, session *transfer.Session, settings transfer.Config, due <-chan tree.Batch) error {
 	pause, opened := firstPause, time.Now()
 	err := drain(session, due)
 	for ctx.Err() == nil {
+		if errors.Is(err, journal.ErrDamaged) {
+			return err
+		}
 		if time.Since(opened) > longestPause {
 			pause = firstPause
 		}

@@ -71,7 +71,7 @@ func Watch(ctx context.Context, cfg WatchConfig, dir string) error {
 	if errors.Is(err, journal.ErrLocked) {
 		return fmt.Errorf("another watcher is using the state directory %s", cfg.StateDir)
 	} else if err != nil {
-		return err
+		return stateDirError(err)
 	}
 
 	if err = cfg.watch(ctx, files, take, j); ctx.Err() != nil {
@@ -131,7 +131,7 @@ func (c *WatchConfig) tree(dir string) (tree.Tree, error) {
 	}
 	state, err := c.directory(c.StateDir, 0o700)
 	if err != nil {
-		return tree.Tree{}, fmt.Errorf("state directory: %w", err)
+		return tree.Tree{}, stateDirError(err)
 	}
 	if os.SameFile(info, state) {
 		return tree.Tree{}, &ConfigError{"state-dir", errors.New("is the watched directory itself")}

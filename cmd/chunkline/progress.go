@@ -3,8 +3,12 @@ package main
 import (
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
+	"os/signal"
+	"sync"
 	"sync/atomic"
+	"syscall"
 
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
@@ -18,6 +22,7 @@ import (
 type console struct {
 	stdout, stderr io.Writer
 	display        atomic.Pointer[mpb.Progress]
+	lost           func(error) // if set, is told of results that could not be printed
 }
 
 // Write writes to standard error.
@@ -34,7 +39,20 @@ func (c *console) result(line string) {
 	if c.display.Load() != nil && isTerminal(w) {
 		w = c
 	}
-	fmt.Fprintln(w, line)
+	if _, err := fmt.Fprintln(w, line); err != nil && c.lost != nil {
+		c.lost(err)
+	}
+}
+
+// outliveReader keeps the process going when its output is a pipe whose reader has
+// ended, as in "| head". SIGPIPE is caught and not ignored, since a command that
+// --exec starts would inherit the ignoring.
+func (c *console) outliveReader(log *slog.Logger) {
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	var once sync.Once
+	c.lost = func(err error) {
+		once.Do(func() { log.Warn("results cannot be printed; sending goes on", "reason", err) })
+	}
 }
 
 // showProgress draws a bar until stop is called. Unless standard error is a

@@ -44,6 +44,9 @@ type senderFlags struct {
 // config returns the sender's settings. The default state directory is
 // stateName within the user's.
 func (f *senderFlags) config(log *slog.Logger, terminal *console, stateName string) (source.Config, error) {
+	if !f.DryRun {
+		terminal.outliveReader(log)
+	}
 	cfg := source.Config{
 		Kafka: f.kafkaOptions(), Topic: f.Topic, StateDir: f.StateDir, Source: f.Source,
 		Memory: int64(f.Memory), ChunkSize: int64(f.ChunkSize), Log: log,

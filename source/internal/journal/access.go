@@ -10,7 +10,7 @@ import (
 // Get returns the entry of a path, or the zero Entry.
 func (j *Journal) Get(ctx context.Context, path string) (Entry, error) {
 	var e Entry
-	err := j.transact(ctx, (*bbolt.DB).View, func(tx *bbolt.Tx) (err error) {
+	err := j.transact(ctx, (*database).view, func(tx *bbolt.Tx) (err error) {
 		j.count(tx)
 		e, err = get(tx.Bucket(j.bucket), path)
 		return err
@@ -31,7 +31,7 @@ func (j *Journal) Select(ctx context.Context, match func(Entry) bool) ([]Entry, 
 // search decodes only the entries that hold clue, which is much faster.
 func (j *Journal) search(ctx context.Context, clue []byte, match func(Entry) bool) ([]Entry, error) {
 	var entries []Entry
-	err := j.transact(ctx, (*bbolt.DB).View, func(tx *bbolt.Tx) error {
+	err := j.transact(ctx, (*database).view, func(tx *bbolt.Tx) error {
 		return tx.Bucket(j.bucket).ForEach(func(key, value []byte) error {
 			if j.count(tx); !bytes.Contains(value, clue) {
 				return nil
@@ -50,7 +50,7 @@ func (j *Journal) search(ctx context.Context, clue []byte, match func(Entry) boo
 // change makes of it. change gets the path's index, and the zero Entry for an
 // unknown path; an entry without a Path is not stored.
 func (j *Journal) Update(ctx context.Context, paths []string, change func(i int, old Entry) Entry) error {
-	return j.transact(ctx, (*bbolt.DB).Update, func(tx *bbolt.Tx) error {
+	return j.transact(ctx, (*database).update, func(tx *bbolt.Tx) error {
 		bucket := tx.Bucket(j.bucket)
 		for i, path := range paths {
 			j.count(tx)

@@ -18,8 +18,8 @@ type State string
 const (
 	Sending   State = "sending"
 	Sent      State = "sent"
-	Cancelled State = "cancelled"
-	Failed    State = "failed" // in a pipeline, and the file is to be sent again
+	Cancelled State = "cancelled" // or sent, and since found to differ from the file
+	Failed    State = "failed"    // in a pipeline, and the file is to be sent again
 )
 
 // Entry is the newest generation of a path.
@@ -45,6 +45,12 @@ type Entry struct {
 	Updated time.Time  `json:"updated"`
 	Missing time.Time  `json:"missing,omitzero"` // since when Prune has not found the file
 
+	// SHA256 is of the whole content, once that is sent. Earlier releases kept none.
+	SHA256 []byte `json:"sha256,omitempty"`
+	// Writer means that the file was open for writing when it was last read, so
+	// that it may have changed since without its stamp showing it.
+	Writer bool `json:"writer,omitempty"`
+
 	Published  []string `json:"published,omitempty"` // the groups that have said so
 	Superseded bool     `json:"superseded,omitempty"`
 	Resends    int      `json:"resends,omitempty"` // of this version of the file, after failures
@@ -68,6 +74,12 @@ func (e *Entry) Covers(stamp tree.Stamp, now time.Time) bool {
 	return e.State == Sent && e.Stamp == stamp && !e.Misdated(now)
 }
 
+// MayCover reports whether the file has been sent for good if its content is
+// still that of SHA256.
+func (e *Entry) MayCover(stamp tree.Stamp, now time.Time) bool {
+	return e.SHA256 != nil && e.Stamp.Resembles(stamp) && e.Covers(e.Stamp, now)
+}
+
 // get returns the zero Entry for an unknown path.
 func get(bucket *bbolt.Bucket, path string) (Entry, error) {
 	value := bucket.Get([]byte(path))
@@ -80,7 +92,7 @@ func get(bucket *bbolt.Bucket, path string) (Entry, error) {
 func decode(key, value []byte) (Entry, error) {
 	e := Entry{Path: string(key)}
 	if err := json.Unmarshal(value, &e); err != nil {
-		return Entry{}, fmt.Errorf("entry of %q: %w", key, err)
+		return Entry{}, damaged(fmt.Errorf("entry of %.1024q: %w", key, err))
 	}
 	return e, nil
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -24,6 +25,7 @@ const (
 	topicBucket = "topic/" // and the topic's name
 
 	lockTimeout = 200 * time.Millisecond
+	longWait    = 30 * time.Second
 	shedEvery   = 2048 // entries read
 )
 
@@ -34,8 +36,9 @@ var ErrLocked = errors.New("is in use by another process")
 type Journal struct {
 	file   string
 	bucket []byte
-	held   *bbolt.DB  // nil if the file is shared
-	turn   sync.Mutex // spares this process's own goroutines the polling for a shared file
+	held   *database    // nil if the file is shared
+	log    *slog.Logger // is told of long waits for a shared file
+	turn   sync.Mutex   // spares this process's own goroutines the polling for a shared file
 	reads  atomic.Int64
 }
 
@@ -46,17 +49,17 @@ func Hold(ctx context.Context, file, topic string) (*Journal, error) {
 		return nil, fmt.Errorf("journal %s: %w", file, err)
 	}
 	j := &Journal{file: file, bucket: []byte(topicBucket + topic), held: db}
-	if err := j.transact(ctx, (*bbolt.DB).Update, j.prepare); err != nil {
-		return nil, errors.Join(err, db.Close())
+	if err := j.transact(ctx, (*database).update, j.prepare); err != nil {
+		return nil, errors.Join(err, db.close())
 	}
 	return j, nil
 }
 
-// Share opens a journal that other processes use at the same time. It is
-// locked only for the length of each transaction.
-func Share(ctx context.Context, file, topic string) (*Journal, error) {
-	j := &Journal{file: file, bucket: []byte(topicBucket + topic)}
-	if err := j.transact(ctx, (*bbolt.DB).Update, j.prepare); err != nil {
+// Share opens a journal that other processes use at the same time. It is locked
+// only for the length of each transaction, which waits its turn until its context ends.
+func Share(ctx context.Context, file, topic string, log *slog.Logger) (*Journal, error) {
+	j := &Journal{file: file, bucket: []byte(topicBucket + topic), log: log}
+	if err := j.transact(ctx, (*database).update, j.prepare); err != nil {
 		return nil, err
 	}
 	return j, nil
@@ -65,19 +68,19 @@ func Share(ctx context.Context, file, topic string) (*Journal, error) {
 // Peek opens a journal for reading only. It fails with ErrLocked, or with
 // fs.ErrNotExist if there is none for the topic.
 func Peek(ctx context.Context, file, topic string) (*Journal, error) {
-	db, err := bbolt.Open(file, 0, &bbolt.Options{Timeout: lockTimeout, ReadOnly: true})
-	if errors.Is(err, bbolterrors.ErrTimeout) {
-		err = ErrLocked
+	if info, err := os.Stat(file); err == nil && info.Size() == 0 { // Hold would begin a new one
+		return nil, os.ErrNotExist
 	}
+	db, err := openDatabase(file, true)
 	if err != nil {
 		return nil, fmt.Errorf("journal %s: %w", file, err)
 	}
 	j := &Journal{file: file, bucket: []byte(topicBucket + topic), held: db}
-	if err = j.transact(ctx, (*bbolt.DB).View, j.prepare); errors.Is(err, bbolterrors.ErrTxNotWritable) {
+	if err = j.transact(ctx, (*database).view, j.prepare); errors.Is(err, bbolterrors.ErrTxNotWritable) {
 		err = os.ErrNotExist
 	}
 	if err != nil {
-		return nil, errors.Join(err, db.Close())
+		return nil, errors.Join(err, db.close())
 	}
 	return j, nil
 }
@@ -87,11 +90,11 @@ func (j *Journal) Close() error {
 	if j.held == nil {
 		return nil
 	}
-	return j.held.Close()
+	return j.held.close()
 }
 
-// mode is bbolt's View or Update.
-type mode func(*bbolt.DB, func(*bbolt.Tx) error) error
+// mode is a database's view or update.
+type mode func(*database, func(*bbolt.Tx) error) error
 
 func (j *Journal) transact(ctx context.Context, run mode, body func(*bbolt.Tx) error) error {
 	var err error
@@ -99,6 +102,10 @@ func (j *Journal) transact(ctx context.Context, run mode, body func(*bbolt.Tx) e
 		err = run(j.held, body)
 	} else {
 		err = j.borrow(ctx, run, body)
+	}
+	// No caller mixes buckets and values, so the file's pages must have.
+	if errors.Is(err, bbolterrors.ErrIncompatibleValue) {
+		err = damaged(err)
 	}
 	if err != nil {
 		return fmt.Errorf("journal %s: %w", j.file, err)
@@ -110,8 +117,11 @@ func (j *Journal) borrow(ctx context.Context, run mode, body func(*bbolt.Tx) err
 	j.turn.Lock()
 	defer j.turn.Unlock()
 	db, err := open(j.file)
-	for errors.Is(err, ErrLocked) && ctx.Err() == nil {
-		db, err = open(j.file)
+	for told := time.Now(); errors.Is(err, ErrLocked) && ctx.Err() == nil; db, err = open(j.file) {
+		if time.Since(told) > longWait {
+			j.log.Warn("waiting for other runs to release the journal", "file", j.file)
+			told = time.Now()
+		}
 	}
 	if err != nil {
 		return err
@@ -123,18 +133,14 @@ func (j *Journal) borrow(ctx context.Context, run mode, body func(*bbolt.Tx) err
 		}
 		return body(tx)
 	})
-	return errors.Join(err, db.Close())
+	return errors.Join(err, db.close())
 }
 
-func open(file string) (*bbolt.DB, error) {
+func open(file string) (*database, error) {
 	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
 		return nil, err
 	}
-	db, err := bbolt.Open(file, 0o600, &bbolt.Options{Timeout: lockTimeout, NoStatistics: true})
-	if errors.Is(err, bbolterrors.ErrTimeout) {
-		return nil, ErrLocked
-	}
-	return db, err
+	return openDatabase(file, false)
 }
 
 // prepare checks the format's version and makes the buckets that are missing.

@@ -5,6 +5,7 @@ import (
 	"encoding"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -18,6 +19,8 @@ import (
 	"chunkline/source/chunk"
 	"chunkline/source/internal/tree"
 )
+
+var quiet = slog.New(slog.DiscardHandler)
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -55,7 +58,7 @@ func sample(t *testing.T) Entry {
 func TestVersion1IsRead(t *testing.T) {
 	file := copyOfSample(t)
 	for topic, want := range map[string][]Entry{"files": {sample(t)}, "other": nil} {
-		j, err := Share(t.Context(), file, topic)
+		j, err := Share(t.Context(), file, topic, quiet)
 		must(t, err)
 		got, err := j.Unfinished(t.Context())
 		must(t, err)
@@ -71,7 +74,7 @@ var answered = Entry{
 }
 
 func TestVersion1HoldsReceipts(t *testing.T) {
-	j, err := Share(t.Context(), copyOfSample(t), "answered")
+	j, err := Share(t.Context(), copyOfSample(t), "answered", quiet)
 	must(t, err)
 	if got, err := j.Get(t.Context(), "f"); err != nil || !reflect.DeepEqual(got, answered) {
 		t.Errorf("got %+v (%v), want %+v", got, err, answered)
@@ -80,7 +83,7 @@ func TestVersion1HoldsReceipts(t *testing.T) {
 
 func TestVersion1HoldsMetadata(t *testing.T) {
 	want := Entry{Path: "f", ID: "C7N2WQ4L", State: Sending, Vouched: true, Meta: chunk.Metadata{"site": "é, 1"}}
-	j, err := Share(t.Context(), copyOf(t, "testdata/version1-meta.db"), "files")
+	j, err := Share(t.Context(), copyOf(t, "testdata/version1-meta.db"), "files", quiet)
 	must(t, err)
 	if got, err := j.Get(t.Context(), "f"); err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v (%v), want %+v", got, err, want)
@@ -95,7 +98,7 @@ func TestNewerVersionIsRefused(t *testing.T) {
 	must(t, db.Close())
 
 	_, held := Hold(t.Context(), file, "files")
-	_, shared := Share(t.Context(), file, "files")
+	_, shared := Share(t.Context(), file, "files", quiet)
 	for _, err := range []error{held, shared} {
 		if err == nil || !strings.Contains(err.Error(), `version "2"`) {
 			t.Errorf("got %v, want a refusal of version 2", err)
@@ -119,7 +122,7 @@ func TestSharersLoseNoUpdate(t *testing.T) {
 	var j *Journal
 	var group sync.WaitGroup
 	for range sharers {
-		own, err := Share(t.Context(), file, "files")
+		own, err := Share(t.Context(), file, "files", quiet)
 		must(t, err)
 		j = own
 		group.Go(func() {

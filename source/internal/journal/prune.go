@@ -21,7 +21,7 @@ const (
 // It does nothing if it has run within a day.
 func (j *Journal) Prune(ctx context.Context, now time.Time, present func(path string) bool) error {
 	var next []byte
-	err := j.transact(ctx, (*bbolt.DB).Update, func(tx *bbolt.Tx) error {
+	err := j.transact(ctx, (*database).update, func(tx *bbolt.Tx) error {
 		meta, key := tx.Bucket([]byte(metaBucket)), append([]byte(prunedKey), j.bucket...)
 		if last, err := time.Parse(time.RFC3339, string(meta.Get(key))); err == nil && now.Sub(last).Abs() < pruneEvery {
 			return nil
@@ -30,7 +30,7 @@ func (j *Journal) Prune(ctx context.Context, now time.Time, present func(path st
 		return meta.Put(key, []byte(now.UTC().Format(time.RFC3339)))
 	})
 	for next != nil && err == nil && ctx.Err() == nil {
-		err = j.transact(ctx, (*bbolt.DB).Update, func(tx *bbolt.Tx) (err error) {
+		err = j.transact(ctx, (*database).update, func(tx *bbolt.Tx) (err error) {
 			defer shed(tx)
 			next, err = prune(tx.Bucket(j.bucket), next, now, present)
 			return err

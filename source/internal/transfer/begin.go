@@ -23,7 +23,7 @@ type transfer struct {
 	// replaced is the path's unfinished generation, which is to be cancelled.
 	replaced *chunk.Record
 
-	entry    journal.Entry // only State and Acked change
+	entry    journal.Entry // only State, Acked, SHA256 and Writer change
 	inFlight []*flight     // in the file's order, from the first chunk not acknowledged
 	err      error         // why the file was given up
 	dirty    bool
@@ -107,6 +107,11 @@ func (s *Session) obstacle(old journal.Entry, f tree.File) string {
 	switch {
 	case old.Stamp != f.Stamp:
 		return "the file " + tree.ErrChanged.Error()
+	case !sound(&old):
+		return "its entry in the sender's journal is damaged"
+	case old.State == journal.Sending && old.Writer:
+		// Chunks that were in flight might come again with other bytes.
+		return "the file was open for writing when the sender stopped"
 	case old.Misdated(time.Now()):
 		return "the sender's clock was far ahead"
 	case old.State == journal.Sending && !maps.Equal(old.Meta, s.cfg.Meta):
@@ -154,6 +159,11 @@ func headers(e *journal.Entry) chunk.File {
 
 func cancellation(e *journal.Entry, reason string) *chunk.Record {
 	return &chunk.Record{File: chunk.File{Generation: e.Generation()}, Cancel: reason}
+}
+
+// sound reports whether an entry's numbers describe a transfer that can go on.
+func sound(e *journal.Entry) bool {
+	return e.ChunkSize > 0 && e.Stripe > 0 && e.Lane >= 0 && e.Lane < lanes && e.Acked.Chunks >= 0 && e.Acked.Chunks < chunks(e)
 }
 
 // chunks counts one for an empty file.

@@ -1,6 +1,7 @@
 package transfer
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding"
@@ -51,7 +52,7 @@ func (s *Session) announce(t *transfer, e *journal.Entry) {
 	}
 }
 
-// read is the one pass over the file. It returns how many chunks it produced.
+// read is the pass over the file that sends it. It returns how many chunks it produced.
 func (s *Session) read(t *transfer, e *journal.Entry) (produced int64, err error) {
 	sums, err := restore(e)
 	if err != nil {
@@ -62,28 +63,86 @@ func (s *Session) read(t *transfer, e *journal.Entry) (produced int64, err error
 		return 0, err
 	}
 	defer reader.Close()
+	writer := s.noteWriter(t, reader)
 
+	// An earlier run may have sent chunks of which no checksum is left, so only an
+	// unchanged stamp shows that they would be the same now.
+	unverifiable := t.resumed || t.asking && e.SHA256 == nil
 	file, total := headers(e), chunks(e)
 	for index := e.Acked.Chunks; index < total; index++ {
-		offset := index * e.ChunkSize
-		buf, err := s.producer.Buffer(s.ctx, classOf(file.Size), min(e.ChunkSize, file.Size-offset))
+		r := chunk.Record{File: file, Index: index, Last: index == total-1}
+		buf, err := s.load(reader, &r)
 		if err != nil {
 			return produced, err
 		}
-		r := chunk.Record{File: file, Index: index, Value: buf.Bytes, Last: index == total-1}
 		f := &flight{size: int64(len(r.Value)), last: r.Last}
-		if err = reader.Fill(r.Value, offset); err == nil {
-			f.checkpoint, err = sums.add(&r)
+		f.checkpoint, err = sums.add(&r)
+		f.sha256 = r.SHA256
+		if unverifiable && produced == 0 && reader.Touched() || r.Last && e.SHA256 != nil && !bytes.Equal(r.SHA256, e.SHA256) {
+			err = tree.ErrChanged
 		}
 		if err != nil {
 			buf.Release()
 			return produced, err
+		}
+		if r.Last && (writer || e.Writer || s.noteWriter(t, reader) || reader.Touched()) {
+			buf.Release() // other files need the room during a long read
+			if buf, err = s.verify(reader, &r); err != nil {
+				return produced, err
+			}
 		}
 		s.depart(t, f)
 		s.producer.Produce(&r, buf, e.Lane+int32(index/e.Stripe), func() { s.arrive(t, f) })
 		produced++
 	}
 	return produced, nil
+}
+
+// load reads r's value into a buffer, which is the caller's unless that fails.
+func (s *Session) load(reader *tree.Reader, r *chunk.Record) (producer.Buffer, error) {
+	offset := r.Index * r.ChunkSize
+	buf, err := s.producer.Buffer(s.ctx, classOf(r.Size), min(r.ChunkSize, r.Size-offset))
+	if err != nil {
+		return buf, err
+	}
+	r.Value = buf.Bytes
+	if err = reader.Fill(r.Value, offset); err != nil {
+		buf.Release()
+	}
+	return buf, err
+}
+
+// verify reads the whole file again before its last chunk goes, and loads that
+// anew. If both passes agree, the file held these bytes at the time between them.
+func (s *Session) verify(reader *tree.Reader, last *chunk.Record) (producer.Buffer, error) {
+	if err := reader.Verify(s.ctx, last.SHA256); err != nil {
+		return producer.Buffer{}, err
+	}
+	buf, err := s.load(reader, last)
+	if err == nil && chunk.Checksum(last.Value) != last.CRC {
+		buf.Release()
+		err = tree.ErrChanged
+	}
+	return buf, err
+}
+
+// noteWriter reports whether the file is open for writing, and has that journaled.
+func (s *Session) noteWriter(t *transfer, reader *tree.Reader) bool {
+	log := s.cfg.Producer.Log
+	found, err := reader.HasWriter()
+	if err != nil {
+		s.blind.Do(func() {
+			log.Info("cannot tell whether files like this one are open for writing, so a change through a memory mapping may go unseen", "file", t.file.Local(), "reason", err)
+		})
+	}
+	if found {
+		log.Info("the file is open for writing, so it is read twice, and may not be finished", "file", t.file.Local())
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		t.entry.Writer = true
+		s.touch(t)
+	}
+	return found
 }
 
 func (s *Session) cancel(ctx context.Context, r *chunk.Record, lane int32, acked func()) {

@@ -13,6 +13,7 @@ const recordEvery = 100 * time.Millisecond
 // flight is a chunk between the producer and the journal.
 type flight struct {
 	checkpoint journal.Checkpoint // holds once this and all earlier chunks are acknowledged
+	sha256     []byte             // of the whole file, on its last chunk
 	size       int64
 	last       bool
 	acked      bool
@@ -33,7 +34,7 @@ func (s *Session) arrive(t *transfer, f *flight) {
 		first := t.inFlight[0]
 		t.inFlight = t.inFlight[1:]
 		if first.last {
-			t.entry.State = journal.Sent
+			t.entry.State, t.entry.SHA256 = journal.Sent, first.sha256
 		} else {
 			t.entry.Acked = first.checkpoint
 		}
@@ -74,8 +75,10 @@ func (s *Session) keepRecording() {
 }
 
 // record journals all progress since its last call, and then reports the files
-// that have ended.
+// that have ended. What it fails to journal is left for the next call.
 func (s *Session) record(ctx context.Context) error {
+	s.recording.Lock()
+	defer s.recording.Unlock()
 	s.mu.Lock()
 	transfers := s.dirty
 	s.dirty = nil
@@ -98,6 +101,11 @@ func (s *Session) record(ctx context.Context) error {
 		return entries[i]
 	})
 	if err != nil {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		for _, t := range transfers {
+			s.touch(t)
+		}
 		return err
 	}
 	for i, t := range transfers {
@@ -107,7 +115,7 @@ func (s *Session) record(ctx context.Context) error {
 		s.mu.Lock()
 		delete(s.open, t)
 		s.mu.Unlock()
-		s.cfg.Report(Outcome{File: t.file, Generation: entries[i].Generation(), Err: t.err, Asked: t.asking})
+		s.cfg.Report(Outcome{File: t.file, Generation: entries[i].Generation(), Err: t.err, Asked: t.asking, Writer: entries[i].Writer})
 		s.room.Release(1)
 	}
 	return nil

@@ -61,6 +61,8 @@ type Outcome struct {
 	Interrupted bool
 	// Asked means that only the last chunk went, for the sake of the receipt.
 	Asked bool
+	// Writer means that the file was open for writing while it was read.
+	Writer bool
 }
 
 // Session sends files over one connection to Kafka. Its methods are for one
@@ -76,6 +78,9 @@ type Session struct {
 	ending   sync.Once
 	room     *semaphore.Weighted
 	recorder sync.WaitGroup
+	blind    sync.Once // says that writers cannot be detected
+
+	recording sync.Mutex // keeps the journal's writes, and the reports, in order
 
 	mu    sync.Mutex // guards these two, and the progress of each transfer in them
 	open  map[*transfer]struct{}
@@ -111,11 +116,17 @@ func (s *Session) CheckChunkSize() error {
 	return err
 }
 
-// Flush waits until Kafka has everything, or the session has ended. No call of
-// Send may follow.
+// Flush waits until Kafka and the journal have everything, or the session has
+// ended. No call of Send may follow.
 func (s *Session) Flush() {
 	s.endQueues()
 	s.producer.Flush(s.ctx)
+	// Close waits only briefly for the journal, which many other runs may be using.
+	if s.ctx.Err() == nil {
+		if err := s.record(s.ctx); err != nil {
+			s.fail(err)
+		}
+	}
 }
 
 // Close ends the session at once and reports the files that are left. It

@@ -68,8 +68,12 @@ func (s *Session) Stream(ctx context.Context, f tree.File, body io.Reader, sizeH
 			e.State = journal.Sending // for the next run to cancel
 		}
 	}
-	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastWriteTimeout)
-	defer cancel()
+	last := ctx
+	if ctx.Err() != nil {
+		var cancel func()
+		last, cancel = context.WithTimeout(context.WithoutCancel(ctx), lastWriteTimeout)
+		defer cancel()
+	}
 	if failure := s.note(last, f.Path, func(old journal.Entry) journal.Entry {
 		switch {
 		case old.ID != e.ID:

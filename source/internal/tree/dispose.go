@@ -13,6 +13,9 @@ import (
 // that it leaves out.
 const asidePrefix = "chunkline-"
 
+// ErrWriter means that a file was left in place because it is open for writing.
+var ErrWriter = errors.New("is open for writing")
+
 // Private reports whether a watcher keeps a name for its own use.
 func Private(base string) bool { return strings.HasPrefix(base, "."+asidePrefix) }
 
@@ -25,11 +28,18 @@ func Delete(_ File, held string) error { return os.Remove(held) }
 // MoveTo returns the Disposal that puts a file under its relative name in dir.
 func MoveTo(dir string) Disposal {
 	return func(f File, held string) error {
+		if sameDir(dir, f.Root) {
+			return fmt.Errorf("%s has become the watched directory", dir)
+		}
 		target := filepath.Join(dir, f.Name)
 		if err := os.MkdirAll(filepath.Dir(target), 0o777); err != nil {
 			return err
 		}
-		return os.Rename(held, target)
+		// A rename between two links to one file succeeds and does nothing.
+		if err := os.Rename(held, target); err != nil || !sameFile(held, target) {
+			return err
+		}
+		return os.Remove(held)
 	}
 }
 
@@ -44,9 +54,10 @@ func (f File) Held(id string) bool {
 }
 
 // Dispose takes this version of the file away, and no other: it fails with
-// ErrChanged if the name holds another. No system call removes a name on a
-// condition, so the file is first renamed to a hidden name made of id, where
-// nothing can replace it, and is judged there.
+// ErrChanged if the name holds another, and with ErrWriter if it may yet become
+// another. No system call removes a name on a condition, so the file is first
+// renamed to a hidden name made of id, where nothing can replace it, and is
+// judged there.
 //
 // A file that is not taken is put back. Since that alters its change time,
 // Dispose returns the stamp that this version has afterwards.
@@ -71,6 +82,8 @@ func (f File) Conclude(id string, take Disposal) (Stamp, error) {
 	var failure error
 	if _, same := f.renamed(held); !same {
 		failure = ErrChanged
+	} else if openForWriting(held) {
+		failure = ErrWriter
 	} else if take != nil {
 		if failure = take(f, held); failure == nil {
 			return f.Stamp, nil
@@ -98,9 +111,14 @@ func (f File) renamed(name string) (Stamp, bool) {
 	if err != nil {
 		return Stamp{}, false
 	}
-	got, want := stampOf(info), f.Stamp
-	want.Changed = got.Changed
-	return got, got == want && info.Mode().IsRegular()
+	got := stampOf(info)
+	return got, got.Resembles(f.Stamp) && info.Mode().IsRegular()
+}
+
+func sameDir(a, b string) bool {
+	first, errA := os.Stat(a)
+	second, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(first, second)
 }
 
 func sameFile(a, b string) bool {

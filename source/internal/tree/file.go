@@ -1,5 +1,4 @@
-// Package tree finds local files and tells their versions apart without
-// reading them.
+// Package tree finds local files and tells their versions apart.
 package tree
 
 import (
@@ -9,6 +8,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"chunkline/source/chunk"
@@ -30,6 +30,14 @@ type Stamp struct {
 
 // ModTime returns the file's modification time.
 func (s Stamp) ModTime() time.Time { return time.Unix(s.Seconds, s.Nanos) }
+
+// Resembles reports whether at most the change times differ. A new link or a
+// rename moves that time just as a rewrite does, so only the content can then
+// tell whether the two are one version.
+func (s Stamp) Resembles(other Stamp) bool {
+	other.Changed = s.Changed
+	return s == other
+}
 
 func stampOf(info fs.FileInfo) Stamp {
 	s := Stamp{
@@ -61,14 +69,18 @@ func (f File) Local() string { return filepath.Join(f.Root, f.Name) }
 
 // Latest returns the version that the name holds now, or f if that cannot be sent.
 func (f File) Latest() File {
-	stat := os.Lstat
-	if f.Root == "" {
-		stat = os.Stat
-	}
-	if info, err := stat(f.Local()); err == nil && f.check(info) == nil {
+	if info, err := f.stat(); err == nil && f.check(info) == nil {
 		f.Stamp = stampOf(info)
 	}
 	return f
+}
+
+// stat follows a link only if the user named it.
+func (f File) stat() (fs.FileInfo, error) {
+	if f.Root == "" {
+		return os.Stat(f.Local())
+	}
+	return os.Lstat(f.Local())
 }
 
 func (f File) check(info fs.FileInfo) error {
@@ -90,48 +102,9 @@ func (f File) check(info fs.FileInfo) error {
 	return nil
 }
 
-// Reader reads one version of a file, and never bytes of another.
-type Reader struct {
-	file  *os.File
-	stamp Stamp
-}
-
-// Open opens the file. No link leads it out of Root.
-func (f File) Open() (*Reader, error) {
-	open := os.OpenFile
-	if f.Root != "" {
-		root, err := os.OpenRoot(f.Root)
-		if err != nil {
-			return nil, Cause(err)
-		}
-		defer root.Close()
-		open = root.OpenFile
-	}
-	file, err := open(f.Name, openFlags, 0)
-	if err != nil {
-		return nil, Cause(err)
-	}
-	return &Reader{file, f.Stamp}, nil
-}
-
-// Fill fills buf from offset. The stamp is compared after the read, so that
-// success vouches for these bytes and all that were read before.
-func (r *Reader) Fill(buf []byte, offset int64) error {
-	_, readErr := r.file.ReadAt(buf, offset)
-	info, err := r.file.Stat()
-	switch {
-	case err != nil:
-		return Cause(err)
-	case stampOf(info) != r.stamp:
-		return ErrChanged
-	case readErr != nil:
-		return fmt.Errorf("read at byte %d: %w", offset, Cause(readErr))
-	}
-	return nil
-}
-
-// Close closes the file.
-func (r *Reader) Close() error { return r.file.Close() }
+// Gone reports whether err means that a name holds nothing, which is also so
+// when a file has taken the place of a directory above it.
+func Gone(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) }
 
 // Cause strips the file's name from err, for reports that give it already.
 func Cause(err error) error {

@@ -1,7 +1,6 @@
 package tree
 
 import (
-	"errors"
 	"io/fs"
 	"iter"
 	"os"
@@ -16,7 +15,9 @@ type Tree struct {
 	Filter Filter
 	Skip   func(base string) bool // names of files and directories to leave out; may be nil
 	State  fs.FileInfo            // the sender's state directory, which is left out; may be nil
-	Moved  fs.FileInfo            // where published files go, which is left out too; may be nil
+	// Moved names where published files go, which is left out too; it may be empty.
+	// It is looked up each time, since the directory may be removed and made again.
+	Moved string
 }
 
 // Walk yields the files at and below name, which is "." for the whole tree. It
@@ -24,7 +25,32 @@ type Tree struct {
 // passes over what has vanished. If enter is not nil, it is called with each
 // directory's local name before that is listed.
 func (t Tree) Walk(name string, enter func(dir string)) iter.Seq2[File, error] {
-	return func(yield func(File, error) bool) { t.walk(name, enter, yield) }
+	return func(yield func(File, error) bool) {
+		if t.reaches(name) {
+			t.walk(name, enter, yield)
+		}
+	}
+}
+
+// reaches reports whether a walk from the root could come to name. The
+// directories above it may have been replaced since it was last seen.
+func (t Tree) reaches(name string) bool {
+	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
+		if info, err := os.Lstat(t.File(dir).Local()); err == nil && (!info.IsDir() || t.leavesOut(info)) {
+			return false
+		}
+	}
+	return true
+}
+
+// leavesOut reports whether a directory is one of the sender's own.
+func (t Tree) leavesOut(dir fs.FileInfo) bool {
+	if t.Moved != "" {
+		if moved, err := os.Stat(t.Moved); err == nil && os.SameFile(dir, moved) {
+			return true
+		}
+	}
+	return os.SameFile(dir, t.State)
 }
 
 // File returns the file of that name, without a stamp.
@@ -40,7 +66,7 @@ func (t Tree) walk(name string, enter func(string), yield func(File, error) bool
 		return true
 	}
 	failed := func(err error) bool {
-		return name != "." && errors.Is(err, fs.ErrNotExist) || yield(f, Cause(err))
+		return name != "." && Gone(err) || yield(f, Cause(err))
 	}
 	info, err := stat(f.Local())
 	if name != "." && !t.Filter.takes(name, err != nil || info.IsDir()) {
@@ -53,7 +79,7 @@ func (t Tree) walk(name string, enter func(string), yield func(File, error) bool
 		f.Stamp = stampOf(info)
 		return yield(f, f.check(info))
 	}
-	if name != "." && (os.SameFile(info, t.State) || os.SameFile(info, t.Moved)) {
+	if name != "." && t.leavesOut(info) {
 		return true
 	}
 	if enter != nil {

@@ -4,10 +4,10 @@ import (
 	"container/list"
 	"context"
 	"errors"
-	"io/fs"
 	"time"
 
 	"chunkline/source/event"
+	"chunkline/source/internal/journal"
 	"chunkline/source/internal/transfer"
 	"chunkline/source/internal/tree"
 )
@@ -25,9 +25,10 @@ type tracked struct {
 	waiting  *list.Element // its place in the queue
 	problem  string        // as last reported
 	lastScan uint64
-	busy     bool // handed out, and no outcome yet
+	busy     bool // handed out or being verified, and no outcome yet
 	stale    bool // seen to change while busy
 	failed   bool
+	writer   bool // sent, and to be verified once it is no longer open for writing
 
 	review  time.Time     // when to consult the journal again, unless zero
 	early   []event.Event // answers that came while busy
@@ -81,7 +82,7 @@ func (w *Watcher) observe(ctx context.Context, f tree.File, problem error) error
 	case t.failed && time.Since(t.since) > retryAfter:
 		t.failed = false
 		w.enqueue(t)
-	case !t.review.IsZero() && !time.Now().Before(t.review):
+	case !t.review.IsZero() && !time.Now().Before(t.review), t.writer && t.waiting == nil && !f.HasWriter():
 		return w.consult(ctx, t, f)
 	}
 	return nil
@@ -120,27 +121,45 @@ func (w *Watcher) settle(ctx context.Context, o transfer.Outcome) error {
 		return nil
 	}
 	t := w.files[o.File.Name]
-	lookAgain := t.stale
-	t.busy, t.stale = false, false
+	lookAgain, unheard := t.stale, t.unheard
+	w.release(t)
 	switch {
 	case o.Err == nil:
-		t.problem = ""
-		if t.review = time.Now(); !t.unheard {
+		t.problem, t.writer = "", o.Writer
+		if t.review = time.Now(); !unheard {
 			t.review = t.review.Add(askAfter)
 		}
-	case errors.Is(o.Err, tree.ErrChanged) || errors.Is(o.Err, fs.ErrNotExist):
+	case errors.Is(o.Err, tree.ErrChanged) || tree.Gone(o.Err):
 		w.cfg.Log.Info("the file changed before all of it was sent", "path", o.File.Path)
 		t.stamp, lookAgain = tree.Stamp{}, true
+		if o.Asked && errors.Is(o.Err, tree.ErrChanged) {
+			// The journal still has the file as sent, perhaps under the stamp that it has now.
+			if err := w.amend(ctx, o.File, func(e *journal.Entry) { e.State = journal.Cancelled }); err != nil {
+				return err
+			}
+		}
 	default:
 		t.failed, t.since = true, time.Now()
 		w.complain(t, o)
 	}
-	w.overdue = append(w.overdue, t.early...)
-	t.early, t.unheard = nil, false
 	if !lookAgain {
 		return nil
 	}
 	return w.look(ctx, t.name)
+}
+
+// release ends a file's time as busy.
+func (w *Watcher) release(t *tracked) {
+	w.overdue = append(w.overdue, t.early...)
+	t.busy, t.stale, t.early, t.unheard = false, false, nil, false
+}
+
+// amend changes the journal's entry of a file that is not busy.
+func (w *Watcher) amend(ctx context.Context, f tree.File, change func(*journal.Entry)) error {
+	return w.cfg.Journal.Update(ctx, []string{f.Path}, func(_ int, e journal.Entry) journal.Entry {
+		change(&e)
+		return e
+	})
 }
 
 // complain reports a problem unless it is the one last reported for the name.

@@ -3,7 +3,6 @@ package watcher
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"slices"
 	"time"
 
@@ -61,15 +60,23 @@ func (w *Watcher) consult(ctx context.Context, t *tracked, f tree.File) error {
 	if err != nil {
 		return err
 	}
+	now, review := time.Now(), t.review
+	covered := e.Covers(f.Stamp, now)
 	w.dequeue(t)
-	t.review = time.Time{}
+	t.review, t.writer = time.Time{}, covered && e.Writer && f.HasWriter()
 	switch r := w.cfg.Receipts; {
-	case !e.Covers(f.Stamp, time.Now()):
+	case !covered && !e.MayCover(f.Stamp, now):
 		w.enqueue(t)
+	case !covered, e.Writer && !t.writer:
+		t.review = review
+		w.verify(t, f, e)
 	case r == nil:
 	case r.Groups.Satisfied(e.Published):
-		return w.dispose(ctx, t, f, e.ID)
-	case !e.Superseded:
+		w.dispose(t, f, e)
+	case e.Superseded:
+	case now.Before(review):
+		t.review = review
+	default:
 		w.enqueue(t)
 	}
 	return nil
@@ -144,39 +151,24 @@ func (w *Watcher) act(ctx context.Context, e *event.Event, before, after journal
 		r.Tell(f, after, receipt.Refusal(e))
 		return nil
 	}
-	if t := w.files[f.Name]; t != nil && t.stamp == f.Stamp {
+	if t := w.files[f.Name]; t != nil && !t.busy && t.stamp.Resembles(f.Stamp) {
+		f.Stamp = t.stamp
 		return w.consult(ctx, t, f)
 	}
 	return nil
 }
 
-func (w *Watcher) dispose(ctx context.Context, t *tracked, f tree.File, id string) error {
-	if w.cfg.Receipts.Take == nil {
-		return nil
-	}
-	stamp, err := f.Dispose(id, w.cfg.Receipts.Take)
+// dispose has a published file taken away, once it is closed and verified.
+func (w *Watcher) dispose(t *tracked, f tree.File, e journal.Entry) {
+	const open = "the file is published, but stays until it is no longer open for writing"
 	switch {
-	case err == nil:
-		w.forget(t)
-	case errors.Is(err, tree.ErrChanged) || errors.Is(err, fs.ErrNotExist):
-		t.stamp = tree.Stamp{}
-		w.notified[f.Name] = struct{}{}
-	default:
-		w.cfg.Log.Error("the file is published but could not be taken away", "file", f.Local(), "retry_in", retryAfter, "reason", err)
-		t.stamp, t.review = stamp, time.Now().Add(retryAfter)
+	case w.cfg.Receipts.Take == nil:
+	case !t.writer:
+		w.verify(t, f, e)
+	case t.problem != open:
+		t.problem = open
+		w.cfg.Log.Warn(open, "file", f.Local())
 	}
-	return w.restamp(ctx, f, stamp)
-}
-
-// restamp keeps a file that was put back from being sent again.
-func (w *Watcher) restamp(ctx context.Context, f tree.File, stamp tree.Stamp) error {
-	if stamp == f.Stamp {
-		return nil
-	}
-	return w.cfg.Journal.Update(ctx, []string{f.Path}, func(_ int, e journal.Entry) journal.Entry {
-		e.Stamp = stamp
-		return e
-	})
 }
 
 // concludeHeld finishes the disposals that a crash cut short.
@@ -193,10 +185,12 @@ func (w *Watcher) concludeHeld(ctx context.Context) error {
 			take = r.Take
 		}
 		stamp, failure := f.Conclude(e.ID, take)
-		if failure != nil && !errors.Is(failure, tree.ErrChanged) {
+		if failure != nil && !errors.Is(failure, tree.ErrChanged) && !errors.Is(failure, tree.ErrWriter) {
 			w.cfg.Log.Error("the file is published but could not be taken away", "file", f.Local(), "reason", failure)
 		}
-		err = errors.Join(err, w.restamp(ctx, f, stamp))
+		if stamp != f.Stamp { // so that a file which was put back is not sent again
+			err = errors.Join(err, w.amend(ctx, f, func(e *journal.Entry) { e.Stamp = stamp }))
+		}
 	}
 	return err
 }

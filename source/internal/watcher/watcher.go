@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/fsnotify/fsnotify"
@@ -43,6 +44,10 @@ type Watcher struct {
 	missed   chan struct{}
 	notifier *notifier
 
+	toVerify  [verifyQueues]verifyQueue
+	verified  chan verified // has room for every queue's batch
+	verifiers sync.WaitGroup
+
 	files    map[string]*tracked
 	notified map[string]struct{} // since the last tick
 	queue    list.List           // of waiting files, the longest quiet first
@@ -64,6 +69,7 @@ func New(cfg Config) *Watcher {
 		outcomes: make(chan transfer.Outcome, tree.MaxBatchFiles),
 		events:   make(chan []event.Event),
 		missed:   make(chan struct{}),
+		verified: make(chan verified, verifyQueues),
 		files:    map[string]*tracked{},
 		notified: map[string]struct{}{},
 	}
@@ -82,6 +88,9 @@ func (w *Watcher) Settle(ctx context.Context, o transfer.Outcome) {
 
 // Run watches until ctx ends or the journal fails.
 func (w *Watcher) Run(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer w.verifiers.Wait()
+	defer cancel()
 	w.notifier = newNotifier(w.cfg.Log)
 	defer w.notifier.close()
 	ticker := time.NewTicker(tick)
@@ -101,6 +110,8 @@ func (w *Watcher) Run(ctx context.Context) error {
 			err = w.gather(ctx)
 		case o := <-w.outcomes:
 			err = w.settle(ctx, o)
+		case done := <-w.verified:
+			err = w.conclude(ctx, done)
 		case events := <-w.events:
 			err = w.hear(ctx, events)
 		case <-w.missed:
@@ -167,5 +178,6 @@ func (w *Watcher) refresh(ctx context.Context) error {
 			return err
 		}
 	}
+	w.startVerifying(ctx)
 	return w.gather(ctx)
 }

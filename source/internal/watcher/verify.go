@@ -1,0 +1,170 @@
+package watcher
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"chunkline/source/internal/journal"
+	"chunkline/source/internal/tree"
+)
+
+// Files are verified beside Run's goroutine, in one queue for those up to
+// largeFile and one for the rest, so that a long read holds up little else.
+const (
+	verifyQueues = 2
+	largeFile    = 16 << 20
+)
+
+// verification compares a file with what was sent of it, where the stamp cannot
+// tell, and before the file is taken away.
+type verification struct {
+	file  tree.File // afterwards with the stamp that the findings hold for
+	entry journal.Entry
+	take  tree.Disposal // nil leaves the file
+
+	// Neither is set if the file could not be read.
+	same, differs bool
+
+	writer bool // it is open for writing
+	taken  bool
+	err    error // why it could not be read or taken
+}
+
+// verifyQueue has at most one batch running. The links to one file share a queue,
+// so taking one away never moves the change time under the reading of another.
+type verifyQueue struct {
+	waiting []*verification
+	running bool
+}
+
+// verified is a batch that has run.
+type verified struct {
+	queue *verifyQueue
+	batch []*verification
+}
+
+// verify queues a file, which is busy until the findings are in.
+func (w *Watcher) verify(t *tracked, f tree.File, e journal.Entry) {
+	v := &verification{file: f, entry: e}
+	if r := w.cfg.Receipts; r != nil && r.Groups.Satisfied(e.Published) {
+		v.take = r.Take
+	}
+	queue := &w.toVerify[0]
+	if f.Stamp.Size > largeFile {
+		queue = &w.toVerify[1]
+	}
+	t.busy, queue.waiting = true, append(queue.waiting, v)
+}
+
+// startVerifying gives each idle queue its next batch.
+func (w *Watcher) startVerifying(ctx context.Context) {
+	for i := range w.toVerify {
+		queue := &w.toVerify[i]
+		if queue.running || len(queue.waiting) == 0 {
+			continue
+		}
+		var files tree.Batch
+		for len(files.Files) < len(queue.waiting) && !files.Full() {
+			files.Add(queue.waiting[len(files.Files)].file)
+		}
+		batch := queue.waiting[:len(files.Files)]
+		if queue.running, queue.waiting = true, queue.waiting[len(batch):]; len(queue.waiting) == 0 {
+			queue.waiting = nil
+		}
+		w.verifiers.Go(func() {
+			for _, v := range batch {
+				v.run(ctx)
+			}
+			w.verified <- verified{queue, batch}
+		})
+	}
+}
+
+func (v *verification) run(ctx context.Context) {
+	if v.err = ctx.Err(); v.err != nil {
+		return
+	}
+	v.err = v.compare(ctx)
+	v.same, v.differs = v.err == nil, errors.Is(v.err, tree.ErrChanged)
+	if v.err != nil || v.writer || v.take == nil {
+		return
+	}
+	v.file.Stamp, v.err = v.file.Dispose(v.entry.ID, v.take)
+	if v.taken = v.err == nil; errors.Is(v.err, tree.ErrWriter) {
+		v.writer, v.err = true, nil
+	}
+}
+
+// compare takes the stamp and asks for writers before it reads, so that any
+// later change shows in one of the two.
+func (v *verification) compare(ctx context.Context) error {
+	if v.entry.SHA256 == nil { // an earlier release sent it, so the stamp is all there is
+		if v.writer = v.file.HasWriter(); v.entry.Writer {
+			return tree.ErrChanged
+		}
+		return nil
+	}
+	if latest := v.file.Latest(); latest.Stamp.Resembles(v.file.Stamp) {
+		v.file = latest
+	}
+	reader, err := v.file.Open()
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
+	v.writer, _ = reader.HasWriter() // sending the file has said why not
+	return reader.Verify(ctx, v.entry.SHA256)
+}
+
+// conclude journals a batch's findings in one write, and then acts on them.
+func (w *Watcher) conclude(ctx context.Context, done verified) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	done.queue.running = false
+	var noted []*verification
+	var paths []string
+	for _, v := range done.batch {
+		if v.differs || v.same && !v.taken {
+			noted, paths = append(noted, v), append(paths, v.file.Path)
+		}
+	}
+	var err error
+	if len(noted) > 0 {
+		err = w.cfg.Journal.Update(ctx, paths, func(i int, e journal.Entry) journal.Entry {
+			if v := noted[i]; v.differs {
+				e.State = journal.Cancelled
+			} else {
+				e.Stamp, e.Writer = v.file.Stamp, v.writer
+			}
+			return e
+		})
+	}
+	for i := 0; err == nil && i < len(done.batch); i++ {
+		err = w.follow(ctx, done.batch[i])
+	}
+	w.startVerifying(ctx)
+	return err
+}
+
+// follow puts a verified file back at rest, and has the journal consulted about
+// whatever its name holds now.
+func (w *Watcher) follow(ctx context.Context, v *verification) error {
+	t := w.files[v.file.Name]
+	w.release(t)
+	t.stamp = tree.Stamp{}
+	switch {
+	case v.differs:
+		w.cfg.Log.Info("the file's content is no longer what was sent", "path", v.file.Path)
+	case v.err == nil, errors.Is(v.err, tree.ErrChanged), tree.Gone(v.err):
+	default:
+		message := "the file could not be compared with what was sent"
+		if v.take != nil {
+			message = "the file is published but could not be taken away"
+		}
+		w.cfg.Log.Error(message, "file", v.file.Local(), "retry_in", retryAfter, "reason", v.err)
+		t.stamp, t.review = v.file.Stamp, time.Now().Add(retryAfter)
+	}
+	return w.look(ctx, t.name)
+}
