@@ -120,18 +120,25 @@ func (c *Config) send(ctx context.Context, j *journal.Journal, files iter.Seq2[t
 	}
 	err := context.Cause(running)
 	if session != nil {
-		session.Flush()
-		err = session.Close()
+		err = finish(session, waiting)
 	}
 	if halted() { // perhaps over a file that only Close has reported
 		err = context.Cause(running)
 	}
-	if err == nil {
-		err = waiting.wait(running)
-	}
 	if err != nil {
 		waiting.giveUp(err)
 	}
+	return err
+}
+
+// finish keeps the session open until the receipts are in, since only it can tell that
+// Kafka has lost the records, and that no receipt will come.
+func finish(session *transfer.Session, waiting *waiter) error {
+	if session.Flush(); session.Context().Err() != nil {
+		return session.Close()
+	}
+	err := waiting.wait(session.Context())
+	_ = session.Close() // every file is journaled and reported
 	return err
 }
 

@@ -6,8 +6,10 @@ import (
 	"time"
 
 	"chunkline/source/internal/journal"
+	"chunkline/source/internal/producer"
 	"chunkline/source/internal/transfer"
 	"chunkline/source/internal/tree"
+	"chunkline/source/internal/watcher"
 )
 
 const (
@@ -18,12 +20,15 @@ const (
 // keepSending replaces each session that fails until ctx ends or the journal is
 // found damaged. A new session learns the topic afresh, and the watcher hands it
 // the interrupted files.
-func keepSending(ctx context.Context, session *transfer.Session, settings transfer.Config, due <-chan tree.Batch) error {
+func keepSending(ctx context.Context, session *transfer.Session, settings transfer.Config, w *watcher.Watcher) error {
 	pause, opened := firstPause, time.Now()
-	err := drain(session, due)
+	err := drain(session, w.Batches())
 	for ctx.Err() == nil {
 		if errors.Is(err, journal.ErrDamaged) {
 			return err
+		}
+		if errors.As(err, new(*producer.TruncatedError)) {
+			w.Resume(ctx)
 		}
 		if time.Since(opened) > longestPause {
 			pause = firstPause
@@ -36,7 +41,7 @@ func keepSending(ctx context.Context, session *transfer.Session, settings transf
 		}
 		pause, opened = min(2*pause, longestPause), time.Now()
 		if session, err = transfer.Open(ctx, settings); err == nil {
-			err = drain(session, due)
+			err = drain(session, w.Batches())
 		}
 	}
 	return ctx.Err()
@@ -47,7 +52,7 @@ func drain(session *transfer.Session, due <-chan tree.Batch) error {
 		select {
 		case batch := <-due:
 			session.Send(batch)
-		case <-session.Done():
+		case <-session.Context().Done():
 			return session.Close()
 		}
 	}

@@ -107,10 +107,12 @@ func (c *Config) stream(ctx context.Context, f tree.File, s Stream, tally *resul
 		}
 		return err
 	}
+	defer func() { _ = session.Close() }() // the outcome or the receipt has what ended it
 	outcome := session.Stream(running, f, s.Body, s.SizeHint)
-	_ = session.Close() // the outcome has what ended it
 	tally.report(outcome)
 	waiting.settle(outcome)
+	// Only the session can tell that Kafka has lost the records, and that no receipt will come.
+	defer context.AfterFunc(session.Context(), func() { fail(context.Cause(session.Context())) })()
 	if err := waiting.wait(running); err != nil {
 		waiting.giveUp(err)
 	}

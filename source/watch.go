@@ -104,7 +104,7 @@ func (c *WatchConfig) watch(ctx context.Context, files tree.Tree, take tree.Disp
 		}
 		w.Settle(running, o)
 	}, func(int64) {})
-	settings.Ask = true
+	settings.Ask, settings.Guard = true, true
 	if listener != nil {
 		group.Go(func() error { return c.keepListening(running, listener, w) })
 	}
@@ -115,7 +115,7 @@ func (c *WatchConfig) watch(ctx context.Context, files tree.Tree, take tree.Disp
 			return err
 		}
 		c.Log.Info("watching", "dir", files.Root, "topic", c.Topic)
-		return keepSending(running, session, settings, w.Batches())
+		return keepSending(running, session, settings, w)
 	})
 	err = group.Wait()
 	return cmp.Or(context.Cause(ctx), err)

@@ -70,11 +70,11 @@ func TestSecondWritesAreCaught(t *testing.T) {
 	segment := exchange(faults.OpPut, ".chunkline/s", "1", "", 200)
 	put, complete := exchange(faults.OpPut, "a", "1", "", 200), exchange(faults.OpComplete, "a", "2", "u", 200)
 	right := []faults.Exchange{segment, segment, put, exchange(faults.OpPut, "a", "1", "", 412), exchange(faults.OpPut, "b", "1", "", 200), complete, complete}
-	if w := tallyWrites(right); w.check() != nil || w.puts != 2 || w.completes != 1 || w.segments != 2 {
-		t.Fatalf("a right log gives %+v: %v", w, w.check())
+	if w := tallyWrites(right); w.check(false) != nil || w.puts != 2 || w.completes != 1 || w.segments != 2 {
+		t.Fatalf("a right log gives %+v: %v", w, w.check(false))
 	}
 	for _, second := range []faults.Exchange{put, exchange(faults.OpComplete, "a", "2", "other", 200), exchange(faults.OpPut, "a", "2", "", 200)} {
-		wantError(t, tallyWrites(append(slices.Clone(right), second)).check(), "written twice: a")
+		wantError(t, tallyWrites(append(slices.Clone(right), second)).check(false), "written twice: a")
 	}
-	wantError(t, tallyWrites([]faults.Exchange{put, complete}).check(), "did not use")
+	wantError(t, tallyWrites([]faults.Exchange{put, complete}).check(false), "did not use")
 }

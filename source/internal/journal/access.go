@@ -28,6 +28,17 @@ func (j *Journal) Select(ctx context.Context, match func(Entry) bool) ([]Entry, 
 	return j.search(ctx, nil, match)
 }
 
+// InKafka calls visit with each entry whose records in that topic a pipeline may still need.
+func (j *Journal) InKafka(ctx context.Context, topicID string, visit func(Entry)) error {
+	_, err := j.search(ctx, []byte(`"positions"`), func(e Entry) bool {
+		if e.InKafka() && e.TopicID == topicID {
+			visit(e)
+		}
+		return false
+	})
+	return err
+}
+
 // search decodes only the entries that hold clue, which is much faster.
 func (j *Journal) search(ctx context.Context, clue []byte, match func(Entry) bool) ([]Entry, error) {
 	var entries []Entry

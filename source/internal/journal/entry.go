@@ -8,8 +8,14 @@ import (
 	"go.etcd.io/bbolt"
 
 	"chunkline/source/chunk"
+	"chunkline/source/internal/producer"
 	"chunkline/source/internal/tree"
 )
+
+// entryVersion 2 added SHA256, Writer and Positions; an entry without a version has
+// version 1. Entries have a version apart from the file's, so that a sender of the
+// first release, which ignores those fields, can still share the journal.
+const entryVersion = 2
 
 // State is how far a generation has come.
 type State string
@@ -24,6 +30,8 @@ const (
 
 // Entry is the newest generation of a path.
 type Entry struct {
+	Version int `json:"version,omitempty"` // set when it is stored
+
 	Path    string    `json:"-"`
 	Created time.Time `json:"created"`
 	ID      string    `json:"id"`
@@ -50,6 +58,9 @@ type Entry struct {
 	// Writer means that the file was open for writing when it was last read, so
 	// that it may have changed since without its stamp showing it.
 	Writer bool `json:"writer,omitempty"`
+
+	// Positions are where Kafka has the records, until no pipeline needs them any more.
+	Positions producer.Positions `json:"positions,omitempty"`
 
 	Published  []string `json:"published,omitempty"` // the groups that have said so
 	Superseded bool     `json:"superseded,omitempty"`
@@ -80,6 +91,11 @@ func (e *Entry) MayCover(stamp tree.Stamp, now time.Time) bool {
 	return e.SHA256 != nil && e.Stamp.Resembles(stamp) && e.Covers(e.Stamp, now)
 }
 
+// InKafka reports whether a pipeline may still need the generation's records.
+func (e *Entry) InKafka() bool {
+	return len(e.Positions) > 0 && (e.State == Sending || e.State == Sent)
+}
+
 // get returns the zero Entry for an unknown path.
 func get(bucket *bbolt.Bucket, path string) (Entry, error) {
 	value := bucket.Get([]byte(path))
@@ -94,10 +110,14 @@ func decode(key, value []byte) (Entry, error) {
 	if err := json.Unmarshal(value, &e); err != nil {
 		return Entry{}, damaged(fmt.Errorf("entry of %.1024q: %w", key, err))
 	}
+	if e.Version > entryVersion {
+		return Entry{}, fmt.Errorf("entry of %.1024q has format version %d, and this release reads up to version %d; use a newer chunkline or another state directory", key, e.Version, entryVersion)
+	}
 	return e, nil
 }
 
 func put(bucket *bbolt.Bucket, e Entry) error {
+	e.Version = entryVersion
 	value, err := json.Marshal(e)
 	if err != nil {
 		return fmt.Errorf("entry of %q: %w", e.Path, err)

@@ -38,6 +38,7 @@ func dialOptions(life context.Context, model *kgo.Client, l *link, rateLimit int
 		kgo.Dialer(func(ctx context.Context, network, host string) (net.Conn, error) {
 			inner, err := dial(ctx, network, host)
 			if err != nil {
+				l.broken.Store(true)
 				return nil, err
 			}
 			return &conn{Conn: inner, life: life, link: l, limiter: limiter, timeout: timeout}, nil
@@ -103,6 +104,9 @@ func (c *conn) write(p []byte) (int, error) {
 }
 
 func (c *conn) note(err error) error {
+	if err != nil {
+		c.link.broken.Store(true)
+	}
 	if err != nil && c.bulky.Load() && errors.Is(err, os.ErrDeadlineExceeded) {
 		c.link.timedOut()
 	}

@@ -2,6 +2,7 @@ package producer
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -26,6 +27,8 @@ const (
 // link estimates the way to the brokers from how long acknowledgements take.
 type link struct {
 	largestRequest int64
+	// broken means that a connection has failed, so a broker may have restarted.
+	broken atomic.Bool
 
 	mu     sync.Mutex
 	flying int64 // bytes produced and not yet acknowledged

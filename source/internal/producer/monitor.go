@@ -4,14 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"chunkline/source/partitions"
 )
 
 const (
-	probeEvery   = time.Second
-	probeTimeout = 5 * time.Second
+	probeEvery     = time.Second
+	idleProbeEvery = 5 * time.Second
+	probeTimeout   = 5 * time.Second
 
 	// slowAfter is how long a broker that answers may take to acknowledge
 	// before the user hears of it, beside the time that the link is known to need.
@@ -22,49 +26,80 @@ const (
 )
 
 var (
-	errDeleted = errors.New("was deleted, with whatever the workers had not yet read")
-	errSlow    = errors.New("the brokers answer, but acknowledge no chunk; if the link is slow and often breaks, set a smaller chunk size")
+	errDeleted  = errors.New("was deleted, with whatever the workers had not yet read")
+	errSlow     = errors.New("the brokers answer, but acknowledge no chunk; if the link is slow and often breaks, set a smaller chunk size")
+	errDegraded = errors.New("the brokers answer, but acknowledge no chunk, and some replicas are out of sync; there may be fewer in-sync replicas than min.insync.replicas, which this client may not read")
 )
 
-// watchTopic looks at the topic while records flow. It tells the user why
-// they stall, and fails the producer if the topic was deleted.
+// unwritable is why the brokers take no records, though they answer.
+type unwritable struct{ error }
+
+// watchTopic follows the topic's partitions. It moves records off those that cannot
+// be written, tells the user why they stall, and fails the producer if the topic was
+// deleted or truncated.
 func (p *Producer) watchTopic(ctx context.Context) {
 	ticker := time.NewTicker(probeEvery)
 	defer ticker.Stop()
 	waiting := outage{log: p.cfg.Log}
-	moved, misses := time.Now(), 0
+	moved, probed, misses, avoided := time.Now(), time.Now(), 0, ""
 	for {
+		avoided = p.tellOfAvoiding(avoided)
 		select {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
 		}
 		flowing := p.acks.Swap(0) > 0
-		idle := p.client.BufferedProduceRecords() == 0
+		idle := p.client.Load().BufferedProduceRecords() == 0
 		if flowing || idle {
 			moved, misses = time.Now(), 0
 			waiting.end()
 		}
-		if idle && !flowing {
+		if idle && !flowing && time.Since(probed) < idleProbeEvery {
 			continue
 		}
 
 		err := p.probe(ctx)
+		if probed = time.Now(); err == nil {
+			p.checkWritten(ctx)
+			p.reroute()
+		}
 		if errors.Is(err, kerr.UnknownTopicOrPartition) {
 			misses++
 		} else {
 			misses = 0
 		}
-		switch {
+		switch layout := p.layout.Load(); {
+		case idle && !flowing:
 		case errors.Is(err, errDeleted) || misses >= goneAfter:
 			p.fail(p.deleted())
 		case flowing || p.acks.Load() > 0 || ctx.Err() != nil:
 		case err != nil:
 			waiting.note(err)
-		case time.Since(moved) > slowAfter+min(p.link.grace(), time.Minute)+p.pacing():
+		case len(layout.Writable()) == 0:
+			waiting.note(unwritable{layout.Outage()})
+		case time.Since(moved) <= slowAfter+min(p.link.grace(), time.Minute)+p.pacing():
+		case layout.Degraded() && layout.MinInSync == 0:
+			waiting.note(errDegraded)
+		default:
 			waiting.note(errSlow)
 		}
 	}
+}
+
+// tellOfAvoiding logs when records begin and cease to go around partitions. It takes
+// and returns the reason that was last told.
+func (p *Producer) tellOfAvoiding(told string) string {
+	layout := p.layout.Load()
+	switch outage := layout.Outage(); {
+	case outage == nil && told != "":
+		p.cfg.Log.Info("sending to all partitions again", "topic", layout.Name)
+		return ""
+	case outage != nil && outage.Error() != told && len(layout.Writable()) > 0:
+		p.cfg.Log.Warn("sending only to the partitions that can be written", "reason", outage)
+		return outage.Error()
+	}
+	return told
 }
 
 // pacing returns how long the rate limit alone may keep a request.
@@ -75,18 +110,33 @@ func (p *Producer) pacing() time.Duration {
 	return time.Duration(p.link.largestRequest/p.cfg.RateLimit) * time.Second
 }
 
-// probe returns nil if Kafka answers and has the topic that it had at first.
+// probe returns nil if Kafka answers and has the topic that it had at first. It then
+// takes in the state of the partitions.
 func (p *Producer) probe(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	switch id, err := topicID(ctx, p.client, p.Topic.Name); {
+	now, err := partitions.DescribeOne(ctx, p.client.Load(), p.Topic.Name)
+	switch {
 	case errors.Is(err, context.DeadlineExceeded):
 		return errors.New("no broker answers")
 	case err != nil:
 		return fmt.Errorf("topic %q: %w", p.Topic.Name, err)
-	case id != p.Topic.ID:
+	case now.ID != p.Topic.layout.ID:
 		return p.deleted()
 	}
+	p.probing.Lock()
+	defer p.probing.Unlock()
+	before := p.layout.Load().Partitions
+	for i, is := range now.Partitions[:min(len(before), len(now.Partitions))] {
+		switch was := before[i]; {
+		case is.LeaderEpoch < was.LeaderEpoch: // this broker has yet to hear of an election
+			now.Partitions[i] = was
+		case is.Leader == was.Leader && is.LeaderEpoch == was.LeaderEpoch+1:
+			// A leader that stays loses nothing, and may have taken records under the new epoch.
+			p.written.carryOver(Position{int32(i), was.LeaderEpoch, math.MaxInt64}, is.LeaderEpoch)
+		}
+	}
+	p.layout.Store(&now)
 	return nil
 }
 

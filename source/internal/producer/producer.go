@@ -2,6 +2,7 @@
 package producer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"chunkline/source/chunk"
+	"chunkline/source/partitions"
 )
 
 // requestSlack lets a request carry more than one partition's batch.
@@ -38,10 +40,17 @@ type Producer struct {
 
 	cfg        Config
 	batchLimit int64
-	client     *kgo.Client
+	options    []kgo.Opt
+	client     atomic.Pointer[kgo.Client] // replaced by reroute
 	link       *link
 	pool       pool
+	life       context.Context
 	fail       context.CancelCauseFunc
+
+	layout  atomic.Pointer[partitions.Topic]
+	probing sync.Mutex
+	routes  routes
+	written written
 
 	acks    atomic.Int64
 	pending sync.WaitGroup // records whose outcome is not yet known
@@ -62,11 +71,12 @@ func Connect(ctx context.Context, fail context.CancelCauseFunc, cfg Config) (*Pr
 		return nil, err
 	}
 	if topic.Assumed {
-		cfg.Log.Info("the topic's limit may not be read; assuming Kafka's default", "topic", topic.Name, limitKey, topic.Limit)
+		cfg.Log.Info("the topic's limit may not be read; assuming the usual one", "topic", topic.Name, limitKey, topic.Limit)
 	}
 
-	p := &Producer{Topic: topic, cfg: cfg, batchLimit: cfg.batchLimit(topic), fail: fail}
-	p.link = newLink(p.batchLimit + requestSlack)
+	p := &Producer{Topic: topic, cfg: cfg, batchLimit: cfg.batchLimit(topic), life: ctx, fail: fail}
+	p.layout.Store(&topic.layout)
+	p.link = newLink(cmp.Or(topic.requestLimit, p.batchLimit+requestSlack))
 	// The other half of the budget is for the client's copies of what it writes.
 	p.pool.window = newWindow(cfg.Memory/2, p.link)
 	p.pool.slabSize = min(cfg.largestChunk(), p.batchLimit)
@@ -78,20 +88,23 @@ func Connect(ctx context.Context, fail context.CancelCauseFunc, cfg Config) (*Pr
 	if err != nil {
 		return nil, err
 	}
-	if p.client, err = kgo.NewClient(append(slices.Concat(p.options(), dialing), compression)...); err != nil {
+	p.options = append(slices.Concat(p.produceOptions(), dialing), compression)
+	client, err := kgo.NewClient(p.options...)
+	if err != nil {
 		return nil, fmt.Errorf("connect to Kafka: %w", err)
 	}
+	p.client.Store(client)
 	p.monitor.Go(func() { p.watchTopic(ctx) })
 	return p, nil
 }
 
-// options leaves the client's defaults of idempotence and unlimited retries.
-func (p *Producer) options() []kgo.Opt {
+// produceOptions leaves the client's defaults of idempotence and unlimited retries.
+func (p *Producer) produceOptions() []kgo.Opt {
 	return append(slices.Clip(p.cfg.Kafka),
 		kgo.DefaultProduceTopic(p.Topic.Name),
 		kgo.RequiredAcks(kgo.AllISRAcks()),
 		kgo.ProducerBatchMaxBytes(int32(p.batchLimit)),
-		kgo.BrokerMaxWriteBytes(int32(p.batchLimit+requestSlack)),
+		kgo.BrokerMaxWriteBytes(int32(p.link.largestRequest)),
 		kgo.MaxBufferedRecords(int(p.cfg.Memory/recordCost)), // never reached: the pool blocks first
 		kgo.RecordPartitioner(kgo.BasicConsistentPartitioner(func(string) func(*kgo.Record, int) int {
 			return func(r *kgo.Record, partitions int) int { return int(r.Partition) % partitions }
@@ -109,18 +122,18 @@ func (p *Producer) Buffer(ctx context.Context, class Class, size int64) (Buffer,
 	return p.pool.get(ctx, class, size)
 }
 
-// Produce sends r, whose value lies in buf, to the partition that is lane
-// modulo their number. It takes over buf, and calls acked if and when Kafka
-// has the record. acked must not block.
-func (p *Producer) Produce(r *chunk.Record, buf Buffer, lane int32, acked func()) {
+// Produce sends r, whose value lies in buf, to the partition that is lane modulo
+// their number, or to another while that one cannot be written. It takes over buf,
+// and calls acked if and when Kafka has the record. acked must not block.
+func (p *Producer) Produce(r *chunk.Record, buf Buffer, lane int32, acked func(Position)) {
 	headers := r.Headers()
-	record := &kgo.Record{Key: r.Key(), Value: r.Value, Partition: lane, Headers: make([]kgo.RecordHeader, len(headers))}
+	record := kgo.Record{Key: r.Key(), Value: r.Value, Headers: make([]kgo.RecordHeader, len(headers))}
 	for i, h := range headers {
 		record.Headers[i] = kgo.RecordHeader(h)
 	}
 	p.pending.Add(1)
 	left := p.link.depart(len(r.Value))
-	p.client.Produce(context.Background(), record, func(_ *kgo.Record, err error) {
+	p.route(&record, lane, func(stored *kgo.Record, err error) {
 		defer p.pending.Done()
 		defer buf.Release()
 		if err != nil {
@@ -129,26 +142,29 @@ func (p *Producer) Produce(r *chunk.Record, buf Buffer, lane int32, acked func()
 		}
 		p.link.arrive(left)
 		p.acks.Add(1)
-		acked()
+		acked(p.positionOf(stored))
 	})
 }
 
 // Flush waits until every record has its outcome, or ctx ends.
 func (p *Producer) Flush(ctx context.Context) {
-	if p.client.Flush(ctx) != nil {
-		return
+	for flushed := (*kgo.Client)(nil); flushed != p.client.Load(); {
+		if flushed = p.client.Load(); flushed.Flush(ctx) != nil {
+			return
+		}
 	}
 	// Before version 4.1 Kafka takes records by the topic's name, so the
 	// acknowledgements may have come from two topics.
 	if err := p.probe(ctx); errors.Is(err, errDeleted) {
 		p.fail(err)
 	}
+	p.checkWritten(ctx)
 }
 
 // Close drops the records in flight. After it, no acked function is called.
 func (p *Producer) Close() {
-	p.client.Close()
-	p.monitor.Wait()
+	p.monitor.Wait() // it may be replacing the client
+	p.client.Load().Close()
 	p.pending.Wait()
 }
 

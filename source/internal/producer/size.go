@@ -51,7 +51,7 @@ func (p *Producer) Fits(f chunk.File) bool {
 func (p *Producer) tooLarge(size, overhead int64) error {
 	limit := fmt.Sprintf("its %s is %d", limitKey, p.Topic.Limit)
 	if p.Topic.Assumed {
-		limit = fmt.Sprintf("its %s may not be read, and Kafka's default is %d", limitKey, p.Topic.Limit)
+		limit = fmt.Sprintf("its %s may not be read, and is taken to be %d", limitKey, p.Topic.Limit)
 	}
 	return fmt.Errorf("a chunk of %d bytes with %d bytes of headers does not fit topic %q: %s", size, overhead, p.Topic.Name, limit)
 }

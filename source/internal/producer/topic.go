@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strconv"
 	"time"
 
@@ -13,11 +14,17 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"chunkline/source/partitions"
 )
 
 const (
 	limitKey     = "max.message.bytes"
 	defaultLimit = 1_048_588 // Kafka's
+
+	// Azure Event Hubs tells no settings, and limits a whole request instead of a batch.
+	eventHubsRequest = 1_000_000
+	eventHubsBatch   = eventHubsRequest - 4<<10
 )
 
 // Topic is what a sender needs to know of its topic.
@@ -25,7 +32,10 @@ type Topic struct {
 	Name    string
 	ID      string // all zeros before Kafka 2.8
 	Limit   int64  // bytes in a record batch
-	Assumed bool   // the limit may not be read, so it is Kafka's default
+	Assumed bool   // the limit may not be read, so it is the service's default
+
+	requestLimit int64 // 0 if there is none worth knowing
+	layout       partitions.Topic
 }
 
 // describe waits until the topic exists and Kafka answers.
@@ -34,8 +44,9 @@ func describe(ctx context.Context, client *kgo.Client, log *slog.Logger, name st
 	for pause := 50 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
 		topic := Topic{Name: name}
 		var err error
-		if topic.ID, err = topicID(ctx, client, name); err == nil {
-			topic.Limit, topic.Assumed, err = topicLimit(ctx, client, name)
+		if topic.layout, err = partitions.DescribeOne(ctx, client, name); err == nil {
+			topic.ID = hex.EncodeToString(topic.layout.ID[:])
+			err = topic.readLimit(ctx, client)
 		}
 		switch {
 		case err == nil:
@@ -54,35 +65,37 @@ func describe(ctx context.Context, client *kgo.Client, log *slog.Logger, name st
 	}
 }
 
-// topicID asks the broker itself, since the client's cache may be seconds old.
-func topicID(ctx context.Context, client *kgo.Client, name string) (string, error) {
-	request := kmsg.NewPtrMetadataRequest()
-	request.Topics = []kmsg.MetadataRequestTopic{{Topic: &name}}
-	reply, err := request.RequestWith(ctx, client)
-	if err != nil {
-		return "", err
-	}
-	if len(reply.Topics) != 1 {
-		return "", fmt.Errorf("the broker described %d topics", len(reply.Topics))
-	}
-	return hex.EncodeToString(reply.Topics[0].TopicID[:]), kerr.ErrorForCode(reply.Topics[0].ErrorCode)
-}
-
-func topicLimit(ctx context.Context, client *kgo.Client, name string) (limit int64, assumed bool, err error) {
+func (t *Topic) readLimit(ctx context.Context, client *kgo.Client) error {
 	var topic kadm.ResourceConfig
-	topics, err := kadm.NewClient(client).DescribeTopicConfigs(ctx, name)
+	topics, err := kadm.NewClient(client).DescribeTopicConfigs(ctx, t.Name)
 	if err == nil && len(topics) > 0 {
 		topic, err = topics[0], topics[0].Err
 	}
-	if err != nil && !refused(err) {
-		return 0, false, err
+	switch {
+	case err == nil, refused(err) && !errors.Is(err, kerr.UnsupportedVersion):
+	case refused(err), lacksDescribeConfigs(ctx, client):
+		t.Limit, t.requestLimit, t.Assumed = eventHubsBatch, eventHubsRequest, true
+		return nil
+	default:
+		return err
 	}
+	t.Limit, t.Assumed = defaultLimit, true
 	for _, config := range topic.Configs {
 		if limit, err := strconv.ParseInt(config.MaybeValue(), 10, 64); err == nil && config.Key == limitKey {
-			return limit, false, nil
+			t.Limit, t.Assumed = limit, false
 		}
 	}
-	return defaultLimit, true, nil
+	return nil
+}
+
+// lacksDescribeConfigs asks the broker, since the client's own error for that has no type.
+func lacksDescribeConfigs(ctx context.Context, client *kgo.Client) bool {
+	request := kmsg.NewPtrApiVersionsRequest()
+	request.ClientSoftwareName, request.ClientSoftwareVersion = "chunkline", "1"
+	response, err := request.RequestWith(ctx, client)
+	return err == nil && response.ErrorCode == 0 && !slices.ContainsFunc(response.ApiKeys, func(key kmsg.ApiVersionsResponseApiKey) bool {
+		return key.ApiKey == kmsg.DescribeConfigs.Int16()
+	})
 }
 
 // refused reports whether Kafka gave an answer that waiting will not change.
@@ -95,16 +108,17 @@ func refused(err error) bool {
 type outage struct {
 	log         *slog.Logger
 	since, told time.Time
+	reason      string // as last told
 }
 
 func (o *outage) note(reason error) {
 	const reminder = 30 * time.Second
 	if o.since.IsZero() {
 		o.since = time.Now()
-	} else if time.Since(o.told) < reminder {
+	} else if time.Since(o.told) < reminder && (o.reason == reason.Error() || !errors.As(reason, new(unwritable))) {
 		return
 	}
-	o.told = time.Now()
+	o.told, o.reason = time.Now(), reason.Error()
 	o.log.Warn("waiting for Kafka", "reason", reason)
 }
 

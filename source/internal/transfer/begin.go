@@ -23,7 +23,7 @@ type transfer struct {
 	// replaced is the path's unfinished generation, which is to be cancelled.
 	replaced *chunk.Record
 
-	entry    journal.Entry // only State, Acked, SHA256 and Writer change
+	entry    journal.Entry // only State, Acked, Positions, SHA256 and Writer change
 	inFlight []*flight     // in the file's order, from the first chunk not acknowledged
 	err      error         // why the file was given up
 	dirty    bool

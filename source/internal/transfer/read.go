@@ -17,6 +17,9 @@ import (
 
 // send hands t's chunks to the producer, or gives the generation up.
 func (s *Session) send(t *transfer) {
+	if t.resumed {
+		s.guardResumed(t)
+	}
 	e := t.entry // a copy, since acknowledgements change the original
 	if t.err != nil {
 		s.giveUp(t, t.err)
@@ -92,7 +95,7 @@ func (s *Session) read(t *transfer, e *journal.Entry) (produced int64, err error
 			}
 		}
 		s.depart(t, f)
-		s.producer.Produce(&r, buf, e.Lane+int32(index/e.Stripe), func() { s.arrive(t, f) })
+		s.producer.Produce(&r, buf, e.Lane+int32(index/e.Stripe), func(at producer.Position) { s.arrive(t, f, at) })
 		produced++
 	}
 	return produced, nil
@@ -147,7 +150,7 @@ func (s *Session) noteWriter(t *transfer, reader *tree.Reader) bool {
 
 func (s *Session) cancel(ctx context.Context, r *chunk.Record, lane int32, acked func()) {
 	if buf, err := s.producer.Buffer(ctx, producer.Small, 0); err == nil {
-		s.producer.Produce(r, buf, lane, acked)
+		s.producer.Produce(r, buf, lane, func(producer.Position) { acked() })
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"chunkline/source/internal/journal"
+	"chunkline/source/internal/producer"
 )
 
 // recordEvery bounds both the journal's syncs and what a crash sends twice.
@@ -26,10 +27,11 @@ func (s *Session) depart(t *transfer, f *flight) {
 }
 
 // arrive notes an acknowledgement. Those of different partitions come in any order.
-func (s *Session) arrive(t *transfer, f *flight) {
+func (s *Session) arrive(t *transfer, f *flight, at producer.Position) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	f.acked = true
+	t.entry.Positions = t.entry.Positions.With(at)
 	for len(t.inFlight) > 0 && t.inFlight[0].acked {
 		first := t.inFlight[0]
 		t.inFlight = t.inFlight[1:]

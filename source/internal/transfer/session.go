@@ -41,6 +41,9 @@ type Config struct {
 	// Ask makes a version of a file that was sent before keep its generation.
 	// Only its last chunk goes again, which asks the pipelines for their receipts.
 	Ask bool
+	// Guard makes the session answer for what earlier ones sent. If Kafka loses records
+	// of a file without a receipt, Close leaves it in the journal as unfinished.
+	Guard bool
 
 	// Begun, if set, is told of each generation before its first chunk is sent.
 	Begun func(chunk.Generation)
@@ -101,14 +104,19 @@ func Open(ctx context.Context, cfg Config) (*Session, error) {
 		room: semaphore.NewWeighted(maxOpen),
 		open: map[*transfer]struct{}{},
 	}
+	if err := s.guardJournal(); err != nil {
+		fail(err)
+		p.Close()
+		return nil, err
+	}
 	s.lane.Store(rand.Uint32N(lanes)) // so that short runs do not all start on one partition
 	s.startQueues()
 	s.recorder.Go(s.keepRecording)
 	return s, nil
 }
 
-// Done is closed when the session can send no more.
-func (s *Session) Done() <-chan struct{} { return s.ctx.Done() }
+// Context ends when the session can send no more, or when Kafka has lost what it sent.
+func (s *Session) Context() context.Context { return s.ctx }
 
 // CheckChunkSize says why not even a file with the shortest name could be sent.
 func (s *Session) CheckChunkSize() error {
@@ -143,6 +151,9 @@ func (s *Session) Close() error {
 	cause := context.Cause(s.ctx)
 	if errors.Is(cause, errClosed) && (err != nil || len(s.open) == 0) {
 		cause = err
+	}
+	if truncated, ok := errors.AsType[*producer.TruncatedError](cause); ok && s.cfg.Guard {
+		cause = errors.Join(cause, s.rewind(context.WithoutCancel(s.ctx), truncated))
 	}
 	for t := range s.open {
 		s.cfg.Report(Outcome{File: t.file, Generation: t.entry.Generation(), Err: cause, Interrupted: true})

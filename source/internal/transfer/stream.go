@@ -130,7 +130,7 @@ func (s *Session) pour(ctx context.Context, e *journal.Entry, body io.Reader, be
 		if r.Last {
 			r.Size, r.FileCRC, r.SHA256 = crc.Size, crc.CRC, sha.Sum(nil)
 		}
-		s.producer.Produce(&r, buf, e.Lane+int32(index/e.Stripe), func() { s.cfg.Advance(int64(n)) })
+		s.producer.Produce(&r, buf, e.Lane+int32(index/e.Stripe), func(producer.Position) { s.cfg.Advance(int64(n)) })
 		if r.Last {
 			return crc.Size, nil
 		}

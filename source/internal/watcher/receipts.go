@@ -131,6 +131,9 @@ func (r *Receipts) answered(entry journal.Entry, e *event.Event) journal.Entry {
 	case e.Data.Resendable && entry.Resends < r.Resends && !entry.Superseded:
 		entry.State, entry.Resends = journal.Failed, entry.Resends+1
 	}
+	if entry.Superseded || r.Groups.Satisfied(entry.Published) {
+		entry.Positions = nil
+	}
 	return entry
 }
 

@@ -42,6 +42,7 @@ type Watcher struct {
 	outcomes chan transfer.Outcome
 	events   chan []event.Event
 	missed   chan struct{}
+	rewound  chan struct{}
 	notifier *notifier
 
 	toVerify  [verifyQueues]verifyQueue
@@ -69,6 +70,7 @@ func New(cfg Config) *Watcher {
 		outcomes: make(chan transfer.Outcome, tree.MaxBatchFiles),
 		events:   make(chan []event.Event),
 		missed:   make(chan struct{}),
+		rewound:  make(chan struct{}),
 		verified: make(chan verified, verifyQueues),
 		files:    map[string]*tracked{},
 		notified: map[string]struct{}{},
@@ -82,6 +84,14 @@ func (w *Watcher) Batches() <-chan tree.Batch { return w.batches }
 func (w *Watcher) Settle(ctx context.Context, o transfer.Outcome) {
 	select {
 	case w.outcomes <- o:
+	case <-ctx.Done():
+	}
+}
+
+// Resume says that a session which has ended made generations unfinished again.
+func (w *Watcher) Resume(ctx context.Context) {
+	select {
+	case w.rewound <- struct{}{}:
 	case <-ctx.Done():
 	}
 }
@@ -114,6 +124,8 @@ func (w *Watcher) Run(ctx context.Context) error {
 			err = w.conclude(ctx, done)
 		case events := <-w.events:
 			err = w.hear(ctx, events)
+		case <-w.rewound:
+			err = w.resume(ctx)
 		case <-w.missed:
 			w.reviewAll()
 		case change := <-w.notifier.events:
@@ -131,13 +143,25 @@ func (w *Watcher) Run(ctx context.Context) error {
 // resume hands out the unfinished generations as the journal has them. Sending
 // them is also what cancels those whose files have changed or gone.
 func (w *Watcher) resume(ctx context.Context) error {
+	// After these outcomes, a file that is busy has yet to be compared with the journal.
+	for len(w.outcomes) > 0 {
+		if err := w.settle(ctx, <-w.outcomes); err != nil {
+			return err
+		}
+	}
 	entries, err := w.cfg.Journal.Unfinished(ctx)
 	for _, e := range entries {
-		if f, ok := w.fileAt(e.Path); ok && w.cfg.Tree.Filter.Admits(f.Name) {
-			f.Stamp = e.Stamp
-			w.files[f.Name] = &tracked{name: f.Name, stamp: f.Stamp, busy: true}
-			w.again = append(w.again, f)
+		f, ok := w.fileAt(e.Path)
+		t := w.files[f.Name]
+		if !ok || !w.cfg.Tree.Filter.Admits(f.Name) || t != nil && t.busy {
+			continue
 		}
+		if t != nil {
+			w.dequeue(t)
+		}
+		f.Stamp = e.Stamp
+		w.files[f.Name] = &tracked{name: f.Name, stamp: f.Stamp, busy: true}
+		w.again = append(w.again, f)
 	}
 	return err
 }

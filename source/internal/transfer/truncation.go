@@ -1,0 +1,54 @@
+package transfer
+
+import (
+	"context"
+	"time"
+
+	"chunkline/source/internal/journal"
+	"chunkline/source/internal/producer"
+)
+
+// A generation whose records Kafka has lost is sent again from its first chunk, under
+// the same id. Workers ignore the chunks that they have, so a file that was read in
+// time is not published twice.
+
+// guardResumed starts a resumed file over if Kafka no longer has what the journal counts on.
+func (s *Session) guardResumed(t *transfer) {
+	if !s.producer.Lost(s.ctx, t.entry.Positions) {
+		s.producer.Guard(t.entry.Positions)
+		return
+	}
+	s.cfg.Producer.Log.Warn("Kafka has lost chunks that it had acknowledged; sending the file from its start", "path", t.file.Path)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	t.entry.Acked, t.entry.Positions = journal.Checkpoint{}, nil
+	s.touch(t)
+}
+
+// guardJournal has the producer answer for the records of earlier sessions.
+func (s *Session) guardJournal() error {
+	if !s.cfg.Guard {
+		return nil
+	}
+	return s.cfg.Journal.InKafka(s.ctx, s.producer.Topic.ID, func(e journal.Entry) { s.producer.Guard(e.Positions) })
+}
+
+// rewind makes the generations that lost records unfinished.
+func (s *Session) rewind(ctx context.Context, truncated *producer.TruncatedError) error {
+	var paths []string
+	err := s.cfg.Journal.InKafka(ctx, s.producer.Topic.ID, func(e journal.Entry) {
+		if truncated.Took(e.Positions) {
+			paths = append(paths, e.Path)
+		}
+	})
+	if err != nil || len(paths) == 0 {
+		return err
+	}
+	s.cfg.Producer.Log.Warn("sending files again whose records Kafka has lost", "files", len(paths), "first", paths[0])
+	return s.cfg.Journal.Update(ctx, paths, func(_ int, e journal.Entry) journal.Entry {
+		if e.InKafka() { // unless its receipt has come meanwhile
+			e.State, e.Acked, e.Positions, e.Updated = journal.Sending, journal.Checkpoint{}, nil, time.Now().UTC()
+		}
+		return e
+	})
+}
