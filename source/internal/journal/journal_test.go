@@ -17,6 +17,7 @@ import (
 	"go.etcd.io/bbolt"
 
 	"chunkline/source/chunk"
+	"chunkline/source/internal/producer"
 	"chunkline/source/internal/tree"
 )
 
@@ -87,6 +88,29 @@ func TestVersion1HoldsMetadata(t *testing.T) {
 	must(t, err)
 	if got, err := j.Get(t.Context(), "f"); err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v (%v), want %+v", got, err, want)
+	}
+}
+
+func TestVersion2EntryIsRead(t *testing.T) {
+	sha := sha256.Sum256([]byte("hello, world"))
+	want := Entry{
+		Version: 2, Path: "f", ID: "D5R8KM2P", State: Sent, TopicID: "0f", SHA256: sha[:], Writer: true,
+		Positions: producer.Positions{{Partition: 3, LeaderEpoch: 7, Offset: 1 << 40}},
+	}
+	j, err := Share(t.Context(), copyOf(t, "testdata/version2.db"), "files", quiet)
+	must(t, err)
+	var got []Entry
+	for _, topicID := range []string{"0f", "another"} {
+		must(t, j.InKafka(t.Context(), topicID, func(e Entry) { got = append(got, e) }))
+	}
+	if !reflect.DeepEqual(got, []Entry{want}) {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
+}
+
+func TestNewerEntryIsRefused(t *testing.T) {
+	if _, err := decode([]byte("f"), []byte(`{"version":3}`)); err == nil || !strings.Contains(err.Error(), "format version 3") {
+		t.Errorf("got %v, want a refusal of version 3", err)
 	}
 }
 
