@@ -2,6 +2,9 @@
 
 TOOLS := $(CURDIR)/.cache/bin
 
+# Where deploy/services/install.sh puts ruff and mypy.
+PYTHON_TOOLS := $(abspath $(or $(CHUNKLINE_TEST_CACHE),.cache))/python/bin
+
 GOLANGCI_LINT         := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 BUF                   := github.com/bufbuild/buf/cmd/buf@v1.75.0
 PROTOC_GEN_GO         := google.golang.org/protobuf/cmd/protoc-gen-go@v1.36.12
@@ -78,13 +81,17 @@ services: ## Leave Apache Kafka and MinIO running, and print their settings as s
 services-stop: ## End those two and remove their data
 	@go run ./deploy/services/serve stop
 
-lint: ## Check formatting, go vet, golangci-lint and that the modules are tidy
+lint: ## Check formatting, go vet, golangci-lint, that the modules are tidy, and Python with ruff and mypy
 	$(call tool,$(GOLANGCI_LINT))
 	@unformatted=$$(go list -f '{{.Dir}}' ./... | tr '\n' '\0' | xargs -0 gofmt -l) || exit 1; \
 	if [ -n "$$unformatted" ]; then echo "gofmt would change:"; echo "$$unformatted" | sort -u; exit 1; fi
 	go vet -tags browser ./...
 	"$(TOOLS)/golangci-lint" run
 	go mod tidy -diff
+	deploy/services/install.sh python
+	"$(PYTHON_TOOLS)/ruff" format --no-cache --diff deploy/senders
+	"$(PYTHON_TOOLS)/ruff" check --no-cache deploy/senders
+	cd deploy/senders && "$(PYTHON_TOOLS)/mypy" --cache-dir /dev/null
 
 generate: ## Regenerate the protobuf code, the OpenAPI document and the reference of flags
 	$(call tool,$(BUF))

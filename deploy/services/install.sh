@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
 # Installs Apache Kafka, MinIO, SeaweedFS, Garage and what the Java and Python senders need for the tests,
 # into the repository's .cache folder or the one named by CHUNKLINE_TEST_CACHE. With the argument
-# `bench` it adds s5cmd and rclone. What is there in the right version is left alone.
+# `bench` it adds s5cmd and rclone, and with `python` it installs only Python and its packages, which
+# include ruff and mypy. What is there in the right version is left alone.
 set -euo pipefail
 
-# Kafka's version is in pom.xml, and those of the Python packages in the sender's requirements.txt.
+# Kafka's version is in pom.xml, and those of the Python packages in the requirements files of ../senders.
 readonly minio=minio-server=2025.01.20.14.49.07
 readonly seaweedfs=seaweedfs=4.18
 readonly garage=garage=2.2.0
@@ -14,8 +15,8 @@ readonly python=python=3.12.15
 readonly contestants=(s5cmd=2.3.0 rclone=1.73.3)
 readonly copy_jars=org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies
 
-if [[ $* && $* != bench ]]; then
-  echo "usage: install.sh [bench]" >&2
+if [[ $* && $* != bench && $* != python ]]; then
+  echo "usage: install.sh [bench | python]" >&2
   exit 2
 fi
 
@@ -81,23 +82,26 @@ install_kafka() {
   mv "$fresh" "$cache/kafka"
 }
 
-# The copy of requirements.txt in the environment says what was installed.
+# The requirements.txt in the environment says what was installed.
 install_python() {
-  local requirements=$here/../senders/python/requirements.txt
+  local files=("$here/../senders/python/requirements.txt" "$here/../senders/requirements-lint.txt")
   conda_install python "$python"
-  cmp -s "$requirements" "$cache/python/requirements.txt" && return
-  say "installing the Python sender's packages into $cache/python"
+  cat "${files[@]}" | cmp -s - "$cache/python/requirements.txt" && return
+  say "installing the Python sender's packages, ruff and mypy into $cache/python"
   "$cache/python/bin/python" -I -m pip install --quiet --disable-pip-version-check --root-user-action ignore \
-    --only-binary :all: --no-warn-script-location --requirement "$requirements" >&2
-  cp "$requirements" "$cache/python/requirements.txt"
+    --only-binary :all: --no-warn-script-location "${files[@]/#/--requirement=}" >&2
+  cat "${files[@]}" >"$cache/python/requirements.txt"
 }
 
+install_python
+if [[ $* == python ]]; then
+  exit
+fi
 conda_install minio "$minio"
 conda_install seaweedfs "$seaweedfs"
 conda_install garage "$garage"
 install_java
 install_kafka
-install_python
 if [[ $* == bench ]]; then
   conda_install contestants "${contestants[@]}"
 fi

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kfake"
+
 	"chunkline/coordinator/api"
 	"chunkline/source/chunk"
 )
@@ -109,6 +111,19 @@ func (f foreign) cancels() {
 	// A stream that fails before its first chunk leaves no trace.
 	f.quiet()
 	f.arrives(untouched)
+}
+
+// createsNoTopic uses a broker of its own, since the shared one creates no topic on request.
+// The driver's producer has its library's defaults, which allow that.
+func (f foreign) createsNoTopic() {
+	broker, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.AllowAutoTopicCreation())
+	must(f.t, err)
+	defer broker.Close()
+	answer := f.driveTo(broker.ListenAddrs(), "misspelt", job{path: "f", data: random(10)})[0]
+	mentions(f.t, answer, "failed ", "misspelt")
+	if created := broker.PartitionInfos("misspelt"); len(created) > 0 {
+		f.t.Errorf("the sender created the topic, with %d partitions", len(created))
+	}
 }
 
 func (f foreign) keepsCreatedRising() {

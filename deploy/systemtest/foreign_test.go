@@ -48,6 +48,7 @@ func TestForeignSenders(t *testing.T) {
 			f.deliversStripes()
 			f.cancels()
 			f.keepsCreatedRising()
+			f.createsNoTopic()
 			if letters := f.status().DeadLetters; letters != 0 {
 				t.Errorf("%d records were dead letters", letters)
 			}
@@ -115,7 +116,12 @@ type job struct {
 
 func (f foreign) drive(jobs ...job) []string {
 	f.t.Helper()
-	args := []string{strings.Join(servers.Kafka.Brokers, ","), f.Topic}
+	return f.driveTo(servers.Kafka.Brokers, f.Topic, jobs...)
+}
+
+func (f foreign) driveTo(brokers []string, topic string, jobs ...job) []string {
+	f.t.Helper()
+	args := []string{strings.Join(brokers, ","), topic}
 	for _, j := range jobs {
 		file := rand.Text()
 		writeFile(f.t, f.Dir, file, j.data)

@@ -17,6 +17,7 @@ import java.util.Arrays;
 import java.util.Deque;
 import java.util.HexFormat;
 import java.util.LinkedHashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.UUID;
 import java.util.concurrent.ExecutionException;
@@ -24,6 +25,7 @@ import java.util.concurrent.Future;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
+import org.apache.kafka.clients.admin.Admin;
 import org.apache.kafka.clients.producer.Producer;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.clients.producer.RecordMetadata;
@@ -42,21 +44,23 @@ public final class ChunklineSender {
   private static final HexFormat HEX = HexFormat.of();
 
   private final Producer<byte[], byte[]> producer;
+  private final Admin admin;
   private final String topic;
   private final int chunkSize;
   private final Clock clock;
   private Instant latest = Instant.MIN; // guarded by this
 
-  /** The caller configures and closes the producer. The topic must exist. */
-  public ChunklineSender(Producer<byte[], byte[]> producer, String topic) {
-    this(producer, topic, DEFAULT_CHUNK_SIZE, Clock.systemUTC());
+  /** The caller configures and closes both clients. The topic must exist. */
+  public ChunklineSender(Producer<byte[], byte[]> producer, Admin admin, String topic) {
+    this(producer, admin, topic, DEFAULT_CHUNK_SIZE, Clock.systemUTC());
   }
 
-  public ChunklineSender(Producer<byte[], byte[]> producer, String topic, int chunkSize, Clock clock) {
+  public ChunklineSender(Producer<byte[], byte[]> producer, Admin admin, String topic, int chunkSize, Clock clock) {
     if (chunkSize < 1 || chunkSize > 64 << 20) {
       throw new IllegalArgumentException("the chunk size is not from 1 byte to 64 MiB: " + chunkSize);
     }
     this.producer = producer;
+    this.admin = admin;
     this.topic = topic;
     this.chunkSize = chunkSize;
     this.clock = clock;
@@ -79,7 +83,7 @@ public final class ChunklineSender {
     checkPath(path);
     long usual = Math.max(1, (USUAL_STRIPE + chunkSize / 2) / chunkSize);
     long stripe = Math.max(usual, divideUp(divideUp(sizeHint, MAX_STRIPES), chunkSize));
-    Generation generation = new Generation(path, stripe);
+    Generation generation = new Generation(path, stripe, countPartitions());
     try {
       generation.transfer(content);
       return generation.id;
@@ -87,6 +91,12 @@ public final class ChunklineSender {
       generation.cancel(failure);
       throw failure;
     }
+  }
+
+  /** Does not ask the producer, whose every request for a missing topic may create it. */
+  private int countPartitions() throws IOException {
+    var description = admin.describeTopics(List.of(topic)).topicNameValues().get(topic);
+    return await(description, "cannot describe the topic " + topic).partitions().size();
   }
 
   /** Rises when the clock steps back, except from a time so far ahead that the pipeline refused it. */
@@ -99,16 +109,18 @@ public final class ChunklineSender {
   private final class Generation {
     private final String id = UUID.randomUUID().toString();
     private final Instant created = nextCreated();
-    private final int partitions = producer.partitionsFor(topic).size();
-    private final int firstPartition = ThreadLocalRandom.current().nextInt(partitions);
     private final Deque<Future<RecordMetadata>> unacknowledged = new ArrayDeque<>();
     private final String path;
     private final long stripe;
+    private final int partitions;
+    private final int firstPartition;
     private boolean begun;
 
-    Generation(String path, long stripe) {
+    Generation(String path, long stripe, int partitions) {
       this.path = path;
       this.stripe = stripe;
+      this.partitions = partitions;
+      this.firstPartition = ThreadLocalRandom.current().nextInt(partitions);
     }
 
     void transfer(InputStream content) throws IOException {
@@ -140,7 +152,7 @@ public final class ChunklineSender {
         unacknowledged.add(produce(index / stripe, Long.toString(index), chunk, headers));
         begun = true;
         while (!unacknowledged.isEmpty() && (last || unacknowledged.peek().isDone())) {
-          await(unacknowledged.remove());
+          await(unacknowledged.remove(), "Kafka did not take a chunk");
         }
         if (last) {
           return;
@@ -186,11 +198,11 @@ public final class ChunklineSender {
     return length == chunkSize ? chunk : Arrays.copyOf(chunk, length);
   }
 
-  private static void await(Future<RecordMetadata> acknowledgement) throws IOException {
+  private static <T> T await(Future<T> answer, String failure) throws IOException {
     try {
-      acknowledgement.get();
+      return answer.get();
     } catch (ExecutionException e) {
-      throw new IOException("Kafka did not take a chunk: " + e.getCause(), e.getCause());
+      throw new IOException(failure + ": " + e.getCause(), e.getCause());
     } catch (InterruptedException e) {
       Thread.currentThread().interrupt();
       throw new InterruptedIOException("interrupted while waiting for Kafka");

@@ -9,28 +9,47 @@ import threading
 import time
 import uuid
 from collections import deque
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from datetime import datetime, timedelta, timezone
+from datetime import UTC, datetime, timedelta
+from typing import Protocol
 
 from awscrt.checksums import crc64nvme
-from confluent_kafka import KafkaException, Producer
+from confluent_kafka import KafkaError, KafkaException, Producer
 
 DEFAULT_CHUNK_SIZE = 960 << 10  # fits the default limits of clients and brokers, with the headers
 USUAL_STRIPE = 16 << 20
 MAX_STRIPES = 10_000
 IN_FLIGHT = 32 << 20  # bytes of one file
 
+Headers = dict[str, str]
+Acknowledgement = Future[KafkaError | None]
+
+
+class Stream(Protocol):
+    """A binary stream that blocks until it has bytes, and gives none at its end."""
+
+    def read(self, size: int, /) -> bytes: ...
+
 
 class Sender:
     """Serves many threads. Share it, since it is what keeps a path's generations in order."""
 
-    def __init__(self, producer, topic, chunk_size=DEFAULT_CHUNK_SIZE, clock=lambda: datetime.now(timezone.utc)):
+    def __init__(
+        self,
+        producer: Producer,
+        topic: str,
+        chunk_size: int = DEFAULT_CHUNK_SIZE,
+        clock: Callable[[], datetime] = lambda: datetime.now(UTC),
+    ) -> None:
         if not 1 <= chunk_size <= 64 << 20:
             raise ValueError(f"the chunk size is not from 1 byte to 64 MiB: {chunk_size}")
         self._producer, self._topic, self._chunk_size, self._clock = producer, topic, chunk_size, clock
-        self._latest, self._lock = None, threading.Lock()
+        self._topic_found = False
+        self._latest: datetime | None = None
+        self._lock = threading.Lock()
 
-    def send(self, path, stream, size_hint=0):
+    def send(self, path: str, stream: Stream, size_hint: int = 0) -> str:
         """Sends a binary stream, and returns its generation's id once Kafka has all chunks.
 
         On any failure the generation is cancelled, so that what is published at the path stays,
@@ -38,16 +57,15 @@ class Sender:
         size_hint is the most bytes to expect, and is needed only above 155 GiB.
         """
         _check_path(path)
-        topic = self._producer.list_topics(self._topic, timeout=60).topics[self._topic]
-        if topic.error:
-            raise KafkaException(topic.error)
+        partitions = self._count_partitions()
         stripe = max(1, round(USUAL_STRIPE / self._chunk_size), -(-size_hint // (MAX_STRIPES * self._chunk_size)))
-        file_id, first = uuid.uuid4().hex, random.randrange(len(topic.partitions))
+        file_id, first = uuid.uuid4().hex, random.randrange(partitions)
         generation = {"chunkline": "1", "file.path": path, "file.created": self._next_created(), "file.id": file_id}
-        unacknowledged, begun = deque(), False
+        unacknowledged: deque[Acknowledgement] = deque()
+        begun = False
         try:
             for index, (chunk, headers) in enumerate(self._chunks(stream, stripe)):
-                partition = (first + index // stripe) % len(topic.partitions)
+                partition = (first + index // stripe) % partitions
                 unacknowledged.append(self._produce(partition, f"{file_id}/{index}", chunk, generation | headers))
                 begun = True
                 if len(unacknowledged) * self._chunk_size > IN_FLIGHT:
@@ -65,29 +83,45 @@ class Sender:
             raise
         return file_id
 
-    def _chunks(self, stream, stripe):
+    def _count_partitions(self) -> int:
+        """Lists all topics until it has seen this one, since asking for a missing topic by name may create it."""
+        topics = self._producer.list_topics(self._topic if self._topic_found else None, timeout=60).topics
+        if self._topic not in topics:
+            reason = f"the topic {self._topic!r} does not exist, or this client may not describe it"
+            raise KafkaException(KafkaError(KafkaError.UNKNOWN_TOPIC_OR_PART, reason))
+        if error := topics[self._topic].error:
+            raise KafkaException(error)
+        self._topic_found = True
+        return len(topics[self._topic].partitions)
+
+    def _chunks(self, stream: Stream, stripe: int) -> Iterator[tuple[bytes, Headers]]:
         size, crc, sha256, chunk = 0, 0, hashlib.sha256(), self._read(stream)
         for index in range(stripe * MAX_STRIPES):
             # Only reading on tells whether a full chunk is the last.
             following = self._read(stream) if len(chunk) == self._chunk_size else b""
             size, crc = size + len(chunk), crc64nvme(chunk, crc)
             sha256.update(chunk)
-            headers = {"file.chunk-size": str(self._chunk_size), "file.stripe": str(stripe),
-                       "chunk.index": str(index), "chunk.crc64": f"{crc64nvme(chunk):016x}"}
+            headers = {
+                "file.chunk-size": str(self._chunk_size),
+                "file.stripe": str(stripe),
+                "chunk.index": str(index),
+                "chunk.crc64": f"{crc64nvme(chunk):016x}",
+            }
             if not following:
-                yield chunk, headers | {"file.size": str(size), "file.crc64": f"{crc:016x}", "file.sha256": sha256.hexdigest()}
+                whole = {"file.size": str(size), "file.crc64": f"{crc:016x}", "file.sha256": sha256.hexdigest()}
+                yield chunk, headers | whole
                 return
             yield chunk, headers
             chunk = following
         raise ValueError(f"the stream is longer than {size} bytes; give a larger size_hint")
 
-    def _read(self, stream):
+    def _read(self, stream: Stream) -> bytes:
         chunk = bytearray()
         while len(chunk) < self._chunk_size and (piece := stream.read(self._chunk_size - len(chunk))) != b"":
             chunk += piece  # fails for text, and for the None of a stream that would block
         return bytes(chunk)
 
-    def _next_created(self):
+    def _next_created(self) -> str:
         """Rises when the clock steps back, except from a time so far ahead that the pipeline refused it."""
         with self._lock:
             now = self._clock()
@@ -96,17 +130,23 @@ class Sender:
             self._latest = now
         return now.isoformat()
 
-    def _produce(self, partition, key, value, headers):
-        acknowledgement = Future()
+    def _produce(self, partition: int, key: str, value: bytes, headers: Headers) -> Acknowledgement:
+        acknowledgement: Acknowledgement = Future()
         while True:
             try:
-                self._producer.produce(self._topic, value, key, partition, headers=headers,
-                                       on_delivery=lambda error, _: acknowledgement.set_result(error))
+                self._producer.produce(
+                    self._topic,
+                    value,
+                    key,
+                    partition,
+                    headers=list(headers.items()),
+                    on_delivery=lambda error, _: acknowledgement.set_result(error),
+                )
                 return acknowledgement
             except BufferError:
                 self._producer.poll(0.1)
 
-    def _await(self, acknowledgement, timeout=float("inf")):
+    def _await(self, acknowledgement: Acknowledgement, timeout: float = float("inf")) -> None:
         deadline = time.monotonic() + timeout
         while not acknowledgement.done():
             if time.monotonic() > deadline:
@@ -116,7 +156,7 @@ class Sender:
             raise KafkaException(acknowledgement.result())
 
 
-def _check_path(path):
+def _check_path(path: str) -> None:
     """Refuses what a worker would make a dead letter of."""
     segments = path.split("/")
     if re.search(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", path):
@@ -132,6 +172,7 @@ if __name__ == "__main__":
     for name in "brokers", "topic", "path", "file":
         parser.add_argument(name)
     args = parser.parse_args()
-    sender = Sender(Producer({"bootstrap.servers": args.brokers, "enable.idempotence": True}), args.topic)
+    settings = {"bootstrap.servers": args.brokers, "enable.idempotence": True, "allow.auto.create.topics": False}
+    sender = Sender(Producer(settings), args.topic)
     with open(args.file, "rb") as content:
         print(sender.send(args.path, content, os.path.getsize(args.file)))

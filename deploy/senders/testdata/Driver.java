@@ -11,6 +11,7 @@ import java.time.InstantSource;
 import java.time.ZoneOffset;
 import java.util.HashMap;
 import java.util.Map;
+import org.apache.kafka.clients.admin.Admin;
 import org.apache.kafka.clients.producer.KafkaProducer;
 import org.apache.kafka.common.serialization.ByteArraySerializer;
 
@@ -22,12 +23,13 @@ public final class Driver {
     InstantSource clock = () -> Instant.now().plus(skew);
     Map<Integer, ChunklineSender> senders = new HashMap<>();
     Map<String, Object> settings = Map.of("bootstrap.servers", args[0]);
-    try (var producer = new KafkaProducer<>(settings, new ByteArraySerializer(), new ByteArraySerializer())) {
+    try (var producer = new KafkaProducer<>(settings, new ByteArraySerializer(), new ByteArraySerializer());
+        var admin = Admin.create(settings)) {
       for (int i = 2; i < args.length; i++) {
         String[] job = args[i].split(" ", -1);
         skew = Duration.ofSeconds(Long.parseLong(job[4]));
         ChunklineSender sender = senders.computeIfAbsent(Integer.valueOf(job[2]),
-            size -> new ChunklineSender(producer, args[1], size, clock.withZone(ZoneOffset.UTC)));
+            size -> new ChunklineSender(producer, admin, args[1], size, clock.withZone(ZoneOffset.UTC)));
         try (InputStream content = trickle(job[1], Boolean.parseBoolean(job[3]))) {
           System.out.println("sent " + sender.send(URLDecoder.decode(job[0], StandardCharsets.UTF_8), content, Long.parseLong(job[5])));
         } catch (IOException | IllegalArgumentException e) {
