@@ -50,9 +50,27 @@ func (c *WatchConfig) previewWatch(ctx context.Context, files tree.Tree) error {
 			if err == nil && j != nil {
 				e, err = j.Get(ctx, f.Path)
 			}
-			if ctx.Err() != nil || !e.Covers(f.Stamp, time.Now()) && !yield(f, err) {
+			if ctx.Err() != nil || !stillSent(ctx, f, &e) && !yield(f, err) {
 				return
 			}
 		}
 	})
+}
+
+// stillSent reports whether f is the version that e has as sent. Like a watcher, it
+// reads the file where the stamp cannot tell.
+func stillSent(ctx context.Context, f tree.File, e *journal.Entry) bool {
+	now := time.Now()
+	if e.Covers(f.Stamp, now) && !e.Writer {
+		return true
+	}
+	if !e.MayCover(f.Stamp, now) {
+		return false
+	}
+	reader, err := f.Open()
+	if err != nil {
+		return false
+	}
+	defer reader.Close()
+	return reader.Verify(ctx, e.SHA256) == nil
 }

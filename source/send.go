@@ -37,6 +37,7 @@ func Send(ctx context.Context, cfg Config, names ...string) error {
 		state, _ := os.Stat(cfg.StateDir) // it need not exist
 		return cfg.preview(ctx, cfg.find(ctx, names, state))
 	}
+	began := time.Now()
 	j, err := cfg.sharedJournal(ctx)
 	if err != nil {
 		return err
@@ -52,7 +53,7 @@ func Send(ctx context.Context, cfg Config, names ...string) error {
 		progress.progress.Total = totalSize(files)
 	}
 	tally := &results{onResult: cfg.OnResult, onReceipt: cfg.OnReceipt}
-	err = cfg.send(ctx, j, files, tally, progress.advance)
+	err = cfg.send(ctx, began, j, files, tally, progress.advance)
 	if errors.As(err, new(*haltError)) { // so the files were not all counted
 		return fmt.Errorf("%w; %d files were sent, and any that were under way may still arrive", err, tally.sent)
 	}
@@ -64,11 +65,12 @@ func Send(ctx context.Context, cfg Config, names ...string) error {
 
 // send returns what ended it early, if anything did. Unless that was ctx, a
 // halt or a failure to connect, every file has been reported.
-func (c *Config) send(ctx context.Context, j *journal.Journal, files iter.Seq2[tree.File, error], tally *results, advance func(int64)) error {
+func (c *Config) send(ctx context.Context, began time.Time, j *journal.Journal, files iter.Seq2[tree.File, error], tally *results, advance func(int64)) error {
 	running, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	if c.Timeout > 0 {
-		defer time.AfterFunc(c.Timeout, func() { fail(fmt.Errorf("timed out after %s", c.Timeout)) }).Stop()
+		timer := time.AfterFunc(c.Timeout-time.Since(began), func() { fail(c.timedOut()) })
+		defer timer.Stop()
 	}
 	waiting := newWaiter(c.WaitFor, tally)
 	halted := func() bool { return errors.As(context.Cause(running), new(*haltError)) }
@@ -153,8 +155,15 @@ func summary(failed, total int, goal string, cause error) error {
 	return fmt.Errorf("%d of %d files not %s", failed, total, goal)
 }
 
-// sharedJournal opens the journal of Send and SendStream.
+func (c *Config) timedOut() error { return fmt.Errorf("timed out after %s", c.Timeout) }
+
+// sharedJournal opens the journal of Send and SendStream, which may mean waiting for other runs.
 func (c *Config) sharedJournal(ctx context.Context) (*journal.Journal, error) {
+	if c.Timeout > 0 {
+		var cancel func()
+		ctx, cancel = context.WithTimeoutCause(ctx, c.Timeout, c.timedOut())
+		defer cancel()
+	}
 	j, err := journal.Share(ctx, filepath.Join(c.StateDir, sendJournal), c.Topic, c.Log)
 	if err != nil {
 		return nil, stateDirError(err)

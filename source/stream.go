@@ -50,7 +50,7 @@ func SendStream(ctx context.Context, cfg Config, s Stream) (Result, error) {
 	}
 	if cfg.Timeout > 0 {
 		var cancel func()
-		ctx, cancel = context.WithTimeoutCause(ctx, cfg.Timeout, fmt.Errorf("timed out after %s", cfg.Timeout))
+		ctx, cancel = context.WithTimeoutCause(ctx, cfg.Timeout, cfg.timedOut())
 		defer cancel()
 	}
 	if err := cfg.stream(ctx, f, s, tally); err != nil {

@@ -2,6 +2,7 @@ package source_test
 
 import (
 	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 	"time"
@@ -13,6 +14,7 @@ func (r *rig) watchAll() job { return r.watch(quiet) }
 
 // drop writes a file the way a careful program does.
 func (r *rig) drop(name string, data []byte) {
+	r.must(os.MkdirAll(filepath.Dir(r.local(name)), 0o755))
 	r.must(os.WriteFile(r.local(name+".tmp"), data, 0o600))
 	r.must(os.Rename(r.local(name+".tmp"), r.local(name)))
 }

@@ -123,6 +123,9 @@ func (j *Journal) borrow(ctx context.Context, run mode, body func(*bbolt.Tx) err
 			told = time.Now()
 		}
 	}
+	if errors.Is(err, ErrLocked) {
+		return fmt.Errorf("%w: %w", err, context.Cause(ctx))
+	}
 	if err != nil {
 		return err
 	}

@@ -54,10 +54,10 @@ func (f File) Held(id string) bool {
 }
 
 // Dispose takes this version of the file away, and no other: it fails with
-// ErrChanged if the name holds another, and with ErrWriter if it may yet become
-// another. No system call removes a name on a condition, so the file is first
-// renamed to a hidden name made of id, where nothing can replace it, and is
-// judged there.
+// ErrChanged if the name holds another or none, and with ErrWriter if it may yet
+// become another. No system call removes a name on a condition, so the file is
+// first renamed to a hidden name made of id, where nothing can replace it, and
+// is judged there.
 //
 // A file that is not taken is put back. Since that alters its change time,
 // Dispose returns the stamp that this version has afterwards.
@@ -68,6 +68,9 @@ func (f File) Dispose(id string, take Disposal) (Stamp, error) {
 	}
 	if err == nil {
 		err = os.Rename(f.Local(), f.held(id))
+	}
+	if Gone(err) {
+		err = ErrChanged
 	}
 	if err != nil {
 		return f.Stamp, err

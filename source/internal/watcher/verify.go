@@ -19,9 +19,13 @@ const (
 // verification compares a file with what was sent of it, where the stamp cannot
 // tell, and before the file is taken away.
 type verification struct {
-	file  tree.File // afterwards with the stamp that the findings hold for
-	entry journal.Entry
-	take  tree.Disposal // nil leaves the file
+	file tree.File     // afterwards with the stamp that the findings hold for
+	take tree.Disposal // nil leaves the file
+
+	// Only this much of the journal's entry is kept, since every file may be queued at once.
+	id        string
+	sha256    []byte
+	hadWriter bool
 
 	// Neither is set if the file could not be read.
 	same, differs bool
@@ -46,7 +50,7 @@ type verified struct {
 
 // verify queues a file, which is busy until the findings are in.
 func (w *Watcher) verify(t *tracked, f tree.File, e journal.Entry) {
-	v := &verification{file: f, entry: e}
+	v := &verification{file: f, id: e.ID, sha256: e.SHA256, hadWriter: e.Writer}
 	if r := w.cfg.Receipts; r != nil && r.Groups.Satisfied(e.Published) {
 		v.take = r.Take
 	}
@@ -90,7 +94,7 @@ func (v *verification) run(ctx context.Context) {
 	if v.err != nil || v.writer || v.take == nil {
 		return
 	}
-	v.file.Stamp, v.err = v.file.Dispose(v.entry.ID, v.take)
+	v.file.Stamp, v.err = v.file.Dispose(v.id, v.take)
 	if v.taken = v.err == nil; errors.Is(v.err, tree.ErrWriter) {
 		v.writer, v.err = true, nil
 	}
@@ -99,8 +103,8 @@ func (v *verification) run(ctx context.Context) {
 // compare takes the stamp and asks for writers before it reads, so that any
 // later change shows in one of the two.
 func (v *verification) compare(ctx context.Context) error {
-	if v.entry.SHA256 == nil { // an earlier release sent it, so the stamp is all there is
-		if v.writer = v.file.HasWriter(); v.entry.Writer {
+	if v.sha256 == nil { // an earlier release sent it, so the stamp is all there is
+		if v.writer = v.file.HasWriter(); v.hadWriter {
 			return tree.ErrChanged
 		}
 		return nil
@@ -114,7 +118,7 @@ func (v *verification) compare(ctx context.Context) error {
 	}
 	defer reader.Close()
 	v.writer, _ = reader.HasWriter() // sending the file has said why not
-	return reader.Verify(ctx, v.entry.SHA256)
+	return reader.Verify(ctx, v.sha256)
 }
 
 // conclude journals a batch's findings in one write, and then acts on them.
@@ -126,16 +130,19 @@ func (w *Watcher) conclude(ctx context.Context, done verified) error {
 	var noted []*verification
 	var paths []string
 	for _, v := range done.batch {
-		if v.differs || v.same && !v.taken {
+		if v.differs || v.same {
 			noted, paths = append(noted, v), append(paths, v.file.Path)
 		}
 	}
 	var err error
 	if len(noted) > 0 {
 		err = w.cfg.Journal.Update(ctx, paths, func(i int, e journal.Entry) journal.Entry {
-			if v := noted[i]; v.differs {
+			switch v := noted[i]; {
+			case v.differs:
 				e.State = journal.Cancelled
-			} else {
+			case v.taken: // a file that is put back into the directory is meant to be sent again
+				e.Stamp = tree.Stamp{}
+			default:
 				e.Stamp, e.Writer = v.file.Stamp, v.writer
 			}
 			return e
@@ -157,7 +164,8 @@ func (w *Watcher) follow(ctx context.Context, v *verification) error {
 	switch {
 	case v.differs:
 		w.cfg.Log.Info("the file's content is no longer what was sent", "path", v.file.Path)
-	case v.err == nil, errors.Is(v.err, tree.ErrChanged), tree.Gone(v.err):
+	case v.err == nil, errors.Is(v.err, tree.ErrChanged):
+	case !v.same && tree.Gone(v.err): // after the comparison, such an error is about where the file should go
 	default:
 		message := "the file could not be compared with what was sent"
 		if v.take != nil {
