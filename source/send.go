@@ -72,7 +72,7 @@ func (c *Config) send(ctx context.Context, began time.Time, j *journal.Journal, 
 		timer := time.AfterFunc(c.Timeout-time.Since(began), func() { fail(c.timedOut()) })
 		defer timer.Stop()
 	}
-	waiting := newWaiter(c.WaitFor, tally)
+	waiting := newWaiter(c.WaitFor, tally, c.Log)
 	halted := func() bool { return errors.As(context.Cause(running), new(*haltError)) }
 	report := func(o transfer.Outcome) {
 		if !o.Interrupted || ctx.Err() == nil && !halted() {

@@ -86,7 +86,7 @@ func (c *Config) stream(ctx context.Context, f tree.File, s Stream, tally *resul
 	defer fail(nil)
 	progress := meter{onProgress: c.OnProgress, progress: Progress{Total: s.SizeHint}}
 	settings := c.session(j, tally.report, progress.advance)
-	waiting := newWaiter(c.WaitFor, tally)
+	waiting := newWaiter(c.WaitFor, tally, c.Log)
 	if c.Wait {
 		listener, err := c.listen(running)
 		if err != nil {

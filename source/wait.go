@@ -3,10 +3,12 @@ package source
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"chunkline/source/chunk"
 	"chunkline/source/event"
@@ -14,10 +16,14 @@ import (
 	"chunkline/source/internal/transfer"
 )
 
+// remindEvery is how long a sender waits for a receipt in silence.
+const remindEvery = 30 * time.Second
+
 // waiter matches events to the generations that Send has begun.
 type waiter struct {
 	groups  receipt.Groups
 	results *results
+	log     *slog.Logger
 	changed chan struct{}
 
 	mu      sync.Mutex
@@ -32,8 +38,8 @@ type awaited struct {
 	refusal    error
 }
 
-func newWaiter(groups []string, r *results) *waiter {
-	return &waiter{groups: groups, results: r, changed: make(chan struct{}, 1), awaited: map[string]*awaited{}}
+func newWaiter(groups []string, r *results, log *slog.Logger) *waiter {
+	return &waiter{groups: groups, results: r, log: log, changed: make(chan struct{}, 1), awaited: map[string]*awaited{}}
 }
 
 // follow listens until stop is called. If listening fails, it calls fail.
@@ -98,7 +104,8 @@ func (w *waiter) conclude(a *awaited) {
 	}
 }
 
-// wait returns once every file that was sent has its answer, or ctx ends.
+// wait returns once every file that was sent has its answer, or ctx ends. An
+// outage of the pipeline causes no event, so it logs when none has come for a while.
 func (w *waiter) wait(ctx context.Context) error {
 	for {
 		w.mu.Lock()
@@ -109,17 +116,30 @@ func (w *waiter) wait(ctx context.Context) error {
 		}
 		select {
 		case <-w.changed:
+		case <-time.After(remindEvery):
+			w.remind()
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}
 	}
 }
 
+func (w *waiter) remind() {
+	w.mu.Lock()
+	left := slices.SortedFunc(maps.Values(w.awaited), byPath)
+	w.mu.Unlock()
+	if len(left) > 0 {
+		w.log.Warn("still waiting for receipts; `chunkline status` and `chunkline files PATH` show what the pipeline is waiting for",
+			"files", len(left), "first", left[0].generation.Path)
+	}
+}
+
+func byPath(a, b *awaited) int { return strings.Compare(a.generation.Path, b.generation.Path) }
+
 // giveUp reports the files that have no answer.
 func (w *waiter) giveUp(cause error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	byPath := func(a, b *awaited) int { return strings.Compare(a.generation.Path, b.generation.Path) }
 	for _, a := range slices.SortedFunc(maps.Values(w.awaited), byPath) {
 		from := "any pipeline"
 		if len(w.groups) > 0 {
