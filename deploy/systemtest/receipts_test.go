@@ -4,13 +4,11 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
-	"chunkline/deploy/faults"
 	"chunkline/deploy/rig"
 	"chunkline/source/event"
 )
@@ -60,10 +58,6 @@ func fileHolds(t *testing.T, dir, name string, want []byte) {
 	}
 }
 
-func (p *pipeline) forbid(path string) {
-	p.disturb(faults.Refuse(http.StatusForbidden, "AccessDenied"), func(r faults.Request) bool { return r.Op == faults.OpPut && r.Key == path })
-}
-
 func TestReceiptsDecideTheStatusOfSend(t *testing.T) {
 	p := start(t, rig.Config{Workers: 1, ProxyStore: true})
 	dir, data := t.TempDir(), random(2<<20)
@@ -73,7 +67,9 @@ func TestReceiptsDecideTheStatusOfSend(t *testing.T) {
 
 	writeFile(t, dir, "refused", random(100))
 	p.forbid("refused")
+	stop := p.keepWriting()
 	result := p.run(1, "send", "--wait", dir)
+	stop()
 	mentions(t, result.Stdout, "published good")
 	mentions(t, result.Stderr, filepath.Join(dir, "refused"), "the store refuses", "1 of 2 files not published")
 
@@ -112,7 +108,9 @@ func TestReceiptsDeleteOnlyWhatIsAtTheDestination(t *testing.T) {
 	refused := random(100)
 	writeFile(t, dir, "refused", refused)
 	watcher := p.watch(dir, "--after", "delete", "--min-age", "0s")
+	stop := p.keepWriting()
 	p.awaitOutput(watcher, 1, "not published")
+	stop()
 
 	// Files are replaced while receipts come in and the watcher is killed. Whenever one is gone,
 	// the last version written must be at the destination.

@@ -21,7 +21,7 @@ func TestRefusedPathFailsAloneAndReplayDeliversIt(t *testing.T) {
 		p.disturb(faults.Refuse(http.StatusForbidden, "AccessDenied"), func(r faults.Request) bool { return r.Key == refused.Path })
 		p.produce(refused.All(0), other.All(0))
 		p.arrives(other)
-		p.fails(refused, "the store refuses", "AccessDenied")
+		p.failsAlone(refused)
 		p.quiet()
 		p.awaitReadiness(p.Workers()[0].Server, http.StatusOK, "")
 

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"chunkline/deploy/faults"
 	"chunkline/deploy/rig"
 )
 
@@ -19,9 +18,9 @@ func TestWorkerLogsNoSecret(t *testing.T) {
 		"--log-level", "debug", "--on-published-webhook", webhook.URL, "--webhook-secret", key,
 	}})
 	refused, worker := small("refused"), p.Workers()[0]
-	p.disturb(faults.Refuse(http.StatusForbidden, "AccessDenied"), func(r faults.Request) bool { return r.Key == refused.Path && r.Op == faults.OpPut })
+	p.forbid(refused.Path)
 	p.produce(refused.All(0))
-	p.fails(refused, "AccessDenied")
+	p.failsAlone(refused)
 	p.deliver(small("delivered"))
 	p.await("the webhook to fail", func() error {
 		if !strings.Contains(p.run(0, "status", "--json").Stdout, "404 Not Found") {

@@ -93,7 +93,7 @@ func (e *Engine) perform(task *wire.Task, memory *bundle, then func(*wire.View))
 				e.fullAt = e.now
 			}
 			switch {
-			case denied(err):
+			case denied(err) && (task.Kind == wire.Task_KIND_MERGE || task.Kind == wire.Task_KIND_LOOK): // denied cleaning holds up no file
 				e.note(&e.problems.permission, waitingForPermission, err)
 				e.deniedAt = e.now
 			case err == nil && task.Kind == wire.Task_KIND_MERGE:
