@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"math/rand/v2"
+	"os"
 	"testing"
 	"time"
 
@@ -75,6 +76,9 @@ func TestContract(t *testing.T) {
 			store{"MinIO", services.StartMinIO, byCRC, honours},
 			store{"SeaweedFS", services.StartSeaweedFS, byMD5, honours},
 			store{"Garage", services.StartGarage, byCRC, ignores})
+	}
+	if os.Getenv(services.EnvCeph) != "" {
+		stores = append(stores, store{"Ceph", services.StartCeph, byMD5, honours})
 	}
 	for _, s := range stores {
 		t.Run(s.name, func(t *testing.T) {

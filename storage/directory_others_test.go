@@ -94,10 +94,8 @@ func TestLookSeesWhatAConsumerDid(t *testing.T) {
 
 // Files and drafts outlive releases, so these are stored formats.
 func TestDirectoryFormats(t *testing.T) {
-	const (
-		key   = "ca978112ca1bbdcafac231b39a23dc4d"
-		stamp = `{"chunkline":1,"created":"2026-01-02T03:04:01.000000005Z","id":"id-b","crc64":"0000000000000000","path":"` + key + `","mtime":"1700000000000000000"}`
-	)
+	const key = "ca978112ca1bbdcafac231b39a23dc4d"
+	stamp := strings.TrimSpace(string(must(os.ReadFile("testdata/attribute-v1.json"))(t)))
 	f, v := newFolder(t), newVersion("a", 1, 0)
 	v.ModTime = time.Unix(1_700_000_000, 0)
 	draft := f.filled(v)
@@ -105,6 +103,9 @@ func TestDirectoryFormats(t *testing.T) {
 	check(t, draft.Publish(t.Context()))
 	if got := string(must(xattr.Get(f.at("a"), "user.chunkline"))(t)); got != stamp {
 		t.Errorf("the stamp is\n%s, want\n%s", got, stamp)
+	}
+	if o := f.look("a"); o == nil || o.Generation == nil || o.Generation.Compare(v.Generation) != 0 {
+		t.Errorf("the sample is read as %+v", o)
 	}
 	if got := string(must(os.ReadFile(f.at(".chunkline/id")))(t)); got != f.ID()+"\n" {
 		t.Errorf("the marker is %q", got)

@@ -100,9 +100,7 @@ type means struct {
 	create, replace    support // If-None-Match and If-Match
 	expiry             support
 	uploadIDs          support // whether a listing names an upload by the id that it was created with
-	// literalKeys is set if a listing of uploads says that its keys are
-	// percent-encoded although they are not.
-	literalKeys bool
+	listedKeys         keyEncoding
 }
 
 func (s *S3) meansFor(bucket string) means {
@@ -120,6 +118,6 @@ func (s *S3) learn(bucket string, found means) {
 	s.means[bucket] = means{
 		put: cmp.Or(found.put, old.put), part: cmp.Or(found.part, old.part), segment: cmp.Or(found.segment, old.segment),
 		create: cmp.Or(found.create, old.create), replace: cmp.Or(found.replace, old.replace), expiry: cmp.Or(found.expiry, old.expiry),
-		uploadIDs: cmp.Or(found.uploadIDs, old.uploadIDs), literalKeys: found.literalKeys || old.literalKeys,
+		uploadIDs: cmp.Or(found.uploadIDs, old.uploadIDs), listedKeys: cmp.Or(found.listedKeys, old.listedKeys),
 	}
 }

@@ -70,6 +70,16 @@ func classify(op string, err error) error {
 	return e
 }
 
+// classifyUpload is classify for a request that names an upload. Ceph RGW
+// answers NoSuchKey for one that is gone.
+func classifyUpload(op string, err error) error {
+	err = classify(op, err)
+	if e, ok := errors.AsType[*Error](err); ok && e.Kind == Missing {
+		e.Kind = NoUpload
+	}
+	return err
+}
+
 // beforeWrite returns the failure of a read that precedes a write. Whatever
 // became of the read, the write has had no effect.
 func beforeWrite(err error) error {

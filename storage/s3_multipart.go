@@ -62,7 +62,7 @@ func (d s3Destination) putPart(ctx context.Context, upload Upload, number int32,
 	if err == nil && part.ETag == "" {
 		err = minio.ErrorResponse{Code: "NoETag", Message: "the answer names no part"}
 	}
-	return part.ETag, classify(opPart, err)
+	return part.ETag, classifyUpload(opPart, err)
 }
 
 func (d s3Destination) Parts(ctx context.Context, upload Upload) ([]Part, error) {
@@ -70,7 +70,7 @@ func (d s3Destination) Parts(ctx context.Context, upload Upload) ([]Part, error)
 	for marker := 0; ; {
 		page, err := d.core.ListObjectParts(ctx, d.Bucket, d.Prefix+upload.Path, upload.ID, marker, pageSize)
 		if err != nil {
-			return nil, classify("list parts", err)
+			return nil, classifyUpload("list parts", err)
 		}
 		for _, p := range page.ObjectParts {
 			parts = append(parts, Part{Number: int32(p.PartNumber), ETag: strings.Trim(p.ETag, `"`), CRC: decodeCRC(p.ChecksumCRC64NVME)})
@@ -124,11 +124,11 @@ func (d s3Destination) complete(ctx context.Context, upload Upload, parts []Part
 		}
 	}
 	_, err := d.core.CompleteMultipartUpload(ctx, d.Bucket, d.Prefix+upload.Path, upload.ID, list, options)
-	return classify("complete upload", err)
+	return classifyUpload("complete upload", err)
 }
 
 func (d s3Destination) Abort(ctx context.Context, upload Upload) error {
-	err := classify("abort upload", d.core.AbortMultipartUpload(ctx, d.Bucket, d.Prefix+upload.Path, upload.ID))
+	err := classifyUpload("abort upload", d.core.AbortMultipartUpload(ctx, d.Bucket, d.Prefix+upload.Path, upload.ID))
 	if KindOf(err) == NoUpload {
 		return nil
 	}

@@ -81,7 +81,14 @@ func storageClass(f *fixture) {
 		Objects: storage.ObjectOptions{StorageClass: class},
 	}))(f.T)
 	defer s3.Close()
-	check(f.T, s3.TryOptions(f.Context(), f.at))
+	err := s3.TryOptions(f.Context(), f.at)
+	if f.store.name == "Ceph" { // which has only the classes that its operator has defined
+		if !storage.Misconfigured(err) || !strings.Contains(storage.Advice(err), "--s3-storage-class") {
+			f.Errorf("an unknown class gives %v", err)
+		}
+		return
+	}
+	check(f.T, err)
 	f.dest = s3.Destination(f.at)
 	single, multipart := newVersion("single", 1, 100), newVersion("multipart", 1, 100)
 	f.publish(single)

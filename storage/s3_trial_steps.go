@@ -256,11 +256,11 @@ func (t *trial) tryUploads(ctx context.Context) (err error) {
 		return err
 	}
 	return persist(ctx, func() error {
-		listed, literal, err := d.listUploads(ctx, t.file.Path)
+		listed, encoding, err := d.listUploads(ctx, t.file.Path)
 		if err != nil {
 			return err
 		}
-		if t.found.uploadIDs, t.found.literalKeys = honoured, literal; !slices.Contains(listed, last) {
+		if t.found.uploadIDs, t.found.listedKeys = honoured, encoding; !slices.Contains(listed, last) {
 			t.found.uploadIDs = ignored
 		}
 		return nil

@@ -48,42 +48,66 @@ func (d s3Destination) checkOpen(ctx context.Context, upload Upload) error {
 	return err
 }
 
-// listUploads returns uploads as the store names them. It also reports whether
-// the path came back unencoded in a listing that claims to be encoded.
-func (d s3Destination) listUploads(ctx context.Context, path string) (uploads []Upload, literal bool, err error) {
-	prefix, literalKeys := d.Prefix+path, d.meansFor(d.Bucket).literalKeys
+// keyEncoding is the form of the keys in a listing of uploads. The listing's own
+// word is not enough: SeaweedFS says that they are percent-encoded although they
+// are not, and Ceph RGW encodes them without saying so.
+type keyEncoding int
+
+const (
+	asClaimed keyEncoding = iota
+	literalKeys
+	encodedKeys
+)
+
+// listUploads returns uploads as the store names them. If the path has a percent
+// sign, it also reports in which form that came back.
+func (d s3Destination) listUploads(ctx context.Context, path string) (uploads []Upload, seen keyEncoding, err error) {
+	prefix, known := d.Prefix+path, d.meansFor(d.Bucket).listedKeys
 	for keyMarker, idMarker := "", ""; ; {
 		page, err := d.core.ListMultipartUploads(ctx, d.Bucket, prefix, keyMarker, idMarker, "", pageSize)
 		if err != nil {
-			return nil, false, classify("list uploads", err)
+			return nil, asClaimed, classify("list uploads", err)
 		}
-		encoded := page.EncodingType == claimedEncoding && !literalKeys
-		decode := func(key string) string {
-			// Encoding never shortens a key, so one that equals the prefix is the prefix.
-			if decoded, err := url.QueryUnescape(key); encoded && err == nil && key != prefix {
-				return decoded
-			}
-			return key
-		}
+		claimed := page.EncodingType == claimedEncoding
 		for _, u := range page.Uploads {
-			literal = literal || encoded && u.Key == prefix && strings.Contains(prefix, "%")
-			if found, ok := strings.CutPrefix(decode(u.Key), d.Prefix); ok && (path == "" || found == path) {
+			key := known.decode(u.Key, prefix, claimed)
+			if key == prefix && strings.Contains(prefix, "%") {
+				if seen = encodedKeys; key == u.Key {
+					seen = literalKeys
+				}
+			}
+			if found, ok := strings.CutPrefix(key, d.Prefix); ok && (path == "" || found == path) {
 				uploads = append(uploads, Upload{Path: found, ID: u.UploadID})
 			}
 		}
-		next := decode(page.NextKeyMarker)
+		next := page.NextKeyMarker
+		if claimed { // Ceph RGW leaves the marker as it is
+			next = known.decode(next, prefix, claimed)
+		}
 		if !page.IsTruncated || next == keyMarker && page.NextUploadIDMarker == idMarker {
-			return uploads, literal, nil
+			return uploads, seen, nil
 		}
 		keyMarker, idMarker = next, page.NextUploadIDMarker
 	}
 }
 
+// decode returns the key that a listing for prefix means. Without a trial, the
+// prefix itself is recognised in either form, and other keys are as claimed.
+func (e keyEncoding) decode(key, prefix string, claimed bool) string {
+	decoded, err := url.QueryUnescape(key)
+	switch {
+	case err != nil, e == literalKeys, key == prefix: // encoding never shortens a key
+		return key
+	case e == encodedKeys, claimed, decoded == prefix:
+		return decoded
+	}
+	return key
+}
+
 // claimedEncoding is a name that minio-go does not know, and so does not decode.
 const claimedEncoding = "claimed-url"
 
-// deferDecoding leaves the keys in a listing of uploads for listUploads to
-// decode. SeaweedFS says that they are percent-encoded although they are not.
+// deferDecoding leaves the keys in a listing of uploads for listUploads to decode.
 func deferDecoding(response *http.Response) error {
 	text, err := readAnswer(response)
 	text = bytes.Replace(text, []byte("<EncodingType>url<"), []byte("<EncodingType>"+claimedEncoding+"<"), 1)

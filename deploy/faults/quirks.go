@@ -31,6 +31,10 @@ type Quirks struct {
 	IgnoreExpiry    bool
 	// AliasUploads lists an upload under a new id each time, as Cloudflare R2 does. Every such id works.
 	AliasUploads bool
+	// SilentEncoding percent-encodes the keys in a listing of uploads and does not say so, as Ceph RGW does.
+	SilentEncoding bool
+	// NoKeyForNoUpload answers NoSuchKey for an upload that is gone, as Ceph RGW does.
+	NoKeyForNoUpload bool
 	// DeleteVoidsUploads lets Complete answer 200 and make no object, if the key was deleted while
 	// the upload was open, as AWS may.
 	DeleteVoidsUploads bool
@@ -181,14 +185,21 @@ func (m *Imitation) RoundTrip(r *http.Request) (*http.Response, error) {
 
 func (m *Imitation) alter(r *http.Response) error {
 	r.Header.Set("Server", "nginx")
-	if !r.Request.URL.Query().Has("uploads") {
+	if query := r.Request.URL.Query(); !query.Has("uploads") && !query.Has("uploadId") {
 		return nil
 	}
 	text, err := io.ReadAll(r.Body)
-	if r.Request.Method == http.MethodGet && m.quirks.AliasUploads {
-		text = uploadID.ReplaceAll(text, []byte("<UploadId>${1}"+aliasMark+rand.Text()+"</UploadId>"))
-	} else if id := uploadID.FindSubmatch(text); r.Request.Method == http.MethodPost && id != nil {
+	if m.quirks.NoKeyForNoUpload {
+		text = bytes.Replace(text, []byte("<Code>NoSuchUpload<"), []byte("<Code>NoSuchKey<"), 1)
+	}
+	switch id := uploadID.FindSubmatch(text); {
+	case id == nil || !r.Request.URL.Query().Has("uploads"):
+	case r.Request.Method == http.MethodPost:
 		m.uploads.open(classify(r.Request).Key, string(id[1]))
+	case m.quirks.AliasUploads:
+		text = uploadID.ReplaceAll(text, []byte("<UploadId>${1}"+aliasMark+rand.Text()+"</UploadId>"))
+	case m.quirks.SilentEncoding:
+		text = encodeSilently(text)
 	}
 	setBody(r, text)
 	return err

@@ -1,6 +1,12 @@
 package faults
 
-import "sync"
+import (
+	"bytes"
+	"html"
+	"net/url"
+	"regexp"
+	"sync"
+)
 
 // uploadBook knows which uploads had their key deleted while they were open.
 type uploadBook struct {
@@ -23,4 +29,17 @@ func (b *uploadBook) voids(r Request) bool {
 		b.deletes[r.Key]++
 	}
 	return r.Op == OpComplete && b.deletes[r.Key] > b.opened[r.UploadID]
+}
+
+var listedKey = regexp.MustCompile(`<Key>([^<]*)</Key>`)
+
+// encodeSilently returns a listing of uploads whose keys are encoded, with no word of that.
+func encodeSilently(listing []byte) []byte {
+	if before, after, encoded := bytes.Cut(listing, []byte("<EncodingType>url</EncodingType>")); encoded {
+		return append(before, after...)
+	}
+	return listedKey.ReplaceAllFunc(listing, func(element []byte) []byte {
+		key := html.UnescapeString(string(listedKey.FindSubmatch(element)[1]))
+		return []byte("<Key>" + url.QueryEscape(key) + "</Key>")
+	})
 }

@@ -25,8 +25,9 @@ type S3 struct {
 	SecretKey string
 	Region    string
 
-	process *Process // nil for a server named in the environment
-	sockets []string // files that the server makes outside its directory
+	process  *Process   // nil for a server named in the environment
+	backends []*Process // daemons that the server needs
+	sockets  []string   // files that the server makes outside its directory
 }
 
 func externalS3(endpoint string) (*S3, error) {
@@ -99,6 +100,9 @@ func (s *S3) probe(ctx context.Context) error {
 func (s *S3) Stop() {
 	if s.process != nil {
 		s.process.Kill()
+	}
+	for _, backend := range s.backends {
+		backend.Kill()
 	}
 	for _, socket := range s.sockets {
 		_ = os.Remove(socket) // gone already if this is the second Stop
