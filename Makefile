@@ -52,7 +52,7 @@ dist: ## Build static archives for Linux, macOS and Windows into dist/; takes VE
 test: ## Run all tests under the race detector, on embedded Kafka and S3
 	go test -race -timeout 20m ./...
 
-test-real: ## Run the system and storage tests on Apache Kafka, MinIO and SeaweedFS
+test-real: ## Run the system and storage tests on Apache Kafka, MinIO, SeaweedFS and Garage
 	deploy/services/install.sh
 	CHUNKLINE_TEST_SERVICES=real go test -tags browser -count=1 -p 1 -timeout 30m ./deploy/services ./deploy/systemtest/... ./storage/...
 
