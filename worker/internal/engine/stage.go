@@ -54,8 +54,11 @@ func (e *Engine) plan(f *file) {
 			h.Record = h.refused(header, why)
 			e.letters = append(e.letters, h)
 		}
-	case f.view == nil && (e.policy.ahead || !f.whole()):
+	case f.view == nil && !f.whole():
 		e.report(f, nil)
+	case f.view == nil && e.policy.ahead:
+		// If its last chunk came in a later report, that would look like a resend, and repeat the event.
+		e.report(f, f.takeAll())
 	case verdict != wire.View_VERDICT_ENDED && f.whole():
 		if e.cleared(f.waiting) {
 			e.mergeWhole(f)
