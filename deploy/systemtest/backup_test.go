@@ -1,9 +1,12 @@
 package systemtest
 
 import (
+	"io"
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
+	"sync/atomic"
 	"testing"
 
 	"chunkline/deploy/rig"
@@ -44,6 +47,51 @@ func backUpAndRestore(t *testing.T, disaster func(*pipeline)) {
 	for _, f := range []*rig.File{old, inParts, finished, begun} {
 		p.written(f.Path, 1)
 	}
+}
+
+// junk is an endless stream, which counts what is taken from it.
+type junk struct{ taken atomic.Int64 }
+
+func (j *junk) Read(p []byte) (int, error) {
+	clear(p)
+	j.taken.Add(int64(len(p)))
+	return len(p), nil
+}
+
+func TestJunkPostedAsABackupTakesNoMemory(t *testing.T) {
+	p := start(t, rig.Config{})
+	c, epoch := p.leader(), p.status().Epoch
+	before, err := c.PeakMemory()
+	if err != nil {
+		t.Skip(err)
+	}
+	post := func(header string, size int64, want string) (taken int64) {
+		body := &junk{}
+		request, err := http.NewRequestWithContext(p.ctx, http.MethodPut, c.URL+"/v1/cluster/backup", io.MultiReader(strings.NewReader(header), io.LimitReader(body, size)))
+		must(t, err)
+		response, err := http.DefaultClient.Do(request)
+		must(t, err)
+		defer response.Body.Close()
+		reason, err := io.ReadAll(response.Body)
+		if err != nil || response.StatusCode != http.StatusBadRequest || !strings.Contains(string(reason), want) {
+			t.Errorf("got %s %s (error: %v), want %q", response.Status, reason, err, want)
+		}
+		return body.taken.Load()
+	}
+	if taken := post("", 1<<30, "not a file from chunkline cluster backup"); taken > 64<<20 {
+		t.Errorf("it was refused only after %d bytes", taken)
+	}
+	post("chunkline backup 1\n", 256<<20, "damaged")
+	after, err := c.PeakMemory()
+	must(t, err)
+	if t.Logf("peak memory went from %d MiB to %d", before>>20, after>>20); after-before > 64<<20 {
+		t.Error("the junk took memory")
+	}
+	if left, err := filepath.Glob(filepath.Join(c.DataDir, "*.tmp")); len(left) > 0 || p.status().Epoch != epoch {
+		t.Errorf("the junk has left %q or begun an epoch (error: %v)", left, err)
+	}
+	// The command refuses it too, and this file has no end.
+	p.refused("/dev/zero: this is not a file from", "restore", "/dev/zero")
 }
 
 func TestRecoverFromALostMajority(t *testing.T) {

@@ -1,7 +1,9 @@
 package systemtest
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -11,6 +13,7 @@ import (
 
 	"chunkline/coordinator/api"
 	"chunkline/deploy/rig"
+	"chunkline/deploy/services"
 )
 
 // awaitNodes waits until "cluster list" shows just these nodes. A leader is shown as a follower,
@@ -159,4 +162,31 @@ func TestDataDirectoryInUseIsRefused(t *testing.T) {
 	mentions(t, p.run(1, "coordinator", append(same, "--listen", "127.0.0.1:0")...).Stderr, "in use by another process")
 	p.refused("in use by another process", append([]string{"recover"}, same...)...)
 	p.awaitReadiness(c.Server, http.StatusOK, "")
+}
+
+func TestNodeSaysThatItsOwnAddressDoesNotReachIt(t *testing.T) {
+	t.Parallel()
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	nursery := &rig.Nursery{Dir: t.TempDir()}
+	defer func() { must(t, nursery.Close()) }()
+	var listen, elsewhere, other string
+	for _, address := range []*string{&listen, &elsewhere, &other} {
+		var err error
+		*address, err = services.FreeAddr()
+		must(t, err)
+	}
+	node, err := nursery.Spawn("c1", program, nil, "coordinator", "--id", "c1", "--data-dir", "c1", "--listen", listen, "--peers", "c1="+elsewhere+",c2="+other)
+	must(t, err)
+	const want = "this node's own address does not reach it"
+	must(t, nursery.Await(ctx, "the node to say so", func() error {
+		_, readiness, err := rig.Server{URL: "http://" + listen}.Get(ctx, "/readyz")
+		_, status, _ := rig.Server{URL: "http://" + listen}.Get(ctx, "/v1/status")
+		for _, text := range []string{readiness, status, node.Stderr()} {
+			if !strings.Contains(text, want) || !strings.Contains(text, elsewhere) || !strings.Contains(text, "--listen") {
+				return errors.Join(errors.New(text), err)
+			}
+		}
+		return nil
+	}))
 }

@@ -15,6 +15,8 @@ import (
 	"github.com/prometheus/common/model"
 	"github.com/twmb/franz-go/pkg/kadm"
 
+	"chunkline/coordinator/api"
+	"chunkline/deploy/faults"
 	"chunkline/deploy/rig"
 	"chunkline/deploy/services"
 )
@@ -119,4 +121,30 @@ func TestRecordsNearRetentionAreCounted(t *testing.T) {
 	worker := p.addWorker().Server
 	p.awaitMetric(worker, "chunkline_worker_lag_records", "", 2)
 	p.awaitMetric(worker, "chunkline_worker_records_near_retention", "", 1)
+}
+
+// The worker has read these records and cannot commit them, which is where two ways of counting would differ.
+func TestBacklogHasOneLagFigure(t *testing.T) {
+	const backlog = 7
+	p := start(t, rig.Config{Workers: 1, ProxyStore: true})
+	p.deliver(small("before"))
+	p.caughtUp()
+	gate := p.hold(faults.OpPut, "held")
+	p.produce(rig.NewFile("held", random(backlog*1000), 1000).All(0))
+	p.awaitHeld(gate)
+
+	agree := func(want int) {
+		t.Helper()
+		p.awaitMetric(p.Workers()[0].Server, "chunkline_worker_lag_records", "", want)
+		p.awaitStatus(fmt.Sprint("a lag of ", want), func(s api.Status) bool {
+			return len(s.Workers) == 1 && s.Workers[0].Lag == int64(want) && s.Workers[0].Partitions[0].Lag == int64(want)
+		})
+		if lag, err := p.Lag(p.ctx); err != nil || lag != int64(want) {
+			t.Errorf("Kafka gives the group a lag of %d, want %d (error: %v)", lag, want, err)
+		}
+	}
+	agree(backlog)
+	p.release(gate)
+	p.caughtUp()
+	agree(0)
 }
