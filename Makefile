@@ -6,6 +6,7 @@ TOOLS := $(CURDIR)/.cache/bin
 PYTHON_TOOLS := $(abspath $(or $(CHUNKLINE_TEST_CACHE),.cache))/python/bin
 
 GOLANGCI_LINT         := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+APIDIFF               := golang.org/x/exp/cmd/apidiff@v0.0.0-20261211212107-2c960c75c82f
 BUF                   := github.com/bufbuild/buf/cmd/buf@v1.75.0
 PROTOC_GEN_GO         := google.golang.org/protobuf/cmd/protoc-gen-go@v1.36.12
 PROTOC_GEN_CONNECT_GO := connectrpc.com/connect/cmd/protoc-gen-connect-go@v1.21.1
@@ -35,7 +36,7 @@ tool = @go version -m "$(TOOLS)/$(notdir $(firstword $(subst @, ,$1)))" 2>/dev/n
 	| awk '$$1 == "mod" { print $$3 }' | grep -Fqx '$(lastword $(subst @, ,$1))' \
 	|| { echo "go install $1"; GOBIN="$(TOOLS)" go install $1; }
 
-.PHONY: help run build dist test test-real test-compose chaos bench simulate fuzz services services-stop lint generate
+.PHONY: help run build dist test test-real test-upgrade test-compose chaos bench simulate fuzz services services-stop lint generate
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -55,6 +56,10 @@ test: ## Run all tests under the race detector, on embedded Kafka and S3
 test-real: ## Run the system and storage tests on Apache Kafka, MinIO, SeaweedFS and Garage
 	deploy/services/install.sh
 	CHUNKLINE_TEST_SERVICES=real go test -tags browser -count=1 -p 1 -timeout 30m ./deploy/services ./deploy/systemtest/... ./storage/...
+
+test-upgrade: ## Upgrade a running pipeline from the last release, which is built from git
+	$(call tool,$(APIDIFF))
+	PATH="$(TOOLS):$$PATH" go test -tags upgrade -count=1 -timeout 20m ./deploy/upgradetest
 
 test-compose: ## Run docker-compose.yml through scaling, a lost leader and a restart; takes IMAGES
 	deploy/compose/test.sh $(IMAGES)
@@ -85,7 +90,7 @@ lint: ## Check formatting, go vet, golangci-lint, that the modules are tidy, and
 	$(call tool,$(GOLANGCI_LINT))
 	@unformatted=$$(go list -f '{{.Dir}}' ./... | tr '\n' '\0' | xargs -0 gofmt -l) || exit 1; \
 	if [ -n "$$unformatted" ]; then echo "gofmt would change:"; echo "$$unformatted" | sort -u; exit 1; fi
-	go vet -tags browser ./...
+	go vet -tags browser,upgrade ./...
 	"$(TOOLS)/golangci-lint" run
 	go mod tidy -diff
 	deploy/services/install.sh python

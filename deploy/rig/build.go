@@ -29,3 +29,7 @@ func Build(ctx context.Context, dir, command string, race bool) (string, error) 
 	}
 	return program, nil
 }
+
+// UseProgram has the processes that start from now on, restarted coordinators among them, run
+// another build of chunkline. Nothing else may be using the pipeline.
+func (p *Pipeline) UseProgram(program string) { p.config.Program = program }
