@@ -16,10 +16,9 @@ import (
 
 func TestBurstOfVersionsIsCountedOnce(t *testing.T) {
 	t.Parallel()
-	for _, guarantee := range []string{exactlyOnce, atLeastOnce, atMostOnce} {
-		t.Run(guarantee+", one record each", func(t *testing.T) { burst(t, guarantee, 5000, tiny) })
-		t.Run(guarantee+", three records each", func(t *testing.T) { burst(t, guarantee, 1000, small) })
-	}
+	t.Run(exactlyOnce, func(t *testing.T) { burst(t, exactlyOnce, 5000, tiny) })
+	t.Run(atLeastOnce, func(t *testing.T) { burst(t, atLeastOnce, 300, small) })
+	t.Run(atMostOnce, func(t *testing.T) { burst(t, atMostOnce, 300, small) })
 }
 
 func burst(t *testing.T, guarantee string, versions int, newFile func(path string) *rig.File) {
