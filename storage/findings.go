@@ -1,6 +1,9 @@
 package storage
 
-import "cmp"
+import (
+	"cmp"
+	"sync"
+)
 
 // Findings are what a trial has shown of a store, and so what can be promised
 // on it. The zero value says that nothing has been tried.
@@ -103,19 +106,25 @@ type means struct {
 	listedKeys         keyEncoding
 }
 
+// learned is what the trials have settled.
+type learned struct {
+	mu    sync.Mutex
+	means map[string]means // by bucket
+}
+
 func (s *S3) meansFor(bucket string) means {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.means[bucket]
+	s.learned.mu.Lock()
+	defer s.learned.mu.Unlock()
+	return s.learned.means[bucket]
 }
 
 // learn adds what a trial has settled. A question that it left open keeps its
 // earlier answer.
 func (s *S3) learn(bucket string, found means) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	old := s.means[bucket]
-	s.means[bucket] = means{
+	s.learned.mu.Lock()
+	defer s.learned.mu.Unlock()
+	old := s.learned.means[bucket]
+	s.learned.means[bucket] = means{
 		put: cmp.Or(found.put, old.put), part: cmp.Or(found.part, old.part), segment: cmp.Or(found.segment, old.segment),
 		create: cmp.Or(found.create, old.create), replace: cmp.Or(found.replace, old.replace), expiry: cmp.Or(found.expiry, old.expiry),
 		uploadIDs: cmp.Or(found.uploadIDs, old.uploadIDs), listedKeys: cmp.Or(found.listedKeys, old.listedKeys),

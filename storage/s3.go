@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"net/url"
 	"strings"
-	"sync"
 
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
@@ -32,9 +31,7 @@ type S3 struct {
 	credentials *credentials.Credentials
 	transport   *transport
 	options     ObjectOptions
-
-	mu    sync.Mutex
-	means map[string]means // by bucket
+	learned     *learned
 }
 
 // NewS3 checks the settings. It makes no request. Until Try has shown what the
@@ -51,7 +48,7 @@ func NewS3(c S3Config) (*S3, error) {
 	if c.Region == "" && !strings.HasSuffix(endpoint.Hostname(), ".amazonaws.com") {
 		c.Region = "us-east-1"
 	}
-	s := &S3{options: c.Objects, credentials: c.Credentials, transport: newTransport(c.Roots), means: map[string]means{}}
+	s := &S3{options: c.Objects, credentials: c.Credentials, transport: newTransport(c.Roots), learned: &learned{means: map[string]means{}}}
 	s.core, err = minio.NewCore(endpoint.Host, &minio.Options{
 		Creds: c.Credentials, Secure: endpoint.Scheme == "https", Region: c.Region,
 		Transport: s.transport, MaxRetries: 1,
