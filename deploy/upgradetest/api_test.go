@@ -26,7 +26,10 @@ func TestExportedAPIIsCompatible(t *testing.T) {
 	if err != nil {
 		t.Fatalf("%s: %v\n%s", compare, err, &log)
 	}
-	if len(changes) > 0 {
-		t.Errorf("a program written for the release may no longer compile:\n%s", changes)
+	for change := range strings.Lines(string(changes)) {
+		// This constant names the newest ledger format, so it is meant to rise.
+		if !strings.Contains(change, "/wire.Version: value changed") {
+			t.Errorf("a program written for the release may no longer compile: %s", change)
+		}
 	}
 }

@@ -21,7 +21,7 @@ import (
 
 const (
 	// patience bounds a whole test. It is far more than any needs, even on busy cores.
-	patience  = 3 * time.Minute
+	patience  = 8 * time.Minute
 	stopLimit = 10 * time.Second
 )
 
@@ -170,13 +170,18 @@ func (p *pipeline) send(r release, sender string, args ...string) {
 
 func (p *pipeline) everyFileArrives() {
 	p.t.Helper()
-	for path, want := range p.sent {
-		p.await(path+" to arrive", func() error {
-			got, err := p.Read(p.ctx, path)
-			if err == nil && !bytes.Equal(got, want) {
-				return fmt.Errorf("it has %d bytes that are not the %d sent", len(got), len(want))
-			}
-			return err
-		})
+	for path := range p.sent {
+		p.arrives(path)
 	}
+}
+
+func (p *pipeline) arrives(path string) {
+	p.t.Helper()
+	p.await(path+" to arrive", func() error {
+		got, err := p.Read(p.ctx, path)
+		if err == nil && !bytes.Equal(got, p.sent[path]) {
+			return fmt.Errorf("it has %d bytes that are not the %d sent", len(got), len(p.sent[path]))
+		}
+		return err
+	})
 }

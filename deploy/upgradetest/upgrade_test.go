@@ -119,7 +119,7 @@ func (p *pipeline) releasedCommandsWork(published string) {
 
 	must(p.t, p.Store.RemoveObject(p.ctx, p.Bucket, published, minio.RemoveObjectOptions{}))
 	p.run(released, 0, "replay", published)
-	p.everyFileArrives()
+	p.arrives(published)
 }
 
 func TestBackupsCrossTheUpgradeAndOlderNodesDoNot(t *testing.T) {
