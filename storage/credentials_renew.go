@@ -21,10 +21,10 @@ type renewer struct {
 	fetch func() (credentials.Value, error)
 	files []string
 
-	value   credentials.Value
-	failure error     // of the latest fetch
-	stamp   string    // of the files, before that fetch
-	due     time.Time // zero if only a changed file calls for another
+	value    credentials.Value
+	failure  error     // of the latest fetch
+	versions string    // of the files, before that fetch
+	due      time.Time // zero if only a changed file calls for another
 }
 
 func renewing(fetch func() (credentials.Value, error), files ...string) (*credentials.Credentials, error) {
@@ -36,7 +36,7 @@ func renewing(fetch func() (credentials.Value, error), files ...string) (*creden
 }
 
 func (r *renewer) renew() {
-	r.stamp = stamp(r.files)
+	r.versions = fileVersions(r.files)
 	value, err := r.fetch()
 	switch r.failure = err; {
 	case err != nil:
@@ -52,7 +52,7 @@ func (r *renewer) renew() {
 func (r *renewer) IsExpired() bool { return true }
 
 func (r *renewer) Retrieve() (credentials.Value, error) {
-	if passed(r.due) || stamp(r.files) != r.stamp {
+	if passed(r.due) || fileVersions(r.files) != r.versions {
 		r.renew()
 	}
 	if r.failure != nil && passed(r.value.Expiration) {
@@ -68,8 +68,8 @@ func (r *renewer) RetrieveWithCredContext(*credentials.CredContext) (credentials
 // passed goes by the wall clock, which runs on while the machine sleeps.
 func passed(t time.Time) bool { return !t.IsZero() && time.Now().Round(0).After(t) }
 
-// stamp changes when one of the files does, and is empty if none exists.
-func stamp(files []string) (text string) {
+// fileVersions changes when one of the files does, and is empty if none exists.
+func fileVersions(files []string) (text string) {
 	for _, file := range files {
 		if info, err := os.Stat(file); err == nil {
 			text += fmt.Sprintln(file, info.Size(), info.ModTime().UnixNano())

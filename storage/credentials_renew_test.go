@@ -52,10 +52,13 @@ func (i *issuer) issue(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case i.broken.Load():
 		http.Error(w, "down", http.StatusServiceUnavailable)
-	case r.FormValue("WebIdentityToken") == i.identity() && r.FormValue("RoleArn") == "arn:role":
-		fmt.Fprintf(w, `<AssumeRoleWithWebIdentityResponse xmlns="https://sts.amazonaws.com/doc/2011-06-15/"><AssumeRoleWithWebIdentityResult><Credentials>
+	case r.Method == http.MethodPut:
+		grantMetadataToken(w)
+	case r.FormValue("WebIdentityToken") == i.identity() && r.FormValue("RoleArn") == os.Getenv("AWS_ROLE_ARN"),
+		r.FormValue("RoleArn") == "arn:role" && r.FormValue("ExternalId") == "edge" && strings.Contains(r.Header.Get("Authorization"), "="+i.identity()+"/"):
+		fmt.Fprintf(w, `<%[1]sResponse xmlns="https://sts.amazonaws.com/doc/2011-06-15/"><%[1]sResult><Credentials>
 			<AccessKeyId>%s</AccessKeyId><SecretAccessKey>%s</SecretAccessKey><SessionToken>%s</SessionToken><Expiration>%s</Expiration>
-			</Credentials></AssumeRoleWithWebIdentityResult></AssumeRoleWithWebIdentityResponse>`, k.AccessKeyID, k.SecretAccessKey, k.SessionToken, expiry)
+			</Credentials></%[1]sResult></%[1]sResponse>`, r.FormValue("Action"), k.AccessKeyID, k.SecretAccessKey, k.SessionToken, expiry)
 	case r.Method == http.MethodPost:
 		answer(http.StatusBadRequest, "InvalidIdentityToken")(w, r)
 	case strings.HasSuffix(r.URL.Path, "/worker"):
@@ -117,12 +120,29 @@ func (i *issuer) connect(t *testing.T, source string) (put func() error, publish
 			check(t, os.WriteFile(os.Getenv("AWS_SHARED_CREDENTIALS_FILE"), fmt.Appendf(nil,
 				"[default]\naws_access_key_id=%s\naws_secret_access_key=%s\naws_session_token=%s\n", k.AccessKeyID, k.SecretAccessKey, k.SessionToken), 0o600))
 		}
-	case "web identity":
+	case "role profile":
+		writeAWSConfig(t, "[profile edge]\nrole_arn=arn:role\nexternal_id=edge\nsource_profile=base\n")
+		publish = func() {
+			check(t, os.WriteFile(os.Getenv("AWS_SHARED_CREDENTIALS_FILE"), fmt.Appendf(nil, "[base]\naws_access_key_id=%s\naws_secret_access_key=s\n", i.identity()), 0o600))
+		}
+		t.Setenv("AWS_PROFILE", "edge")
+		t.Setenv("AWS_ENDPOINT_URL_STS", service.URL)
+	case "credential process":
+		file := filepath.Join(t.TempDir(), "the keys")
+		writeAWSConfig(t, fmt.Sprintf("[default]\ncredential_process=cat %q\n", file))
+		publish = func() {
+			k := i.keys()
+			check(t, os.WriteFile(file, fmt.Appendf(nil, `{"Version":1,"AccessKeyId":%q,"SecretAccessKey":%q,"SessionToken":%q,"Expiration":%q}`,
+				k.AccessKeyID, k.SecretAccessKey, k.SessionToken, time.Now().Add(i.life).Format(time.RFC3339Nano)), 0o600))
+		}
+	case "web identity", "web identity without a role":
 		file := filepath.Join(t.TempDir(), "token")
 		publish = func() { check(t, os.WriteFile(file, []byte(i.identity()), 0o600)) }
 		t.Setenv("AWS_ENDPOINT_URL_STS", service.URL)
 		t.Setenv("AWS_WEB_IDENTITY_TOKEN_FILE", file)
-		t.Setenv("AWS_ROLE_ARN", "arn:role")
+		if source == "web identity" {
+			t.Setenv("AWS_ROLE_ARN", "arn:role")
+		}
 		t.Setenv("AWS_EC2_METADATA_DISABLED", "true")
 	case "container role":
 		t.Setenv("AWS_CONTAINER_CREDENTIALS_FULL_URI", service.URL+"/worker")
@@ -154,7 +174,7 @@ func eventually(t *testing.T, what string, ok func() bool) {
 }
 
 func TestSignedPutWithASessionTokenAndAfterRenewal(t *testing.T) {
-	for _, source := range []string{"environment", "file", "web identity", "container role", "instance role"} {
+	for _, source := range []string{"environment", "file", "role profile", "credential process", "web identity", "web identity without a role", "container role", "instance role"} {
 		t.Run(source, func(t *testing.T) {
 			i := &issuer{life: time.Second}
 			put, publish := i.connect(t, source)
@@ -181,8 +201,10 @@ func TestKeysAreKeptUntilTheyAreDue(t *testing.T) {
 
 func TestHalfWrittenFileKeepsTheOldKeys(t *testing.T) {
 	put, _ := new(issuer).connect(t, "file")
-	check(t, os.WriteFile(os.Getenv("AWS_SHARED_CREDENTIALS_FILE"), []byte("[default]\naws_acc"), 0o600))
-	check(t, put())
+	for _, half := range []string{"", "[default]\n", "[default]\naws_acc"} {
+		check(t, os.WriteFile(os.Getenv("AWS_SHARED_CREDENTIALS_FILE"), []byte(half), 0o600))
+		check(t, put())
+	}
 }
 
 func TestFailedRenewalIsAnOutage(t *testing.T) {
