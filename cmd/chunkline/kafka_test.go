@@ -2,21 +2,16 @@ package main
 
 import (
 	"crypto/tls"
-	"encoding/json"
-	"net/http"
-	"net/url"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
-	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
-	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
-	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/alecthomas/kong"
 	"github.com/twmb/franz-go/pkg/kfake"
-	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl"
 
+	"chunkline/cmd/internal/kafkaclient"
 	"chunkline/deploy/services"
 )
 
@@ -60,6 +55,21 @@ func wantOneLine(t *testing.T, wantStatus int, want string, args ...string) {
 	}
 }
 
+// parseKafkaFlags returns a command line as it is understood, and an idle client with its options.
+func parseKafkaFlags(t *testing.T, args ...string) (*cli, *kgo.Client) {
+	t.Helper()
+	root := new(cli)
+	parser, err := kong.New(root, kong.PostBuild(acceptSpellings))
+	noError(t, err)
+	_, err = parser.Parse(args)
+	noError(t, err)
+	flags := map[string]*kafkaFlags{"send": &root.Send.kafkaFlags, "worker": &root.Worker.kafkaFlags}[args[0]]
+	client, err := kgo.NewClient(append(flags.kafkaOptions(), kgo.DisableClientMetrics())...)
+	noError(t, err)
+	t.Cleanup(client.Close)
+	return root, client
+}
+
 func TestKafkaOverMutualTLS(t *testing.T) {
 	sandbox(t)
 	ca, server := privateCA(t)
@@ -87,9 +97,8 @@ func TestKafkaLogin(t *testing.T) {
 func TestReplacedPasswordFileIsUsed(t *testing.T) {
 	t.Chdir(t.TempDir())
 	writeFile(t, "password", "old")
-	flags := kafkaFlags{SASLMechanism: "PLAIN", SASLUser: "edge", SASLPasswordFile: "password"}
-	mechanism, err := flags.kafkaLogin()
-	noError(t, err)
+	_, client := parseKafkaFlags(t, "send", "in", "--sasl-mechanism=PLAIN", "--sasl-user=edge", "--sasl-password-file=password")
+	mechanism := client.OptValue(kgo.SASL).([]sasl.Mechanism)[0]
 	writeFile(t, "password", "new")
 	if _, sent, err := mechanism.Authenticate(t.Context(), ""); err != nil || string(sent) != "\x00edge\x00new" {
 		t.Errorf("sent %q, %v", sent, err)
@@ -100,9 +109,8 @@ func TestReplacedClientCertificateIsUsed(t *testing.T) {
 	ca, _ := privateCA(t)
 	old, err := ca.Issue("client")
 	noError(t, err)
-	flags := kafkaFlags{KafkaTLSCert: old.CertFile, KafkaTLSKey: old.KeyFile}
-	config, err := flags.kafkaTLSConfig()
-	noError(t, err)
+	_, client := parseKafkaFlags(t, "send", "in", "--kafka-tls-cert", old.CertFile, "--kafka-tls-key", old.KeyFile)
+	config := kafkaclient.TLSOf(client)
 	renewed, err := ca.Issue("client")
 	noError(t, err)
 	if shown, err := config.GetClientCertificate(nil); err != nil || !shown.Leaf.Equal(renewed.Leaf) {
@@ -113,73 +121,21 @@ func TestReplacedClientCertificateIsUsed(t *testing.T) {
 func TestWrongKafkaSettings(t *testing.T) {
 	sandbox(t)
 	for flags, want := range map[string]string{
-		"--sasl-user=a":                                      "--sasl-mechanism: is needed",
-		"--sasl-mechanism=GSSAPI":                            "is none of",
-		"--sasl-mechanism=PLAIN --sasl-user=a":               "--sasl-password-file",
-		"--sasl-password=a --sasl-password-file=in/a.txt":    "beside",
-		"--sasl-mechanism=AWS_MSK_IAM":                       "AWS_REGION",
-		"--sasl-mechanism=AWS_MSK_IAM --sasl-user=a":         "leave out",
-		"--kafka-tls-ca=in/a.txt":                            "no PEM certificate",
-		"--kafka-tls-ca=missing":                             "--kafka-tls-ca",
-		"--kafka-tls-cert=in/a.txt":                          "both or neither",
-		"--kafka-tls-cert=in/a.txt --kafka-tls-key=in/a.txt": "unencrypted PEM key",
+		"--sasl-user=a":                                                "--sasl-mechanism: is needed",
+		"--sasl-mechanism=GSSAPI":                                      "is none of",
+		"--sasl-mechanism=PLAIN --sasl-user=a":                         "--sasl-password-file",
+		"--sasl-password=a --sasl-password-file=in/a.txt":              "beside",
+		"--sasl-mechanism=AWS_MSK_IAM":                                 "AWS_REGION",
+		"--sasl-mechanism=AWS_MSK_IAM --sasl-user=a":                   "leave out",
+		"--sasl-mechanism=OAUTHBEARER --sasl-user=a --sasl-password=b": "--sasl-oauth-token-url",
+		"--sasl-mechanism=PLAIN --sasl-oauth-scope=a":                  "must be OAUTHBEARER",
+		"--kafka-request-timeout=1ms":                                  "--kafka-request-timeout",
+		"--command-config=missing":                                     "--command-config",
+		"--kafka-tls-ca=in/a.txt":                                      "no PEM certificate",
+		"--kafka-tls-ca=missing":                                       "--kafka-tls-ca",
+		"--kafka-tls-cert=in/a.txt":                                    "both or neither",
+		"--kafka-tls-cert=in/a.txt --kafka-tls-key=in/a.txt":           "unencrypted PEM key",
 	} {
 		wantOneLine(t, exitUsage, want, slices.Concat([]string{"send", "in"}, strings.Fields(flags))...)
 	}
-}
-
-// signedForMSK checks a login with the AWS SDK's signer, which franz-go does not use.
-func signedForMSK(t *testing.T, login []byte, keys aws.Credentials) bool {
-	var sent struct {
-		Host      string `json:"host"`
-		Date      string `json:"x-amz-date"`
-		Expires   string `json:"x-amz-expires"`
-		Signature string `json:"x-amz-signature"`
-	}
-	if json.Unmarshal(login, &sent) != nil {
-		return false
-	}
-	const emptyBody = "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
-	at, _ := time.Parse("20060102T150405Z", sent.Date)
-	target := &url.URL{Scheme: "https", Host: sent.Host, Path: "/", RawQuery: "Action=kafka-cluster%3AConnect&X-Amz-Expires=" + sent.Expires}
-	request := &http.Request{Method: http.MethodGet, URL: target, Header: http.Header{}}
-	signed, _, err := v4.NewSigner().PresignHTTP(t.Context(), keys, request, emptyBody, "kafka-cluster", "eu-west-1", at)
-	return err == nil && strings.HasSuffix(signed, "X-Amz-Signature="+sent.Signature)
-}
-
-func TestMSKIAM(t *testing.T) {
-	sandbox(t)
-	ca, server := privateCA(t)
-	kafka := useBroker(t, kfake.TLS(server))
-	keys := aws.Credentials{AccessKeyID: "key", SecretAccessKey: "secret", SessionToken: "token+/="}
-	var logins atomic.Int32
-	kafka.ControlKey(kmsg.SASLHandshake.Int16(), func(r kmsg.Request) (kmsg.Response, error, bool) {
-		kafka.KeepControl()
-		return r.ResponseKind(), nil, r.(*kmsg.SASLHandshakeRequest).Mechanism == "AWS_MSK_IAM"
-	})
-	kafka.ControlKey(kmsg.SASLAuthenticate.Int16(), func(r kmsg.Request) (kmsg.Response, error, bool) {
-		kafka.KeepControl()
-		reply := r.ResponseKind().(*kmsg.SASLAuthenticateResponse)
-		if signedForMSK(t, r.(*kmsg.SASLAuthenticateRequest).SASLAuthBytes, keys) {
-			reply.SASLAuthBytes = []byte(`{"version":"2020_10_22"}`)
-			logins.Add(1)
-		} else {
-			reply.ErrorCode = kerr.SaslAuthenticationFailed.Code
-		}
-		return reply, nil, true
-	})
-	t.Setenv("CHUNKLINE_SASL_MECHANISM", "AWS_MSK_IAM")
-	t.Setenv("AWS_REGION", "eu-west-1")
-	wantOneLine(t, exitUsage, "AWS_ACCESS_KEY_ID", "send", "in")
-
-	t.Setenv("AWS_ACCESS_KEY_ID", keys.AccessKeyID)
-	t.Setenv("AWS_SECRET_ACCESS_KEY", keys.SecretAccessKey)
-	t.Setenv("AWS_SESSION_TOKEN", keys.SessionToken)
-	wantOneLine(t, exitFailed, "not trusted", "send", "in") // so TLS is implied
-	wantSent(t, "--kafka-tls-ca", ca.CertFile)
-	if logins.Load() == 0 {
-		t.Error("the file was sent without a login")
-	}
-	t.Setenv("AWS_SECRET_ACCESS_KEY", "wrong")
-	wantOneLine(t, exitFailed, "kafka-cluster:Connect", "send", "in", "--kafka-tls-ca", ca.CertFile)
 }

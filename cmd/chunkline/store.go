@@ -13,7 +13,7 @@ import (
 
 // storeFlags says how to reach the S3 store. Commands embed it.
 type storeFlags struct {
-	S3Endpoint string `name:"s3-endpoint" placeholder:"URL" help:"The S3-compatible store (default: AWS_ENDPOINT_URL, else AWS)."`
+	S3Endpoint string `name:"s3-endpoint" placeholder:"URL" help:"The S3-compatible store (default: AWS_ENDPOINT_URL, else the AWS profile's endpoint_url, else AWS)."`
 	S3CA       string `name:"s3-ca" type:"path" placeholder:"FILE" help:"PEM certificates of CAs to trust for the store, beside the system's (default: AWS_CA_BUNDLE)."`
 }
 
@@ -43,16 +43,18 @@ func (f *storeFlags) store(objects storage.ObjectOptions) (*storage.S3, error) {
 	if err != nil {
 		return nil, err
 	}
-	credentials, err := storage.AmbientCredentials(roots)
+	config, err := storage.AmbientConfig(f.S3Endpoint, roots)
 	if err != nil {
 		return nil, err
 	}
-	store, err := storage.NewS3(storage.S3Config{
-		Endpoint: cmp.Or(f.S3Endpoint, os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL")),
-		Region:   awsRegion(), Credentials: credentials, Roots: roots, Objects: objects,
-	})
+	config.Objects = objects
+	store, err := storage.NewS3(config)
 	if err != nil {
-		return nil, usagef("--s3-endpoint: %w", err)
+		origin := "--s3-endpoint"
+		if f.S3Endpoint == "" {
+			origin = "AWS_ENDPOINT_URL or the profile's endpoint_url, in place of --s3-endpoint"
+		}
+		return nil, usagef("%s: %w", origin, err)
 	}
 	return store, nil
 }
@@ -90,8 +92,6 @@ func parseDest(url string) (at storage.Location, directory *storage.Directory, e
 	return at, directory, err
 }
 
-func awsRegion() string { return cmp.Or(os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION")) }
-
 // awsRoots keeps the system's CAs, since a private store may take credentials
 // from a public token service. It returns nil for the system's alone.
 func awsRoots(file string) (*x509.CertPool, error) {
@@ -110,4 +110,12 @@ func awsRoots(file string) (*x509.CertPool, error) {
 		return nil, usagef("%s: %w", origin, err)
 	}
 	return roots, nil
+}
+
+func addCertificates(pool *x509.CertPool, file string) error {
+	data, err := os.ReadFile(file)
+	if err == nil && !pool.AppendCertsFromPEM(data) {
+		return fmt.Errorf("%s holds no PEM certificate; export one with keytool -exportcert -rfc or openssl x509", file)
+	}
+	return err
 }

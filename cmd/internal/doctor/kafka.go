@@ -107,7 +107,7 @@ func examineNeed(ctx context.Context, client *kgo.Client, need topics.Need) Find
 	switch problem := try(ctx, client, attempts, func(ctx context.Context) error { return need.Check(ctx, client) }); {
 	case problem == nil:
 		return permission.ok("%s is allowed", need)
-	case need.Group || errors.Is(problem, kerr.TopicAuthorizationFailed):
+	case need.Group || errors.Is(problem, kerr.TopicAuthorizationFailed) || errors.Is(problem, kerr.ClusterAuthorizationFailed):
 		return permission.failed(problem)
 	case !errors.Is(problem, kerr.UnknownTopicOrPartition):
 		return topic.failed(problem)

@@ -45,8 +45,11 @@ func (n Need) verb() string {
 
 func (n Need) String() string { return fmt.Sprintf("%s on %s %q", n.verb(), n.kind(), n.Name) }
 
-func (n Need) denied(answer error) *Problem {
+func (n Need) denied(client *kgo.Client, answer error) *Problem {
 	grant := fmt.Sprintf("grant it with: kafka-acls.sh --bootstrap-server HOST:PORT --add --allow-principal User:NAME --operation %s --%s %s", n.verb(), n.kind(), n.Name)
+	if usesIAM(client) {
+		grant = "add " + n.iamActions() + " on it to the IAM policy"
+	}
 	return finalf(grant, "Kafka does not allow this client %s (%w)", n, answer)
 }
 
@@ -69,14 +72,16 @@ func (n Need) Check(ctx context.Context, client *kgo.Client) error {
 	allowed := func(operation kmsg.ACLOperation) bool { return topic.AuthorizedOperations&(1<<operation) != 0 }
 	switch err := kerr.ErrorForCode(topic.ErrorCode); {
 	case errors.Is(err, kerr.TopicAuthorizationFailed):
-		problem := n.denied(err)
+		problem := n.denied(client, err)
 		problem.Mend += "; if the topic is missing, " + Advice(n.Name)
 		return problem
 	case err != nil:
 		return fmt.Errorf("topic %q: %w", n.Name, err)
 	// A broker that describes a topic without listing Describe keeps no such list.
 	case allowed(kmsg.ACLOperationDescribe) && !allowed(n.operation):
-		return n.denied(kerr.TopicAuthorizationFailed)
+		return n.denied(client, kerr.TopicAuthorizationFailed)
+	case n.operation == kmsg.ACLOperationWrite && usesIAM(client):
+		return checkIdempotence(ctx, client)
 	}
 	return nil
 }
@@ -93,7 +98,7 @@ func (n Need) checkGroup(ctx context.Context, client *kgo.Client) error {
 		}
 	}
 	if errors.Is(err, kerr.GroupAuthorizationFailed) {
-		return n.denied(kerr.GroupAuthorizationFailed)
+		return n.denied(client, kerr.GroupAuthorizationFailed)
 	}
 	return err
 }

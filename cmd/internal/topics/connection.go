@@ -15,6 +15,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/sasl"
+
+	"chunkline/cmd/internal/kafkaclient"
 )
 
 const probeTimeout = 5 * time.Second
@@ -33,12 +35,13 @@ func finalf(mend, format string, args ...any) *Problem {
 	return &Problem{Cause: fmt.Errorf(format, args...), Mend: mend, Final: true}
 }
 
-const mendLogin = "check --sasl-user, --sasl-password and that the user has a password for this --sasl-mechanism"
-
 // Explain finds out why a request of client failed.
 func Explain(ctx context.Context, client *kgo.Client, err error) *Problem {
 	if known, ok := errors.AsType[*Problem](err); ok {
 		return known
+	}
+	if login, ok := errors.AsType[*kafkaclient.LoginError](err); ok {
+		return &Problem{Cause: err, Mend: login.Advice, Final: login.Permanent}
 	}
 	c := connectionOf(client)
 	network, _ := errors.AsType[*net.OpError](err)
@@ -51,10 +54,8 @@ func Explain(ctx context.Context, client *kgo.Client, err error) *Problem {
 		return finalf("give the certificate of its CA in --kafka-tls-ca", "the broker's certificate is not trusted (%w)", err)
 	case tlsRefusal(err) != nil:
 		return tlsRefusal(err)
-	case errors.Is(err, kerr.SaslAuthenticationFailed) && c.mechanism == "AWS_MSK_IAM":
-		return finalf("check the AWS credentials, and allow them kafka-cluster:Connect", "Kafka refused the login (%w)", err)
 	case errors.Is(err, kerr.SaslAuthenticationFailed):
-		return finalf(mendLogin, "Kafka refused the login (%w)", err)
+		return finalf(c.loginAdvice(), "Kafka refused the login (%w)", err)
 	case errors.Is(err, kerr.IllegalSaslState):
 		return finalf("leave out the --sasl-* flags, or give --brokers the port of a SASL listener", "the broker takes no login on this port (%w)", err)
 	case errors.Is(err, kerr.UnsupportedSaslMechanism):
@@ -99,11 +100,21 @@ func connectionOf(client *kgo.Client) (c connection) {
 	if seeds, _ := client.OptValue(kgo.SeedBrokers).([]string); len(seeds) > 0 {
 		c.broker = seeds[0]
 	}
-	c.tls, _ = client.OptValue(kgo.DialTLSConfig).(*tls.Config)
+	c.tls = kafkaclient.TLSOf(client)
 	if mechanisms, _ := client.OptValue(kgo.SASL).([]sasl.Mechanism); len(mechanisms) > 0 {
 		c.mechanism = mechanisms[0].Name()
 	}
 	return c
+}
+
+func (c connection) loginAdvice() string {
+	switch c.mechanism {
+	case kafkaclient.MSKIAM:
+		return "check the AWS credentials, and allow them kafka-cluster:Connect"
+	case "OAUTHBEARER":
+		return "check that the brokers accept the token's issuer and audience, and --sasl-oauth-scope and --sasl-oauth-extension"
+	}
+	return "check --sasl-user, --sasl-password and that the user has a password for this --sasl-mechanism"
 }
 
 // mismatch explains a broker that hung up, which is all that one does when it
@@ -115,7 +126,7 @@ func (c connection) mismatch(ctx context.Context) *Problem {
 	case err == nil && len(offered) > 0 && c.mechanism == "":
 		return finalf("give --sasl-mechanism ("+strings.Join(offered, ", ")+"), --sasl-user and --sasl-password-file", "the broker %s wants a login", c.broker)
 	case err == nil && slices.Contains(offered, c.mechanism):
-		return finalf(mendLogin, "the broker %s hung up at the login", c.broker)
+		return finalf(c.loginAdvice(), "the broker %s hung up at the login", c.broker)
 	case err == nil:
 	case c.tls != nil:
 		if _, err := c.offers(ctx, nil); err == nil {

@@ -27,7 +27,8 @@ func (c *Consumer) produce(ctx context.Context, records ...*kgo.Record) error {
 // While that one cannot be written it takes another, so that a dead broker holds up
 // no receipt.
 func write(ctx context.Context, client *kgo.Client, topic partitions.Topic, records []*kgo.Record) error {
-	ctx, cancel := context.WithTimeout(ctx, 2*requestTimeout)
+	allowed, _ := client.OptValue(kgo.ProduceRequestTimeout).(time.Duration)
+	ctx, cancel := context.WithTimeout(ctx, max(2*requestTimeout, allowed))
 	defer cancel()
 	err := topic.Err
 	if err == nil {
