@@ -57,8 +57,8 @@ func StartApacheKafka(ctx context.Context, dir string) (*Kafka, error) {
 	return startApache(ctx, dir, "", "")
 }
 
-// startApache takes further listeners, each after a comma, and further lines of settings.
-func startApache(ctx context.Context, dir, listeners, settings string) (*Kafka, error) {
+// startApache takes further listeners, each after a comma, further lines of settings, and options for Java.
+func startApache(ctx context.Context, dir, listeners, settings string, jvm ...string) (*Kafka, error) {
 	addrs, err := freeAddrs(2)
 	if err != nil {
 		return nil, err
@@ -68,7 +68,7 @@ func startApache(ctx context.Context, dir, listeners, settings string) (*Kafka, 
 		return nil, err
 	}
 	return startKafka(ctx, addrs[0], func(ctx context.Context) (*broker, error) {
-		return node.boot(ctx, func(ctx context.Context) error { return probeKafka(ctx, addrs[0]) })
+		return node.boot(ctx, func(ctx context.Context) error { return probeKafka(ctx, addrs[0]) }, jvm...)
 	})
 }
 

@@ -16,9 +16,10 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 )
 
-// secureConfig takes the broker's key store, the CA's certificate, and the users of PLAIN.
+// secureConfig takes the broker's key store, the CA's certificate, the users of PLAIN,
+// and the URL of the identity provider's keys.
 const secureConfig = `
-listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,TLS:SSL,MUTUAL:SSL,LOGIN:SASL_SSL
+listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,TLS:SSL,MUTUAL:SSL,LOGIN:SASL_SSL,OAUTH:SASL_SSL
 ssl.keystore.type=PEM
 ssl.keystore.location=%s
 ssl.truststore.type=PEM
@@ -31,6 +32,15 @@ listener.name.login.plain.sasl.jaas.config=org.apache.kafka.common.security.plai
 listener.name.login.scram-sha-256.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;
 listener.name.login.scram-sha-512.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;
 
+listener.name.oauth.sasl.enabled.mechanisms=OAUTHBEARER
+listener.name.oauth.oauthbearer.sasl.jaas.config=org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required;
+listener.name.oauth.oauthbearer.sasl.server.callback.handler.class=org.apache.kafka.common.security.oauthbearer.OAuthBearerValidatorCallbackHandler
+# With any limit here, a session also ends when its token expires.
+listener.name.oauth.oauthbearer.connections.max.reauth.ms=3600000
+sasl.oauthbearer.jwks.endpoint.url=%s
+sasl.oauthbearer.expected.issuer=test
+sasl.oauthbearer.expected.audience=kafka
+
 authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
 super.users=User:ANONYMOUS
 `
@@ -42,6 +52,8 @@ type SecureKafka struct {
 	TLS       string // the address of a listener that asks for nothing more
 	MutualTLS string // names a client by its certificate's common name
 	SASL      string // PLAIN and both kinds of SCRAM, over TLS
+	OAuth     string // OAUTHBEARER over TLS, for Provider's tokens with the scope "kafka"
+	Provider  *IdentityProvider
 	CA        *Certificate
 	Password  string // of every user
 }
@@ -56,7 +68,7 @@ func StartSecureKafka(ctx context.Context, dir string, users ...string) (k *Secu
 	if err != nil {
 		return nil, err
 	}
-	for _, addr := range []*string{&k.TLS, &k.MutualTLS, &k.SASL} {
+	for _, addr := range []*string{&k.TLS, &k.MutualTLS, &k.SASL, &k.OAuth} {
 		if *addr, err = FreeAddr(); err != nil {
 			return nil, err
 		}
@@ -65,15 +77,26 @@ func StartSecureKafka(ctx context.Context, dir string, users ...string) (k *Secu
 	for _, user := range users {
 		fmt.Fprintf(&passwords, " user_%s=%q", user, k.Password)
 	}
-	listeners := fmt.Sprintf(",TLS://%s,MUTUAL://%s,LOGIN://%s", k.TLS, k.MutualTLS, k.SASL)
-	if k.Kafka, err = startApache(ctx, dir, listeners, fmt.Sprintf(secureConfig, keyStore, k.CA.CertFile, &passwords)); err != nil {
+	if k.Provider, err = startIdentityProvider(k.Password); err != nil {
+		return nil, err
+	}
+	listeners := fmt.Sprintf(",TLS://%s,MUTUAL://%s,LOGIN://%s,OAUTH://%s", k.TLS, k.MutualTLS, k.SASL, k.OAuth)
+	settings := fmt.Sprintf(secureConfig, keyStore, k.CA.CertFile, &passwords, k.Provider.keysURL())
+	if k.Kafka, err = startApache(ctx, dir, listeners, settings, "-Dorg.apache.kafka.sasl.oauthbearer.allowed.urls="+k.Provider.keysURL()); err != nil {
+		k.Provider.server.Close()
 		return nil, err
 	}
 	if err := k.addSCRAM(ctx, users); err != nil {
-		k.Kill()
+		k.Close()
 		return nil, fmt.Errorf("add SCRAM users: %w", err)
 	}
 	return k, nil
+}
+
+// Close kills the broker and stops the identity provider.
+func (k *SecureKafka) Close() {
+	k.Kill()
+	k.Provider.server.Close()
 }
 
 func (k *SecureKafka) writeKeyStore() (string, error) {

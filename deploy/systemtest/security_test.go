@@ -34,7 +34,7 @@ func TestSecuredKafkaAndStore(t *testing.T) {
 	t.Parallel()
 	kafka, err := services.StartSecureKafka(t.Context(), t.TempDir(), "worker", "sender", "waiter", "replier", "stranger")
 	must(t, err)
-	t.Cleanup(kafka.Kill)
+	t.Cleanup(kafka.Close)
 	page, err := os.ReadFile("../../docs/security.md")
 	must(t, err)
 	p := launch(t, 2*patience, brisk(rig.Config{Services: &services.Set{Kafka: kafka.Kafka, S3: servers.S3}}))
@@ -51,6 +51,7 @@ func TestSecuredKafkaAndStore(t *testing.T) {
 		name string
 		test func(secured)
 	}{
+		{"OAuth", oauthOutlastsItsTokens},
 		{"DocumentedPermissionsSuffice", documentedPermissionsSuffice},
 		{"EveryListener", everyListener},
 		{"Refusals", refusalsAtTheStart},
@@ -224,6 +225,8 @@ func refusalsAtTheStart(s secured) {
 	}{
 		{"wrong PLAIN password", "", append(s.login("PLAIN", "worker"), "--sasl-password", "hunter2"), "check --sasl-user, --sasl-password"},
 		{"wrong SCRAM password", "", append(s.login("SCRAM-SHA-512", "worker"), "--sasl-password", "hunter2"), "check --sasl-user, --sasl-password"},
+		{"wrong OAuth secret", "", append(s.oauth("worker"), "--sasl-password", "hunter2"), "401 Unauthorized, invalid_client"},
+		{"token for another audience", "", append(s.oauth("worker"), "--sasl-oauth-scope", "other"), "the token's issuer and audience"},
 		{"no login", "", s.over(s.kafka.SASL), "give --sasl-mechanism (PLAIN, SCRAM-SHA-256, SCRAM-SHA-512)"},
 		{"needless login", "", append(s.over(s.kafka.TLS), "--sasl-mechanism=PLAIN", "--sasl-user=worker", "--sasl-password=hunter2"), "leave out the --sasl-* flags"},
 		{"unknown CA", "", []string{"--brokers", s.kafka.TLS, "--kafka-tls-ca", otherCA.CertFile}, "its CA in --kafka-tls-ca"},
