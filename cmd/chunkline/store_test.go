@@ -53,11 +53,16 @@ func TestDestinationSettingsAreRefusedByName(t *testing.T) {
 func TestWorkerTriesItsObjectOptions(t *testing.T) {
 	workerSandbox(t)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.Method == http.MethodGet {
+		switch class := r.Header.Get("X-Amz-Storage-Class"); {
+		case r.Method == http.MethodGet:
 			fmt.Fprint(w, "<ListBucketResult/>")
-			return
+		case r.Method == http.MethodDelete:
+			w.WriteHeader(http.StatusNoContent)
+		case class == "": // so the options are what is refused, and not the trial
+			fmt.Fprint(w, "<InitiateMultipartUploadResult><UploadId>1</UploadId></InitiateMultipartUploadResult>")
+		default:
+			refuseWith(class+"/"+r.Header.Get("X-Amz-Server-Side-Encryption"))(w, r)
 		}
-		refuseWith(r.Header.Get("X-Amz-Storage-Class")+"/"+r.Header.Get("X-Amz-Server-Side-Encryption"))(w, r)
 	}))
 	defer server.Close()
 	wantOneLine(t, exitFailed, "STANDARD_IA/aws:kms", "worker", "--s3-endpoint", server.URL, "--s3-storage-class", "standard_ia", "--s3-sse-kms-key", "alias/k")
