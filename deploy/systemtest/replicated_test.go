@@ -158,7 +158,7 @@ func (b brokers) recover(sites ...*site) {
 
 func createdTopics(b brokers) {
 	p := b.site(&rig.Layout{Replicas: [][]int32{{1, 2}}, Unclean: true})
-	hasRows(b.T, p.run(1, "doctor").Stdout, "warn replication .* is 2 on 3 brokers", "warn unclean election")
+	hasRows(b.T, p.run(0, "doctor").Stdout, "warn replication .* is 2 on 3 brokers", "warn unclean election")
 
 	fresh := p.Topic + "-fresh"
 	p.addWorker("--topic", fresh)
