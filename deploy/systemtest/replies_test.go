@@ -98,7 +98,6 @@ func TestMissingReplyTopicAffectsOnlyItsCopies(t *testing.T) {
 	p.awaitEvents(sites, 1, event.TypePublished, other.Path)
 	worker := p.Workers()[0]
 	p.awaitOutput(worker.Process, 1, "receipts were not sent")
-	// The broker's answer ended the attempt, and no time-out did.
 	mentions(t, worker.Stderr(), missing, "UNKNOWN_TOPIC_OR_PARTITION")
 	if s := p.told(); len(s.Problems) > 0 || len(everyones.about(event.TypePublished, lost.Path)) != 1 {
 		t.Errorf("got the problems %q and the events %+v, want none and no repeat", s.Problems, everyones.all())
