@@ -2,13 +2,18 @@ package main
 
 import (
 	"crypto/tls"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/alecthomas/kong"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/sasl"
 
 	"chunkline/cmd/internal/kafkaclient"
@@ -92,6 +97,33 @@ func TestKafkaLogin(t *testing.T) {
 		wantOneLine(t, exitFailed, "check --sasl-user", "send", "in", "--sasl-mechanism", mechanism, "--sasl-user=edge", "--sasl-password=wrong")
 	}
 	wantOneLine(t, exitFailed, "wants a login", "send", "in")
+}
+
+func TestSenderWaitsForTheTokenEndpoint(t *testing.T) {
+	sandbox(t)
+	kafka := useBroker(t)
+	kafka.ControlKey(kmsg.SASLHandshake.Int16(), func(r kmsg.Request) (kmsg.Response, error, bool) {
+		kafka.KeepControl()
+		return r.ResponseKind(), nil, r.(*kmsg.SASLHandshakeRequest).Mechanism == "OAUTHBEARER"
+	})
+	kafka.ControlKey(kmsg.SASLAuthenticate.Int16(), func(r kmsg.Request) (kmsg.Response, error, bool) {
+		kafka.KeepControl()
+		return r.ResponseKind(), nil, strings.Contains(string(r.(*kmsg.SASLAuthenticateRequest).SASLAuthBytes), "Bearer granted")
+	})
+	var asked atomic.Int32
+	endpoint := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		// Each attempt is two requests, with the secret in a header and then in the body.
+		if w.Header().Set("Content-Type", "application/json"); asked.Add(1) <= 2 {
+			w.WriteHeader(http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprint(w, `{"access_token":"granted","expires_in":3600}`)
+	}))
+	defer endpoint.Close()
+	wantSent(t, "--sasl-mechanism=oauthbearer", "--sasl-user=edge", "--sasl-password=secret", "--sasl-oauth-token-url", endpoint.URL)
+	if n := asked.Load(); n != 3 {
+		t.Errorf("the endpoint had %d requests, want one after its outage", n)
+	}
 }
 
 func TestReplacedPasswordFileIsUsed(t *testing.T) {

@@ -89,7 +89,7 @@ func (s store) loadJKS() (keystore.KeyStore, error) {
 
 func explainPKCS12(err error) error {
 	if errors.Is(err, pkcs12.ErrIncorrectPassword) {
-		return errors.New("the store's password is wrong")
+		return errors.New("the store's password is wrong or missing")
 	}
 	return fmt.Errorf("it cannot be read as JKS or PKCS12 (%w); for PEM, set the store's type to PEM", err)
 }

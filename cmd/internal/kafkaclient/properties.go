@@ -111,25 +111,26 @@ func (f *propertyFile) settings() Settings {
 	f.oneOf("auto.offset.reset", "earliest")
 	f.oneOf("client.dns.lookup", "use_all_dns_ips")
 
+	named := strings.TrimSpace(f.unread.GetString("security.protocol", "")) != ""
 	protocol := f.oneOf("security.protocol", "PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
 	if strings.HasPrefix(protocol, "SASL") {
 		s.Login = f.login()
 	} else {
-		f.skip("sasl.", protocol)
+		f.skip("sasl.", named)
 	}
 	if strings.HasSuffix(protocol, "SSL") {
 		s.TLS = f.tls()
 	} else {
-		f.skip("ssl.", protocol)
+		f.skip("ssl.", named)
 	}
 	return s
 }
 
 // skip drops the properties that the protocol switches off. If the file names no
 // protocol, Java would connect in the clear, which its writer cannot have meant.
-func (f *propertyFile) skip(prefix, protocol string) {
+func (f *propertyFile) skip(prefix string, protocolNamed bool) {
 	keys := f.unread.FilterPrefix(prefix).Keys()
-	if len(keys) > 0 && protocol == "" {
+	if len(keys) > 0 && !protocolNamed {
 		f.problemf("the %s* properties need a security.protocol", prefix)
 	}
 	for _, key := range keys {

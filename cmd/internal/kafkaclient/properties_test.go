@@ -99,3 +99,10 @@ func TestPropertiesAreRefusedByName(t *testing.T) {
 		}
 	}
 }
+
+func TestQuotedProtocolIsNotCalledMissing(t *testing.T) {
+	_, err := ReadProperties(writeTemp(t, "security.protocol=\"SASL_SSL\"\nsasl.mechanism=PLAIN\n"))
+	if err == nil || !strings.HasSuffix(err.Error(), "security.protocol unless it is PLAINTEXT or SSL or SASL_PLAINTEXT or SASL_SSL") {
+		t.Errorf("got %v", err)
+	}
+}
