@@ -24,8 +24,12 @@ test -e succeeded`)
 	p.holds("second", second)
 }
 
+// This test is not parallel, since so many processes would starve the other tests' timers.
 func TestHundredSendersShareAStateDirectory(t *testing.T) {
-	p := start(t, rig.Config{Workers: 1})
+	if rig.Racing() {
+		t.Skip("a hundred processes under the race detector take several GiB; make test-real runs this")
+	}
+	p := launch(t, patience, brisk(rig.Config{Workers: 1}))
 	dir, senders := t.TempDir(), make([]*rig.Process, 100)
 	for i := range senders {
 		name := fmt.Sprint("f", i)
