@@ -75,7 +75,8 @@ func (w *world) checkCommit(t *partition, next int64) {
 			}
 		case w.guarantee == atLeastOnce && !w.amnesia:
 			unfinished := !g.ended && !w.doomed(g) || g.published && (!g.told || w.executes && !g.executed)
-			if unfinished && !w.duplicated(r) || !g.ended && !w.doomed(g) && !recorded(g.view, r.Chunk.Index) {
+			// An ended generation's floor is at its first copy, also if that one was truncated.
+			if unfinished && !w.duplicated(r) && (!g.ended || !g.truncated) || !g.ended && !w.doomed(g) && !recorded(g.view, r.Chunk.Index) {
 				w.failf("partition %d offset %d is committed under at-least-once, and %s is not done: %+v", t.id.Number, t.checked, g.ID, g.view)
 			}
 		case g.ended || w.doomed(g):
