@@ -48,9 +48,11 @@ func TestRollingUpgrade(t *testing.T) {
 	p.replaceWorker(current)
 	p.resume(current, byCurrent)
 	p.leadInTurn("with all workers upgraded", wire.Version)
+	if p.compareReplicas(c1); t.Failed() {
+		return // files may never end on replicas that differ
+	}
 	p.everyFileArrives()
 	must(t, p.AwaitQuiet(p.ctx))
-	p.compareReplicas(c1)
 }
 
 // leadInTurn has each coordinator lead a round of traffic, and samples its state.
