@@ -87,7 +87,7 @@ func TestEventHubsGetsUncompressedBatchesAndMoreTime(t *testing.T) {
 	}
 
 	root, client := parseKafkaFlags(t, append([]string{"worker", "--dest=s3://files"}, login...)...)
-	if codecs := client.OptValue(kgo.ProducerBatchCompression).([]kgo.CompressionCodec); !slices.Equal(codecs, []kgo.CompressionCodec{kgo.NoCompression()}) ||
+	if codecs := client.OptValue(kgo.ProducerBatchCompression).([]kgo.CompressionCodec); len(codecs) > 0 ||
 		root.Worker.SessionTimeout != 30*time.Second {
 		t.Errorf("a worker has the codecs %v and a session of %s", codecs, root.Worker.SessionTimeout)
 	}

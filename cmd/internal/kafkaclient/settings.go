@@ -49,7 +49,8 @@ func (s *Settings) Options() ([]kgo.Opt, error) {
 	options := []kgo.Opt{
 		kgo.SeedBrokers(s.Brokers...), kgo.ClientID(cmp.Or(s.ClientID, "chunkline")), kgo.Rack(s.Rack),
 		// The client's default is snappy, which not every service takes. A sender adds its own choice.
-		kgo.ProducerBatchCompression(kgo.NoCompression()),
+		// No codec is listed, since every client that is made from these options would write to the list.
+		kgo.ProducerBatchCompression(),
 	}
 	if err := kgo.ValidateOpts(options[0]); err != nil {
 		return nil, fmt.Errorf("--brokers: %w", err)
