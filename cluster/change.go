@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/hashicorp/raft"
 )
@@ -128,7 +129,8 @@ func (n *Node[R]) transfer(ctx context.Context, to Peer) error {
 	return n.ask(ctx, func() raft.Future { return n.raft.LeadershipTransferToServer(s.ID, s.Address) })
 }
 
-// HandOver passes the lead to another node, if this one has it.
+// HandOver passes the lead to another node, if this one has it. It returns only once
+// that node leads, since it may need this one's vote.
 func (n *Node[R]) HandOver(ctx context.Context) error {
 	others := slices.DeleteFunc(n.Members(), func(m Member) bool { return m.ID == n.config.ID || !m.Voter })
 	if n.raft.State() != raft.Leader || len(others) == 0 {
@@ -136,8 +138,18 @@ func (n *Node[R]) HandOver(ctx context.Context) error {
 	}
 	// Raft chooses by the length of the log, and so may choose a node that is down.
 	up := slices.DeleteFunc(slices.Clone(others), func(m Member) bool { return m.Unreachable })
+	var err error
 	if len(up) > 0 && len(up) < len(others) {
-		return n.transfer(ctx, up[0].Peer)
+		err = n.transfer(ctx, up[0].Peer)
+	} else {
+		err = n.ask(ctx, n.raft.LeadershipTransfer)
 	}
-	return n.ask(ctx, n.raft.LeadershipTransfer)
+	for _, led := n.Leader(); err == nil && !led; _, led = n.Leader() {
+		if !pause(successorPoll, ctx.Done()) {
+			return fmt.Errorf("wait for the next leader: %w", ctx.Err())
+		}
+	}
+	return err
 }
+
+const successorPoll = 10 * time.Millisecond

@@ -1,11 +1,17 @@
 package cluster
 
 import (
+	"errors"
+	"io"
 	"math/rand/v2"
+	"syscall"
 	"time"
 
 	"github.com/hashicorp/raft"
 )
+
+// pooledConnections is how many idle connections are kept to each node.
+const pooledConnections = 3
 
 // watchLeader has a follower stand within a quarter of a timeout after its leader
 // has been silent for one. Left to itself Raft looks only every one to two
@@ -45,6 +51,17 @@ type canvasser struct {
 	*raft.NetworkTransport
 	again   time.Duration
 	closing <-chan struct{}
+}
+
+// RequestVote asks again after a broken connection. A pooled one may lead to a node
+// that has restarted since, and Raft would ask only in its next election.
+func (c canvasser) RequestVote(id raft.ServerID, target raft.ServerAddress, request *raft.RequestVoteRequest, response *raft.RequestVoteResponse) error {
+	for stale := 0; ; stale++ {
+		err := c.NetworkTransport.RequestVote(id, target, request, response)
+		if stale == pooledConnections || !errors.Is(err, io.EOF) && !errors.Is(err, syscall.ECONNRESET) && !errors.Is(err, syscall.EPIPE) {
+			return err
+		}
+	}
 }
 
 func (c canvasser) RequestPreVote(id raft.ServerID, target raft.ServerAddress, request *raft.RequestPreVoteRequest, response *raft.RequestPreVoteResponse) error {

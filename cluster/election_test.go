@@ -2,6 +2,8 @@ package cluster
 
 import (
 	"errors"
+	"io"
+	"net"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -70,5 +72,38 @@ func TestARefusedPreVoteIsAskedForAgain(t *testing.T) {
 		if want := answers[len(answers)-1]; got.Term != want.Term || got.Granted != want.Granted {
 			t.Fatalf("of %+v the candidate got %+v", answers, got)
 		}
+	}
+}
+
+func TestAVoteIsAskedForAgainAfterTheVoterHasRestarted(t *testing.T) {
+	listen := func(address string) *raft.NetworkTransport {
+		transport := must(raft.NewTCPTransportWithLogger(address, nil, pooledConnections, time.Minute, newRaftLogger(testConfig(t, "").Log)))(t)
+		t.Cleanup(func() { transport.Close() })
+		return transport
+	}
+	candidate, voter := canvasser{NetworkTransport: listen("127.0.0.1:0")}, listen("127.0.0.1:0")
+	front := must(net.Listen("tcp", "127.0.0.1:0"))(t)
+	defer front.Close()
+	go func() {
+		// The first connection ends as one to the earlier process would.
+		for first := true; ; first = false {
+			conn, err := front.Accept()
+			if err != nil {
+				return
+			}
+			if back, err := net.Dial("tcp", string(voter.LocalAddr())); err == nil && !first {
+				go func() { _, _ = io.Copy(back, conn) }()
+				go func() { _, _ = io.Copy(conn, back) }()
+				rpc := <-voter.Consumer()
+				rpc.Respond(&raft.RequestVoteResponse{Granted: true}, nil)
+			} else {
+				conn.Close()
+			}
+		}
+	}()
+	var got raft.RequestVoteResponse
+	check(t, candidate.RequestVote("voter", raft.ServerAddress(front.Addr().String()), &raft.RequestVoteRequest{Term: 2}, &got))
+	if !got.Granted {
+		t.Error("the vote was not counted")
 	}
 }
