@@ -242,7 +242,11 @@ func (w *world) unrest() string {
 			return p.name + " is leased"
 		}
 		// An older generation that landed late stays if the newer one cannot be
-		// restored, or was overwritten before anyone had reported it.
+		// restored, or was overwritten before anyone had reported it. It is not restored
+		// while a still newer one is complete, which Kafka may then lose.
+		if p.visible != nil && p.visible.view.State == api.Superseded && w.mayLose(p.generations[len(p.generations)-1]) && w.landing == unchecked {
+			continue
+		}
 		if p.object != nil && p.object.Generation.ID != p.visible.ID && p.visible.published && p.visible.flaw == sound && !w.mayLose(p.visible) && !w.refusals {
 			return fmt.Sprintf("P2: %s is at the destination, after %s", p.object.Generation.ID, p.visible.ID)
 		}
