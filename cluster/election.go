@@ -1,17 +1,17 @@
 package cluster
 
 import (
-	"errors"
-	"io"
 	"math/rand/v2"
-	"syscall"
 	"time"
 
 	"github.com/hashicorp/raft"
 )
 
-// pooledConnections is how many idle connections are kept to each node.
-const pooledConnections = 3
+const (
+	// pooledConnections is how many idle connections are kept to each node.
+	pooledConnections = 3
+	transportTimeout  = 10 * time.Second
+)
 
 // watchLeader has a follower stand within a quarter of a timeout after its leader
 // has been silent for one. Left to itself Raft looks only every one to two
@@ -56,9 +56,10 @@ type canvasser struct {
 // RequestVote asks again after a broken connection. A pooled one may lead to a node
 // that has restarted since, and Raft would ask only in its next election.
 func (c canvasser) RequestVote(id raft.ServerID, target raft.ServerAddress, request *raft.RequestVoteRequest, response *raft.RequestVoteResponse) error {
-	for stale := 0; ; stale++ {
+	for stale, began := 0, time.Now(); ; stale++ {
 		err := c.NetworkTransport.RequestVote(id, target, request, response)
-		if stale == pooledConnections || !errors.Is(err, io.EOF) && !errors.Is(err, syscall.ECONNRESET) && !errors.Is(err, syscall.EPIPE) {
+		// Raft does not keep the error's type, but a time-out takes far longer.
+		if err == nil || stale == pooledConnections || time.Since(began) > transportTimeout/2 {
 			return err
 		}
 	}

@@ -112,7 +112,7 @@ func Open[R comparable](c Config, machine Machine[R]) (_ *Node[R], err error) {
 	}
 	n.fsm = newFSM(machine, n.store.dropSuperseded)
 	n.transport = raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
-		Stream: n.streams, MaxPool: pooledConnections, Timeout: 10 * time.Second, Logger: logger,
+		Stream: n.streams, MaxPool: pooledConnections, Timeout: transportTimeout, Logger: logger,
 	})
 	defer func() {
 		if err != nil {
