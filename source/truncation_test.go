@@ -1,7 +1,9 @@
 package source_test
 
 import (
+	"errors"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kfake"
@@ -14,7 +16,9 @@ import (
 
 // elect gives every partition a new leader, which says that the old one's records end at
 // the given offset. They stay readable, so that a test can see what was sent twice.
-func (r *rig) elect(end int64) {
+func (r *rig) elect(end int64) { r.electAt(0, end) }
+
+func (r *rig) electAt(broker int32, end int64) {
 	r.kafka.ControlKey(kmsg.OffsetForLeaderEpoch.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
 		r.kafka.KeepControl()
 		asked := request.(*kmsg.OffsetForLeaderEpochRequest)
@@ -30,7 +34,7 @@ func (r *rig) elect(end int64) {
 	})
 	for partition := range int32(partitions) {
 		for range 2 { // a single step under one leader is no election
-			r.must(r.kafka.MoveTopicPartition(topic, partition, 0))
+			r.must(r.kafka.MoveTopicPartition(topic, partition, broker))
 		}
 	}
 }
@@ -130,4 +134,28 @@ func TestBrokerWithoutDescribeConfigsGetsRequestsUnderAMegabyte(t *testing.T) {
 	if largest > 1_000_000 || largest < 500_000 {
 		t.Errorf("the largest request had %d bytes", largest)
 	}
+}
+
+func TestAcknowledgementThatAnElectionOvertakesKeepsItsEpoch(t *testing.T) {
+	r := newAnswering(t)
+	_, _, err := r.kafka.AddNode(1, 0)
+	r.must(err)
+	var produces atomic.Int32
+	// The first attempt breaks its connection. The election comes before the metadata for which the sender then asks.
+	r.kafka.ControlKey(kmsg.Produce.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
+		if r.kafka.KeepControl(); produces.Add(1) == 1 {
+			return nil, errors.New("cut"), true
+		}
+		return nil, nil, false
+	})
+	elect := sync.OnceFunc(func() { r.electAt(1, 0) })
+	r.kafka.ControlKey(kmsg.Metadata.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
+		if produces.Load() > 1 {
+			r.kafka.SleepControl(elect)
+		}
+		return nil, nil, false
+	})
+	r.cfg.Wait = true
+	r.write("f", 10)
+	r.mentions(r.send(r.dir).wait(), "has lost records that it had acknowledged")
 }

@@ -38,7 +38,7 @@ func dialOptions(life context.Context, model *kgo.Client, l *link, rateLimit int
 		kgo.Dialer(func(ctx context.Context, network, host string) (net.Conn, error) {
 			inner, err := dial(ctx, network, host)
 			if err != nil {
-				l.broken.Store(true)
+				l.breaks.Add(1)
 				return nil, err
 			}
 			return &conn{Conn: inner, life: life, link: l, limiter: limiter, timeout: timeout}, nil
@@ -105,7 +105,7 @@ func (c *conn) write(p []byte) (int, error) {
 
 func (c *conn) note(err error) error {
 	if err != nil {
-		c.link.broken.Store(true)
+		c.link.breaks.Add(1)
 	}
 	if err != nil && c.bulky.Load() && errors.Is(err, os.ErrDeadlineExceeded) {
 		c.link.timedOut()

@@ -27,8 +27,8 @@ const (
 // link estimates the way to the brokers from how long acknowledgements take.
 type link struct {
 	largestRequest int64
-	// broken means that a connection has failed, so a broker may have restarted.
-	broken atomic.Bool
+	// breaks counts the connections that have failed, after each of which a broker may have restarted.
+	breaks atomic.Int64
 
 	mu     sync.Mutex
 	flying int64 // bytes produced and not yet acknowledged

@@ -47,10 +47,11 @@ type Producer struct {
 	life       context.Context
 	fail       context.CancelCauseFunc
 
-	layout  atomic.Pointer[partitions.Topic]
-	probing sync.Mutex
-	routes  routes
-	written written
+	layout   atomic.Pointer[partitions.Topic]
+	probing  sync.Mutex
+	routes   routes
+	written  written
+	rechecks rechecks
 
 	acks    atomic.Int64
 	pending sync.WaitGroup // records whose outcome is not yet known
@@ -133,16 +134,20 @@ func (p *Producer) Produce(r *chunk.Record, buf Buffer, lane int32, acked func(P
 	}
 	p.pending.Add(1)
 	left := p.link.depart(len(r.Value))
-	p.route(&record, lane, func(stored *kgo.Record, err error) {
-		defer p.pending.Done()
-		defer buf.Release()
+	p.route(&record, lane, func(a ack, err error) {
 		if err != nil {
 			p.fail(p.explain(err))
+			buf.Release()
+			p.pending.Done()
 			return
 		}
 		p.link.arrive(left)
 		p.acks.Add(1)
-		acked(p.positionOf(stored))
+		p.locate(a, func(at Position) {
+			acked(at)
+			buf.Release()
+			p.pending.Done()
+		})
 	})
 }
 
@@ -153,6 +158,7 @@ func (p *Producer) Flush(ctx context.Context) {
 			return
 		}
 	}
+	p.rechecks.running.Wait()
 	// Before version 4.1 Kafka takes records by the topic's name, so the
 	// acknowledgements may have come from two topics.
 	if err := p.probe(ctx); errors.Is(err, errDeleted) {

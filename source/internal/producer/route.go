@@ -36,7 +36,7 @@ func (r *routes) outside(partitions []int32) bool {
 }
 
 // route produces a record, and does so again if its client is replaced meanwhile.
-func (p *Producer) route(record *kgo.Record, lane int32, done func(*kgo.Record, error)) {
+func (p *Producer) route(record *kgo.Record, lane int32, done func(ack, error)) {
 	client, partition := p.client.Load(), p.layout.Load().Choose(int(lane))
 	p.routes.add(partition, +1)
 	attempt := &kgo.Record{Key: record.Key, Value: record.Value, Headers: record.Headers, Partition: partition}
@@ -46,7 +46,8 @@ func (p *Producer) route(record *kgo.Record, lane int32, done func(*kgo.Record, 
 			p.route(record, lane, done)
 			return
 		}
-		done(stored, err)
+		leader, epoch, _ := client.PartitionLeader(stored.Topic, stored.Partition) // -1 if it is not known
+		done(ack{Position{stored.Partition, epoch, stored.Offset}, leader}, err)
 	})
 }
 

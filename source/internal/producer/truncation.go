@@ -9,8 +9,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
 	"chunkline/source/partitions"
 )
 
@@ -119,22 +117,6 @@ func (p *Producer) Guard(positions Positions) {
 // Lost reports whether Kafka is known to have lost a record at one of the positions.
 func (p *Producer) Lost(ctx context.Context, positions Positions) bool {
 	return len(p.findTruncations(ctx, positions)) > 0
-}
-
-// positionOf finds out the leader epoch, which an acknowledgement does not tell. One
-// that is too old would later pass for a truncation, so after a broken connection,
-// when the broker may have restarted, it asks first.
-func (p *Producer) positionOf(r *kgo.Record) Position {
-	if p.link.broken.Swap(false) && p.probe(p.life) != nil {
-		p.link.broken.Store(true)
-	}
-	_, epoch, _ := p.client.Load().PartitionLeader(r.Topic, r.Partition) // -1 if it is not known
-	if layout := p.layout.Load(); int(r.Partition) < len(layout.Partitions) {
-		epoch = max(epoch, layout.Partitions[r.Partition].LeaderEpoch)
-	}
-	position := Position{r.Partition, epoch, r.Offset}
-	p.written.add(position)
-	return position
 }
 
 func (p *Producer) checkWritten(ctx context.Context) {
