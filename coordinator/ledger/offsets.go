@@ -52,7 +52,11 @@ func (l *Ledger) position(op *wire.Position) *wire.Start {
 		if *group < reached {
 			p.ReplayUntil = max(p.ReplayUntil, p.Committed)
 		}
-		if *group < reached || *group > start || *group == start && op.LeaderEpoch != nil {
+		switch {
+		case *group < reached && op.LeaderEpoch == nil:
+			// An operator's tool commits no epoch. The ledger's holds for earlier offsets too.
+			start = *group
+		case *group < reached || *group > start || *group == start && op.LeaderEpoch != nil:
 			start, epoch = *group, op.LeaderEpoch
 		}
 		reached = max(reached, *group)
