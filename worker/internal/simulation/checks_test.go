@@ -75,8 +75,8 @@ func (w *world) checkCommit(t *partition, next int64) {
 			}
 		case w.guarantee == atLeastOnce && !w.amnesia:
 			unfinished := !g.ended && !w.doomed(g) || g.published && (!g.told || w.executes && !g.executed)
-			// An ended generation's floor is at its first copy, also if that one was truncated.
-			if unfinished && !w.duplicated(r) && (!g.ended || !g.truncated) || !g.ended && !w.doomed(g) && !recorded(g.view, r.Chunk.Index) {
+			// The floor may be at another copy, which was truncated.
+			if unfinished && !w.duplicated(r) && !g.truncated || !g.ended && !w.doomed(g) && !recorded(g.view, r.Chunk.Index) {
 				w.failf("partition %d offset %d is committed under at-least-once, and %s is not done: %+v", t.id.Number, t.checked, g.ID, g.view)
 			}
 		case g.ended || w.doomed(g):
@@ -244,7 +244,9 @@ func (w *world) unrest() string {
 		// An older generation that landed late stays if the newer one cannot be
 		// restored, or was overwritten before anyone had reported it. It is not restored
 		// while a still newer one is complete, which Kafka may then lose.
-		if p.visible != nil && p.visible.view.State == api.Superseded && w.mayLose(p.generations[len(p.generations)-1]) && w.landing == unchecked {
+		if w.landing == unchecked && slices.ContainsFunc(p.generations, func(g *generation) bool {
+			return p.visible != nil && g.Compare(p.visible.Generation) > 0 && g.view.State == api.Failed && (g.truncated || w.trims)
+		}) {
 			continue
 		}
 		if p.object != nil && p.object.Generation.ID != p.visible.ID && p.visible.published && p.visible.flaw == sound && !w.mayLose(p.visible) && !w.refusals {
@@ -300,9 +302,6 @@ func (w *world) checkOutcome() {
 			}
 		}
 		g := p.generations[len(p.generations)-1]
-		if v := p.visible; p.object != nil && p.object.Generation.ID != v.ID && v.published && v.flaw != sound && !w.mayLose(v) && !w.refusals {
-			w.saw(contradictionNotRestored)
-		}
 		switch {
 		case g.flaw != sound || w.mayLose(g):
 		case g.writes == 0 || !g.published:

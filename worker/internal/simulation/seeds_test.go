@@ -93,15 +93,14 @@ func TestSeeds(t *testing.T) {
 const (
 	// The merge gave the upload up, though Kafka no longer had its chunks.
 	newETagAtLastAttempt = "a part has a new ETag at the last attempt to complete"
-	// The checks took these two for broken promises, which they are not.
-	reportAfterConfirm       = "a write is reported after the next holder has confirmed"
-	contradictionNotRestored = "a generation whose records contradict each other is not restored"
+	// The checks took this for a broken promise, which it is not.
+	reportAfterConfirm = "a write is reported after the next holder has confirmed"
 )
 
 // Any change to the simulation sends a seed another way, so each must show that it
 // still reaches its situation. TestSeeds names a seed for each one that it meets.
 func TestSeedsThatOnceFailed(t *testing.T) {
-	for situation, seed := range map[string]uint64{newETagAtLastAttempt: 1, reportAfterConfirm: 1, contradictionNotRestored: 1} {
+	for situation, seed := range map[string]uint64{newETagAtLastAttempt: 436, reportAfterConfirm: 59189} {
 		w, err := simulate(seed, nil)
 		if err != nil {
 			t.Errorf("seed %d: %v", seed, err)
