@@ -91,13 +91,15 @@ func TestAVoteIsAskedForAgainAfterTheVoterHasRestarted(t *testing.T) {
 			if err != nil {
 				return
 			}
-			if back, err := net.Dial("tcp", string(voter.LocalAddr())); err == nil && !first {
+			if first {
+				conn.Close()
+			} else if back, err := net.Dial("tcp", string(voter.LocalAddr())); err == nil {
+				defer conn.Close()
+				defer back.Close()
 				go func() { _, _ = io.Copy(back, conn) }()
 				go func() { _, _ = io.Copy(conn, back) }()
 				rpc := <-voter.Consumer()
 				rpc.Respond(&raft.RequestVoteResponse{Granted: true}, nil)
-			} else {
-				conn.Close()
 			}
 		}
 	}()

@@ -121,7 +121,7 @@ func (w *Worker) Problems() []string { return *w.problems.Load() }
 func (w *Worker) Run(ctx context.Context) error {
 	settled, err := w.awaitStore(ctx)
 	if ctx.Err() != nil {
-		return nil //nolint:nilerr // a worker that was told to stop has not failed
+		return nil // a worker that was told to stop has not failed
 	} else if err != nil {
 		return err
 	}
@@ -138,7 +138,7 @@ func (w *Worker) Run(ctx context.Context) error {
 		err := w.session(ctx, yielded)
 		switch yielded = nil; {
 		case ctx.Err() != nil:
-			return nil //nolint:nilerr // a worker that was told to stop has not failed
+			return nil // a worker that was told to stop has not failed
 		case errors.Is(err, kafka.ErrForeignGroup):
 			yielded = err // the next session reports it for as long as it holds
 		case errors.Is(err, wire.ErrNewEpoch) || errors.Is(err, kafka.ErrRecreated):

@@ -45,6 +45,7 @@ func decode[T api.Status | api.Page | api.File | api.ReplayPage](t *testing.T, r
 
 func TestStatusCommand(t *testing.T) {
 	p, _ := startWithFiles(t)
+	p.awaitStatus("the last commit to show", func(s api.Status) bool { return len(s.Workers) == 1 && s.Workers[0].Lag == 0 })
 	hasRows(t, p.run(0, "status").Stdout,
 		"Leader c1$", "Pipeline "+p.Topic+" to s3://"+p.Bucket, "Files 1 receiving, 0 merging, 1 published, 1 failed$",
 		"NODE ADDRESS STATE$", `c1 127\.0\.0\.1:\d+ leader$`, "WORKER PARTITIONS", `\S+ 3 0 `)

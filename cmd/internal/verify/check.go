@@ -82,11 +82,12 @@ func (v Verifier) compare(ctx context.Context, published api.Generation) (Result
 		return r, nil
 	}
 	held, found, err := v.read(ctx, published.Path)
-	if storage.KindOf(err) == storage.Missing {
+	switch {
+	case storage.KindOf(err) == storage.Missing:
 		return verdict(Missing)
-	} else if storage.Denied(err) {
+	case storage.Denied(err):
 		return verdict(Unreadable, err.Error(), "verify needs s3:GetObject, and kms:Decrypt if the object is encrypted with a KMS key")
-	} else if err != nil {
+	case err != nil:
 		return verdict(Unreadable, err.Error())
 	}
 	r.Found = found
