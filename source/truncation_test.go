@@ -140,6 +140,9 @@ func TestAcknowledgementThatAnElectionOvertakesKeepsItsEpoch(t *testing.T) {
 	r := newAnswering(t)
 	_, _, err := r.kafka.AddNode(1, 0)
 	r.must(err)
+	for partition := range int32(partitions) { // adding a broker shuffles them
+		r.must(r.kafka.MoveTopicPartition(topic, partition, 0))
+	}
 	var produces atomic.Int32
 	// The first attempt breaks its connection. The election comes before the metadata for which the sender then asks.
 	r.kafka.ControlKey(kmsg.Produce.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
