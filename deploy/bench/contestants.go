@@ -40,11 +40,14 @@ func (r *round) copyWithS5cmd(ctx context.Context, name string, from folder, set
 		return report.Cost{}, err
 	}
 	return r.direct(ctx, name, storeOnly, from.files, func(m *meter, bucket string) error {
-		args := slices.Concat([]string{"--endpoint-url", r.store.Endpoint, "--log", "error"},
-			strings.Fields(settings), []string{from.dir + "/", "s3://" + bucket + "/"})
-		process, err := r.Spawn("s5cmd", r.s5cmd, r.env(), args...)
-		return m.finish("s5cmd", process, err)
+		return r.runS5cmd(m, settings, from.dir+"/", "s3://"+bucket+"/")
 	})
+}
+
+func (r *round) runS5cmd(m *meter, settings, from, to string) error {
+	args := slices.Concat([]string{"--endpoint-url", r.store.Endpoint, "--log", "error"}, strings.Fields(settings), []string{from, to})
+	process, err := r.spawn("s5cmd", r.s5cmd, r.env(), args...)
+	return m.finish("s5cmd", process, err)
 }
 
 func (r *round) copyWithRclone(ctx context.Context, name string, from folder, settings string) (report.Cost, error) {
@@ -52,12 +55,16 @@ func (r *round) copyWithRclone(ctx context.Context, name string, from folder, se
 		return report.Cost{}, err
 	}
 	return r.direct(ctx, name, storeOnly, from.files, func(m *meter, bucket string) error {
-		args := slices.Concat([]string{"copy", from.dir, ":s3:" + bucket, "--config", "", "--s3-provider", "Minio", "--s3-endpoint", r.store.Endpoint},
-			strings.Fields(rcloneLean), strings.Fields(settings))
-		env := []string{"RCLONE_S3_ACCESS_KEY_ID=" + r.store.AccessKey, "RCLONE_S3_SECRET_ACCESS_KEY=" + r.store.SecretKey}
-		process, err := r.Spawn("rclone", r.rclone, env, args...)
-		return m.finish("rclone", process, err)
+		return r.runRclone(m, settings, "copy", from.dir, ":s3:"+bucket)
 	})
+}
+
+func (r *round) runRclone(m *meter, settings, command, from, to string) error {
+	args := slices.Concat([]string{command, from, to, "--config", "", "--s3-provider", "Minio", "--s3-endpoint", r.store.Endpoint},
+		strings.Fields(rcloneLean), strings.Fields(settings))
+	env := []string{"RCLONE_S3_ACCESS_KEY_ID=" + r.store.AccessKey, "RCLONE_S3_SECRET_ACCESS_KEY=" + r.store.SecretKey}
+	process, err := r.spawn("rclone", r.rclone, env, args...)
+	return m.finish("rclone", process, err)
 }
 
 // pipe has the bare pipe drain a topic that holds just these files, as "pipe" or as "checked".
@@ -99,9 +106,9 @@ func (r *round) producerAndPipe(ctx context.Context, name string, from folder) (
 
 // drain starts a worker on a topic that holds just these files, and leaves it running. The time
 // runs from before the start of its process until the ledger has published them all.
-func (r *round) drain(ctx context.Context, name string, files []*file) (report.Cost, error) {
+func (r *round) drain(ctx context.Context, name string, files []*file, flags ...string) (report.Cost, error) {
 	cost, err := r.trial(ctx, name, withCoordinators, totalSize(files), func(m *meter) error {
-		worker, err := r.AddWorker()
+		worker, err := r.AddWorkerUnder(r.wrapper, flags...)
 		if err != nil {
 			return err
 		}

@@ -87,7 +87,11 @@ type folder struct {
 }
 
 func (s *site) newFolder(n int, size int64) (folder, error) {
-	f := folder{filepath.Join(s.dir, fmt.Sprintf("files-%d", size)), newFiles(n, size, chunkSize)}
+	return s.writeFolder(newFiles(n, size, chunkSize))
+}
+
+func (s *site) writeFolder(files []*file) (folder, error) {
+	f := folder{filepath.Join(s.dir, fmt.Sprintf("files-%d", files[0].Size)), files}
 	buffer := make([]byte, chunkSize)
 	for _, file := range f.files {
 		if err := file.write(filepath.Join(f.dir, file.Path), buffer); err != nil {

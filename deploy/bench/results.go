@@ -34,13 +34,17 @@ func (r results) load(measure string) (sheet report.Sheet, err error) {
 
 // publish rewrites a page's tables, and the chart that has its name.
 func (r results) publish(name string) error {
-	var all report.Sheet
+	var all, links report.Sheet
 	for _, m := range measures {
 		sheet, err := r.load(m.name)
 		if err != nil {
 			return err
 		}
-		all.Readings, all.Costs = append(all.Readings, sheet.Readings...), append(all.Costs, sheet.Costs...)
+		to := &all
+		if m.overALink() {
+			to = &links
+		}
+		to.Readings, to.Costs = append(to.Readings, sheet.Readings...), append(to.Costs, sheet.Costs...)
 	}
 	text, err := os.ReadFile(name)
 	if err != nil {
@@ -51,6 +55,9 @@ func (r results) publish(name string) error {
 		return err
 	}
 	if page, err = report.Insert(page, "trials", all.Trials()); err != nil {
+		return err
+	}
+	if page, err = report.Insert(page, "links", links.Targets()+"\n"+links.Trials()); err != nil {
 		return err
 	}
 	chart := all.Chart(

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -17,7 +18,7 @@ import (
 )
 
 // roundLimit only ends a round that is stuck.
-const roundLimit = 15 * time.Minute
+const roundLimit = 30 * time.Minute
 
 // site is what one measure has for all its runs.
 type site struct {
@@ -38,6 +39,13 @@ type round struct {
 	*rig.Pipeline
 	number int
 	store  *services.S3
+	// wrapper is a command that takes the contestants to the far end of a path, if they are there.
+	wrapper []string
+}
+
+func (r *round) spawn(name, program string, env []string, args ...string) (*rig.Process, error) {
+	command := slices.Concat(r.wrapper, []string{program}, args)
+	return r.Spawn(name, command[0], env, command[1:]...)
 }
 
 // rounds calls run once for each run of the measure.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -34,6 +35,17 @@ func warm(pattern string) error {
 }
 
 func (f folder) warm() error { return warm(filepath.Join(f.dir, "*", "*")) }
+
+// warmBroker gives Java's compiler the work of a few transfers, as a broker in use has had.
+func warmBroker(ctx context.Context, s *site) error {
+	return s.round(ctx, 0, defaultPartitions, func(ctx context.Context, r *round) error {
+		files := newFiles(4, 256*mib, 64*kib)
+		if err := errors.Join(r.startWorker(ctx), r.fill(ctx, defaultPartitions, files)); err != nil {
+			return err
+		}
+		return r.awaitPublished(ctx, len(files))
+	})
+}
 
 // warmTopic reads the broker's log of each partition.
 func (r *round) warmTopic(topic string) error {

@@ -57,6 +57,14 @@ func StartApacheKafka(ctx context.Context, dir string) (*Kafka, error) {
 	return startApache(ctx, dir, "", "")
 }
 
+// SystemSocketBuffers is the settings with which a broker leaves its sockets' buffers to the system.
+const SystemSocketBuffers = "socket.send.buffer.bytes=-1\nsocket.receive.buffer.bytes=-1\n"
+
+// StartApacheKafkaWith is StartApacheKafka with further lines of settings.
+func StartApacheKafkaWith(ctx context.Context, dir, settings string) (*Kafka, error) {
+	return startApache(ctx, dir, "", settings)
+}
+
 // startApache takes further listeners, each after a comma, further lines of settings, and options for Java.
 func startApache(ctx context.Context, dir, listeners, settings string, jvm ...string) (*Kafka, error) {
 	addrs, err := freeAddrs(2)
