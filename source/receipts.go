@@ -58,9 +58,14 @@ func (r *Receipts) prepare(ctx context.Context, topic string) error {
 
 // listen must return before the first chunk is sent, so that no answer is missed.
 func (c *Config) listen(ctx context.Context) (*receipt.Listener, error) {
-	topic := cmp.Or(c.ReplyTo, c.EventsTopic)
-	if err := c.prepare(ctx, topic); err != nil {
+	if err := c.prepare(ctx, c.receiptsTopic()); err != nil {
 		return nil, err
 	}
-	return receipt.Listen(ctx, receipt.Config{Kafka: c.Kafka, Topic: topic, Log: c.Log})
+	return c.startListener(ctx)
 }
+
+func (c *Config) startListener(ctx context.Context) (*receipt.Listener, error) {
+	return receipt.Listen(ctx, receipt.Config{Kafka: c.Kafka, Topic: c.receiptsTopic(), Log: c.Log})
+}
+
+func (r *Receipts) receiptsTopic() string { return cmp.Or(r.ReplyTo, r.EventsTopic) }

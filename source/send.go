@@ -93,15 +93,17 @@ func (c *Config) send(ctx context.Context, began time.Time, j *journal.Journal, 
 	// reported without a broker.
 	stopListening := func() {}
 	defer func() { stopListening() }()
+	starting, abandon := context.WithCancelCause(running)
+	defer abandon(nil)
 	connect := sync.OnceValues(func() (*transfer.Session, error) {
-		if c.Wait {
-			listener, err := c.listen(running)
-			if err != nil {
-				return nil, err
-			}
+		if !c.Wait {
+			return c.connect(running, settings)
+		}
+		session, listener, err := c.connectAndListen(starting, abandon, settings)
+		if err == nil {
 			stopListening = waiting.follow(running, fail, listener)
 		}
-		return c.connect(running, settings)
+		return session, err
 	})
 	var session *transfer.Session
 	for batch := range c.batches(files, report) {

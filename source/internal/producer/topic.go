@@ -1,6 +1,7 @@
 package producer
 
 import (
+	"cmp"
 	"context"
 	"encoding/hex"
 	"errors"
@@ -43,11 +44,12 @@ func describe(ctx context.Context, client *kgo.Client, log *slog.Logger, name st
 	waiting := outage{log: log}
 	for pause := 50 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
 		topic := Topic{Name: name}
-		var err error
-		if topic.layout, err = partitions.DescribeOne(ctx, client, name); err == nil {
-			topic.ID = hex.EncodeToString(topic.layout.ID[:])
-			err = topic.readLimit(ctx, client)
-		}
+		// Asked together, the two share a connection and save three round trips.
+		limited := make(chan error, 1)
+		go func() { limited <- topic.readLimit(ctx, client) }()
+		layout, err := partitions.DescribeOne(ctx, client, name)
+		err = cmp.Or(err, <-limited)
+		topic.layout, topic.ID = layout, hex.EncodeToString(layout.ID[:])
 		switch {
 		case err == nil:
 			waiting.end()

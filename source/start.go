@@ -1,0 +1,39 @@
+package source
+
+import (
+	"context"
+	"sync"
+
+	"chunkline/source/internal/receipt"
+	"chunkline/source/internal/transfer"
+)
+
+// connectAndListen is connect and listen at once, since on a long link each takes several round
+// trips. PrepareTopic and Prepare are still called in turn. If either fails, it calls fail, which must end ctx.
+func (c *Config) connectAndListen(ctx context.Context, fail context.CancelCauseFunc, settings transfer.Config) (*transfer.Session, *receipt.Listener, error) {
+	if err := c.prepare(ctx, c.receiptsTopic()); err != nil {
+		return nil, nil, err
+	}
+	var listener *receipt.Listener
+	var listening sync.WaitGroup
+	listening.Go(func() {
+		var err error
+		if listener, err = c.startListener(ctx); err != nil {
+			fail(err)
+		}
+	})
+	session, err := c.connect(ctx, settings)
+	if err != nil {
+		fail(err)
+	}
+	listening.Wait()
+	switch {
+	case session != nil && listener != nil:
+		return session, listener, nil
+	case session != nil:
+		_ = session.Close() // it has no file
+	case listener != nil:
+		listener.Close()
+	}
+	return nil, nil, context.Cause(ctx)
+}
