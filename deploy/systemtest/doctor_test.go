@@ -17,7 +17,7 @@ func TestDoctorOnAHealthyPipeline(t *testing.T) {
 	p.deliver(small("before"))
 	p.quiet()
 	hasRows(t, p.run(0, "doctor").Stdout, "STATUS CHECK OF FINDING$",
-		"ok brokers", "ok permissions .* Read on group", "ok permissions .* Write on topic", "ok topic limit", "ok retention", "ok cleanup policy",
+		"ok brokers", "ok link .* the round trip is", "ok permissions .* Read on group", "ok permissions .* Write on topic", "ok topic limit", "ok retention", "ok cleanup policy",
 		"ok bucket", "ok versioning", "ok conditional writes", "ok signed PUT", "ok multipart", "ok staging",
 		"ok clock the store", "ok clock http", "ok coordinator", "ok cluster", "ok pipeline")
 	if keys, err := p.Keys(p.ctx, ""); err != nil || !slices.Equal(keys, []string{"before"}) {

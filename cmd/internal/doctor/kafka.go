@@ -59,7 +59,7 @@ func (k Kafka) Examine(ctx context.Context) []Finding {
 		}); problem != nil {
 			findings = append(findings, c.failed(problem))
 		} else {
-			findings = append(findings, c.ok("broker %d answers at the address that it advertises", broker.NodeID))
+			findings = append(findings, c.ok("broker %d answers at the address that it advertises", broker.NodeID), examineLink(ctx, client, broker.NodeID, c.subject))
 		}
 	}
 	if !slices.ContainsFunc(findings, func(f Finding) bool { return f.Status == OK }) && len(findings) > 0 {
@@ -73,6 +73,15 @@ func (k Kafka) Examine(ctx context.Context) []Finding {
 		}
 	}
 	return findings
+}
+
+func examineLink(ctx context.Context, client *kgo.Client, broker int32, address string) Finding {
+	c := check{"link", address}
+	l, err := measureLink(ctx, client, broker)
+	if err != nil {
+		return c.found(Skipped, "", "the round trip could not be measured (%v)", err)
+	}
+	return l.finding(c)
 }
 
 func (c check) failed(p *topics.Problem) Finding { return c.found(Fail, p.Mend, "%v", p.Cause) }
