@@ -234,7 +234,7 @@ func (r *rig) decode(raw *kgo.Record) chunk.Record {
 	}
 	decoded, err := chunk.Decode(headers, raw.Value)
 	r.must(err)
-	if !bytes.Equal(raw.Key, decoded.Key()) || raw.ProducerID < 0 {
+	if !bytes.Equal(raw.Key, decoded.Key()) || raw.ProducerID < 0 && r.cfg.Connections <= 1 {
 		r.Fatalf("record %q: want key %q and an idempotent producer", raw.Key, decoded.Key())
 	}
 	return decoded

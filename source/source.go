@@ -47,6 +47,9 @@ type Config struct {
 	ChunkSize int64
 	// RateLimit is the most bytes a second to write to Kafka, unless it is zero.
 	RateLimit int64
+	// Connections is the most that carry chunks to each broker. At zero there is one on
+	// a local network, and as many as fill a long link.
+	Connections int
 	// Compression is CompressAuto by default.
 	Compression Compression
 	// Meta goes with every file, to its object and its events.
@@ -174,7 +177,7 @@ func (c *Config) session(j *journal.Journal, report func(transfer.Outcome), adva
 	return transfer.Config{
 		Producer: producer.Config{
 			Kafka: c.Kafka, Topic: c.Topic, Memory: c.Memory, ChunkSize: c.ChunkSize,
-			RateLimit: c.RateLimit, Compression: string(c.Compression), Log: c.Log,
+			RateLimit: c.RateLimit, Connections: c.Connections, Compression: string(c.Compression), Log: c.Log,
 		},
 		Journal: j, Source: c.Source, ReplyTo: c.ReplyTo, Meta: c.Meta, Report: report, Advance: advance,
 	}

@@ -28,13 +28,14 @@ type senderFlags struct {
 	Memory    byteSize `default:"64MiB" placeholder:"SIZE" help:"Memory for chunks on their way (default: ${default})."`
 	ChunkSize byteSize `placeholder:"SIZE" help:"Bytes in a chunk (default: as many as the topic's limit allows)."`
 
-	Include     globs    `placeholder:"GLOB" help:"Take from a directory only the files that match; may be repeated."`
-	Exclude     globs    `placeholder:"GLOB" help:"Leave out the files and directories that match; may be repeated."`
-	OnError     string   `default:"continue" enum:"continue,halt" placeholder:"ACTION" help:"What to do after a file that cannot be sent: continue or halt (default: ${default})."`
-	DryRun      bool     `help:"List what would be sent and end, without reaching Kafka."`
-	Meta        pairs    `placeholder:"KEY=VALUE" help:"Metadata for every file, passed on to its object and its events; may be repeated."`
-	Compression string   `default:"auto" enum:"auto,none,lz4,zstd" placeholder:"CODEC" help:"One of auto, none, lz4 and zstd; auto leaves incompressible data alone (default: ${default})."`
-	RateLimit   byteRate `placeholder:"SIZE/s" help:"The most bytes a second to write to Kafka, after compression (default: no limit)."`
+	Include     globs           `placeholder:"GLOB" help:"Take from a directory only the files that match; may be repeated."`
+	Exclude     globs           `placeholder:"GLOB" help:"Leave out the files and directories that match; may be repeated."`
+	OnError     string          `default:"continue" enum:"continue,halt" placeholder:"ACTION" help:"What to do after a file that cannot be sent: continue or halt (default: ${default})."`
+	DryRun      bool            `help:"List what would be sent and end, without reaching Kafka."`
+	Meta        pairs           `placeholder:"KEY=VALUE" help:"Metadata for every file, passed on to its object and its events; may be repeated."`
+	Compression string          `default:"auto" enum:"auto,none,lz4,zstd" placeholder:"CODEC" help:"One of auto, none, lz4 and zstd; auto leaves incompressible data alone (default: ${default})."`
+	RateLimit   byteRate        `placeholder:"SIZE/s" help:"The most bytes a second to write to Kafka, after compression (default: no limit)."`
+	Connections connectionCount `default:"auto" placeholder:"auto|N" help:"Connections that carry chunks to each broker; auto is one on a local network, and as many as fill a long link (default: ${default})."`
 
 	EventsTopic string `placeholder:"NAME" help:"Topic from which receipts are read (default: the topic's name with .events)."`
 	ReplyTo     string `placeholder:"NAME" help:"Topic for this sender's receipts alone, created if it is missing. It begins with the events topic's name and a dot, and may hold {host}."`
@@ -51,7 +52,7 @@ func (f *senderFlags) config(log *slog.Logger, terminal *console, stateName stri
 		Kafka: f.kafkaOptions(), Topic: f.Topic, StateDir: f.StateDir, Source: f.Source,
 		Memory: int64(f.Memory), ChunkSize: int64(f.ChunkSize), Log: log,
 		Include: f.Include, Exclude: f.Exclude, OnError: source.OnError(f.OnError), DryRun: f.DryRun,
-		Compression: source.Compression(f.Compression), RateLimit: int64(f.RateLimit),
+		Compression: source.Compression(f.Compression), RateLimit: int64(f.RateLimit), Connections: int(f.Connections),
 		Prepare: func(ctx context.Context) error {
 			return topics.Require(ctx, f.kafkaOptions(), log, topics.Write(f.Topic))
 		},

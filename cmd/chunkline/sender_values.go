@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"chunkline/source/chunk"
@@ -50,6 +51,20 @@ func (r *byteRate) UnmarshalText(text []byte) error {
 		return fmt.Errorf("%q may mean bits; give bytes a second, as in 125kB/s for 1 Mbit/s", value)
 	}
 	return (*byteSize)(r).UnmarshalText([]byte(strings.TrimSuffix(value, "/s")))
+}
+
+// connectionCount is a flag that is a number, or auto, for which it is 0.
+type connectionCount int
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (c *connectionCount) UnmarshalText(text []byte) error {
+	value := strings.TrimSpace(string(text))
+	n, err := strconv.Atoi(value)
+	if !strings.EqualFold(value, "auto") && (err != nil || n < 1) {
+		return fmt.Errorf("%q is not auto or a number from 1", value)
+	}
+	*c = connectionCount(n)
+	return nil
 }
 
 // pairs is a flag of KEY=VALUE. A value may hold anything, commas too.

@@ -47,7 +47,8 @@ func (r *run) startSender(i int) (err error) {
 	if err := os.MkdirAll(r.outbox(i), 0o755); err != nil {
 		return err
 	}
-	r.senders[i], err = r.StartSender(senderName(i), "watch", "--min-age", "100ms", r.outbox(i))
+	// The second sends as it would over a long link.
+	r.senders[i], err = r.StartSender(senderName(i), "watch", "--min-age", "100ms", "--connections", []string{"auto", "4"}[i], r.outbox(i))
 	return err
 }
 

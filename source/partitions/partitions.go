@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net"
 	"slices"
 	"strconv"
 	"strings"
@@ -34,6 +35,7 @@ type Partition struct {
 	Leader           int32 // -1 if there is none
 	LeaderEpoch      int32 // -1 if the broker does not tell
 	Replicas, InSync int
+	LeaderAddress    string // empty if there is no leader
 }
 
 // Describe asks a broker itself, since the client's cache may be minutes old. The
@@ -52,7 +54,7 @@ func Describe(ctx context.Context, client *kgo.Client, names ...string) (topics 
 		if i < 0 {
 			return nil, 0, fmt.Errorf("the broker did not describe topic %q", name)
 		}
-		t := topicOf(name, response.Topics[i])
+		t := topicOf(name, response.Topics[i], response.Brokers)
 		if t.Degraded() {
 			t.MinInSync = minInSync(ctx, client, name)
 		}
@@ -70,11 +72,15 @@ func DescribeOne(ctx context.Context, client *kgo.Client, name string) (Topic, e
 	return topics[0], topics[0].Err
 }
 
-func topicOf(name string, described kmsg.MetadataResponseTopic) Topic {
+func topicOf(name string, described kmsg.MetadataResponseTopic, brokers []kmsg.MetadataResponseBroker) Topic {
 	t := Topic{Name: name, ID: described.TopicID, Err: kerr.ErrorForCode(described.ErrorCode)}
 	slices.SortFunc(described.Partitions, func(a, b kmsg.MetadataResponseTopicPartition) int { return cmp.Compare(a.Partition, b.Partition) })
 	for _, p := range described.Partitions {
-		t.Partitions = append(t.Partitions, Partition{p.Leader, p.LeaderEpoch, len(p.Replicas), len(p.ISR)})
+		var address string
+		if i := slices.IndexFunc(brokers, func(b kmsg.MetadataResponseBroker) bool { return b.NodeID == p.Leader }); i >= 0 {
+			address = net.JoinHostPort(brokers[i].Host, strconv.Itoa(int(brokers[i].Port)))
+		}
+		t.Partitions = append(t.Partitions, Partition{p.Leader, p.LeaderEpoch, len(p.Replicas), len(p.ISR), address})
 	}
 	if t.Err == nil && len(t.Partitions) == 0 {
 		t.Err = kerr.LeaderNotAvailable // it is being created

@@ -17,24 +17,30 @@ const (
 	worthwhile = 7.3
 )
 
-// Compression returns the client's option for auto, none, lz4 or zstd.
+// Compression returns the compressor for auto, none, lz4 or zstd.
 //
 // Batches are sized before they are compressed, and the client sends one as it
 // is unless that made it smaller, so the topic's limit holds under each.
-func Compression(name string) (kgo.Opt, error) {
+func Compression(name string) (kgo.Compressor, error) {
 	switch name {
 	case "none":
-		return kgo.ProducerBatchCompression(kgo.NoCompression()), nil
+		return uncompressed{}, nil
 	case "lz4":
-		return kgo.ProducerBatchCompression(kgo.Lz4Compression()), nil
+		return kgo.DefaultCompressor(kgo.Lz4Compression())
 	case "zstd":
-		return kgo.ProducerBatchCompression(kgo.ZstdCompression()), nil
+		return kgo.DefaultCompressor(kgo.ZstdCompression())
 	case "auto":
 		// LZ4 is for brokers older than 2.1.
 		codec, err := kgo.DefaultCompressor(kgo.ZstdCompression().WithLevel(int(zstd.SpeedFastest)), kgo.Lz4Compression())
-		return kgo.WithCompressor(selective{codec}), err
+		return selective{codec}, err
 	}
 	return nil, fmt.Errorf("%q is not auto, none, lz4 or zstd", name)
+}
+
+type uncompressed struct{}
+
+func (uncompressed) Compress(_ *bytes.Buffer, src []byte, _ ...kgo.CompressFlag) ([]byte, kgo.CompressionCodecType) {
+	return src, kgo.CodecNone
 }
 
 // selective compresses the batches that look as if they would shrink.

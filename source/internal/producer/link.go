@@ -22,11 +22,19 @@ const (
 	leastSample = 64 << 10 // less says more about the round trip than about the rate
 	graceFactor = 4
 	longestWait = 15 * time.Minute
+
+	// A connection is counted on for a third of a broker's usual socket buffer in each round trip. The
+	// rest is room to grow while the connections are the limit, and makes up for lost packets.
+	connectionShare                   = 32 << 10
+	firstConnections, mostConnections = 4, 64
+	// startTrips is the round trips that connecting and TCP's slow start add to a first chunk's time.
+	startTrips = 6
 )
 
 // link estimates the way to the brokers from how long acknowledgements take.
 type link struct {
 	largestRequest int64
+	roundTrip      time.Duration // 0 unless records are spread
 	// breaks counts the connections that have failed, after each of which a broker may have restarted.
 	breaks atomic.Int64
 
@@ -34,10 +42,32 @@ type link struct {
 	flying int64 // bytes produced and not yet acknowledged
 	limit  int64
 	rate   float64
+	peak   float64 // the rate that the link may have, by which connections are opened
 }
 
 func newLink(largestRequest int64) *link {
 	return &link{largestRequest: largestRequest, limit: leastCapacity, rate: assumedRate}
+}
+
+// spread readies the link for several connections. It begins with as many bytes as
+// one connection would, but in smaller chunks.
+func (l *link) spread(roundTrip time.Duration, chunkSize int64) {
+	l.roundTrip = max(roundTrip, time.Microsecond)
+	l.limit = max(leastCapacity, firstConnections*(min(chunkSize, spreadChunk)+usualHeaders))
+	l.peak = firstConnections * connectionShare / l.roundTrip.Seconds()
+}
+
+// connections returns how many the link needs.
+func (l *link) connections() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return int(min(max(1, l.peak*l.roundTrip.Seconds()/connectionShare), mostConnections))
+}
+
+func (l *link) idle() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.flying == 0
 }
 
 // departure is a record on its way.
@@ -58,7 +88,9 @@ func (l *link) depart(value int) departure {
 func (l *link) arrive(d departure) {
 	took := max(time.Since(d.at), time.Microsecond)
 	rate := float64(d.ahead) / took.Seconds()
-	fits := int64(rate * queueTime.Seconds())
+	took = max(took-startTrips*l.roundTrip, l.roundTrip, time.Microsecond) // what the link's rate accounts for
+	peak := float64(d.ahead) / took.Seconds()
+	fits := int64(peak * queueTime.Seconds())
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -68,9 +100,9 @@ func (l *link) arrive(d departure) {
 	}
 	// A quick answer gives only a lower bound, since the link may have been idle.
 	if took < queueTime {
-		l.limit = max(l.limit, min(fits, largestStep*d.ahead))
+		l.limit, l.peak = max(l.limit, min(fits, largestStep*d.ahead)), max(l.peak, peak)
 	} else {
-		l.limit = max(leastCapacity, fits)
+		l.limit, l.peak = max(leastCapacity, fits), peak
 	}
 }
 
@@ -95,4 +127,5 @@ func (l *link) timedOut() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.rate, l.limit = max(1, min(l.rate/2, assumedRate)), leastCapacity
+	l.peak = l.rate
 }

@@ -49,8 +49,11 @@ func (p *Producer) watchTopic(ctx context.Context) {
 			return
 		case <-ticker.C:
 		}
+		if p.spread != nil {
+			p.spread.closeIdle(time.Now())
+		}
 		flowing := p.acks.Swap(0) > 0
-		idle := p.client.Load().BufferedProduceRecords() == 0
+		idle := p.link.idle()
 		if flowing || idle {
 			moved, misses = time.Now(), 0
 			waiting.end()

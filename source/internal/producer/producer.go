@@ -30,6 +30,7 @@ type Config struct {
 	ChunkSize   int64 // 0 follows the topic's limit
 	RateLimit   int64 // bytes a second; 0 is none
 	Compression string
+	Connections int // to each broker; 0 follows the link
 	Log         *slog.Logger
 }
 
@@ -38,14 +39,18 @@ type Config struct {
 type Producer struct {
 	Topic Topic
 
-	cfg        Config
-	batchLimit int64
-	options    []kgo.Opt
-	client     atomic.Pointer[kgo.Client] // replaced by reroute
-	link       *link
-	pool       pool
-	life       context.Context
-	fail       context.CancelCauseFunc
+	cfg            Config
+	batchLimit     int64
+	options        []kgo.Opt
+	client         atomic.Pointer[kgo.Client] // replaced by reroute
+	codec          kgo.Compressor
+	produceTimeout time.Duration
+	// spread is nil unless records go over several connections.
+	spread *connections
+	link   *link
+	pool   pool
+	life   context.Context
+	fail   context.CancelCauseFunc
 
 	layout   atomic.Pointer[partitions.Topic]
 	probing  sync.Mutex
@@ -61,7 +66,8 @@ type Producer struct {
 // Connect waits for the topic and returns a producer for it. When that can go
 // no further it calls fail, which must end ctx, as must the caller before Close.
 func Connect(ctx context.Context, fail context.CancelCauseFunc, cfg Config) (*Producer, error) {
-	opts := append(slices.Clip(cfg.Kafka), kgo.DisableClientMetrics(), kgo.RequestRetries(1))
+	distance := new(roundTripHook)
+	opts := append(slices.Clip(cfg.Kafka), kgo.DisableClientMetrics(), kgo.RequestRetries(1), kgo.WithHooks(distance))
 	admin, err := kgo.NewClient(opts...)
 	if err != nil {
 		return nil, fmt.Errorf("connect to Kafka: %w", err)
@@ -81,15 +87,20 @@ func Connect(ctx context.Context, fail context.CancelCauseFunc, cfg Config) (*Pr
 	// The other half of the budget is for the client's copies of what it writes.
 	p.pool.window = newWindow(cfg.Memory/2, p.link)
 	p.pool.slabSize = min(cfg.largestChunk(), p.batchLimit)
-	compression, err := Compression(cfg.Compression)
-	if err != nil {
+	if roundTrip := distance.get(); cfg.Connections > 1 || cfg.Connections == 0 && roundTrip >= longLink {
+		cfg.Log.Debug("sending over several connections to each broker", "round_trip", roundTrip)
+		p.spread, p.pool.slabSize = &connections{p: p, brokers: map[string]*broker{}}, cfg.spreadChunk(p.pool.slabSize, 0)
+		p.link.spread(roundTrip, p.pool.slabSize)
+	}
+	if p.codec, err = Compression(cfg.Compression); err != nil {
 		return nil, err
 	}
+	p.produceTimeout, _ = admin.OptValue(kgo.ProduceRequestTimeout).(time.Duration)
 	dialing, err := dialOptions(ctx, admin, p.link, cfg.RateLimit)
 	if err != nil {
 		return nil, err
 	}
-	p.options = append(slices.Concat(p.produceOptions(), dialing), compression)
+	p.options = append(slices.Concat(p.produceOptions(), dialing), kgo.WithCompressor(p.codec))
 	client, err := kgo.NewClient(p.options...)
 	if err != nil {
 		return nil, fmt.Errorf("connect to Kafka: %w", err)
@@ -134,7 +145,11 @@ func (p *Producer) Produce(r *chunk.Record, buf Buffer, lane int32, acked func(P
 	}
 	p.pending.Add(1)
 	left := p.link.depart(len(r.Value))
-	p.route(&record, lane, func(a ack, err error) {
+	send := p.route
+	if p.spread != nil {
+		send = p.spread.produce
+	}
+	send(&record, lane, func(a ack, err error) {
 		if err != nil {
 			p.fail(p.explain(err))
 			buf.Release()
@@ -153,6 +168,9 @@ func (p *Producer) Produce(r *chunk.Record, buf Buffer, lane int32, acked func(P
 
 // Flush waits until every record has its outcome, or ctx ends.
 func (p *Producer) Flush(ctx context.Context) {
+	if p.spread != nil {
+		p.spread.flush(ctx)
+	}
 	for flushed := (*kgo.Client)(nil); flushed != p.client.Load(); {
 		if flushed = p.client.Load(); flushed.Flush(ctx) != nil {
 			return
@@ -170,6 +188,9 @@ func (p *Producer) Flush(ctx context.Context) {
 // Close drops the records in flight. After it, no acked function is called.
 func (p *Producer) Close() {
 	p.monitor.Wait() // it may be replacing the client
+	if p.spread != nil {
+		p.spread.close()
+	}
 	p.client.Load().Close()
 	p.pending.Wait()
 }

@@ -23,6 +23,12 @@ const (
 	largestChosen = 8 << 20
 	chunksChosen  = 16 // the budget holds this many chunks of a size chosen here
 
+	// spreadChunk lets the default budget keep 64 connections busy, and a file's last chunk
+	// cross in three round trips.
+	spreadChunk = 256 << 10
+	// spreadChunks is how many of them a file has at most, since the ledger keeps a checksum for each.
+	spreadChunks = 1 << 18
+
 	// MinChunks is how many chunks of any size the memory budget must hold.
 	MinChunks = 4
 )
@@ -37,6 +43,9 @@ func (p *Producer) ChunkSize(f chunk.File) (int64, error) {
 		return p.cfg.ChunkSize, nil
 	}
 	size := min(room, p.cfg.largestChunk())
+	if p.spread != nil {
+		size = p.cfg.spreadChunk(size, f.Size)
+	}
 	if size >= roundFrom {
 		size -= size % page
 	}
@@ -61,6 +70,14 @@ func (c Config) largestChunk() int64 {
 		return c.ChunkSize
 	}
 	return min(c.Memory/chunksChosen, largestChosen)
+}
+
+// spreadChunk returns what a chunk size becomes over several connections.
+func (c Config) spreadChunk(size, fileSize int64) int64 {
+	if c.ChunkSize > 0 {
+		return size
+	}
+	return min(size, max(spreadChunk, fileSize/spreadChunks))
 }
 
 // batchLimit returns the size of the largest record batch to build.

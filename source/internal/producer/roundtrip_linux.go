@@ -1,0 +1,32 @@
+package producer
+
+import (
+	"crypto/tls"
+	"net"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// roundTrip asks TCP, since a busy machine would make a near broker seem far by the clock.
+// It is 0 for a connection that is not the system's, which then counts as local.
+func roundTrip(conn net.Conn, _ time.Duration) (measured time.Duration) {
+	if secured, ok := conn.(*tls.Conn); ok {
+		conn = secured.NetConn()
+	}
+	socket, ok := conn.(syscall.Conn)
+	if !ok {
+		return 0
+	}
+	raw, err := socket.SyscallConn()
+	if err != nil {
+		return 0
+	}
+	_ = raw.Control(func(fd uintptr) { // it fails only if the connection is closed
+		if info, err := unix.GetsockoptTCPInfo(int(fd), unix.IPPROTO_TCP, unix.TCP_INFO); err == nil {
+			measured = time.Duration(info.Min_rtt) * time.Microsecond
+		}
+	})
+	return measured
+}

@@ -1,0 +1,11 @@
+//go:build !linux
+
+package producer
+
+import (
+	"net"
+	"time"
+)
+
+// roundTrip goes by the time that connecting took, which is two round trips, or more with TLS or SASL.
+func roundTrip(_ net.Conn, connecting time.Duration) time.Duration { return connecting / 2 }
