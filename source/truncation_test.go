@@ -16,9 +16,10 @@ import (
 
 // elect gives every partition a new leader, which says that the old one's records end at
 // the given offset. They stay readable, so that a test can see what was sent twice.
-func (r *rig) elect(end int64) { r.electAt(0, end) }
+func (r *rig) elect(end int64) { r.electAt(0, end, 0) }
 
-func (r *rig) electAt(broker int32, end int64) {
+// electAt is elect for a leader that lacks so many epochs, up to the one that it is asked for.
+func (r *rig) electAt(broker int32, end int64, lacks int32) {
 	r.kafka.ControlKey(kmsg.OffsetForLeaderEpoch.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
 		r.kafka.KeepControl()
 		asked := request.(*kmsg.OffsetForLeaderEpochRequest)
@@ -26,7 +27,7 @@ func (r *rig) electAt(broker int32, end int64) {
 		for _, t := range asked.Topics {
 			answer := kmsg.OffsetForLeaderEpochResponseTopic{Topic: t.Topic}
 			for _, p := range t.Partitions {
-				answer.Partitions = append(answer.Partitions, kmsg.OffsetForLeaderEpochResponseTopicPartition{Partition: p.Partition, LeaderEpoch: p.LeaderEpoch, EndOffset: end})
+				answer.Partitions = append(answer.Partitions, kmsg.OffsetForLeaderEpochResponseTopicPartition{Partition: p.Partition, LeaderEpoch: p.LeaderEpoch - lacks, EndOffset: end})
 			}
 			response.Topics = append(response.Topics, answer)
 		}
@@ -104,13 +105,21 @@ func TestResumeAfterAnElection(t *testing.T) {
 }
 
 func TestWaitEndsWhenKafkaLosesTheRecords(t *testing.T) {
-	r := newAnswering(t)
-	r.cfg.Wait = true
-	r.write("f", 10)
-	sender := r.send(r.dir)
-	r.sent(1)
-	r.elect(0)
-	r.mentions(sender.wait(), "1 of 1 files not published", "has lost records that it had acknowledged")
+	t.Parallel()
+	for name, elect := range map[string]func(*rig){
+		"a shorter log":                       func(r *rig) { r.elect(0) },
+		"an earlier leader with a longer log": func(r *rig) { r.electAt(0, 1000, 1) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newAnswering(t)
+			r.cfg.Wait = true
+			r.write("f", 10)
+			sender := r.send(r.dir)
+			r.sent(1)
+			elect(r.rig)
+			r.mentions(sender.wait(), "1 of 1 files not published", "has lost records that it had acknowledged")
+		})
+	}
 }
 
 // Azure Event Hubs is such a broker.
@@ -151,7 +160,7 @@ func TestAcknowledgementThatAnElectionOvertakesKeepsItsEpoch(t *testing.T) {
 		}
 		return nil, nil, false
 	})
-	elect := sync.OnceFunc(func() { r.electAt(1, 0) })
+	elect := sync.OnceFunc(func() { r.electAt(1, 0, 0) })
 	r.kafka.ControlKey(kmsg.Metadata.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
 		if produces.Load() > 1 {
 			r.kafka.SleepControl(elect)

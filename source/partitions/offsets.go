@@ -67,8 +67,9 @@ func ListOffsets(ctx context.Context, client *kgo.Client, topics []Topic, timest
 
 // EndOfEpoch returns the offset at which records of a later leader epoch than the
 // given one begin, or the log's end. Records of that epoch which lay at or beyond it
-// have been truncated. It is 0 if the leader's log has no such history at all.
-func EndOfEpoch(ctx context.Context, client *kgo.Client, topic string, partition, epoch int32) (int64, error) {
+// have been truncated. It is 0 if the leader's log has no such history at all. known
+// is the latest epoch, up to the given one, of which that log has records.
+func EndOfEpoch(ctx context.Context, client *kgo.Client, topic string, partition, epoch int32) (end int64, known int32, err error) {
 	var request kadm.OffsetForLeaderEpochRequest
 	request.Add(topic, partition, epoch)
 	answers, err := kadm.NewClient(client).OffsetForLeaderEpoch(ctx, request)
@@ -77,7 +78,7 @@ func EndOfEpoch(ctx context.Context, client *kgo.Client, topic string, partition
 		err = errors.New("the broker left it out of its answer")
 	}
 	if err != nil {
-		return 0, fmt.Errorf("find the end of leader epoch %d of %s partition %d: %w", epoch, topic, partition, err)
+		return 0, 0, fmt.Errorf("find the end of leader epoch %d of %s partition %d: %w", epoch, topic, partition, err)
 	}
-	return max(0, answer.EndOffset), nil
+	return max(0, answer.EndOffset), answer.LeaderEpoch, nil
 }

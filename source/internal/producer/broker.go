@@ -1,6 +1,8 @@
 package producer
 
 import (
+	"errors"
+	"net"
 	"slices"
 	"time"
 
@@ -78,16 +80,18 @@ func (b *broker) answered(c *connection, now time.Time) {
 
 // failed takes a connection out of use. A broker at max.connections.per.ip closes a new one
 // without a word. The limit then leaves some of what it allows to this host's other clients.
-func (b *broker) failed(c *connection, now time.Time) {
+func (b *broker) failed(c *connection, err error, now time.Time) {
 	i := slices.Index(b.connections, c)
 	if i < 0 {
 		return
 	}
 	b.connections = slices.Delete(b.connections, i, i+1)
+	network, _ := errors.AsType[*net.OpError](err)
+	unreachable := network != nil && (network.Op == "dial" || network.Timeout())
 	switch left := len(b.connections); {
-	case left == 0:
-		b.limit, b.raiseAt = 1, time.Time{}
-	case !c.established:
+	case left == 0, unreachable && b.raiseAt.IsZero():
+		b.limit, b.raiseAt = max(1, left), time.Time{}
+	case !c.established && !unreachable:
 		b.limit, b.raiseAt = max(1, left*3/4), now.Add(raiseAfter)
 	}
 }

@@ -1,7 +1,6 @@
 package producer
 
 import (
-	"context"
 	"errors"
 	"slices"
 	"sync"
@@ -45,16 +44,11 @@ type connections struct {
 
 	mu        sync.Mutex
 	brokers   map[string]*broker
-	records   int             // that are here
-	drained   []chan struct{} // to close when there are none
-	throttled bool            // the user has been told
-	limited   bool            // likewise
+	throttled bool // the user has been told
+	limited   bool // likewise
 }
 
 func (cs *connections) produce(record *kgo.Record, lane int32, done func(ack, error)) {
-	cs.mu.Lock()
-	cs.records++
-	cs.mu.Unlock()
 	cs.enqueue(&outgoing{record: record, lane: lane, size: encodedSize(record), done: done})
 }
 
@@ -66,7 +60,6 @@ func (cs *connections) enqueue(o *outgoing) {
 	o.leader, o.leaderEpoch = state.Leader, state.LeaderEpoch
 	if address == "" || o.attempts >= maxAttempts || cs.p.life.Err() != nil {
 		cs.p.route(o.record, o.lane, o.done)
-		cs.leave()
 		return
 	}
 	cs.mu.Lock()
@@ -84,14 +77,24 @@ func (cs *connections) enqueue(o *outgoing) {
 	cs.dispatch(b)
 }
 
-func (cs *connections) leave() {
+// reroute takes the queued records back whose partition has another leader or cannot be
+// written. Otherwise each would first wait out a time-out at a broker that is gone.
+func (cs *connections) reroute() {
+	layout := cs.p.layout.Load()
+	var moved []*outgoing
 	cs.mu.Lock()
-	defer cs.mu.Unlock()
-	if cs.records--; cs.records == 0 {
-		for _, waiter := range cs.drained {
-			close(waiter)
-		}
-		cs.drained = nil
+	for _, b := range cs.brokers {
+		b.queue = slices.DeleteFunc(b.queue, func(o *outgoing) bool {
+			stale := layout.Partitions[layout.Choose(int(o.lane))].LeaderAddress != b.address
+			if stale {
+				moved = append(moved, o)
+			}
+			return stale
+		})
+	}
+	cs.mu.Unlock()
+	for _, o := range moved {
+		cs.enqueue(o)
 	}
 }
 
@@ -129,7 +132,7 @@ func (cs *connections) release(b *broker, c *connection, answer *kmsg.ProduceRes
 	cs.mu.Lock()
 	c.requests, c.used = c.requests-1, time.Now()
 	if err != nil {
-		b.failed(c, c.used)
+		b.failed(c, err, c.used)
 	} else {
 		b.answered(c, c.used)
 		cs.tell(b, answer)
@@ -145,7 +148,7 @@ func (cs *connections) release(b *broker, c *connection, answer *kmsg.ProduceRes
 
 // tell says once what keeps the sender from filling the link.
 func (cs *connections) tell(b *broker, answer *kmsg.ProduceResponse) {
-	if b.limit > 0 && !cs.limited {
+	if !b.raiseAt.IsZero() && !cs.limited {
 		cs.limited = true
 		cs.p.cfg.Log.Warn("the broker refuses further connections, as at max.connections.per.ip, so the link may not be filled", "broker", b.address, "connections", b.limit)
 	}
@@ -166,7 +169,6 @@ func (cs *connections) conclude(r *request, answer *kmsg.ProduceResponse, failur
 		for i, o := range batch {
 			if err == nil {
 				o.done(ack{Position{o.partition, o.leaderEpoch, offset + int64(i)}, o.leader}, nil)
-				cs.leave()
 				continue
 			}
 			if o.attempts++; refused(err) {
@@ -196,22 +198,6 @@ func baseOffset(answer *kmsg.ProduceResponse, partition int32) (int64, error) {
 		}
 	}
 	return 0, errors.New("the broker left a partition out of its answer")
-}
-
-// flush waits until every record is acknowledged or with the main client, or ctx ends.
-func (cs *connections) flush(ctx context.Context) {
-	drained := make(chan struct{})
-	cs.mu.Lock()
-	if cs.records == 0 {
-		close(drained)
-	} else {
-		cs.drained = append(cs.drained, drained)
-	}
-	cs.mu.Unlock()
-	select {
-	case <-drained:
-	case <-ctx.Done():
-	}
 }
 
 // closeIdle closes the connections that were not used since idleAfter before the given time.

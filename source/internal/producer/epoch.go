@@ -26,10 +26,12 @@ type rechecks struct {
 // acknowledgements behind this one would be given whichever leader came next.
 func (p *Producer) locate(a ack, done func(Position)) {
 	finish := func() {
+		p.probing.Lock() // or a probe might carry the epoch's records over without this one
 		if layout := p.layout.Load(); int(a.Partition) < len(layout.Partitions) && layout.Partitions[a.Partition].Leader == a.leader {
 			a.LeaderEpoch = max(a.LeaderEpoch, layout.Partitions[a.Partition].LeaderEpoch)
 		}
 		p.written.add(a.Position)
+		p.probing.Unlock()
 		done(a.Position)
 	}
 	r, breaks := &p.rechecks, p.link.breaks.Load()

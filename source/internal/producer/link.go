@@ -1,6 +1,7 @@
 package producer
 
 import (
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -61,7 +62,7 @@ func (l *link) spread(roundTrip time.Duration, chunkSize int64) {
 func (l *link) connections() int {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return int(min(max(1, l.peak*l.roundTrip.Seconds()/connectionShare), mostConnections))
+	return int(min(max(1, math.Round(l.peak*l.roundTrip.Seconds()/connectionShare)), mostConnections))
 }
 
 func (l *link) idle() bool {

@@ -23,6 +23,8 @@ const (
 	// goneAfter is how many probes in a row must miss the topic for it to count
 	// as deleted.
 	goneAfter = 10
+	// lastChecks is how often Flush asks a new leader for the records of the old one.
+	lastChecks = 5
 )
 
 var (
@@ -64,8 +66,11 @@ func (p *Producer) watchTopic(ctx context.Context) {
 
 		err := p.probe(ctx)
 		if probed = time.Now(); err == nil {
-			p.checkWritten(ctx)
+			_ = p.checkWritten(ctx) // the next probe asks again
 			p.reroute()
+			if p.spread != nil {
+				p.spread.reroute()
+			}
 		}
 		if errors.Is(err, kerr.UnknownTopicOrPartition) {
 			misses++

@@ -59,7 +59,7 @@ type Producer struct {
 	rechecks rechecks
 
 	acks    atomic.Int64
-	pending sync.WaitGroup // records whose outcome is not yet known
+	pending pending
 	monitor sync.WaitGroup
 }
 
@@ -143,7 +143,7 @@ func (p *Producer) Produce(r *chunk.Record, buf Buffer, lane int32, acked func(P
 	for i, h := range headers {
 		record.Headers[i] = kgo.RecordHeader(h)
 	}
-	p.pending.Add(1)
+	p.pending.add()
 	left := p.link.depart(len(r.Value))
 	send := p.route
 	if p.spread != nil {
@@ -153,7 +153,7 @@ func (p *Producer) Produce(r *chunk.Record, buf Buffer, lane int32, acked func(P
 		if err != nil {
 			p.fail(p.explain(err))
 			buf.Release()
-			p.pending.Done()
+			p.pending.done()
 			return
 		}
 		p.link.arrive(left)
@@ -161,28 +161,35 @@ func (p *Producer) Produce(r *chunk.Record, buf Buffer, lane int32, acked func(P
 		p.locate(a, func(at Position) {
 			acked(at)
 			buf.Release()
-			p.pending.Done()
+			p.pending.done()
 		})
 	})
 }
 
 // Flush waits until every record has its outcome, or ctx ends.
 func (p *Producer) Flush(ctx context.Context) {
-	if p.spread != nil {
-		p.spread.flush(ctx)
+	if !p.pending.wait(ctx) {
+		return
 	}
-	for flushed := (*kgo.Client)(nil); flushed != p.client.Load(); {
-		if flushed = p.client.Load(); flushed.Flush(ctx) != nil {
-			return
-		}
-	}
-	p.rechecks.running.Wait()
 	// Before version 4.1 Kafka takes records by the topic's name, so the
 	// acknowledgements may have come from two topics.
 	if err := p.probe(ctx); errors.Is(err, errDeleted) {
 		p.fail(err)
 	}
-	p.checkWritten(ctx)
+	// No later probe will ask again, and a new leader takes a moment to answer.
+	for attempt := 1; ctx.Err() == nil; attempt++ {
+		err := p.checkWritten(ctx)
+		if err == nil {
+			return
+		} else if attempt == lastChecks {
+			p.cfg.Log.Warn("a partition has a new leader, which does not say whether it has all acknowledged records", "reason", err)
+			return
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(probeEvery):
+		}
+	}
 }
 
 // Close drops the records in flight. After it, no acked function is called.
@@ -192,7 +199,8 @@ func (p *Producer) Close() {
 		p.spread.close()
 	}
 	p.client.Load().Close()
-	p.pending.Wait()
+	p.pending.wait(context.Background())
+	p.rechecks.running.Wait()
 }
 
 func (p *Producer) explain(err error) error {

@@ -39,17 +39,23 @@ func (ps Positions) With(p Position) Positions {
 	return slices.Replace(slices.Clone(ps), i, i+1, p)
 }
 
+// truncation is the loss of a partition's records up to some leader epoch: of those from an
+// offset on, and of all that are of a later epoch than the new leader knows.
+type truncation struct {
+	Position
+	knownEpoch int32
+}
+
 // TruncatedError means that Kafka has lost records which it had acknowledged.
 type TruncatedError struct {
-	topic string
-	// ends are the first offsets lost, of records of those leader epochs or earlier ones.
-	ends []Position
+	topic       string
+	truncations []truncation
 }
 
 func (e *TruncatedError) Error() string {
 	var places []string
-	for _, end := range e.ends {
-		places = append(places, fmt.Sprintf("partition %d from offset %d", end.Partition, end.Offset))
+	for _, t := range e.truncations {
+		places = append(places, fmt.Sprint("partition ", t.Partition))
 	}
 	return fmt.Sprintf("topic %q has lost records that it had acknowledged, as by an unclean leader election (%s), so their files must be sent again",
 		e.topic, strings.Join(slices.Compact(places), ", "))
@@ -58,31 +64,37 @@ func (e *TruncatedError) Error() string {
 // Took reports whether a record at one of the positions is among those lost.
 func (e *TruncatedError) Took(positions Positions) bool {
 	return slices.ContainsFunc(positions, func(p Position) bool {
-		return slices.ContainsFunc(e.ends, func(end Position) bool {
-			return p.Partition == end.Partition && p.LeaderEpoch <= end.LeaderEpoch && p.Offset >= end.Offset
+		return slices.ContainsFunc(e.truncations, func(t truncation) bool {
+			return p.Partition == t.Partition && p.LeaderEpoch <= t.LeaderEpoch && (p.Offset >= t.Offset || p.LeaderEpoch > t.knownEpoch)
 		})
 	})
 }
 
-// written is the positions that a producer answers for.
+// mark is a record that is known to have been there under its position's leader epoch.
+type mark struct {
+	Position
+	writtenIn int32 // that epoch, or an earlier one
+}
+
+// written is the records that a producer answers for.
 type written struct {
 	mu   sync.Mutex
-	last map[[2]int32]Position // by partition and leader epoch
+	last map[[2]int32]mark // by partition and leader epoch
 }
 
 func (w *written) add(p Position) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.put(p)
+	w.put(mark{p, p.LeaderEpoch})
 }
 
-func (w *written) put(p Position) {
+func (w *written) put(m mark) {
 	if w.last == nil {
-		w.last = map[[2]int32]Position{}
+		w.last = map[[2]int32]mark{}
 	}
-	key := [2]int32{p.Partition, p.LeaderEpoch}
-	if known, ok := w.last[key]; p.LeaderEpoch >= 0 && (!ok || known.Offset < p.Offset) {
-		w.last[key] = p
+	key := [2]int32{m.Partition, m.LeaderEpoch}
+	if known, ok := w.last[key]; m.LeaderEpoch >= 0 && (!ok || known.Offset < m.Offset) {
+		w.last[key] = m
 	}
 }
 
@@ -94,14 +106,15 @@ func (w *written) carryOver(upTo Position, epoch int32) {
 	key := [2]int32{upTo.Partition, upTo.LeaderEpoch}
 	if known, ok := w.last[key]; ok && known.Offset <= upTo.Offset {
 		delete(w.last, key)
-		w.put(Position{known.Partition, epoch, known.Offset})
+		known.LeaderEpoch = epoch
+		w.put(known)
 	}
 }
 
-func (w *written) all() Positions {
+func (w *written) all() []mark {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return slices.SortedFunc(maps.Values(w.last), func(a, b Position) int {
+	return slices.SortedFunc(maps.Values(w.last), func(a, b mark) int {
 		return cmp.Or(cmp.Compare(a.Partition, b.Partition), cmp.Compare(a.LeaderEpoch, b.LeaderEpoch))
 	})
 }
@@ -116,21 +129,29 @@ func (p *Producer) Guard(positions Positions) {
 
 // Lost reports whether Kafka is known to have lost a record at one of the positions.
 func (p *Producer) Lost(ctx context.Context, positions Positions) bool {
-	return len(p.findTruncations(ctx, positions)) > 0
-}
-
-func (p *Producer) checkWritten(ctx context.Context) {
-	if ends := p.findTruncations(ctx, p.written.all()); len(ends) > 0 {
-		p.fail(&TruncatedError{p.Topic.Name, ends})
+	var marks []mark
+	for _, position := range positions {
+		marks = append(marks, mark{position, position.LeaderEpoch})
 	}
+	found, _ := p.findTruncations(ctx, marks) // Guard has the rest asked for again
+	return len(found) > 0
 }
 
-// findTruncations passes over a partition that does not answer. The next probe asks again.
-func (p *Producer) findTruncations(ctx context.Context, positions Positions) (ends []Position) {
+// checkWritten fails the producer if records are lost. It returns why a leader did not tell.
+func (p *Producer) checkWritten(ctx context.Context) error {
+	found, err := p.findTruncations(ctx, p.written.all())
+	if len(found) > 0 {
+		p.fail(&TruncatedError{p.Topic.Name, found})
+	}
+	return err
+}
+
+// findTruncations passes over a partition that has no leader or does not answer.
+func (p *Producer) findTruncations(ctx context.Context, marks []mark) (found []truncation, unanswered error) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	layout := p.layout.Load()
-	for _, last := range positions {
+	for _, last := range marks {
 		if last.Partition < 0 || int(last.Partition) >= len(layout.Partitions) {
 			continue
 		}
@@ -138,13 +159,15 @@ func (p *Producer) findTruncations(ctx context.Context, positions Positions) (en
 		if now.Leader < 0 || now.LeaderEpoch <= last.LeaderEpoch {
 			continue
 		}
-		switch end, err := partitions.EndOfEpoch(ctx, p.client.Load(), p.Topic.Name, last.Partition, last.LeaderEpoch); {
+		switch end, known, err := partitions.EndOfEpoch(ctx, p.client.Load(), p.Topic.Name, last.Partition, last.LeaderEpoch); {
 		case err != nil:
-		case end <= last.Offset:
-			ends = append(ends, Position{last.Partition, last.LeaderEpoch, end})
+			unanswered = err
+		// An earlier leader that returns has other records at the same offsets.
+		case end <= last.Offset, known < last.writtenIn:
+			found = append(found, truncation{Position{last.Partition, last.LeaderEpoch, end}, known})
 		default:
-			p.written.carryOver(last, now.LeaderEpoch)
+			p.written.carryOver(last.Position, now.LeaderEpoch)
 		}
 	}
-	return ends
+	return found, unanswered
 }

@@ -87,5 +87,6 @@ func (c *Consumer) findTruncations(ctx context.Context, s survey, ends map[engin
 func (c *Consumer) EndOfEpoch(ctx context.Context, p engine.Partition, epoch int32) (int64, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	return partitions.EndOfEpoch(ctx, c.side, p.Topic, p.Number, epoch)
+	end, _, err := partitions.EndOfEpoch(ctx, c.side, p.Topic, p.Number, epoch)
+	return end, err
 }
