@@ -55,8 +55,8 @@ func (r *run) guardDisk(ctx context.Context) error {
 			return nil
 		})
 		r.peakDisk.Store(max(size, r.peakDisk.Load()))
-		if size > r.maxDisk {
-			return fmt.Errorf("the run takes %d MiB of disk, and may take %d", size>>20, r.maxDisk>>20)
+		if limit := r.maxDisk * int64(r.brokers); size > limit {
+			return fmt.Errorf("the run takes %d MiB of disk, and may take %d", size>>20, limit>>20)
 		}
 	}
 	return nil

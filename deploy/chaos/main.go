@@ -37,7 +37,7 @@ func main() {
 	flag.DurationVar(&o.duration, "duration", 0, "how long faults go on (default: 0.9s a fault, or 2m)")
 	flag.IntVar(&o.faults, "faults", 0, "number of faults (default: one for every 0.9s)")
 	flag.BoolVar(&o.sweep, "sweep", false, "also wait, up to four minutes, for the sweep of unreported segments (always, from 10m)")
-	flag.Int64Var(&o.maxDisk, "max-disk", 8<<30, "bytes on disk at which the run fails")
+	flag.Int64Var(&o.maxDisk, "max-disk", 8<<30, "bytes on disk, for each broker, at which the run fails")
 	flag.IntVar(&o.brokers, "brokers", 3, "1, or 3 with a separate controller")
 	flag.StringVar(&o.dest, "dest", "bucket", "the kind of destination: bucket or directory")
 	flag.Parse()
