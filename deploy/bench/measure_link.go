@@ -32,8 +32,8 @@ type upload struct {
 	target     float64
 }
 
-func path(milliseconds time.Duration, loss float64) wan.Shape {
-	return wan.Shape{RoundTrip: milliseconds * time.Millisecond, Rate: pathRate, Loss: loss}
+func path(milliseconds int, loss float64) wan.Shape {
+	return wan.Shape{RoundTrip: time.Duration(milliseconds) * time.Millisecond, Rate: pathRate, Loss: loss}
 }
 
 func randomFiles(n int, size int64) func() []*file {

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 
@@ -130,7 +131,7 @@ func openTUN() (*os.File, error) {
 
 // ip runs a batch of iproute2's commands, under a wrapper if there is one.
 func ip(wrapper []string, batch string) error {
-	args := append(wrapper, "ip", "-batch", "-")
+	args := slices.Concat(wrapper, []string{"ip", "-batch", "-"})
 	cmd := exec.Command(args[0], args[1:]...)
 	cmd.Stdin = strings.NewReader(batch)
 	if output, err := cmd.CombinedOutput(); err != nil {
