@@ -7,6 +7,7 @@ import (
 	"os"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
@@ -155,6 +156,17 @@ func TestResumingAndCancellingOverManyConnections(t *testing.T) {
 	release()
 	r.mentions(sender.wait(), "1 of 1 files not sent")
 	r.expect(r.received()["f"], data, nil)
+}
+
+func TestRateLimitIsSharedByAllConnections(t *testing.T) {
+	r, _ := newSpreadRig(t, 8, 100)
+	r.cfg.RateLimit = 2 << 20
+	data, began := r.write("f", 2<<20), time.Now()
+	r.must(r.sendAll().wait())
+	if took := time.Since(began); took < 900*time.Millisecond {
+		t.Errorf("a second's worth went in %s", took)
+	}
+	r.expect(r.received()["f"], data)
 }
 
 func TestBadNumberOfConnections(t *testing.T) {

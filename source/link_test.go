@@ -33,7 +33,11 @@ func TestChunkMayTakeLongerThanTheClientsTimeouts(t *testing.T) {
 }
 
 func TestSmallFilesPassHugeOnesOnASlowLink(t *testing.T) {
-	for name, start := range map[string]func(*rig) job{"send": (*rig).sendAll, "watch": (*rig).watchAll} {
+	spread := func(r *rig) job {
+		r.cfg.Connections = 16
+		return r.sendAll()
+	}
+	for name, start := range map[string]func(*rig) job{"send": (*rig).sendAll, "watch": (*rig).watchAll, "many connections": spread} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
 			const rate, small = 1 << 20, 200

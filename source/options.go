@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 
+	"chunkline/source/connections"
 	"chunkline/source/internal/producer"
 	"chunkline/source/internal/tree"
 )
@@ -62,8 +63,8 @@ func (c *Config) completeOptions() error {
 	switch {
 	case c.OnError != Continue && c.OnError != Halt:
 		return &ConfigError{"on-error", fmt.Errorf("%q is not continue or halt", c.OnError)}
-	case c.Connections < 0 || c.Connections > producer.MaxConnections:
-		return &ConfigError{"connections", fmt.Errorf("is %d; the most is %d, and the least 1", c.Connections, producer.MaxConnections)}
+	case c.Connections < 0 || c.Connections > connections.Max:
+		return &ConfigError{"connections", fmt.Errorf("is %d; the most is %d, and the least 1", c.Connections, connections.Max)}
 	case c.RateLimit != 0 && c.RateLimit < minRateLimit:
 		return &ConfigError{"rate-limit", fmt.Errorf("is %d bytes a second; the least is %d", c.RateLimit, minRateLimit)}
 	}

@@ -137,7 +137,8 @@ func (w *Worker) awaitKafka(ctx context.Context) (consumer *kafka.Consumer, err 
 		consumer, err = kafka.Open(ctx, kafka.Config{
 			Options: c.Kafka, Topics: c.Topics, DeadTopic: c.DeadTopic, EventsTopic: c.EventsTopic,
 			Group: c.Group, SessionTimeout: c.SessionTimeout,
-			FetchMemory: c.Memory / 16 * shareFetch, RereadMemory: c.Memory / 16 * shareReserve / 2, Log: c.Log,
+			FetchMemory: c.Memory / 16 * shareFetch, RereadMemory: c.Memory / 16 * shareReserve / 2,
+			Connections: c.Connections, Log: c.Log,
 		})
 		return false, err
 	})

@@ -16,6 +16,7 @@ import (
 	"chunkline/coordinator/api"
 	"chunkline/coordinator/api/wire"
 	"chunkline/source/chunk"
+	"chunkline/source/connections"
 	"chunkline/storage"
 	"chunkline/worker/internal/executor"
 	"chunkline/worker/internal/kafka"
@@ -35,6 +36,9 @@ type Config struct {
 	EventsTopic    string
 	Group          string
 	SessionTimeout time.Duration
+	// Connections is how many fetch from each broker. At 0 that is one on a
+	// local network, and as many as fill a long link.
+	Connections int
 
 	Coordinators *api.Client
 	Store        *storage.S3
@@ -90,6 +94,8 @@ func New(c Config) (*Worker, error) {
 	switch {
 	case c.Memory < minMemory:
 		return nil, fmt.Errorf("a worker needs at least %d MiB of memory", minMemory>>20)
+	case c.Connections < 0 || c.Connections > connections.Max:
+		return nil, fmt.Errorf("--connections: is %d, and the most is %d", c.Connections, connections.Max)
 	case c.Linger <= 0 || c.SessionTimeout < time.Second:
 		return nil, errors.New("the linger must be positive, and the session time-out at least 1s")
 	}

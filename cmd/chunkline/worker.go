@@ -30,11 +30,12 @@ type workerFlags struct {
 	objectFlags
 
 	kafkaFlags
-	Topic          list          `default:"chunkline" placeholder:"NAME,..." help:"Topics to read, created if they are missing (default: ${default})."`
-	EventsTopic    string        `placeholder:"NAME" help:"Topic for events (default: the first topic's name with .events)."`
-	DeadTopic      string        `placeholder:"NAME" help:"Topic for dead letters (default: the first topic's name with .dead)."`
-	Group          string        `default:"chunkline" placeholder:"NAME" help:"Consumer group (default: ${default})."`
-	SessionTimeout time.Duration `default:"15s" placeholder:"DURATION" help:"How long a silent worker keeps its partitions (default: ${default})."`
+	Topic          list            `default:"chunkline" placeholder:"NAME,..." help:"Topics to read, created if they are missing (default: ${default})."`
+	EventsTopic    string          `placeholder:"NAME" help:"Topic for events (default: the first topic's name with .events)."`
+	DeadTopic      string          `placeholder:"NAME" help:"Topic for dead letters (default: the first topic's name with .dead)."`
+	Group          string          `default:"chunkline" placeholder:"NAME" help:"Consumer group (default: ${default})."`
+	SessionTimeout time.Duration   `default:"15s" placeholder:"DURATION" help:"How long a silent worker keeps its partitions (default: ${default})."`
+	Connections    connectionCount `default:"auto" placeholder:"auto|N" help:"Connections that fetch chunks from each broker; auto is one on a local network, and as many as fill a long link (default: ${default})."`
 
 	Guarantee string `default:"exactly-once" enum:"exactly-once,at-least-once,at-most-once" placeholder:"NAME" help:"When offsets are committed: exactly-once, at-least-once or at-most-once (default: ${default})."`
 
@@ -73,7 +74,7 @@ func (c *workerCmd) config(log *slog.Logger) (config worker.Config, err error) {
 	host, _ := os.Hostname()
 	config = worker.Config{
 		Name: cmp.Or(host, "worker"), Kafka: c.kafkaOptions(), Topics: slices.Compact(slices.Sorted(slices.Values(c.Topic))),
-		DeadTopic: c.deadTopic(), Group: c.Group, SessionTimeout: c.SessionTimeout,
+		DeadTopic: c.deadTopic(), Group: c.Group, SessionTimeout: c.SessionTimeout, Connections: int(c.Connections),
 		Memory: int64(c.Memory), Linger: c.Linger, Log: log,
 		EventsTopic: c.eventsTopic(), Guarantee: c.Guarantee,
 		Executors: worker.Executors{

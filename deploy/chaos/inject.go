@@ -110,7 +110,8 @@ func (r *run) hitWorker(ctx context.Context, f fault) (victim string, err error)
 		w.Kill()
 	}
 	pause(ctx, f.length)
-	*slot, err = r.AddWorker()
+	// The second of each pair comes back as it would be at the end of a long link.
+	*slot, err = r.AddWorker("--connections", []string{"auto", "4"}[f.pick%2])
 	return w.Name, err
 }
 

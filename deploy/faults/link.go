@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/netip"
 	"sync"
 	"sync/atomic"
@@ -25,6 +26,7 @@ type Link struct {
 	Rate  int64         // bytes a second each way, for all connections together; 0 is no limit
 	Delay time.Duration // each way
 	Quota int64         // bytes towards the broker after which the link falls silent; 0 is no limit
+	From  net.IP        // the address on loopback at which the broker sees the clients, if not the usual one
 }
 
 // KafkaProxy puts a Link before a single plaintext broker. It gives its own
@@ -34,7 +36,8 @@ type KafkaProxy struct {
 	link        Link
 	broker, own []byte // addresses as Kafka's replies have them
 
-	up, down wire
+	up, down    wire
+	connections atomic.Int64
 }
 
 // wire is one direction of the link.
@@ -69,6 +72,7 @@ func NewKafkaProxy(broker string, link Link) (*KafkaProxy, error) {
 	}
 	p := &KafkaProxy{link: link, broker: encode(target), own: encode(own)}
 	p.relay = &relay{listener: listener, target: broker, identify: anonymous, blocked: func(origin) bool { return false }, carry: p.carry}
+	p.relay.dialer.LocalAddr = &net.TCPAddr{IP: link.From}
 	p.relay.start()
 	return p, nil
 }
@@ -78,6 +82,9 @@ func (p *KafkaProxy) Addr() string { return p.relay.listener.Addr().String() }
 
 // Uploaded is how many bytes have gone towards the broker.
 func (p *KafkaProxy) Uploaded() int64 { return p.up.carried.Load() }
+
+// Connections is how many the clients have opened.
+func (p *KafkaProxy) Connections() int64 { return p.connections.Load() }
 
 // Reset aborts every connection, with whatever is on its way.
 func (p *KafkaProxy) Reset() {
@@ -95,6 +102,7 @@ func (p *KafkaProxy) Close() { p.relay.close() }
 func (p *KafkaProxy) carry(ctx context.Context, to io.Writer, from io.Reader, toServer bool) error {
 	w := &p.up
 	if !toServer {
+		p.connections.Add(1)
 		w, from = &p.down, &replies{proxy: p, from: from}
 	}
 	air := make(chan packet, packetsUnderWay)

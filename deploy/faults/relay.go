@@ -19,6 +19,7 @@ type origin struct {
 type relay struct {
 	listener net.Listener
 	target   string
+	dialer   net.Dialer
 	// identify reads as much of a new connection as it needs to.
 	identify func(io.Reader) (from origin, read []byte)
 	// blocked may be called with mu held. Whoever changes its answer calls sever afterwards.
@@ -80,7 +81,7 @@ func (r *relay) serve(client *net.TCPConn) {
 	if r.blocked(from) {
 		return
 	}
-	conn, err := new(net.Dialer).DialContext(r.life, "tcp", r.target)
+	conn, err := r.dialer.DialContext(r.life, "tcp", r.target)
 	if err != nil {
 		return
 	}

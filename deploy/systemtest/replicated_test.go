@@ -62,8 +62,8 @@ func (b brokers) site(layout *rig.Layout) *site {
 	return &site{pipeline: launch(b.T, 2*patience, brisk(c)), dir: b.TempDir()}
 }
 
-func (s *site) start() {
-	s.addWorker()
+func (s *site) start(workerFlags ...string) {
+	s.addWorker(workerFlags...)
 	s.watcher = s.watch(s.dir)
 }
 
@@ -225,10 +225,11 @@ func tooFewReplicasInSync(b brokers) {
 func uncleanElection(b brokers) {
 	layout := &rig.Layout{Replicas: [][]int32{{1, 2}}, Unclean: true}
 	running, stopped, unread := b.site(layout), b.site(layout), b.site(layout)
-	readers := []*site{running, stopped}
+	far := b.site(layout)
+	readers := []*site{running, far, stopped}
 	unread.watcher = unread.watch(unread.dir)
 	for _, s := range readers {
-		s.start()
+		s.start(map[*site][]string{far: manyConnections}[s]...)
 		s.receives(s.sendBatch("replicated", 10))
 		s.awaitInSync(2, true)
 	}
@@ -256,7 +257,7 @@ func uncleanElection(b brokers) {
 		b.Errorf("send --wait ended with status %d (error: %v)", result.Status, err)
 	}
 	// These take the offsets of the lost records, and more.
-	later := map[*site]batch{running: running.sendBatch("later", 40), stopped: stopped.sendBatch("later", 40)}
+	later := map[*site]batch{running: running.sendBatch("later", 40), far: far.sendBatch("later", 40), stopped: stopped.sendBatch("later", 40)}
 	stopped.start()
 	unread.addWorker()
 	for _, s := range readers {

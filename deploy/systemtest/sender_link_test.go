@@ -30,8 +30,19 @@ func (p *pipeline) throughLink(link faults.Link) *faults.KafkaProxy {
 	return proxy
 }
 
-func TestSenderOnAPoorLink(t *testing.T) {
-	p, full := sizedPipeline(t, rig.Config{Workers: 1})
+// overConnections runs a test with a sender that has one connection, and with one that has many.
+func overConnections(t *testing.T, test func(*testing.T, rig.Config)) {
+	t.Parallel()
+	for _, n := range []string{"auto", "16"} {
+		t.Run(n, func(t *testing.T) { test(t, rig.Config{SenderFlags: []string{"--connections", n}}) })
+	}
+}
+
+func TestSenderOnAPoorLink(t *testing.T) { overConnections(t, senderOnAPoorLink) }
+
+func senderOnAPoorLink(t *testing.T, c rig.Config) {
+	c.Workers = 1
+	p, full := sizedPipeline(t, c)
 	speedup := int64(40)
 	if full {
 		speedup = 1

@@ -39,8 +39,10 @@ func (p *pipeline) awaitRecordCount(sender *rig.Process, least int64) {
 	}
 }
 
-func TestSenderKilledAt90Percent(t *testing.T) {
-	p, full := sizedPipeline(t, rig.Config{})
+func TestSenderKilledAt90Percent(t *testing.T) { overConnections(t, senderKilledAt90Percent) }
+
+func senderKilledAt90Percent(t *testing.T, c rig.Config) {
+	p, full := sizedPipeline(t, c)
 	size, chunkSize := int64(20<<20), int64(64<<10)
 	if full {
 		size, chunkSize = 2<<30, defaultChunk
@@ -53,7 +55,7 @@ func TestSenderKilledAt90Percent(t *testing.T) {
 
 	var sender *rig.Process
 	if full {
-		sender, err = p.StartSender("sender", "send", name)
+		sender, err = p.StartSender("sender", "send", name, "--chunk-size", strconv.FormatInt(chunkSize, 10))
 		must(t, err)
 		p.awaitRecordCount(sender, chunks*9/10)
 	} else {
@@ -85,11 +87,16 @@ func TestSenderKilledAt90Percent(t *testing.T) {
 }
 
 func TestSenderStopsPromptlyWhileTheBrokerIsDown(t *testing.T) {
+	overConnections(t, senderStopsPromptly)
+}
+
+func senderStopsPromptly(t *testing.T, c rig.Config) {
 	t.Parallel()
 	broker, err := services.StartPrivateKafka(t.Context(), t.TempDir())
 	must(t, err)
 	t.Cleanup(broker.Kill)
-	p := launch(t, patience, brisk(rig.Config{Services: &services.Set{Kafka: broker, S3: servers.S3}}))
+	c.Services = &services.Set{Kafka: broker, S3: servers.S3}
+	p := launch(t, patience, brisk(c))
 	dir, data := t.TempDir(), random(8<<20)
 	writeFile(t, dir, "f", data)
 

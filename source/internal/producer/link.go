@@ -5,6 +5,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"chunkline/source/connections"
 )
 
 const (
@@ -26,8 +28,8 @@ const (
 
 	// A connection is counted on for a third of a broker's usual socket buffer in each round trip. The
 	// rest is room to grow while the connections are the limit, and makes up for lost packets.
-	connectionShare                   = 32 << 10
-	firstConnections, mostConnections = 4, 64
+	connectionShare  = 32 << 10
+	firstConnections = 4
 	// startTrips is the round trips that connecting and TCP's slow start add to a first chunk's time.
 	startTrips = 6
 )
@@ -62,7 +64,7 @@ func (l *link) spread(roundTrip time.Duration, chunkSize int64) {
 func (l *link) connections() int {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return int(min(max(1, math.Round(l.peak*l.roundTrip.Seconds()/connectionShare)), mostConnections))
+	return int(min(max(1, math.Round(l.peak*l.roundTrip.Seconds()/connectionShare)), connections.MaxAuto))
 }
 
 func (l *link) idle() bool {

@@ -52,7 +52,7 @@ func (p *Producer) watchTopic(ctx context.Context) {
 		case <-ticker.C:
 		}
 		if p.spread != nil {
-			p.spread.closeIdle(time.Now())
+			p.spread.closeIdle()
 		}
 		flowing := p.acks.Swap(0) > 0
 		idle := p.link.idle()

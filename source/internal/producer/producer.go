@@ -16,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"chunkline/source/chunk"
+	"chunkline/source/connections"
 	"chunkline/source/partitions"
 )
 
@@ -46,7 +47,7 @@ type Producer struct {
 	codec          kgo.Compressor
 	produceTimeout time.Duration
 	// spread is nil unless records go over several connections.
-	spread *connections
+	spread *spreader
 	link   *link
 	pool   pool
 	life   context.Context
@@ -66,7 +67,7 @@ type Producer struct {
 // Connect waits for the topic and returns a producer for it. When that can go
 // no further it calls fail, which must end ctx, as must the caller before Close.
 func Connect(ctx context.Context, fail context.CancelCauseFunc, cfg Config) (*Producer, error) {
-	distance := new(roundTripHook)
+	distance := new(connections.RoundTrip)
 	opts := append(slices.Clip(cfg.Kafka), kgo.DisableClientMetrics(), kgo.RequestRetries(1), kgo.WithHooks(distance))
 	admin, err := kgo.NewClient(opts...)
 	if err != nil {
@@ -87,9 +88,9 @@ func Connect(ctx context.Context, fail context.CancelCauseFunc, cfg Config) (*Pr
 	// The other half of the budget is for the client's copies of what it writes.
 	p.pool.window = newWindow(cfg.Memory/2, p.link)
 	p.pool.slabSize = min(cfg.largestChunk(), p.batchLimit)
-	if roundTrip := distance.get(); cfg.Connections > 1 || cfg.Connections == 0 && roundTrip >= longLink {
+	if roundTrip := distance.Shortest(); cfg.Connections > 1 || cfg.Connections == 0 && roundTrip >= connections.LongLink {
 		cfg.Log.Debug("sending over several connections to each broker", "round_trip", roundTrip)
-		p.spread, p.pool.slabSize = &connections{p: p, brokers: map[string]*broker{}}, cfg.spreadChunk(p.pool.slabSize, 0)
+		p.spread, p.pool.slabSize = &spreader{p: p, brokers: map[string]*broker{}}, cfg.spreadChunk(p.pool.slabSize, 0)
 		p.link.spread(roundTrip, p.pool.slabSize)
 	}
 	if p.codec, err = Compression(cfg.Compression); err != nil {

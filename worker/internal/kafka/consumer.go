@@ -13,8 +13,10 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"chunkline/source/connections"
 	"chunkline/source/partitions"
 	"chunkline/worker/internal/engine"
+	"chunkline/worker/internal/kafka/prefetch"
 )
 
 // pollRecords keeps a poll of small files from overrunning the engine.
@@ -30,7 +32,9 @@ type Config struct {
 	SessionTimeout time.Duration
 	// FetchMemory is for the group's fetches, and RereadMemory for each Reread.
 	FetchMemory, RereadMemory int64
-	Log                       *slog.Logger
+	// Connections is how many fetch from each broker; 0 follows the link.
+	Connections int
+	Log         *slog.Logger
 }
 
 // Loop is the loop that owns the engine.
@@ -45,17 +49,19 @@ type Loop interface {
 type Consumer struct {
 	Config
 	// side serves all but the group, so that neither waits behind the other.
-	side    *kgo.Client
-	initial survey
-	latest  atomic.Pointer[map[string]partitions.Topic]
-	replies *replier
+	side      *kgo.Client
+	initial   survey
+	latest    atomic.Pointer[map[string]partitions.Topic]
+	replies   *replier
+	roundTrip *connections.RoundTrip
 
 	// Set by Join.
-	cluster  string
-	group    *kgo.Client
-	inflater *inflater
-	engine   *engine.Engine
-	loop     Loop
+	cluster    string
+	group      *kgo.Client
+	inflater   *inflater
+	prefetcher *prefetch.Fetcher // nil on a local network
+	engine     *engine.Engine
+	loop       Loop
 
 	established atomic.Bool // the group was found to be this cluster's
 	yielded     chan error  // it was found to be another's
@@ -75,11 +81,12 @@ type Consumer struct {
 
 // Open connects and finds the topics.
 func Open(ctx context.Context, c Config) (*Consumer, error) {
-	side, err := newProducer(c.Options)
+	roundTrip := new(connections.RoundTrip)
+	side, err := newProducer(append(slices.Clip(c.Options), kgo.WithHooks(roundTrip)))
 	if err != nil {
 		return nil, err
 	}
-	consumer := &Consumer{Config: c, side: side, owned: map[engine.Partition]uint64{}, yielded: make(chan error, 1)}
+	consumer := &Consumer{Config: c, side: side, roundTrip: roundTrip, owned: map[engine.Partition]uint64{}, yielded: make(chan error, 1)}
 	if consumer.initial, err = consumer.takeSurvey(ctx); err == nil {
 		consumer.replies, err = newReplier(c.Options, c.Log)
 	}
@@ -93,7 +100,7 @@ func Open(ctx context.Context, c Config) (*Consumer, error) {
 // Join readies a member of the group on behalf of e. It enters the group once Observe
 // has found no other cluster there. Its connections are cut when ctx ends.
 func (c *Consumer) Join(ctx context.Context, e *engine.Engine, loop Loop) error {
-	fetching, inflater, err := fetchOptions(c.FetchMemory, c.initial.brokers)
+	fetching, inflater, err := c.groupFetchOptions()
 	if err != nil {
 		return err
 	}
@@ -130,6 +137,9 @@ func (c *Consumer) Leave(ctx context.Context) error {
 func (c *Consumer) Close() {
 	if c.group != nil {
 		c.group.CloseAllowingRebalance()
+	}
+	if c.prefetcher != nil {
+		c.prefetcher.Close()
 	}
 	c.replies.close()
 	c.side.Close()

@@ -8,7 +8,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"chunkline/source/chunk"
+	"chunkline/source/connections"
 	"chunkline/worker/internal/engine"
+	"chunkline/worker/internal/kafka/prefetch"
 )
 
 const (
@@ -36,6 +38,20 @@ func fetchOptions(memory int64, brokers int) ([]kgo.Opt, *inflater, error) {
 		kgo.KeepControlRecords(), // so that the offset reaches the partition's end
 		kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()),
 	}, inflater, err
+}
+
+// groupFetchOptions are fetchOptions for the group. On a long link most of the memory goes to a prefetcher.
+func (c *Consumer) groupFetchOptions() ([]kgo.Opt, *inflater, error) {
+	roundTrip := c.roundTrip.Shortest()
+	if c.Connections <= 1 && roundTrip < connections.LongLink {
+		return fetchOptions(c.FetchMemory, c.initial.brokers)
+	}
+	c.Log.Debug("fetching ahead of the client", "round_trip", roundTrip)
+	own := c.FetchMemory / 8
+	c.prefetcher = prefetch.New(prefetch.Config{Options: c.Options, Memory: c.FetchMemory - own, Connections: c.Connections, RoundTrip: roundTrip, Log: c.Log})
+	through, dialErr := c.prefetcher.ClientOptions(c.side)
+	fetching, inflater, err := fetchOptions(own, c.initial.brokers)
+	return append(fetching, through...), inflater, errors.Join(dialErr, err)
 }
 
 // lendable returns the buffer of a fetch that is nearly all large chunks, as

@@ -1,4 +1,4 @@
-package producer
+package connections
 
 import (
 	"crypto/tls"

@@ -1,0 +1,173 @@
+// Package connections keeps several connections to one broker. By default a broker caps each
+// socket's buffers at 100 KiB, so one connection moves that much in a round trip whatever the link.
+// Senders and workers share the package. It is not meant for other programs.
+package connections
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+const (
+	// Max is the most connections to one broker that can be asked for.
+	Max = 256
+	// MaxAuto is the most that are opened unasked.
+	MaxAuto = 64
+
+	// pipelined is how many requests a connection has in flight. The second keeps it
+	// busy while the first one's answer travels.
+	pipelined = 2
+	// raiseAfter is how long a broker that has refused connections is not asked for more.
+	raiseAfter = time.Minute
+	idleAfter  = 10 * time.Second
+)
+
+// Conn is a client that sends one kind of request to one broker, so it has one socket.
+type Conn struct {
+	client      *kgo.Client
+	err         error // why there is no client
+	requests    int
+	established bool // it has had an answer
+	used        time.Time
+}
+
+// Request needs no lock.
+func (c *Conn) Request(ctx context.Context, request kmsg.Request) (kmsg.Response, error) {
+	if c.err != nil {
+		return nil, c.err
+	}
+	return c.client.SeedBrokers()[0].Request(ctx, request)
+}
+
+// Pool is the connections to one broker. Its owner calls one method at a time.
+type Pool struct {
+	Address string
+	Options []kgo.Opt
+	Log     *slog.Logger
+
+	conns   []*Conn
+	closing sync.WaitGroup
+
+	limit   int       // on connections, unless it is 0
+	raiseAt time.Time // zero if the limit is for an outage, and ends with it
+
+	toldOfLimit, toldOfQuota bool
+}
+
+// Acquire returns one of at most so many connections, or nil if none has room for a request.
+// It prefers the earliest, so that those which are not needed fall idle.
+func (p *Pool) Acquire(wanted int) *Conn {
+	if p.limit > 0 {
+		wanted = min(wanted, p.limit)
+	}
+	usable := p.conns[:min(len(p.conns), wanted)]
+	for busy := range pipelined {
+		if i := slices.IndexFunc(usable, func(c *Conn) bool { return c.requests == busy }); i >= 0 {
+			usable[i].requests++
+			return usable[i]
+		}
+		if len(usable) < wanted {
+			c := &Conn{requests: 1}
+			c.client, c.err = kgo.NewClient(append(slices.Clip(p.Options), kgo.SeedBrokers(p.Address))...)
+			p.conns = append(p.conns, c)
+			return c
+		}
+	}
+	return nil
+}
+
+// Release takes a connection back with the outcome of its request.
+func (p *Pool) Release(c *Conn, response kmsg.Response, err error) {
+	c.requests, c.used = c.requests-1, time.Now()
+	if err != nil {
+		p.failed(c, err)
+	} else {
+		p.answered(c)
+		p.tell(response)
+	}
+	if c.requests == 0 && !slices.Contains(p.conns, c) {
+		p.close(c)
+	}
+	p.CloseIdle()
+}
+
+func (p *Pool) answered(c *Conn) {
+	c.established = true
+	switch {
+	case p.raiseAt.IsZero():
+		p.limit = 0
+	case c.used.After(p.raiseAt):
+		p.limit, p.raiseAt = min(2*p.limit, Max), c.used.Add(raiseAfter)
+	}
+}
+
+// failed takes a connection out of use. A broker at max.connections.per.ip closes a new one
+// without a word. The limit then leaves some of what it allows to this host's other clients.
+func (p *Pool) failed(c *Conn, err error) {
+	i := slices.Index(p.conns, c)
+	if i < 0 {
+		return
+	}
+	p.conns = slices.Delete(p.conns, i, i+1)
+	network, _ := errors.AsType[*net.OpError](err)
+	unreachable := network != nil && (network.Op == "dial" || network.Timeout())
+	switch left := len(p.conns); {
+	case left == 0, unreachable && p.raiseAt.IsZero():
+		p.limit, p.raiseAt = max(1, left), time.Time{}
+	case !c.established && !unreachable:
+		p.limit, p.raiseAt = max(1, left*3/4), c.used.Add(raiseAfter)
+	}
+}
+
+// tell says once what keeps the link from being filled.
+func (p *Pool) tell(response kmsg.Response) {
+	if !p.raiseAt.IsZero() && !p.toldOfLimit {
+		p.toldOfLimit = true
+		p.Log.Warn("the broker refuses further connections, as at max.connections.per.ip, so the link may not be filled", "broker", p.Address, "connections", p.limit)
+	}
+	if r, ok := response.(kmsg.ThrottleResponse); ok && !p.toldOfQuota {
+		if millis, _ := r.Throttle(); millis > 0 {
+			p.toldOfQuota = true
+			p.Log.Info("the broker throttles this client to its quota", "broker", p.Address)
+		}
+	}
+}
+
+// Empty reports whether no connection is open or being opened.
+func (p *Pool) Empty() bool { return len(p.conns) == 0 }
+
+// CloseIdle closes the connections that have long been unused, or are over the limit.
+func (p *Pool) CloseIdle() {
+	kept := 0
+	p.conns = slices.DeleteFunc(p.conns, func(c *Conn) bool {
+		if c.requests == 0 && (time.Since(c.used) > idleAfter || p.limit > 0 && kept >= p.limit) {
+			p.close(c)
+			return true
+		}
+		kept++
+		return false
+	})
+}
+
+// Close follows the release of every connection.
+func (p *Pool) Close() {
+	for _, c := range p.conns {
+		p.close(c)
+	}
+	p.conns = nil
+	p.closing.Wait()
+}
+
+func (p *Pool) close(c *Conn) {
+	if c.client != nil {
+		p.closing.Go(c.client.Close)
+	}
+}
