@@ -61,11 +61,11 @@ func (c *Config) listen(ctx context.Context) (*receipt.Listener, error) {
 	if err := c.prepare(ctx, c.receiptsTopic()); err != nil {
 		return nil, err
 	}
-	return c.startListener(ctx)
+	return c.startListener(ctx, nil)
 }
 
-func (c *Config) startListener(ctx context.Context) (*receipt.Listener, error) {
-	return receipt.Listen(ctx, receipt.Config{Kafka: c.Kafka, Topic: c.receiptsTopic(), Log: c.Log})
+func (c *Config) startListener(ctx context.Context, prepared <-chan struct{}) (*receipt.Listener, error) {
+	return receipt.Listen(ctx, receipt.Config{Kafka: c.Kafka, Topic: c.receiptsTopic(), Log: c.Log, Prepared: prepared})
 }
 
 func (r *Receipts) receiptsTopic() string { return cmp.Or(r.ReplyTo, r.EventsTopic) }

@@ -124,7 +124,7 @@ func (c *Config) send(ctx context.Context, began time.Time, j *journal.Journal, 
 	}
 	err := context.Cause(running)
 	if session != nil {
-		err = finish(session, waiting)
+		err = c.finish(session, waiting)
 	}
 	if halted() { // perhaps over a file that only Close has reported
 		err = context.Cause(running)
@@ -137,8 +137,12 @@ func (c *Config) send(ctx context.Context, began time.Time, j *journal.Journal, 
 
 // finish keeps the session open until the receipts are in, since only it can tell that
 // Kafka has lost the records, and that no receipt will come.
-func finish(session *transfer.Session, waiting *waiter) error {
-	if session.Flush(); session.Context().Err() != nil {
+func (c *Config) finish(session *transfer.Session, waiting *waiter) error {
+	flush := session.Flush
+	if c.Wait {
+		flush = session.Drain
+	}
+	if flush(); session.Context().Err() != nil {
 		return session.Close()
 	}
 	err := waiting.wait(session.Context())

@@ -11,18 +11,21 @@ import (
 // connectAndListen is connect and listen at once, since on a long link each takes several round
 // trips. PrepareTopic and Prepare are still called in turn. If either fails, it calls fail, which must end ctx.
 func (c *Config) connectAndListen(ctx context.Context, fail context.CancelCauseFunc, settings transfer.Config) (*transfer.Session, *receipt.Listener, error) {
-	if err := c.prepare(ctx, c.receiptsTopic()); err != nil {
-		return nil, nil, err
-	}
+	prepared := make(chan struct{})
 	var listener *receipt.Listener
 	var listening sync.WaitGroup
 	listening.Go(func() {
 		var err error
-		if listener, err = c.startListener(ctx); err != nil {
+		if listener, err = c.startListener(ctx, prepared); err != nil {
 			fail(err)
 		}
 	})
-	session, err := c.connect(ctx, settings)
+	var session *transfer.Session
+	err := c.prepare(ctx, c.receiptsTopic())
+	if err == nil {
+		close(prepared)
+		session, err = c.connect(ctx, settings)
+	}
 	if err != nil {
 		fail(err)
 	}

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync/atomic"
 
 	"chunkline/cmd/internal/text"
 	"chunkline/cmd/internal/topics"
@@ -48,14 +49,24 @@ func (f *senderFlags) config(log *slog.Logger, terminal *console, stateName stri
 	if !f.DryRun {
 		terminal.outliveReader(log)
 	}
+	// The topic to send to is checked once, together with whichever is needed first.
+	var writable atomic.Bool
+	require := func(ctx context.Context, needs ...topics.Need) error {
+		if !writable.Load() {
+			needs = append(needs, topics.Write(f.Topic))
+		}
+		if err := topics.Require(ctx, f.kafkaOptions(), log, needs...); err != nil {
+			return err
+		}
+		writable.Store(true)
+		return nil
+	}
 	cfg := source.Config{
 		Kafka: f.kafkaOptions(), Topic: f.Topic, StateDir: f.StateDir, Source: f.Source,
 		Memory: int64(f.Memory), ChunkSize: int64(f.ChunkSize), Log: log,
 		Include: f.Include, Exclude: f.Exclude, OnError: source.OnError(f.OnError), DryRun: f.DryRun,
 		Compression: source.Compression(f.Compression), RateLimit: int64(f.RateLimit), Connections: int(f.Connections),
-		Prepare: func(ctx context.Context) error {
-			return topics.Require(ctx, f.kafkaOptions(), log, topics.Write(f.Topic))
-		},
+		Prepare: func(ctx context.Context) error { return require(ctx) },
 		OnResult: func(r source.Result) {
 			switch {
 			case r.Err != nil:
@@ -73,9 +84,7 @@ func (f *senderFlags) config(log *slog.Logger, terminal *console, stateName stri
 	}
 	cfg.Receipts = source.Receipts{
 		EventsTopic: f.EventsTopic, WaitFor: f.WaitFor,
-		PrepareTopic: func(ctx context.Context, topic string) error {
-			return topics.Require(ctx, cfg.Kafka, log, topics.Read(topic))
-		},
+		PrepareTopic: func(ctx context.Context, topic string) error { return require(ctx, topics.Read(topic)) },
 		OnReceipt: func(r source.Result) {
 			if r.Err != nil {
 				log.Error("not published", "file", r.File, "reason", r.Err)

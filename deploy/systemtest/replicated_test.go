@@ -75,10 +75,14 @@ func (s *site) stop() {
 type batch map[string][]byte
 
 func writeBatch(t *testing.T, dir, name string, n int) batch {
+	return writeBatchOfSize(t, dir, name, n, 3000)
+}
+
+func writeBatchOfSize(t *testing.T, dir, name string, n, size int) batch {
 	files := batch{}
 	for i := range n {
 		path := fmt.Sprintf("%s/%02d", name, i)
-		files[path] = random(3000)
+		files[path] = random(size)
 		replaceFile(t, dir, path, files[path])
 	}
 	return files
@@ -240,7 +244,8 @@ func uncleanElection(b brokers) {
 		s.caughtUp()
 	}
 	must(b.T, stopped.Workers()[0].Stop(stopLimit))
-	cut := map[*site]batch{stopped: stopped.drop("cut"), unread: unread.drop("cut")}
+	// A watcher that starts asks for a receipt with a file's last chunk, so that must not be the only one.
+	cut := map[*site]batch{stopped: writeBatchOfSize(b.T, stopped.dir, "cut", 6, defaultChunk+1), unread: unread.drop("cut")}
 	for s, files := range cut {
 		s.awaitOutput(s.watcher, len(files), "cut/")
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"golang.org/x/sync/errgroup"
 )
 
 const (
@@ -40,12 +41,26 @@ func Require(ctx context.Context, opts []kgo.Opt, log *slog.Logger, needs ...Nee
 		return fmt.Errorf("connect to Kafka: %w", err)
 	}
 	defer client.Close()
+	if len(needs) > 1 && allMet(ctx, client, needs) {
+		return nil
+	}
 	for _, need := range needs {
 		if err := await(ctx, client, log, need); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// allMet checks the needs at once, so that they share the round trips to a distant broker.
+func allMet(ctx context.Context, client *kgo.Client, needs []Need) bool {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	checks, ctx := errgroup.WithContext(ctx)
+	for _, need := range needs {
+		checks.Go(func() error { return need.Check(ctx, client) })
+	}
+	return checks.Wait() == nil
 }
 
 func await(ctx context.Context, client *kgo.Client, log *slog.Logger, need Need) error {

@@ -167,11 +167,21 @@ func (p *Producer) Produce(r *chunk.Record, buf Buffer, lane int32, acked func(P
 	})
 }
 
-// Flush waits until every record has its outcome, or ctx ends.
+// Flush waits until every record has its outcome and is known to be still there, or ctx ends.
 func (p *Producer) Flush(ctx context.Context) {
-	if !p.pending.wait(ctx) {
-		return
+	if p.pending.wait(ctx) {
+		p.confirm(ctx)
 	}
+}
+
+// Drain is Flush without the wait for the last check, which may fail the producer later.
+func (p *Producer) Drain(ctx context.Context) {
+	if p.pending.wait(ctx) {
+		p.monitor.Go(func() { p.confirm(ctx) })
+	}
+}
+
+func (p *Producer) confirm(ctx context.Context) {
 	// Before version 4.1 Kafka takes records by the topic's name, so the
 	// acknowledgements may have come from two topics.
 	if err := p.probe(ctx); errors.Is(err, errDeleted) {

@@ -31,6 +31,9 @@ type Config struct {
 	Kafka []kgo.Opt
 	Topic string
 	Log   *slog.Logger
+	// Prepared, if set, is closed once the topic has been created or checked. A listener
+	// that fails before then waits for it in silence.
+	Prepared <-chan struct{}
 }
 
 // Listener follows a topic of events, outside any consumer group.
@@ -55,6 +58,15 @@ func Listen(ctx context.Context, cfg Config) (*Listener, error) {
 		return nil, fmt.Errorf("connect to Kafka: %w", err)
 	}
 	l := &Listener{cfg: cfg, client: client}
+	if cfg.Prepared != nil {
+		if l.position(ctx) == nil {
+			return l, nil
+		}
+		select {
+		case <-cfg.Prepared:
+		case <-ctx.Done():
+		}
+	}
 	nextWord := time.Now().Add(time.Second)
 	for pause := 50 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
 		switch err = l.position(ctx); {

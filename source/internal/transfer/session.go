@@ -126,9 +126,15 @@ func (s *Session) CheckChunkSize() error {
 
 // Flush waits until Kafka and the journal have everything, or the session has
 // ended. No call of Send may follow.
-func (s *Session) Flush() {
+func (s *Session) Flush() { s.end(s.producer.Flush) }
+
+// Drain is Flush for a caller that goes on to wait for receipts, and watches Context meanwhile.
+// It saves the round trips of asking whether Kafka still has the records.
+func (s *Session) Drain() { s.end(s.producer.Drain) }
+
+func (s *Session) end(flush func(context.Context)) {
 	s.endQueues()
-	s.producer.Flush(s.ctx)
+	flush(s.ctx)
 	// Close waits only briefly for the journal, which many other runs may be using.
 	if s.ctx.Err() == nil {
 		if err := s.record(s.ctx); err != nil {
