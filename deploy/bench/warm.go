@@ -36,14 +36,24 @@ func warm(pattern string) error {
 
 func (f folder) warm() error { return warm(filepath.Join(f.dir, "*", "*")) }
 
-// warmBroker gives Java's compiler the work of a few transfers, as a broker in use has had.
+// warmBroker gives Java's compiler the work of a few transfers, compressed and not, as a broker in use has had.
 func warmBroker(ctx context.Context, s *site) error {
+	text, err := s.writeFolder(logFile())
+	if err != nil {
+		return err
+	}
 	return s.round(ctx, 0, defaultPartitions, func(ctx context.Context, r *round) error {
 		files := newFiles(4, 256*mib, 64*kib)
 		if err := errors.Join(r.startWorker(ctx), r.fill(ctx, defaultPartitions, files)); err != nil {
 			return err
 		}
-		return r.awaitPublished(ctx, len(files))
+		const copies = 3
+		for i := range copies {
+			if err := r.Send(ctx, "--prefix", fmt.Sprint("text", i), "--connections", "16", "--chunk-size", "64KiB", text.dir); err != nil {
+				return err
+			}
+		}
+		return r.awaitPublished(ctx, len(files)+copies)
 	})
 }
 
