@@ -75,7 +75,7 @@ func TestBrokerWithEightConnectionsForEachAddress(t *testing.T) {
 	must(t, sender.Succeed(p.ctx))
 	p.receives(files)
 	mentions(t, sender.Stderr(), "max.connections.per.ip")
-	t.Logf("%d and %d connections\n%s", senders.Connections(), workers.Connections(), worker.Stderr())
+	mentions(t, worker.Stderr(), "max.connections.per.ip")
 	if senders.Connections() > 200 || workers.Connections() > 200 {
 		t.Errorf("the sender opened %d connections, and the worker %d", senders.Connections(), workers.Connections())
 	}

@@ -11,15 +11,18 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"chunkline/source/connections"
 )
 
 const (
 	usualBuffer = 102_400 // Kafka's default for both
 	// systemBuffer is how far Linux lets a socket's send buffer grow by default.
 	systemBuffer = 4 << 20
-	// senderWindow is the most that a sender with default settings has in flight, and
-	// senderConnections the most that it opens.
-	senderWindow, senderConnections = 32 << 20, 64
+	// The most that a sender and a worker with default settings have in flight.
+	senderWindow, workerWindow = 32 << 20, 42 << 20
+	// workerConnections is how many a worker's window keeps busy, with 1 MiB for each.
+	workerConnections = workerWindow >> 20
 
 	nearRoundTrip = 10 * time.Millisecond
 )
@@ -64,9 +67,9 @@ func (l link) finding(c check) Finding {
 	}
 	rate := func(inFlight int64) float64 { return float64(inFlight) / l.roundTrip.Seconds() / 1e6 }
 	facts += fmt.Sprintf("; if the network allows, expect up to %.3g MB/s from a sender here, and %.3g MB/s to a worker here",
-		rate(min(senderConnections*window(l.receive), senderWindow)), rate(window(l.send)))
-	if l.send >= 0 {
-		facts += ", which is more if the broker's socket.send.buffer.bytes is -1"
+		rate(min(connections.MaxAuto*window(l.receive), senderWindow)), rate(min(workerConnections*window(l.send), workerWindow)))
+	if l.send >= 0 || l.receive >= 0 {
+		facts += ", which is more if the broker's socket buffers are -1"
 	}
 	return c.ok("%s", facts)
 }

@@ -25,6 +25,22 @@ func TestTargetsAreJudgedByTheMedian(t *testing.T) {
 	}
 }
 
+func TestHeadlinesStandOnce(t *testing.T) {
+	var s Sheet
+	s.Read(Target{What: "first"}, 1)
+	s.Read(Target{What: "second"}, 2)
+	table, err := s.TakeHeadlines(Headline{"The second", "second"})
+	if err != nil || !strings.Contains(table, "| The second |  | 2 |") || strings.Contains(table, "first") {
+		t.Errorf("got %q, %v", table, err)
+	}
+	if rest := s.Targets(); !strings.Contains(rest, "first") || strings.Contains(rest, "second") {
+		t.Errorf("the rest is %q", rest)
+	}
+	if _, err := s.TakeHeadlines(Headline{"A third", "third"}); err == nil {
+		t.Error("a headline without a result was accepted")
+	}
+}
+
 func TestTrialsGiveMediansOfEachProcess(t *testing.T) {
 	var s Sheet
 	for _, n := range []int64{4, 2} {

@@ -10,21 +10,45 @@ import (
 
 const mebibyte = 1 << 20
 
+var targetsHead = row("Measure", "Target", "Median", "Least to most", "Runs", "Holds") + row("---", "---", "--:", "--:", "--:", "---")
+
 // Targets is a Markdown table of every target and whether it holds.
 func (s Sheet) Targets() string {
-	table := row("Measure", "Target", "Median", "Least to most", "Runs", "Holds") + row("---", "---", "--:", "--:", "--:", "---")
+	table := targetsHead
 	for _, runs := range s.targets() {
-		t, values := runs[0].Target, seriesOf(runs, func(r Reading) float64 { return r.Value })
-		var limit, verdict string
-		if t.Bound != "" {
-			limit, verdict = fmt.Sprintf("%s %g%s", t.Bound, t.Limit, t.Unit), "**no**"
-		}
-		if t.holds(values) {
-			verdict = "yes"
-		}
-		table += row(t.What, limit, number(values.median())+t.Unit, spread(values), strconv.Itoa(len(runs)), verdict)
+		table += targetRow(runs[0].What, runs)
 	}
 	return table
+}
+
+// Headline is a target that leads the report, and what it is called there.
+type Headline struct{ Label, What string }
+
+// TakeHeadlines removes some targets from the sheet, and returns their table.
+func (s *Sheet) TakeHeadlines(headlines ...Headline) (string, error) {
+	table := targetsHead
+	for _, h := range headlines {
+		targets := s.targets()
+		i := slices.IndexFunc(targets, func(runs []Reading) bool { return runs[0].What == h.What })
+		if i < 0 {
+			return "", fmt.Errorf("there is no result for %q", h.What)
+		}
+		table += targetRow(h.Label, targets[i])
+		s.Readings = slices.DeleteFunc(s.Readings, func(r Reading) bool { return r.What == h.What })
+	}
+	return table, nil
+}
+
+func targetRow(label string, runs []Reading) string {
+	t, values := runs[0].Target, seriesOf(runs, func(r Reading) float64 { return r.Value })
+	var limit, verdict string
+	if t.Bound != "" {
+		limit, verdict = fmt.Sprintf("%s %g%s", t.Bound, t.Limit, t.Unit), "**no**"
+	}
+	if t.holds(values) {
+		verdict = "yes"
+	}
+	return row(label, limit, number(values.median())+t.Unit, spread(values), strconv.Itoa(len(runs)), verdict)
 }
 
 // Trials is a Markdown table of what each contestant took, in medians.
