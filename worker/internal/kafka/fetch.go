@@ -43,12 +43,16 @@ func fetchOptions(memory int64, brokers int) ([]kgo.Opt, *inflater, error) {
 // groupFetchOptions are fetchOptions for the group. On a long link most of the memory goes to a prefetcher.
 func (c *Consumer) groupFetchOptions() ([]kgo.Opt, *inflater, error) {
 	roundTrip := c.roundTrip.Shortest()
-	if c.Connections <= 1 && roundTrip < connections.LongLink {
+	if c.Connections == 1 || c.Connections == 0 && roundTrip < connections.LongLink {
 		return fetchOptions(c.FetchMemory, c.initial.brokers)
 	}
 	c.Log.Debug("fetching ahead of the client", "round_trip", roundTrip)
 	own := c.FetchMemory / 8
-	c.prefetcher = prefetch.New(prefetch.Config{Options: c.Options, Memory: c.FetchMemory - own, Connections: c.Connections, RoundTrip: roundTrip, Log: c.Log})
+	prefetcher, err := prefetch.New(prefetch.Config{Options: c.Options, Memory: c.FetchMemory - own, Connections: c.Connections, RoundTrip: roundTrip, Log: c.Log})
+	if err != nil {
+		return nil, nil, err
+	}
+	c.prefetcher = prefetcher
 	through, dialErr := c.prefetcher.ClientOptions(c.side)
 	fetching, inflater, err := fetchOptions(own, c.initial.brokers)
 	return append(fetching, through...), inflater, errors.Join(dialErr, err)

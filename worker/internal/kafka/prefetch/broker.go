@@ -20,18 +20,20 @@ type broker struct {
 
 	turn    int64 // the bytes requested of the first partition since it became the first
 	polling bool
+	pollDue bool     // but no connection had room, so it gets the next that has
 	sizes   estimate // the latest of any partition
 	window  window
 
 	bypassOnce  bool
 	bypassUntil time.Time
-	failures    int // requests in a row
+	failures    int       // requests in a row
+	warned      time.Time // of a time-out
 }
 
 func newBroker(f *Fetcher, pool *connections.Pool) *broker {
 	return &broker{
 		f: f, pool: pool, answered: make(chan struct{}, 1),
-		sizes: estimate{offset: requestBytes}, window: newWindow(f.cfg.Connections, f.cfg.RoundTrip),
+		sizes: estimate{offset: requestBytes, offsetsInBatch: 1}, window: newWindow(f.cfg.Connections, f.cfg.RoundTrip),
 	}
 }
 

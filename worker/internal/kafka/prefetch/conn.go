@@ -6,7 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"net"
-	"sync"
+	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -16,64 +16,78 @@ import (
 // firstVersion is the first version of Fetch whose answers have a last stable offset.
 const firstVersion = 4
 
-type dialFunc = func(ctx context.Context, network, address string) (net.Conn, error)
-
-// ClientOptions make a client that would reach the brokers as model does fetch through f.
-func (f *Fetcher) ClientOptions(model *kgo.Client) ([]kgo.Opt, error) {
-	dial, ok := model.OptValue(kgo.Dialer).(dialFunc)
+// intercept returns the options with which a client reaches the brokers as model does, but through wrap.
+func intercept(model *kgo.Client, wrap func(inner net.Conn, address string) net.Conn) ([]kgo.Opt, error) {
+	dial, ok := model.OptValue(kgo.Dialer).(func(ctx context.Context, network, address string) (net.Conn, error))
 	if !ok {
 		return nil, errors.New("the Kafka client does not tell how it connects")
 	}
 	return []kgo.Opt{
-		kgo.DisableFetchSessions(), // so that each request names all that is wanted
-		kgo.DialTLSConfig(nil),     // dial has it already
+		kgo.DialTLSConfig(nil), // dial has it already
 		kgo.Dialer(func(ctx context.Context, network, address string) (net.Conn, error) {
 			inner, err := dial(ctx, network, address)
 			if err != nil {
 				return nil, err
 			}
-			return &conn{Conn: inner, fetcher: f, address: address}, nil
+			return wrap(inner, address), nil
 		}),
 	}, nil
 }
 
+// ClientOptions make a client that would reach the brokers as model does fetch through f.
+func (f *Fetcher) ClientOptions(model *kgo.Client) ([]kgo.Opt, error) {
+	options, err := intercept(model, func(inner net.Conn, address string) net.Conn {
+		return &conn{Conn: inner, fetcher: f, address: address}
+	})
+	return append(options, kgo.DisableFetchSessions()), err // so that each request names all that is wanted
+}
+
 // conn answers a client's Fetch requests if it can, and passes all else to the broker. The client
-// writes each request whole, and has nothing else in flight on a connection with a fetch.
+// writes each request whole, has nothing else in flight on a connection with a fetch, and reads
+// only once it has written.
 type conn struct {
 	net.Conn
 	fetcher *Fetcher
 	address string
 
-	mu     sync.Mutex
-	answer *bytes.Reader // nil once it has been read
+	written atomic.Pointer[fetch]
+	answer  bytes.Buffer
 }
 
+// fetch is a client's request.
+type fetch struct {
+	frame       []byte
+	request     *kmsg.FetchRequest
+	correlation int32
+}
+
+// Write leaves the waiting to Read, since the client writes to all of a broker's
+// connections in turn, and its commits and heartbeats would wait too.
 func (c *conn) Write(frame []byte) (int, error) {
 	request, correlation := decodeFetch(frame)
 	if request == nil {
 		return c.Conn.Write(frame)
 	}
-	response := c.fetcher.serve(c.address, request)
-	if response == nil {
-		return c.Conn.Write(frame)
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.answer = bytes.NewReader(encodeResponse(response, correlation))
+	c.written.Store(&fetch{bytes.Clone(frame), request, correlation})
 	return len(frame), nil
 }
 
 func (c *conn) Read(p []byte) (int, error) {
-	c.mu.Lock()
-	answer := c.answer
-	if answer != nil && answer.Len() <= len(p) {
-		c.answer = nil
+	if f := c.written.Swap(nil); f != nil {
+		if response := c.fetcher.serve(c.address, f.request); response != nil {
+			c.answer = *bytes.NewBuffer(encodeResponse(response, f.correlation))
+		} else if _, err := c.Conn.Write(f.frame); err != nil {
+			return 0, err
+		}
 	}
-	c.mu.Unlock()
-	if answer == nil {
+	if c.answer.Len() == 0 {
 		return c.Conn.Read(p)
 	}
-	return answer.Read(p)
+	n, err := c.answer.Read(p)
+	if c.answer.Len() == 0 {
+		c.answer = bytes.Buffer{} // an idle connection keeps no memory
+	}
+	return n, err
 }
 
 // decodeFetch returns nil for any other request.

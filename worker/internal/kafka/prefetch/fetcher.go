@@ -48,12 +48,23 @@ type Fetcher struct {
 }
 
 // New returns a Fetcher that works until it is closed.
-func New(cfg Config) *Fetcher {
+func New(cfg Config) (*Fetcher, error) {
 	cfg.Options = append(slices.Clip(cfg.Options), kgo.DisableClientMetrics(), kgo.RequestTimeoutOverhead(requestTimeout))
-	f := &Fetcher{cfg: cfg, brokers: map[string]*broker{}}
-	f.ctx, f.cancel = context.WithCancel(context.Background())
+	model, err := kgo.NewClient(cfg.Options...)
+	if err != nil {
+		return nil, err
+	}
+	defer model.Close()
+	ctx, cancel := context.WithCancel(context.Background())
+	gated, err := intercept(model, newGate(ctx, cfg.Memory).wrap)
+	if err != nil {
+		cancel()
+		return nil, err
+	}
+	cfg.Options = append(cfg.Options, gated...)
+	f := &Fetcher{cfg: cfg, ctx: ctx, cancel: cancel, brokers: map[string]*broker{}}
 	f.running.Go(f.expire)
-	return f
+	return f, nil
 }
 
 // Close ends all requests and connections.

@@ -42,7 +42,7 @@ type rig struct {
 
 	// These count the prefetcher's own connections. It is refused any beyond allowed.
 	dialed, allowed, fetched atomic.Int64
-	fetcher                  *Fetcher
+	connections              int
 }
 
 func newRig(t *testing.T, options ...kfake.Opt) *rig {
@@ -100,9 +100,10 @@ func (r *rig) consumer(options ...kgo.Opt) *kgo.Client {
 		}
 		return new(net.Dialer).DialContext(ctx, network, address)
 	}
-	r.fetcher = New(Config{Options: []kgo.Opt{kgo.Dialer(dial), kgo.WithHooks(r)}, Memory: memory, Log: slog.New(slog.DiscardHandler)})
-	r.Cleanup(r.fetcher.Close)
-	through, err := r.fetcher.ClientOptions(r.client())
+	fetcher, err := New(Config{Options: []kgo.Opt{kgo.Dialer(dial), kgo.WithHooks(r)}, Memory: memory, Connections: r.connections, Log: slog.New(slog.DiscardHandler)})
+	r.must(err)
+	r.Cleanup(fetcher.Close)
+	through, err := fetcher.ClientOptions(r.client())
 	r.must(err)
 	return r.client(slices.Concat(through, []kgo.Opt{
 		kgo.ConsumeTopics(topic), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxBytes(2 << 20), kgo.FetchMaxWait(50 * time.Millisecond),
@@ -141,6 +142,35 @@ func TestBacklogIsFetchedOnceOverManyConnections(t *testing.T) {
 				t.Errorf("%.3f of the bytes came over %d connections", share, r.dialed.Load())
 			}
 		})
+	}
+}
+
+func TestBatchesOfSmallFilesAreFetchedAboutOnce(t *testing.T) {
+	r := newRig(t)
+	const size = 4 << 10
+	writer, random := r.client(kgo.ProducerLinger(50*time.Millisecond)), mathrand.New(mathrand.NewPCG(1, 2))
+	for range 60 {
+		r.written[0] = append(r.written[0], r.produce(writer, 0, 200+random.IntN(40), size)...)
+	}
+	r.readAll(r.consumer())
+	if share := float64(r.fetched.Load()) / float64(r.written.count()*size); share > 1.25 {
+		t.Errorf("%.3f of the bytes were fetched", share)
+	}
+}
+
+func TestNewRecordPassesTheBacklogOfAnotherPartition(t *testing.T) {
+	r := newRig(t)
+	r.connections = 2
+	r.write(0, 128, 600<<10)
+	r.kafka.ControlKey(kmsg.Fetch.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
+		r.kafka.SleepControl(func() { time.Sleep(20 * time.Millisecond) }) // the link, which the client outpaces
+		return nil, nil, false
+	})
+	consumer := r.consumer()
+	r.readTo(consumer, 40)
+	r.write(1, 1, 10)
+	if r.readTo(consumer, 120); len(r.read[1]) == 0 {
+		t.Error("the record waited behind the backlog")
 	}
 }
 

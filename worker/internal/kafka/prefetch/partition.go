@@ -117,7 +117,33 @@ func (p *partition) fill(s *span, answer kmsg.FetchResponseTopicPartition, batch
 	case end < s.to:
 		s.to, p.spans = end, slices.Insert(p.spans, i+1, &span{from: end, to: s.to})
 	}
+	p.trim()
 	p.seek(p.position)
+}
+
+// open reports whether the span has yet to be requested.
+func (s *span) open() bool { return !s.requested && !s.fetched }
+
+// trim takes from each open span what the next one has brought. An answer begins with
+// the whole batch that holds the first offset.
+func (p *partition) trim() {
+	for i := 1; i < len(p.spans); i++ {
+		if s, next := p.spans[i-1], p.spans[i]; s.open() && next.fetched {
+			s.to = max(s.from, min(s.to, next.batches[0].first))
+			next.from = s.to
+		}
+	}
+	p.spans = slices.DeleteFunc(p.spans, func(s *span) bool { return s.open() && s.from == s.to })
+}
+
+// missing returns the first open span, unless an answer that is on its way may bring it.
+func (p *partition) missing() *span {
+	for i, s := range p.spans {
+		if mayCome := p.sizes.offsetsInBatch > 1 && i+1 < len(p.spans) && p.spans[i+1].requested; s.open() && !mayCome {
+			return s
+		}
+	}
+	return nil
 }
 
 // read returns the batches that follow the position, up to limit bytes but one at least.

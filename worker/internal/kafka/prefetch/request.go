@@ -1,6 +1,8 @@
 package prefetch
 
 import (
+	"errors"
+	"os"
 	"slices"
 	"time"
 
@@ -42,7 +44,7 @@ func (b *broker) send(c *connections.Conn, spans map[*partition]*span, limit int
 		if answer, ok := response.(*kmsg.FetchResponse); ok && err == nil {
 			b.window.learn(b.store(spans, answer), time.Since(began), answer.ThrottleMillis > 0)
 		} else {
-			b.fail()
+			b.fail(err)
 		}
 		done()
 		for _, s := range spans {
@@ -51,6 +53,9 @@ func (b *broker) send(c *connections.Conn, spans map[*partition]*span, limit int
 			}
 		}
 		if err == nil && !b.bypassOnce && b.f.ctx.Err() == nil {
+			if b.pollDue {
+				b.poll()
+			}
 			b.dispatch()
 		}
 		select {
@@ -61,9 +66,13 @@ func (b *broker) send(c *connections.Conn, spans map[*partition]*span, limit int
 }
 
 // fail notes a request without an answer.
-func (b *broker) fail() {
+func (b *broker) fail(err error) {
+	if errors.Is(err, os.ErrDeadlineExceeded) && b.f.ctx.Err() == nil && time.Since(b.warned) > requestTimeout {
+		b.warned = time.Now()
+		b.f.cfg.Log.Warn("a fetch got no answer in time, and is made again", "broker", b.pool.Address, "error", err)
+	}
 	b.window.size = max(1, b.window.size-1)
-	if b.failures++; b.pool.Empty() {
+	if b.failures++; b.pool.Empty() || b.window.size == 1 {
 		if b.bypassOnce = true; b.failures > 1 {
 			b.bypassUntil = time.Now().Add(retryAfter)
 		}

@@ -25,7 +25,10 @@ const (
 
 // estimate is the sizes in recent answers. Kafka counts offsets and limits bytes, and does not
 // tell how the two relate.
-type estimate struct{ offset, batch int64 }
+type estimate struct {
+	offset, offsetsInBatch int64 // on average: the bytes of the one, and the number of the other
+	batch                  int64 // about the largest
+}
 
 func (e estimate) after(batches []batch) estimate {
 	var bytes int64
@@ -34,17 +37,26 @@ func (e estimate) after(batches []batch) estimate {
 		bytes += int64(len(b.data))
 		e.batch = max(e.batch, int64(len(b.data)))
 	}
-	e.offset = max(1, bytes/max(1, batches[len(batches)-1].end-batches[0].first))
+	offsets := max(1, batches[len(batches)-1].end-batches[0].first)
+	e.offset, e.offsetsInBatch = max(1, bytes/offsets), max(1, offsets/int64(len(batches)))
 	return e
 }
 
+// oneBatch reports whether a request has room for no second batch.
+func (e estimate) oneBatch() bool { return e.offset*e.offsetsInBatch > requestBytes/2 }
+
 // offsets returns how many one request is for.
-func (e estimate) offsets() int64 { return max(1, (requestBytes+e.offset/2)/e.offset) }
+func (e estimate) offsets() int64 {
+	if e.oneBatch() {
+		return e.offsetsInBatch
+	}
+	return (requestBytes + e.offset/2) / e.offset
+}
 
 // limit returns the bytes to ask for. A broker always sends the first batch whole, and fills
 // up to the limit with the beginning of another, which is wasted.
 func (e estimate) limit(offsets int64) int64 {
-	if offsets == 1 {
+	if offsets == 1 || e.oneBatch() {
 		return 1
 	}
 	bytes := min(offsets, e.offsets()) * e.offset
@@ -83,6 +95,7 @@ func (w *window) learn(bytes int, took time.Duration, throttled bool) {
 // poll waits at the broker for the partitions that have nothing to fetch. Its answer
 // also tells where each of them ends.
 func (b *broker) poll() {
+	b.pollDue = false
 	var idle []*partition
 	for _, p := range b.partitions {
 		if p.wanted && len(p.spans) == 0 && p.backlog() <= 0 {
@@ -93,7 +106,7 @@ func (b *broker) poll() {
 		return
 	}
 	c := b.pool.Acquire(b.window.connections())
-	if c == nil {
+	if b.pollDue = c == nil; b.pollDue {
 		return
 	}
 	spans := map[*partition]*span{}
@@ -169,8 +182,8 @@ func (b *broker) choose() (chosen *partition, _ *span) {
 		if !p.wanted || p.polled {
 			continue
 		}
-		if i := slices.IndexFunc(p.spans, func(s *span) bool { return !s.requested && !s.fetched }); i >= 0 {
-			return p, p.spans[i]
+		if s := p.missing(); s != nil {
+			return p, s
 		}
 		if p.backlog() > 0 && (chosen == nil || p.backlog() <= offsets(p)) {
 			chosen = p
