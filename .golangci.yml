@@ -145,6 +145,7 @@ linters:
             - chunkline/coordinator/api
             - chunkline/source/chunk
             - chunkline/source/event
+            - chunkline/source/connections
             - chunkline/source/partitions
             - chunkline/storage
             - chunkline/worker
