@@ -63,7 +63,7 @@ func Imitate(endpoint, accessKey, secretKey, region string, q Quirks) (*Imitatio
 	}
 	m := &Imitation{
 		quirks: q, keys: aws.Credentials{AccessKeyID: accessKey, SecretAccessKey: secretKey}, region: region,
-		base:    &http.Transport{DisableCompression: true, DisableKeepAlives: true},
+		base:    &http.Transport{DisableCompression: true, DisableKeepAlives: true, ExpectContinueTimeout: time.Minute},
 		uploads: uploadBook{deletes: map[string]int{}, opened: map[string]int{}},
 	}
 	m.proxy = &httputil.ReverseProxy{
@@ -174,6 +174,9 @@ func (m *Imitation) RoundTrip(r *http.Request) (*http.Response, error) {
 	signer := v4.NewSigner(func(o *v4.SignerOptions) { o.DisableURIPathEscaping = true })
 	if err := signer.SignHTTP(r.Context(), m.keys, r, unsigned, "s3", m.region, time.Now()); err != nil {
 		return nil, err
+	}
+	if r.ContentLength > 0 { // or a refusal of the headers would break the write, and be lost
+		r.Header.Set("Expect", "100-continue")
 	}
 	response, err := m.base.RoundTrip(r)
 	if err == nil && voided {
