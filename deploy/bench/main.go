@@ -130,7 +130,7 @@ func measureAll(ctx context.Context, chosen []measure, runs int, programs progra
 	if i := slices.IndexFunc(chosen, func(m measure) bool { return m.name == "memory" }); i > 0 {
 		chosen = slices.Concat(chosen[i:i+1], chosen[:i], chosen[i+1:])
 	}
-	if chosen[0].overALink() {
+	if chosen[0].name != "memory" {
 		chosen = slices.Insert(chosen, 0, measure{"warm-up", warmBroker})
 	}
 	for _, m := range chosen {
