@@ -253,7 +253,8 @@ func uncleanElection(b brokers) {
 	writeFile(b.T, unread.Dir, "awaited", random(100))
 	awaiting, err := unread.StartSender("awaiting", "send", "--wait", "awaited")
 	must(b.T, err)
-	unread.awaitRecordCount(awaiting, int64(len(cut[unread]))+1)
+	// A record whose acknowledgement died with the broker would be written again, and not be lost.
+	unread.awaitOutput(awaiting, 1, "sent awaited")
 
 	b.kill(1)
 	b.restart(2)
