@@ -11,6 +11,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/time/rate"
+
+	"chunkline/source/connections"
 )
 
 const (
@@ -20,30 +22,19 @@ const (
 	pacesPerSecond = 20
 )
 
-type dialFunc = func(ctx context.Context, network, host string) (net.Conn, error)
-
 // dialOptions make a client reach the brokers as model does, but over conns.
 func dialOptions(life context.Context, model *kgo.Client, l *link, rateLimit int64) ([]kgo.Opt, error) {
-	dial, hasDial := model.OptValue(kgo.Dialer).(dialFunc)
-	timeout, hasTimeout := model.OptValue(kgo.RequestTimeoutOverhead).(time.Duration)
-	if !hasDial || !hasTimeout {
+	timeout, ok := model.OptValue(kgo.RequestTimeoutOverhead).(time.Duration)
+	if !ok {
 		return nil, errors.New("the Kafka client does not tell how it connects")
 	}
 	var limiter *rate.Limiter
 	if rateLimit > 0 {
 		limiter = rate.NewLimiter(rate.Limit(rateLimit), int(min(max(rateLimit/pacesPerSecond, 512), 1<<30)))
 	}
-	return []kgo.Opt{
-		kgo.DialTLSConfig(nil), // dial has it already
-		kgo.Dialer(func(ctx context.Context, network, host string) (net.Conn, error) {
-			inner, err := dial(ctx, network, host)
-			if err != nil {
-				l.breaks.Add(1)
-				return nil, err
-			}
-			return &conn{Conn: inner, life: life, link: l, limiter: limiter, timeout: timeout}, nil
-		}),
-	}, nil
+	return connections.Intercept(model, func(inner net.Conn, _ string) net.Conn {
+		return &conn{Conn: inner, life: life, link: l, limiter: limiter, timeout: timeout}
+	}, func() { l.breaks.Add(1) })
 }
 
 // conn keeps to the rate limit, and stretches the client's time-outs to suit the

@@ -2,43 +2,25 @@ package prefetch
 
 import (
 	"bytes"
-	"context"
 	"encoding/binary"
-	"errors"
 	"net"
 	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"chunkline/source/connections"
 )
 
 // firstVersion is the first version of Fetch whose answers have a last stable offset.
 const firstVersion = 4
 
-// intercept returns the options with which a client reaches the brokers as model does, but through wrap.
-func intercept(model *kgo.Client, wrap func(inner net.Conn, address string) net.Conn) ([]kgo.Opt, error) {
-	dial, ok := model.OptValue(kgo.Dialer).(func(ctx context.Context, network, address string) (net.Conn, error))
-	if !ok {
-		return nil, errors.New("the Kafka client does not tell how it connects")
-	}
-	return []kgo.Opt{
-		kgo.DialTLSConfig(nil), // dial has it already
-		kgo.Dialer(func(ctx context.Context, network, address string) (net.Conn, error) {
-			inner, err := dial(ctx, network, address)
-			if err != nil {
-				return nil, err
-			}
-			return wrap(inner, address), nil
-		}),
-	}, nil
-}
-
 // ClientOptions make a client that would reach the brokers as model does fetch through f.
 func (f *Fetcher) ClientOptions(model *kgo.Client) ([]kgo.Opt, error) {
-	options, err := intercept(model, func(inner net.Conn, address string) net.Conn {
+	options, err := connections.Intercept(model, func(inner net.Conn, address string) net.Conn {
 		return &conn{Conn: inner, fetcher: f, address: address}
-	})
+	}, nil)
 	return append(options, kgo.DisableFetchSessions()), err // so that each request names all that is wanted
 }
 

@@ -3,7 +3,7 @@
 // over many others, and answers the client with the broker's own batches.
 //
 // Its requests carry the client's leader epoch, and a committed record never changes within one.
-// After any error the client's next request goes to the broker itself. So the client alone
+// After any error code the client's next request goes to the broker itself. So the client alone
 // deals with new leaders, truncation, offsets out of range and preferred replicas.
 package prefetch
 
@@ -56,7 +56,7 @@ func New(cfg Config) (*Fetcher, error) {
 	}
 	defer model.Close()
 	ctx, cancel := context.WithCancel(context.Background())
-	gated, err := intercept(model, newGate(ctx, cfg.Memory).wrap)
+	gated, err := connections.Intercept(model, newGate(ctx, cfg.Memory).wrap, nil)
 	if err != nil {
 		cancel()
 		return nil, err
