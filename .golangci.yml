@@ -39,9 +39,9 @@ linters:
           files: ["!$test", "!**/deploy/**"]
           deny:
             - pkg: github.com/twmb/franz-go/pkg/kfake
-              desc: the embedded servers belong to deploy/services/embedded
+              desc: the embedded servers belong to deploy/testing/services/embedded
             - pkg: github.com/versity/versitygw
-              desc: the embedded servers belong to deploy/services/embedded
+              desc: the embedded servers belong to deploy/testing/services/embedded
 
         shipped:
           list-mode: lax

@@ -2,7 +2,7 @@
 
 TOOLS := $(CURDIR)/.cache/bin
 
-# Where deploy/services/install.sh puts ruff and mypy.
+# Where deploy/testing/services/install.sh puts ruff and mypy.
 PYTHON_TOOLS := $(abspath $(or $(CHUNKLINE_TEST_CACHE),.cache))/python/bin
 
 GOLANGCI_LINT         := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
@@ -48,29 +48,29 @@ build: ## Build the programs into bin/
 	go build -o bin/ ./cmd/...
 
 dist: ## Build static archives for Linux, macOS and Windows into dist/; takes VERSION
-	go run ./deploy/dist -version='$(VERSION)'
+	go run ./deploy/testing/dist -version='$(VERSION)'
 
 test: ## Run all tests under the race detector, on embedded Kafka and S3
 	go test -race -timeout 20m ./...
 
 test-real: ## Run the system and storage tests on Apache Kafka, MinIO, SeaweedFS and Garage
-	deploy/services/install.sh
-	CHUNKLINE_TEST_SERVICES=real go test -tags browser -count=1 -p 1 -timeout 30m ./deploy/services ./deploy/systemtest/... ./storage/...
+	deploy/testing/services/install.sh
+	CHUNKLINE_TEST_SERVICES=real go test -tags browser -count=1 -p 1 -timeout 30m ./deploy/testing/services ./deploy/testing/system/... ./storage/...
 
 test-upgrade: ## Upgrade a running pipeline from the last release, which is built from git
 	$(call tool,$(APIDIFF))
-	PATH="$(TOOLS):$$PATH" go test -tags upgrade -count=1 -timeout 20m ./deploy/upgradetest
+	PATH="$(TOOLS):$$PATH" go test -tags upgrade -count=1 -timeout 20m ./deploy/testing/upgrade
 
 test-compose: ## Run docker-compose.yml through scaling, a lost leader and a restart; takes IMAGES
-	deploy/compose/test.sh $(IMAGES)
+	deploy/testing/compose/test.sh $(IMAGES)
 
 chaos: ## Run real processes under faults for two minutes; takes SEED, DURATION, FAULTS, BROKERS and DEST
-	deploy/services/install.sh
-	go run ./deploy/chaos -seed=$(SEED) -duration=$(DURATION) -faults=$(FAULTS) -brokers=$(BROKERS) -dest=$(DEST)
+	deploy/testing/services/install.sh
+	go run ./deploy/testing/chaos -seed=$(SEED) -duration=$(DURATION) -faults=$(FAULTS) -brokers=$(BROKERS) -dest=$(DEST)
 
 bench: ## Measure beside s5cmd, rclone and the bare pipe; takes ONLY and RUNS
-	deploy/services/install.sh bench
-	go run ./deploy/bench -only=$(ONLY) -runs=$(RUNS)
+	deploy/testing/services/install.sh bench
+	go run ./deploy/testing/bench -only=$(ONLY) -runs=$(RUNS)
 
 simulate: ## Run the seeded simulation until stopped, or for SEEDS seeds
 	go test ./worker/internal/simulation -run TestSeeds -timeout 0 -v -args -seeds=$(SEEDS)
@@ -80,11 +80,11 @@ fuzz: ## Fuzz the record decoder and the ledger's commands, a minute each
 	go test ./coordinator/ledger -run '^$$' -fuzz '^FuzzApply$$' -fuzztime 1m -fuzzminimizetime 0
 
 services: ## Leave Apache Kafka and MinIO running, and print their settings as shell exports
-	@deploy/services/install.sh
-	@go run ./deploy/services/serve start
+	@deploy/testing/services/install.sh
+	@go run ./deploy/testing/services/serve start
 
 services-stop: ## End those two and remove their data
-	@go run ./deploy/services/serve stop
+	@go run ./deploy/testing/services/serve stop
 
 lint: ## Check formatting, go vet, golangci-lint, that the modules are tidy, and Python with ruff and mypy
 	$(call tool,$(GOLANGCI_LINT))
@@ -93,7 +93,7 @@ lint: ## Check formatting, go vet, golangci-lint, that the modules are tidy, and
 	go vet -tags browser,upgrade ./...
 	"$(TOOLS)/golangci-lint" run
 	go mod tidy -diff
-	deploy/services/install.sh python
+	deploy/testing/services/install.sh python
 	"$(PYTHON_TOOLS)/ruff" format --no-cache --diff deploy/senders
 	"$(PYTHON_TOOLS)/ruff" check --no-cache deploy/senders
 	cd deploy/senders && "$(PYTHON_TOOLS)/mypy" --cache-dir /dev/null

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"chunkline/deploy/services"
+	"chunkline/deploy/testing/services"
 )
 
 func TestNodeNoticesThatItsAddressLeadsElsewhere(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"testing"
 
-	"chunkline/deploy/services"
+	"chunkline/deploy/testing/services"
 )
 
 func wipe(t *testing.T, nodes ...*testNode) {

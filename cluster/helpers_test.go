@@ -17,8 +17,8 @@ import (
 
 	"go.uber.org/goleak"
 
-	"chunkline/deploy/faults"
-	"chunkline/deploy/services"
+	"chunkline/deploy/testing/faults"
+	"chunkline/deploy/testing/services"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -11,7 +11,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"chunkline/deploy/faults"
+	"chunkline/deploy/testing/faults"
 )
 
 func TestEntriesReachEveryNode(t *testing.T) {

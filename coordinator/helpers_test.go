@@ -20,8 +20,8 @@ import (
 	"chunkline/coordinator"
 	"chunkline/coordinator/api"
 	"chunkline/coordinator/api/wire"
-	"chunkline/deploy/faults"
-	"chunkline/deploy/services"
+	"chunkline/deploy/testing/faults"
+	"chunkline/deploy/testing/services"
 	"chunkline/source/chunk"
 )
 

@@ -13,7 +13,7 @@ import (
 	"chunkline/coordinator"
 	"chunkline/coordinator/api"
 	"chunkline/coordinator/api/wire"
-	"chunkline/deploy/services"
+	"chunkline/deploy/testing/services"
 )
 
 func loadTLS(t *testing.T, files api.TLSFiles) *api.TLS {

@@ -22,11 +22,11 @@ import (
 	"chunkline/coordinator/api"
 	"chunkline/coordinator/api/wire"
 	"chunkline/coordinator/ledger"
-	"chunkline/deploy/services"
+	"chunkline/deploy/testing/services"
 )
 
 // olderRelease is a proxy that makes the node behind it report no version, as a
-// release before format 3 does. Package upgradetest runs the real one.
+// release before format 3 does. Package deploy/testing/upgrade runs the real one.
 type olderRelease struct {
 	address  string
 	upgraded atomic.Bool

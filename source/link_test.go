@@ -8,7 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"chunkline/deploy/faults"
+	"chunkline/deploy/testing/faults"
 	"chunkline/source"
 )
 

@@ -5,7 +5,7 @@ import (
 	"reflect"
 	"slices"
 
-	"chunkline/deploy/faults"
+	"chunkline/deploy/testing/faults"
 	"chunkline/source/chunk"
 	"chunkline/storage"
 )

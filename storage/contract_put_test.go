@@ -9,7 +9,7 @@ import (
 
 	"github.com/minio/minio-go/v7"
 
-	"chunkline/deploy/faults"
+	"chunkline/deploy/testing/faults"
 	"chunkline/storage"
 )
 

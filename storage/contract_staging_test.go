@@ -5,7 +5,7 @@ import (
 	"io"
 	"slices"
 
-	"chunkline/deploy/faults"
+	"chunkline/deploy/testing/faults"
 	"chunkline/storage"
 )
 

@@ -12,8 +12,8 @@ import (
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
 
-	"chunkline/deploy/faults"
-	"chunkline/deploy/services"
+	"chunkline/deploy/testing/faults"
+	"chunkline/deploy/testing/services"
 	"chunkline/source/chunk"
 	"chunkline/storage"
 )

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"chunkline/deploy/services"
+	"chunkline/deploy/testing/services"
 	"chunkline/storage"
 )
 

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"chunkline/deploy/faults"
-	"chunkline/deploy/services"
+	"chunkline/deploy/testing/faults"
+	"chunkline/deploy/testing/services"
 	"chunkline/storage"
 )
 

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	"chunkline/deploy/faults"
+	"chunkline/deploy/testing/faults"
 	"chunkline/storage"
 )
 

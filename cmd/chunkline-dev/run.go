@@ -23,7 +23,7 @@ import (
 	"chunkline/cmd/internal/topics"
 	"chunkline/coordinator"
 	"chunkline/coordinator/api"
-	"chunkline/deploy/services/embedded"
+	"chunkline/deploy/testing/services/embedded"
 	"chunkline/source"
 	"chunkline/source/chunk"
 	"chunkline/storage"

@@ -17,7 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl"
 
 	"chunkline/cmd/internal/kafkaclient"
-	"chunkline/deploy/services"
+	"chunkline/deploy/testing/services"
 )
 
 func noError(t *testing.T, err error) {

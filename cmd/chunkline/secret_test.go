@@ -6,7 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kfake"
 
-	"chunkline/deploy/services"
+	"chunkline/deploy/testing/services"
 )
 
 // hush is valid as a password, a secret key, and the base64 of a webhook's key.

@@ -12,7 +12,7 @@ import (
 	"go.uber.org/goleak"
 
 	"chunkline/coordinator/api"
-	"chunkline/deploy/services"
+	"chunkline/deploy/testing/services"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

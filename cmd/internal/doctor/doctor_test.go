@@ -17,7 +17,7 @@ import (
 
 	"chunkline/cmd/internal/topics"
 	"chunkline/coordinator/api"
-	"chunkline/deploy/services"
+	"chunkline/deploy/testing/services"
 )
 
 func must(t *testing.T, err error) {

@@ -16,7 +16,7 @@ import (
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
 
-	"chunkline/deploy/services"
+	"chunkline/deploy/testing/services"
 	"chunkline/storage"
 )
 

@@ -15,7 +15,7 @@ import (
 	"github.com/youmark/pkcs8"
 	"software.sslmate.com/src/go-pkcs12"
 
-	"chunkline/deploy/services"
+	"chunkline/deploy/testing/services"
 )
 
 func issue(t *testing.T) (ca, leaf *services.Certificate) {

@@ -15,7 +15,7 @@ import org.apache.kafka.clients.admin.Admin;
 import org.apache.kafka.clients.producer.KafkaProducer;
 import org.apache.kafka.common.serialization.ByteArraySerializer;
 
-/** Runs the jobs of deploy/systemtest/foreign_test.go, which describes its arguments and output. */
+/** Runs the jobs of deploy/testing/system/foreign_test.go, which describes its arguments and output. */
 public final class Driver {
   private static Duration skew = Duration.ZERO;
 

@@ -1,4 +1,4 @@
-"""Runs the jobs of deploy/systemtest/foreign_test.go, which describes its arguments and output."""
+"""Runs the jobs of deploy/testing/system/foreign_test.go, which describes its arguments and output."""
 
 import sys
 from datetime import UTC, datetime, timedelta

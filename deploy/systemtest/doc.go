@@ -1,3 +1,0 @@
-// Package systemtest holds the tests that run real chunkline processes, on the servers that
-// package services selects.
-package systemtest

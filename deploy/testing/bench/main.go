@@ -1,0 +1,194 @@
+// Bench measures chunkline beside s5cmd, rclone and the bare pipe, with real processes on Apache
+// Kafka and MinIO. docs/performance.md gives the method. It needs Linux and a quiet machine.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"chunkline/deploy/testing/bench/internal/wan"
+	"chunkline/deploy/testing/rig"
+	"chunkline/deploy/testing/services"
+)
+
+type measure struct {
+	name string
+	run  func(context.Context, *site) error
+}
+
+// measures are in the order of the report.
+var measures = append([]measure{
+	{"large", measureLarge},
+	{"small", measureSmall},
+	{"sender", measureSender},
+	{"latency", measureLatency},
+	{"scaling", measureScaling},
+	{"memory", measureMemory},
+	{"slow", measureSlow},
+	{"ledger", measureLedger},
+	{"growth", measureGrowth},
+	{"failover", measureFailover},
+}, linkMeasures()...)
+
+func (m measure) overALink() bool { return strings.HasPrefix(m.name, "link-") }
+
+func main() {
+	only := flag.String("only", "", "measures to run, separated by commas (default: all but settings)")
+	runs := flag.Int("runs", 5, "how often to run each")
+	page := flag.String("page", "", "measure nothing, and put the latest results into this page, with a chart beside it")
+	built := flag.String("isolated", "", "set by the benchmark itself in a new network namespace: the directory of its programs")
+	flag.Parse()
+	log.SetFlags(log.Ltime)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := run(ctx, *only, *runs, *page, *built)
+	stop()
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run(ctx context.Context, only string, runs int, page, built string) (err error) {
+	cache, err := services.CacheDir()
+	if err != nil {
+		return err
+	}
+	saved := results(filepath.Join(cache, "bench"))
+	if page != "" {
+		return saved.publish(page)
+	}
+	chosen, err := choose(only)
+	if err != nil {
+		return err
+	}
+	if runs < 1 {
+		return errors.New("-runs must be at least 1")
+	}
+	if built != "" {
+		if err := wan.StartLoopback(); err != nil {
+			return err
+		}
+		return measureAll(ctx, chosen, runs, programsIn(built, cache), filepath.Join(built, "isolated"), saved)
+	}
+	dir, err := os.MkdirTemp("", "chunkline-bench-")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+	programs := programsIn(dir, cache)
+	if err := programs.build(ctx, dir); err != nil {
+		return err
+	}
+	if near := slices.DeleteFunc(slices.Clone(chosen), measure.overALink); len(near) > 0 {
+		if err := measureAll(ctx, near, runs, programs, dir, saved); err != nil {
+			return err
+		}
+	}
+	return measureIsolated(ctx, chosen, runs, dir)
+}
+
+// measureIsolated runs the benchmark again for the measures over a link, in a network namespace
+// whose routes they may change.
+func measureIsolated(ctx context.Context, chosen []measure, runs int, dir string) error {
+	var names []string
+	for _, m := range chosen {
+		if m.overALink() {
+			names = append(names, m.name)
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	cmd := exec.CommandContext(ctx, "/proc/self/exe", "-isolated", dir, "-only", strings.Join(names, ","), "-runs", strconv.Itoa(runs))
+	cmd.Stdout, cmd.Stderr, cmd.Cancel = os.Stdout, os.Stderr, func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	wan.Isolate(cmd)
+	if err := cmd.Start(); err != nil {
+		return fmt.Errorf("the measures over a link make network namespaces, which needs root: %w", err)
+	}
+	return cmd.Wait()
+}
+
+func measureAll(ctx context.Context, chosen []measure, runs int, programs programs, dir string, saved results) error {
+	kafkaDir := filepath.Join(dir, "kafka")
+	kafka, err := services.StartApacheKafka(ctx, kafkaDir)
+	if err != nil {
+		return err
+	}
+	defer kafka.Kill()
+
+	// The one measure that is not timed comes first, and gives Java's compiler time to finish.
+	if i := slices.IndexFunc(chosen, func(m measure) bool { return m.name == "memory" }); i > 0 {
+		chosen = slices.Concat(chosen[i:i+1], chosen[:i], chosen[i+1:])
+	}
+	if chosen[0].name != "memory" {
+		chosen = slices.Insert(chosen, 0, measure{"warm-up", warmBroker})
+	}
+	for _, m := range chosen {
+		log.Print("measuring ", m.name)
+		s := &site{programs: programs, kafka: kafka, kafkaDir: kafkaDir, dir: filepath.Join(dir, m.name), runs: runs}
+		if err := errors.Join(os.Mkdir(s.dir, 0o755), m.run(ctx, s), os.RemoveAll(s.dir)); err != nil {
+			return fmt.Errorf("%s: %w", m.name, err)
+		}
+		if len(s.sheet.Costs) == 0 && len(s.sheet.Readings) == 0 {
+			continue
+		}
+		if err := saved.save(m.name, s.sheet); err != nil {
+			return err
+		}
+		fmt.Printf("%s\n%s\n", s.sheet.Targets(), s.sheet.Trials())
+	}
+	return nil
+}
+
+func choose(only string) (chosen []measure, err error) {
+	if only == "" {
+		return measures, nil
+	}
+	all := append(slices.Clone(measures), measure{"settings", measureSettings})
+	for name := range strings.SplitSeq(only, ",") {
+		if name == "link" {
+			chosen = append(chosen, linkMeasures()...)
+			continue
+		}
+		i := slices.IndexFunc(all, func(m measure) bool { return m.name == name })
+		if i < 0 {
+			var names []string
+			for _, m := range all {
+				names = append(names, m.name)
+			}
+			return nil, fmt.Errorf("there is no measure %q, but %s", name, strings.Join(names, ", "))
+		}
+		chosen = append(chosen, all[i])
+	}
+	return chosen, nil
+}
+
+func programsIn(dir, cache string) programs {
+	return programs{
+		chunkline: filepath.Join(dir, "chunkline"), bare: filepath.Join(dir, "bare"),
+		s5cmd: filepath.Join(cache, "contestants/bin/s5cmd"), rclone: filepath.Join(cache, "contestants/bin/rclone"),
+	}
+}
+
+func (p programs) build(ctx context.Context, dir string) error {
+	for _, program := range []string{p.s5cmd, p.rclone} {
+		if _, err := os.Stat(program); err != nil {
+			return fmt.Errorf("%w; run make bench", err)
+		}
+	}
+	if output, err := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-o", p.bare, "chunkline/deploy/testing/bench/bare").CombinedOutput(); err != nil {
+		return fmt.Errorf("build the bare pipe: %w\n%s", err, output)
+	}
+	_, err := rig.Build(ctx, dir, "chunkline", false)
+	return err
+}

@@ -1,0 +1,91 @@
+package main
+
+import (
+	"archive/tar"
+	"archive/zip"
+	"bytes"
+	"compress/gzip"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// written returns a folder of archives whose programs are their targets' names.
+func written(t *testing.T) fs.FS {
+	r := must(describe("v1.2.3", "1700000000"))
+	r.manual = []entry{{"docs/a.md", 0o644, []byte("manual")}}
+	dir := filepath.Join(t.TempDir(), "dist")
+	if err := r.write(dir, func(t target) ([]byte, error) { return []byte(t.os + "/" + t.arch), nil }); err != nil {
+		t.Fatal(err)
+	}
+	return os.DirFS(dir)
+}
+
+func TestChecksumsCoverEveryArchiveAndRepeat(t *testing.T) {
+	const sums = "chunkline_v1.2.3_checksums.txt"
+	first, second := written(t), written(t)
+	listed := string(must(fs.ReadFile(first, sums)))
+	names := must(fs.Glob(second, "chunkline_v1.2.3_*_*64.*"))
+	if len(names) != 6 || strings.Count(listed, "\n") != 6 {
+		t.Fatalf("got the archives %q and the checksums\n%s", names, listed)
+	}
+	for _, name := range names {
+		if line := fmt.Sprintf("%x  %s\n", sha256.Sum256(must(fs.ReadFile(second, name))), name); !strings.Contains(listed, line) {
+			t.Errorf("%q is not in\n%s", line, listed)
+		}
+	}
+}
+
+func TestArchivesHoldTheProgramAndNothingOfTheBuilder(t *testing.T) {
+	dir := written(t)
+	var got strings.Builder
+	archive := tar.NewReader(must(gzip.NewReader(bytes.NewReader(must(fs.ReadFile(dir, "chunkline_v1.2.3_darwin_arm64.tar.gz"))))))
+	for h, err := archive.Next(); err == nil; h, err = archive.Next() {
+		fmt.Fprintf(&got, "%s %o %d:%d%s %d %s\n", h.Name, h.Mode, h.Uid, h.Gid, h.Uname, h.ModTime.Unix(), must(io.ReadAll(archive)))
+	}
+	data := must(fs.ReadFile(dir, "chunkline_v1.2.3_windows_amd64.zip"))
+	for _, f := range must(zip.NewReader(bytes.NewReader(data), int64(len(data)))).File {
+		fmt.Fprintf(&got, "%s %o %d %s\n", f.Name, f.Mode(), f.Modified.Unix(), must(io.ReadAll(must(f.Open()))))
+	}
+	const want = `chunkline_v1.2.3_darwin_arm64/chunkline 755 0:0 1700000000 darwin/arm64
+chunkline_v1.2.3_darwin_arm64/docs/a.md 644 0:0 1700000000 manual
+chunkline_v1.2.3_windows_amd64/chunkline.exe 755 1700000000 windows/amd64
+chunkline_v1.2.3_windows_amd64/docs/a.md 644 1700000000 manual
+`
+	if got.String() != want {
+		t.Errorf("got\n%swant\n%s", &got, want)
+	}
+}
+
+func TestVersionMustFitANameAndALinkerFlag(t *testing.T) {
+	for _, version := range []string{"v1 -X a=b", "release/1", "-v1"} {
+		if _, err := describe(version, "0"); err == nil || !strings.Contains(err.Error(), version) {
+			t.Errorf("%q: got %v", version, err)
+		}
+	}
+}
+
+func TestTheManualHasAllOfItsFolder(t *testing.T) {
+	t.Chdir("../../..")
+	packed := map[string]bool{}
+	for _, e := range must(readManual()) {
+		packed[e.name] = true
+	}
+	for _, f := range must(os.ReadDir("docs")) {
+		if !packed["docs/"+f.Name()] {
+			t.Errorf("docs/%s is left out", f.Name())
+		}
+	}
+}

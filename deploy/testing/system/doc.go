@@ -1,0 +1,3 @@
+// Package system holds the tests that run real chunkline processes, on the servers that
+// package services selects.
+package system

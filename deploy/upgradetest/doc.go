@@ -1,4 +1,0 @@
-// Package upgradetest builds the last release from git, and upgrades a running
-// pipeline from it to the working tree. Its tests have the build tag "upgrade":
-// run them with make test-upgrade.
-package upgradetest
