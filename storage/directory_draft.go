@@ -18,13 +18,12 @@ import (
 
 const opWrite = "write the file"
 
-// Draft is a file on its way into a Directory, where no consumer looks for it.
-// Until it is published anyone can revoke it.
+// Draft is a write that has begun and is not yet committed. No consumer sees it.
 type Draft interface {
 	// Append adds content. After a failure the draft is as it was before, and
 	// the same content may be tried again.
 	Append(ctx context.Context, content Content) error
-	// Publish puts the file at its path, for good, if it has the size and CRC
+	// Publish commits the write: it puts the file at its path if it has the size and CRC
 	// that it was begun with and has not been revoked. It may be called once.
 	// Only after a failure of kind Unknown may the file be there.
 	Publish(ctx context.Context) error

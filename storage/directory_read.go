@@ -21,19 +21,23 @@ const (
 
 // Open implements Published. The object's CRC is the one that it was published with.
 func (d *Directory) Open(_ context.Context, name string) (*Object, io.ReadCloser, error) {
-	root, err := d.enter()
-	if err != nil {
-		return nil, nil, err
-	}
-	defer root.Close()
-	found, err := openPublished(root, opOpen, name)
+	found, err := d.open(opOpen, name)
 	if err != nil {
 		return nil, nil, err
 	}
 	return found.Object, found.file, nil
 }
 
-// Look returns the regular file that is at a path, or nil.
+func (d *Directory) open(op, name string) (*publishedFile, error) {
+	root, err := d.enter()
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	return openPublished(root, op, name)
+}
+
+// Look is a stat: it returns the regular file that is at a path, or nil.
 func (d *Directory) Look(ctx context.Context, name string) (*Object, error) {
 	root, err := d.enter()
 	if err != nil {
@@ -57,7 +61,7 @@ func (d *Directory) Look(ctx context.Context, name string) (*Object, error) {
 		}
 		found.CRC = new(sum.Sum64())
 	}
-	// The look may count as the file's publication, and its writer may have
+	// This stat may count as the file's publication, and its writer may have
 	// died between the rename and the sync.
 	if err := syncFolder(root, path.Dir(name)); err != nil {
 		return nil, ofPath(opLook, err)

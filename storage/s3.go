@@ -7,6 +7,7 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"fmt"
+	"io"
 	"net/url"
 	"strings"
 
@@ -98,6 +99,15 @@ func (f s3Folder) list(ctx context.Context, prefix, after string, limit int) ([]
 		}
 	}
 	return keys, ctx.Err()
+}
+
+func (f s3Folder) readRange(ctx context.Context, op, name string, offset, size int64) (io.ReadCloser, error) {
+	var options minio.GetObjectOptions
+	if err := options.SetRange(offset, offset+size-1); err != nil {
+		return nil, classify(op, err)
+	}
+	body, _, _, err := f.core.GetObject(ctx, f.Bucket, f.Prefix+name, options)
+	return body, classify(op, err)
 }
 
 func encodeCRC(crc uint64) string {

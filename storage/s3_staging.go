@@ -26,12 +26,7 @@ func (s s3Staging) put(ctx context.Context, name string, p payload) error {
 }
 
 func (s s3Staging) Read(ctx context.Context, name string, offset, size int64) (io.ReadCloser, error) {
-	var options minio.GetObjectOptions
-	if err := options.SetRange(offset, offset+size-1); err != nil {
-		return nil, classify("read segment", err)
-	}
-	body, _, _, err := s.core.GetObject(ctx, s.Bucket, s.Prefix+name, options)
-	return body, classify("read segment", err)
+	return s.readRange(ctx, "read segment", name, offset, size)
 }
 
 func (s s3Staging) Remove(ctx context.Context, names []string) error {

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"github.com/minio/minio-go/v7"
 
 	"chunkline/source/chunk"
@@ -122,17 +124,14 @@ func (t *trial) abortAll(ctx context.Context) error {
 // may pass: a store that keeps objects as files refuses a write whose folder
 // another trial has just removed.
 func persist(ctx context.Context, step func() error) error {
-	for attempt := 1; ; attempt++ {
-		err := step()
-		if err == nil || Denied(err) || errors.Is(err, errLocked) || attempt == trialAttempts {
-			return err
+	var failure error // says more than the context's error
+	_, _ = backoff.Retry(ctx, func() (struct{}, error) {
+		if failure = step(); Denied(failure) || errors.Is(failure, errLocked) {
+			return struct{}{}, nil
 		}
-		select {
-		case <-time.After(firstTrialDelay << (attempt - 1)):
-		case <-ctx.Done():
-			return err
-		}
-	}
+		return struct{}{}, failure
+	}, backoff.WithMaxTries(trialAttempts), backoff.WithBackOff(&backoff.ExponentialBackOff{InitialInterval: firstTrialDelay, Multiplier: 2, MaxInterval: trialLimit}))
+	return failure
 }
 
 // SweepTrials removes what was left at a destination or staging area by trials

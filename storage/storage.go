@@ -1,6 +1,8 @@
 // Package storage is where chunks are staged and files are published. It knows
 // nothing of Kafka or Raft, and repeats no failed write outside a trial: that is
 // for its caller to decide.
+//
+// Start with Stores, which gives a worker its Target and its Staging.
 package storage
 
 import (
@@ -38,10 +40,10 @@ type Staging interface {
 	Probe(ctx context.Context) error
 }
 
-// Destination holds published files, by path.
+// Destination is the requests that publish files in a bucket. Workers use them
+// through Target.
 type Destination interface {
-	// Look returns what is at path, or nil. It fails with Refused for an object
-	// whose metadata is of a version that this release does not know.
+	// Look is Target's Stat, which is a HEAD request.
 	Look(ctx context.Context, path string) (*Object, error)
 
 	// Prepare readies a single write. The store refuses it, with Changed, unless
@@ -50,19 +52,7 @@ type Destination interface {
 	// conditions, the path is checked just before the write instead.
 	Prepare(ctx context.Context, w Write) (Put, error)
 
-	CreateUpload(ctx context.Context, file File) (id string, err error)
-	// PutPart returns the part's ETag. It fails with NoUpload.
-	PutPart(ctx context.Context, upload Upload, number int32, content Content) (string, error)
-	// Parts lists what the upload holds. It fails with NoUpload.
-	Parts(ctx context.Context, upload Upload) ([]Part, error)
-	// Complete fails with NoUpload or BadPart. Neither success nor NoUpload
-	// says what is now at the path.
-	Complete(ctx context.Context, upload Upload, parts []Part, crc uint64) error
-	// Abort succeeds for an upload that is gone.
-	Abort(ctx context.Context, upload Upload) error
-	// Uploads lists the open uploads on a path. With "" it lists those on any
-	// path, as far as the store is able to. Each has the id that it was created with.
-	Uploads(ctx context.Context, path string) ([]Upload, error)
+	Multipart
 
 	// Probe checks that the store answers and knows the bucket.
 	Probe(ctx context.Context) error
@@ -86,7 +76,7 @@ type File struct {
 	Mode    *fs.FileMode // nil if unknown; only a Directory keeps it
 }
 
-// Object is what a look found.
+// Object describes what is at a path.
 type Object struct {
 	Generation *chunk.Generation // nil if someone else wrote the object
 	Size       int64

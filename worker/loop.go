@@ -5,16 +5,17 @@ import (
 	"sync"
 	"time"
 
-	"chunkline/worker/internal/engine"
+	"chunkline/worker/internal/job"
+	"chunkline/worker/internal/session"
 )
 
-// loop runs an engine on real time and goroutines.
+// loop runs a session on real time and goroutines.
 type loop struct {
-	engine *engine.Engine
-	posts  chan func()
-	room   chan struct{}
-	ended  chan struct{} // closed once posts are no longer run
-	jobs   sync.WaitGroup
+	session *session.Session
+	posts   chan func()
+	room    chan struct{}
+	ended   chan struct{} // closed once posts are no longer run
+	jobs    sync.WaitGroup
 }
 
 func newLoop() *loop {
@@ -56,14 +57,14 @@ func (l *loop) AwaitRoom(ctx context.Context) error {
 	return nil
 }
 
-// run steps the engine until it has stopped or drained. It calls ticked now and then.
+// run steps the session until it has stopped or drained. It calls ticked now and then.
 func (l *loop) run(ticked func()) {
 	defer close(l.ended)
-	ticker := time.NewTicker(engine.Tick / 2)
+	ticker := time.NewTicker(job.Tick / 2)
 	defer ticker.Stop()
-	for l.engine.Step(); l.engine.Err() == nil && !l.engine.Drained(); l.engine.Step() {
+	for l.session.Step(); l.session.Err() == nil && !l.session.Drained(); l.session.Step() {
 		var room chan struct{}
-		if l.engine.Hungry() {
+		if l.session.Stager.HasCapacity() {
 			room = l.room
 		}
 		select {

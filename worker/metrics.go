@@ -4,40 +4,42 @@ import (
 	"strconv"
 	"sync"
 
-	"github.com/prometheus/client_golang/prometheus"
+	"chunkline/worker/internal/record"
+	"chunkline/worker/internal/stager"
 
-	"chunkline/worker/internal/engine"
+	"github.com/prometheus/client_golang/prometheus"
 )
 
-// figures is the engine's latest word, for other goroutines to read.
-type figures struct {
+// latestStats holds the session's latest figures, for other goroutines to read.
+type latestStats struct {
 	mu      sync.Mutex
-	stats   engine.Stats
-	earlier engine.Staged // by the sessions that have ended
-	// aging holds, for each partition, the offset below which records are near
+	stats   stager.Stats
+	leases  int
+	earlier stager.Staged // by the sessions that have ended
+	// expiring holds, for each partition, the offset below which records are near
 	// the end of their retention.
-	aging map[engine.Partition]int64
+	expiring map[record.Partition]int64
 }
 
-func (f *figures) set(stats engine.Stats) {
+func (f *latestStats) set(stats stager.Stats, leases int) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.stats = stats
+	f.stats, f.leases = stats, leases
 }
 
-func (f *figures) setAging(aging map[engine.Partition]int64) {
+func (f *latestStats) setNearRetention(expiring map[record.Partition]int64) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.aging = aging
+	f.expiring = expiring
 }
 
-func (f *figures) endSession(last engine.Stats) {
+func (f *latestStats) endSession(last stager.Stats) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.earlier.Parts += last.Staged.Parts
 	f.earlier.Segments += last.Staged.Segments
 	f.earlier.Whole += last.Staged.Whole
-	f.stats = engine.Stats{}
+	f.stats, f.leases = stager.Stats{}, 0
 }
 
 func describe(name, help string, labels ...string) *prometheus.Desc {
@@ -49,7 +51,7 @@ var (
 	stagedBytes   = describe("staged_bytes_total", "Bytes of chunks that reached the store, as a part, in a segment or whole.", "way")
 	memory        = describe("memory_bytes", "Memory taken by the records that are held.")
 	memoryBudget  = describe("memory_budget_bytes", "The worker's --memory.")
-	tasks         = describe("tasks", "Leases that the worker holds.")
+	leaseCount    = describe("tasks", "Leases that the worker holds.")
 	lag           = describe("lag_records", "Records past the committed offset.", "topic", "partition")
 	nearRetention = describe("records_near_retention", "Uncommitted records that have used 80% of the topic's retention time.", "topic", "partition")
 )
@@ -60,15 +62,15 @@ func (w *Worker) Metrics() prometheus.Collector { return collector{w} }
 type collector struct{ *Worker }
 
 func (collector) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{ready, stagedBytes, memory, memoryBudget, tasks, lag, nearRetention} {
+	for _, desc := range []*prometheus.Desc{ready, stagedBytes, memory, memoryBudget, leaseCount, lag, nearRetention} {
 		out <- desc
 	}
 }
 
 func (c collector) Collect(out chan<- prometheus.Metric) {
-	f := &c.figures
+	f := &c.stats
 	f.mu.Lock()
-	stats, earlier, aging := f.stats, f.earlier, f.aging
+	stats, leases, earlier, expiring := f.stats, f.leases, f.earlier, f.expiring
 	f.mu.Unlock()
 
 	gauge := func(desc *prometheus.Desc, value int64, labels ...string) {
@@ -80,14 +82,14 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	gauge(ready, 1-int64(min(len(c.Problems()), 1)))
 	gauge(memory, stats.Memory)
 	gauge(memoryBudget, c.config.Memory)
-	gauge(tasks, int64(stats.Tasks))
+	gauge(leaseCount, int64(leases))
 	staged("part", earlier.Parts+stats.Staged.Parts)
 	staged("segment", earlier.Segments+stats.Staged.Segments)
 	staged("whole", earlier.Whole+stats.Staged.Whole)
-	for _, r := range stats.Readings {
+	for _, r := range stats.Assigned {
 		partition := strconv.Itoa(int(r.Number))
-		gauge(lag, r.Lag(), r.Topic, partition)
-		if offset, known := aging[r.Partition]; known {
+		gauge(lag, r.Lag, r.Topic, partition)
+		if offset, known := expiring[r.Partition]; known {
 			gauge(nearRetention, max(0, offset-r.Committed), r.Topic, partition)
 		}
 	}

@@ -11,9 +11,11 @@ import (
 
 	"chunkline/coordinator/api"
 	"chunkline/coordinator/api/wire"
-	"chunkline/source/chunk"
-	"chunkline/worker/internal/engine"
+	"chunkline/worker/internal/job"
 	"chunkline/worker/internal/kafka"
+	"chunkline/worker/internal/session"
+	"chunkline/worker/internal/stager"
+	"chunkline/worker/internal/tasks"
 )
 
 // Together these stay within the 10 seconds that a worker has to stop.
@@ -25,17 +27,17 @@ const (
 
 // The memory budget, in sixteenths.
 const (
-	shareHold    = 11 // chunks that wait or are being staged
+	shareStager  = 11 // chunks that wait or are being staged
 	shareFetch   = 3
-	shareReserve = 1 // chunks being refetched; as much again goes to fetching them
+	shareRestore = 1 // chunks being restored from Kafka; as much again goes to fetching them
 )
 
 var errDrainLimit = errors.New("stopping took too long")
 
-// session is the worker's life within one epoch of the ledger and one
+// runSession is the worker's life within one epoch of the ledger and one
 // incarnation of the topics. All that is carried from one to the next is why
 // the last one yielded the group to another cluster, if it did.
-func (w *Worker) session(ctx context.Context, yielded error) error {
+func (w *Worker) runSession(ctx context.Context, yielded error) error {
 	c := w.config
 	id := fmt.Sprintf("%s-%s", safeName(c.Name), strings.ToLower(rand.Text()[:8]))
 	consumer, err := w.awaitKafka(ctx)
@@ -43,10 +45,15 @@ func (w *Worker) session(ctx context.Context, yielded error) error {
 		return err
 	}
 	defer consumer.Close()
-	if err := w.awaitDirectory(ctx); err != nil {
-		return err
+	dest, pipeline := w.stores.Target(), w.pipeline()
+	// A destination that has been replaced must not be offered under its old id to a
+	// ledger that is ready for the new one.
+	if pipeline.Directory != "" {
+		if err := w.await(ctx, dest.Name(), func() (bool, error) { return false, dest.Probe(ctx, c.SessionTimeout) }); err != nil {
+			return err
+		}
 	}
-	link, terms, err := w.awaitCoordinator(ctx, id)
+	link, terms, err := w.awaitCoordinator(ctx, id, pipeline)
 	if err != nil {
 		return err
 	}
@@ -54,28 +61,22 @@ func (w *Worker) session(ctx context.Context, yielded error) error {
 
 	connected, disconnect := context.WithCancel(context.WithoutCancel(ctx))
 	defer disconnect()
-	working, stop := context.WithCancelCause(connected)
-	defer stop(nil)
 	l := newLoop()
-	config := engine.Config{
-		Worker: id, Terms: terms,
-		Hold: c.Memory / 16 * shareHold, Reserve: c.Memory / 16 * shareReserve, Linger: c.Linger,
-		MaxPath:   chunk.MaxPath - len(c.Dest.Prefix),
-		Guarantee: w.guarantee, EventsTopic: c.EventsTopic, Executors: w.executors, MaxRuns: c.Executors.Concurrency,
-		Scheduler: l, Coordinator: link, Kafka: consumer, Log: c.Log, Published: c.Published,
-		Staging: c.Store.Staging(c.Staging.Folder(terms.Cluster)),
-	}
-	config.Store, config.Warnings = w.storeStatus()
-	if w.directory != nil {
-		config.Directory = w.directory
-	} else {
-		config.Destination = c.Store.Destination(c.Dest)
-	}
-	l.engine = engine.New(working, config)
-	if err := consumer.Join(connected, l.engine, l); err != nil {
+	env := &job.Env{Worker: id, Scheduler: l, Coordinator: link, Staging: w.stores.Staging(terms.Cluster), Dest: dest, Log: c.Log}
+	env.Start(connected, terms)
+	working, stop := env.Ctx, env.Stop
+	defer stop(nil)
+	l.session = session.New(env, stager.Config{
+		Kafka: consumer, Budget: c.Memory / 16 * shareStager, Linger: c.Linger, MaxPath: w.stores.MaxPath(),
+		Guarantee: w.guarantee, EventsTopic: c.EventsTopic,
+	}, tasks.Config{
+		Kafka: consumer, Budget: c.Memory / 16 * shareRestore, Executors: w.executors, MaxRuns: c.Executors.Concurrency, Published: c.Published,
+	})
+	l.session.Findings, l.session.Warnings = w.storeStatus()
+	if err := consumer.Join(connected, l.session.Stager, l); err != nil {
 		return err
 	}
-	c.Log.Info("worker started", "id", id, "topics", strings.Join(c.Topics, ","), "dest", c.destURL())
+	c.Log.Info("worker started", "id", id, "topics", strings.Join(c.Topics, ","), "dest", pipeline.Dest)
 
 	var helpers sync.WaitGroup
 	helpers.Go(func() { consumer.Poll(working) })
@@ -84,21 +85,21 @@ func (w *Worker) session(ctx context.Context, yielded error) error {
 		select {
 		case <-working.Done():
 		case <-ctx.Done():
-			l.Post(l.engine.Drain)
+			l.Post(l.session.Drain)
 			if sleep(working, drainLimit) == nil {
 				stop(errDrainLimit)
 			}
 		}
 	})
-	helpers.Go(func() { consumer.WatchRetention(working, w.figures.setAging) })
+	helpers.Go(func() { consumer.WatchRetention(working, w.stats.setNearRetention) })
 	l.run(func() {
-		l.engine.Store, l.engine.Warnings = w.storeStatus() // a repeated trial changes them
-		w.problems.Store(new(l.engine.Problems()))
-		w.figures.set(l.engine.Stats())
+		l.session.Findings, l.session.Warnings = w.storeStatus() // a repeated trial changes them
+		w.problems.Store(new(l.session.Problems()))
+		w.stats.set(l.session.Stager.Stats(), len(l.session.Tasks.Tokens(false)))
 	})
-	w.figures.endSession(l.engine.Stats())
+	w.stats.endSession(l.session.Stager.Stats())
 
-	err = l.engine.Err()
+	err = l.session.Err()
 	stop(nil)
 	w.problems.Store(&[]string{"not in the group"})
 	leaving, cancel := context.WithTimeout(connected, leaveLimit)
@@ -137,7 +138,7 @@ func (w *Worker) awaitKafka(ctx context.Context) (consumer *kafka.Consumer, err 
 		consumer, err = kafka.Open(ctx, kafka.Config{
 			Options: c.Kafka, Topics: c.Topics, DeadTopic: c.DeadTopic, EventsTopic: c.EventsTopic,
 			Group: c.Group, SessionTimeout: c.SessionTimeout,
-			FetchMemory: c.Memory / 16 * shareFetch, RereadMemory: c.Memory / 16 * shareReserve / 2,
+			FetchMemory: c.Memory / 16 * shareFetch, RereadMemory: c.Memory / 16 * shareRestore / 2,
 			Connections: c.Connections, Log: c.Log,
 		})
 		return false, err
@@ -145,17 +146,17 @@ func (w *Worker) awaitKafka(ctx context.Context) (consumer *kafka.Consumer, err 
 	return consumer, err
 }
 
-func (w *Worker) awaitCoordinator(ctx context.Context, id string) (link *api.Link, terms *wire.Terms, err error) {
+// pipeline returns what this worker must agree on with the others.
+func (w *Worker) pipeline() *wire.Pipeline {
 	c := w.config
-	pipeline := &wire.Pipeline{
-		Topics: c.Topics, Group: c.Group, Staging: c.Staging.String(), Dest: c.destURL(),
-		Guarantee: w.guarantee, EventsTopic: c.EventsTopic, Executors: w.executors.Names(),
-	}
-	if w.directory != nil {
-		pipeline.Directory = w.directory.ID()
-	}
+	p := &wire.Pipeline{Topics: c.Topics, Group: c.Group, Guarantee: w.guarantee, EventsTopic: c.EventsTopic, Executors: w.executors.Names()}
+	p.Dest, p.Directory, p.Staging = w.stores.Names()
+	return p
+}
+
+func (w *Worker) awaitCoordinator(ctx context.Context, id string, pipeline *wire.Pipeline) (link *api.Link, terms *wire.Terms, err error) {
 	err = w.await(ctx, "the coordinators", func() (bool, error) {
-		link, terms, err = c.Coordinators.Join(ctx, id, pipeline)
+		link, terms, err = w.config.Coordinators.Join(ctx, id, pipeline)
 		_, refused := errors.AsType[*wire.Refusal](err)
 		return refused, err
 	})

@@ -5,6 +5,8 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"chunkline/storage"
 )
 
@@ -57,11 +59,7 @@ func (w *Worker) storeStatus() (findings, warnings []string) {
 // then used with the cautious means.
 func (w *Worker) tryStore(ctx context.Context, first bool) (settled bool) {
 	c := w.config
-	var dest *storage.Location
-	if c.Directory == nil {
-		dest = &c.Dest
-	}
-	found, err := c.Store.Try(ctx, dest, c.Staging)
+	found, err := w.stores.Try(ctx)
 	if ctx.Err() != nil {
 		return false
 	}
@@ -85,24 +83,17 @@ func (w *Worker) tryStore(ctx context.Context, first bool) (settled bool) {
 
 // repeatTrial goes on until every question is settled. Even a refusal may be an outage.
 func (w *Worker) repeatTrial(ctx context.Context) {
-	for backoff := firstTrialBackoff; sleep(ctx, backoff) == nil && !w.tryStore(ctx, false); {
-		backoff = min(2*backoff, maxTrialBackoff)
+	pauses := backoff.ExponentialBackOff{InitialInterval: firstTrialBackoff, Multiplier: 2, MaxInterval: maxTrialBackoff}
+	for sleep(ctx, pauses.NextBackOff()) == nil && !w.tryStore(ctx, false) {
 	}
 }
 
 // sweepTrials removes the objects of workers that died during their trial. The
 // ledger's sweep cannot, since a trial comes before the worker knows its cluster.
 func (w *Worker) sweepTrials(ctx context.Context) {
-	c := w.config
-	places := []storage.Location{c.Staging}
-	if c.Directory == nil {
-		places = append(places, c.Dest)
-	}
 	for sleep(ctx, trialSweepPeriod) == nil {
-		for _, at := range places {
-			if err := c.Store.SweepTrials(ctx, at); err != nil {
-				c.Log.Debug("could not sweep the leftovers of trials", "error", err)
-			}
+		if err := w.stores.SweepTrials(ctx); err != nil {
+			w.config.Log.Debug("could not sweep the leftovers of trials", "error", err)
 		}
 	}
 }

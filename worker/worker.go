@@ -1,5 +1,8 @@
 // Package worker consumes chunks from Kafka, stages them, and carries out the
 // merges that the coordinator leases to it.
+//
+// This package connects to the services and runs the event loop. The decisions are made
+// in internal/stager and internal/tasks, which internal/session steps.
 package worker
 
 import (
@@ -10,6 +13,9 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/cenkalti/backoff/v5"
+	"golang.org/x/time/rate"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -78,20 +84,20 @@ type Worker struct {
 	config    Config
 	guarantee wire.Guarantee
 	executors *executor.Set
-	directory *storage.Directory // marked, once the store has been awaited
+	stores    *storage.Stores
 	// findings are what the trial of the store has shown. They are never nil, and
 	// change if a trial that left a question open is repeated.
 	findings atomic.Pointer[storage.Findings]
-	figures  figures
+	stats    latestStats
 	problems atomic.Pointer[[]string]
 }
 
 // New checks the settings. It makes no connection.
 func New(c Config) (*Worker, error) {
-	if err := c.placeStaging(); err != nil {
-		return nil, err
-	}
+	stores, err := storage.NewStores(storage.StoresConfig{S3: c.Store, Bucket: c.Dest, Directory: c.Directory, Staging: c.Staging})
 	switch {
+	case err != nil:
+		return nil, err
 	case c.Memory < minMemory:
 		return nil, fmt.Errorf("a worker needs at least %d MiB of memory", minMemory>>20)
 	case c.Connections < 0 || c.Connections > connections.Max:
@@ -113,7 +119,7 @@ func New(c Config) (*Worker, error) {
 	case x.Concurrency < 1:
 		return nil, errors.New("--executor-concurrency: is not positive")
 	}
-	w := &Worker{config: c, guarantee: guarantee, executors: executors}
+	w := &Worker{config: c, guarantee: guarantee, executors: executors, stores: stores}
 	w.problems.Store(&[]string{"starting"})
 	w.findings.Store(&storage.Findings{})
 	return w, nil
@@ -125,7 +131,10 @@ func (w *Worker) Problems() []string { return *w.problems.Load() }
 // Run works until ctx ends, and then leaves the group and hands back its leases
 // within 10 seconds. It waits out any outage, and fails only if it is set up wrong.
 func (w *Worker) Run(ctx context.Context) error {
-	settled, err := w.awaitStore(ctx)
+	// This comes before all else, so that a mistyped bucket or directory does not
+	// become the cluster's pipeline.
+	err := w.await(ctx, "the store", func() (bool, error) { return w.stores.Open(ctx) })
+	settled := err == nil && w.tryStore(ctx, true)
 	if ctx.Err() != nil {
 		return nil // a worker that was told to stop has not failed
 	} else if err != nil {
@@ -141,7 +150,7 @@ func (w *Worker) Run(ctx context.Context) error {
 	}
 	var yielded error
 	for {
-		err := w.session(ctx, yielded)
+		err := w.runSession(ctx, yielded)
 		switch yielded = nil; {
 		case ctx.Err() != nil:
 			return nil // a worker that was told to stop has not failed
@@ -155,21 +164,18 @@ func (w *Worker) Run(ctx context.Context) error {
 	}
 }
 
-// await repeats try until it succeeds, fails for good, or ctx ends.
-func (w *Worker) await(ctx context.Context, what string, try func() (final bool, err error)) error {
-	var complained time.Time
-	for {
-		final, err := try()
-		if err == nil || final || ctx.Err() != nil {
-			return err
+// await repeats try until it succeeds, fails permanently, or ctx ends.
+func (w *Worker) await(ctx context.Context, what string, try func() (permanent bool, err error)) error {
+	warning := rate.Sometimes{Interval: 30 * time.Second}
+	_, err := backoff.Retry(ctx, func() (struct{}, error) {
+		permanent, err := try()
+		if permanent {
+			err = backoff.Permanent(err)
 		}
+		return struct{}{}, err
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(250*time.Millisecond)), backoff.WithMaxElapsedTime(0), backoff.WithNotify(func(err error, _ time.Duration) {
 		w.problems.Store(&[]string{what + ": " + err.Error()})
-		if time.Since(complained) > 30*time.Second {
-			complained = time.Now()
-			w.config.Log.Warn("waiting for "+what, "error", err)
-		}
-		if err := sleep(ctx, 250*time.Millisecond); err != nil {
-			return err
-		}
-	}
+		warning.Do(func() { w.config.Log.Warn("waiting for "+what, "error", err) })
+	}))
+	return err
 }

@@ -865,16 +865,18 @@ func (x *Terms) GetVersion() uint32 {
 
 // View is the ledger's word on a generation.
 type View struct {
-	state        protoimpl.MessageState `protogen:"open.v1"`
-	Verdict      View_Verdict           `protobuf:"varint,1,opt,name=verdict,proto3,enum=chunkline.v1.View_Verdict" json:"verdict,omitempty"`
-	Reason       string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
-	Stripe       int64                  `protobuf:"varint,3,opt,name=stripe,proto3" json:"stripe,omitempty"`
-	Upload       string                 `protobuf:"bytes,4,opt,name=upload,proto3" json:"upload,omitempty"`
-	SegmentsOnly bool                   `protobuf:"varint,5,opt,name=segments_only,json=segmentsOnly,proto3" json:"segments_only,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Verdict View_Verdict           `protobuf:"varint,1,opt,name=verdict,proto3,enum=chunkline.v1.View_Verdict" json:"verdict,omitempty"`
+	// The rejection as one text, for workers that do not know that field.
+	Reason       string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	Stripe       int64  `protobuf:"varint,3,opt,name=stripe,proto3" json:"stripe,omitempty"`
+	Upload       string `protobuf:"bytes,4,opt,name=upload,proto3" json:"upload,omitempty"`
+	SegmentsOnly bool   `protobuf:"varint,5,opt,name=segments_only,json=segmentsOnly,proto3" json:"segments_only,omitempty"`
 	// Some or all of the chunks that are staged, as Ranges.
 	Staged []int64 `protobuf:"varint,6,rep,packed,name=staged,proto3" json:"staged,omitempty"`
 	// The chunks that the op reported need not be read from Kafka again.
-	Settled       bool `protobuf:"varint,7,opt,name=settled,proto3" json:"settled,omitempty"`
+	Settled       bool       `protobuf:"varint,7,opt,name=settled,proto3" json:"settled,omitempty"`
+	Rejection     *Rejection `protobuf:"bytes,8,opt,name=rejection,proto3" json:"rejection,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -958,6 +960,66 @@ func (x *View) GetSettled() bool {
 	return false
 }
 
+func (x *View) GetRejection() *Rejection {
+	if x != nil {
+		return x.Rejection
+	}
+	return nil
+}
+
+// Rejection says which header of a generation's records is at fault, and why.
+type Rejection struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Header        string                 `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	Reason        string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Rejection) Reset() {
+	*x = Rejection{}
+	mi := &file_api_wire_command_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Rejection) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Rejection) ProtoMessage() {}
+
+func (x *Rejection) ProtoReflect() protoreflect.Message {
+	mi := &file_api_wire_command_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Rejection.ProtoReflect.Descriptor instead.
+func (*Rejection) Descriptor() ([]byte, []int) {
+	return file_api_wire_command_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Rejection) GetHeader() string {
+	if x != nil {
+		return x.Header
+	}
+	return ""
+}
+
+func (x *Rejection) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
 // Position asks where to begin reading a newly assigned partition.
 type Position struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -978,7 +1040,7 @@ type Position struct {
 
 func (x *Position) Reset() {
 	*x = Position{}
-	mi := &file_api_wire_command_proto_msgTypes[6]
+	mi := &file_api_wire_command_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -990,7 +1052,7 @@ func (x *Position) String() string {
 func (*Position) ProtoMessage() {}
 
 func (x *Position) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[6]
+	mi := &file_api_wire_command_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1003,7 +1065,7 @@ func (x *Position) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Position.ProtoReflect.Descriptor instead.
 func (*Position) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{6}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Position) GetPartition() *Partition {
@@ -1073,7 +1135,7 @@ type Start struct {
 
 func (x *Start) Reset() {
 	*x = Start{}
-	mi := &file_api_wire_command_proto_msgTypes[7]
+	mi := &file_api_wire_command_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1085,7 +1147,7 @@ func (x *Start) String() string {
 func (*Start) ProtoMessage() {}
 
 func (x *Start) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[7]
+	mi := &file_api_wire_command_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1098,7 +1160,7 @@ func (x *Start) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Start.ProtoReflect.Descriptor instead.
 func (*Start) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{7}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Start) GetOffset() int64 {
@@ -1146,7 +1208,7 @@ type Committed struct {
 
 func (x *Committed) Reset() {
 	*x = Committed{}
-	mi := &file_api_wire_command_proto_msgTypes[8]
+	mi := &file_api_wire_command_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1158,7 +1220,7 @@ func (x *Committed) String() string {
 func (*Committed) ProtoMessage() {}
 
 func (x *Committed) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[8]
+	mi := &file_api_wire_command_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1171,7 +1233,7 @@ func (x *Committed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Committed.ProtoReflect.Descriptor instead.
 func (*Committed) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{8}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Committed) GetOffsets() []*Committed_Offset {
@@ -1197,7 +1259,7 @@ type Gap struct {
 
 func (x *Gap) Reset() {
 	*x = Gap{}
-	mi := &file_api_wire_command_proto_msgTypes[9]
+	mi := &file_api_wire_command_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1209,7 +1271,7 @@ func (x *Gap) String() string {
 func (*Gap) ProtoMessage() {}
 
 func (x *Gap) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[9]
+	mi := &file_api_wire_command_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1222,7 +1284,7 @@ func (x *Gap) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Gap.ProtoReflect.Descriptor instead.
 func (*Gap) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{9}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Gap) GetPartition() *Partition {
@@ -1277,7 +1339,7 @@ type Report struct {
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_api_wire_command_proto_msgTypes[10]
+	mi := &file_api_wire_command_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1289,7 +1351,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[10]
+	mi := &file_api_wire_command_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1302,7 +1364,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{10}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Report) GetFile() *File {
@@ -1344,7 +1406,7 @@ type Segment struct {
 
 func (x *Segment) Reset() {
 	*x = Segment{}
-	mi := &file_api_wire_command_proto_msgTypes[11]
+	mi := &file_api_wire_command_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1356,7 +1418,7 @@ func (x *Segment) String() string {
 func (*Segment) ProtoMessage() {}
 
 func (x *Segment) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[11]
+	mi := &file_api_wire_command_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1369,7 +1431,7 @@ func (x *Segment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Segment.ProtoReflect.Descriptor instead.
 func (*Segment) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{11}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Segment) GetName() string {
@@ -1401,7 +1463,7 @@ type Part struct {
 
 func (x *Part) Reset() {
 	*x = Part{}
-	mi := &file_api_wire_command_proto_msgTypes[12]
+	mi := &file_api_wire_command_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1413,7 +1475,7 @@ func (x *Part) String() string {
 func (*Part) ProtoMessage() {}
 
 func (x *Part) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[12]
+	mi := &file_api_wire_command_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1426,7 +1488,7 @@ func (x *Part) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Part.ProtoReflect.Descriptor instead.
 func (*Part) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{12}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Part) GetReport() *Report {
@@ -1476,7 +1538,7 @@ type Whole struct {
 
 func (x *Whole) Reset() {
 	*x = Whole{}
-	mi := &file_api_wire_command_proto_msgTypes[13]
+	mi := &file_api_wire_command_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1488,7 +1550,7 @@ func (x *Whole) String() string {
 func (*Whole) ProtoMessage() {}
 
 func (x *Whole) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[13]
+	mi := &file_api_wire_command_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1501,7 +1563,7 @@ func (x *Whole) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Whole.ProtoReflect.Descriptor instead.
 func (*Whole) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{13}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Whole) GetReport() *Report {
@@ -1528,7 +1590,7 @@ type Upload struct {
 
 func (x *Upload) Reset() {
 	*x = Upload{}
-	mi := &file_api_wire_command_proto_msgTypes[14]
+	mi := &file_api_wire_command_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1540,7 +1602,7 @@ func (x *Upload) String() string {
 func (*Upload) ProtoMessage() {}
 
 func (x *Upload) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[14]
+	mi := &file_api_wire_command_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1553,7 +1615,7 @@ func (x *Upload) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Upload.ProtoReflect.Descriptor instead.
 func (*Upload) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{14}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Upload) GetKey() *Key {
@@ -1585,7 +1647,7 @@ type GiveUp struct {
 
 func (x *GiveUp) Reset() {
 	*x = GiveUp{}
-	mi := &file_api_wire_command_proto_msgTypes[15]
+	mi := &file_api_wire_command_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1597,7 +1659,7 @@ func (x *GiveUp) String() string {
 func (*GiveUp) ProtoMessage() {}
 
 func (x *GiveUp) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[15]
+	mi := &file_api_wire_command_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1610,7 +1672,7 @@ func (x *GiveUp) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GiveUp.ProtoReflect.Descriptor instead.
 func (*GiveUp) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{15}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *GiveUp) GetKey() *Key {
@@ -1657,7 +1719,7 @@ type DeadLetter struct {
 
 func (x *DeadLetter) Reset() {
 	*x = DeadLetter{}
-	mi := &file_api_wire_command_proto_msgTypes[16]
+	mi := &file_api_wire_command_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1669,7 +1731,7 @@ func (x *DeadLetter) String() string {
 func (*DeadLetter) ProtoMessage() {}
 
 func (x *DeadLetter) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[16]
+	mi := &file_api_wire_command_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1682,7 +1744,7 @@ func (x *DeadLetter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeadLetter.ProtoReflect.Descriptor instead.
 func (*DeadLetter) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{16}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *DeadLetter) GetPartition() *Partition {
@@ -1743,7 +1805,7 @@ type Claim struct {
 
 func (x *Claim) Reset() {
 	*x = Claim{}
-	mi := &file_api_wire_command_proto_msgTypes[17]
+	mi := &file_api_wire_command_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1755,7 +1817,7 @@ func (x *Claim) String() string {
 func (*Claim) ProtoMessage() {}
 
 func (x *Claim) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[17]
+	mi := &file_api_wire_command_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1768,7 +1830,7 @@ func (x *Claim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Claim.ProtoReflect.Descriptor instead.
 func (*Claim) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{17}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Claim) GetRequest() uint64 {
@@ -1815,7 +1877,7 @@ type Confirm struct {
 
 func (x *Confirm) Reset() {
 	*x = Confirm{}
-	mi := &file_api_wire_command_proto_msgTypes[18]
+	mi := &file_api_wire_command_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1827,7 +1889,7 @@ func (x *Confirm) String() string {
 func (*Confirm) ProtoMessage() {}
 
 func (x *Confirm) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[18]
+	mi := &file_api_wire_command_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1840,7 +1902,7 @@ func (x *Confirm) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Confirm.ProtoReflect.Descriptor instead.
 func (*Confirm) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{18}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Confirm) GetToken() uint64 {
@@ -1878,7 +1940,7 @@ type Leftovers struct {
 
 func (x *Leftovers) Reset() {
 	*x = Leftovers{}
-	mi := &file_api_wire_command_proto_msgTypes[19]
+	mi := &file_api_wire_command_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1890,7 +1952,7 @@ func (x *Leftovers) String() string {
 func (*Leftovers) ProtoMessage() {}
 
 func (x *Leftovers) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[19]
+	mi := &file_api_wire_command_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1903,7 +1965,7 @@ func (x *Leftovers) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Leftovers.ProtoReflect.Descriptor instead.
 func (*Leftovers) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{19}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Leftovers) GetSegments() []string {
@@ -1940,7 +2002,7 @@ type Replay struct {
 
 func (x *Replay) Reset() {
 	*x = Replay{}
-	mi := &file_api_wire_command_proto_msgTypes[20]
+	mi := &file_api_wire_command_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1952,7 +2014,7 @@ func (x *Replay) String() string {
 func (*Replay) ProtoMessage() {}
 
 func (x *Replay) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[20]
+	mi := &file_api_wire_command_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1965,7 +2027,7 @@ func (x *Replay) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Replay.ProtoReflect.Descriptor instead.
 func (*Replay) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{20}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Replay) GetPath() string {
@@ -2007,7 +2069,7 @@ type Replayed struct {
 
 func (x *Replayed) Reset() {
 	*x = Replayed{}
-	mi := &file_api_wire_command_proto_msgTypes[21]
+	mi := &file_api_wire_command_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2019,7 +2081,7 @@ func (x *Replayed) String() string {
 func (*Replayed) ProtoMessage() {}
 
 func (x *Replayed) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[21]
+	mi := &file_api_wire_command_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2032,7 +2094,7 @@ func (x *Replayed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Replayed.ProtoReflect.Descriptor instead.
 func (*Replayed) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{21}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Replayed) GetPaths() []*Replayed_Path {
@@ -2058,7 +2120,7 @@ type Floors struct {
 
 func (x *Floors) Reset() {
 	*x = Floors{}
-	mi := &file_api_wire_command_proto_msgTypes[22]
+	mi := &file_api_wire_command_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2070,7 +2132,7 @@ func (x *Floors) String() string {
 func (*Floors) ProtoMessage() {}
 
 func (x *Floors) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[22]
+	mi := &file_api_wire_command_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2083,7 +2145,7 @@ func (x *Floors) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Floors.ProtoReflect.Descriptor instead.
 func (*Floors) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{22}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{23}
 }
 
 // Floor is the lowest offset of any unfinished generation in a partition.
@@ -2099,7 +2161,7 @@ type Floor struct {
 
 func (x *Floor) Reset() {
 	*x = Floor{}
-	mi := &file_api_wire_command_proto_msgTypes[23]
+	mi := &file_api_wire_command_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2111,7 +2173,7 @@ func (x *Floor) String() string {
 func (*Floor) ProtoMessage() {}
 
 func (x *Floor) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[23]
+	mi := &file_api_wire_command_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2124,7 +2186,7 @@ func (x *Floor) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Floor.ProtoReflect.Descriptor instead.
 func (*Floor) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{23}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Floor) GetTopic() string {
@@ -2169,7 +2231,7 @@ type SetPipeline struct {
 
 func (x *SetPipeline) Reset() {
 	*x = SetPipeline{}
-	mi := &file_api_wire_command_proto_msgTypes[24]
+	mi := &file_api_wire_command_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2181,7 +2243,7 @@ func (x *SetPipeline) String() string {
 func (*SetPipeline) ProtoMessage() {}
 
 func (x *SetPipeline) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[24]
+	mi := &file_api_wire_command_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2194,7 +2256,7 @@ func (x *SetPipeline) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetPipeline.ProtoReflect.Descriptor instead.
 func (*SetPipeline) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{24}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *SetPipeline) GetPipeline() *Pipeline {
@@ -2230,7 +2292,7 @@ type Intervene struct {
 
 func (x *Intervene) Reset() {
 	*x = Intervene{}
-	mi := &file_api_wire_command_proto_msgTypes[25]
+	mi := &file_api_wire_command_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2242,7 +2304,7 @@ func (x *Intervene) String() string {
 func (*Intervene) ProtoMessage() {}
 
 func (x *Intervene) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[25]
+	mi := &file_api_wire_command_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2255,7 +2317,7 @@ func (x *Intervene) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Intervene.ProtoReflect.Descriptor instead.
 func (*Intervene) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{25}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Intervene) GetEventId() string {
@@ -2284,7 +2346,7 @@ type Configure struct {
 
 func (x *Configure) Reset() {
 	*x = Configure{}
-	mi := &file_api_wire_command_proto_msgTypes[26]
+	mi := &file_api_wire_command_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2296,7 +2358,7 @@ func (x *Configure) String() string {
 func (*Configure) ProtoMessage() {}
 
 func (x *Configure) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[26]
+	mi := &file_api_wire_command_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2309,7 +2371,7 @@ func (x *Configure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Configure.ProtoReflect.Descriptor instead.
 func (*Configure) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{26}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Configure) GetSettings() *Settings {
@@ -2340,7 +2402,7 @@ type Settings struct {
 
 func (x *Settings) Reset() {
 	*x = Settings{}
-	mi := &file_api_wire_command_proto_msgTypes[27]
+	mi := &file_api_wire_command_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2352,7 +2414,7 @@ func (x *Settings) String() string {
 func (*Settings) ProtoMessage() {}
 
 func (x *Settings) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[27]
+	mi := &file_api_wire_command_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2365,7 +2427,7 @@ func (x *Settings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Settings.ProtoReflect.Descriptor instead.
 func (*Settings) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{27}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Settings) GetLease() int64 {
@@ -2421,7 +2483,7 @@ type Lapse struct {
 
 func (x *Lapse) Reset() {
 	*x = Lapse{}
-	mi := &file_api_wire_command_proto_msgTypes[28]
+	mi := &file_api_wire_command_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2433,7 +2495,7 @@ func (x *Lapse) String() string {
 func (*Lapse) ProtoMessage() {}
 
 func (x *Lapse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[28]
+	mi := &file_api_wire_command_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2446,7 +2508,7 @@ func (x *Lapse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lapse.ProtoReflect.Descriptor instead.
 func (*Lapse) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{28}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Lapse) GetToken() uint64 {
@@ -2474,7 +2536,7 @@ type Upgrade struct {
 
 func (x *Upgrade) Reset() {
 	*x = Upgrade{}
-	mi := &file_api_wire_command_proto_msgTypes[29]
+	mi := &file_api_wire_command_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2486,7 +2548,7 @@ func (x *Upgrade) String() string {
 func (*Upgrade) ProtoMessage() {}
 
 func (x *Upgrade) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[29]
+	mi := &file_api_wire_command_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2499,7 +2561,7 @@ func (x *Upgrade) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Upgrade.ProtoReflect.Descriptor instead.
 func (*Upgrade) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{29}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Upgrade) GetVersion() uint32 {
@@ -2521,7 +2583,7 @@ type Committed_Offset struct {
 
 func (x *Committed_Offset) Reset() {
 	*x = Committed_Offset{}
-	mi := &file_api_wire_command_proto_msgTypes[30]
+	mi := &file_api_wire_command_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2533,7 +2595,7 @@ func (x *Committed_Offset) String() string {
 func (*Committed_Offset) ProtoMessage() {}
 
 func (x *Committed_Offset) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[30]
+	mi := &file_api_wire_command_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2546,7 +2608,7 @@ func (x *Committed_Offset) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Committed_Offset.ProtoReflect.Descriptor instead.
 func (*Committed_Offset) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{8, 0}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{9, 0}
 }
 
 func (x *Committed_Offset) GetPartition() *Partition {
@@ -2580,7 +2642,7 @@ type Leftovers_Upload struct {
 
 func (x *Leftovers_Upload) Reset() {
 	*x = Leftovers_Upload{}
-	mi := &file_api_wire_command_proto_msgTypes[31]
+	mi := &file_api_wire_command_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2592,7 +2654,7 @@ func (x *Leftovers_Upload) String() string {
 func (*Leftovers_Upload) ProtoMessage() {}
 
 func (x *Leftovers_Upload) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[31]
+	mi := &file_api_wire_command_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2605,7 +2667,7 @@ func (x *Leftovers_Upload) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Leftovers_Upload.ProtoReflect.Descriptor instead.
 func (*Leftovers_Upload) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{19, 0}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{20, 0}
 }
 
 func (x *Leftovers_Upload) GetPath() string {
@@ -2633,7 +2695,7 @@ type Replayed_Path struct {
 
 func (x *Replayed_Path) Reset() {
 	*x = Replayed_Path{}
-	mi := &file_api_wire_command_proto_msgTypes[32]
+	mi := &file_api_wire_command_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2645,7 +2707,7 @@ func (x *Replayed_Path) String() string {
 func (*Replayed_Path) ProtoMessage() {}
 
 func (x *Replayed_Path) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[32]
+	mi := &file_api_wire_command_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2658,7 +2720,7 @@ func (x *Replayed_Path) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Replayed_Path.ProtoReflect.Descriptor instead.
 func (*Replayed_Path) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{21, 0}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{22, 0}
 }
 
 func (x *Replayed_Path) GetPath() string {
@@ -2740,7 +2802,7 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"\acluster\x18\x02 \x01(\tR\acluster\x12\x14\n" +
 	"\x05lease\x18\x03 \x01(\x03R\x05lease\x12\x14\n" +
 	"\x05round\x18\x04 \x01(\x04R\x05round\x12\x18\n" +
-	"\aversion\x18\x05 \x01(\rR\aversion\"\xce\x02\n" +
+	"\aversion\x18\x05 \x01(\rR\aversion\"\x85\x03\n" +
 	"\x04View\x124\n" +
 	"\averdict\x18\x01 \x01(\x0e2\x1a.chunkline.v1.View.VerdictR\averdict\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x16\n" +
@@ -2748,13 +2810,17 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"\x06upload\x18\x04 \x01(\tR\x06upload\x12#\n" +
 	"\rsegments_only\x18\x05 \x01(\bR\fsegmentsOnly\x12\x16\n" +
 	"\x06staged\x18\x06 \x03(\x03R\x06staged\x12\x18\n" +
-	"\asettled\x18\a \x01(\bR\asettled\"q\n" +
+	"\asettled\x18\a \x01(\bR\asettled\x125\n" +
+	"\trejection\x18\b \x01(\v2\x17.chunkline.v1.RejectionR\trejection\"q\n" +
 	"\aVerdict\x12\x17\n" +
 	"\x13VERDICT_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fVERDICT_LIVE\x10\x01\x12\x12\n" +
 	"\x0eVERDICT_FAILED\x10\x02\x12\x11\n" +
 	"\rVERDICT_ENDED\x10\x03\x12\x14\n" +
-	"\x10VERDICT_REJECTED\x10\x04\"\xa6\x02\n" +
+	"\x10VERDICT_REJECTED\x10\x04\";\n" +
+	"\tRejection\x12\x16\n" +
+	"\x06header\x18\x01 \x01(\tR\x06header\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\"\xa6\x02\n" +
 	"\bPosition\x125\n" +
 	"\tpartition\x18\x01 \x01(\v2\x17.chunkline.v1.PartitionR\tpartition\x12!\n" +
 	"\tcommitted\x18\x02 \x01(\x03H\x00R\tcommitted\x88\x01\x01\x12\x1b\n" +
@@ -2892,7 +2958,7 @@ func file_api_wire_command_proto_rawDescGZIP() []byte {
 }
 
 var file_api_wire_command_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_api_wire_command_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
+var file_api_wire_command_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
 var file_api_wire_command_proto_goTypes = []any{
 	(View_Verdict)(0),        // 0: chunkline.v1.View.Verdict
 	(*Command)(nil),          // 1: chunkline.v1.Command
@@ -2901,99 +2967,101 @@ var file_api_wire_command_proto_goTypes = []any{
 	(*Result)(nil),           // 4: chunkline.v1.Result
 	(*Terms)(nil),            // 5: chunkline.v1.Terms
 	(*View)(nil),             // 6: chunkline.v1.View
-	(*Position)(nil),         // 7: chunkline.v1.Position
-	(*Start)(nil),            // 8: chunkline.v1.Start
-	(*Committed)(nil),        // 9: chunkline.v1.Committed
-	(*Gap)(nil),              // 10: chunkline.v1.Gap
-	(*Report)(nil),           // 11: chunkline.v1.Report
-	(*Segment)(nil),          // 12: chunkline.v1.Segment
-	(*Part)(nil),             // 13: chunkline.v1.Part
-	(*Whole)(nil),            // 14: chunkline.v1.Whole
-	(*Upload)(nil),           // 15: chunkline.v1.Upload
-	(*GiveUp)(nil),           // 16: chunkline.v1.GiveUp
-	(*DeadLetter)(nil),       // 17: chunkline.v1.DeadLetter
-	(*Claim)(nil),            // 18: chunkline.v1.Claim
-	(*Confirm)(nil),          // 19: chunkline.v1.Confirm
-	(*Leftovers)(nil),        // 20: chunkline.v1.Leftovers
-	(*Replay)(nil),           // 21: chunkline.v1.Replay
-	(*Replayed)(nil),         // 22: chunkline.v1.Replayed
-	(*Floors)(nil),           // 23: chunkline.v1.Floors
-	(*Floor)(nil),            // 24: chunkline.v1.Floor
-	(*SetPipeline)(nil),      // 25: chunkline.v1.SetPipeline
-	(*Intervene)(nil),        // 26: chunkline.v1.Intervene
-	(*Configure)(nil),        // 27: chunkline.v1.Configure
-	(*Settings)(nil),         // 28: chunkline.v1.Settings
-	(*Lapse)(nil),            // 29: chunkline.v1.Lapse
-	(*Upgrade)(nil),          // 30: chunkline.v1.Upgrade
-	(*Committed_Offset)(nil), // 31: chunkline.v1.Committed.Offset
-	(*Leftovers_Upload)(nil), // 32: chunkline.v1.Leftovers.Upload
-	(*Replayed_Path)(nil),    // 33: chunkline.v1.Replayed.Path
-	(*Pipeline)(nil),         // 34: chunkline.v1.Pipeline
-	(*Finish)(nil),           // 35: chunkline.v1.Finish
-	(*Task)(nil),             // 36: chunkline.v1.Task
-	(*Merge)(nil),            // 37: chunkline.v1.Merge
-	(*Partition)(nil),        // 38: chunkline.v1.Partition
-	(*File)(nil),             // 39: chunkline.v1.File
-	(*Extent)(nil),           // 40: chunkline.v1.Extent
-	(*Key)(nil),              // 41: chunkline.v1.Key
+	(*Rejection)(nil),        // 7: chunkline.v1.Rejection
+	(*Position)(nil),         // 8: chunkline.v1.Position
+	(*Start)(nil),            // 9: chunkline.v1.Start
+	(*Committed)(nil),        // 10: chunkline.v1.Committed
+	(*Gap)(nil),              // 11: chunkline.v1.Gap
+	(*Report)(nil),           // 12: chunkline.v1.Report
+	(*Segment)(nil),          // 13: chunkline.v1.Segment
+	(*Part)(nil),             // 14: chunkline.v1.Part
+	(*Whole)(nil),            // 15: chunkline.v1.Whole
+	(*Upload)(nil),           // 16: chunkline.v1.Upload
+	(*GiveUp)(nil),           // 17: chunkline.v1.GiveUp
+	(*DeadLetter)(nil),       // 18: chunkline.v1.DeadLetter
+	(*Claim)(nil),            // 19: chunkline.v1.Claim
+	(*Confirm)(nil),          // 20: chunkline.v1.Confirm
+	(*Leftovers)(nil),        // 21: chunkline.v1.Leftovers
+	(*Replay)(nil),           // 22: chunkline.v1.Replay
+	(*Replayed)(nil),         // 23: chunkline.v1.Replayed
+	(*Floors)(nil),           // 24: chunkline.v1.Floors
+	(*Floor)(nil),            // 25: chunkline.v1.Floor
+	(*SetPipeline)(nil),      // 26: chunkline.v1.SetPipeline
+	(*Intervene)(nil),        // 27: chunkline.v1.Intervene
+	(*Configure)(nil),        // 28: chunkline.v1.Configure
+	(*Settings)(nil),         // 29: chunkline.v1.Settings
+	(*Lapse)(nil),            // 30: chunkline.v1.Lapse
+	(*Upgrade)(nil),          // 31: chunkline.v1.Upgrade
+	(*Committed_Offset)(nil), // 32: chunkline.v1.Committed.Offset
+	(*Leftovers_Upload)(nil), // 33: chunkline.v1.Leftovers.Upload
+	(*Replayed_Path)(nil),    // 34: chunkline.v1.Replayed.Path
+	(*Pipeline)(nil),         // 35: chunkline.v1.Pipeline
+	(*Finish)(nil),           // 36: chunkline.v1.Finish
+	(*Task)(nil),             // 37: chunkline.v1.Task
+	(*Merge)(nil),            // 38: chunkline.v1.Merge
+	(*Partition)(nil),        // 39: chunkline.v1.Partition
+	(*File)(nil),             // 40: chunkline.v1.File
+	(*Extent)(nil),           // 41: chunkline.v1.Extent
+	(*Key)(nil),              // 42: chunkline.v1.Key
 }
 var file_api_wire_command_proto_depIdxs = []int32{
 	2,  // 0: chunkline.v1.Command.ops:type_name -> chunkline.v1.Op
-	34, // 1: chunkline.v1.Op.join:type_name -> chunkline.v1.Pipeline
-	7,  // 2: chunkline.v1.Op.position:type_name -> chunkline.v1.Position
-	9,  // 3: chunkline.v1.Op.committed:type_name -> chunkline.v1.Committed
-	10, // 4: chunkline.v1.Op.gap:type_name -> chunkline.v1.Gap
-	11, // 5: chunkline.v1.Op.report:type_name -> chunkline.v1.Report
-	12, // 6: chunkline.v1.Op.segment:type_name -> chunkline.v1.Segment
-	13, // 7: chunkline.v1.Op.part:type_name -> chunkline.v1.Part
-	14, // 8: chunkline.v1.Op.whole:type_name -> chunkline.v1.Whole
-	15, // 9: chunkline.v1.Op.upload:type_name -> chunkline.v1.Upload
-	15, // 10: chunkline.v1.Op.upload_gone:type_name -> chunkline.v1.Upload
-	16, // 11: chunkline.v1.Op.give_up:type_name -> chunkline.v1.GiveUp
-	17, // 12: chunkline.v1.Op.dead_letter:type_name -> chunkline.v1.DeadLetter
-	18, // 13: chunkline.v1.Op.claim:type_name -> chunkline.v1.Claim
-	19, // 14: chunkline.v1.Op.confirm:type_name -> chunkline.v1.Confirm
-	35, // 15: chunkline.v1.Op.finish:type_name -> chunkline.v1.Finish
-	20, // 16: chunkline.v1.Op.orphans:type_name -> chunkline.v1.Leftovers
-	23, // 17: chunkline.v1.Op.floors:type_name -> chunkline.v1.Floors
-	21, // 18: chunkline.v1.Op.replay:type_name -> chunkline.v1.Replay
-	25, // 19: chunkline.v1.Op.set_pipeline:type_name -> chunkline.v1.SetPipeline
-	26, // 20: chunkline.v1.Op.intervene:type_name -> chunkline.v1.Intervene
-	27, // 21: chunkline.v1.Op.configure:type_name -> chunkline.v1.Configure
-	29, // 22: chunkline.v1.Op.lapse:type_name -> chunkline.v1.Lapse
-	30, // 23: chunkline.v1.Op.upgrade:type_name -> chunkline.v1.Upgrade
+	35, // 1: chunkline.v1.Op.join:type_name -> chunkline.v1.Pipeline
+	8,  // 2: chunkline.v1.Op.position:type_name -> chunkline.v1.Position
+	10, // 3: chunkline.v1.Op.committed:type_name -> chunkline.v1.Committed
+	11, // 4: chunkline.v1.Op.gap:type_name -> chunkline.v1.Gap
+	12, // 5: chunkline.v1.Op.report:type_name -> chunkline.v1.Report
+	13, // 6: chunkline.v1.Op.segment:type_name -> chunkline.v1.Segment
+	14, // 7: chunkline.v1.Op.part:type_name -> chunkline.v1.Part
+	15, // 8: chunkline.v1.Op.whole:type_name -> chunkline.v1.Whole
+	16, // 9: chunkline.v1.Op.upload:type_name -> chunkline.v1.Upload
+	16, // 10: chunkline.v1.Op.upload_gone:type_name -> chunkline.v1.Upload
+	17, // 11: chunkline.v1.Op.give_up:type_name -> chunkline.v1.GiveUp
+	18, // 12: chunkline.v1.Op.dead_letter:type_name -> chunkline.v1.DeadLetter
+	19, // 13: chunkline.v1.Op.claim:type_name -> chunkline.v1.Claim
+	20, // 14: chunkline.v1.Op.confirm:type_name -> chunkline.v1.Confirm
+	36, // 15: chunkline.v1.Op.finish:type_name -> chunkline.v1.Finish
+	21, // 16: chunkline.v1.Op.orphans:type_name -> chunkline.v1.Leftovers
+	24, // 17: chunkline.v1.Op.floors:type_name -> chunkline.v1.Floors
+	22, // 18: chunkline.v1.Op.replay:type_name -> chunkline.v1.Replay
+	26, // 19: chunkline.v1.Op.set_pipeline:type_name -> chunkline.v1.SetPipeline
+	27, // 20: chunkline.v1.Op.intervene:type_name -> chunkline.v1.Intervene
+	28, // 21: chunkline.v1.Op.configure:type_name -> chunkline.v1.Configure
+	30, // 22: chunkline.v1.Op.lapse:type_name -> chunkline.v1.Lapse
+	31, // 23: chunkline.v1.Op.upgrade:type_name -> chunkline.v1.Upgrade
 	4,  // 24: chunkline.v1.Reply.results:type_name -> chunkline.v1.Result
 	5,  // 25: chunkline.v1.Result.terms:type_name -> chunkline.v1.Terms
-	8,  // 26: chunkline.v1.Result.start:type_name -> chunkline.v1.Start
+	9,  // 26: chunkline.v1.Result.start:type_name -> chunkline.v1.Start
 	6,  // 27: chunkline.v1.Result.views:type_name -> chunkline.v1.View
-	36, // 28: chunkline.v1.Result.tasks:type_name -> chunkline.v1.Task
-	20, // 29: chunkline.v1.Result.orphans:type_name -> chunkline.v1.Leftovers
-	22, // 30: chunkline.v1.Result.replayed:type_name -> chunkline.v1.Replayed
-	24, // 31: chunkline.v1.Result.floors:type_name -> chunkline.v1.Floor
-	37, // 32: chunkline.v1.Result.instalment:type_name -> chunkline.v1.Merge
+	37, // 28: chunkline.v1.Result.tasks:type_name -> chunkline.v1.Task
+	21, // 29: chunkline.v1.Result.orphans:type_name -> chunkline.v1.Leftovers
+	23, // 30: chunkline.v1.Result.replayed:type_name -> chunkline.v1.Replayed
+	25, // 31: chunkline.v1.Result.floors:type_name -> chunkline.v1.Floor
+	38, // 32: chunkline.v1.Result.instalment:type_name -> chunkline.v1.Merge
 	0,  // 33: chunkline.v1.View.verdict:type_name -> chunkline.v1.View.Verdict
-	38, // 34: chunkline.v1.Position.partition:type_name -> chunkline.v1.Partition
-	31, // 35: chunkline.v1.Committed.offsets:type_name -> chunkline.v1.Committed.Offset
-	38, // 36: chunkline.v1.Gap.partition:type_name -> chunkline.v1.Partition
-	39, // 37: chunkline.v1.Report.file:type_name -> chunkline.v1.File
-	40, // 38: chunkline.v1.Report.extents:type_name -> chunkline.v1.Extent
-	11, // 39: chunkline.v1.Segment.reports:type_name -> chunkline.v1.Report
-	11, // 40: chunkline.v1.Part.report:type_name -> chunkline.v1.Report
-	11, // 41: chunkline.v1.Whole.report:type_name -> chunkline.v1.Report
-	41, // 42: chunkline.v1.Upload.key:type_name -> chunkline.v1.Key
-	41, // 43: chunkline.v1.GiveUp.key:type_name -> chunkline.v1.Key
-	38, // 44: chunkline.v1.DeadLetter.partition:type_name -> chunkline.v1.Partition
-	41, // 45: chunkline.v1.DeadLetter.key:type_name -> chunkline.v1.Key
-	32, // 46: chunkline.v1.Leftovers.uploads:type_name -> chunkline.v1.Leftovers.Upload
-	33, // 47: chunkline.v1.Replayed.paths:type_name -> chunkline.v1.Replayed.Path
-	34, // 48: chunkline.v1.SetPipeline.pipeline:type_name -> chunkline.v1.Pipeline
-	28, // 49: chunkline.v1.Configure.settings:type_name -> chunkline.v1.Settings
-	38, // 50: chunkline.v1.Committed.Offset.partition:type_name -> chunkline.v1.Partition
-	51, // [51:51] is the sub-list for method output_type
-	51, // [51:51] is the sub-list for method input_type
-	51, // [51:51] is the sub-list for extension type_name
-	51, // [51:51] is the sub-list for extension extendee
-	0,  // [0:51] is the sub-list for field type_name
+	7,  // 34: chunkline.v1.View.rejection:type_name -> chunkline.v1.Rejection
+	39, // 35: chunkline.v1.Position.partition:type_name -> chunkline.v1.Partition
+	32, // 36: chunkline.v1.Committed.offsets:type_name -> chunkline.v1.Committed.Offset
+	39, // 37: chunkline.v1.Gap.partition:type_name -> chunkline.v1.Partition
+	40, // 38: chunkline.v1.Report.file:type_name -> chunkline.v1.File
+	41, // 39: chunkline.v1.Report.extents:type_name -> chunkline.v1.Extent
+	12, // 40: chunkline.v1.Segment.reports:type_name -> chunkline.v1.Report
+	12, // 41: chunkline.v1.Part.report:type_name -> chunkline.v1.Report
+	12, // 42: chunkline.v1.Whole.report:type_name -> chunkline.v1.Report
+	42, // 43: chunkline.v1.Upload.key:type_name -> chunkline.v1.Key
+	42, // 44: chunkline.v1.GiveUp.key:type_name -> chunkline.v1.Key
+	39, // 45: chunkline.v1.DeadLetter.partition:type_name -> chunkline.v1.Partition
+	42, // 46: chunkline.v1.DeadLetter.key:type_name -> chunkline.v1.Key
+	33, // 47: chunkline.v1.Leftovers.uploads:type_name -> chunkline.v1.Leftovers.Upload
+	34, // 48: chunkline.v1.Replayed.paths:type_name -> chunkline.v1.Replayed.Path
+	35, // 49: chunkline.v1.SetPipeline.pipeline:type_name -> chunkline.v1.Pipeline
+	29, // 50: chunkline.v1.Configure.settings:type_name -> chunkline.v1.Settings
+	39, // 51: chunkline.v1.Committed.Offset.partition:type_name -> chunkline.v1.Partition
+	52, // [52:52] is the sub-list for method output_type
+	52, // [52:52] is the sub-list for method input_type
+	52, // [52:52] is the sub-list for extension type_name
+	52, // [52:52] is the sub-list for extension extendee
+	0,  // [0:52] is the sub-list for field type_name
 }
 
 func init() { file_api_wire_command_proto_init() }
@@ -3028,18 +3096,18 @@ func file_api_wire_command_proto_init() {
 		(*Op_Lapse)(nil),
 		(*Op_Upgrade)(nil),
 	}
-	file_api_wire_command_proto_msgTypes[6].OneofWrappers = []any{}
 	file_api_wire_command_proto_msgTypes[7].OneofWrappers = []any{}
-	file_api_wire_command_proto_msgTypes[9].OneofWrappers = []any{}
-	file_api_wire_command_proto_msgTypes[16].OneofWrappers = []any{}
-	file_api_wire_command_proto_msgTypes[30].OneofWrappers = []any{}
+	file_api_wire_command_proto_msgTypes[8].OneofWrappers = []any{}
+	file_api_wire_command_proto_msgTypes[10].OneofWrappers = []any{}
+	file_api_wire_command_proto_msgTypes[17].OneofWrappers = []any{}
+	file_api_wire_command_proto_msgTypes[31].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_wire_command_proto_rawDesc), len(file_api_wire_command_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   33,
+			NumMessages:   34,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

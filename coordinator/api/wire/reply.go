@@ -34,3 +34,12 @@ const (
 	GapDiverged  = "its log was truncated, as by an unclean leader election"
 	GapRecreated = "the topic was deleted and made again"
 )
+
+// Fault returns the header for which a generation was rejected, and why. A coordinator
+// of the first release gives only a text.
+func (v *View) Fault() (header, reason string) {
+	if v.Rejection == nil {
+		return "rejected", v.Reason
+	}
+	return v.Rejection.Header, v.Rejection.Reason
+}

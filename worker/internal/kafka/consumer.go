@@ -1,25 +1,27 @@
-// Package kafka connects a worker's engine to a consumer group.
+// Package kafka connects a worker's stager and task runner to Kafka.
 package kafka
 
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"chunkline/source/connections"
 	"chunkline/source/partitions"
-	"chunkline/worker/internal/engine"
 	"chunkline/worker/internal/kafka/prefetch"
+	"chunkline/worker/internal/record"
+	"chunkline/worker/internal/stager"
 )
 
-// pollRecords keeps a poll of small files from overrunning the engine.
+// pollRecords keeps a poll of small files from overrunning the stager.
 const pollRecords = 2048
 
 // Config describes a member of a consumer group.
@@ -37,31 +39,31 @@ type Config struct {
 	Log         *slog.Logger
 }
 
-// Loop is the loop that owns the engine.
+// Loop is the loop that owns the stager.
 type Loop interface {
 	// Post has the loop call f, in the order of posting.
 	Post(f func())
-	// AwaitRoom returns once all that was posted has run and the engine is hungry.
+	// AwaitRoom returns once all that was posted has run and the stager has capacity.
 	AwaitRoom(ctx context.Context) error
 }
 
-// Consumer is the engine's Kafka, for one incarnation of the topics.
+// Consumer is the stager's Kafka, for one incarnation of the topics.
 type Consumer struct {
 	Config
-	// side serves all but the group, so that neither waits behind the other.
-	side      *kgo.Client
-	initial   survey
+	// client serves all but the group, so that neither waits behind the other.
+	client    *kgo.Client
+	initial   metadata
 	latest    atomic.Pointer[map[string]partitions.Topic]
 	replies   *replier
 	roundTrip *connections.RoundTrip
 
 	// Set by Join.
-	cluster    string
-	group      *kgo.Client
-	inflater   *inflater
-	prefetcher *prefetch.Fetcher // nil on a local network
-	engine     *engine.Engine
-	loop       Loop
+	cluster      string
+	group        *kgo.Client
+	decompressor *decompressor
+	prefetcher   *prefetch.Fetcher // nil on a local network
+	stager       *stager.Stager
+	loop         Loop
 
 	established atomic.Bool // the group was found to be this cluster's
 	yielded     chan error  // it was found to be another's
@@ -73,42 +75,42 @@ type Consumer struct {
 	// mu is held through a commit, so that none is under way as a partition is
 	// revoked: Kafka would take it, and move the next owner's offset back.
 	mu     sync.Mutex
-	owned  map[engine.Partition]uint64
+	owned  map[record.Partition]uint64
 	serial uint64
 	// committers holds the cluster that each of the offsets just fetched names.
-	committers map[engine.Partition]engine.Committer
+	committers map[record.Partition]stager.Committer
 }
 
 // Open connects and finds the topics.
 func Open(ctx context.Context, c Config) (*Consumer, error) {
 	roundTrip := new(connections.RoundTrip)
-	side, err := newProducer(append(slices.Clip(c.Options), kgo.WithHooks(roundTrip)))
+	client, err := newProducer(append(slices.Clip(c.Options), kgo.WithHooks(roundTrip), kgo.MaxDecompressBatchBytes(maxBatch)))
 	if err != nil {
 		return nil, err
 	}
-	consumer := &Consumer{Config: c, side: side, roundTrip: roundTrip, owned: map[engine.Partition]uint64{}, yielded: make(chan error, 1)}
-	if consumer.initial, err = consumer.takeSurvey(ctx); err == nil {
+	consumer := &Consumer{Config: c, client: client, roundTrip: roundTrip, owned: map[record.Partition]uint64{}, yielded: make(chan error, 1)}
+	if consumer.initial, err = consumer.readMetadata(ctx); err == nil {
 		consumer.replies, err = newReplier(c.Options, c.Log)
 	}
 	if err != nil {
-		side.Close()
+		client.Close()
 		return nil, err
 	}
 	return consumer, nil
 }
 
-// Join readies a member of the group on behalf of e. It enters the group once Observe
+// Join readies a member of the group on behalf of s. It enters the group once Observe
 // has found no other cluster there. Its connections are cut when ctx ends.
-func (c *Consumer) Join(ctx context.Context, e *engine.Engine, loop Loop) error {
-	fetching, inflater, err := c.groupFetchOptions()
+func (c *Consumer) Join(ctx context.Context, s *stager.Stager, loop Loop) error {
+	fetching, decompressor, err := c.groupFetchOptions()
 	if err != nil {
 		return err
 	}
-	c.engine, c.cluster, c.loop, c.inflater = e, e.Terms.Cluster, loop, inflater
+	c.stager, c.cluster, c.loop, c.decompressor = s, s.Terms().Cluster, loop, decompressor
 	c.group, err = kgo.NewClient(slices.Concat(c.Options, fetching, []kgo.Opt{
 		kgo.WithContext(ctx),
 		kgo.ConsumerGroup(c.Group),
-		kgo.Balancers(namingBalancer{kgo.CooperativeStickyBalancer(), c.cluster, &c.established}),
+		kgo.Balancers(clusterBalancer{kgo.CooperativeStickyBalancer(), c.cluster, &c.established}),
 		kgo.SessionTimeout(c.SessionTimeout),
 		kgo.HeartbeatInterval(min(time.Second, c.SessionTimeout/5)), // also how soon a rebalance is noticed
 		kgo.RebalanceTimeout(2 * c.SessionTimeout),
@@ -142,50 +144,50 @@ func (c *Consumer) Close() {
 		c.prefetcher.Close()
 	}
 	c.replies.close()
-	c.side.Close()
+	c.client.Close()
 }
 
-// Poll feeds the engine until ctx ends.
+// Poll feeds the stager until ctx ends.
 func (c *Consumer) Poll(ctx context.Context) {
-	complained := time.Time{}
+	lastWarning := time.Time{}
 	for c.loop.AwaitRoom(ctx) == nil {
 		fetches := c.group.PollRecords(ctx, pollRecords)
 		if c.group.BufferedFetchRecords() == 0 {
-			size := c.inflater.polled(fetches)
+			size := c.decompressor.polled(fetches)
 			c.group.UpdateFetchMaxBytes(size, size)
 		}
 		// The client puts a truncation last in a poll, but the records with it were fetched after it.
 		fetches.EachError(func(topic string, partition int32, err error) {
 			if loss, ok := errors.AsType[*kgo.ErrDataLoss](err); ok {
-				t := engine.Truncation{
-					Partition: engine.Partition{Topic: topic, Number: partition}, First: loss.ResetTo, End: loss.ConsumedTo, LeaderEpoch: loss.ConsumedToEpoch,
+				t := stager.Truncation{
+					Partition: record.Partition{Topic: topic, Number: partition}, First: loss.ResetTo, End: loss.ConsumedTo, LeaderEpoch: loss.ConsumedToEpoch,
 				}
-				c.loop.Post(func() { c.engine.Truncate(t) })
-			} else if ctx.Err() == nil && !errors.Is(err, errEnough) && time.Since(complained) > 10*time.Second {
-				complained = time.Now()
+				c.loop.Post(func() { c.stager.Truncate(t) })
+			} else if ctx.Err() == nil && !errors.Is(err, errPollLimit) && time.Since(lastWarning) > 10*time.Second {
+				lastWarning = time.Now()
 				c.Log.Warn("reading from Kafka", "topic", topic, "partition", partition, "error", err)
 			}
 		})
 		for _, fetch := range fetches {
-			c.handOn(fetch)
+			c.deliver(fetch)
 		}
 		// Only now, so that no revocation can overtake these records.
 		c.group.AllowRebalance()
 	}
 }
 
-func (c *Consumer) handOn(fetch kgo.Fetch) {
-	buffer := lendable(fetch, c.inflater.limit)
+func (c *Consumer) deliver(fetch kgo.Fetch) {
+	buffer := sharedBuffer(fetch, c.decompressor.limit)
 	kgo.Fetches{fetch}.EachPartition(func(p kgo.FetchTopicPartition) {
-		batch := engine.Batch{Records: records(c.group, p, buffer), Bounds: engine.Bounds{
-			Partition: engine.Partition{Topic: p.Topic, Number: p.Partition}, Start: p.LogStartOffset, End: p.HighWatermark,
+		batch := stager.Batch{Records: records(c.group, p, buffer), Bounds: stager.Bounds{
+			Partition: record.Partition{Topic: p.Topic, Number: p.Partition}, Start: p.LogStartOffset, End: p.HighWatermark,
 		}}
-		c.loop.Post(func() { c.engine.Receive(batch) })
+		c.loop.Post(func() { c.stager.Receive(batch) })
 	})
 }
 
-// Pause implements engine.Kafka.
-func (c *Consumer) Pause(p engine.Partition, paused bool) {
+// Pause implements stager.Kafka.
+func (c *Consumer) Pause(p record.Partition, paused bool) {
 	if one := (map[string][]int32{p.Topic: {p.Number}}); paused {
 		c.group.PauseFetchPartitions(one)
 	} else {
@@ -193,11 +195,7 @@ func (c *Consumer) Pause(p engine.Partition, paused bool) {
 	}
 }
 
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return fmt.Errorf("wait for Kafka: %w", ctx.Err())
-	case <-time.After(d):
-		return nil
-	}
+// retry calls try every second until it succeeds, fails permanently, or ctx ends.
+func retry[T any](ctx context.Context, try func() (T, error)) (T, error) {
+	return backoff.Retry(ctx, try, backoff.WithBackOff(backoff.NewConstantBackOff(time.Second)), backoff.WithMaxElapsedTime(0))
 }

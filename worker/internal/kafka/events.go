@@ -9,7 +9,7 @@ import (
 	"chunkline/source/event"
 )
 
-// Notify implements engine.Kafka.
+// Notify implements tasks.Kafka.
 func (c *Consumer) Notify(ctx context.Context, notices []*wire.Notice) error {
 	var events []*kgo.Record
 	replies := map[string][]*kgo.Record{}

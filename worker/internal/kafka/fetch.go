@@ -9,8 +9,8 @@ import (
 
 	"chunkline/source/chunk"
 	"chunkline/source/connections"
-	"chunkline/worker/internal/engine"
 	"chunkline/worker/internal/kafka/prefetch"
+	"chunkline/worker/internal/record"
 )
 
 const (
@@ -22,29 +22,30 @@ const (
 
 // fetchOptions keeps what a client has fetched, and the batch being handed on,
 // within about memory bytes.
-func fetchOptions(memory int64, brokers int) ([]kgo.Opt, *inflater, error) {
+func (c *Consumer) fetchOptions(memory int64, brokers int) ([]kgo.Opt, *decompressor) {
 	fetches := min(max(brokers, 1), 8)
 	size := min(maxFetch, memory/int64(fetches+2))
-	inflater, err := newInflater(size, fetches)
+	decompressor := newDecompressor(c.client, size, fetches)
 	return []kgo.Opt{
 		kgo.MaxConcurrentFetches(fetches),
 		kgo.FetchMaxBytes(int32(size)),
 		kgo.FetchMaxPartitionBytes(int32(size)),
 		kgo.FetchMaxWait(250 * time.Millisecond), // how long a resumed partition may go unnoticed
-		kgo.WithDecompressor(inflater),
-		// The client takes errEnough for a failure, and would back off for seconds.
+		kgo.WithDecompressor(decompressor),
+		// The client takes errPollLimit for a failure, and would back off for seconds.
 		kgo.RetryBackoffFn(func(int) time.Duration { return 250 * time.Millisecond }),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
 		kgo.KeepControlRecords(), // so that the offset reaches the partition's end
 		kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()),
-	}, inflater, err
+	}, decompressor
 }
 
 // groupFetchOptions are fetchOptions for the group. On a long link most of the memory goes to a prefetcher.
-func (c *Consumer) groupFetchOptions() ([]kgo.Opt, *inflater, error) {
+func (c *Consumer) groupFetchOptions() ([]kgo.Opt, *decompressor, error) {
 	roundTrip := c.roundTrip.Shortest()
 	if c.Connections == 1 || c.Connections == 0 && roundTrip < connections.LongLink {
-		return fetchOptions(c.FetchMemory, c.initial.brokers)
+		fetching, decompressor := c.fetchOptions(c.FetchMemory, c.initial.brokers)
+		return fetching, decompressor, nil
 	}
 	c.Log.Debug("fetching ahead of the client", "round_trip", roundTrip)
 	own := c.FetchMemory / 8
@@ -53,54 +54,54 @@ func (c *Consumer) groupFetchOptions() ([]kgo.Opt, *inflater, error) {
 		return nil, nil, err
 	}
 	c.prefetcher = prefetcher
-	through, dialErr := c.prefetcher.ClientOptions(c.side)
-	fetching, inflater, err := fetchOptions(own, c.initial.brokers)
-	return append(fetching, through...), inflater, errors.Join(dialErr, err)
+	through, err := c.prefetcher.ClientOptions(c.client)
+	fetching, decompressor := c.fetchOptions(own, c.initial.brokers)
+	return append(fetching, through...), decompressor, err
 }
 
-// lendable returns the buffer of a fetch that is nearly all large chunks, as
+// sharedBuffer returns the buffer of a fetch that is nearly all large chunks, as
 // under a backlog, so that they need not be copied out of it. The client does
 // not tell a buffer's size, but such a one cannot be far below the limit.
-func lendable(fetch kgo.Fetch, limit int64) *engine.Fetch {
+func sharedBuffer(fetch kgo.Fetch, limit int64) *record.Fetch {
 	var size int64
 	kgo.Fetches{fetch}.EachRecord(func(r *kgo.Record) {
-		if worthLending(r) {
+		if worthSharing(r) {
 			size += int64(len(r.Value))
 		}
 	})
 	if size < limit*3/4 {
 		return nil
 	}
-	return engine.NewFetch(max(size, limit))
+	return &record.Fetch{Size: max(size, limit)}
 }
 
-// worthLending leaves out what was compressed, which lies in another buffer.
-func worthLending(r *kgo.Record) bool { return len(r.Value) >= 64<<10 && !compressed(r) }
+// worthSharing leaves out what was compressed, which lies in another buffer.
+func worthSharing(r *kgo.Record) bool { return len(r.Value) >= 64<<10 && !compressed(r) }
 
-func decode(r *kgo.Record, in *engine.Fetch) engine.Record {
+func decode(r *kgo.Record, in *record.Fetch) record.Record {
 	if r.Attrs.IsControl() {
-		return engine.Record{Offset: r.Offset, LeaderEpoch: r.LeaderEpoch}
+		return record.Record{Offset: r.Offset, LeaderEpoch: r.LeaderEpoch}
 	}
 	headers := make([]chunk.Header, len(r.Headers))
 	for i, h := range r.Headers {
 		headers[i] = chunk.Header(h)
 	}
-	if !worthLending(r) {
+	if !worthSharing(r) {
 		in = nil
 	}
-	return engine.Decode(r.Offset, r.LeaderEpoch, headers, r.Value, in)
+	return record.Decode(r.Offset, r.LeaderEpoch, headers, r.Value, in)
 }
 
 // records decodes what was fetched of a partition. A batch that is too large to
-// inflate is skipped, and stands as one record that cannot be used.
-func records(client *kgo.Client, p kgo.FetchTopicPartition, in *engine.Fetch) []engine.Record {
-	decoded := make([]engine.Record, 0, len(p.Records))
+// decompress is skipped, and stands as one record that cannot be used.
+func records(client *kgo.Client, p kgo.FetchTopicPartition, in *record.Fetch) []record.Record {
+	decoded := make([]record.Record, 0, len(p.Records))
 	for _, r := range p.Records {
 		decoded = append(decoded, decode(r, in))
 	}
 	if batch, ok := errors.AsType[*kgo.ErrDecompressTooLarge](p.Err); ok {
 		client.SetOffsets(map[string]map[int32]kgo.EpochOffset{p.Topic: {p.Partition: {Epoch: batch.Epoch, Offset: batch.NextOffset}}})
-		decoded = append(decoded, engine.Record{Offset: batch.NextOffset - 1, LeaderEpoch: batch.Epoch, Fault: &chunk.Error{
+		decoded = append(decoded, record.Record{Offset: batch.NextOffset - 1, LeaderEpoch: batch.Epoch, Fault: &chunk.Error{
 			Header: "value", Index: -1,
 			Reason: fmt.Sprintf("the batch of offsets %d to %d inflates to more than %d bytes", batch.Offset, batch.NextOffset-1, maxBatch),
 		}})

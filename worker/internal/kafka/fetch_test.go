@@ -39,7 +39,7 @@ func TestOnlyLargeChunksOfAFullFetchGoUncopied(t *testing.T) {
 	} {
 		fetch := fetchOf(c.sizes...)
 		p := kgo.FetchTopicPartition{FetchPartition: fetch.Topics[0].Partitions[0]}
-		for i, r := range records(nil, p, lendable(fetch, limit)) {
+		for i, r := range records(nil, p, sharedBuffer(fetch, limit)) {
 			if r.Chunk == nil {
 				t.Fatalf("%s: %v", name, r.Fault)
 			}

@@ -22,9 +22,9 @@ import (
 // ErrForeignGroup means that the group is another cluster's, and must be left.
 var ErrForeignGroup = errors.New("the consumer group is in use by another cluster")
 
-// memberMark follows the balancer's own user data, where a released worker ignores it.
+// memberPrefix follows the balancer's own user data, where a released worker ignores it.
 // After it come a byte that says whether the member is established, and its cluster.
-const memberMark = "\x00chunkline\x00"
+const memberPrefix = "\x00chunkline\x00"
 
 // member is what a member of the group says of itself.
 type member struct {
@@ -33,14 +33,14 @@ type member struct {
 	established bool
 }
 
-// namingBalancer is the client's default balancer, with this member's name for its cluster.
-type namingBalancer struct {
+// clusterBalancer is the client's default balancer, with this member's name for its cluster.
+type clusterBalancer struct {
 	kgo.GroupBalancer
 	cluster     string
 	established *atomic.Bool
 }
 
-func (b namingBalancer) JoinGroupMetadata(topics []string, current map[string][]int32, generation int32) []byte {
+func (b clusterBalancer) JoinGroupMetadata(topics []string, current map[string][]int32, generation int32) []byte {
 	var meta kmsg.ConsumerMemberMetadata
 	if err := meta.ReadFrom(b.GroupBalancer.JoinGroupMetadata(topics, current, generation)); err != nil {
 		panic(fmt.Sprintf("kafka: the balancer's own metadata does not decode: %v", err))
@@ -49,7 +49,7 @@ func (b namingBalancer) JoinGroupMetadata(topics []string, current map[string][]
 	if b.established.Load() {
 		flag = "1"
 	}
-	meta.UserData = append(slices.Clip(meta.UserData), memberMark+flag+b.cluster...)
+	meta.UserData = append(slices.Clip(meta.UserData), memberPrefix+flag+b.cluster...)
 	return meta.AppendTo(nil)
 }
 
@@ -58,11 +58,11 @@ func (b namingBalancer) JoinGroupMetadata(topics []string, current map[string][]
 func (c *Consumer) namedMembers(ctx context.Context) (members []member, known bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	groups, err := kadm.NewClient(c.side).DescribeGroups(ctx, c.Group)
+	groups, err := kadm.NewClient(c.client).DescribeGroups(ctx, c.Group)
 	group := groups[c.Group]
 	for _, m := range group.Members {
 		if meta, ok := m.Join.AsConsumer(); ok {
-			if _, said, named := bytes.Cut(meta.UserData, []byte(memberMark)); named && len(said) > 1 {
+			if _, said, named := bytes.Cut(meta.UserData, []byte(memberPrefix)); named && len(said) > 1 {
 				members = append(members, member{cluster: string(said[1:]), established: said[0] == '1'})
 			}
 		}
@@ -82,8 +82,8 @@ func owner(members []member) string {
 	return slices.MinFunc(members, func(a, b member) int { return cmp.Compare(a.cluster, b.cluster) }).cluster
 }
 
-// judge fails with ErrForeignGroup unless this worker may be one of the members.
-func (c *Consumer) judge(members []member) error {
+// checkOwner fails with ErrForeignGroup unless this worker may be one of the members.
+func (c *Consumer) checkOwner(members []member) error {
 	if len(members) == 0 || owner(members) == c.cluster {
 		return nil
 	}
@@ -101,7 +101,7 @@ func (c *Consumer) checkGroup(ctx context.Context) error {
 	// The last verdict stands during a rebalance. Otherwise a worker that has just
 	// caused one by leaving would join again, and never let the others work.
 	if members, known, _ := c.namedMembers(ctx); known { // an outage shows elsewhere
-		c.foreign = c.judge(members)
+		c.foreign = c.checkOwner(members)
 	}
 	if c.foreign != nil {
 		return c.foreign
@@ -116,22 +116,24 @@ func (c *Consumer) checkGroup(ctx context.Context) error {
 // awaitOwnership returns nil once the group is known to be this cluster's. If it is
 // another's, it has Observe return, which ends ctx.
 func (c *Consumer) awaitOwnership(ctx context.Context) error {
-	for {
+	_, err := retry(ctx, func() ([]member, error) {
 		members, known, err := c.namedMembers(ctx)
-		if known && len(members) > 0 {
-			if err = c.judge(members); err == nil {
-				c.established.Store(true)
-				return nil
-			}
+		if err != nil && ctx.Err() == nil {
+			c.Log.Warn("reading nothing until the group's members are known", "group", c.Group, "error", err)
+		}
+		if !known || len(members) == 0 {
+			return nil, errors.New("the group's members are not known yet")
+		}
+		if err = c.checkOwner(members); err != nil {
 			select {
 			case c.yielded <- err:
 			default:
 			}
-		} else if err != nil && ctx.Err() == nil {
-			c.Log.Warn("reading nothing until the group's members are known", "group", c.Group, "error", err)
 		}
-		if err := sleep(ctx, time.Second); err != nil {
-			return err
-		}
+		return members, err
+	})
+	if err == nil {
+		c.established.Store(true)
 	}
+	return err
 }

@@ -9,7 +9,8 @@ import (
 	"time"
 
 	"chunkline/source/partitions"
-	"chunkline/worker/internal/engine"
+	"chunkline/worker/internal/record"
+	"chunkline/worker/internal/stager"
 )
 
 const observeInterval = 2 * time.Second
@@ -20,16 +21,16 @@ type logEnd struct {
 	epoch  int32
 }
 
-// Observe tells the engine of the partitions' state until ctx ends, a topic has
+// Observe tells the stager of the partitions' state until ctx ends, a topic has
 // been recreated, or another cluster turns out to have the group. yielded is the
 // error with which the worker last left the group to another cluster, or nil.
 func (c *Consumer) Observe(ctx context.Context, yielded error) error {
 	c.foreign = yielded
 	ticker := time.NewTicker(observeInterval)
 	defer ticker.Stop()
-	ends := map[engine.Partition]logEnd{}
+	ends := map[record.Partition]logEnd{}
 	for {
-		s, err := c.takeSurvey(ctx)
+		s, err := c.readMetadata(ctx)
 		if errors.Is(err, ErrRecreated) {
 			return err
 		}
@@ -40,7 +41,7 @@ func (c *Consumer) Observe(ctx context.Context, yielded error) error {
 			c.findTruncations(ctx, s, ends)
 		}
 		if ctx.Err() == nil {
-			c.loop.Post(func() { c.engine.Observe(s.bounds, cmp.Or(err, s.outage(), s.silence)) })
+			c.loop.Post(func() { c.stager.Observe(s.bounds, cmp.Or(err, s.outage(), s.offsetsErr)) })
 		}
 		select {
 		case <-ctx.Done():
@@ -52,7 +53,7 @@ func (c *Consumer) Observe(ctx context.Context, yielded error) error {
 	}
 }
 
-func (s survey) outage() (err error) {
+func (s metadata) outage() (err error) {
 	for _, name := range slices.Sorted(maps.Keys(s.topics)) {
 		if outage := s.topics[name].Outage(); err == nil {
 			err = outage
@@ -65,28 +66,28 @@ func (s survey) outage() (err error) {
 
 // findTruncations checks each partition that has a new leader epoch against its
 // last known end. The client notices only the loss of records that it has read.
-func (c *Consumer) findTruncations(ctx context.Context, s survey, ends map[engine.Partition]logEnd) {
+func (c *Consumer) findTruncations(ctx context.Context, s metadata, ends map[record.Partition]logEnd) {
 	for _, b := range s.bounds {
 		epoch := s.topics[b.Topic].Partitions[b.Number].LeaderEpoch
 		before, known := ends[b.Partition]
 		if known && before.epoch >= 0 && before.epoch < epoch && c.owns(b.Partition) {
 			end, err := c.EndOfEpoch(ctx, b.Partition, before.epoch)
 			if err != nil {
-				continue // the next survey asks again
+				continue // the next metadata asks again
 			}
 			if end < before.offset {
-				t := engine.Truncation{Partition: b.Partition, First: end, End: before.offset, LeaderEpoch: before.epoch}
-				c.loop.Post(func() { c.engine.ReportTruncation(t) })
+				t := stager.Truncation{Partition: b.Partition, First: end, End: before.offset, LeaderEpoch: before.epoch}
+				c.loop.Post(func() { c.stager.ReportTruncation(t) })
 			}
 		}
 		ends[b.Partition] = logEnd{b.End, epoch}
 	}
 }
 
-// EndOfEpoch implements engine.Kafka.
-func (c *Consumer) EndOfEpoch(ctx context.Context, p engine.Partition, epoch int32) (int64, error) {
+// EndOfEpoch implements tasks.Kafka.
+func (c *Consumer) EndOfEpoch(ctx context.Context, p record.Partition, epoch int32) (int64, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	end, _, err := partitions.EndOfEpoch(ctx, c.side, p.Topic, p.Number, epoch)
+	end, _, err := partitions.EndOfEpoch(ctx, c.client, p.Topic, p.Number, epoch)
 	return end, err
 }

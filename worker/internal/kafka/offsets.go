@@ -5,14 +5,14 @@ import (
 	"errors"
 	"slices"
 	"sync"
-	"time"
+
+	"chunkline/worker/internal/record"
+	"chunkline/worker/internal/stager"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/sync/errgroup"
-
-	"chunkline/worker/internal/engine"
 )
 
 type startOffsets = map[string]map[int32]kgo.Offset
@@ -23,12 +23,16 @@ func (c *Consumer) assign(ctx context.Context, committed startOffsets) (startOff
 	if err := c.awaitOwnership(ctx); err != nil {
 		return nil, err
 	}
-	s, err := c.takeSurvey(ctx)
-	for attempt := 1; err != nil || s.silence != nil && attempt < 3; attempt++ {
-		if err := sleep(ctx, time.Second); err != nil {
-			return nil, err
+	attempts := 0
+	s, err := retry(ctx, func() (metadata, error) {
+		s, err := c.readMetadata(ctx)
+		if attempts++; err == nil && attempts < 3 {
+			err = s.offsetsErr // after that, a partition that does not answer holds up no other
 		}
-		s, err = c.takeSurvey(ctx)
+		return s, err
+	})
+	if err != nil {
+		return nil, err
 	}
 
 	starts := startOffsets{}
@@ -40,7 +44,7 @@ func (c *Consumer) assign(ctx context.Context, committed startOffsets) (startOff
 	for topic, partitions := range committed {
 		for number, offset := range partitions {
 			group.Go(func() error {
-				start, err := c.begin(ctx, s, engine.Partition{Topic: topic, Number: number}, offset.EpochOffset())
+				start, err := c.startPartition(ctx, s, record.Partition{Topic: topic, Number: number}, offset.EpochOffset())
 				filling.Lock()
 				defer filling.Unlock()
 				starts[topic][number] = kgo.NewOffset().At(start.Offset).WithEpoch(start.LeaderEpoch) // which the client validates
@@ -51,13 +55,13 @@ func (c *Consumer) assign(ctx context.Context, committed startOffsets) (startOff
 	return starts, group.Wait()
 }
 
-func (c *Consumer) begin(ctx context.Context, s survey, p engine.Partition, committed kgo.EpochOffset) (engine.Start, error) {
+func (c *Consumer) startPartition(ctx context.Context, s metadata, p record.Partition, committed kgo.EpochOffset) (stager.Start, error) {
 	c.mu.Lock()
-	group := engine.GroupOffset{Offset: committed.Offset, LeaderEpoch: committed.Epoch, Committer: c.committers[p]}
+	group := stager.GroupOffset{Offset: committed.Offset, LeaderEpoch: committed.Epoch, Committer: c.committers[p]}
 	c.mu.Unlock()
 	bounds, answered := s.boundsOf(p)
-	a := engine.Assignment{Partition: p, TopicID: s.topicID(p.Topic)}
-	start, err := c.engine.Locate(ctx, a, bounds, group)
+	a := stager.Assignment{Partition: p, TopicID: s.topicID(p.Topic)}
+	start, err := c.stager.StartOffset(ctx, a, bounds, group)
 	if err != nil {
 		return start, err
 	}
@@ -68,11 +72,11 @@ func (c *Consumer) begin(ctx context.Context, s survey, p engine.Partition, comm
 	c.serial++
 	a.Serial, c.owned[p] = c.serial, c.serial
 	c.mu.Unlock()
-	c.loop.Post(func() { c.engine.Assign(a, start, bounds.End) })
+	c.loop.Post(func() { c.stager.Assign(a, start, bounds.End) })
 	return start, nil
 }
 
-func (c *Consumer) owns(p engine.Partition) bool {
+func (c *Consumer) owns(p record.Partition) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.owned[p] != 0
@@ -81,17 +85,17 @@ func (c *Consumer) owns(p engine.Partition) bool {
 func (c *Consumer) revoke(_ context.Context, _ *kgo.Client, revoked map[string][]int32) {
 	for topic, numbers := range revoked {
 		for _, number := range numbers {
-			p := engine.Partition{Topic: topic, Number: number}
+			p := record.Partition{Topic: topic, Number: number}
 			c.mu.Lock()
 			delete(c.owned, p)
 			c.mu.Unlock()
-			c.loop.Post(func() { c.engine.Revoke(p) })
+			c.loop.Post(func() { c.stager.Revoke(p) })
 		}
 	}
 }
 
-// Commit implements engine.Kafka.
-func (c *Consumer) Commit(ctx context.Context, offsets []engine.Offset) (acknowledged []engine.Offset, failure error) {
+// Commit implements stager.Kafka.
+func (c *Consumer) Commit(ctx context.Context, offsets []stager.Offset) (acknowledged []stager.Offset, failure error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	commit := map[string]map[int32]kgo.EpochOffset{}
@@ -109,13 +113,13 @@ func (c *Consumer) Commit(ctx context.Context, offsets []engine.Offset) (acknowl
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	c.group.CommitOffsetsSync(kgo.PreCommitFnContext(ctx, c.nameCluster), commit, func(_ *kgo.Client, _ *kmsg.OffsetCommitRequest, response *kmsg.OffsetCommitResponse, err error) {
+	c.group.CommitOffsetsSync(kgo.PreCommitFnContext(ctx, c.addCommitMetadata), commit, func(_ *kgo.Client, _ *kmsg.OffsetCommitRequest, response *kmsg.OffsetCommitResponse, err error) {
 		if failure = err; err != nil {
 			return
 		}
 		for _, t := range response.Topics {
 			for _, p := range t.Partitions {
-				i := slices.IndexFunc(offsets, func(o engine.Offset) bool {
+				i := slices.IndexFunc(offsets, func(o stager.Offset) bool {
 					return o.Number == p.Partition && (o.Topic == t.Topic || t.Topic == "" && slices.Equal(o.TopicID, t.TopicID[:]))
 				})
 				if err := kerr.ErrorForCode(p.ErrorCode); err != nil {

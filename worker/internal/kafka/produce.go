@@ -20,7 +20,7 @@ func newProducer(options []kgo.Opt) (*kgo.Client, error) {
 
 // produce writes records of the events topic or of the dead-letter topic.
 func (c *Consumer) produce(ctx context.Context, records ...*kgo.Record) error {
-	return write(ctx, c.side, (*c.latest.Load())[records[0].Topic], records)
+	return write(ctx, c.client, (*c.latest.Load())[records[0].Topic], records)
 }
 
 // write sends each record to its key's partition, as Kafka's own clients choose it.

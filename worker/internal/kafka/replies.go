@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -16,8 +18,8 @@ import (
 const (
 	// replyWait is how long the next events wait for a reply topic that was well before.
 	replyWait = time.Second
-	// replyPatience outlasts a leader election.
-	replyPatience = time.Minute
+	// replyTimeout outlasts a leader election.
+	replyTimeout = time.Minute
 	// These bound the copies that wait, of one topic and of all.
 	maxRepliesOfTopic = 5000
 	maxReplies        = 20_000
@@ -103,21 +105,22 @@ func (r *replier) release(topic string, n int) {
 
 // deliver gives up at once on a topic that is missing or forbidden.
 func (r *replier) deliver(name string, records []*kgo.Record) error {
-	ctx, cancel := context.WithTimeout(r.ctx, replyPatience)
+	ctx, cancel := context.WithTimeout(r.ctx, replyTimeout)
 	defer cancel()
-	for {
+	var failure error // says more than the context's error
+	_, _ = retry(ctx, func() (partitions.Topic, error) {
 		describing, stop := context.WithTimeout(ctx, requestTimeout)
+		defer stop()
 		topic, err := partitions.DescribeOne(describing, r.client, name)
-		stop()
-		if err == nil {
-			err = write(ctx, r.client, topic, records)
+		if failure = err; err == nil {
+			failure = write(ctx, r.client, topic, records)
 		}
-		answer, refused := errors.AsType[*kerr.Error](err)
-		final := errors.Is(err, kerr.UnknownTopicOrPartition) || refused && !answer.Retriable
-		if err == nil || final || sleep(ctx, time.Second) != nil {
-			return err
+		if answer, refused := errors.AsType[*kerr.Error](failure); refused && (!answer.Retriable || answer == kerr.UnknownTopicOrPartition) {
+			return topic, backoff.Permanent(failure)
 		}
-	}
+		return topic, failure
+	})
+	return failure
 }
 
 func (r *replier) drop(topic string, records []*kgo.Record, why error) {

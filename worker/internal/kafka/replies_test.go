@@ -14,7 +14,7 @@ import (
 )
 
 func TestReplyTopicThatCannotBeWrittenHoldsUpNoOther(t *testing.T) {
-	ctx, cancel := context.WithTimeout(t.Context(), replyPatience)
+	ctx, cancel := context.WithTimeout(t.Context(), replyTimeout)
 	defer cancel()
 	must := func(err error) {
 		t.Helper()

@@ -11,22 +11,22 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"chunkline/coordinator/api/wire"
-	"chunkline/worker/internal/engine"
+	"chunkline/worker/internal/record"
 )
 
-// rereadPatience is how long a reread waits for records that Kafka said it has.
-const rereadPatience = 15 * time.Second
+// rereadTimeout is how long a reread waits for records that Kafka said it has.
+const rereadTimeout = 15 * time.Second
 
-// Reread implements engine.Kafka. It ends without an error only if it has seen
+// Reread implements tasks.Kafka. It ends without an error only if it has seen
 // all that Kafka has of origin, since what it did not find counts as gone.
-func (c *Consumer) Reread(ctx context.Context, origin *wire.Origin, each func(engine.Record) bool) error {
+func (c *Consumer) Reread(ctx context.Context, origin *wire.Origin, each func(record.Record) bool) error {
 	if !slices.Contains(c.Topics, origin.Topic) {
 		return nil
 	}
-	s, err := c.takeSurvey(ctx)
-	bounds, answered := s.boundsOf(engine.Partition{Topic: origin.Topic, Number: origin.Partition})
+	s, err := c.readMetadata(ctx)
+	bounds, answered := s.boundsOf(record.Partition{Topic: origin.Topic, Number: origin.Partition})
 	if err == nil && !answered && int(origin.Partition) < len(s.topics[origin.Topic].Partitions) {
-		err = cmp.Or(s.topics[origin.Topic].Outage(), s.silence, errors.New("the partition is not listed"))
+		err = cmp.Or(s.topics[origin.Topic].Outage(), s.offsetsErr, errors.New("the partition is not listed"))
 	}
 	if err != nil {
 		return fmt.Errorf("read from Kafka again: %w", err)
@@ -36,29 +36,26 @@ func (c *Consumer) Reread(ctx context.Context, origin *wire.Origin, each func(en
 		return nil
 	}
 
-	fetching, inflater, err := fetchOptions(c.RereadMemory, 1)
-	if err != nil {
-		return err
-	}
+	fetching, decompressor := c.fetchOptions(c.RereadMemory, 1)
 	client, err := kgo.NewClient(slices.Concat(c.Options, fetching, []kgo.Opt{
 		kgo.ConsumePartitions(startOffsets{origin.Topic: {origin.Partition: kgo.NewOffset().At(next)}}),
 		kgo.DisableFetchSessions(),
 		// The records are there, so Kafka waits only if it must bring them from tiered storage.
-		kgo.FetchMaxWait(rereadPatience * 2 / 3),
+		kgo.FetchMaxWait(rereadTimeout * 2 / 3),
 	})...)
 	if err != nil {
 		return err
 	}
 	defer client.Close()
 	for next < end {
-		polling, cancel := context.WithTimeout(ctx, rereadPatience)
+		polling, cancel := context.WithTimeout(ctx, rereadTimeout)
 		fetches := client.PollFetches(polling)
 		cancel()
-		size := inflater.polled(fetches)
+		size := decompressor.polled(fetches)
 		client.UpdateFetchMaxBytes(size, size)
-		var fetched []engine.Record
+		var fetched []record.Record
 		fetches.EachPartition(func(p kgo.FetchTopicPartition) { fetched = append(fetched, records(client, p, nil)...) })
-		if err := fetches.Err(); len(fetched) == 0 && err != nil && !errors.Is(err, errEnough) {
+		if err := fetches.Err(); len(fetched) == 0 && err != nil && !errors.Is(err, errPollLimit) {
 			return fmt.Errorf("read %s partition %d again from offset %d: %w", origin.Topic, origin.Partition, next, err)
 		}
 		for _, r := range fetched {

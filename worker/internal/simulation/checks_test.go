@@ -16,7 +16,7 @@ import (
 
 // Each promise is checked at every step that could break it: P1, P2 and P5 as
 // an object becomes visible, P3 as an offset is committed, P4 and P6 after each
-// command and P7 after each step of an engine.
+// command and P7 after each step of a session.
 
 // publish makes an object visible.
 func (w *world) publish(written chunk.Generation, sum chunk.Sum) {
@@ -88,7 +88,7 @@ func (w *world) checkCommit(t *partition, next int64) {
 
 // duplicated reports whether a record's chunk is in Kafka twice. One copy is
 // enough to read again, so only one is held back.
-func (w *world) duplicated(of *record) bool {
+func (w *world) duplicated(of *logRecord) bool {
 	copies := 0
 	for _, t := range w.kafka.logs {
 		for _, r := range t.records {
@@ -219,7 +219,7 @@ func (w *world) observeGeneration(g *generation, view api.Generation) {
 func ended(view api.Generation) bool { return view.State != api.Receiving && view.State != api.Merging }
 
 func (p *process) checkMemory() {
-	if held := p.engine.Memory(); held < 0 || held > p.hold+maxBatch*(blockSize+4096) || len(p.jobs) > 300 {
+	if held := p.session.Stager.Memory(); held < 0 || held > p.hold+maxBatch*(blockSize+4096) || len(p.jobs) > 300 {
 		p.failf("P7: %s holds %d bytes of %d, in %d jobs", p.name, held, p.hold, len(p.jobs))
 	}
 }
@@ -254,8 +254,8 @@ func (w *world) unrest() string {
 		}
 	}
 	for _, p := range w.processes {
-		if p.engine.Memory() != 0 {
-			return fmt.Sprintf("P7: %s still holds %d bytes", p.name, p.engine.Memory())
+		if p.session.Stager.Memory() != 0 {
+			return fmt.Sprintf("P7: %s still holds %d bytes", p.name, p.session.Stager.Memory())
 		}
 	}
 	status := c.ledger.Status()

@@ -3,7 +3,8 @@ package simulation
 import (
 	"slices"
 
-	"chunkline/worker/internal/engine"
+	"chunkline/worker/internal/record"
+	"chunkline/worker/internal/stager"
 )
 
 // cursor is a process's own idea of a partition that it owns.
@@ -19,18 +20,18 @@ type cursor struct {
 func (p *process) syncGroup() {
 	b := p.kafka
 	if b.down() {
-		p.engine.Observe(nil, errDown)
+		p.session.Stager.Observe(nil, errDown)
 		return
 	}
 	p.cursors = slices.DeleteFunc(p.cursors, func(c *cursor) bool {
 		// A member that has been thrown out may go on for a while.
 		stale := c.serial != c.log.serial && (!p.stormy || c.log.owner == p || p.chance(0.5))
 		if stale {
-			p.engine.Revoke(c.log.id)
+			p.session.Stager.Revoke(c.log.id)
 		}
 		return stale
 	})
-	var bounds []engine.Bounds
+	var bounds []stager.Bounds
 	for _, t := range b.logs {
 		bounds = append(bounds, t.bounds())
 		if t.owner == nil {
@@ -40,10 +41,10 @@ func (p *process) syncGroup() {
 			p.begin(t)
 		}
 	}
-	p.engine.Observe(bounds, nil)
+	p.session.Stager.Observe(bounds, nil)
 }
 
-func (p *process) cursor(id engine.Partition) *cursor {
+func (p *process) cursor(id record.Partition) *cursor {
 	if i := slices.IndexFunc(p.cursors, func(c *cursor) bool { return c.log.id == id }); i >= 0 {
 		return p.cursors[i]
 	}
@@ -53,13 +54,13 @@ func (p *process) cursor(id engine.Partition) *cursor {
 func (p *process) begin(t *partition) {
 	c := &cursor{log: t, serial: t.serial}
 	p.cursors = append(p.cursors, c)
-	a, bounds, committed := engine.Assignment{Partition: t.id, Serial: t.serial}, t.bounds(), t.group
+	a, bounds, committed := stager.Assignment{Partition: t.id, Serial: t.serial}, t.bounds(), t.group
 	p.Go(func() func() {
-		start, err := p.engine.Locate(p.ctx, a, bounds, committed)
+		start, err := p.session.Stager.StartOffset(p.ctx, a, bounds, committed)
 		return func() {
 			if err == nil && p.cursor(t.id) == c {
 				c.located, c.next, c.epoch = true, start.Offset, start.LeaderEpoch
-				p.engine.Assign(a, start, bounds.End)
+				p.session.Stager.Assign(a, start, bounds.End)
 			}
 		}
 	})
@@ -68,7 +69,7 @@ func (p *process) begin(t *partition) {
 func (p *process) fetchable() (cursors []*cursor) {
 	for _, c := range p.cursors {
 		news := max(c.next, c.log.start) != int64(len(c.log.records)) || c.log.survivors(c.next, c.epoch) < c.next
-		if c.located && !c.paused && news && p.engine.Hungry() && !p.kafka.down() {
+		if c.located && !c.paused && news && p.session.Stager.HasCapacity() && !p.kafka.down() {
 			cursors = append(cursors, c)
 		}
 	}
@@ -90,20 +91,20 @@ func (p *process) fetch() {
 		return
 	}
 	c := pick(p.world, cursors...)
-	batch := engine.Batch{Bounds: c.log.bounds()}
+	batch := stager.Batch{Bounds: c.log.bounds()}
 	// The client validates its position by the leader epoch. Without one, it
 	// notices only an offset that is out of range, and then goes to the start.
 	if end := c.log.survivors(c.next, c.epoch); end < c.next {
 		p.saw("truncation found by reading")
-		p.engine.Truncate(engine.Truncation{Partition: c.log.id, First: end, End: c.next, LeaderEpoch: c.epoch})
+		p.session.Stager.Truncate(stager.Truncation{Partition: c.log.id, First: end, End: c.next, LeaderEpoch: c.epoch})
 		c.next = end
 	}
 	if c.next < batch.Start || c.next > batch.End {
-		c.next, c.epoch = batch.Start, engine.NoEpoch
+		c.next, c.epoch = batch.Start, record.NoEpoch
 	}
-	var buffer *engine.Fetch
+	var buffer *record.Fetch
 	if p.lends {
-		buffer = engine.NewFetch(maxBatch * blockSize)
+		buffer = &record.Fetch{Size: maxBatch * blockSize}
 	}
 	for end := min(batch.End, c.next+1+p.rng.Int64N(maxBatch)); c.next < end; c.next++ {
 		r := c.log.records[c.next].Record
@@ -113,5 +114,5 @@ func (p *process) fetch() {
 		batch.Records, c.epoch = append(batch.Records, r), r.LeaderEpoch
 	}
 	p.logf("%s reads partition %d up to %d", p.name, c.log.id.Number, c.next)
-	p.engine.Receive(batch)
+	p.session.Stager.Receive(batch)
 }

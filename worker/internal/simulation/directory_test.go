@@ -1,26 +1,36 @@
 package simulation
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"chunkline/coordinator/api/wire"
 	"chunkline/source/chunk"
 	"chunkline/storage"
 )
 
-// directory is a process's Directory. It is reached as the store is, so like a
+// directory is a process's storage.Target on a file system. It is reached as the store is, so like a
 // file system over a network it may act late, or act and report a failure.
-type directory struct{ *process }
+type directory struct{ bucket }
 
 // Probe may hang, as on a hard mount whose server is away.
-func (d directory) Probe(ctx context.Context) error {
+func (d directory) Probe(ctx context.Context, within time.Duration) error {
 	if d.stormy && d.chance(0.05) {
-		return d.Sleep(ctx, 3*lease)
+		return cmp.Or(d.Sleep(ctx, within), storage.ErrHung)
 	}
-	return destination(d).Probe(ctx)
+	return d.bucket.Probe(ctx, within)
+}
+
+func (directory) Name() string     { return "the directory" }
+func (directory) TakesParts() bool { return false }
+
+func (d directory) CreateUpload(context.Context, storage.File) (string, error) {
+	d.failf("%s creates an upload in a directory", d.name)
+	return "", errRefused
 }
 
 // checkHung checks that a worker which says that its directory hangs renews no path's lease.
@@ -36,16 +46,14 @@ func (w *world) checkHung(beat *wire.Beat) {
 	}
 }
 
-func (d directory) Look(ctx context.Context, name string) (*storage.Object, error) {
-	return destination(d).Look(ctx, name)
-}
-
 func (d directory) Begin(ctx context.Context, lease storage.Lease, w storage.Write) (storage.Draft, error) {
 	t := &draft{directory: d, name: storage.DraftName{Key: w.Path, Lease: lease}, want: w}
 	return t, d.askStore(ctx, func() error {
 		switch {
 		case d.path(w.Path).refused:
 			return errRefused
+		case w.Replace == nil && d.path(w.Path).object != nil:
+			return failure(storage.Changed, "file exists")
 		case d.unlucky():
 			d.saw("disk full")
 			return &storage.Error{Op: "store", Kind: storage.Unavailable, Err: syscall.ENOSPC}
@@ -106,7 +114,7 @@ func (t *draft) Append(_ context.Context, content storage.Content) error {
 	return err
 }
 
-// Publish leaves the CRC unchecked, so that P1 shows what the engine gave it. A
+// Publish leaves the CRC unchecked, so that P1 shows what the session gave it. A
 // rename cannot be cancelled.
 func (t *draft) Publish(context.Context) error {
 	return t.askStore(t.ctx, func() error {

@@ -1,4 +1,4 @@
-// Package simulation runs the real ledger and the real worker engine against a
+// Package simulation runs the real ledger and the real stager and task runner against a
 // Kafka and a store in memory, on virtual time, with faults drawn from a seed.
 // It is all tests; docs/guarantees.md says what they check.
 //

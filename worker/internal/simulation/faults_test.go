@@ -58,7 +58,7 @@ func (w *world) fault() {
 		victim.freeze(w.between(0, 4*lease))
 	case kind == 2 && victim != nil && !victim.leaving:
 		victim.leaving = true
-		victim.onLoop(victim.engine.Drain)
+		victim.onLoop(victim.session.Drain)
 		w.after(w.between(0, lease), w.startProcess)
 	case kind == 3:
 		w.kafka.rebalance()

@@ -9,7 +9,7 @@ import (
 	"chunkline/coordinator/api"
 	"chunkline/source/chunk"
 	"chunkline/storage"
-	"chunkline/worker/internal/engine"
+	"chunkline/worker/internal/record"
 )
 
 // blockSize makes two chunks the smallest stripe that S3 allows.
@@ -182,12 +182,12 @@ func (w *world) send(g *generation, at time.Duration, records []chunk.Record) {
 			partition = w.rng.IntN(4)
 		}
 		if w.badRecords && w.chance(0.1) {
-			damaged := record{Record: engine.Decode(0, engine.NoEpoch, r.Headers()[w.rng.IntN(2):], []byte("damaged!!"), nil)}
+			damaged := logRecord{Record: record.Decode(0, record.NoEpoch, r.Headers()[w.rng.IntN(2):], []byte("damaged!!"), nil)}
 			if damaged.Fault != nil {
 				w.after(min(at, w.storm), func() { w.kafka.append(partition, damaged) })
 			}
 		}
 		at += w.between(0, pause)
-		w.after(min(at, w.storm), func() { w.kafka.append(partition, record{Record: engine.Record{Chunk: &r}, generation: g}) })
+		w.after(min(at, w.storm), func() { w.kafka.append(partition, logRecord{Record: record.Record{Chunk: &r}, generation: g}) })
 	}
 }

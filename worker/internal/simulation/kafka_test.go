@@ -7,7 +7,8 @@ import (
 
 	"chunkline/coordinator/api/wire"
 	"chunkline/source/event"
-	"chunkline/worker/internal/engine"
+	"chunkline/worker/internal/record"
+	"chunkline/worker/internal/stager"
 )
 
 const (
@@ -25,11 +26,11 @@ type broker struct {
 }
 
 type partition struct {
-	id      engine.Partition
-	records []*record
+	id      record.Partition
+	records []*logRecord
 	start   int64
 	epoch   int32 // the leader's
-	group   engine.GroupOffset
+	group   stager.GroupOffset
 	commit  int   // the number of the commit that set group
 	checked int64 // P3 has been checked below this
 
@@ -37,8 +38,8 @@ type partition struct {
 	serial uint64
 }
 
-type record struct {
-	engine.Record
+type logRecord struct {
+	record.Record
 	generation *generation // nil if the record names none
 	dead       bool        // it is on the dead-letter topic
 }
@@ -46,21 +47,21 @@ type record struct {
 func newBroker(w *world) *broker {
 	b := &broker{world: w}
 	for n := range 1 + w.rng.Int32N(4) {
-		b.logs = append(b.logs, &partition{id: engine.Partition{Topic: topic, Number: n}, group: engine.GroupOffset{Offset: -1, LeaderEpoch: engine.NoEpoch}})
+		b.logs = append(b.logs, &partition{id: record.Partition{Topic: topic, Number: n}, group: stager.GroupOffset{Offset: -1, LeaderEpoch: record.NoEpoch}})
 	}
 	return b
 }
 
 func (b *broker) down() bool { return b.now < b.downUntil }
 
-func (t *partition) bounds() engine.Bounds {
-	return engine.Bounds{Partition: t.id, Start: t.start, End: int64(len(t.records))}
+func (t *partition) bounds() stager.Bounds {
+	return stager.Bounds{Partition: t.id, Start: t.start, End: int64(len(t.records))}
 }
 
-func (b *broker) append(partition int, r record) {
+func (b *broker) append(partition int, r logRecord) {
 	t := b.logs[partition%len(b.logs)]
 	if r.Offset, r.LeaderEpoch = int64(len(t.records)), t.epoch; b.noEpochs {
-		r.LeaderEpoch = engine.NoEpoch
+		r.LeaderEpoch = record.NoEpoch
 	}
 	t.records = append(t.records, &r)
 	if c := r.Chunk; c != nil {
@@ -89,7 +90,7 @@ func (b *broker) rewind() {
 	for _, t := range b.logs {
 		t.owner = nil
 		if to := t.start + b.rng.Int64N(3); to < t.survivors(t.group.Offset, t.group.LeaderEpoch) {
-			t.group = engine.GroupOffset{Offset: to, LeaderEpoch: engine.NoEpoch}
+			t.group = stager.GroupOffset{Offset: to, LeaderEpoch: record.NoEpoch}
 		}
 	}
 	for _, p := range b.paths {
@@ -111,8 +112,8 @@ func (k consumer) ask(ctx context.Context, serve func()) error {
 	})
 }
 
-func (k consumer) Commit(ctx context.Context, offsets []engine.Offset) ([]engine.Offset, error) {
-	var acknowledged []engine.Offset
+func (k consumer) Commit(ctx context.Context, offsets []stager.Offset) ([]stager.Offset, error) {
+	var acknowledged []stager.Offset
 	k.kafka.commits++
 	number := k.kafka.commits
 	err := k.ask(ctx, func() {
@@ -124,8 +125,8 @@ func (k consumer) Commit(ctx context.Context, offsets []engine.Offset) ([]engine
 				if k.epoch == k.coordinator.epoch {
 					k.checkCommit(t, t.survivors(o.Next, o.LeaderEpoch))
 				}
-				by := engine.Committer{Cluster: k.engine.Terms.Cluster, Epoch: k.epoch}
-				t.group, t.commit = engine.GroupOffset{Offset: o.Next, LeaderEpoch: o.LeaderEpoch, Committer: by}, number
+				by := stager.Committer{Cluster: k.session.Terms().Cluster, Epoch: k.epoch}
+				t.group, t.commit = stager.GroupOffset{Offset: o.Next, LeaderEpoch: o.LeaderEpoch, Committer: by}, number
 				if k.trims {
 					t.start = max(t.start, o.Next)
 				}
@@ -139,14 +140,14 @@ func (k consumer) Commit(ctx context.Context, offsets []engine.Offset) ([]engine
 	return acknowledged, nil
 }
 
-func (k consumer) Position(ctx context.Context, id engine.Partition) (engine.Bounds, engine.GroupOffset, error) {
-	var bounds engine.Bounds
-	var group engine.GroupOffset
+func (k consumer) Position(ctx context.Context, id record.Partition) (stager.Bounds, stager.GroupOffset, error) {
+	var bounds stager.Bounds
+	var group stager.GroupOffset
 	err := k.ask(ctx, func() { bounds, group = k.kafka.logs[id.Number].bounds(), k.kafka.logs[id.Number].group })
 	return bounds, group, err
 }
 
-func (k consumer) EndOfEpoch(ctx context.Context, id engine.Partition, epoch int32) (int64, error) {
+func (k consumer) EndOfEpoch(ctx context.Context, id record.Partition, epoch int32) (int64, error) {
 	var end int64
 	err := k.ask(ctx, func() { end = k.kafka.logs[id.Number].endOfEpoch(epoch) })
 	return end, err
@@ -179,7 +180,7 @@ func (k consumer) Run(ctx context.Context, _ string, n *wire.Notice) error {
 	})
 }
 
-func (k consumer) DeadLetter(ctx context.Context, l engine.Letter) error {
+func (k consumer) DeadLetter(ctx context.Context, l stager.DeadLetter) error {
 	return k.ask(ctx, func() {
 		k.saw("dead letter")
 		if records := k.kafka.logs[l.Number].records; l.Offset < int64(len(records)) {
@@ -188,9 +189,9 @@ func (k consumer) DeadLetter(ctx context.Context, l engine.Letter) error {
 	})
 }
 
-func (k consumer) Reread(ctx context.Context, origin *wire.Origin, each func(engine.Record) bool) error {
+func (k consumer) Reread(ctx context.Context, origin *wire.Origin, each func(record.Record) bool) error {
 	t := k.kafka.logs[origin.Partition]
-	var records []*record
+	var records []*logRecord
 	within := func(offset int64) int64 { return min(max(offset, t.start), int64(len(t.records))) }
 	if err := k.ask(ctx, func() { records = t.records[within(origin.First):within(origin.Last+1)] }); err != nil {
 		return err
@@ -204,7 +205,7 @@ func (k consumer) Reread(ctx context.Context, origin *wire.Origin, each func(eng
 	return nil
 }
 
-func (k consumer) Pause(id engine.Partition, paused bool) {
+func (k consumer) Pause(id record.Partition, paused bool) {
 	if i := slices.IndexFunc(k.cursors, func(c *cursor) bool { return c != nil && c.log.id == id }); i >= 0 {
 		k.cursors[i].paused = paused
 	}

@@ -11,7 +11,10 @@ import (
 
 	"chunkline/coordinator/api/wire"
 	"chunkline/source/chunk"
-	"chunkline/worker/internal/engine"
+	"chunkline/worker/internal/job"
+	"chunkline/worker/internal/session"
+	"chunkline/worker/internal/stager"
+	"chunkline/worker/internal/tasks"
 )
 
 var (
@@ -19,19 +22,19 @@ var (
 	errDown    = errors.New("connection refused")
 )
 
-// process is a worker. It is its engine's Scheduler.
+// process is a worker. It is its session's Scheduler.
 type process struct {
 	*world
-	name   string
-	epoch  string
-	engine *engine.Engine
-	hold   int64
-	lends  bool // its large chunks stay in the buffers that they were fetched in
-	ctx    context.Context
-	cancel func()
+	name    string
+	epoch   string
+	session *session.Session
+	hold    int64
+	lends   bool // its large chunks stay in the buffers that they were fetched in
+	ctx     context.Context
+	cancel  func()
 
-	jobs    []*job
-	running *job
+	jobs    []*coroutine
+	running *coroutine
 	thaw    time.Duration // it is frozen until then
 	dead    bool
 	leaving bool
@@ -42,8 +45,8 @@ type process struct {
 	completes map[uint64]int // calls to Complete, by fencing token
 }
 
-// job is a coroutine.
-type job struct {
+// coroutine is a job.
+type coroutine struct {
 	resume func() (struct{}, bool)
 	yield  func(struct{}) bool
 	then   func()
@@ -63,21 +66,18 @@ func (w *world) startProcess() {
 	if w.executes {
 		runs = 2
 	}
-	config := engine.Config{
-		Worker: p.name, Terms: w.coordinator.terms(), Guarantee: w.guarantee, Executors: consumer{p}, MaxRuns: runs,
-		Hold: p.hold, Reserve: 8 << 20,
-		Linger: pick(w, 300*time.Millisecond, 2*time.Second), MaxPath: chunk.MaxPath,
-		Scheduler: p, Coordinator: link{p}, Kafka: consumer{p}, Staging: staging{p}, Destination: destination{p},
-		Log: slog.New(slog.DiscardHandler),
-	}
+	env := &job.Env{Worker: p.name, Scheduler: p, Coordinator: link{p}, Staging: staging{p}, Dest: bucket{p}, Log: slog.New(slog.DiscardHandler)}
 	if w.directory {
-		config.Destination, config.Directory = nil, directory{p}
+		env.Dest = directory{bucket{p}}
 	}
-	p.engine = engine.New(p.ctx, config)
+	env.Start(p.ctx, w.coordinator.terms())
+	p.session = session.New(env, stager.Config{
+		Kafka: consumer{p}, Budget: p.hold, Linger: pick(w, 300*time.Millisecond, 2*time.Second), MaxPath: chunk.MaxPath, Guarantee: w.guarantee,
+	}, tasks.Config{Kafka: consumer{p}, Executors: consumer{p}, MaxRuns: runs, Budget: 8 << 20})
 	w.logf("%s starts", p.name)
 	w.processes = append(w.processes, p)
 	w.after(w.between(0, time.Second), w.kafka.rebalance)
-	w.every(engine.Tick, func() bool {
+	w.every(job.Tick, func() bool {
 		if !p.frozen() {
 			p.onLoop(p.syncGroup)
 		}
@@ -110,7 +110,7 @@ func (p *process) crash() {
 	p.after(p.between(0, sessionTimeout), p.kafka.rebalance)
 }
 
-// onLoop runs f and a step of the engine, as soon as the process is not frozen.
+// onLoop runs f and a step of the session, as soon as the process is not frozen.
 func (p *process) onLoop(f func()) {
 	switch {
 	case p.dead:
@@ -120,7 +120,7 @@ func (p *process) onLoop(f func()) {
 		return
 	}
 	f()
-	p.engine.Step()
+	p.session.Step()
 	p.checkMemory()
 	for _, j := range p.jobs {
 		if j.ctx != nil && j.ctx.Err() != nil {
@@ -129,12 +129,12 @@ func (p *process) onLoop(f func()) {
 		}
 	}
 	switch {
-	case errors.Is(p.engine.Err(), wire.ErrNewEpoch):
+	case errors.Is(p.session.Err(), wire.ErrNewEpoch):
 		p.crash()
 		p.startProcess()
-	case p.engine.Err() != nil:
-		p.failf("%s stopped: %v", p.name, p.engine.Err())
-	case p.engine.Drained():
+	case p.session.Err() != nil:
+		p.failf("%s stopped: %v", p.name, p.session.Err())
+	case p.session.Drained():
 		p.saw("drained")
 		p.crash()
 	default:
@@ -145,7 +145,7 @@ func (p *process) onLoop(f func()) {
 func (p *process) Now() time.Time { return p.time() }
 
 func (p *process) Go(body func() func()) {
-	j := &job{}
+	j := &coroutine{}
 	j.resume, _ = iter.Pull(func(yield func(struct{}) bool) {
 		j.yield = yield
 		j.then = body()
@@ -155,7 +155,7 @@ func (p *process) Go(body func() func()) {
 }
 
 // wake ends a job's wait after d, unless something else has ended it by then.
-func (p *process) wake(j *job, wait int, d time.Duration, first func()) {
+func (p *process) wake(j *coroutine, wait int, d time.Duration, first func()) {
 	p.after(d, func() {
 		p.onLoop(func() {
 			if j.wait != wait {
@@ -164,7 +164,7 @@ func (p *process) wake(j *job, wait int, d time.Duration, first func()) {
 			first()
 			j.wait, j.ctx, p.running = wait+1, nil, j
 			if _, waiting := j.resume(); !waiting {
-				p.jobs = slices.DeleteFunc(p.jobs, func(other *job) bool { return other == j })
+				p.jobs = slices.DeleteFunc(p.jobs, func(other *coroutine) bool { return other == j })
 				j.then()
 			}
 		})

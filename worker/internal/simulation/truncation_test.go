@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"chunkline/worker/internal/engine"
+	"chunkline/worker/internal/record"
 )
 
 // elect gives a partition a new leader. After an unclean election, that one lacks
@@ -25,14 +25,14 @@ func (b *broker) elect(t *partition, unclean bool) {
 			g.truncated, g.abandoned = true, g.abandoned || !watched
 		}
 		if watched {
-			b.after(b.between(0, lease), func() { b.append(int(t.id.Number), record{Record: r.Record, generation: r.generation}) })
+			b.after(b.between(0, lease), func() { b.append(int(t.id.Number), logRecord{Record: r.Record, generation: r.generation}) })
 		}
 	}
 }
 
 // endOfEpoch answers an OffsetForLeaderEpoch request.
 func (t *partition) endOfEpoch(epoch int32) int64 {
-	if i := slices.IndexFunc(t.records, func(r *record) bool { return r.LeaderEpoch > epoch }); i >= 0 {
+	if i := slices.IndexFunc(t.records, func(r *logRecord) bool { return r.LeaderEpoch > epoch }); i >= 0 {
 		return int64(i)
 	}
 	return int64(len(t.records))
@@ -41,7 +41,7 @@ func (t *partition) endOfEpoch(epoch int32) int64 {
 // survivors returns how many of the records before an offset are known to be
 // those that a reader saw, if the last of them was of the given leader epoch.
 func (t *partition) survivors(offset int64, epoch int32) int64 {
-	if epoch == engine.NoEpoch {
+	if epoch == record.NoEpoch {
 		return offset
 	}
 	return min(offset, t.endOfEpoch(epoch))

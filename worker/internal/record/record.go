@@ -1,0 +1,114 @@
+// Package record is a Kafka record as a worker holds it: decoded, checked, and with
+// its place in the topic.
+package record
+
+import (
+	"errors"
+	"regexp"
+
+	"chunkline/source/chunk"
+)
+
+// NoEpoch stands for a leader epoch that is not known.
+const NoEpoch int32 = -1
+
+// WireEpoch returns a leader epoch as the ledger takes it, which is nil if it is not known.
+func WireEpoch(epoch int32) *int32 {
+	if epoch < 0 {
+		return nil
+	}
+	return &epoch
+}
+
+// Partition names a partition.
+type Partition struct {
+	Topic  string
+	Number int32
+}
+
+// Record is a Kafka record. With neither Chunk nor Fault, it only takes up an
+// offset, as a transaction's marker does.
+type Record struct {
+	Offset      int64
+	LeaderEpoch int32
+	Chunk       *chunk.Record
+	// Fetch is the buffer in which Chunk's value lies, or nil if the value is a copy.
+	Fetch *Fetch
+	// Fault says why the record goes to the dead-letter topic.
+	Fault *chunk.Error
+	// Headers are those of a record with a Fault, shortened.
+	Headers []chunk.Header
+}
+
+// Fetch is one fetch response, in which the values of several records lie. Any one
+// of them keeps all of it alive, so all of it counts as memory until the last has gone.
+type Fetch struct {
+	Size int64
+	Used int64 // by the chunks that are pending
+}
+
+// A dead letter shows this much of its record's headers.
+const (
+	maxHeaders     = 24
+	maxHeaderKey   = 64
+	maxHeaderValue = 256
+)
+
+// Decode checks a Kafka record. It is safe to call from any goroutine.
+//
+// The arguments are slices of a larger buffer, all of which one pending chunk
+// would keep alive outside the memory budget. So the result shares no memory with
+// them, but for its value if in says which buffer that is.
+func Decode(offset int64, leaderEpoch int32, headers []chunk.Header, value []byte, in *Fetch) Record {
+	r, err := chunk.Decode(headers, value)
+	if fault, ok := errors.AsType[*chunk.Error](err); ok {
+		return Record{Offset: offset, LeaderEpoch: leaderEpoch, Fault: fault, Headers: shorten(headers)}
+	}
+	if in == nil || len(r.Value) == 0 {
+		r.Value, in = append([]byte(nil), r.Value...), nil
+	}
+	return Record{Offset: offset, LeaderEpoch: leaderEpoch, Chunk: &r, Fetch: in}
+}
+
+func shorten(headers []chunk.Header) []chunk.Header {
+	var short []chunk.Header
+	for _, h := range headers[:min(len(headers), maxHeaders)] {
+		key, value := h.Key[:min(len(h.Key), maxHeaderKey+1)], h.Value[:min(len(h.Value), maxHeaderValue+1)]
+		short = append(short, chunk.Header{
+			Key:   chunk.Shorten(string([]byte(key)), maxHeaderKey),
+			Value: []byte(chunk.Shorten(string(value), maxHeaderValue)),
+		})
+	}
+	return short
+}
+
+// Reject turns a record that has a Chunk into one that has a Fault.
+func (r Record) Reject(header, reason string) Record {
+	c := r.Chunk
+	fault := &chunk.Error{Header: header, Reason: reason, Generation: new(c.Generation), Index: c.Index}
+	if c.Cancel != "" {
+		fault.Index = -1
+	}
+	return Record{Offset: r.Offset, LeaderEpoch: r.LeaderEpoch, Fault: fault, Headers: shorten(c.Headers())}
+}
+
+var topicName = regexp.MustCompile(`^[A-Za-z0-9._-]{1,249}$`)
+
+// ReplyTo returns the topic that a record with a Fault asks to be answered on, or "".
+func (r Record) ReplyTo() string {
+	for _, h := range r.Headers {
+		if h.Key == "file.reply-to" && topicName.Match(h.Value) {
+			return string(h.Value)
+		}
+	}
+	return ""
+}
+
+// Cost is the memory that holding r takes, on the generous side.
+func (r Record) Cost() int64 {
+	const overhead = 1024
+	if c := r.Chunk; c != nil {
+		return int64(overhead + len(c.Value) + len(c.Path) + len(c.Source) + len(c.ReplyTo) + len(c.Cancel) + min(len(c.Meta), 1)*2048 + len(c.Meta)*64)
+	}
+	return int64(overhead + len(r.Headers)*(maxHeaderKey+maxHeaderValue))
+}

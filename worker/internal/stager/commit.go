@@ -1,0 +1,132 @@
+package stager
+
+import (
+	"slices"
+	"time"
+
+	"chunkline/coordinator/api/wire"
+	"chunkline/worker/internal/job"
+	"chunkline/worker/internal/record"
+)
+
+// The three guarantees differ only in how far an offset is committed. Exactly-once stops
+// at the first pending record. At-most-once goes ahead of it, and at-least-once stays
+// behind it, at the first record of any file that is not finished.
+
+const (
+	commitInterval = 500 * time.Millisecond
+	// urgentCommitInterval applies while writes wait for a commit.
+	urgentCommitInterval = 10 * time.Millisecond
+)
+
+type commits struct {
+	job.Periodic
+	failed bool // the latest did
+}
+
+func (s *Stager) commitsBeforeWriting() bool {
+	return s.Guarantee == wire.Guarantee_GUARANTEE_AT_MOST_ONCE
+}
+
+// mayWrite reports whether chunks may be written to the store. If their offsets must
+// be committed first, it asks for that.
+func (s *Stager) mayWrite(chunks []*pending) bool {
+	may := true
+	for _, r := range chunks {
+		if p := r.partition; s.commitsBeforeWriting() && r.Offset >= p.committed && !p.revoked && !r.truncated {
+			p.wanted, may = max(p.wanted, r.Offset+1), false
+		}
+	}
+	return may
+}
+
+// committable returns how far p may be committed, but for its commit watermark.
+func (p *partition) committable() int64 {
+	for e := p.pending.Front(); e != nil; e = e.Next() {
+		if r := e.Value.(*pending); !r.unrepeatable() || r.Fault != nil || r.file.view.Verdict == wire.View_VERDICT_REJECTED {
+			return r.Offset
+		}
+	}
+	return p.next
+}
+
+func (s *Stager) uncommitted() []Offset {
+	var offsets []Offset
+	for _, p := range s.partitions {
+		if next := p.committable(); next > p.committed {
+			offsets = append(offsets, Offset{p.Assignment, next, p.leaderEpoch, p.committed, p.began, p.truncations})
+		}
+	}
+	return offsets
+}
+
+// CommittedSince reports whether nothing is left to commit of what was released before
+// t. A commit watermark keeps some offsets back, so one commit after t is enough.
+func (s *Stager) CommittedSince(t time.Time) bool {
+	return !s.commits.Running && (s.commits.Last.After(t) && !s.commits.failed || len(s.uncommitted()) == 0)
+}
+
+// commitOffsets commits to Kafka and then tells the ledger. In that order, the
+// ledger's offset is never ahead of the group's unless someone moved the group back.
+func (s *Stager) commitOffsets() {
+	interval := commitInterval
+	if slices.ContainsFunc(s.partitions, func(p *partition) bool { return p.wanted > max(0, p.committed) }) {
+		interval = urgentCommitInterval
+	}
+	if !s.commits.Due(s.now, interval) {
+		return
+	}
+	offsets := s.uncommitted()
+	if len(offsets) == 0 {
+		return
+	}
+	s.commits.Run(s, func() func() {
+		var acknowledged []Offset
+		offsets, err := s.capAtWatermarks(offsets)
+		if err == nil && len(offsets) > 0 {
+			acknowledged, err = s.Kafka.Commit(s.Ctx, offsets)
+		}
+		if err != nil {
+			s.Log.Debug("offsets were not committed", "error", err)
+		}
+		if len(acknowledged) > 0 {
+			op := &wire.Committed{}
+			for _, o := range acknowledged {
+				op.Offsets = append(op.Offsets, &wire.Committed_Offset{Partition: o.wire(), Offset: o.Next, LeaderEpoch: record.WireEpoch(o.LeaderEpoch)})
+			}
+			_, _ = s.Submit(s.Ctx, &wire.Op{Kind: &wire.Op_Committed{Committed: op}}) // fails only as the session ends
+		}
+		return func() {
+			s.commits.failed = err != nil
+			if s.commitsBeforeWriting() {
+				s.files.scanned = time.Time{} // some chunks may be written now
+			}
+			for _, o := range acknowledged {
+				if p := s.assigned(o.Partition); p != nil && p.Serial == o.Serial && p.truncations == o.truncations {
+					p.committed = min(o.Next, p.next)
+				}
+			}
+		}
+	})
+}
+
+// capAtWatermarks lowers offsets to the ledger's commit watermarks under at-least-once.
+// It runs in a job, after the records were released, so the ledger has heard of them all.
+func (s *Stager) capAtWatermarks(offsets []Offset) ([]Offset, error) {
+	if s.Guarantee != wire.Guarantee_GUARANTEE_AT_LEAST_ONCE {
+		return offsets, nil
+	}
+	result, err := s.Submit(s.Ctx, &wire.Op{Kind: &wire.Op_Floors{Floors: &wire.Floors{}}})
+	var higher []Offset
+	for _, o := range offsets {
+		for _, watermark := range result.GetFloors() {
+			if watermark.Topic == o.Topic && watermark.Partition == o.Number {
+				o.Next = min(o.Next, max(watermark.Offset, o.began))
+			}
+		}
+		if o.Next > o.committed {
+			higher = append(higher, o)
+		}
+	}
+	return higher, err
+}

@@ -1,0 +1,70 @@
+package stager
+
+import (
+	"chunkline/coordinator/api/wire"
+	"chunkline/worker/internal/job"
+	"chunkline/worker/internal/record"
+)
+
+// maxDeadLetterJobs is apart from maxJobs, so that a dead-letter topic that cannot be
+// written holds up no file.
+const maxDeadLetterJobs = 64
+
+// deadLetterQueue is the records that wait to be produced to the dead-letter topic (DLQ).
+type deadLetterQueue struct {
+	records []*pending
+	jobs    int
+	problem job.Problem
+}
+
+func (q *deadLetterQueue) add(r *pending) { q.records = append(q.records, r) }
+
+func (s *Stager) produceDeadLetters() {
+	q := &s.deadLetters
+	if len(q.records) == 0 && q.jobs == 0 {
+		s.Note(&q.problem, "dead letters", nil) // the partition of the one that failed may have been revoked
+	}
+	for len(q.records) > 0 && q.jobs < maxDeadLetterJobs {
+		r := q.records[0]
+		q.records[0], q.records = nil, q.records[1:]
+		if r.partition.revoked {
+			s.release(r)
+			continue
+		}
+		q.jobs++
+		from := r.partition.Assignment
+		s.Go(func() func() {
+			err := s.deadLetter(from, r.Record)
+			return func() {
+				q.jobs--
+				if s.Note(&q.problem, "dead letters", err); err == nil {
+					s.release(r)
+				} else {
+					q.add(r)
+				}
+			}
+		})
+	}
+}
+
+// deadLetter produces a dead letter and then tells the ledger, which fails its generation.
+func (s *Stager) deadLetter(from Assignment, r record.Record) error {
+	letter := DeadLetter{Partition: from.Partition, Offset: r.Offset, Reason: job.Reason(r.Fault), Headers: r.Headers}
+	if err := s.Kafka.DeadLetter(s.Ctx, letter); err != nil {
+		_ = s.Sleep(s.Ctx, job.MaxBackoff) // paces the next attempt
+		return err
+	}
+	s.Log.Warn("dead letter", "topic", letter.Topic, "partition", letter.Number, "offset", letter.Offset, "reason", letter.Reason)
+	op := &wire.DeadLetter{Partition: from.wire(), Offset: r.Offset, Reason: letter.Reason}
+	if g := r.Fault.Generation; g != nil {
+		op.Key = wire.NewKey(*g)
+	}
+	if topic := r.ReplyTo(); s.mayReplyTo(topic) {
+		op.ReplyTo = topic
+	}
+	if r.Fault.Index >= 0 {
+		op.Index = &r.Fault.Index
+	}
+	_, err := s.Submit(s.Ctx, &wire.Op{Kind: &wire.Op_DeadLetter{DeadLetter: op}})
+	return err
+}

@@ -1,0 +1,97 @@
+package stager
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"chunkline/coordinator/api/wire"
+	"chunkline/worker/internal/job"
+	"chunkline/worker/internal/record"
+)
+
+const (
+	segmentSize  = 16 << 20
+	segmentFiles = 128 // each adds its description to the log entry
+	// segmentInterval is the least time between segments that are not full.
+	segmentInterval = 500 * time.Millisecond
+)
+
+// segmentQueue is the chunks, of any files, that are ready to be flushed in a segment.
+type segmentQueue struct {
+	chunks    []*pending
+	flushed   time.Time
+	notBefore time.Time // the end of the backoff that follows a failed write
+	problem   job.Problem
+}
+
+// spill gives up on making a part or a whole file of a stripe.
+func (s *Stager) spill(st stripe) {
+	for _, r := range st.take() {
+		st.file.spilled = st.file.spilled.With(r.Chunk.Index, r.Chunk.Index+1)
+		s.segments.chunks = append(s.segments.chunks, r)
+	}
+}
+
+// fileChunks is the chunks of one file in a segment.
+type fileChunks struct {
+	file   *file
+	chunks []*pending
+}
+
+// next returns the n chunks for the next segment, and whether they fill it: that is,
+// whether one more like the last would not fit. So a usual stripe fills one.
+func (q *segmentQueue) next() (files []fileChunks, n int, full bool) {
+	var size int64
+	for _, r := range q.chunks {
+		i := slices.IndexFunc(files, func(c fileChunks) bool { return c.file == r.file })
+		if full || n == record.MaxBundle || i < 0 && len(files) == segmentFiles {
+			return files, n, true
+		}
+		if i < 0 {
+			i, files = len(files), append(files, fileChunks{file: r.file})
+		}
+		files[i].chunks = append(files[i].chunks, r)
+		size += int64(len(r.Chunk.Value))
+		n, full = n+1, size+int64(len(r.Chunk.Value)) > segmentSize
+	}
+	return files, n, full
+}
+
+func (s *Stager) flushSegments() {
+	q := &s.segments
+	if !s.Busy() {
+		s.Note(&q.problem, "staging", nil)
+	}
+	for len(q.chunks) > 0 && s.jobs < maxJobs && !s.now.Before(q.notBefore) {
+		files, n, full := q.next()
+		mayGrow := !full && (s.HasCapacity() || s.jobs > 0) && s.now.Sub(q.flushed) < segmentInterval
+		if mayGrow || !s.mayWrite(q.chunks[:n]) {
+			return
+		}
+		q.chunks, q.flushed = slices.Delete(q.chunks, 0, n), s.now
+		s.stageSegment(files)
+	}
+}
+
+func (s *Stager) stageSegment(files []fileChunks) {
+	b := &record.Bundle{}
+	var reports []*wire.Report
+	for _, c := range files {
+		slices.SortStableFunc(c.chunks, func(a, b *pending) int { return cmp.Compare(a.Chunk.Index, b.Chunk.Index) })
+		reports = append(reports, addToBundle(b, c.file, c.chunks))
+	}
+	s.start(func() func() {
+		views, err := s.StoreSegment(s.Ctx, b, reports)
+		return func() {
+			if s.Note(&s.segments.problem, "staging", err); err == nil {
+				s.staged.Segments += b.Size
+			} else {
+				s.segments.notBefore, views = s.now.Add(job.MaxBackoff), make([]*wire.View, len(files))
+			}
+			for i, c := range files {
+				s.applyView(c.file, c.chunks, views[i])
+			}
+		}
+	})
+}

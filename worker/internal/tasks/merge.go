@@ -1,0 +1,185 @@
+package tasks
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"chunkline/coordinator/api/wire"
+	"chunkline/storage"
+	"chunkline/worker/internal/job"
+)
+
+// A lease cannot stop a frozen process from writing when it wakes, so the destination
+// has to refuse the write. Both kinds of merge therefore keep one order: begin something
+// that expires or can be revoked, have the ledger confirm the lease, then commit.
+
+const (
+	// What is in a draft is lost with its lease, so a draft waits this many lease
+	// periods for a staging area that is down.
+	stagingWaitLeases = 4
+	// maxDamage bounds the segments of one report, and with that its log entry.
+	maxDamage = 4096
+)
+
+func (t *task) merge(ctx context.Context) error {
+	if t.Merge.Multipart && (t.Dest.TakesParts() || t.Merge.Upload != "") {
+		return t.mergeUpload(ctx)
+	}
+	return t.mergeDraft(ctx)
+}
+
+// confirm asks the ledger whether the lease still holds, and for permission to commit.
+func (t *task) confirm(ctx context.Context, upload string) (bool, error) {
+	result, err := t.Submit(ctx, &wire.Op{Kind: &wire.Op_Confirm{Confirm: &wire.Confirm{Token: t.Token, Upload: upload}}})
+	return result.GetConfirmed(), err
+}
+
+// upToDate reports whether the object is this generation or a newer one, and if so
+// makes that the outcome.
+func (t *task) upToDate(object *storage.Object) bool {
+	if found := describe(object); found.Is(t.File) || found.Supersedes(t.File) {
+		t.found(object)
+		return true
+	}
+	return false
+}
+
+// mergeDraft writes the whole file under this lease, from memory or from segments.
+func (t *task) mergeDraft(ctx context.Context) (err error) {
+	write := storage.Write{
+		File: job.StoredFile(t.File), Size: t.File.GetSize(), CRC: t.File.End.Crc,
+		// The rest of the lease allows for clocks that run at different rates.
+		Within: time.Duration(t.Lease) * 9 / 10,
+	}
+	for attempt := 1; attempt <= job.Attempts; attempt++ {
+		// A path that is thought to be new needs no stat, since the write is conditional.
+		if t.Merge.Occupied || attempt > 1 {
+			if write.Replace, err = t.stat(ctx); err != nil || t.upToDate(write.Replace) {
+				return err
+			}
+		}
+		var again bool
+		if again, err = t.writeDraft(ctx, write); !again {
+			return err
+		}
+	}
+	return t.reportIfDamaged(err)
+}
+
+// writeDraft makes one attempt, and reports whether another is worth while.
+func (t *task) writeDraft(ctx context.Context, write storage.Write) (again bool, err error) {
+	draft, err := t.Dest.Begin(ctx, storage.Lease{Epoch: t.Terms().Epoch, Token: t.Token}, write)
+	if err != nil {
+		return storage.KindOf(err) == storage.Changed, err
+	}
+	defer draft.Close()
+	if confirmed, err := t.confirm(ctx, ""); !confirmed {
+		return false, err
+	}
+	segments := &segmentReader{ctx: ctx, staging: t.Staging}
+	if filled, err := t.fill(ctx, draft, segments); !filled {
+		return false, err
+	}
+	err = segments.finish(draft.Publish(ctx))
+	_, unread := errors.AsType[*readError](err)
+	switch kind := storage.KindOf(err); {
+	case err == nil:
+		t.written("")
+		return false, nil
+	case kind == storage.Unknown && !unread: // without the whole body, the destination cannot have committed
+		return false, fmt.Errorf("%w: %w", errUnknownOutcome, err)
+	default:
+		return unread || kind == storage.Changed || storage.Expired(err), err
+	}
+}
+
+// reportIfDamaged turns a segment that read wrong at every attempt into the outcome.
+func (t *task) reportIfDamaged(err error) error {
+	if failure, ok := errors.AsType[*readError](err); ok && failure.damaged {
+		t.damaged(&wire.Damage{Segments: []string{failure.segment}})
+		return nil
+	}
+	return err
+}
+
+// fill appends the file to its draft. It gives up with no error if the ledger no longer
+// wants the merge, or if segments are damaged. After the first damaged segment it only
+// searches for more, so that one restore from Kafka repairs them all.
+func (t *task) fill(ctx context.Context, draft storage.Draft, segments *segmentReader) (filled bool, err error) {
+	if t.inMemory != nil {
+		err := draft.Append(ctx, t.inMemory.Content())
+		return err == nil, err
+	}
+	lost := map[string]bool{}
+	filled, err = t.eachPart(ctx, func(part *wire.PartPlan) error {
+		if len(lost) == 0 {
+			err := t.appendPart(ctx, draft, segments, part)
+			failure, unread := errors.AsType[*readError](err)
+			if !unread || !failure.damaged {
+				return err
+			}
+			lost[failure.segment] = true
+		}
+		return t.findLost(ctx, part.Pieces, lost)
+	})
+	if len(lost) > 0 {
+		t.damaged(&wire.Damage{Segments: slices.Sorted(maps.Keys(lost))})
+		return false, nil
+	}
+	return filled, err
+}
+
+// eachPart goes through the merge plan, which the ledger gives a page at a time, and
+// reports whether it came to the end.
+func (t *task) eachPart(ctx context.Context, each func(*wire.PartPlan) error) (bool, error) {
+	for plan := t.Merge; plan != nil; {
+		next := &wire.Confirm{Token: t.Token}
+		for _, part := range plan.Parts {
+			if err := each(part); err != nil {
+				return false, err
+			}
+			next.NextPart = part.Number + 1
+		}
+		if !plan.More {
+			return true, nil
+		}
+		result, err := t.Submit(ctx, &wire.Op{Kind: &wire.Op_Confirm{Confirm: next}})
+		if err != nil {
+			return false, err
+		}
+		plan = result.Instalment
+	}
+	return false, nil
+}
+
+func (t *task) appendPart(ctx context.Context, draft storage.Draft, segments *segmentReader, part *wire.PartPlan) error {
+	for deadline := t.Now().Add(stagingWaitLeases * time.Duration(t.Lease)); ; {
+		err := t.Retry(ctx, func() error { return segments.finish(draft.Append(ctx, segments.content(part))) })
+		failure, unread := errors.AsType[*readError](err)
+		if !unread || failure.damaged || t.Now().After(deadline) || t.Sleep(ctx, job.MaxBackoff) != nil {
+			return err
+		}
+	}
+}
+
+// findLost adds the segments that lack their piece's last byte.
+func (t *task) findLost(ctx context.Context, pieces []*wire.Piece, lost map[string]bool) error {
+	for _, p := range pieces {
+		if lost[p.Segment] || len(lost) == maxDamage {
+			continue
+		}
+		switch body, err := t.Staging.Read(ctx, p.Segment, p.Offset+p.Size-1, 1); {
+		case err == nil:
+			body.Close()
+		case storage.KindOf(err) == storage.Missing:
+			lost[p.Segment] = true
+		default:
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,102 @@
+package tasks
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"chunkline/coordinator/api/wire"
+	"chunkline/worker/internal/record"
+)
+
+// errOvertaken means that the generation no longer needs what is being restored.
+var errOvertaken = errors.New("the generation has moved on")
+
+// restore reads lost chunks from Kafka and stages them in segments. From there
+// the generation takes the same way as any other.
+func (t *task) restore(ctx context.Context) error {
+	f := t.File
+	generation, wanted := f.Key.Generation(), wire.Ranges(slices.Clone(t.Refetch.Wanted))
+	var found []record.Located
+	var cost int64
+	var failure error
+	flush := func() {
+		if len(found) > 0 {
+			failure = t.restage(ctx, f, found)
+		}
+		found, cost = nil, 0
+	}
+	for _, origin := range t.Refetch.Origins {
+		if len(wanted) == 0 {
+			break
+		}
+		err := t.Kafka.Reread(ctx, origin, func(r record.Record) bool {
+			c := r.Chunk
+			if c == nil || c.Cancel != "" || c.Path != generation.Path || c.Compare(generation) != 0 || !wanted.Has(c.Index) {
+				return true
+			}
+			learned, err := f.Learn(wire.NewFile(c))
+			if err != nil {
+				return true // not one of the records that were recorded
+			}
+			f, wanted = learned, wanted.Without(c.Index, c.Index+1)
+			found = append(found, record.Located{Partition: record.Partition{Topic: origin.Topic, Number: origin.Partition}, Record: r})
+			if cost += r.Cost(); cost >= t.Budget/maxRestores || len(found) == record.MaxBundle {
+				flush()
+			}
+			return failure == nil && len(wanted) > 0
+		})
+		if failure = cmp.Or(failure, err); failure != nil {
+			break
+		}
+	}
+	if failure == nil {
+		flush()
+	}
+	done := &wire.Done{Gone: wanted}
+	if failure == nil && len(wanted) > 0 {
+		done.Truncated, failure = t.findTruncations(ctx)
+	}
+	switch {
+	case failure == nil:
+		t.finish.Outcome = &wire.Finish_Done{Done: done}
+	case !errors.Is(failure, errOvertaken):
+		return errors.New(failure.Error()) // whatever its kind, it is no refusal of the path
+	}
+	return nil
+}
+
+// findTruncations asks whether chunks are gone because their logs were truncated, and
+// reports each such gap. The group may never have noticed it.
+func (t *task) findTruncations(ctx context.Context) (found bool, err error) {
+	for _, o := range t.Refetch.Origins {
+		if o.LeaderEpoch == nil {
+			continue
+		}
+		end, err := t.Kafka.EndOfEpoch(ctx, record.Partition{Topic: o.Topic, Number: o.Partition}, *o.LeaderEpoch)
+		if err != nil {
+			return false, err
+		}
+		if end > o.Last {
+			continue
+		}
+		gap := &wire.Gap{Partition: &wire.Partition{Topic: o.Topic, Number: o.Partition}, First: end, End: o.Last + 1, Reason: wire.GapDiverged, LeaderEpoch: o.LeaderEpoch}
+		t.LogGap(gap)
+		if _, err := t.Submit(ctx, &wire.Op{Kind: &wire.Op_Gap{Gap: gap}}); err != nil {
+			return false, err
+		}
+		found = true
+	}
+	return found, nil
+}
+
+func (t *task) restage(ctx context.Context, f *wire.File, chunks []record.Located) error {
+	slices.SortFunc(chunks, func(a, b record.Located) int { return cmp.Compare(a.Chunk.Index, b.Chunk.Index) })
+	b := &record.Bundle{}
+	views, err := t.StoreSegment(ctx, b, []*wire.Report{{File: f, Extents: b.Add(chunks)}})
+	if err == nil && (views[0].Verdict != wire.View_VERDICT_LIVE || !views[0].Settled) {
+		return errOvertaken
+	}
+	return err
+}

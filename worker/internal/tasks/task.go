@@ -1,0 +1,170 @@
+package tasks
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"unicode/utf8"
+
+	"chunkline/coordinator/api/wire"
+	"chunkline/storage"
+	"chunkline/worker/internal/executor"
+	"chunkline/worker/internal/job"
+	"chunkline/worker/internal/record"
+)
+
+// errUnknownOutcome marks a write to the destination that may have happened, or may
+// yet. The lease is then left to expire, since only that outlasts the request.
+var errUnknownOutcome = errors.New("the outcome of a write is unknown")
+
+// task is one lease being worked on. Each step sets the outcome in finish, or
+// returns an error, or does neither and so hands the lease back.
+type task struct {
+	*job.Env
+	*Config
+	*wire.Task
+	inMemory *record.Bundle // the file, if the stager has all of it
+	finish   *wire.Finish
+}
+
+// run works on the task until ctx ends, and then reports to the ledger. It returns the
+// ledger's view of the task's file, and the task's error, which it has already logged.
+func (t *task) run(ctx context.Context) (view *wire.View, failure error) {
+	t.finish = &wire.Finish{Token: t.Token, Key: t.File.GetKey()}
+	switch err := t.work(ctx); {
+	case errors.Is(err, errUnknownOutcome):
+		t.Log.Warn("leaving a lease to expire", "path", t.Path, "error", err)
+		return nil, err
+	case err != nil && ctx.Err() == nil:
+		failure = err
+		t.Log.Warn("a task failed", "task", t.Kind.String(), "path", t.Path, "error", err)
+		t.failed(&wire.Trouble{Reason: job.Reason(err), Refused: storage.KindOf(err) == storage.Refused, Denied: denied(err)})
+	}
+	result, err := t.Submit(t.Ctx, &wire.Op{Kind: &wire.Op_Finish{Finish: t.finish}})
+	if t.finish.GetWritten() != nil && t.Published != nil {
+		t.Published(t.File.Key.Generation(), t.File.GetSize())
+	}
+	if err == nil && len(result.Views) > 0 {
+		view = result.Views[0]
+	}
+	return view, failure
+}
+
+// denied reports whether the destination refused for lack of permission.
+func denied(err error) bool {
+	return storage.Denied(err) || storage.KindOf(err) == storage.Refused && errors.Is(err, fs.ErrPermission)
+}
+
+func (t *task) work(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if err := t.fence(ctx); err != nil {
+		return err
+	}
+	switch t.Kind {
+	case wire.Task_KIND_MERGE:
+		return t.merge(ctx)
+	case wire.Task_KIND_LOOK:
+		object, err := t.stat(ctx)
+		if err == nil {
+			t.found(object)
+		}
+		return err
+	case wire.Task_KIND_REFETCH:
+		return t.restore(ctx)
+	case wire.Task_KIND_TIDY:
+		return t.done(t.abortOrphanUploads(ctx, t.Path))
+	case wire.Task_KIND_REMOVE:
+		return t.done(t.removeSegments(ctx, t.Segments))
+	case wire.Task_KIND_SWEEP:
+		return t.done(errors.Join(t.removeOrphanSegments(ctx), t.revokeDrafts(ctx, ""), t.abortOrphanUploads(ctx, "")))
+	case wire.Task_KIND_NOTIFY:
+		return t.done(t.Kafka.Notify(ctx, t.Notices))
+	case wire.Task_KIND_RUN:
+		t.execute(ctx)
+	}
+	return nil
+}
+
+// fence revokes the drafts and aborts the uploads that an earlier holder of the path
+// could still commit. It comes before anything at the path is read or written.
+func (t *task) fence(ctx context.Context) error {
+	if t.Path == "" {
+		return nil
+	}
+	if err := t.revokeDrafts(ctx, t.Path); err != nil {
+		return err
+	}
+	for _, id := range t.Task.Abort {
+		if err := t.Env.Abort(ctx, storage.Upload{Path: t.Path, ID: id}); err != nil {
+			return err
+		}
+		t.finish.Aborted = append(t.finish.Aborted, id)
+	}
+	return nil
+}
+
+func (t *task) stat(ctx context.Context) (object *storage.Object, err error) {
+	err = t.Retry(ctx, func() (err error) {
+		object, err = t.Dest.Stat(ctx, t.Path)
+		return err
+	})
+	return object, err
+}
+
+// execute runs an executor. A run that was begun is never just handed back,
+// since under at-most-once it must not be begun again.
+func (t *task) execute(ctx context.Context) {
+	notice := t.Notices[0]
+	err := t.Executors.Run(ctx, t.Executor, notice)
+	if err != nil && ctx.Err() != nil {
+		err = errors.New("interrupted: its worker was stopping, or had lost the lease")
+	}
+	if t.done(err) != nil {
+		t.Log.Warn("an executor failed", "executor", t.Executor, "path", notice.Path, "event", notice.Id, "error", err)
+		failure := &wire.Trouble{Reason: job.Reason(err)}
+		if response, ok := errors.AsType[*executor.ResponseError](err); ok {
+			failure.RetryAfter, failure.Park = int64(response.RetryAfter), response.Gone
+		}
+		t.failed(failure)
+	}
+}
+
+// The methods below set the task's outcome.
+
+func (t *task) done(err error) error {
+	if err == nil {
+		t.finish.Outcome = &wire.Finish_Done{Done: &wire.Done{}}
+	}
+	return err
+}
+
+func (t *task) failed(failure *wire.Trouble) {
+	t.finish.Outcome = &wire.Finish_Trouble{Trouble: failure}
+}
+
+func (t *task) written(upload string) {
+	t.finish.Outcome = &wire.Finish_Written{Written: &wire.Written{Upload: upload}}
+}
+
+func (t *task) damaged(damage *wire.Damage) {
+	t.Log.Warn("staged data is lost or damaged, and will be read from Kafka again", "path", t.Path)
+	t.finish.Outcome = &wire.Finish_Damage{Damage: damage}
+}
+
+func (t *task) found(object *storage.Object) {
+	t.finish.Outcome = &wire.Finish_Looked{Looked: &wire.Looked{Object: describe(object)}}
+}
+
+func describe(object *storage.Object) *wire.Object {
+	if object == nil {
+		return nil
+	}
+	described := &wire.Object{Size: object.Size, Crc: object.CRC}
+	// Anyone may have written the metadata, and the ledger takes only text.
+	if object.Generation != nil && utf8.ValidString(object.Generation.ID) {
+		described.Key = wire.NewKey(*object.Generation)
+	}
+	return described
+}
