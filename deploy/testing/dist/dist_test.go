@@ -25,7 +25,7 @@ func must[T any](value T, err error) T {
 // written returns a folder of archives whose programs are their targets' names.
 func written(t *testing.T) fs.FS {
 	r := must(describe("v1.2.3", "1700000000"))
-	r.manual = []entry{{"docs/a.md", 0o644, []byte("manual")}}
+	r.manual = map[string][]byte{"docs/a.md": []byte("manual")}
 	dir := filepath.Join(t.TempDir(), "dist")
 	if err := r.write(dir, func(t target) ([]byte, error) { return []byte(t.os + "/" + t.arch), nil }); err != nil {
 		t.Fatal(err)
@@ -53,16 +53,20 @@ func TestArchivesHoldTheProgramAndNothingOfTheBuilder(t *testing.T) {
 	var got strings.Builder
 	archive := tar.NewReader(must(gzip.NewReader(bytes.NewReader(must(fs.ReadFile(dir, "chunkline_v1.2.3_darwin_arm64.tar.gz"))))))
 	for h, err := archive.Next(); err == nil; h, err = archive.Next() {
-		fmt.Fprintf(&got, "%s %o %d:%d%s %d %s\n", h.Name, h.Mode, h.Uid, h.Gid, h.Uname, h.ModTime.Unix(), must(io.ReadAll(archive)))
+		fmt.Fprintf(&got, "%s %o %d:%d%s %d %q\n", h.Name, h.Mode, h.Uid, h.Gid, h.Uname, h.ModTime.Unix(), must(io.ReadAll(archive)))
 	}
 	data := must(fs.ReadFile(dir, "chunkline_v1.2.3_windows_amd64.zip"))
 	for _, f := range must(zip.NewReader(bytes.NewReader(data), int64(len(data)))).File {
-		fmt.Fprintf(&got, "%s %o %d %s\n", f.Name, f.Mode(), f.Modified.Unix(), must(io.ReadAll(must(f.Open()))))
+		fmt.Fprintf(&got, "%s %o %d %q\n", f.Name, f.Mode().Perm(), f.Modified.Unix(), must(io.ReadAll(must(f.Open()))))
 	}
-	const want = `chunkline_v1.2.3_darwin_arm64/chunkline 755 0:0 1700000000 darwin/arm64
-chunkline_v1.2.3_darwin_arm64/docs/a.md 644 0:0 1700000000 manual
-chunkline_v1.2.3_windows_amd64/chunkline.exe 755 1700000000 windows/amd64
-chunkline_v1.2.3_windows_amd64/docs/a.md 644 1700000000 manual
+	const want = `chunkline_v1.2.3_darwin_arm64/ 755 0:0 1700000000 ""
+chunkline_v1.2.3_darwin_arm64/chunkline 755 0:0 1700000000 "darwin/arm64"
+chunkline_v1.2.3_darwin_arm64/docs/ 755 0:0 1700000000 ""
+chunkline_v1.2.3_darwin_arm64/docs/a.md 644 0:0 1700000000 "manual"
+chunkline_v1.2.3_windows_amd64/ 755 1700000000 ""
+chunkline_v1.2.3_windows_amd64/chunkline.exe 755 1700000000 "windows/amd64"
+chunkline_v1.2.3_windows_amd64/docs/ 755 1700000000 ""
+chunkline_v1.2.3_windows_amd64/docs/a.md 644 1700000000 "manual"
 `
 	if got.String() != want {
 		t.Errorf("got\n%swant\n%s", &got, want)
@@ -79,12 +83,9 @@ func TestVersionMustFitANameAndALinkerFlag(t *testing.T) {
 
 func TestTheManualHasAllOfItsFolder(t *testing.T) {
 	t.Chdir("../../..")
-	packed := map[string]bool{}
-	for _, e := range must(readManual()) {
-		packed[e.name] = true
-	}
+	packed := must(readManual())
 	for _, f := range must(os.ReadDir("docs")) {
-		if !packed["docs/"+f.Name()] {
+		if packed["docs/"+f.Name()] == nil {
 			t.Errorf("docs/%s is left out", f.Name())
 		}
 	}

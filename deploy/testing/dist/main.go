@@ -28,13 +28,13 @@ var targets = []target{
 type release struct {
 	version string
 	date    time.Time
-	manual  []entry
+	manual  map[string][]byte // the files' contents by name
 }
 
 func main() {
 	log.SetFlags(0)
 	log.SetPrefix("dist: ")
-	version := flag.String("version", "", "the version to stamp in (default: from git describe)")
+	version := flag.String("version", "", "the version to build in (default: from git describe)")
 	out := flag.String("out", "dist", "the folder for the archives")
 	flag.Parse()
 	r, err := describe(*version, os.Getenv("SOURCE_DATE_EPOCH"))
@@ -52,7 +52,7 @@ func main() {
 // versionPattern is safe in a file's name and in the linker's flags.
 var versionPattern = regexp.MustCompile(`^[0-9A-Za-z][0-9A-Za-z.+-]*$`)
 
-// describe asks git for whichever of the two is empty.
+// describe returns a release of that version and time, and asks git for whichever is empty.
 func describe(version, epoch string) (r release, err error) {
 	if version == "" {
 		if version, err = git("describe", "--tags", "--always", "--dirty", "--abbrev=12"); err != nil {
@@ -84,7 +84,7 @@ func git(args ...string) (string, error) {
 	return strings.TrimSpace(string(output)), nil
 }
 
-func readManual() (entries []entry, err error) {
+func readManual() (manual map[string][]byte, err error) {
 	names := []string{"README.md"}
 	for _, pattern := range []string{"docs/*.md", "docs/*.png", "docs/*.svg"} {
 		matches, err := filepath.Glob(pattern)
@@ -93,14 +93,13 @@ func readManual() (entries []entry, err error) {
 		}
 		names = append(names, matches...)
 	}
+	manual = map[string][]byte{}
 	for _, name := range names {
-		data, err := os.ReadFile(name)
-		if err != nil {
+		if manual[filepath.ToSlash(name)], err = os.ReadFile(name); err != nil {
 			return nil, err
 		}
-		entries = append(entries, entry{filepath.ToSlash(name), 0o644, data})
 	}
-	return entries, nil
+	return manual, nil
 }
 
 // write makes every archive, and last their checksums, in the form that sha256sum -c reads.
