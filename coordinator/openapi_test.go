@@ -21,9 +21,9 @@ var update = flag.Bool("update", false, "write openapi.json")
 type endpoint struct {
 	route, id, summary string
 	query              []parameter
-	request, answer    reflect.Type
+	request, response  reflect.Type
 	requestMedia       string // if it is not JSON
-	answerMedia        string
+	responseMedia      string
 
 	// A request that the test makes. Without one the route changes the cluster,
 	// and has a test of its own.
@@ -36,15 +36,15 @@ var (
 )
 
 var endpoints = []endpoint{
-	{route: "GET /healthz", id: "alive", summary: "The process is alive", answerMedia: "text/plain", target: "/healthz"},
-	{route: "GET /readyz", id: "ready", summary: "The node has a leader and has caught up", answerMedia: "text/plain", target: "/readyz"},
-	{route: "GET /{$}", id: "page", summary: "The status page", answerMedia: "text/html", target: "/"},
-	{route: "GET /metrics", id: "metrics", summary: "This node's Prometheus metrics", answerMedia: "text/plain", target: "/metrics"},
-	{route: "GET /openapi.json", id: "describe", summary: "This document", answerMedia: "application/json", target: "/openapi.json"},
-	{route: "GET /v1/status", id: "status", summary: "The nodes, the workers and the counts of files", answer: reflect.TypeFor[api.Status](), target: "/v1/status"},
+	{route: "GET /healthz", id: "alive", summary: "The process is alive", responseMedia: "text/plain", target: "/healthz"},
+	{route: "GET /readyz", id: "ready", summary: "The node has a leader and has caught up", responseMedia: "text/plain", target: "/readyz"},
+	{route: "GET /{$}", id: "page", summary: "The status page", responseMedia: "text/html", target: "/"},
+	{route: "GET /metrics", id: "metrics", summary: "This node's Prometheus metrics", responseMedia: "text/plain", target: "/metrics"},
+	{route: "GET /openapi.json", id: "describe", summary: "This document", responseMedia: "application/json", target: "/openapi.json"},
+	{route: "GET /v1/status", id: "status", summary: "The nodes, the workers and the counts of files", response: reflect.TypeFor[api.Status](), target: "/v1/status"},
 	{
 		route: "GET /v1/files", id: "listFiles", summary: "The newest generation of each path, in the order of the paths",
-		answer: reflect.TypeFor[api.Page](), target: "/v1/files?state=published&prefix=a&source=&after=&limit=5",
+		response: reflect.TypeFor[api.Page](), target: "/v1/files?state=published&prefix=a&source=&after=&limit=5",
 		query: []parameter{
 			{Name: "state", Schema: &schema{Type: "string", Enum: enums[reflect.TypeFor[api.State]()]}},
 			{Name: "prefix", Schema: stringSchema, Description: "The beginning of the path."},
@@ -53,38 +53,38 @@ var endpoints = []endpoint{
 			{Name: "limit", Schema: &schema{Type: "integer"}, Description: "100 by default, and at most 1000."},
 		},
 	},
-	{route: "GET /v1/files/{path...}", id: "getFile", summary: "One path, with its history; 404 if it is unknown", answer: reflect.TypeFor[api.File](), target: "/v1/files/a"},
-	{route: "GET /v1/sources", id: "listSources", summary: "The senders", answer: reflect.TypeFor[api.Sources](), target: "/v1/sources"},
+	{route: "GET /v1/files/{path...}", id: "getFile", summary: "One path, with its history; 404 if it is unknown", response: reflect.TypeFor[api.File](), target: "/v1/files/a"},
+	{route: "GET /v1/sources", id: "listSources", summary: "The senders", response: reflect.TypeFor[api.Sources](), target: "/v1/sources"},
 	{
 		route: "POST /v1/replay", id: "replay", summary: "Deliver files again from Kafka",
-		request: reflect.TypeFor[api.ReplayRequest](), answer: reflect.TypeFor[api.ReplayPage](), target: "/v1/replay", body: `{"path": "a"}`,
+		request: reflect.TypeFor[api.ReplayRequest](), response: reflect.TypeFor[api.ReplayPage](), target: "/v1/replay", body: `{"path": "a"}`,
 	},
 	{
 		route: "POST /v1/executors", id: "intervene", summary: "Retry or drop failing runs of executors",
-		request: reflect.TypeFor[api.Intervention](), answer: reflect.TypeFor[api.Intervened](), target: "/v1/executors", body: `{"action": "retry", "all": true}`,
+		request: reflect.TypeFor[api.Intervention](), response: reflect.TypeFor[api.Intervened](), target: "/v1/executors", body: `{"action": "retry", "all": true}`,
 	},
 	{
 		route: "PATCH /v1/pipeline", id: "setPipeline", summary: "Change the fields of the pipeline that are given",
-		request: reflect.TypeFor[api.Pipeline](), answer: reflect.TypeFor[api.Pipeline](), target: "/v1/pipeline", body: `{"guarantee": "at-least-once"}`,
+		request: reflect.TypeFor[api.Pipeline](), response: reflect.TypeFor[api.Pipeline](), target: "/v1/pipeline", body: `{"guarantee": "at-least-once"}`,
 	},
-	{route: "GET /v1/cluster", id: "listMembers", summary: "The coordinators, each as it answers now", answer: clusterType, target: "/v1/cluster"},
+	{route: "GET /v1/cluster", id: "listMembers", summary: "The coordinators, each as it answers now", response: clusterType, target: "/v1/cluster"},
 	{
 		route: "POST /v1/cluster/members", id: "addMember", summary: "Take a running node a step into the cluster; repeat until it is a voter",
-		request: reflect.TypeFor[api.NewMember](), answer: clusterType,
+		request: reflect.TypeFor[api.NewMember](), response: clusterType,
 	},
-	{route: "DELETE /v1/cluster/members/{id}", id: "removeMember", summary: "Take a node out of the cluster, if it is in it", answer: clusterType, target: "/v1/cluster/members/other"},
+	{route: "DELETE /v1/cluster/members/{id}", id: "removeMember", summary: "Take a node out of the cluster, if it is in it", response: clusterType, target: "/v1/cluster/members/other"},
 	{
 		route: "POST /v1/cluster/leader", id: "transferLeader", summary: "Pass the lead to a member",
-		request: reflect.TypeFor[api.NewLeader](), answer: clusterType, target: "/v1/cluster/leader", body: `{"id": "c1"}`,
+		request: reflect.TypeFor[api.NewLeader](), response: clusterType, target: "/v1/cluster/leader", body: `{"id": "c1"}`,
 	},
-	{route: "GET /v1/cluster/backup", id: "backUp", summary: "A backup of the ledger", answerMedia: "application/octet-stream", target: "/v1/cluster/backup"},
+	{route: "GET /v1/cluster/backup", id: "backUp", summary: "A backup of the ledger", responseMedia: "application/octet-stream", target: "/v1/cluster/backup"},
 	{
 		route: "PUT /v1/cluster/backup", id: "restore", summary: "Replace the ledger with a backup, in a new epoch",
-		requestMedia: "application/octet-stream", answer: reflect.TypeFor[api.Restored](),
+		requestMedia: "application/octet-stream", response: reflect.TypeFor[api.Restored](),
 	},
 }
 
-// internal are the routes that are no part of the API.
+// internal lists the routes that are not part of the API.
 var internal = []string{
 	"GET /assets/{name}", "GET " + cluster.Route, "GET " + cluster.NodeRoute, "POST " + cluster.NodeRoute, "POST /" + wire.WorkerServiceName + "/",
 }
@@ -142,7 +142,7 @@ func (s *schemas) payload(description string, t reflect.Type, mediaType string) 
 
 func (e endpoint) operation(s *schemas, access int) operation {
 	op := operation{ID: e.id, Summary: e.summary, Body: s.payload("The request", e.request, e.requestMedia), Responses: map[string]*payload{
-		"200": s.payload("Done", e.answer, e.answerMedia), "default": s.payload("Why not", reflect.TypeFor[api.Error](), ""),
+		"200": s.payload("Done", e.response, e.responseMedia), "default": s.payload("Why not", reflect.TypeFor[api.Error](), ""),
 	}}
 	// The last alternative is a coordinator that has no token.
 	op.Security = [][]map[string][]string{nil, {{"readToken": {}}, {"clusterToken": {}}, {}}, {{"clusterToken": {}}, {}}}[access]
@@ -193,7 +193,7 @@ func TestOpenAPIIsCurrent(t *testing.T) {
 	}
 }
 
-// An answer must be just what its documented type encodes to: no field more,
+// A response must be exactly what its documented type encodes to: no field more,
 // none fewer, and no null for a list.
 func TestHandlersAnswerAsDocumented(t *testing.T) {
 	t.Parallel()
@@ -213,11 +213,11 @@ func TestHandlersAnswerAsDocumented(t *testing.T) {
 		status, body := c.nodes[0].ask(t, method, e.target, e.body, nil)
 		if status != http.StatusOK || body == "" {
 			t.Errorf("%s: %d %s", e.route, status, body)
-		} else if e.answer != nil {
-			typed := reflect.New(e.answer)
+		} else if e.response != nil {
+			typed := reflect.New(e.response)
 			check(t, json.Unmarshal([]byte(body), typed.Interface()))
 			if again := must(json.Marshal(typed.Interface()))(t); string(again) != strings.TrimSpace(body) || hasNilList(typed) {
-				t.Errorf("%s answers %s, which is no %s", e.route, body, e.answer)
+				t.Errorf("%s answers %s, which is no %s", e.route, body, e.response)
 			}
 		}
 	}
