@@ -19,6 +19,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"chunkline/cluster"
+	"chunkline/cmd/internal/admin"
+	"chunkline/cmd/internal/retry"
 	"chunkline/cmd/internal/text"
 	"chunkline/cmd/internal/topics"
 	"chunkline/coordinator"
@@ -31,9 +33,10 @@ import (
 )
 
 const (
-	topic     = "chunkline"
-	accessKey = "chunkline-dev"
-	workers   = 2
+	topic      = "chunkline"
+	accessKey  = "chunkline-dev"
+	workers    = 2
+	leaderPoll = 50 * time.Millisecond
 )
 
 var (
@@ -43,7 +46,7 @@ var (
 
 type pipeline struct {
 	flags
-	site
+	endpoints
 	inbox, delivered, state string
 	log                     *slog.Logger
 
@@ -64,7 +67,7 @@ func run(ctx context.Context, f flags, log *slog.Logger, out io.Writer) (err err
 		return err
 	}
 	defer held.Close()
-	if p.site, err = loadSite(p.state); err != nil {
+	if p.endpoints, err = loadEndpoints(p.state); err != nil {
 		return err
 	}
 
@@ -86,16 +89,16 @@ func run(ctx context.Context, f flags, log *slog.Logger, out io.Writer) (err err
 	coordinating, stopCoordinators := context.WithCancel(context.WithoutCancel(ctx))
 	group, ctx := errgroup.WithContext(ctx)
 	for i := range p.Coordinators {
-		group.Go(func() error { return p.coordinate(coordinating, i) })
+		group.Go(func() error { return p.runCoordinator(coordinating, i) })
 	}
 	group.Go(func() error {
 		defer stopCoordinators()
-		return p.work(ctx)
+		return p.runWorkers(ctx)
 	})
 	return group.Wait()
 }
 
-func (p *pipeline) coordinate(ctx context.Context, i int) error {
+func (p *pipeline) runCoordinator(ctx context.Context, i int) error {
 	var peers []cluster.Peer
 	for n, port := range p.Coordinators {
 		peers = append(peers, cluster.Peer{ID: fmt.Sprintf("c%d", n+1), Address: loopback(port)})
@@ -109,11 +112,11 @@ func (p *pipeline) coordinate(ctx context.Context, i int) error {
 		Node:     cluster.Config{ID: id, Dir: filepath.Join(p.state, id), Peers: peers, ElectionTimeout: time.Second, SnapshotEntries: 8192},
 		Settings: coordinator.DefaultSettings(),
 		// Elections and peers that come and go are no news when all start and stop together.
-		Log: p.quiet().With("coordinator", id),
+		Log: p.coordinatorLog().With("coordinator", id),
 	}, listener)
 }
 
-func (p *pipeline) quiet() *slog.Logger {
+func (p *pipeline) coordinatorLog() *slog.Logger {
 	if p.LogLevel < slog.LevelWarn {
 		return p.log
 	}
@@ -127,8 +130,8 @@ func (p *pipeline) coordinatorURLs() (urls []string) {
 	return urls
 }
 
-// work runs the workers and the watcher.
-func (p *pipeline) work(ctx context.Context) error {
+// runWorkers runs the workers and the watcher.
+func (p *pipeline) runWorkers(ctx context.Context) error {
 	kafka := []kgo.Opt{kgo.SeedBrokers(loopback(p.Kafka))}
 	client, err := api.NewClient(p.coordinatorURLs())
 	if err != nil {
@@ -141,13 +144,17 @@ func (p *pipeline) work(ctx context.Context) error {
 		return err
 	}
 	defer store.Close()
-	if err := topics.Ensure(ctx, kafka, p.log, topic, topic+".dead", topic+".events"); err != nil && ctx.Err() == nil {
+	if err := topics.Require(ctx, kafka, p.log, topics.Read(topic), topics.Write(topic+".dead"), topics.Write(topic+".events")); err != nil && ctx.Err() == nil {
 		return err
 	}
-	if !awaitLeader(ctx, client) {
-		return nil
+	hasLeader := func() error {
+		_, err := admin.Status(ctx, client)
+		return err
 	}
-	p.greet()
+	if err := (retry.Policy{Initial: leaderPoll, Max: leaderPoll}).Do(ctx, hasLeader); err != nil {
+		return nil //nolint:nilerr // only an interrupt ends the wait, and that is a normal exit
+	}
+	p.printBanner()
 
 	group, ctx := errgroup.WithContext(ctx)
 	for range workers {
@@ -156,7 +163,7 @@ func (p *pipeline) work(ctx context.Context) error {
 				Name: "dev", Kafka: kafka, Topics: []string{topic}, DeadTopic: topic + ".dead", Group: "chunkline", SessionTimeout: 15 * time.Second,
 				EventsTopic: topic + ".events", Guarantee: "exactly-once",
 				Coordinators: client, Store: store, Dest: dest, Staging: staging,
-				Memory: 256 << 20, Linger: 5 * time.Second, Log: p.log, Published: p.announce,
+				Memory: 256 << 20, Linger: 5 * time.Second, Log: p.log, Published: p.printDelivery,
 			})
 			if err != nil {
 				return err
@@ -177,20 +184,7 @@ func (p *pipeline) work(ctx context.Context) error {
 	return group.Wait()
 }
 
-func awaitLeader(ctx context.Context, client *api.Client) bool {
-	for {
-		if status, err := client.Status(ctx); err == nil && status.Leader != "" {
-			return true
-		}
-		select {
-		case <-ctx.Done():
-			return false
-		case <-time.After(50 * time.Millisecond):
-		}
-	}
-}
-
-func (p *pipeline) greet() {
+func (p *pipeline) printBanner() {
 	urls := p.coordinatorURLs()
 	fmt.Fprintf(p.out, `Drop files into  %s
 They arrive in   %s
@@ -207,7 +201,7 @@ Ready. Ctrl-C stops it, and the next run goes on from there.
 		loopback(p.S3), dest, staging, accessKey, p.SecretKey, embedded.Region)
 }
 
-func (p *pipeline) announce(g chunk.Generation, size int64) {
+func (p *pipeline) printDelivery(g chunk.Generation, size int64) {
 	p.printing.Lock()
 	defer p.printing.Unlock()
 	fmt.Fprintf(p.out, "delivered %s (%s)\n", text.Safe(g.Path), humanize.IBytes(uint64(size)))

@@ -1,25 +1,26 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
-	"net/http"
-	"slices"
 	"time"
 
 	"chunkline/cluster"
+	"chunkline/cmd/internal/admin"
+	"chunkline/cmd/internal/config"
+	"chunkline/cmd/internal/console"
+	"chunkline/cmd/internal/render"
+	"chunkline/coordinator"
 	"chunkline/coordinator/api"
 )
 
 type clusterCmd struct {
-	List           listMembersCmd    `cmd:"" help:"List the coordinators, and how each is."`
+	List           listMembersCmd    `cmd:"" help:"List the coordinators, with the state of each."`
 	Add            addMemberCmd      `cmd:"" help:"Add a running coordinator, or change a member's address."`
 	Remove         removeMemberCmd   `cmd:"" help:"Remove a coordinator."`
-	TransferLeader transferLeaderCmd `cmd:"" help:"Pass the lead to another coordinator."`
+	TransferLeader transferLeaderCmd `cmd:"" help:"Transfer Raft leadership to another coordinator."`
 	Backup         backupCmd         `cmd:"" help:"Save the ledger to a file."`
 	Restore        restoreCmd        `cmd:"" help:"Replace the ledger of a running cluster with a backup."`
 	Recover        recoverCmd        `cmd:"" help:"Make a stopped node a cluster of its own, when a majority is lost for good."`
@@ -27,43 +28,16 @@ type clusterCmd struct {
 
 type listMembersCmd struct{ queryFlags }
 
-func (c *listMembersCmd) Run(ctx context.Context, terminal *console) error {
-	client, err := c.client()
-	if err != nil {
-		return err
-	}
+func (c *listMembersCmd) Run(ctx context.Context, client *api.Client, out *console.Console) error {
 	members, err := client.Cluster(ctx)
 	if err != nil {
 		return err
 	}
 	if members.Leader == "" {
-		err = errNoLeader
+		err = admin.ErrNoLeader
 	}
-	return errors.Join(c.printCluster(terminal.stdout, members), err)
+	return errors.Join(render.Print(out.Stdout, c.JSON, members, render.Cluster), err)
 }
-
-func (f *queryFlags) printCluster(w io.Writer, c api.Cluster) error {
-	if f.JSON {
-		return printJSON(w, c)
-	}
-	t := newTable(w)
-	t.field("Cluster", cmp.Or(c.ID, "none"))
-	t.field("Ledger", showFormat(c.Format))
-	t.section("NODE", "ADDRESS", "STATE", "SUPPORTS", "LOG")
-	for _, m := range c.Members {
-		t.row(m.ID, m.Address, m.State, showFormat(m.MaxFormat), cmp.Or(m.Problem, fmt.Sprint(m.LastIndex)))
-	}
-	return t.Flush()
-}
-
-func showFormat(format uint32) string {
-	if format == 0 {
-		return "unknown"
-	}
-	return fmt.Sprint("format ", format)
-}
-
-var errNoLeader = errors.New("the coordinators have no leader")
 
 // changeFlags is what the commands that need a leader have in common.
 type changeFlags struct {
@@ -71,49 +45,13 @@ type changeFlags struct {
 	Timeout time.Duration `default:"5m" placeholder:"DURATION" help:"How long to keep trying, through elections and while a node catches up (default: ${default})."`
 }
 
-// withLeader calls step, with the cluster as it was at first, until it succeeds
-// or is refused. It fails at once if no coordinator can be reached to begin with.
-func (f *changeFlags) withLeader(ctx context.Context, log *slog.Logger, step func(context.Context, *api.Client, api.Cluster) error) error {
-	client, err := f.client()
+// apply makes a change to the members, and prints the cluster as it is afterwards.
+func (f *changeFlags) apply(ctx context.Context, client *api.Client, log *slog.Logger, out *console.Console, change admin.Change[api.Cluster]) error {
+	after, err := change.Apply(ctx, client, log, f.Timeout)
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, f.Timeout)
-	defer cancel()
-	before, err := client.Cluster(ctx)
-	if err != nil {
-		return err
-	}
-	last, told := errNoLeader, time.Now()
-	for {
-		if before.Leader != "" {
-			err = step(ctx, client, before)
-		} else if before, err = client.Cluster(ctx); before.Leader != "" {
-			continue
-		} else if err == nil {
-			err = errNoLeader
-		}
-		if refusal, ok := errors.AsType[*api.Error](err); err == nil || ok && refusal.Status < http.StatusInternalServerError {
-			return err
-		}
-		if ctx.Err() == nil {
-			last = err
-		}
-		if time.Since(told) > 5*time.Second {
-			told = time.Now()
-			log.Info("still trying", "reason", last)
-		}
-		select {
-		case <-ctx.Done():
-			return fmt.Errorf("gave up: %w", last)
-		case <-time.After(200 * time.Millisecond):
-		}
-	}
-}
-
-// refusal ends withLeader, as one from a coordinator would.
-func refusal(format string, args ...any) error {
-	return &api.Error{Status: http.StatusConflict, Message: fmt.Sprintf(format, args...)}
+	return render.Print(out.Stdout, f.JSON, after, render.Cluster)
 }
 
 type addMemberCmd struct {
@@ -121,23 +59,12 @@ type addMemberCmd struct {
 	changeFlags
 }
 
-func (c *addMemberCmd) Run(ctx context.Context, log *slog.Logger, terminal *console) error {
+func (c *addMemberCmd) Run(ctx context.Context, client *api.Client, log *slog.Logger, out *console.Console) error {
 	peers, err := cluster.ParsePeers([]string{c.Node})
 	if err != nil {
-		return usageError{err}
+		return config.UsageError{Err: err}
 	}
-	node := api.NewMember{ID: peers[0].ID, Address: peers[0].Address}
-	var after api.Cluster
-	if err := c.withLeader(ctx, log, func(ctx context.Context, client *api.Client, _ api.Cluster) (err error) {
-		after, err = client.AddMember(ctx, node)
-		if err == nil && !slices.ContainsFunc(after.Members, func(m api.Member) bool { return m.ID == node.ID && m.Voter }) {
-			return fmt.Errorf("%s is catching up, and has no vote until this command has finished", node.ID)
-		}
-		return err
-	}); err != nil {
-		return err
-	}
-	return c.printCluster(terminal.stdout, after)
+	return c.apply(ctx, client, log, out, admin.AddMember(peers[0]))
 }
 
 type removeMemberCmd struct {
@@ -145,18 +72,8 @@ type removeMemberCmd struct {
 	changeFlags
 }
 
-func (c *removeMemberCmd) Run(ctx context.Context, log *slog.Logger, terminal *console) error {
-	var after api.Cluster
-	if err := c.withLeader(ctx, log, func(ctx context.Context, client *api.Client, before api.Cluster) (err error) {
-		if !slices.ContainsFunc(before.Members, func(m api.Member) bool { return m.ID == c.Node }) {
-			return refusal("%q is not a member (see chunkline cluster list)", c.Node)
-		}
-		after, err = client.RemoveMember(ctx, c.Node)
-		return err
-	}); err != nil {
-		return err
-	}
-	return c.printCluster(terminal.stdout, after)
+func (c *removeMemberCmd) Run(ctx context.Context, client *api.Client, log *slog.Logger, out *console.Console) error {
+	return c.apply(ctx, client, log, out, admin.RemoveMember(c.Node))
 }
 
 type transferLeaderCmd struct {
@@ -164,29 +81,73 @@ type transferLeaderCmd struct {
 	changeFlags
 }
 
-func (c *transferLeaderCmd) Run(ctx context.Context, log *slog.Logger, terminal *console) error {
-	var after api.Cluster
-	if err := c.withLeader(ctx, log, func(ctx context.Context, client *api.Client, before api.Cluster) (err error) {
-		to := cmp.Or(c.Node, successor(before))
-		if to == "" {
-			return refusal("no follower is up to take the lead")
-		}
-		if after, err = client.TransferLeader(ctx, to); err == nil && after.Leader != to {
-			return fmt.Errorf("%s does not lead yet", to)
-		}
-		return err
-	}); err != nil {
-		return err
-	}
-	return c.printCluster(terminal.stdout, after)
+func (c *transferLeaderCmd) Run(ctx context.Context, client *api.Client, log *slog.Logger, out *console.Console) error {
+	return c.apply(ctx, client, log, out, admin.TransferLeader(c.Node))
 }
 
-func successor(c api.Cluster) string {
-	var best api.Member
-	for _, m := range c.Members {
-		if m.State == "follower" && m.LastIndex >= best.LastIndex {
-			best = m
-		}
+type backupCmd struct {
+	File string `arg:"" help:"The file to write, or - for standard output."`
+	coordinatorFlags
+}
+
+func (c *backupCmd) Run(ctx context.Context, client *api.Client, out *console.Console) error {
+	// Find a node that answers first, since a hung one would use up a backup's long timeout.
+	if _, err := client.Status(ctx); err != nil {
+		return err
 	}
-	return best.ID
+	backup, err := client.Backup(ctx)
+	if err != nil {
+		return err
+	}
+	if c.File == "-" {
+		_, err := out.Stdout.Write(backup)
+		return err
+	}
+	if err := admin.WriteBackup(c.File, backup); err != nil {
+		return fmt.Errorf("write the backup: %w", err)
+	}
+	out.Printf("saved %s to %s", config.ByteSize(len(backup)), c.File)
+	return nil
+}
+
+type restoreCmd struct {
+	File string `arg:"" help:"A file from chunkline cluster backup, or - for standard input."`
+	changeFlags
+}
+
+func (c *restoreCmd) Run(ctx context.Context, client *api.Client, log *slog.Logger, out *console.Console) error {
+	backup, err := admin.ReadBackup(c.File)
+	if err != nil {
+		return fmt.Errorf("%s: %w", c.File, err)
+	}
+	restored, err := admin.Restore(backup).Apply(ctx, client, log, c.Timeout)
+	if err != nil {
+		return err
+	}
+	if c.JSON {
+		return render.JSON(out.Stdout, restored)
+	}
+	out.Printf("restored %s", render.Restored(restored))
+	return nil
+}
+
+// recoverCmd names its flags as the coordinator does, and so takes the top-level keys of its configuration.
+type recoverCmd struct {
+	ID      string      `required:"" placeholder:"ID" help:"The surviving node's name."`
+	DataDir string      `required:"" type:"path" placeholder:"DIR" help:"Its data directory. The node must be stopped."`
+	Peers   config.List `required:"" placeholder:"ID=HOST:PORT,..." help:"Its --peers, of which only its own address is kept."`
+}
+
+func (c *recoverCmd) Run(log *slog.Logger, out *console.Console) error {
+	peers, err := cluster.ParsePeers(c.Peers)
+	if err != nil {
+		return config.Usagef("--peers: %w", err)
+	}
+	id, restored, err := coordinator.Recover(cluster.Config{ID: c.ID, Dir: c.DataDir, Peers: peers, Log: log})
+	if err != nil {
+		return err
+	}
+	out.Printf("recovered %s", render.Restored(restored))
+	out.Printf("%s is now the only member of cluster %s: start it, then add the others on empty data directories", c.ID, id)
+	return nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"chunkline/cmd/internal/config"
 	"chunkline/cmd/internal/kafkaclient"
 )
 
@@ -54,7 +55,7 @@ func TestFlagsTakePrecedenceOverCommandConfig(t *testing.T) {
 		}
 	}
 	t.Setenv("CHUNKLINE_BROKERS", "127.0.0.1:3")
-	if root, _ := parseKafkaFlags(t, "send", "in", "--command-config=client.properties"); !slices.Equal(root.Send.Brokers, list{"127.0.0.1:3"}) {
+	if root, _ := parseKafkaFlags(t, "send", "in", "--command-config=client.properties"); !slices.Equal(root.Send.Brokers, config.List{"127.0.0.1:3"}) {
 		t.Errorf("the variable gave way to the file: %q", root.Send.Brokers)
 	}
 }

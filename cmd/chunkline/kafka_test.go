@@ -16,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/sasl"
 
+	"chunkline/cmd/internal/config"
 	"chunkline/cmd/internal/kafkaclient"
 	"chunkline/deploy/testing/services"
 )
@@ -64,7 +65,7 @@ func wantOneLine(t *testing.T, wantStatus int, want string, args ...string) {
 func parseKafkaFlags(t *testing.T, args ...string) (*cli, *kgo.Client) {
 	t.Helper()
 	root := new(cli)
-	parser, err := kong.New(root, kong.PostBuild(acceptSpellings))
+	parser, err := kong.New(root, kong.PostBuild(config.NormalizeValues))
 	noError(t, err)
 	_, err = parser.Parse(args)
 	noError(t, err)
@@ -142,10 +143,10 @@ func TestReplacedClientCertificateIsUsed(t *testing.T) {
 	old, err := ca.Issue("client")
 	noError(t, err)
 	_, client := parseKafkaFlags(t, "send", "in", "--kafka-tls-cert", old.CertFile, "--kafka-tls-key", old.KeyFile)
-	config := kafkaclient.TLSOf(client)
+	tlsConfig := kafkaclient.TLSOf(client)
 	renewed, err := ca.Issue("client")
 	noError(t, err)
-	if shown, err := config.GetClientCertificate(nil); err != nil || !shown.Leaf.Equal(renewed.Leaf) {
+	if shown, err := tlsConfig.GetClientCertificate(nil); err != nil || !shown.Leaf.Equal(renewed.Leaf) {
 		t.Errorf("the new certificate is not shown (%v)", err)
 	}
 }

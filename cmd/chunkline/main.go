@@ -6,18 +6,23 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"strings"
 	"syscall"
 
 	"github.com/alecthomas/kong"
 
+	"chunkline/cmd/internal/config"
+	"chunkline/cmd/internal/console"
 	"chunkline/cmd/internal/text"
 )
 
-// cli is the command line. Each command has a method
-// Run(context.Context, *slog.Logger) error, which may also ask for the *console.
+// cli is the command line. Kong calls a command's Run method with whichever of these it
+// asks for: the context.Context, *slog.Logger, *console.Console and *kong.Context, and
+// an *api.Client if the command embeds coordinatorFlags.
 type cli struct {
 	Send        sendCmd        `cmd:"" help:"Send files and directories; ends when Kafka has all their chunks."`
 	Watch       watchCmd       `cmd:"" help:"Keep sending what appears or changes in a directory."`
@@ -30,14 +35,12 @@ type cli struct {
 	Executors   executorsCmd   `cmd:"" help:"List, retry or drop executors' runs that are failing."`
 	Pipeline    pipelineCmd    `cmd:"" help:"Show or change what the cluster serves."`
 	Cluster     clusterCmd     `cmd:"" help:"List and change the coordinators; back up, restore or recover the ledger."`
-	Doctor      doctorCmd      `cmd:"" help:"Check Kafka, the store and the coordinators with a worker's settings, and say what to mend."`
-	Probe       probeCmd       `cmd:"" help:"Ask a health route, and fail unless it answers 200."`
+	Doctor      doctorCmd      `cmd:"" help:"Check Kafka, the store and the coordinators with a worker's settings, and say what to fix."`
+	Probe       probeCmd       `cmd:"" help:"Request a health endpoint, and fail unless it answers 200."`
 	Version     versionCmd     `cmd:"" help:"Print the version."`
 
 	logFlags
-	Config string `placeholder:"FILE" help:"YAML file of settings, with the flags' names as keys."`
-
-	strayVariables []strayVariable // set by BeforeResolve
+	config.FileFlag
 }
 
 const description = `Moves files of any size through Kafka.
@@ -50,13 +53,6 @@ const (
 	exitUsage  = 2
 )
 
-// usageError is a mistake in the command line or the settings.
-type usageError struct{ error }
-
-func (e usageError) Unwrap() error { return e.error }
-
-func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
-
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal kills the process
@@ -68,8 +64,8 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	if err == nil {
 		return exitDone
 	}
-	fmt.Fprintln(stderr, "chunkline:", oneLine(err))
-	if errors.As(err, new(usageError)) {
+	fmt.Fprintln(stderr, "chunkline:", text.Safe(strings.ReplaceAll(err.Error(), "\n", "; "))) // joined errors go on one line
+	if errors.As(err, new(config.UsageError)) {
 		return exitUsage
 	}
 	return exitFailed
@@ -83,7 +79,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) error
 		kong.Description(description),
 		kong.Writers(stdout, stderr),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
-		kong.PostBuild(acceptSpellings),
+		kong.PostBuild(config.NormalizeValues),
 		kong.Exit(func(int) { helped = true }),
 	)
 	if err != nil {
@@ -94,20 +90,40 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) error
 	case helped:
 		return nil
 	case err != nil:
-		return usagef("%w (see chunkline --help)", withoutSecrets(err, args))
+		return config.Usagef("%w (see chunkline --help)", config.RedactSecrets(err, args))
 	}
-	terminal := &console{stdout: stdout, stderr: stderr}
+	out := &console.Console{Stdout: stdout, Stderr: stderr}
+	log := root.logger(out)
+	config.WarnUnknownVariables(log, parser.Model.Node)
 	command.BindTo(ctx, (*context.Context)(nil))
-	log := root.logger(terminal)
-	for _, v := range root.strayVariables {
-		log := log.With("name", v.name)
-		if v.nearest != "" {
-			log = log.With("nearest", v.nearest)
+	if flags, ok := command.Selected().Target.Addr().Interface().(coordinatorCaller); ok {
+		client, err := flags.newClient(log)
+		if err != nil {
+			return err
 		}
-		log.Warn("this variable is no setting, and is ignored")
+		defer client.Close()
+		command.Bind(client)
 	}
-	return command.Run(log, terminal)
+	return command.Run(log, out)
 }
 
-// oneLine sets the lines of joined errors side by side.
-func oneLine(err error) string { return text.Safe(strings.ReplaceAll(err.Error(), "\n", "; ")) }
+type logFlags struct {
+	LogLevel  slog.Level `default:"info" placeholder:"LEVEL" help:"One of debug, info, warn and error (default: ${default})."`
+	LogFormat string     `default:"text" enum:"text,json" placeholder:"FORMAT" help:"Either text or json (default: ${default})."`
+}
+
+func (f *logFlags) logger(w io.Writer) *slog.Logger {
+	options := &slog.HandlerOptions{Level: f.LogLevel}
+	if f.LogFormat == "json" {
+		return slog.New(slog.NewJSONHandler(w, options))
+	}
+	return slog.New(slog.NewTextHandler(w, options))
+}
+
+// limitMemory keeps the garbage collector from letting the process grow far
+// past limit, unless the user has set GOMEMLIMIT.
+func limitMemory(limit config.ByteSize) {
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(int64(limit))
+	}
+}

@@ -122,6 +122,7 @@ func TestWrongUsageIsOneSafeLine(t *testing.T) {
 		"send in --prefix=../up":      "--prefix",
 		"send in --log-format=xml":    "--log-format",
 		"send in --config=missing":    "missing",
+		"watch in --minage=1s":        `"--min-age"`,
 		"watch in --min-age=5":        "--min-age",
 		"watch in --state-dir=in":     "--state-dir",
 

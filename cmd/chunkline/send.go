@@ -9,6 +9,9 @@ import (
 	"slices"
 	"time"
 
+	"chunkline/cmd/internal/config"
+	"chunkline/cmd/internal/console"
+	"chunkline/cmd/internal/subprocess"
 	"chunkline/source"
 )
 
@@ -21,37 +24,36 @@ type sendCmd struct {
 	Wait    bool          `help:"End only when every file is published, or is known not to be. --wait-for implies it."`
 	Timeout time.Duration `placeholder:"DURATION" help:"How long sending and waiting may take together (default: no limit)."`
 
-	Name     string   `placeholder:"PATH" help:"The path under which a stream is sent."`
-	Exec     bool     `help:"Run the command after -- and send its output. If it fails, nothing is published."`
-	SizeHint byteSize `placeholder:"SIZE" help:"About how long a stream is; needed past 500 GiB."`
+	Name     string          `placeholder:"PATH" help:"The path under which a stream is sent."`
+	Exec     bool            `help:"Run the command after -- and send its output. If it fails, nothing is published."`
+	SizeHint config.ByteSize `placeholder:"SIZE" help:"About how long a stream is; needed past 500 GiB."`
 }
 
-func (c *sendCmd) Run(ctx context.Context, log *slog.Logger, terminal *console) error {
+func (c *sendCmd) Run(ctx context.Context, log *slog.Logger, out *console.Console) error {
 	streaming := c.Exec || slices.Contains(c.Paths, standardInput)
 	switch {
 	case streaming && c.Name == "":
-		return usagef("--name: is required for a stream")
+		return config.Usagef("--name: is required for a stream")
 	case streaming && !c.Exec && len(c.Paths) > 1:
-		return usagef("- cannot be sent together with other paths")
+		return config.Usagef("- cannot be sent together with other paths")
 	case !streaming && c.Name != "":
-		return usagef("--name: is only for a stream, which is - or --exec")
+		return config.Usagef("--name: is only for a stream, which is - or --exec")
 	case !streaming && c.SizeHint != 0:
-		return usagef("--size-hint: is only for a stream, which is - or --exec")
+		return config.Usagef("--size-hint: is only for a stream, which is - or --exec")
 	}
-	cfg, err := c.config(log, terminal, "send")
+	cfg, err := c.config(log, out, "send")
 	if err != nil {
 		return err
 	}
-	limitMemory(c.Memory + senderOverhead)
 	cfg.Wait, cfg.Timeout = c.Wait || len(c.WaitFor) > 0, c.Timeout
 	// A command has the terminal to itself, for its messages and prompts.
 	if !c.DryRun && !c.Exec {
-		update, stop := terminal.showProgress()
+		update, stop := out.ShowProgress()
 		defer stop()
 		cfg.OnProgress = update
 	}
 	if streaming {
-		return c.stream(ctx, cfg, terminal)
+		return c.stream(ctx, cfg, out)
 	}
 	err = source.Send(ctx, cfg, c.Paths...)
 	if err != nil && ctx.Err() != nil {
@@ -60,14 +62,14 @@ func (c *sendCmd) Run(ctx context.Context, log *slog.Logger, terminal *console) 
 	return senderError(err)
 }
 
-func (c *sendCmd) stream(ctx context.Context, cfg source.Config, terminal *console) error {
+func (c *sendCmd) stream(ctx context.Context, cfg source.Config, out *console.Console) error {
 	stream := source.Stream{Name: c.Name, Body: os.Stdin, SizeHint: int64(c.SizeHint)}
 	if c.Exec {
-		output, err := newCommandOutput(ctx, c.Paths, terminal.stderr)
+		output, err := subprocess.New(ctx, c.Paths, out.Stderr)
 		if err != nil {
 			return fmt.Errorf("--exec: %w", err)
 		}
-		defer output.stop()
+		defer output.Stop()
 		stream.Body = output
 	}
 	_, err := source.SendStream(ctx, cfg, stream)

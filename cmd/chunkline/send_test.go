@@ -2,7 +2,6 @@ package main
 
 import (
 	"os"
-	"slices"
 	"strings"
 	"testing"
 )
@@ -57,18 +56,5 @@ func TestSendRefusesWrongUsage(t *testing.T) {
 		if status, _, stderr := invoke(t, append([]string{"send"}, c[1:]...)...); status != exitUsage || !strings.Contains(stderr, c[0]) {
 			t.Errorf("%q: got %d, %q; want a usage error with %q", c[1:], status, stderr, c[0])
 		}
-	}
-}
-
-func TestRatesAndGlobsAsPeopleWriteThem(t *testing.T) {
-	for text, want := range map[string]byteRate{"10MB/s": 10e6, "10 MiB/s": 10 << 20, "500k": 500 << 10, "2000": 2000} {
-		var got byteRate
-		if err := got.UnmarshalText([]byte(text)); err != nil || got != want {
-			t.Errorf("%q: got %d, %v; want %d", text, got, err, want)
-		}
-	}
-	var got globs
-	if err := got.UnmarshalText([]byte(`*.{a,b}, [,{]x,c\,d`)); err != nil || !slices.Equal(got, globs{"*.{a,b}", "[,{]x", `c\,d`}) {
-		t.Errorf("got %q, %v", got, err)
 	}
 }

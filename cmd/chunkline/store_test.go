@@ -24,7 +24,7 @@ func refusingStore(t *testing.T, code string) *httptest.Server {
 	return server
 }
 
-func TestWorkerSaysHowToMendTheStore(t *testing.T) {
+func TestWorkerSaysHowToFixTheStore(t *testing.T) {
 	workerSandbox(t)
 	for code, want := range map[string]string{
 		"AccessDenied": "docs/security.md", "ExpiredToken": "AWS_SESSION_TOKEN", "AuthorizationHeaderMalformed": "AWS_REGION",
@@ -58,7 +58,7 @@ func TestWorkerTriesItsObjectOptions(t *testing.T) {
 			fmt.Fprint(w, "<ListBucketResult/>")
 		case r.Method == http.MethodDelete:
 			w.WriteHeader(http.StatusNoContent)
-		case class == "": // so the options are what is refused, and not the trial
+		case class == "": // so the options are what is refused, and not the test upload
 			fmt.Fprint(w, "<InitiateMultipartUploadResult><UploadId>1</UploadId></InitiateMultipartUploadResult>")
 		default:
 			refuseWith(class+"/"+r.Header.Get("X-Amz-Server-Side-Encryption"))(w, r)

@@ -2,9 +2,10 @@ package main
 
 import (
 	"cmp"
-	"fmt"
 	"runtime"
 	"runtime/debug"
+
+	"chunkline/cmd/internal/console"
 )
 
 // version is set by the linker for a release: -X main.version=v1.2.3.
@@ -12,11 +13,11 @@ var version string
 
 type versionCmd struct{}
 
-func (*versionCmd) Run(terminal *console) error {
+func (*versionCmd) Run(out *console.Console) error {
 	var built string
 	if info, ok := debug.ReadBuildInfo(); ok {
 		built = info.Main.Version
 	}
-	terminal.result(fmt.Sprintf("chunkline %s %s %s/%s", cmp.Or(version, built, "(devel)"), runtime.Version(), runtime.GOOS, runtime.GOARCH))
+	out.Printf("chunkline %s %s %s/%s", cmp.Or(version, built, "(devel)"), runtime.Version(), runtime.GOOS, runtime.GOARCH)
 	return nil
 }

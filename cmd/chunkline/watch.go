@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"time"
 
+	"chunkline/cmd/internal/console"
+	"chunkline/cmd/internal/health"
 	"chunkline/source"
 )
 
@@ -19,12 +21,12 @@ type watchCmd struct {
 	MinAge  time.Duration `default:"5s" placeholder:"DURATION" help:"How long a file must be seen unchanged before it is sent (default: ${default})."`
 	After   string        `default:"keep" enum:"keep,move,delete" placeholder:"ACTION" help:"What to do with a file once it is published: keep, move or delete (default: ${default})."`
 	MoveTo  string        `type:"path" placeholder:"DIR" help:"Where --after move puts files, on the same file system."`
-	Resends int           `default:"3" placeholder:"N" help:"How often a file is sent again after a failure which that can mend (default: ${default})."`
+	Resends int           `default:"3" placeholder:"N" help:"How often a file is sent again after a failure that a resend can fix (default: ${default})."`
 
 	NoDefaultExcludes bool `help:"Also send hidden names, *.tmp and *.part."`
 }
 
-func (c *watchCmd) Run(ctx context.Context, log *slog.Logger, terminal *console) error {
+func (c *watchCmd) Run(ctx context.Context, log *slog.Logger, out *console.Console) error {
 	dir, err := filepath.Abs(c.Dir)
 	if err != nil {
 		return fmt.Errorf("watch %s: %w", c.Dir, err)
@@ -32,20 +34,19 @@ func (c *watchCmd) Run(ctx context.Context, log *slog.Logger, terminal *console)
 	// Each directory and topic has a state directory of its own by default, so
 	// that one user can run several watchers.
 	digest := sha256.Sum256([]byte(c.Topic + ":" + dir))
-	cfg, err := c.config(log, terminal, fmt.Sprintf("watch-%x", digest[:8]))
+	cfg, err := c.config(log, out, fmt.Sprintf("watch-%x", digest[:8]))
 	if err != nil {
 		return err
 	}
-	limitMemory(c.Memory + senderOverhead)
-	problems, metrics := observeSender(&cfg)
+	problems, metrics := health.InstrumentSender(&cfg)
 	settings := source.WatchConfig{
 		Config: cfg, MinAge: c.MinAge, NoDefaultExcludes: c.NoDefaultExcludes,
 		After: source.After(c.After), MoveTo: c.MoveTo, Resends: c.Resends,
 	}
-	if c.DryRun { // which leaves --listen to a watcher that may be running
-		return senderError(source.Watch(ctx, settings, c.Dir))
+	if c.DryRun {
+		c.Listen = "" // a watcher that is already running may have the address
 	}
-	return c.withHealth(problems, metrics, func() error {
+	return health.Serve(c.Listen, problems, metrics, func() error {
 		return senderError(source.Watch(ctx, settings, c.Dir))
 	})
 }

@@ -10,7 +10,10 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"chunkline/cmd/internal/config"
+	"chunkline/cmd/internal/health"
 	"chunkline/cmd/internal/topics"
+	"chunkline/coordinator/api"
 	"chunkline/storage"
 	"chunkline/worker"
 )
@@ -21,21 +24,22 @@ const workerOverhead = 64 << 20
 type workerCmd struct {
 	Dest string `required:"" placeholder:"URL" help:"Where files are published: s3://BUCKET[/PREFIX], or file:///DIR for a directory that all workers share."`
 	workerFlags
+	coordinatorFlags
 }
 
-// workerFlags is what worker and doctor have in common.
+// workerFlags are a worker's settings, apart from its destination and how it reaches the coordinators.
 type workerFlags struct {
-	Staging string `placeholder:"s3://BUCKET/PREFIX" help:"Where chunks wait for their merge (default: .chunkline/ below an S3 destination; required for a directory)."`
+	Staging string `placeholder:"s3://BUCKET/PREFIX" help:"Where chunks are staged until their merge (default: .chunkline/ below an S3 destination; required for a directory)."`
 	storeFlags
 	objectFlags
 
 	kafkaFlags
-	Topic          list            `default:"chunkline" placeholder:"NAME,..." help:"Topics to read, created if they are missing (default: ${default})."`
-	EventsTopic    string          `placeholder:"NAME" help:"Topic for events (default: the first topic's name with .events)."`
-	DeadTopic      string          `placeholder:"NAME" help:"Topic for dead letters (default: the first topic's name with .dead)."`
-	Group          string          `default:"chunkline" placeholder:"NAME" help:"Consumer group (default: ${default})."`
-	SessionTimeout time.Duration   `default:"15s" placeholder:"DURATION" help:"How long a silent worker keeps its partitions (default: ${default})."`
-	Connections    connectionCount `default:"auto" placeholder:"auto|N" help:"Connections that fetch chunks from each broker; auto is one on a local network, and as many as fill a long link (default: ${default})."`
+	Topic          config.List        `default:"chunkline" placeholder:"NAME,..." help:"Topics to consume, created if they are missing (default: ${default})."`
+	EventsTopic    string             `placeholder:"NAME" help:"Topic for events (default: the first topic's name with .events)."`
+	DeadTopic      string             `placeholder:"NAME" help:"Dead-letter topic (DLQ) for invalid records (default: the first topic's name with .dead)."`
+	Group          string             `default:"chunkline" placeholder:"NAME" help:"Kafka consumer group (default: ${default})."`
+	SessionTimeout time.Duration      `default:"15s" placeholder:"DURATION" help:"Kafka session.timeout.ms: how long a worker keeps its partitions without a heartbeat (default: ${default})."`
+	Connections    config.Connections `default:"auto" placeholder:"auto|N" help:"Connections that fetch chunks from each broker; auto is one on a local network, and as many as fill a long link (default: ${default})."`
 
 	Guarantee string `default:"exactly-once" enum:"exactly-once,at-least-once,at-most-once" placeholder:"NAME" help:"When offsets are committed: exactly-once, at-least-once or at-most-once (default: ${default})."`
 
@@ -46,82 +50,83 @@ type workerFlags struct {
 	ExecutorTimeout     time.Duration `default:"1m" placeholder:"DURATION" help:"How long one run of an executor may take (default: ${default})."`
 	ExecutorConcurrency int           `default:"4" placeholder:"N" help:"How many executors this worker runs at once (default: ${default})."`
 
-	coordinatorFlags
-	Memory byteSize      `default:"256MiB" placeholder:"SIZE" help:"Memory for chunks, fetch buffers included (default: ${default})."`
-	Linger time.Duration `default:"5s" placeholder:"DURATION" help:"How long a partial stripe waits for its next chunk before it is staged in a segment (default: ${default})."`
+	Memory config.ByteSize `default:"256MiB" placeholder:"SIZE" help:"Memory for chunks, fetch buffers included (default: ${default})."`
+	Linger time.Duration   `default:"5s" placeholder:"DURATION" help:"How long a partial stripe waits for its next chunk before it is staged in a segment (default: ${default})."`
 	healthFlags
 }
 
-func (c *workerCmd) Run(ctx context.Context, log *slog.Logger) error {
-	config, err := c.config(log)
+func (c *workerCmd) Run(ctx context.Context, client *api.Client, log *slog.Logger) error {
+	cfg, err := c.config(c.Dest, client, log)
 	if err != nil {
 		return err
 	}
-	w, err := worker.New(config)
+	w, err := worker.New(cfg)
 	if err != nil {
-		return usageError{err}
+		return config.UsageError{Err: err}
 	}
 	limitMemory(c.Memory + workerOverhead)
-	return c.withHealth(w.Problems, []prometheus.Collector{w.Metrics()}, func() error {
-		if err := topics.Require(ctx, config.Kafka, log, c.needs()...); err != nil && ctx.Err() == nil {
+	return health.Serve(c.Listen, w.Problems, []prometheus.Collector{w.Metrics()}, func() error {
+		if err := topics.Require(ctx, cfg.Kafka, log, c.permissions()...); err != nil && ctx.Err() == nil {
 			return err
 		}
 		return w.Run(ctx)
 	})
 }
 
-func (c *workerCmd) config(log *slog.Logger) (config worker.Config, err error) {
+func (f *workerFlags) config(dest string, client *api.Client, log *slog.Logger) (cfg worker.Config, err error) {
 	host, _ := os.Hostname()
-	config = worker.Config{
-		Name: cmp.Or(host, "worker"), Kafka: c.kafkaOptions(), Topics: slices.Compact(slices.Sorted(slices.Values(c.Topic))),
-		DeadTopic: c.deadTopic(), Group: c.Group, SessionTimeout: c.SessionTimeout, Connections: int(c.Connections),
-		Memory: int64(c.Memory), Linger: c.Linger, Log: log,
-		EventsTopic: c.eventsTopic(), Guarantee: c.Guarantee,
+	cfg = worker.Config{
+		Name: cmp.Or(host, "worker"), Kafka: f.kafkaOptions(), Topics: slices.Compact(slices.Sorted(slices.Values(f.Topic))),
+		DeadTopic: f.deadTopic(), Group: f.Group, SessionTimeout: f.SessionTimeout, Connections: int(f.Connections),
+		Memory: int64(f.Memory), Linger: f.Linger, Log: log, Coordinators: client,
+		EventsTopic: f.eventsTopic(), Guarantee: f.Guarantee,
 		Executors: worker.Executors{
-			Command: c.OnPublishedExec, Webhook: c.OnPublishedWebhook,
-			Timeout: c.ExecutorTimeout, Concurrency: c.ExecutorConcurrency,
+			Command: f.OnPublishedExec, Webhook: f.OnPublishedWebhook,
+			Timeout: f.ExecutorTimeout, Concurrency: f.ExecutorConcurrency,
 		},
 	}
 	switch {
-	case slices.Contains(config.Topics, config.DeadTopic):
-		return config, usagef("--dead-topic: %s is also a topic to read", config.DeadTopic)
-	case slices.Contains(config.Topics, config.EventsTopic):
-		return config, usagef("--events-topic: %s is also a topic to read", config.EventsTopic)
-	case c.Group == "":
-		return config, usagef("--group: is empty")
+	case slices.Contains(cfg.Topics, cfg.DeadTopic):
+		return cfg, config.Usagef("--dead-topic: %s is also a topic to read", cfg.DeadTopic)
+	case slices.Contains(cfg.Topics, cfg.EventsTopic):
+		return cfg, config.Usagef("--events-topic: %s is also a topic to read", cfg.EventsTopic)
+	case f.Group == "":
+		return cfg, config.Usagef("--group: is empty")
 	}
-	if config.Executors.WebhookSecret, err = secret("webhook-secret", c.WebhookSecret, c.WebhookSecretFile); err != nil {
-		return config, err
+	if cfg.Executors.WebhookSecret, err = config.Secret("webhook-secret", f.WebhookSecret, f.WebhookSecretFile); err != nil {
+		return cfg, err
 	}
-	if config.Dest, config.Directory, err = parseDest(c.Dest); err != nil {
-		return config, err
+	if cfg.Dest, cfg.Directory, err = config.ParseDest(dest); err != nil {
+		return cfg, err
 	}
-	objects, err := c.objectOptions()
+	objects, err := f.objectOptions()
 	if err != nil {
-		return config, err
+		return cfg, err
 	}
-	if config.Directory != nil && objects.StorageClass != "" {
-		return config, usagef("--s3-storage-class: is for published objects, and --dest is a directory")
+	if cfg.Directory != nil && objects.StorageClass != "" {
+		return cfg, config.Usagef("--s3-storage-class: is for published objects, and --dest is a directory")
 	}
-	if c.Staging != "" {
-		if config.Staging, err = storage.ParseLocation(c.Staging); err != nil {
-			return config, usagef("--staging: %w", err)
+	if f.Staging != "" {
+		if cfg.Staging, err = storage.ParseLocation(f.Staging); err != nil {
+			return cfg, config.Usagef("--staging: %w", err)
 		}
 	}
-	if config.Coordinators, err = c.loggingClient(log); err != nil {
-		return config, err
-	}
-	config.Store, err = c.store(objects)
-	return config, err
+	cfg.Store, err = f.store(objects)
+	return cfg, err
 }
 
 func (f *workerFlags) deadTopic() string   { return cmp.Or(f.DeadTopic, f.Topic[0]+".dead") }
 func (f *workerFlags) eventsTopic() string { return cmp.Or(f.EventsTopic, f.Topic[0]+".events") }
 
-// needs is what Kafka must allow a worker.
-func (f *workerFlags) needs() (needs []topics.Need) {
+// permissions returns the Kafka ACLs that a worker needs.
+func (f *workerFlags) permissions() (permissions []topics.Permission) {
 	for _, topic := range f.Topic {
-		needs = append(needs, topics.Read(topic))
+		permissions = append(permissions, topics.Read(topic))
 	}
-	return append(needs, topics.Write(f.deadTopic()), topics.Write(f.eventsTopic()), topics.Join(f.Group))
+	return append(permissions, topics.Write(f.deadTopic()), topics.Write(f.eventsTopic()), topics.Join(f.Group))
+}
+
+// healthFlags is for the commands that serve nothing but their health and metrics.
+type healthFlags struct {
+	Listen string `placeholder:"HOST:PORT" help:"Address for /healthz, /readyz and /metrics (default: off)."`
 }

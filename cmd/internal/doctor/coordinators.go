@@ -19,13 +19,13 @@ type Coordinators struct {
 	Pipeline *api.Pipeline
 }
 
-// Examine checks each node and its clock, the leader, and the pipeline.
-func (c Coordinators) Examine(ctx context.Context) (findings []Finding) {
+// Run checks each node and its clock, the leader, and the pipeline.
+func (c Coordinators) Run(ctx context.Context) (findings []Finding) {
 	status, err := c.Client.Status(ctx)
-	led := err == nil && status.Leader != ""
+	hasLeader := err == nil && status.Leader != ""
 	for _, node := range c.Client.Readiness(ctx) {
 		k, severity := check{"coordinator", node.URL}, Fail
-		if led {
+		if hasLeader {
 			severity = Warn
 		}
 		if node.Err != nil {
@@ -45,7 +45,7 @@ func (c Coordinators) Examine(ctx context.Context) (findings []Finding) {
 		return append(findings, k.found(Fail, "give the cluster's --token-file, or --tls-cert and --tls-key", "%v", err))
 	case err != nil:
 		return append(findings, k.found(Fail, "start the coordinators, or correct --coordinators and the --tls-* flags", "%v", err))
-	case !led:
+	case !hasLeader:
 		return append(findings, k.found(Fail, "start a majority of the nodes, and check that they reach each other at their --peers addresses", "there is no leader"))
 	}
 	findings = append(findings, k.ok("%s leads; nodes: %d, workers: %d", status.Leader, len(status.Nodes), len(status.Workers)))

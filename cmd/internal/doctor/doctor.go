@@ -1,9 +1,12 @@
-// Package doctor examines what a pipeline stands on, and says how to mend what
+// Package doctor checks the services that a pipeline depends on, and says how to fix what
 // it finds. It creates no topic, joins no group and leaves nothing in the store.
 package doctor
 
 import (
+	"context"
 	"fmt"
+	"slices"
+	"sync"
 	"time"
 )
 
@@ -24,22 +27,22 @@ type Finding struct {
 	Subject string `json:"subject"`
 	Status  Status `json:"status"`
 	Detail  string `json:"detail"`
-	Mend    string `json:"mend,omitempty"`
+	Fix     string `json:"mend,omitempty"` // the suggested fix, whose released JSON name is mend
 }
 
-// check names a check and what it looks at.
+// check names a check and its subject.
 type check struct{ name, subject string }
 
-func (c check) found(status Status, mend, format string, args ...any) Finding {
-	return Finding{Check: c.name, Subject: c.subject, Status: status, Detail: fmt.Sprintf(format, args...), Mend: mend}
+func (c check) found(status Status, fix, format string, args ...any) Finding {
+	return Finding{Check: c.name, Subject: c.subject, Status: status, Detail: fmt.Sprintf(format, args...), Fix: fix}
 }
 
 func (c check) ok(format string, args ...any) Finding { return c.found(OK, "", format, args...) }
 
-// clock judges how far another machine's clock is ahead. S3 refuses requests
+// clock checks the skew of another machine's clock. S3 refuses requests
 // that are 15 minutes off, and senders' clocks order the generations of a path.
 func clock(subject string, skew time.Duration) Finding {
-	const mend = "set the clocks of both machines by NTP"
+	const fix = "set the clocks of both machines by NTP"
 	c, status, side := check{"clock", subject}, Warn, "ahead of"
 	switch {
 	case skew.Abs() < 30*time.Second:
@@ -50,5 +53,35 @@ func clock(subject string, skew time.Duration) Finding {
 	if skew < 0 {
 		side = "behind"
 	}
-	return c.found(status, mend, "%s %s this machine's", skew.Abs().Round(time.Second), side)
+	return c.found(status, fix, "%s %s this machine's", skew.Abs().Round(time.Second), side)
+}
+
+// Report is the outcome of all checks, and what --json prints.
+type Report struct {
+	OK       bool      `json:"ok"`
+	Findings []Finding `json:"findings"`
+}
+
+// Suite is the checks of one service.
+type Suite func(context.Context) []Finding
+
+// Known returns a suite whose only finding is known without running anything.
+func Known(f Finding) Suite {
+	return func(context.Context) []Finding { return []Finding{f} }
+}
+
+// Run runs the suites in parallel, and returns their findings in order. The error counts the failures.
+func Run(ctx context.Context, suites ...Suite) (Report, error) {
+	results := make([][]Finding, len(suites))
+	var running sync.WaitGroup
+	for i, suite := range suites {
+		running.Go(func() { results[i] = suite(ctx) })
+	}
+	running.Wait()
+	findings := slices.Concat(results...)
+	failed := slices.DeleteFunc(slices.Clone(findings), func(f Finding) bool { return f.Status != Fail })
+	if len(failed) > 0 {
+		return Report{Findings: findings}, fmt.Errorf("%d of %d checks failed", len(failed), len(findings))
+	}
+	return Report{OK: true, Findings: findings}, nil
 }

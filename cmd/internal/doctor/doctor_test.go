@@ -28,16 +28,16 @@ func must(t *testing.T, err error) {
 }
 
 // want checks that a finding reads "STATUS CHECK: ..." with the words in its
-// detail or mend, or for an empty heading that all is well.
+// detail or fix, or for an empty heading that all is well.
 func want(t *testing.T, findings []Finding, heading, words string) {
 	t.Helper()
 	for _, f := range findings {
-		if (f.Status == Warn || f.Status == Fail) && (f.Mend == "" || heading == "") {
-			t.Errorf("unexpected, or without a mend: %+v", f)
+		if (f.Status == Warn || f.Status == Fail) && (f.Fix == "" || heading == "") {
+			t.Errorf("unexpected, or without a fix: %+v", f)
 		}
 	}
 	if len(findings) == 0 || heading != "" && !slices.ContainsFunc(findings, func(f Finding) bool {
-		return string(f.Status)+" "+f.Check == heading && strings.Contains(f.Detail+" "+f.Mend, words)
+		return string(f.Status)+" "+f.Check == heading && strings.Contains(f.Detail+" "+f.Fix, words)
 	}) {
 		t.Errorf("no %q with %q in %+v", heading, words, findings)
 	}
@@ -84,11 +84,11 @@ func TestKafkaFindings(t *testing.T) {
 			if c.with != nil {
 				kafka.Fault(kfake.Fault{Keys: []kmsg.Key{c.refuse}, Err: c.with, Count: -1})
 			}
-			needs := []topics.Need{topics.Read("files"), topics.Join("workers")}
+			permissions := []topics.Permission{topics.Read("files"), topics.Join("workers")}
 			if c.topic != "" {
-				needs = append(needs, topics.Write(c.topic))
+				permissions = append(permissions, topics.Write(c.topic))
 			}
-			want(t, Kafka{Options: []kgo.Opt{seeds}, Needs: needs, ChunkTopics: []string{"files"}}.Examine(t.Context()), c.heading, c.words)
+			want(t, Kafka{Options: []kgo.Opt{seeds}, Permissions: permissions, ChunkTopics: []string{"files"}}.Run(t.Context()), c.heading, c.words)
 			if kafka.TopicInfo("typo") != nil {
 				t.Error("a topic was created")
 			}
@@ -109,10 +109,10 @@ func TestUnreachableBrokers(t *testing.T) {
 		return reply, nil, true
 	})
 	k := Kafka{Options: []kgo.Opt{kgo.SeedBrokers(kafka.ListenAddrs()...)}}
-	want(t, k.Examine(t.Context()), "fail brokers", "advertised.listeners")
+	want(t, k.Run(t.Context()), "fail brokers", "advertised.listeners")
 	unused, err := services.FreeAddr()
 	must(t, err)
-	want(t, Kafka{Options: []kgo.Opt{kgo.SeedBrokers(unused)}}.Examine(t.Context()), "fail brokers", "check --brokers")
+	want(t, Kafka{Options: []kgo.Opt{kgo.SeedBrokers(unused)}}.Run(t.Context()), "fail brokers", "check --brokers")
 }
 
 func TestCoordinatorFindings(t *testing.T) {
@@ -155,7 +155,7 @@ func TestCoordinatorFindings(t *testing.T) {
 			client, err := api.NewClient(urls)
 			must(t, err)
 			defer client.Close()
-			want(t, Coordinators{Client: client, Pipeline: &pipeline}.Examine(t.Context()), c.heading, c.words)
+			want(t, Coordinators{Client: client, Pipeline: &pipeline}.Run(t.Context()), c.heading, c.words)
 		})
 	}
 }

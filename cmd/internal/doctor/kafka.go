@@ -10,27 +10,29 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"chunkline/cmd/internal/retry"
 	"chunkline/cmd/internal/topics"
 )
 
 const kafkaTimeout = 20 * time.Second // for one request
 
-// Kafka is a cluster, and what is asked of it.
+// Kafka is a cluster, and the permissions that a client needs in it.
 type Kafka struct {
-	Options []kgo.Opt
-	Brokers []string
-	Needs   []topics.Need
-	// ChunkTopics are those of the needs' topics that carry files.
+	Options     []kgo.Opt
+	Brokers     []string
+	Permissions []topics.Permission
+	// ChunkTopics are those of the topics that carry files.
 	ChunkTopics []string
 }
 
-// Examine checks the brokers, the permissions and the topics' settings.
-func (k Kafka) Examine(ctx context.Context) []Finding {
+// Run checks the brokers, the permissions and the topics' settings.
+func (k Kafka) Run(ctx context.Context) []Finding {
 	c := check{"brokers", strings.Join(k.Brokers, ",")}
 	client, err := kgo.NewClient(append(slices.Clip(k.Options), kgo.RequestRetries(0), kgo.DisableClientMetrics())...)
 	if err != nil {
@@ -59,23 +61,23 @@ func (k Kafka) Examine(ctx context.Context) []Finding {
 		}); problem != nil {
 			findings = append(findings, c.failed(problem))
 		} else {
-			findings = append(findings, c.ok("broker %d answers at the address that it advertises", broker.NodeID), examineLink(ctx, client, broker.NodeID, c.subject))
+			findings = append(findings, c.ok("broker %d answers at the address that it advertises", broker.NodeID), checkLink(ctx, client, broker.NodeID, c.subject))
 		}
 	}
 	if !slices.ContainsFunc(findings, func(f Finding) bool { return f.Status == OK }) && len(findings) > 0 {
 		return findings
 	}
-	for _, need := range k.Needs {
-		f := examineNeed(ctx, client, need)
+	for _, permission := range k.Permissions {
+		f := checkPermission(ctx, client, permission)
 		findings = append(findings, f)
-		if f.Status == OK && !need.Group {
-			findings = append(findings, examineTopic(ctx, client, need.Name, slices.Contains(k.ChunkTopics, need.Name), len(brokers))...)
+		if f.Status == OK && !permission.Group {
+			findings = append(findings, checkTopic(ctx, client, permission.Name, slices.Contains(k.ChunkTopics, permission.Name), len(brokers))...)
 		}
 	}
 	return findings
 }
 
-func examineLink(ctx context.Context, client *kgo.Client, broker int32, address string) Finding {
+func checkLink(ctx context.Context, client *kgo.Client, broker int32, address string) Finding {
 	c := check{"link", address}
 	l, err := measureLink(ctx, client, broker)
 	if err != nil {
@@ -84,48 +86,46 @@ func examineLink(ctx context.Context, client *kgo.Client, broker int32, address 
 	return l.finding(c)
 }
 
-func (c check) failed(p *topics.Problem) Finding { return c.found(Fail, p.Mend, "%v", p.Cause) }
+func (c check) failed(p *topics.Problem) Finding { return c.found(Fail, p.Fix, "%v", p.Cause) }
 
-// try rides out one dead seed broker, or a group coordinator that is still loading.
+// try retries a request, to get past one dead seed broker or a group coordinator that is still loading.
 func try(ctx context.Context, client *kgo.Client, attempts int, request func(context.Context) error) *topics.Problem {
-	for pause := 50 * time.Millisecond; ; pause = min(2*pause, time.Second) {
+	err := retry.Policy{Initial: 50 * time.Millisecond, Max: time.Second, Attempts: uint(attempts)}.Do(ctx, func() error {
 		attempt, cancel := context.WithTimeout(ctx, kafkaTimeout)
+		defer cancel()
 		err := request(attempt)
-		cancel()
 		if err == nil {
 			return nil
 		}
 		problem := topics.Explain(ctx, client, err)
-		if attempts--; attempts == 0 || problem.Final || errors.Is(err, kerr.UnknownTopicOrPartition) || errors.Is(err, context.DeadlineExceeded) {
-			return problem
+		if problem.Permanent || errors.Is(err, kerr.UnknownTopicOrPartition) || errors.Is(err, context.DeadlineExceeded) {
+			return backoff.Permanent(problem)
 		}
-		select {
-		case <-ctx.Done():
-			return problem
-		case <-time.After(pause):
-		}
-	}
+		return problem
+	})
+	problem, _ := errors.AsType[*topics.Problem](err)
+	return problem
 }
 
-func examineNeed(ctx context.Context, client *kgo.Client, need topics.Need) Finding {
+func checkPermission(ctx context.Context, client *kgo.Client, permission topics.Permission) Finding {
 	attempts := 3
-	if need.Group {
+	if permission.Group {
 		attempts = 12 // a new cluster takes seconds to elect the groups' coordinators
 	}
-	permission, topic := check{"permissions", need.Name}, check{"topic", need.Name}
-	switch problem := try(ctx, client, attempts, func(ctx context.Context) error { return need.Check(ctx, client) }); {
+	acl, topic := check{"permissions", permission.Name}, check{"topic", permission.Name}
+	switch problem := try(ctx, client, attempts, func(ctx context.Context) error { return permission.Check(ctx, client) }); {
 	case problem == nil:
-		return permission.ok("%s is allowed", need)
-	case need.Group || errors.Is(problem, kerr.TopicAuthorizationFailed) || errors.Is(problem, kerr.ClusterAuthorizationFailed):
-		return permission.failed(problem)
+		return acl.ok("%s is allowed", permission)
+	case permission.Group || errors.Is(problem, kerr.TopicAuthorizationFailed) || errors.Is(problem, kerr.ClusterAuthorizationFailed):
+		return acl.failed(problem)
 	case !errors.Is(problem, kerr.UnknownTopicOrPartition):
 		return topic.failed(problem)
 	}
 	ctx, cancel := context.WithTimeout(ctx, kafkaTimeout)
 	defer cancel()
-	replies, err := kadm.NewClient(client).ValidateCreateTopics(ctx, 1, -1, nil, need.Name)
+	replies, err := kadm.NewClient(client).ValidateCreateTopics(ctx, 1, -1, nil, permission.Name)
 	if err = cmp.Or(err, replies.Error()); err != nil {
-		return topic.found(Fail, topics.Advice(need.Name), "is missing, and this client cannot create it (%v)", err)
+		return topic.found(Fail, topics.Advice(permission.Name), "is missing, and this client cannot create it (%v)", err)
 	}
-	return topic.found(Warn, "check its name, or "+topics.Advice(need.Name), "is missing, and will be created, with up to three replicas")
+	return topic.found(Warn, "check its name, or "+topics.Advice(permission.Name), "is missing, and will be created, with up to three replicas")
 }

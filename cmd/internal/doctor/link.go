@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	usualBuffer = 102_400 // Kafka's default for both
+	defaultBuffer = 102_400 // Kafka's default for socket.receive.buffer.bytes and socket.send.buffer.bytes
 	// systemBuffer is how far Linux lets a socket's send buffer grow by default.
 	systemBuffer = 4 << 20
 	// The most that a sender and a worker with default settings have in flight.
@@ -48,7 +48,7 @@ func measureLink(ctx context.Context, client *kgo.Client, broker int32) (l link,
 	}
 	described, _ := kadm.NewClient(client).DescribeBrokerConfigs(ctx, broker) // few clients may read them
 	for _, resource := range described {
-		s := settings{configs: resource.Configs}
+		s := resourceConfig{configs: resource.Configs}
 		l.receive, _ = s.number("socket.receive.buffer.bytes")
 		l.send, _ = s.number("socket.send.buffer.bytes")
 	}
@@ -59,7 +59,7 @@ func measureLink(ctx context.Context, client *kgo.Client, broker int32) (l link,
 func (l link) finding(c check) Finding {
 	buffers := fmt.Sprintf("its socket buffers are %d bytes for receiving and %d for sending", l.receive, l.send)
 	if l.receive == 0 || l.send == 0 {
-		buffers = "its socket buffers may not be read, and are taken to be " + strconv.Itoa(usualBuffer) + " bytes"
+		buffers = "its socket buffers may not be read, and are taken to be " + strconv.Itoa(defaultBuffer) + " bytes"
 	}
 	facts := fmt.Sprintf("the round trip is %s, and %s", l.roundTrip.Round(100*time.Microsecond), buffers)
 	if l.roundTrip < nearRoundTrip {
@@ -79,5 +79,5 @@ func window(buffer int64) int64 {
 	if buffer < 0 {
 		return systemBuffer
 	}
-	return cmp.Or(buffer, usualBuffer)
+	return cmp.Or(buffer, defaultBuffer)
 }

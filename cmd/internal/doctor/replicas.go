@@ -10,9 +10,9 @@ import (
 	"chunkline/source/partitions"
 )
 
-// examineReplicas checks that a topic can be written now, and that it would lose no
+// checkReplicas checks that a topic can be written now, and that it would lose no
 // acknowledged record with a broker. brokers is how many are up.
-func (s settings) examineReplicas(ctx context.Context, client *kgo.Client, brokers int) []Finding {
+func (s resourceConfig) checkReplicas(ctx context.Context, client *kgo.Client, brokers int) []Finding {
 	topic, err := partitions.DescribeOne(ctx, client, s.topic)
 	if err != nil {
 		return []Finding{check{"partitions", s.topic}.found(Fail, "see the brokers' logs", "cannot be listed (%v)", err)}
@@ -27,18 +27,18 @@ func (s settings) examineReplicas(ctx context.Context, client *kgo.Client, broke
 }
 
 func availability(topic partitions.Topic) Finding {
-	const mend = "start the brokers that hold its replicas"
+	const fix = "start the brokers that hold its replicas"
 	c := check{"partitions", topic.Name}
 	switch outage := topic.Outage(); {
 	case outage != nil:
-		return c.found(Fail, mend, "%v", outage)
+		return c.found(Fail, fix, "%v", outage)
 	case topic.Degraded():
-		return c.found(Warn, mend, "some have replicas that are not in sync")
+		return c.found(Warn, fix, "some have replicas that are not in sync")
 	}
 	return c.ok("all %d have a leader, and their replicas are in sync", len(topic.Partitions))
 }
 
-func (s settings) replication(replicas, brokers int) Finding {
+func (s resourceConfig) replication(replicas, brokers int) Finding {
 	const key = "min.insync.replicas"
 	c := check{"replication", s.topic}
 	switch least, known := s.number(key); {

@@ -11,9 +11,7 @@ import (
 	"chunkline/storage"
 )
 
-const (
-	storeTimeout = 30 * time.Second // for one check
-)
+const storeTimeout = 30 * time.Second // for one check
 
 // Store is where a worker writes.
 type Store struct {
@@ -24,9 +22,9 @@ type Store struct {
 	Directory *storage.Directory
 }
 
-// Examine checks the buckets, and tries out each kind of write on objects of
+// Run checks the buckets, and tests each kind of write on objects of
 // its own, which it removes again.
-func (s Store) Examine(ctx context.Context) []Finding {
+func (s Store) Run(ctx context.Context) []Finding {
 	if s.Directory != nil {
 		return s.directory(ctx)
 	}
@@ -36,10 +34,10 @@ func (s Store) Examine(ctx context.Context) []Finding {
 		findings = append(findings, clock("the store", skew))
 	}
 	if reached := findings[0].Status == OK; reached {
-		findings = append(findings, s.promises(ctx, &s.Dest)...)
+		findings = append(findings, s.guarantees(ctx, &s.Dest)...)
 	}
 	if versioning != nil {
-		findings = append(findings, s.tryOut(ctx, scratch, *versioning, Warn, trial{"signed PUT", signedPut}, trial{"multipart", multipart})...)
+		findings = append(findings, s.runWriteTests(ctx, scratch, *versioning, Warn, writeTest{"signed PUT", signedPut}, writeTest{"multipart", multipart})...)
 	}
 	if s.Staging.Bucket != s.Dest.Bucket {
 		var more []Finding
@@ -47,14 +45,14 @@ func (s Store) Examine(ctx context.Context) []Finding {
 		findings = append(findings, more...)
 	}
 	if versioning != nil {
-		findings = append(findings, s.tryOut(ctx, s.Staging, *versioning, Fail, trial{"staging", segments})...)
+		findings = append(findings, s.runWriteTests(ctx, s.Staging, *versioning, Fail, writeTest{"staging", segments})...)
 	}
 	return findings
 }
 
-// promises runs the trial that a worker runs at its start, and says what that
-// means for P1 and P2. The destination is nil if it is a directory.
-func (s Store) promises(ctx context.Context, dest *storage.Location) []Finding {
+// guarantees runs the capability probe that a worker runs at startup, and says what it means
+// for the guarantees P1 and P2 of the documentation. dest is nil for a directory.
+func (s Store) guarantees(ctx context.Context, dest *storage.Location) []Finding {
 	found, err := s.S3.Try(ctx, dest, s.Staging)
 	var subject string
 	if dest == nil {
@@ -62,33 +60,33 @@ func (s Store) promises(ctx context.Context, dest *storage.Location) []Finding {
 	} else {
 		subject = dest.String()
 	}
-	mend := "accept this, or " + otherStore
+	fix := "accept this, or " + otherStore
 	if err != nil {
-		mend = storage.Advice(err)
+		fix = storage.Advice(err)
 	}
 	finding := func(name, promise string, says func() (string, bool)) Finding {
 		c := check{name, subject}
 		sentence, weaker := says()
 		if weaker {
-			return c.found(Warn, mend, "%s is weaker. %s", promise, sentence)
+			return c.found(Warn, fix, "%s is weaker. %s", promise, sentence)
 		}
 		return c.ok("%s holds. %s", promise, sentence)
 	}
 	findings := []Finding{finding("checksums", "P1", found.P1), finding("conditional writes", "P2", found.P2)}
 	// A store that is known to check nothing leaves no other means.
 	if findings[0].Status == Warn && err == nil {
-		findings[0].Status, findings[0].Mend = Fail, otherStore
+		findings[0].Status, findings[0].Fix = Fail, otherStore
 	}
 	if dest == nil {
 		findings[1].Check = "stale writes"
 	}
 	if err != nil && !found.Weaker() {
-		findings = append(findings, check{"trial", s.Staging.String()}.found(Warn, mend, "is incomplete, so workers use slower means (%v)", err))
+		findings = append(findings, check{"trial", s.Staging.String()}.found(Warn, fix, "is incomplete, so workers use slower means (%v)", err))
 	}
 	return findings
 }
 
-// bucket returns no versioning if nothing should be written there.
+// bucket checks that a bucket is reachable. It returns a nil versioning state if nothing should be written there.
 func (s Store) bucket(ctx context.Context, at storage.Location) ([]Finding, *storage.Versioning) {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
@@ -117,22 +115,22 @@ func (s Store) bucket(ctx context.Context, at storage.Location) ([]Finding, *sto
 
 func (c check) refused(err error) Finding { return c.found(Fail, storage.Advice(err), "%v", err) }
 
-// trial is a check that writes one object.
-type trial struct {
+// writeTest is a check that writes one object.
+type writeTest struct {
 	name string
-	run  func(context.Context, specimen) Finding
+	run  func(context.Context, testObject) Finding
 }
 
-// tryOut writes only where it has been allowed to remove. Where not, the
-// finding has the status unremovable.
-func (s Store) tryOut(ctx context.Context, at storage.Location, v storage.Versioning, unremovable Status, trials ...trial) (findings []Finding) {
+// runWriteTests runs each test only if it may delete the test object. If it may not,
+// the finding has the status given as unremovable.
+func (s Store) runWriteTests(ctx context.Context, at storage.Location, v storage.Versioning, unremovable Status, tests ...writeTest) (findings []Finding) {
 	erase := func(name string) error {
 		// Also after an interrupt.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTimeout)
 		defer cancel()
-		return again(func() error { return s.S3.Erase(ctx, at, name, v) })
+		return retryUnanswered(ctx, func() error { return s.S3.Erase(ctx, at, name, v) })
 	}
-	for _, t := range trials {
+	for _, t := range tests {
 		name := "doctor-" + strings.ToLower(rand.Text())
 		c := check{t.name, at.String()}
 		if err := erase(name); err != nil {
@@ -144,11 +142,31 @@ func (s Store) tryOut(ctx context.Context, at storage.Location, v storage.Versio
 			continue
 		}
 		attempt, cancel := context.WithTimeout(ctx, storeTimeout)
-		findings = append(findings, t.run(attempt, newSpecimen(c, s.S3, at, name)))
+		findings = append(findings, t.run(attempt, newTestObject(c, s.S3, at, name)))
 		cancel()
 		if err := erase(name); err != nil {
 			findings = append(findings, c.found(Fail, fmt.Sprintf("remove %s/%s", at, name), "the trial object was left behind (%v)", err))
 		}
 	}
 	return findings
+}
+
+// directory checks a destination that is a directory, and the bucket of its staging area.
+func (s Store) directory(ctx context.Context) []Finding {
+	c := check{"directory", s.Directory.String()}
+	found := c.ok("may be written to, and keeps extended attributes")
+	if err := s.Directory.Try(); err != nil {
+		found = c.found(Fail, "mount or create it, on a file system that docs/destinations.md allows, and let the workers' user write to it", "%v", err)
+	}
+	findings, versioning := s.bucket(ctx, s.Staging)
+	if skew, ok := s.S3.ClockSkew(); ok {
+		findings = append(findings, clock("the store", skew))
+	}
+	if versioning != nil {
+		if found.Status == OK {
+			findings = append(findings, s.guarantees(ctx, nil)...)
+		}
+		findings = append(findings, s.runWriteTests(ctx, s.Staging, *versioning, Fail, writeTest{"staging", segments})...)
+	}
+	return append([]Finding{found}, findings...)
 }

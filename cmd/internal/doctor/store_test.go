@@ -151,7 +151,7 @@ func TestStoreFindings(t *testing.T) {
 			must(t, err)
 			defer s3.Close()
 			dest := storage.Location{Bucket: bucket}
-			want(t, Store{S3: s3, Dest: dest, Staging: dest.Folder("staging")}.Examine(t.Context()), c.heading, c.words)
+			want(t, Store{S3: s3, Dest: dest, Staging: dest.Folder("staging")}.Run(t.Context()), c.heading, c.words)
 
 			for object := range raw.ListObjectsIter(t.Context(), bucket, minio.ListObjectsOptions{Recursive: true}) {
 				t.Errorf("left behind: %s %v", object.Key, object.Err)

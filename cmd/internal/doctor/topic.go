@@ -13,20 +13,20 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// settings are a topic's.
-type settings struct {
+// resourceConfig is the configuration of a topic or a broker.
+type resourceConfig struct {
 	topic   string
 	configs []kadm.Config
 }
 
-// examineTopic checks any topic's replicas, and the other settings of one that carries files.
-func examineTopic(ctx context.Context, client *kgo.Client, topic string, carriesFiles bool, brokers int) []Finding {
+// checkTopic checks any topic's replicas, and the other settings of one that carries files.
+func checkTopic(ctx context.Context, client *kgo.Client, topic string, carriesFiles bool, brokers int) []Finding {
 	ctx, cancel := context.WithTimeout(ctx, kafkaTimeout)
 	defer cancel()
 	described, err := kadm.NewClient(client).DescribeTopicConfigs(ctx, topic)
 	resource, missing := described.On(topic, nil)
-	s := settings{topic, resource.Configs}
-	findings := s.examineReplicas(ctx, client, brokers)
+	s := resourceConfig{topic, resource.Configs}
+	findings := s.checkReplicas(ctx, client, brokers)
 	switch err = cmp.Or(err, missing, resource.Err); {
 	case !carriesFiles:
 		return findings
@@ -37,38 +37,38 @@ func examineTopic(ctx context.Context, client *kgo.Client, topic string, carries
 	return append(findings, s.limit(), s.retention(), s.cleanup())
 }
 
-func (s settings) text(key string) string {
+func (s resourceConfig) text(key string) string {
 	if i := slices.IndexFunc(s.configs, func(c kadm.Config) bool { return c.Key == key }); i >= 0 {
 		return s.configs[i].MaybeValue()
 	}
 	return ""
 }
 
-func (s settings) number(key string) (int64, bool) {
+func (s resourceConfig) number(key string) (int64, bool) {
 	n, err := strconv.ParseInt(s.text(key), 10, 64)
 	return n, err == nil
 }
 
-func (s settings) alter(setting string) string {
+func (s resourceConfig) alter(setting string) string {
 	return fmt.Sprintf("kafka-configs.sh --bootstrap-server HOST:PORT --alter --topic %s --add-config %s", s.topic, setting)
 }
 
-func (s settings) limit() Finding {
+func (s resourceConfig) limit() Finding {
 	const key = "max.message.bytes"
-	c, mend := check{"topic limit", s.topic}, s.alter(key+"=1048588")
+	c, fix := check{"topic limit", s.topic}, s.alter(key+"=1048588")
 	switch limit, known := s.number(key); {
 	case !known:
 		return c.found(Skipped, "", "the broker does not tell %s", key)
 	case limit < 4<<10:
-		return c.found(Fail, mend, "%s is %d, which a chunk's headers alone may fill", key, limit)
+		return c.found(Fail, fix, "%s is %d, which a chunk's headers alone may fill", key, limit)
 	case limit < 256<<10:
-		return c.found(Warn, mend, "%s is %d, so files go in many small chunks", key, limit)
+		return c.found(Warn, fix, "%s is %d, so files go in many small chunks", key, limit)
 	default:
 		return c.ok("%s is %d", key, limit)
 	}
 }
 
-func (s settings) retention() Finding {
+func (s resourceConfig) retention() Finding {
 	const (
 		loss = "chunks older than that are lost to workers that are down, and to replay"
 		day  = 24 * time.Hour
@@ -93,7 +93,7 @@ func (s settings) retention() Finding {
 	}
 }
 
-func (s settings) cleanup() Finding {
+func (s resourceConfig) cleanup() Finding {
 	c, policy := check{"cleanup policy", s.topic}, s.text("cleanup.policy")
 	if strings.Contains(policy, "compact") {
 		return c.found(Fail, s.alter("cleanup.policy=delete"), "is %s, which removes a chunk that was sent twice from the offset where replay looks for it", policy)

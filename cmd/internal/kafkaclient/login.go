@@ -24,7 +24,7 @@ type Login struct {
 	delegationToken bool // User and Password are a delegation token's id and HMAC
 }
 
-// LoginError is a failure to log in that is no verdict of the broker on the
+// LoginError is a failure to log in other than the broker rejecting the
 // credentials. It wraps nothing, so that the network error of a token endpoint
 // is not taken for the broker's.
 type LoginError struct {

@@ -21,8 +21,8 @@ import (
 
 const (
 	tokenTimeout = 10 * time.Second
-	// tokenPause keeps an endpoint that fails from being asked for every connection.
-	tokenPause = time.Second
+	// tokenBackoff keeps an endpoint that fails from being asked for every connection.
+	tokenBackoff = time.Second
 	// unknownLifetime is assumed of a token that comes without expires_in.
 	unknownLifetime = 10 * time.Second
 )
@@ -87,7 +87,7 @@ func (s *tokenSource) get(ctx context.Context) (string, error) {
 		case ctx.Err() != nil:
 			return "", ctx.Err() // one client was closed, which says nothing to the others
 		case err != nil:
-			s.failure, s.due = s.explain(err), now().Add(tokenPause)
+			s.failure, s.due = s.explain(err), now().Add(tokenBackoff)
 		default:
 			life := unknownLifetime
 			if !token.Expiry.IsZero() {

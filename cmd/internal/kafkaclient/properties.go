@@ -17,7 +17,7 @@ import (
 )
 
 // ReadProperties reads a Java client.properties. One error names all that cannot
-// be honoured. No error repeats a value other than a file's name, since a slip
+// be honoured. No error repeats a value other than a file's name, since a typo
 // can put a secret anywhere.
 func ReadProperties(name string) (Settings, error) {
 	data, err := os.ReadFile(name)
@@ -44,8 +44,8 @@ func ReadProperties(name string) (Settings, error) {
 
 var (
 	errorLine = regexp.MustCompile(` Line \d+`)
-	// notKafkas matches the keys of serializers and schema registries, which have no part in a connection.
-	notKafkas = regexp.MustCompile(`^((key|value)\.(de)?serializer$|schema\.registry\.|basic\.auth\.|bearer\.auth\.)`)
+	// ignoredKey matches the keys of serializers and schema registries, which have no part in a connection.
+	ignoredKey = regexp.MustCompile(`^((key|value)\.(de)?serializer$|schema\.registry\.|basic\.auth\.|bearer\.auth\.)`)
 	// keyName matches what has the form of a setting's name, and so is no stray piece of a secret.
 	keyName = regexp.MustCompile(`^([a-z][a-z0-9]*(\.[a-z][a-z0-9_]*)+|retries)$`)
 )
@@ -140,22 +140,22 @@ func (f *propertyFile) skip(prefix string, protocolNamed bool) {
 
 func (f *propertyFile) refuseUnread() {
 	var names []string
-	stray := false
+	malformed := false
 	for _, key := range f.unread.Keys() {
 		switch value, _ := f.unread.Get(key); {
-		case notKafkas.MatchString(key):
+		case ignoredKey.MatchString(key):
 		case key == "group.id":
 			f.problemf("cannot honour group.id, which may be another application's; remove it, and give a worker --group")
 		case keyName.MatchString(key) && value != "":
 			names = append(names, key)
 		default:
-			stray = true
+			malformed = true
 		}
 	}
 	if len(names) > 0 {
 		f.problemf("cannot honour %s; remove that from a copy of the file", strings.Join(names, ", "))
 	}
-	if stray {
+	if malformed {
 		f.problemf(`a line is not a Kafka property with a value; a value that goes on in the next line needs \ as its line's last character`)
 	}
 }

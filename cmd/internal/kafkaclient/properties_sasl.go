@@ -39,7 +39,7 @@ func (f *propertyFile) login() Login {
 	case "SCRAM-SHA-256", "SCRAM-SHA-512":
 		l.User, password, l.delegationToken = option("username"), option("password"), strings.EqualFold(option("tokenauth"), "true")
 	case "OAUTHBEARER":
-		// Each is spelled as since Kafka 4.1, as before it, and as by Strimzi.
+		// Each setting has three names: the one since Kafka 4.1, the one before it, and Strimzi's.
 		l.User = cmp.Or(f.take("sasl.oauthbearer.client.credentials.client.id"), option("clientId"), option("oauth.client.id"))
 		password = cmp.Or(f.take("sasl.oauthbearer.client.credentials.client.secret"), option("clientSecret"), option("oauth.client.secret"))
 		l.Scopes = strings.Fields(cmp.Or(f.take("sasl.oauthbearer.scope"), option("scope"), option("oauth.scope")))

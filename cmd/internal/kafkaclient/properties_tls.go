@@ -13,7 +13,7 @@ func (f *propertyFile) tls() TLS {
 	// An empty value is how Java's client is told not to check the broker's name.
 	const identification = "ssl.endpoint.identification.algorithm"
 	_, given := f.unread.Get(identification)
-	t.anyName = f.oneOf(identification, "https") == "" && given
+	t.skipHostnameCheck = f.oneOf(identification, "https") == "" && given
 
 	if versions := f.list("ssl.enabled.protocols"); len(versions) > 0 {
 		switch older, newer := slices.Contains(versions, "TLSv1.2"), slices.Contains(versions, "TLSv1.3"); {
@@ -41,7 +41,7 @@ func (f *propertyFile) tls() TLS {
 	inline := f.take("ssl.keystore.key") + f.take("ssl.keystore.certificate.chain")
 	if origin, read := f.store("ssl.keystore", inline, f.take("ssl.key.password")); read != nil {
 		var err error
-		t.Certificate, err = Renewable(func() (tls.Certificate, error) {
+		t.Certificate, err = Reloading(func() (tls.Certificate, error) {
 			s, err := read()
 			if err != nil {
 				return tls.Certificate{}, err

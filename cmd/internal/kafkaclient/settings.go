@@ -56,7 +56,7 @@ func (s *Settings) Options() ([]kgo.Opt, error) {
 		return nil, fmt.Errorf("--brokers: %w", err)
 	}
 	if s.isEventHubs() {
-		s.suitEventHubs()
+		s.applyEventHubsDefaults()
 		options = append(options, kgo.BrokerMaxWriteBytes(eventHubsRequestSize), kgo.ProducerBatchMaxBytes(eventHubsBatchSize))
 	}
 	if s.maxRequestSize != 0 && (!s.isEventHubs() || s.maxRequestSize < eventHubsRequestSize) {
@@ -115,24 +115,24 @@ func (s *Settings) timing() (options []kgo.Opt) {
 	return options
 }
 
-// isEventHubs knows Azure Event Hubs by a namespace's name or by its fixed user name.
+// isEventHubs recognises Azure Event Hubs by a namespace's name or by its fixed user name.
 func (s *Settings) isEventHubs() bool {
 	return s.Login.User == "$ConnectionString" ||
 		slices.ContainsFunc(s.Brokers, func(broker string) bool { return strings.Contains(strings.ToLower(broker), ".servicebus.") })
 }
 
-// suitEventHubs takes Microsoft's recommendations for what has not been set.
+// applyEventHubsDefaults takes Microsoft's recommendations for what has not been set.
 // The service takes none of a sender's codecs.
-func (s *Settings) suitEventHubs() {
+func (s *Settings) applyEventHubsDefaults() {
 	s.RequestTimeout = cmp.Or(s.RequestTimeout, time.Minute)
 	s.MetadataMaxAge = cmp.Or(s.MetadataMaxAge, 3*time.Minute)
 	s.SessionTimeout = cmp.Or(s.SessionTimeout, 30*time.Second)
 	s.Compression = cmp.Or(s.Compression, "none")
 }
 
-// Renewable returns a function that reads afresh, so that a new connection uses
+// Reloading returns a function that reads afresh, so that a new connection uses
 // a file that was replaced. While the file is unreadable it gives the first value.
-func Renewable[T any](read func() (T, error)) (func() T, error) {
+func Reloading[T any](read func() (T, error)) (func() T, error) {
 	first, err := read()
 	return func() T {
 		if value, err := read(); err == nil {

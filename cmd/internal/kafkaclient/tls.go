@@ -14,7 +14,7 @@ type TLS struct {
 	CAs         []*x509.Certificate    // none means the system's
 	Certificate func() tls.Certificate // asked at each connection; nil if there is none
 
-	anyName                bool // the broker's certificate need not have its name
+	skipHostnameCheck      bool // the broker's certificate need not have its name
 	minVersion, maxVersion uint16
 }
 
@@ -36,7 +36,7 @@ func (t *TLS) UseFiles(caFile, certFile, keyFile string) (err error) {
 	case certFile == "" || keyFile == "":
 		return errors.New("--kafka-tls-cert and --kafka-tls-key: give both or neither")
 	}
-	if t.Certificate, err = Renewable(func() (tls.Certificate, error) { return tls.LoadX509KeyPair(certFile, keyFile) }); err != nil {
+	if t.Certificate, err = Reloading(func() (tls.Certificate, error) { return tls.LoadX509KeyPair(certFile, keyFile) }); err != nil {
 		return fmt.Errorf("--kafka-tls-cert and --kafka-tls-key: %w; give a PEM certificate and its unencrypted PEM key", err)
 	}
 	return nil
@@ -50,7 +50,7 @@ func (t TLS) config() *tls.Config {
 	if t.Certificate != nil {
 		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return new(t.Certificate()), nil }
 	}
-	if t.anyName {
+	if t.skipHostnameCheck {
 		// Go can only switch off all its checks, so the chain is verified here.
 		config.InsecureSkipVerify = true
 		config.VerifyConnection = func(state tls.ConnectionState) error {

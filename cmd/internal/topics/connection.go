@@ -21,18 +21,18 @@ import (
 
 const probeTimeout = 5 * time.Second
 
-// Problem is a failure to use Kafka, and how to mend it.
+// Problem is a failure to use Kafka, and how to fix it.
 type Problem struct {
-	Cause error
-	Mend  string
-	Final bool // waiting will not help
+	Cause     error
+	Fix       string
+	Permanent bool // waiting will not help
 }
 
-func (p *Problem) Error() string { return p.Cause.Error() + "; " + p.Mend }
+func (p *Problem) Error() string { return p.Cause.Error() + "; " + p.Fix }
 func (p *Problem) Unwrap() error { return p.Cause }
 
-func finalf(mend, format string, args ...any) *Problem {
-	return &Problem{Cause: fmt.Errorf(format, args...), Mend: mend, Final: true}
+func permanentf(fix, format string, args ...any) *Problem {
+	return &Problem{Cause: fmt.Errorf(format, args...), Fix: fix, Permanent: true}
 }
 
 // Explain finds out why a request of client failed.
@@ -41,35 +41,35 @@ func Explain(ctx context.Context, client *kgo.Client, err error) *Problem {
 		return known
 	}
 	if login, ok := errors.AsType[*kafkaclient.LoginError](err); ok {
-		return &Problem{Cause: err, Mend: login.Advice, Final: login.Permanent}
+		return &Problem{Cause: err, Fix: login.Advice, Permanent: login.Permanent}
 	}
 	c := connectionOf(client)
 	network, _ := errors.AsType[*net.OpError](err)
 	switch {
 	case errors.As(err, new(x509.HostnameError)):
-		return finalf("give --brokers, and have the brokers advertise, names that their certificates have", "the broker's certificate is for another name (%w)", err)
+		return permanentf("give --brokers, and have the brokers advertise, names that their certificates have", "the broker's certificate is for another name (%w)", err)
 	case errors.As(err, new(x509.CertificateInvalidError)):
-		return finalf("renew it, or set this machine's clock", "the broker's certificate is not valid (%w)", err)
+		return permanentf("renew it, or set this machine's clock", "the broker's certificate is not valid (%w)", err)
 	case errors.As(err, new(*tls.CertificateVerificationError)):
-		return finalf("give the certificate of its CA in --kafka-tls-ca", "the broker's certificate is not trusted (%w)", err)
+		return permanentf("give the certificate of its CA in --kafka-tls-ca", "the broker's certificate is not trusted (%w)", err)
 	case tlsRefusal(err) != nil:
 		return tlsRefusal(err)
 	case errors.Is(err, kerr.SaslAuthenticationFailed):
-		return finalf(c.loginAdvice(), "Kafka refused the login (%w)", err)
+		return permanentf(c.loginAdvice(), "Kafka refused the login (%w)", err)
 	case errors.Is(err, kerr.IllegalSaslState):
-		return finalf("leave out the --sasl-* flags, or give --brokers the port of a SASL listener", "the broker takes no login on this port (%w)", err)
+		return permanentf("leave out the --sasl-* flags, or give --brokers the port of a SASL listener", "the broker takes no login on this port (%w)", err)
 	case errors.Is(err, kerr.UnsupportedSaslMechanism):
-		offered, _ := c.offers(ctx, c.tls)
-		return finalf("set --sasl-mechanism to one that it has: "+strings.Join(offered, ", "), "the broker does not offer %s (%w)", c.mechanism, err)
+		offered, _ := c.saslMechanisms(ctx, c.tls)
+		return permanentf("set --sasl-mechanism to one that it has: "+strings.Join(offered, ", "), "the broker does not offer %s (%w)", c.mechanism, err)
 	case errors.As(err, new(*kerr.Error)):
-		return &Problem{Cause: err, Mend: "see the brokers' logs", Final: refused(err)}
+		return &Problem{Cause: err, Fix: "see the brokers' logs", Permanent: refused(err)}
 	case network == nil || network.Op != "dial":
 		// A broker that was only just starting answers the probes too, so ask once more.
-		if mismatch := c.mismatch(ctx); mismatch != nil && !answers(ctx, client) {
-			return mismatch
+		if protocolMismatch := c.protocolMismatch(ctx); protocolMismatch != nil && !responds(ctx, client) {
+			return protocolMismatch
 		}
 	}
-	return &Problem{Cause: err, Mend: "check --brokers, that Kafka is running, and that its advertised.listeners can be reached from here"}
+	return &Problem{Cause: err, Fix: "check --brokers, that Kafka is running, and that its advertised.listeners can be reached from here"}
 }
 
 // tlsRefusal returns nil unless err is the broker's TLS alert.
@@ -77,10 +77,10 @@ func tlsRefusal(err error) *Problem {
 	if network, ok := errors.AsType[*net.OpError](err); !ok || network.Op != "remote error" {
 		return nil
 	}
-	return finalf("give --kafka-tls-cert and --kafka-tls-key, from a CA that the broker trusts", "the broker refused the TLS connection (%w)", err)
+	return permanentf("give --kafka-tls-cert and --kafka-tls-key, from a CA that the broker trusts", "the broker refused the TLS connection (%w)", err)
 }
 
-func answers(ctx context.Context, client *kgo.Client) bool {
+func responds(ctx context.Context, client *kgo.Client) bool {
 	ctx, cancel := context.WithTimeout(ctx, 2*probeTimeout)
 	defer cancel()
 	request := kmsg.NewPtrMetadataRequest()
@@ -117,33 +117,33 @@ func (c connection) loginAdvice() string {
 	return "check --sasl-user, --sasl-password and that the user has a password for this --sasl-mechanism"
 }
 
-// mismatch explains a broker that hung up, which is all that one does when it
-// is spoken to in the wrong way. So does a proxy whose broker is down, so only
-// an answer in another way counts. The probes carry no password.
-func (c connection) mismatch(ctx context.Context) *Problem {
-	offered, err := c.offers(ctx, c.tls)
+// protocolMismatch finds out whether a broker closed the connection because the client has the wrong
+// security protocol. A proxy whose broker is down closes connections too, so this reports a
+// mismatch only if the broker answers with another protocol. The probes carry no password.
+func (c connection) protocolMismatch(ctx context.Context) *Problem {
+	offered, err := c.saslMechanisms(ctx, c.tls)
 	switch {
 	case err == nil && len(offered) > 0 && c.mechanism == "":
-		return finalf("give --sasl-mechanism ("+strings.Join(offered, ", ")+"), --sasl-user and --sasl-password-file", "the broker %s wants a login", c.broker)
+		return permanentf("give --sasl-mechanism ("+strings.Join(offered, ", ")+"), --sasl-user and --sasl-password-file", "the broker %s wants a login", c.broker)
 	case err == nil && slices.Contains(offered, c.mechanism):
-		return finalf(c.loginAdvice(), "the broker %s hung up at the login", c.broker)
+		return permanentf(c.loginAdvice(), "the broker %s hung up at the login", c.broker)
 	case err == nil:
 	case c.tls != nil:
-		if _, err := c.offers(ctx, nil); err == nil {
-			return finalf("leave out the --kafka-tls flags, or give --brokers the port of a TLS listener", "the broker %s speaks no TLS", c.broker)
+		if _, err := c.saslMechanisms(ctx, nil); err == nil {
+			return permanentf("leave out the --kafka-tls flags, or give --brokers the port of a TLS listener", "the broker %s speaks no TLS", c.broker)
 		}
-		return tlsRefusal(c.listen(ctx))
+		return tlsRefusal(c.readTLSAlert(ctx))
 	default:
-		if _, err := c.offers(ctx, new(tls.Config)); err == nil || errors.As(err, new(*tls.CertificateVerificationError)) {
-			return finalf("give --kafka-tls, or --kafka-tls-ca for a private CA", "the broker %s wants TLS", c.broker)
+		if _, err := c.saslMechanisms(ctx, new(tls.Config)); err == nil || errors.As(err, new(*tls.CertificateVerificationError)) {
+			return permanentf("give --kafka-tls, or --kafka-tls-ca for a private CA", "the broker %s wants TLS", c.broker)
 		}
 	}
 	return nil
 }
 
-// listen only reads. In TLS 1.3 a certificate is refused after the client's
+// readTLSAlert connects and reads without writing. In TLS 1.3 a certificate is refused after the client's
 // handshake has ended, and a write may fail before the alert has been read.
-func (c connection) listen(ctx context.Context) error {
+func (c connection) readTLSAlert(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	conn, err := (&tls.Dialer{Config: c.tls}).DialContext(ctx, "tcp", c.broker)
@@ -155,8 +155,8 @@ func (c connection) listen(ctx context.Context) error {
 	return err
 }
 
-// offers returns the broker's SASL mechanisms, which it lists when it is asked for an unknown one.
-func (c connection) offers(ctx context.Context, config *tls.Config) ([]string, error) {
+// saslMechanisms returns the broker's SASL mechanisms, which it lists when it is asked for an unknown one.
+func (c connection) saslMechanisms(ctx context.Context, config *tls.Config) ([]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	opts := []kgo.Opt{kgo.SeedBrokers(c.broker), kgo.WithContext(ctx), kgo.RequestRetries(0), kgo.DisableClientMetrics()}

@@ -31,7 +31,7 @@ func TestManyProcessesCreateWhatIsMissing(t *testing.T) {
 	kafka, opts := start(t, kfake.SeedTopics(3, "old"))
 	var group errgroup.Group
 	for range 5 {
-		group.Go(func() error { return Ensure(t.Context(), opts, discard, "new", "old", "new.dead") })
+		group.Go(func() error { return Require(t.Context(), opts, discard, Read("new"), Read("old"), Write("new.dead")) })
 	}
 	if err := group.Wait(); err != nil {
 		t.Fatal(err)
@@ -47,7 +47,7 @@ func TestLaggingMetadataIsWaitedOut(t *testing.T) {
 	for _, lag := range []*kerr.Error{kerr.UnknownTopicOrPartition, kerr.LeaderNotAvailable} {
 		kafka, opts := start(t, kfake.SeedTopics(3, "files"))
 		fault := kafka.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Metadata}, Topic: "files", Err: lag, Count: 3})
-		if err := Ensure(t.Context(), opts, discard, "files"); err != nil || fault.Hits() != 3 {
+		if err := Require(t.Context(), opts, discard, Read("files")); err != nil || fault.Hits() != 3 {
 			t.Errorf("%s: got %v after %d of 3 such answers", lag.Message, err, fault.Hits())
 		}
 	}
@@ -57,7 +57,7 @@ func TestRefusalSaysWhatToCreate(t *testing.T) {
 	for _, key := range []kmsg.Key{kmsg.CreateTopics, kmsg.Metadata} {
 		kafka, opts := start(t)
 		kafka.Fault(kfake.Fault{Keys: []kmsg.Key{key}, Topic: "files", Err: kerr.TopicAuthorizationFailed, Count: -1})
-		err := Ensure(t.Context(), opts, discard, "files")
+		err := Require(t.Context(), opts, discard, Read("files"))
 		if !errors.Is(err, kerr.TopicAuthorizationFailed) || !strings.Contains(err.Error(), "--create --topic files --partitions 12") {
 			t.Errorf("%s: got %v", key.Name(), err)
 		}
@@ -79,7 +79,7 @@ func TestUnreachableBrokerIsWaitedFor(t *testing.T) {
 	log := make(lines, 16)
 	ensure := func(ctx context.Context) <-chan error {
 		done := make(chan error, 1)
-		go func() { done <- Ensure(ctx, opts, slog.New(slog.NewTextHandler(log, nil)), "files") }()
+		go func() { done <- Require(ctx, opts, slog.New(slog.NewTextHandler(log, nil)), Read("files")) }()
 		return done
 	}
 	ctx, cancel := context.WithCancel(t.Context())
@@ -114,7 +114,7 @@ func TestPortThatHangsUpOnEveryoneIsWaitedFor(t *testing.T) {
 	defer cancel()
 	log, done := make(lines, 16), make(chan error, 1)
 	go func() {
-		done <- Ensure(ctx, []kgo.Opt{kgo.SeedBrokers(listener.Addr().String())}, slog.New(slog.NewTextHandler(log, nil)), "files")
+		done <- Require(ctx, []kgo.Opt{kgo.SeedBrokers(listener.Addr().String())}, slog.New(slog.NewTextHandler(log, nil)), Read("files"))
 	}()
 	select {
 	case err := <-done:

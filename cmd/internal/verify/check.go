@@ -13,17 +13,19 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/minio/crc64nvme"
 
+	"chunkline/cmd/internal/retry"
 	"chunkline/coordinator/api"
 	"chunkline/source/chunk"
 	"chunkline/storage"
 )
 
-const (
-	attempts   = 3
-	retryPause = 200 * time.Millisecond
-)
+// reads is how often, and with what backoff, a file is read before it counts as unreadable.
+var reads = retry.Policy{Initial: 400 * time.Millisecond, Max: time.Second, Attempts: 3}
+
+var errInconclusive = errors.New("the read was inconclusive")
 
 // Sums describe a file's bytes.
 type Sums struct {
@@ -47,31 +49,27 @@ func (expected Sums) difference(found Sums) string {
 	return ""
 }
 
-// check calls a file damaged only if two readings agree, since the fault may lie on the way.
-func (v Verifier) check(ctx context.Context, published api.Generation) (Result, error) {
+// check calls a file damaged only if two reads agree, since the fault may lie in the network.
+func (v Verifier) check(ctx context.Context, published api.Generation) (result Result, err error) {
 	var earlier []Result
-	for {
-		result, err := v.compare(ctx, published)
-		switch {
-		case ctx.Err() != nil || err != nil:
-			return result, cmp.Or(ctx.Err(), err)
-		case result.Outcome != Damaged && result.Outcome != Unreadable,
-			result.Outcome == Damaged && slices.Contains(earlier, result):
-			return result, nil
-		}
-		if earlier = append(earlier, result); len(earlier) == attempts {
+	err = reads.Do(ctx, func() (err error) {
+		result, err = v.compare(ctx, published)
+		if err == nil && (result.Outcome == Unreadable || result.Outcome == Damaged && !slices.Contains(earlier, result)) {
+			earlier = append(earlier, result)
 			if result.Outcome == Damaged {
-				result.Outcome, result.Reason = Unreadable, "no two readings agree; in the last, "+result.Reason
+				return errors.Join(errInconclusive, backoff.RetryAfter(0)) // the store answered, so there is nothing to wait for
 			}
-			return result, v.reachable(ctx)
+			return errInconclusive
 		}
-		if result.Outcome == Unreadable {
-			select {
-			case <-ctx.Done():
-			case <-time.After(retryPause << len(earlier)):
-			}
-		}
+		return backoff.Permanent(err)
+	})
+	if ctx.Err() != nil || !errors.Is(err, errInconclusive) {
+		return result, cmp.Or(ctx.Err(), err)
 	}
+	if result.Outcome == Damaged {
+		result.Outcome, result.Reason = Unreadable, "no two readings agree; in the last, "+result.Reason
+	}
+	return result, v.reachable(ctx)
 }
 
 // compare reads a file once.
@@ -81,7 +79,7 @@ func (v Verifier) compare(ctx context.Context, published api.Generation) (Result
 		r.Outcome, r.Reason = outcome, strings.Join(reason, "; ")
 		return r, nil
 	}
-	held, found, err := v.read(ctx, published.Path)
+	stored, found, err := v.read(ctx, published.Path)
 	switch {
 	case storage.KindOf(err) == storage.Missing:
 		return verdict(Missing)
@@ -94,21 +92,21 @@ func (v Verifier) compare(ctx context.Context, published api.Generation) (Result
 	switch difference := r.Expected.difference(found); {
 	case difference == "":
 		return verdict(Intact)
-	case held == nil:
+	case stored == nil:
 		return verdict(Damaged, difference, "something other than chunkline wrote it")
-	case held.Compare(generationOf(published)) == 0:
+	case stored.Compare(generationOf(published)) == 0:
 		return verdict(Damaged, difference)
-	case held.Compare(generationOf(published)) < 0:
-		return verdict(Damaged, difference, "it is the older generation "+held.ID)
+	case stored.Compare(generationOf(published)) < 0:
+		return verdict(Damaged, difference, "it is the older generation "+stored.ID)
 	}
 
 	// The ledger has a generation's sums before its merge begins.
 	file, err := v.Ledger.File(ctx, published.Path)
-	if err != nil && !forgotten(err) {
+	if err != nil && !notInLedger(err) {
 		return r, err
 	}
 	for _, g := range append(file.History, file.Generation) {
-		if g.CRC64 == "" || held.Compare(generationOf(g)) != 0 {
+		if g.CRC64 == "" || stored.Compare(generationOf(g)) != 0 {
 			continue
 		}
 		r.ID, r.Expected = g.ID, sumsOf(g)
@@ -117,11 +115,11 @@ func (v Verifier) compare(ctx context.Context, published api.Generation) (Result
 		}
 		return verdict(Replaced, "the newer generation "+g.ID+" is there, and intact")
 	}
-	if file.Published != nil && held.Compare(generationOf(*file.Published)) < 0 {
+	if file.Published != nil && stored.Compare(generationOf(*file.Published)) < 0 {
 		// It has been replaced so often since that it is out of the history.
 		return v.compare(ctx, *file.Published)
 	}
-	return verdict(Damaged, r.Expected.difference(found), "it is generation "+held.ID+", which the ledger does not know")
+	return verdict(Damaged, r.Expected.difference(found), "it is generation "+stored.ID+", which the ledger does not know")
 }
 
 // read returns the generation that a file claims to be, and the sums of its bytes.
@@ -141,7 +139,7 @@ func generationOf(g api.Generation) chunk.Generation {
 	return chunk.Generation{Path: g.Path, Created: g.Created, ID: g.ID}
 }
 
-func forgotten(err error) bool {
+func notInLedger(err error) bool {
 	refusal, ok := errors.AsType[*api.Error](err)
 	return ok && refusal.Status == http.StatusNotFound
 }

@@ -2,12 +2,16 @@
 package verify
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
+	"io"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
 
+	"chunkline/cmd/internal/text"
 	"chunkline/coordinator/api"
 	"chunkline/storage"
 )
@@ -66,72 +70,110 @@ func (v Verifier) Path(ctx context.Context, path string) (Result, error) {
 	return Result{Path: path, Outcome: Unpublished, Reason: reason}, nil
 }
 
-// Prefix checks every path that begins with prefix, several at once. It calls
-// report for one result at a time, as they come.
+// Prefix checks every path that begins with prefix, several at once. It calls report for one
+// result at a time. A page is requested only when it is needed, so that what it says is fresh.
 func (v Verifier) Prefix(ctx context.Context, prefix string, parallel int, report func(Result) error) error {
 	var reporting sync.Mutex
 	group, ctx := errgroup.WithContext(ctx)
-	paths := make(chan api.Generation)
-	group.Go(func() error {
-		defer close(paths)
-		return v.list(ctx, prefix, paths)
-	})
-	for range parallel {
-		group.Go(func() error {
-			for newest := range paths {
-				result, err := v.listed(ctx, newest)
-				if err == nil {
-					reporting.Lock()
-					err = report(result)
-					reporting.Unlock()
+	group.SetLimit(parallel)
+	for query := (api.Query{Prefix: prefix, Limit: 200}); ; {
+		page, err := v.Ledger.Files(ctx, query)
+		for _, newest := range page.Files {
+			group.Go(func() error {
+				if err := ctx.Err(); err != nil { // an earlier failure has ended the run
+					return err
 				}
+				result, err := v.checkListed(ctx, newest)
 				if err != nil {
 					return err
 				}
-			}
-			return nil
-		})
-	}
-	return group.Wait()
-}
-
-// list asks for a page only when it is needed, so that what it says is fresh.
-func (v Verifier) list(ctx context.Context, prefix string, paths chan<- api.Generation) error {
-	for query := (api.Query{Prefix: prefix, Limit: 200}); ; {
-		page, err := v.Ledger.Files(ctx, query)
-		if err != nil {
-			return err
+				reporting.Lock()
+				defer reporting.Unlock()
+				return report(result)
+			})
 		}
-		for _, newest := range page.Files {
-			select {
-			case paths <- newest:
-			case <-ctx.Done():
-				return ctx.Err()
-			}
-		}
-		if query.After = page.Next; page.Next == "" {
-			return nil
+		if query.After = page.Next; err != nil || page.Next == "" {
+			return cmp.Or(group.Wait(), err)
 		}
 	}
 }
 
-func (v Verifier) listed(ctx context.Context, newest api.Generation) (Result, error) {
+func (v Verifier) checkListed(ctx context.Context, newest api.Generation) (Result, error) {
 	if newest.State == api.Published {
 		return v.check(ctx, newest)
 	}
 	// An earlier generation may be published.
 	result, err := v.Path(ctx, newest.Path)
-	if forgotten(err) {
+	if notInLedger(err) {
 		return Result{Path: newest.Path, Outcome: Unpublished, Reason: "the ledger has forgotten it"}, nil
 	}
 	return result, err
 }
 
-// reachable tells a destination that is down from a file that cannot be read.
-// A reader need not be allowed the probe.
+// reachable distinguishes a destination that is down from a file that cannot be read.
+// A denied probe is no error, since a read-only user may lack that permission.
 func (v Verifier) reachable(ctx context.Context) error {
 	if err := v.Dest.Probe(ctx); err != nil && !storage.Denied(err) {
 		return fmt.Errorf("the destination cannot be read: %w", err)
 	}
 	return nil
+}
+
+// Report prints results as they come, so that it need not keep them in memory.
+type Report struct {
+	w            io.Writer
+	json         bool
+	counts       map[Outcome]int
+	total        int
+	Checked, Bad int // the published files, and those of them with a bad outcome
+}
+
+// NewReport returns a report that writes lines of text to w, or one JSON document.
+func NewReport(w io.Writer, asJSON bool) *Report {
+	return &Report{w: w, json: asJSON, counts: map[Outcome]int{}}
+}
+
+// Add prints and counts one result.
+func (r *Report) Add(result Result) error {
+	r.counts[result.Outcome]++
+	r.total++
+	r.Checked = r.total - r.counts[Unpublished]
+	if result.Outcome.Bad() {
+		r.Bad++
+	}
+	if !r.json {
+		line := fmt.Sprintf("%-11s %s", result.Outcome, result.Path)
+		if result.Reason != "" {
+			line += " (" + result.Reason + ")"
+		}
+		_, err := fmt.Fprintln(r.w, text.Safe(line))
+		return err
+	}
+	item, err := json.Marshal(result)
+	if err != nil {
+		return err
+	}
+	before := ","
+	if r.total == 1 {
+		before = `{"files": [`
+	}
+	_, err = fmt.Fprintf(r.w, "%s\n  %s", before, item)
+	return err
+}
+
+// End closes the JSON document, also after a failure.
+func (r *Report) End(complete bool) error {
+	if !r.json {
+		return nil
+	}
+	counts, err := json.Marshal(r.counts)
+	if err != nil {
+		return err
+	}
+	before := "\n"
+	if r.total == 0 {
+		before = `{"files": [`
+	}
+	_, err = fmt.Fprintf(r.w, "%s], \"counts\": %s, \"complete\": %t}\n", before, counts, complete)
+	return err
 }

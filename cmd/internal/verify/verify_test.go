@@ -131,7 +131,7 @@ func TestDestinationThatIsDownEndsTheRun(t *testing.T) {
 	g := sent(1, "one")
 	d := &dest{holds: g, readings: []string{""}, down: errors.New("refused")}
 	results, err := verifyAll(t, ledger{listed: g, paths: 450}, d)
-	if !errors.Is(err, d.down) || len(results) > 0 || d.opened.Load() > 5*attempts {
+	if !errors.Is(err, d.down) || len(results) > 0 || d.opened.Load() > 5*int64(reads.Attempts) {
 		t.Errorf("got %d results after %d readings, and %v", len(results), d.opened.Load(), err)
 	}
 }

@@ -15,11 +15,11 @@ import (
 	"go.etcd.io/bbolt"
 )
 
-const siteFormat = 1
+const endpointsFormat = 1
 
-// site is what must stay the same from one run to the next. Raft remembers its
-// peers' addresses, and a user's shell the rest.
-type site struct {
+// endpoints are the ports and the key that must stay the same from one run to the next.
+// Raft remembers its peers' addresses, and a user's shell has the rest in its variables.
+type endpoints struct {
 	Format       int    `json:"format"`
 	Kafka        int    `json:"kafka"`
 	S3           int    `json:"s3"`
@@ -40,15 +40,15 @@ func lock(state string) (*bbolt.DB, error) {
 	return db, nil
 }
 
-// loadSite reads the site, or on a first run makes one, on chunkline's default
+// loadEndpoints reads the endpoints, or on a first run chooses them, with chunkline's default
 // ports where they are free.
-func loadSite(state string) (site, error) {
+func loadEndpoints(state string) (endpoints, error) {
 	name := filepath.Join(state, "site.json")
-	var s site
+	var s endpoints
 	data, err := os.ReadFile(name)
 	if !errors.Is(err, fs.ErrNotExist) {
-		if err = errors.Join(err, json.Unmarshal(data, &s)); err == nil && s.Format != siteFormat {
-			err = fmt.Errorf("it has format %d and this release reads %d", s.Format, siteFormat)
+		if err = errors.Join(err, json.Unmarshal(data, &s)); err == nil && s.Format != endpointsFormat {
+			err = fmt.Errorf("it has format %d and this release reads %d", s.Format, endpointsFormat)
 		}
 		if err != nil {
 			return s, fmt.Errorf("read %s: %w", name, err)
@@ -56,7 +56,7 @@ func loadSite(state string) (site, error) {
 		return s, nil
 	}
 
-	s = site{Format: siteFormat, Kafka: freePort(9092), S3: freePort(9000), SecretKey: rand.Text()}
+	s = endpoints{Format: endpointsFormat, Kafka: freePort(9092), S3: freePort(9000), SecretKey: rand.Text()}
 	next := 7400
 	for i := range s.Coordinators {
 		s.Coordinators[i] = freePort(next)

@@ -7,14 +7,17 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
+	"chunkline/cmd/internal/retry"
 	"chunkline/source/chunk"
 	"chunkline/storage"
 )
 
 const otherStore = "upgrade the store or use another, and have any proxy before it pass requests unchanged"
 
-// specimen is the object of one trial.
-type specimen struct {
+// testObject is the object that one write test uses.
+type testObject struct {
 	check
 	dest    storage.Destination
 	staging storage.Staging
@@ -22,41 +25,42 @@ type specimen struct {
 	data    []byte
 }
 
-func newSpecimen(c check, s3 *storage.S3, at storage.Location, name string) specimen {
+func newTestObject(c check, s3 *storage.S3, at storage.Location, name string) testObject {
 	file := storage.File{Generation: chunk.Generation{Path: name, Created: time.Now(), ID: name}}
-	return specimen{c, s3.Destination(at), s3.Staging(at), file, []byte("Written by chunkline doctor. Safe to remove.\n")}
+	return testObject{c, s3.Destination(at), s3.Staging(at), file, []byte("Written by chunkline doctor. Safe to remove.\n")}
 }
 
-func (s specimen) content() storage.Content {
+func (s testObject) content() storage.Content {
 	return storage.Content{Reader: bytes.NewReader(s.data), Size: int64(len(s.data)), CRC: chunk.Checksum(s.data)}
 }
 
-func (s specimen) prepare(ctx context.Context, replace *storage.Object, within time.Duration) (storage.Put, error) {
+func (s testObject) prepare(ctx context.Context, replace *storage.Object, within time.Duration) (storage.Put, error) {
 	c := s.content()
 	return s.dest.Prepare(ctx, storage.Write{File: s.file, Size: c.Size, CRC: c.CRC, Replace: replace, Within: within})
 }
 
-func (s specimen) put(ctx context.Context, replace *storage.Object) error {
+func (s testObject) put(ctx context.Context, replace *storage.Object) error {
 	put, err := s.prepare(ctx, replace, storeTimeout)
 	if err != nil {
 		return err
 	}
-	return again(func() error { return put(ctx, s.content()) })
+	return retryUnanswered(ctx, func() error { return put(ctx, s.content()) })
 }
 
-// again repeats a request that got no answer. A store may drop the connection
-// on which it has refused a write, and the trials provoke refusals.
-func again(request func() error) (err error) {
-	for range 3 {
-		if err = request(); err == nil || storage.KindOf(err) != storage.Unknown {
-			break
+// retryUnanswered repeats a request that got no answer. A store may drop the connection
+// on which it has refused a write, and these tests provoke refusals.
+func retryUnanswered(ctx context.Context, request func() error) error {
+	return retry.Policy{Attempts: 3}.Do(ctx, func() error {
+		err := request()
+		if storage.KindOf(err) != storage.Unknown {
+			return backoff.Permanent(err)
 		}
-	}
-	return err
+		return err
+	})
 }
 
-// look returns a finding unless the object is there and names its generation.
-func (s specimen) look(ctx context.Context) (*storage.Object, Finding) {
+// stat returns the test object, or a finding if it is missing or lacks its generation attribute.
+func (s testObject) stat(ctx context.Context) (*storage.Object, Finding) {
 	switch object, err := s.dest.Look(ctx, s.file.Path); {
 	case err != nil:
 		return nil, s.refused(err)
@@ -67,12 +71,12 @@ func (s specimen) look(ctx context.Context) (*storage.Object, Finding) {
 	}
 }
 
-func signedPut(ctx context.Context, s specimen) Finding {
+func signedPut(ctx context.Context, s testObject) Finding {
 	// Without this, a store that refuses every write would pass.
 	if err := s.put(ctx, nil); err != nil {
 		return s.refused(err)
 	}
-	object, finding := s.look(ctx)
+	object, finding := s.stat(ctx)
 	if object == nil {
 		return finding
 	}
@@ -84,7 +88,7 @@ func signedPut(ctx context.Context, s specimen) Finding {
 	case <-ctx.Done():
 	case <-time.After(2100 * time.Millisecond): // some stores count in whole seconds
 	}
-	switch err := again(func() error { return put(ctx, s.content()) }); {
+	switch err := retryUnanswered(ctx, func() error { return put(ctx, s.content()) }); {
 	case err == nil:
 		return s.found(Fail, otherStore, "the store takes a PUT whose signature has expired, so a stalled worker could write after its lease")
 	case !storage.Expired(err):
@@ -93,7 +97,7 @@ func signedPut(ctx context.Context, s specimen) Finding {
 	return s.ok("is refused once it has expired")
 }
 
-func multipart(ctx context.Context, s specimen) Finding {
+func multipart(ctx context.Context, s testObject) Finding {
 	// An upload that could not be aborted would stay.
 	if err := s.dest.Abort(ctx, storage.Upload{Path: s.file.Path, ID: "none"}); storage.Denied(err) {
 		return s.refused(err)
@@ -104,7 +108,7 @@ func multipart(ctx context.Context, s specimen) Finding {
 	return s.withUpload(ctx, s.abortUpload)
 }
 
-func (s specimen) withUpload(ctx context.Context, use func(context.Context, storage.Upload) Finding) Finding {
+func (s testObject) withUpload(ctx context.Context, use func(context.Context, storage.Upload) Finding) Finding {
 	id, err := s.dest.CreateUpload(ctx, s.file)
 	if err != nil {
 		return s.refused(err)
@@ -117,12 +121,12 @@ func (s specimen) withUpload(ctx context.Context, use func(context.Context, stor
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTimeout)
 	defer cancel()
 	if err := s.dest.Abort(ctx, upload); err != nil {
-		finding.Mend += "; then abort the upload that is left on " + s.subject + "/" + s.file.Path
+		finding.Fix += "; then abort the upload that is left on " + s.subject + "/" + s.file.Path
 	}
 	return finding
 }
 
-func (s specimen) abortUpload(ctx context.Context, upload storage.Upload) Finding {
+func (s testObject) abortUpload(ctx context.Context, upload storage.Upload) Finding {
 	open, err := s.dest.Uploads(ctx, upload.Path)
 	if err != nil {
 		return s.refused(err)
@@ -130,7 +134,7 @@ func (s specimen) abortUpload(ctx context.Context, upload storage.Upload) Findin
 	if err := s.dest.Abort(ctx, upload); err != nil {
 		return s.refused(err)
 	}
-	err = again(func() error {
+	err = retryUnanswered(ctx, func() error {
 		_, err := s.dest.PutPart(ctx, upload, 1, s.content())
 		return err
 	})
@@ -146,7 +150,7 @@ func (s specimen) abortUpload(ctx context.Context, upload storage.Upload) Findin
 	return s.ok("uploads can be listed, completed and aborted")
 }
 
-func (s specimen) completeUpload(ctx context.Context, upload storage.Upload) Finding {
+func (s testObject) completeUpload(ctx context.Context, upload storage.Upload) Finding {
 	crc := chunk.Checksum(s.data)
 	etag, err := s.dest.PutPart(ctx, upload, 1, s.content())
 	if err == nil {
@@ -158,13 +162,13 @@ func (s specimen) completeUpload(ctx context.Context, upload storage.Upload) Fin
 	if err != nil {
 		return s.refused(err)
 	}
-	if object, finding := s.look(ctx); object == nil {
+	if object, finding := s.stat(ctx); object == nil {
 		return finding
 	}
 	return s.ok("an upload can be completed")
 }
 
-func segments(ctx context.Context, s specimen) Finding {
+func segments(ctx context.Context, s testObject) Finding {
 	if err := s.staging.Put(ctx, s.file.Path, s.content()); err != nil {
 		return s.refused(err)
 	}

@@ -1,4 +1,5 @@
-package main
+// Package subprocess turns a command's standard output into a stream that can be sent.
+package subprocess
 
 import (
 	"context"
@@ -16,20 +17,21 @@ const (
 	// commandGrace is how long a command has between SIGTERM and SIGKILL.
 	commandGrace = 3 * time.Second
 	// A terminal's Ctrl-C reaches both processes, and some commands answer it with
-	// status 0. signalGrace lets the sender hear of it before it believes that.
+	// status 0. signalGrace gives the signal time to arrive here before that status is trusted.
 	signalGrace = 100 * time.Millisecond
 )
 
-// commandOutput is a command's standard output, which ends in io.EOF only if
+// Output is a command's standard output, which ends in io.EOF only if
 // the command succeeds. The command starts at the first Read, so that it does
 // not run while Kafka is out of reach or a setting is wrong.
-type commandOutput struct {
+type Output struct {
 	start  func() (io.Reader, error)
 	wait   func() error
 	cancel func()
 }
 
-func newCommandOutput(ctx context.Context, args []string, stderr io.Writer) (*commandOutput, error) {
+// New prepares to run args, and fails if the program cannot be found.
+func New(ctx context.Context, args []string, stderr io.Writer) (*Output, error) {
 	if _, err := exec.LookPath(args[0]); err != nil {
 		return nil, err
 	}
@@ -44,7 +46,7 @@ func newCommandOutput(ctx context.Context, args []string, stderr io.Writer) (*co
 	}
 	// The arguments stay out of errors, which travel to the coordinator and may hold secrets.
 	name := filepath.Base(args[0])
-	return &commandOutput{
+	return &Output{
 		cancel: cancel,
 		start: sync.OnceValues(func() (io.Reader, error) {
 			if err := ctx.Err(); err != nil {
@@ -70,24 +72,24 @@ func newCommandOutput(ctx context.Context, args []string, stderr io.Writer) (*co
 	}, nil
 }
 
-func (c *commandOutput) Read(p []byte) (int, error) {
-	stdout, err := c.start()
+func (o *Output) Read(p []byte) (int, error) {
+	stdout, err := o.start()
 	if err != nil {
 		return 0, err
 	}
 	n, err := stdout.Read(p)
 	if err != nil {
-		if failure := c.wait(); failure != nil {
+		if failure := o.wait(); failure != nil {
 			return n, failure
 		}
 	}
 	return n, err
 }
 
-// stop ends the command if it is running, and waits for it.
-func (c *commandOutput) stop() {
-	c.cancel()
-	if _, err := c.start(); err == nil {
-		_ = c.wait()
+// Stop ends the command if it is running, and waits for it.
+func (o *Output) Stop() {
+	o.cancel()
+	if _, err := o.start(); err == nil {
+		_ = o.wait()
 	}
 }

@@ -2,8 +2,8 @@ package main
 
 import (
 	"log/slog"
-	"strings"
 
+	"chunkline/cmd/internal/config"
 	"chunkline/coordinator/api"
 )
 
@@ -17,20 +17,40 @@ type accessFlags struct {
 }
 
 func (f *accessFlags) credentials(log *slog.Logger) (c api.Credentials, err error) {
-	if c.Token, err = token("token", f.Token, f.TokenFile); err != nil {
+	if c.Token, err = config.Token("token", f.Token, f.TokenFile); err != nil {
 		return c, err
 	}
 	if c.TLS, err = api.LoadTLS(api.TLSFiles{Cert: f.TLSCert, Key: f.TLSKey, CA: f.TLSCA}, log); err != nil {
-		return c, usageError{err}
+		return c, config.UsageError{Err: err}
 	}
 	return c, nil
 }
 
-// token is a secret that has to fit in an HTTP header.
-func token(name, value, file string) (string, error) {
-	value, err := secret(name, value, file)
-	if strings.ContainsFunc(value, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return "", usagef("--%s: must be one word of printable ASCII", name)
+// coordinatorFlags says how to reach the coordinators. Commands embed it.
+type coordinatorFlags struct {
+	Coordinators config.List `default:"http://localhost:7400" placeholder:"URL,..." help:"Coordinators to call; any one will do (default: ${default})."`
+	accessFlags
+}
+
+// coordinatorCaller is a command that embeds coordinatorFlags.
+type coordinatorCaller interface {
+	newClient(*slog.Logger) (*api.Client, error)
+}
+
+func (f *coordinatorFlags) newClient(log *slog.Logger) (*api.Client, error) {
+	credentials, err := f.credentials(log)
+	if err != nil {
+		return nil, err
 	}
-	return value, err
+	client, err := credentials.NewClient(f.Coordinators)
+	if err != nil {
+		return nil, config.Usagef("--coordinators: %w", err)
+	}
+	return client, nil
+}
+
+// queryFlags is what the commands that ask the coordinators have in common.
+type queryFlags struct {
+	coordinatorFlags
+	JSON bool `help:"Print JSON."`
 }

@@ -1,0 +1,102 @@
+package main
+
+import (
+	"cmp"
+	"crypto/x509"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/alecthomas/kong"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"chunkline/cmd/internal/config"
+	"chunkline/cmd/internal/kafkaclient"
+)
+
+// kafkaFlags says how to reach Kafka. Commands embed it.
+type kafkaFlags struct {
+	Brokers       config.List `default:"localhost:9092" placeholder:"HOST:PORT,..." help:"Kafka bootstrap servers (default: ${default})."`
+	CommandConfig string      `type:"path" placeholder:"FILE" help:"A Java client.properties with the settings for reaching Kafka; flags take precedence over it."`
+	ClientID      string      `name:"client-id" placeholder:"NAME" help:"Kafka client.id, for quotas and the brokers' logs (default: chunkline)."`
+	Rack          string      `placeholder:"NAME" help:"Kafka client.rack: this machine's rack or zone, for fetching from the closest replica."`
+
+	KafkaRequestTimeout time.Duration `placeholder:"DURATION" help:"Kafka request.timeout.ms: how long a broker may take to answer (default: 10s, or 1m on Azure Event Hubs)."`
+
+	KafkaTLS     bool   `name:"kafka-tls" help:"Reach Kafka over TLS; each --kafka-tls-* flag implies it."`
+	KafkaTLSCA   string `name:"kafka-tls-ca" type:"path" placeholder:"FILE" help:"PEM certificates of the CAs to trust for the brokers (default: the system's)."`
+	KafkaTLSCert string `name:"kafka-tls-cert" type:"path" placeholder:"FILE" help:"PEM client certificate, for mutual TLS with the brokers."`
+	KafkaTLSKey  string `name:"kafka-tls-key" type:"path" placeholder:"FILE" help:"PEM key of that certificate."`
+
+	SASLMechanism    string `name:"sasl-mechanism" placeholder:"NAME" help:"Kafka sasl.mechanism: PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER or AWS_MSK_IAM."`
+	SASLUser         string `name:"sasl-user" placeholder:"NAME" help:"User for PLAIN and SCRAM, or the OAuth client's id for OAUTHBEARER."`
+	SASLPassword     string `name:"sasl-password" placeholder:"TEXT" help:"That user's password, or that client's secret."`
+	SASLPasswordFile string `name:"sasl-password-file" type:"path" placeholder:"FILE" help:"File that holds that password."`
+
+	SASLOAuthTokenURL  string       `name:"sasl-oauth-token-url" placeholder:"URL" help:"The token endpoint that takes the client's credentials, for OAUTHBEARER."`
+	SASLOAuthScope     config.List  `name:"sasl-oauth-scope" placeholder:"SCOPE,..." help:"Scopes to ask of the token endpoint."`
+	SASLOAuthExtension config.Pairs `name:"sasl-oauth-extension" placeholder:"KEY=VALUE" help:"SASL extension to send with the token, such as logicalCluster=lkc-1; may be repeated."`
+
+	options []kgo.Opt // set by AfterApply
+}
+
+func (f *kafkaFlags) kafkaOptions() []kgo.Opt { return slices.Clone(f.options) }
+
+// AfterApply is called by kong, and makes a bad setting a usage error.
+func (f *kafkaFlags) AfterApply(line *kong.Context) error {
+	if f.options != nil {
+		return nil // kong also calls it for each struct that embeds this one
+	}
+	s, err := f.kafkaSettings()
+	if err != nil {
+		return err
+	}
+	if err := config.SetIfUnset(line, "brokers", s.Brokers...); err != nil {
+		return err
+	}
+	s.Brokers = f.Brokers
+	if f.options, err = s.Options(); err != nil {
+		return err
+	}
+	if s.Compression != "" {
+		err = config.SetIfUnset(line, "compression", s.Compression)
+	}
+	if s.SessionTimeout != 0 && err == nil {
+		err = config.SetIfUnset(line, "session-timeout", s.SessionTimeout.String())
+	}
+	return err
+}
+
+// kafkaSettings reads --command-config, and overrides it with every flag but --brokers.
+func (f *kafkaFlags) kafkaSettings() (s kafkaclient.Settings, err error) {
+	if f.CommandConfig != "" {
+		if s, err = kafkaclient.ReadProperties(f.CommandConfig); err != nil {
+			return s, fmt.Errorf("--command-config: %w", err)
+		}
+	}
+	s.ClientID, s.Rack, s.RequestTimeout = cmp.Or(f.ClientID, s.ClientID), cmp.Or(f.Rack, s.Rack), cmp.Or(f.KafkaRequestTimeout, s.RequestTimeout)
+	s.AWSRoots = func() (*x509.CertPool, error) { return config.AWSRoots("") }
+
+	login := &s.Login
+	login.Mechanism, login.User, login.TokenURL = cmp.Or(f.SASLMechanism, login.Mechanism), cmp.Or(f.SASLUser, login.User), cmp.Or(f.SASLOAuthTokenURL, login.TokenURL)
+	if f.SASLPassword+f.SASLPasswordFile != "" {
+		login.Password, err = kafkaclient.Reloading(func() (string, error) { return config.Secret("sasl-password", f.SASLPassword, f.SASLPasswordFile) })
+		if err != nil {
+			return s, err
+		}
+	}
+	if len(f.SASLOAuthScope) > 0 {
+		login.Scopes = f.SASLOAuthScope
+	}
+	if len(f.SASLOAuthExtension) > 0 {
+		login.Extensions = map[string]string{}
+		for _, pair := range f.SASLOAuthExtension {
+			name, value, _ := strings.Cut(pair, "=")
+			login.Extensions[name] = value
+		}
+	}
+	s.TLS.Enabled = s.TLS.Enabled || f.KafkaTLS
+	err = s.TLS.UseFiles(f.KafkaTLSCA, f.KafkaTLSCert, f.KafkaTLSKey)
+	return s, err
+}

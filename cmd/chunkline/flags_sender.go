@@ -1,0 +1,105 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync/atomic"
+
+	"chunkline/cmd/internal/config"
+	"chunkline/cmd/internal/console"
+	"chunkline/cmd/internal/topics"
+	"chunkline/source"
+)
+
+// senderOverhead is what a sender's heap may take beyond --memory.
+const senderOverhead = 32 << 20
+
+// senderFlags is what send and watch have in common.
+type senderFlags struct {
+	kafkaFlags
+	Topic     string          `default:"chunkline" placeholder:"NAME" help:"Topic to produce to, created if it is missing (default: ${default})."`
+	Prefix    string          `placeholder:"DIR" help:"Directory to put in front of every path; {host} stands for the host name."`
+	Source    string          `placeholder:"NAME" help:"This sender's name (default: the host name)."`
+	StateDir  string          `type:"path" placeholder:"DIR" help:"Where the journal is kept (default: under the user's state directory)."`
+	Memory    config.ByteSize `default:"64MiB" placeholder:"SIZE" help:"Memory for chunks in flight (default: ${default})."`
+	ChunkSize config.ByteSize `placeholder:"SIZE" help:"Bytes in a chunk (default: as many as the topic's max.message.bytes allows)."`
+
+	Include     config.Globs       `placeholder:"GLOB" help:"Take from a directory only the files that match; may be repeated."`
+	Exclude     config.Globs       `placeholder:"GLOB" help:"Leave out the files and directories that match; may be repeated."`
+	OnError     string             `default:"continue" enum:"continue,halt" placeholder:"ACTION" help:"What to do after a file that cannot be sent: continue or halt (default: ${default})."`
+	DryRun      bool               `help:"List what would be sent and end, without reaching Kafka."`
+	Meta        config.Pairs       `placeholder:"KEY=VALUE" help:"Metadata for every file, passed on to its object and its events; may be repeated."`
+	Compression string             `default:"auto" enum:"auto,none,lz4,zstd" placeholder:"CODEC" help:"One of auto, none, lz4 and zstd; auto leaves incompressible data alone (default: ${default})."`
+	RateLimit   config.ByteRate    `placeholder:"SIZE/s" help:"The most bytes a second to write to Kafka, after compression (default: no limit)."`
+	Connections config.Connections `default:"auto" placeholder:"auto|N" help:"Connections that carry chunks to each broker; auto is one on a local network, and as many as fill a long link (default: ${default})."`
+
+	EventsTopic string      `placeholder:"NAME" help:"Topic from which receipts are read (default: the topic's name with .events)."`
+	ReplyTo     string      `placeholder:"NAME" help:"Topic for this sender's receipts alone, created if it is missing. It begins with the events topic's name and a dot, and may hold {host}."`
+	WaitFor     config.List `placeholder:"GROUP,..." help:"Consumer groups whose pipelines must all publish a file (default: the first to answer)."`
+}
+
+// config returns the sender's settings. The default state directory is
+// stateName within the user's.
+func (f *senderFlags) config(log *slog.Logger, out *console.Console, stateName string) (source.Config, error) {
+	if !f.DryRun {
+		out.SurviveBrokenPipe(log)
+	}
+	// Write permission on the topic is checked once, along with the first other check, to save round trips.
+	var writable atomic.Bool
+	require := func(ctx context.Context, permissions ...topics.Permission) error {
+		if !writable.Load() {
+			permissions = append(permissions, topics.Write(f.Topic))
+		}
+		if err := topics.Require(ctx, f.kafkaOptions(), log, permissions...); err != nil {
+			return err
+		}
+		writable.Store(true)
+		return nil
+	}
+	cfg := source.Config{
+		Kafka: f.kafkaOptions(), Topic: f.Topic, StateDir: f.StateDir, Source: f.Source,
+		Memory: int64(f.Memory), ChunkSize: int64(f.ChunkSize), Log: log,
+		Include: f.Include, Exclude: f.Exclude, OnError: source.OnError(f.OnError), DryRun: f.DryRun,
+		Compression: source.Compression(f.Compression), RateLimit: int64(f.RateLimit), Connections: int(f.Connections),
+		Prepare:  func(ctx context.Context) error { return require(ctx) },
+		OnResult: out.ReportSent(log, f.DryRun),
+	}
+	cfg.Receipts = source.Receipts{
+		EventsTopic: f.EventsTopic, WaitFor: f.WaitFor,
+		PrepareTopic: func(ctx context.Context, topic string) error { return require(ctx, topics.Read(topic)) },
+		OnReceipt:    out.ReportPublished(log),
+	}
+	// Package source would take these zero values as a request for its defaults.
+	if f.Topic == "" {
+		return cfg, config.Usagef("--topic: is empty")
+	}
+	if f.Memory == 0 {
+		return cfg, config.Usagef("--memory: is 0")
+	}
+	var err error
+	if cfg.Meta, err = f.Meta.Metadata(); err != nil {
+		return cfg, config.Usagef("--meta: %w", err)
+	}
+	if cfg.Prefix, err = config.ExpandHost(f.Prefix); err != nil {
+		return cfg, config.Usagef("--prefix: %w", err)
+	}
+	if cfg.ReplyTo, err = config.ExpandHost(f.ReplyTo); err != nil {
+		return cfg, config.Usagef("--reply-to: %w", err)
+	}
+	if cfg.StateDir == "" {
+		if cfg.StateDir, err = config.DefaultStateDir(stateName); err != nil {
+			return cfg, config.Usagef("--state-dir: is required, since %w", err)
+		}
+	}
+	limitMemory(f.Memory + senderOverhead)
+	return cfg, nil
+}
+
+// senderError makes a bad setting a usage error.
+func senderError(err error) error {
+	if bad, ok := errors.AsType[*source.ConfigError](err); ok {
+		return config.Usagef("--%s: %w", bad.Setting, bad.Err)
+	}
+	return err
+}

@@ -1,0 +1,109 @@
+// Package health serves and probes the health and metrics routes of workers and senders.
+package health
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"chunkline/cmd/internal/config"
+	"chunkline/source"
+)
+
+// Serve serves /healthz, /readyz and /metrics at address, unless that is empty, while run
+// runs. The process is ready when problems returns none.
+func Serve(address string, problems func() []string, metrics []prometheus.Collector, run func() error) error {
+	if address == "" {
+		return run()
+	}
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return fmt.Errorf("--listen: %w", err)
+	}
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(append(metrics, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))...)
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if found := problems(); len(found) > 0 {
+			http.Error(w, strings.Join(found, "\n"), http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	})
+	server := &http.Server{Handler: mux, ReadTimeout: 10 * time.Second, WriteTimeout: 10 * time.Second}
+	defer server.Close()
+	go server.Serve(listener) //nolint:errcheck // it ends only when closed
+	return run()
+}
+
+// Probe requests a health route, and fails unless it answers 200 within timeout.
+func Probe(ctx context.Context, route string, timeout time.Duration) error {
+	const maxReason = 1024 // how much of an unhealthy answer is shown
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, route, nil)
+	if err != nil || request.URL.Host == "" || (request.URL.Scheme != "http" && request.URL.Scheme != "https") {
+		return config.Usagef("probe: give an http or https URL, such as http://127.0.0.1:7400/readyz")
+	}
+	// No proxy and no redirect: only this very server can vouch for its health.
+	client := http.Client{
+		Transport:     &http.Transport{DisableKeepAlives: true},
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		Timeout:       timeout,
+	}
+	response, err := client.Do(request)
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		err = failure.Err
+	}
+	if err != nil {
+		return fmt.Errorf("%s did not answer: %w", request.URL.Redacted(), err)
+	}
+	defer response.Body.Close()
+	if response.StatusCode == http.StatusOK {
+		return nil
+	}
+	reason, _ := io.ReadAll(io.LimitReader(response.Body, maxReason)) // the status is enough without it
+	return fmt.Errorf("%s answered %s: %s", request.URL.Redacted(), response.Status, strings.TrimSpace(string(reason)))
+}
+
+// InstrumentSender wraps the callbacks in cfg, and returns the sender's readiness check and metrics.
+func InstrumentSender(cfg *source.Config) (problems func() []string, metrics []prometheus.Collector) {
+	files := prometheus.NewCounterVec(prometheus.CounterOpts{
+		Name: "chunkline_sender_files_total", Help: "Files that Kafka has all chunks of, or that could not be sent.",
+	}, []string{"result"})
+	sent, failed := files.WithLabelValues("sent"), files.WithLabelValues("failed")
+	sentBytes := prometheus.NewCounter(prometheus.CounterOpts{Name: "chunkline_sender_bytes_total", Help: "Bytes of the files that were sent."})
+
+	var connected atomic.Bool
+	prepare, onResult := cfg.Prepare, cfg.OnResult
+	cfg.Prepare = func(ctx context.Context) error {
+		err := prepare(ctx)
+		connected.Store(err == nil)
+		return err
+	}
+	cfg.OnResult = func(r source.Result) {
+		if onResult(r); r.Err != nil {
+			failed.Inc()
+		} else if !r.Asked {
+			sent.Inc()
+			sentBytes.Add(float64(r.Size))
+		}
+	}
+	return func() []string {
+		if !connected.Load() {
+			return []string{"Kafka has not been reached yet"}
+		}
+		return nil
+	}, []prometheus.Collector{files, sentBytes}
+}
