@@ -15,19 +15,19 @@ const maxClaim = 256
 // nextTask returns the work that a path needs next. The order is the fence:
 // a generation whose outcome is open is decided before any other is merged.
 func nextTask(p *state.Path) (wire.Task_Kind, *state.Generation) {
-	if first(p, func(g *state.Generation) bool { return live(g) && g.Ending != nil }) != nil {
+	if p.Newest(func(g *state.Generation) bool { return g.Live() && g.Ending != nil }) != nil {
 		return wire.Task_KIND_LOOK, nil
 	}
-	if g := first(p, func(g *state.Generation) bool { return g.State == state.State_STATE_MERGING }); g != nil {
+	if g := p.Newest(func(g *state.Generation) bool { return g.State == state.Merging }); g != nil {
 		return wire.Task_KIND_MERGE, g
 	}
-	if g := first(p, func(g *state.Generation) bool { return live(g) && hasLost(g) }); g != nil {
+	if g := p.Newest(func(g *state.Generation) bool { return g.Live() && g.HasLostChunks() }); g != nil {
 		return wire.Task_KIND_REFETCH, g
 	}
 	switch {
 	case p.Replay:
 		return wire.Task_KIND_LOOK, nil
-	case p.Tidy || len(p.Aborts) > 0:
+	case p.Cleanup || len(p.Aborts) > 0:
 		return wire.Task_KIND_TIDY, nil
 	}
 	return wire.Task_KIND_UNSPECIFIED, nil
@@ -66,11 +66,11 @@ func (l *Ledger) claim(op *wire.Claim) []*wire.Task {
 		return l.claimed(op.Request)
 	}
 	for range min(op.Most, maxClaim) {
-		switch chore, t, ok := l.nextWork(op, l.head.Clock); {
+		switch maintenance, t, ok := l.nextWork(op, l.head.Clock); {
 		case !ok:
 			return l.claimed(op.Request)
-		case chore != nil:
-			l.grantChore(chore, op.Request)
+		case maintenance != nil:
+			l.grantMaintenance(maintenance, op.Request)
 		case op.Runs:
 			l.grantRun(uint64(t.number), op.Request)
 		default:
@@ -80,9 +80,9 @@ func (l *Ledger) claim(op *wire.Claim) []*wire.Task {
 	return l.claimed(op.Request)
 }
 
-// nextWork returns what a claim would get at the given clock: a chore, or else
+// nextWork returns what a claim would get at the given clock: a maintenance task, or else
 // the head of the claim's queue.
-func (l *Ledger) nextWork(op *wire.Claim, clock int64) (chore *state.Chore, t timer, ok bool) {
+func (l *Ledger) nextWork(op *wire.Claim, clock int64) (maintenance *state.Maintenance, t timer, ok bool) {
 	queue := l.paths.due
 	switch {
 	case clock < l.head.QuietUntil:
@@ -92,15 +92,15 @@ func (l *Ledger) nextWork(op *wire.Claim, clock int64) (chore *state.Chore, t ti
 	case op.Refetch:
 		queue = l.paths.refetches
 	default:
-		chore = l.dueChore(clock)
+		maintenance = l.dueMaintenance(clock)
 	}
 	t, ok = expired(queue, clock)
-	return chore, t, ok || chore != nil
+	return maintenance, t, ok || maintenance != nil
 }
 
 func (l *Ledger) hasGranted(r request) bool {
-	chores := l.chores()
-	return l.paths.grants[r] > 0 || slices.ContainsFunc(chores[:], func(c *state.Chore) bool {
+	maintenanceTasks := l.maintenanceTasks()
+	return l.paths.grants[r] > 0 || slices.ContainsFunc(maintenanceTasks[:], func(c *state.Maintenance) bool {
 		return c.Lease != nil && request{c.Lease.Worker, c.Lease.Request} == r
 	})
 }
@@ -108,9 +108,9 @@ func (l *Ledger) hasGranted(r request) bool {
 // claimed returns the tasks that a request of the current worker was given.
 func (l *Ledger) claimed(number uint64) []*wire.Task {
 	var tasks []*wire.Task
-	for _, chore := range l.chores() {
-		if l.granted(chore.Lease, number) {
-			tasks = append(tasks, l.choreTask(chore))
+	for _, maintenance := range l.maintenanceTasks() {
+		if l.granted(maintenance.Lease, number) {
+			tasks = append(tasks, l.maintenanceTask(maintenance))
 		}
 	}
 	if l.paths.grants[request{l.worker, number}] == 0 {
@@ -144,7 +144,7 @@ func (l *Ledger) grant(name string, request uint64) {
 				p.Lease.Recheck, p.Rechecks = true, p.Rechecks[1:]
 			}
 		case wire.Task_KIND_TIDY:
-			p.Lease.Tidy, p.Tidy = p.Tidy, false
+			p.Lease.Cleanup, p.Cleanup = p.Cleanup, false
 		}
 	})
 }

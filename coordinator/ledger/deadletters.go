@@ -1,10 +1,10 @@
 package ledger
 
 import (
-	"fmt"
 	"slices"
 
 	"chunkline/coordinator/api/wire"
+	"chunkline/coordinator/internal/reason"
 	"chunkline/coordinator/ledger/internal/state"
 )
 
@@ -26,30 +26,29 @@ func (l *Ledger) deadLetter(op *wire.DeadLetter) {
 			l.reject(p, op, err)
 			return
 		}
-		if closed(g) || g.State == state.State_STATE_MERGING {
+		if g.Closed() || g.State == state.Merging {
 			return
 		}
 		if op.Index != nil {
-			if wire.Ranges(g.Recorded).Has(*op.Index) || g.File.End != nil && *op.Index >= g.File.End.Chunks {
+			if g.RecordedChunks().Has(*op.Index) || g.File.End != nil && *op.Index >= g.File.End.Chunks {
 				return
 			}
 			g.Dead = wire.Ranges(g.Dead).With(*op.Index, *op.Index+1)
 		}
-		g.Suspicion = fmt.Sprintf("the record at %s partition %d offset %d is a dead letter (%s)",
-			op.Partition.Topic, op.Partition.Number, op.Offset, op.Reason)
-		l.fail(p, g, g.Suspicion)
+		g.StallReason = reason.DeadLetter(op)
+		l.fail(p, g, g.StallReason)
 	})
 }
 
 // reject tells the sender of a generation that cannot be admitted. Its path must
 // not hold it, or it would supersede every version that is dated correctly.
-func (l *Ledger) reject(p *state.Path, op *wire.DeadLetter, why error) {
+func (l *Ledger) reject(p *state.Path, op *wire.DeadLetter, why *reason.ClockAhead) {
 	if !l.v3() || l.hasEnded(op.Key) {
 		return
 	}
-	l.conclude(p, &state.Generation{
-		File: &wire.File{Key: op.Key, ReplyTo: op.ReplyTo}, State: state.State_STATE_FAILED, Updated: l.head.Time,
-		Ending: &state.Ending{State: state.State_STATE_FAILED, Reason: why.Error(), Final: true},
+	l.recordEnd(p, &state.Generation{
+		File: &wire.File{Key: op.Key, ReplyTo: op.ReplyTo}, State: state.Failed, Updated: l.head.Time,
+		Ending: &state.Ending{State: state.Failed, Reason: why.Error(), Final: true},
 	}, false)
 	l.rememberEnded(op.Key)
 }

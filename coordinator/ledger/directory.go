@@ -1,9 +1,8 @@
 package ledger
 
 import (
-	"fmt"
-
 	"chunkline/coordinator/api/wire"
+	"chunkline/coordinator/internal/reason"
 )
 
 // joinDirectory holds workers to the directory that the first of them saw.
@@ -13,18 +12,16 @@ func (l *Ledger) joinDirectory(theirs string) error {
 		ours.Directory = theirs
 	}
 	if theirs != ours.Directory {
-		return fmt.Errorf("this worker does not see the same directory as the others: at %s, .chunkline/id is %q here and %q in the cluster. "+
-			"Mount the shared directory there; if it was replaced on purpose, run chunkline pipeline set --new-directory",
-			ours.Dest, theirs, ours.Directory)
+		return reason.OtherDirectory{Dest: ours.Dest, Cluster: ours.Directory, Worker: theirs}
 	}
 	return nil
 }
 
-// instalment returns the plan that a confirmed holder asked for. It is nil if
+// planPage returns the plan that a confirmed holder asked for. It is nil if
 // some of the file has been lost since the lease was granted.
-func (l *Ledger) instalment(op *wire.Confirm) *wire.Merge {
+func (l *Ledger) planPage(op *wire.Confirm) *wire.Merge {
 	p := l.paths.leases[op.Token]
-	if g := find(p, p.Lease.Key); complete(g) {
+	if g := p.Find(p.Lease.Key); g.Complete() {
 		return planMerge(g, op.NextPart)
 	}
 	return nil

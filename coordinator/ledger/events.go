@@ -8,15 +8,15 @@ import (
 	"chunkline/source/event"
 )
 
-// conclude accounts for a generation that has just ended. Its event and its
+// recordEnd accounts for a generation that has just ended. Its event and its
 // executors are queued by the same command, so no crash can come between.
-func (l *Ledger) conclude(p *state.Path, g *state.Generation, restored bool) {
-	if g.State != state.State_STATE_SUPERSEDED || !l.hasEnded(g.File.Key) {
+func (l *Ledger) recordEnd(p *state.Path, g *state.Generation, restored bool) {
+	if g.State != state.Superseded || !l.hasEnded(g.File.Key) {
 		l.count(g, restored)
 	}
 	e := l.event(p, g, restored)
 	l.queue(e)
-	if g.State != state.State_STATE_PUBLISHED {
+	if g.State != state.Published {
 		return
 	}
 	for _, executor := range l.head.Pipeline.GetExecutors() {
@@ -28,9 +28,9 @@ func (l *Ledger) conclude(p *state.Path, g *state.Generation, restored bool) {
 func (l *Ledger) event(p *state.Path, g *state.Generation, restored bool) *state.Event {
 	kind := event.TypePublished
 	switch {
-	case g.State == state.State_STATE_SUPERSEDED:
+	case g.State == state.Superseded:
 		kind = event.TypeSuperseded
-	case g.State == state.State_STATE_FAILED:
+	case g.State == state.Failed:
 		kind = event.TypeFailed
 	case restored:
 		kind = event.TypeRestored
@@ -56,5 +56,5 @@ func (l *Ledger) queue(e *state.Event) {
 }
 
 func (l *Ledger) holdOffsets(e *state.Event, sign int64) {
-	l.paths.floors.change(e.Notice.Path, e.Origins, sign)
+	l.paths.watermarks.change(e.Notice.Path, e.Origins, sign)
 }

@@ -1,10 +1,11 @@
 package ledger
 
 import (
-	"fmt"
+	"cmp"
 	"time"
 
 	"chunkline/coordinator/api/wire"
+	"chunkline/coordinator/internal/reason"
 	"chunkline/coordinator/ledger/internal/state"
 )
 
@@ -19,30 +20,27 @@ func (l *Ledger) expire() {
 		}
 		l.edit(t.path, func(p *state.Path) {
 			g := p.Generations[t.number]
-			if g.Suspicion != "" {
-				cause = g.Suspicion
-			}
-			l.lose(p, g, fmt.Sprintf("expired: %s; missing %s", cause, describeMissing(g)))
+			l.failResendable(p, g, reason.Expired(cmp.Or(g.StallReason, cause), missing(g), total(g) == 0))
 		})
 	}
 }
 
 func (l *Ledger) nextExpiry(idleClock int64) (t timer, cause string, ok bool) {
 	s := l.head.Settings
-	if t, ok = expired(l.paths.suspects, idleClock-min(s.ExpireAfter, l.leases(suspicionLeases))); ok {
+	if t, ok = expired(l.paths.stalled, idleClock-min(s.ExpireAfter, l.leases(stallLeases))); ok {
 		return t, "", true
 	}
 	if t, ok = expired(l.paths.idle, idleClock-s.ExpireAfter); ok {
-		return t, fmt.Sprintf("no progress for %s", time.Duration(s.ExpireAfter)), true
+		return t, reason.NoProgress(time.Duration(s.ExpireAfter)), true
 	}
 	if l.paths.unfinished <= s.MaxUnfinished {
 		return t, "", false
 	}
 	t, ok = l.paths.idle.Min()
-	if suspect, found := l.paths.suspects.Min(); found && (!ok || suspect.at < t.at) {
-		t, ok = suspect, true
+	if stalledLongest, found := l.paths.stalled.Min(); found && (!ok || stalledLongest.at < t.at) {
+		t, ok = stalledLongest, true
 	}
-	return t, fmt.Sprintf("idle longest of more than %d unfinished generations", s.MaxUnfinished), ok
+	return t, reason.TooManyUnfinished(s.MaxUnfinished), ok
 }
 
 // total returns the number of g's chunks, or 0 if that is not known yet. Until
@@ -52,7 +50,7 @@ func total(g *state.Generation) int64 {
 	case f.End != nil:
 		return f.End.Chunks
 	case f.Size != nil:
-		return max(1, (*f.Size+f.ChunkSize-1)/f.ChunkSize, wire.Ranges(g.Recorded).End()+1)
+		return max(1, (*f.Size+f.ChunkSize-1)/f.ChunkSize, g.RecordedChunks().End()+1)
 	}
 	return 0
 }
@@ -60,19 +58,11 @@ func total(g *state.Generation) int64 {
 // missing returns the chunks that are known to be missing. With no end in
 // sight, that includes the one after the highest.
 func missing(g *state.Generation) wire.Ranges {
-	recorded, end := wire.Ranges(g.Recorded), total(g)
+	recorded, end := g.RecordedChunks(), total(g)
 	if end == 0 {
 		end = recorded.End() + 1
 	}
 	return recorded.Gaps(0, end)
-}
-
-func describeMissing(g *state.Generation) string {
-	text := "chunks " + missing(g).String()
-	if total(g) == 0 {
-		text += " and any later ones"
-	}
-	return text
 }
 
 func (l *Ledger) forget() {

@@ -1,11 +1,11 @@
 package ledger
 
 import (
-	"fmt"
 	"slices"
 	"sort"
 
 	"chunkline/coordinator/api/wire"
+	"chunkline/coordinator/internal/reason"
 	"chunkline/coordinator/ledger/internal/state"
 	"chunkline/source/chunk"
 )
@@ -29,33 +29,32 @@ func stripeOf(g *state.Generation, part int32) (first, end int64) {
 
 // contradiction says how reported extents disagree with what is known of g.
 func contradiction(g *state.Generation, reported []*wire.Extent) error {
-	f, end := g.File, wire.Ranges(g.Recorded).End()
+	f, end := g.File, g.RecordedChunks().End()
 	for n, e := range reported {
 		end = max(end, e.End())
 		// A report is sorted, so it can contradict itself only between neighbours.
 		for _, known := range slices.Concat(extentsIn(g, e.First, e.End()), reported[max(0, n-1):n]) {
 			for i := max(e.First, known.First); i < min(e.End(), known.End()); i++ {
 				if e.Crcs[i-e.First] != known.Crcs[i-known.First] {
-					return fmt.Errorf("conflict: chunk %d came with two different contents", i)
+					return reason.TwoContents{Chunk: i}
 				}
 			}
 		}
 	}
 	switch {
 	case f.End != nil && end > f.End.Chunks:
-		return fmt.Errorf("conflict: chunk %d lies past the last chunk, %d", end-1, f.End.Chunks-1)
+		return reason.PastLastChunk{Chunk: end - 1, Last: f.End.Chunks - 1}
 	case f.Size != nil && (end-1)*f.ChunkSize > *f.Size:
-		return fmt.Errorf("conflict: chunk %d lies past the file's size, %d", end-1, *f.Size)
+		return reason.PastSize{Chunk: end - 1, Size: *f.Size}
 	case max(f.GetSize(), f.Span(0, end)) > chunk.MaxStripes*f.Stripe*f.ChunkSize:
-		return fmt.Errorf("too large: more than %d stripes of %d bytes; give file.size from the start, or a longer file.stripe",
-			chunk.MaxStripes, f.Stripe*f.ChunkSize)
+		return reason.TooLarge{StripeSize: f.Stripe * f.ChunkSize}
 	}
 	return nil
 }
 
-// note records that e's chunks exist, and where in Kafka they are.
-func note(g *state.Generation, e *wire.Extent) {
-	g.Recorded = wire.Ranges(g.Recorded).With(e.First, e.End())
+// recordChunks records that e's chunks exist, and where in Kafka they are.
+func recordChunks(g *state.Generation, e *wire.Extent) {
+	g.Recorded = g.RecordedChunks().With(e.First, e.End())
 	g.Origins = widen(g.Origins, e.Origin)
 }
 
@@ -63,7 +62,7 @@ func note(g *state.Generation, e *wire.Extent) {
 // truncation, those may be its only ones.
 func (l *Ledger) noteDuplicates(g *state.Generation, extents []*wire.Extent) {
 	for _, e := range extents {
-		if l.v3() && wire.Ranges(g.Staged).Touches(e.First, e.End()) {
+		if l.v3() && g.StagedChunks().Touches(e.First, e.End()) {
 			g.Origins = widen(g.Origins, e.Origin)
 		}
 	}
@@ -86,17 +85,17 @@ func widen(origins []*wire.Origin, o *wire.Origin) []*wire.Origin {
 // segment, or with none, in their part.
 func (l *Ledger) stage(g *state.Generation, e *wire.Extent, segment string) {
 	e.Segment = segment
-	for first, end := range wire.Ranges(g.Staged).Gaps(e.First, e.End()).Runs() {
+	for first, end := range g.StagedChunks().Gaps(e.First, e.End()).Runs() {
 		for first < end {
 			stop := min(end, (first/g.File.Stripe+1)*g.File.Stripe)
 			piece := slice(g, e, first, stop)
 			insert(g, piece)
 			l.link(piece)
-			fresh := !wire.Ranges(g.Recorded).Covers(first, stop) // as opposed to refetched
-			if note(g, piece); fresh {
-				l.clearSuspicion(g)
+			fresh := !g.RecordedChunks().Covers(first, stop) // as opposed to refetched
+			if recordChunks(g, piece); fresh {
+				l.clearStall(g)
 			}
-			g.Staged = wire.Ranges(g.Staged).With(first, stop)
+			g.Staged = g.StagedChunks().With(first, stop)
 			l.progressed(g)
 			first = stop
 		}
@@ -129,7 +128,7 @@ func insert(g *state.Generation, e *wire.Extent) {
 func losePart(g *state.Generation, number int32) {
 	if g.Parts[number] != nil {
 		delete(g.Parts, number)
-		g.Staged = wire.Ranges(g.Staged).Without(stripeOf(g, number))
+		g.Staged = g.StagedChunks().Without(stripeOf(g, number))
 	}
 }
 
@@ -137,7 +136,7 @@ func (l *Ledger) loseSegment(g *state.Generation, name string) {
 	for _, e := range g.Extents {
 		if e.Segment == name && name != "" {
 			l.unlink(e)
-			g.Staged = wire.Ranges(g.Staged).Without(e.First, e.End())
+			g.Staged = g.StagedChunks().Without(e.First, e.End())
 		}
 	}
 }

@@ -1,10 +1,10 @@
 package ledger
 
 import (
-	"fmt"
 	"time"
 
 	"chunkline/coordinator/api/wire"
+	"chunkline/coordinator/internal/reason"
 	"chunkline/coordinator/ledger/internal/state"
 )
 
@@ -15,24 +15,24 @@ const (
 	maxRefusals = 3
 )
 
-func (l *Ledger) troubled(p *state.Path, g *state.Generation, lease *state.Lease, t *wire.Trouble) {
-	l.setback(p, t.Reason)
+func (l *Ledger) taskFailed(p *state.Path, g *state.Generation, lease *state.Lease, t *wire.Trouble) {
+	l.backOff(p, t.Reason)
 	outage := t.Denied && !l.deniedAlone(p)
 	if !t.Refused {
 		p.Refusals = 0
 	} else if p.Refusals++; p.Refusals >= maxRefusals && !outage {
 		if g != nil {
-			l.fail(p, g, fmt.Sprintf("the store refuses the path: %s", t.Reason))
+			l.fail(p, g, reason.Refused(t.Reason))
 		}
 		// Where the store will not show an object there is nothing to wait for.
 		// An abort is never given up, as it is the fence.
 		if lease.Kind == wire.Task_KIND_LOOK && len(p.Aborts) == 0 {
 			lease.Replay = false
-			l.looked(p, lease, nil)
+			l.applyStat(p, lease, nil)
 		}
 		return
 	}
-	l.giveBack(p, lease)
+	l.requeue(p, lease)
 }
 
 // deniedAlone takes in a denial of the path, and reports whether other paths are
@@ -48,13 +48,13 @@ func (l *Ledger) deniedAlone(p *state.Path) bool {
 	return alone
 }
 
-// setback delays the path's next task, by at most a lease.
-func (l *Ledger) setback(p *state.Path, reason string) {
-	p.NotBefore = l.head.Clock + min(firstBackoff<<min(p.Setbacks, 16), l.leases(1))
-	p.Setbacks++
-	p.Trouble = reason
+// backOff delays the path's next task, by at most a lease.
+func (l *Ledger) backOff(p *state.Path, why string) {
+	p.NotBefore = l.head.Clock + min(firstBackoff<<min(p.Failures, 16), l.leases(1))
+	p.Failures++
+	p.LastError = why
 }
 
-func clearSetbacks(p *state.Path) {
-	p.Setbacks, p.Refusals, p.Trouble, p.NotBefore, p.DeniedAt, p.OthersWritten = 0, 0, "", 0, 0, false
+func resetBackoff(p *state.Path) {
+	p.Failures, p.Refusals, p.LastError, p.NotBefore, p.DeniedAt, p.OthersWritten = 0, 0, "", 0, 0, false
 }

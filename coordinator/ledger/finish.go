@@ -4,30 +4,31 @@ import (
 	"slices"
 
 	"chunkline/coordinator/api/wire"
+	"chunkline/coordinator/internal/reason"
 	"chunkline/coordinator/ledger/internal/state"
 	"chunkline/source/chunk"
 )
 
-// confirm gives the holder of a merge leave to write. It is in the log so that
-// it is ordered against a lapse, and so that a lapse knows whether to doubt.
+// confirm gives the holder of a merge permission to write. It is in the log so that
+// it is ordered against the lease's expiry, and so that the expiry knows whether a write may land.
 func (l *Ledger) confirm(op *wire.Confirm) bool {
 	p := l.paths.leases[op.Token]
 	if p == nil || p.Lease.Kind != wire.Task_KIND_MERGE {
 		return false
 	}
-	g := find(p, p.Lease.Key)
+	g := p.Find(p.Lease.Key)
 	// An upload that the ledger does not know could not be revoked.
-	if g == nil || !live(g) || g.Ending != nil || op.Upload != "" && op.Upload != g.Upload {
+	if g == nil || !g.Live() || g.Ending != nil || op.Upload != "" && op.Upload != g.Upload {
 		return false
 	}
 	p.Lease.Confirmations++
-	g.Attempted = true
+	g.Confirmed = true
 	return true
 }
 
-func (l *Ledger) lapse(op *wire.Lapse) {
-	l.finishChore(&wire.Finish{Token: op.Token})
-	l.finishRun(&wire.Finish{Token: op.Token, Outcome: &wire.Finish_Trouble{Trouble: &wire.Trouble{Reason: "its worker stopped answering"}}})
+func (l *Ledger) expireLease(op *wire.Lapse) {
+	l.finishMaintenance(&wire.Finish{Token: op.Token})
+	l.finishRun(&wire.Finish{Token: op.Token, Outcome: &wire.Finish_Trouble{Trouble: &wire.Trouble{Reason: reason.WorkerSilent}}})
 	p := l.paths.leases[op.Token]
 	if p == nil || p.Lease.Confirmations != op.Confirmations {
 		return
@@ -35,12 +36,12 @@ func (l *Ledger) lapse(op *wire.Lapse) {
 	l.edit(p.Name, func(p *state.Path) {
 		lease := p.Lease
 		p.Lease = nil
-		l.giveBack(p, lease)
+		l.requeue(p, lease)
 		if lease.Confirmations == 0 {
 			return
 		}
-		if g := find(p, lease.Key); g != nil && live(g) {
-			g.Doubt = lease.Token
+		if g := p.Find(lease.Key); g != nil && g.Live() {
+			g.UnknownWrite = lease.Token
 		}
 		p.Rechecks = nil
 		for _, n := range recheckLeases {
@@ -49,10 +50,10 @@ func (l *Ledger) lapse(op *wire.Lapse) {
 	})
 }
 
-// giveBack returns to the path the requests that a lease did not satisfy.
-func (l *Ledger) giveBack(p *state.Path, lease *state.Lease) {
+// requeue returns to the path the requests that a lease did not satisfy.
+func (l *Ledger) requeue(p *state.Path, lease *state.Lease) {
 	p.Replay = p.Replay || lease.Replay
-	p.Tidy = p.Tidy || lease.Tidy
+	p.Cleanup = p.Cleanup || lease.Cleanup
 	if lease.Recheck {
 		l.recheckNow(p)
 	}
@@ -66,20 +67,20 @@ func (l *Ledger) recheckNow(p *state.Path) {
 
 // finish ends a lease, and returns the view of the generation that op names.
 func (l *Ledger) finish(op *wire.Finish) []*wire.View {
-	l.finishChore(op)
+	l.finishMaintenance(op)
 	l.finishRun(op)
 	if p := l.paths.leases[op.Token]; p != nil {
 		l.edit(p.Name, func(p *state.Path) { l.finishLease(p, op) })
-		if op.Key != nil && op.Key.Path == p.Name && atRest(p) {
-			return []*wire.View{view(find(p, op.Key))} // nothing is in doubt, so it can stay sealed
+		if op.Key != nil && op.Key.Path == p.Name && inactive(p) {
+			return []*wire.View{view(p.Find(op.Key))} // no write has an unknown outcome, so it can stay sealed
 		}
 	}
 	if op.Key == nil {
 		return nil
 	}
 	return []*wire.View{l.editGeneration(op.Key, func(p *state.Path, g *state.Generation) {
-		// A report that comes after its lease lapsed still settles the doubt.
-		if op.GetWritten() != nil && g.Doubt == op.Token && op.Token != 0 {
+		// A report that comes after its lease expired still tells the outcome of its write.
+		if op.GetWritten() != nil && g.UnknownWrite == op.Token && op.Token != 0 {
 			l.publish(p, g)
 		}
 	})}
@@ -89,8 +90,8 @@ func (l *Ledger) finishLease(p *state.Path, op *wire.Finish) {
 	lease := p.Lease
 	p.Lease = nil
 	p.Aborts = slices.DeleteFunc(p.Aborts, func(id string) bool { return slices.Contains(op.Aborted, id) })
-	g := first(p, func(g *state.Generation) bool {
-		return live(g) && lease.Key != nil && g.File.Key.Compare(lease.Key) == 0
+	g := p.Newest(func(g *state.Generation) bool {
+		return g.Live() && lease.Key != nil && g.File.Key.Compare(lease.Key) == 0
 	})
 
 	switch outcome := op.Outcome.(type) {
@@ -105,49 +106,49 @@ func (l *Ledger) finishLease(p *state.Path, op *wire.Finish) {
 			}
 		}
 	case *wire.Finish_Looked:
-		clearSetbacks(p)
-		l.looked(p, lease, outcome.Looked.Object)
+		resetBackoff(p)
+		l.applyStat(p, lease, outcome.Looked.Object)
 	case *wire.Finish_Damage:
 		if g != nil {
 			l.damaged(p, g, outcome.Damage)
 		}
-		l.setback(p, "staged data was lost or damaged, and is being read from Kafka again")
+		l.backOff(p, reason.Restoring)
 	case *wire.Finish_Trouble:
-		l.troubled(p, g, lease, outcome.Trouble)
+		l.taskFailed(p, g, lease, outcome.Trouble)
 	case *wire.Finish_Done:
 		if lease.Kind == wire.Task_KIND_TIDY {
-			clearSetbacks(p)
+			resetBackoff(p)
 		} else if g != nil {
-			l.refetched(p, g, outcome.Done)
+			l.restoredFromKafka(p, g, outcome.Done)
 		}
 	default:
-		l.giveBack(p, lease)
+		l.requeue(p, lease)
 	}
 }
 
-// looked draws the conclusions from what is at the destination, which is nil
+// applyStat draws the conclusions from what is at the destination, which is nil
 // for nothing.
-func (l *Ledger) looked(p *state.Path, lease *state.Lease, object *wire.Object) {
+func (l *Ledger) applyStat(p *state.Path, lease *state.Lease, object *wire.Object) {
 	for _, g := range p.Generations {
-		// With its upload aborted and its signed request expired, a lapsed
-		// holder can no longer write, so this look has the last word.
+		// With its upload aborted and its signed request expired, an expired
+		// holder can no longer write, so this stat has the last word.
 		if len(p.Aborts) == 0 && g.Upload == "" {
-			g.Doubt = 0
+			g.UnknownWrite = 0
 		}
-		if g.Inherited && live(g) {
+		if g.Rechecked && g.Live() {
 			adoptEnd(g, object)
 		}
-		published := current(p)
+		published := p.Current()
 		switch {
-		case object.Is(g.File) && g.State != state.State_STATE_PUBLISHED &&
+		case object.Is(g.File) && g.State != state.Published &&
 			(published == nil || g.File.Key.Compare(published.File.Key) >= 0):
 			l.publish(p, g)
-		case object.Supersedes(g.File) && live(g):
+		case object.Supersedes(g.File) && g.Live():
 			l.supersede(p, g, object.Key)
 		}
 	}
-	g := current(p)
-	if g == nil || g.State != state.State_STATE_PUBLISHED || object.Is(g.File) || object.Supersedes(g.File) {
+	g := p.Current()
+	if g == nil || g.State != state.Published || object.Is(g.File) || object.Supersedes(g.File) {
 		return
 	}
 	// Unasked, only an older generation is replaced: a missing object may have
@@ -184,19 +185,16 @@ func (l *Ledger) damaged(p *state.Path, g *state.Generation, d *wire.Damage) {
 	}
 }
 
-func (l *Ledger) refetched(p *state.Path, g *state.Generation, done *wire.Done) {
-	lost := wire.Ranges(g.Recorded).Minus(g.Staged)
+func (l *Ledger) restoredFromKafka(p *state.Path, g *state.Generation, done *wire.Done) {
+	lost := g.RecordedChunks().Minus(g.Staged)
 	kept := slices.Clone(lost)
 	for first, end := range wire.Ranges(done.Gone).Runs() {
 		kept = kept.Without(first, end)
 	}
 	if gone := lost.Minus(kept); len(gone) > 0 {
-		g.Recorded = wire.Ranges(g.Recorded).Minus(gone)
-		g.Suspicion = "Kafka no longer has chunks " + gone.String()
-		if done.Truncated {
-			g.Suspicion += ": " + wire.GapDiverged
-		}
-		l.lose(p, g, g.Suspicion)
+		g.Recorded = g.RecordedChunks().Minus(gone)
+		g.StallReason = reason.GoneFromKafka(gone, done.Truncated)
+		l.failResendable(p, g, g.StallReason)
 	}
-	clearSetbacks(p) // a merge finds damage a segment at a time, and must not slow with each
+	resetBackoff(p) // a merge finds damage a segment at a time, and must not slow with each
 }

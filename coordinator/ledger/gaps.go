@@ -1,20 +1,20 @@
 package ledger
 
 import (
-	"fmt"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
 
 	"chunkline/coordinator/api/wire"
+	"chunkline/coordinator/internal/reason"
 	"chunkline/coordinator/ledger/internal/state"
 )
 
-// recent is how many gaps, and how many dead letters, are kept for display.
-const recent = 50
+// maxRecent is how many gaps, and how many dead letters, are kept for display.
+const maxRecent = 50
 
 // gap records lost records. Nobody knows which files they were of, so every
-// generation that still waits for chunks becomes suspect.
+// generation that still waits for chunks is taken to have stalled.
 func (l *Ledger) gap(gap *wire.Gap) {
 	if gap.LeaderEpoch != nil && !l.truncate(gap) ||
 		slices.ContainsFunc(l.head.RecentGaps, func(known *state.Gap) bool { return proto.Equal(known.Gap, gap) }) {
@@ -26,7 +26,7 @@ func (l *Ledger) gap(gap *wire.Gap) {
 	}
 	l.head.Gaps++
 	l.head.RecentGaps = appendRecent(l.head.RecentGaps, &state.Gap{Gap: gap, Time: l.head.Time})
-	l.suspectAll(suspicion(gap))
+	l.markAllStalled(reason.Gap(gap))
 }
 
 // truncate takes the ledger's offset back to where the log was cut, and reports
@@ -65,24 +65,20 @@ func lostIn(truncation *wire.Gap, offset int64, epoch *int32) bool {
 	return epoch != nil && offset > truncation.GetFirst() && offset <= truncation.GetEnd() && *epoch <= truncation.GetLeaderEpoch()
 }
 
-func (l *Ledger) suspectAll(why string) {
-	l.editLive(func(g *state.Generation) bool { return g.Suspicion == "" && !complete(g) },
-		func(_ *state.Path, g *state.Generation) { g.Suspicion, g.Progress = why, l.head.IdleClock })
+func (l *Ledger) markAllStalled(why string) {
+	l.editLive(func(g *state.Generation) bool { return g.StallReason == "" && !g.Complete() },
+		func(_ *state.Path, g *state.Generation) { g.StallReason, g.Progress = why, l.head.IdleClock })
 }
 
-// clearSuspicion is for a generation that has just got a new chunk. Its sender is
+// clearStall is for a generation that has just got a new chunk. Its sender is
 // at work, so it gets the usual time again, unless a chunk before that one is missing.
-func (l *Ledger) clearSuspicion(g *state.Generation) {
-	recorded := wire.Ranges(g.Recorded)
+func (l *Ledger) clearStall(g *state.Generation) {
+	recorded := g.RecordedChunks()
 	if l.v3() && recorded.Covers(0, max(recorded.End(), wire.Ranges(g.Dead).End())) {
-		g.Suspicion = ""
+		g.StallReason = ""
 	}
 }
 
-func suspicion(gap *wire.Gap) string {
-	return fmt.Sprintf("records of %s partition %d were lost from Kafka (%s)", gap.Partition.Topic, gap.Partition.Number, gap.Reason)
-}
-
 func appendRecent[T *state.Gap | *state.DeadLetter | *state.Replacement](list []T, item T) []T {
-	return append(slices.Delete(list, 0, max(0, len(list)+1-recent)), item)
+	return append(slices.Delete(list, 0, max(0, len(list)+1-maxRecent)), item)
 }

@@ -1,77 +1,20 @@
 package ledger
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
 	"chunkline/coordinator/api/wire"
+	"chunkline/coordinator/internal/reason"
 	"chunkline/coordinator/ledger/internal/state"
-	"chunkline/source/chunk"
 )
 
 // history is how many generations of a path are remembered.
 const history = 8
 
-func live(g *state.Generation) bool {
-	return g.State == state.State_STATE_RECEIVING || g.State == state.State_STATE_MERGING
-}
-
-// closed reports whether no chunk of g will be needed again.
-func closed(g *state.Generation) bool {
-	return g.State == state.State_STATE_PUBLISHED || g.Ending.GetFinal()
-}
-
-func complete(g *state.Generation) bool {
-	return g.File.End != nil && wire.Ranges(g.Staged).Covers(0, g.File.End.Chunks)
-}
-
-func hasLost(g *state.Generation) bool { return !slices.Equal(g.Recorded, g.Staged) }
-
-// merging reports whether g is leased for a merge.
-func merging(p *state.Path, g *state.Generation) bool {
-	return p.Lease.GetKind() == wire.Task_KIND_MERGE && p.Lease.Key.Compare(g.File.Key) == 0
-}
-
-// pinned reports whether g may be at the destination, or on its way there,
-// unknown to the ledger. Such a generation cannot end until that is decided.
-func pinned(p *state.Path, g *state.Generation) bool { return g.Doubt != 0 || merging(p, g) }
-
-// mayHaveUploads reports whether workers may have opened an upload for g.
-func mayHaveUploads(g *state.Generation) bool {
-	f := g.File
-	return f.ChunkSize > 0 && (f.Size == nil || *f.Size >= f.Stripe*f.ChunkSize)
-}
-
-func first(p *state.Path, match func(*state.Generation) bool) *state.Generation {
-	if i := slices.IndexFunc(p.GetGenerations(), match); i >= 0 {
-		return p.Generations[i]
-	}
-	return nil
-}
-
-func find(p *state.Path, key *wire.Key) *state.Generation {
-	return first(p, func(g *state.Generation) bool { return g.File.Key.Compare(key) == 0 })
-}
-
-func newestLive(p *state.Path) *state.Generation { return first(p, live) }
-
-// current returns the newest generation that was ever published.
-func current(p *state.Path) *state.Generation { return first(p, (*state.Generation).GetPublished) }
-
-// successor returns the generation that makes g obsolete. Any newer one does,
-// unless g is being restored: that gives way only to one that can be written,
-// or may have been.
-func successor(p *state.Path, g *state.Generation) *state.Generation {
-	return first(p, func(other *state.Generation) bool {
-		return other.File.Key.Compare(g.File.Key) > 0 &&
-			(!g.Published || other.Published || other.Attempted || other.State == state.State_STATE_MERGING)
-	})
-}
-
 // admit returns the generation with the given key, which is added if it is new. It
 // may end at once, so it must know from the start where its event is to be copied.
-func (l *Ledger) admit(p *state.Path, key *wire.Key, replyTo string) (*state.Generation, error) {
+func (l *Ledger) admit(p *state.Path, key *wire.Key, replyTo string) (*state.Generation, *reason.ClockAhead) {
 	i, known := slices.BinarySearchFunc(p.Generations, key, func(g *state.Generation, key *wire.Key) int {
 		return key.Compare(g.File.Key)
 	})
@@ -80,19 +23,19 @@ func (l *Ledger) admit(p *state.Path, key *wire.Key, replyTo string) (*state.Gen
 	}
 	created, allowed := key.Created.AsTime(), time.Duration(l.head.Settings.MaxClockAhead)
 	if created.After(time.Unix(0, l.head.Time).Add(allowed)) {
-		return nil, fmt.Errorf("file.created: %s is more than %s ahead of the coordinator's clock", created.Format(time.RFC3339), allowed)
+		return nil, &reason.ClockAhead{Created: created, Allowed: allowed}
 	}
-	g := &state.Generation{File: &wire.File{Key: key}, State: state.State_STATE_RECEIVING}
+	g := &state.Generation{File: &wire.File{Key: key}, State: state.Receiving}
 	if l.v3() {
 		g.File.ReplyTo = replyTo
 	}
 	l.progressed(g)
 	if n := len(l.head.RecentGaps); n > 0 && !created.After(time.Unix(0, l.head.RecentGaps[n-1].Time)) {
-		g.Suspicion = suspicion(l.head.RecentGaps[n-1].Gap)
+		g.StallReason = reason.Gap(l.head.RecentGaps[n-1].Gap)
 	}
 	p.Generations = slices.Insert(p.Generations, i, g)
 	if i == 0 {
-		clearSetbacks(p)
+		resetBackoff(p)
 	}
 	l.advance(p)
 	return g, nil
@@ -105,26 +48,26 @@ func (l *Ledger) progressed(g *state.Generation) {
 // advance moves each live generation on as far as the facts allow.
 func (l *Ledger) advance(p *state.Path) {
 	for _, g := range p.Generations {
-		if !live(g) {
+		if !g.Live() {
 			continue
 		}
-		if newer := successor(p, g); newer != nil {
+		if newer := p.Successor(g); newer != nil {
 			l.supersede(p, g, newer.File.Key)
 		}
 		switch {
-		case !live(g):
+		case !g.Live():
 		case g.Ending != nil:
 			l.end(p, g, g.Ending)
-		case merging(p, g) && p.Lease.Whole:
+		case p.IsMerging(g) && p.Lease.Whole:
 			// What was verified is in the holder's memory. Staged chunks may differ.
-			g.State = state.State_STATE_MERGING
-			if complete(g) {
+			g.State = state.Merging
+			if g.Complete() {
 				l.verify(p, g, g.Extents)
 			}
-		case !complete(g):
-			g.State = state.State_STATE_RECEIVING
-		case g.State == state.State_STATE_RECEIVING && l.verify(p, g, g.Extents):
-			g.State = state.State_STATE_MERGING
+		case !g.Complete():
+			g.State = state.Receiving
+		case g.State == state.Receiving && l.verify(p, g, g.Extents):
+			g.State = state.Merging
 		}
 	}
 }
@@ -134,65 +77,65 @@ func (l *Ledger) advance(p *state.Path) {
 func (l *Ledger) verify(p *state.Path, g *state.Generation, extents []*wire.Extent) bool {
 	got, want := g.File.Sum(extents...).CRC, g.File.End.Crc
 	if got != want {
-		l.condemn(p, g, fmt.Sprintf("wrong checksum: the chunks add up to %s, and file.crc64 is %s", chunk.FormatCRC(got), chunk.FormatCRC(want)))
+		l.failPermanently(p, g, reason.WrongChecksum(got, want))
 	}
 	return got == want
 }
 
 func (l *Ledger) supersede(p *state.Path, g *state.Generation, by *wire.Key) {
-	l.end(p, g, &state.Ending{State: state.State_STATE_SUPERSEDED, Reason: "superseded by generation " + by.Id, Final: true})
+	l.end(p, g, &state.Ending{State: state.Superseded, Reason: reason.Superseded(by), Final: true})
 }
 
-// condemn fails g for good.
-func (l *Ledger) condemn(p *state.Path, g *state.Generation, reason string) {
-	l.end(p, g, &state.Ending{State: state.State_STATE_FAILED, Reason: reason, Final: true})
+// failPermanently fails g permanently.
+func (l *Ledger) failPermanently(p *state.Path, g *state.Generation, why string) {
+	l.end(p, g, &state.Ending{State: state.Failed, Reason: why, Final: true})
 }
 
 // fail fails g until a new chunk or a replay reopens it.
-func (l *Ledger) fail(p *state.Path, g *state.Generation, reason string) {
-	l.end(p, g, &state.Ending{State: state.State_STATE_FAILED, Reason: reason})
+func (l *Ledger) fail(p *state.Path, g *state.Generation, why string) {
+	l.end(p, g, &state.Ending{State: state.Failed, Reason: why})
 }
 
-// lose is fail for a generation that its sender could still mend.
-func (l *Ledger) lose(p *state.Path, g *state.Generation, reason string) {
-	l.end(p, g, &state.Ending{State: state.State_STATE_FAILED, Reason: reason, Resendable: true})
+// failResendable is fail for a generation that its sender could still send again.
+func (l *Ledger) failResendable(p *state.Path, g *state.Generation, why string) {
+	l.end(p, g, &state.Ending{State: state.Failed, Reason: why, Resendable: true})
 }
 
-// end ends g, or if it is pinned, begins to fence it.
+// end ends g, or if it may be at the destination unknown to the ledger, begins to fence it.
 func (l *Ledger) end(p *state.Path, g *state.Generation, ending *state.Ending) {
-	if !closed(g) {
+	if !g.Closed() {
 		g.Ending = ending
 	}
 	switch {
-	case !live(g) || merging(p, g):
-	case g.Doubt != 0:
+	case !g.Live() || p.IsMerging(g):
+	case g.UnknownWrite != 0:
 		dropUpload(p, g)
-	case g.Published && g.Ending.State == state.State_STATE_SUPERSEDED:
+	case g.Published && g.Ending.State == state.Superseded:
 		l.markPublished(p, g) // only its restoration is given up
 	default:
 		g.State = g.Ending.State
 		l.release(p, g)
-		l.conclude(p, g, false)
+		l.recordEnd(p, g, false)
 	}
 }
 
 // publish records that g is at the destination.
 func (l *Ledger) publish(p *state.Path, g *state.Generation) {
-	if before := current(p); before != nil && before != g {
+	if before := p.Current(); before != nil && before != g {
 		l.noteReplacement(p, g, before)
 	}
 	restored := g.Published
 	g.Worker = l.worker
 	l.markPublished(p, g)
-	l.conclude(p, g, restored)
-	clearSetbacks(p)
+	l.recordEnd(p, g, restored)
+	resetBackoff(p)
 }
 
 func (l *Ledger) markPublished(p *state.Path, g *state.Generation) {
 	l.release(p, g)
-	g.State, g.Published = state.State_STATE_PUBLISHED, true
+	g.State, g.Published = state.Published, true
 	g.Recorded = wire.Ranges{0, g.File.End.Chunks}
-	g.Ending, g.Suspicion, g.Dead = nil, "", nil
+	g.Ending, g.StallReason, g.Dead = nil, "", nil
 }
 
 // release lets go of all that g has in the store.
@@ -201,30 +144,30 @@ func (l *Ledger) release(p *state.Path, g *state.Generation) {
 	for _, e := range g.Extents {
 		l.unlink(e)
 	}
-	p.Tidy = p.Tidy || mayHaveUploads(g)
-	g.Extents, g.Staged, g.SegmentsOnly, g.Doubt, g.Progress = nil, nil, false, 0, 0
+	p.Cleanup = p.Cleanup || g.MayHaveUploads()
+	g.Extents, g.Staged, g.SegmentsOnly, g.UnknownWrite, g.Progress = nil, nil, false, 0, 0
 	g.Updated = l.head.Time
 }
 
 // reopen makes g live again. Whatever it had recorded and no longer has staged
 // now counts as lost, and so is refetched.
 func (l *Ledger) reopen(p *state.Path, g *state.Generation) {
-	g.State, g.Ending = state.State_STATE_RECEIVING, nil
+	g.State, g.Ending = state.Receiving, nil
 	l.progressed(g)
-	clearSetbacks(p)
+	resetBackoff(p)
 }
 
 // trim forgets what no later command can need of a path's past.
 func (l *Ledger) trim(p *state.Path) {
-	published, attempted, kept := current(p), first(p, (*state.Generation).GetAttempted), 0
+	published, confirmed, kept := p.Current(), p.Newest((*state.Generation).GetConfirmed), 0
 	obsolete := false
 	p.Generations = slices.DeleteFunc(p.Generations, func(g *state.Generation) bool {
-		if obsolete && !live(g) {
+		if obsolete && !g.Live() {
 			g.Origins = nil
 		}
 		obsolete = obsolete || g == published
 		kept++
-		if kept <= history || live(g) || g == published || g == attempted {
+		if kept <= history || g.Live() || g == published || g == confirmed {
 			return false
 		}
 		l.rememberEnded(g.File.Key)

@@ -31,17 +31,17 @@ func (t *pathTable) index(p *state.Path, sign int64, change func(*btree.BTreeG[t
 		change(tree, timer{at: p.Due, path: p.Name})
 	}
 	for i, g := range p.Generations {
-		if !live(g) {
+		if !g.Live() {
 			continue
 		}
 		t.unfinished += sign
 		if !g.Published {
-			t.floors.change(p.Name, g.Origins, sign)
+			t.watermarks.change(p.Name, g.Origins, sign)
 		}
-		if g.State == state.State_STATE_RECEIVING && g.Ending == nil && !hasLost(g) {
+		if g.State == state.Receiving && g.Ending == nil && !g.HasLostChunks() {
 			tree := t.idle
-			if g.Suspicion != "" {
-				tree = t.suspects
+			if g.StallReason != "" {
+				tree = t.stalled
 			}
 			change(tree, timer{g.Progress, p.Name, i})
 		}

@@ -14,7 +14,7 @@ import (
 // Leader is what only the leader knows, in memory and for one term: when it
 // last heard from each worker and of each lease. It turns the passing of time
 // into commands. A new Leader has heard of nothing, so it lets a full lease
-// pass before it declares a lapse.
+// pass before it declares one expired.
 type Leader struct {
 	began     time.Time
 	clock     int64 // the ledger's, when the term began
@@ -45,7 +45,7 @@ func NewLeader(l *Ledger, now time.Time) *Leader {
 
 func (r *Leader) clockAt(now time.Time) int64 { return r.clock + int64(now.Sub(r.began)) }
 
-// Stamp is the time as a command carries it.
+// Stamp is the command time: the leader's clocks, as a log entry carries them.
 type Stamp struct{ time, clock, idleClock int64 }
 
 // Stamp returns the time for a command.
@@ -67,18 +67,18 @@ func (r *Leader) Answers(l *Ledger, s *wire.Submission, claim *wire.Claim, now t
 	return s.Epoch != l.head.Epoch || work || l.hasGranted(request{s.Worker, claim.Request})
 }
 
-// Unhurried reports whether all that a claim would now get is a chore with less
-// than a full load. One claim is then enough, and the chore gains by waiting.
+// Unhurried reports whether all that a claim would now get is a maintenance task with less
+// than a full load. One claim is then enough, and that task gains by waiting.
 func (r *Leader) Unhurried(l *Ledger, s *wire.Submission, claim *wire.Claim, now time.Time) bool {
 	clock := r.clockAt(now)
-	chore, _, _ := l.nextWork(claim, clock)
+	maintenance, _, _ := l.nextWork(claim, clock)
 	_, tasks := expired(l.paths.due, clock)
-	return chore != nil && !tasks && len(l.head.Events) < maxNotices && len(l.head.Garbage) < maxRemoval &&
+	return maintenance != nil && !tasks && len(l.head.Events) < maxNotices && len(l.head.Garbage) < maxRemoval &&
 		s.Epoch == l.head.Epoch && !l.hasGranted(request{s.Worker, claim.Request})
 }
 
 // Heartbeat renews the leases that a worker says it is working on. One that it
-// does not name, say because the grant never reached it, lapses.
+// does not name, say because the grant never reached it, expires.
 func (r *Leader) Heartbeat(l *Ledger, beat *wire.Beat, now time.Time) *wire.BeatReply {
 	reply := &wire.BeatReply{Terms: l.terms()}
 	if beat.Epoch != l.head.Epoch {
@@ -183,9 +183,9 @@ func (l *Ledger) allLeases() []*state.Lease {
 	for _, n := range l.runs.leased {
 		leases = append(leases, l.head.Runs[n].Lease)
 	}
-	for _, chore := range l.chores() {
-		if chore.Lease != nil {
-			leases = append(leases, chore.Lease)
+	for _, maintenance := range l.maintenanceTasks() {
+		if maintenance.Lease != nil {
+			leases = append(leases, maintenance.Lease)
 		}
 	}
 	slices.SortFunc(leases, func(a, b *state.Lease) int { return cmp.Compare(a.Token, b.Token) })

@@ -4,6 +4,9 @@
 // It does no I/O, reads no clock and starts no goroutine. Commands go in and
 // results come out, so every replica, and the simulator, reaches the same
 // state. Nothing here is safe for concurrent use.
+//
+// Apply dispatches each op. A file's way leads through report.go (its chunks),
+// generation.go (its state), claim.go (the lease for its merge), finish.go and events.go.
 package ledger
 
 import (
@@ -36,7 +39,7 @@ type Ledger struct {
 // New returns an empty ledger.
 func New() *Ledger {
 	return &Ledger{
-		head:     &state.Header{Remove: &state.Chore{}, Sweep: &state.Chore{}, Notify: &state.Chore{}, Totals: &state.Totals{}},
+		head:     &state.Header{Remove: &state.Maintenance{}, Sweep: &state.Maintenance{}, Notify: &state.Maintenance{}, Totals: &state.Totals{}},
 		runs:     newRunIndex(),
 		paths:    newPathTable(),
 		segments: map[string]int{},
@@ -118,25 +121,25 @@ func (l *Ledger) apply(op *wire.Op) *wire.Result {
 	case *wire.Op_UploadGone:
 		result.Views = []*wire.View{l.uploadGone(op.UploadGone)}
 	case *wire.Op_GiveUp:
-		l.giveUp(op.GiveUp)
+		l.failGeneration(op.GiveUp)
 	case *wire.Op_DeadLetter:
 		l.deadLetter(op.DeadLetter)
 	case *wire.Op_Claim:
 		result.Tasks = l.claim(op.Claim)
 	case *wire.Op_Confirm:
 		if result.Confirmed = l.confirm(op.Confirm); result.Confirmed && op.Confirm.NextPart != 0 {
-			result.Instalment = l.instalment(op.Confirm)
+			result.Instalment = l.planPage(op.Confirm)
 		}
 	case *wire.Op_Finish:
 		result.Views = l.finish(op.Finish)
 	case *wire.Op_Lapse:
-		l.lapse(op.Lapse)
+		l.expireLease(op.Lapse)
 	case *wire.Op_Orphans:
 		result.Orphans = l.orphans(op.Orphans)
 	case *wire.Op_Replay:
 		result.Replayed = l.replay(op.Replay)
 	case *wire.Op_Floors:
-		result.Floors = l.paths.floors.lowest()
+		result.Floors = l.paths.watermarks.lowest()
 	case *wire.Op_SetPipeline:
 		l.setPipeline(op.SetPipeline)
 	case *wire.Op_Intervene:

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"chunkline/coordinator/api/wire"
+	"chunkline/coordinator/internal/reason"
 	"chunkline/coordinator/ledger/internal/state"
 )
 
@@ -34,12 +35,12 @@ func (l *Ledger) position(op *wire.Position) *wire.Start {
 	p, known := l.partition(op.Partition)
 	if !sameTopic(p.Partition, op.Partition) {
 		l.gap(&wire.Gap{Partition: p.Partition, First: p.Committed, End: p.Committed, Reason: wire.GapRecreated})
-		p.Committed, p.LeaderEpoch, p.ReplayUntil, p.Dead, p.Overrule, p.Truncation = 0, nil, 0, nil, true, nil
+		p.Committed, p.LeaderEpoch, p.ReplayUntil, p.Dead, p.IgnoreGroup, p.Truncation = 0, nil, 0, nil, true, nil
 	}
 	p.Partition = op.Partition
 
 	group, foreign := op.Committed, l.foreign(p, known, op)
-	if foreign || p.Overrule || l.outdated(p, op) {
+	if foreign || p.IgnoreGroup || l.outdated(p, op) {
 		group = nil
 	}
 	// A worker may have been frozen since it read Kafka, while others went on.
@@ -64,13 +65,13 @@ func (l *Ledger) position(op *wire.Position) *wire.Start {
 	// With an epoch, the worker finds exactly where the log was cut.
 	if reached > op.LogEnd && (epoch == nil || start < reached) {
 		l.gap(&wire.Gap{Partition: op.Partition, First: op.LogEnd, End: reached, Reason: wire.GapTruncated})
-		start, epoch, p.ReplayUntil, p.Dead, p.Overrule = op.LogStart, nil, 0, nil, true
+		start, epoch, p.ReplayUntil, p.Dead, p.IgnoreGroup = op.LogStart, nil, 0, nil, true
 	}
 	if unread := max(start, p.ReplayUntil); unread < op.LogStart {
 		l.gap(&wire.Gap{Partition: op.Partition, First: unread, End: op.LogStart, Reason: wire.GapDeleted})
 	}
 	if l.guarantee() == wire.Guarantee_GUARANTEE_AT_MOST_ONCE {
-		l.suspectAll("a worker may have stopped after committing chunks that it had not staged (at-most-once)")
+		l.markAllStalled(reason.CommittedUnstaged)
 	}
 	if start < op.LogStart {
 		start, epoch = op.LogStart, nil
@@ -114,7 +115,7 @@ func (l *Ledger) committed(op *wire.Committed) {
 		if o.Offset > p.Committed || o.Offset == p.Committed && o.LeaderEpoch != nil {
 			p.Committed, p.LeaderEpoch = o.Offset, o.LeaderEpoch
 		}
-		p.Overrule = false
+		p.IgnoreGroup = false
 		p.Dead = slices.DeleteFunc(p.Dead, func(offset int64) bool { return offset < p.Committed })
 	}
 }

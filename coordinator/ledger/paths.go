@@ -26,13 +26,13 @@ type pathTable struct {
 	due       *btree.BTreeG[timer] // paths with a task other than a refetch, by Due
 	refetches *btree.BTreeG[timer] // paths with a refetch, by Due
 	idle      *btree.BTreeG[timer] // generations that wait for chunks, by Progress
-	suspects  *btree.BTreeG[timer] // the same, if they have a Suspicion
+	stalled   *btree.BTreeG[timer] // the same, if they have a StallReason
 
-	floors floorIndex
-	grants map[request]int // leases, by the request that got them; runs' too
+	watermarks watermarkIndex
+	grants     map[request]int // leases, by the request that got them; runs' too
 
-	counts     [state.State_STATE_FAILED + 1]int64 // paths, by their newest generation
-	unfinished int64                               // live generations
+	counts     [state.Failed + 1]int64 // paths, by their newest generation
+	unfinished int64                   // live generations
 
 	scratch []byte
 }
@@ -54,10 +54,10 @@ func newPathTable() *pathTable {
 		sealed: btree.NewG(degree, func(a, b *row) bool {
 			return a.updated < b.updated || a.updated == b.updated && a.name < b.name
 		}),
-		floors: newFloorIndex(), grants: map[request]int{},
+		watermarks: newWatermarkIndex(), grants: map[request]int{},
 		active: map[string]*state.Path{}, rowOf: map[*state.Path]*row{},
 		leases: map[uint64]*state.Path{},
-		due:    newTimers(), refetches: newTimers(), idle: newTimers(), suspects: newTimers(),
+		due:    newTimers(), refetches: newTimers(), idle: newTimers(), stalled: newTimers(),
 	}
 }
 
@@ -125,7 +125,7 @@ func (t *pathTable) enter(p *state.Path) {
 	newest := p.Generations[0]
 	r.updated, r.state, r.source = newest.Updated, newest.State, unique.Make(newest.File.Source)
 	t.counts[r.state]++
-	if atRest(p) {
+	if inactive(p) {
 		t.scratch = appendEncoded(t.scratch[:0], p)
 		r.data = string(t.scratch)
 		at := strings.Index(r.data, r.name)
@@ -141,7 +141,7 @@ func (t *pathTable) enter(p *state.Path) {
 	t.index(p, +1, (*btree.BTreeG[timer]).ReplaceOrInsert)
 }
 
-func atRest(p *state.Path) bool { return p.Lease == nil && p.Due == 0 && newestLive(p) == nil }
+func inactive(p *state.Path) bool { return p.Lease == nil && p.Due == 0 && !p.HasLive() }
 
 func (t *pathTable) remove(r *row) {
 	t.sealed.Delete(r)

@@ -1,22 +1,21 @@
 package ledger
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"chunkline/coordinator/api/wire"
+	"chunkline/coordinator/internal/reason"
 	"chunkline/coordinator/ledger/internal/state"
 )
 
 // Timers that need no setting of their own are counted in leases.
 const (
-	sweepLeases     = 20 // between sweeps; a segment must be reported within this
-	suspicionLeases = 4  // until a suspect generation expires
+	sweepLeases = 20 // between sweeps; a segment must be reported within this
+	stallLeases = 4  // until a stalled generation expires
 )
 
-// recheckLeases are the times after a lapse at which the path is looked at.
+// recheckLeases are the times after a lease expiry at which the path is rechecked.
 var recheckLeases = [...]int64{4, 60}
 
 func (l *Ledger) leases(n int64) int64 { return n * l.head.Settings.Lease }
@@ -43,22 +42,9 @@ func (l *Ledger) join(theirs *wire.Pipeline) error {
 		l.head.Pipeline = theirs
 		return nil
 	}
-	var differences []string
-	for _, setting := range []struct{ flag, ours, theirs string }{
-		{"--topic", strings.Join(ours.Topics, ","), strings.Join(theirs.Topics, ",")},
-		{"--group", ours.Group, theirs.Group},
-		{"--staging", ours.Staging, theirs.Staging},
-		{"--dest", ours.Dest, theirs.Dest},
-		{"--guarantee", ours.Guarantee.Name(), theirs.Guarantee.Name()},
-		{"--events-topic", ours.EventsTopic, theirs.EventsTopic},
-		{"the list of executors", strings.Join(ours.Executors, ","), strings.Join(theirs.Executors, ",")},
-	} {
-		if setting.ours != setting.theirs {
-			differences = append(differences, fmt.Sprintf("%s is %q here and %q in the cluster", setting.flag, setting.theirs, setting.ours))
-		}
-	}
-	if differences != nil {
-		return fmt.Errorf("this cluster serves another pipeline: %s (chunkline pipeline set changes the cluster's)", strings.Join(differences, "; "))
+	if !slices.Equal(ours.Topics, theirs.Topics) || ours.Group != theirs.Group || ours.Staging != theirs.Staging || ours.Dest != theirs.Dest ||
+		ours.Guarantee != theirs.Guarantee || ours.EventsTopic != theirs.EventsTopic || !slices.Equal(ours.Executors, theirs.Executors) {
+		return reason.OtherPipeline{Cluster: ours, Worker: theirs}
 	}
 	return l.joinDirectory(theirs.Directory)
 }
@@ -108,33 +94,33 @@ func (l *Ledger) beginEpoch(epoch string) {
 	l.head.Epoch, l.head.Began = epoch, l.head.Time
 	l.head.QuietUntil = l.head.Clock + l.leases(1)
 	for _, lease := range l.allLeases() {
-		l.lapse(&wire.Lapse{Token: lease.Token, Confirmations: lease.Confirmations})
+		l.expireLease(&wire.Lapse{Token: lease.Token, Confirmations: lease.Confirmations})
 	}
 	for _, p := range l.head.Partitions {
-		p.Overrule = true
+		p.IgnoreGroup = true
 	}
-	l.editLive(live, func(p *state.Path, g *state.Generation) {
-		g.Inherited = false
-		l.inherit(p, g)
+	l.editLive((*state.Generation).Live, func(p *state.Path, g *state.Generation) {
+		g.Rechecked = false
+		l.recheckIfOlder(p, g)
 	})
 }
 
-// inherit has the object looked at for a generation that is older than the
+// recheckIfOlder has the object rechecked for a generation that is older than the
 // epoch. It may have been published already, from records that will not be
 // read again, and may have left an upload that no ledger knows.
-func (l *Ledger) inherit(p *state.Path, g *state.Generation) {
-	if live(g) && !g.Inherited && g.File.Key.Created.AsTime().Before(time.Unix(0, l.head.Began)) {
-		g.Inherited = true
+func (l *Ledger) recheckIfOlder(p *state.Path, g *state.Generation) {
+	if g.Live() && !g.Rechecked && g.File.Key.Created.AsTime().Before(time.Unix(0, l.head.Began)) {
+		g.Rechecked = true
 		l.recheckNow(p)
 	}
 }
 
 // editLive changes the live generations that match.
 func (l *Ledger) editLive(match func(*state.Generation) bool, change func(*state.Path, *state.Generation)) {
-	chosen := func(g *state.Generation) bool { return live(g) && match(g) }
+	chosen := func(g *state.Generation) bool { return g.Live() && match(g) }
 	var names []string
 	for name, p := range l.paths.active {
-		if first(p, chosen) != nil {
+		if p.Newest(chosen) != nil {
 			names = append(names, name)
 		}
 	}

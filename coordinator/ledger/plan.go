@@ -9,7 +9,7 @@ import (
 	"chunkline/coordinator/ledger/internal/state"
 )
 
-// Long work is leased in instalments, so that a task stays small and what it
+// Long work is leased in pages, so that a task stays small and what it
 // achieved outlives its holder.
 const (
 	maxMissingParts = 32
@@ -21,7 +21,7 @@ func newTask(lease *state.Lease) *wire.Task {
 	return &wire.Task{Kind: lease.Kind, Token: lease.Token, Lease: lease.Duration}
 }
 
-// pathTask spells out the work of a path's lease. The task shares no memory
+// pathTask describes the work of a path's lease. The task shares no memory
 // with the ledger.
 func pathTask(p *state.Path) *wire.Task {
 	task := newTask(p.Lease)
@@ -29,22 +29,22 @@ func pathTask(p *state.Path) *wire.Task {
 	if p.Lease.Key == nil {
 		return task
 	}
-	g := find(p, p.Lease.Key)
+	g := p.Find(p.Lease.Key)
 	switch {
-	case g == nil || !live(g) || g.Ending != nil:
+	case g == nil || !g.Live() || g.Ending != nil:
 		task.Kind = wire.Task_KIND_UNSPECIFIED
 		return task
 	case task.Kind == wire.Task_KIND_REFETCH:
 		task.Refetch = planRefetch(g)
 	case p.Lease.Whole:
 		task.Merge = &wire.Merge{}
-	case complete(g):
+	case g.Complete():
 		task.Merge = planMerge(g, 1)
 	default:
 		task.Kind = wire.Task_KIND_UNSPECIFIED
 	}
 	if task.Merge != nil {
-		task.Merge.Occupied = g.Doubt != 0 || current(p) != nil
+		task.Merge.Occupied = g.UnknownWrite != 0 || p.Current() != nil
 	}
 	task.File = copyFile(g.File)
 	return task
@@ -96,7 +96,7 @@ func piecesOf(f *wire.File, extents []*wire.Extent) []*wire.Piece {
 // planRefetch narrows the stretch of Kafka to read where the lost chunks'
 // extents are still known.
 func planRefetch(g *state.Generation) *wire.Refetch {
-	wanted := wire.Ranges(g.Recorded).Minus(g.Staged).Head(maxRefetchRuns)
+	wanted := g.RecordedChunks().Minus(g.Staged).Head(maxRefetchRuns)
 	plan := &wire.Refetch{Wanted: wanted}
 	unknown := slices.Clone(wanted)
 	for first, end := range wanted.Runs() {

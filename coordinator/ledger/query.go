@@ -22,11 +22,11 @@ const missingRuns = 1000
 const foreignShown = 7 * 24 * time.Hour
 
 var states = map[state.State]api.State{
-	state.State_STATE_RECEIVING:  api.Receiving,
-	state.State_STATE_MERGING:    api.Merging,
-	state.State_STATE_PUBLISHED:  api.Published,
-	state.State_STATE_SUPERSEDED: api.Superseded,
-	state.State_STATE_FAILED:     api.Failed,
+	state.Receiving:  api.Receiving,
+	state.Merging:    api.Merging,
+	state.Published:  api.Published,
+	state.Superseded: api.Superseded,
+	state.Failed:     api.Failed,
 }
 
 // Status returns the part of the cluster's status that the ledger knows.
@@ -34,8 +34,8 @@ func (l *Ledger) Status() api.Status {
 	counts := l.paths.counts
 	s := api.Status{
 		Files: api.Counts{
-			Receiving: counts[state.State_STATE_RECEIVING], Merging: counts[state.State_STATE_MERGING],
-			Published: counts[state.State_STATE_PUBLISHED], Failed: counts[state.State_STATE_FAILED],
+			Receiving: counts[state.Receiving], Merging: counts[state.Merging],
+			Published: counts[state.Published], Failed: counts[state.Failed],
 		},
 		Epoch: l.head.Epoch, Segments: len(l.segments), DeadLetters: l.head.DeadLetters, Gaps: l.head.Gaps,
 		Totals: showTotals(l.head.Totals), QueuedEvents: len(l.head.Events), Runs: l.showRuns(), Replacements: l.head.Replacements,
@@ -46,13 +46,13 @@ func (l *Ledger) Status() api.Status {
 			Guarantee: p.Guarantee.Name(), EventsTopic: p.EventsTopic, Executors: append([]string{}, p.Executors...),
 		}
 	}
-	for _, timers := range []*btree.BTreeG[timer]{l.paths.idle, l.paths.suspects} {
+	for _, timers := range []*btree.BTreeG[timer]{l.paths.idle, l.paths.stalled} {
 		if t, ok := timers.Min(); ok {
 			s.StalledSeconds = max(s.StalledSeconds, time.Duration(l.head.IdleClock-t.at).Seconds())
 		}
 	}
 	if l.guarantee() == wire.Guarantee_GUARANTEE_AT_LEAST_ONCE {
-		for _, f := range l.paths.floors.lowest() {
+		for _, f := range l.paths.watermarks.lowest() {
 			s.Floors = append(s.Floors, api.Floor{Topic: f.Topic, Partition: f.Partition, Offset: f.Offset, Path: f.Path})
 		}
 	}
@@ -93,7 +93,7 @@ func (l *Ledger) File(path string) (api.File, bool) {
 	for _, g := range p.Generations[1:] {
 		f.History = append(f.History, l.describe(p, g))
 	}
-	if g := current(p); g.GetState() == state.State_STATE_PUBLISHED {
+	if g := p.Current(); g.GetState() == state.Published {
 		f.Published = new(l.describe(p, g))
 	}
 	return f, true
@@ -103,9 +103,9 @@ func (l *Ledger) describe(p *state.Path, g *state.Generation) api.Generation {
 	f := g.File
 	d := api.Generation{
 		Path: p.Name, State: states[g.State], ID: f.Key.Id, Created: f.Key.Created.AsTime(), Updated: instant(g.Updated),
-		Chunks: api.Chunks{Received: wire.Ranges(g.Recorded).Count(), Missing: []api.Range{}},
+		Chunks: api.Chunks{Received: g.RecordedChunks().Count(), Missing: []api.Range{}},
 		Source: f.Source, Meta: maps.Clone(f.Meta), Worker: g.Worker, Reason: g.Ending.GetReason(),
-		Resendable: !live(g) && g.Ending.GetResendable(), URL: l.head.Pipeline.GetDest() + "/" + p.Name,
+		Resendable: !g.Live() && g.Ending.GetResendable(), URL: l.head.Pipeline.GetDest() + "/" + p.Name,
 	}
 	if f.Size != nil {
 		d.Size, d.Chunks.Total = new(*f.Size), new(total(g))
@@ -116,9 +116,9 @@ func (l *Ledger) describe(p *state.Path, g *state.Generation) api.Generation {
 	for first, end := range missing(g).Head(missingRuns).Runs() {
 		d.Chunks.Missing = append(d.Chunks.Missing, api.Range{first, end - 1})
 	}
-	if live(g) {
-		d.Reason = cmp.Or(d.Reason, p.Trouble, g.Suspicion)
-		if merging(p, g) {
+	if g.Live() {
+		d.Reason = cmp.Or(d.Reason, p.LastError, g.StallReason)
+		if p.IsMerging(g) {
 			d.Worker = p.Lease.Worker
 		}
 	}

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"chunkline/coordinator/api/wire"
+	"chunkline/coordinator/internal/reason"
 	"chunkline/coordinator/ledger/internal/state"
 )
 
@@ -18,7 +19,7 @@ func (l *Ledger) replay(op *wire.Replay) *wire.Replayed {
 	} else {
 		scanned := 0
 		l.paths.scan(op.Prefix, op.After, func(r *row) bool {
-			if !op.FailedOnly || r.state == state.State_STATE_FAILED {
+			if !op.FailedOnly || r.state == state.Failed {
 				result.Paths = append(result.Paths, &wire.Replayed_Path{Path: r.name})
 			}
 			if scanned++; scanned == replayScan || len(result.Paths) == replayPaths {
@@ -38,10 +39,10 @@ func (l *Ledger) replay(op *wire.Replay) *wire.Replayed {
 // published before it is replayed too.
 func (l *Ledger) replayPath(p *state.Path, failedOnly bool) string {
 	if len(p.Generations) == 0 {
-		return "the ledger does not know this path"
+		return reason.UnknownPath
 	}
-	newest, earlier := p.Generations[0], current(p)
-	fallback := !live(newest) && earlier != nil && earlier != newest && successor(p, earlier) == nil &&
+	newest, earlier := p.Generations[0], p.Current()
+	fallback := !newest.Live() && earlier != nil && earlier != newest && p.Successor(earlier) == nil &&
 		(!failedOnly || earlier.Ending != nil)
 	refusal := l.replayGeneration(p, newest)
 	if fallback && l.replayGeneration(p, earlier) == "" {
@@ -52,12 +53,12 @@ func (l *Ledger) replayPath(p *state.Path, failedOnly bool) string {
 
 func (l *Ledger) replayGeneration(p *state.Path, g *state.Generation) string {
 	switch {
-	case live(g):
-		clearSetbacks(p)
-	case g.State == state.State_STATE_PUBLISHED:
+	case g.Live():
+		resetBackoff(p)
+	case g.State == state.Published:
 		p.Replay = true
-	case closed(g) || len(g.Recorded) == 0:
-		return "it must be sent again: " + g.Ending.Reason
+	case g.Closed() || len(g.Recorded) == 0:
+		return reason.MustResend(g.Ending.Reason)
 	default:
 		l.reopen(p, g)
 	}

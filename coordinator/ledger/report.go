@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"chunkline/coordinator/api/wire"
+	"chunkline/coordinator/internal/reason"
 	"chunkline/coordinator/ledger/internal/state"
 )
 
@@ -11,14 +12,14 @@ import (
 const viewRuns = 64
 
 func view(g *state.Generation) *wire.View {
-	if g == nil || closed(g) {
+	if g == nil || g.Closed() {
 		return &wire.View{Verdict: wire.View_VERDICT_ENDED, Settled: true}
 	}
 	v := &wire.View{
 		Verdict: wire.View_VERDICT_LIVE, Stripe: g.File.Stripe, Upload: g.Upload,
-		SegmentsOnly: g.SegmentsOnly, Staged: wire.Ranges(g.Staged).Head(viewRuns),
+		SegmentsOnly: g.SegmentsOnly, Staged: g.StagedChunks().Head(viewRuns),
 	}
-	if !live(g) {
+	if !g.Live() {
 		v.Verdict = wire.View_VERDICT_FAILED
 	}
 	return v
@@ -34,18 +35,18 @@ func (l *Ledger) report(r *wire.Report, store func(*state.Path, *state.Generatio
 		}
 		g, err := l.admit(p, r.File.Key, r.File.ReplyTo)
 		if err != nil {
-			v = &wire.View{Verdict: wire.View_VERDICT_REJECTED, Reason: err.Error()}
+			v = &wire.View{Verdict: wire.View_VERDICT_REJECTED, Reason: err.Error(), Rejection: err.Rejection()}
 			return
 		}
-		l.consider(p, g, r)
-		l.heardFrom(g.File.Source)
-		if store != nil && live(g) && g.Ending == nil {
+		l.checkReport(p, g, r)
+		l.noteSource(g.File.Source)
+		if store != nil && g.Live() && g.Ending == nil {
 			store(p, g)
 		}
 		l.noteDuplicates(g, r.Extents)
 		l.advance(p)
-		if g.State == state.State_STATE_RECEIVING {
-			l.inherit(p, g)
+		if g.State == state.Receiving {
+			l.recheckIfOlder(p, g)
 		}
 		v = view(g)
 		v.Settled = v.Verdict != wire.View_VERDICT_LIVE || within(r.Extents, g.Staged)
@@ -55,7 +56,7 @@ func (l *Ledger) report(r *wire.Report, store func(*state.Path, *state.Generatio
 
 // trimmed reports whether a generation has ended, and newer ones have pushed it out of its path.
 func (l *Ledger) trimmed(p *state.Path, key *wire.Key) bool {
-	return l.hasEnded(key) && find(p, key) == nil && len(p.Generations) > 0 && p.Generations[0].File.Key.Compare(key) > 0
+	return l.hasEnded(key) && p.Find(key) == nil && len(p.Generations) > 0 && p.Generations[0].File.Key.Compare(key) > 0
 }
 
 // asksForReceipt reports whether r has a generation's last chunk, which is how a
@@ -68,45 +69,45 @@ func within(extents []*wire.Extent, set wire.Ranges) bool {
 	return !slices.ContainsFunc(extents, func(e *wire.Extent) bool { return !set.Covers(e.First, e.End()) })
 }
 
-// consider checks a report against g, and reopens g if the report calls for it.
-func (l *Ledger) consider(p *state.Path, g *state.Generation, r *wire.Report) {
+// checkReport checks a report against g, and reopens g if the report calls for it.
+func (l *Ledger) checkReport(p *state.Path, g *state.Generation, r *wire.Report) {
 	if g.File.ChunkSize == 0 {
 		g.File = r.File
 		g.File.Stripe = g.File.LegalStripe()
 	}
-	if r.Replay && g == current(p) && newestLive(p) == nil && closed(g) {
+	if r.Replay && g == p.Current() && !p.HasLive() && g.Closed() {
 		p.Replay = true
 	}
-	if !live(g) && !redelivered(g, r.Extents) {
+	if !g.Live() && !redelivered(g, r.Extents) {
 		defer l.resent(p, g, r)
 	}
-	if closed(g) {
+	if g.Closed() {
 		return
 	}
 	var err error
 	if g.File, err = g.File.Learn(r.File); err != nil {
-		l.condemn(p, g, "conflict: "+err.Error())
+		l.failPermanently(p, g, reason.Conflict(err.Error()))
 		return
 	}
 	if err := contradiction(g, r.Extents); err != nil {
-		l.condemn(p, g, err.Error())
+		l.failPermanently(p, g, err.Error())
 		return
 	}
 	if g.Ending == nil {
 		return
 	}
-	if successor(p, g) != nil {
+	if p.Successor(g) != nil {
 		g.Ending.Final = true
 		return
 	}
-	if live(g) && len(r.Extents) > 0 || r.Replay || mends(g, r.Extents) {
+	if g.Live() && len(r.Extents) > 0 || r.Replay || repairs(g, r.Extents) {
 		l.reopen(p, g)
 		return
 	}
 	// The worker will commit these chunks' offsets. Noting them lets a later
 	// reopening find them in Kafka.
 	for _, e := range r.Extents {
-		note(g, e)
+		recordChunks(g, e)
 	}
 }
 
@@ -124,13 +125,13 @@ func redelivered(g *state.Generation, extents []*wire.Extent) bool {
 // resent answers a sender's resend of a generation that has ended. Its last
 // chunk repeats the event.
 func (l *Ledger) resent(p *state.Path, g *state.Generation, r *wire.Report) {
-	if live(g) {
+	if g.Live() {
 		return // the resend has reopened it
 	}
 	for _, e := range r.Extents {
 		g.Origins = widen(g.Origins, e.Origin)
 	}
-	if g == current(p) && closed(g) && newestLive(p) == nil && l.guarantee() == wire.Guarantee_GUARANTEE_AT_LEAST_ONCE {
+	if g == p.Current() && g.Closed() && !p.HasLive() && l.guarantee() == wire.Guarantee_GUARANTEE_AT_LEAST_ONCE {
 		p.Replay = true
 	}
 	if asksForReceipt(r) {
@@ -138,9 +139,9 @@ func (l *Ledger) resent(p *state.Path, g *state.Generation, r *wire.Report) {
 	}
 }
 
-// mends reports whether extents give a failed generation a new chance: they
+// repairs reports whether extents give a failed generation a new chance: they
 // bring a new chunk, and no chunk that was a dead letter is still missing.
-func mends(g *state.Generation, extents []*wire.Extent) bool {
+func repairs(g *state.Generation, extents []*wire.Extent) bool {
 	dead := wire.Ranges(g.Dead).Minus(g.Recorded)
 	for _, e := range extents {
 		dead = dead.Without(e.First, e.End())
@@ -155,10 +156,10 @@ func (l *Ledger) part(op *wire.Part) *wire.View {
 			return
 		}
 		extents := op.Report.Extents
-		if len(extents) == 0 && wire.Ranges(g.Staged).Covers(first, end) {
+		if len(extents) == 0 && g.StagedChunks().Covers(first, end) {
 			extents = extentsIn(g, first, end)
 		}
-		if !tile(extents, first, end) || g.File.Sum(extents...).CRC != op.Crc {
+		if !coverExactly(extents, first, end) || g.File.Sum(extents...).CRC != op.Crc {
 			return
 		}
 		for _, e := range op.Report.Extents {
@@ -179,8 +180,8 @@ func (l *Ledger) part(op *wire.Part) *wire.View {
 func (l *Ledger) whole(op *wire.Whole) *wire.Result {
 	result := &wire.Result{}
 	v := l.report(op.Report, func(p *state.Path, g *state.Generation) {
-		if p.Lease == nil && max(p.NotBefore, l.head.QuietUntil) <= l.head.Clock && !complete(g) && l.verify(p, g, op.Report.Extents) &&
-			first(p, func(other *state.Generation) bool { return other != g && other.Doubt != 0 }) == nil {
+		if p.Lease == nil && max(p.NotBefore, l.head.QuietUntil) <= l.head.Clock && !g.Complete() && l.verify(p, g, op.Report.Extents) &&
+			p.Newest(func(other *state.Generation) bool { return other != g && other.UnknownWrite != 0 }) == nil {
 			p.Lease = l.newLease(wire.Task_KIND_MERGE, op.Request)
 			p.Lease.Key, p.Lease.Whole = g.File.Key, true
 			for _, e := range op.Report.Extents {
@@ -216,8 +217,8 @@ func (l *Ledger) uploadGone(op *wire.Upload) *wire.View {
 // editGeneration changes a generation if it is live, and returns its view.
 func (l *Ledger) editGeneration(key *wire.Key, change func(*state.Path, *state.Generation)) (v *wire.View) {
 	l.edit(key.Path, func(p *state.Path) {
-		g := find(p, key)
-		if g != nil && live(g) {
+		g := p.Find(key)
+		if g != nil && g.Live() {
 			change(p, g)
 		}
 		v = view(g)
@@ -225,15 +226,15 @@ func (l *Ledger) editGeneration(key *wire.Key, change func(*state.Path, *state.G
 	return v
 }
 
-func (l *Ledger) giveUp(op *wire.GiveUp) {
+func (l *Ledger) failGeneration(op *wire.GiveUp) {
 	l.edit(op.Key.Path, func(p *state.Path) {
 		g, err := l.admit(p, op.Key, op.ReplyTo)
 		switch {
 		case err != nil: // the generation's chunks are refused too
 		case !op.Cancelled:
-			l.condemn(p, g, "conflict: "+op.Reason)
-		case !pinned(p, g) && !g.Published:
-			l.condemn(p, g, "cancelled by the sender: "+op.Reason)
+			l.failPermanently(p, g, reason.Conflict(op.Reason))
+		case g.UnknownWrite == 0 && !p.IsMerging(g) && !g.Published: // otherwise it may be at the destination already
+			l.failPermanently(p, g, reason.Cancelled(op.Reason))
 		}
 	})
 }

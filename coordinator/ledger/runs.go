@@ -143,7 +143,7 @@ func (l *Ledger) showRuns() api.Runs {
 			EventID: r.Event.Notice.Id, Executor: r.Executor, Path: r.Event.Notice.Path,
 			Attempts: int(r.Failures), Error: r.Error, Parked: r.Due == 0 && r.Lease == nil,
 		})
-		return len(runs.Failures) < recent
+		return len(runs.Failures) < maxRecent
 	})
 	return runs
 }

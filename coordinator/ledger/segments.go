@@ -69,8 +69,8 @@ func (l *Ledger) orphans(found *wire.Leftovers) *wire.Leftovers {
 	}
 	for _, u := range found.Uploads {
 		p := l.paths.peek(u.Path)
-		owner := first(p, func(g *state.Generation) bool {
-			return live(g) && (g.Upload == u.Id || g.Upload == "" && mayHaveUploads(g))
+		owner := p.Newest(func(g *state.Generation) bool {
+			return g.Live() && (g.Upload == u.Id || g.Upload == "" && g.MayHaveUploads())
 		})
 		// An upload on a path that the ledger does not know is someone else's.
 		if p != nil && owner == nil {

@@ -12,8 +12,8 @@ import (
 // maxSources bounds the senders that are remembered, should their names be random.
 const maxSources = 10_000
 
-// heardFrom notes a record of the named sender.
-func (l *Ledger) heardFrom(name string) {
+// noteSource notes a record of the named sender.
+func (l *Ledger) noteSource(name string) {
 	if l.head.Sources[name] == nil {
 		l.makeRoomForSource()
 		l.head.Sources[name] = &state.Source{Totals: &state.Totals{}}
@@ -42,9 +42,9 @@ func (l *Ledger) count(g *state.Generation, restored bool) {
 	for _, t := range []*state.Totals{l.head.Totals, l.head.Sources[g.File.Source].GetTotals()} {
 		switch {
 		case t == nil:
-		case g.State == state.State_STATE_SUPERSEDED:
+		case g.State == state.Superseded:
 			t.Superseded++
-		case g.State == state.State_STATE_FAILED:
+		case g.State == state.Failed:
 			t.Failed++
 		case restored:
 			t.Restored, t.Bytes = t.Restored+1, t.Bytes+g.File.GetSize()

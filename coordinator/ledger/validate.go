@@ -40,7 +40,7 @@ func validate(op *wire.Op) error {
 			return err
 		}
 		r := op.Whole.Report
-		return require(r.File.End != nil && tile(r.Extents, 0, r.File.End.Chunks), "every chunk")
+		return require(r.File.End != nil && coverExactly(r.Extents, 0, r.File.End.Chunks), "every chunk")
 	case *wire.Op_Upload:
 		return errors.Join(require(op.Upload.Id != "", "an upload"), validateKey(op.Upload.Key))
 	case *wire.Op_UploadGone:
@@ -100,8 +100,8 @@ func validateReports(reports ...*wire.Report) error {
 	return nil
 }
 
-// tile reports whether the extents are exactly the chunks [first, end), in order.
-func tile(extents []*wire.Extent, first, end int64) bool {
+// coverExactly reports whether the extents are exactly the chunks [first, end), in order.
+func coverExactly(extents []*wire.Extent, first, end int64) bool {
 	for _, e := range extents {
 		if e.First != first {
 			return false

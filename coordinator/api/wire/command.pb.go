@@ -670,7 +670,7 @@ type Result struct {
 	Floors    []*Floor   `protobuf:"bytes,9,rep,name=floors,proto3" json:"floors,omitempty"`
 	// The runs that an Intervene applied to.
 	Runs int64 `protobuf:"varint,10,opt,name=runs,proto3" json:"runs,omitempty"`
-	// The instalment that a Confirm asked for, if there is one.
+	// The page of a merge plan that a Confirm asked for, if there is one.
 	Instalment    *Merge `protobuf:"bytes,11,opt,name=instalment,proto3" json:"instalment,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1632,7 +1632,7 @@ func (x *Upload) GetId() string {
 	return ""
 }
 
-// GiveUp fails a generation for good.
+// GiveUp fails a generation permanently.
 type GiveUp struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Key    *Key                   `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
@@ -1861,7 +1861,7 @@ func (x *Claim) GetRuns() bool {
 	return false
 }
 
-// Confirm asks leave to write to the destination. It renews the lease.
+// Confirm asks for permission to write to the destination. It renews the lease.
 type Confirm struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Token uint64                 `protobuf:"varint,1,opt,name=token,proto3" json:"token,omitempty"`
@@ -1869,7 +1869,7 @@ type Confirm struct {
 	Upload string `protobuf:"bytes,2,opt,name=upload,proto3" json:"upload,omitempty"`
 	// If set, the holder also asks for its merge's plan from this part on. What it
 	// writes to a directory does not outlive its lease, so it cannot hand that back
-	// between instalments.
+	// between two pages of the plan.
 	NextPart      int32 `protobuf:"varint,3,opt,name=next_part,json=nextPart,proto3" json:"next_part,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2111,7 +2111,7 @@ func (x *Replayed) GetNext() string {
 	return ""
 }
 
-// Floors asks how far each partition may be committed under at-least-once.
+// Floors asks for the commit watermarks: how far each partition may be committed under at-least-once.
 type Floors struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -2148,7 +2148,7 @@ func (*Floors) Descriptor() ([]byte, []int) {
 	return file_api_wire_command_proto_rawDescGZIP(), []int{23}
 }
 
-// Floor is the lowest offset of any unfinished generation in a partition.
+// Floor is a commit watermark: the lowest offset of any unfinished generation in a partition.
 type Floor struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Topic         string                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
@@ -2472,7 +2472,7 @@ func (x *Settings) GetMaxPaths() int64 {
 	return 0
 }
 
-// Lapse ends a lease, unless it was confirmed since the leader last looked.
+// Lapse is a lease expiry. It ends the lease, unless that was confirmed since the leader decided.
 type Lapse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Token         uint64                 `protobuf:"varint,1,opt,name=token,proto3" json:"token,omitempty"`

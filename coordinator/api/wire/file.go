@@ -135,7 +135,7 @@ func (f *File) Sum(extents ...*Extent) chunk.Sum {
 	return sum
 }
 
-// Is reports whether the object is the whole of f, as far as a look can tell.
+// Is reports whether the object is the whole of f, as far as a stat can tell.
 func (o *Object) Is(f *File) bool {
 	return o.GetKey() != nil && o.Key.Compare(f.Key) == 0 && f.End != nil &&
 		o.Size == f.GetSize() && (o.Crc == nil || *o.Crc == f.End.Crc)

@@ -477,7 +477,7 @@ func (x *Extent) GetOffset() int64 {
 	return 0
 }
 
-// Object is what a look at a destination path found.
+// Object is what a stat of a destination path found.
 type Object struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Unset if the object names no generation.

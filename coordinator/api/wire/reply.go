@@ -26,7 +26,7 @@ func (r *Reply) Result(s *Submission, i int) (*Result, error) {
 	return r.Results[i], nil
 }
 
-// The reasons of a gap.
+// The reasons of a gap. Log entries hold these values as codes, so they never change.
 const (
 	GapDeleted   = "deleted before they were read, by retention or by hand"
 	GapTruncated = "the partition is shorter than it was"

@@ -30,11 +30,11 @@ const (
 	Task_KIND_UNSPECIFIED Task_Kind = 0
 	// Write the generation to its path.
 	Task_KIND_MERGE Task_Kind = 1
-	// Say what is at the path.
+	// Stat the path, and say what is there.
 	Task_KIND_LOOK Task_Kind = 2
-	// Read chunks from Kafka again and stage them.
+	// Restore: read chunks from Kafka again and stage them.
 	Task_KIND_REFETCH Task_Kind = 3
-	// Abort the path's uploads that no generation owns.
+	// Clean up: abort the path's uploads that no generation owns.
 	Task_KIND_TIDY Task_Kind = 4
 	// Delete segments.
 	Task_KIND_REMOVE Task_Kind = 5
@@ -102,9 +102,10 @@ func (Task_Kind) EnumDescriptor() ([]byte, []int) {
 type Task struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Kind  Task_Kind              `protobuf:"varint,1,opt,name=kind,proto3,enum=chunkline.v1.Task_Kind" json:"kind,omitempty"`
-	Token uint64                 `protobuf:"varint,2,opt,name=token,proto3" json:"token,omitempty"`
-	Lease int64                  `protobuf:"varint,3,opt,name=lease,proto3" json:"lease,omitempty"`
-	Path  string                 `protobuf:"bytes,4,opt,name=path,proto3" json:"path,omitempty"`
+	// The fencing token, which only rises.
+	Token uint64 `protobuf:"varint,2,opt,name=token,proto3" json:"token,omitempty"`
+	Lease int64  `protobuf:"varint,3,opt,name=lease,proto3" json:"lease,omitempty"`
+	Path  string `protobuf:"bytes,4,opt,name=path,proto3" json:"path,omitempty"`
 	// Uploads on the path to abort before anything else.
 	Abort         []string  `protobuf:"bytes,5,rep,name=abort,proto3" json:"abort,omitempty"`
 	File          *File     `protobuf:"bytes,6,opt,name=file,proto3" json:"file,omitempty"`
@@ -504,7 +505,7 @@ func (x *Refetch) GetOrigins() []*Origin {
 }
 
 // Finish ends a lease. A holder whose write has an unknown outcome must not
-// send it, and lets the lease lapse.
+// send it, and lets the lease expire.
 type Finish struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Token   uint64                 `protobuf:"varint,1,opt,name=token,proto3" json:"token,omitempty"`
@@ -706,6 +707,7 @@ func (x *Written) GetUpload() string {
 	return ""
 }
 
+// Looked is the result of a stat.
 type Looked struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Unset if nothing is there.
@@ -813,6 +815,7 @@ func (x *Damage) GetParts() []int32 {
 	return nil
 }
 
+// Trouble is a task error.
 type Trouble struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Reason string                 `protobuf:"bytes,1,opt,name=reason,proto3" json:"reason,omitempty"`

@@ -101,8 +101,8 @@ type Header struct {
 	Partitions []*Partition `protobuf:"bytes,11,rep,name=partitions,proto3" json:"partitions,omitempty"`
 	// Segments that no generation uses, until their removal is reported.
 	Garbage           []string      `protobuf:"bytes,12,rep,name=garbage,proto3" json:"garbage,omitempty"`
-	Remove            *Chore        `protobuf:"bytes,13,opt,name=remove,proto3" json:"remove,omitempty"`
-	Sweep             *Chore        `protobuf:"bytes,14,opt,name=sweep,proto3" json:"sweep,omitempty"`
+	Remove            *Maintenance  `protobuf:"bytes,13,opt,name=remove,proto3" json:"remove,omitempty"`
+	Sweep             *Maintenance  `protobuf:"bytes,14,opt,name=sweep,proto3" json:"sweep,omitempty"`
 	Round             uint64        `protobuf:"varint,15,opt,name=round,proto3" json:"round,omitempty"`
 	DeadLetters       int64         `protobuf:"varint,16,opt,name=dead_letters,json=deadLetters,proto3" json:"dead_letters,omitempty"`
 	RecentDeadLetters []*DeadLetter `protobuf:"bytes,17,rep,name=recent_dead_letters,json=recentDeadLetters,proto3" json:"recent_dead_letters,omitempty"`
@@ -113,8 +113,8 @@ type Header struct {
 	// No task begins before this clock: an earlier epoch's writes may be under way.
 	QuietUntil int64 `protobuf:"varint,21,opt,name=quiet_until,json=quietUntil,proto3" json:"quiet_until,omitempty"`
 	// Events, until they are reported to be in Kafka.
-	Events []*Event `protobuf:"bytes,22,rep,name=events,proto3" json:"events,omitempty"`
-	Notify *Chore   `protobuf:"bytes,23,opt,name=notify,proto3" json:"notify,omitempty"`
+	Events []*Event     `protobuf:"bytes,22,rep,name=events,proto3" json:"events,omitempty"`
+	Notify *Maintenance `protobuf:"bytes,23,opt,name=notify,proto3" json:"notify,omitempty"`
 	// By a number that rises.
 	Runs               map[uint64]*Run    `protobuf:"bytes,24,rep,name=runs,proto3" json:"runs,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	LastRun            uint64             `protobuf:"varint,25,opt,name=last_run,json=lastRun,proto3" json:"last_run,omitempty"`
@@ -247,14 +247,14 @@ func (x *Header) GetGarbage() []string {
 	return nil
 }
 
-func (x *Header) GetRemove() *Chore {
+func (x *Header) GetRemove() *Maintenance {
 	if x != nil {
 		return x.Remove
 	}
 	return nil
 }
 
-func (x *Header) GetSweep() *Chore {
+func (x *Header) GetSweep() *Maintenance {
 	if x != nil {
 		return x.Sweep
 	}
@@ -317,7 +317,7 @@ func (x *Header) GetEvents() []*Event {
 	return nil
 }
 
-func (x *Header) GetNotify() *Chore {
+func (x *Header) GetNotify() *Maintenance {
 	if x != nil {
 		return x.Notify
 	}
@@ -731,8 +731,8 @@ func (x *Replacement) GetReplaced() string {
 	return ""
 }
 
-// Chore is a task that belongs to no path.
-type Chore struct {
+// Maintenance is a task that belongs to no path.
+type Maintenance struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Lease         *Lease                 `protobuf:"bytes,1,opt,name=lease,proto3" json:"lease,omitempty"`
 	Due           int64                  `protobuf:"varint,2,opt,name=due,proto3" json:"due,omitempty"`
@@ -740,20 +740,20 @@ type Chore struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Chore) Reset() {
-	*x = Chore{}
+func (x *Maintenance) Reset() {
+	*x = Maintenance{}
 	mi := &file_ledger_internal_state_state_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Chore) String() string {
+func (x *Maintenance) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Chore) ProtoMessage() {}
+func (*Maintenance) ProtoMessage() {}
 
-func (x *Chore) ProtoReflect() protoreflect.Message {
+func (x *Maintenance) ProtoReflect() protoreflect.Message {
 	mi := &file_ledger_internal_state_state_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -765,19 +765,19 @@ func (x *Chore) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Chore.ProtoReflect.Descriptor instead.
-func (*Chore) Descriptor() ([]byte, []int) {
+// Deprecated: Use Maintenance.ProtoReflect.Descriptor instead.
+func (*Maintenance) Descriptor() ([]byte, []int) {
 	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{6}
 }
 
-func (x *Chore) GetLease() *Lease {
+func (x *Maintenance) GetLease() *Lease {
 	if x != nil {
 		return x.Lease
 	}
 	return nil
 }
 
-func (x *Chore) GetDue() int64 {
+func (x *Maintenance) GetDue() int64 {
 	if x != nil {
 		return x.Due
 	}
@@ -793,14 +793,14 @@ type Lease struct {
 	Duration int64                  `protobuf:"varint,5,opt,name=duration,proto3" json:"duration,omitempty"`
 	// Once this is above 0 the holder may have written to the destination.
 	Confirmations uint32 `protobuf:"varint,6,opt,name=confirmations,proto3" json:"confirmations,omitempty"`
-	// The generation to merge or to refetch.
+	// The generation to merge or to restore.
 	Key *wire.Key `protobuf:"bytes,7,opt,name=key,proto3" json:"key,omitempty"`
 	// The holder merges from its memory.
 	Whole bool `protobuf:"varint,8,opt,name=whole,proto3" json:"whole,omitempty"`
 	// The path's requests that this lease took over, and gives back if it fails.
 	Replay  bool `protobuf:"varint,9,opt,name=replay,proto3" json:"replay,omitempty"`
 	Recheck bool `protobuf:"varint,10,opt,name=recheck,proto3" json:"recheck,omitempty"`
-	Tidy    bool `protobuf:"varint,11,opt,name=tidy,proto3" json:"tidy,omitempty"`
+	Cleanup bool `protobuf:"varint,11,opt,name=cleanup,proto3" json:"cleanup,omitempty"`
 	// A removal covers this many from the head of the garbage, and a notification
 	// this many from the head of the events.
 	Count         int32 `protobuf:"varint,12,opt,name=count,proto3" json:"count,omitempty"`
@@ -908,9 +908,9 @@ func (x *Lease) GetRecheck() bool {
 	return false
 }
 
-func (x *Lease) GetTidy() bool {
+func (x *Lease) GetCleanup() bool {
 	if x != nil {
-		return x.Tidy
+		return x.Cleanup
 	}
 	return false
 }
@@ -929,7 +929,7 @@ type Partition struct {
 	Committed   int64 `protobuf:"varint,2,opt,name=committed,proto3" json:"committed,omitempty"`
 	ReplayUntil int64 `protobuf:"varint,3,opt,name=replay_until,json=replayUntil,proto3" json:"replay_until,omitempty"`
 	// The group's offset means nothing to this ledger: begin at committed.
-	Overrule bool `protobuf:"varint,4,opt,name=overrule,proto3" json:"overrule,omitempty"`
+	IgnoreGroup bool `protobuf:"varint,4,opt,name=ignore_group,json=ignoreGroup,proto3" json:"ignore_group,omitempty"`
 	// Offsets of dead letters, from committed on, so that none is counted twice.
 	Dead []int64 `protobuf:"varint,5,rep,packed,name=dead,proto3" json:"dead,omitempty"`
 	// The leader epoch with which Kafka can validate committed.
@@ -992,9 +992,9 @@ func (x *Partition) GetReplayUntil() int64 {
 	return 0
 }
 
-func (x *Partition) GetOverrule() bool {
+func (x *Partition) GetIgnoreGroup() bool {
 	if x != nil {
-		return x.Overrule
+		return x.IgnoreGroup
 	}
 	return false
 }
@@ -1203,15 +1203,15 @@ type Path struct {
 	// Uploads that must be aborted before the path is written again.
 	Aborts []string `protobuf:"bytes,5,rep,name=aborts,proto3" json:"aborts,omitempty"`
 	// Uploads that were never reported may be open on the path.
-	Tidy bool `protobuf:"varint,6,opt,name=tidy,proto3" json:"tidy,omitempty"`
+	Cleanup bool `protobuf:"varint,6,opt,name=cleanup,proto3" json:"cleanup,omitempty"`
 	// Restore the published generation if the object is missing or differs.
 	Replay bool `protobuf:"varint,7,opt,name=replay,proto3" json:"replay,omitempty"`
-	// When to look whether a lapsed holder's write has landed after all.
+	// When to check whether the write of an expired lease has landed after all.
 	Rechecks []int64 `protobuf:"varint,8,rep,packed,name=rechecks,proto3" json:"rechecks,omitempty"`
 	// Tasks that failed in a row, how many of them were refused, and the last one's reason.
-	Setbacks  uint32 `protobuf:"varint,9,opt,name=setbacks,proto3" json:"setbacks,omitempty"`
+	Failures  uint32 `protobuf:"varint,9,opt,name=failures,proto3" json:"failures,omitempty"`
 	Refusals  uint32 `protobuf:"varint,10,opt,name=refusals,proto3" json:"refusals,omitempty"`
-	Trouble   string `protobuf:"bytes,11,opt,name=trouble,proto3" json:"trouble,omitempty"`
+	LastError string `protobuf:"bytes,11,opt,name=last_error,json=lastError,proto3" json:"last_error,omitempty"`
 	NotBefore int64  `protobuf:"varint,12,opt,name=not_before,json=notBefore,proto3" json:"not_before,omitempty"`
 	// Since version 3: the last token that had been granted when the store first denied
 	// the path, and whether a lease after that one has written another path.
@@ -1286,9 +1286,9 @@ func (x *Path) GetAborts() []string {
 	return nil
 }
 
-func (x *Path) GetTidy() bool {
+func (x *Path) GetCleanup() bool {
 	if x != nil {
-		return x.Tidy
+		return x.Cleanup
 	}
 	return false
 }
@@ -1307,9 +1307,9 @@ func (x *Path) GetRechecks() []int64 {
 	return nil
 }
 
-func (x *Path) GetSetbacks() uint32 {
+func (x *Path) GetFailures() uint32 {
 	if x != nil {
-		return x.Setbacks
+		return x.Failures
 	}
 	return 0
 }
@@ -1321,9 +1321,9 @@ func (x *Path) GetRefusals() uint32 {
 	return 0
 }
 
-func (x *Path) GetTrouble() string {
+func (x *Path) GetLastError() string {
 	if x != nil {
-		return x.Trouble
+		return x.LastError
 	}
 	return ""
 }
@@ -1432,9 +1432,9 @@ type Generation struct {
 	Updated int64 `protobuf:"varint,5,opt,name=updated,proto3" json:"updated,omitempty"`
 	// The worker that published it.
 	Worker string `protobuf:"bytes,6,opt,name=worker,proto3" json:"worker,omitempty"`
-	// A holder had leave to write it. It may have been seen, even if it then failed.
-	Attempted bool `protobuf:"varint,19,opt,name=attempted,proto3" json:"attempted,omitempty"`
-	// Chunks, as Ranges. Those recorded but not staged are lost, and refetched.
+	// A lease to write it was confirmed. It may have been seen, even if it then failed.
+	Confirmed bool `protobuf:"varint,19,opt,name=confirmed,proto3" json:"confirmed,omitempty"`
+	// Chunks, as Ranges. Those recorded but not staged are lost, and are restored from Kafka.
 	Recorded []int64 `protobuf:"varint,7,rep,packed,name=recorded,proto3" json:"recorded,omitempty"`
 	Staged   []int64 `protobuf:"varint,8,rep,packed,name=staged,proto3" json:"staged,omitempty"`
 	// Where the recorded chunks came from, one entry a partition.
@@ -1445,16 +1445,16 @@ type Generation struct {
 	Parts   map[int32]*Part `protobuf:"bytes,12,rep,name=parts,proto3" json:"parts,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// An upload was lost, so workers no longer stage parts.
 	SegmentsOnly bool `protobuf:"varint,13,opt,name=segments_only,json=segmentsOnly,proto3" json:"segments_only,omitempty"`
-	// The token of a lease that lapsed after its holder had leave to write.
-	Doubt uint64 `protobuf:"varint,14,opt,name=doubt,proto3" json:"doubt,omitempty"`
+	// The token of a lease that expired after it was confirmed, so that its write may yet land.
+	UnknownWrite uint64 `protobuf:"varint,14,opt,name=unknown_write,json=unknownWrite,proto3" json:"unknown_write,omitempty"`
 	// The idle clock at its last progress.
 	Progress int64 `protobuf:"varint,15,opt,name=progress,proto3" json:"progress,omitempty"`
 	// Why it is not expected to finish. Such a generation expires early.
-	Suspicion string `protobuf:"bytes,16,opt,name=suspicion,proto3" json:"suspicion,omitempty"`
+	StallReason string `protobuf:"bytes,16,opt,name=stall_reason,json=stallReason,proto3" json:"stall_reason,omitempty"`
 	// Chunks that were dead letters, as Ranges.
 	Dead []int64 `protobuf:"varint,17,rep,packed,name=dead,proto3" json:"dead,omitempty"`
-	// It is older than the epoch, and the object has been looked at for it.
-	Inherited     bool `protobuf:"varint,18,opt,name=inherited,proto3" json:"inherited,omitempty"`
+	// It is older than the epoch, and a recheck of the object was scheduled for it.
+	Rechecked     bool `protobuf:"varint,18,opt,name=rechecked,proto3" json:"rechecked,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1531,9 +1531,9 @@ func (x *Generation) GetWorker() string {
 	return ""
 }
 
-func (x *Generation) GetAttempted() bool {
+func (x *Generation) GetConfirmed() bool {
 	if x != nil {
-		return x.Attempted
+		return x.Confirmed
 	}
 	return false
 }
@@ -1587,9 +1587,9 @@ func (x *Generation) GetSegmentsOnly() bool {
 	return false
 }
 
-func (x *Generation) GetDoubt() uint64 {
+func (x *Generation) GetUnknownWrite() uint64 {
 	if x != nil {
-		return x.Doubt
+		return x.UnknownWrite
 	}
 	return 0
 }
@@ -1601,9 +1601,9 @@ func (x *Generation) GetProgress() int64 {
 	return 0
 }
 
-func (x *Generation) GetSuspicion() string {
+func (x *Generation) GetStallReason() string {
 	if x != nil {
-		return x.Suspicion
+		return x.StallReason
 	}
 	return ""
 }
@@ -1615,9 +1615,9 @@ func (x *Generation) GetDead() []int64 {
 	return nil
 }
 
-func (x *Generation) GetInherited() bool {
+func (x *Generation) GetRechecked() bool {
 	if x != nil {
-		return x.Inherited
+		return x.Rechecked
 	}
 	return false
 }
@@ -1678,7 +1678,7 @@ var File_ledger_internal_state_state_proto protoreflect.FileDescriptor
 
 const file_ledger_internal_state_state_proto_rawDesc = "" +
 	"\n" +
-	"!ledger/internal/state/state.proto\x12\x13chunkline.ledger.v1\x1a\x16api/wire/command.proto\x1a\x13api/wire/file.proto\x1a\x13api/wire/task.proto\"\xb7\v\n" +
+	"!ledger/internal/state/state.proto\x12\x13chunkline.ledger.v1\x1a\x16api/wire/command.proto\x1a\x13api/wire/file.proto\x1a\x13api/wire/task.proto\"\xc9\v\n" +
 	"\x06Header\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x14\n" +
 	"\x05paths\x18\x02 \x01(\x03R\x05paths\x12\x18\n" +
@@ -1696,9 +1696,9 @@ const file_ledger_internal_state_state_proto_rawDesc = "" +
 	"\n" +
 	"partitions\x18\v \x03(\v2\x1e.chunkline.ledger.v1.PartitionR\n" +
 	"partitions\x12\x18\n" +
-	"\agarbage\x18\f \x03(\tR\agarbage\x122\n" +
-	"\x06remove\x18\r \x01(\v2\x1a.chunkline.ledger.v1.ChoreR\x06remove\x120\n" +
-	"\x05sweep\x18\x0e \x01(\v2\x1a.chunkline.ledger.v1.ChoreR\x05sweep\x12\x14\n" +
+	"\agarbage\x18\f \x03(\tR\agarbage\x128\n" +
+	"\x06remove\x18\r \x01(\v2 .chunkline.ledger.v1.MaintenanceR\x06remove\x126\n" +
+	"\x05sweep\x18\x0e \x01(\v2 .chunkline.ledger.v1.MaintenanceR\x05sweep\x12\x14\n" +
 	"\x05round\x18\x0f \x01(\x04R\x05round\x12!\n" +
 	"\fdead_letters\x18\x10 \x01(\x03R\vdeadLetters\x12O\n" +
 	"\x13recent_dead_letters\x18\x11 \x03(\v2\x1f.chunkline.ledger.v1.DeadLetterR\x11recentDeadLetters\x12\x12\n" +
@@ -1708,8 +1708,8 @@ const file_ledger_internal_state_state_proto_rawDesc = "" +
 	"\x05began\x18\x14 \x01(\x03R\x05began\x12\x1f\n" +
 	"\vquiet_until\x18\x15 \x01(\x03R\n" +
 	"quietUntil\x122\n" +
-	"\x06events\x18\x16 \x03(\v2\x1a.chunkline.ledger.v1.EventR\x06events\x122\n" +
-	"\x06notify\x18\x17 \x01(\v2\x1a.chunkline.ledger.v1.ChoreR\x06notify\x129\n" +
+	"\x06events\x18\x16 \x03(\v2\x1a.chunkline.ledger.v1.EventR\x06events\x128\n" +
+	"\x06notify\x18\x17 \x01(\v2 .chunkline.ledger.v1.MaintenanceR\x06notify\x129\n" +
 	"\x04runs\x18\x18 \x03(\v2%.chunkline.ledger.v1.Header.RunsEntryR\x04runs\x12\x19\n" +
 	"\blast_run\x18\x19 \x01(\x04R\alastRun\x123\n" +
 	"\x06totals\x18\x1a \x01(\v2\x1b.chunkline.ledger.v1.TotalsR\x06totals\x12B\n" +
@@ -1751,10 +1751,10 @@ const file_ledger_internal_state_state_proto_rawDesc = "" +
 	"\x04time\x18\x01 \x01(\x03R\x04time\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12\x16\n" +
 	"\x06source\x18\x03 \x01(\tR\x06source\x12\x1a\n" +
-	"\breplaced\x18\x04 \x01(\tR\breplaced\"K\n" +
-	"\x05Chore\x120\n" +
+	"\breplaced\x18\x04 \x01(\tR\breplaced\"Q\n" +
+	"\vMaintenance\x120\n" +
 	"\x05lease\x18\x01 \x01(\v2\x1a.chunkline.ledger.v1.LeaseR\x05lease\x12\x10\n" +
-	"\x03due\x18\x02 \x01(\x03R\x03due\"\xd5\x02\n" +
+	"\x03due\x18\x02 \x01(\x03R\x03due\"\xdb\x02\n" +
 	"\x05Lease\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\x04R\x05token\x12+\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x17.chunkline.v1.Task.KindR\x04kind\x12\x16\n" +
@@ -1766,14 +1766,14 @@ const file_ledger_internal_state_state_proto_rawDesc = "" +
 	"\x05whole\x18\b \x01(\bR\x05whole\x12\x16\n" +
 	"\x06replay\x18\t \x01(\bR\x06replay\x12\x18\n" +
 	"\arecheck\x18\n" +
-	" \x01(\bR\arecheck\x12\x12\n" +
-	"\x04tidy\x18\v \x01(\bR\x04tidy\x12\x14\n" +
-	"\x05count\x18\f \x01(\x05R\x05count\"\xdd\x02\n" +
+	" \x01(\bR\arecheck\x12\x18\n" +
+	"\acleanup\x18\v \x01(\bR\acleanup\x12\x14\n" +
+	"\x05count\x18\f \x01(\x05R\x05count\"\xe4\x02\n" +
 	"\tPartition\x125\n" +
 	"\tpartition\x18\x01 \x01(\v2\x17.chunkline.v1.PartitionR\tpartition\x12\x1c\n" +
 	"\tcommitted\x18\x02 \x01(\x03R\tcommitted\x12!\n" +
-	"\freplay_until\x18\x03 \x01(\x03R\vreplayUntil\x12\x1a\n" +
-	"\boverrule\x18\x04 \x01(\bR\boverrule\x12\x12\n" +
+	"\freplay_until\x18\x03 \x01(\x03R\vreplayUntil\x12!\n" +
+	"\fignore_group\x18\x04 \x01(\bR\vignoreGroup\x12\x12\n" +
 	"\x04dead\x18\x05 \x03(\x03R\x04dead\x12&\n" +
 	"\fleader_epoch\x18\x06 \x01(\x05H\x00R\vleaderEpoch\x88\x01\x01\x121\n" +
 	"\n" +
@@ -1791,20 +1791,21 @@ const file_ledger_internal_state_state_proto_rawDesc = "" +
 	"\x04time\x18\x02 \x01(\x03R\x04time\">\n" +
 	"\x03Gap\x12#\n" +
 	"\x03gap\x18\x01 \x01(\v2\x11.chunkline.v1.GapR\x03gap\x12\x12\n" +
-	"\x04time\x18\x02 \x01(\x03R\x04time\"\xb6\x03\n" +
+	"\x04time\x18\x02 \x01(\x03R\x04time\"\xc1\x03\n" +
 	"\x04Path\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12A\n" +
 	"\vgenerations\x18\x02 \x03(\v2\x1f.chunkline.ledger.v1.GenerationR\vgenerations\x120\n" +
 	"\x05lease\x18\x03 \x01(\v2\x1a.chunkline.ledger.v1.LeaseR\x05lease\x12\x10\n" +
 	"\x03due\x18\x04 \x01(\x03R\x03due\x12\x16\n" +
-	"\x06aborts\x18\x05 \x03(\tR\x06aborts\x12\x12\n" +
-	"\x04tidy\x18\x06 \x01(\bR\x04tidy\x12\x16\n" +
+	"\x06aborts\x18\x05 \x03(\tR\x06aborts\x12\x18\n" +
+	"\acleanup\x18\x06 \x01(\bR\acleanup\x12\x16\n" +
 	"\x06replay\x18\a \x01(\bR\x06replay\x12\x1a\n" +
 	"\brechecks\x18\b \x03(\x03R\brechecks\x12\x1a\n" +
-	"\bsetbacks\x18\t \x01(\rR\bsetbacks\x12\x1a\n" +
+	"\bfailures\x18\t \x01(\rR\bfailures\x12\x1a\n" +
 	"\brefusals\x18\n" +
-	" \x01(\rR\brefusals\x12\x18\n" +
-	"\atrouble\x18\v \x01(\tR\atrouble\x12\x1d\n" +
+	" \x01(\rR\brefusals\x12\x1d\n" +
+	"\n" +
+	"last_error\x18\v \x01(\tR\tlastError\x12\x1d\n" +
 	"\n" +
 	"not_before\x18\f \x01(\x03R\tnotBefore\x12\x1b\n" +
 	"\tdenied_at\x18\r \x01(\x04R\bdeniedAt\x12%\n" +
@@ -1815,7 +1816,7 @@ const file_ledger_internal_state_state_proto_rawDesc = "" +
 	"\x05final\x18\x03 \x01(\bR\x05final\x12\x1e\n" +
 	"\n" +
 	"resendable\x18\x04 \x01(\bR\n" +
-	"resendable\"\xf3\x05\n" +
+	"resendable\"\x87\x06\n" +
 	"\n" +
 	"Generation\x12&\n" +
 	"\x04file\x18\x01 \x01(\v2\x12.chunkline.v1.FileR\x04file\x120\n" +
@@ -1824,7 +1825,7 @@ const file_ledger_internal_state_state_proto_rawDesc = "" +
 	"\tpublished\x18\x04 \x01(\bR\tpublished\x12\x18\n" +
 	"\aupdated\x18\x05 \x01(\x03R\aupdated\x12\x16\n" +
 	"\x06worker\x18\x06 \x01(\tR\x06worker\x12\x1c\n" +
-	"\tattempted\x18\x13 \x01(\bR\tattempted\x12\x1a\n" +
+	"\tconfirmed\x18\x13 \x01(\bR\tconfirmed\x12\x1a\n" +
 	"\brecorded\x18\a \x03(\x03R\brecorded\x12\x16\n" +
 	"\x06staged\x18\b \x03(\x03R\x06staged\x12.\n" +
 	"\aorigins\x18\t \x03(\v2\x14.chunkline.v1.OriginR\aorigins\x12.\n" +
@@ -1832,12 +1833,12 @@ const file_ledger_internal_state_state_proto_rawDesc = "" +
 	" \x03(\v2\x14.chunkline.v1.ExtentR\aextents\x12\x16\n" +
 	"\x06upload\x18\v \x01(\tR\x06upload\x12@\n" +
 	"\x05parts\x18\f \x03(\v2*.chunkline.ledger.v1.Generation.PartsEntryR\x05parts\x12#\n" +
-	"\rsegments_only\x18\r \x01(\bR\fsegmentsOnly\x12\x14\n" +
-	"\x05doubt\x18\x0e \x01(\x04R\x05doubt\x12\x1a\n" +
-	"\bprogress\x18\x0f \x01(\x03R\bprogress\x12\x1c\n" +
-	"\tsuspicion\x18\x10 \x01(\tR\tsuspicion\x12\x12\n" +
+	"\rsegments_only\x18\r \x01(\bR\fsegmentsOnly\x12#\n" +
+	"\runknown_write\x18\x0e \x01(\x04R\funknownWrite\x12\x1a\n" +
+	"\bprogress\x18\x0f \x01(\x03R\bprogress\x12!\n" +
+	"\fstall_reason\x18\x10 \x01(\tR\vstallReason\x12\x12\n" +
 	"\x04dead\x18\x11 \x03(\x03R\x04dead\x12\x1c\n" +
-	"\tinherited\x18\x12 \x01(\bR\tinherited\x1aS\n" +
+	"\trechecked\x18\x12 \x01(\bR\trechecked\x1aS\n" +
 	"\n" +
 	"PartsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x05R\x03key\x12/\n" +
@@ -1875,7 +1876,7 @@ var file_ledger_internal_state_state_proto_goTypes = []any{
 	(*Totals)(nil),          // 4: chunkline.ledger.v1.Totals
 	(*Source)(nil),          // 5: chunkline.ledger.v1.Source
 	(*Replacement)(nil),     // 6: chunkline.ledger.v1.Replacement
-	(*Chore)(nil),           // 7: chunkline.ledger.v1.Chore
+	(*Maintenance)(nil),     // 7: chunkline.ledger.v1.Maintenance
 	(*Lease)(nil),           // 8: chunkline.ledger.v1.Lease
 	(*Partition)(nil),       // 9: chunkline.ledger.v1.Partition
 	(*ForeignOffset)(nil),   // 10: chunkline.ledger.v1.ForeignOffset
@@ -1904,12 +1905,12 @@ var file_ledger_internal_state_state_proto_depIdxs = []int32{
 	20, // 0: chunkline.ledger.v1.Header.settings:type_name -> chunkline.v1.Settings
 	21, // 1: chunkline.ledger.v1.Header.pipeline:type_name -> chunkline.v1.Pipeline
 	9,  // 2: chunkline.ledger.v1.Header.partitions:type_name -> chunkline.ledger.v1.Partition
-	7,  // 3: chunkline.ledger.v1.Header.remove:type_name -> chunkline.ledger.v1.Chore
-	7,  // 4: chunkline.ledger.v1.Header.sweep:type_name -> chunkline.ledger.v1.Chore
+	7,  // 3: chunkline.ledger.v1.Header.remove:type_name -> chunkline.ledger.v1.Maintenance
+	7,  // 4: chunkline.ledger.v1.Header.sweep:type_name -> chunkline.ledger.v1.Maintenance
 	11, // 5: chunkline.ledger.v1.Header.recent_dead_letters:type_name -> chunkline.ledger.v1.DeadLetter
 	12, // 6: chunkline.ledger.v1.Header.recent_gaps:type_name -> chunkline.ledger.v1.Gap
 	2,  // 7: chunkline.ledger.v1.Header.events:type_name -> chunkline.ledger.v1.Event
-	7,  // 8: chunkline.ledger.v1.Header.notify:type_name -> chunkline.ledger.v1.Chore
+	7,  // 8: chunkline.ledger.v1.Header.notify:type_name -> chunkline.ledger.v1.Maintenance
 	17, // 9: chunkline.ledger.v1.Header.runs:type_name -> chunkline.ledger.v1.Header.RunsEntry
 	4,  // 10: chunkline.ledger.v1.Header.totals:type_name -> chunkline.ledger.v1.Totals
 	18, // 11: chunkline.ledger.v1.Header.sources:type_name -> chunkline.ledger.v1.Header.SourcesEntry
@@ -1919,7 +1920,7 @@ var file_ledger_internal_state_state_proto_depIdxs = []int32{
 	2,  // 15: chunkline.ledger.v1.Run.event:type_name -> chunkline.ledger.v1.Event
 	8,  // 16: chunkline.ledger.v1.Run.lease:type_name -> chunkline.ledger.v1.Lease
 	4,  // 17: chunkline.ledger.v1.Source.totals:type_name -> chunkline.ledger.v1.Totals
-	8,  // 18: chunkline.ledger.v1.Chore.lease:type_name -> chunkline.ledger.v1.Lease
+	8,  // 18: chunkline.ledger.v1.Maintenance.lease:type_name -> chunkline.ledger.v1.Lease
 	24, // 19: chunkline.ledger.v1.Lease.kind:type_name -> chunkline.v1.Task.Kind
 	25, // 20: chunkline.ledger.v1.Lease.key:type_name -> chunkline.v1.Key
 	26, // 21: chunkline.ledger.v1.Partition.partition:type_name -> chunkline.v1.Partition

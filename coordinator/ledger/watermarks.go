@@ -8,10 +8,10 @@ import (
 	"chunkline/coordinator/api/wire"
 )
 
-// floorIndex orders, by partition, the first offsets of what is unfinished: the
+// watermarkIndex orders, by partition, the first offsets of what is unfinished: the
 // live generations, and the events and runs that hold offsets. A generation that
 // is being restored has been committed before, and holds nothing back.
-type floorIndex struct{ *btree.BTreeG[hold] }
+type watermarkIndex struct{ *btree.BTreeG[hold] }
 
 type hold struct {
 	topic     string
@@ -21,8 +21,8 @@ type hold struct {
 	count     int64 // not part of the order
 }
 
-func newFloorIndex() floorIndex {
-	return floorIndex{btree.NewG(degree, func(a, b hold) bool {
+func newWatermarkIndex() watermarkIndex {
+	return watermarkIndex{btree.NewG(degree, func(a, b hold) bool {
 		switch {
 		case a.topic != b.topic:
 			return a.topic < b.topic
@@ -36,7 +36,7 @@ func newFloorIndex() floorIndex {
 }
 
 // change adds holds on origins, or with a sign of -1 takes them away.
-func (x floorIndex) change(path string, origins []*wire.Origin, sign int64) {
+func (x watermarkIndex) change(path string, origins []*wire.Origin, sign int64) {
 	for _, o := range origins {
 		h := hold{topic: o.Topic, partition: o.Partition, offset: o.First, path: path, count: sign}
 		var known hold
@@ -52,10 +52,10 @@ func (x floorIndex) change(path string, origins []*wire.Origin, sign int64) {
 	}
 }
 
-// lowest returns the floor of each partition that has one.
-func (x floorIndex) lowest() (floors []*wire.Floor) {
+// lowest returns the commit watermark of each partition that has one.
+func (x watermarkIndex) lowest() (watermarks []*wire.Floor) {
 	for h, found := x.Min(); found; {
-		floors = append(floors, &wire.Floor{Topic: h.topic, Partition: h.partition, Offset: h.offset, Path: h.path})
+		watermarks = append(watermarks, &wire.Floor{Topic: h.topic, Partition: h.partition, Offset: h.offset, Path: h.path})
 		found = false
 		x.AscendGreaterOrEqual(hold{topic: h.topic, partition: h.partition, offset: math.MaxInt64}, func(next hold) bool {
 			if next.topic != h.topic || next.partition != h.partition {
@@ -64,5 +64,5 @@ func (x floorIndex) lowest() (floors []*wire.Floor) {
 			return !found
 		})
 	}
-	return floors
+	return watermarks
 }

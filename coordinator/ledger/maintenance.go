@@ -12,15 +12,15 @@ const (
 	maxNotices = 500
 )
 
-// chores are the tasks that belong to no path. Each has one holder at a time,
+// maintenanceTasks are the tasks that belong to no path. Each has one holder at a time,
 // which also keeps events in order.
-func (l *Ledger) chores() [3]*state.Chore {
-	return [...]*state.Chore{l.head.Notify, l.head.Remove, l.head.Sweep}
+func (l *Ledger) maintenanceTasks() [3]*state.Maintenance {
+	return [...]*state.Maintenance{l.head.Notify, l.head.Remove, l.head.Sweep}
 }
 
-// dueChore returns a chore that can be leased at the given clock, or nil.
-func (l *Ledger) dueChore(clock int64) *state.Chore {
-	for _, c := range l.chores() {
+// dueMaintenance returns a maintenance task that can be leased at the given clock, or nil.
+func (l *Ledger) dueMaintenance(clock int64) *state.Maintenance {
+	for _, c := range l.maintenanceTasks() {
 		idle := c == l.head.Notify && len(l.head.Events) == 0 || c == l.head.Remove && len(l.head.Garbage) == 0
 		if !idle && c.Lease == nil && c.Due <= clock {
 			return c
@@ -29,7 +29,7 @@ func (l *Ledger) dueChore(clock int64) *state.Chore {
 	return nil
 }
 
-func (l *Ledger) grantChore(c *state.Chore, request uint64) {
+func (l *Ledger) grantMaintenance(c *state.Maintenance, request uint64) {
 	switch c {
 	case l.head.Notify:
 		c.Lease = l.newLease(wire.Task_KIND_NOTIFY, request)
@@ -43,7 +43,7 @@ func (l *Ledger) grantChore(c *state.Chore, request uint64) {
 	}
 }
 
-func (l *Ledger) choreTask(c *state.Chore) *wire.Task {
+func (l *Ledger) maintenanceTask(c *state.Maintenance) *wire.Task {
 	task := newTask(c.Lease)
 	if c != l.head.Notify {
 		task.Segments = slices.Clone(l.head.Garbage[:c.Lease.Count])
@@ -55,8 +55,8 @@ func (l *Ledger) choreTask(c *state.Chore) *wire.Task {
 	return task
 }
 
-func (l *Ledger) finishChore(op *wire.Finish) {
-	for _, c := range l.chores() {
+func (l *Ledger) finishMaintenance(op *wire.Finish) {
+	for _, c := range l.maintenanceTasks() {
 		lease := c.Lease
 		if lease == nil || lease.Token != op.Token {
 			continue

@@ -1,0 +1,99 @@
+// Package reason puts the ledger's decisions into words for people. The ledger passes it
+// the facts and never reads the words back.
+//
+// The texts in this file are kept in snapshots and events, so replicas of two releases
+// must agree on them. Changing one needs a new version of the ledger's format.
+package reason
+
+import (
+	"fmt"
+	"time"
+
+	"chunkline/coordinator/api/wire"
+	"chunkline/source/chunk"
+)
+
+// Why a task is delayed, or a generation is not expected to finish.
+const (
+	WorkerSilent      = "its worker stopped answering"
+	Restoring         = "staged data was lost or damaged, and is being read from Kafka again"
+	CommittedUnstaged = "a worker may have stopped after committing chunks that it had not staged (at-most-once)"
+)
+
+// Why a generation has ended.
+
+func Superseded(by *wire.Key) string { return "superseded by generation " + by.Id }
+func Cancelled(why string) string    { return "cancelled by the sender: " + why }
+func Conflict(what string) string    { return "conflict: " + what }
+func Refused(why string) string      { return "the store refuses the path: " + why }
+
+func NoProgress(d time.Duration) string { return fmt.Sprintf("no progress for %s", d) }
+
+func TooManyUnfinished(limit int64) string {
+	return fmt.Sprintf("idle longest of more than %d unfinished generations", limit)
+}
+
+func WrongChecksum(got, want uint64) string {
+	return fmt.Sprintf("wrong checksum: the chunks add up to %s, and file.crc64 is %s", chunk.FormatCRC(got), chunk.FormatCRC(want))
+}
+
+func DeadLetter(d *wire.DeadLetter) string {
+	return fmt.Sprintf("the record at %s partition %d offset %d is a dead letter (%s)", d.Partition.Topic, d.Partition.Number, d.Offset, d.Reason)
+}
+
+func Gap(g *wire.Gap) string {
+	return fmt.Sprintf("records of %s partition %d were lost from Kafka (%s)", g.Partition.Topic, g.Partition.Number, g.Reason)
+}
+
+func Expired(cause string, missing wire.Ranges, endUnknown bool) string {
+	text := fmt.Sprintf("expired: %s; missing chunks %s", cause, missing)
+	if endUnknown {
+		text += " and any later ones"
+	}
+	return text
+}
+
+func GoneFromKafka(chunks wire.Ranges, truncated bool) string {
+	text := "Kafka no longer has chunks " + chunks.String()
+	if truncated {
+		text += ": " + wire.GapDiverged
+	}
+	return text
+}
+
+// These errors say how a report contradicts what is known of its generation.
+type (
+	TwoContents   struct{ Chunk int64 }
+	PastLastChunk struct{ Chunk, Last int64 }
+	PastSize      struct{ Chunk, Size int64 }
+	TooLarge      struct{ StripeSize int64 }
+)
+
+func (e TwoContents) Error() string {
+	return fmt.Sprintf("conflict: chunk %d came with two different contents", e.Chunk)
+}
+
+func (e PastLastChunk) Error() string {
+	return fmt.Sprintf("conflict: chunk %d lies past the last chunk, %d", e.Chunk, e.Last)
+}
+
+func (e PastSize) Error() string {
+	return fmt.Sprintf("conflict: chunk %d lies past the file's size, %d", e.Chunk, e.Size)
+}
+
+func (e TooLarge) Error() string {
+	return fmt.Sprintf("too large: more than %d stripes of %d bytes; give file.size from the start, or a longer file.stripe", chunk.MaxStripes, e.StripeSize)
+}
+
+// ClockAhead rejects a generation that is dated too far in the future.
+type ClockAhead struct {
+	Created time.Time
+	Allowed time.Duration
+}
+
+func (e *ClockAhead) Error() string { return "file.created: " + e.Rejection().Reason }
+
+// Rejection returns the error as a worker gets it.
+func (e *ClockAhead) Rejection() *wire.Rejection {
+	return &wire.Rejection{Header: "file.created", Reason: fmt.Sprintf("%s is more than %s ahead of the coordinator's clock", e.Created.Format(time.RFC3339), e.Allowed)}
+}

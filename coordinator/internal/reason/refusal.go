@@ -1,0 +1,45 @@
+package reason
+
+import (
+	"fmt"
+	"strings"
+
+	"chunkline/coordinator/api/wire"
+)
+
+// The texts in this file are only answers, and are never stored.
+
+// UnknownPath and MustResend say why a path is not replayed.
+const UnknownPath = "the ledger does not know this path"
+
+func MustResend(why string) string { return "it must be sent again: " + why }
+
+// OtherPipeline refuses a worker whose settings differ from the cluster's.
+type OtherPipeline struct{ Cluster, Worker *wire.Pipeline }
+
+func (e OtherPipeline) Error() string {
+	ours, theirs := e.Cluster, e.Worker
+	var differences []string
+	for _, setting := range []struct{ flag, ours, theirs string }{
+		{"--topic", strings.Join(ours.Topics, ","), strings.Join(theirs.Topics, ",")},
+		{"--group", ours.Group, theirs.Group},
+		{"--staging", ours.Staging, theirs.Staging},
+		{"--dest", ours.Dest, theirs.Dest},
+		{"--guarantee", ours.Guarantee.Name(), theirs.Guarantee.Name()},
+		{"--events-topic", ours.EventsTopic, theirs.EventsTopic},
+		{"the list of executors", strings.Join(ours.Executors, ","), strings.Join(theirs.Executors, ",")},
+	} {
+		if setting.ours != setting.theirs {
+			differences = append(differences, fmt.Sprintf("%s is %q here and %q in the cluster", setting.flag, setting.theirs, setting.ours))
+		}
+	}
+	return fmt.Sprintf("this cluster serves another pipeline: %s (chunkline pipeline set changes the cluster's)", strings.Join(differences, "; "))
+}
+
+// OtherDirectory refuses a worker that finds another directory's id at Dest.
+type OtherDirectory struct{ Dest, Cluster, Worker string }
+
+func (e OtherDirectory) Error() string {
+	return fmt.Sprintf("this worker does not see the same directory as the others: at %s, .chunkline/id is %q here and %q in the cluster. "+
+		"Mount the shared directory there; if it was replaced on purpose, run chunkline pipeline set --new-directory", e.Dest, e.Worker, e.Cluster)
+}
