@@ -3,10 +3,14 @@ package source
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"time"
+
+	"github.com/cenkalti/backoff/v5"
 
 	"chunkline/source/internal/journal"
 	"chunkline/source/internal/producer"
+	"chunkline/source/internal/retry"
 	"chunkline/source/internal/transfer"
 	"chunkline/source/internal/tree"
 	"chunkline/source/internal/watcher"
@@ -17,34 +21,39 @@ const (
 	longestPause = 30 * time.Second
 )
 
+// restart calls run again, with backoff, each time that it fails. A run that lasted longer than the longest
+// delay counts as healthy and resets the backoff.
+func restart(ctx context.Context, log *slog.Logger, warning string, run func() (lasted time.Duration, err error)) error {
+	delays := retry.Exponential(firstPause, longestPause)
+	return retry.Do(ctx, delays, func() error {
+		lasted, err := run()
+		if lasted > longestPause {
+			delays.Reset()
+		}
+		return err
+	}, backoff.WithNotify(func(err error, delay time.Duration) { log.Warn(warning, "in", delay, "reason", err) }))
+}
+
 // keepSending replaces each session that fails until ctx ends or the journal is
 // found damaged. A new session learns the topic afresh, and the watcher hands it
 // the interrupted files.
 func keepSending(ctx context.Context, session *transfer.Session, settings transfer.Config, w *watcher.Watcher) error {
-	pause, opened := firstPause, time.Now()
-	err := drain(session, w.Batches())
-	for ctx.Err() == nil {
-		if errors.Is(err, journal.ErrDamaged) {
-			return err
+	return restart(ctx, settings.Producer.Log, "sending was interrupted; starting again", func() (_ time.Duration, err error) {
+		began := time.Now()
+		if session == nil {
+			session, err = transfer.Open(ctx, settings)
 		}
-		if errors.As(err, new(*producer.TruncatedError)) {
+		if err == nil {
+			err = drain(session, w.Batches())
+			session = nil
+		}
+		if errors.Is(err, journal.ErrDamaged) {
+			err = backoff.Permanent(err)
+		} else if errors.As(err, new(*producer.TruncatedError)) {
 			w.Resume(ctx)
 		}
-		if time.Since(opened) > longestPause {
-			pause = firstPause
-		}
-		settings.Producer.Log.Warn("sending was interrupted; starting again", "in", pause, "reason", err)
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(pause):
-		}
-		pause, opened = min(2*pause, longestPause), time.Now()
-		if session, err = transfer.Open(ctx, settings); err == nil {
-			err = drain(session, w.Batches())
-		}
-	}
-	return ctx.Err()
+		return time.Since(began), err
+	})
 }
 
 func drain(session *transfer.Session, due <-chan tree.Batch) error {

@@ -34,33 +34,18 @@ func (c *WatchConfig) receipts(ctx context.Context, take tree.Disposal, r *resul
 // keepListening replaces each listener that fails until ctx ends. The watcher
 // then asks for what it may have missed.
 func (c *WatchConfig) keepListening(ctx context.Context, listener *receipt.Listener, w *watcher.Watcher) error {
-	var err error
-	missed := false
-	for pause := firstPause; ; pause = min(2*pause, longestPause) {
-		if listener != nil {
-			// Asking costs chunks, so it waits until the topic has proved readable.
-			asking := time.AfterFunc(provenAfter, func() { w.AskAgain(ctx) })
-			if !missed {
-				asking.Stop()
+	return restart(ctx, c.Log, "receipts were interrupted; listening again", func() (_ time.Duration, err error) {
+		if listener == nil {
+			if listener, err = c.listen(ctx); err != nil {
+				return 0, err
 			}
-			began := time.Now()
-			err = listener.Run(ctx, func(events []event.Event) { w.Hear(ctx, events) })
-			asking.Stop()
-			listener.Close()
-			if time.Since(began) > longestPause {
-				pause = firstPause
-			}
+			// Requesting a receipt costs a chunk for each file, so it waits until the topic has proved readable.
+			defer time.AfterFunc(provenAfter, func() { w.AskAgain(ctx) }).Stop()
 		}
-		if ctx.Err() != nil {
-			return ctx.Err()
-		}
-		c.Log.Warn("receipts were interrupted; listening again", "in", pause, "reason", err)
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(pause):
-		}
-		missed = true
-		listener, err = c.listen(ctx)
-	}
+		began := time.Now()
+		err = listener.Run(ctx, func(events []event.Event) { w.Hear(ctx, events) })
+		listener.Close()
+		listener = nil
+		return time.Since(began), err
+	})
 }

@@ -12,11 +12,13 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"chunkline/source/chunk"
 	"chunkline/source/connections"
+	"chunkline/source/internal/retry"
 	"chunkline/source/partitions"
 )
 
@@ -188,18 +190,9 @@ func (p *Producer) confirm(ctx context.Context) {
 		p.fail(err)
 	}
 	// No later probe will ask again, and a new leader takes a moment to answer.
-	for attempt := 1; ctx.Err() == nil; attempt++ {
-		err := p.checkWritten(ctx)
-		if err == nil {
-			return
-		} else if attempt == lastChecks {
-			p.cfg.Log.Warn("a partition has a new leader, which does not say whether it has all acknowledged records", "reason", err)
-			return
-		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(probeEvery):
-		}
+	err := retry.Do(ctx, backoff.NewConstantBackOff(probeEvery), func() error { return p.checkWritten(ctx) }, backoff.WithMaxTries(lastChecks))
+	if err != nil && ctx.Err() == nil {
+		p.cfg.Log.Warn("a partition has a new leader, which does not say whether it has all acknowledged records", "reason", err)
 	}
 }
 

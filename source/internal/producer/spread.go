@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"chunkline/source/connections"
+	"chunkline/source/internal/retry"
 )
 
 // A long link is filled by spreading the records, in their order, over many
@@ -149,7 +150,7 @@ func (s *spreader) conclude(r *request, answer *kmsg.ProduceResponse, failure er
 				o.done(ack{Position{o.partition, o.leaderEpoch, offset + int64(i)}, o.leader}, nil)
 				continue
 			}
-			if o.attempts++; refused(err) {
+			if o.attempts++; retry.IsFatal(err) {
 				o.attempts = maxAttempts
 			}
 			again = append(again, o)

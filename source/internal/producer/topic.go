@@ -11,11 +11,13 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"chunkline/source/internal/retry"
 	"chunkline/source/partitions"
 )
 
@@ -40,31 +42,25 @@ type Topic struct {
 }
 
 // describe waits until the topic exists and Kafka answers.
-func describe(ctx context.Context, client *kgo.Client, log *slog.Logger, name string) (Topic, error) {
+func describe(ctx context.Context, client *kgo.Client, log *slog.Logger, name string) (topic Topic, err error) {
 	waiting := outage{log: log}
-	for pause := 50 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
-		topic := Topic{Name: name}
-		// Asked together, the two share a connection and save three round trips.
+	err = retry.Do(ctx, retry.Exponential(50*time.Millisecond, 2*time.Second), func() error {
+		topic = Topic{Name: name}
+		// Sent together, the two requests share a connection and save three round trips.
 		limited := make(chan error, 1)
 		go func() { limited <- topic.readLimit(ctx, client) }()
 		layout, err := partitions.DescribeOne(ctx, client, name)
-		err = cmp.Or(err, <-limited)
-		topic.layout, topic.ID = layout, hex.EncodeToString(layout.ID[:])
-		switch {
-		case err == nil:
+		if err = cmp.Or(err, <-limited); err == nil {
+			topic.layout, topic.ID = layout, hex.EncodeToString(layout.ID[:])
 			waiting.end()
-			return topic, nil
-		case refused(err):
-			return Topic{}, fmt.Errorf("topic %q: %w", name, err)
-		case ctx.Err() == nil:
-			waiting.note(fmt.Errorf("topic %q: %w", name, err))
+			return nil
 		}
-		select {
-		case <-ctx.Done():
-			return Topic{}, ctx.Err()
-		case <-time.After(pause):
+		if err = fmt.Errorf("topic %q: %w", name, err); retry.IsFatal(err) {
+			return backoff.Permanent(err)
 		}
-	}
+		return err
+	}, backoff.WithNotify(func(err error, _ time.Duration) { waiting.note(err) }))
+	return topic, err
 }
 
 func (t *Topic) readLimit(ctx context.Context, client *kgo.Client) error {
@@ -74,8 +70,8 @@ func (t *Topic) readLimit(ctx context.Context, client *kgo.Client) error {
 		topic, err = topics[0], topics[0].Err
 	}
 	switch {
-	case err == nil, refused(err) && !errors.Is(err, kerr.UnsupportedVersion):
-	case refused(err), lacksDescribeConfigs(ctx, client):
+	case err == nil, retry.IsFatal(err) && !errors.Is(err, kerr.UnsupportedVersion):
+	case retry.IsFatal(err), lacksDescribeConfigs(ctx, client):
 		t.Limit, t.requestLimit, t.Assumed = eventHubsBatch, eventHubsRequest, true
 		return nil
 	default:
@@ -98,12 +94,6 @@ func lacksDescribeConfigs(ctx context.Context, client *kgo.Client) bool {
 	return err == nil && response.ErrorCode == 0 && !slices.ContainsFunc(response.ApiKeys, func(key kmsg.ApiVersionsResponseApiKey) bool {
 		return key.ApiKey == kmsg.DescribeConfigs.Int16()
 	})
-}
-
-// refused reports whether Kafka gave an answer that waiting will not change.
-func refused(err error) bool {
-	answer, ok := errors.AsType[*kerr.Error](err)
-	return ok && !answer.Retriable
 }
 
 // outage tells the user about a wait: at its start, now and then, and at its end.

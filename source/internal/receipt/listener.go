@@ -8,10 +8,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"chunkline/source/event"
+	"chunkline/source/internal/retry"
 	"chunkline/source/partitions"
 )
 
@@ -67,26 +69,24 @@ func Listen(ctx context.Context, cfg Config) (*Listener, error) {
 		case <-ctx.Done():
 		}
 	}
-	nextWord := time.Now().Add(time.Second)
-	for pause := 50 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
-		switch err = l.position(ctx); {
-		case err == nil:
-			return l, nil
-		case ctx.Err() != nil:
-			l.Close()
-			return nil, context.Cause(ctx)
-		case refused(err):
-			l.Close()
-			return nil, l.explain(err)
-		case time.Now().After(nextWord):
+	nextWarning := time.Now().Add(time.Second)
+	err = retry.Do(ctx, retry.Exponential(50*time.Millisecond, 2*time.Second), func() error {
+		err := l.position(ctx)
+		if retry.IsFatal(err) && ctx.Err() == nil {
+			return backoff.Permanent(l.explain(err))
+		}
+		return err
+	}, backoff.WithNotify(func(err error, _ time.Duration) {
+		if time.Now().After(nextWarning) {
 			cfg.Log.Warn("waiting for Kafka", "reason", l.explain(err))
-			nextWord = time.Now().Add(reminder)
+			nextWarning = time.Now().Add(reminder)
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(pause):
-		}
+	}))
+	if err != nil {
+		l.Close()
+		return nil, err
 	}
+	return l, nil
 }
 
 func (l *Listener) position(ctx context.Context) error {
@@ -144,7 +144,7 @@ func (l *Listener) Run(ctx context.Context, hear func([]event.Event)) error {
 			hear(events)
 		}
 		for _, fault := range fetches.Errors() {
-			if _, lost := errors.AsType[*kgo.ErrDataLoss](fault.Err); lost || refused(fault.Err) {
+			if _, lost := errors.AsType[*kgo.ErrDataLoss](fault.Err); lost || retry.IsFatal(fault.Err) {
 				return l.explain(fault.Err)
 			}
 		}
@@ -182,10 +182,4 @@ func (l *Listener) Close() { l.client.Close() }
 
 func (l *Listener) explain(err error) error {
 	return fmt.Errorf("read receipts from topic %q: %w", l.cfg.Topic, err)
-}
-
-// refused reports whether Kafka gave an answer that waiting will not change.
-func refused(err error) bool {
-	answer, ok := errors.AsType[*kerr.Error](err)
-	return ok && !answer.Retriable
 }
