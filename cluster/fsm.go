@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -21,8 +22,9 @@ type fsm[R comparable] struct {
 	incoming *bytes.Buffer
 	// applied is the cost of replaying the entries that this process has applied, in bytes.
 	applied atomic.Int64
-	failed  chan struct{}
-	err     error // set before failed is closed
+	// failed ends at the first call of fail, and its cause is the machine's error.
+	failed context.Context
+	fail   context.CancelCauseFunc
 }
 
 type outcome[R comparable] struct {
@@ -31,24 +33,11 @@ type outcome[R comparable] struct {
 }
 
 func newFSM[R comparable](machine Machine[R], restoring func() error) *fsm[R] {
-	return &fsm[R]{machine: machine, restoring: restoring, failed: make(chan struct{})}
+	failed, fail := context.WithCancelCause(context.Background())
+	return &fsm[R]{machine: machine, restoring: restoring, failed: failed, fail: fail}
 }
 
-func (f *fsm[R]) failure() error {
-	select {
-	case <-f.failed:
-		return f.err
-	default:
-		return nil
-	}
-}
-
-func (f *fsm[R]) fail(err error) {
-	if f.failure() == nil {
-		f.err = err
-		close(f.failed)
-	}
-}
+func (f *fsm[R]) failure() error { return context.Cause(f.failed) }
 
 func (f *fsm[R]) Apply(entry *raft.Log) any {
 	if err := f.failure(); err != nil {

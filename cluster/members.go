@@ -84,12 +84,13 @@ func (n *Node[R]) Leader() (Peer, bool) {
 // Term returns Raft's term, which rises with every election.
 func (n *Node[R]) Term() uint64 { return n.raft.CurrentTerm() }
 
-func (n *Node[R]) observe() {
-	n.observations = make(chan raft.Observation, 64)
-	n.observer = raft.NewObserver(n.observations, false, nil)
-	n.raft.RegisterObserver(n.observer)
-	n.watcher.Go(func() {
-		for o := range n.observations {
+// observe keeps n.unreachable in step with the outcome of the leader's heartbeats.
+func (n *Node[R]) observe(observations <-chan raft.Observation) {
+	for {
+		select {
+		case <-n.closing:
+			return
+		case o := <-observations:
 			n.mu.Lock()
 			switch seen := o.Data.(type) {
 			case raft.FailedHeartbeatObservation:
@@ -101,5 +102,5 @@ func (n *Node[R]) observe() {
 			}
 			n.mu.Unlock()
 		}
-	})
+	}
 }

@@ -82,14 +82,12 @@ type Node[R comparable] struct {
 	// interludes are run between two terms.
 	interludes chan func(context.Context)
 
-	observer     *raft.Observer
-	observations chan raft.Observation
-	watcher      sync.WaitGroup
-	closing      chan struct{}
-	mu           sync.Mutex
-	unreachable  map[raft.ServerID]bool // as seen while leading
-	closed       bool
-	requests     sync.WaitGroup // that Raft has yet to answer
+	watcher     sync.WaitGroup
+	closing     chan struct{}
+	mu          sync.Mutex
+	unreachable map[raft.ServerID]bool // as seen while leading
+	closed      bool
+	requests    sync.WaitGroup // that Raft has yet to answer
 }
 
 // Open starts a node. It takes part once Handler is served on its address
@@ -139,7 +137,9 @@ func Open[R comparable](c Config, machine Machine[R]) (_ *Node[R], err error) {
 	if err := n.enter(charter); err != nil {
 		return nil, errors.Join(err, n.raft.Shutdown().Error())
 	}
-	n.observe()
+	observations := make(chan raft.Observation, 64)
+	n.raft.RegisterObserver(raft.NewObserver(observations, false, nil))
+	n.watcher.Go(func() { n.observe(observations) })
 	n.watcher.Go(n.watchLeader)
 	n.watcher.Go(n.takeSnapshots)
 	return n, nil
@@ -156,8 +156,6 @@ func (n *Node[R]) Close() error {
 	// its connections it answers all within an election timeout.
 	n.requests.Wait()
 	err := n.raft.Shutdown().Error()
-	n.raft.DeregisterObserver(n.observer)
-	close(n.observations)
 	n.watcher.Wait()
 	return errors.Join(err, n.store.close())
 }

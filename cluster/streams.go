@@ -6,11 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"net"
 	"net/http"
-	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -38,15 +35,18 @@ type streams struct {
 	closed   chan struct{}
 	called   atomic.Bool // by another node
 
-	mu    sync.Mutex
-	conns map[*stream]bool // nil once closed
+	// closeAll ends open, which closes every connection and refuses new ones. A node that is stopping
+	// therefore does not wait for a peer that has frozen.
+	open     context.Context
+	closeAll context.CancelFunc
 }
 
 func newStreams(self Peer, c Config, cluster func() string) *streams {
 	if c.Dial == nil {
 		c.Dial = new(net.Dialer).DialContext
 	}
-	return &streams{self: self, cluster: cluster, token: c.Token, dial: c.Dial, accepted: make(chan net.Conn), closed: make(chan struct{}), conns: map[*stream]bool{}}
+	open, closeAll := context.WithCancel(context.Background())
+	return &streams{self: self, cluster: cluster, token: c.Token, dial: c.Dial, accepted: make(chan net.Conn), closed: make(chan struct{}), open: open, closeAll: closeAll}
 }
 
 func (s *streams) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -143,28 +143,12 @@ func (s *streams) Close() error {
 	return nil
 }
 
-// closeAll ends every connection and refuses new ones, so that stopping does
-// not wait for a peer that has frozen.
-func (s *streams) closeAll() {
-	s.mu.Lock()
-	conns := slices.Collect(maps.Keys(s.conns))
-	s.conns = nil
-	s.mu.Unlock()
-	for _, c := range conns {
-		c.Close()
-	}
-}
-
 func (s *streams) track(conn net.Conn, reader *bufio.Reader) (*stream, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.conns == nil {
+	if s.open.Err() != nil {
 		conn.Close()
 		return nil, net.ErrClosed
 	}
-	c := &stream{Conn: conn, reader: reader, owner: s}
-	s.conns[c] = true
-	return c, nil
+	return &stream{Conn: conn, reader: reader, untrack: context.AfterFunc(s.open, func() { conn.Close() })}, nil
 }
 
 func (s *streams) Addr() net.Addr { return address(s.self.Address) }
@@ -177,15 +161,13 @@ func (a address) String() string { return string(a) }
 // stream reads through the buffer that read the upgrade.
 type stream struct {
 	net.Conn
-	reader *bufio.Reader
-	owner  *streams
+	reader  *bufio.Reader
+	untrack func() bool
 }
 
 func (c *stream) Read(p []byte) (int, error) { return c.reader.Read(p) }
 
 func (c *stream) Close() error {
-	c.owner.mu.Lock()
-	delete(c.owner.conns, c)
-	c.owner.mu.Unlock()
+	c.untrack()
 	return c.Conn.Close()
 }

@@ -24,7 +24,7 @@ func (n *Node[R]) Run(ctx context.Context, lead func(context.Context)) error {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-n.fsm.failed:
+		case <-n.fsm.failed.Done():
 			return n.fsm.failure()
 		case interlude := <-n.interludes:
 			endTerm()

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"runtime/debug"
 	"sync"
 	"sync/atomic"
@@ -35,6 +36,11 @@ type database struct {
 
 // openDatabase fails with ErrLocked if another process holds the file.
 func openDatabase(name string, readOnly bool) (*database, error) {
+	if !readOnly {
+		if err := os.MkdirAll(filepath.Dir(name), 0o700); err != nil {
+			return nil, err
+		}
+	}
 	d := &database{}
 	options := &bbolt.Options{
 		Timeout: lockTimeout, ReadOnly: readOnly, NoStatistics: true,

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"path/filepath"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -44,15 +43,7 @@ type Journal struct {
 
 // Hold opens a journal for this process alone, or fails with ErrLocked.
 func Hold(ctx context.Context, file, topic string) (*Journal, error) {
-	db, err := open(file)
-	if err != nil {
-		return nil, fmt.Errorf("journal %s: %w", file, err)
-	}
-	j := &Journal{file: file, bucket: []byte(topicBucket + topic), held: db}
-	if err := j.transact(ctx, (*database).update, j.prepare); err != nil {
-		return nil, errors.Join(err, db.close())
-	}
-	return j, nil
+	return hold(ctx, file, topic, false, (*database).update)
 }
 
 // Share opens a journal that other processes use at the same time. It is locked
@@ -71,15 +62,20 @@ func Peek(ctx context.Context, file, topic string) (*Journal, error) {
 	if info, err := os.Stat(file); err == nil && info.Size() == 0 { // Hold would begin a new one
 		return nil, os.ErrNotExist
 	}
-	db, err := openDatabase(file, true)
+	j, err := hold(ctx, file, topic, true, (*database).view)
+	if errors.Is(err, bbolterrors.ErrTxNotWritable) { // prepare tried to create the topic's bucket
+		return nil, os.ErrNotExist
+	}
+	return j, err
+}
+
+func hold(ctx context.Context, file, topic string, readOnly bool, run mode) (*Journal, error) {
+	db, err := openDatabase(file, readOnly)
 	if err != nil {
 		return nil, fmt.Errorf("journal %s: %w", file, err)
 	}
 	j := &Journal{file: file, bucket: []byte(topicBucket + topic), held: db}
-	if err = j.transact(ctx, (*database).view, j.prepare); errors.Is(err, bbolterrors.ErrTxNotWritable) {
-		err = os.ErrNotExist
-	}
-	if err != nil {
+	if err := j.transact(ctx, run, j.prepare); err != nil {
 		return nil, errors.Join(err, db.close())
 	}
 	return j, nil
@@ -116,8 +112,8 @@ func (j *Journal) transact(ctx context.Context, run mode, body func(*bbolt.Tx) e
 func (j *Journal) borrow(ctx context.Context, run mode, body func(*bbolt.Tx) error) error {
 	j.turn.Lock()
 	defer j.turn.Unlock()
-	db, err := open(j.file)
-	for told := time.Now(); errors.Is(err, ErrLocked) && ctx.Err() == nil; db, err = open(j.file) {
+	db, err := openDatabase(j.file, false)
+	for told := time.Now(); errors.Is(err, ErrLocked) && ctx.Err() == nil; db, err = openDatabase(j.file, false) {
 		if time.Since(told) > longWait {
 			j.log.Warn("waiting for other runs to release the journal", "file", j.file)
 			told = time.Now()
@@ -137,13 +133,6 @@ func (j *Journal) borrow(ctx context.Context, run mode, body func(*bbolt.Tx) err
 		return body(tx)
 	})
 	return errors.Join(err, db.close())
-}
-
-func open(file string) (*database, error) {
-	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
-		return nil, err
-	}
-	return openDatabase(file, false)
 }
 
 // prepare checks the format's version and makes the buckets that are missing.

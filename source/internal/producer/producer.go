@@ -141,18 +141,14 @@ func (p *Producer) Buffer(ctx context.Context, class Class, size int64) (Buffer,
 // their number, or to another while that one cannot be written. It takes over buf,
 // and calls acked if and when Kafka has the record. acked must not block.
 func (p *Producer) Produce(r *chunk.Record, buf Buffer, lane int32, acked func(Position)) {
-	headers := r.Headers()
-	record := kgo.Record{Key: r.Key(), Value: r.Value, Headers: make([]kgo.RecordHeader, len(headers))}
-	for i, h := range headers {
-		record.Headers[i] = kgo.RecordHeader(h)
-	}
+	record := kafkaRecord(r)
 	p.pending.add()
 	left := p.link.depart(len(r.Value))
 	send := p.route
 	if p.spread != nil {
 		send = p.spread.produce
 	}
-	send(&record, lane, func(a ack, err error) {
+	send(record, lane, func(a ack, err error) {
 		if err != nil {
 			p.fail(p.explain(err))
 			buf.Release()
@@ -167,6 +163,15 @@ func (p *Producer) Produce(r *chunk.Record, buf Buffer, lane int32, acked func(P
 			p.pending.done()
 		})
 	})
+}
+
+func kafkaRecord(r *chunk.Record) *kgo.Record {
+	headers := r.Headers()
+	record := &kgo.Record{Key: r.Key(), Value: r.Value, Headers: make([]kgo.RecordHeader, len(headers))}
+	for i, h := range headers {
+		record.Headers[i] = kgo.RecordHeader(h)
+	}
+	return record
 }
 
 // Flush waits until every record has its outcome and is known to be still there, or ctx ends.

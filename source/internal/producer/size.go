@@ -98,9 +98,5 @@ func overhead(f chunk.File) int64 {
 	f.ChunkSize, f.Stripe, f.Size = chunk.MaxChunkSize, chunk.MaxFileSize, chunk.MaxFileSize
 	f.Created = time.Unix(0, 1)
 	r := chunk.Record{File: f, Index: chunk.MaxFileSize, Last: true, SHA256: make([]byte, sha256.Size)}
-	size := framing + len(r.Key())
-	for _, h := range r.Headers() {
-		size += headerFraming + len(h.Key) + len(h.Value)
-	}
-	return int64(size)
+	return encodedSize(kafkaRecord(&r))
 }

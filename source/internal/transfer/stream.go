@@ -170,17 +170,7 @@ func (s *Session) abandon(ctx context.Context, e *journal.Entry, cause error) bo
 	}
 	limit, cancel := context.WithCancel(s.ctx)
 	defer cancel()
-	go func() {
-		select {
-		case <-ctx.Done():
-		case <-limit.Done():
-		}
-		select {
-		case <-time.After(cancelTimeout):
-			cancel()
-		case <-limit.Done():
-		}
-	}()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(cancelTimeout, cancel) })()
 	acked := make(chan struct{})
 	s.cancel(limit, cancellation(e, reason), e.Lane, func() { close(acked) })
 	select {

@@ -28,7 +28,7 @@ func Delete(_ File, held string) error { return os.Remove(held) }
 // MoveTo returns the Disposal that puts a file under its relative name in dir.
 func MoveTo(dir string) Disposal {
 	return func(f File, held string) error {
-		if sameDir(dir, f.Root) {
+		if sameFile(os.Stat, dir, f.Root) {
 			return fmt.Errorf("%s has become the watched directory", dir)
 		}
 		target := filepath.Join(dir, f.Name)
@@ -36,7 +36,7 @@ func MoveTo(dir string) Disposal {
 			return err
 		}
 		// A rename between two links to one file succeeds and does nothing.
-		if err := os.Rename(held, target); err != nil || !sameFile(held, target) {
+		if err := os.Rename(held, target); err != nil || !sameFile(os.Lstat, held, target) {
 			return err
 		}
 		return os.Remove(held)
@@ -94,7 +94,7 @@ func (f File) Conclude(id string, take Disposal) (Stamp, error) {
 	}
 	// Unlike a rename, a link replaces nothing that has come meanwhile.
 	err := os.Link(held, f.Local())
-	if err == nil || errors.Is(err, fs.ErrExist) && sameFile(held, f.Local()) {
+	if err == nil || errors.Is(err, fs.ErrExist) && sameFile(os.Lstat, held, f.Local()) {
 		err = os.Remove(held)
 	} else {
 		err = os.Rename(held, f.beside(asidePrefix+id))
@@ -118,14 +118,9 @@ func (f File) renamed(name string) (Stamp, bool) {
 	return got, got.Resembles(f.Stamp) && info.Mode().IsRegular()
 }
 
-func sameDir(a, b string) bool {
-	first, errA := os.Stat(a)
-	second, errB := os.Stat(b)
-	return errA == nil && errB == nil && os.SameFile(first, second)
-}
-
-func sameFile(a, b string) bool {
-	first, errA := os.Lstat(a)
-	second, errB := os.Lstat(b)
+// sameFile reports whether two names are one file. stat is os.Stat to follow links, or else os.Lstat.
+func sameFile(stat func(string) (fs.FileInfo, error), a, b string) bool {
+	first, errA := stat(a)
+	second, errB := stat(b)
 	return errA == nil && errB == nil && os.SameFile(first, second)
 }

@@ -28,20 +28,10 @@ type Receipts struct {
 }
 
 // Hear passes on events, which may be about anyone's files.
-func (w *Watcher) Hear(ctx context.Context, events []event.Event) {
-	select {
-	case w.events <- events:
-	case <-ctx.Done():
-	}
-}
+func (w *Watcher) Hear(ctx context.Context, events []event.Event) { post(ctx, w.events, events) }
 
 // AskAgain says that events may have been missed.
-func (w *Watcher) AskAgain(ctx context.Context) {
-	select {
-	case w.missed <- struct{}{}:
-	case <-ctx.Done():
-	}
-}
+func (w *Watcher) AskAgain(ctx context.Context) { post(ctx, w.missed, struct{}{}) }
 
 func (w *Watcher) reviewAll() {
 	w.nextScan = time.Now()
@@ -161,6 +151,14 @@ func (w *Watcher) act(ctx context.Context, e *event.Event, before, after journal
 	return nil
 }
 
+// disposal returns how to move or delete the entry's file, or nil if the file must stay for now.
+func (w *Watcher) disposal(e journal.Entry) tree.Disposal {
+	if r := w.cfg.Receipts; r != nil && r.Groups.Satisfied(e.Published) {
+		return r.Take
+	}
+	return nil
+}
+
 // dispose has a published file taken away, once it is closed and verified.
 func (w *Watcher) dispose(t *tracked, f tree.File, e journal.Entry) {
 	const open = "the file is published, but stays until it is no longer open for writing"
@@ -183,11 +181,7 @@ func (w *Watcher) concludeHeld(ctx context.Context) error {
 	for _, e := range entries {
 		f, _ := w.fileAt(e.Path)
 		f.Stamp = e.Stamp
-		var take tree.Disposal
-		if r := w.cfg.Receipts; r != nil && r.Groups.Satisfied(e.Published) {
-			take = r.Take
-		}
-		stamp, failure := f.Conclude(e.ID, take)
+		stamp, failure := f.Conclude(e.ID, w.disposal(e))
 		if failure != nil && !errors.Is(failure, tree.ErrChanged) && !errors.Is(failure, tree.ErrWriter) {
 			w.cfg.Log.Error("the file is published but could not be taken away", "file", f.Local(), "reason", failure)
 		}

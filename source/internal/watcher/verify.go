@@ -50,10 +50,7 @@ type verified struct {
 
 // verify queues a file, which is busy until the findings are in.
 func (w *Watcher) verify(t *tracked, f tree.File, e journal.Entry) {
-	v := &verification{file: f, id: e.ID, sha256: e.SHA256, hadWriter: e.Writer}
-	if r := w.cfg.Receipts; r != nil && r.Groups.Satisfied(e.Published) {
-		v.take = r.Take
-	}
+	v := &verification{file: f, take: w.disposal(e), id: e.ID, sha256: e.SHA256, hadWriter: e.Writer}
 	queue := &w.toVerify[0]
 	if f.Stamp.Size > largeFile {
 		queue = &w.toVerify[1]

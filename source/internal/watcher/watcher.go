@@ -81,17 +81,15 @@ func New(cfg Config) *Watcher {
 func (w *Watcher) Batches() <-chan tree.Batch { return w.batches }
 
 // Settle says what became of a delivered file.
-func (w *Watcher) Settle(ctx context.Context, o transfer.Outcome) {
-	select {
-	case w.outcomes <- o:
-	case <-ctx.Done():
-	}
-}
+func (w *Watcher) Settle(ctx context.Context, o transfer.Outcome) { post(ctx, w.outcomes, o) }
 
 // Resume says that a session which has ended made generations unfinished again.
-func (w *Watcher) Resume(ctx context.Context) {
+func (w *Watcher) Resume(ctx context.Context) { post(ctx, w.rewound, struct{}{}) }
+
+// post hands a message to Run's goroutine, unless ctx ends first.
+func post[T any](ctx context.Context, inbox chan<- T, message T) {
 	select {
-	case w.rewound <- struct{}{}:
+	case inbox <- message:
 	case <-ctx.Done():
 	}
 }
