@@ -8,14 +8,13 @@ import (
 	"time"
 )
 
-// checkAddress asks for this node at the address that the others have for it,
-// until it answers there. Only asking can tell: a proxy or NAT may rightly lead
-// one port to another. Some NAT does not lead a node back to itself, so a failure
-// stops nothing, and a call from another node settles the question too.
+// checkAddress calls this node at its advertised address until it answers there. Comparing that address with the
+// listener's would not do, since a proxy or NAT may map one port to another. Some NAT cannot route a node back to
+// itself, so a failure is only reported, and a call from any other node also ends the check.
 func (n *Node[R]) checkAddress(ctx context.Context) {
 	defer n.addressProblem.Store(nil)
 	warned := false
-	for wait, began := 50*time.Millisecond, time.Now(); !n.streams.called.Load(); wait = min(2*wait, surveyTimeout) {
+	for wait, began := 50*time.Millisecond, time.Now(); !n.streams.called.Load(); wait = min(2*wait, peerTimeout) {
 		err := n.callSelf(ctx)
 		if ctx.Err() != nil {
 			return
@@ -29,7 +28,7 @@ func (n *Node[R]) checkAddress(ctx context.Context) {
 			warned = true
 			n.config.Log.Warn("other nodes may be unable to reach this one", "reason", problem)
 		}
-		pause(wait, ctx.Done())
+		sleep(wait, ctx.Done())
 	}
 	if warned {
 		n.config.Log.Info("this node has been reached at its address")
@@ -41,8 +40,8 @@ func (n *Node[R]) callSelf(ctx context.Context) error {
 	if m, member := n.member(self.ID); member {
 		self = m.Peer // the stored address is the one that counts
 	}
-	found := n.call(ctx, self, http.MethodGet, nil)
-	if found.err == nil && found.report.Directory != n.store.directory {
+	found := n.callPeer(ctx, self, http.MethodGet, nil)
+	if found.err == nil && found.info.Directory != n.store.directoryID {
 		return errors.New("another process answers as " + self.ID + " at " + self.Address)
 	}
 	return found.err
@@ -57,7 +56,7 @@ func (n *Node[R]) AddressProblem() string {
 }
 
 // noteCaller records that another node has got through to this one.
-func (s *streams) noteCaller(r *http.Request) {
+func (s *streamLayer) noteCaller(r *http.Request) {
 	if caller := r.Header.Get(headerNode); caller != "" && caller != s.self.ID {
 		s.called.Store(true)
 	}

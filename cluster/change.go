@@ -18,9 +18,9 @@ func (r *Refusal) Error() string { return r.reason }
 
 func refusef(format string, args ...any) error { return &Refusal{fmt.Sprintf(format, args...)} }
 
-// change runs f alone, and only when all earlier changes have been committed.
-func (n *Node[R]) change(ctx context.Context, f func() error) error {
-	// The wait must end with ctx: the change under way may be waiting for the caller's term to end.
+// changeMembership runs f while no other change runs, and only when all earlier changes have been committed.
+func (n *Node[R]) changeMembership(ctx context.Context, f func() error) error {
+	// A mutex would deadlock here: the change under way may be waiting for the caller's term to end.
 	select {
 	case n.changing <- struct{}{}:
 		defer func() { <-n.changing }()
@@ -33,29 +33,28 @@ func (n *Node[R]) change(ctx context.Context, f func() error) error {
 	return f()
 }
 
-// Add takes a running node one step into the cluster, or gives a member a new
-// address. A new node first follows without a vote, so that the cluster never
-// waits for it: call Add again until it is a Voter.
+// Add takes a running node one step into the cluster, or gives a member a new address. A new node first joins as a
+// non-voter, so that commits never wait for it to catch up. Call Add again until it is a Voter.
 func (n *Node[R]) Add(ctx context.Context, p Peer) error {
 	id, address := raft.ServerID(p.ID), raft.ServerAddress(p.Address)
 	committed := n.raft.CommitIndex()
-	return n.change(ctx, func() error {
+	return n.changeMembership(ctx, func() error {
 		if slices.ContainsFunc(n.Members(), func(m Member) bool { return m.Address == p.Address && m.ID != p.ID }) {
 			return refusef("another member has the address %s: remove it first", p.Address)
 		}
 		m, member := n.member(p.ID)
-		found := n.call(ctx, p, http.MethodGet, nil)
-		switch theirs := found.report.Charter.Cluster; {
+		found := n.callPeer(ctx, p, http.MethodGet, nil)
+		switch theirs := found.info.Identity.Cluster; {
 		case found.err != nil:
 			return refusef("start the node before adding it: %v", found.err)
-		case found.report.Version < n.config.minVersion():
+		case found.info.Version < n.config.minVersion():
 			return refusef("%s is too old: it does not support format %d, which this cluster uses: upgrade it, and then add it", p.ID, n.config.minVersion())
 		case theirs == "" && member:
-			// Its removal must be committed first. After that, the members that
-			// have not heard of it are no majority even with its vote.
+			// It has forgotten its votes and its log, so its removal must be committed first. After that, the
+			// members that have not heard of the removal are no majority even with its vote.
 			return refusef("%s is a member that has lost its data: remove it, and then add it", p.ID)
 		case theirs == "":
-			if err := n.admit(ctx, found); err != nil {
+			if err := n.requestJoin(ctx, found); err != nil {
 				return err
 			}
 		case theirs != n.ClusterID():
@@ -63,27 +62,27 @@ func (n *Node[R]) Add(ctx context.Context, p Peer) error {
 		}
 		switch {
 		case !member || m.Address != p.Address:
-			// This leaves a voter its vote.
-			return n.ask(ctx, func() raft.Future { return n.raft.AddNonvoter(id, address, 0, 0) })
-		case !m.Voter && found.report.LastIndex >= committed:
-			return n.ask(ctx, func() raft.Future { return n.raft.AddVoter(id, address, 0, 0) })
+			// AddNonvoter does not demote a voter, so this also serves for a change of address.
+			return n.await(ctx, func() raft.Future { return n.raft.AddNonvoter(id, address, 0, 0) })
+		case !m.Voter && found.info.LastIndex >= committed:
+			return n.await(ctx, func() raft.Future { return n.raft.AddVoter(id, address, 0, 0) })
 		}
 		return nil
 	})
 }
 
-func (n *Node[R]) admit(ctx context.Context, empty sighting) error {
-	body, err := json.Marshal(admission{n.ClusterID(), empty.report.Directory})
+func (n *Node[R]) requestJoin(ctx context.Context, empty peerStatus) error {
+	body, err := json.Marshal(joinRequest{n.ClusterID(), empty.info.Directory})
 	if err != nil {
 		return err
 	}
-	return n.call(ctx, empty.Peer, http.MethodPost, body).err
+	return n.callPeer(ctx, empty.Peer, http.MethodPost, body).err
 }
 
 // Remove takes a node out of the cluster, if it is in it, unless the rest would
 // have no majority.
 func (n *Node[R]) Remove(ctx context.Context, id string) error {
-	return n.change(ctx, func() error {
+	return n.changeMembership(ctx, func() error {
 		if _, member := n.member(id); !member {
 			return nil
 		}
@@ -102,11 +101,11 @@ func (n *Node[R]) Remove(ctx context.Context, id string) error {
 		case present <= voters/2:
 			return refusef("without %s only %d of %d nodes would be up, which is no majority: remove those that are down first", id, present, voters)
 		}
-		return n.ask(ctx, func() raft.Future { return n.raft.RemoveServer(raft.ServerID(id), 0, 0) })
+		return n.await(ctx, func() raft.Future { return n.raft.RemoveServer(raft.ServerID(id), 0, 0) })
 	})
 }
 
-// TransferTo passes the lead to a member.
+// TransferTo transfers leadership to a voting member.
 func (n *Node[R]) TransferTo(ctx context.Context, id string) error {
 	m, member := n.member(id)
 	switch {
@@ -115,10 +114,10 @@ func (n *Node[R]) TransferTo(ctx context.Context, id string) error {
 	case !member || !m.Voter:
 		return refusef("%q is not a voting member", id)
 	}
-	// The cluster takes no entry while a transfer is being tried.
-	if found := n.call(ctx, m.Peer, http.MethodGet, nil); found.err != nil {
+	// Raft accepts no entry during a transfer, so check first that the target can take over.
+	if found := n.callPeer(ctx, m.Peer, http.MethodGet, nil); found.err != nil {
 		return refusef("cannot pass the lead to %v", found.err)
-	} else if found.report.Charter.Cluster != n.ClusterID() {
+	} else if found.info.Identity.Cluster != n.ClusterID() {
 		return refusef("%s does not hold this cluster's data", id)
 	}
 	return n.transfer(ctx, m.Peer)
@@ -126,11 +125,11 @@ func (n *Node[R]) TransferTo(ctx context.Context, id string) error {
 
 func (n *Node[R]) transfer(ctx context.Context, to Peer) error {
 	s := to.server()
-	return n.ask(ctx, func() raft.Future { return n.raft.LeadershipTransferToServer(s.ID, s.Address) })
+	return n.await(ctx, func() raft.Future { return n.raft.LeadershipTransferToServer(s.ID, s.Address) })
 }
 
-// HandOver passes the lead to another node, if this one has it. It returns only once
-// that node leads, since it may need this one's vote.
+// HandOver transfers leadership to any other voter, if this node leads. It returns only once there is a new
+// leader, since the successor may need this node's vote.
 func (n *Node[R]) HandOver(ctx context.Context) error {
 	others := slices.DeleteFunc(n.Members(), func(m Member) bool { return m.ID == n.config.ID || !m.Voter })
 	if n.raft.State() != raft.Leader || len(others) == 0 {
@@ -142,10 +141,10 @@ func (n *Node[R]) HandOver(ctx context.Context) error {
 	if len(up) > 0 && len(up) < len(others) {
 		err = n.transfer(ctx, up[0].Peer)
 	} else {
-		err = n.ask(ctx, n.raft.LeadershipTransfer)
+		err = n.await(ctx, n.raft.LeadershipTransfer)
 	}
-	for _, led := n.Leader(); err == nil && !led; _, led = n.Leader() {
-		if !pause(successorPoll, ctx.Done()) {
+	for _, hasLeader := n.Leader(); err == nil && !hasLeader; _, hasLeader = n.Leader() {
+		if !sleep(successorPoll, ctx.Done()) {
 			return fmt.Errorf("wait for the next leader: %w", ctx.Err())
 		}
 	}

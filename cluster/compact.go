@@ -13,13 +13,13 @@ const (
 	entryOverhead = 256
 )
 
-// takeSnapshots cuts the log back whenever that is worth a snapshot.
+// takeSnapshots compacts the log whenever it has grown enough to be worth a snapshot.
 func (n *Node[R]) takeSnapshots() {
-	var covered int64 // of fsm.applied
+	var covered int64 // the value of fsm.applied at the last snapshot
 	for {
-		// At random, so that the nodes seldom write theirs at once.
+		// The jitter keeps the nodes from writing their snapshots at the same time.
 		interval := 2 * n.config.ElectionTimeout
-		if !pause(interval+rand.N(interval), n.closing) {
+		if !sleep(interval+rand.N(interval), n.closing) {
 			return
 		}
 		var index uint64

@@ -26,7 +26,7 @@ func TestASilentLeaderIsMissedOnTime(t *testing.T) {
 			leader.Connect("follower", transport)
 			log := raft.NewInmemStore()
 			n.raft = must(raft.NewRaft(config, newFSM(&words{}, nil), log, log, raft.NewInmemSnapshotStore(), transport))(t)
-			n.watcher.Go(n.watchLeader)
+			n.background.Go(n.watchLeader)
 
 			beat := &raft.AppendEntriesRequest{RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte("leader"), Addr: []byte("leader")}, Term: 1}
 			var err error
@@ -42,7 +42,7 @@ func TestASilentLeaderIsMissedOnTime(t *testing.T) {
 				t.Errorf("it has a leader: %t just before the timeout, %t a quarter after", before, after)
 			}
 			close(n.closing)
-			n.watcher.Wait()
+			n.background.Wait()
 			check(t, errors.Join(err, n.raft.Shutdown().Error()))
 		})
 	}
@@ -54,7 +54,7 @@ func TestARefusedPreVoteIsAskedForAgain(t *testing.T) {
 		transports[i] = must(raft.NewTCPTransportWithLogger("127.0.0.1:0", nil, 1, time.Minute, newRaftLogger(testConfig(t, "").Log)))(t)
 		defer transports[i].Close()
 	}
-	candidate, voter := canvasser{NetworkTransport: transports[0]}, transports[1]
+	candidate, voter := preVoteTransport{NetworkTransport: transports[0]}, transports[1]
 	for _, answers := range [][]raft.RequestPreVoteResponse{
 		{{Term: 2, Granted: true}},
 		{{Term: 3}},
@@ -81,7 +81,7 @@ func TestAVoteIsAskedForAgainAfterTheVoterHasRestarted(t *testing.T) {
 		t.Cleanup(func() { transport.Close() })
 		return transport
 	}
-	candidate, voter := canvasser{NetworkTransport: listen("127.0.0.1:0")}, listen("127.0.0.1:0")
+	candidate, voter := preVoteTransport{NetworkTransport: listen("127.0.0.1:0")}, listen("127.0.0.1:0")
 	front := must(net.Listen("tcp", "127.0.0.1:0"))(t)
 	defer front.Close()
 	go func() {

@@ -90,7 +90,7 @@ func TestWipedMajorityFormsNoRivalAndDoesNotVote(t *testing.T) {
 
 func wantNoConnection(t *testing.T, from, to *testNode, reason string) {
 	t.Helper()
-	conn, err := from.streams.Dial(must(to.config.self())(t).server().Address, 10*surveyTimeout)
+	conn, err := from.streams.Dial(must(to.config.self())(t).server().Address, 10*peerTimeout)
 	if err == nil {
 		conn.Close()
 	}
@@ -118,19 +118,19 @@ func TestForeignNodeIsKeptOut(t *testing.T) {
 	awaitState(t, []string{"theirs"}, foreign)
 }
 
-func TestDecide(t *testing.T) {
+func TestPlanBootstrap(t *testing.T) {
 	a, b := Peer{"a", "a:1"}, Peer{"b", "b:1"}
-	self := report{ID: "b", Directory: "new", Peers: []Peer{b, a}}
-	foundedOn := func(directory string) report {
-		return report{Charter: charter{Cluster: "x", Founders: []founder{{a, "any"}, {b, directory}}}}
+	self := nodeInfo{ID: "b", Directory: "new", Peers: []Peer{b, a}}
+	foundedOn := func(directory string) nodeInfo {
+		return nodeInfo{Identity: identity{Cluster: "x", InitialMembers: []initialMember{{a, "any"}, {b, directory}}}}
 	}
-	for want, other := range map[string]report{
+	for want, other := range map[string]nodeInfo{
 		"":                  foundedOn("new"),
 		"a holds cluster x": foundedOn("lost"),
 		"a has yet to form": {Peers: []Peer{a, b}},
 		"with other peers":  {Peers: []Peer{a}},
 	} {
-		c, got := decide(self, []sighting{{Peer: b, report: self}, {Peer: a, report: other}})
+		c, got := planBootstrap(self, []peerStatus{{Peer: b, info: self}, {Peer: a, info: other}})
 		if !strings.Contains(got, want) || (c.Cluster == "x") != (want == "") {
 			t.Errorf("got %+v and %q, want %q", c, got, want)
 		}

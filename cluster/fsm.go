@@ -11,14 +11,14 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// fsm adapts a Machine to Raft. Once the machine has failed it is given nothing
-// more, and no snapshot is taken: that would pass off its state as current.
+// fsm adapts a Machine to Raft. Once the machine has failed it is given no more entries, and no snapshot is taken,
+// because that would record a stale state as current.
 type fsm[R comparable] struct {
 	machine Machine[R]
 	// restoring is called before the machine takes a snapshot's state.
 	restoring func() error
-	// incoming is the state that Replace is sending. An ordinary entry shows
-	// that it was given up.
+	// incoming collects the pieces of the state that Replace is sending. An ordinary entry between them shows that
+	// the replacement was abandoned.
 	incoming *bytes.Buffer
 	// applied is the cost of replaying the entries that this process has applied, in bytes.
 	applied atomic.Int64
@@ -27,7 +27,7 @@ type fsm[R comparable] struct {
 	fail   context.CancelCauseFunc
 }
 
-type outcome[R comparable] struct {
+type applyResult[R comparable] struct {
 	result R
 	err    error
 }
@@ -41,18 +41,18 @@ func (f *fsm[R]) failure() error { return context.Cause(f.failed) }
 
 func (f *fsm[R]) Apply(entry *raft.Log) any {
 	if err := f.failure(); err != nil {
-		return outcome[R]{err: err}
+		return applyResult[R]{err: err}
 	}
 	f.applied.Add(entryOverhead + int64(len(entry.Data)))
 	if len(entry.Extensions) > 0 {
-		return outcome[R]{err: f.applyMarked(entry)}
+		return applyResult[R]{err: f.applyMarked(entry)}
 	}
 	f.incoming = nil
 	result, err := f.machine.Apply(entry.Data)
 	if err != nil {
 		f.fail(fmt.Errorf("apply Raft entry %d: %w", entry.Index, err))
 	}
-	return outcome[R]{result, err}
+	return applyResult[R]{result, err}
 }
 
 func (f *fsm[R]) Snapshot() (raft.FSMSnapshot, error) {

@@ -13,33 +13,33 @@ import (
 
 var (
 	keyDirectory = []byte("chunkline.directory")
-	keyCharter   = []byte("chunkline.charter")
+	keyIdentity  = []byte("chunkline.charter")
 )
 
-// charter says which cluster a data directory belongs to. A node without one
-// is empty: it takes no Raft connection, so it neither votes nor acknowledges.
-type charter struct {
+// identity says which cluster a data directory belongs to. A node without one is called empty: it accepts no Raft
+// connection, so it neither votes nor acknowledges entries. The stored key and the JSON field are "charter".
+type identity struct {
 	Cluster string `json:"cluster"`
-	// Founders are the first members. Nodes that were added do not know them.
-	Founders []founder `json:"founders,omitempty"`
+	// InitialMembers is the bootstrap configuration. It is empty on nodes that were added later.
+	InitialMembers []initialMember `json:"founders,omitempty"`
 	// Recovering is set until Recover has finished.
 	Recovering bool `json:"recovering,omitempty"`
 }
 
-// founder is a node with the very directory that it had when the cluster was
-// formed. Raft relies on a node to remember its votes and its log, so the same
-// id on another directory is a stranger.
-type founder struct {
+// initialMember is a node together with the id of the data directory that it had at bootstrap. Raft relies on a
+// node to remember its votes and its log, so the same node id on another directory is not this member.
+type initialMember struct {
 	Peer
 	Directory string `json:"directory"`
 }
 
 func randomID() string { return strings.ToLower(rand.Text()[:12]) }
 
-func (s *store) charter() (c charter, err error) {
-	data, err := s.bolt.Get(keyCharter)
+func (s *store) identity() (c identity, err error) {
+	data, err := s.bolt.Get(keyIdentity)
 	if errors.Is(err, raftboltdb.ErrKeyNotFound) {
-		// A log without a charter is older than charters, and so are its peers' logs.
+		// This directory is new, or was written before identities were stored. In that case its peers have none
+		// either.
 		used, err := raft.HasExistingState(s.log, s.bolt, s.snapshots)
 		if used {
 			c.Cluster = "unnamed"
@@ -55,10 +55,10 @@ func (s *store) charter() (c charter, err error) {
 	return c, nil
 }
 
-func (s *store) setCharter(c charter) error {
+func (s *store) setIdentity(c identity) error {
 	data, err := json.Marshal(c)
 	if err == nil {
-		err = s.bolt.Set(keyCharter, data)
+		err = s.bolt.Set(keyIdentity, data)
 	}
 	if err != nil {
 		return fmt.Errorf("store the cluster's id: %w", err)
@@ -67,30 +67,30 @@ func (s *store) setCharter(c charter) error {
 }
 
 // ClusterID is empty while the node belongs to no cluster.
-func (n *Node[R]) ClusterID() string { return n.charter.Load().Cluster }
+func (n *Node[R]) ClusterID() string { return n.identity.Load().Cluster }
 
-// adopt makes an empty node part of a cluster.
-func (n *Node[R]) adopt(c charter) error {
-	n.adopting.Lock()
-	defer n.adopting.Unlock()
+// join durably makes an empty node part of a cluster.
+func (n *Node[R]) join(c identity) error {
+	n.joinMu.Lock()
+	defer n.joinMu.Unlock()
 	switch own := n.ClusterID(); {
 	case own == c.Cluster:
 		return nil
 	case own != "":
 		return refusef("%s belongs to another cluster, %s", n.config.ID, own)
 	}
-	if err := n.store.setCharter(c); err != nil {
+	if err := n.store.setIdentity(c); err != nil {
 		return err
 	}
 	n.config.Log.Info("joining the cluster", "cluster", c.Cluster)
-	return n.enter(c)
+	return n.bootstrap(c)
 }
 
-// enter opens the node to its cluster, after giving a founder the first entry
-// of its log if it has none yet.
-func (n *Node[R]) enter(c charter) error {
+// bootstrap writes the initial configuration to an initial member's log, unless that has entries already. It then
+// sets the node's identity, which lets Raft connections in.
+func (n *Node[R]) bootstrap(c identity) error {
 	var first raft.Configuration
-	for _, f := range c.Founders {
+	for _, f := range c.InitialMembers {
 		first.Servers = append(first.Servers, f.server())
 	}
 	if len(first.Servers) > 0 {
@@ -98,6 +98,6 @@ func (n *Node[R]) enter(c charter) error {
 			return fmt.Errorf("form the cluster: %w", err)
 		}
 	}
-	n.charter.Store(&c)
+	n.identity.Store(&c)
 	return nil
 }

@@ -11,25 +11,25 @@ import (
 	"github.com/hashicorp/go-hclog"
 )
 
-// repeatAfter is how long one of Raft's complaints is held back after it was
-// logged. While a peer is down, Raft makes the same few many times a second.
-const repeatAfter = 30 * time.Second
+// logRepeatInterval is how long a repeated warning is suppressed. While a peer is down, Raft logs the same few
+// warnings many times a second.
+const logRepeatInterval = 30 * time.Second
 
 func newRaftLogger(log *slog.Logger) hclog.Logger {
 	logger := hclog.NewInterceptLogger(&hclog.LoggerOptions{Output: io.Discard, Level: hclog.Off})
-	logger.RegisterSink(&sink{log: log, logged: map[string]time.Time{}})
+	logger.RegisterSink(&logSink{log: log, logged: map[string]time.Time{}})
 	return logger
 }
 
-type sink struct {
+type logSink struct {
 	log    *slog.Logger
 	mu     sync.Mutex
 	logged map[string]time.Time
 }
 
-func (s *sink) Accept(_ string, from hclog.Level, message string, args ...any) {
+func (s *logSink) Accept(_ string, from hclog.Level, message string, args ...any) {
 	level := slog.LevelDebug
-	if from >= hclog.Warn && s.due(message) {
+	if from >= hclog.Warn && s.shouldWarn(message) {
 		level = slog.LevelWarn
 	}
 	if !s.log.Enabled(context.Background(), level) {
@@ -46,10 +46,10 @@ func (s *sink) Accept(_ string, from hclog.Level, message string, args ...any) {
 	s.log.LogAttrs(context.Background(), level, "raft: "+message, attrs...)
 }
 
-func (s *sink) due(message string) bool {
+func (s *logSink) shouldWarn(message string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if time.Since(s.logged[message]) < repeatAfter {
+	if time.Since(s.logged[message]) < logRepeatInterval {
 		return false
 	}
 	s.logged[message] = time.Now()

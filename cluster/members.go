@@ -75,7 +75,7 @@ func (n *Node[R]) member(id string) (Member, bool) {
 	return Member{}, false
 }
 
-// Leader returns the node that this one takes for the leader, if any.
+// Leader returns the node that this one believes to be the leader, if any.
 func (n *Node[R]) Leader() (Peer, bool) {
 	address, id := n.raft.LeaderWithID()
 	return Peer{ID: string(id), Address: string(address)}, id != ""

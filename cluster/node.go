@@ -1,5 +1,6 @@
-// Package cluster runs any state machine on a Raft node: its log, snapshots,
-// transport and membership. It knows nothing of files.
+// Package cluster replicates any state machine with hashicorp/raft, and knows nothing of files. It adds what that
+// library leaves to its user: a data directory, a transport that shares an HTTP port, bootstrapping, safe
+// membership changes and recovery from a lost majority. Read node.go first, then run.go and bootstrap.go.
 package cluster
 
 import (
@@ -40,12 +41,12 @@ type Config struct {
 	Peers []Peer // the cluster to form on a first start, this node included
 	// ElectionTimeout is how long a silent leader is waited for.
 	ElectionTimeout time.Duration
-	// SnapshotEntries is the least entries between snapshots, and how many are
-	// kept behind it for followers to catch up from.
+	// SnapshotEntries is the minimum number of entries between snapshots. As many are kept behind a snapshot for
+	// followers to catch up from.
 	SnapshotEntries uint64
 	// Dial connects to another node; nil is plain TCP.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
-	// Token, if set, is shown to other nodes. Whoever serves Handler checks it.
+	// Token, if set, is sent to other nodes as a bearer token. Whoever serves Handler checks it.
 	Token string
 	Log   *slog.Logger
 	// Version is the newest version of the machine's entries and snapshots that
@@ -68,21 +69,21 @@ type Node[R comparable] struct {
 	config    Config
 	raft      *raft.Raft
 	store     *store
-	streams   *streams
+	streams   *streamLayer
 	transport *raft.NetworkTransport
 	fsm       *fsm[R]
 
-	charter  atomic.Pointer[charter]
-	obstacle atomic.Pointer[string] // what keeps an empty node from a cluster
-	adopting sync.Mutex
-	// changing has room for the one change of members that is under way.
+	identity   atomic.Pointer[identity]
+	waitReason atomic.Pointer[string] // why an empty node has not joined a cluster yet
+	joinMu     sync.Mutex
+	// changing is a lock that allows one membership change at a time.
 	changing chan struct{}
 	// addressProblem is set while the node's own address does not reach it.
 	addressProblem atomic.Pointer[string]
-	// interludes are run between two terms.
-	interludes chan func(context.Context)
+	// betweenTerms carries functions that Run calls while the caller's lead function is stopped.
+	betweenTerms chan func(context.Context)
 
-	watcher     sync.WaitGroup
+	background  sync.WaitGroup
 	closing     chan struct{}
 	mu          sync.Mutex
 	unreachable map[raft.ServerID]bool // as seen while leading
@@ -100,11 +101,11 @@ func Open[R comparable](c Config, machine Machine[R]) (_ *Node[R], err error) {
 	logger := newRaftLogger(c.Log)
 	n := &Node[R]{
 		config: c, unreachable: map[raft.ServerID]bool{},
-		changing: make(chan struct{}, 1), interludes: make(chan func(context.Context)), closing: make(chan struct{}),
+		changing: make(chan struct{}, 1), betweenTerms: make(chan func(context.Context)), closing: make(chan struct{}),
 	}
-	n.charter.Store(&charter{})
-	n.obstacle.Store(new("this node is looking for its peers"))
-	n.streams = newStreams(self, c, n.ClusterID)
+	n.identity.Store(&identity{})
+	n.waitReason.Store(new("this node is looking for its peers"))
+	n.streams = newStreamLayer(self, c, n.ClusterID)
 	if n.store, err = openStore(c.Dir, c.ID, logger); err != nil {
 		return nil, err
 	}
@@ -122,26 +123,27 @@ func Open[R comparable](c Config, machine Machine[R]) (_ *Node[R], err error) {
 	config.LocalID, config.Logger = raft.ServerID(c.ID), logger
 	config.HeartbeatTimeout, config.ElectionTimeout, config.LeaderLeaseTimeout = c.ElectionTimeout, c.ElectionTimeout, c.ElectionTimeout
 	config.SnapshotThreshold, config.TrailingLogs = math.MaxUint64, c.SnapshotEntries // takeSnapshots decides
-	// This is only how soon an idle follower hears of a commit, and each time wakes all nodes.
+	// CommitTimeout only sets how soon an idle follower hears of a commit. It is long because each expiry wakes
+	// all nodes.
 	config.CommitTimeout = c.ElectionTimeout / 4
 	config.BatchApplyCh, config.ShutdownOnRemove = true, false
-	charter, err := n.store.charter()
+	stored, err := n.store.identity()
 	if err != nil {
 		return nil, err
-	} else if charter.Recovering {
+	} else if stored.Recovering {
 		return nil, fmt.Errorf("the recovery of %s did not finish: run chunkline cluster recover again", c.Dir)
 	}
-	if n.raft, err = raft.NewRaft(config, n.fsm, n.store.log, n.store.bolt, n.store.snapshots, canvasser{n.transport, c.ElectionTimeout / 2, n.closing}); err != nil {
+	if n.raft, err = raft.NewRaft(config, n.fsm, n.store.log, n.store.bolt, n.store.snapshots, preVoteTransport{n.transport, c.ElectionTimeout / 2, n.closing}); err != nil {
 		return nil, errors.Join(fmt.Errorf("start Raft: %w", err), n.fsm.failure())
 	}
-	if err := n.enter(charter); err != nil {
+	if err := n.bootstrap(stored); err != nil {
 		return nil, errors.Join(err, n.raft.Shutdown().Error())
 	}
 	observations := make(chan raft.Observation, 64)
 	n.raft.RegisterObserver(raft.NewObserver(observations, false, nil))
-	n.watcher.Go(func() { n.observe(observations) })
-	n.watcher.Go(n.watchLeader)
-	n.watcher.Go(n.takeSnapshots)
+	n.background.Go(func() { n.observe(observations) })
+	n.background.Go(n.watchLeader)
+	n.background.Go(n.takeSnapshots)
 	return n, nil
 }
 
@@ -156,7 +158,7 @@ func (n *Node[R]) Close() error {
 	// its connections it answers all within an election timeout.
 	n.requests.Wait()
 	err := n.raft.Shutdown().Error()
-	n.watcher.Wait()
+	n.background.Wait()
 	return errors.Join(err, n.store.close())
 }
 
@@ -167,21 +169,21 @@ func (n *Node[R]) Apply(ctx context.Context, entry []byte) (R, error) {
 
 func (n *Node[R]) apply(ctx context.Context, entry raft.Log) (result R, err error) {
 	var future raft.ApplyFuture
-	if err := n.ask(ctx, func() raft.Future {
+	if err := n.await(ctx, func() raft.Future {
 		future = n.raft.ApplyLog(entry, 0)
 		return future
 	}); err != nil {
 		return result, err
 	}
-	applied := future.Response().(outcome[R])
+	applied := future.Response().(applyResult[R])
 	return applied.result, applied.err
 }
 
 // Verify checks with a quorum that the node still leads.
-func (n *Node[R]) Verify(ctx context.Context) error { return n.ask(ctx, n.raft.VerifyLeader) }
+func (n *Node[R]) Verify(ctx context.Context) error { return n.await(ctx, n.raft.VerifyLeader) }
 
 func (n *Node[R]) barrier(ctx context.Context) error {
-	return n.ask(ctx, func() raft.Future { return n.raft.Barrier(0) })
+	return n.await(ctx, func() raft.Future { return n.raft.Barrier(0) })
 }
 
 // CaughtUp reports whether the node has applied all that it knows to be committed.
@@ -190,8 +192,8 @@ func (n *Node[R]) CaughtUp() bool {
 	return committed > 0 && n.raft.AppliedIndex() >= committed
 }
 
-// ask makes a request of Raft, and waits for the answer until ctx ends.
-func (n *Node[R]) ask(ctx context.Context, request func() raft.Future) error {
+// await submits a request to Raft and waits for its future until ctx ends. Any failure wraps ErrNotLeader.
+func (n *Node[R]) await(ctx context.Context, request func() raft.Future) error {
 	done := make(chan error, 1)
 	n.mu.Lock()
 	if n.closed {
@@ -211,8 +213,8 @@ func (n *Node[R]) ask(ctx context.Context, request func() raft.Future) error {
 	}
 }
 
-// pause reports whether d passed before stop was closed.
-func pause(d time.Duration, stop <-chan struct{}) bool {
+// sleep waits for d, and returns false if stop is closed first.
+func sleep(d time.Duration, stop <-chan struct{}) bool {
 	select {
 	case <-time.After(d):
 		return true

@@ -32,28 +32,29 @@ func Recover[R comparable](c Config, machine Machine[R], amend func()) (id strin
 	}
 
 	id = randomID()
-	if err := s.setCharter(charter{Cluster: id, Recovering: true}); err != nil {
+	if err := s.setIdentity(identity{Cluster: id, Recovering: true}); err != nil {
 		return "", err
 	}
 	config := raft.DefaultConfig()
 	config.LocalID, config.Logger = raft.ServerID(c.ID), logger
 	_, transport := raft.NewInmemTransport("") // it only encodes the address
 	defer transport.Close()
-	amended := amending[R]{newFSM(machine, s.dropSuperseded), amend}
+	amended := recoveryFSM[R]{newFSM(machine, s.dropSuperseded), amend}
 	alone := raft.Configuration{Servers: []raft.Server{self.server()}}
 	if err := raft.RecoverCluster(config, amended, s.log, s.bolt, s.snapshots, transport, alone); err != nil {
 		return "", errors.Join(fmt.Errorf("recover %s: %w", c.Dir, err), amended.failure())
 	}
-	return id, s.setCharter(charter{Cluster: id})
+	return id, s.setIdentity(identity{Cluster: id})
 }
 
-// amending relies on RecoverCluster taking one snapshot, after the last entry.
-type amending[R comparable] struct {
+// recoveryFSM calls amend just before the snapshot. It relies on raft.RecoverCluster taking exactly one snapshot,
+// after the last entry.
+type recoveryFSM[R comparable] struct {
 	*fsm[R]
 	amend func()
 }
 
-func (a amending[R]) Snapshot() (raft.FSMSnapshot, error) {
+func (a recoveryFSM[R]) Snapshot() (raft.FSMSnapshot, error) {
 	a.incoming = nil // its end will never come
 	a.amend()
 	return a.fsm.Snapshot()

@@ -11,10 +11,9 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// A new state goes through the log in pieces, which these extensions mark, so
-// that every node takes it at the same index or none does. Raft's own Restore
-// changes the leader before there is a quorum for it, and can leave replicas
-// apart if the leader fails.
+// A new state goes through the log in pieces, marked by these values of raft.Log.Extensions, so that every node
+// takes it at the same index or none does. Raft's own Restore changes the leader's state before a quorum has it,
+// so replicas can diverge if the leader then fails.
 const (
 	markBegin = "replace.begin"
 	markPiece = "replace.piece"
@@ -25,12 +24,12 @@ const pieceSize = 256 << 10
 
 var errInterrupted = fmt.Errorf("%w: another leader came between the pieces of the new state", ErrNotLeader)
 
-// Replace gives the machine of every node a new state, in the form of a snapshot
-// that it is known to read. The leader's term ends before, and a new one begins after.
+// Replace gives the machine of every node a new state, which must be a snapshot that the machine can read. Run
+// stops its lead function beforehand, and calls it anew afterwards.
 func (n *Node[R]) Replace(ctx context.Context, state []byte) error {
 	done := make(chan error, 1)
 	select {
-	case n.interludes <- func(running context.Context) { done <- n.replace(running, state) }:
+	case n.betweenTerms <- func(running context.Context) { done <- n.replace(running, state) }:
 		return <-done
 	case <-ctx.Done():
 		return ctx.Err()

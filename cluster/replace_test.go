@@ -33,7 +33,7 @@ func TestInterruptedReplacementChangesNothing(t *testing.T) {
 	machine, state := &words{}, []byte(`["new"]`)
 	f, sum := newFSM(machine, nil), sha256.Sum256(state)
 	apply := func(mark string, data []byte) error {
-		return f.Apply(&raft.Log{Data: data, Extensions: []byte(mark)}).(outcome[int]).err
+		return f.Apply(&raft.Log{Data: data, Extensions: []byte(mark)}).(applyResult[int]).err
 	}
 	check(t, errors.Join(apply(markBegin, nil), apply(markPiece, state)))
 	if _, err := f.Snapshot(); !errors.Is(err, errIncoming) {

@@ -27,11 +27,11 @@ var (
 
 // store is a node's data directory.
 type store struct {
-	// directory is a random name, which tells this directory from a later one of the node.
-	directory string
-	bolt      *raftboltdb.BoltStore
-	log       raft.LogStore
-	snapshots raft.SnapshotStore
+	// directoryID is random. It tells this directory from one that the same node gets after losing its data.
+	directoryID string
+	bolt        *raftboltdb.BoltStore
+	log         raft.LogStore
+	snapshots   raft.SnapshotStore
 }
 
 func openStore(dir, id string, logger hclog.Logger) (*store, error) {
@@ -55,17 +55,17 @@ func openStore(dir, id string, logger hclog.Logger) (*store, error) {
 }
 
 func (s *store) open(dir, id string, logger hclog.Logger) (err error) {
-	if found, err := s.claim(keyFormat, format); err != nil {
+	if found, err := s.getOrSet(keyFormat, format); err != nil {
 		return err
 	} else if found != format {
 		return fmt.Errorf("it has format %s and this release reads %s: upgrade this node", found, format)
 	}
-	if found, err := s.claim(keyNode, id); err != nil {
+	if found, err := s.getOrSet(keyNode, id); err != nil {
 		return err
 	} else if found != id {
 		return fmt.Errorf("it belongs to node %q, not %q", found, id)
 	}
-	if s.directory, err = s.claim(keyDirectory, randomID()); err != nil {
+	if s.directoryID, err = s.getOrSet(keyDirectory, randomID()); err != nil {
 		return err
 	}
 	if s.log, err = raft.NewLogCache(128, s.bolt); err != nil {
@@ -75,8 +75,8 @@ func (s *store) open(dir, id string, logger hclog.Logger) (err error) {
 	return err
 }
 
-// claim returns the value of key, which is set to value if it has none.
-func (s *store) claim(key []byte, value string) (string, error) {
+// getOrSet returns the value of key, which is set to value if it has none.
+func (s *store) getOrSet(key []byte, value string) (string, error) {
 	found, err := s.bolt.Get(key)
 	if errors.Is(err, raftboltdb.ErrKeyNotFound) {
 		return value, s.bolt.Set(key, []byte(value))

@@ -24,9 +24,9 @@ const (
 	headerCluster = "Chunkline-Cluster"
 )
 
-// streams is Raft's stream layer. It advertises the node's name as given,
-// where the stock one would advertise an IP address.
-type streams struct {
+// streamLayer implements raft.StreamLayer over HTTP upgrades. It advertises the node's host name as given, where
+// Raft's TCP layer would advertise an IP address.
+type streamLayer struct {
 	self     Peer
 	cluster  func() string
 	token    string
@@ -41,15 +41,15 @@ type streams struct {
 	closeAll context.CancelFunc
 }
 
-func newStreams(self Peer, c Config, cluster func() string) *streams {
+func newStreamLayer(self Peer, c Config, cluster func() string) *streamLayer {
 	if c.Dial == nil {
 		c.Dial = new(net.Dialer).DialContext
 	}
 	open, closeAll := context.WithCancel(context.Background())
-	return &streams{self: self, cluster: cluster, token: c.Token, dial: c.Dial, accepted: make(chan net.Conn), closed: make(chan struct{}), open: open, closeAll: closeAll}
+	return &streamLayer{self: self, cluster: cluster, token: c.Token, dial: c.Dial, accepted: make(chan net.Conn), closed: make(chan struct{}), open: open, closeAll: closeAll}
 }
 
-func (s *streams) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (s *streamLayer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.Header.Get("Upgrade") != protocol {
 		http.Error(w, "this route is for other coordinators", http.StatusUpgradeRequired)
 		return
@@ -80,7 +80,7 @@ func (s *streams) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (s *streams) Dial(address raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
+func (s *streamLayer) Dial(address raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
 	conn, err := s.dial(ctx, "tcp", string(address))
@@ -98,13 +98,13 @@ func (s *streams) Dial(address raft.ServerAddress, timeout time.Duration) (net.C
 	return c, nil
 }
 
-func (s *streams) upgrade(c *stream, address string, timeout time.Duration) error {
+func (s *streamLayer) upgrade(c *streamConn, address string, timeout time.Duration) error {
 	request, err := http.NewRequest(http.MethodGet, "http://"+address+Route, nil)
 	if err != nil {
 		return err
 	}
 	request.Header = http.Header{"Connection": {"Upgrade"}, "Upgrade": {protocol}}
-	s.identify(request)
+	s.setHeaders(request)
 	if err := errors.Join(c.SetDeadline(time.Now().Add(timeout)), request.Write(c)); err != nil {
 		return err
 	}
@@ -114,12 +114,12 @@ func (s *streams) upgrade(c *stream, address string, timeout time.Duration) erro
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusSwitchingProtocols {
-		return rejection(response)
+		return statusError(response)
 	}
 	return c.SetDeadline(time.Time{})
 }
 
-func (s *streams) identify(request *http.Request) {
+func (s *streamLayer) setHeaders(request *http.Request) {
 	request.Header.Set(headerNode, s.self.ID)
 	request.Header.Set(headerCluster, s.cluster())
 	if s.token != "" {
@@ -127,7 +127,7 @@ func (s *streams) identify(request *http.Request) {
 	}
 }
 
-func (s *streams) Accept() (net.Conn, error) {
+func (s *streamLayer) Accept() (net.Conn, error) {
 	select {
 	case conn := <-s.accepted:
 		return conn, nil
@@ -137,37 +137,37 @@ func (s *streams) Accept() (net.Conn, error) {
 	}
 }
 
-func (s *streams) Close() error {
+func (s *streamLayer) Close() error {
 	s.closeAll()
 	close(s.closed)
 	return nil
 }
 
-func (s *streams) track(conn net.Conn, reader *bufio.Reader) (*stream, error) {
+func (s *streamLayer) track(conn net.Conn, reader *bufio.Reader) (*streamConn, error) {
 	if s.open.Err() != nil {
 		conn.Close()
 		return nil, net.ErrClosed
 	}
-	return &stream{Conn: conn, reader: reader, untrack: context.AfterFunc(s.open, func() { conn.Close() })}, nil
+	return &streamConn{Conn: conn, reader: reader, untrack: context.AfterFunc(s.open, func() { conn.Close() })}, nil
 }
 
-func (s *streams) Addr() net.Addr { return address(s.self.Address) }
+func (s *streamLayer) Addr() net.Addr { return address(s.self.Address) }
 
 type address string
 
 func (address) Network() string  { return "tcp" }
 func (a address) String() string { return string(a) }
 
-// stream reads through the buffer that read the upgrade.
-type stream struct {
+// streamConn reads through the buffer that read the HTTP upgrade, which may already hold Raft's first bytes.
+type streamConn struct {
 	net.Conn
 	reader  *bufio.Reader
 	untrack func() bool
 }
 
-func (c *stream) Read(p []byte) (int, error) { return c.reader.Read(p) }
+func (c *streamConn) Read(p []byte) (int, error) { return c.reader.Read(p) }
 
-func (c *stream) Close() error {
+func (c *streamConn) Close() error {
 	c.untrack()
 	return c.Conn.Close()
 }

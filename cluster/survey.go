@@ -18,100 +18,100 @@ import (
 const NodeRoute = Route + "/node"
 
 const (
-	surveyTimeout = 2 * time.Second
-	maxReport     = 64 << 10
+	peerTimeout  = 2 * time.Second
+	maxInfoBytes = 64 << 10
 )
 
-// report is what a node says of itself.
-type report struct {
-	ID        string  `json:"id"`
-	Directory string  `json:"directory"`
-	Charter   charter `json:"charter"`
-	Peers     []Peer  `json:"peers"` // as it was started
-	LastIndex uint64  `json:"last_index"`
-	Version   uint32  `json:"version,omitempty"`
+// nodeInfo is what a node says of itself.
+type nodeInfo struct {
+	ID        string   `json:"id"`
+	Directory string   `json:"directory"`
+	Identity  identity `json:"charter"`
+	Peers     []Peer   `json:"peers"` // as it was started
+	LastIndex uint64   `json:"last_index"`
+	Version   uint32   `json:"version,omitempty"`
 }
 
-// admission is what a leader tells a node that it is about to add.
-type admission struct {
+// joinRequest is what a leader sends to an empty node that it is about to add.
+type joinRequest struct {
 	Cluster string `json:"cluster"`
-	// Directory is the one that the leader saw empty.
+	// Directory is the id of the data directory that the leader saw empty. A node with another one refuses.
 	Directory string `json:"directory"`
 }
 
-// sighting is a peer's report, or why there is none.
-type sighting struct {
+// peerStatus is a peer's nodeInfo, or the error from asking for it.
+type peerStatus struct {
 	Peer
-	report report
-	err    error
+	info nodeInfo
+	err  error
 }
 
-func (n *Node[R]) report() report {
-	return report{n.config.ID, n.store.directory, *n.charter.Load(), n.config.Peers, n.raft.LastIndex(), n.config.Version}
+func (n *Node[R]) info() nodeInfo {
+	return nodeInfo{n.config.ID, n.store.directoryID, *n.identity.Load(), n.config.Peers, n.raft.LastIndex(), n.config.Version}
 }
 
 // Handler serves other nodes, at Route and NodeRoute.
 func (n *Node[R]) Handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET "+Route, n.streams)
-	mux.HandleFunc("GET "+NodeRoute, n.serveReport)
-	mux.HandleFunc("POST "+NodeRoute, n.serveAdmission)
+	mux.HandleFunc("GET "+NodeRoute, n.serveInfo)
+	mux.HandleFunc("POST "+NodeRoute, n.serveJoin)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		n.streams.noteCaller(r)
 		mux.ServeHTTP(w, r)
 	})
 }
 
-func (n *Node[R]) serveReport(w http.ResponseWriter, _ *http.Request) {
+func (n *Node[R]) serveInfo(w http.ResponseWriter, _ *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(n.report()) // the caller has gone
+	_ = json.NewEncoder(w).Encode(n.info()) // the caller has gone
 }
 
-func (n *Node[R]) serveAdmission(w http.ResponseWriter, r *http.Request) {
-	var a admission
-	if json.NewDecoder(r.Body).Decode(&a) != nil || !validID(a.Cluster) || a.Directory != n.store.directory {
+func (n *Node[R]) serveJoin(w http.ResponseWriter, r *http.Request) {
+	var a joinRequest
+	if json.NewDecoder(r.Body).Decode(&a) != nil || !validID(a.Cluster) || a.Directory != n.store.directoryID {
 		http.Error(w, "that is no admission for this node", http.StatusBadRequest)
-	} else if err := n.adopt(charter{Cluster: a.Cluster}); err != nil {
+	} else if err := n.join(identity{Cluster: a.Cluster}); err != nil {
 		http.Error(w, err.Error(), http.StatusConflict)
 	} else {
-		n.serveReport(w, r)
+		n.serveInfo(w, r)
 	}
 }
 
-// survey asks the peers for their reports, all at once.
-func (n *Node[R]) survey(ctx context.Context, peers []Peer) []sighting {
-	sightings := make([]sighting, len(peers))
+// queryPeers asks all peers for their nodeInfo in parallel.
+func (n *Node[R]) queryPeers(ctx context.Context, peers []Peer) []peerStatus {
+	statuses := make([]peerStatus, len(peers))
 	var asking sync.WaitGroup
 	for i, p := range peers {
 		if p.ID == n.config.ID {
-			sightings[i] = sighting{Peer: p, report: n.report()}
+			statuses[i] = peerStatus{Peer: p, info: n.info()}
 		} else {
-			asking.Go(func() { sightings[i] = n.call(ctx, p, http.MethodGet, nil) })
+			asking.Go(func() { statuses[i] = n.callPeer(ctx, p, http.MethodGet, nil) })
 		}
 	}
 	asking.Wait()
-	return sightings
+	return statuses
 }
 
-func (n *Node[R]) call(ctx context.Context, p Peer, method string, body []byte) sighting {
-	r, err := n.exchange(ctx, p.Address, method, body)
+func (n *Node[R]) callPeer(ctx context.Context, p Peer, method string, body []byte) peerStatus {
+	r, err := n.requestInfo(ctx, p.Address, method, body)
 	if err == nil && r.ID != p.ID {
 		err = fmt.Errorf("the node there is %q", r.ID)
 	}
 	if err != nil {
-		return sighting{Peer: p, err: fmt.Errorf("%s at %s: %w", p.ID, p.Address, err)}
+		return peerStatus{Peer: p, err: fmt.Errorf("%s at %s: %w", p.ID, p.Address, err)}
 	}
-	return sighting{Peer: p, report: r}
+	return peerStatus{Peer: p, info: r}
 }
 
-func (n *Node[R]) exchange(ctx context.Context, address, method string, body []byte) (r report, err error) {
-	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
+func (n *Node[R]) requestInfo(ctx context.Context, address, method string, body []byte) (r nodeInfo, err error) {
+	ctx, cancel := context.WithTimeout(ctx, peerTimeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, method, "http://"+address+NodeRoute, bytes.NewReader(body))
 	if err != nil {
 		return r, err
 	}
-	n.streams.identify(request)
+	n.streams.setHeaders(request)
 	response, err := (&http.Transport{DialContext: n.streams.dial, DisableKeepAlives: true}).RoundTrip(request)
 	if errors.Is(err, context.DeadlineExceeded) {
 		return r, errors.New("it does not answer")
@@ -120,21 +120,21 @@ func (n *Node[R]) exchange(ctx context.Context, address, method string, body []b
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		return r, rejection(response)
+		return r, statusError(response)
 	}
-	err = json.NewDecoder(io.LimitReader(response.Body, maxReport)).Decode(&r)
+	err = json.NewDecoder(io.LimitReader(response.Body, maxInfoBytes)).Decode(&r)
 	return r, err
 }
 
-func rejection(response *http.Response) error {
+func statusError(response *http.Response) error {
 	reason, _ := io.ReadAll(io.LimitReader(response.Body, 256))
 	return fmt.Errorf("%s: %q", response.Status, strings.TrimSpace(string(reason)))
 }
 
-// Condition is how a member is found when it is asked.
+// Condition is a member's health, as Inspect finds it.
 type Condition string
 
-// A member that is not Present counts for nothing in Raft.
+// Only a Present member can vote or acknowledge entries.
 const (
 	Present Condition = "present"
 	Silent  Condition = "unreachable"
@@ -142,7 +142,7 @@ const (
 	Foreign Condition = "foreign" // it holds another cluster
 )
 
-// Finding is a member as it was just found.
+// Finding is the result of a health check of one member.
 type Finding struct {
 	Member
 	Condition Condition
@@ -151,7 +151,7 @@ type Finding struct {
 	Version   uint32 // from its Config; 0 if it is Silent or reports none
 }
 
-// Inspect asks every member how it is. It needs no leader.
+// Inspect checks the health of every member. It needs no leader.
 func (n *Node[R]) Inspect(ctx context.Context) []Finding {
 	members := n.Members()
 	peers := make([]Peer, len(members))
@@ -159,17 +159,17 @@ func (n *Node[R]) Inspect(ctx context.Context) []Finding {
 		peers[i] = m.Peer
 	}
 	findings := make([]Finding, len(members))
-	for i, s := range n.survey(ctx, peers) {
-		f := Finding{Member: members[i], Err: s.err, Version: s.report.Version}
+	for i, s := range n.queryPeers(ctx, peers) {
+		f := Finding{Member: members[i], Err: s.err, Version: s.info.Version}
 		switch own := n.ClusterID(); {
 		case s.err != nil:
 			f.Condition = Silent
-		case s.report.Charter.Cluster == "":
+		case s.info.Identity.Cluster == "":
 			f.Condition = Empty
-		case own != "" && s.report.Charter.Cluster != own:
+		case own != "" && s.info.Identity.Cluster != own:
 			f.Condition = Foreign
 		default:
-			f.Condition, f.LastIndex = Present, s.report.LastIndex
+			f.Condition, f.LastIndex = Present, s.info.LastIndex
 		}
 		findings[i] = f
 	}

@@ -26,11 +26,11 @@ func (n *Node[R]) Run(ctx context.Context, lead func(context.Context)) error {
 			return nil
 		case <-n.fsm.failed.Done():
 			return n.fsm.failure()
-		case interlude := <-n.interludes:
+		case f := <-n.betweenTerms:
 			endTerm()
-			interlude(ctx)
+			f(ctx)
 		case leading = <-n.raft.LeaderCh():
-			// The channel drops signals, so true may follow true.
+			// LeaderCh drops signals, so a true may follow a true. Each one is a new term.
 			endTerm()
 			n.mu.Lock()
 			clear(n.unreachable)
@@ -46,9 +46,9 @@ func (n *Node[R]) beginTerm(ctx context.Context, lead func(context.Context)) (en
 	term, cancel := context.WithCancel(ctx)
 	var leader sync.WaitGroup
 	leader.Go(func() {
-		// A transfer of the lead refuses the barrier, and may then fail.
+		// Raft refuses the barrier during a leadership transfer. If the transfer fails, this node still leads.
 		for n.barrier(term) != nil {
-			if !pause(n.config.ElectionTimeout/10, term.Done()) {
+			if !sleep(n.config.ElectionTimeout/10, term.Done()) {
 				return
 			}
 		}

@@ -9,12 +9,12 @@ import (
 // the given version. No node is added meanwhile, so f may commit the first entry
 // that needs it. Otherwise WhenSupported returns the members that did not say so.
 func (n *Node[R]) WhenSupported(ctx context.Context, version uint32, f func() error) (behind []Finding, err error) {
-	// The first round holds up no change, such as removing the very node that is silent.
-	if behind = n.behind(ctx, version); len(behind) > 0 {
+	// Check once without the lock, so that waiting for an unreachable node does not block its removal.
+	if behind = n.outdatedMembers(ctx, version); len(behind) > 0 {
 		return behind, ctx.Err()
 	}
-	err = n.change(ctx, func() error {
-		if behind = n.behind(ctx, version); len(behind) > 0 {
+	err = n.changeMembership(ctx, func() error {
+		if behind = n.outdatedMembers(ctx, version); len(behind) > 0 {
 			return ctx.Err()
 		}
 		return f()
@@ -22,9 +22,9 @@ func (n *Node[R]) WhenSupported(ctx context.Context, version uint32, f func() er
 	return behind, err
 }
 
-// behind takes an Empty member at its word, since that is either a founder that
-// has yet to join, or a node that must pass Add.
-func (n *Node[R]) behind(ctx context.Context, version uint32) []Finding {
+// outdatedMembers returns the members that may not support version. An Empty member is trusted to report its own
+// version, since it is either an initial member that has yet to join, or a node that Add will check.
+func (n *Node[R]) outdatedMembers(ctx context.Context, version uint32) []Finding {
 	return slices.DeleteFunc(n.Inspect(ctx), func(f Finding) bool { return f.Version >= version && f.Condition != Foreign })
 }
 

@@ -19,9 +19,9 @@ const (
 	Delete After = "delete"
 )
 
-// disposal checks the settings, and that files can be taken from the tree as
-// they ask. It returns nil for Keep.
-func (c *WatchConfig) disposal(files *tree.Tree) (take tree.Disposal, err error) {
+// disposal checks the settings for After, and that files can be moved or deleted as they ask. It returns nil for
+// Keep.
+func (c *WatchConfig) disposal(files *tree.Tree) (disposal tree.Disposal, err error) {
 	switch {
 	case c.Resends < 0:
 		return nil, &ConfigError{"resends", errors.New("is negative")}
@@ -30,13 +30,13 @@ func (c *WatchConfig) disposal(files *tree.Tree) (take tree.Disposal, err error)
 	case c.After == Keep || c.After == "":
 		return nil, nil
 	case c.After == Delete:
-		return tree.Delete, c.rehearse(files.Root, files.Root)
+		return tree.Delete, c.probeRename(files.Root, files.Root)
 	case c.After != Move:
 		return nil, &ConfigError{"after", fmt.Errorf("%q is not keep, move or delete", c.After)}
 	case c.MoveTo == "":
 		return nil, &ConfigError{"move-to", errors.New("is required with --after move")}
 	}
-	moved, err := c.directory(c.MoveTo, 0o777)
+	moved, err := c.ensureDir(c.MoveTo, 0o777)
 	if err != nil {
 		return nil, &ConfigError{"move-to", err}
 	}
@@ -44,7 +44,7 @@ func (c *WatchConfig) disposal(files *tree.Tree) (take tree.Disposal, err error)
 		return nil, &ConfigError{"move-to", errors.New("is the watched directory or holds it; choose one beside or within it")}
 	}
 	files.Moved = c.MoveTo
-	return tree.MoveTo(c.MoveTo), c.rehearse(files.Root, c.MoveTo)
+	return tree.MoveTo(c.MoveTo), c.probeRename(files.Root, c.MoveTo)
 }
 
 // contains reports whether outer is dir or one of its ancestors.
@@ -62,9 +62,9 @@ func contains(outer os.FileInfo, dir string) bool {
 	}
 }
 
-// rehearse renames a file of its own. Nothing else tells two mounts of one
-// device apart.
-func (c *WatchConfig) rehearse(from, to string) error {
+// probeRename creates a temporary file and renames it from one directory to the other. Only trying can tell
+// whether that works, since two mounts of one device have the same device number.
+func (c *WatchConfig) probeRename(from, to string) error {
 	if c.DryRun {
 		return nil
 	}

@@ -13,7 +13,7 @@ const year = 365 * 24 * time.Hour
 // redate makes f's entry look as if the clock had been ahead when it was written.
 func (r *rig) redate(file string, ahead time.Duration, published ...string) time.Time {
 	then := time.Now().Add(ahead).UTC()
-	j, err := journal.Share(r.Context(), filepath.Join(r.cfg.StateDir, file), topic, r.cfg.Log)
+	j, err := journal.OpenShared(r.Context(), filepath.Join(r.cfg.StateDir, file), topic, r.cfg.Log)
 	r.must(err)
 	r.must(j.Update(r.Context(), []string{"f"}, func(_ int, e journal.Entry) journal.Entry {
 		e.Created, e.Updated, e.Published = then, then, published

@@ -13,9 +13,9 @@ import (
 	"chunkline/source/internal/tree"
 )
 
-// preview reports files as if they had been sent. It opens each, to find those
+// dryRun reports files as if they had been sent. It opens each, to find those
 // that cannot be read.
-func (c *Config) preview(ctx context.Context, files iter.Seq2[tree.File, error]) error {
+func (c *Config) dryRun(ctx context.Context, files iter.Seq2[tree.File, error]) error {
 	tally := &results{onResult: c.OnResult}
 	var cause error
 	for f, err := range files {
@@ -33,9 +33,9 @@ func (c *Config) preview(ctx context.Context, files iter.Seq2[tree.File, error])
 	return summary(tally.failed, tally.failed+tally.sent, "fit to be sent", errors.Join(cause, ctx.Err()))
 }
 
-// previewWatch leaves out what the journal has as sent.
-func (c *WatchConfig) previewWatch(ctx context.Context, files tree.Tree) error {
-	j, err := journal.Peek(ctx, filepath.Join(c.StateDir, watchJournal), c.Topic)
+// dryRunWatch leaves out what the journal has as sent.
+func (c *WatchConfig) dryRunWatch(ctx context.Context, files tree.Tree) error {
+	j, err := journal.OpenReadOnly(ctx, filepath.Join(c.StateDir, watchJournal), c.Topic)
 	switch {
 	case err == nil:
 		defer j.Close()
@@ -44,7 +44,7 @@ func (c *WatchConfig) previewWatch(ctx context.Context, files tree.Tree) error {
 	case !errors.Is(err, fs.ErrNotExist):
 		return stateDirError(err)
 	}
-	return c.preview(ctx, func(yield func(tree.File, error) bool) {
+	return c.dryRun(ctx, func(yield func(tree.File, error) bool) {
 		for f, err := range files.Walk(".", nil) {
 			var e journal.Entry
 			if err == nil && j != nil {
@@ -57,14 +57,14 @@ func (c *WatchConfig) previewWatch(ctx context.Context, files tree.Tree) error {
 	})
 }
 
-// stillSent reports whether f is the version that e has as sent. Like a watcher, it
-// reads the file where the stamp cannot tell.
+// stillSent reports whether f is the version that e records as sent. Like a watcher, it compares the content when
+// the file's metadata cannot tell.
 func stillSent(ctx context.Context, f tree.File, e *journal.Entry) bool {
 	now := time.Now()
-	if e.Covers(f.Stamp, now) && !e.Writer {
+	if e.IsSent(f.Version, now) && !e.Writer {
 		return true
 	}
-	if !e.MayCover(f.Stamp, now) {
+	if !e.MayBeSent(f.Version, now) {
 		return false
 	}
 	reader, err := f.Open()

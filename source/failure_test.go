@@ -88,7 +88,7 @@ func TestChangeWhileReadingCancels(t *testing.T) {
 func TestCreatedRisesWhenTheClockStepsBack(t *testing.T) {
 	r := newRig(t)
 	ahead := time.Now().Add(30 * time.Minute)
-	j, err := journal.Share(t.Context(), filepath.Join(r.cfg.StateDir, "send.db"), topic, r.cfg.Log)
+	j, err := journal.OpenShared(t.Context(), filepath.Join(r.cfg.StateDir, "send.db"), topic, r.cfg.Log)
 	r.must(err)
 	r.must(j.Update(t.Context(), []string{"f"}, func(int, journal.Entry) journal.Entry {
 		return journal.Entry{Path: "f", Created: ahead, ID: "earlier", State: journal.Sent}

@@ -44,7 +44,7 @@ func (c *Config) expand(name string, state fs.FileInfo) iter.Seq2[tree.File, err
 		case err != nil:
 			yield(tree.File{Name: name}, tree.Cause(err))
 		case info.IsDir():
-			files := c.below(name)
+			files := c.treeAt(name)
 			files.State = state
 			files.Walk(".", nil)(yield)
 		default:
@@ -53,8 +53,7 @@ func (c *Config) expand(name string, state fs.FileInfo) iter.Seq2[tree.File, err
 	}
 }
 
-// batches groups the good files and reports the others. Under Halt it ends at
-// the first of those.
+// batches groups the files that can be sent, and reports the others. With Halt it stops at the first that cannot.
 func (c *Config) batches(files iter.Seq2[tree.File, error], report func(transfer.Outcome)) iter.Seq[tree.Batch] {
 	return func(yield func(tree.Batch) bool) {
 		var batch tree.Batch
@@ -82,7 +81,7 @@ func (c *Config) batches(files iter.Seq2[tree.File, error], report func(transfer
 func totalSize(files iter.Seq2[tree.File, error]) (total int64) {
 	for f, err := range files {
 		if err == nil {
-			total += f.Stamp.Size
+			total += f.Version.Size
 		}
 	}
 	return total

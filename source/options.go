@@ -36,8 +36,8 @@ const (
 
 var errNoStateDir = &ConfigError{"state-dir", errors.New("is required")}
 
-// stateDirError names the setting if the system refused the state directory or
-// the journal in it. The default is one that the user may never have heard of.
+// stateDirError names the setting if the system refused access to the state directory or the journal in it, since
+// the user may not know that there is a default one.
 func stateDirError(err error) error {
 	if !errors.As(err, new(*fs.PathError)) {
 		return err
@@ -71,8 +71,8 @@ func (c *Config) completeOptions() error {
 	return nil
 }
 
-// below returns the files of a directory that the settings choose.
-func (c *Config) below(dir string) tree.Tree {
+// treeAt returns the files of a directory that Include and Exclude select.
+func (c *Config) treeAt(dir string) tree.Tree {
 	return tree.Tree{Root: dir, Prefix: c.Prefix, Filter: tree.Filter{Include: c.Include, Exclude: c.Exclude}}
 }
 

@@ -56,7 +56,7 @@ func (r *Receipts) prepare(ctx context.Context, topic string) error {
 	return r.PrepareTopic(ctx, topic)
 }
 
-// listen must return before the first chunk is sent, so that no answer is missed.
+// listen starts reading receipts. It must return before the first chunk is sent, so that no receipt is missed.
 func (c *Config) listen(ctx context.Context) (*receipt.Listener, error) {
 	if err := c.prepare(ctx, c.receiptsTopic()); err != nil {
 		return nil, err

@@ -27,33 +27,33 @@ func (r *results) report(o transfer.Outcome) {
 		r.failed++
 	}
 	o.Generation.Path = o.File.Path
-	r.last = Result{Generation: o.Generation, File: o.File.Local(), Size: o.File.Stamp.Size, Err: o.Err, Asked: o.Asked}
+	r.last = Result{Generation: o.Generation, File: o.File.Local(), Size: o.File.Version.Size, Err: o.Err, Asked: o.ReceiptRequested}
 	if r.onResult != nil {
 		r.onResult(r.last)
 	}
 }
 
-func (r *results) answer(f tree.File, g chunk.Generation, err error) {
+func (r *results) reportReceipt(f tree.File, g chunk.Generation, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if err != nil {
 		r.unpublished++
 	}
-	r.last = Result{Generation: g, File: f.Local(), Size: f.Stamp.Size, Err: err}
+	r.last = Result{Generation: g, File: f.Local(), Size: f.Version.Size, Err: err}
 	if r.onReceipt != nil {
 		r.onReceipt(r.last)
 	}
 }
 
-// meter passes progress to the caller one call at a time.
-type meter struct {
+// progressMeter passes progress to the caller one call at a time.
+type progressMeter struct {
 	onProgress func(Progress)
 
 	mu       sync.Mutex
 	progress Progress
 }
 
-func (m *meter) advance(bytes int64) {
+func (m *progressMeter) advance(bytes int64) {
 	if m.onProgress == nil {
 		return
 	}

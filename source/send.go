@@ -35,7 +35,7 @@ func Send(ctx context.Context, cfg Config, names ...string) error {
 		return errNoStateDir
 	case cfg.DryRun:
 		state, _ := os.Stat(cfg.StateDir) // it need not exist
-		return cfg.preview(ctx, cfg.find(ctx, names, state))
+		return cfg.dryRun(ctx, cfg.find(ctx, names, state))
 	}
 	began := time.Now()
 	j, err := cfg.sharedJournal(ctx)
@@ -48,7 +48,7 @@ func Send(ctx context.Context, cfg Config, names ...string) error {
 	}
 
 	files := cfg.find(ctx, names, state)
-	progress := meter{onProgress: cfg.OnProgress}
+	progress := progressMeter{onProgress: cfg.OnProgress}
 	if cfg.OnProgress != nil {
 		progress.progress.Total = totalSize(files)
 	}
@@ -81,9 +81,9 @@ func (c *Config) send(ctx context.Context, began time.Time, j *journal.Journal, 
 		if o.Err != nil && !o.Interrupted && c.OnError == Halt {
 			fail(&haltError{o.File.Local(), o.Err})
 		}
-		waiting.settle(o)
+		waiting.handleOutcome(o)
 	}
-	settings := c.session(j, report, advance)
+	settings := c.sessionConfig(j, report, advance)
 	settings.Latest = true
 	if c.Wait {
 		settings.Begun = waiting.begun
@@ -101,7 +101,7 @@ func (c *Config) send(ctx context.Context, began time.Time, j *journal.Journal, 
 		}
 		session, listener, err := c.connectAndListen(starting, abandon, settings)
 		if err == nil {
-			stopListening = waiting.follow(running, fail, listener)
+			stopListening = waiting.listen(running, fail, listener)
 		}
 		return session, err
 	})
@@ -170,7 +170,7 @@ func (c *Config) sharedJournal(ctx context.Context) (*journal.Journal, error) {
 		ctx, cancel = context.WithTimeoutCause(ctx, c.Timeout, c.timedOut())
 		defer cancel()
 	}
-	j, err := journal.Share(ctx, filepath.Join(c.StateDir, sendJournal), c.Topic, c.Log)
+	j, err := journal.OpenShared(ctx, filepath.Join(c.StateDir, sendJournal), c.Topic, c.Log)
 	if err != nil {
 		return nil, stateDirError(err)
 	}

@@ -17,26 +17,25 @@ import (
 )
 
 const (
-	firstPause   = 100 * time.Millisecond
-	longestPause = 30 * time.Second
+	minBackoff = 100 * time.Millisecond
+	maxBackoff = 30 * time.Second
 )
 
 // restart calls run again, with backoff, each time that it fails. A run that lasted longer than the longest
 // delay counts as healthy and resets the backoff.
 func restart(ctx context.Context, log *slog.Logger, warning string, run func() (lasted time.Duration, err error)) error {
-	delays := retry.Exponential(firstPause, longestPause)
+	delays := retry.Exponential(minBackoff, maxBackoff)
 	return retry.Do(ctx, delays, func() error {
 		lasted, err := run()
-		if lasted > longestPause {
+		if lasted > maxBackoff {
 			delays.Reset()
 		}
 		return err
 	}, backoff.WithNotify(func(err error, delay time.Duration) { log.Warn(warning, "in", delay, "reason", err) }))
 }
 
-// keepSending replaces each session that fails until ctx ends or the journal is
-// found damaged. A new session learns the topic afresh, and the watcher hands it
-// the interrupted files.
+// keepSending feeds the watcher's files to a session, and replaces each session that fails, until ctx ends or the
+// journal is found damaged. A new session describes the topic again, and gets the interrupted files.
 func keepSending(ctx context.Context, session *transfer.Session, settings transfer.Config, w *watcher.Watcher) error {
 	return restart(ctx, settings.Producer.Log, "sending was interrupted; starting again", func() (_ time.Duration, err error) {
 		began := time.Now()
@@ -44,7 +43,7 @@ func keepSending(ctx context.Context, session *transfer.Session, settings transf
 			session, err = transfer.Open(ctx, settings)
 		}
 		if err == nil {
-			err = drain(session, w.Batches())
+			err = sendBatches(session, w.Batches())
 			session = nil
 		}
 		if errors.Is(err, journal.ErrDamaged) {
@@ -56,7 +55,7 @@ func keepSending(ctx context.Context, session *transfer.Session, settings transf
 	})
 }
 
-func drain(session *transfer.Session, due <-chan tree.Batch) error {
+func sendBatches(session *transfer.Session, due <-chan tree.Batch) error {
 	for {
 		select {
 		case batch := <-due:

@@ -1,6 +1,9 @@
-// Package source sends files through Kafka in the format of package chunk.
-// [Send] sends files and [SendStream] an [io.Reader]; [Watch] keeps sending what
-// appears in a directory. docs/sending.md describes them.
+// Package source sends files through Kafka in the format of package chunk. [Send] sends files, [SendStream] sends
+// an [io.Reader], and [Watch] keeps sending what appears in a directory. docs/sending.md describes them.
+//
+// To follow a file through the code, start in send.go. Package internal/tree finds the file, internal/transfer
+// cuts it into chunks, internal/producer writes those to Kafka, internal/journal records the progress, and
+// internal/receipt reads the event that says that the file was published.
 package source
 
 import (
@@ -61,8 +64,8 @@ type Config struct {
 	Include, Exclude []string
 	// OnError is Continue by default.
 	OnError OnError
-	// DryRun reports to OnResult what would be sent. It writes nothing and does
-	// not reach Kafka, and Watch returns after one look.
+	// DryRun reports to OnResult what would be sent. It writes nothing and does not reach Kafka, and Watch returns
+	// after one scan.
 	DryRun bool
 
 	// Wait makes Send go on until every file is published, or is known not to be.
@@ -90,7 +93,7 @@ type Result struct {
 	File string // the local name
 	Size int64
 	Err  error // nil if Kafka has every chunk, or in a receipt, if it is published; it does not repeat the name
-	// Asked means that the file was sent before, and Watch has asked for its receipt.
+	// Asked means that the file was sent before, and Watch has resent only its last chunk to request a receipt.
 	Asked bool
 }
 
@@ -173,7 +176,7 @@ func (c *Config) connect(ctx context.Context, settings transfer.Config) (*transf
 	return session, nil
 }
 
-func (c *Config) session(j *journal.Journal, report func(transfer.Outcome), advance func(int64)) transfer.Config {
+func (c *Config) sessionConfig(j *journal.Journal, report func(transfer.Outcome), advance func(int64)) transfer.Config {
 	return transfer.Config{
 		Producer: producer.Config{
 			Kafka: c.Kafka, Topic: c.Topic, Memory: c.Memory, ChunkSize: c.ChunkSize,

@@ -64,7 +64,7 @@ func TestWatchNamesOnceWhatItCannotSend(t *testing.T) {
 	r.awaitSent(len(good))
 
 	r.write("bell\a", 20)
-	r.must(os.Chmod(r.dir, 0o750)) // has the watcher look at everything again
+	r.must(os.Chmod(r.dir, 0o750)) // makes the watcher stat everything again
 	good["late"] = []byte("late")
 	r.drop("late", good["late"])
 	r.awaitSent(len(good))

@@ -8,8 +8,8 @@ import (
 	"chunkline/source/internal/transfer"
 )
 
-// connectAndListen is connect and listen at once, since on a long link each takes several round
-// trips. PrepareTopic and Prepare are still called in turn. If either fails, it calls fail, which must end ctx.
+// connectAndListen runs connect and listen in parallel, since on a long link each takes several round trips.
+// PrepareTopic and Prepare are still called one after the other. On any error it calls fail, which must end ctx.
 func (c *Config) connectAndListen(ctx context.Context, fail context.CancelCauseFunc, settings transfer.Config) (*transfer.Session, *receipt.Listener, error) {
 	prepared := make(chan struct{})
 	var listener *receipt.Listener

@@ -41,7 +41,7 @@ func TestJournalCutShortIsNamedWithTheWayOut(t *testing.T) {
 func (r *rig) holdSendJournal() (held *journal.Journal) {
 	r.await("the journal's lock", func() bool {
 		var err error
-		if held, err = journal.Hold(r.Context(), filepath.Join(r.cfg.StateDir, "send.db"), topic); !errors.Is(err, journal.ErrLocked) {
+		if held, err = journal.OpenExclusive(r.Context(), filepath.Join(r.cfg.StateDir, "send.db"), topic); !errors.Is(err, journal.ErrLocked) {
 			r.must(err)
 		}
 		return held != nil

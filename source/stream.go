@@ -44,7 +44,7 @@ func SendStream(ctx context.Context, cfg Config, s Stream) (Result, error) {
 	}
 	tally := &results{onResult: cfg.OnResult, onReceipt: cfg.OnReceipt}
 	if cfg.DryRun {
-		f.Stamp.Size = chunk.UnknownSize
+		f.Version.Size = chunk.UnknownSize
 		tally.report(transfer.Outcome{File: f})
 		return tally.last, nil
 	}
@@ -84,15 +84,15 @@ func (c *Config) stream(ctx context.Context, f tree.File, s Stream, tally *resul
 	}
 	running, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	progress := meter{onProgress: c.OnProgress, progress: Progress{Total: s.SizeHint}}
-	settings := c.session(j, tally.report, progress.advance)
+	progress := progressMeter{onProgress: c.OnProgress, progress: Progress{Total: s.SizeHint}}
+	settings := c.sessionConfig(j, tally.report, progress.advance)
 	waiting := newWaiter(c.WaitFor, tally, c.Log)
 	if c.Wait {
 		listener, err := c.listen(running)
 		if err != nil {
 			return err
 		}
-		defer waiting.follow(running, fail, listener)()
+		defer waiting.listen(running, fail, listener)()
 		settings.Begun = waiting.begun
 	}
 
@@ -110,7 +110,7 @@ func (c *Config) stream(ctx context.Context, f tree.File, s Stream, tally *resul
 	defer func() { _ = session.Close() }() // the outcome or the receipt has what ended it
 	outcome := session.Stream(running, f, s.Body, s.SizeHint)
 	tally.report(outcome)
-	waiting.settle(outcome)
+	waiting.handleOutcome(outcome)
 	// Only the session can tell that Kafka has lost the records, and that no receipt will come.
 	defer context.AfterFunc(session.Context(), func() { fail(context.Cause(session.Context())) })()
 	if err := waiting.wait(running); err != nil {

@@ -16,7 +16,7 @@ import (
 	"chunkline/source/internal/transfer"
 )
 
-// remindEvery is how long a sender waits for a receipt in silence.
+// remindEvery is how long a sender waits for a receipt before it logs a warning.
 const remindEvery = 30 * time.Second
 
 // waiter matches events to the generations that Send has begun.
@@ -30,24 +30,24 @@ type waiter struct {
 	awaited map[string]*awaited // by generation id
 }
 
-// awaited is a generation whose outcome or answer is still out. Either may come first.
+// awaited is a generation that still lacks the outcome of sending it, or its receipt. Either may come first.
 type awaited struct {
 	generation chunk.Generation
 	outcome    *transfer.Outcome
 	published  []string
-	refusal    error
+	failure    error
 }
 
 func newWaiter(groups []string, r *results, log *slog.Logger) *waiter {
 	return &waiter{groups: groups, results: r, log: log, changed: make(chan struct{}, 1), awaited: map[string]*awaited{}}
 }
 
-// follow listens until stop is called. If listening fails, it calls fail.
-func (w *waiter) follow(ctx context.Context, fail context.CancelCauseFunc, listener *receipt.Listener) (stop func()) {
+// listen listens until stop is called. If listening fails, it calls fail.
+func (w *waiter) listen(ctx context.Context, fail context.CancelCauseFunc, listener *receipt.Listener) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
 	running.Go(func() {
-		if err := listener.Run(ctx, w.hear); ctx.Err() == nil {
+		if err := listener.Run(ctx, w.handleEvents); ctx.Err() == nil {
 			fail(err)
 		}
 	})
@@ -64,48 +64,48 @@ func (w *waiter) begun(g chunk.Generation) {
 	w.awaited[g.ID] = &awaited{generation: g}
 }
 
-func (w *waiter) settle(o transfer.Outcome) {
+func (w *waiter) handleOutcome(o transfer.Outcome) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if a := w.awaited[o.Generation.ID]; a != nil && o.Err == nil {
 		a.outcome = &o
-		w.conclude(a)
+		w.reportIfDone(a)
 	} else {
 		delete(w.awaited, o.Generation.ID)
 	}
 }
 
-func (w *waiter) hear(events []event.Event) {
+func (w *waiter) handleEvents(events []event.Event) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, e := range events {
 		a := w.awaited[e.Data.ID]
 		switch {
-		case a == nil || !w.groups.Counts(&e, a.generation) || a.refusal != nil || w.groups.Satisfied(a.published):
+		case a == nil || !w.groups.Counts(&e, a.generation) || a.failure != nil || w.groups.Satisfied(a.published):
 			continue
 		case receipt.Delivered(&e):
 			a.published = receipt.With(a.published, &e)
 		case !slices.Contains(a.published, e.Group()):
-			a.refusal = receipt.Refusal(&e)
+			a.failure = receipt.Failure(&e)
 		}
-		w.conclude(a)
+		w.reportIfDone(a)
 	}
 }
 
-func (w *waiter) conclude(a *awaited) {
-	if a.outcome == nil || a.refusal == nil && !w.groups.Satisfied(a.published) {
+func (w *waiter) reportIfDone(a *awaited) {
+	if a.outcome == nil || a.failure == nil && !w.groups.Satisfied(a.published) {
 		return
 	}
 	delete(w.awaited, a.generation.ID)
-	w.results.answer(a.outcome.File, a.generation, a.refusal)
+	w.results.reportReceipt(a.outcome.File, a.generation, a.failure)
 	select {
 	case w.changed <- struct{}{}:
 	default:
 	}
 }
 
-// wait returns once every file that was sent has its answer, or ctx ends. An
-// outage of the pipeline causes no event, so it logs when none has come for a while.
+// wait returns once every file that was sent has its receipt, or ctx ends. An outage of the pipeline causes no
+// event, so it logs a warning when none has come for a while.
 func (w *waiter) wait(ctx context.Context) error {
 	for {
 		w.mu.Lock()
@@ -136,7 +136,7 @@ func (w *waiter) remind() {
 
 func byPath(a, b *awaited) int { return strings.Compare(a.generation.Path, b.generation.Path) }
 
-// giveUp reports the files that have no answer.
+// giveUp reports the files that have no receipt as failed.
 func (w *waiter) giveUp(cause error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -145,7 +145,7 @@ func (w *waiter) giveUp(cause error) {
 		if len(w.groups) > 0 {
 			from = "group " + strings.Join(w.groups.Missing(a.published), ", ")
 		}
-		a.refusal = fmt.Errorf("no receipt from %s: %w", from, cause)
-		w.conclude(a)
+		a.failure = fmt.Errorf("no receipt from %s: %w", from, cause)
+		w.reportIfDone(a)
 	}
 }

@@ -37,8 +37,8 @@ type WatchConfig struct {
 	After After
 	// MoveTo is the directory for Move, on the watched one's file system.
 	MoveTo string
-	// Resends is how often one version of a file is sent again after a failure
-	// which that can mend. With Keep and no resends, receipts are not read.
+	// Resends is how often one version of a file is sent again after a failure that resending can fix. With Keep
+	// and no resends, receipts are not read.
 	Resends int
 }
 
@@ -60,51 +60,51 @@ func Watch(ctx context.Context, cfg WatchConfig, dir string) error {
 	if err != nil {
 		return err
 	}
-	take, err := cfg.disposal(&files)
+	disposal, err := cfg.disposal(&files)
 	if err != nil {
 		return err
 	}
 	if cfg.DryRun {
-		return cfg.previewWatch(ctx, files)
+		return cfg.dryRunWatch(ctx, files)
 	}
-	j, err := journal.Hold(ctx, filepath.Join(cfg.StateDir, watchJournal), cfg.Topic)
+	j, err := journal.OpenExclusive(ctx, filepath.Join(cfg.StateDir, watchJournal), cfg.Topic)
 	if errors.Is(err, journal.ErrLocked) {
 		return fmt.Errorf("another watcher is using the state directory %s", cfg.StateDir)
 	} else if err != nil {
 		return stateDirError(err)
 	}
 
-	if err = cfg.watch(ctx, files, take, j); ctx.Err() != nil {
+	if err = cfg.watch(ctx, files, disposal, j); ctx.Err() != nil {
 		err = nil
 	}
 	return errors.Join(err, j.Close())
 }
 
-func (c *WatchConfig) watch(ctx context.Context, files tree.Tree, take tree.Disposal, j *journal.Journal) error {
+func (c *WatchConfig) watch(ctx context.Context, files tree.Tree, disposal tree.Disposal, j *journal.Journal) error {
 	tally := &results{onResult: c.OnResult, onReceipt: c.OnReceipt}
-	listener, receipts, err := c.receipts(ctx, take, tally)
+	listener, receipts, err := c.receipts(ctx, disposal, tally)
 	if err != nil {
 		return err
 	}
 	ctx, halt := context.WithCancelCause(ctx)
 	defer halt(nil)
-	complain := func(o transfer.Outcome) {
+	onFailure := func(o transfer.Outcome) {
 		if tally.report(o); c.OnError == Halt {
 			halt(&haltError{o.File.Local(), o.Err})
 		}
 	}
 	w := watcher.New(watcher.Config{
-		Tree: files, Journal: j, MinAge: c.MinAge, ScanEvery: scanEvery, Log: c.Log, Complain: complain,
+		Tree: files, Journal: j, MinAge: c.MinAge, ScanEvery: scanEvery, Log: c.Log, OnFailure: onFailure,
 		Receipts: receipts,
 	})
 	group, running := errgroup.WithContext(ctx)
-	settings := c.session(j, func(o transfer.Outcome) {
+	settings := c.sessionConfig(j, func(o transfer.Outcome) {
 		if o.Err == nil {
 			tally.report(o)
 		}
-		w.Settle(running, o)
+		w.HandleOutcome(running, o)
 	}, func(int64) {})
-	settings.Ask, settings.Guard = true, true
+	settings.RequestReceipts, settings.TrackEarlier = true, true
 	if listener != nil {
 		group.Go(func() error { return c.keepListening(running, listener, w) })
 	}
@@ -129,23 +129,23 @@ func (c *WatchConfig) tree(dir string) (tree.Tree, error) {
 	if !info.IsDir() {
 		return tree.Tree{}, fmt.Errorf("watch %s: not a directory", dir)
 	}
-	state, err := c.directory(c.StateDir, 0o700)
+	state, err := c.ensureDir(c.StateDir, 0o700)
 	if err != nil {
 		return tree.Tree{}, stateDirError(err)
 	}
 	if os.SameFile(info, state) {
 		return tree.Tree{}, &ConfigError{"state-dir", errors.New("is the watched directory itself")}
 	}
-	files := c.below(dir)
-	files.Skip, files.State = unready, state
+	files := c.treeAt(dir)
+	files.Skip, files.State = isTemporary, state
 	if c.NoDefaultExcludes {
-		files.Skip = tree.Private
+		files.Skip = tree.IsReserved
 	}
 	return files, nil
 }
 
-// directory makes one if it is missing. A dry run gets nil instead.
-func (c *WatchConfig) directory(name string, perm os.FileMode) (os.FileInfo, error) {
+// ensureDir creates a directory if it is missing. A dry run creates nothing, and returns nil for a missing one.
+func (c *WatchConfig) ensureDir(name string, perm os.FileMode) (os.FileInfo, error) {
 	if !c.DryRun {
 		if err := os.MkdirAll(name, perm); err != nil {
 			return nil, err
@@ -158,9 +158,9 @@ func (c *WatchConfig) directory(name string, perm os.FileMode) (os.FileInfo, err
 	return info, err
 }
 
-// unready reports whether a name is one that programs write under before they
+// isTemporary reports whether a name is one that programs write under before they
 // rename the finished file.
-func unready(base string) bool {
+func isTemporary(base string) bool {
 	ext := strings.ToLower(filepath.Ext(base))
 	return strings.HasPrefix(base, ".") || ext == ".tmp" || ext == ".part"
 }

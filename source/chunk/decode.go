@@ -52,7 +52,7 @@ var known = [...]string{
 	headerSize, headerSHA256, headerStripe, headerSource, headerReplyTo, headerModTime, headerMode, headerCancel,
 }
 
-// decoder keeps the first fault, so that its steps can be written in a row.
+// decoder keeps only the first error, so that its steps need no error checks between them.
 type decoder struct {
 	values       [len(known)][]byte
 	times        [len(known)]int
@@ -88,7 +88,7 @@ func (d *decoder) generation() Generation {
 	var g Generation
 	g.Path = d.required(headerPath)
 	d.check(headerPath, CheckPath(g.Path))
-	g.Created = d.instant(headerCreated, d.required(headerCreated))
+	g.Created = d.timestamp(headerCreated, d.required(headerCreated))
 	g.ID = d.required(headerID)
 	d.check(headerID, checkID(g.ID))
 	if d.err == nil {
@@ -149,7 +149,7 @@ func (d *decoder) attributes(f *File) {
 	f.ReplyTo, _ = d.text(headerReplyTo)
 	d.check(headerReplyTo, checkTopic(f.ReplyTo))
 	if text, ok := d.text(headerModTime); ok {
-		f.ModTime = d.instant(headerModTime, text)
+		f.ModTime = d.timestamp(headerModTime, text)
 	}
 	if text, ok := d.text(headerMode); ok {
 		bits, err := strconv.ParseUint(text, 8, 32)
@@ -189,7 +189,7 @@ func (d *decoder) required(header string) string {
 	return text
 }
 
-// number returns least if text is at fault, so that later steps stay in range.
+// number parses a decimal. It returns least if text is invalid, so that later steps stay in range.
 func (d *decoder) number(header, text string, least, most int64) int64 {
 	n, err := strconv.ParseInt(text, 10, 64)
 	if err != nil || strings.Trim(text, digits) != "" || n < least || n > most {
@@ -211,9 +211,9 @@ func (d *decoder) crc(header, text string) uint64 {
 // nanosecond and so could make two generations equal.
 var rfc3339 = regexp.MustCompile(`^\d{4}-\d\d-\d\d[Tt]\d\d:\d\d:\d\d(\.\d{1,9})?([Zz]|[+-]\d\d:\d\d)$`)
 
-func (d *decoder) instant(header, text string) time.Time {
+func (d *decoder) timestamp(header, text string) time.Time {
 	t, err := time.Parse(time.RFC3339Nano, strings.ToUpper(text))
-	if err != nil || !rfc3339.MatchString(text) || !expressible(t) {
+	if err != nil || !rfc3339.MatchString(text) || !fitsRFC3339(t) {
 		d.check(header, fmt.Errorf("%s is not an RFC 3339 time with at most nine decimals", quote(text)))
 	}
 	return t.UTC()

@@ -121,8 +121,8 @@ func checkTopic(topic string) error {
 	return nil
 }
 
-// expressible reports whether t can be written in RFC 3339 as UTC.
-func expressible(t time.Time) bool {
+// fitsRFC3339 reports whether t can be written in RFC 3339 as UTC.
+func fitsRFC3339(t time.Time) bool {
 	year := t.UTC().Year()
 	return year >= 1 && year <= 9999
 }

@@ -1,5 +1,5 @@
-// Package chunk is the format in which files travel through Kafka: one record
-// a chunk, described by text headers. docs/record-format.md specifies it.
+// Package chunk is the format in which files travel through Kafka: each record carries one chunk, described by
+// text headers. docs/record-format.md specifies it. Read record.go first; decode.go is the way back.
 package chunk
 
 import (
@@ -127,7 +127,7 @@ func (r *Record) Headers() []Header {
 	}
 	add(headerSource, r.Source)
 	add(headerReplyTo, r.ReplyTo)
-	if !r.ModTime.IsZero() && expressible(r.ModTime) {
+	if !r.ModTime.IsZero() && fitsRFC3339(r.ModTime) {
 		add(headerModTime, r.ModTime.UTC().Format(time.RFC3339Nano))
 	}
 	if r.Mode != nil {

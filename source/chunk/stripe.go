@@ -5,9 +5,9 @@ package chunk
 const MaxStripes = 10_000
 
 const (
-	usualStripe = 16 << 20
-	minPart     = 5 << 20
-	maxPart     = 5 << 30
+	defaultStripe = 16 << 20
+	minPart       = 5 << 20
+	maxPart       = 5 << 30
 )
 
 // StripeLength returns the number of chunks per stripe for a file of size
@@ -18,7 +18,7 @@ func StripeLength(chunkSize, size, hint int64) int64 {
 	if hint >= least && hint <= maxPart/chunkSize {
 		return hint
 	}
-	return max(least, (usualStripe+chunkSize/2)/chunkSize)
+	return max(least, (defaultStripe+chunkSize/2)/chunkSize)
 }
 
 func divideUp(a, b int64) int64 { return (a + b - 1) / b }

@@ -1,6 +1,6 @@
-// Package connections keeps several connections to one broker. By default a broker caps each
-// socket's buffers at 100 KiB, so one connection moves that much in a round trip whatever the link.
-// Senders and workers share the package. It is not meant for other programs.
+// Package connections keeps several connections to one broker. By default a broker caps each socket's buffers at
+// 100 KiB, so one connection moves only that much in each round trip, however fast the link is. Read pool.go
+// first. Senders and workers share the package. It is not meant for other programs.
 package connections
 
 import (
@@ -19,7 +19,7 @@ import (
 const (
 	// Max is the most connections to one broker that can be asked for.
 	Max = 256
-	// MaxAuto is the most that are opened unasked.
+	// MaxAuto is the most that are opened when the user sets no number.
 	MaxAuto = 64
 
 	// pipelined is how many requests a connection has in flight. The second keeps it
@@ -39,7 +39,7 @@ type Conn struct {
 	used        time.Time
 }
 
-// Request needs no lock.
+// Request sends a request to the broker. Unlike the methods of Pool, it may be called concurrently.
 func (c *Conn) Request(ctx context.Context, request kmsg.Request) (kmsg.Response, error) {
 	if c.err != nil {
 		return nil, c.err
@@ -47,7 +47,7 @@ func (c *Conn) Request(ctx context.Context, request kmsg.Request) (kmsg.Response
 	return c.client.SeedBrokers()[0].Request(ctx, request)
 }
 
-// Pool is the connections to one broker. Its owner calls one method at a time.
+// Pool is the connections to one broker. It is not safe for concurrent use.
 type Pool struct {
 	Address string
 	Options []kgo.Opt
@@ -59,11 +59,11 @@ type Pool struct {
 	limit   int       // on connections, unless it is 0
 	raiseAt time.Time // zero if the limit is for an outage, and ends with it
 
-	toldOfLimit, toldOfQuota bool
+	loggedLimit, loggedQuota bool
 }
 
-// Acquire returns one of at most so many connections, or nil if none has room for a request.
-// It prefers the earliest, so that those which are not needed fall idle.
+// Acquire returns one of at most wanted connections, or nil if none has room for a request. It prefers the oldest,
+// so that connections which are not needed become idle and are closed.
 func (p *Pool) Acquire(wanted int) *Conn {
 	if p.limit > 0 {
 		wanted = min(wanted, p.limit)
@@ -91,7 +91,7 @@ func (p *Pool) Release(c *Conn, response kmsg.Response, err error) {
 		p.failed(c, err)
 	} else {
 		p.answered(c)
-		p.tell(response)
+		p.logLimits(response)
 	}
 	if c.requests == 0 && !slices.Contains(p.conns, c) {
 		p.close(c)
@@ -109,8 +109,9 @@ func (p *Pool) answered(c *Conn) {
 	}
 }
 
-// failed takes a connection out of use. A broker at max.connections.per.ip closes a new one
-// without a word. The limit then leaves some of what it allows to this host's other clients.
+// failed takes a connection out of use. A broker at max.connections.per.ip closes a new connection without an
+// error code. The pool then limits itself to three quarters of what it has, leaving room for this host's other
+// clients.
 func (p *Pool) failed(c *Conn, err error) {
 	i := slices.Index(p.conns, c)
 	if i < 0 {
@@ -127,15 +128,15 @@ func (p *Pool) failed(c *Conn, err error) {
 	}
 }
 
-// tell says once what keeps the link from being filled.
-func (p *Pool) tell(response kmsg.Response) {
-	if !p.raiseAt.IsZero() && !p.toldOfLimit {
-		p.toldOfLimit = true
+// logLimits logs, once for each, that the broker limits connections or throttles this client.
+func (p *Pool) logLimits(response kmsg.Response) {
+	if !p.raiseAt.IsZero() && !p.loggedLimit {
+		p.loggedLimit = true
 		p.Log.Warn("the broker refuses further connections, as at max.connections.per.ip, so the link may not be filled", "broker", p.Address, "connections", p.limit)
 	}
-	if r, ok := response.(kmsg.ThrottleResponse); ok && !p.toldOfQuota {
+	if r, ok := response.(kmsg.ThrottleResponse); ok && !p.loggedQuota {
 		if millis, _ := r.Throttle(); millis > 0 {
-			p.toldOfQuota = true
+			p.loggedQuota = true
 			p.Log.Info("the broker throttles this client to its quota", "broker", p.Address)
 		}
 	}
@@ -157,7 +158,7 @@ func (p *Pool) CloseIdle() {
 	})
 }
 
-// Close follows the release of every connection.
+// Close closes all connections, which must all have been released.
 func (p *Pool) Close() {
 	for _, c := range p.conns {
 		p.close(c)

@@ -8,7 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// LongLink is the round trip from which one connection moves less than about 25 MB/s.
+// LongLink is the round-trip time above which one connection moves less than about 25 MB/s.
 const LongLink = 4 * time.Millisecond
 
 // RoundTrip is a client's hook that keeps the shortest round trip of its connections.

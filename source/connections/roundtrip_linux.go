@@ -9,8 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// roundTrip asks TCP, since a busy machine would make a near broker seem far by the clock.
-// It is 0 for a connection that is not the system's, which then counts as local.
+// roundTrip reads the kernel's minimum RTT, since by the clock a busy machine would make a near broker seem far.
+// It returns 0, which counts as local, if conn is not a socket.
 func roundTrip(conn net.Conn, _ time.Duration) (measured time.Duration) {
 	if secured, ok := conn.(*tls.Conn); ok {
 		conn = secured.NetConn()

@@ -24,10 +24,9 @@ type ID struct {
 	Number int32
 }
 
-// ListOffsets leaves out the partitions without a leader, for which the client
-// would go on trying until its time ran out. It names each leader epoch, so that no
-// offset is taken for one of another epoch's log. With an error it still returns
-// the offsets that it got.
+// ListOffsets returns each partition's offset for a timestamp. It skips partitions without a leader, which the
+// client would retry until it timed out. It sends the current leader epochs, so that a broker with another epoch's
+// log refuses. Along with an error it still returns the offsets that it got.
 func ListOffsets(ctx context.Context, client *kgo.Client, topics []Topic, timestamp int64) (_ map[ID]int64, failure error) {
 	request := kmsg.NewPtrListOffsetsRequest()
 	for _, t := range topics {

@@ -1,6 +1,6 @@
-// Package partitions finds out which of a topic's partitions can be used, and where
-// their logs were truncated. Senders, workers and the doctor share it so that they
-// judge alike. It is not meant for other programs.
+// Package partitions finds out which of a topic's partitions can be written (partitions.go), and where their logs
+// end or were truncated (offsets.go). Senders, workers and the doctor share it so that they agree. It is not meant
+// for other programs.
 package partitions
 
 import (
@@ -38,8 +38,8 @@ type Partition struct {
 	LeaderAddress    string // empty if there is no leader
 }
 
-// Describe asks a broker itself, since the client's cache may be minutes old. The
-// topics are in the order of their names as given.
+// Describe fetches the topics' metadata from a broker, since the client's cache may be minutes old. The topics are
+// in the order of names.
 func Describe(ctx context.Context, client *kgo.Client, names ...string) (topics []Topic, brokers int, err error) {
 	request := kmsg.NewPtrMetadataRequest()
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {

@@ -11,7 +11,7 @@ import (
 func (j *Journal) Get(ctx context.Context, path string) (Entry, error) {
 	var e Entry
 	err := j.transact(ctx, (*database).view, func(tx *bbolt.Tx) (err error) {
-		j.count(tx)
+		j.countRead(tx)
 		e, err = get(tx.Bucket(j.bucket), path)
 		return err
 	})
@@ -39,12 +39,12 @@ func (j *Journal) InKafka(ctx context.Context, topicID string, visit func(Entry)
 	return err
 }
 
-// search decodes only the entries that hold clue, which is much faster.
-func (j *Journal) search(ctx context.Context, clue []byte, match func(Entry) bool) ([]Entry, error) {
+// search decodes only the entries whose JSON contains substring, which is much faster than decoding all.
+func (j *Journal) search(ctx context.Context, substring []byte, match func(Entry) bool) ([]Entry, error) {
 	var entries []Entry
 	err := j.transact(ctx, (*database).view, func(tx *bbolt.Tx) error {
 		return tx.Bucket(j.bucket).ForEach(func(key, value []byte) error {
-			if j.count(tx); !bytes.Contains(value, clue) {
+			if j.countRead(tx); !bytes.Contains(value, substring) {
 				return nil
 			}
 			e, err := decode(key, value)
@@ -64,7 +64,7 @@ func (j *Journal) Update(ctx context.Context, paths []string, change func(i int,
 	return j.transact(ctx, (*database).update, func(tx *bbolt.Tx) error {
 		bucket := tx.Bucket(j.bucket)
 		for i, path := range paths {
-			j.count(tx)
+			j.countRead(tx)
 			old, err := get(bucket, path)
 			if err != nil {
 				return err
@@ -79,9 +79,9 @@ func (j *Journal) Update(ctx context.Context, paths []string, change func(i int,
 	})
 }
 
-// count notes that an entry is read.
-func (j *Journal) count(tx *bbolt.Tx) {
-	if j.reads.Add(1)%shedEvery == 0 {
-		shed(tx)
+// countRead counts an entry that was read, and now and then releases the pages that reading has mapped.
+func (j *Journal) countRead(tx *bbolt.Tx) {
+	if j.reads.Add(1)%releaseEvery == 0 {
+		releasePages(tx)
 	}
 }

@@ -22,8 +22,8 @@ func damaged(cause error) error {
 	return fmt.Errorf("%w (%w); remove it and run the command again, which sends the files afresh", ErrDamaged, cause)
 }
 
-// database is a bbolt file whose damage is an error. bbolt itself trusts the
-// pages that it maps: it panics on a wrong one, and faults on one that is missing.
+// database wraps a bbolt file so that corruption is returned as an error. bbolt itself trusts the pages that it
+// maps: it panics on a corrupt one, and faults on one that is missing.
 type database struct {
 	bolt *bbolt.DB
 	file *os.File // the one that bolt has open

@@ -16,7 +16,7 @@ const filledEntries = 50
 // filled returns the bytes of a journal that has several pages of entries.
 func filled(t *testing.T) []byte {
 	file := filepath.Join(t.TempDir(), "journal.db")
-	j, err := Hold(t.Context(), file, "files")
+	j, err := OpenExclusive(t.Context(), file, "files")
 	must(t, err)
 	paths := make([]string, filledEntries)
 	for i := range paths {
@@ -42,10 +42,10 @@ func readOrRefuse(t *testing.T, what string, data []byte) (refusals int) {
 	file := filepath.Join(t.TempDir(), "journal.db")
 	must(t, os.WriteFile(file, data, 0o600))
 	for _, open := range []func() (*Journal, error){
-		func() (*Journal, error) { return Peek(t.Context(), file, "files") },
-		func() (*Journal, error) { return Share(t.Context(), file, "files", quiet) },
-		func() (*Journal, error) { return Hold(t.Context(), file, "files") },
-		func() (*Journal, error) { return Peek(t.Context(), file, "files") },
+		func() (*Journal, error) { return OpenReadOnly(t.Context(), file, "files") },
+		func() (*Journal, error) { return OpenShared(t.Context(), file, "files", quiet) },
+		func() (*Journal, error) { return OpenExclusive(t.Context(), file, "files") },
+		func() (*Journal, error) { return OpenReadOnly(t.Context(), file, "files") },
 	} {
 		var entries []Entry
 		j, err := open()
@@ -91,7 +91,7 @@ func TestJournalCutWhileItIsHeldIsRefusedFromThenOn(t *testing.T) {
 	}
 	file := filepath.Join(t.TempDir(), "journal.db")
 	must(t, os.WriteFile(file, filled(t), 0o600))
-	j, err := Hold(t.Context(), file, "files")
+	j, err := OpenExclusive(t.Context(), file, "files")
 	must(t, err)
 	must(t, os.Truncate(file, int64(2*os.Getpagesize())))
 	expectDamage(t, "a write", file, j.Update(t.Context(), []string{"f1"}, func(_ int, e Entry) Entry { return e }))

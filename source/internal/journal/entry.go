@@ -36,17 +36,17 @@ type Entry struct {
 	Created time.Time `json:"created"`
 	ID      string    `json:"id"`
 	State   State     `json:"state"`
-	// Vouched means that Created follows on from that of a published generation.
-	Vouched bool `json:"vouched,omitempty"`
+	// FollowsPublished means that Created was derived from that of a published generation, so it is not misdated.
+	FollowsPublished bool `json:"vouched,omitempty"`
 
-	Stamp     tree.Stamp     `json:"stamp"`
-	TopicID   string         `json:"topic_id"` // tells a topic from an earlier one of its name
-	Source    string         `json:"source"`
-	ReplyTo   string         `json:"reply_to,omitempty"`
-	Meta      chunk.Metadata `json:"meta,omitempty"`
-	ChunkSize int64          `json:"chunk_size"`
-	Stripe    int64          `json:"stripe"`
-	Lane      int32          `json:"lane"` // of the first stripe
+	FileVersion tree.Version   `json:"stamp"`
+	TopicID     string         `json:"topic_id"` // tells a topic from an earlier one of its name
+	Source      string         `json:"source"`
+	ReplyTo     string         `json:"reply_to,omitempty"`
+	Meta        chunk.Metadata `json:"meta,omitempty"`
+	ChunkSize   int64          `json:"chunk_size"`
+	Stripe      int64          `json:"stripe"`
+	Lane        int32          `json:"lane"` // the first stripe's partition, modulo the number of partitions
 
 	// Acked stops short of the last chunk, so that this can be sent again alone.
 	Acked   Checkpoint `json:"acked,omitzero"`
@@ -55,8 +55,8 @@ type Entry struct {
 
 	// SHA256 is of the whole content, once that is sent. Earlier releases kept none.
 	SHA256 []byte `json:"sha256,omitempty"`
-	// Writer means that the file was open for writing when it was last read, so
-	// that it may have changed since without its stamp showing it.
+	// Writer means that the file was open for writing when it was last read, so it may have changed since without
+	// a change of FileVersion.
 	Writer bool `json:"writer,omitempty"`
 
 	// Positions are where Kafka has the records, until no pipeline needs them any more.
@@ -80,15 +80,15 @@ func (e *Entry) Generation() chunk.Generation {
 	return chunk.Generation{Path: e.Path, Created: e.Created, ID: e.ID}
 }
 
-// Covers reports whether this version of the file has been sent for good.
-func (e *Entry) Covers(stamp tree.Stamp, now time.Time) bool {
-	return e.State == Sent && e.Stamp == stamp && !e.Misdated(now)
+// IsSent reports whether this version of the file has been sent completely and need not be sent again.
+func (e *Entry) IsSent(version tree.Version, now time.Time) bool {
+	return e.State == Sent && e.FileVersion == version && !e.Misdated(now)
 }
 
-// MayCover reports whether the file has been sent for good if its content is
-// still that of SHA256.
-func (e *Entry) MayCover(stamp tree.Stamp, now time.Time) bool {
-	return e.SHA256 != nil && e.Stamp.Resembles(stamp) && e.Covers(e.Stamp, now)
+// MayBeSent reports whether the file differs from the sent version at most in its change time. It is then sent if
+// its content still matches SHA256.
+func (e *Entry) MayBeSent(version tree.Version, now time.Time) bool {
+	return e.SHA256 != nil && e.FileVersion.EqualExceptCtime(version) && e.IsSent(e.FileVersion, now)
 }
 
 // InKafka reports whether a pipeline may still need the generation's records.

@@ -1,5 +1,6 @@
-// Package journal is the sender's memory: for each topic and path, the newest
-// generation and how much of it Kafka has acknowledged.
+// Package journal is the sender's durable state, kept in a bbolt file. For each topic and path it holds the newest
+// generation and how much of it Kafka has acknowledged, so that a restarted sender can resume. Read entry.go first
+// for what is stored, then journal.go for how the file is opened and shared.
 package journal
 
 import (
@@ -23,9 +24,9 @@ const (
 	versionKey  = "version"
 	topicBucket = "topic/" // and the topic's name
 
-	lockTimeout = 200 * time.Millisecond
-	longWait    = 30 * time.Second
-	shedEvery   = 2048 // entries read
+	lockTimeout  = 200 * time.Millisecond
+	longWait     = 30 * time.Second
+	releaseEvery = 2048 // entries read
 )
 
 // ErrLocked means that another process holds the journal.
@@ -33,22 +34,22 @@ var ErrLocked = errors.New("is in use by another process")
 
 // Journal is the entries of one topic in a journal file.
 type Journal struct {
-	file   string
-	bucket []byte
-	held   *database    // nil if the file is shared
-	log    *slog.Logger // is told of long waits for a shared file
-	turn   sync.Mutex   // spares this process's own goroutines the polling for a shared file
-	reads  atomic.Int64
+	file     string
+	bucket   []byte
+	held     *database    // nil if the file is shared
+	log      *slog.Logger // is told of long waits for a shared file
+	sharedMu sync.Mutex   // spares this process's own goroutines the polling for a shared file
+	reads    atomic.Int64
 }
 
-// Hold opens a journal for this process alone, or fails with ErrLocked.
-func Hold(ctx context.Context, file, topic string) (*Journal, error) {
-	return hold(ctx, file, topic, false, (*database).update)
+// OpenExclusive opens a journal for this process alone, or fails with ErrLocked.
+func OpenExclusive(ctx context.Context, file, topic string) (*Journal, error) {
+	return openLocked(ctx, file, topic, false, (*database).update)
 }
 
-// Share opens a journal that other processes use at the same time. It is locked
+// OpenShared opens a journal that other processes use at the same time. It is locked
 // only for the length of each transaction, which waits its turn until its context ends.
-func Share(ctx context.Context, file, topic string, log *slog.Logger) (*Journal, error) {
+func OpenShared(ctx context.Context, file, topic string, log *slog.Logger) (*Journal, error) {
 	j := &Journal{file: file, bucket: []byte(topicBucket + topic), log: log}
 	if err := j.transact(ctx, (*database).update, j.prepare); err != nil {
 		return nil, err
@@ -56,20 +57,20 @@ func Share(ctx context.Context, file, topic string, log *slog.Logger) (*Journal,
 	return j, nil
 }
 
-// Peek opens a journal for reading only. It fails with ErrLocked, or with
+// OpenReadOnly opens a journal for reading only. It fails with ErrLocked, or with
 // fs.ErrNotExist if there is none for the topic.
-func Peek(ctx context.Context, file, topic string) (*Journal, error) {
-	if info, err := os.Stat(file); err == nil && info.Size() == 0 { // Hold would begin a new one
+func OpenReadOnly(ctx context.Context, file, topic string) (*Journal, error) {
+	if info, err := os.Stat(file); err == nil && info.Size() == 0 { // an empty file holds no journal yet
 		return nil, os.ErrNotExist
 	}
-	j, err := hold(ctx, file, topic, true, (*database).view)
+	j, err := openLocked(ctx, file, topic, true, (*database).view)
 	if errors.Is(err, bbolterrors.ErrTxNotWritable) { // prepare tried to create the topic's bucket
 		return nil, os.ErrNotExist
 	}
 	return j, err
 }
 
-func hold(ctx context.Context, file, topic string, readOnly bool, run mode) (*Journal, error) {
+func openLocked(ctx context.Context, file, topic string, readOnly bool, run mode) (*Journal, error) {
 	db, err := openDatabase(file, readOnly)
 	if err != nil {
 		return nil, fmt.Errorf("journal %s: %w", file, err)
@@ -97,9 +98,9 @@ func (j *Journal) transact(ctx context.Context, run mode, body func(*bbolt.Tx) e
 	if j.held != nil {
 		err = run(j.held, body)
 	} else {
-		err = j.borrow(ctx, run, body)
+		err = j.transactShared(ctx, run, body)
 	}
-	// No caller mixes buckets and values, so the file's pages must have.
+	// No caller uses a bucket's key for a value or the reverse, so this error means that the file is corrupt.
 	if errors.Is(err, bbolterrors.ErrIncompatibleValue) {
 		err = damaged(err)
 	}
@@ -109,14 +110,15 @@ func (j *Journal) transact(ctx context.Context, run mode, body func(*bbolt.Tx) e
 	return nil
 }
 
-func (j *Journal) borrow(ctx context.Context, run mode, body func(*bbolt.Tx) error) error {
-	j.turn.Lock()
-	defer j.turn.Unlock()
+// transactShared opens the shared file, waiting for its lock, runs one transaction and closes the file again.
+func (j *Journal) transactShared(ctx context.Context, run mode, body func(*bbolt.Tx) error) error {
+	j.sharedMu.Lock()
+	defer j.sharedMu.Unlock()
 	db, err := openDatabase(j.file, false)
-	for told := time.Now(); errors.Is(err, ErrLocked) && ctx.Err() == nil; db, err = openDatabase(j.file, false) {
-		if time.Since(told) > longWait {
+	for logged := time.Now(); errors.Is(err, ErrLocked) && ctx.Err() == nil; db, err = openDatabase(j.file, false) {
+		if time.Since(logged) > longWait {
 			j.log.Warn("waiting for other runs to release the journal", "file", j.file)
-			told = time.Now()
+			logged = time.Now()
 		}
 	}
 	if errors.Is(err, ErrLocked) {

@@ -49,8 +49,8 @@ func sample(t *testing.T) Entry {
 	must(t, err)
 	return Entry{
 		Path: "site/greeting.txt", Created: time.Date(2026, 1, 2, 3, 4, 5, 6, time.UTC), ID: "QH3ZK5XW", State: Sending,
-		Stamp:   tree.Stamp{Size: 12, Seconds: 1767000000, Nanos: 7, Changed: 1767000001000000008, Inode: 1 << 63, PermBits: 0o640},
-		TopicID: "000102030405060708090a0b0c0d0e0f", Source: "edge-1", ChunkSize: 5, Stripe: 3355443, Lane: 9,
+		FileVersion: tree.Version{Size: 12, Seconds: 1767000000, Nanos: 7, Changed: 1767000001000000008, Inode: 1 << 63, PermBits: 0o640},
+		TopicID:     "000102030405060708090a0b0c0d0e0f", Source: "edge-1", ChunkSize: 5, Stripe: 3355443, Lane: 9,
 		Acked:   Checkpoint{Chunks: 1, CRC: chunk.Checksum([]byte("hello")), SHA256: state},
 		Updated: time.Date(2026, 1, 2, 3, 4, 6, 0, time.UTC), Missing: time.Date(2026, 1, 3, 0, 0, 0, 0, time.UTC),
 	}
@@ -59,7 +59,7 @@ func sample(t *testing.T) Entry {
 func TestVersion1IsRead(t *testing.T) {
 	file := copyOfSample(t)
 	for topic, want := range map[string][]Entry{"files": {sample(t)}, "other": nil} {
-		j, err := Share(t.Context(), file, topic, quiet)
+		j, err := OpenShared(t.Context(), file, topic, quiet)
 		must(t, err)
 		got, err := j.Unfinished(t.Context())
 		must(t, err)
@@ -75,7 +75,7 @@ var answered = Entry{
 }
 
 func TestVersion1HoldsReceipts(t *testing.T) {
-	j, err := Share(t.Context(), copyOfSample(t), "answered", quiet)
+	j, err := OpenShared(t.Context(), copyOfSample(t), "answered", quiet)
 	must(t, err)
 	if got, err := j.Get(t.Context(), "f"); err != nil || !reflect.DeepEqual(got, answered) {
 		t.Errorf("got %+v (%v), want %+v", got, err, answered)
@@ -83,8 +83,8 @@ func TestVersion1HoldsReceipts(t *testing.T) {
 }
 
 func TestVersion1HoldsMetadata(t *testing.T) {
-	want := Entry{Path: "f", ID: "C7N2WQ4L", State: Sending, Vouched: true, Meta: chunk.Metadata{"site": "é, 1"}}
-	j, err := Share(t.Context(), copyOf(t, "testdata/version1-meta.db"), "files", quiet)
+	want := Entry{Path: "f", ID: "C7N2WQ4L", State: Sending, FollowsPublished: true, Meta: chunk.Metadata{"site": "é, 1"}}
+	j, err := OpenShared(t.Context(), copyOf(t, "testdata/version1-meta.db"), "files", quiet)
 	must(t, err)
 	if got, err := j.Get(t.Context(), "f"); err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v (%v), want %+v", got, err, want)
@@ -97,7 +97,7 @@ func TestVersion2EntryIsRead(t *testing.T) {
 		Version: 2, Path: "f", ID: "D5R8KM2P", State: Sent, TopicID: "0f", SHA256: sha[:], Writer: true,
 		Positions: producer.Positions{{Partition: 3, LeaderEpoch: 7, Offset: 1 << 40}},
 	}
-	j, err := Share(t.Context(), copyOf(t, "testdata/version2.db"), "files", quiet)
+	j, err := OpenShared(t.Context(), copyOf(t, "testdata/version2.db"), "files", quiet)
 	must(t, err)
 	var got []Entry
 	for _, topicID := range []string{"0f", "another"} {
@@ -121,8 +121,8 @@ func TestNewerVersionIsRefused(t *testing.T) {
 	must(t, db.Update(func(tx *bbolt.Tx) error { return tx.Bucket([]byte(metaBucket)).Put([]byte(versionKey), []byte("2")) }))
 	must(t, db.Close())
 
-	_, held := Hold(t.Context(), file, "files")
-	_, shared := Share(t.Context(), file, "files", quiet)
+	_, held := OpenExclusive(t.Context(), file, "files")
+	_, shared := OpenShared(t.Context(), file, "files", quiet)
 	for _, err := range []error{held, shared} {
 		if err == nil || !strings.Contains(err.Error(), `version "2"`) {
 			t.Errorf("got %v, want a refusal of version 2", err)
@@ -132,10 +132,10 @@ func TestNewerVersionIsRefused(t *testing.T) {
 
 func TestHeldJournalIsRefusedToOthers(t *testing.T) {
 	file := copyOfSample(t)
-	j, err := Hold(t.Context(), file, "files")
+	j, err := OpenExclusive(t.Context(), file, "files")
 	must(t, err)
 	defer j.Close()
-	if _, err := Hold(t.Context(), file, "other"); !errors.Is(err, ErrLocked) {
+	if _, err := OpenExclusive(t.Context(), file, "other"); !errors.Is(err, ErrLocked) {
 		t.Errorf("got %v, want ErrLocked", err)
 	}
 }
@@ -146,7 +146,7 @@ func TestSharersLoseNoUpdate(t *testing.T) {
 	var j *Journal
 	var group sync.WaitGroup
 	for range sharers {
-		own, err := Share(t.Context(), file, "files", quiet)
+		own, err := OpenShared(t.Context(), file, "files", quiet)
 		must(t, err)
 		j = own
 		group.Go(func() {
@@ -165,7 +165,7 @@ func TestSharersLoseNoUpdate(t *testing.T) {
 }
 
 func TestPruneForgetsOnlyWhatStayedMissing(t *testing.T) {
-	j, err := Hold(t.Context(), filepath.Join(t.TempDir(), "journal.db"), "files")
+	j, err := OpenExclusive(t.Context(), filepath.Join(t.TempDir(), "journal.db"), "files")
 	must(t, err)
 	defer j.Close()
 	paths := []string{"back", "here", "recently"}
@@ -178,7 +178,7 @@ func TestPruneForgetsOnlyWhatStayedMissing(t *testing.T) {
 	for _, pass := range []struct {
 		after   time.Duration
 		present string
-	}{{0, "here recently"}, {2 * pruneEvery, "here back"}, {remembered + time.Hour, "here"}} {
+	}{{0, "here recently"}, {2 * pruneEvery, "here back"}, {retention + time.Hour, "here"}} {
 		must(t, j.Prune(t.Context(), start.Add(pass.after), func(path string) bool { return strings.Contains(pass.present, path) }))
 	}
 	left, err := j.Unfinished(t.Context())

@@ -12,9 +12,9 @@ const (
 	pruneEvery = 24 * time.Hour
 	pruneStep  = 2000 // entries a transaction, which bounds its memory
 
-	// remembered outlasts a missing mount, whose files would otherwise all be
-	// sent again, and a clock that steps back.
-	remembered = 14 * 24 * time.Hour
+	// retention is how long the entry of a missing file is kept. It must outlast an unmounted file system, whose
+	// files would otherwise all be sent again, and a clock that steps back.
+	retention = 14 * 24 * time.Hour
 )
 
 // Prune forgets the entries whose files have not been present for two weeks.
@@ -31,7 +31,7 @@ func (j *Journal) Prune(ctx context.Context, now time.Time, present func(path st
 	})
 	for next != nil && err == nil && ctx.Err() == nil {
 		err = j.transact(ctx, (*database).update, func(tx *bbolt.Tx) (err error) {
-			defer shed(tx)
+			defer releasePages(tx)
 			next, err = prune(tx.Bucket(j.bucket), next, now, present)
 			return err
 		})
@@ -63,7 +63,7 @@ func prune(bucket *bbolt.Bucket, from []byte, now time.Time, present func(string
 		case e.Missing.IsZero() || e.Missing.After(now):
 			e.Missing = now
 			err = put(bucket, e)
-		case now.Sub(e.Missing) > remembered:
+		case now.Sub(e.Missing) > retention:
 			err = bucket.Delete([]byte(e.Path))
 		}
 		if err != nil {

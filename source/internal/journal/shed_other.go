@@ -4,4 +4,4 @@ package journal
 
 import "go.etcd.io/bbolt"
 
-func shed(*bbolt.Tx) {}
+func releasePages(*bbolt.Tx) {}

@@ -23,7 +23,7 @@ func (b Buffer) Release() {
 	if b.slab != nil {
 		b.pool.slabs.Put(b.slab)
 	}
-	b.pool.window.leave(b.class, int64(cap(b.Bytes)))
+	b.pool.window.release(b.class, int64(cap(b.Bytes)))
 }
 
 // pool reuses the buffers of full chunks, so that a large file makes no garbage.
@@ -38,7 +38,7 @@ func (p *pool) get(ctx context.Context, class Class, size int64) (Buffer, error)
 	if size > p.slabSize/2 {
 		capacity = max(size, p.slabSize)
 	}
-	if err := p.window.enter(ctx, class, capacity); err != nil {
+	if err := p.window.acquire(ctx, class, capacity); err != nil {
 		return Buffer{}, err
 	}
 	if capacity != p.slabSize {

@@ -12,9 +12,9 @@ import (
 const (
 	samples    = 16
 	sampleSize = 256
-	// worthwhile is the most bits a byte at which data is compressed. A sample of
+	// maxEntropy is the most bits a byte at which data is compressed. A sample of
 	// compressed or encrypted data has about 7.95.
-	worthwhile = 7.3
+	maxEntropy = 7.3
 )
 
 // Compression returns the compressor for auto, none, lz4 or zstd.
@@ -65,5 +65,5 @@ func compressible(data []byte) bool {
 		// The ends of the strides, since a batch begins with text.
 		copy(sample[i*sampleSize:], data[(i+1)*stride-sampleSize:(i+1)*stride])
 	}
-	return float64(compress.ShannonEntropyBits(sample[:])) < worthwhile*float64(len(sample))
+	return float64(compress.ShannonEntropyBits(sample[:])) < maxEntropy*float64(len(sample))
 }

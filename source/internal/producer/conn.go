@@ -16,25 +16,25 @@ import (
 )
 
 const (
-	// bulkyRequest is more than any request but one with chunks.
-	bulkyRequest = 8 << 10
-	// pacesPerSecond is how finely a rate limit is spread.
-	pacesPerSecond = 20
+	// largeRequest is a size that only Produce requests with chunks exceed.
+	largeRequest = 8 << 10
+	// burstsPerSecond is how many bursts a second's worth of the rate limit is split into.
+	burstsPerSecond = 20
 )
 
-// dialOptions make a client reach the brokers as model does, but over conns.
-func dialOptions(life context.Context, model *kgo.Client, l *link, rateLimit int64) ([]kgo.Opt, error) {
+// dialOptions make a client reach the brokers as model does, but with each connection wrapped in a conn.
+func dialOptions(ctx context.Context, model *kgo.Client, l *link, rateLimit int64) ([]kgo.Opt, error) {
 	timeout, ok := model.OptValue(kgo.RequestTimeoutOverhead).(time.Duration)
 	if !ok {
 		return nil, errors.New("the Kafka client does not tell how it connects")
 	}
 	var limiter *rate.Limiter
 	if rateLimit > 0 {
-		limiter = rate.NewLimiter(rate.Limit(rateLimit), int(min(max(rateLimit/pacesPerSecond, 512), 1<<30)))
+		limiter = rate.NewLimiter(rate.Limit(rateLimit), int(min(max(rateLimit/burstsPerSecond, 512), 1<<30)))
 	}
 	return connections.Intercept(model, func(inner net.Conn, _ string) net.Conn {
-		return &conn{Conn: inner, life: life, link: l, limiter: limiter, timeout: timeout}
-	}, func() { l.breaks.Add(1) })
+		return &conn{Conn: inner, ctx: ctx, link: l, limiter: limiter, timeout: timeout}
+	}, func() { l.failures.Add(1) })
 }
 
 // conn keeps to the rate limit, and stretches the client's time-outs to suit the
@@ -42,17 +42,18 @@ func dialOptions(life context.Context, model *kgo.Client, l *link, rateLimit int
 // answer, whatever their size, and would send a slow chunk again for ever.
 type conn struct {
 	net.Conn
-	life    context.Context
+	ctx     context.Context
 	link    *link
 	limiter *rate.Limiter // shared by all connections; nil if there is no limit
 	timeout time.Duration
 
-	bulky atomic.Bool // it has carried chunks
+	carriesChunks atomic.Bool // it has carried chunks
 }
 
-// SetReadDeadline leaves alone a deadline that is past, by which the client interrupts.
+// SetReadDeadline extends the deadline by the link's grace. A deadline in the past is left alone, because that is
+// how the client interrupts a read.
 func (c *conn) SetReadDeadline(t time.Time) error {
-	if c.bulky.Load() && t.After(time.Now()) {
+	if c.carriesChunks.Load() && t.After(time.Now()) {
 		t = t.Add(c.link.grace())
 	}
 	return c.Conn.SetReadDeadline(t)
@@ -60,20 +61,20 @@ func (c *conn) SetReadDeadline(t time.Time) error {
 
 func (c *conn) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
-	return n, c.note(err)
+	return n, c.recordError(err)
 }
 
 func (c *conn) Write(p []byte) (written int, err error) {
-	if len(p) >= bulkyRequest {
-		c.bulky.Store(true)
+	if len(p) >= largeRequest {
+		c.carriesChunks.Store(true)
 	}
 	if c.limiter == nil {
 		return c.write(p)
 	}
 	for piece := range slices.Chunk(p, c.limiter.Burst()) {
-		if c.limiter.WaitN(c.life, len(piece)) != nil {
+		if c.limiter.WaitN(c.ctx, len(piece)) != nil {
 			// It also refuses at once a wait that would outlast the context's deadline.
-			<-c.life.Done()
+			<-c.ctx.Done()
 			return written, net.ErrClosed
 		}
 		n, err := c.write(piece)
@@ -85,20 +86,20 @@ func (c *conn) Write(p []byte) (written int, err error) {
 }
 
 func (c *conn) write(p []byte) (int, error) {
-	if c.bulky.Load() {
+	if c.carriesChunks.Load() {
 		if err := c.SetWriteDeadline(time.Now().Add(c.timeout + c.link.grace())); err != nil {
 			return 0, err
 		}
 	}
 	n, err := c.Conn.Write(p)
-	return n, c.note(err)
+	return n, c.recordError(err)
 }
 
-func (c *conn) note(err error) error {
+func (c *conn) recordError(err error) error {
 	if err != nil {
-		c.link.breaks.Add(1)
+		c.link.failures.Add(1)
 	}
-	if err != nil && c.bulky.Load() && errors.Is(err, os.ErrDeadlineExceeded) {
+	if err != nil && c.carriesChunks.Load() && errors.Is(err, os.ErrDeadlineExceeded) {
 		c.link.timedOut()
 	}
 	return err

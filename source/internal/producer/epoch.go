@@ -5,8 +5,8 @@ import (
 	"sync/atomic"
 )
 
-// An acknowledgement does not tell its leader epoch. One that is taken to be too new hides a
-// truncation, and one that is too old passes for one.
+// A Produce response does not include the leader epoch, so the producer infers it from metadata. It must be right:
+// an epoch that is too new hides a truncation, and one that is too old looks like a truncation.
 
 // ack is an acknowledgement, with the leader and the epoch that were known when it came.
 type ack struct {
@@ -14,38 +14,38 @@ type ack struct {
 	leader int32
 }
 
-// rechecks are the acknowledgements that wait for fresh metadata.
+// rechecks tracks the acknowledgements that wait for fresh metadata before they are given a leader epoch.
 type rechecks struct {
 	running sync.WaitGroup
-	asking  sync.Mutex
-	after   atomic.Int64 // how many connections had broken when it was last asked for
+	mu      sync.Mutex
+	after   atomic.Int64 // link.failures at the time of the last metadata request
 }
 
-// locate calls done with a record's position. After a broken connection the leader may have
-// restarted under a new epoch, so it asks first. It does not wait for that, or the
-// acknowledgements behind this one would be given whichever leader came next.
-func (p *Producer) locate(a ack, done func(Position)) {
+// resolveEpoch calls done with a record's position, leader epoch included. After a broken connection the leader
+// may have restarted under a new epoch, so it first fetches metadata. It does so in the background: if it blocked,
+// the acknowledgements queued behind this one would be attributed to whichever leader came next.
+func (p *Producer) resolveEpoch(a ack, done func(Position)) {
 	finish := func() {
 		p.probing.Lock() // or a probe might carry the epoch's records over without this one
-		if layout := p.layout.Load(); int(a.Partition) < len(layout.Partitions) && layout.Partitions[a.Partition].Leader == a.leader {
-			a.LeaderEpoch = max(a.LeaderEpoch, layout.Partitions[a.Partition].LeaderEpoch)
+		if metadata := p.metadata.Load(); int(a.Partition) < len(metadata.Partitions) && metadata.Partitions[a.Partition].Leader == a.leader {
+			a.LeaderEpoch = max(a.LeaderEpoch, metadata.Partitions[a.Partition].LeaderEpoch)
 		}
-		p.written.add(a.Position)
+		p.acked.add(a.Position)
 		p.probing.Unlock()
 		done(a.Position)
 	}
-	r, breaks := &p.rechecks, p.link.breaks.Load()
-	if r.after.Load() >= breaks {
+	r, failures := &p.rechecks, p.link.failures.Load()
+	if r.after.Load() >= failures {
 		finish()
 		return
 	}
 	r.running.Go(func() {
-		r.asking.Lock()
-		if latest := p.link.breaks.Load(); r.after.Load() < breaks {
-			_ = p.probe(p.life) // without an answer, the epoch stays as it was known
+		r.mu.Lock()
+		if latest := p.link.failures.Load(); r.after.Load() < failures {
+			_ = p.probe(p.ctx) // without an answer, the epoch stays as it was known
 			r.after.Store(latest)
 		}
-		r.asking.Unlock()
+		r.mu.Unlock()
 		finish()
 	})
 }

@@ -10,54 +10,56 @@ import (
 )
 
 const (
-	usualHeaders = 512 // bytes of a record beside its value
+	typicalOverhead = 512 // bytes of a record beside its value
 
 	// queueTime is how much is kept in flight, in time on the link. It exceeds the
 	// round trip of a satellite, so that the link stays full.
-	queueTime     = 3 * time.Second
-	leastCapacity = 256 << 10
-	// largestStep keeps a burst that a shaper let through from opening the window wide.
-	largestStep = 16
+	queueTime   = 3 * time.Second
+	minCapacity = 256 << 10
+	// maxGrowth bounds each step by which the window grows, so that one burst through a traffic shaper cannot
+	// inflate it.
+	maxGrowth = 16
 
 	// Rates are in bytes a second. Until a sample says otherwise, the link is taken
 	// for a slow one.
 	assumedRate = 32 << 10
-	leastSample = 64 << 10 // less says more about the round trip than about the rate
+	minSample   = 64 << 10 // less says more about the round trip than about the rate
 	graceFactor = 4
-	longestWait = 15 * time.Minute
+	maxGrace    = 15 * time.Minute
 
-	// A connection is counted on for a third of a broker's usual socket buffer in each round trip. The
-	// rest is room to grow while the connections are the limit, and makes up for lost packets.
-	connectionShare  = 32 << 10
-	firstConnections = 4
+	// connectionShare is the bytes that a connection is expected to move in each round trip: a third of a broker's
+	// default socket buffer. The rest leaves room for the rate to grow, and makes up for lost packets.
+	connectionShare    = 32 << 10
+	initialConnections = 4
 	// startTrips is the round trips that connecting and TCP's slow start add to a first chunk's time.
 	startTrips = 6
 )
 
-// link estimates the way to the brokers from how long acknowledgements take.
+// link estimates the bandwidth to the brokers from how long acknowledgements take. The window's size, the number
+// of connections and the request timeouts all follow from that estimate.
 type link struct {
 	largestRequest int64
 	roundTrip      time.Duration // 0 unless records are spread
-	// breaks counts the connections that have failed, after each of which a broker may have restarted.
-	breaks atomic.Int64
+	// failures counts the connections that have failed, after each of which a broker may have restarted.
+	failures atomic.Int64
 
-	mu     sync.Mutex
-	flying int64 // bytes produced and not yet acknowledged
-	limit  int64
-	rate   float64
-	peak   float64 // the rate that the link may have, by which connections are opened
+	mu      sync.Mutex
+	unacked int64 // bytes produced and not yet acknowledged
+	limit   int64
+	rate    float64
+	peak    float64 // the rate that the link may have, by which connections are opened
 }
 
 func newLink(largestRequest int64) *link {
-	return &link{largestRequest: largestRequest, limit: leastCapacity, rate: assumedRate}
+	return &link{largestRequest: largestRequest, limit: minCapacity, rate: assumedRate}
 }
 
 // spread readies the link for several connections. It begins with as many bytes as
 // one connection would, but in smaller chunks.
 func (l *link) spread(roundTrip time.Duration, chunkSize int64) {
 	l.roundTrip = max(roundTrip, time.Microsecond)
-	l.limit = max(leastCapacity, firstConnections*(min(chunkSize, spreadChunk)+usualHeaders))
-	l.peak = firstConnections * connectionShare / l.roundTrip.Seconds()
+	l.limit = max(minCapacity, initialConnections*(min(chunkSize, spreadChunk)+typicalOverhead))
+	l.peak = initialConnections * connectionShare / l.roundTrip.Seconds()
 }
 
 // connections returns how many the link needs.
@@ -70,25 +72,25 @@ func (l *link) connections() int {
 func (l *link) idle() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.flying == 0
+	return l.unacked == 0
 }
 
-// departure is a record on its way.
-type departure struct {
+// inFlight is a record that has been produced and is not yet acknowledged.
+type inFlight struct {
 	at    time.Time
 	size  int64
 	ahead int64 // what was in flight with it, itself included
 }
 
-func (l *link) depart(value int) departure {
+func (l *link) onSend(value int) inFlight {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	size := int64(value) + usualHeaders
-	l.flying += size
-	return departure{time.Now(), size, l.flying}
+	size := int64(value) + typicalOverhead
+	l.unacked += size
+	return inFlight{time.Now(), size, l.unacked}
 }
 
-func (l *link) arrive(d departure) {
+func (l *link) onAck(d inFlight) {
 	took := max(time.Since(d.at), time.Microsecond)
 	rate := float64(d.ahead) / took.Seconds()
 	took = max(took-startTrips*l.roundTrip, l.roundTrip, time.Microsecond) // what the link's rate accounts for
@@ -97,15 +99,15 @@ func (l *link) arrive(d departure) {
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.flying -= d.size
-	if d.ahead >= leastSample {
+	l.unacked -= d.size
+	if d.ahead >= minSample {
 		l.rate = rate
 	}
-	// A quick answer gives only a lower bound, since the link may have been idle.
+	// A quick acknowledgement gives only a lower bound for the rate, since the link may have been idle.
 	if took < queueTime {
-		l.limit, l.peak = max(l.limit, min(fits, largestStep*d.ahead)), max(l.peak, peak)
+		l.limit, l.peak = max(l.limit, min(fits, maxGrowth*d.ahead)), max(l.peak, peak)
 	} else {
-		l.limit, l.peak = max(leastCapacity, fits), peak
+		l.limit, l.peak = max(minCapacity, fits), peak
 	}
 }
 
@@ -121,14 +123,14 @@ func (l *link) capacity() int64 {
 func (l *link) grace() time.Duration {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	seconds := graceFactor * float64(min(l.flying, l.largestRequest)) / l.rate
-	return time.Duration(min(seconds, longestWait.Seconds()) * float64(time.Second))
+	seconds := graceFactor * float64(min(l.unacked, l.largestRequest)) / l.rate
+	return time.Duration(min(seconds, maxGrace.Seconds()) * float64(time.Second))
 }
 
 // timedOut notes that the grace was not enough, so that the next try gets more.
 func (l *link) timedOut() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.rate, l.limit = max(1, min(l.rate/2, assumedRate)), leastCapacity
+	l.rate, l.limit = max(1, min(l.rate/2, assumedRate)), minCapacity
 	l.peak = l.rate
 }

@@ -23,7 +23,7 @@ const (
 	// goneAfter is how many probes in a row must miss the topic for it to count
 	// as deleted.
 	goneAfter = 10
-	// lastChecks is how often Flush asks a new leader for the records of the old one.
+	// lastChecks is how many times Flush tries to ask a new leader whether it has the old leader's records.
 	lastChecks = 5
 )
 
@@ -45,7 +45,7 @@ func (p *Producer) watchTopic(ctx context.Context) {
 	waiting := outage{log: p.cfg.Log}
 	moved, probed, misses, avoided := time.Now(), time.Now(), 0, ""
 	for {
-		avoided = p.tellOfAvoiding(avoided)
+		avoided = p.logRerouting(avoided)
 		select {
 		case <-ctx.Done():
 			return
@@ -66,7 +66,7 @@ func (p *Producer) watchTopic(ctx context.Context) {
 
 		err := p.probe(ctx)
 		if probed = time.Now(); err == nil {
-			_ = p.checkWritten(ctx) // the next probe asks again
+			_ = p.checkTruncation(ctx) // the next probe asks again
 			p.reroute()
 			if p.spread != nil {
 				p.spread.reroute()
@@ -77,49 +77,49 @@ func (p *Producer) watchTopic(ctx context.Context) {
 		} else {
 			misses = 0
 		}
-		switch layout := p.layout.Load(); {
+		switch metadata := p.metadata.Load(); {
 		case idle && !flowing:
 		case errors.Is(err, errDeleted) || misses >= goneAfter:
 			p.fail(p.deleted())
 		case flowing || p.acks.Load() > 0 || ctx.Err() != nil:
 		case err != nil:
-			waiting.note(err)
-		case len(layout.Writable()) == 0:
-			waiting.note(unwritable{layout.Outage()})
-		case time.Since(moved) <= slowAfter+min(p.link.grace(), time.Minute)+p.pacing():
-		case layout.Degraded() && layout.MinInSync == 0:
-			waiting.note(errDegraded)
+			waiting.report(err)
+		case len(metadata.Writable()) == 0:
+			waiting.report(unwritable{metadata.Outage()})
+		case time.Since(moved) <= slowAfter+min(p.link.grace(), time.Minute)+p.rateLimitDelay():
+		case metadata.Degraded() && metadata.MinInSync == 0:
+			waiting.report(errDegraded)
 		default:
-			waiting.note(errSlow)
+			waiting.report(errSlow)
 		}
 	}
 }
 
-// tellOfAvoiding logs when records begin and cease to go around partitions. It takes
-// and returns the reason that was last told.
-func (p *Producer) tellOfAvoiding(told string) string {
-	layout := p.layout.Load()
-	switch outage := layout.Outage(); {
-	case outage == nil && told != "":
-		p.cfg.Log.Info("sending to all partitions again", "topic", layout.Name)
+// logRerouting logs when the producer starts and stops avoiding partitions that cannot be written. It takes and
+// returns the reason that was last logged.
+func (p *Producer) logRerouting(logged string) string {
+	metadata := p.metadata.Load()
+	switch outage := metadata.Outage(); {
+	case outage == nil && logged != "":
+		p.cfg.Log.Info("sending to all partitions again", "topic", metadata.Name)
 		return ""
-	case outage != nil && outage.Error() != told && len(layout.Writable()) > 0:
+	case outage != nil && outage.Error() != logged && len(metadata.Writable()) > 0:
 		p.cfg.Log.Warn("sending only to the partitions that can be written", "reason", outage)
 		return outage.Error()
 	}
-	return told
+	return logged
 }
 
-// pacing returns how long the rate limit alone may keep a request.
-func (p *Producer) pacing() time.Duration {
+// rateLimitDelay returns how long the rate limit alone may delay a request.
+func (p *Producer) rateLimitDelay() time.Duration {
 	if p.cfg.RateLimit == 0 {
 		return 0
 	}
 	return time.Duration(p.link.largestRequest/p.cfg.RateLimit) * time.Second
 }
 
-// probe returns nil if Kafka answers and has the topic that it had at first. It then
-// takes in the state of the partitions.
+// probe refreshes the metadata of the partitions. It fails if Kafka does not answer, or if the topic's ID is not
+// the one that the producer started with.
 func (p *Producer) probe(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
@@ -129,22 +129,22 @@ func (p *Producer) probe(ctx context.Context) error {
 		return errors.New("no broker answers")
 	case err != nil:
 		return fmt.Errorf("topic %q: %w", p.Topic.Name, err)
-	case now.ID != p.Topic.layout.ID:
+	case now.ID != p.Topic.metadata.ID:
 		return p.deleted()
 	}
 	p.probing.Lock()
 	defer p.probing.Unlock()
-	before := p.layout.Load().Partitions
+	before := p.metadata.Load().Partitions
 	for i, is := range now.Partitions[:min(len(before), len(now.Partitions))] {
 		switch was := before[i]; {
 		case is.LeaderEpoch < was.LeaderEpoch: // this broker has yet to hear of an election
 			now.Partitions[i] = was
 		case is.Leader == was.Leader && is.LeaderEpoch == was.LeaderEpoch+1:
 			// A leader that stays loses nothing, and may have taken records under the new epoch.
-			p.written.carryOver(Position{int32(i), was.LeaderEpoch, math.MaxInt64}, is.LeaderEpoch)
+			p.acked.carryOver(Position{int32(i), was.LeaderEpoch, math.MaxInt64}, is.LeaderEpoch)
 		}
 	}
-	p.layout.Store(&now)
+	p.metadata.Store(&now)
 	return nil
 }
 

@@ -1,4 +1,7 @@
-// Package producer writes records to one Kafka topic within a memory budget.
+// Package producer writes chunk records to one Kafka topic within a memory budget. Read producer.go first.
+// window.go limits what is in flight, by the bandwidth that link.go estimates. A record then goes through one
+// franz-go client (route.go) or, on a link with a long round trip, over many connections (spread.go). monitor.go
+// follows the topic's metadata, and truncation.go detects acknowledged records that Kafka has lost.
 package producer
 
 import (
@@ -37,8 +40,8 @@ type Config struct {
 	Log         *slog.Logger
 }
 
-// Producer is a connection to one topic. It retries for ever what retrying can
-// mend. Anything else ends it, and the next one learns the topic afresh.
+// Producer writes to one topic. It retries retriable errors for ever. Any other error ends it, and the caller then
+// connects a new one, which describes the topic again.
 type Producer struct {
 	Topic Topic
 
@@ -52,13 +55,13 @@ type Producer struct {
 	spread *spreader
 	link   *link
 	pool   pool
-	life   context.Context
+	ctx    context.Context
 	fail   context.CancelCauseFunc
 
-	layout   atomic.Pointer[partitions.Topic]
+	metadata atomic.Pointer[partitions.Topic]
 	probing  sync.Mutex
 	routes   routes
-	written  written
+	acked    ackedRecords
 	rechecks rechecks
 
 	acks    atomic.Int64
@@ -66,11 +69,11 @@ type Producer struct {
 	monitor sync.WaitGroup
 }
 
-// Connect waits for the topic and returns a producer for it. When that can go
-// no further it calls fail, which must end ctx, as must the caller before Close.
+// Connect waits for the topic and returns a producer for it. On a fatal error the producer calls fail, which must
+// end ctx. The caller must also end ctx before it calls Close.
 func Connect(ctx context.Context, fail context.CancelCauseFunc, cfg Config) (*Producer, error) {
-	distance := new(connections.RoundTrip)
-	opts := append(slices.Clip(cfg.Kafka), kgo.DisableClientMetrics(), kgo.RequestRetries(1), kgo.WithHooks(distance))
+	rtt := new(connections.RoundTrip)
+	opts := append(slices.Clip(cfg.Kafka), kgo.DisableClientMetrics(), kgo.RequestRetries(1), kgo.WithHooks(rtt))
 	admin, err := kgo.NewClient(opts...)
 	if err != nil {
 		return nil, fmt.Errorf("connect to Kafka: %w", err)
@@ -84,13 +87,13 @@ func Connect(ctx context.Context, fail context.CancelCauseFunc, cfg Config) (*Pr
 		cfg.Log.Info("the topic's limit may not be read; assuming the usual one", "topic", topic.Name, limitKey, topic.Limit)
 	}
 
-	p := &Producer{Topic: topic, cfg: cfg, batchLimit: cfg.batchLimit(topic), life: ctx, fail: fail}
-	p.layout.Store(&topic.layout)
+	p := &Producer{Topic: topic, cfg: cfg, batchLimit: cfg.batchLimit(topic), ctx: ctx, fail: fail}
+	p.metadata.Store(&topic.metadata)
 	p.link = newLink(cmp.Or(topic.requestLimit, p.batchLimit+requestSlack))
 	// The other half of the budget is for the client's copies of what it writes.
 	p.pool.window = newWindow(cfg.Memory/2, p.link)
 	p.pool.slabSize = min(cfg.largestChunk(), p.batchLimit)
-	if roundTrip := distance.Shortest(); cfg.Connections > 1 || cfg.Connections == 0 && roundTrip >= connections.LongLink {
+	if roundTrip := rtt.Shortest(); cfg.Connections > 1 || cfg.Connections == 0 && roundTrip >= connections.LongLink {
 		cfg.Log.Debug("sending over several connections to each broker", "round_trip", roundTrip)
 		p.spread, p.pool.slabSize = &spreader{p: p, brokers: map[string]*broker{}}, cfg.spreadChunk(p.pool.slabSize, 0)
 		p.link.spread(roundTrip, p.pool.slabSize)
@@ -137,27 +140,27 @@ func (p *Producer) Buffer(ctx context.Context, class Class, size int64) (Buffer,
 	return p.pool.get(ctx, class, size)
 }
 
-// Produce sends r, whose value lies in buf, to the partition that is lane modulo
-// their number, or to another while that one cannot be written. It takes over buf,
-// and calls acked if and when Kafka has the record. acked must not block.
+// Produce sends r, whose value lies in buf, to partition lane modulo the number of partitions, or to another while
+// that one cannot be written. It takes ownership of buf, and calls acked if and when Kafka has acknowledged the
+// record. acked must not block.
 func (p *Producer) Produce(r *chunk.Record, buf Buffer, lane int32, acked func(Position)) {
 	record := kafkaRecord(r)
 	p.pending.add()
-	left := p.link.depart(len(r.Value))
+	sent := p.link.onSend(len(r.Value))
 	send := p.route
 	if p.spread != nil {
 		send = p.spread.produce
 	}
 	send(record, lane, func(a ack, err error) {
 		if err != nil {
-			p.fail(p.explain(err))
+			p.fail(p.wrapError(err))
 			buf.Release()
 			p.pending.done()
 			return
 		}
-		p.link.arrive(left)
+		p.link.onAck(sent)
 		p.acks.Add(1)
-		p.locate(a, func(at Position) {
+		p.resolveEpoch(a, func(at Position) {
 			acked(at)
 			buf.Release()
 			p.pending.done()
@@ -174,7 +177,8 @@ func kafkaRecord(r *chunk.Record) *kgo.Record {
 	return record
 }
 
-// Flush waits until every record has its outcome and is known to be still there, or ctx ends.
+// Flush waits until every record is acknowledged or has failed, and then checks that Kafka has lost none. It
+// returns early if ctx ends.
 func (p *Producer) Flush(ctx context.Context) {
 	if p.pending.wait(ctx) {
 		p.confirm(ctx)
@@ -194,8 +198,8 @@ func (p *Producer) confirm(ctx context.Context) {
 	if err := p.probe(ctx); errors.Is(err, errDeleted) {
 		p.fail(err)
 	}
-	// No later probe will ask again, and a new leader takes a moment to answer.
-	err := retry.Do(ctx, backoff.NewConstantBackOff(probeEvery), func() error { return p.checkWritten(ctx) }, backoff.WithMaxTries(lastChecks))
+	// This is the last check, and a new leader may need a moment before it answers, so it is retried.
+	err := retry.Do(ctx, backoff.NewConstantBackOff(probeEvery), func() error { return p.checkTruncation(ctx) }, backoff.WithMaxTries(lastChecks))
 	if err != nil && ctx.Err() == nil {
 		p.cfg.Log.Warn("a partition has a new leader, which does not say whether it has all acknowledged records", "reason", err)
 	}
@@ -212,7 +216,7 @@ func (p *Producer) Close() {
 	p.rechecks.running.Wait()
 }
 
-func (p *Producer) explain(err error) error {
+func (p *Producer) wrapError(err error) error {
 	switch {
 	case errors.Is(err, kerr.UnknownTopicID):
 		return p.deleted()

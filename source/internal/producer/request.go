@@ -41,7 +41,7 @@ type request struct {
 
 func newRequest(topic Topic, codec kgo.Compressor, timeout time.Duration, records []*outgoing) *request {
 	r := &request{ProduceRequest: kmsg.NewPtrProduceRequest(), codec: codec}
-	t := kmsg.ProduceRequestTopic{Topic: topic.Name, TopicID: topic.layout.ID}
+	t := kmsg.ProduceRequestTopic{Topic: topic.Name, TopicID: topic.metadata.ID}
 	for _, o := range records {
 		i := slices.IndexFunc(t.Partitions, func(p kmsg.ProduceRequestTopicPartition) bool { return p.Partition == o.partition })
 		if i < 0 {

@@ -37,7 +37,7 @@ func (r *routes) outside(partitions []int32) bool {
 
 // route produces a record, and does so again if its client is replaced meanwhile.
 func (p *Producer) route(record *kgo.Record, lane int32, done func(ack, error)) {
-	client, partition := p.client.Load(), p.layout.Load().Choose(int(lane))
+	client, partition := p.client.Load(), p.metadata.Load().Choose(int(lane))
 	p.routes.add(partition, +1)
 	attempt := &kgo.Record{Key: record.Key, Value: record.Value, Headers: record.Headers, Partition: partition}
 	client.Produce(context.Background(), attempt, func(stored *kgo.Record, err error) {
@@ -51,11 +51,11 @@ func (p *Producer) route(record *kgo.Record, lane int32, done func(ack, error)) 
 	})
 }
 
-// reroute takes records back from partitions that cannot be written, if others can.
-// An idempotent client never lets go of a record that it may have sent, so it is
-// replaced. Kafka may then get some records twice, which workers ignore.
+// reroute takes records back from partitions that cannot be written, if others can. An idempotent client never
+// gives up a record that it may have sent, so the whole client is replaced. Kafka may then get some records twice,
+// and workers ignore the duplicates.
 func (p *Producer) reroute() {
-	writable := p.layout.Load().Writable()
+	writable := p.metadata.Load().Writable()
 	if len(writable) == 0 || !p.routes.outside(writable) {
 		return
 	}

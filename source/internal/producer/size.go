@@ -19,14 +19,14 @@ const (
 	page      = 4 << 10
 	roundFrom = 16 * page
 
-	// largestChosen spares the workers, whose fetches hold whole chunks.
-	largestChosen = 8 << 20
-	chunksChosen  = 16 // the budget holds this many chunks of a size chosen here
+	// maxAutoChunk bounds a chunk size that the user did not set, since workers hold whole chunks in memory.
+	maxAutoChunk       = 8 << 20
+	autoChunksInBudget = 16 // an automatic chunk size lets the budget hold this many chunks
 
-	// spreadChunk lets the default budget keep 64 connections busy, and a file's last chunk
-	// cross in three round trips.
+	// spreadChunk is the chunk size over several connections. It lets the default budget keep 64 connections busy,
+	// and a file's last chunk cross in three round trips.
 	spreadChunk = 256 << 10
-	// spreadChunks is how many of them a file has at most, since the ledger keeps a checksum for each.
+	// spreadChunks bounds the number of such chunks in a file, since the ledger keeps a checksum for each.
 	spreadChunks = 1 << 18
 
 	// MinChunks is how many chunks of any size the memory budget must hold.
@@ -69,7 +69,7 @@ func (c Config) largestChunk() int64 {
 	if c.ChunkSize > 0 {
 		return c.ChunkSize
 	}
-	return min(c.Memory/chunksChosen, largestChosen)
+	return min(c.Memory/autoChunksInBudget, maxAutoChunk)
 }
 
 // spreadChunk returns what a chunk size becomes over several connections.

@@ -14,9 +14,9 @@ import (
 	"chunkline/source/internal/retry"
 )
 
-// A long link is filled by spreading the records, in their order, over many
-// connections. Each could be an idempotent producer, but would then need three sockets and eight round
-// trips to start. So they send plain Produce requests, and a retry may write a record twice, which workers ignore.
+// A link with a long round trip is filled by spreading the records, in their order, over many connections. An
+// idempotent producer on each would need three sockets and eight round trips to start. So the connections send
+// plain Produce requests. A retry may then write a record twice, and workers ignore the duplicate.
 
 const (
 	// A record that has failed this often goes to the main client, which retries for ever
@@ -54,7 +54,7 @@ func (b *broker) take(bytes int64) []*outgoing {
 	return taken
 }
 
-// spreader spreads a producer's records.
+// spreader sends a producer's records over a pool of connections to each broker.
 type spreader struct {
 	p       *Producer
 	running sync.WaitGroup // requests, and backoffs
@@ -68,12 +68,12 @@ func (s *spreader) produce(record *kgo.Record, lane int32, done func(ack, error)
 }
 
 func (s *spreader) enqueue(o *outgoing) {
-	layout := s.p.layout.Load()
-	o.partition = layout.Choose(int(o.lane))
-	state := layout.Partitions[o.partition]
+	metadata := s.p.metadata.Load()
+	o.partition = metadata.Choose(int(o.lane))
+	state := metadata.Partitions[o.partition]
 	address := state.LeaderAddress
 	o.leader, o.leaderEpoch = state.Leader, state.LeaderEpoch
-	if address == "" || o.attempts >= maxAttempts || s.p.life.Err() != nil {
+	if address == "" || o.attempts >= maxAttempts || s.p.ctx.Err() != nil {
 		s.p.route(o.record, o.lane, o.done)
 		return
 	}
@@ -84,7 +84,7 @@ func (s *spreader) enqueue(o *outgoing) {
 		b = &broker{Pool: connections.Pool{Address: address, Options: s.p.options, Log: s.p.cfg.Log}}
 		s.brokers[address] = b
 	}
-	if o.attempts > 0 { // the rest of its stripe is waiting at a worker
+	if o.attempts > 0 { // a retry goes first, since a worker is holding the rest of its stripe
 		b.queue = slices.Insert(b.queue, 0, o)
 	} else {
 		b.queue = append(b.queue, o)
@@ -95,12 +95,12 @@ func (s *spreader) enqueue(o *outgoing) {
 // reroute takes the queued records back whose partition has another leader or cannot be
 // written. Otherwise each would first wait out a time-out at a broker that is gone.
 func (s *spreader) reroute() {
-	layout := s.p.layout.Load()
+	metadata := s.p.metadata.Load()
 	var moved []*outgoing
 	s.mu.Lock()
 	for _, b := range s.brokers {
 		b.queue = slices.DeleteFunc(b.queue, func(o *outgoing) bool {
-			stale := layout.Partitions[layout.Choose(int(o.lane))].LeaderAddress != b.Address
+			stale := metadata.Partitions[metadata.Choose(int(o.lane))].LeaderAddress != b.Address
 			if stale {
 				moved = append(moved, o)
 			}
@@ -113,7 +113,7 @@ func (s *spreader) reroute() {
 	}
 }
 
-// dispatch is called with the lock held.
+// dispatch sends a broker's queued records while a connection has room. The caller holds s.mu.
 func (s *spreader) dispatch(b *broker) {
 	wanted := s.p.cfg.Connections
 	if wanted == 0 {
@@ -126,19 +126,19 @@ func (s *spreader) dispatch(b *broker) {
 		}
 		r := newRequest(s.p.Topic, s.p.codec, s.p.produceTimeout, b.take(min(spreadChunk, s.p.batchLimit)))
 		s.running.Go(func() {
-			response, err := c.Request(s.p.life, r)
+			response, err := c.Request(s.p.ctx, r)
 			s.mu.Lock()
 			b.Release(c, response, err)
 			s.dispatch(b)
 			s.mu.Unlock()
 			answer, _ := response.(*kmsg.ProduceResponse)
-			s.conclude(r, answer, err)
+			s.handleResponse(r, answer, err)
 		})
 	}
 }
 
-// conclude reports the records that Kafka has, and sends the others again.
-func (s *spreader) conclude(r *request, answer *kmsg.ProduceResponse, failure error) {
+// handleResponse reports the records that Kafka has, and sends the others again.
+func (s *spreader) handleResponse(r *request, answer *kmsg.ProduceResponse, failure error) {
 	var again []*outgoing
 	for _, batch := range r.batches {
 		offset, err := int64(0), failure
@@ -160,7 +160,7 @@ func (s *spreader) conclude(r *request, answer *kmsg.ProduceResponse, failure er
 		return
 	}
 	select { // while the monitor learns of any new leader
-	case <-s.p.life.Done():
+	case <-s.p.ctx.Done():
 	case <-time.After(time.Duration(again[0].attempts%maxAttempts) * retryBackoff):
 	}
 	for _, o := range slices.Backward(again) {
@@ -187,7 +187,7 @@ func (s *spreader) closeIdle() {
 	}
 }
 
-// close follows the end of the producer's life, which fails all requests.
+// close must be called after the producer's context has ended, which fails all requests.
 func (s *spreader) close() {
 	s.running.Wait()
 	for _, b := range s.brokers {

@@ -8,8 +8,8 @@ import (
 )
 
 func TestQueuedRecordsFollowANewLeader(t *testing.T) {
-	p := &Producer{cfg: Config{Connections: 1}, life: t.Context()}
-	p.layout.Store(&partitions.Topic{Partitions: []partitions.Partition{{Leader: 2, LeaderAddress: "new"}, {Leader: 1, LeaderAddress: "old"}}})
+	p := &Producer{cfg: Config{Connections: 1}, ctx: t.Context()}
+	p.metadata.Store(&partitions.Topic{Partitions: []partitions.Partition{{Leader: 2, LeaderAddress: "new"}, {Leader: 1, LeaderAddress: "old"}}})
 	s := &spreader{p: p, brokers: map[string]*broker{}}
 	defer s.close()
 	for _, address := range []string{"old", "new"} {

@@ -25,7 +25,7 @@ const (
 	limitKey     = "max.message.bytes"
 	defaultLimit = 1_048_588 // Kafka's
 
-	// Azure Event Hubs tells no settings, and limits a whole request instead of a batch.
+	// Azure Event Hubs does not answer DescribeConfigs, and limits a whole request instead of a batch.
 	eventHubsRequest = 1_000_000
 	eventHubsBatch   = eventHubsRequest - 4<<10
 )
@@ -38,7 +38,7 @@ type Topic struct {
 	Assumed bool   // the limit may not be read, so it is the service's default
 
 	requestLimit int64 // 0 if there is none worth knowing
-	layout       partitions.Topic
+	metadata     partitions.Topic
 }
 
 // describe waits until the topic exists and Kafka answers.
@@ -49,9 +49,9 @@ func describe(ctx context.Context, client *kgo.Client, log *slog.Logger, name st
 		// Sent together, the two requests share a connection and save three round trips.
 		limited := make(chan error, 1)
 		go func() { limited <- topic.readLimit(ctx, client) }()
-		layout, err := partitions.DescribeOne(ctx, client, name)
+		metadata, err := partitions.DescribeOne(ctx, client, name)
 		if err = cmp.Or(err, <-limited); err == nil {
-			topic.layout, topic.ID = layout, hex.EncodeToString(layout.ID[:])
+			topic.metadata, topic.ID = metadata, hex.EncodeToString(metadata.ID[:])
 			waiting.end()
 			return nil
 		}
@@ -59,7 +59,7 @@ func describe(ctx context.Context, client *kgo.Client, log *slog.Logger, name st
 			return backoff.Permanent(err)
 		}
 		return err
-	}, backoff.WithNotify(func(err error, _ time.Duration) { waiting.note(err) }))
+	}, backoff.WithNotify(func(err error, _ time.Duration) { waiting.report(err) }))
 	return topic, err
 }
 
@@ -96,21 +96,21 @@ func lacksDescribeConfigs(ctx context.Context, client *kgo.Client) bool {
 	})
 }
 
-// outage tells the user about a wait: at its start, now and then, and at its end.
+// outage logs a wait for Kafka: at its start, every 30 seconds, and at its end.
 type outage struct {
-	log         *slog.Logger
-	since, told time.Time
-	reason      string // as last told
+	log           *slog.Logger
+	since, logged time.Time
+	reason        string // as last told
 }
 
-func (o *outage) note(reason error) {
+func (o *outage) report(reason error) {
 	const reminder = 30 * time.Second
 	if o.since.IsZero() {
 		o.since = time.Now()
-	} else if time.Since(o.told) < reminder && (o.reason == reason.Error() || !errors.As(reason, new(unwritable))) {
+	} else if time.Since(o.logged) < reminder && (o.reason == reason.Error() || !errors.As(reason, new(unwritable))) {
 		return
 	}
-	o.told, o.reason = time.Now(), reason.Error()
+	o.logged, o.reason = time.Now(), reason.Error()
 	o.log.Warn("waiting for Kafka", "reason", reason)
 }
 

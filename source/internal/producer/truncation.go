@@ -12,9 +12,9 @@ import (
 	"chunkline/source/partitions"
 )
 
-// After an unclean leader election, Kafka may lack records that it has acknowledged.
-// No worker can tell of those that it had not read, so the producer checks its own
-// whenever a partition gets a new leader epoch.
+// After an unclean leader election, Kafka may lack records that it has acknowledged. A worker cannot notice the
+// loss of records that it never read, so the producer checks its own records whenever a partition gets a new
+// leader epoch.
 
 // Position is where Kafka had a record under some leader epoch.
 type Position struct {
@@ -23,8 +23,8 @@ type Position struct {
 	Offset      int64 `json:"offset"`
 }
 
-// Positions holds the last of some records for each partition and leader epoch.
-// That is enough, since a truncation removes the end of a log.
+// Positions summarises a set of records by the highest offset for each partition and leader epoch. That is enough
+// to detect their loss, since a truncation removes the end of a log.
 type Positions []Position
 
 // With returns the positions with one more. It leaves the receiver as it is.
@@ -39,8 +39,8 @@ func (ps Positions) With(p Position) Positions {
 	return slices.Replace(slices.Clone(ps), i, i+1, p)
 }
 
-// truncation is the loss of a partition's records up to some leader epoch: of those from an
-// offset on, and of all that are of a later epoch than the new leader knows.
+// truncation describes what a partition has lost of the records written up to LeaderEpoch: those from Offset on,
+// and all those of an epoch after knownEpoch, which is the latest that the new leader's log has.
 type truncation struct {
 	Position
 	knownEpoch int32
@@ -61,8 +61,8 @@ func (e *TruncatedError) Error() string {
 		e.topic, strings.Join(slices.Compact(places), ", "))
 }
 
-// Took reports whether a record at one of the positions is among those lost.
-func (e *TruncatedError) Took(positions Positions) bool {
+// Affects reports whether a record at one of the positions is among those lost.
+func (e *TruncatedError) Affects(positions Positions) bool {
 	return slices.ContainsFunc(positions, func(p Position) bool {
 		return slices.ContainsFunc(e.truncations, func(t truncation) bool {
 			return p.Partition == t.Partition && p.LeaderEpoch <= t.LeaderEpoch && (p.Offset >= t.Offset || p.LeaderEpoch > t.knownEpoch)
@@ -76,19 +76,19 @@ type mark struct {
 	writtenIn int32 // that epoch, or an earlier one
 }
 
-// written is the records that a producer answers for.
-type written struct {
+// ackedRecords holds the acknowledged records whose loss the producer must detect.
+type ackedRecords struct {
 	mu   sync.Mutex
 	last map[[2]int32]mark // by partition and leader epoch
 }
 
-func (w *written) add(p Position) {
+func (w *ackedRecords) add(p Position) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.put(mark{p, p.LeaderEpoch})
 }
 
-func (w *written) put(m mark) {
+func (w *ackedRecords) put(m mark) {
 	if w.last == nil {
 		w.last = map[[2]int32]mark{}
 	}
@@ -100,7 +100,7 @@ func (w *written) put(m mark) {
 
 // carryOver notes that a partition's records of one leader epoch, up to an offset,
 // are still there under a later one.
-func (w *written) carryOver(upTo Position, epoch int32) {
+func (w *ackedRecords) carryOver(upTo Position, epoch int32) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	key := [2]int32{upTo.Partition, upTo.LeaderEpoch}
@@ -111,7 +111,7 @@ func (w *written) carryOver(upTo Position, epoch int32) {
 	}
 }
 
-func (w *written) all() []mark {
+func (w *ackedRecords) all() []mark {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return slices.SortedFunc(maps.Values(w.last), func(a, b mark) int {
@@ -119,11 +119,11 @@ func (w *written) all() []mark {
 	})
 }
 
-// Guard has the producer fail with a *TruncatedError if records that an earlier one
-// wrote are lost, as it does for its own.
-func (p *Producer) Guard(positions Positions) {
+// Track makes the producer fail with a *TruncatedError if Kafka loses records that an earlier producer wrote, just
+// as it does for its own.
+func (p *Producer) Track(positions Positions) {
 	for _, position := range positions {
-		p.written.add(position)
+		p.acked.add(position)
 	}
 }
 
@@ -133,29 +133,30 @@ func (p *Producer) Lost(ctx context.Context, positions Positions) bool {
 	for _, position := range positions {
 		marks = append(marks, mark{position, position.LeaderEpoch})
 	}
-	found, _ := p.findTruncations(ctx, marks) // Guard has the rest asked for again
+	found, _ := p.findTruncations(ctx, marks) // positions without an answer are checked again after Track
 	return len(found) > 0
 }
 
-// checkWritten fails the producer if records are lost. It returns why a leader did not tell.
-func (p *Producer) checkWritten(ctx context.Context) error {
-	found, err := p.findTruncations(ctx, p.written.all())
+// checkTruncation fails the producer if records are lost. It returns an error if a leader did not answer.
+func (p *Producer) checkTruncation(ctx context.Context) error {
+	found, err := p.findTruncations(ctx, p.acked.all())
 	if len(found) > 0 {
 		p.fail(&TruncatedError{p.Topic.Name, found})
 	}
 	return err
 }
 
-// findTruncations passes over a partition that has no leader or does not answer.
+// findTruncations asks the leaders with OffsetForLeaderEpoch. It skips a partition that has none or does not
+// answer.
 func (p *Producer) findTruncations(ctx context.Context, marks []mark) (found []truncation, unanswered error) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	layout := p.layout.Load()
+	metadata := p.metadata.Load()
 	for _, last := range marks {
-		if last.Partition < 0 || int(last.Partition) >= len(layout.Partitions) {
+		if last.Partition < 0 || int(last.Partition) >= len(metadata.Partitions) {
 			continue
 		}
-		now := layout.Partitions[last.Partition]
+		now := metadata.Partitions[last.Partition]
 		if now.Leader < 0 || now.LeaderEpoch <= last.LeaderEpoch {
 			continue
 		}
@@ -166,7 +167,7 @@ func (p *Producer) findTruncations(ctx context.Context, marks []mark) (found []t
 		case end <= last.Offset, known < last.writtenIn:
 			found = append(found, truncation{Position{last.Partition, last.LeaderEpoch, end}, known})
 		default:
-			p.written.carryOver(last.Position, now.LeaderEpoch)
+			p.acked.carryOver(last.Position, now.LeaderEpoch)
 		}
 	}
 	return found, unanswered

@@ -5,8 +5,7 @@ import (
 	"sync"
 )
 
-// Class is a share of the window. What one class has in flight never shuts the
-// other out.
+// Class is a share of the window. What one class has in flight never blocks the other completely.
 type Class int
 
 // The classes.
@@ -15,10 +14,9 @@ const (
 	Bulk
 )
 
-// window admits records while both memory and the link have room for them.
-// Whatever is admitted goes in order and cannot be taken back, so on a slow link
-// it must be little: small files would wait behind it, and records for several
-// brokers would share the link until a reset loses them all half-way.
+// window admits records while both the memory budget and the link have room for them. Admitted records go in order
+// and cannot be recalled, so on a slow link it admits few. Otherwise small files would wait behind them, and
+// requests to several brokers would share the link until a connection reset lost them all half-sent.
 type window struct {
 	budget int64 // bytes of memory
 	link   *link
@@ -43,7 +41,7 @@ func newWindow(budget int64, l *link) *window {
 	return w
 }
 
-func (w *window) enter(ctx context.Context, class Class, size int64) error {
+func (w *window) acquire(ctx context.Context, class Class, size int64) error {
 	own := &w.classes[class]
 	select {
 	case own.turn <- struct{}{}:
@@ -52,7 +50,7 @@ func (w *window) enter(ctx context.Context, class Class, size int64) error {
 		return context.Cause(ctx)
 	}
 	for ctx.Err() == nil {
-		if w.admit(class, size) {
+		if w.tryAcquire(class, size) {
 			return nil
 		}
 		select {
@@ -67,11 +65,11 @@ func (w *window) enter(ctx context.Context, class Class, size int64) error {
 	return context.Cause(ctx)
 }
 
-func (w *window) admit(class Class, size int64) bool {
+func (w *window) tryAcquire(class Class, size int64) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	own, other := &w.classes[class], &w.classes[1-class]
-	memory, wire := own.memory+size+recordCost, own.wire+size+usualHeaders
+	memory, wire := own.memory+size+recordCost, own.wire+size+typicalOverhead
 	allowed := w.budget - other.memory
 	if own.memory > 0 && (other.waiting || other.memory > 0) {
 		allowed = min(allowed, w.budget/2)
@@ -83,11 +81,11 @@ func (w *window) admit(class Class, size int64) bool {
 	return true
 }
 
-func (w *window) leave(class Class, size int64) {
+func (w *window) release(class Class, size int64) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.classes[class].memory -= size + recordCost
-	w.classes[class].wire -= size + usualHeaders
+	w.classes[class].wire -= size + typicalOverhead
 	w.wake()
 }
 

@@ -12,16 +12,16 @@ const mib = 1 << 20
 
 // room returns how many more records of a size the window takes.
 func room(w *window, class Class, size int64) (n int) {
-	for w.admit(class, size) {
+	for w.tryAcquire(class, size) {
 		n++
 	}
 	return n
 }
 
 func (l *link) carry(size int, took time.Duration) {
-	d := l.depart(size)
+	d := l.onSend(size)
 	time.Sleep(took)
-	l.arrive(d)
+	l.onAck(d)
 }
 
 func TestWindowFollowsTheLink(t *testing.T) {
@@ -54,7 +54,7 @@ func TestSmallFilesGetHalfOfAFullBudget(t *testing.T) {
 		t.Fatalf("%d and %d chunks in a budget of 8", bulk, small)
 	}
 	for range 5 {
-		w.leave(Bulk, chunk)
+		w.release(Bulk, chunk)
 	}
 	if bulk, small := room(w, Bulk, chunk), room(w, Small, chunk); bulk != 1 || small != 4 {
 		t.Errorf("%d and %d more chunks beside 3, want 1 and 4", bulk, small)
@@ -65,7 +65,7 @@ func TestGraceIsShortOnAFastLinkAndGrowsWithTimeouts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l := newLink(2 * mib)
 		l.carry(mib, 10*time.Millisecond)
-		l.depart(mib)
+		l.onSend(mib)
 		fast := l.grace()
 		l.timedOut()
 		first := l.grace()

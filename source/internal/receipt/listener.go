@@ -33,8 +33,7 @@ type Config struct {
 	Kafka []kgo.Opt
 	Topic string
 	Log   *slog.Logger
-	// Prepared, if set, is closed once the topic has been created or checked. A listener
-	// that fails before then waits for it in silence.
+	// Prepared, if set, is closed once the topic has been created or checked. Until then, errors are not logged.
 	Prepared <-chan struct{}
 }
 
@@ -61,7 +60,7 @@ func Listen(ctx context.Context, cfg Config) (*Listener, error) {
 	}
 	l := &Listener{cfg: cfg, client: client}
 	if cfg.Prepared != nil {
-		if l.position(ctx) == nil {
+		if l.seekToEnd(ctx) == nil {
 			return l, nil
 		}
 		select {
@@ -71,14 +70,14 @@ func Listen(ctx context.Context, cfg Config) (*Listener, error) {
 	}
 	nextWarning := time.Now().Add(time.Second)
 	err = retry.Do(ctx, retry.Exponential(50*time.Millisecond, 2*time.Second), func() error {
-		err := l.position(ctx)
+		err := l.seekToEnd(ctx)
 		if retry.IsFatal(err) && ctx.Err() == nil {
-			return backoff.Permanent(l.explain(err))
+			return backoff.Permanent(l.wrapError(err))
 		}
 		return err
 	}, backoff.WithNotify(func(err error, _ time.Duration) {
 		if time.Now().After(nextWarning) {
-			cfg.Log.Warn("waiting for Kafka", "reason", l.explain(err))
+			cfg.Log.Warn("waiting for Kafka", "reason", l.wrapError(err))
 			nextWarning = time.Now().Add(reminder)
 		}
 	}))
@@ -89,7 +88,8 @@ func Listen(ctx context.Context, cfg Config) (*Listener, error) {
 	return l, nil
 }
 
-func (l *Listener) position(ctx context.Context) error {
+// seekToEnd starts consuming every partition at its current end offset.
+func (l *Listener) seekToEnd(ctx context.Context) error {
 	topic, err := l.describe(ctx)
 	if err != nil {
 		return err
@@ -102,18 +102,19 @@ func (l *Listener) position(ctx context.Context) error {
 	}
 	offsets := map[int32]kgo.Offset{}
 	for i, p := range topic.Partitions {
-		// A partition without a leader tells no end, and may get an event as soon as it has one.
+		// The end of a partition without a leader is unknown, so it is read from its start in order to miss
+		// nothing.
 		offsets[int32(i)] = kgo.NewOffset().AtStart()
 		if end, listed := ends[partitions.ID{Topic: topic.Name, Number: int32(i)}]; listed {
 			offsets[int32(i)] = kgo.NewOffset().At(end).WithEpoch(p.LeaderEpoch)
 		}
 	}
 	l.id, l.probed = topic.ID, time.Now()
-	l.follow(offsets)
+	l.consume(offsets)
 	return nil
 }
 
-func (l *Listener) follow(offsets map[int32]kgo.Offset) {
+func (l *Listener) consume(offsets map[int32]kgo.Offset) {
 	l.partitions += len(offsets)
 	l.client.AddConsumePartitions(map[string]map[int32]kgo.Offset{l.cfg.Topic: offsets})
 }
@@ -124,9 +125,9 @@ func (l *Listener) describe(ctx context.Context) (partitions.Topic, error) {
 	return partitions.DescribeOne(ctx, l.client, l.cfg.Topic)
 }
 
-// Run passes events to hear, waiting out whatever waiting can mend. It returns
-// when ctx ends, the topic may not be read, or events may have been missed.
-func (l *Listener) Run(ctx context.Context, hear func([]event.Event)) error {
+// Run passes events to handle, and waits out retriable errors. It returns when ctx ends, when the topic may not be
+// read, or when events may have been missed.
+func (l *Listener) Run(ctx context.Context, handle func([]event.Event)) error {
 	for {
 		polling, cancel := context.WithTimeout(ctx, probeEvery)
 		fetches := l.client.PollRecords(polling, maxBatch)
@@ -141,20 +142,20 @@ func (l *Listener) Run(ctx context.Context, hear func([]event.Event)) error {
 			}
 		}
 		if len(events) > 0 {
-			hear(events)
+			handle(events)
 		}
-		for _, fault := range fetches.Errors() {
-			if _, lost := errors.AsType[*kgo.ErrDataLoss](fault.Err); lost || retry.IsFatal(fault.Err) {
-				return l.explain(fault.Err)
+		for _, failure := range fetches.Errors() {
+			if _, lost := errors.AsType[*kgo.ErrDataLoss](failure.Err); lost || retry.IsFatal(failure.Err) {
+				return l.wrapError(failure.Err)
 			}
 		}
 		if err := l.probe(ctx); err != nil {
-			return l.explain(err)
+			return l.wrapError(err)
 		}
 	}
 }
 
-// probe finds what the client does not: new partitions, and a topic made anew.
+// probe detects what the client does not: added partitions, and a topic that was deleted and created again.
 func (l *Listener) probe(ctx context.Context) error {
 	if time.Since(l.probed) < probeEvery {
 		return nil
@@ -172,7 +173,7 @@ func (l *Listener) probe(ctx context.Context) error {
 		for partition := l.partitions; partition < len(topic.Partitions); partition++ {
 			added[int32(partition)] = kgo.NewOffset().At(0)
 		}
-		l.follow(added)
+		l.consume(added)
 	}
 	return nil
 }
@@ -180,6 +181,6 @@ func (l *Listener) probe(ctx context.Context) error {
 // Close releases the listener.
 func (l *Listener) Close() { l.client.Close() }
 
-func (l *Listener) explain(err error) error {
+func (l *Listener) wrapError(err error) error {
 	return fmt.Errorf("read receipts from topic %q: %w", l.cfg.Topic, err)
 }

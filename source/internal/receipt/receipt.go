@@ -1,4 +1,5 @@
-// Package receipt reads what the pipelines say of a sender's files.
+// Package receipt reads the events that tell a sender whether its files were published. listener.go consumes the
+// events topic, and receipt.go decides which events count.
 package receipt
 
 import (
@@ -9,7 +10,7 @@ import (
 	"chunkline/source/event"
 )
 
-// Groups are the pipelines whose answers count. If there are none, any one's does.
+// Groups are the consumer groups whose receipts count. If it is empty, any group's does.
 type Groups []string
 
 // Counts reports whether e is an answer about g from a pipeline that counts.
@@ -42,7 +43,7 @@ func With(published []string, e *event.Event) []string {
 	return append(published, e.Group())
 }
 
-// Refusal says why the generation of e was not published.
-func Refusal(e *event.Event) error {
+// Failure says why the generation of e was not published.
+func Failure(e *event.Event) error {
 	return fmt.Errorf("%s in group %s: %s", e.Data.State, e.Group(), e.Data.Reason)
 }

@@ -16,20 +16,20 @@ const resumeWithin = 3 * 24 * time.Hour
 
 // transfer is one file on its way.
 type transfer struct {
-	file    tree.File
-	resumed bool
-	asking  bool // the journal has it as sent, and stays so
+	file            tree.File
+	resumed         bool
+	requestsReceipt bool // only the last chunk goes again, and the journal's entry stays Sent
 
 	// replaced is the path's unfinished generation, which is to be cancelled.
 	replaced *chunk.Record
 
-	entry    journal.Entry // only State, Acked, Positions, SHA256 and Writer change
-	inFlight []*flight     // in the file's order, from the first chunk not acknowledged
-	err      error         // why the file was given up
+	entry    journal.Entry   // only State, Acked, Positions, SHA256 and Writer change
+	inFlight []*pendingChunk // in the file's order, from the first chunk not acknowledged
+	err      error           // why the file was given up
 	dirty    bool
 }
 
-// track makes sure that the files are reported.
+// track registers the files as open, so that Close reports any that do not finish.
 func (s *Session) track(files []tree.File) []*transfer {
 	transfers := make([]*transfer, len(files))
 	s.mu.Lock()
@@ -48,7 +48,7 @@ func (s *Session) begin(files []tree.File) []*transfer {
 		paths[i] = f.Path
 	}
 	err := s.cfg.Journal.Update(s.ctx, paths, func(i int, old journal.Entry) journal.Entry {
-		if s.plan(transfers[i], old); transfers[i].asking {
+		if s.plan(transfers[i], old); transfers[i].requestsReceipt {
 			return old
 		}
 		return transfers[i].entry
@@ -59,32 +59,33 @@ func (s *Session) begin(files []tree.File) []*transfer {
 	return transfers
 }
 
+// plan decides from the path's journal entry whether t requests a receipt, resumes, or starts a new generation.
 func (s *Session) plan(t *transfer, old journal.Entry) {
-	if s.cfg.Ask && old.State == journal.Sent && s.obstacle(old, t.file) == "" {
-		t.entry, t.asking = old, true
+	if s.cfg.RequestReceipts && old.State == journal.Sent && s.whyNotResumable(old, t.file) == "" {
+		t.entry, t.requestsReceipt = old, true
 		t.entry.State = journal.Sending
 		return
 	}
-	var obstacle string
+	var reason string
 	if old.State == journal.Sending {
-		if obstacle = s.obstacle(old, t.file); obstacle == "" {
+		if reason = s.whyNotResumable(old, t.file); reason == "" {
 			t.entry, t.resumed = old, true
 			return
 		}
 	}
-	s.renew(t, old, obstacle)
+	s.newGeneration(t, old, reason)
 }
 
-// renew gives t a new generation. If the old one is unfinished, it is to be
+// newGeneration gives t a new generation. If the old one is unfinished, it is to be
 // cancelled for the given reason.
-func (s *Session) renew(t *transfer, old journal.Entry, reason string) {
+func (s *Session) newGeneration(t *transfer, old journal.Entry, reason string) {
 	if t.entry, t.err = s.newEntry(t.file, &old); t.err != nil {
 		return
 	}
-	if old.Stamp == t.file.Stamp {
+	if old.FileVersion == t.file.Version {
 		t.entry.Resends = old.Resends
 	}
-	stripes := uint32((chunks(&t.entry)-1)/t.entry.Stripe + 1)
+	stripes := uint32((chunkCount(&t.entry)-1)/t.entry.Stripe + 1)
 	t.entry.Lane = int32((s.lane.Add(stripes) - stripes) % lanes)
 
 	log, now := s.cfg.Producer.Log, t.entry.Updated
@@ -95,19 +96,19 @@ func (s *Session) renew(t *transfer, old journal.Entry, reason string) {
 	if t.entry.Created.Sub(now) > time.Hour {
 		log.Warn("the clock is behind the path's last generation; the coordinator refuses the next unless it is this clock that is wrong", "path", old.Path, "created", old.Created)
 	}
-	// No worker has heard of a generation that was begun for a topic which had
-	// already gone, and cancelling it would report a failure out of nothing.
+	// A generation that was begun for a topic which had already been deleted never reached a worker. Cancelling it
+	// would report a failure of something that the pipeline has not seen.
 	if old.State == journal.Sending && (old.TopicID == t.entry.TopicID || old.Acked.Chunks > 0) {
 		t.replaced = cancellation(&old, reason)
 	}
 }
 
-// obstacle says why an unfinished generation cannot go on with f, if it cannot.
-func (s *Session) obstacle(old journal.Entry, f tree.File) string {
+// whyNotResumable says why the old generation cannot be continued with f, or returns "" if it can.
+func (s *Session) whyNotResumable(old journal.Entry, f tree.File) string {
 	switch {
-	case old.Stamp != f.Stamp:
+	case old.FileVersion != f.Version:
 		return "the file " + tree.ErrChanged.Error()
-	case !sound(&old):
+	case !isValid(&old):
 		return "its entry in the sender's journal is damaged"
 	case old.State == journal.Sending && old.Writer:
 		// Chunks that were in flight might come again with other bytes.
@@ -135,24 +136,24 @@ func (s *Session) newEntry(f tree.File, previous *journal.Entry) (journal.Entry,
 	now := time.Now().UTC()
 	e := journal.Entry{
 		Path: f.Path, ID: rand.Text(), State: journal.Sending, Updated: now,
-		Stamp: f.Stamp, TopicID: s.producer.Topic.ID, Source: s.cfg.Source, ReplyTo: s.cfg.ReplyTo, Meta: s.cfg.Meta,
+		FileVersion: f.Version, TopicID: s.producer.Topic.ID, Source: s.cfg.Source, ReplyTo: s.cfg.ReplyTo, Meta: s.cfg.Meta,
 	}
-	e.Follow(previous, now)
+	e.DateAfter(previous, now)
 	var err error
 	if e.ChunkSize, err = s.producer.ChunkSize(headers(&e)); err != nil {
 		return journal.Entry{}, err
 	}
-	e.Stripe = chunk.StripeLength(e.ChunkSize, f.Stamp.Size, 0)
+	e.Stripe = chunk.StripeLength(e.ChunkSize, f.Version.Size, 0)
 	return e, nil
 }
 
 func headers(e *journal.Entry) chunk.File {
 	f := chunk.File{
-		Generation: e.Generation(), ChunkSize: e.ChunkSize, Size: e.Stamp.Size, Stripe: e.Stripe,
+		Generation: e.Generation(), ChunkSize: e.ChunkSize, Size: e.FileVersion.Size, Stripe: e.Stripe,
 		Source: e.Source, ReplyTo: e.ReplyTo, Meta: e.Meta,
 	}
 	if f.Size != chunk.UnknownSize { // a stream has neither
-		f.ModTime, f.Mode = e.Stamp.ModTime(), &e.Stamp.PermBits
+		f.ModTime, f.Mode = e.FileVersion.ModTime(), &e.FileVersion.PermBits
 	}
 	return f
 }
@@ -161,10 +162,12 @@ func cancellation(e *journal.Entry, reason string) *chunk.Record {
 	return &chunk.Record{File: chunk.File{Generation: e.Generation()}, Cancel: reason}
 }
 
-// sound reports whether an entry's numbers describe a transfer that can go on.
-func sound(e *journal.Entry) bool {
-	return e.ChunkSize > 0 && e.Stripe > 0 && e.Lane >= 0 && e.Lane < lanes && e.Acked.Chunks >= 0 && e.Acked.Chunks < chunks(e)
+// isValid reports whether an entry's numbers describe a transfer that can go on.
+func isValid(e *journal.Entry) bool {
+	return e.ChunkSize > 0 && e.Stripe > 0 && e.Lane >= 0 && e.Lane < lanes && e.Acked.Chunks >= 0 && e.Acked.Chunks < chunkCount(e)
 }
 
-// chunks counts one for an empty file.
-func chunks(e *journal.Entry) int64 { return max(1, (e.Stamp.Size+e.ChunkSize-1)/e.ChunkSize) }
+// chunkCount returns the number of chunks. An empty file has one.
+func chunkCount(e *journal.Entry) int64 {
+	return max(1, (e.FileVersion.Size+e.ChunkSize-1)/e.ChunkSize)
+}

@@ -48,7 +48,7 @@ func (s *Session) startQueues() {
 func (s *Session) Send(batch tree.Batch) {
 	var sorted [queueCount][]tree.File
 	for _, f := range batch.Files {
-		i := queueOf(f.Stamp.Size)
+		i := queueOf(f.Version.Size)
 		sorted[i] = append(sorted[i], f)
 	}
 	for i := queueCount - 1; i >= 0; i-- {
@@ -62,7 +62,7 @@ func (s *Session) Send(batch tree.Batch) {
 			case <-s.ctx.Done():
 			}
 		}
-		s.recorder.Wait()
+		s.saver.Wait()
 		for _, f := range sorted[i] {
 			s.cfg.Report(Outcome{File: f, Err: context.Cause(s.ctx), Interrupted: true})
 		}
@@ -73,12 +73,12 @@ func (s *Session) Send(batch tree.Batch) {
 // is reached, so that waiting files leave nothing to cancel.
 func (s *Session) serve(queue <-chan []tree.File) {
 	for files := range queue {
-		if s.ctx.Err() != nil || s.room.Acquire(s.ctx, int64(len(files))) != nil {
+		if s.ctx.Err() != nil || s.openSlots.Acquire(s.ctx, int64(len(files))) != nil {
 			s.track(files) // for Close to report
 			continue
 		}
 		for i, f := range files {
-			if s.cfg.Latest && f.Stamp.Size > smallFile {
+			if s.cfg.Latest && f.Version.Size > smallFile {
 				files[i] = f.Latest()
 			}
 		}

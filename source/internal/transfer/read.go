@@ -18,7 +18,7 @@ import (
 // send hands t's chunks to the producer, or gives the generation up.
 func (s *Session) send(t *transfer) {
 	if t.resumed {
-		s.guardResumed(t)
+		s.checkResumed(t)
 	}
 	e := t.entry // a copy, since acknowledgements change the original
 	if t.err != nil {
@@ -34,7 +34,7 @@ func (s *Session) send(t *transfer) {
 	produced, err := s.read(t, &e)
 	switch {
 	case err == nil || s.ctx.Err() != nil:
-	case produced == 0 && !t.resumed: // also when asking, which must not cancel what was sent whole
+	case produced == 0 && !t.resumed: // nothing to cancel; a request for a receipt must not cancel the sent generation
 		s.giveUp(t, err)
 	default:
 		reason := "the file cannot be read: " + err.Error()
@@ -45,7 +45,7 @@ func (s *Session) send(t *transfer) {
 	}
 }
 
-// announce comes before a generation's first chunk.
+// announce reports a generation as begun and cancels the one that it replaces. It precedes the first chunk.
 func (s *Session) announce(t *transfer, e *journal.Entry) {
 	if s.cfg.Begun != nil {
 		s.cfg.Begun(e.Generation())
@@ -57,7 +57,7 @@ func (s *Session) announce(t *transfer, e *journal.Entry) {
 
 // read is the pass over the file that sends it. It returns how many chunks it produced.
 func (s *Session) read(t *transfer, e *journal.Entry) (produced int64, err error) {
-	sums, err := restore(e)
+	sums, err := restoreSums(e)
 	if err != nil {
 		return 0, err
 	}
@@ -66,36 +66,36 @@ func (s *Session) read(t *transfer, e *journal.Entry) (produced int64, err error
 		return 0, err
 	}
 	defer reader.Close()
-	writer := s.noteWriter(t, reader)
+	writer := s.checkWriter(t, reader)
 
-	// An earlier run may have sent chunks of which no checksum is left, so only an
-	// unchanged stamp shows that they would be the same now.
-	unverifiable := t.resumed || t.asking && e.SHA256 == nil
-	file, total := headers(e), chunks(e)
+	// An earlier run may have sent chunks of which no checksum is left. Only an unchanged file version, change
+	// time included, shows that they would be the same now.
+	unverifiable := t.resumed || t.requestsReceipt && e.SHA256 == nil
+	file, total := headers(e), chunkCount(e)
 	for index := e.Acked.Chunks; index < total; index++ {
 		r := chunk.Record{File: file, Index: index, Last: index == total-1}
 		buf, err := s.load(reader, &r)
 		if err != nil {
 			return produced, err
 		}
-		f := &flight{size: int64(len(r.Value)), last: r.Last}
+		f := &pendingChunk{size: int64(len(r.Value)), last: r.Last}
 		f.checkpoint, err = sums.add(&r)
 		f.sha256 = r.SHA256
-		if unverifiable && produced == 0 && reader.Touched() || r.Last && e.SHA256 != nil && !bytes.Equal(r.SHA256, e.SHA256) {
+		if unverifiable && produced == 0 && reader.CtimeChanged() || r.Last && e.SHA256 != nil && !bytes.Equal(r.SHA256, e.SHA256) {
 			err = tree.ErrChanged
 		}
 		if err != nil {
 			buf.Release()
 			return produced, err
 		}
-		if r.Last && (writer || e.Writer || s.noteWriter(t, reader) || reader.Touched()) {
+		if r.Last && (writer || e.Writer || s.checkWriter(t, reader) || reader.CtimeChanged()) {
 			buf.Release() // other files need the room during a long read
 			if buf, err = s.verify(reader, &r); err != nil {
 				return produced, err
 			}
 		}
-		s.depart(t, f)
-		s.producer.Produce(&r, buf, e.Lane+int32(index/e.Stripe), func(at producer.Position) { s.arrive(t, f, at) })
+		s.onSend(t, f)
+		s.producer.Produce(&r, buf, e.Lane+int32(index/e.Stripe), func(at producer.Position) { s.onAck(t, f, at) })
 		produced++
 	}
 	return produced, nil
@@ -115,8 +115,8 @@ func (s *Session) load(reader *tree.Reader, r *chunk.Record) (producer.Buffer, e
 	return buf, err
 }
 
-// verify reads the whole file again before its last chunk goes, and loads that
-// anew. If both passes agree, the file held these bytes at the time between them.
+// verify reads the whole file a second time before its last chunk is sent, and then reloads that chunk. If both
+// passes agree, the file held exactly these bytes at the moment between them.
 func (s *Session) verify(reader *tree.Reader, last *chunk.Record) (producer.Buffer, error) {
 	if err := reader.Verify(s.ctx, last.SHA256); err != nil {
 		return producer.Buffer{}, err
@@ -129,12 +129,12 @@ func (s *Session) verify(reader *tree.Reader, last *chunk.Record) (producer.Buff
 	return buf, err
 }
 
-// noteWriter reports whether the file is open for writing, and has that journaled.
-func (s *Session) noteWriter(t *transfer, reader *tree.Reader) bool {
+// checkWriter reports whether the file is open for writing, and has that journaled.
+func (s *Session) checkWriter(t *transfer, reader *tree.Reader) bool {
 	log := s.cfg.Producer.Log
 	found, err := reader.HasWriter()
 	if err != nil {
-		s.blind.Do(func() {
+		s.warnNoWriterCheck.Do(func() {
 			log.Info("cannot tell whether files like this one are open for writing, so a change through a memory mapping may go unseen", "file", t.file.Local(), "reason", err)
 		})
 	}
@@ -143,7 +143,7 @@ func (s *Session) noteWriter(t *transfer, reader *tree.Reader) bool {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		t.entry.Writer = true
-		s.touch(t)
+		s.markDirty(t)
 	}
 	return found
 }
@@ -167,7 +167,7 @@ type sums struct {
 	sha resumableHash
 }
 
-func restore(e *journal.Entry) (*sums, error) {
+func restoreSums(e *journal.Entry) (*sums, error) {
 	sha, ok := sha256.New().(resumableHash)
 	if !ok {
 		return nil, errors.New("this build cannot save the state of SHA-256")

@@ -8,11 +8,11 @@ import (
 	"chunkline/source/internal/producer"
 )
 
-// recordEvery bounds both the journal's syncs and what a crash sends twice.
-const recordEvery = 100 * time.Millisecond
+// saveEvery bounds both how often the journal is synced and how much is sent twice after a crash.
+const saveEvery = 100 * time.Millisecond
 
-// flight is a chunk between the producer and the journal.
-type flight struct {
+// pendingChunk is a chunk that has been produced, but is not yet part of the acknowledged prefix of its file.
+type pendingChunk struct {
 	checkpoint journal.Checkpoint // holds once this and all earlier chunks are acknowledged
 	sha256     []byte             // of the whole file, on its last chunk
 	size       int64
@@ -20,14 +20,14 @@ type flight struct {
 	acked      bool
 }
 
-func (s *Session) depart(t *transfer, f *flight) {
+func (s *Session) onSend(t *transfer, f *pendingChunk) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	t.inFlight = append(t.inFlight, f)
 }
 
-// arrive notes an acknowledgement. Those of different partitions come in any order.
-func (s *Session) arrive(t *transfer, f *flight, at producer.Position) {
+// onAck advances the file's acknowledged prefix. Acknowledgements from different partitions come in any order.
+func (s *Session) onAck(t *transfer, f *pendingChunk, at producer.Position) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	f.acked = true
@@ -41,46 +41,47 @@ func (s *Session) arrive(t *transfer, f *flight, at producer.Position) {
 			t.entry.Acked = first.checkpoint
 		}
 		s.cfg.Advance(first.size)
-		s.touch(t)
+		s.markDirty(t)
 	}
 }
 
 func (s *Session) giveUp(t *transfer, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.cfg.Advance(t.file.Stamp.Size - t.entry.Acked.Chunks*t.entry.ChunkSize)
+	s.cfg.Advance(t.file.Version.Size - t.entry.Acked.Chunks*t.entry.ChunkSize)
 	t.err, t.inFlight = err, nil
 	t.entry.State, t.entry.Acked = journal.Cancelled, journal.Checkpoint{}
-	s.touch(t)
+	s.markDirty(t)
 }
 
-func (s *Session) touch(t *transfer) {
+// markDirty queues t for the next write to the journal. The caller holds s.mu.
+func (s *Session) markDirty(t *transfer) {
 	if !t.dirty {
 		t.dirty = true
 		s.dirty = append(s.dirty, t)
 	}
 }
 
-func (s *Session) keepRecording() {
-	ticker := time.NewTicker(recordEvery)
+func (s *Session) saveLoop() {
+	ticker := time.NewTicker(saveEvery)
 	defer ticker.Stop()
 	for {
 		select {
 		case <-s.ctx.Done():
 			return
 		case <-ticker.C:
-			if err := s.record(s.ctx); err != nil {
+			if err := s.saveProgress(s.ctx); err != nil {
 				s.fail(err)
 			}
 		}
 	}
 }
 
-// record journals all progress since its last call, and then reports the files
+// saveProgress journals all progress since its last call, and then reports the files
 // that have ended. What it fails to journal is left for the next call.
-func (s *Session) record(ctx context.Context) error {
-	s.recording.Lock()
-	defer s.recording.Unlock()
+func (s *Session) saveProgress(ctx context.Context) error {
+	s.saveMu.Lock()
+	defer s.saveMu.Unlock()
 	s.mu.Lock()
 	transfers := s.dirty
 	s.dirty = nil
@@ -106,7 +107,7 @@ func (s *Session) record(ctx context.Context) error {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		for _, t := range transfers {
-			s.touch(t)
+			s.markDirty(t)
 		}
 		return err
 	}
@@ -117,8 +118,8 @@ func (s *Session) record(ctx context.Context) error {
 		s.mu.Lock()
 		delete(s.open, t)
 		s.mu.Unlock()
-		s.cfg.Report(Outcome{File: t.file, Generation: entries[i].Generation(), Err: t.err, Asked: t.asking, Writer: entries[i].Writer})
-		s.room.Release(1)
+		s.cfg.Report(Outcome{File: t.file, Generation: entries[i].Generation(), Err: t.err, ReceiptRequested: t.requestsReceipt, Writer: entries[i].Writer})
+		s.openSlots.Release(1)
 	}
 	return nil
 }

@@ -1,5 +1,6 @@
-// Package transfer turns files into records, and keeps the journal in step with
-// what Kafka has acknowledged.
+// Package transfer turns files into records, and keeps the journal in step with what Kafka has acknowledged. Read
+// session.go first. A file waits in a queue (queue.go), gets a new or resumed generation (begin.go), is read and
+// produced (read.go), and has its acknowledgements journaled (progress.go).
 package transfer
 
 import (
@@ -21,7 +22,8 @@ import (
 const (
 	// maxOpen bounds the files that were begun and are not yet reported.
 	maxOpen = 8 * tree.MaxBatchFiles
-	// lanes is where lane numbers wrap, leaving room in an int32 for stripes.
+	// A lane is a stripe's partition before it is taken modulo the number of partitions. lanes is where the
+	// counter wraps, which leaves room in an int32 to add a file's stripes.
 	lanes = 1 << 30
 
 	lastWriteTimeout = 2 * time.Second
@@ -38,12 +40,12 @@ type Config struct {
 	Meta     chunk.Metadata
 	// Latest sends a file that has waited in a queue as it is when its turn comes.
 	Latest bool
-	// Ask makes a version of a file that was sent before keep its generation.
-	// Only its last chunk goes again, which asks the pipelines for their receipts.
-	Ask bool
-	// Guard makes the session answer for what earlier ones sent. If Kafka loses records
-	// of a file without a receipt, Close leaves it in the journal as unfinished.
-	Guard bool
+	// RequestReceipts makes a version of a file that was sent before keep its generation. Only its last chunk is
+	// sent again, which makes the pipelines repeat their receipts.
+	RequestReceipts bool
+	// TrackEarlier makes the session also detect the loss of records that earlier sessions sent. If Kafka loses
+	// records of a file that has no receipt, Close marks it in the journal as unfinished.
+	TrackEarlier bool
 
 	// Begun, if set, is told of each generation before its first chunk is sent.
 	Begun func(chunk.Generation)
@@ -62,8 +64,8 @@ type Outcome struct {
 	// Interrupted means that Err is the session's fault and not the file's, so
 	// that another session can take the file up.
 	Interrupted bool
-	// Asked means that only the last chunk went, for the sake of the receipt.
-	Asked bool
+	// ReceiptRequested means that only the last chunk was sent, in order to get the receipt again.
+	ReceiptRequested bool
 	// Writer means that the file was open for writing while it was read.
 	Writer bool
 }
@@ -71,19 +73,19 @@ type Outcome struct {
 // Session sends files over one connection to Kafka. Its methods are for one
 // goroutine.
 type Session struct {
-	cfg      Config
-	ctx      context.Context // its cause is why the session ended
-	fail     context.CancelCauseFunc
-	producer *producer.Producer
-	lane     atomic.Uint32 // of the next file's first stripe
-	queues   [queueCount]chan []tree.File
-	readers  sync.WaitGroup // one for each queue
-	ending   sync.Once
-	room     *semaphore.Weighted
-	recorder sync.WaitGroup
-	blind    sync.Once // says that writers cannot be detected
+	cfg               Config
+	ctx               context.Context // its cause is why the session ended
+	fail              context.CancelCauseFunc
+	producer          *producer.Producer
+	lane              atomic.Uint32 // of the next file's first stripe
+	queues            [queueCount]chan []tree.File
+	readers           sync.WaitGroup // one for each queue
+	ending            sync.Once
+	openSlots         *semaphore.Weighted
+	saver             sync.WaitGroup
+	warnNoWriterCheck sync.Once // logs that writers cannot be detected
 
-	recording sync.Mutex // keeps the journal's writes, and the reports, in order
+	saveMu sync.Mutex // keeps the journal's writes, and the reports, in order
 
 	mu    sync.Mutex // guards these two, and the progress of each transfer in them
 	open  map[*transfer]struct{}
@@ -101,17 +103,17 @@ func Open(ctx context.Context, cfg Config) (*Session, error) {
 	}
 	s := &Session{
 		cfg: cfg, ctx: ctx, fail: fail, producer: p,
-		room: semaphore.NewWeighted(maxOpen),
-		open: map[*transfer]struct{}{},
+		openSlots: semaphore.NewWeighted(maxOpen),
+		open:      map[*transfer]struct{}{},
 	}
-	if err := s.guardJournal(); err != nil {
+	if err := s.trackJournal(); err != nil {
 		fail(err)
 		p.Close()
 		return nil, err
 	}
 	s.lane.Store(rand.Uint32N(lanes)) // so that short runs do not all start on one partition
 	s.startQueues()
-	s.recorder.Go(s.keepRecording)
+	s.saver.Go(s.saveLoop)
 	return s, nil
 }
 
@@ -137,7 +139,7 @@ func (s *Session) end(flush func(context.Context)) {
 	flush(s.ctx)
 	// Close waits only briefly for the journal, which many other runs may be using.
 	if s.ctx.Err() == nil {
-		if err := s.record(s.ctx); err != nil {
+		if err := s.saveProgress(s.ctx); err != nil {
 			s.fail(err)
 		}
 	}
@@ -149,16 +151,16 @@ func (s *Session) Close() error {
 	s.fail(errClosed)
 	s.endQueues()
 	s.producer.Close()
-	s.recorder.Wait()
+	s.saver.Wait()
 
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(s.ctx), lastWriteTimeout)
 	defer cancel()
-	err := s.record(ctx)
+	err := s.saveProgress(ctx)
 	cause := context.Cause(s.ctx)
 	if errors.Is(cause, errClosed) && (err != nil || len(s.open) == 0) {
 		cause = err
 	}
-	if truncated, ok := errors.AsType[*producer.TruncatedError](cause); ok && s.cfg.Guard {
+	if truncated, ok := errors.AsType[*producer.TruncatedError](cause); ok && s.cfg.TrackEarlier {
 		cause = errors.Join(cause, s.rewind(context.WithoutCancel(s.ctx), truncated))
 	}
 	for t := range s.open {

@@ -17,7 +17,7 @@ import (
 const stoppedEarly = "the sender was stopped before the stream's end"
 
 const (
-	usualStream = 500 << 30
+	defaultStreamSize = 500 << 30
 	// cancelTimeout is how long a sender that was told to stop tries to say so.
 	cancelTimeout = 3 * time.Second
 )
@@ -25,7 +25,7 @@ const (
 // streamStripe returns a stripe length with room for 500 GiB, or for twice the
 // hint, and for the empty chunk that may end a stream.
 func streamStripe(chunkSize, hint int64) int64 {
-	return chunk.StripeLength(chunkSize, min(max(usualStream, 2*hint), chunk.MaxFileSize)+chunkSize, 0)
+	return chunk.StripeLength(chunkSize, min(max(defaultStreamSize, 2*hint), chunk.MaxFileSize)+chunkSize, 0)
 }
 
 // Stream sends what body yields as a generation of f.Path, and waits for Kafka.
@@ -39,12 +39,12 @@ func (s *Session) Stream(ctx context.Context, f tree.File, body io.Reader, sizeH
 	defer stop(nil)
 	defer context.AfterFunc(s.ctx, func() { stop(context.Cause(s.ctx)) })()
 
-	f.Stamp = tree.Stamp{Size: chunk.UnknownSize}
+	f.Version = tree.Version{Size: chunk.UnknownSize}
 	t := &transfer{file: f}
 	var previous journal.Entry
-	err := s.note(ctx, f.Path, func(old journal.Entry) journal.Entry {
+	err := s.updateEntry(ctx, f.Path, func(old journal.Entry) journal.Entry {
 		previous = old
-		if s.renew(t, old, stoppedEarly); t.err == nil {
+		if s.newGeneration(t, old, stoppedEarly); t.err == nil {
 			t.entry.Stripe = streamStripe(t.entry.ChunkSize, sizeHint)
 		}
 		return t.entry
@@ -53,7 +53,7 @@ func (s *Session) Stream(ctx context.Context, f tree.File, body io.Reader, sizeH
 		return Outcome{File: f, Err: err}
 	}
 	e := t.entry
-	f.Stamp.Size, err = s.pour(ctx, &e, body, func() { s.announce(t, &e) })
+	f.Version.Size, err = s.produceStream(ctx, &e, body, func() { s.announce(t, &e) })
 	if err == nil {
 		s.producer.Flush(ctx)
 		if err = context.Cause(s.ctx); err == nil {
@@ -62,9 +62,9 @@ func (s *Session) Stream(ctx context.Context, f tree.File, body io.Reader, sizeH
 	}
 	e.State = journal.Sent
 	if err != nil {
-		// A generation that no worker has heard of needs no cancelling, which
-		// would cost the path an older one that is still on its way.
-		if e.State = journal.Cancelled; f.Stamp.Size > 0 && !s.abandon(ctx, &e, err) {
+		// A generation without a chunk is not cancelled. Its cancellation would supersede an older generation of
+		// the path that is still on its way.
+		if e.State = journal.Cancelled; f.Version.Size > 0 && !s.cancelStream(ctx, &e, err) {
 			e.State = journal.Sending // for the next run to cancel
 		}
 	}
@@ -74,11 +74,11 @@ func (s *Session) Stream(ctx context.Context, f tree.File, body io.Reader, sizeH
 		last, cancel = context.WithTimeout(context.WithoutCancel(ctx), lastWriteTimeout)
 		defer cancel()
 	}
-	if failure := s.note(last, f.Path, func(old journal.Entry) journal.Entry {
+	if failure := s.updateEntry(last, f.Path, func(old journal.Entry) journal.Entry {
 		switch {
 		case old.ID != e.ID:
 			return old
-		case err != nil && f.Stamp.Size == 0 && t.replaced != nil:
+		case err != nil && f.Version.Size == 0 && t.replaced != nil:
 			return previous // which is still to be cancelled, unless it is running
 		}
 		return e
@@ -88,7 +88,7 @@ func (s *Session) Stream(ctx context.Context, f tree.File, body io.Reader, sizeH
 	return Outcome{File: f, Generation: e.Generation(), Err: err}
 }
 
-func (s *Session) note(ctx context.Context, path string, change func(journal.Entry) journal.Entry) error {
+func (s *Session) updateEntry(ctx context.Context, path string, change func(journal.Entry) journal.Entry) error {
 	if s.cfg.Journal == nil {
 		change(journal.Entry{})
 		return nil
@@ -96,9 +96,9 @@ func (s *Session) note(ctx context.Context, path string, change func(journal.Ent
 	return s.cfg.Journal.Update(ctx, []string{path}, func(_ int, old journal.Entry) journal.Entry { return change(old) })
 }
 
-// pour returns how many bytes it handed to the producer. It calls begun only once
-// it has a chunk, so that a command which fails at once leaves an earlier run alone.
-func (s *Session) pour(ctx context.Context, e *journal.Entry, body io.Reader, begun func()) (int64, error) {
+// produceStream returns how many bytes it handed to the producer. It calls begun only once it has a chunk, so that
+// a stream which fails at once does not cancel an earlier run's generation.
+func (s *Session) produceStream(ctx context.Context, e *journal.Entry, body io.Reader, begun func()) (int64, error) {
 	var crc chunk.Sum
 	sha, file := sha256.New(), headers(e)
 	for index := int64(0); ; index++ {
@@ -137,8 +137,8 @@ func (s *Session) pour(ctx context.Context, e *journal.Entry, body io.Reader, be
 	}
 }
 
-// fill falls short of buf without an error only at the stream's end. With
-// io.ReadFull, a body that fails with io.ErrUnexpectedEOF would pass for whole.
+// fill reads until buf is full, and returns less without an error only at the stream's end. io.ReadFull would not
+// do: a body that fails with io.ErrUnexpectedEOF would look like one that has ended.
 func fill(ctx context.Context, body io.Reader, buf []byte) (int, error) {
 	var n int
 	done := make(chan error, 1)
@@ -162,8 +162,9 @@ func fill(ctx context.Context, body io.Reader, buf []byte) (int, error) {
 	}
 }
 
-// abandon cancels a stream's generation, and reports whether Kafka has that.
-func (s *Session) abandon(ctx context.Context, e *journal.Entry, cause error) bool {
+// cancelStream cancels a stream's generation, and reports whether Kafka acknowledged that. Once ctx has ended, it
+// waits for at most cancelTimeout.
+func (s *Session) cancelStream(ctx context.Context, e *journal.Entry, cause error) bool {
 	reason := "the stream failed: " + cause.Error()
 	if errors.Is(cause, context.Canceled) {
 		reason = stoppedEarly

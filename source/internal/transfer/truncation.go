@@ -12,32 +12,33 @@ import (
 // the same id. Workers ignore the chunks that they have, so a file that was read in
 // time is not published twice.
 
-// guardResumed starts a resumed file over if Kafka no longer has what the journal counts on.
-func (s *Session) guardResumed(t *transfer) {
+// checkResumed restarts a resumed file from its first chunk if Kafka has lost chunks that the journal lists as
+// acknowledged.
+func (s *Session) checkResumed(t *transfer) {
 	if !s.producer.Lost(s.ctx, t.entry.Positions) {
-		s.producer.Guard(t.entry.Positions)
+		s.producer.Track(t.entry.Positions)
 		return
 	}
 	s.cfg.Producer.Log.Warn("Kafka has lost chunks that it had acknowledged; sending the file from its start", "path", t.file.Path)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	t.entry.Acked, t.entry.Positions = journal.Checkpoint{}, nil
-	s.touch(t)
+	s.markDirty(t)
 }
 
-// guardJournal has the producer answer for the records of earlier sessions.
-func (s *Session) guardJournal() error {
-	if !s.cfg.Guard {
+// trackJournal makes the producer detect the loss of records that earlier sessions sent.
+func (s *Session) trackJournal() error {
+	if !s.cfg.TrackEarlier {
 		return nil
 	}
-	return s.cfg.Journal.InKafka(s.ctx, s.producer.Topic.ID, func(e journal.Entry) { s.producer.Guard(e.Positions) })
+	return s.cfg.Journal.InKafka(s.ctx, s.producer.Topic.ID, func(e journal.Entry) { s.producer.Track(e.Positions) })
 }
 
-// rewind makes the generations that lost records unfinished.
+// rewind marks the generations that lost records as unfinished, so that they are sent again from the start.
 func (s *Session) rewind(ctx context.Context, truncated *producer.TruncatedError) error {
 	var paths []string
 	err := s.cfg.Journal.InKafka(ctx, s.producer.Topic.ID, func(e journal.Entry) {
-		if truncated.Took(e.Positions) {
+		if truncated.Affects(e.Positions) {
 			paths = append(paths, e.Path)
 		}
 	})

@@ -9,17 +9,17 @@ import (
 	"strings"
 )
 
-// asidePrefix begins a name that a watcher sends, and with a dot before it, one
-// that it leaves out.
+// asidePrefix begins the names that Dispose gives to files. With a dot before it, the name is temporary and a
+// watcher skips it. Without one, it is for a file that could not be put back, and a watcher sends it.
 const asidePrefix = "chunkline-"
 
 // ErrWriter means that a file was left in place because it is open for writing.
 var ErrWriter = errors.New("is open for writing")
 
-// Private reports whether a watcher keeps a name for its own use.
-func Private(base string) bool { return strings.HasPrefix(base, "."+asidePrefix) }
+// IsReserved reports whether a watcher keeps a name for its own use.
+func IsReserved(base string) bool { return strings.HasPrefix(base, "."+asidePrefix) }
 
-// Disposal takes a file away from the name that it is held under.
+// Disposal moves or deletes a file, which Dispose has renamed to the temporary name held.
 type Disposal func(f File, held string) error
 
 // Delete is the Disposal that removes a file.
@@ -53,34 +53,33 @@ func (f File) Held(id string) bool {
 	return err == nil
 }
 
-// Dispose takes this version of the file away, and no other: it fails with
-// ErrChanged if the name holds another or none, and with ErrWriter if it may yet
-// become another. No system call removes a name on a condition, so the file is
-// first renamed to a hidden name made of id, where nothing can replace it, and
-// is judged there.
+// Dispose moves or deletes this version of the file, and no other. It fails with ErrChanged if the name holds
+// another version or none, and with ErrWriter if the file is open for writing. No system call removes a name
+// conditionally, so the file is first renamed to a hidden name made of id, where nothing can replace it, and is
+// checked there.
 //
-// A file that is not taken is put back. Since that alters its change time,
-// Dispose returns the stamp that this version has afterwards.
-func (f File) Dispose(id string, take Disposal) (Stamp, error) {
+// A file that fails the check is put back. Since that alters its change time, Dispose returns the Version that the
+// file has afterwards.
+func (f File) Dispose(id string, take Disposal) (Version, error) {
 	info, err := os.Lstat(f.Local())
-	if err == nil && stampOf(info) != f.Stamp {
+	if err == nil && versionOf(info) != f.Version {
 		err = ErrChanged
 	}
 	if err == nil {
 		err = os.Rename(f.Local(), f.held(id))
 	}
-	if Gone(err) {
+	if IsNotExist(err) {
 		err = ErrChanged
 	}
 	if err != nil {
-		return f.Stamp, err
+		return f.Version, err
 	}
-	return f.Conclude(id, take)
+	return f.FinishDispose(id, take)
 }
 
-// Conclude is the rest of Dispose for a file that is Held. If take is nil, it
-// only puts the file back.
-func (f File) Conclude(id string, take Disposal) (Stamp, error) {
+// FinishDispose is the second half of Dispose, for a file that is Held. If take is nil, it only puts the file
+// back.
+func (f File) FinishDispose(id string, take Disposal) (Version, error) {
 	held := f.held(id)
 	var failure error
 	if _, same := f.renamed(held); !same {
@@ -89,7 +88,7 @@ func (f File) Conclude(id string, take Disposal) (Stamp, error) {
 		failure = ErrWriter
 	} else if take != nil {
 		if failure = take(f, held); failure == nil {
-			return f.Stamp, nil
+			return f.Version, nil
 		}
 	}
 	// Unlike a rename, a link replaces nothing that has come meanwhile.
@@ -100,22 +99,22 @@ func (f File) Conclude(id string, take Disposal) (Stamp, error) {
 		err = os.Rename(held, f.beside(asidePrefix+id))
 	}
 	if err != nil {
-		return f.Stamp, fmt.Errorf("put the file back: %w", err)
+		return f.Version, fmt.Errorf("put the file back: %w", err)
 	}
-	if stamp, same := f.renamed(f.Local()); same {
-		return stamp, failure
+	if version, same := f.renamed(f.Local()); same {
+		return version, failure
 	}
-	return f.Stamp, failure
+	return f.Version, failure
 }
 
 // renamed reports whether name holds this version, but for its change time.
-func (f File) renamed(name string) (Stamp, bool) {
+func (f File) renamed(name string) (Version, bool) {
 	info, err := os.Lstat(name)
 	if err != nil {
-		return Stamp{}, false
+		return Version{}, false
 	}
-	got := stampOf(info)
-	return got, got.Resembles(f.Stamp) && info.Mode().IsRegular()
+	got := versionOf(info)
+	return got, got.EqualExceptCtime(f.Version) && info.Mode().IsRegular()
 }
 
 // sameFile reports whether two names are one file. stat is os.Stat to follow links, or else os.Lstat.

@@ -15,7 +15,7 @@ func put(t *testing.T, dir, content string) File {
 	f := Tree{Root: dir}.File("f")
 	err := errors.Join(os.WriteFile(f.Local()+".tmp", []byte(content), 0o600), os.Rename(f.Local()+".tmp", f.Local()))
 	if info, statErr := os.Lstat(f.Local()); statErr == nil {
-		f.Stamp = stampOf(info)
+		f.Version = versionOf(info)
 	}
 	if err != nil {
 		t.Error(err)
@@ -38,7 +38,7 @@ func holds(t *testing.T, dir string, want ...string) {
 
 func TestDisposeSparesAFileThatComesAtAnyStep(t *testing.T) {
 	dir := t.TempDir()
-	changed := func(_ Stamp, err error) {
+	changed := func(_ Version, err error) {
 		t.Helper()
 		if !errors.Is(err, ErrChanged) {
 			t.Errorf("got %v, want ErrChanged", err)
@@ -50,12 +50,12 @@ func TestDisposeSparesAFileThatComesAtAnyStep(t *testing.T) {
 		}
 	}
 	old := put(t, dir, "old")
-	put(t, dir, "before the look")
+	put(t, dir, "before the stat")
 	changed(old.Dispose("ID", Delete))
-	holds(t, dir, "f=before the look")
+	holds(t, dir, "f=before the stat")
 
 	hold(put(t, dir, "before the rename"))
-	changed(old.Conclude("ID", Delete))
+	changed(old.FinishDispose("ID", Delete))
 	holds(t, dir, "f=before the rename")
 
 	_, err := put(t, dir, "old").Dispose("ID", func(f File, held string) error {
@@ -68,7 +68,7 @@ func TestDisposeSparesAFileThatComesAtAnyStep(t *testing.T) {
 
 	hold(old)
 	put(t, dir, "and another")
-	changed(old.Conclude("ID", Delete))
+	changed(old.FinishDispose("ID", Delete))
 	holds(t, dir, "chunkline-ID=before the removal", "f=and another")
 }
 
@@ -88,12 +88,12 @@ func TestFileThatCannotBeMovedIsPutBack(t *testing.T) {
 	dir, blocked, done := t.TempDir(), put(t, t.TempDir(), "no directory"), t.TempDir()
 	f := put(t, dir, "content")
 	var err error
-	if f.Stamp, err = f.Dispose("ID", MoveTo(blocked.Local())); err == nil {
+	if f.Version, err = f.Dispose("ID", MoveTo(blocked.Local())); err == nil {
 		t.Error("moved into a file")
 	}
 	holds(t, dir, "f=content")
 	if _, err := f.Dispose("ID", MoveTo(done)); err != nil {
-		t.Errorf("with the stamp that it was put back with: %v", err)
+		t.Errorf("with the version that it was put back with: %v", err)
 	}
 	holds(t, dir)
 	holds(t, done, "f=content")

@@ -1,4 +1,6 @@
-// Package tree finds local files and tells their versions apart.
+// Package tree is the sender's view of the local file system. It finds files (walk.go), tells their versions apart
+// (file.go, to be read first), reads one version consistently (reader.go), and moves or deletes a published file
+// without losing a newer version (dispose.go).
 package tree
 
 import (
@@ -17,9 +19,9 @@ import (
 // ErrChanged means that a file is no longer the version that was seen.
 var ErrChanged = errors.New("changed while it was being sent")
 
-// Stamp identifies a version of a file. It leaves out the device, whose number
-// may differ after a reboot. The journal stores it.
-type Stamp struct {
+// Version identifies a version of a file by its metadata from stat. It leaves out the device, whose number may
+// differ after a reboot. The journal stores it under the name "stamp".
+type Version struct {
 	Size     int64       `json:"size"`
 	Seconds  int64       `json:"mtime"`
 	Nanos    int64       `json:"mtime_ns"`
@@ -29,18 +31,17 @@ type Stamp struct {
 }
 
 // ModTime returns the file's modification time.
-func (s Stamp) ModTime() time.Time { return time.Unix(s.Seconds, s.Nanos) }
+func (s Version) ModTime() time.Time { return time.Unix(s.Seconds, s.Nanos) }
 
-// Resembles reports whether at most the change times differ. A new link or a
-// rename moves that time just as a rewrite does, so only the content can then
-// tell whether the two are one version.
-func (s Stamp) Resembles(other Stamp) bool {
+// EqualExceptCtime reports whether at most the change times differ. A new hard link or a rename moves that time
+// just as a rewrite does, so only the content can then tell whether the two are one version.
+func (s Version) EqualExceptCtime(other Version) bool {
 	other.Changed = s.Changed
 	return s == other
 }
 
-func stampOf(info fs.FileInfo) Stamp {
-	s := Stamp{
+func versionOf(info fs.FileInfo) Version {
+	s := Version{
 		Size:     info.Size(),
 		Seconds:  info.ModTime().Unix(),
 		Nanos:    int64(info.ModTime().Nanosecond()),
@@ -52,15 +53,15 @@ func stampOf(info fs.FileInfo) Stamp {
 
 // File is one version of a local file.
 type File struct {
-	Root  string // the directory it was found below; empty if it was named directly
-	Name  string // below Root and /-separated, or as it was named
-	Path  string // under which it is sent
-	Stamp Stamp
+	Root    string // the directory it was found below; empty if it was named directly
+	Name    string // below Root and /-separated, or as it was named
+	Path    string // under which it is sent
+	Version Version
 }
 
 // Named describes a file that the user named, to be sent under its base name.
 func Named(name, prefix string, info fs.FileInfo) (File, error) {
-	f := File{Name: name, Path: path.Join(prefix, filepath.Base(name)), Stamp: stampOf(info)}
+	f := File{Name: name, Path: path.Join(prefix, filepath.Base(name)), Version: versionOf(info)}
 	return f, f.check(info)
 }
 
@@ -70,7 +71,7 @@ func (f File) Local() string { return filepath.Join(f.Root, f.Name) }
 // Latest returns the version that the name holds now, or f if that cannot be sent.
 func (f File) Latest() File {
 	if info, err := f.stat(); err == nil && f.check(info) == nil {
-		f.Stamp = stampOf(info)
+		f.Version = versionOf(info)
 	}
 	return f
 }
@@ -102,9 +103,11 @@ func (f File) check(info fs.FileInfo) error {
 	return nil
 }
 
-// Gone reports whether err means that a name holds nothing, which is also so
+// IsNotExist reports whether err means that a name holds nothing, which is also so
 // when a file has taken the place of a directory above it.
-func Gone(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) }
+func IsNotExist(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+}
 
 // Cause strips the file's name from err, for reports that give it already.
 func Cause(err error) error {

@@ -51,14 +51,14 @@ type Filter struct {
 // Admits reports whether a walk from the root would take a file of that name.
 func (f Filter) Admits(name string) bool {
 	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
-		if !f.takes(dir, true) {
+		if !f.matches(dir, true) {
 			return false
 		}
 	}
-	return f.takes(name, false)
+	return f.matches(name, false)
 }
 
-func (f Filter) takes(name string, isDir bool) bool {
+func (f Filter) matches(name string, isDir bool) bool {
 	switch {
 	case f.Exclude.match(name, isDir):
 		return false

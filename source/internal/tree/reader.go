@@ -10,16 +10,15 @@ import (
 
 const verifyBuffer = 256 << 10
 
-// Reader reads one version of a file. The stamp does not show every change: the
-// bytes are only known to be of one version after Verify, if the file was Touched
-// or had a writer.
+// Reader reads one version of a file. Metadata does not show every change: if the change time has moved or the
+// file had a writer, only Verify can show that the bytes are all of one version.
 type Reader struct {
 	file    *os.File
-	version File
+	source  File
 	changed int64 // the change time as last seen
 }
 
-// Open opens the file. No link leads it out of Root.
+// Open opens the file, and refuses a symbolic link that leads out of Root.
 func (f File) Open() (*Reader, error) {
 	open := os.OpenFile
 	if f.Root != "" {
@@ -34,27 +33,27 @@ func (f File) Open() (*Reader, error) {
 	if err != nil {
 		return nil, Cause(err)
 	}
-	return &Reader{file, f, f.Stamp.Changed}, nil
+	return &Reader{file, f, f.Version.Changed}, nil
 }
 
-// Fill fills buf from offset. The stamp is compared after the read, so that it
-// covers these bytes and all that were read before. It fails with ErrChanged if
-// more than the change time differs, or the file has lost its name.
+// Fill fills buf from offset. It stats the file after the read, so that the check covers these bytes and all
+// earlier ones. It fails with ErrChanged if more than the change time differs, or if the name now holds another
+// file.
 func (r *Reader) Fill(buf []byte, offset int64) error {
 	_, readErr := r.file.ReadAt(buf, offset)
 	info, err := r.file.Stat()
 	if err != nil {
 		return Cause(err)
 	}
-	stamp := stampOf(info)
-	if !stamp.Resembles(r.version.Stamp) {
+	version := versionOf(info)
+	if !version.EqualExceptCtime(r.source.Version) {
 		return ErrChanged
 	}
-	if stamp.Changed != r.changed {
-		if named, err := r.version.stat(); err != nil || !os.SameFile(info, named) {
+	if version.Changed != r.changed {
+		if named, err := r.source.stat(); err != nil || !os.SameFile(info, named) {
 			return ErrChanged
 		}
-		r.changed = stamp.Changed
+		r.changed = version.Changed
 	}
 	if readErr != nil {
 		return fmt.Errorf("read at byte %d: %w", offset, Cause(readErr))
@@ -62,8 +61,8 @@ func (r *Reader) Fill(buf []byte, offset int64) error {
 	return nil
 }
 
-// Touched reports whether Fill has seen another change time than the stamp's.
-func (r *Reader) Touched() bool { return r.changed != r.version.Stamp.Changed }
+// CtimeChanged reports whether Fill has seen another change time than that of the version being read.
+func (r *Reader) CtimeChanged() bool { return r.changed != r.source.Version.Changed }
 
 // HasWriter reports whether a process has the file open for writing. Such a
 // process can change it through a mapping without moving any timestamp. An error
@@ -79,13 +78,13 @@ func openForWriting(name string) bool {
 		return false
 	}
 	defer file.Close()
-	found, _ := hasWriter(file) // sending the file has said why not
+	found, _ := hasWriter(file) // any error was logged when the file was sent
 	return found
 }
 
 // Verify reads the whole file, and fails with ErrChanged unless it has this SHA-256.
 func (r *Reader) Verify(ctx context.Context, sum []byte) error {
-	size, hash := r.version.Stamp.Size, sha256.New()
+	size, hash := r.source.Version.Size, sha256.New()
 	buf := make([]byte, min(size, verifyBuffer))
 	for offset := int64(0); offset == 0 || offset < size; offset += verifyBuffer {
 		if ctx.Err() != nil {

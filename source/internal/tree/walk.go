@@ -36,15 +36,15 @@ func (t Tree) Walk(name string, enter func(dir string)) iter.Seq2[File, error] {
 // directories above it may have been replaced since it was last seen.
 func (t Tree) reaches(name string) bool {
 	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
-		if info, err := os.Lstat(t.File(dir).Local()); err == nil && (!info.IsDir() || t.leavesOut(info)) {
+		if info, err := os.Lstat(t.File(dir).Local()); err == nil && (!info.IsDir() || t.isOwnDir(info)) {
 			return false
 		}
 	}
 	return true
 }
 
-// leavesOut reports whether a directory is one of the sender's own.
-func (t Tree) leavesOut(dir fs.FileInfo) bool {
+// isOwnDir reports whether a directory is one of the sender's own.
+func (t Tree) isOwnDir(dir fs.FileInfo) bool {
 	if t.Moved != "" {
 		if moved, err := os.Stat(t.Moved); err == nil && os.SameFile(dir, moved) {
 			return true
@@ -53,7 +53,7 @@ func (t Tree) leavesOut(dir fs.FileInfo) bool {
 	return os.SameFile(dir, t.State)
 }
 
-// File returns the file of that name, without a stamp.
+// File returns the file of that name, without a Version.
 func (t Tree) File(name string) File {
 	return File{Root: t.Root, Name: name, Path: path.Join(t.Prefix, name)}
 }
@@ -66,20 +66,20 @@ func (t Tree) walk(name string, enter func(string), yield func(File, error) bool
 		return true
 	}
 	failed := func(err error) bool {
-		return name != "." && Gone(err) || yield(f, Cause(err))
+		return name != "." && IsNotExist(err) || yield(f, Cause(err))
 	}
 	info, err := stat(f.Local())
-	if name != "." && !t.Filter.takes(name, err != nil || info.IsDir()) {
+	if name != "." && !t.Filter.matches(name, err != nil || info.IsDir()) {
 		return true
 	}
 	if err != nil {
 		return failed(err)
 	}
 	if !info.IsDir() {
-		f.Stamp = stampOf(info)
+		f.Version = versionOf(info)
 		return yield(f, f.check(info))
 	}
-	if name != "." && t.leavesOut(info) {
+	if name != "." && t.isOwnDir(info) {
 		return true
 	}
 	if enter != nil {
@@ -108,8 +108,7 @@ func list(dir string) ([]string, error) {
 	return names, err
 }
 
-// Limits of a Batch. The one on bytes keeps stamps from going stale while
-// their files wait behind a large one.
+// Limits of a Batch. The one on bytes keeps file versions from going stale while they wait behind a large file.
 const (
 	MaxBatchFiles = 1024
 	maxBatchBytes = 32 << 20
@@ -124,7 +123,7 @@ type Batch struct {
 // Add appends a file.
 func (b *Batch) Add(f File) {
 	b.Files = append(b.Files, f)
-	b.bytes += f.Stamp.Size
+	b.bytes += f.Version.Size
 }
 
 // Full reports whether the batch should take no more.

@@ -4,5 +4,5 @@ package tree
 
 import "os"
 
-// hasWriter finds none, since only Linux tells.
+// hasWriter always returns false, since only Linux can tell.
 func hasWriter(*os.File) (bool, error) { return false, nil }

@@ -12,16 +12,16 @@ import (
 	"chunkline/source/internal/tree"
 )
 
-// retryAfter is the pause before a file that could not be read is tried again,
-// since not every cause shows in its stamp.
+// retryAfter is the delay before a file that could not be read is tried again, since not every cause shows in its
+// metadata.
 const retryAfter = time.Minute
 
-// tracked is what the watcher knows of a name. It is waiting, busy, or at rest:
-// sent, refused or failed.
+// tracked is what the watcher knows of a name. A file is waiting in the queue until it is MinAge old, busy being
+// sent or verified, or else idle: sent, refused or failed.
 type tracked struct {
 	name     string
-	stamp    tree.Stamp
-	since    time.Time     // when this stamp was first seen, or sending it failed
+	version  tree.Version
+	since    time.Time     // when this version was first seen, or sending it failed
 	waiting  *list.Element // its place in the queue
 	problem  string        // as last reported
 	lastScan uint64
@@ -30,17 +30,17 @@ type tracked struct {
 	failed   bool
 	writer   bool // sent, and to be verified once it is no longer open for writing
 
-	review  time.Time     // when to consult the journal again, unless zero
-	early   []event.Event // answers that came while busy
-	unheard bool          // answers may have been missed while busy
+	recheckAt    time.Time     // when to check the journal again, unless zero
+	early        []event.Event // receipts that came while busy
+	missedEvents bool          // receipts may have been missed while busy
 }
 
-// look brings what is known at and below name up to date.
-func (w *Watcher) look(ctx context.Context, name string) error {
+// statPath stats name and everything below it, and updates what the watcher knows of them.
+func (w *Watcher) statPath(ctx context.Context, name string) error {
 	return w.visit(ctx, name, func() error { return nil })
 }
 
-// visit is look with a call of between after each file.
+// visit is statPath with a call of between after each file.
 func (w *Watcher) visit(ctx context.Context, name string, between func() error) error {
 	found := false
 	for f, problem := range w.cfg.Tree.Walk(name, w.notifier.add) {
@@ -68,31 +68,31 @@ func (w *Watcher) observe(ctx context.Context, f tree.File, problem error) error
 		w.files[f.Name] = t
 	}
 	t.lastScan = w.scans
-	changed := t.stamp != f.Stamp
+	changed := t.version != f.Version
 	switch {
 	case t.busy:
 		t.stale = t.stale || changed
 	case problem != nil:
 		w.dequeue(t)
-		t.stamp = tree.Stamp{}
-		w.complain(t, transfer.Outcome{File: f, Err: problem})
+		t.version = tree.Version{}
+		w.reportFailure(t, transfer.Outcome{File: f, Err: problem})
 	case changed:
-		t.stamp, t.failed = f.Stamp, false
-		return w.consult(ctx, t, f)
+		t.version, t.failed = f.Version, false
+		return w.reconcile(ctx, t, f)
 	case t.failed && time.Since(t.since) > retryAfter:
 		t.failed = false
 		w.enqueue(t)
-	case !t.review.IsZero() && !time.Now().Before(t.review), t.writer && t.waiting == nil && !f.HasWriter():
-		return w.consult(ctx, t, f)
+	case !t.recheckAt.IsZero() && !time.Now().Before(t.recheckAt), t.writer && t.waiting == nil && !f.HasWriter():
+		return w.reconcile(ctx, t, f)
 	}
 	return nil
 }
 
-// gather fills the next batch with files that have been quiet for long enough.
-func (w *Watcher) gather(ctx context.Context) error {
-	for len(w.again) > 0 && !w.batch.Full() {
-		w.batch.Add(w.again[0])
-		w.again = w.again[1:]
+// fillBatch fills the next batch with files that have been quiet for long enough.
+func (w *Watcher) fillBatch(ctx context.Context) error {
+	for len(w.interrupted) > 0 && !w.batch.Full() {
+		w.batch.Add(w.interrupted[0])
+		w.interrupted = w.interrupted[1:]
 	}
 	now := time.Now()
 	for w.queue.Len() > 0 && !w.batch.Full() {
@@ -100,73 +100,73 @@ func (w *Watcher) gather(ctx context.Context) error {
 		if now.Sub(t.since) < w.cfg.MinAge {
 			break
 		}
-		stamp := t.stamp
-		if err := w.look(ctx, t.name); err != nil {
+		version := t.version
+		if err := w.statPath(ctx, t.name); err != nil {
 			return err
 		}
-		if t.waiting != nil && t.stamp == stamp {
+		if t.waiting != nil && t.version == version {
 			w.dequeue(t)
 			t.busy = true
 			f := w.cfg.Tree.File(t.name)
-			f.Stamp = stamp
+			f.Version = version
 			w.batch.Add(f)
 		}
 	}
 	return nil
 }
 
-func (w *Watcher) settle(ctx context.Context, o transfer.Outcome) error {
+func (w *Watcher) handleOutcome(ctx context.Context, o transfer.Outcome) error {
 	if o.Interrupted {
-		w.again = append(w.again, o.File)
+		w.interrupted = append(w.interrupted, o.File)
 		return nil
 	}
 	t := w.files[o.File.Name]
-	lookAgain, unheard := t.stale, t.unheard
+	recheck, missedEvents := t.stale, t.missedEvents
 	w.release(t)
 	switch {
 	case o.Err == nil:
 		t.problem, t.writer = "", o.Writer
-		if t.review = time.Now(); !unheard {
-			t.review = t.review.Add(askAfter)
+		if t.recheckAt = time.Now(); !missedEvents {
+			t.recheckAt = t.recheckAt.Add(receiptTimeout)
 		}
-	case errors.Is(o.Err, tree.ErrChanged) || tree.Gone(o.Err):
+	case errors.Is(o.Err, tree.ErrChanged) || tree.IsNotExist(o.Err):
 		w.cfg.Log.Info("the file changed before all of it was sent", "path", o.File.Path)
-		t.stamp, lookAgain = tree.Stamp{}, true
-		if o.Asked && errors.Is(o.Err, tree.ErrChanged) {
-			// The journal still has the file as sent, perhaps under the stamp that it has now.
-			if err := w.amend(ctx, o.File, func(e *journal.Entry) { e.State = journal.Cancelled }); err != nil {
+		t.version, recheck = tree.Version{}, true
+		if o.ReceiptRequested && errors.Is(o.Err, tree.ErrChanged) {
+			// The journal still has the file as sent, perhaps under the version that it has now.
+			if err := w.updateEntry(ctx, o.File, func(e *journal.Entry) { e.State = journal.Cancelled }); err != nil {
 				return err
 			}
 		}
 	default:
 		t.failed, t.since = true, time.Now()
-		w.complain(t, o)
+		w.reportFailure(t, o)
 	}
-	if !lookAgain {
+	if !recheck {
 		return nil
 	}
-	return w.look(ctx, t.name)
+	return w.statPath(ctx, t.name)
 }
 
 // release ends a file's time as busy.
 func (w *Watcher) release(t *tracked) {
-	w.overdue = append(w.overdue, t.early...)
-	t.busy, t.stale, t.early, t.unheard = false, false, nil, false
+	w.deferred = append(w.deferred, t.early...)
+	t.busy, t.stale, t.early, t.missedEvents = false, false, nil, false
 }
 
-// amend changes the journal's entry of a file that is not busy.
-func (w *Watcher) amend(ctx context.Context, f tree.File, change func(*journal.Entry)) error {
+// updateEntry changes the journal's entry of a file that is not busy.
+func (w *Watcher) updateEntry(ctx context.Context, f tree.File, change func(*journal.Entry)) error {
 	return w.cfg.Journal.Update(ctx, []string{f.Path}, func(_ int, e journal.Entry) journal.Entry {
 		change(&e)
 		return e
 	})
 }
 
-// complain reports a problem unless it is the one last reported for the name.
-func (w *Watcher) complain(t *tracked, o transfer.Outcome) {
+// reportFailure reports a problem unless it is the one last reported for the name.
+func (w *Watcher) reportFailure(t *tracked, o transfer.Outcome) {
 	if problem := o.Err.Error(); problem != t.problem {
 		t.problem = problem
-		w.cfg.Complain(o)
+		w.cfg.OnFailure(o)
 	}
 }
 

@@ -10,11 +10,11 @@ import (
 	"github.com/fsnotify/fsnotify"
 )
 
-// notifier is the system's word on changes. It only saves waiting for a scan,
-// so where it fails it falls silent.
+// notifier delivers file system notifications. They only save waiting for the next scan, so after a failure the
+// notifier turns itself off.
 type notifier struct {
 	log    *slog.Logger
-	system *fsnotify.Watcher // nil once silent, as are the channels
+	system *fsnotify.Watcher // nil once turned off, as are the channels
 	events <-chan fsnotify.Event
 	errors <-chan error
 	dirs   map[string]struct{}
@@ -24,7 +24,7 @@ func newNotifier(log *slog.Logger) *notifier {
 	n := &notifier{log: log, dirs: map[string]struct{}{}}
 	system, err := fsnotify.NewWatcher()
 	if err != nil {
-		n.giveUp(err)
+		n.disable(err)
 		return n
 	}
 	n.system, n.events, n.errors = system, system.Events, system.Errors
@@ -40,7 +40,7 @@ func (n *notifier) add(dir string) {
 		n.dirs[dir] = struct{}{}
 	case !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission):
 		// Out of watches or, on macOS, of the descriptors that sending needs too.
-		n.giveUp(err)
+		n.disable(err)
 	}
 }
 
@@ -58,7 +58,7 @@ func (n *notifier) drop(name string) {
 	}
 }
 
-func (n *notifier) giveUp(err error) {
+func (n *notifier) disable(err error) {
 	n.log.Warn("no notifications of changes; new files are found by scanning only", "reason", err)
 	n.close()
 }

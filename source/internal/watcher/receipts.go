@@ -12,68 +12,69 @@ import (
 	"chunkline/source/internal/tree"
 )
 
-// askAfter is how long a receipt may stay out before it is asked for. It is
-// long because asking costs a chunk for each file, and mostly the workers are
-// just behind.
-const askAfter = 24 * time.Hour
+// receiptTimeout is how long a receipt may be missing before it is requested again. It is long because a request
+// costs a chunk for each file, and the usual cause is only consumer lag.
+const receiptTimeout = 24 * time.Hour
 
-// Receipts says what a watcher does about the pipelines' answers.
+// Receipts says what a watcher does about the pipelines' events.
 type Receipts struct {
 	Groups  receipt.Groups
 	Resends int           // of one version of a file
-	Take    tree.Disposal // nil keeps published files
+	Dispose tree.Disposal // nil keeps published files
 
-	// Tell is called with nil once a file is published, or with why it was not.
-	Tell func(tree.File, journal.Entry, error)
+	// OnReceipt is called with nil once a file is published, or with why it was not.
+	OnReceipt func(tree.File, journal.Entry, error)
 }
 
-// Hear passes on events, which may be about anyone's files.
-func (w *Watcher) Hear(ctx context.Context, events []event.Event) { post(ctx, w.events, events) }
+// HandleEvents passes on events, which may be about anyone's files.
+func (w *Watcher) HandleEvents(ctx context.Context, events []event.Event) {
+	post(ctx, w.events, events)
+}
 
-// AskAgain says that events may have been missed.
-func (w *Watcher) AskAgain(ctx context.Context) { post(ctx, w.missed, struct{}{}) }
+// RequestMissedReceipts says that events may have been missed, so that outstanding receipts are requested again.
+func (w *Watcher) RequestMissedReceipts(ctx context.Context) { post(ctx, w.missed, struct{}{}) }
 
-func (w *Watcher) reviewAll() {
+func (w *Watcher) recheckAll() {
 	w.nextScan = time.Now()
 	for _, t := range w.files {
-		t.unheard = t.busy
-		if !t.review.IsZero() {
-			t.review = w.nextScan
+		t.missedEvents = t.busy
+		if !t.recheckAt.IsZero() {
+			t.recheckAt = w.nextScan
 		}
 	}
 }
 
-// consult decides by the journal what a file at rest needs. Handing out one that
-// was sent asks for its receipt.
-func (w *Watcher) consult(ctx context.Context, t *tracked, f tree.File) error {
+// reconcile compares an idle file with its journal entry, and queues it to be sent, verified or disposed of as
+// needed. Queueing a file that was already sent requests its receipt.
+func (w *Watcher) reconcile(ctx context.Context, t *tracked, f tree.File) error {
 	e, err := w.cfg.Journal.Get(ctx, f.Path)
 	if err != nil {
 		return err
 	}
-	now, review := time.Now(), t.review
-	covered := e.Covers(f.Stamp, now)
+	now, recheckAt := time.Now(), t.recheckAt
+	sent := e.IsSent(f.Version, now)
 	w.dequeue(t)
-	t.review, t.writer = time.Time{}, covered && e.Writer && f.HasWriter()
+	t.recheckAt, t.writer = time.Time{}, sent && e.Writer && f.HasWriter()
 	switch r := w.cfg.Receipts; {
-	case !covered && !e.MayCover(f.Stamp, now):
+	case !sent && !e.MayBeSent(f.Version, now):
 		w.enqueue(t)
-	case !covered, e.Writer && !t.writer:
-		t.review = review
+	case !sent, e.Writer && !t.writer:
+		t.recheckAt = recheckAt
 		w.verify(t, f, e)
 	case r == nil:
 	case r.Groups.Satisfied(e.Published):
 		w.dispose(t, f, e)
 	case e.Superseded:
-	case now.Before(review):
-		t.review = review
+	case now.Before(recheckAt):
+		t.recheckAt = recheckAt
 	default:
 		w.enqueue(t)
 	}
 	return nil
 }
 
-// hear journals a batch of answers in one write, and only then acts on them.
-func (w *Watcher) hear(ctx context.Context, events []event.Event) error {
+// handleEvents journals a batch of receipts in one write, and only then acts on them.
+func (w *Watcher) handleEvents(ctx context.Context, events []event.Event) error {
 	var ours []event.Event
 	var paths []string
 	for _, e := range events {
@@ -87,7 +88,7 @@ func (w *Watcher) hear(ctx context.Context, events []event.Event) error {
 			return err
 		case !w.cfg.Receipts.Groups.Counts(&e, entry.Generation()):
 		case t != nil && t.busy:
-			// Until the outcome comes, the journal's entry is the session's to write.
+			// Until the outcome comes, only the session may write the file's journal entry.
 			if !slices.ContainsFunc(t.early, func(other event.Event) bool { return other.ID == e.ID }) {
 				t.early = append(t.early, e)
 			}
@@ -100,18 +101,18 @@ func (w *Watcher) hear(ctx context.Context, events []event.Event) error {
 	}
 	before, after := make([]journal.Entry, len(ours)), make([]journal.Entry, len(ours))
 	err := w.cfg.Journal.Update(ctx, paths, func(i int, old journal.Entry) journal.Entry {
-		before[i], after[i] = old, w.cfg.Receipts.answered(old, &ours[i])
+		before[i], after[i] = old, w.cfg.Receipts.applyEvent(old, &ours[i])
 		return after[i]
 	})
 	for i := 0; err == nil && i < len(ours); i++ {
-		err = w.act(ctx, &ours[i], before[i], after[i])
+		err = w.actOnEvent(ctx, &ours[i], before[i], after[i])
 	}
 	return err
 }
 
-// answered returns what an event makes of its generation's entry. A failure
+// applyEvent returns what an event makes of its generation's entry. A failure
 // that is not resent changes nothing, since a replay may yet publish the file.
-func (r *Receipts) answered(entry journal.Entry, e *event.Event) journal.Entry {
+func (r *Receipts) applyEvent(entry journal.Entry, e *event.Event) journal.Entry {
 	switch {
 	case entry.State != journal.Sent || r.Groups.Satisfied(entry.Published):
 	case receipt.Delivered(e):
@@ -127,26 +128,26 @@ func (r *Receipts) answered(entry journal.Entry, e *event.Event) journal.Entry {
 	return entry
 }
 
-func (w *Watcher) act(ctx context.Context, e *event.Event, before, after journal.Entry) error {
+func (w *Watcher) actOnEvent(ctx context.Context, e *event.Event, before, after journal.Entry) error {
 	r := w.cfg.Receipts
 	f, _ := w.fileAt(after.Path)
-	f.Stamp = after.Stamp
+	f.Version = after.FileVersion
 	switch {
 	case before.State != journal.Sent || r.Groups.Satisfied(before.Published):
 		return nil
 	case r.Groups.Satisfied(after.Published):
-		r.Tell(f, after, nil)
+		r.OnReceipt(f, after, nil)
 	case after.State == journal.Failed:
-		w.cfg.Log.Warn("sending the file again", "path", f.Path, "resend", after.Resends, "of", r.Resends, "reason", receipt.Refusal(e))
+		w.cfg.Log.Warn("sending the file again", "path", f.Path, "resend", after.Resends, "of", r.Resends, "reason", receipt.Failure(e))
 	case receipt.Delivered(e):
 		return nil
 	default:
-		r.Tell(f, after, receipt.Refusal(e))
+		r.OnReceipt(f, after, receipt.Failure(e))
 		return nil
 	}
-	if t := w.files[f.Name]; t != nil && !t.busy && t.stamp.Resembles(f.Stamp) {
-		f.Stamp = t.stamp
-		return w.consult(ctx, t, f)
+	if t := w.files[f.Name]; t != nil && !t.busy && t.version.EqualExceptCtime(f.Version) {
+		f.Version = t.version
+		return w.reconcile(ctx, t, f)
 	}
 	return nil
 }
@@ -154,16 +155,16 @@ func (w *Watcher) act(ctx context.Context, e *event.Event, before, after journal
 // disposal returns how to move or delete the entry's file, or nil if the file must stay for now.
 func (w *Watcher) disposal(e journal.Entry) tree.Disposal {
 	if r := w.cfg.Receipts; r != nil && r.Groups.Satisfied(e.Published) {
-		return r.Take
+		return r.Dispose
 	}
 	return nil
 }
 
-// dispose has a published file taken away, once it is closed and verified.
+// dispose queues a published file to be verified and then moved or deleted, unless it is open for writing.
 func (w *Watcher) dispose(t *tracked, f tree.File, e journal.Entry) {
 	const open = "the file is published, but stays until it is no longer open for writing"
 	switch {
-	case w.cfg.Receipts.Take == nil:
+	case w.cfg.Receipts.Dispose == nil:
 	case !t.writer:
 		w.verify(t, f, e)
 	case t.problem != open:
@@ -172,21 +173,21 @@ func (w *Watcher) dispose(t *tracked, f tree.File, e journal.Entry) {
 	}
 }
 
-// concludeHeld finishes the disposals that a crash cut short.
-func (w *Watcher) concludeHeld(ctx context.Context) error {
+// finishDisposals finishes the disposals that a crash cut short.
+func (w *Watcher) finishDisposals(ctx context.Context) error {
 	entries, err := w.cfg.Journal.Select(ctx, func(e journal.Entry) bool {
 		f, ok := w.fileAt(e.Path)
 		return ok && len(e.Published) > 0 && f.Held(e.ID)
 	})
 	for _, e := range entries {
 		f, _ := w.fileAt(e.Path)
-		f.Stamp = e.Stamp
-		stamp, failure := f.Conclude(e.ID, w.disposal(e))
+		f.Version = e.FileVersion
+		version, failure := f.FinishDispose(e.ID, w.disposal(e))
 		if failure != nil && !errors.Is(failure, tree.ErrChanged) && !errors.Is(failure, tree.ErrWriter) {
 			w.cfg.Log.Error("the file is published but could not be taken away", "file", f.Local(), "reason", failure)
 		}
-		if stamp != f.Stamp { // so that a file which was put back is not sent again
-			err = errors.Join(err, w.amend(ctx, f, func(e *journal.Entry) { e.Stamp = stamp }))
+		if version != f.Version { // so that a file which was put back is not sent again
+			err = errors.Join(err, w.updateEntry(ctx, f, func(e *journal.Entry) { e.FileVersion = version }))
 		}
 	}
 	return err

@@ -8,14 +8,14 @@ import (
 )
 
 const (
-	// restPerScan keeps scans of a large tree to about a tenth of the time.
-	restPerScan = 10
-	// longestRest keeps one slow scan, as from a cold disk, from putting off the next for long.
-	longestRest = 2 * time.Minute
-	pruneEvery  = time.Hour
-	// correction is a step back of the clock after which the journal may hold
+	// scanPauseFactor keeps scans of a large tree to about a tenth of the time.
+	scanPauseFactor = 10
+	// maxScanPause keeps one slow scan, as from a cold disk, from putting off the next for long.
+	maxScanPause = 2 * time.Minute
+	pruneEvery   = time.Hour
+	// clockCorrection is a step back of the clock after which the journal may hold
 	// misdated generations.
-	correction = time.Hour
+	clockCorrection = time.Hour
 )
 
 func (w *Watcher) scan(ctx context.Context) error {
@@ -23,9 +23,9 @@ func (w *Watcher) scan(ctx context.Context) error {
 	w.scans++
 	clear(w.notified)
 	// Round drops the monotonic reading, which leaves the wall clock's.
-	w.noteStep(start.Round(0).Sub(w.scanned.Round(0)) - start.Sub(w.scanned))
+	w.handleClockStep(start.Round(0).Sub(w.scanned.Round(0)) - start.Sub(w.scanned))
 	w.scanned = start
-	served, err := w.explore(ctx, ".")
+	served, err := w.scanPath(ctx, ".")
 	if err != nil {
 		return err
 	}
@@ -35,7 +35,7 @@ func (w *Watcher) scan(ctx context.Context) error {
 		}
 	}
 	took := time.Since(start) - served
-	w.nextScan = time.Now().Add(max(w.cfg.ScanEvery, took, min(restPerScan*took, longestRest)))
+	w.nextScan = time.Now().Add(max(w.cfg.ScanEvery, took, min(scanPauseFactor*took, maxScanPause)))
 
 	if time.Since(w.pruned) < pruneEvery {
 		return nil
@@ -47,24 +47,23 @@ func (w *Watcher) scan(ctx context.Context) error {
 	})
 }
 
-// noteStep has the journal consulted about every file at rest if the clock has
-// stepped far back.
-func (w *Watcher) noteStep(step time.Duration) {
-	if step > -correction {
+// handleClockStep has every idle file checked against the journal if the clock has stepped far back.
+func (w *Watcher) handleClockStep(step time.Duration) {
+	if step > -clockCorrection {
 		return
 	}
 	w.cfg.Log.Warn("the clock has stepped back", "by", -step.Round(time.Second))
 	now := time.Now()
 	for _, t := range w.files {
-		if t.unheard = t.busy; t.waiting == nil && !t.failed {
-			t.review = now
+		if t.missedEvents = t.busy; t.waiting == nil && !t.failed {
+			t.recheckAt = now
 		}
 	}
 }
 
-// explore is look for a name that may be a large or slow tree. It keeps files
-// going out meanwhile, and returns the time that this took.
-func (w *Watcher) explore(ctx context.Context, name string) (served time.Duration, err error) {
+// scanPath is statPath for a name that may be a large or slow tree. It keeps handing out files meanwhile, and
+// returns the time spent on that.
+func (w *Watcher) scanPath(ctx context.Context, name string) (served time.Duration, err error) {
 	last := time.Now()
 	err = w.visit(ctx, name, func() error {
 		if time.Since(last) < tick {
@@ -82,11 +81,11 @@ func (w *Watcher) explore(ctx context.Context, name string) (served time.Duratio
 // serve does those of Run's steps that keep the session busy, without waiting.
 func (w *Watcher) serve(ctx context.Context) error {
 	for range len(w.outcomes) {
-		if err := w.settle(ctx, <-w.outcomes); err != nil {
+		if err := w.handleOutcome(ctx, <-w.outcomes); err != nil {
 			return err
 		}
 	}
-	if err := w.gather(ctx); err != nil || len(w.batch.Files) == 0 {
+	if err := w.fillBatch(ctx); err != nil || len(w.batch.Files) == 0 {
 		return err
 	}
 	select {

@@ -16,10 +16,10 @@ const (
 	largeFile    = 16 << 20
 )
 
-// verification compares a file with what was sent of it, where the stamp cannot
-// tell, and before the file is taken away.
+// verification compares a file's content with what was sent. It is needed when the metadata cannot tell, and
+// before the file is moved or deleted.
 type verification struct {
-	file tree.File     // afterwards with the stamp that the findings hold for
+	file tree.File     // afterwards has the version for which the result holds
 	take tree.Disposal // nil leaves the file
 
 	// Only this much of the journal's entry is kept, since every file may be queued at once.
@@ -52,7 +52,7 @@ type verified struct {
 func (w *Watcher) verify(t *tracked, f tree.File, e journal.Entry) {
 	v := &verification{file: f, take: w.disposal(e), id: e.ID, sha256: e.SHA256, hadWriter: e.Writer}
 	queue := &w.toVerify[0]
-	if f.Stamp.Size > largeFile {
+	if f.Version.Size > largeFile {
 		queue = &w.toVerify[1]
 	}
 	t.busy, queue.waiting = true, append(queue.waiting, v)
@@ -91,22 +91,21 @@ func (v *verification) run(ctx context.Context) {
 	if v.err != nil || v.writer || v.take == nil {
 		return
 	}
-	v.file.Stamp, v.err = v.file.Dispose(v.id, v.take)
+	v.file.Version, v.err = v.file.Dispose(v.id, v.take)
 	if v.taken = v.err == nil; errors.Is(v.err, tree.ErrWriter) {
 		v.writer, v.err = true, nil
 	}
 }
 
-// compare takes the stamp and asks for writers before it reads, so that any
-// later change shows in one of the two.
+// compare stats the file and checks for writers before it reads, so that any later change shows in one of the two.
 func (v *verification) compare(ctx context.Context) error {
-	if v.sha256 == nil { // an earlier release sent it, so the stamp is all there is
+	if v.sha256 == nil { // an earlier release sent it without a hash, so only the version can be compared
 		if v.writer = v.file.HasWriter(); v.hadWriter {
 			return tree.ErrChanged
 		}
 		return nil
 	}
-	if latest := v.file.Latest(); latest.Stamp.Resembles(v.file.Stamp) {
+	if latest := v.file.Latest(); latest.Version.EqualExceptCtime(v.file.Version) {
 		v.file = latest
 	}
 	reader, err := v.file.Open()
@@ -114,12 +113,12 @@ func (v *verification) compare(ctx context.Context) error {
 		return err
 	}
 	defer reader.Close()
-	v.writer, _ = reader.HasWriter() // sending the file has said why not
+	v.writer, _ = reader.HasWriter() // any error was logged when the file was sent
 	return reader.Verify(ctx, v.sha256)
 }
 
-// conclude journals a batch's findings in one write, and then acts on them.
-func (w *Watcher) conclude(ctx context.Context, done verified) error {
+// handleVerified journals a batch's findings in one write, and then acts on them.
+func (w *Watcher) handleVerified(ctx context.Context, done verified) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -138,38 +137,37 @@ func (w *Watcher) conclude(ctx context.Context, done verified) error {
 			case v.differs:
 				e.State = journal.Cancelled
 			case v.taken: // a file that is put back into the directory is meant to be sent again
-				e.Stamp = tree.Stamp{}
+				e.FileVersion = tree.Version{}
 			default:
-				e.Stamp, e.Writer = v.file.Stamp, v.writer
+				e.FileVersion, e.Writer = v.file.Version, v.writer
 			}
 			return e
 		})
 	}
 	for i := 0; err == nil && i < len(done.batch); i++ {
-		err = w.follow(ctx, done.batch[i])
+		err = w.afterVerification(ctx, done.batch[i])
 	}
 	w.startVerifying(ctx)
 	return err
 }
 
-// follow puts a verified file back at rest, and has the journal consulted about
-// whatever its name holds now.
-func (w *Watcher) follow(ctx context.Context, v *verification) error {
+// afterVerification makes a verified file idle again, and checks whatever its name holds now against the journal.
+func (w *Watcher) afterVerification(ctx context.Context, v *verification) error {
 	t := w.files[v.file.Name]
 	w.release(t)
-	t.stamp = tree.Stamp{}
+	t.version = tree.Version{}
 	switch {
 	case v.differs:
 		w.cfg.Log.Info("the file's content is no longer what was sent", "path", v.file.Path)
 	case v.err == nil, errors.Is(v.err, tree.ErrChanged):
-	case !v.same && tree.Gone(v.err): // after the comparison, such an error is about where the file should go
+	case !v.same && tree.IsNotExist(v.err): // after the comparison, such an error is about where the file should go
 	default:
 		message := "the file could not be compared with what was sent"
 		if v.take != nil {
 			message = "the file is published but could not be taken away"
 		}
 		w.cfg.Log.Error(message, "file", v.file.Local(), "retry_in", retryAfter, "reason", v.err)
-		t.stamp, t.review = v.file.Stamp, time.Now().Add(retryAfter)
+		t.version, t.recheckAt = v.file.Version, time.Now().Add(retryAfter)
 	}
-	return w.look(ctx, t.name)
+	return w.statPath(ctx, t.name)
 }

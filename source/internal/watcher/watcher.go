@@ -1,4 +1,6 @@
-// Package watcher decides which files of a directory are due to be sent.
+// Package watcher decides which files of a directory are due to be sent. One goroutine, Run in watcher.go, owns
+// all state; read that first. files.go follows each file from change to outcome, scan.go and notify.go find
+// changes, receipts.go handles the pipelines' events, and verify.go rereads a file before it is moved or deleted.
 package watcher
 
 import (
@@ -19,7 +21,7 @@ import (
 	"chunkline/source/internal/tree"
 )
 
-// tick gathers a burst of notifications into one look at each file.
+// tick is how long notifications are collected, so that a burst of them costs one stat of each file.
 const tick = 50 * time.Millisecond
 
 // Config is a watcher's settings.
@@ -31,8 +33,8 @@ type Config struct {
 	Log       *slog.Logger
 	Receipts  *Receipts // nil if none are read
 
-	// Complain is told once of each file that cannot be sent.
-	Complain func(transfer.Outcome)
+	// OnFailure is called once for each file that cannot be sent.
+	OnFailure func(transfer.Outcome)
 }
 
 // Watcher follows a directory. All its state belongs to Run's goroutine.
@@ -49,16 +51,16 @@ type Watcher struct {
 	verified  chan verified // has room for every queue's batch
 	verifiers sync.WaitGroup
 
-	files    map[string]*tracked
-	notified map[string]struct{} // since the last tick
-	queue    list.List           // of waiting files, the longest quiet first
-	again    []tree.File         // begun by a session that has ended
-	overdue  []event.Event       // early answers, whose files have settled since the last tick
-	batch    tree.Batch
-	scans    uint64
-	scanned  time.Time
-	nextScan time.Time
-	pruned   time.Time
+	files       map[string]*tracked
+	notified    map[string]struct{} // since the last tick
+	queue       list.List           // of waiting files, the longest quiet first
+	interrupted []tree.File         // begun by a session that has ended
+	deferred    []event.Event       // early receipts, whose files have stopped being busy since the last tick
+	batch       tree.Batch
+	scans       uint64
+	scanned     time.Time
+	nextScan    time.Time
+	pruned      time.Time
 }
 
 // New returns a watcher, which does nothing until Run.
@@ -77,13 +79,13 @@ func New(cfg Config) *Watcher {
 	}
 }
 
-// Batches delivers the files that are due. None is delivered again before Settle.
+// Batches delivers the files that are due. None is delivered again before HandleOutcome.
 func (w *Watcher) Batches() <-chan tree.Batch { return w.batches }
 
-// Settle says what became of a delivered file.
-func (w *Watcher) Settle(ctx context.Context, o transfer.Outcome) { post(ctx, w.outcomes, o) }
+// HandleOutcome says what became of a delivered file.
+func (w *Watcher) HandleOutcome(ctx context.Context, o transfer.Outcome) { post(ctx, w.outcomes, o) }
 
-// Resume says that a session which has ended made generations unfinished again.
+// Resume says that a session has marked generations as unfinished again, because Kafka lost their records.
 func (w *Watcher) Resume(ctx context.Context) { post(ctx, w.rewound, struct{}{}) }
 
 // post hands a message to Run's goroutine, unless ctx ends first.
@@ -104,7 +106,7 @@ func (w *Watcher) Run(ctx context.Context) error {
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
 
-	err := errors.Join(w.concludeHeld(ctx), w.resume(ctx))
+	err := errors.Join(w.finishDisposals(ctx), w.resume(ctx))
 	for err == nil {
 		var out chan<- tree.Batch
 		if len(w.batch.Files) > 0 {
@@ -115,24 +117,24 @@ func (w *Watcher) Run(ctx context.Context) error {
 			err = ctx.Err()
 		case out <- w.batch:
 			w.batch = tree.Batch{}
-			err = w.gather(ctx)
+			err = w.fillBatch(ctx)
 		case o := <-w.outcomes:
-			err = w.settle(ctx, o)
+			err = w.handleOutcome(ctx, o)
 		case done := <-w.verified:
-			err = w.conclude(ctx, done)
+			err = w.handleVerified(ctx, done)
 		case events := <-w.events:
-			err = w.hear(ctx, events)
+			err = w.handleEvents(ctx, events)
 		case <-w.rewound:
 			err = w.resume(ctx)
 		case <-w.missed:
-			w.reviewAll()
+			w.recheckAll()
 		case change := <-w.notifier.events:
-			w.notice(change)
+			w.handleNotification(change)
 		case lost := <-w.notifier.errors:
 			w.cfg.Log.Debug("notifications were lost; scanning", "reason", lost)
 			w.nextScan = time.Time{}
 		case <-ticker.C:
-			err = w.refresh(ctx)
+			err = w.onTick(ctx)
 		}
 	}
 	return err
@@ -141,9 +143,10 @@ func (w *Watcher) Run(ctx context.Context) error {
 // resume hands out the unfinished generations as the journal has them. Sending
 // them is also what cancels those whose files have changed or gone.
 func (w *Watcher) resume(ctx context.Context) error {
-	// After these outcomes, a file that is busy has yet to be compared with the journal.
+	// Take the waiting outcomes first. A file that is still busy after that has yet to be compared with the
+	// journal.
 	for len(w.outcomes) > 0 {
-		if err := w.settle(ctx, <-w.outcomes); err != nil {
+		if err := w.handleOutcome(ctx, <-w.outcomes); err != nil {
 			return err
 		}
 	}
@@ -157,9 +160,9 @@ func (w *Watcher) resume(ctx context.Context) error {
 		if t != nil {
 			w.dequeue(t)
 		}
-		f.Stamp = e.Stamp
-		w.files[f.Name] = &tracked{name: f.Name, stamp: f.Stamp, busy: true}
-		w.again = append(w.again, f)
+		f.Version = e.FileVersion
+		w.files[f.Name] = &tracked{name: f.Name, version: f.Version, busy: true}
+		w.interrupted = append(w.interrupted, f)
 	}
 	return err
 }
@@ -170,7 +173,7 @@ func (w *Watcher) fileAt(path string) (tree.File, bool) {
 	return f, f.Path == path
 }
 
-func (w *Watcher) notice(change fsnotify.Event) {
+func (w *Watcher) handleNotification(change fsnotify.Event) {
 	local := filepath.Clean(change.Name)
 	if _, isDir := w.notifier.dirs[local]; isDir && change.Op == fsnotify.Write {
 		return // the change within it has a notification of its own
@@ -183,10 +186,10 @@ func (w *Watcher) notice(change fsnotify.Event) {
 	}
 }
 
-func (w *Watcher) refresh(ctx context.Context) error {
-	overdue := w.overdue
-	w.overdue = nil
-	if err := w.hear(ctx, overdue); err != nil {
+func (w *Watcher) onTick(ctx context.Context) error {
+	deferred := w.deferred
+	w.deferred = nil
+	if err := w.handleEvents(ctx, deferred); err != nil {
 		return err
 	}
 	if time.Now().After(w.nextScan) {
@@ -196,10 +199,10 @@ func (w *Watcher) refresh(ctx context.Context) error {
 	}
 	for name := range w.notified {
 		delete(w.notified, name)
-		if _, err := w.explore(ctx, name); err != nil {
+		if _, err := w.scanPath(ctx, name); err != nil {
 			return err
 		}
 	}
 	w.startVerifying(ctx)
-	return w.gather(ctx)
+	return w.fillBatch(ctx)
 }

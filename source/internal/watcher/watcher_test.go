@@ -29,7 +29,7 @@ type bench struct {
 
 func withBench(t *testing.T, test func(*bench)) {
 	synctest.Test(t, func(t *testing.T) {
-		j, err := journal.Hold(t.Context(), filepath.Join(t.TempDir(), "journal"), "topic")
+		j, err := journal.OpenExclusive(t.Context(), filepath.Join(t.TempDir(), "journal"), "topic")
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -37,7 +37,7 @@ func withBench(t *testing.T, test func(*bench)) {
 		b := &bench{T: t}
 		b.Watcher = New(Config{
 			Tree: tree.Tree{Root: t.TempDir()}, Journal: j, MinAge: minAge, ScanEvery: scanEvery,
-			Log: slog.New(slog.DiscardHandler), Complain: func(transfer.Outcome) { b.complaints++ },
+			Log: slog.New(slog.DiscardHandler), OnFailure: func(transfer.Outcome) { b.complaints++ },
 		})
 		b.notifier = &notifier{}
 		test(b)
@@ -47,7 +47,7 @@ func withBench(t *testing.T, test func(*bench)) {
 // pass lets time go by and returns the files that fell due.
 func (b *bench) pass(d time.Duration) []tree.File {
 	for end := time.Now().Add(d); time.Now().Before(end); time.Sleep(tick) {
-		if err := b.refresh(b.Context()); err != nil {
+		if err := b.onTick(b.Context()); err != nil {
 			b.Fatal(err)
 		}
 	}
@@ -67,7 +67,7 @@ func (b *bench) grow(size int) {
 func (b *bench) awaitOne(d time.Duration, size int64) tree.File {
 	b.Helper()
 	due := b.pass(d)
-	if len(due) != 1 || due[0].Stamp.Size != size {
+	if len(due) != 1 || due[0].Version.Size != size {
 		b.Fatalf("due: %+v, want one file of %d bytes", due, size)
 	}
 	return due[0]
@@ -81,7 +81,7 @@ func (b *bench) awaitNone(d time.Duration) {
 }
 
 func (b *bench) end(f tree.File, err error) {
-	if err := b.settle(b.Context(), transfer.Outcome{File: f, Err: err}); err != nil {
+	if err := b.handleOutcome(b.Context(), transfer.Outcome{File: f, Err: err}); err != nil {
 		b.Fatal(err)
 	}
 }
@@ -168,13 +168,13 @@ func TestCorrectedClockSendsAMisdatedFileAgain(t *testing.T) {
 		b.grow(1)
 		f := b.awaitOne(2*minAge, 1)
 		if err := b.cfg.Journal.Update(b.Context(), []string{f.Path}, func(int, journal.Entry) journal.Entry {
-			return journal.Entry{Path: f.Path, Created: time.Now().Add(years), State: journal.Sent, Stamp: f.Stamp}
+			return journal.Entry{Path: f.Path, Created: time.Now().Add(years), State: journal.Sent, FileVersion: f.Version}
 		}); err != nil {
 			b.Fatal(err)
 		}
 		b.end(f, nil)
 		b.awaitNone(2 * minAge)
-		b.noteStep(-years)
+		b.handleClockStep(-years)
 		b.awaitOne(2*minAge, 1)
 	})
 }
