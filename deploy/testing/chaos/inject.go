@@ -53,7 +53,7 @@ func (r *run) inject(ctx context.Context, f fault) (victim string, err error) {
 	case restartBroker, killBroker, freezeBroker, killTwoBrokers:
 		return r.hitBroker(ctx, f)
 	}
-	defer r.trouble.begin(f.kind)()
+	defer r.storeFaults.begin(f.kind)()
 	pause(ctx, f.length)
 	return "", nil
 }

@@ -26,10 +26,10 @@ const (
 type run struct {
 	options
 	*rig.Pipeline
-	dir     string
-	kafka   *services.Kafka
-	checker *checker
-	trouble *trouble
+	dir         string
+	kafka       *services.Kafka
+	checker     *checker
+	storeFaults *storeFaults
 
 	// Each of these belongs to one lane of the schedule.
 	workers [2][2]*rig.Worker
@@ -71,11 +71,11 @@ func execute(ctx context.Context, o options, dir string) (err error) {
 	}
 	defer func() { err = errors.Join(err, pipeline.Close()) }()
 
-	r := &run{options: o, Pipeline: pipeline, dir: dir, kafka: set.Kafka, checker: newChecker(), trouble: newTrouble(o.seed), injected: map[kind]int{}}
+	r := &run{options: o, Pipeline: pipeline, dir: dir, kafka: set.Kafka, checker: newChecker(), storeFaults: newStoreFaults(o.seed), injected: map[kind]int{}}
 	for i, w := range r.Workers() {
 		r.workers[i/2][i%2] = w
 	}
-	r.Proxy.SetRule(r.trouble.rule)
+	r.Proxy.SetRule(r.storeFaults.rule)
 	if err := errors.Join(r.shortenLogSegments(starting), r.startSender(0), r.startSender(1)); err != nil {
 		return err
 	}
@@ -92,7 +92,7 @@ func execute(ctx context.Context, o options, dir string) (err error) {
 	return nil
 }
 
-// watched disturbs the pipeline and lets it settle, while the readers look on.
+// watched disturbs the pipeline and lets it settle, while the readers keep checking.
 func (r *run) watched(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	watching, stop := context.WithCancel(ctx)

@@ -9,24 +9,24 @@ import (
 	"chunkline/coordinator/api"
 )
 
-// Await repeats check until it returns nil. It gives up, with check's last complaint, when ctx
+// Await repeats check until it returns nil. It gives up, with check's last error, when ctx
 // ends, and at once if a child has ended unasked or has a data race.
 func (n *Nursery) Await(ctx context.Context, what string, check func() error) error {
-	var complaint error
+	var lastErr error
 	for pause := 20 * time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
 		err := check()
 		if err == nil {
 			return nil
 		}
-		if complaint == nil || ctx.Err() == nil {
-			complaint = err
+		if lastErr == nil || ctx.Err() == nil {
+			lastErr = err
 		}
 		if err := n.Check(); err != nil {
 			return fmt.Errorf("wait for %s: %w", what, err)
 		}
 		select {
 		case <-ctx.Done():
-			return fmt.Errorf("wait for %s: %w; last seen: %w", what, ctx.Err(), complaint)
+			return fmt.Errorf("wait for %s: %w; last seen: %w", what, ctx.Err(), lastErr)
 		case <-time.After(pause):
 		}
 	}

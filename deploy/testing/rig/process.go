@@ -16,7 +16,7 @@ import (
 	"chunkline/deploy/testing/services"
 )
 
-// Nursery starts children with a clean environment, and keeps track of them.
+// Nursery is a process group: it starts children with a clean environment, and keeps track of them.
 type Nursery struct {
 	// Dir exists, and takes the children's output and race reports. It is also their home.
 	Dir string

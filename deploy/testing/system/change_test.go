@@ -21,7 +21,7 @@ func (p *pipeline) change(flag, value string) {
 	mentions(p.t, p.run(0, "pipeline", "show").Stdout, value)
 }
 
-func TestWrongDestinationIsMended(t *testing.T) {
+func TestWrongDestinationIsCorrected(t *testing.T) {
 	p := start(t, rig.Config{})
 	p.addWorker("--dest", "s3://"+p.Bucket+"/wrong")
 	astray, inParts, inSegments := small("astray"), large("in parts"), small("in segments")

@@ -89,7 +89,7 @@ func TestDenialOfEveryWriteIsAnOutage(t *testing.T) {
 	mentions(t, p.run(0, "status").Stdout, "5 merging", "0 failed", "permission at the destination", "AccessDenied")
 	p.awaitReadiness(worker.Server, http.StatusServiceUnavailable, "permission at the destination")
 
-	p.mend()
+	p.clearFaults()
 	p.arrives(files...)
 	must(t, sender.Succeed(p.ctx))
 	p.holds("awaited", data)
@@ -119,5 +119,5 @@ func TestDeniedCleaningIsLoggedAndIsNoOutage(t *testing.T) {
 	if log := worker.Stderr(); strings.Contains(log, "waiting for permission") {
 		t.Errorf("the worker reports an outage:\n%s", log)
 	}
-	p.mend()
+	p.clearFaults()
 }

@@ -11,7 +11,7 @@ import (
 	"chunkline/deploy/testing/rig"
 )
 
-func TestDraftIsNotBegunAgainForEachTroubleInStaging(t *testing.T) {
+func TestDraftIsNotBegunAgainForEachStagingError(t *testing.T) {
 	p := start(t, rig.Config{Workers: 1, Directory: true, ProxyStore: true})
 	f := rig.NewFile("a", random(3500), 1000)
 	for index := range 3 {

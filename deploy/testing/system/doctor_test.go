@@ -78,7 +78,7 @@ func TestDoctorOnSeaweedFS(t *testing.T) {
 	}
 }
 
-func TestWorkerWithAWrongBucketOrKeysSaysHowToMendThem(t *testing.T) {
+func TestWorkerWithAWrongBucketOrKeysSaysHowToFixThem(t *testing.T) {
 	p := start(t, rig.Config{})
 	for setting, want := range map[string]string{
 		"CHUNKLINE_DEST=s3://no-such-bucket": "create the bucket",

@@ -73,7 +73,7 @@ func TestExamplesOfDelivery(t *testing.T) {
 	x := p.examplesOf("delivery.md", "chunkline/0", p.Topic+"/0")
 	x.serve("chunkline worker")
 	p.produce(stripe(large("half.bin"), 0))
-	p.awaitStatus("a floor", func(s api.Status) bool { return len(s.Floors) > 0 })
+	p.awaitStatus("a commit watermark", func(s api.Status) bool { return len(s.Floors) > 0 })
 	squeeze := func(text string) string { return strings.Join(strings.Fields(text), " ") }
 	mentions(t, squeeze(x.run("", "chunkline status")), atLeastOnce, squeeze(x.take("FLOOR")))
 }

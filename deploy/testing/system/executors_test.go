@@ -16,7 +16,7 @@ import (
 	"chunkline/source/event"
 )
 
-// executing has leases that a slow machine cannot let lapse, which would repeat a run.
+// executing has leases that a slow machine cannot let expire, which would repeat a run.
 func executing(flags []string) rig.Config {
 	return rig.Config{Workers: 1, WorkerFlags: flags, CoordinatorFlags: []string{"--lease", "1m"}}
 }
@@ -97,9 +97,9 @@ func TestExecutorThatKeepsFailing(t *testing.T) {
 	// Under at-most-once nothing but the operator's retry runs it again.
 	for guarantee, attempts := range map[string]int{exactlyOnce: 2, atMostOnce: 1} {
 		t.Run(guarantee, func(t *testing.T) {
-			var mended sync.Map
+			var fixed sync.Map
 			h := newHook(t, func(_ context.Context, path string, _ int) int {
-				if _, ok := mended.Load(path); ok || path == "good" {
+				if _, ok := fixed.Load(path); ok || path == "good" {
 					return http.StatusOK
 				}
 				return http.StatusInsufficientStorage
@@ -120,7 +120,7 @@ func TestExecutorThatKeepsFailing(t *testing.T) {
 			mentions(t, p.run(0, "executors", "retry", retried).Stdout, "retrying 1")
 			p.awaitEvents(&h.eventLog, attempts+1, event.TypePublished, "retried")
 			p.awaitStatus("the retry to fail", func(s api.Status) bool { return s.Runs.Failing == 1 && s.Runs.Failures[0].Attempts > attempts })
-			mended.Store("retried", true)
+			fixed.Store("retried", true)
 			p.run(0, "executors", "retry", "--all")
 			p.told()
 			if runs := h.runs("retried"); distinctIDs(runs) != 1 || len(h.runs("good")) != 1 {

@@ -104,7 +104,7 @@ func TestWorkerDiesBetweenPublishingAndReporting(t *testing.T) {
 	forBothSizes(t, func(t *testing.T, s size) {
 		p := start(t, rig.Config{Workers: 1, ProxyStore: true})
 		f, completed := s.file("file.bin"), false
-		// The worker cannot report, since it learns neither from the reply nor from a look.
+		// The worker cannot report, since it learns neither from the reply nor from a HEAD request.
 		p.disturb(faults.DropReply(), func(r faults.Request) bool {
 			completed = completed || r.Op == faults.OpComplete
 			return r.Key == f.Path && (r.Op == s.write || completed)
@@ -118,7 +118,7 @@ func TestWorkerDiesBetweenPublishingAndReporting(t *testing.T) {
 			t.Fatal("the worker reported before it died")
 		}
 
-		p.mend()
+		p.clearFaults()
 		p.addWorker()
 		p.arrives(f)
 		p.caughtUp()

@@ -156,7 +156,7 @@ func TestGuaranteesWhenWritingFails(t *testing.T) {
 		c.awaitHeld(gate)
 		c.overtake("meanwhile")
 		c.Workers()[0].Kill()
-		c.mend()
+		c.clearFaults()
 
 		if c.guarantee != atMostOnce {
 			c.stands(0, 0, 0)
@@ -214,7 +214,7 @@ func TestAtLeastOnceSurvivesTheLossOfAllCoordinatorState(t *testing.T) {
 	p := start(t, rig.Config{Workers: 1, WorkerFlags: []string{"--guarantee", atLeastOnce}})
 	half := large("half.bin")
 	p.produce(stripe(half, 0))
-	before := p.awaitStatus("a floor", func(s api.Status) bool { return len(s.Floors) == 1 && s.Floors[0].Path == half.Path })
+	before := p.awaitStatus("a commit watermark", func(s api.Status) bool { return len(s.Floors) == 1 && s.Floors[0].Path == half.Path })
 	_, err := p.AwaitFile(p.ctx, half.Path, func(f api.File) bool { return f.Chunks.Received == half.Stripe })
 	must(t, err)
 	mentions(t, p.run(0, "status").Stdout, "FLOOR", p.Topic+"/0@0", half.Path)

@@ -168,18 +168,18 @@ func TestNodeSaysThatItsOwnAddressDoesNotReachIt(t *testing.T) {
 	t.Parallel()
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
-	nursery := &rig.Nursery{Dir: t.TempDir()}
-	defer func() { must(t, nursery.Close()) }()
+	processes := &rig.Nursery{Dir: t.TempDir()}
+	defer func() { must(t, processes.Close()) }()
 	var listen, elsewhere, other string
 	for _, address := range []*string{&listen, &elsewhere, &other} {
 		var err error
 		*address, err = services.FreeAddr()
 		must(t, err)
 	}
-	node, err := nursery.Spawn("c1", program, nil, "coordinator", "--id", "c1", "--data-dir", "c1", "--listen", listen, "--peers", "c1="+elsewhere+",c2="+other)
+	node, err := processes.Spawn("c1", program, nil, "coordinator", "--id", "c1", "--data-dir", "c1", "--listen", listen, "--peers", "c1="+elsewhere+",c2="+other)
 	must(t, err)
 	const want = "this node's own address does not reach it"
-	must(t, nursery.Await(ctx, "the node to say so", func() error {
+	must(t, processes.Await(ctx, "the node to say so", func() error {
 		_, readiness, err := rig.Server{URL: "http://" + listen}.Get(ctx, "/readyz")
 		_, status, _ := rig.Server{URL: "http://" + listen}.Get(ctx, "/v1/status")
 		for _, text := range []string{readiness, status, node.Stderr()} {

@@ -74,7 +74,7 @@ func TestOutageOfKafka(t *testing.T) {
 func TestOutageOfTheStore(t *testing.T) {
 	p := start(t, rig.Config{Workers: 2, ProxyStore: true})
 	cut := func() { p.disturb(faults.Cut(), func(faults.Request) bool { return true }) }
-	p.survive(outage{begin: cut, end: p.mend, readiness: "the store", status: "the store"})
+	p.survive(outage{begin: cut, end: p.clearFaults, readiness: "the store", status: "the store"})
 }
 
 func TestOutageOfTheQuorum(t *testing.T) {

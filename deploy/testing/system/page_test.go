@@ -145,7 +145,7 @@ func TestStatusPage(t *testing.T) {
 	b.shows("health", "needs attention")
 }
 
-func TestStatusPageShowsAFailingExecutorAndItsFloor(t *testing.T) {
+func TestStatusPageShowsAFailingExecutorAndItsCommitWatermark(t *testing.T) {
 	p := start(t, rig.Config{Workers: 1, WorkerFlags: []string{
 		"--guarantee", "at-least-once", "--on-published-exec", "/bin/sh -c 'echo no route to the index >&2; exit 3'",
 	}})

@@ -18,7 +18,7 @@ func (p *pipeline) disturb(action faults.Action, match func(faults.Request) bool
 	})
 }
 
-func (p *pipeline) mend() { p.Proxy.SetRule(nil) }
+func (p *pipeline) clearFaults() { p.Proxy.SetRule(nil) }
 
 // hold keeps back every request for op on a key, until the gate is released.
 func (p *pipeline) hold(op faults.Op, key string) *faults.Gate {
@@ -42,7 +42,7 @@ func (p *pipeline) awaitHeld(gate *faults.Gate) {
 // release returns once the store has answered all that the gate held.
 func (p *pipeline) release(gate *faults.Gate) {
 	p.t.Helper()
-	p.mend()
+	p.clearFaults()
 	gate.Release()
 	p.await("the held requests to end", func() error {
 		if len(p.exchanges(func(e faults.Exchange) bool { return e.Fault == faults.FaultHold && !e.Done })) > 0 {

@@ -135,7 +135,7 @@ func TestReceiptsDeleteOnlyWhatIsAtTheDestination(t *testing.T) {
 	}
 	fileHolds(t, dir, "refused", refused)
 
-	p.mend()
+	p.clearFaults()
 	p.run(0, "replay", "refused")
 	p.awaitTaken(dir, "refused")
 	p.holds("refused", refused)

@@ -25,7 +25,7 @@ func TestRefusedPathFailsAloneAndReplayDeliversIt(t *testing.T) {
 		p.quiet()
 		p.awaitReadiness(p.Workers()[0].Server, http.StatusOK, "")
 
-		p.mend()
+		p.clearFaults()
 		p.remove(other)
 		if got := p.run(0, "replay", "--failed").Stdout; got != "replaying refused\n" {
 			t.Errorf("replay --failed printed %q", got)

@@ -143,7 +143,7 @@ func TestStoreRefusesChunk3AndTakesLaterRecords(t *testing.T) {
 		}
 		return err
 	})
-	p.mend()
+	p.clearFaults()
 	p.arrives(f)
 	p.caughtUp()
 }
@@ -157,7 +157,7 @@ func TestARefusedPartSendsOnlyItsStripeThroughASegment(t *testing.T) {
 	p.produce(stripe(f, 0), second[:1])
 	_, err := p.AwaitFile(p.ctx, f.Path, func(f api.File) bool { return f.Chunks.Received > 0 })
 	must(t, err)
-	p.mend()
+	p.clearFaults()
 	p.produce(second[1:], stripe(f, 2))
 	p.arrives(f)
 	if segments := p.exchanges(func(e faults.Exchange) bool { return e.Op == faults.OpPut }); len(segments) != 1 {

@@ -28,7 +28,7 @@ func (p *pipeline) recordCount() (count int64) {
 	return count
 }
 
-// awaitRecordCount looks more often than await, since a sender is quick.
+// awaitRecordCount polls more often than await, since a sender is quick.
 func (p *pipeline) awaitRecordCount(sender *rig.Process, least int64) {
 	p.t.Helper()
 	for running := true; p.recordCount() < least; running = sender.Running() {

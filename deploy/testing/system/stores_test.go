@@ -137,7 +137,7 @@ func TestWorkerThatMayNotTryTheStoreIsCautiousUntilItMay(t *testing.T) {
 	p.arrives(onePut, parts)
 	p.refusedAsDamaged(onePut, parts)
 
-	p.mend()
+	p.clearFaults()
 	mentions(t, p.awaitFindings(), "P1 (whole files) holds", "P2 (never an older file) holds")
 }
 

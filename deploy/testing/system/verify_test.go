@@ -107,7 +107,7 @@ func TestVerifyBesideANewerGenerationAndAFailingStore(t *testing.T) {
 	verify, err := p.Command("verify", first.Path)
 	must(t, err)
 	p.awaitHeld(gate)
-	p.mend()
+	p.clearFaults()
 	second := small(first.Path)
 	p.deliver(second)
 	p.release(gate)

@@ -98,7 +98,7 @@ func TestSIGTERMLeavesTheGroupAndHandsBackLeases(t *testing.T) {
 		CoordinatorFlags: []string{"--lease", "1h"}, WorkerFlags: []string{"--session-timeout", "5m"},
 	})
 	f := large("merging.bin")
-	gate := p.hold(faults.OpHead, f.Path) // a merge begins with a look
+	gate := p.hold(faults.OpHead, f.Path) // a merge begins with a HEAD request
 	p.produce(f.All(0))
 	p.awaitHeld(gate)
 

@@ -10,57 +10,59 @@ import (
 	"chunkline/deploy/testing/faults"
 )
 
-// trouble is the spells under way at the proxy before the store.
-type trouble struct {
+// storeFaults is the faults that are active at the proxy in front of the store.
+type storeFaults struct {
 	mu     sync.Mutex
 	random *rand.Rand
-	spells []kind
+	active []kind
 }
 
-func newTrouble(seed uint64) *trouble { return &trouble{random: rand.New(rand.NewPCG(seed, 1))} }
+func newStoreFaults(seed uint64) *storeFaults {
+	return &storeFaults{random: rand.New(rand.NewPCG(seed, 1))}
+}
 
-func (t *trouble) begin(k kind) (end func()) {
+func (t *storeFaults) begin(k kind) (end func()) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.spells = append(t.spells, k)
+	t.active = append(t.active, k)
 	return func() {
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		i := slices.Index(t.spells, k)
-		t.spells = slices.Delete(t.spells, i, i+1)
+		i := slices.Index(t.active, k)
+		t.active = slices.Delete(t.active, i, i+1)
 	}
 }
 
-// rule lets a spell disturb about half of the requests.
-func (t *trouble) rule(r faults.Request) faults.Action {
+// rule lets an active fault disturb about half of the requests.
+func (t *storeFaults) rule(r faults.Request) faults.Action {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if len(t.spells) == 0 || t.random.IntN(2) == 0 {
+	if len(t.active) == 0 || t.random.IntN(2) == 0 {
 		return faults.Pass()
 	}
 	offset := t.random.Int64N(max(r.Size, 64<<10))
-	switch spell := t.spells[t.random.IntN(len(t.spells))]; {
-	case spell == delayRequests:
+	switch chosen := t.active[t.random.IntN(len(t.active))]; {
+	case chosen == delayRequests:
 		return faults.Delay(time.Duration(t.random.Int64N(int64(2 * time.Second))))
-	case spell == holdWrites && publishes(r):
+	case chosen == holdWrites && publishes(r):
 		gate := faults.NewGate()
 		time.AfterFunc(lease+time.Duration(t.random.Int64N(int64(lease))), gate.Release)
 		return faults.Hold(gate)
-	case spell == refuseRequests:
+	case chosen == refuseRequests:
 		refusals := []faults.Action{faults.Refuse(http.StatusServiceUnavailable, "SlowDown"), faults.Refuse(http.StatusInternalServerError, "InternalError"), faults.Cut()}
 		if r.Op == faults.OpComplete {
 			refusals = append(refusals, faults.ErrorIn200("InternalError"))
 		}
 		return refusals[t.random.IntN(len(refusals))]
-	case spell == truncateTransfers && r.Size > 0:
+	case chosen == truncateTransfers && r.Size > 0:
 		return faults.TruncateRequest(offset)
-	case spell == truncateTransfers && r.Op != faults.OpHead:
+	case chosen == truncateTransfers && r.Op != faults.OpHead:
 		return faults.TruncateResponse(offset)
-	case spell == damageTransfers && r.Size > 0:
+	case chosen == damageTransfers && r.Size > 0:
 		return faults.FlipRequest(offset)
-	case spell == damageTransfers && r.Op != faults.OpHead:
+	case chosen == damageTransfers && r.Op != faults.OpHead:
 		return faults.FlipResponse(offset)
-	case spell == dropReplies:
+	case chosen == dropReplies:
 		return faults.DropReply()
 	}
 	return faults.Pass()
