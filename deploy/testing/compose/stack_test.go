@@ -36,7 +36,7 @@ type stack struct {
 	program string // chunkline, for this machine
 	env     []string
 	client  *api.Client
-	waiter  rig.Nursery
+	waiter  rig.ProcessGroup
 }
 
 func check(t *testing.T, err error) {
@@ -57,7 +57,7 @@ func newStack(t *testing.T) *stack {
 	if os.Getenv(envImages) == "" {
 		t.Skip("needs Docker: run make test-compose")
 	}
-	s := &stack{t: t, real: os.Getenv(envImages) == "real", dir: t.TempDir(), waiter: rig.Nursery{Dir: t.TempDir()}}
+	s := &stack{t: t, real: os.Getenv(envImages) == "real", dir: t.TempDir(), waiter: rig.ProcessGroup{Dir: t.TempDir()}}
 	for _, name := range []string{"cluster", "cmd", "coordinator", "deploy", "source", "storage", "worker"} {
 		check(t, os.CopyFS(filepath.Join(s.dir, name), os.DirFS("../../../"+name)))
 	}

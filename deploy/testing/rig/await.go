@@ -11,7 +11,7 @@ import (
 
 // Await repeats check until it returns nil. It gives up, with check's last error, when ctx
 // ends, and at once if a child has ended unasked or has a data race.
-func (n *Nursery) Await(ctx context.Context, what string, check func() error) error {
+func (n *ProcessGroup) Await(ctx context.Context, what string, check func() error) error {
 	var lastErr error
 	for pause := 20 * time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
 		err := check()

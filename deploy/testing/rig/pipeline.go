@@ -47,7 +47,7 @@ type Config struct {
 
 // Pipeline is a running pipeline. Its methods may be called from any goroutine.
 type Pipeline struct {
-	Nursery
+	ProcessGroup
 	Topic, DeadTopic, Group, Bucket string
 	// Directory is where this process finds the delivered files, with Config.Directory.
 	Directory string
@@ -82,7 +82,7 @@ func Start(ctx context.Context, c Config) (*Pipeline, error) {
 		return nil, err
 	}
 	name := "rig-" + strings.ToLower(rand.Text()[:10])
-	p := &Pipeline{Nursery: Nursery{Dir: dir}, Topic: name, DeadTopic: name + ".dead", Group: name, Bucket: name, config: c}
+	p := &Pipeline{ProcessGroup: ProcessGroup{Dir: dir}, Topic: name, DeadTopic: name + ".dead", Group: name, Bucket: name, config: c}
 	if err := p.start(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("start pipeline: %w\n%s", err, p.Logs()), p.Close())
 	}
@@ -137,7 +137,7 @@ func (p *Pipeline) start(ctx context.Context) (err error) {
 // Close kills the processes and stops the proxies. It fails if a process had ended unasked or has
 // reported a data race. The topics and the bucket stay.
 func (p *Pipeline) Close() error {
-	err := p.Nursery.Close()
+	err := p.ProcessGroup.Close()
 	if p.Proxy != nil {
 		p.Proxy.Close()
 	}

@@ -16,8 +16,8 @@ import (
 	"chunkline/deploy/testing/services"
 )
 
-// Nursery is a process group: it starts children with a clean environment, and keeps track of them.
-type Nursery struct {
+// ProcessGroup is a process group: it starts children with a clean environment, and keeps track of them.
+type ProcessGroup struct {
 	// Dir exists, and takes the children's output and race reports. It is also their home.
 	Dir string
 
@@ -25,7 +25,7 @@ type Nursery struct {
 	children []*Process
 }
 
-// Process is a child of a Nursery.
+// Process is a child of a ProcessGroup.
 type Process struct {
 	*services.Process
 	Name string
@@ -41,11 +41,11 @@ type Result struct {
 }
 
 // Spawn starts a program that is meant to run until it is stopped, killed or asked for its Result.
-func (n *Nursery) Spawn(name, program string, env []string, args ...string) (*Process, error) {
+func (n *ProcessGroup) Spawn(name, program string, env []string, args ...string) (*Process, error) {
 	return n.spawn(name, program, env, args, false)
 }
 
-func (n *Nursery) spawn(name, program string, env, args []string, mayExit bool) (*Process, error) {
+func (n *ProcessGroup) spawn(name, program string, env, args []string, mayExit bool) (*Process, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	p := &Process{Name: name, files: filepath.Join(n.Dir, fmt.Sprintf("%03d-%s", len(n.children), name))}
@@ -65,14 +65,14 @@ func (n *Nursery) spawn(name, program string, env, args []string, mayExit bool) 
 	return p, nil
 }
 
-func (n *Nursery) all() []*Process {
+func (n *ProcessGroup) all() []*Process {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	return n.children
 }
 
 // Check returns an error if a child has ended unasked or has reported a data race.
-func (n *Nursery) Check() error {
+func (n *ProcessGroup) Check() error {
 	var failure error
 	for _, p := range n.all() {
 		if !p.Running() && !p.mayExit.Load() {
@@ -90,7 +90,7 @@ func (n *Nursery) Check() error {
 }
 
 // Close kills every child, and returns what Check does.
-func (n *Nursery) Close() error {
+func (n *ProcessGroup) Close() error {
 	err := n.Check()
 	for _, p := range n.all() {
 		p.Kill()
@@ -99,7 +99,7 @@ func (n *Nursery) Close() error {
 }
 
 // Logs is the end of each child's log, for a failure message.
-func (n *Nursery) Logs() string {
+func (n *ProcessGroup) Logs() string {
 	var tails []string
 	for _, p := range n.all() {
 		if p.Stderr() != "" {

@@ -17,7 +17,7 @@ import (
 
 // dev runs chunkline-dev on one directory.
 type dev struct {
-	rig.Nursery
+	rig.ProcessGroup
 	t            *testing.T
 	ctx          context.Context
 	program, dir string
@@ -27,7 +27,7 @@ func newDev(t *testing.T) *dev {
 	built, err := rig.Build(t.Context(), t.TempDir(), "chunkline-dev", rig.Racing())
 	must(t, err)
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
-	d := &dev{Nursery: rig.Nursery{Dir: t.TempDir()}, t: t, ctx: ctx, program: built, dir: t.TempDir()}
+	d := &dev{ProcessGroup: rig.ProcessGroup{Dir: t.TempDir()}, t: t, ctx: ctx, program: built, dir: t.TempDir()}
 	t.Cleanup(func() {
 		cancel()
 		if err := d.Close(); err != nil || t.Failed() {

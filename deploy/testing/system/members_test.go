@@ -168,7 +168,7 @@ func TestNodeSaysThatItsOwnAddressDoesNotReachIt(t *testing.T) {
 	t.Parallel()
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
-	processes := &rig.Nursery{Dir: t.TempDir()}
+	processes := &rig.ProcessGroup{Dir: t.TempDir()}
 	defer func() { must(t, processes.Close()) }()
 	var listen, elsewhere, other string
 	for _, address := range []*string{&listen, &elsewhere, &other} {

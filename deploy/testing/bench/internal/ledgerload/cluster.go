@@ -35,7 +35,7 @@ type node struct {
 }
 
 type cluster struct {
-	rig.Nursery
+	rig.ProcessGroup
 	nodes []node
 	api   *api.Client
 	load  *load
