@@ -147,6 +147,7 @@ linters:
             - chunkline/source/event
             - chunkline/source/connections
             - chunkline/source/partitions
+            - chunkline/source/filter
             - chunkline/storage
             - chunkline/worker
           deny:

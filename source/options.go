@@ -7,6 +7,7 @@ import (
 	"io/fs"
 
 	"chunkline/source/connections"
+	"chunkline/source/filter"
 	"chunkline/source/internal/producer"
 	"chunkline/source/internal/tree"
 )
@@ -51,10 +52,10 @@ func (c *Config) completeOptions() error {
 	if _, err := producer.Compression(string(c.Compression)); err != nil {
 		return &ConfigError{"compression", err}
 	}
-	if err := tree.Globs(c.Include).Check(); err != nil {
+	if err := filter.Globs(c.Include).Check(); err != nil {
 		return &ConfigError{"include", err}
 	}
-	if err := tree.Globs(c.Exclude).Check(); err != nil {
+	if err := filter.Globs(c.Exclude).Check(); err != nil {
 		return &ConfigError{"exclude", err}
 	}
 	if err := c.Meta.Check(); err != nil {
@@ -73,7 +74,7 @@ func (c *Config) completeOptions() error {
 
 // treeAt returns the files of a directory that Include and Exclude select.
 func (c *Config) treeAt(dir string) tree.Tree {
-	return tree.Tree{Root: dir, Prefix: c.Prefix, Filter: tree.Filter{Include: c.Include, Exclude: c.Exclude}}
+	return tree.Tree{Root: dir, Prefix: c.Prefix, Filter: filter.Filter{Include: c.Include, Exclude: c.Exclude}}
 }
 
 // haltError is why a sender stopped under Halt.

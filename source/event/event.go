@@ -23,6 +23,8 @@ const (
 	TypeSuperseded Type = "chunkline.file.superseded"
 	TypeFailed     Type = "chunkline.file.failed"
 	TypeRestored   Type = "chunkline.file.restored" // written again by a replay
+	// TypeSkipped says that a receiver's filter leaves the file out. It is neither a success nor a failure.
+	TypeSkipped Type = "chunkline.file.skipped"
 )
 
 const (

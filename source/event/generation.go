@@ -12,6 +12,7 @@ const (
 	Published  State = "published"
 	Superseded State = "superseded"
 	Failed     State = "failed"
+	Skipped    State = "skipped" // only in events; the ledger does not keep such a file
 )
 
 // Metadata is the user's own names and values for a file.

@@ -6,13 +6,15 @@ import (
 	"os"
 	"path"
 	"slices"
+
+	"chunkline/source/filter"
 )
 
 // Tree is a directory whose files are sent under their relative names.
 type Tree struct {
 	Root   string
 	Prefix string
-	Filter Filter
+	Filter filter.Filter
 	Skip   func(base string) bool // names of files and directories to leave out; may be nil
 	State  fs.FileInfo            // the sender's state directory, which is left out; may be nil
 	// Moved names where published files go, which is left out too; it may be empty.
@@ -69,7 +71,7 @@ func (t Tree) walk(name string, enter func(string), yield func(File, error) bool
 		return name != "." && IsNotExist(err) || yield(f, Cause(err))
 	}
 	info, err := stat(f.Local())
-	if name != "." && !t.Filter.matches(name, err != nil || info.IsDir()) {
+	if name != "." && !t.Filter.Matches(name, err != nil || info.IsDir()) {
 		return true
 	}
 	if err != nil {

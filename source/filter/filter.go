@@ -1,4 +1,5 @@
-package tree
+// Package filter chooses files by name, for the --include and --exclude of senders and receivers.
+package filter
 
 import (
 	"errors"
@@ -51,14 +52,15 @@ type Filter struct {
 // Admits reports whether a walk from the root would take a file of that name.
 func (f Filter) Admits(name string) bool {
 	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
-		if !f.matches(dir, true) {
+		if !f.Matches(dir, true) {
 			return false
 		}
 	}
-	return f.matches(name, false)
+	return f.Matches(name, false)
 }
 
-func (f Filter) matches(name string, isDir bool) bool {
+// Matches reports whether a name is taken, given that the directories above it are.
+func (f Filter) Matches(name string, isDir bool) bool {
 	switch {
 	case f.Exclude.match(name, isDir):
 		return false
