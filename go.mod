@@ -52,7 +52,7 @@ require (
 	software.sslmate.com/src/go-pkcs12 v0.7.4
 )
 
-require github.com/cenkalti/backoff/v5 v5.0.3 // indirect
+require github.com/gofrs/flock v0.13.2 // indirect
 
 require (
 	github.com/Azure/go-ntlmssp v0.1.1 // indirect

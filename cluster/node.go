@@ -54,6 +54,8 @@ type Config struct {
 	Version uint32
 	// MinVersion, if set, returns the Version that a node needs now to be added.
 	MinVersion func() uint32
+	// WaitForSpace has a node that will always be alone wait out a full disk.
+	WaitForSpace bool
 }
 
 func (c Config) self() (Peer, error) {
@@ -72,6 +74,7 @@ type Node[R comparable] struct {
 	streams   *streamLayer
 	transport *raft.NetworkTransport
 	fsm       *fsm[R]
+	fullDisk  waitingStore // in use with Config.WaitForSpace
 
 	identity   atomic.Pointer[identity]
 	waitReason atomic.Pointer[string] // why an empty node has not joined a cluster yet
@@ -133,7 +136,12 @@ func Open[R comparable](c Config, machine Machine[R]) (_ *Node[R], err error) {
 	} else if stored.Recovering {
 		return nil, fmt.Errorf("the recovery of %s did not finish: run chunkline cluster recover again", c.Dir)
 	}
-	if n.raft, err = raft.NewRaft(config, n.fsm, n.store.log, n.store.bolt, n.store.snapshots, preVoteTransport{n.transport, c.ElectionTimeout / 2, n.closing}); err != nil {
+	log, stable := n.store.log, raft.StableStore(n.store.bolt)
+	if c.WaitForSpace {
+		n.fullDisk = waitingStore{LogStore: log, StableStore: stable, log: c.Log, closing: n.closing}
+		log, stable = &n.fullDisk, &n.fullDisk
+	}
+	if n.raft, err = raft.NewRaft(config, n.fsm, log, stable, n.store.snapshots, preVoteTransport{n.transport, c.ElectionTimeout / 2, n.closing}); err != nil {
 		return nil, errors.Join(fmt.Errorf("start Raft: %w", err), n.fsm.failure())
 	}
 	if err := n.bootstrap(stored); err != nil {
@@ -196,9 +204,12 @@ func (n *Node[R]) CaughtUp() bool {
 func (n *Node[R]) await(ctx context.Context, request func() raft.Future) error {
 	done := make(chan error, 1)
 	n.mu.Lock()
-	if n.closed {
+	switch {
+	case n.closed:
 		done <- raft.ErrRaftShutdown
-	} else {
+	case n.fullDisk.waiting.Load(): // requests would pile up
+		done <- errDiskFull
+	default:
 		n.requests.Go(func() { done <- request().Error() })
 	}
 	n.mu.Unlock()

@@ -59,7 +59,7 @@ func certified(r *http.Request) bool { return r.TLS != nil && len(r.TLS.Verified
 
 func (s Security) granted(r *http.Request) access {
 	switch token := presented(r); {
-	case !s.guarded() || certified(r) || matches(token, s.Token):
+	case !s.guarded() || inProcess(r) || certified(r) || matches(token, s.Token):
 		return accessCluster
 	case matches(token, s.ReadToken):
 		return accessRead

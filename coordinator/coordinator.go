@@ -72,18 +72,24 @@ type coordinator struct {
 	replica *replica
 	// To the leader, without and with this node's certificate.
 	anonymous, certified *http.Transport
+	standalone           *Standalone // nil in a cluster
 }
 
 // Run serves on listener until ctx ends, and then hands the lead over.
-func Run(ctx context.Context, config Config, listener net.Listener) (err error) {
+func Run(ctx context.Context, config Config, listener net.Listener) error {
 	defer listener.Close()
 	if err := errors.Join(config.Settings.Check(), config.Security.Check(listener.Addr())); err != nil {
 		return err
 	}
+	config.Node.Dial = config.Security.TLS.Dial
+	return run(ctx, config, nil, config.Security.TLS.Listen(listener))
+}
+
+func run(ctx context.Context, config Config, standalone *Standalone, listeners ...net.Listener) (err error) {
 	secure := config.Security.TLS
-	config.Node.Log, config.Node.Dial, config.Node.Token = config.Log, secure.Dial, config.Security.Token
+	config.Node.Log, config.Node.Token = config.Log, config.Security.Token
 	c := &coordinator{
-		Config: config, replica: newReplica(),
+		Config: config, replica: newReplica(), standalone: standalone,
 		anonymous: &http.Transport{DialContext: secure.DialAnonymously, MaxIdleConnsPerHost: 64, IdleConnTimeout: time.Minute},
 		certified: &http.Transport{DialContext: secure.Dial, MaxIdleConnsPerHost: 64, IdleConnTimeout: time.Minute},
 	}
@@ -100,22 +106,30 @@ func Run(ctx context.Context, config Config, listener net.Listener) (err error) 
 		Handler: c.handler(), ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, WriteTimeout: time.Minute,
 		IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10, ErrorLog: c.httpLog(),
 	}
-	c.Log.Info("coordinator started", "id", c.Node.ID, "listen", listener.Addr().String())
+	if standalone != nil {
+		server.Handler = standalone.restrict(server.Handler)
+	} else {
+		c.Log.Info("coordinator started", "id", c.Node.ID, "listen", listeners[0].Addr().String())
+	}
 
 	running, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
 	group, running := errgroup.WithContext(running)
 	group.Go(func() error { return c.node.Run(running, c.lead) })
-	group.Go(func() error {
-		if err := server.Serve(secure.Listen(listener)); !errors.Is(err, http.ErrServerClosed) {
-			return fmt.Errorf("serve HTTP: %w", err)
-		}
-		return nil
-	})
+	for _, listener := range listeners {
+		group.Go(func() error {
+			if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+				return fmt.Errorf("serve HTTP: %w", err)
+			}
+			return nil
+		})
+	}
 	group.Go(func() error {
 		select {
 		case <-ctx.Done():
-			c.handOver(running)
+			if standalone == nil {
+				c.handOver(running)
+			}
 		case <-running.Done():
 		}
 		stop()

@@ -19,6 +19,9 @@ func (c *coordinator) metrics() http.Handler {
 	registry := prometheus.NewRegistry()
 	liveHeap := collectors.WithGoCollectorRuntimeMetrics(collectors.GoRuntimeMetricsRule{Matcher: regexp.MustCompile("^/gc/heap/live:bytes$")})
 	registry.MustRegister(collector{c}, collectors.NewGoCollector(liveHeap), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	if c.standalone != nil {
+		registry.MustRegister(c.standalone.worker.Metrics())
+	}
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
 }
 

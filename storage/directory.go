@@ -10,6 +10,7 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"chunkline/source/chunk"
 )
@@ -56,8 +57,8 @@ func (d *Directory) String() string { return "file://" + d.path }
 // the Directory came from Mark.
 func (d *Directory) ID() string { return d.id }
 
-// Mark readies the directory for writing, checks that its file system will do,
-// and gives it a random ID if it has none. The directory itself must exist.
+// Mark readies the directory for writing, and
+// gives it a random ID if it has none. The directory itself must exist.
 // What Mark returns works only for as long as it finds that ID at its path.
 func (d *Directory) Mark() (*Directory, error) {
 	root, err := d.enter()
@@ -84,10 +85,7 @@ func (d *Directory) Try() error {
 		trial = strings.Replace(trial, "/", "-", 1)
 	}
 	err = writeMarker(root, trial)
-	if err == nil {
-		err = root.Link(trial, trial+"-link")
-	}
-	_, _ = root.Remove(trial), root.Remove(trial+"-link") // they may never have been made
+	_ = root.Remove(trial) // it may never have been made
 	if err != nil {
 		return unavailable("write to "+d.String(), err)
 	}
@@ -105,8 +103,12 @@ func mark(root *os.Root) (string, error) {
 	failure := writeMarker(root, trial)
 	defer root.Remove(trial) //nolint:errcheck // it is gone, or a few bytes in a hidden folder
 	if failure == nil {
-		// A link fails if the name is taken, so of workers that start together one wins.
-		if failure = root.Link(trial, markerFile); failure == nil {
+		// A link fails if the name is taken, so of workers that start together one wins. Many
+		// SMB mounts have no links. There, one that loses may see the marker before its text.
+		if failure = root.Link(trial, markerFile); errors.Is(failure, errors.ErrUnsupported) || errors.Is(failure, syscall.EPERM) {
+			failure = writeMarker(root, markerFile)
+		}
+		if failure == nil {
 			failure = syncFolder(root, ownFolder)
 		}
 	}
@@ -119,7 +121,6 @@ func mark(root *os.Root) (string, error) {
 	return "", failure
 }
 
-// writeMarker also tries out what publishing needs of the file system.
 func writeMarker(root *os.Root, name string) error {
 	file, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
@@ -127,9 +128,6 @@ func writeMarker(root *os.Root, name string) error {
 	}
 	defer file.Close()
 	if _, err := file.WriteString(strings.ToLower(rand.Text()) + "\n"); err != nil {
-		return err
-	}
-	if err := (fileStamp{}).write(file); err != nil {
 		return err
 	}
 	return file.Sync()

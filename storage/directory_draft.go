@@ -37,6 +37,8 @@ type draft struct {
 	name string
 	want Write
 	sum  chunk.Sum // of what has been appended
+	// obsolete are the sidecars of the file that this one replaces.
+	obsolete []string
 }
 
 // Begin creates the draft that a lease may publish. It ignores w.Replace and w.Within.
@@ -61,12 +63,8 @@ func (t *draft) create() (err error) {
 	if _, err := inspect(t.root, t.want.Path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return ofPath(opWrite, err)
 	}
-	mode := fs.FileMode(0o666)
-	if t.want.Mode != nil {
-		mode = 0o600
-	}
 	if err = makeParents(t.root, t.name); err == nil {
-		t.file, err = t.root.OpenFile(t.name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+		t.file, err = t.root.OpenFile(t.name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, draftMode(t.want.File))
 	}
 	if err != nil {
 		return unavailable(opWrite, err)
@@ -77,17 +75,30 @@ func (t *draft) create() (err error) {
 	return nil
 }
 
-func (t *draft) Append(ctx context.Context, content Content) error {
-	crc := crc64nvme.New()
-	n, err := copyUntil(ctx, io.MultiWriter(io.NewOffsetWriter(t.file, t.sum.Size), crc), content.Reader)
-	if err == nil && (n != content.Size || crc.Sum64() != content.CRC) {
-		err = errors.New("the bytes are not those that were announced")
+// draftMode keeps a file that will have permissions of its own private until then.
+func draftMode(f File) fs.FileMode {
+	if f.Mode != nil {
+		return 0o600
 	}
-	if err != nil {
+	return 0o666
+}
+
+func (t *draft) Append(ctx context.Context, content Content) error {
+	if err := copyChecked(ctx, io.NewOffsetWriter(t.file, t.sum.Size), content); err != nil {
 		return ofPath(opWrite, err)
 	}
-	t.sum.Add(content.CRC, n)
+	t.sum.Add(content.CRC, content.Size)
 	return nil
+}
+
+// copyChecked fails unless content has the size and the CRC that it claims.
+func copyChecked(ctx context.Context, to io.Writer, content Content) error {
+	crc := crc64nvme.New()
+	n, err := copyUntil(ctx, io.MultiWriter(to, crc), content.Reader)
+	if err == nil && (n != content.Size || crc.Sum64() != content.CRC) {
+		return errors.New("the bytes are not those that were announced")
+	}
+	return err
 }
 
 func (t *draft) Publish(ctx context.Context) error {
@@ -113,6 +124,9 @@ func (t *draft) Publish(ctx context.Context) error {
 	if err := syncFolder(t.root, path.Dir(t.want.Path)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return &Error{Op: opWrite, Kind: Unknown, Err: err}
 	}
+	for _, name := range t.obsolete {
+		_ = t.root.Remove(name) // else it is pruned later
+	}
 	return nil
 }
 
@@ -130,18 +144,28 @@ func (t *draft) seal() error {
 		info, err = t.file.Stat()
 	}
 	if err == nil {
-		err = fileStamp{
-			Created: w.Created.UTC(), ID: w.ID, CRC: chunk.FormatCRC(w.CRC), Path: pathKey(w.Path), Modified: info.ModTime().UnixNano(),
-		}.write(t.file)
+		err = t.recordGeneration(info)
 	}
 	if err == nil && w.Mode != nil {
-		// Never setuid, setgid or sticky. The owner must be able to read the stamp.
+		// Never setuid, setgid or sticky. The owner must be able to read the attribute.
 		err = t.file.Chmod(w.Mode.Perm() | 0o400)
 	}
 	if err == nil {
 		err = t.file.Sync()
 	}
 	return errors.Join(err, t.file.Close())
+}
+
+func (t *draft) recordGeneration(info fs.FileInfo) error {
+	w := t.want
+	a := generationAttribute{
+		Format: directoryFormat, Created: w.Created.UTC(), ID: w.ID, CRC: chunk.FormatCRC(w.CRC), Path: pathKey(w.Path), Modified: info.ModTime().UnixNano(),
+	}
+	err := a.write(t.file)
+	if errors.Is(err, errors.ErrUnsupported) {
+		t.obsolete, err = (&sidecar{a, w.Path, t.name, inode(info), w.Size}).write(t.root)
+	}
+	return err
 }
 
 // settable returns the nearest time that does not overflow on its way to the file system.

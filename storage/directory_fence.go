@@ -42,30 +42,25 @@ func (d *Directory) Drafts(_ context.Context, path string) ([]DraftName, error) 
 		return nil, err
 	}
 	defer root.Close()
-	var bases []string
-	folder, err := root.Open(draftFolder + "/")
-	if err == nil {
-		bases, err = folder.Readdirnames(0)
-		folder.Close()
-	}
-	// A consumer that prunes empty folders may have taken this one.
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	files, err := listFolder(root, draftFolder, keyPrefix(path))
+	if err != nil {
 		return nil, unavailable("list drafts", err)
 	}
-	prefix := ""
-	if path != "" {
-		prefix = pathKey(path) + "."
-	}
 	var names []DraftName
-	for _, base := range bases {
-		if !strings.HasPrefix(base, prefix) {
-			continue
-		}
-		if name, ok := parseDraftName(base); ok {
+	for _, file := range files {
+		if name, ok := parseDraftName(strings.TrimPrefix(file, draftFolder+"/")); ok {
 			names = append(names, name)
 		}
 	}
 	return names, nil
+}
+
+// keyPrefix begins the names of a path's drafts and uploads. For "" it is empty.
+func keyPrefix(path string) string {
+	if path == "" {
+		return ""
+	}
+	return pathKey(path) + "."
 }
 
 // Revoke removes a draft. Once it has succeeded, the draft was either published

@@ -3,6 +3,7 @@ package storage
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -132,4 +133,47 @@ func syncFolder(root *os.Root, name string) error {
 		return err
 	}
 	return nil
+}
+
+// listFolder returns the paths of a folder's entries that have the prefix, in no order.
+// A consumer that prunes empty folders may have taken the folder, which is no error.
+func listFolder(root *os.Root, name, prefix string) (paths []string, err error) {
+	folder, err := root.Open(name + "/")
+	if err != nil {
+		return nil, unlessAbsent(err)
+	}
+	defer folder.Close()
+	bases, err := folder.Readdirnames(0)
+	for _, base := range bases {
+		if strings.HasPrefix(base, prefix) {
+			paths = append(paths, name+"/"+base)
+		}
+	}
+	return paths, unlessAbsent(err)
+}
+
+// writeSynced writes a file and makes both its bytes and its name durable.
+func writeSynced(root *os.Root, name string, content io.Reader) error {
+	if err := makeParents(root, name); err != nil {
+		return err
+	}
+	file, err := root.Create(name)
+	if err != nil {
+		return err
+	}
+	if _, err = io.Copy(file, content); err == nil {
+		err = file.Sync()
+	}
+	if err = errors.Join(err, file.Close()); err != nil {
+		_ = root.Remove(name) // so that a full disk gets the space back
+		return err
+	}
+	return syncFolder(root, path.Dir(name))
+}
+
+func unlessAbsent(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
 }

@@ -10,12 +10,10 @@ import (
 	"strconv"
 
 	"github.com/minio/crc64nvme"
-
-	"chunkline/source/chunk"
 )
 
 const (
-	opLook = "look at the file"
+	opStat = "stat the file"
 	opOpen = "open the file"
 )
 
@@ -44,7 +42,7 @@ func (d *Directory) Look(ctx context.Context, name string) (*Object, error) {
 		return nil, err
 	}
 	defer root.Close()
-	found, err := openPublished(root, opLook, name)
+	found, err := openPublished(root, opStat, name)
 	if KindOf(err) == Missing {
 		return nil, nil
 	} else if err != nil {
@@ -57,14 +55,14 @@ func (d *Directory) Look(ctx context.Context, name string) (*Object, error) {
 	if found.touched {
 		sum := crc64nvme.New()
 		if _, err := copyUntil(ctx, sum, found.file); err != nil {
-			return nil, unavailable(opLook, err)
+			return nil, unavailable(opStat, err)
 		}
 		found.CRC = new(sum.Sum64())
 	}
 	// This stat may count as the file's publication, and its writer may have
 	// died between the rename and the sync.
 	if err := syncFolder(root, path.Dir(name)); err != nil {
-		return nil, ofPath(opLook, err)
+		return nil, ofPath(opStat, err)
 	}
 	return found.Object, nil
 }
@@ -85,14 +83,17 @@ func openPublished(root *os.Root, op, name string) (*publishedFile, error) {
 	} else if err != nil {
 		return nil, ofPath(op, err)
 	}
-	s, err := readStamp(file, name)
+	s, err := readAttribute(file, name)
+	if s == nil && err == nil {
+		s, err = readSidecar(root, name, info)
+	}
 	if err != nil {
 		file.Close()
 		return nil, ofPath(op, err)
 	}
 	found := &publishedFile{Object: &Object{Size: info.Size()}, file: file}
 	if s != nil {
-		found.Generation = &chunk.Generation{Path: name, Created: s.Created, ID: s.ID}
+		found.Generation = new(s.generation(name))
 		found.touched = info.ModTime().UnixNano() != s.Modified
 		if crc, err := strconv.ParseUint(s.CRC, 16, 64); err == nil {
 			found.CRC = &crc

@@ -15,11 +15,12 @@ import (
 // revoked by removing it and published by renaming it.
 type directoryTarget struct {
 	*Directory
-	noUploads
-	probes singleflight.Group // so that a hung mount ties up one thread only
+	Multipart                    // noUploads, unless this process is the directory's only writer
+	probes    singleflight.Group // so that a hung mount ties up one thread only
 }
 
-func (*directoryTarget) Name() string { return "the directory" }
+func (*directoryTarget) Name() string       { return "the directory" }
+func (t *directoryTarget) TakesParts() bool { return t.Multipart != noUploads{} }
 
 func (t *directoryTarget) Probe(ctx context.Context, within time.Duration) error {
 	select {
@@ -71,7 +72,6 @@ type noUploads struct{}
 
 var errNoUploads = &Error{Op: "use an upload", Kind: NoUpload, Err: errors.ErrUnsupported}
 
-func (noUploads) TakesParts() bool                                       { return false }
 func (noUploads) Parts(context.Context, Upload) ([]Part, error)          { return nil, errNoUploads }
 func (noUploads) Complete(context.Context, Upload, []Part, uint64) error { return errNoUploads }
 func (noUploads) Abort(context.Context, Upload) error                    { return nil }

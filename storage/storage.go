@@ -74,6 +74,8 @@ type File struct {
 	ModTime time.Time // zero if unknown
 	Meta    chunk.Metadata
 	Mode    *fs.FileMode // nil if unknown; only a Directory keeps it
+	// PartSize is the size of each part of an upload but the last. Only a Directory needs it.
+	PartSize int64
 }
 
 // Object describes what is at a path.

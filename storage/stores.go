@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
+	"path"
 	"slices"
+	"strings"
 	"syscall"
 
 	"chunkline/source/chunk"
@@ -12,48 +15,84 @@ import (
 
 // StoresConfig names a worker's destination and staging area.
 type StoresConfig struct {
+	// S3 is needed if either is in a bucket.
 	S3 *S3
 	// The destination is Directory if that is set, and otherwise Bucket.
 	Bucket    Location
 	Directory *Directory
-	// Staging is .chunkline/ below Bucket if it is left empty. A Directory needs one.
-	Staging Location
+	// The staging area is StagingDirectory or Staging. With neither, it is under
+	// .chunkline/ in the destination.
+	Staging          Location
+	StagingDirectory *Directory
+	// SoleWriter promises that no other process writes to Directory, which can then take parts.
+	SoleWriter bool
 }
 
 // Stores is a worker's destination and staging area. It is the one place that knows
 // which kind each of them is.
-type Stores struct{ c StoresConfig }
+type Stores struct {
+	c StoresConfig
+	// stagingFolder is where the staging area lies within c.StagingDirectory, or "".
+	stagingFolder string
+	uploads       Multipart // of c.Directory
+	// nextShard is where the pruning of sidecars goes on.
+	nextShard int
+}
 
 // NewStores checks that the two go together. It makes no request.
 func NewStores(c StoresConfig) (*Stores, error) {
+	s := &Stores{uploads: noUploads{}, nextShard: rand.IntN(sidecarShards)}
+	const amongFiles = "staging, %s, is among the delivered files: put it outside %s or within %s"
 	reserved := c.Bucket.Folder(chunk.Reserved)
-	switch unset := c.Staging == (Location{}); {
+	switch unset := c.Staging == (Location{}) && c.StagingDirectory == nil; {
 	case unset && c.Directory != nil:
-		return nil, errors.New("--staging: is required when --dest is a directory, since chunks wait for their merge in S3")
+		c.StagingDirectory, s.stagingFolder = c.Directory, stagingFolder
 	case unset:
 		c.Staging = reserved
-	case c.Bucket.Contains(c.Staging) && !reserved.Contains(c.Staging):
-		return nil, fmt.Errorf("staging, %s, is among the delivered files: put it outside %s or within %s", c.Staging, c.Bucket, reserved)
+	case c.StagingDirectory == nil:
+		if c.Bucket.Contains(c.Staging) && !reserved.Contains(c.Staging) {
+			return nil, fmt.Errorf(amongFiles, c.Staging, c.Bucket, reserved)
+		}
+	case c.Directory != nil:
+		if folder, within := strings.CutPrefix(c.StagingDirectory.path+"/", c.Directory.path+"/"); within {
+			if !strings.HasPrefix(folder, ownFolder+"/") {
+				return nil, fmt.Errorf(amongFiles, c.StagingDirectory, c.Directory, c.Directory.String()+"/"+ownFolder)
+			}
+			c.StagingDirectory, s.stagingFolder = c.Directory, strings.TrimSuffix(folder, "/")
+		}
 	}
-	return &Stores{c}, nil
+	s.c = c
+	return s, nil
 }
 
-// Open checks that both can be used, and prepares a directory. It must succeed before
-// any other method is called. A permanent error comes from a wrong setting, and any
-// other from an outage.
+// buckets returns those of the destination and the staging area that are in S3, in that order.
+func (s *Stores) buckets() []Location {
+	return slices.DeleteFunc([]Location{s.c.Bucket, s.c.Staging}, func(l Location) bool { return l == Location{} })
+}
+
+// Open checks that both can be used, and prepares those that are directories. It must
+// succeed before Target, Staging or Sweep is called. A permanent error comes from a wrong
+// setting, and any other from an outage.
 func (s *Stores) Open(ctx context.Context) (permanent bool, err error) {
-	written := s.c.Staging
-	if s.c.Directory == nil {
-		written = s.c.Bucket
-		err = s.c.S3.Destination(written).Probe(ctx)
-	} else if err := s.mark(ctx); err != nil {
+	if err := markInPlace(ctx, &s.c.Directory); err != nil {
 		return !transient(err), fmt.Errorf("--dest: %w", err)
 	}
-	if err == nil {
-		err = s.c.S3.Staging(s.c.Staging).Probe(ctx)
+	if s.stagingFolder != "" {
+		s.c.StagingDirectory = s.c.Directory
+	} else if err := markInPlace(ctx, &s.c.StagingDirectory); err != nil {
+		return !transient(err), fmt.Errorf("--staging: %w", err)
 	}
-	if err == nil {
-		err = s.c.S3.TryOptions(ctx, written)
+	if s.c.SoleWriter && s.c.Directory != nil {
+		s.uploads = &directoryUploads{Directory: s.c.Directory, open: map[string]*directoryUpload{}}
+	}
+	buckets := s.buckets()
+	for _, at := range buckets {
+		if err == nil {
+			err = s3Folder{s.c.S3, at}.Probe(ctx)
+		}
+	}
+	if err == nil && len(buckets) > 0 {
+		err = s.c.S3.TryOptions(ctx, buckets[0])
 	}
 	if err != nil {
 		return Misconfigured(err), fmt.Errorf("%w; %s", err, Advice(err))
@@ -61,10 +100,14 @@ func (s *Stores) Open(ctx context.Context) (permanent bool, err error) {
 	return false, nil
 }
 
-// mark gives up when ctx ends, though its calls into a hung mount cannot be cancelled.
-func (s *Stores) mark(ctx context.Context) error {
+// markInPlace replaces a directory, unless it is nil, with its marked self. It gives up
+// when ctx ends, though its calls into a hung mount cannot be cancelled.
+func markInPlace(ctx context.Context, d **Directory) error {
+	if *d == nil {
+		return nil
+	}
 	var marked *Directory
-	done, unmarked := make(chan error, 1), s.c.Directory
+	done, unmarked := make(chan error, 1), *d
 	go func() {
 		var err error
 		marked, err = unmarked.Mark()
@@ -73,7 +116,7 @@ func (s *Stores) mark(ctx context.Context) error {
 	select {
 	case err := <-done:
 		if err == nil {
-			s.c.Directory = marked
+			*d = marked
 		}
 		return err
 	case <-ctx.Done():
@@ -90,21 +133,30 @@ func transient(err error) bool {
 // Target returns the destination.
 func (s *Stores) Target() Target {
 	if s.c.Directory != nil {
-		return &directoryTarget{Directory: s.c.Directory}
+		return &directoryTarget{Directory: s.c.Directory, Multipart: s.uploads}
 	}
 	return s3Target{s3Destination{s3Folder{s.c.S3, s.c.Bucket}}}
 }
 
 // Staging returns a cluster's folder of the staging area.
-func (s *Stores) Staging(cluster string) Staging { return s.c.S3.Staging(s.c.Staging.Folder(cluster)) }
+func (s *Stores) Staging(cluster string) Staging {
+	if d := s.c.StagingDirectory; d != nil {
+		return directoryStaging{d, path.Join(s.stagingFolder, cluster)}
+	}
+	return s.c.S3.Staging(s.c.Staging.Folder(cluster))
+}
 
 // Names returns the URLs of both. If a URL is not enough to identify the destination,
-// as with a mount point, destID does.
+// as with a mount point, destID does once Open has succeeded.
 func (s *Stores) Names() (dest, destID, staging string) {
+	dest, staging = s.c.Bucket.String(), s.c.Staging.String()
 	if d := s.c.Directory; d != nil {
-		return d.String(), d.ID(), s.c.Staging.String()
+		dest, destID = d.String(), d.ID()
 	}
-	return s.c.Bucket.String(), "", s.c.Staging.String()
+	if d := s.c.StagingDirectory; d != nil {
+		staging = "file://" + path.Join(d.path, s.stagingFolder)
+	}
+	return dest, destID, staging
 }
 
 // MaxPath returns the length of the longest path that the destination takes.
@@ -112,17 +164,41 @@ func (s *Stores) MaxPath() int { return chunk.MaxPath - len(s.c.Bucket.Prefix) }
 
 // Try tests the buckets among them, as S3.Try describes.
 func (s *Stores) Try(ctx context.Context) (Findings, error) {
-	if s.c.Directory != nil {
+	switch buckets := s.buckets(); {
+	case len(buckets) == 0:
+		return Findings{directory: true}, nil
+	case s.c.Directory != nil:
 		return s.c.S3.Try(ctx, nil, s.c.Staging)
+	default:
+		return s.c.S3.Try(ctx, &s.c.Bucket, buckets[len(buckets)-1])
 	}
-	return s.c.S3.Try(ctx, &s.c.Bucket, s.c.Staging)
 }
 
-// SweepTrials removes the objects of workers that died during Try.
-func (s *Stores) SweepTrials(ctx context.Context) error {
-	err := s.c.S3.SweepTrials(ctx, s.c.Staging)
-	if s.c.Directory == nil {
-		err = errors.Join(err, s.c.S3.SweepTrials(ctx, s.c.Bucket))
+// Sweep removes leftovers that no ledger knows of: the objects of workers that died during
+// Try, and the sidecars of files that are gone. It goes through the sidecars in 64 calls,
+// which must not overlap.
+func (s *Stores) Sweep(ctx context.Context) (err error) {
+	for _, at := range s.buckets() {
+		err = errors.Join(err, s.c.S3.SweepTrials(ctx, at))
+	}
+	if s.c.Directory != nil {
+		const shards = sidecarShards / 64
+		err = errors.Join(err, s.c.Directory.pruneSidecars(s.nextShard, shards))
+		s.nextShard = (s.nextShard + shards) % sidecarShards
 	}
 	return err
+}
+
+// Reset removes the uploads and segments that an earlier sole writer has left in a
+// directory. It is for a new ledger, which would never learn of them.
+func (s *Stores) Reset() error {
+	if s.c.Directory == nil || !s.c.SoleWriter {
+		return nil
+	}
+	root, err := s.c.Directory.enter()
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	return errors.Join(root.RemoveAll(uploadFolder), root.RemoveAll(stagingFolder))
 }

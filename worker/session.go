@@ -66,12 +66,18 @@ func (w *Worker) runSession(ctx context.Context, yielded error) error {
 	env.Start(connected, terms)
 	working, stop := env.Ctx, env.Stop
 	defer stop(nil)
-	l.session = session.New(env, stager.Config{
+	staging := stager.Config{
 		Kafka: consumer, Budget: c.Memory / 16 * shareStager, Linger: c.Linger, MaxPath: w.stores.MaxPath(),
 		Guarantee: w.guarantee, EventsTopic: c.EventsTopic,
-	}, tasks.Config{
+	}
+	running := tasks.Config{
 		Kafka: consumer, Budget: c.Memory / 16 * shareRestore, Executors: w.executors, MaxRuns: c.Executors.Concurrency, Published: c.Published,
-	})
+	}
+	if c.Receiver != nil {
+		r := receiverKafka{consumer, c.Receiver}
+		staging.FirstOffset, staging.Filter, running.Kafka = r.firstOffset, r, r
+	}
+	l.session = session.New(env, staging, running)
 	l.session.Findings, l.session.Warnings = w.storeStatus()
 	if err := consumer.Join(connected, l.session.Stager, l); err != nil {
 		return err

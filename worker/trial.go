@@ -92,7 +92,7 @@ func (w *Worker) repeatTrial(ctx context.Context) {
 // ledger's sweep cannot, since a trial comes before the worker knows its cluster.
 func (w *Worker) sweepTrials(ctx context.Context) {
 	for sleep(ctx, trialSweepPeriod) == nil {
-		if err := w.stores.SweepTrials(ctx); err != nil {
+		if err := w.stores.Sweep(ctx); err != nil {
 			w.config.Log.Debug("could not sweep the leftovers of trials", "error", err)
 		}
 	}

@@ -47,12 +47,16 @@ type Config struct {
 	Connections int
 
 	Coordinators *api.Client
-	Store        *storage.S3
+	Store        *storage.S3 // needed if Dest or Staging is set
 	Dest         storage.Location
 	// Directory, if set, is the destination, and Dest is left empty.
 	Directory *storage.Directory
-	// Staging is .chunkline/ below Dest if it is left empty. A Directory needs one.
-	Staging storage.Location
+	// Staging is where chunks wait for their merge, unless StagingDirectory is set. With
+	// neither, they wait under .chunkline/ in the destination.
+	Staging          storage.Location
+	StagingDirectory *storage.Directory
+	// Receiver, if set, makes this the only worker of its cluster and of its destination.
+	Receiver *Receiver
 
 	// Memory bounds the chunks in memory, fetch buffers included.
 	Memory int64
@@ -94,7 +98,9 @@ type Worker struct {
 
 // New checks the settings. It makes no connection.
 func New(c Config) (*Worker, error) {
-	stores, err := storage.NewStores(storage.StoresConfig{S3: c.Store, Bucket: c.Dest, Directory: c.Directory, Staging: c.Staging})
+	stores, err := storage.NewStores(storage.StoresConfig{
+		S3: c.Store, Bucket: c.Dest, Directory: c.Directory, Staging: c.Staging, StagingDirectory: c.StagingDirectory, SoleWriter: c.Receiver != nil,
+	})
 	switch {
 	case err != nil:
 		return nil, err
@@ -134,6 +140,9 @@ func (w *Worker) Run(ctx context.Context) error {
 	// This comes before all else, so that a mistyped bucket or directory does not
 	// become the cluster's pipeline.
 	err := w.await(ctx, "the store", func() (bool, error) { return w.stores.Open(ctx) })
+	if err == nil && w.config.Receiver != nil {
+		err = w.await(ctx, "the ledger", func() (bool, error) { return false, w.setPipeline(ctx) })
+	}
 	settled := err == nil && w.tryStore(ctx, true)
 	if ctx.Err() != nil {
 		return nil // a worker that was told to stop has not failed

@@ -19,17 +19,8 @@ type coordinatorCmd struct {
 	Peers   config.List `required:"" placeholder:"ID=HOST:PORT,..." help:"All nodes, this one included; the same list on each."`
 	Listen  string      `default:"127.0.0.1:7400" placeholder:"HOST:PORT" help:"Address for Raft, workers and the HTTP API (default: ${default})."`
 
-	accessFlags
-	ReadToken     string `placeholder:"TOKEN" help:"A second token, which can only read: status, files, metrics and the status page."`
-	ReadTokenFile string `type:"path" placeholder:"FILE" help:"File that holds that token."`
-	Insecure      bool   `help:"Listen beyond loopback without a token or client certificates."`
-
-	Lease         time.Duration `default:"15s" placeholder:"DURATION" help:"Lease on a task: how long a worker keeps it without a heartbeat (default: ${default})."`
-	ExpireAfter   time.Duration `default:"168h" placeholder:"DURATION" help:"How long a generation may go without progress while the consumer group has no lag (default: ${default})."`
-	ForgetAfter   time.Duration `default:"336h" placeholder:"DURATION" help:"How long a finished path is remembered (default: ${default})."`
-	MaxPaths      int64         `default:"2000000" placeholder:"N" help:"How many finished paths are remembered (default: ${default})."`
-	MaxUnfinished int64         `default:"1000000" placeholder:"N" help:"Unfinished generations past which the one idle longest expires (default: ${default})."`
-	MaxClockAhead time.Duration `default:"1h" placeholder:"DURATION" help:"How far file.created may be ahead of the coordinator's clock (default: ${default})."`
+	serverFlags
+	ledgerFlags `set:"max_paths=2000000"`
 
 	ElectionTimeout time.Duration `default:"1s" placeholder:"DURATION" help:"Raft election timeout: how long followers wait for a silent leader (default: ${default})."`
 	SnapshotEntries uint64        `default:"8192" placeholder:"N" help:"Log entries kept behind a snapshot, and the least between two; a large ledger waits for more (default: ${default})."`
@@ -54,24 +45,12 @@ func (c *coordinatorCmd) Run(ctx context.Context, log *slog.Logger) error {
 	return coordinator.Run(ctx, cfg, listener)
 }
 
-func (c *coordinatorCmd) security(log *slog.Logger) (coordinator.Security, error) {
-	credentials, err := c.credentials(log)
-	if err != nil {
-		return coordinator.Security{}, err
-	}
-	read, err := config.Token("read-token", c.ReadToken, c.ReadTokenFile)
-	return coordinator.Security{TLS: credentials.TLS, Token: credentials.Token, ReadToken: read, Insecure: c.Insecure}, err
-}
-
 func (c *coordinatorCmd) config(log *slog.Logger) (coordinator.Config, error) {
 	peers, err := cluster.ParsePeers(c.Peers)
 	cfg := coordinator.Config{
-		Node: cluster.Config{ID: c.ID, Dir: c.DataDir, Peers: peers, ElectionTimeout: c.ElectionTimeout, SnapshotEntries: c.SnapshotEntries},
-		Settings: coordinator.Settings{
-			Lease: c.Lease, ExpireAfter: c.ExpireAfter, ForgetAfter: c.ForgetAfter,
-			MaxClockAhead: c.MaxClockAhead, MaxUnfinished: c.MaxUnfinished, MaxPaths: c.MaxPaths,
-		},
-		Log: log,
+		Node:     cluster.Config{ID: c.ID, Dir: c.DataDir, Peers: peers, ElectionTimeout: c.ElectionTimeout, SnapshotEntries: c.SnapshotEntries},
+		Settings: c.settings(),
+		Log:      log,
 	}
 	switch {
 	case err != nil:

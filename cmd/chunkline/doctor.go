@@ -14,7 +14,6 @@ import (
 	"chunkline/cmd/internal/render"
 	"chunkline/cmd/internal/topics"
 	"chunkline/coordinator/api"
-	"chunkline/source/chunk"
 	"chunkline/storage"
 	"chunkline/worker"
 )
@@ -23,7 +22,7 @@ type doctorCmd struct {
 	Role string `default:"worker" enum:"worker,sender" placeholder:"NAME" help:"Whose Kafka permissions to check: worker or sender (default: ${default})."`
 	JSON bool   `help:"Print JSON."`
 	Dest string `placeholder:"URL" help:"Where files are published: s3://BUCKET[/PREFIX], or file:///DIR for a directory that all workers share."`
-	workerFlags
+	memberFlags
 	coordinatorFlags
 }
 
@@ -51,7 +50,7 @@ func (c *doctorCmd) Run(ctx context.Context, client *api.Client, line *kong.Cont
 }
 
 func (c *doctorCmd) kafkaSuite() doctor.Suite {
-	permissions := c.permissions()
+	permissions := c.permissions(c.Group)
 	if c.Role == "sender" {
 		permissions = nil
 		for _, topic := range c.Topic {
@@ -78,15 +77,14 @@ func (c *doctorCmd) storeSuite(client *api.Client, log *slog.Logger) (doctor.Sui
 	if _, err := worker.New(cfg); err != nil {
 		return nil, nil, config.UsageError{Err: err}
 	}
-	if cfg.Staging == (storage.Location{}) {
-		cfg.Staging = cfg.Dest.Folder(chunk.Reserved)
+	places := storage.StoresConfig{S3: cfg.Store, Bucket: cfg.Dest, Directory: cfg.Directory, Staging: cfg.Staging, StagingDirectory: cfg.StagingDirectory}
+	stores, err := storage.NewStores(places)
+	if err != nil {
+		return nil, nil, config.UsageError{Err: err}
 	}
-	dest := cfg.Dest.String()
-	if cfg.Directory != nil {
-		dest = cfg.Directory.String()
-	}
-	return doctor.Store{S3: cfg.Store, Dest: cfg.Dest, Directory: cfg.Directory, Staging: cfg.Staging}.Run, &api.Pipeline{
-		Topics: cfg.Topics, Group: cfg.Group, Dest: dest, Staging: cfg.Staging.String(),
+	dest, _, staging := stores.Names()
+	return doctor.Stores(places), &api.Pipeline{
+		Topics: cfg.Topics, Group: cfg.Group, Dest: dest, Staging: staging,
 		Guarantee: cfg.Guarantee, EventsTopic: cfg.EventsTopic,
 	}, nil
 }

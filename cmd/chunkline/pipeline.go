@@ -11,7 +11,6 @@ import (
 	"chunkline/cmd/internal/console"
 	"chunkline/cmd/internal/render"
 	"chunkline/coordinator/api"
-	"chunkline/storage"
 )
 
 type pipelineCmd struct {
@@ -34,7 +33,7 @@ func (c *showPipelineCmd) Run(ctx context.Context, client *api.Client, out *cons
 type setPipelineCmd struct {
 	queryFlags
 	Dest        string      `placeholder:"URL" help:"Where files are published: s3://BUCKET[/PREFIX], or file:///DIR for a directory that all workers share."`
-	Staging     string      `placeholder:"s3://BUCKET/PREFIX" help:"Where chunks are staged; if it is at its default, it follows an S3 destination."`
+	Staging     string      `placeholder:"URL" help:"Where chunks are staged; if it is at its default, it follows the destination, except from a bucket to a directory."`
 	Guarantee   string      `default:"" enum:",exactly-once,at-least-once,at-most-once" placeholder:"NAME" help:"One of exactly-once, at-least-once and at-most-once."`
 	Topic       config.List `placeholder:"NAME,..." help:"Topics to consume."`
 	EventsTopic string      `placeholder:"NAME" help:"Topic for events."`
@@ -64,8 +63,10 @@ func (c *setPipelineCmd) Run(ctx context.Context, client *api.Client, log *slog.
 			change.Dest = directory.String() // the canonical form, which workers compare with theirs
 		}
 	}
-	if _, err := storage.ParseLocation(c.Staging); c.Staging != "" && err != nil {
-		return config.Usagef("--staging: %w", err)
+	if _, directory, err := config.ParseStaging(c.Staging); err != nil {
+		return err
+	} else if directory != nil {
+		change.Staging = directory.String()
 	}
 	pipeline, err := client.SetPipeline(ctx, change)
 	if err != nil {

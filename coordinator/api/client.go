@@ -61,6 +61,13 @@ func (credentials Credentials) NewClient(urls []string) (*Client, error) {
 	return c, nil
 }
 
+// NewLocalClient returns a client for a coordinator in this process, which dial reaches.
+func NewLocalClient(name string, dial func(ctx context.Context, network, address string) (net.Conn, error)) *Client {
+	t := Credentials{}.transport()
+	t.DialContext = dial
+	return &Client{urls: []string{"http://" + name}, current: new(atomic.Int64), timeout: callTimeout, http: &http.Client{Transport: t}}
+}
+
 // Close drops idle connections.
 func (c *Client) Close() { c.http.CloseIdleConnections() }
 

@@ -38,6 +38,9 @@ func (l *Ledger) position(op *wire.Position) *wire.Start {
 		p.Committed, p.LeaderEpoch, p.ReplayUntil, p.Dead, p.IgnoreGroup, p.Truncation = 0, nil, 0, nil, true, nil
 	}
 	p.Partition = op.Partition
+	if !known && op.FirstOffset != nil {
+		p.Committed, p.IgnoreGroup = *op.FirstOffset, true
+	}
 
 	group, foreign := op.Committed, l.foreign(p, known, op)
 	if foreign || p.IgnoreGroup || l.outdated(p, op) {

@@ -16,7 +16,6 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"chunkline/source/chunk"
-	"chunkline/storage"
 )
 
 // List is a flag of one or more items, with commas or spaces between them.
@@ -169,20 +168,4 @@ func DefaultStateDir(name string) (string, error) {
 		base = filepath.Join(base, ".local", "state")
 	}
 	return filepath.Join(base, "chunkline", name), err
-}
-
-// ParseDest parses --dest. The directory is nil for a bucket.
-func ParseDest(url string) (at storage.Location, directory *storage.Directory, err error) {
-	switch {
-	case storage.IsDirectory(url):
-		directory, err = storage.ParseDirectory(url)
-	case filepath.IsAbs(url):
-		err = fmt.Errorf("%q is no URL: for that directory write file://%s", url, filepath.ToSlash(url))
-	default:
-		at, err = storage.ParseLocation(url)
-	}
-	if err != nil {
-		err = Usagef("--dest: %w", err)
-	}
-	return at, directory, err
 }

@@ -1032,8 +1032,11 @@ type Position struct {
 	Told *int64 `protobuf:"varint,5,opt,name=told,proto3,oneof" json:"told,omitempty"`
 	// Since version 3: the leader epoch that was committed with the group's offset,
 	// and the cluster that the commit names, if it names one.
-	LeaderEpoch   *int32 `protobuf:"varint,6,opt,name=leader_epoch,json=leaderEpoch,proto3,oneof" json:"leader_epoch,omitempty"`
-	CommittedBy   string `protobuf:"bytes,7,opt,name=committed_by,json=committedBy,proto3" json:"committed_by,omitempty"`
+	LeaderEpoch *int32 `protobuf:"varint,6,opt,name=leader_epoch,json=leaderEpoch,proto3,oneof" json:"leader_epoch,omitempty"`
+	CommittedBy string `protobuf:"bytes,7,opt,name=committed_by,json=committedBy,proto3" json:"committed_by,omitempty"`
+	// Since version 3: where to begin if the ledger has no offset for the partition. The
+	// group's offset is then ignored.
+	FirstOffset   *int64 `protobuf:"varint,8,opt,name=first_offset,json=firstOffset,proto3,oneof" json:"first_offset,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1115,6 +1118,13 @@ func (x *Position) GetCommittedBy() string {
 		return x.CommittedBy
 	}
 	return ""
+}
+
+func (x *Position) GetFirstOffset() int64 {
+	if x != nil && x.FirstOffset != nil {
+		return *x.FirstOffset
+	}
+	return 0
 }
 
 type Start struct {
@@ -2820,7 +2830,7 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"\x10VERDICT_REJECTED\x10\x04\";\n" +
 	"\tRejection\x12\x16\n" +
 	"\x06header\x18\x01 \x01(\tR\x06header\x12\x16\n" +
-	"\x06reason\x18\x02 \x01(\tR\x06reason\"\xa6\x02\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\"\xdf\x02\n" +
 	"\bPosition\x125\n" +
 	"\tpartition\x18\x01 \x01(\v2\x17.chunkline.v1.PartitionR\tpartition\x12!\n" +
 	"\tcommitted\x18\x02 \x01(\x03H\x00R\tcommitted\x88\x01\x01\x12\x1b\n" +
@@ -2828,11 +2838,13 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"\alog_end\x18\x04 \x01(\x03R\x06logEnd\x12\x17\n" +
 	"\x04told\x18\x05 \x01(\x03H\x01R\x04told\x88\x01\x01\x12&\n" +
 	"\fleader_epoch\x18\x06 \x01(\x05H\x02R\vleaderEpoch\x88\x01\x01\x12!\n" +
-	"\fcommitted_by\x18\a \x01(\tR\vcommittedByB\f\n" +
+	"\fcommitted_by\x18\a \x01(\tR\vcommittedBy\x12&\n" +
+	"\ffirst_offset\x18\b \x01(\x03H\x03R\vfirstOffset\x88\x01\x01B\f\n" +
 	"\n" +
 	"_committedB\a\n" +
 	"\x05_toldB\x0f\n" +
-	"\r_leader_epoch\"\xab\x01\n" +
+	"\r_leader_epochB\x0f\n" +
+	"\r_first_offset\"\xab\x01\n" +
 	"\x05Start\x12\x16\n" +
 	"\x06offset\x18\x01 \x01(\x03R\x06offset\x12!\n" +
 	"\freplay_until\x18\x02 \x01(\x03R\vreplayUntil\x12\x14\n" +

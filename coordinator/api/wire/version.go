@@ -39,7 +39,7 @@ func (t *Terms) Fit(op *Op) *Op {
 	op = proto.CloneOf(op)
 	switch op := op.Kind.(type) {
 	case *Op_Position:
-		op.Position.LeaderEpoch, op.Position.CommittedBy = nil, ""
+		op.Position.LeaderEpoch, op.Position.CommittedBy, op.Position.FirstOffset = nil, "", nil
 	case *Op_Committed:
 		for _, o := range op.Committed.Offsets {
 			o.LeaderEpoch = nil

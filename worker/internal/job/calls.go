@@ -76,10 +76,13 @@ func (e *Env) StoreSegment(ctx context.Context, b *record.Bundle, reports []*wir
 
 // OpenUpload creates an upload for a generation that the ledger knows, and offers it
 // to the ledger. Several workers may do so at once; the view names the upload that won.
-func (e *Env) OpenUpload(ctx context.Context, f *wire.File) (*wire.View, error) {
+// stripe is the length that the ledger has fixed, which may differ from the sender's hint in f.
+func (e *Env) OpenUpload(ctx context.Context, f *wire.File, stripe int64) (*wire.View, error) {
 	var id string
+	file := StoredFile(f)
+	file.PartSize = stripe * f.ChunkSize
 	if err := e.Retry(ctx, func() (err error) {
-		id, err = e.Dest.CreateUpload(ctx, StoredFile(f))
+		id, err = e.Dest.CreateUpload(ctx, file)
 		return err
 	}); err != nil {
 		return nil, err

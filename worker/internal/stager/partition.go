@@ -111,6 +111,8 @@ func (s *Stager) accept(p *partition, r record.Record) {
 		r = r.Reject("file.reply-to", fmt.Sprintf("%q does not begin with %q", c.ReplyTo, s.EventsTopic+"."))
 	}
 	switch {
+	case s.leavesOut(r):
+		s.skip(p, r)
 	case r.Fault != nil:
 		s.deadLetters.add(s.hold(p, r))
 	case r.Chunk == nil:

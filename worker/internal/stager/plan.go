@@ -85,7 +85,8 @@ func (s *Stager) planStripe(st stripe) {
 	case f.view.Upload != "":
 		s.stagePart(st)
 	case !f.awaitingView:
-		s.requestView(f, nil, func(desc *wire.File) (*wire.View, error) { return s.OpenUpload(s.Ctx, desc) })
+		length := f.view.Stripe
+		s.requestView(f, nil, func(desc *wire.File) (*wire.View, error) { return s.OpenUpload(s.Ctx, desc, length) })
 	}
 }
 

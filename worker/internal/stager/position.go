@@ -14,6 +14,9 @@ func (s *Stager) StartOffset(ctx context.Context, a Assignment, b Bounds, group 
 	var told *int64
 	for {
 		position := &wire.Position{Partition: a.wire(), LogStart: b.Start, LogEnd: b.End, Told: told}
+		if s.FirstOffset != nil {
+			position.FirstOffset = new(s.FirstOffset(a.Partition))
+		}
 		// What was committed before a backup was restored stands for records that the
 		// ledger may not have. It must not hear of that, even by a request that comes late.
 		if earlier := group.Cluster == s.Terms().Cluster && group.Epoch != s.Terms().Epoch; group.Offset >= 0 && !earlier {

@@ -11,6 +11,7 @@
 package stager
 
 import (
+	"cmp"
 	"time"
 
 	"chunkline/coordinator/api/wire"
@@ -44,6 +45,12 @@ type Config struct {
 	Guarantee wire.Guarantee
 	// EventsTopic and a dot must begin the name of any topic to reply to.
 	EventsTopic string
+
+	// FirstOffset, if set, returns where a ledger that is new to a partition begins to
+	// read it, whatever the group has committed.
+	FirstOffset func(record.Partition) int64
+	// Filter, if set, leaves some files out.
+	Filter Filter
 }
 
 // Stager is the consuming half of a worker.
@@ -58,6 +65,7 @@ type Stager struct {
 	files       fileTable
 	segments    segmentQueue
 	deadLetters deadLetterQueue
+	skipped     skippedQueue
 	memory      memory
 	commits     commits
 
@@ -94,6 +102,7 @@ func (s *Stager) Step() {
 	}
 	s.flushSegments()
 	s.produceDeadLetters()
+	s.announceSkipped()
 	s.commitOffsets()
 }
 
@@ -126,7 +135,7 @@ func (s *Stager) start(job func() (then func())) {
 
 // Problems returns what is wrong with Kafka, the staging area and the dead-letter topic.
 func (s *Stager) Problems() (kafka, staging, deadLetters job.Problem) {
-	return s.kafkaProblem, s.segments.problem, s.deadLetters.problem
+	return cmp.Or(s.kafkaProblem, s.skipped.problem), s.segments.problem, s.deadLetters.problem
 }
 
 // Staged is the bytes that have reached the store, by the way that they took.

@@ -20,7 +20,7 @@ func (t *task) mergeUpload(ctx context.Context) error {
 	f, plan := t.File, t.Merge
 	upload := storage.Upload{Path: t.Path, ID: plan.Upload}
 	if upload.ID == "" {
-		view, err := t.OpenUpload(ctx, f)
+		view, err := t.OpenUpload(ctx, f, f.Stripe)
 		if upload.ID = view.GetUpload(); upload.ID == "" {
 			return err
 		}

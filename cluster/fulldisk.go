@@ -1,0 +1,75 @@
+package cluster
+
+import (
+	"errors"
+	"log/slog"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/hashicorp/raft"
+)
+
+const spaceRetryInterval = 250 * time.Millisecond
+
+// errDiskFull means that a node which waits for space takes no request meanwhile.
+var errDiskFull = errors.New("the disk of the Raft log is full")
+
+// waitingStore makes each write to the Raft log wait while its disk is full. Without it,
+// Raft steps down when it cannot append, and panics when it then cannot store its next term.
+// It suits only a cluster of one, since a leader that waits keeps others from taking over.
+type waitingStore struct {
+	raft.LogStore
+	raft.StableStore
+	log     *slog.Logger
+	closing <-chan struct{}
+
+	waiting atomic.Bool
+	// abandoned is set once the node has closed during a wait. Nothing is written after that.
+	abandoned atomic.Bool
+}
+
+func (s *waitingStore) write(try func() error) error {
+	defer s.waiting.Store(false)
+	for waited := false; !s.abandoned.Load(); waited = true {
+		err := try()
+		if !isFull(err) {
+			if waited {
+				s.log.Info("no longer waiting for space for the Raft log")
+			}
+			return err
+		}
+		if s.waiting.Store(true); !waited {
+			s.log.Warn("waiting for space for the Raft log", "error", err)
+		}
+		if !sleep(spaceRetryInterval, s.closing) {
+			s.abandoned.Store(true)
+		}
+	}
+	return errDiskFull
+}
+
+// isFull has to read the text, because bbolt does not wrap the error when it cannot grow its file.
+func isFull(err error) bool {
+	return err != nil && (strings.Contains(err.Error(), syscall.ENOSPC.Error()) || strings.Contains(err.Error(), syscall.EDQUOT.Error()))
+}
+
+func (s *waitingStore) StoreLog(entry *raft.Log) error { return s.StoreLogs([]*raft.Log{entry}) }
+
+func (s *waitingStore) StoreLogs(entries []*raft.Log) error {
+	return s.write(func() error { return s.LogStore.StoreLogs(entries) })
+}
+
+func (s *waitingStore) Set(key, value []byte) error {
+	return s.write(func() error { return s.StableStore.Set(key, value) })
+}
+
+// SetUint64 hides that the node has given up, which would make Raft panic. That is safe,
+// since no entry will be stored under the term that was lost.
+func (s *waitingStore) SetUint64(key []byte, value uint64) error {
+	if err := s.write(func() error { return s.StableStore.SetUint64(key, value) }); !errors.Is(err, errDiskFull) {
+		return err
+	}
+	return nil
+}

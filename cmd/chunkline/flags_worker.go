@@ -1,0 +1,92 @@
+package main
+
+import (
+	"cmp"
+	"log/slog"
+	"os"
+	"slices"
+	"time"
+
+	"chunkline/cmd/internal/config"
+	"chunkline/cmd/internal/topics"
+	"chunkline/worker"
+)
+
+// workerFlags is what worker and receive have in common.
+type workerFlags struct {
+	storeFlags
+	objectFlags
+
+	kafkaFlags
+	Topic          config.List        `default:"chunkline" placeholder:"NAME,..." help:"Topics to consume, created if they are missing (default: ${default})."`
+	EventsTopic    string             `placeholder:"NAME" help:"Topic for events (default: the first topic's name with .events)."`
+	DeadTopic      string             `placeholder:"NAME" help:"Dead-letter topic (DLQ) for invalid records (default: the first topic's name with .dead)."`
+	SessionTimeout time.Duration      `default:"15s" placeholder:"DURATION" help:"Kafka session.timeout.ms: how long a worker keeps its partitions without a heartbeat (default: ${default})."`
+	Connections    config.Connections `default:"auto" placeholder:"auto|N" help:"Connections that fetch chunks from each broker; auto is one on a local network, and as many as fill a long link (default: ${default})."`
+
+	Guarantee string `default:"exactly-once" enum:"exactly-once,at-least-once,at-most-once" placeholder:"NAME" help:"When offsets are committed: exactly-once, at-least-once or at-most-once (default: ${default})."`
+
+	OnPublishedExec     string        `placeholder:"COMMAND" help:"Program and arguments to run for each published file, with the event on standard input."`
+	OnPublishedWebhook  string        `placeholder:"URL" help:"Where to post each published file's event."`
+	WebhookSecret       string        `placeholder:"BASE64" help:"Key that signs those posts, or two with a comma between them while one replaces the other."`
+	WebhookSecretFile   string        `type:"path" placeholder:"FILE" help:"File that holds that key."`
+	ExecutorTimeout     time.Duration `default:"1m" placeholder:"DURATION" help:"How long one run of an executor may take (default: ${default})."`
+	ExecutorConcurrency int           `default:"4" placeholder:"N" help:"How many executors this worker runs at once (default: ${default})."`
+
+	Memory config.ByteSize `default:"256MiB" placeholder:"SIZE" help:"Memory for chunks, fetch buffers included (default: ${default})."`
+	Linger time.Duration   `default:"5s" placeholder:"DURATION" help:"How long a partial stripe waits for its next chunk before it is staged in a segment (default: ${default})."`
+}
+
+func (f *workerFlags) config(dest, staging string, log *slog.Logger) (cfg worker.Config, err error) {
+	host, _ := os.Hostname()
+	cfg = worker.Config{
+		Name: cmp.Or(host, "worker"), Kafka: f.kafkaOptions(), Topics: slices.Compact(slices.Sorted(slices.Values(f.Topic))),
+		DeadTopic: f.deadTopic(), SessionTimeout: f.SessionTimeout, Connections: int(f.Connections),
+		Memory: int64(f.Memory), Linger: f.Linger, Log: log,
+		EventsTopic: f.eventsTopic(), Guarantee: f.Guarantee,
+		Executors: worker.Executors{
+			Command: f.OnPublishedExec, Webhook: f.OnPublishedWebhook,
+			Timeout: f.ExecutorTimeout, Concurrency: f.ExecutorConcurrency,
+		},
+	}
+	switch {
+	case slices.Contains(cfg.Topics, cfg.DeadTopic):
+		return cfg, config.Usagef("--dead-topic: %s is also a topic to read", cfg.DeadTopic)
+	case slices.Contains(cfg.Topics, cfg.EventsTopic):
+		return cfg, config.Usagef("--events-topic: %s is also a topic to read", cfg.EventsTopic)
+	}
+	if cfg.Executors.WebhookSecret, err = config.Secret("webhook-secret", f.WebhookSecret, f.WebhookSecretFile); err != nil {
+		return cfg, err
+	}
+	if cfg.Dest, cfg.Directory, err = config.ParseDest(dest); err != nil {
+		return cfg, err
+	}
+	objects, err := f.objectOptions()
+	if err != nil {
+		return cfg, err
+	}
+	if cfg.Directory != nil && objects.StorageClass != "" {
+		return cfg, config.Usagef("--s3-storage-class: is for published objects, and --dest is a directory")
+	}
+	if cfg.Staging, cfg.StagingDirectory, err = config.ParseStaging(staging); err != nil {
+		return cfg, err
+	}
+	switch {
+	case cfg.Dest.Bucket != "" || cfg.Staging.Bucket != "":
+		cfg.Store, err = f.store(objects)
+	case objects.Encryption != "":
+		err = config.Usagef("--s3-sse: nothing is written to S3")
+	}
+	return cfg, err
+}
+
+func (f *workerFlags) deadTopic() string   { return cmp.Or(f.DeadTopic, f.Topic[0]+".dead") }
+func (f *workerFlags) eventsTopic() string { return cmp.Or(f.EventsTopic, f.Topic[0]+".events") }
+
+// permissions returns the Kafka ACLs that a worker needs.
+func (f *workerFlags) permissions(group string) (permissions []topics.Permission) {
+	for _, topic := range f.Topic {
+		permissions = append(permissions, topics.Read(topic))
+	}
+	return append(permissions, topics.Write(f.deadTopic()), topics.Write(f.eventsTopic()), topics.Join(group))
+}

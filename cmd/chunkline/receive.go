@@ -1,0 +1,85 @@
+package main
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"log/slog"
+	"strings"
+
+	"chunkline/cmd/internal/config"
+	"chunkline/cmd/internal/console"
+	"chunkline/cmd/internal/receiver"
+	"chunkline/cmd/internal/topics"
+	"chunkline/coordinator"
+	"chunkline/source/filter"
+	"chunkline/worker"
+)
+
+type receiveCmd struct {
+	Dest string `arg:"" help:"Where files are published: a directory, which a new receiver creates, or s3://BUCKET[/PREFIX]."`
+
+	StateDir     string       `type:"path" placeholder:"DIR" help:"Where the ledger and the group's name are kept (default: under the user's state directory)."`
+	Group        string       `placeholder:"NAME" help:"Kafka consumer group, by which senders name this receiver in --wait-for; no two receivers may share one (default: made at the first start, and kept)."`
+	From         string       `default:"earliest" enum:"earliest,now" placeholder:"WHERE" help:"Where a new receiver begins: earliest, for all that the topic retains, or now (default: ${default})."`
+	Include      config.Globs `placeholder:"GLOB" help:"Take only the files whose paths match; may be repeated."`
+	Exclude      config.Globs `placeholder:"GLOB" help:"Leave out the files and directories that match; may be repeated."`
+	NewDirectory bool         `help:"The destination directory was replaced on purpose: accept the one that is there now."`
+	workerFlags
+
+	Listen string `placeholder:"HOST:PORT" help:"Address for the status page, the HTTP API and /metrics (default: off)."`
+	serverFlags
+	ledgerFlags `set:"max_paths=50000"`
+}
+
+func (c *receiveCmd) Run(ctx context.Context, log *slog.Logger, out *console.Console) error {
+	url, dir, err := config.ParseReceiveDest(c.Dest)
+	if err != nil {
+		return err
+	}
+	cfg := receiver.Config{StateDir: c.StateDir, Dir: dir, FromNow: c.From == "now", Listen: c.Listen}
+	if cfg.Worker, err = c.config(url, "", log); err != nil {
+		return err
+	}
+	cfg.Worker.Group = c.Group
+	cfg.Worker.Receiver = &worker.Receiver{
+		Filter:       filter.Filter{Include: filter.Globs(c.Include), Exclude: filter.Globs(c.Exclude)},
+		NewDirectory: c.NewDirectory, OnEvent: receiver.Report(out, log),
+	}
+	cfg.PrepareKafka = func(ctx context.Context, group string) error {
+		return topics.Require(ctx, c.kafkaOptions(), log, c.permissions(group)...)
+	}
+	cfg.Coordinator = coordinator.Config{Settings: c.settings(), Log: log}
+	if cfg.Coordinator.Security, err = c.security(log); err != nil {
+		return err
+	}
+	if err := c.check(dir); err != nil {
+		return err
+	}
+	if cfg.StateDir == "" {
+		// Each destination and topic has a state directory of its own, so that one user can run several receivers.
+		digest := sha256.Sum256([]byte(strings.Join(cfg.Worker.Topics, ",") + ":" + url))
+		if cfg.StateDir, err = config.DefaultStateDir(fmt.Sprintf("receive-%x", digest[:8])); err != nil {
+			return config.Usagef("--state-dir: is required, since %w", err)
+		}
+	}
+	out.SurviveBrokenPipe(log)
+	limitMemory(c.Memory + workerOverhead)
+	return receiver.Run(ctx, cfg)
+}
+
+func (c *receiveCmd) check(dir string) error {
+	if err := filter.Globs(c.Include).Check(); err != nil {
+		return config.Usagef("--include: %w", err)
+	}
+	if err := filter.Globs(c.Exclude).Check(); err != nil {
+		return config.Usagef("--exclude: %w", err)
+	}
+	if err := c.settings().Check(); err != nil {
+		return config.UsageError{Err: err}
+	}
+	if c.NewDirectory && dir == "" {
+		return config.Usagef("--new-directory: the destination is a bucket")
+	}
+	return nil
+}

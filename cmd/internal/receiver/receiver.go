@@ -1,0 +1,177 @@
+// Package receiver is `chunkline receive`: one worker and its coordinator, in one process.
+package receiver
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/gofrs/flock"
+	"golang.org/x/sync/errgroup"
+
+	"chunkline/cmd/internal/config"
+	"chunkline/cmd/internal/console"
+	"chunkline/coordinator"
+	"chunkline/coordinator/api/wire"
+	"chunkline/source/chunk"
+	"chunkline/source/event"
+	"chunkline/worker"
+)
+
+// Config describes a receiver.
+type Config struct {
+	// Worker has Receiver set. Its Group may be empty, and its Coordinators are left out.
+	Worker worker.Config
+	// Coordinator has no Node.
+	Coordinator coordinator.Config
+	StateDir    string
+	// Dir is the destination as this system names it, if that is a directory.
+	Dir string
+	// FromNow has a new receiver skip what the topics already hold.
+	FromNow bool
+	// Listen is the address of the status page, the API and the metrics; empty for none.
+	Listen string
+	// PrepareKafka waits until the topics exist and the group may use them.
+	PrepareKafka func(ctx context.Context, group string) error
+}
+
+// Run receives files until ctx ends.
+func Run(ctx context.Context, c Config) error {
+	// A sender could otherwise replace the ledger, by sending a file of its name.
+	if within, err := filepath.Rel(c.Dir, c.StateDir); c.Dir != "" && err == nil && filepath.IsLocal(within) &&
+		!strings.HasPrefix(filepath.ToSlash(within), chunk.Reserved+"/") {
+		return config.Usagef("--state-dir: %s is among the delivered files: put it outside %s, or at %s", c.StateDir, c.Dir, filepath.Join(c.Dir, chunk.Reserved, "state"))
+	}
+	if err := os.MkdirAll(c.StateDir, 0o700); err != nil {
+		return fmt.Errorf("--state-dir: %w", err)
+	}
+	stateLock, err := lock(filepath.Join(c.StateDir, "lock"), "the state directory "+c.StateDir)
+	if err != nil {
+		return err
+	}
+	defer stateLock.Close()
+	s, err := loadState(c.StateDir)
+	if err != nil {
+		return err
+	}
+	first := s == nil
+	if first {
+		s = newState(c.Worker.Name)
+	}
+
+	standalone, client := coordinator.NewStandalone()
+	defer client.Close()
+	c.Worker.Coordinators, c.Worker.Group = client, cmp.Or(c.Worker.Group, s.Group)
+	c.Worker.Receiver.FirstOffset = func(topic string, partition int32) int64 { return s.FirstOffsets[topic][partition] }
+	w, err := worker.New(c.Worker)
+	if err != nil {
+		return config.UsageError{Err: err}
+	}
+	if c.Dir != "" {
+		destLock, err := lockDest(c.Dir, first)
+		if err != nil {
+			return err
+		}
+		defer destLock.Close()
+	}
+	listener, err := c.listen()
+	if err != nil {
+		return err
+	}
+
+	// The coordinator outlives the worker, which hands its leases back as it stops.
+	serving, stopServing := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopServing()
+	group, working := errgroup.WithContext(ctx)
+	c.Coordinator.Node.Dir = filepath.Join(c.StateDir, "ledger")
+	group.Go(func() error { return standalone.Run(serving, c.Coordinator, w, listener) })
+	group.Go(func() error {
+		defer stopServing()
+		if err := c.prepare(working, s, first); err != nil && working.Err() == nil {
+			return err
+		}
+		return c.explain(w.Run(working))
+	})
+	return group.Wait()
+}
+
+func (c *Config) prepare(ctx context.Context, s *state, first bool) error {
+	err := c.PrepareKafka(ctx, c.Worker.Group)
+	if err == nil && first && c.FromNow {
+		err = s.skipBacklog(ctx, c.Worker)
+	}
+	if err == nil && (first || s.Group != c.Worker.Group) {
+		s.Group = c.Worker.Group
+		err = s.save(c.StateDir)
+	}
+	if err == nil {
+		c.Worker.Log.Info("receiving; senders can wait for this group with --wait-for", "group", s.Group, "state_dir", c.StateDir)
+	}
+	return err
+}
+
+// Report returns the callback that prints a line for each file that has ended.
+func Report(out *console.Console, log *slog.Logger) func(event.Event) {
+	return func(e event.Event) {
+		switch g := e.Data; e.Type {
+		case event.TypePublished, event.TypeRestored:
+			out.Printf("received %s (%s)", g.Path, config.ByteSize(*g.Size))
+		case event.TypeFailed:
+			log.Error("not received", "path", g.Path, "reason", g.Reason)
+		default:
+			out.Printf("%s %s", g.State, g.Path)
+		}
+	}
+}
+
+// explain rewords the one refusal that a receiver can get. In all else it sets the pipeline itself.
+func (c *Config) explain(err error) error {
+	if _, refused := errors.AsType[*wire.Refusal](err); refused && c.Dir != "" {
+		return fmt.Errorf("%s is not the directory that this receiver has been writing to: mount that one, or if it was replaced on purpose, start once with --new-directory", c.Dir)
+	}
+	return err
+}
+
+func (c *Config) listen() (net.Listener, error) {
+	if c.Listen == "" {
+		return nil, nil
+	}
+	listener, err := net.Listen("tcp", c.Listen)
+	if err != nil {
+		return nil, fmt.Errorf("--listen: %w", err)
+	}
+	if err := c.Coordinator.Security.Check(listener.Addr()); err != nil {
+		listener.Close()
+		return nil, config.UsageError{Err: err}
+	}
+	return listener, nil
+}
+
+// lockDest keeps other receivers out of the directory. Only a new receiver creates it: for
+// any other, its absence more likely means that a file system is not mounted.
+func lockDest(dir string, create bool) (*flock.Flock, error) {
+	if _, err := os.Stat(dir); err != nil && !create {
+		return nil, fmt.Errorf("%w: mount the destination, or create it and start once with --new-directory", err)
+	}
+	own := filepath.Join(dir, chunk.Reserved)
+	if err := os.MkdirAll(own, 0o777); err != nil {
+		return nil, fmt.Errorf("prepare the destination: %w", err)
+	}
+	return lock(filepath.Join(own, "lock"), "the directory "+dir)
+}
+
+func lock(name, what string) (*flock.Flock, error) {
+	l := flock.New(name, flock.SetFlag(os.O_CREATE|os.O_RDWR), flock.SetPermissions(0o666)) // NFS locks only what is open for writing
+	if locked, err := l.TryLock(); err != nil {
+		return nil, fmt.Errorf("lock %s: %w", what, err)
+	} else if !locked {
+		return nil, fmt.Errorf("%s is in use by another receiver", what)
+	}
+	return l, nil
+}

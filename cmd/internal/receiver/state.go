@@ -1,0 +1,100 @@
+package receiver
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/time/rate"
+
+	"chunkline/cmd/internal/retry"
+	"chunkline/worker"
+)
+
+const (
+	stateFile   = "receiver.json"
+	stateFormat = 1
+)
+
+// state is what a receiver fixes at its first start, and keeps beside its ledger.
+type state struct {
+	Format int `json:"chunkline"`
+	// Group is the consumer group, unless --group names another.
+	Group string `json:"group"`
+	// FirstOffsets has, under --from now, where each partition ended at the first start.
+	// Any other partition is read from its beginning.
+	FirstOffsets map[string]map[int32]int64 `json:"first_offsets,omitempty"`
+}
+
+// loadState returns nil for a receiver that has never started.
+func loadState(dir string) (*state, error) {
+	name := filepath.Join(dir, stateFile)
+	text, err := os.ReadFile(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	var s state
+	err = json.Unmarshal(text, &s)
+	switch {
+	case s.Format > stateFormat:
+		return nil, fmt.Errorf("%s has format %d and this release reads %d: upgrade chunkline", name, s.Format, stateFormat)
+	case err != nil || s.Format != stateFormat || s.Group == "":
+		return nil, fmt.Errorf("%s is damaged: remove the state directory, and the receiver reads the topic again", name)
+	}
+	return &s, nil
+}
+
+// newState names a group that no other receiver has, so that each gets every file.
+func newState(host string) *state {
+	return &state{Format: stateFormat, Group: fmt.Sprintf("chunkline-%s-%s", host, strings.ToLower(rand.Text()[:8]))}
+}
+
+// save replaces the file in one step.
+func (s *state) save(dir string) error {
+	name := filepath.Join(dir, stateFile)
+	file, err := os.Create(name + ".new")
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(json.NewEncoder(file).Encode(s), file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), name)
+}
+
+// skipBacklog sets the first offsets to the partitions' ends. It waits out any outage.
+func (s *state) skipBacklog(ctx context.Context, c worker.Config) error {
+	client, err := kgo.NewClient(c.Kafka...)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	warning := rate.Sometimes{Interval: 30 * time.Second}
+	return retry.Policy{Initial: 100 * time.Millisecond, Max: 2 * time.Second}.Do(ctx, func() error {
+		ends, err := kadm.NewClient(client).ListEndOffsets(ctx, c.Topics...)
+		if err = cmp.Or(err, ends.Error()); err != nil {
+			warning.Do(func() { c.Log.Warn("waiting for Kafka to tell where the topic ends, for --from now", "error", err) })
+			return err
+		}
+		s.FirstOffsets = map[string]map[int32]int64{}
+		for topic, partitions := range ends {
+			s.FirstOffsets[topic] = map[int32]int64{}
+			for number, end := range partitions {
+				s.FirstOffsets[topic][number] = end.Offset
+			}
+		}
+		return nil
+	})
+}

@@ -1,0 +1,8 @@
+//go:build !unix
+
+package storage
+
+import "io/fs"
+
+// inode is not known here, so a sidecar goes by size and modification time alone.
+func inode(fs.FileInfo) uint64 { return 0 }

@@ -1,0 +1,107 @@
+package storage
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+)
+
+// stagingFolder is where segments are staged within a destination that is a directory.
+const stagingFolder = ownFolder + "/staging"
+
+// directoryStaging keeps each segment as a file.
+type directoryStaging struct {
+	*Directory
+	folder string
+}
+
+// Put renames the segment into place, so that a repeat cannot cut short one that has been
+// reported. The temporary name begins with the segment's, so the sweep removes what a crash leaves.
+func (s directoryStaging) Put(ctx context.Context, name string, content Content) error {
+	root, err := s.enter()
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	name = s.folder + "/" + name
+	temporary := name + "." + rand.Text()
+	var file *os.File
+	if err = makeParents(root, name); err == nil {
+		file, err = root.Create(temporary)
+	}
+	if err != nil {
+		return unavailable(opSegment, err)
+	}
+	if err = copyChecked(ctx, file, content); err == nil {
+		err = file.Sync()
+	}
+	if err = errors.Join(err, file.Close()); err == nil {
+		err = root.Rename(temporary, name)
+	}
+	if err == nil {
+		err = syncFolder(root, s.folder)
+	}
+	if err != nil {
+		_ = root.Remove(temporary) // so that a full disk gets the space back
+		return unavailable(opSegment, err)
+	}
+	return nil
+}
+
+func (s directoryStaging) Read(_ context.Context, name string, offset, size int64) (io.ReadCloser, error) {
+	root, err := s.enter()
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	file, info, err := openRegular(root, s.folder+"/"+name)
+	if err == nil && offset >= info.Size() {
+		file.Close()
+		err = fmt.Errorf("%q ends before byte %d: %w", name, offset, fs.ErrNotExist)
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, &Error{Op: "read segment", Kind: Missing, Err: err}
+	} else if err != nil {
+		return nil, unavailable("read segment", err)
+	}
+	return section(file, offset, size), nil
+}
+
+func (s directoryStaging) Remove(_ context.Context, names []string) error {
+	root, err := s.enter()
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	for _, name := range names {
+		if err := unlessAbsent(root.Remove(s.folder + "/" + name)); err != nil {
+			return unavailable("remove segments", err)
+		}
+	}
+	return nil
+}
+
+func (s directoryStaging) List(_ context.Context, after string, limit int) (names []string, err error) {
+	root, err := s.enter()
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	files, err := listFolder(root, s.folder, "")
+	if err != nil {
+		return nil, unavailable("list segments", err)
+	}
+	for _, file := range files {
+		if name := path.Base(file); name > after {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names[:min(len(names), limit)], nil
+}

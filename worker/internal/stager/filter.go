@@ -1,0 +1,72 @@
+package stager
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"chunkline/source/chunk"
+	"chunkline/worker/internal/job"
+	"chunkline/worker/internal/record"
+)
+
+// Filter chooses the files that a pipeline takes. The ledger never hears of the others.
+type Filter interface {
+	Admits(path string) bool
+	// NotifySkipped produces an event for each file that is left out, given its last
+	// chunk, and returns once Kafka has them.
+	NotifySkipped(ctx context.Context, lastChunks []*chunk.Record) error
+}
+
+// maxSkipped bounds the events of one job.
+const maxSkipped = 500
+
+// skippedQueue is the last chunks of files that are left out. Each stays pending until
+// its event is in Kafka, so that a crash cannot leave its sender without an answer.
+type skippedQueue struct {
+	records []*pending
+	job.Periodic
+	problem job.Problem
+}
+
+func (s *Stager) leavesOut(r record.Record) bool {
+	switch {
+	case s.Filter == nil:
+		return false
+	case r.Chunk != nil:
+		return !s.Filter.Admits(r.Chunk.Path)
+	}
+	return r.Fault != nil && r.Fault.Generation != nil && !s.Filter.Admits(r.Fault.Generation.Path)
+}
+
+func (s *Stager) skip(p *partition, r record.Record) {
+	if r.Chunk != nil && r.Chunk.Last {
+		last := *r.Chunk
+		last.Value = nil
+		r.Chunk, r.Fetch = &last, nil
+		s.skipped.records = append(s.skipped.records, s.hold(p, r))
+	}
+}
+
+func (s *Stager) announceSkipped() {
+	q, backoff := &s.skipped, time.Duration(0)
+	if q.problem != "" {
+		backoff = job.MaxBackoff
+	}
+	if len(q.records) == 0 || !q.Due(s.now, backoff) {
+		return
+	}
+	var chunks []*chunk.Record
+	for _, r := range q.records[:min(len(q.records), maxSkipped)] {
+		chunks = append(chunks, r.Chunk)
+	}
+	q.Run(s, func() func() {
+		err := s.Filter.NotifySkipped(s.Ctx, chunks)
+		return func() {
+			if s.Note(&q.problem, "the events topic", err); err == nil {
+				s.release(q.records[:len(chunks)]...)
+				q.records = slices.Delete(q.records, 0, len(chunks))
+			}
+		}
+	})
+}

@@ -1,0 +1,99 @@
+package worker
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"reflect"
+	"time"
+
+	"chunkline/coordinator/api"
+	"chunkline/coordinator/api/wire"
+	"chunkline/source/chunk"
+	"chunkline/source/event"
+	"chunkline/source/filter"
+	"chunkline/worker/internal/kafka"
+	"chunkline/worker/internal/record"
+)
+
+// Receiver is the settings of a worker that shares its process with its coordinator, as
+// under `chunkline receive`. No other worker may join its cluster or write to its destination.
+type Receiver struct {
+	// FirstOffset returns where a new ledger begins to read a partition. The group's
+	// offsets are ignored, since what they stood for was lost with the earlier ledger.
+	FirstOffset func(topic string, partition int32) int64
+	// Filter chooses files by their paths. Each of the others gets a skipped event.
+	Filter filter.Filter
+	// NewDirectory accepts a destination directory that has replaced the ledger's.
+	NewDirectory bool
+	// OnEvent is called, from any goroutine, with each event that Kafka has acknowledged.
+	OnEvent func(event.Event)
+}
+
+// setPipeline makes the ledger's pipeline that of this worker's settings. There is no
+// other worker to disagree with them.
+func (w *Worker) setPipeline(ctx context.Context) error {
+	c := w.config
+	status, err := c.Coordinators.Status(ctx)
+	switch {
+	case err != nil:
+		return err
+	case status.Leader == "":
+		return errors.New("it is not ready yet")
+	case status.Pipeline == nil:
+		return w.stores.Reset()
+	}
+	p := w.pipeline()
+	wanted := api.Pipeline{
+		Topics: p.Topics, Group: p.Group, Staging: p.Staging, Dest: p.Dest, Guarantee: c.Guarantee, EventsTopic: p.EventsTopic,
+		Executors: append([]string{}, p.Executors...), NewDirectory: c.Receiver.NewDirectory,
+	}
+	if reflect.DeepEqual(wanted, *status.Pipeline) {
+		return nil
+	}
+	c.Log.Warn("the settings have changed; files that were received before are not written again, and work resumes after one lease", "dest_before", status.Pipeline.Dest)
+	_, err = c.Coordinators.SetPipeline(ctx, wanted)
+	return err
+}
+
+// receiverKafka adds a receiver's filter and its report of events to the consumer.
+type receiverKafka struct {
+	*kafka.Consumer
+	*Receiver
+}
+
+func (r receiverKafka) firstOffset(p record.Partition) int64 { return r.FirstOffset(p.Topic, p.Number) }
+
+// Admits implements stager.Filter.
+func (r receiverKafka) Admits(path string) bool { return r.Filter.Admits(path) }
+
+// NotifySkipped implements stager.Filter.
+func (r receiverKafka) NotifySkipped(ctx context.Context, lastChunks []*chunk.Record) error {
+	var notices []*wire.Notice
+	for _, c := range lastChunks {
+		e := event.New(event.TypeSkipped, r.Group, event.Generation{
+			Path: c.Path, State: event.Skipped, ID: c.ID, Created: c.Created, Updated: time.Now().UTC(), Size: &c.Size,
+			Chunks: event.Chunks{Total: new(c.Index + 1), Missing: []event.Range{}}, Source: c.Source, Meta: event.Metadata(c.Meta),
+			Reason: "left out by the receiver's --include or --exclude",
+		})
+		body, err := json.Marshal(e)
+		if err != nil {
+			return err
+		}
+		notices = append(notices, &wire.Notice{Id: e.ID, Path: c.Path, ReplyTo: c.ReplyTo, Body: body})
+	}
+	return r.Notify(ctx, notices)
+}
+
+// Notify implements tasks.Kafka.
+func (r receiverKafka) Notify(ctx context.Context, notices []*wire.Notice) error {
+	if err := r.Consumer.Notify(ctx, notices); err != nil {
+		return err
+	}
+	for _, n := range notices {
+		if e, err := event.Decode(n.Body); err == nil {
+			r.OnEvent(e)
+		}
+	}
+	return nil
+}
