@@ -12,16 +12,16 @@ import (
 	"chunkline/coordinator/api/wire"
 )
 
-// guarded returns the answer of the guard, which is 200 if it lets the request through.
+// guarded returns the answer of authorize, which is 200 if it lets the request through.
 func guarded(s Security, needed access, r *http.Request) *httptest.ResponseRecorder {
 	c := &coordinator{Config: Config{Security: s, Node: cluster.Config{Peers: []cluster.Peer{{ID: "c1", Address: "C1.example.test:7400"}}}}}
 	w := httptest.NewRecorder()
-	c.guard(needed, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})).ServeHTTP(w, r)
+	c.authorize(needed, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})).ServeHTTP(w, r)
 	return w
 }
 
 func TestOnlyHealthIsOpenAndReadersChangeNothing(t *testing.T) {
-	for _, r := range routes {
+	for _, r := range unstarted().routes() {
 		health := r.path == "/healthz" || r.path == "/readyz"
 		privileged := r.method != http.MethodGet || strings.HasPrefix(r.path, cluster.Route) || strings.HasSuffix(r.path, "/backup")
 		if health != (r.access == accessOpen) || privileged != (r.access == accessCluster) {
@@ -30,10 +30,10 @@ func TestOnlyHealthIsOpenAndReadersChangeNothing(t *testing.T) {
 	}
 }
 
-func TestEveryRouteRefusesAStranger(t *testing.T) {
+func TestEveryRouteRefusesAnAnonymousCaller(t *testing.T) {
 	c := &coordinator{Config: Config{Security: Security{Token: "cluster"}, Log: slog.New(slog.DiscardHandler)}, replica: newReplica(), node: new(cluster.Node[*wire.Reply])}
 	handler := c.handler()
-	for _, r := range routes {
+	for _, r := range c.routes() {
 		if r.access == accessOpen {
 			continue
 		}
@@ -72,7 +72,7 @@ func TestTokens(t *testing.T) {
 	}
 }
 
-func TestReboundNamesAreRefused(t *testing.T) {
+func TestDNSRebindingIsRefused(t *testing.T) {
 	for _, test := range []struct {
 		security     Security
 		host, origin string

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"net/http"
@@ -20,51 +19,46 @@ import (
 // incomingBackups matches the files in the data directory that hold backups while they are checked.
 const incomingBackups = "restore-*.tmp"
 
-// slow gives a route the time that a large backup takes.
-func slow(handler func(*coordinator) http.Handler) func(*coordinator) http.Handler {
-	return func(c *coordinator) http.Handler {
-		next := handler(c)
-		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			control, deadline := http.NewResponseController(w), time.Now().Add(api.BackupTimeout)
-			_, _ = control.SetReadDeadline(deadline), control.SetWriteDeadline(deadline) // the usual ones then hold
-			next.ServeHTTP(w, r)
-		})
+// withBackupTimeout extends the server's read and write deadlines to the time that a large backup takes.
+func withBackupTimeout(next http.Handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		control, deadline := http.NewResponseController(w), time.Now().Add(api.BackupTimeout)
+		_, _ = control.SetReadDeadline(deadline), control.SetWriteDeadline(deadline) // on failure the usual deadlines apply
+		next.ServeHTTP(w, r)
 	}
 }
 
 func (c *coordinator) backup(w http.ResponseWriter, r *http.Request) {
 	var snapshot *ledger.Snapshot
-	if c.read(w, r, func(l *ledger.Ledger) { snapshot = l.Snapshot() }) {
-		w.Header().Set("Content-Type", api.BackupType)
-		w.Header().Set("Cache-Control", "no-store")
-		_ = api.WriteBackup(w, snapshot.Write) // the caller has gone
+	if err := c.read(r.Context(), func(l *ledger.Ledger) { snapshot = l.Snapshot() }); err != nil {
+		writeError(w, r, err)
+		return
 	}
+	w.Header().Set("Content-Type", api.BackupType)
+	w.Header().Set("Cache-Control", "no-store")
+	_ = api.WriteBackup(w, snapshot.Write) // fails only if the caller has gone
 }
 
-func (c *coordinator) restore(w http.ResponseWriter, r *http.Request) {
+func (c *coordinator) restore(r *http.Request) (restored api.Restored, err error) {
 	l, err := c.receive(r.Body)
-	if _, ours := errors.AsType[*fs.PathError](err); ours {
-		refuse(w, http.StatusInternalServerError, fmt.Errorf("keep the backup in the data directory while it is checked: %w", err))
-		return
+	if _, local := errors.AsType[*fs.PathError](err); local {
+		return restored, errorf(http.StatusInternalServerError, "keep the backup in the data directory while it is checked: %v", err)
 	} else if err != nil {
-		refuse(w, http.StatusBadRequest, err)
-		return
+		return restored, errorf(http.StatusBadRequest, "%v", err)
 	}
 	// The epoch is begun here, once, and reaches every replica as the same bytes.
-	l.NewEpoch(randomName(), time.Now())
-	status := l.Status()
-	if err := c.replace(r.Context(), l); errors.Is(err, errBackupTooNew) {
-		refuse(w, http.StatusConflict, err)
-		return
-	} else if err != nil {
-		refuseUnavailable(w, r, err)
-		return
+	restored = beginEpoch(l)
+	if err = c.replace(r.Context(), l); err == nil {
+		c.Log.Warn("the ledger is restored from a backup", "epoch", restored.Epoch)
 	}
-	c.Log.Warn("the ledger is restored from a backup", "epoch", status.Epoch)
-	respond(w, http.StatusOK, api.Restored{Epoch: status.Epoch, Files: status.Files})
+	return restored, err
 }
 
-var errBackupTooNew = errors.New("not every coordinator supports the backup's ledger format")
+func beginEpoch(l *ledger.Ledger) api.Restored {
+	l.NewEpoch(randomName(), time.Now())
+	status := l.Status()
+	return api.Restored{Epoch: status.Epoch, Files: status.Files}
+}
 
 // replace gives every replica the ledger l. The cluster's format never falls, since
 // its log may hold entries of that format, and it rises only if every member can follow.
@@ -85,13 +79,13 @@ func (c *coordinator) replace(ctx context.Context, l *ledger.Ledger) error {
 	}
 	behind, err := c.node.WhenSupported(ctx, l.Version(), replace)
 	if err == nil && len(behind) > 0 {
-		return fmt.Errorf("%w, which is %d: %s", errBackupTooNew, l.Version(), describeBehind(behind))
+		return errorf(http.StatusConflict, "not every coordinator supports the backup's ledger format, which is %d: %s", l.Version(), describeBehind(behind))
 	}
 	return err
 }
 
 // receive returns the ledger in a backup. The checksum comes last, so the backup
-// waits on disk until then, and one that is not sound takes no memory.
+// is spooled to disk until it is verified, and a damaged one takes no memory.
 func (c *coordinator) receive(backup io.Reader) (*ledger.Ledger, error) {
 	file, err := os.CreateTemp(c.Node.Dir, incomingBackups)
 	if err != nil {
@@ -121,11 +115,7 @@ func removeIncomingBackups(dir string) error {
 func Recover(node cluster.Config) (clusterID string, restored api.Restored, err error) {
 	r := newReplica()
 	clusterID, err = cluster.Recover(node, r, func() {
-		r.with(func(l *ledger.Ledger) {
-			l.NewEpoch(randomName(), time.Now())
-			status := l.Status()
-			restored = api.Restored{Epoch: status.Epoch, Files: status.Files}
-		})
+		r.with(func(l *ledger.Ledger) { restored = beginEpoch(l) })
 	})
 	return clusterID, restored, err
 }

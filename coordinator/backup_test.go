@@ -87,7 +87,7 @@ func TestRestoreBeginsOneEpochOnAllNodes(t *testing.T) {
 	c.wantFreshEpoch(w, last)
 }
 
-func TestRecoveredMinorityGivesNoTokenTwice(t *testing.T) {
+func TestRecoveredMinorityGivesNoFencingTokenTwice(t *testing.T) {
 	t.Parallel()
 	c := startCluster(t, 3, shortLease)
 	w := join(t, c.api, "old")

@@ -1,10 +1,18 @@
 package coordinator
 
+import (
+	"chunkline/cluster"
+	"chunkline/coordinator/api/wire"
+)
+
+// unstarted returns a coordinator that can list its routes but not serve them.
+func unstarted() *coordinator { return &coordinator{node: new(cluster.Node[*wire.Reply])} }
+
 // Routes returns "METHOD /path" for each route, with what it asks of its
 // caller: 0 nothing, 1 the read token, 2 the cluster token.
 func Routes() map[string]int {
 	all := map[string]int{}
-	for _, r := range routes {
+	for _, r := range unstarted().routes() {
 		all[r.method+" "+r.path] = int(r.access)
 	}
 	return all

@@ -154,7 +154,7 @@ func TestLeaderThatIsCutOffGrantsAndRenewsNothing(t *testing.T) {
 	calls.Wait()
 }
 
-func TestSilentWorkersLeaseLapses(t *testing.T) {
+func TestSilentWorkersLeaseExpires(t *testing.T) {
 	t.Parallel()
 	const lease = 4 * time.Second
 	c := startCluster(t, 1, func(config *coordinator.Config) { config.Settings.Lease = lease })

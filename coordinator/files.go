@@ -20,17 +20,15 @@ const (
 	listingStep = 1024
 )
 
-func (c *coordinator) files(w http.ResponseWriter, r *http.Request) {
+func (c *coordinator) files(r *http.Request) (api.Page, error) {
 	q, err := parseQuery(r.URL.RawQuery)
 	if err != nil {
-		refuse(w, http.StatusBadRequest, err)
-		return
+		return api.Page{}, errorf(http.StatusBadRequest, "%v", err)
 	}
-	if _, err := c.verified(r.Context()); err != nil {
-		refuseUnavailable(w, r, err)
-	} else if page, err := c.replica.list(r.Context(), q); err == nil { // or else the caller has gone
-		respond(w, http.StatusOK, page)
+	if _, err := c.verifiedTerm(r.Context()); err != nil {
+		return api.Page{}, err
 	}
+	return c.replica.list(r.Context(), q)
 }
 
 // list gathers a page in steps, since a filter may have to pass over millions
@@ -75,32 +73,25 @@ func parseQuery(raw string) (api.Query, error) {
 	return q, nil
 }
 
-func (c *coordinator) file(w http.ResponseWriter, r *http.Request) {
-	path := r.PathValue("path")
-	var file api.File
-	var known bool
-	switch {
-	case !c.read(w, r, func(l *ledger.Ledger) { file, known = l.File(path) }):
-	case known:
-		respond(w, http.StatusOK, file)
-	default:
-		refuse(w, http.StatusNotFound, fmt.Errorf("the ledger does not know the path %q", path))
+func (c *coordinator) file(r *http.Request) (file api.File, err error) {
+	path, known := r.PathValue("path"), false
+	err = c.read(r.Context(), func(l *ledger.Ledger) { file, known = l.File(path) })
+	if err == nil && !known {
+		err = errorf(http.StatusNotFound, "the ledger does not know the path %q", path)
 	}
+	return file, err
 }
 
-// read runs f on the ledger if it is known to be current, or else refuses the request.
-func (c *coordinator) read(w http.ResponseWriter, r *http.Request, f func(*ledger.Ledger)) bool {
-	if _, err := c.verified(r.Context()); err != nil {
-		refuseUnavailable(w, r, err)
-		return false
-	}
-	c.replica.with(f)
-	return true
+func (c *coordinator) sources(r *http.Request) (sources api.Sources, err error) {
+	err = c.read(r.Context(), func(l *ledger.Ledger) { sources = l.Sources() })
+	return sources, err
 }
 
-func (c *coordinator) sources(w http.ResponseWriter, r *http.Request) {
-	var sources api.Sources
-	if c.read(w, r, func(l *ledger.Ledger) { sources = l.Sources() }) {
-		respond(w, http.StatusOK, sources)
+// read is a linearizable read: it runs f on the ledger only once a quorum has confirmed that this node leads.
+func (c *coordinator) read(ctx context.Context, f func(*ledger.Ledger)) error {
+	_, err := c.verifiedTerm(ctx)
+	if err == nil {
+		c.replica.with(f)
 	}
+	return err
 }

@@ -9,16 +9,10 @@ import (
 	"chunkline/coordinator/api"
 )
 
-// membersHandler answers without a leader too, since that is when an operator
-// has to choose a node to recover.
-func (c *coordinator) membersHandler() http.Handler {
-	return c.onLeader(http.HandlerFunc(c.members), func(w http.ResponseWriter, r *http.Request, _ error) { c.members(w, r) })
-}
-
-func (c *coordinator) members(w http.ResponseWriter, r *http.Request) {
+func (c *coordinator) members(r *http.Request) (api.Cluster, error) {
 	findings := c.node.Inspect(r.Context())
 	answer := api.Cluster{ID: c.node.ClusterID(), Format: c.replica.format()}
-	if _, err := c.verified(r.Context()); err == nil {
+	if _, err := c.verifiedTerm(r.Context()); err == nil {
 		answer.Leader = c.Node.ID
 	}
 	for _, f := range findings {
@@ -36,44 +30,36 @@ func (c *coordinator) members(w http.ResponseWriter, r *http.Request) {
 		}
 		answer.Members = append(answer.Members, m)
 	}
-	respond(w, http.StatusOK, answer)
+	return answer, nil
 }
 
-func (c *coordinator) addMember(w http.ResponseWriter, r *http.Request) {
-	m, ok := readRequest[api.NewMember](w, r)
-	if !ok {
-		return
-	}
+func (c *coordinator) addMember(r *http.Request, m api.NewMember) (api.Cluster, error) {
 	peers, err := cluster.ParsePeers([]string{m.ID + "=" + m.Address})
 	if err != nil {
-		refuse(w, http.StatusBadRequest, err)
-		return
+		return api.Cluster{}, errorf(http.StatusBadRequest, "%v", err)
 	}
-	c.answerChange(w, r, c.node.Add(r.Context(), peers[0]))
+	return c.membersAfter(r, c.node.Add(r.Context(), peers[0]))
 }
 
-func (c *coordinator) removeMember(w http.ResponseWriter, r *http.Request) {
-	c.answerChange(w, r, c.node.Remove(r.Context(), r.PathValue("id")))
+func (c *coordinator) removeMember(r *http.Request) (api.Cluster, error) {
+	return c.membersAfter(r, c.node.Remove(r.Context(), r.PathValue("id")))
 }
 
-func (c *coordinator) transferLeader(w http.ResponseWriter, r *http.Request) {
-	if to, ok := readRequest[api.NewLeader](w, r); ok {
-		c.answerChange(w, r, c.node.TransferTo(r.Context(), to.ID))
+func (c *coordinator) transferLeader(r *http.Request, to api.NewLeader) (api.Cluster, error) {
+	return c.membersAfter(r, c.node.TransferTo(r.Context(), to.ID))
+}
+
+// membersAfter answers a membership change that has ended with err.
+func (c *coordinator) membersAfter(r *http.Request, err error) (api.Cluster, error) {
+	if _, refused := errors.AsType[*cluster.Refusal](err); refused {
+		return api.Cluster{}, errorf(http.StatusConflict, "%v", err)
+	} else if err != nil {
+		return api.Cluster{}, err
 	}
+	return c.members(r)
 }
 
-func (c *coordinator) answerChange(w http.ResponseWriter, r *http.Request, err error) {
-	switch _, refused := errors.AsType[*cluster.Refusal](err); {
-	case refused:
-		refuse(w, http.StatusConflict, err)
-	case err != nil:
-		refuseUnavailable(w, r, err)
-	default:
-		c.members(w, r)
-	}
-}
-
-// whyNoLeader is for a node that knows of none.
+// whyNoLeader explains why this node knows of no leader.
 func (c *coordinator) whyNoLeader() error {
 	why := errNoLeader
 	if reason := c.node.Outside(); reason != "" {

@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	_ "embed"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -26,113 +27,147 @@ type route struct {
 	method, path string
 	access       access
 	maxBody      int64
-	handler      func(*coordinator) http.Handler
+	handler      http.Handler
 }
 
-// routes is all that a coordinator serves.
-var routes = []route{
-	{"GET", "/healthz", accessOpen, 0, here((*coordinator).alive)},
-	{"GET", "/readyz", accessOpen, 0, here((*coordinator).ready)},
+// routes returns all that a coordinator serves. A follower forwards the routes that
+// are marked leader, and serves the others itself.
+func (c *coordinator) routes() []route {
+	leader := func(next http.HandlerFunc) http.Handler { return c.onLeader(next, writeError) }
+	// The status and the members are also served without a leader, since that is
+	// when an operator needs them most, for example to choose a node to recover.
+	status := c.onLeader(http.HandlerFunc(c.status), c.statusWithoutLeader)
+	members := c.onLeader(serveJSON(c.members), func(w http.ResponseWriter, r *http.Request, _ error) { serveJSON(c.members)(w, r) })
+	return []route{
+		{"GET", "/healthz", accessOpen, 0, http.HandlerFunc(healthy)},
+		{"GET", "/readyz", accessOpen, 0, http.HandlerFunc(c.ready)},
 
-	{"GET", "/{$}", accessRead, 0, func(*coordinator) http.Handler { return page.Handler() }},
-	{"GET", "/assets/{name}", accessRead, 0, func(*coordinator) http.Handler { return page.Handler() }},
-	{"GET", "/metrics", accessRead, 0, (*coordinator).metrics},
-	{"GET", "/openapi.json", accessRead, 0, here((*coordinator).describe)},
+		{"GET", "/{$}", accessRead, 0, page.Handler()},
+		{"GET", "/assets/{name}", accessRead, 0, page.Handler()},
+		{"GET", "/metrics", accessRead, 0, c.metrics()},
+		{"GET", "/openapi.json", accessRead, 0, http.HandlerFunc(serveOpenAPI)},
 
-	{"GET", "/v1/status", accessRead, 0, (*coordinator).statusHandler},
-	{"GET", "/v1/files", accessRead, 0, led((*coordinator).files)},
-	{"GET", "/v1/files/{path...}", accessRead, 0, led((*coordinator).file)},
-	{"GET", "/v1/sources", accessRead, 0, led((*coordinator).sources)},
+		{"GET", "/v1/status", accessRead, 0, status},
+		{"GET", "/v1/files", accessRead, 0, leader(serveJSON(c.files))},
+		{"GET", "/v1/files/{path...}", accessRead, 0, leader(serveJSON(c.file))},
+		{"GET", "/v1/sources", accessRead, 0, leader(serveJSON(c.sources))},
 
-	{"POST", "/v1/replay", accessCluster, maxJSON, led((*coordinator).replay)},
-	{"POST", "/v1/executors", accessCluster, maxJSON, led((*coordinator).intervene)},
-	{"PATCH", "/v1/pipeline", accessCluster, maxJSON, led((*coordinator).setPipeline)},
+		{"POST", "/v1/replay", accessCluster, maxJSON, leader(acceptJSON(c.replay))},
+		{"POST", "/v1/executors", accessCluster, maxJSON, leader(acceptJSON(c.intervene))},
+		{"PATCH", "/v1/pipeline", accessCluster, maxJSON, leader(acceptJSON(c.setPipeline))},
 
-	{"GET", "/v1/cluster", accessRead, 0, (*coordinator).membersHandler},
-	{"POST", "/v1/cluster/members", accessCluster, maxJSON, led((*coordinator).addMember)},
-	{"DELETE", "/v1/cluster/members/{id}", accessCluster, 0, led((*coordinator).removeMember)},
-	{"POST", "/v1/cluster/leader", accessCluster, maxJSON, led((*coordinator).transferLeader)},
-	{"GET", "/v1/cluster/backup", accessCluster, 0, slow(led((*coordinator).backup))},
-	{"PUT", "/v1/cluster/backup", accessCluster, api.MaxBackup, slow(led((*coordinator).restore))},
+		{"GET", "/v1/cluster", accessRead, 0, members},
+		{"POST", "/v1/cluster/members", accessCluster, maxJSON, leader(acceptJSON(c.addMember))},
+		{"DELETE", "/v1/cluster/members/{id}", accessCluster, 0, leader(serveJSON(c.removeMember))},
+		{"POST", "/v1/cluster/leader", accessCluster, maxJSON, leader(acceptJSON(c.transferLeader))},
+		{"GET", "/v1/cluster/backup", accessCluster, 0, withBackupTimeout(leader(c.backup))},
+		{"PUT", "/v1/cluster/backup", accessCluster, api.MaxBackup, withBackupTimeout(leader(serveJSON(c.restore)))},
 
-	{"GET", cluster.Route, accessCluster, 0, (*coordinator).nodeHandler},
-	{"GET", cluster.NodeRoute, accessCluster, 0, (*coordinator).nodeHandler},
-	{"POST", cluster.NodeRoute, accessCluster, maxJSON, (*coordinator).nodeHandler},
-	{"POST", "/" + wire.WorkerServiceName + "/", accessCluster, maxSubmission, (*coordinator).workerHandler},
-}
-
-type method func(*coordinator, http.ResponseWriter, *http.Request)
-
-// here serves a route on the node that is asked.
-func here(serve method) func(*coordinator) http.Handler {
-	return func(c *coordinator) http.Handler {
-		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { serve(c, w, r) })
+		{"GET", cluster.Route, accessCluster, 0, c.node.Handler()},
+		{"GET", cluster.NodeRoute, accessCluster, 0, c.node.Handler()},
+		{"POST", cluster.NodeRoute, accessCluster, maxJSON, c.node.Handler()},
+		{"POST", "/" + wire.WorkerServiceName + "/", accessCluster, maxSubmission, c.workerHandler()},
 	}
-}
-
-// led serves a route on the leader.
-func led(serve method) func(*coordinator) http.Handler {
-	return func(c *coordinator) http.Handler { return c.onLeader(here(serve)(c), refuseUnavailable) }
 }
 
 func (c *coordinator) handler() http.Handler {
 	mux := http.NewServeMux()
-	for _, r := range routes {
-		mux.Handle(r.method+" "+r.path, c.guard(r.access, http.MaxBytesHandler(r.handler(c), r.maxBody)))
+	for _, r := range c.routes() {
+		mux.Handle(r.method+" "+r.path, c.authorize(r.access, http.MaxBytesHandler(r.handler, r.maxBody)))
 	}
 	return http.NewCrossOriginProtection().Handler(mux)
 }
-
-func (c *coordinator) statusHandler() http.Handler {
-	return c.onLeader(http.HandlerFunc(c.status), c.statusWithoutLeader)
-}
-
-func (c *coordinator) nodeHandler() http.Handler { return c.node.Handler() }
 
 func (c *coordinator) workerHandler() http.Handler {
 	_, workers := wire.NewWorkerServiceHandler(workerService{c},
 		connect.WithReadMaxBytes(maxSubmission), connect.WithCompression("gzip", nil, nil))
 	rpcErrors := connect.NewErrorWriter()
 	return c.onLeader(workers, func(w http.ResponseWriter, r *http.Request, err error) {
-		_ = rpcErrors.Write(w, r, unavailable(err)) // the caller has gone
+		_ = rpcErrors.Write(w, r, unavailable(err)) // fails only if the caller has gone
 	})
 }
-
-func (c *coordinator) alive(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") }
 
 func (c *coordinator) httpLog() *log.Logger {
 	return slog.NewLogLogger(c.Log.Handler(), slog.LevelDebug)
 }
 
+func healthy(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") }
+
 func (c *coordinator) ready(w http.ResponseWriter, r *http.Request) {
 	leader, known := c.node.Leader()
 	switch {
 	case !known || leader.ID == c.Node.ID && c.replica.leading() == nil:
-		refuseUnavailable(w, r, c.whyNoLeader())
+		writeError(w, r, c.whyNoLeader())
 	case !c.node.CaughtUp():
-		refuseUnavailable(w, r, errors.New("catching up with the leader"))
+		writeError(w, r, errors.New("catching up with the leader"))
 	default:
 		fmt.Fprintln(w, "ok")
 	}
 }
 
-// answer is any body that the API answers with.
-type answer interface {
+// openAPI is written by TestOpenAPIIsCurrent, from the routes and the API's types.
+//
+//go:embed openapi.json
+var openAPI []byte
+
+func serveOpenAPI(w http.ResponseWriter, _ *http.Request) {
+	w.Header().Set("Content-Type", "application/json")
+	_, _ = w.Write(openAPI) // fails only if the caller has gone
+}
+
+// requestBody is any JSON body that the API takes.
+type requestBody interface {
+	api.ReplayRequest | api.Intervention | api.Pipeline | api.NewMember | api.NewLeader
+}
+
+// responseBody is any JSON body that the API answers with.
+type responseBody interface {
 	api.Status | api.Page | api.File | api.Sources | api.ReplayPage | api.Intervened | api.Pipeline | api.Cluster | api.Restored | api.Error
 }
 
-func respond[T answer](w http.ResponseWriter, status int, body T) {
+// serveJSON answers a request with the value or the error that serve returns.
+func serveJSON[T responseBody](serve func(*http.Request) (T, error)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if body, err := serve(r); err != nil {
+			writeError(w, r, err)
+		} else {
+			writeJSON(w, http.StatusOK, body)
+		}
+	}
+}
+
+// acceptJSON is serveJSON for a request that has a JSON body.
+func acceptJSON[R requestBody, T responseBody](serve func(*http.Request, R) (T, error)) http.HandlerFunc {
+	return serveJSON(func(r *http.Request) (none T, _ error) {
+		var body R
+		decoder := json.NewDecoder(r.Body)
+		decoder.DisallowUnknownFields()
+		if err := decoder.Decode(&body); err != nil {
+			return none, errorf(http.StatusBadRequest, "read the request: %v", err)
+		}
+		return serve(r, body)
+	})
+}
+
+func writeJSON[T responseBody](w http.ResponseWriter, status int, body T) {
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-store")
 	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body) // the caller has gone
+	_ = json.NewEncoder(w).Encode(body) // fails only if the caller has gone
 }
 
-func refuse(w http.ResponseWriter, status int, err error) {
-	respond(w, status, api.Error{Message: err.Error()})
+// errorf returns an error that writeError answers with the given HTTP status.
+func errorf(status int, format string, args ...any) error {
+	return &api.Error{Status: status, Message: fmt.Sprintf(format, args...)}
 }
 
-func refuseUnavailable(w http.ResponseWriter, _ *http.Request, err error) {
-	refuse(w, http.StatusServiceUnavailable, err)
+// writeError answers an error from errorf with its status. Any other error means that
+// this node cannot serve the request now, and gets 503 so that the client tries another.
+func writeError(w http.ResponseWriter, _ *http.Request, err error) {
+	status := http.StatusServiceUnavailable
+	if known, ok := errors.AsType[*api.Error](err); ok {
+		status = known.Status
+	}
+	writeJSON(w, status, api.Error{Message: err.Error()})
 }

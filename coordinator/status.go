@@ -13,7 +13,7 @@ import (
 )
 
 func (c *coordinator) status(w http.ResponseWriter, r *http.Request) {
-	t, err := c.verified(r.Context())
+	t, err := c.verifiedTerm(r.Context())
 	if err != nil {
 		c.statusWithoutLeader(w, r, errNoLeader)
 		return
@@ -36,7 +36,7 @@ func (c *coordinator) status(w http.ResponseWriter, r *http.Request) {
 		}
 		s.Nodes = append(s.Nodes, node)
 	}
-	respond(w, http.StatusOK, s)
+	writeJSON(w, http.StatusOK, s)
 }
 
 func problemsOf(s api.Status) []string {
@@ -103,5 +103,5 @@ func (c *coordinator) statusWithoutLeader(w http.ResponseWriter, _ *http.Request
 	for _, m := range c.node.Members() {
 		s.Nodes = append(s.Nodes, api.Node{ID: m.ID, Address: m.Address, State: "unknown"})
 	}
-	respond(w, http.StatusOK, s)
+	writeJSON(w, http.StatusOK, s)
 }

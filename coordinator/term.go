@@ -12,40 +12,33 @@ import (
 
 const tickInterval = 100 * time.Millisecond
 
-// term is one spell of this node as the leader.
+// term is the state of one period in which this node is the leader.
 type term struct {
-	leader *ledger.Leader // used under the replica's lock
-	chores chorePace      // likewise
-	// upgradeWarning says which members keep the ledger at an older format. It too is used under the lock.
+	// The replica's lock guards leader, maintenance and upgradeWarning.
+	leader      *ledger.Leader
+	maintenance maintenanceLimiter
+	// upgradeWarning says which members keep the ledger at an older format.
 	upgradeWarning string
 	done           <-chan struct{}
-	// commits is read-locked while an entry is on its way. None may outlive the
-	// term: it would carry the term's clock into a ledger restored after it.
+	// commits is read-locked while an entry is being committed. No commit may outlive
+	// the term: it would carry the term's clock into a ledger restored after it.
 	commits sync.RWMutex
 }
 
-// lead opens a term, and keeps its time until it ends.
+// lead runs for as long as this node is the leader. It configures the ledger, and then
+// commits whatever falls due with time, such as the expiry of leases.
 func (c *coordinator) lead(ctx context.Context) {
 	t := &term{done: ctx.Done()}
 	defer t.awaitCommits()
 	c.replica.with(func(l *ledger.Ledger) { t.leader = ledger.NewLeader(l, time.Now()) })
-	ticker := time.NewTicker(tickInterval)
-	defer ticker.Stop()
-	tick := func() bool {
-		select {
-		case <-ctx.Done():
-			return false
-		case <-ticker.C:
-			return true
-		}
-	}
+	ticks := time.Tick(tickInterval)
 
 	configure := &wire.Configure{Settings: c.Settings.wire(), Seed: randomName()}
 	for {
 		if _, err := c.commit(ctx, t, &wire.Submission{Ops: []*wire.Op{{Kind: &wire.Op_Configure{Configure: configure}}}}); err == nil {
 			break
 		}
-		if !tick() {
+		if !await(ctx, ticks) {
 			return
 		}
 	}
@@ -58,14 +51,17 @@ func (c *coordinator) lead(ctx context.Context) {
 	}
 	var upgrading sync.WaitGroup
 	defer upgrading.Wait()
-	upgrading.Go(func() { c.upgradeWhenSupported(ctx, t) })
+	upgrading.Go(func() {
+		for !c.upgrade(ctx, t) && await(ctx, time.After(c.Node.ElectionTimeout)) {
+		}
+	})
 
 	c.replica.with(func(*ledger.Ledger) { c.replica.term = t })
 	c.Log.Info("leading")
 	defer c.Log.Info("no longer leading")
 	defer c.replica.with(func(*ledger.Ledger) { c.replica.term = nil })
 
-	for tick() {
+	for await(ctx, ticks) {
 		var due *wire.Submission
 		c.replica.with(func(l *ledger.Ledger) { due = t.leader.Tick(l, time.Now()) })
 		if due == nil {
@@ -73,7 +69,7 @@ func (c *coordinator) lead(ctx context.Context) {
 		}
 		// After a failure the next tick finds the same things due.
 		if _, err := c.commit(ctx, t, due); err == nil && len(due.Ops) > 0 {
-			c.Log.Warn("leases lapsed; their tasks go to other workers", "count", len(due.Ops))
+			c.Log.Warn("leases expired; their tasks go to other workers", "count", len(due.Ops))
 		}
 	}
 }
@@ -86,13 +82,23 @@ func (c *coordinator) commit(ctx context.Context, t *term, s *wire.Submission) (
 		return nil, cluster.ErrNotLeader
 	default:
 	}
-	var stamp ledger.Stamp
-	c.replica.with(func(*ledger.Ledger) { stamp = t.leader.Stamp(time.Now()) })
+	var commandTime ledger.Stamp
+	c.replica.with(func(*ledger.Ledger) { commandTime = t.leader.Stamp(time.Now()) })
 	// Raft answers within an election timeout, if only to say that it has no quorum.
-	return c.node.Apply(context.WithoutCancel(ctx), stamp.Entry(s))
+	return c.node.Apply(context.WithoutCancel(ctx), commandTime.Entry(s))
 }
 
 func (t *term) awaitCommits() {
 	t.commits.Lock()
 	defer t.commits.Unlock()
+}
+
+// await waits for a timer, and returns false if ctx ends first.
+func await(ctx context.Context, timer <-chan time.Time) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-timer:
+		return true
+	}
 }

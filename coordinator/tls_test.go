@@ -72,7 +72,7 @@ func TestClientCertificatesAloneGuardACluster(t *testing.T) {
 }
 
 // Each node takes one token as the cluster's that the other does not know.
-func TestForwardingLendsNoRights(t *testing.T) {
+func TestForwardingGrantsNoRights(t *testing.T) {
 	t.Parallel()
 	issuer := must(services.NewCA(t.TempDir()))(t)
 	files, trust := issue(t, issuer, "node"), loadTLS(t, api.TLSFiles{CA: issuer.CertFile})

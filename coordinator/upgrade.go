@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"time"
 
 	"chunkline/cluster"
 	"chunkline/coordinator/api/wire"
@@ -65,17 +64,6 @@ func (c *coordinator) upgrade(ctx context.Context, t *term) bool {
 		c.Log.Warn("waiting to upgrade the ledger", "reason", warning)
 	}
 	return warning == ""
-}
-
-// upgradeWhenSupported tries to upgrade until that succeeds or the term ends.
-func (c *coordinator) upgradeWhenSupported(ctx context.Context, t *term) {
-	for !c.upgrade(ctx, t) {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(c.Node.ElectionTimeout):
-		}
-	}
 }
 
 // describeBehind says what to do about each member that keeps a format from being used.

@@ -13,9 +13,9 @@ import (
 	"chunkline/coordinator/ledger"
 )
 
-// claimPatience is how long a claim waits for work. It is well within the
+// claimPollTimeout is how long a claim waits for work. It is well within the
 // time that the client gives a call.
-const claimPatience = 2 * time.Second
+const claimPollTimeout = 2 * time.Second
 
 // workerService answers workers. Only the leader gets their calls.
 type workerService struct{ *coordinator }
@@ -23,7 +23,7 @@ type workerService struct{ *coordinator }
 func unavailable(err error) error { return connect.NewError(connect.CodeUnavailable, err) }
 
 func (s workerService) Submit(ctx context.Context, submission *wire.Submission) (*wire.Reply, error) {
-	if err := admissible(submission); err != nil {
+	if err := validateSubmission(submission); err != nil {
 		return nil, connect.NewError(connect.CodeInvalidArgument, err)
 	}
 	t := s.replica.leading()
@@ -40,9 +40,9 @@ func (s workerService) Submit(ctx context.Context, submission *wire.Submission) 
 	return reply, nil
 }
 
-// admissible keeps out of the log what a worker has no business sending, and
-// what this release might apply otherwise than a newer replica.
-func admissible(s *wire.Submission) error {
+// validateSubmission rejects the ops that only the leader or an operator may submit, and
+// those of a newer version, which this release might apply differently from a newer replica.
+func validateSubmission(s *wire.Submission) error {
 	if s.Version > wire.Version {
 		return fmt.Errorf("the worker speaks version %d and the leader %d: upgrade the coordinators first", s.Version, wire.Version)
 	}
@@ -58,13 +58,11 @@ func admissible(s *wire.Submission) error {
 	return nil
 }
 
-// awaitWork holds a claim until the ledger has something for it. So tasks
-// reach workers at once, and an idle cluster writes nothing.
+// awaitWork long-polls: it holds a claim until the ledger has a task for it, so that
+// tasks reach workers at once, and an idle cluster writes nothing.
 func (s workerService) awaitWork(ctx context.Context, t *term, submission *wire.Submission) bool {
-	ctx, cancel := context.WithTimeout(ctx, claimPatience)
+	ctx, cancel := context.WithTimeout(ctx, claimPollTimeout)
 	defer cancel()
-	timer := time.NewTimer(tickInterval)
-	defer timer.Stop()
 	for claim := submission.Ops[0].GetClaim(); ; {
 		var ready bool
 		var changed <-chan struct{}
@@ -73,7 +71,7 @@ func (s workerService) awaitWork(ctx context.Context, t *term, submission *wire.
 			now := time.Now()
 			ready, changed = t.leader.Answers(l, submission, claim, now), s.replica.changed
 			if ready && t.leader.Unhurried(l, submission, claim, now) {
-				if turn := t.chores.take(now); turn > 0 {
+				if turn := t.maintenance.take(now); turn > 0 {
 					ready, wait = false, min(wait, turn)
 				}
 			}
@@ -81,10 +79,9 @@ func (s workerService) awaitWork(ctx context.Context, t *term, submission *wire.
 		if ready {
 			return ctx.Err() == nil
 		}
-		timer.Reset(wait)
 		select {
 		case <-changed:
-		case <-timer.C:
+		case <-time.After(wait):
 		case <-t.done:
 			return false
 		case <-ctx.Done():
@@ -98,7 +95,7 @@ func (s workerService) Heartbeat(ctx context.Context, beat *wire.Beat) (reply *w
 	if t == nil {
 		return nil, unavailable(cluster.ErrNotLeader)
 	}
-	// The worker has been heard, however slow the quorum is to vouch for the answer.
+	// The heartbeat counts at once, however long the quorum takes to confirm that this node leads.
 	s.replica.with(func(l *ledger.Ledger) { reply = t.leader.Heartbeat(l, beat, time.Now()) })
 	if err := s.node.Verify(ctx); err != nil {
 		return nil, unavailable(err)
@@ -106,11 +103,37 @@ func (s workerService) Heartbeat(ctx context.Context, beat *wire.Beat) (reply *w
 	return reply, nil
 }
 
-// verified returns the current term, once a quorum has said that it still runs.
-func (c *coordinator) verified(ctx context.Context) (*term, error) {
+// verifiedTerm returns the current term, once a quorum has confirmed that this node still leads.
+func (c *coordinator) verifiedTerm(ctx context.Context) (*term, error) {
 	t := c.replica.leading()
 	if t == nil {
 		return nil, cluster.ErrNotLeader
 	}
 	return t, c.node.Verify(ctx)
+}
+
+const (
+	maintenanceInterval = 20 * time.Millisecond // the least time between two tasks
+	maintenanceBurst    = 8
+	maintenanceRefill   = 250 * time.Millisecond // the time between tasks once the burst is spent
+)
+
+// maintenanceLimiter rate-limits maintenance tasks that are not urgent. Without it every few events
+// would cost a log entry from each worker that is waiting, and a request to Kafka.
+type maintenanceLimiter struct {
+	last time.Time
+	// refilled is when the whole burst will have been earned back.
+	refilled time.Time
+}
+
+// take returns 0 if a task may be handed out now, and otherwise how long to wait.
+func (p *maintenanceLimiter) take(now time.Time) time.Duration {
+	if p.refilled.Before(now) {
+		p.refilled = now
+	}
+	if wait := max(maintenanceInterval-now.Sub(p.last), p.refilled.Sub(now)-(maintenanceBurst-1)*maintenanceRefill); wait > 0 {
+		return wait
+	}
+	p.last, p.refilled = now, p.refilled.Add(maintenanceRefill)
+	return 0
 }

@@ -34,7 +34,7 @@ type Replacement struct {
 	Replaced string    `json:"replaced"`
 }
 
-// Floor is the file that keeps a partition's offset from being committed.
+// Floor is a partition's commit watermark, with the unfinished file that holds it back.
 type Floor struct {
 	Topic     string `json:"topic"`
 	Partition int32  `json:"partition"`
@@ -67,7 +67,7 @@ type Action string
 
 // The actions.
 const (
-	Retry Action = "retry" // now, without waiting out the back-off
+	Retry Action = "retry" // now, without waiting for the backoff
 	Drop  Action = "drop"
 )
 

@@ -15,22 +15,22 @@ const (
 	// so batches grow with the load and an idle worker waits for nothing.
 	maxCalls = 2
 	// A log entry, with its syncs on three nodes, costs as much as a hundred ops. So
-	// once a burst of calls is spent, ops wait for the next turn unless they are pressing.
+	// once a burst of calls is spent, ops wait for the rate limiter unless shouldFlush says otherwise.
 	callBurst    = 16
 	callInterval = 50 * time.Millisecond
-	fullEnough   = 128
+	flushOps     = 128
 )
 
-func newPace() *rate.Limiter { return rate.NewLimiter(rate.Every(callInterval), callBurst) }
+func newCallLimiter() *rate.Limiter { return rate.NewLimiter(rate.Every(callInterval), callBurst) }
 
-// pressing reports whether the queue is worth a log entry of its own.
-func (l *Link) pressing() bool {
-	return len(l.queue) >= fullEnough || slices.ContainsFunc(l.queue, bulky)
+// shouldFlush reports whether the queue should be sent now, without waiting for the rate limiter.
+func (l *Link) shouldFlush() bool {
+	return len(l.queue) >= flushOps || slices.ContainsFunc(l.queue, holdsMemory)
 }
 
-// bulky reports whether megabytes of the worker's memory wait for an op. The later
+// holdsMemory reports whether megabytes of the worker's memory wait for an op. The later
 // ops of whole files go along with the first ones of those that follow.
-func bulky(p *pending) bool {
+func holdsMemory(p *pending) bool {
 	const large = 1 << 20
 	return len(p.op.GetPart().GetReport().GetExtents()) > 0 || p.op.GetSegment() != nil ||
 		p.op.GetWhole().GetReport().GetFile().GetSize() >= large
@@ -44,7 +44,7 @@ func (l *Link) enqueue(p *pending) {
 	} else {
 		l.queue = append(l.queue, p)
 	}
-	if len(l.queue) == fullEnough || bulky(p) {
+	if len(l.queue) == flushOps || holdsMemory(p) {
 		select {
 		case l.filled <- struct{}{}:
 		default:
@@ -66,8 +66,8 @@ func (l *Link) drain() {
 func (l *Link) take() []*pending {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for len(l.queue) > 0 && !l.pressing() && !l.pace.Allow() {
-		pause := time.After(time.Duration((1 - l.pace.Tokens()) * float64(callInterval)))
+	for len(l.queue) > 0 && !l.shouldFlush() && !l.limiter.Allow() {
+		pause := time.After(time.Duration((1 - l.limiter.Tokens()) * float64(callInterval)))
 		l.mu.Unlock()
 		select {
 		case <-pause:

@@ -10,7 +10,7 @@ import (
 
 func TestOnlyABusyLinkWaitsForItsBatchToFill(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		l := &Link{sending: maxCalls, filled: make(chan struct{}, 1), pace: newPace()} // the test is the sender
+		l := &Link{sending: maxCalls, filled: make(chan struct{}, 1), limiter: newCallLimiter()} // the test is the sender
 		add := func(ops int) {
 			for range ops {
 				l.enqueue(&pending{op: &wire.Op{}})
@@ -29,12 +29,12 @@ func TestOnlyABusyLinkWaitsForItsBatchToFill(t *testing.T) {
 		}
 		add(3)
 		take(3, callInterval)
-		add(fullEnough)
-		take(fullEnough, 0)
+		add(flushOps)
+		take(flushOps, 0)
 
 		add(1)
-		time.AfterFunc(callInterval/5, func() { add(fullEnough - 1) })
-		take(fullEnough, callInterval/5)
+		time.AfterFunc(callInterval/5, func() { add(flushOps - 1) })
+		take(flushOps, callInterval/5)
 		add(1)
 		time.AfterFunc(callInterval/5, func() { l.enqueue(&pending{op: &wire.Op{Kind: &wire.Op_Segment{Segment: &wire.Segment{}}}}) })
 		take(2, callInterval/5)

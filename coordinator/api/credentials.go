@@ -10,14 +10,14 @@ import (
 	"time"
 )
 
-// Credentials are what a client proves itself with. The zero value is none.
+// Credentials authenticate a client. The zero value is none.
 type Credentials struct {
 	Token string
 	TLS   *TLS
 }
 
-// transport adds the token to each request, and makes an error of the answer
-// to a caller who lacks the right, for plain calls and RPCs alike.
+// transport adds the token to each request, and turns a 401 or a 403
+// into an error, for plain calls and RPCs alike.
 type transport struct {
 	*http.Transport
 	token string
@@ -49,14 +49,14 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 		_ = json.NewDecoder(io.LimitReader(response.Body, 4<<10)).Decode(refusal) // a proxy's answer has only its status
 		return nil, refusal
 	case response.StatusCode == http.StatusBadRequest && response.ProtoMinor == 0 && request.URL.Scheme == "http":
-		// So Go's server answers plain HTTP on a TLS port.
+		// This is how Go's server answers plain HTTP on a TLS port.
 		response.Body.Close()
 		return nil, errors.New("it serves TLS: call it as https://")
 	}
 	return response, nil
 }
 
-// denial returns the error of a caller who lacks the right, if err is one.
+// denial returns the 401 or 403 in err, if there is one.
 func denial(err error) (*Error, bool) {
 	refusal, ok := errors.AsType[*Error](err)
 	return refusal, ok && (refusal.Status == http.StatusUnauthorized || refusal.Status == http.StatusForbidden)

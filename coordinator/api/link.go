@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"sync"
@@ -13,26 +14,26 @@ import (
 	"chunkline/coordinator/api/wire"
 )
 
-// Link is one worker's line to the coordinators, for one epoch. It gathers ops
+// Link is one worker's session with the coordinators, for one epoch. It batches ops
 // that are submitted at the same time into one log entry.
 type Link struct {
-	client   *Client
-	beats    *Client // leaves a frozen node in time to renew at another
-	services []wire.WorkerServiceClient
-	worker   string
-	epoch    string
+	client     *Client
+	heartbeats *Client // has a timeout short enough to renew leases at another node if one hangs
+	services   []wire.WorkerServiceClient
+	worker     string
+	epoch      string
 
 	ctx     context.Context // ends with Close
 	cancel  func()
 	senders sync.WaitGroup
 
-	filled chan struct{} // the queue has become pressing
-	pace   *rate.Limiter
+	filled  chan struct{} // signals that the queue should be sent without waiting
+	limiter *rate.Limiter
 
 	mu       sync.Mutex
 	queue    []*pending
 	sending  int
-	searched time.Time // for the leader
+	searched time.Time // when the latest search for the leader began
 }
 
 type pending struct {
@@ -45,19 +46,19 @@ type pending struct {
 // Join enters a worker into the cluster. The error is a *wire.Refusal if the
 // cluster will not have it.
 func (c *Client) Join(ctx context.Context, worker string, pipeline *wire.Pipeline) (*Link, *wire.Terms, error) {
-	l := &Link{client: c, worker: worker, filled: make(chan struct{}, 1), pace: newPace()}
+	l := &Link{client: c, worker: worker, filled: make(chan struct{}, 1), limiter: newCallLimiter()}
 	for _, url := range c.urls {
 		l.services = append(l.services, wire.NewWorkerServiceClient(c.http, url, connect.WithAcceptCompression("gzip", nil, nil)))
 	}
-	result, err := l.alone(ctx, &wire.Op{Kind: &wire.Op_Join{Join: pipeline}})
-	// Only here is it final: a worker that has joined waits out a change of token.
+	result, err := l.sendUnbatched(ctx, &wire.Op{Kind: &wire.Op_Join{Join: pipeline}})
+	// A denial is permanent only here. A worker that has joined keeps retrying while the token is rotated.
 	if refusal, denied := denial(err); denied {
 		return nil, nil, &wire.Refusal{Reason: refusal.Message}
 	} else if err != nil {
 		return nil, nil, err
 	}
 	l.epoch = result.Terms.GetEpoch()
-	l.beats = c.patient(min(c.timeout, time.Duration(result.Terms.GetLease())/2))
+	l.heartbeats = c.patient(min(c.timeout, time.Duration(result.Terms.GetLease())/2))
 	l.ctx, l.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	return l, result.Terms, nil
 }
@@ -72,7 +73,7 @@ func (l *Link) Close() {
 // *wire.Refusal. After any other error op may have been applied, or may yet be.
 func (l *Link) Submit(ctx context.Context, op *wire.Op) (*wire.Result, error) {
 	if op.GetClaim() != nil {
-		return l.alone(ctx, op) // it waits for work, and must not hold others up
+		return l.sendUnbatched(ctx, op) // it waits for work, and must not hold others up
 	}
 	p := &pending{op: op, done: make(chan struct{})}
 	l.enqueue(p)
@@ -84,7 +85,7 @@ func (l *Link) Submit(ctx context.Context, op *wire.Op) (*wire.Result, error) {
 	}
 }
 
-func (l *Link) alone(ctx context.Context, op *wire.Op) (*wire.Result, error) {
+func (l *Link) sendUnbatched(ctx context.Context, op *wire.Op) (*wire.Result, error) {
 	p := &pending{op: op, done: make(chan struct{})}
 	l.send(ctx, []*pending{p})
 	return p.result, p.err
@@ -99,7 +100,7 @@ func (l *Link) send(ctx context.Context, batch []*pending) {
 	var reply *wire.Reply
 	err := l.client.each(ctx, func(ctx context.Context, node int) (err error) {
 		reply, err = l.services[node].Submit(ctx, submission)
-		return plain(err)
+		return unwrapRPC(err)
 	})
 	for i, p := range batch {
 		if p.err = err; err == nil {
@@ -111,19 +112,19 @@ func (l *Link) send(ctx context.Context, batch []*pending) {
 
 // Heartbeat renews leases.
 func (l *Link) Heartbeat(ctx context.Context, beat *wire.Beat) (reply *wire.BeatReply, err error) {
-	err = l.beats.each(ctx, func(ctx context.Context, node int) (err error) {
+	err = l.heartbeats.each(ctx, func(ctx context.Context, node int) (err error) {
 		ctx, call := connect.NewClientContext(ctx)
 		reply, err = l.services[node].Heartbeat(ctx, beat)
 		if err == nil && call.ResponseHeader().Get(wire.HeaderForwarded) != "" {
-			l.leaveFollower(node)
+			l.switchToLeader(node)
 		}
-		return plain(err)
+		return unwrapRPC(err)
 	})
 	return reply, err
 }
 
-// plain strips the RPC layer off an error.
-func plain(err error) error {
+// unwrapRPC strips the RPC layer off an error.
+func unwrapRPC(err error) error {
 	rpc, ok := errors.AsType[*connect.Error](err)
 	switch {
 	case !ok:
@@ -134,4 +135,38 @@ func plain(err error) error {
 		return fmt.Errorf("the call failed: %w", err)
 	}
 	return rpc.Unwrap()
+}
+
+// searchInterval limits how often a worker searches for a leader that it cannot reach or has no URL of.
+const searchInterval = 10 * time.Second
+
+// switchToLeader moves the client to the leader, which saves each call a hop.
+// Calls go on through the follower until the leader itself has answered.
+func (l *Link) switchToLeader(follower int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if time.Since(l.searched) < searchInterval {
+		return
+	}
+	l.searched = time.Now()
+	l.senders.Go(func() {
+		for node := range l.client.urls {
+			if node != follower && l.client.isLeader(l.ctx, node) {
+				l.client.current.CompareAndSwap(int64(follower), int64(node))
+				return
+			}
+		}
+	})
+}
+
+func (c *Client) isLeader(ctx context.Context, node int) bool {
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
+	defer cancel()
+	response, err := c.get(ctx, c.urls[node]+"/v1/status")
+	if err != nil {
+		return false
+	}
+	defer response.Body.Close()
+	var status Status
+	return json.NewDecoder(response.Body).Decode(&status) == nil && status.Leader != "" && response.Header.Get(wire.HeaderForwarded) == ""
 }

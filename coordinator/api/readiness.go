@@ -18,7 +18,7 @@ type Readiness struct {
 	Skew *time.Duration
 }
 
-// Readiness asks every node, where the other calls make do with one.
+// Readiness asks every node, whereas the other calls stop at the first that answers.
 func (c *Client) Readiness(ctx context.Context) []Readiness {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
@@ -32,11 +32,7 @@ func (c *Client) Readiness(ctx context.Context) []Readiness {
 }
 
 func (c *Client) readiness(ctx context.Context, url string) Readiness {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url+"/readyz", nil)
-	if err != nil {
-		return Readiness{URL: url, Err: errors.Unwrap(err)}
-	}
-	response, err := c.http.Do(request)
+	response, err := c.get(ctx, url+"/readyz")
 	if err != nil {
 		return Readiness{URL: url, Err: errors.Unwrap(err)}
 	}
@@ -49,4 +45,13 @@ func (c *Client) readiness(ctx context.Context, url string) Readiness {
 		node.Err = fmt.Errorf("not ready: %s", response.Status)
 	}
 	return node
+}
+
+// get makes one request of one node, for a caller who needs the response's headers.
+func (c *Client) get(ctx context.Context, url string) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return nil, err
+	}
+	return c.http.Do(request)
 }

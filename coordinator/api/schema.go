@@ -35,7 +35,7 @@ type Status struct {
 	Workers []Worker `json:"workers"`
 	// Problems are what keeps files from arriving now.
 	Problems []string `json:"problems"`
-	// Warnings are what weakens a promise or needs attention, while files still arrive.
+	// Warnings are what weakens a guarantee or needs attention, while files still arrive.
 	Warnings []string  `json:"warnings,omitempty"`
 	Pipeline *Pipeline `json:"pipeline,omitempty"`
 	Epoch    string    `json:"epoch"`
@@ -46,7 +46,7 @@ type Status struct {
 	// StalledSeconds is the longest that a generation has now gone without a
 	// new chunk, counting only time in which the group had caught up.
 	StalledSeconds float64 `json:"stalled_seconds"`
-	// Floors are what holds commits back under at-least-once.
+	// Floors are the commit watermarks that unfinished files hold back under at-least-once.
 	Floors []Floor `json:"floors,omitempty"`
 
 	// QueuedEvents have not reached Kafka yet.
@@ -130,7 +130,7 @@ type DeadLetter struct {
 	Path      string    `json:"path,omitempty"`
 }
 
-// Gap is a stretch of a partition that Kafka lost before the group read it.
+// Gap is a range of offsets that Kafka lost before the group read it.
 type Gap struct {
 	Time      time.Time `json:"time"`
 	Topic     string    `json:"topic"`

@@ -27,11 +27,11 @@ type TLS struct {
 	log   *slog.Logger
 
 	mu        sync.Mutex
-	current   *material
-	complaint string // the last that was logged
+	current   *certificates
+	lastError string // the last that was logged
 }
 
-type material struct {
+type certificates struct {
 	pem  [3][]byte
 	cert *tls.Certificate // nil without one
 	ca   *x509.CertPool   // nil for the system's roots
@@ -50,8 +50,8 @@ func LoadTLS(files TLSFiles, log *slog.Logger) (_ *TLS, err error) {
 	return t, err
 }
 
-func (t *TLS) read() (_ *material, err error) {
-	m := &material{}
+func (t *TLS) read() (_ *certificates, err error) {
+	m := &certificates{}
 	for i, file := range []struct{ flag, name string }{{"cert", t.files.Cert}, {"key", t.files.Key}, {"ca", t.files.CA}} {
 		if file.name == "" {
 			continue
@@ -78,17 +78,17 @@ func (t *TLS) read() (_ *material, err error) {
 	return m, nil
 }
 
-// latest keeps to the last good files, as a certificate and its key are seldom
+// latest reloads the files. It keeps the last good ones after an error, since a certificate and its key are seldom
 // replaced at the same instant.
-func (t *TLS) latest() *material {
+func (t *TLS) latest() *certificates {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	switch m, err := t.read(); {
-	case err != nil && err.Error() != t.complaint:
-		t.complaint = err.Error()
+	case err != nil && err.Error() != t.lastError:
+		t.lastError = err.Error()
 		t.log.Warn("keeping the certificates that are loaded", "error", err)
 	case err == nil && m != t.current:
-		t.current, t.complaint = m, ""
+		t.current, t.lastError = m, ""
 		t.log.Info("certificates reloaded")
 	}
 	return t.current
@@ -100,7 +100,7 @@ func (t *TLS) HasCert() bool { return t != nil && t.files.Cert != "" }
 // HasCA reports whether there is a CA, and so whether a server takes client certificates.
 func (t *TLS) HasCA() bool { return t != nil && t.files.CA != "" }
 
-// Listen serves TLS on listener. Only the CA vouches for clients, never the system's roots.
+// Listen serves TLS on listener. Client certificates are verified against the CA only, never the system's roots.
 func (t *TLS) Listen(listener net.Listener) net.Listener {
 	if t == nil {
 		return listener

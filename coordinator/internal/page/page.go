@@ -10,8 +10,8 @@ import (
 //go:embed index.html assets
 var files embed.FS
 
-// policy lets no inline script run, so that even a slip that put a file's name
-// into the page as markup would do nothing.
+// policy lets no inline script run, so that a bug that put a file's name
+// into the page as markup could not lead to cross-site scripting.
 const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 

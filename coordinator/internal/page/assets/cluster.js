@@ -4,7 +4,7 @@ import { chart, rateOf, sample } from "./throughput.js";
 
 export function showProblems(problems) {
   show($("problems"), problems.map((problem) => h("li", {}, text(problem))));
-  $("health").className = `badge ${problems.length ? "trouble" : "healthy"}`;
+  $("health").className = `badge ${problems.length ? "unhealthy" : "healthy"}`;
   show($("health"), problems.length ? "needs attention" : "healthy");
 }
 
@@ -43,7 +43,7 @@ export function showStatus(s) {
   const tile = (n, name, tone) => h("div", { class: n > 0 ? tone : "" }, h("b", {}, count(n)), name);
   show($("counts"),
     ["receiving", "merging", "published", "failed"].map((state) => tile(s.files[state], state, state)),
-    tile(s.dead_letters, "dead letters", "trouble"),
+    tile(s.dead_letters, "dead letters", "unhealthy"),
     h("div", {}, h("b", {}, bytes(s.totals.bytes)), "delivered"));
   show($("rate"), rate(sample(s.workers)));
   show($("chart"), chart());

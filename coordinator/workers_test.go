@@ -6,14 +6,14 @@ import (
 	"time"
 )
 
-func TestChoresComeInABurstAndThenAtTheirPace(t *testing.T) {
-	var pace chorePace
+func TestMaintenanceTasksComeInABurstAndThenAtTheirRate(t *testing.T) {
+	var limiter maintenanceLimiter
 	now := time.Now()
 	for range 2 { // the second time after a rest
 		began := now
 		var turns []int64
 		for len(turns) < 11 {
-			wait := pace.take(now)
+			wait := limiter.take(now)
 			if now = now.Add(wait); wait == 0 {
 				turns = append(turns, now.Sub(began).Milliseconds())
 			}

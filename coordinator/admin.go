@@ -1,0 +1,115 @@
+package coordinator
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"chunkline/coordinator/api"
+	"chunkline/coordinator/api/wire"
+	"chunkline/coordinator/ledger"
+	"chunkline/source/chunk"
+)
+
+func (c *coordinator) replay(r *http.Request, request api.ReplayRequest) (api.ReplayPage, error) {
+	page := api.ReplayPage{Paths: []api.Replayed{}}
+	if request.Path != "" && (request.Prefix != "" || request.Failed) {
+		return page, errorf(http.StatusBadRequest, "path does not go with prefix or failed")
+	}
+	op := &wire.Replay{Path: request.Path, Prefix: request.Prefix, FailedOnly: request.Failed, After: request.After}
+	result, err := c.commitAdminOp(r.Context(), "", &wire.Op{Kind: &wire.Op_Replay{Replay: op}})
+	for _, p := range result.GetReplayed().GetPaths() {
+		page.Paths = append(page.Paths, api.Replayed{Path: p.Path, Refusal: p.Refusal})
+	}
+	page.Next = result.GetReplayed().GetNext()
+	return page, err
+}
+
+// commitAdminOp commits an operator's op. If epoch is not empty and has ended, the op
+// does nothing, and both the result and the error are nil.
+func (c *coordinator) commitAdminOp(ctx context.Context, epoch string, op *wire.Op) (*wire.Result, error) {
+	t := c.replica.leading()
+	if t == nil {
+		return nil, errNoLeader
+	}
+	reply, err := c.commit(ctx, t, &wire.Submission{Epoch: epoch, Ops: []*wire.Op{op}})
+	if err != nil || len(reply.Results) == 0 {
+		return nil, err
+	}
+	if refusal := reply.Results[0].Refusal; refusal != "" {
+		return nil, errorf(http.StatusConflict, "%s", refusal)
+	}
+	return reply.Results[0], nil
+}
+
+func (c *coordinator) intervene(r *http.Request, request api.Intervention) (api.Intervened, error) {
+	if request.Action != api.Retry && request.Action != api.Drop || request.All == (request.EventID != "") {
+		return api.Intervened{}, errorf(http.StatusBadRequest, `give an action, "retry" or "drop", and either event_id or all`)
+	}
+	op := &wire.Intervene{EventId: request.EventID, Drop: request.Action == api.Drop}
+	result, err := c.commitAdminOp(r.Context(), "", &wire.Op{Kind: &wire.Op_Intervene{Intervene: op}})
+	return api.Intervened{Runs: result.GetRuns()}, err
+}
+
+// setPipeline changes the fields that the request gives. It is a compare-and-swap: the op
+// holds the whole pipeline, and applies only in the epoch that the pipeline was read in.
+// A concurrent change begins a new epoch, and this change is then retried on top of it.
+func (c *coordinator) setPipeline(r *http.Request, change api.Pipeline) (api.Pipeline, error) {
+	var now api.Status
+	readStatus := func(l *ledger.Ledger) { now = l.Status() }
+	for {
+		if err := c.read(r.Context(), readStatus); err != nil {
+			return change, err
+		}
+		if now.Pipeline == nil {
+			return change, errorf(http.StatusConflict, "there is no pipeline yet: the first worker to join sets it")
+		}
+		pipeline, err := patchPipeline(*now.Pipeline, change)
+		if err != nil {
+			return change, errorf(http.StatusBadRequest, "%v", err)
+		}
+		op := &wire.SetPipeline{Pipeline: pipeline, Epoch: randomName(), NewDirectory: change.NewDirectory}
+		result, err := c.commitAdminOp(r.Context(), now.Epoch, &wire.Op{Kind: &wire.Op_SetPipeline{SetPipeline: op}})
+		if err != nil {
+			return change, err
+		} else if result != nil {
+			c.replica.with(readStatus)
+			return *now.Pipeline, nil
+		}
+	}
+}
+
+func patchPipeline(now, change api.Pipeline) (*wire.Pipeline, error) {
+	guarantee, err := wire.ParseGuarantee(cmp.Or(change.Guarantee, now.Guarantee))
+	p := &wire.Pipeline{
+		Topics: now.Topics, Group: cmp.Or(change.Group, now.Group), EventsTopic: cmp.Or(change.EventsTopic, now.EventsTopic),
+		Dest: strings.TrimRight(cmp.Or(change.Dest, now.Dest), "/"), Staging: strings.TrimRight(cmp.Or(change.Staging, now.Staging), "/"),
+		Guarantee: guarantee, Executors: now.Executors,
+	}
+	// Staging that was left to its default follows the destination, if that is a bucket.
+	directory := strings.HasPrefix(p.Dest, "file:")
+	if reserved := "/" + chunk.Reserved; change.Staging == "" && now.Staging == now.Dest+reserved && !directory {
+		p.Staging = p.Dest + reserved
+	}
+	if change.NewDirectory && !directory {
+		return nil, fmt.Errorf("there is no directory to replace: the destination is %s", p.Dest)
+	}
+	if len(change.Topics) > 0 {
+		p.Topics = change.Topics
+	}
+	if change.Executors != nil {
+		p.Executors = change.Executors
+	}
+	for _, name := range p.Executors {
+		if name != "exec" && name != "webhook" {
+			return nil, fmt.Errorf("the executor %q is neither exec nor webhook", name)
+		}
+	}
+	return p, err
+}
+
+// randomName names a cluster or an epoch.
+func randomName() string { return strings.ToLower(rand.Text()[:12]) }
