@@ -73,7 +73,7 @@ func uploadIsInvisibleUntilComplete(f *fixture) {
 	if left := f.uploads("a"); len(left) > 0 {
 		f.Errorf("still open: %v", left)
 	}
-	f.Logf("choice: a look tells the CRC of a completed upload: %t", f.look("a").CRC != nil)
+	f.Logf("choice: a stat tells the CRC of a completed upload: %t", f.look("a").CRC != nil)
 }
 
 func nothingAfterAbort(f *fixture) {
@@ -176,7 +176,7 @@ func partDamagedInTransit(f *fixture) {
 	}
 	f.wantParts(u.Upload, u.parts...)
 	if err := f.complete(u); err != nil {
-		f.Logf("choice: a refused part spoils the sound one of its number: %v", err)
+		f.Logf("choice: a refused part spoils the valid one of its number: %v", err)
 		wantKind(f.T, err, storage.BadPart)
 		f.wantNothing("a")
 		f.proxy.SetRule(nil)

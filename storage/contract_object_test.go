@@ -108,7 +108,7 @@ func objectsOfOthers(f *fixture) {
 	} {
 		must(f.raw.PutObject(f.Context(), bucket, f.at.Prefix+path, bytes.NewReader([]byte("abc")), 3, minio.PutObjectOptions{UserMetadata: meta}))(f.T)
 		if o := f.look(path); o == nil || o.Generation != nil || o.Size != 3 {
-			f.Fatalf("a look at %s finds %+v, want three bytes of no generation", path, o)
+			f.Fatalf("a stat of %s finds %+v, want three bytes of no generation", path, o)
 		}
 		v := newVersion(path, 1, 100)
 		f.publish(v)

@@ -178,7 +178,7 @@ func (f *fixture) wantObject(v version) {
 	o := f.look(v.Path)
 	if o == nil || o.Generation == nil || o.Generation.Path != v.Path || o.Generation.Compare(v.Generation) != 0 ||
 		o.Size != int64(len(v.data)) || o.CRC != nil && *o.CRC != chunk.Checksum(v.data) {
-		f.Fatalf("a look at %q finds %+v, want generation %s of %d bytes", v.Path, o, v.ID, len(v.data))
+		f.Fatalf("a stat of %q finds %+v, want generation %s of %d bytes", v.Path, o, v.ID, len(v.data))
 	}
 	object := must(f.raw.GetObject(f.Context(), bucket, f.at.Prefix+v.Path, minio.GetObjectOptions{}))(f.T)
 	defer object.Close()

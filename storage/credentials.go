@@ -24,22 +24,22 @@ var (
 	errNoProfile     = errors.New("the shared credentials file has no keys for the profile")
 )
 
-// AmbientCredentials returns the credentials that AWS's tools would use: from
+// AmbientCredentials is the default credential chain. It returns what AWS's tools would use: keys from
 // the environment, else the shared files, else a web identity, container or
 // instance role. They renew themselves from the source that first gave them.
-// It never goes on anonymously, nor past a source that is set up and broken,
-// since the next would be another identity.
+// It never falls back to anonymous access, nor skips a source that is configured
+// but broken, since the next would be another identity.
 //
 // A token service must have a certificate from roots; nil means the system's.
 func AmbientCredentials(roots *x509.CertPool) (*credentials.Credentials, error) {
-	a, err := readAmbient(roots)
+	a, err := readAWSSettings(roots)
 	if err != nil {
 		return nil, err
 	}
 	return a.credentials()
 }
 
-func (a *ambient) credentials() (*credentials.Credentials, error) {
+func (a *awsSettings) credentials() (*credentials.Credentials, error) {
 	environment := new(credentials.EnvAWS)
 	switch value, _ := environment.RetrieveWithCredContext(nil); {
 	case value.AccessKeyID != "" && value.SecretAccessKey != "":
@@ -54,7 +54,7 @@ func (a *ambient) credentials() (*credentials.Credentials, error) {
 	// a default profile that has no keys of its own, but assumes a role.
 	named, webIdentity := os.Getenv("AWS_PROFILE") != "", a.env.WebIdentityTokenFilePath != ""
 	if named || !webIdentity || a.profile.RoleARN == "" || hasOwnKeys(&a.profile) {
-		found, err := renewing(a.readProfile, a.credentialsFile, a.configFile)
+		found, err := newRenewer(a.readProfile, a.credentialsFile, a.configFile)
 		if named || !errors.Is(err, errNoProfile) {
 			return found, err
 		}
@@ -88,7 +88,7 @@ func (a *ambient) credentials() (*credentials.Credentials, error) {
 		provider = stscreds.NewWebIdentityRoleProvider(client, a.env.RoleARN, stscreds.IdentityTokenFile(a.env.WebIdentityTokenFilePath),
 			func(o *stscreds.WebIdentityRoleOptions) { o.RoleSessionName = a.env.RoleSessionName })
 	}
-	return renewing(func() (credentials.Value, error) {
+	return newRenewer(func() (credentials.Value, error) {
 		value, err := retrieve(provider)
 		if err != nil {
 			return value, fmt.Errorf("%s (%w)", failure, err)
@@ -98,7 +98,7 @@ func (a *ambient) credentials() (*credentials.Credentials, error) {
 }
 
 // readProfile loads the shared files afresh, since the SDK would keep rotated keys.
-func (a *ambient) readProfile() (value credentials.Value, err error) {
+func (a *awsSettings) readProfile() (value credentials.Value, err error) {
 	loaded, err := a.load(config.WithSharedConfigProfile(a.profileName()),
 		config.WithSharedCredentialsFiles([]string{a.credentialsFile}), config.WithSharedConfigFiles([]string{a.configFile}))
 	switch profile := profileOf(loaded); {
@@ -125,7 +125,7 @@ func (a *ambient) readProfile() (value credentials.Value, err error) {
 // a file that it cannot open, a line that it cannot parse and a section behind a
 // byte-order mark, and would go on to the machine's role. minio-go's reader
 // reports the first two and reads the third.
-func (a *ambient) readSkippedKeys() (credentials.Value, error) {
+func (a *awsSettings) readSkippedKeys() (credentials.Value, error) {
 	absent := fmt.Errorf("no AWS credentials: %w %q; add them to %s", errNoProfile, a.profileName(), a.credentialsFile)
 	if fileVersions([]string{a.credentialsFile, a.configFile}) == "" {
 		return credentials.Value{}, absent
@@ -177,7 +177,7 @@ func hasOwnKeys(p *config.SharedConfig) bool {
 	return p.Credentials.HasKeys() || p.CredentialProcess != "" || p.SSOSessionName != "" || p.SSOStartURL != "" || p.SourceProfileName == p.Profile
 }
 
-// retrieve goes past the SDK's cache, since the renewer decides when keys are due.
+// retrieve bypasses the SDK's cache, since the renewer decides when keys are due.
 func retrieve(provider aws.CredentialsProvider) (credentials.Value, error) {
 	if cache, ok := provider.(*aws.CredentialsCache); ok {
 		cache.Invalidate()

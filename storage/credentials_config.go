@@ -26,7 +26,7 @@ import (
 // the environment or else the profile, with [AmbientCredentials] and roots. An
 // endpoint that is not empty takes the place of theirs.
 func AmbientConfig(endpoint string, roots *x509.CertPool) (S3Config, error) {
-	a, err := readAmbient(roots)
+	a, err := readAWSSettings(roots)
 	if err != nil {
 		return S3Config{}, err
 	}
@@ -39,7 +39,7 @@ func AmbientConfig(endpoint string, roots *x509.CertPool) (S3Config, error) {
 }
 
 // profileRegionFits reports whether requests to the endpoint are signed for the profile's region.
-func (a *ambient) profileRegionFits(endpoint string) bool {
+func (a *awsSettings) profileRegionFits(endpoint string) bool {
 	if endpoint == "" {
 		// The profile's region is a default for all services, and the bucket may be in
 		// another. AWS tells a bucket's region, but only within one partition.
@@ -51,20 +51,20 @@ func (a *ambient) profileRegionFits(endpoint string) bool {
 
 var standardPartition = regexp.MustCompile(`^(us|eu|ap|sa|ca|me|af|il|mx)-[a-z]+-\d+$`)
 
-// ambient is the AWS settings of the environment and the shared files.
-type ambient struct {
+// awsSettings is the AWS settings of the environment and the shared files.
+type awsSettings struct {
 	env                         config.EnvConfig
 	profile                     config.SharedConfig // as it was at the start
 	credentialsFile, configFile string
 	roots                       *x509.CertPool
 }
 
-func readAmbient(roots *x509.CertPool) (*ambient, error) {
+func readAWSSettings(roots *x509.CertPool) (*awsSettings, error) {
 	env, err := config.NewEnvConfig()
 	if err != nil {
 		return nil, fmt.Errorf("read the AWS variables: %w", err)
 	}
-	a := &ambient{
+	a := &awsSettings{
 		env: env, roots: roots,
 		credentialsFile: cmp.Or(env.SharedCredentialsFile, config.DefaultSharedCredentialsFilename()),
 		configFile:      cmp.Or(env.SharedConfigFile, config.DefaultSharedConfigFilename()),
@@ -78,12 +78,12 @@ func readAmbient(roots *x509.CertPool) (*ambient, error) {
 
 // profileName disregards AWS_DEFAULT_PROFILE, which the SDK would take, so that
 // a variable that is set for other tools does not change a worker's identity.
-func (a *ambient) profileName() string {
+func (a *awsSettings) profileName() string {
 	return cmp.Or(os.Getenv("AWS_PROFILE"), config.DefaultSharedConfigProfile)
 }
 
 // endpoint follows the order of the SDK's clients.
-func (a *ambient) endpoint(service string) string {
+func (a *awsSettings) endpoint(service string) string {
 	if aws.ToBool(cmp.Or(a.env.IgnoreConfiguredEndpoints, a.profile.IgnoreConfiguredEndpoints)) {
 		return ""
 	}
@@ -91,14 +91,14 @@ func (a *ambient) endpoint(service string) string {
 	return cmp.Or(variable, a.env.BaseEndpoint, a.profileEndpoint(service))
 }
 
-func (a *ambient) profileEndpoint(service string) string {
+func (a *awsSettings) profileEndpoint(service string) string {
 	section, _, _ := a.profile.GetServiceBaseEndpoint(context.Background(), service) // it cannot fail
 	return cmp.Or(section, a.profile.BaseEndpoint)
 }
 
 // load has the SDK build its chain of providers. It makes no request, and reads
 // only the shared files that the options name.
-func (a *ambient) load(options ...func(*config.LoadOptions) error) (aws.Config, error) {
+func (a *awsSettings) load(options ...func(*config.LoadOptions) error) (aws.Config, error) {
 	client := a.httpClient()
 	return config.LoadDefaultConfig(context.Background(), append([]func(*config.LoadOptions) error{
 		config.WithSharedCredentialsFiles([]string{}),
@@ -118,7 +118,7 @@ func (a *ambient) load(options ...func(*config.LoadOptions) error) (aws.Config, 
 }
 
 // httpClient is not the store's client, which would take these services' clocks for the store's.
-func (a *ambient) httpClient() *awshttp.BuildableClient {
+func (a *awsSettings) httpClient() *awshttp.BuildableClient {
 	// The SDK adds AWS_CA_BUNDLE to the pool, so it gets a copy.
 	var roots *x509.CertPool
 	if a.roots != nil {

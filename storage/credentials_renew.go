@@ -9,8 +9,8 @@ import (
 	"github.com/minio/minio-go/v7/pkg/credentials"
 )
 
-// renewalPause keeps a source that fails from being asked for every request.
-const renewalPause = time.Second
+// renewalBackoff keeps a source that fails from being asked for every request.
+const renewalBackoff = time.Second
 
 var errRenewal = errors.New("the credentials ran out and were not renewed")
 
@@ -27,7 +27,7 @@ type renewer struct {
 	due      time.Time // zero if only a changed file calls for another
 }
 
-func renewing(fetch func() (credentials.Value, error), files ...string) (*credentials.Credentials, error) {
+func newRenewer(fetch func() (credentials.Value, error), files ...string) (*credentials.Credentials, error) {
 	r := &renewer{fetch: fetch, files: files}
 	if r.renew(); r.failure != nil {
 		return nil, r.failure
@@ -40,11 +40,11 @@ func (r *renewer) renew() {
 	value, err := r.fetch()
 	switch r.failure = err; {
 	case err != nil:
-		r.due = time.Now().Add(renewalPause)
+		r.due = time.Now().Add(renewalBackoff)
 	case value.Expiration.IsZero():
 		r.value, r.due = value, time.Time{}
 	default:
-		r.value, r.due = value, time.Now().Add(max(renewalPause, time.Until(value.Expiration)/5*4))
+		r.value, r.due = value, time.Now().Add(max(renewalBackoff, time.Until(value.Expiration)/5*4))
 	}
 }
 
@@ -52,10 +52,10 @@ func (r *renewer) renew() {
 func (r *renewer) IsExpired() bool { return true }
 
 func (r *renewer) Retrieve() (credentials.Value, error) {
-	if passed(r.due) || fileVersions(r.files) != r.versions {
+	if isPast(r.due) || fileVersions(r.files) != r.versions {
 		r.renew()
 	}
-	if r.failure != nil && passed(r.value.Expiration) {
+	if r.failure != nil && isPast(r.value.Expiration) {
 		return credentials.Value{}, fmt.Errorf("%w: %w", errRenewal, r.failure)
 	}
 	return r.value, nil
@@ -65,8 +65,8 @@ func (r *renewer) RetrieveWithCredContext(*credentials.CredContext) (credentials
 	return r.Retrieve()
 }
 
-// passed goes by the wall clock, which runs on while the machine sleeps.
-func passed(t time.Time) bool { return !t.IsZero() && time.Now().Round(0).After(t) }
+// isPast uses the wall clock, which runs on while the machine sleeps.
+func isPast(t time.Time) bool { return !t.IsZero() && time.Now().Round(0).After(t) }
 
 // fileVersions changes when one of the files does, and is empty if none exists.
 func fileVersions(files []string) (text string) {

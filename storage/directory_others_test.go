@@ -37,7 +37,7 @@ func TestFileAndDirectoryOfOneName(t *testing.T) {
 		wantKind(t, draft.Publish(t.Context()), storage.Refused)
 	}
 	if f.look("a/x") != nil || f.look("b") != nil {
-		t.Error("a look finds a file that was refused")
+		t.Error("a stat finds a file that was refused")
 	}
 	f.want(file)
 	f.want(nested)
@@ -69,7 +69,7 @@ func TestNoPathOrLinkLeadsOutside(t *testing.T) {
 	}
 }
 
-func TestLookSeesWhatAConsumerDid(t *testing.T) {
+func TestStatSeesWhatAConsumerDid(t *testing.T) {
 	f, v := newFolder(t), newVersion("a", 1, 3)
 	v.ModTime = time.Unix(1_700_000_000, 0)
 	f.publish(v)
@@ -84,7 +84,7 @@ func TestLookSeesWhatAConsumerDid(t *testing.T) {
 	check(t, os.WriteFile(f.at("foreign"), []byte("abc"), 0o644))
 	for _, path := range []string{"moved", "foreign"} {
 		if o := f.look(path); o == nil || o.Generation != nil || o.Size != 3 {
-			t.Errorf("a look at %s finds %+v, want three bytes of no generation", path, o)
+			t.Errorf("a stat of %s finds %+v, want three bytes of no generation", path, o)
 		}
 	}
 	check(t, os.Remove(f.at(".chunkline/drafts"))) // as find -empty -delete would
@@ -95,14 +95,14 @@ func TestLookSeesWhatAConsumerDid(t *testing.T) {
 // Files and drafts outlive releases, so these are stored formats.
 func TestDirectoryFormats(t *testing.T) {
 	const key = "ca978112ca1bbdcafac231b39a23dc4d"
-	stamp := strings.TrimSpace(string(must(os.ReadFile("testdata/attribute-v1.json"))(t)))
+	attribute := strings.TrimSpace(string(must(os.ReadFile("testdata/attribute-v1.json"))(t)))
 	f, v := newFolder(t), newVersion("a", 1, 0)
 	v.ModTime = time.Unix(1_700_000_000, 0)
 	draft := f.filled(v)
 	must(os.Stat(f.at(".chunkline/drafts/" + key + ".e.1.part")))(t)
 	check(t, draft.Publish(t.Context()))
-	if got := string(must(xattr.Get(f.at("a"), "user.chunkline"))(t)); got != stamp {
-		t.Errorf("the stamp is\n%s, want\n%s", got, stamp)
+	if got := string(must(xattr.Get(f.at("a"), "user.chunkline"))(t)); got != attribute {
+		t.Errorf("the attribute is\n%s, want\n%s", got, attribute)
 	}
 	if o := f.look("a"); o == nil || o.Generation == nil || o.Generation.Compare(v.Generation) != 0 {
 		t.Errorf("the sample is read as %+v", o)

@@ -61,7 +61,7 @@ func (f *folder) want(v version) {
 	f.Helper()
 	wantPublished(f.T, f.Directory, v)
 	if o := f.look(v.Path); o.Generation.Compare(v.Generation) != 0 || *o.CRC != chunk.Checksum(v.data) {
-		f.Fatalf("a look at %q finds %+v, want generation %s", v.Path, o, v.ID)
+		f.Fatalf("a stat of %q finds %+v, want generation %s", v.Path, o, v.ID)
 	}
 	if !bytes.Equal(must(os.ReadFile(f.at(v.Path)))(f.T), v.data) {
 		f.Fatalf("%q does not hold the bytes of generation %s", v.Path, v.ID)

@@ -9,13 +9,13 @@ import (
 type Kind int
 
 const (
-	// Unknown means that the request may have taken effect, or may yet.
+	// Unknown means an unknown outcome: the request may have taken effect, or may yet.
 	Unknown Kind = iota
 	// Unavailable means that it took no effect, and may succeed later.
 	Unavailable
 	// Refused means that the store objects to this very request.
 	Refused
-	// Missing means that the object, or that stretch of it, is not there.
+	// Missing means that the object, or that range of it, is not there.
 	Missing
 	// Changed means that a write's condition did not hold.
 	Changed

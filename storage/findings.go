@@ -5,17 +5,17 @@ import (
 	"sync"
 )
 
-// Findings are what a trial has shown of a store, and so what can be promised
-// on it. The zero value says that nothing has been tried.
+// Findings are what a trial, the capability probe, has shown of a store, and so which
+// guarantees hold on it. The zero value says that nothing has been tried.
 type Findings struct {
-	dest means
+	dest capabilities
 	// directory is set if files are published outside the store.
 	directory bool
-	// cause says why the trial left a question open.
+	// cause says why the trial is incomplete.
 	cause string
 }
 
-// P1 says in one sentence how the promise that a visible file is whole is
+// P1 says in one sentence how the guarantee that a visible file is whole is
 // upheld. It is weaker if the store is not known to refuse a damaged write.
 func (f Findings) P1() (sentence string, weaker bool) {
 	put, part := f.dest.put, f.dest.part
@@ -33,7 +33,7 @@ func (f Findings) P1() (sentence string, weaker bool) {
 	return "The store does not check CRC-64/NVME on every write but does check Content-MD5, which is sent, so a damaged file is never published.", false
 }
 
-// P2 says in one sentence how the promise that a path never returns to an older
+// P2 says in one sentence how the guarantee that a path never returns to an older
 // generation is upheld. It is weaker if the store is not known to refuse a stale write.
 func (f Findings) P2() (sentence string, weaker bool) {
 	const instead = ", so the object is checked before each write, and a write that stalls after that check can still replace a newer file."
@@ -96,9 +96,9 @@ type checksums struct {
 	checked          bool // the store refuses a write if one that is sent is wrong
 }
 
-// means are the safeguards to use in one bucket. The zero value of each field
-// is the cautious choice, so that a store is safe to use without a trial.
-type means struct {
+// capabilities are the checksums and conditions to use in one bucket. The zero value of each field
+// is the safe fallback, so that a store is safe to use without a trial.
+type capabilities struct {
 	put, part, segment checksums
 	create, replace    support // If-None-Match and If-Match
 	expiry             support
@@ -106,25 +106,25 @@ type means struct {
 	listedKeys         keyEncoding
 }
 
-// learned is what the trials have settled.
-type learned struct {
-	mu    sync.Mutex
-	means map[string]means // by bucket
+// capabilityCache holds what the trials have found.
+type capabilityCache struct {
+	mu       sync.Mutex
+	byBucket map[string]capabilities
 }
 
-func (s *S3) meansFor(bucket string) means {
-	s.learned.mu.Lock()
-	defer s.learned.mu.Unlock()
-	return s.learned.means[bucket]
+func (s *S3) capabilitiesOf(bucket string) capabilities {
+	s.known.mu.Lock()
+	defer s.known.mu.Unlock()
+	return s.known.byBucket[bucket]
 }
 
-// learn adds what a trial has settled. A question that it left open keeps its
-// earlier answer.
-func (s *S3) learn(bucket string, found means) {
-	s.learned.mu.Lock()
-	defer s.learned.mu.Unlock()
-	old := s.learned.means[bucket]
-	s.learned.means[bucket] = means{
+// recordCapabilities adds what a trial has found. Whatever it could not test keeps
+// its earlier value.
+func (s *S3) recordCapabilities(bucket string, found capabilities) {
+	s.known.mu.Lock()
+	defer s.known.mu.Unlock()
+	old := s.known.byBucket[bucket]
+	s.known.byBucket[bucket] = capabilities{
 		put: cmp.Or(found.put, old.put), part: cmp.Or(found.part, old.part), segment: cmp.Or(found.segment, old.segment),
 		create: cmp.Or(found.create, old.create), replace: cmp.Or(found.replace, old.replace), expiry: cmp.Or(found.expiry, old.expiry),
 		uploadIDs: cmp.Or(found.uploadIDs, old.uploadIDs), listedKeys: cmp.Or(found.listedKeys, old.listedKeys),

@@ -32,7 +32,7 @@ type S3 struct {
 	credentials *credentials.Credentials
 	transport   *transport
 	options     ObjectOptions
-	learned     *learned
+	known       *capabilityCache
 }
 
 // NewS3 checks the settings. It makes no request. Until Try has shown what the
@@ -49,7 +49,7 @@ func NewS3(c S3Config) (*S3, error) {
 	if c.Region == "" && !strings.HasSuffix(endpoint.Hostname(), ".amazonaws.com") {
 		c.Region = "us-east-1"
 	}
-	s := &S3{options: c.Objects, credentials: c.Credentials, transport: newTransport(c.Roots), learned: &learned{means: map[string]means{}}}
+	s := &S3{options: c.Objects, credentials: c.Credentials, transport: newTransport(c.Roots), known: &capabilityCache{byBucket: map[string]capabilities{}}}
 	s.core, err = minio.NewCore(endpoint.Host, &minio.Options{
 		Creds: c.Credentials, Secure: endpoint.Scheme == "https", Region: c.Region,
 		Transport: s.transport, MaxRetries: 1,

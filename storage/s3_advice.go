@@ -7,18 +7,16 @@ import (
 	"errors"
 	"net"
 	"net/http"
-
-	"github.com/minio/minio-go/v7"
 )
 
 // Misconfigured reports whether a probe failed for a reason that only other
-// settings can mend.
+// settings can fix.
 func Misconfigured(err error) bool {
-	_, final := diagnose(err)
-	return final
+	_, permanent := diagnose(err)
+	return permanent
 }
 
-// Advice says how to mend the cause of a failed request.
+// Advice says how to fix the cause of a failed request.
 func Advice(err error) string {
 	advice, _ := diagnose(err)
 	return advice
@@ -26,13 +24,11 @@ func Advice(err error) string {
 
 // Denied reports whether the store's policy forbade a request.
 func Denied(err error) bool {
-	answer, _ := errors.AsType[minio.ErrorResponse](err)
-	return KindOf(err) == Refused && answer.StatusCode == http.StatusForbidden
+	return KindOf(err) == Refused && responseOf(err).StatusCode == http.StatusForbidden
 }
 
-func diagnose(err error) (advice string, final bool) {
-	answer, _ := errors.AsType[minio.ErrorResponse](err)
-	switch answer.Code {
+func diagnose(err error) (advice string, permanent bool) {
+	switch responseOf(err).Code {
 	case "NoSuchBucket":
 		return "create the bucket, or correct --dest and --staging", true
 	case "InvalidAccessKeyId", "XAdminUserNotFound":
@@ -51,9 +47,9 @@ func diagnose(err error) (advice string, final bool) {
 	case errors.Is(err, errOptions):
 		return "check --s3-storage-class, --s3-sse and --s3-sse-kms-key, and that these credentials may write and use that key", true
 	case errors.Is(err, errLocked):
-		return "accept the cautious means, or use a bucket without a default retention", true
+		return "accept the slower fallback checks, or use a bucket without a default retention", true
 	case errors.Is(err, errRenewal):
-		return "mend the source of the credentials", false
+		return "fix the source of the credentials", false
 	case Denied(err):
 		return "grant these credentials the S3 permissions in docs/security.md", true
 	case KindOf(err) == Refused:

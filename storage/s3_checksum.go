@@ -13,7 +13,6 @@ import (
 	"slices"
 
 	"github.com/minio/crc64nvme"
-	"github.com/minio/minio-go/v7"
 )
 
 // maxInMemory is the largest body that is copied into memory to compute its MD5.
@@ -49,7 +48,7 @@ func (c checksums) write(op string, content Content, send func(payload) error) e
 		return send(p)
 	}
 	// Content-MD5 goes before the body, which must therefore be read twice.
-	open, release, err := retain(op, content)
+	open, release, err := makeRewindable(op, content)
 	if err != nil {
 		return err
 	}
@@ -58,7 +57,7 @@ func (c checksums) write(op string, content Content, send func(payload) error) e
 	if _, err := io.CopyN(io.MultiWriter(digest, crc), open(), content.Size); err != nil {
 		return classify(op, err)
 	}
-	if crc.Sum64() != content.CRC { // or the MD5 would vouch for damaged bytes
+	if crc.Sum64() != content.CRC { // or the MD5 would make damaged bytes pass as correct
 		return &Error{Op: op, Kind: Unavailable, Err: errors.New("the bytes to write do not match their CRC")}
 	}
 	p.open, p.rewinds, p.md5 = open, true, base64.StdEncoding.EncodeToString(digest.Sum(nil))
@@ -73,13 +72,13 @@ func (c checksums) write(op string, content Content, send func(payload) error) e
 	return err
 }
 
-// retain makes content readable more than once. What is large, not in memory and
+// makeRewindable makes content readable more than once. What is large, not in memory and
 // cannot be rewound passes through a temporary file, since a part may be larger than memory.
-func retain(op string, content Content) (open func() io.Reader, release func(), err error) {
+func makeRewindable(op string, content Content) (open func() io.Reader, release func(), err error) {
 	switch held := content.Reader.(type) {
 	case Content:
 		content.Reader = held.Reader
-		return retain(op, content)
+		return makeRewindable(op, content)
 	case *net.Buffers:
 		return func() io.Reader { return new(slices.Clone(*held)) }, func() {}, nil
 	}
@@ -115,18 +114,4 @@ func retain(op string, content Content) (open func() io.Reader, release func(), 
 
 func spoolError(op string, err error) error {
 	return &Error{Op: op, Kind: Unavailable, Err: fmt.Errorf("computing Content-MD5 needs a writable TMPDIR with room for a part: %w", err)}
-}
-
-// unsupported reports whether the store does not take such a request at all.
-func unsupported(err error) bool { return badRequest(err) || notImplemented(err) }
-
-// badRequest reports whether the store objects to a request's headers.
-func badRequest(err error) bool {
-	answer, _ := errors.AsType[minio.ErrorResponse](err)
-	return answer.StatusCode == http.StatusBadRequest && KindOf(err) == Refused
-}
-
-func notImplemented(err error) bool {
-	answer, _ := errors.AsType[minio.ErrorResponse](err)
-	return answer.Code == "NotImplemented"
 }

@@ -9,25 +9,25 @@ const (
 	// dateLag is how far a Date header may be behind: it is rounded down to a
 	// second, and some servers write it anew only once a second.
 	dateLag = 2 * time.Second
-	// A reading stands against lower ones for readingKept, and is used for readingLife.
-	readingKept = 10 * time.Second
-	readingLife = time.Minute
+	// A sample is not replaced by a lower one for sampleHold, and is used for sampleMaxAge.
+	sampleHold   = 10 * time.Second
+	sampleMaxAge = time.Minute
 )
 
-// storeClock follows the store's clock from below, by the dates of its answers.
+// storeClock keeps a lower bound on the store's clock, from the Date headers of its responses.
 type storeClock struct {
 	mu           sync.Mutex
-	store, local time.Time // the store's had reached the one by the other
+	store, local time.Time // the store's clock showed at least store when this machine's showed local
 }
 
-// read takes in an answer. One that was merely slow does not set the clock back:
+// observe takes a sample from a response. One that was merely slow does not set the clock back:
 // signatures would then run out early, just when the store needs longest.
-func (c *storeClock) read(date, asked, answered time.Time) {
+func (c *storeClock) observe(date, asked, answered time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	age := answered.Sub(c.local)
 	known, latest := c.store.Add(age), date.Add(dateLag+answered.Sub(asked))
-	if age > readingKept || date.After(known) || known.After(latest) {
+	if age > sampleHold || date.After(known) || known.After(latest) {
 		c.store, c.local = date, answered
 	}
 }
@@ -37,7 +37,7 @@ func (c *storeClock) at(now time.Time) (_ time.Time, known bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	age := now.Sub(c.local)
-	return c.store.Add(age), age <= readingLife
+	return c.store.Add(age), age <= sampleMaxAge
 }
 
 // ClockSkew is how far the store's clock was ahead of this machine's by its

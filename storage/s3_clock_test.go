@@ -22,7 +22,7 @@ func TestASlowAnswerDoesNotSetTheStoresClockBack(t *testing.T) {
 		{"a prompt one from a clock that stepped back", 5, 9, 9, 5},
 		{"a slow one, long after", 16, 20, 25, 16},
 	} {
-		clock.read(seconds(store, step.date), seconds(local, step.asked), seconds(local, step.answered))
+		clock.observe(seconds(store, step.date), seconds(local, step.asked), seconds(local, step.answered))
 		if got, known := clock.at(seconds(local, step.answered)); !known || !got.Equal(seconds(store, step.want)) {
 			t.Errorf("after %s the clock is at %s (known: %t), want %ds", step.what, got.Sub(store), known, step.want)
 		}

@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/minio/minio-go/v7"
@@ -60,7 +61,7 @@ func classify(op string, err error) error {
 	}
 	e := &Error{Op: op, Err: err}
 	if answer, ok := errors.AsType[minio.ErrorResponse](err); ok {
-		e.Kind, e.Err = kindOfAnswer(answer), fmt.Errorf("%s: %w", answer.Code, answer)
+		e.Kind, e.Err = kindOfResponse(answer), fmt.Errorf("%s: %w", answer.Code, answer)
 	} else if failure, ok := errors.AsType[*url.Error](err); ok {
 		e.Err = failure.Err // without the URL, which may be signed
 	}
@@ -89,20 +90,19 @@ func beforeWrite(err error) error {
 	return err
 }
 
-// aboutOptions reports whether the store objects to the ObjectOptions, or to the
-// state of their key. That too would hit every path alike.
-func aboutOptions(err error) bool {
-	answer, _ := errors.AsType[minio.ErrorResponse](err)
-	return answer.Code == "InvalidStorageClass" || answer.Code == "NotImplemented" ||
-		strings.HasPrefix(answer.Code, "KMS.") || strings.HasPrefix(answer.Code, "kms:")
+// rejectsOptions reports whether the store objects to the ObjectOptions, or to the
+// state of their key. That would fail every path alike, so it counts as an outage.
+func rejectsOptions(err error) bool {
+	code := responseOf(err).Code
+	return code == "InvalidStorageClass" || code == "NotImplemented" || strings.HasPrefix(code, "KMS.") || strings.HasPrefix(code, "kms:")
 }
 
-func kindOfAnswer(answer minio.ErrorResponse) Kind {
+func kindOfResponse(answer minio.ErrorResponse) Kind {
 	if kind, ok := kindsByCode[answer.Code]; ok {
 		return kind
 	}
 	switch status := answer.StatusCode; {
-	case aboutOptions(answer):
+	case rejectsOptions(answer):
 		return Unavailable
 	case status == http.StatusPreconditionFailed:
 		return Changed
@@ -113,4 +113,27 @@ func kindOfAnswer(answer minio.ErrorResponse) Kind {
 	}
 	// A 5xx may come from a gateway that has passed the request on.
 	return Unknown
+}
+
+// responseOf returns the store's error response in err, or the zero value if there is none.
+func responseOf(err error) minio.ErrorResponse {
+	response, _ := errors.AsType[minio.ErrorResponse](err)
+	return response
+}
+
+// unsupported reports whether the store does not take such a request at all.
+func unsupported(err error) bool { return badRequest(err) || notImplemented(err) }
+
+// badRequest reports whether the store objects to a request's headers.
+func badRequest(err error) bool {
+	return responseOf(err).StatusCode == http.StatusBadRequest && KindOf(err) == Refused
+}
+
+func notImplemented(err error) bool { return responseOf(err).Code == "NotImplemented" }
+func failedCondition(err error) bool {
+	return responseOf(err).StatusCode == http.StatusPreconditionFailed
+}
+
+func wrongChecksum(err error) bool {
+	return slices.Contains([]string{"BadDigest", "InvalidDigest", "XAmzContentChecksumMismatch"}, responseOf(err).Code)
 }

@@ -138,7 +138,7 @@ func TestAStoreThatIsDownIsUnavailable(t *testing.T) {
 	s3 := connect(t, "http://"+must(services.FreeAddr())(t), "access", mockSecret)
 	wantEverywhere(t, s3, storage.Unavailable, "refused")
 	if err := s3.Destination(mockLocation).Probe(t.Context()); err == nil || storage.Misconfigured(err) {
-		t.Errorf("a probe gives %v, want a failure that waiting may mend", err)
+		t.Errorf("a probe gives %v, want a failure that waiting may fix", err)
 	}
 }
 

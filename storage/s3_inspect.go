@@ -2,7 +2,6 @@ package storage
 
 import (
 	"context"
-	"errors"
 	"net/http"
 
 	"github.com/minio/minio-go/v7"
@@ -14,13 +13,12 @@ type Versioning struct {
 	Locked  bool // new versions cannot be removed for a time
 }
 
-// Versioning asks for a bucket's. A store that does not know the question has none.
+// Versioning reads a bucket's versioning and object lock. A store that does not implement the request has neither.
 func (s *S3) Versioning(ctx context.Context, bucket string) (Versioning, error) {
 	config, err := s.core.GetBucketVersioning(ctx, bucket)
 	err = classify("read the bucket's versioning", err)
-	answer, _ := errors.AsType[minio.ErrorResponse](err)
 	switch {
-	case answer.StatusCode == http.StatusNotImplemented, KindOf(err) == Refused && !Denied(err):
+	case responseOf(err).StatusCode == http.StatusNotImplemented, KindOf(err) == Refused && !Denied(err):
 		return Versioning{}, nil
 	case err != nil || !config.Enabled() && !config.Suspended():
 		return Versioning{}, err
@@ -52,8 +50,7 @@ func (s *S3) Erase(ctx context.Context, at Location, name string, v Versioning) 
 	}
 	for _, version := range versions {
 		err := classify("remove the object", s.core.RemoveObject(ctx, at.Bucket, key, minio.RemoveObjectOptions{VersionID: version}))
-		answer, _ := errors.AsType[minio.ErrorResponse](err)
-		if err != nil && KindOf(err) != Missing && answer.Code != "NoSuchVersion" {
+		if err != nil && KindOf(err) != Missing && responseOf(err).Code != "NoSuchVersion" {
 			return err
 		}
 	}

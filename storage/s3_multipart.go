@@ -19,9 +19,9 @@ const (
 
 const opPart = "upload part"
 
-// offerCRC makes a request that opens or completes an upload. If the store is
+// withCRCFallback makes a request that opens or completes an upload. If the store is
 // untried and rejects the CRC, the parts' Content-MD5 is all that it can check.
-func (c checksums) offerCRC(request func(withCRC bool) error) error {
+func (c checksums) withCRCFallback(request func(withCRC bool) error) error {
 	err := request(!c.omitCRC)
 	if !c.tried && unsupported(err) {
 		return request(false)
@@ -30,7 +30,7 @@ func (c checksums) offerCRC(request func(withCRC bool) error) error {
 }
 
 func (d s3Destination) CreateUpload(ctx context.Context, file File) (id string, err error) {
-	err = d.meansFor(d.Bucket).part.offerCRC(func(withCRC bool) (err error) {
+	err = d.capabilitiesOf(d.Bucket).part.withCRCFallback(func(withCRC bool) (err error) {
 		id, err = d.createUpload(ctx, file, withCRC)
 		return err
 	})
@@ -47,7 +47,7 @@ func (d s3Destination) createUpload(ctx context.Context, file File, withCRC bool
 }
 
 func (d s3Destination) PutPart(ctx context.Context, upload Upload, number int32, content Content) (etag string, err error) {
-	err = d.meansFor(d.Bucket).part.write(opPart, content, func(p payload) (err error) {
+	err = d.capabilitiesOf(d.Bucket).part.write(opPart, content, func(p payload) (err error) {
 		etag, err = d.putPart(ctx, upload, number, p)
 		return err
 	})
@@ -55,8 +55,8 @@ func (d s3Destination) PutPart(ctx context.Context, upload Upload, number int32,
 }
 
 func (d s3Destination) putPart(ctx context.Context, upload Upload, number int32, p payload) (string, error) {
-	body := lend(p.open())
-	defer body.takeBack()
+	body := &detachableReader{reader: p.open()}
+	defer body.detach()
 	part, err := d.core.PutObjectPart(ctx, d.Bucket, d.Prefix+upload.Path, upload.ID, int(number), body, p.size,
 		minio.PutObjectPartOptions{DisableContentSha256: true, Md5Base64: p.md5, CustomHeader: p.header()})
 	if err == nil && part.ETag == "" {
@@ -108,7 +108,7 @@ func (d s3Destination) Complete(ctx context.Context, upload Upload, parts []Part
 	if err := d.checkParts(ctx, upload, parts); err != nil {
 		return err
 	}
-	return d.meansFor(d.Bucket).part.offerCRC(func(withCRC bool) error { return d.complete(ctx, upload, parts, crc, withCRC) })
+	return d.capabilitiesOf(d.Bucket).part.withCRCFallback(func(withCRC bool) error { return d.complete(ctx, upload, parts, crc, withCRC) })
 }
 
 func (d s3Destination) complete(ctx context.Context, upload Upload, parts []Part, crc uint64, withCRC bool) error {

@@ -29,20 +29,22 @@ const (
 	objectFormat = "2"
 )
 
+const opStat = "stat the object"
+
 type s3Destination struct{ s3Folder }
 
 func (d s3Destination) Look(ctx context.Context, path string) (*Object, error) {
 	info, err := d.core.StatObject(ctx, d.Bucket, d.Prefix+path, minio.StatObjectOptions{Checksum: true})
-	if err = classify("look at the object", err); err != nil {
+	if err = classify(opStat, err); err != nil {
 		if KindOf(err) == Missing {
 			return nil, nil
 		}
 		if KindOf(err) == Refused {
-			err = d.explain(ctx, path)
+			err = d.explainRefusal(ctx, path)
 		}
 		return nil, err
 	}
-	return objectOf("look at the object", path, info)
+	return objectOf(opStat, path, info)
 }
 
 func (d s3Destination) Open(ctx context.Context, path string) (*Object, io.ReadCloser, error) {
@@ -78,16 +80,16 @@ func objectOf(op, path string, info minio.ObjectInfo) (*Object, error) {
 	return object, nil
 }
 
-// explain asks again with a GET. The answer to a HEAD has no body, so it cannot
+// explainRefusal asks again with a GET. The answer to a HEAD has no body, so it cannot
 // tell a forbidden path from expired credentials.
-func (d s3Destination) explain(ctx context.Context, path string) error {
+func (d s3Destination) explainRefusal(ctx context.Context, path string) error {
 	body, _, _, err := d.core.GetObject(ctx, d.Bucket, d.Prefix+path, minio.GetObjectOptions{})
 	if err == nil {
 		body.Close()
-	} else if err = classify("look at the object", err); KindOf(err) != Missing {
+	} else if err = classify(opStat, err); KindOf(err) != Missing {
 		return err
 	}
-	return &Error{Op: "look at the object", Kind: Unavailable, Err: fmt.Errorf("the store refused a HEAD but not a GET")}
+	return &Error{Op: opStat, Kind: Unavailable, Err: fmt.Errorf("the store refused a HEAD but not a GET")}
 }
 
 // headers returns what an object is created with.
@@ -120,3 +122,39 @@ func headerValue(value string) string {
 	}
 	return "=?UTF-8?B?" + base64.StdEncoding.EncodeToString([]byte(value)) + "?="
 }
+
+// s3Target publishes in a bucket. Its draft is a signed, conditional PUT, which
+// expires by itself and so needs no revoking.
+type s3Target struct{ s3Destination }
+
+func (s3Target) Name() string     { return "the store" }
+func (s3Target) TakesParts() bool { return true }
+
+func (s3Target) Drafts(context.Context, string) ([]DraftName, error) { return nil, nil }
+func (s3Target) Revoke(context.Context, DraftName) error             { return nil }
+
+func (t s3Target) Probe(ctx context.Context, _ time.Duration) error { return t.s3Folder.Probe(ctx) }
+
+func (t s3Target) Stat(ctx context.Context, path string) (*Object, error) { return t.Look(ctx, path) }
+
+func (t s3Target) ReadRange(ctx context.Context, path string, offset, size int64) (io.ReadCloser, error) {
+	return t.readRange(ctx, "read the object", path, offset, size)
+}
+
+func (t s3Target) Begin(ctx context.Context, _ Lease, w Write) (Draft, error) {
+	put, err := t.Prepare(ctx, w)
+	return &s3Draft{put: put}, err
+}
+
+type s3Draft struct {
+	put  Put
+	body io.Reader
+}
+
+func (d *s3Draft) Append(_ context.Context, content Content) error {
+	d.body = content.Reader
+	return nil
+}
+
+func (d *s3Draft) Publish(ctx context.Context) error { return d.put(ctx, d.body) }
+func (d *s3Draft) Close()                            {}

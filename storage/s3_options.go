@@ -93,7 +93,7 @@ func (s *S3) TryOptions(ctx context.Context, at Location) error {
 		return d.Abort(ctx, Upload{Path: trial.Path, ID: id})
 	case Denied(err) && s.deniesUploads(ctx, at.Folder(ownFolder), trial.Path):
 		return nil
-	case KindOf(err) == Refused || aboutOptions(err):
+	case KindOf(err) == Refused || rejectsOptions(err):
 		return fmt.Errorf("%w: %w", errOptions, err)
 	}
 	return err
@@ -102,7 +102,7 @@ func (s *S3) TryOptions(ctx context.Context, at Location) error {
 func (s *S3) deniesUploads(ctx context.Context, at Location, path string) bool {
 	id, err := s.core.NewMultipartUpload(ctx, at.Bucket, at.Prefix+path, minio.PutObjectOptions{})
 	if err == nil {
-		_ = persist(ctx, func() error { return s.Destination(at).Abort(ctx, Upload{Path: path, ID: id}) }) // the options' error is the one to report
+		_ = retryStep(ctx, func() error { return s.Destination(at).Abort(ctx, Upload{Path: path, ID: id}) }) // the options' error is the one to report
 	}
 	return Denied(classify("create upload", err))
 }

@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"encoding/xml"
 	"errors"
@@ -51,7 +52,7 @@ func (d s3Destination) Prepare(ctx context.Context, w Write) (Put, error) {
 	if err != nil {
 		return nil, err
 	}
-	put, m := signedPut{d, w.File, now, w.Within}, d.meansFor(d.Bucket)
+	put, m := signedPut{d, w.File, now, w.Within}, d.capabilitiesOf(d.Bucket)
 	return func(ctx context.Context, body io.Reader) error {
 		return m.put.write(opPut, Content{Reader: body, Size: w.Size, CRC: w.CRC}, func(p payload) error {
 			return put.replace(ctx, p, w.Replace, m)
@@ -61,7 +62,7 @@ func (d s3Destination) Prepare(ctx context.Context, w Write) (Put, error) {
 
 // replace writes over old, which is nil for nothing. Unless the store is known
 // to enforce the condition, the object is checked just before each request.
-func (s signedPut) replace(ctx context.Context, p payload, old *Object, m means) error {
+func (s signedPut) replace(ctx context.Context, p payload, old *Object, m capabilities) error {
 	c, known := ifAbsent, m.create
 	if old != nil {
 		c, known = ifMatch(old.ETag, m.replace), m.replace
@@ -108,13 +109,11 @@ func (d s3Destination) storeTime(ctx context.Context) (time.Time, error) {
 	if now, ok := d.transport.clock.at(time.Now()); ok {
 		return now, nil
 	}
-	if err := d.Probe(ctx); err != nil {
-		return time.Time{}, &Error{Op: opPut, Kind: Unavailable, Err: err}
-	}
-	if now, ok := d.transport.clock.at(time.Now()); ok {
+	err := d.Probe(ctx) // for the Date header of its response
+	if now, ok := d.transport.clock.at(time.Now()); ok && err == nil {
 		return now, nil
 	}
-	return time.Time{}, &Error{Op: opPut, Kind: Unavailable, Err: errors.New("the store's answers have no Date header")}
+	return time.Time{}, &Error{Op: opPut, Kind: Unavailable, Err: cmp.Or(err, errors.New("the store's answers have no Date header"))}
 }
 
 func (d s3Destination) presign(ctx context.Context, request *http.Request, at time.Time) (string, error) {
@@ -156,11 +155,11 @@ func (s signedPut) send(ctx context.Context, p payload, c condition) error {
 }
 
 func (d s3Destination) sendSigned(ctx context.Context, signed string, header http.Header, p payload, expiry time.Time) error {
-	loan := lend(p.open())
-	defer loan.takeBack()
+	content := &detachableReader{reader: p.open()}
+	defer content.detach()
 	var body io.Reader = http.NoBody
 	if p.size > 0 {
-		body = loan
+		body = content
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPut, signed, body)
 	if err != nil {

@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"strings"
@@ -13,12 +14,12 @@ const opSegment = "write segment"
 type s3Staging struct{ s3Folder }
 
 func (s s3Staging) Put(ctx context.Context, name string, content Content) error {
-	return s.meansFor(s.Bucket).segment.write(opSegment, content, func(p payload) error { return s.put(ctx, name, p) })
+	return s.capabilitiesOf(s.Bucket).segment.write(opSegment, content, func(p payload) error { return s.put(ctx, name, p) })
 }
 
 func (s s3Staging) put(ctx context.Context, name string, p payload) error {
-	body := lend(p.open())
-	defer body.takeBack()
+	body := &detachableReader{reader: p.open()}
+	defer body.detach()
 	_, err := s.core.PutObject(ctx, s.Bucket, s.Prefix+name, body, p.size, p.md5, "", minio.PutObjectOptions{
 		DisableContentSha256: true, UserMetadata: asMetadata(s.options.encrypt(p.header())),
 	})
@@ -41,10 +42,7 @@ func (s s3Staging) Remove(ctx context.Context, names []string) error {
 			failure = err
 		}
 	}
-	if failure != nil {
-		return failure
-	}
-	return classify("remove segments", ctx.Err())
+	return cmp.Or(failure, classify("remove segments", ctx.Err()))
 }
 
 func (s s3Staging) List(ctx context.Context, after string, limit int) ([]string, error) {

@@ -1,21 +1,27 @@
 package storage
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/xml"
 	"errors"
+	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"sync"
 	"time"
+
+	"github.com/minio/minio-go/v7"
 )
 
 // A request has no deadline, as a part may be gigabytes on a slow link. It
 // fails when no byte has moved for this long.
 const (
-	stallLimit         = time.Minute
-	completeStallLimit = 15 * time.Minute // some stores copy the parts, in silence
+	stallTimeout         = time.Minute
+	completeStallTimeout = 15 * time.Minute // some stores copy the parts, in silence
 )
 
 var errStalled = errors.New("the store stopped answering")
@@ -39,9 +45,9 @@ func newTransport(roots *x509.CertPool) *transport {
 }
 
 func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
-	limit := stallLimit
+	limit := stallTimeout
 	if request.Method == http.MethodPost && request.URL.Query().Has("uploadId") {
-		limit = completeStallLimit
+		limit = completeStallTimeout
 	}
 	ctx, cancel := context.WithCancelCause(request.Context())
 	timer := time.AfterFunc(limit, func() { cancel(errStalled) })
@@ -69,16 +75,16 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	return response, nil
 }
 
-// receive learns from an answer, unless that is not the store's.
+// receive checks a response, and samples the store's clock unless a gateway may have sent it.
 func (t *transport) receive(request *http.Request, response *http.Response, asked time.Time) error {
-	if err := checkAnswer(request, response); err != nil {
+	if err := checkResponse(request, response); err != nil {
 		return err
 	}
-	if response.StatusCode >= http.StatusInternalServerError { // perhaps a gateway's, too
+	if response.StatusCode >= http.StatusInternalServerError {
 		return nil
 	}
 	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
-		t.clock.read(date, asked, time.Now())
+		t.clock.observe(date, asked, time.Now())
 	}
 	if request.Method == http.MethodGet && request.URL.Query().Has("uploads") {
 		return deferDecoding(response)
@@ -101,26 +107,87 @@ func (b *watchedBody) Close() error {
 	return b.ReadCloser.Close()
 }
 
-// loan lends a reader to net/http, which may go on reading a request's body
-// after the call has returned.
-type loan struct {
+// detachableReader is a request body that can be cut off from its source. net/http may
+// go on reading a body after the call has returned, when the caller reuses the memory.
+type detachableReader struct {
 	mu     sync.Mutex
-	reader io.Reader // nil once it is taken back
+	reader io.Reader // nil once it is detached
 }
 
-func lend(r io.Reader) *loan { return &loan{reader: r} }
-
-func (l *loan) Read(p []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.reader == nil {
+func (d *detachableReader) Read(p []byte) (int, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.reader == nil {
 		return 0, io.ErrClosedPipe
 	}
-	return l.reader.Read(p)
+	return d.reader.Read(p)
 }
 
-func (l *loan) takeBack() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.reader = nil
+func (d *detachableReader) detach() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.reader = nil
+}
+
+var errNotS3 = errors.New("the answer is not an S3 store's")
+
+// checkResponse corrects two responses that minio-go would misread. A refusal
+// that names no S3 error, as from a gateway that has lost its route, would pass
+// for a missing segment or a forbidden path. An error sent with status 200
+// would pass for a success, or for an empty listing.
+func checkResponse(request *http.Request, response *http.Response) error {
+	refusal := response.StatusCode >= http.StatusBadRequest && response.StatusCode <= http.StatusMethodNotAllowed
+	readsObject := request.Method == http.MethodGet && request.URL.RawQuery == ""
+	if request.Method == http.MethodHead || !refusal && (response.StatusCode != http.StatusOK || readsObject) {
+		return nil
+	}
+	text, err := bufferBody(response)
+	if err != nil {
+		return err
+	}
+	var failure minio.ErrorResponse
+	switch named := xml.Unmarshal(text, &failure) == nil && failure.Code != ""; {
+	case refusal && !named:
+		return fmt.Errorf("%w: %s", errNotS3, response.Status)
+	case !refusal && named:
+		response.StatusCode = http.StatusInternalServerError
+	}
+	return nil
+}
+
+// bufferBody returns a response's XML body, and leaves it to be read again.
+func bufferBody(response *http.Response) ([]byte, error) {
+	const limit = 16 << 20 // well over a page of the longest keys
+	defer response.Body.Close()
+	text, err := io.ReadAll(io.LimitReader(response.Body, limit))
+	response.Body = io.NopCloser(bytes.NewReader(text))
+	return text, err
+}
+
+// writeBuffer is how much of a large body goes in one write, which saves system
+// calls. It lies outside the memory budget, so the many small bodies do without.
+type writeBuffer [256 << 10]byte
+
+const largeBody = 4 << 20
+
+var writeBuffers = sync.Pool{New: func() any { return new(writeBuffer) }}
+
+// conn is a connection to the store. Without TLS, net/http hands it a request's body.
+type conn struct{ net.Conn }
+
+func dial(ctx context.Context, network, address string) (net.Conn, error) {
+	c, err := (&net.Dialer{Timeout: 10 * time.Second}).DialContext(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	return conn{c}, nil
+}
+
+func (c conn) ReadFrom(body io.Reader) (int64, error) {
+	if sized, ok := body.(*io.LimitedReader); !ok || sized.N < largeBody {
+		return io.Copy(c.Conn, body)
+	}
+	buffer := writeBuffers.Get().(*writeBuffer)
+	defer writeBuffers.Put(buffer)
+	return io.CopyBuffer(struct{ io.Writer }{c.Conn}, body, buffer[:])
 }

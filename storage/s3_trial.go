@@ -11,33 +11,32 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
-
 	"github.com/minio/minio-go/v7"
 
 	"chunkline/source/chunk"
 )
 
 const (
-	trialFolder = "trial"
-	trialLimit  = 30 * time.Second
-	// cleanupLimit is short enough for a worker that is told to stop during its trial.
-	cleanupLimit = 5 * time.Second
+	trialFolder  = "trial"
+	trialTimeout = 30 * time.Second
+	// cleanupTimeout is short enough for a worker that is told to stop during its trial.
+	cleanupTimeout = 5 * time.Second
 	// trialAbandoned is the age past which no trial is still using its object.
-	trialAbandoned = 2 * trialLimit
+	trialAbandoned = 2 * trialTimeout
 
-	trialAttempts   = 8
-	firstTrialDelay = 10 * time.Millisecond
+	trialAttempts     = 8
+	firstTrialBackoff = 10 * time.Millisecond
 )
 
 var errLocked = errors.New("the bucket's object lock would keep the trial's object")
 
-// Try finds out which checksums and conditions the store honours, by writing
-// small objects below the reserved name and removing them. From then on s uses
-// the strongest means that work in those buckets. The destination is nil if it
+// Try runs the trial, a capability probe. It finds out which checksums and conditions
+// the store honours, by writing small objects below the reserved name and removing them. From then on s uses
+// the strongest checks that work in those buckets. The destination is nil if it
 // is a directory.
 //
-// The findings are valid even with an error, which says why a question is still
-// open. The cautious means stay in use for that, and Try may be called again.
+// The findings are valid even with an error, which says why something could not be
+// tested. The fallback checks stay in use for that, and Try may be called again.
 func (s *S3) Try(ctx context.Context, dest *Location, staging Location) (Findings, error) {
 	var destErr, stagingErr error
 	var both sync.WaitGroup
@@ -49,7 +48,7 @@ func (s *S3) Try(ctx context.Context, dest *Location, staging Location) (Finding
 	if dest == nil {
 		return Findings{directory: true}, stagingErr
 	}
-	found := Findings{dest: s.meansFor(dest.Bucket)}
+	found := Findings{dest: s.capabilitiesOf(dest.Bucket)}
 	if destErr != nil {
 		found.cause = chunk.Shorten(strings.Join(strings.Fields(destErr.Error()), " "), 200)
 	}
@@ -70,32 +69,32 @@ type trial struct {
 	folder     s3Folder
 	file       File
 	versioning Versioning
-	found      means
+	found      capabilities
 }
 
 func (s *S3) runTrial(ctx context.Context, at Location, steps func(*trial, context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, trialLimit)
+	ctx, cancel := context.WithTimeout(ctx, trialTimeout)
 	defer cancel()
 	// The percent sign shows whether a listing encodes keys.
 	name := chunk.Generation{Path: strings.ToLower(rand.Text()) + "%", Created: time.Now(), ID: "trial"}
 	t := &trial{folder: s3Folder{s, trialsAt(at)}, file: File{Generation: name}}
-	if err := t.mayRemove(ctx); err != nil {
+	if err := t.checkRemovable(ctx); err != nil {
 		return err
 	}
 	err := steps(t, ctx)
-	s.learn(at.Bucket, t.found)
+	s.recordCapabilities(at.Bucket, t.found)
 
-	ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), cleanupLimit)
+	ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
 	defer cancel()
-	if failure := persist(ctx, func() error { return t.erase(ctx) }); failure != nil && err == nil {
+	if failure := retryStep(ctx, func() error { return t.erase(ctx) }); failure != nil && err == nil {
 		return fmt.Errorf("the trial's object is left for the sweep: %w", failure)
 	}
 	return err
 }
 
-// mayRemove comes before any write, since what cannot be removed would stay.
-func (t *trial) mayRemove(ctx context.Context) error {
-	return persist(ctx, func() (err error) {
+// checkRemovable checks that the trial may delete its object. It comes before any write, so that nothing is left behind.
+func (t *trial) checkRemovable(ctx context.Context) error {
+	return retryStep(ctx, func() (err error) {
 		if t.versioning, err = t.folder.Versioning(ctx, t.folder.Bucket); err != nil {
 			return err
 		}
@@ -120,17 +119,17 @@ func (t *trial) abortAll(ctx context.Context) error {
 	return err
 }
 
-// persist repeats a step unless the bucket's settings forbid it. Other refusals
-// may pass: a store that keeps objects as files refuses a write whose folder
+// retryStep retries a step with backoff, unless the bucket's settings forbid it. Other refusals
+// may be transient: a store that keeps objects as files refuses a write whose folder
 // another trial has just removed.
-func persist(ctx context.Context, step func() error) error {
+func retryStep(ctx context.Context, step func() error) error {
 	var failure error // says more than the context's error
 	_, _ = backoff.Retry(ctx, func() (struct{}, error) {
 		if failure = step(); Denied(failure) || errors.Is(failure, errLocked) {
 			return struct{}{}, nil
 		}
 		return struct{}{}, failure
-	}, backoff.WithMaxTries(trialAttempts), backoff.WithBackOff(&backoff.ExponentialBackOff{InitialInterval: firstTrialDelay, Multiplier: 2, MaxInterval: trialLimit}))
+	}, backoff.WithMaxTries(trialAttempts), backoff.WithBackOff(&backoff.ExponentialBackOff{InitialInterval: firstTrialBackoff, Multiplier: 2, MaxInterval: trialTimeout}))
 	return failure
 }
 
@@ -151,7 +150,7 @@ func (s *S3) SweepTrials(ctx context.Context, at Location) error {
 		if err := t.abortAll(ctx); err != nil && !Denied(err) {
 			return err
 		}
-		if err := t.mayRemove(ctx); err != nil {
+		if err := t.checkRemovable(ctx); err != nil {
 			return err
 		}
 	}

@@ -8,20 +8,17 @@ import (
 	"encoding/base64"
 	"errors"
 	"io"
-	"net/http"
 	"slices"
 	"time"
-
-	"github.com/minio/minio-go/v7"
 
 	"chunkline/source/chunk"
 )
 
 // A safeguard counts as working only if the store accepts a correct request and
 // refuses a wrong one with the very error that the safeguard calls for. Any other
-// failure is taken for a passing fault, and settles nothing.
+// failure is treated as transient, and proves nothing.
 
-// verdict is the store's considered answer to a request of the trial.
+// verdict is the store's definite answer to a request of the trial.
 type verdict int
 
 const (
@@ -30,11 +27,11 @@ const (
 	rejected         // the store does not take such a request at all
 )
 
-// ask repeats a request until there is a verdict. It is caught if isCaught says
-// so. A rejection turns a safeguard off, so it must come twice running.
-func ask(ctx context.Context, isCaught func(error) bool, request func() error) (v verdict, err error) {
+// verdictOf retries a request until there is a verdict. The verdict is caught if isCaught
+// matches the error. A rejection turns a safeguard off, so it must come twice in a row.
+func verdictOf(ctx context.Context, isCaught func(error) bool, request func() error) (v verdict, err error) {
 	rejections := 0
-	err = persist(ctx, func() error {
+	err = retryStep(ctx, func() error {
 		switch err := request(); {
 		case err == nil:
 			v = accepted
@@ -54,16 +51,6 @@ func ask(ctx context.Context, isCaught func(error) bool, request func() error) (
 }
 
 func never(error) bool { return false }
-
-func wrongChecksum(err error) bool {
-	answer, _ := errors.AsType[minio.ErrorResponse](err)
-	return slices.Contains([]string{"BadDigest", "InvalidDigest", "XAmzContentChecksumMismatch"}, answer.Code)
-}
-
-func failedCondition(err error) bool {
-	answer, _ := errors.AsType[minio.ErrorResponse](err)
-	return answer.StatusCode == http.StatusPreconditionFailed
-}
 
 const trialText = "Written by chunkline to test this store. Safe to remove.\n"
 
@@ -92,12 +79,12 @@ func tryChecksums(ctx context.Context, write func(payload) error) (checksums, er
 		{checksums{}, right, wrongMD5},
 		{checksums{omitCRC: true}, right.withoutCRC(), wrong.withoutCRC()},
 	} {
-		if v, err := ask(ctx, never, func() error { return write(c.right) }); err != nil {
+		if v, err := verdictOf(ctx, never, func() error { return write(c.right) }); err != nil {
 			return checksums{}, err
 		} else if v == rejected {
 			continue
 		}
-		v, err := ask(ctx, wrongChecksum, func() error { return write(c.wrong) })
+		v, err := verdictOf(ctx, wrongChecksum, func() error { return write(c.wrong) })
 		if err != nil {
 			return checksums{}, err
 		}
@@ -137,11 +124,11 @@ func (t *trial) put(ctx context.Context, p payload, c condition, age time.Durati
 	if err != nil {
 		return err
 	}
-	return signedPut{d, t.file, now.Add(-age), trialLimit}.send(ctx, p, c)
+	return signedPut{d, t.file, now.Add(-age), trialTimeout}.send(ctx, p, c)
 }
 
-// sound returns the payload that a correct PUT has on this store.
-func (t *trial) sound() payload {
+// validPayload returns the payload that a correct PUT has on this store.
+func (t *trial) validPayload() payload {
 	p := trialPayload(trialText)
 	if t.found.put.omitCRC {
 		p = p.withoutCRC()
@@ -154,12 +141,12 @@ func (t *trial) sound() payload {
 
 // tryCondition makes a write whose condition holds, and then one whose condition does not.
 func tryCondition(ctx context.Context, right, wrong func() error) (support, error) {
-	if v, err := ask(ctx, failedCondition, right); err != nil {
+	if v, err := verdictOf(ctx, failedCondition, right); err != nil {
 		return untried, err
 	} else if v != accepted {
 		return refused, nil
 	}
-	if v, err := ask(ctx, failedCondition, wrong); err != nil {
+	if v, err := verdictOf(ctx, failedCondition, wrong); err != nil {
 		return untried, err
 	} else if v != caught {
 		return ignored, nil
@@ -169,7 +156,7 @@ func tryCondition(ctx context.Context, right, wrong func() error) (support, erro
 
 func (t *trial) tryReplace(ctx context.Context) error {
 	for _, form := range []support{honoured, unquoted} {
-		put := func(etag string) error { return t.put(ctx, t.sound(), ifMatch(etag, form), 0) }
+		put := func(etag string) error { return t.put(ctx, t.validPayload(), ifMatch(etag, form), 0) }
 		found, err := tryCondition(ctx, func() error {
 			// A write whose reply was lost may have changed the ETag.
 			object, err := s3Destination{t.folder}.Look(ctx, t.file.Path)
@@ -195,7 +182,7 @@ func (t *trial) tryReplace(ctx context.Context) error {
 }
 
 func (t *trial) tryCreate(ctx context.Context) (err error) {
-	put := func() error { return t.put(ctx, t.sound(), ifAbsent, 0) }
+	put := func() error { return t.put(ctx, t.validPayload(), ifAbsent, 0) }
 	t.found.create, err = tryCondition(ctx, func() error {
 		if err := t.erase(ctx); err != nil {
 			return err
@@ -203,14 +190,14 @@ func (t *trial) tryCreate(ctx context.Context) (err error) {
 		return put()
 	}, put)
 	if t.found.create == refused { // the object is needed again
-		return persist(ctx, func() error { return t.put(ctx, t.sound(), condition{}, 0) })
+		return retryStep(ctx, func() error { return t.put(ctx, t.validPayload(), condition{}, 0) })
 	}
 	return err
 }
 
 // tryExpiry backdates a signature, and so need not wait for it to expire.
 func (t *trial) tryExpiry(ctx context.Context) error {
-	v, err := ask(ctx, Expired, func() error { return t.put(ctx, t.sound(), condition{}, 2*trialLimit) })
+	v, err := verdictOf(ctx, Expired, func() error { return t.put(ctx, t.validPayload(), condition{}, 2*trialTimeout) })
 	if err != nil {
 		return err
 	}
@@ -228,13 +215,13 @@ func (t *trial) tryUploads(ctx context.Context) (err error) {
 	}
 	opened, unanswered := map[bool]Upload{}, false // by whether the upload has a CRC
 	defer func() {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupLimit/2)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout/2)
 		defer cancel()
 		for _, upload := range opened {
-			err = cmp.Or(err, persist(ctx, func() error { return d.Abort(ctx, upload) }))
+			err = cmp.Or(err, retryStep(ctx, func() error { return d.Abort(ctx, upload) }))
 		}
 		if unanswered {
-			err = cmp.Or(err, persist(ctx, func() error { return t.abortAll(ctx) }))
+			err = cmp.Or(err, retryStep(ctx, func() error { return t.abortAll(ctx) }))
 		}
 	}()
 	var last Upload
@@ -255,7 +242,7 @@ func (t *trial) tryUploads(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	return persist(ctx, func() error {
+	return retryStep(ctx, func() error {
 		listed, encoding, err := d.listUploads(ctx, t.file.Path)
 		if err != nil {
 			return err

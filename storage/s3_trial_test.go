@@ -113,7 +113,7 @@ func liveUploadIsNoOrphan(f *fixture) {
 	f.wantObject(u.version)
 }
 
-func TestTrialFindsWhatNoMeansMakesUpFor(t *testing.T) {
+func TestTrialFindsWhatNoFallbackMakesUpFor(t *testing.T) {
 	f := imitate(t, startStore(t), faults.Quirks{IgnoreCRC: anyWrite, IgnoreMD5: true, IgnoreExpiry: true})
 	f.wantFindings(f.try(), unchecked, "signature has expired")
 	f.publish(newVersion("a", 1, 1000))
@@ -156,7 +156,7 @@ func TestFindingsHoldForTheirOwnBucket(t *testing.T) {
 	}
 }
 
-func TestTrialThatThePolicyForbidsLeavesTheCautiousMeans(t *testing.T) {
+func TestTrialThatThePolicyForbidsLeavesTheFallbackChecks(t *testing.T) {
 	server := startStore(t)
 	for name, deny := range map[string]func(string, faults.Request) bool{
 		"Writing":    func(method string, r faults.Request) bool { return r.Op == faults.OpTrial && method == http.MethodPut },
@@ -177,7 +177,7 @@ func TestTrialThatThePolicyForbidsLeavesTheCautiousMeans(t *testing.T) {
 	}
 }
 
-func TestTrialOutlastsAPassingConflict(t *testing.T) {
+func TestTrialOutlastsATransientConflict(t *testing.T) {
 	f, refused := imitate(t, startStore(t), faults.Quirks{}), false
 	f.proxy.SetRule(func(r faults.Request) faults.Action {
 		if r.Size > 0 && !refused {
@@ -190,7 +190,7 @@ func TestTrialOutlastsAPassingConflict(t *testing.T) {
 }
 
 // The faults are those of the chaos run, and a passing NotImplemented or conflict.
-func TestPassingFaultsLeadToNoWrongFinding(t *testing.T) {
+func TestTransientFaultsLeadToNoWrongFinding(t *testing.T) {
 	server := startStore(t)
 	for i, s := range imitations {
 		t.Run(s.name, func(t *testing.T) {

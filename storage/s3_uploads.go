@@ -21,7 +21,7 @@ func (d s3Destination) Uploads(ctx context.Context, path string) ([]Upload, erro
 // identifyUploads also reports whether it left any out. An untried store is
 // asked twice, since Cloudflare R2 lists an upload under a new id each time.
 func (d s3Destination) identifyUploads(ctx context.Context, path string) (uploads []Upload, more bool, err error) {
-	ids := d.meansFor(d.Bucket).uploadIDs
+	ids := d.capabilitiesOf(d.Bucket).uploadIDs
 	first, _, err := d.listUploads(ctx, path)
 	switch {
 	case err != nil || len(first) == 0 || ids == honoured:
@@ -62,7 +62,7 @@ const (
 // listUploads returns uploads as the store names them. If the path has a percent
 // sign, it also reports in which form that came back.
 func (d s3Destination) listUploads(ctx context.Context, path string) (uploads []Upload, seen keyEncoding, err error) {
-	prefix, known := d.Prefix+path, d.meansFor(d.Bucket).listedKeys
+	prefix, known := d.Prefix+path, d.capabilitiesOf(d.Bucket).listedKeys
 	for keyMarker, idMarker := "", ""; ; {
 		page, err := d.core.ListMultipartUploads(ctx, d.Bucket, prefix, keyMarker, idMarker, "", pageSize)
 		if err != nil {
@@ -109,7 +109,7 @@ const claimedEncoding = "claimed-url"
 
 // deferDecoding leaves the keys in a listing of uploads for listUploads to decode.
 func deferDecoding(response *http.Response) error {
-	text, err := readAnswer(response)
+	text, err := bufferBody(response)
 	text = bytes.Replace(text, []byte("<EncodingType>url<"), []byte("<EncodingType>"+claimedEncoding+"<"), 1)
 	response.Body = io.NopCloser(bytes.NewReader(text))
 	return err

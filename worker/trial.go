@@ -16,36 +16,36 @@ const (
 	trialSweepPeriod  = time.Minute
 )
 
-// promise is how one of the guarantees stands on a store.
-type promise struct {
+// storeGuarantee is how one of the guarantees stands on a store.
+type storeGuarantee struct {
 	name, finding string
 	weaker        bool
 }
 
-func (p promise) verdict() string {
+func (p storeGuarantee) verdict() string {
 	if p.weaker {
 		return p.name + " is weaker on this store"
 	}
 	return p.name + " holds"
 }
 
-// promisesOn returns P1 and P2, and P6 if that is weaker.
-func promisesOn(found storage.Findings) []promise {
-	describe := func(name string, says func() (string, bool)) promise {
+// guaranteesOn returns P1 and P2, and P6 if that is weaker.
+func guaranteesOn(found storage.Findings) []storeGuarantee {
+	describe := func(name string, says func() (string, bool)) storeGuarantee {
 		finding, weaker := says()
-		return promise{name, finding, weaker}
+		return storeGuarantee{name, finding, weaker}
 	}
-	promises := []promise{describe("P1 (whole files)", found.P1), describe("P2 (never an older file)", found.P2)}
+	guarantees := []storeGuarantee{describe("P1 (whole files)", found.P1), describe("P2 (never an older file)", found.P2)}
 	if p6 := describe("P6 (nothing left behind)", found.P6); p6.weaker {
-		promises = append(promises, p6)
+		guarantees = append(guarantees, p6)
 	}
-	return promises
+	return guarantees
 }
 
 // storeStatus returns what the status says of the store: each finding, and a
-// warning for each promise that is weaker.
+// warning for each guarantee that is weaker.
 func (w *Worker) storeStatus() (findings, warnings []string) {
-	for _, p := range promisesOn(*w.findings.Load()) {
+	for _, p := range guaranteesOn(*w.findings.Load()) {
 		findings = append(findings, p.verdict()+". "+p.finding)
 		if p.weaker {
 			warnings = append(warnings, p.verdict())
@@ -54,9 +54,9 @@ func (w *Worker) storeStatus() (findings, warnings []string) {
 	return findings, warnings
 }
 
-// tryStore runs the trial, and logs its findings if they are the first or have
-// changed. A question that it leaves open holds nothing up, since the store is
-// then used with the cautious means.
+// tryStore runs the trial, which probes the store's capabilities, and logs its findings if
+// they are the first or have changed. An incomplete trial holds nothing up, since the
+// store is then used with slower fallback checks.
 func (w *Worker) tryStore(ctx context.Context, first bool) (settled bool) {
 	c := w.config
 	found, err := w.stores.Try(ctx)
@@ -69,9 +69,9 @@ func (w *Worker) tryStore(ctx context.Context, first bool) (settled bool) {
 		return false
 	}
 	if err != nil {
-		c.Log.Warn("the trial of the store is incomplete; using the cautious means, and trying again later", "error", err, "advice", storage.Advice(err))
+		c.Log.Warn("the trial of the store is incomplete; using slower fallback checks, and trying again later", "error", err, "advice", storage.Advice(err))
 	}
-	for _, p := range promisesOn(found) {
+	for _, p := range guaranteesOn(found) {
 		level := slog.LevelInfo
 		if p.weaker {
 			level = slog.LevelWarn
@@ -81,10 +81,10 @@ func (w *Worker) tryStore(ctx context.Context, first bool) (settled bool) {
 	return err == nil
 }
 
-// repeatTrial goes on until every question is settled. Even a refusal may be an outage.
+// repeatTrial retries the trial with backoff until it is complete, since even a refusal may be an outage.
 func (w *Worker) repeatTrial(ctx context.Context) {
-	pauses := backoff.ExponentialBackOff{InitialInterval: firstTrialBackoff, Multiplier: 2, MaxInterval: maxTrialBackoff}
-	for sleep(ctx, pauses.NextBackOff()) == nil && !w.tryStore(ctx, false) {
+	delays := backoff.ExponentialBackOff{InitialInterval: firstTrialBackoff, Multiplier: 2, MaxInterval: maxTrialBackoff}
+	for sleep(ctx, delays.NextBackOff()) == nil && !w.tryStore(ctx, false) {
 	}
 }
 
