@@ -2,6 +2,7 @@ package executor
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -46,8 +47,8 @@ func (c command) run(ctx context.Context, notice *wire.Notice) error {
 	killWithChildren(cmd)
 	// A child that it left behind may keep standard error open. That is no failure.
 	if err := cmd.Run(); err != nil && !errors.Is(err, exec.ErrWaitDelay) {
-		if said := strings.TrimSpace(string(output)); said != "" {
-			return fmt.Errorf("%w: %s", err, said)
+		if stderr := strings.TrimSpace(string(output)); stderr != "" {
+			return fmt.Errorf("%w: %s", err, stderr)
 		}
 		return err
 	}
@@ -57,17 +58,13 @@ func (c command) run(ctx context.Context, notice *wire.Notice) error {
 // environment is the worker's, less its own settings, which may be secret.
 func environment(e event.Event) []string {
 	env := slices.DeleteFunc(os.Environ(), func(setting string) bool { return strings.HasPrefix(setting, "CHUNKLINE_") })
-	var size int64
-	if e.Data.Size != nil {
-		size = *e.Data.Size
-	}
 	return append(env,
 		"CHUNKLINE_EVENT_ID="+e.ID,
 		"CHUNKLINE_EVENT_TYPE="+string(e.Type),
 		"CHUNKLINE_FILE_PATH="+e.Data.Path,
 		"CHUNKLINE_FILE_URL="+e.Data.URL,
 		"CHUNKLINE_FILE_ID="+e.Data.ID,
-		"CHUNKLINE_FILE_SIZE="+strconv.FormatInt(size, 10),
+		"CHUNKLINE_FILE_SIZE="+strconv.FormatInt(*cmp.Or(e.Data.Size, new(int64)), 10),
 		"CHUNKLINE_FILE_SHA256="+e.Data.SHA256,
 		"CHUNKLINE_FILE_SOURCE="+e.Data.Source,
 	)

@@ -52,7 +52,7 @@ func New(c Config) (*Set, error) {
 // Names returns the names of the executors that are set.
 func (s *Set) Names() []string { return slices.Sorted(maps.Keys(s.runners)) }
 
-// Run implements engine.Executors. A webhook's refusal is a *ResponseError.
+// Run runs the named executor on one event. A webhook's error status is a *ResponseError.
 func (s *Set) Run(ctx context.Context, name string, notice *wire.Notice) error {
 	run, ok := s.runners[name]
 	if !ok {

@@ -89,10 +89,10 @@ func TestWebhookIsSigned(t *testing.T) {
 	n, before := notice(t, "f"), time.Now().Unix()
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
-		stamp, _ := strconv.ParseInt(r.Header.Get("Webhook-Timestamp"), 10, 64)
+		timestamp, _ := strconv.ParseInt(r.Header.Get("Webhook-Timestamp"), 10, 64)
 		mac := hmac.New(sha256.New, []byte(key))
-		fmt.Fprintf(mac, "%s.%d.%s", n.Id, stamp, body)
-		if r.Method != http.MethodPost || !bytes.Equal(body, n.Body) || stamp < before ||
+		fmt.Fprintf(mac, "%s.%d.%s", n.Id, timestamp, body)
+		if r.Method != http.MethodPost || !bytes.Equal(body, n.Body) || timestamp < before ||
 			r.Header.Get("Content-Type") != event.ContentType || r.Header.Get("Webhook-Id") != n.Id ||
 			r.Header.Get("Webhook-Signature") != "v1,"+base64.StdEncoding.EncodeToString(mac.Sum(nil)) {
 			http.Error(w, fmt.Sprint(r.Method, r.Header), http.StatusUnauthorized)
@@ -108,7 +108,7 @@ func TestWebhookIsSigned(t *testing.T) {
 }
 
 func TestReceiverMayHoldEitherKeyDuringRotation(t *testing.T) {
-	const next, stranger = "whsec_bmV4dCBrZXk=", "b3RoZXI="
+	const next, unknownKey = "whsec_bmV4dCBrZXk=", "b3RoZXI="
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		receiver, err := standardwebhooks.NewWebhook(r.URL.Path[1:])
@@ -124,7 +124,7 @@ func TestReceiverMayHoldEitherKeyDuringRotation(t *testing.T) {
 		if err := errors.Join(post(secret), post(next)); err != nil {
 			t.Error(err)
 		}
-		fails(t, post(stranger), "401")
+		fails(t, post(unknownKey), "401")
 	}
 }
 

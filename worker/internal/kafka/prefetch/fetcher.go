@@ -1,5 +1,5 @@
-// Package prefetch fills a long link for a consumer. A client fetches from each broker over one
-// connection. A Fetcher stands in that connection, fetches the offsets that will be asked for next
+// Package prefetch raises a consumer's throughput on a high-latency link. A client fetches from each broker
+// over one connection. A Fetcher intercepts that connection, fetches the offsets that will be asked for next
 // over many others, and answers the client with the broker's own batches.
 //
 // Its requests carry the client's leader epoch, and a committed record never changes within one.
@@ -30,8 +30,8 @@ const (
 // Config is a Fetcher's settings.
 type Config struct {
 	Options     []kgo.Opt // how to reach the brokers
-	Memory      int64     // for batches, fetched or on their way
-	Connections int       // to each broker; 0 follows the link
+	Memory      int64     // for batches, fetched or in flight
+	Connections int       // to each broker; 0 adapts to the link
 	RoundTrip   time.Duration
 	Log         *slog.Logger
 }
@@ -56,12 +56,12 @@ func New(cfg Config) (*Fetcher, error) {
 	}
 	defer model.Close()
 	ctx, cancel := context.WithCancel(context.Background())
-	gated, err := connections.Intercept(model, newGate(ctx, cfg.Memory).wrap, nil)
+	limited, err := connections.Intercept(model, newLimiter(ctx, cfg.Memory).wrap, nil)
 	if err != nil {
 		cancel()
 		return nil, err
 	}
-	cfg.Options = append(cfg.Options, gated...)
+	cfg.Options = append(cfg.Options, limited...)
 	f := &Fetcher{cfg: cfg, ctx: ctx, cancel: cancel, brokers: map[string]*broker{}}
 	f.running.Go(f.expire)
 	return f, nil
@@ -82,13 +82,11 @@ func (f *Fetcher) Close() {
 
 // expire frees the connections and the batches that are no longer used.
 func (f *Fetcher) expire() {
-	ticker := time.NewTicker(time.Second)
-	defer ticker.Stop()
-	for {
+	for ticks := time.Tick(time.Second); ; {
 		select {
 		case <-f.ctx.Done():
 			return
-		case <-ticker.C:
+		case <-ticks:
 		}
 		f.mu.Lock()
 		for _, b := range f.brokers {
@@ -110,7 +108,7 @@ func (f *Fetcher) serve(address string, request *kmsg.FetchRequest) *kmsg.FetchR
 		b = newBroker(f, &connections.Pool{Address: address, Options: f.cfg.Options, Log: f.cfg.Log})
 		f.brokers[address] = b
 	}
-	for b.follow(request); !b.bypassed(); {
+	for b.track(request); !b.bypassed(); {
 		b.poll()
 		b.dispatch()
 		if response := b.respond(); len(response.Topics) > 0 || ctx.Err() != nil {

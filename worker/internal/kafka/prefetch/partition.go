@@ -49,19 +49,19 @@ type span struct {
 type partition struct {
 	id          partitionID
 	leaderEpoch int32
-	position    int64   // the client's
+	position    int64   // the client's fetch offset
 	spans       []*span // without gaps; the first holds position
 	// bounds is the broker's latest answer, without its records.
 	bounds kmsg.FetchResponseTopicPartition
 
-	sizes estimate // zero before its first batch
+	sizes sizeEstimate // zero before its first batch
 
 	wanted   bool // by the client's latest request; a paused partition is not
 	wantedAt time.Time
 	polled   bool
 }
 
-// seek follows the client. Batches are kept until it has passed them, since it may take
+// seek moves to the client's fetch offset. Batches are kept until it has passed them, since it may take
 // only a part of an answer.
 func (p *partition) seek(offset int64) {
 	if offset < p.position {
@@ -121,25 +121,25 @@ func (p *partition) fill(s *span, answer kmsg.FetchResponseTopicPartition, batch
 	p.seek(p.position)
 }
 
-// open reports whether the span has yet to be requested.
-func (s *span) open() bool { return !s.requested && !s.fetched }
+// unrequested reports whether the span has yet to be requested.
+func (s *span) unrequested() bool { return !s.requested && !s.fetched }
 
-// trim takes from each open span what the next one has brought. An answer begins with
+// trim takes from each unrequested span what the next one has brought. An answer begins with
 // the whole batch that holds the first offset.
 func (p *partition) trim() {
 	for i := 1; i < len(p.spans); i++ {
-		if s, next := p.spans[i-1], p.spans[i]; s.open() && next.fetched {
+		if s, next := p.spans[i-1], p.spans[i]; s.unrequested() && next.fetched {
 			s.to = max(s.from, min(s.to, next.batches[0].first))
 			next.from = s.to
 		}
 	}
-	p.spans = slices.DeleteFunc(p.spans, func(s *span) bool { return s.open() && s.from == s.to })
+	p.spans = slices.DeleteFunc(p.spans, func(s *span) bool { return s.unrequested() && s.from == s.to })
 }
 
-// missing returns the first open span, unless an answer that is on its way may bring it.
+// missing returns the first unrequested span, unless an answer that is on its way may bring it.
 func (p *partition) missing() *span {
 	for i, s := range p.spans {
-		if mayCome := p.sizes.offsetsInBatch > 1 && i+1 < len(p.spans) && p.spans[i+1].requested; s.open() && !mayCome {
+		if mayCome := p.sizes.offsetsInBatch > 1 && i+1 < len(p.spans) && p.spans[i+1].requested; s.unrequested() && !mayCome {
 			return s
 		}
 	}

@@ -23,14 +23,14 @@ const (
 	requestTrips = 16
 )
 
-// estimate is the sizes in recent answers. Kafka counts offsets and limits bytes, and does not
+// sizeEstimate is the sizes in recent answers. Kafka counts offsets and limits bytes, and does not
 // tell how the two relate.
-type estimate struct {
+type sizeEstimate struct {
 	offset, offsetsInBatch int64 // on average: the bytes of the one, and the number of the other
 	batch                  int64 // about the largest
 }
 
-func (e estimate) after(batches []batch) estimate {
+func (e sizeEstimate) after(batches []batch) sizeEstimate {
 	var bytes int64
 	e.batch -= e.batch / 8
 	for _, b := range batches {
@@ -43,10 +43,10 @@ func (e estimate) after(batches []batch) estimate {
 }
 
 // oneBatch reports whether a request has room for no second batch.
-func (e estimate) oneBatch() bool { return e.offset*e.offsetsInBatch > requestBytes/2 }
+func (e sizeEstimate) oneBatch() bool { return e.offset*e.offsetsInBatch > requestBytes/2 }
 
 // offsets returns how many one request is for.
-func (e estimate) offsets() int64 {
+func (e sizeEstimate) offsets() int64 {
 	if e.oneBatch() {
 		return e.offsetsInBatch
 	}
@@ -55,7 +55,7 @@ func (e estimate) offsets() int64 {
 
 // limit returns the bytes to ask for. A broker always sends the first batch whole, and fills
 // up to the limit with the beginning of another, which is wasted.
-func (e estimate) limit(offsets int64) int64 {
+func (e sizeEstimate) limit(offsets int64) int64 {
 	if offsets == 1 || e.oneBatch() {
 		return 1
 	}
@@ -63,12 +63,12 @@ func (e estimate) limit(offsets int64) int64 {
 	return bytes + bytes/32
 }
 
-// window is how many requests may be in flight. It grows while they are answered soon, so
+// window is a congestion window: how many requests may be in flight. It grows while they are answered soon, so
 // that a slow link is not shared among more than it can carry before they time out.
 type window struct {
-	fixed        int // the connections that were asked for, or 0
-	slow         time.Duration
-	size, flying int
+	fixed          int // the connections that were asked for, or 0
+	slow           time.Duration
+	size, inFlight int
 }
 
 func newWindow(fixed int, roundTrip time.Duration) window {
@@ -82,7 +82,7 @@ func (w *window) connections() int {
 	return min(w.size, connections.MaxAuto)
 }
 
-func (w *window) learn(bytes int, took time.Duration, throttled bool) {
+func (w *window) adjust(bytes int, took time.Duration, throttled bool) {
 	const growth = 7 // so a full window becomes eight times as large
 	switch {
 	case took > w.slow || throttled:
@@ -92,7 +92,7 @@ func (w *window) learn(bytes int, took time.Duration, throttled bool) {
 	}
 }
 
-// poll waits at the broker for the partitions that have nothing to fetch. Its answer
+// poll long-polls the broker for the partitions that have nothing to fetch. Its answer
 // also tells where each of them ends.
 func (b *broker) poll() {
 	b.pollDue = false
@@ -127,7 +127,7 @@ func (b *broker) poll() {
 func (b *broker) dispatch() {
 	share := b.f.share(b)
 	held := b.held(share)
-	for b.window.flying < b.window.size {
+	for b.window.inFlight < b.window.size {
 		p, s := b.choose()
 		if p == nil {
 			return
@@ -136,7 +136,7 @@ func (b *broker) dispatch() {
 		limit := sizes.limit(s.to - s.from)
 		size := max(limit, sizes.batch, requestBytes)
 		// The client can free no memory while it lacks the first span.
-		if held+size > share && (b.window.flying > 0 || s.from > p.position || b.ready()) {
+		if held+size > share && (b.window.inFlight > 0 || s.from > p.position || b.ready()) {
 			return
 		}
 		c := b.pool.Acquire(b.window.connections())
@@ -145,12 +145,12 @@ func (b *broker) dispatch() {
 		}
 		if s.from == p.next() {
 			p.spans = append(p.spans, s)
-			b.count(p, size)
+			b.chargeTurn(p, size)
 		}
 		s.requested, s.size = true, size
 		held += size
-		b.window.flying++
-		b.send(c, map[*partition]*span{p: s}, limit, func() { b.window.flying-- })
+		b.window.inFlight++
+		b.send(c, map[*partition]*span{p: s}, limit, func() { b.window.inFlight-- })
 	}
 }
 
@@ -195,8 +195,8 @@ func (b *broker) choose() (chosen *partition, _ *span) {
 	return chosen, &span{from: chosen.next(), to: chosen.next() + min(offsets(chosen), chosen.backlog())}
 }
 
-// count ends a partition's turn once it has had its bytes.
-func (b *broker) count(p *partition, bytes int64) {
+// chargeTurn counts bytes against the current round-robin turn, and moves p to the back once the turn is used up.
+func (b *broker) chargeTurn(p *partition, bytes int64) {
 	if b.turn += bytes; b.turn >= turnBytes {
 		b.turn = 0
 		b.forget(p)

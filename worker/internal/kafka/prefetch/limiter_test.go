@@ -23,7 +23,7 @@ func (recorded) Close() error                 { return nil }
 func TestLargeAnswersWaitForRoom(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
-		g := newGate(ctx, 8<<20)
+		g := newLimiter(ctx, 8<<20)
 		// begin reads an answer's size, as the client does before it allocates.
 		begin := func(size int) (net.Conn, chan error) {
 			frame := append(binary.BigEndian.AppendUint32(nil, uint32(size)), make([]byte, size)...)

@@ -10,31 +10,33 @@ import (
 	"golang.org/x/sync/semaphore"
 )
 
-// gate bounds the memory of answers that are larger than usual. A broker sends the first batch
+// limiter bounds the memory of answers that are larger than usual. A broker sends the first batch
 // whole whatever was asked for, so when large records follow small ones, every request in flight brings one.
-type gate struct {
+type limiter struct {
 	ctx    context.Context
 	memory int64
 	room   *semaphore.Weighted
 }
 
-func newGate(ctx context.Context, memory int64) *gate {
-	return &gate{ctx, memory, semaphore.NewWeighted(memory)}
+func newLimiter(ctx context.Context, memory int64) *limiter {
+	return &limiter{ctx, memory, semaphore.NewWeighted(memory)}
 }
 
-func (g *gate) wrap(inner net.Conn, _ string) net.Conn { return &gatedConn{Conn: inner, gate: g} }
+func (g *limiter) wrap(inner net.Conn, _ string) net.Conn {
+	return &limitedConn{Conn: inner, limiter: g}
+}
 
-// gatedConn holds back an answer's size until there is room, since the client then allocates that much.
-type gatedConn struct {
+// limitedConn holds back an answer's size until there is room, since the client then allocates that much.
+type limitedConn struct {
 	net.Conn
-	gate *gate
+	limiter *limiter
 
 	size  []byte // what the client has yet to read of it
 	left  int64  // of the answer after that
 	taken atomic.Int64
 }
 
-func (c *gatedConn) Read(p []byte) (n int, err error) {
+func (c *limitedConn) Read(p []byte) (n int, err error) {
 	if len(c.size) == 0 && c.left == 0 {
 		if err := c.admit(); err != nil {
 			return 0, err
@@ -52,14 +54,14 @@ func (c *gatedConn) Read(p []byte) (n int, err error) {
 	return n, err
 }
 
-func (c *gatedConn) admit() error {
+func (c *limitedConn) admit() error {
 	size := make([]byte, 4)
 	if _, err := io.ReadFull(c.Conn, size); err != nil {
 		return err
 	}
 	left := int64(binary.BigEndian.Uint32(size))
-	if excess := min(left-2*requestBytes, c.gate.memory); excess > 0 {
-		if err := c.gate.room.Acquire(c.gate.ctx, excess); err != nil {
+	if excess := min(left-2*requestBytes, c.limiter.memory); excess > 0 {
+		if err := c.limiter.room.Acquire(c.limiter.ctx, excess); err != nil {
 			return err
 		}
 		c.taken.Store(excess)
@@ -68,9 +70,9 @@ func (c *gatedConn) admit() error {
 	return nil
 }
 
-func (c *gatedConn) release() { c.gate.room.Release(c.taken.Swap(0)) }
+func (c *limitedConn) release() { c.limiter.room.Release(c.taken.Swap(0)) }
 
-func (c *gatedConn) Close() error {
+func (c *limitedConn) Close() error {
 	c.release()
 	return c.Conn.Close()
 }
