@@ -40,7 +40,7 @@ func (k Kafka) Run(ctx context.Context) []Finding {
 	}
 	defer client.Close()
 	var brokers []kmsg.MetadataResponseBroker
-	if problem := try(ctx, client, len(k.Brokers)+2, func(ctx context.Context) error {
+	if problem := retryRequest(ctx, client, len(k.Brokers)+2, func(ctx context.Context) error {
 		request := kmsg.NewPtrMetadataRequest()
 		request.Topics = []kmsg.MetadataRequestTopic{}
 		reply, err := request.RequestWith(ctx, client)
@@ -55,7 +55,7 @@ func (k Kafka) Run(ctx context.Context) []Finding {
 	var findings []Finding
 	for _, broker := range brokers {
 		c := check{"brokers", net.JoinHostPort(broker.Host, strconv.Itoa(int(broker.Port)))}
-		if problem := try(ctx, client, 2, func(ctx context.Context) error {
+		if problem := retryRequest(ctx, client, 2, func(ctx context.Context) error {
 			_, err := client.Broker(int(broker.NodeID)).Request(ctx, kmsg.NewPtrApiVersionsRequest())
 			return err
 		}); problem != nil {
@@ -77,19 +77,10 @@ func (k Kafka) Run(ctx context.Context) []Finding {
 	return findings
 }
 
-func checkLink(ctx context.Context, client *kgo.Client, broker int32, address string) Finding {
-	c := check{"link", address}
-	l, err := measureLink(ctx, client, broker)
-	if err != nil {
-		return c.found(Skipped, "", "the round trip could not be measured (%v)", err)
-	}
-	return l.finding(c)
-}
-
 func (c check) failed(p *topics.Problem) Finding { return c.found(Fail, p.Fix, "%v", p.Cause) }
 
-// try retries a request, to get past one dead seed broker or a group coordinator that is still loading.
-func try(ctx context.Context, client *kgo.Client, attempts int, request func(context.Context) error) *topics.Problem {
+// retryRequest retries a request, to get past one dead seed broker or a group coordinator that is still loading.
+func retryRequest(ctx context.Context, client *kgo.Client, attempts int, request func(context.Context) error) *topics.Problem {
 	err := retry.Policy{Initial: 50 * time.Millisecond, Max: time.Second, Attempts: uint(attempts)}.Do(ctx, func() error {
 		attempt, cancel := context.WithTimeout(ctx, kafkaTimeout)
 		defer cancel()
@@ -113,7 +104,7 @@ func checkPermission(ctx context.Context, client *kgo.Client, permission topics.
 		attempts = 12 // a new cluster takes seconds to elect the groups' coordinators
 	}
 	acl, topic := check{"permissions", permission.Name}, check{"topic", permission.Name}
-	switch problem := try(ctx, client, attempts, func(ctx context.Context) error { return permission.Check(ctx, client) }); {
+	switch problem := retryRequest(ctx, client, attempts, func(ctx context.Context) error { return permission.Check(ctx, client) }); {
 	case problem == nil:
 		return acl.ok("%s is allowed", permission)
 	case permission.Group || errors.Is(problem, kerr.TopicAuthorizationFailed) || errors.Is(problem, kerr.ClusterAuthorizationFailed):

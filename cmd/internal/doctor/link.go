@@ -34,15 +34,15 @@ type link struct {
 	receive, send int64
 }
 
-// measureLink takes the shortest of a few requests on a connection that is open.
-func measureLink(ctx context.Context, client *kgo.Client, broker int32) (l link, err error) {
+// checkLink measures the round trip as the fastest of a few requests on a connection that is open.
+func checkLink(ctx context.Context, client *kgo.Client, broker int32, address string) Finding {
 	ctx, cancel := context.WithTimeout(ctx, kafkaTimeout)
 	defer cancel()
-	l.roundTrip = math.MaxInt64
+	c, l := check{"link", address}, link{roundTrip: math.MaxInt64}
 	for range 3 {
 		began := time.Now()
 		if _, err := client.Broker(int(broker)).Request(ctx, kmsg.NewPtrApiVersionsRequest()); err != nil {
-			return l, err
+			return c.found(Skipped, "", "the round trip could not be measured (%v)", err)
 		}
 		l.roundTrip = min(l.roundTrip, time.Since(began))
 	}
@@ -52,7 +52,7 @@ func measureLink(ctx context.Context, client *kgo.Client, broker int32) (l link,
 		l.receive, _ = s.number("socket.receive.buffer.bytes")
 		l.send, _ = s.number("socket.send.buffer.bytes")
 	}
-	return l, nil
+	return l.finding(c)
 }
 
 // finding says what the link allows. It never warns, since a slow link puts nothing at risk.

@@ -28,16 +28,15 @@ func (s Store) Run(ctx context.Context) []Finding {
 	if s.Directory != nil {
 		return s.directory(ctx)
 	}
-	scratch := s.Dest.Folder(chunk.Reserved)
 	findings, versioning := s.bucket(ctx, s.Dest)
 	if skew, ok := s.S3.ClockSkew(); ok {
 		findings = append(findings, clock("the store", skew))
 	}
 	if reached := findings[0].Status == OK; reached {
-		findings = append(findings, s.guarantees(ctx, &s.Dest)...)
+		findings = append(findings, s.guarantees(ctx, s.Dest.String(), &s.Dest)...)
 	}
 	if versioning != nil {
-		findings = append(findings, s.runWriteTests(ctx, scratch, *versioning, Warn, writeTest{"signed PUT", signedPut}, writeTest{"multipart", multipart})...)
+		findings = append(findings, s.runWriteTests(ctx, s.Dest.Folder(chunk.Reserved), *versioning, Warn, writeTest{"signed PUT", signedPut}, writeTest{"multipart", multipart})...)
 	}
 	if s.Staging.Bucket != s.Dest.Bucket {
 		var more []Finding
@@ -52,28 +51,22 @@ func (s Store) Run(ctx context.Context) []Finding {
 
 // guarantees runs the capability probe that a worker runs at startup, and says what it means
 // for the guarantees P1 and P2 of the documentation. dest is nil for a directory.
-func (s Store) guarantees(ctx context.Context, dest *storage.Location) []Finding {
+func (s Store) guarantees(ctx context.Context, subject string, dest *storage.Location) []Finding {
 	found, err := s.S3.Try(ctx, dest, s.Staging)
-	var subject string
-	if dest == nil {
-		subject = s.Directory.String()
-	} else {
-		subject = dest.String()
-	}
 	fix := "accept this, or " + otherStore
 	if err != nil {
 		fix = storage.Advice(err)
 	}
-	finding := func(name, promise string, says func() (string, bool)) Finding {
+	finding := func(name, guarantee string, says func() (string, bool)) Finding {
 		c := check{name, subject}
 		sentence, weaker := says()
 		if weaker {
-			return c.found(Warn, fix, "%s is weaker. %s", promise, sentence)
+			return c.found(Warn, fix, "%s is weaker. %s", guarantee, sentence)
 		}
-		return c.ok("%s holds. %s", promise, sentence)
+		return c.ok("%s holds. %s", guarantee, sentence)
 	}
 	findings := []Finding{finding("checksums", "P1", found.P1), finding("conditional writes", "P2", found.P2)}
-	// A store that is known to check nothing leaves no other means.
+	// A store that is known to check nothing leaves workers no fallback.
 	if findings[0].Status == Warn && err == nil {
 		findings[0].Status, findings[0].Fix = Fail, otherStore
 	}
@@ -81,7 +74,7 @@ func (s Store) guarantees(ctx context.Context, dest *storage.Location) []Finding
 		findings[1].Check = "stale writes"
 	}
 	if err != nil && !found.Weaker() {
-		findings = append(findings, check{"trial", s.Staging.String()}.found(Warn, fix, "is incomplete, so workers use slower means (%v)", err))
+		findings = append(findings, check{"trial", s.Staging.String()}.found(Warn, fix, "is incomplete, so workers use slower fallback checks (%v)", err))
 	}
 	return findings
 }
@@ -164,7 +157,7 @@ func (s Store) directory(ctx context.Context) []Finding {
 	}
 	if versioning != nil {
 		if found.Status == OK {
-			findings = append(findings, s.guarantees(ctx, nil)...)
+			findings = append(findings, s.guarantees(ctx, c.subject, nil)...)
 		}
 		findings = append(findings, s.runWriteTests(ctx, s.Staging, *versioning, Fail, writeTest{"staging", segments})...)
 	}

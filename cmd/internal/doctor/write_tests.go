@@ -34,15 +34,16 @@ func (s testObject) content() storage.Content {
 	return storage.Content{Reader: bytes.NewReader(s.data), Size: int64(len(s.data)), CRC: chunk.Checksum(s.data)}
 }
 
-func (s testObject) prepare(ctx context.Context, replace *storage.Object, within time.Duration) (storage.Put, error) {
+// put signs a PUT that is valid for within, and sends it after the delay.
+func (s testObject) put(ctx context.Context, replace *storage.Object, within, delay time.Duration) error {
 	c := s.content()
-	return s.dest.Prepare(ctx, storage.Write{File: s.file, Size: c.Size, CRC: c.CRC, Replace: replace, Within: within})
-}
-
-func (s testObject) put(ctx context.Context, replace *storage.Object) error {
-	put, err := s.prepare(ctx, replace, storeTimeout)
+	put, err := s.dest.Prepare(ctx, storage.Write{File: s.file, Size: c.Size, CRC: c.CRC, Replace: replace, Within: within})
 	if err != nil {
 		return err
+	}
+	select {
+	case <-ctx.Done():
+	case <-time.After(delay):
 	}
 	return retryUnanswered(ctx, func() error { return put(ctx, s.content()) })
 }
@@ -73,22 +74,15 @@ func (s testObject) stat(ctx context.Context) (*storage.Object, Finding) {
 
 func signedPut(ctx context.Context, s testObject) Finding {
 	// Without this, a store that refuses every write would pass.
-	if err := s.put(ctx, nil); err != nil {
+	if err := s.put(ctx, nil, storeTimeout, 0); err != nil {
 		return s.refused(err)
 	}
 	object, finding := s.stat(ctx)
 	if object == nil {
 		return finding
 	}
-	put, err := s.prepare(ctx, object, time.Second)
-	if err != nil {
-		return s.refused(err)
-	}
-	select {
-	case <-ctx.Done():
-	case <-time.After(2100 * time.Millisecond): // some stores count in whole seconds
-	}
-	switch err := retryUnanswered(ctx, func() error { return put(ctx, s.content()) }); {
+	const delay = 2100 * time.Millisecond // some stores count in whole seconds
+	switch err := s.put(ctx, object, time.Second, delay); {
 	case err == nil:
 		return s.found(Fail, otherStore, "the store takes a PUT whose signature has expired, so a stalled worker could write after its lease")
 	case !storage.Expired(err):

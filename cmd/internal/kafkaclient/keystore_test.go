@@ -111,14 +111,14 @@ func TestKeyAndTrustStores(t *testing.T) {
 
 func TestChainIsVerifiedWithoutTheName(t *testing.T) {
 	ca, leaf := issue(t)
-	_, stranger := issue(t)
+	_, untrusted := issue(t)
 	const anyName = "ssl.endpoint.identification.algorithm=\n"
 	properties := stores(t, ca, leaf)["JKS"]
 	if err := handshake(t, properties, "other", ca, leaf); !errors.As(err, new(x509.HostnameError)) {
 		t.Errorf("by default, another name gave %v", err)
 	}
 	noError(t, handshake(t, anyName+properties, "other", ca, leaf))
-	if err := handshake(t, anyName+properties, "other", ca, stranger); !errors.As(err, new(x509.UnknownAuthorityError)) {
+	if err := handshake(t, anyName+properties, "other", ca, untrusted); !errors.As(err, new(x509.UnknownAuthorityError)) {
 		t.Errorf("another CA gave %v", err)
 	}
 }

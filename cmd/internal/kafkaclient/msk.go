@@ -91,8 +91,8 @@ func (m *mskMechanism) dial(ctx context.Context, network, host string) (net.Conn
 type mskConn struct {
 	net.Conn
 	loginSent atomic.Bool
-	checked   bool   // only Read uses this and answer
-	answer    []byte // what the client has yet to read of it
+	checked   bool         // only Read uses this and answer
+	answer    bytes.Reader // what the client has yet to read of it
 }
 
 func (c *mskConn) Write(p []byte) (int, error) {
@@ -110,12 +110,10 @@ func (c *mskConn) Read(p []byte) (int, error) {
 			return 0, err
 		}
 	}
-	if len(c.answer) == 0 {
-		return c.Conn.Read(p)
+	if c.answer.Len() > 0 {
+		return c.answer.Read(p)
 	}
-	n := copy(p, c.answer)
-	c.answer = c.answer[n:]
-	return n, nil
+	return c.Conn.Read(p)
 }
 
 func (c *mskConn) readAnswer() error {
@@ -131,6 +129,6 @@ func (c *mskConn) readAnswer() error {
 	if bytes.Contains(body, []byte("Too many connects")) {
 		return errTooManyConnects
 	}
-	c.answer = slices.Concat(size, body)
+	c.answer.Reset(slices.Concat(size, body))
 	return nil
 }

@@ -32,7 +32,6 @@ func Print[T printable](w io.Writer, asJSON bool, value T, layout func(Table, T)
 }
 
 // JSON writes value as indented JSON.
-
 func JSON[T printable](w io.Writer, value T) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")

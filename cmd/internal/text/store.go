@@ -1,7 +1,6 @@
 package text
 
 import (
-	"slices"
 	"strings"
 
 	"chunkline/coordinator/api"
@@ -16,7 +15,7 @@ func StoreFindings(workers []api.Worker) (findings []StoreFinding) {
 	finders := map[string][]string{}
 	for _, w := range workers {
 		for _, sentence := range w.Store {
-			if !slices.Contains(sentences, sentence) {
+			if finders[sentence] == nil {
 				sentences = append(sentences, sentence)
 			}
 			finders[sentence] = append(finders[sentence], w.ID)
