@@ -36,10 +36,6 @@ func (l *exchangeLog) change(edit func()) {
 	}
 }
 
-func (l *exchangeLog) add(exchange *Exchange) {
-	l.change(func() { l.exchanges = append(l.exchanges, exchange) })
-}
-
 // snapshot copies the log, and gives a channel that is closed when the copy is out of date.
 func (l *exchangeLog) snapshot() ([]Exchange, <-chan struct{}) {
 	l.mu.Lock()

@@ -3,6 +3,7 @@
 package faults
 
 import (
+	"cmp"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -57,9 +58,11 @@ func classify(r *http.Request) Request {
 	case request.Key == "":
 		request.Op = bucketOp(r.Method, query)
 	case query.Has("uploadId"):
-		request.Op = uploadOp(r.Method)
+		request.Op = cmp.Or(uploadOps[r.Method], OpOther)
+	case r.Method == http.MethodPost && query.Has("uploads"):
+		request.Op = OpCreateUpload
 	default:
-		request.Op = objectOp(r.Method, query)
+		request.Op = cmp.Or(objectOps[r.Method], OpOther)
 	}
 	return request
 }
@@ -87,34 +90,8 @@ func bucketOp(method string, query url.Values) Op {
 	return OpOther
 }
 
-func uploadOp(method string) Op {
-	switch method {
-	case http.MethodPut:
-		return OpUploadPart
-	case http.MethodGet:
-		return OpListParts
-	case http.MethodPost:
-		return OpComplete
-	case http.MethodDelete:
-		return OpAbort
-	}
-	return OpOther
-}
-
-func objectOp(method string, query url.Values) Op {
-	switch method {
-	case http.MethodPut:
-		return OpPut
-	case http.MethodGet:
-		return OpGet
-	case http.MethodHead:
-		return OpHead
-	case http.MethodDelete:
-		return OpDelete
-	case http.MethodPost:
-		if query.Has("uploads") {
-			return OpCreateUpload
-		}
-	}
-	return OpOther
-}
+// uploadOps and objectOps name the requests about an upload and about an object, by method.
+var (
+	uploadOps = map[string]Op{http.MethodPut: OpUploadPart, http.MethodGet: OpListParts, http.MethodPost: OpComplete, http.MethodDelete: OpAbort}
+	objectOps = map[string]Op{http.MethodPut: OpPut, http.MethodGet: OpGet, http.MethodHead: OpHead, http.MethodDelete: OpDelete}
+)

@@ -42,14 +42,11 @@ func StartGarage(ctx context.Context, dir string) (s *S3, err error) {
 	if dir, err = makeDir(dir); err != nil {
 		return nil, err
 	}
-	rpc, err := FreeAddr()
+	addrs, err := freeAddrs(2)
 	if err != nil {
 		return nil, err
 	}
-	api, err := FreeAddr()
-	if err != nil {
-		return nil, err
-	}
+	rpc, api := addrs[0], addrs[1]
 	config := filepath.Join(dir, "garage.toml")
 	if err := os.WriteFile(config, fmt.Appendf(nil, garageConfig, rpc, randomHex(32), api, embedded.Region), 0o600); err != nil {
 		return nil, err

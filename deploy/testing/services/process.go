@@ -107,20 +107,12 @@ func (p *Process) Kill() {
 // LogTail is the end of the child's log, for a failure message.
 func (p *Process) LogTail() string {
 	const tailBytes = 6 << 10
-	log, err := os.Open(p.logPath)
+	log, err := os.ReadFile(p.logPath)
 	if err != nil {
 		return err.Error()
 	}
-	defer log.Close()
-	info, err := log.Stat()
-	if err != nil {
-		return err.Error()
-	}
-	tail := make([]byte, min(info.Size(), tailBytes))
-	if _, err := log.ReadAt(tail, info.Size()-int64(len(tail))); err != nil {
-		return err.Error()
-	}
-	if _, wholeLines, found := bytes.Cut(tail, []byte("\n")); found && info.Size() > tailBytes {
+	tail := log[max(0, len(log)-tailBytes):]
+	if _, wholeLines, found := bytes.Cut(tail, []byte("\n")); found && len(log) > tailBytes {
 		tail = wholeLines
 	}
 	return fmt.Sprintf("end of %s:\n%s", p.logPath, bytes.TrimSpace(tail))

@@ -117,14 +117,7 @@ func StartKafka(ctx context.Context, dir string) (*Kafka, error) {
 // StartPrivateKafka starts a broker of the selected kind even where the environment names
 // running ones, so it can always be restarted.
 func StartPrivateKafka(ctx context.Context, dir string) (*Kafka, error) {
-	kind, err := Selected()
-	if err != nil {
-		return nil, err
-	}
-	if kind == Real {
-		return StartApacheKafka(ctx, dir)
-	}
-	return StartEmbeddedKafka(ctx, dir)
+	return startSelected(ctx, dir, StartApacheKafka, StartEmbeddedKafka)
 }
 
 // StartS3 gives the server named in the environment, or else starts one of the selected kind.
@@ -132,12 +125,16 @@ func StartS3(ctx context.Context, dir string) (*S3, error) {
 	if endpoint := os.Getenv(EnvS3Endpoint); endpoint != "" {
 		return externalS3(endpoint)
 	}
+	return startSelected(ctx, dir, StartMinIO, StartEmbeddedS3)
+}
+
+func startSelected[Server Kafka | S3](ctx context.Context, dir string, startReal, startEmbedded starter[Server]) (*Server, error) {
 	kind, err := Selected()
 	if err != nil {
 		return nil, err
 	}
 	if kind == Real {
-		return StartMinIO(ctx, dir)
+		return startReal(ctx, dir)
 	}
-	return StartEmbeddedS3(ctx, dir)
+	return startEmbedded(ctx, dir)
 }

@@ -7,9 +7,14 @@
 package main
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"path/filepath"
+	"strings"
+	"syscall"
 
 	"chunkline/deploy/testing/services"
 )
@@ -36,4 +41,51 @@ func withState(command func(stateDir) error) error {
 		return err
 	}
 	return command(stateDir(dir))
+}
+
+const bucket = "chunkline"
+
+// run is the supervisor. The settings file appears, whole, once both servers are ready.
+func run(state stateDir) (err error) {
+	ctx, release := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer release()
+	claim, err := state.claim()
+	if err != nil {
+		return err
+	}
+	defer claim.Close()
+	if err := state.clear(); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, state.clear()) }()
+
+	set, err := services.StartReal(ctx, state.data())
+	if err != nil {
+		return err
+	}
+	defer set.Stop()
+	if err := set.S3.CreateBucket(ctx, bucket); err != nil {
+		return err
+	}
+	settings, draft := exports(set), state.settings()+".new"
+	if err := os.WriteFile(draft, []byte(settings), 0o600); err != nil {
+		return err
+	}
+	if err := os.Rename(draft, state.settings()); err != nil {
+		return err
+	}
+	fmt.Print(settings)
+	<-ctx.Done()
+	return nil
+}
+
+// exports needs no quoting: the values are addresses, names and base32 keys.
+func exports(set *services.Set) string {
+	settings := append(set.Env(),
+		"CHUNKLINE_DEST=s3://"+bucket,
+		services.EnvServices+"="+string(services.Real),
+		services.EnvBrokers+"="+strings.Join(set.Kafka.Brokers, ","),
+		services.EnvS3Endpoint+"="+set.S3.Endpoint,
+	)
+	return "export " + strings.Join(settings, "\nexport ") + "\n"
 }
