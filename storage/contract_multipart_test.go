@@ -73,7 +73,7 @@ func uploadIsInvisibleUntilComplete(f *fixture) {
 	if left := f.uploads("a"); len(left) > 0 {
 		f.Errorf("still open: %v", left)
 	}
-	f.Logf("choice: a stat tells the CRC of a completed upload: %t", f.look("a").CRC != nil)
+	f.Logf("choice: a stat tells the CRC of a completed upload: %t", f.stat("a").CRC != nil)
 }
 
 func nothingAfterAbort(f *fixture) {

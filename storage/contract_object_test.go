@@ -107,7 +107,7 @@ func objectsOfOthers(f *fixture) {
 		"no-time": {"chunkline": "1", "chunkline-created": "yesterday", "chunkline-id": "x"},
 	} {
 		must(f.raw.PutObject(f.Context(), bucket, f.at.Prefix+path, bytes.NewReader([]byte("abc")), 3, minio.PutObjectOptions{UserMetadata: meta}))(f.T)
-		if o := f.look(path); o == nil || o.Generation != nil || o.Size != 3 {
+		if o := f.stat(path); o == nil || o.Generation != nil || o.Size != 3 {
 			f.Fatalf("a stat of %s finds %+v, want three bytes of no generation", path, o)
 		}
 		v := newVersion(path, 1, 100)

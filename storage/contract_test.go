@@ -164,18 +164,18 @@ func (f *fixture) put(v version, replace *storage.Object) error {
 // publish writes v over whatever is at its path.
 func (f *fixture) publish(v version) *storage.Object {
 	f.Helper()
-	check(f.T, f.put(v, f.look(v.Path)))
-	return f.look(v.Path)
+	check(f.T, f.put(v, f.stat(v.Path)))
+	return f.stat(v.Path)
 }
 
-func (f *fixture) look(path string) *storage.Object {
+func (f *fixture) stat(path string) *storage.Object {
 	f.Helper()
 	return must(f.dest.Look(f.Context(), path))(f.T)
 }
 
 func (f *fixture) wantObject(v version) {
 	f.Helper()
-	o := f.look(v.Path)
+	o := f.stat(v.Path)
 	if o == nil || o.Generation == nil || o.Generation.Path != v.Path || o.Generation.Compare(v.Generation) != 0 ||
 		o.Size != int64(len(v.data)) || o.CRC != nil && *o.CRC != chunk.Checksum(v.data) {
 		f.Fatalf("a stat of %q finds %+v, want generation %s of %d bytes", v.Path, o, v.ID, len(v.data))
@@ -189,7 +189,7 @@ func (f *fixture) wantObject(v version) {
 
 func (f *fixture) wantNothing(path string) {
 	f.Helper()
-	if o := f.look(path); o != nil {
+	if o := f.stat(path); o != nil {
 		f.Fatalf("%q holds %+v, want nothing", path, o)
 	}
 }

@@ -20,7 +20,7 @@ func objectCopiedToAnotherKey(f *fixture) {
 	if f.headers("b").Get("X-Amz-Meta-Chunkline-Id") == "" {
 		f.Fatal("the copy has lost its metadata")
 	}
-	if o := f.look("b"); o == nil || o.Generation != nil {
+	if o := f.stat("b"); o == nil || o.Generation != nil {
 		f.Fatalf("the copy is %+v, want an object of no generation", o)
 	}
 	older := newVersion("b", 1, 100)

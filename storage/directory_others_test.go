@@ -36,7 +36,7 @@ func TestFileAndDirectoryOfOneName(t *testing.T) {
 	for _, draft := range late {
 		wantKind(t, draft.Publish(t.Context()), storage.Refused)
 	}
-	if f.look("a/x") != nil || f.look("b") != nil {
+	if f.stat("a/x") != nil || f.stat("b") != nil {
 		t.Error("a stat finds a file that was refused")
 	}
 	f.want(file)
@@ -77,13 +77,13 @@ func TestStatSeesWhatAConsumerDid(t *testing.T) {
 	f.want(v)
 
 	check(t, os.WriteFile(f.at("a"), []byte("abc"), 0o644))
-	if o := f.look("a"); o.Generation == nil || *o.CRC != chunk.Checksum([]byte("abc")) {
+	if o := f.stat("a"); o.Generation == nil || *o.CRC != chunk.Checksum([]byte("abc")) {
 		t.Errorf("changed in place: %+v", o)
 	}
 	check(t, os.Rename(f.at("a"), f.at("moved")))
 	check(t, os.WriteFile(f.at("foreign"), []byte("abc"), 0o644))
 	for _, path := range []string{"moved", "foreign"} {
-		if o := f.look(path); o == nil || o.Generation != nil || o.Size != 3 {
+		if o := f.stat(path); o == nil || o.Generation != nil || o.Size != 3 {
 			t.Errorf("a stat of %s finds %+v, want three bytes of no generation", path, o)
 		}
 	}
@@ -104,7 +104,7 @@ func TestDirectoryFormats(t *testing.T) {
 	if got := string(must(xattr.Get(f.at("a"), "user.chunkline"))(t)); got != attribute {
 		t.Errorf("the attribute is\n%s, want\n%s", got, attribute)
 	}
-	if o := f.look("a"); o == nil || o.Generation == nil || o.Generation.Compare(v.Generation) != 0 {
+	if o := f.stat("a"); o == nil || o.Generation == nil || o.Generation.Compare(v.Generation) != 0 {
 		t.Errorf("the sample is read as %+v", o)
 	}
 	if got := string(must(os.ReadFile(f.at(".chunkline/id")))(t)); got != f.ID()+"\n" {

@@ -55,12 +55,12 @@ func (f *folder) publish(v version) {
 	f.want(v)
 }
 
-func (f *folder) look(path string) *storage.Object { return must(f.Look(f.Context(), path))(f.T) }
+func (f *folder) stat(path string) *storage.Object { return must(f.Look(f.Context(), path))(f.T) }
 
 func (f *folder) want(v version) {
 	f.Helper()
 	wantPublished(f.T, f.Directory, v)
-	if o := f.look(v.Path); o.Generation.Compare(v.Generation) != 0 || *o.CRC != chunk.Checksum(v.data) {
+	if o := f.stat(v.Path); o.Generation.Compare(v.Generation) != 0 || *o.CRC != chunk.Checksum(v.data) {
 		f.Fatalf("a stat of %q finds %+v, want generation %s", v.Path, o, v.ID)
 	}
 	if !bytes.Equal(must(os.ReadFile(f.at(v.Path)))(f.T), v.data) {
