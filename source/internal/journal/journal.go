@@ -1,14 +1,15 @@
-// Package journal is the sender's memory: for each topic and path, the newest
-// generation and how much of it Kafka has acknowledged.
+// Package journal is the sender's durable state, kept in a bbolt file. For each topic and path it holds the newest
+// generation and how much of it Kafka has acknowledged, so that a restarted sender can resume. Read entry.go first
+// for what is stored, then journal.go for how the file is opened and shared.
 package journal
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"os"
-	"path/filepath"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -24,9 +25,9 @@ const (
 	versionKey  = "version"
 	topicBucket = "topic/" // and the topic's name
 
-	lockTimeout = 200 * time.Millisecond
-	longWait    = 30 * time.Second
-	shedEvery   = 2048 // entries read
+	lockTimeout  = 200 * time.Millisecond
+	longWait     = 30 * time.Second
+	releaseEvery = 2048 // entries read
 )
 
 // ErrLocked means that another process holds the journal.
@@ -34,30 +35,22 @@ var ErrLocked = errors.New("is in use by another process")
 
 // Journal is the entries of one topic in a journal file.
 type Journal struct {
-	file   string
-	bucket []byte
-	held   *database    // nil if the file is shared
-	log    *slog.Logger // is told of long waits for a shared file
-	turn   sync.Mutex   // spares this process's own goroutines the polling for a shared file
-	reads  atomic.Int64
+	file     string
+	bucket   []byte
+	held     *database    // nil if the file is shared
+	log      *slog.Logger // is told of long waits for a shared file
+	sharedMu sync.Mutex   // spares this process's own goroutines the polling for a shared file
+	reads    atomic.Int64
 }
 
-// Hold opens a journal for this process alone, or fails with ErrLocked.
-func Hold(ctx context.Context, file, topic string) (*Journal, error) {
-	db, err := open(file)
-	if err != nil {
-		return nil, fmt.Errorf("journal %s: %w", file, err)
-	}
-	j := &Journal{file: file, bucket: []byte(topicBucket + topic), held: db}
-	if err := j.transact(ctx, (*database).update, j.prepare); err != nil {
-		return nil, errors.Join(err, db.close())
-	}
-	return j, nil
+// OpenExclusive opens a journal for this process alone, or fails with ErrLocked.
+func OpenExclusive(ctx context.Context, file, topic string) (*Journal, error) {
+	return openLocked(ctx, file, topic, false, (*database).update)
 }
 
-// Share opens a journal that other processes use at the same time. It is locked
+// OpenShared opens a journal that other processes use at the same time. It is locked
 // only for the length of each transaction, which waits its turn until its context ends.
-func Share(ctx context.Context, file, topic string, log *slog.Logger) (*Journal, error) {
+func OpenShared(ctx context.Context, file, topic string, log *slog.Logger) (*Journal, error) {
 	j := &Journal{file: file, bucket: []byte(topicBucket + topic), log: log}
 	if err := j.transact(ctx, (*database).update, j.prepare); err != nil {
 		return nil, err
@@ -65,21 +58,26 @@ func Share(ctx context.Context, file, topic string, log *slog.Logger) (*Journal,
 	return j, nil
 }
 
-// Peek opens a journal for reading only. It fails with ErrLocked, or with
+// OpenReadOnly opens a journal for reading only. It fails with ErrLocked, or with
 // fs.ErrNotExist if there is none for the topic.
-func Peek(ctx context.Context, file, topic string) (*Journal, error) {
-	if info, err := os.Stat(file); err == nil && info.Size() == 0 { // Hold would begin a new one
+func OpenReadOnly(ctx context.Context, file, topic string) (*Journal, error) {
+	if info, err := os.Stat(file); err == nil && info.Size() == 0 { // an empty file holds no journal yet
 		return nil, os.ErrNotExist
 	}
-	db, err := openDatabase(file, true)
+	j, err := openLocked(ctx, file, topic, true, (*database).view)
+	if errors.Is(err, bbolterrors.ErrTxNotWritable) { // prepare tried to create the topic's bucket
+		return nil, os.ErrNotExist
+	}
+	return j, err
+}
+
+func openLocked(ctx context.Context, file, topic string, readOnly bool, run mode) (*Journal, error) {
+	db, err := openDatabase(file, readOnly)
 	if err != nil {
 		return nil, fmt.Errorf("journal %s: %w", file, err)
 	}
 	j := &Journal{file: file, bucket: []byte(topicBucket + topic), held: db}
-	if err = j.transact(ctx, (*database).view, j.prepare); errors.Is(err, bbolterrors.ErrTxNotWritable) {
-		err = os.ErrNotExist
-	}
-	if err != nil {
+	if err := j.transact(ctx, run, j.prepare); err != nil {
 		return nil, errors.Join(err, db.close())
 	}
 	return j, nil
@@ -101,9 +99,9 @@ func (j *Journal) transact(ctx context.Context, run mode, body func(*bbolt.Tx) e
 	if j.held != nil {
 		err = run(j.held, body)
 	} else {
-		err = j.borrow(ctx, run, body)
+		err = j.transactShared(ctx, run, body)
 	}
-	// No caller mixes buckets and values, so the file's pages must have.
+	// No caller uses a bucket's key for a value or the reverse, so this error means that the file is corrupt.
 	if errors.Is(err, bbolterrors.ErrIncompatibleValue) {
 		err = damaged(err)
 	}
@@ -113,14 +111,15 @@ func (j *Journal) transact(ctx context.Context, run mode, body func(*bbolt.Tx) e
 	return nil
 }
 
-func (j *Journal) borrow(ctx context.Context, run mode, body func(*bbolt.Tx) error) error {
-	j.turn.Lock()
-	defer j.turn.Unlock()
-	db, err := open(j.file)
-	for told := time.Now(); errors.Is(err, ErrLocked) && ctx.Err() == nil; db, err = open(j.file) {
-		if time.Since(told) > longWait {
+// transactShared opens the shared file, waiting for its lock, runs one transaction and closes the file again.
+func (j *Journal) transactShared(ctx context.Context, run mode, body func(*bbolt.Tx) error) error {
+	j.sharedMu.Lock()
+	defer j.sharedMu.Unlock()
+	db, err := openDatabase(j.file, false)
+	for logged := time.Now(); errors.Is(err, ErrLocked) && ctx.Err() == nil; db, err = openDatabase(j.file, false) {
+		if time.Since(logged) > longWait {
 			j.log.Warn("waiting for other runs to release the journal", "file", j.file)
-			told = time.Now()
+			logged = time.Now()
 		}
 	}
 	if errors.Is(err, ErrLocked) {
@@ -137,13 +136,6 @@ func (j *Journal) borrow(ctx context.Context, run mode, body func(*bbolt.Tx) err
 		return body(tx)
 	})
 	return errors.Join(err, db.close())
-}
-
-func open(file string) (*database, error) {
-	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
-		return nil, err
-	}
-	return openDatabase(file, false)
 }
 
 // prepare checks the format's version and makes the buckets that are missing.
@@ -166,4 +158,83 @@ func (j *Journal) prepare(tx *bbolt.Tx) error {
 	}
 	_, err := tx.CreateBucket(j.bucket)
 	return err
+}
+
+// Get returns the entry of a path, or the zero Entry.
+func (j *Journal) Get(ctx context.Context, path string) (Entry, error) {
+	var e Entry
+	err := j.transact(ctx, (*database).view, func(tx *bbolt.Tx) (err error) {
+		j.countRead(tx)
+		e, err = get(tx.Bucket(j.bucket), path)
+		return err
+	})
+	return e, err
+}
+
+// Unfinished returns the entries whose state is Sending.
+func (j *Journal) Unfinished(ctx context.Context) ([]Entry, error) {
+	return j.search(ctx, []byte(Sending), func(e Entry) bool { return e.State == Sending })
+}
+
+// Select returns the entries that match.
+func (j *Journal) Select(ctx context.Context, match func(Entry) bool) ([]Entry, error) {
+	return j.search(ctx, nil, match)
+}
+
+// InKafka calls visit with each entry whose records in that topic a pipeline may still need.
+func (j *Journal) InKafka(ctx context.Context, topicID string, visit func(Entry)) error {
+	_, err := j.search(ctx, []byte(`"positions"`), func(e Entry) bool {
+		if e.InKafka() && e.TopicID == topicID {
+			visit(e)
+		}
+		return false
+	})
+	return err
+}
+
+// search decodes only the entries whose JSON contains substring, which is much faster than decoding all.
+func (j *Journal) search(ctx context.Context, substring []byte, match func(Entry) bool) ([]Entry, error) {
+	var entries []Entry
+	err := j.transact(ctx, (*database).view, func(tx *bbolt.Tx) error {
+		return tx.Bucket(j.bucket).ForEach(func(key, value []byte) error {
+			if j.countRead(tx); !bytes.Contains(value, substring) {
+				return nil
+			}
+			e, err := decode(key, value)
+			if err == nil && match(e) {
+				entries = append(entries, e)
+			}
+			return err
+		})
+	})
+	return entries, err
+}
+
+// Update replaces the entry of each path, in one durable transaction, with what
+// change makes of it. change gets the path's index, and the zero Entry for an
+// unknown path; an entry without a Path is not stored.
+func (j *Journal) Update(ctx context.Context, paths []string, change func(i int, old Entry) Entry) error {
+	return j.transact(ctx, (*database).update, func(tx *bbolt.Tx) error {
+		bucket := tx.Bucket(j.bucket)
+		for i, path := range paths {
+			j.countRead(tx)
+			old, err := get(bucket, path)
+			if err != nil {
+				return err
+			}
+			if e := change(i, old); e.Path != "" {
+				if err := put(bucket, e); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
+}
+
+// countRead counts an entry that was read, and now and then releases the pages that reading has mapped.
+func (j *Journal) countRead(tx *bbolt.Tx) {
+	if j.reads.Add(1)%releaseEvery == 0 {
+		releasePages(tx)
+	}
 }

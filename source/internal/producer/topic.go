@@ -11,11 +11,13 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"chunkline/source/internal/retry"
 	"chunkline/source/partitions"
 )
 
@@ -23,7 +25,7 @@ const (
 	limitKey     = "max.message.bytes"
 	defaultLimit = 1_048_588 // Kafka's
 
-	// Azure Event Hubs tells no settings, and limits a whole request instead of a batch.
+	// Azure Event Hubs does not answer DescribeConfigs, and limits a whole request instead of a batch.
 	eventHubsRequest = 1_000_000
 	eventHubsBatch   = eventHubsRequest - 4<<10
 )
@@ -36,35 +38,29 @@ type Topic struct {
 	Assumed bool   // the limit may not be read, so it is the service's default
 
 	requestLimit int64 // 0 if there is none worth knowing
-	layout       partitions.Topic
+	metadata     partitions.Topic
 }
 
 // describe waits until the topic exists and Kafka answers.
-func describe(ctx context.Context, client *kgo.Client, log *slog.Logger, name string) (Topic, error) {
+func describe(ctx context.Context, client *kgo.Client, log *slog.Logger, name string) (topic Topic, err error) {
 	waiting := outage{log: log}
-	for pause := 50 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
-		topic := Topic{Name: name}
-		// Asked together, the two share a connection and save three round trips.
+	err = retry.Do(ctx, retry.Exponential(50*time.Millisecond, 2*time.Second), func() error {
+		topic = Topic{Name: name}
+		// Sent together, the two requests share a connection and save three round trips.
 		limited := make(chan error, 1)
 		go func() { limited <- topic.readLimit(ctx, client) }()
-		layout, err := partitions.DescribeOne(ctx, client, name)
-		err = cmp.Or(err, <-limited)
-		topic.layout, topic.ID = layout, hex.EncodeToString(layout.ID[:])
-		switch {
-		case err == nil:
+		metadata, err := partitions.DescribeOne(ctx, client, name)
+		if err = cmp.Or(err, <-limited); err == nil {
+			topic.metadata, topic.ID = metadata, hex.EncodeToString(metadata.ID[:])
 			waiting.end()
-			return topic, nil
-		case refused(err):
-			return Topic{}, fmt.Errorf("topic %q: %w", name, err)
-		case ctx.Err() == nil:
-			waiting.note(fmt.Errorf("topic %q: %w", name, err))
+			return nil
 		}
-		select {
-		case <-ctx.Done():
-			return Topic{}, ctx.Err()
-		case <-time.After(pause):
+		if err = fmt.Errorf("topic %q: %w", name, err); retry.IsFatal(err) {
+			return backoff.Permanent(err)
 		}
-	}
+		return err
+	}, backoff.WithNotify(func(err error, _ time.Duration) { waiting.report(err) }))
+	return topic, err
 }
 
 func (t *Topic) readLimit(ctx context.Context, client *kgo.Client) error {
@@ -74,8 +70,8 @@ func (t *Topic) readLimit(ctx context.Context, client *kgo.Client) error {
 		topic, err = topics[0], topics[0].Err
 	}
 	switch {
-	case err == nil, refused(err) && !errors.Is(err, kerr.UnsupportedVersion):
-	case refused(err), lacksDescribeConfigs(ctx, client):
+	case err == nil, retry.IsFatal(err) && !errors.Is(err, kerr.UnsupportedVersion):
+	case retry.IsFatal(err), lacksDescribeConfigs(ctx, client):
 		t.Limit, t.requestLimit, t.Assumed = eventHubsBatch, eventHubsRequest, true
 		return nil
 	default:
@@ -100,27 +96,21 @@ func lacksDescribeConfigs(ctx context.Context, client *kgo.Client) bool {
 	})
 }
 
-// refused reports whether Kafka gave an answer that waiting will not change.
-func refused(err error) bool {
-	answer, ok := errors.AsType[*kerr.Error](err)
-	return ok && !answer.Retriable
-}
-
-// outage tells the user about a wait: at its start, now and then, and at its end.
+// outage logs a wait for Kafka: at its start, every 30 seconds, and at its end.
 type outage struct {
-	log         *slog.Logger
-	since, told time.Time
-	reason      string // as last told
+	log           *slog.Logger
+	since, logged time.Time
+	reason        string // as last told
 }
 
-func (o *outage) note(reason error) {
+func (o *outage) report(reason error) {
 	const reminder = 30 * time.Second
 	if o.since.IsZero() {
 		o.since = time.Now()
-	} else if time.Since(o.told) < reminder && (o.reason == reason.Error() || !errors.As(reason, new(unwritable))) {
+	} else if time.Since(o.logged) < reminder && (o.reason == reason.Error() || !errors.As(reason, new(unwritable))) {
 		return
 	}
-	o.told, o.reason = time.Now(), reason.Error()
+	o.logged, o.reason = time.Now(), reason.Error()
 	o.log.Warn("waiting for Kafka", "reason", reason)
 }
 
