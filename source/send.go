@@ -113,7 +113,7 @@ func (c *Config) send(ctx context.Context, began time.Time, j *journal.Journal, 
 		var err error
 		switch session, err = connect(); {
 		case err == nil:
-			session.Send(batch)
+			session.Send(batch) // package transfer reads the files and produces their chunks
 		case running.Err() == nil:
 			return err
 		default:

@@ -25,7 +25,8 @@ type Draft interface {
 	Append(ctx context.Context, content Content) error
 	// Publish commits the write: it puts the file at its path if it has the size and CRC
 	// that it was begun with and has not been revoked. It may be called once.
-	// Only after a failure of kind Unknown may the file be there.
+	// Only after a failure of kind Unknown may the file be there. A revoked draft
+	// fails with that kind too, since a file system cannot tell it from a lost reply.
 	Publish(ctx context.Context) error
 	// Close removes the draft unless it was published.
 	Close()

@@ -3,6 +3,7 @@ package storage
 import (
 	"context"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"io"
 	"mime"
@@ -152,6 +153,9 @@ type s3Draft struct {
 }
 
 func (d *s3Draft) Append(_ context.Context, content Content) error {
+	if d.body != nil {
+		return &Error{Op: opPut, Kind: Refused, Err: errors.New("a PUT takes its content in one piece")}
+	}
 	d.body = content.Reader
 	return nil
 }

@@ -29,7 +29,8 @@ type Target interface {
 
 	// Begin starts a write. The draft can no longer be published once it has been
 	// revoked or, if Drafts does not list it, once w.Within has passed. If w.Replace
-	// is nil and the path holds a file, Begin or Publish fails with Changed.
+	// is nil and the path holds a file, Begin or Publish fails with Changed. Only a
+	// draft that cannot be revoked also needs the path to still hold a w.Replace that is set.
 	//
 	// A Target that takes parts is given one Append, and may read it only in Publish.
 	Begin(ctx context.Context, lease Lease, w Write) (Draft, error)

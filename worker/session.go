@@ -37,7 +37,7 @@ var errDrainLimit = errors.New("stopping took too long")
 // runSession is the worker's life within one epoch of the ledger and one
 // incarnation of the topics. All that is carried from one to the next is why
 // the last one yielded the group to another cluster, if it did.
-func (w *Worker) runSession(ctx context.Context, yielded error) error {
+func (w *Worker) runSession(ctx context.Context, foreignGroup error) error {
 	c := w.config
 	id := fmt.Sprintf("%s-%s", safeName(c.Name), strings.ToLower(rand.Text()[:8]))
 	consumer, err := w.awaitKafka(ctx)
@@ -59,6 +59,7 @@ func (w *Worker) runSession(ctx context.Context, yielded error) error {
 	}
 	defer link.Close()
 
+	// ctx only begins the drain. working lasts until that has ended, and connected until the group is left.
 	connected, disconnect := context.WithCancel(context.WithoutCancel(ctx))
 	defer disconnect()
 	l := newLoop()
@@ -80,7 +81,7 @@ func (w *Worker) runSession(ctx context.Context, yielded error) error {
 
 	var helpers sync.WaitGroup
 	helpers.Go(func() { consumer.Poll(working) })
-	helpers.Go(func() { stop(consumer.Observe(working, yielded)) })
+	helpers.Go(func() { stop(consumer.Observe(working, foreignGroup)) })
 	helpers.Go(func() {
 		select {
 		case <-working.Done():

@@ -57,7 +57,7 @@ func (w *Worker) storeStatus() (findings, warnings []string) {
 // tryStore runs the trial, which probes the store's capabilities, and logs its findings if
 // they are the first or have changed. An incomplete trial holds nothing up, since the
 // store is then used with slower fallback checks.
-func (w *Worker) tryStore(ctx context.Context, first bool) (settled bool) {
+func (w *Worker) tryStore(ctx context.Context, first bool) (conclusive bool) {
 	c := w.config
 	found, err := w.stores.Try(ctx)
 	if ctx.Err() != nil {

@@ -134,7 +134,7 @@ func (w *Worker) Run(ctx context.Context) error {
 	// This comes before all else, so that a mistyped bucket or directory does not
 	// become the cluster's pipeline.
 	err := w.await(ctx, "the store", func() (bool, error) { return w.stores.Open(ctx) })
-	settled := err == nil && w.tryStore(ctx, true)
+	conclusive := err == nil && w.tryStore(ctx, true)
 	if ctx.Err() != nil {
 		return nil // a worker that was told to stop has not failed
 	} else if err != nil {
@@ -145,17 +145,17 @@ func (w *Worker) Run(ctx context.Context) error {
 	helping, stop := context.WithCancel(ctx)
 	defer stop()
 	helpers.Go(func() { w.sweepTrials(helping) })
-	if !settled {
+	if !conclusive {
 		helpers.Go(func() { w.repeatTrial(helping) })
 	}
-	var yielded error
+	var foreignGroup error
 	for {
-		err := w.runSession(ctx, yielded)
-		switch yielded = nil; {
+		err := w.runSession(ctx, foreignGroup)
+		switch foreignGroup = nil; {
 		case ctx.Err() != nil:
 			return nil // a worker that was told to stop has not failed
 		case errors.Is(err, kafka.ErrForeignGroup):
-			yielded = err // the next session reports it for as long as it holds
+			foreignGroup = err // the next session reports it for as long as it holds
 		case errors.Is(err, wire.ErrNewEpoch) || errors.Is(err, kafka.ErrRecreated):
 			w.config.Log.Warn("dropping what is held, and starting afresh", "reason", err)
 		default:

@@ -96,7 +96,7 @@ func OpenBackup(backup []byte) (snapshot []byte, err error) {
 
 // Backup returns a checked backup of the ledger as it is now.
 func (c *Client) Backup(ctx context.Context) (backup []byte, err error) {
-	c = c.patient(BackupTimeout)
+	c = c.withTimeout(BackupTimeout)
 	err = c.each(ctx, func(ctx context.Context, node int) error {
 		body, err := c.send(ctx, node, http.MethodGet, backupRoute, "", nil)
 		if err != nil {
@@ -115,7 +115,7 @@ func (c *Client) Backup(ctx context.Context) (backup []byte, err error) {
 
 // Restore replaces the cluster's ledger with a backup, under a new epoch.
 func (c *Client) Restore(ctx context.Context, backup []byte) (restored Restored, err error) {
-	c = c.patient(BackupTimeout)
+	c = c.withTimeout(BackupTimeout)
 	err = c.each(ctx, func(ctx context.Context, node int) (err error) {
 		restored, err = decode[Restored](c.send(ctx, node, http.MethodPut, backupRoute, BackupType, backup))
 		return err

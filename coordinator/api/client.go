@@ -64,8 +64,8 @@ func (credentials Credentials) NewClient(urls []string) (*Client, error) {
 // Close drops idle connections.
 func (c *Client) Close() { c.http.CloseIdleConnections() }
 
-// patient returns the client with another time for each call.
-func (c *Client) patient(timeout time.Duration) *Client {
+// withTimeout returns the client with another time for each call.
+func (c *Client) withTimeout(timeout time.Duration) *Client {
 	other := *c
 	other.timeout = timeout
 	return &other
@@ -134,7 +134,7 @@ func (c *Client) File(ctx context.Context, path string) (File, error) {
 
 // Replay begins the replay of one page of paths.
 func (c *Client) Replay(ctx context.Context, r ReplayRequest) (ReplayPage, error) {
-	return order[ReplayPage](ctx, c, http.MethodPost, "/v1/replay", r)
+	return callJSON[ReplayPage](ctx, c, http.MethodPost, "/v1/replay", r)
 }
 
 // Sources describes the senders.
@@ -144,13 +144,13 @@ func (c *Client) Sources(ctx context.Context) (Sources, error) {
 
 // Intervene retries or drops executors' runs that have failed.
 func (c *Client) Intervene(ctx context.Context, i Intervention) (Intervened, error) {
-	return order[Intervened](ctx, c, http.MethodPost, "/v1/executors", i)
+	return callJSON[Intervened](ctx, c, http.MethodPost, "/v1/executors", i)
 }
 
 // SetPipeline changes the fields that are set in change, and returns the
 // pipeline. Executors that are empty but not nil mean none.
 func (c *Client) SetPipeline(ctx context.Context, change Pipeline) (Pipeline, error) {
-	return order[Pipeline](ctx, c, http.MethodPatch, "/v1/pipeline", change)
+	return callJSON[Pipeline](ctx, c, http.MethodPatch, "/v1/pipeline", change)
 }
 
 type request interface {
@@ -161,7 +161,7 @@ type answer interface {
 	Status | Page | File | Sources | ReplayPage | Intervened | Pipeline | Cluster | Restored
 }
 
-func order[T answer, R request](ctx context.Context, c *Client, method, route string, r R) (result T, err error) {
+func callJSON[T answer, R request](ctx context.Context, c *Client, method, route string, r R) (result T, err error) {
 	body, err := json.Marshal(r)
 	if err != nil {
 		return result, err

@@ -76,17 +76,17 @@ func (c *Client) Cluster(ctx context.Context) (cluster Cluster, err error) {
 // AddMember takes a running node one step into the cluster. Repeat it until
 // the node is a voter.
 func (c *Client) AddMember(ctx context.Context, m NewMember) (Cluster, error) {
-	return order[Cluster](ctx, c.patient(changeTimeout), http.MethodPost, "/v1/cluster/members", m)
+	return callJSON[Cluster](ctx, c.withTimeout(changeTimeout), http.MethodPost, "/v1/cluster/members", m)
 }
 
 // RemoveMember takes a node out of the cluster, if it is in it.
 func (c *Client) RemoveMember(ctx context.Context, id string) (Cluster, error) {
 	route := "/v1/cluster/members/" + strings.ReplaceAll(url.PathEscape(id), ".", "%2E")
-	return call[Cluster](ctx, c.patient(changeTimeout), http.MethodDelete, route, nil)
+	return call[Cluster](ctx, c.withTimeout(changeTimeout), http.MethodDelete, route, nil)
 }
 
 // TransferLeader passes the lead to a member. It has arrived once the answer
 // names that member as the leader.
 func (c *Client) TransferLeader(ctx context.Context, id string) (Cluster, error) {
-	return order[Cluster](ctx, c.patient(changeTimeout), http.MethodPost, "/v1/cluster/leader", NewLeader{id})
+	return callJSON[Cluster](ctx, c.withTimeout(changeTimeout), http.MethodPost, "/v1/cluster/leader", NewLeader{id})
 }

@@ -58,7 +58,7 @@ func (c *Client) Join(ctx context.Context, worker string, pipeline *wire.Pipelin
 		return nil, nil, err
 	}
 	l.epoch = result.Terms.GetEpoch()
-	l.heartbeats = c.patient(min(c.timeout, time.Duration(result.Terms.GetLease())/2))
+	l.heartbeats = c.withTimeout(min(c.timeout, time.Duration(result.Terms.GetLease())/2))
 	l.ctx, l.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	return l, result.Terms, nil
 }

@@ -15,7 +15,7 @@ func (l *Ledger) recordEnd(p *state.Path, g *state.Generation, restored bool) {
 		l.count(g, restored)
 	}
 	e := l.event(p, g, restored)
-	l.queue(e)
+	l.queueEvent(e)
 	if g.State != state.Published {
 		return
 	}
@@ -46,8 +46,9 @@ func (l *Ledger) event(p *state.Path, g *state.Generation, restored bool) *state
 	return e
 }
 
-// queue skips the repeat that a report asks for when it has itself ended the generation.
-func (l *Ledger) queue(e *state.Event) {
+// queueEvent adds an event to those that a NOTIFY task has a worker produce (maintenance.go).
+// It skips the repeat that a report asks for when it has itself ended the generation.
+func (l *Ledger) queueEvent(e *state.Event) {
 	waiting := l.head.Events[l.head.Notify.Lease.GetCount():]
 	if n := len(waiting); n == 0 || waiting[n-1].Notice.Id != e.Notice.Id {
 		l.head.Events = append(l.head.Events, e)

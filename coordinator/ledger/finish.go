@@ -72,7 +72,7 @@ func (l *Ledger) finish(op *wire.Finish) []*wire.View {
 	if p := l.paths.leases[op.Token]; p != nil {
 		l.edit(p.Name, func(p *state.Path) { l.finishLease(p, op) })
 		if op.Key != nil && op.Key.Path == p.Name && inactive(p) {
-			return []*wire.View{view(p.Find(op.Key))} // no write has an unknown outcome, so it can stay sealed
+			return []*wire.View{view(p.Find(op.Key))} // no write has an unknown outcome, so the path need not be edited again
 		}
 	}
 	if op.Key == nil {

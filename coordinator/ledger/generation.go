@@ -45,7 +45,8 @@ func (l *Ledger) progressed(g *state.Generation) {
 	g.Updated, g.Progress = l.head.Time, l.head.IdleClock
 }
 
-// advance moves each live generation on as far as the facts allow.
+// advance moves each live generation on as far as the facts allow. One that is complete
+// becomes Merging, even before its merge is leased.
 func (l *Ledger) advance(p *state.Path) {
 	for _, g := range p.Generations {
 		if !g.Live() {
@@ -86,7 +87,6 @@ func (l *Ledger) supersede(p *state.Path, g *state.Generation, by *wire.Key) {
 	l.end(p, g, &state.Ending{State: state.Superseded, Reason: reason.Superseded(by), Final: true})
 }
 
-// failPermanently fails g permanently.
 func (l *Ledger) failPermanently(p *state.Path, g *state.Generation, why string) {
 	l.end(p, g, &state.Ending{State: state.Failed, Reason: why, Final: true})
 }
@@ -101,7 +101,7 @@ func (l *Ledger) failResendable(p *state.Path, g *state.Generation, why string) 
 	l.end(p, g, &state.Ending{State: state.Failed, Reason: why, Resendable: true})
 }
 
-// end ends g, or if it may be at the destination unknown to the ledger, begins to fence it.
+// end ends g, or if it may be at the destination unknown to the ledger, notes the ending until a stat has decided.
 func (l *Ledger) end(p *state.Path, g *state.Generation, ending *state.Ending) {
 	if !g.Closed() {
 		g.Ending = ending

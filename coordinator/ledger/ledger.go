@@ -6,7 +6,7 @@
 // state. Nothing here is safe for concurrent use.
 //
 // Apply dispatches each op. A file's way leads through report.go (its chunks),
-// generation.go (its state), claim.go (the lease for its merge), finish.go and events.go.
+// generation.go (its state), claim.go (the lease for its merge), finish.go, events.go and maintenance.go.
 package ledger
 
 import (
@@ -151,3 +151,10 @@ func (l *Ledger) apply(op *wire.Op) *wire.Result {
 }
 
 func refuse(err error) *wire.Result { return &wire.Result{Refusal: err.Error()} }
+
+// Version returns the format that is switched on. Versions 1 and 2 need no switch.
+func (l *Ledger) Version() uint32 { return max(2, l.head.Upgraded) }
+
+// v3 reports whether the rules of version 3 apply. Until they do, every command
+// must apply exactly as it does on a replica that does not know them.
+func (l *Ledger) v3() bool { return l.head.Upgraded >= 3 }

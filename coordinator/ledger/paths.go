@@ -160,7 +160,8 @@ func (t *pathTable) scan(prefix, after string, visit func(*row) bool) {
 	})
 }
 
-// edit is the only way in which a path changes.
+// edit is the only way in which a path changes. It ends with schedule, which offers
+// the merge of a generation that has become Merging to the next claim.
 func (l *Ledger) edit(name string, change func(*state.Path)) {
 	p := l.paths.leave(name)
 	change(p)

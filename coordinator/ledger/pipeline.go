@@ -135,3 +135,15 @@ func (l *Ledger) editLive(match func(*state.Generation) bool, change func(*state
 		})
 	}
 }
+
+// joinDirectory holds workers to the directory that the first of them saw.
+func (l *Ledger) joinDirectory(theirs string) error {
+	ours := l.head.Pipeline
+	if ours.Directory == "" {
+		ours.Directory = theirs
+	}
+	if theirs != ours.Directory {
+		return reason.OtherDirectory{Dest: ours.Dest, Cluster: ours.Directory, Worker: theirs}
+	}
+	return nil
+}

@@ -116,3 +116,13 @@ func planRefetch(g *state.Generation) *wire.Refetch {
 	}
 	return plan
 }
+
+// planPage returns the plan that a confirmed holder asked for. It is nil if
+// some of the file has been lost since the lease was granted.
+func (l *Ledger) planPage(op *wire.Confirm) *wire.Merge {
+	p := l.paths.leases[op.Token]
+	if g := p.Find(p.Lease.Key); g.Complete() {
+		return planMerge(g, op.NextPart)
+	}
+	return nil
+}

@@ -26,8 +26,8 @@ func view(g *state.Generation) *wire.View {
 }
 
 // report takes in what a worker says of a generation. If the generation is
-// live and the report agrees with what is known, store records its chunks.
-func (l *Ledger) report(r *wire.Report, store func(*state.Path, *state.Generation)) (v *wire.View) {
+// live and the report agrees with what is known, record is called to note where its chunks are.
+func (l *Ledger) report(r *wire.Report, record func(*state.Path, *state.Generation)) (v *wire.View) {
 	l.edit(r.File.Key.Path, func(p *state.Path) {
 		if l.trimmed(p, r.File.Key) && !asksForReceipt(r) {
 			v = view(nil)
@@ -38,10 +38,10 @@ func (l *Ledger) report(r *wire.Report, store func(*state.Path, *state.Generatio
 			v = &wire.View{Verdict: wire.View_VERDICT_REJECTED, Reason: err.Error(), Rejection: err.Rejection()}
 			return
 		}
-		l.checkReport(p, g, r)
+		l.applyReport(p, g, r)
 		l.noteSource(g.File.Source)
-		if store != nil && g.Live() && g.Ending == nil {
-			store(p, g)
+		if record != nil && g.Live() && g.Ending == nil {
+			record(p, g)
 		}
 		l.noteDuplicates(g, r.Extents)
 		l.advance(p)
@@ -69,8 +69,8 @@ func within(extents []*wire.Extent, set wire.Ranges) bool {
 	return !slices.ContainsFunc(extents, func(e *wire.Extent) bool { return !set.Covers(e.First, e.End()) })
 }
 
-// checkReport checks a report against g, and reopens g if the report calls for it.
-func (l *Ledger) checkReport(p *state.Path, g *state.Generation, r *wire.Report) {
+// applyReport checks a report against g, and reopens g if the report calls for it.
+func (l *Ledger) applyReport(p *state.Path, g *state.Generation, r *wire.Report) {
 	if g.File.ChunkSize == 0 {
 		g.File = r.File
 		g.File.Stripe = g.File.LegalStripe()
@@ -135,7 +135,7 @@ func (l *Ledger) resent(p *state.Path, g *state.Generation, r *wire.Report) {
 		p.Replay = true
 	}
 	if asksForReceipt(r) {
-		l.queue(l.event(p, g, false))
+		l.queueEvent(l.event(p, g, false))
 	}
 }
 

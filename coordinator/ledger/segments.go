@@ -79,3 +79,14 @@ func (l *Ledger) orphans(found *wire.Leftovers) *wire.Leftovers {
 	}
 	return orphans
 }
+
+// endedLeases picks out the tokens that hold no path. A token is never given
+// out again, so their drafts can be removed.
+func (l *Ledger) endedLeases(tokens []uint64) (ended []uint64) {
+	for _, token := range tokens {
+		if l.paths.leases[token] == nil {
+			ended = append(ended, token)
+		}
+	}
+	return ended
+}

@@ -43,3 +43,7 @@ func (v *View) Fault() (header, reason string) {
 	}
 	return v.Rejection.Header, v.Rejection.Reason
 }
+
+// HeaderForwarded marks a request that a follower has passed to the leader, which must
+// not pass it on, and the answer to it, so that the caller can go to the leader itself.
+const HeaderForwarded = "Chunkline-Forwarded"

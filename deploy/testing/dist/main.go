@@ -93,7 +93,7 @@ func git(args ...string) (string, error) {
 }
 
 func readManual() (manual map[string][]byte, err error) {
-	names := []string{"README.md"}
+	names := []string{"README.md", "CONTRIBUTING.md"}
 	for _, pattern := range []string{"docs/*.md", "docs/*.png", "docs/*.svg"} {
 		matches, err := filepath.Glob(pattern)
 		if err != nil {

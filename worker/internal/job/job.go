@@ -31,7 +31,8 @@ type Scheduler interface {
 	Go(job func() (then func()))
 }
 
-// Coordinator is the connection to the ledger.
+// Coordinator is the connection to the ledger. In production an op goes through api.Link
+// to the leader (coordinator/workers.go), and through Raft to Ledger.Apply.
 type Coordinator interface {
 	// Submit fails permanently with wire.ErrNewEpoch or a *wire.Refusal. After any
 	// other error op may have been applied, or may yet be.
@@ -64,7 +65,8 @@ func (e *Env) Start(ctx context.Context, terms *wire.Terms) {
 	e.SetTerms(terms)
 }
 
-// Terms returns the ledger's latest terms. Their cluster and epoch never change.
+// Terms returns the cluster's name, epoch and lease period; these are not Raft terms. The
+// name and the epoch never change within a session.
 func (e *Env) Terms() *wire.Terms { return e.terms.Load() }
 
 // SetTerms takes the terms from a heartbeat's reply.
@@ -103,8 +105,8 @@ func (p *Periodic) Run(s Scheduler, job func() (then func())) {
 // while all is well. It belongs to the loop.
 type Problem string
 
-// Note records in p whether what works, and logs when that changes.
-func (e *Env) Note(p *Problem, what string, err error) {
+// SetProblem records in p whether what works, and logs when that changes.
+func (e *Env) SetProblem(p *Problem, what string, err error) {
 	switch {
 	case e.Ctx.Err() != nil:
 	case err != nil:

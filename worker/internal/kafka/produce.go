@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,7 +11,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"chunkline/coordinator/api/wire"
+	"chunkline/source/event"
 	"chunkline/source/partitions"
+	"chunkline/worker/internal/stager"
 )
 
 func newProducer(options []kgo.Opt) (*kgo.Client, error) {
@@ -45,4 +49,56 @@ func write(ctx context.Context, client *kgo.Client, topic partitions.Topic, reco
 		return fmt.Errorf("write to topic %s: %w", topic.Name, err)
 	}
 	return nil
+}
+
+// Notify implements tasks.Kafka.
+func (c *Consumer) Notify(ctx context.Context, notices []*wire.Notice) error {
+	var events []*kgo.Record
+	replies := map[string][]*kgo.Record{}
+	for _, n := range notices {
+		events = append(events, eventRecord(c.EventsTopic, n))
+		if n.ReplyTo != "" {
+			replies[n.ReplyTo] = append(replies[n.ReplyTo], eventRecord(n.ReplyTo, n))
+		}
+	}
+	if err := c.produce(ctx, events...); err != nil {
+		return err
+	}
+	return c.replies.send(ctx, replies)
+}
+
+func eventRecord(topic string, n *wire.Notice) *kgo.Record {
+	return &kgo.Record{
+		Topic: topic, Key: []byte(n.Path), Value: n.Body,
+		Headers: []kgo.RecordHeader{{Key: "content-type", Value: []byte(event.ContentType)}},
+	}
+}
+
+// deadLetter is the value of a record on the dead-letter topic.
+type deadLetter struct {
+	Version   int                `json:"chunkline"`
+	Group     string             `json:"group"`
+	Topic     string             `json:"topic"`
+	Partition int32              `json:"partition"`
+	Offset    int64              `json:"offset"`
+	Reason    string             `json:"reason"`
+	Headers   []deadLetterHeader `json:"headers"`
+}
+
+type deadLetterHeader struct {
+	Key   string `json:"key"`
+	Value string `json:"value"`
+}
+
+// DeadLetter implements stager.Kafka.
+func (c *Consumer) DeadLetter(ctx context.Context, l stager.DeadLetter) error {
+	body := deadLetter{Version: 1, Group: c.Group, Topic: l.Topic, Partition: l.Number, Offset: l.Offset, Reason: l.Reason, Headers: []deadLetterHeader{}}
+	for _, h := range l.Headers {
+		body.Headers = append(body.Headers, deadLetterHeader{h.Key, string(h.Value)})
+	}
+	value, err := json.Marshal(body)
+	if err != nil {
+		return err
+	}
+	return c.produce(ctx, &kgo.Record{Topic: c.DeadTopic, Key: fmt.Appendf(nil, "%s/%d/%d", l.Topic, l.Number, l.Offset), Value: value})
 }

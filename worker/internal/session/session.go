@@ -95,7 +95,7 @@ func (s *Session) heartbeat(now time.Time) {
 	s.heartbeats.Run(s, func() func() {
 		reply, err := s.Coordinator.Heartbeat(s.Ctx, beat)
 		return func() {
-			switch s.Note(&s.coordinator, "the coordinators", err); {
+			switch s.SetProblem(&s.coordinator, "the coordinators", err); {
 			case err != nil:
 			case reply.Terms.GetEpoch() != beat.Epoch:
 				s.Stop(wire.ErrNewEpoch)
@@ -126,8 +126,8 @@ func (s *Session) probe(now time.Time) {
 			return cmp.Or(destErr, stagingErr)
 		})
 		return func() {
-			s.Note(&s.dest, s.Dest.Name(), destErr)
-			s.Note(&s.store, "the store", stagingErr)
+			s.SetProblem(&s.dest, s.Dest.Name(), destErr)
+			s.SetProblem(&s.store, "the store", stagingErr)
 			s.Stager.DestDown, s.destHung = destErr != nil, errors.Is(destErr, storage.ErrHung)
 		}
 	})

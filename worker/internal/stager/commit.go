@@ -34,16 +34,17 @@ func (s *Stager) mayWrite(chunks []*pending) bool {
 	may := true
 	for _, r := range chunks {
 		if p := r.partition; s.commitsBeforeWriting() && r.Offset >= p.committed && !p.revoked && !r.truncated {
-			p.wanted, may = max(p.wanted, r.Offset+1), false
+			p.writeAfter, may = max(p.writeAfter, r.Offset+1), false
 		}
 	}
 	return may
 }
 
-// committable returns how far p may be committed, but for its commit watermark.
+// committable returns how far p may be committed: up to the first pending record, unless
+// that is a chunk of an accepted generation whose write waits for this very commit.
 func (p *partition) committable() int64 {
 	for e := p.pending.Front(); e != nil; e = e.Next() {
-		if r := e.Value.(*pending); !r.unrepeatable() || r.Fault != nil || r.file.view.Verdict == wire.View_VERDICT_REJECTED {
+		if r := e.Value.(*pending); !r.cannotBeReread() || r.Fault != nil || r.file.view.Verdict == wire.View_VERDICT_REJECTED {
 			return r.Offset
 		}
 	}
@@ -70,7 +71,7 @@ func (s *Stager) CommittedSince(t time.Time) bool {
 // ledger's offset is never ahead of the group's unless someone moved the group back.
 func (s *Stager) commitOffsets() {
 	interval := commitInterval
-	if slices.ContainsFunc(s.partitions, func(p *partition) bool { return p.wanted > max(0, p.committed) }) {
+	if slices.ContainsFunc(s.partitions, func(p *partition) bool { return p.writeAfter > max(0, p.committed) }) {
 		interval = urgentCommitInterval
 	}
 	if !s.commits.Due(s.now, interval) {

@@ -22,7 +22,7 @@ func (q *deadLetterQueue) add(r *pending) { q.records = append(q.records, r) }
 func (s *Stager) produceDeadLetters() {
 	q := &s.deadLetters
 	if len(q.records) == 0 && q.jobs == 0 {
-		s.Note(&q.problem, "dead letters", nil) // the partition of the one that failed may have been revoked
+		s.SetProblem(&q.problem, "dead letters", nil) // the partition of the one that failed may have been revoked
 	}
 	for len(q.records) > 0 && q.jobs < maxDeadLetterJobs {
 		r := q.records[0]
@@ -37,7 +37,7 @@ func (s *Stager) produceDeadLetters() {
 			err := s.deadLetter(from, r.Record)
 			return func() {
 				q.jobs--
-				if s.Note(&q.problem, "dead letters", err); err == nil {
+				if s.SetProblem(&q.problem, "dead letters", err); err == nil {
 					s.release(r)
 				} else {
 					q.add(r)

@@ -25,8 +25,8 @@ type file struct {
 	view *wire.View // nil until the ledger has answered
 
 	// waiting is sorted by index. Duplicates of a chunk lie side by side.
-	waiting []*pending
-	pending int // in waiting or anywhere else
+	waiting      []*pending
+	pendingCount int // in waiting or anywhere else
 	// spilled is the chunks that have gone to the segment queue.
 	spilled wire.Ranges
 	// retryUploadAt is when to try again to create its upload.
@@ -57,15 +57,15 @@ func (t *fileTable) enqueue(f *file) {
 // addChunk adds a chunk to its file, unless it contradicts the others.
 func (s *Stager) addChunk(r *pending) {
 	key := fileKey{r.Chunk.Generation, r.Offset < r.partition.replayUntil}
-	f, said := s.files.byKey[key], wire.NewFile(r.Chunk)
+	f, described := s.files.byKey[key], wire.NewFile(r.Chunk)
 	if f == nil {
-		f = &file{fileKey: key, desc: said}
+		f = &file{fileKey: key, desc: described}
 		s.files.byKey[key] = f
 		s.files.byAge = append(s.files.byAge, f)
 	}
-	desc, err := f.desc.Learn(said)
+	desc, err := f.desc.Learn(described)
 	if i := f.after(r.Chunk.Index); err == nil && i > 0 {
-		if twin := f.waiting[i-1].Chunk; twin.Index == r.Chunk.Index && twin.CRC != r.Chunk.CRC {
+		if duplicate := f.waiting[i-1].Chunk; duplicate.Index == r.Chunk.Index && duplicate.CRC != r.Chunk.CRC {
 			err = errors.New("two different contents")
 		}
 	}
@@ -74,7 +74,7 @@ func (s *Stager) addChunk(r *pending) {
 		return
 	}
 	f.desc, r.file = desc, f
-	f.pending++
+	f.pendingCount++
 	s.putBack(r)
 }
 

@@ -23,7 +23,7 @@ type partition struct {
 	truncations int
 	replayUntil int64 // records below this are read again because an operator asked
 	committed   int64 // -1 until this worker has committed
-	wanted      int64 // under at-most-once, writes wait for a commit up to here
+	writeAfter  int64 // under at-most-once, writes wait for a commit up to here
 	// pending is the records that have not been released, by offset. No commit passes the first.
 	pending list.List
 	revoked bool
@@ -126,7 +126,7 @@ func (s *Stager) mayReplyTo(topic string) bool { return strings.HasPrefix(topic,
 // Observe takes in the bounds of the pipeline's partitions, and why any are missing.
 func (s *Stager) Observe(bounds []Bounds, err error) {
 	s.now = s.Now()
-	s.Note(&s.kafkaProblem, "Kafka", err)
+	s.SetProblem(&s.kafkaProblem, "Kafka", err)
 	if err == nil {
 		s.allPartitions = len(bounds)
 	}

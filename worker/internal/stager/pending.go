@@ -42,20 +42,20 @@ func (s *Stager) release(records ...*pending) {
 		s.memory.records -= r.cost
 		s.memory.unpin(r)
 		if f := r.file; f != nil {
-			f.pending--
+			f.pendingCount--
 			s.files.enqueue(f)
 		}
 	}
 }
 
-// unrepeatable reports whether r may have been committed, or was truncated. Then nobody
+// cannotBeReread reports whether r may have been committed, or was truncated. Then nobody
 // will read it again, so it is staged even if its partition is revoked or the worker stops.
-func (r *pending) unrepeatable() bool {
-	return (r.truncated || r.Offset < r.partition.wanted) && r.file != nil && r.file.view != nil
+func (r *pending) cannotBeReread() bool {
+	return (r.truncated || r.Offset < r.partition.writeAfter) && r.file != nil && r.file.view != nil
 }
 
 // abandoned reports whether r is left to its partition's next owner.
-func (r *pending) abandoned() bool { return r.partition.revoked && !r.unrepeatable() }
+func (r *pending) abandoned() bool { return r.partition.revoked && !r.cannotBeReread() }
 
 // extract removes the records that match from a list, and returns them.
 func extract(from *[]*pending, match func(*pending) bool) (taken []*pending) {

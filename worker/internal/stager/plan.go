@@ -37,11 +37,11 @@ func (s *Stager) plan(f *file) {
 	verdict := f.view.GetVerdict()
 	f.segmentsOnly = f.segmentsOnly || s.DestDown
 	switch {
-	case f.awaitingView:
-	case f.pending == 0:
+	case f.awaitingView: // the answer queues it again
+	case f.pendingCount == 0:
 		f.forgotten = true
 		delete(s.files.byKey, f.fileKey)
-	case len(f.waiting) == 0:
+	case len(f.waiting) == 0: // jobs have all its chunks
 	case verdict == wire.View_VERDICT_REJECTED:
 		for _, r := range f.take(anyChunk) {
 			r.Record = r.Reject(f.view.Fault())
@@ -52,13 +52,13 @@ func (s *Stager) plan(f *file) {
 	case f.view == nil && s.commitsBeforeWriting():
 		// If its last chunk came in a later report, that would look like a resend, and repeat the event.
 		s.report(f, f.take(anyChunk))
-	case verdict != wire.View_VERDICT_ENDED && f.whole():
+	case verdict != wire.View_VERDICT_ENDED && f.whole(): // the way of a small file
 		if s.mayWrite(f.waiting) {
 			s.mergeWhole(f)
 		}
-	case verdict != wire.View_VERDICT_LIVE:
+	case verdict != wire.View_VERDICT_LIVE: // it has ended or failed, so its chunks need no storing
 		s.report(f, f.takeBundle(anyChunk))
-	default:
+	default: // the way of a large file
 		staged := wire.Ranges(f.view.Staged)
 		if duplicates := f.takeBundle(func(r *pending) bool { return staged.Has(r.Chunk.Index) }); len(duplicates) > 0 {
 			s.report(f, duplicates)
@@ -81,7 +81,7 @@ func (s *Stager) planStripe(st stripe) {
 		}
 	case !s.Dest.TakesParts(): // the wait was still worth it: a stripe in one piece is cheap to read back
 		s.spill(st)
-	case !s.mayWrite(st.chunks):
+	case !s.mayWrite(st.chunks): // it is planned again after the commit
 	case f.view.Upload != "":
 		s.stagePart(st)
 	case !f.awaitingView:
@@ -138,7 +138,7 @@ func (s *Stager) applyView(f *file, chunks []*pending, view *wire.View) {
 	if view != nil {
 		f.view = view
 	}
-	if view.GetSettled() {
+	if view.GetSettled() { // they need not be read from Kafka again
 		s.release(chunks...)
 	} else {
 		for _, r := range chunks {

@@ -85,7 +85,7 @@ func (p *partition) rewind(to int64) {
 		p.pending.Remove(e).(*pending).truncated = true
 	}
 	p.next, p.end, p.committed, p.behindAt = to, to, -1, -1
-	p.began, p.wanted, p.replayUntil = min(p.began, to), min(p.wanted, to), min(p.replayUntil, to)
+	p.began, p.writeAfter, p.replayUntil = min(p.began, to), min(p.writeAfter, to), min(p.replayUntil, to)
 	p.truncations++
 }
 

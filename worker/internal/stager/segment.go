@@ -61,7 +61,7 @@ func (q *segmentQueue) next() (files []fileChunks, n int, full bool) {
 func (s *Stager) flushSegments() {
 	q := &s.segments
 	if !s.Busy() {
-		s.Note(&q.problem, "staging", nil)
+		s.SetProblem(&q.problem, "staging", nil)
 	}
 	for len(q.chunks) > 0 && s.jobs < maxJobs && !s.now.Before(q.notBefore) {
 		files, n, full := q.next()
@@ -84,7 +84,7 @@ func (s *Stager) stageSegment(files []fileChunks) {
 	s.start(func() func() {
 		views, err := s.StoreSegment(s.Ctx, b, reports)
 		return func() {
-			if s.Note(&s.segments.problem, "staging", err); err == nil {
+			if s.SetProblem(&s.segments.problem, "staging", err); err == nil {
 				s.staged.Segments += b.Size
 			} else {
 				s.segments.notBefore, views = s.now.Add(job.MaxBackoff), make([]*wire.View, len(files))

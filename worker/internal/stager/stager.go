@@ -85,7 +85,7 @@ func (s *Stager) HasCapacity() bool {
 func (s *Stager) Step() {
 	s.now = s.Now()
 	if s.draining {
-		s.spillUnrepeatable()
+		s.spillWhatCannotBeReread()
 	} else {
 		s.planFiles()
 		s.compact()
@@ -101,10 +101,10 @@ func (s *Stager) Step() {
 // the partition's next owner could not read again.
 func (s *Stager) Drain() { s.draining = true }
 
-func (s *Stager) spillUnrepeatable() {
+func (s *Stager) spillWhatCannotBeReread() {
 	for _, f := range s.files.byAge {
 		if !f.awaitingView {
-			s.segments.chunks = append(s.segments.chunks, f.take((*pending).unrepeatable)...)
+			s.segments.chunks = append(s.segments.chunks, f.take((*pending).cannotBeReread)...)
 		}
 	}
 }

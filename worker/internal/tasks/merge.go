@@ -26,7 +26,8 @@ const (
 )
 
 func (t *task) merge(ctx context.Context) error {
-	if t.Merge.Multipart && (t.Dest.TakesParts() || t.Merge.Upload != "") {
+	// A destination without parts reports an upload as gone, which has its parts restored from Kafka.
+	if t.spec.Merge.Multipart && (t.Dest.TakesParts() || t.spec.Merge.Upload != "") {
 		return t.mergeUpload(ctx)
 	}
 	return t.mergeDraft(ctx)
@@ -34,15 +35,15 @@ func (t *task) merge(ctx context.Context) error {
 
 // confirm asks the ledger whether the lease still holds, and for permission to commit.
 func (t *task) confirm(ctx context.Context, upload string) (bool, error) {
-	result, err := t.Submit(ctx, &wire.Op{Kind: &wire.Op_Confirm{Confirm: &wire.Confirm{Token: t.Token, Upload: upload}}})
+	result, err := t.Submit(ctx, &wire.Op{Kind: &wire.Op_Confirm{Confirm: &wire.Confirm{Token: t.spec.Token, Upload: upload}}})
 	return result.GetConfirmed(), err
 }
 
 // upToDate reports whether the object is this generation or a newer one, and if so
 // makes that the outcome.
 func (t *task) upToDate(object *storage.Object) bool {
-	if found := describe(object); found.Is(t.File) || found.Supersedes(t.File) {
-		t.found(object)
+	if found := describe(object); found.Is(t.spec.File) || found.Supersedes(t.spec.File) {
+		t.setFound(object)
 		return true
 	}
 	return false
@@ -51,13 +52,13 @@ func (t *task) upToDate(object *storage.Object) bool {
 // mergeDraft writes the whole file under this lease, from memory or from segments.
 func (t *task) mergeDraft(ctx context.Context) (err error) {
 	write := storage.Write{
-		File: job.StoredFile(t.File), Size: t.File.GetSize(), CRC: t.File.End.Crc,
+		File: job.StoredFile(t.spec.File), Size: t.spec.File.GetSize(), CRC: t.spec.File.End.Crc,
 		// The rest of the lease allows for clocks that run at different rates.
-		Within: time.Duration(t.Lease) * 9 / 10,
+		Within: time.Duration(t.spec.Lease) * 9 / 10,
 	}
 	for attempt := 1; attempt <= job.Attempts; attempt++ {
 		// A path that is thought to be new needs no stat, since the write is conditional.
-		if t.Merge.Occupied || attempt > 1 {
+		if t.spec.Merge.Occupied || attempt > 1 {
 			if write.Replace, err = t.stat(ctx); err != nil || t.upToDate(write.Replace) {
 				return err
 			}
@@ -72,7 +73,7 @@ func (t *task) mergeDraft(ctx context.Context) (err error) {
 
 // writeDraft makes one attempt, and reports whether another is worth while.
 func (t *task) writeDraft(ctx context.Context, write storage.Write) (again bool, err error) {
-	draft, err := t.Dest.Begin(ctx, storage.Lease{Epoch: t.Terms().Epoch, Token: t.Token}, write)
+	draft, err := t.Dest.Begin(ctx, storage.Lease{Epoch: t.Terms().Epoch, Token: t.spec.Token}, write)
 	if err != nil {
 		return storage.KindOf(err) == storage.Changed, err
 	}
@@ -84,11 +85,11 @@ func (t *task) writeDraft(ctx context.Context, write storage.Write) (again bool,
 	if filled, err := t.fill(ctx, draft, segments); !filled {
 		return false, err
 	}
-	err = segments.finish(draft.Publish(ctx))
+	err = segments.readErrorOr(draft.Publish(ctx)) // a bucket reads the segments only now
 	_, unread := errors.AsType[*readError](err)
 	switch kind := storage.KindOf(err); {
 	case err == nil:
-		t.written("")
+		t.setWritten("")
 		return false, nil
 	case kind == storage.Unknown && !unread: // without the whole body, the destination cannot have committed
 		return false, fmt.Errorf("%w: %w", errUnknownOutcome, err)
@@ -100,7 +101,7 @@ func (t *task) writeDraft(ctx context.Context, write storage.Write) (again bool,
 // reportIfDamaged turns a segment that read wrong at every attempt into the outcome.
 func (t *task) reportIfDamaged(err error) error {
 	if failure, ok := errors.AsType[*readError](err); ok && failure.damaged {
-		t.damaged(&wire.Damage{Segments: []string{failure.segment}})
+		t.setDamaged(&wire.Damage{Segments: []string{failure.segment}})
 		return nil
 	}
 	return err
@@ -127,7 +128,7 @@ func (t *task) fill(ctx context.Context, draft storage.Draft, segments *segmentR
 		return t.findLost(ctx, part.Pieces, lost)
 	})
 	if len(lost) > 0 {
-		t.damaged(&wire.Damage{Segments: slices.Sorted(maps.Keys(lost))})
+		t.setDamaged(&wire.Damage{Segments: slices.Sorted(maps.Keys(lost))})
 		return false, nil
 	}
 	return filled, err
@@ -136,8 +137,8 @@ func (t *task) fill(ctx context.Context, draft storage.Draft, segments *segmentR
 // eachPart goes through the merge plan, which the ledger gives a page at a time, and
 // reports whether it came to the end.
 func (t *task) eachPart(ctx context.Context, each func(*wire.PartPlan) error) (bool, error) {
-	for plan := t.Merge; plan != nil; {
-		next := &wire.Confirm{Token: t.Token}
+	for plan := t.spec.Merge; plan != nil; {
+		next := &wire.Confirm{Token: t.spec.Token}
 		for _, part := range plan.Parts {
 			if err := each(part); err != nil {
 				return false, err
@@ -157,8 +158,8 @@ func (t *task) eachPart(ctx context.Context, each func(*wire.PartPlan) error) (b
 }
 
 func (t *task) appendPart(ctx context.Context, draft storage.Draft, segments *segmentReader, part *wire.PartPlan) error {
-	for deadline := t.Now().Add(stagingWaitLeases * time.Duration(t.Lease)); ; {
-		err := t.Retry(ctx, func() error { return segments.finish(draft.Append(ctx, segments.content(part))) })
+	for deadline := t.Now().Add(stagingWaitLeases * time.Duration(t.spec.Lease)); ; {
+		err := t.Retry(ctx, func() error { return segments.readErrorOr(draft.Append(ctx, segments.content(part))) })
 		failure, unread := errors.AsType[*readError](err)
 		if !unread || failure.damaged || t.Now().After(deadline) || t.Sleep(ctx, job.MaxBackoff) != nil {
 			return err

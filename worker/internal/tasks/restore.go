@@ -16,8 +16,8 @@ var errOvertaken = errors.New("the generation has moved on")
 // restore reads lost chunks from Kafka and stages them in segments. From there
 // the generation takes the same way as any other.
 func (t *task) restore(ctx context.Context) error {
-	f := t.File
-	generation, wanted := f.Key.Generation(), wire.Ranges(slices.Clone(t.Refetch.Wanted))
+	f := t.spec.File
+	generation, wanted := f.Key.Generation(), wire.Ranges(slices.Clone(t.spec.Refetch.Wanted))
 	var found []record.Located
 	var cost int64
 	var failure error
@@ -27,7 +27,7 @@ func (t *task) restore(ctx context.Context) error {
 		}
 		found, cost = nil, 0
 	}
-	for _, origin := range t.Refetch.Origins {
+	for _, origin := range t.spec.Refetch.Origins {
 		if len(wanted) == 0 {
 			break
 		}
@@ -70,7 +70,7 @@ func (t *task) restore(ctx context.Context) error {
 // findTruncations asks whether chunks are gone because their logs were truncated, and
 // reports each such gap. The group may never have noticed it.
 func (t *task) findTruncations(ctx context.Context) (found bool, err error) {
-	for _, o := range t.Refetch.Origins {
+	for _, o := range t.spec.Refetch.Origins {
 		if o.LeaderEpoch == nil {
 			continue
 		}

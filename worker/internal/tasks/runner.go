@@ -104,7 +104,7 @@ func (r *Runner) Step(mayClaim bool) {
 	r.now = r.Now()
 	for _, p := range [...]*taskProblem{&r.events, &r.disk, &r.permission} {
 		if r.now.Sub(p.seen) > 2*r.LeaseTime() { // no task's backoff is longer than a lease
-			r.Note(&p.Problem, p.what, nil)
+			r.SetProblem(&p.Problem, p.what, nil)
 		}
 	}
 	for p, room := range [...]int{poolGeneral: maxTasks, poolRestore: maxRestores, poolExecutor: r.MaxRuns} {
@@ -149,7 +149,7 @@ func (r *Runner) start(p pool, t *wire.Task, file *record.Bundle, done func(*wir
 	l := &lease{t.Token, p, cancel}
 	r.leases = append(r.leases, l)
 	r.Go(func() func() {
-		view, err := (&task{Env: r.Env, Config: &r.Config, Task: t, inMemory: file}).run(ctx)
+		view, err := (&task{Env: r.Env, Config: &r.Config, spec: t, inMemory: file}).run(ctx)
 		return func() {
 			r.noteOutcome(t.Kind, err)
 			cancel()
@@ -161,7 +161,7 @@ func (r *Runner) start(p pool, t *wire.Task, file *record.Bundle, done func(*wir
 
 func (r *Runner) noteOutcome(kind wire.Task_Kind, err error) {
 	note := func(p *taskProblem) {
-		r.Note(&p.Problem, p.what, err)
+		r.SetProblem(&p.Problem, p.what, err)
 		p.seen = r.now
 	}
 	switch merge := kind == wire.Task_KIND_MERGE; {

@@ -43,9 +43,9 @@ func (r *segmentReader) content(part *wire.PartPlan) storage.Content {
 	return storage.Content{Reader: r, Size: part.Size, CRC: part.Crc}
 }
 
-// finish takes the result of a write that read the content. If reading failed, it
+// readErrorOr takes the result of a write that read the content. If reading failed, it
 // returns that *readError instead.
-func (r *segmentReader) finish(err error) error {
+func (r *segmentReader) readErrorOr(err error) error {
 	if r.closePiece(); r.failure != nil {
 		return r.failure
 	}

@@ -61,7 +61,7 @@ func (t *task) abortOrphanUploads(ctx context.Context, path string) error {
 			return err
 		}
 		for _, u := range orphans.GetUploads() {
-			if err := t.Env.Abort(ctx, storage.Upload{Path: u.Path, ID: u.Id}); err != nil {
+			if err := t.Abort(ctx, storage.Upload{Path: u.Path, ID: u.Id}); err != nil {
 				return fmt.Errorf("%q: %w", u.Path, err)
 			}
 		}

@@ -22,7 +22,7 @@ var errUnknownOutcome = errors.New("the outcome of a write is unknown")
 type task struct {
 	*job.Env
 	*Config
-	*wire.Task
+	spec     *wire.Task     // what the ledger has leased
 	inMemory *record.Bundle // the file, if the stager has all of it
 	finish   *wire.Finish
 }
@@ -30,19 +30,19 @@ type task struct {
 // run works on the task until ctx ends, and then reports to the ledger. It returns the
 // ledger's view of the task's file, and the task's error, which it has already logged.
 func (t *task) run(ctx context.Context) (view *wire.View, failure error) {
-	t.finish = &wire.Finish{Token: t.Token, Key: t.File.GetKey()}
+	t.finish = &wire.Finish{Token: t.spec.Token, Key: t.spec.File.GetKey()}
 	switch err := t.work(ctx); {
 	case errors.Is(err, errUnknownOutcome):
-		t.Log.Warn("leaving a lease to expire", "path", t.Path, "error", err)
+		t.Log.Warn("leaving a lease to expire", "path", t.spec.Path, "error", err)
 		return nil, err
 	case err != nil && ctx.Err() == nil:
 		failure = err
-		t.Log.Warn("a task failed", "task", t.Kind.String(), "path", t.Path, "error", err)
-		t.failed(&wire.Trouble{Reason: job.Reason(err), Refused: storage.KindOf(err) == storage.Refused, Denied: denied(err)})
+		t.Log.Warn("a task failed", "task", t.spec.Kind.String(), "path", t.spec.Path, "error", err)
+		t.setFailed(&wire.Trouble{Reason: job.Reason(err), Refused: storage.KindOf(err) == storage.Refused, Denied: denied(err)})
 	}
 	result, err := t.Submit(t.Ctx, &wire.Op{Kind: &wire.Op_Finish{Finish: t.finish}})
 	if t.finish.GetWritten() != nil && t.Published != nil {
-		t.Published(t.File.Key.Generation(), t.File.GetSize())
+		t.Published(t.spec.File.Key.Generation(), t.spec.File.GetSize())
 	}
 	if err == nil && len(result.Views) > 0 {
 		view = result.Views[0]
@@ -62,25 +62,25 @@ func (t *task) work(ctx context.Context) error {
 	if err := t.fence(ctx); err != nil {
 		return err
 	}
-	switch t.Kind {
+	switch t.spec.Kind {
 	case wire.Task_KIND_MERGE:
 		return t.merge(ctx)
-	case wire.Task_KIND_LOOK:
+	case wire.Task_KIND_LOOK: // check what is at the path
 		object, err := t.stat(ctx)
 		if err == nil {
-			t.found(object)
+			t.setFound(object)
 		}
 		return err
-	case wire.Task_KIND_REFETCH:
+	case wire.Task_KIND_REFETCH: // restore chunks from Kafka
 		return t.restore(ctx)
-	case wire.Task_KIND_TIDY:
-		return t.done(t.abortOrphanUploads(ctx, t.Path))
+	case wire.Task_KIND_TIDY: // clean up after a generation
+		return t.setDoneUnless(t.abortOrphanUploads(ctx, t.spec.Path))
 	case wire.Task_KIND_REMOVE:
-		return t.done(t.removeSegments(ctx, t.Segments))
+		return t.setDoneUnless(t.removeSegments(ctx, t.spec.Segments))
 	case wire.Task_KIND_SWEEP:
-		return t.done(errors.Join(t.removeOrphanSegments(ctx), t.revokeDrafts(ctx, ""), t.abortOrphanUploads(ctx, "")))
+		return t.setDoneUnless(errors.Join(t.removeOrphanSegments(ctx), t.revokeDrafts(ctx, ""), t.abortOrphanUploads(ctx, "")))
 	case wire.Task_KIND_NOTIFY:
-		return t.done(t.Kafka.Notify(ctx, t.Notices))
+		return t.setDoneUnless(t.Kafka.Notify(ctx, t.spec.Notices))
 	case wire.Task_KIND_RUN:
 		t.execute(ctx)
 	}
@@ -90,14 +90,14 @@ func (t *task) work(ctx context.Context) error {
 // fence revokes the drafts and aborts the uploads that an earlier holder of the path
 // could still commit. It comes before anything at the path is read or written.
 func (t *task) fence(ctx context.Context) error {
-	if t.Path == "" {
+	if t.spec.Path == "" {
 		return nil
 	}
-	if err := t.revokeDrafts(ctx, t.Path); err != nil {
+	if err := t.revokeDrafts(ctx, t.spec.Path); err != nil {
 		return err
 	}
-	for _, id := range t.Task.Abort {
-		if err := t.Env.Abort(ctx, storage.Upload{Path: t.Path, ID: id}); err != nil {
+	for _, id := range t.spec.Abort {
+		if err := t.Abort(ctx, storage.Upload{Path: t.spec.Path, ID: id}); err != nil {
 			return err
 		}
 		t.finish.Aborted = append(t.finish.Aborted, id)
@@ -107,7 +107,7 @@ func (t *task) fence(ctx context.Context) error {
 
 func (t *task) stat(ctx context.Context) (object *storage.Object, err error) {
 	err = t.Retry(ctx, func() (err error) {
-		object, err = t.Dest.Stat(ctx, t.Path)
+		object, err = t.Dest.Stat(ctx, t.spec.Path)
 		return err
 	})
 	return object, err
@@ -116,44 +116,44 @@ func (t *task) stat(ctx context.Context) (object *storage.Object, err error) {
 // execute runs an executor. A run that was begun is never just handed back,
 // since under at-most-once it must not be begun again.
 func (t *task) execute(ctx context.Context) {
-	notice := t.Notices[0]
-	err := t.Executors.Run(ctx, t.Executor, notice)
+	notice := t.spec.Notices[0]
+	err := t.Executors.Run(ctx, t.spec.Executor, notice)
 	if err != nil && ctx.Err() != nil {
 		err = errors.New("interrupted: its worker was stopping, or had lost the lease")
 	}
-	if t.done(err) != nil {
-		t.Log.Warn("an executor failed", "executor", t.Executor, "path", notice.Path, "event", notice.Id, "error", err)
+	if t.setDoneUnless(err) != nil {
+		t.Log.Warn("an executor failed", "executor", t.spec.Executor, "path", notice.Path, "event", notice.Id, "error", err)
 		failure := &wire.Trouble{Reason: job.Reason(err)}
 		if response, ok := errors.AsType[*executor.ResponseError](err); ok {
 			failure.RetryAfter, failure.Park = int64(response.RetryAfter), response.Gone
 		}
-		t.failed(failure)
+		t.setFailed(failure)
 	}
 }
 
 // The methods below set the task's outcome.
 
-func (t *task) done(err error) error {
+func (t *task) setDoneUnless(err error) error {
 	if err == nil {
 		t.finish.Outcome = &wire.Finish_Done{Done: &wire.Done{}}
 	}
 	return err
 }
 
-func (t *task) failed(failure *wire.Trouble) {
+func (t *task) setFailed(failure *wire.Trouble) {
 	t.finish.Outcome = &wire.Finish_Trouble{Trouble: failure}
 }
 
-func (t *task) written(upload string) {
+func (t *task) setWritten(upload string) {
 	t.finish.Outcome = &wire.Finish_Written{Written: &wire.Written{Upload: upload}}
 }
 
-func (t *task) damaged(damage *wire.Damage) {
-	t.Log.Warn("staged data is lost or damaged, and will be read from Kafka again", "path", t.Path)
+func (t *task) setDamaged(damage *wire.Damage) {
+	t.Log.Warn("staged data is lost or damaged, and will be read from Kafka again", "path", t.spec.Path)
 	t.finish.Outcome = &wire.Finish_Damage{Damage: damage}
 }
 
-func (t *task) found(object *storage.Object) {
+func (t *task) setFound(object *storage.Object) {
 	t.finish.Outcome = &wire.Finish_Looked{Looked: &wire.Looked{Object: describe(object)}}
 }
 

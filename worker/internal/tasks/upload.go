@@ -17,8 +17,8 @@ func (t *task) mergeUpload(ctx context.Context) error {
 	if object, err := t.stat(ctx); err != nil || t.upToDate(object) {
 		return err
 	}
-	f, plan := t.File, t.Merge
-	upload := storage.Upload{Path: t.Path, ID: plan.Upload}
+	f, plan := t.spec.File, t.spec.Merge
+	upload := storage.Upload{Path: t.spec.Path, ID: plan.Upload}
 	if upload.ID == "" {
 		view, err := t.OpenUpload(ctx, f)
 		if upload.ID = view.GetUpload(); upload.ID == "" {
@@ -44,7 +44,7 @@ func (t *task) mergeUpload(ctx context.Context) error {
 	}
 	// Not every store checks the whole object's CRC.
 	if sum.CRC != f.End.Crc || sum.Size != f.GetSize() {
-		t.damaged(&wire.Damage{Upload: upload.ID})
+		t.setDamaged(&wire.Damage{Upload: upload.ID})
 		return nil
 	}
 	if confirmed, err := t.confirm(ctx, upload.ID); !confirmed {
@@ -59,16 +59,16 @@ func (t *task) makePart(ctx context.Context, upload storage.Upload, plan *wire.P
 	segments := &segmentReader{ctx: ctx, staging: t.Staging}
 	err = t.Retry(ctx, func() (err error) {
 		etag, err = t.Dest.PutPart(ctx, upload, plan.Number, segments.content(plan))
-		return segments.finish(err)
+		return segments.readErrorOr(err)
 	})
 	if storage.KindOf(err) == storage.NoUpload {
-		t.damaged(&wire.Damage{Upload: upload.ID})
+		t.setDamaged(&wire.Damage{Upload: upload.ID})
 		return "", nil
 	}
 	if err != nil {
 		return "", t.reportIfDamaged(err)
 	}
-	part := &wire.Part{Report: &wire.Report{File: t.File}, Upload: upload.ID, Number: plan.Number, Etag: etag, Crc: plan.Crc}
+	part := &wire.Part{Report: &wire.Report{File: t.spec.File}, Upload: upload.ID, Number: plan.Number, Etag: etag, Crc: plan.Crc}
 	if t.ViewAfter(ctx, &wire.Op{Kind: &wire.Op_Part{Part: part}}).GetUpload() != upload.ID {
 		return "", nil
 	}
@@ -81,14 +81,14 @@ func (t *task) complete(ctx context.Context, upload storage.Upload, parts []stor
 	var err, unknown error
 	var damage *wire.Damage
 	for attempt := 1; attempt <= job.Attempts && damage == nil && ctx.Err() == nil; attempt++ {
-		err = t.Dest.Complete(ctx, upload, parts, t.File.End.Crc)
+		err = t.Dest.Complete(ctx, upload, parts, t.spec.File.End.Crc)
 		kind := storage.KindOf(err)
 		object, statErr := t.stat(ctx)
 		switch {
 		case statErr != nil:
 			unknown = statErr
-		case err == nil && describe(object).Is(t.File):
-			t.written(upload.ID)
+		case err == nil && describe(object).Is(t.spec.File):
+			t.setWritten(upload.ID)
 			return nil
 		case t.upToDate(object):
 			return nil
@@ -107,7 +107,7 @@ func (t *task) complete(ctx context.Context, upload storage.Upload, parts []stor
 	case unknown != nil:
 		return fmt.Errorf("%w: %w", errUnknownOutcome, unknown)
 	case damage != nil:
-		t.damaged(damage)
+		t.setDamaged(damage)
 		return nil
 	}
 	return err
