@@ -67,14 +67,14 @@ func (s *Standalone) restrict(next http.Handler) http.Handler {
 	for _, pattern := range []string{"GET /", "POST /v1/replay", "POST /v1/executors"} {
 		public.Handle(pattern, next)
 	}
-	refused := func(w http.ResponseWriter, _ *http.Request) {
-		refuse(w, http.StatusForbidden, errors.New("this is `chunkline receive`, which takes no other workers or coordinators; its own flags set its pipeline"))
+	refused := func(w http.ResponseWriter, r *http.Request) {
+		writeError(w, r, errorf(http.StatusForbidden, "this is `chunkline receive`, which takes no other workers or coordinators; its own flags set its pipeline"))
 	}
 	public.HandleFunc("/", refused)
 	public.HandleFunc("GET "+cluster.Route, refused)
 	public.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
 		if problems := s.worker.Problems(); len(problems) > 0 {
-			refuse(w, http.StatusServiceUnavailable, errors.New(strings.Join(problems, "; ")))
+			writeError(w, r, errorf(http.StatusServiceUnavailable, "%s", strings.Join(problems, "; ")))
 			return
 		}
 		next.ServeHTTP(w, r)

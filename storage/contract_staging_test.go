@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"slices"
+	"testing"
 
 	"chunkline/deploy/testing/faults"
 	"chunkline/storage"
@@ -43,8 +44,11 @@ func segmentRanges(f *fixture) {
 			f.Errorf("%+v gives %v, want Missing", r, err)
 		}
 	}
+}
 
-	// A broken connection must not pass for a short segment.
+// A broken connection must not pass for a short segment.
+func segmentCutInTransit(f *fixture) {
+	check(f.T, f.staging.Put(f.Context(), "s", content(newVersion("", 1, 1000).data)))
 	f.disturb(faults.OpGet, faults.TruncateResponse(500))
 	_, err := f.read("s", 0, 1000)
 	wantKind(f.T, err, storage.Unknown)
@@ -59,14 +63,38 @@ func segmentsListedAndRemoved(f *fixture) {
 	f.wantSegments("s1.c", 3, "s1.d")
 	f.wantSegments("s1.d", 3)
 
-	for _, action := range []faults.Action{faults.Refuse(503, "SlowDown"), faults.Cut(), faults.ErrorIn200("InternalError")} {
-		f.disturb(faults.OpBulkDelete, action)
-		wantKind(f.T, f.staging.Remove(f.Context(), []string{"s1.a"}), storage.Unavailable, storage.Unknown)
-	}
-	f.proxy.SetRule(nil)
 	check(f.T, f.staging.Remove(f.Context(), []string{"s1.b", "absent", "s1.c"}))
 	f.wantSegments("", 10, "s1.a", "s1.d")
 	f.wantSegments("s1.b", 10, "s1.d")
+}
+
+func segmentRemovalThatFails(f *fixture) {
+	check(f.T, f.staging.Put(f.Context(), "s", content([]byte("s"))))
+	for _, action := range []faults.Action{faults.Refuse(503, "SlowDown"), faults.Cut(), faults.ErrorIn200("InternalError")} {
+		f.disturb(faults.OpBulkDelete, action)
+		wantKind(f.T, f.staging.Remove(f.Context(), []string{"s"}), storage.Unavailable, storage.Unknown)
+	}
+}
+
+func segmentWithAWrongChecksum(f *fixture) {
+	wrong := content(newVersion("", 1, 300_000).data)
+	wrong.CRC++
+	wantKind(f.T, f.staging.Put(f.Context(), "s", wrong), storage.Unavailable)
+	f.wantSegments("", 10)
+}
+
+// TestDirectoryStagingContract runs the cases that need no network on a staging area in a directory.
+func TestDirectoryStagingContract(t *testing.T) {
+	for name, test := range map[string]func(*fixture){
+		"Ranges": segmentRanges, "ListedAndRemoved": segmentsListedAndRemoved, "EndsEarly": segmentThatEndsEarly, "WrongChecksum": segmentWithAWrongChecksum,
+	} {
+		for place, staging := range map[string]*storage.Directory{"within the destination": nil, "apart": unmarked(t, t.TempDir())} {
+			t.Run(name+"/"+place, func(t *testing.T) {
+				stores := opened(t, storage.StoresConfig{Directory: unmarked(t, t.TempDir()), StagingDirectory: staging})
+				test(&fixture{T: t, staging: stores.Staging("cluster")})
+			})
+		}
+	}
 }
 
 func segmentDamagedInTransit(f *fixture) {
@@ -80,7 +108,7 @@ func segmentThatEndsEarly(f *fixture) {
 	for _, body := range endingEarly(data) {
 		short := content(data)
 		short.Reader = body
-		wantKind(f.T, f.staging.Put(f.Context(), "s", short), storage.Unknown)
+		wantKind(f.T, f.staging.Put(f.Context(), "s", short), storage.Unknown, storage.Unavailable)
 	}
 	f.wantSegments("", 10)
 }

@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	opStat = "stat the file"
-	opOpen = "open the file"
+	opStatFile = "stat the file"
+	opOpen     = "open the file"
 )
 
 // Open implements Published. The object's CRC is the one that it was published with.
@@ -42,7 +42,7 @@ func (d *Directory) Look(ctx context.Context, name string) (*Object, error) {
 		return nil, err
 	}
 	defer root.Close()
-	found, err := openPublished(root, opStat, name)
+	found, err := openPublished(root, opStatFile, name)
 	if KindOf(err) == Missing {
 		return nil, nil
 	} else if err != nil {
@@ -55,14 +55,14 @@ func (d *Directory) Look(ctx context.Context, name string) (*Object, error) {
 	if found.touched {
 		sum := crc64nvme.New()
 		if _, err := copyUntil(ctx, sum, found.file); err != nil {
-			return nil, unavailable(opStat, err)
+			return nil, unavailable(opStatFile, err)
 		}
 		found.CRC = new(sum.Sum64())
 	}
 	// This stat may count as the file's publication, and its writer may have
 	// died between the rename and the sync.
 	if err := syncFolder(root, path.Dir(name)); err != nil {
-		return nil, ofPath(opStat, err)
+		return nil, ofPath(opStatFile, err)
 	}
 	return found.Object, nil
 }

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path"
 	"slices"
+	"time"
 )
 
 // stagingFolder is where segments are staged within a destination that is a directory.
@@ -17,8 +18,13 @@ const stagingFolder = ownFolder + "/staging"
 
 // directoryStaging keeps each segment as a file.
 type directoryStaging struct {
-	*Directory
+	*directoryTarget
 	folder string
+}
+
+// Probe fails with ErrHung if the file system does not answer.
+func (s directoryStaging) Probe(ctx context.Context) error {
+	return s.directoryTarget.Probe(ctx, 15*time.Second)
 }
 
 // Put renames the segment into place, so that a repeat cannot cut short one that has been

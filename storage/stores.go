@@ -141,7 +141,7 @@ func (s *Stores) Target() Target {
 // Staging returns a cluster's folder of the staging area.
 func (s *Stores) Staging(cluster string) Staging {
 	if d := s.c.StagingDirectory; d != nil {
-		return directoryStaging{d, path.Join(s.stagingFolder, cluster)}
+		return directoryStaging{&directoryTarget{Directory: d}, path.Join(s.stagingFolder, cluster)}
 	}
 	return s.c.S3.Staging(s.c.Staging.Folder(cluster))
 }

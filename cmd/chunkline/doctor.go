@@ -83,7 +83,7 @@ func (c *doctorCmd) storeSuite(client *api.Client, log *slog.Logger) (doctor.Sui
 		return nil, nil, config.UsageError{Err: err}
 	}
 	dest, _, staging := stores.Names()
-	return doctor.Stores(places), &api.Pipeline{
+	return doctor.Store(places).Run, &api.Pipeline{
 		Topics: cfg.Topics, Group: cfg.Group, Dest: dest, Staging: staging,
 		Guarantee: cfg.Guarantee, EventsTopic: cfg.EventsTopic,
 	}, nil

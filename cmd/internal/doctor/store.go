@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -14,13 +15,7 @@ import (
 const storeTimeout = 30 * time.Second // for one check
 
 // Store is where a worker writes.
-type Store struct {
-	S3      *storage.S3
-	Dest    storage.Location
-	Staging storage.Location
-	// Directory, if set, is the destination in place of Dest.
-	Directory *storage.Directory
-}
+type Store storage.StoresConfig
 
 // Run checks the buckets, and tests each kind of write on objects of
 // its own, which it removes again.
@@ -28,18 +23,21 @@ func (s Store) Run(ctx context.Context) []Finding {
 	if s.Directory != nil {
 		return s.directory(ctx)
 	}
-	scratch := s.Dest.Folder(chunk.Reserved)
-	findings, versioning := s.bucket(ctx, s.Dest)
+	s.Staging = cmp.Or(s.Staging, s.Bucket.Folder(chunk.Reserved))
+	findings, versioning := s.bucket(ctx, s.Bucket)
 	if skew, ok := s.S3.ClockSkew(); ok {
 		findings = append(findings, clock("the store", skew))
 	}
 	if reached := findings[0].Status == OK; reached {
-		findings = append(findings, s.guarantees(ctx, &s.Dest)...)
+		findings = append(findings, s.guarantees(ctx, s.Bucket.String(), &s.Bucket)...)
 	}
 	if versioning != nil {
-		findings = append(findings, s.runWriteTests(ctx, scratch, *versioning, Warn, writeTest{"signed PUT", signedPut}, writeTest{"multipart", multipart})...)
+		findings = append(findings, s.runWriteTests(ctx, s.Bucket.Folder(chunk.Reserved), *versioning, Warn, writeTest{"signed PUT", signedPut}, writeTest{"multipart", multipart})...)
 	}
-	if s.Staging.Bucket != s.Dest.Bucket {
+	if s.StagingDirectory != nil {
+		return append(findings, writable("staging", s.StagingDirectory))
+	}
+	if s.Staging.Bucket != s.Bucket.Bucket {
 		var more []Finding
 		more, versioning = s.bucket(ctx, s.Staging)
 		findings = append(findings, more...)
@@ -52,28 +50,22 @@ func (s Store) Run(ctx context.Context) []Finding {
 
 // guarantees runs the capability probe that a worker runs at startup, and says what it means
 // for the guarantees P1 and P2 of the documentation. dest is nil for a directory.
-func (s Store) guarantees(ctx context.Context, dest *storage.Location) []Finding {
+func (s Store) guarantees(ctx context.Context, subject string, dest *storage.Location) []Finding {
 	found, err := s.S3.Try(ctx, dest, s.Staging)
-	var subject string
-	if dest == nil {
-		subject = s.Directory.String()
-	} else {
-		subject = dest.String()
-	}
 	fix := "accept this, or " + otherStore
 	if err != nil {
 		fix = storage.Advice(err)
 	}
-	finding := func(name, promise string, says func() (string, bool)) Finding {
+	finding := func(name, guarantee string, says func() (string, bool)) Finding {
 		c := check{name, subject}
 		sentence, weaker := says()
 		if weaker {
-			return c.found(Warn, fix, "%s is weaker. %s", promise, sentence)
+			return c.found(Warn, fix, "%s is weaker. %s", guarantee, sentence)
 		}
-		return c.ok("%s holds. %s", promise, sentence)
+		return c.ok("%s holds. %s", guarantee, sentence)
 	}
 	findings := []Finding{finding("checksums", "P1", found.P1), finding("conditional writes", "P2", found.P2)}
-	// A store that is known to check nothing leaves no other means.
+	// A store that is known to check nothing leaves workers no fallback.
 	if findings[0].Status == Warn && err == nil {
 		findings[0].Status, findings[0].Fix = Fail, otherStore
 	}
@@ -81,7 +73,7 @@ func (s Store) guarantees(ctx context.Context, dest *storage.Location) []Finding
 		findings[1].Check = "stale writes"
 	}
 	if err != nil && !found.Weaker() {
-		findings = append(findings, check{"trial", s.Staging.String()}.found(Warn, fix, "is incomplete, so workers use slower means (%v)", err))
+		findings = append(findings, check{"trial", s.Staging.String()}.found(Warn, fix, "is incomplete, so workers use slower fallback checks (%v)", err))
 	}
 	return findings
 }
@@ -151,12 +143,14 @@ func (s Store) runWriteTests(ctx context.Context, at storage.Location, v storage
 	return findings
 }
 
-// directory checks a destination that is a directory, and the bucket of its staging area.
+// directory checks a destination that is a directory, and its staging area.
 func (s Store) directory(ctx context.Context) []Finding {
-	c := check{"directory", s.Directory.String()}
-	found := c.ok("may be written to, and keeps extended attributes")
-	if err := s.Directory.Try(); err != nil {
-		found = c.found(Fail, "mount or create it, on a file system that docs/destinations.md allows, and let the workers' user write to it", "%v", err)
+	found := writable("directory", s.Directory)
+	switch {
+	case s.StagingDirectory != nil && !strings.HasPrefix(s.StagingDirectory.String(), s.Directory.String()+"/"):
+		return []Finding{found, writable("staging", s.StagingDirectory)}
+	case s.Staging == storage.Location{}:
+		return []Finding{found} // it holds the staging area too
 	}
 	findings, versioning := s.bucket(ctx, s.Staging)
 	if skew, ok := s.S3.ClockSkew(); ok {
@@ -164,9 +158,17 @@ func (s Store) directory(ctx context.Context) []Finding {
 	}
 	if versioning != nil {
 		if found.Status == OK {
-			findings = append(findings, s.guarantees(ctx, nil)...)
+			findings = append(findings, s.guarantees(ctx, s.Directory.String(), nil)...)
 		}
 		findings = append(findings, s.runWriteTests(ctx, s.Staging, *versioning, Fail, writeTest{"staging", segments})...)
 	}
 	return append([]Finding{found}, findings...)
+}
+
+func writable(name string, d *storage.Directory) Finding {
+	c := check{name, d.String()}
+	if err := d.Try(); err != nil {
+		return c.found(Fail, "mount or create it, and let the workers' user write to it", "%v", err)
+	}
+	return c.ok("may be written to")
 }

@@ -10,7 +10,10 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"runtime"
+	"runtime/debug"
 	"strings"
+	"time"
 
 	"github.com/gofrs/flock"
 	"golang.org/x/sync/errgroup"
@@ -41,6 +44,15 @@ type Config struct {
 	PrepareKafka func(ctx context.Context, group string) error
 }
 
+// idleAfter is how long after its last file a receiver gives its memory back. Go's runtime
+// would take minutes to do so.
+const idleAfter = 5 * time.Second
+
+func releaseMemory() {
+	runtime.GC() // it takes two collections to empty the buffer pools
+	debug.FreeOSMemory()
+}
+
 // Run receives files until ctx ends.
 func Run(ctx context.Context, c Config) error {
 	// A sender could otherwise replace the ledger, by sending a file of its name.
@@ -69,6 +81,13 @@ func Run(ctx context.Context, c Config) error {
 	defer client.Close()
 	c.Worker.Coordinators, c.Worker.Group = client, cmp.Or(c.Worker.Group, s.Group)
 	c.Worker.Receiver.FirstOffset = func(topic string, partition int32) int64 { return s.FirstOffsets[topic][partition] }
+	idle := time.AfterFunc(idleAfter, releaseMemory)
+	defer idle.Stop()
+	report := c.Worker.Receiver.OnEvent
+	c.Worker.Receiver.OnEvent = func(e event.Event) {
+		idle.Reset(idleAfter)
+		report(e)
+	}
 	w, err := worker.New(c.Worker)
 	if err != nil {
 		return config.UsageError{Err: err}

@@ -43,7 +43,7 @@ func (w *world) publish(written chunk.Generation, sum chunk.Sum) {
 	case there:
 		w.failf("P5: %s is written over itself", g.ID)
 	case g.writes > 0 && g.published && !p.replayed && w.guarantee != atLeastOnce:
-		if g.publishedAtLeave {
+		if g.publishedAtConfirm {
 			w.failf("P5: %s comes back, though it was reported and nobody asked", g.ID)
 		}
 		w.saw(reportAfterConfirm)
@@ -75,7 +75,7 @@ func (w *world) checkCommit(t *partition, next int64) {
 			}
 		case w.guarantee == atLeastOnce && !w.amnesia:
 			unfinished := !g.ended && !w.doomed(g) || g.published && (!g.told || w.executes && !g.executed)
-			// The floor may be at another copy, which was truncated.
+			// The commit watermark may be at another copy, which was truncated.
 			if unfinished && !w.duplicated(r) && !g.truncated || !g.ended && !w.doomed(g) && !recorded(g.view, r.Chunk.Index) {
 				w.failf("partition %d offset %d is committed under at-least-once, and %s is not done: %+v", t.id.Number, t.checked, g.ID, g.view)
 			}
@@ -130,7 +130,7 @@ func recorded(view api.Generation, index int64) bool {
 func (c *coordinator) checkLeases(s *wire.Submission, reply *wire.Reply) {
 	for i, result := range reply.Results {
 		if result.Confirmed {
-			c.noteLeave(s.Ops[i].GetConfirm())
+			c.noteConfirm(s.Ops[i].GetConfirm())
 		}
 		c.seen["orphan segment swept"] += len(result.Orphans.GetSegments())
 		c.seen["orphan upload aborted"] += len(result.Orphans.GetUploads())
@@ -147,8 +147,8 @@ func (c *coordinator) checkLeases(s *wire.Submission, reply *wire.Reply) {
 	}
 }
 
-// noteLeave notes what was known as a holder got leave to write.
-func (c *coordinator) noteLeave(op *wire.Confirm) {
+// noteConfirm notes what was known as a holder was confirmed.
+func (c *coordinator) noteConfirm(op *wire.Confirm) {
 	for _, u := range c.store.uploads {
 		if u.ID == op.Upload {
 			u.confirmedIn = c.epoch
@@ -157,7 +157,7 @@ func (c *coordinator) noteLeave(op *wire.Confirm) {
 	for _, p := range c.paths {
 		for _, g := range p.generations {
 			if p.token == op.Token {
-				g.publishedAtLeave = g.published
+				g.publishedAtConfirm = g.published
 			}
 		}
 	}

@@ -117,7 +117,7 @@ func (c *coordinator) tick() {
 		// Others' entries may get into the log first.
 		c.after(c.latency(), func() {
 			if c.leader == leader {
-				c.seen["lease lapsed"] += len(due.Ops)
+				c.seen["lease expired"] += len(due.Ops)
 				c.commit(due)
 			}
 		})
@@ -221,7 +221,7 @@ func (l link) Submit(ctx context.Context, op *wire.Op) (*wire.Result, error) {
 				done(0, errDown)
 				return
 			}
-			// The worst moment: it has leave to write, and has not written yet.
+			// The worst moment: it has been confirmed, and has not written yet.
 			if len(r.Results) > 0 && r.Results[0].Confirmed && l.stormy && l.chance(0.2) {
 				l.freeze(l.between(lease, 5*lease))
 			}

@@ -13,6 +13,8 @@ import (
 	"chunkline/storage"
 )
 
+var errDiskFull = &storage.Error{Op: "store", Kind: storage.Unavailable, Err: syscall.ENOSPC}
+
 // directory is a process's storage.Target on a file system. It is reached as the store is, so like a
 // file system over a network it may act late, or act and report a failure.
 type directory struct{ bucket }
@@ -25,12 +27,15 @@ func (d directory) Probe(ctx context.Context, within time.Duration) error {
 	return d.bucket.Probe(ctx, within)
 }
 
-func (directory) Name() string     { return "the directory" }
-func (directory) TakesParts() bool { return false }
+func (directory) Name() string       { return "the directory" }
+func (d directory) TakesParts() bool { return d.soleWriter }
 
-func (d directory) CreateUpload(context.Context, storage.File) (string, error) {
-	d.failf("%s creates an upload in a directory", d.name)
-	return "", errRefused
+func (d directory) CreateUpload(ctx context.Context, f storage.File) (string, error) {
+	if !d.soleWriter || f.PartSize < 5<<20 {
+		d.failf("%s creates an upload with parts of %d bytes in a directory", d.name, f.PartSize)
+	}
+	d.saw("upload in a directory")
+	return d.bucket.CreateUpload(ctx, f)
 }
 
 // checkHung checks that a worker which says that its directory hangs renews no path's lease.
@@ -56,7 +61,7 @@ func (d directory) Begin(ctx context.Context, lease storage.Lease, w storage.Wri
 			return failure(storage.Changed, "file exists")
 		case d.unlucky():
 			d.saw("disk full")
-			return &storage.Error{Op: "store", Kind: storage.Unavailable, Err: syscall.ENOSPC}
+			return errDiskFull
 		}
 		d.logf("%s begins draft %v", d.name, t.name)
 		d.store.drafts = append(d.store.drafts, t.name)

@@ -80,8 +80,8 @@ type generation struct {
 	// What the ledger says now, and has ever said.
 	view             api.Generation
 	ended, published bool
-	// A report that comes after the next holder got leave is too late to stop it.
-	publishedAtLeave bool
+	// A report that comes after the next holder was confirmed is too late to stop it.
+	publishedAtConfirm bool
 }
 
 func (p *path) generation(id string) *generation {

@@ -26,10 +26,11 @@ const maxFailures = 10
 // workload could leave the checks with nothing to check.
 var rare = []string{
 	"published by PUT", "published by Complete", "part from segments", "stale PUT expired", "stale Complete refused",
-	"PUT condition failed", "lease lapsed", "refetch", "orphan segment swept", "orphan upload aborted",
+	"PUT condition failed", "lease expired", "refetch", "orphan segment swept", "orphan upload aborted",
 	"restored", "older generation landed late", "superseded", "expired", "refused", "gone from Kafka", "conflict",
 	"dead letter", "gap", "path forgotten", "partition paused", "snapshot restored", "drained", "new epoch", "executor runs",
 	"published by rename", "draft revoked", "stale rename refused", "disk full", "directory hangs",
+	"upload in a directory", "staging disk full",
 	"truncation found by reading", "truncation found by refetching",
 }
 

@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -112,6 +113,10 @@ func (s staging) Put(ctx context.Context, name string, content storage.Content) 
 		return err
 	}
 	return s.askStore(ctx, func() error {
+		if s.stagesInDirectory && s.unlucky() {
+			s.saw("staging disk full")
+			return errDiskFull
+		}
 		s.logf("%s writes segment %s", s.name, name)
 		s.store.segments[name] = body
 		return nil
@@ -157,6 +162,9 @@ func (s staging) List(ctx context.Context, after string, limit int) ([]string, e
 }
 
 func (s staging) Probe(ctx context.Context) error {
+	if s.stagesInDirectory && s.stormy && s.chance(0.02) {
+		return cmp.Or(s.Sleep(ctx, lease), storage.ErrHung)
+	}
 	return s.askStore(ctx, func() error { return nil })
 }
 

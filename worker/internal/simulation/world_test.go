@@ -74,8 +74,10 @@ type plan struct {
 
 	// directory makes the destination one. A rename lands at once.
 	directory bool
-	guarantee wire.Guarantee
-	executes  bool
+	// soleWriter has the directory take parts, and stagesInDirectory puts the staging area on a disk that can fill or hang.
+	soleWriter, stagesInDirectory bool
+	guarantee                     wire.Guarantee
+	executes                      bool
 	// amnesia restores the ledger from an old backup or, under at-least-once, wipes it.
 	amnesia bool
 }
@@ -110,6 +112,7 @@ func newWorld(seed uint64, trace io.Writer) *world {
 	w.drawPlan()
 	if seed%5 == 3 {
 		w.directory, w.landing = true, atOnce
+		w.soleWriter, w.stagesInDirectory = seed%3 == 0, seed%3 != 1
 	}
 	return w
 }

@@ -63,7 +63,7 @@ func (s *Stager) announceSkipped() {
 	q.Run(s, func() func() {
 		err := s.Filter.NotifySkipped(s.Ctx, chunks)
 		return func() {
-			if s.Note(&q.problem, "the events topic", err); err == nil {
+			if s.SetProblem(&q.problem, "the events topic", err); err == nil {
 				s.release(q.records[:len(chunks)]...)
 				q.records = slices.Delete(q.records, 0, len(chunks))
 			}
