@@ -18,8 +18,9 @@ type Receipts struct {
 	// ReplyTo is a topic that gets a copy of this sender's events, and is read in
 	// place of EventsTopic. Its name must begin with that one's and a dot.
 	ReplyTo string
-	// WaitFor names the consumer groups that must all publish a file. If it is
-	// empty, the first to answer counts.
+	// WaitFor names the consumer groups that must all answer for a file. It counts as published if at least one
+	// has published it and the filters of the others leave it out. If WaitFor is empty, the first group to publish
+	// or fail the file counts.
 	WaitFor []string
 
 	// PrepareTopic is called with a topic for receipts before it is used. It is

@@ -72,6 +72,9 @@ func (r *answering) tell(partition int32, kind event.Type, group string, g chunk
 	if kind == event.TypeFailed {
 		data.State, data.Reason, data.Resendable = event.Failed, "expired", true
 	}
+	if kind == event.TypeSkipped {
+		data.State, data.Reason = event.Skipped, "excluded"
+	}
 	body, err := json.Marshal(event.New(kind, group, data))
 	r.must(err)
 	r.must(r.client.ProduceSync(r.Context(), &kgo.Record{Topic: eventsTopic, Partition: partition, Value: body}).FirstErr())

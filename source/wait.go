@@ -22,6 +22,7 @@ const remindEvery = 30 * time.Second
 // waiter matches events to the generations that Send has begun.
 type waiter struct {
 	groups  receipt.Groups
+	advisor *receipt.Advisor
 	results *results
 	log     *slog.Logger
 	changed chan struct{}
@@ -34,12 +35,15 @@ type waiter struct {
 type awaited struct {
 	generation chunk.Generation
 	outcome    *transfer.Outcome
-	published  []string
+	answers    receipt.Answers
 	failure    error
 }
 
 func newWaiter(groups []string, r *results, log *slog.Logger) *waiter {
-	return &waiter{groups: groups, results: r, log: log, changed: make(chan struct{}, 1), awaited: map[string]*awaited{}}
+	return &waiter{
+		groups: groups, advisor: receipt.NewAdvisor(groups, false, log), results: r, log: log,
+		changed: make(chan struct{}, 1), awaited: map[string]*awaited{},
+	}
 }
 
 // listen listens until stop is called. If listening fails, it calls fail.
@@ -79,13 +83,19 @@ func (w *waiter) handleEvents(events []event.Event) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, e := range events {
+		w.advisor.Heard(&e)
 		a := w.awaited[e.Data.ID]
 		switch {
-		case a == nil || !w.groups.Counts(&e, a.generation) || a.failure != nil || w.groups.Satisfied(a.published):
+		case a == nil || !w.groups.Counts(&e, a.generation) || a.failure != nil || w.groups.Satisfied(a.answers):
 			continue
 		case receipt.Delivered(&e):
-			a.published = receipt.With(a.published, &e)
-		case !slices.Contains(a.published, e.Group()):
+			a.answers.Published = receipt.With(a.answers.Published, &e)
+		case e.Type == event.TypeSkipped:
+			w.advisor.Skipped(&e)
+			if a.answers.Skipped = receipt.With(a.answers.Skipped, &e); w.groups.AllSkipped(a.answers) {
+				a.failure = w.groups.LeftOut(&e)
+			}
+		case !a.answers.Has(e.Group()):
 			a.failure = receipt.Failure(&e)
 		}
 		w.reportIfDone(a)
@@ -93,7 +103,7 @@ func (w *waiter) handleEvents(events []event.Event) {
 }
 
 func (w *waiter) reportIfDone(a *awaited) {
-	if a.outcome == nil || a.failure == nil && !w.groups.Satisfied(a.published) {
+	if a.outcome == nil || a.failure == nil && !w.groups.Satisfied(a.answers) {
 		return
 	}
 	delete(w.awaited, a.generation.ID)
@@ -143,7 +153,9 @@ func (w *waiter) giveUp(cause error) {
 	for _, a := range slices.SortedFunc(maps.Values(w.awaited), byPath) {
 		from := "any pipeline"
 		if len(w.groups) > 0 {
-			from = "group " + strings.Join(w.groups.Missing(a.published), ", ")
+			from = "group " + strings.Join(w.groups.Missing(a.answers), ", ")
+		} else if len(a.answers.Skipped) > 0 {
+			from += " (left out by group " + strings.Join(a.answers.Skipped, ", ") + ")"
 		}
 		a.failure = fmt.Errorf("no receipt from %s: %w", from, cause)
 		w.reportIfDone(a)

@@ -84,6 +84,7 @@ func (c *WatchConfig) receipts(ctx context.Context, disposal tree.Disposal, r *r
 	}
 	return listener, &watcher.Receipts{
 		Groups: c.WaitFor, Resends: c.Resends, Dispose: disposal,
+		Advisor:   receipt.NewAdvisor(c.WaitFor, disposal != nil, c.Log),
 		OnReceipt: func(f tree.File, e journal.Entry, err error) { r.reportReceipt(f, e.Generation(), err) },
 	}, err
 }

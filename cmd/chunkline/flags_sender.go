@@ -36,7 +36,7 @@ type senderFlags struct {
 
 	EventsTopic string      `placeholder:"NAME" help:"Topic from which receipts are read (default: the topic's name with .events)."`
 	ReplyTo     string      `placeholder:"NAME" help:"Topic for this sender's receipts alone, created if it is missing. It begins with the events topic's name and a dot, and may hold {host}."`
-	WaitFor     config.List `placeholder:"GROUP,..." help:"Consumer groups whose pipelines must all publish a file (default: the first to answer)."`
+	WaitFor     config.List `placeholder:"GROUP,..." help:"Consumer groups whose pipelines must each publish a file or leave it out (default: the first to answer)."`
 }
 
 // config returns the sender's settings. The default state directory is

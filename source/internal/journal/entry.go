@@ -9,13 +9,14 @@ import (
 
 	"chunkline/source/chunk"
 	"chunkline/source/internal/producer"
+	"chunkline/source/internal/receipt"
 	"chunkline/source/internal/tree"
 )
 
-// entryVersion 2 added SHA256, Writer and Positions; an entry without a version has
-// version 1. Entries have a version apart from the file's, so that a sender of the
+// entryVersion 2 added SHA256, Writer and Positions, and 3 added Skipped.
+// An entry without a version has version 1. Entries have a version apart from the file's, so that a sender of the
 // first release, which ignores those fields, can still share the journal.
-const entryVersion = 2
+const entryVersion = 3
 
 // State is how far a generation has come.
 type State string
@@ -63,6 +64,7 @@ type Entry struct {
 	Positions producer.Positions `json:"positions,omitempty"`
 
 	Published  []string `json:"published,omitempty"` // the groups that have said so
+	Skipped    []string `json:"skipped,omitempty"`   // the groups that leave the file out
 	Superseded bool     `json:"superseded,omitempty"`
 	Resends    int      `json:"resends,omitempty"` // of this version of the file, after failures
 }
@@ -78,6 +80,11 @@ type Checkpoint struct {
 // Generation returns the generation that the entry describes.
 func (e *Entry) Generation() chunk.Generation {
 	return chunk.Generation{Path: e.Path, Created: e.Created, ID: e.ID}
+}
+
+// Answers returns what the pipelines have said of the generation.
+func (e *Entry) Answers() receipt.Answers {
+	return receipt.Answers{Published: e.Published, Skipped: e.Skipped}
 }
 
 // IsSent reports whether this version of the file has been sent completely and need not be sent again.

@@ -108,9 +108,22 @@ func TestVersion2EntryIsRead(t *testing.T) {
 	}
 }
 
+// version3 is what testdata/version3.db holds for the topic "files".
+var version3 = Entry{
+	Version: 3, Path: "2026/f", ID: "F6T3PX7A", State: Sent, Published: []string{"a"}, Skipped: []string{"b"},
+}
+
+func TestVersion3EntryIsRead(t *testing.T) {
+	j, err := OpenShared(t.Context(), copyOf(t, "testdata/version3.db"), "files", quiet)
+	must(t, err)
+	if got, err := j.Get(t.Context(), version3.Path); err != nil || !reflect.DeepEqual(got, version3) {
+		t.Errorf("got %+v (%v), want %+v", got, err, version3)
+	}
+}
+
 func TestNewerEntryIsRefused(t *testing.T) {
-	if _, err := decode([]byte("f"), []byte(`{"version":3}`)); err == nil || !strings.Contains(err.Error(), "format version 3") {
-		t.Errorf("got %v, want a refusal of version 3", err)
+	if _, err := decode([]byte("f"), []byte(`{"version":4}`)); err == nil || !strings.Contains(err.Error(), "format version 4") {
+		t.Errorf("got %v, want a refusal of version 4", err)
 	}
 }
 

@@ -21,6 +21,7 @@ type Receipts struct {
 	Groups  receipt.Groups
 	Resends int           // of one version of a file
 	Dispose tree.Disposal // nil keeps published files
+	Advisor *receipt.Advisor
 
 	// OnReceipt is called with nil once a file is published, or with why it was not.
 	OnReceipt func(tree.File, journal.Entry, error)
@@ -62,9 +63,9 @@ func (w *Watcher) reconcile(ctx context.Context, t *tracked, f tree.File) error 
 		t.recheckAt = recheckAt
 		w.verify(t, f, e)
 	case r == nil:
-	case r.Groups.Satisfied(e.Published):
+	case r.Groups.Satisfied(e.Answers()):
 		w.dispose(t, f, e)
-	case e.Superseded:
+	case e.Superseded, r.Groups.AllSkipped(e.Answers()):
 	case now.Before(recheckAt):
 		t.recheckAt = recheckAt
 	default:
@@ -78,6 +79,7 @@ func (w *Watcher) handleEvents(ctx context.Context, events []event.Event) error 
 	var ours []event.Event
 	var paths []string
 	for _, e := range events {
+		w.cfg.Receipts.Advisor.Heard(&e)
 		f, ok := w.fileAt(e.Data.Path)
 		if !ok {
 			continue
@@ -114,15 +116,18 @@ func (w *Watcher) handleEvents(ctx context.Context, events []event.Event) error 
 // that is not resent changes nothing, since a replay may yet publish the file.
 func (r *Receipts) applyEvent(entry journal.Entry, e *event.Event) journal.Entry {
 	switch {
-	case entry.State != journal.Sent || r.Groups.Satisfied(entry.Published):
+	case entry.State != journal.Sent || r.Groups.Satisfied(entry.Answers()):
 	case receipt.Delivered(e):
 		entry.Published = receipt.With(entry.Published, e)
+	case e.Type == event.TypeSkipped:
+		entry.Skipped = receipt.With(entry.Skipped, e)
+	case slices.Contains(entry.Skipped, e.Group()): // a group that does not want the file cannot fail it
 	case e.Type == event.TypeSuperseded:
 		entry.Superseded = true
 	case e.Data.Resendable && entry.Resends < r.Resends && !entry.Superseded:
 		entry.State, entry.Resends = journal.Failed, entry.Resends+1
 	}
-	if entry.Superseded || r.Groups.Satisfied(entry.Published) {
+	if entry.Superseded || r.Groups.Done(entry.Answers()) {
 		entry.Positions = nil
 	}
 	return entry
@@ -133,13 +138,20 @@ func (w *Watcher) actOnEvent(ctx context.Context, e *event.Event, before, after 
 	f, _ := w.fileAt(after.Path)
 	f.Version = after.FileVersion
 	switch {
-	case before.State != journal.Sent || r.Groups.Satisfied(before.Published):
+	case before.State != journal.Sent || r.Groups.Satisfied(before.Answers()):
 		return nil
-	case r.Groups.Satisfied(after.Published):
+	case r.Groups.Satisfied(after.Answers()):
 		r.OnReceipt(f, after, nil)
+	case r.Groups.AllSkipped(before.Answers()):
+		return nil
+	case r.Groups.AllSkipped(after.Answers()):
+		r.OnReceipt(f, after, r.Groups.LeftOut(e))
+	case e.Type == event.TypeSkipped:
+		r.Advisor.Skipped(e)
+		return nil
 	case after.State == journal.Failed:
 		w.cfg.Log.Warn("sending the file again", "path", f.Path, "resend", after.Resends, "of", r.Resends, "reason", receipt.Failure(e))
-	case receipt.Delivered(e):
+	case receipt.Delivered(e), slices.Contains(after.Skipped, e.Group()):
 		return nil
 	default:
 		r.OnReceipt(f, after, receipt.Failure(e))
@@ -154,7 +166,7 @@ func (w *Watcher) actOnEvent(ctx context.Context, e *event.Event, before, after 
 
 // disposal returns how to move or delete the entry's file, or nil if the file must stay for now.
 func (w *Watcher) disposal(e journal.Entry) tree.Disposal {
-	if r := w.cfg.Receipts; r != nil && r.Groups.Satisfied(e.Published) {
+	if r := w.cfg.Receipts; r != nil && r.Groups.Satisfied(e.Answers()) {
 		return r.Dispose
 	}
 	return nil
