@@ -119,6 +119,7 @@ func (r *Receipts) applyEvent(entry journal.Entry, e *event.Event) journal.Entry
 	case entry.State != journal.Sent || r.Groups.Satisfied(entry.Answers()):
 	case receipt.Delivered(e):
 		entry.Published = receipt.With(entry.Published, e)
+	case e.Type == event.TypeSkipped && len(r.Groups) == 0: // this is no answer, since another pipeline may publish it
 	case e.Type == event.TypeSkipped:
 		entry.Skipped = receipt.With(entry.Skipped, e)
 	case slices.Contains(entry.Skipped, e.Group()): // a group that does not want the file cannot fail it
