@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"iter"
+	"os"
 	"path/filepath"
 	"time"
 
@@ -33,6 +34,27 @@ func (c *Config) dryRun(ctx context.Context, files iter.Seq2[tree.File, error]) 
 	return summary(tally.failed, tally.failed+tally.sent, "fit to be sent", errors.Join(cause, ctx.Err()))
 }
 
+// dryRunSend reads the journal only if that decides what is sent, or under which path.
+func (c *Config) dryRunSend(ctx context.Context, names []string) error {
+	var dates map[string]tree.Date
+	if tree.HasDate(c.Prefix) {
+		// The journal is closed before the files are listed, since other runs wait while it is open.
+		switch j, err := journal.OpenReadOnly(ctx, filepath.Join(c.StateDir, sendJournal), c.Topic); {
+		case err == nil:
+			dates, err = c.dates(ctx, j)
+			if err := errors.Join(err, j.Close()); err != nil {
+				return err
+			}
+		case errors.Is(err, journal.ErrLocked):
+			c.Log.Warn("another run is using the journal, so files are listed as if none had been sent", "dir", c.StateDir)
+		case !errors.Is(err, fs.ErrNotExist):
+			return stateDirError(err)
+		}
+	}
+	state, _ := os.Stat(c.StateDir) // it need not exist
+	return c.dryRun(ctx, c.find(ctx, names, state, dates))
+}
+
 // dryRunWatch leaves out what the journal has as sent.
 func (c *WatchConfig) dryRunWatch(ctx context.Context, files tree.Tree) error {
 	j, err := journal.OpenReadOnly(ctx, filepath.Join(c.StateDir, watchJournal), c.Topic)
@@ -44,8 +66,15 @@ func (c *WatchConfig) dryRunWatch(ctx context.Context, files tree.Tree) error {
 	case !errors.Is(err, fs.ErrNotExist):
 		return stateDirError(err)
 	}
+	dates, err := c.dates(ctx, j)
+	if err != nil {
+		return err
+	}
 	return c.dryRun(ctx, func(yield func(tree.File, error) bool) {
 		for f, err := range files.Walk(".", nil) {
+			if err == nil && tree.HasDate(c.Prefix) {
+				f = f.Dated(c.Prefix, f.Name, dates[f.Name])
+			}
 			var e journal.Entry
 			if err == nil && j != nil {
 				e, err = j.Get(ctx, f.Path)

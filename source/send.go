@@ -34,8 +34,7 @@ func Send(ctx context.Context, cfg Config, names ...string) error {
 	case cfg.StateDir == "":
 		return errNoStateDir
 	case cfg.DryRun:
-		state, _ := os.Stat(cfg.StateDir) // it need not exist
-		return cfg.dryRun(ctx, cfg.find(ctx, names, state))
+		return cfg.dryRunSend(ctx, names)
 	}
 	began := time.Now()
 	j, err := cfg.sharedJournal(ctx)
@@ -46,8 +45,12 @@ func Send(ctx context.Context, cfg Config, names ...string) error {
 	if err != nil {
 		return err
 	}
+	dates, err := cfg.dates(ctx, j)
+	if err != nil {
+		return err
+	}
 
-	files := cfg.find(ctx, names, state)
+	files := cfg.find(ctx, names, state, dates)
 	progress := progressMeter{onProgress: cfg.OnProgress}
 	if cfg.OnProgress != nil {
 		progress.progress.Total = totalSize(files)

@@ -40,7 +40,8 @@ type Config struct {
 	Topic string
 	// StateDir holds the journal. It is created if it is missing.
 	StateDir string
-	// Prefix is a directory that goes in front of every path.
+	// Prefix is a directory that goes in front of every path. In it, {yyyy}, {mm}, {dd} and {hh} stand for the
+	// modification time in UTC that a file had when it was first sent, or for the start of a stream.
 	Prefix string
 	// Source is the sender's name, by default the host's.
 	Source string

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"path"
+	"time"
 
 	"chunkline/source/chunk"
 	"chunkline/source/internal/journal"
@@ -38,7 +39,7 @@ func SendStream(ctx context.Context, cfg Config, s Stream) (Result, error) {
 	if err := cfg.complete(); err != nil {
 		return Result{}, err
 	}
-	f, err := s.file(cfg.Prefix)
+	f, err := s.file(tree.ExpandDate(cfg.Prefix, time.Now()))
 	if err != nil {
 		return Result{}, err
 	}

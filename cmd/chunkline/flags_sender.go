@@ -19,7 +19,7 @@ const senderOverhead = 32 << 20
 type senderFlags struct {
 	kafkaFlags
 	Topic     string          `default:"chunkline" placeholder:"NAME" help:"Topic to produce to, created if it is missing (default: ${default})."`
-	Prefix    string          `placeholder:"DIR" help:"Directory to put in front of every path; {host} stands for the host name."`
+	Prefix    string          `placeholder:"DIR" help:"Directory to put in front of every path; {host} stands for the host name, and {yyyy}, {mm}, {dd} and {hh} for a file's modification time in UTC when it is first sent."`
 	Source    string          `placeholder:"NAME" help:"This sender's name (default: the host name)."`
 	StateDir  string          `type:"path" placeholder:"DIR" help:"Where the journal is kept (default: under the user's state directory)."`
 	Memory    config.ByteSize `default:"64MiB" placeholder:"SIZE" help:"Memory for chunks in flight (default: ${default})."`
@@ -81,7 +81,7 @@ func (f *senderFlags) config(log *slog.Logger, out *console.Console, stateName s
 	if cfg.Meta, err = f.Meta.Metadata(); err != nil {
 		return cfg, config.Usagef("--meta: %w", err)
 	}
-	if cfg.Prefix, err = config.ExpandHost(f.Prefix); err != nil {
+	if cfg.Prefix, err = config.ExpandHost(f.Prefix, "{yyyy}", "{mm}", "{dd}", "{hh}"); err != nil {
 		return cfg, config.Usagef("--prefix: %w", err)
 	}
 	if cfg.ReplyTo, err = config.ExpandHost(f.ReplyTo); err != nil {

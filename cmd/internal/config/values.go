@@ -141,11 +141,18 @@ func (p Pairs) Metadata() (chunk.Metadata, error) {
 	return meta, nil
 }
 
-// ExpandHost replaces {host} with the host name, and refuses any other braces.
-func ExpandHost(prefix string) (string, error) {
+// ExpandHost replaces {host} with the host name, and refuses any other braces but the placeholders in keep.
+func ExpandHost(prefix string, keep ...string) (string, error) {
 	const placeholder = "{host}"
-	if strings.ContainsAny(strings.ReplaceAll(prefix, placeholder, ""), "{}") {
+	known, rest := append([]string{placeholder}, keep...), prefix
+	for _, name := range known {
+		rest = strings.ReplaceAll(rest, name, "/") // not "", which could join its neighbours into another placeholder
+	}
+	switch hasBraces := strings.ContainsAny(rest, "{}"); {
+	case hasBraces && len(keep) == 0:
 		return "", fmt.Errorf("%q has braces, and the only placeholder is %s", prefix, placeholder)
+	case hasBraces:
+		return "", fmt.Errorf("%q has braces, and the only placeholders are %s", prefix, strings.Join(known, ", "))
 	}
 	if !strings.Contains(prefix, placeholder) {
 		return prefix, nil

@@ -17,6 +17,8 @@ import (
 
 	"go.etcd.io/bbolt"
 	bbolterrors "go.etcd.io/bbolt/errors"
+
+	"chunkline/source/internal/tree"
 )
 
 const (
@@ -190,6 +192,19 @@ func (j *Journal) InKafka(ctx context.Context, topicID string, visit func(Entry)
 		return false
 	})
 	return err
+}
+
+// Dates returns the date of each file that was sent under one, by Date.File. Of several files that have had one
+// name, the one that was sent last counts.
+func (j *Journal) Dates(ctx context.Context) (map[string]tree.Date, error) {
+	dates, created := map[string]tree.Date{}, map[string]time.Time{}
+	_, err := j.search(ctx, []byte(`"date"`), func(e Entry) bool {
+		if name := e.Date.File; name != "" && !e.Created.Before(created[name]) {
+			dates[name], created[name] = e.Date, e.Created
+		}
+		return false
+	})
+	return dates, err
 }
 
 // search decodes only the entries whose JSON contains substring, which is much faster than decoding all.

@@ -57,6 +57,7 @@ type File struct {
 	Name    string // below Root and /-separated, or as it was named
 	Path    string // under which it is sent
 	Version Version
+	Date    Date // zero unless Path has one
 }
 
 // Named describes a file that the user named, to be sent under its base name.

@@ -13,7 +13,7 @@ import (
 // Tree is a directory whose files are sent under their relative names.
 type Tree struct {
 	Root   string
-	Prefix string
+	Prefix string // its date placeholders stay in a file's Path until File.Dated replaces them
 	Filter filter.Filter
 	Skip   func(base string) bool // names of files and directories to leave out; may be nil
 	State  fs.FileInfo            // the sender's state directory, which is left out; may be nil

@@ -105,14 +105,20 @@ func (w *Watcher) fillBatch(ctx context.Context) error {
 			return err
 		}
 		if t.waiting != nil && t.version == version {
-			w.dequeue(t)
-			t.busy = true
-			f := w.cfg.Tree.File(t.name)
-			f.Version = version
-			w.batch.Add(f)
+			w.handOut(t, w.current(t))
 		}
 	}
 	return nil
+}
+
+// handOut adds a waiting file to the batch, which fixes its date.
+func (w *Watcher) handOut(t *tracked, f tree.File) {
+	w.dequeue(t)
+	t.busy = true
+	if f.Date.File != "" {
+		w.dates[t.name] = f.Date
+	}
+	w.batch.Add(f)
 }
 
 func (w *Watcher) handleOutcome(ctx context.Context, o transfer.Outcome) error {
@@ -177,6 +183,9 @@ func (w *Watcher) forget(t *tracked) {
 	}
 	w.dequeue(t)
 	delete(w.files, t.name)
+	if w.dates[t.name].Born == 0 { // nothing else would tell the file from a successor that reuses its inode
+		delete(w.dates, t.name)
+	}
 }
 
 func (w *Watcher) enqueue(t *tracked) {

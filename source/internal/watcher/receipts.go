@@ -48,6 +48,7 @@ func (w *Watcher) recheckAll() {
 // reconcile compares an idle file with its journal entry, and queues it to be sent, verified or disposed of as
 // needed. Queueing a file that was already sent requests its receipt.
 func (w *Watcher) reconcile(ctx context.Context, t *tracked, f tree.File) error {
+	f = w.dated(f)
 	e, err := w.cfg.Journal.Get(ctx, f.Path)
 	if err != nil {
 		return err
@@ -80,7 +81,7 @@ func (w *Watcher) handleEvents(ctx context.Context, events []event.Event) error 
 	var paths []string
 	for _, e := range events {
 		w.cfg.Receipts.Advisor.Heard(&e)
-		f, ok := w.fileAt(e.Data.Path)
+		f, ok := w.cfg.Tree.FileAt(e.Data.Path)
 		if !ok {
 			continue
 		}
@@ -136,7 +137,7 @@ func (r *Receipts) applyEvent(entry journal.Entry, e *event.Event) journal.Entry
 
 func (w *Watcher) actOnEvent(ctx context.Context, e *event.Event, before, after journal.Entry) error {
 	r := w.cfg.Receipts
-	f, _ := w.fileAt(after.Path)
+	f, _ := w.cfg.Tree.FileAt(after.Path)
 	f.Version = after.FileVersion
 	switch {
 	case before.State != journal.Sent || r.Groups.Satisfied(before.Answers()):
@@ -189,11 +190,11 @@ func (w *Watcher) dispose(t *tracked, f tree.File, e journal.Entry) {
 // finishDisposals finishes the disposals that a crash cut short.
 func (w *Watcher) finishDisposals(ctx context.Context) error {
 	entries, err := w.cfg.Journal.Select(ctx, func(e journal.Entry) bool {
-		f, ok := w.fileAt(e.Path)
+		f, ok := w.cfg.Tree.FileAt(e.Path)
 		return ok && len(e.Published) > 0 && f.Held(e.ID)
 	})
 	for _, e := range entries {
-		f, _ := w.fileAt(e.Path)
+		f, _ := w.cfg.Tree.FileAt(e.Path)
 		f.Version = e.FileVersion
 		version, failure := f.FinishDispose(e.ID, w.disposal(e))
 		if failure != nil && !errors.Is(failure, tree.ErrChanged) && !errors.Is(failure, tree.ErrWriter) {

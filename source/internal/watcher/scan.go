@@ -41,10 +41,10 @@ func (w *Watcher) scan(ctx context.Context) error {
 		return nil
 	}
 	w.pruned = time.Now()
-	return w.cfg.Journal.Prune(ctx, w.pruned, func(path string) bool {
-		f, ok := w.fileAt(path)
-		return ok && w.files[f.Name] != nil
-	})
+	if err := w.cfg.Journal.Prune(ctx, w.pruned, w.isPresent); err != nil {
+		return err
+	}
+	return w.loadDates(ctx)
 }
 
 // handleClockStep has every idle file checked against the journal if the clock has stepped far back.

@@ -137,7 +137,7 @@ func (w *Watcher) handleVerified(ctx context.Context, done verified) error {
 			case v.differs:
 				e.State = journal.Cancelled
 			case v.taken: // a file that is put back into the directory is meant to be sent again
-				e.FileVersion = tree.Version{}
+				e.FileVersion, e.Date = tree.Version{}, tree.Date{}
 			default:
 				e.FileVersion, e.Writer = v.file.Version, v.writer
 			}
@@ -156,6 +156,9 @@ func (w *Watcher) afterVerification(ctx context.Context, v *verification) error 
 	t := w.files[v.file.Name]
 	w.release(t)
 	t.version = tree.Version{}
+	if v.taken {
+		delete(w.dates, t.name)
+	}
 	switch {
 	case v.differs:
 		w.cfg.Log.Info("the file's content is no longer what was sent", "path", v.file.Path)

@@ -9,7 +9,6 @@ import (
 	"errors"
 	"log/slog"
 	"path/filepath"
-	"strings"
 	"sync"
 	"time"
 
@@ -52,10 +51,11 @@ type Watcher struct {
 	verifiers sync.WaitGroup
 
 	files       map[string]*tracked
-	notified    map[string]struct{} // since the last tick
-	queue       list.List           // of waiting files, the longest quiet first
-	interrupted []tree.File         // begun by a session that has ended
-	deferred    []event.Event       // early receipts, whose files have stopped being busy since the last tick
+	dates       map[string]tree.Date // by name, of the files that were handed out under a date
+	notified    map[string]struct{}  // since the last tick
+	queue       list.List            // of waiting files, the longest quiet first
+	interrupted []tree.File          // begun by a session that has ended
+	deferred    []event.Event        // early receipts, whose files have stopped being busy since the last tick
 	batch       tree.Batch
 	scans       uint64
 	scanned     time.Time
@@ -75,6 +75,7 @@ func New(cfg Config) *Watcher {
 		rewound:  make(chan struct{}),
 		verified: make(chan verified, verifyQueues),
 		files:    map[string]*tracked{},
+		dates:    map[string]tree.Date{},
 		notified: map[string]struct{}{},
 	}
 }
@@ -106,7 +107,7 @@ func (w *Watcher) Run(ctx context.Context) error {
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
 
-	err := errors.Join(w.finishDisposals(ctx), w.resume(ctx))
+	err := errors.Join(w.loadDates(ctx), w.finishDisposals(ctx), w.resume(ctx))
 	for err == nil {
 		var out chan<- tree.Batch
 		if len(w.batch.Files) > 0 {
@@ -152,7 +153,7 @@ func (w *Watcher) resume(ctx context.Context) error {
 	}
 	entries, err := w.cfg.Journal.Unfinished(ctx)
 	for _, e := range entries {
-		f, ok := w.fileAt(e.Path)
+		f, ok := w.cfg.Tree.FileAt(e.Path)
 		t := w.files[f.Name]
 		if !ok || !w.cfg.Tree.Filter.Admits(f.Name) || t != nil && t.busy {
 			continue
@@ -160,17 +161,11 @@ func (w *Watcher) resume(ctx context.Context) error {
 		if t != nil {
 			w.dequeue(t)
 		}
-		f.Version = e.FileVersion
+		f.Version, f.Date = e.FileVersion, e.Date
 		w.files[f.Name] = &tracked{name: f.Name, version: f.Version, busy: true}
 		w.interrupted = append(w.interrupted, f)
 	}
 	return err
-}
-
-// fileAt returns the file that is sent under path, if that is within the prefix.
-func (w *Watcher) fileAt(path string) (tree.File, bool) {
-	f := w.cfg.Tree.File(strings.TrimPrefix(path, w.cfg.Tree.Prefix+"/"))
-	return f, f.Path == path
 }
 
 func (w *Watcher) handleNotification(change fsnotify.Event) {

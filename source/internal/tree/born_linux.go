@@ -1,0 +1,16 @@
+package tree
+
+import (
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// born returns when the file was created, in nanoseconds since 1970, or zero if the file system does not say.
+func (f File) born() int64 {
+	var stat unix.Statx_t
+	if unix.Statx(unix.AT_FDCWD, f.Local(), 0, unix.STATX_BTIME, &stat) != nil || stat.Mask&unix.STATX_BTIME == 0 {
+		return 0
+	}
+	return time.Unix(stat.Btime.Sec, int64(stat.Btime.Nsec)).UnixNano()
+}
