@@ -37,11 +37,14 @@ func (c *Config) dryRun(ctx context.Context, files iter.Seq2[tree.File, error]) 
 // dryRunSend reads the journal only if that decides what is sent, or under which path.
 func (c *Config) dryRunSend(ctx context.Context, names []string) error {
 	var dates map[string]tree.Date
-	if tree.HasDate(c.Prefix) {
+	entries := map[string]journal.Entry{}
+	if c.Changed || tree.HasDate(c.Prefix) {
 		// The journal is closed before the files are listed, since other runs wait while it is open.
 		switch j, err := journal.OpenReadOnly(ctx, filepath.Join(c.StateDir, sendJournal), c.Topic); {
 		case err == nil:
-			dates, err = c.dates(ctx, j)
+			if dates, err = c.dates(ctx, j); err == nil && c.Changed {
+				_, err = j.Select(ctx, func(e journal.Entry) bool { entries[e.Path] = e; return false })
+			}
 			if err := errors.Join(err, j.Close()); err != nil {
 				return err
 			}
@@ -52,7 +55,17 @@ func (c *Config) dryRunSend(ctx context.Context, names []string) error {
 		}
 	}
 	state, _ := os.Stat(c.StateDir) // it need not exist
-	return c.dryRun(ctx, c.find(ctx, names, state, dates))
+	var skipped results
+	defer skipped.logSkipped(c.Log)
+	return c.dryRun(ctx, func(yield func(tree.File, error) bool) {
+		for f, err := range c.withoutLinks(c.find(ctx, names, state, dates), &skipped) {
+			if e := entries[f.Path]; err == nil && c.unchanged(ctx, f, &e) {
+				skipped.unchanged++
+			} else if !yield(f, err) {
+				return
+			}
+		}
+	})
 }
 
 // dryRunWatch leaves out what the journal has as sent.

@@ -1,7 +1,9 @@
 package source
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"iter"
@@ -52,6 +54,19 @@ func (c *Config) expand(name string, state fs.FileInfo) iter.Seq2[tree.File, err
 			files.Walk(".", nil)(yield)
 		default:
 			yield(tree.Named(name, c.Prefix, info))
+		}
+	}
+}
+
+// withoutLinks leaves out and counts the symbolic links, if SkipLinks is set.
+func (c *Config) withoutLinks(files iter.Seq2[tree.File, error], tally *results) iter.Seq2[tree.File, error] {
+	return func(yield func(tree.File, error) bool) {
+		for f, err := range files {
+			if c.SkipLinks && errors.Is(err, tree.ErrSymlink) {
+				tally.links, tally.firstLink = tally.links+1, cmp.Or(tally.firstLink, f.Local())
+			} else if !yield(f, err) {
+				return
+			}
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"log/slog"
 	"sync"
 
 	"chunkline/source/chunk"
@@ -16,6 +17,20 @@ type results struct {
 	sent, failed int
 	unpublished  int // of the sent
 	last         Result
+
+	// Only the goroutine that finds the files uses these.
+	unchanged, links int
+	firstLink        string
+}
+
+// logSkipped says how many files were left out on purpose.
+func (r *results) logSkipped(log *slog.Logger) {
+	if r.unchanged > 0 {
+		log.Info("skipped files that are published and unchanged", "files", r.unchanged)
+	}
+	if r.links > 0 {
+		log.Info("skipped symbolic links", "links", r.links, "first", r.firstLink)
+	}
 }
 
 func (r *results) report(o transfer.Outcome) {

@@ -36,6 +36,7 @@ func Send(ctx context.Context, cfg Config, names ...string) error {
 	case cfg.DryRun:
 		return cfg.dryRunSend(ctx, names)
 	}
+	cfg.Wait = cfg.Wait || cfg.Changed
 	began := time.Now()
 	j, err := cfg.sharedJournal(ctx)
 	if err != nil {
@@ -56,7 +57,8 @@ func Send(ctx context.Context, cfg Config, names ...string) error {
 		progress.progress.Total = totalSize(files)
 	}
 	tally := &results{onResult: cfg.OnResult, onReceipt: cfg.OnReceipt}
-	err = cfg.send(ctx, began, j, files, tally, progress.advance)
+	err = cfg.send(ctx, began, j, cfg.withoutLinks(files, tally), tally, progress.advance)
+	tally.logSkipped(cfg.Log)
 	if errors.As(err, new(*haltError)) { // so the files were not all counted
 		return fmt.Errorf("%w; %d files were sent, and any that were under way may still arrive", err, tally.sent)
 	}
@@ -68,7 +70,7 @@ func Send(ctx context.Context, cfg Config, names ...string) error {
 
 // send returns what ended it early, if anything did. Unless that was ctx, a
 // halt or a failure to connect, every file has been reported.
-func (c *Config) send(ctx context.Context, began time.Time, j *journal.Journal, files iter.Seq2[tree.File, error], tally *results, advance func(int64)) error {
+func (c *Config) send(ctx context.Context, began time.Time, j *journal.Journal, files iter.Seq2[tree.File, error], tally *results, advance func(int64)) (err error) {
 	running, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	if c.Timeout > 0 {
@@ -76,6 +78,15 @@ func (c *Config) send(ctx context.Context, began time.Time, j *journal.Journal, 
 		defer timer.Stop()
 	}
 	waiting := newWaiter(c.WaitFor, tally, c.Log)
+	if c.Changed {
+		waiting.record = &recorder{journal: j}
+		stop := waiting.record.start(running)
+		defer func() {
+			if failure := stop(); failure != nil {
+				err = errors.Join(err, failure)
+			}
+		}()
+	}
 	halted := func() bool { return errors.As(context.Cause(running), new(*haltError)) }
 	report := func(o transfer.Outcome) {
 		if !o.Interrupted || ctx.Err() == nil && !halted() {
@@ -92,8 +103,8 @@ func (c *Config) send(ctx context.Context, began time.Time, j *journal.Journal, 
 		settings.Begun = waiting.begun
 	}
 
-	// Connecting waits for the first good file, so that a mistyped name is
-	// reported without a broker.
+	// Connecting waits for the first file to send, so that neither a mistyped name nor a run that finds no
+	// change needs a broker.
 	stopListening := func() {}
 	defer func() { stopListening() }()
 	starting, abandon := context.WithCancelCause(running)
@@ -113,6 +124,14 @@ func (c *Config) send(ctx context.Context, began time.Time, j *journal.Journal, 
 		if halted() {
 			break
 		}
+		if c.Changed {
+			if batch, err = c.dropUnchanged(running, j, batch, tally, advance); err != nil {
+				fail(err) // which has the files that are left reported as not sent
+			}
+			if len(batch.Files) == 0 {
+				continue
+			}
+		}
 		var err error
 		switch session, err = connect(); {
 		case err == nil:
@@ -125,7 +144,7 @@ func (c *Config) send(ctx context.Context, began time.Time, j *journal.Journal, 
 			}
 		}
 	}
-	err := context.Cause(running)
+	err = context.Cause(running)
 	if session != nil {
 		err = c.finish(session, waiting)
 	}

@@ -71,6 +71,11 @@ type Config struct {
 
 	// Wait makes Send go on until every file is published, or is known not to be.
 	Wait bool
+	// Changed makes Send skip a file whose content, permissions and Meta are those that an earlier call with
+	// Changed saw published under its path. It implies Wait.
+	Changed bool
+	// SkipLinks makes Send leave out the symbolic links in directories, which otherwise count as failed files.
+	SkipLinks bool
 	// Timeout bounds all of Send, unless it is zero.
 	Timeout time.Duration
 

@@ -39,6 +39,9 @@ func SendStream(ctx context.Context, cfg Config, s Stream) (Result, error) {
 	if err := cfg.complete(); err != nil {
 		return Result{}, err
 	}
+	if cfg.Changed {
+		return Result{}, &ConfigError{"changed", errors.New("is not for a stream, which cannot be compared before it is sent")}
+	}
 	f, err := s.file(tree.ExpandDate(cfg.Prefix, time.Now()))
 	if err != nil {
 		return Result{}, err

@@ -26,6 +26,7 @@ type waiter struct {
 	results *results
 	log     *slog.Logger
 	changed chan struct{}
+	record  *recorder // nil if receipts are not journaled
 
 	mu      sync.Mutex
 	awaited map[string]*awaited // by generation id
@@ -107,6 +108,9 @@ func (w *waiter) reportIfDone(a *awaited) {
 		return
 	}
 	delete(w.awaited, a.generation.ID)
+	if a.failure == nil && w.record != nil {
+		w.record.add(a.generation, a.answers)
+	}
 	w.results.reportReceipt(a.outcome.File, a.generation, a.failure)
 	select {
 	case w.changed <- struct{}{}:

@@ -21,8 +21,11 @@ type sendCmd struct {
 	Paths []string `arg:"" name:"path" help:"Files, sent under their base names, and directories, whose files are sent under their relative names. Or - for standard input, or with --exec a command."`
 
 	senderFlags
-	Wait    bool          `help:"End only when every file is published, or is known not to be. --wait-for implies it."`
+	Wait    bool          `help:"End only when every file is published, or is known not to be. --wait-for and --changed imply it."`
 	Timeout time.Duration `placeholder:"DURATION" help:"How long sending and waiting may take together (default: no limit)."`
+
+	Changed   bool `help:"Skip files whose content and permissions an earlier send --changed saw published."`
+	SkipLinks bool `help:"Leave out the symbolic links in directories, instead of counting them as failures."`
 
 	Name     string          `placeholder:"PATH" help:"The path under which a stream is sent."`
 	Exec     bool            `help:"Run the command after -- and send its output. If it fails, nothing is published."`
@@ -46,6 +49,7 @@ func (c *sendCmd) Run(ctx context.Context, log *slog.Logger, out *console.Consol
 		return err
 	}
 	cfg.Wait, cfg.Timeout = c.Wait || len(c.WaitFor) > 0, c.Timeout
+	cfg.Changed, cfg.SkipLinks = c.Changed, c.SkipLinks
 	// A command has the terminal to itself, for its messages and prompts.
 	if !c.DryRun && !c.Exec {
 		update, stop := out.ShowProgress()

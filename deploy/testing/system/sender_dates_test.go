@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"chunkline/coordinator/api"
 	"chunkline/deploy/testing/rig"
 )
 
@@ -15,14 +16,16 @@ func TestSenderFilesAGrowingLogUnderItsFirstDate(t *testing.T) {
 	writeFile(t, dir, "log", data[:1000])
 	must(t, os.Chtimes(filepath.Join(dir, "log"), time.Time{}, time.Date(2024, 2, 29, 23, 59, 0, 0, time.UTC)))
 	p.watch(dir, "--prefix", "cam/{yyyy}/{mm}/{dd}/{hh}", "--min-age", "300ms")
-	p.arrivesAt("cam/2024/02/29/23/log", data[:1000])
+	first := p.arrivesAt("cam/2024/02/29/23/log", data[:1000])
 
 	log, err := os.OpenFile(filepath.Join(dir, "log"), os.O_WRONLY|os.O_APPEND, 0)
 	must(t, err)
 	_, err = log.Write(data[1000:])
 	must(t, err)
 	must(t, log.Close())
-	p.arrivesAt("cam/2024/02/29/23/log", data)
+	_, err = p.AwaitFile(p.ctx, "cam/2024/02/29/23/log", func(f api.File) bool { return f.ID != first.ID && f.State == api.Published })
+	must(t, err)
+	p.holds("cam/2024/02/29/23/log", data)
 
 	mentions(t, p.run(2, "send", "--prefix", "{yy}", dir).Stderr, "--prefix", "{yyyy}")
 }

@@ -173,6 +173,19 @@ func (j *Journal) Get(ctx context.Context, path string) (Entry, error) {
 	return e, err
 }
 
+// GetAll is Get for many paths, in one transaction.
+func (j *Journal) GetAll(ctx context.Context, paths []string) ([]Entry, error) {
+	entries := make([]Entry, len(paths))
+	err := j.transact(ctx, (*database).view, func(tx *bbolt.Tx) (err error) {
+		for i := 0; err == nil && i < len(paths); i++ {
+			j.countRead(tx)
+			entries[i], err = get(tx.Bucket(j.bucket), paths[i])
+		}
+		return err
+	})
+	return entries, err
+}
+
 // Unfinished returns the entries whose state is Sending.
 func (j *Journal) Unfinished(ctx context.Context) ([]Entry, error) {
 	return j.search(ctx, []byte(Sending), func(e Entry) bool { return e.State == Sending })

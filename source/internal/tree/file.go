@@ -19,6 +19,9 @@ import (
 // ErrChanged means that a file is no longer the version that was seen.
 var ErrChanged = errors.New("changed while it was being sent")
 
+// ErrSymlink means that a name in a directory is a symbolic link, which is not followed.
+var ErrSymlink = errors.New("is a symbolic link")
+
 // Version identifies a version of a file by its metadata from stat. It leaves out the device, whose number may
 // differ after a reboot. The journal stores it under the name "stamp".
 type Version struct {
@@ -88,7 +91,7 @@ func (f File) stat() (fs.FileInfo, error) {
 func (f File) check(info fs.FileInfo) error {
 	switch mode := info.Mode(); {
 	case mode&fs.ModeSymlink != 0:
-		return errors.New("is a symbolic link")
+		return ErrSymlink
 	case mode&fs.ModeNamedPipe != 0:
 		return errors.New("is a FIFO")
 	case mode&fs.ModeSocket != 0:

@@ -1,0 +1,72 @@
+package source
+
+import (
+	"context"
+	"maps"
+	"time"
+
+	"chunkline/source/internal/journal"
+	"chunkline/source/internal/receipt"
+	"chunkline/source/internal/tree"
+)
+
+// unchanged reports whether e is a published generation with f's content and permissions. It reads the file only
+// if the metadata cannot tell. If so, it updates e with what it has found, so that the next run need not read it.
+func (c *Config) unchanged(ctx context.Context, f tree.File, e *journal.Entry) bool {
+	switch {
+	case e.State != journal.Sent || !receipt.Groups(c.WaitFor).Satisfied(e.Answers()) || !maps.Equal(e.Meta, c.Meta):
+		return false
+	case e.FileVersion == f.Version && !e.Writer:
+		return true
+	case e.SHA256 == nil || e.FileVersion.Size != f.Version.Size || e.FileVersion.PermBits != f.Version.PermBits:
+		return false
+	}
+	// A file that cannot be read counts as changed, so that sending it reports why.
+	reader, err := f.Open()
+	if err != nil {
+		return false
+	}
+	defer reader.Close()
+	writer, _ := reader.HasWriter() // any error was logged when the file was sent
+	if reader.Verify(ctx, e.SHA256) != nil {
+		return false
+	}
+	e.FileVersion, e.Date, e.Writer = f.Version, f.Date, writer
+	return true
+}
+
+// dropUnchanged returns the files of a batch that are to be sent, and counts the others. It journals that it has
+// seen those, which keeps their entries from being pruned.
+func (c *Config) dropUnchanged(ctx context.Context, j *journal.Journal, batch tree.Batch, tally *results, advance func(int64)) (changed tree.Batch, err error) {
+	paths := make([]string, len(batch.Files))
+	for i, f := range batch.Files {
+		paths[i] = f.Path
+	}
+	entries, err := j.GetAll(ctx, paths)
+	if err != nil {
+		return batch, err
+	}
+	var seen []journal.Entry
+	var seenPaths []string
+	for i, f := range batch.Files {
+		e := entries[i]
+		if !c.unchanged(ctx, f, &e) {
+			changed.Add(f)
+			continue
+		}
+		tally.unchanged++
+		advance(f.Version.Size)
+		if !e.Missing.IsZero() || e.FileVersion != entries[i].FileVersion || e.Writer != entries[i].Writer {
+			seen, seenPaths = append(seen, e), append(seenPaths, f.Path)
+		}
+	}
+	if len(seen) > 0 {
+		err = j.Update(ctx, seenPaths, func(i int, old journal.Entry) journal.Entry {
+			if e := seen[i]; old.ID == e.ID { // unless another run has sent the path meanwhile
+				old.FileVersion, old.Date, old.Writer, old.Missing = e.FileVersion, e.Date, e.Writer, time.Time{}
+			}
+			return old
+		})
+	}
+	return changed, err
+}
