@@ -30,6 +30,12 @@ type WatchConfig struct {
 	// MinAge is how long the watcher must have seen a file unchanged before it
 	// takes it. At zero it may take a file that is still being written.
 	MinAge time.Duration
+	// MaxWait is how long a file may keep changing before it is sent as it is then. At zero it is sent only at
+	// rest. After never acts on a version that has not been at rest for MinAge.
+	MaxWait time.Duration
+	// OnWaiting is called every few seconds with the number of files that have long been kept waiting, because
+	// they keep changing or their last version has no receipt. It must not block.
+	OnWaiting func(files int)
 	// NoDefaultExcludes sends hidden names, *.tmp and *.part too.
 	NoDefaultExcludes bool
 
@@ -55,6 +61,9 @@ func Watch(ctx context.Context, cfg WatchConfig, dir string) error {
 	}
 	if cfg.MinAge < 0 {
 		return &ConfigError{"min-age", errors.New("is negative")}
+	}
+	if cfg.MaxWait < 0 {
+		return &ConfigError{"max-wait", errors.New("is negative")}
 	}
 	files, err := cfg.tree(dir)
 	if err != nil {
@@ -95,7 +104,7 @@ func (c *WatchConfig) watch(ctx context.Context, files tree.Tree, disposal tree.
 	}
 	w := watcher.New(watcher.Config{
 		Tree: files, Journal: j, MinAge: c.MinAge, ScanEvery: scanEvery, Log: c.Log, OnFailure: onFailure,
-		Receipts: receipts,
+		MaxWait: c.MaxWait, OnWaiting: c.OnWaiting, Receipts: receipts,
 	})
 	group, running := errgroup.WithContext(ctx)
 	settings := c.sessionConfig(j, func(o transfer.Outcome) {

@@ -19,6 +19,7 @@ type watchCmd struct {
 	senderFlags
 	healthFlags
 	MinAge  time.Duration `default:"5s" placeholder:"DURATION" help:"How long a file must be seen unchanged before it is sent (default: ${default})."`
+	MaxWait time.Duration `placeholder:"DURATION" help:"Send a file that has kept changing for this long as it is then (default: only once it is at rest)."`
 	After   string        `default:"keep" enum:"keep,move,delete" placeholder:"ACTION" help:"What to do with a file once it is published: keep, move or delete (default: ${default})."`
 	MoveTo  string        `type:"path" placeholder:"DIR" help:"Where --after move puts files, on the same file system."`
 	Resends int           `default:"3" placeholder:"N" help:"How often a file is sent again after a failure that a resend can fix (default: ${default})."`
@@ -38,11 +39,11 @@ func (c *watchCmd) Run(ctx context.Context, log *slog.Logger, out *console.Conso
 	if err != nil {
 		return err
 	}
-	problems, metrics := health.InstrumentSender(&cfg)
 	settings := source.WatchConfig{
-		Config: cfg, MinAge: c.MinAge, NoDefaultExcludes: c.NoDefaultExcludes,
+		Config: cfg, MinAge: c.MinAge, MaxWait: c.MaxWait, NoDefaultExcludes: c.NoDefaultExcludes,
 		After: source.After(c.After), MoveTo: c.MoveTo, Resends: c.Resends,
 	}
+	problems, metrics := health.InstrumentSender(&settings)
 	if c.DryRun {
 		c.Listen = "" // a watcher that is already running may have the address
 	}

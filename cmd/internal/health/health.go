@@ -78,12 +78,16 @@ func Probe(ctx context.Context, route string, timeout time.Duration) error {
 }
 
 // InstrumentSender wraps the callbacks in cfg, and returns the sender's readiness check and metrics.
-func InstrumentSender(cfg *source.Config) (problems func() []string, metrics []prometheus.Collector) {
+func InstrumentSender(cfg *source.WatchConfig) (problems func() []string, metrics []prometheus.Collector) {
 	files := prometheus.NewCounterVec(prometheus.CounterOpts{
 		Name: "chunkline_sender_files_total", Help: "Files that Kafka has all chunks of, or that could not be sent.",
 	}, []string{"result"})
 	sent, failed := files.WithLabelValues("sent"), files.WithLabelValues("failed")
 	sentBytes := prometheus.NewCounter(prometheus.CounterOpts{Name: "chunkline_sender_bytes_total", Help: "Bytes of the files that were sent."})
+	waiting := prometheus.NewGauge(prometheus.GaugeOpts{
+		Name: "chunkline_sender_waiting_files", Help: "Files that have long been kept waiting, because they keep changing or their last version has no receipt.",
+	})
+	cfg.OnWaiting = func(files int) { waiting.Set(float64(files)) }
 
 	var connected atomic.Bool
 	prepare, onResult := cfg.Prepare, cfg.OnResult
@@ -105,5 +109,5 @@ func InstrumentSender(cfg *source.Config) (problems func() []string, metrics []p
 			return []string{"Kafka has not been reached yet"}
 		}
 		return nil
-	}, []prometheus.Collector{files, sentBytes}
+	}, []prometheus.Collector{files, sentBytes, waiting}
 }

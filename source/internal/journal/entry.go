@@ -13,7 +13,7 @@ import (
 	"chunkline/source/internal/tree"
 )
 
-// entryVersion 2 added SHA256, Writer and Positions, and 3 added Skipped and Date.
+// entryVersion 2 added SHA256, Writer and Positions, and 3 added Skipped, Date and Unsettled.
 // An entry without a version has version 1. Entries have a version apart from the file's, so that a sender of the
 // first release, which ignores those fields, can still share the journal.
 const entryVersion = 3
@@ -60,6 +60,8 @@ type Entry struct {
 	// Writer means that the file was open for writing when it was last read, so it may have changed since without
 	// a change of FileVersion.
 	Writer bool `json:"writer,omitempty"`
+	// Unsettled means that the file was sent before it had come to rest.
+	Unsettled bool `json:"unsettled,omitempty"`
 
 	// Positions are where Kafka has the records, until no pipeline needs them any more.
 	Positions producer.Positions `json:"positions,omitempty"`

@@ -136,7 +136,8 @@ func (s *Session) newEntry(f tree.File, previous *journal.Entry) (journal.Entry,
 	now := time.Now().UTC()
 	e := journal.Entry{
 		Path: f.Path, ID: rand.Text(), State: journal.Sending, Updated: now,
-		FileVersion: f.Version, Date: f.Date, TopicID: s.producer.Topic.ID, Source: s.cfg.Source, ReplyTo: s.cfg.ReplyTo, Meta: s.cfg.Meta,
+		FileVersion: f.Version, Date: f.Date, Unsettled: f.Unsettled,
+		TopicID: s.producer.Topic.ID, Source: s.cfg.Source, ReplyTo: s.cfg.ReplyTo, Meta: s.cfg.Meta,
 	}
 	e.DateAfter(previous, now)
 	var err error

@@ -88,7 +88,7 @@ func (s *Session) read(t *transfer, e *journal.Entry) (produced int64, err error
 			buf.Release()
 			return produced, err
 		}
-		if r.Last && (writer || e.Writer || s.checkWriter(t, reader) || reader.CtimeChanged()) {
+		if r.Last && (t.file.Unsettled || writer || e.Writer || s.checkWriter(t, reader) || reader.CtimeChanged()) {
 			buf.Release() // other files need the room during a long read
 			if buf, err = s.verify(reader, &r); err != nil {
 				return produced, err

@@ -43,6 +43,11 @@ func (s Version) EqualExceptCtime(other Version) bool {
 	return s == other
 }
 
+// grownFrom reports whether the version may be an earlier one with bytes appended.
+func (s Version) grownFrom(earlier Version) bool {
+	return s.Size > earlier.Size && s.Inode == earlier.Inode && s.PermBits == earlier.PermBits
+}
+
 func versionOf(info fs.FileInfo) Version {
 	s := Version{
 		Size:     info.Size(),
@@ -61,6 +66,9 @@ type File struct {
 	Path    string // under which it is sent
 	Version Version
 	Date    Date // zero unless Path has one
+	// Unsettled means that the file was not at rest. It may then grow while it is read, and its first
+	// Version.Size bytes are sent.
+	Unsettled bool
 }
 
 // Named describes a file that the user named, to be sent under its base name.

@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 )
 
@@ -38,7 +40,7 @@ func (f File) Open() (*Reader, error) {
 
 // Fill fills buf from offset. It stats the file after the read, so that the check covers these bytes and all
 // earlier ones. It fails with ErrChanged if more than the change time differs, or if the name now holds another
-// file.
+// file. An Unsettled file may also have grown, which only Verify can tell from a rewrite.
 func (r *Reader) Fill(buf []byte, offset int64) error {
 	_, readErr := r.file.ReadAt(buf, offset)
 	info, err := r.file.Stat()
@@ -46,7 +48,7 @@ func (r *Reader) Fill(buf []byte, offset int64) error {
 		return Cause(err)
 	}
 	version := versionOf(info)
-	if !version.EqualExceptCtime(r.source.Version) {
+	if grown := r.source.Unsettled && version.grownFrom(r.source.Version); !grown && !version.EqualExceptCtime(r.source.Version) {
 		return ErrChanged
 	}
 	if version.Changed != r.changed {
@@ -54,6 +56,9 @@ func (r *Reader) Fill(buf []byte, offset int64) error {
 			return ErrChanged
 		}
 		r.changed = version.Changed
+	}
+	if errors.Is(readErr, io.EOF) && version.Size > r.source.Version.Size { // it was truncated and has grown again
+		return ErrChanged
 	}
 	if readErr != nil {
 		return fmt.Errorf("read at byte %d: %w", offset, Cause(readErr))

@@ -22,13 +22,18 @@ type tracked struct {
 	name     string
 	version  tree.Version
 	since    time.Time     // when this version was first seen, or sending it failed
-	waiting  *list.Element // its place in the queue
+	waiting  *list.Element // its place in the queue, or among the held files
+	unsent   *unsent       // nil unless it has content that Kafka lacks
 	problem  string        // as last reported
 	lastScan uint64
 	busy     bool // handed out or being verified, and no outcome yet
 	stale    bool // seen to change while busy
 	failed   bool
 	writer   bool // sent, and to be verified once it is no longer open for writing
+
+	rewritten    bool  // its last change was in place, and no append
+	refused      bool  // a pipeline has failed its last generation
+	expiredHolds uint8 // in a row
 
 	recheckAt    time.Time     // when to check the journal again, unless zero
 	early        []event.Event // receipts that came while busy
@@ -74,10 +79,12 @@ func (w *Watcher) observe(ctx context.Context, f tree.File, problem error) error
 		t.stale = t.stale || changed
 	case problem != nil:
 		w.dequeue(t)
+		w.clearUnsent(t)
 		t.version = tree.Version{}
 		w.reportFailure(t, transfer.Outcome{File: f, Err: problem})
 	case changed:
-		t.version, t.failed = f.Version, false
+		t.noteChange(t.version, f.Version)
+		t.version, t.since, t.failed = f.Version, time.Now(), false
 		return w.reconcile(ctx, t, f)
 	case t.failed && time.Since(t.since) > retryAfter:
 		t.failed = false
@@ -88,7 +95,7 @@ func (w *Watcher) observe(ctx context.Context, f tree.File, problem error) error
 	return nil
 }
 
-// fillBatch fills the next batch with files that have been quiet for long enough.
+// fillBatch fills the next batch with files that have been quiet for long enough, and then with those that are overdue.
 func (w *Watcher) fillBatch(ctx context.Context) error {
 	for len(w.interrupted) > 0 && !w.batch.Full() {
 		w.batch.Add(w.interrupted[0])
@@ -100,6 +107,11 @@ func (w *Watcher) fillBatch(ctx context.Context) error {
 		if now.Sub(t.since) < w.cfg.MinAge {
 			break
 		}
+		if w.holdsBack(t, now) {
+			w.dequeue(t)
+			t.waiting = w.held.PushBack(t)
+			continue
+		}
 		version := t.version
 		if err := w.statPath(ctx, t.name); err != nil {
 			return err
@@ -108,12 +120,13 @@ func (w *Watcher) fillBatch(ctx context.Context) error {
 			w.handOut(t, w.current(t))
 		}
 	}
-	return nil
+	return w.addOverdue(ctx, now)
 }
 
 // handOut adds a waiting file to the batch, which fixes its date.
 func (w *Watcher) handOut(t *tracked, f tree.File) {
 	w.dequeue(t)
+	w.noteExpiredHold(t)
 	t.busy = true
 	if f.Date.File != "" {
 		w.dates[t.name] = f.Date
@@ -131,12 +144,16 @@ func (w *Watcher) handleOutcome(ctx context.Context, o transfer.Outcome) error {
 	w.release(t)
 	switch {
 	case o.Err == nil:
+		w.clearUnsent(t)
 		t.problem, t.writer = "", o.Writer
 		if t.recheckAt = time.Now(); !missedEvents {
 			t.recheckAt = t.recheckAt.Add(receiptTimeout)
 		}
 	case errors.Is(o.Err, tree.ErrChanged) || tree.IsNotExist(o.Err):
 		w.cfg.Log.Info("the file changed before all of it was sent", "path", o.File.Path)
+		if t.noteChange(o.File.Version, o.File.Latest().Version); t.unsent != nil {
+			t.unsent.interrupted = true
+		}
 		t.version, recheck = tree.Version{}, true
 		if o.ReceiptRequested && errors.Is(o.Err, tree.ErrChanged) {
 			// The journal still has the file as sent, perhaps under the version that it has now.
@@ -145,6 +162,7 @@ func (w *Watcher) handleOutcome(ctx context.Context, o transfer.Outcome) error {
 			}
 		}
 	default:
+		w.clearUnsent(t)
 		t.failed, t.since = true, time.Now()
 		w.reportFailure(t, o)
 	}
@@ -182,6 +200,7 @@ func (w *Watcher) forget(t *tracked) {
 		return
 	}
 	w.dequeue(t)
+	w.clearUnsent(t)
 	delete(w.files, t.name)
 	if w.dates[t.name].Born == 0 { // nothing else would tell the file from a successor that reuses its inode
 		delete(w.dates, t.name)
@@ -194,7 +213,8 @@ func (w *Watcher) enqueue(t *tracked) {
 
 func (w *Watcher) dequeue(t *tracked) {
 	if t.waiting != nil {
-		w.queue.Remove(t.waiting)
+		w.queue.Remove(t.waiting) // a list ignores an element of another
+		w.held.Remove(t.waiting)
 		t.waiting = nil
 	}
 }

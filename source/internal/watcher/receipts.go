@@ -57,9 +57,14 @@ func (w *Watcher) reconcile(ctx context.Context, t *tracked, f tree.File) error 
 	sent := e.IsSent(f.Version, now)
 	w.dequeue(t)
 	t.recheckAt, t.writer = time.Time{}, sent && e.Writer && f.HasWriter()
-	switch r := w.cfg.Receipts; {
-	case !sent && !e.MayBeSent(f.Version, now):
+	if !sent && !e.MayBeSent(f.Version, now) {
+		w.markUnsent(t)
+		t.unsent.holdUntil = w.holdEnd(t, &e, now)
 		w.enqueue(t)
+		return nil
+	}
+	w.clearUnsent(t)
+	switch r := w.cfg.Receipts; {
 	case !sent, e.Writer && !t.writer:
 		t.recheckAt = recheckAt
 		w.verify(t, f, e)
@@ -139,6 +144,7 @@ func (w *Watcher) actOnEvent(ctx context.Context, e *event.Event, before, after 
 	r := w.cfg.Receipts
 	f, _ := w.cfg.Tree.FileAt(after.Path)
 	f.Version = after.FileVersion
+	t := w.files[f.Name]
 	switch {
 	case before.State != journal.Sent || r.Groups.Satisfied(before.Answers()):
 		return nil
@@ -157,9 +163,15 @@ func (w *Watcher) actOnEvent(ctx context.Context, e *event.Event, before, after 
 		return nil
 	default:
 		r.OnReceipt(f, after, receipt.Failure(e))
+		if t != nil {
+			t.endHold(true)
+		}
 		return nil
 	}
-	if t := w.files[f.Name]; t != nil && !t.busy && t.version.EqualExceptCtime(f.Version) {
+	if t == nil {
+		return nil
+	}
+	if t.endHold(false); !t.busy && t.version.EqualExceptCtime(f.Version) {
 		f.Version = t.version
 		return w.reconcile(ctx, t, f)
 	}
@@ -174,11 +186,21 @@ func (w *Watcher) disposal(e journal.Entry) tree.Disposal {
 	return nil
 }
 
-// dispose queues a published file to be verified and then moved or deleted, unless it is open for writing.
+// atRest reports whether the version that e records is known to have been unchanged for MinAge. One that MaxWait
+// released may be only the start of a file, and must first prove to be its end.
+func (w *Watcher) atRest(t *tracked, e *journal.Entry) bool {
+	return !e.Unsettled || time.Since(t.since) >= w.cfg.MinAge
+}
+
+// dispose queues a published file to be verified and then moved or deleted, once it is at rest and not open for
+// writing.
 func (w *Watcher) dispose(t *tracked, f tree.File, e journal.Entry) {
 	const open = "the file is published, but stays until it is no longer open for writing"
 	switch {
 	case w.cfg.Receipts.Dispose == nil:
+	case !w.atRest(t, &e):
+		t.recheckAt = t.since.Add(w.cfg.MinAge)
+		w.cfg.Log.Info("the file is published, but stays until it has been unchanged for --min-age", "file", f.Local())
 	case !t.writer:
 		w.verify(t, f, e)
 	case t.problem != open:

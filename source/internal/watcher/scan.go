@@ -34,6 +34,7 @@ func (w *Watcher) scan(ctx context.Context) error {
 			w.forget(t)
 		}
 	}
+	w.reportWaiting()
 	took := time.Since(start) - served
 	w.nextScan = time.Now().Add(max(w.cfg.ScanEvery, took, min(scanPauseFactor*took, maxScanPause)))
 

@@ -50,7 +50,10 @@ type verified struct {
 
 // verify queues a file, which is busy until the findings are in.
 func (w *Watcher) verify(t *tracked, f tree.File, e journal.Entry) {
-	v := &verification{file: f, take: w.disposal(e), id: e.ID, sha256: e.SHA256, hadWriter: e.Writer}
+	v := &verification{file: f, id: e.ID, sha256: e.SHA256, hadWriter: e.Writer}
+	if w.atRest(t, &e) {
+		v.take = w.disposal(e)
+	}
 	queue := &w.toVerify[0]
 	if f.Version.Size > largeFile {
 		queue = &w.toVerify[1]

@@ -1,6 +1,8 @@
 // Package watcher decides which files of a directory are due to be sent. One goroutine, Run in watcher.go, owns
 // all state; read that first. files.go follows each file from change to outcome, scan.go and notify.go find
 // changes, receipts.go handles the pipelines' events, and verify.go rereads a file before it is moved or deleted.
+// backlog.go follows files that do not come to rest, hold.go lets a version arrive before the next replaces it, and
+// dates.go keeps each file under one date.
 package watcher
 
 import (
@@ -28,12 +30,15 @@ type Config struct {
 	Tree      tree.Tree
 	Journal   *journal.Journal
 	MinAge    time.Duration
+	MaxWait   time.Duration // zero waits for ever
 	ScanEvery time.Duration
 	Log       *slog.Logger
 	Receipts  *Receipts // nil if none are read
 
 	// OnFailure is called once for each file that cannot be sent.
 	OnFailure func(transfer.Outcome)
+	// OnWaiting, if set, is told after each scan how many files have long been kept waiting.
+	OnWaiting func(files int)
 }
 
 // Watcher follows a directory. All its state belongs to Run's goroutine.
@@ -54,10 +59,13 @@ type Watcher struct {
 	dates       map[string]tree.Date // by name, of the files that were handed out under a date
 	notified    map[string]struct{}  // since the last tick
 	queue       list.List            // of waiting files, the longest quiet first
+	held        list.List            // of waiting files that are at rest, but whose last version has no receipt
+	deadlines   list.List            // of files with unsent content, the earliest MaxWait deadline first
 	interrupted []tree.File          // begun by a session that has ended
 	deferred    []event.Event        // early receipts, whose files have stopped being busy since the last tick
 	batch       tree.Batch
 	scans       uint64
+	started     time.Time
 	scanned     time.Time
 	nextScan    time.Time
 	pruned      time.Time
@@ -67,6 +75,7 @@ type Watcher struct {
 func New(cfg Config) *Watcher {
 	return &Watcher{
 		cfg:      cfg,
+		started:  time.Now(),
 		scanned:  time.Now(),
 		batches:  make(chan tree.Batch),
 		outcomes: make(chan transfer.Outcome, tree.MaxBatchFiles),
@@ -160,9 +169,10 @@ func (w *Watcher) resume(ctx context.Context) error {
 		}
 		if t != nil {
 			w.dequeue(t)
+			w.clearUnsent(t)
 		}
 		f.Version, f.Date = e.FileVersion, e.Date
-		w.files[f.Name] = &tracked{name: f.Name, version: f.Version, busy: true}
+		w.files[f.Name] = &tracked{name: f.Name, version: f.Version, since: time.Now(), busy: true}
 		w.interrupted = append(w.interrupted, f)
 	}
 	return err
@@ -199,5 +209,6 @@ func (w *Watcher) onTick(ctx context.Context) error {
 		}
 	}
 	w.startVerifying(ctx)
+	w.releaseHeld(time.Now())
 	return w.fillBatch(ctx)
 }

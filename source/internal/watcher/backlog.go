@@ -1,0 +1,134 @@
+package watcher
+
+import (
+	"container/list"
+	"context"
+	"time"
+
+	"chunkline/source/internal/tree"
+)
+
+// longWait is how much longer than MinAge and MaxWait a file may be kept waiting before it is reported.
+const longWait = time.Minute
+
+// unsent is what the watcher knows of a file whose latest content is not in Kafka. It lasts through any number of
+// changes and failed reads, until a version is sent.
+type unsent struct {
+	since time.Time
+
+	// These are set only with MaxWait.
+	deadline time.Time     // when the file goes even if it is not at rest
+	place    *list.Element // in Watcher.deadlines
+
+	restless    bool // it has changed again since it began to wait
+	interrupted bool // a read of it has failed because it changed
+	reported    bool // as having waited for long
+
+	holdUntil time.Time // until when it waits for the last version's receipt, unless zero
+	held      bool      // it has been due, and was held back
+}
+
+// markUnsent notes that a file has content to send.
+func (w *Watcher) markUnsent(t *tracked) {
+	if t.unsent != nil {
+		t.unsent.restless = true
+		return
+	}
+	t.unsent = &unsent{since: time.Now()}
+	w.resetDeadline(t)
+}
+
+// clearUnsent notes that a file has nothing to send.
+func (w *Watcher) clearUnsent(t *tracked) {
+	if t.unsent != nil && t.unsent.place != nil {
+		w.deadlines.Remove(t.unsent.place)
+	}
+	t.unsent = nil
+}
+
+func (w *Watcher) resetDeadline(t *tracked) {
+	if w.cfg.MaxWait == 0 {
+		return
+	}
+	u := t.unsent
+	if u.deadline = time.Now().Add(w.cfg.MaxWait); u.place == nil {
+		u.place = w.deadlines.PushBack(t)
+	}
+	w.deadlines.MoveToBack(u.place)
+}
+
+// noteChange remembers whether a file was last rewritten in place.
+func (t *tracked) noteChange(from, to tree.Version) {
+	if from != (tree.Version{}) {
+		t.rewritten = to.Inode == from.Inode && to.Size <= from.Size && !to.ModTime().Equal(from.ModTime())
+	}
+}
+
+// addOverdue fills the batch with files that have not come to rest within MaxWait.
+func (w *Watcher) addOverdue(ctx context.Context, now time.Time) error {
+	var overdue []*tracked // collected first, since a stat may change the list
+	for e := w.deadlines.Front(); e != nil && !w.batch.Full(); e = e.Next() {
+		t, _ := e.Value.(*tracked)
+		if now.Before(t.unsent.deadline) {
+			break
+		}
+		if t.waiting != nil && !w.holdsBack(t, now) {
+			overdue = append(overdue, t)
+		}
+	}
+	for _, t := range overdue {
+		if w.batch.Full() {
+			break
+		}
+		if err := w.statPath(ctx, t.name); err != nil {
+			return err
+		}
+		if t.waiting == nil || t.unsent == nil {
+			continue
+		}
+		// Between two writes of a rewrite in place, the file is a mix of two versions that no read can detect.
+		f := w.current(t)
+		if t.rewritten && f.HasWriter() {
+			continue
+		}
+		f.Unsettled = time.Since(t.since) < w.cfg.MinAge
+		w.resetDeadline(t) // so that a file which cannot be read consistently is not tried without a pause
+		w.handOut(t, f)
+	}
+	return nil
+}
+
+// reportWaiting names each file that has long been kept waiting, once, and counts them. A file that is at rest and
+// only queues behind others, or is being sent, is not kept waiting.
+func (w *Watcher) reportWaiting() {
+	count := 0
+	for _, t := range w.files {
+		u := t.unsent
+		if u == nil {
+			continue
+		}
+		waited := time.Since(u.since)
+		changing := u.restless && time.Since(t.since) < w.cfg.MinAge || u.interrupted
+		if !u.reported && waited-w.cfg.MinAge-w.cfg.MaxWait > longWait && (changing || u.held) {
+			u.reported = true
+			w.cfg.Log.Warn("the file has long been waiting to be sent",
+				"file", w.cfg.Tree.File(t.name).Local(), "waited", waited.Round(time.Second), "reason", w.whyWaiting(u))
+		}
+		if u.reported {
+			count++
+		}
+	}
+	if w.cfg.OnWaiting != nil {
+		w.cfg.OnWaiting(count)
+	}
+}
+
+func (w *Watcher) whyWaiting(u *unsent) string {
+	switch {
+	case u.held && time.Now().Before(u.holdUntil):
+		return "its last version has no receipt yet"
+	case w.cfg.MaxWait == 0:
+		return "it keeps changing; --max-wait sends such a file as it is"
+	}
+	return "it keeps being rewritten, so no consistent version could be read"
+}
