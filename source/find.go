@@ -1,7 +1,9 @@
 package source
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"iter"
@@ -13,11 +15,14 @@ import (
 
 // find yields the files that names stand for, with an error for those that
 // cannot be sent.
-func (c *Config) find(ctx context.Context, names []string, state fs.FileInfo) iter.Seq2[tree.File, error] {
+func (c *Config) find(ctx context.Context, names []string, state fs.FileInfo, dates map[string]tree.Date) iter.Seq2[tree.File, error] {
 	return func(yield func(tree.File, error) bool) {
 		taken := map[string]string{} // local names by path; within one name, paths cannot clash
 		for _, name := range names {
 			for f, err := range c.expand(name, state) {
+				if err == nil {
+					f, err = c.dated(f, dates)
+				}
 				if err == nil && len(names) > 1 {
 					switch other, clash := taken[f.Path]; {
 					case other == f.Local():
@@ -49,6 +54,19 @@ func (c *Config) expand(name string, state fs.FileInfo) iter.Seq2[tree.File, err
 			files.Walk(".", nil)(yield)
 		default:
 			yield(tree.Named(name, c.Prefix, info))
+		}
+	}
+}
+
+// withoutLinks leaves out and counts the symbolic links, if SkipLinks is set.
+func (c *Config) withoutLinks(files iter.Seq2[tree.File, error], tally *results) iter.Seq2[tree.File, error] {
+	return func(yield func(tree.File, error) bool) {
+		for f, err := range files {
+			if c.SkipLinks && errors.Is(err, tree.ErrSymlink) {
+				tally.links, tally.firstLink = tally.links+1, cmp.Or(tally.firstLink, f.Local())
+			} else if !yield(f, err) {
+				return
+			}
 		}
 	}
 }

@@ -40,7 +40,8 @@ type Config struct {
 	Topic string
 	// StateDir holds the journal. It is created if it is missing.
 	StateDir string
-	// Prefix is a directory that goes in front of every path.
+	// Prefix is a directory that goes in front of every path. In it, {yyyy}, {mm}, {dd} and {hh} stand for the
+	// modification time in UTC that a file had when it was first sent, or for the start of a stream.
 	Prefix string
 	// Source is the sender's name, by default the host's.
 	Source string
@@ -70,6 +71,11 @@ type Config struct {
 
 	// Wait makes Send go on until every file is published, or is known not to be.
 	Wait bool
+	// Changed makes Send skip a file whose content, permissions and Meta are those that an earlier call with
+	// Changed saw published under its path. It implies Wait.
+	Changed bool
+	// SkipLinks makes Send leave out the symbolic links in directories, which otherwise count as failed files.
+	SkipLinks bool
 	// Timeout bounds all of Send, unless it is zero.
 	Timeout time.Duration
 

@@ -19,7 +19,7 @@ const senderOverhead = 32 << 20
 type senderFlags struct {
 	kafkaFlags
 	Topic     string          `default:"chunkline" placeholder:"NAME" help:"Topic to produce to, created if it is missing (default: ${default})."`
-	Prefix    string          `placeholder:"DIR" help:"Directory to put in front of every path; {host} stands for the host name."`
+	Prefix    string          `placeholder:"DIR" help:"Directory to put in front of every path; {host} stands for the host name, and {yyyy}, {mm}, {dd} and {hh} for a file's modification time in UTC when it is first sent."`
 	Source    string          `placeholder:"NAME" help:"This sender's name (default: the host name)."`
 	StateDir  string          `type:"path" placeholder:"DIR" help:"Where the journal is kept (default: under the user's state directory)."`
 	Memory    config.ByteSize `default:"64MiB" placeholder:"SIZE" help:"Memory for chunks in flight (default: ${default})."`
@@ -36,7 +36,7 @@ type senderFlags struct {
 
 	EventsTopic string      `placeholder:"NAME" help:"Topic from which receipts are read (default: the topic's name with .events)."`
 	ReplyTo     string      `placeholder:"NAME" help:"Topic for this sender's receipts alone, created if it is missing. It begins with the events topic's name and a dot, and may hold {host}."`
-	WaitFor     config.List `placeholder:"GROUP,..." help:"Consumer groups whose pipelines must all publish a file (default: the first to answer)."`
+	WaitFor     config.List `placeholder:"GROUP,..." help:"Consumer groups whose pipelines must each publish a file or leave it out (default: the first to answer)."`
 }
 
 // config returns the sender's settings. The default state directory is
@@ -81,7 +81,7 @@ func (f *senderFlags) config(log *slog.Logger, out *console.Console, stateName s
 	if cfg.Meta, err = f.Meta.Metadata(); err != nil {
 		return cfg, config.Usagef("--meta: %w", err)
 	}
-	if cfg.Prefix, err = config.ExpandHost(f.Prefix); err != nil {
+	if cfg.Prefix, err = config.ExpandHost(f.Prefix, "{yyyy}", "{mm}", "{dd}", "{hh}"); err != nil {
 		return cfg, config.Usagef("--prefix: %w", err)
 	}
 	if cfg.ReplyTo, err = config.ExpandHost(f.ReplyTo); err != nil {

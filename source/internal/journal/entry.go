@@ -9,13 +9,14 @@ import (
 
 	"chunkline/source/chunk"
 	"chunkline/source/internal/producer"
+	"chunkline/source/internal/receipt"
 	"chunkline/source/internal/tree"
 )
 
-// entryVersion 2 added SHA256, Writer and Positions; an entry without a version has
-// version 1. Entries have a version apart from the file's, so that a sender of the
+// entryVersion 2 added SHA256, Writer and Positions, and 3 added Skipped, Date and Unsettled.
+// An entry without a version has version 1. Entries have a version apart from the file's, so that a sender of the
 // first release, which ignores those fields, can still share the journal.
-const entryVersion = 2
+const entryVersion = 3
 
 // State is how far a generation has come.
 type State string
@@ -40,7 +41,8 @@ type Entry struct {
 	FollowsPublished bool `json:"vouched,omitempty"`
 
 	FileVersion tree.Version   `json:"stamp"`
-	TopicID     string         `json:"topic_id"` // tells a topic from an earlier one of its name
+	Date        tree.Date      `json:"date,omitzero"` // that the path has from the prefix
+	TopicID     string         `json:"topic_id"`      // tells a topic from an earlier one of its name
 	Source      string         `json:"source"`
 	ReplyTo     string         `json:"reply_to,omitempty"`
 	Meta        chunk.Metadata `json:"meta,omitempty"`
@@ -58,11 +60,14 @@ type Entry struct {
 	// Writer means that the file was open for writing when it was last read, so it may have changed since without
 	// a change of FileVersion.
 	Writer bool `json:"writer,omitempty"`
+	// Unsettled means that the file was sent before it had come to rest.
+	Unsettled bool `json:"unsettled,omitempty"`
 
 	// Positions are where Kafka has the records, until no pipeline needs them any more.
 	Positions producer.Positions `json:"positions,omitempty"`
 
 	Published  []string `json:"published,omitempty"` // the groups that have said so
+	Skipped    []string `json:"skipped,omitempty"`   // the groups that leave the file out
 	Superseded bool     `json:"superseded,omitempty"`
 	Resends    int      `json:"resends,omitempty"` // of this version of the file, after failures
 }
@@ -78,6 +83,11 @@ type Checkpoint struct {
 // Generation returns the generation that the entry describes.
 func (e *Entry) Generation() chunk.Generation {
 	return chunk.Generation{Path: e.Path, Created: e.Created, ID: e.ID}
+}
+
+// Answers returns what the pipelines have said of the generation.
+func (e *Entry) Answers() receipt.Answers {
+	return receipt.Answers{Published: e.Published, Skipped: e.Skipped}
 }
 
 // IsSent reports whether this version of the file has been sent completely and need not be sent again.

@@ -17,6 +17,8 @@ import (
 
 	"go.etcd.io/bbolt"
 	bbolterrors "go.etcd.io/bbolt/errors"
+
+	"chunkline/source/internal/tree"
 )
 
 const (
@@ -171,6 +173,19 @@ func (j *Journal) Get(ctx context.Context, path string) (Entry, error) {
 	return e, err
 }
 
+// GetAll is Get for many paths, in one transaction.
+func (j *Journal) GetAll(ctx context.Context, paths []string) ([]Entry, error) {
+	entries := make([]Entry, len(paths))
+	err := j.transact(ctx, (*database).view, func(tx *bbolt.Tx) (err error) {
+		for i := 0; err == nil && i < len(paths); i++ {
+			j.countRead(tx)
+			entries[i], err = get(tx.Bucket(j.bucket), paths[i])
+		}
+		return err
+	})
+	return entries, err
+}
+
 // Unfinished returns the entries whose state is Sending.
 func (j *Journal) Unfinished(ctx context.Context) ([]Entry, error) {
 	return j.search(ctx, []byte(Sending), func(e Entry) bool { return e.State == Sending })
@@ -190,6 +205,19 @@ func (j *Journal) InKafka(ctx context.Context, topicID string, visit func(Entry)
 		return false
 	})
 	return err
+}
+
+// Dates returns the date of each file that was sent under one, by Date.File. Of several files that have had one
+// name, the one that was sent last counts.
+func (j *Journal) Dates(ctx context.Context) (map[string]tree.Date, error) {
+	dates, created := map[string]tree.Date{}, map[string]time.Time{}
+	_, err := j.search(ctx, []byte(`"date"`), func(e Entry) bool {
+		if name := e.Date.File; name != "" && !e.Created.Before(created[name]) {
+			dates[name], created[name] = e.Date, e.Created
+		}
+		return false
+	})
+	return dates, err
 }
 
 // search decodes only the entries whose JSON contains substring, which is much faster than decoding all.

@@ -19,6 +19,9 @@ import (
 // ErrChanged means that a file is no longer the version that was seen.
 var ErrChanged = errors.New("changed while it was being sent")
 
+// ErrSymlink means that a name in a directory is a symbolic link, which is not followed.
+var ErrSymlink = errors.New("is a symbolic link")
+
 // Version identifies a version of a file by its metadata from stat. It leaves out the device, whose number may
 // differ after a reboot. The journal stores it under the name "stamp".
 type Version struct {
@@ -40,6 +43,11 @@ func (s Version) EqualExceptCtime(other Version) bool {
 	return s == other
 }
 
+// grownFrom reports whether the version may be an earlier one with bytes appended.
+func (s Version) grownFrom(earlier Version) bool {
+	return s.Size > earlier.Size && s.Inode == earlier.Inode && s.PermBits == earlier.PermBits
+}
+
 func versionOf(info fs.FileInfo) Version {
 	s := Version{
 		Size:     info.Size(),
@@ -57,6 +65,10 @@ type File struct {
 	Name    string // below Root and /-separated, or as it was named
 	Path    string // under which it is sent
 	Version Version
+	Date    Date // zero unless Path has one
+	// Unsettled means that the file was not at rest. It may then grow while it is read, and its first
+	// Version.Size bytes are sent.
+	Unsettled bool
 }
 
 // Named describes a file that the user named, to be sent under its base name.
@@ -87,7 +99,7 @@ func (f File) stat() (fs.FileInfo, error) {
 func (f File) check(info fs.FileInfo) error {
 	switch mode := info.Mode(); {
 	case mode&fs.ModeSymlink != 0:
-		return errors.New("is a symbolic link")
+		return ErrSymlink
 	case mode&fs.ModeNamedPipe != 0:
 		return errors.New("is a FIFO")
 	case mode&fs.ModeSocket != 0:

@@ -21,6 +21,7 @@ type Receipts struct {
 	Groups  receipt.Groups
 	Resends int           // of one version of a file
 	Dispose tree.Disposal // nil keeps published files
+	Advisor *receipt.Advisor
 
 	// OnReceipt is called with nil once a file is published, or with why it was not.
 	OnReceipt func(tree.File, journal.Entry, error)
@@ -47,6 +48,7 @@ func (w *Watcher) recheckAll() {
 // reconcile compares an idle file with its journal entry, and queues it to be sent, verified or disposed of as
 // needed. Queueing a file that was already sent requests its receipt.
 func (w *Watcher) reconcile(ctx context.Context, t *tracked, f tree.File) error {
+	f = w.dated(f)
 	e, err := w.cfg.Journal.Get(ctx, f.Path)
 	if err != nil {
 		return err
@@ -55,16 +57,21 @@ func (w *Watcher) reconcile(ctx context.Context, t *tracked, f tree.File) error 
 	sent := e.IsSent(f.Version, now)
 	w.dequeue(t)
 	t.recheckAt, t.writer = time.Time{}, sent && e.Writer && f.HasWriter()
-	switch r := w.cfg.Receipts; {
-	case !sent && !e.MayBeSent(f.Version, now):
+	if !sent && !e.MayBeSent(f.Version, now) {
+		w.markUnsent(t)
+		t.unsent.holdUntil = w.holdEnd(t, &e, now)
 		w.enqueue(t)
+		return nil
+	}
+	w.clearUnsent(t)
+	switch r := w.cfg.Receipts; {
 	case !sent, e.Writer && !t.writer:
 		t.recheckAt = recheckAt
 		w.verify(t, f, e)
 	case r == nil:
-	case r.Groups.Satisfied(e.Published):
+	case r.Groups.Satisfied(e.Answers()):
 		w.dispose(t, f, e)
-	case e.Superseded:
+	case e.Superseded, r.Groups.AllSkipped(e.Answers()):
 	case now.Before(recheckAt):
 		t.recheckAt = recheckAt
 	default:
@@ -78,7 +85,8 @@ func (w *Watcher) handleEvents(ctx context.Context, events []event.Event) error 
 	var ours []event.Event
 	var paths []string
 	for _, e := range events {
-		f, ok := w.fileAt(e.Data.Path)
+		w.cfg.Receipts.Advisor.Heard(&e)
+		f, ok := w.cfg.Tree.FileAt(e.Data.Path)
 		if !ok {
 			continue
 		}
@@ -114,15 +122,19 @@ func (w *Watcher) handleEvents(ctx context.Context, events []event.Event) error 
 // that is not resent changes nothing, since a replay may yet publish the file.
 func (r *Receipts) applyEvent(entry journal.Entry, e *event.Event) journal.Entry {
 	switch {
-	case entry.State != journal.Sent || r.Groups.Satisfied(entry.Published):
+	case entry.State != journal.Sent || r.Groups.Satisfied(entry.Answers()):
 	case receipt.Delivered(e):
 		entry.Published = receipt.With(entry.Published, e)
+	case e.Type == event.TypeSkipped && len(r.Groups) == 0: // this is no answer, since another pipeline may publish it
+	case e.Type == event.TypeSkipped:
+		entry.Skipped = receipt.With(entry.Skipped, e)
+	case slices.Contains(entry.Skipped, e.Group()): // a group that does not want the file cannot fail it
 	case e.Type == event.TypeSuperseded:
 		entry.Superseded = true
 	case e.Data.Resendable && entry.Resends < r.Resends && !entry.Superseded:
 		entry.State, entry.Resends = journal.Failed, entry.Resends+1
 	}
-	if entry.Superseded || r.Groups.Satisfied(entry.Published) {
+	if entry.Superseded || r.Groups.Done(entry.Answers()) {
 		entry.Positions = nil
 	}
 	return entry
@@ -130,22 +142,36 @@ func (r *Receipts) applyEvent(entry journal.Entry, e *event.Event) journal.Entry
 
 func (w *Watcher) actOnEvent(ctx context.Context, e *event.Event, before, after journal.Entry) error {
 	r := w.cfg.Receipts
-	f, _ := w.fileAt(after.Path)
+	f, _ := w.cfg.Tree.FileAt(after.Path)
 	f.Version = after.FileVersion
+	t := w.files[f.Name]
 	switch {
-	case before.State != journal.Sent || r.Groups.Satisfied(before.Published):
+	case before.State != journal.Sent || r.Groups.Satisfied(before.Answers()):
 		return nil
-	case r.Groups.Satisfied(after.Published):
+	case r.Groups.Satisfied(after.Answers()):
 		r.OnReceipt(f, after, nil)
+	case r.Groups.AllSkipped(before.Answers()):
+		return nil
+	case r.Groups.AllSkipped(after.Answers()):
+		r.OnReceipt(f, after, r.Groups.LeftOut(e))
+	case e.Type == event.TypeSkipped:
+		r.Advisor.Skipped(e)
+		return nil
 	case after.State == journal.Failed:
 		w.cfg.Log.Warn("sending the file again", "path", f.Path, "resend", after.Resends, "of", r.Resends, "reason", receipt.Failure(e))
-	case receipt.Delivered(e):
+	case receipt.Delivered(e), slices.Contains(after.Skipped, e.Group()):
 		return nil
 	default:
 		r.OnReceipt(f, after, receipt.Failure(e))
+		if t != nil {
+			t.endHold(true)
+		}
 		return nil
 	}
-	if t := w.files[f.Name]; t != nil && !t.busy && t.version.EqualExceptCtime(f.Version) {
+	if t == nil {
+		return nil
+	}
+	if t.endHold(false); !t.busy && t.version.EqualExceptCtime(f.Version) {
 		f.Version = t.version
 		return w.reconcile(ctx, t, f)
 	}
@@ -154,17 +180,27 @@ func (w *Watcher) actOnEvent(ctx context.Context, e *event.Event, before, after 
 
 // disposal returns how to move or delete the entry's file, or nil if the file must stay for now.
 func (w *Watcher) disposal(e journal.Entry) tree.Disposal {
-	if r := w.cfg.Receipts; r != nil && r.Groups.Satisfied(e.Published) {
+	if r := w.cfg.Receipts; r != nil && r.Groups.Satisfied(e.Answers()) {
 		return r.Dispose
 	}
 	return nil
 }
 
-// dispose queues a published file to be verified and then moved or deleted, unless it is open for writing.
+// atRest reports whether the version that e records is known to have been unchanged for MinAge. One that MaxWait
+// released may be only the start of a file, and must first prove to be its end.
+func (w *Watcher) atRest(t *tracked, e *journal.Entry) bool {
+	return !e.Unsettled || time.Since(t.since) >= w.cfg.MinAge
+}
+
+// dispose queues a published file to be verified and then moved or deleted, once it is at rest and not open for
+// writing.
 func (w *Watcher) dispose(t *tracked, f tree.File, e journal.Entry) {
 	const open = "the file is published, but stays until it is no longer open for writing"
 	switch {
 	case w.cfg.Receipts.Dispose == nil:
+	case !w.atRest(t, &e):
+		t.recheckAt = t.since.Add(w.cfg.MinAge)
+		w.cfg.Log.Info("the file is published, but stays until it has been unchanged for --min-age", "file", f.Local())
 	case !t.writer:
 		w.verify(t, f, e)
 	case t.problem != open:
@@ -176,11 +212,11 @@ func (w *Watcher) dispose(t *tracked, f tree.File, e journal.Entry) {
 // finishDisposals finishes the disposals that a crash cut short.
 func (w *Watcher) finishDisposals(ctx context.Context) error {
 	entries, err := w.cfg.Journal.Select(ctx, func(e journal.Entry) bool {
-		f, ok := w.fileAt(e.Path)
+		f, ok := w.cfg.Tree.FileAt(e.Path)
 		return ok && len(e.Published) > 0 && f.Held(e.ID)
 	})
 	for _, e := range entries {
-		f, _ := w.fileAt(e.Path)
+		f, _ := w.cfg.Tree.FileAt(e.Path)
 		f.Version = e.FileVersion
 		version, failure := f.FinishDispose(e.ID, w.disposal(e))
 		if failure != nil && !errors.Is(failure, tree.ErrChanged) && !errors.Is(failure, tree.ErrWriter) {

@@ -1,6 +1,8 @@
 // Package watcher decides which files of a directory are due to be sent. One goroutine, Run in watcher.go, owns
 // all state; read that first. files.go follows each file from change to outcome, scan.go and notify.go find
 // changes, receipts.go handles the pipelines' events, and verify.go rereads a file before it is moved or deleted.
+// backlog.go follows files that do not come to rest, hold.go lets a version arrive before the next replaces it, and
+// dates.go keeps each file under one date.
 package watcher
 
 import (
@@ -9,7 +11,6 @@ import (
 	"errors"
 	"log/slog"
 	"path/filepath"
-	"strings"
 	"sync"
 	"time"
 
@@ -29,12 +30,15 @@ type Config struct {
 	Tree      tree.Tree
 	Journal   *journal.Journal
 	MinAge    time.Duration
+	MaxWait   time.Duration // zero waits for ever
 	ScanEvery time.Duration
 	Log       *slog.Logger
 	Receipts  *Receipts // nil if none are read
 
 	// OnFailure is called once for each file that cannot be sent.
 	OnFailure func(transfer.Outcome)
+	// OnWaiting, if set, is told after each scan how many files have long been kept waiting.
+	OnWaiting func(files int)
 }
 
 // Watcher follows a directory. All its state belongs to Run's goroutine.
@@ -52,12 +56,16 @@ type Watcher struct {
 	verifiers sync.WaitGroup
 
 	files       map[string]*tracked
-	notified    map[string]struct{} // since the last tick
-	queue       list.List           // of waiting files, the longest quiet first
-	interrupted []tree.File         // begun by a session that has ended
-	deferred    []event.Event       // early receipts, whose files have stopped being busy since the last tick
+	dates       map[string]tree.Date // by name, of the files that were handed out under a date
+	notified    map[string]struct{}  // since the last tick
+	queue       list.List            // of waiting files, the longest quiet first
+	held        list.List            // of waiting files that are at rest, but whose last version has no receipt
+	deadlines   list.List            // of files with unsent content, the earliest MaxWait deadline first
+	interrupted []tree.File          // begun by a session that has ended
+	deferred    []event.Event        // early receipts, whose files have stopped being busy since the last tick
 	batch       tree.Batch
 	scans       uint64
+	started     time.Time
 	scanned     time.Time
 	nextScan    time.Time
 	pruned      time.Time
@@ -67,6 +75,7 @@ type Watcher struct {
 func New(cfg Config) *Watcher {
 	return &Watcher{
 		cfg:      cfg,
+		started:  time.Now(),
 		scanned:  time.Now(),
 		batches:  make(chan tree.Batch),
 		outcomes: make(chan transfer.Outcome, tree.MaxBatchFiles),
@@ -75,6 +84,7 @@ func New(cfg Config) *Watcher {
 		rewound:  make(chan struct{}),
 		verified: make(chan verified, verifyQueues),
 		files:    map[string]*tracked{},
+		dates:    map[string]tree.Date{},
 		notified: map[string]struct{}{},
 	}
 }
@@ -106,7 +116,7 @@ func (w *Watcher) Run(ctx context.Context) error {
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
 
-	err := errors.Join(w.finishDisposals(ctx), w.resume(ctx))
+	err := errors.Join(w.loadDates(ctx), w.finishDisposals(ctx), w.resume(ctx))
 	for err == nil {
 		var out chan<- tree.Batch
 		if len(w.batch.Files) > 0 {
@@ -152,25 +162,20 @@ func (w *Watcher) resume(ctx context.Context) error {
 	}
 	entries, err := w.cfg.Journal.Unfinished(ctx)
 	for _, e := range entries {
-		f, ok := w.fileAt(e.Path)
+		f, ok := w.cfg.Tree.FileAt(e.Path)
 		t := w.files[f.Name]
 		if !ok || !w.cfg.Tree.Filter.Admits(f.Name) || t != nil && t.busy {
 			continue
 		}
 		if t != nil {
 			w.dequeue(t)
+			w.clearUnsent(t)
 		}
-		f.Version = e.FileVersion
-		w.files[f.Name] = &tracked{name: f.Name, version: f.Version, busy: true}
+		f.Version, f.Date = e.FileVersion, e.Date
+		w.files[f.Name] = &tracked{name: f.Name, version: f.Version, since: time.Now(), busy: true}
 		w.interrupted = append(w.interrupted, f)
 	}
 	return err
-}
-
-// fileAt returns the file that is sent under path, if that is within the prefix.
-func (w *Watcher) fileAt(path string) (tree.File, bool) {
-	f := w.cfg.Tree.File(strings.TrimPrefix(path, w.cfg.Tree.Prefix+"/"))
-	return f, f.Path == path
 }
 
 func (w *Watcher) handleNotification(change fsnotify.Event) {
@@ -204,5 +209,6 @@ func (w *Watcher) onTick(ctx context.Context) error {
 		}
 	}
 	w.startVerifying(ctx)
+	w.releaseHeld(time.Now())
 	return w.fillBatch(ctx)
 }
