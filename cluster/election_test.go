@@ -19,7 +19,7 @@ func TestASilentLeaderIsMissedOnTime(t *testing.T) {
 			n := &Node[int]{config: testConfig(t, "follower"), closing: make(chan struct{})}
 			n.config.ElectionTimeout = timeout
 			config := raft.DefaultConfig()
-			config.LocalID, config.Logger = "follower", newRaftLogger(n.config.Log)
+			config.LocalID, config.Logger = "follower", newRaftLogger(n.config)
 			config.HeartbeatTimeout, config.ElectionTimeout = timeout, timeout
 			_, transport := raft.NewInmemTransport("follower")
 			_, leader := raft.NewInmemTransport("leader")

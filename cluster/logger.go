@@ -15,21 +15,26 @@ import (
 // warnings many times a second.
 const logRepeatInterval = 30 * time.Second
 
-func newRaftLogger(log *slog.Logger) hclog.Logger {
+func newRaftLogger(c Config) hclog.Logger {
 	logger := hclog.NewInterceptLogger(&hclog.LoggerOptions{Output: io.Discard, Level: hclog.Off})
-	logger.RegisterSink(&logSink{log: log, logged: map[string]time.Time{}})
+	sink := &logSink{log: c.Log, warnFrom: hclog.Warn, logged: map[string]time.Time{}}
+	if c.Alone {
+		sink.warnFrom = hclog.Error
+	}
+	logger.RegisterSink(sink)
 	return logger
 }
 
 type logSink struct {
-	log    *slog.Logger
-	mu     sync.Mutex
-	logged map[string]time.Time
+	log      *slog.Logger
+	warnFrom hclog.Level
+	mu       sync.Mutex
+	logged   map[string]time.Time
 }
 
 func (s *logSink) Accept(_ string, from hclog.Level, message string, args ...any) {
 	level := slog.LevelDebug
-	if from >= hclog.Warn && s.shouldWarn(message) {
+	if from >= s.warnFrom && s.shouldWarn(message) {
 		level = slog.LevelWarn
 	}
 	if !s.log.Enabled(context.Background(), level) {

@@ -54,8 +54,9 @@ type Config struct {
 	Version uint32
 	// MinVersion, if set, returns the Version that a node needs now to be added.
 	MinVersion func() uint32
-	// WaitForSpace has a node that will always be alone wait out a full disk.
-	WaitForSpace bool
+	// Alone says that the node will never have a peer. It then waits out a full disk, and
+	// does not warn of its elections.
+	Alone bool
 }
 
 func (c Config) self() (Peer, error) {
@@ -74,7 +75,7 @@ type Node[R comparable] struct {
 	streams   *streamLayer
 	transport *raft.NetworkTransport
 	fsm       *fsm[R]
-	fullDisk  waitingStore // in use with Config.WaitForSpace
+	fullDisk  waitingStore // in use with Config.Alone
 
 	identity   atomic.Pointer[identity]
 	waitReason atomic.Pointer[string] // why an empty node has not joined a cluster yet
@@ -101,7 +102,7 @@ func Open[R comparable](c Config, machine Machine[R]) (_ *Node[R], err error) {
 	if err != nil {
 		return nil, err
 	}
-	logger := newRaftLogger(c.Log)
+	logger := newRaftLogger(c)
 	n := &Node[R]{
 		config: c, unreachable: map[raft.ServerID]bool{},
 		changing: make(chan struct{}, 1), betweenTerms: make(chan func(context.Context)), closing: make(chan struct{}),
@@ -137,7 +138,7 @@ func Open[R comparable](c Config, machine Machine[R]) (_ *Node[R], err error) {
 		return nil, fmt.Errorf("the recovery of %s did not finish: run chunkline cluster recover again", c.Dir)
 	}
 	log, stable := n.store.log, raft.StableStore(n.store.bolt)
-	if c.WaitForSpace {
+	if c.Alone {
 		n.fullDisk = waitingStore{LogStore: log, StableStore: stable, log: c.Log, closing: n.closing}
 		log, stable = &n.fullDisk, &n.fullDisk
 	}

@@ -21,7 +21,7 @@ func Recover[R comparable](c Config, machine Machine[R], amend func()) (id strin
 	if _, err := os.Stat(filepath.Join(c.Dir, logFile)); err != nil {
 		return "", fmt.Errorf("%s is no coordinator's data directory: %w", c.Dir, err)
 	}
-	logger := newRaftLogger(c.Log)
+	logger := newRaftLogger(c)
 	s, err := openStore(c.Dir, c.ID, logger)
 	if err != nil {
 		return "", err

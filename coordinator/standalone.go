@@ -3,6 +3,7 @@ package coordinator
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"net"
 	"net/http"
 	"strings"
@@ -55,9 +56,21 @@ func (s *Standalone) Run(ctx context.Context, config Config, worker LocalWorker,
 		ID: standaloneNode, Dir: config.Node.Dir, Peers: []cluster.Peer{{ID: standaloneNode, Address: standaloneNode + ":1"}},
 		ElectionTimeout: 200 * time.Millisecond, // with no one to wait for, it only delays the start
 		SnapshotEntries: 1024,                   // the log is mapped into memory
-		Dial:            s.pipes.dial, WaitForSpace: true,
+		Dial:            s.pipes.dial, Alone: true,
 	}
+	config.Log = slog.New(quietHandler{config.Log.Handler()})
 	return run(ctx, config, s, listeners...)
+}
+
+// quietHandler logs at the info level only when debugging. Elections and terms are no news
+// to the user of a cluster of one.
+type quietHandler struct{ slog.Handler }
+
+func (h quietHandler) Enabled(ctx context.Context, level slog.Level) bool {
+	if level == slog.LevelInfo {
+		level = slog.LevelDebug
+	}
+	return h.Handler.Enabled(ctx, level)
 }
 
 // restrict keeps other workers and nodes out, since the worker counts on being the only

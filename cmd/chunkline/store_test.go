@@ -38,13 +38,14 @@ func TestDestinationSettingsAreRefusedByName(t *testing.T) {
 	workerSandbox(t)
 	dir := "file://" + t.TempDir()
 	for want, args := range map[string][]string{
-		"--staging: is required":   {"--dest", dir},
-		"three slashes":            {"--dest", "file://srv/in"},
-		"write file:///srv/in":     {"--dest", "/srv/in"},
-		"--dest is a directory":    {"--dest", dir, "--staging", "s3://staging", "--s3-storage-class", "GLACIER"},
-		"is none of AES256":        {"--s3-sse", "yes"},
-		"a KMS key goes only with": {"--s3-sse", "aes256", "--s3-sse-kms-key", "alias/k"},
-		"is not one word":          {"--s3-storage-class", "standard ia"},
+		"among the delivered files": {"--dest", dir, "--staging", dir + "/stage"},
+		"nothing is written to S3":  {"--dest", dir, "--s3-sse", "aes256"},
+		"three slashes":             {"--dest", "file://srv/in"},
+		"write file:///srv/in":      {"--dest", "/srv/in"},
+		"--dest is a directory":     {"--dest", dir, "--staging", "s3://staging", "--s3-storage-class", "GLACIER"},
+		"is none of AES256":         {"--s3-sse", "yes"},
+		"a KMS key goes only with":  {"--s3-sse", "aes256", "--s3-sse-kms-key", "alias/k"},
+		"is not one word":           {"--s3-storage-class", "standard ia"},
 	} {
 		wantOneLine(t, exitUsage, want, append([]string{"worker"}, args...)...)
 	}
