@@ -28,10 +28,18 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Header + ": " + e.Reason }
 
-// Decode reads a record and checks it, its CRC included. The result's Value is
-// value; nothing else refers to the arguments. An error is always an *Error.
-func Decode(headers []Header, value []byte) (Record, error) {
-	d := decoder{index: -1}
+// Decode reads a record of version 1 and checks it, its CRC included. The result's Value
+// is value; nothing else refers to the arguments. An error is always an *Error.
+func Decode(headers []Header, value []byte) (Record, error) { return Decoder{}.Decode(headers, value) }
+
+// Decoder says which records of version 2 a caller can use.
+type Decoder struct {
+	References bool
+}
+
+// Decode is like the function of that name.
+func (options Decoder) Decode(headers []Header, value []byte) (Record, error) {
+	d := decoder{Decoder: options, index: -1}
 	d.collect(headers)
 	r := Record{File: File{Generation: d.generation(), Size: UnknownSize}}
 	if reason, cancelled := d.text(headerCancel); cancelled {
@@ -50,10 +58,14 @@ func Decode(headers []Header, value []byte) (Record, error) {
 var known = [...]string{
 	headerVersion, headerPath, headerCreated, headerID, headerChunkSize, headerIndex, headerCRC, headerFileCRC,
 	headerSize, headerSHA256, headerStripe, headerSource, headerReplyTo, headerModTime, headerMode, headerCancel,
+	headerAfter, headerBaseCreated, headerBaseID,
 }
 
 // decoder keeps only the first error, so that its steps need no error checks between them.
 type decoder struct {
+	Decoder
+	isReference bool
+
 	values       [len(known)][]byte
 	times        [len(known)]int
 	meta         Metadata
@@ -82,7 +94,12 @@ func (d *decoder) collect(headers []Header) {
 }
 
 func (d *decoder) generation() Generation {
-	if v := d.required(headerVersion); v != version {
+	switch v := d.required(headerVersion); {
+	case v == referenceVersion && d.References:
+		d.isReference = true
+	case v != version && d.References:
+		d.check(headerVersion, fmt.Errorf("is version %s; this release reads versions %s and %s", quote(v), version, referenceVersion))
+	case v != version:
 		d.check(headerVersion, fmt.Errorf("is version %s; this release reads version %s", quote(v), version))
 	}
 	var g Generation
@@ -120,14 +137,20 @@ func (d *decoder) chunk(r *Record, value []byte) {
 			r.SHA256 = sum
 		}
 	}
+	if text, ok := d.text(headerAfter); ok && r.Last {
+		r.After = d.position(text)
+	}
+	length := int64(len(value))
+	if d.isReference {
+		length = d.reference(r)
+	}
 	if d.err != nil {
 		return
 	}
 
-	length := int64(len(value))
 	end := r.Index*r.ChunkSize + length
 	switch {
-	case length > r.ChunkSize || length < r.ChunkSize && !r.Last:
+	case !d.isReference && (length > r.ChunkSize || length < r.ChunkSize && !r.Last):
 		d.check(headerChunkSize, fmt.Errorf("is %d, but chunk %d has %d bytes", r.ChunkSize, r.Index, length))
 	case end > MaxFileSize:
 		d.check(headerIndex, fmt.Errorf("chunk %d ends past the largest file, 5 TiB", r.Index))

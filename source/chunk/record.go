@@ -13,26 +13,33 @@ import (
 	"time"
 )
 
-const version = "1"
+const (
+	version = "1"
+	// referenceVersion keeps a worker that knows only version 1 from publishing a reference as content.
+	referenceVersion = "2"
+)
 
 const (
-	headerVersion   = "chunkline"
-	headerPath      = "file.path"
-	headerCreated   = "file.created"
-	headerID        = "file.id"
-	headerChunkSize = "file.chunk-size"
-	headerIndex     = "chunk.index"
-	headerCRC       = "chunk.crc64"
-	headerFileCRC   = "file.crc64"
-	headerSize      = "file.size"
-	headerSHA256    = "file.sha256"
-	headerStripe    = "file.stripe"
-	headerSource    = "file.source"
-	headerReplyTo   = "file.reply-to"
-	headerModTime   = "file.mtime"
-	headerMode      = "file.mode"
-	headerCancel    = "file.cancel"
-	headerMeta      = "file.meta."
+	headerVersion     = "chunkline"
+	headerPath        = "file.path"
+	headerCreated     = "file.created"
+	headerID          = "file.id"
+	headerChunkSize   = "file.chunk-size"
+	headerIndex       = "chunk.index"
+	headerCRC         = "chunk.crc64"
+	headerFileCRC     = "file.crc64"
+	headerSize        = "file.size"
+	headerSHA256      = "file.sha256"
+	headerStripe      = "file.stripe"
+	headerSource      = "file.source"
+	headerReplyTo     = "file.reply-to"
+	headerModTime     = "file.mtime"
+	headerMode        = "file.mode"
+	headerCancel      = "file.cancel"
+	headerAfter       = "file.after"
+	headerBaseCreated = "base.created"
+	headerBaseID      = "base.id"
+	headerMeta        = "file.meta."
 )
 
 // UnknownSize is the Size of a file whose end the sender has not yet seen.
@@ -82,6 +89,13 @@ type Record struct {
 	Last    bool
 	FileCRC uint64 // on the last chunk
 	SHA256  []byte // on the last chunk, optional
+	// After, on the last chunk, makes the file a marker.
+	After *Position
+
+	// Base makes the record a reference. It stands for a run of chunks from Index on, which
+	// are the same as in that generation of the path. Value is then their SHA-256 sums, and
+	// Last says that the run ends with the file's last chunk.
+	Base *Generation
 
 	// Cancel is the sender's reason for giving the generation up. If it is
 	// set, only Generation has a meaning.
@@ -104,7 +118,13 @@ func (r *Record) Headers() []Header {
 			headers = append(headers, Header{key, []byte(value)})
 		}
 	}
-	add(headerVersion, version)
+	if r.Base != nil {
+		add(headerVersion, referenceVersion)
+		add(headerBaseCreated, r.Base.Created.UTC().Format(time.RFC3339Nano))
+		add(headerBaseID, r.Base.ID)
+	} else {
+		add(headerVersion, version)
+	}
 	add(headerPath, r.Path)
 	add(headerCreated, r.Created.UTC().Format(time.RFC3339Nano))
 	add(headerID, r.ID)
@@ -121,6 +141,7 @@ func (r *Record) Headers() []Header {
 	if r.Last {
 		add(headerFileCRC, FormatCRC(r.FileCRC))
 		add(headerSHA256, hex.EncodeToString(r.SHA256))
+		add(headerAfter, r.After.text())
 	}
 	if r.Stripe > 0 {
 		add(headerStripe, strconv.FormatInt(r.Stripe, 10))
