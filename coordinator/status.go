@@ -63,6 +63,15 @@ func warningsOf(s api.Status) (found []string) {
 	for _, warning := range slices.Sorted(maps.Keys(workers)) {
 		found = append(found, fmt.Sprintf("%s: %s", enumerate("worker", workers[warning]), warning))
 	}
+	for _, marker := range s.HeldMarkers {
+		if marker.Failed {
+			found = append(found, fmt.Sprintf("%q is %s: send that file again, or release the marker with chunkline replay", marker.Path, marker.Reason))
+		}
+	}
+	if len(s.Superseding) > 0 {
+		found = append(found, fmt.Sprintf("new versions of %s keep superseding the last before it is published: send them less often, or with --delta",
+			enumerate("path", s.Superseding)))
+	}
 	return append(found, foreignWarnings(s)...)
 }
 

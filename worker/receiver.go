@@ -73,7 +73,7 @@ func (r receiverKafka) NotifySkipped(ctx context.Context, lastChunks []*chunk.Re
 	for _, c := range lastChunks {
 		e := event.New(event.TypeSkipped, r.Group, event.Generation{
 			Path: c.Path, State: event.Skipped, ID: c.ID, Created: c.Created, Updated: time.Now().UTC(), Size: &c.Size,
-			Chunks: event.Chunks{Total: new(c.Index + 1), Missing: []event.Range{}}, Source: c.Source, Meta: event.Metadata(c.Meta),
+			Chunks: event.Chunks{Total: new(max(c.Index+1, (c.Size+c.ChunkSize-1)/c.ChunkSize)), Missing: []event.Range{}}, Source: c.Source, Meta: event.Metadata(c.Meta),
 			Reason: "left out by the receiver's --include or --exclude",
 		})
 		body, err := json.Marshal(e)

@@ -67,6 +67,8 @@ type Config struct {
 	// Guarantee is exactly-once, at-least-once or at-most-once.
 	Guarantee string
 	Executors Executors
+	// ExecutorMatch, if it is not empty, has the executors run only for paths that match one of its globs.
+	ExecutorMatch []string
 
 	Log *slog.Logger
 	// Published, if set, is called from any goroutine for each file that this
@@ -116,7 +118,7 @@ func New(c Config) (*Worker, error) {
 		return nil, fmt.Errorf("--guarantee: %w", err)
 	}
 	x := c.Executors
-	executors, err := executor.New(executor.Config{Command: x.Command, Webhook: x.Webhook, WebhookSecret: x.WebhookSecret, Timeout: x.Timeout})
+	executors, err := executor.New(executor.Config{Command: x.Command, Webhook: x.Webhook, WebhookSecret: x.WebhookSecret, Timeout: x.Timeout, Match: c.ExecutorMatch})
 	switch {
 	case err != nil:
 		return nil, err

@@ -28,6 +28,7 @@ type workerFlags struct {
 
 	OnPublishedExec     string        `placeholder:"COMMAND" help:"Program and arguments to run for each published file, with the event on standard input."`
 	OnPublishedWebhook  string        `placeholder:"URL" help:"Where to post each published file's event."`
+	OnPublishedMatch    config.Globs  `placeholder:"GLOB" help:"Run that program and post to that URL only for paths that match, such as a marker's; may be repeated."`
 	WebhookSecret       string        `placeholder:"BASE64" help:"Key that signs those posts, or two with a comma between them while one replaces the other."`
 	WebhookSecretFile   string        `type:"path" placeholder:"FILE" help:"File that holds that key."`
 	ExecutorTimeout     time.Duration `default:"1m" placeholder:"DURATION" help:"How long one run of an executor may take (default: ${default})."`
@@ -43,7 +44,7 @@ func (f *workerFlags) config(dest, staging string, log *slog.Logger) (cfg worker
 		Name: cmp.Or(host, "worker"), Kafka: f.kafkaOptions(), Topics: slices.Compact(slices.Sorted(slices.Values(f.Topic))),
 		DeadTopic: f.deadTopic(), SessionTimeout: f.SessionTimeout, Connections: int(f.Connections),
 		Memory: int64(f.Memory), Linger: f.Linger, Log: log,
-		EventsTopic: f.eventsTopic(), Guarantee: f.Guarantee,
+		EventsTopic: f.eventsTopic(), Guarantee: f.Guarantee, ExecutorMatch: f.OnPublishedMatch,
 		Executors: worker.Executors{
 			Command: f.OnPublishedExec, Webhook: f.OnPublishedWebhook,
 			Timeout: f.ExecutorTimeout, Concurrency: f.ExecutorConcurrency,

@@ -83,3 +83,11 @@ type Intervention struct {
 type Intervened struct {
 	Runs int64 `json:"runs"`
 }
+
+// HeldMarker is a marker that is not published yet, because a file that it follows is not.
+type HeldMarker struct {
+	Path   string `json:"path"`
+	Reason string `json:"reason"`
+	// Failed is set if that file has failed, so that the marker will not go by itself.
+	Failed bool `json:"failed"`
+}

@@ -49,6 +49,11 @@ type Status struct {
 	// Floors are the commit watermarks that unfinished files hold back under at-least-once.
 	Floors []Floor `json:"floors,omitempty"`
 
+	// HeldMarkers are up to 50 of the markers that wait for the rest of their directories.
+	HeldMarkers []HeldMarker `json:"held_markers,omitempty"`
+	// Superseding are up to 50 paths whose last three versions were each superseded before they could be published.
+	Superseding []string `json:"superseding,omitempty"`
+
 	// QueuedEvents have not reached Kafka yet.
 	QueuedEvents int  `json:"queued_events"`
 	Runs         Runs `json:"executors"`

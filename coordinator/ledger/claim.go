@@ -18,7 +18,7 @@ func nextTask(p *state.Path) (wire.Task_Kind, *state.Generation) {
 	if p.Newest(func(g *state.Generation) bool { return g.Live() && g.Ending != nil }) != nil {
 		return wire.Task_KIND_LOOK, nil
 	}
-	if g := p.Newest(func(g *state.Generation) bool { return g.State == state.Merging }); g != nil {
+	if g := p.Newest(func(g *state.Generation) bool { return g.State == state.Merging && !g.Held() }); g != nil {
 		return wire.Task_KIND_MERGE, g
 	}
 	if g := p.Newest(func(g *state.Generation) bool { return g.Live() && g.HasLostChunks() }); g != nil {

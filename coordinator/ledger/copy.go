@@ -15,6 +15,7 @@ func copyOrigin(o *wire.Origin) *wire.Origin {
 	return &wire.Origin{Topic: o.Topic, Partition: o.Partition, First: o.First, Last: o.Last, LeaderEpoch: o.LeaderEpoch}
 }
 
+// copyFile leaves out the End's Marker, which only the ledger needs.
 func copyFile(f *wire.File) *wire.File {
 	c := &wire.File{
 		Key:       &wire.Key{Path: f.Key.Path, Created: copyTime(f.Key.Created), Id: f.Key.Id},

@@ -52,6 +52,7 @@ func fill(m protoreflect.Message) {
 		field := fields.Get(i)
 		name := protoreflect.ValueOfString(string(field.Name()))
 		switch kind := field.Kind(); {
+		case field.Name() == "marker": // it is the ledger's own, and left out of copies
 		case field.IsMap():
 			m.Mutable(field).Map().Set(name.MapKey(), name)
 		case kind == protoreflect.MessageKind:

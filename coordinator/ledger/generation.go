@@ -134,6 +134,9 @@ func (l *Ledger) publish(p *state.Path, g *state.Generation) {
 func (l *Ledger) markPublished(p *state.Path, g *state.Generation) {
 	l.release(p, g)
 	g.State, g.Published = state.Published, true
+	if g.File.End.Marker != nil { // it was found at the destination, so restoring it must not wait
+		releaseMarker(g)
+	}
 	g.Recorded = wire.Ranges{0, g.File.End.Chunks}
 	g.Ending, g.StallReason, g.Dead = nil, "", nil
 }

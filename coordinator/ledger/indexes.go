@@ -23,6 +23,12 @@ func newTimers() *btree.BTreeG[timer] {
 
 func (t *pathTable) index(p *state.Path, sign int64, change func(*btree.BTreeG[timer], timer) (timer, bool)) {
 	t.countGrant(p.Lease, int(sign))
+	if p.Newest((*state.Generation).Held) != nil {
+		setMember(t.markers, p.Name, sign > 0)
+	}
+	if supersededInARow(p) >= outrunAfter {
+		setMember(t.outrun, p.Name, sign > 0)
+	}
 	if p.Due != 0 {
 		tree := t.due
 		if kind, _ := nextTask(p); kind == wire.Task_KIND_REFETCH {
@@ -46,6 +52,25 @@ func (t *pathTable) index(p *state.Path, sign int64, change func(*btree.BTreeG[t
 			change(tree, timer{g.Progress, p.Name, i})
 		}
 	}
+}
+
+func setMember(set map[string]bool, name string, member bool) {
+	if member {
+		set[name] = true
+	} else {
+		delete(set, name)
+	}
+}
+
+// outrunAfter is how many versions in a row must be superseded for the status to name their path.
+const outrunAfter = 3
+
+// supersededInARow counts the superseded generations that come just before a live one.
+func supersededInARow(p *state.Path) (n int) {
+	for len(p.Generations) > n+1 && p.Generations[0].Live() && p.Generations[n+1].State == state.Superseded {
+		n++
+	}
+	return n
 }
 
 type request struct {

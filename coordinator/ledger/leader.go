@@ -127,7 +127,7 @@ func (r *Leader) Tick(l *Ledger, now time.Time) *wire.Submission {
 	_, forgetting := l.nextForgotten(now.UnixNano())
 	// The clocks are committed now and then, so that a new leader loses little of them.
 	stale := r.clockAt(now)-l.head.Clock > l.leases(4)
-	if len(s.Ops) > 0 || expiry || forgetting || stale {
+	if len(s.Ops) > 0 || expiry || forgetting || stale || l.markersDue(r.clockAt(now)) {
 		return s
 	}
 	return nil

@@ -72,6 +72,10 @@ func (l *Ledger) Apply(entry []byte) (*wire.Reply, error) {
 	if l.head.Settings != nil {
 		l.expire()
 		l.forget()
+		if len(c.Ops) > 0 {
+			l.touchMarkers()
+		}
+		l.releaseMarkers()
 	}
 	reply.Epoch = l.head.Epoch
 	return reply, nil
@@ -110,6 +114,8 @@ func (l *Ledger) apply(op *wire.Op) *wire.Result {
 		l.gap(op.Gap)
 	case *wire.Op_Report:
 		result.Views = []*wire.View{l.report(op.Report, nil)}
+	case *wire.Op_Reference:
+		result.Views = []*wire.View{l.reference(op.Reference)}
 	case *wire.Op_Segment:
 		result.Views = l.segment(op.Segment)
 	case *wire.Op_Part:
@@ -139,6 +145,7 @@ func (l *Ledger) apply(op *wire.Op) *wire.Result {
 	case *wire.Op_Replay:
 		result.Replayed = l.replay(op.Replay)
 	case *wire.Op_Floors:
+		l.noteRead(op.Floors)
 		result.Floors = l.paths.watermarks.lowest()
 	case *wire.Op_SetPipeline:
 		l.setPipeline(op.SetPipeline)

@@ -12,13 +12,17 @@ import (
 
 // partition returns a partition's state, and whether the ledger had any before.
 func (l *Ledger) partition(id *wire.Partition) (_ *state.Partition, known bool) {
-	i, known := slices.BinarySearchFunc(l.head.Partitions, id, func(p *state.Partition, id *wire.Partition) int {
-		return cmp.Or(cmp.Compare(p.Partition.Topic, id.Topic), cmp.Compare(p.Partition.Number, id.Number))
-	})
+	i, known := l.searchPartition(id)
 	if !known {
 		l.head.Partitions = slices.Insert(l.head.Partitions, i, &state.Partition{Partition: id})
 	}
 	return l.head.Partitions[i], known
+}
+
+func (l *Ledger) searchPartition(id *wire.Partition) (int, bool) {
+	return slices.BinarySearchFunc(l.head.Partitions, id, func(p *state.Partition, id *wire.Partition) int {
+		return cmp.Or(cmp.Compare(p.Partition.Topic, id.Topic), cmp.Compare(p.Partition.Number, id.Number))
+	})
 }
 
 // sameTopic reports whether two ids may be of one incarnation of a topic.
@@ -79,7 +83,7 @@ func (l *Ledger) position(op *wire.Position) *wire.Start {
 	if start < op.LogStart {
 		start, epoch = op.LogStart, nil
 	}
-	p.Committed, p.LeaderEpoch = start, epoch
+	p.Committed, p.LeaderEpoch, p.Read = start, epoch, 0
 	return &wire.Start{Offset: start, LeaderEpoch: epoch, ReplayUntil: p.ReplayUntil, Foreign: foreign}
 }
 

@@ -29,7 +29,9 @@ type pathTable struct {
 	stalled   *btree.BTreeG[timer] // the same, if they have a StallReason
 
 	watermarks watermarkIndex
-	grants     map[request]int // leases, by the request that got them; runs' too
+	// These name the active paths that have a marker held, and those whose versions keep being superseded.
+	markers, outrun map[string]bool
+	grants          map[request]int // leases, by the request that got them; runs' too
 
 	counts     [state.Failed + 1]int64 // paths, by their newest generation
 	unfinished int64                   // live generations
@@ -54,7 +56,7 @@ func newPathTable() *pathTable {
 		sealed: btree.NewG(degree, func(a, b *row) bool {
 			return a.updated < b.updated || a.updated == b.updated && a.name < b.name
 		}),
-		watermarks: newWatermarkIndex(), grants: map[request]int{},
+		watermarks: newWatermarkIndex(), grants: map[request]int{}, markers: map[string]bool{}, outrun: map[string]bool{},
 		active: map[string]*state.Path{}, rowOf: map[*state.Path]*row{},
 		leases: map[uint64]*state.Path{},
 		due:    newTimers(), refetches: newTimers(), idle: newTimers(), stalled: newTimers(),

@@ -80,6 +80,13 @@ func (l *Ledger) Status() api.Status {
 			})
 		}
 	}
+	s.Superseding = slices.Sorted(maps.Keys(l.paths.outrun))
+	s.Superseding = s.Superseding[:min(len(s.Superseding), maxRecent)]
+	for _, name := range slices.Sorted(maps.Keys(l.paths.markers)) {
+		if why, failed := l.whyHeld(l.paths.active[name].Newest((*state.Generation).Held)); len(s.HeldMarkers) < maxRecent {
+			s.HeldMarkers = append(s.HeldMarkers, api.HeldMarker{Path: name, Reason: why, Failed: failed})
+		}
+	}
 	return s
 }
 
@@ -117,6 +124,9 @@ func (l *Ledger) describe(p *state.Path, g *state.Generation) api.Generation {
 		d.Chunks.Missing = append(d.Chunks.Missing, api.Range{first, end - 1})
 	}
 	if g.Live() {
+		if g.Held() && g.State == state.Merging && d.Reason == "" {
+			d.Reason, _ = l.whyHeld(g)
+		}
 		d.Reason = cmp.Or(d.Reason, p.LastError, g.StallReason)
 		if p.IsMerging(g) {
 			d.Worker = p.Lease.Worker

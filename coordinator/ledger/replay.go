@@ -29,7 +29,12 @@ func (l *Ledger) replay(op *wire.Replay) *wire.Replayed {
 		})
 	}
 	for _, entry := range result.Paths {
-		l.edit(entry.Path, func(p *state.Path) { entry.Refusal = l.replayPath(p, op.FailedOnly) })
+		l.edit(entry.Path, func(p *state.Path) {
+			if marker := p.Newest((*state.Generation).Held); marker != nil && op.Path != "" {
+				releaseMarker(marker) // only one that is named, so that a replay of its directory does not
+			}
+			entry.Refusal = l.replayPath(p, op.FailedOnly)
+		})
 	}
 	return result
 }

@@ -180,7 +180,7 @@ func (l *Ledger) part(op *wire.Part) *wire.View {
 func (l *Ledger) whole(op *wire.Whole) *wire.Result {
 	result := &wire.Result{}
 	v := l.report(op.Report, func(p *state.Path, g *state.Generation) {
-		if p.Lease == nil && max(p.NotBefore, l.head.QuietUntil) <= l.head.Clock && !g.Complete() && l.verify(p, g, op.Report.Extents) &&
+		if p.Lease == nil && !g.Held() && max(p.NotBefore, l.head.QuietUntil) <= l.head.Clock && !g.Complete() && l.verify(p, g, op.Report.Extents) &&
 			p.Newest(func(other *state.Generation) bool { return other != g && other.UnknownWrite != 0 }) == nil {
 			p.Lease = l.newLease(wire.Task_KIND_MERGE, op.Request)
 			p.Lease.Key, p.Lease.Whole = g.File.Key, true
@@ -234,7 +234,7 @@ func (l *Ledger) failGeneration(op *wire.GiveUp) {
 		case !op.Cancelled:
 			l.failPermanently(p, g, reason.Conflict(op.Reason))
 		case g.UnknownWrite == 0 && !p.IsMerging(g) && !g.Published: // otherwise it may be at the destination already
-			l.failPermanently(p, g, reason.Cancelled(op.Reason))
+			l.end(p, g, &state.Ending{State: state.Failed, Reason: reason.Cancelled(op.Reason), Final: true, Cancelled: l.v3()})
 		}
 	})
 }

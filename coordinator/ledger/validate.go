@@ -28,6 +28,8 @@ func validate(op *wire.Op) error {
 		return require(op.Gap.Partition != nil, "a partition")
 	case *wire.Op_Report:
 		return validateReports(op.Report)
+	case *wire.Op_Reference:
+		return errors.Join(validateReports(op.Reference.Report), validateKey(op.Reference.Base))
 	case *wire.Op_Segment:
 		_, _, ok := wire.ParseSegmentName(op.Segment.Name)
 		return errors.Join(require(ok, "a segment's name"), validateReports(op.Segment.Reports...))

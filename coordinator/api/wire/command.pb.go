@@ -201,6 +201,7 @@ type Op struct {
 	//	*Op_Finish
 	//	*Op_Orphans
 	//	*Op_Floors
+	//	*Op_Reference
 	//	*Op_Replay
 	//	*Op_SetPipeline
 	//	*Op_Intervene
@@ -402,6 +403,15 @@ func (x *Op) GetFloors() *Floors {
 	return nil
 }
 
+func (x *Op) GetReference() *Reference {
+	if x != nil {
+		if x, ok := x.Kind.(*Op_Reference); ok {
+			return x.Reference
+		}
+	}
+	return nil
+}
+
 func (x *Op) GetReplay() *Replay {
 	if x != nil {
 		if x, ok := x.Kind.(*Op_Replay); ok {
@@ -529,6 +539,10 @@ type Op_Floors struct {
 	Floors *Floors `protobuf:"bytes,17,opt,name=floors,proto3,oneof"`
 }
 
+type Op_Reference struct {
+	Reference *Reference `protobuf:"bytes,18,opt,name=reference,proto3,oneof"`
+}
+
 type Op_Replay struct {
 	// From operators.
 	Replay *Replay `protobuf:"bytes,32,opt,name=replay,proto3,oneof"`
@@ -588,6 +602,8 @@ func (*Op_Finish) isOp_Kind() {}
 func (*Op_Orphans) isOp_Kind() {}
 
 func (*Op_Floors) isOp_Kind() {}
+
+func (*Op_Reference) isOp_Kind() {}
 
 func (*Op_Replay) isOp_Kind() {}
 
@@ -1405,6 +1421,86 @@ func (x *Report) GetRepeated() bool {
 	return false
 }
 
+// Reference announces a generation, and asks whether a run of its chunks may be read from
+// the file at its path. If not, the generation fails. Since version 3.
+type Reference struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Report *Report                `protobuf:"bytes,1,opt,name=report,proto3" json:"report,omitempty"`
+	Base   *Key                   `protobuf:"bytes,2,opt,name=base,proto3" json:"base,omitempty"`
+	// The run's first chunk, and the byte after its last.
+	First int64 `protobuf:"varint,3,opt,name=first,proto3" json:"first,omitempty"`
+	End   int64 `protobuf:"varint,4,opt,name=end,proto3" json:"end,omitempty"`
+	// The worker has read the first chunk from that file, and its hash is another.
+	Differs       bool `protobuf:"varint,5,opt,name=differs,proto3" json:"differs,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Reference) Reset() {
+	*x = Reference{}
+	mi := &file_api_wire_command_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Reference) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Reference) ProtoMessage() {}
+
+func (x *Reference) ProtoReflect() protoreflect.Message {
+	mi := &file_api_wire_command_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Reference.ProtoReflect.Descriptor instead.
+func (*Reference) Descriptor() ([]byte, []int) {
+	return file_api_wire_command_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Reference) GetReport() *Report {
+	if x != nil {
+		return x.Report
+	}
+	return nil
+}
+
+func (x *Reference) GetBase() *Key {
+	if x != nil {
+		return x.Base
+	}
+	return nil
+}
+
+func (x *Reference) GetFirst() int64 {
+	if x != nil {
+		return x.First
+	}
+	return 0
+}
+
+func (x *Reference) GetEnd() int64 {
+	if x != nil {
+		return x.End
+	}
+	return 0
+}
+
+func (x *Reference) GetDiffers() bool {
+	if x != nil {
+		return x.Differs
+	}
+	return false
+}
+
 // Segment records chunks of any generations, stored in one staged object.
 type Segment struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1416,7 +1512,7 @@ type Segment struct {
 
 func (x *Segment) Reset() {
 	*x = Segment{}
-	mi := &file_api_wire_command_proto_msgTypes[12]
+	mi := &file_api_wire_command_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1428,7 +1524,7 @@ func (x *Segment) String() string {
 func (*Segment) ProtoMessage() {}
 
 func (x *Segment) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[12]
+	mi := &file_api_wire_command_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1441,7 +1537,7 @@ func (x *Segment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Segment.ProtoReflect.Descriptor instead.
 func (*Segment) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{12}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Segment) GetName() string {
@@ -1473,7 +1569,7 @@ type Part struct {
 
 func (x *Part) Reset() {
 	*x = Part{}
-	mi := &file_api_wire_command_proto_msgTypes[13]
+	mi := &file_api_wire_command_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1485,7 +1581,7 @@ func (x *Part) String() string {
 func (*Part) ProtoMessage() {}
 
 func (x *Part) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[13]
+	mi := &file_api_wire_command_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1498,7 +1594,7 @@ func (x *Part) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Part.ProtoReflect.Descriptor instead.
 func (*Part) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{13}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Part) GetReport() *Report {
@@ -1548,7 +1644,7 @@ type Whole struct {
 
 func (x *Whole) Reset() {
 	*x = Whole{}
-	mi := &file_api_wire_command_proto_msgTypes[14]
+	mi := &file_api_wire_command_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1560,7 +1656,7 @@ func (x *Whole) String() string {
 func (*Whole) ProtoMessage() {}
 
 func (x *Whole) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[14]
+	mi := &file_api_wire_command_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1573,7 +1669,7 @@ func (x *Whole) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Whole.ProtoReflect.Descriptor instead.
 func (*Whole) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{14}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Whole) GetReport() *Report {
@@ -1600,7 +1696,7 @@ type Upload struct {
 
 func (x *Upload) Reset() {
 	*x = Upload{}
-	mi := &file_api_wire_command_proto_msgTypes[15]
+	mi := &file_api_wire_command_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1612,7 +1708,7 @@ func (x *Upload) String() string {
 func (*Upload) ProtoMessage() {}
 
 func (x *Upload) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[15]
+	mi := &file_api_wire_command_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1625,7 +1721,7 @@ func (x *Upload) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Upload.ProtoReflect.Descriptor instead.
 func (*Upload) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{15}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Upload) GetKey() *Key {
@@ -1657,7 +1753,7 @@ type GiveUp struct {
 
 func (x *GiveUp) Reset() {
 	*x = GiveUp{}
-	mi := &file_api_wire_command_proto_msgTypes[16]
+	mi := &file_api_wire_command_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1669,7 +1765,7 @@ func (x *GiveUp) String() string {
 func (*GiveUp) ProtoMessage() {}
 
 func (x *GiveUp) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[16]
+	mi := &file_api_wire_command_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1682,7 +1778,7 @@ func (x *GiveUp) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GiveUp.ProtoReflect.Descriptor instead.
 func (*GiveUp) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{16}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *GiveUp) GetKey() *Key {
@@ -1729,7 +1825,7 @@ type DeadLetter struct {
 
 func (x *DeadLetter) Reset() {
 	*x = DeadLetter{}
-	mi := &file_api_wire_command_proto_msgTypes[17]
+	mi := &file_api_wire_command_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1741,7 +1837,7 @@ func (x *DeadLetter) String() string {
 func (*DeadLetter) ProtoMessage() {}
 
 func (x *DeadLetter) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[17]
+	mi := &file_api_wire_command_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1754,7 +1850,7 @@ func (x *DeadLetter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeadLetter.ProtoReflect.Descriptor instead.
 func (*DeadLetter) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{17}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *DeadLetter) GetPartition() *Partition {
@@ -1815,7 +1911,7 @@ type Claim struct {
 
 func (x *Claim) Reset() {
 	*x = Claim{}
-	mi := &file_api_wire_command_proto_msgTypes[18]
+	mi := &file_api_wire_command_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1827,7 +1923,7 @@ func (x *Claim) String() string {
 func (*Claim) ProtoMessage() {}
 
 func (x *Claim) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[18]
+	mi := &file_api_wire_command_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1840,7 +1936,7 @@ func (x *Claim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Claim.ProtoReflect.Descriptor instead.
 func (*Claim) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{18}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Claim) GetRequest() uint64 {
@@ -1887,7 +1983,7 @@ type Confirm struct {
 
 func (x *Confirm) Reset() {
 	*x = Confirm{}
-	mi := &file_api_wire_command_proto_msgTypes[19]
+	mi := &file_api_wire_command_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1899,7 +1995,7 @@ func (x *Confirm) String() string {
 func (*Confirm) ProtoMessage() {}
 
 func (x *Confirm) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[19]
+	mi := &file_api_wire_command_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1912,7 +2008,7 @@ func (x *Confirm) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Confirm.ProtoReflect.Descriptor instead.
 func (*Confirm) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{19}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Confirm) GetToken() uint64 {
@@ -1950,7 +2046,7 @@ type Leftovers struct {
 
 func (x *Leftovers) Reset() {
 	*x = Leftovers{}
-	mi := &file_api_wire_command_proto_msgTypes[20]
+	mi := &file_api_wire_command_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1962,7 +2058,7 @@ func (x *Leftovers) String() string {
 func (*Leftovers) ProtoMessage() {}
 
 func (x *Leftovers) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[20]
+	mi := &file_api_wire_command_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1975,7 +2071,7 @@ func (x *Leftovers) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Leftovers.ProtoReflect.Descriptor instead.
 func (*Leftovers) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{20}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Leftovers) GetSegments() []string {
@@ -2012,7 +2108,7 @@ type Replay struct {
 
 func (x *Replay) Reset() {
 	*x = Replay{}
-	mi := &file_api_wire_command_proto_msgTypes[21]
+	mi := &file_api_wire_command_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2024,7 +2120,7 @@ func (x *Replay) String() string {
 func (*Replay) ProtoMessage() {}
 
 func (x *Replay) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[21]
+	mi := &file_api_wire_command_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2037,7 +2133,7 @@ func (x *Replay) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Replay.ProtoReflect.Descriptor instead.
 func (*Replay) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{21}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Replay) GetPath() string {
@@ -2079,7 +2175,7 @@ type Replayed struct {
 
 func (x *Replayed) Reset() {
 	*x = Replayed{}
-	mi := &file_api_wire_command_proto_msgTypes[22]
+	mi := &file_api_wire_command_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2091,7 +2187,7 @@ func (x *Replayed) String() string {
 func (*Replayed) ProtoMessage() {}
 
 func (x *Replayed) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[22]
+	mi := &file_api_wire_command_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2104,7 +2200,7 @@ func (x *Replayed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Replayed.ProtoReflect.Descriptor instead.
 func (*Replayed) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{22}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Replayed) GetPaths() []*Replayed_Path {
@@ -2123,14 +2219,17 @@ func (x *Replayed) GetNext() string {
 
 // Floors asks for the commit watermarks: how far each partition may be committed under at-least-once.
 type Floors struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Since version 3: how far the worker would commit without them. The ledger has
+	// heard of every record before that.
+	Read          []*Committed_Offset `protobuf:"bytes,1,rep,name=read,proto3" json:"read,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Floors) Reset() {
 	*x = Floors{}
-	mi := &file_api_wire_command_proto_msgTypes[23]
+	mi := &file_api_wire_command_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2142,7 +2241,7 @@ func (x *Floors) String() string {
 func (*Floors) ProtoMessage() {}
 
 func (x *Floors) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[23]
+	mi := &file_api_wire_command_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2155,7 +2254,14 @@ func (x *Floors) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Floors.ProtoReflect.Descriptor instead.
 func (*Floors) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{23}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *Floors) GetRead() []*Committed_Offset {
+	if x != nil {
+		return x.Read
+	}
+	return nil
 }
 
 // Floor is a commit watermark: the lowest offset of any unfinished generation in a partition.
@@ -2171,7 +2277,7 @@ type Floor struct {
 
 func (x *Floor) Reset() {
 	*x = Floor{}
-	mi := &file_api_wire_command_proto_msgTypes[24]
+	mi := &file_api_wire_command_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2183,7 +2289,7 @@ func (x *Floor) String() string {
 func (*Floor) ProtoMessage() {}
 
 func (x *Floor) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[24]
+	mi := &file_api_wire_command_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2196,7 +2302,7 @@ func (x *Floor) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Floor.ProtoReflect.Descriptor instead.
 func (*Floor) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{24}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Floor) GetTopic() string {
@@ -2241,7 +2347,7 @@ type SetPipeline struct {
 
 func (x *SetPipeline) Reset() {
 	*x = SetPipeline{}
-	mi := &file_api_wire_command_proto_msgTypes[25]
+	mi := &file_api_wire_command_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2253,7 +2359,7 @@ func (x *SetPipeline) String() string {
 func (*SetPipeline) ProtoMessage() {}
 
 func (x *SetPipeline) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[25]
+	mi := &file_api_wire_command_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2266,7 +2372,7 @@ func (x *SetPipeline) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetPipeline.ProtoReflect.Descriptor instead.
 func (*SetPipeline) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{25}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *SetPipeline) GetPipeline() *Pipeline {
@@ -2302,7 +2408,7 @@ type Intervene struct {
 
 func (x *Intervene) Reset() {
 	*x = Intervene{}
-	mi := &file_api_wire_command_proto_msgTypes[26]
+	mi := &file_api_wire_command_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2314,7 +2420,7 @@ func (x *Intervene) String() string {
 func (*Intervene) ProtoMessage() {}
 
 func (x *Intervene) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[26]
+	mi := &file_api_wire_command_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2327,7 +2433,7 @@ func (x *Intervene) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Intervene.ProtoReflect.Descriptor instead.
 func (*Intervene) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{26}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Intervene) GetEventId() string {
@@ -2356,7 +2462,7 @@ type Configure struct {
 
 func (x *Configure) Reset() {
 	*x = Configure{}
-	mi := &file_api_wire_command_proto_msgTypes[27]
+	mi := &file_api_wire_command_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2368,7 +2474,7 @@ func (x *Configure) String() string {
 func (*Configure) ProtoMessage() {}
 
 func (x *Configure) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[27]
+	mi := &file_api_wire_command_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2381,7 +2487,7 @@ func (x *Configure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Configure.ProtoReflect.Descriptor instead.
 func (*Configure) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{27}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Configure) GetSettings() *Settings {
@@ -2412,7 +2518,7 @@ type Settings struct {
 
 func (x *Settings) Reset() {
 	*x = Settings{}
-	mi := &file_api_wire_command_proto_msgTypes[28]
+	mi := &file_api_wire_command_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2424,7 +2530,7 @@ func (x *Settings) String() string {
 func (*Settings) ProtoMessage() {}
 
 func (x *Settings) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[28]
+	mi := &file_api_wire_command_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2437,7 +2543,7 @@ func (x *Settings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Settings.ProtoReflect.Descriptor instead.
 func (*Settings) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{28}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Settings) GetLease() int64 {
@@ -2493,7 +2599,7 @@ type Lapse struct {
 
 func (x *Lapse) Reset() {
 	*x = Lapse{}
-	mi := &file_api_wire_command_proto_msgTypes[29]
+	mi := &file_api_wire_command_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2505,7 +2611,7 @@ func (x *Lapse) String() string {
 func (*Lapse) ProtoMessage() {}
 
 func (x *Lapse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[29]
+	mi := &file_api_wire_command_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2518,7 +2624,7 @@ func (x *Lapse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lapse.ProtoReflect.Descriptor instead.
 func (*Lapse) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{29}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Lapse) GetToken() uint64 {
@@ -2546,7 +2652,7 @@ type Upgrade struct {
 
 func (x *Upgrade) Reset() {
 	*x = Upgrade{}
-	mi := &file_api_wire_command_proto_msgTypes[30]
+	mi := &file_api_wire_command_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2558,7 +2664,7 @@ func (x *Upgrade) String() string {
 func (*Upgrade) ProtoMessage() {}
 
 func (x *Upgrade) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[30]
+	mi := &file_api_wire_command_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2571,7 +2677,7 @@ func (x *Upgrade) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Upgrade.ProtoReflect.Descriptor instead.
 func (*Upgrade) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{30}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Upgrade) GetVersion() uint32 {
@@ -2593,7 +2699,7 @@ type Committed_Offset struct {
 
 func (x *Committed_Offset) Reset() {
 	*x = Committed_Offset{}
-	mi := &file_api_wire_command_proto_msgTypes[31]
+	mi := &file_api_wire_command_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2605,7 +2711,7 @@ func (x *Committed_Offset) String() string {
 func (*Committed_Offset) ProtoMessage() {}
 
 func (x *Committed_Offset) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[31]
+	mi := &file_api_wire_command_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2652,7 +2758,7 @@ type Leftovers_Upload struct {
 
 func (x *Leftovers_Upload) Reset() {
 	*x = Leftovers_Upload{}
-	mi := &file_api_wire_command_proto_msgTypes[32]
+	mi := &file_api_wire_command_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2664,7 +2770,7 @@ func (x *Leftovers_Upload) String() string {
 func (*Leftovers_Upload) ProtoMessage() {}
 
 func (x *Leftovers_Upload) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[32]
+	mi := &file_api_wire_command_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2677,7 +2783,7 @@ func (x *Leftovers_Upload) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Leftovers_Upload.ProtoReflect.Descriptor instead.
 func (*Leftovers_Upload) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{20, 0}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{21, 0}
 }
 
 func (x *Leftovers_Upload) GetPath() string {
@@ -2705,7 +2811,7 @@ type Replayed_Path struct {
 
 func (x *Replayed_Path) Reset() {
 	*x = Replayed_Path{}
-	mi := &file_api_wire_command_proto_msgTypes[33]
+	mi := &file_api_wire_command_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2717,7 +2823,7 @@ func (x *Replayed_Path) String() string {
 func (*Replayed_Path) ProtoMessage() {}
 
 func (x *Replayed_Path) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[33]
+	mi := &file_api_wire_command_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2730,7 +2836,7 @@ func (x *Replayed_Path) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Replayed_Path.ProtoReflect.Descriptor instead.
 func (*Replayed_Path) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{22, 0}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{23, 0}
 }
 
 func (x *Replayed_Path) GetPath() string {
@@ -2760,7 +2866,7 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"idle_clock\x18\x04 \x01(\x03R\tidleClock\x12\x14\n" +
 	"\x05epoch\x18\x05 \x01(\tR\x05epoch\x12\x16\n" +
 	"\x06worker\x18\x06 \x01(\tR\x06worker\x12\"\n" +
-	"\x03ops\x18\a \x03(\v2\x10.chunkline.v1.OpR\x03ops\"\x98\t\n" +
+	"\x03ops\x18\a \x03(\v2\x10.chunkline.v1.OpR\x03ops\"\xd1\t\n" +
 	"\x02Op\x12,\n" +
 	"\x04join\x18\x01 \x01(\v2\x16.chunkline.v1.PipelineH\x00R\x04join\x124\n" +
 	"\bposition\x18\x02 \x01(\v2\x16.chunkline.v1.PositionH\x00R\bposition\x127\n" +
@@ -2781,7 +2887,8 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"\aconfirm\x18\x0e \x01(\v2\x15.chunkline.v1.ConfirmH\x00R\aconfirm\x12.\n" +
 	"\x06finish\x18\x0f \x01(\v2\x14.chunkline.v1.FinishH\x00R\x06finish\x123\n" +
 	"\aorphans\x18\x10 \x01(\v2\x17.chunkline.v1.LeftoversH\x00R\aorphans\x12.\n" +
-	"\x06floors\x18\x11 \x01(\v2\x14.chunkline.v1.FloorsH\x00R\x06floors\x12.\n" +
+	"\x06floors\x18\x11 \x01(\v2\x14.chunkline.v1.FloorsH\x00R\x06floors\x127\n" +
+	"\treference\x18\x12 \x01(\v2\x17.chunkline.v1.ReferenceH\x00R\treference\x12.\n" +
 	"\x06replay\x18  \x01(\v2\x14.chunkline.v1.ReplayH\x00R\x06replay\x12>\n" +
 	"\fset_pipeline\x18! \x01(\v2\x19.chunkline.v1.SetPipelineH\x00R\vsetPipeline\x127\n" +
 	"\tintervene\x18\" \x01(\v2\x17.chunkline.v1.InterveneH\x00R\tintervene\x127\n" +
@@ -2870,7 +2977,13 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"\x04file\x18\x01 \x01(\v2\x12.chunkline.v1.FileR\x04file\x12.\n" +
 	"\aextents\x18\x02 \x03(\v2\x14.chunkline.v1.ExtentR\aextents\x12\x16\n" +
 	"\x06replay\x18\x03 \x01(\bR\x06replay\x12\x1a\n" +
-	"\brepeated\x18\x04 \x01(\bR\brepeated\"M\n" +
+	"\brepeated\x18\x04 \x01(\bR\brepeated\"\xa2\x01\n" +
+	"\tReference\x12,\n" +
+	"\x06report\x18\x01 \x01(\v2\x14.chunkline.v1.ReportR\x06report\x12%\n" +
+	"\x04base\x18\x02 \x01(\v2\x11.chunkline.v1.KeyR\x04base\x12\x14\n" +
+	"\x05first\x18\x03 \x01(\x03R\x05first\x12\x10\n" +
+	"\x03end\x18\x04 \x01(\x03R\x03end\x12\x18\n" +
+	"\adiffers\x18\x05 \x01(\bR\adiffers\"M\n" +
 	"\aSegment\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12.\n" +
 	"\areports\x18\x02 \x03(\v2\x14.chunkline.v1.ReportR\areports\"\x8a\x01\n" +
@@ -2927,8 +3040,9 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"\x04next\x18\x02 \x01(\tR\x04next\x1a4\n" +
 	"\x04Path\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x18\n" +
-	"\arefusal\x18\x02 \x01(\tR\arefusal\"\b\n" +
-	"\x06Floors\"g\n" +
+	"\arefusal\x18\x02 \x01(\tR\arefusal\"<\n" +
+	"\x06Floors\x122\n" +
+	"\x04read\x18\x01 \x03(\v2\x1e.chunkline.v1.Committed.OffsetR\x04read\"g\n" +
 	"\x05Floor\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x1c\n" +
 	"\tpartition\x18\x02 \x01(\x05R\tpartition\x12\x16\n" +
@@ -2970,7 +3084,7 @@ func file_api_wire_command_proto_rawDescGZIP() []byte {
 }
 
 var file_api_wire_command_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_api_wire_command_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
+var file_api_wire_command_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
 var file_api_wire_command_proto_goTypes = []any{
 	(View_Verdict)(0),        // 0: chunkline.v1.View.Verdict
 	(*Command)(nil),          // 1: chunkline.v1.Command
@@ -2985,95 +3099,100 @@ var file_api_wire_command_proto_goTypes = []any{
 	(*Committed)(nil),        // 10: chunkline.v1.Committed
 	(*Gap)(nil),              // 11: chunkline.v1.Gap
 	(*Report)(nil),           // 12: chunkline.v1.Report
-	(*Segment)(nil),          // 13: chunkline.v1.Segment
-	(*Part)(nil),             // 14: chunkline.v1.Part
-	(*Whole)(nil),            // 15: chunkline.v1.Whole
-	(*Upload)(nil),           // 16: chunkline.v1.Upload
-	(*GiveUp)(nil),           // 17: chunkline.v1.GiveUp
-	(*DeadLetter)(nil),       // 18: chunkline.v1.DeadLetter
-	(*Claim)(nil),            // 19: chunkline.v1.Claim
-	(*Confirm)(nil),          // 20: chunkline.v1.Confirm
-	(*Leftovers)(nil),        // 21: chunkline.v1.Leftovers
-	(*Replay)(nil),           // 22: chunkline.v1.Replay
-	(*Replayed)(nil),         // 23: chunkline.v1.Replayed
-	(*Floors)(nil),           // 24: chunkline.v1.Floors
-	(*Floor)(nil),            // 25: chunkline.v1.Floor
-	(*SetPipeline)(nil),      // 26: chunkline.v1.SetPipeline
-	(*Intervene)(nil),        // 27: chunkline.v1.Intervene
-	(*Configure)(nil),        // 28: chunkline.v1.Configure
-	(*Settings)(nil),         // 29: chunkline.v1.Settings
-	(*Lapse)(nil),            // 30: chunkline.v1.Lapse
-	(*Upgrade)(nil),          // 31: chunkline.v1.Upgrade
-	(*Committed_Offset)(nil), // 32: chunkline.v1.Committed.Offset
-	(*Leftovers_Upload)(nil), // 33: chunkline.v1.Leftovers.Upload
-	(*Replayed_Path)(nil),    // 34: chunkline.v1.Replayed.Path
-	(*Pipeline)(nil),         // 35: chunkline.v1.Pipeline
-	(*Finish)(nil),           // 36: chunkline.v1.Finish
-	(*Task)(nil),             // 37: chunkline.v1.Task
-	(*Merge)(nil),            // 38: chunkline.v1.Merge
-	(*Partition)(nil),        // 39: chunkline.v1.Partition
-	(*File)(nil),             // 40: chunkline.v1.File
-	(*Extent)(nil),           // 41: chunkline.v1.Extent
-	(*Key)(nil),              // 42: chunkline.v1.Key
+	(*Reference)(nil),        // 13: chunkline.v1.Reference
+	(*Segment)(nil),          // 14: chunkline.v1.Segment
+	(*Part)(nil),             // 15: chunkline.v1.Part
+	(*Whole)(nil),            // 16: chunkline.v1.Whole
+	(*Upload)(nil),           // 17: chunkline.v1.Upload
+	(*GiveUp)(nil),           // 18: chunkline.v1.GiveUp
+	(*DeadLetter)(nil),       // 19: chunkline.v1.DeadLetter
+	(*Claim)(nil),            // 20: chunkline.v1.Claim
+	(*Confirm)(nil),          // 21: chunkline.v1.Confirm
+	(*Leftovers)(nil),        // 22: chunkline.v1.Leftovers
+	(*Replay)(nil),           // 23: chunkline.v1.Replay
+	(*Replayed)(nil),         // 24: chunkline.v1.Replayed
+	(*Floors)(nil),           // 25: chunkline.v1.Floors
+	(*Floor)(nil),            // 26: chunkline.v1.Floor
+	(*SetPipeline)(nil),      // 27: chunkline.v1.SetPipeline
+	(*Intervene)(nil),        // 28: chunkline.v1.Intervene
+	(*Configure)(nil),        // 29: chunkline.v1.Configure
+	(*Settings)(nil),         // 30: chunkline.v1.Settings
+	(*Lapse)(nil),            // 31: chunkline.v1.Lapse
+	(*Upgrade)(nil),          // 32: chunkline.v1.Upgrade
+	(*Committed_Offset)(nil), // 33: chunkline.v1.Committed.Offset
+	(*Leftovers_Upload)(nil), // 34: chunkline.v1.Leftovers.Upload
+	(*Replayed_Path)(nil),    // 35: chunkline.v1.Replayed.Path
+	(*Pipeline)(nil),         // 36: chunkline.v1.Pipeline
+	(*Finish)(nil),           // 37: chunkline.v1.Finish
+	(*Task)(nil),             // 38: chunkline.v1.Task
+	(*Merge)(nil),            // 39: chunkline.v1.Merge
+	(*Partition)(nil),        // 40: chunkline.v1.Partition
+	(*File)(nil),             // 41: chunkline.v1.File
+	(*Extent)(nil),           // 42: chunkline.v1.Extent
+	(*Key)(nil),              // 43: chunkline.v1.Key
 }
 var file_api_wire_command_proto_depIdxs = []int32{
 	2,  // 0: chunkline.v1.Command.ops:type_name -> chunkline.v1.Op
-	35, // 1: chunkline.v1.Op.join:type_name -> chunkline.v1.Pipeline
+	36, // 1: chunkline.v1.Op.join:type_name -> chunkline.v1.Pipeline
 	8,  // 2: chunkline.v1.Op.position:type_name -> chunkline.v1.Position
 	10, // 3: chunkline.v1.Op.committed:type_name -> chunkline.v1.Committed
 	11, // 4: chunkline.v1.Op.gap:type_name -> chunkline.v1.Gap
 	12, // 5: chunkline.v1.Op.report:type_name -> chunkline.v1.Report
-	13, // 6: chunkline.v1.Op.segment:type_name -> chunkline.v1.Segment
-	14, // 7: chunkline.v1.Op.part:type_name -> chunkline.v1.Part
-	15, // 8: chunkline.v1.Op.whole:type_name -> chunkline.v1.Whole
-	16, // 9: chunkline.v1.Op.upload:type_name -> chunkline.v1.Upload
-	16, // 10: chunkline.v1.Op.upload_gone:type_name -> chunkline.v1.Upload
-	17, // 11: chunkline.v1.Op.give_up:type_name -> chunkline.v1.GiveUp
-	18, // 12: chunkline.v1.Op.dead_letter:type_name -> chunkline.v1.DeadLetter
-	19, // 13: chunkline.v1.Op.claim:type_name -> chunkline.v1.Claim
-	20, // 14: chunkline.v1.Op.confirm:type_name -> chunkline.v1.Confirm
-	36, // 15: chunkline.v1.Op.finish:type_name -> chunkline.v1.Finish
-	21, // 16: chunkline.v1.Op.orphans:type_name -> chunkline.v1.Leftovers
-	24, // 17: chunkline.v1.Op.floors:type_name -> chunkline.v1.Floors
-	22, // 18: chunkline.v1.Op.replay:type_name -> chunkline.v1.Replay
-	26, // 19: chunkline.v1.Op.set_pipeline:type_name -> chunkline.v1.SetPipeline
-	27, // 20: chunkline.v1.Op.intervene:type_name -> chunkline.v1.Intervene
-	28, // 21: chunkline.v1.Op.configure:type_name -> chunkline.v1.Configure
-	30, // 22: chunkline.v1.Op.lapse:type_name -> chunkline.v1.Lapse
-	31, // 23: chunkline.v1.Op.upgrade:type_name -> chunkline.v1.Upgrade
-	4,  // 24: chunkline.v1.Reply.results:type_name -> chunkline.v1.Result
-	5,  // 25: chunkline.v1.Result.terms:type_name -> chunkline.v1.Terms
-	9,  // 26: chunkline.v1.Result.start:type_name -> chunkline.v1.Start
-	6,  // 27: chunkline.v1.Result.views:type_name -> chunkline.v1.View
-	37, // 28: chunkline.v1.Result.tasks:type_name -> chunkline.v1.Task
-	21, // 29: chunkline.v1.Result.orphans:type_name -> chunkline.v1.Leftovers
-	23, // 30: chunkline.v1.Result.replayed:type_name -> chunkline.v1.Replayed
-	25, // 31: chunkline.v1.Result.floors:type_name -> chunkline.v1.Floor
-	38, // 32: chunkline.v1.Result.instalment:type_name -> chunkline.v1.Merge
-	0,  // 33: chunkline.v1.View.verdict:type_name -> chunkline.v1.View.Verdict
-	7,  // 34: chunkline.v1.View.rejection:type_name -> chunkline.v1.Rejection
-	39, // 35: chunkline.v1.Position.partition:type_name -> chunkline.v1.Partition
-	32, // 36: chunkline.v1.Committed.offsets:type_name -> chunkline.v1.Committed.Offset
-	39, // 37: chunkline.v1.Gap.partition:type_name -> chunkline.v1.Partition
-	40, // 38: chunkline.v1.Report.file:type_name -> chunkline.v1.File
-	41, // 39: chunkline.v1.Report.extents:type_name -> chunkline.v1.Extent
-	12, // 40: chunkline.v1.Segment.reports:type_name -> chunkline.v1.Report
-	12, // 41: chunkline.v1.Part.report:type_name -> chunkline.v1.Report
-	12, // 42: chunkline.v1.Whole.report:type_name -> chunkline.v1.Report
-	42, // 43: chunkline.v1.Upload.key:type_name -> chunkline.v1.Key
-	42, // 44: chunkline.v1.GiveUp.key:type_name -> chunkline.v1.Key
-	39, // 45: chunkline.v1.DeadLetter.partition:type_name -> chunkline.v1.Partition
-	42, // 46: chunkline.v1.DeadLetter.key:type_name -> chunkline.v1.Key
-	33, // 47: chunkline.v1.Leftovers.uploads:type_name -> chunkline.v1.Leftovers.Upload
-	34, // 48: chunkline.v1.Replayed.paths:type_name -> chunkline.v1.Replayed.Path
-	35, // 49: chunkline.v1.SetPipeline.pipeline:type_name -> chunkline.v1.Pipeline
-	29, // 50: chunkline.v1.Configure.settings:type_name -> chunkline.v1.Settings
-	39, // 51: chunkline.v1.Committed.Offset.partition:type_name -> chunkline.v1.Partition
-	52, // [52:52] is the sub-list for method output_type
-	52, // [52:52] is the sub-list for method input_type
-	52, // [52:52] is the sub-list for extension type_name
-	52, // [52:52] is the sub-list for extension extendee
-	0,  // [0:52] is the sub-list for field type_name
+	14, // 6: chunkline.v1.Op.segment:type_name -> chunkline.v1.Segment
+	15, // 7: chunkline.v1.Op.part:type_name -> chunkline.v1.Part
+	16, // 8: chunkline.v1.Op.whole:type_name -> chunkline.v1.Whole
+	17, // 9: chunkline.v1.Op.upload:type_name -> chunkline.v1.Upload
+	17, // 10: chunkline.v1.Op.upload_gone:type_name -> chunkline.v1.Upload
+	18, // 11: chunkline.v1.Op.give_up:type_name -> chunkline.v1.GiveUp
+	19, // 12: chunkline.v1.Op.dead_letter:type_name -> chunkline.v1.DeadLetter
+	20, // 13: chunkline.v1.Op.claim:type_name -> chunkline.v1.Claim
+	21, // 14: chunkline.v1.Op.confirm:type_name -> chunkline.v1.Confirm
+	37, // 15: chunkline.v1.Op.finish:type_name -> chunkline.v1.Finish
+	22, // 16: chunkline.v1.Op.orphans:type_name -> chunkline.v1.Leftovers
+	25, // 17: chunkline.v1.Op.floors:type_name -> chunkline.v1.Floors
+	13, // 18: chunkline.v1.Op.reference:type_name -> chunkline.v1.Reference
+	23, // 19: chunkline.v1.Op.replay:type_name -> chunkline.v1.Replay
+	27, // 20: chunkline.v1.Op.set_pipeline:type_name -> chunkline.v1.SetPipeline
+	28, // 21: chunkline.v1.Op.intervene:type_name -> chunkline.v1.Intervene
+	29, // 22: chunkline.v1.Op.configure:type_name -> chunkline.v1.Configure
+	31, // 23: chunkline.v1.Op.lapse:type_name -> chunkline.v1.Lapse
+	32, // 24: chunkline.v1.Op.upgrade:type_name -> chunkline.v1.Upgrade
+	4,  // 25: chunkline.v1.Reply.results:type_name -> chunkline.v1.Result
+	5,  // 26: chunkline.v1.Result.terms:type_name -> chunkline.v1.Terms
+	9,  // 27: chunkline.v1.Result.start:type_name -> chunkline.v1.Start
+	6,  // 28: chunkline.v1.Result.views:type_name -> chunkline.v1.View
+	38, // 29: chunkline.v1.Result.tasks:type_name -> chunkline.v1.Task
+	22, // 30: chunkline.v1.Result.orphans:type_name -> chunkline.v1.Leftovers
+	24, // 31: chunkline.v1.Result.replayed:type_name -> chunkline.v1.Replayed
+	26, // 32: chunkline.v1.Result.floors:type_name -> chunkline.v1.Floor
+	39, // 33: chunkline.v1.Result.instalment:type_name -> chunkline.v1.Merge
+	0,  // 34: chunkline.v1.View.verdict:type_name -> chunkline.v1.View.Verdict
+	7,  // 35: chunkline.v1.View.rejection:type_name -> chunkline.v1.Rejection
+	40, // 36: chunkline.v1.Position.partition:type_name -> chunkline.v1.Partition
+	33, // 37: chunkline.v1.Committed.offsets:type_name -> chunkline.v1.Committed.Offset
+	40, // 38: chunkline.v1.Gap.partition:type_name -> chunkline.v1.Partition
+	41, // 39: chunkline.v1.Report.file:type_name -> chunkline.v1.File
+	42, // 40: chunkline.v1.Report.extents:type_name -> chunkline.v1.Extent
+	12, // 41: chunkline.v1.Reference.report:type_name -> chunkline.v1.Report
+	43, // 42: chunkline.v1.Reference.base:type_name -> chunkline.v1.Key
+	12, // 43: chunkline.v1.Segment.reports:type_name -> chunkline.v1.Report
+	12, // 44: chunkline.v1.Part.report:type_name -> chunkline.v1.Report
+	12, // 45: chunkline.v1.Whole.report:type_name -> chunkline.v1.Report
+	43, // 46: chunkline.v1.Upload.key:type_name -> chunkline.v1.Key
+	43, // 47: chunkline.v1.GiveUp.key:type_name -> chunkline.v1.Key
+	40, // 48: chunkline.v1.DeadLetter.partition:type_name -> chunkline.v1.Partition
+	43, // 49: chunkline.v1.DeadLetter.key:type_name -> chunkline.v1.Key
+	34, // 50: chunkline.v1.Leftovers.uploads:type_name -> chunkline.v1.Leftovers.Upload
+	35, // 51: chunkline.v1.Replayed.paths:type_name -> chunkline.v1.Replayed.Path
+	33, // 52: chunkline.v1.Floors.read:type_name -> chunkline.v1.Committed.Offset
+	36, // 53: chunkline.v1.SetPipeline.pipeline:type_name -> chunkline.v1.Pipeline
+	30, // 54: chunkline.v1.Configure.settings:type_name -> chunkline.v1.Settings
+	40, // 55: chunkline.v1.Committed.Offset.partition:type_name -> chunkline.v1.Partition
+	56, // [56:56] is the sub-list for method output_type
+	56, // [56:56] is the sub-list for method input_type
+	56, // [56:56] is the sub-list for extension type_name
+	56, // [56:56] is the sub-list for extension extendee
+	0,  // [0:56] is the sub-list for field type_name
 }
 
 func init() { file_api_wire_command_proto_init() }
@@ -3101,6 +3220,7 @@ func file_api_wire_command_proto_init() {
 		(*Op_Finish)(nil),
 		(*Op_Orphans)(nil),
 		(*Op_Floors)(nil),
+		(*Op_Reference)(nil),
 		(*Op_Replay)(nil),
 		(*Op_SetPipeline)(nil),
 		(*Op_Intervene)(nil),
@@ -3111,15 +3231,15 @@ func file_api_wire_command_proto_init() {
 	file_api_wire_command_proto_msgTypes[7].OneofWrappers = []any{}
 	file_api_wire_command_proto_msgTypes[8].OneofWrappers = []any{}
 	file_api_wire_command_proto_msgTypes[10].OneofWrappers = []any{}
-	file_api_wire_command_proto_msgTypes[17].OneofWrappers = []any{}
-	file_api_wire_command_proto_msgTypes[31].OneofWrappers = []any{}
+	file_api_wire_command_proto_msgTypes[18].OneofWrappers = []any{}
+	file_api_wire_command_proto_msgTypes[32].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_wire_command_proto_rawDesc), len(file_api_wire_command_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   34,
+			NumMessages:   35,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -43,6 +43,9 @@ func NewFile(r *chunk.Record) *File {
 	}
 	if r.Last {
 		f.End = &End{Chunks: r.Index + 1, Crc: r.FileCRC, Sha256: r.SHA256}
+		if r.After != nil {
+			f.End.Marker = &Marker{Topic: r.After.Topic, Offsets: r.After.Offsets}
+		}
 	}
 	return f
 }

@@ -260,10 +260,12 @@ func (x *File) GetEnd() *End {
 
 // End is what only the last chunk tells.
 type End struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Chunks        int64                  `protobuf:"varint,1,opt,name=chunks,proto3" json:"chunks,omitempty"`
-	Crc           uint64                 `protobuf:"fixed64,2,opt,name=crc,proto3" json:"crc,omitempty"`
-	Sha256        []byte                 `protobuf:"bytes,3,opt,name=sha256,proto3" json:"sha256,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Chunks int64                  `protobuf:"varint,1,opt,name=chunks,proto3" json:"chunks,omitempty"`
+	Crc    uint64                 `protobuf:"fixed64,2,opt,name=crc,proto3" json:"crc,omitempty"`
+	Sha256 []byte                 `protobuf:"bytes,3,opt,name=sha256,proto3" json:"sha256,omitempty"`
+	// Since version 3: set on a marker, for as long as the ledger holds it.
+	Marker        *Marker `protobuf:"bytes,4,opt,name=marker,proto3" json:"marker,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -319,6 +321,67 @@ func (x *End) GetSha256() []byte {
 	return nil
 }
 
+func (x *End) GetMarker() *Marker {
+	if x != nil {
+		return x.Marker
+	}
+	return nil
+}
+
+// Marker says by which offsets the rest of a marker's directory was in Kafka.
+type Marker struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Topic string                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
+	// By partition.
+	Offsets       []int64 `protobuf:"varint,2,rep,packed,name=offsets,proto3" json:"offsets,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Marker) Reset() {
+	*x = Marker{}
+	mi := &file_api_wire_file_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Marker) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Marker) ProtoMessage() {}
+
+func (x *Marker) ProtoReflect() protoreflect.Message {
+	mi := &file_api_wire_file_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Marker.ProtoReflect.Descriptor instead.
+func (*Marker) Descriptor() ([]byte, []int) {
+	return file_api_wire_file_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Marker) GetTopic() string {
+	if x != nil {
+		return x.Topic
+	}
+	return ""
+}
+
+func (x *Marker) GetOffsets() []int64 {
+	if x != nil {
+		return x.Offsets
+	}
+	return nil
+}
+
 // Origin is a stretch of a Kafka partition, both ends included. Records of
 // other generations may lie within it.
 type Origin struct {
@@ -335,7 +398,7 @@ type Origin struct {
 
 func (x *Origin) Reset() {
 	*x = Origin{}
-	mi := &file_api_wire_file_proto_msgTypes[3]
+	mi := &file_api_wire_file_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -347,7 +410,7 @@ func (x *Origin) String() string {
 func (*Origin) ProtoMessage() {}
 
 func (x *Origin) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_file_proto_msgTypes[3]
+	mi := &file_api_wire_file_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -360,7 +423,7 @@ func (x *Origin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Origin.ProtoReflect.Descriptor instead.
 func (*Origin) Descriptor() ([]byte, []int) {
-	return file_api_wire_file_proto_rawDescGZIP(), []int{3}
+	return file_api_wire_file_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Origin) GetTopic() string {
@@ -414,7 +477,7 @@ type Extent struct {
 
 func (x *Extent) Reset() {
 	*x = Extent{}
-	mi := &file_api_wire_file_proto_msgTypes[4]
+	mi := &file_api_wire_file_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -426,7 +489,7 @@ func (x *Extent) String() string {
 func (*Extent) ProtoMessage() {}
 
 func (x *Extent) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_file_proto_msgTypes[4]
+	mi := &file_api_wire_file_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -439,7 +502,7 @@ func (x *Extent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Extent.ProtoReflect.Descriptor instead.
 func (*Extent) Descriptor() ([]byte, []int) {
-	return file_api_wire_file_proto_rawDescGZIP(), []int{4}
+	return file_api_wire_file_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Extent) GetFirst() int64 {
@@ -491,7 +554,7 @@ type Object struct {
 
 func (x *Object) Reset() {
 	*x = Object{}
-	mi := &file_api_wire_file_proto_msgTypes[5]
+	mi := &file_api_wire_file_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -503,7 +566,7 @@ func (x *Object) String() string {
 func (*Object) ProtoMessage() {}
 
 func (x *Object) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_file_proto_msgTypes[5]
+	mi := &file_api_wire_file_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -516,7 +579,7 @@ func (x *Object) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Object.ProtoReflect.Descriptor instead.
 func (*Object) Descriptor() ([]byte, []int) {
-	return file_api_wire_file_proto_rawDescGZIP(), []int{5}
+	return file_api_wire_file_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Object) GetKey() *Key {
@@ -560,7 +623,7 @@ type Pipeline struct {
 
 func (x *Pipeline) Reset() {
 	*x = Pipeline{}
-	mi := &file_api_wire_file_proto_msgTypes[6]
+	mi := &file_api_wire_file_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -572,7 +635,7 @@ func (x *Pipeline) String() string {
 func (*Pipeline) ProtoMessage() {}
 
 func (x *Pipeline) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_file_proto_msgTypes[6]
+	mi := &file_api_wire_file_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -585,7 +648,7 @@ func (x *Pipeline) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pipeline.ProtoReflect.Descriptor instead.
 func (*Pipeline) Descriptor() ([]byte, []int) {
-	return file_api_wire_file_proto_rawDescGZIP(), []int{6}
+	return file_api_wire_file_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Pipeline) GetTopics() []string {
@@ -658,7 +721,7 @@ type Notice struct {
 
 func (x *Notice) Reset() {
 	*x = Notice{}
-	mi := &file_api_wire_file_proto_msgTypes[7]
+	mi := &file_api_wire_file_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -670,7 +733,7 @@ func (x *Notice) String() string {
 func (*Notice) ProtoMessage() {}
 
 func (x *Notice) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_file_proto_msgTypes[7]
+	mi := &file_api_wire_file_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -683,7 +746,7 @@ func (x *Notice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Notice.ProtoReflect.Descriptor instead.
 func (*Notice) Descriptor() ([]byte, []int) {
-	return file_api_wire_file_proto_rawDescGZIP(), []int{7}
+	return file_api_wire_file_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Notice) GetId() string {
@@ -727,7 +790,7 @@ type Partition struct {
 
 func (x *Partition) Reset() {
 	*x = Partition{}
-	mi := &file_api_wire_file_proto_msgTypes[8]
+	mi := &file_api_wire_file_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -739,7 +802,7 @@ func (x *Partition) String() string {
 func (*Partition) ProtoMessage() {}
 
 func (x *Partition) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_file_proto_msgTypes[8]
+	mi := &file_api_wire_file_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -752,7 +815,7 @@ func (x *Partition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Partition.ProtoReflect.Descriptor instead.
 func (*Partition) Descriptor() ([]byte, []int) {
-	return file_api_wire_file_proto_rawDescGZIP(), []int{8}
+	return file_api_wire_file_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Partition) GetTopic() string {
@@ -802,11 +865,15 @@ const file_api_wire_file_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\a\n" +
 	"\x05_sizeB\a\n" +
-	"\x05_mode\"G\n" +
+	"\x05_mode\"u\n" +
 	"\x03End\x12\x16\n" +
 	"\x06chunks\x18\x01 \x01(\x03R\x06chunks\x12\x10\n" +
 	"\x03crc\x18\x02 \x01(\x06R\x03crc\x12\x16\n" +
-	"\x06sha256\x18\x03 \x01(\fR\x06sha256\"\x9f\x01\n" +
+	"\x06sha256\x18\x03 \x01(\fR\x06sha256\x12,\n" +
+	"\x06marker\x18\x04 \x01(\v2\x14.chunkline.v1.MarkerR\x06marker\"8\n" +
+	"\x06Marker\x12\x14\n" +
+	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x18\n" +
+	"\aoffsets\x18\x02 \x03(\x03R\aoffsets\"\x9f\x01\n" +
 	"\x06Origin\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x1c\n" +
 	"\tpartition\x18\x02 \x01(\x05R\tpartition\x12\x14\n" +
@@ -861,35 +928,37 @@ func file_api_wire_file_proto_rawDescGZIP() []byte {
 }
 
 var file_api_wire_file_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_api_wire_file_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_api_wire_file_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_api_wire_file_proto_goTypes = []any{
 	(Guarantee)(0),                // 0: chunkline.v1.Guarantee
 	(*Key)(nil),                   // 1: chunkline.v1.Key
 	(*File)(nil),                  // 2: chunkline.v1.File
 	(*End)(nil),                   // 3: chunkline.v1.End
-	(*Origin)(nil),                // 4: chunkline.v1.Origin
-	(*Extent)(nil),                // 5: chunkline.v1.Extent
-	(*Object)(nil),                // 6: chunkline.v1.Object
-	(*Pipeline)(nil),              // 7: chunkline.v1.Pipeline
-	(*Notice)(nil),                // 8: chunkline.v1.Notice
-	(*Partition)(nil),             // 9: chunkline.v1.Partition
-	nil,                           // 10: chunkline.v1.File.MetaEntry
-	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
+	(*Marker)(nil),                // 4: chunkline.v1.Marker
+	(*Origin)(nil),                // 5: chunkline.v1.Origin
+	(*Extent)(nil),                // 6: chunkline.v1.Extent
+	(*Object)(nil),                // 7: chunkline.v1.Object
+	(*Pipeline)(nil),              // 8: chunkline.v1.Pipeline
+	(*Notice)(nil),                // 9: chunkline.v1.Notice
+	(*Partition)(nil),             // 10: chunkline.v1.Partition
+	nil,                           // 11: chunkline.v1.File.MetaEntry
+	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
 }
 var file_api_wire_file_proto_depIdxs = []int32{
-	11, // 0: chunkline.v1.Key.created:type_name -> google.protobuf.Timestamp
+	12, // 0: chunkline.v1.Key.created:type_name -> google.protobuf.Timestamp
 	1,  // 1: chunkline.v1.File.key:type_name -> chunkline.v1.Key
-	11, // 2: chunkline.v1.File.mtime:type_name -> google.protobuf.Timestamp
-	10, // 3: chunkline.v1.File.meta:type_name -> chunkline.v1.File.MetaEntry
+	12, // 2: chunkline.v1.File.mtime:type_name -> google.protobuf.Timestamp
+	11, // 3: chunkline.v1.File.meta:type_name -> chunkline.v1.File.MetaEntry
 	3,  // 4: chunkline.v1.File.end:type_name -> chunkline.v1.End
-	4,  // 5: chunkline.v1.Extent.origin:type_name -> chunkline.v1.Origin
-	1,  // 6: chunkline.v1.Object.key:type_name -> chunkline.v1.Key
-	0,  // 7: chunkline.v1.Pipeline.guarantee:type_name -> chunkline.v1.Guarantee
-	8,  // [8:8] is the sub-list for method output_type
-	8,  // [8:8] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	4,  // 5: chunkline.v1.End.marker:type_name -> chunkline.v1.Marker
+	5,  // 6: chunkline.v1.Extent.origin:type_name -> chunkline.v1.Origin
+	1,  // 7: chunkline.v1.Object.key:type_name -> chunkline.v1.Key
+	0,  // 8: chunkline.v1.Pipeline.guarantee:type_name -> chunkline.v1.Guarantee
+	9,  // [9:9] is the sub-list for method output_type
+	9,  // [9:9] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_api_wire_file_proto_init() }
@@ -898,15 +967,15 @@ func file_api_wire_file_proto_init() {
 		return
 	}
 	file_api_wire_file_proto_msgTypes[1].OneofWrappers = []any{}
-	file_api_wire_file_proto_msgTypes[3].OneofWrappers = []any{}
-	file_api_wire_file_proto_msgTypes[5].OneofWrappers = []any{}
+	file_api_wire_file_proto_msgTypes[4].OneofWrappers = []any{}
+	file_api_wire_file_proto_msgTypes[6].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_wire_file_proto_rawDesc), len(file_api_wire_file_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   10,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

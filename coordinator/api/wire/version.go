@@ -14,6 +14,9 @@ func VersionOf(ops []*Op) uint32 {
 	version := uint32(1)
 	for _, op := range ops {
 		version = max(version, op.GetJoin().Version(), op.GetUpgrade().GetVersion())
+		if op.GetReference() != nil {
+			version = max(version, 3)
+		}
 		if op.GetSetPipeline().GetNewDirectory() {
 			version = max(version, 2)
 		}
@@ -56,6 +59,8 @@ func (t *Terms) Fit(op *Op) *Op {
 		fitReports(op.Part.Report)
 	case *Op_Whole:
 		fitReports(op.Whole.Report)
+	case *Op_Floors:
+		op.Floors.Read = nil
 	case *Op_GiveUp:
 		op.GiveUp.ReplyTo = ""
 	case *Op_DeadLetter:
@@ -74,6 +79,9 @@ func (t *Terms) Fit(op *Op) *Op {
 func fitReports(reports ...*Report) {
 	for _, r := range reports {
 		r.Repeated = false
+		if end := r.File.GetEnd(); end != nil {
+			end.Marker = nil
+		}
 		for _, e := range r.Extents {
 			e.Origin.LeaderEpoch = nil
 		}

@@ -22,6 +22,9 @@ const (
 
 // Why a generation has ended.
 
+// BaseDiffers is the one reason for every reference that cannot be used.
+const BaseDiffers = "the file at the destination is not the one that this delta refers to"
+
 func Superseded(by *wire.Key) string { return "superseded by generation " + by.Id }
 func Cancelled(why string) string    { return "cancelled by the sender: " + why }
 func Conflict(what string) string    { return "conflict: " + what }

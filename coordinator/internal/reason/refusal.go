@@ -43,3 +43,19 @@ func (e OtherDirectory) Error() string {
 	return fmt.Sprintf("this worker does not see the same directory as the others: at %s, .chunkline/id is %q here and %q in the cluster. "+
 		"Mount the shared directory there; if it was replaced on purpose, run chunkline pipeline set --new-directory", e.Dest, e.Worker, e.Cluster)
 }
+
+// Why a marker is held.
+
+const MarkerUnchecked = "a marker: held until the rest of its directory is published"
+
+func MarkerAfter(path string) string {
+	return fmt.Sprintf("a marker: held until %q is published", path)
+}
+
+func MarkerAfterFailure(path, why string) string {
+	return fmt.Sprintf("a marker: held because %q has failed (%s)", path, why)
+}
+
+func MarkerUnread(m *wire.Marker, partition int32) string {
+	return fmt.Sprintf("a marker: held until the consumer group has read %s partition %d up to offset %d", m.Topic, partition, m.Offsets[partition])
+}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"chunkline/coordinator/api/wire"
+	"chunkline/source/filter"
 )
 
 // Config names the executors. Either may be empty.
@@ -18,17 +19,19 @@ type Config struct {
 	Webhook       string // a URL
 	WebhookSecret string // one key, or several with commas between them
 	Timeout       time.Duration
+	Match         filter.Globs // if there are any, the executors run only for paths that match one
 }
 
 // Set is the executors of a worker, by name.
 type Set struct {
 	timeout time.Duration
+	paths   filter.Filter
 	runners map[string]func(context.Context, *wire.Notice) error
 }
 
 // New checks the settings.
 func New(c Config) (*Set, error) {
-	s := &Set{timeout: c.Timeout, runners: map[string]func(context.Context, *wire.Notice) error{}}
+	s := &Set{timeout: c.Timeout, paths: filter.Filter{Include: c.Match}, runners: map[string]func(context.Context, *wire.Notice) error{}}
 	if c.Command != "" {
 		command, err := newCommand(c.Command)
 		if err != nil {
@@ -46,17 +49,26 @@ func New(c Config) (*Set, error) {
 	if len(s.runners) > 0 && c.Timeout <= 0 {
 		return nil, errors.New("--executor-timeout: is not positive")
 	}
+	if err := c.Match.Check(); err != nil {
+		return nil, fmt.Errorf("--on-published-match: %w", err)
+	}
+	if len(s.runners) == 0 && len(c.Match) > 0 {
+		return nil, errors.New("--on-published-match: needs --on-published-exec or --on-published-webhook")
+	}
 	return s, nil
 }
 
 // Names returns the names of the executors that are set.
 func (s *Set) Names() []string { return slices.Sorted(maps.Keys(s.runners)) }
 
-// Run runs the named executor on one event. A webhook's error status is a *ResponseError.
+// Run runs the named executor on one event, unless its path does not match. A webhook's error status is a *ResponseError.
 func (s *Set) Run(ctx context.Context, name string, notice *wire.Notice) error {
 	run, ok := s.runners[name]
 	if !ok {
 		return fmt.Errorf("this worker has no executor %q", name)
+	}
+	if !s.paths.Admits(notice.Path) {
+		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()

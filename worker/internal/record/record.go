@@ -60,11 +60,11 @@ const (
 // would keep alive outside the memory budget. So the result shares no memory with
 // them, but for its value if in says which buffer that is.
 func Decode(offset int64, leaderEpoch int32, headers []chunk.Header, value []byte, in *Fetch) Record {
-	r, err := chunk.Decode(headers, value)
+	r, err := chunk.Decoder{References: true}.Decode(headers, value)
 	if fault, ok := errors.AsType[*chunk.Error](err); ok {
 		return Record{Offset: offset, LeaderEpoch: leaderEpoch, Fault: fault, Headers: shorten(headers)}
 	}
-	if in == nil || len(r.Value) == 0 {
+	if in == nil || len(r.Value) == 0 || r.Base != nil {
 		r.Value, in = append([]byte(nil), r.Value...), nil
 	}
 	return Record{Offset: offset, LeaderEpoch: leaderEpoch, Chunk: &r, Fetch: in}
@@ -107,8 +107,12 @@ func (r Record) ReplyTo() string {
 // Cost is the memory that holding r takes, on the generous side.
 func (r Record) Cost() int64 {
 	const overhead = 1024
+	offsets := 0
 	if c := r.Chunk; c != nil {
-		return int64(overhead + len(c.Value) + len(c.Path) + len(c.Source) + len(c.ReplyTo) + len(c.Cancel) + min(len(c.Meta), 1)*2048 + len(c.Meta)*64)
+		if c.After != nil {
+			offsets = 8 * len(c.After.Offsets)
+		}
+		return int64(overhead + offsets + len(c.Value) + len(c.Path) + len(c.Source) + len(c.ReplyTo) + len(c.Cancel) + min(len(c.Meta), 1)*2048 + len(c.Meta)*64)
 	}
 	return int64(overhead + len(r.Headers)*(maxHeaderKey+maxHeaderValue))
 }

@@ -44,7 +44,7 @@ func (s *Stager) mayWrite(chunks []*pending) bool {
 // that is a chunk of an accepted generation whose write waits for this very commit.
 func (p *partition) committable() int64 {
 	for e := p.pending.Front(); e != nil; e = e.Next() {
-		if r := e.Value.(*pending); !r.cannotBeReread() || r.Fault != nil || r.file.view.Verdict == wire.View_VERDICT_REJECTED {
+		if r := e.Value.(*pending); !r.cannotBeReread() || r.Fault != nil || r.view().Verdict == wire.View_VERDICT_REJECTED {
 			return r.Offset
 		}
 	}
@@ -91,10 +91,7 @@ func (s *Stager) commitOffsets() {
 			s.Log.Debug("offsets were not committed", "error", err)
 		}
 		if len(acknowledged) > 0 {
-			op := &wire.Committed{}
-			for _, o := range acknowledged {
-				op.Offsets = append(op.Offsets, &wire.Committed_Offset{Partition: o.wire(), Offset: o.Next, LeaderEpoch: record.WireEpoch(o.LeaderEpoch)})
-			}
+			op := &wire.Committed{Offsets: wireOffsets(acknowledged)}
 			_, _ = s.Submit(s.Ctx, &wire.Op{Kind: &wire.Op_Committed{Committed: op}}) // fails only as the session ends
 		}
 		return func() {
@@ -111,13 +108,20 @@ func (s *Stager) commitOffsets() {
 	})
 }
 
+func wireOffsets(offsets []Offset) (converted []*wire.Committed_Offset) {
+	for _, o := range offsets {
+		converted = append(converted, &wire.Committed_Offset{Partition: o.wire(), Offset: o.Next, LeaderEpoch: record.WireEpoch(o.LeaderEpoch)})
+	}
+	return converted
+}
+
 // capAtWatermarks lowers offsets to the ledger's commit watermarks under at-least-once.
 // It runs in a job, after the records were released, so the ledger has heard of them all.
 func (s *Stager) capAtWatermarks(offsets []Offset) ([]Offset, error) {
 	if s.Guarantee != wire.Guarantee_GUARANTEE_AT_LEAST_ONCE {
 		return offsets, nil
 	}
-	result, err := s.Submit(s.Ctx, &wire.Op{Kind: &wire.Op_Floors{Floors: &wire.Floors{}}})
+	result, err := s.Submit(s.Ctx, &wire.Op{Kind: &wire.Op_Floors{Floors: &wire.Floors{Read: wireOffsets(offsets)}}})
 	var higher []Offset
 	for _, o := range offsets {
 		for _, watermark := range result.GetFloors() {

@@ -1,6 +1,7 @@
 package stager
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -54,8 +55,9 @@ func (t *fileTable) enqueue(f *file) {
 	}
 }
 
-// addChunk adds a chunk to its file, unless it contradicts the others.
-func (s *Stager) addChunk(r *pending) {
+// addChunk adds a chunk to its file, unless it contradicts the others. The view is
+// nil unless the ledger has already been asked about the file.
+func (s *Stager) addChunk(r *pending, view *wire.View) {
 	key := fileKey{r.Chunk.Generation, r.Offset < r.partition.replayUntil}
 	f, described := s.files.byKey[key], wire.NewFile(r.Chunk)
 	if f == nil {
@@ -73,7 +75,7 @@ func (s *Stager) addChunk(r *pending) {
 		s.failGeneration(r, fmt.Sprintf("chunk %d: %v", r.Chunk.Index, err), false)
 		return
 	}
-	f.desc, r.file = desc, f
+	f.desc, f.view, r.file = desc, cmp.Or(f.view, view), f
 	f.pendingCount++
 	s.putBack(r)
 }

@@ -32,6 +32,7 @@ type partition struct {
 	// behindAt is next, if the latest Observe put the log start offset past it; else -1.
 	behindAt int64
 
+	references  int   // that have not been read in full
 	buffered    int64 // bytes that wait for the rest of their stripe
 	pausedSince time.Time
 	pauseExempt bool // until its next batch
@@ -110,6 +111,9 @@ func (s *Stager) accept(p *partition, r record.Record) {
 	if c := r.Chunk; c != nil && c.ReplyTo != "" && !s.mayReplyTo(c.ReplyTo) {
 		r = r.Reject("file.reply-to", fmt.Sprintf("%q does not begin with %q", c.ReplyTo, s.EventsTopic+"."))
 	}
+	if c := r.Chunk; c != nil && c.Base != nil && s.Terms().Version < 3 {
+		r = r.Reject("chunkline", "is version 2, which needs every coordinator to be upgraded")
+	}
 	switch {
 	case s.leavesOut(r):
 		s.skip(p, r)
@@ -118,8 +122,10 @@ func (s *Stager) accept(p *partition, r record.Record) {
 	case r.Chunk == nil:
 	case r.Chunk.Cancel != "":
 		s.failGeneration(s.hold(p, r), r.Chunk.Cancel, true)
+	case r.Chunk.Base != nil:
+		s.addReference(s.hold(p, r))
 	default:
-		s.addChunk(s.hold(p, r))
+		s.addChunk(s.hold(p, r), nil)
 	}
 }
 

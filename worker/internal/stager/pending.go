@@ -19,7 +19,9 @@ type pending struct {
 	arrived   time.Time
 	file      *file
 	truncated bool // Kafka no longer has it
-	reported  bool // to the ledger, while its generation was live
+	// checked is the ledger's answer about a reference, once it may be used.
+	checked  *wire.View
+	reported bool // to the ledger, while its generation was live
 
 	pinned      *record.Fetch // the buffer that it keeps alive, if any
 	pinnedBytes int64
@@ -51,7 +53,15 @@ func (s *Stager) release(records ...*pending) {
 // cannotBeReread reports whether r may have been committed, or was truncated. Then nobody
 // will read it again, so it is staged even if its partition is revoked or the worker stops.
 func (r *pending) cannotBeReread() bool {
-	return (r.truncated || r.Offset < r.partition.writeAfter) && r.file != nil && r.file.view != nil
+	return (r.truncated || r.Offset < r.partition.writeAfter) && r.view() != nil
+}
+
+// view returns what the ledger last said of r's generation, or nil.
+func (r *pending) view() *wire.View {
+	if r.file != nil {
+		return r.file.view
+	}
+	return r.checked
 }
 
 // abandoned reports whether r is left to its partition's next owner.

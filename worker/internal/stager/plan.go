@@ -103,11 +103,11 @@ func (s *Stager) canComplete(st stripe) bool {
 }
 
 // overdue reports whether a partial stripe has waited long enough. While its
-// partition has unread records, the rest may well be among them.
+// partition has unread records or references, the rest may well be among them.
 func (s *Stager) overdue(st stripe) bool {
 	oldest, newest := st.oldestAndNewest()
 	return s.now.Sub(oldest.arrived) >= maxLingers*s.Linger ||
-		s.now.Sub(newest.arrived) >= s.Linger && newest.partition.unread() == 0
+		s.now.Sub(newest.arrived) >= s.Linger && newest.partition.unread() == 0 && newest.partition.references == 0
 }
 
 // report announces f, and has the ledger check chunks that need no storing.

@@ -64,6 +64,7 @@ type Stager struct {
 
 	files       fileTable
 	segments    segmentQueue
+	references  referenceQueue
 	deadLetters deadLetterQueue
 	skipped     skippedQueue
 	memory      memory
@@ -85,13 +86,15 @@ func New(env *job.Env, c Config) *Stager {
 
 // HasCapacity reports whether there is room for another batch.
 func (s *Stager) HasCapacity() bool {
-	return s.Memory() < s.Budget && len(s.files.byKey) < maxFiles && s.jobs < maxWaitingJobs && !s.draining
+	return s.Memory() < s.Budget && len(s.files.byKey) < maxFiles && s.jobs < maxWaitingJobs &&
+		len(s.references.list) < maxReferences && !s.draining
 }
 
 // Step starts whatever is due. Call it after any other method or any job's result,
 // and at least every job.Tick.
 func (s *Stager) Step() {
 	s.now = s.Now()
+	s.resolveReferences()
 	if s.draining {
 		s.spillWhatCannotBeReread()
 	} else {
@@ -135,7 +138,7 @@ func (s *Stager) start(job func() (then func())) {
 
 // Problems returns what is wrong with Kafka, the staging area and the dead-letter topic.
 func (s *Stager) Problems() (kafka, staging, deadLetters job.Problem) {
-	return cmp.Or(s.kafkaProblem, s.skipped.problem), s.segments.problem, s.deadLetters.problem
+	return cmp.Or(s.kafkaProblem, s.skipped.problem), cmp.Or(s.segments.problem, s.references.problem), s.deadLetters.problem
 }
 
 // Staged is the bytes that have reached the store, by the way that they took.

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"chunkline/coordinator/api/wire"
+	"chunkline/worker/internal/job"
 	"chunkline/worker/internal/record"
 )
 
@@ -27,23 +28,43 @@ func (t *task) restore(ctx context.Context) error {
 		}
 		found, cost = nil, 0
 	}
+	keep := func(origin *wire.Origin, r record.Record) {
+		learned, err := f.Learn(wire.NewFile(r.Chunk))
+		if err != nil {
+			return // not one of the records that were recorded
+		}
+		f, wanted = learned, wanted.Without(r.Chunk.Index, r.Chunk.Index+1)
+		found = append(found, record.Located{Partition: record.Partition{Topic: origin.Topic, Number: origin.Partition}, Record: r})
+		if cost += r.Cost(); cost >= t.Budget/maxRestores || len(found) == record.MaxBundle {
+			flush()
+		}
+	}
+	// A reference's chunks can be restored for as long as the file at the path has them.
+	resolve := func(origin *wire.Origin, r record.Record) {
+		reference := r.Chunk
+		for i := reference.Index; i < reference.Index+reference.Chunks() && failure == nil; i++ {
+			if !wanted.Has(i) {
+				continue
+			}
+			if chunks, err := t.Resolve(ctx, reference, i, 1); err == nil {
+				r.Chunk = &chunks[0]
+				keep(origin, r)
+			} else if !errors.Is(err, job.ErrBaseDiffers) {
+				failure = err
+			}
+		}
+	}
 	for _, origin := range t.spec.Refetch.Origins {
 		if len(wanted) == 0 {
 			break
 		}
 		err := t.Kafka.Reread(ctx, origin, func(r record.Record) bool {
-			c := r.Chunk
-			if c == nil || c.Cancel != "" || c.Path != generation.Path || c.Compare(generation) != 0 || !wanted.Has(c.Index) {
-				return true
-			}
-			learned, err := f.Learn(wire.NewFile(c))
-			if err != nil {
-				return true // not one of the records that were recorded
-			}
-			f, wanted = learned, wanted.Without(c.Index, c.Index+1)
-			found = append(found, record.Located{Partition: record.Partition{Topic: origin.Topic, Number: origin.Partition}, Record: r})
-			if cost += r.Cost(); cost >= t.Budget/maxRestores || len(found) == record.MaxBundle {
-				flush()
+			switch c := r.Chunk; {
+			case c == nil || c.Cancel != "" || c.Path != generation.Path || c.Compare(generation) != 0:
+			case c.Base != nil:
+				resolve(origin, r)
+			case wanted.Has(c.Index):
+				keep(origin, r)
 			}
 			return failure == nil && len(wanted) > 0
 		})

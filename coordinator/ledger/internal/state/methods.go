@@ -34,6 +34,9 @@ func (g *Generation) Complete() bool {
 	return g.File.End != nil && g.StagedChunks().Covers(0, g.File.End.Chunks)
 }
 
+// Held reports whether g is a marker that waits for the rest of its directory.
+func (g *Generation) Held() bool { return g.Live() && g.File.End.GetMarker() != nil }
+
 // HasLostChunks reports whether chunks must be restored from Kafka.
 func (g *Generation) HasLostChunks() bool { return !slices.Equal(g.Recorded, g.Staged) }
 

@@ -128,7 +128,9 @@ type Header struct {
 	// Hashes of the latest generations that have ended and that no path holds, oldest first.
 	Ended []uint64 `protobuf:"fixed64,31,rep,packed,name=ended,proto3" json:"ended,omitempty"`
 	// The highest token under which a file was written to the destination.
-	LastWritten   uint64 `protobuf:"varint,32,opt,name=last_written,json=lastWritten,proto3" json:"last_written,omitempty"`
+	LastWritten uint64 `protobuf:"varint,32,opt,name=last_written,json=lastWritten,proto3" json:"last_written,omitempty"`
+	// When to check the markers that are held, by the clock; 0 if nothing has happened that could release one.
+	MarkersDue    int64 `protobuf:"varint,33,opt,name=markers_due,json=markersDue,proto3" json:"markers_due,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -383,6 +385,13 @@ func (x *Header) GetEnded() []uint64 {
 func (x *Header) GetLastWritten() uint64 {
 	if x != nil {
 		return x.LastWritten
+	}
+	return 0
+}
+
+func (x *Header) GetMarkersDue() int64 {
+	if x != nil {
+		return x.MarkersDue
 	}
 	return 0
 }
@@ -935,8 +944,10 @@ type Partition struct {
 	// The leader epoch with which Kafka can validate committed.
 	LeaderEpoch *int32 `protobuf:"varint,6,opt,name=leader_epoch,json=leaderEpoch,proto3,oneof" json:"leader_epoch,omitempty"`
 	// The latest truncation. An offset within it that has its epoch is void.
-	Truncation    *wire.Gap      `protobuf:"bytes,7,opt,name=truncation,proto3" json:"truncation,omitempty"`
-	Foreign       *ForeignOffset `protobuf:"bytes,8,opt,name=foreign,proto3" json:"foreign,omitempty"`
+	Truncation *wire.Gap      `protobuf:"bytes,7,opt,name=truncation,proto3" json:"truncation,omitempty"`
+	Foreign    *ForeignOffset `protobuf:"bytes,8,opt,name=foreign,proto3" json:"foreign,omitempty"`
+	// Under at-least-once, which commits later: how far the ledger has heard of the records.
+	Read          int64 `protobuf:"varint,9,opt,name=read,proto3" json:"read,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1025,6 +1036,13 @@ func (x *Partition) GetForeign() *ForeignOffset {
 		return x.Foreign
 	}
 	return nil
+}
+
+func (x *Partition) GetRead() int64 {
+	if x != nil {
+		return x.Read
+	}
+	return 0
 }
 
 // ForeignOffset is an offset that another cluster committed for the same group.
@@ -1357,7 +1375,9 @@ type Ending struct {
 	// Nothing reopens the generation.
 	Final bool `protobuf:"varint,3,opt,name=final,proto3" json:"final,omitempty"`
 	// Sending the file again may help.
-	Resendable    bool `protobuf:"varint,4,opt,name=resendable,proto3" json:"resendable,omitempty"`
+	Resendable bool `protobuf:"varint,4,opt,name=resendable,proto3" json:"resendable,omitempty"`
+	// Since version 3: its sender gave it up.
+	Cancelled     bool `protobuf:"varint,5,opt,name=cancelled,proto3" json:"cancelled,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1420,6 +1440,13 @@ func (x *Ending) GetResendable() bool {
 	return false
 }
 
+func (x *Ending) GetCancelled() bool {
+	if x != nil {
+		return x.Cancelled
+	}
+	return false
+}
+
 type Generation struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	File  *wire.File             `protobuf:"bytes,1,opt,name=file,proto3" json:"file,omitempty"`
@@ -1454,7 +1481,9 @@ type Generation struct {
 	// Chunks that were dead letters, as Ranges.
 	Dead []int64 `protobuf:"varint,17,rep,packed,name=dead,proto3" json:"dead,omitempty"`
 	// It is older than the epoch, and a recheck of the object was scheduled for it.
-	Rechecked     bool `protobuf:"varint,18,opt,name=rechecked,proto3" json:"rechecked,omitempty"`
+	Rechecked bool `protobuf:"varint,18,opt,name=rechecked,proto3" json:"rechecked,omitempty"`
+	// Since version 3, on a marker that is held: the first path that it still waits for.
+	Awaited       string `protobuf:"bytes,20,opt,name=awaited,proto3" json:"awaited,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1622,6 +1651,13 @@ func (x *Generation) GetRechecked() bool {
 	return false
 }
 
+func (x *Generation) GetAwaited() string {
+	if x != nil {
+		return x.Awaited
+	}
+	return ""
+}
+
 type Part struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Etag          string                 `protobuf:"bytes,1,opt,name=etag,proto3" json:"etag,omitempty"`
@@ -1678,7 +1714,7 @@ var File_ledger_internal_state_state_proto protoreflect.FileDescriptor
 
 const file_ledger_internal_state_state_proto_rawDesc = "" +
 	"\n" +
-	"!ledger/internal/state/state.proto\x12\x13chunkline.ledger.v1\x1a\x16api/wire/command.proto\x1a\x13api/wire/file.proto\x1a\x13api/wire/task.proto\"\xc9\v\n" +
+	"!ledger/internal/state/state.proto\x12\x13chunkline.ledger.v1\x1a\x16api/wire/command.proto\x1a\x13api/wire/file.proto\x1a\x13api/wire/task.proto\"\xea\v\n" +
 	"\x06Header\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x14\n" +
 	"\x05paths\x18\x02 \x01(\x03R\x05paths\x12\x18\n" +
@@ -1718,7 +1754,9 @@ const file_ledger_internal_state_state_proto_rawDesc = "" +
 	"\x13recent_replacements\x18\x1d \x03(\v2 .chunkline.ledger.v1.ReplacementR\x12recentReplacements\x12\x1a\n" +
 	"\bupgraded\x18\x1e \x01(\rR\bupgraded\x12\x14\n" +
 	"\x05ended\x18\x1f \x03(\x06R\x05ended\x12!\n" +
-	"\flast_written\x18  \x01(\x04R\vlastWritten\x1aQ\n" +
+	"\flast_written\x18  \x01(\x04R\vlastWritten\x12\x1f\n" +
+	"\vmarkers_due\x18! \x01(\x03R\n" +
+	"markersDue\x1aQ\n" +
 	"\tRunsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x04R\x03key\x12.\n" +
 	"\x05value\x18\x02 \x01(\v2\x18.chunkline.ledger.v1.RunR\x05value:\x028\x01\x1aW\n" +
@@ -1768,7 +1806,7 @@ const file_ledger_internal_state_state_proto_rawDesc = "" +
 	"\arecheck\x18\n" +
 	" \x01(\bR\arecheck\x12\x18\n" +
 	"\acleanup\x18\v \x01(\bR\acleanup\x12\x14\n" +
-	"\x05count\x18\f \x01(\x05R\x05count\"\xe4\x02\n" +
+	"\x05count\x18\f \x01(\x05R\x05count\"\xf8\x02\n" +
 	"\tPartition\x125\n" +
 	"\tpartition\x18\x01 \x01(\v2\x17.chunkline.v1.PartitionR\tpartition\x12\x1c\n" +
 	"\tcommitted\x18\x02 \x01(\x03R\tcommitted\x12!\n" +
@@ -1779,7 +1817,8 @@ const file_ledger_internal_state_state_proto_rawDesc = "" +
 	"\n" +
 	"truncation\x18\a \x01(\v2\x11.chunkline.v1.GapR\n" +
 	"truncation\x12<\n" +
-	"\aforeign\x18\b \x01(\v2\".chunkline.ledger.v1.ForeignOffsetR\aforeignB\x0f\n" +
+	"\aforeign\x18\b \x01(\v2\".chunkline.ledger.v1.ForeignOffsetR\aforeign\x12\x12\n" +
+	"\x04read\x18\t \x01(\x03R\x04readB\x0f\n" +
 	"\r_leader_epoch\"U\n" +
 	"\rForeignOffset\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x16\n" +
@@ -1809,14 +1848,15 @@ const file_ledger_internal_state_state_proto_rawDesc = "" +
 	"\n" +
 	"not_before\x18\f \x01(\x03R\tnotBefore\x12\x1b\n" +
 	"\tdenied_at\x18\r \x01(\x04R\bdeniedAt\x12%\n" +
-	"\x0eothers_written\x18\x0e \x01(\bR\rothersWritten\"\x88\x01\n" +
+	"\x0eothers_written\x18\x0e \x01(\bR\rothersWritten\"\xa6\x01\n" +
 	"\x06Ending\x120\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x1a.chunkline.ledger.v1.StateR\x05state\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x14\n" +
 	"\x05final\x18\x03 \x01(\bR\x05final\x12\x1e\n" +
 	"\n" +
 	"resendable\x18\x04 \x01(\bR\n" +
-	"resendable\"\x87\x06\n" +
+	"resendable\x12\x1c\n" +
+	"\tcancelled\x18\x05 \x01(\bR\tcancelled\"\xa1\x06\n" +
 	"\n" +
 	"Generation\x12&\n" +
 	"\x04file\x18\x01 \x01(\v2\x12.chunkline.v1.FileR\x04file\x120\n" +
@@ -1838,7 +1878,8 @@ const file_ledger_internal_state_state_proto_rawDesc = "" +
 	"\bprogress\x18\x0f \x01(\x03R\bprogress\x12!\n" +
 	"\fstall_reason\x18\x10 \x01(\tR\vstallReason\x12\x12\n" +
 	"\x04dead\x18\x11 \x03(\x03R\x04dead\x12\x1c\n" +
-	"\trechecked\x18\x12 \x01(\bR\trechecked\x1aS\n" +
+	"\trechecked\x18\x12 \x01(\bR\trechecked\x12\x18\n" +
+	"\aawaited\x18\x14 \x01(\tR\aawaited\x1aS\n" +
 	"\n" +
 	"PartsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x05R\x03key\x12/\n" +

@@ -1,0 +1,149 @@
+package stager
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"chunkline/coordinator/api/wire"
+	"chunkline/source/chunk"
+	"chunkline/worker/internal/job"
+	"chunkline/worker/internal/record"
+)
+
+// A reference stands for a run of chunks that the file at the destination already has.
+// The stager asks the ledger whether it may use that file, and then reads the run a piece
+// at a time, as memory allows. The chunks go on as if they had come at the reference's offset.
+
+const (
+	maxReferences = 1024 // that wait
+	maxResolving  = 4
+	maxPiece      = 16 << 20
+)
+
+// reference is a pending record that has a Base.
+type reference struct {
+	*pending
+	next      int64 // the first chunk that has not been read
+	differs   bool  // that chunk has been read, and the ledger has yet to hear
+	busy      bool
+	done      bool
+	notBefore time.Time
+}
+
+type referenceQueue struct {
+	list      []*reference
+	resolving int
+	problem   job.Problem
+}
+
+func (s *Stager) addReference(r *pending) {
+	r.partition.references++
+	s.references.list = append(s.references.list, &reference{pending: r, next: r.Chunk.Index})
+}
+
+func (s *Stager) resolveReferences() {
+	q := &s.references
+	q.list = slices.DeleteFunc(q.list, func(r *reference) bool {
+		if r.busy || !r.done && !r.abandoned() {
+			return false
+		}
+		if r.partition.references--; r.Fault != nil {
+			s.deadLetters.add(r.pending)
+		} else {
+			s.release(r.pending)
+		}
+		return true
+	})
+	if len(q.list) == 0 {
+		s.SetProblem(&q.problem, "the base of a delta", nil)
+	}
+	for _, r := range q.list {
+		switch {
+		case r.busy || s.jobs >= maxJobs || s.draining && !r.cannotBeReread():
+		case r.checked == nil || r.differs:
+			s.checkReference(r)
+		// Like a batch from Kafka, a piece may be added as long as the budget is not used up.
+		case q.resolving < maxResolving && !s.now.Before(r.notBefore) && (s.Memory() < s.Budget || s.draining && s.jobs == 0):
+			s.readPiece(r)
+		}
+	}
+}
+
+// checkReference asks the ledger whether r may be used, or tells it that the base differs.
+func (s *Stager) checkReference(r *reference) {
+	c := r.Chunk
+	offset, size := c.Span(c.Index, c.Chunks())
+	file := wire.NewFile(&chunk.Record{File: c.File}) // the End comes with the last chunk, once that is read
+	op := &wire.Reference{
+		Report: &wire.Report{File: file, Replay: r.Offset < r.partition.replayUntil},
+		Base:   wire.NewKey(*c.Base), First: r.next, End: offset + size, Differs: r.differs,
+	}
+	r.busy = true
+	s.start(func() func() {
+		view := s.ViewAfter(s.Ctx, &wire.Op{Kind: &wire.Op_Reference{Reference: op}})
+		return func() {
+			r.busy = false
+			switch view.GetVerdict() {
+			case wire.View_VERDICT_REJECTED:
+				r.Record, r.checked, r.done = r.Reject(view.Fault()), nil, true
+			case wire.View_VERDICT_ENDED:
+				r.done = true
+			case wire.View_VERDICT_LIVE, wire.View_VERDICT_FAILED:
+				if r.differs {
+					r.next++ // it is staged already
+				}
+				r.checked, r.differs = view, false
+				r.skipStaged()
+			}
+		}
+	})
+}
+
+func (r *reference) end() int64 { return r.Chunk.Index + r.Chunk.Chunks() }
+
+func (r *reference) skipStaged() {
+	for r.next < r.end() && wire.Ranges(r.checked.Staged).Has(r.next) {
+		r.next++
+	}
+	r.done = r.next == r.end()
+}
+
+func (s *Stager) readPiece(r *reference) {
+	c, first := r.Chunk, r.next
+	count := min(r.end()-first, max(1, min(maxPiece, s.Budget/8)/c.ChunkSize))
+	_, reserved := c.Span(first, count)
+	r.busy = true
+	s.references.resolving++
+	s.memory.records += reserved
+	s.start(func() func() {
+		chunks, err := s.Resolve(s.Ctx, c, first, count)
+		return func() {
+			r.busy = false
+			s.references.resolving--
+			s.memory.records -= reserved
+			for i := range chunks {
+				s.addChunk(s.holdResolved(r.pending, &chunks[i]), r.checked)
+			}
+			r.next += int64(len(chunks))
+			if r.differs = errors.Is(err, job.ErrBaseDiffers); r.differs {
+				return
+			}
+			if s.SetProblem(&s.references.problem, "the base of a delta", err); err != nil {
+				r.notBefore = s.now.Add(job.MaxBackoff)
+			}
+			r.skipStaged()
+		}
+	})
+}
+
+// holdResolved makes a chunk pending, in the place of the reference that stands for it.
+func (s *Stager) holdResolved(reference *pending, c *chunk.Record) *pending {
+	r := record.Record{Offset: reference.Offset, LeaderEpoch: reference.LeaderEpoch, Chunk: c}
+	held := &pending{Record: r, partition: reference.partition, element: reference.element, cost: r.Cost(), arrived: s.now, truncated: reference.truncated}
+	if !held.truncated { // otherwise neither is in the list
+		held.element = held.partition.pending.InsertBefore(held, reference.element)
+	}
+	s.memory.records += held.cost
+	return held
+}
