@@ -59,6 +59,14 @@ linters:
             - chunkline/source/event
             - github.com/minio/crc64nvme
 
+        envelope:
+          list-mode: strict
+          files: ["!$test", "**/source/envelope/**"]
+          allow:
+            - $gostd
+            - chunkline/source/chunk
+            - github.com/klauspost/compress/zstd
+
         source:
           list-mode: lax
           files: ["!$test", "**/source/**"]
@@ -145,6 +153,7 @@ linters:
             - chunkline/coordinator/api
             - chunkline/source/chunk
             - chunkline/source/event
+            - chunkline/source/envelope
             - chunkline/source/connections
             - chunkline/source/partitions
             - chunkline/source/filter

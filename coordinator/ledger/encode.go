@@ -60,6 +60,9 @@ func appendEvent(b []byte, e *event.Event) []byte {
 	if g.Resendable {
 		b = append(b, `,"resendable":true`...)
 	}
+	if g.Key != "" {
+		b = appendText(b, `,"key":`, g.Key)
+	}
 	return append(b, "}}"...)
 }
 

@@ -58,7 +58,7 @@ func (options Decoder) Decode(headers []Header, value []byte) (Record, error) {
 var known = [...]string{
 	headerVersion, headerPath, headerCreated, headerID, headerChunkSize, headerIndex, headerCRC, headerFileCRC,
 	headerSize, headerSHA256, headerStripe, headerSource, headerReplyTo, headerModTime, headerMode, headerCancel,
-	headerAfter, headerBaseCreated, headerBaseID,
+	headerAfter, headerBaseCreated, headerBaseID, headerEncrypted,
 }
 
 // decoder keeps only the first error, so that its steps need no error checks between them.
@@ -95,6 +95,8 @@ func (d *decoder) collect(headers []Header) {
 
 func (d *decoder) generation() Generation {
 	switch v := d.required(headerVersion); {
+	case v == referenceVersion && d.times[slices.Index(known[:], headerEncrypted)] > 0:
+		d.check(headerEncrypted, errors.New("the record is encrypted, and must be decrypted before it is decoded"))
 	case v == referenceVersion && d.References:
 		d.isReference = true
 	case v != version && d.References:

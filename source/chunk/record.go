@@ -39,6 +39,7 @@ const (
 	headerAfter       = "file.after"
 	headerBaseCreated = "base.created"
 	headerBaseID      = "base.id"
+	headerEncrypted   = "encrypt.keys" // package envelope reads it
 	headerMeta        = "file.meta."
 )
 

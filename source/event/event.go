@@ -25,6 +25,9 @@ const (
 	TypeRestored   Type = "chunkline.file.restored" // written again by a replay
 	// TypeSkipped says that a receiver's filter leaves the file out. It is neither a success nor a failure.
 	TypeSkipped Type = "chunkline.file.skipped"
+	// TypeRejected says that a validly signed record was refused. It concerns only the holder of the key that it
+	// names, since anyone can sign a record that names another sender's generation.
+	TypeRejected Type = "chunkline.file.rejected"
 )
 
 const (
@@ -48,10 +51,13 @@ type Event struct {
 // New returns the event of a consumer group's pipeline about a generation.
 func New(t Type, group string, g Generation) Event {
 	// A generation is published or superseded once, but can fail and be restored
-	// many times.
+	// many times. It is rejected once for each key and reason.
 	var occasion string
-	if t == TypeFailed || t == TypeRestored {
+	switch t {
+	case TypeFailed, TypeRestored:
 		occasion = g.Updated.UTC().Format(time.RFC3339Nano)
+	case TypeRejected:
+		occasion = g.Key + "\x00" + g.Reason
 	}
 	id := sha256.Sum256([]byte(strings.Join([]string{string(t), group, g.Path, g.Created.UTC().Format(time.RFC3339Nano), g.ID, occasion}, "\x00")))
 	return Event{

@@ -12,7 +12,8 @@ const (
 	Published  State = "published"
 	Superseded State = "superseded"
 	Failed     State = "failed"
-	Skipped    State = "skipped" // only in events; the ledger does not keep such a file
+	Skipped    State = "skipped"  // only in events; the ledger does not keep such a file
+	Rejected   State = "rejected" // only in events; a rejected record changes no generation
 )
 
 // Metadata is the user's own names and values for a file.
@@ -39,6 +40,8 @@ type Generation struct {
 	Reason string `json:"reason"`
 	// Resendable is set if it has failed, and sending the file again may help.
 	Resendable bool `json:"resendable,omitempty"`
+	// Key is the key id of the signer whose record was rejected.
+	Key string `json:"key,omitempty"`
 }
 
 // Chunks is how much of a generation has arrived.
