@@ -75,8 +75,11 @@ bench: ## Measure beside s5cmd, rclone and the bare pipe; takes ONLY and RUNS
 simulate: ## Run the seeded simulation until stopped, or for SEEDS seeds
 	go test ./worker/internal/simulation -run TestSeeds -timeout 0 -v -args -seeds=$(SEEDS)
 
-fuzz: ## Fuzz the record decoder and the ledger's commands, a minute each
+fuzz: ## Fuzz the record decoder, verification, decryption and the ledger's commands, a minute each
 	go test ./source/chunk -run '^$$' -fuzz '^FuzzDecode$$' -fuzztime 1m
+	go test ./source/envelope -run '^$$' -fuzz '^FuzzVerify$$' -fuzztime 1m
+	go test ./source/envelope -run '^$$' -fuzz '^FuzzDecrypt$$' -fuzztime 1m
+	go test ./source/envelope -run '^$$' -fuzz '^FuzzDecryptPayload$$' -fuzztime 1m
 	go test ./coordinator/ledger -run '^$$' -fuzz '^FuzzApply$$' -fuzztime 1m -fuzzminimizetime 0
 
 services: ## Leave Apache Kafka and MinIO running, and print their settings as shell exports

@@ -36,6 +36,7 @@ type cli struct {
 	Executors   executorsCmd   `cmd:"" help:"List, retry or drop executors' runs that are failing."`
 	Pipeline    pipelineCmd    `cmd:"" help:"Show or change what the cluster serves."`
 	Cluster     clusterCmd     `cmd:"" help:"List and change the coordinators; back up, restore or recover the ledger."`
+	Keygen      keygenCmd      `cmd:"" help:"Write a key pair for signing or for encryption."`
 	Doctor      doctorCmd      `cmd:"" help:"Check Kafka, the store and the coordinators with a worker's settings, and say what to fix."`
 	Probe       probeCmd       `cmd:"" help:"Request a health endpoint, and fail unless it answers 200."`
 	Version     versionCmd     `cmd:"" help:"Print the version."`

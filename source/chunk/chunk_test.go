@@ -231,7 +231,11 @@ func TestStripesMakeLegalParts(t *testing.T) {
 // FuzzDecode takes headers as lines of key=value.
 func FuzzDecode(f *testing.F) {
 	v := load(f)
-	for _, seed := range slices.Concat(v.Valid, v.Invalid, v.Files[3].Records) {
+	seeds, v2 := slices.Concat(v.Valid, v.Invalid, v.Files[3].Records), loadV2(f)
+	for _, seed := range slices.Concat(v2.References.Valid, v2.References.Invalid, v2.Version1Markers.Valid, v2.Version1Markers.Invalid) {
+		seeds = append(seeds, vector{Headers: seed.Headers, Value: string(seed.Value)})
+	}
+	for _, seed := range seeds {
 		var lines []string
 		for _, h := range seed.Headers.list() {
 			lines = append(lines, h.Key+"="+string(h.Value))
@@ -244,14 +248,17 @@ func FuzzDecode(f *testing.F) {
 			key, value, _ := strings.Cut(line, "=")
 			headers = append(headers, chunk.Header{Key: key, Value: []byte(value)})
 		}
-		r, err := chunk.Decode(headers, value)
+		r, err := withReferences.Decode(headers, value)
+		if _, older := chunk.Decode(headers, value); older == nil && (err != nil || r.Base != nil) {
+			t.Fatalf("a reader of version 1 takes what is %+v, %v to a reader of version 2", r, err)
+		}
 		if err != nil {
-			if message := blamed(t, headers, string(value)).Error(); message != chunk.Shorten(message, 1024) {
-				t.Fatalf("the error is not short, valid text: %q", message)
+			if _, ok := errors.AsType[*chunk.Error](err); !ok || err.Error() != chunk.Shorten(err.Error(), 1024) {
+				t.Fatalf("the error is not a *chunk.Error with short, valid text: %q", err)
 			}
 			return
 		}
-		again, err := chunk.Decode(r.Headers(), r.Value)
+		again, err := withReferences.Decode(r.Headers(), r.Value)
 		if err != nil || !reflect.DeepEqual(again, r) {
 			t.Fatalf("%+v came back as %+v, %v", r, again, err)
 		}

@@ -67,6 +67,18 @@ func TestAPublishedEventsIDDependsOnGroupPathAndGenerationAlone(t *testing.T) {
 	}
 }
 
+func TestARejectedEventsIDDependsOnKeyAndReasonButNotOnTime(t *testing.T) {
+	id := func(key, reason string, later time.Duration) string {
+		g := sample()
+		g.State, g.Key, g.Reason, g.Updated = event.Rejected, key, reason, g.Updated.Add(later)
+		return event.New(event.TypeRejected, "g", g).ID
+	}
+	first := id("a", "why", 0)
+	if id("a", "why", time.Hour) != first || id("b", "why", 0) == first || id("a", "why else", 0) == first {
+		t.Error("the id changes with the time, or not with the key or the reason")
+	}
+}
+
 func TestOtherRecordsAreRefused(t *testing.T) {
 	for _, text := range []string{"", "null", `{"specversion":"1.0","id":"1","source":"elsewhere"}`} {
 		if _, err := event.Decode([]byte(text)); err == nil {
