@@ -48,7 +48,13 @@ public final class ChunklineSender {
   private final String topic;
   private final int chunkSize;
   private final Clock clock;
+  private final Signer signer;
   private Instant latest = Instant.MIN; // guarded by this
+
+  /** Returns a record's headers with those of its signature. ChunklineSigner implements it. */
+  public interface Signer {
+    Map<String, String> sign(Map<String, String> headers, byte[] value);
+  }
 
   /** The caller configures and closes both clients. The topic must exist. */
   public ChunklineSender(Producer<byte[], byte[]> producer, Admin admin, String topic) {
@@ -56,6 +62,15 @@ public final class ChunklineSender {
   }
 
   public ChunklineSender(Producer<byte[], byte[]> producer, Admin admin, String topic, int chunkSize, Clock clock) {
+    this(producer, admin, topic, chunkSize, clock, (headers, value) -> headers);
+  }
+
+  /** Signs every record. */
+  public ChunklineSender(Producer<byte[], byte[]> producer, Admin admin, String topic, Signer signer) {
+    this(producer, admin, topic, DEFAULT_CHUNK_SIZE, Clock.systemUTC(), signer);
+  }
+
+  public ChunklineSender(Producer<byte[], byte[]> producer, Admin admin, String topic, int chunkSize, Clock clock, Signer signer) {
     if (chunkSize < 1 || chunkSize > 64 << 20) {
       throw new IllegalArgumentException("the chunk size is not from 1 byte to 64 MiB: " + chunkSize);
     }
@@ -64,6 +79,7 @@ public final class ChunklineSender {
     this.topic = topic;
     this.chunkSize = chunkSize;
     this.clock = clock;
+    this.signer = signer;
   }
 
   /** Sends a stream of up to 155 GiB. */
@@ -182,12 +198,13 @@ public final class ChunklineSender {
     private Future<RecordMetadata> produce(long stripeNumber, String name, byte[] value, Map<String, String> headers) {
       int partition = (int) ((firstPartition + stripeNumber) % partitions);
       var record = new ProducerRecord<>(topic, partition, (id + "/" + name).getBytes(UTF_8), value);
-      record.headers()
-          .add("chunkline", "1".getBytes(UTF_8))
-          .add("file.path", path.getBytes(UTF_8))
-          .add("file.created", created.toString().getBytes(UTF_8))
-          .add("file.id", id.getBytes(UTF_8));
-      headers.forEach((key, text) -> record.headers().add(key, text.getBytes(UTF_8)));
+      Map<String, String> all = new LinkedHashMap<>();
+      all.put("chunkline", "1");
+      all.put("file.path", path);
+      all.put("file.created", created.toString());
+      all.put("file.id", id);
+      all.putAll(headers);
+      signer.sign(all, value).forEach((key, text) -> record.headers().add(key, text.getBytes(UTF_8)));
       return producer.send(record);
     }
   }

@@ -41,10 +41,13 @@ class Sender:
         topic: str,
         chunk_size: int = DEFAULT_CHUNK_SIZE,
         clock: Callable[[], datetime] = lambda: datetime.now(UTC),
+        signer: Callable[[Headers, bytes], Headers] | None = None,
     ) -> None:
+        """signer, such as a chunkline_signer.Signer, returns a record's headers with its signature."""
         if not 1 <= chunk_size <= 64 << 20:
             raise ValueError(f"the chunk size is not from 1 byte to 64 MiB: {chunk_size}")
         self._producer, self._topic, self._chunk_size, self._clock = producer, topic, chunk_size, clock
+        self._signer = signer
         self._topic_found = False
         self._latest: datetime | None = None
         self._lock = threading.Lock()
@@ -131,6 +134,8 @@ class Sender:
         return now.isoformat()
 
     def _produce(self, partition: int, key: str, value: bytes, headers: Headers) -> Acknowledgement:
+        if self._signer:
+            headers = self._signer(headers, value)
         acknowledgement: Acknowledgement = Future()
         while True:
             try:

@@ -1,10 +1,12 @@
 import chunkline.ChunklineSender;
+import chunkline.ChunklineSigner;
 import java.io.FileInputStream;
 import java.io.FilterInputStream;
 import java.io.IOException;
 import java.io.InputStream;
 import java.net.URLDecoder;
 import java.nio.charset.StandardCharsets;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.time.Instant;
 import java.time.InstantSource;
@@ -21,6 +23,9 @@ public final class Driver {
 
   public static void main(String[] args) throws IOException {
     InstantSource clock = () -> Instant.now().plus(skew);
+    String pair = System.getenv("SIGN_KEY");
+    ChunklineSigner signer = pair == null ? null
+        : ChunklineSigner.read(Path.of(pair + ".key"), Path.of(pair + ".pub"), System.getenv("SIGN_AUDIENCE"));
     Map<Integer, ChunklineSender> senders = new HashMap<>();
     Map<String, Object> settings = Map.of("bootstrap.servers", args[0]);
     try (var producer = new KafkaProducer<>(settings, new ByteArraySerializer(), new ByteArraySerializer());
@@ -29,7 +34,9 @@ public final class Driver {
         String[] job = args[i].split(" ", -1);
         skew = Duration.ofSeconds(Long.parseLong(job[4]));
         ChunklineSender sender = senders.computeIfAbsent(Integer.valueOf(job[2]),
-            size -> new ChunklineSender(producer, admin, args[1], size, clock.withZone(ZoneOffset.UTC)));
+            size -> signer == null
+                ? new ChunklineSender(producer, admin, args[1], size, clock.withZone(ZoneOffset.UTC))
+                : new ChunklineSender(producer, admin, args[1], size, clock.withZone(ZoneOffset.UTC), signer));
         try (InputStream content = trickle(job[1], Boolean.parseBoolean(job[3]))) {
           System.out.println("sent " + sender.send(URLDecoder.decode(job[0], StandardCharsets.UTF_8), content, Long.parseLong(job[5])));
         } catch (IOException | IllegalArgumentException e) {

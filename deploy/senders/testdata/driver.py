@@ -1,11 +1,13 @@
 """Runs the jobs of deploy/testing/system/foreign_test.go, which describes its arguments and output."""
 
+import os
 import sys
 from datetime import UTC, datetime, timedelta
 from typing import BinaryIO
 from urllib.parse import unquote_plus
 
 from chunkline_sender import Sender
+from chunkline_signer import Signer
 from confluent_kafka import KafkaException, Producer
 
 
@@ -28,10 +30,11 @@ def clock() -> datetime:
 
 brokers, topic, *jobs = sys.argv[1:]
 producer = Producer({"bootstrap.servers": brokers, "enable.idempotence": True})
+signer = Signer.read(f"{pair}.key", os.environ["SIGN_AUDIENCE"]) if (pair := os.environ.get("SIGN_KEY")) else None
 senders: dict[str, Sender] = {}
 for job in jobs:
     path, file, chunk_size, breaks, skew, size_hint = job.split(" ")
-    sender = senders.setdefault(chunk_size, Sender(producer, topic, int(chunk_size), clock))
+    sender = senders.setdefault(chunk_size, Sender(producer, topic, int(chunk_size), clock, signer))
     try:
         with open(file, "rb") as content:
             print("sent", sender.send(unquote_plus(path), Trickle(content), int(size_hint)))

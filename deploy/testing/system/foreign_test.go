@@ -47,6 +47,7 @@ func TestForeignSenders(t *testing.T) {
 			f.matchesVectors()
 			f.deliversStripes()
 			f.cancels()
+			f.signs()
 			f.keepsCreatedRising()
 			f.createsNoTopic()
 			if letters := f.status().DeadLetters; letters != 0 {
@@ -78,7 +79,7 @@ func javaSender(p *pipeline, cache, sources string) foreign {
 		example:  slices.Concat(jvm, []string{"-cp", path, "chunkline.SendFile"}),
 	}
 	f.output(jvm, "--module", "jdk.compiler/com.sun.tools.javac.Main", "-Xlint:all,-path", "-Werror", "-d", classPath[0], "-cp", path,
-		sources+"/java/ChunklineSender.java", sources+"/java/SendFile.java", sources+"/testdata/Driver.java")
+		sources+"/java/ChunklineSender.java", sources+"/java/ChunklineSigner.java", sources+"/java/SendFile.java", sources+"/testdata/Driver.java")
 	return f
 }
 
