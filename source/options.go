@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"strings"
 
 	"chunkline/source/connections"
 	"chunkline/source/filter"
@@ -58,6 +59,9 @@ func (c *Config) completeOptions() error {
 	if err := filter.Globs(c.Exclude).Check(); err != nil {
 		return &ConfigError{"exclude", err}
 	}
+	if err := c.checkLast(); err != nil {
+		return &ConfigError{"last", err}
+	}
 	if err := c.Meta.Check(); err != nil {
 		return &ConfigError{"meta", err}
 	}
@@ -70,6 +74,18 @@ func (c *Config) completeOptions() error {
 		return &ConfigError{"rate-limit", fmt.Errorf("is %d bytes a second; the least is %d", c.RateLimit, minRateLimit)}
 	}
 	return nil
+}
+
+func (c *Config) checkLast() error {
+	for _, pattern := range c.Last {
+		if strings.HasSuffix(pattern, "/") {
+			return fmt.Errorf("%q matches only directories, and a marker is a file", pattern)
+		}
+	}
+	if len(c.Last) > 0 && tree.HasDate(c.Prefix) {
+		return errors.New("cannot be used with a date in the prefix, which could put a marker in another directory than its files")
+	}
+	return filter.Globs(c.Last).Check()
 }
 
 // treeAt returns the files of a directory that Include and Exclude select.

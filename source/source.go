@@ -63,6 +63,12 @@ type Config struct {
 	// Include and Exclude are globs that choose among the files in a directory. A
 	// file is sent if it matches no Exclude, and one Include if there are any.
 	Include, Exclude []string
+	// Last is globs for markers. A marker is sent, even if it is hidden or matches no Include, only once every other
+	// file in its directory and below has its receipt. For Send it implies Wait.
+	Last []string
+	// Delta leaves out the chunks that are the same as in the path's last published generation. If a destination
+	// no longer has that one, the file is sent again in full. For Send it implies Wait.
+	Delta bool
 	// OnError is Continue by default.
 	OnError OnError
 	// DryRun reports to OnResult what would be sent. It writes nothing and does not reach Kafka, and Watch returns

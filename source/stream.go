@@ -39,8 +39,13 @@ func SendStream(ctx context.Context, cfg Config, s Stream) (Result, error) {
 	if err := cfg.complete(); err != nil {
 		return Result{}, err
 	}
-	if cfg.Changed {
+	switch {
+	case cfg.Changed:
 		return Result{}, &ConfigError{"changed", errors.New("is not for a stream, which cannot be compared before it is sent")}
+	case cfg.Delta:
+		return Result{}, &ConfigError{"delta", errors.New("is not for a stream, which cannot be sent again if the destination has changed")}
+	case len(cfg.Last) > 0:
+		return Result{}, &ConfigError{"last", errors.New("is not for a stream, which has no directory")}
 	}
 	f, err := s.file(tree.ExpandDate(cfg.Prefix, time.Now()))
 	if err != nil {

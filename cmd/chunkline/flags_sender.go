@@ -27,6 +27,8 @@ type senderFlags struct {
 
 	Include     config.Globs       `placeholder:"GLOB" help:"Take from a directory only the files that match; may be repeated."`
 	Exclude     config.Globs       `placeholder:"GLOB" help:"Leave out the files and directories that match; may be repeated."`
+	Last        config.Globs       `placeholder:"GLOB" help:"Send a file that matches, even a hidden one, only after every other file in its directory and below is published; may be repeated."`
+	Delta       bool               `help:"Send only the chunks that differ from the file's last published version."`
 	OnError     string             `default:"continue" enum:"continue,halt" placeholder:"ACTION" help:"What to do after a file that cannot be sent: continue or halt (default: ${default})."`
 	DryRun      bool               `help:"List what would be sent and end, without reaching Kafka."`
 	Meta        config.Pairs       `placeholder:"KEY=VALUE" help:"Metadata for every file, passed on to its object and its events; may be repeated."`
@@ -61,6 +63,7 @@ func (f *senderFlags) config(log *slog.Logger, out *console.Console, stateName s
 		Kafka: f.kafkaOptions(), Topic: f.Topic, StateDir: f.StateDir, Source: f.Source,
 		Memory: int64(f.Memory), ChunkSize: int64(f.ChunkSize), Log: log,
 		Include: f.Include, Exclude: f.Exclude, OnError: source.OnError(f.OnError), DryRun: f.DryRun,
+		Last: f.Last, Delta: f.Delta,
 		Compression: source.Compression(f.Compression), RateLimit: int64(f.RateLimit), Connections: int(f.Connections),
 		Prepare:  func(ctx context.Context) error { return require(ctx) },
 		OnResult: out.ReportSent(log, f.DryRun),

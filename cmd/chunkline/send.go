@@ -21,7 +21,7 @@ type sendCmd struct {
 	Paths []string `arg:"" name:"path" help:"Files, sent under their base names, and directories, whose files are sent under their relative names. Or - for standard input, or with --exec a command."`
 
 	senderFlags
-	Wait    bool          `help:"End only when every file is published, or is known not to be. --wait-for and --changed imply it."`
+	Wait    bool          `help:"End only when every file is published, or is known not to be. --wait-for, --changed, --delta and --last imply it."`
 	Timeout time.Duration `placeholder:"DURATION" help:"How long sending and waiting may take together (default: no limit)."`
 
 	Changed   bool `help:"Skip files whose content and permissions an earlier send --changed saw published."`
