@@ -22,6 +22,8 @@ const (
 type recorder struct {
 	journal *journal.Journal
 
+	writing sync.Mutex // is held for the whole of a write
+
 	mu      sync.Mutex
 	pending []published
 }
@@ -72,6 +74,8 @@ func (r *recorder) start(ctx context.Context) (stop func() error) {
 }
 
 func (r *recorder) write(ctx context.Context) error {
+	r.writing.Lock()
+	defer r.writing.Unlock()
 	r.mu.Lock()
 	batch := r.pending
 	r.mu.Unlock()

@@ -43,9 +43,19 @@ func (r *results) report(o transfer.Outcome) {
 	}
 	o.Generation.Path = o.File.Path
 	r.last = Result{Generation: o.Generation, File: o.File.Local(), Size: o.File.Version.Size, Err: o.Err, Asked: o.ReceiptRequested}
+	if !o.ReceiptRequested {
+		r.last.Omitted = o.Omitted
+	}
 	if r.onResult != nil {
 		r.onResult(r.last)
 	}
+}
+
+// retract takes back the count of a file that was sent, and is about to be reported again.
+func (r *results) retract() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.sent--
 }
 
 func (r *results) reportReceipt(f tree.File, g chunk.Generation, err error) {

@@ -36,7 +36,7 @@ func Send(ctx context.Context, cfg Config, names ...string) error {
 	case cfg.DryRun:
 		return cfg.dryRunSend(ctx, names)
 	}
-	cfg.Wait = cfg.Wait || cfg.Changed
+	cfg.Wait = cfg.Wait || cfg.Changed || cfg.Delta
 	began := time.Now()
 	j, err := cfg.sharedJournal(ctx)
 	if err != nil {
@@ -78,7 +78,8 @@ func (c *Config) send(ctx context.Context, began time.Time, j *journal.Journal, 
 		defer timer.Stop()
 	}
 	waiting := newWaiter(c.WaitFor, tally, c.Log)
-	if c.Changed {
+	waiting.followed = c.Delta
+	if c.Changed || c.Delta {
 		waiting.record = &recorder{journal: j}
 		stop := waiting.record.start(running)
 		defer func() {
@@ -120,29 +121,49 @@ func (c *Config) send(ctx context.Context, began time.Time, j *journal.Journal, 
 		return session, err
 	})
 	var session *transfer.Session
-	for batch := range c.batches(files, report) {
-		if halted() {
-			break
-		}
-		if c.Changed {
-			if batch, err = c.dropUnchanged(running, j, batch, tally, advance); err != nil {
-				fail(err) // which has the files that are left reported as not sent
-			}
-			if len(batch.Files) == 0 {
-				continue
-			}
-		}
-		var err error
+	var unreachable error // why no session could be opened
+	next := &followUps{cfg: c, journal: j, waiter: waiting, tally: tally, report: report}
+	defer next.abandon()
+	next.submit = func(batch tree.Batch) (err error) {
 		switch session, err = connect(); {
 		case err == nil:
 			session.Send(batch) // package transfer reads the files and produces their chunks
 		case running.Err() == nil:
-			return err
+			unreachable = err
 		default:
 			for _, f := range batch.Files {
 				report(transfer.Outcome{File: f, Err: context.Cause(running), Interrupted: true})
 			}
 		}
+		return unreachable
+	}
+	// A failure ends running, which has the files that are left reported as not sent.
+	check := func(err error) {
+		if err != nil {
+			fail(err)
+		}
+	}
+	for batch := range c.batches(files, next.refuse) {
+		if halted() {
+			break
+		}
+		if c.Changed {
+			batch, err = c.dropUnchanged(running, j, batch, tally, advance)
+			check(err)
+		}
+		if err := next.send(batch); err != nil {
+			return err
+		}
+		check(next.resend(running))
+	}
+	check(next.run(func() context.Context {
+		if session != nil {
+			return session.Context()
+		}
+		return running
+	}))
+	if unreachable != nil {
+		return unreachable
 	}
 	err = context.Cause(running)
 	if session != nil {

@@ -90,7 +90,7 @@ type Config struct {
 	// Prepare is called once the settings and the journal have been found good,
 	// before Kafka is first used. It is the place to create the topic.
 	Prepare func(context.Context) error
-	// OnResult is called for each file that was sent or cannot be.
+	// OnResult is called for each file that was sent or cannot be, and again if it is sent in full after a delta.
 	OnResult func(Result)
 	// OnProgress is called as Send advances, and must not block. No two calls of
 	// it overlap, nor do two of OnResult.
@@ -105,6 +105,8 @@ type Result struct {
 	File string // the local name
 	Size int64
 	Err  error // nil if Kafka has every chunk, or in a receipt, if it is published; it does not repeat the name
+	// Omitted is how many of the bytes were left out under Config.Delta. It is 0 in a receipt.
+	Omitted int64
 	// Asked means that the file was sent before, and Watch has resent only its last chunk to request a receipt.
 	Asked bool
 }
@@ -194,6 +196,6 @@ func (c *Config) sessionConfig(j *journal.Journal, report func(transfer.Outcome)
 			Kafka: c.Kafka, Topic: c.Topic, Memory: c.Memory, ChunkSize: c.ChunkSize,
 			RateLimit: c.RateLimit, Connections: c.Connections, Compression: string(c.Compression), Log: c.Log,
 		},
-		Journal: j, Source: c.Source, ReplyTo: c.ReplyTo, Meta: c.Meta, Report: report, Advance: advance,
+		Journal: j, Source: c.Source, ReplyTo: c.ReplyTo, Meta: c.Meta, Delta: c.Delta, Report: report, Advance: advance,
 	}
 }

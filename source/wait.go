@@ -28,7 +28,11 @@ type waiter struct {
 	changed chan struct{}
 	record  *recorder // nil if receipts are not journaled
 
+	// followed means that the caller takes each file's ending, and sends a failed delta's file again.
+	followed bool
+
 	mu      sync.Mutex
+	endings []ending
 	awaited map[string]*awaited // by generation id
 }
 
@@ -38,6 +42,14 @@ type awaited struct {
 	outcome    *transfer.Outcome
 	answers    receipt.Answers
 	failure    error
+	resendable bool // that failure
+}
+
+// ending is the last that is heard of a generation, or of a file that got none.
+type ending struct {
+	transfer.Outcome      // whose Err may also be why it was not published
+	leftOut          bool // by every group
+	resend           bool // it is a delta that has failed, which has not been reported
 }
 
 func newWaiter(groups []string, r *results, log *slog.Logger) *waiter {
@@ -77,6 +89,7 @@ func (w *waiter) handleOutcome(o transfer.Outcome) {
 		w.reportIfDone(a)
 	} else {
 		delete(w.awaited, o.Generation.ID)
+		w.end(ending{Outcome: o})
 	}
 }
 
@@ -97,7 +110,7 @@ func (w *waiter) handleEvents(events []event.Event) {
 				a.failure = w.groups.LeftOut(&e)
 			}
 		case !a.answers.Has(e.Group()):
-			a.failure = receipt.Failure(&e)
+			a.failure, a.resendable = receipt.Failure(&e), receipt.Resendable(&e)
 		}
 		w.reportIfDone(a)
 	}
@@ -111,15 +124,32 @@ func (w *waiter) reportIfDone(a *awaited) {
 	if a.failure == nil && w.record != nil {
 		w.record.add(a.generation, a.answers)
 	}
-	w.results.reportReceipt(a.outcome.File, a.generation, a.failure)
+	e := ending{Outcome: *a.outcome, leftOut: w.groups.AllSkipped(a.answers), resend: a.resendable && a.outcome.Delta}
+	if e.Err = a.failure; !e.resend {
+		w.results.reportReceipt(e.File, a.generation, a.failure)
+	}
+	w.end(e)
+}
+
+func (w *waiter) end(e ending) {
+	if w.followed {
+		w.endings = append(w.endings, e)
+	}
 	select {
 	case w.changed <- struct{}{}:
 	default:
 	}
 }
 
-// wait returns once every file that was sent has its receipt, or ctx ends. An outage of the pipeline causes no
-// event, so it logs a warning when none has come for a while.
+// takeEndings returns the endings since its last call.
+func (w *waiter) takeEndings() (endings []ending) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	endings, w.endings = w.endings, nil
+	return endings
+}
+
+// wait returns once every file that was sent has its receipt, or ctx ends.
 func (w *waiter) wait(ctx context.Context) error {
 	for {
 		w.mu.Lock()
@@ -128,19 +158,29 @@ func (w *waiter) wait(ctx context.Context) error {
 		if left == 0 {
 			return nil
 		}
-		select {
-		case <-w.changed:
-		case <-time.After(remindEvery):
-			w.remind()
-		case <-ctx.Done():
-			return context.Cause(ctx)
+		if err := w.pause(ctx); err != nil {
+			return err
 		}
 	}
+}
+
+// pause returns when a file may have ended, or with an error when ctx ends. An outage of the pipeline causes no
+// event, so it logs a warning when none has come for a while.
+func (w *waiter) pause(ctx context.Context) error {
+	select {
+	case <-w.changed:
+	case <-time.After(remindEvery):
+		w.remind()
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	return nil
 }
 
 func (w *waiter) remind() {
 	w.mu.Lock()
 	left := slices.SortedFunc(maps.Values(w.awaited), byPath)
+	left = slices.DeleteFunc(left, func(a *awaited) bool { return a.outcome == nil }) // still being sent
 	w.mu.Unlock()
 	if len(left) > 0 {
 		w.log.Warn("still waiting for receipts; `chunkline status` and `chunkline files PATH` show what the pipeline is waiting for",

@@ -8,14 +8,18 @@ import (
 	"testing/synctest"
 
 	"chunkline/source/chunk"
+	"chunkline/source/internal/transfer"
 )
 
 func TestWaitingForReceiptsIsNotSilent(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var log strings.Builder
 		w := newWaiter(nil, &results{}, slog.New(slog.NewTextHandler(&log, nil)))
-		w.begun(chunk.Generation{Path: "b", ID: "1"})
-		w.begun(chunk.Generation{Path: "a", ID: "2"})
+		for _, g := range []chunk.Generation{{Path: "b", ID: "1"}, {Path: "a", ID: "2"}} {
+			w.begun(g)
+			w.handleOutcome(transfer.Outcome{Generation: g})
+		}
+		w.begun(chunk.Generation{Path: "still being sent", ID: "3"})
 		ctx, cancel := context.WithTimeout(t.Context(), remindEvery*5/2)
 		defer cancel()
 		if err := w.wait(ctx); err == nil {

@@ -44,7 +44,7 @@ type WatchConfig struct {
 	// MoveTo is the directory for Move, on the watched one's file system.
 	MoveTo string
 	// Resends is how often one version of a file is sent again after a failure that resending can fix. With Keep
-	// and no resends, receipts are not read.
+	// and no resends, receipts are read only for Delta and Last.
 	Resends int
 }
 

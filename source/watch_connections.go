@@ -74,11 +74,12 @@ const listenerStableAfter = 2 * time.Second
 // receipts starts listening. It returns no listener if the watcher does not need receipts, or if they are optional
 // and the topic cannot be read.
 func (c *WatchConfig) receipts(ctx context.Context, disposal tree.Disposal, r *results) (*receipt.Listener, *watcher.Receipts, error) {
-	if disposal == nil && c.Resends == 0 {
+	required := disposal != nil || c.Delta
+	if !required && c.Resends == 0 {
 		return nil, nil, nil
 	}
 	listener, err := c.listen(ctx)
-	if err != nil && disposal == nil && c.ReplyTo == "" && ctx.Err() == nil {
+	if err != nil && !required && c.ReplyTo == "" && ctx.Err() == nil {
 		c.Log.Warn("going on without receipts, so files that fail are not sent again", "reason", err)
 		return nil, nil, nil
 	}

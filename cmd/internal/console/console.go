@@ -101,6 +101,8 @@ func (c *Console) ReportSent(log *slog.Logger, dryRun bool) func(source.Result) 
 			c.Printf("would send %s", r.Path)
 		case dryRun:
 			c.Printf("would send %s (%s)", r.Path, config.ByteSize(r.Size))
+		case r.Omitted > 0:
+			c.Printf("sent %s (%s, of which %s unchanged and left out)", r.Path, config.ByteSize(r.Size), config.ByteSize(r.Omitted))
 		default:
 			c.Printf("sent %s (%s)", r.Path, config.ByteSize(r.Size))
 		}

@@ -84,6 +84,9 @@ func InstrumentSender(cfg *source.WatchConfig) (problems func() []string, metric
 	}, []string{"result"})
 	sent, failed := files.WithLabelValues("sent"), files.WithLabelValues("failed")
 	sentBytes := prometheus.NewCounter(prometheus.CounterOpts{Name: "chunkline_sender_bytes_total", Help: "Bytes of the files that were sent."})
+	omitted := prometheus.NewCounter(prometheus.CounterOpts{
+		Name: "chunkline_sender_omitted_bytes_total", Help: "Bytes of the sent files that --delta left out, because they were unchanged.",
+	})
 	waiting := prometheus.NewGauge(prometheus.GaugeOpts{
 		Name: "chunkline_sender_waiting_files", Help: "Files that have long been kept waiting, because they keep changing or their last version has no receipt.",
 	})
@@ -102,6 +105,7 @@ func InstrumentSender(cfg *source.WatchConfig) (problems func() []string, metric
 		} else if !r.Asked {
 			sent.Inc()
 			sentBytes.Add(float64(r.Size))
+			omitted.Add(float64(r.Omitted))
 		}
 	}
 	return func() []string {
@@ -109,5 +113,5 @@ func InstrumentSender(cfg *source.WatchConfig) (problems func() []string, metric
 			return []string{"Kafka has not been reached yet"}
 		}
 		return nil
-	}, []prometheus.Collector{files, sentBytes, waiting}
+	}, []prometheus.Collector{files, sentBytes, omitted, waiting}
 }

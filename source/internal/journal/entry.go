@@ -13,7 +13,8 @@ import (
 	"chunkline/source/internal/tree"
 )
 
-// entryVersion 2 added SHA256, Writer and Positions, and 3 added Skipped, Date and Unsettled.
+// entryVersion 2 added SHA256, Writer and Positions, and 3 added Skipped, Date, Unsettled and what deltas and
+// markers need.
 // An entry without a version has version 1. Entries have a version apart from the file's, so that a sender of the
 // first release, which ignores those fields, can still share the journal.
 const entryVersion = 3
@@ -63,6 +64,13 @@ type Entry struct {
 	// Unsettled means that the file was sent before it had come to rest.
 	Unsettled bool `json:"unsettled,omitempty"`
 
+	// Hashed means that the journal keeps the SHA-256 of each chunk, so that the generation can become a base.
+	Hashed bool `json:"hashed,omitempty"`
+	// NewHashes are added to those when the entry is stored. An entry that is read has none.
+	NewHashes Hashes `json:"-"`
+	// Base makes the generation a delta, whose references name that earlier one.
+	Base *Base `json:"base,omitempty"`
+
 	// Positions are where Kafka has the records, until no pipeline needs them any more.
 	Positions producer.Positions `json:"positions,omitempty"`
 
@@ -78,6 +86,8 @@ type Checkpoint struct {
 	Chunks int64  `json:"chunks"`
 	CRC    uint64 `json:"crc64,string"`
 	SHA256 []byte `json:"sha256_state"` // the hash's state, as crypto/sha256 marshals it
+	// Omitted is how many of those bytes went as references.
+	Omitted int64 `json:"omitted,omitempty"`
 }
 
 // Generation returns the generation that the entry describes.

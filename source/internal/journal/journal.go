@@ -1,6 +1,6 @@
 // Package journal is the sender's durable state, kept in a bbolt file. For each topic and path it holds the newest
 // generation and how much of it Kafka has acknowledged, so that a restarted sender can resume. Read entry.go first
-// for what is stored, then journal.go for how the file is opened and shared.
+// for what is stored, then journal.go for how the file is opened and shared. delta.go keeps the chunks' hashes.
 package journal
 
 import (
@@ -251,7 +251,7 @@ func (j *Journal) Update(ctx context.Context, paths []string, change func(i int,
 				return err
 			}
 			if e := change(i, old); e.Path != "" {
-				if err := put(bucket, e); err != nil {
+				if err := errors.Join(put(bucket, e), j.updateHashes(tx, &old, &e)); err != nil {
 					return err
 				}
 			}

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"go.etcd.io/bbolt"
@@ -32,7 +33,7 @@ func (j *Journal) Prune(ctx context.Context, now time.Time, present func(path st
 	for next != nil && err == nil && ctx.Err() == nil {
 		err = j.transact(ctx, (*database).update, func(tx *bbolt.Tx) (err error) {
 			defer releasePages(tx)
-			next, err = prune(tx.Bucket(j.bucket), next, now, present)
+			next, err = j.prune(tx, next, now, present)
 			return err
 		})
 	}
@@ -40,8 +41,9 @@ func (j *Journal) Prune(ctx context.Context, now time.Time, present func(path st
 }
 
 // prune takes one step and returns the key at which to go on, or nil.
-func prune(bucket *bbolt.Bucket, from []byte, now time.Time, present func(string) bool) ([]byte, error) {
+func (j *Journal) prune(tx *bbolt.Tx, from []byte, now time.Time, present func(string) bool) ([]byte, error) {
 	var entries []Entry
+	bucket := tx.Bucket(j.bucket)
 	cursor := bucket.Cursor()
 	key, value := cursor.Seek(from)
 	for ; key != nil && len(entries) < pruneStep; key, value = cursor.Next() {
@@ -64,7 +66,7 @@ func prune(bucket *bbolt.Bucket, from []byte, now time.Time, present func(string
 			e.Missing = now
 			err = put(bucket, e)
 		case now.Sub(e.Missing) > retention:
-			err = bucket.Delete([]byte(e.Path))
+			err = errors.Join(bucket.Delete([]byte(e.Path)), j.dropHashes(tx, e.Path, nil))
 		}
 		if err != nil {
 			return nil, err

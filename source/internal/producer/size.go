@@ -57,6 +57,14 @@ func (p *Producer) Fits(f chunk.File) bool {
 	return f.ChunkSize+overhead(f) <= p.batchLimit && f.ChunkSize <= p.cfg.Memory/MinChunks
 }
 
+// MaxReference returns how many chunks one reference of f to a base can stand for. It may be none.
+func (p *Producer) MaxReference(f chunk.File, base chunk.Generation) int64 {
+	r := widest(f)
+	base.Created = r.Created
+	r.Base = &base
+	return min(max(p.batchLimit-encodedSize(kafkaRecord(&r)), 0)/sha256.Size, chunk.MaxReference)
+}
+
 func (p *Producer) tooLarge(size, overhead int64) error {
 	limit := fmt.Sprintf("its %s is %d", limitKey, p.Topic.Limit)
 	if p.Topic.Assumed {
@@ -93,10 +101,15 @@ func (c Config) batchLimit(topic Topic) int64 {
 }
 
 // overhead returns the most that a batch holding one chunk of f is larger than
-// the chunk. Numbers and the creation time count at their widest.
+// the chunk.
 func overhead(f chunk.File) int64 {
+	r := widest(f)
+	return encodedSize(kafkaRecord(&r))
+}
+
+// widest returns a last chunk of f without a value, whose numbers and creation time are at their widest.
+func widest(f chunk.File) chunk.Record {
 	f.ChunkSize, f.Stripe, f.Size = chunk.MaxChunkSize, chunk.MaxFileSize, chunk.MaxFileSize
 	f.Created = time.Unix(0, 1)
-	r := chunk.Record{File: f, Index: chunk.MaxFileSize, Last: true, SHA256: make([]byte, sha256.Size)}
-	return encodedSize(kafkaRecord(&r))
+	return chunk.Record{File: f, Index: chunk.MaxFileSize, Last: true, SHA256: make([]byte, sha256.Size)}
 }

@@ -60,6 +60,9 @@ func Delivered(e *event.Event) bool {
 	return e.Type == event.TypePublished || e.Type == event.TypeRestored
 }
 
+// Resendable reports whether e says that its generation has failed, and that sending the file again may help.
+func Resendable(e *event.Event) bool { return e.Type == event.TypeFailed && e.Data.Resendable }
+
 // With adds the group that sent e to groups.
 func With(groups []string, e *event.Event) []string {
 	if slices.Contains(groups, e.Group()) {

@@ -23,9 +23,10 @@ type transfer struct {
 	// replaced is the path's unfinished generation, which is to be cancelled.
 	replaced *chunk.Record
 
-	entry    journal.Entry   // only State, Acked, Positions, SHA256 and Writer change
+	entry    journal.Entry   // only State, Acked, Positions, SHA256, Writer and NewHashes change
 	inFlight []*pendingChunk // in the file's order, from the first chunk not acknowledged
 	err      error           // why the file was given up
+	omitted  int64           // bytes that went as references, once it is sent
 	dirty    bool
 }
 
@@ -119,6 +120,8 @@ func (s *Session) whyNotResumable(old journal.Entry, f tree.File) string {
 		return "the sender now has other metadata"
 	case old.State == journal.Sending && s.cfg.Producer.ChunkSize > 0 && old.ChunkSize > s.cfg.Producer.ChunkSize:
 		return "the sender now has a smaller chunk size"
+	case old.State == journal.Sending && old.Base != nil && !s.cfg.Delta:
+		return "the sender no longer sends deltas"
 	case old.TopicID != s.producer.Topic.ID:
 		return "the topic was deleted while the file was being sent"
 	case s.cfg.ReplyTo != "" && old.ReplyTo != s.cfg.ReplyTo:
@@ -144,6 +147,7 @@ func (s *Session) newEntry(f tree.File, previous *journal.Entry) (journal.Entry,
 	if e.ChunkSize, err = s.producer.ChunkSize(headers(&e)); err != nil {
 		return journal.Entry{}, err
 	}
+	s.chooseBase(&e, previous)
 	e.Stripe = chunk.StripeLength(e.ChunkSize, f.Version.Size, 0)
 	return e, nil
 }

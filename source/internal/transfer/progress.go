@@ -11,9 +11,11 @@ import (
 // saveEvery bounds both how often the journal is synced and how much is sent twice after a crash.
 const saveEvery = 100 * time.Millisecond
 
-// pendingChunk is a chunk that has been produced, but is not yet part of the acknowledged prefix of its file.
+// pendingChunk is a chunk or a reference that has been produced, but is not yet part of the acknowledged prefix of its file.
 type pendingChunk struct {
 	checkpoint journal.Checkpoint // holds once this and all earlier chunks are acknowledged
+	hashes     journal.Hashes     // of the chunks that it stands for, if they are journaled
+	omitted    int64              // bytes of the file up to its end that went as references
 	sha256     []byte             // of the whole file, on its last chunk
 	size       int64
 	last       bool
@@ -35,10 +37,13 @@ func (s *Session) onAck(t *transfer, f *pendingChunk, at producer.Position) {
 	for len(t.inFlight) > 0 && t.inFlight[0].acked {
 		first := t.inFlight[0]
 		t.inFlight = t.inFlight[1:]
-		if first.last {
-			t.entry.State, t.entry.SHA256 = journal.Sent, first.sha256
+		if t.entry.Acked = first.checkpoint; first.last {
+			t.entry.State, t.entry.SHA256, t.omitted = journal.Sent, first.sha256, first.omitted
+		}
+		if unsaved := &t.entry.NewHashes; len(unsaved.Sums) == 0 {
+			*unsaved = first.hashes
 		} else {
-			t.entry.Acked = first.checkpoint
+			unsaved.Sums = append(unsaved.Sums, first.hashes.Sums...)
 		}
 		s.cfg.Advance(first.size)
 		s.markDirty(t)
@@ -111,6 +116,13 @@ func (s *Session) saveProgress(ctx context.Context) error {
 		}
 		return err
 	}
+	s.mu.Lock()
+	for i, t := range transfers {
+		if saved := entries[i].NewHashes; len(saved.Sums) > 0 {
+			t.entry.NewHashes = t.entry.NewHashes.From(saved.End())
+		}
+	}
+	s.mu.Unlock()
 	for i, t := range transfers {
 		if entries[i].State == journal.Sending {
 			continue
@@ -118,7 +130,10 @@ func (s *Session) saveProgress(ctx context.Context) error {
 		s.mu.Lock()
 		delete(s.open, t)
 		s.mu.Unlock()
-		s.cfg.Report(Outcome{File: t.file, Generation: entries[i].Generation(), Err: t.err, ReceiptRequested: t.requestsReceipt, Writer: entries[i].Writer})
+		s.cfg.Report(Outcome{
+			File: t.file, Generation: entries[i].Generation(), Err: t.err, ReceiptRequested: t.requestsReceipt, Writer: entries[i].Writer,
+			Delta: entries[i].Base != nil, Omitted: t.omitted,
+		})
 		s.openSlots.Release(1)
 	}
 	return nil

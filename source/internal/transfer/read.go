@@ -31,10 +31,11 @@ func (s *Session) send(t *transfer) {
 		s.cfg.Advance(e.Acked.Chunks * e.ChunkSize)
 	}
 
-	produced, err := s.read(t, &e)
+	out := s.newEncoder(t, &e)
+	err := s.read(t, &e, out)
 	switch {
 	case err == nil || s.ctx.Err() != nil:
-	case produced == 0 && !t.resumed: // nothing to cancel; a request for a receipt must not cancel the sent generation
+	case !out.produced && !t.resumed: // nothing to cancel; a request for a receipt must not cancel the sent generation
 		s.giveUp(t, err)
 	default:
 		reason := "the file cannot be read: " + err.Error()
@@ -55,15 +56,15 @@ func (s *Session) announce(t *transfer, e *journal.Entry) {
 	}
 }
 
-// read is the pass over the file that sends it. It returns how many chunks it produced.
-func (s *Session) read(t *transfer, e *journal.Entry) (produced int64, err error) {
+// read is the pass over the file that sends it.
+func (s *Session) read(t *transfer, e *journal.Entry, out *encoder) error {
 	sums, err := restoreSums(e)
 	if err != nil {
-		return 0, err
+		return err
 	}
 	reader, err := t.file.Open()
 	if err != nil {
-		return 0, err
+		return err
 	}
 	defer reader.Close()
 	writer := s.checkWriter(t, reader)
@@ -76,29 +77,29 @@ func (s *Session) read(t *transfer, e *journal.Entry) (produced int64, err error
 		r := chunk.Record{File: file, Index: index, Last: index == total-1}
 		buf, err := s.load(reader, &r)
 		if err != nil {
-			return produced, err
+			return err
 		}
 		f := &pendingChunk{size: int64(len(r.Value)), last: r.Last}
 		f.checkpoint, err = sums.add(&r)
 		f.sha256 = r.SHA256
-		if unverifiable && produced == 0 && reader.CtimeChanged() || r.Last && e.SHA256 != nil && !bytes.Equal(r.SHA256, e.SHA256) {
+		if unverifiable && index == e.Acked.Chunks && reader.CtimeChanged() || r.Last && e.SHA256 != nil && !bytes.Equal(r.SHA256, e.SHA256) {
 			err = tree.ErrChanged
 		}
 		if err != nil {
 			buf.Release()
-			return produced, err
+			return err
 		}
 		if r.Last && (t.file.Unsettled || writer || e.Writer || s.checkWriter(t, reader) || reader.CtimeChanged()) {
 			buf.Release() // other files need the room during a long read
 			if buf, err = s.verify(reader, &r); err != nil {
-				return produced, err
+				return err
 			}
 		}
-		s.onSend(t, f)
-		s.producer.Produce(&r, buf, e.Lane+int32(index/e.Stripe), func(at producer.Position) { s.onAck(t, f, at) })
-		produced++
+		if err := out.add(&r, buf, f); err != nil {
+			return err
+		}
 	}
-	return produced, nil
+	return nil
 }
 
 // load reads r's value into a buffer, which is the caller's unless that fails.
@@ -163,8 +164,9 @@ type resumableHash interface {
 
 // sums is the checksums of a file so far.
 type sums struct {
-	crc chunk.Sum
-	sha resumableHash
+	crc        chunk.Sum
+	sha        resumableHash
+	checkpoint journal.Checkpoint
 }
 
 func restoreSums(e *journal.Entry) (*sums, error) {
@@ -177,18 +179,19 @@ func restoreSums(e *journal.Entry) (*sums, error) {
 			return nil, fmt.Errorf("resume from the journal: %w", err)
 		}
 	}
-	return &sums{crc: chunk.Sum{CRC: e.Acked.CRC, Size: e.Acked.Chunks * e.ChunkSize}, sha: sha}, nil
+	return &sums{crc: chunk.Sum{CRC: e.Acked.CRC, Size: e.Acked.Chunks * e.ChunkSize}, sha: sha, checkpoint: e.Acked}, nil
 }
 
-// add fills in r's checksums and returns the checkpoint that follows r.
+// add fills in r's checksums and returns the checkpoint that follows r, or for the last chunk the one before it.
 func (s *sums) add(r *chunk.Record) (journal.Checkpoint, error) {
 	r.CRC = chunk.Checksum(r.Value)
 	s.crc.Add(r.CRC, int64(len(r.Value)))
 	s.sha.Write(r.Value)
 	if r.Last {
 		r.FileCRC, r.SHA256 = s.crc.CRC, s.sha.Sum(nil)
-		return journal.Checkpoint{}, nil
+		return s.checkpoint, nil
 	}
 	state, err := s.sha.MarshalBinary()
-	return journal.Checkpoint{Chunks: r.Index + 1, CRC: s.crc.CRC, SHA256: state}, err
+	s.checkpoint = journal.Checkpoint{Chunks: r.Index + 1, CRC: s.crc.CRC, SHA256: state}
+	return s.checkpoint, err
 }

@@ -1,6 +1,7 @@
 // Package transfer turns files into records, and keeps the journal in step with what Kafka has acknowledged. Read
 // session.go first. A file waits in a queue (queue.go), gets a new or resumed generation (begin.go), is read and
-// produced (read.go), and has its acknowledgements journaled (progress.go).
+// produced (read.go) without the chunks that its base has (delta.go), and has its acknowledgements journaled
+// (progress.go).
 package transfer
 
 import (
@@ -38,6 +39,9 @@ type Config struct {
 	Source   string
 	ReplyTo  string
 	Meta     chunk.Metadata
+	// Delta journals each chunk's hash, and sends references for the chunks that the last published generation has.
+	// The caller must read receipts, and send a file again after journal.Entry.FailDelta.
+	Delta bool
 	// Latest sends a file that has waited in a queue as it is when its turn comes.
 	Latest bool
 	// RequestReceipts makes a version of a file that was sent before keep its generation. Only its last chunk is
@@ -68,6 +72,9 @@ type Outcome struct {
 	ReceiptRequested bool
 	// Writer means that the file was open for writing while it was read.
 	Writer bool
+	// Delta means that the generation has a base, and Omitted is how many bytes went as references to that.
+	Delta   bool
+	Omitted int64
 }
 
 // Session sends files over one connection to Kafka. Its methods are for one

@@ -3,6 +3,7 @@ package watcher
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -122,6 +123,8 @@ func (w *Watcher) handleEvents(ctx context.Context, events []event.Event) error 
 // that is not resent changes nothing, since a replay may yet publish the file.
 func (r *Receipts) applyEvent(entry journal.Entry, e *event.Event) journal.Entry {
 	switch {
+	case failsDelta(&entry, e):
+		entry.FailDelta()
 	case entry.State != journal.Sent || r.Groups.Satisfied(entry.Answers()):
 	case receipt.Delivered(e):
 		entry.Published = receipt.With(entry.Published, e)
@@ -140,12 +143,23 @@ func (r *Receipts) applyEvent(entry journal.Entry, e *event.Event) journal.Entry
 	return entry
 }
 
+// failsDelta reports whether an event asks for a delta's file in full. That holds even if another pipeline has
+// published the delta, since this one could not use any later delta either. It does not count as a resend, because
+// the generation that follows has no base and so cannot fail in this way.
+func failsDelta(entry *journal.Entry, e *event.Event) bool {
+	return entry.State == journal.Sent && entry.Base != nil && !entry.Superseded && receipt.Resendable(e) && !entry.Answers().Has(e.Group())
+}
+
 func (w *Watcher) actOnEvent(ctx context.Context, e *event.Event, before, after journal.Entry) error {
 	r := w.cfg.Receipts
 	f, _ := w.cfg.Tree.FileAt(after.Path)
 	f.Version = after.FileVersion
 	t := w.files[f.Name]
 	switch {
+	case failsDelta(&before, e) && t == nil:
+		r.OnReceipt(f, after, fmt.Errorf("%w; the file is gone, so it cannot be sent in full", receipt.Failure(e)))
+	case failsDelta(&before, e):
+		w.cfg.Log.Warn("the delta has failed; sending the file in full", "path", f.Path, "reason", receipt.Failure(e))
 	case before.State != journal.Sent || r.Groups.Satisfied(before.Answers()):
 		return nil
 	case r.Groups.Satisfied(after.Answers()):

@@ -1,0 +1,137 @@
+package journal
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"slices"
+	"time"
+
+	"go.etcd.io/bbolt"
+)
+
+// The SHA-256 sums of a generation's chunks are kept in a bucket of their own, so that reading an entry costs the
+// same for a file of any size. A key is the path, a zero byte, the generation's id, a zero byte, and the big-endian
+// number of a page. The value is the sums of that page's chunks, end to end.
+//
+// A sum that is missing or wrong cannot damage a file. It only decides whether a chunk goes as a reference, and the
+// worker checks the base's bytes against the sum of the new chunk.
+const (
+	hashesPrefix = "hashes/" // and the name of the entries' bucket
+	pageChunks   = 1024
+)
+
+// Base is a published generation whose chunks a later one can refer to.
+type Base struct {
+	ID        string    `json:"id"`
+	Created   time.Time `json:"created"`
+	ChunkSize int64     `json:"chunk_size"`
+	Size      int64     `json:"size"` // 0 if it is not known, as after the file was moved or deleted
+}
+
+// NextBase returns the base for the generation that follows e, which is the last one known to be published, or nil.
+func (e *Entry) NextBase() *Base {
+	switch {
+	case e.Superseded: // the destination has another sender's file
+		return nil
+	case len(e.Published) == 0:
+		return e.Base
+	case !e.Hashed:
+		return nil
+	}
+	return &Base{ID: e.ID, Created: e.Created, ChunkSize: e.ChunkSize, Size: e.FileVersion.Size}
+}
+
+// FailDelta notes that a pipeline could not complete the delta, so that the file is sent again in full. Another
+// pipeline may have published it, but that does not make it a base for all of them.
+func (e *Entry) FailDelta() { e.State, e.Base, e.Published, e.Positions = Failed, nil, nil, nil }
+
+// Hashes are the SHA-256 sums of consecutive chunks.
+type Hashes struct {
+	First int64  // the first chunk's index
+	Sums  []byte // end to end
+}
+
+// End returns the index that follows the last chunk.
+func (h Hashes) End() int64 { return h.First + int64(len(h.Sums)/sha256.Size) }
+
+// From returns the hashes from a chunk on, which must not lie before First or after End.
+func (h Hashes) From(index int64) Hashes { return Hashes{index, h.Sums[(index-h.First)*sha256.Size:]} }
+
+// Hashes returns the sums of a generation's chunks from index on. It returns at least one and at most a page of
+// them, and zeros for those that the journal lacks.
+func (j *Journal) Hashes(ctx context.Context, path, id string, index int64) (Hashes, error) {
+	page := Hashes{First: index - index%pageChunks, Sums: make([]byte, pageChunks*sha256.Size)}
+	err := j.transact(ctx, (*database).view, func(tx *bbolt.Tx) error {
+		if bucket := tx.Bucket(j.hashesBucket()); bucket != nil {
+			j.countRead(tx)
+			copy(page.Sums, bucket.Get(pageKey(path, id, index)))
+		}
+		return nil
+	})
+	return page.From(index), err
+}
+
+func (j *Journal) hashesBucket() []byte { return append([]byte(hashesPrefix), j.bucket...) }
+
+func pageKey(path, id string, index int64) []byte {
+	return binary.BigEndian.AppendUint64([]byte(path+"\x00"+id+"\x00"), uint64(index/pageChunks))
+}
+
+// hashedIDs returns the generations whose hashes may still be needed.
+func (e *Entry) hashedIDs() (ids []string) {
+	if e.Hashed && e.State != Failed {
+		ids = append(ids, e.ID)
+	}
+	if e.Base != nil && len(e.Published) == 0 {
+		ids = append(ids, e.Base.ID)
+	}
+	return ids
+}
+
+// updateHashes stores e's new hashes, and drops those that only the entry which it replaces needed.
+func (j *Journal) updateHashes(tx *bbolt.Tx, old, e *Entry) error {
+	if keep := e.hashedIDs(); !slices.Equal(keep, old.hashedIDs()) {
+		if err := j.dropHashes(tx, e.Path, keep); err != nil {
+			return err
+		}
+	}
+	for h := e.NewHashes; h.First < h.End(); {
+		bucket, err := tx.CreateBucketIfNotExists(j.hashesBucket())
+		if err != nil {
+			return err
+		}
+		key, within := pageKey(e.Path, e.ID, h.First), h.First%pageChunks
+		count, stored := min(h.End()-h.First, pageChunks-within), bucket.Get(key)
+		page := make([]byte, max(int64(len(stored)), (within+count)*sha256.Size))
+		copy(page, stored)
+		copy(page[within*sha256.Size:], h.Sums[:count*sha256.Size])
+		if err := bucket.Put(key, page); err != nil {
+			return err
+		}
+		h = h.From(h.First + count)
+	}
+	return nil
+}
+
+// dropHashes deletes the hashes of a path's generations, except those with the given ids.
+func (j *Journal) dropHashes(tx *bbolt.Tx, path string, keep []string) error {
+	bucket := tx.Bucket(j.hashesBucket())
+	if bucket == nil {
+		return nil
+	}
+	var keys [][]byte // collected first, since a deletion moves the cursor
+	prefix, cursor := []byte(path+"\x00"), bucket.Cursor()
+	for key, _ := cursor.Seek(prefix); bytes.HasPrefix(key, prefix); key, _ = cursor.Next() {
+		if id, _, _ := bytes.Cut(key[len(prefix):], []byte{0}); !slices.Contains(keep, string(id)) {
+			keys = append(keys, bytes.Clone(key))
+		}
+	}
+	for _, key := range keys {
+		if err := bucket.Delete(key); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,159 @@
+package transfer
+
+import (
+	"bytes"
+	"crypto/sha256"
+
+	"chunkline/source/chunk"
+	"chunkline/source/internal/journal"
+	"chunkline/source/internal/producer"
+)
+
+// minDelta is the size below which a file always goes in full. A reference would save next to nothing, and would
+// cost a read at the destination.
+const minDelta = 4 << 10
+
+// chooseBase makes e a delta if the path has a published generation to refer to. It then has that one's chunk size.
+func (s *Session) chooseBase(e, previous *journal.Entry) {
+	e.Hashed = s.cfg.Delta && e.FileVersion.Size >= minDelta
+	base := previous.NextBase()
+	if !e.Hashed || base == nil {
+		return
+	}
+	delta := *e
+	delta.Base, delta.ChunkSize = base, base.ChunkSize
+	if limit := s.cfg.Producer.ChunkSize; base.ChunkSize < 1 || limit > 0 && base.ChunkSize > limit || !s.producer.Fits(headers(&delta)) {
+		s.cfg.Producer.Log.Info("sending the file in full, since the chunks of its last version are too large for --chunk-size, --memory or the topic",
+			"path", e.Path, "chunk_size", base.ChunkSize)
+		return
+	}
+	*e = delta
+}
+
+// encoder produces a generation's chunks, which it is given in order. It replaces each run of chunks that the base
+// has too by a reference.
+type encoder struct {
+	session  *Session
+	transfer *transfer
+	entry    *journal.Entry
+	produced bool // at least one record
+
+	base       chunk.Generation
+	baseHashes journal.Hashes // from the next chunk on
+	maxRun     int64          // 0 if no references are sent
+	omitted    int64
+	run        *run // nil between runs
+}
+
+// run is a reference that may still grow. Its value is the hashes in progress.
+type run struct {
+	record   chunk.Record
+	progress pendingChunk
+}
+
+func (s *Session) newEncoder(t *transfer, e *journal.Entry) *encoder {
+	out := &encoder{session: s, transfer: t, entry: e, omitted: e.Acked.Omitted}
+	if e.Base != nil && !t.requestsReceipt {
+		out.base = chunk.Generation{Path: e.Path, Created: e.Base.Created, ID: e.Base.ID}
+		out.maxRun = s.producer.MaxReference(headers(e), out.base)
+	}
+	return out
+}
+
+// add takes the next chunk, and ownership of its buffer.
+func (c *encoder) add(r *chunk.Record, buf producer.Buffer, f *pendingChunk) error {
+	if c.entry.Hashed {
+		sum := sha256.Sum256(r.Value)
+		f.hashes = journal.Hashes{First: r.Index, Sums: sum[:]}
+	}
+	unchanged, err := c.baseHas(r, f.hashes.Sums)
+	if err != nil {
+		buf.Release()
+		c.session.fail(err) // the journal has failed, and not the file
+		return err
+	}
+	f.checkpoint.Omitted = c.omitted
+	if unchanged {
+		if c.omitted += f.size; !r.Last { // the checkpoint stops short of the last chunk
+			f.checkpoint.Omitted = c.omitted
+		}
+	}
+	f.omitted = c.omitted
+	if unchanged {
+		buf.Release()
+		return c.extendRun(r, f)
+	}
+	// Progress is registered in the file's order, but the chunk is produced before the run that it ends. Waiting
+	// for the reference's buffer while holding this one could wait for ever.
+	ended := c.endRun()
+	c.session.onSend(c.transfer, f)
+	c.produce(r, buf, f)
+	return c.produceRun(ended)
+}
+
+// baseHas reports whether a chunk with this hash can go as a reference.
+func (c *encoder) baseHas(r *chunk.Record, sum []byte) (_ bool, err error) {
+	switch {
+	case c.maxRun == 0:
+		return false, nil
+	case r.Last && c.transfer.resumed:
+		// The generation may have ended while the sender was away, and only a real last chunk makes a pipeline
+		// repeat its receipt.
+		return false, nil
+	case c.entry.Base.Size > 0 && r.Index*r.ChunkSize >= c.entry.Base.Size:
+		return false, nil
+	case len(c.baseHashes.Sums) == 0:
+		if c.baseHashes, err = c.session.cfg.Journal.Hashes(c.session.ctx, r.Path, c.base.ID, r.Index); err != nil {
+			return false, err
+		}
+	}
+	same := bytes.HasPrefix(c.baseHashes.Sums, sum)
+	c.baseHashes = c.baseHashes.From(r.Index + 1)
+	return same, nil
+}
+
+// extendRun adds an unchanged chunk to the run, and produces the run if it can take no more.
+func (c *encoder) extendRun(r *chunk.Record, f *pendingChunk) error {
+	if c.run == nil {
+		c.run = &run{record: *r, progress: *f}
+	} else {
+		earlier := c.run.progress
+		c.run.record, c.run.progress = *r, *f
+		c.run.progress.size += earlier.size
+		c.run.progress.hashes = journal.Hashes{First: earlier.hashes.First, Sums: append(earlier.hashes.Sums, f.hashes.Sums...)}
+	}
+	if next := r.Index + 1; r.Last || next%r.Stripe == 0 || next-c.run.progress.hashes.First == c.maxRun {
+		return c.produceRun(c.endRun())
+	}
+	return nil
+}
+
+// endRun registers the progress of the run, and returns it. It returns nil if there is none.
+func (c *encoder) endRun() *run {
+	ended := c.run
+	if c.run = nil; ended != nil {
+		c.session.onSend(c.transfer, &ended.progress)
+	}
+	return ended
+}
+
+func (c *encoder) produceRun(ended *run) error {
+	if ended == nil {
+		return nil
+	}
+	r, hashes := &ended.record, ended.progress.hashes
+	buf, err := c.session.producer.Buffer(c.session.ctx, classOf(r.Size), int64(len(hashes.Sums)))
+	if err != nil {
+		return err
+	}
+	copy(buf.Bytes, hashes.Sums)
+	r.Base, r.Index, r.Value, r.CRC = &c.base, hashes.First, buf.Bytes, chunk.Checksum(buf.Bytes)
+	c.produce(r, buf, &ended.progress)
+	return nil
+}
+
+func (c *encoder) produce(r *chunk.Record, buf producer.Buffer, f *pendingChunk) {
+	s, t := c.session, c.transfer
+	s.producer.Produce(r, buf, c.entry.Lane+int32(r.Index/r.Stripe), func(at producer.Position) { s.onAck(t, f, at) })
+	c.produced = true
+}
