@@ -51,7 +51,7 @@ func TestASilentLeaderIsMissedOnTime(t *testing.T) {
 func TestARefusedPreVoteIsAskedForAgain(t *testing.T) {
 	var transports [2]*raft.NetworkTransport
 	for i := range transports {
-		transports[i] = must(raft.NewTCPTransportWithLogger("127.0.0.1:0", nil, 1, time.Minute, newRaftLogger(testConfig(t, "").Log)))(t)
+		transports[i] = must(raft.NewTCPTransportWithLogger("127.0.0.1:0", nil, 1, time.Minute, newRaftLogger(testConfig(t, ""))))(t)
 		defer transports[i].Close()
 	}
 	candidate, voter := preVoteTransport{NetworkTransport: transports[0]}, transports[1]
@@ -77,7 +77,7 @@ func TestARefusedPreVoteIsAskedForAgain(t *testing.T) {
 
 func TestAVoteIsAskedForAgainAfterTheVoterHasRestarted(t *testing.T) {
 	listen := func(address string) *raft.NetworkTransport {
-		transport := must(raft.NewTCPTransportWithLogger(address, nil, pooledConnections, time.Minute, newRaftLogger(testConfig(t, "").Log)))(t)
+		transport := must(raft.NewTCPTransportWithLogger(address, nil, pooledConnections, time.Minute, newRaftLogger(testConfig(t, ""))))(t)
 		t.Cleanup(func() { transport.Close() })
 		return transport
 	}

@@ -2,6 +2,7 @@ package ledger_test
 
 import (
 	"bytes"
+	"path"
 	"strings"
 	"testing"
 	"time"
@@ -77,10 +78,12 @@ func snapshot(tb testing.TB, l *ledger.Ledger) []byte {
 	return out.Bytes()
 }
 
-// key reads "path/id". All generations are created at once, so ids order them.
+// key reads "path/id". Generations are created at once, so that ids order them, but for a
+// second's delay with each plus sign after the id.
 func key(name string) *wire.Key {
-	path, id, _ := strings.Cut(name, "/")
-	return wire.NewKey(chunk.Generation{Path: path, ID: id, Created: start})
+	dir, id := path.Split(name)
+	delay := time.Duration(strings.Count(id, "+")) * time.Second
+	return wire.NewKey(chunk.Generation{Path: path.Clean(dir), ID: strings.TrimRight(id, "+"), Created: start.Add(delay)})
 }
 
 // report describes chunks of one byte each, from the given index on, at offsets

@@ -24,7 +24,9 @@ var update = flag.Bool("update", false, "write the ledger's answers into the tra
 // indented. A generation is written path/id, and a chunk is one letter.
 //
 //	file NAME CONTENT                  what a generation's content is
+//	marker NAME OFFSET                 that it is a marker, which follows partition 0 up to there
 //	W announce NAME
+//	W refer NAME BASE FIRST END [differs]
 //	W seen|segment|whole NAME I CHUNKS chunks from index I on, at the next offsets
 //	W again                            W's last op, repeated
 //	W op TEXT                          any op, as protobuf text; $NAME is a key
@@ -59,6 +61,7 @@ func transcripts(tb testing.TB) []string {
 type actor struct {
 	*driver
 	contents map[string]string
+	markers  map[string]*wire.Marker
 	last     map[string]*wire.Op
 	offset   int64
 	epoch    *int32
@@ -70,7 +73,7 @@ func perform(tb testing.TB, name string) (want, got string, d *driver) {
 	if err != nil {
 		tb.Fatal(err)
 	}
-	a := &actor{driver: newDriver(tb), contents: map[string]string{}, last: map[string]*wire.Op{}}
+	a := &actor{driver: newDriver(tb), contents: map[string]string{}, markers: map[string]*wire.Marker{}, last: map[string]*wire.Op{}}
 	var out strings.Builder
 	for line := range strings.Lines(string(text)) {
 		if strings.HasPrefix(line, "    ") {
@@ -93,6 +96,10 @@ func (a *actor) act(words []string) []string {
 	switch words[0] {
 	case "file":
 		a.contents[words[1]] = words[2]
+		return nil
+	case "marker":
+		offset, _ := strconv.ParseInt(words[2], 10, 64)
+		a.markers[words[1]] = &wire.Marker{Topic: "t", Offsets: []int64{offset}}
 		return nil
 	case "log":
 		a.epoch = new(int32)
@@ -130,10 +137,20 @@ func (a *actor) op(verb string, args []string) *wire.Op {
 		}
 		return op
 	}
+	if verb == "refer" {
+		op := &wire.Reference{Report: report(args[0], a.contents[args[0]], 0, 0, ""), Base: key(args[1]), Differs: len(args) > 4}
+		if _, err := fmt.Sscan(args[2]+" "+args[3], &op.First, &op.End); err != nil {
+			a.Fatal(err)
+		}
+		return &wire.Op{Kind: &wire.Op_Reference{Reference: op}}
+	}
 	args = append(args, "0", "")
 	first, _ := strconv.ParseInt(args[1], 10, 64)
 	r := report(args[0], a.contents[args[0]], first, a.offset, args[2])
 	a.offset += int64(len(args[2]))
+	if r.File.End != nil {
+		r.File.End.Marker = a.markers[args[0]]
+	}
 	for _, e := range r.Extents {
 		e.Origin.LeaderEpoch = a.epoch
 	}

@@ -48,10 +48,6 @@ func (bucket) Revoke(context.Context, storage.DraftName) error             { ret
 
 func (d bucket) Probe(ctx context.Context, _ time.Duration) error { return staging(d).Probe(ctx) }
 
-func (d bucket) ReadRange(context.Context, string, int64, int64) (io.ReadCloser, error) {
-	return nil, failure(storage.Missing, "the simulated store keeps no bytes of a file")
-}
-
 func (d bucket) Stat(ctx context.Context, name string) (*storage.Object, error) {
 	var object *storage.Object
 	if err := d.askStore(ctx, func() error {

@@ -53,6 +53,9 @@ func (w *world) publish(written chunk.Generation, sum chunk.Sum) {
 	if g.writes++; p.visible == nil || g.Compare(p.visible.Generation) > 0 {
 		p.visible = g
 	}
+	if p.altered = false; g.base != nil {
+		w.saw("published from a delta")
+	}
 	p.object = &storage.Object{Generation: &g.Generation, Size: sum.Size, ETag: chunk.FormatCRC(sum.CRC)}
 	if w.consumer && w.chance(0.5) {
 		w.consume(p, pick(w, 5*time.Millisecond, time.Second, lease))
@@ -76,11 +79,11 @@ func (w *world) checkCommit(t *partition, next int64) {
 		case w.guarantee == atLeastOnce && !w.amnesia:
 			unfinished := !g.ended && !w.doomed(g) || g.published && (!g.told || w.executes && !g.executed)
 			// The commit watermark may be at another copy, which was truncated.
-			if unfinished && !w.duplicated(r) && !g.truncated || !g.ended && !w.doomed(g) && !recorded(g.view, r.Chunk.Index) {
+			if unfinished && !w.duplicated(r) && !g.truncated || !g.ended && !w.doomed(g) && !recorded(g.view, r.Chunk) {
 				w.failf("partition %d offset %d is committed under at-least-once, and %s is not done: %+v", t.id.Number, t.checked, g.ID, g.view)
 			}
 		case g.ended || w.doomed(g):
-		case r.Chunk.Cancel != "" || !recorded(g.view, r.Chunk.Index):
+		case r.Chunk.Cancel != "" || !recorded(g.view, r.Chunk):
 			w.failf("P3: partition %d offset %d is committed, and the ledger has %+v", t.id.Number, t.checked, g.view)
 		}
 	}
@@ -118,13 +121,18 @@ func (w *world) checkEvent(n *wire.Notice) (*generation, event.Event) {
 
 // doomed reports whether g will end as soon as a write of it has been ruled out.
 func (w *world) doomed(g *generation) bool {
-	return strings.HasPrefix(g.view.Reason, "superseded") || strings.HasPrefix(g.view.Reason, "conflict")
+	return strings.HasPrefix(g.view.Reason, "superseded") || strings.HasPrefix(g.view.Reason, "conflict") || strings.HasSuffix(g.view.Reason, "delta refers to")
 }
 
-func recorded(view api.Generation, index int64) bool {
+// recorded reports whether the ledger has the chunk of a record, or all of a reference's.
+func recorded(view api.Generation, c *chunk.Record) bool {
+	index, last := c.Index, c.Index
+	if c.Base != nil {
+		last += c.Chunks() - 1
+	}
 	missing := view.Chunks.Missing
 	beyond := view.Chunks.Total == nil && len(missing) > 0 && index > missing[len(missing)-1][1]
-	return view.ID != "" && !beyond && !slices.ContainsFunc(missing, func(r api.Range) bool { return r[0] <= index && index <= r[1] })
+	return view.ID != "" && !beyond && !slices.ContainsFunc(missing, func(r api.Range) bool { return r[0] <= last && index <= r[1] })
 }
 
 func (c *coordinator) checkLeases(s *wire.Submission, reply *wire.Reply) {
@@ -226,6 +234,9 @@ func (p *process) checkMemory() {
 
 // unrest says what has yet to happen, or nothing.
 func (w *world) unrest() string {
+	if w.unsent > 0 {
+		return "a sender is still sending"
+	}
 	c := w.coordinator
 	for _, t := range w.kafka.logs {
 		if t.survivors(t.group.Offset, t.group.LeaderEpoch) < int64(len(t.records)) {

@@ -44,6 +44,7 @@ type path struct {
 	name        string
 	generations []*generation // oldest first
 	object      *storage.Object
+	altered     bool // someone has changed the object's bytes in place
 	refused     bool
 
 	visible  *generation // the newest that has been at the destination
@@ -68,6 +69,7 @@ type generation struct {
 	values [][]byte
 	sum    chunk.Sum
 	flaw   flaw
+	base   *generation // set if it is sent as a delta
 	// Kafka has lost records of it, and some of those were not sent again.
 	truncated, abandoned bool
 
@@ -93,6 +95,9 @@ func (w *world) planFiles() {
 		p := &path{name: fmt.Sprint("p", n)}
 		w.paths = append(w.paths, p)
 		count := 1 + w.rng.IntN(4)
+		if w.deltas {
+			count = 1 // the others follow its receipt
+		}
 		for i := range count {
 			// Some are created in the same instant, and ordered by their ids.
 			g := &generation{Generation: chunk.Generation{Path: p.name, ID: fmt.Sprintf("%sg%d", p.name, i), Created: origin.Add(time.Duration(i / 2))}}
@@ -108,7 +113,7 @@ func (w *world) content(p *path) (values [][]byte) {
 	if earlier := p.generations[:len(p.generations)-1]; len(earlier) > 0 && w.landing == atOnce && w.chance(0.25) {
 		return pick(w, earlier...).values
 	}
-	large := w.chance(0.35)
+	large := w.chance(0.35) && (!w.deltas || w.chance(0.3)) // hashing is slow
 	for range w.rng.IntN(5) {
 		if large {
 			values = append(values, pick(w, blocks[:]...).data)
@@ -123,8 +128,8 @@ func (w *world) content(p *path) (values [][]byte) {
 	return append(values, fmt.Appendf(nil, "%07x", w.rng.Uint32()>>4))
 }
 
-func (w *world) records(p *path, g *generation) []chunk.Record {
-	g.values = w.content(p)
+// chunks returns a generation's records as they should be.
+func (w *world) chunks(g *generation) []chunk.Record {
 	file := chunk.File{Generation: g.Generation, ChunkSize: max(8, int64(len(g.values[0]))), Size: chunk.UnknownSize, Stripe: 2}
 	var records []chunk.Record
 	for i, value := range g.values {
@@ -141,7 +146,14 @@ func (w *world) records(p *path, g *generation) []chunk.Record {
 	}
 	last := &records[len(records)-1]
 	last.Last, last.FileCRC = true, g.sum.CRC
+	return records
+}
 
+// records gives a generation its content, and perhaps a flaw.
+func (w *world) records(p *path, g *generation) []chunk.Record {
+	g.values = w.content(p)
+	records := w.chunks(g)
+	last := &records[len(records)-1]
 	if w.badRecords && len(records) > 1 && w.chance(0.4) {
 		g.flaw = pick(w, unfinished, cancelled, wrongChecksum, contradicted)
 	}
@@ -155,7 +167,7 @@ func (w *world) records(p *path, g *generation) []chunk.Record {
 		last.FileCRC++
 	case contradicted:
 		other := records[0]
-		if other.Value = []byte("!!!!!!!!"); file.ChunkSize == blockSize {
+		if other.Value = []byte("!!!!!!!!"); other.ChunkSize == blockSize {
 			other.Value = blocks[(slices.IndexFunc(blocks[:], func(b block) bool { return b.crc == other.CRC })+1)%len(blocks)].data
 		}
 		var s summer
@@ -188,6 +200,10 @@ func (w *world) send(g *generation, at time.Duration, records []chunk.Record) {
 			}
 		}
 		at += w.between(0, pause)
-		w.after(min(at, w.storm), func() { w.kafka.append(partition, logRecord{Record: record.Record{Chunk: &r}, generation: g}) })
+		w.unsent++
+		w.after(min(at, w.storm), func() {
+			w.unsent--
+			w.kafka.append(partition, logRecord{Record: record.Record{Chunk: &r}, generation: g})
+		})
 	}
 }

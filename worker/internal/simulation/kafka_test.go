@@ -159,6 +159,7 @@ func (k consumer) Notify(ctx context.Context, notices []*wire.Notice) error {
 			g, e := k.checkEvent(n)
 			g.told = true
 			g.receipt = g.receipt || e.Type == event.TypePublished
+			k.hear(g, e)
 		}
 	})
 }

@@ -48,6 +48,7 @@ type world struct {
 	coordinator *coordinator
 	processes   []*process
 	started     int
+	unsent      int // records that a sender has yet to produce
 }
 
 // plan is the character of a seed. Each has only some kinds of trouble, so that
@@ -78,6 +79,8 @@ type plan struct {
 	soleWriter, stagesInDirectory bool
 	guarantee                     wire.Guarantee
 	executes                      bool
+	// deltas has senders refer to the chunks of the last generation that was published.
+	deltas bool
 	// amnesia restores the ledger from an old backup or, under at-least-once, wipes it.
 	amnesia bool
 }
@@ -114,6 +117,7 @@ func newWorld(seed uint64, trace io.Writer) *world {
 		w.directory, w.landing = true, atOnce
 		w.soleWriter, w.stagesInDirectory = seed%3 == 0, seed%3 != 1
 	}
+	w.deltas = seed%7 == 3 && w.upgradeAt == 0
 	return w
 }
 
