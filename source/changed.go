@@ -16,6 +16,8 @@ func (c *Config) unchanged(ctx context.Context, f tree.File, e *journal.Entry) b
 	switch {
 	case e.State != journal.Sent || !receipt.Groups(c.WaitFor).Satisfied(e.Answers()) || !maps.Equal(e.Meta, c.Meta):
 		return false
+	case f.Marker && !e.Marks(f): // a marker announces its directory, so it goes again whenever a file there has
+		return false
 	case e.FileVersion == f.Version && !e.Writer:
 		return true
 	case e.SHA256 == nil || e.FileVersion.Size != f.Version.Size || e.FileVersion.PermBits != f.Version.PermBits:
@@ -35,9 +37,9 @@ func (c *Config) unchanged(ctx context.Context, f tree.File, e *journal.Entry) b
 	return true
 }
 
-// dropUnchanged returns the files of a batch that are to be sent, and counts the others. It journals that it has
-// seen those, which keeps their entries from being pruned.
-func (c *Config) dropUnchanged(ctx context.Context, j *journal.Journal, batch tree.Batch, tally *results, advance func(int64)) (changed tree.Batch, err error) {
+// dropUnchanged returns the files of a batch that are to be sent, and passes the others to skip. It journals that it
+// has seen those, which keeps their entries from being pruned.
+func (c *Config) dropUnchanged(ctx context.Context, j *journal.Journal, batch tree.Batch, skip func(tree.File, *journal.Entry)) (changed tree.Batch, err error) {
 	paths := make([]string, len(batch.Files))
 	for i, f := range batch.Files {
 		paths[i] = f.Path
@@ -54,8 +56,7 @@ func (c *Config) dropUnchanged(ctx context.Context, j *journal.Journal, batch tr
 			changed.Add(f)
 			continue
 		}
-		tally.unchanged++
-		advance(f.Version.Size)
+		skip(f, &e)
 		if !e.Missing.IsZero() || e.FileVersion != entries[i].FileVersion || e.Writer != entries[i].Writer {
 			seen, seenPaths = append(seen, e), append(seenPaths, f.Path)
 		}

@@ -58,12 +58,19 @@ func (c *Config) dryRunSend(ctx context.Context, names []string) error {
 	var skipped results
 	defer skipped.logSkipped(c.Log)
 	return c.dryRun(ctx, func(yield func(tree.File, error) bool) {
-		for f, err := range c.withoutLinks(c.find(ctx, names, state, dates), &skipped) {
-			if e := entries[f.Path]; err == nil && c.unchanged(ctx, f, &e) {
+		followed := c.newMarkers(names, state)
+		for f, err := range c.markersLast(c.withoutLinks(c.find(ctx, names, state, dates), &skipped)) {
+			if c.isMarker(f) {
+				f.Marker, f.Follows = true, followed.dir(dirOf(f)).newest
+			}
+			e := entries[f.Path]
+			if err == nil && c.unchanged(ctx, f, &e) {
 				skipped.unchanged++
-			} else if !yield(f, err) {
+			} else if e.Created = time.Now(); !yield(f, err) {
 				return
 			}
+			followed.begin(f)
+			followed.end(f, e.Created, nil)
 		}
 	})
 }
@@ -84,7 +91,7 @@ func (c *WatchConfig) dryRunWatch(ctx context.Context, files tree.Tree) error {
 		return err
 	}
 	return c.dryRun(ctx, func(yield func(tree.File, error) bool) {
-		for f, err := range files.Walk(".", nil) {
+		for f, err := range c.markersLast(files.Walk(".", nil)) {
 			if err == nil && tree.HasDate(c.Prefix) {
 				f = f.Dated(c.Prefix, f.Name, dates[f.Name])
 			}

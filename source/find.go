@@ -19,7 +19,7 @@ func (c *Config) find(ctx context.Context, names []string, state fs.FileInfo, da
 	return func(yield func(tree.File, error) bool) {
 		taken := map[string]string{} // local names by path; within one name, paths cannot clash
 		for _, name := range names {
-			for f, err := range c.expand(name, state) {
+			for f, err := range c.expand(name, ".", state) {
 				if err == nil {
 					f, err = c.dated(f, dates)
 				}
@@ -41,17 +41,19 @@ func (c *Config) find(ctx context.Context, names []string, state fs.FileInfo, da
 	}
 }
 
-// expand follows name if it is a link, since the user chose it.
-func (c *Config) expand(name string, state fs.FileInfo) iter.Seq2[tree.File, error] {
+// expand yields the files that name stands for in the directory dir and below, which is "." for all of them. It
+// follows name if it is a link, since the user chose it.
+func (c *Config) expand(name, dir string, state fs.FileInfo) iter.Seq2[tree.File, error] {
 	return func(yield func(tree.File, error) bool) {
 		info, err := os.Stat(name)
 		switch {
+		case dir != "." && (err != nil || !info.IsDir()):
 		case err != nil:
 			yield(tree.File{Name: name}, tree.Cause(err))
 		case info.IsDir():
 			files := c.treeAt(name)
 			files.State = state
-			files.Walk(".", nil)(yield)
+			files.Walk(dir, nil)(yield)
 		default:
 			yield(tree.Named(name, c.Prefix, info))
 		}

@@ -1,20 +1,27 @@
 package source
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
 
 	"chunkline/source/internal/journal"
 	"chunkline/source/internal/transfer"
 	"chunkline/source/internal/tree"
 )
 
-// followUps sends what Send can send only after a receipt, which is the whole of a file whose delta has failed.
-// It is for Send's goroutine.
+// followUps sends what Send can send only after a receipt, which is a marker, or the whole of a file whose delta
+// has failed. All files pass through it, so that it knows which have yet to end. It is for Send's goroutine.
 type followUps struct {
 	cfg     *Config
 	journal *journal.Journal
 	waiter  *waiter
 	tally   *results
+	markers *markers
+	advance func(bytes int64)
 	// submit hands files to the session, and report tells of one that gets no further.
 	submit func(tree.Batch) error
 	report func(transfer.Outcome)
@@ -24,12 +31,28 @@ type followUps struct {
 }
 
 // expect notes a file that will have an ending.
-func (u *followUps) expect(tree.File) { u.open++ }
+func (u *followUps) expect(f tree.File) {
+	u.open++
+	u.markers.begin(f)
+}
 
 // refuse reports a file that is not handed to the session.
 func (u *followUps) refuse(o transfer.Outcome) {
 	u.expect(o.File)
 	u.report(o)
+}
+
+// offer sends a batch's files, except those that Changed skips. If the journal fails, it sends them all.
+func (u *followUps) offer(ctx context.Context, batch tree.Batch) (err error) {
+	if u.cfg.Changed && len(batch.Files) > 0 {
+		batch, err = u.cfg.dropUnchanged(ctx, u.journal, batch, func(f tree.File, e *journal.Entry) {
+			u.tally.unchanged++
+			u.advance(f.Version.Size)
+			u.markers.begin(f)
+			u.markers.end(f, e.Created, nil)
+		})
+	}
+	return errors.Join(err, u.send(batch))
 }
 
 // send hands files to the session.
@@ -47,7 +70,12 @@ func (u *followUps) takeEndings() {
 	for _, e := range u.waiter.takeEndings() {
 		if u.open--; e.resend {
 			u.resends = append(u.resends, e)
+			continue
 		}
+		if e.leftOut { // every group has answered, and none wants the file
+			e.Err = nil
+		}
+		u.markers.end(e.File, e.Generation.Created, e.Err)
 	}
 }
 
@@ -72,6 +100,7 @@ func (u *followUps) resend(ctx context.Context) error {
 		for _, e := range u.resends[:len(paths)] {
 			u.cfg.Log.Warn("the delta has failed; sending the file in full", "path", e.File.Path, "reason", e.Err)
 			u.tally.retract()
+			u.markers.end(e.File, time.Time{}, nil) // its next generation begins before any marker is released
 		}
 		u.resends = u.resends[len(paths):]
 		if err := u.send(batch); err != nil {
@@ -81,6 +110,37 @@ func (u *followUps) resend(ctx context.Context) error {
 	return nil
 }
 
+// releaseMarkers sends or refuses the markers whose directories have ended, and first any files that have changed
+// there. It reports whether there were such markers.
+func (u *followUps) releaseMarkers(ctx context.Context) (found bool, err error) {
+	var files, free []tree.File
+	for r, ok := u.markers.next(); ok; r, ok = u.markers.next() {
+		found = true
+		for _, f := range r.markers {
+			if r.refusal != nil {
+				u.refuse(transfer.Outcome{File: f, Err: fmt.Errorf("the marker is held back, because %w", r.refusal)})
+			} else {
+				files = append(files, f)
+			}
+		}
+		free = append(free, r.markers...)
+		if len(r.late) > 0 {
+			files = append(files, u.markers.holdBack(tree.Batch{Files: r.late}).Files...)
+			// A changed file's delta needs its last receipt in the journal, and the directory must count it as open
+			// before it is looked at again.
+			err = u.waiter.record.write(ctx)
+			break
+		}
+	}
+	for batch := range slices.Chunk(files, tree.MaxBatchFiles) {
+		err = cmp.Or(err, u.offer(ctx, tree.Batch{Files: batch}))
+	}
+	for _, f := range free {
+		u.markers.end(f, time.Time{}, nil) // it is no longer held, and has been skipped or counted as open
+	}
+	return found, err
+}
+
 // run returns once every file has ended and nothing more follows from that. live returns a context that ends when
 // no more can be sent.
 func (u *followUps) run(live func() context.Context) error {
@@ -88,7 +148,12 @@ func (u *followUps) run(live func() context.Context) error {
 		if err := u.resend(live()); err != nil {
 			return err
 		}
-		if u.open == 0 {
+		switch found, err := u.releaseMarkers(live()); {
+		case err != nil:
+			return err
+		case found:
+			continue
+		case u.open == 0:
 			return nil
 		}
 		if err := u.waiter.pause(live()); err != nil {
@@ -98,10 +163,16 @@ func (u *followUps) run(live func() context.Context) error {
 	return context.Cause(live())
 }
 
-// abandon reports what was still to be sent when Send ended.
-func (u *followUps) abandon() {
+// abandon reports what was still to be sent when Send ended for the given cause.
+func (u *followUps) abandon(cause error) {
 	u.takeEndings()
 	for _, e := range u.resends {
 		u.tally.reportReceipt(e.File, e.Generation, e.Err)
+	}
+	for f, failure := range u.markers.held() {
+		if failure == nil {
+			failure = fmt.Errorf("the run ended before its turn: %w", cause)
+		}
+		u.tally.report(transfer.Outcome{File: f, Err: fmt.Errorf("the marker is held back, because %w", failure)})
 	}
 }

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -36,7 +37,7 @@ func Send(ctx context.Context, cfg Config, names ...string) error {
 	case cfg.DryRun:
 		return cfg.dryRunSend(ctx, names)
 	}
-	cfg.Wait = cfg.Wait || cfg.Changed || cfg.Delta
+	cfg.Wait = cfg.Wait || cfg.Changed || cfg.Delta || len(cfg.Last) > 0
 	began := time.Now()
 	j, err := cfg.sharedJournal(ctx)
 	if err != nil {
@@ -57,7 +58,7 @@ func Send(ctx context.Context, cfg Config, names ...string) error {
 		progress.progress.Total = totalSize(files)
 	}
 	tally := &results{onResult: cfg.OnResult, onReceipt: cfg.OnReceipt}
-	err = cfg.send(ctx, began, j, cfg.withoutLinks(files, tally), tally, progress.advance)
+	err = cfg.send(ctx, began, j, cfg.withoutLinks(files, tally), cfg.newMarkers(names, state), tally, progress.advance)
 	tally.logSkipped(cfg.Log)
 	if errors.As(err, new(*haltError)) { // so the files were not all counted
 		return fmt.Errorf("%w; %d files were sent, and any that were under way may still arrive", err, tally.sent)
@@ -70,7 +71,7 @@ func Send(ctx context.Context, cfg Config, names ...string) error {
 
 // send returns what ended it early, if anything did. Unless that was ctx, a
 // halt or a failure to connect, every file has been reported.
-func (c *Config) send(ctx context.Context, began time.Time, j *journal.Journal, files iter.Seq2[tree.File, error], tally *results, advance func(int64)) (err error) {
+func (c *Config) send(ctx context.Context, began time.Time, j *journal.Journal, files iter.Seq2[tree.File, error], held *markers, tally *results, advance func(int64)) (err error) {
 	running, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	if c.Timeout > 0 {
@@ -78,8 +79,8 @@ func (c *Config) send(ctx context.Context, began time.Time, j *journal.Journal, 
 		defer timer.Stop()
 	}
 	waiting := newWaiter(c.WaitFor, tally, c.Log)
-	waiting.followed = c.Delta
-	if c.Changed || c.Delta {
+	waiting.followed = c.Delta || len(c.Last) > 0
+	if c.Changed || waiting.followed {
 		waiting.record = &recorder{journal: j}
 		stop := waiting.record.start(running)
 		defer func() {
@@ -122,8 +123,8 @@ func (c *Config) send(ctx context.Context, began time.Time, j *journal.Journal, 
 	})
 	var session *transfer.Session
 	var unreachable error // why no session could be opened
-	next := &followUps{cfg: c, journal: j, waiter: waiting, tally: tally, report: report}
-	defer next.abandon()
+	next := &followUps{cfg: c, journal: j, waiter: waiting, tally: tally, markers: held, advance: advance, report: report}
+	defer func() { next.abandon(cmp.Or(err, context.Cause(running))) }()
 	next.submit = func(batch tree.Batch) (err error) {
 		switch session, err = connect(); {
 		case err == nil:
@@ -147,12 +148,8 @@ func (c *Config) send(ctx context.Context, began time.Time, j *journal.Journal, 
 		if halted() {
 			break
 		}
-		if c.Changed {
-			batch, err = c.dropUnchanged(running, j, batch, tally, advance)
-			check(err)
-		}
-		if err := next.send(batch); err != nil {
-			return err
+		if check(next.offer(running, held.holdBack(batch))); unreachable != nil {
+			return unreachable
 		}
 		check(next.resend(running))
 	}

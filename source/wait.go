@@ -28,7 +28,7 @@ type waiter struct {
 	changed chan struct{}
 	record  *recorder // nil if receipts are not journaled
 
-	// followed means that the caller takes each file's ending, and sends a failed delta's file again.
+	// followed means that the caller takes each file's ending, to release markers and to send a failed delta's file again.
 	followed bool
 
 	mu      sync.Mutex

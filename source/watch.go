@@ -34,7 +34,7 @@ type WatchConfig struct {
 	// rest. After never acts on a version that has not been at rest for MinAge.
 	MaxWait time.Duration
 	// OnWaiting is called every few seconds with the number of files that have long been kept waiting, because
-	// they keep changing or their last version has no receipt. It must not block.
+	// they keep changing, their last version has no receipt, or they are markers. It must not block.
 	OnWaiting func(files int)
 	// NoDefaultExcludes sends hidden names, *.tmp and *.part too.
 	NoDefaultExcludes bool

@@ -74,7 +74,7 @@ const listenerStableAfter = 2 * time.Second
 // receipts starts listening. It returns no listener if the watcher does not need receipts, or if they are optional
 // and the topic cannot be read.
 func (c *WatchConfig) receipts(ctx context.Context, disposal tree.Disposal, r *results) (*receipt.Listener, *watcher.Receipts, error) {
-	required := disposal != nil || c.Delta
+	required := disposal != nil || c.Delta || len(c.Last) > 0
 	if !required && c.Resends == 0 {
 		return nil, nil, nil
 	}

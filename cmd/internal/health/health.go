@@ -88,7 +88,7 @@ func InstrumentSender(cfg *source.WatchConfig) (problems func() []string, metric
 		Name: "chunkline_sender_omitted_bytes_total", Help: "Bytes of the sent files that --delta left out, because they were unchanged.",
 	})
 	waiting := prometheus.NewGauge(prometheus.GaugeOpts{
-		Name: "chunkline_sender_waiting_files", Help: "Files that have long been kept waiting, because they keep changing or their last version has no receipt.",
+		Name: "chunkline_sender_waiting_files", Help: "Files that have long been kept waiting, because they keep changing, their last version has no receipt, or they are markers.",
 	})
 	cfg.OnWaiting = func(files int) { waiting.Set(float64(files)) }
 

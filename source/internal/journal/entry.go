@@ -64,6 +64,8 @@ type Entry struct {
 	// Unsettled means that the file was sent before it had come to rest.
 	Unsettled bool `json:"unsettled,omitempty"`
 
+	// Marker means that the last chunk says where the topic ended once the rest of the directory was in Kafka.
+	Marker bool `json:"marker,omitempty"`
 	// Hashed means that the journal keeps the SHA-256 of each chunk, so that the generation can become a base.
 	Hashed bool `json:"hashed,omitempty"`
 	// NewHashes are added to those when the entry is stored. An entry that is read has none.
@@ -110,6 +112,9 @@ func (e *Entry) IsSent(version tree.Version, now time.Time) bool {
 func (e *Entry) MayBeSent(version tree.Version, now time.Time) bool {
 	return e.SHA256 != nil && e.FileVersion.EqualExceptCtime(version) && e.IsSent(e.FileVersion, now)
 }
+
+// Marks reports whether the generation is a marker that is later than all the files that f follows.
+func (e *Entry) Marks(f tree.File) bool { return e.Marker && e.Created.After(f.Follows) }
 
 // InKafka reports whether a pipeline may still need the generation's records.
 func (e *Entry) InKafka() bool {

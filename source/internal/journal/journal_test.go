@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding"
 	"errors"
@@ -112,6 +113,8 @@ func TestVersion2EntryIsRead(t *testing.T) {
 var version3 = Entry{
 	Version: 3, Path: "2026/f", ID: "F6T3PX7A", State: Sent, Published: []string{"a"}, Skipped: []string{"b"}, Unsettled: true,
 	Date: tree.Date{Seconds: 1767225600, File: "/logs/f", Inode: 7, Born: 1767225600000000001},
+	Marker: true, Hashed: true, Acked: Checkpoint{Chunks: 1, Omitted: 5},
+	Base: &Base{ID: "E4W9NB3C", Created: time.Date(2026, 1, 2, 3, 4, 5, 6, time.UTC), ChunkSize: 5, Size: 12},
 }
 
 func TestVersion3EntryIsRead(t *testing.T) {
@@ -119,6 +122,10 @@ func TestVersion3EntryIsRead(t *testing.T) {
 	must(t, err)
 	if got, err := j.Get(t.Context(), version3.Path); err != nil || !reflect.DeepEqual(got, version3) {
 		t.Errorf("got %+v (%v), want %+v", got, err, version3)
+	}
+	want := sha256.Sum256([]byte(", wor"))
+	if got, err := j.Hashes(t.Context(), version3.Path, version3.ID, 1); err != nil || !bytes.HasPrefix(got.Sums, want[:]) {
+		t.Errorf("the second chunk has the hash %.32x (%v), want %x", got.Sums, err, want)
 	}
 }
 

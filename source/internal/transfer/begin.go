@@ -3,6 +3,7 @@ package transfer
 import (
 	"crypto/rand"
 	"maps"
+	"sync"
 	"time"
 
 	"chunkline/source/chunk"
@@ -19,6 +20,9 @@ type transfer struct {
 	file            tree.File
 	resumed         bool
 	requestsReceipt bool // only the last chunk goes again, and the journal's entry stays Sent
+
+	// topicEnd lists a marker's offsets, once for all the markers of a batch.
+	topicEnd func() (*chunk.Position, error)
 
 	// replaced is the path's unfinished generation, which is to be cancelled.
 	replaced *chunk.Record
@@ -45,8 +49,9 @@ func (s *Session) track(files []tree.File) []*transfer {
 // begin journals a generation for each file, or finds the one to resume.
 func (s *Session) begin(files []tree.File) []*transfer {
 	transfers, paths := s.track(files), make([]string, len(files))
+	topicEnd := sync.OnceValues(func() (*chunk.Position, error) { return s.producer.End(s.ctx) })
 	for i, f := range files {
-		paths[i] = f.Path
+		paths[i], transfers[i].topicEnd = f.Path, topicEnd
 	}
 	err := s.cfg.Journal.Update(s.ctx, paths, func(i int, old journal.Entry) journal.Entry {
 		if s.plan(transfers[i], old); transfers[i].requestsReceipt {
@@ -109,6 +114,8 @@ func (s *Session) whyNotResumable(old journal.Entry, f tree.File) string {
 	switch {
 	case old.FileVersion != f.Version:
 		return "the file " + tree.ErrChanged.Error()
+	case f.Marker && !old.Marks(f):
+		return "the marker must follow files that were sent after it"
 	case !isValid(&old):
 		return "its entry in the sender's journal is damaged"
 	case old.State == journal.Sending && old.Writer:
@@ -139,12 +146,19 @@ func (s *Session) newEntry(f tree.File, previous *journal.Entry) (journal.Entry,
 	now := time.Now().UTC()
 	e := journal.Entry{
 		Path: f.Path, ID: rand.Text(), State: journal.Sending, Updated: now,
-		FileVersion: f.Version, Date: f.Date, Unsettled: f.Unsettled,
+		FileVersion: f.Version, Date: f.Date, Unsettled: f.Unsettled, Marker: f.Marker,
 		TopicID: s.producer.Topic.ID, Source: s.cfg.Source, ReplyTo: s.cfg.ReplyTo, Meta: s.cfg.Meta,
 	}
 	e.DateAfter(previous, now)
+	chunkSize := s.producer.ChunkSize
+	if f.Marker {
+		chunkSize = s.producer.MarkerChunkSize
+		if !e.Marks(f) { // the clock has stepped back
+			e.Created, e.FollowsPublished = f.Follows.Add(time.Nanosecond), true
+		}
+	}
 	var err error
-	if e.ChunkSize, err = s.producer.ChunkSize(headers(&e)); err != nil {
+	if e.ChunkSize, err = chunkSize(headers(&e)); err != nil {
 		return journal.Entry{}, err
 	}
 	s.chooseBase(&e, previous)

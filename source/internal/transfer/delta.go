@@ -14,8 +14,9 @@ import (
 const minDelta = 4 << 10
 
 // chooseBase makes e a delta if the path has a published generation to refer to. It then has that one's chunk size.
+// A marker always goes in full, since it needs a chunk size that leaves room for its offsets.
 func (s *Session) chooseBase(e, previous *journal.Entry) {
-	e.Hashed = s.cfg.Delta && e.FileVersion.Size >= minDelta
+	e.Hashed = s.cfg.Delta && !e.Marker && e.FileVersion.Size >= minDelta
 	base := previous.NextBase()
 	if !e.Hashed || base == nil {
 		return

@@ -9,18 +9,22 @@ import (
 
 // Files queue by size: up to 1 MiB, 16 MiB, 256 MiB, 4 GiB and beyond. The queues
 // run side by side, so a file never waits for the end of a far larger one, and
-// the workers still see only a few stripes at a time.
+// the workers still see only a few stripes at a time. Markers have a queue of their
+// own, since they wait for a partition without a leader, which other files avoid.
 const (
-	queueCount = 5
-	smallFile  = 1 << 20
-	queueStep  = 16
+	sizeQueues  = 5
+	markerQueue = sizeQueues
+	queueCount  = sizeQueues + 1
+
+	smallFile = 1 << 20
+	queueStep = 16
 
 	// waitingBatches is how far the search for small files may run ahead of larger ones.
 	waitingBatches = 8192
 )
 
 func queueOf(size int64) (queue int) {
-	for limit := int64(smallFile); size > limit && queue < queueCount-1; limit *= queueStep {
+	for limit := int64(smallFile); size > limit && queue < sizeQueues-1; limit *= queueStep {
 		queue++
 	}
 	return queue
@@ -49,6 +53,9 @@ func (s *Session) Send(batch tree.Batch) {
 	var sorted [queueCount][]tree.File
 	for _, f := range batch.Files {
 		i := queueOf(f.Version.Size)
+		if f.Marker {
+			i = markerQueue
+		}
 		sorted[i] = append(sorted[i], f)
 	}
 	for i := queueCount - 1; i >= 0; i-- {

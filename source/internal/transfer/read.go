@@ -62,6 +62,12 @@ func (s *Session) read(t *transfer, e *journal.Entry, out *encoder) error {
 	if err != nil {
 		return err
 	}
+	var after *chunk.Position
+	if e.Marker {
+		if after, err = t.topicEnd(); err != nil {
+			return err
+		}
+	}
 	reader, err := t.file.Open()
 	if err != nil {
 		return err
@@ -75,6 +81,9 @@ func (s *Session) read(t *transfer, e *journal.Entry, out *encoder) error {
 	file, total := headers(e), chunkCount(e)
 	for index := e.Acked.Chunks; index < total; index++ {
 		r := chunk.Record{File: file, Index: index, Last: index == total-1}
+		if r.Last {
+			r.After = after
+		}
 		buf, err := s.load(reader, &r)
 		if err != nil {
 			return err

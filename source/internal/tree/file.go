@@ -69,6 +69,10 @@ type File struct {
 	// Unsettled means that the file was not at rest. It may then grow while it is read, and its first
 	// Version.Size bytes are sent.
 	Unsettled bool
+	// Marker means that the file is sent after the rest of its directory, of whose generations the newest was
+	// created at Follows. Both are set once those have their receipts.
+	Marker  bool
+	Follows time.Time
 }
 
 // Named describes a file that the user named, to be sent under its base name.

@@ -15,6 +15,7 @@ type Tree struct {
 	Root   string
 	Prefix string // its date placeholders stay in a file's Path until File.Dated replaces them
 	Filter filter.Filter
+	Last   filter.Globs           // markers, which neither Skip nor Filter.Include leaves out
 	Skip   func(base string) bool // names of files and directories to leave out; may be nil
 	State  fs.FileInfo            // the sender's state directory, which is left out; may be nil
 	// Moved names where published files go, which is left out too; it may be empty.
@@ -55,6 +56,12 @@ func (t Tree) isOwnDir(dir fs.FileInfo) bool {
 	return os.SameFile(dir, t.State)
 }
 
+// IsMarker reports whether a file of that name is a marker.
+func (t Tree) IsMarker(name string) bool {
+	// As an Exclude, a glob is matched against the name alone, and not against the directories above it.
+	return len(t.Last) > 0 && name != "." && !filter.Filter{Exclude: t.Last}.Matches(name, false) && !IsReserved(path.Base(name))
+}
+
 // File returns the file of that name, without a Version.
 func (t Tree) File(name string) File {
 	return File{Root: t.Root, Name: name, Path: path.Join(t.Prefix, name)}
@@ -64,14 +71,20 @@ func (t Tree) walk(name string, enter func(string), yield func(File, error) bool
 	f, stat := t.File(name), os.Lstat
 	if name == "." {
 		stat = os.Stat
-	} else if t.Skip != nil && t.Skip(path.Base(name)) {
+	}
+	skipped, marker := name != "." && t.Skip != nil && t.Skip(path.Base(name)), t.IsMarker(name)
+	if skipped && !marker {
 		return true
 	}
 	failed := func(err error) bool {
 		return name != "." && IsNotExist(err) || yield(f, Cause(err))
 	}
 	info, err := stat(f.Local())
-	if name != "." && !t.Filter.Matches(name, err != nil || info.IsDir()) {
+	chosen, isDir := t.Filter, err != nil || info.IsDir()
+	if marker && !isDir {
+		chosen.Include, skipped = nil, false
+	}
+	if skipped || name != "." && !chosen.Matches(name, isDir) {
 		return true
 	}
 	if err != nil {

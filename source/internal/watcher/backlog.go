@@ -93,7 +93,9 @@ func (w *Watcher) addOverdue(ctx context.Context, now time.Time) error {
 		}
 		f.Unsettled = time.Since(t.since) < w.cfg.MinAge
 		w.resetDeadline(t) // so that a file which cannot be read consistently is not tried without a pause
-		w.handOut(t, f)
+		if err := w.offer(ctx, t, f); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -109,10 +111,10 @@ func (w *Watcher) reportWaiting() {
 		}
 		waited := time.Since(u.since)
 		changing := u.restless && time.Since(t.since) < w.cfg.MinAge || u.interrupted
-		if !u.reported && waited-w.cfg.MinAge-w.cfg.MaxWait > longWait && (changing || u.held) {
+		if !u.reported && waited-w.cfg.MinAge-w.cfg.MaxWait > longWait && (changing || u.held || t.marker != nil) {
 			u.reported = true
 			w.cfg.Log.Warn("the file has long been waiting to be sent",
-				"file", w.cfg.Tree.File(t.name).Local(), "waited", waited.Round(time.Second), "reason", w.whyWaiting(u))
+				"file", w.cfg.Tree.File(t.name).Local(), "waited", waited.Round(time.Second), "reason", w.whyWaiting(t))
 		}
 		if u.reported {
 			count++
@@ -123,8 +125,10 @@ func (w *Watcher) reportWaiting() {
 	}
 }
 
-func (w *Watcher) whyWaiting(u *unsent) string {
-	switch {
+func (w *Watcher) whyWaiting(t *tracked) string {
+	switch u := t.unsent; {
+	case t.marker != nil:
+		return "it is a marker, and " + w.cfg.Tree.File(t.marker.blocker).Local() + " " + t.marker.reason
 	case u.held && time.Now().Before(u.holdUntil):
 		return "its last version has no receipt yet"
 	case w.cfg.MaxWait == 0:

@@ -22,8 +22,9 @@ type tracked struct {
 	name     string
 	version  tree.Version
 	since    time.Time     // when this version was first seen, or sending it failed
-	waiting  *list.Element // its place in the queue, or among the held files
+	waiting  *list.Element // its place in the queue, or among the held files or markers
 	unsent   *unsent       // nil unless it has content that Kafka lacks
+	marker   *markerHold   // nil unless it is a marker that has been held back
 	problem  string        // as last reported
 	lastScan uint64
 	busy     bool // handed out or being verified, and no outcome yet
@@ -117,7 +118,9 @@ func (w *Watcher) fillBatch(ctx context.Context) error {
 			return err
 		}
 		if t.waiting != nil && t.version == version {
-			w.handOut(t, w.current(t))
+			if err := w.offer(ctx, t, w.current(t)); err != nil {
+				return err
+			}
 		}
 	}
 	return w.addOverdue(ctx, now)
@@ -215,6 +218,7 @@ func (w *Watcher) dequeue(t *tracked) {
 	if t.waiting != nil {
 		w.queue.Remove(t.waiting) // a list ignores an element of another
 		w.held.Remove(t.waiting)
+		w.markers.Remove(t.waiting)
 		t.waiting = nil
 	}
 }

@@ -1,8 +1,8 @@
 // Package watcher decides which files of a directory are due to be sent. One goroutine, Run in watcher.go, owns
 // all state; read that first. files.go follows each file from change to outcome, scan.go and notify.go find
 // changes, receipts.go handles the pipelines' events, and verify.go rereads a file before it is moved or deleted.
-// backlog.go follows files that do not come to rest, hold.go lets a version arrive before the next replaces it, and
-// dates.go keeps each file under one date.
+// backlog.go follows files that do not come to rest, hold.go lets a version arrive before the next replaces it,
+// markers.go keeps a marker until the rest of its directory is published, and dates.go keeps each file under one date.
 package watcher
 
 import (
@@ -55,20 +55,22 @@ type Watcher struct {
 	verified  chan verified // has room for every queue's batch
 	verifiers sync.WaitGroup
 
-	files       map[string]*tracked
-	dates       map[string]tree.Date // by name, of the files that were handed out under a date
-	notified    map[string]struct{}  // since the last tick
-	queue       list.List            // of waiting files, the longest quiet first
-	held        list.List            // of waiting files that are at rest, but whose last version has no receipt
-	deadlines   list.List            // of files with unsent content, the earliest MaxWait deadline first
-	interrupted []tree.File          // begun by a session that has ended
-	deferred    []event.Event        // early receipts, whose files have stopped being busy since the last tick
-	batch       tree.Batch
-	scans       uint64
-	started     time.Time
-	scanned     time.Time
-	nextScan    time.Time
-	pruned      time.Time
+	files          map[string]*tracked
+	dates          map[string]tree.Date // by name, of the files that were handed out under a date
+	notified       map[string]struct{}  // since the last tick
+	queue          list.List            // of waiting files, the longest quiet first
+	held           list.List            // of waiting files that are at rest, but whose last version has no receipt
+	markers        list.List            // of waiting markers that are due, but follow a file that has no receipt
+	deadlines      list.List            // of files with unsent content, the earliest MaxWait deadline first
+	interrupted    []tree.File          // begun by a session that has ended
+	deferred       []event.Event        // early receipts, whose files have stopped being busy since the last tick
+	batch          tree.Batch
+	scans          uint64
+	started        time.Time
+	scanned        time.Time
+	nextScan       time.Time
+	pruned         time.Time
+	markersChecked time.Time
 }
 
 // New returns a watcher, which does nothing until Run.
@@ -164,7 +166,14 @@ func (w *Watcher) resume(ctx context.Context) error {
 	for _, e := range entries {
 		f, ok := w.cfg.Tree.FileAt(e.Path)
 		t := w.files[f.Name]
-		if !ok || !w.cfg.Tree.Filter.Admits(f.Name) || t != nil && t.busy {
+		if !ok || !w.cfg.Tree.Filter.Admits(f.Name) && !w.cfg.Tree.IsMarker(f.Name) || t != nil && t.busy {
+			continue
+		}
+		if w.cfg.Tree.IsMarker(f.Name) && f.Latest().Version.EqualExceptCtime(e.FileVersion) {
+			// A marker resumes only after its directory has been checked again, so it is found like a new file.
+			if w.notified[f.Name] = struct{}{}; t != nil {
+				t.version = tree.Version{}
+			}
 			continue
 		}
 		if t != nil {
@@ -210,5 +219,8 @@ func (w *Watcher) onTick(ctx context.Context) error {
 	}
 	w.startVerifying(ctx)
 	w.releaseHeld(time.Now())
+	if err := w.releaseMarkers(ctx); err != nil {
+		return err
+	}
 	return w.fillBatch(ctx)
 }

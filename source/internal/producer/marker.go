@@ -1,0 +1,70 @@
+package producer
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"chunkline/source/chunk"
+	"chunkline/source/internal/retry"
+	"chunkline/source/partitions"
+)
+
+// MarkerChunkSize is ChunkSize for a marker, whose last chunk also carries an offset for each partition.
+func (p *Producer) MarkerChunkSize(f chunk.File) (int64, error) {
+	size, err := p.ChunkSize(f)
+	if err != nil {
+		return 0, err
+	}
+	r := widest(f)
+	r.After = &chunk.Position{Topic: p.Topic.Name, Offsets: slices.Repeat([]int64{math.MaxInt64}, len(p.metadata.Load().Partitions))}
+	headers := encodedSize(kafkaRecord(&r))
+	if headers >= p.batchLimit {
+		return 0, p.tooLarge(1, headers)
+	}
+	return min(size, p.batchLimit-headers), nil
+}
+
+// End returns the end offset of every partition, which lies beyond each record that was acknowledged before the
+// call. It waits for a partition that has no leader, since that one may have such records.
+func (p *Producer) End(ctx context.Context) (end *chunk.Position, err error) {
+	waiting := outage{log: p.cfg.Log}
+	err = retry.Do(ctx, retry.Exponential(50*time.Millisecond, 2*time.Second), func() (err error) {
+		if end, err = p.listEnd(ctx); err == nil {
+			waiting.end()
+			return nil
+		}
+		if err = fmt.Errorf("a marker needs the end offsets of topic %q: %w", p.Topic.Name, err); retry.IsFatal(err) {
+			return backoff.Permanent(err)
+		}
+		return err
+	}, backoff.WithNotify(func(err error, _ time.Duration) { waiting.report(err) }))
+	return end, err
+}
+
+func (p *Producer) listEnd(ctx context.Context) (*chunk.Position, error) {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	client := p.client.Load()
+	topic, err := partitions.DescribeOne(ctx, client, p.Topic.Name)
+	if err != nil {
+		return nil, err
+	}
+	offsets, err := partitions.ListOffsets(ctx, client, []partitions.Topic{topic}, partitions.Latest)
+	if err != nil {
+		return nil, err
+	}
+	end := &chunk.Position{Topic: topic.Name}
+	for number := range topic.Partitions {
+		offset, listed := offsets[partitions.ID{Topic: topic.Name, Number: int32(number)}]
+		if !listed {
+			return nil, fmt.Errorf("partition %d has no leader", number)
+		}
+		end.Offsets = append(end.Offsets, offset)
+	}
+	return end, nil
+}
