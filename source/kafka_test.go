@@ -23,6 +23,7 @@ import (
 
 	"chunkline/source"
 	"chunkline/source/chunk"
+	"chunkline/source/envelope"
 )
 
 const (
@@ -39,6 +40,9 @@ type rig struct {
 	kafka *kfake.Cluster
 	dir   string
 	cfg   source.Config
+
+	decrypter *envelope.Decrypter // nil unless the sender encrypts
+	mixed     bool                // the topic also has records from before the sender signed
 
 	mu      sync.Mutex
 	log     bytes.Buffer
@@ -187,6 +191,7 @@ type record struct {
 	chunk.Record
 	partition int32
 	codec     kgo.CompressionCodecType
+	raw       *kgo.Record
 }
 
 // received decodes the whole topic, and returns each path's generations, the oldest first.
@@ -216,7 +221,7 @@ func (r *rig) received() map[string][]*generation {
 			if decoded.Cancel != "" {
 				g.cancelled = decoded.Cancel
 			} else {
-				g.File, g.records = decoded.File, append(g.records, record{decoded, raw.Partition, kgo.CompressionCodecType(raw.Attrs.CompressionType())})
+				g.File, g.records = decoded.File, append(g.records, record{decoded, raw.Partition, kgo.CompressionCodecType(raw.Attrs.CompressionType()), raw})
 			}
 		}
 	}
@@ -232,7 +237,7 @@ func (r *rig) decode(raw *kgo.Record) chunk.Record {
 	for i, h := range raw.Headers {
 		headers[i] = chunk.Header(h)
 	}
-	decoded, err := chunk.Decoder{References: true}.Decode(headers, raw.Value)
+	decoded, err := chunk.Decoder{References: true}.Decode(r.open(headers, raw.Value))
 	r.must(err)
 	if !bytes.Equal(raw.Key, decoded.Key()) || raw.ProducerID < 0 && r.cfg.Connections <= 1 {
 		r.Fatalf("record %q: want key %q and an idempotent producer", raw.Key, decoded.Key())

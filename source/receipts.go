@@ -68,7 +68,7 @@ func (c *Config) listen(ctx context.Context) (*receipt.Listener, error) {
 }
 
 func (c *Config) startListener(ctx context.Context, prepared <-chan struct{}) (*receipt.Listener, error) {
-	return receipt.Listen(ctx, receipt.Config{Kafka: c.Kafka, Topic: c.receiptsTopic(), Log: c.Log, Prepared: prepared})
+	return receipt.Listen(ctx, receipt.Config{Kafka: c.Kafka, Topic: c.receiptsTopic(), KeyID: c.signerID(), Log: c.Log, Prepared: prepared})
 }
 
 func (r *Receipts) receiptsTopic() string { return cmp.Or(r.ReplyTo, r.EventsTopic) }

@@ -9,6 +9,8 @@ package source
 import (
 	"cmp"
 	"context"
+	"crypto/ecdh"
+	"crypto/ed25519"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -60,6 +62,14 @@ type Config struct {
 	Meta chunk.Metadata
 	Receipts
 
+	// SignKey signs every record, unless it is nil. Package envelope reads keys from files.
+	SignKey ed25519.PrivateKey
+	// Audience names the pipeline that the signed records are for. It needs SignKey.
+	Audience string
+	// EncryptTo is up to 16 X25519 keys. If there are any, content and checksums are encrypted so that each of them
+	// can decrypt. Compression is then done before that, and always with zstd.
+	EncryptTo []*ecdh.PublicKey
+
 	// Include and Exclude are globs that choose among the files in a directory. A
 	// file is sent if it matches no Exclude, and one Include if there are any.
 	Include, Exclude []string
@@ -95,6 +105,8 @@ type Config struct {
 	// OnProgress is called as Send advances, and must not block. No two calls of
 	// it overlap, nor do two of OnResult.
 	OnProgress func(Progress)
+
+	envelope producer.Envelope // set by complete
 }
 
 // Result is what became of one file.
@@ -165,6 +177,9 @@ func (c *Config) complete() error {
 	if err := c.completeOptions(); err != nil {
 		return err
 	}
+	if err := c.completeKeys(); err != nil {
+		return err
+	}
 	return c.Receipts.complete(c.Topic)
 }
 
@@ -194,8 +209,8 @@ func (c *Config) sessionConfig(j *journal.Journal, report func(transfer.Outcome)
 	return transfer.Config{
 		Producer: producer.Config{
 			Kafka: c.Kafka, Topic: c.Topic, Memory: c.Memory, ChunkSize: c.ChunkSize,
-			RateLimit: c.RateLimit, Connections: c.Connections, Compression: string(c.Compression), Log: c.Log,
+			RateLimit: c.RateLimit, Connections: c.Connections, Compression: string(c.Compression), Envelope: c.envelope, Log: c.Log,
 		},
-		Journal: j, Source: c.Source, ReplyTo: c.ReplyTo, Meta: c.Meta, Delta: c.Delta, Report: report, Advance: advance,
+		Journal: j, Source: c.Source, ReplyTo: c.ReplyTo, Meta: c.Meta, KeysID: c.keysID(), Delta: c.Delta, Report: report, Advance: advance,
 	}
 }

@@ -36,6 +36,8 @@ type senderFlags struct {
 	RateLimit   config.ByteRate    `placeholder:"SIZE/s" help:"The most bytes a second to write to Kafka, after compression (default: no limit)."`
 	Connections config.Connections `default:"auto" placeholder:"auto|N" help:"Connections that carry chunks to each broker; auto is one on a local network, and as many as fill a long link (default: ${default})."`
 
+	senderKeyFlags
+
 	EventsTopic string      `placeholder:"NAME" help:"Topic from which receipts are read (default: the topic's name with .events)."`
 	ReplyTo     string      `placeholder:"NAME" help:"Topic for this sender's receipts alone, created if it is missing. It begins with the events topic's name and a dot, and may hold {host}."`
 	WaitFor     config.List `placeholder:"GROUP,..." help:"Consumer groups whose pipelines must each publish a file or leave it out (default: the first to answer)."`
@@ -89,6 +91,9 @@ func (f *senderFlags) config(log *slog.Logger, out *console.Console, stateName s
 	}
 	if cfg.ReplyTo, err = config.ExpandHost(f.ReplyTo); err != nil {
 		return cfg, config.Usagef("--reply-to: %w", err)
+	}
+	if err := f.readKeys(&cfg); err != nil {
+		return cfg, err
 	}
 	if cfg.StateDir == "" {
 		if cfg.StateDir, err = config.DefaultStateDir(stateName); err != nil {

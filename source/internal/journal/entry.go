@@ -13,8 +13,8 @@ import (
 	"chunkline/source/internal/tree"
 )
 
-// entryVersion 2 added SHA256, Writer and Positions, and 3 added Skipped, Date, Unsettled and what deltas and
-// markers need.
+// entryVersion 2 added SHA256, Writer and Positions, and 3 added Skipped, Date, Unsettled, KeysID and what deltas
+// and markers need.
 // An entry without a version has version 1. Entries have a version apart from the file's, so that a sender of the
 // first release, which ignores those fields, can still share the journal.
 const entryVersion = 3
@@ -47,6 +47,7 @@ type Entry struct {
 	Source      string         `json:"source"`
 	ReplyTo     string         `json:"reply_to,omitempty"`
 	Meta        chunk.Metadata `json:"meta,omitempty"`
+	KeysID      string         `json:"keys_id,omitempty"` // a fingerprint of the signer, the audience and the recipients
 	ChunkSize   int64          `json:"chunk_size"`
 	Stripe      int64          `json:"stripe"`
 	Lane        int32          `json:"lane"` // the first stripe's partition, modulo the number of partitions

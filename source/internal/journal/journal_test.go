@@ -112,7 +112,7 @@ func TestVersion2EntryIsRead(t *testing.T) {
 // version3 is what testdata/version3.db holds for the topic "files".
 var version3 = Entry{
 	Version: 3, Path: "2026/f", ID: "F6T3PX7A", State: Sent, Published: []string{"a"}, Skipped: []string{"b"}, Unsettled: true,
-	Date: tree.Date{Seconds: 1767225600, File: "/logs/f", Inode: 7, Born: 1767225600000000001},
+	Date:   tree.Date{Seconds: 1767225600, File: "/logs/f", Inode: 7, Born: 1767225600000000001},
 	Marker: true, Hashed: true, Acked: Checkpoint{Chunks: 1, Omitted: 5},
 	Base: &Base{ID: "E4W9NB3C", Created: time.Date(2026, 1, 2, 3, 4, 5, 6, time.UTC), ChunkSize: 5, Size: 12},
 }

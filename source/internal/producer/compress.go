@@ -53,6 +53,15 @@ func (s selective) Compress(dst *bytes.Buffer, src []byte, flags ...kgo.Compress
 	return s.codec.Compress(dst, src, flags...)
 }
 
+// compressesChunk reports whether to compress a chunk that is to be encrypted, which is always done with zstd. A
+// small one is simply tried, since it can no longer be compressed together with the rest of its batch.
+func compressesChunk(setting string, value []byte) bool {
+	if setting == "auto" {
+		return len(value) < samples*sampleSize || compressible(value)
+	}
+	return setting != "none"
+}
+
 // compressible judges by 4 KiB from all over data. Less than that is not worth
 // a codec's start.
 func compressible(data []byte) bool {

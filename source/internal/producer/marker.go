@@ -22,7 +22,7 @@ func (p *Producer) MarkerChunkSize(f chunk.File) (int64, error) {
 	}
 	r := widest(f)
 	r.After = &chunk.Position{Topic: p.Topic.Name, Offsets: slices.Repeat([]int64{math.MaxInt64}, len(p.metadata.Load().Partitions))}
-	headers := encodedSize(kafkaRecord(&r))
+	headers := p.sealedSize(r)
 	if headers >= p.batchLimit {
 		return 0, p.tooLarge(1, headers)
 	}

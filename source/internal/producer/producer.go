@@ -1,7 +1,8 @@
 // Package producer writes chunk records to one Kafka topic within a memory budget. Read producer.go first.
 // window.go limits what is in flight, by the bandwidth that link.go estimates. A record then goes through one
 // franz-go client (route.go) or, on a link with a long round trip, over many connections (spread.go). monitor.go
-// follows the topic's metadata, and truncation.go detects acknowledged records that Kafka has lost.
+// follows the topic's metadata, and truncation.go detects acknowledged records that Kafka has lost. envelope.go
+// encrypts and signs.
 package producer
 
 import (
@@ -21,6 +22,7 @@ import (
 
 	"chunkline/source/chunk"
 	"chunkline/source/connections"
+	"chunkline/source/envelope"
 	"chunkline/source/internal/retry"
 	"chunkline/source/partitions"
 )
@@ -36,6 +38,7 @@ type Config struct {
 	ChunkSize   int64 // 0 follows the topic's limit
 	RateLimit   int64 // bytes a second; 0 is none
 	Compression string
+	Envelope    Envelope
 	Connections int // to each broker; 0 follows the link
 	Log         *slog.Logger
 }
@@ -53,6 +56,7 @@ type Producer struct {
 	produceTimeout time.Duration
 	// spread is nil unless records go over several connections.
 	spread *spreader
+	sealer *sealer // nil unless records are signed or encrypted
 	link   *link
 	pool   pool
 	ctx    context.Context
@@ -101,6 +105,12 @@ func Connect(ctx context.Context, fail context.CancelCauseFunc, cfg Config) (*Pr
 	if p.codec, err = Compression(cfg.Compression); err != nil {
 		return nil, err
 	}
+	if cfg.Envelope != (Envelope{}) {
+		p.sealer, p.pool.overhead = newSealer(), cfg.Envelope.overhead()
+	}
+	if cfg.Envelope.Encrypter != nil {
+		p.codec, p.pool.spare = uncompressed{}, envelope.ValueOverhead
+	}
 	p.produceTimeout, _ = admin.OptValue(kgo.ProduceRequestTimeout).(time.Duration)
 	dialing, err := dialOptions(ctx, admin, p.link, cfg.RateLimit)
 	if err != nil {
@@ -142,20 +152,33 @@ func (p *Producer) Buffer(ctx context.Context, class Class, size int64) (Buffer,
 
 // Produce sends r, whose value lies in buf, to partition lane modulo the number of partitions, or to another while
 // that one cannot be written. It takes ownership of buf, and calls acked if and when Kafka has acknowledged the
-// record. acked must not block.
-func (p *Producer) Produce(r *chunk.Record, buf Buffer, lane int32, acked func(Position)) {
-	record := kafkaRecord(r)
+// record. acked must not block. key is the generation's, and a cancellation needs none.
+func (p *Producer) Produce(r *chunk.Record, key DataKey, buf Buffer, lane int32, acked func(Position)) {
 	p.pending.add()
-	sent := p.link.onSend(len(r.Value))
+	if p.sealer == nil {
+		p.send(kafkaRecord(r), buf, len(r.Value), lane, acked)
+		return
+	}
+	own := *r
+	p.sealer.start(func() (*kgo.Record, error) { return p.seal(&own, key) }, func(record *kgo.Record, err error) {
+		if err != nil {
+			p.abandon(buf, err)
+			return
+		}
+		p.send(record, buf, len(own.Value), lane, acked)
+	})
+}
+
+// send is the rest of Produce. size is that of the value before any compression, as the window counts it.
+func (p *Producer) send(record *kgo.Record, buf Buffer, size int, lane int32, acked func(Position)) {
+	sent := p.link.onSend(size)
 	send := p.route
 	if p.spread != nil {
 		send = p.spread.produce
 	}
 	send(record, lane, func(a ack, err error) {
 		if err != nil {
-			p.fail(p.wrapError(err))
-			buf.Release()
-			p.pending.done()
+			p.abandon(buf, p.wrapError(err))
 			return
 		}
 		p.link.onAck(sent)
@@ -168,9 +191,17 @@ func (p *Producer) Produce(r *chunk.Record, buf Buffer, lane int32, acked func(P
 	})
 }
 
-func kafkaRecord(r *chunk.Record) *kgo.Record {
-	headers := r.Headers()
-	record := &kgo.Record{Key: r.Key(), Value: r.Value, Headers: make([]kgo.RecordHeader, len(headers))}
+// abandon ends the producer because of a record that cannot be sent.
+func (p *Producer) abandon(buf Buffer, err error) {
+	p.fail(err)
+	buf.Release()
+	p.pending.done()
+}
+
+func kafkaRecord(r *chunk.Record) *kgo.Record { return newKafkaRecord(r.Key(), r.Headers(), r.Value) }
+
+func newKafkaRecord(key []byte, headers []chunk.Header, value []byte) *kgo.Record {
+	record := &kgo.Record{Key: key, Value: value, Headers: make([]kgo.RecordHeader, len(headers))}
 	for i, h := range headers {
 		record.Headers[i] = kgo.RecordHeader(h)
 	}
@@ -207,6 +238,9 @@ func (p *Producer) confirm(ctx context.Context) {
 
 // Close drops the records in flight. After it, no acked function is called.
 func (p *Producer) Close() {
+	if p.sealer != nil {
+		p.sealer.running.Wait()
+	}
 	p.monitor.Wait() // it may be replacing the client
 	if p.spread != nil {
 		p.spread.close()

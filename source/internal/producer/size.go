@@ -35,10 +35,10 @@ const (
 
 // ChunkSize returns the chunk size for a new generation of f.
 func (p *Producer) ChunkSize(f chunk.File) (int64, error) {
-	room := p.batchLimit - overhead(f)
+	room := p.batchLimit - p.overhead(f)
 	switch {
 	case p.cfg.ChunkSize > room || room < 1:
-		return 0, p.tooLarge(max(p.cfg.ChunkSize, 1), overhead(f))
+		return 0, p.tooLarge(max(p.cfg.ChunkSize, 1), p.overhead(f))
 	case p.cfg.ChunkSize > 0:
 		return p.cfg.ChunkSize, nil
 	}
@@ -54,7 +54,7 @@ func (p *Producer) ChunkSize(f chunk.File) (int64, error) {
 
 // Fits reports whether chunks of f.ChunkSize, chosen earlier, can still be sent.
 func (p *Producer) Fits(f chunk.File) bool {
-	return f.ChunkSize+overhead(f) <= p.batchLimit && f.ChunkSize <= p.cfg.Memory/MinChunks
+	return f.ChunkSize+p.overhead(f) <= p.batchLimit && f.ChunkSize <= p.cfg.Memory/MinChunks
 }
 
 // MaxReference returns how many chunks one reference of f to a base can stand for. It may be none.
@@ -62,7 +62,7 @@ func (p *Producer) MaxReference(f chunk.File, base chunk.Generation) int64 {
 	r := widest(f)
 	base.Created = r.Created
 	r.Base = &base
-	return min(max(p.batchLimit-encodedSize(kafkaRecord(&r)), 0)/sha256.Size, chunk.MaxReference)
+	return min(max(p.batchLimit-p.sealedSize(r), 0)/sha256.Size, chunk.MaxReference)
 }
 
 func (p *Producer) tooLarge(size, overhead int64) error {
@@ -91,7 +91,7 @@ func (c Config) spreadChunk(size, fileSize int64) int64 {
 // batchLimit returns the size of the largest record batch to build.
 func (c Config) batchLimit(topic Topic) int64 {
 	const anyHeaders = 8 << 10
-	limit := c.largestChunk() + anyHeaders
+	limit := c.largestChunk() + anyHeaders + c.Envelope.overhead()
 	// Under a limit that is only assumed, a small chunk size must also keep
 	// batches of small files small, or it could not get past a lower one.
 	if !topic.Assumed {
@@ -102,9 +102,11 @@ func (c Config) batchLimit(topic Topic) int64 {
 
 // overhead returns the most that a batch holding one chunk of f is larger than
 // the chunk.
-func overhead(f chunk.File) int64 {
-	r := widest(f)
-	return encodedSize(kafkaRecord(&r))
+func (p *Producer) overhead(f chunk.File) int64 { return p.sealedSize(widest(f)) }
+
+// sealedSize is at least what r adds to a batch once it is encrypted and signed.
+func (p *Producer) sealedSize(r chunk.Record) int64 {
+	return encodedSize(kafkaRecord(&r)) + p.cfg.Envelope.overhead()
 }
 
 // widest returns a last chunk of f without a value, whose numbers and creation time are at their widest.

@@ -108,6 +108,7 @@ type Buffer struct {
 
 	pool  *pool
 	class Class
+	cost  int64
 	slab  *[]byte // nil if Bytes is too small to be worth a slab
 }
 
@@ -116,7 +117,7 @@ func (b Buffer) Release() {
 	if b.slab != nil {
 		b.pool.slabs.Put(b.slab)
 	}
-	b.pool.window.release(b.class, int64(cap(b.Bytes)))
+	b.pool.window.release(b.class, b.cost)
 }
 
 // pool reuses the buffers of full chunks, so that a large file makes no garbage.
@@ -124,6 +125,9 @@ type pool struct {
 	window   *window
 	slabSize int64
 	slabs    sync.Pool
+
+	spare    int64 // capacity beyond each buffer's size, so that it can be encrypted in place
+	overhead int64 // what the envelope adds to a record, spare included
 }
 
 func (p *pool) get(ctx context.Context, class Class, size int64) (Buffer, error) {
@@ -131,15 +135,16 @@ func (p *pool) get(ctx context.Context, class Class, size int64) (Buffer, error)
 	if size > p.slabSize/2 {
 		capacity = max(size, p.slabSize)
 	}
-	if err := p.window.acquire(ctx, class, capacity); err != nil {
+	cost := capacity + p.overhead
+	if err := p.window.acquire(ctx, class, cost); err != nil {
 		return Buffer{}, err
 	}
 	if capacity != p.slabSize {
-		return Buffer{Bytes: make([]byte, size), pool: p, class: class}, nil
+		return Buffer{Bytes: make([]byte, size, size+p.spare), pool: p, class: class, cost: cost}, nil
 	}
 	slab, ok := p.slabs.Get().(*[]byte)
 	if !ok {
-		slab = new(make([]byte, capacity))
+		slab = new(make([]byte, capacity+p.spare))
 	}
-	return Buffer{Bytes: (*slab)[:size], pool: p, class: class, slab: slab}, nil
+	return Buffer{Bytes: (*slab)[:size], pool: p, class: class, cost: cost, slab: slab}, nil
 }

@@ -32,6 +32,8 @@ const (
 type Config struct {
 	Kafka []kgo.Opt
 	Topic string
+	// KeyID is that of the sender's signing key, or empty. Rejections of other keys are left out.
+	KeyID string
 	Log   *slog.Logger
 	// Prepared, if set, is closed once the topic has been created or checked. Until then, errors are not logged.
 	Prepared <-chan struct{}
@@ -137,7 +139,7 @@ func (l *Listener) Run(ctx context.Context, handle func([]event.Event)) error {
 		}
 		var events []event.Event
 		for record := range fetches.RecordsAll() {
-			if e, err := event.Decode(record.Value); err == nil {
+			if e, err := event.Decode(record.Value); err == nil && l.concerns(&e) {
 				events = append(events, e)
 			}
 		}
@@ -153,6 +155,12 @@ func (l *Listener) Run(ctx context.Context, handle func([]event.Event)) error {
 			return l.wrapError(err)
 		}
 	}
+}
+
+// concerns reports whether an event may be about this sender's records. Anyone can have a record rejected that names
+// one of its generations, by signing it with another key.
+func (l *Listener) concerns(e *event.Event) bool {
+	return e.Type != event.TypeRejected || l.cfg.KeyID != "" && e.Data.Key == l.cfg.KeyID
 }
 
 // probe detects what the client does not: added partitions, and a topic that was deleted and created again.

@@ -29,7 +29,7 @@ type Groups []string
 func (gs Groups) Counts(e *event.Event, g chunk.Generation) bool {
 	return e.Data.ID == g.ID && e.Data.Path == g.Path && e.Data.Created.Equal(g.Created) &&
 		(len(gs) == 0 || slices.Contains(gs, e.Group())) &&
-		(Delivered(e) || e.Type == event.TypeSkipped || e.Type == event.TypeFailed || e.Type == event.TypeSuperseded)
+		(Delivered(e) || e.Type == event.TypeSkipped || e.Type == event.TypeFailed || e.Type == event.TypeSuperseded || e.Type == event.TypeRejected)
 }
 
 // Missing returns the groups that have yet to answer.

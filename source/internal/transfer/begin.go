@@ -129,6 +129,9 @@ func (s *Session) whyNotResumable(old journal.Entry, f tree.File) string {
 		return "the sender now has a smaller chunk size"
 	case old.State == journal.Sending && old.Base != nil && !s.cfg.Delta:
 		return "the sender no longer sends deltas"
+	case old.KeysID != s.cfg.KeysID:
+		// A pipeline may have refused the earlier records, or be unable to read them.
+		return "the sender now signs or encrypts with other keys"
 	case old.TopicID != s.producer.Topic.ID:
 		return "the topic was deleted while the file was being sent"
 	case s.cfg.ReplyTo != "" && old.ReplyTo != s.cfg.ReplyTo:
@@ -147,7 +150,7 @@ func (s *Session) newEntry(f tree.File, previous *journal.Entry) (journal.Entry,
 	e := journal.Entry{
 		Path: f.Path, ID: rand.Text(), State: journal.Sending, Updated: now,
 		FileVersion: f.Version, Date: f.Date, Unsettled: f.Unsettled, Marker: f.Marker,
-		TopicID: s.producer.Topic.ID, Source: s.cfg.Source, ReplyTo: s.cfg.ReplyTo, Meta: s.cfg.Meta,
+		TopicID: s.producer.Topic.ID, Source: s.cfg.Source, ReplyTo: s.cfg.ReplyTo, Meta: s.cfg.Meta, KeysID: s.cfg.KeysID,
 	}
 	e.DateAfter(previous, now)
 	chunkSize := s.producer.ChunkSize

@@ -37,6 +37,7 @@ type encoder struct {
 	session  *Session
 	transfer *transfer
 	entry    *journal.Entry
+	key      producer.DataKey
 	produced bool // at least one record
 
 	base       chunk.Generation
@@ -53,7 +54,7 @@ type run struct {
 }
 
 func (s *Session) newEncoder(t *transfer, e *journal.Entry) *encoder {
-	out := &encoder{session: s, transfer: t, entry: e, omitted: e.Acked.Omitted}
+	out := &encoder{session: s, transfer: t, entry: e, key: s.producer.NewDataKey(e.Generation()), omitted: e.Acked.Omitted}
 	if e.Base != nil && !t.requestsReceipt {
 		out.base = chunk.Generation{Path: e.Path, Created: e.Base.Created, ID: e.Base.ID}
 		out.maxRun = s.producer.MaxReference(headers(e), out.base)
@@ -155,6 +156,6 @@ func (c *encoder) produceRun(ended *run) error {
 
 func (c *encoder) produce(r *chunk.Record, buf producer.Buffer, f *pendingChunk) {
 	s, t := c.session, c.transfer
-	s.producer.Produce(r, buf, c.entry.Lane+int32(r.Index/r.Stripe), func(at producer.Position) { s.onAck(t, f, at) })
+	s.producer.Produce(r, c.key, buf, c.entry.Lane+int32(r.Index/r.Stripe), func(at producer.Position) { s.onAck(t, f, at) })
 	c.produced = true
 }

@@ -160,7 +160,7 @@ func (s *Session) checkWriter(t *transfer, reader *tree.Reader) bool {
 
 func (s *Session) cancel(ctx context.Context, r *chunk.Record, lane int32, acked func()) {
 	if buf, err := s.producer.Buffer(ctx, producer.Small, 0); err == nil {
-		s.producer.Produce(r, buf, lane, func(producer.Position) { acked() })
+		s.producer.Produce(r, nil, buf, lane, func(producer.Position) { acked() })
 	}
 }
 

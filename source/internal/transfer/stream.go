@@ -100,7 +100,7 @@ func (s *Session) updateEntry(ctx context.Context, path string, change func(jour
 // a stream which fails at once does not cancel an earlier run's generation.
 func (s *Session) produceStream(ctx context.Context, e *journal.Entry, body io.Reader, begun func()) (int64, error) {
 	var crc chunk.Sum
-	sha, file := sha256.New(), headers(e)
+	sha, file, key := sha256.New(), headers(e), s.producer.NewDataKey(e.Generation())
 	for index := int64(0); ; index++ {
 		buf, err := s.producer.Buffer(ctx, producer.Bulk, e.ChunkSize)
 		if err != nil {
@@ -130,7 +130,7 @@ func (s *Session) produceStream(ctx context.Context, e *journal.Entry, body io.R
 		if r.Last {
 			r.Size, r.FileCRC, r.SHA256 = crc.Size, crc.CRC, sha.Sum(nil)
 		}
-		s.producer.Produce(&r, buf, e.Lane+int32(index/e.Stripe), func(producer.Position) { s.cfg.Advance(int64(n)) })
+		s.producer.Produce(&r, key, buf, e.Lane+int32(index/e.Stripe), func(producer.Position) { s.cfg.Advance(int64(n)) })
 		if r.Last {
 			return crc.Size, nil
 		}
@@ -166,8 +166,11 @@ func fill(ctx context.Context, body io.Reader, buf []byte) (int, error) {
 // waits for at most cancelTimeout.
 func (s *Session) cancelStream(ctx context.Context, e *journal.Entry, cause error) bool {
 	reason := "the stream failed: " + cause.Error()
-	if errors.Is(cause, context.Canceled) {
+	switch {
+	case errors.Is(cause, context.Canceled):
 		reason = stoppedEarly
+	case s.cfg.Producer.Envelope.Encrypter != nil:
+		reason = "the stream failed" // a cancellation is not encrypted, and the body's error may quote its content
 	}
 	limit, cancel := context.WithCancel(s.ctx)
 	defer cancel()

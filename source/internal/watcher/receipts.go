@@ -134,7 +134,7 @@ func (r *Receipts) applyEvent(entry journal.Entry, e *event.Event) journal.Entry
 	case slices.Contains(entry.Skipped, e.Group()): // a group that does not want the file cannot fail it
 	case e.Type == event.TypeSuperseded:
 		entry.Superseded = true
-	case e.Data.Resendable && entry.Resends < r.Resends && !entry.Superseded:
+	case receipt.Resendable(e) && entry.Resends < r.Resends && !entry.Superseded:
 		entry.State, entry.Resends = journal.Failed, entry.Resends+1
 	}
 	if entry.Superseded || r.Groups.Done(entry.Answers()) {
