@@ -87,7 +87,10 @@ func patchPipeline(now, change api.Pipeline) (*wire.Pipeline, error) {
 	p := &wire.Pipeline{
 		Topics: now.Topics, Group: cmp.Or(change.Group, now.Group), EventsTopic: cmp.Or(change.EventsTopic, now.EventsTopic),
 		Dest: strings.TrimRight(cmp.Or(change.Dest, now.Dest), "/"), Staging: strings.TrimRight(cmp.Or(change.Staging, now.Staging), "/"),
-		Guarantee: guarantee, Executors: now.Executors,
+		Guarantee: guarantee, Executors: now.Executors, Signed: cmp.Or(change.Signatures, now.Signatures) == wire.SignaturesRequired,
+	}
+	if change.Signatures != "" && change.Signatures != p.Signatures() {
+		return nil, fmt.Errorf("signatures are required or optional, not %q", change.Signatures)
 	}
 	// Staging that was left to its default follows the destination, except from a bucket to a directory.
 	directory := isDirectory(p.Dest)

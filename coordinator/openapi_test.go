@@ -64,6 +64,15 @@ var endpoints = []endpoint{
 		request: reflect.TypeFor[api.Intervention](), response: reflect.TypeFor[api.Intervened](), target: "/v1/executors", body: `{"action": "retry", "all": true}`,
 	},
 	{
+		route: "GET /v1/dead-letters", id: "listDeadLetters", summary: "Where the records lie that were refused for want of a key or a trust entry",
+		response: reflect.TypeFor[api.DeadLetters](), target: "/v1/dead-letters",
+	},
+	{
+		route: "POST /v1/dead-letters/retry", id: "retryDeadLetters", summary: "Have such records read and verified again",
+		request: reflect.TypeFor[api.RetryRequest](), response: reflect.TypeFor[api.DeadLetters](), target: "/v1/dead-letters/retry",
+		body: `{"partitions": [{"topic": "chunkline", "partition": 0, "offsets": [[4, 9]]}]}`,
+	},
+	{
 		route: "PATCH /v1/pipeline", id: "setPipeline", summary: "Change the fields of the pipeline that are given",
 		request: reflect.TypeFor[api.Pipeline](), response: reflect.TypeFor[api.Pipeline](), target: "/v1/pipeline", body: `{"guarantee": "at-least-once"}`,
 	},

@@ -20,6 +20,7 @@ import (
 const (
 	maxSubmission = 16 << 20
 	maxJSON       = 64 << 10
+	maxRetry      = 1 << 20
 )
 
 // route is a method and a path, as http.ServeMux writes them, and who may call it.
@@ -51,9 +52,11 @@ func (c *coordinator) routes() []route {
 		{"GET", "/v1/files", accessRead, 0, leader(serveJSON(c.files))},
 		{"GET", "/v1/files/{path...}", accessRead, 0, leader(serveJSON(c.file))},
 		{"GET", "/v1/sources", accessRead, 0, leader(serveJSON(c.sources))},
+		{"GET", "/v1/dead-letters", accessRead, 0, leader(serveJSON(c.deadLetters))},
 
 		{"POST", "/v1/replay", accessCluster, maxJSON, leader(acceptJSON(c.replay))},
 		{"POST", "/v1/executors", accessCluster, maxJSON, leader(acceptJSON(c.intervene))},
+		{"POST", "/v1/dead-letters/retry", accessCluster, maxRetry, leader(acceptJSON(c.retryDeadLetters))},
 		{"PATCH", "/v1/pipeline", accessCluster, maxJSON, leader(acceptJSON(c.setPipeline))},
 
 		{"GET", "/v1/cluster", accessRead, 0, members},
@@ -117,12 +120,12 @@ func serveOpenAPI(w http.ResponseWriter, _ *http.Request) {
 
 // requestBody is any JSON body that the API takes.
 type requestBody interface {
-	api.ReplayRequest | api.Intervention | api.Pipeline | api.NewMember | api.NewLeader
+	api.ReplayRequest | api.Intervention | api.Pipeline | api.NewMember | api.NewLeader | api.RetryRequest
 }
 
 // responseBody is any JSON body that the API answers with.
 type responseBody interface {
-	api.Status | api.Page | api.File | api.Sources | api.ReplayPage | api.Intervened | api.Pipeline | api.Cluster | api.Restored | api.Error
+	api.Status | api.Page | api.File | api.Sources | api.ReplayPage | api.Intervened | api.Pipeline | api.Cluster | api.Restored | api.DeadLetters | api.Error
 }
 
 // serveJSON answers a request with the value or the error that serve returns.

@@ -21,7 +21,7 @@ func (c *coordinator) status(w http.ResponseWriter, r *http.Request) {
 	var s api.Status
 	c.replica.with(func(l *ledger.Ledger) {
 		s = l.Status()
-		s.Workers = t.leader.Workers(l)
+		s.Workers, s.Warnings = t.leader.Workers(l), deadLetterWarnings(t.leader.DeadLetters(l))
 		if t.upgradeWarning != "" {
 			s.Warnings = append(s.Warnings, t.upgradeWarning)
 		}

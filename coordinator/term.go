@@ -2,6 +2,7 @@ package coordinator
 
 import (
 	"context"
+	"fmt"
 	"sync"
 	"time"
 
@@ -81,6 +82,10 @@ func (c *coordinator) commit(ctx context.Context, t *term, s *wire.Submission) (
 	case <-t.done:
 		return nil, cluster.ErrNotLeader
 	default:
+	}
+	// A member that cannot read an entry stops.
+	if needs := wire.VersionOf(s.Ops); needs > unreportedFormat && needs > c.replica.format() && s.Ops[0].GetUpgrade() == nil {
+		return nil, fmt.Errorf("this needs format %d of the ledger, which is switched on once every coordinator is upgraded", needs)
 	}
 	var commandTime ledger.Stamp
 	c.replica.with(func(*ledger.Ledger) { commandTime = t.leader.Stamp(time.Now()) })

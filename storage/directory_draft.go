@@ -104,8 +104,7 @@ func copyChecked(ctx context.Context, to io.Writer, content Content) error {
 
 func (t *draft) Publish(ctx context.Context) error {
 	if w := t.want; t.sum.Size != w.Size || t.sum.CRC != w.CRC {
-		return &Error{Op: opWrite, Kind: Refused, Err: fmt.Errorf("it has %d bytes with the CRC %s, and should have %d with %s",
-			t.sum.Size, chunk.FormatCRC(t.sum.CRC), w.Size, chunk.FormatCRC(w.CRC))}
+		return &Error{Op: opWrite, Kind: Refused, Err: fmt.Errorf("its %d bytes are not the %d whose CRC was announced", t.sum.Size, w.Size)}
 	}
 	if err := errors.Join(t.seal(), ctx.Err()); err != nil {
 		return unavailable(opWrite, err)

@@ -33,6 +33,12 @@ func (f *latestStats) setNearRetention(expiring map[record.Partition]int64) {
 	f.expiring = expiring
 }
 
+func (f *latestStats) nearRetention() map[record.Partition]int64 {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.expiring
+}
+
 func (f *latestStats) endSession(last stager.Stats) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -53,6 +59,7 @@ var (
 	memoryBudget  = describe("memory_budget_bytes", "The worker's --memory.")
 	leaseCount    = describe("tasks", "Leases that the worker holds.")
 	lag           = describe("lag_records", "Records past the committed offset.", "topic", "partition")
+	untrusted     = describe("untrusted_records_total", "Records read that no trusted sender has signed for their paths; under --trust-mode report they are accepted.")
 	nearRetention = describe("records_near_retention", "Uncommitted records that have used 80% of the topic's retention time.", "topic", "partition")
 )
 
@@ -62,7 +69,7 @@ func (w *Worker) Metrics() prometheus.Collector { return collector{w} }
 type collector struct{ *Worker }
 
 func (collector) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{ready, stagedBytes, memory, memoryBudget, leaseCount, lag, nearRetention} {
+	for _, desc := range []*prometheus.Desc{ready, stagedBytes, memory, memoryBudget, leaseCount, lag, untrusted, nearRetention} {
 		out <- desc
 	}
 }
@@ -86,6 +93,9 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	staged("part", earlier.Parts+stats.Staged.Parts)
 	staged("segment", earlier.Segments+stats.Staged.Segments)
 	staged("whole", earlier.Whole+stats.Staged.Whole)
+	if trusted := c.opener.Trust; trusted != nil {
+		out <- prometheus.MustNewConstMetric(untrusted, prometheus.CounterValue, float64(trusted.Untrusted()))
+	}
 	for _, r := range stats.Assigned {
 		partition := strconv.Itoa(int(r.Number))
 		gauge(lag, r.Lag, r.Topic, partition)

@@ -46,7 +46,7 @@ func (w *Worker) setPipeline(ctx context.Context) error {
 	p := w.pipeline()
 	wanted := api.Pipeline{
 		Topics: p.Topics, Group: p.Group, Staging: p.Staging, Dest: p.Dest, Guarantee: c.Guarantee, EventsTopic: p.EventsTopic,
-		Executors: append([]string{}, p.Executors...), NewDirectory: c.Receiver.NewDirectory,
+		Executors: append([]string{}, p.Executors...), Signatures: p.Signatures(), NewDirectory: c.Receiver.NewDirectory,
 	}
 	if reflect.DeepEqual(wanted, *status.Pipeline) {
 		return nil
@@ -71,11 +71,15 @@ func (r receiverKafka) Admits(path string) bool { return r.Filter.Admits(path) }
 func (r receiverKafka) NotifySkipped(ctx context.Context, lastChunks []*chunk.Record) error {
 	var notices []*wire.Notice
 	for _, c := range lastChunks {
-		e := event.New(event.TypeSkipped, r.Group, event.Generation{
-			Path: c.Path, State: event.Skipped, ID: c.ID, Created: c.Created, Updated: time.Now().UTC(), Size: &c.Size,
-			Chunks: event.Chunks{Total: new(max(c.Index+1, (c.Size+c.ChunkSize-1)/c.ChunkSize)), Missing: []event.Range{}}, Source: c.Source, Meta: event.Metadata(c.Meta),
+		g := event.Generation{
+			Path: c.Path, State: event.Skipped, ID: c.ID, Created: c.Created, Updated: time.Now().UTC(),
+			Chunks: event.Chunks{Missing: []event.Range{}}, Source: c.Source, Meta: event.Metadata(c.Meta),
 			Reason: "left out by the receiver's --include or --exclude",
-		})
+		}
+		if c.Last { // and not only named by a record that could not be decrypted
+			g.Size, g.Chunks.Total = &c.Size, new(max(c.Index+1, (c.Size+c.ChunkSize-1)/c.ChunkSize))
+		}
+		e := event.New(event.TypeSkipped, r.Group, g)
 		body, err := json.Marshal(e)
 		if err != nil {
 			return err

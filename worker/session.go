@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -69,17 +70,17 @@ func (w *Worker) runSession(ctx context.Context, foreignGroup error) error {
 	defer stop(nil)
 	staging := stager.Config{
 		Kafka: consumer, Budget: c.Memory / 16 * shareStager, Linger: c.Linger, MaxPath: w.stores.MaxPath(),
-		Guarantee: w.guarantee, EventsTopic: c.EventsTopic,
+		Guarantee: w.guarantee, EventsTopic: c.EventsTopic, Group: c.Group,
 	}
 	running := tasks.Config{
 		Kafka: consumer, Budget: c.Memory / 16 * shareRestore, Executors: w.executors, MaxRuns: c.Executors.Concurrency, Published: c.Published,
 	}
 	if c.Receiver != nil {
 		r := receiverKafka{consumer, c.Receiver}
-		staging.FirstOffset, staging.Filter, running.Kafka = r.firstOffset, r, r
+		staging.FirstOffset, staging.Filter, staging.Kafka, running.Kafka = r.firstOffset, r, r, r
 	}
 	l.session = session.New(env, staging, running)
-	l.session.Findings, l.session.Warnings = w.storeStatus()
+	w.refreshStatus(l.session)
 	if err := consumer.Join(connected, l.session.Stager, l); err != nil {
 		return err
 	}
@@ -100,7 +101,7 @@ func (w *Worker) runSession(ctx context.Context, foreignGroup error) error {
 	})
 	helpers.Go(func() { consumer.WatchRetention(working, w.stats.setNearRetention) })
 	l.run(func() {
-		l.session.Findings, l.session.Warnings = w.storeStatus() // a repeated trial changes them
+		w.refreshStatus(l.session)
 		w.problems.Store(new(l.session.Problems()))
 		w.stats.set(l.session.Stager.Stats(), len(l.session.Tasks.Tokens(false)))
 	})
@@ -129,6 +130,15 @@ func (w *Worker) runSession(ctx context.Context, foreignGroup error) error {
 	return err
 }
 
+// refreshStatus gives the session what other goroutines have found out, for its next heartbeat.
+func (w *Worker) refreshStatus(s *session.Session) {
+	s.Findings, s.Warnings = w.storeStatus()
+	if trusted := w.opener.Trust; trusted != nil {
+		s.Warnings = slices.Concat(s.Warnings, trusted.Warnings())
+	}
+	s.NearRetention = w.stats.nearRetention()
+}
+
 // safeName makes a name fit for an object's key and a terminal.
 func safeName(name string) string {
 	return strings.Map(func(r rune) rune {
@@ -146,7 +156,7 @@ func (w *Worker) awaitKafka(ctx context.Context) (consumer *kafka.Consumer, err 
 			Options: c.Kafka, Topics: c.Topics, DeadTopic: c.DeadTopic, EventsTopic: c.EventsTopic,
 			Group: c.Group, SessionTimeout: c.SessionTimeout,
 			FetchMemory: c.Memory / 16 * shareFetch, RereadMemory: c.Memory / 16 * shareRestore / 2,
-			Connections: c.Connections, Log: c.Log,
+			Connections: c.Connections, Opener: w.opener, Log: c.Log,
 		})
 		return false, err
 	})
@@ -157,6 +167,7 @@ func (w *Worker) awaitKafka(ctx context.Context) (consumer *kafka.Consumer, err 
 func (w *Worker) pipeline() *wire.Pipeline {
 	c := w.config
 	p := &wire.Pipeline{Topics: c.Topics, Group: c.Group, Guarantee: w.guarantee, EventsTopic: c.EventsTopic, Executors: w.executors.Names()}
+	p.Signed = w.opener.Enforcing()
 	p.Dest, p.Directory, p.Staging = w.stores.Names()
 	return p
 }
@@ -164,6 +175,10 @@ func (w *Worker) pipeline() *wire.Pipeline {
 func (w *Worker) awaitCoordinator(ctx context.Context, id string, pipeline *wire.Pipeline) (link *api.Link, terms *wire.Terms, err error) {
 	err = w.await(ctx, "the coordinators", func() (bool, error) {
 		link, terms, err = w.config.Coordinators.Join(ctx, id, pipeline)
+		if err == nil && terms.Version < 3 && len(w.config.DecryptKeys) > 0 { // an older ledger would put checksums into events
+			link.Close()
+			return false, errors.New("--decrypt-key needs every coordinator to be upgraded")
+		}
 		_, refused := errors.AsType[*wire.Refusal](err)
 		return refused, err
 	})

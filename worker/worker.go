@@ -7,9 +7,11 @@ package worker
 
 import (
 	"context"
+	"crypto/ecdh"
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -23,9 +25,12 @@ import (
 	"chunkline/coordinator/api/wire"
 	"chunkline/source/chunk"
 	"chunkline/source/connections"
+	"chunkline/source/envelope"
 	"chunkline/storage"
 	"chunkline/worker/internal/executor"
 	"chunkline/worker/internal/kafka"
+	"chunkline/worker/internal/record"
+	"chunkline/worker/internal/trust"
 )
 
 // minMemory is the smallest budget that a worker takes.
@@ -57,6 +62,13 @@ type Config struct {
 	StagingDirectory *storage.Directory
 	// Receiver, if set, makes this the only worker of its cluster and of its destination.
 	Receiver *Receiver
+
+	// TrustFile, if set, names the senders whose signed records are accepted. It is reloaded when it changes.
+	TrustFile string
+	// TrustReportOnly accepts all other records too, and only tells of them.
+	TrustReportOnly bool
+	// DecryptKeys are the X25519 keys with which encrypted records are read.
+	DecryptKeys []*ecdh.PrivateKey
 
 	// Memory bounds the chunks in memory, fetch buffers included.
 	Memory int64
@@ -91,6 +103,7 @@ type Worker struct {
 	guarantee wire.Guarantee
 	executors *executor.Set
 	stores    *storage.Stores
+	opener    *record.Opener
 	// findings are what the trial of the store has shown. They are never nil, and
 	// change if a trial that left a question open is repeated.
 	findings atomic.Pointer[storage.Findings]
@@ -127,10 +140,30 @@ func New(c Config) (*Worker, error) {
 	case x.Concurrency < 1:
 		return nil, errors.New("--executor-concurrency: is not positive")
 	}
-	w := &Worker{config: c, guarantee: guarantee, executors: executors, stores: stores}
+	opener, err := newOpener(c)
+	if err != nil {
+		return nil, err
+	}
+	w := &Worker{config: c, guarantee: guarantee, executors: executors, stores: stores, opener: opener}
 	w.problems.Store(&[]string{"starting"})
 	w.findings.Store(&storage.Findings{})
 	return w, nil
+}
+
+func newOpener(c Config) (o *record.Opener, err error) {
+	o = &record.Opener{Keys: envelope.NewDecrypter(c.DecryptKeys...)}
+	switch {
+	case slices.ContainsFunc(c.DecryptKeys, func(key *ecdh.PrivateKey) bool { return key == nil || key.Curve() != ecdh.X25519() }):
+		return nil, errors.New("--decrypt-key: is not an X25519 key")
+	case c.TrustFile == "" && c.TrustReportOnly:
+		return nil, errors.New("--trust-mode: needs --trust")
+	case c.TrustFile == "":
+		return o, nil
+	}
+	if o.Trust, err = trust.Open(c.TrustFile, c.TrustReportOnly, c.Log); err != nil {
+		return nil, fmt.Errorf("--trust: %w", err)
+	}
+	return o, nil
 }
 
 // Problems returns what keeps the worker from working; nothing if it is ready.
@@ -156,6 +189,9 @@ func (w *Worker) Run(ctx context.Context) error {
 	helping, stop := context.WithCancel(ctx)
 	defer stop()
 	helpers.Go(func() { w.sweepTrials(helping) })
+	if w.opener.Trust != nil {
+		helpers.Go(func() { w.opener.Trust.Watch(helping) })
+	}
 	if !conclusive {
 		helpers.Go(func() { w.repeatTrial(helping) })
 	}

@@ -9,6 +9,7 @@ import (
 
 	"chunkline/cmd/internal/config"
 	"chunkline/cmd/internal/topics"
+	"chunkline/source/envelope"
 	"chunkline/worker"
 )
 
@@ -23,6 +24,10 @@ type workerFlags struct {
 	DeadTopic      string             `placeholder:"NAME" help:"Dead-letter topic (DLQ) for invalid records (default: the first topic's name with .dead)."`
 	SessionTimeout time.Duration      `default:"15s" placeholder:"DURATION" help:"Kafka session.timeout.ms: how long a worker keeps its partitions without a heartbeat (default: ${default})."`
 	Connections    config.Connections `default:"auto" placeholder:"auto|N" help:"Connections that fetch chunks from each broker; auto is one on a local network, and as many as fill a long link (default: ${default})."`
+
+	Trust      string   `type:"path" placeholder:"FILE" help:"YAML file of the senders' public keys and prefixes; other records become dead letters. It is reloaded when it changes."`
+	TrustMode  string   `default:"enforce" enum:"enforce,report" placeholder:"MODE" help:"Either enforce, or report, which accepts untrusted records and tells of them (default: ${default})."`
+	DecryptKey []string `type:"path" placeholder:"FILE" help:"X25519 private key for encrypted records; may be repeated."`
 
 	Guarantee string `default:"exactly-once" enum:"exactly-once,at-least-once,at-most-once" placeholder:"NAME" help:"When offsets are committed: exactly-once, at-least-once or at-most-once (default: ${default})."`
 
@@ -45,6 +50,7 @@ func (f *workerFlags) config(dest, staging string, log *slog.Logger) (cfg worker
 		DeadTopic: f.deadTopic(), SessionTimeout: f.SessionTimeout, Connections: int(f.Connections),
 		Memory: int64(f.Memory), Linger: f.Linger, Log: log,
 		EventsTopic: f.eventsTopic(), Guarantee: f.Guarantee, ExecutorMatch: f.OnPublishedMatch,
+		TrustFile: f.Trust, TrustReportOnly: f.TrustMode == "report",
 		Executors: worker.Executors{
 			Command: f.OnPublishedExec, Webhook: f.OnPublishedWebhook,
 			Timeout: f.ExecutorTimeout, Concurrency: f.ExecutorConcurrency,
@@ -58,6 +64,13 @@ func (f *workerFlags) config(dest, staging string, log *slog.Logger) (cfg worker
 	}
 	if cfg.Executors.WebhookSecret, err = config.Secret("webhook-secret", f.WebhookSecret, f.WebhookSecretFile); err != nil {
 		return cfg, err
+	}
+	for _, name := range f.DecryptKey {
+		key, err := envelope.ReadDecryptionKey(name)
+		if err != nil {
+			return cfg, config.Usagef("--decrypt-key: %w", err)
+		}
+		cfg.DecryptKeys = append(cfg.DecryptKeys, key)
 	}
 	if cfg.Dest, cfg.Directory, err = config.ParseDest(dest); err != nil {
 		return cfg, err

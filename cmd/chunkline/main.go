@@ -34,6 +34,7 @@ type cli struct {
 	Verify      verifyCmd      `cmd:"" help:"Read published files back, and check them against their senders' checksums."`
 	Replay      replayCmd      `cmd:"" help:"Deliver files again from Kafka, where they are missing, differ or have failed."`
 	Executors   executorsCmd   `cmd:"" help:"List, retry or drop executors' runs that are failing."`
+	DeadLetters deadLettersCmd `cmd:"" help:"List the records that were set aside, or retry those that lacked a key or a trust entry."`
 	Pipeline    pipelineCmd    `cmd:"" help:"Show or change what the cluster serves."`
 	Cluster     clusterCmd     `cmd:"" help:"List and change the coordinators; back up, restore or recover the ledger."`
 	Doctor      doctorCmd      `cmd:"" help:"Check Kafka, the store and the coordinators with a worker's settings, and say what to fix."`

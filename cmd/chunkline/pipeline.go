@@ -38,6 +38,7 @@ type setPipelineCmd struct {
 	Topic       config.List `placeholder:"NAME,..." help:"Topics to consume."`
 	EventsTopic string      `placeholder:"NAME" help:"Topic for events."`
 	Group       string      `placeholder:"NAME" help:"Consumer group."`
+	Signatures  string      `default:"" enum:",required,optional" placeholder:"POLICY" help:"Either required, for workers with --trust, or optional, for workers without it or with --trust-mode report."`
 	Executors   config.List `placeholder:"NAME,..." help:"The executors that workers have: exec, webhook, both with a comma between, or none."`
 
 	NewDirectory bool `help:"The destination directory was replaced on purpose: accept the one that the next worker sees."`
@@ -46,7 +47,7 @@ type setPipelineCmd struct {
 func (c *setPipelineCmd) Run(ctx context.Context, client *api.Client, log *slog.Logger, out *console.Console) error {
 	change := api.Pipeline{
 		Topics: c.Topic, EventsTopic: c.EventsTopic, Group: c.Group, Dest: c.Dest, Staging: c.Staging,
-		Guarantee: c.Guarantee, Executors: c.Executors, NewDirectory: c.NewDirectory,
+		Guarantee: c.Guarantee, Executors: c.Executors, Signatures: c.Signatures, NewDirectory: c.NewDirectory,
 	}
 	if reflect.ValueOf(change).IsZero() {
 		return config.Usagef("name something to change (see chunkline pipeline set --help)")

@@ -161,11 +161,11 @@ func (c *Client) SetPipeline(ctx context.Context, change Pipeline) (Pipeline, er
 }
 
 type request interface {
-	ReplayRequest | Intervention | Pipeline | NewMember | NewLeader
+	ReplayRequest | Intervention | Pipeline | NewMember | NewLeader | RetryRequest
 }
 
 type answer interface {
-	Status | Page | File | Sources | ReplayPage | Intervened | Pipeline | Cluster | Restored
+	Status | Page | File | Sources | ReplayPage | Intervened | Pipeline | Cluster | Restored | DeadLetters
 }
 
 func callJSON[T answer, R request](ctx context.Context, c *Client, method, route string, r R) (result T, err error) {

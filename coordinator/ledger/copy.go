@@ -20,7 +20,7 @@ func copyFile(f *wire.File) *wire.File {
 	c := &wire.File{
 		Key:       &wire.Key{Path: f.Key.Path, Created: copyTime(f.Key.Created), Id: f.Key.Id},
 		ChunkSize: f.ChunkSize, Stripe: f.Stripe, Source: f.Source, ReplyTo: f.ReplyTo,
-		Mtime: copyTime(f.Mtime), Meta: maps.Clone(f.Meta),
+		Mtime: copyTime(f.Mtime), Meta: maps.Clone(f.Meta), Signer: f.Signer, Encrypted: f.Encrypted,
 	}
 	if f.Size != nil {
 		c.Size = new(*f.Size)

@@ -10,6 +10,9 @@ import (
 
 func (l *Ledger) deadLetter(op *wire.DeadLetter) {
 	source, _ := l.partition(op.Partition)
+	if op.Retryable {
+		addRetryable(source, wire.Ranges{op.Offset, op.Offset + 1})
+	}
 	i, counted := slices.BinarySearch(source.Dead, op.Offset)
 	if counted || op.Offset < max(source.Committed, source.ReplayUntil) {
 		return
@@ -38,6 +41,20 @@ func (l *Ledger) deadLetter(op *wire.DeadLetter) {
 		g.StallReason = reason.DeadLetter(op)
 		l.fail(p, g, g.StallReason)
 	})
+}
+
+// untrusted counts dead letters that anyone may have written, so it keeps nothing for each.
+func (l *Ledger) untrusted(op *wire.Untrusted) {
+	source, _ := l.partition(op.Partition)
+	addRetryable(source, op.Retryable)
+	l.head.DeadLetters += wire.Ranges(op.Offsets).Minus(wire.Ranges(nil).With(0, source.Counted)).Count()
+	for _, letter := range op.Samples {
+		if letter.Offset >= source.Counted {
+			letter.Partition = op.Partition
+			l.head.RecentDeadLetters = appendRecent(l.head.RecentDeadLetters, &state.DeadLetter{Letter: letter, Time: l.head.Time})
+		}
+	}
+	source.Counted = max(source.Counted, wire.Ranges(op.Offsets).End())
 }
 
 // reject tells the sender of a generation that cannot be admitted. Its path must

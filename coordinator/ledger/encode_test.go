@@ -57,6 +57,8 @@ func fill(m protoreflect.Message) {
 			m.Mutable(field).Map().Set(name.MapKey(), name)
 		case kind == protoreflect.MessageKind:
 			fill(m.Mutable(field).Message())
+		case kind == protoreflect.BoolKind:
+			m.Set(field, protoreflect.ValueOfBool(true))
 		case kind == protoreflect.StringKind:
 			m.Set(field, name)
 		case kind == protoreflect.BytesKind:

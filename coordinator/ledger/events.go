@@ -35,7 +35,11 @@ func (l *Ledger) event(p *state.Path, g *state.Generation, restored bool) *state
 	case restored:
 		kind = event.TypeRestored
 	}
-	told := event.New(kind, l.head.Pipeline.GetGroup(), l.describe(p, g))
+	described := l.describe(p, g)
+	if g.File.Encrypted { // a checksum would let a reader of the topic confirm a guess at the content
+		described.CRC64, described.SHA256 = "", ""
+	}
+	told := event.New(kind, l.head.Pipeline.GetGroup(), described)
 	l.scratch = appendEvent(l.scratch[:0], &told)
 	e := &state.Event{Notice: &wire.Notice{Id: told.ID, Path: p.Name, ReplyTo: g.File.ReplyTo, Body: bytes.Clone(l.scratch)}}
 	if l.guarantee() == wire.Guarantee_GUARANTEE_AT_LEAST_ONCE && !restored {

@@ -23,6 +23,7 @@ func (l *Ledger) gap(gap *wire.Gap) {
 	if p, _ := l.partition(gap.Partition); gap.Reason == wire.GapTruncated && sameTopic(p.Partition, gap.Partition) {
 		// Other records now take these offsets.
 		p.Committed, p.LeaderEpoch, p.ReplayUntil, p.Dead = min(p.Committed, gap.First), nil, 0, nil
+		forgetDeadLetters(p, gap.First)
 	}
 	l.head.Gaps++
 	l.head.RecentGaps = appendRecent(l.head.RecentGaps, &state.Gap{Gap: gap, Time: l.head.Time})
@@ -52,6 +53,7 @@ func (l *Ledger) truncate(gap *wire.Gap) bool {
 	}
 	p.Truncation, p.ReplayUntil = gap, min(p.ReplayUntil, gap.First)
 	p.Dead = slices.DeleteFunc(p.Dead, func(offset int64) bool { return offset >= gap.First })
+	p.Counted = min(p.Counted, gap.First)
 	return true
 }
 

@@ -78,7 +78,11 @@ func (l *Ledger) advance(p *state.Path) {
 func (l *Ledger) verify(p *state.Path, g *state.Generation, extents []*wire.Extent) bool {
 	got, want := g.File.Sum(extents...).CRC, g.File.End.Crc
 	if got != want {
-		l.failPermanently(p, g, reason.WrongChecksum(got, want))
+		why := reason.WrongChecksum(got, want)
+		if g.File.Encrypted {
+			why = reason.WrongSecretChecksum
+		}
+		l.failPermanently(p, g, why)
 	}
 	return got == want
 }

@@ -88,6 +88,7 @@ func (r *Leader) Heartbeat(l *Ledger, beat *wire.Beat, now time.Time) *wire.Beat
 	if beat.Leaving {
 		delete(r.workers, beat.Worker)
 	}
+	reply.Retries = l.retriesOf(beat.Readings)
 	leases := l.allLeases()
 	for _, token := range beat.Tokens {
 		i, held := slices.BinarySearchFunc(leases, token, func(lease *state.Lease, token uint64) int { return cmp.Compare(lease.Token, token) })

@@ -130,6 +130,12 @@ func (l *Ledger) apply(op *wire.Op) *wire.Result {
 		l.failGeneration(op.GiveUp)
 	case *wire.Op_DeadLetter:
 		l.deadLetter(op.DeadLetter)
+	case *wire.Op_Untrusted:
+		l.untrusted(op.Untrusted)
+	case *wire.Op_Retry:
+		result.Refusal = l.retry(op.Retry)
+	case *wire.Op_Retried:
+		l.retried(op.Retried)
 	case *wire.Op_Claim:
 		result.Tasks = l.claim(op.Claim)
 	case *wire.Op_Confirm:

@@ -65,7 +65,10 @@ func (l *Ledger) unreadPartition(marker *state.Generation) (number int32, found 
 	for n, offset := range m.Offsets {
 		var heard int64
 		if i, known := l.searchPartition(&wire.Partition{Topic: m.Topic, Number: int32(n)}); known {
-			heard = max(l.head.Partitions[i].Committed, l.head.Partitions[i].Read)
+			p := l.head.Partitions[i]
+			if heard = max(p.Committed, p.Read); len(p.Retry.GetQueued()) > 0 {
+				heard = min(heard, p.Retry.Queued[0])
+			}
 		}
 		if heard < offset {
 			return int32(n), true
@@ -95,7 +98,7 @@ func (l *Ledger) firstUnpublished(marker *state.Generation) (name string) {
 // cancelled may be of a file that no longer exists, so it is not waited for.
 func holdsBack(p *state.Path, marker *state.Generation) bool {
 	followed := p.Newest(func(g *state.Generation) bool {
-		sameSender := g.File.Source == marker.File.Source || g.File.ChunkSize == 0 // a dead letter names no sender
+		sameSender := g.File.Sender() == marker.File.Sender() || g.File.ChunkSize == 0 // a dead letter names no sender
 		return sameSender && !g.Ending.GetCancelled() && g.File.Key.Created.AsTime().Before(marker.File.Key.Created.AsTime())
 	})
 	if followed == nil {

@@ -40,6 +40,7 @@ func (l *Ledger) position(op *wire.Position) *wire.Start {
 	if !sameTopic(p.Partition, op.Partition) {
 		l.gap(&wire.Gap{Partition: p.Partition, First: p.Committed, End: p.Committed, Reason: wire.GapRecreated})
 		p.Committed, p.LeaderEpoch, p.ReplayUntil, p.Dead, p.IgnoreGroup, p.Truncation = 0, nil, 0, nil, true, nil
+		forgetDeadLetters(p, 0)
 	}
 	p.Partition = op.Partition
 	if !known && op.FirstOffset != nil {

@@ -125,7 +125,7 @@ func (t *pathTable) enter(p *state.Path) {
 		return
 	}
 	newest := p.Generations[0]
-	r.updated, r.state, r.source = newest.Updated, newest.State, unique.Make(newest.File.Source)
+	r.updated, r.state, r.source = newest.Updated, newest.State, unique.Make(newest.File.Sender())
 	t.counts[r.state]++
 	if inactive(p) {
 		t.scratch = appendEncoded(t.scratch[:0], p)

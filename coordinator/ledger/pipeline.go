@@ -43,7 +43,7 @@ func (l *Ledger) join(theirs *wire.Pipeline) error {
 		return nil
 	}
 	if !slices.Equal(ours.Topics, theirs.Topics) || ours.Group != theirs.Group || ours.Staging != theirs.Staging || ours.Dest != theirs.Dest ||
-		ours.Guarantee != theirs.Guarantee || ours.EventsTopic != theirs.EventsTopic || !slices.Equal(ours.Executors, theirs.Executors) {
+		ours.Guarantee != theirs.Guarantee || ours.EventsTopic != theirs.EventsTopic || ours.Signed != theirs.Signed || !slices.Equal(ours.Executors, theirs.Executors) {
 		return reason.OtherPipeline{Cluster: ours, Worker: theirs}
 	}
 	return l.joinDirectory(theirs.Directory)

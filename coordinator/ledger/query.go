@@ -43,7 +43,7 @@ func (l *Ledger) Status() api.Status {
 	if p := l.head.Pipeline; p != nil {
 		s.Pipeline = &api.Pipeline{
 			Topics: slices.Clone(p.Topics), Group: p.Group, Staging: p.Staging, Dest: p.Dest,
-			Guarantee: p.Guarantee.Name(), EventsTopic: p.EventsTopic, Executors: append([]string{}, p.Executors...),
+			Guarantee: p.Guarantee.Name(), EventsTopic: p.EventsTopic, Executors: append([]string{}, p.Executors...), Signatures: p.Signatures(),
 		}
 	}
 	for _, timers := range []*btree.BTreeG[timer]{l.paths.idle, l.paths.stalled} {
@@ -111,7 +111,7 @@ func (l *Ledger) describe(p *state.Path, g *state.Generation) api.Generation {
 	d := api.Generation{
 		Path: p.Name, State: states[g.State], ID: f.Key.Id, Created: f.Key.Created.AsTime(), Updated: instant(g.Updated),
 		Chunks: api.Chunks{Received: g.RecordedChunks().Count(), Missing: []api.Range{}},
-		Source: f.Source, Meta: maps.Clone(f.Meta), Worker: g.Worker, Reason: g.Ending.GetReason(),
+		Source: f.Sender(), Meta: maps.Clone(f.Meta), Worker: g.Worker, Reason: g.Ending.GetReason(),
 		Resendable: !g.Live() && g.Ending.GetResendable(), URL: l.head.Pipeline.GetDest() + "/" + p.Name,
 	}
 	if f.Size != nil {

@@ -21,6 +21,9 @@ func (l *Ledger) reference(op *wire.Reference) *wire.View {
 		}
 		// A repeat may read the file after this very generation has replaced it.
 		if !mayReferTo(p.Current(), g, op) || op.Differs && !g.StagedChunks().Has(op.First) {
+			if !g.Live() { // it has failed for another reason, and its sender must hear this one too
+				l.reopen(p, g)
+			}
 			l.end(p, g, &state.Ending{State: state.Failed, Reason: reason.BaseDiffers, Final: true, Resendable: true})
 		}
 		v = view(g)
@@ -28,10 +31,10 @@ func (l *Ledger) reference(op *wire.Reference) *wire.View {
 	return v
 }
 
-// mayReferTo allows only whole chunks of the published generation. With shorter ones, a
-// sender could guess a file's content a byte at a time.
+// mayReferTo allows only whole chunks of the published generation, and only to its signer.
+// With shorter ones, a sender could guess a file's content a byte at a time.
 func mayReferTo(published, g *state.Generation, op *wire.Reference) bool {
 	base := published.GetFile()
-	return base != nil && base.Key.Compare(op.Base) == 0 && base.ChunkSize == g.File.ChunkSize &&
+	return base != nil && base.Key.Compare(op.Base) == 0 && base.ChunkSize == g.File.ChunkSize && base.Signer == g.File.Signer &&
 		(op.End == base.GetSize() || op.End < base.GetSize() && op.End%base.ChunkSize == 0)
 }

@@ -39,7 +39,7 @@ func (l *Ledger) report(r *wire.Report, record func(*state.Path, *state.Generati
 			return
 		}
 		l.applyReport(p, g, r)
-		l.noteSource(g.File.Source)
+		l.noteSource(g.File.Sender())
 		if record != nil && g.Live() && g.Ending == nil {
 			record(p, g)
 		}

@@ -39,7 +39,7 @@ func (l *Ledger) makeRoomForSource() {
 }
 
 func (l *Ledger) count(g *state.Generation, restored bool) {
-	for _, t := range []*state.Totals{l.head.Totals, l.head.Sources[g.File.Source].GetTotals()} {
+	for _, t := range []*state.Totals{l.head.Totals, l.head.Sources[g.File.Sender()].GetTotals()} {
 		switch {
 		case t == nil:
 		case g.State == state.Superseded:
@@ -57,13 +57,13 @@ func (l *Ledger) count(g *state.Generation, restored bool) {
 // noteReplacement counts g if it takes the place of another sender's file,
 // which mostly means that two senders lack prefixes of their own.
 func (l *Ledger) noteReplacement(p *state.Path, g, before *state.Generation) {
-	if g.File.Source == before.File.Source {
+	if g.File.Sender() == before.File.Sender() {
 		return
 	}
 	l.head.Replacements++
 	l.head.RecentReplacements = appendRecent(l.head.RecentReplacements,
-		&state.Replacement{Time: l.head.Time, Path: p.Name, Source: g.File.Source, Replaced: before.File.Source})
-	if s := l.head.Sources[g.File.Source]; s != nil {
+		&state.Replacement{Time: l.head.Time, Path: p.Name, Source: g.File.Sender(), Replaced: before.File.Sender()})
+	if s := l.head.Sources[g.File.Sender()]; s != nil {
 		s.Replacements++
 	}
 }

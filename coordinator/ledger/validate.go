@@ -3,6 +3,7 @@ package ledger
 import (
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 
 	"chunkline/coordinator/api/wire"
@@ -53,13 +54,27 @@ func validate(op *wire.Op) error {
 		return validateKey(op.GiveUp.Key)
 	case *wire.Op_DeadLetter:
 		d := op.DeadLetter
-		err := require(d.Partition != nil && d.GetIndex() >= 0 && d.GetIndex() <= chunk.MaxFileSize, "a partition and a legal index")
+		err := require(d.Partition != nil && (!d.Retryable || d.Offset >= 0 && d.Offset < math.MaxInt64) && d.GetIndex() >= 0 && d.GetIndex() <= chunk.MaxFileSize, "a partition and a legal index")
 		if d.Key != nil {
 			err = errors.Join(err, validateKey(d.Key))
 		}
 		return err
+	case *wire.Op_Untrusted:
+		return errors.Join(require(op.Untrusted.Partition != nil, "a partition"), validateRanges(op.Untrusted.Offsets, op.Untrusted.Retryable))
+	case *wire.Op_Retried:
+		return errors.Join(require(op.Retried.Partition != nil, "a partition"), validateRanges(op.Retried.Refused, op.Retried.Gone))
+	case *wire.Op_Retry:
+		for _, p := range op.Retry.Partitions {
+			if err := validateRanges(p.Offsets, p.Covers); err != nil {
+				return err
+			}
+		}
 	}
 	return nil
+}
+
+func validateRanges(a, b wire.Ranges) error {
+	return require(a.Valid() && b.Valid(), "rising ranges of offsets")
 }
 
 func require(ok bool, what string) error {

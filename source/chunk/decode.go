@@ -104,7 +104,10 @@ func (d *decoder) generation() Generation {
 	case v != version:
 		d.check(headerVersion, fmt.Errorf("is version %s; this release reads version %s", quote(v), version))
 	}
-	var g Generation
+	return d.name()
+}
+
+func (d *decoder) name() (g Generation) {
 	g.Path = d.required(headerPath)
 	d.check(headerPath, CheckPath(g.Path))
 	g.Created = d.timestamp(headerCreated, d.required(headerCreated))

@@ -141,6 +141,7 @@ func Report(out *console.Console, log *slog.Logger) func(event.Event) {
 		switch g := e.Data; e.Type {
 		case event.TypePublished, event.TypeRestored:
 			out.Printf("received %s (%s)", g.Path, config.ByteSize(*g.Size))
+		case event.TypeRejected: // anyone can cause one, and its dead letter is logged
 		case event.TypeFailed:
 			log.Error("not received", "path", g.Path, "reason", g.Reason)
 		default:

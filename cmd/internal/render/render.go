@@ -12,13 +12,15 @@ import (
 	"text/tabwriter"
 
 	"chunkline/cmd/internal/config"
+	"chunkline/cmd/internal/deadletters"
 	"chunkline/cmd/internal/doctor"
 	"chunkline/cmd/internal/text"
 	"chunkline/coordinator/api"
 )
 
 type printable interface {
-	api.Status | api.Page | api.File | api.ReplayPage | api.Runs | api.Intervened | api.Pipeline | api.Cluster | api.Restored | doctor.Report
+	api.Status | api.Page | api.File | api.ReplayPage | api.Runs | api.Intervened | api.Pipeline | api.Cluster | api.Restored |
+		doctor.Report | deadletters.List | deadletters.Outcome
 }
 
 // Print writes value as JSON if asJSON is set, and else as the table that layout fills.
@@ -92,6 +94,7 @@ func Pipeline(t Table, p api.Pipeline) {
 	t.field("Destination", p.Dest)
 	t.field("Staging", p.Staging)
 	t.field("Guarantee", p.Guarantee)
+	t.field("Signatures", p.Signatures)
 	t.field("Executors", cmp.Or(strings.Join(p.Executors, ","), "none"))
 }
 

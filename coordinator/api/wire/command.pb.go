@@ -202,9 +202,12 @@ type Op struct {
 	//	*Op_Orphans
 	//	*Op_Floors
 	//	*Op_Reference
+	//	*Op_Untrusted
+	//	*Op_Retried
 	//	*Op_Replay
 	//	*Op_SetPipeline
 	//	*Op_Intervene
+	//	*Op_Retry
 	//	*Op_Configure
 	//	*Op_Lapse
 	//	*Op_Upgrade
@@ -412,6 +415,24 @@ func (x *Op) GetReference() *Reference {
 	return nil
 }
 
+func (x *Op) GetUntrusted() *Untrusted {
+	if x != nil {
+		if x, ok := x.Kind.(*Op_Untrusted); ok {
+			return x.Untrusted
+		}
+	}
+	return nil
+}
+
+func (x *Op) GetRetried() *Retried {
+	if x != nil {
+		if x, ok := x.Kind.(*Op_Retried); ok {
+			return x.Retried
+		}
+	}
+	return nil
+}
+
 func (x *Op) GetReplay() *Replay {
 	if x != nil {
 		if x, ok := x.Kind.(*Op_Replay); ok {
@@ -434,6 +455,15 @@ func (x *Op) GetIntervene() *Intervene {
 	if x != nil {
 		if x, ok := x.Kind.(*Op_Intervene); ok {
 			return x.Intervene
+		}
+	}
+	return nil
+}
+
+func (x *Op) GetRetry() *Retry {
+	if x != nil {
+		if x, ok := x.Kind.(*Op_Retry); ok {
+			return x.Retry
 		}
 	}
 	return nil
@@ -543,6 +573,14 @@ type Op_Reference struct {
 	Reference *Reference `protobuf:"bytes,18,opt,name=reference,proto3,oneof"`
 }
 
+type Op_Untrusted struct {
+	Untrusted *Untrusted `protobuf:"bytes,19,opt,name=untrusted,proto3,oneof"`
+}
+
+type Op_Retried struct {
+	Retried *Retried `protobuf:"bytes,20,opt,name=retried,proto3,oneof"`
+}
+
 type Op_Replay struct {
 	// From operators.
 	Replay *Replay `protobuf:"bytes,32,opt,name=replay,proto3,oneof"`
@@ -554,6 +592,10 @@ type Op_SetPipeline struct {
 
 type Op_Intervene struct {
 	Intervene *Intervene `protobuf:"bytes,34,opt,name=intervene,proto3,oneof"`
+}
+
+type Op_Retry struct {
+	Retry *Retry `protobuf:"bytes,35,opt,name=retry,proto3,oneof"`
 }
 
 type Op_Configure struct {
@@ -605,11 +647,17 @@ func (*Op_Floors) isOp_Kind() {}
 
 func (*Op_Reference) isOp_Kind() {}
 
+func (*Op_Untrusted) isOp_Kind() {}
+
+func (*Op_Retried) isOp_Kind() {}
+
 func (*Op_Replay) isOp_Kind() {}
 
 func (*Op_SetPipeline) isOp_Kind() {}
 
 func (*Op_Intervene) isOp_Kind() {}
+
+func (*Op_Retry) isOp_Kind() {}
 
 func (*Op_Configure) isOp_Kind() {}
 
@@ -1818,7 +1866,9 @@ type DeadLetter struct {
 	Key   *Key   `protobuf:"bytes,4,opt,name=key,proto3" json:"key,omitempty"`
 	Index *int64 `protobuf:"varint,5,opt,name=index,proto3,oneof" json:"index,omitempty"`
 	// Since version 3: the topic that the record asks to be answered on.
-	ReplyTo       string `protobuf:"bytes,6,opt,name=reply_to,json=replyTo,proto3" json:"reply_to,omitempty"`
+	ReplyTo string `protobuf:"bytes,6,opt,name=reply_to,json=replyTo,proto3" json:"reply_to,omitempty"`
+	// Since version 3: the record may be of use once the workers have another key.
+	Retryable     bool `protobuf:"varint,7,opt,name=retryable,proto3" json:"retryable,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1895,6 +1945,208 @@ func (x *DeadLetter) GetReplyTo() string {
 	return ""
 }
 
+func (x *DeadLetter) GetRetryable() bool {
+	if x != nil {
+		return x.Retryable
+	}
+	return false
+}
+
+// Untrusted tells of a partition's next dead letters that no trusted sender has signed. They
+// touch no generation. Since version 3.
+type Untrusted struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Partition *Partition             `protobuf:"bytes,1,opt,name=partition,proto3" json:"partition,omitempty"`
+	// As Ranges: all their offsets, and those that another trust file could accept.
+	Offsets   []int64 `protobuf:"varint,2,rep,packed,name=offsets,proto3" json:"offsets,omitempty"`
+	Retryable []int64 `protobuf:"varint,3,rep,packed,name=retryable,proto3" json:"retryable,omitempty"`
+	// A few of them, for the status.
+	Samples       []*DeadLetter `protobuf:"bytes,4,rep,name=samples,proto3" json:"samples,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Untrusted) Reset() {
+	*x = Untrusted{}
+	mi := &file_api_wire_command_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Untrusted) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Untrusted) ProtoMessage() {}
+
+func (x *Untrusted) ProtoReflect() protoreflect.Message {
+	mi := &file_api_wire_command_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Untrusted.ProtoReflect.Descriptor instead.
+func (*Untrusted) Descriptor() ([]byte, []int) {
+	return file_api_wire_command_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *Untrusted) GetPartition() *Partition {
+	if x != nil {
+		return x.Partition
+	}
+	return nil
+}
+
+func (x *Untrusted) GetOffsets() []int64 {
+	if x != nil {
+		return x.Offsets
+	}
+	return nil
+}
+
+func (x *Untrusted) GetRetryable() []int64 {
+	if x != nil {
+		return x.Retryable
+	}
+	return nil
+}
+
+func (x *Untrusted) GetSamples() []*DeadLetter {
+	if x != nil {
+		return x.Samples
+	}
+	return nil
+}
+
+// Retry has dead letters read again by the workers that own their partitions. Since version 3.
+type Retry struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Partitions    []*Retry_Partition     `protobuf:"bytes,1,rep,name=partitions,proto3" json:"partitions,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Retry) Reset() {
+	*x = Retry{}
+	mi := &file_api_wire_command_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Retry) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Retry) ProtoMessage() {}
+
+func (x *Retry) ProtoReflect() protoreflect.Message {
+	mi := &file_api_wire_command_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Retry.ProtoReflect.Descriptor instead.
+func (*Retry) Descriptor() ([]byte, []int) {
+	return file_api_wire_command_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *Retry) GetPartitions() []*Retry_Partition {
+	if x != nil {
+		return x.Partitions
+	}
+	return nil
+}
+
+// Retried tells that a retry is done below an offset. Since version 3.
+type Retried struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Partition *Partition             `protobuf:"bytes,1,opt,name=partition,proto3" json:"partition,omitempty"`
+	Serial    uint64                 `protobuf:"varint,2,opt,name=serial,proto3" json:"serial,omitempty"`
+	End       int64                  `protobuf:"varint,3,opt,name=end,proto3" json:"end,omitempty"`
+	// As Ranges: the records that were refused again, and those that Kafka no longer has.
+	Refused       []int64 `protobuf:"varint,4,rep,packed,name=refused,proto3" json:"refused,omitempty"`
+	Gone          []int64 `protobuf:"varint,5,rep,packed,name=gone,proto3" json:"gone,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Retried) Reset() {
+	*x = Retried{}
+	mi := &file_api_wire_command_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Retried) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Retried) ProtoMessage() {}
+
+func (x *Retried) ProtoReflect() protoreflect.Message {
+	mi := &file_api_wire_command_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Retried.ProtoReflect.Descriptor instead.
+func (*Retried) Descriptor() ([]byte, []int) {
+	return file_api_wire_command_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *Retried) GetPartition() *Partition {
+	if x != nil {
+		return x.Partition
+	}
+	return nil
+}
+
+func (x *Retried) GetSerial() uint64 {
+	if x != nil {
+		return x.Serial
+	}
+	return 0
+}
+
+func (x *Retried) GetEnd() int64 {
+	if x != nil {
+		return x.End
+	}
+	return 0
+}
+
+func (x *Retried) GetRefused() []int64 {
+	if x != nil {
+		return x.Refused
+	}
+	return nil
+}
+
+func (x *Retried) GetGone() []int64 {
+	if x != nil {
+		return x.Gone
+	}
+	return nil
+}
+
 // Claim asks for tasks.
 type Claim struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1911,7 +2163,7 @@ type Claim struct {
 
 func (x *Claim) Reset() {
 	*x = Claim{}
-	mi := &file_api_wire_command_proto_msgTypes[19]
+	mi := &file_api_wire_command_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1923,7 +2175,7 @@ func (x *Claim) String() string {
 func (*Claim) ProtoMessage() {}
 
 func (x *Claim) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[19]
+	mi := &file_api_wire_command_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1936,7 +2188,7 @@ func (x *Claim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Claim.ProtoReflect.Descriptor instead.
 func (*Claim) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{19}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Claim) GetRequest() uint64 {
@@ -1983,7 +2235,7 @@ type Confirm struct {
 
 func (x *Confirm) Reset() {
 	*x = Confirm{}
-	mi := &file_api_wire_command_proto_msgTypes[20]
+	mi := &file_api_wire_command_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1995,7 +2247,7 @@ func (x *Confirm) String() string {
 func (*Confirm) ProtoMessage() {}
 
 func (x *Confirm) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[20]
+	mi := &file_api_wire_command_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2008,7 +2260,7 @@ func (x *Confirm) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Confirm.ProtoReflect.Descriptor instead.
 func (*Confirm) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{20}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Confirm) GetToken() uint64 {
@@ -2046,7 +2298,7 @@ type Leftovers struct {
 
 func (x *Leftovers) Reset() {
 	*x = Leftovers{}
-	mi := &file_api_wire_command_proto_msgTypes[21]
+	mi := &file_api_wire_command_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2058,7 +2310,7 @@ func (x *Leftovers) String() string {
 func (*Leftovers) ProtoMessage() {}
 
 func (x *Leftovers) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[21]
+	mi := &file_api_wire_command_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2071,7 +2323,7 @@ func (x *Leftovers) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Leftovers.ProtoReflect.Descriptor instead.
 func (*Leftovers) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{21}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Leftovers) GetSegments() []string {
@@ -2108,7 +2360,7 @@ type Replay struct {
 
 func (x *Replay) Reset() {
 	*x = Replay{}
-	mi := &file_api_wire_command_proto_msgTypes[22]
+	mi := &file_api_wire_command_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2120,7 +2372,7 @@ func (x *Replay) String() string {
 func (*Replay) ProtoMessage() {}
 
 func (x *Replay) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[22]
+	mi := &file_api_wire_command_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2133,7 +2385,7 @@ func (x *Replay) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Replay.ProtoReflect.Descriptor instead.
 func (*Replay) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{22}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Replay) GetPath() string {
@@ -2175,7 +2427,7 @@ type Replayed struct {
 
 func (x *Replayed) Reset() {
 	*x = Replayed{}
-	mi := &file_api_wire_command_proto_msgTypes[23]
+	mi := &file_api_wire_command_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2187,7 +2439,7 @@ func (x *Replayed) String() string {
 func (*Replayed) ProtoMessage() {}
 
 func (x *Replayed) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[23]
+	mi := &file_api_wire_command_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2200,7 +2452,7 @@ func (x *Replayed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Replayed.ProtoReflect.Descriptor instead.
 func (*Replayed) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{23}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Replayed) GetPaths() []*Replayed_Path {
@@ -2229,7 +2481,7 @@ type Floors struct {
 
 func (x *Floors) Reset() {
 	*x = Floors{}
-	mi := &file_api_wire_command_proto_msgTypes[24]
+	mi := &file_api_wire_command_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2241,7 +2493,7 @@ func (x *Floors) String() string {
 func (*Floors) ProtoMessage() {}
 
 func (x *Floors) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[24]
+	mi := &file_api_wire_command_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2254,7 +2506,7 @@ func (x *Floors) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Floors.ProtoReflect.Descriptor instead.
 func (*Floors) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{24}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Floors) GetRead() []*Committed_Offset {
@@ -2277,7 +2529,7 @@ type Floor struct {
 
 func (x *Floor) Reset() {
 	*x = Floor{}
-	mi := &file_api_wire_command_proto_msgTypes[25]
+	mi := &file_api_wire_command_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2289,7 +2541,7 @@ func (x *Floor) String() string {
 func (*Floor) ProtoMessage() {}
 
 func (x *Floor) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[25]
+	mi := &file_api_wire_command_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2302,7 +2554,7 @@ func (x *Floor) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Floor.ProtoReflect.Descriptor instead.
 func (*Floor) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{25}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Floor) GetTopic() string {
@@ -2347,7 +2599,7 @@ type SetPipeline struct {
 
 func (x *SetPipeline) Reset() {
 	*x = SetPipeline{}
-	mi := &file_api_wire_command_proto_msgTypes[26]
+	mi := &file_api_wire_command_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2359,7 +2611,7 @@ func (x *SetPipeline) String() string {
 func (*SetPipeline) ProtoMessage() {}
 
 func (x *SetPipeline) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[26]
+	mi := &file_api_wire_command_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2372,7 +2624,7 @@ func (x *SetPipeline) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetPipeline.ProtoReflect.Descriptor instead.
 func (*SetPipeline) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{26}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *SetPipeline) GetPipeline() *Pipeline {
@@ -2408,7 +2660,7 @@ type Intervene struct {
 
 func (x *Intervene) Reset() {
 	*x = Intervene{}
-	mi := &file_api_wire_command_proto_msgTypes[27]
+	mi := &file_api_wire_command_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2420,7 +2672,7 @@ func (x *Intervene) String() string {
 func (*Intervene) ProtoMessage() {}
 
 func (x *Intervene) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[27]
+	mi := &file_api_wire_command_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2433,7 +2685,7 @@ func (x *Intervene) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Intervene.ProtoReflect.Descriptor instead.
 func (*Intervene) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{27}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Intervene) GetEventId() string {
@@ -2462,7 +2714,7 @@ type Configure struct {
 
 func (x *Configure) Reset() {
 	*x = Configure{}
-	mi := &file_api_wire_command_proto_msgTypes[28]
+	mi := &file_api_wire_command_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2474,7 +2726,7 @@ func (x *Configure) String() string {
 func (*Configure) ProtoMessage() {}
 
 func (x *Configure) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[28]
+	mi := &file_api_wire_command_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2487,7 +2739,7 @@ func (x *Configure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Configure.ProtoReflect.Descriptor instead.
 func (*Configure) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{28}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Configure) GetSettings() *Settings {
@@ -2518,7 +2770,7 @@ type Settings struct {
 
 func (x *Settings) Reset() {
 	*x = Settings{}
-	mi := &file_api_wire_command_proto_msgTypes[29]
+	mi := &file_api_wire_command_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2530,7 +2782,7 @@ func (x *Settings) String() string {
 func (*Settings) ProtoMessage() {}
 
 func (x *Settings) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[29]
+	mi := &file_api_wire_command_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2543,7 +2795,7 @@ func (x *Settings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Settings.ProtoReflect.Descriptor instead.
 func (*Settings) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{29}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Settings) GetLease() int64 {
@@ -2599,7 +2851,7 @@ type Lapse struct {
 
 func (x *Lapse) Reset() {
 	*x = Lapse{}
-	mi := &file_api_wire_command_proto_msgTypes[30]
+	mi := &file_api_wire_command_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2611,7 +2863,7 @@ func (x *Lapse) String() string {
 func (*Lapse) ProtoMessage() {}
 
 func (x *Lapse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[30]
+	mi := &file_api_wire_command_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2624,7 +2876,7 @@ func (x *Lapse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lapse.ProtoReflect.Descriptor instead.
 func (*Lapse) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{30}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Lapse) GetToken() uint64 {
@@ -2652,7 +2904,7 @@ type Upgrade struct {
 
 func (x *Upgrade) Reset() {
 	*x = Upgrade{}
-	mi := &file_api_wire_command_proto_msgTypes[31]
+	mi := &file_api_wire_command_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2664,7 +2916,7 @@ func (x *Upgrade) String() string {
 func (*Upgrade) ProtoMessage() {}
 
 func (x *Upgrade) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[31]
+	mi := &file_api_wire_command_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2677,7 +2929,7 @@ func (x *Upgrade) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Upgrade.ProtoReflect.Descriptor instead.
 func (*Upgrade) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{31}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Upgrade) GetVersion() uint32 {
@@ -2699,7 +2951,7 @@ type Committed_Offset struct {
 
 func (x *Committed_Offset) Reset() {
 	*x = Committed_Offset{}
-	mi := &file_api_wire_command_proto_msgTypes[32]
+	mi := &file_api_wire_command_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2711,7 +2963,7 @@ func (x *Committed_Offset) String() string {
 func (*Committed_Offset) ProtoMessage() {}
 
 func (x *Committed_Offset) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[32]
+	mi := &file_api_wire_command_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2748,6 +3000,84 @@ func (x *Committed_Offset) GetLeaderEpoch() int32 {
 	return 0
 }
 
+type Retry_Partition struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Topic  string                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
+	Number int32                  `protobuf:"varint,2,opt,name=number,proto3" json:"number,omitempty"`
+	// As Ranges: the offsets to read, and the part of the retryable ones that they stand for.
+	Offsets []int64 `protobuf:"varint,3,rep,packed,name=offsets,proto3" json:"offsets,omitempty"`
+	Covers  []int64 `protobuf:"varint,4,rep,packed,name=covers,proto3" json:"covers,omitempty"`
+	// Set by the ledger, in a heartbeat's reply: which of the partition's retries this is.
+	Serial        uint64 `protobuf:"varint,5,opt,name=serial,proto3" json:"serial,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Retry_Partition) Reset() {
+	*x = Retry_Partition{}
+	mi := &file_api_wire_command_proto_msgTypes[36]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Retry_Partition) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Retry_Partition) ProtoMessage() {}
+
+func (x *Retry_Partition) ProtoReflect() protoreflect.Message {
+	mi := &file_api_wire_command_proto_msgTypes[36]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Retry_Partition.ProtoReflect.Descriptor instead.
+func (*Retry_Partition) Descriptor() ([]byte, []int) {
+	return file_api_wire_command_proto_rawDescGZIP(), []int{20, 0}
+}
+
+func (x *Retry_Partition) GetTopic() string {
+	if x != nil {
+		return x.Topic
+	}
+	return ""
+}
+
+func (x *Retry_Partition) GetNumber() int32 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *Retry_Partition) GetOffsets() []int64 {
+	if x != nil {
+		return x.Offsets
+	}
+	return nil
+}
+
+func (x *Retry_Partition) GetCovers() []int64 {
+	if x != nil {
+		return x.Covers
+	}
+	return nil
+}
+
+func (x *Retry_Partition) GetSerial() uint64 {
+	if x != nil {
+		return x.Serial
+	}
+	return 0
+}
+
 type Leftovers_Upload struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Path          string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
@@ -2758,7 +3088,7 @@ type Leftovers_Upload struct {
 
 func (x *Leftovers_Upload) Reset() {
 	*x = Leftovers_Upload{}
-	mi := &file_api_wire_command_proto_msgTypes[33]
+	mi := &file_api_wire_command_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2770,7 +3100,7 @@ func (x *Leftovers_Upload) String() string {
 func (*Leftovers_Upload) ProtoMessage() {}
 
 func (x *Leftovers_Upload) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[33]
+	mi := &file_api_wire_command_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2783,7 +3113,7 @@ func (x *Leftovers_Upload) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Leftovers_Upload.ProtoReflect.Descriptor instead.
 func (*Leftovers_Upload) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{21, 0}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{24, 0}
 }
 
 func (x *Leftovers_Upload) GetPath() string {
@@ -2811,7 +3141,7 @@ type Replayed_Path struct {
 
 func (x *Replayed_Path) Reset() {
 	*x = Replayed_Path{}
-	mi := &file_api_wire_command_proto_msgTypes[34]
+	mi := &file_api_wire_command_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2823,7 +3153,7 @@ func (x *Replayed_Path) String() string {
 func (*Replayed_Path) ProtoMessage() {}
 
 func (x *Replayed_Path) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[34]
+	mi := &file_api_wire_command_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2836,7 +3166,7 @@ func (x *Replayed_Path) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Replayed_Path.ProtoReflect.Descriptor instead.
 func (*Replayed_Path) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{23, 0}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{26, 0}
 }
 
 func (x *Replayed_Path) GetPath() string {
@@ -2866,7 +3196,8 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"idle_clock\x18\x04 \x01(\x03R\tidleClock\x12\x14\n" +
 	"\x05epoch\x18\x05 \x01(\tR\x05epoch\x12\x16\n" +
 	"\x06worker\x18\x06 \x01(\tR\x06worker\x12\"\n" +
-	"\x03ops\x18\a \x03(\v2\x10.chunkline.v1.OpR\x03ops\"\xd1\t\n" +
+	"\x03ops\x18\a \x03(\v2\x10.chunkline.v1.OpR\x03ops\"\xea\n" +
+	"\n" +
 	"\x02Op\x12,\n" +
 	"\x04join\x18\x01 \x01(\v2\x16.chunkline.v1.PipelineH\x00R\x04join\x124\n" +
 	"\bposition\x18\x02 \x01(\v2\x16.chunkline.v1.PositionH\x00R\bposition\x127\n" +
@@ -2888,10 +3219,13 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"\x06finish\x18\x0f \x01(\v2\x14.chunkline.v1.FinishH\x00R\x06finish\x123\n" +
 	"\aorphans\x18\x10 \x01(\v2\x17.chunkline.v1.LeftoversH\x00R\aorphans\x12.\n" +
 	"\x06floors\x18\x11 \x01(\v2\x14.chunkline.v1.FloorsH\x00R\x06floors\x127\n" +
-	"\treference\x18\x12 \x01(\v2\x17.chunkline.v1.ReferenceH\x00R\treference\x12.\n" +
+	"\treference\x18\x12 \x01(\v2\x17.chunkline.v1.ReferenceH\x00R\treference\x127\n" +
+	"\tuntrusted\x18\x13 \x01(\v2\x17.chunkline.v1.UntrustedH\x00R\tuntrusted\x121\n" +
+	"\aretried\x18\x14 \x01(\v2\x15.chunkline.v1.RetriedH\x00R\aretried\x12.\n" +
 	"\x06replay\x18  \x01(\v2\x14.chunkline.v1.ReplayH\x00R\x06replay\x12>\n" +
 	"\fset_pipeline\x18! \x01(\v2\x19.chunkline.v1.SetPipelineH\x00R\vsetPipeline\x127\n" +
-	"\tintervene\x18\" \x01(\v2\x17.chunkline.v1.InterveneH\x00R\tintervene\x127\n" +
+	"\tintervene\x18\" \x01(\v2\x17.chunkline.v1.InterveneH\x00R\tintervene\x12+\n" +
+	"\x05retry\x18# \x01(\v2\x13.chunkline.v1.RetryH\x00R\x05retry\x127\n" +
 	"\tconfigure\x180 \x01(\v2\x17.chunkline.v1.ConfigureH\x00R\tconfigure\x12+\n" +
 	"\x05lapse\x181 \x01(\v2\x13.chunkline.v1.LapseH\x00R\x05lapse\x121\n" +
 	"\aupgrade\x182 \x01(\v2\x15.chunkline.v1.UpgradeH\x00R\aupgradeB\x06\n" +
@@ -3003,7 +3337,7 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\v2\x11.chunkline.v1.KeyR\x03key\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x1c\n" +
 	"\tcancelled\x18\x03 \x01(\bR\tcancelled\x12\x19\n" +
-	"\breply_to\x18\x04 \x01(\tR\areplyTo\"\xd8\x01\n" +
+	"\breply_to\x18\x04 \x01(\tR\areplyTo\"\xf6\x01\n" +
 	"\n" +
 	"DeadLetter\x125\n" +
 	"\tpartition\x18\x01 \x01(\v2\x17.chunkline.v1.PartitionR\tpartition\x12\x16\n" +
@@ -3011,8 +3345,30 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\x12#\n" +
 	"\x03key\x18\x04 \x01(\v2\x11.chunkline.v1.KeyR\x03key\x12\x19\n" +
 	"\x05index\x18\x05 \x01(\x03H\x00R\x05index\x88\x01\x01\x12\x19\n" +
-	"\breply_to\x18\x06 \x01(\tR\areplyToB\b\n" +
-	"\x06_index\"c\n" +
+	"\breply_to\x18\x06 \x01(\tR\areplyTo\x12\x1c\n" +
+	"\tretryable\x18\a \x01(\bR\tretryableB\b\n" +
+	"\x06_index\"\xae\x01\n" +
+	"\tUntrusted\x125\n" +
+	"\tpartition\x18\x01 \x01(\v2\x17.chunkline.v1.PartitionR\tpartition\x12\x18\n" +
+	"\aoffsets\x18\x02 \x03(\x03R\aoffsets\x12\x1c\n" +
+	"\tretryable\x18\x03 \x03(\x03R\tretryable\x122\n" +
+	"\asamples\x18\x04 \x03(\v2\x18.chunkline.v1.DeadLetterR\asamples\"\xcc\x01\n" +
+	"\x05Retry\x12=\n" +
+	"\n" +
+	"partitions\x18\x01 \x03(\v2\x1d.chunkline.v1.Retry.PartitionR\n" +
+	"partitions\x1a\x83\x01\n" +
+	"\tPartition\x12\x14\n" +
+	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x16\n" +
+	"\x06number\x18\x02 \x01(\x05R\x06number\x12\x18\n" +
+	"\aoffsets\x18\x03 \x03(\x03R\aoffsets\x12\x16\n" +
+	"\x06covers\x18\x04 \x03(\x03R\x06covers\x12\x16\n" +
+	"\x06serial\x18\x05 \x01(\x04R\x06serial\"\x98\x01\n" +
+	"\aRetried\x125\n" +
+	"\tpartition\x18\x01 \x01(\v2\x17.chunkline.v1.PartitionR\tpartition\x12\x16\n" +
+	"\x06serial\x18\x02 \x01(\x04R\x06serial\x12\x10\n" +
+	"\x03end\x18\x03 \x01(\x03R\x03end\x12\x18\n" +
+	"\arefused\x18\x04 \x03(\x03R\arefused\x12\x12\n" +
+	"\x04gone\x18\x05 \x03(\x03R\x04gone\"c\n" +
 	"\x05Claim\x12\x18\n" +
 	"\arequest\x18\x01 \x01(\x04R\arequest\x12\x12\n" +
 	"\x04most\x18\x02 \x01(\x05R\x04most\x12\x18\n" +
@@ -3084,7 +3440,7 @@ func file_api_wire_command_proto_rawDescGZIP() []byte {
 }
 
 var file_api_wire_command_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_api_wire_command_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
+var file_api_wire_command_proto_msgTypes = make([]protoimpl.MessageInfo, 39)
 var file_api_wire_command_proto_goTypes = []any{
 	(View_Verdict)(0),        // 0: chunkline.v1.View.Verdict
 	(*Command)(nil),          // 1: chunkline.v1.Command
@@ -3106,34 +3462,38 @@ var file_api_wire_command_proto_goTypes = []any{
 	(*Upload)(nil),           // 17: chunkline.v1.Upload
 	(*GiveUp)(nil),           // 18: chunkline.v1.GiveUp
 	(*DeadLetter)(nil),       // 19: chunkline.v1.DeadLetter
-	(*Claim)(nil),            // 20: chunkline.v1.Claim
-	(*Confirm)(nil),          // 21: chunkline.v1.Confirm
-	(*Leftovers)(nil),        // 22: chunkline.v1.Leftovers
-	(*Replay)(nil),           // 23: chunkline.v1.Replay
-	(*Replayed)(nil),         // 24: chunkline.v1.Replayed
-	(*Floors)(nil),           // 25: chunkline.v1.Floors
-	(*Floor)(nil),            // 26: chunkline.v1.Floor
-	(*SetPipeline)(nil),      // 27: chunkline.v1.SetPipeline
-	(*Intervene)(nil),        // 28: chunkline.v1.Intervene
-	(*Configure)(nil),        // 29: chunkline.v1.Configure
-	(*Settings)(nil),         // 30: chunkline.v1.Settings
-	(*Lapse)(nil),            // 31: chunkline.v1.Lapse
-	(*Upgrade)(nil),          // 32: chunkline.v1.Upgrade
-	(*Committed_Offset)(nil), // 33: chunkline.v1.Committed.Offset
-	(*Leftovers_Upload)(nil), // 34: chunkline.v1.Leftovers.Upload
-	(*Replayed_Path)(nil),    // 35: chunkline.v1.Replayed.Path
-	(*Pipeline)(nil),         // 36: chunkline.v1.Pipeline
-	(*Finish)(nil),           // 37: chunkline.v1.Finish
-	(*Task)(nil),             // 38: chunkline.v1.Task
-	(*Merge)(nil),            // 39: chunkline.v1.Merge
-	(*Partition)(nil),        // 40: chunkline.v1.Partition
-	(*File)(nil),             // 41: chunkline.v1.File
-	(*Extent)(nil),           // 42: chunkline.v1.Extent
-	(*Key)(nil),              // 43: chunkline.v1.Key
+	(*Untrusted)(nil),        // 20: chunkline.v1.Untrusted
+	(*Retry)(nil),            // 21: chunkline.v1.Retry
+	(*Retried)(nil),          // 22: chunkline.v1.Retried
+	(*Claim)(nil),            // 23: chunkline.v1.Claim
+	(*Confirm)(nil),          // 24: chunkline.v1.Confirm
+	(*Leftovers)(nil),        // 25: chunkline.v1.Leftovers
+	(*Replay)(nil),           // 26: chunkline.v1.Replay
+	(*Replayed)(nil),         // 27: chunkline.v1.Replayed
+	(*Floors)(nil),           // 28: chunkline.v1.Floors
+	(*Floor)(nil),            // 29: chunkline.v1.Floor
+	(*SetPipeline)(nil),      // 30: chunkline.v1.SetPipeline
+	(*Intervene)(nil),        // 31: chunkline.v1.Intervene
+	(*Configure)(nil),        // 32: chunkline.v1.Configure
+	(*Settings)(nil),         // 33: chunkline.v1.Settings
+	(*Lapse)(nil),            // 34: chunkline.v1.Lapse
+	(*Upgrade)(nil),          // 35: chunkline.v1.Upgrade
+	(*Committed_Offset)(nil), // 36: chunkline.v1.Committed.Offset
+	(*Retry_Partition)(nil),  // 37: chunkline.v1.Retry.Partition
+	(*Leftovers_Upload)(nil), // 38: chunkline.v1.Leftovers.Upload
+	(*Replayed_Path)(nil),    // 39: chunkline.v1.Replayed.Path
+	(*Pipeline)(nil),         // 40: chunkline.v1.Pipeline
+	(*Finish)(nil),           // 41: chunkline.v1.Finish
+	(*Task)(nil),             // 42: chunkline.v1.Task
+	(*Merge)(nil),            // 43: chunkline.v1.Merge
+	(*Partition)(nil),        // 44: chunkline.v1.Partition
+	(*File)(nil),             // 45: chunkline.v1.File
+	(*Extent)(nil),           // 46: chunkline.v1.Extent
+	(*Key)(nil),              // 47: chunkline.v1.Key
 }
 var file_api_wire_command_proto_depIdxs = []int32{
 	2,  // 0: chunkline.v1.Command.ops:type_name -> chunkline.v1.Op
-	36, // 1: chunkline.v1.Op.join:type_name -> chunkline.v1.Pipeline
+	40, // 1: chunkline.v1.Op.join:type_name -> chunkline.v1.Pipeline
 	8,  // 2: chunkline.v1.Op.position:type_name -> chunkline.v1.Position
 	10, // 3: chunkline.v1.Op.committed:type_name -> chunkline.v1.Committed
 	11, // 4: chunkline.v1.Op.gap:type_name -> chunkline.v1.Gap
@@ -3145,54 +3505,61 @@ var file_api_wire_command_proto_depIdxs = []int32{
 	17, // 10: chunkline.v1.Op.upload_gone:type_name -> chunkline.v1.Upload
 	18, // 11: chunkline.v1.Op.give_up:type_name -> chunkline.v1.GiveUp
 	19, // 12: chunkline.v1.Op.dead_letter:type_name -> chunkline.v1.DeadLetter
-	20, // 13: chunkline.v1.Op.claim:type_name -> chunkline.v1.Claim
-	21, // 14: chunkline.v1.Op.confirm:type_name -> chunkline.v1.Confirm
-	37, // 15: chunkline.v1.Op.finish:type_name -> chunkline.v1.Finish
-	22, // 16: chunkline.v1.Op.orphans:type_name -> chunkline.v1.Leftovers
-	25, // 17: chunkline.v1.Op.floors:type_name -> chunkline.v1.Floors
+	23, // 13: chunkline.v1.Op.claim:type_name -> chunkline.v1.Claim
+	24, // 14: chunkline.v1.Op.confirm:type_name -> chunkline.v1.Confirm
+	41, // 15: chunkline.v1.Op.finish:type_name -> chunkline.v1.Finish
+	25, // 16: chunkline.v1.Op.orphans:type_name -> chunkline.v1.Leftovers
+	28, // 17: chunkline.v1.Op.floors:type_name -> chunkline.v1.Floors
 	13, // 18: chunkline.v1.Op.reference:type_name -> chunkline.v1.Reference
-	23, // 19: chunkline.v1.Op.replay:type_name -> chunkline.v1.Replay
-	27, // 20: chunkline.v1.Op.set_pipeline:type_name -> chunkline.v1.SetPipeline
-	28, // 21: chunkline.v1.Op.intervene:type_name -> chunkline.v1.Intervene
-	29, // 22: chunkline.v1.Op.configure:type_name -> chunkline.v1.Configure
-	31, // 23: chunkline.v1.Op.lapse:type_name -> chunkline.v1.Lapse
-	32, // 24: chunkline.v1.Op.upgrade:type_name -> chunkline.v1.Upgrade
-	4,  // 25: chunkline.v1.Reply.results:type_name -> chunkline.v1.Result
-	5,  // 26: chunkline.v1.Result.terms:type_name -> chunkline.v1.Terms
-	9,  // 27: chunkline.v1.Result.start:type_name -> chunkline.v1.Start
-	6,  // 28: chunkline.v1.Result.views:type_name -> chunkline.v1.View
-	38, // 29: chunkline.v1.Result.tasks:type_name -> chunkline.v1.Task
-	22, // 30: chunkline.v1.Result.orphans:type_name -> chunkline.v1.Leftovers
-	24, // 31: chunkline.v1.Result.replayed:type_name -> chunkline.v1.Replayed
-	26, // 32: chunkline.v1.Result.floors:type_name -> chunkline.v1.Floor
-	39, // 33: chunkline.v1.Result.instalment:type_name -> chunkline.v1.Merge
-	0,  // 34: chunkline.v1.View.verdict:type_name -> chunkline.v1.View.Verdict
-	7,  // 35: chunkline.v1.View.rejection:type_name -> chunkline.v1.Rejection
-	40, // 36: chunkline.v1.Position.partition:type_name -> chunkline.v1.Partition
-	33, // 37: chunkline.v1.Committed.offsets:type_name -> chunkline.v1.Committed.Offset
-	40, // 38: chunkline.v1.Gap.partition:type_name -> chunkline.v1.Partition
-	41, // 39: chunkline.v1.Report.file:type_name -> chunkline.v1.File
-	42, // 40: chunkline.v1.Report.extents:type_name -> chunkline.v1.Extent
-	12, // 41: chunkline.v1.Reference.report:type_name -> chunkline.v1.Report
-	43, // 42: chunkline.v1.Reference.base:type_name -> chunkline.v1.Key
-	12, // 43: chunkline.v1.Segment.reports:type_name -> chunkline.v1.Report
-	12, // 44: chunkline.v1.Part.report:type_name -> chunkline.v1.Report
-	12, // 45: chunkline.v1.Whole.report:type_name -> chunkline.v1.Report
-	43, // 46: chunkline.v1.Upload.key:type_name -> chunkline.v1.Key
-	43, // 47: chunkline.v1.GiveUp.key:type_name -> chunkline.v1.Key
-	40, // 48: chunkline.v1.DeadLetter.partition:type_name -> chunkline.v1.Partition
-	43, // 49: chunkline.v1.DeadLetter.key:type_name -> chunkline.v1.Key
-	34, // 50: chunkline.v1.Leftovers.uploads:type_name -> chunkline.v1.Leftovers.Upload
-	35, // 51: chunkline.v1.Replayed.paths:type_name -> chunkline.v1.Replayed.Path
-	33, // 52: chunkline.v1.Floors.read:type_name -> chunkline.v1.Committed.Offset
-	36, // 53: chunkline.v1.SetPipeline.pipeline:type_name -> chunkline.v1.Pipeline
-	30, // 54: chunkline.v1.Configure.settings:type_name -> chunkline.v1.Settings
-	40, // 55: chunkline.v1.Committed.Offset.partition:type_name -> chunkline.v1.Partition
-	56, // [56:56] is the sub-list for method output_type
-	56, // [56:56] is the sub-list for method input_type
-	56, // [56:56] is the sub-list for extension type_name
-	56, // [56:56] is the sub-list for extension extendee
-	0,  // [0:56] is the sub-list for field type_name
+	20, // 19: chunkline.v1.Op.untrusted:type_name -> chunkline.v1.Untrusted
+	22, // 20: chunkline.v1.Op.retried:type_name -> chunkline.v1.Retried
+	26, // 21: chunkline.v1.Op.replay:type_name -> chunkline.v1.Replay
+	30, // 22: chunkline.v1.Op.set_pipeline:type_name -> chunkline.v1.SetPipeline
+	31, // 23: chunkline.v1.Op.intervene:type_name -> chunkline.v1.Intervene
+	21, // 24: chunkline.v1.Op.retry:type_name -> chunkline.v1.Retry
+	32, // 25: chunkline.v1.Op.configure:type_name -> chunkline.v1.Configure
+	34, // 26: chunkline.v1.Op.lapse:type_name -> chunkline.v1.Lapse
+	35, // 27: chunkline.v1.Op.upgrade:type_name -> chunkline.v1.Upgrade
+	4,  // 28: chunkline.v1.Reply.results:type_name -> chunkline.v1.Result
+	5,  // 29: chunkline.v1.Result.terms:type_name -> chunkline.v1.Terms
+	9,  // 30: chunkline.v1.Result.start:type_name -> chunkline.v1.Start
+	6,  // 31: chunkline.v1.Result.views:type_name -> chunkline.v1.View
+	42, // 32: chunkline.v1.Result.tasks:type_name -> chunkline.v1.Task
+	25, // 33: chunkline.v1.Result.orphans:type_name -> chunkline.v1.Leftovers
+	27, // 34: chunkline.v1.Result.replayed:type_name -> chunkline.v1.Replayed
+	29, // 35: chunkline.v1.Result.floors:type_name -> chunkline.v1.Floor
+	43, // 36: chunkline.v1.Result.instalment:type_name -> chunkline.v1.Merge
+	0,  // 37: chunkline.v1.View.verdict:type_name -> chunkline.v1.View.Verdict
+	7,  // 38: chunkline.v1.View.rejection:type_name -> chunkline.v1.Rejection
+	44, // 39: chunkline.v1.Position.partition:type_name -> chunkline.v1.Partition
+	36, // 40: chunkline.v1.Committed.offsets:type_name -> chunkline.v1.Committed.Offset
+	44, // 41: chunkline.v1.Gap.partition:type_name -> chunkline.v1.Partition
+	45, // 42: chunkline.v1.Report.file:type_name -> chunkline.v1.File
+	46, // 43: chunkline.v1.Report.extents:type_name -> chunkline.v1.Extent
+	12, // 44: chunkline.v1.Reference.report:type_name -> chunkline.v1.Report
+	47, // 45: chunkline.v1.Reference.base:type_name -> chunkline.v1.Key
+	12, // 46: chunkline.v1.Segment.reports:type_name -> chunkline.v1.Report
+	12, // 47: chunkline.v1.Part.report:type_name -> chunkline.v1.Report
+	12, // 48: chunkline.v1.Whole.report:type_name -> chunkline.v1.Report
+	47, // 49: chunkline.v1.Upload.key:type_name -> chunkline.v1.Key
+	47, // 50: chunkline.v1.GiveUp.key:type_name -> chunkline.v1.Key
+	44, // 51: chunkline.v1.DeadLetter.partition:type_name -> chunkline.v1.Partition
+	47, // 52: chunkline.v1.DeadLetter.key:type_name -> chunkline.v1.Key
+	44, // 53: chunkline.v1.Untrusted.partition:type_name -> chunkline.v1.Partition
+	19, // 54: chunkline.v1.Untrusted.samples:type_name -> chunkline.v1.DeadLetter
+	37, // 55: chunkline.v1.Retry.partitions:type_name -> chunkline.v1.Retry.Partition
+	44, // 56: chunkline.v1.Retried.partition:type_name -> chunkline.v1.Partition
+	38, // 57: chunkline.v1.Leftovers.uploads:type_name -> chunkline.v1.Leftovers.Upload
+	39, // 58: chunkline.v1.Replayed.paths:type_name -> chunkline.v1.Replayed.Path
+	36, // 59: chunkline.v1.Floors.read:type_name -> chunkline.v1.Committed.Offset
+	40, // 60: chunkline.v1.SetPipeline.pipeline:type_name -> chunkline.v1.Pipeline
+	33, // 61: chunkline.v1.Configure.settings:type_name -> chunkline.v1.Settings
+	44, // 62: chunkline.v1.Committed.Offset.partition:type_name -> chunkline.v1.Partition
+	63, // [63:63] is the sub-list for method output_type
+	63, // [63:63] is the sub-list for method input_type
+	63, // [63:63] is the sub-list for extension type_name
+	63, // [63:63] is the sub-list for extension extendee
+	0,  // [0:63] is the sub-list for field type_name
 }
 
 func init() { file_api_wire_command_proto_init() }
@@ -3221,9 +3588,12 @@ func file_api_wire_command_proto_init() {
 		(*Op_Orphans)(nil),
 		(*Op_Floors)(nil),
 		(*Op_Reference)(nil),
+		(*Op_Untrusted)(nil),
+		(*Op_Retried)(nil),
 		(*Op_Replay)(nil),
 		(*Op_SetPipeline)(nil),
 		(*Op_Intervene)(nil),
+		(*Op_Retry)(nil),
 		(*Op_Configure)(nil),
 		(*Op_Lapse)(nil),
 		(*Op_Upgrade)(nil),
@@ -3232,14 +3602,14 @@ func file_api_wire_command_proto_init() {
 	file_api_wire_command_proto_msgTypes[8].OneofWrappers = []any{}
 	file_api_wire_command_proto_msgTypes[10].OneofWrappers = []any{}
 	file_api_wire_command_proto_msgTypes[18].OneofWrappers = []any{}
-	file_api_wire_command_proto_msgTypes[32].OneofWrappers = []any{}
+	file_api_wire_command_proto_msgTypes[35].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_wire_command_proto_rawDesc), len(file_api_wire_command_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   35,
+			NumMessages:   39,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -4,6 +4,7 @@ package wire
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"maps"
 
@@ -56,12 +57,12 @@ func (f *File) Learn(other *File) (*File, error) {
 	if header := f.contradiction(other); header != "" {
 		return f, fmt.Errorf("records disagree on %s", header)
 	}
-	if (f.Size != nil || other.Size == nil) && (f.End != nil || other.End == nil) {
+	if (f.Size != nil || other.Size == nil) && (f.End != nil || other.End == nil) && (f.Encrypted || !other.Encrypted) {
 		return f, nil
 	}
 	both := proto.CloneOf(f)
-	both.Size = other.Size
-	if other.End != nil {
+	both.Size, both.Encrypted = cmp.Or(other.Size, both.Size), f.Encrypted || other.Encrypted
+	if f.End == nil {
 		both.End = other.End
 	}
 	return both, nil
@@ -73,6 +74,8 @@ func (f *File) contradiction(other *File) string {
 		return "file.chunk-size"
 	case f.Source != other.Source:
 		return "file.source"
+	case f.Signer != other.Signer && f.Signer != "" && other.Signer != "": // signatures may have become required in between
+		return "who signed them"
 	case f.ReplyTo != other.ReplyTo:
 		return "file.reply-to"
 	case !f.Mtime.AsTime().Equal(other.Mtime.AsTime()):
@@ -94,6 +97,9 @@ func (f *File) contradiction(other *File) string {
 	}
 	return ""
 }
+
+// Sender returns the verified name of f's sender, or else the name that the sender gave.
+func (f *File) Sender() string { return cmp.Or(f.Signer, f.Source) }
 
 // LegalStripe returns the stripe length that the ledger would fix for f.
 func (f *File) LegalStripe() int64 {

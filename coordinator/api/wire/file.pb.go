@@ -147,13 +147,17 @@ type File struct {
 	ChunkSize int64  `protobuf:"varint,2,opt,name=chunk_size,json=chunkSize,proto3" json:"chunk_size,omitempty"`
 	Size      *int64 `protobuf:"varint,3,opt,name=size,proto3,oneof" json:"size,omitempty"`
 	// Chunks per stripe: the sender's hint in a report, the fixed value in the ledger.
-	Stripe        int64                  `protobuf:"varint,4,opt,name=stripe,proto3" json:"stripe,omitempty"`
-	Source        string                 `protobuf:"bytes,5,opt,name=source,proto3" json:"source,omitempty"`
-	ReplyTo       string                 `protobuf:"bytes,6,opt,name=reply_to,json=replyTo,proto3" json:"reply_to,omitempty"`
-	Mtime         *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=mtime,proto3" json:"mtime,omitempty"`
-	Mode          *uint32                `protobuf:"varint,8,opt,name=mode,proto3,oneof" json:"mode,omitempty"`
-	Meta          map[string]string      `protobuf:"bytes,9,rep,name=meta,proto3" json:"meta,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	End           *End                   `protobuf:"bytes,10,opt,name=end,proto3" json:"end,omitempty"`
+	Stripe  int64                  `protobuf:"varint,4,opt,name=stripe,proto3" json:"stripe,omitempty"`
+	Source  string                 `protobuf:"bytes,5,opt,name=source,proto3" json:"source,omitempty"`
+	ReplyTo string                 `protobuf:"bytes,6,opt,name=reply_to,json=replyTo,proto3" json:"reply_to,omitempty"`
+	Mtime   *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=mtime,proto3" json:"mtime,omitempty"`
+	Mode    *uint32                `protobuf:"varint,8,opt,name=mode,proto3,oneof" json:"mode,omitempty"`
+	Meta    map[string]string      `protobuf:"bytes,9,rep,name=meta,proto3" json:"meta,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	End     *End                   `protobuf:"bytes,10,opt,name=end,proto3" json:"end,omitempty"`
+	// Since version 3: the trust file's name for the key that signed its records, where signatures are required.
+	Signer string `protobuf:"bytes,11,opt,name=signer,proto3" json:"signer,omitempty"`
+	// Since version 3: its records are encrypted, so its checksums must stay out of Kafka.
+	Encrypted     bool `protobuf:"varint,12,opt,name=encrypted,proto3" json:"encrypted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -256,6 +260,20 @@ func (x *File) GetEnd() *End {
 		return x.End
 	}
 	return nil
+}
+
+func (x *File) GetSigner() string {
+	if x != nil {
+		return x.Signer
+	}
+	return ""
+}
+
+func (x *File) GetEncrypted() bool {
+	if x != nil {
+		return x.Encrypted
+	}
+	return false
 }
 
 // End is what only the last chunk tells.
@@ -616,7 +634,9 @@ type Pipeline struct {
 	Executors []string `protobuf:"bytes,7,rep,name=executors,proto3" json:"executors,omitempty"`
 	// The id in the marker of a destination that is a directory. A worker sends
 	// the one that it sees, and the ledger keeps the first.
-	Directory     string `protobuf:"bytes,8,opt,name=directory,proto3" json:"directory,omitempty"`
+	Directory string `protobuf:"bytes,8,opt,name=directory,proto3" json:"directory,omitempty"`
+	// Since version 3: workers refuse records that no trusted sender has signed.
+	Signed        bool `protobuf:"varint,9,opt,name=signed,proto3" json:"signed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -705,6 +725,13 @@ func (x *Pipeline) GetDirectory() string {
 		return x.Directory
 	}
 	return ""
+}
+
+func (x *Pipeline) GetSigned() bool {
+	if x != nil {
+		return x.Signed
+	}
+	return false
 }
 
 // Notice is an event on its way out.
@@ -847,7 +874,7 @@ const file_api_wire_file_proto_rawDesc = "" +
 	"\x03Key\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x124\n" +
 	"\acreated\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\acreated\x12\x0e\n" +
-	"\x02id\x18\x03 \x01(\tR\x02id\"\x9b\x03\n" +
+	"\x02id\x18\x03 \x01(\tR\x02id\"\xd1\x03\n" +
 	"\x04File\x12#\n" +
 	"\x03key\x18\x01 \x01(\v2\x11.chunkline.v1.KeyR\x03key\x12\x1d\n" +
 	"\n" +
@@ -860,7 +887,9 @@ const file_api_wire_file_proto_rawDesc = "" +
 	"\x04mode\x18\b \x01(\rH\x01R\x04mode\x88\x01\x01\x120\n" +
 	"\x04meta\x18\t \x03(\v2\x1c.chunkline.v1.File.MetaEntryR\x04meta\x12#\n" +
 	"\x03end\x18\n" +
-	" \x01(\v2\x11.chunkline.v1.EndR\x03end\x1a7\n" +
+	" \x01(\v2\x11.chunkline.v1.EndR\x03end\x12\x16\n" +
+	"\x06signer\x18\v \x01(\tR\x06signer\x12\x1c\n" +
+	"\tencrypted\x18\f \x01(\bR\tencrypted\x1a7\n" +
 	"\tMetaEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\a\n" +
@@ -891,7 +920,7 @@ const file_api_wire_file_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\v2\x11.chunkline.v1.KeyR\x03key\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x03R\x04size\x12\x15\n" +
 	"\x03crc\x18\x03 \x01(\x06H\x00R\x03crc\x88\x01\x01B\x06\n" +
-	"\x04_crc\"\xfc\x01\n" +
+	"\x04_crc\"\x94\x02\n" +
 	"\bPipeline\x12\x16\n" +
 	"\x06topics\x18\x01 \x03(\tR\x06topics\x12\x14\n" +
 	"\x05group\x18\x02 \x01(\tR\x05group\x12\x18\n" +
@@ -900,7 +929,8 @@ const file_api_wire_file_proto_rawDesc = "" +
 	"\tguarantee\x18\x05 \x01(\x0e2\x17.chunkline.v1.GuaranteeR\tguarantee\x12!\n" +
 	"\fevents_topic\x18\x06 \x01(\tR\veventsTopic\x12\x1c\n" +
 	"\texecutors\x18\a \x03(\tR\texecutors\x12\x1c\n" +
-	"\tdirectory\x18\b \x01(\tR\tdirectory\"[\n" +
+	"\tdirectory\x18\b \x01(\tR\tdirectory\x12\x16\n" +
+	"\x06signed\x18\t \x01(\bR\x06signed\"[\n" +
 	"\x06Notice\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12\x19\n" +

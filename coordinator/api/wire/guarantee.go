@@ -19,3 +19,17 @@ func ParseGuarantee(name string) (Guarantee, error) {
 	}
 	return 0, fmt.Errorf("%q is not exactly-once, at-least-once or at-most-once", name)
 }
+
+// The policies on signatures, as the API names them.
+const (
+	SignaturesRequired = "required"
+	SignaturesOptional = "optional"
+)
+
+// Signatures returns the name of p's policy on signatures.
+func (p *Pipeline) Signatures() string {
+	if p.GetSigned() {
+		return SignaturesRequired
+	}
+	return SignaturesOptional
+}

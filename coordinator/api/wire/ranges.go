@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// Ranges is a set of chunk indexes, held as the rising boundaries of its runs:
+// Ranges is a set of chunk indexes or offsets, held as the rising boundaries of its runs:
 // first, end, first, end and so on, with each end excluded.
 type Ranges []int64
 
@@ -71,6 +71,27 @@ func (r Ranges) Minus(other Ranges) Ranges {
 		rest = append(rest, other.Gaps(first, end)...)
 	}
 	return rest
+}
+
+// Union returns the set with all of other added. It may reuse r's memory.
+func (r Ranges) Union(other Ranges) Ranges {
+	for first, end := range other.Runs() {
+		r = r.With(first, end)
+	}
+	return r
+}
+
+// Intersect returns a new set of the indexes that are in both.
+func (r Ranges) Intersect(other Ranges) Ranges { return r.Minus(r.Minus(other)) }
+
+// Valid reports whether r is the rising boundaries of whole runs.
+func (r Ranges) Valid() bool {
+	for i, boundary := range r {
+		if boundary < 0 || i > 0 && boundary <= r[i-1] {
+			return false
+		}
+	}
+	return len(r)%2 == 0
 }
 
 // Runs yields each run's first index and its end.

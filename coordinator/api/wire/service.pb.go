@@ -216,7 +216,9 @@ type BeatReply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Terms *Terms                 `protobuf:"bytes,1,opt,name=terms,proto3" json:"terms,omitempty"`
 	// The beat's tokens that are not leases any more.
-	Lost          []uint64 `protobuf:"varint,2,rep,packed,name=lost,proto3" json:"lost,omitempty"`
+	Lost []uint64 `protobuf:"varint,2,rep,packed,name=lost,proto3" json:"lost,omitempty"`
+	// What is left to retry in the beat's partitions.
+	Retries       []*Retry_Partition `protobuf:"bytes,3,rep,name=retries,proto3" json:"retries,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -265,13 +267,23 @@ func (x *BeatReply) GetLost() []uint64 {
 	return nil
 }
 
+func (x *BeatReply) GetRetries() []*Retry_Partition {
+	if x != nil {
+		return x.Retries
+	}
+	return nil
+}
+
 type Beat_Reading struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Topic     string                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
 	Partition int32                  `protobuf:"varint,2,opt,name=partition,proto3" json:"partition,omitempty"`
 	Lag       int64                  `protobuf:"varint,3,opt,name=lag,proto3" json:"lag,omitempty"`
 	// The worker has lately been at the partition's end.
-	CaughtUp      bool `protobuf:"varint,4,opt,name=caught_up,json=caughtUp,proto3" json:"caught_up,omitempty"`
+	CaughtUp bool  `protobuf:"varint,4,opt,name=caught_up,json=caughtUp,proto3" json:"caught_up,omitempty"`
+	LogStart int64 `protobuf:"varint,5,opt,name=log_start,json=logStart,proto3" json:"log_start,omitempty"`
+	// Records below this offset have used most of their retention time. It is 0 if that is not known.
+	NearRetention int64 `protobuf:"varint,6,opt,name=near_retention,json=nearRetention,proto3" json:"near_retention,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -334,6 +346,20 @@ func (x *Beat_Reading) GetCaughtUp() bool {
 	return false
 }
 
+func (x *Beat_Reading) GetLogStart() int64 {
+	if x != nil {
+		return x.LogStart
+	}
+	return 0
+}
+
+func (x *Beat_Reading) GetNearRetention() int64 {
+	if x != nil {
+		return x.NearRetention
+	}
+	return 0
+}
+
 var File_api_wire_service_proto protoreflect.FileDescriptor
 
 const file_api_wire_service_proto_rawDesc = "" +
@@ -344,7 +370,7 @@ const file_api_wire_service_proto_rawDesc = "" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\tR\x05epoch\x12\x16\n" +
 	"\x06worker\x18\x03 \x01(\tR\x06worker\x12\"\n" +
-	"\x03ops\x18\x04 \x03(\v2\x10.chunkline.v1.OpR\x03ops\"\x90\x03\n" +
+	"\x03ops\x18\x04 \x03(\v2\x10.chunkline.v1.OpR\x03ops\"\xd5\x03\n" +
 	"\x04Beat\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\tR\x05epoch\x12\x16\n" +
 	"\x06worker\x18\x02 \x01(\tR\x06worker\x12\x16\n" +
@@ -358,15 +384,18 @@ const file_api_wire_service_proto_rawDesc = "" +
 	"\aleaving\x18\b \x01(\bR\aleaving\x12\x1a\n" +
 	"\bwarnings\x18\t \x03(\tR\bwarnings\x12\x14\n" +
 	"\x05store\x18\n" +
-	" \x03(\tR\x05store\x1al\n" +
+	" \x03(\tR\x05store\x1a\xb0\x01\n" +
 	"\aReading\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x1c\n" +
 	"\tpartition\x18\x02 \x01(\x05R\tpartition\x12\x10\n" +
 	"\x03lag\x18\x03 \x01(\x03R\x03lag\x12\x1b\n" +
-	"\tcaught_up\x18\x04 \x01(\bR\bcaughtUp\"J\n" +
+	"\tcaught_up\x18\x04 \x01(\bR\bcaughtUp\x12\x1b\n" +
+	"\tlog_start\x18\x05 \x01(\x03R\blogStart\x12%\n" +
+	"\x0enear_retention\x18\x06 \x01(\x03R\rnearRetention\"\x83\x01\n" +
 	"\tBeatReply\x12)\n" +
 	"\x05terms\x18\x01 \x01(\v2\x13.chunkline.v1.TermsR\x05terms\x12\x12\n" +
-	"\x04lost\x18\x02 \x03(\x04R\x04lost2\x82\x01\n" +
+	"\x04lost\x18\x02 \x03(\x04R\x04lost\x127\n" +
+	"\aretries\x18\x03 \x03(\v2\x1d.chunkline.v1.Retry.PartitionR\aretries2\x82\x01\n" +
 	"\rWorkerService\x127\n" +
 	"\x06Submit\x12\x18.chunkline.v1.Submission\x1a\x13.chunkline.v1.Reply\x128\n" +
 	"\tHeartbeat\x12\x12.chunkline.v1.Beat\x1a\x17.chunkline.v1.BeatReplyB Z\x1echunkline/coordinator/api/wireb\x06proto3"
@@ -385,27 +414,29 @@ func file_api_wire_service_proto_rawDescGZIP() []byte {
 
 var file_api_wire_service_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_api_wire_service_proto_goTypes = []any{
-	(*Submission)(nil),   // 0: chunkline.v1.Submission
-	(*Beat)(nil),         // 1: chunkline.v1.Beat
-	(*BeatReply)(nil),    // 2: chunkline.v1.BeatReply
-	(*Beat_Reading)(nil), // 3: chunkline.v1.Beat.Reading
-	(*Op)(nil),           // 4: chunkline.v1.Op
-	(*Terms)(nil),        // 5: chunkline.v1.Terms
-	(*Reply)(nil),        // 6: chunkline.v1.Reply
+	(*Submission)(nil),      // 0: chunkline.v1.Submission
+	(*Beat)(nil),            // 1: chunkline.v1.Beat
+	(*BeatReply)(nil),       // 2: chunkline.v1.BeatReply
+	(*Beat_Reading)(nil),    // 3: chunkline.v1.Beat.Reading
+	(*Op)(nil),              // 4: chunkline.v1.Op
+	(*Terms)(nil),           // 5: chunkline.v1.Terms
+	(*Retry_Partition)(nil), // 6: chunkline.v1.Retry.Partition
+	(*Reply)(nil),           // 7: chunkline.v1.Reply
 }
 var file_api_wire_service_proto_depIdxs = []int32{
 	4, // 0: chunkline.v1.Submission.ops:type_name -> chunkline.v1.Op
 	3, // 1: chunkline.v1.Beat.readings:type_name -> chunkline.v1.Beat.Reading
 	5, // 2: chunkline.v1.BeatReply.terms:type_name -> chunkline.v1.Terms
-	0, // 3: chunkline.v1.WorkerService.Submit:input_type -> chunkline.v1.Submission
-	1, // 4: chunkline.v1.WorkerService.Heartbeat:input_type -> chunkline.v1.Beat
-	6, // 5: chunkline.v1.WorkerService.Submit:output_type -> chunkline.v1.Reply
-	2, // 6: chunkline.v1.WorkerService.Heartbeat:output_type -> chunkline.v1.BeatReply
-	5, // [5:7] is the sub-list for method output_type
-	3, // [3:5] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	6, // 3: chunkline.v1.BeatReply.retries:type_name -> chunkline.v1.Retry.Partition
+	0, // 4: chunkline.v1.WorkerService.Submit:input_type -> chunkline.v1.Submission
+	1, // 5: chunkline.v1.WorkerService.Heartbeat:input_type -> chunkline.v1.Beat
+	7, // 6: chunkline.v1.WorkerService.Submit:output_type -> chunkline.v1.Reply
+	2, // 7: chunkline.v1.WorkerService.Heartbeat:output_type -> chunkline.v1.BeatReply
+	6, // [6:8] is the sub-list for method output_type
+	4, // [4:6] is the sub-list for method input_type
+	4, // [4:4] is the sub-list for extension type_name
+	4, // [4:4] is the sub-list for extension extendee
+	0, // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_api_wire_service_proto_init() }

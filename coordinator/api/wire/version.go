@@ -14,7 +14,7 @@ func VersionOf(ops []*Op) uint32 {
 	version := uint32(1)
 	for _, op := range ops {
 		version = max(version, op.GetJoin().Version(), op.GetUpgrade().GetVersion())
-		if op.GetReference() != nil {
+		if op.GetReference() != nil || op.GetUntrusted() != nil || op.GetRetry() != nil || op.GetRetried() != nil || op.GetSetPipeline().GetPipeline().GetSigned() {
 			version = max(version, 3)
 		}
 		if op.GetSetPipeline().GetNewDirectory() {
@@ -26,6 +26,9 @@ func VersionOf(ops []*Op) uint32 {
 
 // Version returns the oldest format that can hold p, which may be nil.
 func (p *Pipeline) Version() uint32 {
+	if p.GetSigned() {
+		return 3
+	}
 	if p.GetDirectory() != "" {
 		return 2
 	}
@@ -64,7 +67,7 @@ func (t *Terms) Fit(op *Op) *Op {
 	case *Op_GiveUp:
 		op.GiveUp.ReplyTo = ""
 	case *Op_DeadLetter:
-		op.DeadLetter.ReplyTo = ""
+		op.DeadLetter.ReplyTo, op.DeadLetter.Retryable = "", false
 	case *Op_Finish:
 		if trouble := op.Finish.GetTrouble(); trouble != nil {
 			trouble.Denied, trouble.RetryAfter, trouble.Park = false, 0, false

@@ -40,6 +40,9 @@ func WrongChecksum(got, want uint64) string {
 	return fmt.Sprintf("wrong checksum: the chunks add up to %s, and file.crc64 is %s", chunk.FormatCRC(got), chunk.FormatCRC(want))
 }
 
+// WrongSecretChecksum is WrongChecksum for an encrypted file, whose event must not give checksums away.
+const WrongSecretChecksum = "wrong checksum: the chunks do not add up to file.crc64"
+
 func DeadLetter(d *wire.DeadLetter) string {
 	return fmt.Sprintf("the record at %s partition %d offset %d is a dead letter (%s)", d.Partition.Topic, d.Partition.Number, d.Offset, d.Reason)
 }

@@ -14,6 +14,9 @@ const UnknownPath = "the ledger does not know this path"
 
 func MustResend(why string) string { return "it must be sent again: " + why }
 
+// RetryUnderWay refuses a second retry of a partition's dead letters.
+const RetryUnderWay = "dead letters are being retried already"
+
 // OtherPipeline refuses a worker whose settings differ from the cluster's.
 type OtherPipeline struct{ Cluster, Worker *wire.Pipeline }
 
@@ -27,6 +30,7 @@ func (e OtherPipeline) Error() string {
 		{"--dest", ours.Dest, theirs.Dest},
 		{"--guarantee", ours.Guarantee.Name(), theirs.Guarantee.Name()},
 		{"--events-topic", ours.EventsTopic, theirs.EventsTopic},
+		{"the policy on signatures (--trust)", ours.Signatures(), theirs.Signatures()},
 		{"the list of executors", strings.Join(ours.Executors, ","), strings.Join(theirs.Executors, ",")},
 	} {
 		if setting.ours != setting.theirs {

@@ -36,6 +36,7 @@ type Config struct {
 	FetchMemory, RereadMemory int64
 	// Connections is how many fetch from each broker; 0 follows the link.
 	Connections int
+	Opener      *record.Opener
 	Log         *slog.Logger
 }
 
@@ -150,7 +151,12 @@ func (c *Consumer) Close() {
 // Poll feeds the stager until ctx ends.
 func (c *Consumer) Poll(ctx context.Context) {
 	lastWarning := time.Time{}
+	var backlog []*fetched
 	for c.loop.AwaitRoom(ctx) == nil {
+		if len(backlog) > 0 {
+			backlog = c.deliver(backlog, true)
+			continue
+		}
 		fetches := c.group.PollRecords(ctx, pollRecords)
 		if c.group.BufferedFetchRecords() == 0 {
 			size := c.decompressor.polled(fetches)
@@ -169,21 +175,40 @@ func (c *Consumer) Poll(ctx context.Context) {
 			}
 		})
 		for _, fetch := range fetches {
-			c.deliver(fetch)
+			buffer := sharedBuffer(fetch, c.decompressor.limit)
+			kgo.Fetches{fetch}.EachPartition(func(p kgo.FetchTopicPartition) { backlog = append(backlog, c.newFetched(c.group, p, buffer)) })
 		}
+		backlog = c.deliver(backlog, false)
 		// Only now, so that no revocation can overtake these records.
 		c.group.AllowRebalance()
 	}
 }
 
-func (c *Consumer) deliver(fetch kgo.Fetch) {
-	buffer := sharedBuffer(fetch, c.decompressor.limit)
-	kgo.Fetches{fetch}.EachPartition(func(p kgo.FetchTopicPartition) {
-		batch := stager.Batch{Records: records(c.group, p, buffer), Bounds: stager.Bounds{
-			Partition: record.Partition{Topic: p.Topic, Number: p.Partition}, Start: p.LogStartOffset, End: p.HighWatermark,
-		}}
-		c.loop.Post(func() { c.stager.Receive(batch) })
-	})
+// deliver decodes as much as one fetch may hold, and returns the rest. The group may rebalance
+// before the rest is delivered, and what is of a revoked partition is then dropped.
+func (c *Consumer) deliver(backlog []*fetched, rebalanced bool) []*fetched {
+	allowance := c.decompressor.limit
+	for len(backlog) > 0 && allowance > 0 {
+		f := backlog[0]
+		batch := stager.Batch{Bounds: f.Bounds}
+		batch.Records, allowance = f.decode(c.Opener, allowance)
+		if !rebalanced {
+			c.loop.Post(func() { c.stager.Receive(batch) })
+		} else {
+			c.loop.Post(func() { c.stager.ReceiveUnder(f.serial, batch) })
+		}
+		if f.done() {
+			backlog[0], backlog = nil, backlog[1:]
+		}
+	}
+	if !rebalanced && len(backlog) > 0 {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		for _, f := range backlog {
+			f.serial = c.owned[f.Partition]
+		}
+	}
+	return backlog
 }
 
 // Pause implements stager.Kafka.

@@ -1,8 +1,6 @@
 package kafka
 
 import (
-	"errors"
-	"fmt"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -77,34 +75,3 @@ func sharedBuffer(fetch kgo.Fetch, limit int64) *record.Fetch {
 
 // worthSharing leaves out what was compressed, which lies in another buffer.
 func worthSharing(r *kgo.Record) bool { return len(r.Value) >= 64<<10 && !compressed(r) }
-
-func decode(r *kgo.Record, in *record.Fetch) record.Record {
-	if r.Attrs.IsControl() {
-		return record.Record{Offset: r.Offset, LeaderEpoch: r.LeaderEpoch}
-	}
-	headers := make([]chunk.Header, len(r.Headers))
-	for i, h := range r.Headers {
-		headers[i] = chunk.Header(h)
-	}
-	if !worthSharing(r) {
-		in = nil
-	}
-	return record.Decode(r.Offset, r.LeaderEpoch, headers, r.Value, in)
-}
-
-// records decodes what was fetched of a partition. A batch that is too large to
-// decompress is skipped, and stands as one record that cannot be used.
-func records(client *kgo.Client, p kgo.FetchTopicPartition, in *record.Fetch) []record.Record {
-	decoded := make([]record.Record, 0, len(p.Records))
-	for _, r := range p.Records {
-		decoded = append(decoded, decode(r, in))
-	}
-	if batch, ok := errors.AsType[*kgo.ErrDecompressTooLarge](p.Err); ok {
-		client.SetOffsets(map[string]map[int32]kgo.EpochOffset{p.Topic: {p.Partition: {Epoch: batch.Epoch, Offset: batch.NextOffset}}})
-		decoded = append(decoded, record.Record{Offset: batch.NextOffset - 1, LeaderEpoch: batch.Epoch, Fault: &chunk.Error{
-			Header: "value", Index: -1,
-			Reason: fmt.Sprintf("the batch of offsets %d to %d inflates to more than %d bytes", batch.Offset, batch.NextOffset-1, maxBatch),
-		}})
-	}
-	return decoded
-}

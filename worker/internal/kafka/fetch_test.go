@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"chunkline/source/chunk"
+	"chunkline/worker/internal/record"
 )
 
 // fetchOf has one chunk of each size.
@@ -39,7 +40,8 @@ func TestOnlyLargeChunksOfAFullFetchGoUncopied(t *testing.T) {
 	} {
 		fetch := fetchOf(c.sizes...)
 		p := kgo.FetchTopicPartition{FetchPartition: fetch.Topics[0].Partitions[0]}
-		for i, r := range records(nil, p, sharedBuffer(fetch, limit)) {
+		records, _ := (&fetched{records: p.Records, buffer: sharedBuffer(fetch, limit)}).decode(&record.Opener{}, limit)
+		for i, r := range records {
 			if r.Chunk == nil {
 				t.Fatalf("%s: %v", name, r.Fault)
 			}

@@ -36,6 +36,9 @@ func (c *Consumer) Reread(ctx context.Context, origin *wire.Origin, each func(re
 		return nil
 	}
 
+	if c.Opener.Trust != nil {
+		c.Opener.Trust.Reload() // an operator may have asked for this right after an edit
+	}
 	fetching, decompressor := c.fetchOptions(c.RereadMemory, 1)
 	client, err := kgo.NewClient(slices.Concat(c.Options, fetching, []kgo.Opt{
 		kgo.ConsumePartitions(startOffsets{origin.Topic: {origin.Partition: kgo.NewOffset().At(next)}}),
@@ -53,15 +56,21 @@ func (c *Consumer) Reread(ctx context.Context, origin *wire.Origin, each func(re
 		cancel()
 		size := decompressor.polled(fetches)
 		client.UpdateFetchMaxBytes(size, size)
-		var fetched []record.Record
-		fetches.EachPartition(func(p kgo.FetchTopicPartition) { fetched = append(fetched, records(client, p, nil)...) })
-		if err := fetches.Err(); len(fetched) == 0 && err != nil && !errors.Is(err, errPollLimit) {
-			return fmt.Errorf("read %s partition %d again from offset %d: %w", origin.Topic, origin.Partition, next, err)
-		}
-		for _, r := range fetched {
-			if next = r.Offset + 1; r.Offset < end && !each(r) {
-				return nil
+		var backlog []*fetched
+		fetches.EachPartition(func(p kgo.FetchTopicPartition) { backlog = append(backlog, c.newFetched(client, p, nil)) })
+		before := next
+		for _, f := range backlog {
+			for !f.done() && next < end {
+				records, _ := f.decode(c.Opener, decompressor.limit)
+				for _, r := range records {
+					if next = r.Offset + 1; r.Offset < end && !each(r) {
+						return nil
+					}
+				}
 			}
+		}
+		if err := fetches.Err(); next == before && err != nil && !errors.Is(err, errPollLimit) {
+			return fmt.Errorf("read %s partition %d again from offset %d: %w", origin.Topic, origin.Partition, next, err)
 		}
 	}
 	return nil

@@ -5,7 +5,9 @@ package record
 import (
 	"errors"
 	"regexp"
+	"slices"
 
+	"chunkline/coordinator/api/wire"
 	"chunkline/source/chunk"
 )
 
@@ -38,6 +40,24 @@ type Record struct {
 	Fault *chunk.Error
 	// Headers are those of a record with a Fault, shortened.
 	Headers []chunk.Header
+	Refusal *Refusal
+
+	// Signer is the verified name of its sender, where signatures are required.
+	Signer    string
+	Encrypted bool
+}
+
+// File returns what a record's Chunk says about its file.
+func (r Record) File() *wire.File {
+	f := wire.NewFile(r.Chunk)
+	f.Signer, f.Encrypted = r.Signer, r.Encrypted
+	return f
+}
+
+// With returns r with another chunk, whose value lies in no fetch buffer.
+func (r Record) With(c *chunk.Record) Record {
+	r.Chunk, r.Fetch = c, nil
+	return r
 }
 
 // Fetch is one fetch response, in which the values of several records lie. Any one
@@ -60,11 +80,18 @@ const (
 // would keep alive outside the memory budget. So the result shares no memory with
 // them, but for its value if in says which buffer that is.
 func Decode(offset int64, leaderEpoch int32, headers []chunk.Header, value []byte, in *Fetch) Record {
+	return decode(offset, leaderEpoch, headers, value, in, false)
+}
+
+// decode keeps a value that is in a buffer of its own.
+func decode(offset int64, leaderEpoch int32, headers []chunk.Header, value []byte, in *Fetch, own bool) Record {
 	r, err := chunk.Decoder{References: true}.Decode(headers, value)
 	if fault, ok := errors.AsType[*chunk.Error](err); ok {
 		return Record{Offset: offset, LeaderEpoch: leaderEpoch, Fault: fault, Headers: shorten(headers)}
 	}
-	if in == nil || len(r.Value) == 0 || r.Base != nil {
+	if own && cap(value) <= len(value)+len(value)/8 {
+		in = nil
+	} else if own || in == nil || len(r.Value) == 0 || r.Base != nil {
 		r.Value, in = append([]byte(nil), r.Value...), nil
 	}
 	return Record{Offset: offset, LeaderEpoch: leaderEpoch, Chunk: &r, Fetch: in}
@@ -89,7 +116,8 @@ func (r Record) Reject(header, reason string) Record {
 	if c.Cancel != "" {
 		fault.Index = -1
 	}
-	return Record{Offset: r.Offset, LeaderEpoch: r.LeaderEpoch, Fault: fault, Headers: shorten(c.Headers())}
+	headers := slices.DeleteFunc(c.Headers(), func(h chunk.Header) bool { return r.Encrypted && isChecksum(h.Key) })
+	return Record{Offset: r.Offset, LeaderEpoch: r.LeaderEpoch, Fault: fault, Headers: shorten(headers)}
 }
 
 var topicName = regexp.MustCompile(`^[A-Za-z0-9._-]{1,249}$`)

@@ -15,6 +15,7 @@ import (
 	"chunkline/coordinator/api/wire"
 	"chunkline/storage"
 	"chunkline/worker/internal/job"
+	"chunkline/worker/internal/record"
 	"chunkline/worker/internal/stager"
 	"chunkline/worker/internal/tasks"
 )
@@ -31,6 +32,8 @@ type Session struct {
 	// Findings and Warnings go into the status: what the store was found to do, and
 	// what weakens a promise.
 	Findings, Warnings []string
+	// NearRetention has each partition's offset below which Kafka will soon delete the records.
+	NearRetention map[record.Partition]int64
 
 	heartbeats, probes       job.Periodic
 	coordinator, store, dest job.Problem
@@ -90,7 +93,10 @@ func (s *Session) heartbeat(now time.Time) {
 		Problems: slices.DeleteFunc(s.Problems(), func(p string) bool { return p == string(s.coordinator) }),
 	}
 	for _, p := range stats.Assigned {
-		beat.Readings = append(beat.Readings, &wire.Beat_Reading{Topic: p.Topic, Partition: p.Number, Lag: p.Lag, CaughtUp: now.Sub(p.AtEnd) < s.LeaseTime()})
+		beat.Readings = append(beat.Readings, &wire.Beat_Reading{
+			Topic: p.Topic, Partition: p.Number, Lag: p.Lag, CaughtUp: now.Sub(p.AtEnd) < s.LeaseTime(),
+			LogStart: p.LogStart, NearRetention: s.NearRetention[p.Partition],
+		})
 	}
 	s.heartbeats.Run(s, func() func() {
 		reply, err := s.Coordinator.Heartbeat(s.Ctx, beat)
@@ -102,6 +108,7 @@ func (s *Session) heartbeat(now time.Time) {
 			default:
 				s.SetTerms(reply.Terms)
 				s.Tasks.Cancel(reply.Lost)
+				s.Stager.QueueRetries(reply.Retries)
 			}
 		}
 	})

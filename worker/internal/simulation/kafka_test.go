@@ -181,11 +181,13 @@ func (k consumer) Run(ctx context.Context, _ string, n *wire.Notice) error {
 	})
 }
 
-func (k consumer) DeadLetter(ctx context.Context, l stager.DeadLetter) error {
+func (k consumer) DeadLetter(ctx context.Context, letters ...stager.DeadLetter) error {
 	return k.ask(ctx, func() {
-		k.saw("dead letter")
-		if records := k.kafka.logs[l.Number].records; l.Offset < int64(len(records)) {
-			records[l.Offset].dead = true
+		for _, l := range letters {
+			k.saw("dead letter")
+			if records := k.kafka.logs[l.Number].records; l.Offset < int64(len(records)) {
+				records[l.Offset].dead = true
+			}
 		}
 	})
 }

@@ -47,15 +47,19 @@ func (s *Stager) produceDeadLetters() {
 	}
 }
 
+func newDeadLetter(from record.Partition, r record.Record) DeadLetter {
+	return DeadLetter{Partition: from, Offset: r.Offset, Reason: job.Reason(r.Fault), Retryable: r.Refusal != nil && r.Refusal.Retryable, Headers: r.Headers}
+}
+
 // deadLetter produces a dead letter and then tells the ledger, which fails its generation.
 func (s *Stager) deadLetter(from Assignment, r record.Record) error {
-	letter := DeadLetter{Partition: from.Partition, Offset: r.Offset, Reason: job.Reason(r.Fault), Headers: r.Headers}
+	letter := newDeadLetter(from.Partition, r)
 	if err := s.Kafka.DeadLetter(s.Ctx, letter); err != nil {
 		_ = s.Sleep(s.Ctx, job.MaxBackoff) // paces the next attempt
 		return err
 	}
 	s.Log.Warn("dead letter", "topic", letter.Topic, "partition", letter.Number, "offset", letter.Offset, "reason", letter.Reason)
-	op := &wire.DeadLetter{Partition: from.wire(), Offset: r.Offset, Reason: letter.Reason}
+	op := &wire.DeadLetter{Partition: from.wire(), Offset: r.Offset, Reason: letter.Reason, Retryable: letter.Retryable}
 	if g := r.Fault.Generation; g != nil {
 		op.Key = wire.NewKey(*g)
 	}

@@ -88,8 +88,8 @@ func (k *kafka) Commit(_ context.Context, offsets []stager.Offset) ([]stager.Off
 	return offsets, nil
 }
 
-func (k *kafka) DeadLetter(_ context.Context, letter stager.DeadLetter) error {
-	k.deadLetters = append(k.deadLetters, letter)
+func (k *kafka) DeadLetter(_ context.Context, letters ...stager.DeadLetter) error {
+	k.deadLetters = append(k.deadLetters, letters...)
 	return nil
 }
 

@@ -59,7 +59,7 @@ func (t *fileTable) enqueue(f *file) {
 // nil unless the ledger has already been asked about the file.
 func (s *Stager) addChunk(r *pending, view *wire.View) {
 	key := fileKey{r.Chunk.Generation, r.Offset < r.partition.replayUntil}
-	f, described := s.files.byKey[key], wire.NewFile(r.Chunk)
+	f, described := s.files.byKey[key], r.File()
 	if f == nil {
 		f = &file{fileKey: key, desc: described}
 		s.files.byKey[key] = f

@@ -1,6 +1,7 @@
 package stager
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -40,12 +41,20 @@ func (s *Stager) leavesOut(r record.Record) bool {
 }
 
 func (s *Stager) skip(p *partition, r record.Record) {
-	if r.Chunk != nil && r.Chunk.Last {
-		last := *r.Chunk
+	var last chunk.Record
+	switch {
+	case r.Chunk != nil && r.Chunk.Last:
+		last = *r.Chunk
 		last.Value = nil
-		r.Chunk, r.Fetch = &last, nil
-		s.skipped.records = append(s.skipped.records, s.hold(p, r))
+	case r.Refusal != nil && s.answered.first(r.Refusal, s.now): // without its key, no record is known to be the last
+		if last.File = *r.Refusal.Named; !s.mayReplyTo(last.ReplyTo) {
+			last.ReplyTo = ""
+		}
+	default:
+		return
 	}
+	last.Source = cmp.Or(r.Signer, last.Source)
+	s.skipped.records = append(s.skipped.records, s.hold(p, r.With(&last)))
 }
 
 func (s *Stager) announceSkipped() {

@@ -17,7 +17,11 @@ type Kafka interface {
 	// Position reads the group's offset, and then the partition's bounds.
 	Position(ctx context.Context, partition record.Partition) (Bounds, GroupOffset, error)
 	// DeadLetter produces to the dead-letter topic.
-	DeadLetter(ctx context.Context, letter DeadLetter) error
+	DeadLetter(ctx context.Context, letters ...DeadLetter) error
+	// Notify produces events.
+	Notify(ctx context.Context, notices []*wire.Notice) error
+	// Reread calls each with the records that Kafka still has of origin, until it returns false.
+	Reread(ctx context.Context, origin *wire.Origin, each func(record.Record) bool) error
 	// Pause stops or resumes the fetching of a partition. It does not block.
 	Pause(partition record.Partition, paused bool)
 }
@@ -88,7 +92,8 @@ type Batch struct {
 // DeadLetter describes a record that cannot be used.
 type DeadLetter struct {
 	record.Partition
-	Offset  int64
-	Reason  string
-	Headers []chunk.Header
+	Offset    int64
+	Reason    string
+	Retryable bool
+	Headers   []chunk.Header
 }

@@ -27,8 +27,10 @@ type partition struct {
 	// pending is the records that have not been released, by offset. No commit passes the first.
 	pending list.List
 	revoked bool
+	retry   *retry // the latest of its dead letters, if any
 
-	atEnd time.Time // when next last reached end
+	logStart int64
+	atEnd    time.Time // when next last reached end
 	// behindAt is next, if the latest Observe put the log start offset past it; else -1.
 	behindAt int64
 
@@ -60,7 +62,9 @@ func (s *Stager) Revoke(id record.Partition) {
 		return
 	}
 	s.partitions = slices.DeleteFunc(s.partitions, func(other *partition) bool { return other == p })
-	p.revoked = true
+	if p.revoked = true; p.retry != nil {
+		p.retry.revoked = true
+	}
 	s.pause(p, false) // a pause would outlast the assignment
 	for _, f := range s.files.byAge {
 		s.release(f.take((*pending).abandoned)...)
@@ -80,6 +84,13 @@ func (s *Stager) assigned(id record.Partition) *partition {
 		return s.partitions[i]
 	}
 	return nil
+}
+
+// ReceiveUnder is Receive for records that were fetched under an assignment which may have ended since.
+func (s *Stager) ReceiveUnder(serial uint64, b Batch) {
+	if p := s.assigned(b.Partition); p != nil && p.Serial == serial {
+		s.Receive(b)
+	}
 }
 
 // Receive takes in records.
@@ -115,6 +126,8 @@ func (s *Stager) accept(p *partition, r record.Record) {
 		r = r.Reject("chunkline", "is version 2, which needs every coordinator to be upgraded")
 	}
 	switch {
+	case r.Refusal != nil && r.Refusal.Untrusted:
+		s.addUntrusted(s.hold(p, r))
 	case s.leavesOut(r):
 		s.skip(p, r)
 	case r.Fault != nil:
@@ -143,6 +156,7 @@ func (s *Stager) Observe(bounds []Bounds, err error) {
 		if p == nil {
 			continue
 		}
+		p.logStart = b.Start
 		// Records that Kafka has deleted by now may still be on their way here. So it
 		// takes two observations in a row, with capacity in between, to declare a gap.
 		switch {

@@ -22,6 +22,7 @@ type pending struct {
 	// checked is the ledger's answer about a reference, once it may be used.
 	checked  *wire.View
 	reported bool // to the ledger, while its generation was live
+	answer   bool // it is untrusted, and its signer gets an event
 
 	pinned      *record.Fetch // the buffer that it keeps alive, if any
 	pinnedBytes int64

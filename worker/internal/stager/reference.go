@@ -8,7 +8,6 @@ import (
 	"chunkline/coordinator/api/wire"
 	"chunkline/source/chunk"
 	"chunkline/worker/internal/job"
-	"chunkline/worker/internal/record"
 )
 
 // A reference stands for a run of chunks that the file at the destination already has.
@@ -74,7 +73,7 @@ func (s *Stager) resolveReferences() {
 func (s *Stager) checkReference(r *reference) {
 	c := r.Chunk
 	offset, size := c.Span(c.Index, c.Chunks())
-	file := wire.NewFile(&chunk.Record{File: c.File}) // the End comes with the last chunk, once that is read
+	file := r.With(&chunk.Record{File: c.File}).File() // the End comes with the last chunk, once that is read
 	op := &wire.Reference{
 		Report: &wire.Report{File: file, Replay: r.Offset < r.partition.replayUntil},
 		Base:   wire.NewKey(*c.Base), First: r.next, End: offset + size, Differs: r.differs,
@@ -139,7 +138,7 @@ func (s *Stager) readPiece(r *reference) {
 
 // holdResolved makes a chunk pending, in the place of the reference that stands for it.
 func (s *Stager) holdResolved(reference *pending, c *chunk.Record) *pending {
-	r := record.Record{Offset: reference.Offset, LeaderEpoch: reference.LeaderEpoch, Chunk: c}
+	r := reference.With(c)
 	held := &pending{Record: r, partition: reference.partition, element: reference.element, cost: r.Cost(), arrived: s.now, truncated: reference.truncated}
 	if !held.truncated { // otherwise neither is in the list
 		held.element = held.partition.pending.InsertBefore(held, reference.element)

@@ -45,6 +45,7 @@ type Config struct {
 	Guarantee wire.Guarantee
 	// EventsTopic and a dot must begin the name of any topic to reply to.
 	EventsTopic string
+	Group       string
 
 	// FirstOffset, if set, returns where a ledger that is new to a partition begins to
 	// read it, whatever the group has committed.
@@ -66,7 +67,9 @@ type Stager struct {
 	segments    segmentQueue
 	references  referenceQueue
 	deadLetters deadLetterQueue
+	untrusted   untrustedQueue
 	skipped     skippedQueue
+	answered    answered
 	memory      memory
 	commits     commits
 
@@ -95,6 +98,7 @@ func (s *Stager) HasCapacity() bool {
 func (s *Stager) Step() {
 	s.now = s.Now()
 	s.resolveReferences()
+	s.stepRetries()
 	if s.draining {
 		s.spillWhatCannotBeReread()
 	} else {
@@ -105,6 +109,7 @@ func (s *Stager) Step() {
 	}
 	s.flushSegments()
 	s.produceDeadLetters()
+	s.produceUntrusted()
 	s.announceSkipped()
 	s.commitOffsets()
 }
@@ -138,7 +143,7 @@ func (s *Stager) start(job func() (then func())) {
 
 // Problems returns what is wrong with Kafka, the staging area and the dead-letter topic.
 func (s *Stager) Problems() (kafka, staging, deadLetters job.Problem) {
-	return cmp.Or(s.kafkaProblem, s.skipped.problem), cmp.Or(s.segments.problem, s.references.problem), s.deadLetters.problem
+	return cmp.Or(s.kafkaProblem, s.skipped.problem, s.retryProblem()), cmp.Or(s.segments.problem, s.references.problem), cmp.Or(s.deadLetters.problem, s.untrusted.problem)
 }
 
 // Staged is the bytes that have reached the store, by the way that they took.
@@ -159,7 +164,8 @@ type Progress struct {
 	// Lag is the consumer lag: the number of records past the committed offset.
 	Lag int64
 	// AtEnd is when the stager had last read all that the partition held.
-	AtEnd time.Time
+	AtEnd    time.Time
+	LogStart int64
 }
 
 // Stats returns the stager's figures.
@@ -167,7 +173,7 @@ func (s *Stager) Stats() Stats {
 	stats := Stats{Staged: s.staged, Memory: s.Memory(), AllPartitions: s.allPartitions}
 	for _, p := range s.partitions {
 		committed := max(p.began, p.committed)
-		stats.Assigned = append(stats.Assigned, Progress{p.Partition, committed, max(0, p.end-committed), p.atEnd})
+		stats.Assigned = append(stats.Assigned, Progress{p.Partition, committed, max(0, p.end-committed), p.atEnd, p.logStart})
 	}
 	return stats
 }

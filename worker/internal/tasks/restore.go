@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"chunkline/coordinator/api/wire"
@@ -21,7 +22,7 @@ func (t *task) restore(ctx context.Context) error {
 	generation, wanted := f.Key.Generation(), wire.Ranges(slices.Clone(t.spec.Refetch.Wanted))
 	var found []record.Located
 	var cost int64
-	var failure error
+	var failure, refused error
 	flush := func() {
 		if len(found) > 0 {
 			failure = t.restage(ctx, f, found)
@@ -29,7 +30,7 @@ func (t *task) restore(ctx context.Context) error {
 		found, cost = nil, 0
 	}
 	keep := func(origin *wire.Origin, r record.Record) {
-		learned, err := f.Learn(wire.NewFile(r.Chunk))
+		learned, err := f.Learn(r.File())
 		if err != nil {
 			return // not one of the records that were recorded
 		}
@@ -60,6 +61,8 @@ func (t *task) restore(ctx context.Context) error {
 		}
 		err := t.Kafka.Reread(ctx, origin, func(r record.Record) bool {
 			switch c := r.Chunk; {
+			case r.Refusal != nil && r.Refusal.Retryable && r.Refusal.Named != nil && r.Refusal.Named.Generation == generation:
+				refused = r.Fault
 			case c == nil || c.Cancel != "" || c.Path != generation.Path || c.Compare(generation) != 0:
 			case c.Base != nil:
 				resolve(origin, r)
@@ -74,6 +77,9 @@ func (t *task) restore(ctx context.Context) error {
 	}
 	if failure == nil {
 		flush()
+	}
+	if failure == nil && len(wanted) > 0 && refused != nil { // they are not gone, so they must not be forgotten
+		failure = fmt.Errorf("its records cannot be read again: %w", refused)
 	}
 	done := &wire.Done{Gone: wanted}
 	if failure == nil && len(wanted) > 0 {

@@ -947,7 +947,13 @@ type Partition struct {
 	Truncation *wire.Gap      `protobuf:"bytes,7,opt,name=truncation,proto3" json:"truncation,omitempty"`
 	Foreign    *ForeignOffset `protobuf:"bytes,8,opt,name=foreign,proto3" json:"foreign,omitempty"`
 	// Under at-least-once, which commits later: how far the ledger has heard of the records.
-	Read          int64 `protobuf:"varint,9,opt,name=read,proto3" json:"read,omitempty"`
+	Read int64 `protobuf:"varint,9,opt,name=read,proto3" json:"read,omitempty"`
+	// Untrusted records below this offset have been counted.
+	Counted int64 `protobuf:"varint,10,opt,name=counted,proto3" json:"counted,omitempty"`
+	// As Ranges: the dead letters that another key or trust file could make usable. To stay
+	// small it may include other records between them.
+	Retryable     []int64 `protobuf:"varint,11,rep,packed,name=retryable,proto3" json:"retryable,omitempty"`
+	Retry         *Retry  `protobuf:"bytes,12,opt,name=retry,proto3" json:"retry,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1045,6 +1051,96 @@ func (x *Partition) GetRead() int64 {
 	return 0
 }
 
+func (x *Partition) GetCounted() int64 {
+	if x != nil {
+		return x.Counted
+	}
+	return 0
+}
+
+func (x *Partition) GetRetryable() []int64 {
+	if x != nil {
+		return x.Retryable
+	}
+	return nil
+}
+
+func (x *Partition) GetRetry() *Retry {
+	if x != nil {
+		return x.Retry
+	}
+	return nil
+}
+
+// Retry is the latest retry of a partition's dead letters. Its sets are Ranges.
+type Retry struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Serial        uint64                 `protobuf:"varint,1,opt,name=serial,proto3" json:"serial,omitempty"`
+	Queued        []int64                `protobuf:"varint,2,rep,packed,name=queued,proto3" json:"queued,omitempty"`
+	Refused       []int64                `protobuf:"varint,3,rep,packed,name=refused,proto3" json:"refused,omitempty"`
+	Gone          []int64                `protobuf:"varint,4,rep,packed,name=gone,proto3" json:"gone,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Retry) Reset() {
+	*x = Retry{}
+	mi := &file_ledger_internal_state_state_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Retry) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Retry) ProtoMessage() {}
+
+func (x *Retry) ProtoReflect() protoreflect.Message {
+	mi := &file_ledger_internal_state_state_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Retry.ProtoReflect.Descriptor instead.
+func (*Retry) Descriptor() ([]byte, []int) {
+	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Retry) GetSerial() uint64 {
+	if x != nil {
+		return x.Serial
+	}
+	return 0
+}
+
+func (x *Retry) GetQueued() []int64 {
+	if x != nil {
+		return x.Queued
+	}
+	return nil
+}
+
+func (x *Retry) GetRefused() []int64 {
+	if x != nil {
+		return x.Refused
+	}
+	return nil
+}
+
+func (x *Retry) GetGone() []int64 {
+	if x != nil {
+		return x.Gone
+	}
+	return nil
+}
+
 // ForeignOffset is an offset that another cluster committed for the same group.
 type ForeignOffset struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1057,7 +1153,7 @@ type ForeignOffset struct {
 
 func (x *ForeignOffset) Reset() {
 	*x = ForeignOffset{}
-	mi := &file_ledger_internal_state_state_proto_msgTypes[9]
+	mi := &file_ledger_internal_state_state_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1069,7 +1165,7 @@ func (x *ForeignOffset) String() string {
 func (*ForeignOffset) ProtoMessage() {}
 
 func (x *ForeignOffset) ProtoReflect() protoreflect.Message {
-	mi := &file_ledger_internal_state_state_proto_msgTypes[9]
+	mi := &file_ledger_internal_state_state_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1082,7 +1178,7 @@ func (x *ForeignOffset) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForeignOffset.ProtoReflect.Descriptor instead.
 func (*ForeignOffset) Descriptor() ([]byte, []int) {
-	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{9}
+	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ForeignOffset) GetCluster() string {
@@ -1116,7 +1212,7 @@ type DeadLetter struct {
 
 func (x *DeadLetter) Reset() {
 	*x = DeadLetter{}
-	mi := &file_ledger_internal_state_state_proto_msgTypes[10]
+	mi := &file_ledger_internal_state_state_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1128,7 +1224,7 @@ func (x *DeadLetter) String() string {
 func (*DeadLetter) ProtoMessage() {}
 
 func (x *DeadLetter) ProtoReflect() protoreflect.Message {
-	mi := &file_ledger_internal_state_state_proto_msgTypes[10]
+	mi := &file_ledger_internal_state_state_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1141,7 +1237,7 @@ func (x *DeadLetter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeadLetter.ProtoReflect.Descriptor instead.
 func (*DeadLetter) Descriptor() ([]byte, []int) {
-	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{10}
+	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *DeadLetter) GetLetter() *wire.DeadLetter {
@@ -1168,7 +1264,7 @@ type Gap struct {
 
 func (x *Gap) Reset() {
 	*x = Gap{}
-	mi := &file_ledger_internal_state_state_proto_msgTypes[11]
+	mi := &file_ledger_internal_state_state_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1180,7 +1276,7 @@ func (x *Gap) String() string {
 func (*Gap) ProtoMessage() {}
 
 func (x *Gap) ProtoReflect() protoreflect.Message {
-	mi := &file_ledger_internal_state_state_proto_msgTypes[11]
+	mi := &file_ledger_internal_state_state_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1193,7 +1289,7 @@ func (x *Gap) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Gap.ProtoReflect.Descriptor instead.
 func (*Gap) Descriptor() ([]byte, []int) {
-	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{11}
+	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Gap) GetGap() *wire.Gap {
@@ -1241,7 +1337,7 @@ type Path struct {
 
 func (x *Path) Reset() {
 	*x = Path{}
-	mi := &file_ledger_internal_state_state_proto_msgTypes[12]
+	mi := &file_ledger_internal_state_state_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1253,7 +1349,7 @@ func (x *Path) String() string {
 func (*Path) ProtoMessage() {}
 
 func (x *Path) ProtoReflect() protoreflect.Message {
-	mi := &file_ledger_internal_state_state_proto_msgTypes[12]
+	mi := &file_ledger_internal_state_state_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1266,7 +1362,7 @@ func (x *Path) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Path.ProtoReflect.Descriptor instead.
 func (*Path) Descriptor() ([]byte, []int) {
-	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{12}
+	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Path) GetName() string {
@@ -1384,7 +1480,7 @@ type Ending struct {
 
 func (x *Ending) Reset() {
 	*x = Ending{}
-	mi := &file_ledger_internal_state_state_proto_msgTypes[13]
+	mi := &file_ledger_internal_state_state_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1396,7 +1492,7 @@ func (x *Ending) String() string {
 func (*Ending) ProtoMessage() {}
 
 func (x *Ending) ProtoReflect() protoreflect.Message {
-	mi := &file_ledger_internal_state_state_proto_msgTypes[13]
+	mi := &file_ledger_internal_state_state_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1409,7 +1505,7 @@ func (x *Ending) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ending.ProtoReflect.Descriptor instead.
 func (*Ending) Descriptor() ([]byte, []int) {
-	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{13}
+	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Ending) GetState() State {
@@ -1490,7 +1586,7 @@ type Generation struct {
 
 func (x *Generation) Reset() {
 	*x = Generation{}
-	mi := &file_ledger_internal_state_state_proto_msgTypes[14]
+	mi := &file_ledger_internal_state_state_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1502,7 +1598,7 @@ func (x *Generation) String() string {
 func (*Generation) ProtoMessage() {}
 
 func (x *Generation) ProtoReflect() protoreflect.Message {
-	mi := &file_ledger_internal_state_state_proto_msgTypes[14]
+	mi := &file_ledger_internal_state_state_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1515,7 +1611,7 @@ func (x *Generation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Generation.ProtoReflect.Descriptor instead.
 func (*Generation) Descriptor() ([]byte, []int) {
-	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{14}
+	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Generation) GetFile() *wire.File {
@@ -1668,7 +1764,7 @@ type Part struct {
 
 func (x *Part) Reset() {
 	*x = Part{}
-	mi := &file_ledger_internal_state_state_proto_msgTypes[15]
+	mi := &file_ledger_internal_state_state_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1680,7 +1776,7 @@ func (x *Part) String() string {
 func (*Part) ProtoMessage() {}
 
 func (x *Part) ProtoReflect() protoreflect.Message {
-	mi := &file_ledger_internal_state_state_proto_msgTypes[15]
+	mi := &file_ledger_internal_state_state_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1693,7 +1789,7 @@ func (x *Part) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Part.ProtoReflect.Descriptor instead.
 func (*Part) Descriptor() ([]byte, []int) {
-	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{15}
+	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Part) GetEtag() string {
@@ -1806,7 +1902,7 @@ const file_ledger_internal_state_state_proto_rawDesc = "" +
 	"\arecheck\x18\n" +
 	" \x01(\bR\arecheck\x12\x18\n" +
 	"\acleanup\x18\v \x01(\bR\acleanup\x12\x14\n" +
-	"\x05count\x18\f \x01(\x05R\x05count\"\xf8\x02\n" +
+	"\x05count\x18\f \x01(\x05R\x05count\"\xe2\x03\n" +
 	"\tPartition\x125\n" +
 	"\tpartition\x18\x01 \x01(\v2\x17.chunkline.v1.PartitionR\tpartition\x12\x1c\n" +
 	"\tcommitted\x18\x02 \x01(\x03R\tcommitted\x12!\n" +
@@ -1818,8 +1914,17 @@ const file_ledger_internal_state_state_proto_rawDesc = "" +
 	"truncation\x18\a \x01(\v2\x11.chunkline.v1.GapR\n" +
 	"truncation\x12<\n" +
 	"\aforeign\x18\b \x01(\v2\".chunkline.ledger.v1.ForeignOffsetR\aforeign\x12\x12\n" +
-	"\x04read\x18\t \x01(\x03R\x04readB\x0f\n" +
-	"\r_leader_epoch\"U\n" +
+	"\x04read\x18\t \x01(\x03R\x04read\x12\x18\n" +
+	"\acounted\x18\n" +
+	" \x01(\x03R\acounted\x12\x1c\n" +
+	"\tretryable\x18\v \x03(\x03R\tretryable\x120\n" +
+	"\x05retry\x18\f \x01(\v2\x1a.chunkline.ledger.v1.RetryR\x05retryB\x0f\n" +
+	"\r_leader_epoch\"e\n" +
+	"\x05Retry\x12\x16\n" +
+	"\x06serial\x18\x01 \x01(\x04R\x06serial\x12\x16\n" +
+	"\x06queued\x18\x02 \x03(\x03R\x06queued\x12\x18\n" +
+	"\arefused\x18\x03 \x03(\x03R\arefused\x12\x12\n" +
+	"\x04gone\x18\x04 \x03(\x03R\x04gone\"U\n" +
 	"\rForeignOffset\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x16\n" +
 	"\x06offset\x18\x02 \x01(\x03R\x06offset\x12\x12\n" +
@@ -1908,7 +2013,7 @@ func file_ledger_internal_state_state_proto_rawDescGZIP() []byte {
 }
 
 var file_ledger_internal_state_state_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_ledger_internal_state_state_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_ledger_internal_state_state_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_ledger_internal_state_state_proto_goTypes = []any{
 	(State)(0),              // 0: chunkline.ledger.v1.State
 	(*Header)(nil),          // 1: chunkline.ledger.v1.Header
@@ -1920,72 +2025,74 @@ var file_ledger_internal_state_state_proto_goTypes = []any{
 	(*Maintenance)(nil),     // 7: chunkline.ledger.v1.Maintenance
 	(*Lease)(nil),           // 8: chunkline.ledger.v1.Lease
 	(*Partition)(nil),       // 9: chunkline.ledger.v1.Partition
-	(*ForeignOffset)(nil),   // 10: chunkline.ledger.v1.ForeignOffset
-	(*DeadLetter)(nil),      // 11: chunkline.ledger.v1.DeadLetter
-	(*Gap)(nil),             // 12: chunkline.ledger.v1.Gap
-	(*Path)(nil),            // 13: chunkline.ledger.v1.Path
-	(*Ending)(nil),          // 14: chunkline.ledger.v1.Ending
-	(*Generation)(nil),      // 15: chunkline.ledger.v1.Generation
-	(*Part)(nil),            // 16: chunkline.ledger.v1.Part
-	nil,                     // 17: chunkline.ledger.v1.Header.RunsEntry
-	nil,                     // 18: chunkline.ledger.v1.Header.SourcesEntry
-	nil,                     // 19: chunkline.ledger.v1.Generation.PartsEntry
-	(*wire.Settings)(nil),   // 20: chunkline.v1.Settings
-	(*wire.Pipeline)(nil),   // 21: chunkline.v1.Pipeline
-	(*wire.Notice)(nil),     // 22: chunkline.v1.Notice
-	(*wire.Origin)(nil),     // 23: chunkline.v1.Origin
-	(wire.Task_Kind)(0),     // 24: chunkline.v1.Task.Kind
-	(*wire.Key)(nil),        // 25: chunkline.v1.Key
-	(*wire.Partition)(nil),  // 26: chunkline.v1.Partition
-	(*wire.Gap)(nil),        // 27: chunkline.v1.Gap
-	(*wire.DeadLetter)(nil), // 28: chunkline.v1.DeadLetter
-	(*wire.File)(nil),       // 29: chunkline.v1.File
-	(*wire.Extent)(nil),     // 30: chunkline.v1.Extent
+	(*Retry)(nil),           // 10: chunkline.ledger.v1.Retry
+	(*ForeignOffset)(nil),   // 11: chunkline.ledger.v1.ForeignOffset
+	(*DeadLetter)(nil),      // 12: chunkline.ledger.v1.DeadLetter
+	(*Gap)(nil),             // 13: chunkline.ledger.v1.Gap
+	(*Path)(nil),            // 14: chunkline.ledger.v1.Path
+	(*Ending)(nil),          // 15: chunkline.ledger.v1.Ending
+	(*Generation)(nil),      // 16: chunkline.ledger.v1.Generation
+	(*Part)(nil),            // 17: chunkline.ledger.v1.Part
+	nil,                     // 18: chunkline.ledger.v1.Header.RunsEntry
+	nil,                     // 19: chunkline.ledger.v1.Header.SourcesEntry
+	nil,                     // 20: chunkline.ledger.v1.Generation.PartsEntry
+	(*wire.Settings)(nil),   // 21: chunkline.v1.Settings
+	(*wire.Pipeline)(nil),   // 22: chunkline.v1.Pipeline
+	(*wire.Notice)(nil),     // 23: chunkline.v1.Notice
+	(*wire.Origin)(nil),     // 24: chunkline.v1.Origin
+	(wire.Task_Kind)(0),     // 25: chunkline.v1.Task.Kind
+	(*wire.Key)(nil),        // 26: chunkline.v1.Key
+	(*wire.Partition)(nil),  // 27: chunkline.v1.Partition
+	(*wire.Gap)(nil),        // 28: chunkline.v1.Gap
+	(*wire.DeadLetter)(nil), // 29: chunkline.v1.DeadLetter
+	(*wire.File)(nil),       // 30: chunkline.v1.File
+	(*wire.Extent)(nil),     // 31: chunkline.v1.Extent
 }
 var file_ledger_internal_state_state_proto_depIdxs = []int32{
-	20, // 0: chunkline.ledger.v1.Header.settings:type_name -> chunkline.v1.Settings
-	21, // 1: chunkline.ledger.v1.Header.pipeline:type_name -> chunkline.v1.Pipeline
+	21, // 0: chunkline.ledger.v1.Header.settings:type_name -> chunkline.v1.Settings
+	22, // 1: chunkline.ledger.v1.Header.pipeline:type_name -> chunkline.v1.Pipeline
 	9,  // 2: chunkline.ledger.v1.Header.partitions:type_name -> chunkline.ledger.v1.Partition
 	7,  // 3: chunkline.ledger.v1.Header.remove:type_name -> chunkline.ledger.v1.Maintenance
 	7,  // 4: chunkline.ledger.v1.Header.sweep:type_name -> chunkline.ledger.v1.Maintenance
-	11, // 5: chunkline.ledger.v1.Header.recent_dead_letters:type_name -> chunkline.ledger.v1.DeadLetter
-	12, // 6: chunkline.ledger.v1.Header.recent_gaps:type_name -> chunkline.ledger.v1.Gap
+	12, // 5: chunkline.ledger.v1.Header.recent_dead_letters:type_name -> chunkline.ledger.v1.DeadLetter
+	13, // 6: chunkline.ledger.v1.Header.recent_gaps:type_name -> chunkline.ledger.v1.Gap
 	2,  // 7: chunkline.ledger.v1.Header.events:type_name -> chunkline.ledger.v1.Event
 	7,  // 8: chunkline.ledger.v1.Header.notify:type_name -> chunkline.ledger.v1.Maintenance
-	17, // 9: chunkline.ledger.v1.Header.runs:type_name -> chunkline.ledger.v1.Header.RunsEntry
+	18, // 9: chunkline.ledger.v1.Header.runs:type_name -> chunkline.ledger.v1.Header.RunsEntry
 	4,  // 10: chunkline.ledger.v1.Header.totals:type_name -> chunkline.ledger.v1.Totals
-	18, // 11: chunkline.ledger.v1.Header.sources:type_name -> chunkline.ledger.v1.Header.SourcesEntry
+	19, // 11: chunkline.ledger.v1.Header.sources:type_name -> chunkline.ledger.v1.Header.SourcesEntry
 	6,  // 12: chunkline.ledger.v1.Header.recent_replacements:type_name -> chunkline.ledger.v1.Replacement
-	22, // 13: chunkline.ledger.v1.Event.notice:type_name -> chunkline.v1.Notice
-	23, // 14: chunkline.ledger.v1.Event.origins:type_name -> chunkline.v1.Origin
+	23, // 13: chunkline.ledger.v1.Event.notice:type_name -> chunkline.v1.Notice
+	24, // 14: chunkline.ledger.v1.Event.origins:type_name -> chunkline.v1.Origin
 	2,  // 15: chunkline.ledger.v1.Run.event:type_name -> chunkline.ledger.v1.Event
 	8,  // 16: chunkline.ledger.v1.Run.lease:type_name -> chunkline.ledger.v1.Lease
 	4,  // 17: chunkline.ledger.v1.Source.totals:type_name -> chunkline.ledger.v1.Totals
 	8,  // 18: chunkline.ledger.v1.Maintenance.lease:type_name -> chunkline.ledger.v1.Lease
-	24, // 19: chunkline.ledger.v1.Lease.kind:type_name -> chunkline.v1.Task.Kind
-	25, // 20: chunkline.ledger.v1.Lease.key:type_name -> chunkline.v1.Key
-	26, // 21: chunkline.ledger.v1.Partition.partition:type_name -> chunkline.v1.Partition
-	27, // 22: chunkline.ledger.v1.Partition.truncation:type_name -> chunkline.v1.Gap
-	10, // 23: chunkline.ledger.v1.Partition.foreign:type_name -> chunkline.ledger.v1.ForeignOffset
-	28, // 24: chunkline.ledger.v1.DeadLetter.letter:type_name -> chunkline.v1.DeadLetter
-	27, // 25: chunkline.ledger.v1.Gap.gap:type_name -> chunkline.v1.Gap
-	15, // 26: chunkline.ledger.v1.Path.generations:type_name -> chunkline.ledger.v1.Generation
-	8,  // 27: chunkline.ledger.v1.Path.lease:type_name -> chunkline.ledger.v1.Lease
-	0,  // 28: chunkline.ledger.v1.Ending.state:type_name -> chunkline.ledger.v1.State
-	29, // 29: chunkline.ledger.v1.Generation.file:type_name -> chunkline.v1.File
-	0,  // 30: chunkline.ledger.v1.Generation.state:type_name -> chunkline.ledger.v1.State
-	14, // 31: chunkline.ledger.v1.Generation.ending:type_name -> chunkline.ledger.v1.Ending
-	23, // 32: chunkline.ledger.v1.Generation.origins:type_name -> chunkline.v1.Origin
-	30, // 33: chunkline.ledger.v1.Generation.extents:type_name -> chunkline.v1.Extent
-	19, // 34: chunkline.ledger.v1.Generation.parts:type_name -> chunkline.ledger.v1.Generation.PartsEntry
-	3,  // 35: chunkline.ledger.v1.Header.RunsEntry.value:type_name -> chunkline.ledger.v1.Run
-	5,  // 36: chunkline.ledger.v1.Header.SourcesEntry.value:type_name -> chunkline.ledger.v1.Source
-	16, // 37: chunkline.ledger.v1.Generation.PartsEntry.value:type_name -> chunkline.ledger.v1.Part
-	38, // [38:38] is the sub-list for method output_type
-	38, // [38:38] is the sub-list for method input_type
-	38, // [38:38] is the sub-list for extension type_name
-	38, // [38:38] is the sub-list for extension extendee
-	0,  // [0:38] is the sub-list for field type_name
+	25, // 19: chunkline.ledger.v1.Lease.kind:type_name -> chunkline.v1.Task.Kind
+	26, // 20: chunkline.ledger.v1.Lease.key:type_name -> chunkline.v1.Key
+	27, // 21: chunkline.ledger.v1.Partition.partition:type_name -> chunkline.v1.Partition
+	28, // 22: chunkline.ledger.v1.Partition.truncation:type_name -> chunkline.v1.Gap
+	11, // 23: chunkline.ledger.v1.Partition.foreign:type_name -> chunkline.ledger.v1.ForeignOffset
+	10, // 24: chunkline.ledger.v1.Partition.retry:type_name -> chunkline.ledger.v1.Retry
+	29, // 25: chunkline.ledger.v1.DeadLetter.letter:type_name -> chunkline.v1.DeadLetter
+	28, // 26: chunkline.ledger.v1.Gap.gap:type_name -> chunkline.v1.Gap
+	16, // 27: chunkline.ledger.v1.Path.generations:type_name -> chunkline.ledger.v1.Generation
+	8,  // 28: chunkline.ledger.v1.Path.lease:type_name -> chunkline.ledger.v1.Lease
+	0,  // 29: chunkline.ledger.v1.Ending.state:type_name -> chunkline.ledger.v1.State
+	30, // 30: chunkline.ledger.v1.Generation.file:type_name -> chunkline.v1.File
+	0,  // 31: chunkline.ledger.v1.Generation.state:type_name -> chunkline.ledger.v1.State
+	15, // 32: chunkline.ledger.v1.Generation.ending:type_name -> chunkline.ledger.v1.Ending
+	24, // 33: chunkline.ledger.v1.Generation.origins:type_name -> chunkline.v1.Origin
+	31, // 34: chunkline.ledger.v1.Generation.extents:type_name -> chunkline.v1.Extent
+	20, // 35: chunkline.ledger.v1.Generation.parts:type_name -> chunkline.ledger.v1.Generation.PartsEntry
+	3,  // 36: chunkline.ledger.v1.Header.RunsEntry.value:type_name -> chunkline.ledger.v1.Run
+	5,  // 37: chunkline.ledger.v1.Header.SourcesEntry.value:type_name -> chunkline.ledger.v1.Source
+	17, // 38: chunkline.ledger.v1.Generation.PartsEntry.value:type_name -> chunkline.ledger.v1.Part
+	39, // [39:39] is the sub-list for method output_type
+	39, // [39:39] is the sub-list for method input_type
+	39, // [39:39] is the sub-list for extension type_name
+	39, // [39:39] is the sub-list for extension extendee
+	0,  // [0:39] is the sub-list for field type_name
 }
 
 func init() { file_ledger_internal_state_state_proto_init() }
@@ -2000,7 +2107,7 @@ func file_ledger_internal_state_state_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ledger_internal_state_state_proto_rawDesc), len(file_ledger_internal_state_state_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   19,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,0 +1,110 @@
+package deadletters
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"chunkline/coordinator/api/wire"
+)
+
+// List is the newest of a group's dead letters, oldest first.
+type List struct {
+	Letters []Entry `json:"dead_letters"`
+	// Total also counts those that the limit has left out.
+	Total int64 `json:"total"`
+}
+
+// Entry is a dead letter, or the first of several that have the same path and reason.
+type Entry struct {
+	Letter
+	Records int64 `json:"records"`
+}
+
+type partition struct {
+	topic  string
+	number int32
+}
+
+// offsets is a set of records.
+type offsets map[partition]wire.Ranges
+
+func (l Letter) partition() partition { return partition{l.Topic, l.Partition} }
+
+// add reports whether the letter's record is new to the set.
+func (o offsets) add(l Letter) bool {
+	known := o[l.partition()].Has(l.Offset)
+	o[l.partition()] = o[l.partition()].With(l.Offset, l.Offset+1)
+	return !known
+}
+
+// collector keeps the newest entries in bounded memory.
+type collector struct {
+	limit   int // 0 for all
+	byFile  bool
+	seen    offsets // a crash may have repeated a letter
+	entries map[string]*Entry
+	total   int64
+}
+
+func newCollector(limit int, byFile bool) *collector {
+	return &collector{limit: limit, byFile: byFile, seen: offsets{}, entries: map[string]*Entry{}}
+}
+
+func (c *collector) add(l Letter) {
+	if !c.seen.add(l) {
+		return
+	}
+	key := fmt.Sprint(l.partition(), l.Offset)
+	if c.byFile {
+		key = l.Path + "\x00" + l.Reason
+	}
+	if c.entries[key] == nil {
+		c.entries[key] = &Entry{Letter: l}
+	}
+	c.entries[key].Records++
+	if c.total++; c.limit > 0 && len(c.entries) > 2*c.limit {
+		c.trim()
+	}
+}
+
+// trim drops all but the newest entries, and returns their keys in order.
+func (c *collector) trim() []string {
+	keys := slices.SortedFunc(maps.Keys(c.entries), func(x, y string) int {
+		a, b := c.entries[x], c.entries[y]
+		return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition), cmp.Compare(a.Offset, b.Offset))
+	})
+	for c.limit > 0 && len(keys) > c.limit {
+		delete(c.entries, keys[0])
+		keys = keys[1:]
+	}
+	return keys
+}
+
+func (c *collector) list() List {
+	list := List{Letters: []Entry{}, Total: c.total}
+	for _, key := range c.trim() {
+		list.Letters = append(list.Letters, *c.entries[key])
+	}
+	return list
+}
+
+// List returns at most limit entries, or all for 0. With byFile, letters of one path and reason make one entry.
+func (t Topic) List(ctx context.Context, limit int, byFile bool) (List, error) {
+	c := newCollector(limit, byFile)
+	r, err := t.read(ctx, c.add)
+	if err == nil && c.total == 0 && len(r.otherGroups) > 0 {
+		t.Log.Info("this group has no dead letters, but others have; name one with --group", "group", t.Group, "others", r.otherGroups)
+	}
+	list := c.list()
+	var listed int64
+	for _, e := range list.Letters {
+		listed += e.Records
+	}
+	if listed < list.Total {
+		t.Log.Info("only the newest are listed; --limit 0 lists them all", "total", list.Total)
+	}
+	return list, err
+}

@@ -1,0 +1,33 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+
+	"chunkline/cmd/internal/deadletters"
+)
+
+// DeadLetters lays out dead letters, a row for each path and reason.
+func DeadLetters(t Table, list deadletters.List) {
+	t.row("TIME", "RECORDS", "SUCH AS", "RETRYABLE", "PATH", "REASON")
+	for _, e := range list.Letters {
+		retryable := "no"
+		if e.Retryable {
+			retryable = "yes"
+		}
+		t.row(localTime(e.Time), fmt.Sprint(e.Records), fmt.Sprintf("%s/%d/%d", e.Topic, e.Partition, e.Offset), retryable, cmp.Or(e.Path, "-"), e.Reason)
+	}
+}
+
+// Retried lays out the outcome of a retry of dead letters.
+func Retried(t Table, o deadletters.Outcome) {
+	t.row(fmt.Sprintf("%d records accepted, %d refused again, %d gone from Kafka", o.Accepted, o.Refused.Records, o.Gone.Records))
+	t.section(len(o.Refused.Files), "REFUSED AGAIN", "RECORDS", "FIRST REASON")
+	for _, e := range o.Refused.Files {
+		t.row(cmp.Or(e.Path, "-"), fmt.Sprint(e.Records), e.Reason)
+	}
+	t.section(len(o.Gone.Files), "GONE, SO SEND AGAIN", "RECORDS")
+	for _, e := range o.Gone.Files {
+		t.row(cmp.Or(e.Path, "-"), fmt.Sprint(e.Records))
+	}
+}

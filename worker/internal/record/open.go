@@ -1,0 +1,95 @@
+package record
+
+import (
+	"errors"
+
+	"chunkline/source/chunk"
+	"chunkline/source/envelope"
+	"chunkline/worker/internal/trust"
+)
+
+// Opener verifies, decrypts and decodes records. Every read from Kafka goes through it, since
+// a CRC can be forged. It is safe for concurrent use.
+type Opener struct {
+	Trust *trust.File // nil if signatures are not checked
+	Keys  *envelope.Decrypter
+}
+
+// Refusal is set on a record with a Fault that was not opened.
+type Refusal struct {
+	// Named is the generation that the record claims to be of, if it names one.
+	Named *chunk.File
+	// Untrusted means that anyone may have written the record, so it must touch no generation.
+	Untrusted bool
+	// Retryable means that another trust file or key could let it through.
+	Retryable bool
+	// KeyID is set on an untrusted record whose signature is valid. Only such a one is answered.
+	KeyID string
+}
+
+// Enforcing reports whether untrusted records are refused.
+func (o *Opener) Enforcing() bool { return o.Trust != nil && !o.Trust.ReportOnly }
+
+// Open is Decode for a record that may be signed or encrypted. It may overwrite value.
+func (o *Opener) Open(offset int64, leaderEpoch int32, headers []chunk.Header, value []byte, in *Fetch) Record {
+	encrypted := envelope.Encrypted(headers)
+	if o.Trust == nil && !encrypted {
+		return Decode(offset, leaderEpoch, headers, value, in)
+	}
+	named, identified := chunk.Identify(headers)
+	refusal := &Refusal{}
+	if identified {
+		refusal.Named = &named
+	} else {
+		named = chunk.File{} // its path may be anything
+	}
+	refuse := func(fault chunk.Error) Record {
+		return Record{Offset: offset, LeaderEpoch: leaderEpoch, Fault: &fault, Refusal: refusal, Headers: shorten(headers)}
+	}
+
+	var signer string
+	if o.Trust != nil {
+		signature, err := envelope.Verify(headers, value)
+		valid := err == nil
+		if valid {
+			signer, err = o.Trust.List().Check(signature, named.Path)
+		}
+		if err != nil {
+			o.Trust.Note(named.Path, err)
+		}
+		switch {
+		case !o.Enforcing():
+			signer = "" // records that are not signed could still join its file
+		case err != nil:
+			if refusal.Untrusted, refusal.Retryable = true, valid && identified; valid {
+				refusal.KeyID = envelope.KeyID(signature.Key)
+			}
+			return refuse(chunk.Error{Header: "untrusted", Reason: err.Error(), Index: -1})
+		}
+	}
+
+	inflated := envelope.PlaintextSize(headers, value) > 0
+	plainHeaders, plaintext, err := o.Keys.Decrypt(headers, value)
+	if err != nil {
+		fault := chunk.Error{Header: "encrypt.keys", Reason: err.Error(), Index: -1}
+		if _, refusal.Retryable = errors.AsType[*envelope.NoKeyError](err); !refusal.Retryable {
+			fault.Header = "value"
+		}
+		if identified {
+			fault.Generation = &named.Generation
+		}
+		return refuse(fault)
+	}
+	r := decode(offset, leaderEpoch, plainHeaders, plaintext, in, inflated)
+	if r.Signer, r.Encrypted = signer, encrypted; encrypted && r.Fault != nil {
+		r.Headers = shorten(headers)
+		if isChecksum(r.Fault.Header) {
+			r.Fault.Reason = "is wrong" // the usual reason quotes it
+		}
+	}
+	return r
+}
+
+func isChecksum(header string) bool {
+	return header == "chunk.crc64" || header == "file.crc64" || header == "file.sha256"
+}

@@ -1,0 +1,143 @@
+// Package trust decides whose records a worker takes. list.go is the trust file and its
+// rules, and file.go keeps up with changes to it.
+package trust
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"chunkline/source/chunk"
+	"chunkline/source/envelope"
+)
+
+// everything is the prefix that allows every path.
+const everything = "/"
+
+// document and entry are the file as it is written.
+type (
+	document struct {
+		Audience *string  `yaml:"audience"`
+		Senders  *[]entry `yaml:"senders"`
+	}
+	entry struct {
+		Name string `yaml:"name"`
+		Key  string `yaml:"key"`
+		// A null would be dropped from a list of strings.
+		Prefixes []*string `yaml:"prefixes"`
+	}
+)
+
+// List is the content of a trust file.
+type List struct {
+	audience string
+	senders  map[string]sender // by public key
+}
+
+type sender struct {
+	name     string
+	prefixes []string
+}
+
+// Load reads a trust file and the keys that it names.
+func Load(path string) (*List, error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	list, err := parse(text, filepath.Dir(path))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return list, nil
+}
+
+func parse(text []byte, dir string) (*List, error) {
+	var d document
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	decoder.KnownFields(true)
+	if err := decoder.Decode(&d); err != nil && !errors.Is(err, io.EOF) {
+		return nil, errors.New(strings.Join(strings.Fields(err.Error()), " "))
+	}
+	if d.Senders == nil {
+		return nil, errors.New(`lists no senders; to trust nobody, write "senders: []"`)
+	}
+	var rest *document
+	if err := decoder.Decode(&rest); rest != nil || err != nil && !errors.Is(err, io.EOF) {
+		return nil, errors.New("has more than one YAML document")
+	}
+	list := &List{senders: map[string]sender{}}
+	if d.Audience != nil {
+		if list.audience = *d.Audience; list.audience == "" || chunk.CheckSource(list.audience) != nil {
+			return nil, fmt.Errorf("the audience %q is not a name of 1 to 255 bytes without control characters", list.audience)
+		}
+	}
+	for i, e := range *d.Senders {
+		if err := list.add(e, dir); err != nil {
+			return nil, fmt.Errorf("sender %d (%q): %w", i+1, e.Name, err)
+		}
+	}
+	return list, nil
+}
+
+func (l *List) add(e entry, dir string) error {
+	switch err := chunk.CheckSource(e.Name); {
+	case e.Name == "" || e.Key == "":
+		return errors.New("needs a name and a key")
+	case err != nil:
+		return fmt.Errorf("the name %w", err)
+	case len(e.Prefixes) == 0 || slices.Contains(e.Prefixes, nil):
+		return fmt.Errorf("needs a list of prefixes; %q allows every path", everything)
+	}
+	s := sender{name: e.Name}
+	for _, written := range e.Prefixes {
+		prefix := *written
+		if prefix != everything {
+			prefix = strings.TrimSuffix(prefix, "/")
+			if err := chunk.CheckPath(prefix); err != nil {
+				return fmt.Errorf("the prefix %q %w", *written, err)
+			}
+		}
+		if prefix == "*" || strings.HasSuffix(prefix, "/*") || strings.HasSuffix(prefix, "**") {
+			return fmt.Errorf("the prefix %q looks like a glob; a prefix allows all below it, and %q allows every path", prefix, everything)
+		}
+		s.prefixes = append(s.prefixes, prefix)
+	}
+	if !filepath.IsAbs(e.Key) {
+		e.Key = filepath.Join(dir, e.Key)
+	}
+	key, err := envelope.ReadVerifyingKey(e.Key)
+	if err != nil {
+		return err
+	}
+	if other, taken := l.senders[string(key)]; taken {
+		return fmt.Errorf("%s holds a key that is already listed for %q", e.Key, other.name)
+	}
+	l.senders[string(key)] = s
+	return nil
+}
+
+// Check returns the name of the sender that made a valid signature, or why that sender may not write to the path.
+func (l *List) Check(signature envelope.Signature, path string) (name string, _ error) {
+	s, known := l.senders[string(signature.Key)]
+	allows := func(prefix string) bool {
+		rest, ok := strings.CutPrefix(path, prefix)
+		return prefix == everything || ok && (rest == "" || rest[0] == '/')
+	}
+	switch {
+	case !known:
+		return "", fmt.Errorf("the record is signed by key %s, which is not in the trust file", envelope.KeyID(signature.Key))
+	case l.audience != "" && signature.Audience != l.audience:
+		return "", fmt.Errorf("sender %q signed the record for the audience %q, and the trust file requires %q", s.name, signature.Audience, l.audience)
+	case !slices.ContainsFunc(s.prefixes, allows):
+		return "", fmt.Errorf("the path is outside the prefixes of sender %q, which are %q", s.name, s.prefixes)
+	}
+	return s.name, nil
+}
