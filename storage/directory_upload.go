@@ -122,6 +122,10 @@ func (d *directoryUploads) with(upload Upload, exclusive bool, use func(*os.Root
 	lock.Lock()
 	defer lock.Unlock()
 	data, err := root.OpenFile(dataFile(upload.ID), os.O_RDWR, 0)
+	// A crash just before the rename leaves the data with the file's own mode, which may be read-only.
+	if errors.Is(err, fs.ErrPermission) && root.Chmod(dataFile(upload.ID), draftMode(File{Mode: u.Mode})) == nil {
+		data, err = root.OpenFile(dataFile(upload.ID), os.O_RDWR, 0)
+	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return &Error{Op: opUpload, Kind: NoUpload, Err: errors.Join(err, d.discard(root, upload.ID))}
 	} else if err != nil {

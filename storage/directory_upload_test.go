@@ -67,6 +67,18 @@ func TestUploadIsCheckedAndCompletedAfterARestart(t *testing.T) {
 	}
 }
 
+func TestUploadOfAReadOnlyFileOutlastsACrashBeforeItsRename(t *testing.T) {
+	if os.Geteuid() == 0 {
+		t.Skip("root may write to any file")
+	}
+	f, v := newFolder(t), newVersion("a", 1, 2500)
+	v.Mode = new(fs.FileMode(0o444))
+	upload, parts := uploaded(t, soleWriter(t, f.root).Target(), v)
+	check(t, os.Chmod(f.at(".chunkline/uploads/"+upload.ID+".part"), *v.Mode))
+	check(t, soleWriter(t, f.root).Target().Complete(t.Context(), upload, parts, chunk.Checksum(v.data)))
+	f.want(v)
+}
+
 func TestPartThatIsOverwrittenHalfwayIsNoLongerBelieved(t *testing.T) {
 	f, v := newFolder(t), newVersion("a", 1, 2500)
 	target := soleWriter(t, f.root).Target()
