@@ -12,7 +12,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
-	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -55,13 +54,8 @@ func releaseMemory() {
 
 // Run receives files until ctx ends.
 func Run(ctx context.Context, c Config) error {
-	// A sender could otherwise replace the ledger, by sending a file of its name.
-	if within, err := filepath.Rel(c.Dir, c.StateDir); c.Dir != "" && err == nil && filepath.IsLocal(within) &&
-		!strings.HasPrefix(filepath.ToSlash(within), chunk.Reserved+"/") {
-		return config.Usagef("--state-dir: %s is among the delivered files: put it outside %s, or at %s", c.StateDir, c.Dir, filepath.Join(c.Dir, chunk.Reserved, "state"))
-	}
-	if err := os.MkdirAll(c.StateDir, 0o700); err != nil {
-		return fmt.Errorf("--state-dir: %w", err)
+	if err := makeStateDir(c.StateDir, c.Dir); err != nil {
+		return err
 	}
 	stateLock, err := lock(filepath.Join(c.StateDir, "lock"), "the state directory "+c.StateDir)
 	if err != nil {

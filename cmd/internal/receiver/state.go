@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"time"
 
@@ -17,7 +18,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/time/rate"
 
+	"chunkline/cmd/internal/config"
 	"chunkline/cmd/internal/retry"
+	"chunkline/source/chunk"
 	"chunkline/worker"
 )
 
@@ -34,6 +37,36 @@ type state struct {
 	// FirstOffsets has, under --from now, where each partition ended at the first start.
 	// Any other partition is read from its beginning.
 	FirstOffsets map[string]map[int32]int64 `json:"first_offsets,omitempty"`
+}
+
+// makeStateDir creates the state directory, given the destination if that is a directory.
+func makeStateDir(dir, dest string) error {
+	if within, err := filepath.Rel(resolve(dest), resolve(dir)); dest != "" && err == nil && filepath.IsLocal(within) {
+		// A sender could otherwise replace the ledger, by sending a file of its name.
+		own := filepath.Join(dest, chunk.Reserved)
+		if !strings.HasPrefix(filepath.ToSlash(within), chunk.Reserved+"/") {
+			return config.Usagef("--state-dir: %s is among the delivered files: put it outside %s, or at %s", dir, dest, filepath.Join(own, "state"))
+		}
+		// The destination must not become private along with the state directory.
+		if err := os.MkdirAll(own, 0o777); err != nil {
+			return fmt.Errorf("prepare the destination: %w", err)
+		}
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return fmt.Errorf("--state-dir: %w", err)
+	}
+	return nil
+}
+
+// resolve follows the links in as much of a path as exists.
+func resolve(name string) string {
+	if resolved, err := filepath.EvalSymlinks(name); err == nil {
+		return resolved
+	}
+	if parent := filepath.Dir(name); parent != name {
+		return filepath.Join(resolve(parent), filepath.Base(name))
+	}
+	return name
 }
 
 // loadState returns nil for a receiver that has never started.
@@ -71,7 +104,15 @@ func (s *state) save(dir string) error {
 	if err := errors.Join(json.NewEncoder(file).Encode(s), file.Sync(), file.Close()); err != nil {
 		return err
 	}
-	return os.Rename(file.Name(), name)
+	if err := os.Rename(file.Name(), name); err != nil || runtime.GOOS == "windows" { // which cannot sync a directory
+		return err
+	}
+	// Were the file lost in a power cut, --from now would skip ahead a second time.
+	folder, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(folder.Sync(), folder.Close())
 }
 
 // skipBacklog sets the first offsets to the partitions' ends. It waits out any outage.
