@@ -22,11 +22,11 @@ var errDiskFull = errors.New("the disk of the Raft log is full")
 type waitingStore struct {
 	raft.LogStore
 	raft.StableStore
-	log     *slog.Logger
-	closing <-chan struct{}
+	log      *slog.Logger
+	stopping <-chan struct{}
 
 	waiting atomic.Bool
-	// abandoned is set once the node has closed during a wait. Nothing is written after that.
+	// abandoned is set once the node has begun to stop during a wait. Nothing is written after that.
 	abandoned atomic.Bool
 }
 
@@ -43,7 +43,7 @@ func (s *waitingStore) write(try func() error) error {
 		if s.waiting.Store(true); !waited {
 			s.log.Warn("waiting for space for the Raft log", "error", err)
 		}
-		if !sleep(spaceRetryInterval, s.closing) {
+		if !sleep(spaceRetryInterval, s.stopping) {
 			s.abandoned.Store(true)
 		}
 	}
@@ -68,6 +68,10 @@ func (s *waitingStore) Set(key, value []byte) error {
 // SetUint64 hides that the node has given up, which would make Raft panic. That is safe,
 // since no entry will be stored under the term that was lost.
 func (s *waitingStore) SetUint64(key []byte, value uint64) error {
+	// Raft stores its term again while the node is being opened, when nothing could end a wait.
+	if stored, err := s.GetUint64(key); err == nil && stored == value {
+		return nil
+	}
 	if err := s.write(func() error { return s.StableStore.SetUint64(key, value) }); !errors.Is(err, errDiskFull) {
 		return err
 	}

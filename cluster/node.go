@@ -76,6 +76,8 @@ type Node[R comparable] struct {
 	transport *raft.NetworkTransport
 	fsm       *fsm[R]
 	fullDisk  waitingStore // in use with Config.Alone
+	// stopWaiting ends any wait for space, now and later.
+	stopWaiting func()
 
 	identity   atomic.Pointer[identity]
 	waitReason atomic.Pointer[string] // why an empty node has not joined a cluster yet
@@ -138,8 +140,10 @@ func Open[R comparable](c Config, machine Machine[R]) (_ *Node[R], err error) {
 		return nil, fmt.Errorf("the recovery of %s did not finish: run chunkline cluster recover again", c.Dir)
 	}
 	log, stable := n.store.log, raft.StableStore(n.store.bolt)
+	stopping := make(chan struct{})
+	n.stopWaiting = sync.OnceFunc(func() { close(stopping) })
 	if c.Alone {
-		n.fullDisk = waitingStore{LogStore: log, StableStore: stable, log: c.Log, closing: n.closing}
+		n.fullDisk = waitingStore{LogStore: log, StableStore: stable, log: c.Log, stopping: stopping}
 		log, stable = &n.fullDisk, &n.fullDisk
 	}
 	if n.raft, err = raft.NewRaft(config, n.fsm, log, stable, n.store.snapshots, preVoteTransport{n.transport, c.ElectionTimeout / 2, n.closing}); err != nil {
@@ -162,6 +166,7 @@ func (n *Node[R]) Close() error {
 	n.closed = true
 	close(n.closing)
 	n.mu.Unlock()
+	n.stopWaiting()
 	n.streams.closeAll()
 	// Raft never answers a request that is queued when it shuts down. Without
 	// its connections it answers all within an election timeout.

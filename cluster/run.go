@@ -14,6 +14,7 @@ func (n *Node[R]) Run(ctx context.Context, lead func(context.Context)) error {
 	var checking sync.WaitGroup
 	defer checking.Wait()
 	defer stop()
+	context.AfterFunc(ctx, n.stopWaiting) // lead may not return before its entries are answered
 	checking.Go(func() { n.checkAddress(ctx) })
 	if err := n.awaitCluster(ctx); err != nil {
 		return err
