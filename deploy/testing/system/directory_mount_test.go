@@ -13,32 +13,25 @@ import (
 	"chunkline/deploy/testing/rig"
 )
 
-// onMount starts a worker in a mount namespace of its own, with a new file
-// system at the pipeline's directory.
-func (p *pipeline) onMount(options string) *rig.Worker {
-	p.t.Helper()
+// mountWrapper returns a command that executes its further arguments in a mount namespace
+// of their own, with a new file system at dir.
+func mountWrapper(t *testing.T, options, dir string) []string {
+	t.Helper()
 	unshare, err := exec.LookPath("unshare")
 	if err != nil {
-		p.t.Skip(err)
+		t.Skip(err)
 	}
-	wrapper := []string{unshare, "--map-root-user", "--mount", "sh", "-c", `mount ` + options + ` none "$0" && exec "$@"`, p.Directory}
+	wrapper := []string{unshare, "--map-root-user", "--mount", "sh", "-c", `mount ` + options + ` none "$0" && exec "$@"`, dir}
 	if out, err := exec.Command(unshare, append(wrapper[1:], "true")...).CombinedOutput(); err != nil {
-		p.t.Skipf("mounting is not permitted here: %v: %s", err, out)
+		t.Skipf("mounting is not permitted here: %v: %s", err, out)
 	}
-	w, err := p.AddWorkerUnder(wrapper)
-	must(p.t, err)
-	return w
+	return wrapper
 }
 
 func TestFullDiskPausesAndRecovers(t *testing.T) {
-	// tmpfs has had users' extended attributes since Linux 6.6.
-	var major, minor int
-	release, _ := os.ReadFile("/proc/sys/kernel/osrelease")
-	if _, err := fmt.Sscanf(string(release), "%d.%d", &major, &minor); err != nil || major*1000+minor < 6006 {
-		t.Skip("needs Linux 6.6")
-	}
 	p := start(t, rig.Config{Directory: true})
-	w := p.onMount("-t tmpfs -o size=8m")
+	w, err := p.AddWorkerUnder(mountWrapper(t, "-t tmpfs -o size=8m", p.Directory))
+	must(t, err)
 	must(t, p.AwaitWorkers(p.ctx, 1))
 	p.Directory = fmt.Sprintf("/proc/%d/root%s", w.PID(), p.Directory)
 	filler := filepath.Join(p.Directory, "filler")
@@ -66,13 +59,4 @@ func TestFullDiskPausesAndRecovers(t *testing.T) {
 	must(t, os.Remove(filler))
 	p.arrives(big)
 	p.quiet()
-}
-
-func TestFileSystemWithoutAttributesIsRefused(t *testing.T) {
-	p := start(t, rig.Config{Directory: true})
-	result, err := p.onMount("-t ramfs").Result(p.ctx)
-	must(t, err)
-	if mentions(t, result.Stderr, "no extended attributes"); result.Status != 1 || p.status().Pipeline != nil {
-		t.Errorf("the worker ended with status %d, and the pipeline is %+v", result.Status, p.status().Pipeline)
-	}
 }

@@ -51,7 +51,7 @@ func TestDirectoryGetsFilesAsTheyWere(t *testing.T) {
 	p.await("the file to be restored", func() error { _, err := p.Read(p.ctx, "bin/tool"); return err })
 	p.holds("bin/tool", files["bin/tool"])
 	p.quiet()
-	mentions(t, p.run(0, "doctor").Stdout, "extended attributes")
+	mentions(t, p.run(0, "doctor").Stdout, "may be written to")
 }
 
 func TestDirectoryFailsOnlyThePathThatIsBlocked(t *testing.T) {
