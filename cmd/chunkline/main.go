@@ -37,6 +37,7 @@ type cli struct {
 	DeadLetters deadLettersCmd `cmd:"" help:"List the records that were set aside, or retry those that lacked a key or a trust entry."`
 	Pipeline    pipelineCmd    `cmd:"" help:"Show or change what the cluster serves."`
 	Cluster     clusterCmd     `cmd:"" help:"List and change the coordinators; back up, restore or recover the ledger."`
+	Keygen      keygenCmd      `cmd:"" help:"Write a key pair for signing or for encryption."`
 	Doctor      doctorCmd      `cmd:"" help:"Check Kafka, the store and the coordinators with a worker's settings, and say what to fix."`
 	Probe       probeCmd       `cmd:"" help:"Request a health endpoint, and fail unless it answers 200."`
 	Version     versionCmd     `cmd:"" help:"Print the version."`
