@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -48,6 +49,7 @@ func (w *Worker) setPipeline(ctx context.Context) error {
 		Topics: p.Topics, Group: p.Group, Staging: p.Staging, Dest: p.Dest, Guarantee: c.Guarantee, EventsTopic: p.EventsTopic,
 		Executors: append([]string{}, p.Executors...), Signatures: p.Signatures(), NewDirectory: c.Receiver.NewDirectory,
 	}
+	status.Pipeline.Signatures = cmp.Or(status.Pipeline.Signatures, wire.SignaturesOptional)
 	if reflect.DeepEqual(wanted, *status.Pipeline) {
 		return nil
 	}

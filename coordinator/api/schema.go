@@ -113,7 +113,8 @@ type Pipeline struct {
 	EventsTopic string `json:"events_topic"`
 	// Executors are those that every worker runs: exec, webhook, both or none.
 	Executors []string `json:"executors"`
-	// Signatures is required if workers refuse records that no trusted sender has signed, and otherwise optional.
+	// Signatures is required if workers refuse records that no trusted sender has signed, and otherwise left
+	// out. In a change, optional ends that.
 	Signatures string `json:"signatures,omitempty"`
 	// NewDirectory, in a change, says that the destination directory was replaced on purpose.
 	NewDirectory bool `json:"new_directory,omitempty"`

@@ -43,7 +43,10 @@ func (l *Ledger) Status() api.Status {
 	if p := l.head.Pipeline; p != nil {
 		s.Pipeline = &api.Pipeline{
 			Topics: slices.Clone(p.Topics), Group: p.Group, Staging: p.Staging, Dest: p.Dest,
-			Guarantee: p.Guarantee.Name(), EventsTopic: p.EventsTopic, Executors: append([]string{}, p.Executors...), Signatures: p.Signatures(),
+			Guarantee: p.Guarantee.Name(), EventsTopic: p.EventsTopic, Executors: append([]string{}, p.Executors...),
+		}
+		if p.Signed {
+			s.Pipeline.Signatures = wire.SignaturesRequired
 		}
 	}
 	for _, timers := range []*btree.BTreeG[timer]{l.paths.idle, l.paths.stalled} {

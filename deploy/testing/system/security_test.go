@@ -32,7 +32,7 @@ func TestSecuredKafkaAndStore(t *testing.T) {
 		t.Skip("needs Apache Kafka and MinIO")
 	}
 	t.Parallel()
-	kafka, err := services.StartSecureKafka(t.Context(), t.TempDir(), "worker", "sender", "waiter", "replier", "stranger")
+	kafka, err := services.StartSecureKafka(t.Context(), t.TempDir(), "worker", "sender", "waiter", "replier", "auditor", "stranger")
 	must(t, err)
 	t.Cleanup(kafka.Close)
 	page, err := os.ReadFile("../../../docs/security.md")
@@ -175,6 +175,9 @@ func documentedPermissionsSuffice(s secured) {
 	s.stage(segmented.Records(0, 0), []*kgo.Record{foreign})
 	s.deliver(segmented)
 	mentions(s.t, s.letterFor(foreign).Reason, "chunkline")
+	s.grant("auditor", "operator")
+	mentions(s.t, s.run(0, "dead-letters", append([]string{"list"}, s.login("PLAIN", "auditor")...)...).Stdout, "chunkline")
+	mentions(s.t, s.run(1, "dead-letters", append([]string{"list"}, s.login("PLAIN", "waiter")...)...).Stderr, "Read on topic")
 
 	must(s.t, s.Store.RemoveObject(s.ctx, s.Bucket, "striped", minio.RemoveObjectOptions{}))
 	s.run(0, "replay", "striped")

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"crypto/ecdh"
 	"slices"
 	"testing"
 	"time"
@@ -8,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"chunkline/source/chunk"
+	"chunkline/source/envelope"
 	"chunkline/worker/internal/record"
 )
 
@@ -50,5 +52,48 @@ func TestOnlyLargeChunksOfAFullFetchGoUncopied(t *testing.T) {
 				t.Errorf("%s: chunk %d shares memory: %t, is counted so: %t; want %t", name, i, shares, r.Fetch != nil, want)
 			}
 		}
+	}
+}
+
+func TestEncryptedRecordsInflateNoFurtherThanAllowed(t *testing.T) {
+	const size, count = 1 << 20, 10
+	key, err := ecdh.X25519().GenerateKey(nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	encrypter, err := envelope.NewEncrypter(key.PublicKey())
+	if err != nil {
+		t.Fatal(err)
+	}
+	file := chunk.File{Generation: chunk.Generation{Path: "a", Created: time.Now(), ID: "x"}, ChunkSize: size, Size: chunk.UnknownSize}
+	dataKey, err := encrypter.NewDataKey(file.Generation)
+	if err != nil {
+		t.Fatal(err)
+	}
+	f := &fetched{}
+	for i := range int64(count) {
+		zeros := make([]byte, size)
+		headers, value := dataKey.Encrypt(&chunk.Record{File: file, Index: i, Value: zeros, CRC: chunk.Checksum(zeros)}, true)
+		r := &kgo.Record{Offset: i, Value: value}
+		for _, h := range headers {
+			r.Headers = append(r.Headers, kgo.RecordHeader(h))
+		}
+		f.records = append(f.records, r)
+	}
+	var next int64
+	for opener := (&record.Opener{Keys: envelope.NewDecrypter(key)}); !f.done(); {
+		records, _ := f.decode(opener, 3*size)
+		if len(records) > 3 {
+			t.Fatalf("%d records were inflated at once", len(records))
+		}
+		for _, r := range records {
+			if r.Chunk == nil || r.Chunk.Index != next || len(r.Chunk.Value) != size {
+				t.Fatalf("record %d has the fault %v, or is out of order", next, r.Fault)
+			}
+			next++
+		}
+	}
+	if next != count {
+		t.Errorf("%d of %d records were decoded", next, count)
 	}
 }

@@ -24,8 +24,9 @@ const everything = "/"
 // document and entry are the file as it is written.
 type (
 	document struct {
-		Audience *string  `yaml:"audience"`
-		Senders  *[]entry `yaml:"senders"`
+		// A Node tells an audience that is left empty from one that is left out.
+		Audience yaml.Node `yaml:"audience"`
+		Senders  *[]entry  `yaml:"senders"`
 	}
 	entry struct {
 		Name string `yaml:"name"`
@@ -74,8 +75,8 @@ func parse(text []byte, dir string) (*List, error) {
 		return nil, errors.New("has more than one YAML document")
 	}
 	list := &List{senders: map[string]sender{}}
-	if d.Audience != nil {
-		if list.audience = *d.Audience; list.audience == "" || chunk.CheckSource(list.audience) != nil {
+	if !d.Audience.IsZero() {
+		if err := d.Audience.Decode(&list.audience); err != nil || list.audience == "" || chunk.CheckSource(list.audience) != nil {
 			return nil, fmt.Errorf("the audience %q is not a name of 1 to 255 bytes without control characters", list.audience)
 		}
 	}

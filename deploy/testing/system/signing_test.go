@@ -1,0 +1,140 @@
+package system
+
+import (
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"chunkline/coordinator/api"
+	"chunkline/deploy/testing/rig"
+	"chunkline/source/chunk"
+	"chunkline/source/event"
+)
+
+func TestUntrustedRecordsChangeNothing(t *testing.T) {
+	p := start(t, rig.Config{})
+	site, neighbour, stranger := p.keygen("sign", "site"), p.keygen("sign", "neighbour"), p.keygen("sign", "stranger")
+	p.addWorker("--trust", p.trust("site", "neighbour"))
+	victim := small("site/file")
+	victim.Source = "claimed"
+	attacks := func() []*kgo.Record {
+		newer, conflicting := small(victim.Path), small(victim.Path)
+		newer.Created, conflicting.Generation = victim.Created.Add(time.Minute), victim.Generation
+		cancel := rig.Record(0, chunk.Record{File: chunk.File{Generation: victim.Generation}, Cancel: "forged"})
+		return slices.Concat(newer.All(0), conflicting.All(0), []*kgo.Record{cancel})
+	}
+	altered := p.signed(site, victim.Records(0, 1))
+	altered[0].Value = random(len(altered[0].Value))
+	unsigned, unknown, outside := attacks(), p.signed(stranger, attacks()), p.signed(neighbour, attacks())
+	p.stage(p.signed(site, victim.Records(0, 0)), unsigned, unknown, outside, altered, p.signed(site, victim.Records(0, 1, 2)))
+
+	p.arrives(victim)
+	if f := p.reaches(victim, api.Published); f.Source != "site" || len(f.History) > 0 {
+		t.Errorf("the file is from %q, with the history %+v", f.Source, f.History)
+	}
+	for reason, r := range map[string]*kgo.Record{"not signed": unsigned[0], "not in the trust file": unknown[0], "outside the prefixes": outside[0], "altered": altered[0]} {
+		mentions(t, p.letterFor(r).Reason, reason)
+	}
+	if got, want := p.status().DeadLetters, int64(3*len(unsigned)+1); got != want {
+		t.Errorf("%d dead letters are counted, want %d", got, want)
+	}
+
+	// The forged chunks lie among the true ones, and a replay reads past them.
+	p.remove(victim)
+	p.run(0, "replay", victim.Path)
+	p.returns(victim)
+	if types := p.eventsOf(victim.Path); slices.Contains(types, event.TypeFailed) || slices.Contains(types, event.TypeSuperseded) {
+		t.Errorf("the path has the events %q", types)
+	}
+	mentions(t, p.run(1, "worker").Stderr, "signatures", "required")
+}
+
+func TestARefusedSenderIsToldAndDeliveredOnceItIsTrusted(t *testing.T) {
+	p := start(t, rig.Config{})
+	site, late := p.keygen("sign", "site"), p.keygen("sign", "late")
+	trust := p.trust("site")
+	p.addWorker("--trust", trust)
+	dir, data := t.TempDir(), random(11<<20)
+	writeFile(t, dir, "file", data)
+	send := func(status int, key, prefix string) rig.Result {
+		return p.run(status, "send", "--wait", "--sign-key", key+".key", "--prefix", prefix, filepath.Join(dir, "file"))
+	}
+	mentions(t, send(1, late, "late").Stderr, "not in the trust file")
+	writeFile(t, dir, "file", []byte("small"))
+	mentions(t, send(1, site, "elsewhere").Stderr, "outside the prefixes")
+	p.caughtUp()
+	p.awaitWarning("dead-letters retry", true)
+	mentions(t, p.run(0, "dead-letters", "list").Stdout, "late/file", "not in the trust file", "elsewhere/file", "outside the prefixes")
+	mentions(t, p.run(0, "dead-letters", "list", "--group", "another").Stderr, p.Group)
+
+	replaceFile(t, p.Dir, "trust.yaml", []byte("senders: ["))
+	p.awaitWarning("the last good one stays in force", true)
+	send(0, site, "site")
+
+	p.trust("site", "late")
+	mentions(t, p.run(1, "dead-letters", "retry").Stdout, "1 refused again", "elsewhere/file")
+	if f := p.arrivesAt("late/file", data); f.Source != "late" {
+		t.Errorf("the file is from %q", f.Source)
+	}
+	mentions(t, p.run(1, "dead-letters", "retry").Stdout, "0 records accepted")
+
+	var list struct {
+		Letters []letter `json:"dead_letters"`
+	}
+	must(t, json.Unmarshal([]byte(p.run(0, "dead-letters", "list", "--json", "--limit", "1").Stdout), &list))
+	if len(list.Letters) != 1 {
+		t.Fatalf("the newest dead letter is %+v", list.Letters)
+	}
+	p.deleteRecords(list.Letters[0].Partition, list.Letters[0].Offset+1)
+	mentions(t, p.run(1, "dead-letters", "retry").Stdout, "1 gone from Kafka", "elsewhere/file")
+	p.awaitWarning("dead-letters retry", false)
+	p.awaitWarning("trust file", false)
+	p.quiet()
+}
+
+func TestSignaturesAreRolledOutByReportingFirst(t *testing.T) {
+	p := start(t, rig.Config{})
+	site := p.keygen("sign", "site")
+	trust := p.trust("site")
+	reporting := p.addWorker("--trust", trust, "--trust-mode", "report")
+	p.deliver(small("unsigned"))
+	p.awaitWarning(`"unsigned": the record is not signed`, true)
+	p.awaitMetric(reporting.Server, "chunkline_worker_untrusted_records_total", "", 3)
+	mentions(t, p.run(1, "worker", "--trust", trust).Stderr, "signatures", "pipeline set")
+
+	// A file that is under way as signatures become required still arrives.
+	f := small("site/file")
+	p.stage(p.signed(site, f.Records(0, 0)))
+	must(t, reporting.Stop(stopLimit))
+	p.run(0, "pipeline", "set", "--signatures", "required")
+	p.addWorker("--trust", trust)
+	p.produce(p.signed(site, f.Records(0, 1, 2)))
+	p.arrives(f)
+}
+
+func TestAFloodOfForgedRecordsStopsNoFile(t *testing.T) {
+	const forged = 20_000
+	p := start(t, rig.Config{})
+	site := p.keygen("sign", "site")
+	worker := p.addWorker("--trust", p.trust("site"), "--memory", "32MiB")
+	var records []*kgo.Record
+	var honest []*rig.File
+	for i := range forged {
+		records = append(records, rig.NewFile(fmt.Sprint("site/", i), []byte("forged"), 10).All(int32(i%partitions))...)
+		if i%(forged/4) == 0 {
+			honest = append(honest, small(fmt.Sprint("site/", i)))
+			records = append(records, p.signed(site, honest[len(honest)-1].All(int32(i%partitions)))...)
+		}
+	}
+	p.stage(records)
+	p.arrives(honest...)
+	if s := p.status(); s.DeadLetters != forged || s.Files != (api.Counts{Published: int64(len(honest))}) {
+		t.Errorf("there are %d dead letters and the files %+v", s.DeadLetters, s.Files)
+	}
+	p.awaitMetric(worker.Server, "chunkline_worker_memory_bytes", "", 0)
+}
