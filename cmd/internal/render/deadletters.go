@@ -15,7 +15,7 @@ func DeadLetters(t Table, list deadletters.List) {
 		if e.Retryable {
 			retryable = "yes"
 		}
-		t.row(localTime(e.Time), fmt.Sprint(e.Records), fmt.Sprintf("%s/%d/%d", e.Topic, e.Partition, e.Offset), retryable, cmp.Or(e.Path, "-"), e.Reason)
+		t.row(localTime(e.Time), fmt.Sprint(e.Records), position(e.Topic, e.Partition, e.Offset), retryable, cmp.Or(e.Path, "-"), e.Reason)
 	}
 }
 

@@ -27,7 +27,7 @@ func TestEncryptedFilesLeaveNothingReadableInKafka(t *testing.T) {
 	}
 	send := func() {
 		writeFile(t, dir, "text", text)
-		p.run(0, "send", slices.Concat(flags, []string{"--sha256", "--delta", "--state-dir", filepath.Join(p.Dir, "sender"), dir + "/text"})...)
+		p.run(0, "send", slices.Concat(flags, []string{"--delta", "--state-dir", filepath.Join(p.Dir, "sender"), dir + "/text"})...)
 		arrives("site/text", text)
 	}
 	send()
@@ -52,7 +52,7 @@ func TestEncryptedFilesLeaveNothingReadableInKafka(t *testing.T) {
 	if added := len(p.everything(p.Topic)) - len(first); added > len(first)/2 {
 		t.Errorf("a delta took %d records, and the whole file %d", added, len(first))
 	}
-	p.run(0, "send", slices.Concat(flags, []string{"--sha256", "--name", "stream", "--exec", "echo \"" + secret + "\""})...)
+	p.run(0, "send", slices.Concat(flags, []string{"--name", "stream", "--exec", "--", "/bin/echo", secret})...)
 	arrives("site/stream", []byte(secret+"\n"))
 	p.run(0, "verify", "site/text")
 	p.quiet()

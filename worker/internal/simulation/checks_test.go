@@ -238,6 +238,9 @@ func (w *world) unrest() string {
 		return "a sender is still sending"
 	}
 	c := w.coordinator
+	if waiting := c.unretried(); waiting != "" {
+		return waiting
+	}
 	for _, t := range w.kafka.logs {
 		if t.survivors(t.group.Offset, t.group.LeaderEpoch) < int64(len(t.records)) {
 			return fmt.Sprintf("partition %d is committed as %+v, and has %d records", t.id.Number, t.group, len(t.records))

@@ -107,7 +107,7 @@ func (p *process) fetch() {
 		buffer = &record.Fetch{Size: maxBatch * blockSize}
 	}
 	for end := min(batch.End, c.next+1+p.rng.Int64N(maxBatch)); c.next < end; c.next++ {
-		r := c.log.records[c.next].Record
+		r := p.open(c.log.records[c.next])
 		if r.Chunk != nil && len(r.Chunk.Value) == blockSize {
 			r.Fetch = buffer
 		}

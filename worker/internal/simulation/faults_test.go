@@ -24,6 +24,9 @@ func (w *world) injectFaults() {
 	if w.upgradeAt > 0 {
 		w.after(w.upgradeAt, w.coordinator.upgrade)
 	}
+	if w.trustAt > 0 {
+		w.every(2*lease, w.coordinator.retryDeadLetters)
+	}
 	if w.amnesia {
 		w.after(w.between(0, w.storm/2), w.backUpAndForget)
 	}

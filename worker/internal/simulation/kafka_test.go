@@ -201,7 +201,7 @@ func (k consumer) Reread(ctx context.Context, origin *wire.Origin, each func(rec
 	}
 	k.saw("refetch")
 	for _, r := range records {
-		if !each(r.Record) {
+		if !each(k.open(r)) {
 			break
 		}
 	}

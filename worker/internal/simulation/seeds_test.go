@@ -31,7 +31,7 @@ var rare = []string{
 	"dead letter", "gap", "path forgotten", "partition paused", "snapshot restored", "drained", "new epoch", "executor runs",
 	"published by rename", "draft revoked", "stale rename refused", "disk full", "directory hangs",
 	"upload in a directory", "staging disk full",
-	"published from a delta", "base gone", "base altered", "delta sent again in full",
+	"published from a delta", "base gone", "base altered", "delta sent again in full", "dead letters retried", "refused again",
 	"truncation found by reading", "truncation found by refetching",
 }
 

@@ -81,6 +81,8 @@ type plan struct {
 	executes                      bool
 	// deltas has senders refer to the chunks of the last generation that was published.
 	deltas bool
+	// trustAt is until when a key and a trust entry are missing.
+	trustAt time.Duration
 	// amnesia restores the ledger from an old backup or, under at-least-once, wipes it.
 	amnesia bool
 }
@@ -118,6 +120,9 @@ func newWorld(seed uint64, trace io.Writer) *world {
 		w.soleWriter, w.stagesInDirectory = seed%3 == 0, seed%3 != 1
 	}
 	w.deltas = seed%7 == 3 && w.upgradeAt == 0
+	if keepsRecords := !w.trims && !w.gaps && !w.truncates; seed%7 >= 5 && w.upgradeAt == 0 && keepsRecords && !w.amnesia && !w.forgetful {
+		w.trustAt = w.between(1, w.storm)
+	}
 	return w
 }
 
