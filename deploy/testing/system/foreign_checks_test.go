@@ -30,7 +30,7 @@ func (f foreign) matchesVectors() {
 		}
 		Invalid []vectorRecord
 	}
-	text, err := os.ReadFile("../../source/chunk/testdata/v1.json")
+	text, err := os.ReadFile("../../../source/chunk/testdata/v1.json")
 	must(f.t, err)
 	must(f.t, json.Unmarshal(text, &vectors))
 	var jobs []job
