@@ -17,7 +17,7 @@ DURATION ?= 0
 FAULTS   ?= 0
 SEEDS    ?= 0
 
-# What `chaos` runs on: 1 or 3 brokers, and a bucket or a directory.
+# What `chaos` runs on: 1 or 3 brokers, and a bucket, a directory or a receiver.
 BROKERS ?= 3
 DEST    ?= bucket
 
@@ -64,11 +64,11 @@ test-upgrade: ## Upgrade a running pipeline from the last release, which is buil
 test-compose: ## Run docker-compose.yml through scaling, a lost leader and a restart; takes IMAGES
 	deploy/testing/compose/test.sh $(IMAGES)
 
-chaos: ## Run real processes under faults for two minutes; takes SEED, DURATION, FAULTS, BROKERS and DEST
+chaos: ## Run real processes under faults for two minutes; takes SEED, DURATION, FAULTS, BROKERS and DEST (bucket, directory or receiver)
 	deploy/testing/services/install.sh
 	go run ./deploy/testing/chaos -seed=$(SEED) -duration=$(DURATION) -faults=$(FAULTS) -brokers=$(BROKERS) -dest=$(DEST)
 
-bench: ## Measure beside s5cmd, rclone and the bare pipe; takes ONLY and RUNS
+bench: ## Measure beside s5cmd, rclone and bare Kafka clients; takes RUNS and ONLY, such as receive,receive-memory,delta,secure
 	deploy/testing/services/install.sh bench
 	go run ./deploy/testing/bench -only=$(ONLY) -runs=$(RUNS)
 

@@ -94,6 +94,18 @@ func (c *checker) arrived() (err error) {
 	return err
 }
 
+// pathsWritten counts the paths that have a version.
+func (c *checker) pathsWritten() (n int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, h := range c.paths {
+		if h.written > 0 {
+			n++
+		}
+	}
+	return n
+}
+
 func (c *checker) totals(f family) (written uint64, arrivals int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

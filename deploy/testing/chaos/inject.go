@@ -48,6 +48,10 @@ func (r *run) inject(ctx context.Context, f fault) (victim string, err error) {
 		return r.hitWorker(ctx, f)
 	case killLeader, killCoordinator, freezeLeader, cutOffLeader:
 		return r.hitCoordinator(ctx, f)
+	case killReceiver, stopReceiver, freezeReceiver, loseState:
+		return "", r.hitReceiver(ctx, f)
+	case fillDisk:
+		return "", r.receiver.disk.fill(ctx, f.length)
 	case killSender, freezeSender:
 		return senderName(f.owns), r.hitSender(ctx, f)
 	case restartBroker, killBroker, freezeBroker, killTwoBrokers:

@@ -1,5 +1,7 @@
 // Chaos runs a pipeline of real processes on Apache Kafka and MinIO under a
 // seeded schedule of faults, and checks what a reader of the destination sees.
+// With -dest=receiver one `chunkline receive` stands in for the coordinators,
+// the workers and MinIO. Its disk is a tmpfs, which needs Linux 6.6 and unshare.
 //
 // The seed fixes the schedule and the files' sizes. It cannot fix how the
 // processes interleave, so a failed run keeps its logs.
@@ -18,8 +20,11 @@ import (
 	"time"
 )
 
-// usualGap is the mean time between faults: 1,000 in 15 minutes.
-const usualGap = 900 * time.Millisecond
+// The mean time between faults.
+const (
+	usualGap    = 900 * time.Millisecond  // 1,000 in 15 minutes
+	receiverGap = 1800 * time.Millisecond // 200 in 6, since nothing arrives while the one process is out
+)
 
 type options struct {
 	seed     uint64
@@ -34,16 +39,22 @@ type options struct {
 func main() {
 	var o options
 	flag.Uint64Var(&o.seed, "seed", 0, "seed of the schedule (default: a random one)")
-	flag.DurationVar(&o.duration, "duration", 0, "how long faults go on (default: 0.9s a fault, or 2m)")
-	flag.IntVar(&o.faults, "faults", 0, "number of faults (default: one for every 0.9s)")
-	flag.BoolVar(&o.sweep, "sweep", false, "also wait, up to four minutes, for the sweep of unreported segments (always, from 10m)")
+	flag.DurationVar(&o.duration, "duration", 0, "how long faults go on (default: 0.9s a fault, twice that for a receiver, or 2m)")
+	flag.IntVar(&o.faults, "faults", 0, "number of faults (default: one for every 0.9s, or 1.8s for a receiver)")
+	flag.BoolVar(&o.sweep, "sweep", false, "also wait, up to four minutes, for the sweep of unreported segments (always from 10m, and for a receiver)")
 	flag.Int64Var(&o.maxDisk, "max-disk", 8<<30, "bytes on disk, for each broker, at which the run fails")
 	flag.IntVar(&o.brokers, "brokers", 3, "1, or 3 with a separate controller")
-	flag.StringVar(&o.dest, "dest", "bucket", "the kind of destination: bucket or directory")
+	flag.StringVar(&o.dest, "dest", "bucket", "the kind of destination: bucket, directory or receiver")
 	flag.Parse()
-	if flag.NArg() > 0 || o.duration < 0 || o.faults < 0 || o.brokers != 1 && o.brokers != 3 || o.dest != "bucket" && !o.directory() {
+	if flag.NArg() > 0 || o.duration < 0 || o.faults < 0 || o.brokers != 1 && o.brokers != 3 || o.dest != "bucket" && !o.directory() && !o.oneProcess() {
 		flag.Usage()
 		os.Exit(2)
+	}
+	if o.oneProcess() {
+		if err := ownMounts(); err != nil {
+			fmt.Fprintln(os.Stderr, "FAIL:", err)
+			os.Exit(1)
+		}
 	}
 	o.complete()
 
@@ -60,20 +71,26 @@ func main() {
 
 func (o *options) directory() bool { return o.dest == "directory" }
 
+func (o *options) oneProcess() bool { return o.dest == "receiver" }
+
 func (o *options) complete() {
+	gap := usualGap
+	if o.oneProcess() {
+		gap = receiverGap
+	}
 	if o.seed == 0 {
 		o.seed = uint64(rand.Uint32())
 	}
 	if o.duration == 0 {
-		o.duration = time.Duration(o.faults) * usualGap
+		o.duration = time.Duration(o.faults) * gap
 	}
 	if o.duration == 0 {
 		o.duration = 2 * time.Minute
 	}
 	if o.faults == 0 {
-		o.faults = int(o.duration / usualGap)
+		o.faults = int(o.duration / gap)
 	}
-	o.sweep = o.sweep || o.duration >= 10*time.Minute
+	o.sweep = o.sweep || o.oneProcess() || o.duration >= 10*time.Minute
 }
 
 // inScratch runs in a new directory, of which a failure leaves the processes' logs and state.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -29,7 +30,9 @@ type run struct {
 	dir         string
 	kafka       *services.Kafka
 	checker     *checker
-	storeFaults *storeFaults
+	storeFaults *storeFaults   // with a cluster
+	receiver    *receiver      // without one
+	cleanups    []func() error // called last to first
 
 	// Each of these belongs to one lane of the schedule.
 	workers [2][2]*rig.Worker
@@ -44,51 +47,74 @@ type run struct {
 }
 
 func execute(ctx context.Context, o options, dir string) (err error) {
-	data := filepath.Join(dir, dataFolder)
-	program, err := rig.Build(ctx, data, "chunkline", rig.Racing())
+	program, err := rig.Build(ctx, filepath.Join(dir, dataFolder), "chunkline", rig.Racing())
 	if err != nil {
 		return err
 	}
 	starting, cancel := context.WithTimeout(ctx, 5*time.Minute)
 	defer cancel()
+	r := &run{options: o, dir: dir, checker: newChecker(), injected: map[kind]int{}}
+	defer func() {
+		for _, undo := range slices.Backward(r.cleanups) {
+			err = errors.Join(err, undo())
+		}
+	}()
+	start := r.startCluster
+	if o.oneProcess() {
+		start = r.startWithReceiver
+	}
+	if err := start(starting, program); err != nil {
+		return err
+	}
+	if err := errors.Join(r.shortenLogSegments(starting), r.startSender(0), r.startSender(1)); err != nil {
+		return err
+	}
+	r.began = time.Now()
+	err = r.watched(ctx)
+	printCounts("faults", r.injected)
+	if o.oneProcess() {
+		fmt.Printf("the receiver was started %d times, found no room for a new state %d times, and had at most %d MiB resident\n",
+			r.receiver.starts, r.receiver.fullExits, r.receiver.peak>>20)
+	} else {
+		writes := tallyWrites(r.Proxy.Log())
+		writes.report()
+		if err == nil {
+			err = writes.check(o.directory())
+		}
+	}
+	r.report()
+	if err != nil {
+		return errors.Join(err, r.saveEvidence(ctx))
+	}
+	return nil
+}
+
+// startCluster starts Kafka, MinIO, the coordinators and the workers.
+func (r *run) startCluster(ctx context.Context, program string) error {
 	startServices := services.StartReal
-	if o.brokers > 1 {
+	if r.brokers > 1 {
 		startServices = services.StartReplicated
 	}
-	set, err := startServices(starting, data)
+	set, err := startServices(ctx, filepath.Join(r.dir, dataFolder))
 	if err != nil {
 		return err
 	}
-	defer set.Stop()
-	pipeline, err := rig.Start(starting, rig.Config{
-		Program: program, Services: set, Dir: filepath.Join(dir, logFolder),
-		Coordinators: 3, Workers: 4, Partitions: partitions, ProxyPeers: true, ProxyStore: true, Directory: o.directory(),
+	r.cleanups = append(r.cleanups, func() error { set.Stop(); return nil })
+	r.Pipeline, err = rig.Start(ctx, rig.Config{
+		Program: program, Services: set, Dir: filepath.Join(r.dir, logFolder),
+		Coordinators: 3, Workers: 4, Partitions: partitions, ProxyPeers: true, ProxyStore: true, Directory: r.directory(),
 		CoordinatorFlags: []string{"--lease", lease.String(), "--election-timeout", "500ms", "--snapshot-entries", "256"},
 		WorkerFlags:      []string{"--session-timeout", "3s", "--linger", "1s", "--memory", "128MiB"},
 	})
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, pipeline.Close()) }()
-
-	r := &run{options: o, Pipeline: pipeline, dir: dir, kafka: set.Kafka, checker: newChecker(), storeFaults: newStoreFaults(o.seed), injected: map[kind]int{}}
+	r.cleanups = append(r.cleanups, r.Close)
+	r.kafka, r.storeFaults = set.Kafka, newStoreFaults(r.seed)
 	for i, w := range r.Workers() {
 		r.workers[i/2][i%2] = w
 	}
 	r.Proxy.SetRule(r.storeFaults.rule)
-	if err := errors.Join(r.shortenLogSegments(starting), r.startSender(0), r.startSender(1)); err != nil {
-		return err
-	}
-	r.began = time.Now()
-	err = r.watched(ctx)
-	writes := tallyWrites(r.Proxy.Log())
-	r.report(writes)
-	if err == nil {
-		err = writes.check(o.directory())
-	}
-	if err != nil {
-		return errors.Join(err, r.saveEvidence(ctx))
-	}
 	return nil
 }
 
@@ -101,6 +127,9 @@ func (r *run) watched(ctx context.Context) error {
 		group.Go(func() error { return r.read(watching, f) })
 	}
 	group.Go(func() error { return r.guardDisk(watching) })
+	if r.oneProcess() {
+		group.Go(func() error { return r.supervise(watching) })
+	}
 	group.Go(func() error {
 		if err := r.disturb(ctx); err != nil {
 			return err
@@ -119,9 +148,11 @@ func (r *run) disturb(ctx context.Context) error {
 	for i, f := range families {
 		group.Go(func() error { return r.write(ctx, calm, f, uint64(i)) })
 	}
-	group.Go(func() error { return r.trimTopic(calm) })
+	if !r.oneProcess() {
+		group.Go(func() error { return r.trimTopic(calm) })
+	}
 	var faulting sync.WaitGroup
-	for _, faults := range plan(r.seed, r.duration, r.faults, r.brokers > 1) {
+	for _, faults := range plan(r.seed, r.duration, r.faults, r.lanes()) {
 		faulting.Add(1)
 		group.Go(func() error {
 			defer faulting.Done()

@@ -13,6 +13,11 @@ const (
 	freezeWorker      kind = "freeze a worker past the lease"
 	scaleDown         kind = "stop a worker for a while"
 	scaleUp           kind = "add a worker for a while"
+	killReceiver      kind = "kill the receiver"
+	stopReceiver      kind = "stop the receiver for a while"
+	freezeReceiver    kind = "freeze the receiver past the lease"
+	loseState         kind = "kill the receiver and lose its state directory"
+	fillDisk          kind = "fill the receiver's disk"
 	killSender        kind = "kill a sender"
 	freezeSender      kind = "freeze a sender"
 	killLeader        kind = "kill the leader"
@@ -47,7 +52,12 @@ var (
 	oneBroker    = lane{1, 0, []kind{restartBroker, killBroker}}
 	threeBrokers = lane{3, 0, []kind{restartBroker, killBroker, freezeBroker, killTwoBrokers}}
 
-	otherLanes = []lane{
+	receiverLanes = []lane{
+		{17, 0, []kind{killReceiver, killReceiver, killReceiver, killReceiver, killReceiver, stopReceiver, stopReceiver, freezeReceiver, freezeReceiver, loseState}},
+		{10, 0, []kind{fillDisk}},
+		{10, 0, senderKinds}, {10, 1, senderKinds},
+	}
+	clusterLanes = []lane{
 		{9, 0, []kind{killLeader, killCoordinator, freezeLeader, cutOffLeader}},
 		{10, 0, workerKinds}, {10, 1, workerKinds},
 		{7, 0, senderKinds}, {7, 1, senderKinds},
@@ -55,11 +65,15 @@ var (
 	}
 )
 
-func lanesFor(replicated bool) []lane {
-	if replicated {
-		return append([]lane{threeBrokers}, otherLanes...)
+func (o *options) lanes() []lane {
+	brokers, others := oneBroker, clusterLanes
+	if o.brokers > 1 {
+		brokers = threeBrokers
 	}
-	return append([]lane{oneBroker}, otherLanes...)
+	if o.oneProcess() {
+		others = receiverLanes
+	}
+	return append([]lane{brokers}, others...)
 }
 
 type fault struct {
@@ -71,8 +85,7 @@ type fault struct {
 }
 
 // plan returns each lane's faults, count in all.
-func plan(seed uint64, duration time.Duration, count int, replicated bool) [][]fault {
-	lanes := lanesFor(replicated)
+func plan(seed uint64, duration time.Duration, count int, lanes []lane) [][]fault {
 	random, schedule := rand.New(rand.NewPCG(seed, 0)), make([][]fault, len(lanes))
 	weight := 0
 	for _, l := range lanes {
@@ -99,12 +112,14 @@ func plan(seed uint64, duration time.Duration, count int, replicated bool) [][]f
 
 func (k kind) shortest() time.Duration {
 	switch k {
-	case freezeWorker, freezeLeader, cutOffLeader:
+	case freezeWorker, freezeReceiver, freezeLeader, cutOffLeader:
 		return lease + time.Second
 	case freezeBroker:
 		return 7 * time.Second
 	case scaleDown, scaleUp, freezeSender:
 		return 2 * time.Second
+	case fillDisk:
+		return time.Second
 	}
 	return 300 * time.Millisecond
 }

@@ -29,7 +29,12 @@ func (r *run) settle(ctx context.Context) error {
 	if err := r.Await(prompt, "the pipeline to settle", func() error { return r.settled(prompt) }); err != nil {
 		return err
 	}
-	fmt.Printf("settled in %s; MinIO lists the remnants of %d aborted uploads\n", time.Since(start).Round(time.Second), r.remnants)
+	fmt.Printf("settled in %s\n", time.Since(start).Round(time.Second))
+	if !r.oneProcess() {
+		fmt.Printf("MinIO lists the remnants of %d aborted uploads\n", r.remnants)
+	} else if err := r.checkEvents(prompt); err != nil {
+		return err
+	}
 	if r.sweep {
 		if err := r.Await(ctx, "the sweep", func() error { return r.swept(ctx) }); err != nil {
 			return err
@@ -59,7 +64,11 @@ func (r *run) settled(ctx context.Context) error {
 	if s.Leader == "" || len(s.Problems) > 0 || s.Files != (api.Counts{Published: s.Files.Published}) || s.Segments > 0 || s.DeadLetters > 0 || s.Gaps > 0 {
 		return fmt.Errorf("the status is %+v", s)
 	}
-	if r.directory() {
+	// After a lost state directory the group's offsets are those of the old ledger, so the lag proves nothing.
+	if written := r.checker.pathsWritten(); r.oneProcess() && s.Files.Published != written {
+		return fmt.Errorf("the ledger has %d of the %d paths", s.Files.Published, written)
+	}
+	if r.directory() || r.oneProcess() {
 		return nil
 	}
 	r.remnants = 0
@@ -89,6 +98,13 @@ func (r *run) noOpenUpload(ctx context.Context, path string) error {
 }
 
 func (r *run) swept(ctx context.Context) error {
+	if r.oneProcess() {
+		names, err := leftovers(r.Directory)
+		if len(names) > 0 {
+			return fmt.Errorf("the directory still has %q", names)
+		}
+		return err
+	}
 	staged, err := r.Staged(ctx)
 	if len(staged) > 0 {
 		return fmt.Errorf("staging holds %d segments, such as %s", len(staged), staged[0])
@@ -103,10 +119,7 @@ func (r *run) swept(ctx context.Context) error {
 	return err
 }
 
-func (r *run) report(w writes) {
-	printCounts("faults", r.injected)
-	printCounts(fmt.Sprintf("disturbed of the workers' %d requests to the store", w.requests), w.disturbed)
-	fmt.Printf("the store took %d single writes, %d uploads, %d parts and %d segments\n", w.puts, w.completes, w.parts, w.segments)
+func (r *run) report() {
 	fmt.Printf("reads: %d checked, %d failed by the store\n", r.checker.reads, r.checker.brokenReads)
 	for _, f := range families {
 		written, arrivals := r.checker.totals(f)
@@ -117,12 +130,10 @@ func (r *run) report(w writes) {
 
 // saveEvidence puts the faults, the store's log and the ledger's view beside the processes' logs.
 func (r *run) saveEvidence(ctx context.Context) error {
-	var requests []string
-	for _, e := range r.Proxy.Log() {
-		requests = append(requests, fmt.Sprintf("%s %s id=%s upload=%s part=%d crc=%s fault=%s status=%d",
-			e.Op, e.Key, e.Header.Get("X-Amz-Meta-Chunkline-Id"), e.UploadID, e.Part, e.Header.Get("X-Amz-Checksum-Crc64nvme"), e.Fault, e.Status))
+	err := r.save("faults.txt", slices.Sorted(slices.Values(r.journal)))
+	if !r.oneProcess() {
+		err = errors.Join(err, r.saveRequests())
 	}
-	err := errors.Join(r.save("faults.txt", slices.Sorted(slices.Values(r.journal))), r.save("store.txt", requests))
 	files, failure := r.Files(ctx)
 	var ledger []string
 	for _, f := range files {
@@ -130,6 +141,15 @@ func (r *run) saveEvidence(ctx context.Context) error {
 		ledger, err = append(ledger, string(line)), errors.Join(err, jsonErr)
 	}
 	return errors.Join(err, failure, r.save("ledger.txt", ledger))
+}
+
+func (r *run) saveRequests() error {
+	var requests []string
+	for _, e := range r.Proxy.Log() {
+		requests = append(requests, fmt.Sprintf("%s %s id=%s upload=%s part=%d crc=%s fault=%s status=%d",
+			e.Op, e.Key, e.Header.Get("X-Amz-Meta-Chunkline-Id"), e.UploadID, e.Part, e.Header.Get("X-Amz-Checksum-Crc64nvme"), e.Fault, e.Status))
+	}
+	return r.save("store.txt", requests)
 }
 
 func (r *run) save(name string, lines []string) error {

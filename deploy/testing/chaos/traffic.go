@@ -98,17 +98,25 @@ func (r *run) scatter(ctx context.Context, client *kgo.Client, file *rig.File, r
 	})
 }
 
+func (r *run) fetch(ctx context.Context, path string) ([]byte, error) {
+	if r.oneProcess() {
+		return r.receiver.files.read(filepath.Join(r.Directory, path))
+	}
+	return r.Read(ctx, path)
+}
+
 // read fetches a family's paths straight from the store, in turn, until ctx ends.
 func (r *run) read(ctx context.Context, f family) error {
 	const bytesPerSecond = 20 << 20 // leaves the machine to the pipeline
 	for {
 		for _, path := range f.paths() {
-			data, err := r.Read(ctx, path)
+			data, err := r.fetch(ctx, path)
 			switch {
 			case err == nil:
 				err = r.checker.found(path, data)
 			case rig.Absent(err):
 				err = r.checker.absent(path)
+			case r.oneProcess(): // nothing breaks a read of its directory
 			default:
 				if err = nil; ctx.Err() == nil {
 					r.checker.broken()

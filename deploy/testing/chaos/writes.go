@@ -59,6 +59,11 @@ func tallyWrites(log []faults.Exchange) writes {
 	return w
 }
 
+func (w writes) report() {
+	printCounts(fmt.Sprintf("disturbed of the workers' %d requests to the store", w.requests), w.disturbed)
+	fmt.Printf("the store took %d single writes, %d uploads, %d parts and %d segments\n", w.puts, w.completes, w.parts, w.segments)
+}
+
 func (w writes) check(directory bool) error {
 	switch {
 	case len(w.twice) > 0:

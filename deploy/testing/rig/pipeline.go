@@ -156,6 +156,9 @@ func (p *Pipeline) Close() error {
 // env points any command at this pipeline.
 func (p *Pipeline) env() []string {
 	set := *p.config.Services
+	if set.S3 == nil {
+		return append(set.Kafka.Env(), "CHUNKLINE_TOPIC="+p.Topic, "CHUNKLINE_GROUP="+p.Group)
+	}
 	if p.Proxy != nil {
 		set.S3 = set.S3.Via(p.Proxy.Endpoint())
 	}
