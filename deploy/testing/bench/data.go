@@ -6,9 +6,12 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/minio/crc64nvme"
 
 	"chunkline/source/chunk"
 )
@@ -113,4 +116,15 @@ func (f *file) write(name string, buffer []byte) error {
 		_, err = out.Write(f.next(buffer).Value)
 	}
 	return errors.Join(err, out.Close())
+}
+
+func sumOf(name string) (chunk.Sum, error) {
+	in, err := os.Open(name)
+	if err != nil {
+		return chunk.Sum{}, err
+	}
+	defer in.Close()
+	crc := crc64nvme.New()
+	size, err := io.Copy(crc, in)
+	return chunk.Sum{CRC: crc.Sum64(), Size: size}, err
 }

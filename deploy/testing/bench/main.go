@@ -41,24 +41,39 @@ var measures = append([]measure{
 	{"failover", measureFailover},
 }, linkMeasures()...)
 
-func (m measure) overALink() bool { return strings.HasPrefix(m.name, "link-") }
+// sections are the measures that have a place of their own in the report.
+var sections = []measure{
+	{"receive", measureReceive},
+	{"receive-memory", measureReceiveMemory},
+	{"delta", measureDelta},
+	{"secure", measureSecure},
+}
+
+func (m measure) overALink() bool { return strings.HasPrefix(m.name, "link-") || m.name == "delta" }
+
+// needsWarmUp is false for the measures that compare no times, or whose own set-up warms the broker.
+func (m measure) needsWarmUp() bool {
+	return !slices.Contains([]string{"memory", "receive", "receive-memory", "delta"}, m.name)
+}
 
 func main() {
 	only := flag.String("only", "", "measures to run, separated by commas (default: all but settings)")
-	runs := flag.Int("runs", 5, "how often to run each")
-	page := flag.String("page", "", "measure nothing, and put the latest results into this page, with a chart beside it")
+	var e effort
+	flag.IntVar(&e.runs, "runs", 5, "how often to run each")
+	flag.BoolVar(&e.smoke, "smoke", false, "save no results and skip the warm-up; receive, receive-memory, delta and secure also take a sixteenth of their data")
+	page := flag.String("page", "", "measure nothing, and rewrite the tables of this page whose results are saved, and the chart beside it")
 	built := flag.String("isolated", "", "set by the benchmark itself in a new network namespace: the directory of its programs")
 	flag.Parse()
 	log.SetFlags(log.Ltime)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := run(ctx, *only, *runs, *page, *built)
+	err := run(ctx, *only, e, *page, *built)
 	stop()
 	if err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(ctx context.Context, only string, runs int, page, built string) (err error) {
+func run(ctx context.Context, only string, e effort, page, built string) (err error) {
 	cache, err := services.CacheDir()
 	if err != nil {
 		return err
@@ -71,14 +86,14 @@ func run(ctx context.Context, only string, runs int, page, built string) (err er
 	if err != nil {
 		return err
 	}
-	if runs < 1 {
+	if e.runs < 1 {
 		return errors.New("-runs must be at least 1")
 	}
 	if built != "" {
 		if err := wan.StartLoopback(); err != nil {
 			return err
 		}
-		return measureAll(ctx, chosen, runs, programsIn(built, cache), filepath.Join(built, "isolated"), saved)
+		return measureAll(ctx, chosen, e, programsIn(built, cache), filepath.Join(built, "isolated"), saved)
 	}
 	dir, err := os.MkdirTemp("", "chunkline-bench-")
 	if err != nil {
@@ -90,16 +105,16 @@ func run(ctx context.Context, only string, runs int, page, built string) (err er
 		return err
 	}
 	if near := slices.DeleteFunc(slices.Clone(chosen), measure.overALink); len(near) > 0 {
-		if err := measureAll(ctx, near, runs, programs, dir, saved); err != nil {
+		if err := measureAll(ctx, near, e, programs, dir, saved); err != nil {
 			return err
 		}
 	}
-	return measureIsolated(ctx, chosen, runs, dir)
+	return measureIsolated(ctx, chosen, e, dir)
 }
 
 // measureIsolated runs the benchmark again for the measures over a link, in a network namespace
 // whose routes they may change.
-func measureIsolated(ctx context.Context, chosen []measure, runs int, dir string) error {
+func measureIsolated(ctx context.Context, chosen []measure, e effort, dir string) error {
 	var names []string
 	for _, m := range chosen {
 		if m.overALink() {
@@ -109,7 +124,8 @@ func measureIsolated(ctx context.Context, chosen []measure, runs int, dir string
 	if len(names) == 0 {
 		return nil
 	}
-	cmd := exec.CommandContext(ctx, "/proc/self/exe", "-isolated", dir, "-only", strings.Join(names, ","), "-runs", strconv.Itoa(runs))
+	cmd := exec.CommandContext(ctx, "/proc/self/exe", "-isolated", dir, "-only", strings.Join(names, ","), "-runs", strconv.Itoa(e.runs),
+		"-smoke="+strconv.FormatBool(e.smoke))
 	cmd.Stdout, cmd.Stderr, cmd.Cancel = os.Stdout, os.Stderr, func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	wan.Isolate(cmd)
 	if err := cmd.Start(); err != nil {
@@ -118,7 +134,7 @@ func measureIsolated(ctx context.Context, chosen []measure, runs int, dir string
 	return cmd.Wait()
 }
 
-func measureAll(ctx context.Context, chosen []measure, runs int, programs programs, dir string, saved results) error {
+func measureAll(ctx context.Context, chosen []measure, e effort, programs programs, dir string, saved results) error {
 	kafkaDir := filepath.Join(dir, "kafka")
 	kafka, err := services.StartApacheKafka(ctx, kafkaDir)
 	if err != nil {
@@ -130,20 +146,22 @@ func measureAll(ctx context.Context, chosen []measure, runs int, programs progra
 	if i := slices.IndexFunc(chosen, func(m measure) bool { return m.name == "memory" }); i > 0 {
 		chosen = slices.Concat(chosen[i:i+1], chosen[:i], chosen[i+1:])
 	}
-	if chosen[0].name != "memory" {
+	if chosen[0].needsWarmUp() && !e.smoke {
 		chosen = slices.Insert(chosen, 0, measure{"warm-up", warmBroker})
 	}
 	for _, m := range chosen {
 		log.Print("measuring ", m.name)
-		s := &site{programs: programs, kafka: kafka, kafkaDir: kafkaDir, dir: filepath.Join(dir, m.name), runs: runs}
+		s := &site{programs: programs, kafka: kafka, kafkaDir: kafkaDir, dir: filepath.Join(dir, m.name), effort: e}
 		if err := errors.Join(os.Mkdir(s.dir, 0o755), m.run(ctx, s), os.RemoveAll(s.dir)); err != nil {
 			return fmt.Errorf("%s: %w", m.name, err)
 		}
 		if len(s.sheet.Costs) == 0 && len(s.sheet.Readings) == 0 {
 			continue
 		}
-		if err := saved.save(m.name, s.sheet); err != nil {
-			return err
+		if !e.smoke {
+			if err := saved.save(m.name, s.sheet); err != nil {
+				return err
+			}
 		}
 		fmt.Printf("%s\n%s\n", s.sheet.Targets(), s.sheet.Trials())
 	}
@@ -152,9 +170,9 @@ func measureAll(ctx context.Context, chosen []measure, runs int, programs progra
 
 func choose(only string) (chosen []measure, err error) {
 	if only == "" {
-		return measures, nil
+		return slices.Concat(measures, sections), nil
 	}
-	all := append(slices.Clone(measures), measure{"settings", measureSettings})
+	all := slices.Concat(measures, sections, []measure{{"settings", measureSettings}})
 	for name := range strings.SplitSeq(only, ",") {
 		if name == "link" {
 			chosen = append(chosen, linkMeasures()...)

@@ -2,11 +2,8 @@ package main
 
 import (
 	"context"
-	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-
-	"chunkline/deploy/testing/bench/internal/report"
 )
 
 // memoryLimit is a worker's default budget and what it may take beyond that, in MiB.
@@ -39,8 +36,7 @@ func measureMemory(ctx context.Context, s *site) error {
 			if err != nil {
 				return err
 			}
-			worker := cost.Processes[slices.IndexFunc(cost.Processes, func(u report.Use) bool { return u.Name == "worker" })]
-			s.sheet.Read(most("A worker's peak memory, "+c.name, memoryLimit, " MiB"), float64(worker.Peak)/mib)
+			s.sheet.Read(most("A worker's peak memory, "+c.name, memoryLimit, " MiB"), peakOf(cost, "worker"))
 			return nil
 		})
 		if err != nil {

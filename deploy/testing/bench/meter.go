@@ -124,7 +124,10 @@ func (r *round) joinServers(ctx context.Context, m *meter, uses party) error {
 		name    string
 		process *rig.Process
 	}
-	servers := []server{{"MinIO", &rig.Process{Process: r.store.Process()}}}
+	var servers []server
+	if r.store != nil {
+		servers = append(servers, server{"MinIO", &rig.Process{Process: r.store.Process()}})
+	}
 	if uses >= withKafka {
 		servers = append(servers, server{"Kafka", &rig.Process{Process: r.kafka.Process()}})
 	}

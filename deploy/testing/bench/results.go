@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
+	"log"
 	"os"
 	"path/filepath"
 	"strings"
@@ -27,7 +29,7 @@ func (r results) save(measure string, sheet report.Sheet) error {
 func (r results) load(measure string) (sheet report.Sheet, err error) {
 	text, err := os.ReadFile(r.file(measure))
 	if err != nil {
-		return sheet, fmt.Errorf("%w; run make bench ONLY=%s", err, measure)
+		return sheet, err
 	}
 	return sheet, json.Unmarshal(text, &sheet)
 }
@@ -42,36 +44,77 @@ var headlines = []report.Headline{
 	{Label: "**Scaling:** one file, 8 workers against one, each link capped", What: "8 workers against one"},
 }
 
-// publish rewrites a page's tables, and the chart that has its name.
-func (r results) publish(name string) error {
-	var all report.Sheet
-	for _, m := range measures {
-		sheet, err := r.load(m.name)
-		if err != nil {
-			return err
+// gather joins the results of some measures, and names those that have none.
+func (r results) gather(from ...measure) (all report.Sheet, missing []string, err error) {
+	for _, m := range from {
+		switch sheet, err := r.load(m.name); {
+		case errors.Is(err, fs.ErrNotExist):
+			missing = append(missing, m.name)
+		case err != nil:
+			return all, nil, err
+		default:
+			all.Readings, all.Costs = append(all.Readings, sheet.Readings...), append(all.Costs, sheet.Costs...)
 		}
-		all.Readings, all.Costs = append(all.Readings, sheet.Readings...), append(all.Costs, sheet.Costs...)
 	}
-	first, err := all.TakeHeadlines(headlines...)
+	return all, missing, nil
+}
+
+// render returns the tables whose results are all at hand, by their places in the page.
+// The chart is empty unless the tables that the measures share are among them.
+func (r results) render() (tables map[string]string, chart string, err error) {
+	tables = map[string]string{}
+	for _, m := range sections {
+		switch sheet, missing, err := r.gather(m); {
+		case err != nil:
+			return nil, "", err
+		case len(missing) > 0:
+			log.Printf("there are no results of %s, so its tables stay as they are", m.name)
+		default:
+			tables[m.name] = sheet.Targets() + "\n" + sheet.Trials()
+		}
+	}
+	all, missing, err := r.gather(measures...)
+	if err != nil {
+		return nil, "", err
+	}
+	if len(missing) > 0 {
+		log.Printf("there are no results of %s, so the shared tables and the chart stay as they are", strings.Join(missing, ","))
+		return tables, "", nil
+	}
+	if tables["headlines"], err = all.TakeHeadlines(headlines...); err != nil {
+		return nil, "", err
+	}
+	tables["targets"], tables["trials"] = all.Targets(), all.Trials()
+	return tables, all.Chart(
+		report.Panel{Title: "1 GiB at 100 ms", Unit: "MB/s", Bytes: 1e6},
+		report.Panel{Title: "256 MiB of log text at 100 ms", Unit: "MB/s", Bytes: 1e6},
+		report.Panel{Title: titleLarge, Unit: "MB/s", Bytes: 1e6},
+		report.Panel{Title: titleSmall, Unit: "files a second", Bytes: smallSize},
+		report.Panel{Title: titleScaling, Unit: "MB/s", Bytes: 1e6},
+	), nil
+}
+
+// publish rewrites those of a page's tables that have results, and with the shared ones the chart that has its name.
+func (r results) publish(name string) error {
+	tables, chart, err := r.render()
 	if err != nil {
 		return err
+	}
+	if len(tables) == 0 {
+		return fmt.Errorf("%s has the results of no table; run make bench", r)
 	}
 	text, err := os.ReadFile(name)
 	if err != nil {
 		return err
 	}
 	page := string(text)
-	for place, table := range map[string]string{"headlines": first, "targets": all.Targets(), "trials": all.Trials()} {
+	for place, table := range tables {
 		if page, err = report.Insert(page, place, table); err != nil {
 			return err
 		}
 	}
-	chart := all.Chart(
-		report.Panel{Title: "1 GiB at 100 ms", Unit: "MB/s", Bytes: 1e6},
-		report.Panel{Title: "256 MiB of log text at 100 ms", Unit: "MB/s", Bytes: 1e6},
-		report.Panel{Title: titleLarge, Unit: "MB/s", Bytes: 1e6},
-		report.Panel{Title: titleSmall, Unit: "files a second", Bytes: smallSize},
-		report.Panel{Title: titleScaling, Unit: "MB/s", Bytes: 1e6},
-	)
-	return errors.Join(os.WriteFile(name, []byte(page), 0o644), os.WriteFile(strings.TrimSuffix(name, ".md")+".svg", []byte(chart), 0o644))
+	if err := os.WriteFile(name, []byte(page), 0o644); err != nil || chart == "" {
+		return err
+	}
+	return os.WriteFile(strings.TrimSuffix(name, ".md")+".svg", []byte(chart), 0o644)
 }

@@ -26,8 +26,22 @@ type site struct {
 	kafka    *services.Kafka // shared by all measures, so that Java has warmed up
 	kafkaDir string
 	dir      string // removed after the measure
-	runs     int
-	sheet    report.Sheet
+	effort
+	sheet report.Sheet
+}
+
+// effort is how thoroughly to measure.
+type effort struct {
+	runs  int
+	smoke bool // only shows that a measure works
+}
+
+// scaled is the size to use in place of one that the report names.
+func (e effort) scaled(size int64) int64 {
+	if e.smoke {
+		return size / 16
+	}
+	return size
 }
 
 // programs is the paths of what the benchmark runs.
@@ -38,7 +52,7 @@ type round struct {
 	*site
 	*rig.Pipeline
 	number int
-	store  *services.S3
+	store  *services.S3 // nil in a round on Kafka alone, which has no coordinators either
 	// wrapper is a command that takes the contestants to the far end of a path, if they are there.
 	wrapper []string
 }
@@ -76,6 +90,36 @@ func (s *site) round(ctx context.Context, number int, partitions int32, run func
 	if err != nil {
 		return err
 	}
+	return r.play(ctx, run)
+}
+
+// kafkaRound is a round with no store and no coordinators.
+func (s *site) kafkaRound(ctx context.Context, run func(context.Context, *round) error) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, roundLimit)
+	defer cancel()
+	dir := filepath.Join(s.dir, "round")
+	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+
+	r := &round{site: s}
+	config := rig.Config{Program: s.chunkline, Services: &services.Set{Kafka: s.kafka}, Dir: dir, Partitions: defaultPartitions}
+	if r.Pipeline, err = rig.StartKafkaOnly(ctx, config, filepath.Join(dir, "delivered")); err != nil {
+		return err
+	}
+	return r.play(ctx, run)
+}
+
+// repeat calls run once for each run of the measure, within one round, for a measure whose set-up takes long.
+func (r *round) repeat(run func() error) error {
+	for r.number = 0; r.number < r.runs; r.number++ {
+		if err := run(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// play calls run, and then closes the pipeline and deletes its topics.
+func (r *round) play(ctx context.Context, run func(context.Context, *round) error) (err error) {
 	defer func() { err = errors.Join(err, r.Close()) }()
 
 	if err := r.CreateTopic(ctx, r.Topic+".events", defaultPartitions); err != nil {
@@ -92,9 +136,11 @@ func (s *site) round(ctx context.Context, number int, partitions int32, run func
 }
 
 // alternate runs the turns, beginning with another in each round.
-func (r *round) alternate(turns ...func() error) error {
+func (r *round) alternate(turns ...func() error) error { return alternate(r.number, turns...) }
+
+func alternate(run int, turns ...func() error) error {
 	for i := range turns {
-		if err := turns[(i+r.number)%len(turns)](); err != nil {
+		if err := turns[(i+run)%len(turns)](); err != nil {
 			return err
 		}
 	}

@@ -20,6 +20,9 @@ import (
 
 // traffic reads MinIO's own counters, so that no proxy takes processor time from the contestants.
 func (r *round) traffic(ctx context.Context) (t report.Traffic, err error) {
+	if r.store == nil {
+		return t, nil
+	}
 	_, body, err := rig.Server{URL: r.store.Endpoint}.Get(ctx, "/minio/metrics/v3/api/requests")
 	if err != nil {
 		return t, err

@@ -59,5 +59,5 @@ func warmBroker(ctx context.Context, s *site) error {
 
 // warmTopic reads the broker's log of each partition.
 func (r *round) warmTopic(topic string) error {
-	return warm(filepath.Join(r.kafkaDir, "data", topic+"-[0-9]*", "*.log"))
+	return warm(r.logPattern(topic))
 }

@@ -1,0 +1,108 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+
+	"chunkline/deploy/testing/bench/internal/report"
+)
+
+const (
+	titleSecure = "3 files of 512 MiB"
+
+	// senderMemoryLimit is a sender's default budget and what it may take beyond that, in MiB.
+	senderMemoryLimit = 64 + 64
+
+	trustFile = `senders: [{name: bench, key: s.pub, prefixes: ["/"]}]` + "\n"
+)
+
+// protection is how a pipeline's records are protected. The flags name files in the round's directory.
+type protection struct {
+	name                     string
+	senderFlags, workerFlags []string
+	format                   string // of its records
+}
+
+var (
+	plain   = protection{name: "plain", format: "1"}
+	secured = protection{
+		name:        "signed and encrypted",
+		senderFlags: []string{"--sign-key", "s.key", "--encrypt-to", "e.pub"},
+		workerFlags: []string{"--trust", "trust.yaml", "--decrypt-key", "e.key"},
+		format:      "2",
+	}
+)
+
+// passage is what it took to send files into Kafka, and then to drain them.
+type passage struct{ sent, drained report.Cost }
+
+// measureSecure sets a pipeline that signs and encrypts against one that does neither. They take turns to be first.
+func measureSecure(ctx context.Context, s *site) error {
+	from, err := s.newFolder(3, s.scaled(512*mib))
+	if err != nil {
+		return err
+	}
+	for number := range s.runs {
+		var without, with passage
+		err := alternate(number, func() (err error) {
+			without, err = plain.pass(ctx, s, from)
+			return err
+		}, func() (err error) {
+			with, err = secured.pass(ctx, s, from)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		s.sheet.Read(ratio("Sending "+titleSecure+" signed and encrypted, against plain", report.AtLeast, 0.75), with.sent.Rate()/without.sent.Rate())
+		s.sheet.Read(ratio("Draining them, against plain", report.AtLeast, 0.75), with.drained.Rate()/without.drained.Rate())
+		without.readMemory(&s.sheet, plain)
+		with.readMemory(&s.sheet, secured)
+	}
+	return nil
+}
+
+func (p passage) readMemory(sheet *report.Sheet, under protection) {
+	sheet.Read(most("The sender's peak memory, "+under.name, senderMemoryLimit, " MiB"), peakOf(p.sent, "sender"))
+	sheet.Read(most("The worker's peak memory, "+under.name, memoryLimit, " MiB"), peakOf(p.drained, "worker"))
+}
+
+// pass takes a round of its own, since all workers of a pipeline must agree on whether signatures are required.
+func (p protection) pass(ctx context.Context, s *site, from folder) (took passage, err error) {
+	err = s.round(ctx, 0, defaultPartitions, func(ctx context.Context, r *round) (err error) {
+		if len(p.senderFlags) > 0 {
+			err = r.makeKeys(ctx)
+		}
+		if err := errors.Join(err, from.warm()); err != nil {
+			return err
+		}
+		took.sent, err = r.trial(ctx, "Sending "+titleSecure+": "+p.name, withKafka, totalSize(from.files), func(m *meter) error {
+			sender, err := r.StartSender("bench", "send", append([]string{from.dir}, p.senderFlags...)...)
+			return m.finish("sender", sender, err)
+		})
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(r.checkFormat(ctx, p.format), r.warmTopic(r.Topic)); err != nil {
+			return err
+		}
+		took.drained, err = r.drain(ctx, "Draining them: "+p.name, from.files, p.workerFlags...)
+		return err
+	})
+	return took, err
+}
+
+func (r *round) makeKeys(ctx context.Context) error {
+	for kind, name := range map[string]string{"sign": "s", "encrypt": "e"} {
+		keygen, err := r.Spawn("keygen", r.chunkline, nil, "keygen", kind, name)
+		if err == nil {
+			err = keygen.Succeed(ctx)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return os.WriteFile(filepath.Join(r.Dir, "trust.yaml"), []byte(trustFile), 0o644)
+}
