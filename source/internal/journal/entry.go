@@ -13,7 +13,8 @@ import (
 	"chunkline/source/internal/tree"
 )
 
-// entryVersion 2 added SHA256, Writer and Positions, and 3 added Skipped, Date and Unsettled.
+// entryVersion 2 added SHA256, Writer and Positions, and 3 added Skipped, Date, Unsettled and what deltas and
+// markers need.
 // An entry without a version has version 1. Entries have a version apart from the file's, so that a sender of the
 // first release, which ignores those fields, can still share the journal.
 const entryVersion = 3
@@ -63,6 +64,15 @@ type Entry struct {
 	// Unsettled means that the file was sent before it had come to rest.
 	Unsettled bool `json:"unsettled,omitempty"`
 
+	// Marker means that the last chunk says where the topic ended once the rest of the directory was in Kafka.
+	Marker bool `json:"marker,omitempty"`
+	// Hashed means that the journal keeps the SHA-256 of each chunk, so that the generation can become a base.
+	Hashed bool `json:"hashed,omitempty"`
+	// NewHashes are added to those when the entry is stored. An entry that is read has none.
+	NewHashes Hashes `json:"-"`
+	// Base makes the generation a delta, whose references name that earlier one.
+	Base *Base `json:"base,omitempty"`
+
 	// Positions are where Kafka has the records, until no pipeline needs them any more.
 	Positions producer.Positions `json:"positions,omitempty"`
 
@@ -78,6 +88,8 @@ type Checkpoint struct {
 	Chunks int64  `json:"chunks"`
 	CRC    uint64 `json:"crc64,string"`
 	SHA256 []byte `json:"sha256_state"` // the hash's state, as crypto/sha256 marshals it
+	// Omitted is how many of those bytes went as references.
+	Omitted int64 `json:"omitted,omitempty"`
 }
 
 // Generation returns the generation that the entry describes.
@@ -100,6 +112,9 @@ func (e *Entry) IsSent(version tree.Version, now time.Time) bool {
 func (e *Entry) MayBeSent(version tree.Version, now time.Time) bool {
 	return e.SHA256 != nil && e.FileVersion.EqualExceptCtime(version) && e.IsSent(e.FileVersion, now)
 }
+
+// Marks reports whether the generation is a marker that is later than all the files that f follows.
+func (e *Entry) Marks(f tree.File) bool { return e.Marker && e.Created.After(f.Follows) }
 
 // InKafka reports whether a pipeline may still need the generation's records.
 func (e *Entry) InKafka() bool {
