@@ -14,6 +14,7 @@ import (
 	"chunkline/cmd/internal/render"
 	"chunkline/cmd/internal/topics"
 	"chunkline/coordinator/api"
+	"chunkline/coordinator/api/wire"
 	"chunkline/storage"
 	"chunkline/worker"
 )
@@ -83,8 +84,12 @@ func (c *doctorCmd) storeSuite(client *api.Client, log *slog.Logger) (doctor.Sui
 		return nil, nil, config.UsageError{Err: err}
 	}
 	dest, _, staging := stores.Names()
+	signatures := wire.SignaturesOptional
+	if cfg.TrustFile != "" && !cfg.TrustReportOnly {
+		signatures = wire.SignaturesRequired
+	}
 	return doctor.Store(places).Run, &api.Pipeline{
 		Topics: cfg.Topics, Group: cfg.Group, Dest: dest, Staging: staging,
-		Guarantee: cfg.Guarantee, EventsTopic: cfg.EventsTopic,
+		Guarantee: cfg.Guarantee, EventsTopic: cfg.EventsTopic, Signatures: signatures,
 	}, nil
 }

@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 
 	"chunkline/cmd/internal/text"
 	"chunkline/coordinator/api"
+	"chunkline/coordinator/api/wire"
 )
 
 // Coordinators is a cluster, and the pipeline that it should serve.
@@ -81,6 +83,7 @@ func comparePipelines(served *api.Pipeline, wanted api.Pipeline) Finding {
 		{"--dest", served.Dest, wanted.Dest},
 		{"--staging", served.Staging, wanted.Staging},
 		{"--guarantee", served.Guarantee, wanted.Guarantee},
+		{"signatures (--trust)", cmp.Or(served.Signatures, wire.SignaturesOptional), cmp.Or(wanted.Signatures, wire.SignaturesOptional)},
 		{"--events-topic", served.EventsTopic, wanted.EventsTopic},
 	} {
 		if field.served != field.wanted {

@@ -137,4 +137,8 @@ func TestAFloodOfForgedRecordsStopsNoFile(t *testing.T) {
 		t.Errorf("there are %d dead letters and the files %+v", s.DeadLetters, s.Files)
 	}
 	p.awaitMetric(worker.Server, "chunkline_worker_memory_bytes", "", 0)
+	peak, err := worker.PeakMemory()
+	if t.Logf("the worker's peak is %d MiB", peak>>20); err == nil && !rig.Racing() && peak > (32+128)<<20 {
+		t.Error("that is more than its budget and 128 MiB")
+	}
 }
