@@ -3,6 +3,8 @@ package cluster
 import (
 	"errors"
 	"log/slog"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -11,21 +13,49 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-const spaceRetryInterval = 250 * time.Millisecond
+const (
+	spaceRetryInterval = 250 * time.Millisecond
+	spaceProbeInterval = 2 * time.Second
+	spaceProbeSize     = 64 << 10
+)
 
 // errDiskFull means that a node which waits for space takes no request meanwhile.
 var errDiskFull = errors.New("the disk of the Raft log is full")
 
-// waitingStore makes each write to the Raft log wait while its disk is full. Without it,
+// DiskFull reports whether the disk of the data directory has no room for the Raft log.
+func (n *Node[R]) DiskFull() bool {
+	s := &n.fullDisk
+	return s.waiting.Load() || s.appendFailed.Load() || s.probeFailed.Load()
+}
+
+// watchSpace finds a full disk, and its end, while the node has nothing to write.
+func (n *Node[R]) watchSpace() {
+	for sleep(spaceProbeInterval, n.closing) {
+		full := isFull(probeSpace(filepath.Join(n.config.Dir, "space.probe")))
+		if was := n.fullDisk.probeFailed.Swap(full); full && !was {
+			n.config.Log.Warn("the disk of the data directory is full", "dir", n.config.Dir)
+		}
+	}
+}
+
+// probeSpace writes a file and removes it, because the free space that a file system reports ignores quotas.
+func probeSpace(name string) error {
+	return errors.Join(os.WriteFile(name, make([]byte, spaceProbeSize), 0o600), os.Remove(name))
+}
+
+// waitingStore makes writes to the Raft log wait while its disk is full. Without it,
 // Raft steps down when it cannot append, and panics when it then cannot store its next term.
-// It suits only a cluster of one, since a leader that waits keeps others from taking over.
+// Entries wait only in a cluster of one, since a leader that waits keeps others from taking over.
 type waitingStore struct {
 	raft.LogStore
 	raft.StableStore
+	alone    bool
 	log      *slog.Logger
 	stopping <-chan struct{}
 
 	waiting atomic.Bool
+	// These are set if the latest append, or the latest probe, found no space.
+	appendFailed, probeFailed atomic.Bool
 	// abandoned is set once the node has begun to stop during a wait. Nothing is written after that.
 	abandoned atomic.Bool
 }
@@ -58,7 +88,12 @@ func isFull(err error) bool {
 func (s *waitingStore) StoreLog(entry *raft.Log) error { return s.StoreLogs([]*raft.Log{entry}) }
 
 func (s *waitingStore) StoreLogs(entries []*raft.Log) error {
-	return s.write(func() error { return s.LogStore.StoreLogs(entries) })
+	if s.alone || s.abandoned.Load() {
+		return s.write(func() error { return s.LogStore.StoreLogs(entries) })
+	}
+	err := s.LogStore.StoreLogs(entries)
+	s.appendFailed.Store(isFull(err))
+	return err
 }
 
 func (s *waitingStore) Set(key, value []byte) error {

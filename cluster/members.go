@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/hashicorp/raft"
 )
@@ -48,6 +49,8 @@ type Member struct {
 	Voter bool
 	// Unreachable is known only to the leader.
 	Unreachable bool
+	// LastSeen is when it last answered Inspect, or called this node. It is zero if it has not since this node started.
+	LastSeen time.Time
 }
 
 // Members returns the cluster's nodes or, until it has heard of any, the node's peers.
@@ -56,11 +59,11 @@ func (n *Node[R]) Members() []Member {
 	defer n.mu.Unlock()
 	var members []Member
 	for _, s := range n.raft.GetConfiguration().Configuration().Servers {
-		members = append(members, Member{Peer{string(s.ID), string(s.Address)}, s.Suffrage == raft.Voter, n.unreachable[s.ID]})
+		members = append(members, Member{Peer{string(s.ID), string(s.Address)}, s.Suffrage == raft.Voter, n.unreachable[s.ID], n.lastSeen[string(s.ID)]})
 	}
 	if members == nil {
 		for _, p := range n.config.Peers {
-			members = append(members, Member{Peer: p, Voter: true})
+			members = append(members, Member{Peer: p, Voter: true, LastSeen: n.lastSeen[p.ID]})
 		}
 	}
 	return members
@@ -73,6 +76,15 @@ func (n *Node[R]) member(id string) (Member, bool) {
 		}
 	}
 	return Member{}, false
+}
+
+// noteSeen records that a node is up. Other names than those of members are ignored, which bounds the map.
+func (n *Node[R]) noteSeen(id string) {
+	if _, known := n.member(id); known {
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		n.lastSeen[id] = time.Now()
+	}
 }
 
 // Leader returns the node that this one believes to be the leader, if any.

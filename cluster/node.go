@@ -54,8 +54,8 @@ type Config struct {
 	Version uint32
 	// MinVersion, if set, returns the Version that a node needs now to be added.
 	MinVersion func() uint32
-	// Alone says that the node will never have a peer. It then waits out a full disk, and
-	// does not warn of its elections.
+	// Alone says that the node will never have a peer. Its entries then wait out a full disk, and
+	// it does not warn of its elections.
 	Alone bool
 }
 
@@ -75,7 +75,7 @@ type Node[R comparable] struct {
 	streams   *streamLayer
 	transport *raft.NetworkTransport
 	fsm       *fsm[R]
-	fullDisk  waitingStore // in use with Config.Alone
+	fullDisk  waitingStore
 	// stopWaiting ends any wait for space, now and later.
 	stopWaiting func()
 
@@ -93,6 +93,7 @@ type Node[R comparable] struct {
 	closing     chan struct{}
 	mu          sync.Mutex
 	unreachable map[raft.ServerID]bool // as seen while leading
+	lastSeen    map[string]time.Time
 	closed      bool
 	requests    sync.WaitGroup // that Raft has yet to answer
 }
@@ -106,7 +107,7 @@ func Open[R comparable](c Config, machine Machine[R]) (_ *Node[R], err error) {
 	}
 	logger := newRaftLogger(c)
 	n := &Node[R]{
-		config: c, unreachable: map[raft.ServerID]bool{},
+		config: c, unreachable: map[raft.ServerID]bool{}, lastSeen: map[string]time.Time{},
 		changing: make(chan struct{}, 1), betweenTerms: make(chan func(context.Context)), closing: make(chan struct{}),
 	}
 	n.identity.Store(&identity{})
@@ -139,14 +140,10 @@ func Open[R comparable](c Config, machine Machine[R]) (_ *Node[R], err error) {
 	} else if stored.Recovering {
 		return nil, fmt.Errorf("the recovery of %s did not finish: run chunkline cluster recover again", c.Dir)
 	}
-	log, stable := n.store.log, raft.StableStore(n.store.bolt)
 	stopping := make(chan struct{})
 	n.stopWaiting = sync.OnceFunc(func() { close(stopping) })
-	if c.Alone {
-		n.fullDisk = waitingStore{LogStore: log, StableStore: stable, log: c.Log, stopping: stopping}
-		log, stable = &n.fullDisk, &n.fullDisk
-	}
-	if n.raft, err = raft.NewRaft(config, n.fsm, log, stable, n.store.snapshots, preVoteTransport{n.transport, c.ElectionTimeout / 2, n.closing}); err != nil {
+	n.fullDisk = waitingStore{LogStore: n.store.log, StableStore: n.store.bolt, alone: c.Alone, log: c.Log, stopping: stopping}
+	if n.raft, err = raft.NewRaft(config, n.fsm, &n.fullDisk, &n.fullDisk, n.store.snapshots, preVoteTransport{n.transport, c.ElectionTimeout / 2, n.closing}); err != nil {
 		return nil, errors.Join(fmt.Errorf("start Raft: %w", err), n.fsm.failure())
 	}
 	if err := n.bootstrap(stored); err != nil {
@@ -157,6 +154,7 @@ func Open[R comparable](c Config, machine Machine[R]) (_ *Node[R], err error) {
 	n.background.Go(func() { n.observe(observations) })
 	n.background.Go(n.watchLeader)
 	n.background.Go(n.takeSnapshots)
+	n.background.Go(n.watchSpace)
 	return n, nil
 }
 

@@ -30,6 +30,7 @@ type nodeInfo struct {
 	Peers     []Peer   `json:"peers"` // as it was started
 	LastIndex uint64   `json:"last_index"`
 	Version   uint32   `json:"version,omitempty"`
+	DiskFull  bool     `json:"disk_full,omitempty"`
 }
 
 // joinRequest is what a leader sends to an empty node that it is about to add.
@@ -47,7 +48,7 @@ type peerStatus struct {
 }
 
 func (n *Node[R]) info() nodeInfo {
-	return nodeInfo{n.config.ID, n.store.directoryID, *n.identity.Load(), n.config.Peers, n.raft.LastIndex(), n.config.Version}
+	return nodeInfo{n.config.ID, n.store.directoryID, *n.identity.Load(), n.config.Peers, n.raft.LastIndex(), n.config.Version, n.DiskFull()}
 }
 
 // Handler serves other nodes, at Route and NodeRoute.
@@ -58,6 +59,7 @@ func (n *Node[R]) Handler() http.Handler {
 	mux.HandleFunc("POST "+NodeRoute, n.serveJoin)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		n.streams.noteCaller(r)
+		n.noteSeen(r.Header.Get(headerNode))
 		mux.ServeHTTP(w, r)
 	})
 }
@@ -149,6 +151,7 @@ type Finding struct {
 	LastIndex uint64 // of its log, if it is Present
 	Err       error  // why it is Silent
 	Version   uint32 // from its Config; 0 if it is Silent or reports none
+	DiskFull  bool
 }
 
 // Inspect checks the health of every member. It needs no leader.
@@ -160,7 +163,11 @@ func (n *Node[R]) Inspect(ctx context.Context) []Finding {
 	}
 	findings := make([]Finding, len(members))
 	for i, s := range n.queryPeers(ctx, peers) {
-		f := Finding{Member: members[i], Err: s.err, Version: s.info.Version}
+		f := Finding{Member: members[i], Err: s.err, Version: s.info.Version, DiskFull: s.info.DiskFull}
+		if s.err == nil {
+			n.noteSeen(f.ID)
+			f.LastSeen = time.Now()
+		}
 		switch own := n.ClusterID(); {
 		case s.err != nil:
 			f.Condition = Silent

@@ -70,6 +70,7 @@ type coordinator struct {
 	Config
 	node    *cluster.Node[*wire.Reply]
 	replica *replica
+	memory  statusMemory
 	// To the leader, without and with this node's certificate.
 	anonymous, certified *http.Transport
 	standalone           *Standalone // nil in a cluster
@@ -107,7 +108,7 @@ func run(ctx context.Context, config Config, standalone *Standalone, listeners .
 		IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10, ErrorLog: c.httpLog(),
 	}
 	if standalone != nil {
-		server.Handler = standalone.restrict(server.Handler)
+		server.Handler = standalone.restrict(server.Handler, c.diskProblem)
 	} else {
 		c.Log.Info("coordinator started", "id", c.Node.ID, "listen", listeners[0].Addr().String())
 	}

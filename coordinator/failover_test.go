@@ -70,8 +70,8 @@ func TestStatusWithoutALeader(t *testing.T) {
 	})
 	c.kill(c.others(last)[1])
 	c.status("the last node's own view", func(s api.Status) bool {
-		return s.Leader == "" && s.Files.Published == 1 && len(s.Nodes) == 3 && s.Nodes[0].State == "unknown" &&
-			len(s.Problems) == 1 && strings.Contains(s.Problems[0], "no leader")
+		return s.Leader == "" && s.Files.Published == 1 && len(s.Nodes) == 3 && s.AnsweredBy == last.config.Node.ID &&
+			len(s.Problems) == 3 && strings.Contains(s.Problems[0], "no leader") && !s.AsOf.IsZero() && !s.WorkersAsOf.IsZero()
 	})
 	// A leader that cannot be verified steps down a moment later.
 	await(t, "the node to be unready", func() error {
@@ -80,7 +80,10 @@ func TestStatusWithoutALeader(t *testing.T) {
 		}
 		return nil
 	})
-	for route, want := range map[string]int{"/healthz": 200, "/v1/files": 503, "/v1/files/a": 503} {
+	for route, want := range map[string]int{
+		"/healthz": 200, "/v1/files": 503, "/v1/files/a": 503, "/v1/sources": 503,
+		"/v1/files?stale=true": 200, "/v1/files/a?stale=true": 200, "/v1/files/b?stale=true": 404, "/v1/sources?stale=true": 200,
+	} {
 		if status, body := last.ask(t, "GET", route, "", nil); status != want {
 			t.Errorf("%s gives %d %s, want %d", route, status, body, want)
 		}

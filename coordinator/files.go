@@ -25,9 +25,6 @@ func (c *coordinator) files(r *http.Request) (api.Page, error) {
 	if err != nil {
 		return api.Page{}, errorf(http.StatusBadRequest, "%v", err)
 	}
-	if _, err := c.verifiedTerm(r.Context()); err != nil {
-		return api.Page{}, err
-	}
 	return c.replica.list(r.Context(), q)
 }
 
@@ -53,8 +50,8 @@ func parseQuery(raw string) (api.Query, error) {
 	}
 	// A misspelt filter would otherwise select every path.
 	for name := range values {
-		if !slices.Contains([]string{"state", "prefix", "source", "after", "limit"}, name) {
-			return api.Query{}, fmt.Errorf("%q is not state, prefix, source, after or limit", name)
+		if !slices.Contains([]string{"state", "prefix", "source", "after", "limit", "stale"}, name) {
+			return api.Query{}, fmt.Errorf("%q is not state, prefix, source, after, limit or stale", name)
 		}
 	}
 	q := api.Query{
@@ -75,16 +72,16 @@ func parseQuery(raw string) (api.Query, error) {
 
 func (c *coordinator) file(r *http.Request) (file api.File, err error) {
 	path, known := r.PathValue("path"), false
-	err = c.read(r.Context(), func(l *ledger.Ledger) { file, known = l.File(path) })
-	if err == nil && !known {
+	c.replica.with(func(l *ledger.Ledger) { file, known = l.File(path) })
+	if !known {
 		err = errorf(http.StatusNotFound, "the ledger does not know the path %q", path)
 	}
 	return file, err
 }
 
-func (c *coordinator) sources(r *http.Request) (sources api.Sources, err error) {
-	err = c.read(r.Context(), func(l *ledger.Ledger) { sources = l.Sources() })
-	return sources, err
+func (c *coordinator) sources(*http.Request) (sources api.Sources, _ error) {
+	c.replica.with(func(l *ledger.Ledger) { sources = l.Sources() })
+	return sources, nil
 }
 
 // read is a linearizable read: it runs f on the ledger only once a quorum has confirmed that this node leads.

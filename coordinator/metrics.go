@@ -33,13 +33,12 @@ func (collector) Describe(chan<- *prometheus.Desc) {}
 func (c collector) Collect(out chan<- prometheus.Metric) {
 	var s api.Status
 	var sources api.Sources
-	var leading bool
-	c.replica.with(func(l *ledger.Ledger) {
-		s, sources = l.Status(), l.Sources()
-		if leading = c.replica.term != nil; leading {
-			s.Workers = c.replica.term.leader.Workers(l)
-		}
-	})
+	c.replica.with(func(l *ledger.Ledger) { s, sources = l.Status(), l.Sources() })
+	t := c.replica.leading()
+	leading := t != nil
+	if leading {
+		s = c.leaderStatus(t)
+	}
 	_, leaderKnown := c.node.Leader()
 	e := emitter(out)
 	e.one(gauge, "coordinator_has_leader", "1 if this node knows a leader.", boolValue(leaderKnown))
@@ -47,7 +46,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	e.one(gauge, "coordinator_term", "Raft's term, which rises with every election.", float64(c.node.Term()))
 	if leading {
 		e.one(gauge, "workers", "Workers heard from within a lease. Only the leader has it.", float64(len(s.Workers)))
-		e.one(gauge, "problems", "Problems that the status lists. Only the leader has it.", float64(len(problemsOf(s))))
+		e.one(gauge, "problems", "Problems that the status lists. Only the leader has it.", float64(len(s.Problems)))
 	}
 
 	e.each(gauge, "files", "Remembered paths, by the state of their newest generation.", "state", byLabel{

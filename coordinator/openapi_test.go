@@ -31,30 +31,32 @@ type endpoint struct {
 }
 
 var (
-	stringSchema = &schema{Type: "string"}
-	clusterType  = reflect.TypeFor[api.Cluster]()
+	stringSchema   = &schema{Type: "string"}
+	staleParameter = parameter{Name: "stale", Schema: &schema{Type: "boolean"}, Description: "If there is no leader, answer from this node's own copy rather than fail."}
+	clusterType    = reflect.TypeFor[api.Cluster]()
 )
 
 var endpoints = []endpoint{
 	{route: "GET /healthz", id: "alive", summary: "The process is alive", responseMedia: "text/plain", target: "/healthz"},
-	{route: "GET /readyz", id: "ready", summary: "The node has a leader and has caught up", responseMedia: "text/plain", target: "/readyz"},
+	{route: "GET /readyz", id: "ready", summary: "The node has a leader, has caught up and has room on its disk", responseMedia: "text/plain", target: "/readyz"},
 	{route: "GET /{$}", id: "page", summary: "The status page", responseMedia: "text/html", target: "/"},
 	{route: "GET /metrics", id: "metrics", summary: "This node's Prometheus metrics", responseMedia: "text/plain", target: "/metrics"},
 	{route: "GET /openapi.json", id: "describe", summary: "This document", responseMedia: "application/json", target: "/openapi.json"},
 	{route: "GET /v1/status", id: "status", summary: "The nodes, the workers and the counts of files", response: reflect.TypeFor[api.Status](), target: "/v1/status"},
 	{
 		route: "GET /v1/files", id: "listFiles", summary: "The newest generation of each path, in the order of the paths",
-		response: reflect.TypeFor[api.Page](), target: "/v1/files?state=published&prefix=a&source=&after=&limit=5",
+		response: reflect.TypeFor[api.Page](), target: "/v1/files?state=published&prefix=a&source=&after=&limit=5&stale=true",
 		query: []parameter{
 			{Name: "state", Schema: &schema{Type: "string", Enum: enums[reflect.TypeFor[api.State]()]}},
 			{Name: "prefix", Schema: stringSchema, Description: "The beginning of the path."},
 			{Name: "source", Schema: stringSchema, Description: "The sender's name."},
 			{Name: "after", Schema: stringSchema, Description: "The previous page's next."},
 			{Name: "limit", Schema: &schema{Type: "integer"}, Description: "100 by default, and at most 1000."},
+			staleParameter,
 		},
 	},
-	{route: "GET /v1/files/{path...}", id: "getFile", summary: "One path, with its history; 404 if it is unknown", response: reflect.TypeFor[api.File](), target: "/v1/files/a"},
-	{route: "GET /v1/sources", id: "listSources", summary: "The senders", response: reflect.TypeFor[api.Sources](), target: "/v1/sources"},
+	{route: "GET /v1/files/{path...}", id: "getFile", summary: "One path, with its history; 404 if it is unknown", response: reflect.TypeFor[api.File](), target: "/v1/files/a?stale=true", query: []parameter{staleParameter}},
+	{route: "GET /v1/sources", id: "listSources", summary: "The senders", response: reflect.TypeFor[api.Sources](), target: "/v1/sources?stale=false", query: []parameter{staleParameter}},
 	{
 		route: "POST /v1/replay", id: "replay", summary: "Deliver files again from Kafka",
 		request: reflect.TypeFor[api.ReplayRequest](), response: reflect.TypeFor[api.ReplayPage](), target: "/v1/replay", body: `{"path": "a"}`,

@@ -37,7 +37,7 @@ func (c *coordinator) routes() []route {
 	leader := func(next http.HandlerFunc) http.Handler { return c.onLeader(next, writeError) }
 	// The status and the members are also served without a leader, since that is
 	// when an operator needs them most, for example to choose a node to recover.
-	status := c.onLeader(http.HandlerFunc(c.status), c.statusWithoutLeader)
+	status := c.memory.record(c.onLeader(http.HandlerFunc(c.status), c.statusWithoutLeader))
 	members := c.onLeader(serveJSON(c.members), func(w http.ResponseWriter, r *http.Request, _ error) { serveJSON(c.members)(w, r) })
 	return []route{
 		{"GET", "/healthz", accessOpen, 0, http.HandlerFunc(healthy)},
@@ -49,9 +49,9 @@ func (c *coordinator) routes() []route {
 		{"GET", "/openapi.json", accessRead, 0, http.HandlerFunc(serveOpenAPI)},
 
 		{"GET", "/v1/status", accessRead, 0, status},
-		{"GET", "/v1/files", accessRead, 0, leader(serveJSON(c.files))},
-		{"GET", "/v1/files/{path...}", accessRead, 0, leader(serveJSON(c.file))},
-		{"GET", "/v1/sources", accessRead, 0, leader(serveJSON(c.sources))},
+		{"GET", "/v1/files", accessRead, 0, c.readRoute(serveJSON(c.files))},
+		{"GET", "/v1/files/{path...}", accessRead, 0, c.readRoute(serveJSON(c.file))},
+		{"GET", "/v1/sources", accessRead, 0, c.readRoute(serveJSON(c.sources))},
 		{"GET", "/v1/dead-letters", accessRead, 0, leader(serveJSON(c.deadLetters))},
 
 		{"POST", "/v1/replay", accessCluster, maxJSON, leader(acceptJSON(c.replay))},
@@ -98,7 +98,9 @@ func healthy(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") }
 
 func (c *coordinator) ready(w http.ResponseWriter, r *http.Request) {
 	leader, known := c.node.Leader()
-	switch {
+	switch disk := c.diskProblem(); {
+	case disk != "":
+		writeError(w, r, errors.New(disk))
 	case !known || leader.ID == c.Node.ID && c.replica.leading() == nil:
 		writeError(w, r, c.whyNoLeader())
 	case !c.node.CaughtUp():

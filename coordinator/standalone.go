@@ -75,7 +75,7 @@ func (h quietHandler) Enabled(ctx context.Context, level slog.Level) bool {
 
 // restrict keeps other workers and nodes out, since the worker counts on being the only
 // one. It also makes /readyz speak for the worker.
-func (s *Standalone) restrict(next http.Handler) http.Handler {
+func (s *Standalone) restrict(next http.Handler, diskProblem func() string) http.Handler {
 	public := http.NewServeMux()
 	for _, pattern := range []string{"GET /", "POST /v1/replay", "POST /v1/executors"} {
 		public.Handle(pattern, next)
@@ -87,6 +87,9 @@ func (s *Standalone) restrict(next http.Handler) http.Handler {
 	public.HandleFunc("GET "+cluster.Route, refused)
 	public.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
 		if problems := s.worker.Problems(); len(problems) > 0 {
+			if cause := diskProblem(); cause != "" {
+				problems = append([]string{cause}, problems...)
+			}
 			writeError(w, r, errorf(http.StatusServiceUnavailable, "%s", strings.Join(problems, "; ")))
 			return
 		}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"chunkline/cluster"
 	"chunkline/coordinator/api"
 	"chunkline/coordinator/ledger"
 )
@@ -18,38 +19,24 @@ func (c *coordinator) status(w http.ResponseWriter, r *http.Request) {
 		c.statusWithoutLeader(w, r, errNoLeader)
 		return
 	}
-	var s api.Status
+	writeJSON(w, http.StatusOK, c.leaderStatus(t))
+}
+
+// leaderStatus returns the status as the leader knows it. It calls no other node.
+func (c *coordinator) leaderStatus(t *term) (s api.Status) {
+	var findings []cluster.Finding
 	c.replica.with(func(l *ledger.Ledger) {
-		s = l.Status()
+		s, findings = l.Status(), t.findings
 		s.Workers, s.Warnings = t.leader.Workers(l), deadLetterWarnings(t.leader.DeadLetters(l))
 		if t.upgradeWarning != "" {
 			s.Warnings = append(s.Warnings, t.upgradeWarning)
 		}
 	})
-	s.Leader, s.Problems, s.Warnings = c.Node.ID, problemsOf(s), append(s.Warnings, warningsOf(s)...)
-	for _, m := range c.node.Members() {
-		node := api.Node{ID: m.ID, Address: m.Address, State: "follower"}
-		if m.ID == c.Node.ID {
-			node.State = "leader"
-		} else if m.Unreachable {
-			node.State = "unreachable"
-		}
-		s.Nodes = append(s.Nodes, node)
-	}
-	writeJSON(w, http.StatusOK, s)
-}
-
-func problemsOf(s api.Status) []string {
-	found := []string{}
-	if len(s.Workers) == 0 {
-		found = append(found, "no worker is running")
-	}
-	for _, worker := range s.Workers {
-		for _, problem := range worker.Problems {
-			found = append(found, fmt.Sprintf("worker %s: %s", worker.ID, problem))
-		}
-	}
-	return found
+	now := time.Now().UTC()
+	s.Leader, s.AnsweredBy, s.AsOf, s.WorkersAsOf = c.Node.ID, c.Node.ID, now, now
+	s.Nodes, s.Warnings = c.nodesOfLeader(findings, now), append(s.Warnings, warningsOf(s)...)
+	s.Problems = problemsOf(s)
+	return s
 }
 
 // warningsOf gives each warning once, since workers on one store and one Kafka mostly have the same.
@@ -101,16 +88,4 @@ func enumerate(noun string, names []string) string {
 		return fmt.Sprintf("%ss %s and %d more", noun, strings.Join(names[:most], ", "), len(names)-most)
 	}
 	return noun + "s " + strings.Join(names, ", ")
-}
-
-// statusWithoutLeader answers from this node's own copy, since an outage is
-// when the status is wanted most.
-func (c *coordinator) statusWithoutLeader(w http.ResponseWriter, _ *http.Request, why error) {
-	var s api.Status
-	c.replica.with(func(l *ledger.Ledger) { s = l.Status() })
-	s.Workers, s.Problems, s.Warnings = []api.Worker{}, []string{why.Error()}, warningsOf(s)
-	for _, m := range c.node.Members() {
-		s.Nodes = append(s.Nodes, api.Node{ID: m.ID, Address: m.Address, State: "unknown"})
-	}
-	writeJSON(w, http.StatusOK, s)
 }

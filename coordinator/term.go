@@ -15,9 +15,11 @@ const tickInterval = 100 * time.Millisecond
 
 // term is the state of one period in which this node is the leader.
 type term struct {
-	// The replica's lock guards leader, maintenance and upgradeWarning.
+	// The replica's lock guards leader, maintenance, findings and upgradeWarning.
 	leader      *ledger.Leader
 	maintenance maintenanceLimiter
+	// findings are how the members were when they were last asked.
+	findings []cluster.Finding
 	// upgradeWarning says which members keep the ledger at an older format.
 	upgradeWarning string
 	done           <-chan struct{}
@@ -50,9 +52,10 @@ func (c *coordinator) lead(ctx context.Context) {
 	if unused {
 		c.upgrade(ctx, t)
 	}
-	var upgrading sync.WaitGroup
-	defer upgrading.Wait()
-	upgrading.Go(func() {
+	var helpers sync.WaitGroup
+	defer helpers.Wait()
+	helpers.Go(func() { c.inspectMembers(ctx, t) })
+	helpers.Go(func() {
 		for !c.upgrade(ctx, t) && await(ctx, time.After(c.Node.ElectionTimeout)) {
 		}
 	})
@@ -61,6 +64,7 @@ func (c *coordinator) lead(ctx context.Context) {
 	c.Log.Info("leading")
 	defer c.Log.Info("no longer leading")
 	defer c.replica.with(func(*ledger.Ledger) { c.replica.term = nil })
+	defer func() { c.memory.remember(c.leaderStatus(t)) }()
 
 	for await(ctx, ticks) {
 		var due *wire.Submission

@@ -8,6 +8,8 @@ type Totals struct {
 	Restored   int64 `json:"restored"`
 	Superseded int64 `json:"superseded"`
 	Failed     int64 `json:"failed"`
+	// Cancelled are those of the failed that their senders gave up. They are counted from ledger format 3 on.
+	Cancelled int64 `json:"cancelled"`
 	// Bytes are those of the published and the restored.
 	Bytes int64 `json:"bytes"`
 }

@@ -2,6 +2,7 @@ package api
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -105,7 +106,8 @@ func (c *Client) each(ctx context.Context, call func(ctx context.Context, node i
 	return failure
 }
 
-// Status returns the cluster's status, from a node with a leader if there is one.
+// Status returns the cluster's status, from a node with a leader if there is one,
+// and otherwise from the node that knows most.
 func (c *Client) Status(ctx context.Context) (Status, error) {
 	var status Status
 	err := c.each(ctx, func(ctx context.Context, node int) error {
@@ -113,10 +115,14 @@ func (c *Client) Status(ctx context.Context) (Status, error) {
 		if err != nil {
 			return err
 		}
-		if status = s; s.Leader == "" {
-			return errNoLeader
+		if s.Leader != "" {
+			status = s
+			return nil
 		}
-		return nil
+		if cmp.Or(s.AsOf.Compare(status.AsOf), s.WorkersAsOf.Compare(status.WorkersAsOf)) >= 0 {
+			status = s
+		}
+		return errNoLeader
 	})
 	if status.Nodes != nil {
 		return status, nil

@@ -30,10 +30,19 @@ const (
 type Status struct {
 	// Leader is empty while there is none. The rest is then what the node that
 	// answered last knew.
-	Leader  string   `json:"leader"`
+	Leader string `json:"leader"`
+	// AnsweredBy is the id of the node whose knowledge this is.
+	AnsweredBy string `json:"answered_by,omitempty"`
+	// AsOf is now if there is a leader, and otherwise the time of the last log entry
+	// that the node applied. It is absent if the node has applied none.
+	AsOf time.Time `json:"as_of,omitzero"`
+	// WorkersAsOf is when the list of workers was current. It is absent if the node knows
+	// nothing of workers, and the empty list then does not mean that none is running.
+	WorkersAsOf time.Time `json:"workers_as_of,omitzero"`
+
 	Nodes   []Node   `json:"nodes"`
 	Workers []Worker `json:"workers"`
-	// Problems are what keeps files from arriving now.
+	// Problems are what is broken now: a worker, a store, a coordinator, an executor or a file that is stuck.
 	Problems []string `json:"problems"`
 	// Warnings are what weakens a guarantee or needs attention, while files still arrive.
 	Warnings []string  `json:"warnings,omitempty"`
@@ -75,8 +84,13 @@ type Status struct {
 type Node struct {
 	ID      string `json:"id"`
 	Address string `json:"address"`
-	// State is leader, follower, unreachable, or without a leader, unknown.
+	// State is leader, follower or unreachable. Without a leader it is reachable or
+	// unreachable, as the node that answered found just now, and unknown from older releases.
 	State string `json:"state"`
+	// LastSeen is when the node that answered last knew it to be up. It is absent if it never did.
+	LastSeen time.Time `json:"last_seen,omitzero"`
+	// Problem is what is wrong with it, as it also appears among the status's problems.
+	Problem string `json:"problem,omitempty"`
 }
 
 // Worker is a worker that the leader has lately heard from.
@@ -165,6 +179,8 @@ type File struct {
 	Published *Generation `json:"published"`
 	// History is the generations before the newest, newest first.
 	History []Generation `json:"history"`
+	// Cancelled is set if the newest generation has failed only because its sender gave it up.
+	Cancelled bool `json:"cancelled,omitempty"`
 }
 
 // Query selects paths for GET /v1/files. Empty fields select all.
@@ -179,6 +195,8 @@ type Query struct {
 // Page is the answer of GET /v1/files.
 type Page struct {
 	Files []Generation `json:"files"`
+	// Cancelled are the paths among the files that have failed only because their senders gave them up.
+	Cancelled []string `json:"cancelled,omitempty"`
 	// Next is empty on the last page.
 	Next string `json:"next"`
 }
@@ -205,6 +223,8 @@ type Replayed struct {
 	Path string `json:"path"`
 	// Refusal is why the path cannot be replayed; empty if that has begun.
 	Refusal string `json:"refusal,omitempty"`
+	// Warning is why the replay, though it has begun, will not deliver the file by itself.
+	Warning string `json:"warning,omitempty"`
 }
 
 // Error is the body of any answer that is not a success.

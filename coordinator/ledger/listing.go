@@ -47,6 +47,9 @@ func (s *Listing) Advance(l *Ledger, paths int) (complete bool) {
 		}
 		p := l.paths.read(r)
 		page.Files = append(page.Files, l.describe(p, p.Generations[0]))
+		if cancelled(p.Generations[0]) {
+			page.Cancelled = append(page.Cancelled, p.Name)
+		}
 		return true
 	})
 	return complete

@@ -90,13 +90,21 @@ func (l *Ledger) Status() api.Status {
 	return s
 }
 
+// Time returns the time of the last entry that was applied, or the zero time.
+func (l *Ledger) Time() time.Time {
+	if l.head.Time == 0 {
+		return time.Time{}
+	}
+	return instant(l.head.Time)
+}
+
 // File describes a path, if the ledger remembers it.
 func (l *Ledger) File(path string) (api.File, bool) {
 	p := l.paths.peek(path)
 	if p == nil {
 		return api.File{}, false
 	}
-	f := api.File{Generation: l.describe(p, p.Generations[0]), History: []api.Generation{}}
+	f := api.File{Generation: l.describe(p, p.Generations[0]), History: []api.Generation{}, Cancelled: cancelled(p.Generations[0])}
 	for _, g := range p.Generations[1:] {
 		f.History = append(f.History, l.describe(p, g))
 	}
@@ -134,5 +142,8 @@ func (l *Ledger) describe(p *state.Path, g *state.Generation) api.Generation {
 	}
 	return d
 }
+
+// cancelled reports whether g has failed because its sender gave it up.
+func cancelled(g *state.Generation) bool { return g.State == state.Failed && g.Ending.GetCancelled() }
 
 func instant(nanos int64) time.Time { return time.Unix(0, nanos).UTC() }

@@ -179,7 +179,7 @@ func ListFiles(ctx context.Context, client *api.Client, query api.Query, limit i
 			query.Limit = min(maxPage, limit-len(all.Files))
 		}
 		page, err := client.Files(ctx, query)
-		all = api.Page{Files: append(all.Files, page.Files...), Next: page.Next}
+		all = api.Page{Files: append(all.Files, page.Files...), Cancelled: append(all.Cancelled, page.Cancelled...), Next: page.Next}
 		if err != nil || all.Next == "" || len(all.Files) == limit {
 			return all, err
 		}

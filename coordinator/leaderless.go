@@ -1,0 +1,106 @@
+package coordinator
+
+import (
+	"bytes"
+	"encoding/json"
+	"net/http"
+	"sync"
+	"time"
+
+	"chunkline/cluster"
+	"chunkline/coordinator/api"
+	"chunkline/coordinator/ledger"
+)
+
+// statusWithoutLeader answers from this node's own copy, since an outage is
+// when the status is wanted most.
+func (c *coordinator) statusWithoutLeader(w http.ResponseWriter, r *http.Request, why error) {
+	var s api.Status
+	c.replica.with(func(l *ledger.Ledger) {
+		s = l.Status()
+		s.AsOf = l.Time()
+	})
+	s.AnsweredBy, s.Nodes, s.Warnings = c.Node.ID, c.nodesWithoutLeader(r.Context()), warningsOf(s)
+	s.Problems = append([]string{why.Error()}, nodeProblems(s.Nodes)...)
+	if problem := c.diskProblem(); problem != "" && c.standalone != nil {
+		s.Problems, s.Nodes[0].Problem = []string{problem}, problem // it has no election to wait for
+	}
+	last := c.memory.status()
+	s.Workers, s.WorkersAsOf = append([]api.Worker{}, last.Workers...), last.WorkersAsOf
+	writeJSON(w, http.StatusOK, s)
+}
+
+// statusMemory is the latest status of a leader that this node has seen. Workers are not in
+// the ledger, so without a leader this is all that is known of them.
+type statusMemory struct {
+	mu     sync.Mutex
+	latest api.Status
+}
+
+func (m *statusMemory) remember(s api.Status) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if s.Leader != "" && !s.WorkersAsOf.IsZero() {
+		m.latest = s
+	}
+}
+
+func (m *statusMemory) status() api.Status {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.latest
+}
+
+// lastSeen returns when a member was last seen, by this node or by that leader.
+func (m *statusMemory) lastSeen(member cluster.Member) time.Time {
+	seen := member.LastSeen
+	for _, node := range m.status().Nodes {
+		if node.ID == member.ID && node.LastSeen.After(seen) {
+			seen = node.LastSeen
+		}
+	}
+	return seen.UTC()
+}
+
+// record remembers the statuses that next answers with, which on a follower are the leader's.
+func (m *statusMemory) record(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		tee := &teeWriter{ResponseWriter: w}
+		next.ServeHTTP(tee, r)
+		if s := (api.Status{}); json.Unmarshal(tee.body.Bytes(), &s) == nil {
+			m.remember(s)
+		}
+	})
+}
+
+// teeWriter keeps a copy of a response's body.
+type teeWriter struct {
+	http.ResponseWriter
+	body bytes.Buffer
+}
+
+func (w *teeWriter) Write(p []byte) (int, error) {
+	w.body.Write(p)
+	return w.ResponseWriter.Write(p)
+}
+
+// readRoute serves read on the leader, once a quorum has confirmed it. If there is no leader,
+// a request with stale=true is served from this node's own copy, and any other fails.
+func (c *coordinator) readRoute(read http.HandlerFunc) http.Handler {
+	withoutLeader := func(w http.ResponseWriter, r *http.Request, why error) {
+		if r.URL.Query().Get("stale") == "true" {
+			read(w, r)
+		} else {
+			writeError(w, r, why)
+		}
+	}
+	return c.onLeader(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if stale := r.URL.Query().Get("stale"); stale != "" && stale != "true" && stale != "false" {
+			writeError(w, r, errorf(http.StatusBadRequest, "stale %q is neither true nor false", stale))
+		} else if _, err := c.verifiedTerm(r.Context()); err != nil {
+			withoutLeader(w, r, err)
+		} else {
+			read(w, r)
+		}
+	}), withoutLeader)
+}
