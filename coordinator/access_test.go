@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"chunkline/cluster"
-	"chunkline/coordinator/api/wire"
 )
 
 // guarded returns the answer of authorize, which is 200 if it lets the request through.
@@ -31,7 +30,7 @@ func TestOnlyHealthIsOpenAndReadersChangeNothing(t *testing.T) {
 }
 
 func TestEveryRouteRefusesAnAnonymousCaller(t *testing.T) {
-	c := &coordinator{Config: Config{Security: Security{Token: "cluster"}, Log: slog.New(slog.DiscardHandler)}, replica: newReplica(), node: new(cluster.Node[*wire.Reply])}
+	c := &coordinator{Config: Config{Security: Security{Token: "cluster"}, Log: slog.New(slog.DiscardHandler)}, replica: newReplica(), node: new(cluster.Node[*applied])}
 	handler := c.handler()
 	for _, r := range c.routes() {
 		if r.access == accessOpen {

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"chunkline/coordinator/api"
@@ -22,10 +23,49 @@ func (c *coordinator) replay(r *http.Request, request api.ReplayRequest) (api.Re
 	op := &wire.Replay{Path: request.Path, Prefix: request.Prefix, FailedOnly: request.Failed, After: request.After}
 	result, err := c.commitAdminOp(r.Context(), "", &wire.Op{Kind: &wire.Op_Replay{Replay: op}})
 	for _, p := range result.GetReplayed().GetPaths() {
-		page.Paths = append(page.Paths, api.Replayed{Path: p.Path, Refusal: p.Refusal})
+		page.Paths = append(page.Paths, api.Replayed{Path: p.Path, Refusal: p.Refusal, Warning: c.replayWarning(p)})
 	}
 	page.Next = result.GetReplayed().GetNext()
 	return page, err
+}
+
+// replayWarning says if a path that is being replayed lacks chunks that never reached a worker.
+func (c *coordinator) replayWarning(p *wire.Replayed_Path) string {
+	var f api.File
+	c.replica.with(func(l *ledger.Ledger) { f, _ = l.File(p.Path) })
+	if p.Refusal != "" || f.State != api.Receiving || len(f.Chunks.Missing) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("it still lacks %s, which a replay cannot supply: resume its sender, send it again, or end it with chunkline cancel", missingChunks(f.Generation))
+}
+
+// cancel fails a path's newest unfinished generation, and returns that generation. The op names
+// it, so that one which is applied late cannot hit a newer generation.
+func (c *coordinator) cancel(r *http.Request, request api.CancelRequest) (api.Generation, error) {
+	if request.Path == "" {
+		return api.Generation{}, errorf(http.StatusBadRequest, "give a path")
+	}
+	var generations []api.Generation
+	describe := func(l *ledger.Ledger) {
+		if f, known := l.File(request.Path); known {
+			generations = append([]api.Generation{f.Generation}, f.History...)
+		}
+	}
+	if err := c.read(r.Context(), describe); err != nil {
+		return api.Generation{}, err
+	} else if generations == nil {
+		return api.Generation{}, errorf(http.StatusNotFound, "there is nothing to cancel: the ledger does not know the path %q", request.Path)
+	}
+	g := generations[max(0, slices.IndexFunc(generations, unfinished))]
+	op := &wire.Cancel{Key: wire.NewKey(chunk.Generation{Path: g.Path, Created: g.Created, ID: g.ID})}
+	if _, err := c.commitAdminOp(r.Context(), "", &wire.Op{Kind: &wire.Op_Cancel{Cancel: op}}); err != nil {
+		return g, err
+	}
+	c.replica.with(describe)
+	if i := slices.IndexFunc(generations, func(now api.Generation) bool { return now.ID == g.ID && now.Created.Equal(g.Created) }); i >= 0 {
+		g = generations[i]
+	}
+	return g, nil
 }
 
 // commitAdminOp commits an operator's op. If epoch is not empty and has ended, the op

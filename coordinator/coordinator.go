@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/errgroup"
 
 	"chunkline/cluster"
@@ -37,6 +38,8 @@ type Settings struct {
 	MaxClockAhead time.Duration // of a sender's clock
 	MaxUnfinished int64         // generations
 	MaxPaths      int64         // finished paths
+	// StuckAfter is how long a generation may wait for a chunk before the status calls it stuck. At 0 it is the default.
+	StuckAfter time.Duration
 }
 
 // DefaultSettings returns the limits that suit most pipelines.
@@ -44,7 +47,7 @@ func DefaultSettings() Settings {
 	const day = 24 * time.Hour
 	return Settings{
 		Lease: 15 * time.Second, ExpireAfter: 7 * day, ForgetAfter: 14 * day, MaxClockAhead: time.Hour,
-		MaxUnfinished: 1_000_000, MaxPaths: 2_000_000,
+		MaxUnfinished: 1_000_000, MaxPaths: 2_000_000, StuckAfter: 5 * time.Minute,
 	}
 }
 
@@ -53,7 +56,7 @@ func (s Settings) Check() error {
 	switch {
 	case s.Lease < minLease || s.Lease > time.Hour:
 		return fmt.Errorf("the lease must be from %s to 1h", minLease)
-	case min(s.ExpireAfter, s.ForgetAfter, s.MaxClockAhead) <= 0 || min(s.MaxUnfinished, s.MaxPaths) <= 0:
+	case min(s.ExpireAfter, s.ForgetAfter, s.MaxClockAhead) <= 0 || min(s.MaxUnfinished, s.MaxPaths) <= 0 || s.StuckAfter < 0:
 		return errors.New("the limits on age, clocks and counts must be positive")
 	}
 	return nil
@@ -68,9 +71,10 @@ func (s Settings) wire() *wire.Settings {
 
 type coordinator struct {
 	Config
-	node    *cluster.Node[*wire.Reply]
-	replica *replica
-	memory  statusMemory
+	node       *cluster.Node[*applied]
+	replica    *replica
+	deliveries prometheus.Histogram
+	memory     statusMemory
 	// To the leader, without and with this node's certificate.
 	anonymous, certified *http.Transport
 	standalone           *Standalone // nil in a cluster
@@ -90,7 +94,7 @@ func run(ctx context.Context, config Config, standalone *Standalone, listeners .
 	secure := config.Security.TLS
 	config.Node.Log, config.Node.Token = config.Log, config.Security.Token
 	c := &coordinator{
-		Config: config, replica: newReplica(), standalone: standalone,
+		Config: config, replica: newReplica(), standalone: standalone, deliveries: newDeliveryHistogram(),
 		anonymous: &http.Transport{DialContext: secure.DialAnonymously, MaxIdleConnsPerHost: 64, IdleConnTimeout: time.Minute},
 		certified: &http.Transport{DialContext: secure.Dial, MaxIdleConnsPerHost: 64, IdleConnTimeout: time.Minute},
 	}

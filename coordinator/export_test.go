@@ -2,11 +2,10 @@ package coordinator
 
 import (
 	"chunkline/cluster"
-	"chunkline/coordinator/api/wire"
 )
 
 // unstarted returns a coordinator that can list its routes but not serve them.
-func unstarted() *coordinator { return &coordinator{node: new(cluster.Node[*wire.Reply])} }
+func unstarted() *coordinator { return &coordinator{node: new(cluster.Node[*applied])} }
 
 // Routes returns "METHOD /path" for each route, with what it asks of its
 // caller: 0 nothing, 1 the read token, 2 the cluster token.

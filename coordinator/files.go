@@ -25,7 +25,12 @@ func (c *coordinator) files(r *http.Request) (api.Page, error) {
 	if err != nil {
 		return api.Page{}, errorf(http.StatusBadRequest, "%v", err)
 	}
-	return c.replica.list(r.Context(), q)
+	page, err := c.replica.list(r.Context(), q)
+	outage := c.outage()
+	for i := range page.Files {
+		blame(&page.Files[i], outage)
+	}
+	return page, err
 }
 
 // list gathers a page in steps, since a filter may have to pass over millions
@@ -76,6 +81,7 @@ func (c *coordinator) file(r *http.Request) (file api.File, err error) {
 	if !known {
 		err = errorf(http.StatusNotFound, "the ledger does not know the path %q", path)
 	}
+	blame(&file.Generation, c.outage())
 	return file, err
 }
 

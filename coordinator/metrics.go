@@ -18,11 +18,19 @@ import (
 func (c *coordinator) metrics() http.Handler {
 	registry := prometheus.NewRegistry()
 	liveHeap := collectors.WithGoCollectorRuntimeMetrics(collectors.GoRuntimeMetricsRule{Matcher: regexp.MustCompile("^/gc/heap/live:bytes$")})
-	registry.MustRegister(collector{c}, collectors.NewGoCollector(liveHeap), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(collector{c}, c.deliveries, collectors.NewGoCollector(liveHeap), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	if c.standalone != nil {
 		registry.MustRegister(c.standalone.worker.Metrics())
 	}
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
+}
+
+func newDeliveryHistogram() prometheus.Histogram {
+	return prometheus.NewHistogram(prometheus.HistogramOpts{
+		Name:    "chunkline_delivery_seconds",
+		Help:    "Time from file.created to a generation's first publication. Each node has those that were published while it led.",
+		Buckets: []float64{0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900, 1800, 3600, 6 * 3600, 24 * 3600},
+	})
 }
 
 type collector struct{ *coordinator }
@@ -57,6 +65,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		"published": float64(s.Totals.Published), "restored": float64(s.Totals.Restored),
 		"superseded": float64(s.Totals.Superseded), "failed": float64(s.Totals.Failed),
 	})
+	e.one(counter, "files_cancelled_total", "Those of the failed generations that their senders gave up.", float64(s.Totals.Cancelled))
 	e.one(counter, "published_bytes_total", "Bytes of the generations that were published or restored.", float64(s.Totals.Bytes))
 	e.one(gauge, "stalled_seconds", "The longest that a generation has now gone without a chunk while the group had caught up.", s.StalledSeconds)
 	e.one(gauge, "segments", "Segments in the staging area that the ledger knows.", float64(s.Segments))

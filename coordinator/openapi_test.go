@@ -62,6 +62,10 @@ var endpoints = []endpoint{
 		request: reflect.TypeFor[api.ReplayRequest](), response: reflect.TypeFor[api.ReplayPage](), target: "/v1/replay", body: `{"path": "a"}`,
 	},
 	{
+		route: "POST /v1/cancel", id: "cancel", summary: "End a path's unfinished generation as failed; 409 if there is none, or its merge may have landed",
+		request: reflect.TypeFor[api.CancelRequest](), response: reflect.TypeFor[api.Generation](),
+	},
+	{
 		route: "POST /v1/executors", id: "intervene", summary: "Retry or drop failing runs of executors",
 		request: reflect.TypeFor[api.Intervention](), response: reflect.TypeFor[api.Intervened](), target: "/v1/executors", body: `{"action": "retry", "all": true}`,
 	},

@@ -3,6 +3,7 @@ package coordinator
 import (
 	"io"
 	"sync"
+	"time"
 
 	"chunkline/coordinator/api/wire"
 	"chunkline/coordinator/ledger"
@@ -22,12 +23,19 @@ func newReplica() *replica {
 	return &replica{ledger: ledger.New(), changed: make(chan struct{})}
 }
 
-func (r *replica) Apply(entry []byte) (*wire.Reply, error) {
+// applied is the result of a log entry. Only the node that proposed the entry gets it.
+type applied struct {
+	reply      *wire.Reply
+	deliveries []time.Duration
+}
+
+func (r *replica) Apply(entry []byte) (*applied, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	close(r.changed)
 	r.changed = make(chan struct{})
-	return r.ledger.Apply(entry)
+	reply, err := r.ledger.Apply(entry)
+	return &applied{reply, r.ledger.Deliveries()}, err
 }
 
 func (r *replica) Snapshot() func(io.Writer) error {

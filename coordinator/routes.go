@@ -55,6 +55,7 @@ func (c *coordinator) routes() []route {
 		{"GET", "/v1/dead-letters", accessRead, 0, leader(serveJSON(c.deadLetters))},
 
 		{"POST", "/v1/replay", accessCluster, maxJSON, leader(acceptJSON(c.replay))},
+		{"POST", "/v1/cancel", accessCluster, maxJSON, leader(acceptJSON(c.cancel))},
 		{"POST", "/v1/executors", accessCluster, maxJSON, leader(acceptJSON(c.intervene))},
 		{"POST", "/v1/dead-letters/retry", accessCluster, maxRetry, leader(acceptJSON(c.retryDeadLetters))},
 		{"PATCH", "/v1/pipeline", accessCluster, maxJSON, leader(acceptJSON(c.setPipeline))},
@@ -122,12 +123,12 @@ func serveOpenAPI(w http.ResponseWriter, _ *http.Request) {
 
 // requestBody is any JSON body that the API takes.
 type requestBody interface {
-	api.ReplayRequest | api.Intervention | api.Pipeline | api.NewMember | api.NewLeader | api.RetryRequest
+	api.ReplayRequest | api.Intervention | api.Pipeline | api.NewMember | api.NewLeader | api.RetryRequest | api.CancelRequest
 }
 
 // responseBody is any JSON body that the API answers with.
 type responseBody interface {
-	api.Status | api.Page | api.File | api.Sources | api.ReplayPage | api.Intervened | api.Pipeline | api.Cluster | api.Restored | api.DeadLetters | api.Error
+	api.Status | api.Page | api.File | api.Generation | api.Sources | api.ReplayPage | api.Intervened | api.Pipeline | api.Cluster | api.Restored | api.DeadLetters | api.Error
 }
 
 // serveJSON answers a request with the value or the error that serve returns.

@@ -44,6 +44,10 @@ func TestRoutes(t *testing.T) {
 		{"POST", "/v1/replay", `{"paht":"a"}`, 400, "unknown field"},
 		{"POST", "/v1/replay", "", 400, "read the request"},
 		{"POST", "/v1/replay", `{"path":"` + strings.Repeat("a", 100<<10) + `"}`, 400, "too large"},
+		{"POST", "/v1/cancel", `{"path":"dir/a"}`, 409, "nothing to cancel: the file has ended as published"},
+		{"POST", "/v1/cancel", `{"path":"dir/b"}`, 404, "nothing to cancel"},
+		{"POST", "/v1/cancel", `{}`, 400, "give a path"},
+		{"GET", "/v1/sources?stale=maybe", "", 400, "neither true nor false"},
 		{"GET", "/raft", "", 426, "for other coordinators"},
 		{"GET", "/v2/status", "", 404, ""},
 	} {

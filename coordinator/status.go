@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net/http"
@@ -25,8 +26,10 @@ func (c *coordinator) status(w http.ResponseWriter, r *http.Request) {
 // leaderStatus returns the status as the leader knows it. It calls no other node.
 func (c *coordinator) leaderStatus(t *term) (s api.Status) {
 	var findings []cluster.Finding
+	var stuck []ledger.Stuck
 	c.replica.with(func(l *ledger.Ledger) {
 		s, findings = l.Status(), t.findings
+		stuck = t.leader.Stuck(l, cmp.Or(c.Settings.StuckAfter, DefaultSettings().StuckAfter), stuckShown+1)
 		s.Workers, s.Warnings = t.leader.Workers(l), deadLetterWarnings(t.leader.DeadLetters(l))
 		if t.upgradeWarning != "" {
 			s.Warnings = append(s.Warnings, t.upgradeWarning)
@@ -35,7 +38,7 @@ func (c *coordinator) leaderStatus(t *term) (s api.Status) {
 	now := time.Now().UTC()
 	s.Leader, s.AnsweredBy, s.AsOf, s.WorkersAsOf = c.Node.ID, c.Node.ID, now, now
 	s.Nodes, s.Warnings = c.nodesOfLeader(findings, now), append(s.Warnings, warningsOf(s)...)
-	s.Problems = problemsOf(s)
+	s.Problems = append(problemsOf(s), stuckProblems(stuck)...)
 	return s
 }
 

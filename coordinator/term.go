@@ -94,7 +94,15 @@ func (c *coordinator) commit(ctx context.Context, t *term, s *wire.Submission) (
 	var commandTime ledger.Stamp
 	c.replica.with(func(*ledger.Ledger) { commandTime = t.leader.Stamp(time.Now()) })
 	// Raft answers within an election timeout, if only to say that it has no quorum.
-	return c.node.Apply(context.WithoutCancel(ctx), commandTime.Entry(s))
+	result, err := c.node.Apply(context.WithoutCancel(ctx), commandTime.Entry(s))
+	if err != nil {
+		return nil, err
+	}
+	// Observing here, and not as entries are applied, leaves out other replicas and any replay of the log.
+	for _, took := range result.deliveries {
+		c.deliveries.Observe(took.Seconds())
+	}
+	return result.reply, nil
 }
 
 func (t *term) awaitCommits() {

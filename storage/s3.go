@@ -10,6 +10,7 @@ import (
 	"io"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
@@ -83,7 +84,14 @@ type s3Folder struct {
 // Probe lists rather than asks for the bucket's head: the answer has a body to
 // explain a refusal, and a policy that is limited to the prefix allows it.
 func (f s3Folder) Probe(ctx context.Context) error {
-	_, err := f.list(ctx, f.Prefix+".probe/", "", 1)
+	// A probe that is lost in a store that hangs must not hide the store's return for long.
+	const limit = 15 * time.Second
+	bounded, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	_, err := f.list(bounded, f.Prefix+".probe/", "", 1)
+	if err != nil && bounded.Err() != nil && ctx.Err() == nil {
+		return &Error{Op: "reach " + f.String(), Kind: Unavailable, Err: fmt.Errorf("it has not answered for %s", limit)}
+	}
 	return classify("reach "+f.String(), err)
 }
 

@@ -4,6 +4,8 @@ import (
 	"context"
 	"log/slog"
 
+	"github.com/alecthomas/kong"
+
 	"chunkline/cmd/internal/admin"
 	"chunkline/cmd/internal/config"
 	"chunkline/cmd/internal/console"
@@ -15,15 +17,22 @@ type filesCmd struct {
 	Path string `arg:"" optional:"" help:"Show this path, with its missing chunks and its history."`
 
 	queryFlags
-	// The filters are not named as in the API, since CHUNKLINE_PREFIX and
-	// CHUNKLINE_SOURCE, set for a sender, would then hide files here.
-	State string `default:"" enum:",receiving,merging,published,superseded,failed" placeholder:"STATE" help:"Only paths whose newest generation is receiving, merging, published, superseded or failed."`
-	Under string `placeholder:"PREFIX" help:"Only paths that begin with this."`
-	From  string `placeholder:"SOURCE" help:"Only paths from this sender."`
-	Limit int    `default:"1000" placeholder:"N" help:"The most paths to list; 0 for all (default: ${default})."`
+	// CHUNKLINE_PREFIX and CHUNKLINE_SOURCE, set for a sender, must not hide files here. So
+	// Prefix counts only on the command line, and the other filters are not named as in the API.
+	State  string `default:"" enum:",receiving,merging,published,superseded,failed" placeholder:"STATE" help:"Only paths whose newest generation is receiving, merging, published, superseded or failed."`
+	Under  string `placeholder:"PREFIX" help:"Only paths that begin with this."`
+	Prefix string `placeholder:"PREFIX" help:"The same as --under; read from the command line only."`
+	From   string `placeholder:"SOURCE" help:"Only paths from this sender."`
+	Limit  int    `default:"1000" placeholder:"N" help:"The most paths to list; 0 for all (default: ${default})."`
 }
 
-func (c *filesCmd) Run(ctx context.Context, client *api.Client, log *slog.Logger, out *console.Console) error {
+func (c *filesCmd) Run(ctx context.Context, client *api.Client, log *slog.Logger, out *console.Console, line *kong.Context) error {
+	if config.OnCommandLine(line, "prefix") {
+		if config.OnCommandLine(line, "under") {
+			return config.Usagef("give either --prefix or --under")
+		}
+		c.Under = c.Prefix
+	}
 	if c.Limit < 0 {
 		return config.Usagef("--limit: is negative")
 	}

@@ -33,6 +33,7 @@ type cli struct {
 	Files       filesCmd       `cmd:"" help:"List files, or show one in detail."`
 	Verify      verifyCmd      `cmd:"" help:"Read published files back, and check them against their senders' checksums."`
 	Replay      replayCmd      `cmd:"" help:"Deliver files again from Kafka, where they are missing, differ or have failed."`
+	Cancel      cancelCmd      `cmd:"" help:"End a stuck file as failed, and free what it has staged."`
 	Executors   executorsCmd   `cmd:"" help:"List, retry or drop executors' runs that are failing."`
 	DeadLetters deadLettersCmd `cmd:"" help:"List the records that were set aside, or retry those that lacked a key or a trust entry."`
 	Pipeline    pipelineCmd    `cmd:"" help:"Show or change what the cluster serves."`

@@ -41,6 +41,9 @@ func (c *replayCmd) Run(ctx context.Context, client *api.Client, log *slog.Logge
 		} else if !c.JSON {
 			out.Printf("replaying %s", p.Path)
 		}
+		if p.Warning != "" {
+			log.Warn("the replay will not deliver this file", "path", p.Path, "reason", p.Warning)
+		}
 	})
 	if err != nil {
 		return err

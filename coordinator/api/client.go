@@ -150,6 +150,13 @@ func (c *Client) Replay(ctx context.Context, r ReplayRequest) (ReplayPage, error
 	return callJSON[ReplayPage](ctx, c, http.MethodPost, "/v1/replay", r)
 }
 
+// Cancel fails a path's newest unfinished generation, and returns it. If that is still merging, it
+// fails when its worker's lease ends. With nothing to cancel, or a merge that may
+// have landed, the error is an *Error with status 409, and for an unknown path 404.
+func (c *Client) Cancel(ctx context.Context, path string) (Generation, error) {
+	return callJSON[Generation](ctx, c, http.MethodPost, "/v1/cancel", CancelRequest{path})
+}
+
 // Sources describes the senders.
 func (c *Client) Sources(ctx context.Context) (Sources, error) {
 	return call[Sources](ctx, c, http.MethodGet, "/v1/sources", nil)
@@ -167,11 +174,11 @@ func (c *Client) SetPipeline(ctx context.Context, change Pipeline) (Pipeline, er
 }
 
 type request interface {
-	ReplayRequest | Intervention | Pipeline | NewMember | NewLeader | RetryRequest
+	ReplayRequest | Intervention | Pipeline | NewMember | NewLeader | RetryRequest | CancelRequest
 }
 
 type answer interface {
-	Status | Page | File | Sources | ReplayPage | Intervened | Pipeline | Cluster | Restored | DeadLetters
+	Status | Page | File | Generation | Sources | ReplayPage | Intervened | Pipeline | Cluster | Restored | DeadLetters
 }
 
 func callJSON[T answer, R request](ctx context.Context, c *Client, method, route string, r R) (result T, err error) {

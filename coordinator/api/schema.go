@@ -227,6 +227,11 @@ type Replayed struct {
 	Warning string `json:"warning,omitempty"`
 }
 
+// CancelRequest is the body of POST /v1/cancel.
+type CancelRequest struct {
+	Path string `json:"path"`
+}
+
 // Error is the body of any answer that is not a success.
 type Error struct {
 	Message string `json:"error"`

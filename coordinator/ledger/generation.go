@@ -129,6 +129,9 @@ func (l *Ledger) publish(p *state.Path, g *state.Generation) {
 		l.noteReplacement(p, g, before)
 	}
 	restored := g.Published
+	if !restored {
+		l.deliveries = append(l.deliveries, max(0, instant(l.head.Time).Sub(g.File.Key.Created.AsTime())))
+	}
 	g.Worker = l.worker
 	l.markPublished(p, g)
 	l.recordEnd(p, g, restored)

@@ -29,6 +29,9 @@ func (t *pathTable) index(p *state.Path, sign int64, change func(*btree.BTreeG[t
 	if supersededInARow(p) >= outrunAfter {
 		setMember(t.outrun, p.Name, sign > 0)
 	}
+	if p.Failures >= stuckFailures && p.HasLive() {
+		change(t.failing, timer{path: p.Name})
+	}
 	if p.Due != 0 {
 		tree := t.due
 		if kind, _ := nextTask(p); kind == wire.Task_KIND_REFETCH {

@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -32,6 +33,8 @@ type Ledger struct {
 	ended map[uint64]bool
 	// worker sent the command being applied.
 	worker string
+	// deliveries are those of the command being applied. They are no part of the state.
+	deliveries []time.Duration
 	// scratch is where events are written.
 	scratch []byte
 }
@@ -57,7 +60,7 @@ func (l *Ledger) Apply(entry []byte) (*wire.Reply, error) {
 	if err := checkVersion("log entry", c.Version); err != nil {
 		return nil, err
 	}
-	l.worker = c.Worker
+	l.worker, l.deliveries = c.Worker, nil
 	l.head.Time = c.Time
 	l.head.Clock = max(l.head.Clock, c.Clock, 1) // a due time of 0 means none
 	l.head.IdleClock = max(l.head.IdleClock, c.IdleClock)
@@ -80,6 +83,10 @@ func (l *Ledger) Apply(entry []byte) (*wire.Reply, error) {
 	reply.Epoch = l.head.Epoch
 	return reply, nil
 }
+
+// Deliveries returns, for each generation that the last entry published for the
+// first time, how long after its file.created that was. None is negative.
+func (l *Ledger) Deliveries() []time.Duration { return l.deliveries }
 
 func checkVersion(what string, version uint32) error {
 	if version < 1 || version > wire.Version {
@@ -155,6 +162,8 @@ func (l *Ledger) apply(op *wire.Op) *wire.Result {
 		result.Floors = l.paths.watermarks.lowest()
 	case *wire.Op_SetPipeline:
 		l.setPipeline(op.SetPipeline)
+	case *wire.Op_Cancel:
+		result.Refusal = l.cancel(op.Cancel)
 	case *wire.Op_Intervene:
 		result.Runs = l.intervene(op.Intervene)
 	default:

@@ -27,6 +27,7 @@ type pathTable struct {
 	refetches *btree.BTreeG[timer] // paths with a refetch, by Due
 	idle      *btree.BTreeG[timer] // generations that wait for chunks, by Progress
 	stalled   *btree.BTreeG[timer] // the same, if they have a StallReason
+	failing   *btree.BTreeG[timer] // paths with a live generation whose tasks keep failing, by name
 
 	watermarks watermarkIndex
 	// These name the active paths that have a marker held, and those whose versions keep being superseded.
@@ -59,7 +60,7 @@ func newPathTable() *pathTable {
 		watermarks: newWatermarkIndex(), grants: map[request]int{}, markers: map[string]bool{}, outrun: map[string]bool{},
 		active: map[string]*state.Path{}, rowOf: map[*state.Path]*row{},
 		leases: map[uint64]*state.Path{},
-		due:    newTimers(), refetches: newTimers(), idle: newTimers(), stalled: newTimers(),
+		due:    newTimers(), refetches: newTimers(), idle: newTimers(), stalled: newTimers(), failing: newTimers(),
 	}
 }
 

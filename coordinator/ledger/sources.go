@@ -46,6 +46,9 @@ func (l *Ledger) count(g *state.Generation, restored bool) {
 			t.Superseded++
 		case g.State == state.Failed:
 			t.Failed++
+			if cancelled(g) {
+				t.Cancelled++
+			}
 		case restored:
 			t.Restored, t.Bytes = t.Restored+1, t.Bytes+g.File.GetSize()
 		default:
@@ -79,5 +82,8 @@ func (l *Ledger) Sources() api.Sources {
 }
 
 func showTotals(t *state.Totals) api.Totals {
-	return api.Totals{Published: t.GetPublished(), Restored: t.GetRestored(), Superseded: t.GetSuperseded(), Failed: t.GetFailed(), Bytes: t.GetBytes()}
+	return api.Totals{
+		Published: t.GetPublished(), Restored: t.GetRestored(), Superseded: t.GetSuperseded(),
+		Failed: t.GetFailed(), Cancelled: t.GetCancelled(), Bytes: t.GetBytes(),
+	}
 }

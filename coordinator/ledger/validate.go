@@ -50,6 +50,8 @@ func validate(op *wire.Op) error {
 		return validateKey(op.UploadGone.Key)
 	case *wire.Op_Confirm:
 		return require(op.Confirm.NextPart >= 0 && op.Confirm.NextPart <= chunk.MaxStripes, "a legal part number")
+	case *wire.Op_Cancel:
+		return validateKey(op.Cancel.Key)
 	case *wire.Op_GiveUp:
 		return validateKey(op.GiveUp.Key)
 	case *wire.Op_DeadLetter:

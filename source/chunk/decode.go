@@ -24,9 +24,22 @@ type Error struct {
 	Generation *Generation
 	// Index is the chunk the record names, or -1.
 	Index int64
+
+	// opening, if set, takes the place of the usual words before the reason.
+	opening string
 }
 
-func (e *Error) Error() string { return e.Header + ": " + e.Reason }
+// Error returns a sentence, such as "the header file.id is missing".
+func (e *Error) Error() string {
+	if e.opening != "" {
+		return e.opening + e.Reason
+	}
+	switch e.Header {
+	case "value", "untrusted", headerEncrypted: // their reasons are sentences already
+		return e.Reason
+	}
+	return "the header " + e.Header + " " + e.Reason
+}
 
 // Decode reads a record of version 1 and checks it, its CRC included. The result's Value
 // is value; nothing else refers to the arguments. An error is always an *Error.
@@ -158,7 +171,7 @@ func (d *decoder) chunk(r *Record, value []byte) {
 	case !d.isReference && (length > r.ChunkSize || length < r.ChunkSize && !r.Last):
 		d.check(headerChunkSize, fmt.Errorf("is %d, but chunk %d has %d bytes", r.ChunkSize, r.Index, length))
 	case end > MaxFileSize:
-		d.check(headerIndex, fmt.Errorf("chunk %d ends past the largest file, 5 TiB", r.Index))
+		d.checkWith("the header "+headerIndex+" says that ", headerIndex, fmt.Errorf("chunk %d ends past the largest file, 5 TiB", r.Index))
 	case r.Size != UnknownSize && end > r.Size || r.Last && end != r.Size:
 		d.check(headerSize, fmt.Errorf("is %d, but chunk %d ends at byte %d", r.Size, r.Index, end))
 	default:
@@ -190,14 +203,17 @@ func (d *decoder) attributes(f *File) {
 		d.check(d.repeatedMeta, errRepeated)
 	}
 	f.Meta = d.meta
-	d.check(headerMeta+"*", f.Meta.Check())
+	d.checkWith("in the headers "+headerMeta+"*, ", headerMeta+"*", f.Meta.Check())
 }
 
 var errRepeated = errors.New("is given twice")
 
-func (d *decoder) check(header string, err error) {
+func (d *decoder) check(header string, err error) { d.checkWith("", header, err) }
+
+// checkWith is check for a reason that would not read as a sentence after the header's name.
+func (d *decoder) checkWith(opening, header string, err error) {
 	if err != nil && d.err == nil {
-		d.err = &Error{Header: header, Reason: err.Error()}
+		d.err = &Error{Header: header, Reason: err.Error(), opening: opening}
 	}
 }
 

@@ -40,7 +40,7 @@ func (d *decoder) reference(r *Record) (length int64) {
 	n := r.Chunks()
 	switch {
 	case n < 1 || n > MaxReference || len(r.Value)%sha256.Size != 0:
-		d.check("value", fmt.Errorf("has %d bytes, which is not 1 to %d SHA-256 sums", len(r.Value), MaxReference))
+		d.checkWith("the record's value ", "value", fmt.Errorf("has %d bytes, which is not 1 to %d SHA-256 sums", len(r.Value), MaxReference))
 	case (r.Index+n-1)*r.ChunkSize >= r.Size:
 		d.check(headerSize, fmt.Errorf("is %d, so chunk %d has no bytes to refer to", r.Size, r.Index+n-1))
 	case r.Last:

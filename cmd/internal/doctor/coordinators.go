@@ -50,12 +50,15 @@ func (c Coordinators) Run(ctx context.Context) (findings []Finding) {
 	}
 	findings = append(findings, k.ok("%s leads; nodes: %d, workers: %d", status.Leader, len(status.Nodes), len(status.Workers)))
 	for _, node := range status.Nodes {
-		if node.State == "unreachable" {
+		if node.Problem != "" {
+			findings = append(findings, k.found(Warn, "start or repair it, or take it out with chunkline cluster remove", "%s", node.Problem))
+			status.Problems = slices.DeleteFunc(status.Problems, func(problem string) bool { return problem == node.Problem })
+		} else if node.State == "unreachable" { // an older leader gives no problem
 			findings = append(findings, k.found(Warn, "start it, or take it out with chunkline cluster remove", "the leader cannot reach %s at %s", node.ID, node.Address))
 		}
 	}
 	for _, problem := range status.Problems {
-		findings = append(findings, k.found(Warn, "start a worker, or see chunkline status and the workers' logs", "%s", problem))
+		findings = append(findings, k.found(Warn, "start a worker if none is running; see chunkline status, the workers' logs and Problems in docs/operations.md", "%s", problem))
 	}
 	for _, warning := range status.Warnings {
 		findings = append(findings, k.found(Warn, "files still arrive; see Warnings in docs/operations.md", "%s", warning))

@@ -19,7 +19,7 @@ import (
 )
 
 type printable interface {
-	api.Status | api.Page | api.File | api.ReplayPage | api.Runs | api.Intervened | api.Pipeline | api.Cluster | api.Restored |
+	api.Status | api.Page | api.File | api.Generation | api.ReplayPage | api.Runs | api.Intervened | api.Pipeline | api.Cluster | api.Restored |
 		doctor.Report | deadletters.List | deadletters.Outcome
 }
 
@@ -145,6 +145,15 @@ func File(t Table, f api.File) {
 	t.section(len(f.History), "EARLIER", "CREATED", "SIZE", "STATE")
 	for _, g := range f.History {
 		t.row(g.ID, localTime(g.Created), fileSize(g), string(g.State), g.Reason)
+	}
+}
+
+// Cancelled says what has become of a generation that an operator has cancelled.
+func Cancelled(t Table, g api.Generation) {
+	if g.State == api.Failed {
+		t.row(fmt.Sprintf("cancelled %s (generation %s)", g.Path, g.ID))
+	} else {
+		t.row(fmt.Sprintf("cancelling %s (generation %s): it ends when the lease of worker %s does", g.Path, g.ID, g.Worker))
 	}
 }
 

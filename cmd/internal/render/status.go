@@ -14,6 +14,11 @@ import (
 // Status lays out the state of the whole pipeline.
 func Status(t Table, s api.Status) {
 	t.field("Leader", cmp.Or(s.Leader, "none"))
+	if s.Leader == "" && s.AnsweredBy != "" {
+		t.field("Answered by", s.AnsweredBy)
+		t.field("Ledger as of", age(s.AsOf, "never: this node has applied no log entry"))
+		t.field("Workers as of", age(s.WorkersAsOf, "not known to this node"))
+	}
 	if p := s.Pipeline; p != nil {
 		t.field("Pipeline", fmt.Sprintf("%s to %s, as group %s, %s", strings.Join(p.Topics, ", "), p.Dest, p.Group, p.Guarantee))
 	}
@@ -34,13 +39,13 @@ func Status(t Table, s api.Status) {
 		t.field("Warning", warning)
 	}
 
-	t.section(len(s.Nodes), "NODE", "ADDRESS", "STATE")
+	t.section(len(s.Nodes), "NODE", "ADDRESS", "STATE", "LAST SEEN")
 	for _, n := range s.Nodes {
-		t.row(n.ID, n.Address, n.State)
+		t.row(n.ID, n.Address, n.State, since(s, n.LastSeen))
 	}
-	t.section(len(s.Workers), "WORKER", "PARTITIONS", "LAG", "STAGED", "TASKS")
+	t.section(len(s.Workers), "WORKER", "PARTITIONS", "LAG", "STAGED", "TASKS", "LAST SEEN")
 	for _, w := range s.Workers {
-		t.row(w.ID, fmt.Sprint(len(w.Partitions)), fmt.Sprint(w.Lag), config.ByteSize(w.Bytes).String(), fmt.Sprint(w.Tasks))
+		t.row(w.ID, fmt.Sprint(len(w.Partitions)), fmt.Sprint(w.Lag), config.ByteSize(w.Bytes).String(), fmt.Sprint(w.Tasks), since(s, w.LastSeen))
 	}
 	findings := text.StoreFindings(s.Workers)
 	t.section(len(findings), "PROBED BY", "STORE")
@@ -104,5 +109,26 @@ func firstFew[T api.Run | api.DeadLetter | api.Gap | api.Replacement](list []T) 
 func position(topic string, partition int32, offset int64) string {
 	return fmt.Sprintf("%s/%d@%d", topic, partition, offset)
 }
+
+// age gives a time with how long ago it was, or otherwise for the zero time.
+func age(t time.Time, otherwise string) string {
+	if t.IsZero() {
+		return otherwise
+	}
+	return fmt.Sprintf("%s (%s)", localTime(t), ago(time.Since(t)))
+}
+
+// since says how long ago t was. It goes by the leader's clock if there is one, as this machine's may differ.
+func since(s api.Status, t time.Time) string {
+	switch {
+	case t.IsZero():
+		return "unknown"
+	case s.Leader != "" && !s.AsOf.IsZero():
+		return ago(s.AsOf.Sub(t))
+	}
+	return ago(time.Since(t))
+}
+
+func ago(d time.Duration) string { return max(0, d).Round(time.Second).String() + " ago" }
 
 func localTime(t time.Time) string { return t.Local().Format(time.RFC3339) }

@@ -208,6 +208,7 @@ type Op struct {
 	//	*Op_SetPipeline
 	//	*Op_Intervene
 	//	*Op_Retry
+	//	*Op_Cancel
 	//	*Op_Configure
 	//	*Op_Lapse
 	//	*Op_Upgrade
@@ -469,6 +470,15 @@ func (x *Op) GetRetry() *Retry {
 	return nil
 }
 
+func (x *Op) GetCancel() *Cancel {
+	if x != nil {
+		if x, ok := x.Kind.(*Op_Cancel); ok {
+			return x.Cancel
+		}
+	}
+	return nil
+}
+
 func (x *Op) GetConfigure() *Configure {
 	if x != nil {
 		if x, ok := x.Kind.(*Op_Configure); ok {
@@ -598,6 +608,10 @@ type Op_Retry struct {
 	Retry *Retry `protobuf:"bytes,35,opt,name=retry,proto3,oneof"`
 }
 
+type Op_Cancel struct {
+	Cancel *Cancel `protobuf:"bytes,36,opt,name=cancel,proto3,oneof"`
+}
+
 type Op_Configure struct {
 	// From the leader.
 	Configure *Configure `protobuf:"bytes,48,opt,name=configure,proto3,oneof"`
@@ -658,6 +672,8 @@ func (*Op_SetPipeline) isOp_Kind() {}
 func (*Op_Intervene) isOp_Kind() {}
 
 func (*Op_Retry) isOp_Kind() {}
+
+func (*Op_Cancel) isOp_Kind() {}
 
 func (*Op_Configure) isOp_Kind() {}
 
@@ -2702,6 +2718,51 @@ func (x *Intervene) GetDrop() bool {
 	return false
 }
 
+// Cancel fails a generation that has not ended, unless its merge may have landed. Since version 3.
+type Cancel struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Key           *Key                   `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Cancel) Reset() {
+	*x = Cancel{}
+	mi := &file_api_wire_command_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Cancel) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Cancel) ProtoMessage() {}
+
+func (x *Cancel) ProtoReflect() protoreflect.Message {
+	mi := &file_api_wire_command_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Cancel.ProtoReflect.Descriptor instead.
+func (*Cancel) Descriptor() ([]byte, []int) {
+	return file_api_wire_command_proto_rawDescGZIP(), []int{31}
+}
+
+func (x *Cancel) GetKey() *Key {
+	if x != nil {
+		return x.Key
+	}
+	return nil
+}
+
 // Configure opens each leader's term.
 type Configure struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -2714,7 +2775,7 @@ type Configure struct {
 
 func (x *Configure) Reset() {
 	*x = Configure{}
-	mi := &file_api_wire_command_proto_msgTypes[31]
+	mi := &file_api_wire_command_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2726,7 +2787,7 @@ func (x *Configure) String() string {
 func (*Configure) ProtoMessage() {}
 
 func (x *Configure) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[31]
+	mi := &file_api_wire_command_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2739,7 +2800,7 @@ func (x *Configure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Configure.ProtoReflect.Descriptor instead.
 func (*Configure) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{31}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Configure) GetSettings() *Settings {
@@ -2770,7 +2831,7 @@ type Settings struct {
 
 func (x *Settings) Reset() {
 	*x = Settings{}
-	mi := &file_api_wire_command_proto_msgTypes[32]
+	mi := &file_api_wire_command_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2782,7 +2843,7 @@ func (x *Settings) String() string {
 func (*Settings) ProtoMessage() {}
 
 func (x *Settings) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[32]
+	mi := &file_api_wire_command_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2795,7 +2856,7 @@ func (x *Settings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Settings.ProtoReflect.Descriptor instead.
 func (*Settings) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{32}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Settings) GetLease() int64 {
@@ -2851,7 +2912,7 @@ type Lapse struct {
 
 func (x *Lapse) Reset() {
 	*x = Lapse{}
-	mi := &file_api_wire_command_proto_msgTypes[33]
+	mi := &file_api_wire_command_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2863,7 +2924,7 @@ func (x *Lapse) String() string {
 func (*Lapse) ProtoMessage() {}
 
 func (x *Lapse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[33]
+	mi := &file_api_wire_command_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2876,7 +2937,7 @@ func (x *Lapse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lapse.ProtoReflect.Descriptor instead.
 func (*Lapse) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{33}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Lapse) GetToken() uint64 {
@@ -2904,7 +2965,7 @@ type Upgrade struct {
 
 func (x *Upgrade) Reset() {
 	*x = Upgrade{}
-	mi := &file_api_wire_command_proto_msgTypes[34]
+	mi := &file_api_wire_command_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2916,7 +2977,7 @@ func (x *Upgrade) String() string {
 func (*Upgrade) ProtoMessage() {}
 
 func (x *Upgrade) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[34]
+	mi := &file_api_wire_command_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2929,7 +2990,7 @@ func (x *Upgrade) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Upgrade.ProtoReflect.Descriptor instead.
 func (*Upgrade) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{34}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Upgrade) GetVersion() uint32 {
@@ -2951,7 +3012,7 @@ type Committed_Offset struct {
 
 func (x *Committed_Offset) Reset() {
 	*x = Committed_Offset{}
-	mi := &file_api_wire_command_proto_msgTypes[35]
+	mi := &file_api_wire_command_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2963,7 +3024,7 @@ func (x *Committed_Offset) String() string {
 func (*Committed_Offset) ProtoMessage() {}
 
 func (x *Committed_Offset) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[35]
+	mi := &file_api_wire_command_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3015,7 +3076,7 @@ type Retry_Partition struct {
 
 func (x *Retry_Partition) Reset() {
 	*x = Retry_Partition{}
-	mi := &file_api_wire_command_proto_msgTypes[36]
+	mi := &file_api_wire_command_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3027,7 +3088,7 @@ func (x *Retry_Partition) String() string {
 func (*Retry_Partition) ProtoMessage() {}
 
 func (x *Retry_Partition) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[36]
+	mi := &file_api_wire_command_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3088,7 +3149,7 @@ type Leftovers_Upload struct {
 
 func (x *Leftovers_Upload) Reset() {
 	*x = Leftovers_Upload{}
-	mi := &file_api_wire_command_proto_msgTypes[37]
+	mi := &file_api_wire_command_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3100,7 +3161,7 @@ func (x *Leftovers_Upload) String() string {
 func (*Leftovers_Upload) ProtoMessage() {}
 
 func (x *Leftovers_Upload) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[37]
+	mi := &file_api_wire_command_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3141,7 +3202,7 @@ type Replayed_Path struct {
 
 func (x *Replayed_Path) Reset() {
 	*x = Replayed_Path{}
-	mi := &file_api_wire_command_proto_msgTypes[38]
+	mi := &file_api_wire_command_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3153,7 +3214,7 @@ func (x *Replayed_Path) String() string {
 func (*Replayed_Path) ProtoMessage() {}
 
 func (x *Replayed_Path) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[38]
+	mi := &file_api_wire_command_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3196,8 +3257,7 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"idle_clock\x18\x04 \x01(\x03R\tidleClock\x12\x14\n" +
 	"\x05epoch\x18\x05 \x01(\tR\x05epoch\x12\x16\n" +
 	"\x06worker\x18\x06 \x01(\tR\x06worker\x12\"\n" +
-	"\x03ops\x18\a \x03(\v2\x10.chunkline.v1.OpR\x03ops\"\xea\n" +
-	"\n" +
+	"\x03ops\x18\a \x03(\v2\x10.chunkline.v1.OpR\x03ops\"\x9a\v\n" +
 	"\x02Op\x12,\n" +
 	"\x04join\x18\x01 \x01(\v2\x16.chunkline.v1.PipelineH\x00R\x04join\x124\n" +
 	"\bposition\x18\x02 \x01(\v2\x16.chunkline.v1.PositionH\x00R\bposition\x127\n" +
@@ -3225,7 +3285,8 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"\x06replay\x18  \x01(\v2\x14.chunkline.v1.ReplayH\x00R\x06replay\x12>\n" +
 	"\fset_pipeline\x18! \x01(\v2\x19.chunkline.v1.SetPipelineH\x00R\vsetPipeline\x127\n" +
 	"\tintervene\x18\" \x01(\v2\x17.chunkline.v1.InterveneH\x00R\tintervene\x12+\n" +
-	"\x05retry\x18# \x01(\v2\x13.chunkline.v1.RetryH\x00R\x05retry\x127\n" +
+	"\x05retry\x18# \x01(\v2\x13.chunkline.v1.RetryH\x00R\x05retry\x12.\n" +
+	"\x06cancel\x18$ \x01(\v2\x14.chunkline.v1.CancelH\x00R\x06cancel\x127\n" +
 	"\tconfigure\x180 \x01(\v2\x17.chunkline.v1.ConfigureH\x00R\tconfigure\x12+\n" +
 	"\x05lapse\x181 \x01(\v2\x13.chunkline.v1.LapseH\x00R\x05lapse\x121\n" +
 	"\aupgrade\x182 \x01(\v2\x15.chunkline.v1.UpgradeH\x00R\aupgradeB\x06\n" +
@@ -3410,7 +3471,9 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"\rnew_directory\x18\x03 \x01(\bR\fnewDirectory\":\n" +
 	"\tIntervene\x12\x19\n" +
 	"\bevent_id\x18\x01 \x01(\tR\aeventId\x12\x12\n" +
-	"\x04drop\x18\x02 \x01(\bR\x04drop\"S\n" +
+	"\x04drop\x18\x02 \x01(\bR\x04drop\"-\n" +
+	"\x06Cancel\x12#\n" +
+	"\x03key\x18\x01 \x01(\v2\x11.chunkline.v1.KeyR\x03key\"S\n" +
 	"\tConfigure\x122\n" +
 	"\bsettings\x18\x01 \x01(\v2\x16.chunkline.v1.SettingsR\bsettings\x12\x12\n" +
 	"\x04seed\x18\x02 \x01(\tR\x04seed\"\xd2\x01\n" +
@@ -3440,7 +3503,7 @@ func file_api_wire_command_proto_rawDescGZIP() []byte {
 }
 
 var file_api_wire_command_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_api_wire_command_proto_msgTypes = make([]protoimpl.MessageInfo, 39)
+var file_api_wire_command_proto_msgTypes = make([]protoimpl.MessageInfo, 40)
 var file_api_wire_command_proto_goTypes = []any{
 	(View_Verdict)(0),        // 0: chunkline.v1.View.Verdict
 	(*Command)(nil),          // 1: chunkline.v1.Command
@@ -3474,26 +3537,27 @@ var file_api_wire_command_proto_goTypes = []any{
 	(*Floor)(nil),            // 29: chunkline.v1.Floor
 	(*SetPipeline)(nil),      // 30: chunkline.v1.SetPipeline
 	(*Intervene)(nil),        // 31: chunkline.v1.Intervene
-	(*Configure)(nil),        // 32: chunkline.v1.Configure
-	(*Settings)(nil),         // 33: chunkline.v1.Settings
-	(*Lapse)(nil),            // 34: chunkline.v1.Lapse
-	(*Upgrade)(nil),          // 35: chunkline.v1.Upgrade
-	(*Committed_Offset)(nil), // 36: chunkline.v1.Committed.Offset
-	(*Retry_Partition)(nil),  // 37: chunkline.v1.Retry.Partition
-	(*Leftovers_Upload)(nil), // 38: chunkline.v1.Leftovers.Upload
-	(*Replayed_Path)(nil),    // 39: chunkline.v1.Replayed.Path
-	(*Pipeline)(nil),         // 40: chunkline.v1.Pipeline
-	(*Finish)(nil),           // 41: chunkline.v1.Finish
-	(*Task)(nil),             // 42: chunkline.v1.Task
-	(*Merge)(nil),            // 43: chunkline.v1.Merge
-	(*Partition)(nil),        // 44: chunkline.v1.Partition
-	(*File)(nil),             // 45: chunkline.v1.File
-	(*Extent)(nil),           // 46: chunkline.v1.Extent
-	(*Key)(nil),              // 47: chunkline.v1.Key
+	(*Cancel)(nil),           // 32: chunkline.v1.Cancel
+	(*Configure)(nil),        // 33: chunkline.v1.Configure
+	(*Settings)(nil),         // 34: chunkline.v1.Settings
+	(*Lapse)(nil),            // 35: chunkline.v1.Lapse
+	(*Upgrade)(nil),          // 36: chunkline.v1.Upgrade
+	(*Committed_Offset)(nil), // 37: chunkline.v1.Committed.Offset
+	(*Retry_Partition)(nil),  // 38: chunkline.v1.Retry.Partition
+	(*Leftovers_Upload)(nil), // 39: chunkline.v1.Leftovers.Upload
+	(*Replayed_Path)(nil),    // 40: chunkline.v1.Replayed.Path
+	(*Pipeline)(nil),         // 41: chunkline.v1.Pipeline
+	(*Finish)(nil),           // 42: chunkline.v1.Finish
+	(*Task)(nil),             // 43: chunkline.v1.Task
+	(*Merge)(nil),            // 44: chunkline.v1.Merge
+	(*Partition)(nil),        // 45: chunkline.v1.Partition
+	(*File)(nil),             // 46: chunkline.v1.File
+	(*Extent)(nil),           // 47: chunkline.v1.Extent
+	(*Key)(nil),              // 48: chunkline.v1.Key
 }
 var file_api_wire_command_proto_depIdxs = []int32{
 	2,  // 0: chunkline.v1.Command.ops:type_name -> chunkline.v1.Op
-	40, // 1: chunkline.v1.Op.join:type_name -> chunkline.v1.Pipeline
+	41, // 1: chunkline.v1.Op.join:type_name -> chunkline.v1.Pipeline
 	8,  // 2: chunkline.v1.Op.position:type_name -> chunkline.v1.Position
 	10, // 3: chunkline.v1.Op.committed:type_name -> chunkline.v1.Committed
 	11, // 4: chunkline.v1.Op.gap:type_name -> chunkline.v1.Gap
@@ -3507,7 +3571,7 @@ var file_api_wire_command_proto_depIdxs = []int32{
 	19, // 12: chunkline.v1.Op.dead_letter:type_name -> chunkline.v1.DeadLetter
 	23, // 13: chunkline.v1.Op.claim:type_name -> chunkline.v1.Claim
 	24, // 14: chunkline.v1.Op.confirm:type_name -> chunkline.v1.Confirm
-	41, // 15: chunkline.v1.Op.finish:type_name -> chunkline.v1.Finish
+	42, // 15: chunkline.v1.Op.finish:type_name -> chunkline.v1.Finish
 	25, // 16: chunkline.v1.Op.orphans:type_name -> chunkline.v1.Leftovers
 	28, // 17: chunkline.v1.Op.floors:type_name -> chunkline.v1.Floors
 	13, // 18: chunkline.v1.Op.reference:type_name -> chunkline.v1.Reference
@@ -3517,49 +3581,51 @@ var file_api_wire_command_proto_depIdxs = []int32{
 	30, // 22: chunkline.v1.Op.set_pipeline:type_name -> chunkline.v1.SetPipeline
 	31, // 23: chunkline.v1.Op.intervene:type_name -> chunkline.v1.Intervene
 	21, // 24: chunkline.v1.Op.retry:type_name -> chunkline.v1.Retry
-	32, // 25: chunkline.v1.Op.configure:type_name -> chunkline.v1.Configure
-	34, // 26: chunkline.v1.Op.lapse:type_name -> chunkline.v1.Lapse
-	35, // 27: chunkline.v1.Op.upgrade:type_name -> chunkline.v1.Upgrade
-	4,  // 28: chunkline.v1.Reply.results:type_name -> chunkline.v1.Result
-	5,  // 29: chunkline.v1.Result.terms:type_name -> chunkline.v1.Terms
-	9,  // 30: chunkline.v1.Result.start:type_name -> chunkline.v1.Start
-	6,  // 31: chunkline.v1.Result.views:type_name -> chunkline.v1.View
-	42, // 32: chunkline.v1.Result.tasks:type_name -> chunkline.v1.Task
-	25, // 33: chunkline.v1.Result.orphans:type_name -> chunkline.v1.Leftovers
-	27, // 34: chunkline.v1.Result.replayed:type_name -> chunkline.v1.Replayed
-	29, // 35: chunkline.v1.Result.floors:type_name -> chunkline.v1.Floor
-	43, // 36: chunkline.v1.Result.instalment:type_name -> chunkline.v1.Merge
-	0,  // 37: chunkline.v1.View.verdict:type_name -> chunkline.v1.View.Verdict
-	7,  // 38: chunkline.v1.View.rejection:type_name -> chunkline.v1.Rejection
-	44, // 39: chunkline.v1.Position.partition:type_name -> chunkline.v1.Partition
-	36, // 40: chunkline.v1.Committed.offsets:type_name -> chunkline.v1.Committed.Offset
-	44, // 41: chunkline.v1.Gap.partition:type_name -> chunkline.v1.Partition
-	45, // 42: chunkline.v1.Report.file:type_name -> chunkline.v1.File
-	46, // 43: chunkline.v1.Report.extents:type_name -> chunkline.v1.Extent
-	12, // 44: chunkline.v1.Reference.report:type_name -> chunkline.v1.Report
-	47, // 45: chunkline.v1.Reference.base:type_name -> chunkline.v1.Key
-	12, // 46: chunkline.v1.Segment.reports:type_name -> chunkline.v1.Report
-	12, // 47: chunkline.v1.Part.report:type_name -> chunkline.v1.Report
-	12, // 48: chunkline.v1.Whole.report:type_name -> chunkline.v1.Report
-	47, // 49: chunkline.v1.Upload.key:type_name -> chunkline.v1.Key
-	47, // 50: chunkline.v1.GiveUp.key:type_name -> chunkline.v1.Key
-	44, // 51: chunkline.v1.DeadLetter.partition:type_name -> chunkline.v1.Partition
-	47, // 52: chunkline.v1.DeadLetter.key:type_name -> chunkline.v1.Key
-	44, // 53: chunkline.v1.Untrusted.partition:type_name -> chunkline.v1.Partition
-	19, // 54: chunkline.v1.Untrusted.samples:type_name -> chunkline.v1.DeadLetter
-	37, // 55: chunkline.v1.Retry.partitions:type_name -> chunkline.v1.Retry.Partition
-	44, // 56: chunkline.v1.Retried.partition:type_name -> chunkline.v1.Partition
-	38, // 57: chunkline.v1.Leftovers.uploads:type_name -> chunkline.v1.Leftovers.Upload
-	39, // 58: chunkline.v1.Replayed.paths:type_name -> chunkline.v1.Replayed.Path
-	36, // 59: chunkline.v1.Floors.read:type_name -> chunkline.v1.Committed.Offset
-	40, // 60: chunkline.v1.SetPipeline.pipeline:type_name -> chunkline.v1.Pipeline
-	33, // 61: chunkline.v1.Configure.settings:type_name -> chunkline.v1.Settings
-	44, // 62: chunkline.v1.Committed.Offset.partition:type_name -> chunkline.v1.Partition
-	63, // [63:63] is the sub-list for method output_type
-	63, // [63:63] is the sub-list for method input_type
-	63, // [63:63] is the sub-list for extension type_name
-	63, // [63:63] is the sub-list for extension extendee
-	0,  // [0:63] is the sub-list for field type_name
+	32, // 25: chunkline.v1.Op.cancel:type_name -> chunkline.v1.Cancel
+	33, // 26: chunkline.v1.Op.configure:type_name -> chunkline.v1.Configure
+	35, // 27: chunkline.v1.Op.lapse:type_name -> chunkline.v1.Lapse
+	36, // 28: chunkline.v1.Op.upgrade:type_name -> chunkline.v1.Upgrade
+	4,  // 29: chunkline.v1.Reply.results:type_name -> chunkline.v1.Result
+	5,  // 30: chunkline.v1.Result.terms:type_name -> chunkline.v1.Terms
+	9,  // 31: chunkline.v1.Result.start:type_name -> chunkline.v1.Start
+	6,  // 32: chunkline.v1.Result.views:type_name -> chunkline.v1.View
+	43, // 33: chunkline.v1.Result.tasks:type_name -> chunkline.v1.Task
+	25, // 34: chunkline.v1.Result.orphans:type_name -> chunkline.v1.Leftovers
+	27, // 35: chunkline.v1.Result.replayed:type_name -> chunkline.v1.Replayed
+	29, // 36: chunkline.v1.Result.floors:type_name -> chunkline.v1.Floor
+	44, // 37: chunkline.v1.Result.instalment:type_name -> chunkline.v1.Merge
+	0,  // 38: chunkline.v1.View.verdict:type_name -> chunkline.v1.View.Verdict
+	7,  // 39: chunkline.v1.View.rejection:type_name -> chunkline.v1.Rejection
+	45, // 40: chunkline.v1.Position.partition:type_name -> chunkline.v1.Partition
+	37, // 41: chunkline.v1.Committed.offsets:type_name -> chunkline.v1.Committed.Offset
+	45, // 42: chunkline.v1.Gap.partition:type_name -> chunkline.v1.Partition
+	46, // 43: chunkline.v1.Report.file:type_name -> chunkline.v1.File
+	47, // 44: chunkline.v1.Report.extents:type_name -> chunkline.v1.Extent
+	12, // 45: chunkline.v1.Reference.report:type_name -> chunkline.v1.Report
+	48, // 46: chunkline.v1.Reference.base:type_name -> chunkline.v1.Key
+	12, // 47: chunkline.v1.Segment.reports:type_name -> chunkline.v1.Report
+	12, // 48: chunkline.v1.Part.report:type_name -> chunkline.v1.Report
+	12, // 49: chunkline.v1.Whole.report:type_name -> chunkline.v1.Report
+	48, // 50: chunkline.v1.Upload.key:type_name -> chunkline.v1.Key
+	48, // 51: chunkline.v1.GiveUp.key:type_name -> chunkline.v1.Key
+	45, // 52: chunkline.v1.DeadLetter.partition:type_name -> chunkline.v1.Partition
+	48, // 53: chunkline.v1.DeadLetter.key:type_name -> chunkline.v1.Key
+	45, // 54: chunkline.v1.Untrusted.partition:type_name -> chunkline.v1.Partition
+	19, // 55: chunkline.v1.Untrusted.samples:type_name -> chunkline.v1.DeadLetter
+	38, // 56: chunkline.v1.Retry.partitions:type_name -> chunkline.v1.Retry.Partition
+	45, // 57: chunkline.v1.Retried.partition:type_name -> chunkline.v1.Partition
+	39, // 58: chunkline.v1.Leftovers.uploads:type_name -> chunkline.v1.Leftovers.Upload
+	40, // 59: chunkline.v1.Replayed.paths:type_name -> chunkline.v1.Replayed.Path
+	37, // 60: chunkline.v1.Floors.read:type_name -> chunkline.v1.Committed.Offset
+	41, // 61: chunkline.v1.SetPipeline.pipeline:type_name -> chunkline.v1.Pipeline
+	48, // 62: chunkline.v1.Cancel.key:type_name -> chunkline.v1.Key
+	34, // 63: chunkline.v1.Configure.settings:type_name -> chunkline.v1.Settings
+	45, // 64: chunkline.v1.Committed.Offset.partition:type_name -> chunkline.v1.Partition
+	65, // [65:65] is the sub-list for method output_type
+	65, // [65:65] is the sub-list for method input_type
+	65, // [65:65] is the sub-list for extension type_name
+	65, // [65:65] is the sub-list for extension extendee
+	0,  // [0:65] is the sub-list for field type_name
 }
 
 func init() { file_api_wire_command_proto_init() }
@@ -3594,6 +3660,7 @@ func file_api_wire_command_proto_init() {
 		(*Op_SetPipeline)(nil),
 		(*Op_Intervene)(nil),
 		(*Op_Retry)(nil),
+		(*Op_Cancel)(nil),
 		(*Op_Configure)(nil),
 		(*Op_Lapse)(nil),
 		(*Op_Upgrade)(nil),
@@ -3602,14 +3669,14 @@ func file_api_wire_command_proto_init() {
 	file_api_wire_command_proto_msgTypes[8].OneofWrappers = []any{}
 	file_api_wire_command_proto_msgTypes[10].OneofWrappers = []any{}
 	file_api_wire_command_proto_msgTypes[18].OneofWrappers = []any{}
-	file_api_wire_command_proto_msgTypes[35].OneofWrappers = []any{}
+	file_api_wire_command_proto_msgTypes[36].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_wire_command_proto_rawDesc), len(file_api_wire_command_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   39,
+			NumMessages:   40,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

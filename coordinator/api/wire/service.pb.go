@@ -107,7 +107,9 @@ type Beat struct {
 	// What weakens a promise, though the worker goes on working.
 	Warnings []string `protobuf:"bytes,9,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	// What the worker found out about its store, in sentences.
-	Store         []string `protobuf:"bytes,10,rep,name=store,proto3" json:"store,omitempty"`
+	Store []string `protobuf:"bytes,10,rep,name=store,proto3" json:"store,omitempty"`
+	// The one of the problems, if any, that keeps it from reading chunks or storing them.
+	Outage        string `protobuf:"bytes,11,opt,name=outage,proto3" json:"outage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -210,6 +212,13 @@ func (x *Beat) GetStore() []string {
 		return x.Store
 	}
 	return nil
+}
+
+func (x *Beat) GetOutage() string {
+	if x != nil {
+		return x.Outage
+	}
+	return ""
 }
 
 type BeatReply struct {
@@ -370,7 +379,7 @@ const file_api_wire_service_proto_rawDesc = "" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\tR\x05epoch\x12\x16\n" +
 	"\x06worker\x18\x03 \x01(\tR\x06worker\x12\"\n" +
-	"\x03ops\x18\x04 \x03(\v2\x10.chunkline.v1.OpR\x03ops\"\xd5\x03\n" +
+	"\x03ops\x18\x04 \x03(\v2\x10.chunkline.v1.OpR\x03ops\"\xed\x03\n" +
 	"\x04Beat\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\tR\x05epoch\x12\x16\n" +
 	"\x06worker\x18\x02 \x01(\tR\x06worker\x12\x16\n" +
@@ -384,7 +393,8 @@ const file_api_wire_service_proto_rawDesc = "" +
 	"\aleaving\x18\b \x01(\bR\aleaving\x12\x1a\n" +
 	"\bwarnings\x18\t \x03(\tR\bwarnings\x12\x14\n" +
 	"\x05store\x18\n" +
-	" \x03(\tR\x05store\x1a\xb0\x01\n" +
+	" \x03(\tR\x05store\x12\x16\n" +
+	"\x06outage\x18\v \x01(\tR\x06outage\x1a\xb0\x01\n" +
 	"\aReading\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x1c\n" +
 	"\tpartition\x18\x02 \x01(\x05R\tpartition\x12\x10\n" +

@@ -14,7 +14,8 @@ func VersionOf(ops []*Op) uint32 {
 	version := uint32(1)
 	for _, op := range ops {
 		version = max(version, op.GetJoin().Version(), op.GetUpgrade().GetVersion())
-		if op.GetReference() != nil || op.GetUntrusted() != nil || op.GetRetry() != nil || op.GetRetried() != nil || op.GetSetPipeline().GetPipeline().GetSigned() {
+		if op.GetReference() != nil || op.GetUntrusted() != nil || op.GetRetry() != nil || op.GetRetried() != nil ||
+			op.GetCancel() != nil || op.GetSetPipeline().GetPipeline().GetSigned() {
 			version = max(version, 3)
 		}
 		if op.GetSetPipeline().GetNewDirectory() {

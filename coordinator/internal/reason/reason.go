@@ -25,6 +25,9 @@ const (
 // BaseDiffers is the one reason for every reference that cannot be used.
 const BaseDiffers = "the file at the destination is not the one that this delta refers to"
 
+// CancelledByOperator is the reason that chunkline cancel leaves.
+const CancelledByOperator = "cancelled by an operator"
+
 func Superseded(by *wire.Key) string { return "superseded by generation " + by.Id }
 func Cancelled(why string) string    { return "cancelled by the sender: " + why }
 func Conflict(what string) string    { return "conflict: " + what }

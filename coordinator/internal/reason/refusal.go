@@ -14,6 +14,13 @@ const UnknownPath = "the ledger does not know this path"
 
 func MustResend(why string) string { return "it must be sent again: " + why }
 
+// MayHaveLanded and NothingToCancel say why a generation is not cancelled.
+const MayHaveLanded = "its merge may already have landed, so it cannot be cancelled until a worker has found out whether it did"
+
+func NothingToCancel(state string) string {
+	return "there is nothing to cancel: the file has ended as " + state
+}
+
 // RetryUnderWay refuses a second retry of a partition's dead letters.
 const RetryUnderWay = "dead letters are being retried already"
 

@@ -72,6 +72,8 @@ func TestReceiveOutlastsAFullDisk(t *testing.T) {
 			r.awaitOutput(r.process, 1, full)
 			if c.state {
 				r.awaitOutput(r.process, 1, "waiting for space for the Raft log")
+				r.awaitReadiness(r.server, http.StatusServiceUnavailable, "the disk of the state directory is full")
+				r.awaitProblem("the disk of the state directory is full")
 			}
 			r.awaitReadiness(r.server, http.StatusServiceUnavailable, "")
 			if c.restart {

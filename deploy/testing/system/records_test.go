@@ -66,7 +66,7 @@ func TestDeadLetters(t *testing.T) {
 	p.arrives(after)
 	p.fails(damaged, "dead letter", fmt.Sprint("offset ", flipped.Offset))
 	p.absent(damaged)
-	mentions(t, p.letterFor(foreign).Reason, "chunkline")
+	mentions(t, p.letterFor(foreign).Reason, "the header chunkline is missing")
 	mentions(t, p.letterFor(escaping).Reason, "file.path")
 	got := p.letterFor(flipped)
 	mentions(t, got.Reason, "chunk.crc64")

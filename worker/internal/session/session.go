@@ -9,7 +9,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"chunkline/coordinator/api/wire"
@@ -22,6 +24,10 @@ import (
 
 // drainGrace is how long a task may go on once the worker is stopping.
 const drainGrace = 3 * time.Second
+
+// probePatience bounds both the time between probes and the time for which one may go
+// unanswered before that is a problem. So a store that hangs shows within twice this time.
+const probePatience = 10 * time.Second
 
 // Session joins a stager and a task runner. All that passes between them is a file
 // that is whole in memory, which the stager hands to the runner to be merged.
@@ -38,6 +44,10 @@ type Session struct {
 	heartbeats, probes       job.Periodic
 	coordinator, store, dest job.Problem
 	destHung                 bool
+	// unanswered is set while a probe is overdue. It is only reported, since the store may just be slow.
+	unanswered job.Problem
+	// probingStaging tells the loop which of the two stores the probe is waiting for.
+	probingStaging atomic.Bool
 
 	drainingSince, busyAt time.Time
 	leaving, drained      bool
@@ -73,12 +83,19 @@ func (s *Session) Step() {
 func (s *Session) Problems() (texts []string) {
 	kafka, staging, deadLetters := s.Stager.Problems()
 	disk, permission, events := s.Tasks.Problems()
-	for _, p := range []job.Problem{s.coordinator, kafka, cmp.Or(s.dest, s.store, staging), disk, permission, deadLetters, events} {
+	for _, p := range []job.Problem{s.coordinator, kafka, cmp.Or(s.dest, s.store, s.unanswered, staging), disk, permission, deadLetters, events} {
 		if p != "" {
 			texts = append(texts, string(p))
 		}
 	}
 	return texts
+}
+
+// outage returns the problem that keeps chunks from getting from Kafka to the destination, if there is one.
+func (s *Session) outage() string {
+	kafka, staging, _ := s.Stager.Problems()
+	disk, permission, _ := s.Tasks.Problems()
+	return string(cmp.Or(s.dest, s.store, s.unanswered, staging, disk, permission, kafka))
 }
 
 // heartbeat renews the leases, and tells the leader how the worker is doing.
@@ -91,6 +108,7 @@ func (s *Session) heartbeat(now time.Time) {
 		Epoch: s.Terms().Epoch, Worker: s.Worker, Tokens: s.Tasks.Tokens(s.destHung), Warnings: s.Warnings, Store: s.Findings,
 		Partitions: int32(stats.AllPartitions), Bytes: stats.Staged.Parts + stats.Staged.Segments + stats.Staged.Whole,
 		Problems: slices.DeleteFunc(s.Problems(), func(p string) bool { return p == string(s.coordinator) }),
+		Outage:   s.outage(),
 	}
 	for _, p := range stats.Assigned {
 		beat.Readings = append(beat.Readings, &wire.Beat_Reading{
@@ -117,7 +135,14 @@ func (s *Session) heartbeat(now time.Time) {
 // probe finds an outage of the destination or the staging area, and its end, whether
 // or not there is work.
 func (s *Session) probe(now time.Time) {
-	interval := s.LeaseTime()
+	interval := min(s.LeaseTime(), probePatience)
+	if s.probes.Running && s.unanswered == "" && now.Sub(s.probes.Last) >= interval && s.store == "" && s.dest == "" {
+		what := s.Dest.Name()
+		if s.probingStaging.Load() {
+			what = "the store"
+		}
+		s.SetProblem(&s.unanswered, what, fmt.Errorf("it has not answered a probe within %s", interval))
+	}
 	if s.store != "" || s.dest != "" {
 		interval = job.MaxBackoff
 	}
@@ -127,12 +152,17 @@ func (s *Session) probe(now time.Time) {
 	s.probes.Run(s, func() func() {
 		var destErr, stagingErr error
 		_ = s.Retry(s.Ctx, func() error { // the two errors are noted apart
+			s.probingStaging.Store(false)
 			if destErr, stagingErr = s.Dest.Probe(s.Ctx, s.LeaseTime()), nil; destErr == nil {
+				s.probingStaging.Store(true)
 				stagingErr = s.Staging.Probe(s.Ctx)
 			}
 			return cmp.Or(destErr, stagingErr)
 		})
 		return func() {
+			if destErr == nil && stagingErr == nil {
+				s.SetProblem(&s.unanswered, "the probe", nil)
+			}
 			s.SetProblem(&s.dest, s.Dest.Name(), destErr)
 			s.SetProblem(&s.store, "the store", stagingErr)
 			s.Stager.DestDown, s.destHung = destErr != nil, errors.Is(cmp.Or(destErr, stagingErr), storage.ErrHung)

@@ -101,7 +101,7 @@ func TestRejectedGenerationBecomesDeadLetters(t *testing.T) {
 		t.Fatalf("there are %d dead letters, want 2", len(f.kafka.deadLetters))
 	}
 	for i, letter := range f.kafka.deadLetters {
-		const want = "file.created: is wrong: check the sender's clock"
+		const want = "the header file.created is wrong: check the sender's clock"
 		if letter.Partition != partition || letter.Offset != int64(i) || letter.Reason != want {
 			t.Errorf("dead letter %d is of %v at %d, with the reason %q; want %q", i, letter.Partition, letter.Offset, letter.Reason, want)
 		}

@@ -537,12 +537,14 @@ func (x *Run) GetError() string {
 }
 
 type Totals struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Published     int64                  `protobuf:"varint,1,opt,name=published,proto3" json:"published,omitempty"`
-	Restored      int64                  `protobuf:"varint,2,opt,name=restored,proto3" json:"restored,omitempty"`
-	Superseded    int64                  `protobuf:"varint,3,opt,name=superseded,proto3" json:"superseded,omitempty"`
-	Failed        int64                  `protobuf:"varint,4,opt,name=failed,proto3" json:"failed,omitempty"`
-	Bytes         int64                  `protobuf:"varint,5,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Published  int64                  `protobuf:"varint,1,opt,name=published,proto3" json:"published,omitempty"`
+	Restored   int64                  `protobuf:"varint,2,opt,name=restored,proto3" json:"restored,omitempty"`
+	Superseded int64                  `protobuf:"varint,3,opt,name=superseded,proto3" json:"superseded,omitempty"`
+	Failed     int64                  `protobuf:"varint,4,opt,name=failed,proto3" json:"failed,omitempty"`
+	Bytes      int64                  `protobuf:"varint,5,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	// Since version 3: those of the failed that their senders gave up.
+	Cancelled     int64 `protobuf:"varint,6,opt,name=cancelled,proto3" json:"cancelled,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -608,6 +610,13 @@ func (x *Totals) GetFailed() int64 {
 func (x *Totals) GetBytes() int64 {
 	if x != nil {
 		return x.Bytes
+	}
+	return 0
+}
+
+func (x *Totals) GetCancelled() int64 {
+	if x != nil {
+		return x.Cancelled
 	}
 	return 0
 }
@@ -1868,7 +1877,7 @@ const file_ledger_internal_state_state_proto_rawDesc = "" +
 	"\x05lease\x18\x03 \x01(\v2\x1a.chunkline.ledger.v1.LeaseR\x05lease\x12\x10\n" +
 	"\x03due\x18\x04 \x01(\x03R\x03due\x12\x1a\n" +
 	"\bfailures\x18\x05 \x01(\rR\bfailures\x12\x14\n" +
-	"\x05error\x18\x06 \x01(\tR\x05error\"\x90\x01\n" +
+	"\x05error\x18\x06 \x01(\tR\x05error\"\xae\x01\n" +
 	"\x06Totals\x12\x1c\n" +
 	"\tpublished\x18\x01 \x01(\x03R\tpublished\x12\x1a\n" +
 	"\brestored\x18\x02 \x01(\x03R\brestored\x12\x1e\n" +
@@ -1876,7 +1885,8 @@ const file_ledger_internal_state_state_proto_rawDesc = "" +
 	"superseded\x18\x03 \x01(\x03R\n" +
 	"superseded\x12\x16\n" +
 	"\x06failed\x18\x04 \x01(\x03R\x06failed\x12\x14\n" +
-	"\x05bytes\x18\x05 \x01(\x03R\x05bytes\"~\n" +
+	"\x05bytes\x18\x05 \x01(\x03R\x05bytes\x12\x1c\n" +
+	"\tcancelled\x18\x06 \x01(\x03R\tcancelled\"~\n" +
 	"\x06Source\x12\x1b\n" +
 	"\tlast_seen\x18\x01 \x01(\x03R\blastSeen\x123\n" +
 	"\x06totals\x18\x02 \x01(\v2\x1b.chunkline.ledger.v1.TotalsR\x06totals\x12\"\n" +

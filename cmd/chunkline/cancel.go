@@ -1,0 +1,23 @@
+package main
+
+import (
+	"context"
+
+	"chunkline/cmd/internal/console"
+	"chunkline/cmd/internal/render"
+	"chunkline/coordinator/api"
+)
+
+type cancelCmd struct {
+	Path string `arg:"" help:"The path whose unfinished generation is to fail."`
+
+	queryFlags
+}
+
+func (c *cancelCmd) Run(ctx context.Context, client *api.Client, out *console.Console) error {
+	generation, err := client.Cancel(ctx, c.Path)
+	if err != nil {
+		return err
+	}
+	return render.Print(out.Stdout, c.JSON, generation, render.Cancelled)
+}
