@@ -31,6 +31,7 @@ func TestOnlyHealthIsOpenAndReadersChangeNothing(t *testing.T) {
 
 func TestEveryRouteRefusesAnAnonymousCaller(t *testing.T) {
 	c := &coordinator{Config: Config{Security: Security{Token: "cluster"}, Log: slog.New(slog.DiscardHandler)}, replica: newReplica(), node: new(cluster.Node[*applied])}
+	c.deliveries = newDeliveryHistogram()
 	handler := c.handler()
 	for _, r := range c.routes() {
 		if r.access == accessOpen {

@@ -1,11 +1,11 @@
 package coordinator
 
-import (
-	"chunkline/cluster"
-)
+import "chunkline/cluster"
 
 // unstarted returns a coordinator that can list its routes but not serve them.
-func unstarted() *coordinator { return &coordinator{node: new(cluster.Node[*applied])} }
+func unstarted() *coordinator {
+	return &coordinator{node: new(cluster.Node[*applied]), deliveries: newDeliveryHistogram()}
+}
 
 // Routes returns "METHOD /path" for each route, with what it asks of its
 // caller: 0 nothing, 1 the read token, 2 the cluster token.

@@ -68,8 +68,8 @@ func TestFitLeavesOnlyWhatFormat2Knows(t *testing.T) {
 	for i := range kinds.Len() {
 		for choice := range 8 {
 			op := &Op{}
-			if fillField(op.ProtoReflect(), kinds.Get(i), choice); op.GetUpgrade() != nil {
-				continue // only the leader submits it
+			if fillField(op.ProtoReflect(), kinds.Get(i), choice); VersionOf([]*Op{op}) >= 3 || op.GetUpgrade() != nil {
+				continue // only the leader submits an upgrade, and it commits none of the others before one
 			}
 			whole := proto.CloneOf(op)
 			for _, name := range setFields((&Terms{Version: 2}).Fit(op).ProtoReflect()) {
