@@ -2,6 +2,7 @@ package api
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -105,7 +106,8 @@ func (c *Client) each(ctx context.Context, call func(ctx context.Context, node i
 	return failure
 }
 
-// Status returns the cluster's status, from a node with a leader if there is one.
+// Status returns the cluster's status, from a node with a leader if there is one,
+// and otherwise from the node that knows most.
 func (c *Client) Status(ctx context.Context) (Status, error) {
 	var status Status
 	err := c.each(ctx, func(ctx context.Context, node int) error {
@@ -113,10 +115,14 @@ func (c *Client) Status(ctx context.Context) (Status, error) {
 		if err != nil {
 			return err
 		}
-		if status = s; s.Leader == "" {
-			return errNoLeader
+		if s.Leader != "" {
+			status = s
+			return nil
 		}
-		return nil
+		if cmp.Or(s.AsOf.Compare(status.AsOf), s.WorkersAsOf.Compare(status.WorkersAsOf)) >= 0 {
+			status = s
+		}
+		return errNoLeader
 	})
 	if status.Nodes != nil {
 		return status, nil
@@ -144,6 +150,13 @@ func (c *Client) Replay(ctx context.Context, r ReplayRequest) (ReplayPage, error
 	return callJSON[ReplayPage](ctx, c, http.MethodPost, "/v1/replay", r)
 }
 
+// Cancel fails a path's newest unfinished generation, and returns it. If that is still merging, it
+// fails when its worker's lease ends. With nothing to cancel, or a merge that may
+// have landed, the error is an *Error with status 409, and for an unknown path 404.
+func (c *Client) Cancel(ctx context.Context, path string) (Generation, error) {
+	return callJSON[Generation](ctx, c, http.MethodPost, "/v1/cancel", CancelRequest{path})
+}
+
 // Sources describes the senders.
 func (c *Client) Sources(ctx context.Context) (Sources, error) {
 	return call[Sources](ctx, c, http.MethodGet, "/v1/sources", nil)
@@ -161,11 +174,11 @@ func (c *Client) SetPipeline(ctx context.Context, change Pipeline) (Pipeline, er
 }
 
 type request interface {
-	ReplayRequest | Intervention | Pipeline | NewMember | NewLeader | RetryRequest
+	ReplayRequest | Intervention | Pipeline | NewMember | NewLeader | RetryRequest | CancelRequest
 }
 
 type answer interface {
-	Status | Page | File | Sources | ReplayPage | Intervened | Pipeline | Cluster | Restored | DeadLetters
+	Status | Page | File | Generation | Sources | ReplayPage | Intervened | Pipeline | Cluster | Restored | DeadLetters
 }
 
 func callJSON[T answer, R request](ctx context.Context, c *Client, method, route string, r R) (result T, err error) {

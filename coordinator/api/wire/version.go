@@ -14,7 +14,8 @@ func VersionOf(ops []*Op) uint32 {
 	version := uint32(1)
 	for _, op := range ops {
 		version = max(version, op.GetJoin().Version(), op.GetUpgrade().GetVersion())
-		if op.GetReference() != nil || op.GetUntrusted() != nil || op.GetRetry() != nil || op.GetRetried() != nil || op.GetSetPipeline().GetPipeline().GetSigned() {
+		if op.GetReference() != nil || op.GetUntrusted() != nil || op.GetRetry() != nil || op.GetRetried() != nil ||
+			op.GetCancel() != nil || op.GetSetPipeline().GetPipeline().GetSigned() {
 			version = max(version, 3)
 		}
 		if op.GetSetPipeline().GetNewDirectory() {
@@ -82,6 +83,9 @@ func (t *Terms) Fit(op *Op) *Op {
 func fitReports(reports ...*Report) {
 	for _, r := range reports {
 		r.Repeated = false
+		if r.File != nil {
+			r.File.Signer, r.File.Encrypted = "", false // a worker with keys does not join an older ledger
+		}
 		if end := r.File.GetEnd(); end != nil {
 			end.Marker = nil
 		}
