@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -36,6 +37,11 @@ type WatchConfig struct {
 	// OnWaiting is called every few seconds with the number of files that have long been kept waiting, because
 	// they keep changing, their last version has no receipt, or they are markers. It must not block.
 	OnWaiting func(files int)
+	// OnBacklog is called about every second with what has yet to be sent. It must not block.
+	OnBacklog func(Backlog)
+	// OnProblems is called every few seconds with what keeps the watcher from sending, such as an outage of Kafka
+	// or a missing directory, and with nothing while all is well. It must not block.
+	OnProblems func(problems []string)
 	// NoDefaultExcludes sends hidden names, *.tmp and *.part too.
 	NoDefaultExcludes bool
 
@@ -46,6 +52,14 @@ type WatchConfig struct {
 	// Resends is how often one version of a file is sent again after a failure that resending can fix. With Keep
 	// and no resends, receipts are read only for Delta and Last.
 	Resends int
+}
+
+// Backlog is the files whose latest content Kafka does not have in full. Those that cannot be sent are left out.
+type Backlog struct {
+	Files int
+	Bytes int64
+	// Oldest is when the watcher found the file that has waited longest. It is zero if there is none.
+	Oldest time.Time
 }
 
 // Watch sends the files below dir under their names relative to it, and again
@@ -91,8 +105,20 @@ func Watch(ctx context.Context, cfg WatchConfig, dir string) error {
 
 func (c *WatchConfig) watch(ctx context.Context, files tree.Tree, disposal tree.Disposal, j *journal.Journal) error {
 	tally := &results{onResult: c.OnResult, onReceipt: c.OnReceipt}
-	listener, receipts, err := c.receipts(ctx, disposal, tally)
+	health, stopMonitoring, err := c.monitorHealth(ctx, files.Root)
 	if err != nil {
+		return err
+	}
+	defer stopMonitoring()
+	watching := watcher.Config{
+		Tree: files, Journal: j, MinAge: c.MinAge, MaxWait: c.MaxWait, ScanEvery: scanEvery, Log: c.Log, OnWaiting: c.OnWaiting,
+	}
+	if c.OnBacklog != nil {
+		watching.OnBacklog = func(b watcher.Backlog) { c.OnBacklog(Backlog(b)) }
+	}
+	stopSurvey := survey(ctx, watching)
+	listener, receipts, err := c.receipts(ctx, disposal, tally)
+	if stopSurvey(); err != nil {
 		return err
 	}
 	ctx, halt := context.WithCancelCause(ctx)
@@ -102,17 +128,15 @@ func (c *WatchConfig) watch(ctx context.Context, files tree.Tree, disposal tree.
 			halt(&haltError{o.File.Local(), o.Err})
 		}
 	}
-	w := watcher.New(watcher.Config{
-		Tree: files, Journal: j, MinAge: c.MinAge, ScanEvery: scanEvery, Log: c.Log, OnFailure: onFailure,
-		MaxWait: c.MaxWait, OnWaiting: c.OnWaiting, Receipts: receipts,
-	})
+	watching.OnFailure, watching.Receipts = onFailure, receipts
+	w := watcher.New(watching)
 	group, running := errgroup.WithContext(ctx)
 	settings := c.sessionConfig(j, func(o transfer.Outcome) {
 		if o.Err == nil {
 			tally.report(o)
 		}
 		w.HandleOutcome(running, o)
-	}, func(int64) {})
+	}, func(int64) { health.advanced.Store(true) })
 	settings.RequestReceipts, settings.TrackEarlier = true, true
 	if listener != nil {
 		group.Go(func() error { return c.keepListening(running, listener, w) })
@@ -128,6 +152,19 @@ func (c *WatchConfig) watch(ctx context.Context, files tree.Tree, disposal tree.
 	})
 	err = group.Wait()
 	return cmp.Or(context.Cause(ctx), err)
+}
+
+// survey reports the backlog, if anyone wants it, until stop is called.
+func survey(ctx context.Context, cfg watcher.Config) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	if cfg.OnBacklog != nil {
+		running.Go(func() { watcher.Survey(ctx, cfg) })
+	}
+	return func() {
+		cancel()
+		running.Wait()
+	}
 }
 
 func (c *WatchConfig) tree(dir string) (tree.Tree, error) {

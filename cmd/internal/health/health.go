@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -18,7 +17,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"chunkline/cmd/internal/config"
-	"chunkline/source"
 )
 
 // Serve serves /healthz, /readyz and /metrics at address, unless that is empty, while run
@@ -75,43 +73,4 @@ func Probe(ctx context.Context, route string, timeout time.Duration) error {
 	}
 	reason, _ := io.ReadAll(io.LimitReader(response.Body, maxReason)) // the status is enough without it
 	return fmt.Errorf("%s answered %s: %s", request.URL.Redacted(), response.Status, strings.TrimSpace(string(reason)))
-}
-
-// InstrumentSender wraps the callbacks in cfg, and returns the sender's readiness check and metrics.
-func InstrumentSender(cfg *source.WatchConfig) (problems func() []string, metrics []prometheus.Collector) {
-	files := prometheus.NewCounterVec(prometheus.CounterOpts{
-		Name: "chunkline_sender_files_total", Help: "Files that Kafka has all chunks of, or that could not be sent.",
-	}, []string{"result"})
-	sent, failed := files.WithLabelValues("sent"), files.WithLabelValues("failed")
-	sentBytes := prometheus.NewCounter(prometheus.CounterOpts{Name: "chunkline_sender_bytes_total", Help: "Bytes of the files that were sent."})
-	omitted := prometheus.NewCounter(prometheus.CounterOpts{
-		Name: "chunkline_sender_omitted_bytes_total", Help: "Bytes of the sent files that --delta left out, because they were unchanged.",
-	})
-	waiting := prometheus.NewGauge(prometheus.GaugeOpts{
-		Name: "chunkline_sender_waiting_files", Help: "Files that have long been kept waiting, because they keep changing, their last version has no receipt, or they are markers.",
-	})
-	cfg.OnWaiting = func(files int) { waiting.Set(float64(files)) }
-
-	var connected atomic.Bool
-	prepare, onResult := cfg.Prepare, cfg.OnResult
-	cfg.Prepare = func(ctx context.Context) error {
-		err := prepare(ctx)
-		connected.Store(err == nil)
-		return err
-	}
-	cfg.OnResult = func(r source.Result) {
-		if onResult(r); r.Err != nil {
-			failed.Inc()
-		} else if !r.Asked {
-			sent.Inc()
-			sentBytes.Add(float64(r.Size))
-			omitted.Add(float64(r.Omitted))
-		}
-	}
-	return func() []string {
-		if !connected.Load() {
-			return []string{"Kafka has not been reached yet"}
-		}
-		return nil
-	}, []prometheus.Collector{files, sentBytes, omitted, waiting}
 }

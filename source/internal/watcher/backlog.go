@@ -15,6 +15,7 @@ const longWait = time.Minute
 // changes and failed reads, until a version is sent.
 type unsent struct {
 	since time.Time
+	entry *list.Element // in Watcher.backlog
 
 	// These are set only with MaxWait.
 	deadline time.Time     // when the file goes even if it is not at rest
@@ -34,13 +35,16 @@ func (w *Watcher) markUnsent(t *tracked) {
 		t.unsent.restless = true
 		return
 	}
-	t.unsent = &unsent{since: time.Now()}
+	t.unsent = &unsent{since: time.Now(), entry: w.backlog.PushBack(t)}
 	w.resetDeadline(t)
 }
 
 // clearUnsent notes that a file has nothing to send.
 func (w *Watcher) clearUnsent(t *tracked) {
-	if t.unsent != nil && t.unsent.place != nil {
+	if t.unsent == nil {
+		return
+	}
+	if w.backlog.Remove(t.unsent.entry); t.unsent.place != nil {
 		w.deadlines.Remove(t.unsent.place)
 	}
 	t.unsent = nil

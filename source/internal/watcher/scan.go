@@ -86,6 +86,7 @@ func (w *Watcher) serve(ctx context.Context) error {
 			return err
 		}
 	}
+	w.reportBacklog()
 	if err := w.fillBatch(ctx); err != nil || len(w.batch.Files) == 0 {
 		return err
 	}

@@ -3,6 +3,7 @@
 // changes, receipts.go handles the pipelines' events, and verify.go rereads a file before it is moved or deleted.
 // backlog.go follows files that do not come to rest, hold.go lets a version arrive before the next replaces it,
 // markers.go keeps a marker until the rest of its directory is published, and dates.go keeps each file under one date.
+// measure.go reports how much is waiting.
 package watcher
 
 import (
@@ -39,6 +40,8 @@ type Config struct {
 	OnFailure func(transfer.Outcome)
 	// OnWaiting, if set, is told after each scan how many files have long been kept waiting.
 	OnWaiting func(files int)
+	// OnBacklog, if set, is told every second what has yet to be sent.
+	OnBacklog func(Backlog)
 }
 
 // Watcher follows a directory. All its state belongs to Run's goroutine.
@@ -62,6 +65,7 @@ type Watcher struct {
 	held           list.List            // of waiting files that are at rest, but whose last version has no receipt
 	markers        list.List            // of waiting markers that are due, but follow a file that has no receipt
 	deadlines      list.List            // of files with unsent content, the earliest MaxWait deadline first
+	backlog        list.List            // of files with unsent content, the oldest first
 	interrupted    []tree.File          // begun by a session that has ended
 	deferred       []event.Event        // early receipts, whose files have stopped being busy since the last tick
 	batch          tree.Batch
@@ -70,6 +74,7 @@ type Watcher struct {
 	scanned        time.Time
 	nextScan       time.Time
 	pruned         time.Time
+	measured       time.Time
 	markersChecked time.Time
 }
 
@@ -182,6 +187,7 @@ func (w *Watcher) resume(ctx context.Context) error {
 		}
 		f.Version, f.Date = e.FileVersion, e.Date
 		w.files[f.Name] = &tracked{name: f.Name, version: f.Version, since: time.Now(), busy: true}
+		w.markUnsent(w.files[f.Name])
 		w.interrupted = append(w.interrupted, f)
 	}
 	return err
@@ -217,6 +223,7 @@ func (w *Watcher) onTick(ctx context.Context) error {
 			return err
 		}
 	}
+	w.reportBacklog()
 	w.startVerifying(ctx)
 	w.releaseHeld(time.Now())
 	if err := w.releaseMarkers(ctx); err != nil {

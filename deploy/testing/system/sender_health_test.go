@@ -1,0 +1,77 @@
+package system
+
+import (
+	"net/http"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"chunkline/deploy/testing/rig"
+	"chunkline/deploy/testing/services"
+)
+
+func (p *pipeline) watchAndListen(dir string, flags ...string) (*rig.Process, rig.Server) {
+	p.t.Helper()
+	address, err := services.FreeAddr()
+	must(p.t, err)
+	process, err := p.StartSender("watcher", "watch", append([]string{dir, "--listen", address, "--min-age", "0s"}, flags...)...)
+	must(p.t, err)
+	return process, rig.Server{URL: "http://" + address}
+}
+
+func TestWatcherIsNotReadyWhileItsDirectoryIsGone(t *testing.T) {
+	p := start(t, rig.Config{Workers: 1})
+	inbox := filepath.Join(t.TempDir(), "inbox")
+	must(t, os.Mkdir(inbox, 0o755))
+	process, watcher := p.watchAndListen(inbox)
+	p.awaitReadiness(watcher, http.StatusOK, "ok")
+
+	must(t, os.Remove(inbox))
+	p.awaitReadiness(watcher, http.StatusServiceUnavailable, inbox+" is gone")
+	p.awaitMetric(watcher, "chunkline_sender_ready", "", 0)
+	mentions(t, process.Stderr(), "the watcher is not ready", "is gone")
+
+	content := random(10)
+	writeFile(t, inbox, "later", content)
+	p.awaitReadiness(watcher, http.StatusOK, "ok")
+	mentions(t, process.Stderr(), "has cleared")
+	p.arrivesAt("later", content)
+}
+
+func TestWatcherWithoutKafkaIsNotReadyAndReportsItsBacklog(t *testing.T) {
+	t.Parallel()
+	broker, err := services.StartPrivateKafka(t.Context(), t.TempDir())
+	must(t, err)
+	t.Cleanup(broker.Kill)
+	p := launch(t, patience, brisk(rig.Config{Services: &services.Set{Kafka: broker, S3: servers.S3}}))
+	inbox := t.TempDir()
+	process, watcher := p.watchAndListen(inbox)
+	p.awaitReadiness(watcher, http.StatusOK, "ok")
+
+	broker.Kill()
+	p.awaitReadiness(watcher, http.StatusServiceUnavailable, "cannot reach Kafka")
+	mentions(t, process.Stderr(), "the watcher is not ready", "cannot reach Kafka")
+
+	writeFile(t, inbox, "a", random(700))
+	writeFile(t, inbox, "b", random(300))
+	hasBacklog := func() {
+		t.Helper()
+		p.awaitMetric(watcher, "chunkline_sender_backlog_bytes", "", 1000)
+		s := p.awaitMetric(watcher, "chunkline_sender_backlog_files", "", 2)
+		if age := s.sum("chunkline_sender_backlog_oldest_seconds", ""); age <= 0 {
+			t.Errorf("the oldest file is %v seconds old", age)
+		}
+	}
+	hasBacklog()
+	process.Kill()
+	_, watcher = p.watchAndListen(inbox)
+	hasBacklog()
+	p.awaitReadiness(watcher, http.StatusServiceUnavailable, "cannot reach Kafka")
+
+	must(t, broker.Start(p.ctx))
+	p.awaitReadiness(watcher, http.StatusOK, "ok")
+	p.awaitMetric(watcher, "chunkline_sender_bytes_total", "", 1000)
+	for _, name := range []string{"files", "bytes", "oldest_seconds"} {
+		p.awaitMetric(watcher, "chunkline_sender_backlog_"+name, "", 0)
+	}
+}
