@@ -18,11 +18,19 @@ import (
 func (c *coordinator) metrics() http.Handler {
 	registry := prometheus.NewRegistry()
 	liveHeap := collectors.WithGoCollectorRuntimeMetrics(collectors.GoRuntimeMetricsRule{Matcher: regexp.MustCompile("^/gc/heap/live:bytes$")})
-	registry.MustRegister(collector{c}, collectors.NewGoCollector(liveHeap), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(collector{c}, c.deliveries, collectors.NewGoCollector(liveHeap), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	if c.standalone != nil {
 		registry.MustRegister(c.standalone.worker.Metrics())
 	}
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
+}
+
+func newDeliveryHistogram() prometheus.Histogram {
+	return prometheus.NewHistogram(prometheus.HistogramOpts{
+		Name:    "chunkline_delivery_seconds",
+		Help:    "Time from file.created to a generation's first publication. Each node has those that were published while it led.",
+		Buckets: []float64{0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900, 1800, 3600, 6 * 3600, 24 * 3600},
+	})
 }
 
 type collector struct{ *coordinator }
@@ -33,13 +41,12 @@ func (collector) Describe(chan<- *prometheus.Desc) {}
 func (c collector) Collect(out chan<- prometheus.Metric) {
 	var s api.Status
 	var sources api.Sources
-	var leading bool
-	c.replica.with(func(l *ledger.Ledger) {
-		s, sources = l.Status(), l.Sources()
-		if leading = c.replica.term != nil; leading {
-			s.Workers = c.replica.term.leader.Workers(l)
-		}
-	})
+	c.replica.with(func(l *ledger.Ledger) { s, sources = l.Status(), l.Sources() })
+	t := c.replica.leading()
+	leading := t != nil
+	if leading {
+		s = c.leaderStatus(t)
+	}
 	_, leaderKnown := c.node.Leader()
 	e := emitter(out)
 	e.one(gauge, "coordinator_has_leader", "1 if this node knows a leader.", boolValue(leaderKnown))
@@ -47,7 +54,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	e.one(gauge, "coordinator_term", "Raft's term, which rises with every election.", float64(c.node.Term()))
 	if leading {
 		e.one(gauge, "workers", "Workers heard from within a lease. Only the leader has it.", float64(len(s.Workers)))
-		e.one(gauge, "problems", "Problems that the status lists. Only the leader has it.", float64(len(problemsOf(s))))
+		e.one(gauge, "problems", "Problems that the status lists. Only the leader has it.", float64(len(s.Problems)))
 	}
 
 	e.each(gauge, "files", "Remembered paths, by the state of their newest generation.", "state", byLabel{
@@ -58,6 +65,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		"published": float64(s.Totals.Published), "restored": float64(s.Totals.Restored),
 		"superseded": float64(s.Totals.Superseded), "failed": float64(s.Totals.Failed),
 	})
+	e.one(counter, "files_cancelled_total", "Those of the failed generations that their senders gave up.", float64(s.Totals.Cancelled))
 	e.one(counter, "published_bytes_total", "Bytes of the generations that were published or restored.", float64(s.Totals.Bytes))
 	e.one(gauge, "stalled_seconds", "The longest that a generation has now gone without a chunk while the group had caught up.", s.StalledSeconds)
 	e.one(gauge, "segments", "Segments in the staging area that the ledger knows.", float64(s.Segments))

@@ -37,7 +37,7 @@ func (c *coordinator) routes() []route {
 	leader := func(next http.HandlerFunc) http.Handler { return c.onLeader(next, writeError) }
 	// The status and the members are also served without a leader, since that is
 	// when an operator needs them most, for example to choose a node to recover.
-	status := c.onLeader(http.HandlerFunc(c.status), c.statusWithoutLeader)
+	status := c.memory.record(c.onLeader(http.HandlerFunc(c.status), c.statusWithoutLeader))
 	members := c.onLeader(serveJSON(c.members), func(w http.ResponseWriter, r *http.Request, _ error) { serveJSON(c.members)(w, r) })
 	return []route{
 		{"GET", "/healthz", accessOpen, 0, http.HandlerFunc(healthy)},
@@ -49,12 +49,13 @@ func (c *coordinator) routes() []route {
 		{"GET", "/openapi.json", accessRead, 0, http.HandlerFunc(serveOpenAPI)},
 
 		{"GET", "/v1/status", accessRead, 0, status},
-		{"GET", "/v1/files", accessRead, 0, leader(serveJSON(c.files))},
-		{"GET", "/v1/files/{path...}", accessRead, 0, leader(serveJSON(c.file))},
-		{"GET", "/v1/sources", accessRead, 0, leader(serveJSON(c.sources))},
+		{"GET", "/v1/files", accessRead, 0, c.readRoute(serveJSON(c.files))},
+		{"GET", "/v1/files/{path...}", accessRead, 0, c.readRoute(serveJSON(c.file))},
+		{"GET", "/v1/sources", accessRead, 0, c.readRoute(serveJSON(c.sources))},
 		{"GET", "/v1/dead-letters", accessRead, 0, leader(serveJSON(c.deadLetters))},
 
 		{"POST", "/v1/replay", accessCluster, maxJSON, leader(acceptJSON(c.replay))},
+		{"POST", "/v1/cancel", accessCluster, maxJSON, leader(acceptJSON(c.cancel))},
 		{"POST", "/v1/executors", accessCluster, maxJSON, leader(acceptJSON(c.intervene))},
 		{"POST", "/v1/dead-letters/retry", accessCluster, maxRetry, leader(acceptJSON(c.retryDeadLetters))},
 		{"PATCH", "/v1/pipeline", accessCluster, maxJSON, leader(acceptJSON(c.setPipeline))},
@@ -98,7 +99,9 @@ func healthy(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") }
 
 func (c *coordinator) ready(w http.ResponseWriter, r *http.Request) {
 	leader, known := c.node.Leader()
-	switch {
+	switch disk := c.diskProblem(); {
+	case disk != "":
+		writeError(w, r, errors.New(disk))
 	case !known || leader.ID == c.Node.ID && c.replica.leading() == nil:
 		writeError(w, r, c.whyNoLeader())
 	case !c.node.CaughtUp():
@@ -120,12 +123,12 @@ func serveOpenAPI(w http.ResponseWriter, _ *http.Request) {
 
 // requestBody is any JSON body that the API takes.
 type requestBody interface {
-	api.ReplayRequest | api.Intervention | api.Pipeline | api.NewMember | api.NewLeader | api.RetryRequest
+	api.ReplayRequest | api.Intervention | api.Pipeline | api.NewMember | api.NewLeader | api.RetryRequest | api.CancelRequest
 }
 
 // responseBody is any JSON body that the API answers with.
 type responseBody interface {
-	api.Status | api.Page | api.File | api.Sources | api.ReplayPage | api.Intervened | api.Pipeline | api.Cluster | api.Restored | api.DeadLetters | api.Error
+	api.Status | api.Page | api.File | api.Generation | api.Sources | api.ReplayPage | api.Intervened | api.Pipeline | api.Cluster | api.Restored | api.DeadLetters | api.Error
 }
 
 // serveJSON answers a request with the value or the error that serve returns.
