@@ -17,6 +17,7 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: No coordinator leads, so no file is published. Bring back a majority of them.
+              runbook_url: docs/runbooks.md#chunklinenoleader
 
   - name: no coordinator answers at all
     interval: 1m
@@ -30,6 +31,7 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: No coordinator leads, so no file is published. Bring back a majority of them.
+              runbook_url: docs/runbooks.md#chunklinenoleader
 
   - name: a process stays down
     interval: 1m
@@ -44,6 +46,7 @@ tests:
           - exp_labels: {severity: warning, job: chunkline-watcher, instance: "watcher:7400"}
             exp_annotations:
               summary: watcher:7400 does not answer.
+              runbook_url: docs/runbooks.md#chunklineprocessdown
 
   - name: the last worker leaves
     interval: 1m
@@ -57,6 +60,7 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: The leader hears from no worker, so chunks wait in Kafka.
+              runbook_url: docs/runbooks.md#chunklinenoworkers
 
   - name: a file stalls, then moves again
     interval: 1m
@@ -71,6 +75,7 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: A file has had no new chunk for 15 minutes. See chunkline files --state receiving.
+              runbook_url: docs/runbooks.md#chunklinefilestalled
       - {eval_time: 21m, alertname: ChunklineFileStalled, exp_alerts: []}
 
   - name: a new failure counts, old ones and successes do not
@@ -86,6 +91,7 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: Files have failed. See chunkline files --state failed.
+              runbook_url: docs/runbooks.md#chunklinefilesfailed
       - {eval_time: 25m, alertname: ChunklineFilesFailed, exp_alerts: []}
 
   - name: a coordinator that restarts and replays its log reports nothing new
@@ -109,6 +115,7 @@ tests:
           - exp_labels: {severity: warning, instance: w, result: failed}
             exp_annotations:
               summary: w could not send some files. Its log names them.
+              runbook_url: docs/runbooks.md#chunklinesendsfailed
 
   - name: a dead letter and a gap
     interval: 1m
@@ -123,6 +130,7 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: Some records could not be used. See chunkline status.
+              runbook_url: docs/runbooks.md#chunklinedeadletters
       - {eval_time: 7m, alertname: ChunklineRecordsLost, exp_alerts: []}
       - eval_time: 11m
         alertname: ChunklineRecordsLost
@@ -130,6 +138,7 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: Kafka lost records before they were read. See chunkline status, and send those files again.
+              runbook_url: docs/runbooks.md#chunklinerecordslost
 
   - name: an executor keeps failing
     interval: 1m
@@ -144,6 +153,7 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: A command or webhook keeps failing. See chunkline executors.
+              runbook_url: docs/runbooks.md#chunklineexecutorsfailing
 
   - name: one sender falls silent, and another only seems so to a coordinator that is cut off
     interval: 1m
@@ -160,6 +170,7 @@ tests:
           - exp_labels: {severity: warning, source: north}
             exp_annotations:
               summary: Nothing has come from north for a day.
+              runbook_url: docs/runbooks.md#chunklinesendersilent
 
   - name: records near retention, of which two workers report the same
     interval: 1m
@@ -175,3 +186,98 @@ tests:
           - exp_labels: {severity: critical, topic: files}
             exp_annotations:
               summary: Kafka will soon delete 42 uncommitted records of files. Raise its retention, or add workers.
+              runbook_url: docs/runbooks.md#chunklinelagnearretention
+
+  - name: cancellations are no alarm, a failure among them is
+    interval: 1m
+    input_series:
+      - {series: 'chunkline_generations_total{instance="c1",outcome="failed"}', values: 0+1x9 11+1x5}
+      - {series: 'chunkline_files_cancelled_total{instance="c1"}', values: 0+1x15}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: ChunklineFilesFailed, exp_alerts: []}
+      - eval_time: 12m
+        alertname: ChunklineFilesFailed
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Files have failed. See chunkline files --state failed.
+              runbook_url: docs/runbooks.md#chunklinefilesfailed
+
+  - name: one coordinator is cut off, and then all lose the leader, which has its own alert
+    interval: 1m
+    input_series:
+      - {series: 'chunkline_coordinator_has_leader{instance="c2"}', values: 1 0x10}
+      - {series: 'chunkline_coordinator_is_leader{instance="c1"}', values: 1x5 0x5}
+    alert_rule_test:
+      - {eval_time: 2m, alertname: ChunklineCoordinatorNotReady, exp_alerts: []}
+      - {eval_time: 9m, alertname: ChunklineCoordinatorNotReady, exp_alerts: []}
+      - eval_time: 4m
+        alertname: ChunklineCoordinatorNotReady
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: c2}
+            exp_annotations:
+              summary: c2 knows no leader, although there is one.
+              runbook_url: docs/runbooks.md#chunklinecoordinatornotready
+
+  - name: a problem lasts, and clears
+    interval: 1m
+    input_series:
+      - {series: 'chunkline_problems{instance="c1"}', values: 0 1 0 2x4 0}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: ChunklineProblems, exp_alerts: []}
+      - {eval_time: 4m, alertname: ChunklineProblems, exp_alerts: []}
+      - {eval_time: 8m, alertname: ChunklineProblems, exp_alerts: []}
+      - eval_time: 6m
+        alertname: ChunklineProblems
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: The status lists a problem. See chunkline status.
+              runbook_url: docs/runbooks.md#chunklineproblems
+
+  - name: a watcher is not ready for a while
+    interval: 1m
+    input_series:
+      - {series: 'chunkline_sender_ready{instance="w"}', values: 0 1 0x4 1}
+    alert_rule_test:
+      - {eval_time: 0m, alertname: ChunklineSenderNotReady, exp_alerts: []}
+      - {eval_time: 3m, alertname: ChunklineSenderNotReady, exp_alerts: []}
+      - {eval_time: 7m, alertname: ChunklineSenderNotReady, exp_alerts: []}
+      - eval_time: 5m
+        alertname: ChunklineSenderNotReady
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: w}
+            exp_annotations:
+              summary: w cannot reach Kafka or read its directory. Its /readyz says which.
+              runbook_url: docs/runbooks.md#chunklinesendernotready
+
+  - name: a backlog grows old, and is sent
+    interval: 1m
+    input_series:
+      - {series: 'chunkline_sender_backlog_oldest_seconds{instance="w"}', values: 0+60x20 0}
+    alert_rule_test:
+      - {eval_time: 15m, alertname: ChunklineSenderBacklog, exp_alerts: []}
+      - {eval_time: 21m, alertname: ChunklineSenderBacklog, exp_alerts: []}
+      - eval_time: 16m
+        alertname: ChunklineSenderBacklog
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: w}
+            exp_annotations:
+              summary: w has had a file waiting to be sent for over 15 minutes.
+              runbook_url: docs/runbooks.md#chunklinesenderbacklog
+
+  - name: deliveries are quick, and then slow
+    interval: 1m
+    input_series:
+      - {series: 'chunkline_delivery_seconds_bucket{instance="c1",le="900"}', values: 0+10x20 200x30}
+      - {series: 'chunkline_delivery_seconds_bucket{instance="c1",le="1800"}', values: 0+10x51}
+      - {series: 'chunkline_delivery_seconds_bucket{instance="c1",le="+Inf"}', values: 0+10x51}
+    alert_rule_test:
+      - {eval_time: 20m, alertname: ChunklineDeliverySlow, exp_alerts: []}
+      - eval_time: 40m
+        alertname: ChunklineDeliverySlow
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: More than one file in twenty takes over 15 minutes from queued to published.
+              runbook_url: docs/runbooks.md#chunklinedeliveryslow

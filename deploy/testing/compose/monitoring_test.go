@@ -38,7 +38,10 @@ func panelQueries(t *testing.T) (queries []string) {
 	return queries
 }
 
-type rule struct{ Alert, Expr string }
+type rule struct {
+	Alert, Expr string
+	Annotations map[string]string
+}
 
 func alertRules(t *testing.T) (rules []rule) {
 	var file struct{ Groups []struct{ Rules []rule } }
@@ -64,7 +67,7 @@ func usedMetrics(t *testing.T) []string {
 func TestDashboardAndAlertsUseDocumentedMetrics(t *testing.T) {
 	documented := metricName.FindAllString(string(read(t, "../../../docs/reference.md")), -1)
 	for _, name := range usedMetrics(t) {
-		if !slices.Contains(documented, name) {
+		if !slices.Contains(documented, strings.TrimSuffix(name, "_bucket")) {
 			t.Errorf("%s is not in docs/reference.md", name)
 		}
 	}
@@ -78,6 +81,17 @@ func TestEveryAlertIsTestedAndDocumented(t *testing.T) {
 		}
 		if !strings.Contains(docs, "`"+rule.Alert+"`") {
 			t.Errorf("%s is not in docs/deployment.md", rule.Alert)
+		}
+	}
+}
+
+func TestEveryAlertLinksToItsRunbook(t *testing.T) {
+	for _, rule := range alertRules(t) {
+		page, anchor, _ := strings.Cut(rule.Annotations["runbook_url"], "#")
+		if anchor != strings.ToLower(rule.Alert) {
+			t.Errorf("the runbook_url of %s is %q", rule.Alert, rule.Annotations["runbook_url"])
+		} else if !strings.Contains(string(read(t, "../../../"+page)), "\n## "+rule.Alert+"\n") {
+			t.Errorf("%s has no section for %s", page, rule.Alert)
 		}
 	}
 }
