@@ -96,9 +96,30 @@ func (c *coordinator) authorize(needed access, next http.Handler) http.Handler {
 			writeError(w, r, errorf(http.StatusForbidden, "the read token can only read: give the cluster token"))
 		default:
 			w.Header().Set("WWW-Authenticate", `Basic realm="chunkline", charset="UTF-8"`)
+			if isBrowsing(r) {
+				http.Error(w, c.Security.whyBrowserUnauthorized(r), http.StatusUnauthorized)
+				return
+			}
 			writeError(w, r, errorf(http.StatusUnauthorized, "%s", c.Security.whyUnauthorized(r)))
 		}
 	})
+}
+
+// isBrowsing reports whether a browser will show the answer to a person. Some HTTP
+// libraries ask for HTML by default too, so the API's routes always answer in JSON.
+func isBrowsing(r *http.Request) bool {
+	return r.URL.Path == "/" && strings.Contains(r.Header.Get("Accept"), "text/html")
+}
+
+func (s Security) whyBrowserUnauthorized(r *http.Request) string {
+	const how = "Reload the page, and give the read token or the cluster token as the password, with any user name."
+	switch {
+	case s.Token == "" && s.ReadToken == "":
+		return "This page needs a client certificate from the cluster's CA. Install one in the browser, and reload the page."
+	case tokenOf(r) != "":
+		return "That token is not this cluster's. " + how
+	}
+	return "This page needs a token. " + how
 }
 
 func (s Security) whyUnauthorized(r *http.Request) string {

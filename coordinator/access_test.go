@@ -71,6 +71,23 @@ func TestTokens(t *testing.T) {
 	}
 }
 
+func TestOnlyABrowserIsRefusedInASentence(t *testing.T) {
+	for _, test := range []struct{ route, accept, token, want string }{
+		{"/", "text/html,*/*", "wrong", "That token is not this cluster's. Reload"},
+		{"/", "text/html,*/*", "", "This page needs a token. Reload"},
+		{"/", "*/*", "wrong", `{"error":`},
+		{"/v1/status", "text/html,*/*", "wrong", `{"error":`},
+	} {
+		r := httptest.NewRequest(http.MethodGet, "http://localhost"+test.route, nil)
+		r.Header.Set("Accept", test.accept)
+		r.SetBasicAuth("anyone", test.token)
+		w := guarded(Security{Token: "cluster"}, accessRead, r)
+		if w.Code != http.StatusUnauthorized || !strings.HasPrefix(w.Body.String(), test.want) || w.Header().Get("WWW-Authenticate") == "" {
+			t.Errorf("%+v gives %d %s", test, w.Code, w.Body)
+		}
+	}
+}
+
 func TestDNSRebindingIsRefused(t *testing.T) {
 	for _, test := range []struct {
 		security     Security

@@ -55,13 +55,13 @@ func parseQuery(raw string) (api.Query, error) {
 	}
 	// A misspelt filter would otherwise select every path.
 	for name := range values {
-		if !slices.Contains([]string{"state", "prefix", "source", "after", "limit", "stale"}, name) {
-			return api.Query{}, fmt.Errorf("%q is not state, prefix, source, after, limit or stale", name)
+		if !slices.Contains([]string{"state", "prefix", "contains", "source", "after", "limit", "stale"}, name) {
+			return api.Query{}, fmt.Errorf("%q is not state, prefix, contains, source, after, limit or stale", name)
 		}
 	}
 	q := api.Query{
 		State: api.State(values.Get("state")), Prefix: values.Get("prefix"), Source: values.Get("source"),
-		After: values.Get("after"), Limit: defaultLimit,
+		Contains: values.Get("contains"), After: values.Get("after"), Limit: defaultLimit,
 	}
 	if !slices.Contains([]api.State{"", api.Receiving, api.Merging, api.Published, api.Superseded, api.Failed}, q.State) {
 		return q, fmt.Errorf("state %q is not receiving, merging, published, superseded or failed", q.State)

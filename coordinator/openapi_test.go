@@ -49,6 +49,7 @@ var endpoints = []endpoint{
 		query: []parameter{
 			{Name: "state", Schema: &schema{Type: "string", Enum: enums[reflect.TypeFor[api.State]()]}},
 			{Name: "prefix", Schema: stringSchema, Description: "The beginning of the path."},
+			{Name: "contains", Schema: stringSchema, Description: "Any part of the path, in either case. A page covers at most 100,000 paths, so it may be empty and still have a next."},
 			{Name: "source", Schema: stringSchema, Description: "The sender's name."},
 			{Name: "after", Schema: stringSchema, Description: "The previous page's next."},
 			{Name: "limit", Schema: &schema{Type: "integer"}, Description: "100 by default, and at most 1000."},

@@ -110,6 +110,8 @@ func TestFilesArePaged(t *testing.T) {
 		{api.Query{State: api.Receiving, After: "p/1007"}, 1, all[1008:]},
 		{api.Query{State: api.Published, Source: "sender"}, 1, []string{"q"}},
 		{api.Query{Source: "another"}, 1, nil},
+		{api.Query{Contains: "Q"}, 1, []string{"q"}},
+		{api.Query{Contains: "/000", Limit: 5}, 2, all[:10]},
 	} {
 		var paths []string
 		pages := 0

@@ -24,8 +24,8 @@ const (
 	checkTimeout = 5 * time.Second
 	// kafkaGrace is how long Kafka may fail before that is a problem, so that an election is none.
 	kafkaGrace = 10 * time.Second
-	// remindEvery is how often a problem that lasts is logged.
-	remindEvery = 30 * time.Second
+	// warnEvery is how often a problem that lasts is logged.
+	warnEvery = 30 * time.Second
 )
 
 var errNotReached = errors.New("Kafka has not been reached yet") //nolint:staticcheck // it begins with a name
@@ -116,7 +116,7 @@ func (m *healthMonitor) follow(ctx context.Context, check *healthCheck) {
 			failingSince = began
 		}
 		lasting := err != nil && time.Since(failingSince) >= check.grace
-		if lasting && (logged.IsZero() || time.Since(logged) >= remindEvery) {
+		if lasting && (logged.IsZero() || time.Since(logged) >= warnEvery) {
 			logged = time.Now()
 			m.log.Warn("the watcher is not ready", "reason", err)
 		}

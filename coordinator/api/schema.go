@@ -190,6 +190,9 @@ type Query struct {
 	Source string
 	After  string // a Page's Next
 	Limit  int
+	// Contains is any part of the path, in either case. A page of such a search covers a
+	// bounded number of paths, so it may be short or empty and still have a Next.
+	Contains string
 }
 
 // Page is the answer of GET /v1/files.

@@ -2,9 +2,14 @@ package ledger
 
 import (
 	"math"
+	"strings"
+	"unicode"
 
 	"chunkline/coordinator/api"
 )
+
+// maxSearched is how many paths one page of a search visits, since no index serves it.
+const maxSearched = 100_000
 
 // Files returns a page of the newest generations, in the order of their paths.
 // A filter that matches little makes it visit every path: see Listing.
@@ -19,12 +24,23 @@ func (l *Ledger) Files(q api.Query) api.Page {
 // when the listing passed it.
 type Listing struct {
 	Page  api.Page
-	query api.Query // After is the last path visited
+	query api.Query // After is the last path visited, and Contains is folded
+	// budget is how many more paths the page may visit.
+	budget int
 }
 
 // NewListing returns a listing that has visited no path yet.
 func NewListing(q api.Query) *Listing {
-	return &Listing{Page: api.Page{Files: []api.Generation{}}, query: q}
+	budget := math.MaxInt
+	if q.Contains != "" {
+		q.Contains, budget = fold(q.Contains), maxSearched
+	}
+	return &Listing{Page: api.Page{Files: []api.Generation{}}, query: q, budget: budget}
+}
+
+// fold gives a letter's cases one form. It goes by upper case, since a letter can have two lower cases, as sigma has.
+func fold(s string) string {
+	return strings.Map(func(r rune) rune { return unicode.ToLower(unicode.ToUpper(r)) }, s)
 }
 
 // Advance visits up to the given number of paths, and reports whether the page is complete.
@@ -32,13 +48,21 @@ func (s *Listing) Advance(l *Ledger, paths int) (complete bool) {
 	q, page := &s.query, &s.Page
 	complete = true
 	l.paths.scan(q.Prefix, q.After, func(r *row) bool {
+		if s.budget == 0 {
+			page.Next = q.After
+			return false
+		}
 		if paths == 0 {
 			complete = false
 			return false
 		}
 		paths--
+		s.budget--
 		q.After = r.name
 		if q.State != "" && states[r.state] != q.State || q.Source != "" && r.source.Value() != q.Source {
+			return true
+		}
+		if q.Contains != "" && !strings.Contains(fold(r.name), q.Contains) {
 			return true
 		}
 		if n := len(page.Files); n > 0 && n == q.Limit {

@@ -3,84 +3,16 @@
 package system
 
 import (
-	"context"
-	"flag"
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
-	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/fetch"
 	"github.com/chromedp/chromedp"
 
 	"chunkline/coordinator/api"
 	"chunkline/deploy/testing/rig"
 )
-
-var screenshots = flag.String("screenshots", "", "a directory for screenshots of the status page")
-
-// browser is a tab of headless Chromium that can reach loopback only.
-type browser struct {
-	*pipeline
-	tab context.Context
-}
-
-func (p *pipeline) browse(url string) browser {
-	chromium, err := exec.LookPath("chromium")
-	if err != nil && os.Getenv("CI") == "" {
-		p.t.Skip("chromium is not on PATH")
-	}
-	must(p.t, err)
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(chromium), chromedp.DisableGPU, chromedp.WSURLReadTimeout(patience),
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
-	allocator, release := chromedp.NewExecAllocator(p.ctx, options...)
-	tab, closeTab := chromedp.NewContext(allocator)
-	p.t.Cleanup(release)
-	p.t.Cleanup(closeTab)
-	must(p.t, chromedp.Do(tab, chromedp.EmulateViewport(1280, 900), chromedp.Navigate(url)))
-	return browser{p, tab}
-}
-
-func (b browser) evaluate(script string) string {
-	b.t.Helper()
-	result, err := chromedp.Run(b.tab, chromedp.Evaluate[string]("String("+script+")"))
-	must(b.t, err)
-	return result
-}
-
-func (b browser) becomes(script, want string) {
-	b.t.Helper()
-	b.await(script+" to have "+want, func() error {
-		if got := b.evaluate(script); !strings.Contains(got, want) {
-			return fmt.Errorf("it is %q", got)
-		}
-		return nil
-	})
-}
-
-func (b browser) shows(id string, wanted ...string) {
-	b.t.Helper()
-	for _, want := range wanted {
-		b.becomes(fmt.Sprintf("document.getElementById(%q).innerText", id), want)
-	}
-}
-
-// dress sets the colour scheme, and returns the background that results.
-func (b browser) dress(scheme string) string {
-	_, err := chromedp.Call(b.tab, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
-		Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}},
-	})
-	must(b.t, err)
-	if *screenshots != "" {
-		image, err := chromedp.Run(b.tab, chromedp.FullScreenshot(100))
-		must(b.t, err)
-		must(b.t, os.WriteFile(filepath.Join(*screenshots, scheme+".png"), image, 0o644))
-	}
-	return b.evaluate("getComputedStyle(document.body).backgroundColor")
-}
 
 func from(source string, f *rig.File) *rig.File {
 	f.Source = source
@@ -97,7 +29,8 @@ func TestStatusPage(t *testing.T) {
 	b := p.browse(viewed.URL)
 	b.shows("health", "healthy")
 	b.shows("nodes", leader.ID, "leader", "follower")
-	b.shows("files", "No file matches")
+	b.shows("pipeline", "signatures optional")
+	b.shows("first", "Send a first file", "chunkline send --wait", "--topic="+p.Topic)
 
 	// From here on the page is never loaded again.
 	stalled := from("camera-2", rig.NewFile("camera-2/lobby.mp4", random(150<<16), 1<<16))
@@ -114,22 +47,23 @@ func TestStatusPage(t *testing.T) {
 	}
 	p.caughtUp()
 	b.shows("counts", "1\nreceiving", "6\npublished", "1\nfailed", "1\ndead letters")
-	b.shows("workers", p.status().Workers[0].ID, "B/s")
+	b.shows("workers", p.status().Workers[0].ID, "B/s", "Last heard", "just now")
+	b.is(`document.getElementById("first").hidden`, "true")
 	b.becomes(`document.querySelector("#chart svg").ariaLabel`, "MiB/s")
-	b.shows("senders", "camera-1", "camera-2", "db-1", "just now")
-	b.shows("letters", "db-1/wal-0042", "chunk.crc64")
+	b.shows("senders", "camera-1", "camera-2", "db-1", "Last heard", " ago")
+	b.shows("letters", "db-1/wal-0042", "crc64")
 	b.shows("files", "125/150")
 
 	b.evaluate(`document.querySelector('#files a[href*="lobby"]').click()`)
 	b.shows("detail", "Waiting for chunks 41, 96-119 from camera-2", stalled.ID)
 	b.becomes(`[".here", ".absent"].map((kind) => document.querySelectorAll(".map " + kind).length)`, "125,25")
-	if light, dark := b.dress("light"), b.dress("dark"); light == dark {
+	if dark, light := b.dress("phone", "dark", 390), b.dress("light", "light", 1280); light == dark {
 		t.Errorf("the background is %s in both schemes", light)
 	}
 
 	const hostile = `<img src=x onerror="document.title='pwned'"> & #?%20` + "\u202e.txt"
 	p.deliver(from("<b>bold</b>", small(hostile)))
-	must(t, chromedp.Do(b.tab, chromedp.SendKeys(chromedp.CSS("#prefix"), "<img")))
+	b.do(chromedp.SendKeys(chromedp.CSS("#contains"), "<img"))
 	b.becomes(`"rows " + document.querySelectorAll("#files a").length + "."`, "rows 1.")
 	b.evaluate(`document.querySelector("#files a").click()`)
 	b.shows("detail", strings.ReplaceAll(hostile, "\u202e", `\u202e`), string(api.Published), "<b>bold</b>")
@@ -143,6 +77,22 @@ func TestStatusPage(t *testing.T) {
 	}
 	b.shows("problems", "no leader")
 	b.shows("health", "needs attention")
+	b.shows("stale", "what "+viewed.ID+" last knew")
+	b.shows("nodes", "unreachable")
+	b.enter("contains", "LOBBY")
+	b.lists(stalled.Path)
+	b.open(stalled.Path)
+	b.shows("detail", "not current: as of", "Bring back a majority")
+	b.shows("files-age", "not current: as of")
+	b.shows("senders-age", "not current: as of")
+	b.shows("workers-age", "not ")
+	b.is(`/no worker is running|None is running|unknown/.test(document.body.innerText)`, "false")
+	b.dress("no-leader", "dark", 1280)
+
+	viewed.Kill()
+	b.shows("problems", "This page is out of date: the coordinator does not answer")
+	b.shows("nodes-age", "not current: as of")
+	b.lists(stalled.Path)
 }
 
 func TestStatusPageShowsAFailingExecutorAndItsCommitWatermark(t *testing.T) {
@@ -153,4 +103,131 @@ func TestStatusPageShowsAFailingExecutorAndItsCommitWatermark(t *testing.T) {
 	p.deliver(small("report.pdf"))
 	b.shows("runs", "report.pdf", "exec", "exit status 3: no route to the index")
 	b.shows("floors", "report.pdf")
+}
+
+func TestStatusPageSearchAndRefresh(t *testing.T) {
+	p := start(t, rig.Config{Workers: 1})
+	const spaced = "q3/Annual   Report.PDF"
+	long := "q3/" + strings.Repeat("long", 60)
+	p.deliver(from("office", small(spaced)), from("office", small(long)), from("other", small("q4/annual   report.txt")))
+	b := p.browse(p.leader().URL)
+	b.lists(spaced, long, "q4/annual   report.txt")
+
+	b.do(chromedp.SendKeys(chromedp.CSS("#contains"), "UAL   rep"))
+	b.lists(spaced, "q4/annual   report.txt")
+	b.shows("source", "office")
+	b.enter("source", "office")
+	b.lists(spaced)
+	b.evaluate(`document.querySelector("#files a").click()`)
+	b.shows("detail", spaced)
+	b.do(chromedp.Reload())
+	b.lists(spaced)
+	b.shows("detail", spaced)
+	b.is(`["contains", "source"].map((id) => document.getElementById(id).value)`, "UAL   rep,office")
+
+	// A new row comes above the one that has the focus and the selection.
+	b.evaluate(`(document.querySelector("#files a").focus(), getSelection().selectAllChildren(document.activeElement))`)
+	p.deliver(from("office", small("q1/annual   report")))
+	b.lists("q1/annual   report", spaced)
+	b.is(`[document.activeElement.innerText, getSelection()]`, spaced+","+spaced)
+
+	closeSize := `(({width, height}) => [width, height])(document.getElementById("close").getBoundingClientRect())`
+	roomy := b.evaluate(closeSize)
+	b.enter("contains", "")
+	b.open(long)
+	b.shows("detail", long)
+	b.dress("long-name", "light", 390)
+	if got := b.evaluate(closeSize); got != roomy {
+		t.Errorf("a long name changes the size of Close from %s to %s", roomy, got)
+	}
+}
+
+func TestStatusPageCommandsWorkAsCopied(t *testing.T) {
+	p := start(t, rig.Config{Workers: 1})
+	const dir, name = "-it's  $HOME", "`id` \"a\"\\*\u202e.txt"
+	stuck := small(dir + "/" + name)
+	p.produce(stuck.Records(0, 0))
+	b := p.browse(p.leader().URL)
+	paste := func(script string) {
+		t.Helper()
+		shell, err := p.Shell(script)
+		must(t, err)
+		must(t, shell.Succeed(p.ctx))
+	}
+	b.open(stuck.Path)
+	b.shows("next-step", "If its sender has stopped")
+	cancel := b.command("next-step", "cancel")
+	b.do(chromedp.Click(chromedp.CSS(`button[aria-label="Copy chunkline cancel"]`)))
+	b.is("getSelection()", cancel)
+	paste(cancel)
+
+	b.shows("detail", string(api.Failed))
+	b.shows("next-step", "again")
+	content := random(100)
+	writeFile(t, p.Dir, name, content)
+	paste(b.command("next-step", "send") + " --state-dir state")
+	p.arrivesAt(stuck.Path, content)
+	b.is(`document.getElementById("next-step").innerText`, "")
+}
+
+func TestStatusPageBrowsesDeadLetters(t *testing.T) {
+	p := start(t, rig.Config{Workers: 1})
+	for n := range 7 {
+		damaged := small(fmt.Sprint("Letter-", n)).Records(0, 0)
+		damaged[0].Value[0]++
+		p.produce(damaged)
+	}
+	b := p.browse(p.leader().URL)
+	const listed = `[...document.querySelectorAll("#letters a")].map((a) => a.innerText.at(-1)).join("")`
+	b.is(listed, "65432")
+	b.evaluate(`document.getElementById("older").click()`)
+	b.is(listed, "10")
+	b.enter("letters-filter", "letter-3")
+	b.is(listed, "3")
+
+	shell, err := p.Shell(b.command("letters-advice", "dead-letters list"))
+	must(t, err)
+	must(t, shell.Succeed(p.ctx))
+	mentions(t, shell.Stdout(), "Letter-3")
+	b.evaluate(`document.querySelector("#letters a").click()`)
+	b.shows("next-step", "send the file again", "./Letter-3")
+}
+
+func TestStatusPageExplainsAWrongToken(t *testing.T) {
+	p := start(t, rig.Config{})
+	c := p.leader()
+	c.AddFlags("--token", "the-right-token-of-this-cluster")
+	must(t, c.Restart())
+	p.awaitReadiness(c.Server, 200, "ok")
+
+	b := p.browse(strings.Replace(c.URL, "//", "//anyone:the-right-token-of-this-cluster@", 1))
+	b.shows("first", "Start a worker")
+	b.enter("contains", "kept")
+	b.is("location.search", "?contains=kept")
+
+	// This user types a wrong token into the browser's prompt, and then dismisses the prompt.
+	b = p.browse("about:blank")
+	paused, prompts := chromedp.Events(b.tab, fetch.RequestPaused), chromedp.Events(b.tab, fetch.AuthRequired)
+	go func() {
+		for request, err := range paused {
+			if err != nil {
+				return
+			}
+			_, _ = chromedp.Call(b.tab, fetch.ContinueRequest, fetch.ContinueRequestParams{RequestID: request.RequestID}) // fails only once the tab is closed
+		}
+	}()
+	go func() {
+		answer := &fetch.AuthChallengeResponse{Response: fetch.AuthChallengeResponseResponseProvideCredentials, Username: "anyone", Password: "wrong"}
+		for prompt, err := range prompts {
+			if err != nil {
+				return
+			}
+			_, _ = chromedp.Call(b.tab, fetch.ContinueWithAuth, fetch.ContinueWithAuthParams{RequestID: prompt.RequestID, AuthChallengeResponse: answer})
+			answer = &fetch.AuthChallengeResponse{Response: fetch.AuthChallengeResponseResponseCancelAuth}
+		}
+	}()
+	_, err := chromedp.Call(b.tab, fetch.Enable, fetch.EnableParams{HandleAuthRequests: new(true)})
+	must(t, err)
+	b.do(chromedp.Navigate(c.URL))
+	b.becomes("document.body.innerText", "That token is not this cluster's. Reload the page")
 }

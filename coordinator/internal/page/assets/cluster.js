@@ -1,9 +1,11 @@
+import { firstFile } from "./advice.js";
+import { command } from "./commands.js";
 import { $, badge, h, link, show, table, text } from "./dom.js";
 import { ago, bytes, count, rate, runs } from "./format.js";
 import { chart, rateOf, sample } from "./throughput.js";
 
 export function showProblems(problems) {
-  show($("problems"), problems.map((problem) => h("li", {}, text(problem))));
+  show($("problems"), problems.map((problem) => h("li", { "data-key": problem }, text(problem))));
   $("health").className = `badge ${problems.length ? "unhealthy" : "healthy"}`;
   show($("health"), problems.length ? "needs attention" : "healthy");
 }
@@ -31,51 +33,77 @@ function storeFindings(workers) {
 const record = (r, offset) => text(`${r.topic}/${r.partition}@${offset}`);
 
 // rare fills a section that is shown only while it has rows.
-function rare(id, rows, columns) {
+function rare(id, rows, key, columns, ...after) {
   $(id).parentElement.hidden = !rows?.length;
-  show($(id), table(rows, columns));
+  show($(id), table(rows, key, columns), after);
+}
+
+function describe(p) {
+  return `${p.topics.join(", ")} → ${p.dest} · group ${p.group} · ${p.guarantee} · signatures ${p.signatures ?? "optional"}`;
+}
+
+function showFirstFile(s) {
+  const empty = s.leader && s.totals.bytes === 0 && Object.values(s.files).every((n) => n === 0);
+  $("first").hidden = !empty;
+  show($("first"), empty ? firstFile(s) : null);
+}
+
+// showThroughput draws nothing without a leader, since only that hears from the workers.
+function showThroughput(s) {
+  show($("rate"), s.leader ? rate(sample(s.workers)) : "");
+  show($("chart"), s.leader ? chart() : h("p", { class: "none" }, "It is not known while there is no leader."));
+}
+
+function noWorkers(s) {
+  if (s.leader) return "None is running.";
+  return `${s.answered_by ?? "This node"} knows of none, but only a leader hears from workers, so they may well be running.`;
 }
 
 export function showStatus(s) {
   const p = s.pipeline;
-  show($("pipeline"), p ? text(`${p.topics.join(", ")} → ${p.dest} · group ${p.group} · ${p.guarantee}`) : "No worker has joined yet.");
+  show($("pipeline"), p ? text(describe(p)) : s.leader ? "No worker has joined yet." : "");
   show($("warnings"), (s.warnings ?? []).map((warning) => h("li", {}, text(warning))));
   const tile = (n, name, tone) => h("div", { class: n > 0 ? tone : "" }, h("b", {}, count(n)), name);
   show($("counts"),
     ["receiving", "merging", "published", "failed"].map((state) => tile(s.files[state], state, state)),
     tile(s.dead_letters, "dead letters", "unhealthy"),
     h("div", {}, h("b", {}, bytes(s.totals.bytes)), "delivered"));
-  show($("rate"), rate(sample(s.workers)));
-  show($("chart"), chart());
+  showFirstFile(s);
+  showThroughput(s);
 
-  show($("nodes"), table(s.nodes, [["Node", (n) => text(n.id)], ["Address", (n) => text(n.address), "text"], ["State", (n) => badge(n.state)]]));
-  show($("workers"), table(s.workers, [
+  show($("nodes"), table(s.nodes, (n) => n.id, [
+    ["Node", (n) => text(n.id), "text"],
+    ["Address", (n) => text(n.address), "text"],
+    ["State", (n) => badge(n.state)],
+    ["Last heard", (n) => (n.last_seen ? ago(n.last_seen) : "not known"), "number"],
+  ]));
+  show($("workers"), table(s.workers, (w) => w.id, [
     ["Worker", (w) => text(w.id), "text"],
     ["Partitions", partitions, "text"],
     ["Lag", (w) => count(w.lag), "number"],
     ["Tasks", (w) => count(w.tasks), "number"],
-    ["Throughput", (w) => rate(rateOf(w.id)), "number"],
-  ], "None is running."));
-  rare("store", storeFindings(s.workers), [["Finding", (f) => text(f.sentence), "text"], ["Probed by", (f) => text(f.workers), "text"]]);
-  show($("letters"), table(s.recent_dead_letters, [
-    ["Record", (d) => record(d, d.offset), "text"],
-    ["Reason", (d) => [d.path ? h("div", {}, link(d.path)) : null, text(d.reason)], "text"],
-    ["When", (d) => ago(d.time)],
-  ], "None."));
-  rare("runs", s.executors.failures, [
+    ["Throughput", (w) => (s.leader ? rate(rateOf(w.id)) : "?"), "number"],
+    ["Last heard", (w) => ago(w.last_seen), "number"],
+  ], noWorkers(s)));
+  rare("store", storeFindings(s.workers), (f) => f.sentence, [["Finding", (f) => text(f.sentence), "text"], ["Probed by", (f) => text(f.workers), "text"]]);
+  rare("markers", s.held_markers, (m) => m.path, [
+    ["Marker", (m) => link(m.path), "text"],
+    ["Why", (m) => [text(m.reason), m.failed ? [" ", badge("failed")] : null], "text"],
+  ]);
+  rare("runs", s.executors.failures, (r) => `${r.executor} ${r.path}`, [
     ["File", (r) => link(r.path), "text"],
     ["Executor", (r) => r.executor],
     ["Attempts", (r) => count(r.attempts) + (r.parked ? ", parked" : ""), "number"],
     ["Last error", (r) => text(r.error), "text"],
-  ]);
-  rare("gaps", s.recent_gaps, [
+  ], command("Once the cause is fixed, run them again:", "executors retry --all", { coordinators: location.origin }));
+  rare("gaps", s.recent_gaps, (g) => `${g.topic}/${g.partition}@${g.from}`, [
     ["From", (g) => record(g, g.from), "text"],
     ["Records", (g) => (g.records ? count(g.records) : "?"), "number"],
     ["Reason", (g) => text(g.reason), "text"],
     ["When", (g) => ago(g.time)],
   ]);
-  rare("floors", s.floors, [["Offset", (f) => record(f, f.offset), "text"], ["File", (f) => link(f.path), "text"]]);
-  rare("replacements", s.recent_replacements, [
+  rare("floors", s.floors, (f) => `${f.topic}/${f.partition}`, [["Offset", (f) => record(f, f.offset), "text"], ["File", (f) => link(f.path), "text"]]);
+  rare("replacements", s.recent_replacements, (r) => `${r.time} ${r.path}`, [
     ["File", (r) => link(r.path), "text"],
     ["Was from", (r) => text(r.replaced), "text"],
     ["Now from", (r) => text(r.source), "text"],
@@ -84,15 +112,11 @@ export function showStatus(s) {
 }
 
 export function showSenders(sources) {
-  show($("senders"), table(sources, [
+  show($("senders"), table(sources, (s) => s.name, [
     ["Sender", (s) => (s.name ? text(s.name) : "(unnamed)"), "text"],
     ["Published", (s) => count(s.published), "number"],
     ["Failed", (s) => count(s.failed), "number"],
     ["Bytes", (s) => bytes(s.bytes), "number"],
     ["Last heard", (s) => ago(s.last_seen), "number"],
   ], "None has been heard from."));
-
-  const choice = $("source").value;
-  show($("source"), h("option", { value: "" }, "any sender"), sources.filter((s) => s.name).map((s) => h("option", { value: s.name }, s.name)));
-  $("source").value = choice;
 }

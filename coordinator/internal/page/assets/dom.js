@@ -8,33 +8,75 @@ const svgTags = new Set(["svg", "path", "line"]);
 export function h(tag, attributes, ...children) {
   const node = svgTags.has(tag) ? document.createElementNS("http://www.w3.org/2000/svg", tag) : document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-  node.append(...children.flat().filter((child) => child !== null && child !== undefined));
+  node.append(...children.flat(Infinity).filter((child) => child !== null && child !== undefined));
   return node;
 }
 
-// show replaces a node's content only if it differs, so that a selection or a
-// click under way survives the refresh.
+// show makes a node's content equal to children. It changes only what differs,
+// so that focus, a selection or a click under way survives the refresh.
 export function show(node, ...children) {
-  const fresh = h("div", {}, ...children).childNodes;
-  if (fresh.length !== node.childNodes.length || [...fresh].some((child, i) => !child.isEqualNode(node.childNodes[i]))) {
-    node.replaceChildren(...fresh);
+  patchChildren(node, h("div", {}, ...children));
+}
+
+// keyed names each child by its tag, its data-key, and its place among those that share both.
+function keyed(parent) {
+  const seen = new Map();
+  return new Map([...parent.childNodes].map((child) => {
+    const kind = `${child.nodeName} ${child.dataset?.key ?? ""}`;
+    seen.set(kind, (seen.get(kind) ?? 0) + 1);
+    return [`${seen.get(kind)} ${kind}`, child];
+  }));
+}
+
+function patchChildren(node, fresh) {
+  const old = keyed(node), wanted = keyed(fresh);
+  // Removals come first, so that what stays need not move. A node that moves loses focus.
+  for (const [key, child] of old) if (!wanted.has(key)) child.remove();
+  let next = node.firstChild;
+  for (const [key, child] of wanted) {
+    const kept = old.get(key);
+    if (kept) patch(kept, child);
+    if (kept === next) next = next.nextSibling;
+    else node.insertBefore(kept ?? child, next);
   }
 }
 
-// text spells out the characters that would hide or reorder others.
+function patch(node, fresh) {
+  if (node.isEqualNode(fresh)) return;
+  if (node.nodeType === Node.TEXT_NODE) {
+    node.data = fresh.data;
+    return;
+  }
+  for (const name of node.getAttributeNames()) if (!fresh.hasAttribute(name)) node.removeAttribute(name);
+  for (const { name, value } of fresh.attributes) if (node.getAttribute(name) !== value) node.setAttribute(name, value);
+  patchChildren(node, fresh);
+}
+
+// enable leaves a button focusable while it does nothing, which the disabled attribute would not.
+export const enable = (id, enabled) => $(id).setAttribute("aria-disabled", !enabled);
+
+export function onPress(id, action) {
+  $(id).addEventListener("click", () => $(id).getAttribute("aria-disabled") !== "true" && action());
+}
+
+// hiddenCharacters would hide or reorder others.
+export const hiddenCharacters = /[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu;
+
+// text shows a value with its hidden characters spelt out.
 export function text(value) {
   const escape = (c) => "\\u" + c.codePointAt(0).toString(16).padStart(4, "0");
-  return h("bdi", {}, value.replace(/[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, escape));
+  return h("bdi", {}, value.replace(hiddenCharacters, escape));
 }
 
 export const badge = (state) => h("span", { class: `badge ${state}` }, state);
 
 export const link = (path) => h("a", { href: `#file=${encodeURIComponent(path)}` }, text(path));
 
-// Each column is [heading, cell of a row, class].
-export function table(rows, columns, none) {
+// Each column is [heading, cell of a row, class]. key tells a row from the others across refreshes.
+export function table(rows, key, columns, none) {
   if (!rows?.length) return h("p", { class: "none" }, none ?? "");
   return h("table", {},
     h("tr", {}, columns.map(([heading, , kind = ""]) => h("th", { class: kind, scope: "col" }, heading))),
-    rows.map((row) => h("tr", {}, columns.map(([, cell, kind = ""]) => h("td", { class: kind }, cell(row))))));
+    rows.map((row) => h("tr", { "data-key": key(row) },
+      columns.map(([heading, cell, kind = ""]) => h("td", { class: kind, "data-heading": heading }, cell(row))))));
 }

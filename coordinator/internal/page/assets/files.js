@@ -1,3 +1,4 @@
+import { nextStep, obstacle } from "./advice.js";
 import { $, badge, h, link, show, table, text } from "./dom.js";
 import { ago, bytes, count, runs } from "./format.js";
 
@@ -8,20 +9,20 @@ function progress(g) {
   return [h("progress", { class: g.state, max: total ?? received + 1, value: received }), `${count(received)}/${total === null ? "?" : count(total)}`];
 }
 
-export function showFiles(page) {
-  show($("files"), table(page.files, [
+export function showFiles(page, none) {
+  show($("files"), table(page.files, (g) => g.path, [
     ["Path", (g) => link(g.path), "text"],
-    ["State", (g) => badge(g.state)],
+    ["State", (g) => [badge(g.state), page.cancelled.includes(g.path) ? " cancelled" : null]],
     ["Chunks", progress],
     ["Size", (g) => bytes(g.size), "number"],
     ["Updated", (g) => ago(g.updated), "number"],
-  ], "No file matches."));
+  ], none));
 }
 
 // chunkMap has a cell for each chunk or, for a large file, for each run of them.
 function chunkMap(g) {
   const { missing } = g.chunks;
-  const total = g.chunks.total ?? missing.at(-1)[1] + 1;
+  const total = g.chunks.total ?? (missing.at(-1)?.[1] ?? g.chunks.received - 1) + 1;
   const size = Math.ceil(total / mapCells), cells = [];
   for (let first = 0; first < total; first += size) {
     const last = Math.min(first + size, total) - 1;
@@ -36,25 +37,26 @@ function chunkMap(g) {
 }
 
 // why says what a generation waits for, or why it has ended as it did.
-function why(g, problems) {
+function why(g, status) {
   const { missing, total } = g.chunks;
-  const reasons = [g.reason];
-  if (g.state === "receiving" && missing.length) {
+  const reasons = [g.reason], held = obstacle(status);
+  if (held && (g.state === "receiving" || g.state === "merging")) {
+    if (!g.reason || !status.leader) reasons.push(`The pipeline has a problem, which may be what this file waits for: ${held}`);
+  } else if (g.state === "receiving" && missing.length) {
     reasons.push(`Waiting for chunks ${runs(missing)}${total === null ? " and any later ones" : ""} from ${g.source || "its sender"}; the last progress was ${ago(g.updated)}.`);
   } else if (g.state === "receiving") {
     reasons.push("Its chunks are being read from Kafka again.");
   } else if (g.state === "merging") {
     reasons.push(g.worker ? `Being merged by ${g.worker}.` : "Complete, and waiting for a worker.");
   }
-  if (g.state === "receiving" || g.state === "merging") reasons.push(problems[0]);
   return reasons.filter(Boolean).map((reason) => h("p", { class: `why ${g.state}` }, text(reason)));
 }
 
-// showDetail shows one path. file is a string if it could not be had.
-export function showDetail(path, file, problems) {
+// showDetail shows one path. file is a string if it could not be had, and age is empty if it is current.
+export function showDetail(path, file, status, age) {
   $("detail").hidden = path === null;
   if (path === null) return;
-  const heading = h("h2", {}, h("span", {}, text(path), " ", file.state ? badge(file.state) : null), h("a", { href: "#" }, "Close"));
+  const heading = h("h2", {}, h("span", {}, text(path), " ", file.state ? badge(file.state) : null), h("a", { id: "close", href: "#" }, "Close"));
   if (typeof file === "string") return show($("detail"), heading, h("p", { class: "none" }, text(file)));
 
   const facts = [
@@ -64,10 +66,14 @@ export function showDetail(path, file, problems) {
     ["Object", file.published && `${file.published.url} (generation ${file.published.id})`],
     ...Object.entries(file.meta ?? {}),
   ];
-  show($("detail"), heading, why(file, problems), chunkMap(file),
+  show($("detail"), heading,
+    h("div", {}, age ? h("p", { class: "age" }, age) : null),
+    h("div", {}, why(file, status)),
+    h("div", { id: "next-step" }, nextStep(file, status)),
+    chunkMap(file),
     h("dl", {}, facts.filter(([, value]) => value).flatMap(([name, value]) => [h("dt", {}, text(name)), h("dd", {}, text(value))])),
     h("h3", {}, "Generations"),
-    table([file, ...file.history], [
+    table([file, ...file.history], (g) => g.id, [
       ["Id", (g) => text(g.id), "text"],
       ["Created", (g) => ago(g.created)],
       ["Size", (g) => bytes(g.size), "number"],

@@ -18,12 +18,14 @@ export function setClock(date) {
   skew = Math.abs(offset) > 3000 ? offset : 0;
 }
 
+export const now = () => new Date(Date.now() + skew).toISOString();
+
 export function ago(time) {
   const seconds = (Date.now() + skew - Date.parse(time)) / 1000;
   for (const [unit, size] of [["d", 86400], ["h", 3600], ["min", 60]]) {
     if (seconds >= size) return `${Math.floor(seconds / size)} ${unit} ago`;
   }
-  return "just now";
+  return seconds < 5 ? "just now" : `${Math.floor(seconds)} s ago`;
 }
 
 // runs writes [first, last] pairs as "2, 5-9".

@@ -1,67 +1,98 @@
+import { ageOf, setAge, setFetched, setOutdated, showAges } from "./ages.js";
+import { get } from "./api.js";
 import { showProblems, showSenders, showStatus } from "./cluster.js";
 import { $ } from "./dom.js";
 import { showDetail, showFiles } from "./files.js";
-import { setClock } from "./format.js";
+import { now } from "./format.js";
+import { showLetters, showRetryable } from "./letters.js";
+import { findFiles, isFiltered, offerSenders, startSearch } from "./search.js";
 
-const pageSize = 25;
+// A search is repeated only after this many times as long as it took, so that one
+// through millions of paths does not keep the coordinator busy.
+const searchPause = 5;
 
-let problems = [];
-let cursors = [""]; // of each page of files up to the one shown
-let nextCursor = "";
+let status = null;
+let detail = { path: null, file: null };
+let searchDue = 0;
 
-async function get(route) {
-  // Built from the origin, which leaves out any credentials in the page's own URL.
-  const response = await fetch(new URL(route, location.origin + location.pathname), { signal: AbortSignal.timeout(10000) });
-  setClock(response.headers.get("Date"));
-  const body = await response.json();
-  if (!response.ok) throw new Error(body.error);
-  return body;
-}
+// Without a leader, the node answers from its own copy of the ledger.
+const stale = () => !status.leader;
 
 const openPath = () => new URLSearchParams(location.hash.slice(1)).get("file");
 
-const filesRoute = () => "v1/files?" + new URLSearchParams({
-  prefix: $("prefix").value, state: $("state").value, source: $("source").value, after: cursors.at(-1), limit: pageSize,
-});
-
-// Each of these drops an answer that the user's input has overtaken.
-async function refreshFiles() {
-  const route = filesRoute(), page = await get(route);
-  if (route !== filesRoute()) return;
-  showFiles(page);
-  nextCursor = page.next;
-  $("previous").disabled = cursors.length === 1;
-  $("next").disabled = !nextCursor;
+async function refreshFiles(changed) {
+  const began = performance.now(), source = status;
+  if (!changed && began < searchDue) return;
+  const page = await findFiles(stale(), (part) => changed && showFiles(part, "Searching…"));
+  if (!page) return;
+  const took = performance.now() - began;
+  searchDue = $("contains").value ? began + took * searchPause : 0;
+  showFiles(page, isFiltered() ? "No file matches." : "None is known.");
+  setFetched("files", source);
 }
 
+// refreshDetail keeps what it last had of a file while the coordinator cannot be asked.
 async function refreshDetail() {
-  const path = openPath();
-  const file = path === null ? null : await get(`v1/files/${encodeURIComponent(path)}`).catch((error) => error.message);
-  if (path === openPath()) showDetail(path, file, problems);
+  const path = openPath(), source = status;
+  let file = null, failure = null;
+  if (path !== null) file = await get(`v1/files/${encodeURIComponent(path)}`, { stale: stale() }).catch((error) => (failure = error).message);
+  if (path !== openPath()) return;
+  if (failure && failure.status !== 404 && path === detail.path) {
+    setOutdated("detail");
+  } else {
+    detail = { path, file };
+    setFetched("detail", source);
+  }
+  renderDetail();
+}
+
+const renderDetail = () => showDetail(detail.path, detail.file, status, ageOf("detail"));
+
+async function refreshSenders() {
+  const { sources } = await get("v1/sources", { stale: stale() });
+  showSenders(sources);
+  offerSenders(sources.map((s) => s.name));
+  setFetched("senders", status);
+}
+
+async function refreshRetryable() {
+  if (status.leader && status.dead_letters) showRetryable(await get("v1/dead-letters"));
+}
+
+// refreshAll returns the problems to show.
+async function refreshAll() {
+  status = await get("v1/status");
+  setFetched("ledger", status);
+  setAge("nodes", now(), true);
+  setAge("workers", status.leader ? now() : status.workers_as_of, !stale());
+  if (stale()) setOutdated("files", "senders", "detail");
+  showStatus(status);
+  showLetters(status);
+  showAges(status);
+  if (stale()) showProblems(status.problems);
+
+  const failures = new Set();
+  const parts = { files: refreshFiles(false), detail: refreshDetail(), senders: refreshSenders(), retryable: refreshRetryable() };
+  await Promise.all(Object.entries(parts).map(([name, refreshed]) => refreshed.catch((error) => {
+    setOutdated(name);
+    failures.add(`Part of this page is out of date: ${error.message}`);
+  })));
+  return [...status.problems, ...failures];
 }
 
 async function refresh() {
   try {
-    const status = await get("v1/status");
-    problems = status.problems;
-    showStatus(status);
-    if (status.leader) await Promise.all([refreshFiles(), refreshDetail(), get("v1/sources").then((body) => showSenders(body.sources))]);
+    showProblems(await refreshAll());
   } catch (error) {
-    problems = [`What is shown may be out of date: ${error.message}`];
+    setOutdated();
+    showProblems([`This page is out of date: ${error.message}`]);
   }
-  showProblems(problems);
   setTimeout(refresh, document.hidden ? 10000 : 1000);
+  showAges(status);
+  renderDetail();
 }
 
-function turnTo(pages) {
-  cursors = pages;
-  $("previous").disabled = $("next").disabled = true;
-  refreshFiles().catch(() => {}); // the next refresh says what is wrong
-}
-
-$("search").addEventListener("input", () => turnTo([""]));
-$("search").addEventListener("submit", (event) => event.preventDefault());
-$("previous").addEventListener("click", () => turnTo(cursors.slice(0, -1)));
-$("next").addEventListener("click", () => turnTo([...cursors, nextCursor]));
-addEventListener("hashchange", () => refreshDetail().then(() => $("detail").scrollIntoView({ block: "nearest" })));
+// If one of these fails, the next refresh says what is wrong.
+startSearch(() => status && refreshFiles(true).catch(() => setOutdated("files")));
+addEventListener("hashchange", () => status && refreshDetail().then(() => $("detail").scrollIntoView({ block: "nearest" })));
 refresh();
