@@ -60,7 +60,7 @@ func (b browser) becomes(script, want string) {
 func (b browser) shows(id string, wanted ...string) {
 	b.t.Helper()
 	for _, want := range wanted {
-		b.becomes(fmt.Sprintf("document.getElementById(%q).innerText", id), want)
+		b.becomes(fmt.Sprintf("document.getElementById(%q)?.innerText", id), want)
 	}
 }
 

@@ -15,7 +15,7 @@ export function obstacle(status) {
 }
 
 function signing(status) {
-  return status.pipeline?.signatures === "required" ? " This pipeline takes only signed files, so add a trusted sender's key." : "";
+  return status.pipeline?.signatures === "required" ? " This pipeline takes only signed files, so add --sign-key with a trusted sender's key." : "";
 }
 
 function resend(sentence, file, status) {
