@@ -2,7 +2,7 @@ version: "2"
 
 run:
   tests: true
-  build-tags: [browser, upgrade]
+  build-tags: [browser, helm, upgrade]
   allow-parallel-runners: true
 
 linters:

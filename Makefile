@@ -36,7 +36,7 @@ tool = @go version -m "$(TOOLS)/$(notdir $(firstword $(subst @, ,$1)))" 2>/dev/n
 	| awk '$$1 == "mod" { print $$3 }' | grep -Fqx '$(lastword $(subst @, ,$1))' \
 	|| { echo "go install $1"; GOBIN="$(TOOLS)" go install $1; }
 
-.PHONY: help run build dist test test-real test-upgrade test-compose chaos bench simulate fuzz services services-stop lint generate
+.PHONY: help run build dist test test-real test-upgrade test-compose test-helm chaos bench simulate fuzz services services-stop lint generate
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -63,6 +63,10 @@ test-upgrade: ## Upgrade a running pipeline from the last release, which is buil
 
 test-compose: ## Run docker-compose.yml through scaling, a lost leader and a restart; takes IMAGES
 	deploy/testing/compose/test.sh $(IMAGES)
+
+test-helm: ## Install the Helm chart on a real API server, and run its pods' commands as local processes
+	deploy/testing/services/install.sh helm
+	go test -tags helm -count=1 -timeout 10m ./deploy/testing/helm
 
 chaos: ## Run real processes under faults for two minutes; takes SEED, DURATION, FAULTS, BROKERS and DEST
 	deploy/testing/services/install.sh
@@ -93,7 +97,7 @@ lint: ## Check formatting, go vet, golangci-lint, that the modules are tidy, and
 	$(call tool,$(GOLANGCI_LINT))
 	@unformatted=$$(go list -f '{{.Dir}}' ./... | tr '\n' '\0' | xargs -0 gofmt -l) || exit 1; \
 	if [ -n "$$unformatted" ]; then echo "gofmt would change:"; echo "$$unformatted" | sort -u; exit 1; fi
-	go vet -tags browser,upgrade ./...
+	go vet -tags browser,helm,upgrade ./...
 	"$(TOOLS)/golangci-lint" run
 	go mod tidy -diff
 	deploy/testing/services/install.sh python

@@ -2,7 +2,8 @@
 # Installs Apache Kafka, MinIO, SeaweedFS, Garage and what the Java and Python senders need for the tests,
 # into the repository's .cache folder or the one named by CHUNKLINE_TEST_CACHE. With the argument
 # `bench` it adds s5cmd and rclone, and with `python` it installs only Python and its packages, which
-# include ruff and mypy. What is there in the right version is left alone.
+# include ruff and mypy. With `helm` it installs only Helm, etcd and the control plane of Kubernetes.
+# What is there in the right version is left alone.
 set -euo pipefail
 
 # Kafka's version is in pom.xml, and those of the Python packages in the requirements files of ../../senders.
@@ -13,10 +14,11 @@ readonly openjdk=openjdk=17.0.18
 readonly maven=maven=3.9.16
 readonly python=python=3.12.15
 readonly contestants=(s5cmd=2.3.0 rclone=1.73.3)
+readonly kubernetes=(kubernetes-helm=4.2.0 kubernetes-server=1.34.3 etcd=3.4.16)
 readonly copy_jars=org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies
 
-if [[ $* && $* != bench && $* != python ]]; then
-  echo "usage: install.sh [bench | python]" >&2
+if [[ $* && $* != bench && $* != python && $* != helm ]]; then
+  echo "usage: install.sh [bench | python | helm]" >&2
   exit 2
 fi
 
@@ -93,6 +95,10 @@ install_python() {
   cat "${files[@]}" >"$cache/python/requirements.txt"
 }
 
+if [[ $* == helm ]]; then
+  conda_install kubernetes "${kubernetes[@]}"
+  exit
+fi
 install_python
 if [[ $* == python ]]; then
   exit

@@ -1,0 +1,66 @@
+{{- /* This renders nothing. It refuses the mistakes that involve more than one value, which the schema explains badly. */ -}}
+
+{{- $sasl := .Values.kafka.sasl }}
+{{- if and $sasl.mechanism (ne $sasl.mechanism "AWS_MSK_IAM") (not $sasl.existingSecret) (not .Values.kafka.commandConfigSecret) }}
+{{- fail (printf "kafka.sasl.existingSecret is required for %s" $sasl.mechanism) }}
+{{- end }}
+{{- if and $sasl.existingSecret (not $sasl.mechanism) (not .Values.kafka.commandConfigSecret) }}
+{{- fail "kafka.sasl.mechanism is required with kafka.sasl.existingSecret" }}
+{{- end }}
+{{- if and (eq $sasl.mechanism "OAUTHBEARER") (not $sasl.oauthTokenURL) (not .Values.kafka.commandConfigSecret) }}
+{{- fail "kafka.sasl.oauthTokenURL is required for OAUTHBEARER" }}
+{{- end }}
+{{- if ne (empty .Values.decrypt.existingSecret) (empty .Values.decrypt.keys) }}
+{{- fail "decrypt.existingSecret and decrypt.keys go together" }}
+{{- end }}
+
+{{- if .Values.keda.enabled }}
+{{- if gt (int .Values.keda.minReplicas) (int .Values.keda.maxReplicas) }}
+{{- fail "keda.minReplicas is above keda.maxReplicas" }}
+{{- end }}
+{{- if and (not .Values.keda.authenticationRef) (or .Values.kafka.commandConfigSecret (has $sasl.mechanism (list "OAUTHBEARER" "AWS_MSK_IAM"))) }}
+{{- fail "keda.authenticationRef is required with OAUTHBEARER, AWS_MSK_IAM or kafka.commandConfigSecret" }}
+{{- end }}
+{{- end }}
+
+{{- $mounts := list }}
+{{- if .Values.destClaim }}
+{{- if not (hasPrefix "file://" .Values.dest) }}
+{{- fail "destClaim is for a directory, and dest is a bucket" }}
+{{- end }}
+{{- $mounts = list (urlParse .Values.dest).path }}
+{{- end }}
+{{- range .Values.worker.extraVolumeMounts }}
+{{- $mounts = append $mounts .mountPath }}
+{{- end }}
+{{- range $url := list .Values.dest .Values.staging }}
+{{- if hasPrefix "file://" $url }}
+{{- $mounted := false }}
+{{- range $mounts }}
+{{- $mounted = or $mounted (hasPrefix (print (clean .) "/") (print (urlParse $url).path "/")) }}
+{{- end }}
+{{- if not $mounted }}
+{{- fail (printf "%s is on no volume: set destClaim, or worker.extraVolumes and worker.extraVolumeMounts" $url) }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- range $role := list "coordinator" "worker" }}
+{{- range (get $.Values $role).extraArgs }}
+{{- with regexFind "^--(listen|id|peers|data-dir|memory)(=|$)" . }}
+{{- fail (printf "%s.extraArgs has %s, which the chart sets to match its probes, volumes and resources" $role (trimSuffix "=" .)) }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- /* The members and their names are in the Raft log, and no value changes them there. */}}
+{{- with lookup "apps/v1" "StatefulSet" .Release.Namespace (print (include "chunkline.name" .) "-coordinator") }}
+{{- $members := dig "metadata" "annotations" "chunkline/members" .spec.replicas . | int }}
+{{- if not (has $members (list (int $.Values.coordinator.replicas) (int $.Values.coordinator.resizeFrom))) }}
+{{- fail (printf "coordinator.replicas does not change the %d Raft members, and fewer pods can lose the quorum: follow \"Change the number of coordinators\" in docs/kubernetes.md, which sets coordinator.resizeFrom=%d" $members $members) }}
+{{- end }}
+{{- $domain := dig "metadata" "annotations" "chunkline/cluster-domain" $.Values.clusterDomain . }}
+{{- if ne $domain $.Values.clusterDomain }}
+{{- fail (printf "clusterDomain must stay %s, since the coordinators have stored their addresses. If they never formed a cluster, uninstall the release first" $domain) }}
+{{- end }}
+{{- end }}

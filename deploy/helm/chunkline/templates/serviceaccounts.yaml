@@ -1,0 +1,16 @@
+{{- range $role := list "coordinator" "worker" }}
+{{- $account := (get $.Values $role).serviceAccount }}
+{{- if $account.create }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ include "chunkline.serviceAccount" (list $ $role) | quote }}
+  namespace: {{ quote $.Release.Namespace }}
+  labels: {{- include "chunkline.labels" (list $ $role) | nindent 4 }}
+  {{- with $account.annotations }}
+  annotations: {{ toJson . }}
+  {{- end }}
+automountServiceAccountToken: false
+{{- end }}
+{{- end }}
