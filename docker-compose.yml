@@ -2,6 +2,8 @@
 # Nothing here is encrypted and only S3 asks for a key, so ports are published on 127.0.0.1 alone.
 name: chunkline
 
+# Docker can set HTTP_PROXY in every container. `chunkline probe` ignores it, `wget -Y off` does too,
+# and the services that call another one over HTTP name it in NO_PROXY.
 x-health: &health
   interval: 5s
   timeout: 10s
@@ -90,7 +92,7 @@ services:
       WEED_MASTER_VOLUME_GROWTH_COPY_1: 1
     healthcheck:
       <<: *health
-      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8333/healthz"]
+      test: [CMD, wget, -Y, "off", -q, -O, /dev/null, "http://127.0.0.1:8333/healthz"]
 
   bucket:
     image: *s3-image
@@ -101,7 +103,7 @@ services:
       - sh
       - -ec
       - |
-        exists() { wget -q -O /dev/null http://127.0.0.1:8888/buckets/delivered/ 2>/dev/null; }
+        exists() { wget -Y off -q -O /dev/null http://127.0.0.1:8888/buckets/delivered/ 2>/dev/null; }
         exists || echo 's3.bucket.create -name delivered' | weed shell -master=127.0.0.1:9333
         exists
 
@@ -135,6 +137,7 @@ services:
     environment:
       <<: *s3-key
       AWS_REGION: us-east-1
+      NO_PROXY: s3
       CHUNKLINE_BROKERS: kafka:19092
       CHUNKLINE_COORDINATORS: http://coordinator-1:7400,http://coordinator-2:7400,http://coordinator-3:7400
       CHUNKLINE_S3_ENDPOINT: http://s3:8333
@@ -166,7 +169,7 @@ services:
     volumes: ["./deploy/compose/prometheus:/etc/prometheus:ro,z", "prometheus:/prometheus"]
     healthcheck:
       <<: *health
-      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:9090/-/ready"]
+      test: [CMD, wget, -Y, "off", -q, -O, /dev/null, "http://127.0.0.1:9090/-/ready"]
 
   grafana:
     profiles: [monitoring]
@@ -179,6 +182,7 @@ services:
       - ./deploy/compose/grafana/dashboard.json:/etc/grafana/dashboards/chunkline.json:ro,z
       - grafana:/var/lib/grafana
     environment:
+      NO_PROXY: prometheus
       GF_AUTH_ANONYMOUS_ENABLED: "true"
       GF_AUTH_ANONYMOUS_ORG_ROLE: Viewer
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/chunkline.json
@@ -187,7 +191,7 @@ services:
     depends_on: [prometheus]
     healthcheck:
       <<: *health
-      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:3000/api/health"]
+      test: [CMD, wget, -Y, "off", -q, -O, /dev/null, "http://127.0.0.1:3000/api/health"]
 
 volumes:
   kafka:

@@ -42,6 +42,8 @@ isolated)
   export DOCKER_HOST=unix:///run/docker.sock DOCKER_CONFIG=$work/client DOCKER_BUILDKIT=0 GOPROXY=off TMPDIR=$work
   mkdir -p "$DOCKER_CONFIG/cli-plugins"
   ln -s "$cache/compose/bin/docker-compose" "$DOCKER_CONFIG/cli-plugins/"
+  # Docker passes this proxy to every container. Nothing listens there, so whatever uses it fails.
+  echo '{"proxies": {"default": {"httpProxy": "http://127.0.0.1:3128", "httpsProxy": "http://127.0.0.1:3128"}}}' >"$DOCKER_CONFIG/config.json"
   echo '{}' >"$work/daemon.json"
   dockerd --config-file "$work/daemon.json" --data-root "$work/data" --host "$DOCKER_HOST" &>"$work/dockerd.log" &
   engine=$!
