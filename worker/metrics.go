@@ -93,9 +93,11 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	staged("part", earlier.Parts+stats.Staged.Parts)
 	staged("segment", earlier.Segments+stats.Staged.Segments)
 	staged("whole", earlier.Whole+stats.Staged.Whole)
+	var refused int64
 	if trusted := c.opener.Trust; trusted != nil {
-		out <- prometheus.MustNewConstMetric(untrusted, prometheus.CounterValue, float64(trusted.Untrusted()))
+		refused = trusted.Untrusted()
 	}
+	out <- prometheus.MustNewConstMetric(untrusted, prometheus.CounterValue, float64(refused))
 	for _, r := range stats.Assigned {
 		partition := strconv.Itoa(int(r.Number))
 		gauge(lag, r.Lag, r.Topic, partition)
