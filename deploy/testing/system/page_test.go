@@ -176,6 +176,7 @@ func TestStatusPageBrowsesDeadLetters(t *testing.T) {
 		damaged := small(fmt.Sprint("Letter-", n)).Records(0, 0)
 		damaged[0].Value[0]++
 		p.produce(damaged)
+		p.awaitStatus("the dead letter", func(s api.Status) bool { return s.DeadLetters > int64(n) })
 	}
 	b := p.browse(p.leader().URL)
 	const listed = `[...document.querySelectorAll("#letters a")].map((a) => a.innerText.at(-1)).join("")`

@@ -13,16 +13,17 @@ const record = (d) => `${d.topic}/${d.partition}@${d.offset}`;
 
 function matching() {
   const wanted = $("letters-filter").value.toLowerCase();
-  return (status.recent_dead_letters ?? []).toReversed().toSorted((a, b) => Date.parse(b.time) - Date.parse(a.time))
+  return (status.recent_dead_letters ?? [])
     .filter((d) => [record(d), d.path ?? "", d.reason].some((part) => part.toLowerCase().includes(wanted)));
 }
 
 const start = (letters) => Math.max(0, letters.findIndex((d) => record(d) === first));
 
 function advice(known) {
+  const rest = known < status.dead_letters ? `These are the latest ${count(known)} of ${count(status.dead_letters)}. ` : "";
   const topic = status.pipeline?.topics.join(",");
   return [
-    command(`The coordinators keep the latest ${count(known)} of ${count(status.dead_letters)}. To list those in the dead-letter topic, add --brokers to this:`,
+    command(`${rest}To list all that are in the dead-letter topic, add --brokers to this:`,
       "dead-letters list", { topic, group: status.pipeline?.group }),
     retryable ? command("Some were refused for want of a key or a trust entry. Give the workers what is missing, and have them read again:",
       "dead-letters retry", { topic, coordinators: location.origin }) : null,
