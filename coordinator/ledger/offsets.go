@@ -44,7 +44,9 @@ func (l *Ledger) position(op *wire.Position) *wire.Start {
 	}
 	p.Partition = op.Partition
 	if !known && op.FirstOffset != nil {
-		p.Committed, p.IgnoreGroup = *op.FirstOffset, true
+		if p.Committed, p.IgnoreGroup = *op.FirstOffset, true; p.Committed == 0 {
+			p.Committed = op.LogStart // it asks for all that is retained, so what was deleted before is no gap
+		}
 	}
 
 	group, foreign := op.Committed, l.foreign(p, known, op)

@@ -13,7 +13,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"chunkline/coordinator/api"
-	"chunkline/coordinator/api/wire"
 	"chunkline/deploy/testing/rig"
 	"chunkline/deploy/testing/services"
 )
@@ -36,7 +35,6 @@ type receiver struct {
 	fullExits int
 	peak      int64 // resident bytes
 	commits   []commit
-	trimmed   kadm.Offsets // where the run has had the topic begin
 }
 
 // commit is the group's offsets at some time.
@@ -204,24 +202,7 @@ func (r *run) trimBeforeRereading(ctx context.Context) {
 		v.commits = append(v.commits, commit{time.Now(), offsets})
 	}
 	for len(v.commits) > 0 && time.Since(v.commits[0].at) > keepRecords {
-		v.commits[0].offsets.Each(v.trimmed.Add) // which keeps the greater
 		_, _ = r.Admin.DeleteRecords(ctx, v.commits[0].offsets)
 		v.commits = v.commits[1:]
 	}
-}
-
-// unexplainedGaps passes over the gap that a new ledger rightly reports at the start of a partition that the run has trimmed.
-func (r *run) unexplainedGaps(s api.Status) int64 {
-	n := s.Gaps
-	if !r.oneProcess() {
-		return n
-	}
-	r.receiver.mu.Lock()
-	defer r.receiver.mu.Unlock()
-	for _, gap := range s.RecentGaps {
-		if start, ok := r.receiver.trimmed.Lookup(gap.Topic, gap.Partition); ok && gap.Reason == wire.GapDeleted && gap.From == 0 && gap.Records <= start.At {
-			n--
-		}
-	}
-	return n
 }

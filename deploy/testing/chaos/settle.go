@@ -61,7 +61,7 @@ func (r *run) settled(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if s.Leader == "" || len(s.Problems) > 0 || s.Files != (api.Counts{Published: s.Files.Published}) || s.Segments > 0 || s.DeadLetters > 0 || r.unexplainedGaps(s) > 0 {
+	if s.Leader == "" || len(s.Problems) > 0 || s.Files != (api.Counts{Published: s.Files.Published}) || s.Segments > 0 || s.DeadLetters > 0 || s.Gaps > 0 {
 		return fmt.Errorf("the status is %+v", s)
 	}
 	// After a lost state directory the group's offsets are those of the old ledger, so the lag proves nothing.
