@@ -14,7 +14,8 @@ func (l *Ledger) deadLetter(op *wire.DeadLetter) {
 		addRetryable(source, wire.Ranges{op.Offset, op.Offset + 1})
 	}
 	i, counted := slices.BinarySearch(source.Dead, op.Offset)
-	if counted || op.Offset < max(source.Committed, source.ReplayUntil) {
+	retried := wire.Ranges(source.Retry.GetQueued()).Has(op.Offset) // and found to have another fault
+	if counted || op.Offset < max(source.Committed, source.ReplayUntil) && !retried {
 		return
 	}
 	source.Dead = slices.Insert(source.Dead, i, op.Offset)

@@ -88,7 +88,7 @@ func (l *Ledger) retried(op *wire.Retried) {
 	}
 	done := wire.Ranges(r.Queued).Intersect(wire.Ranges(nil).With(0, op.End))
 	refused := done.Intersect(op.Refused)
-	addRetryable(p, refused)
+	addRetryable(p, refused.Intersect(op.Retryable))
 	r.Refused = coarsen(wire.Ranges(r.Refused).Union(refused), maxOutcome)
 	r.Gone = coarsen(wire.Ranges(r.Gone).Union(done.Intersect(op.Gone)), maxOutcome)
 	r.Queued = wire.Ranges(r.Queued).Minus(done)

@@ -78,7 +78,7 @@ func TestARetryIsHandedToThePartitionsOwnerUntilItIsDone(t *testing.T) {
 		}
 	}
 	done := func(serial uint64, end int64) {
-		d.apply("w", &wire.Op{Kind: &wire.Op_Retried{Retried: &wire.Retried{Partition: partitionZero, Serial: serial, End: end, Gone: []int64{0, 1}, Refused: []int64{6, 8}}}})
+		d.apply("w", &wire.Op{Kind: &wire.Op_Retried{Retried: &wire.Retried{Partition: partitionZero, Serial: serial, End: end, Gone: []int64{0, 1}, Refused: []int64{6, 8}, Retryable: []int64{7, 8}}}})
 	}
 	d.apply("operator", retry)
 	if got := d.apply("operator", retry).Refusal; !strings.Contains(got, "already") {
@@ -91,7 +91,7 @@ func TestARetryIsHandedToThePartitionsOwnerUntilItIsDone(t *testing.T) {
 	wantHanded(0, "7-9")
 	done(1, 10)
 	wantHanded(0, "")
-	want := api.DeadLetterPartition{Topic: "t", Retryable: []api.Range{{6, 7}}, Queued: []api.Range{}, Refused: []api.Range{{6, 7}}, Gone: []api.Range{{0, 0}}}
+	want := api.DeadLetterPartition{Topic: "t", Retryable: []api.Range{{7, 7}}, Queued: []api.Range{}, Refused: []api.Range{{6, 7}}, Gone: []api.Range{{0, 0}}}
 	if got := d.leader.DeadLetters(d.ledger).Partitions[0]; !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}

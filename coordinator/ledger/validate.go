@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"chunkline/coordinator/api/wire"
@@ -64,7 +65,7 @@ func validate(op *wire.Op) error {
 	case *wire.Op_Untrusted:
 		return errors.Join(require(op.Untrusted.Partition != nil, "a partition"), validateRanges(op.Untrusted.Offsets, op.Untrusted.Retryable))
 	case *wire.Op_Retried:
-		return errors.Join(require(op.Retried.Partition != nil, "a partition"), validateRanges(op.Retried.Refused, op.Retried.Gone))
+		return errors.Join(require(op.Retried.Partition != nil, "a partition"), validateRanges(op.Retried.Refused, op.Retried.Gone, op.Retried.Retryable))
 	case *wire.Op_Retry:
 		for _, p := range op.Retry.Partitions {
 			if err := validateRanges(p.Offsets, p.Covers); err != nil {
@@ -75,8 +76,8 @@ func validate(op *wire.Op) error {
 	return nil
 }
 
-func validateRanges(a, b wire.Ranges) error {
-	return require(a.Valid() && b.Valid(), "rising ranges of offsets")
+func validateRanges(sets ...wire.Ranges) error {
+	return require(!slices.ContainsFunc(sets, func(set wire.Ranges) bool { return !set.Valid() }), "rising ranges of offsets")
 }
 
 func require(ok bool, what string) error {

@@ -2091,9 +2091,11 @@ type Retried struct {
 	Partition *Partition             `protobuf:"bytes,1,opt,name=partition,proto3" json:"partition,omitempty"`
 	Serial    uint64                 `protobuf:"varint,2,opt,name=serial,proto3" json:"serial,omitempty"`
 	End       int64                  `protobuf:"varint,3,opt,name=end,proto3" json:"end,omitempty"`
-	// As Ranges: the records that were refused again, and those that Kafka no longer has.
+	// As Ranges: the records that were refused again, those that Kafka no longer has, and
+	// those of the refused that a key or a trust entry could still let through.
 	Refused       []int64 `protobuf:"varint,4,rep,packed,name=refused,proto3" json:"refused,omitempty"`
 	Gone          []int64 `protobuf:"varint,5,rep,packed,name=gone,proto3" json:"gone,omitempty"`
+	Retryable     []int64 `protobuf:"varint,6,rep,packed,name=retryable,proto3" json:"retryable,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2159,6 +2161,13 @@ func (x *Retried) GetRefused() []int64 {
 func (x *Retried) GetGone() []int64 {
 	if x != nil {
 		return x.Gone
+	}
+	return nil
+}
+
+func (x *Retried) GetRetryable() []int64 {
+	if x != nil {
+		return x.Retryable
 	}
 	return nil
 }
@@ -3423,13 +3432,14 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"\x06number\x18\x02 \x01(\x05R\x06number\x12\x18\n" +
 	"\aoffsets\x18\x03 \x03(\x03R\aoffsets\x12\x16\n" +
 	"\x06covers\x18\x04 \x03(\x03R\x06covers\x12\x16\n" +
-	"\x06serial\x18\x05 \x01(\x04R\x06serial\"\x98\x01\n" +
+	"\x06serial\x18\x05 \x01(\x04R\x06serial\"\xb6\x01\n" +
 	"\aRetried\x125\n" +
 	"\tpartition\x18\x01 \x01(\v2\x17.chunkline.v1.PartitionR\tpartition\x12\x16\n" +
 	"\x06serial\x18\x02 \x01(\x04R\x06serial\x12\x10\n" +
 	"\x03end\x18\x03 \x01(\x03R\x03end\x12\x18\n" +
 	"\arefused\x18\x04 \x03(\x03R\arefused\x12\x12\n" +
-	"\x04gone\x18\x05 \x03(\x03R\x04gone\"c\n" +
+	"\x04gone\x18\x05 \x03(\x03R\x04gone\x12\x1c\n" +
+	"\tretryable\x18\x06 \x03(\x03R\tretryable\"c\n" +
 	"\x05Claim\x12\x18\n" +
 	"\arequest\x18\x01 \x01(\x04R\arequest\x12\x12\n" +
 	"\x04most\x18\x02 \x01(\x05R\x04most\x12\x18\n" +

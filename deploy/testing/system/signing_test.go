@@ -97,6 +97,20 @@ func TestARefusedSenderIsToldAndDeliveredOnceItIsTrusted(t *testing.T) {
 	p.quiet()
 }
 
+func TestARetriedRecordWithAnotherFaultFailsItsFile(t *testing.T) {
+	p := start(t, rig.Config{})
+	late := p.keygen("sign", "late")
+	p.addWorker("--trust", p.trust())
+	f := small("late/damaged")
+	records := f.All(0)
+	records[1].Value = random(len(records[1].Value))
+	p.stage(p.signed(late, records))
+	p.trust("late")
+	mentions(t, p.run(1, "dead-letters", "retry").Stdout, "2 records accepted, 1 refused again", f.Path)
+	p.fails(f, "chunk.crc64")
+	p.awaitWarning("dead-letters retry", false)
+}
+
 func TestSignaturesAreRolledOutByReportingFirst(t *testing.T) {
 	p := start(t, rig.Config{})
 	site := p.keygen("sign", "site")

@@ -38,7 +38,6 @@ func (c *coordinator) retryDeadLetters() bool {
 	}
 	if len(op.Partitions) > 0 {
 		c.saw("dead letters retried")
-		c.paths[0].replayed, c.paths[1].replayed = true, true
 		c.commit(&wire.Submission{Ops: []*wire.Op{{Kind: &wire.Op_Retry{Retry: op}}}})
 	}
 	return true

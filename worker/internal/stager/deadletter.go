@@ -31,6 +31,9 @@ func (s *Stager) produceDeadLetters() {
 			s.release(r)
 			continue
 		}
+		if retry := r.partition.retrying; retry != nil {
+			retry.refuse(r.Record)
+		}
 		q.jobs++
 		from := r.partition.Assignment
 		s.Go(func() func() {

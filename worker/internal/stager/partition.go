@@ -28,6 +28,8 @@ type partition struct {
 	pending list.List
 	revoked bool
 	retry   *retry // the latest of its dead letters, if any
+	// retrying is set on the partition of a retry, which is not among the assigned ones.
+	retrying *retry
 
 	logStart int64
 	atEnd    time.Time // when next last reached end

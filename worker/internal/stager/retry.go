@@ -20,8 +20,8 @@ type retry struct {
 	serial uint64
 	unread wire.Ranges
 	// The ledger has yet to hear of these.
-	refused, gone wire.Ranges
-	reported      int64 // the offset below which it has heard of all
+	refused, retryable, gone wire.Ranges
+	reported                 int64 // the offset below which it has heard of all
 
 	reads, reports job.Periodic
 	problem        job.Problem
@@ -35,8 +35,8 @@ func (s *Stager) QueueRetries(queued []*wire.Retry_Partition) {
 			continue
 		}
 		r := &retry{serial: q.Serial, unread: q.Offsets, reported: q.Offsets[0]}
-		// As in a replay, the first record reopens a generation that has failed.
-		r.partition = partition{Assignment: p.Assignment, next: q.Offsets[0], end: r.unread.End(), replayUntil: math.MaxInt64, committed: math.MaxInt64}
+		r.partition = partition{Assignment: p.Assignment, next: q.Offsets[0], end: r.unread.End(), committed: math.MaxInt64}
+		r.partition.retrying = r
 		p.retry = r
 		s.Log.Info("retrying dead letters", "topic", q.Topic, "partition", q.Number, "records", r.unread.Count())
 	}
@@ -97,7 +97,7 @@ func (s *Stager) acceptAgain(r *retry, found []record.Record, next int64) {
 	for _, read := range found {
 		missing = missing.Without(read.Offset, read.Offset+1)
 		if refusal := read.Refusal; refusal != nil && (refusal.Retryable || refusal.Untrusted) { // it has its dead letter
-			r.refused = r.refused.With(read.Offset, read.Offset+1)
+			r.refuse(read)
 		} else {
 			s.accept(&r.partition, read)
 		}
@@ -106,10 +106,20 @@ func (s *Stager) acceptAgain(r *retry, found []record.Record, next int64) {
 	s.memory.received = true
 }
 
+func (r *retry) refuse(read record.Record) {
+	r.refused = r.refused.With(read.Offset, read.Offset+1)
+	if read.Refusal != nil && read.Refusal.Retryable {
+		r.retryable = r.retryable.With(read.Offset, read.Offset+1)
+	}
+}
+
 func (s *Stager) reportRetry(r *retry, done int64) {
 	below := wire.Ranges{0, done}
-	op := &wire.Retried{Partition: r.wire(), Serial: r.serial, End: done, Refused: r.refused.Intersect(below), Gone: r.gone.Intersect(below)}
-	r.reported, r.refused, r.gone = done, r.refused.Minus(below), r.gone.Minus(below)
+	op := &wire.Retried{
+		Partition: r.wire(), Serial: r.serial, End: done,
+		Refused: r.refused.Intersect(below), Retryable: r.retryable.Intersect(below), Gone: r.gone.Intersect(below),
+	}
+	r.reported, r.refused, r.retryable, r.gone = done, r.refused.Minus(below), r.retryable.Minus(below), r.gone.Minus(below)
 	r.reports.Run(s, func() func() {
 		_, _ = s.Submit(s.Ctx, &wire.Op{Kind: &wire.Op_Retried{Retried: op}}) // fails only as the session ends
 		return func() {}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"chunkline/coordinator/api/wire"
+	"chunkline/source/chunk"
 	"chunkline/worker/internal/job"
 	"chunkline/worker/internal/record"
 )
@@ -61,7 +62,7 @@ func (t *task) restore(ctx context.Context) error {
 		}
 		err := t.Kafka.Reread(ctx, origin, func(r record.Record) bool {
 			switch c := r.Chunk; {
-			case r.Refusal != nil && r.Refusal.Retryable && r.Refusal.Named != nil && r.Refusal.Named.Generation == generation:
+			case wasRefused(r, generation, origin):
 				refused = r.Fault
 			case c == nil || c.Cancel != "" || c.Path != generation.Path || c.Compare(generation) != 0:
 			case c.Base != nil:
@@ -92,6 +93,14 @@ func (t *task) restore(ctx context.Context) error {
 		return errors.New(failure.Error()) // whatever its kind, it is no refusal of the path
 	}
 	return nil
+}
+
+// wasRefused reports whether r is a record of the generation that a key or a trust entry would let through.
+// Anyone can name a generation, but the records at the ends of an origin are known to be its own.
+func wasRefused(r record.Record, generation chunk.Generation, origin *wire.Origin) bool {
+	refusal := r.Refusal
+	return refusal != nil && refusal.Retryable && refusal.Named != nil && refusal.Named.Generation == generation &&
+		(!refusal.Untrusted || r.Offset == origin.First || r.Offset == origin.Last)
 }
 
 // findTruncations asks whether chunks are gone because their logs were truncated, and

@@ -62,8 +62,13 @@ func (f *File) Watch(ctx context.Context) {
 	}
 }
 
-// Reload loads the file now.
-func (f *File) Reload() { f.reload(func(*List) bool { return true }) }
+// Reload takes in a change without waiting for the next polls.
+func (f *File) Reload() {
+	if before, err := Load(f.path); err == nil && !reflect.DeepEqual(before, f.List()) {
+		time.Sleep(pollInterval / 4)
+		f.reload(func(list *List) bool { return reflect.DeepEqual(list, before) })
+	}
+}
 
 func (f *File) reload(stable func(*List) bool) {
 	f.reloading.Lock()

@@ -115,9 +115,9 @@ func TestAChangeIsLoadedAndABrokenEditIsNot(t *testing.T) {
 		}
 		go f.Watch(t.Context())
 		time.Sleep(pollInterval / 2)
-		after := func(polls time.Duration, trusted bool, warnings int) {
+		after := func(polls int, trusted bool, warnings int) {
 			t.Helper()
-			time.Sleep(polls * pollInterval)
+			time.Sleep(time.Duration(polls) * pollInterval)
 			synctest.Wait()
 			if _, err := f.List().Check(envelope.Signature{Key: key}, "a"); (err == nil) != trusted || len(f.Warnings()) != warnings {
 				t.Errorf("got %v and the warnings %q", err, f.Warnings())
