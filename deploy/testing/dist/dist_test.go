@@ -25,7 +25,7 @@ func must[T any](value T, err error) T {
 // written returns a folder of archives whose programs are their targets' names.
 func written(t *testing.T) fs.FS {
 	r := must(describe("v1.2.3", "1700000000"))
-	r.manual = map[string][]byte{"docs/a.md": []byte("manual")}
+	r.manual = map[string][]byte{"docs/more/a.md": []byte("manual")}
 	dir := filepath.Join(t.TempDir(), "dist")
 	if err := r.write(dir, func(t target) ([]byte, error) { return []byte(t.os + "/" + t.arch), nil }); err != nil {
 		t.Fatal(err)
@@ -62,11 +62,13 @@ func TestArchivesHoldTheProgramAndNothingOfTheBuilder(t *testing.T) {
 	const want = `chunkline_v1.2.3_darwin_arm64/ 755 0:0 1700000000 ""
 chunkline_v1.2.3_darwin_arm64/chunkline 755 0:0 1700000000 "darwin/arm64"
 chunkline_v1.2.3_darwin_arm64/docs/ 755 0:0 1700000000 ""
-chunkline_v1.2.3_darwin_arm64/docs/a.md 644 0:0 1700000000 "manual"
+chunkline_v1.2.3_darwin_arm64/docs/more/ 755 0:0 1700000000 ""
+chunkline_v1.2.3_darwin_arm64/docs/more/a.md 644 0:0 1700000000 "manual"
 chunkline_v1.2.3_windows_amd64/ 755 1700000000 ""
 chunkline_v1.2.3_windows_amd64/chunkline.exe 755 1700000000 "windows/amd64"
 chunkline_v1.2.3_windows_amd64/docs/ 755 1700000000 ""
-chunkline_v1.2.3_windows_amd64/docs/a.md 644 1700000000 "manual"
+chunkline_v1.2.3_windows_amd64/docs/more/ 755 1700000000 ""
+chunkline_v1.2.3_windows_amd64/docs/more/a.md 644 1700000000 "manual"
 `
 	if got.String() != want {
 		t.Errorf("got\n%swant\n%s", &got, want)
@@ -81,12 +83,17 @@ func TestVersionMustFitANameAndALinkerFlag(t *testing.T) {
 	}
 }
 
-func TestTheManualHasAllOfItsFolder(t *testing.T) {
+func TestTheManualHasAllOfItsFolders(t *testing.T) {
 	t.Chdir("../../..")
 	packed := must(readManual())
-	for _, f := range must(os.ReadDir("docs")) {
-		if packed["docs/"+f.Name()] == nil {
-			t.Errorf("docs/%s is left out", f.Name())
+	for _, folder := range []string{"docs", "deploy/helm", "deploy/systemd"} {
+		if err := fs.WalkDir(os.DirFS("."), folder, func(name string, f fs.DirEntry, err error) error {
+			if err == nil && !f.IsDir() && packed[name] == nil {
+				t.Errorf("%s is left out", name)
+			}
+			return err
+		}); err != nil {
+			t.Error(err)
 		}
 	}
 }

@@ -36,7 +36,7 @@ var targets = []target{
 type release struct {
 	version string
 	date    time.Time
-	manual  map[string][]byte // the files' contents by name
+	manual  map[string][]byte // the pages, and the units and the chart that they install, by name
 }
 
 func main() {
@@ -94,7 +94,7 @@ func git(args ...string) (string, error) {
 
 func readManual() (manual map[string][]byte, err error) {
 	names := []string{"README.md", "CONTRIBUTING.md"}
-	for _, pattern := range []string{"docs/*.md", "docs/*.png", "docs/*.svg"} {
+	for _, pattern := range []string{"docs/*.md", "docs/*.png", "docs/*.svg", "deploy/systemd/*", "deploy/helm/chunkline/*.*", "deploy/helm/chunkline/templates/*"} {
 		matches, err := filepath.Glob(pattern)
 		if err != nil {
 			return nil, err
@@ -159,7 +159,9 @@ func (r release) archive(t target, program []byte) (name string, data []byte, er
 	add := func(name string, mode fs.FileMode, data []byte) {
 		name = path.Join(folder, name)
 		files[name] = &fstest.MapFile{Mode: mode, ModTime: r.date, Data: data}
-		files[path.Dir(name)] = &fstest.MapFile{Mode: fs.ModeDir | 0o755, ModTime: r.date}
+		for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
+			files[dir] = &fstest.MapFile{Mode: fs.ModeDir | 0o755, ModTime: r.date}
+		}
 	}
 	for name, data := range r.manual {
 		add(name, 0o644, data)
