@@ -36,7 +36,7 @@ tool = @go version -m "$(TOOLS)/$(notdir $(firstword $(subst @, ,$1)))" 2>/dev/n
 	| awk '$$1 == "mod" { print $$3 }' | grep -Fqx '$(lastword $(subst @, ,$1))' \
 	|| { echo "go install $1"; GOBIN="$(TOOLS)" go install $1; }
 
-.PHONY: help run build dist test test-real test-upgrade test-compose test-helm chaos bench simulate fuzz services services-stop lint generate
+.PHONY: help run build dist test test-real test-upgrade test-compose test-helm test-kubelet chaos bench simulate fuzz services services-stop lint generate
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -67,6 +67,9 @@ test-compose: ## Run docker-compose.yml through scaling, a lost leader and a res
 test-helm: ## Install the Helm chart on a real API server, and run its pods' commands as local processes
 	deploy/testing/services/install.sh helm
 	go test -tags helm -count=1 -timeout 10m ./deploy/testing/helm
+
+test-kubelet: ## Run the Helm chart on a real kubelet through an upgrade, a lost pod and scaling; needs root
+	deploy/testing/helm/kubelet.sh
 
 chaos: ## Run real processes under faults for two minutes; takes SEED, DURATION, FAULTS, BROKERS and DEST
 	deploy/testing/services/install.sh

@@ -80,6 +80,9 @@ func (c *controlPlane) call(method, path string, body []byte) ([]byte, error) {
 	}
 	request.Header.Set("Authorization", "Bearer "+c.token)
 	request.Header.Set("Content-Type", "application/yaml")
+	if method == http.MethodPatch {
+		request.Header.Set("Content-Type", "application/merge-patch+json")
+	}
 	response, err := c.client.Do(request)
 	if err != nil {
 		return nil, err

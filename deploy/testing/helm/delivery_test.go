@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -64,7 +65,7 @@ func TestPodsDeliverToABucketAndOutliveOutages(t *testing.T) {
 	r.apply(values)
 
 	pods := newLocalPods(r)
-	early := append(pods.coordinators[:1:1], pods.workers...)
+	early := slices.Concat(pods.coordinators[:1], pods.workers)
 	pods.start(early...)
 	pods.awaitReadiness(false, early...)
 	pods.start(pods.coordinators[1:]...)
