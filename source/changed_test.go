@@ -91,8 +91,8 @@ func TestChangedKeepsTheEntriesOfFilesThatItSees(t *testing.T) {
 	r.write("gone", 10)
 	r.sendChanged("gone", "here")
 	r.must(os.Remove(r.local("gone")))
-	for _, days := range []time.Duration{2, 20} {
-		r.must(r.sendJournal().Prune(t.Context(), time.Now().Add(days*24*time.Hour), func(string) bool { return false }))
+	for _, days := range []int{2, 20} {
+		r.must(r.sendJournal().Prune(t.Context(), time.Now().AddDate(0, 0, days), func(string) bool { return false }))
 		entries, err := r.sendJournal().GetAll(t.Context(), []string{"here", "gone"})
 		if r.must(err); entries[0].ID == "" || (entries[1].ID == "") != (days == 20) {
 			t.Fatalf("after %d days the journal has %+v", days, entries)

@@ -70,7 +70,7 @@ func (c *doctorCmd) storeSuite(client *api.Client, log *slog.Logger) (doctor.Sui
 	if errors.As(err, new(config.UsageError)) {
 		return nil, nil, err
 	} else if err != nil {
-		return doctor.Known(doctor.Finding{
+		return doctor.Known(doctor.Finding{ //nolint:nilerr // the error is reported as a finding
 			Check: "credentials", Subject: c.Dest, Status: doctor.Fail, Detail: err.Error(),
 			Fix: "give credentials in one of the ways in docs/security.md",
 		}), nil, nil
