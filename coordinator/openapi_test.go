@@ -45,7 +45,7 @@ var endpoints = []endpoint{
 	{route: "GET /v1/status", id: "status", summary: "The nodes, the workers and the counts of files", response: reflect.TypeFor[api.Status](), target: "/v1/status"},
 	{
 		route: "GET /v1/files", id: "listFiles", summary: "The newest generation of each path, in the order of the paths",
-		response: reflect.TypeFor[api.Page](), target: "/v1/files?state=published&prefix=a&source=&after=&limit=5&stale=true",
+		response: reflect.TypeFor[api.Page](), target: "/v1/files?state=published&prefix=a&contains=A&source=&after=&limit=5&stale=true",
 		query: []parameter{
 			{Name: "state", Schema: &schema{Type: "string", Enum: enums[reflect.TypeFor[api.State]()]}},
 			{Name: "prefix", Schema: stringSchema, Description: "The beginning of the path."},

@@ -28,8 +28,8 @@ func TestExamplesOfReceiving(t *testing.T) {
 		r.awaitOutput(other, 1, "group=chunkline-")
 	}
 	// The receiver that will move has the flags of two examples.
-	_, address, _ := strings.Cut(listening, " --listen")
-	r.process = serve(strings.TrimSpace(named) + " --listen" + strings.TrimSuffix(address, r.Directory+"\n"))
+	_, listen, _ := strings.Cut(listening, " --listen")
+	r.process = serve(strings.TrimSpace(named) + " --listen" + strings.TrimSuffix(listen, r.Directory+"\n"))
 	r.awaitReadiness(r.server, http.StatusOK, "")
 	kept, taken := small("kept.pdf"), small("taken.pdf")
 	r.deliver(kept, taken)
