@@ -17,10 +17,10 @@ const failingAttempts = 3
 const stuckShown = 3
 
 // problemsOf returns what is wrong with the workers, the coordinators and the executors of a leader's status.
-func problemsOf(s api.Status) []string {
+func problemsOf(s api.Status, whyNoWorker string) []string {
 	found := []string{}
 	if len(s.Workers) == 0 {
-		found = append(found, "no worker is running")
+		found = append(found, whyNoWorker)
 	}
 	for _, worker := range s.Workers {
 		for _, problem := range worker.Problems {

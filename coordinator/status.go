@@ -38,7 +38,7 @@ func (c *coordinator) leaderStatus(t *term) (s api.Status) {
 	now := time.Now().UTC()
 	s.Leader, s.AnsweredBy, s.AsOf, s.WorkersAsOf = c.Node.ID, c.Node.ID, now, now
 	s.Nodes, s.Warnings = c.nodesOfLeader(findings, now), append(s.Warnings, warningsOf(s)...)
-	s.Problems = append(problemsOf(s), stuckProblems(stuck)...)
+	s.Problems = append(problemsOf(s, c.standalone.whyNoWorker()), stuckProblems(stuck)...)
 	return s
 }
 
@@ -55,7 +55,7 @@ func warningsOf(s api.Status) (found []string) {
 	}
 	for _, marker := range s.HeldMarkers {
 		if marker.Failed {
-			found = append(found, fmt.Sprintf("%q is %s: send that file again, or release the marker with chunkline replay", marker.Path, marker.Reason))
+			found = append(found, fmt.Sprintf("%q is %s: send what is missing and then the marker again, or release the marker with chunkline replay", marker.Path, marker.Reason))
 		}
 	}
 	if len(s.Superseding) > 0 {

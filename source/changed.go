@@ -2,19 +2,39 @@ package source
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"maps"
+	"slices"
+	"strings"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"chunkline/source/internal/journal"
 	"chunkline/source/internal/receipt"
 	"chunkline/source/internal/tree"
 )
 
+// fingerprintBrokers identifies the Kafka cluster as well as that can be done without connecting to it.
+func (c *Config) fingerprintBrokers() {
+	client, err := kgo.NewClient(append(slices.Clip(c.Kafka), kgo.DisableClientMetrics())...)
+	if err != nil {
+		return // connecting reports it
+	}
+	defer client.Close()
+	seeds, _ := client.OptValue(kgo.SeedBrokers).([]string)
+	sum := sha256.Sum256([]byte(strings.Join(slices.Sorted(slices.Values(seeds)), ",")))
+	c.brokersID = hex.EncodeToString(sum[:8])
+}
+
 // unchanged reports whether e is a published generation with f's content and permissions. It reads the file only
 // if the metadata cannot tell. If so, it updates e with what it has found, so that the next run need not read it.
 func (c *Config) unchanged(ctx context.Context, f tree.File, e *journal.Entry) bool {
 	switch {
 	case e.State != journal.Sent || !receipt.Groups(c.WaitFor).Satisfied(e.Answers()) || !maps.Equal(e.Meta, c.Meta):
+		return false
+	case e.BrokersID != c.brokersID: // the receipt may be from another Kafka cluster
 		return false
 	case f.Marker && !e.Marks(f): // a marker announces its directory, so it goes again whenever a file there has
 		return false

@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"chunkline/source"
 	"chunkline/source/event"
 	"chunkline/source/internal/journal"
@@ -59,6 +61,20 @@ func TestChangedSkipsWhatIsPublishedAndTheSame(t *testing.T) {
 	}
 
 	r.kafka.Close()
+	r.sendChanged()
+}
+
+func TestChangedSendsToAnotherKafkaCluster(t *testing.T) {
+	r := newAnswering(t)
+	r.write("f", 10)
+	r.sendChanged("f")
+	first := r.cfg.Kafka
+	r.cfg.Kafka = append(slices.Clip(first), kgo.SeedBrokers("127.0.0.1:1"))
+	r.results, r.cfg.DryRun = nil, true
+	r.must(r.send(r.dir).wait())
+	listed, _ := r.reported()
+	r.equal("for other brokers", listed, "f")
+	r.cfg.Kafka, r.cfg.DryRun = first, false
 	r.sendChanged()
 }
 

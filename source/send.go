@@ -31,6 +31,7 @@ func Send(ctx context.Context, cfg Config, names ...string) error {
 	if err := cfg.complete(); err != nil {
 		return err
 	}
+	cfg.fingerprintBrokers()
 	switch {
 	case cfg.StateDir == "":
 		return errNoStateDir

@@ -88,7 +88,7 @@ type Config struct {
 	// Wait makes Send go on until every file is published, or is known not to be.
 	Wait bool
 	// Changed makes Send skip a file whose content, permissions and Meta are those that an earlier call with
-	// Changed saw published under its path. It implies Wait.
+	// Changed, Delta or Last, and with the same seed brokers, saw published under its path. It implies Wait.
 	Changed bool
 	// SkipLinks makes Send leave out the symbolic links in directories, which otherwise count as failed files.
 	SkipLinks bool
@@ -106,7 +106,8 @@ type Config struct {
 	// it overlap, nor do two of OnResult.
 	OnProgress func(Progress)
 
-	envelope producer.Envelope // set by complete
+	envelope  producer.Envelope // set by complete
+	brokersID string            // set by fingerprintBrokers
 }
 
 // Result is what became of one file.
@@ -211,6 +212,7 @@ func (c *Config) sessionConfig(j *journal.Journal, report func(transfer.Outcome)
 			Kafka: c.Kafka, Topic: c.Topic, Memory: c.Memory, ChunkSize: c.ChunkSize,
 			RateLimit: c.RateLimit, Connections: c.Connections, Compression: string(c.Compression), Envelope: c.envelope, Log: c.Log,
 		},
-		Journal: j, Source: c.Source, ReplyTo: c.ReplyTo, Meta: c.Meta, KeysID: c.keysID(), Delta: c.Delta, Report: report, Advance: advance,
+		Journal: j, Source: c.Source, ReplyTo: c.ReplyTo, Meta: c.Meta, KeysID: c.keysID(), BrokersID: c.brokersID,
+		Delta: c.Delta, Report: report, Advance: advance,
 	}
 }

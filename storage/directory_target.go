@@ -24,13 +24,24 @@ func (t *directoryTarget) TakesParts() bool { return t.Multipart != noUploads{} 
 
 func (t *directoryTarget) Probe(ctx context.Context, within time.Duration) error {
 	select {
-	case result := <-t.probes.DoChan("", func() (any, error) { return nil, t.Directory.Probe(ctx) }):
+	case result := <-t.probes.DoChan("", func() (any, error) { return nil, t.touch() }):
 		return result.Err
 	case <-time.After(within):
 		return ErrHung
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+// touch checks that the directory is there, and that a write to it returns: a frozen file
+// system still answers reads. It does not sync, which would take long on a disk that is only busy.
+func (t *directoryTarget) touch() error {
+	root, err := t.enter()
+	if err != nil {
+		return err
+	}
+	_ = root.Chtimes(markerFile, time.Time{}, time.Now()) // a refusal is an answer too
+	return root.Close()
 }
 
 func (t *directoryTarget) Stat(ctx context.Context, path string) (*Object, error) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"net/http"
 	"reflect"
 	"time"
 
@@ -56,6 +57,33 @@ func (w *Worker) setPipeline(ctx context.Context) error {
 	c.Log.Warn("the settings have changed; files that were received before are not written again, and work resumes after one lease", "dest_before", status.Pipeline.Dest)
 	_, err = c.Coordinators.SetPipeline(ctx, wanted)
 	return err
+}
+
+// cancelLeftOut ends the half-received files that the filter no longer admits. Their other
+// chunks will be skipped, so they would keep their space and seem to wait for their senders.
+func (w *Worker) cancelLeftOut(ctx context.Context) error {
+	c := w.config
+	for query := (api.Query{State: api.Receiving}); ; {
+		page, err := c.Coordinators.Files(ctx, query)
+		if err != nil {
+			return err
+		}
+		for _, file := range page.Files {
+			if c.Receiver.Filter.Admits(file.Path) {
+				continue
+			}
+			c.Log.Warn("cancelling a half-received file that --include or --exclude now leaves out", "path", file.Path)
+			if _, err := c.Coordinators.Cancel(ctx, file.Path); err != nil {
+				if refusal, ok := errors.AsType[*api.Error](err); !ok || refusal.Status != http.StatusConflict {
+					return err
+				}
+				c.Log.Warn("the file could not be cancelled", "path", file.Path, "error", err)
+			}
+		}
+		if query.After = page.Next; query.After == "" {
+			return nil
+		}
+	}
 }
 
 // receiverKafka adds a receiver's filter and its report of events to the consumer.

@@ -176,7 +176,12 @@ func (w *Worker) Run(ctx context.Context) error {
 	// become the cluster's pipeline.
 	err := w.await(ctx, "the store", func() (bool, error) { return w.stores.Open(ctx) })
 	if err == nil && w.config.Receiver != nil {
-		err = w.await(ctx, "the ledger", func() (bool, error) { return false, w.setPipeline(ctx) })
+		err = w.await(ctx, "the ledger", func() (bool, error) {
+			if err := w.setPipeline(ctx); err != nil {
+				return false, err
+			}
+			return false, w.cancelLeftOut(ctx)
+		})
 	}
 	conclusive := err == nil && w.tryStore(ctx, true)
 	if ctx.Err() != nil {

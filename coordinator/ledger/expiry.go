@@ -71,12 +71,21 @@ func (l *Ledger) forget() {
 		if !ok {
 			return
 		}
+		l.holdMarkersAfter(oldest)
 		l.paths.remove(oldest)
 	}
 }
 
+// nextForgotten returns the oldest sealed path, if it is too old or there are too many. Failures
+// may keep half of the room, so that a large directory cannot crowd one out before its marker comes.
 func (l *Ledger) nextForgotten(now int64) (*row, bool) {
-	s := l.head.Settings
+	s, failures := l.head.Settings, int64(l.paths.failed.Len())
+	tooOld := func(r *row) bool { return now-r.updated > s.ForgetAfter }
 	oldest, ok := l.paths.sealed.Min()
-	return oldest, ok && (int64(l.paths.sealed.Len()) > s.MaxPaths || now-oldest.updated > s.ForgetAfter)
+	if failed, found := l.paths.failed.Min(); found && (!ok || older(failed, oldest)) {
+		if spared := l.v3() && failures <= s.MaxPaths/2 && !tooOld(failed); !spared {
+			oldest, ok = failed, true
+		}
+	}
+	return oldest, ok && (int64(l.paths.sealed.Len())+failures > s.MaxPaths || tooOld(oldest))
 }

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"chunkline/coordinator/api/wire"
@@ -37,7 +38,10 @@ func (l *Ledger) releaseMarkers() {
 	}
 	for _, name := range slices.Sorted(maps.Keys(l.paths.markers)) {
 		g := l.paths.active[name].Newest((*state.Generation).Held)
-		if _, unread := l.unreadPartition(g); unread {
+		if g.HoldReason == "" && l.followsGap(g) {
+			l.edit(name, func(*state.Path) { g.HoldReason = reason.MarkerAfterGap })
+		}
+		if _, unread := l.unreadPartition(g); unread || g.HoldReason != "" {
 			continue
 		}
 		if awaited := l.firstUnpublished(g); awaited == "" || awaited != g.Awaited {
@@ -52,7 +56,32 @@ func (l *Ledger) releaseMarkers() {
 }
 
 func releaseMarker(g *state.Generation) {
-	g.File, g.Awaited = copyFile(g.File), "" // the copy has no Marker
+	g.File, g.Awaited, g.HoldReason = copyFile(g.File), "", "" // the copy has no Marker
+}
+
+// followsGap reports whether retention has deleted unread records that may be of the marker's
+// files. A marker that was made after the gap was found is taken to follow later ones.
+func (l *Ledger) followsGap(marker *state.Generation) bool {
+	m, created := marker.File.End.Marker, marker.File.Key.Created.AsTime()
+	return slices.ContainsFunc(l.head.RecentGaps, func(found *state.Gap) bool {
+		p := found.Gap.Partition
+		return found.Gap.Reason == wire.GapDeleted && created.Before(time.Unix(0, found.Time)) &&
+			p.Topic == m.Topic && p.Number >= 0 && int(p.Number) < len(m.Offsets) && found.Gap.First < m.Offsets[p.Number]
+	})
+}
+
+// holdMarkersAfter keeps the markers held that wait for a path which is about to be forgotten.
+func (l *Ledger) holdMarkersAfter(r *row) {
+	if r.state == state.Published {
+		return
+	}
+	for _, name := range slices.Sorted(maps.Keys(l.paths.markers)) {
+		dir, _ := path.Split(name)
+		g := l.paths.active[name].Newest((*state.Generation).Held)
+		if g.HoldReason == "" && strings.HasPrefix(r.name, dir) && holdsBack(l.paths.read(r), g) {
+			l.edit(name, func(*state.Path) { g.HoldReason = reason.MarkerAfterForgotten(r.name) })
+		}
+	}
 }
 
 // unreadPartition returns a partition of which the ledger has not heard up to the marker's
@@ -110,6 +139,9 @@ func holdsBack(p *state.Path, marker *state.Generation) bool {
 
 // whyHeld says what a marker waits for, and whether that has failed.
 func (l *Ledger) whyHeld(marker *state.Generation) (why string, failed bool) {
+	if marker.HoldReason != "" {
+		return marker.HoldReason, true
+	}
 	if n, unread := l.unreadPartition(marker); unread {
 		return reason.MarkerUnread(marker.File.End.Marker, n), false
 	}

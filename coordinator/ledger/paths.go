@@ -18,7 +18,8 @@ import (
 // All but the paths themselves is derived, by enter and leave.
 type pathTable struct {
 	rows   *btree.BTreeG[*row] // every path, by name
-	sealed *btree.BTreeG[*row] // by age
+	sealed *btree.BTreeG[*row] // by age, except those that have failed
+	failed *btree.BTreeG[*row] // the other sealed paths, by age
 	active map[string]*state.Path
 	rowOf  map[*state.Path]*row // of the active paths, and the one being edited
 
@@ -53,15 +54,23 @@ const degree = 32
 
 func newPathTable() *pathTable {
 	return &pathTable{
-		rows: btree.NewG(degree, func(a, b *row) bool { return a.name < b.name }),
-		sealed: btree.NewG(degree, func(a, b *row) bool {
-			return a.updated < b.updated || a.updated == b.updated && a.name < b.name
-		}),
+		rows:   btree.NewG(degree, func(a, b *row) bool { return a.name < b.name }),
+		sealed: btree.NewG(degree, older), failed: btree.NewG(degree, older),
 		watermarks: newWatermarkIndex(), grants: map[request]int{}, markers: map[string]bool{}, outrun: map[string]bool{},
 		active: map[string]*state.Path{}, rowOf: map[*state.Path]*row{},
 		leases: map[uint64]*state.Path{},
 		due:    newTimers(), refetches: newTimers(), idle: newTimers(), stalled: newTimers(), failing: newTimers(),
 	}
+}
+
+func older(a, b *row) bool { return a.updated < b.updated || a.updated == b.updated && a.name < b.name }
+
+// byAge returns the index in which a sealed row belongs.
+func (t *pathTable) byAge(r *row) *btree.BTreeG[*row] {
+	if r.state == state.Failed {
+		return t.failed
+	}
+	return t.sealed
 }
 
 // peek returns the named path for reading, or nil.
@@ -100,7 +109,7 @@ func (t *pathTable) leave(name string) *state.Path {
 	var p *state.Path
 	if sealed, known := t.rows.ReplaceOrInsert(r); known {
 		t.counts[sealed.state]--
-		t.sealed.Delete(sealed)
+		t.byAge(sealed).Delete(sealed)
 		p = t.read(sealed)
 	} else {
 		p = &state.Path{Name: name}
@@ -133,7 +142,7 @@ func (t *pathTable) enter(p *state.Path) {
 		r.data = string(t.scratch)
 		at := strings.Index(r.data, r.name)
 		r.name = r.data[at : at+len(r.name)]
-		t.sealed.ReplaceOrInsert(r)
+		t.byAge(r).ReplaceOrInsert(r)
 		delete(t.rowOf, p)
 		return
 	}
@@ -147,7 +156,7 @@ func (t *pathTable) enter(p *state.Path) {
 func inactive(p *state.Path) bool { return p.Lease == nil && p.Due == 0 && !p.HasLive() }
 
 func (t *pathTable) remove(r *row) {
-	t.sealed.Delete(r)
+	t.byAge(r).Delete(r)
 	t.rows.Delete(r)
 	t.counts[r.state]--
 }

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
+	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -103,15 +104,30 @@ func Run(ctx context.Context, c Config) error {
 	defer stopServing()
 	group, working := errgroup.WithContext(ctx)
 	c.Coordinator.Node.Dir = filepath.Join(c.StateDir, "ledger")
-	group.Go(func() error { return standalone.Run(serving, c.Coordinator, w, listener) })
+	local := &localWorker{Worker: w}
+	group.Go(func() error { return standalone.Run(serving, c.Coordinator, local, listener) })
 	group.Go(func() error {
 		defer stopServing()
 		if err := c.prepare(working, s, first); err != nil && working.Err() == nil {
 			return err
 		}
+		local.kafkaAnswered.Store(true)
 		return c.explain(w.Run(working))
 	})
 	return group.Wait()
+}
+
+// localWorker speaks for the worker during the wait for Kafka that comes before it runs.
+type localWorker struct {
+	*worker.Worker
+	kafkaAnswered atomic.Bool
+}
+
+func (w *localWorker) Problems() []string {
+	if !w.kafkaAnswered.Load() {
+		return []string{"waiting for Kafka; the log says why"}
+	}
+	return w.Worker.Problems()
 }
 
 func (c *Config) prepare(ctx context.Context, s *state, first bool) error {

@@ -45,7 +45,7 @@ func makeStateDir(dir, dest string) error {
 		// A sender could otherwise replace the ledger, by sending a file of its name.
 		own := filepath.Join(dest, chunk.Reserved)
 		if !strings.HasPrefix(filepath.ToSlash(within), chunk.Reserved+"/") {
-			return config.Usagef("--state-dir: %s is among the delivered files: put it outside %s, or at %s", dir, dest, filepath.Join(own, "state"))
+			return config.Usagef("--state-dir: %s is among the delivered files: put it outside %s", dir, dest)
 		}
 		// The destination must not become private along with the state directory.
 		if err := os.MkdirAll(own, 0o777); err != nil {

@@ -59,6 +59,12 @@ func (e OtherDirectory) Error() string {
 
 const MarkerUnchecked = "a marker: held until the rest of its directory is published"
 
+const MarkerAfterGap = "a marker: held because Kafka deleted earlier records before they were read"
+
+func MarkerAfterForgotten(path string) string {
+	return fmt.Sprintf("a marker: held because %q was not published, and the ledger has forgotten it", path)
+}
+
 func MarkerAfter(path string) string {
 	return fmt.Sprintf("a marker: held until %q is published", path)
 }

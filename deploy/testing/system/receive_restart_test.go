@@ -111,6 +111,24 @@ func TestReceiveTakesChangedFlags(t *testing.T) {
 	r.awaitNoLeftovers()
 }
 
+func TestReceiveCancelsWhatANewFilterLeavesOut(t *testing.T) {
+	r := newReceiver(t, rig.Config{Directory: true})
+	r.start()
+	kept, unwanted := large("kept"), large("unwanted")
+	r.stage(stripe(kept, 0))
+	r.stage(stripe(unwanted, 0))
+	r.stop()
+
+	r.start("--exclude", unwanted.Path)
+	r.awaitOutput(r.process, 1, "cancelling a half-received file")
+	r.produce(stripe(unwanted, 1))
+	r.produce(stripe(kept, 1))
+	r.arrives(kept)
+	r.awaitOutput(r.process, 1, "skipped "+unwanted.Path)
+	r.awaitNoLeftovers()
+	r.absent(unwanted)
+}
+
 func TestReceiveRefusesAReplacedDirectory(t *testing.T) {
 	r := newReceiver(t, rig.Config{Directory: true})
 	r.start()

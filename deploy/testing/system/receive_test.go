@@ -77,6 +77,13 @@ func TestReceiveIntoABucketAndListen(t *testing.T) {
 	}
 }
 
+func TestReceiverWithoutKafkaSaysSo(t *testing.T) {
+	r := newReceiver(t, rig.Config{Directory: true})
+	r.spawn("--brokers", "127.0.0.1:1")
+	r.awaitReadiness(r.server, http.StatusServiceUnavailable, "waiting for Kafka")
+	r.awaitProblem("the receiver is not ready: waiting for Kafka")
+}
+
 func TestReceiversTakeWhatTheirFiltersAdmit(t *testing.T) {
 	p := start(t, rig.Config{})
 	berlin, tokyo, outgoing := t.TempDir(), t.TempDir(), t.TempDir()

@@ -13,8 +13,8 @@ import (
 	"chunkline/source/internal/tree"
 )
 
-// entryVersion 2 added SHA256, Writer and Positions, and 3 added Skipped, Date, Unsettled, KeysID and what deltas
-// and markers need.
+// entryVersion 2 added SHA256, Writer and Positions, and 3 added Skipped, Date, Unsettled, KeysID, BrokersID and
+// what deltas and markers need.
 // An entry without a version has version 1. Entries have a version apart from the file's, so that a sender of the
 // first release, which ignores those fields, can still share the journal.
 const entryVersion = 3
@@ -42,8 +42,9 @@ type Entry struct {
 	FollowsPublished bool `json:"vouched,omitempty"`
 
 	FileVersion tree.Version   `json:"stamp"`
-	Date        tree.Date      `json:"date,omitzero"` // that the path has from the prefix
-	TopicID     string         `json:"topic_id"`      // tells a topic from an earlier one of its name
+	Date        tree.Date      `json:"date,omitzero"`        // that the path has from the prefix
+	TopicID     string         `json:"topic_id"`             // tells a topic from an earlier one of its name
+	BrokersID   string         `json:"brokers_id,omitempty"` // a fingerprint of the bootstrap brokers
 	Source      string         `json:"source"`
 	ReplyTo     string         `json:"reply_to,omitempty"`
 	Meta        chunk.Metadata `json:"meta,omitempty"`

@@ -150,7 +150,8 @@ func (s *Session) newEntry(f tree.File, previous *journal.Entry) (journal.Entry,
 	e := journal.Entry{
 		Path: f.Path, ID: rand.Text(), State: journal.Sending, Updated: now,
 		FileVersion: f.Version, Date: f.Date, Unsettled: f.Unsettled, Marker: f.Marker,
-		TopicID: s.producer.Topic.ID, Source: s.cfg.Source, ReplyTo: s.cfg.ReplyTo, Meta: s.cfg.Meta, KeysID: s.cfg.KeysID,
+		TopicID: s.producer.Topic.ID, BrokersID: s.cfg.BrokersID,
+		Source: s.cfg.Source, ReplyTo: s.cfg.ReplyTo, Meta: s.cfg.Meta, KeysID: s.cfg.KeysID,
 	}
 	e.DateAfter(previous, now)
 	chunkSize := s.producer.ChunkSize

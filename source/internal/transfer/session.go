@@ -41,6 +41,8 @@ type Config struct {
 	Meta     chunk.Metadata
 	// KeysID is a fingerprint of Producer.Envelope, for journal.Entry.
 	KeysID string
+	// BrokersID is a fingerprint of the bootstrap brokers, for journal.Entry.
+	BrokersID string
 	// Delta journals each chunk's hash, and sends references for the chunks that the last published generation has.
 	// The caller must read receipts, and send a file again after journal.Entry.FailDelta.
 	Delta bool

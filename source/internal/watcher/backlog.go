@@ -68,6 +68,13 @@ func (t *tracked) noteChange(from, to tree.Version) {
 	}
 }
 
+// outgrowsReads reports whether a file is overdue because it grew while it was read. Under a short MinAge such a
+// file seems to be at rest each time.
+func (w *Watcher) outgrowsReads(t *tracked, now time.Time) bool {
+	u := t.unsent
+	return w.cfg.MaxWait > 0 && u != nil && u.interrupted && !t.rewritten && !now.Before(u.deadline)
+}
+
 // addOverdue fills the batch with files that have not come to rest within MaxWait.
 func (w *Watcher) addOverdue(ctx context.Context, now time.Time) error {
 	var overdue []*tracked // collected first, since a stat may change the list

@@ -1,6 +1,7 @@
 package watcher
 
 import (
+	"errors"
 	"log/slog"
 	"os"
 	"strings"
@@ -89,6 +90,36 @@ func TestVersionThatMaxWaitReleasedStaysUntilItIsAtRest(t *testing.T) {
 		}
 		if _, err := os.Lstat(f.Local()); !tree.IsNotExist(err) {
 			b.Errorf("the file is still there (error: %v)", err)
+		}
+	})
+}
+
+func TestMaxWaitReleasesAFileThatOutgrowsEachReadWithoutMinAge(t *testing.T) {
+	withBench(t, func(b *bench) {
+		b.cfg.MinAge, b.cfg.MaxWait = 0, 10*time.Second
+		b.grow(1)
+		f := b.awaitOne(2*scanEvery, 1)
+		for began := time.Now(); !f.Unsettled; f = b.awaitOne(time.Second, f.Version.Size+1) {
+			if time.Since(began) > b.cfg.MaxWait+2*time.Second {
+				b.Fatal("the file is still read as if it were at rest")
+			}
+			b.grow(int(f.Version.Size) + 1)
+			b.end(f, tree.ErrChanged)
+		}
+	})
+}
+
+func TestVersionThatMaxWaitReleasedIsStillUnsettledAfterARestart(t *testing.T) {
+	withBench(t, func(b *bench) {
+		b.grow(1)
+		f := b.cfg.Tree.File("f").Latest()
+		if err := errors.Join(b.updateEntry(b.Context(), f, func(e *journal.Entry) {
+			*e = journal.Entry{Path: f.Path, ID: "ID", Updated: time.Now(), State: journal.Sending, FileVersion: f.Version, Unsettled: true}
+		}), b.resume(b.Context())); err != nil {
+			b.Fatal(err)
+		}
+		if !b.awaitOne(2*tick, 1).Unsettled {
+			b.Error("the file counts as at rest, so --after could take it at once")
 		}
 	})
 }

@@ -118,7 +118,11 @@ func (w *Watcher) fillBatch(ctx context.Context) error {
 			return err
 		}
 		if t.waiting != nil && t.version == version {
-			if err := w.offer(ctx, t, w.current(t)); err != nil {
+			f := w.current(t)
+			if f.Unsettled = w.outgrowsReads(t, now); f.Unsettled {
+				w.resetDeadline(t)
+			}
+			if err := w.offer(ctx, t, f); err != nil {
 				return err
 			}
 		}

@@ -185,7 +185,7 @@ func (w *Watcher) resume(ctx context.Context) error {
 			w.dequeue(t)
 			w.clearUnsent(t)
 		}
-		f.Version, f.Date = e.FileVersion, e.Date
+		f.Version, f.Date, f.Unsettled = e.FileVersion, e.Date, e.Unsettled
 		w.files[f.Name] = &tracked{name: f.Name, version: f.Version, since: time.Now(), busy: true}
 		w.markUnsent(w.files[f.Name])
 		w.interrupted = append(w.interrupted, f)

@@ -82,8 +82,8 @@ func (s *Session) Step() {
 // Problems returns what keeps the worker from working.
 func (s *Session) Problems() (texts []string) {
 	kafka, staging, deadLetters := s.Stager.Problems()
-	disk, permission, events := s.Tasks.Problems()
-	for _, p := range []job.Problem{s.coordinator, kafka, cmp.Or(s.dest, s.store, s.unanswered, staging), disk, permission, deadLetters, events} {
+	disk, permission, publishing, events := s.Tasks.Problems()
+	for _, p := range []job.Problem{s.coordinator, kafka, cmp.Or(s.dest, s.store, s.unanswered, staging, publishing), disk, permission, deadLetters, events} {
 		if p != "" {
 			texts = append(texts, string(p))
 		}
@@ -94,7 +94,7 @@ func (s *Session) Problems() (texts []string) {
 // outage returns the problem that keeps chunks from getting from Kafka to the destination, if there is one.
 func (s *Session) outage() string {
 	kafka, staging, _ := s.Stager.Problems()
-	disk, permission, _ := s.Tasks.Problems()
+	disk, permission, _, _ := s.Tasks.Problems()
 	return string(cmp.Or(s.dest, s.store, s.unanswered, staging, disk, permission, kafka))
 }
 

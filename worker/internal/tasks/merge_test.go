@@ -115,6 +115,14 @@ func TestUnknownOutcomeSendsNoFinish(t *testing.T) {
 			f.commitErr = &storage.Error{Op: "write", Kind: storage.Unknown, Err: errors.New("no reply")}
 			f.run(c.task(f))
 			f.wantSteps(c.steps)
+			if _, _, problem, _ := f.runner.Problems(); !strings.Contains(string(problem), `"file": the outcome of a write is unknown`) {
+				t.Errorf("the worker's problem is %q, and the ledger will hear of none", problem)
+			}
+			f.commitErr = nil
+			f.run(c.task(f))
+			if _, _, problem, _ := f.runner.Problems(); problem != "" {
+				t.Errorf("the problem %q has outlasted the publication", problem)
+			}
 		})
 	}
 }

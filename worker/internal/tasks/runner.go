@@ -8,6 +8,8 @@ package tasks
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -65,7 +67,9 @@ type Runner struct {
 	draining bool
 
 	// Only a task shows these problems, so each is forgotten once no task has met it for a while.
-	events, disk, permission taskProblem
+	events, disk, permission, publishing taskProblem
+	// unanswered is the path that publishing is about.
+	unanswered string
 }
 
 type taskProblem struct {
@@ -95,6 +99,7 @@ const (
 func New(env *job.Env, c Config) *Runner {
 	r := &Runner{Env: env, Config: c, now: env.Now()}
 	r.events.what, r.disk.what, r.permission.what = "the events topic", "space in the directory", "permission at the destination"
+	r.publishing.what = "publishing"
 	return r
 }
 
@@ -102,7 +107,7 @@ func New(env *job.Env, c Config) *Runner {
 // after any job's result, and at least every job.Tick.
 func (r *Runner) Step(mayClaim bool) {
 	r.now = r.Now()
-	for _, p := range [...]*taskProblem{&r.events, &r.disk, &r.permission} {
+	for _, p := range [...]*taskProblem{&r.events, &r.disk, &r.permission, &r.publishing} {
 		if r.now.Sub(p.seen) > 2*r.LeaseTime() { // no task's backoff is longer than a lease
 			r.SetProblem(&p.Problem, p.what, nil)
 		}
@@ -151,7 +156,7 @@ func (r *Runner) start(p pool, t *wire.Task, file *record.Bundle, done func(*wir
 	r.Go(func() func() {
 		view, err := (&task{Env: r.Env, Config: &r.Config, spec: t, inMemory: file}).run(ctx)
 		return func() {
-			r.noteOutcome(t.Kind, err)
+			r.noteOutcome(t, err)
 			cancel()
 			r.leases = slices.DeleteFunc(r.leases, func(other *lease) bool { return other == l })
 			done(view)
@@ -159,12 +164,20 @@ func (r *Runner) start(p pool, t *wire.Task, file *record.Bundle, done func(*wir
 	})
 }
 
-func (r *Runner) noteOutcome(kind wire.Task_Kind, err error) {
+func (r *Runner) noteOutcome(t *wire.Task, err error) {
 	note := func(p *taskProblem) {
 		r.SetProblem(&p.Problem, p.what, err)
 		p.seen = r.now
 	}
-	switch merge := kind == wire.Task_KIND_MERGE; {
+	kind := t.Kind
+	merge := kind == wire.Task_KIND_MERGE
+	if err == nil && merge && t.Path == r.unanswered {
+		note(&r.publishing)
+	}
+	switch {
+	case errors.Is(err, errUnknownOutcome) && !errors.Is(err, context.Canceled): // the ledger sees only a lease expire
+		r.unanswered, err = t.Path, fmt.Errorf("%q: %w", t.Path, err)
+		note(&r.publishing)
 	case kind == wire.Task_KIND_NOTIFY:
 		note(&r.events)
 	case storage.Full(err):
@@ -201,6 +214,6 @@ func (r *Runner) Drain() { r.draining = true }
 func (r *Runner) Busy() bool { return len(r.leases) > 0 || r.claiming != [poolWhole]bool{} }
 
 // Problems returns what tasks have lately failed for.
-func (r *Runner) Problems() (disk, permission, events job.Problem) {
-	return r.disk.Problem, r.permission.Problem, r.events.Problem
+func (r *Runner) Problems() (disk, permission, publishing, events job.Problem) {
+	return r.disk.Problem, r.permission.Problem, r.publishing.Problem, r.events.Problem
 }

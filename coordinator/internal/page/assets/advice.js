@@ -43,7 +43,7 @@ export function nextStep(file, status) {
   const cancel = onCluster("To give it up, and free what it has staged:", "cancel", file.path);
   const marker = status.held_markers?.find((m) => m.path === file.path);
   if (marker) {
-    const wait = marker.failed ? "Send the failed file again, and this marker follows." : "This marker follows once the rest of its directory is published.";
+    const wait = marker.failed ? "Send what is missing, and then this marker again." : "This marker follows once the rest of its directory is published.";
     return onCluster(`${wait} To publish it now all the same:`, "replay", file.path);
   }
   if (obstacle(status)) {
@@ -56,7 +56,7 @@ export function nextStep(file, status) {
 export function firstFile(status) {
   return [
     h("h2", {}, "Send a first file"),
-    status.workers.length ? null : command("Start a worker, with your brokers and your bucket:", "worker",
+    status.workers.length || status.answered_by === "receiver" ? null : command("Start a worker, with your brokers and your bucket:", "worker",
       { brokers: "HOST:9092", dest: "s3://BUCKET", coordinators: location.origin }),
     command(`No file has come yet. Send one, with your brokers and your file, and it appears below.${signing(status)}`, "send --wait",
       { brokers: "HOST:9092", topic: status.pipeline?.topics[0] }, "FILE"),

@@ -1588,7 +1588,10 @@ type Generation struct {
 	// It is older than the epoch, and a recheck of the object was scheduled for it.
 	Rechecked bool `protobuf:"varint,18,opt,name=rechecked,proto3" json:"rechecked,omitempty"`
 	// Since version 3, on a marker that is held: the first path that it still waits for.
-	Awaited       string `protobuf:"bytes,20,opt,name=awaited,proto3" json:"awaited,omitempty"`
+	Awaited string `protobuf:"bytes,20,opt,name=awaited,proto3" json:"awaited,omitempty"`
+	// Since version 3, on a marker that is held: why the ledger can no longer tell whether its
+	// directory is complete. Only an operator or a newer marker ends such a hold.
+	HoldReason    string `protobuf:"bytes,21,opt,name=hold_reason,json=holdReason,proto3" json:"hold_reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1759,6 +1762,13 @@ func (x *Generation) GetRechecked() bool {
 func (x *Generation) GetAwaited() string {
 	if x != nil {
 		return x.Awaited
+	}
+	return ""
+}
+
+func (x *Generation) GetHoldReason() string {
+	if x != nil {
+		return x.HoldReason
 	}
 	return ""
 }
@@ -1971,7 +1981,7 @@ const file_ledger_internal_state_state_proto_rawDesc = "" +
 	"\n" +
 	"resendable\x18\x04 \x01(\bR\n" +
 	"resendable\x12\x1c\n" +
-	"\tcancelled\x18\x05 \x01(\bR\tcancelled\"\xa1\x06\n" +
+	"\tcancelled\x18\x05 \x01(\bR\tcancelled\"\xc2\x06\n" +
 	"\n" +
 	"Generation\x12&\n" +
 	"\x04file\x18\x01 \x01(\v2\x12.chunkline.v1.FileR\x04file\x120\n" +
@@ -1994,7 +2004,9 @@ const file_ledger_internal_state_state_proto_rawDesc = "" +
 	"\fstall_reason\x18\x10 \x01(\tR\vstallReason\x12\x12\n" +
 	"\x04dead\x18\x11 \x03(\x03R\x04dead\x12\x1c\n" +
 	"\trechecked\x18\x12 \x01(\bR\trechecked\x12\x18\n" +
-	"\aawaited\x18\x14 \x01(\tR\aawaited\x1aS\n" +
+	"\aawaited\x18\x14 \x01(\tR\aawaited\x12\x1f\n" +
+	"\vhold_reason\x18\x15 \x01(\tR\n" +
+	"holdReason\x1aS\n" +
 	"\n" +
 	"PartsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x05R\x03key\x12/\n" +
