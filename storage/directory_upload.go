@@ -53,6 +53,8 @@ type directoryUpload struct {
 	ending sync.RWMutex // Complete and Abort hold it, and writers of parts share it
 	// writing has a *sync.Mutex for each part, so that two writers of one part take turns.
 	writing sync.Map
+	// writeCall is held for each write. The kernel admits one to a file at a time, and would have the others spin.
+	writeCall sync.Mutex
 
 	mu sync.Mutex
 	// synced has the parts that this process knows to be on disk. Any other part, as
@@ -178,18 +180,32 @@ func (d *directoryUploads) PutPart(ctx context.Context, upload Upload, number in
 		turn.(*sync.Mutex).Lock()
 		defer turn.(*sync.Mutex).Unlock()
 		u.setSynced(number, nil)
-		err := copyChecked(ctx, io.NewOffsetWriter(data, int64(number-1)*u.PartSize), content)
+		offset := int64(number-1) * u.PartSize
+		err := copyChecked(ctx, inTurn{&u.writeCall, io.NewOffsetWriter(data, offset)}, content)
 		if err == nil {
 			err = data.Sync()
 		}
 		if err != nil {
 			return ofPath(opUpload, err)
 		}
+		dropFromCache(data, offset, content.Size)
 		u.setSynced(number, &chunk.Sum{CRC: content.CRC, Size: content.Size})
 		etag = chunk.FormatCRC(content.CRC)
 		return nil
 	})
 	return etag, err
+}
+
+// inTurn is a writer that holds a lock for each write.
+type inTurn struct {
+	turn *sync.Mutex
+	to   io.Writer
+}
+
+func (w inTurn) Write(p []byte) (int, error) {
+	w.turn.Lock()
+	defer w.turn.Unlock()
+	return w.to.Write(p)
 }
 
 func (u *directoryUpload) setSynced(number int32, sum *chunk.Sum) {

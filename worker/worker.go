@@ -218,16 +218,19 @@ func (w *Worker) Run(ctx context.Context) error {
 
 // await repeats try until it succeeds, fails permanently, or ctx ends.
 func (w *Worker) await(ctx context.Context, what string, try func() (permanent bool, err error)) error {
-	warning := rate.Sometimes{Interval: 30 * time.Second}
+	began, warning := time.Now(), rate.Sometimes{Interval: 30 * time.Second}
+	pauses := &backoff.ExponentialBackOff{InitialInterval: 10 * time.Millisecond, Multiplier: 1.2, MaxInterval: 250 * time.Millisecond}
 	_, err := backoff.Retry(ctx, func() (struct{}, error) {
 		permanent, err := try()
 		if permanent {
 			err = backoff.Permanent(err)
 		}
 		return struct{}{}, err
-	}, backoff.WithBackOff(backoff.NewConstantBackOff(250*time.Millisecond)), backoff.WithMaxElapsedTime(0), backoff.WithNotify(func(err error, _ time.Duration) {
+	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(0), backoff.WithNotify(func(err error, _ time.Duration) {
 		w.problems.Store(&[]string{what + ": " + err.Error()})
-		warning.Do(func() { w.config.Log.Warn("waiting for "+what, "error", err) })
+		if time.Since(began) > time.Second { // a receiver waits for its ledger's election at every start
+			warning.Do(func() { w.config.Log.Warn("waiting for "+what, "error", err) })
+		}
 	}))
 	return err
 }
