@@ -36,7 +36,7 @@ func (s *Stager) QueueRetries(queued []*wire.Retry_Partition) {
 		}
 		r := &retry{serial: q.Serial, unread: q.Offsets, reported: q.Offsets[0]}
 		r.partition = partition{Assignment: p.Assignment, next: q.Offsets[0], end: r.unread.End(), committed: math.MaxInt64}
-		r.partition.retrying = r
+		r.retrying = r
 		p.retry = r
 		s.Log.Info("retrying dead letters", "topic", q.Topic, "partition", q.Number, "records", r.unread.Count())
 	}
