@@ -30,6 +30,17 @@ func problemsOf(s api.Status, whyNoWorker string) []string {
 	return append(append(found, nodeProblems(s.Nodes)...), executorProblems(s.Runs)...)
 }
 
+// whyNoWorker explains an empty list of workers.
+func (c *coordinator) whyNoWorker(newLeader bool) string {
+	switch {
+	case c.standalone != nil:
+		return "the receiver is not ready: " + cmp.Or(strings.Join(c.standalone.worker.Problems(), "; "), "starting")
+	case newLeader:
+		return "no worker has reported to the new leader yet"
+	}
+	return "no worker is running"
+}
+
 func nodeProblems(nodes []api.Node) (found []string) {
 	for _, node := range nodes {
 		if node.Problem != "" {
@@ -102,9 +113,9 @@ func missingChunks(g api.Generation) string {
 
 // outage returns what the leader knows to be holding files up, or "".
 func (c *coordinator) outage() (outage string) {
-	c.replica.with(func(*ledger.Ledger) {
+	c.replica.with(func(l *ledger.Ledger) {
 		if t := c.replica.term; t != nil {
-			outage = t.leader.Outage()
+			outage = t.leader.Outage(l, time.Now())
 		}
 	})
 	return outage

@@ -1,7 +1,6 @@
 package coordinator
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -61,14 +60,6 @@ func (s *Standalone) Run(ctx context.Context, config Config, worker LocalWorker,
 	}
 	config.Log = slog.New(quietHandler{config.Log.Handler()})
 	return run(ctx, config, s, listeners...)
-}
-
-// whyNoWorker explains an empty list of workers. s is nil in a cluster.
-func (s *Standalone) whyNoWorker() string {
-	if s == nil {
-		return "no worker is running"
-	}
-	return "the receiver is not ready: " + cmp.Or(strings.Join(s.worker.Problems(), "; "), "starting")
 }
 
 // quietHandler logs at the info level only when debugging. Elections and terms are no news

@@ -27,8 +27,9 @@ func (c *coordinator) status(w http.ResponseWriter, r *http.Request) {
 func (c *coordinator) leaderStatus(t *term) (s api.Status) {
 	var findings []cluster.Finding
 	var stuck []ledger.Stuck
+	var newLeader bool
 	c.replica.with(func(l *ledger.Ledger) {
-		s, findings = l.Status(), t.findings
+		s, findings, newLeader = l.Status(), t.findings, t.leader.IsNew(l, time.Now())
 		stuck = t.leader.Stuck(l, cmp.Or(c.Settings.StuckAfter, DefaultSettings().StuckAfter), stuckShown+1)
 		s.Workers, s.Warnings = t.leader.Workers(l), deadLetterWarnings(t.leader.DeadLetters(l))
 		if t.upgradeWarning != "" {
@@ -38,7 +39,7 @@ func (c *coordinator) leaderStatus(t *term) (s api.Status) {
 	now := time.Now().UTC()
 	s.Leader, s.AnsweredBy, s.AsOf, s.WorkersAsOf = c.Node.ID, c.Node.ID, now, now
 	s.Nodes, s.Warnings = c.nodesOfLeader(findings, now), append(s.Warnings, warningsOf(s)...)
-	s.Problems = append(problemsOf(s, c.standalone.whyNoWorker()), stuckProblems(stuck)...)
+	s.Problems = append(problemsOf(s, c.whyNoWorker(newLeader)), stuckProblems(stuck)...)
 	return s
 }
 

@@ -30,7 +30,7 @@ func (r *Leader) Stuck(l *Ledger, after time.Duration, most int) (found []Stuck)
 		found = append(found, Stuck{Generation: l.describe(p, p.Newest((*state.Generation).Live))})
 		return len(found) < most
 	})
-	if r.Outage() != "" {
+	if len(r.workers) == 0 || r.workersOutage() != "" {
 		return found // the missing chunks may well be in Kafka
 	}
 	for _, timers := range []*btree.BTreeG[timer]{l.paths.stalled, l.paths.idle} {
@@ -48,11 +48,20 @@ func (r *Leader) Stuck(l *Ledger, after time.Duration, most int) (found []Stuck)
 	return found
 }
 
+// IsNew reports whether the term began less than a lease ago, so that a worker that runs may not have been heard yet.
+func (r *Leader) IsNew(l *Ledger, now time.Time) bool {
+	return l.head.Settings == nil || int64(now.Sub(r.began)) < l.head.Settings.Lease
+}
+
 // Outage says why chunks that are in Kafka may not be getting to the store, or is empty.
-func (r *Leader) Outage() string {
-	if len(r.workers) == 0 {
+func (r *Leader) Outage(l *Ledger, now time.Time) string {
+	if len(r.workers) == 0 && !r.IsNew(l, now) {
 		return "no worker is running"
 	}
+	return r.workersOutage()
+}
+
+func (r *Leader) workersOutage() string {
 	for _, id := range slices.Sorted(maps.Keys(r.workers)) {
 		if outage := r.workers[id].beat.Outage; outage != "" {
 			return "worker " + id + " is waiting for " + outage

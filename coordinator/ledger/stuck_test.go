@@ -75,3 +75,14 @@ func TestADeliveryIsReportedOnceAndIsNeverNegative(t *testing.T) {
 		}
 	}
 }
+
+func TestANewLeaderWaitsALeaseBeforeItSaysThatNoWorkerIsRunning(t *testing.T) {
+	l, elected := newActor(t).ledger, time.Now()
+	leader := ledger.NewLeader(l, elected)
+	if outage := leader.Outage(l, elected.Add(time.Second)); outage != "" {
+		t.Errorf("before any heartbeat was due, the outage is %q", outage)
+	}
+	if outage := leader.Outage(l, elected.Add(time.Hour)); outage != "no worker is running" {
+		t.Errorf("an hour later, the outage is %q", outage)
+	}
+}
