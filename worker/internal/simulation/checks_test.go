@@ -186,6 +186,16 @@ func (w *world) observeLedger(l *ledger.Ledger) {
 	}
 }
 
+// observeReferences notes the deltas that one command has begun, failed and forgotten.
+func (c *coordinator) observeReferences(s *wire.Submission, reply *wire.Reply) {
+	for i, result := range reply.Results {
+		key := s.Ops[i].GetReference().GetReport().GetFile().GetKey()
+		if key != nil && c.forgetful && !c.path(key.Path).known && result.Views[0].Verdict == wire.View_VERDICT_ENDED {
+			c.path(key.Path).generation(key.Id).ended = true
+		}
+	}
+}
+
 // forgotten notes that a path has left the ledger. That can happen in the very
 // command that ends its generations, so their last state may never be seen.
 func (w *world) forgotten(p *path) {
@@ -227,7 +237,11 @@ func (w *world) observeGeneration(g *generation, view api.Generation) {
 func ended(view api.Generation) bool { return view.State != api.Receiving && view.State != api.Merging }
 
 func (p *process) checkMemory() {
-	if held := p.session.Stager.Memory(); held < 0 || held > p.hold+maxBatch*(blockSize+4096) || len(p.jobs) > 300 {
+	excess := int64(maxBatch) // the chunks of the fetch that fills the budget
+	if p.trustAt > 0 {
+		excess++ // and the one that fills a retry's share of it
+	}
+	if held := p.session.Stager.Memory(); held < 0 || held > p.hold+excess*(blockSize+4096) || len(p.jobs) > 300 {
 		p.failf("P7: %s holds %d bytes of %d, in %d jobs", p.name, held, p.hold, len(p.jobs))
 	}
 }
@@ -318,6 +332,7 @@ func (w *world) checkOutcome() {
 		g := p.generations[len(p.generations)-1]
 		switch {
 		case g.flaw != sound || w.mayLose(g):
+		case w.amnesia && g.base != nil && g.writes == 0 && !g.told: // the request to send it in full was lost with the ledger
 		case g.writes == 0 || !g.published:
 			w.failf("%s was sent whole and never arrived: %+v", g.ID, g.view)
 		case p.object != nil && p.object.Generation.ID != g.ID:

@@ -150,6 +150,7 @@ func (c *coordinator) commit(s *wire.Submission) *wire.Reply {
 	}
 	c.checkLeases(s, reply)
 	c.observeLedger(c.ledger)
+	c.observeReferences(s, reply)
 	if len(c.claims) > 0 {
 		c.after(0, c.serveClaims)
 	}

@@ -70,6 +70,7 @@ func (s *Stager) readAgain(r *retry) {
 	}
 	wanted, piece := r.unread.Head(runs), min(maxPiece, s.Budget/8)
 	origin := &wire.Origin{Topic: r.Topic, Partition: r.Number, First: wanted[0], Last: wanted.End() - 1}
+	s.memory.records += piece // so that fetches do not take its room meanwhile
 	r.reads.Run(s, func() func() {
 		var found []record.Record
 		var cost int64
@@ -84,6 +85,7 @@ func (s *Stager) readAgain(r *retry) {
 			return cost < piece
 		})
 		return func() {
+			s.memory.records -= piece
 			if s.SetProblem(&r.problem, "the retry of dead letters", err); err == nil && !r.revoked && !s.draining {
 				s.acceptAgain(r, found, next)
 			}
