@@ -119,6 +119,17 @@ func TestUploadHeaderOfVersion1(t *testing.T) {
 	f.want(v)
 }
 
+// Only a write hangs on a frozen file system.
+func TestProbeOfADirectoryWritesToIt(t *testing.T) {
+	f := newFolder(t)
+	target, marker, past := soleWriter(t, f.root).Target(), f.at(".chunkline/id"), time.Unix(1_700_000_000, 0)
+	check(t, os.Chtimes(marker, past, past))
+	check(t, target.Probe(t.Context(), time.Minute))
+	if !must(os.Stat(marker))(t).ModTime().After(past) {
+		t.Error("the probe has only read")
+	}
+}
+
 func TestStagingAmongTheDeliveredFilesIsRefused(t *testing.T) {
 	for staging, allowed := range map[string]bool{"/d": false, "/d/stage": false, "/d/.chunkline/s": true, "/data": true} {
 		if _, err := storage.NewStores(storage.StoresConfig{Directory: unmarked(t, "/d"), StagingDirectory: unmarked(t, staging)}); (err == nil) != allowed {
