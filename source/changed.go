@@ -2,8 +2,6 @@ package source
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"maps"
 	"slices"
 	"strings"
@@ -11,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"chunkline/source/envelope"
 	"chunkline/source/internal/journal"
 	"chunkline/source/internal/receipt"
 	"chunkline/source/internal/tree"
@@ -24,8 +23,7 @@ func (c *Config) fingerprintBrokers() {
 	}
 	defer client.Close()
 	seeds, _ := client.OptValue(kgo.SeedBrokers).([]string)
-	sum := sha256.Sum256([]byte(strings.Join(slices.Sorted(slices.Values(seeds)), ",")))
-	c.brokersID = hex.EncodeToString(sum[:8])
+	c.brokersID = envelope.KeyID([]byte(strings.Join(slices.Sorted(slices.Values(seeds)), ",")))
 }
 
 // unchanged reports whether e is a published generation with f's content and permissions. It reads the file only
