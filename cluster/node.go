@@ -81,6 +81,7 @@ type Node[R comparable] struct {
 
 	identity   atomic.Pointer[identity]
 	waitReason atomic.Pointer[string] // why an empty node has not joined a cluster yet
+	caughtUp   atomic.Bool
 	joinMu     sync.Mutex
 	// changing is a lock that allows one membership change at a time.
 	changing chan struct{}
@@ -198,10 +199,13 @@ func (n *Node[R]) barrier(ctx context.Context) error {
 	return n.await(ctx, func() raft.Future { return n.raft.Barrier(0) })
 }
 
-// CaughtUp reports whether the node has applied all that it knows to be committed.
+// CaughtUp reports whether the node has, since it started, applied all that it knew to be committed. It then stays
+// true, because Raft commits an entry before it applies it, so a busy node is often behind for a moment.
 func (n *Node[R]) CaughtUp() bool {
-	committed := n.raft.CommitIndex()
-	return committed > 0 && n.raft.AppliedIndex() >= committed
+	if committed := n.raft.CommitIndex(); committed > 0 && n.raft.AppliedIndex() >= committed {
+		n.caughtUp.Store(true)
+	}
+	return n.caughtUp.Load()
 }
 
 // await submits a request to Raft and waits for its future until ctx ends. Any failure wraps ErrNotLeader.

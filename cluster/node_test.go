@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"errors"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -39,6 +40,33 @@ func TestEntriesReachEveryNode(t *testing.T) {
 	await(t, "the leader to miss nobody", func() bool {
 		return !slices.ContainsFunc(leaderOf(t, nodes...).Members(), func(m Member) bool { return m.Unreachable })
 	})
+}
+
+// Raft advances the commit index before it applies the entries, which must not make a busy node fail its probes.
+func TestABusyNodeStaysCaughtUp(t *testing.T) {
+	t.Parallel()
+	nodes, _ := startCluster(t, 1)
+	n := leaderOf(t, nodes...)
+	committed := make(chan error, 1)
+	go func() {
+		var err error
+		for _, word := range numbered("w", 200) {
+			if _, err = n.Apply(t.Context(), []byte(word)); err != nil {
+				break
+			}
+		}
+		committed <- err
+	}()
+	behind := 0
+	for ; len(committed) == 0; runtime.Gosched() {
+		if !n.CaughtUp() {
+			behind++
+		}
+	}
+	check(t, <-committed)
+	if behind > 0 {
+		t.Errorf("the leader said %d times that it had not caught up", behind)
+	}
 }
 
 func TestRestartFromSnapshotAndLog(t *testing.T) {

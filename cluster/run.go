@@ -53,6 +53,7 @@ func (n *Node[R]) beginTerm(ctx context.Context, lead func(context.Context)) (en
 				return
 			}
 		}
+		n.caughtUp.Store(true)
 		lead(term)
 	})
 	return func() {
