@@ -158,8 +158,9 @@ func (c *Consumer) Poll(ctx context.Context) {
 			continue
 		}
 		fetches := c.group.PollRecords(ctx, pollRecords)
+		c.decompressor.polled(fetches)
 		if c.group.BufferedFetchRecords() == 0 {
-			size := c.decompressor.polled(fetches)
+			size := c.decompressor.resize()
 			c.group.UpdateFetchMaxBytes(size, size)
 		}
 		// The client puts a truncation last in a poll, but the records with it were fetched after it.

@@ -33,20 +33,16 @@ func (c *Consumer) newFetched(client *kgo.Client, p kgo.FetchTopicPartition, buf
 	}}
 	if batch, ok := errors.AsType[*kgo.ErrDecompressTooLarge](p.Err); ok {
 		client.SetOffsets(map[string]map[int32]kgo.EpochOffset{p.Topic: {p.Partition: {Epoch: batch.Epoch, Offset: batch.NextOffset}}})
-		f.tooLarge = &record.Record{Offset: batch.NextOffset - 1, LeaderEpoch: batch.Epoch, Fault: &chunk.Error{
-			Header: "value", Index: -1,
-			Reason: fmt.Sprintf("the batch of offsets %d to %d inflates to more than %d bytes", batch.Offset, batch.NextOffset-1, maxBatch),
-		}}
-		if c.Opener.Enforcing() {
-			f.tooLarge.Refusal = &record.Refusal{Untrusted: true}
-		}
+		f.tooLarge = new(c.Opener.TooLarge(batch.NextOffset-1, batch.Epoch, fmt.Sprintf(
+			"the batch of offsets %d to %d inflates to more than %d bytes, %d records or %d headers",
+			batch.Offset, batch.NextOffset-1, maxBatch, maxBatchRecords, maxBatchHeaders)))
 	}
 	return f
 }
 
 func (f *fetched) done() bool { return len(f.records) == 0 && f.tooLarge == nil }
 
-// decode takes records until they have inflated by the allowance, and returns what is left of that.
+// decode takes records until they have grown by the allowance, and returns what is left of that.
 func (f *fetched) decode(opener *record.Opener, allowance int64) (_ []record.Record, left int64) {
 	var headers [][]chunk.Header
 	costly := opener.Trust != nil
@@ -54,10 +50,11 @@ func (f *fetched) decode(opener *record.Opener, allowance int64) (_ []record.Rec
 		if allowance <= 0 {
 			break
 		}
-		converted := make([]chunk.Header, len(r.Headers))
-		for i, h := range r.Headers {
-			converted[i] = chunk.Header(h)
+		converted := make([]chunk.Header, min(len(r.Headers), maxRecordHeaders))
+		for i := range converted {
+			converted[i] = chunk.Header(r.Headers[i])
 		}
+		allowance -= recordMemory + headerMemory*int64(len(converted))
 		if headers = append(headers, converted); envelope.Encrypted(converted) {
 			costly, allowance = true, allowance-envelope.PlaintextSize(converted, r.Value)
 		}
@@ -86,6 +83,9 @@ func (f *fetched) decode(opener *record.Opener, allowance int64) (_ []record.Rec
 func (f *fetched) open(opener *record.Opener, r *kgo.Record, headers []chunk.Header) record.Record {
 	if r.Attrs.IsControl() {
 		return record.Record{Offset: r.Offset, LeaderEpoch: r.LeaderEpoch}
+	}
+	if len(r.Headers) > maxRecordHeaders {
+		return opener.TooLarge(r.Offset, r.LeaderEpoch, fmt.Sprintf("the record has %d headers, and the limit is %d", len(r.Headers), maxRecordHeaders))
 	}
 	in := f.buffer
 	if !worthSharing(r) {

@@ -3,6 +3,7 @@ package kafka
 import (
 	"bytes"
 	"errors"
+	"slices"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -35,15 +36,34 @@ func TestFetchesShrinkUntilTheyInflateWithinTheLimit(t *testing.T) {
 		t.Fatalf("a full fetch decompressed to %d bytes: %v", decompressed, err)
 	}
 	for range 3 {
-		if decompressed, err := fetch(i.polled(nil)); err != nil || decompressed < limit*3/4 {
+		if decompressed, err := fetch(i.resize()); err != nil || decompressed < limit*3/4 {
 			t.Fatalf("a later fetch decompressed to %d bytes: %v", decompressed, err)
 		}
 	}
 	var size int32
 	for range 16 {
-		size = i.polled(nil)
+		size = i.resize()
 	}
 	if size != limit {
 		t.Errorf("without compressed records, fetches stay at %d bytes", size)
+	}
+}
+
+func TestFetchesOfEmptyHeadersStaySmall(t *testing.T) {
+	const limit = 16 << 20
+	client, err := kgo.NewClient() // it is never used, so it connects to nothing
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer client.Close()
+	d := newDecompressor(client, limit, 1)
+	r := &kgo.Record{Headers: make([]kgo.RecordHeader, 1000)}
+	for range 8 {
+		records := slices.Repeat([]*kgo.Record{r}, int(d.fetchSize/encodedSize(r)))
+		if parsed := len(records) * len(r.Headers) * headerMemory; parsed > 2*limit {
+			t.Fatalf("a fetch of %d bytes takes %d once it is parsed", d.fetchSize, parsed)
+		}
+		d.polled(kgo.Fetches{{Topics: []kgo.FetchTopic{{Partitions: []kgo.FetchPartition{{Records: records}}}}}})
+		d.resize()
 	}
 }

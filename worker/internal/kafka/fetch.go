@@ -13,7 +13,8 @@ import (
 
 const (
 	// maxFetch is about one stripe, so that a fetch tends to finish what it begins.
-	maxFetch = 16 << 20
+	maxFetch   = 16 << 20
+	firstFetch = 1 << 20
 	// maxBatch is the largest chunk with room for its headers.
 	maxBatch = chunk.MaxChunkSize + 1<<20
 )
@@ -26,8 +27,8 @@ func (c *Consumer) fetchOptions(memory int64, brokers int) ([]kgo.Opt, *decompre
 	decompressor := newDecompressor(c.client, size, fetches)
 	return []kgo.Opt{
 		kgo.MaxConcurrentFetches(fetches),
-		kgo.FetchMaxBytes(int32(size)),
-		kgo.FetchMaxPartitionBytes(int32(size)),
+		kgo.FetchMaxBytes(int32(decompressor.fetchSize)),
+		kgo.FetchMaxPartitionBytes(int32(decompressor.fetchSize)),
 		kgo.FetchMaxWait(250 * time.Millisecond), // how long a resumed partition may go unnoticed
 		kgo.WithDecompressor(decompressor),
 		// The client takes errPollLimit for a failure, and would back off for seconds.

@@ -54,7 +54,8 @@ func (c *Consumer) Reread(ctx context.Context, origin *wire.Origin, each func(re
 		polling, cancel := context.WithTimeout(ctx, rereadTimeout)
 		fetches := client.PollFetches(polling)
 		cancel()
-		size := decompressor.polled(fetches)
+		decompressor.polled(fetches)
+		size := decompressor.resize()
 		client.UpdateFetchMaxBytes(size, size)
 		var backlog []*fetched
 		fetches.EachPartition(func(p kgo.FetchTopicPartition) { backlog = append(backlog, c.newFetched(client, p, nil)) })

@@ -23,12 +23,24 @@ type Refusal struct {
 	Untrusted bool
 	// Retryable means that another trust file or key could let it through.
 	Retryable bool
-	// KeyID is set on an untrusted record whose signature is valid. Only such a one is answered.
+	// KeyID is set on an untrusted record whose signature is valid.
 	KeyID string
 }
 
+// Answerable reports whether an untrusted record says enough for its signer to be answered.
+func (r *Refusal) Answerable() bool { return r.KeyID != "" && r.Named != nil }
+
 // Enforcing reports whether untrusted records are refused.
 func (o *Opener) Enforcing() bool { return o.Trust != nil && !o.Trust.ReportOnly }
+
+// TooLarge stands for a record or a batch that was not opened, so that nothing is known of its sender.
+func (o *Opener) TooLarge(offset int64, leaderEpoch int32, reason string) Record {
+	r := Record{Offset: offset, LeaderEpoch: leaderEpoch, Fault: &chunk.Error{Header: "value", Index: -1, Reason: reason}}
+	if o.Enforcing() {
+		r.Refusal = &Refusal{Untrusted: true}
+	}
+	return r
+}
 
 // Open is Decode for a record that may be signed or encrypted. It may overwrite value.
 func (o *Opener) Open(offset int64, leaderEpoch int32, headers []chunk.Header, value []byte, in *Fetch) Record {
