@@ -13,9 +13,9 @@ import (
 
 // senderKeyFlags say how a sender signs and encrypts.
 type senderKeyFlags struct {
-	SignKey   keyFile  `placeholder:"FILE" help:"Ed25519 private key with which to sign every record, as from keygen sign."`
+	SignKey   keyFile  `protects:"" placeholder:"FILE" help:"Ed25519 private key with which to sign every record, as from keygen sign."`
 	Audience  string   `placeholder:"NAME" help:"Pipeline that the signed records are for, which a trust file can require."`
-	EncryptTo keyFiles `placeholder:"FILE" help:"X25519 public key to encrypt content and checksums to, as from keygen encrypt; may be repeated."`
+	EncryptTo keyFiles `protects:"" placeholder:"FILE" help:"X25519 public key to encrypt content and checksums to, as from keygen encrypt; may be repeated."`
 }
 
 // keyFile is a flag that names a key's file. It refuses an empty value, as from a shell variable that is not set,

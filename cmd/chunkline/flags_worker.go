@@ -25,7 +25,7 @@ type workerFlags struct {
 	SessionTimeout time.Duration      `default:"15s" placeholder:"DURATION" help:"Kafka session.timeout.ms: how long a worker keeps its partitions without a heartbeat (default: ${default})."`
 	Connections    config.Connections `default:"auto" placeholder:"auto|N" help:"Connections that fetch chunks from each broker; auto is one on a local network, and as many as fill a long link (default: ${default})."`
 
-	Trust      string   `type:"path" placeholder:"FILE" help:"YAML file of the senders' public keys and prefixes; other records become dead letters. It is reloaded when it changes."`
+	Trust      keyFile  `protects:"" placeholder:"FILE" help:"YAML file of the senders' public keys and prefixes; other records become dead letters. It is reloaded when it changes."`
 	TrustMode  string   `default:"enforce" enum:"enforce,report" placeholder:"MODE" help:"Either enforce, or report, which accepts untrusted records and tells of them (default: ${default})."`
 	DecryptKey []string `type:"path" placeholder:"FILE" help:"X25519 private key for encrypted records; may be repeated."`
 
@@ -50,7 +50,7 @@ func (f *workerFlags) config(dest, staging string, log *slog.Logger) (cfg worker
 		DeadTopic: f.deadTopic(), SessionTimeout: f.SessionTimeout, Connections: int(f.Connections),
 		Memory: int64(f.Memory), Linger: f.Linger, Log: log,
 		EventsTopic: f.eventsTopic(), Guarantee: f.Guarantee, ExecutorMatch: f.OnPublishedMatch,
-		TrustFile: f.Trust, TrustReportOnly: f.TrustMode == "report",
+		TrustFile: string(f.Trust), TrustReportOnly: f.TrustMode == "report",
 		Executors: worker.Executors{
 			Command: f.OnPublishedExec, Webhook: f.OnPublishedWebhook,
 			Timeout: f.ExecutorTimeout, Concurrency: f.ExecutorConcurrency,

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"os"
 	"strings"
 	"testing"
 
@@ -71,5 +72,28 @@ func TestSendersRefuseWrongKeysAtTheStart(t *testing.T) {
 	}
 	if len(kafka.PartitionInfos("chunkline")) > 0 {
 		t.Error("the topic was created")
+	}
+}
+
+func TestAnEmptySettingTurnsNoProtectionOff(t *testing.T) {
+	for flag, command := range map[string]string{"sign-key": "send", "encrypt-to": "watch", "trust": "receive"} {
+		t.Run(flag, func(t *testing.T) {
+			sandbox(t)
+			refused := func(origin string, args ...string) {
+				t.Helper()
+				status, _, stderr := invoke(t, append([]string{command, "in"}, args...)...)
+				if status != exitUsage || !strings.Contains(stderr, flag+": is empty") || !strings.Contains(stderr, origin) {
+					t.Errorf("from %s: status %d, %q", origin, status, stderr)
+				}
+			}
+			refused("--"+flag, "--"+flag+"=")
+			if err := os.WriteFile("empty.yaml", []byte(flag+":\n"), 0o600); err != nil {
+				t.Fatal(err)
+			}
+			refused("empty.yaml:1", "--config", "empty.yaml")
+			variable := "CHUNKLINE_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
+			t.Setenv(variable, "")
+			refused(variable)
+		})
 	}
 }

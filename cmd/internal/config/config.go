@@ -50,6 +50,12 @@ func (*FileFlag) BeforeResolve(ctx *kong.Context) error {
 		if !ok {
 			s, ok = file.find(ctx.Selected(), flag.Name)
 		}
+		if !ok && s.origin == "" {
+			s = emptyVariable(flag.Name)
+		}
+		if !ok && s.origin != "" && flag.Tag.Has(protectsTag) {
+			return nil, fmt.Errorf("is empty (from %s); give it a value, or remove it to go without this protection", s.origin)
+		}
 		if !ok || flag == ctx.Model.HelpFlag {
 			return nil, nil
 		}
@@ -72,6 +78,18 @@ func envName(flag string) string {
 func lookupEnv(flag string) (setting, bool) {
 	value := strings.TrimSpace(os.Getenv(envName(flag)))
 	return setting{[]string{value}, envName(flag)}, value != ""
+}
+
+// protectsTag marks a flag that must not be set to nothing, as by a template whose value is
+// missing, because that would turn a protection off without a word.
+const protectsTag = "protects"
+
+// emptyVariable returns a setting without values if the flag's variable is set, and else the zero setting.
+func emptyVariable(flag string) setting {
+	if _, set := os.LookupEnv(envName(flag)); set {
+		return setting{origin: envName(flag)}
+	}
+	return setting{}
 }
 
 // unrelatedVariable matches variables that are not meant as settings: those of the tests,
