@@ -115,10 +115,13 @@ func (n *Node[R]) TransferTo(ctx context.Context, id string) error {
 		return refusef("%q is not a voting member", id)
 	}
 	// Raft accepts no entry during a transfer, so check first that the target can take over.
-	if found := n.callPeer(ctx, m.Peer, http.MethodGet, nil); found.err != nil {
+	switch found := n.callPeer(ctx, m.Peer, http.MethodGet, nil); {
+	case found.err != nil:
 		return refusef("cannot pass the lead to %v", found.err)
-	} else if found.info.Identity.Cluster != n.ClusterID() {
+	case found.info.Identity.Cluster != n.ClusterID():
 		return refusef("%s does not hold this cluster's data", id)
+	case found.info.DiskFull:
+		return refusef("cannot pass the lead to %s, whose disk is full", id)
 	}
 	return n.transfer(ctx, m.Peer)
 }

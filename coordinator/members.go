@@ -27,6 +27,8 @@ func (c *coordinator) members(r *http.Request) (api.Cluster, error) {
 		}
 		if f.Err != nil {
 			m.Problem = f.Err.Error()
+		} else if f.DiskFull {
+			m.Problem = "its disk is full"
 		}
 		answer.Members = append(answer.Members, m)
 	}

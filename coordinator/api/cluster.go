@@ -29,7 +29,7 @@ type Member struct {
 	Voter bool   `json:"voter"`
 	// LastIndex is how far its log reaches.
 	LastIndex uint64 `json:"last_index"`
-	// Problem is why it is unreachable.
+	// Problem is why it is unreachable, or that its disk is full.
 	Problem string `json:"problem,omitempty"`
 	// MaxFormat is the newest ledger format that it supports, if that is known.
 	MaxFormat uint32 `json:"max_format,omitempty"`

@@ -115,7 +115,7 @@ func TransferLeader(id string) Change[api.Cluster] {
 func successor(c api.Cluster) string {
 	var best api.Member
 	for _, m := range c.Members {
-		if m.State == "follower" && m.LastIndex >= best.LastIndex {
+		if m.State == "follower" && m.Problem == "" && m.LastIndex >= best.LastIndex {
 			best = m
 		}
 	}

@@ -160,6 +160,18 @@ func (p *pipeline) run(status int, command string, args ...string) rig.Result {
 	return result
 }
 
+// awaitAnswer repeats a command until it succeeds and prints a text.
+func (p *pipeline) awaitAnswer(text, command string, args ...string) {
+	p.t.Helper()
+	p.await(fmt.Sprintf("%s to print %q", command, text), func() error {
+		result, err := p.Run(p.ctx, command, args...)
+		if err == nil && (result.Status != 0 || !strings.Contains(result.Stdout, text)) {
+			return fmt.Errorf("status %d: %s%s", result.Status, result.Stdout, result.Stderr)
+		}
+		return err
+	})
+}
+
 func (p *pipeline) produce(records ...[]*kgo.Record) {
 	p.t.Helper()
 	must(p.t, p.Produce(p.ctx, slices.Concat(records...)...))

@@ -28,7 +28,7 @@ func TestStatusBlamesAStoreThatHangs(t *testing.T) {
 	p.produce(f.Records(0, 1, 2))
 	p.awaitProblem("the store: it has not answered")
 	p.awaitReadiness(p.Workers()[0].Server, http.StatusServiceUnavailable, "not answered")
-	mentions(t, p.run(0, "files", f.Path).Stdout, "is waiting for the store")
+	p.awaitAnswer("is waiting for the store", "files", f.Path)
 
 	p.clearFaults()
 	gate.Release()
@@ -37,7 +37,7 @@ func TestStatusBlamesAStoreThatHangs(t *testing.T) {
 }
 
 func TestStatusNamesDeadCoordinatorsAndOutlastsTheLeader(t *testing.T) {
-	p := start(t, rig.Config{Coordinators: 3, Workers: 1})
+	p := start(t, rig.Config{Coordinators: 3, Workers: 1, CoordinatorFlags: []string{"--lease", "1m"}})
 	p.deliver(small("before"))
 	leader := p.leader()
 	others := slices.DeleteFunc(slices.Clone(p.Coordinators), func(c *rig.Coordinator) bool { return c == leader })
@@ -85,6 +85,7 @@ func TestStatusNamesACoordinatorWithAFullDisk(t *testing.T) {
 	}
 	p.awaitReadiness(server, http.StatusServiceUnavailable, "the disk of coordinator c4 is full")
 	p.awaitProblem("the disk of coordinator c4 is full")
+	mentions(t, p.run(1, "cluster", "transfer-leader", "c4").Stderr, "disk is full")
 	p.run(0, "cluster", "transfer-leader") // the node has a new term to store
 	p.deliver(small("meanwhile"))
 
