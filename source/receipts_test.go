@@ -44,13 +44,13 @@ func newAnswering(t *testing.T) *answering {
 	return r
 }
 
-// sent returns the generation of the nth report, from 1.
+// sent returns the generation of the nth file that was reported as sent, from 1.
 func (r *answering) sent(n int) chunk.Generation {
 	r.Helper()
 	r.awaitSent(n)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.results[n-1].Generation
+	return slices.DeleteFunc(slices.Clone(r.results), func(result source.Result) bool { return result.Err != nil })[n-1].Generation
 }
 
 func (r *answering) receipt(n int) (result source.Result) {

@@ -39,25 +39,29 @@ func TestChangeIsRetriedUntilItSucceedsIsRefusedOrTimesOut(t *testing.T) {
 	unavailable := &api.Error{Status: http.StatusServiceUnavailable, Message: "busy"}
 	for _, c := range []struct {
 		answers []error // when these are used up, the change hangs
-		timeout time.Duration
 		want    string
 	}{
-		{[]error{unavailable, nil}, time.Minute, "<nil>"},
-		{[]error{unavailable, conflictf("no")}, time.Minute, conflictf("no").Error()},
-		{[]error{unavailable}, 2 * time.Second, "gave up: " + unavailable.Error()},
+		{[]error{unavailable, nil}, "<nil>"},
+		{[]error{unavailable, conflictf("no")}, conflictf("no").Error()},
+		{[]error{unavailable}, "gave up: " + unavailable.Error()},
 	} {
+		parent, expire := context.WithCancel(t.Context())
 		var change Change[api.Cluster] = func(ctx context.Context, _ *api.Client, before api.Cluster) (_ api.Cluster, err error) {
 			if before.Leader == "" {
 				t.Error("the change was tried without a leader")
 			}
 			if len(c.answers) == 0 {
-				<-ctx.Done()
+				if _, limited := ctx.Deadline(); !limited {
+					t.Error("a change that hangs is given no deadline")
+				}
+				expire()
 				return before, ctx.Err()
 			}
 			err, c.answers = c.answers[0], c.answers[1:]
 			return before, err
 		}
-		_, err := change.Apply(t.Context(), electing(t), slog.New(slog.DiscardHandler), c.timeout)
+		_, err := change.Apply(parent, electing(t), slog.New(slog.DiscardHandler), time.Minute)
+		expire()
 		if fmt.Sprint(err) != c.want || len(c.answers) > 0 {
 			t.Errorf("got %v with %d answers left, want %s", err, len(c.answers), c.want)
 		}

@@ -47,9 +47,10 @@ func TestStatusPage(t *testing.T) {
 	}
 	p.caughtUp()
 	b.shows("counts", "1\nreceiving", "6\npublished", "1\nfailed", "1\ndead letters")
-	b.shows("workers", p.status().Workers[0].ID, "B/s", "Last heard", "just now")
+	workers := p.awaitStatus("a worker", func(s api.Status) bool { return len(s.Workers) > 0 }).Workers
+	b.shows("workers", workers[0].ID, "B/s", "Last heard", "just now")
 	b.is(`document.getElementById("first").hidden`, "true")
-	b.becomes(`document.querySelector("#chart svg").ariaLabel`, "MiB/s")
+	b.becomes(`document.querySelector("#chart svg")?.ariaLabel ?? ""`, "MiB/s")
 	b.shows("senders", "camera-1", "camera-2", "db-1", "Last heard", " ago")
 	b.shows("letters", "db-1/wal-0042", "crc64")
 	b.shows("files", "125/150")

@@ -78,7 +78,7 @@ func TestReceiveOutlastsAFullDisk(t *testing.T) {
 			r.awaitReadiness(r.server, http.StatusServiceUnavailable, "")
 			if c.restart {
 				for range 2 { // the second receiver is stopped before it has ever led
-					r.stop()
+					must(t, r.process.Stop(3*stopLimit)) // the worker uses all its time, since the ledger takes nothing
 					r.awaitOutput(r.spawn(), 1, full)
 				}
 			}

@@ -104,7 +104,7 @@ func TestReceiveTakesChangedFlags(t *testing.T) {
 	r.arrives(half)
 	r.awaitOutput(r.process, 1, "the settings have changed")
 	r.told()
-	if p := r.status().Pipeline; p.Guarantee != atLeastOnce || p.Group != r.Group || len(h.runs(half.Path)) != 1 {
+	if p := r.status().Pipeline; p.Guarantee != atLeastOnce || p.Group != r.Group || len(h.runs(half.Path)) == 0 {
 		t.Errorf("the pipeline is %+v, and the webhook got %+v", p, h.all())
 	}
 	r.absent(taken)

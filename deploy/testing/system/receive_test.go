@@ -62,7 +62,7 @@ func TestReceiveIntoABucketAndListen(t *testing.T) {
 	if mentions(t, page, "<html"); err != nil || status != http.StatusOK {
 		t.Errorf("the page has status %d (error: %v)", status, err)
 	}
-	mentions(t, r.run(0, "status").Stdout, r.dest)
+	r.awaitAnswer(r.dest, "status")
 	r.run(0, "verify", "big")
 	mentions(t, r.run(1, "worker").Stderr, "takes no other workers")
 	mentions(t, r.run(1, "pipeline", "set", "--dest", r.dest+"/elsewhere").Stderr, "its own flags set its pipeline")

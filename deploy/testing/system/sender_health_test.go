@@ -29,12 +29,13 @@ func TestWatcherIsNotReadyWhileItsDirectoryIsGone(t *testing.T) {
 	must(t, os.Remove(inbox))
 	p.awaitReadiness(watcher, http.StatusServiceUnavailable, inbox+" is gone")
 	p.awaitMetric(watcher, "chunkline_sender_ready", "", 0)
-	mentions(t, process.Stderr(), "the watcher is not ready", "is gone")
+	p.awaitOutput(process, 1, "the watcher is not ready")
+	mentions(t, process.Stderr(), "is gone")
 
 	content := random(10)
-	writeFile(t, inbox, "later", content)
+	replaceFile(t, inbox, "later", content)
 	p.awaitReadiness(watcher, http.StatusOK, "ok")
-	mentions(t, process.Stderr(), "has cleared")
+	p.awaitOutput(process, 1, "has cleared")
 	p.arrivesAt("later", content)
 }
 
@@ -50,10 +51,11 @@ func TestWatcherWithoutKafkaIsNotReadyAndReportsItsBacklog(t *testing.T) {
 
 	broker.Kill()
 	p.awaitReadiness(watcher, http.StatusServiceUnavailable, "cannot reach Kafka")
-	mentions(t, process.Stderr(), "the watcher is not ready", "cannot reach Kafka")
+	p.awaitOutput(process, 1, "the watcher is not ready")
+	p.awaitOutput(process, 1, "cannot reach Kafka")
 
-	writeFile(t, inbox, "a", random(700))
-	writeFile(t, inbox, "b", random(300))
+	replaceFile(t, inbox, "a", random(700))
+	replaceFile(t, inbox, "b", random(300))
 	hasBacklog := func() {
 		t.Helper()
 		p.awaitMetric(watcher, "chunkline_sender_backlog_bytes", "", 1000)
