@@ -2,6 +2,9 @@ package envelope_test
 
 import (
 	"bytes"
+	"crypto/aes"
+	"crypto/cipher"
+	"encoding/hex"
 	"slices"
 	"strings"
 	"testing"
@@ -90,6 +93,28 @@ func FuzzDecryptPayload(f *testing.F) {
 		tooLong := envelope.PlaintextSize(w.headers, w.value) > 0 && len(r.Value) > int(limit)
 		if _, got, err := decrypter.Decrypt(w.headers, w.value); tooLong != (err != nil) || err == nil && !bytes.Equal(got, r.Value) {
 			t.Fatalf("%d bytes with a limit of %d came back as %d, %v", len(r.Value), limit, len(got), err)
+		}
+	})
+}
+
+// FuzzDecryptPlaintext encrypts any bytes under a vector's headers, so that they reach the checksums and the codec.
+func FuzzDecryptPlaintext(f *testing.F) {
+	valid := load(f, "encryption.json").Valid
+	for i, v := range valid {
+		f.Add(uint8(i), []byte(v.Plaintext))
+	}
+	f.Fuzz(func(t *testing.T, which uint8, plaintext []byte) {
+		v := valid[int(which)%len(valid)]
+		aead := must(cipher.NewGCM(must(aes.NewCipher(v.DataKey))))
+		headers, value := v.Headers.list(), aead.Seal(nil, must(hex.DecodeString(v.Headers["encrypt.nonce"])), plaintext, v.AssociatedData)
+		limit := max(envelope.PlaintextSize(headers, value), int64(len(plaintext)))
+		switch _, payload, err := decrypter.Decrypt(headers, value); {
+		case err != nil && bytes.Equal(plaintext, v.Plaintext):
+			t.Fatalf("the vector's own plaintext is refused: %v", err)
+		case err != nil:
+			checkMessage(t, err)
+		case int64(len(payload)) > limit:
+			t.Fatalf("the payload has %d bytes, but %d were announced", len(payload), limit)
 		}
 	})
 }

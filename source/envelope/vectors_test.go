@@ -47,6 +47,8 @@ type vector struct {
 	Headers    headerSet
 	Value      hexBytes
 	Plain      *vector
+
+	DataKey, AssociatedData, Plaintext hexBytes
 }
 
 type vectors struct {
