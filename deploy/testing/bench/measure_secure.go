@@ -10,7 +10,8 @@ import (
 )
 
 const (
-	titleSecure = "3 files of 512 MiB"
+	titleSecureLarge = "3 files of 512 MiB"
+	titleSecureSmall = "5,000 files of 4 KiB"
 
 	// senderMemoryLimit is a sender's default budget and what it may take beyond that, in MiB.
 	senderMemoryLimit = 64 + 64
@@ -38,30 +39,45 @@ var (
 // passage is what it took to send files into Kafka, and then to drain them.
 type passage struct{ sent, drained report.Cost }
 
-// measureSecure sets a pipeline that signs and encrypts against one that does neither. They take turns to be first.
+// measureSecure sets a pipeline that signs and encrypts against one that does neither, for large files and for small.
 func measureSecure(ctx context.Context, s *site) error {
-	from, err := s.newFolder(3, s.scaled(512*mib))
+	large, err := s.newFolder(3, s.scaled(512*mib))
+	if err != nil {
+		return err
+	}
+	small, err := s.newFolder(int(s.scaled(5000)), smallSize)
 	if err != nil {
 		return err
 	}
 	for number := range s.runs {
-		var without, with passage
-		err := alternate(number, func() (err error) {
-			without, err = plain.pass(ctx, s, from)
-			return err
-		}, func() (err error) {
-			with, err = secured.pass(ctx, s, from)
-			return err
-		})
+		without, with, err := passBoth(ctx, s, number, titleSecureLarge, large)
 		if err != nil {
 			return err
 		}
-		s.sheet.Read(ratio("Sending "+titleSecure+" signed and encrypted, against plain", report.AtLeast, 0.75), with.sent.Rate()/without.sent.Rate())
+		s.sheet.Read(ratio("Sending "+titleSecureLarge+" signed and encrypted, against plain", report.AtLeast, 0.75), with.sent.Rate()/without.sent.Rate())
 		s.sheet.Read(ratio("Draining them, against plain", report.AtLeast, 0.75), with.drained.Rate()/without.drained.Rate())
 		without.readMemory(&s.sheet, plain)
 		with.readMemory(&s.sheet, secured)
+
+		if without, with, err = passBoth(ctx, s, number, titleSecureSmall, small); err != nil {
+			return err
+		}
+		s.sheet.Read(report.Target{What: "Sending " + titleSecureSmall + " signed and encrypted, against plain", Unit: "×"}, with.sent.Rate()/without.sent.Rate())
+		s.sheet.Read(report.Target{What: "Draining those, against plain", Unit: "×"}, with.drained.Rate()/without.drained.Rate())
 	}
 	return nil
+}
+
+// passBoth takes the files through both pipelines, which take turns to be first as the run's number goes up.
+func passBoth(ctx context.Context, s *site, number int, title string, from folder) (without, with passage, err error) {
+	err = alternate(number, func() (err error) {
+		without, err = plain.pass(ctx, s, title, from)
+		return err
+	}, func() (err error) {
+		with, err = secured.pass(ctx, s, title, from)
+		return err
+	})
+	return without, with, err
 }
 
 func (p passage) readMemory(sheet *report.Sheet, under protection) {
@@ -70,7 +86,7 @@ func (p passage) readMemory(sheet *report.Sheet, under protection) {
 }
 
 // pass takes a round of its own, since all workers of a pipeline must agree on whether signatures are required.
-func (p protection) pass(ctx context.Context, s *site, from folder) (took passage, err error) {
+func (p protection) pass(ctx context.Context, s *site, title string, from folder) (took passage, err error) {
 	err = s.round(ctx, 0, defaultPartitions, func(ctx context.Context, r *round) (err error) {
 		if len(p.senderFlags) > 0 {
 			err = r.makeKeys(ctx)
@@ -78,7 +94,7 @@ func (p protection) pass(ctx context.Context, s *site, from folder) (took passag
 		if err := errors.Join(err, from.warm()); err != nil {
 			return err
 		}
-		took.sent, err = r.trial(ctx, "Sending "+titleSecure+": "+p.name, withKafka, totalSize(from.files), func(m *meter) error {
+		took.sent, err = r.trial(ctx, "Sending "+title+": "+p.name, withKafka, totalSize(from.files), func(m *meter) error {
 			sender, err := r.StartSender("bench", "send", append([]string{from.dir}, p.senderFlags...)...)
 			return m.finish("sender", sender, err)
 		})
@@ -88,7 +104,7 @@ func (p protection) pass(ctx context.Context, s *site, from folder) (took passag
 		if err := errors.Join(r.checkFormat(ctx, p.format), r.warmTopic(r.Topic)); err != nil {
 			return err
 		}
-		took.drained, err = r.drain(ctx, "Draining them: "+p.name, from.files, p.workerFlags...)
+		took.drained, err = r.drain(ctx, "Draining "+title+": "+p.name, from.files, p.workerFlags...)
 		return err
 	})
 	return took, err
