@@ -33,11 +33,11 @@ func deadLetterWarnings(list api.DeadLetters) []string {
 	var waiting, expiring []string
 	for _, p := range list.Partitions {
 		name := fmt.Sprintf("%s/%d", p.Topic, p.Partition)
-		switch retained := api.SetOf(p.Retryable).Without(0, p.LogStart); {
-		case len(retained) == 0:
-		case retained[0] < p.NearRetention:
+		retryable := api.SetOf(p.Retryable).Without(0, p.LogStart)
+		switch undelivered := retryable.Union(api.SetOf(p.Queued).Without(0, p.LogStart)); { // a retry may be stuck
+		case len(undelivered) > 0 && undelivered[0] < p.NearRetention:
 			expiring = append(expiring, name)
-		default:
+		case len(retryable) > 0:
 			waiting = append(waiting, name)
 		}
 	}

@@ -255,6 +255,21 @@ func TestWaitHeedsOnlyRejectionsOfItsOwnKey(t *testing.T) {
 	r.mentions(r.receipt(2).Err, "rejected in group a: outside its prefixes")
 }
 
+func TestWaitHeedsNoSkipThatNamesAnotherKey(t *testing.T) {
+	r := newAnswering(t)
+	r.cfg.Wait, r.cfg.WaitFor = true, []string{"a"}
+	r.write("f", 10)
+	r.sign()
+	sender := r.send(r.dir)
+	g := r.sent(1)
+	data := event.Generation{Path: g.Path, ID: g.ID, Created: g.Created, Updated: time.Now(), State: event.Skipped, Key: envelope.KeyID(nil)}
+	body, err := json.Marshal(event.New(event.TypeSkipped, "a", data))
+	r.must(err)
+	r.must(r.client.ProduceSync(r.Context(), &kgo.Record{Topic: eventsTopic, Value: body}).FirstErr())
+	r.tell(0, event.TypePublished, "a", g)
+	r.must(sender.wait())
+}
+
 func TestWatchReportsARejectionAndKeepsTheFile(t *testing.T) {
 	r := newAnswering(t)
 	r.seal(1)

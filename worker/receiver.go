@@ -11,7 +11,6 @@ import (
 
 	"chunkline/coordinator/api"
 	"chunkline/coordinator/api/wire"
-	"chunkline/source/chunk"
 	"chunkline/source/event"
 	"chunkline/source/filter"
 	"chunkline/worker/internal/kafka"
@@ -55,6 +54,9 @@ func (w *Worker) setPipeline(ctx context.Context) error {
 		return nil
 	}
 	c.Log.Warn("the settings have changed; files that were received before are not written again, and work resumes after one lease", "dest_before", status.Pipeline.Dest)
+	if status.Pipeline.Signatures == wire.SignaturesRequired && wanted.Signatures != wire.SignaturesRequired {
+		c.Log.Warn("signatures were required until now; without --trust, whoever may write to the topic can replace any file")
+	}
 	_, err = c.Coordinators.SetPipeline(ctx, wanted)
 	return err
 }
@@ -98,16 +100,20 @@ func (r receiverKafka) firstOffset(p record.Partition) int64 { return r.FirstOff
 func (r receiverKafka) Admits(path string) bool { return r.Filter.Admits(path) }
 
 // NotifySkipped implements stager.Filter.
-func (r receiverKafka) NotifySkipped(ctx context.Context, lastChunks []*chunk.Record) error {
+func (r receiverKafka) NotifySkipped(ctx context.Context, lastChunks []record.Record) error {
 	var notices []*wire.Notice
-	for _, c := range lastChunks {
+	for _, last := range lastChunks {
+		c := last.Chunk
 		g := event.Generation{
 			Path: c.Path, State: event.Skipped, ID: c.ID, Created: c.Created, Updated: time.Now().UTC(),
 			Chunks: event.Chunks{Missing: []event.Range{}}, Source: c.Source, Meta: event.Metadata(c.Meta),
 			Reason: "left out by the receiver's --include or --exclude",
 		}
-		if c.Last { // and not only named by a record that could not be decrypted
+		if c.Last { // and not only named by a record that was not opened
 			g.Size, g.Chunks.Total = &c.Size, new(max(c.Index+1, (c.Size+c.ChunkSize-1)/c.ChunkSize))
+		}
+		if refusal := last.Refusal; refusal != nil && refusal.Untrusted { // anyone may have named this generation
+			g.Key, g.Source, g.Meta = refusal.KeyID, "", nil
 		}
 		e := event.New(event.TypeSkipped, r.Group, g)
 		body, err := json.Marshal(e)

@@ -10,6 +10,8 @@ type DeadLetter struct {
 	Reason    string `json:"reason"`
 	// Retryable is set if the record may be accepted once the workers have another key or trust file.
 	Retryable bool `json:"retryable,omitempty"`
+	// Retried is set if the record was refused again by a retry, so that it has an earlier dead letter too.
+	Retried bool `json:"retried,omitempty"`
 	// Headers are the record's first ones, shortened.
 	Headers []DeadLetterHeader `json:"headers"`
 }

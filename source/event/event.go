@@ -24,6 +24,7 @@ const (
 	TypeFailed     Type = "chunkline.file.failed"
 	TypeRestored   Type = "chunkline.file.restored" // written again by a replay
 	// TypeSkipped says that a receiver's filter leaves the file out. It is neither a success nor a failure.
+	// If the receiver does not trust the sender, it names a key as TypeRejected does.
 	TypeSkipped Type = "chunkline.file.skipped"
 	// TypeRejected says that a validly signed record was refused. It concerns only the holder of the key that it
 	// names, since anyone can sign a record that names another sender's generation.
@@ -51,11 +52,13 @@ type Event struct {
 // New returns the event of a consumer group's pipeline about a generation.
 func New(t Type, group string, g Generation) Event {
 	// A generation is published or superseded once, but can fail and be restored
-	// many times. It is rejected once for each key and reason.
+	// many times. It is skipped once for each key, and rejected once for each key and reason.
 	var occasion string
 	switch t {
 	case TypeFailed, TypeRestored:
 		occasion = g.Updated.UTC().Format(time.RFC3339Nano)
+	case TypeSkipped:
+		occasion = g.Key
 	case TypeRejected:
 		occasion = g.Key + "\x00" + g.Reason
 	}

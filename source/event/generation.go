@@ -40,7 +40,7 @@ type Generation struct {
 	Reason string `json:"reason"`
 	// Resendable is set if it has failed, and sending the file again may help.
 	Resendable bool `json:"resendable,omitempty"`
-	// Key is the key id of the signer whose record was rejected.
+	// Key is the key id of the signer whose untrusted record was rejected or skipped.
 	Key string `json:"key,omitempty"`
 }
 

@@ -13,7 +13,7 @@ import (
 // List is the newest of a group's dead letters, oldest first.
 type List struct {
 	Letters []Entry `json:"dead_letters"`
-	// Total also counts those that the limit has left out.
+	// Total is the number of records, with those that the limit has left out.
 	Total int64 `json:"total"`
 }
 
@@ -21,6 +21,8 @@ type List struct {
 type Entry struct {
 	Letter
 	Records int64 `json:"records"`
+
+	seen offsets // a crash or a retry may have repeated a letter
 }
 
 type partition struct {
@@ -40,32 +42,39 @@ func (o offsets) add(l Letter) bool {
 	return !known
 }
 
+func (o offsets) count() (records int64) {
+	for _, set := range o {
+		records += set.Count()
+	}
+	return records
+}
+
 // collector keeps the newest entries in bounded memory.
 type collector struct {
 	limit   int // 0 for all
 	byFile  bool
-	seen    offsets // a crash may have repeated a letter
 	entries map[string]*Entry
-	total   int64
+	records offsets
+	cut     bool // the limit has left some out
 }
 
 func newCollector(limit int, byFile bool) *collector {
-	return &collector{limit: limit, byFile: byFile, seen: offsets{}, entries: map[string]*Entry{}}
+	return &collector{limit: limit, byFile: byFile, records: offsets{}, entries: map[string]*Entry{}}
 }
 
 func (c *collector) add(l Letter) {
-	if !c.seen.add(l) {
-		return
-	}
-	key := fmt.Sprint(l.partition(), l.Offset)
-	if c.byFile {
-		key = l.Path + "\x00" + l.Reason
+	key := l.Path + "\x00" + l.Reason
+	if !c.byFile {
+		key += fmt.Sprint("\x00", l.partition(), l.Offset)
 	}
 	if c.entries[key] == nil {
-		c.entries[key] = &Entry{Letter: l}
+		c.entries[key] = &Entry{Letter: l, seen: offsets{}}
+	}
+	if !c.entries[key].seen.add(l) {
+		return
 	}
 	c.entries[key].Records++
-	if c.total++; c.limit > 0 && len(c.entries) > 2*c.limit {
+	if c.records.add(l); c.limit > 0 && len(c.entries) > 2*c.limit {
 		c.trim()
 	}
 }
@@ -78,13 +87,13 @@ func (c *collector) trim() []string {
 	})
 	for c.limit > 0 && len(keys) > c.limit {
 		delete(c.entries, keys[0])
-		keys = keys[1:]
+		keys, c.cut = keys[1:], true
 	}
 	return keys
 }
 
 func (c *collector) list() List {
-	list := List{Letters: []Entry{}, Total: c.total}
+	list := List{Letters: []Entry{}, Total: c.records.count()}
 	for _, key := range c.trim() {
 		list.Letters = append(list.Letters, *c.entries[key])
 	}
@@ -95,15 +104,11 @@ func (c *collector) list() List {
 func (t Topic) List(ctx context.Context, limit int, byFile bool) (List, error) {
 	c := newCollector(limit, byFile)
 	r, err := t.read(ctx, c.add)
-	if err == nil && c.total == 0 && len(r.otherGroups) > 0 {
+	if err == nil && len(c.records) == 0 && len(r.otherGroups) > 0 {
 		t.Log.Info("this group has no dead letters, but others have; name one with --group", "group", t.Group, "others", r.otherGroups)
 	}
 	list := c.list()
-	var listed int64
-	for _, e := range list.Letters {
-		listed += e.Records
-	}
-	if listed < list.Total {
+	if c.cut {
 		t.Log.Info("only the newest are listed; --limit 0 lists them all", "total", list.Total)
 	}
 	return list, err

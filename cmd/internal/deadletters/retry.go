@@ -27,6 +27,8 @@ type Outcome struct {
 	// Refused were refused again, and Gone have been deleted by Kafka.
 	Refused Missed `json:"refused"`
 	Gone    Missed `json:"gone"`
+	// GoneBefore were found to be gone by an earlier retry, whose command may not have waited for that.
+	GoneBefore Missed `json:"gone_before"`
 }
 
 // Missed is records that were not delivered.
@@ -39,22 +41,33 @@ type Missed struct {
 // Retry has the workers read the group's retryable dead letters again, and waits until they have.
 func (t Topic) Retry(ctx context.Context, client *api.Client) (o Outcome, _ error) {
 	// The ledger is asked first. It hears of a letter only after Kafka has it, so none is missed.
-	state, err := t.awaitRetries(ctx, client)
+	state, err := client.DeadLetters(ctx)
+	resumed := queued(state) > 0
+	if err == nil {
+		state, err = t.awaitRetries(ctx, client, state)
+	}
 	if err != nil {
 		return o, err
 	}
-	retryable := offsets{}
+	retryable, refused, gone, goneBefore := offsets{}, offsets{}, offsets{}, offsets{}
 	for _, p := range state.Partitions {
-		retryable[partition{p.Topic, p.Partition}] = api.SetOf(p.Retryable)
+		id := partition{p.Topic, p.Partition}
+		retryable[id], goneBefore[id] = api.SetOf(p.Retryable), api.SetOf(p.Gone)
 	}
-	wanted, err := t.narrow(ctx, retryable)
+	if resumed { // nobody has heard that retry's outcome yet
+		gone, goneBefore = goneBefore, nil
+	}
+	before, err := t.read(ctx, func(Letter) {})
 	if err != nil {
 		return o, err
 	}
-	refused, gone := offsets{}, offsets{}
+	wanted, err := t.narrow(ctx, retryable, before.completeSince)
+	if err != nil {
+		return o, err
+	}
 	for request := nextRequest(wanted, retryable); len(request.Partitions) > 0; request = nextRequest(wanted, retryable) {
-		if _, err = client.RetryDeadLetters(ctx, request); err == nil {
-			state, err = t.awaitRetries(ctx, client)
+		if state, err = client.RetryDeadLetters(ctx, request); err == nil {
+			state, err = t.awaitRetries(ctx, client, state)
 		}
 		if err != nil {
 			return o, err
@@ -67,25 +80,24 @@ func (t Topic) Retry(ctx context.Context, client *api.Client) (o Outcome, _ erro
 			}
 		}
 	}
-	if o.Refused, err = t.name(ctx, refused); err == nil {
-		o.Gone, err = t.name(ctx, gone)
+	if o.Refused, err = t.name(ctx, refused, before); err == nil {
+		o.Gone, err = t.name(ctx, gone, reading{})
+	}
+	if err == nil {
+		o.GoneBefore, err = t.name(ctx, goneBefore, reading{})
 	}
 	return o, err
 }
 
 // narrow leaves out the records that only lie between dead letters. Where Kafka may have
 // deleted letters there is no telling, and reading too much is better than too little.
-func (t Topic) narrow(ctx context.Context, retryable offsets) (offsets, error) {
-	// The time from which the topic is complete is known only at the end, so it is read twice.
-	r, err := t.read(ctx, func(Letter) {})
-	if err != nil {
-		return nil, err
-	}
+func (t Topic) narrow(ctx context.Context, retryable offsets, completeSince time.Time) (offsets, error) {
 	wanted, completeFrom := offsets{}, map[partition]int64{}
-	_, err = t.read(ctx, func(l Letter) {
+	_, err := t.read(ctx, func(l Letter) {
 		if p := l.partition(); l.Retryable && retryable[p].Has(l.Offset) {
 			wanted.add(l)
-			if from, known := completeFrom[p]; l.Time.After(r.completeSince) && (!known || l.Offset < from) {
+			// Only first letters are written in the order of their records.
+			if from, known := completeFrom[p]; !l.Retried && l.Time.After(completeSince) && (!known || l.Offset < from) {
 				completeFrom[p] = l.Offset
 			}
 		}
@@ -119,14 +131,13 @@ func nextRequest(wanted, retryable offsets) (request api.RetryRequest) {
 
 var errQueued = errors.New("records are still queued")
 
-// awaitRetries returns once nothing is queued. It waits out an election, but not coordinators that cannot be reached to begin with.
-func (t Topic) awaitRetries(ctx context.Context, client *api.Client) (api.DeadLetters, error) {
-	state, err := client.DeadLetters(ctx)
-	if err != nil || queued(state) == 0 {
-		return state, err
+// awaitRetries returns once nothing is queued, given the latest state. It waits out an election.
+func (t Topic) awaitRetries(ctx context.Context, client *api.Client, state api.DeadLetters) (api.DeadLetters, error) {
+	if queued(state) == 0 {
+		return state, nil
 	}
 	logged := time.Now()
-	err = retry.Policy{Initial: 100 * time.Millisecond, Max: time.Second}.Do(ctx, func() error {
+	err := retry.Policy{Initial: 100 * time.Millisecond, Max: time.Second}.Do(ctx, func() error {
 		now, err := client.DeadLetters(ctx)
 		if err == nil {
 			if state = now; queued(state) > 0 {
@@ -153,19 +164,19 @@ func queued(state api.DeadLetters) (records int64) {
 	return records
 }
 
-// name finds the files of a set of records.
-func (t Topic) name(ctx context.Context, records offsets) (m Missed, err error) {
-	for _, set := range records {
-		m.Records += set.Count()
-	}
+// name finds the files of a set of records, in the letters that were written after an earlier reading.
+func (t Topic) name(ctx context.Context, records offsets, after reading) (m Missed, err error) {
+	m.Records = records.count()
 	c := newCollector(maxNamed, true)
 	if m.Records > 0 {
 		_, err = t.read(ctx, func(l Letter) {
-			if records[l.partition()].Has(l.Offset) {
+			if records[l.partition()].Has(l.Offset) && after.precedes(l) {
 				c.add(l)
 			}
 		})
 	}
-	m.Files = c.list().Letters
+	if m.Files = c.list().Letters; c.cut {
+		t.Log.Warn("only the newest files are named; chunkline dead-letters list --limit 0 lists all dead letters", "named", len(m.Files))
+	}
 	return m, err
 }

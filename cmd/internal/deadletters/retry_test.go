@@ -37,6 +37,7 @@ func TestOnlyDeadLettersAreRetriedUnlessKafkaHasDeletedThem(t *testing.T) {
 	for i, l := range []event.DeadLetter{
 		{Group: "g", Offset: 0, Retryable: true}, {Group: "g", Offset: 2, Retryable: true}, {Group: "other", Offset: 3, Retryable: true},
 		{Group: "g", Offset: 4, Retryable: true}, {Group: "g", Offset: 4, Retryable: true}, {Group: "g", Offset: 6}, {Group: "g", Offset: 8, Retryable: true},
+		{Group: "g", Offset: 0, Retryable: true, Retried: true, Reason: "another"},
 	} {
 		l.Version, l.Topic = 1, "t"
 		value, err := json.Marshal(l)
@@ -45,14 +46,16 @@ func TestOnlyDeadLettersAreRetriedUnlessKafkaHasDeletedThem(t *testing.T) {
 	}
 	wantRetried := func(want string) {
 		t.Helper()
-		wanted, err := topic.narrow(ctx, offsets{{topic: "t"}: {0, 9}})
+		r, err := topic.read(ctx, func(Letter) {})
+		must(t, err)
+		wanted, err := topic.narrow(ctx, offsets{{topic: "t"}: {0, 9}}, r.completeSince)
 		if got := wanted[partition{topic: "t"}].String(); err != nil || got != want {
 			t.Errorf("%s are retried (error: %v), want %s", got, err, want)
 		}
 	}
 	wantRetried("0, 2, 4, 8")
 	list, err := topic.List(ctx, 2, false)
-	if err != nil || list.Total != 5 || len(list.Letters) != 2 || list.Letters[1].Offset != 8 {
+	if err != nil || list.Total != 5 || len(list.Letters) != 2 || list.Letters[0].Offset != 8 || list.Letters[1].Reason != "another" {
 		t.Errorf("the newest two are %+v (error: %v)", list, err)
 	}
 

@@ -35,6 +35,10 @@ type Letter struct {
 	// Path is what the record claims, shortened.
 	Path string `json:"path,omitempty"`
 	event.DeadLetter
+
+	// Where the letter itself lies in the dead-letter topic.
+	ownPartition int32
+	ownOffset    int64
 }
 
 // reading is what else one pass over the topic has shown.
@@ -42,7 +46,11 @@ type reading struct {
 	// completeSince is the time from which Kafka has deleted no letter.
 	completeSince time.Time
 	otherGroups   []string
+	ends          map[int32]kadm.ListedOffset
 }
+
+// precedes reports whether a letter was written after the pass began.
+func (r reading) precedes(l Letter) bool { return l.ownOffset >= r.ends[l.ownPartition].Offset }
 
 // read calls each with the group's letters that the topic holds now. It joins no consumer group.
 func (t Topic) read(ctx context.Context, each func(Letter)) (r reading, _ error) {
@@ -56,7 +64,8 @@ func (t Topic) read(ctx context.Context, each func(Letter)) (r reading, _ error)
 		return r, fmt.Errorf("read the dead-letter topic: %w", topics.Explain(ctx, client, err))
 	}
 	unread, from, trimmed := map[int32]int64{}, map[int32]kgo.Offset{}, map[int32]bool{}
-	for number, end := range ends[t.Name] {
+	r.ends = ends[t.Name]
+	for number, end := range r.ends {
 		switch start := starts[t.Name][number].Offset; {
 		case start < end.Offset:
 			unread[number], from[number], trimmed[number] = end.Offset, kgo.NewOffset().At(start), start > 0
@@ -112,7 +121,7 @@ func (t Topic) bounds(ctx context.Context, client *kgo.Client) (starts, ends kad
 }
 
 func decode(record *kgo.Record) (_ Letter, ok bool) {
-	letter := Letter{Time: record.Timestamp.UTC()}
+	letter := Letter{Time: record.Timestamp.UTC(), ownPartition: record.Partition, ownOffset: record.Offset}
 	if json.Unmarshal(record.Value, &letter.DeadLetter) != nil || letter.Version == 0 {
 		return letter, false
 	}

@@ -22,12 +22,17 @@ func DeadLetters(t Table, list deadletters.List) {
 // Retried lays out the outcome of a retry of dead letters.
 func Retried(t Table, o deadletters.Outcome) {
 	t.row(fmt.Sprintf("%d records accepted, %d refused again, %d gone from Kafka", o.Accepted, o.Refused.Records, o.Gone.Records))
-	t.section(len(o.Refused.Files), "REFUSED AGAIN", "RECORDS", "FIRST REASON")
+	t.section(len(o.Refused.Files), "REFUSED AGAIN", "RECORDS", "REASON")
 	for _, e := range o.Refused.Files {
 		t.row(cmp.Or(e.Path, "-"), fmt.Sprint(e.Records), e.Reason)
 	}
-	t.section(len(o.Gone.Files), "GONE, SO SEND AGAIN", "RECORDS")
-	for _, e := range o.Gone.Files {
+	gone(t, "GONE, SO SEND AGAIN", o.Gone)
+	gone(t, "GONE AT AN EARLIER RETRY", o.GoneBefore)
+}
+
+func gone(t Table, heading string, m deadletters.Missed) {
+	t.section(len(m.Files), heading, "RECORDS")
+	for _, e := range m.Files {
 		t.row(cmp.Or(e.Path, "-"), fmt.Sprint(e.Records))
 	}
 }

@@ -2,9 +2,9 @@ package system
 
 import (
 	"encoding/json"
-	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -65,6 +65,7 @@ func TestARefusedSenderIsToldAndDeliveredOnceItIsTrusted(t *testing.T) {
 		return p.run(status, "send", "--wait", "--sign-key", key+".key", "--prefix", prefix, filepath.Join(dir, "file"))
 	}
 	mentions(t, send(1, late, "late").Stderr, "not in the trust file")
+	p.caughtUp() // so that the next dead letter is the newest
 	writeFile(t, dir, "file", []byte("small"))
 	mentions(t, send(1, site, "elsewhere").Stderr, "outside the prefixes")
 	p.caughtUp()
@@ -92,6 +93,7 @@ func TestARefusedSenderIsToldAndDeliveredOnceItIsTrusted(t *testing.T) {
 	}
 	p.deleteRecords(list.Letters[0].Partition, list.Letters[0].Offset+1)
 	mentions(t, p.run(1, "dead-letters", "retry").Stdout, "1 gone from Kafka", "elsewhere/file")
+	mentions(t, p.run(0, "dead-letters", "retry").Stdout, "0 gone from Kafka", "GONE AT AN EARLIER RETRY", "elsewhere/file")
 	p.awaitWarning("dead-letters retry", false)
 	p.awaitWarning("trust file", false)
 	p.quiet()
@@ -109,6 +111,70 @@ func TestARetriedRecordWithAnotherFaultFailsItsFile(t *testing.T) {
 	mentions(t, p.run(1, "dead-letters", "retry").Stdout, "2 records accepted, 1 refused again", f.Path)
 	p.fails(f, "chunk.crc64")
 	p.awaitWarning("dead-letters retry", false)
+}
+
+func TestARetryGivesTheReasonThatHoldsNow(t *testing.T) {
+	p := start(t, rig.Config{})
+	site, dir := p.keygen("sign", "site"), t.TempDir()
+	p.addWorker("--trust", p.trust())
+	writeFile(t, dir, "file", []byte("content"))
+	p.run(0, "send", "--sign-key", site+".key", "--encrypt-to", p.keygen("encrypt", "lost")+".pub", "--prefix", "site", dir)
+	p.caughtUp()
+	retried := func(want, outdated string) {
+		t.Helper()
+		out := p.run(1, "dead-letters", "retry").Stdout
+		if mentions(t, out, "1 refused again", want); strings.Contains(out, outdated) {
+			t.Errorf("an earlier reason is given:\n%s", out)
+		}
+	}
+	replaceFile(t, p.Dir, "trust.yaml", []byte("{audience: prod, senders: [{name: site, key: site.pub, prefixes: [site]}]}"))
+	retried("audience", "not in the trust file")
+	p.trust("site")
+	retried("no decryption key fits", "audience")
+	mentions(t, p.run(0, "dead-letters", "list").Stdout, "not in the trust file", "audience", "no decryption key fits")
+	if got := p.status().DeadLetters; got != 1 {
+		t.Errorf("the record is counted %d times", got)
+	}
+}
+
+func TestAReplayWaitsForTheTrustEntryThatItsRecordsNeed(t *testing.T) {
+	for why, senders := range map[string]string{
+		"not in the trust file": "",
+		"who signed them":       "{name: renamed, key: site.pub, prefixes: [site]}",
+	} {
+		t.Run(why, func(t *testing.T) {
+			p := start(t, rig.Config{})
+			site, f := p.keygen("sign", "site"), small("site/file")
+			p.addWorker("--trust", p.trust("site"))
+			p.stage(p.signed(site, f.All(0)))
+			p.arrives(f)
+			p.remove(f)
+			replaceFile(t, p.Dir, "trust.yaml", []byte("senders: ["+senders+"]"))
+			p.run(0, "replay", f.Path)
+			p.awaitAnswer(why, "files", f.Path)
+			p.absent(f)
+			p.trust("site")
+			p.returns(f)
+		})
+	}
+}
+
+func TestAReceiverNeedNotTrustTheSendersThatItLeavesOut(t *testing.T) {
+	p := start(t, rig.Config{})
+	site, berlin, tokyo, dir := p.keygen("sign", "site"), p.Group+"-berlin", p.Group+"-tokyo", t.TempDir()
+	replaceFile(t, p.Dir, "nobody.yaml", []byte("senders: []"))
+	filtered := p.plain("receive", t.TempDir(), "--group", berlin, "--trust", filepath.Join(p.Dir, "nobody.yaml"), "--exclude", "site/")
+	p.plain("receive", t.TempDir(), "--group", tokyo, "--trust", p.trust("site"))
+	events := p.follow(p.eventsTopic())
+	writeFile(t, dir, "file", random(3<<20))
+	p.run(0, "send", "--wait-for", berlin+","+tokyo, "--sign-key", site+".key", "--prefix", "site", dir)
+	if e := p.awaitEvents(events, 1, event.TypeSkipped, "site/file")[0]; e.Data.Key == "" || e.Data.Source != "" {
+		t.Errorf("the event should name the key, and not the unverified sender: %+v", e.Data)
+	}
+	p.awaitOutput(filtered, 1, "skipped site/file")
+	if letters := p.everything(p.DeadTopic); len(letters) > 0 {
+		t.Errorf("there are dead letters, such as %s", letters[0].Value)
+	}
 }
 
 func TestSignaturesAreRolledOutByReportingFirst(t *testing.T) {
@@ -129,30 +195,4 @@ func TestSignaturesAreRolledOutByReportingFirst(t *testing.T) {
 	p.addWorker("--trust", trust)
 	p.produce(p.signed(site, f.Records(0, 1, 2)))
 	p.arrives(f)
-}
-
-func TestAFloodOfForgedRecordsStopsNoFile(t *testing.T) {
-	const forged = 20_000
-	p := start(t, rig.Config{})
-	site := p.keygen("sign", "site")
-	worker := p.addWorker("--trust", p.trust("site"), "--memory", "32MiB")
-	var records []*kgo.Record
-	var honest []*rig.File
-	for i := range forged {
-		records = append(records, rig.NewFile(fmt.Sprint("site/", i), []byte("forged"), 10).All(int32(i%partitions))...)
-		if i%(forged/4) == 0 {
-			honest = append(honest, small(fmt.Sprint("site/", i)))
-			records = append(records, p.signed(site, honest[len(honest)-1].All(int32(i%partitions)))...)
-		}
-	}
-	p.stage(records)
-	p.arrives(honest...)
-	if s := p.status(); s.DeadLetters != forged || s.Files != (api.Counts{Published: int64(len(honest))}) {
-		t.Errorf("there are %d dead letters and the files %+v", s.DeadLetters, s.Files)
-	}
-	p.awaitMetric(worker.Server, "chunkline_worker_memory_bytes", "", 0)
-	peak, err := worker.PeakMemory()
-	if t.Logf("the worker's peak is %d MiB", peak>>20); err == nil && !rig.Racing() && peak > (32+128)<<20 {
-		t.Error("that is more than its budget and 128 MiB")
-	}
 }

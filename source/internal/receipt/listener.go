@@ -157,10 +157,13 @@ func (l *Listener) Run(ctx context.Context, handle func([]event.Event)) error {
 	}
 }
 
-// concerns reports whether an event may be about this sender's records. Anyone can have a record rejected that names
-// one of its generations, by signing it with another key.
+// concerns reports whether an event may be about this sender's records. Anyone can have a record rejected or skipped
+// that names one of its generations, by signing it with another key.
 func (l *Listener) concerns(e *event.Event) bool {
-	return e.Type != event.TypeRejected || l.cfg.KeyID != "" && e.Data.Key == l.cfg.KeyID
+	if e.Data.Key == "" {
+		return e.Type != event.TypeRejected
+	}
+	return e.Data.Key == l.cfg.KeyID
 }
 
 // probe detects what the client does not: added partitions, and a topic that was deleted and created again.

@@ -79,8 +79,8 @@ func (c *Consumer) DeadLetter(ctx context.Context, letters ...stager.DeadLetter)
 	var records []*kgo.Record
 	for _, l := range letters {
 		body := event.DeadLetter{
-			Version: 1, Group: c.Group, Topic: l.Topic, Partition: l.Number, Offset: l.Offset, Reason: l.Reason, Retryable: l.Retryable,
-			Headers: []event.DeadLetterHeader{},
+			Version: 1, Group: c.Group, Topic: l.Topic, Partition: l.Number, Offset: l.Offset, Reason: l.Reason,
+			Retryable: l.Retryable, Retried: l.Retried, Headers: []event.DeadLetterHeader{},
 		}
 		for _, h := range l.Headers {
 			body.Headers = append(body.Headers, event.DeadLetterHeader{Key: h.Key, Value: string(h.Value)})

@@ -6,9 +6,10 @@ import (
 	"strconv"
 	"time"
 
-	"chunkline/worker/internal/record"
-
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"chunkline/worker/internal/record"
 )
 
 const (
@@ -20,13 +21,18 @@ const (
 // offset below which records have used most of their retention time. A topic
 // whose settings may not be read is left out.
 func (c *Consumer) WatchRetention(ctx context.Context, report func(map[record.Partition]int64)) {
+	denied := map[string]bool{}
 	for {
 		nearRetention, wait := map[record.Partition]int64{}, retentionInterval
 		for _, topic := range c.Topics {
 			retention, err := c.findNearRetention(ctx, topic, nearRetention)
-			if err != nil {
+			switch {
+			case errors.Is(err, kerr.TopicAuthorizationFailed) && !denied[topic]:
+				denied[topic] = true
+				c.Log.Info("without DescribeConfigs on the topic, nothing warns before Kafka deletes records that are still needed", "topic", topic)
+			case err != nil:
 				c.Log.Debug("the topic's retention is not known", "topic", topic, "error", err)
-			} else if retention > 0 {
+			case retention > 0:
 				wait = min(wait, max(retention/20, time.Second))
 			}
 		}

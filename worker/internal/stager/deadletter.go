@@ -35,9 +35,9 @@ func (s *Stager) produceDeadLetters() {
 			retry.refuse(r.Record)
 		}
 		q.jobs++
-		from := r.partition.Assignment
+		from, letter := r.partition.Assignment, newDeadLetter(r)
 		s.Go(func() func() {
-			err := s.deadLetter(from, r.Record)
+			err := s.deadLetter(from, letter, r.Record)
 			return func() {
 				q.jobs--
 				if s.SetProblem(&q.problem, "dead letters", err); err == nil {
@@ -50,13 +50,15 @@ func (s *Stager) produceDeadLetters() {
 	}
 }
 
-func newDeadLetter(from record.Partition, r record.Record) DeadLetter {
-	return DeadLetter{Partition: from, Offset: r.Offset, Reason: job.Reason(r.Fault), Retryable: r.Refusal != nil && r.Refusal.Retryable, Headers: r.Headers}
+func newDeadLetter(r *pending) DeadLetter {
+	return DeadLetter{
+		Partition: r.partition.Partition, Offset: r.Offset, Reason: job.Reason(r.Fault), Headers: r.Headers,
+		Retryable: r.Refusal != nil && r.Refusal.Retryable, Retried: r.partition.retrying != nil,
+	}
 }
 
 // deadLetter produces a dead letter and then tells the ledger, which fails its generation.
-func (s *Stager) deadLetter(from Assignment, r record.Record) error {
-	letter := newDeadLetter(from.Partition, r)
+func (s *Stager) deadLetter(from Assignment, letter DeadLetter, r record.Record) error {
 	if err := s.Kafka.DeadLetter(s.Ctx, letter); err != nil {
 		_ = s.Sleep(s.Ctx, job.MaxBackoff) // paces the next attempt
 		return err

@@ -16,7 +16,7 @@ type Filter interface {
 	Admits(path string) bool
 	// NotifySkipped produces an event for each file that is left out, given its last
 	// chunk, and returns once Kafka has them.
-	NotifySkipped(ctx context.Context, lastChunks []*chunk.Record) error
+	NotifySkipped(ctx context.Context, lastChunks []record.Record) error
 }
 
 // maxSkipped bounds the events of one job.
@@ -36,6 +36,8 @@ func (s *Stager) leavesOut(r record.Record) bool {
 		return false
 	case r.Chunk != nil:
 		return !s.Filter.Admits(r.Chunk.Path)
+	case r.Refusal != nil && r.Refusal.Untrusted: // a receiver need not trust the senders of files that it leaves out
+		return r.Refusal.Answerable() && !s.Filter.Admits(r.Refusal.Named.Path)
 	}
 	return r.Fault != nil && r.Fault.Generation != nil && !s.Filter.Admits(r.Fault.Generation.Path)
 }
@@ -46,7 +48,7 @@ func (s *Stager) skip(p *partition, r record.Record) {
 	case r.Chunk != nil && r.Chunk.Last:
 		last = *r.Chunk
 		last.Value = nil
-	case r.Refusal != nil && s.answered.first(r.Refusal, s.now): // without its key, no record is known to be the last
+	case r.Refusal != nil && s.answered.first(r.Refusal, s.now): // a record that was not opened is not known to be the last
 		if last.File = *r.Refusal.Named; !s.mayReplyTo(last.ReplyTo) {
 			last.ReplyTo = ""
 		}
@@ -65,9 +67,9 @@ func (s *Stager) announceSkipped() {
 	if len(q.records) == 0 || !q.Due(s.now, backoff) {
 		return
 	}
-	var chunks []*chunk.Record
+	var chunks []record.Record
 	for _, r := range q.records[:min(len(q.records), maxSkipped)] {
-		chunks = append(chunks, r.Chunk)
+		chunks = append(chunks, r.Record)
 	}
 	q.Run(s, func() func() {
 		err := s.Filter.NotifySkipped(s.Ctx, chunks)

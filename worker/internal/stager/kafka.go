@@ -95,5 +95,6 @@ type DeadLetter struct {
 	Offset    int64
 	Reason    string
 	Retryable bool
+	Retried   bool
 	Headers   []chunk.Header
 }

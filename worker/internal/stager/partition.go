@@ -128,10 +128,10 @@ func (s *Stager) accept(p *partition, r record.Record) {
 		r = r.Reject("chunkline", "is version 2, which needs every coordinator to be upgraded")
 	}
 	switch {
-	case r.Refusal != nil && r.Refusal.Untrusted:
-		s.addUntrusted(s.hold(p, r))
 	case s.leavesOut(r):
 		s.skip(p, r)
+	case r.Refusal != nil && (r.Refusal.Untrusted || r.Refusal.Retryable && p.retrying != nil):
+		s.addUntrusted(s.hold(p, r))
 	case r.Fault != nil:
 		s.deadLetters.add(s.hold(p, r))
 	case r.Chunk == nil:

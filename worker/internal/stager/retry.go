@@ -98,11 +98,7 @@ func (s *Stager) acceptAgain(r *retry, found []record.Record, next int64) {
 	missing := r.unread.Intersect(wire.Ranges{0, next})
 	for _, read := range found {
 		missing = missing.Without(read.Offset, read.Offset+1)
-		if refusal := read.Refusal; refusal != nil && (refusal.Retryable || refusal.Untrusted) { // it has its dead letter
-			r.refuse(read)
-		} else {
-			s.accept(&r.partition, read)
-		}
+		s.accept(&r.partition, read)
 	}
 	r.gone, r.unread, r.next = r.gone.Union(missing), r.unread.Without(0, next), next
 	s.memory.received = true

@@ -14,7 +14,8 @@ import (
 
 // Anyone who may write to the topic can send any number of untrusted records. So they
 // become dead letters a batch at a time: one produce request, one log line, and one small
-// Raft log entry for each partition.
+// Raft log entry for each partition. Records that a retry refuses again go the same way,
+// since their reason may have changed, but the retry itself tells the ledger of them.
 
 const (
 	maxUntrusted = 1000 // in a batch
@@ -53,7 +54,11 @@ func (a *answered) first(r *record.Refusal, now time.Time) bool {
 }
 
 func (s *Stager) addUntrusted(r *pending) {
-	r.answer = r.Refusal.KeyID != "" && r.Refusal.Named != nil && s.answered.first(r.Refusal, s.now)
+	if retry := r.partition.retrying; retry != nil {
+		retry.refuse(r.Record)
+	} else {
+		r.answer = r.Refusal.Answerable() && s.answered.first(r.Refusal, s.now)
+	}
 	s.untrusted.records = append(s.untrusted.records, r)
 }
 
@@ -84,8 +89,10 @@ func (s *Stager) refuse(batch []*pending) error {
 	var ops []*wire.Untrusted
 	opOf := map[record.Partition]*wire.Untrusted{}
 	for _, r := range batch {
-		letter := newDeadLetter(r.partition.Partition, r.Record)
-		letters = append(letters, letter)
+		letter := newDeadLetter(r)
+		if letters = append(letters, letter); letter.Retried {
+			continue
+		}
 		op := opOf[letter.Partition]
 		if op == nil {
 			op = &wire.Untrusted{Partition: r.partition.wire()}

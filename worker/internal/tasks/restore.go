@@ -33,6 +33,9 @@ func (t *task) restore(ctx context.Context) error {
 	keep := func(origin *wire.Origin, r record.Record) {
 		learned, err := f.Learn(r.File())
 		if err != nil {
+			if r.Signer != f.Signer && endsOrigin(r, origin) { // its sender has been renamed
+				refused = err
+			}
 			return // not one of the records that were recorded
 		}
 		f, wanted = learned, wanted.Without(r.Chunk.Index, r.Chunk.Index+1)
@@ -95,12 +98,17 @@ func (t *task) restore(ctx context.Context) error {
 	return nil
 }
 
-// wasRefused reports whether r is a record of the generation that a key or a trust entry would let through.
-// Anyone can name a generation, but the records at the ends of an origin are known to be its own.
+// wasRefused reports whether r is a record of the generation that other keys or trust settings would let through.
 func wasRefused(r record.Record, generation chunk.Generation, origin *wire.Origin) bool {
 	refusal := r.Refusal
-	return refusal != nil && refusal.Retryable && refusal.Named != nil && refusal.Named.Generation == generation &&
-		(!refusal.Untrusted || r.Offset == origin.First || r.Offset == origin.Last)
+	return refusal != nil && refusal.Named != nil && refusal.Named.Generation == generation &&
+		(refusal.Untrusted && endsOrigin(r, origin) || !refusal.Untrusted && refusal.Retryable)
+}
+
+// endsOrigin reports whether r is an origin's first or last record. Anyone can name a generation, but those two are
+// known to be its own.
+func endsOrigin(r record.Record, origin *wire.Origin) bool {
+	return r.Offset == origin.First || r.Offset == origin.Last
 }
 
 // findTruncations asks whether chunks are gone because their logs were truncated, and
