@@ -164,13 +164,13 @@ func queued(state api.DeadLetters) (records int64) {
 	return records
 }
 
-// name finds the files of a set of records, in the letters that were written after an earlier reading.
+// name finds the files of a set of records, by the first letter of each that was written after an earlier reading.
 func (t Topic) name(ctx context.Context, records offsets, after reading) (m Missed, err error) {
 	m.Records = records.count()
 	c := newCollector(maxNamed, true)
 	if m.Records > 0 {
 		_, err = t.read(ctx, func(l Letter) {
-			if records[l.partition()].Has(l.Offset) && after.precedes(l) {
+			if p := l.partition(); records[p].Has(l.Offset) && after.precedes(l) && !c.records[p].Has(l.Offset) {
 				c.add(l)
 			}
 		})

@@ -113,6 +113,28 @@ func TestARetriedRecordWithAnotherFaultFailsItsFile(t *testing.T) {
 	p.awaitWarning("dead-letters retry", false)
 }
 
+func TestARetryTakesOverFromOneThatWasInterrupted(t *testing.T) {
+	p := start(t, rig.Config{})
+	late, trust := p.keygen("sign", "late"), p.trust()
+	worker := p.addWorker("--trust", trust)
+	records := p.signed(late, small("late/lost").All(0))
+	p.stage(records)
+	must(t, worker.Stop(stopLimit))
+	p.deleteRecords(0, int64(len(records)))
+	waiting := func() *rig.Process {
+		t.Helper()
+		retry, err := p.Command("dead-letters", "retry")
+		must(t, err)
+		p.awaitOutput(retry, 1, "waiting for the workers")
+		return retry
+	}
+	waiting().Kill()
+	second := waiting()
+	p.addWorker("--trust", trust)
+	p.exits(second, "3 records were not delivered")
+	mentions(t, second.Stdout(), "GONE, SO SEND AGAIN", "late/lost")
+}
+
 func TestARetryGivesTheReasonThatHoldsNow(t *testing.T) {
 	p := start(t, rig.Config{})
 	site, dir := p.keygen("sign", "site"), t.TempDir()
