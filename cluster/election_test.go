@@ -9,7 +9,21 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"chunkline/deploy/testing/services"
 )
+
+func TestANodeThatIsAloneLeadsWithoutWaitingForATimeout(t *testing.T) {
+	n := &testNode{listen: must(services.FreeAddr())(t)}
+	n.config = testConfig(t, "n1", Peer{ID: "n1", Address: n.listen})
+	n.config.Alone, n.config.ElectionTimeout = true, time.Hour
+	for _, start := range []string{"first", "second"} {
+		n.start(t, &words{})
+		commit(t, []*testNode{n}, start)
+		n.stop()
+	}
+	awaitState(t, []string{"first", "second"}, n)
+}
 
 // Time is virtual here, so the bounds are exact.
 func TestASilentLeaderIsMissedOnTime(t *testing.T) {

@@ -19,6 +19,9 @@ func (n *Node[R]) Run(ctx context.Context, lead func(context.Context)) error {
 	if err := n.awaitCluster(ctx); err != nil {
 		return err
 	}
+	if n.config.Alone {
+		n.triggerHeartbeatCheck() // there is no leader to wait for
+	}
 	leading, endTerm := false, func() {}
 	defer func() { endTerm() }()
 	for {

@@ -54,7 +54,7 @@ func (s *Standalone) Run(ctx context.Context, config Config, worker LocalWorker,
 	}
 	config.Node = cluster.Config{
 		ID: standaloneNode, Dir: config.Node.Dir, Peers: []cluster.Peer{{ID: standaloneNode, Address: standaloneNode + ":1"}},
-		ElectionTimeout: 200 * time.Millisecond, // with no one to wait for, it only delays the start
+		ElectionTimeout: 200 * time.Millisecond, // with no one to wait for, it only paces retries and snapshots
 		SnapshotEntries: 1024,                   // the log is mapped into memory
 		Dial:            s.pipes.dial, Alone: true,
 	}

@@ -228,7 +228,7 @@ func (w *Worker) await(ctx context.Context, what string, try func() (permanent b
 		return struct{}{}, err
 	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(0), backoff.WithNotify(func(err error, _ time.Duration) {
 		w.problems.Store(&[]string{what + ": " + err.Error()})
-		if time.Since(began) > time.Second { // a receiver waits for its ledger's election at every start
+		if time.Since(began) > time.Second { // a receiver waits for its ledger to open at every start
 			warning.Do(func() { w.config.Log.Warn("waiting for "+what, "error", err) })
 		}
 	}))
