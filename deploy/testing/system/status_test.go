@@ -2,6 +2,7 @@ package system
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -79,17 +80,25 @@ func TestStatusNamesACoordinatorWithAFullDisk(t *testing.T) {
 	p.run(0, "cluster", "add", "c4="+address)
 	p.awaitReadiness(server, http.StatusOK, "")
 
-	filler := filepath.Join(fmt.Sprintf("/proc/%d/root%s", node.PID(), dir), "filler")
-	if os.WriteFile(filler, make([]byte, size), 0o644) == nil {
-		t.Fatal("the disk is not full")
-	}
+	filler, err := os.Create(filepath.Join(fmt.Sprintf("/proc/%d/root%s", node.PID(), dir), "filler"))
+	must(t, err)
+	// The node's own probe may hold some space while the disk is filled, and then give it back.
+	p.await("the node to find its disk full", func() error {
+		if _, err := filler.Write(make([]byte, size)); err == nil {
+			t.Fatal("the disk is not full")
+		}
+		if status, body, err := server.Get(p.ctx, "/readyz"); status != http.StatusServiceUnavailable {
+			return errors.Join(err, fmt.Errorf("/readyz says %d %s", status, body))
+		}
+		return nil
+	})
 	p.awaitReadiness(server, http.StatusServiceUnavailable, "the disk of coordinator c4 is full")
 	p.awaitProblem("the disk of coordinator c4 is full")
 	mentions(t, p.run(1, "cluster", "transfer-leader", "c4").Stderr, "disk is full")
 	p.run(0, "cluster", "transfer-leader") // the node has a new term to store
 	p.deliver(small("meanwhile"))
 
-	must(t, os.Remove(filler))
+	must(t, errors.Join(filler.Close(), os.Remove(filler.Name())))
 	p.awaitReadiness(server, http.StatusOK, "")
 	p.healthy()
 }
