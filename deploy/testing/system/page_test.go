@@ -50,8 +50,7 @@ func TestStatusPage(t *testing.T) {
 	workers := p.awaitStatus("a worker", func(s api.Status) bool { return len(s.Workers) > 0 }).Workers
 	b.shows("workers", workers[0].ID, "B/s", "Last heard", "just now")
 	b.is(`document.getElementById("first").hidden`, "true")
-	// The scale rises from its least, 1.0 KiB/s. How far depends on the machine.
-	b.becomes(`/at most (\d+ KiB|[\d.]+ [MG]iB)\/s$/.test(document.querySelector("#chart svg")?.ariaLabel ?? "")`, "true")
+	b.becomes(`document.querySelector("#chart svg")?.ariaLabel ?? ""`, "MiB/s")
 	b.shows("senders", "camera-1", "camera-2", "db-1", "Last heard", " ago")
 	b.shows("letters", "db-1/wal-0042", "crc64")
 	b.shows("files", "125/150")
