@@ -93,6 +93,9 @@ func (f *kafkaFlags) kafkaSettings() (s kafkaclient.Settings, err error) {
 		login.Extensions = map[string]string{}
 		for _, pair := range f.SASLOAuthExtension {
 			name, value, _ := strings.Cut(pair, "=")
+			if _, twice := login.Extensions[name]; twice {
+				return s, fmt.Errorf("--sasl-oauth-extension: %q is given twice", name)
+			}
 			login.Extensions[name] = value
 		}
 	}

@@ -40,6 +40,9 @@ type FileFlag struct {
 // BeforeResolve is called by kong once it has read the command line. Kong's own
 // resolvers are not used, since they would let the file override the environment.
 func (*FileFlag) BeforeResolve(ctx *kong.Context) error {
+	if err := refuseRepeats(ctx); err != nil {
+		return err
+	}
 	name, _ := ctx.FlagValue(findFlag(ctx.Flags(), configFlag)).(string)
 	file, err := readFile(cmp.Or(name, os.Getenv(envName(configFlag))), ctx.Model.Node)
 	if err != nil {
@@ -120,7 +123,7 @@ func WarnUnknownVariables(log *slog.Logger, app *kong.Node) {
 // apply makes the flag parse each value as if it had been repeated on the command line.
 // A kong resolver can return only one string, in which no item could contain a comma.
 func (s setting) apply(flag *kong.Flag) error {
-	if kind := flag.Target.Kind(); len(s.values) > 1 && kind != reflect.Slice && kind != reflect.Map {
+	if len(s.values) > 1 && !takesSeveral(flag) {
 		return fmt.Errorf("takes one value, but %s gives %d", s.origin, len(s.values))
 	}
 	mapper := flag.Mapper
