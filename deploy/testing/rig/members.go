@@ -20,7 +20,7 @@ func (c *Coordinator) Peer() string {
 }
 
 // AddFlags gives the node further flags from its next start on.
-func (c *Coordinator) AddFlags(flags ...string) { c.args = append(c.args, flags...) }
+func (c *Coordinator) AddFlags(flags ...string) { c.args = Override(c.args, flags) }
 
 // AddCoordinator starts a node on an empty directory, with the newest node's peers and itself, by
 // the name localhost. It is no member until it is added. Nothing else may be using the pipeline.
@@ -32,7 +32,7 @@ func (p *Pipeline) AddCoordinator() (*Coordinator, error) {
 	id := fmt.Sprintf("c%d", len(p.Coordinators)+1)
 	peers := p.Coordinators[len(p.Coordinators)-1].Peers() + "," + id + "=" + strings.Replace(addr, "127.0.0.1", "localhost", 1)
 	c := &Coordinator{ID: id, Server: Server{"http://" + addr}, DataDir: filepath.Join(p.Dir, id), pipeline: p}
-	c.args = append([]string{"coordinator", "--id", id, "--data-dir", c.DataDir, "--listen", addr, "--peers", peers}, p.config.CoordinatorFlags...)
+	c.args = Override([]string{"coordinator", "--id", id, "--data-dir", c.DataDir, "--listen", addr, "--peers", peers}, p.config.CoordinatorFlags)
 	p.Coordinators = append(p.Coordinators, c)
 	if err := c.Restart(); err != nil {
 		return nil, err

@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 
@@ -190,7 +189,7 @@ func (p *Pipeline) Run(ctx context.Context, command string, args ...string) (Res
 // resumes the work of the first, and cannot run beside it.
 func (p *Pipeline) StartSender(name, command string, args ...string) (*Process, error) {
 	own := []string{"--source", name, "--state-dir", filepath.Join(p.Dir, "sender-"+name)}
-	return p.Command(command, slices.Concat(own, p.config.SenderFlags, args)...)
+	return p.Command(command, Override(own, p.config.SenderFlags, args)...)
 }
 
 // Send runs "send", and returns once Kafka has all chunks.

@@ -78,7 +78,7 @@ func (p *Pipeline) startCoordinators() (err error) {
 		p.Coordinators, peers = append(p.Coordinators, c), append(peers, id+"="+addr)
 	}
 	for _, c := range p.Coordinators {
-		c.args = slices.Concat(c.args, []string{"--peers", strings.Join(peers, ",")}, p.config.CoordinatorFlags)
+		c.args = Override(c.args, []string{"--peers", strings.Join(peers, ",")}, p.config.CoordinatorFlags)
 		if err := c.Restart(); err != nil {
 			return err
 		}
@@ -100,7 +100,7 @@ type Worker struct {
 	Server
 }
 
-// AddWorker starts a worker, with flags after those of the Config. It does not wait for it.
+// AddWorker starts a worker, with flags that override those of the Config. It does not wait for it.
 func (p *Pipeline) AddWorker(flags ...string) (*Worker, error) {
 	return p.AddWorkerUnder(nil, flags...)
 }
@@ -113,7 +113,7 @@ func (p *Pipeline) AddWorkerUnder(wrapper []string, flags ...string) (*Worker, e
 	}
 	p.workersMu.Lock()
 	defer p.workersMu.Unlock()
-	args := slices.Concat(wrapper, []string{p.config.Program, "worker", "--listen", addr}, p.config.WorkerFlags, flags)
+	args := slices.Concat(wrapper, Override([]string{p.config.Program, "worker", "--listen", addr}, p.config.WorkerFlags, flags))
 	process, err := p.Spawn(fmt.Sprintf("w%d", len(p.workers)+1), args[0], p.env(), args[1:]...)
 	if err != nil {
 		return nil, err

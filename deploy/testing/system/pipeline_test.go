@@ -42,8 +42,8 @@ func start(t *testing.T, c rig.Config) *pipeline {
 
 func brisk(c rig.Config) rig.Config {
 	c.Partitions = cmp.Or(c.Partitions, partitions)
-	c.CoordinatorFlags = append([]string{"--lease", "4s"}, c.CoordinatorFlags...)
-	c.WorkerFlags = append([]string{"--linger", "500ms", "--session-timeout", sessionTimeout.String()}, c.WorkerFlags...)
+	c.CoordinatorFlags = rig.Override([]string{"--lease", "4s"}, c.CoordinatorFlags)
+	c.WorkerFlags = rig.Override([]string{"--linger", "500ms", "--session-timeout", sessionTimeout.String()}, c.WorkerFlags)
 	return c
 }
 

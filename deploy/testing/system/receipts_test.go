@@ -15,7 +15,7 @@ import (
 
 func (p *pipeline) watch(dir string, flags ...string) *rig.Process {
 	p.t.Helper()
-	watcher, err := p.StartSender("watcher", "watch", append([]string{dir, "--min-age", "100ms"}, flags...)...)
+	watcher, err := p.StartSender("watcher", "watch", rig.Override([]string{dir, "--min-age", "100ms"}, flags)...)
 	must(p.t, err)
 	return watcher
 }

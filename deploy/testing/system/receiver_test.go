@@ -65,7 +65,7 @@ func (p *pipeline) exits(process *rig.Process, reason ...string) {
 func (r *receiver) spawn(flags ...string) *rig.Process {
 	r.t.Helper()
 	own := []string{program, "receive", r.dest, "--state-dir", r.stateDir, "--group", r.Group, "--listen", strings.TrimPrefix(r.server.URL, "http://")}
-	args := slices.Concat(r.wrapper, own, briskReceiver, flags)
+	args := slices.Concat(r.wrapper, rig.Override(own, briskReceiver, flags))
 	var err error
 	r.process, err = r.Spawn("receive", args[0], r.env, args[1:]...)
 	must(r.t, err)

@@ -221,14 +221,15 @@ func refusalsAtTheStart(s secured) {
 	// Enough to be told that the topic is missing, and that the group exists.
 	s.createACLs(kadm.NewACLs().Allow("User:worker").AllowHosts("*").ResourcePatternType(kadm.ACLPatternLiteral).
 		Topics("missing").Groups("other").Operations(kadm.OpDescribe))
+	wrongPassword := []string{"--sasl-password", "hunter2"}
 	for _, c := range []struct {
 		name, only string
 		flags      []string
 		want       string
 	}{
-		{"wrong PLAIN password", "", append(s.login("PLAIN", "worker"), "--sasl-password", "hunter2"), "check --sasl-user, --sasl-password"},
-		{"wrong SCRAM password", "", append(s.login("SCRAM-SHA-512", "worker"), "--sasl-password", "hunter2"), "check --sasl-user, --sasl-password"},
-		{"wrong OAuth secret", "", append(s.oauth("worker"), "--sasl-password", "hunter2"), "401 Unauthorized, invalid_client"},
+		{"wrong PLAIN password", "", rig.Override(s.login("PLAIN", "worker"), wrongPassword), "check --sasl-user, --sasl-password"},
+		{"wrong SCRAM password", "", rig.Override(s.login("SCRAM-SHA-512", "worker"), wrongPassword), "check --sasl-user, --sasl-password"},
+		{"wrong OAuth secret", "", rig.Override(s.oauth("worker"), wrongPassword), "401 Unauthorized, invalid_client"},
 		{"token for another audience", "", append(s.oauth("worker"), "--sasl-oauth-scope", "other"), "the token's issuer and audience"},
 		{"no login", "", s.over(s.kafka.SASL), "give --sasl-mechanism (PLAIN, SCRAM-SHA-256, SCRAM-SHA-512)"},
 		{"needless login", "", append(s.over(s.kafka.TLS), "--sasl-mechanism=PLAIN", "--sasl-user=worker", "--sasl-password=hunter2"), "leave out the --sasl-* flags"},

@@ -14,7 +14,7 @@ func (p *pipeline) watchAndListen(dir string, flags ...string) (*rig.Process, ri
 	p.t.Helper()
 	address, err := services.FreeAddr()
 	must(p.t, err)
-	process, err := p.StartSender("watcher", "watch", append([]string{dir, "--listen", address, "--min-age", "0s"}, flags...)...)
+	process, err := p.StartSender("watcher", "watch", rig.Override([]string{dir, "--listen", address, "--min-age", "0s"}, flags)...)
 	must(p.t, err)
 	return process, rig.Server{URL: "http://" + address}
 }
