@@ -75,7 +75,7 @@ func (c *coordinator) commitAdminOp(ctx context.Context, epoch string, op *wire.
 	if t == nil {
 		return nil, errNoLeader
 	}
-	reply, err := c.commit(ctx, t, &wire.Submission{Epoch: epoch, Ops: []*wire.Op{op}})
+	reply, err := c.commit(ctx, t, &wire.Submission{Version: wire.Version, Epoch: epoch, Ops: []*wire.Op{op}})
 	if err != nil || len(reply.Results) == 0 {
 		return nil, err
 	}

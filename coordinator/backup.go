@@ -65,7 +65,7 @@ func beginEpoch(l *ledger.Ledger) api.Restored {
 func (c *coordinator) replace(ctx context.Context, l *ledger.Ledger) error {
 	format, now := c.replica.format(), time.Now()
 	if l.Version() < format {
-		if _, err := l.Apply(ledger.NewLeader(l, now).Stamp(now).Entry(upgradeTo(format))); err != nil {
+		if _, err := l.Apply(ledger.NewLeader(l, now).Stamp(l, now).Entry(upgradeTo(format))); err != nil {
 			return err
 		}
 	}

@@ -33,7 +33,7 @@ func TestFilteredListingLetsEntriesBeApplied(t *testing.T) {
 	r, now := newReplica(), time.Now()
 	leader := ledger.NewLeader(r.ledger, now)
 	apply := func(op *wire.Op) {
-		if _, err := r.Apply(leader.Stamp(now).Entry(&wire.Submission{Worker: "w", Ops: []*wire.Op{op}})); err != nil {
+		if _, err := r.Apply(leader.Stamp(ledger.New(), now).Entry(&wire.Submission{Worker: "w", Ops: []*wire.Op{op}})); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -2,7 +2,6 @@ package coordinator
 
 import (
 	"context"
-	"fmt"
 	"sync"
 	"time"
 
@@ -45,11 +44,11 @@ func (c *coordinator) lead(ctx context.Context) {
 			return
 		}
 	}
-	// A new ledger is upgraded before its first worker joins. Any other serves at
+	// A new ledger, or a receiver's, is upgraded before a worker joins. Any other serves at
 	// once, because a member that is down takes seconds to time out.
 	var unused bool
 	c.replica.with(func(l *ledger.Ledger) { unused = l.Status().Pipeline == nil })
-	if unused {
+	if unused || c.Node.Alone {
 		c.upgrade(ctx, t)
 	}
 	var helpers sync.WaitGroup
@@ -88,11 +87,11 @@ func (c *coordinator) commit(ctx context.Context, t *term, s *wire.Submission) (
 	default:
 	}
 	// A member that cannot read an entry stops.
-	if needs := wire.VersionOf(s.Ops); needs > unreportedFormat && needs > c.replica.format() && s.Ops[0].GetUpgrade() == nil {
-		return nil, fmt.Errorf("this needs format %d of the ledger, which is switched on once every coordinator is upgraded", needs)
+	if s.Version > c.replica.format() && (len(s.Ops) == 0 || s.Ops[0].GetUpgrade() == nil) {
+		return nil, errNotUpgraded
 	}
 	var commandTime ledger.Stamp
-	c.replica.with(func(*ledger.Ledger) { commandTime = t.leader.Stamp(time.Now()) })
+	c.replica.with(func(l *ledger.Ledger) { commandTime = t.leader.Stamp(l, time.Now()) })
 	// Raft answers within an election timeout, if only to say that it has no quorum.
 	result, err := c.node.Apply(context.WithoutCancel(ctx), commandTime.Entry(s))
 	if err != nil {

@@ -3,6 +3,7 @@ package coordinator
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"strings"
 
 	"chunkline/cluster"
@@ -13,8 +14,11 @@ import (
 // unreportedFormat is the newest ledger format of the releases that report none.
 const unreportedFormat = 2
 
+// errNotUpgraded holds back this release's workers and an operator's changes, which an older replica would apply differently.
+var errNotUpgraded = errorf(http.StatusConflict, "this needs format %d of the ledger, which is switched on once every coordinator is upgraded", wire.Version)
+
 func upgradeTo(format uint32) *wire.Submission {
-	return &wire.Submission{Ops: []*wire.Op{{Kind: &wire.Op_Upgrade{Upgrade: &wire.Upgrade{Version: format}}}}}
+	return &wire.Submission{Version: format, Ops: []*wire.Op{{Kind: &wire.Op_Upgrade{Upgrade: &wire.Upgrade{Version: format}}}}}
 }
 
 // format returns the ledger format that is switched on.

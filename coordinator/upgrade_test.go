@@ -120,10 +120,9 @@ func TestNewClusterHasTheNewestFormatForItsFirstWorker(t *testing.T) {
 func TestFormatWaitsForTheLastMember(t *testing.T) {
 	t.Parallel()
 	c, older := startOlderCluster(t)
-	w := join(t, c.api, "w")
 	wantWait := func(reason string) {
 		t.Helper()
-		want := "the ledger stays at format 2 until every coordinator supports format 3: " + reason
+		want := fmt.Sprintf("the ledger stays at format 2 until every coordinator supports format %d: %s", wire.Version, reason)
 		c.status(want, func(s api.Status) bool { return len(s.Warnings) == 1 && strings.HasPrefix(s.Warnings[0], want) })
 		if got := formatOf(t, c.backup()); got != 2 {
 			t.Fatalf("the ledger has format %d", got)
@@ -149,14 +148,21 @@ func TestFormatWaitsForTheLastMember(t *testing.T) {
 		}
 	}
 
-	older[id].upgraded.Store(true)
-	await(t, "the worker to hear of format 3", func() error {
-		reply, err := w.link.Heartbeat(t.Context(), &wire.Beat{Epoch: w.terms.Epoch, Worker: w.name})
-		if err == nil && (reply.Terms.Version != 3 || reply.Terms.Epoch != w.terms.Epoch) {
-			return fmt.Errorf("its terms are %v", reply.Terms)
+	await(t, "a worker to be told why it must wait", func() error {
+		_, _, err := c.api.Join(t.Context(), "w", &wire.Pipeline{})
+		if _, refused := errors.AsType[*wire.Refusal](err); refused || err == nil {
+			t.Fatalf("the worker's join gave %v", err)
 		}
-		return err
+		if !strings.Contains(err.Error(), "once every coordinator is upgraded") {
+			return err
+		}
+		return nil
 	})
+
+	older[id].upgraded.Store(true)
+	if got := join(t, c.api, "w").terms.Version; got != wire.Version {
+		t.Errorf("the worker is told of format %d", got)
+	}
 	c.status("no warning", func(s api.Status) bool { return s.Leader != "" && len(s.Warnings) == 0 })
 }
 
@@ -174,7 +180,7 @@ func TestNodeThatIsTooOldIsNotAdded(t *testing.T) {
 		_, err := c.api.AddMember(t.Context(), api.NewMember{ID: "c2", Address: release.address})
 		return err
 	}
-	wantConflict(t, "c2 is too old: it does not support format 3", add)
+	wantConflict(t, fmt.Sprint("c2 is too old: it does not support format ", wire.Version), add)
 	if members := c.members().Members; len(members) != 1 {
 		t.Fatalf("the members are %+v", members)
 	}
@@ -186,12 +192,12 @@ func TestBackupsOfBothFormatsAreRestored(t *testing.T) {
 	t.Parallel()
 	mixed, older := startOlderCluster(t)
 	current := startCluster(t, 1)
-	join(t, mixed.api, "w").publish(report("two", 1))
-	join(t, current.api, "w").publish(report("three", 1))
-	two, three := mixed.backup(), current.backup()
-	if formatOf(t, two) != 2 || formatOf(t, three) != 3 {
-		t.Fatalf("the backups have formats %d and %d", formatOf(t, two), formatOf(t, three))
+	join(t, current.api, "w").publish(report("newest", 1))
+	sample, newest := must(os.ReadFile("testdata/format1.backup"))(t), current.backup()
+	if formatOf(t, sample) != 2 || formatOf(t, newest) != wire.Version {
+		t.Fatalf("the backups have formats %d and %d", formatOf(t, sample), formatOf(t, newest))
 	}
+	stored := must(ledger.Restore(bytes.NewReader(must(api.OpenBackup(sample))(t))))(t).Files(api.Query{State: api.Published, Limit: 1}).Files[0].Path
 	wantRestored := func(c *testCluster, backup []byte, path string, format uint32) {
 		t.Helper()
 		c.restore(c.api, backup)
@@ -200,16 +206,16 @@ func TestBackupsOfBothFormatsAreRestored(t *testing.T) {
 			t.Errorf("%s is %q, in a ledger of format %d", path, file.State, l.Version())
 		}
 	}
-	wantRestored(current, two, "two", 3)
-	wantRestored(current, three, "three", 3)
+	wantRestored(current, sample, stored, wire.Version)
+	wantRestored(current, newest, "newest", wire.Version)
 
 	wantConflict(t, "runs an older release, so upgrade it", func() error {
-		_, err := mixed.api.Restore(t.Context(), three)
+		_, err := mixed.api.Restore(t.Context(), newest)
 		return err
 	})
-	wantRestored(mixed, two, "two", 2)
+	wantRestored(mixed, sample, stored, 2)
 	for _, release := range older {
 		release.upgraded.Store(true)
 	}
-	wantRestored(mixed, three, "three", 3)
+	wantRestored(mixed, newest, "newest", wire.Version)
 }

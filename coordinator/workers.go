@@ -34,6 +34,9 @@ func (s workerService) Submit(ctx context.Context, submission *wire.Submission) 
 		return &wire.Reply{Epoch: submission.Epoch, Results: []*wire.Result{{}}}, nil
 	}
 	reply, err := s.commit(ctx, t, submission)
+	if errors.Is(err, errNotUpgraded) { // a follower would take "unavailable" for a change of leader
+		return nil, connect.NewError(connect.CodeFailedPrecondition, err)
+	}
 	if err != nil {
 		return nil, unavailable(err)
 	}

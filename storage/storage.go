@@ -74,6 +74,8 @@ type File struct {
 	ModTime time.Time // zero if unknown
 	Meta    chunk.Metadata
 	Mode    *fs.FileMode // nil if unknown; only a Directory keeps it
+	// DirModes are the permission bits of the path's innermost directories, outermost first. Only a Directory uses them.
+	DirModes []fs.FileMode
 	// PartSize is the size of each part of an upload but the last. Only a Directory needs it.
 	PartSize int64
 }

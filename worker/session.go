@@ -175,10 +175,6 @@ func (w *Worker) pipeline() *wire.Pipeline {
 func (w *Worker) awaitCoordinator(ctx context.Context, id string, pipeline *wire.Pipeline) (link *api.Link, terms *wire.Terms, err error) {
 	err = w.await(ctx, "the coordinators", func() (bool, error) {
 		link, terms, err = w.config.Coordinators.Join(ctx, id, pipeline)
-		if err == nil && terms.Version < 3 && len(w.config.DecryptKeys) > 0 { // an older ledger would put checksums into events
-			link.Close()
-			return false, errors.New("--decrypt-key needs every coordinator to be upgraded")
-		}
 		_, refused := errors.AsType[*wire.Refusal](err)
 		return refused, err
 	})

@@ -92,11 +92,10 @@ func (l *Link) sendUnbatched(ctx context.Context, op *wire.Op) (*wire.Result, er
 }
 
 func (l *Link) send(ctx context.Context, batch []*pending) {
-	submission := &wire.Submission{Epoch: l.epoch, Worker: l.worker}
+	submission := &wire.Submission{Version: wire.Version, Epoch: l.epoch, Worker: l.worker}
 	for _, p := range batch {
 		submission.Ops = append(submission.Ops, p.op)
 	}
-	submission.Version = wire.VersionOf(submission.Ops)
 	var reply *wire.Reply
 	err := l.client.each(ctx, func(ctx context.Context, node int) (err error) {
 		reply, err = l.services[node].Submit(ctx, submission)

@@ -3,6 +3,7 @@ package ledger
 import (
 	"bytes"
 	"maps"
+	"slices"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -20,7 +21,7 @@ func copyFile(f *wire.File) *wire.File {
 	c := &wire.File{
 		Key:       &wire.Key{Path: f.Key.Path, Created: copyTime(f.Key.Created), Id: f.Key.Id},
 		ChunkSize: f.ChunkSize, Stripe: f.Stripe, Source: f.Source, ReplyTo: f.ReplyTo,
-		Mtime: copyTime(f.Mtime), Meta: maps.Clone(f.Meta), Signer: f.Signer, Encrypted: f.Encrypted,
+		Mtime: copyTime(f.Mtime), Meta: maps.Clone(f.Meta), Signer: f.Signer, Encrypted: f.Encrypted, DirModes: slices.Clone(f.DirModes),
 	}
 	if f.Size != nil {
 		c.Size = new(*f.Size)

@@ -45,7 +45,7 @@ func configure(s *wire.Settings) *wire.Op {
 }
 
 func (d *driver) commit(s *wire.Submission) *wire.Reply {
-	entry := d.leader.Stamp(d.now).Entry(s)
+	entry := d.leader.Stamp(d.ledger, d.now).Entry(s)
 	d.entries = append(d.entries, entry)
 	reply, err := d.ledger.Apply(entry)
 	if err != nil {

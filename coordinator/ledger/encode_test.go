@@ -55,6 +55,8 @@ func fill(m protoreflect.Message) {
 		case field.Name() == "marker": // it is the ledger's own, and left out of copies
 		case field.IsMap():
 			m.Mutable(field).Map().Set(name.MapKey(), name)
+		case field.IsList():
+			m.Mutable(field).List().Append(protoreflect.ValueOfUint32(uint32(i + 1)))
 		case kind == protoreflect.MessageKind:
 			fill(m.Mutable(field).Message())
 		case kind == protoreflect.BoolKind:

@@ -31,19 +31,6 @@ func TestNewerFormatsAreRefused(t *testing.T) {
 	}
 }
 
-func TestOnlyADirectoryRaisesTheFormat(t *testing.T) {
-	for directory, want := range map[string]uint32{"": 1, "d": 2} {
-		d := newDriver(t)
-		d.apply("w", &wire.Op{Kind: &wire.Op_Join{Join: &wire.Pipeline{Directory: directory}}})
-		header, _ := protowire.ConsumeBytes(snapshot(t, d.ledger))
-		for _, message := range [][]byte{d.entries[1], header} {
-			if version, _ := protowire.ConsumeVarint(message[1:]); message[0] != 1<<3 || uint32(version) != want {
-				t.Errorf("with the directory %q, %x is not of version %d", directory, message, want)
-			}
-		}
-	}
-}
-
 func TestATruncatedSnapshotIsRefused(t *testing.T) {
 	d := newDriver(t)
 	d.publish("a/1", 0)

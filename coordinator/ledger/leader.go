@@ -45,18 +45,21 @@ func NewLeader(l *Ledger, now time.Time) *Leader {
 
 func (r *Leader) clockAt(now time.Time) int64 { return r.clock + int64(now.Sub(r.began)) }
 
-// Stamp is the command time: the leader's clocks, as a log entry carries them.
-type Stamp struct{ time, clock, idleClock int64 }
-
-// Stamp returns the time for a command.
-func (r *Leader) Stamp(now time.Time) Stamp {
-	return Stamp{now.UnixNano(), r.clockAt(now), r.idleClock}
+// Stamp is what the leader adds to a command: its clocks, and the format that is switched on.
+type Stamp struct {
+	time, clock, idleClock int64
+	format                 uint32
 }
 
-// Entry returns the log entry for a submission.
+// Stamp returns the stamp for a command.
+func (r *Leader) Stamp(l *Ledger, now time.Time) Stamp {
+	return Stamp{now.UnixNano(), r.clockAt(now), r.idleClock, l.Version()}
+}
+
+// Entry returns the log entry for a submission. One that names no version is in the ledger's format.
 func (t Stamp) Entry(s *wire.Submission) []byte {
 	return encode(&wire.Command{
-		Version: wire.VersionOf(s.Ops), Time: t.time, Clock: t.clock, IdleClock: t.idleClock,
+		Version: cmp.Or(s.Version, t.format), Time: t.time, Clock: t.clock, IdleClock: t.idleClock,
 		Epoch: s.Epoch, Worker: s.Worker, Ops: s.Ops,
 	})
 }
@@ -64,7 +67,7 @@ func (t Stamp) Entry(s *wire.Submission) []byte {
 // Answers reports whether a claim would now get an answer worth a log entry.
 func (r *Leader) Answers(l *Ledger, s *wire.Submission, claim *wire.Claim, now time.Time) bool {
 	_, _, work := l.nextWork(claim, r.clockAt(now))
-	return s.Epoch != l.head.Epoch || work || l.hasGranted(request{s.Worker, claim.Request})
+	return s.Epoch != l.head.Epoch || l.outdatedWorker(s.Worker, s.Version) || work || l.hasGranted(request{s.Worker, claim.Request})
 }
 
 // Unhurried reports whether all that a claim would now get is a maintenance task with less

@@ -18,6 +18,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"chunkline/coordinator/api/wire"
+	"chunkline/coordinator/internal/reason"
 	"chunkline/coordinator/ledger/internal/state"
 )
 
@@ -69,7 +70,11 @@ func (l *Ledger) Apply(entry []byte) (*wire.Reply, error) {
 	if c.Epoch == "" || c.Epoch == l.head.Epoch {
 		reply.Results = slices.Grow(reply.Results, len(c.Ops))
 		for _, op := range c.Ops {
-			reply.Results = append(reply.Results, l.apply(op))
+			if l.outdatedWorker(c.Worker, c.Version) {
+				reply.Results = append(reply.Results, refuse(reason.OlderWorker{Name: c.Worker, Format: l.Version()}))
+			} else {
+				reply.Results = append(reply.Results, l.apply(op))
+			}
 		}
 	}
 	if l.head.Settings != nil {
@@ -180,3 +185,11 @@ func (l *Ledger) Version() uint32 { return max(2, l.head.Upgraded) }
 // v3 reports whether the rules of version 3 apply. Until they do, every command
 // must apply exactly as it does on a replica that does not know them.
 func (l *Ledger) v3() bool { return l.head.Upgraded >= 3 }
+
+// v4 is v3 for the rules of version 4.
+func (l *Ledger) v4() bool { return l.head.Upgraded >= 4 }
+
+// outdatedWorker reports whether a submission comes from a worker that does not know the rules that apply.
+func (l *Ledger) outdatedWorker(worker string, version uint32) bool {
+	return l.v4() && worker != "" && version != 0 && version < l.Version()
+}

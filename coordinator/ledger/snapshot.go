@@ -25,7 +25,7 @@ type Snapshot struct {
 // Snapshot takes time in proportion to the paths that have work under way;
 // the others are shared.
 func (l *Ledger) Snapshot() *Snapshot {
-	l.head.Version, l.head.Paths = max(l.head.Pipeline.Version(), l.head.Upgraded), int64(l.paths.rows.Len())
+	l.head.Version, l.head.Paths = l.Version(), int64(l.paths.rows.Len())
 	s := &Snapshot{head: encode(l.head), rows: l.paths.rows.Clone(), active: make(map[*row][]byte, len(l.paths.active))}
 	l.head.Paths = 0
 	for p, r := range l.paths.rowOf {

@@ -31,7 +31,7 @@ func (d *driver) smallFiles(first, n int) (entries [][]byte) {
 	}
 	d.now = d.now.Add(1)
 	for _, ops := range [][]*wire.Op{wholes, confirms, finishes, notify} {
-		entries = append(entries, d.leader.Stamp(d.now).Entry(&wire.Submission{Worker: "w", Ops: ops}))
+		entries = append(entries, d.leader.Stamp(d.ledger, d.now).Entry(&wire.Submission{Worker: "w", Ops: ops}))
 	}
 	return entries
 }

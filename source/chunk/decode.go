@@ -71,7 +71,7 @@ func (options Decoder) Decode(headers []Header, value []byte) (Record, error) {
 var known = [...]string{
 	headerVersion, headerPath, headerCreated, headerID, headerChunkSize, headerIndex, headerCRC, headerFileCRC,
 	headerSize, headerSHA256, headerStripe, headerSource, headerReplyTo, headerModTime, headerMode, headerCancel,
-	headerAfter, headerBaseCreated, headerBaseID, headerEncrypted,
+	headerDirModes, headerAfter, headerBaseCreated, headerBaseID, headerEncrypted,
 }
 
 // decoder keeps only the first error, so that its steps need no error checks between them.
@@ -193,17 +193,37 @@ func (d *decoder) attributes(f *File) {
 		f.ModTime = d.timestamp(headerModTime, text)
 	}
 	if text, ok := d.text(headerMode); ok {
-		bits, err := strconv.ParseUint(text, 8, 32)
-		if err != nil || bits > maxMode {
-			d.check(headerMode, fmt.Errorf("%s is not octal permission bits", quote(text)))
-		}
-		f.Mode = new(fs.FileMode(bits & maxMode))
+		f.Mode = new(d.mode(headerMode, text))
+	}
+	if text, ok := d.text(headerDirModes); ok {
+		f.DirModes = d.dirModes(f.Path, text)
 	}
 	if d.repeatedMeta != "" {
 		d.check(d.repeatedMeta, errRepeated)
 	}
 	f.Meta = d.meta
 	d.checkWith("in the headers "+headerMeta+"*, ", headerMeta+"*", f.Meta.Check())
+}
+
+func (d *decoder) mode(header, text string) fs.FileMode {
+	bits, err := strconv.ParseUint(text, 8, 32)
+	if err != nil || bits > maxMode {
+		d.check(header, fmt.Errorf("%s is not octal permission bits", quote(text)))
+	}
+	return fs.FileMode(bits & maxMode)
+}
+
+func (d *decoder) dirModes(path, text string) (modes []fs.FileMode) {
+	if given, dirs := strings.Count(text, ",")+1, strings.Count(path, "/"); given > dirs {
+		d.check(headerDirModes, fmt.Errorf("has %d modes, but the path has %d directories", given, dirs))
+	}
+	if d.err != nil {
+		return nil
+	}
+	for mode := range strings.SplitSeq(text, ",") {
+		modes = append(modes, d.mode(headerDirModes, mode))
+	}
+	return modes
 }
 
 var errRepeated = errors.New("is given twice")

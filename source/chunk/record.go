@@ -10,6 +10,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -35,6 +36,7 @@ const (
 	headerReplyTo     = "file.reply-to"
 	headerModTime     = "file.mtime"
 	headerMode        = "file.mode"
+	headerDirModes    = "file.dir-modes"
 	headerCancel      = "file.cancel"
 	headerAfter       = "file.after"
 	headerBaseCreated = "base.created"
@@ -78,6 +80,9 @@ type File struct {
 	ModTime   time.Time    // zero if not given
 	Mode      *fs.FileMode // Unix permission bits; nil if not given
 	Meta      Metadata
+	// DirModes are the permission bits of the path's innermost directories, outermost first. A destination gives
+	// them to the directories that it creates.
+	DirModes []fs.FileMode
 }
 
 // Record is a chunk of a generation, or its cancellation.
@@ -153,10 +158,20 @@ func (r *Record) Headers() []Header {
 		add(headerModTime, r.ModTime.UTC().Format(time.RFC3339Nano))
 	}
 	if r.Mode != nil {
-		add(headerMode, fmt.Sprintf("%04o", uint32(*r.Mode&maxMode)))
+		add(headerMode, formatModes(*r.Mode))
 	}
+	add(headerDirModes, formatModes(r.DirModes...))
 	for _, name := range slices.Sorted(maps.Keys(r.Meta)) {
 		headers = append(headers, Header{headerMeta + name, []byte(r.Meta[name])})
 	}
 	return headers
+}
+
+// formatModes returns permission bits in octal, separated by commas.
+func formatModes(modes ...fs.FileMode) string {
+	texts := make([]string, len(modes))
+	for i, mode := range modes {
+		texts[i] = fmt.Sprintf("%04o", uint32(mode&maxMode))
+	}
+	return strings.Join(texts, ",")
 }

@@ -42,6 +42,9 @@ func NewFile(r *chunk.Record) *File {
 	if r.Mode != nil {
 		f.Mode = new(uint32(*r.Mode))
 	}
+	for _, mode := range r.DirModes {
+		f.DirModes = append(f.DirModes, uint32(mode))
+	}
 	if r.Last {
 		f.End = &End{Chunks: r.Index + 1, Crc: r.FileCRC, Sha256: r.SHA256}
 		if r.After != nil {

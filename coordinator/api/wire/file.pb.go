@@ -157,7 +157,9 @@ type File struct {
 	// Since version 3: the trust file's name for the key that signed its records, where signatures are required.
 	Signer string `protobuf:"bytes,11,opt,name=signer,proto3" json:"signer,omitempty"`
 	// Since version 3: its records are encrypted, so its checksums must stay out of Kafka.
-	Encrypted     bool `protobuf:"varint,12,opt,name=encrypted,proto3" json:"encrypted,omitempty"`
+	Encrypted bool `protobuf:"varint,12,opt,name=encrypted,proto3" json:"encrypted,omitempty"`
+	// Since version 4: the permission bits of the path's innermost directories, outermost first.
+	DirModes      []uint32 `protobuf:"varint,13,rep,packed,name=dir_modes,json=dirModes,proto3" json:"dir_modes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -274,6 +276,13 @@ func (x *File) GetEncrypted() bool {
 		return x.Encrypted
 	}
 	return false
+}
+
+func (x *File) GetDirModes() []uint32 {
+	if x != nil {
+		return x.DirModes
+	}
+	return nil
 }
 
 // End is what only the last chunk tells.
@@ -874,7 +883,7 @@ const file_api_wire_file_proto_rawDesc = "" +
 	"\x03Key\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x124\n" +
 	"\acreated\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\acreated\x12\x0e\n" +
-	"\x02id\x18\x03 \x01(\tR\x02id\"\xd1\x03\n" +
+	"\x02id\x18\x03 \x01(\tR\x02id\"\xee\x03\n" +
 	"\x04File\x12#\n" +
 	"\x03key\x18\x01 \x01(\v2\x11.chunkline.v1.KeyR\x03key\x12\x1d\n" +
 	"\n" +
@@ -889,7 +898,8 @@ const file_api_wire_file_proto_rawDesc = "" +
 	"\x03end\x18\n" +
 	" \x01(\v2\x11.chunkline.v1.EndR\x03end\x12\x16\n" +
 	"\x06signer\x18\v \x01(\tR\x06signer\x12\x1c\n" +
-	"\tencrypted\x18\f \x01(\bR\tencrypted\x1a7\n" +
+	"\tencrypted\x18\f \x01(\bR\tencrypted\x12\x1b\n" +
+	"\tdir_modes\x18\r \x03(\rR\bdirModes\x1a7\n" +
 	"\tMetaEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\a\n" +

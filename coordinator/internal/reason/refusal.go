@@ -76,3 +76,13 @@ func MarkerAfterFailure(path, why string) string {
 func MarkerUnread(m *wire.Marker, partition int32) string {
 	return fmt.Sprintf("a marker: held until the consumer group has read %s partition %d up to offset %d", m.Topic, partition, m.Offsets[partition])
 }
+
+// OlderWorker refuses a worker that does not know the ledger's format.
+type OlderWorker struct {
+	Name   string
+	Format uint32
+}
+
+func (e OlderWorker) Error() string {
+	return fmt.Sprintf("worker %s runs an older release, and the ledger has format %d: upgrade this worker; Kafka holds the backlog meanwhile", e.Name, e.Format)
+}

@@ -24,7 +24,6 @@ func Backoff(attempt int) time.Duration { return min(firstBackoff<<min(attempt, 
 
 // Submit sends op until the ledger answers. It fails only if ctx or the session ends.
 func (e *Env) Submit(ctx context.Context, op *wire.Op) (*wire.Result, error) {
-	op = e.Terms().Fit(op)
 	for attempt := 0; ; attempt++ {
 		result, err := e.Coordinator.Submit(ctx, op)
 		if _, refused := errors.AsType[*wire.Refusal](err); refused || errors.Is(err, wire.ErrNewEpoch) {
@@ -113,6 +112,9 @@ func StoredFile(f *wire.File) storage.File {
 	}
 	if f.Mode != nil {
 		stored.Mode = new(fs.FileMode(*f.Mode))
+	}
+	for _, mode := range f.DirModes {
+		stored.DirModes = append(stored.DirModes, fs.FileMode(mode))
 	}
 	return stored
 }

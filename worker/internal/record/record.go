@@ -140,7 +140,7 @@ func (r Record) Cost() int64 {
 		if c.After != nil {
 			offsets = 8 * len(c.After.Offsets)
 		}
-		return int64(overhead + offsets + len(c.Value) + len(c.Path) + len(c.Source) + len(c.ReplyTo) + len(c.Cancel) + min(len(c.Meta), 1)*2048 + len(c.Meta)*64)
+		return int64(overhead + offsets + 4*len(c.DirModes) + len(c.Value) + len(c.Path) + len(c.Source) + len(c.ReplyTo) + len(c.Cancel) + min(len(c.Meta), 1)*2048 + len(c.Meta)*64)
 	}
 	return int64(overhead + len(r.Headers)*(maxHeaderKey+maxHeaderValue))
 }

@@ -72,14 +72,7 @@ func (c *coordinator) elect() {
 	c.commit(&wire.Submission{Ops: []*wire.Op{
 		{Kind: &wire.Op_Configure{Configure: &wire.Configure{Settings: settings, Seed: c.epoch}}}, {Kind: &wire.Op_Join{Join: pipeline}},
 	}})
-	c.upgrade()
-}
-
-// upgrade switches the newest format on, once the last replica supports it.
-func (c *coordinator) upgrade() {
-	if c.leader != nil && c.now >= c.upgradeAt && c.ledger.Version() < wire.Version {
-		c.commit(&wire.Submission{Ops: []*wire.Op{{Kind: &wire.Op_Upgrade{Upgrade: &wire.Upgrade{Version: wire.Version}}}}})
-	}
+	c.commit(&wire.Submission{Ops: []*wire.Op{{Kind: &wire.Op_Upgrade{Upgrade: &wire.Upgrade{Version: c.format}}}}})
 }
 
 // forget replaces the ledger with a backup or, if there is none, with nothing.
@@ -134,7 +127,7 @@ func (c *coordinator) terms() *wire.Terms { return c.inspect().Terms }
 func (c *coordinator) leased(token uint64) bool { return len(c.inspect(token).Lost) == 0 }
 
 func (c *coordinator) commit(s *wire.Submission) *wire.Reply {
-	entry := c.leader.Stamp(c.clock()).Entry(s)
+	entry := c.leader.Stamp(c.ledger, c.clock()).Entry(s)
 	reply, err := c.ledger.Apply(entry)
 	if err != nil {
 		panic(err)

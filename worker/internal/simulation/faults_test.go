@@ -21,9 +21,6 @@ func (w *world) injectFaults() {
 	for range 3 {
 		w.after(w.between(0, w.storm), func() { w.kafka.elect(pick(w, w.kafka.logs...), w.truncates) })
 	}
-	if w.upgradeAt > 0 {
-		w.after(w.upgradeAt, w.coordinator.upgrade)
-	}
 	if w.trustAt > 0 {
 		w.every(2*lease, w.coordinator.retryDeadLetters)
 	}

@@ -70,8 +70,8 @@ type plan struct {
 	badRecords  bool
 	// truncates makes leader elections unclean. noEpochs has Kafka tell no leader epochs.
 	truncates, noEpochs bool
-	// upgradeAt is when the ledger leaves the released format for the newest.
-	upgradeAt time.Duration
+	// format is the ledger's. It is the newest, except where a test shows that a check fails under older rules.
+	format uint32
 
 	// directory makes the destination one. A rename lands at once.
 	directory bool
@@ -94,7 +94,7 @@ func (w *world) drawPlan() {
 	p.landing = pick(w, atOnce, atOnce, slowly, unchecked)
 	p.guarantee = pick(w, exactlyOnce, exactlyOnce, exactlyOnce, atLeastOnce, atLeastOnce, atMostOnce)
 	p.executes = w.chance(0.3)
-	p.upgradeAt = pick(w, 0, 0, w.between(0, p.storm), calmLimit*10)
+	p.format = wire.Version
 	switch w.rng.IntN(9) {
 	case 3:
 		p.amnesia, p.landing, p.guarantee = true, atOnce, pick(w, exactlyOnce, atLeastOnce)
@@ -107,7 +107,7 @@ func (w *world) drawPlan() {
 	default:
 		p.damage, p.refusals, p.replays = w.chance(0.4), w.chance(0.25), w.chance(0.3)
 		p.impatient, p.badRecords, p.gaps = w.chance(0.25), w.chance(0.4), w.chance(0.15)
-		p.truncates = p.upgradeAt == 0 && w.chance(0.6)
+		p.truncates = w.chance(0.3)
 	}
 	p.consumer = p.landing == atOnce && w.chance(0.6)
 }
@@ -119,8 +119,8 @@ func newWorld(seed uint64, trace io.Writer) *world {
 		w.directory, w.landing = true, atOnce
 		w.soleWriter, w.stagesInDirectory = seed%3 == 0, seed%3 != 1
 	}
-	w.deltas = seed%7 == 3 && w.upgradeAt == 0
-	if keepsRecords := !w.trims && !w.gaps && !w.truncates; seed%7 >= 5 && w.upgradeAt == 0 && keepsRecords && !w.amnesia && !w.forgetful {
+	w.deltas = seed%7 == 3
+	if keepsRecords := !w.trims && !w.gaps && !w.truncates; seed%7 >= 5 && keepsRecords && !w.amnesia && !w.forgetful {
 		w.trustAt = w.between(1, w.storm)
 	}
 	return w

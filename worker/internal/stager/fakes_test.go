@@ -69,7 +69,7 @@ func (c *coordinator) Submit(_ context.Context, op *wire.Op) (*wire.Result, erro
 		return &wire.Result{Views: []*wire.View{c.reportView}}, nil
 	}
 	submission := &wire.Submission{Worker: "worker", Ops: []*wire.Op{op}}
-	reply, err := c.ledger.Apply(c.leader.Stamp(c.clock.now).Entry(submission))
+	reply, err := c.ledger.Apply(c.leader.Stamp(c.ledger, c.clock.now).Entry(submission))
 	if err != nil {
 		return nil, err
 	}

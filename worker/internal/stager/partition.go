@@ -124,9 +124,6 @@ func (s *Stager) accept(p *partition, r record.Record) {
 	if c := r.Chunk; c != nil && c.ReplyTo != "" && !s.mayReplyTo(c.ReplyTo) {
 		r = r.Reject("file.reply-to", fmt.Sprintf("%q does not begin with %q", c.ReplyTo, s.EventsTopic+"."))
 	}
-	if c := r.Chunk; c != nil && c.Base != nil && s.Terms().Version < 3 {
-		r = r.Reject("chunkline", "is version 2, which needs every coordinator to be upgraded")
-	}
 	switch {
 	case s.leavesOut(r):
 		s.skip(p, r)

@@ -44,11 +44,8 @@ func (s *Stager) startAt(a Assignment, told *wire.Start, group GroupOffset) Star
 			"topic", a.Topic, "partition", a.Number, "cluster", group.Cluster, "its_offset", group.Offset, "offset", told.Offset)
 	}
 	start := Start{Offset: told.Offset, LeaderEpoch: record.NoEpoch, replayUntil: told.ReplayUntil}
-	switch {
-	case told.LeaderEpoch != nil:
+	if told.LeaderEpoch != nil {
 		start.LeaderEpoch = *told.LeaderEpoch
-	case told.Offset == group.Offset && s.Terms().Version < 3: // such a ledger keeps no leader epochs
-		start.LeaderEpoch = group.LeaderEpoch
 	}
 	return start
 }
