@@ -32,8 +32,6 @@ func (c *Config) unchanged(ctx context.Context, f tree.File, e *journal.Entry) b
 	switch {
 	case e.State != journal.Sent || !receipt.Groups(c.WaitFor).Satisfied(e.Answers()) || !maps.Equal(e.Meta, c.Meta):
 		return false
-	case e.BrokersID != c.brokersID: // the receipt may be from another Kafka cluster
-		return false
 	case f.Marker && !e.Marks(f): // a marker announces its directory, so it goes again whenever a file there has
 		return false
 	case e.FileVersion == f.Version && !e.Writer:

@@ -60,11 +60,10 @@ func TestChangedSkipsWhatIsPublishedAndTheSame(t *testing.T) {
 		t.Errorf("the next run would read the touched file again: %+v (%v)", e, err)
 	}
 
-	r.kafka.Close()
 	r.sendChanged()
 }
 
-func TestChangedSendsToAnotherKafkaCluster(t *testing.T) {
+func TestDryRunTakesOtherBrokersForAnotherCluster(t *testing.T) {
 	r := newAnswering(t)
 	r.write("f", 10)
 	r.sendChanged("f")

@@ -8,20 +8,43 @@ import (
 	"chunkline/source/internal/tree"
 )
 
-// dates returns the dates that the journal has for files, if the prefix needs any. j may be nil.
-func (c *Config) dates(ctx context.Context, j *journal.Journal) (map[string]tree.Date, error) {
-	if j == nil || !tree.HasDate(c.Prefix) {
-		return map[string]tree.Date{}, nil
-	}
-	return j.Dates(ctx)
+// dater gives files their dates, if the prefix has one.
+type dater struct {
+	prefix string
+	dates  map[string]tree.Date // by Date.File
+	// entry returns a path's journal entry. If it is nil, no content is read, and the dates are not final.
+	entry func(ctx context.Context, path string) (journal.Entry, error)
 }
 
-// dated gives one of Send's files its date, if the prefix has one. Runs in any directory share a journal, so it
-// knows a file by its absolute name.
-func (c *Config) dated(f tree.File, dates map[string]tree.Date) (tree.File, error) {
-	if !tree.HasDate(c.Prefix) {
+// dater reads the dates that a journal has for files. j may be nil.
+func (c *Config) dater(ctx context.Context, j *journal.Journal) (d dater, err error) {
+	if d.prefix = c.Prefix; j != nil && tree.HasDate(c.Prefix) {
+		d.entry = j.Get
+		d.dates, err = j.Dates(ctx)
+	}
+	return d, err
+}
+
+// date returns f under its date. key is the name by which the journal knows the file.
+func (d dater) date(ctx context.Context, f tree.File, key string) (tree.File, error) {
+	if !tree.HasDate(d.prefix) {
+		return f, nil
+	}
+	if f = f.Dated(d.prefix, key, d.dates[key]); d.entry == nil {
+		return f, nil
+	}
+	return journal.CheckDate(ctx, f, d.prefix, d.entry)
+}
+
+// dateForSend dates one of Send's files. Runs in any directory share a journal, so it knows a file by its
+// absolute name.
+func (d dater) dateForSend(ctx context.Context, f tree.File) (tree.File, error) {
+	if !tree.HasDate(d.prefix) {
 		return f, nil
 	}
 	name, err := filepath.Abs(f.Local())
-	return f.Dated(c.Prefix, name, dates[name]), err
+	if err != nil {
+		return f, err
+	}
+	return d.date(ctx, f, name)
 }

@@ -1,6 +1,7 @@
 package source_test
 
 import (
+	"fmt"
 	"maps"
 	"os"
 	"slices"
@@ -17,8 +18,104 @@ const datedPrefix = "cam/{yyyy}/{mm}-{dd}T{hh}"
 // writeOn writes a file that was modified on a day of March 2024, at 23:30 in UTC.
 func (r *rig) writeOn(day int, name string, size int) []byte {
 	data := r.write(name, size)
-	r.must(os.Chtimes(r.local(name), time.Time{}, time.Date(2024, 3, day+1, 1, 30, 0, 0, time.FixedZone("", 2*60*60))))
+	r.modifiedOn(day, name)
 	return data
+}
+
+func (r *rig) modifiedOn(day int, name string) {
+	r.must(os.Chtimes(r.local(name), time.Time{}, time.Date(2024, 3, day+1, 1, 30, 0, 0, time.FixedZone("", 2*60*60))))
+}
+
+// overwriteOn gives a file new content in place, as the shell's > does, on a day of March 2024.
+func (r *rig) overwriteOn(day int, name string, data []byte) []byte {
+	r.must(os.WriteFile(r.local(name), data, 0o600))
+	r.modifiedOn(day, name)
+	return data
+}
+
+func TestFileKeepsItsDateOnlyWhileItGrows(t *testing.T) {
+	nights := []struct {
+		content string
+		filedOn int
+	}{
+		{"dump 1", 1},
+		{"dump 2", 2},
+		{"dump 3, longer", 3},
+		{"dump 3, longer", 4},
+		{"dump 3, longer and appended to", 4},
+		{"dump 3, longer and appended to twice", 4},
+		{"dump 3", 7},
+		{"", 8}, // as after logrotate's copytruncate
+		{"log", 9},
+	}
+	for name, once := range map[string]func(r *answering, dry bool){
+		"send": func(r *answering, _ bool) { r.must(r.send(r.dir).wait()) },
+		"send changed": func(r *answering, dry bool) {
+			r.cfg.Changed = true
+			sender := r.send(r.dir)
+			if !dry {
+				r.tell(0, event.TypePublished, "a", r.sent(1))
+			}
+			r.must(sender.wait())
+		},
+		"watch": func(r *answering, _ bool) {
+			watcher := r.watchAll()
+			r.sent(1)
+			r.must(watcher.stop())
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newAnswering(t)
+			r.cfg.Prefix = "{dd}"
+			want := map[string][][]byte{}
+			for i, night := range nights {
+				path := fmt.Sprintf("%02d/db.sql", night.filedOn)
+				want[path] = append(want[path], r.overwriteOn(i+1, "db.sql", []byte(night.content)))
+				for _, dry := range []bool{true, false} {
+					r.results, r.cfg.DryRun = nil, dry
+					once(r, dry)
+					r.equal(fmt.Sprintf("night %d, dry run %t", i+1, dry), []string{r.sent(1).Path}, path)
+				}
+			}
+			received := r.received()
+			for path, contents := range want {
+				r.expect(received[path], contents...)
+			}
+		})
+	}
+}
+
+func TestRunningWatchGivesARewrittenFileANewDate(t *testing.T) {
+	r := newRig(t)
+	r.cfg.Prefix = "{yyyy}"
+	old := r.writeOn(1, "log", 10)
+	r.watchAll()
+	r.awaitSent(1)
+	r.writeAt("log", 0, []byte("a new and longer text"))
+	r.awaitSent(2)
+	info, err := os.Stat(r.local("log"))
+	r.must(err)
+	r.writeAt("log", int(info.Size()), []byte("!"))
+	r.awaitSent(3)
+	received := r.received()
+	r.expect(received["2024/log"], old)
+	r.expect(received[info.ModTime().UTC().Format("2006/log")], []byte("a new and longer text"), []byte("a new and longer text!"))
+}
+
+func TestFileKeepsItsDateThroughAnInterruptedSend(t *testing.T) {
+	r := newRig(t)
+	r.cfg.Prefix = "{yyyy}"
+	first := r.writeOn(1, "f", 10)
+	r.must(r.sendAll().wait())
+	_, interrupted, release := r.stall("f", func() job {
+		r.writeAt("f", 0, first)
+		return r.sendAll()
+	})
+	r.mentions(interrupted.stop(), "canceled")
+	release()
+	r.writeAt("f", 4<<20, []byte("more"))
+	r.must(r.sendAll().wait())
+	r.equal("paths", slices.Collect(maps.Keys(r.received())), "2024/f")
 }
 
 func TestSendKeepsAFilesFirstDate(t *testing.T) {
@@ -26,7 +123,7 @@ func TestSendKeepsAFilesFirstDate(t *testing.T) {
 	r.cfg.Prefix = datedPrefix
 	first := r.writeOn(1, "a/log", 10)
 	r.must(r.send(r.local("a")).wait())
-	grown, other := r.writeOn(2, "a/log", 20), r.writeOn(3, "b/log", 5)
+	grown, other := r.overwriteOn(2, "a/log", append(first, "more"...)), r.writeOn(3, "b/log", 5)
 	r.must(r.send(r.local("a/log"), r.local("b")).wait())
 
 	r.cfg.DryRun = true
@@ -52,7 +149,7 @@ func TestWatchKeepsADateWhileTheFileExists(t *testing.T) {
 	r.sent(1)
 	r.must(watcher.stop())
 
-	grown := r.writeOn(2, "log", 20)
+	grown := r.overwriteOn(2, "log", append(first, "more"...))
 	r.watchWith(cfg)
 	r.tell(0, event.TypePublished, "a", r.sent(2))
 	r.awaitGone("log")

@@ -34,15 +34,28 @@ func (c *Config) dryRun(ctx context.Context, files iter.Seq2[tree.File, error]) 
 	return summary(tally.failed, tally.failed+tally.sent, "fit to be sent", errors.Join(cause, ctx.Err()))
 }
 
+// readJournal opens a journal for a dry run, which cannot ask Kafka for the topic's identity.
+func (c *Config) readJournal(ctx context.Context, name string) (*journal.Journal, error) {
+	j, err := journal.OpenReadOnly(ctx, filepath.Join(c.StateDir, name), c.Topic)
+	if err != nil {
+		return nil, err
+	}
+	if err := j.Assume(ctx, c.brokersID); err != nil {
+		return nil, errors.Join(err, j.Close())
+	}
+	return j, nil
+}
+
 // dryRunSend reads the journal only if that decides what is sent, or under which path.
 func (c *Config) dryRunSend(ctx context.Context, names []string) error {
-	var dates map[string]tree.Date
+	dates := dater{prefix: c.Prefix}
 	entries := map[string]journal.Entry{}
 	if c.Changed || tree.HasDate(c.Prefix) {
 		// The journal is closed before the files are listed, since other runs wait while it is open.
-		switch j, err := journal.OpenReadOnly(ctx, filepath.Join(c.StateDir, sendJournal), c.Topic); {
+		switch j, err := c.readJournal(ctx, sendJournal); {
 		case err == nil:
-			if dates, err = c.dates(ctx, j); err == nil && c.Changed {
+			if dates, err = c.dater(ctx, j); err == nil {
+				dates.entry = func(_ context.Context, path string) (journal.Entry, error) { return entries[path], nil }
 				_, err = j.Select(ctx, func(e journal.Entry) bool { entries[e.Path] = e; return false })
 			}
 			if err := errors.Join(err, j.Close()); err != nil {
@@ -64,7 +77,7 @@ func (c *Config) dryRunSend(ctx context.Context, names []string) error {
 				f.Marker, f.Follows = true, followed.dir(dirOf(f)).newest
 			}
 			e := entries[f.Path]
-			if err == nil && c.unchanged(ctx, f, &e) {
+			if err == nil && c.Changed && c.unchanged(ctx, f, &e) {
 				skipped.unchanged++
 			} else if e.Created = time.Now(); !yield(f, err) {
 				return
@@ -76,24 +89,27 @@ func (c *Config) dryRunSend(ctx context.Context, names []string) error {
 }
 
 // dryRunWatch leaves out what the journal has as sent.
-func (c *WatchConfig) dryRunWatch(ctx context.Context, files tree.Tree) error {
-	j, err := journal.OpenReadOnly(ctx, filepath.Join(c.StateDir, watchJournal), c.Topic)
+func (c *WatchConfig) dryRunWatch(ctx context.Context, files tree.Tree, removes bool) error {
+	j, err := c.readJournal(ctx, watchJournal)
 	switch {
 	case err == nil:
 		defer j.Close()
+		if removes {
+			j.RequireKnownOrigin()
+		}
 	case errors.Is(err, journal.ErrLocked):
 		c.Log.Warn("a watcher is using the state directory, so files that it has sent are listed too", "dir", c.StateDir)
 	case !errors.Is(err, fs.ErrNotExist):
 		return stateDirError(err)
 	}
-	dates, err := c.dates(ctx, j)
+	dates, err := c.dater(ctx, j)
 	if err != nil {
 		return err
 	}
 	return c.dryRun(ctx, func(yield func(tree.File, error) bool) {
 		for f, err := range c.markersLast(files.Walk(".", nil)) {
-			if err == nil && tree.HasDate(c.Prefix) {
-				f = f.Dated(c.Prefix, f.Name, dates[f.Name])
+			if err == nil {
+				f, err = dates.date(ctx, f, f.Name)
 			}
 			var e journal.Entry
 			if err == nil && j != nil {

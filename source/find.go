@@ -15,13 +15,13 @@ import (
 
 // find yields the files that names stand for, with an error for those that
 // cannot be sent.
-func (c *Config) find(ctx context.Context, names []string, state fs.FileInfo, dates map[string]tree.Date) iter.Seq2[tree.File, error] {
+func (c *Config) find(ctx context.Context, names []string, state fs.FileInfo, dates dater) iter.Seq2[tree.File, error] {
 	return func(yield func(tree.File, error) bool) {
 		taken := map[string]string{} // local names by path; within one name, paths cannot clash
 		for _, name := range names {
 			for f, err := range c.expand(name, ".", state) {
 				if err == nil {
-					f, err = c.dated(f, dates)
+					f, err = dates.dateForSend(ctx, f)
 				}
 				if err == nil && len(names) > 1 {
 					switch other, clash := taken[f.Path]; {

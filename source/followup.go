@@ -44,7 +44,7 @@ func (u *followUps) refuse(o transfer.Outcome) {
 
 // offer sends a batch's files, except those that Changed skips. If the journal fails, it sends them all.
 func (u *followUps) offer(ctx context.Context, batch tree.Batch) (err error) {
-	if u.cfg.Changed && len(batch.Files) > 0 {
+	if u.cfg.Changed && len(batch.Files) > 0 && ctx.Err() == nil {
 		batch, err = u.cfg.dropUnchanged(ctx, u.journal, batch, func(f tree.File, e *journal.Entry) {
 			u.tally.unchanged++
 			u.advance(f.Version.Size)

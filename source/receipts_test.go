@@ -32,16 +32,20 @@ type answering struct {
 
 func newAnswering(t *testing.T) *answering {
 	r := &answering{rig: newRig(t, kfake.SeedTopics(1, eventsTopic))}
-	var err error
-	r.client, err = kgo.NewClient(append(r.cfg.Kafka, kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.MetadataMinAge(10*time.Millisecond))...)
-	r.must(err)
-	r.Cleanup(r.client.Close)
+	r.connect()
 	r.cfg.OnReceipt = func(result source.Result) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.receipts = append(r.receipts, result)
 	}
 	return r
+}
+
+func (r *answering) connect() {
+	var err error
+	r.client, err = kgo.NewClient(kgo.SeedBrokers(r.kafka.ListenAddrs()...), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.MetadataMinAge(10*time.Millisecond))
+	r.must(err)
+	r.Cleanup(r.client.Close)
 }
 
 // sent returns the generation of the nth file that was reported as sent, from 1.

@@ -31,7 +31,6 @@ func Send(ctx context.Context, cfg Config, names ...string) error {
 	if err := cfg.complete(); err != nil {
 		return err
 	}
-	cfg.fingerprintBrokers()
 	switch {
 	case cfg.StateDir == "":
 		return errNoStateDir
@@ -48,7 +47,7 @@ func Send(ctx context.Context, cfg Config, names ...string) error {
 	if err != nil {
 		return err
 	}
-	dates, err := cfg.dates(ctx, j)
+	dates, err := cfg.dater(ctx, j)
 	if err != nil {
 		return err
 	}
@@ -56,7 +55,7 @@ func Send(ctx context.Context, cfg Config, names ...string) error {
 	files := cfg.find(ctx, names, state, dates)
 	progress := progressMeter{onProgress: cfg.OnProgress}
 	if cfg.OnProgress != nil {
-		progress.progress.Total = totalSize(files)
+		progress.progress.Total = totalSize(cfg.find(ctx, names, state, dater{prefix: cfg.Prefix, dates: dates.dates}))
 	}
 	tally := &results{onResult: cfg.OnResult, onReceipt: cfg.OnReceipt}
 	err = cfg.send(ctx, began, j, cfg.withoutLinks(files, tally), cfg.newMarkers(names, state), tally, progress.advance)
@@ -106,8 +105,7 @@ func (c *Config) send(ctx context.Context, began time.Time, j *journal.Journal, 
 		settings.Begun = waiting.begun
 	}
 
-	// Connecting waits for the first file to send, so that neither a mistyped name nor a run that finds no
-	// change needs a broker.
+	// Connecting waits for the first file to send, so that a mistyped name needs no broker.
 	stopListening := func() {}
 	defer func() { stopListening() }()
 	starting, abandon := context.WithCancelCause(running)
@@ -138,6 +136,11 @@ func (c *Config) send(ctx context.Context, began time.Time, j *journal.Journal, 
 			}
 		}
 		return unreachable
+	}
+	if c.Changed { // only Kafka can say whether the journal's receipts are those of this topic
+		if session, err = connect(); err != nil && running.Err() == nil {
+			return err
+		}
 	}
 	// A failure ends running, which has the files that are left reported as not sent.
 	check := func(err error) {

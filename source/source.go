@@ -43,7 +43,7 @@ type Config struct {
 	// StateDir holds the journal. It is created if it is missing.
 	StateDir string
 	// Prefix is a directory that goes in front of every path. In it, {yyyy}, {mm}, {dd} and {hh} stand for the
-	// modification time in UTC that a file had when it was first sent, or for the start of a stream.
+	// modification time in UTC of a file, or for the start of a stream. A file keeps its date while it merely grows.
 	Prefix string
 	// Source is the sender's name, by default the host's.
 	Source string
@@ -88,7 +88,7 @@ type Config struct {
 	// Wait makes Send go on until every file is published, or is known not to be.
 	Wait bool
 	// Changed makes Send skip a file whose content, permissions and Meta are those that an earlier call with
-	// Changed, Delta or Last, and with the same seed brokers, saw published under its path. It implies Wait.
+	// Changed, Delta or Last, saw published under its path through the same topic of the same cluster. It implies Wait.
 	Changed bool
 	// SkipLinks makes Send leave out the symbolic links in directories, which otherwise count as failed files.
 	SkipLinks bool
@@ -181,6 +181,7 @@ func (c *Config) complete() error {
 	if err := c.completeKeys(); err != nil {
 		return err
 	}
+	c.fingerprintBrokers()
 	return c.Receipts.complete(c.Topic)
 }
 
@@ -212,7 +213,7 @@ func (c *Config) sessionConfig(j *journal.Journal, report func(transfer.Outcome)
 			Kafka: c.Kafka, Topic: c.Topic, Memory: c.Memory, ChunkSize: c.ChunkSize,
 			RateLimit: c.RateLimit, Connections: c.Connections, Compression: string(c.Compression), Envelope: c.envelope, Log: c.Log,
 		},
-		Journal: j, Source: c.Source, ReplyTo: c.ReplyTo, Meta: c.Meta, KeysID: c.keysID(), BrokersID: c.brokersID,
+		Journal: j, Prefix: c.Prefix, Source: c.Source, ReplyTo: c.ReplyTo, Meta: c.Meta, KeysID: c.keysID(), BrokersID: c.brokersID,
 		Delta: c.Delta, Report: report, Advance: advance,
 	}
 }

@@ -88,7 +88,7 @@ func Watch(ctx context.Context, cfg WatchConfig, dir string) error {
 		return err
 	}
 	if cfg.DryRun {
-		return cfg.dryRunWatch(ctx, files)
+		return cfg.dryRunWatch(ctx, files, disposal != nil)
 	}
 	j, err := journal.OpenExclusive(ctx, filepath.Join(cfg.StateDir, watchJournal), cfg.Topic)
 	if errors.Is(err, journal.ErrLocked) {
@@ -104,6 +104,12 @@ func Watch(ctx context.Context, cfg WatchConfig, dir string) error {
 }
 
 func (c *WatchConfig) watch(ctx context.Context, files tree.Tree, disposal tree.Disposal, j *journal.Journal) error {
+	if disposal != nil {
+		j.RequireKnownOrigin()
+	}
+	if err := j.Assume(ctx, c.brokersID); err != nil {
+		return err
+	}
 	tally := &results{onResult: c.OnResult, onReceipt: c.OnReceipt}
 	health, stopMonitoring, err := c.monitorHealth(ctx, files.Root)
 	if err != nil {
@@ -117,8 +123,9 @@ func (c *WatchConfig) watch(ctx context.Context, files tree.Tree, disposal tree.
 		watching.OnBacklog = func(b watcher.Backlog) { c.OnBacklog(Backlog(b)) }
 	}
 	stopSurvey := survey(ctx, watching)
+	defer stopSurvey()
 	listener, receipts, err := c.receipts(ctx, disposal, tally)
-	if stopSurvey(); err != nil {
+	if err != nil {
 		return err
 	}
 	ctx, halt := context.WithCancelCause(ctx)
@@ -141,12 +148,14 @@ func (c *WatchConfig) watch(ctx context.Context, files tree.Tree, disposal tree.
 	if listener != nil {
 		group.Go(func() error { return c.keepListening(running, listener, w) })
 	}
-	group.Go(func() error { return w.Run(running) })
 	group.Go(func() error {
 		session, err := c.connect(running, settings)
 		if err != nil {
 			return err
 		}
+		// The watcher starts only now, since what the journal says of a file depends on the topic's identity.
+		stopSurvey()
+		group.Go(func() error { return w.Run(running) })
 		c.Log.Info("watching", "dir", files.Root, "topic", c.Topic)
 		return keepSending(running, session, settings, w)
 	})

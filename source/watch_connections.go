@@ -42,7 +42,11 @@ func keepSending(ctx context.Context, session *transfer.Session, settings transf
 	return restart(ctx, settings.Producer.Log, "sending was interrupted; starting again", func() (_ time.Duration, err error) {
 		began := time.Now()
 		if session == nil {
-			session, err = transfer.Open(ctx, settings)
+			before := settings.Journal.Origin()
+			if session, err = transfer.Open(ctx, settings); settings.Journal.Origin() != before {
+				settings.Producer.Log.Warn("the topic is a new one, so the directory's files are sent again", "topic", settings.Producer.Topic)
+				w.TopicChanged(ctx)
+			}
 		}
 		if err == nil {
 			err = sendBatches(session, w.Batches())

@@ -144,6 +144,6 @@ func TestWatchCarriesOnWithANewTopic(t *testing.T) {
 
 	r.recreateTopic("50000")
 	r.drop("later", []byte("while idle"))
-	r.awaitSent(2)
+	r.awaitSent(3)
 	r.expect(r.received()["later"], []byte("while idle"))
 }

@@ -23,6 +23,8 @@ type Topic struct {
 	Name string
 	ID   [16]byte // all zeros before Kafka 2.8
 	Err  error    // why the broker did not describe it
+	// Cluster is the Kafka cluster's id, or empty if the broker does not tell.
+	Cluster string
 	// Partitions are in the order of their numbers.
 	Partitions []Partition
 	// MinInSync is min.insync.replicas. It is read only while a replica is out of
@@ -55,6 +57,9 @@ func Describe(ctx context.Context, client *kgo.Client, names ...string) (topics 
 			return nil, 0, fmt.Errorf("the broker did not describe topic %q", name)
 		}
 		t := topicOf(name, response.Topics[i], response.Brokers)
+		if response.ClusterID != nil {
+			t.Cluster = *response.ClusterID
+		}
 		if t.Degraded() {
 			t.MinInSync = minInSync(ctx, client, name)
 		}

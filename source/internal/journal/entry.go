@@ -14,10 +14,10 @@ import (
 )
 
 // entryVersion 2 added SHA256, Writer and Positions, and 3 added Skipped, Date, Unsettled, KeysID, BrokersID and
-// what deltas and markers need.
+// what deltas and markers need. 4 added ClusterID, Closed, DirModes and Earlier, and the record of origins.
 // An entry without a version has version 1. Entries have a version apart from the file's, so that a sender of the
 // first release, which ignores those fields, can still share the journal.
-const entryVersion = 3
+const entryVersion = 4
 
 // State is how far a generation has come.
 type State string
@@ -26,7 +26,7 @@ type State string
 const (
 	Sending   State = "sending"
 	Sent      State = "sent"
-	Cancelled State = "cancelled" // or sent, and since found to differ from the file
+	Cancelled State = "cancelled" // or sent, but to another topic or since found to differ from the file
 	Failed    State = "failed"    // in a pipeline, and the file is to be sent again
 )
 
@@ -40,9 +40,12 @@ type Entry struct {
 	State   State     `json:"state"`
 	// FollowsPublished means that Created was derived from that of a published generation, so it is not misdated.
 	FollowsPublished bool `json:"vouched,omitempty"`
+	// Elsewhere means that the generation was sent to another topic than the one that the journal is bound to.
+	Elsewhere bool `json:"-"`
 
 	FileVersion tree.Version   `json:"stamp"`
-	Date        tree.Date      `json:"date,omitzero"`        // that the path has from the prefix
+	Date        tree.Date      `json:"date,omitzero"` // that the path has from the prefix
+	ClusterID   string         `json:"cluster_id,omitempty"`
 	TopicID     string         `json:"topic_id"`             // tells a topic from an earlier one of its name
 	BrokersID   string         `json:"brokers_id,omitempty"` // a fingerprint of the bootstrap brokers
 	Source      string         `json:"source"`
@@ -60,6 +63,8 @@ type Entry struct {
 
 	// SHA256 is of the whole content, once that is sent. Earlier releases kept none.
 	SHA256 []byte `json:"sha256,omitempty"`
+	// Earlier is the last content that went in full under Date before this generation.
+	Earlier *Content `json:"earlier,omitempty"`
 	// Writer means that the file was open for writing when it was last read, so it may have changed since without
 	// a change of FileVersion.
 	Writer bool `json:"writer,omitempty"`
@@ -124,12 +129,12 @@ func (e *Entry) InKafka() bool {
 }
 
 // get returns the zero Entry for an unknown path.
-func get(bucket *bbolt.Bucket, path string) (Entry, error) {
+func (j *Journal) get(bucket *bbolt.Bucket, path string) (Entry, error) {
 	value := bucket.Get([]byte(path))
 	if value == nil {
 		return Entry{}, nil
 	}
-	return decode([]byte(path), value)
+	return j.read([]byte(path), value)
 }
 
 func decode(key, value []byte) (Entry, error) {

@@ -1,6 +1,7 @@
 // Package journal is the sender's durable state, kept in a bbolt file. For each topic and path it holds the newest
 // generation and how much of it Kafka has acknowledged, so that a restarted sender can resume. Read entry.go first
-// for what is stored, then journal.go for how the file is opened and shared. delta.go keeps the chunks' hashes.
+// for what is stored, then journal.go for how the file is opened and shared. delta.go keeps the chunks' hashes, and
+// origin.go says which entries count for the topic in use.
 package journal
 
 import (
@@ -43,6 +44,9 @@ type Journal struct {
 	log      *slog.Logger // is told of long waits for a shared file
 	sharedMu sync.Mutex   // spares this process's own goroutines the polling for a shared file
 	reads    atomic.Int64
+
+	bound         atomic.Pointer[origins] // nil until Bind or Assume
+	requireOrigin bool
 }
 
 // OpenExclusive opens a journal for this process alone, or fails with ErrLocked.
@@ -167,7 +171,7 @@ func (j *Journal) Get(ctx context.Context, path string) (Entry, error) {
 	var e Entry
 	err := j.transact(ctx, (*database).view, func(tx *bbolt.Tx) (err error) {
 		j.countRead(tx)
-		e, err = get(tx.Bucket(j.bucket), path)
+		e, err = j.get(tx.Bucket(j.bucket), path)
 		return err
 	})
 	return e, err
@@ -179,7 +183,7 @@ func (j *Journal) GetAll(ctx context.Context, paths []string) ([]Entry, error) {
 	err := j.transact(ctx, (*database).view, func(tx *bbolt.Tx) (err error) {
 		for i := 0; err == nil && i < len(paths); i++ {
 			j.countRead(tx)
-			entries[i], err = get(tx.Bucket(j.bucket), paths[i])
+			entries[i], err = j.get(tx.Bucket(j.bucket), paths[i])
 		}
 		return err
 	})
@@ -228,7 +232,7 @@ func (j *Journal) search(ctx context.Context, substring []byte, match func(Entry
 			if j.countRead(tx); !bytes.Contains(value, substring) {
 				return nil
 			}
-			e, err := decode(key, value)
+			e, err := j.read(key, value)
 			if err == nil && match(e) {
 				entries = append(entries, e)
 			}
@@ -246,7 +250,7 @@ func (j *Journal) Update(ctx context.Context, paths []string, change func(i int,
 		bucket := tx.Bucket(j.bucket)
 		for i, path := range paths {
 			j.countRead(tx)
-			old, err := get(bucket, path)
+			old, err := j.get(bucket, path)
 			if err != nil {
 				return err
 			}

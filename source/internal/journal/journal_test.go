@@ -130,8 +130,8 @@ func TestVersion3EntryIsRead(t *testing.T) {
 }
 
 func TestNewerEntryIsRefused(t *testing.T) {
-	if _, err := decode([]byte("f"), []byte(`{"version":4}`)); err == nil || !strings.Contains(err.Error(), "format version 4") {
-		t.Errorf("got %v, want a refusal of version 4", err)
+	if _, err := decode([]byte("f"), []byte(`{"version":5}`)); err == nil || !strings.Contains(err.Error(), "format version 5") {
+		t.Errorf("got %v, want a refusal of version 5", err)
 	}
 }
 

@@ -78,10 +78,9 @@ func (p *Producer) watchTopic(ctx context.Context) {
 			misses = 0
 		}
 		switch metadata := p.metadata.Load(); {
-		case idle && !flowing:
-		case errors.Is(err, errDeleted) || misses >= goneAfter:
+		case errors.Is(err, errDeleted), misses >= goneAfter:
 			p.fail(p.deleted())
-		case flowing || p.acks.Load() > 0 || ctx.Err() != nil:
+		case idle || flowing || p.acks.Load() > 0 || ctx.Err() != nil:
 		case err != nil:
 			waiting.report(err)
 		case len(metadata.Writable()) == 0:
@@ -129,7 +128,7 @@ func (p *Producer) probe(ctx context.Context) error {
 		return errors.New("no broker answers")
 	case err != nil:
 		return fmt.Errorf("topic %q: %w", p.Topic.Name, err)
-	case now.ID != p.Topic.metadata.ID:
+	case now.ID != p.Topic.metadata.ID || now.Cluster != p.Topic.Cluster:
 		return p.deleted()
 	}
 	p.probing.Lock()

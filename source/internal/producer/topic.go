@@ -33,6 +33,7 @@ const (
 // Topic is what a sender needs to know of its topic.
 type Topic struct {
 	Name    string
+	Cluster string // the cluster's id, if the brokers tell it
 	ID      string // all zeros before Kafka 2.8
 	Limit   int64  // bytes in a record batch
 	Assumed bool   // the limit may not be read, so it is the service's default
@@ -51,7 +52,7 @@ func describe(ctx context.Context, client *kgo.Client, log *slog.Logger, name st
 		go func() { limited <- topic.readLimit(ctx, client) }()
 		metadata, err := partitions.DescribeOne(ctx, client, name)
 		if err = cmp.Or(err, <-limited); err == nil {
-			topic.metadata, topic.ID = metadata, hex.EncodeToString(metadata.ID[:])
+			topic.metadata, topic.Cluster, topic.ID = metadata, metadata.Cluster, hex.EncodeToString(metadata.ID[:])
 			waiting.end()
 			return nil
 		}

@@ -132,8 +132,8 @@ func (s *Session) whyNotResumable(old journal.Entry, f tree.File) string {
 	case old.KeysID != s.cfg.KeysID:
 		// A pipeline may have refused the earlier records, or be unable to read them.
 		return "the sender now signs or encrypts with other keys"
-	case old.TopicID != s.producer.Topic.ID:
-		return "the topic was deleted while the file was being sent"
+	case old.Elsewhere || old.TopicID != s.origin.Topic:
+		return "the topic was deleted while the file was being sent, or the sender now uses another Kafka cluster"
 	case s.cfg.ReplyTo != "" && old.ReplyTo != s.cfg.ReplyTo:
 		return "the sender now takes its receipts from another topic"
 	case old.State == journal.Sending && time.Since(old.Updated) > resumeWithin:
@@ -149,8 +149,8 @@ func (s *Session) newEntry(f tree.File, previous *journal.Entry) (journal.Entry,
 	now := time.Now().UTC()
 	e := journal.Entry{
 		Path: f.Path, ID: rand.Text(), State: journal.Sending, Updated: now,
-		FileVersion: f.Version, Date: f.Date, Unsettled: f.Unsettled, Marker: f.Marker,
-		TopicID: s.producer.Topic.ID, BrokersID: s.cfg.BrokersID,
+		FileVersion: f.Version, Date: f.Date, Earlier: previous.SentUnder(f.Date), Unsettled: f.Unsettled, Marker: f.Marker,
+		ClusterID: s.origin.Cluster, TopicID: s.origin.Topic, BrokersID: s.origin.Brokers,
 		Source: s.cfg.Source, ReplyTo: s.cfg.ReplyTo, Meta: s.cfg.Meta, KeysID: s.cfg.KeysID,
 	}
 	e.DateAfter(previous, now)

@@ -3,6 +3,7 @@ package transfer
 import (
 	"context"
 
+	"chunkline/source/internal/journal"
 	"chunkline/source/internal/producer"
 	"chunkline/source/internal/tree"
 )
@@ -84,10 +85,12 @@ func (s *Session) serve(queue <-chan []tree.File) {
 			s.track(files) // for Close to report
 			continue
 		}
-		for i, f := range files {
-			if s.cfg.Latest && f.Version.Size > smallFile {
-				files[i] = f.Latest()
-			}
+		for i := range files {
+			files[i] = s.refresh(files[i])
+		}
+		if s.ctx.Err() != nil {
+			s.track(files)
+			continue
 		}
 		for _, t := range s.begin(files) {
 			if s.ctx.Err() == nil {
@@ -95,6 +98,22 @@ func (s *Session) serve(queue <-chan []tree.File) {
 			}
 		}
 	}
+}
+
+// refresh returns a file as it is to be sent, now that its turn has come.
+func (s *Session) refresh(f tree.File) tree.File {
+	if s.cfg.Latest && f.Version.Size > smallFile {
+		// If a program has begun to write the file meanwhile, the version that was queued fails as changed.
+		if latest := f.Latest(); f.Unsettled || latest.Version == f.Version || !latest.HasWriter() {
+			f = latest
+		}
+	}
+	checked, err := journal.CheckDate(s.ctx, f, s.cfg.Prefix, s.cfg.Journal.Get)
+	if err != nil {
+		s.fail(err)
+		return f
+	}
+	return checked
 }
 
 // endQueues returns once the producer has every chunk, or the session has ended.

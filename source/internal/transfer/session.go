@@ -5,6 +5,7 @@
 package transfer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math/rand/v2"
@@ -36,6 +37,7 @@ var errClosed = errors.New("the session is closed")
 type Config struct {
 	Producer producer.Config
 	Journal  *journal.Journal
+	Prefix   string // with its date placeholders
 	Source   string
 	ReplyTo  string
 	Meta     chunk.Metadata
@@ -88,6 +90,7 @@ type Session struct {
 	ctx               context.Context // its cause is why the session ended
 	fail              context.CancelCauseFunc
 	producer          *producer.Producer
+	origin            journal.Origin
 	lane              atomic.Uint32 // of the next file's first stripe
 	queues            [queueCount]chan []tree.File
 	readers           sync.WaitGroup // one for each queue
@@ -103,7 +106,7 @@ type Session struct {
 	dirty []*transfer // ahead of the journal
 }
 
-// Open waits for the topic and returns a session, which lasts until ctx ends or
+// Open waits for the topic, binds the journal to it, and returns a session, which lasts until ctx ends or
 // something fails that is no single file's fault.
 func Open(ctx context.Context, cfg Config) (*Session, error) {
 	ctx, fail := context.WithCancelCause(ctx)
@@ -117,7 +120,15 @@ func Open(ctx context.Context, cfg Config) (*Session, error) {
 		openSlots: semaphore.NewWeighted(maxOpen),
 		open:      map[*transfer]struct{}{},
 	}
-	if err := s.trackJournal(); err != nil {
+	// Where the brokers do not name their cluster, their addresses are all that tells it from another.
+	s.origin = journal.Origin{Cluster: cmp.Or(p.Topic.Cluster, cfg.BrokersID), Topic: p.Topic.ID, Brokers: cfg.BrokersID}
+	if cfg.Journal != nil {
+		err = cfg.Journal.Bind(ctx, s.origin)
+	}
+	if err == nil {
+		err = s.trackJournal()
+	}
+	if err != nil {
 		fail(err)
 		p.Close()
 		return nil, err

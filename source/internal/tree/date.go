@@ -43,6 +43,8 @@ func ExpandDate(prefix string, at time.Time) string {
 
 // Dated returns f with its date, and its path under a prefix that has date placeholders. It keeps the earlier date
 // if that was given to this very file, and otherwise takes the modification time. key becomes Date.File.
+//
+// It reads no content, so it cannot tell that a file was rewritten. The date is final only once it is DateChecked.
 func (f File) Dated(prefix, key string, earlier Date) File {
 	f.Date = Date{Seconds: f.Version.Seconds, File: key, Inode: f.Version.Inode, Born: f.born()}
 	if earlier.File == key && earlier.Inode == f.Date.Inode && (earlier.Born == f.Date.Born || earlier.Born == 0 || f.Date.Born == 0) {

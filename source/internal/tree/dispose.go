@@ -5,19 +5,19 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"strings"
 )
 
-// asidePrefix begins the names that Dispose gives to files. With a dot before it, the name is temporary and a
-// watcher skips it. Without one, it is for a file that could not be put back, and a watcher sends it.
-const asidePrefix = "chunkline-"
+// asidePrefix begins the temporary names that Dispose gives to files. A watcher skips them.
+const asidePrefix = ".chunkline-"
 
 // ErrWriter means that a file was left in place because it is open for writing.
 var ErrWriter = errors.New("is open for writing")
 
 // IsReserved reports whether a watcher keeps a name for its own use.
-func IsReserved(base string) bool { return strings.HasPrefix(base, "."+asidePrefix) }
+func IsReserved(base string) bool { return strings.HasPrefix(base, asidePrefix) }
 
 // Disposal moves or deletes a file, which Dispose has renamed to the temporary name held.
 type Disposal func(f File, held string) error
@@ -25,27 +25,36 @@ type Disposal func(f File, held string) error
 // Delete is the Disposal that removes a file.
 func Delete(_ File, held string) error { return os.Remove(held) }
 
-// MoveTo returns the Disposal that puts a file under its relative name in dir.
+// MoveTo returns the Disposal that puts a file under its relative name in dir, or beside what has that name.
 func MoveTo(dir string) Disposal {
 	return func(f File, held string) error {
 		if sameFile(os.Stat, dir, f.Root) {
 			return fmt.Errorf("%s has become the watched directory", dir)
 		}
-		target := filepath.Join(dir, f.Name)
-		if err := os.MkdirAll(filepath.Dir(target), 0o777); err != nil {
+		if err := f.makeDirs(dir); err != nil {
 			return err
 		}
-		// A rename between two links to one file succeeds and does nothing.
-		if err := os.Rename(held, target); err != nil || !sameFile(os.Lstat, held, target) {
-			return err
-		}
-		return os.Remove(held)
+		_, err := place(held, filepath.Join(dir, f.Name), f.Version.ModTime())
+		return err
 	}
 }
 
-func (f File) beside(base string) string { return filepath.Join(filepath.Dir(f.Local()), base) }
+// makeDirs creates the directories of f's name below root, no more open to other users than those that hold f.
+func (f File) makeDirs(root string) error {
+	if err := os.MkdirAll(root, 0o777); err != nil {
+		return err
+	}
+	names := strings.Split(path.Dir(f.Name), "/")
+	for i, mode := range f.DirModes() {
+		root = filepath.Join(root, names[i])
+		if err := os.MkdirAll(root, mode|0o700); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
-func (f File) held(id string) string { return f.beside("." + asidePrefix + id) }
+func (f File) held(id string) string { return filepath.Join(filepath.Dir(f.Local()), asidePrefix+id) }
 
 // Held reports whether a call of Dispose with this id was cut short by a crash.
 func (f File) Held(id string) bool {
@@ -91,14 +100,8 @@ func (f File) FinishDispose(id string, take Disposal) (Version, error) {
 			return f.Version, nil
 		}
 	}
-	// Unlike a rename, a link replaces nothing that has come meanwhile.
-	err := os.Link(held, f.Local())
-	if err == nil || errors.Is(err, fs.ErrExist) && sameFile(os.Lstat, held, f.Local()) {
-		err = os.Remove(held)
-	} else {
-		err = os.Rename(held, f.beside(asidePrefix+id))
-	}
-	if err != nil {
+	// If another file has taken the name meanwhile, this one goes beside it, and a watcher sends it from there.
+	if _, err := place(held, f.Local(), f.Version.ModTime()); err != nil {
 		return f.Version, fmt.Errorf("put the file back: %w", err)
 	}
 	if version, same := f.renamed(f.Local()); same {

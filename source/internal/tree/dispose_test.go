@@ -69,7 +69,7 @@ func TestDisposeSparesAFileThatComesAtAnyStep(t *testing.T) {
 	hold(old)
 	put(t, dir, "and another")
 	changed(old.FinishDispose("ID", Delete))
-	holds(t, dir, "chunkline-ID=before the removal", "f=and another")
+	holds(t, dir, "f=and another", alternative("f", old.Version.ModTime(), 1)+"=before the removal")
 }
 
 func TestDisposeRacesAWriter(t *testing.T) {

@@ -66,6 +66,8 @@ type File struct {
 	Path    string // under which it is sent
 	Version Version
 	Date    Date // zero unless Path has one
+	// DateChecked means that this version's content is known to belong under Date.
+	DateChecked bool
 	// Unsettled means that the file was not at rest. It may then grow while it is read, and its first
 	// Version.Size bytes are sent.
 	Unsettled bool
@@ -84,10 +86,26 @@ func Named(name, prefix string, info fs.FileInfo) (File, error) {
 // Local returns the file's name in the file system.
 func (f File) Local() string { return filepath.Join(f.Root, f.Name) }
 
+// DirModes returns the permissions of the directories in Name, the outermost first. A file that was named directly
+// has none. A directory that cannot be examined counts as private.
+func (f File) DirModes() (modes []fs.FileMode) {
+	for i := range len(f.Name) {
+		if f.Root == "" || f.Name[i] != '/' {
+			continue
+		}
+		mode := fs.FileMode(0o700)
+		if info, err := os.Lstat(filepath.Join(f.Root, f.Name[:i])); err == nil && info.IsDir() {
+			mode = info.Mode().Perm()
+		}
+		modes = append(modes, mode)
+	}
+	return modes
+}
+
 // Latest returns the version that the name holds now, or f if that cannot be sent.
 func (f File) Latest() File {
-	if info, err := f.stat(); err == nil && f.check(info) == nil {
-		f.Version = versionOf(info)
+	if info, err := f.stat(); err == nil && f.check(info) == nil && versionOf(info) != f.Version {
+		f.Version, f.DateChecked = versionOf(info), false
 	}
 	return f
 }

@@ -7,7 +7,7 @@ import (
 )
 
 // dated returns f under the path at which it is sent. If the prefix has a date, a file that was handed out before
-// keeps the date that it had then.
+// has the date that it had then. Whether it may keep that takes a read, which is left to the session.
 func (w *Watcher) dated(f tree.File) tree.File {
 	if !tree.HasDate(w.cfg.Tree.Prefix) {
 		return f

@@ -130,7 +130,7 @@ func (w *Watcher) fillBatch(ctx context.Context) error {
 	return w.addOverdue(ctx, now)
 }
 
-// handOut adds a waiting file to the batch, which fixes its date.
+// handOut adds a waiting file to the batch.
 func (w *Watcher) handOut(t *tracked, f tree.File) {
 	w.dequeue(t)
 	w.noteExpiredHold(t)
@@ -147,6 +147,9 @@ func (w *Watcher) handleOutcome(ctx context.Context, o transfer.Outcome) error {
 		return nil
 	}
 	t := w.files[o.File.Name]
+	if o.File.Date.File != "" { // the session gives a rewritten file a new date
+		w.dates[t.name] = o.File.Date
+	}
 	recheck, missedEvents := t.stale, t.missedEvents
 	w.release(t)
 	switch {

@@ -32,7 +32,7 @@ func (w *Watcher) reportBacklog() {
 }
 
 // Survey reports the backlog until ctx ends, and changes nothing. It stands in for Run while
-// that cannot start, because Kafka has yet to say whether there will be receipts.
+// that cannot start, because Kafka has yet to answer.
 func Survey(ctx context.Context, cfg Config) {
 	w := New(cfg)
 	for pause := measureEvery; ; {

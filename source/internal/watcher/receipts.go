@@ -227,7 +227,7 @@ func (w *Watcher) dispose(t *tracked, f tree.File, e journal.Entry) {
 func (w *Watcher) finishDisposals(ctx context.Context) error {
 	entries, err := w.cfg.Journal.Select(ctx, func(e journal.Entry) bool {
 		f, ok := w.cfg.Tree.FileAt(e.Path)
-		return ok && len(e.Published) > 0 && f.Held(e.ID)
+		return ok && (len(e.Published) > 0 || e.Elsewhere) && f.Held(e.ID)
 	})
 	for _, e := range entries {
 		f, _ := w.cfg.Tree.FileAt(e.Path)

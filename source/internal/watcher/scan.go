@@ -54,6 +54,11 @@ func (w *Watcher) handleClockStep(step time.Duration) {
 		return
 	}
 	w.cfg.Log.Warn("the clock has stepped back", "by", -step.Round(time.Second))
+	w.distrustAll()
+}
+
+// distrustAll has the next scan check every idle file against the journal, and each busy one once it is idle.
+func (w *Watcher) distrustAll() {
 	now := time.Now()
 	for _, t := range w.files {
 		if t.missedEvents = t.busy; t.waiting == nil && !t.failed {

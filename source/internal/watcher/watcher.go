@@ -52,6 +52,7 @@ type Watcher struct {
 	events   chan []event.Event
 	missed   chan struct{}
 	rewound  chan struct{}
+	newTopic chan struct{}
 	notifier *notifier
 
 	toVerify  [verifyQueues]verifyQueue
@@ -89,6 +90,7 @@ func New(cfg Config) *Watcher {
 		events:   make(chan []event.Event),
 		missed:   make(chan struct{}),
 		rewound:  make(chan struct{}),
+		newTopic: make(chan struct{}),
 		verified: make(chan verified, verifyQueues),
 		files:    map[string]*tracked{},
 		dates:    map[string]tree.Date{},
@@ -104,6 +106,9 @@ func (w *Watcher) HandleOutcome(ctx context.Context, o transfer.Outcome) { post(
 
 // Resume says that a session has marked generations as unfinished again, because Kafka lost their records.
 func (w *Watcher) Resume(ctx context.Context) { post(ctx, w.rewound, struct{}{}) }
+
+// TopicChanged says that the journal has been bound to another topic, which has none of the files.
+func (w *Watcher) TopicChanged(ctx context.Context) { post(ctx, w.newTopic, struct{}{}) }
 
 // post hands a message to Run's goroutine, unless ctx ends first.
 func post[T any](ctx context.Context, inbox chan<- T, message T) {
@@ -143,6 +148,9 @@ func (w *Watcher) Run(ctx context.Context) error {
 			err = w.handleEvents(ctx, events)
 		case <-w.rewound:
 			err = w.resume(ctx)
+		case <-w.newTopic:
+			w.distrustAll()
+			w.nextScan = time.Time{}
 		case <-w.missed:
 			w.recheckAll()
 		case change := <-w.notifier.events:
