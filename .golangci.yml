@@ -64,13 +64,14 @@ linters:
           files: ["!$test", "**/source/envelope/**"]
           allow:
             - $gostd
+            - chunkline/internal/userfile
             - chunkline/source/chunk
             - github.com/klauspost/compress/zstd
 
         source:
           list-mode: lax
           files: ["!$test", "**/source/**"]
-          allow: [chunkline/source]
+          allow: [chunkline/internal/userfile, chunkline/source]
           deny:
             - pkg: chunkline/
               desc: a sender knows Kafka and its own formats only
@@ -106,7 +107,7 @@ linters:
         coordinator:
           list-mode: lax
           files: ["!$test", "**/coordinator/**"]
-          allow: [chunkline/cluster, chunkline/coordinator, chunkline/source/chunk, chunkline/source/event]
+          allow: [chunkline/cluster, chunkline/coordinator, chunkline/internal/userfile, chunkline/source/chunk, chunkline/source/event]
           deny:
             - pkg: chunkline/
               desc: the coordinator builds on cluster and the formats only
@@ -139,7 +140,7 @@ linters:
         api:
           list-mode: lax
           files: ["!$test", "**/coordinator/api/**"]
-          allow: [chunkline/coordinator/api, chunkline/source/chunk, chunkline/source/event]
+          allow: [chunkline/coordinator/api, chunkline/internal/userfile, chunkline/source/chunk, chunkline/source/event]
           deny:
             - pkg: chunkline/
               desc: clients of the coordinator must not link the service
@@ -151,6 +152,7 @@ linters:
           files: ["!$test", "**/worker/**"]
           allow:
             - chunkline/coordinator/api
+            - chunkline/internal/userfile
             - chunkline/source/chunk
             - chunkline/source/event
             - chunkline/source/envelope

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/x509"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 	"time"
@@ -33,6 +34,7 @@ type kafkaFlags struct {
 	SASLUser         string `name:"sasl-user" placeholder:"NAME" help:"User for PLAIN and SCRAM, or the OAuth client's id for OAUTHBEARER."`
 	SASLPassword     string `name:"sasl-password" placeholder:"TEXT" help:"That user's password, or that client's secret."`
 	SASLPasswordFile string `name:"sasl-password-file" type:"path" placeholder:"FILE" help:"File that holds that password."`
+	SASLPlaintext    bool   `name:"sasl-plaintext" help:"Let a PLAIN password, or an OAuth secret or token, leave this machine without TLS."`
 
 	SASLOAuthTokenURL  string       `name:"sasl-oauth-token-url" placeholder:"URL" help:"The token endpoint that takes the client's credentials, for OAUTHBEARER."`
 	SASLOAuthScope     config.List  `name:"sasl-oauth-scope" placeholder:"SCOPE,..." help:"Scopes to ask of the token endpoint."`
@@ -44,11 +46,11 @@ type kafkaFlags struct {
 func (f *kafkaFlags) kafkaOptions() []kgo.Opt { return slices.Clone(f.options) }
 
 // AfterApply is called by kong, and makes a bad setting a usage error.
-func (f *kafkaFlags) AfterApply(line *kong.Context) error {
+func (f *kafkaFlags) AfterApply(line *kong.Context, log *slog.Logger) error {
 	if f.options != nil {
 		return nil // kong also calls it for each struct that embeds this one
 	}
-	s, err := f.kafkaSettings()
+	s, err := f.kafkaSettings(log)
 	if err != nil {
 		return err
 	}
@@ -69,9 +71,9 @@ func (f *kafkaFlags) AfterApply(line *kong.Context) error {
 }
 
 // kafkaSettings reads --command-config, and overrides it with every flag but --brokers.
-func (f *kafkaFlags) kafkaSettings() (s kafkaclient.Settings, err error) {
+func (f *kafkaFlags) kafkaSettings(log *slog.Logger) (s kafkaclient.Settings, err error) {
 	if f.CommandConfig != "" {
-		if s, err = kafkaclient.ReadProperties(f.CommandConfig); err != nil {
+		if s, err = kafkaclient.ReadProperties(f.CommandConfig, log); err != nil {
 			return s, fmt.Errorf("--command-config: %w", err)
 		}
 	}
@@ -80,9 +82,9 @@ func (f *kafkaFlags) kafkaSettings() (s kafkaclient.Settings, err error) {
 
 	login := &s.Login
 	login.Mechanism, login.User, login.TokenURL = cmp.Or(f.SASLMechanism, login.Mechanism), cmp.Or(f.SASLUser, login.User), cmp.Or(f.SASLOAuthTokenURL, login.TokenURL)
+	login.Plaintext = login.Plaintext || f.SASLPlaintext
 	if f.SASLPassword+f.SASLPasswordFile != "" {
-		login.Password, err = kafkaclient.Reloading(func() (string, error) { return config.Secret("sasl-password", f.SASLPassword, f.SASLPasswordFile) })
-		if err != nil {
+		if login.Password, err = config.ReloadingSecret("sasl-password", f.SASLPassword, f.SASLPasswordFile, log); err != nil {
 			return s, err
 		}
 	}
@@ -100,6 +102,6 @@ func (f *kafkaFlags) kafkaSettings() (s kafkaclient.Settings, err error) {
 		}
 	}
 	s.TLS.Enabled = s.TLS.Enabled || f.KafkaTLS
-	err = s.TLS.UseFiles(f.KafkaTLSCA, f.KafkaTLSCert, f.KafkaTLSKey)
+	err = s.TLS.UseFiles(f.KafkaTLSCA, f.KafkaTLSCert, f.KafkaTLSKey, log)
 	return s, err
 }

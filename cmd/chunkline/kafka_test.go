@@ -113,8 +113,7 @@ func TestSenderWaitsForTheTokenEndpoint(t *testing.T) {
 	})
 	var asked atomic.Int32
 	endpoint := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		// Each attempt is two requests, with the secret in a header and then in the body.
-		if w.Header().Set("Content-Type", "application/json"); asked.Add(1) <= 2 {
+		if w.Header().Set("Content-Type", "application/json"); asked.Add(1) == 1 {
 			w.WriteHeader(http.StatusServiceUnavailable)
 			return
 		}
@@ -122,7 +121,7 @@ func TestSenderWaitsForTheTokenEndpoint(t *testing.T) {
 	}))
 	defer endpoint.Close()
 	wantSent(t, "--sasl-mechanism=oauthbearer", "--sasl-user=edge", "--sasl-password=secret", "--sasl-oauth-token-url", endpoint.URL)
-	if n := asked.Load(); n != 3 {
+	if n := asked.Load(); n != 2 {
 		t.Errorf("the endpoint had %d requests, want one after its outage", n)
 	}
 }
@@ -133,7 +132,7 @@ func TestReplacedPasswordFileIsUsed(t *testing.T) {
 	_, client := parseKafkaFlags(t, "send", "in", "--sasl-mechanism=PLAIN", "--sasl-user=edge", "--sasl-password-file=password")
 	mechanism := client.OptValue(kgo.SASL).([]sasl.Mechanism)[0]
 	writeFile(t, "password", "new")
-	if _, sent, err := mechanism.Authenticate(t.Context(), ""); err != nil || string(sent) != "\x00edge\x00new" {
+	if _, sent, err := mechanism.Authenticate(t.Context(), "127.0.0.1:9092"); err != nil || string(sent) != "\x00edge\x00new" {
 		t.Errorf("sent %q, %v", sent, err)
 	}
 }

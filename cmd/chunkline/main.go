@@ -45,6 +45,17 @@ type cli struct {
 
 	logFlags
 	config.FileFlag
+
+	out *console.Console
+	log *slog.Logger
+}
+
+// AfterApply is called by kong before the hooks of the command's flags, which may log.
+func (c *cli) AfterApply(line *kong.Context) error {
+	c.out = &console.Console{Stdout: line.Stdout, Stderr: line.Stderr}
+	c.log = c.logger(c.out)
+	line.Bind(c.log)
+	return nil
 }
 
 const description = `Moves files of any size through Kafka.
@@ -96,8 +107,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) error
 	case err != nil:
 		return config.Usagef("%w (see chunkline --help)", config.RedactSecrets(err, args))
 	}
-	out := &console.Console{Stdout: stdout, Stderr: stderr}
-	log := root.logger(out)
+	out, log := root.out, root.log
 	config.WarnUnknownVariables(log, parser.Model.Node)
 	command.BindTo(ctx, (*context.Context)(nil))
 	if flags, ok := command.Selected().Target.Addr().Interface().(coordinatorCaller); ok {

@@ -1,7 +1,6 @@
 package api
 
 import (
-	"bytes"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -9,10 +8,10 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"os"
 	"slices"
-	"sync"
 	"time"
+
+	"chunkline/internal/userfile"
 )
 
 const dialTimeout = 2 * time.Second
@@ -23,16 +22,11 @@ type TLSFiles struct{ Cert, Key, CA string }
 // TLS is a process's one TLS setting, as a server and as a client. Each new
 // connection uses what the files hold at that moment. A nil *TLS is plain TCP.
 type TLS struct {
-	files TLSFiles
-	log   *slog.Logger
-
-	mu        sync.Mutex
-	current   *certificates
-	lastError string // the last that was logged
+	files  TLSFiles
+	latest func() certificates
 }
 
 type certificates struct {
-	pem  [3][]byte
 	cert *tls.Certificate // nil without one
 	ca   *x509.CertPool   // nil for the system's roots
 }
@@ -45,53 +39,30 @@ func LoadTLS(files TLSFiles, log *slog.Logger) (_ *TLS, err error) {
 	case (files.Cert == "") != (files.Key == ""):
 		return nil, errors.New("--tls-cert and --tls-key go together")
 	}
-	t := &TLS{files: files, log: log}
-	t.current, err = t.read()
-	return t, err
+	t := &TLS{files: files}
+	t.latest, err = userfile.Reloading(log, "certificates", files.parse,
+		userfile.File{Setting: "--tls-cert", Name: files.Cert}, userfile.File{Setting: "--tls-key", Name: files.Key}, userfile.File{Setting: "--tls-ca", Name: files.CA})
+	if err != nil {
+		return nil, err
+	}
+	return t, nil
 }
 
-func (t *TLS) read() (_ *certificates, err error) {
-	m := &certificates{}
-	for i, file := range []struct{ flag, name string }{{"cert", t.files.Cert}, {"key", t.files.Key}, {"ca", t.files.CA}} {
-		if file.name == "" {
-			continue
-		}
-		if m.pem[i], err = os.ReadFile(file.name); err != nil {
-			return nil, fmt.Errorf("--tls-%s: %w", file.flag, err)
-		}
-	}
-	if t.current != nil && slices.EqualFunc(m.pem[:], t.current.pem[:], bytes.Equal) {
-		return t.current, nil
-	}
-	if t.files.Cert != "" {
-		cert, err := tls.X509KeyPair(m.pem[0], m.pem[1])
+// parse takes the contents of the certificate's file, the key's and the CA's.
+func (f TLSFiles) parse(pem [][]byte) (m certificates, _ error) {
+	if f.Cert != "" {
+		cert, err := tls.X509KeyPair(pem[0], pem[1])
 		if err != nil {
-			return nil, fmt.Errorf("--tls-cert and --tls-key: %s and %s are not a certificate and its key in PEM: %w", t.files.Cert, t.files.Key, err)
+			return m, fmt.Errorf("--tls-cert and --tls-key: %s and %s are not a certificate and its key in PEM: %w", f.Cert, f.Key, err)
 		}
 		m.cert = &cert
 	}
-	if t.files.CA != "" {
-		if m.ca = x509.NewCertPool(); !m.ca.AppendCertsFromPEM(m.pem[2]) {
-			return nil, fmt.Errorf("--tls-ca: %s holds no certificate in PEM", t.files.CA)
+	if f.CA != "" {
+		if m.ca = x509.NewCertPool(); !m.ca.AppendCertsFromPEM(pem[2]) {
+			return m, fmt.Errorf("--tls-ca: %s holds no certificate in PEM", f.CA)
 		}
 	}
 	return m, nil
-}
-
-// latest reloads the files. It keeps the last good ones after an error, since a certificate and its key are seldom
-// replaced at the same instant.
-func (t *TLS) latest() *certificates {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	switch m, err := t.read(); {
-	case err != nil && err.Error() != t.lastError:
-		t.lastError = err.Error()
-		t.log.Warn("keeping the certificates that are loaded", "error", err)
-	case err == nil && m != t.current:
-		t.current, t.lastError = m, ""
-		t.log.Info("certificates reloaded")
-	}
-	return t.current
 }
 
 // HasCert reports whether there is a certificate to present.

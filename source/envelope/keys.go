@@ -11,15 +11,13 @@ import (
 	"encoding/hex"
 	"encoding/pem"
 	"fmt"
-	"io"
-	"os"
 	"strings"
+
+	"chunkline/internal/userfile"
 )
 
 const (
 	keyIDSize = 16
-	// maxKeyFile is far more than any key takes, and stops the reading of a file that is something else.
-	maxKeyFile = 64 << 10
 
 	signingKey    = "an Ed25519 private key, for signing"
 	verifyingKey  = "an Ed25519 public key, for verifying signatures"
@@ -57,12 +55,7 @@ func ReadDecryptionKey(path string) (*ecdh.PrivateKey, error) {
 type anyKey crypto.PublicKey
 
 func readKey[K anyKey](path, needed, example string) (key K, err error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return key, fmt.Errorf("read a key: %w", err)
-	}
-	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, maxKeyFile))
+	data, err := userfile.Text(path)
 	if err != nil {
 		return key, fmt.Errorf("read a key: %w", err)
 	}

@@ -3,29 +3,53 @@ package config
 import (
 	"crypto/x509"
 	"fmt"
+	"log/slog"
+	"net/netip"
+	"net/url"
 	"os"
 	"regexp"
 	"strings"
+
+	"chunkline/internal/userfile"
 )
 
 // Secret returns a secret that is given as --NAME or, to keep it out of the
 // process list, in the file --NAME-file. No error repeats it.
 func Secret(name, value, file string) (string, error) {
+	latest, err := ReloadingSecret(name, value, file, slog.New(slog.DiscardHandler))
+	if err != nil {
+		return "", err
+	}
+	return latest(), nil
+}
+
+// ReloadingSecret is like Secret, for a secret whose file may be replaced while the program runs.
+func ReloadingSecret(name, value, file string, log *slog.Logger) (func() string, error) {
 	if file == "" {
-		return value, nil
+		return func() string { return value }, nil
 	}
 	if value != "" {
-		return "", Usagef("--%s: is given beside --%[1]s-file", name)
+		return nil, Usagef("--%s: is given beside --%[1]s-file", name)
 	}
-	data, err := os.ReadFile(file)
+	latest, err := userfile.Reloading(log, name, func(contents [][]byte) (string, error) {
+		// Editors add line ends.
+		if secret := strings.TrimRight(string(contents[0]), "\r\n"); secret != "" {
+			return secret, nil
+		}
+		return "", fmt.Errorf("--%s-file: %s is empty", name, file)
+	}, userfile.File{Setting: "--" + name + "-file", Name: file})
 	if err != nil {
-		return "", Usagef("--%s-file: %w", name, err)
+		return nil, UsageError{err}
 	}
-	// Editors add line ends, and some a byte-order mark.
-	if value = strings.TrimRight(strings.TrimPrefix(string(data), "\uFEFF"), "\r\n"); value == "" {
-		return "", Usagef("--%s-file: %s is empty", name, file)
-	}
-	return value, nil
+	return latest, nil
+}
+
+// IsLoopback reports whether HOST or HOST:PORT is this machine, so that a secret may go there without TLS.
+// It looks up no name, since the answer could change.
+func IsLoopback(address string) bool {
+	host := (&url.URL{Host: address}).Hostname()
+	ip, _ := netip.ParseAddr(host)
+	return ip.IsLoopback() || strings.EqualFold(host, "localhost")
 }
 
 var secretFlag = regexp.MustCompile(`^--[a-z-]*(password|secret|token)(=|$)`)
@@ -68,7 +92,7 @@ func AWSRoots(file string) (*x509.CertPool, error) {
 	if err != nil {
 		roots = x509.NewCertPool()
 	}
-	if data, err := os.ReadFile(file); err != nil {
+	if data, err := userfile.Text(file); err != nil {
 		return nil, Usagef("%s: %w", origin, err)
 	} else if !roots.AppendCertsFromPEM(data) {
 		return nil, Usagef("%s: %s holds no PEM certificate; export one with keytool -exportcert -rfc or openssl x509", origin, file)

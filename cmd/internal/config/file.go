@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,6 +12,8 @@ import (
 	"github.com/agnivade/levenshtein"
 	"github.com/alecthomas/kong"
 	"go.yaml.in/yaml/v3"
+
+	"chunkline/internal/userfile"
 )
 
 // configFile holds the settings of a --config file. A top-level key applies to every
@@ -37,7 +38,7 @@ func readFile(name string, app *kong.Node) (*configFile, error) {
 	if name == "" {
 		return file, nil
 	}
-	data, err := os.ReadFile(name)
+	data, err := userfile.Text(name)
 	if err != nil {
 		return nil, fmt.Errorf("--config: %w", err)
 	}

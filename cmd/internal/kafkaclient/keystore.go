@@ -15,6 +15,8 @@ import (
 	"github.com/pavlo-v-chernykh/keystore-go/v4"
 	"github.com/youmark/pkcs8"
 	"software.sslmate.com/src/go-pkcs12"
+
+	"chunkline/internal/userfile"
 )
 
 // jksMagic tells JKS from PKCS12. Java reads either under the other's type, and
@@ -46,8 +48,16 @@ func appendParsed(certificates []*x509.Certificate, der []byte) []*x509.Certific
 	return certificates
 }
 
+// errKeyEncryption advises PKCS12 because no encrypted PEM suits both: Java 17 reads only the
+// older schemes, such as PBE-SHA1-3DES, and the Go library only PBES2.
+var errKeyEncryption = errors.New("the key is encrypted with a scheme that chunkline cannot read; make a store that Java reads too, " +
+	"with openssl pkcs12 -export -inkey KEY.pem -in CERT.pem -out client.p12, and set ssl.keystore.type=PKCS12, ssl.keystore.location and ssl.keystore.password")
+
 func pemKey(data []byte, password string) (crypto.PrivateKey, error) {
 	for _, block := range pemBlock.FindAllSubmatch(data, -1) {
+		if bytes.Contains(block[2], []byte("Proc-Type: 4,ENCRYPTED")) {
+			return nil, errKeyEncryption
+		}
 		der, _ := pemBody(block[2]) // what is not base64 is no key either
 		switch string(block[1]) {
 		case "PRIVATE KEY":
@@ -58,10 +68,13 @@ func pemKey(data []byte, password string) (crypto.PrivateKey, error) {
 			return x509.ParseECPrivateKey(der)
 		case "ENCRYPTED PRIVATE KEY":
 			key, err := pkcs8.ParsePKCS8PrivateKey(der, []byte(password))
-			if err != nil {
-				return nil, errors.New("the key cannot be decrypted; check ssl.key.password, and that it is encrypted as by openssl pkcs8 -topk8 -v2 aes256")
+			switch {
+			case err == nil:
+				return key, nil
+			case password == "" || err.Error() == "pkcs8: incorrect password":
+				return nil, errors.New("the key cannot be decrypted; check ssl.key.password")
 			}
-			return key, nil
+			return nil, errKeyEncryption
 		}
 	}
 	return nil, errors.New("it holds no PEM key")
@@ -69,6 +82,7 @@ func pemKey(data []byte, password string) (crypto.PrivateKey, error) {
 
 // store is the content of a key store or a trust store.
 type store struct {
+	file                  userfile.File // without a name if the data is in the properties file
 	data                  []byte
 	pem                   bool
 	password, keyPassword string
@@ -110,7 +124,12 @@ func (s store) trusted() (certificates []*x509.Certificate, err error) {
 			}
 		}
 	default:
-		if certificates, err = pkcs12.DecodeTrustStore(s.data, s.password); err != nil {
+		certificates, err = pkcs12.DecodeTrustStore(s.data, s.password)
+		if err != nil && err.Error() == "pkcs12: no MAC in data" {
+			// The store has no password, as a recent JDK's cacerts. Java then takes any.
+			certificates, err = pkcs12.DecodeTrustStore(s.data, "")
+		}
+		if err != nil {
 			// One file may serve as both stores.
 			if _, _, certificates, _ = pkcs12.DecodeChain(s.data, s.password); len(certificates) == 0 {
 				return nil, explainPKCS12(err)

@@ -67,7 +67,7 @@ func stores(t *testing.T, ca, leaf *services.Certificate) map[string]string {
 
 // handshake connects under the name to a server that wants a certificate from the CA.
 func handshake(t *testing.T, properties, name string, ca, server *services.Certificate) error {
-	s, err := ReadProperties(writeTemp(t, "security.protocol=SSL\n"+properties))
+	s, err := ReadProperties(writeTemp(t, "security.protocol=SSL\n"+properties), quiet)
 	if err != nil {
 		return err
 	}

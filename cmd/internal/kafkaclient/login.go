@@ -21,6 +21,11 @@ type Login struct {
 	Scopes     []string
 	Extensions map[string]string // SASL extensions, which the broker defines
 
+	// Plaintext lets a password or a token cross the network without TLS.
+	Plaintext bool
+
+	urlEncodeHeader bool // the token endpoint wants the id and the secret URL-encoded
+	endpointTLS     TLS  // how the token endpoint's certificate is checked
 	delegationToken bool // User and Password are a delegation token's id and HMAC
 }
 

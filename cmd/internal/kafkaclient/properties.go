@@ -3,7 +3,7 @@ package kafkaclient
 import (
 	"errors"
 	"fmt"
-	"os"
+	"log/slog"
 	"regexp"
 	"slices"
 	"strconv"
@@ -12,21 +12,17 @@ import (
 
 	"github.com/magiconair/properties"
 	"golang.org/x/text/encoding/charmap"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"chunkline/internal/userfile"
 )
 
 // ReadProperties reads a Java client.properties. One error names all that cannot
 // be honoured. No error repeats a value other than a file's name, since a typo
 // can put a secret anywhere.
-func ReadProperties(name string) (Settings, error) {
-	data, err := os.ReadFile(name)
+func ReadProperties(name string, log *slog.Logger) (Settings, error) {
+	data, err := userfile.TextIn(name, charmap.ISO8859_1) // as Java reads it
 	if err != nil {
 		return Settings{}, err
-	}
-	// Java reads ISO 8859-1. Editors on Windows mark other encodings.
-	if data, _, err = transform.Bytes(unicode.BOMOverride(charmap.ISO8859_1.NewDecoder()), data); err != nil {
-		return Settings{}, fmt.Errorf("%s: %w", name, err)
 	}
 	// The library would end a continued line at the LF of a CRLF.
 	text := strings.ReplaceAll(string(data), "\r\n", "\n")
@@ -34,7 +30,7 @@ func ReadProperties(name string) (Settings, error) {
 	if err != nil {
 		return Settings{}, fmt.Errorf("%s is malformed%s; write lines of NAME=VALUE, and a backslash as two", name, strings.ToLower(errorLine.FindString(err.Error())))
 	}
-	file := &propertyFile{unread: parsed}
+	file := &propertyFile{unread: parsed, log: log}
 	s := file.settings()
 	if file.refuseUnread(); len(file.problems) > 0 {
 		return Settings{}, fmt.Errorf("%s: %w", name, errors.Join(file.problems...))
@@ -54,6 +50,7 @@ var (
 type propertyFile struct {
 	unread   *properties.Properties
 	problems []error
+	log      *slog.Logger
 }
 
 func (f *propertyFile) problemf(format string, args ...any) {
@@ -115,6 +112,7 @@ func (f *propertyFile) settings() Settings {
 	protocol := f.oneOf("security.protocol", "PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
 	if strings.HasPrefix(protocol, "SASL") {
 		s.Login = f.login()
+		s.Login.Plaintext = protocol == "SASL_PLAINTEXT"
 	} else {
 		f.skip("sasl.", named)
 	}

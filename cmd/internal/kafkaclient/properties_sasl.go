@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/magiconair/properties"
 )
 
 // login reads the sasl.* properties.
@@ -44,6 +46,8 @@ func (f *propertyFile) login() Login {
 		password = cmp.Or(f.take("sasl.oauthbearer.client.credentials.client.secret"), option("clientSecret"), option("oauth.client.secret"))
 		l.Scopes = strings.Fields(cmp.Or(f.take("sasl.oauthbearer.scope"), option("scope"), option("oauth.scope")))
 		l.TokenURL = cmp.Or(f.take("sasl.oauthbearer.token.endpoint.url"), option("oauth.token.endpoint.uri"))
+		l.urlEncodeHeader = f.oneOf("sasl.oauthbearer.header.urlencode", "true", "false") == "true"
+		l.endpointTLS = f.endpointTLS(options)
 		l.Extensions = map[string]string{}
 		for name := range options {
 			if extension, ok := strings.CutPrefix(name, "extension_"); ok {
@@ -62,6 +66,32 @@ func (f *propertyFile) login() Login {
 		f.problemf("cannot honour %s in sasl.jaas.config; %s", strings.Join(slices.Sorted(maps.Keys(options)), ", "), advice)
 	}
 	return l
+}
+
+// endpointTLS takes from the JAAS options those that say how to check the token endpoint's certificate.
+// They have the names of the brokers' properties, to which Strimzi adds "oauth." in front.
+func (f *propertyFile) endpointTLS(options map[string]string) TLS {
+	prefix := "ssl."
+	for name := range options {
+		if strings.HasPrefix(name, "oauth.ssl.") {
+			prefix = "oauth.ssl."
+		}
+	}
+	jaas := &propertyFile{unread: properties.NewProperties()}
+	jaas.unread.DisableExpansion = true
+	for name, value := range options {
+		jaas.unread.MustSet(name, value) // only an expansion can fail
+	}
+	t := jaas.verification(prefix)
+	for _, problem := range jaas.problems {
+		f.problemf("in sasl.jaas.config, %w", problem)
+	}
+	unread := jaas.unread.Map()
+	maps.DeleteFunc(options, func(name, _ string) bool {
+		_, left := unread[name]
+		return !left
+	})
+	return t
 }
 
 var loginModules = map[string]string{

@@ -2,6 +2,7 @@ package kafkaclient
 
 import (
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -9,6 +10,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 )
+
+var quiet = slog.New(slog.DiscardHandler)
 
 func noError(t *testing.T, err error) {
 	t.Helper()
@@ -65,7 +68,7 @@ func TestPropertiesAsPeopleWriteThem(t *testing.T) {
 		},
 		"OAuth for Strimzi": {oauthJAAS + `oauth.client.id=edge oauth.client.secret=s oauth.scope="a b" oauth.token.endpoint.uri="https://idp/token";`, oauth},
 	} {
-		if s, err := ReadProperties(writeTemp(t, c.text)); err != nil || summary(s) != c.want {
+		if s, err := ReadProperties(writeTemp(t, c.text), quiet); err != nil || summary(s) != c.want {
 			t.Errorf("%s: got %q, %v; want %q", name, summary(s), err, c.want)
 		}
 	}
@@ -94,14 +97,14 @@ func TestPropertiesAreRefusedByName(t *testing.T) {
 		"client.id=hunter2\\u12":                                   "malformed",
 		"hunter2":                                                  "not a Kafka property",
 	} {
-		if _, err := ReadProperties(writeTemp(t, text)); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+		if _, err := ReadProperties(writeTemp(t, text), quiet); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%q: got %v, want an error with %q and no value", text, err, want)
 		}
 	}
 }
 
 func TestQuotedProtocolIsNotCalledMissing(t *testing.T) {
-	_, err := ReadProperties(writeTemp(t, "security.protocol=\"SASL_SSL\"\nsasl.mechanism=PLAIN\n"))
+	_, err := ReadProperties(writeTemp(t, "security.protocol=\"SASL_SSL\"\nsasl.mechanism=PLAIN\n"), quiet)
 	if err == nil || !strings.HasSuffix(err.Error(), "security.protocol unless it is PLAINTEXT or SSL or SASL_PLAINTEXT or SASL_SSL") {
 		t.Errorf("got %v", err)
 	}

@@ -3,18 +3,15 @@ package kafkaclient
 import (
 	"cmp"
 	"crypto/tls"
-	"os"
+	"fmt"
 	"slices"
+
+	"chunkline/internal/userfile"
 )
 
 // tls reads the ssl.* properties.
 func (f *propertyFile) tls() TLS {
-	t := TLS{Enabled: true}
-	// An empty value is how Java's client is told not to check the broker's name.
-	const identification = "ssl.endpoint.identification.algorithm"
-	_, given := f.unread.Get(identification)
-	t.skipHostnameCheck = f.oneOf(identification, "https") == "" && given
-
+	t := f.verification("ssl.")
 	if versions := f.list("ssl.enabled.protocols"); len(versions) > 0 {
 		switch older, newer := slices.Contains(versions, "TLSv1.2"), slices.Contains(versions, "TLSv1.3"); {
 		case !older && !newer:
@@ -29,49 +26,61 @@ func (f *propertyFile) tls() TLS {
 		t.maxVersion = tls.VersionTLS12
 	}
 
-	if origin, read := f.store("ssl.truststore", f.take("ssl.truststore.certificates"), ""); read != nil {
-		s, err := read()
-		if err == nil {
-			t.CAs, err = s.trusted()
-		}
-		if err != nil {
-			f.problemf("%s: %w", origin, err)
-		}
-	}
 	inline := f.take("ssl.keystore.key") + f.take("ssl.keystore.certificate.chain")
-	if origin, read := f.store("ssl.keystore", inline, f.take("ssl.key.password")); read != nil {
+	if s, ok := f.store("ssl.keystore", inline, f.take("ssl.key.password")); ok {
 		var err error
-		t.Certificate, err = Reloading(func() (tls.Certificate, error) {
-			s, err := read()
-			if err != nil {
-				return tls.Certificate{}, err
-			}
-			return s.identity()
-		})
-		if err != nil {
-			f.problemf("%s: %w", origin, err)
+		if t.Certificate, err = userfile.Reloading(f.log, clientCertificate, parseWith(s, store.identity), s.file); err != nil {
+			f.problemf("%w", err)
 		}
 	}
 	return t
 }
 
-// store returns a store's name for errors, and a function that reads it, which
-// is nil if the file has no such store. inline is PEM from the file itself.
-func (f *propertyFile) store(prefix, inline, keyPassword string) (origin string, read func() (store, error)) {
-	s := store{pem: f.oneOf(prefix+".type", "JKS", "PKCS12", "PEM") == "PEM", password: f.take(prefix + ".password")}
+// verification reads the properties with the prefix that say how a server's certificate is checked.
+func (f *propertyFile) verification(prefix string) TLS {
+	t := TLS{Enabled: true}
+	// An empty value is how Java's client is told not to check the server's name.
+	identification := prefix + "endpoint.identification.algorithm"
+	_, given := f.unread.Get(identification)
+	t.skipHostnameCheck = f.oneOf(identification, "https") == "" && given
+
+	if s, ok := f.store(prefix+"truststore", f.take(prefix+"truststore.certificates"), ""); ok {
+		var err error
+		if t.CAs, err = userfile.Load(parseWith(s, store.trusted), s.file); err != nil {
+			f.problemf("%w", err)
+		}
+	}
+	return t
+}
+
+// store returns the settings of a store, if the file has one. inline is PEM from the file itself.
+func (f *propertyFile) store(prefix, inline, keyPassword string) (s store, ok bool) {
+	s = store{pem: f.oneOf(prefix+".type", "JKS", "PKCS12", "PEM") == "PEM", password: f.take(prefix + ".password")}
 	s.keyPassword = cmp.Or(keyPassword, s.password)
 	switch location := f.take(prefix + ".location"); {
 	case location != "" && inline != "":
 		f.problemf("%s.location is given beside PEM in the file itself; remove one", prefix)
 	case location != "":
-		return prefix + ".location", func() (loaded store, err error) {
-			loaded = s
-			loaded.data, err = os.ReadFile(location)
-			return loaded, err
-		}
+		s.file = userfile.File{Setting: prefix + ".location", Name: location, Binary: !s.pem}
+		return s, true
 	case inline != "":
-		s.data, s.pem = []byte(inline), true
-		return "the PEM of " + prefix, func() (store, error) { return s, nil }
+		s.file, s.data, s.pem = userfile.File{Setting: "the PEM of " + prefix}, []byte(inline), true
+		return s, true
 	}
-	return "", nil
+	return s, false
+}
+
+// parseWith returns a function that makes a value of the content of a store's file.
+func parseWith[T any](s store, parse func(store) (T, error)) func(contents [][]byte) (T, error) {
+	return func(contents [][]byte) (T, error) {
+		loaded := s
+		if s.file.Name != "" {
+			loaded.data = contents[0]
+		}
+		value, err := parse(loaded)
+		if err != nil {
+			return value, fmt.Errorf("%s: %w", s.file.Setting, err)
+		}
+		return value, nil
+	}
 }

@@ -7,6 +7,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -76,6 +77,9 @@ func (s *Settings) Options() ([]kgo.Opt, error) {
 		msk := &mskMechanism{mechanism, s.TLS.config()}
 		return append(options, kgo.SASL(msk), kgo.Dialer(msk.dial)), nil
 	case mechanism != nil:
+		if mechanism, err = s.guardSecrets(mechanism); err != nil {
+			return nil, err
+		}
 		options = append(options, kgo.SASL(mechanism))
 	}
 	if s.TLS.Enabled {
@@ -84,12 +88,16 @@ func (s *Settings) Options() ([]kgo.Opt, error) {
 	return options, nil
 }
 
+// listenerName matches an address with a prefix such as SASL_SSL://, which Java's client disregards.
+var listenerName = regexp.MustCompile(`^[\w%.-]*://(.+:\d+)$`)
+
 func (s *Settings) checkBrokers() error {
 	if slices.ContainsFunc(s.Brokers, func(broker string) bool { return strings.Contains(broker, "@") }) {
 		return errors.New("--brokers: takes no user or password; give --sasl-user and --sasl-password-file")
 	}
 	for i, broker := range s.Brokers {
-		if s.Brokers[i] = strings.TrimRight(broker, "/"); s.Brokers[i] == "" || strings.ContainsAny(s.Brokers[i], `/;"'`) {
+		s.Brokers[i] = listenerName.ReplaceAllString(strings.TrimRight(broker, "/"), "$1")
+		if s.Brokers[i] == "" || strings.ContainsAny(s.Brokers[i], `/;"'`) {
 			return fmt.Errorf("--brokers: %q is not HOST:PORT; write a list as kafka-1:9092,kafka-2:9092", broker)
 		}
 	}
@@ -128,16 +136,4 @@ func (s *Settings) applyEventHubsDefaults() {
 	s.MetadataMaxAge = cmp.Or(s.MetadataMaxAge, 3*time.Minute)
 	s.SessionTimeout = cmp.Or(s.SessionTimeout, 30*time.Second)
 	s.Compression = cmp.Or(s.Compression, "none")
-}
-
-// Reloading returns a function that reads afresh, so that a new connection uses
-// a file that was replaced. While the file is unreadable it gives the first value.
-func Reloading[T any](read func() (T, error)) (func() T, error) {
-	first, err := read()
-	return func() T {
-		if value, err := read(); err == nil {
-			return value
-		}
-		return first
-	}, err
 }

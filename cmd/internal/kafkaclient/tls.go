@@ -5,7 +5,9 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"os"
+	"log/slog"
+
+	"chunkline/internal/userfile"
 )
 
 // TLS is the settings of TLS towards the brokers.
@@ -19,10 +21,10 @@ type TLS struct {
 }
 
 // UseFiles takes the CAs and the client certificate from those of the PEM files that are named.
-func (t *TLS) UseFiles(caFile, certFile, keyFile string) (err error) {
+func (t *TLS) UseFiles(caFile, certFile, keyFile string, log *slog.Logger) (err error) {
 	t.Enabled = t.Enabled || caFile+certFile+keyFile != ""
 	if caFile != "" {
-		data, err := os.ReadFile(caFile)
+		data, err := userfile.Text(caFile)
 		if err != nil {
 			return fmt.Errorf("--kafka-tls-ca: %w", err)
 		}
@@ -36,11 +38,18 @@ func (t *TLS) UseFiles(caFile, certFile, keyFile string) (err error) {
 	case certFile == "" || keyFile == "":
 		return errors.New("--kafka-tls-cert and --kafka-tls-key: give both or neither")
 	}
-	if t.Certificate, err = Reloading(func() (tls.Certificate, error) { return tls.LoadX509KeyPair(certFile, keyFile) }); err != nil {
-		return fmt.Errorf("--kafka-tls-cert and --kafka-tls-key: %w; give a PEM certificate and its unencrypted PEM key", err)
-	}
-	return nil
+	t.Certificate, err = userfile.Reloading(log, clientCertificate, func(pem [][]byte) (tls.Certificate, error) {
+		pair, err := tls.X509KeyPair(pem[0], pem[1])
+		if err != nil {
+			return pair, fmt.Errorf("--kafka-tls-cert and --kafka-tls-key: %w; give a PEM certificate and its unencrypted PEM key", err)
+		}
+		return pair, nil
+	}, userfile.File{Setting: "--kafka-tls-cert", Name: certFile}, userfile.File{Setting: "--kafka-tls-key", Name: keyFile})
+	return err
 }
+
+// clientCertificate is what the log calls it.
+const clientCertificate = "Kafka client certificate"
 
 func (t TLS) config() *tls.Config {
 	config := &tls.Config{MinVersion: max(t.minVersion, tls.VersionTLS12), MaxVersion: t.maxVersion}

@@ -45,8 +45,12 @@ func Explain(ctx context.Context, client *kgo.Client, err error) *Problem {
 	}
 	c := connectionOf(client)
 	network, _ := errors.AsType[*net.OpError](err)
+	name, wrongName := errors.AsType[x509.HostnameError](err)
 	switch {
-	case errors.As(err, new(x509.HostnameError)):
+	case wrongName && lacksSAN(name):
+		return permanentf("issue one with the broker's name as a SAN, or turn the check of the name off with an empty ssl.endpoint.identification.algorithm= in --command-config",
+			"the broker's certificate has its name only in the CN, and needs a subject alternative name (%w)", err)
+	case wrongName:
 		return permanentf("give --brokers, and have the brokers advertise, names that their certificates have", "the broker's certificate is for another name (%w)", err)
 	case errors.As(err, new(x509.CertificateInvalidError)):
 		return permanentf("renew it, or set this machine's clock", "the broker's certificate is not valid (%w)", err)
@@ -70,6 +74,12 @@ func Explain(ctx context.Context, client *kgo.Client, err error) *Problem {
 		}
 	}
 	return &Problem{Cause: err, Fix: "check --brokers, that Kafka is running, and that its advertised.listeners can be reached from here"}
+}
+
+// lacksSAN reports whether a certificate counts on its common name, which Java's client accepts and Go does not.
+func lacksSAN(e x509.HostnameError) bool {
+	c := e.Certificate
+	return len(c.DNSNames) == 0 && (len(c.IPAddresses) == 0 || strings.EqualFold(c.Subject.CommonName, e.Host))
 }
 
 // tlsRefusal returns nil unless err is the broker's TLS alert.

@@ -44,6 +44,11 @@ func (c *Certificate) Issue(name string, uses ...x509.ExtKeyUsage) (*Certificate
 	})
 }
 
+// IssueWithoutSAN makes a certificate that has a server's name only as its common name.
+func (c *Certificate) IssueWithoutSAN(name string) (*Certificate, error) {
+	return issue(filepath.Dir(c.CertFile), c, &x509.Certificate{Subject: pkix.Name{CommonName: name}, KeyUsage: x509.KeyUsageDigitalSignature})
+}
+
 // Pool trusts this authority alone.
 func (c *Certificate) Pool() *x509.CertPool {
 	pool := x509.NewCertPool()

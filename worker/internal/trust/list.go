@@ -7,13 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
+	"chunkline/internal/userfile"
 	"chunkline/source/chunk"
 	"chunkline/source/envelope"
 )
@@ -49,7 +49,7 @@ type sender struct {
 
 // Load reads a trust file and the keys that it names.
 func Load(path string) (*List, error) {
-	text, err := os.ReadFile(path)
+	text, err := userfile.Text(path)
 	if err != nil {
 		return nil, err
 	}
