@@ -24,7 +24,7 @@ type Security struct {
 	TLS       *api.TLS
 	Token     string
 	ReadToken string
-	// Insecure allows listening beyond loopback without a token or a CA.
+	// Insecure allows listening beyond loopback without TLS, or without a token or a CA.
 	Insecure bool
 }
 
@@ -33,6 +33,7 @@ func (s Security) requiresAuth() bool { return s.Token != "" || s.TLS.HasCA() }
 // Check says why a coordinator cannot listen on address like this, or returns nil.
 func (s Security) Check(address net.Addr) error {
 	tcp, _ := address.(*net.TCPAddr)
+	exposed := !s.Insecure && (tcp == nil || !tcp.IP.IsLoopback())
 	switch {
 	case s.TLS != nil && !s.TLS.HasCert():
 		return errors.New("--tls-ca: a coordinator needs --tls-cert and --tls-key with it")
@@ -40,8 +41,10 @@ func (s Security) Check(address net.Addr) error {
 		return errors.New("--read-token: protects nothing without --token or --tls-ca")
 	case s.ReadToken != "" && s.ReadToken == s.Token:
 		return errors.New("--read-token: is the same as the cluster token")
-	case !s.requiresAuth() && !s.Insecure && (tcp == nil || !tcp.IP.IsLoopback()):
-		return fmt.Errorf("--listen: anyone who reaches %s could control the cluster: set --token-file or --tls-ca, or accept that with --insecure", address)
+	case exposed && !s.requiresAuth():
+		return fmt.Errorf("--listen: anyone who reaches %s could control the cluster: set --tls-cert and --tls-key with --token-file or --tls-ca, or accept that with --insecure", address)
+	case exposed && s.TLS == nil:
+		return fmt.Errorf("--listen: the token would reach %s in the clear: set --tls-cert and --tls-key, or accept that with --insecure", address)
 	}
 	return nil
 }

@@ -123,7 +123,9 @@ func TestListeningBeyondLoopback(t *testing.T) {
 		{Security{}, "::", "--insecure"},
 		{Security{}, "192.0.2.1", "--insecure"},
 		{Security{Insecure: true}, "::", ""},
-		{Security{Token: "a"}, "::", ""},
+		{Security{Token: "a"}, "::", "in the clear"},
+		{Security{Token: "a"}, "127.0.0.1", ""},
+		{Security{Token: "a", Insecure: true}, "::", ""},
 		{Security{ReadToken: "a"}, "127.0.0.1", "protects nothing"},
 		{Security{Token: "a", ReadToken: "a"}, "127.0.0.1", "the same"},
 	} {

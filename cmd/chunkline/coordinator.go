@@ -34,6 +34,11 @@ func (c *coordinatorCmd) Run(ctx context.Context, log *slog.Logger) error {
 	if cfg.Security, err = c.security(log); err != nil {
 		return err
 	}
+	for _, peer := range cfg.Node.Peers {
+		if cfg.Security.TLS == nil && c.exposesToken(cfg.Security.Token, peer.Address) {
+			return config.Usagef("--peers: the token would go to %s in the clear: set --tls-cert and --tls-key, or accept that with --insecure", peer.Address)
+		}
+	}
 	listener, err := net.Listen("tcp", c.Listen)
 	if err != nil {
 		return fmt.Errorf("--listen: %w", err)

@@ -13,7 +13,6 @@ type serverFlags struct {
 	accessFlags
 	ReadToken     string `placeholder:"TOKEN" help:"A second token, which can only read: status, files, metrics and the status page."`
 	ReadTokenFile string `type:"path" placeholder:"FILE" help:"File that holds that token."`
-	Insecure      bool   `help:"Listen beyond loopback without a token or client certificates."`
 }
 
 func (f *serverFlags) security(log *slog.Logger) (coordinator.Security, error) {

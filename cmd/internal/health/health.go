@@ -17,6 +17,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"chunkline/cmd/internal/config"
+	"chunkline/coordinator/api"
 )
 
 // Serve serves /healthz, /readyz and /metrics at address, unless that is empty, while run
@@ -48,15 +49,20 @@ func Serve(address string, problems func() []string, metrics []prometheus.Collec
 }
 
 // Probe requests a health route, and fails unless it answers 200 within timeout.
-func Probe(ctx context.Context, route string, timeout time.Duration) error {
+// If trusted is nil, an https server needs a certificate from one of the system's CAs.
+func Probe(ctx context.Context, route string, trusted *api.TLS, timeout time.Duration) error {
 	const maxReason = 1024 // how much of an unhealthy answer is shown
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, route, nil)
 	if err != nil || request.URL.Host == "" || (request.URL.Scheme != "http" && request.URL.Scheme != "https") {
 		return config.Usagef("probe: give an http or https URL, such as http://127.0.0.1:7400/readyz")
 	}
+	transport := &http.Transport{DisableKeepAlives: true}
+	if trusted != nil {
+		transport.DialTLSContext = trusted.DialAnonymously
+	}
 	// No proxy and no redirect: only this very server can vouch for its health.
 	client := http.Client{
-		Transport:     &http.Transport{DisableKeepAlives: true},
+		Transport:     transport,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		Timeout:       timeout,
 	}
