@@ -159,7 +159,7 @@ func (c *Config) complete() error {
 	}
 	if c.Prefix != "" {
 		c.Prefix = strings.TrimSuffix(c.Prefix, "/")
-		if err := chunk.CheckPath(c.Prefix); err != nil {
+		if err := chunk.CheckRecordPath(c.Prefix); err != nil {
 			return &ConfigError{"prefix", err}
 		}
 	}

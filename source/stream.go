@@ -71,7 +71,7 @@ func SendStream(ctx context.Context, cfg Config, s Stream) (Result, error) {
 func (s Stream) file(prefix string) (tree.File, error) {
 	f := tree.File{Name: s.Name, Path: path.Join(prefix, s.Name)}
 	for _, name := range []string{s.Name, f.Path} {
-		if err := chunk.CheckPath(name); err != nil {
+		if err := chunk.CheckRecordPath(name); err != nil {
 			return f, &ConfigError{"name", err}
 		}
 	}

@@ -122,7 +122,7 @@ func (d *decoder) generation() Generation {
 
 func (d *decoder) name() (g Generation) {
 	g.Path = d.required(headerPath)
-	d.check(headerPath, CheckPath(g.Path))
+	d.check(headerPath, CheckRecordPath(g.Path))
 	g.Created = d.timestamp(headerCreated, d.required(headerCreated))
 	g.ID = d.required(headerID)
 	d.check(headerID, checkID(g.ID))

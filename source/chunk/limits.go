@@ -31,7 +31,32 @@ const (
 // Reserved is the name at the top of a destination that chunkline keeps for itself.
 const Reserved = ".chunkline"
 
-// CheckPath says why path cannot name a file, or returns nil.
+// CheckRecordPath says why a record cannot have the path, or returns nil. Beyond CheckPath, it
+// refuses a path that Windows or a store such as SeaweedFS would resolve to another folder, since
+// a signer could leave its prefix that way. Those take a backslash for a slash. Windows also drops
+// spaces after a name, and takes what follows a colon for a stream of that name.
+func CheckRecordPath(path string) error {
+	if err := CheckPath(path); err != nil {
+		return err
+	}
+	slashed := strings.ReplaceAll(path, `\`, "/")
+	switch {
+	case slashed[0] == '/':
+		return errors.New("begins with a backslash, which makes it absolute on Windows")
+	case strings.HasPrefix(slashed, Reserved+"/"):
+		return fmt.Errorf("is under the reserved name %s", Reserved)
+	}
+	for segment := range strings.SplitSeq(slashed, "/") {
+		name, _, _ := strings.Cut(segment, ":")
+		if name = strings.Trim(name, " "); name == "." || name == ".." {
+			return fmt.Errorf("has a segment that Windows or a store would take for %q", name)
+		}
+	}
+	return nil
+}
+
+// CheckPath says why path cannot name a file, or returns nil. Stored state is checked with
+// it, so it must accept every path that it ever has. For a new record, use CheckRecordPath.
 func CheckPath(path string) error {
 	if err := checkName(path, MaxPath); err != nil {
 		return err

@@ -239,6 +239,11 @@ public final class ChunklineSender {
         throw new IllegalArgumentException("file.path: has a segment that is empty, . or .., or over 255 bytes: " + path);
       }
     }
+    // Windows and some stores take a backslash for a slash, and Windows disregards spaces and a :stream.
+    String slashed = path.replace('\\', '/');
+    if (slashed.matches("(?s)(\\.chunkline)?/.*|(.*/)? *\\.\\.? *([:/].*)?")) {
+      throw new IllegalArgumentException("file.path: would lead to another folder on Windows or in a store: " + path);
+    }
   }
 
   private static long divideUp(long a, long b) {

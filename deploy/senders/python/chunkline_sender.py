@@ -170,6 +170,11 @@ def _check_path(path: str) -> None:
         raise ValueError(f"file.path: is over 1,024 bytes or under .chunkline: {path!r}")
     if any(s in ("", ".", "..") or len(s.encode()) > 255 for s in segments):
         raise ValueError(f"file.path: has a segment that is empty, . or .., or over 255 bytes: {path!r}")
+    # Windows and some stores take a backslash for a slash, and Windows disregards spaces and a :stream.
+    slashed = path.replace("\\", "/")
+    names = (s.partition(":")[0].strip(" ") for s in slashed.split("/"))
+    if slashed.startswith(("/", ".chunkline/")) or any(name in (".", "..") for name in names):
+        raise ValueError(f"file.path: would lead to another folder on Windows or in a store: {path!r}")
 
 
 if __name__ == "__main__":

@@ -44,6 +44,13 @@ func (f foreign) matchesVectors() {
 			jobs = append(jobs, job{path: v.Headers["file.path"]})
 		}
 	}
+	var paths struct{ Valid, Invalid []string }
+	text, err = os.ReadFile("../../../source/chunk/testdata/paths.json")
+	must(f.t, err)
+	must(f.t, json.Unmarshal(text, &paths))
+	for _, path := range paths.Invalid {
+		jobs = append(jobs, job{path: path})
+	}
 	jobs = append(jobs, job{path: strings.Repeat("é", 128)}, job{path: strings.Repeat("a/", 512) + "a"})
 	answers := f.drive(jobs...)
 	for _, answer := range answers[len(vectors.Files):] {
@@ -71,6 +78,16 @@ func (f foreign) matchesVectors() {
 	if len(vectors.Files) == 0 || len(records) > 0 {
 		f.t.Errorf("%d files gave %d records beyond the vectors'", len(vectors.Files), len(records))
 	}
+	for _, answer := range f.drive(jobsAt(paths.Valid)...) {
+		f.id(answer)
+	}
+}
+
+func jobsAt(paths []string) (jobs []job) {
+	for _, path := range paths {
+		jobs = append(jobs, job{path: path})
+	}
+	return jobs
 }
 
 // deliversStripes has the example send three stripes, and the last ends with a full chunk.

@@ -131,7 +131,7 @@ func (f File) check(info fs.FileInfo) error {
 	case info.Size() > chunk.MaxFileSize:
 		return fmt.Errorf("has %d bytes; the limit is 5 TiB", info.Size())
 	}
-	if err := chunk.CheckPath(f.Path); err != nil {
+	if err := chunk.CheckRecordPath(f.Path); err != nil {
 		return fmt.Errorf("its path %w", err)
 	}
 	return nil
