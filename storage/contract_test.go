@@ -41,6 +41,9 @@ var contract = []struct {
 	{"PutThatEndsEarly", putThatEndsEarly},
 	{"PutWithALostReply", putWithALostReply},
 
+	{"SmallFilesArrive", smallFilesArrive},
+	{"StalledWriterIsFenced", stalledWriterIsFenced},
+
 	{"UploadIsInvisibleUntilComplete", uploadIsInvisibleUntilComplete},
 	{"NothingAfterAbort", nothingAfterAbort},
 	{"AbortAfterComplete", abortAfterComplete},

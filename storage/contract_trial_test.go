@@ -10,13 +10,19 @@ import (
 
 // Words by which the findings' sentences are told apart.
 const (
-	byCRC     = "checks the CRC-64/NVME"
-	byMD5     = "does check Content-MD5"
-	unchecked = "accepts a write whose checksum is wrong"
-	honours   = "honours conditional writes"
-	ignores   = "ignores conditional writes"
-	refuses   = "refuses conditional writes"
-	untested  = "could not be tested"
+	byCRC           = "checks the CRC-64/NVME"
+	byMD5           = "does check Content-MD5"
+	byETag          = "ETag is compared with its MD5"
+	unchecked       = "accepts a write whose checksum is wrong"
+	honours         = "honours conditional writes"
+	ignores         = "ignores conditional writes"
+	refuses         = "refuses conditional writes"
+	neverExpires    = "signature has expired"
+	noPresigning    = "denies presigned requests"
+	neverAborts     = "goes on with an aborted upload"
+	noEmptyFiles    = "neither an empty part"
+	untested        = "could not be tested"
+	untestedUploads = "uploads could not be tested"
 )
 
 func (f *fixture) try() storage.Findings {
@@ -28,10 +34,10 @@ func (f *fixture) wantFindings(found storage.Findings, p1, p2 string) {
 	f.Helper()
 	whole, weakerP1 := found.P1()
 	forward, weakerP2 := found.P2()
-	if !strings.Contains(whole, p1) || weakerP1 != (p1 != byCRC && p1 != byMD5) {
+	if !strings.Contains(whole, p1) || weakerP1 != (p1 == unchecked) {
 		f.Errorf("P1 is %q (weaker: %t), want %q", whole, weakerP1, p1)
 	}
-	if !strings.Contains(forward, p2) || weakerP2 != (p2 != honours) {
+	if !strings.Contains(forward, p2) || weakerP2 != (p2 == neverAborts || p2 == noEmptyFiles || p2 == untestedUploads) {
 		f.Errorf("P2 is %q (weaker: %t), want %q", forward, weakerP2, p2)
 	}
 	if found.Weaker() != (weakerP1 || weakerP2) {

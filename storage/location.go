@@ -34,6 +34,11 @@ func ParseLocation(text string) (Location, error) {
 	if err := s3utils.CheckValidBucketName(bucket); err != nil {
 		return Location{}, fmt.Errorf("%q: %w", text, err)
 	}
+	// AWS reserves these endings for directory buckets and their access points. Those list
+	// keys in no order and cannot begin after one, which the cleanup of segments needs.
+	if strings.HasSuffix(bucket, "--x-s3") || strings.HasSuffix(bucket, "--xa-s3") {
+		return Location{}, fmt.Errorf("%q is an S3 Express directory bucket, which chunkline does not support; use a general purpose bucket", text)
+	}
 	if prefix == "" {
 		return Location{Bucket: bucket}, nil
 	}

@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"encoding/base64"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"net/url"
@@ -25,19 +26,22 @@ type S3Config struct {
 	Credentials *credentials.Credentials
 	Roots       *x509.CertPool // the CAs to trust; nil for the system's
 	Objects     ObjectOptions
+	// AcceptUnsafe allows a store on which P1 or P2 cannot be had.
+	AcceptUnsafe bool
 }
 
 // S3 is a connection to an S3-compatible store.
 type S3 struct {
-	core        *minio.Core
-	credentials *credentials.Credentials
-	transport   *transport
-	options     ObjectOptions
-	known       *capabilityCache
+	core         *minio.Core
+	credentials  *credentials.Credentials
+	transport    *transport
+	options      ObjectOptions
+	known        *capabilityCache
+	acceptUnsafe bool
 }
 
 // NewS3 checks the settings. It makes no request. Until Try has shown what the
-// store honours, each write carries two checksums and follows a check of the object.
+// store honours, each write carries two checksums and every file goes by an upload.
 func NewS3(c S3Config) (*S3, error) {
 	endpoint, err := url.Parse(cmp.Or(c.Endpoint, "https://s3.amazonaws.com"))
 	if err != nil || endpoint.Host == "" || strings.Trim(endpoint.Path, "/") != "" || endpoint.User != nil ||
@@ -50,7 +54,10 @@ func NewS3(c S3Config) (*S3, error) {
 	if c.Region == "" && !strings.HasSuffix(endpoint.Hostname(), ".amazonaws.com") {
 		c.Region = "us-east-1"
 	}
-	s := &S3{options: c.Objects, credentials: c.Credentials, transport: newTransport(c.Roots), known: &capabilityCache{byBucket: map[string]capabilities{}}}
+	s := &S3{
+		options: c.Objects, credentials: c.Credentials, transport: newTransport(c.Roots), acceptUnsafe: c.AcceptUnsafe,
+		known: &capabilityCache{byBucket: map[string]capabilities{}, denials: map[string]putDenial{}},
+	}
 	s.core, err = minio.NewCore(endpoint.Host, &minio.Options{
 		Creds: c.Credentials, Secure: endpoint.Scheme == "https", Region: c.Region,
 		Transport: s.transport, MaxRetries: 1,
@@ -92,7 +99,23 @@ func (f s3Folder) Probe(ctx context.Context) error {
 	if err != nil && bounded.Err() != nil && ctx.Err() == nil {
 		return &Error{Op: "reach " + f.String(), Kind: Unavailable, Err: fmt.Errorf("it has not answered for %s", limit)}
 	}
-	return classify("reach "+f.String(), err)
+	if err = classify("reach "+f.String(), err); Denied(err) && f.chargesRequester(bounded) {
+		return &Error{Op: "reach " + f.String(), Kind: Refused, Err: errRequesterPays}
+	}
+	return err
+}
+
+var errRequesterPays = errors.New("it is another account's Requester Pays bucket, which chunkline does not support")
+
+// chargesRequester reports whether a listing that was denied is allowed to one who offers
+// to pay for it. Nothing else tells such a bucket's refusal from that of a policy.
+func (f s3Folder) chargesRequester(ctx context.Context) bool {
+	options := minio.ListObjectsOptions{Prefix: f.Prefix + ".probe/", MaxKeys: 1, Recursive: true}
+	options.Set("X-Amz-Request-Payer", "requester")
+	for object := range f.core.ListObjectsIter(ctx, f.Bucket, options) {
+		return object.Err == nil
+	}
+	return ctx.Err() == nil
 }
 
 func (f s3Folder) list(ctx context.Context, prefix, after string, limit int) ([]string, error) {

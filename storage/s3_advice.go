@@ -46,8 +46,12 @@ func diagnose(err error) (advice string, permanent bool) {
 	switch {
 	case errors.Is(err, errOptions):
 		return "check --s3-storage-class, --s3-sse and --s3-sse-kms-key, and that these credentials may write and use that key", true
+	case errors.Is(err, errRequesterPays):
+		return "use credentials of the account that owns the bucket, such as a role there, or turn Requester Pays off", true
+	case errors.Is(err, ErrUnsafe):
+		return unsafeAdvice, true
 	case errors.Is(err, errLocked):
-		return "accept the slower fallback checks, or use a bucket without a default retention", true
+		return "accept that small files take more requests, or use a bucket without a default retention", true
 	case errors.Is(err, errRenewal):
 		return "fix the source of the credentials", false
 	case Denied(err):

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/md5"
 	"encoding/base64"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +12,7 @@ import (
 	"net/http"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/minio/crc64nvme"
 )
@@ -24,10 +26,26 @@ type payload struct {
 	rewinds  bool
 	size     int64
 	crc, md5 string
+	// digest is the MD5 in the form of an ETag. It is empty if the store checks the CRC.
+	digest string
 }
 
 func (p payload) withoutCRC() payload { p.crc = ""; return p }
 func (p payload) withoutMD5() payload { p.md5 = ""; return p }
+
+// like returns p with only the kinds of checksum that other has.
+func (p payload) like(other payload) payload {
+	if other.crc == "" {
+		p.crc = ""
+	}
+	if other.md5 == "" {
+		p.md5 = ""
+	}
+	return p
+}
+
+// hasETag reports whether etag is the MD5 of the body.
+func (p payload) hasETag(etag string) bool { return strings.EqualFold(etag, p.digest) }
 
 // header returns the CRC's header, if there is one.
 func (p payload) header() http.Header {
@@ -44,7 +62,7 @@ func (c checksums) write(op string, content Content, send func(payload) error) e
 	if !c.omitCRC {
 		p.crc = encodeCRC(content.CRC)
 	}
-	if c.omitMD5 {
+	if c.omitMD5 && c.checked {
 		return send(p)
 	}
 	// Content-MD5 goes before the body, which must therefore be read twice.
@@ -60,7 +78,10 @@ func (c checksums) write(op string, content Content, send func(payload) error) e
 	if crc.Sum64() != content.CRC { // or the MD5 would make damaged bytes pass as correct
 		return &Error{Op: op, Kind: Unavailable, Err: errors.New("the bytes to write do not match their CRC")}
 	}
-	p.open, p.rewinds, p.md5 = open, true, base64.StdEncoding.EncodeToString(digest.Sum(nil))
+	p.open, p.rewinds, p.digest = open, true, hex.EncodeToString(digest.Sum(nil))
+	if !c.omitMD5 {
+		p.md5 = base64.StdEncoding.EncodeToString(digest.Sum(nil))
+	}
 
 	err = send(p)
 	for _, alone := range []payload{p.withoutCRC(), p.withoutMD5()} {

@@ -2,6 +2,7 @@ package storage
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -48,10 +49,49 @@ func (d s3Destination) createUpload(ctx context.Context, file File, withCRC bool
 
 func (d s3Destination) PutPart(ctx context.Context, upload Upload, number int32, content Content) (etag string, err error) {
 	err = d.capabilitiesOf(d.Bucket).part.write(opPart, content, func(p payload) (err error) {
-		etag, err = d.putPart(ctx, upload, number, p)
+		etag, err = d.putCheckedPart(ctx, upload, number, p)
 		return err
 	})
-	return etag, err
+	switch {
+	case content.Size == 0 && badRequest(err):
+		d.recordCapabilities(d.Bucket, capabilities{emptyPart: refused})
+		return "", &Error{Op: opPart, Kind: Unavailable, Err: fmt.Errorf("the store takes no empty part: %w", err)}
+	case err != nil:
+		return "", err
+	}
+	return etag, nil
+}
+
+// putCheckedPart fails unless the part is known to have arrived whole.
+func (d s3Destination) putCheckedPart(ctx context.Context, upload Upload, number int32, p payload) (string, error) {
+	etag, err := d.putPart(ctx, upload, number, p)
+	failure := func(err error) (string, error) { return "", &Error{Op: opPart, Kind: Unavailable, Err: err} }
+	switch m := d.capabilitiesOf(d.Bucket); {
+	case err != nil, m.checksParts(), p.hasETag(etag), m.hidesDamage() && d.acceptUnsafe:
+		return etag, err
+	case m.hidesDamage():
+		refusal, _ := Findings{dest: m}.Refusals()
+		return failure(refusal)
+	case m.etags == honoured:
+		return failure(errors.New("its ETag shows that it was damaged on its way"))
+	}
+	// Without a trial, the ETag may be that of damaged bytes or of encrypted ones. Sending the
+	// part again with wrong checksums tells which, and needs no further permission.
+	wrong := trialPayload("other bytes").like(p)
+	switch etag, err := d.putPart(ctx, upload, number, wrong); {
+	case wrongChecksum(err):
+		d.recordCapabilities(d.Bucket, capabilities{partCheck: honoured})
+		return d.putPart(ctx, upload, number, p) // on Garage even a refused part displaces the earlier one
+	case KindOf(err) == NoUpload:
+		return "", err
+	case err != nil:
+		return failure(fmt.Errorf("testing the store's checksums: %s", err.Error())) // not wrapped, as it says nothing of the part
+	case wrong.hasETag(etag):
+		d.recordCapabilities(d.Bucket, capabilities{etags: honoured})
+	default:
+		d.recordCapabilities(d.Bucket, capabilities{etags: ignored})
+	}
+	return failure(errors.New("the store checks no checksum, and the part's ETag is not its MD5"))
 }
 
 func (d s3Destination) putPart(ctx context.Context, upload Upload, number int32, p payload) (string, error) {
@@ -67,13 +107,18 @@ func (d s3Destination) putPart(ctx context.Context, upload Upload, number int32,
 
 func (d s3Destination) Parts(ctx context.Context, upload Upload) ([]Part, error) {
 	var parts []Part
+	checked := d.capabilitiesOf(d.Bucket).checksParts()
 	for marker := 0; ; {
 		page, err := d.core.ListObjectParts(ctx, d.Bucket, d.Prefix+upload.Path, upload.ID, marker, pageSize)
 		if err != nil {
 			return nil, classifyUpload("list parts", err)
 		}
 		for _, p := range page.ObjectParts {
-			parts = append(parts, Part{Number: int32(p.PartNumber), ETag: strings.Trim(p.ETag, `"`), CRC: decodeCRC(p.ChecksumCRC64NVME)})
+			part := Part{Number: int32(p.PartNumber), ETag: strings.Trim(p.ETag, `"`)}
+			if checked { // or the store may only repeat what it was told
+				part.CRC = decodeCRC(p.ChecksumCRC64NVME)
+			}
+			parts = append(parts, part)
 		}
 		if len(parts) == 0 {
 			return nil, d.checkOpen(ctx, upload)
@@ -89,7 +134,9 @@ func (d s3Destination) Parts(ctx context.Context, upload Upload) ([]Part, error)
 // complete an upload from such parts as they find, and so publish a short file.
 func (d s3Destination) checkParts(ctx context.Context, upload Upload, parts []Part) error {
 	stored, err := d.Parts(ctx, upload)
-	if err != nil {
+	if Denied(err) && len(parts) == 1 {
+		return nil // a policy that was written for small files need not allow the listing
+	} else if err != nil {
 		return beforeWrite(err)
 	}
 	held := make(map[Part]bool, len(stored))
@@ -108,12 +155,17 @@ func (d s3Destination) Complete(ctx context.Context, upload Upload, parts []Part
 	if err := d.checkParts(ctx, upload, parts); err != nil {
 		return err
 	}
-	return d.capabilitiesOf(d.Bucket).part.withCRCFallback(func(withCRC bool) error { return d.complete(ctx, upload, parts, crc, withCRC) })
+	err := d.capabilitiesOf(d.Bucket).part.withCRCFallback(func(withCRC bool) error { return d.complete(ctx, upload, parts, crc, withCRC) })
+	if err == nil {
+		d.known.uploadCompleted(d.Bucket, d.Prefix+upload.Path)
+	}
+	return err
 }
 
 func (d s3Destination) complete(ctx context.Context, upload Upload, parts []Part, crc uint64, withCRC bool) error {
 	var options minio.PutObjectOptions
-	if withCRC {
+	// MinIO refuses the right CRC of an empty file. A single part's CRC says all the same.
+	if withCRC && (crc != 0 || len(parts) > 1) {
 		options.UserMetadata = map[string]string{headerCRC: encodeCRC(crc), headerChecksumType: fullObject}
 	}
 	list := make([]minio.CompletePart, len(parts))

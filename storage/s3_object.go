@@ -125,7 +125,8 @@ func headerValue(value string) string {
 }
 
 // s3Target publishes in a bucket. Its draft is a signed, conditional PUT, which
-// expires by itself and so needs no revoking.
+// expires by itself and so needs no revoking. Where the store would not refuse a stale
+// or damaged one, it has no drafts, and even a small file needs an upload.
 type s3Target struct{ s3Destination }
 
 func (s3Target) Name() string     { return "the store" }
@@ -143,13 +144,18 @@ func (t s3Target) ReadRange(ctx context.Context, path string, offset, size int64
 }
 
 func (t s3Target) Begin(ctx context.Context, _ Lease, w Write) (Draft, error) {
+	if !t.capabilitiesOf(t.Bucket).fencesPut(w.Size) || t.known.putsPaused(t.Bucket) {
+		return nil, &Error{Op: opPut, Kind: Unavailable, Err: ErrNeedsUpload}
+	}
 	put, err := t.Prepare(ctx, w)
-	return &s3Draft{put: put}, err
+	return &s3Draft{folder: t.s3Folder, path: w.Path, put: put}, err
 }
 
 type s3Draft struct {
-	put  Put
-	body io.Reader
+	folder s3Folder
+	path   string
+	put    Put
+	body   io.Reader
 }
 
 func (d *s3Draft) Append(_ context.Context, content Content) error {
@@ -160,5 +166,14 @@ func (d *s3Draft) Append(_ context.Context, content Content) error {
 	return nil
 }
 
-func (d *s3Draft) Publish(ctx context.Context) error { return d.put(ctx, d.body) }
-func (d *s3Draft) Close()                            {}
+func (d *s3Draft) Publish(ctx context.Context) error {
+	err := d.put(ctx, d.body)
+	if !Denied(err) {
+		return err
+	}
+	// A policy can deny presigned requests and allow all others.
+	d.folder.known.putDenied(d.folder.Bucket, d.folder.Prefix+d.path)
+	return fmt.Errorf("%w: %w", ErrNeedsUpload, err)
+}
+
+func (d *s3Draft) Close() {}

@@ -2,6 +2,7 @@ package storage_test
 
 import (
 	"bytes"
+	"crypto/md5"
 	"fmt"
 	"io"
 	"net/http"
@@ -27,7 +28,7 @@ func withOptions(t *testing.T, o storage.ObjectOptions, handler http.HandlerFunc
 func TestOptionsAreSentAndSignedWhereverAnObjectIsCreated(t *testing.T) {
 	writes := make(chan string, 8)
 	s3 := withOptions(t, storage.ObjectOptions{StorageClass: "STANDARD_IA", Encryption: "aws:kms", KMSKey: "alias/k"}, func(w http.ResponseWriter, r *http.Request) {
-		_, _ = io.Copy(io.Discard, r.Body) // the client tells of a failure
+		body, _ := io.ReadAll(r.Body) // the client tells of a failure
 		switch r.Method {
 		case http.MethodGet:
 			fmt.Fprint(w, "<ListBucketResult/>")
@@ -38,7 +39,7 @@ func TestOptionsAreSentAndSignedWhereverAnObjectIsCreated(t *testing.T) {
 		case http.MethodPost:
 			fmt.Fprint(w, "<InitiateMultipartUploadResult><UploadId>u</UploadId></InitiateMultipartUploadResult>")
 		}
-		w.Header().Set("ETag", `"e"`)
+		w.Header().Set("ETag", fmt.Sprintf(`"%x"`, md5.Sum(body)))
 		said := []string{r.Method, r.URL.Path}
 		for _, name := range []string{"x-amz-storage-class", "x-amz-server-side-encryption", "x-amz-server-side-encryption-aws-kms-key-id"} {
 			if strings.Contains(r.Header.Get("Authorization")+r.URL.Query().Get("X-Amz-SignedHeaders"), name) {

@@ -40,15 +40,15 @@ var errLocked = errors.New("the bucket's object lock would keep the trial's obje
 func (s *S3) Try(ctx context.Context, dest *Location, staging Location) (Findings, error) {
 	var destErr, stagingErr error
 	var both sync.WaitGroup
-	both.Go(func() { stagingErr = s.runTrial(ctx, staging, (*trial).staging) })
+	both.Go(func() { stagingErr = s.runTrial(ctx, staging, (*trial).staging, nil) })
 	if dest != nil {
-		destErr = s.runTrial(ctx, *dest, (*trial).destination)
+		destErr = s.runTrial(ctx, *dest, (*trial).destination, (*trial).tryUploads)
 	}
 	both.Wait()
 	if dest == nil {
 		return Findings{directory: true}, stagingErr
 	}
-	found := Findings{dest: s.capabilitiesOf(dest.Bucket)}
+	found := Findings{dest: s.capabilitiesOf(dest.Bucket), accepted: s.acceptUnsafe}
 	if destErr != nil {
 		found.cause = chunk.Shorten(strings.Join(strings.Fields(destErr.Error()), " "), 200)
 	}
@@ -64,7 +64,8 @@ func trialsAt(at Location) Location {
 }
 
 // trial uses one key. Its uploads are opened after its object is written and
-// aborted before that is removed, so the object leads to all that it left.
+// aborted before that is removed, so the object leads to all that it left. Where
+// no object may be written, only a listing of uploads does.
 type trial struct {
 	folder     s3Folder
 	file       File
@@ -72,13 +73,18 @@ type trial struct {
 	found      capabilities
 }
 
-func (s *S3) runTrial(ctx context.Context, at Location, steps func(*trial, context.Context) error) error {
+// runTrial runs steps. If an object could not be removed again, it runs only withoutObject, which may be nil.
+func (s *S3) runTrial(ctx context.Context, at Location, steps, withoutObject func(*trial, context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, trialTimeout)
 	defer cancel()
 	// The percent sign shows whether a listing encodes keys.
 	name := chunk.Generation{Path: strings.ToLower(rand.Text()) + "%", Created: time.Now(), ID: "trial"}
 	t := &trial{folder: s3Folder{s, trialsAt(at)}, file: File{Generation: name}}
 	if err := t.checkRemovable(ctx); err != nil {
+		if withoutObject != nil && KindOf(err) == Refused {
+			err = cmp.Or(withoutObject(t, ctx), err)
+			s.recordCapabilities(at.Bucket, t.found)
+		}
 		return err
 	}
 	err := steps(t, ctx)
@@ -154,5 +160,24 @@ func (s *S3) SweepTrials(ctx context.Context, at Location) error {
 			return err
 		}
 	}
+	if m := s.capabilitiesOf(at.Bucket); m.part.tried && m.expiry == untried {
+		return folder.abortOldUploads(ctx)
+	}
 	return nil
+}
+
+// abortOldUploads aborts the uploads of trials that wrote no object.
+func (f s3Folder) abortOldUploads(ctx context.Context) error {
+	page, err := f.core.ListMultipartUploads(ctx, f.Bucket, f.Prefix, "", "", "", pageSize)
+	if err != nil {
+		return classify("list uploads", err)
+	}
+	now, known := f.transport.clock.at(time.Now())
+	for _, u := range page.Uploads {
+		key := f.capabilitiesOf(f.Bucket).listedKeys.decode(u.Key, f.Prefix, page.EncodingType == claimedEncoding)
+		if name, ours := strings.CutPrefix(key, f.Prefix); ours && known && now.Sub(u.Initiated) >= trialAbandoned {
+			err = cmp.Or(err, s3Destination{f}.Abort(ctx, Upload{Path: name, ID: u.UploadID}))
+		}
+	}
+	return err
 }

@@ -6,9 +6,9 @@ import (
 	"context"
 	"crypto/md5"
 	"encoding/base64"
+	"encoding/hex"
 	"errors"
 	"io"
-	"slices"
 	"time"
 
 	"chunkline/source/chunk"
@@ -56,10 +56,10 @@ const trialText = "Written by chunkline to test this store. Safe to remove.\n"
 
 // trialPayload returns the trial's bytes, with the checksums of the text claimed.
 func trialPayload(claimed string) payload {
-	digest := md5.Sum([]byte(claimed))
+	digest, actual := md5.Sum([]byte(claimed)), md5.Sum([]byte(trialText))
 	return payload{
 		open: func() io.Reader { return bytes.NewReader([]byte(trialText)) }, rewinds: true, size: int64(len(trialText)),
-		crc: encodeCRC(chunk.Checksum([]byte(claimed))), md5: base64.StdEncoding.EncodeToString(digest[:]),
+		crc: encodeCRC(chunk.Checksum([]byte(claimed))), md5: base64.StdEncoding.EncodeToString(digest[:]), digest: hex.EncodeToString(actual[:]),
 	}
 }
 
@@ -106,7 +106,14 @@ func (t *trial) staging(ctx context.Context) (err error) {
 }
 
 func (t *trial) destination(ctx context.Context) (err error) {
-	if t.found.put, err = tryChecksums(ctx, func(p payload) error { return t.put(ctx, p, condition{}, 0) }); err != nil {
+	if t.found.put, err = tryChecksums(ctx, func(p payload) error { return t.put(ctx, p, condition{}, 0) }); Denied(err) {
+		// If the same write is allowed with its signature in a header, only presigning is denied.
+		if err := t.staging(ctx); err != nil {
+			return err
+		}
+		t.found.expiry = refused
+		return t.tryUploads(ctx)
+	} else if err != nil {
 		return err
 	}
 	for _, step := range []func(context.Context) error{t.tryReplace, t.tryCreate, t.tryExpiry, t.tryUploads} {
@@ -205,51 +212,4 @@ func (t *trial) tryExpiry(ctx context.Context) error {
 		t.found.expiry = ignored
 	}
 	return nil
-}
-
-func (t *trial) tryUploads(ctx context.Context) (err error) {
-	d := s3Destination{t.folder}
-	// An upload that could not be aborted would stay.
-	if err := d.Abort(ctx, Upload{Path: t.file.Path, ID: "none"}); Denied(err) {
-		return err
-	}
-	opened, unanswered := map[bool]Upload{}, false // by whether the upload has a CRC
-	defer func() {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout/2)
-		defer cancel()
-		for _, upload := range opened {
-			err = cmp.Or(err, retryStep(ctx, func() error { return d.Abort(ctx, upload) }))
-		}
-		if unanswered {
-			err = cmp.Or(err, retryStep(ctx, func() error { return t.abortAll(ctx) }))
-		}
-	}()
-	var last Upload
-	t.found.part, err = tryChecksums(ctx, func(p payload) error {
-		withCRC := p.crc != ""
-		if _, ok := opened[withCRC]; !ok {
-			id, err := d.createUpload(ctx, t.file, withCRC)
-			if err != nil {
-				unanswered = unanswered || KindOf(err) == Unknown
-				return err
-			}
-			opened[withCRC] = Upload{Path: t.file.Path, ID: id}
-		}
-		last = opened[withCRC]
-		_, err := d.putPart(ctx, last, 1, p)
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	return retryStep(ctx, func() error {
-		listed, encoding, err := d.listUploads(ctx, t.file.Path)
-		if err != nil {
-			return err
-		}
-		if t.found.uploadIDs, t.found.listedKeys = honoured, encoding; !slices.Contains(listed, last) {
-			t.found.uploadIDs = ignored
-		}
-		return nil
-	})
 }

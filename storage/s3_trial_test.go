@@ -113,12 +113,6 @@ func liveUploadIsNoOrphan(f *fixture) {
 	f.wantObject(u.version)
 }
 
-func TestTrialFindsWhatNoFallbackMakesUpFor(t *testing.T) {
-	f := imitate(t, startStore(t), faults.Quirks{IgnoreCRC: anyWrite, IgnoreMD5: true, IgnoreExpiry: true})
-	f.wantFindings(f.try(), unchecked, "signature has expired")
-	f.publish(newVersion("a", 1, 1000))
-}
-
 func TestATriedStoreGetsNoNeedlessChecks(t *testing.T) {
 	f := imitate(t, startStore(t), faults.Quirks{})
 	f.try()
@@ -169,7 +163,11 @@ func TestTrialThatThePolicyForbidsLeavesTheFallbackChecks(t *testing.T) {
 			if !storage.Denied(err) {
 				t.Errorf("the trial gives %v", err)
 			}
-			f.wantFindings(found, "AccessDenied", "AccessDenied")
+			if name == "Versioning" { // uploads leave no version, so they are tried all the same
+				f.wantFindings(found, byMD5, "AccessDenied")
+			} else {
+				f.wantFindings(found, "AccessDenied", untestedUploads)
+			}
 			f.wantNoLeftovers()
 			damageIsRefused(f)
 			wantKind(t, f.put(newVersion("a", 0, 100), nil), storage.Changed)

@@ -33,6 +33,7 @@ type Target interface {
 	// draft that cannot be revoked also needs the path to still hold a w.Replace that is set.
 	//
 	// A Target that takes parts is given one Append, and may read it only in Publish.
+	// It may fail either call with ErrNeedsUpload.
 	Begin(ctx context.Context, lease Lease, w Write) (Draft, error)
 	// Drafts lists the drafts that do not expire by themselves, on one path or with
 	// "" on all.
@@ -62,6 +63,10 @@ type Multipart interface {
 	// path, as far as the store is able to. Each has the id that it was created with.
 	Uploads(ctx context.Context, path string) ([]Upload, error)
 }
+
+// ErrNeedsUpload means that a draft cannot be used safely or at all, and has had no effect.
+// The file is to be written as an upload of one part, which the ledger has aborted when it is stale.
+var ErrNeedsUpload = errors.New("the file needs an upload")
 
 // ErrHung means that a call into a file system has not returned, as on a hard NFS
 // mount whose server is away. Other calls into it are likely to be stuck too.

@@ -90,6 +90,10 @@ func targetOpen(t *testing.T, site targetSite, config storage.StoresConfig) *tar
 	targetCheck(t, err)
 	_, err = stores.Open(t.Context())
 	targetCheck(t, err)
+	if config.Directory == nil { // a bucket has drafts only after its trial
+		_, err = stores.Try(t.Context())
+		targetCheck(t, err)
+	}
 	return &targetFixture{T: t, target: stores.Target(), site: site, lease: storage.Lease{Epoch: "epoch"}}
 }
 

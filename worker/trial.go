@@ -1,7 +1,9 @@
 package worker
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"log/slog"
 	"time"
 
@@ -56,17 +58,20 @@ func (w *Worker) storeStatus() (findings, warnings []string) {
 
 // tryStore runs the trial, which probes the store's capabilities, and logs its findings if
 // they are the first or have changed. An incomplete trial holds nothing up, since the
-// store is then used with slower fallback checks.
-func (w *Worker) tryStore(ctx context.Context, first bool) (conclusive bool) {
+// store is then used in the slower way that needs the least of it. The error refuses the store.
+func (w *Worker) tryStore(ctx context.Context, first bool) (conclusive bool, refusal error) {
 	c := w.config
 	found, err := w.stores.Try(ctx)
 	if ctx.Err() != nil {
-		return false
+		return false, nil
+	}
+	if refusal := cmp.Or(found.Refusals()); refusal != nil {
+		return true, fmt.Errorf("%s: %w", c.Dest, refusal)
 	}
 	before := w.findings.Swap(&found)
 	if !first && err != nil && before.Weaker() == found.Weaker() {
 		c.Log.Debug("the trial of the store is still incomplete", "error", err)
-		return false
+		return false, nil
 	}
 	if err != nil {
 		c.Log.Warn("the trial of the store is incomplete; using slower fallback checks, and trying again later", "error", err, "advice", storage.Advice(err))
@@ -78,14 +83,19 @@ func (w *Worker) tryStore(ctx context.Context, first bool) (conclusive bool) {
 		}
 		c.Log.Log(ctx, level, p.verdict(), "finding", p.finding)
 	}
-	return err == nil
+	return err == nil, nil
 }
 
 // repeatTrial retries the trial with backoff until it is complete, since even a refusal may be an outage.
-func (w *Worker) repeatTrial(ctx context.Context) {
+// The error refuses the store.
+func (w *Worker) repeatTrial(ctx context.Context) error {
 	delays := backoff.ExponentialBackOff{InitialInterval: firstTrialBackoff, Multiplier: 2, MaxInterval: maxTrialBackoff}
-	for sleep(ctx, delays.NextBackOff()) == nil && !w.tryStore(ctx, false) {
+	for sleep(ctx, delays.NextBackOff()) == nil {
+		if conclusive, refusal := w.tryStore(ctx, false); conclusive {
+			return refusal
+		}
 	}
+	return nil
 }
 
 // sweepTrials removes the objects of workers that died during their trial. The

@@ -183,12 +183,17 @@ func (w *Worker) Run(ctx context.Context) error {
 			return false, w.cancelLeftOut(ctx)
 		})
 	}
-	conclusive := err == nil && w.tryStore(ctx, true)
+	var conclusive bool
+	if err == nil {
+		conclusive, err = w.tryStore(ctx, true)
+	}
 	if ctx.Err() != nil {
 		return nil // a worker that was told to stop has not failed
 	} else if err != nil {
 		return err
 	}
+	ctx, refuse := context.WithCancelCause(ctx)
+	defer refuse(nil)
 	var helpers sync.WaitGroup
 	defer helpers.Wait()
 	helping, stop := context.WithCancel(ctx)
@@ -198,12 +203,18 @@ func (w *Worker) Run(ctx context.Context) error {
 		helpers.Go(func() { w.opener.Trust.Watch(helping) })
 	}
 	if !conclusive {
-		helpers.Go(func() { w.repeatTrial(helping) })
+		helpers.Go(func() {
+			if refusal := w.repeatTrial(helping); refusal != nil {
+				refuse(refusal)
+			}
+		})
 	}
 	var foreignGroup error
 	for {
 		err := w.runSession(ctx, foreignGroup)
 		switch foreignGroup = nil; {
+		case errors.Is(context.Cause(ctx), storage.ErrUnsafe):
+			return context.Cause(ctx)
 		case ctx.Err() != nil:
 			return nil // a worker that was told to stop has not failed
 		case errors.Is(err, kafka.ErrForeignGroup):

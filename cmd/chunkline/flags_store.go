@@ -19,6 +19,7 @@ type objectFlags struct {
 	S3StorageClass string `name:"s3-storage-class" placeholder:"NAME" help:"Storage class of published objects, such as STANDARD_IA (default: the store's)."`
 	S3SSE          string `name:"s3-sse" placeholder:"NAME" help:"Server-side encryption of published and staged objects: AES256, aws:kms or aws:kms:dsse (default: the bucket's)."`
 	S3SSEKMSKey    string `name:"s3-sse-kms-key" placeholder:"ID" help:"The KMS key to encrypt with, as an id, alias or ARN; implies --s3-sse aws:kms."`
+	S3AcceptUnsafe bool   `name:"s3-accept-unsafe" help:"Use a store on which a damaged file could be published, or an older file replace a newer one. Such a store is otherwise refused."`
 }
 
 func (f *objectFlags) objectOptions() (storage.ObjectOptions, error) {
@@ -35,7 +36,7 @@ func (f *objectFlags) objectOptions() (storage.ObjectOptions, error) {
 	return o, nil
 }
 
-func (f *storeFlags) store(objects storage.ObjectOptions) (*storage.S3, error) {
+func (f *storeFlags) store(objects storage.ObjectOptions, acceptUnsafe bool) (*storage.S3, error) {
 	roots, err := config.AWSRoots(f.S3CA)
 	if err != nil {
 		return nil, err
@@ -44,7 +45,7 @@ func (f *storeFlags) store(objects storage.ObjectOptions) (*storage.S3, error) {
 	if err != nil {
 		return nil, err
 	}
-	cfg.Objects = objects
+	cfg.Objects, cfg.AcceptUnsafe = objects, acceptUnsafe
 	store, err := storage.NewS3(cfg)
 	if err != nil {
 		origin := "--s3-endpoint"
@@ -66,7 +67,7 @@ func (f *storeFlags) openPublished(url string) (files storage.Published, done fu
 	if directory != nil {
 		return directory, func() {}, nil
 	}
-	store, err := f.store(storage.ObjectOptions{})
+	store, err := f.store(storage.ObjectOptions{}, false)
 	if err != nil {
 		return nil, nil, err
 	}

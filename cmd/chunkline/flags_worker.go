@@ -87,7 +87,7 @@ func (f *workerFlags) config(dest, staging string, log *slog.Logger) (cfg worker
 	}
 	switch {
 	case cfg.Dest.Bucket != "" || cfg.Staging.Bucket != "":
-		cfg.Store, err = f.store(objects)
+		cfg.Store, err = f.store(objects, f.S3AcceptUnsafe)
 	case objects.Encryption != "":
 		err = config.Usagef("--s3-sse: nothing is written to S3")
 	}

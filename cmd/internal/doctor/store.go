@@ -28,11 +28,15 @@ func (s Store) Run(ctx context.Context) []Finding {
 	if skew, ok := s.S3.ClockSkew(); ok {
 		findings = append(findings, clock("the store", skew))
 	}
+	tests := []writeTest{{"multipart", multipart}}
 	if reached := findings[0].Status == OK; reached {
-		findings = append(findings, s.guarantees(ctx, s.Bucket.String(), &s.Bucket)...)
+		more, found := s.guarantees(ctx, s.Bucket.String(), &s.Bucket)
+		if findings = append(findings, more...); found.UsesPut() {
+			tests = append(tests, writeTest{"signed PUT", signedPut})
+		}
 	}
 	if versioning != nil {
-		findings = append(findings, s.runWriteTests(ctx, s.Bucket.Folder(chunk.Reserved), *versioning, Warn, writeTest{"signed PUT", signedPut}, writeTest{"multipart", multipart})...)
+		findings = append(findings, s.runWriteTests(ctx, s.Bucket.Folder(chunk.Reserved), *versioning, Warn, tests...)...)
 	}
 	if s.StagingDirectory != nil {
 		return append(findings, writable("staging", s.StagingDirectory))
@@ -50,32 +54,32 @@ func (s Store) Run(ctx context.Context) []Finding {
 
 // guarantees runs the capability probe that a worker runs at startup, and says what it means
 // for the guarantees P1 and P2 of the documentation. dest is nil for a directory.
-func (s Store) guarantees(ctx context.Context, subject string, dest *storage.Location) []Finding {
+func (s Store) guarantees(ctx context.Context, subject string, dest *storage.Location) ([]Finding, storage.Findings) {
 	found, err := s.S3.Try(ctx, dest, s.Staging)
-	fix := "accept this, or " + otherStore
+	fix := otherStore
 	if err != nil {
 		fix = storage.Advice(err)
 	}
-	finding := func(name, guarantee string, says func() (string, bool)) Finding {
+	finding := func(name, guarantee string, says func() (string, bool), refusal error) Finding {
 		c := check{name, subject}
-		sentence, weaker := says()
-		if weaker {
+		switch sentence, weaker := says(); {
+		case refusal != nil:
+			return c.found(Fail, storage.Advice(refusal), "%s cannot be had, so workers refuse this store. %s", guarantee, sentence)
+		case weaker:
 			return c.found(Warn, fix, "%s is weaker. %s", guarantee, sentence)
+		default:
+			return c.ok("%s holds. %s", guarantee, sentence)
 		}
-		return c.ok("%s holds. %s", guarantee, sentence)
 	}
-	findings := []Finding{finding("checksums", "P1", found.P1), finding("conditional writes", "P2", found.P2)}
-	// A store that is known to check nothing leaves workers no fallback.
-	if findings[0].Status == Warn && err == nil {
-		findings[0].Status, findings[0].Fix = Fail, otherStore
-	}
+	p1, p2 := found.Refusals()
+	findings := []Finding{finding("checksums", "P1", found.P1, p1), finding("conditional writes", "P2", found.P2, p2)}
 	if dest == nil {
 		findings[1].Check = "stale writes"
 	}
 	if err != nil && !found.Weaker() {
 		findings = append(findings, check{"trial", s.Staging.String()}.found(Warn, fix, "is incomplete, so workers use slower fallback checks (%v)", err))
 	}
-	return findings
+	return findings, found
 }
 
 // bucket checks that a bucket is reachable. It returns a nil versioning state if nothing should be written there.
@@ -158,7 +162,8 @@ func (s Store) directory(ctx context.Context) []Finding {
 	}
 	if versioning != nil {
 		if found.Status == OK {
-			findings = append(findings, s.guarantees(ctx, s.Directory.String(), nil)...)
+			more, _ := s.guarantees(ctx, s.Directory.String(), nil)
+			findings = append(findings, more...)
 		}
 		findings = append(findings, s.runWriteTests(ctx, s.Staging, *versioning, Fail, writeTest{"staging", segments})...)
 	}

@@ -2,7 +2,6 @@ package doctor
 
 import (
 	"crypto/rand"
-	"flag"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -19,14 +18,6 @@ import (
 	"chunkline/deploy/testing/services"
 	"chunkline/storage"
 )
-
-func TestMain(m *testing.M) {
-	// Each store waits for a signature to expire, so all wait at once.
-	if err := flag.Set("test.parallel", "16"); err != nil {
-		panic(err)
-	}
-	m.Run()
-}
 
 // flaw makes a sound store answer as a faulty one would.
 type flaw struct {
@@ -46,6 +37,15 @@ func accepts(status int, header string) flaw {
 	return flaw{alter: func(r *http.Response) {
 		if r.Request.Method == http.MethodPut && r.StatusCode == status && (header == "" || r.Request.Header.Get(header) != "") {
 			replace(r, "")
+		}
+	}}
+}
+
+// hidesDamage takes any checksum, and gives parts ETags that say nothing.
+func hidesDamage() flaw {
+	return flaw{alter: func(r *http.Response) {
+		if accepts(http.StatusBadRequest, "").alter(r); r.Request.URL.Query().Has("partNumber") {
+			r.Header.Set("ETag", `"1"`)
 		}
 	}}
 }
@@ -116,22 +116,24 @@ func TestStoreFindings(t *testing.T) {
 	}{
 		{},
 		{flaw: hangsUpAfterRefusing()},
-		{accepts(http.StatusPreconditionFailed, "If-None-Match"), "warn conditional writes", "P2 is weaker. The store ignores conditional"},
-		{accepts(http.StatusPreconditionFailed, "If-Match"), "warn conditional writes", "P2 is weaker. The store ignores conditional"},
+		{accepts(http.StatusPreconditionFailed, "If-None-Match"), "ok conditional writes", "P2 holds. The store ignores conditional"},
+		{accepts(http.StatusPreconditionFailed, "If-Match"), "ok conditional writes", "P2 holds. The store ignores conditional"},
 		{accepts(http.StatusBadRequest, "X-Amz-Checksum-Crc64nvme"), "ok checksums", "P1 holds. The store does not check CRC-64/NVME"},
-		{accepts(http.StatusBadRequest, ""), "fail checksums", "P1 is weaker"},
-		{denies(http.MethodDelete, ""), "warn checksums", "could not be tested"},
+		{accepts(http.StatusBadRequest, ""), "ok checksums", "ETag is compared"},
+		{hidesDamage(), "fail checksums", "P1 cannot be had"},
+		{denies(http.MethodDelete, ""), "warn conditional writes", "could not be tested"},
 		{flaw{alter: func(r *http.Response) {
 			if r.Request.Method == http.MethodGet && r.Request.URL.Query().Has("uploads") {
 				replace(r, "<ListMultipartUploadsResult/>")
 			}
 		}}, "warn multipart", "lifecycle rule"},
-		{accepts(http.StatusForbidden, ""), "fail signed PUT", "has expired"},
-		{accepts(http.StatusNotFound, ""), "fail multipart", "aborted upload"},
+		{accepts(http.StatusForbidden, ""), "ok conditional writes", "has expired, so a small file goes by an upload"},
+		{denies(http.MethodPut, "X-Amz-Signature"), "ok conditional writes", "denies presigned requests"},
+		{accepts(http.StatusNotFound, ""), "fail conditional writes", "aborted upload"},
 		{denies(http.MethodGet, "list-type"), "fail bucket", "docs/security.md"},
 		{denies(http.MethodGet, "versioning"), "warn versioning", "not tried"},
-		{denies(http.MethodGet, "versioning"), "warn conditional writes", "P2 is weaker. The store's conditional writes could not be tested"},
-		{denies(http.MethodPut, ""), "fail signed PUT", "AccessDenied"},
+		{denies(http.MethodGet, "versioning"), "ok conditional writes", "P2 holds. The store's conditional writes could not be tested"},
+		{denies(http.MethodPut, ""), "fail multipart", "AccessDenied"},
 		{denies(http.MethodPost, "uploadId"), "fail multipart", "complete upload"},
 		{denies(http.MethodDelete, "uploadId"), "fail multipart", "abort upload"},
 		{denies(http.MethodDelete, ""), "fail staging", "cannot be removed"},

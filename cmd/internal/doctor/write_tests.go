@@ -34,22 +34,17 @@ func (s testObject) content() storage.Content {
 	return storage.Content{Reader: bytes.NewReader(s.data), Size: int64(len(s.data)), CRC: chunk.Checksum(s.data)}
 }
 
-// put signs a PUT that is valid for within, and sends it after the delay.
-func (s testObject) put(ctx context.Context, replace *storage.Object, within, delay time.Duration) error {
+func (s testObject) put(ctx context.Context) error {
 	c := s.content()
-	put, err := s.dest.Prepare(ctx, storage.Write{File: s.file, Size: c.Size, CRC: c.CRC, Replace: replace, Within: within})
+	put, err := s.dest.Prepare(ctx, storage.Write{File: s.file, Size: c.Size, CRC: c.CRC, Within: storeTimeout})
 	if err != nil {
 		return err
-	}
-	select {
-	case <-ctx.Done():
-	case <-time.After(delay):
 	}
 	return retryUnanswered(ctx, func() error { return put(ctx, s.content()) })
 }
 
 // retryUnanswered repeats a request that got no answer. A store may drop the connection
-// on which it has refused a write, and these tests provoke refusals.
+// on which it has refused a write, and the trial provokes refusals.
 func retryUnanswered(ctx context.Context, request func() error) error {
 	return retry.Policy{Attempts: 3}.Do(ctx, func() error {
 		err := request()
@@ -73,22 +68,13 @@ func (s testObject) stat(ctx context.Context) (*storage.Object, Finding) {
 }
 
 func signedPut(ctx context.Context, s testObject) Finding {
-	// Without this, a store that refuses every write would pass.
-	if err := s.put(ctx, nil, storeTimeout, 0); err != nil {
+	if err := s.put(ctx); err != nil {
 		return s.refused(err)
 	}
-	object, finding := s.stat(ctx)
-	if object == nil {
+	if object, finding := s.stat(ctx); object == nil {
 		return finding
 	}
-	const delay = 2100 * time.Millisecond // some stores count in whole seconds
-	switch err := s.put(ctx, object, time.Second, delay); {
-	case err == nil:
-		return s.found(Fail, otherStore, "the store takes a PUT whose signature has expired, so a stalled worker could write after its lease")
-	case !storage.Expired(err):
-		return s.refused(err)
-	}
-	return s.ok("is refused once it has expired")
+	return s.ok("publishes a small file in one request")
 }
 
 func multipart(ctx context.Context, s testObject) Finding {
@@ -128,16 +114,7 @@ func (s testObject) abortUpload(ctx context.Context, upload storage.Upload) Find
 	if err := s.dest.Abort(ctx, upload); err != nil {
 		return s.refused(err)
 	}
-	err = retryUnanswered(ctx, func() error {
-		_, err := s.dest.PutPart(ctx, upload, 1, s.content())
-		return err
-	})
-	switch {
-	case err == nil:
-		return s.found(Fail, otherStore, "the store takes a part of an aborted upload, so a stalled worker could publish an older file")
-	case storage.KindOf(err) != storage.NoUpload:
-		return s.refused(err)
-	case !slices.Contains(open, upload):
+	if !slices.Contains(open, upload) {
 		return s.found(Warn, "give the bucket a lifecycle rule that aborts incomplete uploads",
 			"the store does not list an open upload under its own id, so one that a dying worker leaves open would stay")
 	}

@@ -31,6 +31,12 @@ type Quirks struct {
 	RejectCondition bool // with NotImplemented, as Backblaze B2 does
 	UnquotedIfMatch bool // an ETag in quotes never matches, as in some versions of Ceph RGW
 	IgnoreExpiry    bool
+	IgnoreAbort     bool // it answers that the upload is aborted, and keeps it
+	RejectEmptyPart bool // as Garage does
+	// OpaqueETags gives parts ETags that are not their MD5, as encryption with a KMS key does.
+	OpaqueETags bool
+	// RequesterPays denies a request that does not offer to pay, as AWS does to all but the bucket's owner.
+	RequesterPays bool
 	// AliasUploads lists an upload under a new id each time, as Cloudflare R2 does. Every such id works.
 	AliasUploads bool
 	// SilentEncoding percent-encodes the keys in a listing of uploads and does not say so, as Ceph RGW does.
@@ -77,8 +83,9 @@ func Imitate(endpoint, accessKey, secretKey, region string, q Quirks) (*Imitatio
 }
 
 const (
-	headerCRC = "X-Amz-Checksum-Crc64nvme"
-	aliasMark = "~alias~"
+	headerCRC  = "X-Amz-Checksum-Crc64nvme"
+	aliasMark  = "~alias~"
+	opaqueMark = "opaque-"
 )
 
 func (m *Imitation) serve(w http.ResponseWriter, r *http.Request) {
@@ -94,6 +101,10 @@ func (m *Imitation) serve(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprintf(w, "<Error><Code>%s</Code><Message>Refused by the imitation.</Message></Error>", code)
 		return
 	}
+	if m.quirks.IgnoreAbort && r.Method == http.MethodDelete && r.URL.Query().Has("uploadId") {
+		w.WriteHeader(http.StatusNoContent)
+		return
+	}
 	m.adapt(r)
 	m.proxy.ServeHTTP(w, r)
 }
@@ -104,9 +115,11 @@ func (m *Imitation) refusal(r *http.Request) (status int, code string) {
 	seconds, _ := strconv.Atoi(query.Get("X-Amz-Expires"))
 	switch {
 	case q.Deny != nil && q.Deny(r.Method, classify(r)),
+		q.RequesterPays && h.Get("X-Amz-Request-Payer") != "requester",
 		undated == nil && !q.IgnoreExpiry && time.Since(signed) >= time.Duration(seconds)*time.Second:
 		return http.StatusForbidden, "AccessDenied"
 	case q.RejectCRC && h.Get(headerCRC)+h.Get("X-Amz-Checksum-Algorithm") != "",
+		q.RejectEmptyPart && query.Has("partNumber") && r.ContentLength == 0,
 		q.RejectBothSums && h.Get(headerCRC) != "" && h.Get("Content-Md5") != "":
 		return http.StatusBadRequest, "InvalidRequest"
 	case q.RejectCondition && h.Get("If-Match")+h.Get("If-None-Match") != "":
@@ -142,6 +155,9 @@ func (m *Imitation) adapt(r *http.Request) {
 			r.Body, r.ContentLength = without(r.Body, partCRC)
 		}
 	}
+	if m.quirks.OpaqueETags && r.Method == http.MethodPost {
+		r.Body, r.ContentLength = without(r.Body, regexp.MustCompile(opaqueMark))
+	}
 	if m.quirks.IgnoreMD5 && r.Method == http.MethodPut {
 		r.Header.Del("Content-Md5")
 	}
@@ -152,8 +168,10 @@ func (m *Imitation) adapt(r *http.Request) {
 }
 
 var (
-	partCRC  = regexp.MustCompile(`<ChecksumCRC64NVME>[^<]*</ChecksumCRC64NVME>`)
-	uploadID = regexp.MustCompile(`<UploadId>([^<]*)</UploadId>`)
+	md5Sum     = regexp.MustCompile(`[0-9a-f]{32}`)
+	listedETag = regexp.MustCompile(`<ETag>[^<]*</ETag>`)
+	partCRC    = regexp.MustCompile(`<ChecksumCRC64NVME>[^<]*</ChecksumCRC64NVME>`)
+	uploadID   = regexp.MustCompile(`<UploadId>([^<]*)</UploadId>`)
 )
 
 // without edits a body that is in memory.
@@ -194,6 +212,10 @@ func (m *Imitation) alter(r *http.Response) error {
 		return nil
 	}
 	text, err := io.ReadAll(r.Body)
+	if m.quirks.OpaqueETags {
+		r.Header.Set("ETag", md5Sum.ReplaceAllString(r.Header.Get("ETag"), opaqueMark+"$0"))
+		text = listedETag.ReplaceAllFunc(text, func(etag []byte) []byte { return md5Sum.ReplaceAll(etag, []byte(opaqueMark+"$0")) })
+	}
 	if m.quirks.NoKeyForNoUpload {
 		text = bytes.Replace(text, []byte("<Code>NoSuchUpload<"), []byte("<Code>NoSuchKey<"), 1)
 	}

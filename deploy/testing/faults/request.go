@@ -34,18 +34,19 @@ const (
 
 // Request describes an S3 request that addresses its bucket by path.
 type Request struct {
-	Op       Op
-	Bucket   string
-	Key      string // unescaped; empty for a call on the bucket
-	UploadID string
-	Part     int         // 0 if the request names none
-	Size     int64       // of the body on the wire; -1 if it was not declared
-	Header   http.Header // for reading only
+	Op        Op
+	Bucket    string
+	Key       string // unescaped; empty for a call on the bucket
+	UploadID  string
+	Part      int         // 0 if the request names none
+	Size      int64       // of the body on the wire; -1 if it was not declared
+	Presigned bool        // its signature is in the URL
+	Header    http.Header // for reading only
 }
 
 func classify(r *http.Request) Request {
 	query := r.URL.Query()
-	request := Request{UploadID: query.Get("uploadId"), Size: r.ContentLength, Header: r.Header.Clone()}
+	request := Request{UploadID: query.Get("uploadId"), Size: r.ContentLength, Presigned: query.Has("X-Amz-Signature"), Header: r.Header.Clone()}
 	request.Bucket, request.Key, _ = strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
 	if part, err := strconv.Atoi(query.Get("partNumber")); err == nil {
 		request.Part = part

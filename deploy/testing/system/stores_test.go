@@ -15,7 +15,6 @@ import (
 )
 
 const (
-	weakerP1 = "P1 (whole files) is weaker on this store"
 	weakerP2 = "P2 (never an older file) is weaker on this store"
 	weakerP6 = "P6 (nothing left behind) is weaker on this store"
 )
@@ -100,8 +99,8 @@ func TestOlderGenerationAfterTheLedgerIsLostOnAStoreWithoutConditions(t *testing
 			}
 			p.deliver(small("one put"))
 
-			mentions(t, p.awaitFindings(weakerP2), "P1 (whole files) holds", finding, "checked before each write")
-			hasRows(t, p.run(0, "doctor").Stdout, "warn conditional writes .* P2 is weaker. The store "+finding)
+			mentions(t, p.awaitFindings(), "P1 (whole files) holds", finding, "goes by an upload")
+			hasRows(t, p.run(0, "doctor").Stdout, "ok conditional writes .* P2 holds. The store "+finding)
 			p.quiet()
 		})
 	}
@@ -129,7 +128,7 @@ func TestWorkerThatMayNotTryTheStoreIsCautiousUntilItMay(t *testing.T) {
 	})
 	_, err := p.AddWorkerUnder([]string{"env", "TMPDIR=" + filepath.Join(p.Dir, "absent")})
 	must(t, err)
-	mentions(t, p.awaitFindings(weakerP1, weakerP2), "could not be tested", "AccessDenied")
+	mentions(t, p.awaitFindings(weakerP2), "could not be tested", "AccessDenied")
 
 	onePut, parts := rig.NewFile("one put", random(300_000), 100_000), large("parts")
 	p.stage(onePut.Records(0, 0, 1), parts.Records(0, 0, 1)) // so that both are merged from segments

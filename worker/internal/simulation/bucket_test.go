@@ -19,8 +19,8 @@ const (
 	atOnce landing = iota
 	// slowly checks a PUT's expiry as it begins, and its condition as it ends.
 	slowly
-	// unchecked finishes whatever has begun, even after an abort. P2 then holds
-	// only once the path has been rechecked.
+	// unchecked fences no PUT, and finishes a Complete that has begun, even after an
+	// abort. P2 then holds only once the path has been rechecked.
 	unchecked
 )
 
@@ -88,7 +88,19 @@ func (p *signedPut) Append(_ context.Context, content storage.Content) error {
 	return nil
 }
 
+// fencesNoPut reports whether the store ignores a PUT's condition and expiry.
+func (d bucket) fencesNoPut() bool { return d.seed%8 == 2 || d.landing == unchecked }
+
+// deniesPresigning reports whether the bucket has by now been given a policy against presigned requests.
+// A PUT that was still on its way then could land beside the upload, which writes the same file twice.
+func (d bucket) deniesPresigning() bool {
+	return d.seed%8 == 6 && d.landing == atOnce && d.now > d.storm/2
+}
+
 func (d bucket) Begin(_ context.Context, _ storage.Lease, w storage.Write) (storage.Draft, error) {
+	if d.fencesNoPut() {
+		return nil, storage.ErrNeedsUpload
+	}
 	p, expiry := d.path(w.Path), d.now+w.Within
 	token := p.token
 	holds := func() bool {
@@ -104,6 +116,10 @@ func (d bucket) Begin(_ context.Context, _ storage.Lease, w storage.Write) (stor
 		}
 		return d.callStore(ctx, func(done answer) {
 			switch {
+			case d.deniesPresigning():
+				d.saw("presigned PUT denied")
+				done(0, fmt.Errorf("%w: %w", storage.ErrNeedsUpload, errRefused))
+				return
 			case d.now > expiry:
 				d.saw("stale PUT expired")
 				done(0, failure(storage.Unavailable, "the signature ran out"))
@@ -114,9 +130,8 @@ func (d bucket) Begin(_ context.Context, _ storage.Lease, w storage.Write) (stor
 			case !d.coordinator.leased(token) && d.epoch == d.coordinator.epoch:
 				d.failf("P4: the store takes a PUT of %s under lease %d, which has ended", w.ID, token)
 			}
-			held := holds()
 			d.land(d.landing != atOnce, done, func() error {
-				if d.landing == unchecked && !held || d.landing != unchecked && !holds() {
+				if !holds() {
 					d.saw("PUT condition failed")
 					return failure(storage.Changed, "precondition failed")
 				}
@@ -246,7 +261,9 @@ func (d bucket) Complete(ctx context.Context, id storage.Upload, parts []storage
 		}
 		d.store.drop(id)
 		d.land(d.landing == unchecked, done, func() error {
-			d.saw("published by Complete")
+			if d.saw("published by Complete"); sum.Size < 5<<20 {
+				d.saw("small file published by Complete")
+			}
 			d.publish(u.generation, sum)
 			return nil
 		})

@@ -30,7 +30,57 @@ func (t *task) merge(ctx context.Context) error {
 	if t.spec.Merge.Multipart && (t.Dest.TakesParts() || t.spec.Merge.Upload != "") {
 		return t.mergeUpload(ctx)
 	}
-	return t.mergeDraft(ctx)
+	// An earlier holder may still complete the upload that it has left, and a draft would
+	// then write the file twice. An empty file's upload may be one that the store rejected.
+	if t.spec.Merge.Upload == "" || t.spec.File.GetSize() == 0 || !t.Dest.TakesParts() {
+		err := t.mergeDraft(ctx)
+		if !errors.Is(err, storage.ErrNeedsUpload) {
+			return err
+		}
+		if storage.Denied(err) {
+			t.Log.Warn("a presigned PUT was denied; trying an upload", "path", t.spec.Path)
+		}
+	}
+	return t.mergeOnePart(ctx)
+}
+
+// mergeOnePart writes a small file as an upload, where a draft is not safe. The ledger records
+// the upload like a large file's, and so has it aborted before a newer generation is published.
+// It does not record the part, so the file stays staged whatever becomes of the upload.
+func (t *task) mergeOnePart(ctx context.Context) error {
+	if object, err := t.stat(ctx); err != nil || t.upToDate(object) {
+		return err
+	}
+	f := t.spec.File
+	upload := storage.Upload{Path: t.spec.Path, ID: t.spec.Merge.Upload}
+	if upload.ID == "" {
+		view, err := t.OpenUpload(ctx, f, f.Stripe)
+		if upload.ID = view.GetUpload(); upload.ID == "" {
+			return err
+		}
+	}
+	part, segments := storage.Part{Number: 1, CRC: &f.End.Crc}, &segmentReader{ctx: ctx, staging: t.Staging}
+	err := t.Retry(ctx, func() (err error) {
+		var content storage.Content
+		if t.inMemory != nil {
+			content = t.inMemory.Content()
+		} else {
+			content = segments.content(t.spec.Merge.Parts[0])
+		}
+		content.Size, content.CRC = f.GetSize(), f.End.Crc // the sender's, as in a draft
+		part.ETag, err = t.Dest.PutPart(ctx, upload, part.Number, content)
+		return segments.readErrorOr(err)
+	})
+	if storage.KindOf(err) == storage.NoUpload {
+		t.setDamaged(&wire.Damage{Upload: upload.ID})
+		return nil
+	} else if err != nil {
+		return t.reportIfDamaged(err)
+	}
+	if confirmed, err := t.confirm(ctx, upload.ID); !confirmed {
+		return err
+	}
+	return t.complete(ctx, upload, []storage.Part{part})
 }
 
 // confirm asks the ledger whether the lease still holds, and for permission to commit.

@@ -1,0 +1,81 @@
+package storage_test
+
+import (
+	"errors"
+
+	"chunkline/deploy/testing/faults"
+	"chunkline/source/chunk"
+	"chunkline/storage"
+)
+
+func (f *fixture) target() storage.Target {
+	return must(storage.NewStores(storage.StoresConfig{S3: f.s3, Bucket: f.at}))(f.T).Target()
+}
+
+// writeSmall writes a small file as a merge does: by a draft or, if the store needs
+// that, by an upload, which it tells to record first.
+func (f *fixture) writeSmall(v version, record func(storage.Upload)) error {
+	ctx, target := f.Context(), f.target()
+	old, err := target.Stat(ctx, v.Path)
+	if err != nil {
+		return err
+	}
+	draft, err := target.Begin(ctx, storage.Lease{}, v.write(old))
+	if err == nil {
+		err = errors.Join(draft.Append(ctx, content(v.data)), draft.Publish(ctx))
+	}
+	if !errors.Is(err, storage.ErrNeedsUpload) {
+		return err
+	}
+	upload, part := storage.Upload{Path: v.Path}, storage.Part{Number: 1, CRC: new(chunk.Checksum(v.data))}
+	if upload.ID, err = target.CreateUpload(ctx, v.File); err != nil {
+		return err
+	}
+	record(upload)
+	if part.ETag, err = target.PutPart(ctx, upload, 1, content(v.data)); err != nil {
+		return errors.Join(err, target.Abort(ctx, upload))
+	}
+	return target.Complete(ctx, upload, []storage.Part{part}, *part.CRC)
+}
+
+func unrecorded(storage.Upload) {}
+
+func smallFilesArrive(f *fixture) {
+	for n, size := range []int{1000, 0, 1} {
+		v := newVersion("a", byte(n), size)
+		err := f.writeSmall(v, unrecorded)
+		if size == 0 && storage.KindOf(err) == storage.Unavailable { // without a trial, only this shows that a part cannot be empty
+			f.Logf("choice: %v", err)
+			err = f.writeSmall(v, unrecorded)
+		}
+		check(f.T, err)
+		f.wantObject(v)
+	}
+}
+
+// The write stalls after every check that its worker could make, and its signature is still valid.
+func stalledWriterIsFenced(f *fixture) {
+	older, newer := newVersion("a", 1, 1000), newVersion("a", 2, 1000)
+	gate, held := faults.NewGate(), false
+	f.proxy.SetRule(func(r faults.Request) faults.Action {
+		if (r.Op == faults.OpPut || r.Op == faults.OpComplete) && !held {
+			held = true
+			return faults.Hold(gate)
+		}
+		return faults.Pass()
+	})
+	recorded, done := make(chan storage.Upload, 1), make(chan error, 1)
+	go func() { done <- f.writeSmall(older, func(u storage.Upload) { recorded <- u }) }()
+	select {
+	case <-gate.Arrived():
+	case err := <-done:
+		f.Fatalf("the write ended before it could stall: %v", err)
+	}
+	if len(recorded) > 0 {
+		check(f.T, f.dest.Abort(f.Context(), <-recorded))
+	}
+	check(f.T, f.writeSmall(newer, unrecorded))
+	gate.Release()
+	f.Logf("choice: the stalled write gives %v", <-done)
+	f.wantObject(newer)
+}
