@@ -134,3 +134,18 @@ func (f *Fetcher) share(of *broker) int64 {
 	}
 	return f.cfg.Memory / busy
 }
+
+// makeRoom reports whether size more bytes fit in the memory. A broker that was busy
+// before the others may hold more than its share, and gives up its last batches if they do not.
+func (f *Fetcher) makeRoom(size, share int64) bool {
+	excess := size - f.cfg.Memory
+	for _, b := range f.brokers {
+		excess += b.bytes()
+	}
+	for _, b := range f.brokers {
+		if excess > 0 {
+			excess -= b.shed(min(excess, b.bytes()-share))
+		}
+	}
+	return excess <= 0
+}

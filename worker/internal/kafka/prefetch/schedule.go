@@ -136,7 +136,8 @@ func (b *broker) dispatch() {
 		limit := sizes.limit(s.to - s.from)
 		size := max(limit, sizes.batch, requestBytes)
 		// The client can free no memory while it lacks the first span.
-		if held+size > share && (b.window.inFlight > 0 || s.from > p.position || b.ready()) {
+		fits := held+size <= share && b.f.makeRoom(size, share)
+		if !fits && (b.window.inFlight > 0 || s.from > p.position || b.ready()) {
 			return
 		}
 		c := b.pool.Acquire(b.window.connections())
@@ -168,6 +169,26 @@ func (b *broker) held(share int64) (bytes int64) {
 		}
 	}
 	return bytes + unwanted
+}
+
+// bytes returns what is in memory or on its way.
+func (b *broker) bytes() (bytes int64) {
+	for _, p := range b.partitions {
+		bytes += p.held()
+	}
+	return bytes
+}
+
+// shed drops spans that the client would read last until it has freed the given bytes, and
+// returns how many it has. It cannot free a span that is on its way.
+func (b *broker) shed(bytes int64) (freed int64) {
+	for _, p := range slices.Backward(b.partitions) {
+		for last := len(p.spans) - 1; last > 0 && freed < bytes && !p.spans[last].requested; last-- {
+			freed += p.spans[last].size
+			p.spans = slices.Delete(p.spans, last, last+1)
+		}
+	}
+	return freed
 }
 
 func (b *broker) ready() bool {
