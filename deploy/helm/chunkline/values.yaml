@@ -36,10 +36,13 @@ auth:
 # TLS on the coordinators' port.
 tls:
   # It has the keys tls.crt and tls.key, for *.NAME-peers.NAMESPACE.svc.CLUSTER-DOMAIN.
+  # Without it, the chart generates a CA and a certificate.
   existingSecret: ""
   # The key of the CA's certificate, or "" for the public CAs.
   # Any client certificate from this CA counts as the cluster token.
   caKey: ca.crt
+  # This turns TLS off, as where a service mesh encrypts the pods' traffic.
+  insecure: false
 
 kafka:
   tls:
@@ -56,6 +59,8 @@ kafka:
     existingSecret: ""
     oauthTokenURL: ""
     oauthScopes: []
+    # This lets a PLAIN password, or an OAuth secret or token, travel without TLS.
+    plaintext: false
   # It has the key client.properties, and any stores that the file names under /etc/chunkline/kafka-config.
   commandConfigSecret: ""
 

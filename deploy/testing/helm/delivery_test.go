@@ -73,6 +73,9 @@ func TestPodsDeliverToABucketAndOutliveOutages(t *testing.T) {
 	checkObject(t, store, "first.bin", pods.send("first.bin", "--brokers", kafka.Brokers[0]))
 	pods.run(pods.coordinators[0].env, "status")
 	pods.run(pods.workers[0].env, "doctor")
+	if _, err := pods.request(pods.coordinators[0], "http", "/healthz", ""); err == nil {
+		t.Error("a coordinator answers without TLS")
+	}
 
 	for _, p := range pods.coordinators[1:] {
 		p.process.Kill()

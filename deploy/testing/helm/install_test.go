@@ -4,6 +4,8 @@ package helm
 
 import (
 	"bytes"
+	"crypto/tls"
+	"fmt"
 	"net/http"
 	"reflect"
 	"strings"
@@ -63,6 +65,25 @@ func TestAnUpgradeKeepsTheTokensAndRestartsNoCoordinator(t *testing.T) {
 	}
 	if r.coordinators().Metadata.Generation != generation {
 		t.Error("more workers changed the coordinators")
+	}
+}
+
+func TestTLSIsOnUnlessTurnedOff(t *testing.T) {
+	t.Parallel()
+	const restart, secret = "delete pods", "chunkline-generated-tls"
+	r := newRelease(t, "tls")
+	r.apply(leastValues, "--set=tls.insecure=true")
+	if env := r.workers().Spec.Template.Spec.Containers[0].Env; !strings.Contains(fmt.Sprint(env), "CHUNKLINE_INSECURE") {
+		t.Errorf("a worker would refuse to send its token: %v", env)
+	}
+	if notes := r.apply(leastValues); !strings.Contains(notes, restart) {
+		t.Errorf("the notes do not say how to turn TLS on:\n%s", notes)
+	}
+	before := r.secret(secret)
+	pair := must(tls.X509KeyPair(before["tls.crt"], before["tls.key"]))
+	check(t, pair.Leaf.VerifyHostname("chunkline-coordinator-2.chunkline-peers.tls.svc.cluster.local"))
+	if notes := r.apply(leastValues, "--set=log.level=debug"); strings.Contains(notes, restart) || !reflect.DeepEqual(before, r.secret(secret)) {
+		t.Errorf("an upgrade replaced the certificates, or asks for a restart:\n%s", notes)
 	}
 }
 

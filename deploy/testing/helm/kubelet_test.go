@@ -62,7 +62,7 @@ func (r release) ask(question func(*api.Client) error) error {
 
 // changeMembers runs a `chunkline cluster` command against the first coordinator.
 func (r release) changeMembers(args ...string) {
-	env := []string{"CHUNKLINE_COORDINATORS=" + r.urls()[0], "CHUNKLINE_TOKEN=" + string(r.secret("chunkline-token")["token"])}
+	env := []string{"CHUNKLINE_INSECURE=true", "CHUNKLINE_COORDINATORS=" + r.urls()[0], "CHUNKLINE_TOKEN=" + string(r.secret("chunkline-token")["token"])}
 	commands := rig.ProcessGroup{Dir: r.t.TempDir()}
 	check(r.t, must(commands.Spawn("cluster", program, env, append([]string{"cluster"}, args...)...)).Succeed(r.t.Context()))
 }
@@ -167,6 +167,7 @@ brokers: [%q]
 dest: s3://delivered
 s3: {endpoint: "http://%s", region: %s, existingSecret: s3}
 image: {pullPolicy: Never}
+tls: {insecure: true} # the test calls the pods by their addresses, which no certificate has
 worker:
   replicas: 1
   extraEnv: [{name: AWS_EC2_METADATA_DISABLED, value: "true"}]

@@ -31,6 +31,8 @@ func TestBadValuesAreRefused(t *testing.T) {
 		{"kafka.sasl.mechanism=PLAIN", "kafka.sasl.existingSecret is required"},
 		{"kafka.sasl.existingSecret=login", "kafka.sasl.mechanism is required"},
 		{"kafka.sasl.mechanism=OAUTHBEARER,kafka.sasl.existingSecret=login", "oauthTokenURL is required"},
+		{"kafka.sasl.mechanism=PLAIN,kafka.sasl.existingSecret=login", "in the clear"},
+		{"tls.insecure=true,tls.existingSecret=tls", "turns TLS off"},
 		{"decrypt.existingSecret=keys", "go together"},
 		{"dest=file:///srv/delivered", "on no volume"},
 		{"dest=file:///srv/a,destClaim=a,staging=file:///srv/ab", "file:///srv/ab is on no volume"},

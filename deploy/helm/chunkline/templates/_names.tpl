@@ -30,13 +30,22 @@ helm.sh/chart: chunkline-{{ (first .).Chart.Version | replace "+" "_" }}
 {{- .Values.auth.existingSecret | default (print (include "chunkline.name" .) "-token") -}}
 {{- end }}
 
+{{/* These two are empty without TLS, and the second also with the public CAs. */}}
+{{- define "chunkline.tlsSecret" -}}
+{{- if not .Values.tls.insecure }}{{ .Values.tls.existingSecret | default (print (include "chunkline.name" .) "-generated-tls") }}{{ end -}}
+{{- end }}
+
+{{- define "chunkline.caKey" -}}
+{{- if .Values.tls.existingSecret }}{{ .Values.tls.caKey }}{{ else if not .Values.tls.insecure }}ca.crt{{ end -}}
+{{- end }}
+
 {{/* Each coordinator's DNS name is its pod's name in this domain. */}}
 {{- define "chunkline.peerDomain" -}}
 {{ include "chunkline.name" . }}-peers.{{ .Release.Namespace }}.svc.{{ .Values.clusterDomain }}
 {{- end }}
 
 {{- define "chunkline.scheme" -}}
-{{ if .Values.tls.existingSecret }}https{{ else }}http{{ end }}
+{{ if .Values.tls.insecure }}http{{ else }}https{{ end }}
 {{- end }}
 
 {{- define "chunkline.peers" -}}

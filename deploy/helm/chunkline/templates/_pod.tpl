@@ -88,8 +88,11 @@ readinessProbe:
 - {name: CHUNKLINE_LOG_FORMAT, value: {{ quote $root.Values.log.format }}}
 - {name: CHUNKLINE_COORDINATORS, value: {{ include "chunkline.coordinators" $root | quote }}}
 - {name: CHUNKLINE_TOKEN_FILE, value: /etc/chunkline/auth/token}
-{{- if and $root.Values.tls.existingSecret $root.Values.tls.caKey }}
-- {name: CHUNKLINE_TLS_CA, value: "/etc/chunkline/tls/{{ $root.Values.tls.caKey }}"}
+{{- with include "chunkline.caKey" $root }}
+- {name: CHUNKLINE_TLS_CA, value: "/etc/chunkline/tls/{{ . }}"}
+{{- end }}
+{{- if $root.Values.tls.insecure }}
+- {name: CHUNKLINE_INSECURE, value: "true"}
 {{- end }}
 {{- range (get $root.Values (last .)).extraEnv }}
 - {{ toJson . }}
@@ -102,13 +105,15 @@ Workers get the CA of the coordinators, but not their private key.
 */}}
 {{- define "chunkline.secrets" -}}
 {{- $root := first . -}}
+{{- $tls := include "chunkline.tlsSecret" $root -}}
+{{- $caKey := include "chunkline.caKey" $root -}}
 auth: {secret: {{ include "chunkline.tokenSecret" $root | quote }}, keys: [token]}
 {{- with $root.Values }}
 {{- if eq (last $) "coordinator" }}
-tls: {secret: {{ quote .tls.existingSecret }}, keys: {{ list "tls.crt" "tls.key" .tls.caKey | compact | toJson }}}
+tls: {secret: {{ quote $tls }}, keys: {{ list "tls.crt" "tls.key" $caKey | compact | toJson }}}
 {{- else }}
-{{- if .tls.caKey }}
-tls: {secret: {{ quote .tls.existingSecret }}, keys: [{{ quote .tls.caKey }}]}
+{{- if $caKey }}
+tls: {secret: {{ quote $tls }}, keys: [{{ quote $caKey }}]}
 {{- end }}
 kafka-ca: {secret: {{ quote .kafka.tls.caSecret }}, keys: [ca.crt]}
 kafka-client: {secret: {{ quote .kafka.tls.clientSecret }}, keys: [tls.crt, tls.key]}

@@ -15,6 +15,9 @@ CHUNKLINE_SASL_OAUTH_SCOPE: {{ join "," .kafka.sasl.oauthScopes | quote }}
 {{- if .kafka.sasl.existingSecret }}
 CHUNKLINE_SASL_PASSWORD_FILE: /etc/chunkline/kafka-sasl/password
 {{- end }}
+{{- if .kafka.sasl.plaintext }}
+CHUNKLINE_SASL_PLAINTEXT: "true"
+{{- end }}
 {{- if .kafka.tls.enabled }}
 CHUNKLINE_KAFKA_TLS: "true"
 {{- end }}

@@ -10,6 +10,13 @@
 {{- if and (eq $sasl.mechanism "OAUTHBEARER") (not $sasl.oauthTokenURL) (not .Values.kafka.commandConfigSecret) }}
 {{- fail "kafka.sasl.oauthTokenURL is required for OAUTHBEARER" }}
 {{- end }}
+{{- $kafkaTLS := .Values.kafka.tls }}
+{{- if and (has $sasl.mechanism (list "PLAIN" "OAUTHBEARER")) (not (or $sasl.plaintext $kafkaTLS.enabled $kafkaTLS.caSecret $kafkaTLS.clientSecret .Values.kafka.commandConfigSecret)) }}
+{{- fail (printf "%s would send its secret in the clear: set kafka.tls.enabled, or accept that with kafka.sasl.plaintext" $sasl.mechanism) }}
+{{- end }}
+{{- if and .Values.tls.insecure .Values.tls.existingSecret }}
+{{- fail "tls.insecure turns TLS off, and tls.existingSecret is set" }}
+{{- end }}
 {{- if ne (empty .Values.decrypt.existingSecret) (empty .Values.decrypt.keys) }}
 {{- fail "decrypt.existingSecret and decrypt.keys go together" }}
 {{- end }}

@@ -31,7 +31,7 @@ spec:
             - name: CHUNKLINE_READ_TOKEN
               valueFrom:
                 secretKeyRef: {name: {{ include "chunkline.tokenSecret" . | quote }}, key: read-token, optional: {{ not .Values.serviceMonitor.enabled }}}
-            {{- if .Values.tls.existingSecret }}
+            {{- if not .Values.tls.insecure }}
             - {name: CHUNKLINE_TLS_CERT, value: /etc/chunkline/tls/tls.crt}
             - {name: CHUNKLINE_TLS_KEY, value: /etc/chunkline/tls/tls.key}
             {{- end }}

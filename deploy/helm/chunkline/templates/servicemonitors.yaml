@@ -24,10 +24,10 @@ spec:
       scheme: {{ include "chunkline.scheme" $ }}
       authorization:
         credentials: {name: {{ include "chunkline.tokenSecret" $ | quote }}, key: read-token}
-      {{- with $secret := $.Values.tls.existingSecret }}
+      {{- with $secret := include "chunkline.tlsSecret" $ }}
       tlsConfig:
         serverName: {{ include "chunkline.name" $ }}-coordinator-0.{{ include "chunkline.peerDomain" $ }}
-        {{- with $.Values.tls.caKey }}
+        {{- with include "chunkline.caKey" $ }}
         ca:
           secret: {name: {{ quote $secret }}, key: {{ quote . }}}
         {{- end }}
