@@ -178,6 +178,8 @@ type File struct {
 	Generation
 	// Published is the generation now at the destination, or null.
 	Published *Generation `json:"published"`
+	// LastPublished is set in its place while that generation is being restored, or has failed to be.
+	LastPublished *Generation `json:"last_published,omitempty"`
 	// History is the generations before the newest, newest first.
 	History []Generation `json:"history"`
 	// Cancelled is set if the newest generation has failed only because its sender gave it up.

@@ -129,6 +129,7 @@ func (l *Ledger) finishLease(p *state.Path, op *wire.Finish) {
 // applyStat draws the conclusions from what is at the destination, which is nil
 // for nothing.
 func (l *Ledger) applyStat(p *state.Path, lease *state.Lease, object *wire.Object) {
+	p.ReadBack = p.ReadBack && p.Replay // it stays for a replay that has yet to be leased
 	for _, g := range p.Generations {
 		// With its upload aborted and its signed request expired, an expired
 		// holder can no longer write, so this stat has the last word.

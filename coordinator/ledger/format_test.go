@@ -71,7 +71,13 @@ func TestEveryVersionOpens(t *testing.T) {
 			t.Fatal(err)
 		}
 		for _, l := range []*ledger.Ledger{replayed, restored} {
-			if got := show(l); got.text(t) != want.text(t) {
+			got := show(l)
+			for i := range min(len(got.Files), len(want.Files)) {
+				if want.Files[i].LastPublished == nil { // an older sample lacks the field
+					got.Files[i].LastPublished = nil
+				}
+			}
+			if got.text(t) != want.text(t) {
 				t.Errorf("%s opens as %s", name, got.text(t))
 			}
 		}

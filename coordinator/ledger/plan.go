@@ -25,7 +25,7 @@ func newTask(lease *state.Lease) *wire.Task {
 // with the ledger.
 func pathTask(p *state.Path) *wire.Task {
 	task := newTask(p.Lease)
-	task.Path, task.Abort = p.Name, slices.Clone(p.Aborts)
+	task.Path, task.Abort, task.Suspect = p.Name, slices.Clone(p.Aborts), suspect(p)
 	if p.Lease.Key == nil {
 		return task
 	}

@@ -113,6 +113,8 @@ func (l *Ledger) File(path string) (api.File, bool) {
 	}
 	if g := p.Current(); g.GetState() == state.Published {
 		f.Published = new(l.describe(p, g))
+	} else if g != nil {
+		f.LastPublished = new(l.describe(p, g))
 	}
 	return f, true
 }

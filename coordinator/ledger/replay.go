@@ -61,11 +61,27 @@ func (l *Ledger) replayGeneration(p *state.Path, g *state.Generation) string {
 	case g.Live():
 		resetBackoff(p)
 	case g.State == state.Published:
-		p.Replay = true
+		p.Replay, p.ReadBack = true, l.v4()
 	case g.Closed() || len(g.Recorded) == 0:
 		return reason.MustResend(g.Ending.Reason)
 	default:
 		l.reopen(p, g)
 	}
 	return ""
+}
+
+// suspect returns the published generation if a stat must not trust its metadata: when an
+// operator replays it, and from then on until it is restored. Otherwise it returns nil.
+func suspect(p *state.Path) *wire.File {
+	g := p.Current()
+	if g == nil || g.State == state.Published && (!p.ReadBack || !p.Lease.Replay) {
+		return nil
+	}
+	if key := p.Lease.Key; key != nil && key.Compare(g.File.Key) != 0 { // a newer one replaces it anyway
+		return nil
+	}
+	if g.File.End.GetCrc() == 0 { // it is empty, or was found at a store that did not tell its CRC
+		return nil
+	}
+	return copyFile(g.File)
 }

@@ -115,9 +115,9 @@ func (v Verifier) compare(ctx context.Context, published api.Generation) (Result
 		}
 		return verdict(Replaced, "the newer generation "+g.ID+" is there, and intact")
 	}
-	if file.Published != nil && stored.Compare(generationOf(*file.Published)) < 0 {
+	if last := lastPublished(file); last != nil && stored.Compare(generationOf(*last)) < 0 {
 		// It has been replaced so often since that it is out of the history.
-		return v.compare(ctx, *file.Published)
+		return v.compare(ctx, *last)
 	}
 	return verdict(Damaged, r.Expected.difference(found), "it is generation "+stored.ID+", which the ledger does not know")
 }

@@ -60,8 +60,8 @@ func (v Verifier) Path(ctx context.Context, path string) (Result, error) {
 	switch {
 	case err != nil:
 		return Result{}, err
-	case file.Published != nil:
-		return v.check(ctx, *file.Published)
+	case lastPublished(file) != nil:
+		return v.check(ctx, *lastPublished(file))
 	}
 	reason := "its newest generation's state is " + string(file.State)
 	if file.Reason != "" {
@@ -69,6 +69,10 @@ func (v Verifier) Path(ctx context.Context, path string) (Result, error) {
 	}
 	return Result{Path: path, Outcome: Unpublished, Reason: reason}, nil
 }
+
+// lastPublished returns what a path is checked against, whatever is in flight or has
+// failed since. It is nil if the path was never published.
+func lastPublished(file api.File) *api.Generation { return cmp.Or(file.Published, file.LastPublished) }
 
 // Prefix checks every path that begins with prefix, several at once. It calls report for one
 // result at a time. A page is requested only when it is needed, so that what it says is fresh.

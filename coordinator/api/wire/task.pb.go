@@ -107,13 +107,16 @@ type Task struct {
 	Lease int64  `protobuf:"varint,3,opt,name=lease,proto3" json:"lease,omitempty"`
 	Path  string `protobuf:"bytes,4,opt,name=path,proto3" json:"path,omitempty"`
 	// Uploads on the path to abort before anything else.
-	Abort         []string  `protobuf:"bytes,5,rep,name=abort,proto3" json:"abort,omitempty"`
-	File          *File     `protobuf:"bytes,6,opt,name=file,proto3" json:"file,omitempty"`
-	Merge         *Merge    `protobuf:"bytes,7,opt,name=merge,proto3" json:"merge,omitempty"`
-	Refetch       *Refetch  `protobuf:"bytes,8,opt,name=refetch,proto3" json:"refetch,omitempty"`
-	Segments      []string  `protobuf:"bytes,9,rep,name=segments,proto3" json:"segments,omitempty"`
-	Notices       []*Notice `protobuf:"bytes,10,rep,name=notices,proto3" json:"notices,omitempty"`
-	Executor      string    `protobuf:"bytes,11,opt,name=executor,proto3" json:"executor,omitempty"`
+	Abort    []string  `protobuf:"bytes,5,rep,name=abort,proto3" json:"abort,omitempty"`
+	File     *File     `protobuf:"bytes,6,opt,name=file,proto3" json:"file,omitempty"`
+	Merge    *Merge    `protobuf:"bytes,7,opt,name=merge,proto3" json:"merge,omitempty"`
+	Refetch  *Refetch  `protobuf:"bytes,8,opt,name=refetch,proto3" json:"refetch,omitempty"`
+	Segments []string  `protobuf:"bytes,9,rep,name=segments,proto3" json:"segments,omitempty"`
+	Notices  []*Notice `protobuf:"bytes,10,rep,name=notices,proto3" json:"notices,omitempty"`
+	Executor string    `protobuf:"bytes,11,opt,name=executor,proto3" json:"executor,omitempty"`
+	// A published generation whose bytes are in doubt. A stat that
+	// finds it reads them, and gives their CRC in place of the one that is recorded.
+	Suspect       *File `protobuf:"bytes,40,opt,name=suspect,proto3" json:"suspect,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -223,6 +226,13 @@ func (x *Task) GetExecutor() string {
 		return x.Executor
 	}
 	return ""
+}
+
+func (x *Task) GetSuspect() *File {
+	if x != nil {
+		return x.Suspect
+	}
+	return nil
 }
 
 type Merge struct {
@@ -954,7 +964,7 @@ var File_api_wire_task_proto protoreflect.FileDescriptor
 
 const file_api_wire_task_proto_rawDesc = "" +
 	"\n" +
-	"\x13api/wire/task.proto\x12\fchunkline.v1\x1a\x13api/wire/file.proto\"\x94\x04\n" +
+	"\x13api/wire/task.proto\x12\fchunkline.v1\x1a\x13api/wire/file.proto\"\xc2\x04\n" +
 	"\x04Task\x12+\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x17.chunkline.v1.Task.KindR\x04kind\x12\x14\n" +
 	"\x05token\x18\x02 \x01(\x04R\x05token\x12\x14\n" +
@@ -967,7 +977,8 @@ const file_api_wire_task_proto_rawDesc = "" +
 	"\bsegments\x18\t \x03(\tR\bsegments\x12.\n" +
 	"\anotices\x18\n" +
 	" \x03(\v2\x14.chunkline.v1.NoticeR\anotices\x12\x1a\n" +
-	"\bexecutor\x18\v \x01(\tR\bexecutor\"\x9c\x01\n" +
+	"\bexecutor\x18\v \x01(\tR\bexecutor\x12,\n" +
+	"\asuspect\x18( \x01(\v2\x12.chunkline.v1.FileR\asuspect\"\x9c\x01\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +
@@ -1068,21 +1079,22 @@ var file_api_wire_task_proto_depIdxs = []int32{
 	2,  // 2: chunkline.v1.Task.merge:type_name -> chunkline.v1.Merge
 	5,  // 3: chunkline.v1.Task.refetch:type_name -> chunkline.v1.Refetch
 	13, // 4: chunkline.v1.Task.notices:type_name -> chunkline.v1.Notice
-	3,  // 5: chunkline.v1.Merge.parts:type_name -> chunkline.v1.PartPlan
-	4,  // 6: chunkline.v1.PartPlan.pieces:type_name -> chunkline.v1.Piece
-	14, // 7: chunkline.v1.Refetch.origins:type_name -> chunkline.v1.Origin
-	15, // 8: chunkline.v1.Finish.key:type_name -> chunkline.v1.Key
-	7,  // 9: chunkline.v1.Finish.written:type_name -> chunkline.v1.Written
-	8,  // 10: chunkline.v1.Finish.looked:type_name -> chunkline.v1.Looked
-	9,  // 11: chunkline.v1.Finish.damage:type_name -> chunkline.v1.Damage
-	10, // 12: chunkline.v1.Finish.trouble:type_name -> chunkline.v1.Trouble
-	11, // 13: chunkline.v1.Finish.done:type_name -> chunkline.v1.Done
-	16, // 14: chunkline.v1.Looked.object:type_name -> chunkline.v1.Object
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	12, // 5: chunkline.v1.Task.suspect:type_name -> chunkline.v1.File
+	3,  // 6: chunkline.v1.Merge.parts:type_name -> chunkline.v1.PartPlan
+	4,  // 7: chunkline.v1.PartPlan.pieces:type_name -> chunkline.v1.Piece
+	14, // 8: chunkline.v1.Refetch.origins:type_name -> chunkline.v1.Origin
+	15, // 9: chunkline.v1.Finish.key:type_name -> chunkline.v1.Key
+	7,  // 10: chunkline.v1.Finish.written:type_name -> chunkline.v1.Written
+	8,  // 11: chunkline.v1.Finish.looked:type_name -> chunkline.v1.Looked
+	9,  // 12: chunkline.v1.Finish.damage:type_name -> chunkline.v1.Damage
+	10, // 13: chunkline.v1.Finish.trouble:type_name -> chunkline.v1.Trouble
+	11, // 14: chunkline.v1.Finish.done:type_name -> chunkline.v1.Done
+	16, // 15: chunkline.v1.Looked.object:type_name -> chunkline.v1.Object
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_api_wire_task_proto_init() }

@@ -24,6 +24,7 @@ import (
 // Quirks are the ways in which other S3 stores depart from a sound one.
 type Quirks struct {
 	IgnoreCRC       []Op // on these kinds of write; OpPut includes segments
+	HideCRC         bool // a stat does not tell an object's CRC, as on SeaweedFS
 	IgnoreMD5       bool
 	RejectCRC       bool // a request that has one is invalid
 	RejectBothSums  bool // one that has both a CRC and Content-MD5 is invalid
@@ -208,6 +209,9 @@ func (m *Imitation) RoundTrip(r *http.Request) (*http.Response, error) {
 
 func (m *Imitation) alter(r *http.Response) error {
 	r.Header.Set("Server", "nginx")
+	if m.quirks.HideCRC {
+		r.Header.Del(headerCRC)
+	}
 	if query := r.Request.URL.Query(); !query.Has("uploads") && !query.Has("uploadId") {
 		return nil
 	}

@@ -48,7 +48,7 @@ func (p *pipeline) corrupt(path string, data []byte) {
 	p.t.Helper()
 	info, err := p.Store.StatObject(p.ctx, p.Bucket, path, minio.StatObjectOptions{})
 	must(p.t, err)
-	_, err = p.Store.PutObject(p.ctx, p.Bucket, path, bytes.NewReader(data), int64(len(data)), minio.PutObjectOptions{UserMetadata: info.UserMetadata})
+	_, err = p.Store.PutObject(p.ctx, p.Bucket, path, bytes.NewReader(data), int64(len(data)), minio.PutObjectOptions{UserMetadata: info.UserMetadata, DisableContentSha256: true})
 	must(p.t, err)
 }
 
@@ -91,8 +91,6 @@ func TestVerifyTellsWhatIsWrongWithAnObject(t *testing.T) {
 	p.run(2, "verify")
 	p.run(2, "verify", odd.Path, "--prefix", "good/")
 
-	// The manual's remedy.
-	p.remove(rotten)
 	p.run(0, "replay", "--prefix", "bad/")
 	p.returns(rotten, gone)
 	p.verifies(0, map[string]string{rotten.Path: "intact"}, rotten.Path)

@@ -107,7 +107,9 @@ func (t *task) fence(ctx context.Context) error {
 
 func (t *task) stat(ctx context.Context) (object *storage.Object, err error) {
 	err = t.Retry(ctx, func() (err error) {
-		object, err = t.Dest.Stat(ctx, t.spec.Path)
+		if object, err = t.Dest.Stat(ctx, t.spec.Path); err == nil {
+			object, err = t.readBackIfSuspect(ctx, object)
+		}
 		return err
 	})
 	return object, err

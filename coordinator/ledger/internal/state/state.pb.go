@@ -1340,6 +1340,8 @@ type Path struct {
 	// the path, and whether a lease after that one has written another path.
 	DeniedAt      uint64 `protobuf:"varint,13,opt,name=denied_at,json=deniedAt,proto3" json:"denied_at,omitempty"`
 	OthersWritten bool   `protobuf:"varint,14,opt,name=others_written,json=othersWritten,proto3" json:"others_written,omitempty"`
+	// Since version 4: an operator asked for the replay, which therefore reads the object's bytes.
+	ReadBack      bool `protobuf:"varint,40,opt,name=read_back,json=readBack,proto3" json:"read_back,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1468,6 +1470,13 @@ func (x *Path) GetDeniedAt() uint64 {
 func (x *Path) GetOthersWritten() bool {
 	if x != nil {
 		return x.OthersWritten
+	}
+	return false
+}
+
+func (x *Path) GetReadBack() bool {
+	if x != nil {
+		return x.ReadBack
 	}
 	return false
 }
@@ -1955,7 +1964,7 @@ const file_ledger_internal_state_state_proto_rawDesc = "" +
 	"\x04time\x18\x02 \x01(\x03R\x04time\">\n" +
 	"\x03Gap\x12#\n" +
 	"\x03gap\x18\x01 \x01(\v2\x11.chunkline.v1.GapR\x03gap\x12\x12\n" +
-	"\x04time\x18\x02 \x01(\x03R\x04time\"\xc1\x03\n" +
+	"\x04time\x18\x02 \x01(\x03R\x04time\"\xde\x03\n" +
 	"\x04Path\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12A\n" +
 	"\vgenerations\x18\x02 \x03(\v2\x1f.chunkline.ledger.v1.GenerationR\vgenerations\x120\n" +
@@ -1973,7 +1982,8 @@ const file_ledger_internal_state_state_proto_rawDesc = "" +
 	"\n" +
 	"not_before\x18\f \x01(\x03R\tnotBefore\x12\x1b\n" +
 	"\tdenied_at\x18\r \x01(\x04R\bdeniedAt\x12%\n" +
-	"\x0eothers_written\x18\x0e \x01(\bR\rothersWritten\"\xa6\x01\n" +
+	"\x0eothers_written\x18\x0e \x01(\bR\rothersWritten\x12\x1b\n" +
+	"\tread_back\x18( \x01(\bR\breadBack\"\xa6\x01\n" +
 	"\x06Ending\x120\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x1a.chunkline.ledger.v1.StateR\x05state\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x14\n" +
