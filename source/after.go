@@ -3,6 +3,7 @@ package source
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"os"
 	"path/filepath"
 
@@ -49,15 +50,25 @@ func (c *WatchConfig) disposal(files *tree.Tree) (disposal tree.Disposal, err er
 
 // contains reports whether outer is dir or one of its ancestors.
 func contains(outer os.FileInfo, dir string) bool {
-	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
-		dir = resolved
-	}
-	for dir, _ = filepath.Abs(dir); ; dir = filepath.Dir(dir) {
+	for dir := range ancestors(dir) {
 		if info, err := os.Stat(dir); err == nil && os.SameFile(info, outer) {
 			return true
 		}
-		if dir == filepath.Dir(dir) {
-			return false
+	}
+	return false
+}
+
+// ancestors yields dir and each directory above it, by their absolute names without symbolic links.
+func ancestors(dir string) iter.Seq[string] {
+	if absolute, err := filepath.Abs(dir); err == nil {
+		dir = absolute
+	}
+	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
+		dir = resolved
+	}
+	return func(yield func(string) bool) {
+		for name := dir; yield(name) && name != filepath.Dir(name); {
+			name = filepath.Dir(name)
 		}
 	}
 }

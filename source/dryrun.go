@@ -23,6 +23,9 @@ func (c *Config) dryRun(ctx context.Context, files iter.Seq2[tree.File, error]) 
 		if err == nil {
 			var reader *tree.Reader
 			if reader, err = f.Open(); err == nil {
+				if open, _ := reader.HasWriter(); open {
+					c.Log.Warn("the file is open for writing, and would wait until it is closed or --max-wait releases it", "file", f.Local())
+				}
 				err = reader.Close()
 			}
 		}
@@ -54,11 +57,14 @@ func (c *Config) dryRunSend(ctx context.Context, names []string) error {
 		// The journal is closed before the files are listed, since other runs wait while it is open.
 		switch j, err := c.readJournal(ctx, sendJournal); {
 		case err == nil:
+			if c.Changed {
+				c.loops = &loopGuard{cfg: c, journal: j}
+			}
 			if dates, err = c.dater(ctx, j); err == nil {
 				dates.entry = func(_ context.Context, path string) (journal.Entry, error) { return entries[path], nil }
 				_, err = j.Select(ctx, func(e journal.Entry) bool { entries[e.Path] = e; return false })
 			}
-			if err := errors.Join(err, j.Close()); err != nil {
+			if err := errors.Join(err, j.Close(), c.loops.check(names...)); err != nil {
 				return err
 			}
 		case errors.Is(err, journal.ErrLocked):
@@ -96,6 +102,10 @@ func (c *WatchConfig) dryRunWatch(ctx context.Context, files tree.Tree, removes 
 		defer j.Close()
 		if removes {
 			j.RequireKnownOrigin()
+		}
+		c.loops = &loopGuard{cfg: &c.Config, journal: j}
+		if err := c.loops.check(files.Root); err != nil {
+			return err
 		}
 	case errors.Is(err, journal.ErrLocked):
 		c.Log.Warn("a watcher is using the state directory, so files that it has sent are listed too", "dir", c.StateDir)

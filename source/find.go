@@ -14,11 +14,11 @@ import (
 )
 
 // find yields the files that names stand for, with an error for those that
-// cannot be sent.
+// cannot be sent. Names that cannot be found come first, so that a mistake shows before anything is sent.
 func (c *Config) find(ctx context.Context, names []string, state fs.FileInfo, dates dater) iter.Seq2[tree.File, error] {
 	return func(yield func(tree.File, error) bool) {
 		taken := map[string]string{} // local names by path; within one name, paths cannot clash
-		for _, name := range names {
+		for _, name := range missingFirst(names) {
 			for f, err := range c.expand(name, ".", state) {
 				if err == nil {
 					f, err = dates.dateForSend(ctx, f)
@@ -39,6 +39,18 @@ func (c *Config) find(ctx context.Context, names []string, state fs.FileInfo, da
 			}
 		}
 	}
+}
+
+func missingFirst(names []string) []string {
+	var missing, found []string
+	for _, name := range names {
+		if _, err := os.Stat(name); err != nil {
+			missing = append(missing, name)
+		} else {
+			found = append(found, name)
+		}
+	}
+	return append(missing, found...)
 }
 
 // expand yields the files that name stands for in the directory dir and below, which is "." for all of them. It

@@ -13,8 +13,9 @@ import (
 	"chunkline/source/internal/tree"
 )
 
-// followUps sends what Send can send only after a receipt, which is a marker, or the whole of a file whose delta
-// has failed. All files pass through it, so that it knows which have yet to end. It is for Send's goroutine.
+// followUps sends what Send cannot send at once: a marker, the whole of a file whose delta has failed, and a file
+// that is open for writing. All files pass through it, so that it knows which have yet to end. It is for Send's
+// goroutine.
 type followUps struct {
 	cfg     *Config
 	journal *journal.Journal
@@ -26,8 +27,9 @@ type followUps struct {
 	submit func(tree.Batch) error
 	report func(transfer.Outcome)
 
-	open    int      // files whose ending has not been taken
-	resends []ending // taken, and not yet sent
+	open    int        // files whose ending has not been taken
+	resends []ending   // taken, and not yet sent
+	writing []openFile // counted in open
 }
 
 // expect notes a file that will have an ending.
@@ -55,9 +57,9 @@ func (u *followUps) offer(ctx context.Context, batch tree.Batch) (err error) {
 	return errors.Join(err, u.send(batch))
 }
 
-// send hands files to the session.
+// send hands files to the session, or sets them aside until they are closed.
 func (u *followUps) send(batch tree.Batch) error {
-	if len(batch.Files) == 0 {
+	if batch = u.setAsideOpen(batch); len(batch.Files) == 0 {
 		return nil
 	}
 	for _, f := range batch.Files {
@@ -144,7 +146,10 @@ func (u *followUps) releaseMarkers(ctx context.Context) (found bool, err error) 
 // run returns once every file has ended and nothing more follows from that. live returns a context that ends when
 // no more can be sent.
 func (u *followUps) run(live func() context.Context) error {
-	for u.waiter.followed && live().Err() == nil {
+	for (u.waiter.followed || len(u.writing) > 0) && live().Err() == nil {
+		if err := u.releaseClosed(live()); err != nil {
+			return err
+		}
 		if err := u.resend(live()); err != nil {
 			return err
 		}
@@ -153,10 +158,14 @@ func (u *followUps) run(live func() context.Context) error {
 			return err
 		case found:
 			continue
-		case u.open == 0:
+		case u.open == 0, !u.waiter.followed && len(u.writing) == 0:
 			return nil
 		}
-		if err := u.waiter.pause(live()); err != nil {
+		var poll <-chan time.Time
+		if len(u.writing) > 0 {
+			poll = time.After(checkWritersEvery)
+		}
+		if err := u.waiter.pause(live(), poll); err != nil {
 			return err
 		}
 	}
@@ -169,6 +178,7 @@ func (u *followUps) abandon(cause error) {
 	for _, e := range u.resends {
 		u.tally.reportReceipt(e.File, e.Generation, e.Err)
 	}
+	u.abandonOpen(cause)
 	for f, failure := range u.markers.held() {
 		if failure == nil {
 			failure = fmt.Errorf("the run ended before its turn: %w", cause)

@@ -186,11 +186,11 @@ func (m *markers) list(dir string) (late []tree.File, refusal error) {
 				return nil, fmt.Errorf("%s cannot be sent: %w", f.Local(), err)
 			case known && seen.local != f.Local():
 				return nil, fmt.Errorf("%s has the same path as %s", f.Local(), seen.local)
-			case f.HasWriter():
-				return nil, fmt.Errorf("%s is still open for writing", f.Local())
 			case seen.version != f.Version:
 				m.see(f) // in case that another name leads to it too
 				late = append(late, f)
+			case f.HasWriter():
+				return nil, fmt.Errorf("%s is still open for writing", f.Local())
 			}
 		}
 	}

@@ -133,6 +133,7 @@ func TestOpenFileHoldsItsMarker(t *testing.T) {
 		t.Skip("writers are detected only on Linux")
 	}
 	r := newMarking(t, "_SUCCESS", "f")
+	r.cfg.MaxWait = 2 * quiet
 	file, err := os.OpenFile(r.local("f"), os.O_WRONLY, 0)
 	r.must(err)
 	sender := r.send(r.dir)

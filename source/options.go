@@ -90,7 +90,10 @@ func (c *Config) checkLast() error {
 
 // treeAt returns the files of a directory that Include and Exclude select.
 func (c *Config) treeAt(dir string) tree.Tree {
-	return tree.Tree{Root: dir, Prefix: c.Prefix, Last: c.Last, Filter: filter.Filter{Include: c.Include, Exclude: c.Exclude}}
+	return tree.Tree{
+		Root: dir, Prefix: c.Prefix, Last: c.Last, Filter: filter.Filter{Include: c.Include, Exclude: c.Exclude},
+		LeavesOut: func(dir string) bool { return c.loops.leavesOut(dir) },
+	}
 }
 
 // haltError is why a sender stopped under Halt.

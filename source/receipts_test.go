@@ -76,6 +76,9 @@ func (r *answering) tell(partition int32, kind event.Type, group string, g chunk
 	if kind == event.TypeFailed {
 		data.State, data.Reason, data.Resendable = event.Failed, "expired", true
 	}
+	if kind == event.TypeSuperseded {
+		data.State, data.Reason = event.Superseded, "edge-2 sent a newer one"
+	}
 	if kind == event.TypeSkipped {
 		data.State, data.Reason = event.Skipped, "excluded"
 	}
@@ -250,5 +253,20 @@ func TestBadSettingsForAfter(t *testing.T) {
 		"not keep, move or delete":          {After: "shred"},
 	} {
 		r.mentions(r.watchWith(cfg).wait(), want)
+	}
+}
+
+func TestSupersededFileIsReportedWithTheEventsReason(t *testing.T) {
+	for name, start := range map[string]func(*answering) job{
+		"send":  func(r *answering) job { r.cfg.Wait = true; return r.sendAll() },
+		"watch": func(r *answering) job { return r.watchWith(source.WatchConfig{Resends: 1}) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newAnswering(t)
+			r.write("f", 10)
+			start(r)
+			r.tell(0, event.TypeSuperseded, "a", r.sent(1))
+			r.mentions(r.receipt(1).Err, "superseded in group a: edge-2 sent a newer one")
+		})
 	}
 }

@@ -52,6 +52,9 @@ func Send(ctx context.Context, cfg Config, names ...string) error {
 		return err
 	}
 
+	if cfg.Changed {
+		cfg.loops = &loopGuard{cfg: &cfg, journal: j}
+	}
 	files := cfg.find(ctx, names, state, dates)
 	progress := progressMeter{onProgress: cfg.OnProgress}
 	if cfg.OnProgress != nil {
@@ -138,7 +141,11 @@ func (c *Config) send(ctx context.Context, began time.Time, j *journal.Journal, 
 		return unreachable
 	}
 	if c.Changed { // only Kafka can say whether the journal's receipts are those of this topic
-		if session, err = connect(); err != nil && running.Err() == nil {
+		if session, err = connect(); err == nil {
+			if err := c.loops.check(held.names...); err != nil {
+				return errors.Join(err, session.Close())
+			}
+		} else if running.Err() == nil {
 			return err
 		}
 	}

@@ -92,6 +92,9 @@ type Config struct {
 	Changed bool
 	// SkipLinks makes Send leave out the symbolic links in directories, which otherwise count as failed files.
 	SkipLinks bool
+	// MaxWait is how long Send waits for a file that is open for writing, before it sends it as it is then. At zero
+	// it waits ten seconds, and the file then fails.
+	MaxWait time.Duration
 	// Timeout bounds all of Send, unless it is zero.
 	Timeout time.Duration
 
@@ -107,7 +110,8 @@ type Config struct {
 	OnProgress func(Progress)
 
 	envelope  producer.Envelope // set by complete
-	brokersID string            // set by fingerprintBrokers
+	brokersID string            // set by complete
+	loops     *loopGuard        // set for Watch and Changed, once they have a journal
 }
 
 // Result is what became of one file.
@@ -168,6 +172,8 @@ func (c *Config) complete() error {
 		return badTopic("topic", c.Topic)
 	case c.Timeout < 0:
 		return &ConfigError{"timeout", errors.New("is negative")}
+	case c.MaxWait < 0:
+		return &ConfigError{"max-wait", errors.New("is negative")}
 	case c.Memory < minMemory:
 		return &ConfigError{"memory", fmt.Errorf("is %d bytes; the least is %d", c.Memory, minMemory)}
 	case c.ChunkSize < 0 || c.ChunkSize > chunk.MaxChunkSize:

@@ -158,16 +158,17 @@ func (w *waiter) wait(ctx context.Context) error {
 		if left == 0 {
 			return nil
 		}
-		if err := w.pause(ctx); err != nil {
+		if err := w.pause(ctx, nil); err != nil {
 			return err
 		}
 	}
 }
 
-// pause returns when a file may have ended, or with an error when ctx ends. An outage of the pipeline causes no
-// event, so it logs a warning when none has come for a while.
-func (w *waiter) pause(ctx context.Context) error {
+// pause returns when a file may have ended or wake fires, or with an error when ctx ends. An outage of the pipeline
+// causes no event, so it logs a warning when none has come for a while.
+func (w *waiter) pause(ctx context.Context, wake <-chan time.Time) error {
 	select {
+	case <-wake:
 	case <-w.changed:
 	case <-time.After(remindEvery):
 		w.remind()

@@ -31,11 +31,15 @@ type WatchConfig struct {
 	// MinAge is how long the watcher must have seen a file unchanged before it
 	// takes it. At zero it may take a file that is still being written.
 	MinAge time.Duration
-	// MaxWait is how long a file may keep changing before it is sent as it is then. At zero it is sent only at
-	// rest. After never acts on a version that has not been at rest for MinAge.
+	// MaxWait is how long a file may keep changing or stay open for writing before it is sent as it is then. It
+	// defaults to Config.MaxWait, and at zero a file is sent only at rest and closed. After never acts on a version
+	// that has not been at rest for MinAge.
 	MaxWait time.Duration
+	// ClosedAfter is for a file of which neither the system nor its notifications tell whether it is open for
+	// writing, as on NFS. After acts on it once it has been seen unchanged for this long, or at zero, never.
+	ClosedAfter time.Duration
 	// OnWaiting is called every few seconds with the number of files that have long been kept waiting, because
-	// they keep changing, their last version has no receipt, or they are markers. It must not block.
+	// they keep changing or are open, their last version has no receipt, or they are markers. It must not block.
 	OnWaiting func(files int)
 	// OnBacklog is called about every second with what has yet to be sent. It must not block.
 	OnBacklog func(Backlog)
@@ -76,8 +80,11 @@ func Watch(ctx context.Context, cfg WatchConfig, dir string) error {
 	if cfg.MinAge < 0 {
 		return &ConfigError{"min-age", errors.New("is negative")}
 	}
-	if cfg.MaxWait < 0 {
+	if cfg.MaxWait = cmp.Or(cfg.MaxWait, cfg.Config.MaxWait); cfg.MaxWait < 0 {
 		return &ConfigError{"max-wait", errors.New("is negative")}
+	}
+	if cfg.ClosedAfter < 0 {
+		return &ConfigError{"closed-after", errors.New("is negative")}
 	}
 	files, err := cfg.tree(dir)
 	if err != nil {
@@ -104,6 +111,7 @@ func Watch(ctx context.Context, cfg WatchConfig, dir string) error {
 }
 
 func (c *WatchConfig) watch(ctx context.Context, files tree.Tree, disposal tree.Disposal, j *journal.Journal) error {
+	c.loops = &loopGuard{cfg: &c.Config, journal: j}
 	if disposal != nil {
 		j.RequireKnownOrigin()
 	}
@@ -117,7 +125,9 @@ func (c *WatchConfig) watch(ctx context.Context, files tree.Tree, disposal tree.
 	}
 	defer stopMonitoring()
 	watching := watcher.Config{
-		Tree: files, Journal: j, MinAge: c.MinAge, MaxWait: c.MaxWait, ScanEvery: scanEvery, Log: c.Log, OnWaiting: c.OnWaiting,
+		Tree: files, Journal: j, MinAge: c.MinAge, MaxWait: c.MaxWait, ClosedAfter: c.ClosedAfter,
+		ScanEvery: scanEvery, Log: c.Log, OnWaiting: c.OnWaiting,
+		CheckRoot: func() error { return c.loops.check(files.Root) },
 	}
 	if c.OnBacklog != nil {
 		watching.OnBacklog = func(b watcher.Backlog) { c.OnBacklog(Backlog(b)) }

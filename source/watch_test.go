@@ -125,6 +125,7 @@ func TestWatchTakesNothingThatIsStillBeingWritten(t *testing.T) {
 		last = before
 		time.Sleep(minAge * 3 / 2 / bursts)
 	}
+	r.must(file.Close())
 	r.must(os.Rename(r.local("x.tmp"), r.local("x")))
 	r.awaitSent(2)
 	sent, _ := r.reported()

@@ -49,6 +49,7 @@ func TestWatchSendsWhatAMappingHeldWhenItWasClosed(t *testing.T) {
 			r.write("finished", mappedSize)
 			changing, finished := r.mapFile("changing"), r.mapFile("finished")
 			half, whole := changing.fill('B', mappedSize/2), finished.fill('C', mappedSize)
+			r.cfg.MaxWait = 2 * quiet
 			watcher := r.watchAll()
 			r.awaitSent(2)
 			if stopped {
@@ -75,7 +76,7 @@ func TestFileIsNotTakenBeforeItsWriterHasFinished(t *testing.T) {
 	r.write("f", mappedSize)
 	writer := r.mapFile("f")
 	half := writer.fill('B', mappedSize/2)
-	r.watchWith(source.WatchConfig{After: source.Delete})
+	r.watchWith(source.WatchConfig{After: source.Delete, MaxWait: 2 * quiet})
 	r.tell(0, event.TypePublished, "a", r.sent(1))
 	r.await("word that the file stays", func() bool { return r.logged("stays until it is no longer open for writing") })
 
@@ -108,8 +109,9 @@ func TestFileOpenedAfterItWasSentStaysUntilItIsClosed(t *testing.T) {
 	r.expect(r.received()["f"], data)
 }
 
-// stallMapped is stall for a file that is mapped, and full of A, from before the send.
+// stallMapped is stall for a file that is mapped, and full of A, from before the send. MaxWait releases it.
 func (r *rig) stallMapped() (writer mapping, sender job, release func()) {
+	r.cfg.MaxWait = quiet
 	_, sender, release = r.stall("f", func() job {
 		writer = r.mapFile("f")
 		return r.sendAll()

@@ -12,6 +12,7 @@ import (
 	"chunkline/cmd/internal/receiver"
 	"chunkline/cmd/internal/topics"
 	"chunkline/coordinator"
+	"chunkline/source/delivered"
 	"chunkline/source/filter"
 	"chunkline/worker"
 )
@@ -46,8 +47,14 @@ func (c *receiveCmd) Run(ctx context.Context, log *slog.Logger, out *console.Con
 		Filter:       filter.Filter{Include: filter.Globs(c.Include), Exclude: filter.Globs(c.Exclude)},
 		NewDirectory: c.NewDirectory, OnEvent: receiver.Report(out, log),
 	}
+	stopMarking := func() {}
+	defer func() { stopMarking() }()
 	cfg.PrepareKafka = func(ctx context.Context, group string) error {
-		return topics.Require(ctx, c.kafkaOptions(), log, c.permissions(group)...)
+		err := topics.Require(ctx, c.kafkaOptions(), log, c.permissions(group)...)
+		if err == nil && dir != "" {
+			stopMarking = delivered.KeepMarked(ctx, dir, cfg.Worker.Kafka, cfg.Worker.Topics, log)
+		}
+		return err
 	}
 	cfg.Coordinator = coordinator.Config{Settings: c.settings(), Log: log}
 	if cfg.Coordinator.Security, err = c.security(log); err != nil {

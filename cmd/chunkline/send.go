@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"os"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"time"
 
@@ -23,6 +26,8 @@ type sendCmd struct {
 	senderFlags
 	Wait    bool          `help:"End only when every file is published, or is known not to be. --wait-for, --changed, --delta and --last imply it."`
 	Timeout time.Duration `placeholder:"DURATION" help:"How long sending and waiting may take together (default: no limit)."`
+
+	MaxWait time.Duration `placeholder:"DURATION" help:"Send a file that stays open for writing for this long as it is then (default: it fails after 10s)."`
 
 	Changed   bool `help:"Skip files whose content and permissions an earlier send --changed saw published."`
 	SkipLinks bool `help:"Leave out the symbolic links in directories, instead of counting them as failures."`
@@ -44,12 +49,17 @@ func (c *sendCmd) Run(ctx context.Context, log *slog.Logger, out *console.Consol
 	case !streaming && c.SizeHint != 0:
 		return config.Usagef("--size-hint: is only for a stream, which is - or --exec")
 	}
+	if !streaming {
+		if err := refuseDestination(c.Paths); err != nil {
+			return err
+		}
+	}
 	cfg, err := c.config(log, out, "send")
 	if err != nil {
 		return err
 	}
 	cfg.Wait, cfg.Timeout = c.Wait || len(c.WaitFor) > 0, c.Timeout
-	cfg.Changed, cfg.SkipLinks = c.Changed, c.SkipLinks
+	cfg.Changed, cfg.SkipLinks, cfg.MaxWait = c.Changed, c.SkipLinks, c.MaxWait
 	// A command has the terminal to itself, for its messages and prompts.
 	if !c.DryRun && !c.Exec {
 		update, stop := out.ShowProgress()
@@ -64,6 +74,29 @@ func (c *sendCmd) Run(ctx context.Context, log *slog.Logger, out *console.Consol
 		return errors.New("interrupted; run the command again to resume")
 	}
 	return senderError(err)
+}
+
+var (
+	urlArgument    = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]+://`)
+	remoteArgument = regexp.MustCompile(`^[^/\\]+:`) // host:path, as scp and rsync take it
+)
+
+// refuseDestination catches the habit of cp, scp and rsync, whose last argument says where the files go. Sending the
+// other arguments would put them under paths that the user did not mean. Any other missing name is one failed file.
+func refuseDestination(paths []string) error {
+	for i, name := range paths {
+		isLast := i > 0 && i == len(paths)-1
+		isRemote := remoteArgument.MatchString(name) && filepath.VolumeName(name) == ""
+		mayBeDirectory := filepath.Ext(name) == ""
+		if !urlArgument.MatchString(name) && (!isLast || !isRemote && !mayBeDirectory) {
+			continue
+		}
+		if _, err := os.Stat(name); err != nil && !errors.Is(err, fs.ErrPermission) {
+			return config.Usagef("%q is no file or directory here, so nothing was sent. send takes no destination: "+
+				"the receiver decides where files go, and --prefix names a directory within that", name)
+		}
+	}
+	return nil
 }
 
 func (c *sendCmd) stream(ctx context.Context, cfg source.Config, out *console.Console) error {

@@ -58,3 +58,35 @@ func TestSendRefusesWrongUsage(t *testing.T) {
 		}
 	}
 }
+
+func TestSendRefusesADestinationBeforeItSendsAnything(t *testing.T) {
+	sandbox(t)
+	for _, args := range [][]string{
+		{"in/a.txt", "s3://bucket/y/"}, {"in/a.txt", "s3://bucket/y.txt"}, {"file:///srv/x.txt", "in/a.txt"}, {"https://example.com/a.txt"},
+		{"in/a.txt", "backup.example.com:"}, {"in", "me@host:/srv/a.txt"}, {"in/a.txt", "backups"}, {"in/a.txt", "/no/such.d/"},
+		{"--dry-run", "in/a.txt", "remote:bucket"},
+	} {
+		if status, stdout, stderr := invoke(t, append([]string{"send"}, args...)...); status != exitUsage || stdout != "" || !strings.Contains(stderr, "--prefix") {
+			t.Errorf("%q: got %d, %q, %q; want a usage error that names --prefix", args, status, stdout, stderr)
+		}
+	}
+}
+
+func TestSendNamesAMissingFileFirstAndSendsTheRest(t *testing.T) {
+	sandbox(t)
+	writeFile(t, "README", "")
+	if status, stdout, stderr := invoke(t, "send", "in/a.txt", "README"); status != exitDone || !strings.Contains(stdout, "sent README") {
+		t.Errorf("a last argument that exists: got %d, %q, %q", status, stdout, stderr)
+	}
+	if status, stdout, stderr := invoke(t, "send", "in/a.txt", "b.txt"); status != exitFailed || stdout != "sent a.txt (5 B)\n" || !strings.Contains(stderr, "b.txt") {
+		t.Errorf("got %d, %q, %q", status, stdout, stderr)
+	}
+	// The first argument fills a batch, which would be under way by the time the second is reached.
+	writeFile(t, "large", "")
+	if err := os.Truncate("large", 32<<20); err != nil {
+		t.Fatal(err)
+	}
+	if status, _, stderr := invoke(t, "send", "--on-error", "halt", "--brokers", "127.0.0.1:1", "--timeout", "20s", "large", "b.txt"); status != exitFailed || !strings.Contains(stderr, "halted at b.txt") {
+		t.Errorf("with halt: got %d, %q", status, stderr)
+	}
+}

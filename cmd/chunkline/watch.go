@@ -19,12 +19,13 @@ type watchCmd struct {
 	senderFlags
 	healthFlags
 	MinAge  time.Duration `default:"5s" placeholder:"DURATION" help:"How long a file must be seen unchanged before it is sent (default: ${default})."`
-	MaxWait time.Duration `placeholder:"DURATION" help:"Send a file that has kept changing for this long as it is then (default: only once it is at rest)."`
+	MaxWait time.Duration `placeholder:"DURATION" help:"Send a file that has kept changing or stayed open for writing for this long as it is then (default: only once it is at rest and closed)."`
 	After   string        `default:"keep" enum:"keep,move,delete" placeholder:"ACTION" help:"What to do with a file once it is published: keep, move or delete (default: ${default})."`
 	MoveTo  string        `type:"path" placeholder:"DIR" help:"Where --after move puts files, on the same file system."`
 	Resends int           `default:"3" placeholder:"N" help:"How often a file is sent again after a failure that a resend can fix (default: ${default})."`
 
-	NoDefaultExcludes bool `help:"Also send hidden names, *.tmp and *.part."`
+	ClosedAfter       time.Duration `placeholder:"DURATION" help:"Where writers are invisible, as on NFS, let --after take a file that has been unchanged for this long (default: it stays)."`
+	NoDefaultExcludes bool          `help:"Also send hidden names, *.tmp and *.part."`
 }
 
 func (c *watchCmd) Run(ctx context.Context, log *slog.Logger, out *console.Console) error {
@@ -40,7 +41,7 @@ func (c *watchCmd) Run(ctx context.Context, log *slog.Logger, out *console.Conso
 		return err
 	}
 	settings := source.WatchConfig{
-		Config: cfg, MinAge: c.MinAge, MaxWait: c.MaxWait, NoDefaultExcludes: c.NoDefaultExcludes,
+		Config: cfg, MinAge: c.MinAge, MaxWait: c.MaxWait, ClosedAfter: c.ClosedAfter, NoDefaultExcludes: c.NoDefaultExcludes,
 		After: source.After(c.After), MoveTo: c.MoveTo, Resends: c.Resends,
 	}
 	problems, metrics := health.InstrumentSender(&settings)

@@ -10,6 +10,7 @@ import (
 	"chunkline/cmd/internal/health"
 	"chunkline/cmd/internal/topics"
 	"chunkline/coordinator/api"
+	"chunkline/source/delivered"
 	"chunkline/worker"
 )
 
@@ -52,6 +53,9 @@ func (c *workerCmd) Run(ctx context.Context, client *api.Client, log *slog.Logge
 	return health.Serve(c.Listen, w.Problems, []prometheus.Collector{w.Metrics()}, func() error {
 		if err := topics.Require(ctx, cfg.Kafka, log, c.permissions(c.Group)...); err != nil && ctx.Err() == nil {
 			return err
+		}
+		if _, dir, err := config.ParseReceiveDest(c.Dest); err == nil && dir != "" {
+			defer delivered.KeepMarked(ctx, dir, cfg.Kafka, cfg.Topics, log)()
 		}
 		return w.Run(ctx)
 	})

@@ -3,6 +3,7 @@ package journal
 import (
 	"encoding/json"
 	"fmt"
+	"io/fs"
 	"time"
 
 	"go.etcd.io/bbolt"
@@ -44,7 +45,8 @@ type Entry struct {
 	Elsewhere bool `json:"-"`
 
 	FileVersion tree.Version   `json:"stamp"`
-	Date        tree.Date      `json:"date,omitzero"` // that the path has from the prefix
+	DirModes    []fs.FileMode  `json:"dir_modes,omitempty"` // as they were when the generation began
+	Date        tree.Date      `json:"date,omitzero"`       // that the path has from the prefix
 	ClusterID   string         `json:"cluster_id,omitempty"`
 	TopicID     string         `json:"topic_id"`             // tells a topic from an earlier one of its name
 	BrokersID   string         `json:"brokers_id,omitempty"` // a fingerprint of the bootstrap brokers
@@ -68,6 +70,8 @@ type Entry struct {
 	// Writer means that the file was open for writing when it was last read, so it may have changed since without
 	// a change of FileVersion.
 	Writer bool `json:"writer,omitempty"`
+	// Closed means that this version is known to have had no writer. A later run may be unable to find that out.
+	Closed bool `json:"closed,omitempty"`
 	// Unsettled means that the file was sent before it had come to rest.
 	Unsettled bool `json:"unsettled,omitempty"`
 

@@ -6,6 +6,7 @@ import (
 	"encoding"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -126,6 +127,24 @@ func TestVersion3EntryIsRead(t *testing.T) {
 	want := sha256.Sum256([]byte(", wor"))
 	if got, err := j.Hashes(t.Context(), version3.Path, version3.ID, 1); err != nil || !bytes.HasPrefix(got.Sums, want[:]) {
 		t.Errorf("the second chunk has the hash %.32x (%v), want %x", got.Sums, err, want)
+	}
+}
+
+// version4 is what testdata/version4.db holds for the topic "files", which was first bound to the cluster "first".
+var version4 = Entry{
+	Version: 4, Path: "2026/a/f", ID: "G7U4QY8B", State: Sent, Published: []string{"a"}, Closed: true, DirModes: []fs.FileMode{0o750},
+	ClusterID: "last", TopicID: "0f", BrokersID: "brokers", Earlier: &Content{Size: 5, SHA256: []byte{1, 2, 3}},
+}
+
+func TestVersion4EntryIsRead(t *testing.T) {
+	j, err := OpenShared(t.Context(), copyOf(t, "testdata/version4.db"), "files", quiet)
+	must(t, err)
+	must(t, j.Assume(t.Context(), "brokers"))
+	if got, err := j.Get(t.Context(), version4.Path); err != nil || !reflect.DeepEqual(got, version4) {
+		t.Errorf("got %+v (%v), want %+v", got, err, version4)
+	}
+	if got, want := *j.bound.Load(), (origins{Origin{"first", "0e", "others"}, Origin{"last", "0f", "brokers"}}); got != want {
+		t.Errorf("got the origins %+v, want %+v", got, want)
 	}
 }
 

@@ -149,7 +149,7 @@ func (s *Session) newEntry(f tree.File, previous *journal.Entry) (journal.Entry,
 	now := time.Now().UTC()
 	e := journal.Entry{
 		Path: f.Path, ID: rand.Text(), State: journal.Sending, Updated: now,
-		FileVersion: f.Version, Date: f.Date, Earlier: previous.SentUnder(f.Date), Unsettled: f.Unsettled, Marker: f.Marker,
+		FileVersion: f.Version, DirModes: f.DirModes(), Date: f.Date, Earlier: previous.SentUnder(f.Date), Unsettled: f.Unsettled, Closed: f.Closed, Marker: f.Marker,
 		ClusterID: s.origin.Cluster, TopicID: s.origin.Topic, BrokersID: s.origin.Brokers,
 		Source: s.cfg.Source, ReplyTo: s.cfg.ReplyTo, Meta: s.cfg.Meta, KeysID: s.cfg.KeysID,
 	}
@@ -175,8 +175,11 @@ func headers(e *journal.Entry) chunk.File {
 		Generation: e.Generation(), ChunkSize: e.ChunkSize, Size: e.FileVersion.Size, Stripe: e.Stripe,
 		Source: e.Source, ReplyTo: e.ReplyTo, Meta: e.Meta,
 	}
-	if f.Size != chunk.UnknownSize { // a stream has neither
-		f.ModTime, f.Mode = e.FileVersion.ModTime(), &e.FileVersion.PermBits
+	if f.Size != chunk.UnknownSize { // a stream has no time or mode
+		f.ModTime = e.FileVersion.ModTime()
+		if tree.HasModes {
+			f.Mode, f.DirModes = &e.FileVersion.PermBits, e.DirModes
+		}
 	}
 	return f
 }

@@ -143,9 +143,9 @@ func (s *Session) verify(reader *tree.Reader, last *chunk.Record) (producer.Buff
 func (s *Session) checkWriter(t *transfer, reader *tree.Reader) bool {
 	log := s.cfg.Producer.Log
 	found, err := reader.HasWriter()
-	if err != nil {
+	if err != nil && !t.file.Closed {
 		s.warnNoWriterCheck.Do(func() {
-			log.Info("cannot tell whether files like this one are open for writing, so a change through a memory mapping may go unseen", "file", t.file.Local(), "reason", err)
+			log.Info("cannot tell whether files like this one are open for writing, so one whose writer has paused may be sent unfinished", "file", t.file.Local(), "reason", err)
 		})
 	}
 	if found {

@@ -65,7 +65,7 @@ func (f File) Held(id string) bool {
 // Dispose moves or deletes this version of the file, and no other. It fails with ErrChanged if the name holds
 // another version or none, and with ErrWriter if the file is open for writing. No system call removes a name
 // conditionally, so the file is first renamed to a hidden name made of id, where nothing can replace it, and is
-// checked there.
+// checked there. Where the system does not show writers, the caller must know that there are none.
 //
 // A file that fails the check is put back. Since that alters its change time, Dispose returns the Version that the
 // file has afterwards.
@@ -93,7 +93,7 @@ func (f File) FinishDispose(id string, take Disposal) (Version, error) {
 	var failure error
 	if _, same := f.renamed(held); !same {
 		failure = ErrChanged
-	} else if openForWriting(held) {
+	} else if open, _ := checkWriter(held); open {
 		failure = ErrWriter
 	} else if take != nil {
 		if failure = take(f, held); failure == nil {

@@ -71,6 +71,8 @@ type File struct {
 	// Unsettled means that the file was not at rest. It may then grow while it is read, and its first
 	// Version.Size bytes are sent.
 	Unsettled bool
+	// Closed means that this version was known to have no writer when it was chosen for sending.
+	Closed bool
 	// Marker means that the file is sent after the rest of its directory, of whose generations the newest was
 	// created at Follows. Both are set once those have their receipts.
 	Marker  bool

@@ -8,6 +8,9 @@ import (
 	"syscall"
 )
 
+// HasModes says whether permission bits tell who may use a file.
+const HasModes = true
+
 // openFlags keeps Open from hanging on a FIFO that took a file's place.
 const openFlags = os.O_RDONLY | syscall.O_NONBLOCK
 

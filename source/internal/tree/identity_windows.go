@@ -6,6 +6,9 @@ import (
 	"syscall"
 )
 
+// HasModes says whether permission bits tell who may use a file. Go makes them up from the read-only attribute.
+const HasModes = false
+
 const openFlags = os.O_RDONLY
 
 // identity makes do with the creation time: Windows gives the change time and

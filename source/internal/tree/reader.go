@@ -74,17 +74,22 @@ func (r *Reader) CtimeChanged() bool { return r.changed != r.source.Version.Chan
 // says why that cannot be told.
 func (r *Reader) HasWriter() (bool, error) { return hasWriter(r.file) }
 
-// HasWriter reports whether the file is known to be open for writing.
-func (f File) HasWriter() bool { return openForWriting(f.Local()) }
+// CheckWriter is Reader.HasWriter for a file that has not been opened.
+func (f File) CheckWriter() (bool, error) { return checkWriter(f.Local()) }
 
-func openForWriting(name string) bool {
+// HasWriter reports whether the file is known to be open for writing. False does not mean that it is closed.
+func (f File) HasWriter() bool {
+	open, _ := f.CheckWriter()
+	return open
+}
+
+func checkWriter(name string) (bool, error) {
 	file, err := os.OpenFile(name, openFlags, 0)
 	if err != nil {
-		return false
+		return false, fmt.Errorf("it cannot be opened: %w", Cause(err))
 	}
 	defer file.Close()
-	found, _ := hasWriter(file) // any error was logged when the file was sent
-	return found
+	return hasWriter(file)
 }
 
 // Verify reads the whole file, and fails with ErrChanged unless it has this SHA-256.

@@ -7,6 +7,7 @@ import (
 	"path"
 	"slices"
 
+	"chunkline/source/chunk"
 	"chunkline/source/filter"
 )
 
@@ -21,6 +22,8 @@ type Tree struct {
 	// Moved names where published files go, which is left out too; it may be empty.
 	// It is looked up each time, since the directory may be removed and made again.
 	Moved string
+	// LeavesOut reports whether a directory below Root is left out, given its local name. It may be nil.
+	LeavesOut func(dir string) bool
 }
 
 // Walk yields the files at and below name, which is "." for the whole tree. It
@@ -39,15 +42,18 @@ func (t Tree) Walk(name string, enter func(dir string)) iter.Seq2[File, error] {
 // directories above it may have been replaced since it was last seen.
 func (t Tree) reaches(name string) bool {
 	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
-		if info, err := os.Lstat(t.File(dir).Local()); err == nil && (!info.IsDir() || t.isOwnDir(info)) {
+		if info, err := os.Lstat(t.File(dir).Local()); err == nil && (!info.IsDir() || t.isOwnDir(dir, info)) {
 			return false
 		}
 	}
 	return true
 }
 
-// isOwnDir reports whether a directory is one of the sender's own.
-func (t Tree) isOwnDir(dir fs.FileInfo) bool {
+// isOwnDir reports whether a directory is the sender's own or a pipeline's.
+func (t Tree) isOwnDir(name string, dir fs.FileInfo) bool {
+	if path.Base(name) == chunk.Reserved || t.LeavesOut != nil && t.LeavesOut(t.File(name).Local()) {
+		return true
+	}
 	if t.Moved != "" {
 		if moved, err := os.Stat(t.Moved); err == nil && os.SameFile(dir, moved) {
 			return true
@@ -62,6 +68,19 @@ func (t Tree) IsMarker(name string) bool {
 	return len(t.Last) > 0 && name != "." && !filter.Filter{Exclude: t.Last}.Matches(name, false) && !IsReserved(path.Base(name))
 }
 
+// Takes reports whether the filters admit a name in a directory that they admit.
+func (t Tree) Takes(name string, isDir bool) bool {
+	chosen := t.Filter
+	if !isDir && t.IsMarker(name) {
+		chosen.Include = nil
+	} else if t.skips(name) {
+		return false
+	}
+	return name == "." || chosen.Matches(name, isDir)
+}
+
+func (t Tree) skips(name string) bool { return name != "." && t.Skip != nil && t.Skip(path.Base(name)) }
+
 // File returns the file of that name, without a Version.
 func (t Tree) File(name string) File {
 	return File{Root: t.Root, Name: name, Path: path.Join(t.Prefix, name)}
@@ -72,19 +91,14 @@ func (t Tree) walk(name string, enter func(string), yield func(File, error) bool
 	if name == "." {
 		stat = os.Stat
 	}
-	skipped, marker := name != "." && t.Skip != nil && t.Skip(path.Base(name)), t.IsMarker(name)
-	if skipped && !marker {
+	if t.skips(name) && !t.IsMarker(name) {
 		return true
 	}
 	failed := func(err error) bool {
 		return name != "." && IsNotExist(err) || yield(f, Cause(err))
 	}
 	info, err := stat(f.Local())
-	chosen, isDir := t.Filter, err != nil || info.IsDir()
-	if marker && !isDir {
-		chosen.Include, skipped = nil, false
-	}
-	if skipped || name != "." && !chosen.Matches(name, isDir) {
+	if !t.Takes(name, err != nil || info.IsDir()) {
 		return true
 	}
 	if err != nil {
@@ -94,7 +108,7 @@ func (t Tree) walk(name string, enter func(string), yield func(File, error) bool
 		f.Version = versionOf(info)
 		return yield(f, f.check(info))
 	}
-	if name != "." && t.isOwnDir(info) {
+	if name != "." && t.isOwnDir(name, info) {
 		return true
 	}
 	if enter != nil {

@@ -4,15 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"syscall"
-)
 
-// These file systems also refuse a lease whenever their server has not delegated
-// the file, so a refusal says nothing about writers. The numbers are statfs(2)'s.
-const (
-	nfsMagic  = 0x6969
-	cifsMagic = 0xff534d42
-	smb2Magic = 0xfe534d42
+	"golang.org/x/sys/unix"
 )
 
 // hasWriter asks for a read lease, which Linux refuses while any process has the
@@ -20,24 +13,31 @@ const (
 // a writer's open wait.
 func hasWriter(file *os.File) (bool, error) {
 	fd := file.Fd()
-	_, _, errno := syscall.Syscall(syscall.SYS_FCNTL, fd, syscall.F_SETLEASE, syscall.F_RDLCK)
-	if errno == 0 {
-		_, _, errno = syscall.Syscall(syscall.SYS_FCNTL, fd, syscall.F_SETLEASE, syscall.F_UNLCK)
-		if errno != 0 {
-			return false, fmt.Errorf("give back the file's lease: %w", errno)
+	_, err := unix.FcntlInt(fd, unix.F_SETLEASE, unix.F_RDLCK)
+	refused := errors.Is(err, unix.EAGAIN)
+	switch {
+	case err == nil:
+		if _, err := unix.FcntlInt(fd, unix.F_SETLEASE, unix.F_UNLCK); err != nil {
+			return false, fmt.Errorf("give back the file's lease: %w", err)
 		}
-		return false, nil
+	case errors.Is(err, unix.EACCES):
+		return false, errors.New("it is another user's, and the sender lacks CAP_LEASE")
+	case !refused:
+		return false, fmt.Errorf("its file system gives no lease: %w", err)
 	}
-	if errno != syscall.EAGAIN {
-		return false, fmt.Errorf("F_SETLEASE, which is for the file's owner or CAP_LEASE: %w", errno)
-	}
-	var system syscall.Statfs_t
-	if err := syscall.Fstatfs(int(fd), &system); err != nil {
+	var system unix.Statfs_t
+	if err := unix.Fstatfs(int(fd), &system); err != nil {
 		return false, err
 	}
 	switch uint32(system.Type) {
-	case nfsMagic, cifsMagic, smb2Magic:
-		return false, errors.New("it is on a network file system")
+	case unix.NFS_SUPER_MAGIC, unix.CIFS_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC:
+		if refused { // as it also is whenever the server has not delegated the file
+			return false, errors.New("it is on a network file system")
+		}
+	case unix.FUSE_SUPER_MAGIC:
+		if !refused { // the kernel knows only the writers that use this mount
+			return false, errors.New("it is on a FUSE file system, which other machines may write to")
+		}
 	}
-	return true, nil
+	return refused, nil
 }

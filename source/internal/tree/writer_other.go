@@ -1,8 +1,13 @@
-//go:build !linux
+//go:build !linux && !windows
 
 package tree
 
-import "os"
+import (
+	"errors"
+	"os"
+	"runtime"
+)
 
-// hasWriter always returns false, since only Linux can tell.
-func hasWriter(*os.File) (bool, error) { return false, nil }
+func hasWriter(*os.File) (bool, error) {
+	return false, errors.New(runtime.GOOS + " does not show a file's writers")
+}

@@ -23,6 +23,7 @@ type unsent struct {
 
 	restless    bool // it has changed again since it began to wait
 	interrupted bool // a read of it has failed because it changed
+	open        bool // it has been due, and waits for its writer
 	reported    bool // as having waited for long
 
 	holdUntil time.Time // until when it waits for the last version's receipt, unless zero
@@ -75,7 +76,7 @@ func (w *Watcher) outgrowsReads(t *tracked, now time.Time) bool {
 	return w.cfg.MaxWait > 0 && u != nil && u.interrupted && !t.rewritten && !now.Before(u.deadline)
 }
 
-// addOverdue fills the batch with files that have not come to rest within MaxWait.
+// addOverdue fills the batch with files that have not come to rest, or have not been closed, within MaxWait.
 func (w *Watcher) addOverdue(ctx context.Context, now time.Time) error {
 	var overdue []*tracked // collected first, since a stat may change the list
 	for e := w.deadlines.Front(); e != nil && !w.batch.Full(); e = e.Next() {
@@ -99,10 +100,11 @@ func (w *Watcher) addOverdue(ctx context.Context, now time.Time) error {
 		}
 		// Between two writes of a rewrite in place, the file is a mix of two versions that no read can detect.
 		f := w.current(t)
-		if t.rewritten && f.HasWriter() {
+		restless, open := time.Since(t.since) < w.cfg.MinAge, w.isOpen(f)
+		if t.rewritten && restless && open {
 			continue
 		}
-		f.Unsettled = time.Since(t.since) < w.cfg.MinAge
+		f.Unsettled = restless || open
 		w.resetDeadline(t) // so that a file which cannot be read consistently is not tried without a pause
 		if err := w.offer(ctx, t, f); err != nil {
 			return err
@@ -122,7 +124,7 @@ func (w *Watcher) reportWaiting() {
 		}
 		waited := time.Since(u.since)
 		changing := u.restless && time.Since(t.since) < w.cfg.MinAge || u.interrupted
-		if !u.reported && waited-w.cfg.MinAge-w.cfg.MaxWait > longWait && (changing || u.held || t.marker != nil) {
+		if !u.reported && waited-w.cfg.MinAge-w.cfg.MaxWait > longWait && (changing || u.held || u.open || t.marker != nil) {
 			u.reported = true
 			w.cfg.Log.Warn("the file has long been waiting to be sent",
 				"file", w.cfg.Tree.File(t.name).Local(), "waited", waited.Round(time.Second), "reason", w.whyWaiting(t))
@@ -142,6 +144,8 @@ func (w *Watcher) whyWaiting(t *tracked) string {
 		return "it is a marker, and " + w.cfg.Tree.File(t.marker.blocker).Local() + " " + t.marker.reason
 	case u.held && time.Now().Before(u.holdUntil):
 		return "its last version has no receipt yet"
+	case u.open && w.cfg.MaxWait == 0:
+		return "it is open for writing; --max-wait sends such a file as it is"
 	case w.cfg.MaxWait == 0:
 		return "it keeps changing; --max-wait sends such a file as it is"
 	}

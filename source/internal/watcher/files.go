@@ -19,18 +19,20 @@ const retryAfter = time.Minute
 // tracked is what the watcher knows of a name. A file is waiting in the queue until it is MinAge old, busy being
 // sent or verified, or else idle: sent, refused or failed.
 type tracked struct {
-	name     string
-	version  tree.Version
-	since    time.Time     // when this version was first seen, or sending it failed
-	waiting  *list.Element // its place in the queue, or among the held files or markers
-	unsent   *unsent       // nil unless it has content that Kafka lacks
-	marker   *markerHold   // nil unless it is a marker that has been held back
-	problem  string        // as last reported
-	lastScan uint64
-	busy     bool // handed out or being verified, and no outcome yet
-	stale    bool // seen to change while busy
-	failed   bool
-	writer   bool // sent, and to be verified once it is no longer open for writing
+	name      string
+	version   tree.Version
+	since     time.Time     // when this version was first seen, or sending it failed
+	waiting   *list.Element // its place in the queue, or among the held files or markers
+	unsent    *unsent       // nil unless it has content that Kafka lacks
+	marker    *markerHold   // nil unless it is a marker that has been held back
+	problem   string        // as last reported
+	lastScan  uint64
+	busy      bool // handed out or being verified, and no outcome yet
+	stale     bool // seen to change while busy
+	failed    bool
+	asking    bool // it is queued only to request its receipt
+	writer    bool // sent, and to be verified once it is no longer open for writing
+	invisible bool // that writer is not known to exist, but cannot be ruled out
 
 	rewritten    bool  // its last change was in place, and no append
 	refused      bool  // a pipeline has failed its last generation
@@ -90,7 +92,7 @@ func (w *Watcher) observe(ctx context.Context, f tree.File, problem error) error
 	case t.failed && time.Since(t.since) > retryAfter:
 		t.failed = false
 		w.enqueue(t)
-	case !t.recheckAt.IsZero() && !time.Now().Before(t.recheckAt), t.writer && t.waiting == nil && !f.HasWriter():
+	case !t.recheckAt.IsZero() && !time.Now().Before(t.recheckAt), t.writer && t.waiting == nil && w.mayHaveClosed(t, f):
 		return w.reconcile(ctx, t, f)
 	}
 	return nil
@@ -98,6 +100,11 @@ func (w *Watcher) observe(ctx context.Context, f tree.File, problem error) error
 
 // fillBatch fills the next batch with files that have been quiet for long enough, and then with those that are overdue.
 func (w *Watcher) fillBatch(ctx context.Context) error {
+	if w.backlog.Len() > 0 {
+		if err := w.checkRoot(); err != nil {
+			return err
+		}
+	}
 	for len(w.interrupted) > 0 && !w.batch.Full() {
 		w.batch.Add(w.interrupted[0])
 		w.interrupted = w.interrupted[1:]
@@ -117,14 +124,20 @@ func (w *Watcher) fillBatch(ctx context.Context) error {
 		if err := w.statPath(ctx, t.name); err != nil {
 			return err
 		}
-		if t.waiting != nil && t.version == version {
-			f := w.current(t)
-			if f.Unsettled = w.outgrowsReads(t, now); f.Unsettled {
-				w.resetDeadline(t)
-			}
-			if err := w.offer(ctx, t, f); err != nil {
-				return err
-			}
+		if t.waiting == nil || t.version != version {
+			continue
+		}
+		f := w.current(t)
+		state, _ := w.writers(f)
+		if state == writersOpen && !t.asking {
+			w.awaitWriter(t, f)
+			continue
+		}
+		if f.Closed, f.Unsettled = state == writersNone, w.outgrowsReads(t, now); f.Unsettled {
+			w.resetDeadline(t)
+		}
+		if err := w.offer(ctx, t, f); err != nil {
+			return err
 		}
 	}
 	return w.addOverdue(ctx, now)
@@ -134,7 +147,7 @@ func (w *Watcher) fillBatch(ctx context.Context) error {
 func (w *Watcher) handOut(t *tracked, f tree.File) {
 	w.dequeue(t)
 	w.noteExpiredHold(t)
-	t.busy = true
+	t.busy, t.asking = true, false
 	if f.Date.File != "" {
 		w.dates[t.name] = f.Date
 	}
@@ -155,7 +168,7 @@ func (w *Watcher) handleOutcome(ctx context.Context, o transfer.Outcome) error {
 	switch {
 	case o.Err == nil:
 		w.clearUnsent(t)
-		t.problem, t.writer = "", o.Writer
+		t.problem, t.writer, t.invisible = "", o.Writer, false
 		if t.recheckAt = time.Now(); !missedEvents {
 			t.recheckAt = t.recheckAt.Add(receiptTimeout)
 		}
@@ -225,6 +238,7 @@ func (w *Watcher) dequeue(t *tracked) {
 	if t.waiting != nil {
 		w.queue.Remove(t.waiting) // a list ignores an element of another
 		w.held.Remove(t.waiting)
+		w.writing.Remove(t.waiting)
 		w.markers.Remove(t.waiting)
 		t.waiting = nil
 	}

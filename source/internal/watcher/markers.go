@@ -98,6 +98,8 @@ func (w *Watcher) obstacleOf(ctx context.Context, t *tracked) (obstacle, error) 
 		return obstacle{reason: "is being sent or verified"}, nil
 	case t.marker != nil && t.waiting != nil:
 		return obstacle{reason: "is a marker that is held back too"}, nil
+	case t.waiting != nil && t.unsent != nil && t.unsent.open:
+		return obstacle{"is still open for writing", true}, nil
 	case t.waiting != nil && t.unsent != nil && t.unsent.restless:
 		return obstacle{reason: "is still being written"}, nil
 	case t.waiting != nil:
@@ -116,7 +118,7 @@ func (w *Watcher) obstacleOf(ctx context.Context, t *tracked) (obstacle, error) 
 		return obstacle{reason: "has no receipt yet"}, nil
 	case !w.atRest(t, &e):
 		return obstacle{reason: "is still being written"}, nil
-	case e.Writer || f.HasWriter():
+	case e.Writer || w.isOpen(f):
 		return obstacle{"is still open for writing", true}, nil
 	}
 	return obstacle{}, nil

@@ -4,58 +4,104 @@ import (
 	"errors"
 	"io/fs"
 	"log/slog"
+	"maps"
 	"path/filepath"
 	"strings"
+	"sync"
 
-	"github.com/fsnotify/fsnotify"
+	"chunkline/source/internal/tree"
 )
 
-// notifier delivers file system notifications. They only save waiting for the next scan, so after a failure the
-// notifier turns itself off.
+// notifier collects file system notifications on a goroutine of its own, so that the system's queue does not
+// overflow while the watcher is busy. They save waiting for the next scan, and on Linux they show when a file is
+// closed. A watcher can do without both, so after a failure the notifier turns itself off. The zero value is off.
 type notifier struct {
-	log    *slog.Logger
-	system *fsnotify.Watcher // nil once turned off, as are the channels
-	events <-chan fsnotify.Event
-	errors <-chan error
-	dirs   map[string]struct{}
+	log  *slog.Logger
+	tree tree.Tree
+	// newDirectory is signalled when a directory appears. Files that are closed in it before it is watched go unseen.
+	newDirectory chan struct{}
+	system       *notifications // nil once turned off; only the watcher's goroutine changes it
+
+	mu       sync.Mutex
+	changed  map[string]struct{} // names in the tree
+	lost     bool
+	closings closings
 }
 
-func newNotifier(log *slog.Logger) *notifier {
-	n := &notifier{log: log, dirs: map[string]struct{}{}}
-	system, err := fsnotify.NewWatcher()
-	if err != nil {
+// change is one notification.
+type change struct {
+	name   string // in the tree
+	op     operation
+	isDir  bool
+	cookie uint32 // is the same on both halves of a rename
+}
+
+type operation int
+
+const (
+	opOther operation = iota
+	opCreate
+	opWrite
+	opClose // by a writer
+	opRemove
+	opMoveFrom
+	opMoveTo
+	opOverflow
+)
+
+func newNotifier(log *slog.Logger, files tree.Tree) *notifier {
+	n := &notifier{log: log, tree: files, newDirectory: make(chan struct{}, 1), changed: map[string]struct{}{}}
+	var err error
+	if n.system, err = openNotifications(files.Root, n.handle); err != nil {
 		n.disable(err)
-		return n
 	}
-	n.system, n.events, n.errors = system, system.Events, system.Errors
 	return n
 }
 
+// add watches a directory, given its local name.
 func (n *notifier) add(dir string) {
-	if n.system == nil {
+	name, err := filepath.Rel(n.tree.Root, dir)
+	if n.system == nil || err != nil {
 		return
 	}
-	switch err := n.system.Add(dir); {
-	case err == nil:
-		n.dirs[dir] = struct{}{}
-	case !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission):
+	if err := n.system.add(filepath.ToSlash(name)); err != nil && !tree.IsNotExist(err) && !errors.Is(err, fs.ErrPermission) {
 		// Out of watches or, on macOS, of the descriptors that sending needs too.
 		n.disable(err)
 	}
 }
 
-// drop stops watching at and below name. The watches on a moved directory's
-// children would go on reporting under their old names.
-func (n *notifier) drop(name string) {
-	if _, ok := n.dirs[name]; !ok {
+func (n *notifier) handle(c change) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if c.op == opOverflow {
+		n.lost, n.closings = true, closings{}
 		return
 	}
-	for dir := range n.dirs {
-		if dir == name || strings.HasPrefix(dir, name+string(filepath.Separator)) {
-			delete(n.dirs, dir)
-			_ = n.system.Remove(dir) // the system has removed those of deleted directories
+	n.changed[c.name] = struct{}{}
+	n.closings.note(c, n.tree)
+	if c.isDir && (c.op == opCreate || c.op == opMoveTo) {
+		select {
+		case n.newDirectory <- struct{}{}:
+		default:
 		}
 	}
+}
+
+// take adds the names that have changed since its last call to names, and reports whether some may be missing.
+func (n *notifier) take(names map[string]struct{}) (lost bool) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	maps.Copy(names, n.changed)
+	clear(n.changed)
+	lost, n.lost = n.lost, false
+	return lost
+}
+
+// writers returns what notifications say of the writers of this version of a file.
+func (n *notifier) writers(f tree.File) writers {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.closings.writers(f)
 }
 
 func (n *notifier) disable(err error) {
@@ -65,7 +111,12 @@ func (n *notifier) disable(err error) {
 
 func (n *notifier) close() {
 	if n.system != nil {
-		_ = n.system.Close()
+		n.system.close()
 	}
-	*n = notifier{log: n.log}
+	n.system, n.closings = nil, closings{}
+}
+
+// within reports whether name is dir or lies below it.
+func within(name, dir string) bool {
+	return dir == "." || name == dir || strings.HasPrefix(name, dir) && name[len(dir)] == '/'
 }

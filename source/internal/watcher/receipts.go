@@ -57,7 +57,7 @@ func (w *Watcher) reconcile(ctx context.Context, t *tracked, f tree.File) error 
 	now, recheckAt := time.Now(), t.recheckAt
 	sent := e.IsSent(f.Version, now)
 	w.dequeue(t)
-	t.recheckAt, t.writer = time.Time{}, sent && e.Writer && f.HasWriter()
+	t.recheckAt, t.writer, t.invisible, t.asking = time.Time{}, sent && e.Writer && f.HasWriter(), false, false
 	if !sent && !e.MayBeSent(f.Version, now) {
 		w.markUnsent(t)
 		t.unsent.holdUntil = w.holdEnd(t, &e, now)
@@ -68,7 +68,7 @@ func (w *Watcher) reconcile(ctx context.Context, t *tracked, f tree.File) error 
 	switch r := w.cfg.Receipts; {
 	case !sent, e.Writer && !t.writer:
 		t.recheckAt = recheckAt
-		w.verify(t, f, e)
+		w.verify(t, f, e, nil) // afterwards the file is reconciled again
 	case r == nil:
 	case r.Groups.Satisfied(e.Answers()):
 		w.dispose(t, f, e)
@@ -76,6 +76,7 @@ func (w *Watcher) reconcile(ctx context.Context, t *tracked, f tree.File) error 
 	case now.Before(recheckAt):
 		t.recheckAt = recheckAt
 	default:
+		t.asking = true
 		w.enqueue(t)
 	}
 	return nil
@@ -206,20 +207,25 @@ func (w *Watcher) atRest(t *tracked, e *journal.Entry) bool {
 	return !e.Unsettled || time.Since(t.since) >= w.cfg.MinAge
 }
 
-// dispose queues a published file to be verified and then moved or deleted, once it is at rest and not open for
-// writing.
+// dispose queues a published file to be verified and then moved or deleted, once it is at rest and known to be closed.
 func (w *Watcher) dispose(t *tracked, f tree.File, e journal.Entry) {
-	const open = "the file is published, but stays until it is no longer open for writing"
-	switch {
-	case w.cfg.Receipts.Dispose == nil:
-	case !w.atRest(t, &e):
+	take := w.cfg.Receipts.Dispose
+	if take == nil {
+		return
+	}
+	if !w.atRest(t, &e) {
 		t.recheckAt = t.since.Add(w.cfg.MinAge)
 		w.cfg.Log.Info("the file is published, but stays until it has been unchanged for --min-age", "file", f.Local())
-	case !t.writer:
-		w.verify(t, f, e)
-	case t.problem != open:
-		t.problem = open
-		w.cfg.Log.Warn(open, "file", f.Local())
+		return
+	}
+	reason, invisible := w.whyNotClosed(t, f, &e)
+	if reason == "" {
+		w.verify(t, f, e, take)
+		return
+	}
+	if t.writer, t.invisible = true, invisible; t.problem != reason {
+		t.problem = reason
+		w.cfg.Log.Warn("the file is published, but stays until it is no longer open for writing", "file", f.Local(), "reason", reason)
 	}
 }
 

@@ -19,6 +19,9 @@ const (
 )
 
 func (w *Watcher) scan(ctx context.Context) error {
+	if err := w.checkRoot(); err != nil {
+		return err
+	}
 	start := time.Now()
 	w.scans++
 	clear(w.notified)

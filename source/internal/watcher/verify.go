@@ -48,12 +48,9 @@ type verified struct {
 	batch []*verification
 }
 
-// verify queues a file, which is busy until the findings are in.
-func (w *Watcher) verify(t *tracked, f tree.File, e journal.Entry) {
-	v := &verification{file: f, id: e.ID, sha256: e.SHA256, hadWriter: e.Writer}
-	if w.atRest(t, &e) {
-		v.take = w.disposal(e)
-	}
+// verify queues a file, which is busy until the findings are in. take may be nil.
+func (w *Watcher) verify(t *tracked, f tree.File, e journal.Entry, take tree.Disposal) {
+	v := &verification{file: f, take: take, id: e.ID, sha256: e.SHA256, hadWriter: e.Writer}
 	queue := &w.toVerify[0]
 	if f.Version.Size > largeFile {
 		queue = &w.toVerify[1]

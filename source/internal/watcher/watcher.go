@@ -3,7 +3,7 @@
 // changes, receipts.go handles the pipelines' events, and verify.go rereads a file before it is moved or deleted.
 // backlog.go follows files that do not come to rest, hold.go lets a version arrive before the next replaces it,
 // markers.go keeps a marker until the rest of its directory is published, and dates.go keeps each file under one date.
-// measure.go reports how much is waiting.
+// writers.go keeps a file that is open for writing, with the help of closings.go. measure.go reports how much is waiting.
 package watcher
 
 import (
@@ -11,11 +11,8 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"path/filepath"
 	"sync"
 	"time"
-
-	"github.com/fsnotify/fsnotify"
 
 	"chunkline/source/event"
 	"chunkline/source/internal/journal"
@@ -28,14 +25,18 @@ const tick = 50 * time.Millisecond
 
 // Config is a watcher's settings.
 type Config struct {
-	Tree      tree.Tree
-	Journal   *journal.Journal
-	MinAge    time.Duration
-	MaxWait   time.Duration // zero waits for ever
-	ScanEvery time.Duration
-	Log       *slog.Logger
-	Receipts  *Receipts // nil if none are read
+	Tree    tree.Tree
+	Journal *journal.Journal
+	MinAge  time.Duration
+	MaxWait time.Duration // zero waits for ever
+	// ClosedAfter is how long a file whose writers are invisible must be unchanged to count as closed. Zero is for ever.
+	ClosedAfter time.Duration
+	ScanEvery   time.Duration
+	Log         *slog.Logger
+	Receipts    *Receipts // nil if none are read
 
+	// CheckRoot, if set, is called before each scan and before files are handed out. Its error ends Run.
+	CheckRoot func() error
 	// OnFailure is called once for each file that cannot be sent.
 	OnFailure func(transfer.Outcome)
 	// OnWaiting, if set, is told after each scan how many files have long been kept waiting.
@@ -64,6 +65,7 @@ type Watcher struct {
 	notified       map[string]struct{}  // since the last tick
 	queue          list.List            // of waiting files, the longest quiet first
 	held           list.List            // of waiting files that are at rest, but whose last version has no receipt
+	writing        list.List            // of waiting files that are at rest, but open for writing
 	markers        list.List            // of waiting markers that are due, but follow a file that has no receipt
 	deadlines      list.List            // of files with unsent content, the earliest MaxWait deadline first
 	backlog        list.List            // of files with unsent content, the oldest first
@@ -77,6 +79,7 @@ type Watcher struct {
 	pruned         time.Time
 	measured       time.Time
 	markersChecked time.Time
+	writersChecked time.Time
 }
 
 // New returns a watcher, which does nothing until Run.
@@ -118,12 +121,12 @@ func post[T any](ctx context.Context, inbox chan<- T, message T) {
 	}
 }
 
-// Run watches until ctx ends or the journal fails.
+// Run watches until ctx ends, or the journal or CheckRoot fails.
 func (w *Watcher) Run(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer w.verifiers.Wait()
 	defer cancel()
-	w.notifier = newNotifier(w.cfg.Log)
+	w.notifier = newNotifier(w.cfg.Log, w.cfg.Tree)
 	defer w.notifier.close()
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
@@ -153,11 +156,8 @@ func (w *Watcher) Run(ctx context.Context) error {
 			w.nextScan = time.Time{}
 		case <-w.missed:
 			w.recheckAll()
-		case change := <-w.notifier.events:
-			w.handleNotification(change)
-		case lost := <-w.notifier.errors:
-			w.cfg.Log.Debug("notifications were lost; scanning", "reason", lost)
-			w.nextScan = time.Time{}
+		case <-w.notifier.newDirectory:
+			err = w.onTick(ctx)
 		case <-ticker.C:
 			err = w.onTick(ctx)
 		}
@@ -193,7 +193,7 @@ func (w *Watcher) resume(ctx context.Context) error {
 			w.dequeue(t)
 			w.clearUnsent(t)
 		}
-		f.Version, f.Date, f.Unsettled = e.FileVersion, e.Date, e.Unsettled
+		f.Version, f.Date, f.Unsettled, f.Closed = e.FileVersion, e.Date, e.Unsettled, e.Closed
 		w.files[f.Name] = &tracked{name: f.Name, version: f.Version, since: time.Now(), busy: true}
 		w.markUnsent(w.files[f.Name])
 		w.interrupted = append(w.interrupted, f)
@@ -201,17 +201,11 @@ func (w *Watcher) resume(ctx context.Context) error {
 	return err
 }
 
-func (w *Watcher) handleNotification(change fsnotify.Event) {
-	local := filepath.Clean(change.Name)
-	if _, isDir := w.notifier.dirs[local]; isDir && change.Op == fsnotify.Write {
-		return // the change within it has a notification of its own
+func (w *Watcher) checkRoot() error {
+	if w.cfg.CheckRoot == nil {
+		return nil
 	}
-	if change.Has(fsnotify.Rename | fsnotify.Remove) {
-		w.notifier.drop(local)
-	}
-	if name, err := filepath.Rel(w.cfg.Tree.Root, local); err == nil && filepath.IsLocal(name) {
-		w.notified[filepath.ToSlash(name)] = struct{}{}
-	}
+	return w.cfg.CheckRoot()
 }
 
 func (w *Watcher) onTick(ctx context.Context) error {
@@ -219,6 +213,10 @@ func (w *Watcher) onTick(ctx context.Context) error {
 	w.deferred = nil
 	if err := w.handleEvents(ctx, deferred); err != nil {
 		return err
+	}
+	if w.notifier.take(w.notified) {
+		w.cfg.Log.Debug("notifications were lost; scanning")
+		w.nextScan = time.Time{}
 	}
 	if time.Now().After(w.nextScan) {
 		if err := w.scan(ctx); err != nil {
@@ -234,6 +232,7 @@ func (w *Watcher) onTick(ctx context.Context) error {
 	w.reportBacklog()
 	w.startVerifying(ctx)
 	w.releaseHeld(time.Now())
+	w.releaseClosed()
 	if err := w.releaseMarkers(ctx); err != nil {
 		return err
 	}
