@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"crypto/x509"
 	"fmt"
 	"log/slog"
@@ -23,6 +24,9 @@ func Secret(name, value, file string) (string, error) {
 	return latest(), nil
 }
 
+// blankLines matches what editors add after a file's last word. Spaces on that word's line may belong to a password.
+var blankLines = regexp.MustCompile(`[\r\n]\s*$`)
+
 // ReloadingSecret is like Secret, for a secret whose file may be replaced while the program runs.
 func ReloadingSecret(name, value, file string, log *slog.Logger) (func() string, error) {
 	if file == "" {
@@ -32,11 +36,14 @@ func ReloadingSecret(name, value, file string, log *slog.Logger) (func() string,
 		return nil, Usagef("--%s: is given beside --%[1]s-file", name)
 	}
 	latest, err := userfile.Reloading(log, name, func(contents [][]byte) (string, error) {
-		// Editors add line ends.
-		if secret := strings.TrimRight(string(contents[0]), "\r\n"); secret != "" {
-			return secret, nil
+		secret := blankLines.ReplaceAllString(string(contents[0]), "")
+		if secret == "" {
+			return "", fmt.Errorf("--%s-file: %s is empty", name, file)
 		}
-		return "", fmt.Errorf("--%s-file: %s is empty", name, file)
+		if strings.TrimSpace(secret) != secret {
+			log.Warn("the secret begins or ends with a space, which counts as part of it", "file", file)
+		}
+		return secret, nil
 	}, userfile.File{Setting: "--" + name + "-file", Name: file})
 	if err != nil {
 		return nil, UsageError{err}
@@ -72,7 +79,8 @@ func RedactSecrets(err error, args []string) error {
 // Token is like Secret, for a value that must be valid in an HTTP header.
 func Token(name, value, file string) (string, error) {
 	value, err := Secret(name, value, file)
-	if strings.ContainsFunc(value, func(r rune) bool { return r <= ' ' || r > '~' }) {
+	// A token of spaces alone is refused, since no token would turn the protection off.
+	if value = cmp.Or(strings.TrimSpace(value), value); strings.ContainsFunc(value, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return "", Usagef("--%s: must be one word of printable ASCII", name)
 	}
 	return value, err
