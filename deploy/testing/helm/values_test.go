@@ -8,6 +8,9 @@ import (
 	"testing"
 )
 
+// offlineValues lets the chart be rendered without a cluster.
+const offlineValues = "{brokers: [kafka.invalid:9092], dest: 's3://delivered', auth: {existingSecret: auth}, tls: {existingSecret: tls}}"
+
 func TestLint(t *testing.T) {
 	t.Parallel()
 	_, err := helm(t, leastValues, "lint", "--strict", chart)
@@ -32,7 +35,9 @@ func TestBadValuesAreRefused(t *testing.T) {
 		{"kafka.sasl.existingSecret=login", "kafka.sasl.mechanism is required"},
 		{"kafka.sasl.mechanism=OAUTHBEARER,kafka.sasl.existingSecret=login", "oauthTokenURL is required"},
 		{"kafka.sasl.mechanism=PLAIN,kafka.sasl.existingSecret=login", "in the clear"},
-		{"tls.insecure=true,tls.existingSecret=tls", "turns TLS off"},
+		{"tls.insecure=true", "turns TLS off"},
+		{"auth.existingSecret=", "each run would replace"},
+		{"tls.existingSecret=", "each run would replace"},
 		{"decrypt.existingSecret=keys", "go together"},
 		{"dest=file:///srv/delivered", "on no volume"},
 		{"dest=file:///srv/a,destClaim=a,staging=file:///srv/ab", "file:///srv/ab is on no volume"},
@@ -40,7 +45,7 @@ func TestBadValuesAreRefused(t *testing.T) {
 		{"worker.resources.limits.memory=400M", "at least 384Mi"},
 		{"worker.extraArgs={--memory=1GiB}", "has --memory,"},
 	} {
-		if output, err := helm(t, leastValues, "template", chart, "--set", c.set); err == nil || !strings.Contains(output, c.says) {
+		if output, err := helm(t, offlineValues, "template", chart, "--set", c.set); err == nil || !strings.Contains(output, c.says) {
 			t.Errorf("%s: got %v, want a refusal with %q", c.set, err, c.says)
 		}
 	}
@@ -54,7 +59,7 @@ func TestWorkersMemoryFitsTheirBudget(t *testing.T) {
 		{"worker.resources.requests.memory=300Mi", "448Mi", "300Mi"},
 		{"worker.resources.requests.memory=1G", "1G", "1G"},
 	} {
-		output, err := helm(t, leastValues, "template", chart, "--show-only=templates/worker.yaml", "--set", c.set)
+		output, err := helm(t, offlineValues, "template", chart, "--show-only=templates/worker.yaml", "--set", c.set)
 		check(t, err)
 		if want := `{"limits":{"memory":"` + c.limit + `"},"requests":{"cpu":"250m","memory":"` + c.request + `"}}`; !strings.Contains(output, want) {
 			t.Errorf("%s: want %s in\n%s", c.set, want, output)
@@ -66,7 +71,7 @@ func TestLongReleaseNamesGiveShortDistinctNames(t *testing.T) {
 	t.Parallel()
 	const longestStatefulSet = 52
 	name := func(release string) string {
-		output, err := helm(t, leastValues, "template", release, chart, "--show-only=templates/coordinator.yaml")
+		output, err := helm(t, offlineValues, "template", release, chart, "--show-only=templates/coordinator.yaml")
 		check(t, err)
 		return regexp.MustCompile(`name: (\S+)`).FindStringSubmatch(output)[1]
 	}

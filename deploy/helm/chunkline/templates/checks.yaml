@@ -60,6 +60,12 @@
 {{- end }}
 {{- end }}
 
+{{- /* With a cluster to ask, even a namespace without secrets gives a list. */}}
+{{- $generates := not (and .Values.auth.existingSecret (or .Values.tls.existingSecret .Values.tls.insecure)) }}
+{{- if and $generates (not (lookup "v1" "Secret" .Release.Namespace "")) }}
+{{- fail "Helm cannot read the cluster, so each run would replace the tokens and certificates: set auth.existingSecret and tls.existingSecret, or use --dry-run=server for a preview" }}
+{{- end }}
+
 {{- /* The members and their names are in the Raft log, and no value changes them there. */}}
 {{- with lookup "apps/v1" "StatefulSet" .Release.Namespace (print (include "chunkline.name" .) "-coordinator") }}
 {{- $members := dig "metadata" "annotations" "chunkline/members" .spec.replicas . | int }}
