@@ -35,7 +35,8 @@ x-s3-key: &s3-key
   AWS_ACCESS_KEY_ID: chunkline
   AWS_SECRET_ACCESS_KEY: chunkline-secret
 
-x-s3-image: &s3-image ${S3_IMAGE:-chrislusf/seaweedfs:4.18}
+# Before 4.34, a path with ".." could reach another bucket (CVE-2026-54917 and CVE-2026-55874).
+x-s3-image: &s3-image ${S3_IMAGE:-chrislusf/seaweedfs:4.48}
 
 services:
   kafka:
