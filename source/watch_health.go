@@ -61,6 +61,7 @@ func (c *WatchConfig) monitorHealth(ctx context.Context, dir string) (m *healthM
 		return nil, nil, fmt.Errorf("connect to Kafka: %w", err)
 	}
 	m = &healthMonitor{log: c.Log, onProblems: c.OnProblems}
+	var wasMounted atomic.Bool
 	m.checks = []*healthCheck{{
 		probe: func(ctx context.Context) error {
 			if m.advanced.Swap(false) {
@@ -70,7 +71,7 @@ func (c *WatchConfig) monitorHealth(ctx context.Context, dir string) (m *healthM
 		},
 		hung: errNoBroker, grace: kafkaGrace, problem: errNotReached,
 	}, {
-		probe: func(context.Context) error { return probeDirectory(dir) },
+		probe: func(context.Context) error { return probeDirectory(dir, &wasMounted) },
 		hung:  fmt.Errorf("the watched directory %s does not answer", dir),
 	}}
 	ctx, cancel := context.WithCancel(ctx)
@@ -173,9 +174,16 @@ func probeKafka(ctx context.Context, client *kgo.Client, name string) error {
 	return nil
 }
 
-func probeDirectory(dir string) error {
+// probeDirectory remembers in wasMounted that the directory has been a mount point, since a volume that is
+// unmounted leaves an empty directory.
+func probeDirectory(dir string, wasMounted *atomic.Bool) error {
 	switch err := readOneName(dir); {
 	case err == nil, errors.Is(err, io.EOF):
+		if tree.IsMountPoint(dir) {
+			wasMounted.Store(true)
+		} else if wasMounted.Load() {
+			return fmt.Errorf("the watched directory %s is no longer mounted", dir)
+		}
 		return nil
 	case tree.IsNotExist(err):
 		return fmt.Errorf("the watched directory %s is gone", dir)

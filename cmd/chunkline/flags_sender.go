@@ -19,7 +19,7 @@ const senderOverhead = 32 << 20
 type senderFlags struct {
 	kafkaFlags
 	Topic     string          `default:"chunkline" placeholder:"NAME" help:"Topic to produce to, created if it is missing (default: ${default})."`
-	Prefix    string          `placeholder:"DIR" help:"Directory to put in front of every path; {host} stands for the host name, and {yyyy}, {mm}, {dd} and {hh} for a file's modification time in UTC when it is first sent."`
+	Prefix    string          `placeholder:"DIR" help:"Directory to put in front of every path; {host} stands for the host name, and {yyyy}, {mm}, {dd} and {hh} for a file's modification time in UTC, which it keeps while it merely grows."`
 	Source    string          `placeholder:"NAME" help:"This sender's name (default: the host name)."`
 	StateDir  string          `type:"path" placeholder:"DIR" help:"Where the journal is kept (default: under the user's state directory)."`
 	Memory    config.ByteSize `default:"64MiB" placeholder:"SIZE" help:"Memory for chunks in flight (default: ${default})."`

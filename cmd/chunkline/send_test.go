@@ -72,6 +72,13 @@ func TestSendRefusesADestinationBeforeItSendsAnything(t *testing.T) {
 	}
 }
 
+func TestWatchRefusesADestination(t *testing.T) {
+	sandbox(t)
+	if status, _, stderr := invoke(t, "watch", "in", "s3://bucket/y/"); status != exitUsage || !strings.Contains(stderr, "s3://bucket/y/") {
+		t.Errorf("got %d, %q; want a usage error that names the argument", status, stderr)
+	}
+}
+
 func TestSendNamesAMissingFileFirstAndSendsTheRest(t *testing.T) {
 	sandbox(t)
 	writeFile(t, "README", "")

@@ -3,7 +3,9 @@ package system
 import (
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"strconv"
 	"testing"
 
 	"chunkline/deploy/testing/rig"
@@ -37,6 +39,28 @@ func TestWatcherIsNotReadyWhileItsDirectoryIsGone(t *testing.T) {
 	p.awaitReadiness(watcher, http.StatusOK, "ok")
 	p.awaitOutput(process, 1, "has cleared")
 	p.arrivesAt("later", content)
+}
+
+func TestWatcherIsNotReadyWhileItsVolumeIsUnmounted(t *testing.T) {
+	p := start(t, rig.Config{})
+	address, err := services.FreeAddr()
+	must(t, err)
+	inbox, watcher := t.TempDir(), rig.Server{URL: "http://" + address}
+	args := append(mountWrapper(t, "-t tmpfs", inbox), program, "watch", inbox, "--listen", address, "--state-dir", t.TempDir())
+	process, err := p.Spawn("watch", args[0], p.kafkaEnv(), args[1:]...)
+	must(t, err)
+	inItsNamespace := func(command ...string) {
+		t.Helper()
+		enter := []string{"--target", strconv.Itoa(process.PID()), "--user", "--mount", "--preserve-credentials"}
+		if out, err := exec.Command("nsenter", append(enter, command...)...).CombinedOutput(); err != nil {
+			t.Skipf("%s is not permitted here: %v: %s", command[0], err, out)
+		}
+	}
+	p.awaitReadiness(watcher, http.StatusOK, "ok")
+	inItsNamespace("umount", "--lazy", inbox)
+	p.awaitReadiness(watcher, http.StatusServiceUnavailable, inbox+" is no longer mounted")
+	inItsNamespace("mount", "-t", "tmpfs", "none", inbox)
+	p.awaitReadiness(watcher, http.StatusOK, "ok")
 }
 
 func TestWatcherWithoutKafkaIsNotReadyAndReportsItsBacklog(t *testing.T) {

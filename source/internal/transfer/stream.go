@@ -62,8 +62,7 @@ func (s *Session) Stream(ctx context.Context, f tree.File, body io.Reader, sizeH
 	}
 	e.State = journal.Sent
 	if err != nil {
-		// A generation without a chunk is not cancelled. Its cancellation would supersede an older generation of
-		// the path that is still on its way.
+		// A generation without a chunk is not cancelled. No pipeline has heard of it.
 		if e.State = journal.Cancelled; f.Version.Size > 0 && !s.cancelStream(ctx, &e, err) {
 			e.State = journal.Sending // for the next run to cancel
 		}

@@ -21,3 +21,9 @@ func identity(info fs.FileInfo) (changed int64, inode uint64) {
 	}
 	return changeTime(stat), stat.Ino
 }
+
+// IsMountPoint reports whether a directory is on another file system than its parent.
+func IsMountPoint(dir string) bool {
+	var own, parent syscall.Stat_t
+	return syscall.Stat(dir, &own) == nil && syscall.Stat(dir+"/..", &parent) == nil && own.Dev != parent.Dev
+}

@@ -20,3 +20,6 @@ func identity(info fs.FileInfo) (changed int64, inode uint64) {
 	}
 	return data.CreationTime.Nanoseconds(), 0
 }
+
+// IsMountPoint returns false, since a drive that is disconnected leaves no empty directory behind.
+func IsMountPoint(string) bool { return false }

@@ -6,9 +6,9 @@ import (
 	"chunkline/source/internal/journal"
 )
 
-// A new generation supersedes one that is still on its way, so a file that changes faster than a pipeline can
-// publish it would never arrive. The next version is therefore held back until the last has its receipt. Since that
-// may never come, the hold is bounded: minHold, and the time that the last version takes at holdRate. Each hold that
+// A pipeline does not merge a generation while a newer one is on its way, so a file that changes faster than it can
+// be published would never arrive. The next version is therefore held back until the last has its receipt. Since
+// that may never come, the hold is bounded: minHold, and the time that the last version takes at holdRate. Each hold that
 // expires doubles the next one, up to maxHold, so that a slower pipeline still gets its turn.
 const (
 	minHold  = 10 * time.Second

@@ -89,7 +89,7 @@ func (s *notifications) translate(watch int, mask uint32, base string) (change, 
 	defer s.mu.Unlock()
 	dir, watched := s.dirs[watch]
 	switch {
-	case mask&unix.IN_Q_OVERFLOW != 0:
+	case mask&(unix.IN_Q_OVERFLOW|unix.IN_UNMOUNT) != 0:
 		return change{op: opOverflow}, true
 	case mask&unix.IN_IGNORED != 0:
 		delete(s.dirs, watch)
