@@ -2,6 +2,7 @@ package storage_test
 
 import (
 	"errors"
+	"time"
 
 	"chunkline/deploy/testing/faults"
 	"chunkline/source/chunk"
@@ -35,7 +36,11 @@ func (f *fixture) writeSmall(v version, record func(storage.Upload)) error {
 	if part.ETag, err = target.PutPart(ctx, upload, 1, content(v.data)); err != nil {
 		return errors.Join(err, target.Abort(ctx, upload))
 	}
-	return target.Complete(ctx, upload, []storage.Part{part}, *part.CRC)
+	complete, err := target.(storage.TimedCompleter).PrepareComplete(ctx, upload, []storage.Part{part}, *part.CRC, 5*time.Minute)
+	if err != nil {
+		return err
+	}
+	return complete(ctx)
 }
 
 func unrecorded(storage.Upload) {}
@@ -78,4 +83,33 @@ func stalledWriterIsFenced(f *fixture) {
 	gate.Release()
 	f.Logf("choice: the stalled write gives %v", <-done)
 	f.wantObject(newer)
+}
+
+// Nobody aborts the upload, as after the loss of the ledger.
+func completeExpires(f *fixture) {
+	u, timed := f.upload(newVersion("a b+%", 1, 1000)), f.target().(storage.TimedCompleter)
+	const within = 2 * time.Second
+	late := must(timed.PrepareComplete(f.Context(), u.Upload, u.parts, chunk.Checksum(u.data), within))(f.T)
+	time.Sleep(within) // the passing of this time is what is tested
+	if err := late(f.Context()); !storage.Expired(err) {
+		f.Fatalf("a late Complete gives %v", err)
+	}
+	f.wantNothing(u.version.Path)
+
+	f.proxy.ResetLog()
+	check(f.T, must(timed.PrepareComplete(f.Context(), u.Upload, u.parts, chunk.Checksum(u.data), 5*time.Minute))(f.T)(f.Context()))
+	f.wantObject(u.version)
+	if n := f.proxy.Count(faults.OpComplete); n != 1 {
+		f.Errorf("a timely Complete took %d requests", n)
+	}
+}
+
+func uploadInUse(f *fixture) {
+	empty, filled := f.create(newVersion("a", 1, 0)), f.upload(newVersion("a", 2, 1000)).Upload
+	inUse := func(u storage.Upload, within time.Duration) bool {
+		return must(f.target().(storage.SharedUploads).InUse(f.Context(), u, within))(f.T)
+	}
+	if inUse(empty, time.Hour) || inUse(filled, 0) || !inUse(filled, time.Hour) {
+		f.Errorf("in use: an empty upload %t, an old one %t, a recent one with a part %t", inUse(empty, time.Hour), inUse(filled, 0), inUse(filled, time.Hour))
+	}
 }

@@ -49,6 +49,8 @@ var contract = []struct {
 	{"AbortAfterComplete", abortAfterComplete},
 	{"CompleteRepeated", completeRepeated},
 	{"OldCompleteAfterNewerPut", oldCompleteAfterNewerPut},
+	{"CompleteExpires", completeExpires},
+	{"UploadInUse", uploadInUse},
 	{"BadParts", badParts},
 	{"ListUploads", listUploads},
 	{"PartDamagedInTransit", partDamagedInTransit},

@@ -130,55 +130,6 @@ func (d s3Destination) Parts(ctx context.Context, upload Upload) ([]Part, error)
 	}
 }
 
-// checkParts fails with BadPart unless the upload holds all of parts. Some stores
-// complete an upload from such parts as they find, and so publish a short file.
-func (d s3Destination) checkParts(ctx context.Context, upload Upload, parts []Part) error {
-	stored, err := d.Parts(ctx, upload)
-	if Denied(err) && len(parts) == 1 {
-		return nil // a policy that was written for small files need not allow the listing
-	} else if err != nil {
-		return beforeWrite(err)
-	}
-	held := make(map[Part]bool, len(stored))
-	for _, p := range stored {
-		held[Part{Number: p.Number, ETag: p.ETag}] = true
-	}
-	for _, want := range parts {
-		if !held[Part{Number: want.Number, ETag: want.ETag}] {
-			return &Error{Op: "complete upload", Kind: BadPart, Err: fmt.Errorf("part %d is missing or was replaced", want.Number)}
-		}
-	}
-	return nil
-}
-
-func (d s3Destination) Complete(ctx context.Context, upload Upload, parts []Part, crc uint64) error {
-	if err := d.checkParts(ctx, upload, parts); err != nil {
-		return err
-	}
-	err := d.capabilitiesOf(d.Bucket).part.withCRCFallback(func(withCRC bool) error { return d.complete(ctx, upload, parts, crc, withCRC) })
-	if err == nil {
-		d.known.uploadCompleted(d.Bucket, d.Prefix+upload.Path)
-	}
-	return err
-}
-
-func (d s3Destination) complete(ctx context.Context, upload Upload, parts []Part, crc uint64, withCRC bool) error {
-	var options minio.PutObjectOptions
-	// MinIO refuses the right CRC of an empty file. A single part's CRC says all the same.
-	if withCRC && (crc != 0 || len(parts) > 1) {
-		options.UserMetadata = map[string]string{headerCRC: encodeCRC(crc), headerChecksumType: fullObject}
-	}
-	list := make([]minio.CompletePart, len(parts))
-	for i, p := range parts {
-		list[i] = minio.CompletePart{PartNumber: int(p.Number), ETag: p.ETag}
-		if p.CRC != nil && withCRC {
-			list[i].ChecksumCRC64NVME = encodeCRC(*p.CRC)
-		}
-	}
-	_, err := d.core.CompleteMultipartUpload(ctx, d.Bucket, d.Prefix+upload.Path, upload.ID, list, options)
-	return classifyUpload("complete upload", err)
-}
-
 func (d s3Destination) Abort(ctx context.Context, upload Upload) error {
 	err := classifyUpload("abort upload", d.core.AbortMultipartUpload(ctx, d.Bucket, d.Prefix+upload.Path, upload.ID))
 	if KindOf(err) == NoUpload {

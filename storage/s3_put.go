@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"strconv"
 	"strings"
 	"time"
@@ -135,45 +136,60 @@ func (d s3Destination) presign(ctx context.Context, request *http.Request, at ti
 }
 
 func (s signedPut) send(ctx context.Context, p payload, c condition) error {
-	target, err := s.core.Presign(ctx, http.MethodPut, s.Bucket, s.Prefix+s.file.Path, time.Minute, nil)
-	if err != nil {
-		return beforeWrite(classify(opPut, err))
-	}
-	at, within := s.at.Truncate(time.Second), s.within.Truncate(time.Second)
-	target.RawQuery = "X-Amz-Expires=" + strconv.Itoa(int(within/time.Second))
 	header := s.options.publish(s.file.headers())
 	for name, value := range map[string]string{headerCRC: p.crc, "Content-Md5": p.md5, c.name: c.value} {
 		if value != "" {
 			header.Set(name, value)
 		}
 	}
-	signed, err := s.presign(ctx, &http.Request{Method: http.MethodPut, URL: target, Header: header, ContentLength: p.size}, at)
-	if err != nil {
-		return &Error{Op: opPut, Kind: Unavailable, Err: err}
+	err := s.sendPresigned(ctx, presigned{opPut, http.MethodPut, s.file.Path, url.Values{}, header, s.at, s.within}, p)
+	if responseOf(err).Code == "NoSuchKey" { // If-Match, and the object is gone
+		return &Error{Op: opPut, Kind: Changed, Err: responseOf(err)}
 	}
-	return s.sendSigned(ctx, signed, header, p, at.Add(within))
+	return err
 }
 
-func (d s3Destination) sendSigned(ctx context.Context, signed string, header http.Header, p payload, expiry time.Time) error {
+// presigned is a request that the store takes only for a time, by its own clock.
+type presigned struct {
+	op, method, path string
+	query            url.Values
+	header           http.Header
+	at               time.Time
+	within           time.Duration
+}
+
+func (d s3Destination) sendPresigned(ctx context.Context, r presigned, p payload) error {
+	target, err := d.core.Presign(ctx, http.MethodPut, d.Bucket, d.Prefix+r.path, time.Minute, nil) // only for its address
+	if err != nil {
+		return beforeWrite(classify(r.op, err))
+	}
+	at, within := r.at.Truncate(time.Second), r.within.Truncate(time.Second)
+	expiry := at.Add(within)
+	r.query.Set("X-Amz-Expires", strconv.Itoa(int(within/time.Second)))
+	target.RawQuery = r.query.Encode()
+	signed, err := d.presign(ctx, &http.Request{Method: r.method, URL: target, Header: r.header, ContentLength: p.size}, at)
+	if err != nil {
+		return &Error{Op: r.op, Kind: Unavailable, Err: err}
+	}
 	content := &detachableReader{reader: p.open()}
 	defer content.detach()
 	var body io.Reader = http.NoBody
 	if p.size > 0 {
 		body = content
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPut, signed, body)
+	request, err := http.NewRequestWithContext(ctx, r.method, signed, body)
 	if err != nil {
-		return classify(opPut, err)
+		return classify(r.op, err)
 	}
-	request.Header, request.ContentLength = header, p.size
+	request.Header, request.ContentLength = r.header, p.size
 	response, err := d.transport.RoundTrip(request)
 	if err != nil {
-		return classify(opPut, err)
+		return classify(r.op, err)
 	}
 	defer response.Body.Close()
 	text, err := io.ReadAll(io.LimitReader(response.Body, 64<<10))
-	if response.StatusCode == http.StatusOK && len(text) == 0 {
-		return classify(opPut, err)
+	if response.StatusCode == http.StatusOK && (len(text) == 0 || r.method != http.MethodPut) {
+		return classify(r.op, err)
 	}
 
 	answer := minio.ErrorResponse{StatusCode: response.StatusCode}
@@ -181,12 +197,10 @@ func (d s3Destination) sendSigned(ctx context.Context, signed string, header htt
 		answer.Code, answer.Message = strconv.Itoa(response.StatusCode), http.StatusText(response.StatusCode)
 	}
 	answered, _ := http.ParseTime(response.Header.Get("Date"))
-	switch {
-	case answer.Code == "NoSuchKey": // If-Match, and the object is gone
-		return &Error{Op: opPut, Kind: Changed, Err: answer}
+	switch err = classify(r.op, answer); {
 	case response.StatusCode == http.StatusForbidden && (!answered.Before(expiry) || strings.Contains(answer.Message, "expired")),
-		badRequest(classify(opPut, answer)) && !answered.Before(expiry): // as Garage answers
-		return &Error{Op: opPut, Kind: Unavailable, Err: fmt.Errorf("%w: %w", errExpired, answer)}
+		badRequest(err) && !answered.Before(expiry): // as Garage answers
+		return &Error{Op: r.op, Kind: Unavailable, Err: fmt.Errorf("%w: %w", errExpired, answer)}
 	}
-	return classify(opPut, answer)
+	return err
 }

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Uploads leaves out an upload whose listed id may not be the one that it was
@@ -16,6 +17,29 @@ import (
 func (d s3Destination) Uploads(ctx context.Context, path string) ([]Upload, error) {
 	uploads, _, err := d.identifyUploads(ctx, path)
 	return uploads, err
+}
+
+// InUse implements SharedUploads.
+func (d s3Destination) InUse(ctx context.Context, upload Upload, within time.Duration) (bool, error) {
+	parts, err := d.core.ListObjectParts(ctx, d.Bucket, d.Prefix+upload.Path, upload.ID, 0, 1)
+	if err = classifyUpload("list parts", err); KindOf(err) == NoUpload {
+		return false, nil
+	} else if err != nil || len(parts.ObjectParts) == 0 {
+		return false, err
+	}
+	listing, err := d.core.ListMultipartUploads(ctx, d.Bucket, d.Prefix+upload.Path, "", "", "", pageSize)
+	if err != nil {
+		return false, classify("list uploads", err)
+	}
+	created := parts.ObjectParts[0].LastModified // SeaweedFS tells no other date
+	for _, u := range listing.Uploads {
+		if u.UploadID == upload.ID && !u.Initiated.IsZero() {
+			created = u.Initiated
+		}
+	}
+	const precision = 2 * time.Second // of the store's dates
+	now, known := d.transport.clock.at(time.Now())
+	return known && now.Sub(created) < within-precision, nil
 }
 
 // identifyUploads also reports whether it left any out. An untried store is

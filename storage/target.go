@@ -64,6 +64,20 @@ type Multipart interface {
 	Uploads(ctx context.Context, path string) ([]Upload, error)
 }
 
+// TimedCompleter is a Target on which completing an upload can be made to expire, as a draft
+// does. That stops a worker whose upload the ledger has lost, and so cannot have aborted.
+type TimedCompleter interface {
+	// PrepareComplete checks the parts, and returns the rest of Complete. That fails with
+	// Unavailable once within has passed, counted from before PrepareComplete returns.
+	PrepareComplete(ctx context.Context, upload Upload, parts []Part, crc uint64, within time.Duration) (func(context.Context) error, error)
+}
+
+// SharedUploads is a Target on which other programs may have uploads too.
+type SharedUploads interface {
+	// InUse reports whether an upload was created within the given time and holds a part.
+	InUse(ctx context.Context, upload Upload, within time.Duration) (bool, error)
+}
+
 // ErrNeedsUpload means that a draft cannot be used safely or at all, and has had no effect.
 // The file is to be written as an upload of one part, which the ledger has aborted when it is stale.
 var ErrNeedsUpload = errors.New("the file needs an upload")

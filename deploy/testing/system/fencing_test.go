@@ -163,3 +163,20 @@ func TestLeaderCutOffWhileWorkersReachIt(t *testing.T) {
 	p.arrives(leased, later)
 	p.quiet()
 }
+
+// The new ledger knows nothing of the upload, and so aborts none before it publishes.
+func TestCompleteHeldAcrossTheLossOfTheLedger(t *testing.T) {
+	p := start(t, rig.Config{Workers: 1, ProxyStore: true})
+	stale, older, newer := p.Workers()[0], large("report"), small("report")
+	gate := p.hold(faults.OpComplete, older.Path)
+	p.produce(older.All(0))
+	p.awaitHeld(gate)
+	p.caughtUp()
+	stale.Kill()
+	p.wipe(p.Coordinators...)
+	p.disturb(faults.Refuse(http.StatusServiceUnavailable, "SlowDown"), func(r faults.Request) bool { return r.Op == faults.OpListUploads })
+	p.addWorker()
+	p.deliver(newer)
+	p.release(gate)
+	p.holds(newer.Path, newer.Data)
+}

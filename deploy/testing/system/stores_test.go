@@ -24,12 +24,17 @@ var ignoresCRC = []faults.Op{faults.OpPut, faults.OpUploadPart}
 // startOnImitation is start with the fault proxy before a store that has quirks and calls itself nginx.
 func startOnImitation(t *testing.T, quirks faults.Quirks, c rig.Config) *pipeline {
 	t.Helper()
+	return start(t, onImitation(t, quirks, c))
+}
+
+func onImitation(t *testing.T, quirks faults.Quirks, c rig.Config) rig.Config {
+	t.Helper()
 	store := servers.S3
 	imitation, err := faults.Imitate(store.Endpoint, store.AccessKey, store.SecretKey, store.Region, quirks)
 	must(t, err)
 	t.Cleanup(imitation.Close)
 	c.Services, c.ProxyStore = &services.Set{Kafka: servers.Kafka, S3: store.Via(imitation.URL)}, true
-	return start(t, c)
+	return c
 }
 
 // awaitFindings waits until the only worker has just these warnings, and returns what it says of the store.
@@ -172,7 +177,8 @@ func TestConsumerDeletesAPathWhileItsUploadIsOpen(t *testing.T) {
 func TestCompleteThatOutlivesItsAbortIsUndone(t *testing.T) {
 	t.Parallel()
 	// The limit allows for the second recheck, should the first come before the stale write.
-	p := launch(t, 2*patience, brisk(rig.Config{Workers: 1, ProxyStore: true}))
+	// A request that has begun is past the check of its signature's expiry.
+	p := launch(t, 2*patience, brisk(onImitation(t, faults.Quirks{IgnoreExpiry: true}, rig.Config{Workers: 1})))
 	stale, first, second := p.Workers()[0], large("report"), small("report")
 	gate := p.hold(faults.OpComplete, first.Path)
 	p.produce(first.All(0))

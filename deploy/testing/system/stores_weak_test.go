@@ -2,8 +2,12 @@ package system
 
 import (
 	"net/http"
+	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
+
+	"github.com/minio/minio-go/v7"
 
 	"chunkline/deploy/testing/faults"
 	"chunkline/deploy/testing/rig"
@@ -76,4 +80,21 @@ func TestRunningWorkerStopsOnceItsTrialFindsTheStoreUnsafe(t *testing.T) {
 		t.Error("the worker ended without an error")
 	}
 	mentions(t, worker.Stderr(), "goes on with an aborted upload", "--s3-accept-unsafe")
+}
+
+func TestCleanupLeavesAnotherProgramsUploadAlone(t *testing.T) {
+	p := start(t, rig.Config{Workers: 1, ProxyStore: true})
+	f, core := large("shared"), minio.Core{Client: p.Store}
+	p.deliver(small("first"))
+	time.Sleep(4 * time.Second) // the upload must be younger than the worker by more than the precision of the store's dates
+	theirs, err := core.NewMultipartUpload(p.ctx, p.Bucket, f.Path, minio.PutObjectOptions{})
+	must(t, err)
+	part, err := core.PutObjectPart(p.ctx, p.Bucket, f.Path, theirs, 1, strings.NewReader("theirs"), 6, minio.PutObjectPartOptions{})
+	must(t, err)
+
+	p.deliver(f)
+	p.awaitOutput(p.Workers()[0].Process, 1, "another program's upload")
+	_, err = core.CompleteMultipartUpload(p.ctx, p.Bucket, f.Path, theirs, []minio.CompletePart{{PartNumber: 1, ETag: part.ETag}}, minio.PutObjectOptions{})
+	must(t, err)
+	p.holds(f.Path, []byte("theirs"))
 }

@@ -30,6 +30,7 @@ type upload struct {
 	parts      map[int32]part
 	// confirmedIn is the epoch in which a holder had leave to complete it, if any.
 	confirmedIn string
+	created     time.Duration
 }
 
 type part struct {
@@ -64,14 +65,18 @@ var errRefused = failure(storage.Refused, "access denied")
 // land finishes a write, at once or, with a store that is slow, up to three
 // leases later. Meanwhile its sender may give up.
 func (d bucket) land(slow bool, done answer, finish func() error) {
-	if !slow || !d.stormy || d.chance(0.6) {
+	if !slow || !d.stormy || d.landing != unchecked && d.chance(0.6) {
 		done(0, finish())
 		return
 	}
 	if d.chance(0.7) {
 		done(lease/4, errTimeout)
 	}
-	d.after(d.between(0, 3*lease), func() { done(0, finish()) })
+	var earliest time.Duration
+	if d.landing == unchecked && d.chance(0.8) { // long enough for a newer generation to be published first
+		earliest = 5 * lease / 2
+	}
+	d.after(d.between(earliest, 3*lease), func() { done(0, finish()) })
 }
 
 // signedPut is a bucket's draft.
@@ -152,7 +157,7 @@ func (d bucket) CreateUpload(ctx context.Context, f storage.File) (string, error
 		s := d.store
 		s.created++
 		id = fmt.Sprint("u", s.created)
-		s.uploads = append(s.uploads, &upload{Upload: storage.Upload{Path: f.Path, ID: id}, generation: f.Generation, parts: map[int32]part{}})
+		s.uploads = append(s.uploads, &upload{Upload: storage.Upload{Path: f.Path, ID: id}, generation: f.Generation, parts: map[int32]part{}, created: d.now})
 		d.logf("%s creates upload %s for %s", d.name, id, f.ID)
 		return nil
 	})
@@ -218,13 +223,31 @@ func (d bucket) Parts(ctx context.Context, id storage.Upload) ([]storage.Part, e
 // completeAttempts is how often the session tries to complete an upload under one lease.
 const completeAttempts = 3
 
-// Complete ignores the whole object's CRC, as some stores do.
+// Complete never expires.
 func (d bucket) Complete(ctx context.Context, id storage.Upload, parts []storage.Part, _ uint64) error {
+	return d.completeBy(ctx, id, parts, 0)
+}
+
+func (d bucket) PrepareComplete(_ context.Context, id storage.Upload, parts []storage.Part, _ uint64, within time.Duration) (func(context.Context) error, error) {
+	expiry := d.now + within
+	if d.fencesNoPut() || d.deniesPresigning() {
+		expiry = 0
+	}
+	return func(ctx context.Context) error { return d.completeBy(ctx, id, parts, expiry) }, nil
+}
+
+// completeBy ignores the whole object's CRC, as some stores do. An expiry of 0 is none.
+func (d bucket) completeBy(ctx context.Context, id storage.Upload, parts []storage.Part, expiry time.Duration) error {
 	parts = slices.Clone(parts)
 	token := d.path(id.Path).token
 	d.completes[token]++
 	last := d.completes[token] == completeAttempts
 	return d.callStore(ctx, func(done answer) {
+		if expiry != 0 && d.now > expiry {
+			d.saw("stale Complete expired")
+			done(0, failure(storage.Unavailable, "the signature ran out"))
+			return
+		}
 		u, err := d.store.upload(id)
 		if err != nil {
 			d.saw("stale Complete refused")
@@ -236,8 +259,8 @@ func (d bucket) Complete(ctx context.Context, id storage.Upload, parts []storage
 			return
 		}
 		// A known limit: a ledger cannot revoke an upload that it has forgotten,
-		// so no worker may stay frozen from one epoch into the next.
-		if d.epoch != d.coordinator.epoch {
+		// so where nothing expires no worker may stay frozen from one epoch into the next.
+		if expiry == 0 && d.epoch != d.coordinator.epoch {
 			done(0, errTimeout)
 			return
 		}
@@ -290,6 +313,18 @@ func (d bucket) Uploads(ctx context.Context, name string) ([]storage.Upload, err
 		return nil, err
 	}
 	return found, nil
+}
+
+func (d bucket) InUse(ctx context.Context, id storage.Upload, within time.Duration) (bool, error) {
+	var inUse bool
+	if err := d.askStore(ctx, func() error {
+		u, err := d.store.upload(id)
+		inUse = err == nil && d.now-u.created < within && len(u.parts) > 0
+		return nil
+	}); err != nil {
+		return false, err
+	}
+	return inUse, nil
 }
 
 // damageUpload expires an upload, or loses one of its parts.

@@ -77,11 +77,30 @@ func (t *task) mergeOnePart(ctx context.Context) error {
 	} else if err != nil {
 		return t.reportIfDamaged(err)
 	}
-	if confirmed, err := t.confirm(ctx, upload.ID); !confirmed {
-		return err
-	}
 	return t.complete(ctx, upload, []storage.Part{part})
 }
+
+// errUnconfirmed means that the ledger has not allowed a commit, which was therefore not tried.
+var errUnconfirmed = errors.New("the lease was not confirmed")
+
+// commitUpload makes one attempt to complete an upload, with the ledger's permission.
+func (t *task) commitUpload(ctx context.Context, upload storage.Upload, parts []storage.Part) (err error) {
+	crc := t.spec.File.End.Crc
+	commit := func(ctx context.Context) error { return t.Dest.Complete(ctx, upload, parts, crc) }
+	if timed, ok := t.Dest.(storage.TimedCompleter); ok {
+		if commit, err = timed.PrepareComplete(ctx, upload, parts, crc, t.validity()); err != nil {
+			return err
+		}
+	}
+	if confirmed, _ := t.confirm(ctx, upload.ID); !confirmed { // it fails only as the task or the session ends
+		return errUnconfirmed
+	}
+	return commit(ctx)
+}
+
+// validity is how long a prepared write may be taken. The rest of the lease allows for
+// clocks that run at different rates.
+func (t *task) validity() time.Duration { return time.Duration(t.spec.Lease) * 9 / 10 }
 
 // confirm asks the ledger whether the lease still holds, and for permission to commit.
 func (t *task) confirm(ctx context.Context, upload string) (bool, error) {
@@ -103,8 +122,7 @@ func (t *task) upToDate(object *storage.Object) bool {
 func (t *task) mergeDraft(ctx context.Context) (err error) {
 	write := storage.Write{
 		File: job.StoredFile(t.spec.File), Size: t.spec.File.GetSize(), CRC: t.spec.File.End.Crc,
-		// The rest of the lease allows for clocks that run at different rates.
-		Within: time.Duration(t.spec.Lease) * 9 / 10,
+		Within: t.validity(),
 	}
 	for attempt := 1; attempt <= job.Attempts; attempt++ {
 		// A path that is thought to be new needs no stat, since the write is conditional.

@@ -108,7 +108,7 @@ func TestUnknownOutcomeSendsNoFinish(t *testing.T) {
 		steps string
 	}{
 		"draft":  {(*fixture).draftTask, "begin confirm write publish close"},
-		"upload": {(*fixture).uploadTask, "write confirm complete complete complete"},
+		"upload": {(*fixture).uploadTask, "write confirm complete confirm complete confirm complete"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t)

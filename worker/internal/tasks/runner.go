@@ -60,7 +60,7 @@ type Config struct {
 type Runner struct {
 	*job.Env
 	Config
-	now time.Time
+	began, now time.Time
 
 	leases   []*lease
 	claiming [poolWhole]bool
@@ -97,7 +97,7 @@ const (
 
 // New returns a runner that holds no lease yet.
 func New(env *job.Env, c Config) *Runner {
-	r := &Runner{Env: env, Config: c, now: env.Now()}
+	r := &Runner{Env: env, Config: c, began: env.Now(), now: env.Now()}
 	r.events.what, r.disk.what, r.permission.what = "the events topic", "space in the directory", "permission at the destination"
 	r.publishing.what = "publishing"
 	return r
@@ -154,7 +154,7 @@ func (r *Runner) start(p pool, t *wire.Task, file *record.Bundle, done func(*wir
 	l := &lease{t.Token, p, cancel}
 	r.leases = append(r.leases, l)
 	r.Go(func() func() {
-		view, err := (&task{Env: r.Env, Config: &r.Config, spec: t, inMemory: file}).run(ctx)
+		view, err := (&task{Env: r.Env, Config: &r.Config, spec: t, inMemory: file, sessionBegan: r.began}).run(ctx)
 		return func() {
 			r.noteOutcome(t, err)
 			cancel()

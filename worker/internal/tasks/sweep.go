@@ -61,12 +61,28 @@ func (t *task) abortOrphanUploads(ctx context.Context, path string) error {
 			return err
 		}
 		for _, u := range orphans.GetUploads() {
-			if err := t.Abort(ctx, storage.Upload{Path: u.Path, ID: u.Id}); err != nil {
+			if err := t.abortUnlessForeign(ctx, storage.Upload{Path: u.Path, ID: u.Id}); err != nil {
 				return fmt.Errorf("%q: %w", u.Path, err)
 			}
 		}
 	}
 	return nil
+}
+
+// abortUnlessForeign aborts an upload that the ledger does not know, unless it is another program's.
+// A worker gives an upload no part before the ledger has recorded it. So one with a part is
+// chunkline's only if an earlier ledger knew it, and then it is older than this session.
+func (t *task) abortUnlessForeign(ctx context.Context, upload storage.Upload) error {
+	if shared, ok := t.Dest.(storage.SharedUploads); ok {
+		foreign, err := shared.InUse(ctx, upload, t.Now().Sub(t.sessionBegan))
+		if foreign {
+			t.Log.Info("leaving another program's upload alone", "path", upload.Path)
+		}
+		if foreign || err != nil {
+			return err
+		}
+	}
+	return t.Abort(ctx, upload)
 }
 
 // revokeDrafts revokes the drafts of leases that have ended, on one path or with "" on

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"time"
 	"unicode/utf8"
 
 	"chunkline/coordinator/api/wire"
@@ -25,6 +26,8 @@ type task struct {
 	spec     *wire.Task     // what the ledger has leased
 	inMemory *record.Bundle // the file, if the stager has all of it
 	finish   *wire.Finish
+
+	sessionBegan time.Time
 }
 
 // run works on the task until ctx ends, and then reports to the ledger. It returns the

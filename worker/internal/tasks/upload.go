@@ -2,6 +2,7 @@ package tasks
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -47,9 +48,6 @@ func (t *task) mergeUpload(ctx context.Context) error {
 		t.setDamaged(&wire.Damage{Upload: upload.ID})
 		return nil
 	}
-	if confirmed, err := t.confirm(ctx, upload.ID); !confirmed {
-		return err
-	}
 	return t.complete(ctx, upload, parts)
 }
 
@@ -81,7 +79,10 @@ func (t *task) complete(ctx context.Context, upload storage.Upload, parts []stor
 	var err, unknown error
 	var damage *wire.Damage
 	for attempt := 1; attempt <= job.Attempts && damage == nil && ctx.Err() == nil; attempt++ {
-		err = t.Dest.Complete(ctx, upload, parts, t.spec.File.End.Crc)
+		if err = t.commitUpload(ctx, upload, parts); errors.Is(err, errUnconfirmed) {
+			err = nil
+			break
+		}
 		kind := storage.KindOf(err)
 		object, statErr := t.stat(ctx)
 		switch {
