@@ -132,6 +132,8 @@ func (c *WatchConfig) watch(ctx context.Context, files tree.Tree, disposal tree.
 	if c.OnBacklog != nil {
 		watching.OnBacklog = func(b watcher.Backlog) { c.OnBacklog(Backlog(b)) }
 	}
+	watching.Notifier = watcher.NewNotifier(c.Log, files)
+	defer watching.Notifier.Close()
 	stopSurvey := survey(ctx, watching)
 	defer stopSurvey()
 	listener, receipts, err := c.receipts(ctx, disposal, tally)
@@ -173,13 +175,11 @@ func (c *WatchConfig) watch(ctx context.Context, files tree.Tree, disposal tree.
 	return cmp.Or(context.Cause(ctx), err)
 }
 
-// survey reports the backlog, if anyone wants it, until stop is called.
+// survey runs watcher.Survey until stop is called.
 func survey(ctx context.Context, cfg watcher.Config) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
-	if cfg.OnBacklog != nil {
-		running.Go(func() { watcher.Survey(ctx, cfg) })
-	}
+	running.Go(func() { watcher.Survey(ctx, cfg) })
 	return func() {
 		cancel()
 		running.Wait()

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"chunkline/deploy/testing/rig"
+	"chunkline/deploy/testing/services"
 )
 
 const anotherUser = 65534
@@ -17,15 +18,22 @@ const anotherUser = 65534
 // unprivileged runs a command without capabilities, so that it cannot ask whether another user's file has a writer.
 var unprivileged = []string{"setpriv", "--bounding-set=-all", "--inh-caps=-all"}
 
-// watchUnder starts a watcher through a wrapper, which is a command that ends by executing its further arguments.
-func (p *pipeline) watchUnder(wrapper []string, dir string, flags ...string) *rig.Process {
+// startUnder starts a watcher through a wrapper, which is a command that ends by executing its further arguments.
+func (p *pipeline) startUnder(wrapper, env []string, dir string, flags ...string) *rig.Process {
 	p.t.Helper()
 	if out, err := exec.Command(wrapper[0], slices.Concat(wrapper[1:], []string{"true"})...).CombinedOutput(); err != nil {
 		p.t.Skipf("%s does not work here: %v: %s", wrapper[0], err, out)
 	}
-	own := []string{program, "watch", dir, "--min-age", "100ms", "--state-dir", filepath.Join(p.Dir, "watcher")}
-	watcher, err := p.Spawn("watch", wrapper[0], p.kafkaEnv(), slices.Concat(wrapper[1:], own, flags)...)
+	own := []string{program, "watch", dir, "--topic", p.Topic, "--min-age", "100ms", "--state-dir", filepath.Join(p.Dir, "watcher")}
+	watcher, err := p.Spawn("watch", wrapper[0], env, slices.Concat(wrapper[1:], own, flags)...)
 	must(p.t, err)
+	return watcher
+}
+
+// watchUnder is startUnder for a watcher that reaches Kafka.
+func (p *pipeline) watchUnder(wrapper []string, dir string, flags ...string) *rig.Process {
+	p.t.Helper()
+	watcher := p.startUnder(wrapper, servers.Kafka.Env(), dir, flags...)
 	p.awaitOutput(watcher, 1, "watching")
 	return watcher
 }
@@ -132,6 +140,28 @@ func TestSenderRemembersAcrossARestartThatAFileWasClosed(t *testing.T) {
 
 	p.watchUnder(unprivileged, dir, "--after", "delete", "--closed-after", "200ms")
 	p.awaitTaken(dir, "unseen")
+}
+
+func TestSenderSeesAFileCloseWhileItWaitsForKafka(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	must(t, openAsAnotherUser(t, dir, "early", "").Close())
+	broker, err := services.StartPrivateKafka(t.Context(), t.TempDir())
+	must(t, err)
+	t.Cleanup(broker.Kill)
+	p := launch(t, patience, brisk(rig.Config{Services: &services.Set{Kafka: broker, S3: servers.S3}}))
+	address, err := services.FreeAddr()
+	must(t, err)
+	broker.Kill()
+	watcher := p.startUnder(unprivileged, broker.Env(), dir, "--after", "delete", "--listen", address)
+	p.awaitMetric(rig.Server{URL: "http://" + address}, "chunkline_sender_backlog_files", "", 1) // so it has listed the directory
+	must(t, openAsAnotherUser(t, dir, "f", "content").Close())
+
+	must(t, broker.Start(p.ctx))
+	p.awaitOutput(watcher, 1, "watching")
+	_, err = p.Spawn("receive", program, broker.Env(), "receive", t.TempDir(), "--topic", p.Topic)
+	must(t, err)
+	p.awaitTaken(dir, "f")
 }
 
 // Under fs.protected_hardlinks=1, which most distributions set, the watcher may not link to this file.

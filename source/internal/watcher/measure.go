@@ -32,10 +32,16 @@ func (w *Watcher) reportBacklog() {
 }
 
 // Survey reports the backlog until ctx ends, and changes nothing. It stands in for Run while
-// that cannot start, because Kafka has yet to answer.
+// that cannot start, because Kafka has yet to answer. It starts the notifications, so that Run knows which files
+// were closed meanwhile.
 func Survey(ctx context.Context, cfg Config) {
+	for range cfg.Tree.Walk(".", cfg.Notifier.add) {
+		if ctx.Err() != nil {
+			return
+		}
+	}
 	w := New(cfg)
-	for pause := measureEvery; ; {
+	for pause := measureEvery; cfg.OnBacklog != nil; {
 		select {
 		case <-ctx.Done():
 			return
@@ -55,7 +61,7 @@ func (w *Watcher) survey(ctx context.Context) (b Backlog, err error) {
 	if err := w.loadDates(ctx); err != nil {
 		return b, err
 	}
-	for f, problem := range w.cfg.Tree.Walk(".", nil) {
+	for f, problem := range w.cfg.Tree.Walk(".", w.notifier.add) {
 		if err := ctx.Err(); err != nil {
 			return b, err
 		}

@@ -12,10 +12,10 @@ import (
 	"chunkline/source/internal/tree"
 )
 
-// notifier collects file system notifications on a goroutine of its own, so that the system's queue does not
+// Notifier collects file system notifications on a goroutine of its own, so that the system's queue does not
 // overflow while the watcher is busy. They save waiting for the next scan, and on Linux they show when a file is
 // closed. A watcher can do without both, so after a failure the notifier turns itself off. The zero value is off.
-type notifier struct {
+type Notifier struct {
 	log  *slog.Logger
 	tree tree.Tree
 	// newDirectory is signalled when a directory appears. Files that are closed in it before it is watched go unseen.
@@ -49,8 +49,9 @@ const (
 	opOverflow
 )
 
-func newNotifier(log *slog.Logger, files tree.Tree) *notifier {
-	n := &notifier{log: log, tree: files, newDirectory: make(chan struct{}, 1), changed: map[string]struct{}{}}
+// NewNotifier returns a notifier, which watches each directory of a tree from when Survey or Run first lists it.
+func NewNotifier(log *slog.Logger, files tree.Tree) *Notifier {
+	n := &Notifier{log: log, tree: files, newDirectory: make(chan struct{}, 1), changed: map[string]struct{}{}}
 	var err error
 	if n.system, err = openNotifications(files.Root, n.handle); err != nil {
 		n.disable(err)
@@ -59,7 +60,7 @@ func newNotifier(log *slog.Logger, files tree.Tree) *notifier {
 }
 
 // add watches a directory, given its local name.
-func (n *notifier) add(dir string) {
+func (n *Notifier) add(dir string) {
 	name, err := filepath.Rel(n.tree.Root, dir)
 	if n.system == nil || err != nil {
 		return
@@ -70,7 +71,7 @@ func (n *notifier) add(dir string) {
 	}
 }
 
-func (n *notifier) handle(c change) {
+func (n *Notifier) handle(c change) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if c.op == opOverflow {
@@ -88,7 +89,7 @@ func (n *notifier) handle(c change) {
 }
 
 // take adds the names that have changed since its last call to names, and reports whether some may be missing.
-func (n *notifier) take(names map[string]struct{}) (lost bool) {
+func (n *Notifier) take(names map[string]struct{}) (lost bool) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	maps.Copy(names, n.changed)
@@ -98,18 +99,19 @@ func (n *notifier) take(names map[string]struct{}) (lost bool) {
 }
 
 // writers returns what notifications say of the writers of this version of a file.
-func (n *notifier) writers(f tree.File) writers {
+func (n *Notifier) writers(f tree.File) writers {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	return n.closings.writers(f)
 }
 
-func (n *notifier) disable(err error) {
+func (n *Notifier) disable(err error) {
 	n.log.Warn("no notifications of changes; new files are found by scanning only", "reason", err)
-	n.close()
+	n.Close()
 }
 
-func (n *notifier) close() {
+// Close turns the notifier off.
+func (n *Notifier) Close() {
 	if n.system != nil {
 		n.system.close()
 	}

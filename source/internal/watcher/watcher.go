@@ -35,6 +35,9 @@ type Config struct {
 	Log         *slog.Logger
 	Receipts    *Receipts // nil if none are read
 
+	// Notifier is the caller's to close. Survey and Run use it one after the other.
+	Notifier *Notifier
+
 	// CheckRoot, if set, is called before each scan and before files are handed out. Its error ends Run.
 	CheckRoot func() error
 	// OnFailure is called once for each file that cannot be sent.
@@ -54,7 +57,7 @@ type Watcher struct {
 	missed   chan struct{}
 	rewound  chan struct{}
 	newTopic chan struct{}
-	notifier *notifier
+	notifier *Notifier
 
 	toVerify  [verifyQueues]verifyQueue
 	verified  chan verified // has room for every queue's batch
@@ -86,6 +89,7 @@ type Watcher struct {
 func New(cfg Config) *Watcher {
 	return &Watcher{
 		cfg:      cfg,
+		notifier: cfg.Notifier,
 		started:  time.Now(),
 		scanned:  time.Now(),
 		batches:  make(chan tree.Batch),
@@ -126,8 +130,6 @@ func (w *Watcher) Run(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer w.verifiers.Wait()
 	defer cancel()
-	w.notifier = newNotifier(w.cfg.Log, w.cfg.Tree)
-	defer w.notifier.close()
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
 

@@ -39,7 +39,7 @@ func withBench(t *testing.T, test func(*bench)) {
 			Tree: tree.Tree{Root: t.TempDir()}, Journal: j, MinAge: minAge, ScanEvery: scanEvery,
 			Log: slog.New(slog.DiscardHandler), OnFailure: func(transfer.Outcome) { b.complaints++ },
 		})
-		b.notifier = &notifier{}
+		b.notifier = &Notifier{}
 		test(b)
 	})
 }
