@@ -10,6 +10,7 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 
 	"chunkline/source/chunk"
@@ -30,8 +31,13 @@ const opReach = "reach the directory"
 // It holds nothing open between calls, so it follows a file system that is
 // mounted again.
 type Directory struct {
-	path string // absolute, with slashes
-	id   string // what the marker must say; empty before Mark
+	// Warn, if set, is told once that the file system does not keep files' modes or times.
+	Warn   func(error)
+	warned sync.Once
+
+	path   string // absolute, with slashes
+	id     string // what the marker must say; empty before Mark
+	naming naming // known after Mark
 }
 
 // IsDirectory reports whether a destination's URL is meant for ParseDirectory.
@@ -66,42 +72,26 @@ func (d *Directory) Mark() (*Directory, error) {
 		return nil, err
 	}
 	defer root.Close()
-	id, err := mark(root)
-	if err != nil {
+	marked := &Directory{Warn: d.Warn, path: d.path}
+	if marked.id, err = marked.mark(root); err != nil {
 		return nil, unavailable("prepare "+d.String(), err)
 	}
-	return &Directory{path: d.path, id: id}, nil
+	return marked, nil
 }
 
-// Try checks what Mark does, and leaves nothing behind.
-func (d *Directory) Try() error {
-	root, err := d.enter()
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	trial := ownFolder + "/trial-" + rand.Text()
-	if _, err := root.Lstat(ownFolder); errors.Is(err, fs.ErrNotExist) {
-		trial = strings.Replace(trial, "/", "-", 1)
-	}
-	err = writeMarker(root, trial)
-	_ = root.Remove(trial) // it may never have been made
-	if err != nil {
-		return unavailable("write to "+d.String(), err)
-	}
-	if _, err := readMarker(root); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return unavailable(opReach, err)
-	}
-	return nil
-}
-
-func mark(root *os.Root) (string, error) {
-	if err := makeParents(root, draftFolder+"/_"); err != nil {
+func (d *Directory) mark(root *os.Root) (string, error) {
+	if err := makePrivate(root, draftFolder+"/_"); err != nil {
 		return "", err
+	}
+	for _, folder := range []string{draftFolder, uploadFolder, stagingFolder, sidecarFolder} {
+		if err := restrict(root, folder); err != nil {
+			return "", err
+		}
 	}
 	trial := ownFolder + "/trial-" + rand.Text()
 	failure := writeMarker(root, trial)
 	defer root.Remove(trial) //nolint:errcheck // it is gone, or a few bytes in a hidden folder
+	d.naming = namingOf(root, trial)
 	if failure == nil {
 		// A link fails if the name is taken, so of workers that start together one wins. Many
 		// SMB mounts have no links. There, one that loses may see the marker before its text.

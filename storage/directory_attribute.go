@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"strconv"
 	"time"
@@ -17,8 +18,10 @@ import (
 
 const (
 	attributeName = "user.chunkline"
-	// directoryFormat is the version of the attribute, the sidecar and the header of an upload.
+	// directoryFormat is the version of the attribute and of the sidecar.
 	directoryFormat = 1
+	// uploadFormat is the version of an upload's header. Version 2 adds the folders' modes.
+	uploadFormat = 2
 )
 
 // generationAttribute is how a file names its generation. It is an extended attribute, so it
@@ -59,22 +62,30 @@ func (a generationAttribute) write(file *os.File) error {
 	return xattr.FSet(file, attributeName, text)
 }
 
+// readGeneration returns nil unless the file's attribute or a sidecar says that it was published at path.
+func readGeneration(root *os.Root, file *os.File, info fs.FileInfo, path string) (*generationAttribute, error) {
+	if a, err := readAttribute(file, path); a != nil || err != nil {
+		return a, err
+	}
+	return readSidecar(root, path, func(s *sidecar) bool { return s.describes(info) })
+}
+
 // readAttribute returns nil if the file has no attribute of its own path.
 func readAttribute(file *os.File, path string) (*generationAttribute, error) {
 	text, err := xattr.FGet(file, attributeName)
-	if err != nil && !errors.Is(err, xattr.ENOATTR) && !errors.Is(err, errors.ErrUnsupported) {
+	if err != nil && !errors.Is(err, xattr.ENOATTR) && !declined(err) {
 		return nil, fmt.Errorf("read the file's generation: %w", err)
 	}
-	a, err := decodeVersioned[generationAttribute](text, "the file's attribute "+attributeName)
+	a, err := decodeVersioned[generationAttribute](text, "the file's attribute "+attributeName, directoryFormat)
 	if a == nil || a.ID == "" || a.Path != pathKey(path) {
 		return nil, err
 	}
 	return a, nil
 }
 
-// decodeVersioned reads version 1 of one of a directory's JSON formats. It returns
+// decodeVersioned reads one of a directory's JSON formats, up to the newest version. It returns
 // nil for a text that was cut short, or that chunkline did not write.
-func decodeVersioned[T generationAttribute | sidecar | uploadHeader](text []byte, where string) (*T, error) {
+func decodeVersioned[T generationAttribute | sidecar | uploadHeader](text []byte, where string, newest int) (*T, error) {
 	// The version is read alone, since another version's fields may be of other types.
 	var head struct {
 		Format json.RawMessage `json:"chunkline"`
@@ -82,8 +93,8 @@ func decodeVersioned[T generationAttribute | sidecar | uploadHeader](text []byte
 	if json.Unmarshal(text, &head) != nil || head.Format == nil {
 		return nil, nil //nolint:nilerr // what chunkline wrote always names its version
 	}
-	if format := string(head.Format); format != strconv.Itoa(directoryFormat) {
-		return nil, unknownFormat{where, format}
+	if format, err := strconv.Atoi(string(head.Format)); err != nil || format < 1 || format > newest {
+		return nil, unknownFormat{where, string(head.Format)}
 	}
 	var value T
 	if json.Unmarshal(text, &value) != nil {

@@ -4,14 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"math"
 	"os"
 	"path"
+	"strings"
+	"sync"
 	"time"
-
-	"github.com/minio/crc64nvme"
 
 	"chunkline/source/chunk"
 )
@@ -33,11 +32,14 @@ type Draft interface {
 }
 
 type draft struct {
+	dir  *Directory
 	root *os.Root
 	file *os.File
 	name string
 	want Write
 	sum  chunk.Sum // of what has been appended
+	// upload is set for the data of an upload, which outlasts a failure to publish it.
+	upload bool
 	// obsolete are the sidecars of the file that this one replaces.
 	obsolete []string
 }
@@ -51,7 +53,7 @@ func (d *Directory) Begin(_ context.Context, lease Lease, w Write) (Draft, error
 	if err != nil {
 		return nil, err
 	}
-	t := &draft{root: root, name: DraftName{pathKey(w.Path), lease}.file(), want: w}
+	t := &draft{dir: d, root: root, name: DraftName{pathKey(w.Path), lease}.file(), want: w}
 	if err := t.create(); err != nil {
 		t.Close()
 		return nil, err
@@ -64,61 +66,44 @@ func (t *draft) create() (err error) {
 	if _, err := inspect(t.root, t.want.Path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return ofPath(opWrite, err)
 	}
-	if err = makeParents(t.root, t.name); err == nil {
-		t.file, err = t.root.OpenFile(t.name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, draftMode(t.want.File))
+	if t.file, err = t.dir.createHidden(t.root, t.name, t.want.File); err != nil {
+		return err
 	}
-	if err != nil {
-		return unavailable(opWrite, err)
-	}
-	if err := reserve(t.file, t.want.Size); err != nil {
-		return ofPath(opWrite, fmt.Errorf("reserve %d bytes: %w", t.want.Size, err))
+	if err := reserve(t.root, t.file, t.want); err != nil {
+		return ofPath(opWrite, err)
 	}
 	return nil
 }
 
-// draftMode keeps a file that will have permissions of its own private until then.
-func draftMode(f File) fs.FileMode {
-	if f.Mode != nil {
-		return 0o600
-	}
-	return 0o666
-}
-
 func (t *draft) Append(ctx context.Context, content Content) error {
-	if err := copyChecked(ctx, io.NewOffsetWriter(t.file, t.sum.Size), content); err != nil {
+	if err := writeChecked(ctx, t.file, t.sum.Size, content, new(sync.Mutex)); err != nil {
 		return ofPath(opWrite, err)
 	}
 	t.sum.Add(content.CRC, content.Size)
 	return nil
 }
 
-// copyChecked fails unless content has the size and the CRC that it claims.
-func copyChecked(ctx context.Context, to io.Writer, content Content) error {
-	crc := crc64nvme.New()
-	n, err := copyUntil(ctx, io.MultiWriter(to, crc), content.Reader)
-	if err == nil && (n != content.Size || crc.Sum64() != content.CRC) {
-		return errors.New("the bytes are not those that were announced")
-	}
-	return err
-}
-
 func (t *draft) Publish(ctx context.Context) error {
 	if w := t.want; t.sum.Size != w.Size || t.sum.CRC != w.CRC {
 		return &Error{Op: opWrite, Kind: Refused, Err: fmt.Errorf("its %d bytes are not the %d whose CRC was announced", t.sum.Size, w.Size)}
 	}
-	if err := errors.Join(t.seal(), ctx.Err()); err != nil {
-		return unavailable(opWrite, err)
-	}
-	if err := makeParents(t.root, t.want.Path); err != nil {
+	if err := t.dir.makeParents(t.root, t.want.File); err != nil {
 		return ofPath(opWrite, err)
 	}
-	if err := t.root.Rename(t.name, t.want.Path); err != nil {
-		// Over a network a rename can happen and still report a failure. Only a
-		// draft that is there to be removed proves that it did not.
-		if t.root.Remove(t.name) == nil {
-			return ofPath(opWrite, err)
-		}
+	if err := errors.Join(t.seal(), ctx.Err()); errors.Is(err, errExposed) {
+		return ofPath(opWrite, err)
+	} else if err != nil {
+		return unavailable(opWrite, err)
+	}
+	// A consumer may have removed an empty folder during the sync.
+	err := t.dir.place(ctx, t.root, t.name, t.want.Path)
+	if errors.Is(err, fs.ErrNotExist) && t.dir.makeParents(t.root, t.want.File) == nil {
+		err = t.dir.place(ctx, t.root, t.name, t.want.Path)
+	}
+	if errors.As(err, new(renameError)) && !t.unpublished() {
 		return &Error{Op: opWrite, Kind: Unknown, Err: err}
+	} else if err != nil {
+		return ofPath(opWrite, err)
 	}
 	// A consumer may already have taken the file, and its folder.
 	if err := syncFolder(t.root, path.Dir(t.want.Path)); err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -130,15 +115,30 @@ func (t *draft) Publish(ctx context.Context) error {
 	return nil
 }
 
+// unpublished reports whether a rename that failed took no effect, which over a network it may
+// have. A draft proves that by being there to be removed. An upload has one writer, and stays
+// known to the ledger until it is aborted, so it is enough that its data is still there.
+func (t *draft) unpublished() bool {
+	if t.upload {
+		_, err := t.root.Lstat(t.name)
+		return err == nil
+	}
+	return t.root.Remove(t.name) == nil
+}
+
 // seal gives the draft all that the published file has, and makes it durable.
 func (t *draft) seal() error {
 	w := t.want
+	var lacks []string
 	info, err := t.file.Stat()
 	if err == nil && info.Size() != w.Size { // a failed Append had too much
 		err = t.file.Truncate(w.Size)
 	}
 	if err == nil && !w.ModTime.IsZero() {
-		err = t.root.Chtimes(t.name, time.Time{}, settable(w.ModTime))
+		if err = t.root.Chtimes(t.name, time.Time{}, settable(w.ModTime)); declined(err) {
+			// Until the data is flushed, a network mount may still move the time that is recorded below.
+			lacks, err = append(lacks, "modification times"), t.file.Sync()
+		}
 	}
 	if err == nil {
 		info, err = t.file.Stat()
@@ -147,13 +147,37 @@ func (t *draft) seal() error {
 		err = t.recordGeneration(info)
 	}
 	if err == nil && w.Mode != nil {
-		// Never setuid, setgid or sticky. The owner must be able to read the attribute.
-		err = t.file.Chmod(w.Mode.Perm() | 0o400)
+		var kept bool
+		if kept, err = t.setMode(info.Mode()); !kept {
+			lacks = append(lacks, "permissions")
+		}
 	}
 	if err == nil {
 		err = t.file.Sync()
 	}
+	if d := t.dir; err == nil && lacks != nil && d.Warn != nil {
+		d.warned.Do(func() {
+			d.Warn(fmt.Errorf("files arrive without their %s, which this file system does not let this user set", strings.Join(lacks, " and ")))
+		})
+	}
 	return errors.Join(err, t.file.Close())
+}
+
+// setMode reports whether the file has its mode. It fails if the file is left open to more readers instead.
+func (t *draft) setMode(before fs.FileMode) (kept bool, err error) {
+	// Never setuid, setgid or sticky. The owner must be able to read the attribute.
+	mode := t.want.Mode.Perm()&aclLimit(t.root, t.want.Path) | 0o400
+	if before == mode {
+		return true, nil
+	}
+	if err := unlessDeclined(t.file.Chmod(mode)); err != nil {
+		return false, err
+	}
+	info, err := t.file.Stat() // some mounts accept a chmod and ignore it
+	if err != nil || info.Mode() == mode || !hasModes {
+		return true, err
+	}
+	return false, checkReaders(t.root, t.want.Path, info.Mode(), t.want.File)
 }
 
 func (t *draft) recordGeneration(info fs.FileInfo) error {
@@ -162,7 +186,7 @@ func (t *draft) recordGeneration(info fs.FileInfo) error {
 		Format: directoryFormat, Created: w.Created.UTC(), ID: w.ID, CRC: chunk.FormatCRC(w.CRC), Path: pathKey(w.Path), Modified: info.ModTime().UnixNano(),
 	}
 	err := a.write(t.file)
-	if errors.Is(err, errors.ErrUnsupported) {
+	if declined(err) {
 		t.obsolete, err = (&sidecar{a, w.Path, t.name, inode(info), w.Size}).write(t.root)
 	}
 	return err

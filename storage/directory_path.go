@@ -26,7 +26,7 @@ func unavailable(op string, err error) error { return &Error{Op: op, Kind: Unava
 // would hit every path alike pauses the work, and fails no file.
 func ofPath(op string, err error) error {
 	particular := []error{
-		errInTheWay, fs.ErrPermission, fs.ErrExist, syscall.ENOTDIR, syscall.EISDIR, syscall.EXDEV,
+		errInTheWay, errExposed, fs.ErrPermission, fs.ErrExist, syscall.ENOTDIR, syscall.EISDIR, syscall.EXDEV,
 		syscall.ENAMETOOLONG, syscall.EILSEQ, syscall.EINVAL, syscall.EFBIG, syscall.EMLINK,
 	}
 	if errors.As(err, new(unknownFormat)) || slices.ContainsFunc(particular, func(target error) bool { return errors.Is(err, target) }) {
@@ -48,11 +48,11 @@ func checkName(op, name string) error {
 	return nil
 }
 
-// walkParents checks that each folder above name is a directory, and calls
-// absent for one that is not there. os.Root keeps links from leading outside.
+// walkParents checks that each folder above name is a directory. It calls absent for one
+// that is not there, and then check, if that is set. os.Root keeps links from leading outside.
 // One that stays inside is refused too: it would give a file two paths, and
 // with that two leases.
-func walkParents(root *os.Root, name string, absent func(folder string) error) error {
+func walkParents(root *os.Root, name string, absent, check func(folder string) error) error {
 	for i := range len(name) {
 		if name[i] != '/' {
 			continue
@@ -71,23 +71,25 @@ func walkParents(root *os.Root, name string, absent func(folder string) error) e
 			return fmt.Errorf("the link %q %w", folder, errInTheWay)
 		case !info.IsDir():
 			return fmt.Errorf("the file %q %w", folder, errInTheWay)
+		case check != nil:
+			if err := check(folder); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
 }
 
-func makeParents(root *os.Root, name string) error {
-	return walkParents(root, name, func(folder string) error {
-		if err := root.Mkdir(folder, 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
-			return err
-		}
-		return syncFolder(root, path.Dir(folder))
-	})
+// makeParents creates the folders above a file, with the modes that its sender gave.
+func (d *Directory) makeParents(root *os.Root, f File) error {
+	return walkParents(root, f.Path,
+		func(folder string) error { return makeFolder(root, folder, f.folderMode(folder)) },
+		func(folder string) error { return d.checkFolderName(root, folder) })
 }
 
 // inspect is Lstat through no link. A directory at name is in the way.
 func inspect(root *os.Root, name string) (fs.FileInfo, error) {
-	if err := walkParents(root, name, func(string) error { return fs.ErrNotExist }); err != nil {
+	if err := walkParents(root, name, func(string) error { return fs.ErrNotExist }, nil); err != nil {
 		return nil, err
 	}
 	info, err := root.Lstat(name)
@@ -152,12 +154,12 @@ func listFolder(root *os.Root, name, prefix string) (paths []string, err error) 
 	return paths, unlessAbsent(err)
 }
 
-// writeSynced writes a file and makes both its bytes and its name durable.
+// writeSynced writes one of chunkline's own files, and makes both its bytes and its name durable.
 func writeSynced(root *os.Root, name string, content io.Reader) error {
-	if err := makeParents(root, name); err != nil {
+	if err := makePrivate(root, name); err != nil {
 		return err
 	}
-	file, err := root.Create(name)
+	file, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return err
 	}

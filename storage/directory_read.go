@@ -10,6 +10,8 @@ import (
 	"strconv"
 
 	"github.com/minio/crc64nvme"
+
+	"chunkline/source/chunk"
 )
 
 const (
@@ -50,14 +52,14 @@ func (d *Directory) Look(ctx context.Context, name string) (*Object, error) {
 	}
 	defer found.file.Close()
 	if found.Generation == nil {
-		return found.Object, nil
+		err = found.identifyByChecksum(ctx, root, name)
+	} else if found.touched {
+		found.CRC, err = found.checksum(ctx)
 	}
-	if found.touched {
-		sum := crc64nvme.New()
-		if _, err := copyUntil(ctx, sum, found.file); err != nil {
-			return nil, unavailable(opStatFile, err)
-		}
-		found.CRC = new(sum.Sum64())
+	if err != nil {
+		return nil, unavailable(opStatFile, err)
+	} else if found.Generation == nil {
+		return found.Object, nil
 	}
 	// This stat may count as the file's publication, and its writer may have
 	// died between the rename and the sync.
@@ -70,7 +72,30 @@ func (d *Directory) Look(ctx context.Context, name string) (*Object, error) {
 type publishedFile struct {
 	*Object
 	file    *os.File
+	info    fs.FileInfo
 	touched bool // since it was published
+}
+
+func (f *publishedFile) checksum(ctx context.Context) (*uint64, error) {
+	sum := crc64nvme.New()
+	_, err := copyUntil(ctx, sum, f.file)
+	return new(sum.Sum64()), err
+}
+
+// identifyByChecksum finds the generation of a file whose inode number is not its sidecar's.
+func (f *publishedFile) identifyByChecksum(ctx context.Context, root *os.Root, name string) error {
+	if a, err := readSidecar(root, name, func(s *sidecar) bool { return s.resembles(f.info) }); a == nil {
+		return err
+	}
+	crc, err := f.checksum(ctx)
+	if err != nil {
+		return err
+	}
+	a, err := readSidecar(root, name, func(s *sidecar) bool { return s.resembles(f.info) && s.CRC == chunk.FormatCRC(*crc) })
+	if a != nil {
+		f.Generation, f.CRC = new(a.generation(name)), crc
+	}
+	return err
 }
 
 func openPublished(root *os.Root, op, name string) (*publishedFile, error) {
@@ -83,15 +108,12 @@ func openPublished(root *os.Root, op, name string) (*publishedFile, error) {
 	} else if err != nil {
 		return nil, ofPath(op, err)
 	}
-	s, err := readAttribute(file, name)
-	if s == nil && err == nil {
-		s, err = readSidecar(root, name, info)
-	}
+	s, err := readGeneration(root, file, info, name)
 	if err != nil {
 		file.Close()
 		return nil, ofPath(op, err)
 	}
-	found := &publishedFile{Object: &Object{Size: info.Size()}, file: file}
+	found := &publishedFile{Object: &Object{Size: info.Size()}, file: file, info: info}
 	if s != nil {
 		found.Generation = new(s.generation(name))
 		found.touched = info.ModTime().UnixNano() != s.Modified

@@ -26,8 +26,8 @@ const (
 // has no extended attributes.
 //
 // It cannot arrive in the same rename as the bytes. So it is synced first, under the name
-// of its draft, and counts only while the file at its path has the draft's inode, size and
-// modification time. The sidecar of the file that is being replaced stays until after the
+// of its draft, and counts only while the file at its path has the draft's size, modification
+// time, and inode or checksum. The sidecar of the file that is being replaced stays until after the
 // rename, so whichever file a crash leaves at the path has its own.
 type sidecar struct {
 	generationAttribute
@@ -38,7 +38,13 @@ type sidecar struct {
 }
 
 func (s *sidecar) describes(info fs.FileInfo) bool {
-	return s.Inode == inode(info) && s.Size == info.Size() && s.Modified == info.ModTime().UnixNano()
+	return s.Inode == inode(info) && s.resembles(info)
+}
+
+// resembles reports whether the file may be the sidecar's under another inode number, as on
+// some SMB mounts and in a copy of the directory. Only its checksum can tell.
+func (s *sidecar) resembles(info fs.FileInfo) bool {
+	return s.Size == info.Size() && s.Modified == info.ModTime().UnixNano()
 }
 
 // sidecarsOf lists the sidecars that have been written for a path.
@@ -65,11 +71,11 @@ func loadSidecar(root *os.Root, name string) (*sidecar, error) {
 	if err != nil {
 		return nil, unlessAbsent(err)
 	}
-	return decodeVersioned[sidecar](text, name)
+	return decodeVersioned[sidecar](text, name, directoryFormat)
 }
 
-// readSidecar returns the generation of the file at a path, or nil if no sidecar describes it.
-func readSidecar(root *os.Root, name string, info fs.FileInfo) (newest *generationAttribute, err error) {
+// readSidecar returns the generation in the newest of a path's sidecars that match, or nil.
+func readSidecar(root *os.Root, name string, match func(*sidecar) bool) (newest *generationAttribute, err error) {
 	candidates, err := sidecarsOf(root, name)
 	for _, candidate := range candidates {
 		s, err := loadSidecar(root, candidate)
@@ -77,7 +83,7 @@ func readSidecar(root *os.Root, name string, info fs.FileInfo) (newest *generati
 			return nil, err
 		}
 		// An inode is used again, and two generations may have the same size and time.
-		if s != nil && s.describes(info) && (newest == nil || s.generation(name).Compare(newest.generation(name)) > 0) {
+		if s != nil && match(s) && (newest == nil || s.generation(name).Compare(newest.generation(name)) > 0) {
 			newest = &s.generationAttribute
 		}
 	}
@@ -118,5 +124,5 @@ func obsoleteSidecar(root *os.Root, name string) bool {
 		return false
 	}
 	info, err := root.Lstat(s.Name)
-	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || err == nil && !s.describes(info)
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || err == nil && !s.resembles(info)
 }

@@ -84,8 +84,8 @@ func TestWithoutAttributes(t *testing.T) {
 			"size": func(file string) error {
 				return errors.Join(os.Truncate(file, 1), os.Chtimes(file, time.Time{}, older.ModTime))
 			},
-			"inode": func(file string) error {
-				return errors.Join(os.WriteFile(file+"2", older.data, 0o644), os.Chtimes(file+"2", time.Time{}, older.ModTime), os.Rename(file+"2", file))
+			"inode and content": func(file string) error {
+				return errors.Join(os.WriteFile(file+"2", newer.data, 0o644), os.Chtimes(file+"2", time.Time{}, older.ModTime), os.Rename(file+"2", file))
 			},
 		} {
 			f := newFolder(t)
@@ -93,6 +93,15 @@ func TestWithoutAttributes(t *testing.T) {
 			if check(t, change(f.at("a"))); f.stat("a").Generation != nil {
 				t.Errorf("the sidecar is believed with another %s", name)
 			}
+		}
+	})
+	t.Run("a copy of the directory keeps its generations", func(t *testing.T) {
+		f := newFolder(t)
+		f.publish(older)
+		copied := f.at("copy")
+		check(t, errors.Join(os.WriteFile(copied, older.data, 0o644), os.Chtimes(copied, time.Time{}, older.ModTime), os.Rename(copied, f.at("a"))))
+		if g := f.stat("a").Generation; g == nil || g.Compare(older.Generation) != 0 {
+			t.Errorf("the generation is %v", g)
 		}
 	})
 	t.Run("only old sidecars of files that are gone are pruned", func(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path"
 	"slices"
+	"sync"
 	"time"
 )
 
@@ -22,9 +23,10 @@ type directoryStaging struct {
 	folder string
 }
 
-// Probe fails with ErrHung if the file system does not answer.
+// Probe fails with ErrHung if the file system does not answer. It also closes the
+// folder to other users, since only a worker that has joined knows which folder is its cluster's.
 func (s directoryStaging) Probe(ctx context.Context) error {
-	return s.directoryTarget.Probe(ctx, 15*time.Second)
+	return s.probe(ctx, 15*time.Second, func(root *os.Root) error { return restrict(root, s.folder) })
 }
 
 // Put renames the segment into place, so that a repeat cannot cut short one that has been
@@ -38,13 +40,13 @@ func (s directoryStaging) Put(ctx context.Context, name string, content Content)
 	name = s.folder + "/" + name
 	temporary := name + "." + rand.Text()
 	var file *os.File
-	if err = makeParents(root, name); err == nil {
-		file, err = root.Create(temporary)
+	if err = makePrivate(root, name); err == nil {
+		file, err = root.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	}
 	if err != nil {
 		return unavailable(opSegment, err)
 	}
-	if err = copyChecked(ctx, file, content); err == nil {
+	if err = writeChecked(ctx, file, 0, content, new(sync.Mutex)); err == nil {
 		err = file.Sync()
 	}
 	if err = errors.Join(err, file.Close()); err == nil {

@@ -11,6 +11,10 @@ import (
 	"golang.org/x/sync/singleflight"
 )
 
+// AtomicCompleter is a Target for which a Complete that succeeds has published the file,
+// even if a consumer has taken it by the time of the next Stat.
+type AtomicCompleter interface{ CompletesAtomically() }
+
 // directoryTarget publishes in a directory. Its draft is a hidden file, which is
 // revoked by removing it and published by renaming it.
 type directoryTarget struct {
@@ -22,26 +26,33 @@ type directoryTarget struct {
 func (*directoryTarget) Name() string       { return "the directory" }
 func (t *directoryTarget) TakesParts() bool { return t.Multipart != noUploads{} }
 
+// CompletesAtomically implements AtomicCompleter.
+func (*directoryTarget) CompletesAtomically() {}
+
 func (t *directoryTarget) Probe(ctx context.Context, within time.Duration) error {
+	return t.probe(ctx, within, func(*os.Root) error { return nil })
+}
+
+// probe checks that the directory is there, and that a write to it returns: a frozen file
+// system still answers reads. It does not sync, which would take long on a disk that is only busy.
+func (t *directoryTarget) probe(ctx context.Context, within time.Duration, also func(*os.Root) error) error {
+	touch := func() (any, error) {
+		root, err := t.enter()
+		if err != nil {
+			return nil, err
+		}
+		defer root.Close()
+		_ = root.Chtimes(markerFile, time.Time{}, time.Now()) // a refusal is an answer too
+		return nil, also(root)
+	}
 	select {
-	case result := <-t.probes.DoChan("", func() (any, error) { return nil, t.touch() }):
+	case result := <-t.probes.DoChan("", touch):
 		return result.Err
 	case <-time.After(within):
 		return ErrHung
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-}
-
-// touch checks that the directory is there, and that a write to it returns: a frozen file
-// system still answers reads. It does not sync, which would take long on a disk that is only busy.
-func (t *directoryTarget) touch() error {
-	root, err := t.enter()
-	if err != nil {
-		return err
-	}
-	_ = root.Chtimes(markerFile, time.Time{}, time.Now()) // a refusal is an answer too
-	return root.Close()
 }
 
 func (t *directoryTarget) Stat(ctx context.Context, path string) (*Object, error) {

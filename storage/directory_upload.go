@@ -38,13 +38,14 @@ type directoryUploads struct {
 
 // uploadHeader lies beside an upload's data, and says what file that will be.
 type uploadHeader struct {
-	Format   int          `json:"chunkline"`
-	Path     string       `json:"path"`
-	Created  time.Time    `json:"created"`
-	ID       string       `json:"id"`
-	ModTime  time.Time    `json:"mtime,omitzero"`
-	Mode     *fs.FileMode `json:"mode,omitempty"`
-	PartSize int64        `json:"part_size"`
+	Format   int           `json:"chunkline"`
+	Path     string        `json:"path"`
+	Created  time.Time     `json:"created"`
+	ID       string        `json:"id"`
+	ModTime  time.Time     `json:"mtime,omitzero"`
+	Mode     *fs.FileMode  `json:"mode,omitempty"`
+	DirModes []fs.FileMode `json:"dir_modes,omitempty"`
+	PartSize int64         `json:"part_size"`
 }
 
 // directoryUpload is an upload that this process has used.
@@ -75,20 +76,21 @@ func (d *directoryUploads) CreateUpload(_ context.Context, f File) (string, erro
 	}
 	defer root.Close()
 	id := keyPrefix(f.Path) + strings.ToLower(rand.Text())
-	header, err := json.Marshal(uploadHeader{directoryFormat, f.Path, f.Created.UTC(), f.ID, f.ModTime.UTC(), f.Mode, f.PartSize})
+	header, err := json.Marshal(uploadHeader{uploadFormat, f.Path, f.Created.UTC(), f.ID, f.ModTime.UTC(), f.Mode, f.DirModes, f.PartSize})
+	if err != nil {
+		return "", unavailable("create upload", err)
+	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if err == nil {
-		err = makeParents(root, dataFile(id))
+	data, err := d.createHidden(root, dataFile(id), f)
+	if err != nil {
+		return "", err
 	}
-	if err == nil {
-		err = root.WriteFile(dataFile(id), nil, draftMode(f))
-	}
-	if err == nil {
+	if err = data.Close(); err == nil {
 		err = writeSynced(root, headerFile(id), bytes.NewReader(header))
 	}
 	if err != nil {
-		_ = root.Remove(dataFile(id)) // it may never have been made
+		_ = root.Remove(dataFile(id)) // else the next listing does
 		return "", unavailable("create upload", err)
 	}
 	return id, nil
@@ -103,7 +105,7 @@ func readHeader(root *os.Root, id string) (*uploadHeader, error) {
 	if err != nil {
 		return nil, unlessAbsent(err)
 	}
-	return decodeVersioned[uploadHeader](text, headerFile(id))
+	return decodeVersioned[uploadHeader](text, headerFile(id), uploadFormat)
 }
 
 // with opens an upload's data for use. If exclusive is set, no part is written meanwhile.
@@ -172,16 +174,19 @@ func removeUpload(root *os.Root, id string) error {
 }
 
 func (d *directoryUploads) PutPart(ctx context.Context, upload Upload, number int32, content Content) (etag string, err error) {
-	err = d.with(upload, false, func(_ *os.Root, u *directoryUpload, data *os.File) error {
+	err = d.with(upload, false, func(root *os.Root, u *directoryUpload, data *os.File) error {
 		if content.Size > u.PartSize {
 			return &Error{Op: opUpload, Kind: Refused, Err: fmt.Errorf("it has %d bytes, and the upload's parts have %d", content.Size, u.PartSize)}
+		}
+		if err := roomToStage(root, content.Size); err != nil {
+			return err
 		}
 		turn, _ := u.writing.LoadOrStore(number, new(sync.Mutex))
 		turn.(*sync.Mutex).Lock()
 		defer turn.(*sync.Mutex).Unlock()
 		u.setSynced(number, nil)
 		offset := int64(number-1) * u.PartSize
-		err := copyChecked(ctx, inTurn{&u.writeCall, io.NewOffsetWriter(data, offset)}, content)
+		err := writeChecked(ctx, data, offset, content, &u.writeCall)
 		if err == nil {
 			err = data.Sync()
 		}
@@ -194,18 +199,6 @@ func (d *directoryUploads) PutPart(ctx context.Context, upload Upload, number in
 		return nil
 	})
 	return etag, err
-}
-
-// inTurn is a writer that holds a lock for each write.
-type inTurn struct {
-	turn *sync.Mutex
-	to   io.Writer
-}
-
-func (w inTurn) Write(p []byte) (int, error) {
-	w.turn.Lock()
-	defer w.turn.Unlock()
-	return w.to.Write(p)
 }
 
 func (u *directoryUpload) setSynced(number int32, sum *chunk.Sum) {
@@ -265,10 +258,10 @@ func (d *directoryUploads) Complete(ctx context.Context, upload Upload, parts []
 			whole.Add(sums[i].CRC, sums[i].Size)
 		}
 		if _, err := inspect(root, u.Path); unlessAbsent(err) != nil {
-			return ofPath(opWrite, err) // before a failed rename costs the upload
+			return ofPath(opWrite, err)
 		}
-		file := File{Generation: chunk.Generation{Path: u.Path, Created: u.Created, ID: u.ID}, ModTime: u.ModTime, Mode: u.Mode}
-		t := &draft{root: root, file: data, name: dataFile(upload.ID), want: Write{File: file, Size: whole.Size, CRC: crc}, sum: whole}
+		file := File{Generation: chunk.Generation{Path: u.Path, Created: u.Created, ID: u.ID}, ModTime: u.ModTime, Mode: u.Mode, DirModes: u.DirModes}
+		t := &draft{dir: d.Directory, upload: true, root: root, file: data, name: dataFile(upload.ID), want: Write{File: file, Size: whole.Size, CRC: crc}, sum: whole}
 		if err := t.Publish(ctx); err != nil {
 			_ = root.Chmod(t.name, draftMode(file)) // so that the next attempt can open it, if it is still there
 			return err

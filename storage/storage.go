@@ -95,6 +95,8 @@ type Write struct {
 	CRC     uint64
 	Replace *Object // nil if nothing may be at the path
 	Within  time.Duration
+	// Holes is how many of the bytes are known to be long runs of zeros, for which a Directory needs no room.
+	Holes int64
 }
 
 // Put carries out a prepared write, once.

@@ -172,8 +172,13 @@ func (s Store) directory(ctx context.Context) []Finding {
 
 func writable(name string, d *storage.Directory) Finding {
 	c := check{name, d.String()}
+	var limits []string
+	d.Warn = func(limit error) { limits = append(limits, limit.Error()) }
 	if err := d.Try(); err != nil {
 		return c.found(Fail, "mount or create it, and let the workers' user write to it", "%v", err)
+	}
+	if limits != nil {
+		return c.found(Warn, "mount it with the workers' user as its owner, and with modes that admit only those who may read every file", "%s", strings.Join(limits, "; "))
 	}
 	return c.ok("may be written to")
 }
