@@ -13,6 +13,7 @@ import (
 	"chunkline/coordinator/api/wire"
 	"chunkline/source/event"
 	"chunkline/source/filter"
+	"chunkline/storage"
 	"chunkline/worker/internal/kafka"
 	"chunkline/worker/internal/record"
 )
@@ -23,12 +24,30 @@ type Receiver struct {
 	// FirstOffset returns where a new ledger begins to read a partition. The group's
 	// offsets are ignored, since what they stood for was lost with the earlier ledger.
 	FirstOffset func(topic string, partition int32) int64
+	// Begin, if set, is called before any record is read, and again until it succeeds or fails
+	// permanently. It gets a folder in the destination, which outlasts the ledger.
+	Begin func(ctx context.Context, notes storage.Staging) (permanent bool, err error)
 	// Filter chooses files by their paths. Each of the others gets a skipped event.
 	Filter filter.Filter
 	// NewDirectory accepts a destination directory that has replaced the ledger's.
 	NewDirectory bool
 	// OnEvent is called, from any goroutine, with each event that Kafka has acknowledged.
 	OnEvent func(event.Event)
+}
+
+// prepareReceiver does what comes between opening the destination and joining the group.
+func (w *Worker) prepareReceiver(ctx context.Context) error {
+	if begin := w.config.Receiver.Begin; begin != nil {
+		if err := w.await(ctx, "the destination", func() (bool, error) { return begin(ctx, w.stores.ReceiverNotes()) }); err != nil {
+			return err
+		}
+	}
+	return w.await(ctx, "the ledger", func() (bool, error) {
+		if err := w.setPipeline(ctx); err != nil {
+			return false, err
+		}
+		return false, w.cancelLeftOut(ctx)
+	})
 }
 
 // setPipeline makes the ledger's pipeline that of this worker's settings. There is no

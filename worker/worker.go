@@ -113,6 +113,9 @@ type Worker struct {
 
 // New checks the settings. It makes no connection.
 func New(c Config) (*Worker, error) {
+	if c.Directory != nil {
+		c.Directory.Warn = func(err error) { c.Log.Warn("the directory has a limit", "limit", err) }
+	}
 	stores, err := storage.NewStores(storage.StoresConfig{
 		S3: c.Store, Bucket: c.Dest, Directory: c.Directory, Staging: c.Staging, StagingDirectory: c.StagingDirectory, SoleWriter: c.Receiver != nil,
 	})
@@ -176,12 +179,7 @@ func (w *Worker) Run(ctx context.Context) error {
 	// become the cluster's pipeline.
 	err := w.await(ctx, "the store", func() (bool, error) { return w.stores.Open(ctx) })
 	if err == nil && w.config.Receiver != nil {
-		err = w.await(ctx, "the ledger", func() (bool, error) {
-			if err := w.setPipeline(ctx); err != nil {
-				return false, err
-			}
-			return false, w.cancelLeftOut(ctx)
-		})
+		err = w.prepareReceiver(ctx)
 	}
 	var conclusive bool
 	if err == nil {

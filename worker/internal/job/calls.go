@@ -69,14 +69,28 @@ func (e *Env) StoreSegment(ctx context.Context, b *record.Bundle, reports []*wir
 	if err := e.Retry(ctx, func() error { return e.Staging.Put(ctx, name, b.Content()) }); err != nil {
 		return nil, err
 	}
+	return e.reportSegment(ctx, name, reports)
+}
+
+func (e *Env) reportSegment(ctx context.Context, name string, reports []*wire.Report) ([]*wire.View, error) {
 	result, err := e.Submit(ctx, &wire.Op{Kind: &wire.Op_Segment{Segment: &wire.Segment{Name: name, Reports: reports}}})
 	return result.GetViews(), err
 }
 
-// OpenUpload creates an upload for a generation that the ledger knows, and offers it
+// OpenUpload is OfferUpload for a file that is about to be staged. It fails if the destination lacks room for all of it.
+func (e *Env) OpenUpload(ctx context.Context, f *wire.File, stripe int64) (*wire.View, error) {
+	if disk, ok := e.Dest.(storage.Disk); ok {
+		if err := disk.Room(f.GetSize()); err != nil {
+			return nil, err
+		}
+	}
+	return e.OfferUpload(ctx, f, stripe)
+}
+
+// OfferUpload creates an upload for a generation that the ledger knows, and offers it
 // to the ledger. Several workers may do so at once; the view names the upload that won.
 // stripe is the length that the ledger has fixed, which may differ from the sender's hint in f.
-func (e *Env) OpenUpload(ctx context.Context, f *wire.File, stripe int64) (*wire.View, error) {
+func (e *Env) OfferUpload(ctx context.Context, f *wire.File, stripe int64) (*wire.View, error) {
 	var id string
 	file := StoredFile(f)
 	file.PartSize = stripe * f.ChunkSize

@@ -82,6 +82,12 @@ func extract(from *[]*pending, match func(*pending) bool) (taken []*pending) {
 
 // addToBundle adds chunks of f, sorted by index, and returns what to tell the ledger of them.
 func addToBundle(b *record.Bundle, f *file, chunks []*pending) *wire.Report {
+	repeated := len(chunks) > 0 && !slices.ContainsFunc(chunks, func(r *pending) bool { return !r.reported })
+	return &wire.Report{File: f.desc, Replay: f.replay, Repeated: repeated, Extents: b.Add(locate(chunks))}
+}
+
+// locate returns chunks, which are sorted by index, in the order in which a bundle takes them.
+func locate(chunks []*pending) []record.Located {
 	located := make([]record.Located, len(chunks))
 	for i, r := range chunks {
 		located[i] = record.Located{Partition: r.partition.Partition, Record: r.Record}
@@ -90,6 +96,5 @@ func addToBundle(b *record.Bundle, f *file, chunks []*pending) *wire.Report {
 			located[j-1], located[j] = located[j], located[j-1]
 		}
 	}
-	repeated := len(chunks) > 0 && !slices.ContainsFunc(chunks, func(r *pending) bool { return !r.reported })
-	return &wire.Report{File: f.desc, Replay: f.replay, Repeated: repeated, Extents: b.Add(located)}
+	return located
 }

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"chunkline/coordinator/api/wire"
+	"chunkline/source/chunk"
 	"chunkline/worker/internal/job"
 	"chunkline/worker/internal/record"
 )
@@ -23,6 +23,8 @@ type segmentQueue struct {
 	flushed   time.Time
 	notBefore time.Time // the end of the backoff that follows a failed write
 	problem   job.Problem
+	// logged is when the log last named each file that waits in Kafka.
+	logged map[chunk.Generation]time.Time
 }
 
 // spill gives up on making a part or a whole file of a stripe.
@@ -75,22 +77,23 @@ func (s *Stager) flushSegments() {
 }
 
 func (s *Stager) stageSegment(files []fileChunks) {
-	b := &record.Bundle{}
-	var reports []*wire.Report
+	var shares []*segmentShare
 	for _, c := range files {
 		slices.SortStableFunc(c.chunks, func(a, b *pending) int { return cmp.Compare(a.Chunk.Index, b.Chunk.Index) })
-		reports = append(reports, addToBundle(b, c.file, c.chunks))
+		shares = append(shares, newShare(c))
 	}
 	s.start(func() func() {
-		views, err := s.StoreSegment(s.Ctx, b, reports)
+		size, err := s.storeShares(shares)
 		return func() {
-			if s.SetProblem(&s.segments.problem, "staging", err); err == nil {
-				s.staged.Segments += b.Size
-			} else {
-				s.segments.notBefore, views = s.now.Add(job.MaxBackoff), make([]*wire.View, len(files))
+			s.staged.Segments += size
+			if s.SetProblem(&s.segments.problem, "staging", err); err != nil {
+				s.segments.notBefore = s.now.Add(job.MaxBackoff)
 			}
 			for i, c := range files {
-				s.applyView(c.file, c.chunks, views[i])
+				if obstacle := shares[i].obstacle; obstacle != nil {
+					s.logLeftInKafka(c.file.Generation, obstacle)
+				}
+				s.applyView(c.file, c.chunks, shares[i].view)
 			}
 		}
 	})

@@ -128,6 +128,8 @@ func (c coordinator) Submit(_ context.Context, op *wire.Op) (*wire.Result, error
 		result.Confirmed = !f.leaseLost
 	case *wire.Op_Part:
 		result.Views = []*wire.View{{Upload: op.Part.Upload}}
+	case *wire.Op_Segment:
+		result.Views = []*wire.View{{Verdict: wire.View_VERDICT_LIVE, Settled: true}}
 	case *wire.Op_Finish:
 		f.step("finish")
 		f.finish, result.Views = op.Finish, []*wire.View{{Settled: op.Finish.GetWritten() != nil}}
@@ -156,6 +158,12 @@ type target struct {
 
 	f *fixture
 }
+
+// atomicTarget is like a directory whose consumer takes each file at once.
+type atomicTarget struct{ target }
+
+func (atomicTarget) CompletesAtomically()                                  {}
+func (atomicTarget) Stat(context.Context, string) (*storage.Object, error) { return nil, nil }
 
 func (t target) TakesParts() bool { return t.f.takesParts }
 

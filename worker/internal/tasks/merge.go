@@ -26,6 +26,9 @@ const (
 )
 
 func (t *task) merge(ctx context.Context) error {
+	if t.waitsInKafka() {
+		return t.recall(ctx)
+	}
 	// A destination without parts reports an upload as gone, which has its parts restored from Kafka.
 	if t.spec.Merge.Multipart && (t.Dest.TakesParts() || t.spec.Merge.Upload != "") {
 		return t.mergeUpload(ctx)
@@ -54,7 +57,7 @@ func (t *task) mergeOnePart(ctx context.Context) error {
 	f := t.spec.File
 	upload := storage.Upload{Path: t.spec.Path, ID: t.spec.Merge.Upload}
 	if upload.ID == "" {
-		view, err := t.OpenUpload(ctx, f, f.Stripe)
+		view, err := t.OfferUpload(ctx, f, f.Stripe)
 		if upload.ID = view.GetUpload(); upload.ID == "" {
 			return err
 		}
@@ -141,7 +144,7 @@ func (t *task) mergeDraft(ctx context.Context) (err error) {
 
 // writeDraft makes one attempt, and reports whether another is worth while.
 func (t *task) writeDraft(ctx context.Context, write storage.Write) (again bool, err error) {
-	draft, err := t.Dest.Begin(ctx, storage.Lease{Epoch: t.Terms().Epoch, Token: t.spec.Token}, write)
+	draft, err := t.begin(ctx, write)
 	if err != nil {
 		return storage.KindOf(err) == storage.Changed, err
 	}

@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"chunkline/coordinator/api/wire"
 	"chunkline/source/chunk"
+	"chunkline/storage"
 	"chunkline/worker/internal/job"
 	"chunkline/worker/internal/record"
 )
@@ -21,6 +23,10 @@ var errOvertaken = errors.New("the generation has moved on")
 func (t *task) restore(ctx context.Context) error {
 	f := t.spec.File
 	generation, wanted := f.Key.Generation(), wire.Ranges(slices.Clone(t.spec.Refetch.Wanted))
+	if err := t.mayRestore(wanted); err != nil {
+		return err
+	}
+	var read wire.Ranges
 	var found []record.Located
 	var cost int64
 	var failure, refused error
@@ -39,6 +45,7 @@ func (t *task) restore(ctx context.Context) error {
 			return // not one of the records that were recorded
 		}
 		f, wanted = learned, wanted.Without(r.Chunk.Index, r.Chunk.Index+1)
+		read = read.With(r.Chunk.Index, r.Chunk.Index+1)
 		found = append(found, record.Located{Partition: record.Partition{Topic: origin.Topic, Number: origin.Partition}, Record: r})
 		if cost += r.Cost(); cost >= t.Budget/maxRestores || len(found) == record.MaxBundle {
 			flush()
@@ -82,6 +89,12 @@ func (t *task) restore(ctx context.Context) error {
 	if failure == nil {
 		flush()
 	}
+	if storage.Full(failure) {
+		t.rereads.note(generation, read, t.Now(), failure)
+		return failure
+	} else if failure == nil {
+		t.rereads.note(generation, read, t.Now(), nil)
+	}
 	if failure == nil && len(wanted) > 0 && refused != nil { // they are not gone, so they must not be forgotten
 		failure = fmt.Errorf("its records cannot be read again: %w", refused)
 	}
@@ -96,6 +109,15 @@ func (t *task) restore(ctx context.Context) error {
 		return errors.New(failure.Error()) // whatever its kind, it is no refusal of the path
 	}
 	return nil
+}
+
+// mayRestore fails if reading the chunks again would be in vain for the time being.
+func (t *task) mayRestore(wanted wire.Ranges) error {
+	f := t.spec.File
+	if err := t.MayStage(f, min(wanted.Count()*f.ChunkSize, t.Budget/maxRestores)); err != nil {
+		return err
+	}
+	return t.rereads.check(f.Key.Generation(), wanted, t.Now(), time.Duration(t.spec.Lease))
 }
 
 // wasRefused reports whether r is a record of the generation that other keys or trust settings would let through.
@@ -138,7 +160,11 @@ func (t *task) findTruncations(ctx context.Context) (found bool, err error) {
 func (t *task) restage(ctx context.Context, f *wire.File, chunks []record.Located) error {
 	slices.SortFunc(chunks, func(a, b record.Located) int { return cmp.Compare(a.Chunk.Index, b.Chunk.Index) })
 	b := &record.Bundle{}
-	views, err := t.StoreSegment(ctx, b, []*wire.Report{{File: f, Extents: b.Add(chunks)}})
+	report := &wire.Report{File: f, Extents: b.Add(chunks)}
+	if err := t.MayStage(f, b.Size); err != nil {
+		return err
+	}
+	views, err := t.StoreSegment(ctx, b, []*wire.Report{report})
 	if err == nil && (views[0].Verdict != wire.View_VERDICT_LIVE || !views[0].Settled) {
 		return errOvertaken
 	}

@@ -65,6 +65,7 @@ type Runner struct {
 	leases   []*lease
 	claiming [poolWhole]bool
 	draining bool
+	rereads  rereads
 
 	// Only a task shows these problems, so each is forgotten once no task has met it for a while.
 	events, disk, permission, publishing taskProblem
@@ -100,6 +101,7 @@ func New(env *job.Env, c Config) *Runner {
 	r := &Runner{Env: env, Config: c, began: env.Now(), now: env.Now()}
 	r.events.what, r.disk.what, r.permission.what = "the events topic", "space in the directory", "permission at the destination"
 	r.publishing.what = "publishing"
+	r.rereads.files = map[chunk.Generation]*rereadFile{}
 	return r
 }
 
@@ -154,7 +156,7 @@ func (r *Runner) start(p pool, t *wire.Task, file *record.Bundle, done func(*wir
 	l := &lease{t.Token, p, cancel}
 	r.leases = append(r.leases, l)
 	r.Go(func() func() {
-		view, err := (&task{Env: r.Env, Config: &r.Config, spec: t, inMemory: file, sessionBegan: r.began}).run(ctx)
+		view, err := (&task{Env: r.Env, Config: &r.Config, spec: t, inMemory: file, rereads: &r.rereads, sessionBegan: r.began}).run(ctx)
 		return func() {
 			r.noteOutcome(t, err)
 			cancel()
@@ -169,6 +171,9 @@ func (r *Runner) noteOutcome(t *wire.Task, err error) {
 		r.SetProblem(&p.Problem, p.what, err)
 		p.seen = r.now
 	}
+	if err != nil && t.Path != "" {
+		err = fmt.Errorf("%q: %w", t.Path, err)
+	}
 	kind := t.Kind
 	merge := kind == wire.Task_KIND_MERGE
 	if err == nil && merge && t.Path == r.unanswered {
@@ -176,12 +181,15 @@ func (r *Runner) noteOutcome(t *wire.Task, err error) {
 	}
 	switch {
 	case errors.Is(err, errUnknownOutcome) && !errors.Is(err, context.Canceled): // the ledger sees only a lease expire
-		r.unanswered, err = t.Path, fmt.Errorf("%q: %w", t.Path, err)
+		r.unanswered = t.Path
 		note(&r.publishing)
 	case kind == wire.Task_KIND_NOTIFY:
 		note(&r.events)
 	case storage.Full(err):
 		note(&r.disk)
+	case errors.Is(err, errRereadPaused):
+		r.unanswered = t.Path
+		note(&r.publishing)
 	case denied(err) && (merge || kind == wire.Task_KIND_LOOK), err == nil && merge: // a denied cleanup holds up no file
 		note(&r.permission)
 	}

@@ -27,6 +27,7 @@ type task struct {
 	inMemory *record.Bundle // the file, if the stager has all of it
 	finish   *wire.Finish
 
+	rereads      *rereads
 	sessionBegan time.Time
 }
 

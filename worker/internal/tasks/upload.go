@@ -21,7 +21,7 @@ func (t *task) mergeUpload(ctx context.Context) error {
 	f, plan := t.spec.File, t.spec.Merge
 	upload := storage.Upload{Path: t.spec.Path, ID: plan.Upload}
 	if upload.ID == "" {
-		view, err := t.OpenUpload(ctx, f, f.Stripe)
+		view, err := t.OfferUpload(ctx, f, f.Stripe)
 		if upload.ID = view.GetUpload(); upload.ID == "" {
 			return err
 		}
@@ -73,8 +73,8 @@ func (t *task) makePart(ctx context.Context, upload storage.Upload, plan *wire.P
 	return etag, nil
 }
 
-// complete completes the upload. No answer to that says what is at the path,
-// so only a stat decides.
+// complete completes the upload. No answer from a bucket says what is at the path,
+// so there only a stat decides.
 func (t *task) complete(ctx context.Context, upload storage.Upload, parts []storage.Part) error {
 	var err, unknown error
 	var damage *wire.Damage
@@ -82,6 +82,10 @@ func (t *task) complete(ctx context.Context, upload storage.Upload, parts []stor
 		if err = t.commitUpload(ctx, upload, parts); errors.Is(err, errUnconfirmed) {
 			err = nil
 			break
+		}
+		if _, atomic := t.Dest.(storage.AtomicCompleter); atomic && err == nil {
+			t.setWritten(upload.ID)
+			return nil
 		}
 		kind := storage.KindOf(err)
 		object, statErr := t.stat(ctx)
