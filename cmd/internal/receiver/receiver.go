@@ -24,6 +24,7 @@ import (
 	"chunkline/coordinator/api/wire"
 	"chunkline/source/chunk"
 	"chunkline/source/event"
+	"chunkline/storage"
 	"chunkline/worker"
 )
 
@@ -36,7 +37,7 @@ type Config struct {
 	StateDir    string
 	// Dir is the destination as this system names it, if that is a directory.
 	Dir string
-	// FromNow has a new receiver skip what the topics already hold.
+	// FromNow has a new receiver skip what the topics held when its destination first received them.
 	FromNow bool
 	// Listen is the address of the status page, the API and the metrics; empty for none.
 	Listen string
@@ -83,6 +84,10 @@ func Run(ctx context.Context, c Config) error {
 		idle.Reset(idleAfter)
 		report(e)
 	}
+	var topics map[string]topicBounds // known before the worker runs
+	c.Worker.Receiver.Begin = func(ctx context.Context, notes storage.Staging) (bool, error) {
+		return c.begin(ctx, notes, s, first, topics)
+	}
 	w, err := worker.New(c.Worker)
 	if err != nil {
 		return config.UsageError{Err: err}
@@ -108,7 +113,11 @@ func Run(ctx context.Context, c Config) error {
 	group.Go(func() error { return standalone.Run(serving, c.Coordinator, local, listener) })
 	group.Go(func() error {
 		defer stopServing()
-		if err := c.prepare(working, s, first); err != nil && working.Err() == nil {
+		err := c.PrepareKafka(working, c.Worker.Group)
+		if err == nil {
+			topics, err = awaitBounds(working, c.Worker, first && c.FromNow)
+		}
+		if err != nil && working.Err() == nil {
 			return err
 		}
 		local.kafkaAnswered.Store(true)
@@ -130,19 +139,23 @@ func (w *localWorker) Problems() []string {
 	return w.Worker.Problems()
 }
 
-func (c *Config) prepare(ctx context.Context, s *state, first bool) error {
-	err := c.PrepareKafka(ctx, c.Worker.Group)
-	if err == nil && first && c.FromNow {
-		err = s.skipBacklog(ctx, c.Worker)
+// begin fixes where the receiver begins, and its group. A permanent error ends the receiver.
+func (c *Config) begin(ctx context.Context, notes storage.Staging, s *state, first bool, topics map[string]topicBounds) (permanent bool, err error) {
+	if err := c.settleStart(ctx, notes, s, first, topics); err != nil {
+		if err = fmt.Errorf("%s/receiver/%s: %w", chunk.Reserved, startNote, err); first && c.FromNow {
+			return errors.Is(err, errUnusable), err
+		}
+		// A full disk must not keep out the receiver that would finish or clear what fills it.
+		c.Worker.Log.Warn("could not note in the destination where this receiver began; the next start tries again", "error", err)
 	}
-	if err == nil && (first || s.Group != c.Worker.Group) {
+	if first || s.Group != c.Worker.Group {
 		s.Group = c.Worker.Group
-		err = s.save(c.StateDir)
+		if err := s.save(c.StateDir); err != nil {
+			return true, err
+		}
 	}
-	if err == nil {
-		c.Worker.Log.Info("receiving; senders can wait for this group with --wait-for", "group", s.Group, "state_dir", c.StateDir)
-	}
-	return err
+	c.Worker.Log.Info("receiving; senders can wait for this group with --wait-for", "group", s.Group, "state_dir", c.StateDir)
+	return false, nil
 }
 
 // Report returns the callback that prints a line for each file that has ended.

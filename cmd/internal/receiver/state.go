@@ -1,8 +1,6 @@
 package receiver
 
 import (
-	"cmp"
-	"context"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
@@ -12,16 +10,9 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
-	"time"
-
-	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kgo"
-	"golang.org/x/time/rate"
 
 	"chunkline/cmd/internal/config"
-	"chunkline/cmd/internal/retry"
 	"chunkline/source/chunk"
-	"chunkline/worker"
 )
 
 const (
@@ -34,7 +25,7 @@ type state struct {
 	Format int `json:"chunkline"`
 	// Group is the consumer group, unless --group names another.
 	Group string `json:"group"`
-	// FirstOffsets has, under --from now, where each partition ended at the first start.
+	// FirstOffsets has, under --from now, where each partition ended at the destination's first start.
 	// Any other partition is read from its beginning.
 	FirstOffsets map[string]map[int32]int64 `json:"first_offsets,omitempty"`
 }
@@ -107,35 +98,10 @@ func (s *state) save(dir string) error {
 	if err := os.Rename(file.Name(), name); err != nil || runtime.GOOS == "windows" { // which cannot sync a directory
 		return err
 	}
-	// Were the file lost in a power cut, --from now would skip ahead a second time.
+	// Were the file lost in a power cut, the receiver would take another group.
 	folder, err := os.Open(dir)
 	if err != nil {
 		return err
 	}
 	return errors.Join(folder.Sync(), folder.Close())
-}
-
-// skipBacklog sets the first offsets to the partitions' ends. It waits out any outage.
-func (s *state) skipBacklog(ctx context.Context, c worker.Config) error {
-	client, err := kgo.NewClient(c.Kafka...)
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-	warning := rate.Sometimes{Interval: 30 * time.Second}
-	return retry.Policy{Initial: 100 * time.Millisecond, Max: 2 * time.Second}.Do(ctx, func() error {
-		ends, err := kadm.NewClient(client).ListEndOffsets(ctx, c.Topics...)
-		if err = cmp.Or(err, ends.Error()); err != nil {
-			warning.Do(func() { c.Log.Warn("waiting for Kafka to tell where the topic ends, for --from now", "error", err) })
-			return err
-		}
-		s.FirstOffsets = map[string]map[int32]int64{}
-		for topic, partitions := range ends {
-			s.FirstOffsets[topic] = map[int32]int64{}
-			for number, end := range partitions {
-				s.FirstOffsets[topic][number] = end.Offset
-			}
-		}
-		return nil
-	})
 }

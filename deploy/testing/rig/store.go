@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/minio/minio-go/v7"
@@ -65,7 +66,10 @@ func (p *Pipeline) Keys(ctx context.Context, prefix string) (keys []string, err 
 }
 
 // Staged lists the keys of the segments.
-func (p *Pipeline) Staged(ctx context.Context) ([]string, error) { return p.Keys(ctx, StagingPrefix) }
+func (p *Pipeline) Staged(ctx context.Context) ([]string, error) {
+	keys, err := p.Keys(ctx, StagingPrefix)
+	return slices.DeleteFunc(keys, func(key string) bool { return strings.HasPrefix(key, StagingPrefix+"receiver/") }), err
+}
 
 // Uploads lists the ids of the multipart uploads that are open on a key.
 func (p *Pipeline) Uploads(ctx context.Context, key string) (ids []string, err error) {

@@ -88,6 +88,24 @@ func TestReceiveFromNow(t *testing.T) {
 	r.absent(old, oldBeside)
 }
 
+func TestReceiveFromNowCountsOnceForADestination(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]rig.Config{"directory": {Directory: true}, "bucket": {}} {
+		t.Run(name, func(t *testing.T) {
+			r := newReceiver(t, c)
+			old, meanwhile := small("old"), small("meanwhile")
+			r.produce(old.All(0))
+			r.start("--from", "now")
+			r.stop()
+			r.produce(meanwhile.All(0))
+			must(t, os.RemoveAll(r.stateDir))
+			r.start("--from", "now")
+			r.arrives(meanwhile)
+			r.absent(old)
+		})
+	}
+}
+
 func TestReceiveTakesChangedFlags(t *testing.T) {
 	r := newReceiver(t, rig.Config{Directory: true})
 	r.start()
