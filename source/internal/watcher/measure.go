@@ -3,6 +3,8 @@ package watcher
 import (
 	"context"
 	"time"
+
+	"chunkline/source/internal/tree"
 )
 
 // measureEvery is how often the backlog is reported.
@@ -35,11 +37,7 @@ func (w *Watcher) reportBacklog() {
 // that cannot start, because Kafka has yet to answer. It starts the notifications, so that Run knows which files
 // were closed meanwhile.
 func Survey(ctx context.Context, cfg Config) {
-	for range cfg.Tree.Walk(".", cfg.Notifier.add) {
-		if ctx.Err() != nil {
-			return
-		}
-	}
+	cfg.Tree.Walk(".", cfg.Notifier.add)(func(tree.File, error) bool { return ctx.Err() == nil })
 	w := New(cfg)
 	for pause := measureEvery; cfg.OnBacklog != nil; {
 		select {
