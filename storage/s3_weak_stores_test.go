@@ -180,3 +180,14 @@ func TestDirectoryBucketIsRefusedByName(t *testing.T) {
 	}
 	must(storage.ParseLocation("s3://files-x-s3/a--x-s3"))(t)
 }
+
+func TestLaterTrialReplacesTheFindings(t *testing.T) {
+	var policy atomic.Bool
+	f := imitate(t, startStore(t), faults.Quirks{Deny: func(_ string, r faults.Request) bool { return policy.Load() && r.Presigned }})
+	for _, denies := range []bool{false, true, false} {
+		policy.Store(denies)
+		if f.try().UsesPut() == denies {
+			t.Errorf("with the policy at %t, the findings are those of the trial before", denies)
+		}
+	}
+}

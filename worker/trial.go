@@ -63,12 +63,15 @@ func (w *Worker) tryStore(ctx context.Context, first bool) (conclusive bool, ref
 	c := w.config
 	found, err := w.stores.Try(ctx)
 	if ctx.Err() != nil {
-		return false, nil
+		return false, nil //nolint:nilerr // a worker that is told to stop refuses nothing
 	}
 	if refusal := cmp.Or(found.Refusals()); refusal != nil {
 		return true, fmt.Errorf("%s: %w", c.Dest, refusal)
 	}
 	before := w.findings.Swap(&found)
+	if !first && err == nil && *before == found {
+		return true, nil
+	}
 	if !first && err != nil && before.Weaker() == found.Weaker() {
 		c.Log.Debug("the trial of the store is still incomplete", "error", err)
 		return false, nil
@@ -86,16 +89,21 @@ func (w *Worker) tryStore(ctx context.Context, first bool) (conclusive bool, ref
 	return err == nil, nil
 }
 
-// repeatTrial retries the trial with backoff until it is complete, since even a refusal may be an outage.
-// The error refuses the store.
-func (w *Worker) repeatTrial(ctx context.Context) error {
+// repeatTrial retries an incomplete trial with backoff, since even a refusal may be an outage. It
+// repeats a complete one at the longest delay, since the store or a proxy before it may be
+// replaced. The error refuses the store.
+func (w *Worker) repeatTrial(ctx context.Context, conclusive bool) (refusal error) {
 	delays := backoff.ExponentialBackOff{InitialInterval: firstTrialBackoff, Multiplier: 2, MaxInterval: maxTrialBackoff}
-	for sleep(ctx, delays.NextBackOff()) == nil {
-		if conclusive, refusal := w.tryStore(ctx, false); conclusive {
-			return refusal
+	next := func() time.Duration {
+		if conclusive {
+			return maxTrialBackoff
 		}
+		return delays.NextBackOff()
 	}
-	return nil
+	for refusal == nil && sleep(ctx, next()) == nil {
+		conclusive, refusal = w.tryStore(ctx, false)
+	}
+	return refusal
 }
 
 // sweepTrials removes the objects of workers that died during their trial. The

@@ -200,13 +200,11 @@ func (w *Worker) Run(ctx context.Context) error {
 	if w.opener.Trust != nil {
 		helpers.Go(func() { w.opener.Trust.Watch(helping) })
 	}
-	if !conclusive {
-		helpers.Go(func() {
-			if refusal := w.repeatTrial(helping); refusal != nil {
-				refuse(refusal)
-			}
-		})
-	}
+	helpers.Go(func() {
+		if refusal := w.repeatTrial(helping, conclusive); refusal != nil {
+			refuse(refusal)
+		}
+	})
 	var foreignGroup error
 	for {
 		err := w.runSession(ctx, foreignGroup)

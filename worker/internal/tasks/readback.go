@@ -2,6 +2,7 @@ package tasks
 
 import (
 	"context"
+	"errors"
 	"io"
 
 	"github.com/minio/crc64nvme"
@@ -47,7 +48,7 @@ func (t *task) checksum(ctx context.Context, size int64) (uint64, error) {
 			_, err = io.CopyN(sum, body, step)
 		}
 	}
-	if err != io.EOF {
+	if !errors.Is(err, io.EOF) {
 		return 0, err
 	}
 	return sum.Sum64(), nil
