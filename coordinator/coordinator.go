@@ -38,7 +38,8 @@ type Settings struct {
 	MaxClockAhead time.Duration // of a sender's clock
 	MaxUnfinished int64         // generations
 	MaxPaths      int64         // finished paths
-	// StuckAfter is how long a generation may wait for a chunk before the status calls it stuck. At 0 it is the default.
+	// StuckAfter is how long a generation may wait for a chunk before the status calls it stuck, and an
+	// older one is published in its place. At 0 it is the default.
 	StuckAfter time.Duration
 }
 
@@ -65,7 +66,7 @@ func (s Settings) Check() error {
 func (s Settings) wire() *wire.Settings {
 	return &wire.Settings{
 		Lease: int64(s.Lease), ExpireAfter: int64(s.ExpireAfter), ForgetAfter: int64(s.ForgetAfter),
-		MaxClockAhead: int64(s.MaxClockAhead), MaxUnfinished: s.MaxUnfinished, MaxPaths: s.MaxPaths,
+		MaxClockAhead: int64(s.MaxClockAhead), MaxUnfinished: s.MaxUnfinished, MaxPaths: s.MaxPaths, StuckAfter: int64(s.StuckAfter),
 	}
 }
 

@@ -167,7 +167,7 @@ func (w *Worker) awaitKafka(ctx context.Context) (consumer *kafka.Consumer, err 
 func (w *Worker) pipeline() *wire.Pipeline {
 	c := w.config
 	p := &wire.Pipeline{Topics: c.Topics, Group: c.Group, Guarantee: w.guarantee, EventsTopic: c.EventsTopic, Executors: w.executors.Names()}
-	p.Signed = w.opener.Enforcing()
+	p.Signed, p.Decrypts = w.opener.Enforcing(), len(c.DecryptKeys) > 0
 	p.Dest, p.Directory, p.Staging = w.stores.Names()
 	return p
 }

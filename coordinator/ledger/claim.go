@@ -15,17 +15,19 @@ const maxClaim = 256
 // nextTask returns the work that a path needs next. The order is the fence:
 // a generation whose outcome is open is decided before any other is merged.
 func nextTask(p *state.Path) (wire.Task_Kind, *state.Generation) {
-	if p.Newest(func(g *state.Generation) bool { return g.Live() && g.Ending != nil }) != nil {
+	if p.Newest(func(g *state.Generation) bool {
+		return g.Live() && (g.Ending != nil || g.Behind && g.UnknownWrite != 0)
+	}) != nil {
 		return wire.Task_KIND_LOOK, nil
 	}
-	if g := p.Newest(func(g *state.Generation) bool { return g.State == state.Merging && !g.Held() }); g != nil {
+	if g := p.Newest(func(g *state.Generation) bool { return g.State == state.Merging && !g.Held() && !g.Behind }); g != nil {
 		return wire.Task_KIND_MERGE, g
 	}
-	if g := p.Newest(func(g *state.Generation) bool { return g.Live() && g.HasLostChunks() }); g != nil {
+	if g := p.Newest(func(g *state.Generation) bool { return g.Live() && !g.Waits() && g.HasLostChunks() }); g != nil {
 		return wire.Task_KIND_REFETCH, g
 	}
 	switch {
-	case p.Replay:
+	case p.Replay || p.WantsSearch:
 		return wire.Task_KIND_LOOK, nil
 	case p.Cleanup || len(p.Aborts) > 0:
 		return wire.Task_KIND_TIDY, nil
@@ -123,7 +125,7 @@ func (l *Ledger) claimed(number uint64) []*wire.Task {
 	}
 	for _, token := range slices.Sorted(maps.Keys(l.paths.leases)) {
 		if p := l.paths.leases[token]; l.granted(p.Lease, number) {
-			tasks = append(tasks, pathTask(p))
+			tasks = append(tasks, l.pathTask(p))
 		}
 	}
 	return tasks
@@ -139,7 +141,7 @@ func (l *Ledger) grant(name string, request uint64) {
 		p.Lease.Key = g.GetFile().GetKey()
 		switch kind {
 		case wire.Task_KIND_LOOK:
-			p.Lease.Replay, p.Replay = p.Replay, false
+			p.Lease.Replay, p.Replay, p.Lease.Search = p.Replay, false, p.WantsSearch
 			for len(p.Rechecks) > 0 && p.Rechecks[0] <= l.head.Clock {
 				p.Lease.Recheck, p.Rechecks = true, p.Rechecks[1:]
 			}

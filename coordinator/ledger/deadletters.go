@@ -25,7 +25,7 @@ func (l *Ledger) deadLetter(op *wire.DeadLetter) {
 		return
 	}
 	l.edit(op.Key.Path, func(p *state.Path) {
-		g, err := l.admit(p, op.Key, op.ReplyTo)
+		g, err := l.admit(p, &wire.File{Key: op.Key, ReplyTo: op.ReplyTo})
 		if err != nil {
 			l.reject(p, op, err)
 			return

@@ -36,7 +36,7 @@ func newDriver(tb testing.TB) *driver {
 func defaults() *wire.Settings {
 	return &wire.Settings{
 		Lease: int64(lease), ExpireAfter: int64(time.Hour), ForgetAfter: int64(24 * time.Hour),
-		MaxClockAhead: int64(time.Hour), MaxUnfinished: 1000, MaxPaths: 1000,
+		MaxClockAhead: int64(time.Hour), MaxUnfinished: 1000, MaxPaths: 1000, StuckAfter: int64(time.Minute),
 	}
 }
 

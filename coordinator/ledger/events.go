@@ -42,7 +42,8 @@ func (l *Ledger) event(p *state.Path, g *state.Generation, restored bool) *state
 	told := event.New(kind, l.head.Pipeline.GetGroup(), described)
 	l.scratch = appendEvent(l.scratch[:0], &told)
 	e := &state.Event{Notice: &wire.Notice{Id: told.ID, Path: p.Name, ReplyTo: g.File.ReplyTo, Body: bytes.Clone(l.scratch)}}
-	if l.guarantee() == wire.Guarantee_GUARANTEE_AT_LEAST_ONCE && !restored {
+	guarantee := l.guarantee()
+	if !restored && (guarantee == wire.Guarantee_GUARANTEE_AT_LEAST_ONCE || guarantee == wire.Guarantee_GUARANTEE_EXACTLY_ONCE && l.v4()) {
 		for _, o := range g.Origins {
 			e.Origins = append(e.Origins, copyOrigin(o))
 		}

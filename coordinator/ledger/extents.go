@@ -58,6 +58,16 @@ func recordChunks(g *state.Generation, e *wire.Extent) {
 	g.Origins = widen(g.Origins, e.Origin)
 }
 
+// recordUnstaged records chunks that are read from Kafka again when they are needed.
+func (l *Ledger) recordUnstaged(g *state.Generation, first, end int64, origin *wire.Origin) {
+	fresh := !g.RecordedChunks().Covers(first, end)
+	g.Recorded, g.Origins = g.RecordedChunks().With(first, end), widen(g.Origins, origin)
+	if fresh && g.Live() {
+		l.clearStall(g)
+		l.progressed(g)
+	}
+}
+
 // noteDuplicates records where Kafka has further copies of staged chunks. After a
 // truncation, those may be its only ones.
 func (l *Ledger) noteDuplicates(g *state.Generation, extents []*wire.Extent) {

@@ -29,6 +29,7 @@ func (l *Ledger) taskFailed(p *state.Path, g *state.Generation, lease *state.Lea
 		if lease.Kind == wire.Task_KIND_LOOK && len(p.Aborts) == 0 {
 			lease.Replay = false
 			l.applyStat(p, lease, nil)
+			l.beginSearch(p, lease, nil)
 		}
 		return
 	}

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"slices"
 
 	"chunkline/coordinator/api/wire"
@@ -19,6 +20,9 @@ func (l *Ledger) confirm(op *wire.Confirm) bool {
 	g := p.Find(p.Lease.Key)
 	// An upload that the ledger does not know could not be revoked.
 	if g == nil || !g.Live() || g.Ending != nil || op.Upload != "" && op.Upload != g.Upload {
+		return false
+	}
+	if g.Behind && p.Lease.Confirmations == 0 { // a write that has begun may go on
 		return false
 	}
 	p.Lease.Confirmations++
@@ -41,7 +45,7 @@ func (l *Ledger) expireLease(op *wire.Lapse) {
 			return
 		}
 		if g := p.Find(lease.Key); g != nil && g.Live() {
-			g.UnknownWrite = lease.Token
+			g.UnknownWrite, g.MaybeWritten = lease.Token, l.v4()
 		}
 		p.Rechecks = nil
 		for _, n := range recheckLeases {
@@ -94,6 +98,10 @@ func (l *Ledger) finishLease(p *state.Path, op *wire.Finish) {
 		return g.Live() && lease.Key != nil && g.File.Key.Compare(lease.Key) == 0
 	})
 
+	// An upload that is gone, or whose file is not there, may have been completed and its file taken.
+	if g != nil && lease.Confirmations > 0 && op.GetDamage().GetUpload() != "" && len(op.GetDamage().Parts) == 0 {
+		g.MaybeWritten = l.v4()
+	}
 	switch outcome := op.Outcome.(type) {
 	case *wire.Finish_Written:
 		if g != nil && lease.Confirmations > 0 {
@@ -108,6 +116,7 @@ func (l *Ledger) finishLease(p *state.Path, op *wire.Finish) {
 	case *wire.Finish_Looked:
 		resetBackoff(p)
 		l.applyStat(p, lease, outcome.Looked.Object)
+		l.beginSearch(p, lease, outcome.Looked.Ends)
 	case *wire.Finish_Damage:
 		if g != nil {
 			l.damaged(p, g, outcome.Damage)
@@ -136,7 +145,10 @@ func (l *Ledger) applyStat(p *state.Path, lease *state.Lease, object *wire.Objec
 		if len(p.Aborts) == 0 && g.Upload == "" {
 			g.UnknownWrite = 0
 		}
-		if g.Rechecked && g.Live() {
+		if object.GetKey() != nil && l.v4() {
+			l.noteObject(g, object)
+		}
+		if g.Live() && (g.Rechecked || g.Delta.GetWaiting()) {
 			adoptEnd(g, object)
 		}
 		published := p.Current()
@@ -145,7 +157,7 @@ func (l *Ledger) applyStat(p *state.Path, lease *state.Lease, object *wire.Objec
 			(published == nil || g.File.Key.Compare(published.File.Key) >= 0):
 			l.publish(p, g)
 		case object.Supersedes(g.File) && g.Live():
-			l.supersede(p, g, object.Key)
+			l.supersede(p, g, cmp.Or(p.Find(object.Key).GetFile(), &wire.File{Key: object.Key}))
 		}
 	}
 	g := p.Current()
@@ -156,6 +168,19 @@ func (l *Ledger) applyStat(p *state.Path, lease *state.Lease, object *wire.Objec
 	// been taken by its consumer.
 	if lease.Replay || object.GetKey() != nil && object.Key.Compare(g.File.Key) < 0 {
 		l.reopen(p, g)
+	}
+}
+
+// noteObject takes in what it means for g that an object with a key is at its path.
+//
+// If the object is g's and this ledger never wrote it, nothing shows that g's records are the ones
+// that it was made of. It counts as encrypted, so that its checksum and its bytes stay secret.
+func (l *Ledger) noteObject(g *state.Generation, object *wire.Object) {
+	if d := g.Delta; d != nil {
+		d.Found = d.Proven && object.Key.Compare(d.Base) == 0
+	}
+	if l.head.Decrypts && !g.MaybeWritten && !g.Published && object.Key.Compare(g.File.Key) == 0 {
+		g.Adopted, g.File.Encrypted = true, true
 	}
 }
 
@@ -192,7 +217,11 @@ func (l *Ledger) restoredFromKafka(p *state.Path, g *state.Generation, done *wir
 	for first, end := range wire.Ranges(done.Gone).Runs() {
 		kept = kept.Without(first, end)
 	}
-	if gone := lost.Minus(kept); len(gone) > 0 {
+	switch gone := lost.Minus(kept); {
+	case len(gone) == 0 || g.Waits(): // what was found counts no longer, so it is read again in its turn
+	case done.BaseDiffers && !g.Published:
+		l.refuseDelta(p, g)
+	default:
 		g.Recorded = g.RecordedChunks().Minus(gone)
 		g.StallReason = reason.GoneFromKafka(gone, done.Truncated)
 		l.failResendable(p, g, g.StallReason)

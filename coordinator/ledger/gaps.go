@@ -28,6 +28,7 @@ func (l *Ledger) gap(gap *wire.Gap) {
 	l.head.Gaps++
 	l.head.RecentGaps = appendRecent(l.head.RecentGaps, &state.Gap{Gap: gap, Time: l.head.Time})
 	l.markAllStalled(reason.Gap(gap))
+	l.wake(l.paths.markers)
 }
 
 // truncate takes the ledger's offset back to where the log was cut, and reports

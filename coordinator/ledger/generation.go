@@ -9,15 +9,14 @@ import (
 	"chunkline/coordinator/ledger/internal/state"
 )
 
-// history is how many generations of a path are remembered.
+// history is how many of a path's generations are remembered once they have ended.
 const history = 8
 
-// admit returns the generation with the given key, which is added if it is new. It
-// may end at once, so it must know from the start where its event is to be copied.
-func (l *Ledger) admit(p *state.Path, key *wire.Key, replyTo string) (*state.Generation, *reason.ClockAhead) {
-	i, known := slices.BinarySearchFunc(p.Generations, key, func(g *state.Generation, key *wire.Key) int {
-		return key.Compare(g.File.Key)
-	})
+// admit returns the generation that f names, which is added if it is new. It may end at
+// once, so it must know from the start who sent it and where its event is to be copied.
+func (l *Ledger) admit(p *state.Path, f *wire.File) (*state.Generation, *reason.ClockAhead) {
+	key := f.Key
+	i, known := p.Locate(key)
 	if known {
 		return p.Generations[i], nil
 	}
@@ -27,7 +26,10 @@ func (l *Ledger) admit(p *state.Path, key *wire.Key, replyTo string) (*state.Gen
 	}
 	g := &state.Generation{File: &wire.File{Key: key}, State: state.Receiving}
 	if l.v3() {
-		g.File.ReplyTo = replyTo
+		g.File.ReplyTo = f.ReplyTo
+	}
+	if l.v4() {
+		g.File.Source, g.File.Signer = f.Source, f.Signer
 	}
 	l.progressed(g)
 	if n := len(l.head.RecentGaps); n > 0 && !created.After(time.Unix(0, l.head.RecentGaps[n-1].Time)) {
@@ -42,18 +44,30 @@ func (l *Ledger) admit(p *state.Path, key *wire.Key, replyTo string) (*state.Gen
 }
 
 func (l *Ledger) progressed(g *state.Generation) {
-	g.Updated, g.Progress = l.head.Time, l.head.IdleClock
+	g.Updated, g.Progress, g.Stuck = l.head.Time, l.head.IdleClock, false
 }
 
-// advance moves each live generation on as far as the facts allow. One that is complete
-// becomes Merging, even before its merge is leased.
+// advance moves each live generation on as far as the facts allow, and decides which goes first.
 func (l *Ledger) advance(p *state.Path) {
+	l.advanceEach(p)
+	if !l.v4() {
+		return
+	}
+	if l.awaitBases(p) {
+		l.advanceEach(p)
+	}
+	l.order(p)
+}
+
+// advanceEach ends the generations that are obsolete. One that is complete becomes Merging,
+// even before its merge is leased.
+func (l *Ledger) advanceEach(p *state.Path) {
+	seen := false // whether a newer generation may have been, which spares most of them a search for it
 	for _, g := range p.Generations {
-		if !g.Live() {
-			continue
-		}
-		if newer := p.Successor(g); newer != nil {
-			l.supersede(p, g, newer.File.Key)
+		if g.Live() && (seen || g.Published || !l.v4()) {
+			if newer := l.successor(p, g); newer != nil {
+				l.supersede(p, g, newer.File)
+			}
 		}
 		switch {
 		case !g.Live():
@@ -70,6 +84,7 @@ func (l *Ledger) advance(p *state.Path) {
 		case g.State == state.Receiving && l.verify(p, g, g.Extents):
 			g.State = state.Merging
 		}
+		seen = seen || g.MayHaveBeenSeen()
 	}
 }
 
@@ -87,10 +102,6 @@ func (l *Ledger) verify(p *state.Path, g *state.Generation, extents []*wire.Exte
 	return got == want
 }
 
-func (l *Ledger) supersede(p *state.Path, g *state.Generation, by *wire.Key) {
-	l.end(p, g, &state.Ending{State: state.Superseded, Reason: reason.Superseded(by), Final: true})
-}
-
 func (l *Ledger) failPermanently(p *state.Path, g *state.Generation, why string) {
 	l.end(p, g, &state.Ending{State: state.Failed, Reason: why, Final: true})
 }
@@ -105,7 +116,8 @@ func (l *Ledger) failResendable(p *state.Path, g *state.Generation, why string) 
 	l.end(p, g, &state.Ending{State: state.Failed, Reason: why, Resendable: true})
 }
 
-// end ends g, or if it may be at the destination unknown to the ledger, notes the ending until a stat has decided.
+// end finishes g. If a write of g may have landed without the ledger hearing of it, the
+// ending is only noted, and takes effect after a stat of the destination.
 func (l *Ledger) end(p *state.Path, g *state.Generation, ending *state.Ending) {
 	if !g.Closed() {
 		g.Ending = ending
@@ -136,6 +148,7 @@ func (l *Ledger) publish(p *state.Path, g *state.Generation) {
 	l.markPublished(p, g)
 	l.recordEnd(p, g, restored)
 	resetBackoff(p)
+	l.reopenDeltasOf(p, g)
 }
 
 func (l *Ledger) markPublished(p *state.Path, g *state.Generation) {
@@ -145,24 +158,33 @@ func (l *Ledger) markPublished(p *state.Path, g *state.Generation) {
 		releaseMarker(g)
 	}
 	g.Recorded = wire.Ranges{0, g.File.End.Chunks}
-	g.Ending, g.StallReason, g.Dead = nil, "", nil
+	g.Ending, g.StallReason, g.Dead, g.Delta, g.MaybeWritten = nil, "", nil, nil, false
 }
 
-// release lets go of all that g has in the store.
+// release lets go of all that a generation has while it is live.
 func (l *Ledger) release(p *state.Path, g *state.Generation) {
+	l.unstage(p, g)
+	g.SegmentsOnly, g.UnknownWrite, g.Progress, g.Updated = false, 0, 0, l.head.Time
+	g.Behind, g.Shelved, g.Stuck = false, false, false
+}
+
+// unstage lets go of all that g has in the store.
+func (l *Ledger) unstage(p *state.Path, g *state.Generation) {
 	dropUpload(p, g)
 	for _, e := range g.Extents {
 		l.unlink(e)
 	}
 	p.Cleanup = p.Cleanup || g.MayHaveUploads()
-	g.Extents, g.Staged, g.SegmentsOnly, g.UnknownWrite, g.Progress = nil, nil, false, 0, 0
-	g.Updated = l.head.Time
+	g.Extents, g.Staged = nil, nil
 }
 
 // reopen makes g live again. Whatever it had recorded and no longer has staged
 // now counts as lost, and so is refetched.
 func (l *Ledger) reopen(p *state.Path, g *state.Generation) {
 	g.State, g.Ending = state.Receiving, nil
+	if g.Delta != nil {
+		g.Delta.Missed = false
+	}
 	l.progressed(g)
 	resetBackoff(p)
 }
@@ -170,14 +192,17 @@ func (l *Ledger) reopen(p *state.Path, g *state.Generation) {
 // trim forgets what no later command can need of a path's past.
 func (l *Ledger) trim(p *state.Path) {
 	published, confirmed, kept := p.Current(), p.Newest((*state.Generation).GetConfirmed), 0
+	seen := p.Newest((*state.Generation).MayHaveBeenSeen)
 	obsolete := false
 	p.Generations = slices.DeleteFunc(p.Generations, func(g *state.Generation) bool {
 		if obsolete && !g.Live() {
 			g.Origins = nil
 		}
 		obsolete = obsolete || g == published
-		kept++
-		if kept <= history || g.Live() || g == published || g == confirmed {
+		if !g.Live() || !l.v4() {
+			kept++
+		}
+		if kept <= history || g.Live() || g == published || g == confirmed || g == seen {
 			return false
 		}
 		l.rememberEnded(g.File.Key)

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"cmp"
+	"path"
 
 	"github.com/google/btree"
 
@@ -15,6 +16,9 @@ type timer struct {
 	number int // a generation's position in the path's list, or a run's number
 }
 
+// searchTimer is the number of the timer of a path's Search.
+const searchTimer = -1
+
 func newTimers() *btree.BTreeG[timer] {
 	return btree.NewG(degree, func(a, b timer) bool {
 		return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.path, b.path), cmp.Compare(a.number, b.number)) < 0
@@ -23,8 +27,13 @@ func newTimers() *btree.BTreeG[timer] {
 
 func (t *pathTable) index(p *state.Path, sign int64, change func(*btree.BTreeG[timer], timer) (timer, bool)) {
 	t.countGrant(p.Lease, int(sign))
-	if p.Newest((*state.Generation).Held) != nil {
-		setMember(t.markers, p.Name, sign > 0)
+	t.watermarks.change(p.Name, unfinishedOrigins(p), sign)
+	if marker := p.Newest((*state.Generation).Held); marker != nil {
+		t.indexMarker(p.Name, marker, sign)
+	}
+	if unread := p.Search.GetUnread(); len(unread) > 0 {
+		t.unread.changeOffset(p.Name, unread[0], sign)
+		change(t.blocking, timer{p.Search.Began, p.Name, searchTimer})
 	}
 	if supersededInARow(p) >= outrunAfter {
 		setMember(t.outrun, p.Name, sign > 0)
@@ -44,8 +53,8 @@ func (t *pathTable) index(p *state.Path, sign int64, change func(*btree.BTreeG[t
 			continue
 		}
 		t.unfinished += sign
-		if !g.Published {
-			t.watermarks.change(p.Name, g.Origins, sign)
+		if mayGetStuck(p, i) {
+			change(t.blocking, timer{g.Progress, p.Name, i})
 		}
 		if g.State == state.Receiving && g.Ending == nil && !g.HasLostChunks() {
 			tree := t.idle
@@ -54,6 +63,16 @@ func (t *pathTable) index(p *state.Path, sign int64, change func(*btree.BTreeG[t
 			}
 			change(tree, timer{g.Progress, p.Name, i})
 		}
+	}
+}
+
+func (t *pathTable) indexMarker(name string, marker *state.Generation, sign int64) {
+	dir, _ := path.Split(name)
+	setMember(t.markers, name, sign > 0)
+	t.markersIn.set(dir, name, sign > 0)
+	if marker.HoldReason == "" {
+		t.awaiting.set(marker.Awaited, name, sign > 0)
+		t.unread.changeOffset(name, marker.Unread, sign)
 	}
 }
 
@@ -68,9 +87,9 @@ func setMember(set map[string]bool, name string, member bool) {
 // outrunAfter is how many versions in a row must be superseded for the status to name their path.
 const outrunAfter = 3
 
-// supersededInARow counts the superseded generations that come just before a live one.
+// supersededInARow counts the generations just before a live one that are superseded, or behind it.
 func supersededInARow(p *state.Path) (n int) {
-	for len(p.Generations) > n+1 && p.Generations[0].Live() && p.Generations[n+1].State == state.Superseded {
+	for len(p.Generations) > n+1 && p.Generations[0].Live() && (p.Generations[n+1].State == state.Superseded || p.Generations[n+1].Behind) {
 		n++
 	}
 	return n

@@ -91,7 +91,7 @@ func (r *Leader) Heartbeat(l *Ledger, beat *wire.Beat, now time.Time) *wire.Beat
 	if beat.Leaving {
 		delete(r.workers, beat.Worker)
 	}
-	reply.Retries = l.retriesOf(beat.Readings)
+	reply.Retries, reply.Floors = l.retriesOf(beat.Readings), l.paths.watermarks.lowest()
 	leases := l.allLeases()
 	for _, token := range beat.Tokens {
 		i, held := slices.BinarySearchFunc(leases, token, func(lease *state.Lease, token uint64) int { return cmp.Compare(lease.Token, token) })
@@ -128,10 +128,11 @@ func (r *Leader) Tick(l *Ledger, now time.Time) *wire.Submission {
 	r.renewals = renewals
 
 	_, _, expiry := l.nextExpiry(r.idleClock)
+	_, stuck := l.nextStuck(r.idleClock)
 	_, forgetting := l.nextForgotten(now.UnixNano())
 	// The clocks are committed now and then, so that a new leader loses little of them.
 	stale := r.clockAt(now)-l.head.Clock > l.leases(4)
-	if len(s.Ops) > 0 || expiry || forgetting || stale || l.markersDue(r.clockAt(now)) {
+	if len(s.Ops) > 0 || expiry || stuck || forgetting || stale || l.markersDue(r.clockAt(now)) {
 		return s
 	}
 	return nil

@@ -6,7 +6,8 @@
 // state. Nothing here is safe for concurrent use.
 //
 // Apply dispatches each op. A file's way leads through report.go (its chunks),
-// generation.go (its state), claim.go (the lease for its merge), finish.go, events.go and maintenance.go.
+// generation.go (its state), order.go (its turn), claim.go (the lease for its merge), finish.go,
+// events.go and maintenance.go.
 package ledger
 
 import (
@@ -32,6 +33,8 @@ type Ledger struct {
 	segments map[string]int
 	// ended is the header's hashes of ended generations, as a set.
 	ended map[uint64]bool
+	// woken are the paths to look at before the command being applied ends.
+	woken map[string]bool
 	// worker sent the command being applied.
 	worker string
 	// deliveries are those of the command being applied. They are no part of the state.
@@ -48,6 +51,7 @@ func New() *Ledger {
 		paths:    newPathTable(),
 		segments: map[string]int{},
 		ended:    map[uint64]bool{},
+		woken:    map[string]bool{},
 	}
 }
 
@@ -79,11 +83,11 @@ func (l *Ledger) Apply(entry []byte) (*wire.Reply, error) {
 	}
 	if l.head.Settings != nil {
 		l.expire()
+		l.markStuck()
 		l.forget()
-		if len(c.Ops) > 0 {
-			l.touchMarkers()
+		if l.checkWoken(); !l.v4() {
+			l.pollMarkers(len(c.Ops) > 0)
 		}
-		l.releaseMarkers()
 	}
 	reply.Epoch = l.head.Epoch
 	return reply, nil
@@ -112,7 +116,7 @@ func (l *Ledger) apply(op *wire.Op) *wire.Result {
 	case *wire.Op_Configure:
 		l.configure(op.Configure)
 	case *wire.Op_Upgrade:
-		l.head.Upgraded = max(l.head.Upgraded, op.Upgrade.Version)
+		l.upgrade(op.Upgrade.Version)
 	case *wire.Op_Join:
 		if err := l.join(op.Join); err != nil {
 			return refuse(err)
@@ -178,6 +182,13 @@ func (l *Ledger) apply(op *wire.Op) *wire.Result {
 }
 
 func refuse(err error) *wire.Result { return &wire.Result{Refusal: err.Error()} }
+
+func (l *Ledger) upgrade(version uint32) {
+	if l.head.Upgraded = max(l.head.Upgraded, version); l.v4() {
+		l.head.MarkersDue = 0
+		l.wake(l.paths.markers)
+	}
+}
 
 // Version returns the format that is switched on. Versions 1 and 2 need no switch.
 func (l *Ledger) Version() uint32 { return max(2, l.head.Upgraded) }

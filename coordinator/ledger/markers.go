@@ -4,8 +4,9 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"strings"
 	"time"
+
+	"google.golang.org/protobuf/proto"
 
 	"chunkline/coordinator/api/wire"
 	"chunkline/coordinator/internal/reason"
@@ -18,13 +19,20 @@ import (
 // holds it until it has heard of all records up to the marker's offsets, which makes those
 // files known, and then until each of them is published.
 
-// markerInterval lets one check of the markers serve many log entries.
+// markerInterval is how long version 3 waits after a command before it checks all markers. Later
+// versions check a marker when it is woken (wake.go).
 const markerInterval = int64(50 * time.Millisecond)
 
-// touchMarkers notes that a marker may now be free.
-func (l *Ledger) touchMarkers() {
-	if len(l.paths.markers) > 0 && l.head.MarkersDue == 0 {
+// pollMarkers applies the rule of version 3 at the end of a command.
+func (l *Ledger) pollMarkers(changed bool) {
+	if changed && len(l.paths.markers) > 0 && l.head.MarkersDue == 0 {
 		l.head.MarkersDue = l.head.Clock + markerInterval
+	}
+	if l.markersDue(l.head.Clock) {
+		for _, name := range slices.Sorted(maps.Keys(l.paths.markers)) {
+			l.checkMarker(name)
+		}
+		l.head.MarkersDue = 0
 	}
 }
 
@@ -32,31 +40,33 @@ func (l *Ledger) markersDue(clock int64) bool {
 	return l.head.MarkersDue != 0 && l.head.MarkersDue <= clock
 }
 
-func (l *Ledger) releaseMarkers() {
-	if !l.markersDue(l.head.Clock) {
+// checkMarker releases the marker that is held at a path, or notes what it waits for.
+func (l *Ledger) checkMarker(name string) {
+	g := l.paths.active[name].Newest((*state.Generation).Held)
+	if g.HoldReason == "" && l.followsGap(g) {
+		l.edit(name, func(*state.Path) { g.HoldReason = reason.MarkerAfterGap })
+	}
+	if g.HoldReason != "" {
 		return
 	}
-	for _, name := range slices.Sorted(maps.Keys(l.paths.markers)) {
-		g := l.paths.active[name].Newest((*state.Generation).Held)
-		if g.HoldReason == "" && l.followsGap(g) {
-			l.edit(name, func(*state.Path) { g.HoldReason = reason.MarkerAfterGap })
-		}
-		if _, unread := l.unreadPartition(g); unread || g.HoldReason != "" {
-			continue
-		}
-		if awaited := l.firstUnpublished(g); awaited == "" || awaited != g.Awaited {
-			l.edit(name, func(*state.Path) {
-				if g.Awaited = awaited; awaited == "" {
-					releaseMarker(g)
-				}
-			})
-		}
+	unread := l.firstUnread(g)
+	if l.v4() && !proto.Equal(unread, g.Unread) {
+		l.edit(name, func(*state.Path) { g.Unread = unread })
 	}
-	l.head.MarkersDue = 0
+	if unread != nil {
+		return
+	}
+	if awaited := l.firstUnpublished(g); awaited == "" || awaited != g.Awaited {
+		l.edit(name, func(*state.Path) {
+			if g.Awaited = awaited; awaited == "" {
+				releaseMarker(g)
+			}
+		})
+	}
 }
 
 func releaseMarker(g *state.Generation) {
-	g.File, g.Awaited, g.HoldReason = copyFile(g.File), "", "" // the copy has no Marker
+	g.File, g.Awaited, g.HoldReason, g.Unread = copyFile(g.File), "", "", nil // the copy has no Marker
 }
 
 // followsGap reports whether retention has deleted unread records that may be of the marker's
@@ -75,35 +85,31 @@ func (l *Ledger) holdMarkersAfter(r *row) {
 	if r.state == state.Published {
 		return
 	}
-	for _, name := range slices.Sorted(maps.Keys(l.paths.markers)) {
-		dir, _ := path.Split(name)
-		g := l.paths.active[name].Newest((*state.Generation).Held)
-		if g.HoldReason == "" && strings.HasPrefix(r.name, dir) && holdsBack(l.paths.read(r), g) {
-			l.edit(name, func(*state.Path) { g.HoldReason = reason.MarkerAfterForgotten(r.name) })
+	for end := range len(r.name) {
+		if end > 0 && r.name[end-1] != '/' {
+			continue
+		}
+		for _, name := range slices.Sorted(maps.Keys(l.paths.markersIn[r.name[:end]])) {
+			if g := l.paths.active[name].Newest((*state.Generation).Held); g.HoldReason == "" && holdsBack(l.paths.read(r), g) {
+				l.edit(name, func(*state.Path) { g.HoldReason = reason.MarkerAfterForgotten(r.name) })
+			}
 		}
 	}
 }
 
-// unreadPartition returns a partition of which the ledger has not heard up to the marker's
-// offset. Offsets of another topic, as from before a mirror, mean nothing here.
-func (l *Ledger) unreadPartition(marker *state.Generation) (number int32, found bool) {
+// firstUnread returns the first of the marker's offsets that has not been reached, or nil.
+// Offsets of another topic, as from before a mirror, mean nothing here.
+func (l *Ledger) firstUnread(marker *state.Generation) *wire.Offset {
 	m := marker.File.End.Marker
 	if !slices.Contains(l.head.Pipeline.GetTopics(), m.Topic) {
-		return 0, false
+		return nil
 	}
 	for n, offset := range m.Offsets {
-		var heard int64
-		if i, known := l.searchPartition(&wire.Partition{Topic: m.Topic, Number: int32(n)}); known {
-			p := l.head.Partitions[i]
-			if heard = max(p.Committed, p.Read); len(p.Retry.GetQueued()) > 0 {
-				heard = min(heard, p.Retry.Queued[0])
-			}
-		}
-		if heard < offset {
-			return int32(n), true
+		if o := (&wire.Offset{Topic: m.Topic, Partition: int32(n), Offset: offset}); !l.reached(o) {
+			return o
 		}
 	}
-	return 0, false
+	return nil
 }
 
 // firstUnpublished returns the first path that holds a marker back, or "". It goes on from
@@ -142,27 +148,15 @@ func (l *Ledger) whyHeld(marker *state.Generation) (why string, failed bool) {
 	if marker.HoldReason != "" {
 		return marker.HoldReason, true
 	}
-	if n, unread := l.unreadPartition(marker); unread {
-		return reason.MarkerUnread(marker.File.End.Marker, n), false
+	if unread := l.firstUnread(marker); unread != nil {
+		return reason.MarkerUnread(marker.File.End.Marker, unread.Partition), false
 	}
 	p := l.paths.peek(marker.Awaited)
 	if p == nil {
 		return reason.MarkerUnchecked, false
 	}
-	if g := p.Generations[0]; g.State == state.Failed {
+	if g := p.Generations[0]; g.State == state.Failed && !p.HasLive() {
 		return reason.MarkerAfterFailure(p.Name, g.Ending.Reason), true
 	}
 	return reason.MarkerAfter(p.Name), false
-}
-
-// noteRead takes in how far a worker has read under at-least-once.
-func (l *Ledger) noteRead(op *wire.Floors) {
-	for _, o := range op.Read {
-		if o.Partition == nil {
-			continue
-		}
-		if p, _ := l.partition(o.Partition); sameTopic(p.Partition, o.Partition) {
-			p.Read = o.Offset
-		}
-	}
 }

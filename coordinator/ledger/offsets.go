@@ -49,7 +49,13 @@ func (l *Ledger) position(op *wire.Position) *wire.Start {
 		}
 	}
 
+	defer l.wakeReaders(p)
+
 	group, foreign := op.Committed, l.foreign(p, known, op)
+	if !known && op.FirstOffset == nil && group != nil && op.Unfinished != nil && *op.Unfinished < *group {
+		// The ledger that had recorded those files' chunks is lost. The commit's leader epoch holds for earlier offsets too.
+		p.Committed, p.LeaderEpoch, p.IgnoreGroup = *op.Unfinished, op.LeaderEpoch, true
+	}
 	if foreign || p.IgnoreGroup || l.outdated(p, op) {
 		group = nil
 	}
@@ -87,7 +93,7 @@ func (l *Ledger) position(op *wire.Position) *wire.Start {
 		start, epoch = op.LogStart, nil
 	}
 	p.Committed, p.LeaderEpoch, p.Read = start, epoch, 0
-	return &wire.Start{Offset: start, LeaderEpoch: epoch, ReplayUntil: p.ReplayUntil, Foreign: foreign}
+	return &wire.Start{Offset: start, LeaderEpoch: epoch, ReplayUntil: p.ReplayUntil, Foreign: foreign && p.Foreign.Time != 0}
 }
 
 // foreign reports whether the group's offset is another cluster's and must be
@@ -127,5 +133,6 @@ func (l *Ledger) committed(op *wire.Committed) {
 		}
 		p.IgnoreGroup = false
 		p.Dead = slices.DeleteFunc(p.Dead, func(offset int64) bool { return offset < p.Committed })
+		l.wakeReaders(p)
 	}
 }

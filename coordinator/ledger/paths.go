@@ -28,12 +28,17 @@ type pathTable struct {
 	refetches *btree.BTreeG[timer] // paths with a refetch, by Due
 	idle      *btree.BTreeG[timer] // generations that wait for chunks, by Progress
 	stalled   *btree.BTreeG[timer] // the same, if they have a StallReason
+	blocking  *btree.BTreeG[timer] // generations that hold an older one back for want of chunks, by Progress; and searches
 	failing   *btree.BTreeG[timer] // paths with a live generation whose tasks keep failing, by name
 
-	watermarks watermarkIndex
+	watermarks offsetIndex
 	// These name the active paths that have a marker held, and those whose versions keep being superseded.
 	markers, outrun map[string]bool
 	grants          map[request]int // leases, by the request that got them; runs' too
+
+	// These have the held markers by their directory, and by the path that they wait for.
+	markersIn, awaiting pathSets
+	unread              offsetIndex // the offsets that markers and searches wait for
 
 	counts     [state.Failed + 1]int64 // paths, by their newest generation
 	unfinished int64                   // live generations
@@ -56,7 +61,8 @@ func newPathTable() *pathTable {
 	return &pathTable{
 		rows:   btree.NewG(degree, func(a, b *row) bool { return a.name < b.name }),
 		sealed: btree.NewG(degree, older), failed: btree.NewG(degree, older),
-		watermarks: newWatermarkIndex(), grants: map[request]int{}, markers: map[string]bool{}, outrun: map[string]bool{},
+		markersIn: pathSets{}, awaiting: pathSets{}, unread: newOffsetIndex(), blocking: newTimers(),
+		watermarks: newOffsetIndex(), grants: map[request]int{}, markers: map[string]bool{}, outrun: map[string]bool{},
 		active: map[string]*state.Path{}, rowOf: map[*state.Path]*row{},
 		leases: map[uint64]*state.Path{},
 		due:    newTimers(), refetches: newTimers(), idle: newTimers(), stalled: newTimers(), failing: newTimers(),
@@ -181,4 +187,5 @@ func (l *Ledger) edit(name string, change func(*state.Path)) {
 	l.schedule(p)
 	l.trim(p)
 	l.paths.enter(p)
+	l.wakeAfterEdit(name)
 }

@@ -37,6 +37,7 @@ func (l *Ledger) terms() *wire.Terms {
 // join lets the first worker set the pipeline, and holds the others to it.
 func (l *Ledger) join(theirs *wire.Pipeline) error {
 	normalize(theirs)
+	l.head.Decrypts = l.head.Decrypts || theirs.Decrypts
 	ours := l.head.Pipeline
 	if ours == nil {
 		l.head.Pipeline = theirs
@@ -87,6 +88,7 @@ func (l *Ledger) NewEpoch(epoch string, now time.Time) {
 	// Tokens may have been given out since. No ledger gives one a microsecond.
 	l.head.LastToken = max(l.head.LastToken, uint64(max(0, now.UnixMicro())))
 	l.beginEpoch(epoch)
+	l.checkWoken()
 }
 
 // beginEpoch ends every lease, and has workers read again from the ledger's offsets.
@@ -99,6 +101,7 @@ func (l *Ledger) beginEpoch(epoch string) {
 	for _, p := range l.head.Partitions {
 		p.IgnoreGroup = true
 	}
+	l.wake(l.paths.markers)
 	l.editLive((*state.Generation).Live, func(p *state.Path, g *state.Generation) {
 		g.Rechecked = false
 		l.recheckIfOlder(p, g)

@@ -23,9 +23,9 @@ func newTask(lease *state.Lease) *wire.Task {
 
 // pathTask describes the work of a path's lease. The task shares no memory
 // with the ledger.
-func pathTask(p *state.Path) *wire.Task {
+func (l *Ledger) pathTask(p *state.Path) *wire.Task {
 	task := newTask(p.Lease)
-	task.Path, task.Abort, task.Suspect = p.Name, slices.Clone(p.Aborts), suspect(p)
+	task.Path, task.Abort, task.Suspect, task.ListEnds = p.Name, slices.Clone(p.Aborts), suspect(p), p.Lease.Search
 	if p.Lease.Key == nil {
 		return task
 	}
@@ -36,6 +36,7 @@ func pathTask(p *state.Path) *wire.Task {
 		return task
 	case task.Kind == wire.Task_KIND_REFETCH:
 		task.Refetch = planRefetch(g)
+		task.Refetch.WithoutBase = l.v4() && !g.Published && !mayReadBase(p, g)
 	case p.Lease.Whole:
 		task.Merge = &wire.Merge{}
 	case g.Complete():

@@ -85,10 +85,10 @@ func (l *Ledger) Status() api.Status {
 	}
 	s.Superseding = slices.Sorted(maps.Keys(l.paths.outrun))
 	s.Superseding = s.Superseding[:min(len(s.Superseding), maxRecent)]
-	for _, name := range slices.Sorted(maps.Keys(l.paths.markers)) {
-		if why, failed := l.whyHeld(l.paths.active[name].Newest((*state.Generation).Held)); len(s.HeldMarkers) < maxRecent {
-			s.HeldMarkers = append(s.HeldMarkers, api.HeldMarker{Path: name, Reason: why, Failed: failed})
-		}
+	markers := slices.Sorted(maps.Keys(l.paths.markers))
+	for _, name := range markers[:min(len(markers), maxRecent)] {
+		why, failed := l.whyHeld(l.paths.active[name].Newest((*state.Generation).Held))
+		s.HeldMarkers = append(s.HeldMarkers, api.HeldMarker{Path: name, Reason: why, Failed: failed})
 	}
 	return s
 }
@@ -140,7 +140,7 @@ func (l *Ledger) describe(p *state.Path, g *state.Generation) api.Generation {
 		if g.Held() && g.State == state.Merging && d.Reason == "" {
 			d.Reason, _ = l.whyHeld(g)
 		}
-		d.Reason = cmp.Or(d.Reason, p.LastError, g.StallReason)
+		d.Reason = cmp.Or(d.Reason, whyWaiting(g), p.LastError, g.StallReason)
 		if p.IsMerging(g) {
 			d.Worker = p.Lease.Worker
 		}

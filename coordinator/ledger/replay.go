@@ -50,6 +50,12 @@ func (l *Ledger) replayPath(p *state.Path, failedOnly bool) string {
 	fallback := !newest.Live() && earlier != nil && earlier != newest && p.Successor(earlier) == nil &&
 		(!failedOnly || earlier.Ending != nil)
 	refusal := l.replayGeneration(p, newest)
+	// Those in between may be its bases, or the newest that can be delivered.
+	for _, g := range p.Generations[1:] {
+		if l.v4() && !g.Live() && !g.Published && l.successor(p, g) == nil && l.replayGeneration(p, g) == "" {
+			refusal = ""
+		}
+	}
 	if fallback && l.replayGeneration(p, earlier) == "" {
 		return ""
 	}

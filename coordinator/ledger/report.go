@@ -19,8 +19,11 @@ func view(g *state.Generation) *wire.View {
 		Verdict: wire.View_VERDICT_LIVE, Stripe: g.File.Stripe, Upload: g.Upload,
 		SegmentsOnly: g.SegmentsOnly, Staged: g.StagedChunks().Head(viewRuns),
 	}
-	if !g.Live() {
+	if !g.Live() || g.Shelved {
 		v.Verdict = wire.View_VERDICT_FAILED
+	}
+	if g.Complete() {
+		v.Waits = whyWaiting(g)
 	}
 	return v
 }
@@ -33,14 +36,18 @@ func (l *Ledger) report(r *wire.Report, record func(*state.Path, *state.Generati
 			v = view(nil)
 			return
 		}
-		g, err := l.admit(p, r.File.Key, r.File.ReplyTo)
+		g, err := l.admit(p, r.File)
 		if err != nil {
 			v = &wire.View{Verdict: wire.View_VERDICT_REJECTED, Reason: err.Error(), Rejection: err.Rejection()}
 			return
 		}
 		l.applyReport(p, g, r)
 		l.noteSource(g.File.Sender())
-		if record != nil && g.Live() && g.Ending == nil {
+		if g.Shelved {
+			for _, e := range r.Extents {
+				l.recordUnstaged(g, e.First, e.End(), e.Origin)
+			}
+		} else if record != nil && g.Live() && g.Ending == nil {
 			record(p, g)
 		}
 		l.noteDuplicates(g, r.Extents)
@@ -96,7 +103,7 @@ func (l *Ledger) applyReport(p *state.Path, g *state.Generation, r *wire.Report)
 	if g.Ending == nil {
 		return
 	}
-	if p.Successor(g) != nil {
+	if l.successor(p, g) != nil {
 		g.Ending.Final = true
 		return
 	}
@@ -142,11 +149,15 @@ func (l *Ledger) resent(p *state.Path, g *state.Generation, r *wire.Report) {
 // repairs reports whether extents give a failed generation a new chance: they
 // bring a new chunk, and no chunk that was a dead letter is still missing.
 func repairs(g *state.Generation, extents []*wire.Extent) bool {
-	dead := wire.Ranges(g.Dead).Minus(g.Recorded)
+	var chunks wire.Ranges
 	for _, e := range extents {
-		dead = dead.Without(e.First, e.End())
+		chunks = chunks.With(e.First, e.End())
 	}
-	return len(dead) == 0 && !within(extents, g.Recorded)
+	return repairsChunks(g, chunks)
+}
+
+func repairsChunks(g *state.Generation, chunks wire.Ranges) bool {
+	return len(wire.Ranges(g.Dead).Minus(g.Recorded).Minus(chunks)) == 0 && len(chunks.Minus(g.Recorded)) > 0
 }
 
 func (l *Ledger) part(op *wire.Part) *wire.View {
@@ -180,7 +191,7 @@ func (l *Ledger) part(op *wire.Part) *wire.View {
 func (l *Ledger) whole(op *wire.Whole) *wire.Result {
 	result := &wire.Result{}
 	v := l.report(op.Report, func(p *state.Path, g *state.Generation) {
-		if p.Lease == nil && !g.Held() && max(p.NotBefore, l.head.QuietUntil) <= l.head.Clock && !g.Complete() && l.verify(p, g, op.Report.Extents) &&
+		if p.Lease == nil && !g.Held() && !g.Behind && max(p.NotBefore, l.head.QuietUntil) <= l.head.Clock && !g.Complete() && l.verify(p, g, op.Report.Extents) &&
 			p.Newest(func(other *state.Generation) bool { return other != g && other.UnknownWrite != 0 }) == nil {
 			p.Lease = l.newLease(wire.Task_KIND_MERGE, op.Request)
 			p.Lease.Key, p.Lease.Whole = g.File.Key, true
@@ -189,7 +200,7 @@ func (l *Ledger) whole(op *wire.Whole) *wire.Result {
 			}
 		}
 		if l.granted(p.Lease, op.Request) {
-			result.Tasks = []*wire.Task{pathTask(p)}
+			result.Tasks = []*wire.Task{l.pathTask(p)}
 		}
 	})
 	result.Views = []*wire.View{v}
@@ -199,7 +210,7 @@ func (l *Ledger) whole(op *wire.Whole) *wire.Result {
 // upload records a generation's multipart upload. The first wins.
 func (l *Ledger) upload(op *wire.Upload) *wire.View {
 	return l.editGeneration(op.Key, func(p *state.Path, g *state.Generation) {
-		if g.Upload == "" && g.Ending == nil && !slices.Contains(p.Aborts, op.Id) {
+		if g.Upload == "" && g.Ending == nil && !g.Shelved && !slices.Contains(p.Aborts, op.Id) {
 			g.Upload = op.Id
 		}
 	})
@@ -228,7 +239,7 @@ func (l *Ledger) editGeneration(key *wire.Key, change func(*state.Path, *state.G
 
 func (l *Ledger) failGeneration(op *wire.GiveUp) {
 	l.edit(op.Key.Path, func(p *state.Path) {
-		g, err := l.admit(p, op.Key, op.ReplyTo)
+		g, err := l.admit(p, &wire.File{Key: op.Key, ReplyTo: op.ReplyTo})
 		switch {
 		case err != nil: // the generation's chunks are refused too
 		case !op.Cancelled:

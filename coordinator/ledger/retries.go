@@ -92,6 +92,7 @@ func (l *Ledger) retried(op *wire.Retried) {
 	r.Refused = coarsen(wire.Ranges(r.Refused).Union(refused), maxOutcome)
 	r.Gone = coarsen(wire.Ranges(r.Gone).Union(done.Intersect(op.Gone)), maxOutcome)
 	r.Queued = wire.Ranges(r.Queued).Minus(done)
+	l.wakeReaders(p)
 }
 
 func (l *Ledger) retriesOf(readings []*wire.Beat_Reading) (retries []*wire.Retry_Partition) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -26,8 +27,11 @@ var update = flag.Bool("update", false, "write the ledger's answers into the tra
 //	file NAME CONTENT                  what a generation's content is
 //	marker NAME OFFSET                 that it is a marker, which follows partition 0 up to there
 //	W announce NAME
-//	W refer NAME BASE FIRST END [differs]
+//	W refer NAME BASE FIRST END [differs|proven]
 //	W seen|segment|whole NAME I CHUNKS chunks from index I on, at the next offsets
+//	W claim [refetch]                  W's next task that belongs to a path
+//	W confirm | finish [OUTCOME]       a step of W's last task
+//	W write                            both steps of a merge that succeeds
 //	W again                            W's last op, repeated
 //	W op TEXT                          any op, as protobuf text; $NAME is a key
 //	log EPOCH OFFSET                   the leader epoch and offset of the next records
@@ -63,6 +67,7 @@ type actor struct {
 	contents map[string]string
 	markers  map[string]*wire.Marker
 	last     map[string]*wire.Op
+	tokens   map[string]uint64 // of each worker's last task
 	offset   int64
 	epoch    *int32
 	segments int
@@ -73,7 +78,7 @@ func perform(tb testing.TB, name string) (want, got string, d *driver) {
 	if err != nil {
 		tb.Fatal(err)
 	}
-	a := &actor{driver: newDriver(tb), contents: map[string]string{}, markers: map[string]*wire.Marker{}, last: map[string]*wire.Op{}}
+	a := &actor{driver: newDriver(tb), contents: map[string]string{}, markers: map[string]*wire.Marker{}, last: map[string]*wire.Op{}, tokens: map[string]uint64{}}
 	var out strings.Builder
 	for line := range strings.Lines(string(text)) {
 		if strings.HasPrefix(line, "    ") {
@@ -122,10 +127,43 @@ func (a *actor) act(words []string) []string {
 		s := a.ledger.Status()
 		return []string{fmt.Sprintf("%+v, %d segments, %d dead letters, %d gaps, runs %+v", s.Files, s.Segments, s.DeadLetters, s.Gaps, s.Runs)}
 	}
+	switch worker := words[0]; words[1] {
+	case "claim":
+		return a.claimForPath(worker, len(words) > 2)
+	case "confirm":
+		return a.act([]string{worker, "op", fmt.Sprintf("confirm {token: %d}", a.tokens[worker])})
+	case "write":
+		if a.act([]string{worker, "confirm"})[0] != "confirmed" {
+			return []string{"not confirmed"}
+		}
+		return a.act([]string{worker, "finish", "written {}"})
+	case "finish":
+		return describe(a.apply(worker, a.op("op", []string{fmt.Sprintf("finish {token: %d %s}", a.tokens[worker], strings.Join(words[2:], " "))})))
+	}
 	if words[1] != "again" {
 		a.last[words[0]] = a.op(words[1], words[2:])
 	}
-	return describe(a.apply(words[0], a.last[words[0]]))
+	result := a.apply(words[0], a.last[words[0]])
+	for _, task := range result.Tasks {
+		a.tokens[words[0]] = task.Token
+	}
+	return describe(result)
+}
+
+// claimForPath claims tasks until one belongs to a path. It reports the others as done.
+func (a *actor) claimForPath(worker string, refetch bool) []string {
+	for {
+		a.request++
+		result := a.apply(worker, &wire.Op{Kind: &wire.Op_Claim{Claim: &wire.Claim{Request: 2000 + a.request, Most: 1, Refetch: refetch}}})
+		if len(result.Tasks) == 0 {
+			return describe(result)
+		}
+		task := result.Tasks[0]
+		if a.tokens[worker] = task.Token; task.Path != "" {
+			return describe(result)
+		}
+		a.apply(worker, &wire.Op{Kind: &wire.Op_Finish{Finish: &wire.Finish{Token: task.Token, Outcome: &wire.Finish_Done{Done: &wire.Done{}}}}})
+	}
 }
 
 func (a *actor) op(verb string, args []string) *wire.Op {
@@ -138,9 +176,16 @@ func (a *actor) op(verb string, args []string) *wire.Op {
 		return op
 	}
 	if verb == "refer" {
-		op := &wire.Reference{Report: report(args[0], a.contents[args[0]], 0, 0, ""), Base: key(args[1]), Differs: len(args) > 4}
+		content := a.contents[args[0]]
+		op := &wire.Reference{
+			Report: report(args[0], content, 0, 0, ""), Base: key(args[1]), Origin: &wire.Origin{Topic: "t", First: a.offset, Last: a.offset},
+			Differs: slices.Contains(args, "differs"), Proven: slices.Contains(args, "proven"),
+		}
 		if _, err := fmt.Sscan(args[2]+" "+args[3], &op.First, &op.End); err != nil {
 			a.Fatal(err)
+		}
+		if a.offset++; op.End == int64(len(content)) {
+			op.Report.File.End = report(args[0], content, 0, 0, content).File.End
 		}
 		return &wire.Op{Kind: &wire.Op_Reference{Reference: op}}
 	}
@@ -186,6 +231,9 @@ func (a *actor) events() (lines []string) {
 				a.Fatal(err)
 			}
 			lines = append(lines, fmt.Sprintf("%s %s/%s, id %.8s", e.Type, e.Subject, e.Data.ID, e.ID))
+			if e.Type == event.TypePublished && e.Data.CRC64 == "" {
+				lines = append(lines, "without its checksum")
+			}
 			if n.ReplyTo != "" {
 				lines = append(lines, fmt.Sprintf("copied to %s: %s", n.ReplyTo, e.Data.Reason))
 			}
@@ -224,11 +272,12 @@ func describe(r *wire.Result) (lines []string) {
 	add(r.Runs > 0, "%d runs", r.Runs)
 	for _, v := range r.Views {
 		add(true, "%s %s %s %s %s", strings.TrimPrefix(v.Verdict.String(), "VERDICT_"), label("settled", fmt.Sprint(v.Settled)),
-			label("staged", wire.Ranges(v.Staged).String()), label("upload", v.Upload), v.Reason)
+			label("staged", wire.Ranges(v.Staged).String()), label("upload", v.Upload), v.Reason+v.Waits)
 	}
 	for _, t := range r.Tasks {
-		add(true, "lease %d: %s %s %s %s %s %s %s", t.Token, strings.TrimPrefix(t.Kind.String(), "KIND_"), t.Path, t.File.GetKey().GetId(), t.Executor,
-			label("abort", fmt.Sprint(t.Abort)), label("segments", fmt.Sprint(t.Segments)), label("wanted", wire.Ranges(t.Refetch.GetWanted()).String()))
+		add(true, "lease %d: %s %s %s %s %s %s %s %s %s", t.Token, strings.TrimPrefix(t.Kind.String(), "KIND_"), t.Path, t.File.GetKey().GetId(), t.Executor,
+			label("abort", fmt.Sprint(t.Abort)), label("segments", fmt.Sprint(t.Segments)), label("wanted", wire.Ranges(t.Refetch.GetWanted()).String()),
+			label("list-ends", fmt.Sprint(t.ListEnds)), label("without-base", fmt.Sprint(t.Refetch.GetWithoutBase())))
 		for _, o := range t.Refetch.GetOrigins() {
 			add(true, "from offsets %d to %d", o.First, o.Last)
 		}

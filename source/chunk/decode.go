@@ -71,7 +71,7 @@ func (options Decoder) Decode(headers []Header, value []byte) (Record, error) {
 var known = [...]string{
 	headerVersion, headerPath, headerCreated, headerID, headerChunkSize, headerIndex, headerCRC, headerFileCRC,
 	headerSize, headerSHA256, headerStripe, headerSource, headerReplyTo, headerModTime, headerMode, headerCancel,
-	headerDirModes, headerAfter, headerBaseCreated, headerBaseID, headerEncrypted,
+	headerDirModes, headerAfter, headerBaseCreated, headerBaseID, headerBaseSecret, headerEncrypted,
 }
 
 // decoder keeps only the first error, so that its steps need no error checks between them.

@@ -41,6 +41,7 @@ const (
 	headerAfter       = "file.after"
 	headerBaseCreated = "base.created"
 	headerBaseID      = "base.id"
+	headerBaseSecret  = "base.secret"
 	headerEncrypted   = "encrypt.keys" // package envelope reads it
 	headerMeta        = "file.meta."
 )
@@ -83,6 +84,9 @@ type File struct {
 	// DirModes are the permission bits of the path's innermost directories, outermost first. A destination gives
 	// them to the directories that it creates.
 	DirModes []fs.FileMode
+	// Secret is what ID was derived from, if it was. No header has it, but package envelope puts it inside the
+	// encryption, which a sealed id requires.
+	Secret Secret
 }
 
 // Record is a chunk of a generation, or its cancellation.
@@ -102,6 +106,8 @@ type Record struct {
 	// are the same as in that generation of the path. Value is then their SHA-256 sums, and
 	// Last says that the run ends with the file's last chunk.
 	Base *Generation
+	// BaseSecret, if set, proves that the reference's sender has sent Base.
+	BaseSecret Secret
 
 	// Cancel is the sender's reason for giving the generation up. If it is
 	// set, only Generation has a meaning.
@@ -128,6 +134,7 @@ func (r *Record) Headers() []Header {
 		add(headerVersion, referenceVersion)
 		add(headerBaseCreated, r.Base.Created.UTC().Format(time.RFC3339Nano))
 		add(headerBaseID, r.Base.ID)
+		add(headerBaseSecret, hex.EncodeToString(r.BaseSecret))
 	} else {
 		add(headerVersion, version)
 	}

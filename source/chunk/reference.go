@@ -3,6 +3,7 @@ package chunk
 import (
 	"bytes"
 	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 )
 
@@ -36,6 +37,13 @@ func (r *Record) Resolve(index int64, value []byte) (_ Record, ok bool) {
 func (d *decoder) reference(r *Record) (length int64) {
 	r.Base = &Generation{Path: r.Path, Created: d.timestamp(headerBaseCreated, d.required(headerBaseCreated)), ID: d.required(headerBaseID)}
 	d.check(headerBaseID, checkID(r.Base.ID))
+	if text, ok := d.text(headerBaseSecret); ok {
+		secret, err := hex.DecodeString(text)
+		if err != nil || len(secret) != SecretSize {
+			d.check(headerBaseSecret, fmt.Errorf("is not %d hex digits", 2*SecretSize))
+		}
+		r.BaseSecret = secret
+	}
 	d.required(headerSize)
 	n := r.Chunks()
 	switch {

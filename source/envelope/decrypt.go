@@ -84,6 +84,10 @@ func (d *Decrypter) Decrypt(headers []chunk.Header, value []byte) ([]chunk.Heade
 	if err != nil {
 		return nil, nil, errUndecryptable
 	}
+	baseSecret, err := openSecrets(aead, c)
+	if err != nil {
+		return nil, nil, err
+	}
 	payload, checksums, err := cutChecksums(plaintext)
 	if err == nil && compressed {
 		payload, err = inflate(payload, chunkLimit(c))
@@ -91,7 +95,7 @@ func (d *Decrypter) Decrypt(headers []chunk.Header, value []byte) ([]chunk.Heade
 	if err != nil {
 		return nil, nil, err
 	}
-	return append(plainHeaders(headers), checksums...), payload, nil
+	return append(append(plainHeaders(headers), checksums...), baseSecret...), payload, nil
 }
 
 // checkEncrypted checks which headers an encrypted record has, and reports whether its payload is compressed.
@@ -100,7 +104,7 @@ func checkEncrypted(c canonical) (compressed bool, err error) {
 		return false, err
 	}
 	for _, h := range c {
-		if isChecksum(h.Key) || h.Key == headerCancel {
+		if isChecksum(h.Key) || h.Key == headerCancel || h.Key == headerBaseSecret {
 			return false, fmt.Errorf("%s: is not allowed on an encrypted record", h.Key)
 		}
 	}

@@ -49,7 +49,8 @@ func NewEncrypter(recipients ...*ecdh.PublicKey) (*Encrypter, error) {
 // Overhead returns the most that Encrypt adds to the size of a Kafka record, ValueOverhead included.
 func (e *Encrypter) Overhead() int64 {
 	return ValueOverhead + headerCost(headerKeys, len(e.keys)*(entrySize+len(","))) +
-		headerCost(headerNonce, 2*nonceSize) + headerCost(headerCodec, max(len(codecNone), len(codecZstd)))
+		headerCost(headerNonce, 2*nonceSize) + headerCost(headerCodec, max(len(codecNone), len(codecZstd))) +
+		headerCost(headerSecrets, 2*maxSecrets)
 }
 
 // DataKey encrypts the records of one generation. It is safe for concurrent use.
@@ -96,7 +97,12 @@ func (k *DataKey) Encrypt(r *chunk.Record, compress bool) ([]chunk.Header, []byt
 
 	nonce := make([]byte, nonceSize)
 	rand.Read(nonce)
-	headers := slices.DeleteFunc(r.Headers(), func(h chunk.Header) bool { return isChecksum(h.Key) || h.Key == headerVersion })
+	headers := slices.DeleteFunc(r.Headers(), func(h chunk.Header) bool {
+		return isChecksum(h.Key) || h.Key == headerVersion || h.Key == headerBaseSecret
+	})
+	if r.Secret != nil {
+		headers = append(headers, sealSecrets(k.aead, r))
+	}
 	headers = append(headers,
 		chunk.Header{Key: headerVersion, Value: []byte(encryptedVersion)},
 		chunk.Header{Key: headerKeys, Value: []byte(k.wrapped)},

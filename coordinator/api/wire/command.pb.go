@@ -29,7 +29,7 @@ const (
 	View_VERDICT_UNSPECIFIED View_Verdict = 0
 	// Stage its chunks.
 	View_VERDICT_LIVE View_Verdict = 1
-	// Report its chunks without staging them; a new one reopens it.
+	// Report its chunks without staging them; they are read from Kafka again if they are needed.
 	View_VERDICT_FAILED View_Verdict = 2
 	// Report its chunks without staging them; nothing needs them.
 	View_VERDICT_ENDED View_Verdict = 3
@@ -955,8 +955,10 @@ type View struct {
 	// Some or all of the chunks that are staged, as Ranges.
 	Staged []int64 `protobuf:"varint,6,rep,packed,name=staged,proto3" json:"staged,omitempty"`
 	// The chunks that the op reported need not be read from Kafka again.
-	Settled       bool       `protobuf:"varint,7,opt,name=settled,proto3" json:"settled,omitempty"`
-	Rejection     *Rejection `protobuf:"bytes,8,opt,name=rejection,proto3" json:"rejection,omitempty"`
+	Settled   bool       `protobuf:"varint,7,opt,name=settled,proto3" json:"settled,omitempty"`
+	Rejection *Rejection `protobuf:"bytes,8,opt,name=rejection,proto3" json:"rejection,omitempty"`
+	// Since version 4: what the generation waits for, if that is another generation.
+	Waits         string `protobuf:"bytes,9,opt,name=waits,proto3" json:"waits,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1047,6 +1049,13 @@ func (x *View) GetRejection() *Rejection {
 	return nil
 }
 
+func (x *View) GetWaits() string {
+	if x != nil {
+		return x.Waits
+	}
+	return ""
+}
+
 // Rejection says which header of a generation's records is at fault, and why.
 type Rejection struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1116,7 +1125,9 @@ type Position struct {
 	CommittedBy string `protobuf:"bytes,7,opt,name=committed_by,json=committedBy,proto3" json:"committed_by,omitempty"`
 	// Since version 3: where to begin if the ledger has no offset for the partition. The
 	// group's offset is then ignored.
-	FirstOffset   *int64 `protobuf:"varint,8,opt,name=first_offset,json=firstOffset,proto3,oneof" json:"first_offset,omitempty"`
+	FirstOffset *int64 `protobuf:"varint,8,opt,name=first_offset,json=firstOffset,proto3,oneof" json:"first_offset,omitempty"`
+	// Since version 4: where the files began that were unfinished when the group's offset was committed.
+	Unfinished    *int64 `protobuf:"varint,9,opt,name=unfinished,proto3,oneof" json:"unfinished,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1203,6 +1214,13 @@ func (x *Position) GetCommittedBy() string {
 func (x *Position) GetFirstOffset() int64 {
 	if x != nil && x.FirstOffset != nil {
 		return *x.FirstOffset
+	}
+	return 0
+}
+
+func (x *Position) GetUnfinished() int64 {
+	if x != nil && x.Unfinished != nil {
+		return *x.Unfinished
 	}
 	return 0
 }
@@ -1486,7 +1504,7 @@ func (x *Report) GetRepeated() bool {
 }
 
 // Reference announces a generation, and asks whether a run of its chunks may be read from
-// the file at its path. If not, the generation fails. Since version 3.
+// the file at its path. If not, the generation waits for its base, or fails. Since version 3.
 type Reference struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Report *Report                `protobuf:"bytes,1,opt,name=report,proto3" json:"report,omitempty"`
@@ -1495,7 +1513,10 @@ type Reference struct {
 	First int64 `protobuf:"varint,3,opt,name=first,proto3" json:"first,omitempty"`
 	End   int64 `protobuf:"varint,4,opt,name=end,proto3" json:"end,omitempty"`
 	// The worker has read the first chunk from that file, and its hash is another.
-	Differs       bool `protobuf:"varint,5,opt,name=differs,proto3" json:"differs,omitempty"`
+	Differs bool `protobuf:"varint,5,opt,name=differs,proto3" json:"differs,omitempty"`
+	// Since version 4: where the reference is in Kafka, and whether it proves that its sender sent the base.
+	Origin        *Origin `protobuf:"bytes,6,opt,name=origin,proto3" json:"origin,omitempty"`
+	Proven        bool    `protobuf:"varint,7,opt,name=proven,proto3" json:"proven,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1561,6 +1582,20 @@ func (x *Reference) GetEnd() int64 {
 func (x *Reference) GetDiffers() bool {
 	if x != nil {
 		return x.Differs
+	}
+	return false
+}
+
+func (x *Reference) GetOrigin() *Origin {
+	if x != nil {
+		return x.Origin
+	}
+	return nil
+}
+
+func (x *Reference) GetProven() bool {
+	if x != nil {
+		return x.Proven
 	}
 	return false
 }
@@ -2494,7 +2529,7 @@ func (x *Replayed) GetNext() string {
 	return ""
 }
 
-// Floors asks for the commit watermarks: how far each partition may be committed under at-least-once.
+// Floors asks for the commit watermarks: where the unfinished files of each partition begin.
 type Floors struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Since version 3: how far the worker would commit without them. The ledger has
@@ -2834,6 +2869,8 @@ type Settings struct {
 	MaxClockAhead int64                  `protobuf:"varint,4,opt,name=max_clock_ahead,json=maxClockAhead,proto3" json:"max_clock_ahead,omitempty"`
 	MaxUnfinished int64                  `protobuf:"varint,5,opt,name=max_unfinished,json=maxUnfinished,proto3" json:"max_unfinished,omitempty"`
 	MaxPaths      int64                  `protobuf:"varint,6,opt,name=max_paths,json=maxPaths,proto3" json:"max_paths,omitempty"`
+	// Since version 4.
+	StuckAfter    int64 `protobuf:"varint,7,opt,name=stuck_after,json=stuckAfter,proto3" json:"stuck_after,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2906,6 +2943,13 @@ func (x *Settings) GetMaxUnfinished() int64 {
 func (x *Settings) GetMaxPaths() int64 {
 	if x != nil {
 		return x.MaxPaths
+	}
+	return 0
+}
+
+func (x *Settings) GetStuckAfter() int64 {
+	if x != nil {
+		return x.StuckAfter
 	}
 	return 0
 }
@@ -3323,7 +3367,7 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"\acluster\x18\x02 \x01(\tR\acluster\x12\x14\n" +
 	"\x05lease\x18\x03 \x01(\x03R\x05lease\x12\x14\n" +
 	"\x05round\x18\x04 \x01(\x04R\x05round\x12\x18\n" +
-	"\aversion\x18\x05 \x01(\rR\aversion\"\x85\x03\n" +
+	"\aversion\x18\x05 \x01(\rR\aversion\"\x9b\x03\n" +
 	"\x04View\x124\n" +
 	"\averdict\x18\x01 \x01(\x0e2\x1a.chunkline.v1.View.VerdictR\averdict\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x16\n" +
@@ -3332,7 +3376,8 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"\rsegments_only\x18\x05 \x01(\bR\fsegmentsOnly\x12\x16\n" +
 	"\x06staged\x18\x06 \x03(\x03R\x06staged\x12\x18\n" +
 	"\asettled\x18\a \x01(\bR\asettled\x125\n" +
-	"\trejection\x18\b \x01(\v2\x17.chunkline.v1.RejectionR\trejection\"q\n" +
+	"\trejection\x18\b \x01(\v2\x17.chunkline.v1.RejectionR\trejection\x12\x14\n" +
+	"\x05waits\x18\t \x01(\tR\x05waits\"q\n" +
 	"\aVerdict\x12\x17\n" +
 	"\x13VERDICT_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fVERDICT_LIVE\x10\x01\x12\x12\n" +
@@ -3341,7 +3386,7 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"\x10VERDICT_REJECTED\x10\x04\";\n" +
 	"\tRejection\x12\x16\n" +
 	"\x06header\x18\x01 \x01(\tR\x06header\x12\x16\n" +
-	"\x06reason\x18\x02 \x01(\tR\x06reason\"\xdf\x02\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\"\x93\x03\n" +
 	"\bPosition\x125\n" +
 	"\tpartition\x18\x01 \x01(\v2\x17.chunkline.v1.PartitionR\tpartition\x12!\n" +
 	"\tcommitted\x18\x02 \x01(\x03H\x00R\tcommitted\x88\x01\x01\x12\x1b\n" +
@@ -3350,12 +3395,16 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"\x04told\x18\x05 \x01(\x03H\x01R\x04told\x88\x01\x01\x12&\n" +
 	"\fleader_epoch\x18\x06 \x01(\x05H\x02R\vleaderEpoch\x88\x01\x01\x12!\n" +
 	"\fcommitted_by\x18\a \x01(\tR\vcommittedBy\x12&\n" +
-	"\ffirst_offset\x18\b \x01(\x03H\x03R\vfirstOffset\x88\x01\x01B\f\n" +
+	"\ffirst_offset\x18\b \x01(\x03H\x03R\vfirstOffset\x88\x01\x01\x12#\n" +
+	"\n" +
+	"unfinished\x18\t \x01(\x03H\x04R\n" +
+	"unfinished\x88\x01\x01B\f\n" +
 	"\n" +
 	"_committedB\a\n" +
 	"\x05_toldB\x0f\n" +
 	"\r_leader_epochB\x0f\n" +
-	"\r_first_offset\"\xab\x01\n" +
+	"\r_first_offsetB\r\n" +
+	"\v_unfinished\"\xab\x01\n" +
 	"\x05Start\x12\x16\n" +
 	"\x06offset\x18\x01 \x01(\x03R\x06offset\x12!\n" +
 	"\freplay_until\x18\x02 \x01(\x03R\vreplayUntil\x12\x14\n" +
@@ -3381,13 +3430,15 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"\x04file\x18\x01 \x01(\v2\x12.chunkline.v1.FileR\x04file\x12.\n" +
 	"\aextents\x18\x02 \x03(\v2\x14.chunkline.v1.ExtentR\aextents\x12\x16\n" +
 	"\x06replay\x18\x03 \x01(\bR\x06replay\x12\x1a\n" +
-	"\brepeated\x18\x04 \x01(\bR\brepeated\"\xa2\x01\n" +
+	"\brepeated\x18\x04 \x01(\bR\brepeated\"\xe8\x01\n" +
 	"\tReference\x12,\n" +
 	"\x06report\x18\x01 \x01(\v2\x14.chunkline.v1.ReportR\x06report\x12%\n" +
 	"\x04base\x18\x02 \x01(\v2\x11.chunkline.v1.KeyR\x04base\x12\x14\n" +
 	"\x05first\x18\x03 \x01(\x03R\x05first\x12\x10\n" +
 	"\x03end\x18\x04 \x01(\x03R\x03end\x12\x18\n" +
-	"\adiffers\x18\x05 \x01(\bR\adiffers\"M\n" +
+	"\adiffers\x18\x05 \x01(\bR\adiffers\x12,\n" +
+	"\x06origin\x18\x06 \x01(\v2\x14.chunkline.v1.OriginR\x06origin\x12\x16\n" +
+	"\x06proven\x18\a \x01(\bR\x06proven\"M\n" +
 	"\aSegment\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12.\n" +
 	"\areports\x18\x02 \x03(\v2\x14.chunkline.v1.ReportR\areports\"\x8a\x01\n" +
@@ -3486,14 +3537,16 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\v2\x11.chunkline.v1.KeyR\x03key\"S\n" +
 	"\tConfigure\x122\n" +
 	"\bsettings\x18\x01 \x01(\v2\x16.chunkline.v1.SettingsR\bsettings\x12\x12\n" +
-	"\x04seed\x18\x02 \x01(\tR\x04seed\"\xd2\x01\n" +
+	"\x04seed\x18\x02 \x01(\tR\x04seed\"\xf3\x01\n" +
 	"\bSettings\x12\x14\n" +
 	"\x05lease\x18\x01 \x01(\x03R\x05lease\x12!\n" +
 	"\fexpire_after\x18\x02 \x01(\x03R\vexpireAfter\x12!\n" +
 	"\fforget_after\x18\x03 \x01(\x03R\vforgetAfter\x12&\n" +
 	"\x0fmax_clock_ahead\x18\x04 \x01(\x03R\rmaxClockAhead\x12%\n" +
 	"\x0emax_unfinished\x18\x05 \x01(\x03R\rmaxUnfinished\x12\x1b\n" +
-	"\tmax_paths\x18\x06 \x01(\x03R\bmaxPaths\"C\n" +
+	"\tmax_paths\x18\x06 \x01(\x03R\bmaxPaths\x12\x1f\n" +
+	"\vstuck_after\x18\a \x01(\x03R\n" +
+	"stuckAfter\"C\n" +
 	"\x05Lapse\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\x04R\x05token\x12$\n" +
 	"\rconfirmations\x18\x02 \x01(\rR\rconfirmations\"#\n" +
@@ -3564,6 +3617,7 @@ var file_api_wire_command_proto_goTypes = []any{
 	(*File)(nil),             // 46: chunkline.v1.File
 	(*Extent)(nil),           // 47: chunkline.v1.Extent
 	(*Key)(nil),              // 48: chunkline.v1.Key
+	(*Origin)(nil),           // 49: chunkline.v1.Origin
 }
 var file_api_wire_command_proto_depIdxs = []int32{
 	2,  // 0: chunkline.v1.Command.ops:type_name -> chunkline.v1.Op
@@ -3613,29 +3667,30 @@ var file_api_wire_command_proto_depIdxs = []int32{
 	47, // 44: chunkline.v1.Report.extents:type_name -> chunkline.v1.Extent
 	12, // 45: chunkline.v1.Reference.report:type_name -> chunkline.v1.Report
 	48, // 46: chunkline.v1.Reference.base:type_name -> chunkline.v1.Key
-	12, // 47: chunkline.v1.Segment.reports:type_name -> chunkline.v1.Report
-	12, // 48: chunkline.v1.Part.report:type_name -> chunkline.v1.Report
-	12, // 49: chunkline.v1.Whole.report:type_name -> chunkline.v1.Report
-	48, // 50: chunkline.v1.Upload.key:type_name -> chunkline.v1.Key
-	48, // 51: chunkline.v1.GiveUp.key:type_name -> chunkline.v1.Key
-	45, // 52: chunkline.v1.DeadLetter.partition:type_name -> chunkline.v1.Partition
-	48, // 53: chunkline.v1.DeadLetter.key:type_name -> chunkline.v1.Key
-	45, // 54: chunkline.v1.Untrusted.partition:type_name -> chunkline.v1.Partition
-	19, // 55: chunkline.v1.Untrusted.samples:type_name -> chunkline.v1.DeadLetter
-	38, // 56: chunkline.v1.Retry.partitions:type_name -> chunkline.v1.Retry.Partition
-	45, // 57: chunkline.v1.Retried.partition:type_name -> chunkline.v1.Partition
-	39, // 58: chunkline.v1.Leftovers.uploads:type_name -> chunkline.v1.Leftovers.Upload
-	40, // 59: chunkline.v1.Replayed.paths:type_name -> chunkline.v1.Replayed.Path
-	37, // 60: chunkline.v1.Floors.read:type_name -> chunkline.v1.Committed.Offset
-	41, // 61: chunkline.v1.SetPipeline.pipeline:type_name -> chunkline.v1.Pipeline
-	48, // 62: chunkline.v1.Cancel.key:type_name -> chunkline.v1.Key
-	34, // 63: chunkline.v1.Configure.settings:type_name -> chunkline.v1.Settings
-	45, // 64: chunkline.v1.Committed.Offset.partition:type_name -> chunkline.v1.Partition
-	65, // [65:65] is the sub-list for method output_type
-	65, // [65:65] is the sub-list for method input_type
-	65, // [65:65] is the sub-list for extension type_name
-	65, // [65:65] is the sub-list for extension extendee
-	0,  // [0:65] is the sub-list for field type_name
+	49, // 47: chunkline.v1.Reference.origin:type_name -> chunkline.v1.Origin
+	12, // 48: chunkline.v1.Segment.reports:type_name -> chunkline.v1.Report
+	12, // 49: chunkline.v1.Part.report:type_name -> chunkline.v1.Report
+	12, // 50: chunkline.v1.Whole.report:type_name -> chunkline.v1.Report
+	48, // 51: chunkline.v1.Upload.key:type_name -> chunkline.v1.Key
+	48, // 52: chunkline.v1.GiveUp.key:type_name -> chunkline.v1.Key
+	45, // 53: chunkline.v1.DeadLetter.partition:type_name -> chunkline.v1.Partition
+	48, // 54: chunkline.v1.DeadLetter.key:type_name -> chunkline.v1.Key
+	45, // 55: chunkline.v1.Untrusted.partition:type_name -> chunkline.v1.Partition
+	19, // 56: chunkline.v1.Untrusted.samples:type_name -> chunkline.v1.DeadLetter
+	38, // 57: chunkline.v1.Retry.partitions:type_name -> chunkline.v1.Retry.Partition
+	45, // 58: chunkline.v1.Retried.partition:type_name -> chunkline.v1.Partition
+	39, // 59: chunkline.v1.Leftovers.uploads:type_name -> chunkline.v1.Leftovers.Upload
+	40, // 60: chunkline.v1.Replayed.paths:type_name -> chunkline.v1.Replayed.Path
+	37, // 61: chunkline.v1.Floors.read:type_name -> chunkline.v1.Committed.Offset
+	41, // 62: chunkline.v1.SetPipeline.pipeline:type_name -> chunkline.v1.Pipeline
+	48, // 63: chunkline.v1.Cancel.key:type_name -> chunkline.v1.Key
+	34, // 64: chunkline.v1.Configure.settings:type_name -> chunkline.v1.Settings
+	45, // 65: chunkline.v1.Committed.Offset.partition:type_name -> chunkline.v1.Partition
+	66, // [66:66] is the sub-list for method output_type
+	66, // [66:66] is the sub-list for method input_type
+	66, // [66:66] is the sub-list for extension type_name
+	66, // [66:66] is the sub-list for extension extendee
+	0,  // [0:66] is the sub-list for field type_name
 }
 
 func init() { file_api_wire_command_proto_init() }

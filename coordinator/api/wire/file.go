@@ -25,7 +25,10 @@ func (k *Key) Generation() chunk.Generation {
 }
 
 // Compare orders two generations of one path, the older first.
-func (k *Key) Compare(other *Key) int { return k.Generation().Compare(other.Generation()) }
+func (k *Key) Compare(other *Key) int {
+	a, b := k.GetCreated(), other.GetCreated()
+	return cmp.Or(cmp.Compare(a.GetSeconds(), b.GetSeconds()), cmp.Compare(a.GetNanos(), b.GetNanos()), cmp.Compare(k.GetId(), other.GetId()))
+}
 
 // NewFile returns what a chunk says about its file.
 func NewFile(r *chunk.Record) *File {
@@ -47,6 +50,9 @@ func NewFile(r *chunk.Record) *File {
 	}
 	if r.Last {
 		f.End = &End{Chunks: r.Index + 1, Crc: r.FileCRC, Sha256: r.SHA256}
+		if r.Base != nil {
+			f.End.Chunks = r.Index + r.Chunks()
+		}
 		if r.After != nil {
 			f.End.Marker = &Marker{Topic: r.After.Topic, Offsets: r.After.Offsets}
 		}

@@ -645,7 +645,9 @@ type Pipeline struct {
 	// the one that it sees, and the ledger keeps the first.
 	Directory string `protobuf:"bytes,8,opt,name=directory,proto3" json:"directory,omitempty"`
 	// Since version 3: workers refuse records that no trusted sender has signed.
-	Signed        bool `protobuf:"varint,9,opt,name=signed,proto3" json:"signed,omitempty"`
+	Signed bool `protobuf:"varint,9,opt,name=signed,proto3" json:"signed,omitempty"`
+	// Since version 4: the worker has a key to decrypt records. Workers need not agree on this.
+	Decrypts      bool `protobuf:"varint,10,opt,name=decrypts,proto3" json:"decrypts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -739,6 +741,13 @@ func (x *Pipeline) GetDirectory() string {
 func (x *Pipeline) GetSigned() bool {
 	if x != nil {
 		return x.Signed
+	}
+	return false
+}
+
+func (x *Pipeline) GetDecrypts() bool {
+	if x != nil {
+		return x.Decrypts
 	}
 	return false
 }
@@ -930,7 +939,7 @@ const file_api_wire_file_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\v2\x11.chunkline.v1.KeyR\x03key\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x03R\x04size\x12\x15\n" +
 	"\x03crc\x18\x03 \x01(\x06H\x00R\x03crc\x88\x01\x01B\x06\n" +
-	"\x04_crc\"\x94\x02\n" +
+	"\x04_crc\"\xb0\x02\n" +
 	"\bPipeline\x12\x16\n" +
 	"\x06topics\x18\x01 \x03(\tR\x06topics\x12\x14\n" +
 	"\x05group\x18\x02 \x01(\tR\x05group\x12\x18\n" +
@@ -940,7 +949,9 @@ const file_api_wire_file_proto_rawDesc = "" +
 	"\fevents_topic\x18\x06 \x01(\tR\veventsTopic\x12\x1c\n" +
 	"\texecutors\x18\a \x03(\tR\texecutors\x12\x1c\n" +
 	"\tdirectory\x18\b \x01(\tR\tdirectory\x12\x16\n" +
-	"\x06signed\x18\t \x01(\bR\x06signed\"[\n" +
+	"\x06signed\x18\t \x01(\bR\x06signed\x12\x1a\n" +
+	"\bdecrypts\x18\n" +
+	" \x01(\bR\bdecrypts\"[\n" +
 	"\x06Notice\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12\x19\n" +

@@ -227,7 +227,9 @@ type BeatReply struct {
 	// The beat's tokens that are not leases any more.
 	Lost []uint64 `protobuf:"varint,2,rep,packed,name=lost,proto3" json:"lost,omitempty"`
 	// What is left to retry in the beat's partitions.
-	Retries       []*Retry_Partition `protobuf:"bytes,3,rep,name=retries,proto3" json:"retries,omitempty"`
+	Retries []*Retry_Partition `protobuf:"bytes,3,rep,name=retries,proto3" json:"retries,omitempty"`
+	// The commit watermarks.
+	Floors        []*Floor `protobuf:"bytes,4,rep,name=floors,proto3" json:"floors,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -279,6 +281,13 @@ func (x *BeatReply) GetLost() []uint64 {
 func (x *BeatReply) GetRetries() []*Retry_Partition {
 	if x != nil {
 		return x.Retries
+	}
+	return nil
+}
+
+func (x *BeatReply) GetFloors() []*Floor {
+	if x != nil {
+		return x.Floors
 	}
 	return nil
 }
@@ -401,11 +410,12 @@ const file_api_wire_service_proto_rawDesc = "" +
 	"\x03lag\x18\x03 \x01(\x03R\x03lag\x12\x1b\n" +
 	"\tcaught_up\x18\x04 \x01(\bR\bcaughtUp\x12\x1b\n" +
 	"\tlog_start\x18\x05 \x01(\x03R\blogStart\x12%\n" +
-	"\x0enear_retention\x18\x06 \x01(\x03R\rnearRetention\"\x83\x01\n" +
+	"\x0enear_retention\x18\x06 \x01(\x03R\rnearRetention\"\xb0\x01\n" +
 	"\tBeatReply\x12)\n" +
 	"\x05terms\x18\x01 \x01(\v2\x13.chunkline.v1.TermsR\x05terms\x12\x12\n" +
 	"\x04lost\x18\x02 \x03(\x04R\x04lost\x127\n" +
-	"\aretries\x18\x03 \x03(\v2\x1d.chunkline.v1.Retry.PartitionR\aretries2\x82\x01\n" +
+	"\aretries\x18\x03 \x03(\v2\x1d.chunkline.v1.Retry.PartitionR\aretries\x12+\n" +
+	"\x06floors\x18\x04 \x03(\v2\x13.chunkline.v1.FloorR\x06floors2\x82\x01\n" +
 	"\rWorkerService\x127\n" +
 	"\x06Submit\x12\x18.chunkline.v1.Submission\x1a\x13.chunkline.v1.Reply\x128\n" +
 	"\tHeartbeat\x12\x12.chunkline.v1.Beat\x1a\x17.chunkline.v1.BeatReplyB Z\x1echunkline/coordinator/api/wireb\x06proto3"
@@ -431,22 +441,24 @@ var file_api_wire_service_proto_goTypes = []any{
 	(*Op)(nil),              // 4: chunkline.v1.Op
 	(*Terms)(nil),           // 5: chunkline.v1.Terms
 	(*Retry_Partition)(nil), // 6: chunkline.v1.Retry.Partition
-	(*Reply)(nil),           // 7: chunkline.v1.Reply
+	(*Floor)(nil),           // 7: chunkline.v1.Floor
+	(*Reply)(nil),           // 8: chunkline.v1.Reply
 }
 var file_api_wire_service_proto_depIdxs = []int32{
 	4, // 0: chunkline.v1.Submission.ops:type_name -> chunkline.v1.Op
 	3, // 1: chunkline.v1.Beat.readings:type_name -> chunkline.v1.Beat.Reading
 	5, // 2: chunkline.v1.BeatReply.terms:type_name -> chunkline.v1.Terms
 	6, // 3: chunkline.v1.BeatReply.retries:type_name -> chunkline.v1.Retry.Partition
-	0, // 4: chunkline.v1.WorkerService.Submit:input_type -> chunkline.v1.Submission
-	1, // 5: chunkline.v1.WorkerService.Heartbeat:input_type -> chunkline.v1.Beat
-	7, // 6: chunkline.v1.WorkerService.Submit:output_type -> chunkline.v1.Reply
-	2, // 7: chunkline.v1.WorkerService.Heartbeat:output_type -> chunkline.v1.BeatReply
-	6, // [6:8] is the sub-list for method output_type
-	4, // [4:6] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	7, // 4: chunkline.v1.BeatReply.floors:type_name -> chunkline.v1.Floor
+	0, // 5: chunkline.v1.WorkerService.Submit:input_type -> chunkline.v1.Submission
+	1, // 6: chunkline.v1.WorkerService.Heartbeat:input_type -> chunkline.v1.Beat
+	8, // 7: chunkline.v1.WorkerService.Submit:output_type -> chunkline.v1.Reply
+	2, // 8: chunkline.v1.WorkerService.Heartbeat:output_type -> chunkline.v1.BeatReply
+	7, // [7:9] is the sub-list for method output_type
+	5, // [5:7] is the sub-list for method input_type
+	5, // [5:5] is the sub-list for extension type_name
+	5, // [5:5] is the sub-list for extension extendee
+	0, // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_api_wire_service_proto_init() }

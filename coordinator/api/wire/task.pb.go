@@ -114,9 +114,11 @@ type Task struct {
 	Segments []string  `protobuf:"bytes,9,rep,name=segments,proto3" json:"segments,omitempty"`
 	Notices  []*Notice `protobuf:"bytes,10,rep,name=notices,proto3" json:"notices,omitempty"`
 	Executor string    `protobuf:"bytes,11,opt,name=executor,proto3" json:"executor,omitempty"`
+	// Since version 4, on a stat: also list where the pipeline's partitions end.
+	ListEnds bool `protobuf:"varint,12,opt,name=list_ends,json=listEnds,proto3" json:"list_ends,omitempty"`
 	// A published generation whose bytes are in doubt. A stat that
 	// finds it reads them, and gives their CRC in place of the one that is recorded.
-	Suspect       *File `protobuf:"bytes,40,opt,name=suspect,proto3" json:"suspect,omitempty"`
+	Suspect       *File `protobuf:"bytes,13,opt,name=suspect,proto3" json:"suspect,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -226,6 +228,13 @@ func (x *Task) GetExecutor() string {
 		return x.Executor
 	}
 	return ""
+}
+
+func (x *Task) GetListEnds() bool {
+	if x != nil {
+		return x.ListEnds
+	}
+	return false
 }
 
 func (x *Task) GetSuspect() *File {
@@ -464,8 +473,10 @@ func (x *Piece) GetCrc() uint64 {
 type Refetch struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Chunks, as Ranges.
-	Wanted        []int64   `protobuf:"varint,1,rep,packed,name=wanted,proto3" json:"wanted,omitempty"`
-	Origins       []*Origin `protobuf:"bytes,2,rep,name=origins,proto3" json:"origins,omitempty"`
+	Wanted  []int64   `protobuf:"varint,1,rep,packed,name=wanted,proto3" json:"wanted,omitempty"`
+	Origins []*Origin `protobuf:"bytes,2,rep,name=origins,proto3" json:"origins,omitempty"`
+	// Since version 4: the file at the path must not be read for the generation's references.
+	WithoutBase   bool `protobuf:"varint,3,opt,name=without_base,json=withoutBase,proto3" json:"without_base,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -512,6 +523,13 @@ func (x *Refetch) GetOrigins() []*Origin {
 		return x.Origins
 	}
 	return nil
+}
+
+func (x *Refetch) GetWithoutBase() bool {
+	if x != nil {
+		return x.WithoutBase
+	}
+	return false
 }
 
 // Finish ends a lease. A holder whose write has an unknown outcome must not
@@ -721,7 +739,9 @@ func (x *Written) GetUpload() string {
 type Looked struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Unset if nothing is there.
-	Object        *Object `protobuf:"bytes,1,opt,name=object,proto3" json:"object,omitempty"`
+	Object *Object `protobuf:"bytes,1,opt,name=object,proto3" json:"object,omitempty"`
+	// Since version 4, if the task asked for them.
+	Ends          []*Offset `protobuf:"bytes,2,rep,name=ends,proto3" json:"ends,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -763,6 +783,74 @@ func (x *Looked) GetObject() *Object {
 	return nil
 }
 
+func (x *Looked) GetEnds() []*Offset {
+	if x != nil {
+		return x.Ends
+	}
+	return nil
+}
+
+// Offset is a place in a partition.
+type Offset struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Topic         string                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
+	Partition     int32                  `protobuf:"varint,2,opt,name=partition,proto3" json:"partition,omitempty"`
+	Offset        int64                  `protobuf:"varint,3,opt,name=offset,proto3" json:"offset,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Offset) Reset() {
+	*x = Offset{}
+	mi := &file_api_wire_task_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Offset) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Offset) ProtoMessage() {}
+
+func (x *Offset) ProtoReflect() protoreflect.Message {
+	mi := &file_api_wire_task_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Offset.ProtoReflect.Descriptor instead.
+func (*Offset) Descriptor() ([]byte, []int) {
+	return file_api_wire_task_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Offset) GetTopic() string {
+	if x != nil {
+		return x.Topic
+	}
+	return ""
+}
+
+func (x *Offset) GetPartition() int32 {
+	if x != nil {
+		return x.Partition
+	}
+	return 0
+}
+
+func (x *Offset) GetOffset() int64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
 // Damage names staged data that is missing or wrong.
 type Damage struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -776,7 +864,7 @@ type Damage struct {
 
 func (x *Damage) Reset() {
 	*x = Damage{}
-	mi := &file_api_wire_task_proto_msgTypes[8]
+	mi := &file_api_wire_task_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -788,7 +876,7 @@ func (x *Damage) String() string {
 func (*Damage) ProtoMessage() {}
 
 func (x *Damage) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_task_proto_msgTypes[8]
+	mi := &file_api_wire_task_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -801,7 +889,7 @@ func (x *Damage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Damage.ProtoReflect.Descriptor instead.
 func (*Damage) Descriptor() ([]byte, []int) {
-	return file_api_wire_task_proto_rawDescGZIP(), []int{8}
+	return file_api_wire_task_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Damage) GetSegments() []string {
@@ -843,7 +931,7 @@ type Trouble struct {
 
 func (x *Trouble) Reset() {
 	*x = Trouble{}
-	mi := &file_api_wire_task_proto_msgTypes[9]
+	mi := &file_api_wire_task_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -855,7 +943,7 @@ func (x *Trouble) String() string {
 func (*Trouble) ProtoMessage() {}
 
 func (x *Trouble) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_task_proto_msgTypes[9]
+	mi := &file_api_wire_task_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -868,7 +956,7 @@ func (x *Trouble) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Trouble.ProtoReflect.Descriptor instead.
 func (*Trouble) Descriptor() ([]byte, []int) {
-	return file_api_wire_task_proto_rawDescGZIP(), []int{9}
+	return file_api_wire_task_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Trouble) GetReason() string {
@@ -911,14 +999,16 @@ type Done struct {
 	// The chunks of a refetch that Kafka no longer has, as Ranges.
 	Gone []int64 `protobuf:"varint,1,rep,packed,name=gone,proto3" json:"gone,omitempty"`
 	// Since version 3: a partition that held them was truncated.
-	Truncated     bool `protobuf:"varint,2,opt,name=truncated,proto3" json:"truncated,omitempty"`
+	Truncated bool `protobuf:"varint,2,opt,name=truncated,proto3" json:"truncated,omitempty"`
+	// Since version 4: some of them are references that could not be used.
+	BaseDiffers   bool `protobuf:"varint,3,opt,name=base_differs,json=baseDiffers,proto3" json:"base_differs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Done) Reset() {
 	*x = Done{}
-	mi := &file_api_wire_task_proto_msgTypes[10]
+	mi := &file_api_wire_task_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -930,7 +1020,7 @@ func (x *Done) String() string {
 func (*Done) ProtoMessage() {}
 
 func (x *Done) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_task_proto_msgTypes[10]
+	mi := &file_api_wire_task_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -943,7 +1033,7 @@ func (x *Done) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Done.ProtoReflect.Descriptor instead.
 func (*Done) Descriptor() ([]byte, []int) {
-	return file_api_wire_task_proto_rawDescGZIP(), []int{10}
+	return file_api_wire_task_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Done) GetGone() []int64 {
@@ -960,11 +1050,18 @@ func (x *Done) GetTruncated() bool {
 	return false
 }
 
+func (x *Done) GetBaseDiffers() bool {
+	if x != nil {
+		return x.BaseDiffers
+	}
+	return false
+}
+
 var File_api_wire_task_proto protoreflect.FileDescriptor
 
 const file_api_wire_task_proto_rawDesc = "" +
 	"\n" +
-	"\x13api/wire/task.proto\x12\fchunkline.v1\x1a\x13api/wire/file.proto\"\xc2\x04\n" +
+	"\x13api/wire/task.proto\x12\fchunkline.v1\x1a\x13api/wire/file.proto\"\xdf\x04\n" +
 	"\x04Task\x12+\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x17.chunkline.v1.Task.KindR\x04kind\x12\x14\n" +
 	"\x05token\x18\x02 \x01(\x04R\x05token\x12\x14\n" +
@@ -977,8 +1074,9 @@ const file_api_wire_task_proto_rawDesc = "" +
 	"\bsegments\x18\t \x03(\tR\bsegments\x12.\n" +
 	"\anotices\x18\n" +
 	" \x03(\v2\x14.chunkline.v1.NoticeR\anotices\x12\x1a\n" +
-	"\bexecutor\x18\v \x01(\tR\bexecutor\x12,\n" +
-	"\asuspect\x18( \x01(\v2\x12.chunkline.v1.FileR\asuspect\"\x9c\x01\n" +
+	"\bexecutor\x18\v \x01(\tR\bexecutor\x12\x1b\n" +
+	"\tlist_ends\x18\f \x01(\bR\blistEnds\x12,\n" +
+	"\asuspect\x18\r \x01(\v2\x12.chunkline.v1.FileR\asuspect\"\x9c\x01\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +
@@ -1007,10 +1105,11 @@ const file_api_wire_task_proto_rawDesc = "" +
 	"\asegment\x18\x01 \x01(\tR\asegment\x12\x16\n" +
 	"\x06offset\x18\x02 \x01(\x03R\x06offset\x12\x12\n" +
 	"\x04size\x18\x03 \x01(\x03R\x04size\x12\x10\n" +
-	"\x03crc\x18\x04 \x01(\x06R\x03crc\"Q\n" +
+	"\x03crc\x18\x04 \x01(\x06R\x03crc\"t\n" +
 	"\aRefetch\x12\x16\n" +
 	"\x06wanted\x18\x01 \x03(\x03R\x06wanted\x12.\n" +
-	"\aorigins\x18\x02 \x03(\v2\x14.chunkline.v1.OriginR\aorigins\"\xd8\x02\n" +
+	"\aorigins\x18\x02 \x03(\v2\x14.chunkline.v1.OriginR\aorigins\x12!\n" +
+	"\fwithout_base\x18\x03 \x01(\bR\vwithoutBase\"\xd8\x02\n" +
 	"\x06Finish\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\x04R\x05token\x12#\n" +
 	"\x03key\x18\x02 \x01(\v2\x11.chunkline.v1.KeyR\x03key\x12\x18\n" +
@@ -1022,9 +1121,14 @@ const file_api_wire_task_proto_rawDesc = "" +
 	"\x04done\x18\b \x01(\v2\x12.chunkline.v1.DoneH\x00R\x04doneB\t\n" +
 	"\aoutcome\"!\n" +
 	"\aWritten\x12\x16\n" +
-	"\x06upload\x18\x01 \x01(\tR\x06upload\"6\n" +
+	"\x06upload\x18\x01 \x01(\tR\x06upload\"`\n" +
 	"\x06Looked\x12,\n" +
-	"\x06object\x18\x01 \x01(\v2\x14.chunkline.v1.ObjectR\x06object\"R\n" +
+	"\x06object\x18\x01 \x01(\v2\x14.chunkline.v1.ObjectR\x06object\x12(\n" +
+	"\x04ends\x18\x02 \x03(\v2\x14.chunkline.v1.OffsetR\x04ends\"T\n" +
+	"\x06Offset\x12\x14\n" +
+	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x1c\n" +
+	"\tpartition\x18\x02 \x01(\x05R\tpartition\x12\x16\n" +
+	"\x06offset\x18\x03 \x01(\x03R\x06offset\"R\n" +
 	"\x06Damage\x12\x1a\n" +
 	"\bsegments\x18\x01 \x03(\tR\bsegments\x12\x16\n" +
 	"\x06upload\x18\x02 \x01(\tR\x06upload\x12\x14\n" +
@@ -1035,10 +1139,11 @@ const file_api_wire_task_proto_rawDesc = "" +
 	"\x06denied\x18\x03 \x01(\bR\x06denied\x12\x1f\n" +
 	"\vretry_after\x18\x04 \x01(\x03R\n" +
 	"retryAfter\x12\x12\n" +
-	"\x04park\x18\x05 \x01(\bR\x04park\"8\n" +
+	"\x04park\x18\x05 \x01(\bR\x04park\"[\n" +
 	"\x04Done\x12\x12\n" +
 	"\x04gone\x18\x01 \x03(\x03R\x04gone\x12\x1c\n" +
-	"\ttruncated\x18\x02 \x01(\bR\ttruncatedB Z\x1echunkline/coordinator/api/wireb\x06proto3"
+	"\ttruncated\x18\x02 \x01(\bR\ttruncated\x12!\n" +
+	"\fbase_differs\x18\x03 \x01(\bR\vbaseDiffersB Z\x1echunkline/coordinator/api/wireb\x06proto3"
 
 var (
 	file_api_wire_task_proto_rawDescOnce sync.Once
@@ -1053,7 +1158,7 @@ func file_api_wire_task_proto_rawDescGZIP() []byte {
 }
 
 var file_api_wire_task_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_api_wire_task_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_api_wire_task_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_api_wire_task_proto_goTypes = []any{
 	(Task_Kind)(0),   // 0: chunkline.v1.Task.Kind
 	(*Task)(nil),     // 1: chunkline.v1.Task
@@ -1064,37 +1169,39 @@ var file_api_wire_task_proto_goTypes = []any{
 	(*Finish)(nil),   // 6: chunkline.v1.Finish
 	(*Written)(nil),  // 7: chunkline.v1.Written
 	(*Looked)(nil),   // 8: chunkline.v1.Looked
-	(*Damage)(nil),   // 9: chunkline.v1.Damage
-	(*Trouble)(nil),  // 10: chunkline.v1.Trouble
-	(*Done)(nil),     // 11: chunkline.v1.Done
-	(*File)(nil),     // 12: chunkline.v1.File
-	(*Notice)(nil),   // 13: chunkline.v1.Notice
-	(*Origin)(nil),   // 14: chunkline.v1.Origin
-	(*Key)(nil),      // 15: chunkline.v1.Key
-	(*Object)(nil),   // 16: chunkline.v1.Object
+	(*Offset)(nil),   // 9: chunkline.v1.Offset
+	(*Damage)(nil),   // 10: chunkline.v1.Damage
+	(*Trouble)(nil),  // 11: chunkline.v1.Trouble
+	(*Done)(nil),     // 12: chunkline.v1.Done
+	(*File)(nil),     // 13: chunkline.v1.File
+	(*Notice)(nil),   // 14: chunkline.v1.Notice
+	(*Origin)(nil),   // 15: chunkline.v1.Origin
+	(*Key)(nil),      // 16: chunkline.v1.Key
+	(*Object)(nil),   // 17: chunkline.v1.Object
 }
 var file_api_wire_task_proto_depIdxs = []int32{
 	0,  // 0: chunkline.v1.Task.kind:type_name -> chunkline.v1.Task.Kind
-	12, // 1: chunkline.v1.Task.file:type_name -> chunkline.v1.File
+	13, // 1: chunkline.v1.Task.file:type_name -> chunkline.v1.File
 	2,  // 2: chunkline.v1.Task.merge:type_name -> chunkline.v1.Merge
 	5,  // 3: chunkline.v1.Task.refetch:type_name -> chunkline.v1.Refetch
-	13, // 4: chunkline.v1.Task.notices:type_name -> chunkline.v1.Notice
-	12, // 5: chunkline.v1.Task.suspect:type_name -> chunkline.v1.File
+	14, // 4: chunkline.v1.Task.notices:type_name -> chunkline.v1.Notice
+	13, // 5: chunkline.v1.Task.suspect:type_name -> chunkline.v1.File
 	3,  // 6: chunkline.v1.Merge.parts:type_name -> chunkline.v1.PartPlan
 	4,  // 7: chunkline.v1.PartPlan.pieces:type_name -> chunkline.v1.Piece
-	14, // 8: chunkline.v1.Refetch.origins:type_name -> chunkline.v1.Origin
-	15, // 9: chunkline.v1.Finish.key:type_name -> chunkline.v1.Key
+	15, // 8: chunkline.v1.Refetch.origins:type_name -> chunkline.v1.Origin
+	16, // 9: chunkline.v1.Finish.key:type_name -> chunkline.v1.Key
 	7,  // 10: chunkline.v1.Finish.written:type_name -> chunkline.v1.Written
 	8,  // 11: chunkline.v1.Finish.looked:type_name -> chunkline.v1.Looked
-	9,  // 12: chunkline.v1.Finish.damage:type_name -> chunkline.v1.Damage
-	10, // 13: chunkline.v1.Finish.trouble:type_name -> chunkline.v1.Trouble
-	11, // 14: chunkline.v1.Finish.done:type_name -> chunkline.v1.Done
-	16, // 15: chunkline.v1.Looked.object:type_name -> chunkline.v1.Object
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	10, // 12: chunkline.v1.Finish.damage:type_name -> chunkline.v1.Damage
+	11, // 13: chunkline.v1.Finish.trouble:type_name -> chunkline.v1.Trouble
+	12, // 14: chunkline.v1.Finish.done:type_name -> chunkline.v1.Done
+	17, // 15: chunkline.v1.Looked.object:type_name -> chunkline.v1.Object
+	9,  // 16: chunkline.v1.Looked.ends:type_name -> chunkline.v1.Offset
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_api_wire_task_proto_init() }
@@ -1116,7 +1223,7 @@ func file_api_wire_task_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_wire_task_proto_rawDesc), len(file_api_wire_task_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   11,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -33,6 +33,17 @@ func Cancelled(why string) string    { return "cancelled by the sender: " + why 
 func Conflict(what string) string    { return "conflict: " + what }
 func Refused(why string) string      { return "the store refuses the path: " + why }
 
+// SupersededByOther is Superseded where the newer generation may be another sender's.
+func SupersededByOther(by *wire.File, own *wire.Key) string {
+	other := "at the destination"
+	if by.Sender() != "" {
+		other = fmt.Sprintf("from the sender %q", by.Sender())
+	}
+	at := func(k *wire.Key) string { return k.Created.AsTime().Format(time.RFC3339Nano) }
+	return fmt.Sprintf("%s %s, which is dated %s, while this one is dated %s; if this one was sent later, check the senders' clocks",
+		Superseded(by.Key), other, at(by.Key), at(own))
+}
+
 func NoProgress(d time.Duration) string { return fmt.Sprintf("no progress for %s", d) }
 
 func TooManyUnfinished(limit int64) string {

@@ -86,3 +86,11 @@ type OlderWorker struct {
 func (e OlderWorker) Error() string {
 	return fmt.Sprintf("worker %s runs an older release, and the ledger has format %d: upgrade this worker; Kafka holds the backlog meanwhile", e.Name, e.Format)
 }
+
+// BehindNewer says why a generation is not merged.
+const BehindNewer = "a newer generation is on its way; this one is published only if that fails or gets stuck"
+
+// AwaitsBase says why a delta is not completed.
+func AwaitsBase(base *wire.Key) string {
+	return "this delta waits for its base, generation " + base.Id
+}

@@ -78,8 +78,8 @@ type Consumer struct {
 	mu     sync.Mutex
 	owned  map[record.Partition]uint64
 	serial uint64
-	// committers holds the cluster that each of the offsets just fetched names.
-	committers map[record.Partition]stager.Committer
+	// commitMetadata belongs to the offsets that were just fetched.
+	commitMetadata map[record.Partition]string
 }
 
 // Open connects and finds the topics.

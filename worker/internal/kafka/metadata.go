@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"chunkline/coordinator/api/wire"
 	"chunkline/source/partitions"
 	"chunkline/worker/internal/record"
 	"chunkline/worker/internal/stager"
@@ -68,6 +69,28 @@ func (c *Consumer) readMetadata(ctx context.Context) (metadata, error) {
 		}
 	}
 	return s, nil
+}
+
+// Ends implements tasks.Kafka.
+func (c *Consumer) Ends(ctx context.Context) (ends []*wire.Offset, _ error) {
+	s, err := c.readMetadata(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("list the ends of the partitions: %w", err)
+	}
+	for _, topic := range c.Topics {
+		for number := range int32(len(s.topics[topic].Partitions)) {
+			bounds, answered := s.boundsOf(record.Partition{Topic: topic, Number: number})
+			if !answered {
+				return nil, fmt.Errorf("list the end of %s partition %d: %w", topic, number, s.whyUnanswered(topic))
+			}
+			ends = append(ends, &wire.Offset{Topic: topic, Partition: number, Offset: bounds.End})
+		}
+	}
+	return ends, nil
+}
+
+func (s metadata) whyUnanswered(topic string) error {
+	return cmp.Or(s.topics[topic].Outage(), s.offsetsErr, errors.New("the partition is not listed"))
 }
 
 // boundsOf returns bounds that any offset lies within for a partition that did not

@@ -3,7 +3,6 @@ package kafka
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 
 	"chunkline/worker/internal/record"
@@ -57,7 +56,7 @@ func (c *Consumer) assign(ctx context.Context, committed startOffsets) (startOff
 
 func (c *Consumer) startPartition(ctx context.Context, s metadata, p record.Partition, committed kgo.EpochOffset) (stager.Start, error) {
 	c.mu.Lock()
-	group := stager.GroupOffset{Offset: committed.Offset, LeaderEpoch: committed.Epoch, Committer: c.committers[p]}
+	group := groupOffset(committed.Offset, committed.Epoch, c.commitMetadata[p])
 	c.mu.Unlock()
 	bounds, answered := s.boundsOf(p)
 	a := stager.Assignment{Partition: p, TopicID: s.topicID(p.Topic)}
@@ -113,15 +112,17 @@ func (c *Consumer) Commit(ctx context.Context, offsets []stager.Offset) (acknowl
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	c.group.CommitOffsetsSync(kgo.PreCommitFnContext(ctx, c.addCommitMetadata), commit, func(_ *kgo.Client, _ *kmsg.OffsetCommitRequest, response *kmsg.OffsetCommitResponse, err error) {
+	ctx = kgo.PreCommitFnContext(ctx, func(request *kmsg.OffsetCommitRequest) error {
+		c.addCommitMetadata(request, offsets)
+		return nil
+	})
+	c.group.CommitOffsetsSync(ctx, commit, func(_ *kgo.Client, _ *kmsg.OffsetCommitRequest, response *kmsg.OffsetCommitResponse, err error) {
 		if failure = err; err != nil {
 			return
 		}
 		for _, t := range response.Topics {
 			for _, p := range t.Partitions {
-				i := slices.IndexFunc(offsets, func(o stager.Offset) bool {
-					return o.Number == p.Partition && (o.Topic == t.Topic || t.Topic == "" && slices.Equal(o.TopicID, t.TopicID[:]))
-				})
+				i := indexOf(offsets, t.Topic, t.TopicID, p.Partition)
 				if err := kerr.ErrorForCode(p.ErrorCode); err != nil {
 					failure = errors.Join(failure, err)
 				} else if i >= 0 {

@@ -1,7 +1,6 @@
 package kafka
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,7 +25,7 @@ func (c *Consumer) Reread(ctx context.Context, origin *wire.Origin, each func(re
 	s, err := c.readMetadata(ctx)
 	bounds, answered := s.boundsOf(record.Partition{Topic: origin.Topic, Number: origin.Partition})
 	if err == nil && !answered && int(origin.Partition) < len(s.topics[origin.Topic].Partitions) {
-		err = cmp.Or(s.topics[origin.Topic].Outage(), s.offsetsErr, errors.New("the partition is not listed"))
+		err = s.whyUnanswered(origin.Topic)
 	}
 	if err != nil {
 		return fmt.Errorf("read from Kafka again: %w", err)

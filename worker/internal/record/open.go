@@ -46,7 +46,7 @@ func (o *Opener) TooLarge(offset int64, leaderEpoch int32, reason string) Record
 func (o *Opener) Open(offset int64, leaderEpoch int32, headers []chunk.Header, value []byte, in *Fetch) Record {
 	encrypted := envelope.Encrypted(headers)
 	if o.Trust == nil && !encrypted {
-		return Decode(offset, leaderEpoch, headers, value, in)
+		return refuseUnsealed(Decode(offset, leaderEpoch, headers, value, in))
 	}
 	named, identified := chunk.Identify(headers)
 	refusal := &Refusal{}
@@ -87,7 +87,7 @@ func (o *Opener) Open(offset int64, leaderEpoch int32, headers []chunk.Header, v
 		if _, refusal.Retryable = errors.AsType[*envelope.NoKeyError](err); !refusal.Retryable {
 			fault.Header = "value"
 		}
-		if identified {
+		if identified && !errors.Is(err, envelope.ErrNotItsSender) {
 			fault.Generation = &named.Generation
 		}
 		return refuse(fault)
@@ -98,6 +98,16 @@ func (o *Opener) Open(offset int64, leaderEpoch int32, headers []chunk.Header, v
 		if isChecksum(r.Fault.Header) {
 			r.Fault.Reason = "is wrong" // the usual reason quotes it
 		}
+	}
+	return refuseUnsealed(r)
+}
+
+// refuseUnsealed turns a plain chunk or reference of a sealed generation into a dead letter that
+// names no generation. Comparing it with the real ones would tell its writer whether it has guessed them.
+func refuseUnsealed(r Record) Record {
+	if c := r.Chunk; c != nil && !r.Encrypted && c.Cancel == "" && chunk.Sealed(c.ID) {
+		r = r.Reject("value", envelope.ErrNotItsSender.Error())
+		r.Fault.Generation, r.Fault.Index = nil, -1
 	}
 	return r
 }

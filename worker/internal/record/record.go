@@ -116,7 +116,7 @@ func (r Record) Reject(header, reason string) Record {
 	if c.Cancel != "" {
 		fault.Index = -1
 	}
-	headers := slices.DeleteFunc(c.Headers(), func(h chunk.Header) bool { return r.Encrypted && isChecksum(h.Key) })
+	headers := slices.DeleteFunc(c.Headers(), func(h chunk.Header) bool { return r.Encrypted && isChecksum(h.Key) || h.Key == "base.secret" })
 	return Record{Offset: r.Offset, LeaderEpoch: r.LeaderEpoch, Fault: fault, Headers: shorten(headers)}
 }
 

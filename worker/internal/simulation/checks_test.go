@@ -150,7 +150,7 @@ func (c *coordinator) checkLeases(s *wire.Submission, reply *wire.Reply) {
 			if p.token != 0 && c.leased(p.token) || task.Token <= c.highest {
 				c.failf("P4: %s gets lease %d after lease %d", p.name, task.Token, p.token)
 			}
-			p.token, c.highest = task.Token, task.Token
+			p.token, p.leasedID, c.highest = task.Token, task.File.GetKey().GetId(), task.Token
 		}
 	}
 }
@@ -165,7 +165,7 @@ func (c *coordinator) noteConfirm(op *wire.Confirm) {
 	for _, p := range c.paths {
 		for _, g := range p.generations {
 			if p.token == op.Token {
-				g.publishedAtConfirm = g.published
+				g.publishedAtConfirm, g.confirmed = g.published, g.confirmed || g.ID == p.leasedID
 			}
 		}
 	}
@@ -211,6 +211,11 @@ func (w *world) forgotten(p *path) {
 
 func (w *world) observeGeneration(g *generation, view api.Generation) {
 	changed := view.State != g.view.State
+	for prefix, what := range map[string]string{"a newer generation": "behind a newer one", "this delta waits": "delta waits"} {
+		if strings.HasPrefix(view.Reason, prefix) && view.Reason != g.view.Reason {
+			w.saw(what)
+		}
+	}
 	g.view = view
 	switch {
 	case !changed || !ended(view):
@@ -311,7 +316,7 @@ func (w *world) mayLose(g *generation) bool {
 	return (w.gaps || w.guarantee == atMostOnce || (w.trims || g.truncated) && g.writes > 0 || g.abandoned) && g.view.State != api.Published
 }
 
-// checkOutcome checks that each path's newest generation has arrived.
+// checkOutcome checks that every generation is accounted for, and that each path holds the one that it should.
 func (w *world) checkOutcome() {
 	for _, p := range w.paths {
 		for _, g := range p.generations {
@@ -329,16 +334,6 @@ func (w *world) checkOutcome() {
 				w.failf("%s is published, and its executor never succeeded", g.ID)
 			}
 		}
-		g := p.generations[len(p.generations)-1]
-		switch {
-		case g.flaw != sound || w.mayLose(g):
-		case w.amnesia && g.base != nil && g.writes == 0 && !g.told: // the request to send it in full was lost with the ledger
-		case g.writes == 0 || !g.published:
-			w.failf("%s was sent whole and never arrived: %+v", g.ID, g.view)
-		case p.object != nil && p.object.Generation.ID != g.ID:
-			w.failf("P2: %s is at the destination, after %s", p.object.Generation.ID, g.ID)
-		case p.object == nil && (w.replays || !w.consumer):
-			w.failf("%s is not at the destination: %+v", g.ID, g.view)
-		}
+		w.checkNewestArrived(p)
 	}
 }

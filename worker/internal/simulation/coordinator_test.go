@@ -55,7 +55,7 @@ func (c *coordinator) elect() {
 	}
 	settings := &wire.Settings{
 		Lease: int64(lease), ExpireAfter: int64(25 * lease), ForgetAfter: int64(24 * time.Hour),
-		MaxClockAhead: int64(time.Hour), MaxUnfinished: 1000, MaxPaths: 1000,
+		MaxClockAhead: int64(time.Hour), MaxUnfinished: 1000, MaxPaths: 1000, StuckAfter: int64(2 * lease),
 	}
 	if c.forgetful {
 		settings.MaxPaths = 1

@@ -69,7 +69,7 @@ func (p *process) begin(t *partition) {
 func (p *process) fetchable() (cursors []*cursor) {
 	for _, c := range p.cursors {
 		news := max(c.next, c.log.start) != int64(len(c.log.records)) || c.log.survivors(c.next, c.epoch) < c.next
-		if c.located && !c.paused && news && p.session.Stager.HasCapacity() && !p.kafka.down() {
+		if c.located && !c.paused && news && p.session.Stager.HasCapacity() && !p.kafka.down() && p.now >= c.log.readableAt {
 			cursors = append(cursors, c)
 		}
 	}

@@ -77,7 +77,7 @@ func references(records []chunk.Record, base *generation) (delta []chunk.Record)
 			continue
 		}
 		if i%2 == 0 || delta[len(delta)-1].Base == nil {
-			delta = append(delta, chunk.Record{File: r.File, Index: r.Index, Base: &base.Generation})
+			delta = append(delta, chunk.Record{File: r.File, Index: r.Index, Base: &base.Generation, BaseSecret: base.secret})
 		}
 		run, sum := &delta[len(delta)-1], sha256.Sum256(r.Value)
 		run.Value = append(run.Value, sum[:]...)

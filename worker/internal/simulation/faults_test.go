@@ -38,7 +38,7 @@ func (w *world) backUpAndForget() {
 		return
 	}
 	var backup []byte
-	if w.guarantee != atLeastOnce || w.chance(0.5) {
+	if w.chance(0.5) {
 		backup = snapshot(w.coordinator.ledger)
 	}
 	w.after(w.between(0, w.storm/2), func() { w.coordinator.forget(backup) })

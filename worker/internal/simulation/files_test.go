@@ -50,6 +50,7 @@ type path struct {
 	visible  *generation // the newest that has been at the destination
 	replayed bool
 	token    uint64 // the latest lease
+	leasedID string // the generation that it is for, if any
 	known    bool   // to the ledger
 }
 
@@ -69,11 +70,13 @@ type generation struct {
 	values [][]byte
 	sum    chunk.Sum
 	flaw   flaw
-	base   *generation // set if it is sent as a delta
+	base   *generation  // set if it is sent as a delta
+	secret chunk.Secret // set if its id is derived from one
 	// Kafka has lost records of it, and some of those were not sent again.
 	truncated, abandoned bool
 
-	writes int
+	writes    int
+	confirmed bool // a worker has had permission to write it
 	// told is any event about it in Kafka, and receipt one that says published.
 	told, receipt bool
 	eventID       string
@@ -95,8 +98,14 @@ func (w *world) planFiles() {
 		p := &path{name: fmt.Sprint("p", n)}
 		w.paths = append(w.paths, p)
 		count := 1 + w.rng.IntN(4)
-		if w.deltas {
+		switch {
+		case w.chains:
+			w.planChain(p)
+			continue
+		case w.deltas:
 			count = 1 // the others follow its receipt
+		case w.fickle:
+			count += w.rng.IntN(4)
 		}
 		for i := range count {
 			// Some are created in the same instant, and ordered by their ids.
@@ -113,7 +122,7 @@ func (w *world) content(p *path) (values [][]byte) {
 	if earlier := p.generations[:len(p.generations)-1]; len(earlier) > 0 && w.landing == atOnce && w.chance(0.25) {
 		return pick(w, earlier...).values
 	}
-	large := w.chance(0.35) && (!w.deltas || w.chance(0.3)) // hashing is slow
+	large := w.chance(0.35) && (!w.deltas && !w.chains || w.chance(0.3)) // hashing is slow
 	for range w.rng.IntN(5) {
 		if large {
 			values = append(values, pick(w, blocks[:]...).data)
@@ -153,10 +162,20 @@ func (w *world) chunks(g *generation) []chunk.Record {
 func (w *world) records(p *path, g *generation) []chunk.Record {
 	g.values = w.content(p)
 	records := w.chunks(g)
-	last := &records[len(records)-1]
-	if w.badRecords && len(records) > 1 && w.chance(0.4) {
-		g.flaw = pick(w, unfinished, cancelled, wrongChecksum, contradicted)
+	switch {
+	case len(records) == 1:
+	case w.badRecords && w.chance(0.4):
+		return w.spoil(g, records, pick(w, unfinished, cancelled, wrongChecksum, contradicted))
+	case w.fickle && w.chance(0.5):
+		return w.spoil(g, records, pick(w, unfinished, cancelled))
 	}
+	return records
+}
+
+// spoil gives a generation's records a flaw.
+func (w *world) spoil(g *generation, records []chunk.Record, flaw flaw) []chunk.Record {
+	last := &records[len(records)-1]
+	g.flaw = flaw
 	switch g.flaw {
 	case unfinished:
 		i := w.rng.IntN(len(records))
@@ -178,8 +197,8 @@ func (w *world) records(p *path, g *generation) []chunk.Record {
 	return records
 }
 
-// send appends records to Kafka as chunkline's sender would, or as a careless one.
-func (w *world) send(g *generation, at time.Duration, records []chunk.Record) {
+// send appends records to Kafka as chunkline's sender would, or as a careless one. It returns when Kafka will have them.
+func (w *world) send(g *generation, at time.Duration, records []chunk.Record) time.Duration {
 	careless, base := w.chance(0.3), w.rng.IntN(4)
 	if w.chance(0.3) {
 		records = append(records, records[w.rng.IntN(len(records)):]...)
@@ -206,4 +225,5 @@ func (w *world) send(g *generation, at time.Duration, records []chunk.Record) {
 			w.kafka.append(partition, logRecord{Record: record.Record{Chunk: &r}, generation: g})
 		})
 	}
+	return at
 }

@@ -34,6 +34,8 @@ type partition struct {
 	commit  int   // the number of the commit that set group
 	checked int64 // P3 has been checked below this
 
+	readableAt time.Duration
+
 	owner  *process
 	serial uint64
 }
@@ -48,6 +50,9 @@ func newBroker(w *world) *broker {
 	b := &broker{world: w}
 	for n := range 1 + w.rng.Int32N(4) {
 		b.logs = append(b.logs, &partition{id: record.Partition{Topic: topic, Number: n}, group: stager.GroupOffset{Offset: -1, LeaderEpoch: record.NoEpoch}})
+		if w.backlog {
+			b.logs[n].readableAt = w.between(0, w.storm)
+		}
 	}
 	return b
 }
@@ -126,7 +131,7 @@ func (k consumer) Commit(ctx context.Context, offsets []stager.Offset) ([]stager
 					k.checkCommit(t, t.survivors(o.Next, o.LeaderEpoch))
 				}
 				by := stager.Committer{Cluster: k.session.Terms().Cluster, Epoch: k.epoch}
-				t.group, t.commit = stager.GroupOffset{Offset: o.Next, LeaderEpoch: o.LeaderEpoch, Committer: by}, number
+				t.group, t.commit = stager.GroupOffset{Offset: o.Next, LeaderEpoch: o.LeaderEpoch, Unfinished: &o.Unfinished, Committer: by}, number
 				if k.trims {
 					t.start = max(t.start, o.Next)
 				}
@@ -145,6 +150,19 @@ func (k consumer) Position(ctx context.Context, id record.Partition) (stager.Bou
 	var group stager.GroupOffset
 	err := k.ask(ctx, func() { bounds, group = k.kafka.logs[id.Number].bounds(), k.kafka.logs[id.Number].group })
 	return bounds, group, err
+}
+
+func (k consumer) Ends(ctx context.Context) ([]*wire.Offset, error) {
+	var ends []*wire.Offset
+	if err := k.ask(ctx, func() {
+		k.saw("search for a base")
+		for _, t := range k.kafka.logs {
+			ends = append(ends, &wire.Offset{Topic: topic, Partition: t.id.Number, Offset: int64(len(t.records))})
+		}
+	}); err != nil {
+		return nil, err
+	}
+	return ends, nil
 }
 
 func (k consumer) EndOfEpoch(ctx context.Context, id record.Partition, epoch int32) (int64, error) {

@@ -33,6 +33,7 @@ var rare = []string{
 	"upload in a directory", "staging disk full",
 	"published from a delta", "base gone", "base altered", "delta sent again in full", "dead letters retried", "refused again",
 	"truncation found by reading", "truncation found by refetching",
+	"behind a newer one", "published after a newer one failed", "delta waits", "search for a base",
 }
 
 func TestSeeds(t *testing.T) {

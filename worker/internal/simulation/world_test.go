@@ -81,9 +81,13 @@ type plan struct {
 	executes                      bool
 	// deltas has senders refer to the chunks of the last generation that was published.
 	deltas bool
+	// chains has them send deltas without waiting for this pipeline, and fickle has them cancel generations or die.
+	chains, fickle bool
+	// backlog keeps each partition from being read until some time in the storm.
+	backlog bool
 	// trustAt is until when a key and a trust entry are missing.
 	trustAt time.Duration
-	// amnesia restores the ledger from an old backup or, under at-least-once, wipes it.
+	// amnesia restores the ledger from an old backup or wipes it.
 	amnesia bool
 }
 
@@ -119,7 +123,11 @@ func newWorld(seed uint64, trace io.Writer) *world {
 		w.directory, w.landing = true, atOnce
 		w.soleWriter, w.stagesInDirectory = seed%3 == 0, seed%3 != 1
 	}
-	w.deltas = seed%7 == 3
+	w.deltas, w.chains, w.fickle = seed%7 == 3, seed%7 == 1, seed%7 == 2
+	if w.backlog = (w.chains || w.fickle) && w.chance(0.7); w.chains {
+		// A delta that waits needs its records, and its base at the destination.
+		w.trims, w.consumer = false, false
+	}
 	if keepsRecords := !w.trims && !w.gaps && !w.truncates; seed%7 >= 5 && keepsRecords && !w.amnesia && !w.forgetful {
 		w.trustAt = w.between(1, w.storm)
 	}

@@ -1,6 +1,7 @@
 package stager
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -11,7 +12,8 @@ import (
 
 // The three guarantees differ only in how far an offset is committed. Exactly-once stops
 // at the first pending record. At-most-once goes ahead of it, and at-least-once stays
-// behind it, at the first record of any file that is not finished.
+// behind it, at the first record of any file that is not finished. Exactly-once notes that
+// record in the commit's metadata, in case the ledger is lost.
 
 const (
 	commitInterval = 500 * time.Millisecond
@@ -54,11 +56,29 @@ func (p *partition) committable() int64 {
 func (s *Stager) uncommitted() []Offset {
 	var offsets []Offset
 	for _, p := range s.partitions {
-		if next := p.committable(); next > p.committed {
-			offsets = append(offsets, Offset{p.Assignment, next, p.leaderEpoch, p.committed, p.began, p.truncations})
+		if next := p.committable(); next > p.committed || p.recommit || s.draining && p.unfinished < p.committed {
+			next = max(next, p.committed)
+			offsets = append(offsets, Offset{p.Assignment, next, p.leaderEpoch, next, p.committed, p.began, p.truncations})
 		}
 	}
 	return offsets
+}
+
+// NoteWatermarks has an offset committed again if its metadata no longer says where the unfinished files begin.
+func (s *Stager) NoteWatermarks(watermarks []*wire.Floor) {
+	for _, p := range s.partitions {
+		p.recommit = s.Guarantee == wire.Guarantee_GUARANTEE_EXACTLY_ONCE && p.committed >= 0 &&
+			p.unfinished != min(p.committed, watermarkOf(watermarks, p.Partition))
+	}
+}
+
+func watermarkOf(watermarks []*wire.Floor, p record.Partition) int64 {
+	for _, w := range watermarks {
+		if w.Topic == p.Topic && w.Partition == p.Number {
+			return w.Offset
+		}
+	}
+	return math.MaxInt64
 }
 
 // CommittedSince reports whether nothing is left to commit of what was released before
@@ -83,7 +103,7 @@ func (s *Stager) commitOffsets() {
 	}
 	s.commits.Run(s, func() func() {
 		var acknowledged []Offset
-		offsets, err := s.capAtWatermarks(offsets)
+		offsets, err := s.applyWatermarks(offsets)
 		if err == nil && len(offsets) > 0 {
 			acknowledged, err = s.Kafka.Commit(s.Ctx, offsets)
 		}
@@ -101,7 +121,7 @@ func (s *Stager) commitOffsets() {
 			}
 			for _, o := range acknowledged {
 				if p := s.assigned(o.Partition); p != nil && p.Serial == o.Serial && p.truncations == o.truncations {
-					p.committed = min(o.Next, p.next)
+					p.committed, p.unfinished, p.recommit = min(o.Next, p.next), o.Unfinished, false
 				}
 			}
 		}
@@ -115,23 +135,23 @@ func wireOffsets(offsets []Offset) (converted []*wire.Committed_Offset) {
 	return converted
 }
 
-// capAtWatermarks lowers offsets to the ledger's commit watermarks under at-least-once.
-// It runs in a job, after the records were released, so the ledger has heard of them all.
-func (s *Stager) capAtWatermarks(offsets []Offset) ([]Offset, error) {
-	if s.Guarantee != wire.Guarantee_GUARANTEE_AT_LEAST_ONCE {
+// applyWatermarks notes the ledger's commit watermarks in offsets, and under at-least-once lowers
+// the offsets to them. It runs in a job, after the records were released, so the ledger has heard of them all.
+func (s *Stager) applyWatermarks(offsets []Offset) ([]Offset, error) {
+	if s.commitsBeforeWriting() {
 		return offsets, nil
 	}
 	result, err := s.Submit(s.Ctx, &wire.Op{Kind: &wire.Op_Floors{Floors: &wire.Floors{Read: wireOffsets(offsets)}}})
-	var higher []Offset
+	var due []Offset
 	for _, o := range offsets {
-		for _, watermark := range result.GetFloors() {
-			if watermark.Topic == o.Topic && watermark.Partition == o.Number {
-				o.Next = min(o.Next, max(watermark.Offset, o.began))
+		o.Unfinished = min(o.Next, watermarkOf(result.GetFloors(), o.Partition))
+		if s.Guarantee == wire.Guarantee_GUARANTEE_AT_LEAST_ONCE {
+			o.Next = min(o.Next, max(o.Unfinished, o.began))
+			if o.Unfinished = o.Next; o.Next <= o.committed {
+				continue
 			}
 		}
-		if o.Next > o.committed {
-			higher = append(higher, o)
-		}
+		due = append(due, o)
 	}
-	return higher, err
+	return due, err
 }

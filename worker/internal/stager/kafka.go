@@ -45,6 +45,9 @@ type Offset struct {
 	// LeaderEpoch is that of the last record read, by which Kafka can later tell
 	// whether the log was truncated below Next.
 	LeaderEpoch int32
+	// Unfinished is the first record of any file that is not finished, or Next. A ledger that
+	// takes the place of a lost one reads from there.
+	Unfinished int64
 
 	// These are the partition's fields of the same names as the commit began.
 	committed, began int64
@@ -55,6 +58,7 @@ type Offset struct {
 type GroupOffset struct {
 	Offset      int64 // negative if there is none
 	LeaderEpoch int32
+	Unfinished  *int64 // nil if the commit does not say
 	Committer
 }
 

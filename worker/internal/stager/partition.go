@@ -23,6 +23,8 @@ type partition struct {
 	truncations int
 	replayUntil int64 // records below this are read again because an operator asked
 	committed   int64 // -1 until this worker has committed
+	unfinished  int64 // what the last commit said of where the unfinished files begin
+	recommit    bool  // that has changed
 	writeAfter  int64 // under at-most-once, writes wait for a commit up to here
 	// pending is the records that have not been released, by offset. No commit passes the first.
 	pending list.List

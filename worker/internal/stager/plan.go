@@ -56,7 +56,7 @@ func (s *Stager) plan(f *file) {
 		if s.mayWrite(f.waiting) {
 			s.mergeWhole(f)
 		}
-	case verdict != wire.View_VERDICT_LIVE: // it has ended or failed, so its chunks need no storing
+	case verdict != wire.View_VERDICT_LIVE: // it has ended, has failed or is shelved, so its chunks need no storing
 		s.report(f, f.takeBundle(anyChunk))
 	default: // the way of a large file
 		staged := wire.Ranges(f.view.Staged)
@@ -138,6 +138,7 @@ func (s *Stager) requestView(f *file, chunks []*pending, request func(*wire.File
 func (s *Stager) applyView(f *file, chunks []*pending, view *wire.View) {
 	if view != nil {
 		f.view = view
+		s.logWait(f.Path, view)
 	}
 	if view.GetSettled() { // they need not be read from Kafka again
 		s.release(chunks...)
@@ -148,6 +149,14 @@ func (s *Stager) applyView(f *file, chunks []*pending, view *wire.View) {
 		s.putBack(chunks...)
 	}
 	s.files.enqueue(f)
+}
+
+// logWait says that a generation waits for another. A backlog may have thousands of one path, so it does not repeat a path.
+func (s *Stager) logWait(path string, view *wire.View) {
+	if why := view.GetWaits(); why != "" && path != s.loggedWait {
+		s.loggedWait = path
+		s.Log.Info("a version of a file waits", "path", path, "reason", why)
+	}
 }
 
 // stagePart uploads a stripe as a part of the generation's upload, and reports it.

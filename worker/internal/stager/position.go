@@ -21,6 +21,7 @@ func (s *Stager) StartOffset(ctx context.Context, a Assignment, b Bounds, group 
 		// ledger may not have. It must not hear of that, even by a request that comes late.
 		if earlier := group.Cluster == s.Terms().Cluster && group.Epoch != s.Terms().Epoch; group.Offset >= 0 && !earlier {
 			position.Committed, position.LeaderEpoch, position.CommittedBy = new(group.Offset), record.WireEpoch(group.LeaderEpoch), group.Cluster
+			position.Unfinished = group.Unfinished
 		}
 		result, err := s.Submit(ctx, &wire.Op{Kind: &wire.Op_Position{Position: position}})
 		if err != nil {

@@ -8,11 +8,13 @@ import (
 	"chunkline/coordinator/api/wire"
 	"chunkline/source/chunk"
 	"chunkline/worker/internal/job"
+	"chunkline/worker/internal/record"
 )
 
 // A reference stands for a run of chunks that the file at the destination already has.
 // The stager asks the ledger whether it may use that file, and then reads the run a piece
 // at a time, as memory allows. The chunks go on as if they had come at the reference's offset.
+// If the base has not been published yet, the ledger keeps the offset and the stager drops the record.
 
 const (
 	maxReferences = 1024 // that wait
@@ -73,16 +75,17 @@ func (s *Stager) resolveReferences() {
 func (s *Stager) checkReference(r *reference) {
 	c := r.Chunk
 	offset, size := c.Span(c.Index, c.Chunks())
-	file := r.With(&chunk.Record{File: c.File}).File() // the End comes with the last chunk, once that is read
 	op := &wire.Reference{
-		Report: &wire.Report{File: file, Replay: r.Offset < r.partition.replayUntil},
-		Base:   wire.NewKey(*c.Base), First: r.next, End: offset + size, Differs: r.differs,
+		Report: &wire.Report{File: r.File(), Replay: r.Offset < r.partition.replayUntil},
+		Base:   wire.NewKey(*c.Base), First: r.next, End: offset + size, Differs: r.differs, Proven: c.BaseSecret.Proves(c.Base.ID),
+		Origin: &wire.Origin{Topic: r.partition.Topic, Partition: r.partition.Number, First: r.Offset, Last: r.Offset, LeaderEpoch: record.WireEpoch(r.LeaderEpoch)},
 	}
 	r.busy = true
 	s.start(func() func() {
 		view := s.ViewAfter(s.Ctx, &wire.Op{Kind: &wire.Op_Reference{Reference: op}})
 		return func() {
 			r.busy = false
+			s.logWait(c.Path, view)
 			switch view.GetVerdict() {
 			case wire.View_VERDICT_REJECTED:
 				r.Record, r.checked, r.done = r.Reject(view.Fault()), nil, true

@@ -76,6 +76,8 @@ type Stager struct {
 	jobs     int // that stage chunks or report to the ledger
 	staged   Staged
 	draining bool
+	// loggedWait is the last path that was logged as waiting.
+	loggedWait string
 
 	// DestDown sends every file through segments, so that another worker can merge it.
 	DestDown     bool

@@ -30,8 +30,9 @@ func (t *task) restore(ctx context.Context) error {
 	var found []record.Located
 	var cost int64
 	var failure, refused error
+	var differing wire.Ranges // the chunks of references that cannot be used
 	flush := func() {
-		if len(found) > 0 {
+		if len(found) > 0 && failure == nil {
 			failure = t.restage(ctx, f, found)
 		}
 		found, cost = nil, 0
@@ -54,15 +55,22 @@ func (t *task) restore(ctx context.Context) error {
 	// A reference's chunks can be restored for as long as the file at the path has them.
 	resolve := func(origin *wire.Origin, r record.Record) {
 		reference := r.Chunk
-		for i := reference.Index; i < reference.Index+reference.Chunks() && failure == nil; i++ {
-			if !wanted.Has(i) {
-				continue
-			}
-			if chunks, err := t.Resolve(ctx, reference, i, 1); err == nil {
-				r.Chunk = &chunks[0]
-				keep(origin, r)
-			} else if !errors.Is(err, job.ErrBaseDiffers) {
-				failure = err
+		piece := max(1, t.Budget/maxRestores/2/reference.ChunkSize)
+		for first, end := range wanted.Intersect(wire.Ranges{reference.Index, reference.Index + reference.Chunks()}).Runs() {
+			for ; first < end && failure == nil; first += piece {
+				var chunks []chunk.Record
+				err := job.ErrBaseDiffers
+				if !t.spec.Refetch.WithoutBase {
+					chunks, err = t.Resolve(ctx, reference, first, min(piece, end-first))
+				}
+				for i := range chunks {
+					keep(origin, r.With(&chunks[i]))
+				}
+				if errors.Is(err, job.ErrBaseDiffers) {
+					differing = differing.With(first, min(first+piece, end))
+				} else {
+					failure = cmp.Or(failure, err)
+				}
 			}
 		}
 	}
@@ -98,7 +106,7 @@ func (t *task) restore(ctx context.Context) error {
 	if failure == nil && len(wanted) > 0 && refused != nil { // they are not gone, so they must not be forgotten
 		failure = fmt.Errorf("its records cannot be read again: %w", refused)
 	}
-	done := &wire.Done{Gone: wanted}
+	done := &wire.Done{Gone: wanted, BaseDiffers: len(wanted.Intersect(differing)) > 0}
 	if failure == nil && len(wanted) > 0 {
 		done.Truncated, failure = t.findTruncations(ctx)
 	}

@@ -33,6 +33,8 @@ type Kafka interface {
 	// Reread passes each record that Kafka still has of origin to each, outside
 	// the group, for as long as that returns true.
 	Reread(ctx context.Context, origin *wire.Origin, each func(record.Record) bool) error
+	// Ends returns where each of the pipeline's partitions ends now.
+	Ends(ctx context.Context) ([]*wire.Offset, error)
 	// EndOfEpoch returns the offset at which records of a later leader epoch than
 	// the given one begin, or the log's end.
 	EndOfEpoch(ctx context.Context, partition record.Partition, epoch int32) (int64, error)

@@ -70,11 +70,7 @@ func (t *task) work(ctx context.Context) error {
 	case wire.Task_KIND_MERGE:
 		return t.merge(ctx)
 	case wire.Task_KIND_LOOK: // check what is at the path
-		object, err := t.stat(ctx)
-		if err == nil {
-			t.setFound(object)
-		}
-		return err
+		return t.look(ctx)
 	case wire.Task_KIND_REFETCH: // restore chunks from Kafka
 		return t.restore(ctx)
 	case wire.Task_KIND_TIDY: // clean up after a generation
@@ -107,6 +103,20 @@ func (t *task) fence(ctx context.Context) error {
 		t.finish.Aborted = append(t.finish.Aborted, id)
 	}
 	return nil
+}
+
+// look stats the path. For a delta that lacks its base, it also lists where the partitions end.
+func (t *task) look(ctx context.Context) error {
+	object, err := t.stat(ctx)
+	var ends []*wire.Offset
+	if err == nil && t.spec.ListEnds {
+		ends, err = t.Kafka.Ends(ctx)
+	}
+	if err == nil {
+		t.setFound(object)
+		t.finish.GetLooked().Ends = ends
+	}
+	return err
 }
 
 func (t *task) stat(ctx context.Context) (object *storage.Object, err error) {

@@ -37,6 +37,13 @@ func (g *Generation) Complete() bool {
 // Held reports whether g is a marker that waits for the rest of its directory.
 func (g *Generation) Held() bool { return g.Live() && g.File.End.GetMarker() != nil }
 
+// Waits reports whether g can do nothing until another generation of its path has moved on.
+func (g *Generation) Waits() bool { return g.Behind || g.Delta.GetWaiting() }
+
+// MayHaveBeenSeen reports whether a consumer may have seen g, and no write of it is still to come.
+// No older generation may be published then.
+func (g *Generation) MayHaveBeenSeen() bool { return g.Published || g.MaybeWritten && !g.Live() }
+
 // HasLostChunks reports whether chunks must be restored from Kafka.
 func (g *Generation) HasLostChunks() bool { return !slices.Equal(g.Recorded, g.Staged) }
 
@@ -54,9 +61,17 @@ func (p *Path) Newest(match func(*Generation) bool) *Generation {
 	return nil
 }
 
+// Locate returns the position of the generation with the given key, or where it would be inserted.
+func (p *Path) Locate(key *wire.Key) (_ int, found bool) {
+	return slices.BinarySearchFunc(p.GetGenerations(), key, func(g *Generation, key *wire.Key) int { return key.Compare(g.File.Key) })
+}
+
 // Find returns the generation with the given key, or nil.
 func (p *Path) Find(key *wire.Key) *Generation {
-	return p.Newest(func(g *Generation) bool { return g.File.Key.Compare(key) == 0 })
+	if i, found := p.Locate(key); found {
+		return p.Generations[i]
+	}
+	return nil
 }
 
 // HasLive reports whether any generation has not ended.
@@ -70,8 +85,8 @@ func (p *Path) IsMerging(g *Generation) bool {
 	return p.Lease.GetKind() == wire.Task_KIND_MERGE && p.Lease.Key.Compare(g.File.Key) == 0
 }
 
-// Successor returns the generation that makes g obsolete, or nil. Any newer one does,
-// unless g is being restored: that gives way only to one that can be written, or may have been.
+// Successor returns the newest generation that follows g, or nil. If g has been published,
+// only one counts that can be written, or may have been.
 func (p *Path) Successor(g *Generation) *Generation {
 	return p.Newest(func(other *Generation) bool {
 		return other.File.Key.Compare(g.File.Key) > 0 && (!g.Published || other.Published || other.Confirmed || other.State == Merging)

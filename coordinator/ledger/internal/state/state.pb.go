@@ -129,8 +129,10 @@ type Header struct {
 	Ended []uint64 `protobuf:"fixed64,31,rep,packed,name=ended,proto3" json:"ended,omitempty"`
 	// The highest token under which a file was written to the destination.
 	LastWritten uint64 `protobuf:"varint,32,opt,name=last_written,json=lastWritten,proto3" json:"last_written,omitempty"`
-	// When to check the markers that are held, by the clock; 0 if nothing has happened that could release one.
-	MarkersDue    int64 `protobuf:"varint,33,opt,name=markers_due,json=markersDue,proto3" json:"markers_due,omitempty"`
+	// In version 3 only: when to check the markers that are held, by the clock, or 0.
+	MarkersDue int64 `protobuf:"varint,33,opt,name=markers_due,json=markersDue,proto3" json:"markers_due,omitempty"`
+	// Since version 4: a worker has joined with a key, so any file at the destination may have come encrypted.
+	Decrypts      bool `protobuf:"varint,34,opt,name=decrypts,proto3" json:"decrypts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -396,11 +398,18 @@ func (x *Header) GetMarkersDue() int64 {
 	return 0
 }
 
+func (x *Header) GetDecrypts() bool {
+	if x != nil {
+		return x.Decrypts
+	}
+	return false
+}
+
 type Event struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Notice *wire.Notice           `protobuf:"bytes,1,opt,name=notice,proto3" json:"notice,omitempty"`
-	// Under at-least-once, the generation's records. They stay uncommitted until
-	// this is done.
+	// The generation's records, which count as unfinished until this is done. They are kept under
+	// at-least-once, and since version 4 under exactly-once.
 	Origins       []*wire.Origin `protobuf:"bytes,2,rep,name=origins,proto3" json:"origins,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -819,6 +828,8 @@ type Lease struct {
 	Replay  bool `protobuf:"varint,9,opt,name=replay,proto3" json:"replay,omitempty"`
 	Recheck bool `protobuf:"varint,10,opt,name=recheck,proto3" json:"recheck,omitempty"`
 	Cleanup bool `protobuf:"varint,11,opt,name=cleanup,proto3" json:"cleanup,omitempty"`
+	// Since version 4: the holder also lists the ends of the partitions, for a Search.
+	Search bool `protobuf:"varint,13,opt,name=search,proto3" json:"search,omitempty"`
 	// A removal covers this many from the head of the garbage, and a notification
 	// this many from the head of the events.
 	Count         int32 `protobuf:"varint,12,opt,name=count,proto3" json:"count,omitempty"`
@@ -929,6 +940,13 @@ func (x *Lease) GetRecheck() bool {
 func (x *Lease) GetCleanup() bool {
 	if x != nil {
 		return x.Cleanup
+	}
+	return false
+}
+
+func (x *Lease) GetSearch() bool {
+	if x != nil {
+		return x.Search
 	}
 	return false
 }
@@ -1341,7 +1359,10 @@ type Path struct {
 	DeniedAt      uint64 `protobuf:"varint,13,opt,name=denied_at,json=deniedAt,proto3" json:"denied_at,omitempty"`
 	OthersWritten bool   `protobuf:"varint,14,opt,name=others_written,json=othersWritten,proto3" json:"others_written,omitempty"`
 	// Since version 4: an operator asked for the replay, which therefore reads the object's bytes.
-	ReadBack      bool `protobuf:"varint,40,opt,name=read_back,json=readBack,proto3" json:"read_back,omitempty"`
+	ReadBack bool `protobuf:"varint,17,opt,name=read_back,json=readBack,proto3" json:"read_back,omitempty"`
+	// Since version 4: a delta lacks its base, and a Search must begin or is under way.
+	WantsSearch   bool    `protobuf:"varint,15,opt,name=wants_search,json=wantsSearch,proto3" json:"wants_search,omitempty"`
+	Search        *Search `protobuf:"bytes,16,opt,name=search,proto3" json:"search,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1481,6 +1502,183 @@ func (x *Path) GetReadBack() bool {
 	return false
 }
 
+func (x *Path) GetWantsSearch() bool {
+	if x != nil {
+		return x.WantsSearch
+	}
+	return false
+}
+
+func (x *Path) GetSearch() *Search {
+	if x != nil {
+		return x.Search
+	}
+	return nil
+}
+
+// Search is the wait for bases that may be unread in some partition.
+type Search struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The lease under which the partitions' ends were listed.
+	Token uint64 `protobuf:"varint,1,opt,name=token,proto3" json:"token,omitempty"`
+	// Those of the ends that have not been reached.
+	Unread []*wire.Offset `protobuf:"bytes,2,rep,name=unread,proto3" json:"unread,omitempty"`
+	// The idle clock when they were listed.
+	Began         int64 `protobuf:"varint,3,opt,name=began,proto3" json:"began,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Search) Reset() {
+	*x = Search{}
+	mi := &file_ledger_internal_state_state_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Search) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Search) ProtoMessage() {}
+
+func (x *Search) ProtoReflect() protoreflect.Message {
+	mi := &file_ledger_internal_state_state_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Search.ProtoReflect.Descriptor instead.
+func (*Search) Descriptor() ([]byte, []int) {
+	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *Search) GetToken() uint64 {
+	if x != nil {
+		return x.Token
+	}
+	return 0
+}
+
+func (x *Search) GetUnread() []*wire.Offset {
+	if x != nil {
+		return x.Unread
+	}
+	return nil
+}
+
+func (x *Search) GetBegan() int64 {
+	if x != nil {
+		return x.Began
+	}
+	return 0
+}
+
+// Delta is what a generation's references say of its base.
+type Delta struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Base  *wire.Key              `protobuf:"bytes,1,opt,name=base,proto3" json:"base,omitempty"`
+	// The byte after the last that is referred to.
+	End int64 `protobuf:"varint,2,opt,name=end,proto3" json:"end,omitempty"`
+	// Every reference proves that its sender sent the base.
+	Proven bool `protobuf:"varint,3,opt,name=proven,proto3" json:"proven,omitempty"`
+	// The ledger has not published the base, but a stat found it at the destination.
+	Found bool `protobuf:"varint,4,opt,name=found,proto3" json:"found,omitempty"`
+	// It has chunks that cannot be read until the base is published.
+	Waiting bool `protobuf:"varint,5,opt,name=waiting,proto3" json:"waiting,omitempty"`
+	// The last token that had been granted when it began to wait.
+	Since uint64 `protobuf:"varint,6,opt,name=since,proto3" json:"since,omitempty"`
+	// It has failed because the base did not come, and is reopened if it does.
+	Missed        bool `protobuf:"varint,7,opt,name=missed,proto3" json:"missed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Delta) Reset() {
+	*x = Delta{}
+	mi := &file_ledger_internal_state_state_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Delta) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Delta) ProtoMessage() {}
+
+func (x *Delta) ProtoReflect() protoreflect.Message {
+	mi := &file_ledger_internal_state_state_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Delta.ProtoReflect.Descriptor instead.
+func (*Delta) Descriptor() ([]byte, []int) {
+	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *Delta) GetBase() *wire.Key {
+	if x != nil {
+		return x.Base
+	}
+	return nil
+}
+
+func (x *Delta) GetEnd() int64 {
+	if x != nil {
+		return x.End
+	}
+	return 0
+}
+
+func (x *Delta) GetProven() bool {
+	if x != nil {
+		return x.Proven
+	}
+	return false
+}
+
+func (x *Delta) GetFound() bool {
+	if x != nil {
+		return x.Found
+	}
+	return false
+}
+
+func (x *Delta) GetWaiting() bool {
+	if x != nil {
+		return x.Waiting
+	}
+	return false
+}
+
+func (x *Delta) GetSince() uint64 {
+	if x != nil {
+		return x.Since
+	}
+	return 0
+}
+
+func (x *Delta) GetMissed() bool {
+	if x != nil {
+		return x.Missed
+	}
+	return false
+}
+
 // Ending is how a generation ends without being published.
 type Ending struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -1498,7 +1696,7 @@ type Ending struct {
 
 func (x *Ending) Reset() {
 	*x = Ending{}
-	mi := &file_ledger_internal_state_state_proto_msgTypes[14]
+	mi := &file_ledger_internal_state_state_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1510,7 +1708,7 @@ func (x *Ending) String() string {
 func (*Ending) ProtoMessage() {}
 
 func (x *Ending) ProtoReflect() protoreflect.Message {
-	mi := &file_ledger_internal_state_state_proto_msgTypes[14]
+	mi := &file_ledger_internal_state_state_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1523,7 +1721,7 @@ func (x *Ending) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ending.ProtoReflect.Descriptor instead.
 func (*Ending) Descriptor() ([]byte, []int) {
-	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{14}
+	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Ending) GetState() State {
@@ -1600,14 +1798,27 @@ type Generation struct {
 	Awaited string `protobuf:"bytes,20,opt,name=awaited,proto3" json:"awaited,omitempty"`
 	// Since version 3, on a marker that is held: why the ledger can no longer tell whether its
 	// directory is complete. Only an operator or a newer marker ends such a hold.
-	HoldReason    string `protobuf:"bytes,21,opt,name=hold_reason,json=holdReason,proto3" json:"hold_reason,omitempty"`
+	HoldReason string `protobuf:"bytes,21,opt,name=hold_reason,json=holdReason,proto3" json:"hold_reason,omitempty"`
+	// On a marker that is held: the first of its offsets that has not been reached.
+	Unread *wire.Offset `protobuf:"bytes,22,opt,name=unread,proto3" json:"unread,omitempty"`
+	Delta  *Delta       `protobuf:"bytes,23,opt,name=delta,proto3" json:"delta,omitempty"`
+	// A newer generation goes first, so this one is not merged.
+	Behind bool `protobuf:"varint,24,opt,name=behind,proto3" json:"behind,omitempty"`
+	// It is so far behind that its chunks are only recorded, and not staged.
+	Shelved bool `protobuf:"varint,25,opt,name=shelved,proto3" json:"shelved,omitempty"`
+	// It has made no progress for stuck_after, so it holds no older generation back.
+	Stuck bool `protobuf:"varint,26,opt,name=stuck,proto3" json:"stuck,omitempty"`
+	// A write of it may have landed, although none was reported.
+	MaybeWritten bool `protobuf:"varint,27,opt,name=maybe_written,json=maybeWritten,proto3" json:"maybe_written,omitempty"`
+	// It was found at the destination of a pipeline that decrypts. Anyone may have written the records that describe it.
+	Adopted       bool `protobuf:"varint,28,opt,name=adopted,proto3" json:"adopted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Generation) Reset() {
 	*x = Generation{}
-	mi := &file_ledger_internal_state_state_proto_msgTypes[15]
+	mi := &file_ledger_internal_state_state_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1619,7 +1830,7 @@ func (x *Generation) String() string {
 func (*Generation) ProtoMessage() {}
 
 func (x *Generation) ProtoReflect() protoreflect.Message {
-	mi := &file_ledger_internal_state_state_proto_msgTypes[15]
+	mi := &file_ledger_internal_state_state_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1632,7 +1843,7 @@ func (x *Generation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Generation.ProtoReflect.Descriptor instead.
 func (*Generation) Descriptor() ([]byte, []int) {
-	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{15}
+	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Generation) GetFile() *wire.File {
@@ -1782,6 +1993,55 @@ func (x *Generation) GetHoldReason() string {
 	return ""
 }
 
+func (x *Generation) GetUnread() *wire.Offset {
+	if x != nil {
+		return x.Unread
+	}
+	return nil
+}
+
+func (x *Generation) GetDelta() *Delta {
+	if x != nil {
+		return x.Delta
+	}
+	return nil
+}
+
+func (x *Generation) GetBehind() bool {
+	if x != nil {
+		return x.Behind
+	}
+	return false
+}
+
+func (x *Generation) GetShelved() bool {
+	if x != nil {
+		return x.Shelved
+	}
+	return false
+}
+
+func (x *Generation) GetStuck() bool {
+	if x != nil {
+		return x.Stuck
+	}
+	return false
+}
+
+func (x *Generation) GetMaybeWritten() bool {
+	if x != nil {
+		return x.MaybeWritten
+	}
+	return false
+}
+
+func (x *Generation) GetAdopted() bool {
+	if x != nil {
+		return x.Adopted
+	}
+	return false
+}
+
 type Part struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Etag          string                 `protobuf:"bytes,1,opt,name=etag,proto3" json:"etag,omitempty"`
@@ -1792,7 +2052,7 @@ type Part struct {
 
 func (x *Part) Reset() {
 	*x = Part{}
-	mi := &file_ledger_internal_state_state_proto_msgTypes[16]
+	mi := &file_ledger_internal_state_state_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1804,7 +2064,7 @@ func (x *Part) String() string {
 func (*Part) ProtoMessage() {}
 
 func (x *Part) ProtoReflect() protoreflect.Message {
-	mi := &file_ledger_internal_state_state_proto_msgTypes[16]
+	mi := &file_ledger_internal_state_state_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1817,7 +2077,7 @@ func (x *Part) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Part.ProtoReflect.Descriptor instead.
 func (*Part) Descriptor() ([]byte, []int) {
-	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{16}
+	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Part) GetEtag() string {
@@ -1838,7 +2098,7 @@ var File_ledger_internal_state_state_proto protoreflect.FileDescriptor
 
 const file_ledger_internal_state_state_proto_rawDesc = "" +
 	"\n" +
-	"!ledger/internal/state/state.proto\x12\x13chunkline.ledger.v1\x1a\x16api/wire/command.proto\x1a\x13api/wire/file.proto\x1a\x13api/wire/task.proto\"\xea\v\n" +
+	"!ledger/internal/state/state.proto\x12\x13chunkline.ledger.v1\x1a\x16api/wire/command.proto\x1a\x13api/wire/file.proto\x1a\x13api/wire/task.proto\"\x86\f\n" +
 	"\x06Header\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x14\n" +
 	"\x05paths\x18\x02 \x01(\x03R\x05paths\x12\x18\n" +
@@ -1880,7 +2140,8 @@ const file_ledger_internal_state_state_proto_rawDesc = "" +
 	"\x05ended\x18\x1f \x03(\x06R\x05ended\x12!\n" +
 	"\flast_written\x18  \x01(\x04R\vlastWritten\x12\x1f\n" +
 	"\vmarkers_due\x18! \x01(\x03R\n" +
-	"markersDue\x1aQ\n" +
+	"markersDue\x12\x1a\n" +
+	"\bdecrypts\x18\" \x01(\bR\bdecrypts\x1aQ\n" +
 	"\tRunsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x04R\x03key\x12.\n" +
 	"\x05value\x18\x02 \x01(\v2\x18.chunkline.ledger.v1.RunR\x05value:\x028\x01\x1aW\n" +
@@ -1917,7 +2178,7 @@ const file_ledger_internal_state_state_proto_rawDesc = "" +
 	"\breplaced\x18\x04 \x01(\tR\breplaced\"Q\n" +
 	"\vMaintenance\x120\n" +
 	"\x05lease\x18\x01 \x01(\v2\x1a.chunkline.ledger.v1.LeaseR\x05lease\x12\x10\n" +
-	"\x03due\x18\x02 \x01(\x03R\x03due\"\xdb\x02\n" +
+	"\x03due\x18\x02 \x01(\x03R\x03due\"\xf3\x02\n" +
 	"\x05Lease\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\x04R\x05token\x12+\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x17.chunkline.v1.Task.KindR\x04kind\x12\x16\n" +
@@ -1930,7 +2191,8 @@ const file_ledger_internal_state_state_proto_rawDesc = "" +
 	"\x06replay\x18\t \x01(\bR\x06replay\x12\x18\n" +
 	"\arecheck\x18\n" +
 	" \x01(\bR\arecheck\x12\x18\n" +
-	"\acleanup\x18\v \x01(\bR\acleanup\x12\x14\n" +
+	"\acleanup\x18\v \x01(\bR\acleanup\x12\x16\n" +
+	"\x06search\x18\r \x01(\bR\x06search\x12\x14\n" +
 	"\x05count\x18\f \x01(\x05R\x05count\"\xe2\x03\n" +
 	"\tPartition\x125\n" +
 	"\tpartition\x18\x01 \x01(\v2\x17.chunkline.v1.PartitionR\tpartition\x12\x1c\n" +
@@ -1964,7 +2226,7 @@ const file_ledger_internal_state_state_proto_rawDesc = "" +
 	"\x04time\x18\x02 \x01(\x03R\x04time\">\n" +
 	"\x03Gap\x12#\n" +
 	"\x03gap\x18\x01 \x01(\v2\x11.chunkline.v1.GapR\x03gap\x12\x12\n" +
-	"\x04time\x18\x02 \x01(\x03R\x04time\"\xde\x03\n" +
+	"\x04time\x18\x02 \x01(\x03R\x04time\"\xb6\x04\n" +
 	"\x04Path\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12A\n" +
 	"\vgenerations\x18\x02 \x03(\v2\x1f.chunkline.ledger.v1.GenerationR\vgenerations\x120\n" +
@@ -1983,7 +2245,21 @@ const file_ledger_internal_state_state_proto_rawDesc = "" +
 	"not_before\x18\f \x01(\x03R\tnotBefore\x12\x1b\n" +
 	"\tdenied_at\x18\r \x01(\x04R\bdeniedAt\x12%\n" +
 	"\x0eothers_written\x18\x0e \x01(\bR\rothersWritten\x12\x1b\n" +
-	"\tread_back\x18( \x01(\bR\breadBack\"\xa6\x01\n" +
+	"\tread_back\x18\x11 \x01(\bR\breadBack\x12!\n" +
+	"\fwants_search\x18\x0f \x01(\bR\vwantsSearch\x123\n" +
+	"\x06search\x18\x10 \x01(\v2\x1b.chunkline.ledger.v1.SearchR\x06search\"b\n" +
+	"\x06Search\x12\x14\n" +
+	"\x05token\x18\x01 \x01(\x04R\x05token\x12,\n" +
+	"\x06unread\x18\x02 \x03(\v2\x14.chunkline.v1.OffsetR\x06unread\x12\x14\n" +
+	"\x05began\x18\x03 \x01(\x03R\x05began\"\xb6\x01\n" +
+	"\x05Delta\x12%\n" +
+	"\x04base\x18\x01 \x01(\v2\x11.chunkline.v1.KeyR\x04base\x12\x10\n" +
+	"\x03end\x18\x02 \x01(\x03R\x03end\x12\x16\n" +
+	"\x06proven\x18\x03 \x01(\bR\x06proven\x12\x14\n" +
+	"\x05found\x18\x04 \x01(\bR\x05found\x12\x18\n" +
+	"\awaiting\x18\x05 \x01(\bR\awaiting\x12\x14\n" +
+	"\x05since\x18\x06 \x01(\x04R\x05since\x12\x16\n" +
+	"\x06missed\x18\a \x01(\bR\x06missed\"\xa6\x01\n" +
 	"\x06Ending\x120\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x1a.chunkline.ledger.v1.StateR\x05state\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x14\n" +
@@ -1991,7 +2267,7 @@ const file_ledger_internal_state_state_proto_rawDesc = "" +
 	"\n" +
 	"resendable\x18\x04 \x01(\bR\n" +
 	"resendable\x12\x1c\n" +
-	"\tcancelled\x18\x05 \x01(\bR\tcancelled\"\xc2\x06\n" +
+	"\tcancelled\x18\x05 \x01(\bR\tcancelled\"\xa9\b\n" +
 	"\n" +
 	"Generation\x12&\n" +
 	"\x04file\x18\x01 \x01(\v2\x12.chunkline.v1.FileR\x04file\x120\n" +
@@ -2016,7 +2292,14 @@ const file_ledger_internal_state_state_proto_rawDesc = "" +
 	"\trechecked\x18\x12 \x01(\bR\trechecked\x12\x18\n" +
 	"\aawaited\x18\x14 \x01(\tR\aawaited\x12\x1f\n" +
 	"\vhold_reason\x18\x15 \x01(\tR\n" +
-	"holdReason\x1aS\n" +
+	"holdReason\x12,\n" +
+	"\x06unread\x18\x16 \x01(\v2\x14.chunkline.v1.OffsetR\x06unread\x120\n" +
+	"\x05delta\x18\x17 \x01(\v2\x1a.chunkline.ledger.v1.DeltaR\x05delta\x12\x16\n" +
+	"\x06behind\x18\x18 \x01(\bR\x06behind\x12\x18\n" +
+	"\ashelved\x18\x19 \x01(\bR\ashelved\x12\x14\n" +
+	"\x05stuck\x18\x1a \x01(\bR\x05stuck\x12#\n" +
+	"\rmaybe_written\x18\x1b \x01(\bR\fmaybeWritten\x12\x18\n" +
+	"\aadopted\x18\x1c \x01(\bR\aadopted\x1aS\n" +
 	"\n" +
 	"PartsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x05R\x03key\x12/\n" +
@@ -2045,7 +2328,7 @@ func file_ledger_internal_state_state_proto_rawDescGZIP() []byte {
 }
 
 var file_ledger_internal_state_state_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_ledger_internal_state_state_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_ledger_internal_state_state_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_ledger_internal_state_state_proto_goTypes = []any{
 	(State)(0),              // 0: chunkline.ledger.v1.State
 	(*Header)(nil),          // 1: chunkline.ledger.v1.Header
@@ -2062,27 +2345,30 @@ var file_ledger_internal_state_state_proto_goTypes = []any{
 	(*DeadLetter)(nil),      // 12: chunkline.ledger.v1.DeadLetter
 	(*Gap)(nil),             // 13: chunkline.ledger.v1.Gap
 	(*Path)(nil),            // 14: chunkline.ledger.v1.Path
-	(*Ending)(nil),          // 15: chunkline.ledger.v1.Ending
-	(*Generation)(nil),      // 16: chunkline.ledger.v1.Generation
-	(*Part)(nil),            // 17: chunkline.ledger.v1.Part
-	nil,                     // 18: chunkline.ledger.v1.Header.RunsEntry
-	nil,                     // 19: chunkline.ledger.v1.Header.SourcesEntry
-	nil,                     // 20: chunkline.ledger.v1.Generation.PartsEntry
-	(*wire.Settings)(nil),   // 21: chunkline.v1.Settings
-	(*wire.Pipeline)(nil),   // 22: chunkline.v1.Pipeline
-	(*wire.Notice)(nil),     // 23: chunkline.v1.Notice
-	(*wire.Origin)(nil),     // 24: chunkline.v1.Origin
-	(wire.Task_Kind)(0),     // 25: chunkline.v1.Task.Kind
-	(*wire.Key)(nil),        // 26: chunkline.v1.Key
-	(*wire.Partition)(nil),  // 27: chunkline.v1.Partition
-	(*wire.Gap)(nil),        // 28: chunkline.v1.Gap
-	(*wire.DeadLetter)(nil), // 29: chunkline.v1.DeadLetter
-	(*wire.File)(nil),       // 30: chunkline.v1.File
-	(*wire.Extent)(nil),     // 31: chunkline.v1.Extent
+	(*Search)(nil),          // 15: chunkline.ledger.v1.Search
+	(*Delta)(nil),           // 16: chunkline.ledger.v1.Delta
+	(*Ending)(nil),          // 17: chunkline.ledger.v1.Ending
+	(*Generation)(nil),      // 18: chunkline.ledger.v1.Generation
+	(*Part)(nil),            // 19: chunkline.ledger.v1.Part
+	nil,                     // 20: chunkline.ledger.v1.Header.RunsEntry
+	nil,                     // 21: chunkline.ledger.v1.Header.SourcesEntry
+	nil,                     // 22: chunkline.ledger.v1.Generation.PartsEntry
+	(*wire.Settings)(nil),   // 23: chunkline.v1.Settings
+	(*wire.Pipeline)(nil),   // 24: chunkline.v1.Pipeline
+	(*wire.Notice)(nil),     // 25: chunkline.v1.Notice
+	(*wire.Origin)(nil),     // 26: chunkline.v1.Origin
+	(wire.Task_Kind)(0),     // 27: chunkline.v1.Task.Kind
+	(*wire.Key)(nil),        // 28: chunkline.v1.Key
+	(*wire.Partition)(nil),  // 29: chunkline.v1.Partition
+	(*wire.Gap)(nil),        // 30: chunkline.v1.Gap
+	(*wire.DeadLetter)(nil), // 31: chunkline.v1.DeadLetter
+	(*wire.Offset)(nil),     // 32: chunkline.v1.Offset
+	(*wire.File)(nil),       // 33: chunkline.v1.File
+	(*wire.Extent)(nil),     // 34: chunkline.v1.Extent
 }
 var file_ledger_internal_state_state_proto_depIdxs = []int32{
-	21, // 0: chunkline.ledger.v1.Header.settings:type_name -> chunkline.v1.Settings
-	22, // 1: chunkline.ledger.v1.Header.pipeline:type_name -> chunkline.v1.Pipeline
+	23, // 0: chunkline.ledger.v1.Header.settings:type_name -> chunkline.v1.Settings
+	24, // 1: chunkline.ledger.v1.Header.pipeline:type_name -> chunkline.v1.Pipeline
 	9,  // 2: chunkline.ledger.v1.Header.partitions:type_name -> chunkline.ledger.v1.Partition
 	7,  // 3: chunkline.ledger.v1.Header.remove:type_name -> chunkline.ledger.v1.Maintenance
 	7,  // 4: chunkline.ledger.v1.Header.sweep:type_name -> chunkline.ledger.v1.Maintenance
@@ -2090,41 +2376,46 @@ var file_ledger_internal_state_state_proto_depIdxs = []int32{
 	13, // 6: chunkline.ledger.v1.Header.recent_gaps:type_name -> chunkline.ledger.v1.Gap
 	2,  // 7: chunkline.ledger.v1.Header.events:type_name -> chunkline.ledger.v1.Event
 	7,  // 8: chunkline.ledger.v1.Header.notify:type_name -> chunkline.ledger.v1.Maintenance
-	18, // 9: chunkline.ledger.v1.Header.runs:type_name -> chunkline.ledger.v1.Header.RunsEntry
+	20, // 9: chunkline.ledger.v1.Header.runs:type_name -> chunkline.ledger.v1.Header.RunsEntry
 	4,  // 10: chunkline.ledger.v1.Header.totals:type_name -> chunkline.ledger.v1.Totals
-	19, // 11: chunkline.ledger.v1.Header.sources:type_name -> chunkline.ledger.v1.Header.SourcesEntry
+	21, // 11: chunkline.ledger.v1.Header.sources:type_name -> chunkline.ledger.v1.Header.SourcesEntry
 	6,  // 12: chunkline.ledger.v1.Header.recent_replacements:type_name -> chunkline.ledger.v1.Replacement
-	23, // 13: chunkline.ledger.v1.Event.notice:type_name -> chunkline.v1.Notice
-	24, // 14: chunkline.ledger.v1.Event.origins:type_name -> chunkline.v1.Origin
+	25, // 13: chunkline.ledger.v1.Event.notice:type_name -> chunkline.v1.Notice
+	26, // 14: chunkline.ledger.v1.Event.origins:type_name -> chunkline.v1.Origin
 	2,  // 15: chunkline.ledger.v1.Run.event:type_name -> chunkline.ledger.v1.Event
 	8,  // 16: chunkline.ledger.v1.Run.lease:type_name -> chunkline.ledger.v1.Lease
 	4,  // 17: chunkline.ledger.v1.Source.totals:type_name -> chunkline.ledger.v1.Totals
 	8,  // 18: chunkline.ledger.v1.Maintenance.lease:type_name -> chunkline.ledger.v1.Lease
-	25, // 19: chunkline.ledger.v1.Lease.kind:type_name -> chunkline.v1.Task.Kind
-	26, // 20: chunkline.ledger.v1.Lease.key:type_name -> chunkline.v1.Key
-	27, // 21: chunkline.ledger.v1.Partition.partition:type_name -> chunkline.v1.Partition
-	28, // 22: chunkline.ledger.v1.Partition.truncation:type_name -> chunkline.v1.Gap
+	27, // 19: chunkline.ledger.v1.Lease.kind:type_name -> chunkline.v1.Task.Kind
+	28, // 20: chunkline.ledger.v1.Lease.key:type_name -> chunkline.v1.Key
+	29, // 21: chunkline.ledger.v1.Partition.partition:type_name -> chunkline.v1.Partition
+	30, // 22: chunkline.ledger.v1.Partition.truncation:type_name -> chunkline.v1.Gap
 	11, // 23: chunkline.ledger.v1.Partition.foreign:type_name -> chunkline.ledger.v1.ForeignOffset
 	10, // 24: chunkline.ledger.v1.Partition.retry:type_name -> chunkline.ledger.v1.Retry
-	29, // 25: chunkline.ledger.v1.DeadLetter.letter:type_name -> chunkline.v1.DeadLetter
-	28, // 26: chunkline.ledger.v1.Gap.gap:type_name -> chunkline.v1.Gap
-	16, // 27: chunkline.ledger.v1.Path.generations:type_name -> chunkline.ledger.v1.Generation
+	31, // 25: chunkline.ledger.v1.DeadLetter.letter:type_name -> chunkline.v1.DeadLetter
+	30, // 26: chunkline.ledger.v1.Gap.gap:type_name -> chunkline.v1.Gap
+	18, // 27: chunkline.ledger.v1.Path.generations:type_name -> chunkline.ledger.v1.Generation
 	8,  // 28: chunkline.ledger.v1.Path.lease:type_name -> chunkline.ledger.v1.Lease
-	0,  // 29: chunkline.ledger.v1.Ending.state:type_name -> chunkline.ledger.v1.State
-	30, // 30: chunkline.ledger.v1.Generation.file:type_name -> chunkline.v1.File
-	0,  // 31: chunkline.ledger.v1.Generation.state:type_name -> chunkline.ledger.v1.State
-	15, // 32: chunkline.ledger.v1.Generation.ending:type_name -> chunkline.ledger.v1.Ending
-	24, // 33: chunkline.ledger.v1.Generation.origins:type_name -> chunkline.v1.Origin
-	31, // 34: chunkline.ledger.v1.Generation.extents:type_name -> chunkline.v1.Extent
-	20, // 35: chunkline.ledger.v1.Generation.parts:type_name -> chunkline.ledger.v1.Generation.PartsEntry
-	3,  // 36: chunkline.ledger.v1.Header.RunsEntry.value:type_name -> chunkline.ledger.v1.Run
-	5,  // 37: chunkline.ledger.v1.Header.SourcesEntry.value:type_name -> chunkline.ledger.v1.Source
-	17, // 38: chunkline.ledger.v1.Generation.PartsEntry.value:type_name -> chunkline.ledger.v1.Part
-	39, // [39:39] is the sub-list for method output_type
-	39, // [39:39] is the sub-list for method input_type
-	39, // [39:39] is the sub-list for extension type_name
-	39, // [39:39] is the sub-list for extension extendee
-	0,  // [0:39] is the sub-list for field type_name
+	15, // 29: chunkline.ledger.v1.Path.search:type_name -> chunkline.ledger.v1.Search
+	32, // 30: chunkline.ledger.v1.Search.unread:type_name -> chunkline.v1.Offset
+	28, // 31: chunkline.ledger.v1.Delta.base:type_name -> chunkline.v1.Key
+	0,  // 32: chunkline.ledger.v1.Ending.state:type_name -> chunkline.ledger.v1.State
+	33, // 33: chunkline.ledger.v1.Generation.file:type_name -> chunkline.v1.File
+	0,  // 34: chunkline.ledger.v1.Generation.state:type_name -> chunkline.ledger.v1.State
+	17, // 35: chunkline.ledger.v1.Generation.ending:type_name -> chunkline.ledger.v1.Ending
+	26, // 36: chunkline.ledger.v1.Generation.origins:type_name -> chunkline.v1.Origin
+	34, // 37: chunkline.ledger.v1.Generation.extents:type_name -> chunkline.v1.Extent
+	22, // 38: chunkline.ledger.v1.Generation.parts:type_name -> chunkline.ledger.v1.Generation.PartsEntry
+	32, // 39: chunkline.ledger.v1.Generation.unread:type_name -> chunkline.v1.Offset
+	16, // 40: chunkline.ledger.v1.Generation.delta:type_name -> chunkline.ledger.v1.Delta
+	3,  // 41: chunkline.ledger.v1.Header.RunsEntry.value:type_name -> chunkline.ledger.v1.Run
+	5,  // 42: chunkline.ledger.v1.Header.SourcesEntry.value:type_name -> chunkline.ledger.v1.Source
+	19, // 43: chunkline.ledger.v1.Generation.PartsEntry.value:type_name -> chunkline.ledger.v1.Part
+	44, // [44:44] is the sub-list for method output_type
+	44, // [44:44] is the sub-list for method input_type
+	44, // [44:44] is the sub-list for extension type_name
+	44, // [44:44] is the sub-list for extension extendee
+	0,  // [0:44] is the sub-list for field type_name
 }
 
 func init() { file_ledger_internal_state_state_proto_init() }
@@ -2139,7 +2430,7 @@ func file_ledger_internal_state_state_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ledger_internal_state_state_proto_rawDesc), len(file_ledger_internal_state_state_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   20,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
