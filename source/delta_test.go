@@ -120,17 +120,23 @@ func TestReferencesEndAtStripesAndAtTheFormatsLimit(t *testing.T) {
 	r.equal("records", []string{r.resolves(r.newest(), base.Generation, data, data)}, "0-4095 4096-4999")
 }
 
-func TestDeltaRefersOnlyToAPublishedGeneration(t *testing.T) {
+// A pipeline may have published the delta that got no receipt, and then no longer has that one's base.
+func TestDeltaFollowsTheLastOneSent(t *testing.T) {
 	r := newDelta(t)
-	data := r.write("f", 5000)
-	base := r.publish()
 	r.write("f", 5000)
+	r.publish()
+	data := r.write("f", 5000)
 	sender := r.send(r.dir)
 	r.sent(2)
 	r.mentions(sender.stop(), "1 of 1 files not published")
+	base := r.newest().records[0].Generation
 	r.drop("f", data)
 	r.publish()
-	r.equal("records", []string{r.resolves(r.newest(), base.Generation, data, data)}, "0-4")
+	g := r.newest()
+	r.equal("records", []string{r.resolves(g, base, data, data)}, "0-4")
+	if !g.records[0].BaseSecret.Proves(base.ID) {
+		t.Error("the reference does not prove that its sender sent the base")
+	}
 }
 
 func TestFailedDeltaGoesInFullWithinOneSend(t *testing.T) {

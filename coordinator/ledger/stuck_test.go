@@ -12,8 +12,8 @@ import (
 )
 
 func newActor(t *testing.T) *actor {
-	a := &actor{driver: newDriver(t), contents: map[string]string{}, markers: map[string]*wire.Marker{}, last: map[string]*wire.Op{}}
-	a.play("leader op upgrade {version: 3}", `w op join {topics: "t"}`)
+	a := blankActor(t)
+	a.play(fmt.Sprintf("leader op upgrade {version: %d}", wire.Version), `w op join {topics: "t"}`)
 	return a
 }
 

@@ -73,12 +73,19 @@ type actor struct {
 	segments int
 }
 
+func blankActor(tb testing.TB) *actor {
+	return &actor{
+		driver: newDriver(tb), contents: map[string]string{}, markers: map[string]*wire.Marker{},
+		last: map[string]*wire.Op{}, tokens: map[string]uint64{},
+	}
+}
+
 func perform(tb testing.TB, name string) (want, got string, d *driver) {
 	text, err := os.ReadFile(name)
 	if err != nil {
 		tb.Fatal(err)
 	}
-	a := &actor{driver: newDriver(tb), contents: map[string]string{}, markers: map[string]*wire.Marker{}, last: map[string]*wire.Op{}, tokens: map[string]uint64{}}
+	a := blankActor(tb)
 	var out strings.Builder
 	for line := range strings.Lines(string(text)) {
 		if strings.HasPrefix(line, "    ") {

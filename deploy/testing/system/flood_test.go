@@ -34,7 +34,7 @@ func TestAFloodOfForgedRecordsStopsNoFile(t *testing.T) {
 		t.Errorf("there are %d dead letters and the files %+v", s.DeadLetters, s.Files)
 	}
 	p.awaitMetric(worker.Server, "chunkline_worker_memory_bytes", "", 0)
-	checkPeak(t, worker, 32)
+	checkPeak(t, worker.Process, 32)
 }
 
 // An empty header takes two bytes in Kafka, and forty in a worker.
@@ -62,11 +62,11 @@ func TestRecordsFullOfHeadersStopNoFile(t *testing.T) {
 	p.arrives(honest)
 	mentions(t, p.letterFor(plain).Reason, "450000 headers")
 	mentions(t, p.letterFor(compressed).Reason, "inflates to more than")
-	checkPeak(t, worker, 256)
+	checkPeak(t, worker.Process, 256)
 }
 
 // checkPeak checks a worker's peak memory against its budget in MiB.
-func checkPeak(t *testing.T, worker *rig.Worker, budget int64) {
+func checkPeak(t *testing.T, worker *rig.Process, budget int64) {
 	t.Helper()
 	peak, err := worker.PeakMemory()
 	if t.Logf("the worker's peak is %d MiB", peak>>20); err == nil && !rig.Racing() && peak > (budget+128)<<20 {

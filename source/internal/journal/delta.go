@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"go.etcd.io/bbolt"
+
+	"chunkline/source/chunk"
 )
 
 // The SHA-256 sums of a generation's chunks are kept in a bucket of their own, so that reading an entry costs the
@@ -22,25 +24,27 @@ const (
 	pageChunks   = 1024
 )
 
-// Base is a published generation whose chunks a later one can refer to.
+// Base is a generation whose chunks a later one can refer to.
 type Base struct {
-	ID        string    `json:"id"`
-	Created   time.Time `json:"created"`
-	ChunkSize int64     `json:"chunk_size"`
-	Size      int64     `json:"size"` // 0 if it is not known, as after the file was moved or deleted
+	ID        string       `json:"id"`
+	Secret    chunk.Secret `json:"secret,omitempty"`
+	Created   time.Time    `json:"created"`
+	ChunkSize int64        `json:"chunk_size"`
+	Size      int64        `json:"size"` // 0 if it is not known, as after the file was moved or deleted
 }
 
-// NextBase returns the base for the generation that follows e, which is the last one known to be published, or nil.
+// NextBase returns the base for the generation that follows e, or nil. A delta that Kafka has in full replaces its own
+// base wherever it is read, so it is the next base even without a receipt.
 func (e *Entry) NextBase() *Base {
 	switch {
 	case e.Superseded: // the destination has another sender's file
 		return nil
-	case len(e.Published) == 0:
+	case e.Hashed && (len(e.Published) > 0 || e.State == Sent && e.Base != nil):
+		return &Base{ID: e.ID, Secret: e.Secret, Created: e.Created, ChunkSize: e.ChunkSize, Size: e.FileVersion.Size}
+	case len(e.Published) == 0 && e.SHA256 == nil: // it was never sent to its end
 		return e.Base
-	case !e.Hashed:
-		return nil
 	}
-	return &Base{ID: e.ID, Created: e.Created, ChunkSize: e.ChunkSize, Size: e.FileVersion.Size}
+	return nil
 }
 
 // FailDelta notes that a pipeline could not complete the delta, so that the file is sent again in full. Another

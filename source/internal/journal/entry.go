@@ -15,7 +15,7 @@ import (
 )
 
 // entryVersion 2 added SHA256, Writer and Positions, and 3 added Skipped, Date, Unsettled, KeysID, BrokersID and
-// what deltas and markers need. 4 added ClusterID, Closed, DirModes and Earlier, and the record of origins.
+// what deltas and markers need. 4 added ClusterID, Closed, DirModes, Earlier and Secret, and the record of origins.
 // An entry without a version has version 1. Entries have a version apart from the file's, so that a sender of the
 // first release, which ignores those fields, can still share the journal.
 const entryVersion = 4
@@ -39,6 +39,8 @@ type Entry struct {
 	Created time.Time `json:"created"`
 	ID      string    `json:"id"`
 	State   State     `json:"state"`
+	// Secret is what ID was derived from. It is kept if the generation is encrypted, or can become a base.
+	Secret chunk.Secret `json:"secret,omitempty"`
 	// FollowsPublished means that Created was derived from that of a published generation, so it is not misdated.
 	FollowsPublished bool `json:"vouched,omitempty"`
 	// Elsewhere means that the generation was sent to another topic than the one that the journal is bound to.

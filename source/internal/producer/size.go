@@ -61,7 +61,7 @@ func (p *Producer) Fits(f chunk.File) bool {
 func (p *Producer) MaxReference(f chunk.File, base chunk.Generation) int64 {
 	r := widest(f)
 	base.Created = r.Created
-	r.Base = &base
+	r.Base, r.BaseSecret = &base, make(chunk.Secret, chunk.SecretSize)
 	return min(max(p.batchLimit-p.sealedSize(r), 0)/sha256.Size, chunk.MaxReference)
 }
 

@@ -1,7 +1,6 @@
 package transfer
 
 import (
-	"crypto/rand"
 	"maps"
 	"sync"
 	"time"
@@ -147,8 +146,9 @@ func (s *Session) whyNotResumable(old journal.Entry, f tree.File) string {
 // newEntry makes a generation of f that follows previous.
 func (s *Session) newEntry(f tree.File, previous *journal.Entry) (journal.Entry, error) {
 	now := time.Now().UTC()
+	secret, sealed := chunk.NewSecret(), s.cfg.Producer.Envelope.Encrypter != nil
 	e := journal.Entry{
-		Path: f.Path, ID: rand.Text(), State: journal.Sending, Updated: now,
+		Path: f.Path, ID: secret.ID(sealed), State: journal.Sending, Updated: now,
 		FileVersion: f.Version, DirModes: f.DirModes(), Date: f.Date, Earlier: previous.SentUnder(f.Date), Unsettled: f.Unsettled, Closed: f.Closed, Marker: f.Marker,
 		ClusterID: s.origin.Cluster, TopicID: s.origin.Topic, BrokersID: s.origin.Brokers,
 		Source: s.cfg.Source, ReplyTo: s.cfg.ReplyTo, Meta: s.cfg.Meta, KeysID: s.cfg.KeysID,
@@ -165,7 +165,9 @@ func (s *Session) newEntry(f tree.File, previous *journal.Entry) (journal.Entry,
 	if e.ChunkSize, err = chunkSize(headers(&e)); err != nil {
 		return journal.Entry{}, err
 	}
-	s.chooseBase(&e, previous)
+	if s.chooseBase(&e, previous); sealed || e.Hashed {
+		e.Secret = secret
+	}
 	e.Stripe = chunk.StripeLength(e.ChunkSize, f.Version.Size, 0)
 	return e, nil
 }
@@ -173,7 +175,7 @@ func (s *Session) newEntry(f tree.File, previous *journal.Entry) (journal.Entry,
 func headers(e *journal.Entry) chunk.File {
 	f := chunk.File{
 		Generation: e.Generation(), ChunkSize: e.ChunkSize, Size: e.FileVersion.Size, Stripe: e.Stripe,
-		Source: e.Source, ReplyTo: e.ReplyTo, Meta: e.Meta,
+		Source: e.Source, ReplyTo: e.ReplyTo, Meta: e.Meta, Secret: e.Secret,
 	}
 	if f.Size != chunk.UnknownSize { // a stream has no time or mode
 		f.ModTime = e.FileVersion.ModTime()

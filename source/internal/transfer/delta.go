@@ -13,12 +13,13 @@ import (
 // cost a read at the destination.
 const minDelta = 4 << 10
 
-// chooseBase makes e a delta if the path has a published generation to refer to. It then has that one's chunk size.
+// chooseBase makes e a delta if the path has a generation to refer to. It then has that one's chunk size.
 // A marker always goes in full, since it needs a chunk size that leaves room for its offsets.
 func (s *Session) chooseBase(e, previous *journal.Entry) {
 	e.Hashed = s.cfg.Delta && !e.Marker && e.FileVersion.Size >= minDelta
 	base := previous.NextBase()
-	if !e.Hashed || base == nil {
+	// A plain reference would give away the secret of an encrypted base.
+	if !e.Hashed || base == nil || chunk.Sealed(base.ID) && !chunk.Sealed(e.ID) {
 		return
 	}
 	delta := *e
@@ -149,7 +150,8 @@ func (c *encoder) produceRun(ended *run) error {
 		return err
 	}
 	copy(buf.Bytes, hashes.Sums)
-	r.Base, r.Index, r.Value, r.CRC = &c.base, hashes.First, buf.Bytes, chunk.Checksum(buf.Bytes)
+	r.Base, r.BaseSecret = &c.base, c.entry.Base.Secret
+	r.Index, r.Value, r.CRC = hashes.First, buf.Bytes, chunk.Checksum(buf.Bytes)
 	c.produce(r, buf, &ended.progress)
 	return nil
 }
