@@ -99,8 +99,11 @@ func TestSignatureVectors(t *testing.T) {
 	}
 }
 
-func TestEncryptionVectors(t *testing.T) {
-	vectors := load(t, "encryption.json")
+func TestEncryptionVectors(t *testing.T) { checkEncryption(t, load(t, "encryption.json")) }
+
+func TestSealedVectors(t *testing.T) { checkEncryption(t, load(t, "sealed.json")) }
+
+func checkEncryption(t *testing.T, vectors vectors) {
 	d := envelope.NewDecrypter(must(ecdh.X25519().NewPrivateKey(vectors.PrivateKey)))
 	for _, v := range vectors.Valid {
 		for _, decoder := range []chunk.Decoder{{}, withReferences} {

@@ -3,6 +3,7 @@
 It takes that directory, prints how many vectors it checked, and fails at the first that does not hold.
 """
 
+import base64
 import hashlib
 import json
 import re
@@ -79,10 +80,24 @@ def verify(v: Vector) -> bytes:
     return message
 
 
+def sealed_id(secret: bytes) -> str:
+    return "sealed-" + base64.b32encode(hashlib.sha256(b"chunkline id 1" + secret).digest()).decode()[:26]
+
+
+def base_secret(headers: Headers, data_key: bytes) -> Headers:
+    """Checks the record's own secret, and returns the header for its base's, if it has one."""
+    if not re.fullmatch("sealed-[A-Z2-7]{26}", headers["file.id"]):
+        return {}
+    sealed = unhex(headers["encrypt.secrets"])
+    secrets = AESGCM(data_key).decrypt(sealed[:12], sealed[12:], b"chunkline secrets 1")
+    require(len(secrets) in (16, 32) and sealed_id(secrets[:16]) == headers["file.id"], "another id's secret")
+    return {"base.secret": secrets[16:].hex()} if secrets[16:] else {}
+
+
 def decrypt(v: Vector, key: X25519PrivateKey) -> tuple[list[bytes], Headers, bytes]:
     """Returns the steps on the way, the plain record's headers, and the payload, which may be compressed."""
     headers = v["headers"]
-    require(not headers.keys() & {*CHECKSUMS, "file.cancel"}, "a header is not allowed")
+    require(not headers.keys() & {*CHECKSUMS, "file.cancel", "base.secret"}, "a header is not allowed")
     require(headers["encrypt.codec"] in (["none"] if "base.id" in headers else ["none", "zstd"]), "a wrong codec")
     wrapped = dict(entry.split(":") for entry in headers["encrypt.keys"].split(","))
     info = fields("chunkline key 1", headers["file.path"], headers["file.created"], headers["file.id"])
@@ -95,6 +110,7 @@ def decrypt(v: Vector, key: X25519PrivateKey) -> tuple[list[bytes], Headers, byt
     payload, sums = plaintext[: -1 - length], plaintext[-1 - length : -1]
     plain = {n: text for n, text in headers.items() if not n.startswith(("encrypt.", "sign."))}
     plain |= {name: sums[span].hex() for name, span in CHECKSUMS.items() if sums[span]}
+    plain |= base_secret(headers, data_key)
     plain["chunkline"] = "2" if "base.id" in headers else "1"
     return [info, data_key, associated, plaintext], plain, payload
 
@@ -131,7 +147,7 @@ def check_encryption(vectors: Vectors) -> None:
 
 
 if __name__ == "__main__":
-    for name, check in ("signatures", check_signatures), ("encryption", check_encryption):
+    for name, check in ("signatures", check_signatures), ("encryption", check_encryption), ("sealed", check_encryption):
         loaded: Vectors = json.loads(Path(sys.argv[1], f"{name}.json").read_bytes())
         check(loaded)
         print(name, len(loaded["valid"]), len(loaded["invalid"]))

@@ -27,7 +27,7 @@ func TestEnvelopeVectorsHoldInPython(t *testing.T) {
 	cache, err := services.CacheDir()
 	must(t, err)
 	var want string
-	for _, name := range []string{"signatures", "encryption"} {
+	for _, name := range []string{"signatures", "encryption", "sealed"} {
 		var vectors struct{ Valid, Invalid []json.RawMessage }
 		text, err := os.ReadFile(filepath.Join(envelopeData, name+".json"))
 		must(t, err)
