@@ -119,6 +119,9 @@ func (p *Process) Running() bool {
 	}
 }
 
+// MayExit says that the process is expected to end by itself.
+func (p *Process) MayExit() { p.mayExit.Store(true) }
+
 // Kill sends SIGKILL and returns once the process has ended.
 func (p *Process) Kill() {
 	p.mayExit.Store(true)

@@ -3,33 +3,32 @@
 package upgrade
 
 import (
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 )
 
-// The libraries' exported names are released. The commands and deploy/ are not libraries, and apidiff skips internal packages.
+// releasedPackages are those that the manual promises to keep compatible.
+var releasedPackages = []string{"source", "source/chunk", "source/envelope", "source/event"}
+
 func TestExportedAPIIsCompatible(t *testing.T) {
 	t.Parallel()
-	tree, exported := filepath.Join(t.TempDir(), "tree"), filepath.Join(t.TempDir(), "released.api")
+	tree := filepath.Join(t.TempDir(), "tree")
 	must(t, extractRelease(t.Context(), tree))
-	must(t, os.RemoveAll(filepath.Join(tree, "cmd")))
-	must(t, os.RemoveAll(filepath.Join(tree, "deploy")))
-	must(t, execute(t.Context(), tree, "apidiff", "-m", "-w", exported, "chunkline"))
+	for _, name := range releasedPackages {
+		exported := filepath.Join(t.TempDir(), "released.api")
+		must(t, execute(t.Context(), tree, "apidiff", "-w", exported, "chunkline/"+name))
 
-	var log strings.Builder
-	compare := exec.CommandContext(t.Context(), "apidiff", "-m", "-incompatible", exported, "chunkline")
-	compare.Dir, compare.Stderr = repository, &log
-	changes, err := compare.Output()
-	if err != nil {
-		t.Fatalf("%s: %v\n%s", compare, err, &log)
-	}
-	for change := range strings.Lines(string(changes)) {
-		// This constant names the newest ledger format, so it is meant to rise.
-		if !strings.Contains(change, "/wire.Version: value changed") {
-			t.Errorf("a program written for the release may no longer compile: %s", change)
+		var log strings.Builder
+		compare := exec.CommandContext(t.Context(), "apidiff", "-incompatible", exported, "chunkline/"+name)
+		compare.Dir, compare.Stderr = repository, &log
+		changes, err := compare.Output()
+		if err != nil {
+			t.Fatalf("%s: %v\n%s", compare, err, &log)
+		}
+		if len(changes) > 0 {
+			t.Errorf("a program written for the release's package %s may no longer compile:\n%s", name, changes)
 		}
 	}
 }

@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	releasedCommit = "39d2d07e04e07548615af32fca57ab8c94ed10ef"
-	releasedFormat = 2 // of its ledger
+	releasedCommit = "6ca2ab90ebcb92fe6dafce4ef2fef107dff01a9c"
+	releasedFormat = 3 // of its ledger
 
 	repository    = "../../.."
 	replayPackage = "deploy/testing/upgrade/testdata/replay"

@@ -131,16 +131,12 @@ func (p *pipeline) lead(c *rig.Coordinator) {
 	p.run(released, 0, "cluster", "transfer-leader", c.ID)
 }
 
-// replaceWorker stops the oldest worker, and starts one of the given release.
-func (p *pipeline) replaceWorker(r release) {
+func (p *pipeline) addWorker(r release) *rig.Worker {
 	p.t.Helper()
-	workers := p.Workers()
-	must(p.t, workers[0].Stop(2*stopLimit))
 	p.UseProgram(r.chunkline)
 	w, err := p.AddWorker()
 	must(p.t, err)
-	p.awaitReady(w.Server)
-	must(p.t, p.AwaitWorkers(p.ctx, len(workers)))
+	return w
 }
 
 func random(size int) []byte {

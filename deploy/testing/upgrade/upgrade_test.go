@@ -4,6 +4,7 @@ package upgrade
 
 import (
 	"errors"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -17,9 +18,13 @@ import (
 )
 
 func TestRollingUpgrade(t *testing.T) {
-	p := startReleased(t, rig.Config{Coordinators: 3, Workers: 2, WorkerFlags: failingExecutor})
+	key := filepath.Join(t.TempDir(), "site")
+	must(t, execute(t.Context(), ".", released.chunkline, "keygen", "encrypt", key))
+	p := startReleased(t, rig.Config{Coordinators: 3, Workers: 2, WorkerFlags: append([]string{"--decrypt-key", key + ".key"}, failingExecutor...)})
 	c1, c2, c3 := p.Coordinators[0], p.Coordinators[1], p.Coordinators[2]
-	byCurrent, byReleased := p.interrupt("resumed-by-current"), p.interrupt("resumed-by-released")
+	byReleased := p.interrupt("resumed-by-released")
+	byCurrent := []interrupted{p.interrupt("resumed-by-current"), p.interruptDelta("delta"), p.interrupt("encrypted", "--encrypt-to", key+".pub")}
+	releaseMarker := p.holdMarker()
 	p.leadInTurn("before the upgrade", releasedFormat)
 	// So c1 is upgraded on a released log, and c2 on a released snapshot.
 	p.lead(c1)
@@ -29,25 +34,41 @@ func TestRollingUpgrade(t *testing.T) {
 	p.leadInTurn("with c1 upgraded", releasedFormat)
 	p.waitsFor(c1, c2, c3)
 
-	// A worker that is upgraded too early must do no harm either.
-	p.replaceWorker(current)
+	// A worker that is upgraded too early waits, and says why.
+	older := p.Workers()
+	early := p.addWorker(current)
+	p.await("the early worker's reason", func() error {
+		if !strings.Contains(early.Stderr(), "once every coordinator is upgraded") {
+			return errors.New("it is not in the log")
+		}
+		return nil
+	})
 	p.restart(c2, current)
 	p.leadInTurn("with c1, c2 and a worker upgraded", releasedFormat)
 	p.waitsFor(c2, c3)
 
+	for _, w := range older {
+		w.MayExit()
+	}
 	p.restart(c3, current)
 	p.awaitFormat(wire.Version)
-	p.leadInTurn("with all coordinators upgraded", wire.Version)
+	for _, w := range older {
+		result, err := w.Result(p.ctx)
+		must(t, err)
+		if mentions(t, result.Stderr, "runs an older release", "upgrade this worker"); result.Status != 1 {
+			t.Errorf("a released worker ended with status %d after the switch", result.Status)
+		}
+	}
+	p.awaitReady(early.Server)
+	p.awaitReady(p.addWorker(current).Server)
 
-	p.replaceWorker(released)
-	p.replaceWorker(released)
 	p.resume(released, byReleased)
 	p.releasedCommandsWork(byReleased.path)
-
-	p.replaceWorker(current)
-	p.replaceWorker(current)
-	p.resume(current, byCurrent)
-	p.leadInTurn("with all workers upgraded", wire.Version)
+	for _, f := range byCurrent {
+		p.resume(current, f)
+	}
+	releaseMarker()
+	p.leadInTurn("with all upgraded", wire.Version)
 	if p.compareReplicas(c1); t.Failed() {
 		return // files may never end on replicas that differ
 	}
@@ -89,11 +110,12 @@ func (p *pipeline) waitsFor(leader *rig.Coordinator, behind ...*rig.Coordinator)
 	for _, c := range behind {
 		advice = append(advice, c.ID+" runs an older release, so upgrade it")
 	}
-	want := "the ledger stays at format 2 until every coordinator supports format 3: " + strings.Join(advice, "; ")
+	before, after := fmt.Sprint("format ", releasedFormat), fmt.Sprint("format ", wire.Version)
+	want := "the ledger stays at " + before + " until every coordinator supports " + after + ": " + strings.Join(advice, "; ")
 	p.awaitStatus(want, func(s api.Status) bool { return slices.Contains(s.Warnings, want) })
 	mentions(p.t, p.run(current, 0, "status"), want)
-	if list := p.run(current, 0, "cluster", "list"); strings.Count(list, "format 2") != 1+len(behind) || strings.Count(list, "format 3") != 3-len(behind) {
-		p.t.Errorf("want the ledger and %d members at format 2 in:\n%s", len(behind), list)
+	if list := p.run(current, 0, "cluster", "list"); strings.Count(list, before) != 1+len(behind) || strings.Count(list, after) != 3-len(behind) {
+		p.t.Errorf("want the ledger and %d members at %s in:\n%s", len(behind), before, list)
 	}
 }
 
@@ -130,8 +152,10 @@ func TestBackupsCrossTheUpgradeAndOlderNodesDoNot(t *testing.T) {
 	p.send(released, "sender", p.write("first", 100))
 	p.run(released, 0, "cluster", "backup", before)
 
+	must(t, p.Workers()[0].Stop(2*stopLimit))
 	p.restart(c1, current)
 	p.awaitFormat(wire.Version)
+	p.addWorker(current)
 	p.send(released, "sender", p.write("second", 100))
 	p.run(released, 0, "cluster", "backup", after)
 	mentions(t, p.run(released, 0, "cluster", "restore", after), "2 published")
@@ -147,14 +171,14 @@ func TestBackupsCrossTheUpgradeAndOlderNodesDoNot(t *testing.T) {
 		_, _, err := c2.Get(p.ctx, "/healthz")
 		return err
 	})
-	mentions(t, p.run(released, 1, "cluster", "add", c2.Peer()), "c2 is too old", "format 3")
+	mentions(t, p.run(released, 1, "cluster", "add", c2.Peer()), "c2 is too old", fmt.Sprint("format ", wire.Version))
 
 	must(t, c1.Stop(stopLimit))
 	p.UseProgram(released.chunkline)
 	must(t, c1.Restart())
 	result, err := c1.Result(p.ctx)
 	must(t, err)
-	if mentions(t, result.Stderr, "format version 3", "upgrade this node"); result.Status != 1 {
+	if mentions(t, result.Stderr, fmt.Sprint("format version ", wire.Version), "upgrade this node"); result.Status != 1 {
 		t.Errorf("the released node ended with status %d on the upgraded directory", result.Status)
 	}
 	p.UseProgram(current.chunkline)
