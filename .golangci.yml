@@ -71,7 +71,7 @@ linters:
         source:
           list-mode: lax
           files: ["!$test", "**/source/**"]
-          allow: [chunkline/internal/userfile, chunkline/source]
+          allow: [chunkline/internal/retry, chunkline/internal/userfile, chunkline/source]
           deny:
             - pkg: chunkline/
               desc: a sender knows Kafka and its own formats only
@@ -156,8 +156,8 @@ linters:
             - chunkline/source/chunk
             - chunkline/source/event
             - chunkline/source/envelope
-            - chunkline/source/connections
-            - chunkline/source/partitions
+            - chunkline/source/kafka
+            - chunkline/internal/retry
             - chunkline/source/filter
             - chunkline/storage
             - chunkline/worker

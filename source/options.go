@@ -7,10 +7,10 @@ import (
 	"io/fs"
 	"strings"
 
-	"chunkline/source/connections"
 	"chunkline/source/filter"
 	"chunkline/source/internal/producer"
 	"chunkline/source/internal/tree"
+	"chunkline/source/kafka"
 )
 
 const minRateLimit = 1000
@@ -68,8 +68,8 @@ func (c *Config) completeOptions() error {
 	switch {
 	case c.OnError != Continue && c.OnError != Halt:
 		return &ConfigError{"on-error", fmt.Errorf("%q is not continue or halt", c.OnError)}
-	case c.Connections < 0 || c.Connections > connections.Max:
-		return &ConfigError{"connections", fmt.Errorf("is %d; the most is %d, and the least 1", c.Connections, connections.Max)}
+	case c.Connections < 0 || c.Connections > kafka.MaxConnections:
+		return &ConfigError{"connections", fmt.Errorf("is %d; the most is %d, and the least 1", c.Connections, kafka.MaxConnections)}
 	case c.RateLimit != 0 && c.RateLimit < minRateLimit:
 		return &ConfigError{"rate-limit", fmt.Errorf("is %d bytes a second; the least is %d", c.RateLimit, minRateLimit)}
 	}

@@ -8,11 +8,11 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
+	"chunkline/internal/retry"
 	"chunkline/source/event"
 	"chunkline/source/internal/journal"
 	"chunkline/source/internal/producer"
 	"chunkline/source/internal/receipt"
-	"chunkline/source/internal/retry"
 	"chunkline/source/internal/transfer"
 	"chunkline/source/internal/tree"
 	"chunkline/source/internal/watcher"
@@ -26,14 +26,11 @@ const (
 // restart calls run again, with backoff, each time that it fails. A run that lasted longer than the longest
 // delay counts as healthy and resets the backoff.
 func restart(ctx context.Context, log *slog.Logger, warning string, run func() (lasted time.Duration, err error)) error {
-	delays := retry.Exponential(minBackoff, maxBackoff)
-	return retry.Do(ctx, delays, func() error {
-		lasted, err := run()
-		if lasted > maxBackoff {
-			delays.Reset()
-		}
+	notify := func(err error, delay time.Duration) { log.Warn(warning, "in", delay, "reason", err) }
+	return retry.Policy{Initial: minBackoff, Max: maxBackoff, ResetAfter: maxBackoff, Notify: notify}.Wait(ctx, func() error {
+		_, err := run()
 		return err
-	}, backoff.WithNotify(func(err error, delay time.Duration) { log.Warn(warning, "in", delay, "reason", err) }))
+	})
 }
 
 // keepSending feeds the watcher's files to a session, and replaces each session that fails, until ctx ends or the

@@ -15,7 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"chunkline/source/internal/tree"
-	"chunkline/source/partitions"
+	"chunkline/source/kafka"
 )
 
 const (
@@ -160,7 +160,7 @@ func (m *healthMonitor) set(check *healthCheck, problem error) {
 var errNoBroker = errors.New("cannot reach Kafka: no broker answers")
 
 func probeKafka(ctx context.Context, client *kgo.Client, name string) error {
-	topics, _, err := partitions.Describe(ctx, client, name)
+	topics, _, err := kafka.Describe(ctx, client, name)
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
 		return errNoBroker

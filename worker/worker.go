@@ -24,8 +24,8 @@ import (
 	"chunkline/coordinator/api"
 	"chunkline/coordinator/api/wire"
 	"chunkline/source/chunk"
-	"chunkline/source/connections"
 	"chunkline/source/envelope"
+	sourcekafka "chunkline/source/kafka"
 	"chunkline/storage"
 	"chunkline/worker/internal/executor"
 	"chunkline/worker/internal/kafka"
@@ -124,8 +124,8 @@ func New(c Config) (*Worker, error) {
 		return nil, err
 	case c.Memory < minMemory:
 		return nil, fmt.Errorf("a worker needs at least %d MiB of memory", minMemory>>20)
-	case c.Connections < 0 || c.Connections > connections.Max:
-		return nil, fmt.Errorf("--connections: is %d, and the most is %d", c.Connections, connections.Max)
+	case c.Connections < 0 || c.Connections > sourcekafka.MaxConnections:
+		return nil, fmt.Errorf("--connections: is %d, and the most is %d", c.Connections, sourcekafka.MaxConnections)
 	case c.Linger <= 0 || c.SessionTimeout < time.Second:
 		return nil, errors.New("the linger must be positive, and the session time-out at least 1s")
 	}

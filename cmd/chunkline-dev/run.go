@@ -20,12 +20,12 @@ import (
 
 	"chunkline/cluster"
 	"chunkline/cmd/internal/admin"
-	"chunkline/cmd/internal/retry"
 	"chunkline/cmd/internal/text"
 	"chunkline/cmd/internal/topics"
 	"chunkline/coordinator"
 	"chunkline/coordinator/api"
 	"chunkline/deploy/testing/services/embedded"
+	"chunkline/internal/retry"
 	"chunkline/source"
 	"chunkline/source/chunk"
 	"chunkline/storage"

@@ -21,7 +21,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"chunkline/source/chunk"
-	"chunkline/source/partitions"
+	"chunkline/source/kafka"
 )
 
 const (
@@ -59,14 +59,14 @@ func (t Topic) To(dir string) bool {
 // KeepMarked marks dir as the destination of these topics and no others, and keeps it so until ctx ends or stop
 // is called. It returns after the first attempt. It creates no directory, so the marks wait for the pipeline to
 // make its own.
-func KeepMarked(ctx context.Context, dir string, kafka []kgo.Opt, topics []string, log *slog.Logger) (stop func()) {
+func KeepMarked(ctx context.Context, dir string, brokers []kgo.Opt, topics []string, log *slog.Logger) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var warned bool
 	renew := func() time.Duration {
 		if _, err := os.Stat(filepath.Join(dir, chunk.Reserved)); err != nil {
 			return retryEvery
 		}
-		marks, err := listMarks(ctx, kafka, topics)
+		marks, err := listMarks(ctx, brokers, topics)
 		if err != nil { // the pipeline reports Kafka's outages
 			return renewEvery
 		}
@@ -94,15 +94,15 @@ func KeepMarked(ctx context.Context, dir string, kafka []kgo.Opt, topics []strin
 	}
 }
 
-func listMarks(ctx context.Context, kafka []kgo.Opt, names []string) (marks []string, err error) {
-	client, err := kgo.NewClient(append(slices.Clip(kafka), kgo.DisableClientMetrics())...)
+func listMarks(ctx context.Context, brokers []kgo.Opt, names []string) (marks []string, err error) {
+	client, err := kgo.NewClient(append(slices.Clip(brokers), kgo.DisableClientMetrics())...)
 	if err != nil {
 		return nil, err
 	}
 	defer client.Close()
 	ctx, cancel := context.WithTimeout(ctx, kafkaTimeout)
 	defer cancel()
-	topics, _, err := partitions.Describe(ctx, client, names...)
+	topics, _, err := kafka.Describe(ctx, client, names...)
 	for _, t := range topics {
 		if t.Err != nil {
 			return nil, fmt.Errorf("topic %q: %w", t.Name, t.Err)

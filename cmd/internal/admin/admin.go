@@ -19,8 +19,8 @@ import (
 	"github.com/cenkalti/backoff/v5"
 
 	"chunkline/cluster"
-	"chunkline/cmd/internal/retry"
 	"chunkline/coordinator/api"
+	"chunkline/internal/retry"
 )
 
 // ErrNoLeader is returned while the coordinators have not elected a leader.

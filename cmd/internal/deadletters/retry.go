@@ -8,9 +8,9 @@ import (
 	"slices"
 	"time"
 
-	"chunkline/cmd/internal/retry"
 	"chunkline/coordinator/api"
 	"chunkline/coordinator/api/wire"
+	"chunkline/internal/retry"
 )
 
 const (

@@ -16,8 +16,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"chunkline/cmd/internal/retry"
 	"chunkline/cmd/internal/topics"
+	"chunkline/internal/retry"
 )
 
 const kafkaTimeout = 20 * time.Second // for one request

@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"chunkline/source/connections"
+	"chunkline/source/kafka"
 )
 
 const (
@@ -67,7 +67,7 @@ func (l link) finding(c check) Finding {
 	}
 	rate := func(inFlight int64) float64 { return float64(inFlight) / l.roundTrip.Seconds() / 1e6 }
 	facts += fmt.Sprintf("; if the network allows, expect up to %.3g MB/s from a sender here, and %.3g MB/s to a worker here",
-		rate(min(connections.MaxAuto*window(l.receive), senderWindow)), rate(min(workerConnections*window(l.send), workerWindow)))
+		rate(min(kafka.MaxAutoConnections*window(l.receive), senderWindow)), rate(min(workerConnections*window(l.send), workerWindow)))
 	if l.send >= 0 || l.receive >= 0 {
 		facts += ", which is more if the broker's socket buffers are -1"
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"chunkline/source/partitions"
+	"chunkline/source/kafka"
 )
 
 // resourceConfig is the configuration of a topic or a broker.
@@ -106,11 +106,11 @@ func (s resourceConfig) cleanup() Finding {
 // checkReplicas checks that a topic can be written now, and that it would lose no
 // acknowledged record with a broker. brokers is how many are up.
 func (s resourceConfig) checkReplicas(ctx context.Context, client *kgo.Client, brokers int) []Finding {
-	topic, err := partitions.DescribeOne(ctx, client, s.topic)
+	topic, err := kafka.DescribeOne(ctx, client, s.topic)
 	if err != nil {
 		return []Finding{check{"partitions", s.topic}.found(Fail, "see the brokers' logs", "cannot be listed (%v)", err)}
 	}
-	replicas := slices.MinFunc(topic.Partitions, func(a, b partitions.Partition) int { return a.Replicas - b.Replicas }).Replicas
+	replicas := slices.MinFunc(topic.Partitions, func(a, b kafka.Partition) int { return a.Replicas - b.Replicas }).Replicas
 	findings := []Finding{availability(topic), s.replication(replicas, brokers)}
 	if s.text("unclean.leader.election.enable") == "true" && replicas > 1 {
 		findings = append(findings, check{"unclean election", s.topic}.found(Warn, s.alter("unclean.leader.election.enable=false"),
@@ -119,7 +119,7 @@ func (s resourceConfig) checkReplicas(ctx context.Context, client *kgo.Client, b
 	return findings
 }
 
-func availability(topic partitions.Topic) Finding {
+func availability(topic kafka.Topic) Finding {
 	const fix = "start the brokers that hold its replicas"
 	c := check{"partitions", topic.Name}
 	switch outage := topic.Outage(); {

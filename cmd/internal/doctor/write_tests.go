@@ -9,7 +9,7 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
-	"chunkline/cmd/internal/retry"
+	"chunkline/internal/retry"
 	"chunkline/source/chunk"
 	"chunkline/storage"
 )

@@ -14,7 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/time/rate"
 
-	"chunkline/cmd/internal/retry"
+	"chunkline/internal/retry"
 	"chunkline/source/chunk"
 	"chunkline/storage"
 	"chunkline/worker"

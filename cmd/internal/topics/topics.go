@@ -17,7 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
 
-	"chunkline/cmd/internal/retry"
+	"chunkline/internal/retry"
 )
 
 const (

@@ -16,8 +16,8 @@ import (
 	"github.com/cenkalti/backoff/v5"
 	"github.com/minio/crc64nvme"
 
-	"chunkline/cmd/internal/retry"
 	"chunkline/coordinator/api"
+	"chunkline/internal/retry"
 	"chunkline/source/chunk"
 	"chunkline/storage"
 )

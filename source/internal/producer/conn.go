@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/time/rate"
 
-	"chunkline/source/connections"
+	"chunkline/source/kafka"
 )
 
 const (
@@ -32,7 +32,7 @@ func dialOptions(ctx context.Context, model *kgo.Client, l *link, rateLimit int6
 	if rateLimit > 0 {
 		limiter = rate.NewLimiter(rate.Limit(rateLimit), int(min(max(rateLimit/burstsPerSecond, 512), 1<<30)))
 	}
-	return connections.Intercept(model, func(inner net.Conn, _ string) net.Conn {
+	return kafka.Intercept(model, func(inner net.Conn, _ string) net.Conn {
 		return &conn{Conn: inner, ctx: ctx, link: l, limiter: limiter, timeout: timeout}
 	}, func() { l.failures.Add(1) })
 }

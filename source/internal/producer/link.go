@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"chunkline/source/connections"
+	"chunkline/source/kafka"
 )
 
 const (
@@ -66,7 +66,7 @@ func (l *link) spread(roundTrip time.Duration, chunkSize int64) {
 func (l *link) connections() int {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return int(min(max(1, math.Round(l.peak*l.roundTrip.Seconds()/connectionShare)), connections.MaxAuto))
+	return int(min(max(1, math.Round(l.peak*l.roundTrip.Seconds()/connectionShare)), kafka.MaxAutoConnections))
 }
 
 func (l *link) idle() bool {

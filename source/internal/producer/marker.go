@@ -5,13 +5,11 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"time"
 
 	"github.com/cenkalti/backoff/v5"
 
 	"chunkline/source/chunk"
-	"chunkline/source/internal/retry"
-	"chunkline/source/partitions"
+	"chunkline/source/kafka"
 )
 
 // MarkerChunkSize is ChunkSize for a marker, whose last chunk also carries an offset for each partition.
@@ -33,16 +31,16 @@ func (p *Producer) MarkerChunkSize(f chunk.File) (int64, error) {
 // call. It waits for a partition that has no leader, since that one may have such records.
 func (p *Producer) End(ctx context.Context) (end *chunk.Position, err error) {
 	waiting := outage{log: p.cfg.Log}
-	err = retry.Do(ctx, retry.Exponential(50*time.Millisecond, 2*time.Second), func() (err error) {
+	err = waiting.retries().Wait(ctx, func() (err error) {
 		if end, err = p.listEnd(ctx); err == nil {
 			waiting.end()
 			return nil
 		}
-		if err = fmt.Errorf("a marker needs the end offsets of topic %q: %w", p.Topic.Name, err); retry.IsFatal(err) {
+		if err = fmt.Errorf("a marker needs the end offsets of topic %q: %w", p.Topic.Name, err); kafka.IsFatal(err) {
 			return backoff.Permanent(err)
 		}
 		return err
-	}, backoff.WithNotify(func(err error, _ time.Duration) { waiting.report(err) }))
+	})
 	return end, err
 }
 
@@ -50,17 +48,17 @@ func (p *Producer) listEnd(ctx context.Context) (*chunk.Position, error) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	client := p.client.Load()
-	topic, err := partitions.DescribeOne(ctx, client, p.Topic.Name)
+	topic, err := kafka.DescribeOne(ctx, client, p.Topic.Name)
 	if err != nil {
 		return nil, err
 	}
-	offsets, err := partitions.ListOffsets(ctx, client, []partitions.Topic{topic}, partitions.Latest)
+	offsets, err := kafka.ListOffsets(ctx, client, []kafka.Topic{topic}, kafka.Latest)
 	if err != nil {
 		return nil, err
 	}
 	end := &chunk.Position{Topic: topic.Name}
 	for number := range topic.Partitions {
-		offset, listed := offsets[partitions.ID{Topic: topic.Name, Number: int32(number)}]
+		offset, listed := offsets[kafka.PartitionID{Topic: topic.Name, Number: int32(number)}]
 		if !listed {
 			return nil, fmt.Errorf("partition %d has no leader", number)
 		}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"chunkline/source/partitions"
+	"chunkline/source/kafka"
 )
 
 const (
@@ -122,7 +122,7 @@ func (p *Producer) rateLimitDelay() time.Duration {
 func (p *Producer) probe(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	now, err := partitions.DescribeOne(ctx, p.client.Load(), p.Topic.Name)
+	now, err := kafka.DescribeOne(ctx, p.client.Load(), p.Topic.Name)
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
 		return errors.New("no broker answers")

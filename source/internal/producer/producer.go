@@ -16,15 +16,13 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"chunkline/internal/retry"
 	"chunkline/source/chunk"
-	"chunkline/source/connections"
 	"chunkline/source/envelope"
-	"chunkline/source/internal/retry"
-	"chunkline/source/partitions"
+	"chunkline/source/kafka"
 )
 
 // requestSlack lets a request carry more than one partition's batch.
@@ -62,7 +60,7 @@ type Producer struct {
 	ctx    context.Context
 	fail   context.CancelCauseFunc
 
-	metadata atomic.Pointer[partitions.Topic]
+	metadata atomic.Pointer[kafka.Topic]
 	probing  sync.Mutex
 	routes   routes
 	acked    ackedRecords
@@ -76,7 +74,7 @@ type Producer struct {
 // Connect waits for the topic and returns a producer for it. On a fatal error the producer calls fail, which must
 // end ctx. The caller must also end ctx before it calls Close.
 func Connect(ctx context.Context, fail context.CancelCauseFunc, cfg Config) (*Producer, error) {
-	rtt := new(connections.RoundTrip)
+	rtt := new(kafka.RoundTrip)
 	opts := append(slices.Clip(cfg.Kafka), kgo.DisableClientMetrics(), kgo.RequestRetries(1), kgo.WithHooks(rtt))
 	admin, err := kgo.NewClient(opts...)
 	if err != nil {
@@ -97,7 +95,7 @@ func Connect(ctx context.Context, fail context.CancelCauseFunc, cfg Config) (*Pr
 	// The other half of the budget is for the client's copies of what it writes.
 	p.pool.window = newWindow(cfg.Memory/2, p.link)
 	p.pool.slabSize = min(cfg.largestChunk(), p.batchLimit)
-	if roundTrip := rtt.Shortest(); cfg.Connections > 1 || cfg.Connections == 0 && roundTrip >= connections.LongLink {
+	if roundTrip := rtt.Shortest(); cfg.Connections > 1 || cfg.Connections == 0 && roundTrip >= kafka.LongLink {
 		cfg.Log.Debug("sending over several connections to each broker", "round_trip", roundTrip)
 		p.spread, p.pool.slabSize = &spreader{p: p, brokers: map[string]*broker{}}, cfg.spreadChunk(p.pool.slabSize, 0)
 		p.link.spread(roundTrip, p.pool.slabSize)
@@ -230,7 +228,7 @@ func (p *Producer) confirm(ctx context.Context) {
 		p.fail(err)
 	}
 	// This is the last check, and a new leader may need a moment before it answers, so it is retried.
-	err := retry.Do(ctx, backoff.NewConstantBackOff(probeEvery), func() error { return p.checkTruncation(ctx) }, backoff.WithMaxTries(lastChecks))
+	err := retry.Policy{Initial: probeEvery, Max: probeEvery, Attempts: lastChecks}.Do(ctx, func() error { return p.checkTruncation(ctx) })
 	if err != nil && ctx.Err() == nil {
 		p.cfg.Log.Warn("a partition has a new leader, which does not say whether it has all acknowledged records", "reason", err)
 	}

@@ -10,8 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"chunkline/source/connections"
-	"chunkline/source/internal/retry"
+	"chunkline/source/kafka"
 )
 
 // A link with a long round trip is filled by spreading the records, in their order, over many connections. An
@@ -38,7 +37,7 @@ type outgoing struct {
 
 // broker is the connections to one broker, and the records that wait for them.
 type broker struct {
-	connections.Pool
+	kafka.Pool
 	queue []*outgoing
 }
 
@@ -81,7 +80,7 @@ func (s *spreader) enqueue(o *outgoing) {
 	defer s.mu.Unlock()
 	b := s.brokers[address]
 	if b == nil {
-		b = &broker{Pool: connections.Pool{Address: address, Options: s.p.options, Log: s.p.cfg.Log}}
+		b = &broker{Pool: kafka.Pool{Address: address, Options: s.p.options, Log: s.p.cfg.Log}}
 		s.brokers[address] = b
 	}
 	if o.attempts > 0 { // a retry goes first, since a worker is holding the rest of its stripe
@@ -150,7 +149,7 @@ func (s *spreader) handleResponse(r *request, answer *kmsg.ProduceResponse, fail
 				o.done(ack{Position{o.partition, o.leaderEpoch, offset + int64(i)}, o.leader}, nil)
 				continue
 			}
-			if o.attempts++; retry.IsFatal(err) {
+			if o.attempts++; kafka.IsFatal(err) {
 				o.attempts = maxAttempts
 			}
 			again = append(again, o)

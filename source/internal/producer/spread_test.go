@@ -3,17 +3,16 @@ package producer
 import (
 	"testing"
 
-	"chunkline/source/connections"
-	"chunkline/source/partitions"
+	"chunkline/source/kafka"
 )
 
 func TestQueuedRecordsFollowANewLeader(t *testing.T) {
 	p := &Producer{cfg: Config{Connections: 1}, ctx: t.Context()}
-	p.metadata.Store(&partitions.Topic{Partitions: []partitions.Partition{{Leader: 2, LeaderAddress: "new"}, {Leader: 1, LeaderAddress: "old"}}})
+	p.metadata.Store(&kafka.Topic{Partitions: []kafka.Partition{{Leader: 2, LeaderAddress: "new"}, {Leader: 1, LeaderAddress: "old"}}})
 	s := &spreader{p: p, brokers: map[string]*broker{}}
 	defer s.close()
 	for _, address := range []string{"old", "new"} {
-		busy := &broker{Pool: connections.Pool{Address: address}}
+		busy := &broker{Pool: kafka.Pool{Address: address}}
 		for busy.Acquire(1) != nil {
 			s.brokers[address] = busy
 		}

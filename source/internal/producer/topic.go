@@ -17,8 +17,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"chunkline/source/internal/retry"
-	"chunkline/source/partitions"
+	"chunkline/internal/retry"
+	"chunkline/source/kafka"
 )
 
 const (
@@ -39,28 +39,28 @@ type Topic struct {
 	Assumed bool   // the limit may not be read, so it is the service's default
 
 	requestLimit int64 // 0 if there is none worth knowing
-	metadata     partitions.Topic
+	metadata     kafka.Topic
 }
 
 // describe waits until the topic exists and Kafka answers.
 func describe(ctx context.Context, client *kgo.Client, log *slog.Logger, name string) (topic Topic, err error) {
 	waiting := outage{log: log}
-	err = retry.Do(ctx, retry.Exponential(50*time.Millisecond, 2*time.Second), func() error {
+	err = waiting.retries().Wait(ctx, func() error {
 		topic = Topic{Name: name}
 		// Sent together, the two requests share a connection and save three round trips.
 		limited := make(chan error, 1)
 		go func() { limited <- topic.readLimit(ctx, client) }()
-		metadata, err := partitions.DescribeOne(ctx, client, name)
+		metadata, err := kafka.DescribeOne(ctx, client, name)
 		if err = cmp.Or(err, <-limited); err == nil {
 			topic.metadata, topic.Cluster, topic.ID = metadata, metadata.Cluster, hex.EncodeToString(metadata.ID[:])
 			waiting.end()
 			return nil
 		}
-		if err = fmt.Errorf("topic %q: %w", name, err); retry.IsFatal(err) {
+		if err = fmt.Errorf("topic %q: %w", name, err); kafka.IsFatal(err) {
 			return backoff.Permanent(err)
 		}
 		return err
-	}, backoff.WithNotify(func(err error, _ time.Duration) { waiting.report(err) }))
+	})
 	return topic, err
 }
 
@@ -71,8 +71,8 @@ func (t *Topic) readLimit(ctx context.Context, client *kgo.Client) error {
 		topic, err = topics[0], topics[0].Err
 	}
 	switch {
-	case err == nil, retry.IsFatal(err) && !errors.Is(err, kerr.UnsupportedVersion):
-	case retry.IsFatal(err), lacksDescribeConfigs(ctx, client):
+	case err == nil, kafka.IsFatal(err) && !errors.Is(err, kerr.UnsupportedVersion):
+	case kafka.IsFatal(err), lacksDescribeConfigs(ctx, client):
 		t.Limit, t.requestLimit, t.Assumed = eventHubsBatch, eventHubsRequest, true
 		return nil
 	default:
@@ -102,6 +102,11 @@ type outage struct {
 	log           *slog.Logger
 	since, logged time.Time
 	reason        string // as last told
+}
+
+// retries returns a policy that waits the outage out.
+func (o *outage) retries() retry.Policy {
+	return retry.Policy{Initial: 50 * time.Millisecond, Max: 2 * time.Second, Notify: func(err error, _ time.Duration) { o.report(err) }}
 }
 
 func (o *outage) report(reason error) {

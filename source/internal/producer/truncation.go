@@ -10,7 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"chunkline/source/partitions"
+	"chunkline/source/kafka"
 )
 
 // After an unclean leader election, Kafka may lack records that it has acknowledged. A worker cannot notice the
@@ -161,7 +161,7 @@ func (p *Producer) findTruncations(ctx context.Context, marks []mark) (found []t
 		if now.Leader < 0 || now.LeaderEpoch <= last.LeaderEpoch {
 			continue
 		}
-		switch end, known, err := partitions.EndOfEpoch(ctx, p.client.Load(), p.Topic.Name, last.Partition, last.LeaderEpoch); {
+		switch end, known, err := kafka.EndOfEpoch(ctx, p.client.Load(), p.Topic.Name, last.Partition, last.LeaderEpoch); {
 		case err != nil:
 			unanswered = err
 		// An earlier leader that returns has other records at the same offsets.

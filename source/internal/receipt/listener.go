@@ -12,9 +12,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"chunkline/internal/retry"
 	"chunkline/source/event"
-	"chunkline/source/internal/retry"
-	"chunkline/source/partitions"
+	"chunkline/source/kafka"
 )
 
 const (
@@ -71,18 +71,19 @@ func Listen(ctx context.Context, cfg Config) (*Listener, error) {
 		}
 	}
 	nextWarning := time.Now().Add(time.Second)
-	err = retry.Do(ctx, retry.Exponential(50*time.Millisecond, 2*time.Second), func() error {
-		err := l.seekToEnd(ctx)
-		if retry.IsFatal(err) && ctx.Err() == nil {
-			return backoff.Permanent(l.wrapError(err))
-		}
-		return err
-	}, backoff.WithNotify(func(err error, _ time.Duration) {
+	warn := func(err error, _ time.Duration) {
 		if time.Now().After(nextWarning) {
 			cfg.Log.Warn("waiting for Kafka", "reason", l.wrapError(err))
 			nextWarning = time.Now().Add(reminder)
 		}
-	}))
+	}
+	err = retry.Policy{Initial: 50 * time.Millisecond, Max: 2 * time.Second, Notify: warn}.Wait(ctx, func() error {
+		err := l.seekToEnd(ctx)
+		if kafka.IsFatal(err) && ctx.Err() == nil {
+			return backoff.Permanent(l.wrapError(err))
+		}
+		return err
+	})
 	if err != nil {
 		l.Close()
 		return nil, err
@@ -98,7 +99,7 @@ func (l *Listener) seekToEnd(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, probeEvery)
 	defer cancel()
-	ends, err := partitions.ListOffsets(ctx, l.client, []partitions.Topic{topic}, partitions.Latest)
+	ends, err := kafka.ListOffsets(ctx, l.client, []kafka.Topic{topic}, kafka.Latest)
 	if err != nil {
 		return err
 	}
@@ -107,7 +108,7 @@ func (l *Listener) seekToEnd(ctx context.Context) error {
 		// The end of a partition without a leader is unknown, so it is read from its start in order to miss
 		// nothing.
 		offsets[int32(i)] = kgo.NewOffset().AtStart()
-		if end, listed := ends[partitions.ID{Topic: topic.Name, Number: int32(i)}]; listed {
+		if end, listed := ends[kafka.PartitionID{Topic: topic.Name, Number: int32(i)}]; listed {
 			offsets[int32(i)] = kgo.NewOffset().At(end).WithEpoch(p.LeaderEpoch)
 		}
 	}
@@ -121,10 +122,10 @@ func (l *Listener) consume(offsets map[int32]kgo.Offset) {
 	l.client.AddConsumePartitions(map[string]map[int32]kgo.Offset{l.cfg.Topic: offsets})
 }
 
-func (l *Listener) describe(ctx context.Context) (partitions.Topic, error) {
+func (l *Listener) describe(ctx context.Context) (kafka.Topic, error) {
 	ctx, cancel := context.WithTimeout(ctx, probeEvery)
 	defer cancel()
-	return partitions.DescribeOne(ctx, l.client, l.cfg.Topic)
+	return kafka.DescribeOne(ctx, l.client, l.cfg.Topic)
 }
 
 // Run passes events to handle, and waits out retriable errors. It returns when ctx ends, when the topic may not be
@@ -147,7 +148,7 @@ func (l *Listener) Run(ctx context.Context, handle func([]event.Event)) error {
 			handle(events)
 		}
 		for _, failure := range fetches.Errors() {
-			if _, lost := errors.AsType[*kgo.ErrDataLoss](failure.Err); lost || retry.IsFatal(failure.Err) {
+			if _, lost := errors.AsType[*kgo.ErrDataLoss](failure.Err); lost || kafka.IsFatal(failure.Err) {
 				return l.wrapError(failure.Err)
 			}
 		}

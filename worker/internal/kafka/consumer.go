@@ -10,12 +10,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
-
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"chunkline/source/connections"
-	"chunkline/source/partitions"
+	"chunkline/internal/retry"
+	"chunkline/source/kafka"
 	"chunkline/worker/internal/kafka/prefetch"
 	"chunkline/worker/internal/record"
 	"chunkline/worker/internal/stager"
@@ -54,9 +52,9 @@ type Consumer struct {
 	// client serves all but the group, so that neither waits behind the other.
 	client    *kgo.Client
 	initial   metadata
-	latest    atomic.Pointer[map[string]partitions.Topic]
+	latest    atomic.Pointer[map[string]kafka.Topic]
 	replies   *replier
-	roundTrip *connections.RoundTrip
+	roundTrip *kafka.RoundTrip
 
 	// Set by Join.
 	cluster      string
@@ -84,7 +82,7 @@ type Consumer struct {
 
 // Open connects and finds the topics.
 func Open(ctx context.Context, c Config) (*Consumer, error) {
-	roundTrip := new(connections.RoundTrip)
+	roundTrip := new(kafka.RoundTrip)
 	client, err := newProducer(append(slices.Clip(c.Options), kgo.WithHooks(roundTrip), kgo.MaxDecompressBatchBytes(maxBatch)))
 	if err != nil {
 		return nil, err
@@ -221,7 +219,5 @@ func (c *Consumer) Pause(p record.Partition, paused bool) {
 	}
 }
 
-// retry calls try every second until it succeeds, fails permanently, or ctx ends.
-func retry[T any](ctx context.Context, try func() (T, error)) (T, error) {
-	return backoff.Retry(ctx, try, backoff.WithBackOff(backoff.NewConstantBackOff(time.Second)), backoff.WithMaxElapsedTime(0))
-}
+// everySecond is how a request is retried that the consumer cannot do without.
+var everySecond = retry.Policy{Initial: time.Second, Max: time.Second}

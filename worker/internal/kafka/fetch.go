@@ -6,7 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"chunkline/source/chunk"
-	"chunkline/source/connections"
+	"chunkline/source/kafka"
 	"chunkline/worker/internal/kafka/prefetch"
 	"chunkline/worker/internal/record"
 )
@@ -42,7 +42,7 @@ func (c *Consumer) fetchOptions(memory int64, brokers int) ([]kgo.Opt, *decompre
 // groupFetchOptions are fetchOptions for the group. On a long link most of the memory goes to a prefetcher.
 func (c *Consumer) groupFetchOptions() ([]kgo.Opt, *decompressor, error) {
 	roundTrip := c.roundTrip.Shortest()
-	if c.Connections == 1 || c.Connections == 0 && roundTrip < connections.LongLink {
+	if c.Connections == 1 || c.Connections == 0 && roundTrip < kafka.LongLink {
 		fetching, decompressor := c.fetchOptions(c.FetchMemory, c.initial.brokers)
 		return fetching, decompressor, nil
 	}

@@ -116,13 +116,13 @@ func (c *Consumer) checkGroup(ctx context.Context) error {
 // awaitOwnership returns nil once the group is known to be this cluster's. If it is
 // another's, it has Observe return, which ends ctx.
 func (c *Consumer) awaitOwnership(ctx context.Context) error {
-	_, err := retry(ctx, func() ([]member, error) {
+	err := everySecond.Wait(ctx, func() error {
 		members, known, err := c.namedMembers(ctx)
 		if err != nil && ctx.Err() == nil {
 			c.Log.Warn("reading nothing until the group's members are known", "group", c.Group, "error", err)
 		}
 		if !known || len(members) == 0 {
-			return nil, errors.New("the group's members are not known yet")
+			return errors.New("the group's members are not known yet")
 		}
 		if err = c.checkOwner(members); err != nil {
 			select {
@@ -130,7 +130,7 @@ func (c *Consumer) awaitOwnership(ctx context.Context) error {
 			default:
 			}
 		}
-		return members, err
+		return err
 	})
 	if err == nil {
 		c.established.Store(true)

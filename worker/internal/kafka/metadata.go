@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"chunkline/coordinator/api/wire"
-	"chunkline/source/partitions"
+	"chunkline/source/kafka"
 	"chunkline/worker/internal/record"
 	"chunkline/worker/internal/stager"
 )
@@ -25,7 +25,7 @@ var ErrRecreated = errors.New("a topic was deleted and made again")
 type metadata struct {
 	brokers int
 	// topics are those that are read, and those for events and dead letters.
-	topics map[string]partitions.Topic
+	topics map[string]kafka.Topic
 	// bounds has the partitions that answered. One without a leader must not hold up the others.
 	bounds     []stager.Bounds
 	offsetsErr error // why one that has a leader did not answer
@@ -35,11 +35,11 @@ type metadata struct {
 func (c *Consumer) readMetadata(ctx context.Context) (metadata, error) {
 	describing, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	topics, brokers, err := partitions.Describe(describing, c.client, append([]string{c.EventsTopic, c.DeadTopic}, c.Topics...)...)
+	topics, brokers, err := kafka.Describe(describing, c.client, append([]string{c.EventsTopic, c.DeadTopic}, c.Topics...)...)
 	if err != nil {
 		return metadata{}, err
 	}
-	s := metadata{brokers: brokers, topics: map[string]partitions.Topic{}}
+	s := metadata{brokers: brokers, topics: map[string]kafka.Topic{}}
 	for _, t := range topics {
 		s.topics[t.Name] = t
 	}
@@ -56,11 +56,11 @@ func (c *Consumer) readMetadata(ctx context.Context) (metadata, error) {
 
 	ctx, cancel = context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	var starts map[partitions.ID]int64
+	var starts map[kafka.PartitionID]int64
 	var startsErr error
 	var listing sync.WaitGroup
-	listing.Go(func() { starts, startsErr = partitions.ListOffsets(ctx, c.client, read, partitions.Earliest) })
-	ends, endsErr := partitions.ListOffsets(ctx, c.client, read, partitions.Latest)
+	listing.Go(func() { starts, startsErr = kafka.ListOffsets(ctx, c.client, read, kafka.Earliest) })
+	ends, endsErr := kafka.ListOffsets(ctx, c.client, read, kafka.Latest)
 	listing.Wait()
 	s.offsetsErr = cmp.Or(startsErr, endsErr)
 	for p, end := range ends {

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"chunkline/source/partitions"
+	"chunkline/source/kafka"
 	"chunkline/worker/internal/record"
 	"chunkline/worker/internal/stager"
 )
@@ -88,6 +88,6 @@ func (c *Consumer) findTruncations(ctx context.Context, s metadata, ends map[rec
 func (c *Consumer) EndOfEpoch(ctx context.Context, p record.Partition, epoch int32) (int64, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	end, _, err := partitions.EndOfEpoch(ctx, c.client, p.Topic, p.Number, epoch)
+	end, _, err := kafka.EndOfEpoch(ctx, c.client, p.Topic, p.Number, epoch)
 	return end, err
 }

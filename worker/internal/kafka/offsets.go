@@ -23,12 +23,13 @@ func (c *Consumer) assign(ctx context.Context, committed startOffsets) (startOff
 		return nil, err
 	}
 	attempts := 0
-	s, err := retry(ctx, func() (metadata, error) {
-		s, err := c.readMetadata(ctx)
+	var s metadata
+	err := everySecond.Wait(ctx, func() (err error) {
+		s, err = c.readMetadata(ctx)
 		if attempts++; err == nil && attempts < 3 {
 			err = s.offsetsErr // after that, a partition that does not answer holds up no other
 		}
-		return s, err
+		return err
 	})
 	if err != nil {
 		return nil, err

@@ -13,7 +13,7 @@ import (
 
 	"chunkline/coordinator/api/wire"
 	"chunkline/source/event"
-	"chunkline/source/partitions"
+	"chunkline/source/kafka"
 	"chunkline/worker/internal/stager"
 )
 
@@ -30,7 +30,7 @@ func (c *Consumer) produce(ctx context.Context, records ...*kgo.Record) error {
 // write sends each record to its key's partition, as Kafka's own clients choose it.
 // While that one cannot be written it takes another, so that a dead broker holds up
 // no receipt.
-func write(ctx context.Context, client *kgo.Client, topic partitions.Topic, records []*kgo.Record) error {
+func write(ctx context.Context, client *kgo.Client, topic kafka.Topic, records []*kgo.Record) error {
 	allowed, _ := client.OptValue(kgo.ProduceRequestTimeout).(time.Duration)
 	ctx, cancel := context.WithTimeout(ctx, max(2*requestTimeout, allowed))
 	defer cancel()

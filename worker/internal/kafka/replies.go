@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"chunkline/source/partitions"
+	"chunkline/source/kafka"
 )
 
 const (
@@ -107,20 +107,18 @@ func (r *replier) release(topic string, n int) {
 func (r *replier) deliver(name string, records []*kgo.Record) error {
 	ctx, cancel := context.WithTimeout(r.ctx, replyTimeout)
 	defer cancel()
-	var failure error // says more than the context's error
-	_, _ = retry(ctx, func() (partitions.Topic, error) {
+	return everySecond.Do(ctx, func() error {
 		describing, stop := context.WithTimeout(ctx, requestTimeout)
 		defer stop()
-		topic, err := partitions.DescribeOne(describing, r.client, name)
-		if failure = err; err == nil {
-			failure = write(ctx, r.client, topic, records)
+		topic, err := kafka.DescribeOne(describing, r.client, name)
+		if err == nil {
+			err = write(ctx, r.client, topic, records)
 		}
-		if answer, refused := errors.AsType[*kerr.Error](failure); refused && (!answer.Retriable || answer == kerr.UnknownTopicOrPartition) {
-			return topic, backoff.Permanent(failure)
+		if answer, refused := errors.AsType[*kerr.Error](err); refused && (!answer.Retriable || answer == kerr.UnknownTopicOrPartition) {
+			return backoff.Permanent(err)
 		}
-		return topic, failure
+		return err
 	})
-	return failure
 }
 
 func (r *replier) drop(topic string, records []*kgo.Record, why error) {

@@ -8,13 +8,13 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"chunkline/source/connections"
+	"chunkline/source/kafka"
 )
 
 // broker is the state of prefetching from one broker. The Fetcher's lock guards it.
 type broker struct {
 	f    *Fetcher
-	pool *connections.Pool
+	pool *kafka.Pool
 	// request is the client's latest Fetch request, and the template for those that are sent ahead.
 	request    *kmsg.FetchRequest
 	partitions []*partition // in the order of their turns
@@ -32,7 +32,7 @@ type broker struct {
 	warned      time.Time // when a timeout was last logged
 }
 
-func newBroker(f *Fetcher, pool *connections.Pool) *broker {
+func newBroker(f *Fetcher, pool *kafka.Pool) *broker {
 	return &broker{
 		f: f, pool: pool, answered: make(chan struct{}, 1),
 		sizes: sizeEstimate{offset: requestBytes, offsetsInBatch: 1}, window: newWindow(f.cfg.Connections, f.cfg.RoundTrip),
@@ -111,7 +111,7 @@ type versionedFetch struct {
 func (p versionedFetch) MaxVersion() int16 { return p.version }
 
 // send requests a span of each partition. It calls done, under the lock, when the request has ended.
-func (b *broker) send(c *connections.Conn, spans map[*partition]*span, limit int64, done func()) {
+func (b *broker) send(c *kafka.Conn, spans map[*partition]*span, limit int64, done func()) {
 	request := *b.request
 	request.MaxBytes, request.Topics = int32(limit), nil
 	for p, s := range spans {

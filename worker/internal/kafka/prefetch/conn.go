@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"chunkline/source/connections"
+	"chunkline/source/kafka"
 )
 
 // firstVersion is the first version of Fetch whose answers have a last stable offset.
@@ -18,7 +18,7 @@ const firstVersion = 4
 
 // ClientOptions make a client that would reach the brokers as model does fetch through f.
 func (f *Fetcher) ClientOptions(model *kgo.Client) ([]kgo.Opt, error) {
-	options, err := connections.Intercept(model, func(inner net.Conn, address string) net.Conn {
+	options, err := kafka.Intercept(model, func(inner net.Conn, address string) net.Conn {
 		return &conn{Conn: inner, fetcher: f, address: address}
 	}, nil)
 	return append(options, kgo.DisableFetchSessions()), err // so that each request names all that is wanted

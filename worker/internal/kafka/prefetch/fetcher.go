@@ -17,7 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"chunkline/source/connections"
+	"chunkline/source/kafka"
 )
 
 const (
@@ -56,7 +56,7 @@ func New(cfg Config) (*Fetcher, error) {
 	}
 	defer model.Close()
 	ctx, cancel := context.WithCancel(context.Background())
-	limited, err := connections.Intercept(model, newLimiter(ctx, cfg.Memory).wrap, nil)
+	limited, err := kafka.Intercept(model, newLimiter(ctx, cfg.Memory).wrap, nil)
 	if err != nil {
 		cancel()
 		return nil, err
@@ -105,7 +105,7 @@ func (f *Fetcher) serve(address string, request *kmsg.FetchRequest) *kmsg.FetchR
 	defer f.mu.Unlock()
 	b := f.brokers[address]
 	if b == nil {
-		b = newBroker(f, &connections.Pool{Address: address, Options: f.cfg.Options, Log: f.cfg.Log})
+		b = newBroker(f, &kafka.Pool{Address: address, Options: f.cfg.Options, Log: f.cfg.Log})
 		f.brokers[address] = b
 	}
 	for b.track(request); !b.bypassed(); {

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"chunkline/source/connections"
+	"chunkline/source/kafka"
 )
 
 const (
@@ -79,7 +79,7 @@ func (w *window) connections() int {
 	if w.fixed > 0 {
 		return w.fixed
 	}
-	return min(w.size, connections.MaxAuto)
+	return min(w.size, kafka.MaxAutoConnections)
 }
 
 func (w *window) adjust(bytes int, took time.Duration, throttled bool) {
@@ -88,7 +88,7 @@ func (w *window) adjust(bytes int, took time.Duration, throttled bool) {
 	case took > w.slow || throttled:
 		w.size = max(1, w.size-1)
 	case bytes > pollBytes:
-		w.size = min(w.size+growth, 2*max(w.fixed, connections.MaxAuto))
+		w.size = min(w.size+growth, 2*max(w.fixed, kafka.MaxAutoConnections))
 	}
 }
 

@@ -1,7 +1,4 @@
-// Package connections keeps several connections to one broker. By default a broker caps each socket's buffers at
-// 100 KiB, so one connection moves only that much in each round trip, however fast the link is. Read pool.go
-// first. Senders and workers share the package. It is not meant for other programs.
-package connections
+package kafka
 
 import (
 	"context"
@@ -17,10 +14,10 @@ import (
 )
 
 const (
-	// Max is the most connections to one broker that can be asked for.
-	Max = 256
-	// MaxAuto is the most that are opened when the user sets no number.
-	MaxAuto = 64
+	// MaxConnections is the most connections to one broker that can be asked for.
+	MaxConnections = 256
+	// MaxAutoConnections is the most that are opened when the user sets no number.
+	MaxAutoConnections = 64
 
 	// pipelined is how many requests a connection has in flight. The second keeps it
 	// busy while the first one's answer travels.
@@ -105,7 +102,7 @@ func (p *Pool) answered(c *Conn) {
 	case p.raiseAt.IsZero():
 		p.limit = 0
 	case c.used.After(p.raiseAt):
-		p.limit, p.raiseAt = min(2*p.limit, Max), c.used.Add(raiseAfter)
+		p.limit, p.raiseAt = min(2*p.limit, MaxConnections), c.used.Add(raiseAfter)
 	}
 }
 

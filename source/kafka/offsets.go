@@ -1,4 +1,4 @@
-package partitions
+package kafka
 
 import (
 	"cmp"
@@ -18,8 +18,8 @@ const (
 	Earliest = -2
 )
 
-// ID names a partition.
-type ID struct {
+// PartitionID names a partition.
+type PartitionID struct {
 	Topic  string
 	Number int32
 }
@@ -27,7 +27,7 @@ type ID struct {
 // ListOffsets returns each partition's offset for a timestamp. It skips partitions without a leader, which the
 // client would retry until it timed out. It sends the current leader epochs, so that a broker with another epoch's
 // log refuses. Along with an error it still returns the offsets that it got.
-func ListOffsets(ctx context.Context, client *kgo.Client, topics []Topic, timestamp int64) (_ map[ID]int64, failure error) {
+func ListOffsets(ctx context.Context, client *kgo.Client, topics []Topic, timestamp int64) (_ map[PartitionID]int64, failure error) {
 	request := kmsg.NewPtrListOffsetsRequest()
 	for _, t := range topics {
 		asked := kmsg.ListOffsetsRequestTopic{Topic: t.Name}
@@ -41,7 +41,7 @@ func ListOffsets(ctx context.Context, client *kgo.Client, topics []Topic, timest
 			request.Topics = append(request.Topics, asked)
 		}
 	}
-	offsets := map[ID]int64{}
+	offsets := map[PartitionID]int64{}
 	if len(request.Topics) == 0 {
 		return offsets, nil
 	}
@@ -56,7 +56,7 @@ func ListOffsets(ctx context.Context, client *kgo.Client, topics []Topic, timest
 				if err := kerr.ErrorForCode(p.ErrorCode); err != nil {
 					failure = fmt.Errorf("list the offsets of %s partition %d: %w", t.Topic, p.Partition, err)
 				} else {
-					offsets[ID{t.Topic, p.Partition}] = p.Offset
+					offsets[PartitionID{t.Topic, p.Partition}] = p.Offset
 				}
 			}
 		}

@@ -1,4 +1,4 @@
-package connections
+package kafka
 
 import (
 	"crypto/tls"

@@ -1,7 +1,4 @@
-// Package partitions finds out which of a topic's partitions can be written (partitions.go), and where their logs
-// end or were truncated (offsets.go). Senders, workers and the doctor share it so that they agree. It is not meant
-// for other programs.
-package partitions
+package kafka
 
 import (
 	"cmp"
