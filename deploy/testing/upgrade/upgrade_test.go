@@ -34,8 +34,14 @@ func TestRollingUpgrade(t *testing.T) {
 	p.leadInTurn("with c1 upgraded", releasedFormat)
 	p.waitsFor(c1, c2, c3)
 
-	// A worker that is upgraded too early waits, and says why.
+	p.restart(c2, current)
+	p.leadInTurn("with c1 and c2 upgraded", releasedFormat)
+
+	// A worker that is upgraded too early takes no work, and says why.
 	older := p.Workers()
+	p.lead(c3)
+	mentions(t, p.run(current, 1, "worker", "--listen", "127.0.0.1:0"), "upgrade the coordinators first")
+	p.waitsFor(c2, c3)
 	early := p.addWorker(current)
 	p.await("the early worker's reason", func() error {
 		if !strings.Contains(early.Stderr(), "once every coordinator is upgraded") {
@@ -43,9 +49,6 @@ func TestRollingUpgrade(t *testing.T) {
 		}
 		return nil
 	})
-	p.restart(c2, current)
-	p.leadInTurn("with c1, c2 and a worker upgraded", releasedFormat)
-	p.waitsFor(c2, c3)
 
 	for _, w := range older {
 		w.MayExit()
