@@ -118,7 +118,7 @@ linters:
 
         ledger:
           list-mode: lax
-          files: ["!$test", "**/coordinator/ledger/**"]
+          files: ["!$test", "**/coordinator/internal/ledger/**"]
           deny:
             - pkg: chunkline/cluster
               desc: the ledger does not know how it is replicated

@@ -88,7 +88,7 @@ fuzz: ## Fuzz the record decoder, verification, decryption and the ledger's comm
 	go test ./source/envelope -run '^$$' -fuzz '^FuzzDecrypt$$' -fuzztime 1m -fuzzminimizetime 0
 	go test ./source/envelope -run '^$$' -fuzz '^FuzzDecryptPayload$$' -fuzztime 1m -fuzzminimizetime 0
 	go test ./source/envelope -run '^$$' -fuzz '^FuzzDecryptPlaintext$$' -fuzztime 1m -fuzzminimizetime 0
-	go test ./coordinator/ledger -run '^$$' -fuzz '^FuzzApply$$' -fuzztime 1m -fuzzminimizetime 0
+	go test ./coordinator/internal/ledger -run '^$$' -fuzz '^FuzzApply$$' -fuzztime 1m -fuzzminimizetime 0
 
 services: ## Leave Apache Kafka and MinIO running, and print their settings as shell exports
 	@deploy/testing/services/install.sh

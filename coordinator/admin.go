@@ -11,7 +11,7 @@ import (
 
 	"chunkline/coordinator/api"
 	"chunkline/coordinator/api/wire"
-	"chunkline/coordinator/ledger"
+	"chunkline/coordinator/internal/ledger"
 	"chunkline/source/chunk"
 )
 

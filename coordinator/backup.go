@@ -13,7 +13,7 @@ import (
 
 	"chunkline/cluster"
 	"chunkline/coordinator/api"
-	"chunkline/coordinator/ledger"
+	"chunkline/coordinator/internal/ledger"
 )
 
 // incomingBackups matches the files in the data directory that hold backups while they are checked.
@@ -63,9 +63,9 @@ func beginEpoch(l *ledger.Ledger) api.Restored {
 // replace gives every replica the ledger l. The cluster's format never falls, since
 // its log may hold entries of that format, and it rises only if every member can follow.
 func (c *coordinator) replace(ctx context.Context, l *ledger.Ledger) error {
-	format, now := c.replica.format(), time.Now()
+	format := c.replica.format()
 	if l.Version() < format {
-		if _, err := l.Apply(ledger.NewLeader(l, now).Stamp(l, now).Entry(upgradeTo(format))); err != nil {
+		if _, err := l.Apply(l.Stamp().Entry(upgradeTo(format))); err != nil {
 			return err
 		}
 	}

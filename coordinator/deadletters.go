@@ -6,7 +6,7 @@ import (
 
 	"chunkline/coordinator/api"
 	"chunkline/coordinator/api/wire"
-	"chunkline/coordinator/ledger"
+	"chunkline/coordinator/internal/ledger"
 )
 
 func (c *coordinator) deadLetters(r *http.Request) (list api.DeadLetters, _ error) {

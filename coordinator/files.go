@@ -8,9 +8,10 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
+	"time"
 
 	"chunkline/coordinator/api"
-	"chunkline/coordinator/ledger"
+	"chunkline/coordinator/internal/ledger"
 )
 
 const (
@@ -98,3 +99,23 @@ func (c *coordinator) read(ctx context.Context, f func(*ledger.Ledger)) error {
 	}
 	return err
 }
+
+// outage returns what the leader knows to be holding files up, or "".
+func (c *coordinator) outage() (outage string) {
+	c.replica.with(func(l *ledger.Ledger) {
+		if t := c.replica.term; t != nil {
+			outage = t.leader.Outage(l, time.Now())
+		}
+	})
+	return outage
+}
+
+// blame gives an outage as the reason of an unfinished generation that has none of
+// its own. It would otherwise seem to be waiting for its sender.
+func blame(g *api.Generation, outage string) {
+	if g.Reason == "" && unfinished(*g) {
+		g.Reason = outage
+	}
+}
+
+func unfinished(g api.Generation) bool { return g.State == api.Receiving || g.State == api.Merging }

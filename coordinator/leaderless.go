@@ -9,7 +9,7 @@ import (
 
 	"chunkline/cluster"
 	"chunkline/coordinator/api"
-	"chunkline/coordinator/ledger"
+	"chunkline/coordinator/internal/ledger"
 )
 
 // statusWithoutLeader answers from this node's own copy, since an outage is

@@ -9,7 +9,7 @@ import (
 
 	"chunkline/cluster"
 	"chunkline/coordinator/api"
-	"chunkline/coordinator/ledger"
+	"chunkline/coordinator/internal/ledger"
 )
 
 // inspectInterval is how often the leader asks the members how they are.

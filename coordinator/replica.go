@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"chunkline/coordinator/api/wire"
-	"chunkline/coordinator/ledger"
+	"chunkline/coordinator/internal/ledger"
 )
 
 // replica is this node's copy of the ledger, as Raft's state machine.

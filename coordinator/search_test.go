@@ -8,16 +8,15 @@ import (
 
 	"chunkline/coordinator/api"
 	"chunkline/coordinator/api/wire"
-	"chunkline/coordinator/ledger"
+	"chunkline/coordinator/internal/ledger"
 	"chunkline/source/chunk"
 )
 
 func TestSearchIgnoresCaseAndBoundsEachPage(t *testing.T) {
 	t.Parallel()
 	r, now := newReplica(), time.Now()
-	leader := ledger.NewLeader(r.ledger, now)
 	apply := func(op *wire.Op) {
-		if _, err := r.Apply(leader.Stamp(ledger.New(), now).Entry(&wire.Submission{Worker: "w", Ops: []*wire.Op{op}})); err != nil {
+		if _, err := r.Apply((ledger.Stamp{Time: now.UnixNano(), Format: wire.Version}).Entry(&wire.Submission{Worker: "w", Ops: []*wire.Op{op}})); err != nil {
 			t.Fatal(err)
 		}
 	}

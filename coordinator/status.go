@@ -11,7 +11,7 @@ import (
 
 	"chunkline/cluster"
 	"chunkline/coordinator/api"
-	"chunkline/coordinator/ledger"
+	"chunkline/coordinator/internal/ledger"
 )
 
 func (c *coordinator) status(w http.ResponseWriter, r *http.Request) {
@@ -26,20 +26,22 @@ func (c *coordinator) status(w http.ResponseWriter, r *http.Request) {
 // leaderStatus returns the status as the leader knows it. It calls no other node.
 func (c *coordinator) leaderStatus(t *term) (s api.Status) {
 	var findings []cluster.Finding
-	var stuck []ledger.Stuck
-	var newLeader bool
+	c.replica.with(func(*ledger.Ledger) { findings = t.findings })
+	now := time.Now()
+	nodes, whyNoWorker := c.nodesOfLeader(findings, now.UTC()), ""
+	if c.standalone != nil {
+		whyNoWorker = "the receiver is not ready: " + cmp.Or(strings.Join(c.standalone.worker.Problems(), "; "), "starting")
+	}
 	c.replica.with(func(l *ledger.Ledger) {
-		s, findings, newLeader = l.Status(), t.findings, t.leader.IsNew(l, time.Now())
-		stuck = t.leader.Stuck(l, cmp.Or(c.Settings.StuckAfter, DefaultSettings().StuckAfter), stuckShown+1)
-		s.Workers, s.Warnings = t.leader.Workers(l), deadLetterWarnings(t.leader.DeadLetters(l))
+		s = l.Status()
+		s.Nodes, s.Workers, s.Warnings = nodes, t.leader.Workers(l), deadLetterWarnings(t.leader.DeadLetters(l))
 		if t.upgradeWarning != "" {
 			s.Warnings = append(s.Warnings, t.upgradeWarning)
 		}
+		s.Problems = t.leader.Problems(l, s, whyNoWorker, now)
 	})
-	now := time.Now().UTC()
-	s.Leader, s.AnsweredBy, s.AsOf, s.WorkersAsOf = c.Node.ID, c.Node.ID, now, now
-	s.Nodes, s.Warnings = c.nodesOfLeader(findings, now), append(s.Warnings, warningsOf(s)...)
-	s.Problems = append(problemsOf(s, c.whyNoWorker(newLeader)), stuckProblems(stuck)...)
+	s.Leader, s.AnsweredBy, s.AsOf, s.WorkersAsOf = c.Node.ID, c.Node.ID, now.UTC(), now.UTC()
+	s.Warnings = append(s.Warnings, warningsOf(s)...)
 	return s
 }
 

@@ -7,16 +7,16 @@ import (
 
 	"chunkline/cluster"
 	"chunkline/coordinator/api/wire"
-	"chunkline/coordinator/ledger"
+	"chunkline/coordinator/internal/leader"
+	"chunkline/coordinator/internal/ledger"
 )
 
 const tickInterval = 100 * time.Millisecond
 
 // term is the state of one period in which this node is the leader.
 type term struct {
-	// The replica's lock guards leader, maintenance, findings and upgradeWarning.
-	leader      *ledger.Leader
-	maintenance maintenanceLimiter
+	// The replica's lock guards leader, findings and upgradeWarning.
+	leader *leader.Leader
 	// findings are how the members were when they were last asked.
 	findings []cluster.Finding
 	// upgradeWarning says which members keep the ledger at an older format.
@@ -32,7 +32,7 @@ type term struct {
 func (c *coordinator) lead(ctx context.Context) {
 	t := &term{done: ctx.Done()}
 	defer t.awaitCommits()
-	c.replica.with(func(l *ledger.Ledger) { t.leader = ledger.NewLeader(l, time.Now()) })
+	c.replica.with(func(l *ledger.Ledger) { t.leader = leader.New(l, time.Now()) })
 	ticks := time.Tick(tickInterval)
 
 	configure := &wire.Configure{Settings: c.Settings.wire(), Seed: randomName()}

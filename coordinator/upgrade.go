@@ -8,7 +8,7 @@ import (
 
 	"chunkline/cluster"
 	"chunkline/coordinator/api/wire"
-	"chunkline/coordinator/ledger"
+	"chunkline/coordinator/internal/ledger"
 )
 
 // unreportedFormat is the newest ledger format of the releases that report none.

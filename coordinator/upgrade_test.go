@@ -21,7 +21,7 @@ import (
 	"chunkline/coordinator"
 	"chunkline/coordinator/api"
 	"chunkline/coordinator/api/wire"
-	"chunkline/coordinator/ledger"
+	"chunkline/coordinator/internal/ledger"
 	"chunkline/deploy/testing/services"
 )
 

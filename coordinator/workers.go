@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +11,7 @@ import (
 
 	"chunkline/cluster"
 	"chunkline/coordinator/api/wire"
-	"chunkline/coordinator/ledger"
+	"chunkline/coordinator/internal/ledger"
 )
 
 // claimPollTimeout is how long a claim waits for work. It is well within the
@@ -66,25 +67,20 @@ func validateSubmission(s *wire.Submission) error {
 func (s workerService) awaitWork(ctx context.Context, t *term, submission *wire.Submission) bool {
 	ctx, cancel := context.WithTimeout(ctx, claimPollTimeout)
 	defer cancel()
-	for claim := submission.Ops[0].GetClaim(); ; {
+	for {
 		var ready bool
+		var turn time.Duration
 		var changed <-chan struct{}
-		wait := tickInterval
 		s.replica.with(func(l *ledger.Ledger) {
-			now := time.Now()
-			ready, changed = t.leader.Answers(l, submission, claim, now), s.replica.changed
-			if ready && t.leader.Unhurried(l, submission, claim, now) {
-				if turn := t.maintenance.take(now); turn > 0 {
-					ready, wait = false, min(wait, turn)
-				}
-			}
+			ready, turn = t.leader.Admit(l, submission, time.Now())
+			changed = s.replica.changed
 		})
 		if ready {
 			return ctx.Err() == nil
 		}
 		select {
 		case <-changed:
-		case <-time.After(wait):
+		case <-time.After(min(cmp.Or(turn, tickInterval), tickInterval)):
 		case <-t.done:
 			return false
 		case <-ctx.Done():
@@ -113,30 +109,4 @@ func (c *coordinator) verifiedTerm(ctx context.Context) (*term, error) {
 		return nil, cluster.ErrNotLeader
 	}
 	return t, c.node.Verify(ctx)
-}
-
-const (
-	maintenanceInterval = 20 * time.Millisecond // the least time between two tasks
-	maintenanceBurst    = 8
-	maintenanceRefill   = 250 * time.Millisecond // the time between tasks once the burst is spent
-)
-
-// maintenanceLimiter rate-limits maintenance tasks that are not urgent. Without it every few events
-// would cost a log entry from each worker that is waiting, and a request to Kafka.
-type maintenanceLimiter struct {
-	last time.Time
-	// refilled is when the whole burst will have been earned back.
-	refilled time.Time
-}
-
-// take returns 0 if a task may be handed out now, and otherwise how long to wait.
-func (p *maintenanceLimiter) take(now time.Time) time.Duration {
-	if p.refilled.Before(now) {
-		p.refilled = now
-	}
-	if wait := max(maintenanceInterval-now.Sub(p.last), p.refilled.Sub(now)-(maintenanceBurst-1)*maintenanceRefill); wait > 0 {
-		return wait
-	}
-	p.last, p.refilled = now, p.refilled.Add(maintenanceRefill)
-	return 0
 }

@@ -132,10 +132,7 @@ func (c *Client) Status(ctx context.Context) (Status, error) {
 
 // Files returns a page of paths.
 func (c *Client) Files(ctx context.Context, q Query) (Page, error) {
-	values := url.Values{"state": {string(q.State)}, "prefix": {q.Prefix}, "source": {q.Source}, "after": {q.After}}
-	if q.Contains != "" { // earlier releases refuse the parameter
-		values.Set("contains", q.Contains)
-	}
+	values := url.Values{"state": {string(q.State)}, "prefix": {q.Prefix}, "source": {q.Source}, "after": {q.After}, "contains": {q.Contains}}
 	if q.Limit > 0 {
 		values.Set("limit", strconv.Itoa(q.Limit))
 	}

@@ -85,7 +85,7 @@ type Node struct {
 	ID      string `json:"id"`
 	Address string `json:"address"`
 	// State is leader, follower or unreachable. Without a leader it is reachable or
-	// unreachable, as the node that answered found just now, and unknown from older releases.
+	// unreachable, as the node that answered found just now.
 	State string `json:"state"`
 	// LastSeen is when the node that answered last knew it to be up. It is absent if it never did.
 	LastSeen time.Time `json:"last_seen,omitzero"`

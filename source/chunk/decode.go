@@ -35,7 +35,7 @@ func (e *Error) Error() string {
 		return e.opening + e.Reason
 	}
 	switch e.Header {
-	case "value", "untrusted", "rejected", headerEncrypted: // their reasons are sentences already
+	case "value", "untrusted", headerEncrypted: // their reasons are sentences already
 		return e.Reason
 	}
 	return "the header " + e.Header + " " + e.Reason

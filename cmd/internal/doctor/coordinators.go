@@ -55,8 +55,6 @@ func (c Coordinators) Run(ctx context.Context) (findings []Finding) {
 		if node.Problem != "" {
 			findings = append(findings, k.found(Warn, "start or repair it, or take it out with chunkline cluster remove", "%s", node.Problem))
 			status.Problems = slices.DeleteFunc(status.Problems, func(problem string) bool { return problem == node.Problem })
-		} else if node.State == "unreachable" { // an older leader gives no problem
-			findings = append(findings, k.found(Warn, "start it, or take it out with chunkline cluster remove", "the leader cannot reach %s at %s", node.ID, node.Address))
 		}
 	}
 	for _, problem := range status.Problems {

@@ -35,15 +35,6 @@ const (
 	GapRecreated = "the topic was deleted and made again"
 )
 
-// Fault returns the header for which a generation was rejected, and why. A coordinator
-// of the first release gives only a text.
-func (v *View) Fault() (header, reason string) {
-	if v.Rejection == nil {
-		return "rejected", v.Reason
-	}
-	return v.Rejection.Header, v.Rejection.Reason
-}
-
 // HeaderForwarded marks a request that a follower has passed to the leader, which must
 // not pass it on, and the answer to it, so that the caller can go to the leader itself.
 const HeaderForwarded = "Chunkline-Forwarded"

@@ -3,6 +3,7 @@
 package upgrade
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -68,6 +69,15 @@ func runAll(m *testing.M) (err error) {
 // extractRelease writes the released commit's files to tree, and adds the replay program.
 func extractRelease(ctx context.Context, tree string) error {
 	if err := os.CopyFS(filepath.Join(tree, replayPackage), os.DirFS(filepath.Join(repository, replayPackage))); err != nil {
+		return err
+	}
+	// The release exported its ledger under another name.
+	program := filepath.Join(tree, replayPackage, "main.go")
+	source, err := os.ReadFile(program)
+	if err != nil {
+		return err
+	}
+	if err := os.WriteFile(program, bytes.ReplaceAll(source, []byte("ledgertest"), []byte("ledger")), 0o644); err != nil {
 		return err
 	}
 	if err := execute(ctx, repository, "git", "archive", "--output", tree+".tar", releasedCommit); err != nil {

@@ -18,7 +18,7 @@ import (
 
 	"chunkline/coordinator/api"
 	"chunkline/coordinator/api/wire"
-	"chunkline/coordinator/ledger"
+	"chunkline/coordinator/ledgertest"
 	"chunkline/deploy/testing/rig"
 )
 
@@ -50,7 +50,7 @@ func (p *pipeline) sampleReplica(c *rig.Coordinator, step string, format uint32)
 	})
 	snapshot, err := api.OpenBackup(backup)
 	must(p.t, err)
-	l, err := ledger.Restore(bytes.NewReader(snapshot))
+	l, err := ledgertest.Restore(bytes.NewReader(snapshot))
 	must(p.t, err)
 	of := fmt.Sprintf("%s (%s), %s", c.ID, p.runs[c].name, step)
 	if l.Version() != format {

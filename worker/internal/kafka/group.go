@@ -22,7 +22,7 @@ import (
 // ErrForeignGroup means that the group is another cluster's, and must be left.
 var ErrForeignGroup = errors.New("the consumer group is in use by another cluster")
 
-// memberPrefix follows the balancer's own user data, where a released worker ignores it.
+// memberPrefix follows the balancer's own user data.
 // After it come a byte that says whether the member is established, and its cluster.
 const memberPrefix = "\x00chunkline\x00"
 

@@ -8,7 +8,7 @@ import (
 
 	"chunkline/coordinator/api"
 	"chunkline/coordinator/api/wire"
-	"chunkline/coordinator/ledger"
+	"chunkline/coordinator/ledgertest"
 	"chunkline/source/chunk"
 	"chunkline/source/event"
 	"chunkline/storage"
@@ -171,7 +171,7 @@ func (c *coordinator) noteConfirm(op *wire.Confirm) {
 	}
 }
 
-func (w *world) observeLedger(l *ledger.Ledger) {
+func (w *world) observeLedger(l *ledgertest.Ledger) {
 	for _, p := range w.paths {
 		file, known := l.File(p.name)
 		if p.known && !known {

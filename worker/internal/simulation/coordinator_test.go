@@ -10,17 +10,17 @@ import (
 
 	"chunkline/coordinator/api"
 	"chunkline/coordinator/api/wire"
-	"chunkline/coordinator/ledger"
+	"chunkline/coordinator/ledgertest"
 )
 
 // coordinator is a Raft cluster as the ledger sees it: one log, and leaders
 // that come and go.
 type coordinator struct {
 	*world
-	ledger *ledger.Ledger
+	ledger *ledgertest.Ledger
 	// twin applies the same log and is never restored from a snapshot.
-	twin   *ledger.Ledger
-	leader *ledger.Leader // nil during an election
+	twin   *ledgertest.Ledger
+	leader *ledgertest.Leader // nil during an election
 	skew   time.Duration  // of the leader's wall clock
 	claims []*claim
 
@@ -35,9 +35,9 @@ type claim struct {
 }
 
 func newCoordinator(w *world, twin bool) *coordinator {
-	c := &coordinator{world: w, ledger: ledger.New(), epoch: "e0"}
+	c := &coordinator{world: w, ledger: ledgertest.New(), epoch: "e0"}
 	if twin {
-		c.twin = ledger.New()
+		c.twin = ledgertest.New()
 	}
 	c.elect()
 	w.every(lease/10, func() bool {
@@ -64,7 +64,7 @@ func (c *coordinator) elect() {
 		settings.ExpireAfter = int64(lease / 2)
 	}
 	c.skew = c.between(0, 20*time.Minute) - 10*time.Minute
-	c.leader = ledger.NewLeader(c.ledger, c.clock())
+	c.leader = ledgertest.NewLeader(c.ledger, c.clock())
 	pipeline := &wire.Pipeline{Topics: []string{topic}, Group: "g", Guarantee: c.guarantee}
 	if c.executes {
 		pipeline.Executors = []string{"exec"}
@@ -78,7 +78,7 @@ func (c *coordinator) elect() {
 // forget replaces the ledger with a backup or, if there is none, with nothing.
 func (c *coordinator) forget(backup []byte) {
 	c.saw("new epoch")
-	c.leader, c.twin, c.ledger, c.epoch, c.highest = nil, nil, ledger.New(), "e1", 0
+	c.leader, c.twin, c.ledger, c.epoch, c.highest = nil, nil, ledgertest.New(), "e1", 0
 	c.serveClaims()
 	if backup != nil {
 		c.ledger = restored(backup)
@@ -119,7 +119,7 @@ func (c *coordinator) tick() {
 
 // inspect asks the ledger through a leader of its own, which renews nothing.
 func (c *coordinator) inspect(tokens ...uint64) *wire.BeatReply {
-	return ledger.NewLeader(c.ledger, origin).Heartbeat(c.ledger, &wire.Beat{Epoch: c.epoch, Tokens: tokens}, origin)
+	return ledgertest.NewLeader(c.ledger, origin).Heartbeat(c.ledger, &wire.Beat{Epoch: c.epoch, Tokens: tokens}, origin)
 }
 
 func (c *coordinator) terms() *wire.Terms { return c.inspect().Terms }
@@ -150,7 +150,7 @@ func (c *coordinator) commit(s *wire.Submission) *wire.Reply {
 	return reply
 }
 
-func snapshot(l *ledger.Ledger) []byte {
+func snapshot(l *ledgertest.Ledger) []byte {
 	var out bytes.Buffer
 	if err := l.Snapshot().Write(&out); err != nil {
 		panic(err)
@@ -158,8 +158,8 @@ func snapshot(l *ledger.Ledger) []byte {
 	return out.Bytes()
 }
 
-func restored(snapshot []byte) *ledger.Ledger {
-	l, err := ledger.Restore(bytes.NewReader(snapshot))
+func restored(snapshot []byte) *ledgertest.Ledger {
+	l, err := ledgertest.Restore(bytes.NewReader(snapshot))
 	if err != nil {
 		panic(err)
 	}
@@ -178,10 +178,13 @@ func (c *coordinator) serveClaims() {
 	waiting := c.claims
 	c.claims = nil
 	for _, k := range waiting {
-		switch s := k.submission; {
-		case c.leader == nil:
+		if c.leader == nil {
 			k.done(nil)
-		case c.leader.Answers(c.ledger, s, s.Ops[0].GetClaim(), c.clock()):
+			continue
+		}
+		s := k.submission
+		switch answered, _ := c.ledger.Answers(s, c.leader.Stamp(c.ledger, c.clock())); {
+		case answered:
 			k.done(c.commit(s))
 		case c.now >= k.until:
 			k.done(&wire.Reply{Epoch: s.Epoch, Results: []*wire.Result{{}}})

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"chunkline/coordinator/api/wire"
-	"chunkline/coordinator/ledger"
+	"chunkline/coordinator/ledgertest"
 	"chunkline/source/chunk"
 	"chunkline/storage"
 	"chunkline/worker/internal/job"
@@ -58,8 +58,8 @@ type coordinator struct {
 	job.Coordinator // the stager sends no heartbeats
 
 	clock  *scheduler
-	ledger *ledger.Ledger
-	leader *ledger.Leader
+	ledger *ledgertest.Ledger
+	leader *ledgertest.Leader
 	// reportView, if set, is the answer to every report.
 	reportView *wire.View
 }
@@ -143,8 +143,8 @@ type fixture struct {
 
 func newFixture(t *testing.T) *fixture {
 	f := &fixture{T: t, clock: scheduler{now: start}, target: target{takesParts: true, parts: map[int32][]byte{}}}
-	l := ledger.New()
-	f.coordinator = coordinator{clock: &f.clock, ledger: l, leader: ledger.NewLeader(l, start)}
+	l := ledgertest.New()
+	f.coordinator = coordinator{clock: &f.clock, ledger: l, leader: ledgertest.NewLeader(l, start)}
 	f.submit(&wire.Op{Kind: &wire.Op_Configure{Configure: &wire.Configure{Seed: "seed", Settings: &wire.Settings{
 		Lease: int64(time.Minute), ExpireAfter: int64(time.Hour), ForgetAfter: int64(time.Hour), MaxClockAhead: int64(time.Hour),
 		MaxUnfinished: 100, MaxPaths: 100,

@@ -44,7 +44,7 @@ func (s *Stager) plan(f *file) {
 	case len(f.waiting) == 0: // jobs have all its chunks
 	case verdict == wire.View_VERDICT_REJECTED:
 		for _, r := range f.take(anyChunk) {
-			r.Record = r.Reject(f.view.Fault())
+			r.Record = r.Reject(f.view.Rejection.Header, f.view.Rejection.Reason)
 			s.deadLetters.add(r)
 		}
 	case f.view == nil && !f.whole():

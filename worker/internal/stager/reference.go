@@ -88,7 +88,7 @@ func (s *Stager) checkReference(r *reference) {
 			s.logWait(c.Path, view)
 			switch view.GetVerdict() {
 			case wire.View_VERDICT_REJECTED:
-				r.Record, r.checked, r.done = r.Reject(view.Fault()), nil, true
+				r.Record, r.checked, r.done = r.Reject(view.Rejection.Header, view.Rejection.Reason), nil, true
 			case wire.View_VERDICT_ENDED:
 				r.done = true
 			case wire.View_VERDICT_LIVE, wire.View_VERDICT_FAILED:

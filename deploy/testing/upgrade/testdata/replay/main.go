@@ -10,7 +10,7 @@ import (
 	"log"
 	"os"
 
-	"chunkline/coordinator/ledger"
+	"chunkline/coordinator/ledgertest"
 )
 
 func main() {
@@ -18,7 +18,7 @@ func main() {
 	if err := json.NewDecoder(os.Stdin).Decode(&entries); err != nil {
 		log.Fatal(err)
 	}
-	l := ledger.New()
+	l := ledgertest.New()
 	for _, entry := range entries {
 		if _, err := l.Apply(entry); err != nil {
 			log.Fatal(err)

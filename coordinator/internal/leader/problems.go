@@ -1,0 +1,123 @@
+package leader
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"chunkline/coordinator/api"
+	"chunkline/coordinator/internal/ledger"
+)
+
+// failingAttempts is how often an executor must fail on one event for that to be a problem.
+const failingAttempts = 3
+
+// stuckShown is how many stuck files the status names.
+const stuckShown = 3
+
+// Problems returns what is wrong with the workers, the coordinators, the executors and the files
+// of a status. whyNoWorker, if set, explains an empty list of workers.
+func (r *Leader) Problems(l *ledger.Ledger, s api.Status, whyNoWorker string, now time.Time) []string {
+	found := []string{}
+	if len(s.Workers) == 0 {
+		found = append(found, cmp.Or(whyNoWorker, r.Outage(l, now), "no worker has reported to the new leader yet"))
+	}
+	for _, worker := range s.Workers {
+		for _, problem := range worker.Problems {
+			found = append(found, fmt.Sprintf("worker %s: %s", worker.ID, problem))
+		}
+	}
+	for _, node := range s.Nodes {
+		if node.Problem != "" {
+			found = append(found, node.Problem)
+		}
+	}
+	return append(append(found, executorProblems(s.Runs)...), stuckProblems(r.Stuck(l, now, stuckShown+1))...)
+}
+
+// Stuck returns up to most generations that are not getting any further.
+func (r *Leader) Stuck(l *ledger.Ledger, now time.Time, most int) []ledger.Stuck {
+	found := l.Failing(most)
+	if len(r.workers) == 0 || r.Outage(l, now) != "" {
+		return found // the missing chunks may well be in Kafka
+	}
+	return append(found, l.Idle(r.Stamp(l, now), most-len(found))...)
+}
+
+// Outage says why chunks that are in Kafka may not be getting to the store, or is empty. A worker
+// that runs may not have been heard yet in the term's first lease period.
+func (r *Leader) Outage(l *ledger.Ledger, now time.Time) string {
+	if lease := time.Duration(l.Terms().Lease); len(r.workers) == 0 && lease > 0 && now.Sub(r.began) >= lease {
+		return "no worker is running"
+	}
+	for _, id := range slices.Sorted(maps.Keys(r.workers)) {
+		if outage := r.workers[id].beat.Outage; outage != "" {
+			return "worker " + id + " is waiting for " + outage
+		}
+	}
+	return ""
+}
+
+// executorProblems names, for each executor, the oldest run that keeps failing or is no longer retried.
+func executorProblems(runs api.Runs) (found []string) {
+	named := map[string]bool{}
+	for _, run := range runs.Failures {
+		if named[run.Executor] || run.Attempts < failingAttempts && !run.Parked {
+			continue
+		}
+		named[run.Executor] = true
+		how := fmt.Sprintf("keeps failing on %q, after %d attempts", run.Path, run.Attempts)
+		if run.Parked {
+			how = fmt.Sprintf("has failed on %q, and waits for an operator", run.Path)
+		}
+		found = append(found, fmt.Sprintf("the %s executor %s: %s (see chunkline executors)", run.Executor, how, run.Error))
+	}
+	return found
+}
+
+func stuckProblems(stuck []ledger.Stuck) (found []string) {
+	for i, s := range stuck {
+		if i == stuckShown {
+			return append(found, "more files are stuck (see chunkline files --state receiving, and --state merging)")
+		}
+		why := "its tasks keep failing: " + s.Reason
+		if s.Idle > 0 {
+			why = fmt.Sprintf("it lacks %s, and nothing has come from %s for %s", missingChunks(s.Generation), cmp.Or(s.Source, "its sender"), s.Idle.Round(time.Second))
+			if s.Reason != "" {
+				why += ": " + s.Reason
+			}
+		}
+		found = append(found, fmt.Sprintf("the file %q is stuck: %s", s.Path, why))
+	}
+	return found
+}
+
+// missingChunks gives "chunk 4" or "chunks 4, 7-9", and shortens a long list.
+func missingChunks(g api.Generation) string {
+	const most = 5
+	missing := g.Chunks.Missing
+	if len(missing) == 0 {
+		return "its last chunk"
+	}
+	var runs []string
+	for _, r := range missing[:min(len(missing), most)] {
+		if r[0] == r[1] {
+			runs = append(runs, fmt.Sprint(r[0]))
+		} else {
+			runs = append(runs, fmt.Sprintf("%d-%d", r[0], r[1]))
+		}
+	}
+	text := strings.Join(runs, ", ")
+	switch {
+	case len(missing) > most:
+		text += " and more"
+	case g.Chunks.Total == nil:
+		text += " and any later ones"
+	case len(missing) == 1 && missing[0][0] == missing[0][1]:
+		return "chunk " + text
+	}
+	return "chunks " + text
+}

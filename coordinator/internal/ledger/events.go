@@ -1,0 +1,66 @@
+package ledger
+
+import (
+	"bytes"
+
+	"chunkline/coordinator/api/wire"
+	"chunkline/coordinator/internal/ledger/internal/state"
+	"chunkline/source/event"
+)
+
+// recordEnd accounts for a generation that has just ended. Its event and its
+// executors are queued by the same command, so no crash can come between.
+func (l *Ledger) recordEnd(p *state.Path, g *state.Generation, restored bool) {
+	if g.State != state.Superseded || !l.hasEnded(g.File.Key) {
+		l.count(g, restored)
+	}
+	e := l.event(p, g, restored)
+	l.queueEvent(e)
+	if g.State != state.Published {
+		return
+	}
+	for _, executor := range l.head.Pipeline.GetExecutors() {
+		l.addRun(&state.Run{Event: e, Executor: executor, Due: l.head.Clock})
+	}
+}
+
+// event returns the event that says how g stands. It is never changed.
+func (l *Ledger) event(p *state.Path, g *state.Generation, restored bool) *state.Event {
+	kind := event.TypePublished
+	switch {
+	case g.State == state.Superseded:
+		kind = event.TypeSuperseded
+	case g.State == state.Failed:
+		kind = event.TypeFailed
+	case restored:
+		kind = event.TypeRestored
+	}
+	described := l.describe(p, g)
+	if g.File.Encrypted { // a checksum would let a reader of the topic confirm a guess at the content
+		described.CRC64, described.SHA256 = "", ""
+	}
+	told := event.New(kind, l.head.Pipeline.GetGroup(), described)
+	l.scratch = appendEvent(l.scratch[:0], &told)
+	e := &state.Event{Notice: &wire.Notice{Id: told.ID, Path: p.Name, ReplyTo: g.File.ReplyTo, Body: bytes.Clone(l.scratch)}}
+	guarantee := l.guarantee()
+	if !restored && (guarantee == wire.Guarantee_GUARANTEE_AT_LEAST_ONCE || guarantee == wire.Guarantee_GUARANTEE_EXACTLY_ONCE && l.v4()) {
+		for _, o := range g.Origins {
+			e.Origins = append(e.Origins, copyOrigin(o))
+		}
+	}
+	return e
+}
+
+// queueEvent adds an event to those that a NOTIFY task has a worker produce (maintenance.go).
+// It skips the repeat that a report asks for when it has itself ended the generation.
+func (l *Ledger) queueEvent(e *state.Event) {
+	waiting := l.head.Events[l.head.Notify.Lease.GetCount():]
+	if n := len(waiting); n == 0 || waiting[n-1].Notice.Id != e.Notice.Id {
+		l.head.Events = append(l.head.Events, e)
+		l.holdOffsets(e, +1)
+	}
+}
+
+func (l *Ledger) holdOffsets(e *state.Event, sign int64) {
+	l.paths.watermarks.change(e.Notice.Path, e.Origins, sign)
+}

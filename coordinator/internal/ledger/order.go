@@ -1,0 +1,143 @@
+package ledger
+
+import (
+	"cmp"
+	"time"
+
+	"chunkline/coordinator/api/wire"
+	"chunkline/coordinator/internal/reason"
+	"chunkline/coordinator/internal/ledger/internal/state"
+)
+
+// A path may have several live generations, and the newest goes first. The older ones are staged
+// but not merged, and end as superseded once a newer one is published. They get their turn if the
+// newer one fails, is cancelled or is stuck, or if it needs them as its base.
+
+const (
+	// maxSpares is how many complete generations are kept staged behind the one that goes first.
+	// Older ones are read from Kafka again if their turn comes.
+	maxSpares = 2
+	// defaultStuckAfter applies to settings that have none.
+	defaultStuckAfter = int64(5 * time.Minute)
+)
+
+// order decides which of a path's live generations are behind a newer one.
+func (l *Ledger) order(p *state.Path) {
+	var first *state.Generation // the nearest newer one that goes first
+	spares := 0
+	for _, g := range p.Generations {
+		if !g.Live() || g.Published {
+			continue
+		}
+		if g.Behind = first != nil && goesBefore(first, g); !g.Behind {
+			first, g.Shelved = g, false
+			continue
+		}
+		l.holdBack(p, g, spares == maxSpares)
+		if g.Complete() {
+			spares = min(spares+1, maxSpares)
+		}
+	}
+}
+
+// goesBefore reports whether an older generation must wait for a newer one. A delta that waits
+// holds back only those that would replace its base.
+func goesBefore(newer, older *state.Generation) bool {
+	return !newer.Stuck && (!newer.Delta.GetWaiting() || older.File.Key.Compare(newer.Delta.Base) > 0)
+}
+
+// holdBack makes sure that a generation which is behind can no longer be written by an earlier
+// lease, and drops its staged chunks if it is to be shelved.
+func (l *Ledger) holdBack(p *state.Path, g *state.Generation, shelve bool) {
+	if p.IsMerging(g) {
+		return
+	}
+	if g.Confirmed && g.Upload != "" {
+		dropUpload(p, g)
+		g.SegmentsOnly = true
+	}
+	if shelve && !g.Shelved {
+		l.unstage(p, g)
+		g.Shelved = true
+	}
+	if !g.Complete() {
+		g.State = state.Receiving
+	}
+}
+
+// mayGetStuck reports whether the generation at position i holds an older one back for want of chunks.
+func mayGetStuck(p *state.Path, i int) bool {
+	g := p.Generations[i]
+	if g.State != state.Receiving || g.Behind || g.Stuck || g.Published || g.MaybeWritten {
+		return false
+	}
+	for _, older := range p.Generations[i+1:] {
+		if older.Live() && !older.Published {
+			return older.Behind && !inKafka(g)
+		}
+	}
+	return false
+}
+
+// inKafka reports whether the ledger has heard of all of g's chunks.
+func inKafka(g *state.Generation) bool {
+	return g.File.End != nil && g.RecordedChunks().Covers(0, g.File.End.Chunks)
+}
+
+// nextStuck returns a generation that has held an older one back for too long, or a search that has lasted as long.
+func (l *Ledger) nextStuck(idleClock int64) (timer, bool) {
+	return expired(l.paths.blocking, idleClock-l.stuckAfter())
+}
+
+func (l *Ledger) stuckAfter() int64 { return cmp.Or(l.head.Settings.GetStuckAfter(), defaultStuckAfter) }
+
+func (l *Ledger) markStuck() {
+	for range maxHousekeeping {
+		t, ok := l.nextStuck(l.head.IdleClock)
+		if !ok {
+			return
+		}
+		l.edit(t.path, func(p *state.Path) {
+			if t.number == searchTimer {
+				p.Search = nil // a log has shrunk since its end was listed, so the ends are listed again
+			} else {
+				p.Generations[t.number].Stuck = true
+			}
+		})
+	}
+}
+
+// successor returns the generation that makes g obsolete, or nil. Before version 4 any newer one
+// did. The restoration of a published generation also gives way to one that can be written.
+func (l *Ledger) successor(p *state.Path, g *state.Generation) *state.Generation {
+	if g.Published || !l.v4() {
+		return p.Successor(g)
+	}
+	if newer := p.Newest((*state.Generation).MayHaveBeenSeen); newer != nil && newer.File.Key.Compare(g.File.Key) > 0 {
+		return newer
+	}
+	return nil
+}
+
+// supersede ends g in favour of a newer generation. If that may be another sender's, the
+// reason has both times, because a clock that is behind looks just like this.
+func (l *Ledger) supersede(p *state.Path, g *state.Generation, by *wire.File) {
+	why := reason.Superseded(by.Key)
+	if l.v4() && by.Sender() != g.File.Sender() {
+		why = reason.SupersededByOther(by, g.File.Key)
+	}
+	l.end(p, g, &state.Ending{State: state.Superseded, Reason: why, Final: true})
+}
+
+// whyWaiting says which other generation g waits for, or returns "".
+func whyWaiting(g *state.Generation) string {
+	switch {
+	case !g.Live():
+		return ""
+	case g.Behind:
+		return reason.BehindNewer
+	case g.Delta.GetWaiting():
+		return reason.AwaitsBase(g.Delta.Base)
+	}
+	return ""
+}

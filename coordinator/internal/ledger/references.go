@@ -1,0 +1,101 @@
+package ledger
+
+import (
+	"chunkline/coordinator/api/wire"
+	"chunkline/coordinator/internal/reason"
+	"chunkline/coordinator/internal/ledger/internal/state"
+)
+
+// reference decides whether a worker may read a run of chunks from the file at their path. It may
+// if the view says that the generation is live or can be reopened. Otherwise it drops the reference.
+func (l *Ledger) reference(op *wire.Reference) *wire.View {
+	v := l.report(op.Report, nil)
+	if v.Verdict != wire.View_VERDICT_LIVE && v.Verdict != wire.View_VERDICT_FAILED {
+		return v
+	}
+	var g *state.Generation
+	read := false
+	l.edit(op.Report.File.Key.Path, func(p *state.Path) {
+		if g = p.Find(op.Report.File.Key); g == nil || g.Published { // the task that restores it reads the references itself
+			g = nil
+			return
+		}
+		// A repeat may read the file after this very generation has replaced it.
+		differs := op.Differs && !g.StagedChunks().Has(op.First)
+		switch {
+		case l.v4():
+			read = l.admitReference(p, g, op, differs)
+		case differs || !isBase(p.Current(), g, op.Base, op.End):
+			l.refuseDelta(p, g)
+			read = true
+		default:
+			read = true
+		}
+	})
+	if read {
+		return view(g)
+	}
+	v = view(nil)
+	if g != nil {
+		v.Waits = whyWaiting(g)
+	}
+	return v
+}
+
+// admitReference reports whether a reference can be read now. If its base may still come, its
+// chunks are recorded without being staged, so that they are read from Kafka again afterwards.
+func (l *Ledger) admitReference(p *state.Path, g *state.Generation, op *wire.Reference, differs bool) (read bool) {
+	if g.Delta == nil {
+		g.Delta = &state.Delta{Base: op.Base, Proven: true}
+	}
+	d, end := g.Delta, (op.End+g.File.ChunkSize-1)/g.File.ChunkSize
+	d.End, d.Proven = max(d.End, op.End), d.Proven && op.Proven
+	legal := op.Origin != nil && op.First >= 0 && op.First < end && op.End <= g.File.GetSize()
+	switch {
+	case differs || op.Base.Compare(d.Base) != 0 || op.Base.Compare(g.File.Key) >= 0 || !legal:
+		l.refuseDelta(p, g)
+	case g.StagedChunks().Covers(op.First, end):
+	case g.Shelved || baseMayCome(p.Current(), d):
+		if !g.Live() && (op.Report.Replay || repairsChunks(g, wire.Ranges{op.First, end})) {
+			l.reopen(p, g)
+		}
+		l.recordUnstaged(g, op.First, end, op.Origin)
+		g.SegmentsOnly = g.Live() // its stripes have gaps until then
+	case !mayReadBase(p, g):
+		l.refuseDelta(p, g)
+	default:
+		return true
+	}
+	return false
+}
+
+// refuseDelta fails g with the one reason that all unusable references get, so that it tells nothing about the base.
+func (l *Ledger) refuseDelta(p *state.Path, g *state.Generation) {
+	if !g.Live() && !g.Closed() { // it has failed for another reason, and its sender must hear this one too
+		l.reopen(p, g)
+	}
+	l.end(p, g, &state.Ending{State: state.Failed, Reason: reason.BaseDiffers, Final: true, Resendable: true})
+}
+
+// mayReadBase reports whether the file at the path may be read for g's references. Whether a
+// reference fits tells its sender something about that file, so one that came encrypted
+// may be read only for a sender that is known to have sent it.
+func mayReadBase(p *state.Path, g *state.Generation) bool {
+	d, current := g.Delta, p.Current()
+	switch {
+	case d == nil:
+		return false
+	case current == nil || current.File.Key.Compare(d.Base) < 0:
+		return d.Found && d.Proven
+	}
+	signed := current.File.Signer != "" && !current.Adopted
+	return isBase(current, g, d.Base, d.End) && (d.Proven || signed || !current.File.Encrypted)
+}
+
+// isBase allows only whole chunks of the published generation, and only to its signer.
+// With shorter ones, a sender could guess a file's content a byte at a time.
+func isBase(published, g *state.Generation, key *wire.Key, end int64) bool {
+	base := published.GetFile()
+	return base != nil && base.Key.Compare(key) == 0 && base.ChunkSize == g.File.ChunkSize && base.Signer == g.File.Signer &&
+		(end == base.GetSize() || end < base.GetSize() && end%base.ChunkSize == 0)
+}
