@@ -118,7 +118,7 @@ linters:
 
         ledger:
           list-mode: lax
-          files: ["!$test", "**/coordinator/internal/ledger/**"]
+          files: ["!$test", "**/coordinator/internal/ledger/**", "**/coordinator/internal/leader/**"]
           deny:
             - pkg: chunkline/cluster
               desc: the ledger does not know how it is replicated
@@ -136,6 +136,13 @@ linters:
               desc: the ledger does no I/O
             - pkg: sync
               desc: the ledger has no goroutines
+
+        ledgertest:
+          list-mode: lax
+          files: ["!$test", "!**/deploy/**"]
+          deny:
+            - pkg: chunkline/coordinator/ledgertest
+              desc: only tests run the ledger outside a coordinator
 
         api:
           list-mode: lax

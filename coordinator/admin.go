@@ -11,6 +11,7 @@ import (
 
 	"chunkline/coordinator/api"
 	"chunkline/coordinator/api/wire"
+	"chunkline/coordinator/internal/leader"
 	"chunkline/coordinator/internal/ledger"
 	"chunkline/source/chunk"
 )
@@ -36,7 +37,7 @@ func (c *coordinator) replayWarning(p *wire.Replayed_Path) string {
 	if p.Refusal != "" || f.State != api.Receiving || len(f.Chunks.Missing) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("it still lacks %s, which a replay cannot supply: resume its sender, send it again, or end it with chunkline cancel", missingChunks(f.Generation))
+	return fmt.Sprintf("it still lacks %s, which a replay cannot supply: resume its sender, send it again, or end it with chunkline cancel", leader.MissingChunks(f.Generation))
 }
 
 // cancel fails a path's newest unfinished generation, and returns that generation. The op names

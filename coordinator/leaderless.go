@@ -9,6 +9,7 @@ import (
 
 	"chunkline/cluster"
 	"chunkline/coordinator/api"
+	"chunkline/coordinator/internal/leader"
 	"chunkline/coordinator/internal/ledger"
 )
 
@@ -21,7 +22,7 @@ func (c *coordinator) statusWithoutLeader(w http.ResponseWriter, r *http.Request
 		s.AsOf = l.Time()
 	})
 	s.AnsweredBy, s.Nodes, s.Warnings = c.Node.ID, c.nodesWithoutLeader(r.Context()), warningsOf(s)
-	s.Problems = append([]string{why.Error()}, nodeProblems(s.Nodes)...)
+	s.Problems = append([]string{why.Error()}, leader.NodeProblems(s.Nodes)...)
 	if problem := c.diskProblem(); problem != "" && c.standalone != nil {
 		s.Problems, s.Nodes[0].Problem = []string{problem}, problem // it has no election to wait for
 	}

@@ -139,7 +139,7 @@ func TestWorkersAreRefusedWhatIsNotTheirs(t *testing.T) {
 		}
 	}
 	for _, op := range []*wire.Op{
-		{}, {Kind: &wire.Op_Lapse{Lapse: &wire.Lapse{Token: 1}}}, {Kind: &wire.Op_Configure{Configure: &wire.Configure{}}}, {Kind: &wire.Op_Replay{Replay: &wire.Replay{}}},
+		{}, {Kind: &wire.Op_LeaseExpiry{LeaseExpiry: &wire.LeaseExpiry{Token: 1}}}, {Kind: &wire.Op_Configure{Configure: &wire.Configure{}}}, {Kind: &wire.Op_Replay{Replay: &wire.Replay{}}},
 		{Kind: &wire.Op_Upgrade{Upgrade: &wire.Upgrade{Version: wire.Version}}},
 	} {
 		_, err := w.link.Submit(t.Context(), op)

@@ -51,7 +51,7 @@ func validateSubmission(s *wire.Submission) error {
 		return fmt.Errorf("the worker speaks version %d and the leader %d: upgrade the coordinators first", s.Version, wire.Version)
 	}
 	for _, op := range s.Ops {
-		if op.Kind == nil || op.GetConfigure() != nil || op.GetLapse() != nil || op.GetUpgrade() != nil ||
+		if op.Kind == nil || op.GetConfigure() != nil || op.GetLeaseExpiry() != nil || op.GetUpgrade() != nil ||
 			op.GetReplay() != nil || op.GetSetPipeline() != nil || op.GetIntervene() != nil || op.GetRetry() != nil || op.GetCancel() != nil {
 			return errors.New("that op is not a worker's")
 		}

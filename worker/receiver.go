@@ -120,7 +120,7 @@ func (r receiverKafka) Admits(path string) bool { return r.Filter.Admits(path) }
 
 // NotifySkipped implements stager.Filter.
 func (r receiverKafka) NotifySkipped(ctx context.Context, lastChunks []record.Record) error {
-	var notices []*wire.Notice
+	var events []*wire.Event
 	for _, last := range lastChunks {
 		c := last.Chunk
 		g := event.Generation{
@@ -139,17 +139,17 @@ func (r receiverKafka) NotifySkipped(ctx context.Context, lastChunks []record.Re
 		if err != nil {
 			return err
 		}
-		notices = append(notices, &wire.Notice{Id: e.ID, Path: c.Path, ReplyTo: c.ReplyTo, Body: body})
+		events = append(events, &wire.Event{Id: e.ID, Path: c.Path, ReplyTo: c.ReplyTo, Body: body})
 	}
-	return r.Notify(ctx, notices)
+	return r.Notify(ctx, events)
 }
 
 // Notify implements tasks.Kafka.
-func (r receiverKafka) Notify(ctx context.Context, notices []*wire.Notice) error {
-	if err := r.Consumer.Notify(ctx, notices); err != nil {
+func (r receiverKafka) Notify(ctx context.Context, events []*wire.Event) error {
+	if err := r.Consumer.Notify(ctx, events); err != nil {
 		return err
 	}
-	for _, n := range notices {
+	for _, n := range events {
 		if e, err := event.Decode(n.Body); err == nil {
 			r.OnEvent(e)
 		}

@@ -47,7 +47,7 @@ func (l ledger) Submit(ctx context.Context, s *wire.Submission) (*wire.Reply, er
 func (c call) echo() {
 	reply := &wire.Reply{Epoch: c.Epoch}
 	for _, op := range c.Ops {
-		reply.Results = append(reply.Results, &wire.Result{Views: []*wire.View{{Reason: op.GetGap().GetReason()}}})
+		reply.Results = append(reply.Results, &wire.Result{Views: []*wire.View{{Waits: op.GetGap().GetReason()}}})
 	}
 	c.reply <- reply
 }
@@ -69,7 +69,7 @@ func gap(reason string) *wire.Op { return &wire.Op{Kind: &wire.Op_Gap{Gap: &wire
 // submit starts an op, which must be answered with its own echo.
 func submit(t *testing.T, group *sync.WaitGroup, link *api.Link, op *wire.Op) {
 	group.Go(func() {
-		if result, err := link.Submit(t.Context(), op); err != nil || result.Views[0].Reason != op.GetGap().GetReason() {
+		if result, err := link.Submit(t.Context(), op); err != nil || result.Views[0].Waits != op.GetGap().GetReason() {
 			t.Errorf("an op got %v, or another's result", err)
 		}
 	})

@@ -200,7 +200,7 @@ type Op struct {
 	//	*Op_Confirm
 	//	*Op_Finish
 	//	*Op_Orphans
-	//	*Op_Floors
+	//	*Op_Watermarks
 	//	*Op_Reference
 	//	*Op_Untrusted
 	//	*Op_Retried
@@ -210,7 +210,7 @@ type Op struct {
 	//	*Op_Retry
 	//	*Op_Cancel
 	//	*Op_Configure
-	//	*Op_Lapse
+	//	*Op_LeaseExpiry
 	//	*Op_Upgrade
 	Kind          isOp_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
@@ -398,10 +398,10 @@ func (x *Op) GetOrphans() *Leftovers {
 	return nil
 }
 
-func (x *Op) GetFloors() *Floors {
+func (x *Op) GetWatermarks() *Watermarks {
 	if x != nil {
-		if x, ok := x.Kind.(*Op_Floors); ok {
-			return x.Floors
+		if x, ok := x.Kind.(*Op_Watermarks); ok {
+			return x.Watermarks
 		}
 	}
 	return nil
@@ -488,10 +488,10 @@ func (x *Op) GetConfigure() *Configure {
 	return nil
 }
 
-func (x *Op) GetLapse() *Lapse {
+func (x *Op) GetLeaseExpiry() *LeaseExpiry {
 	if x != nil {
-		if x, ok := x.Kind.(*Op_Lapse); ok {
-			return x.Lapse
+		if x, ok := x.Kind.(*Op_LeaseExpiry); ok {
+			return x.LeaseExpiry
 		}
 	}
 	return nil
@@ -575,8 +575,8 @@ type Op_Orphans struct {
 	Orphans *Leftovers `protobuf:"bytes,16,opt,name=orphans,proto3,oneof"`
 }
 
-type Op_Floors struct {
-	Floors *Floors `protobuf:"bytes,17,opt,name=floors,proto3,oneof"`
+type Op_Watermarks struct {
+	Watermarks *Watermarks `protobuf:"bytes,17,opt,name=watermarks,proto3,oneof"`
 }
 
 type Op_Reference struct {
@@ -617,8 +617,8 @@ type Op_Configure struct {
 	Configure *Configure `protobuf:"bytes,48,opt,name=configure,proto3,oneof"`
 }
 
-type Op_Lapse struct {
-	Lapse *Lapse `protobuf:"bytes,49,opt,name=lapse,proto3,oneof"`
+type Op_LeaseExpiry struct {
+	LeaseExpiry *LeaseExpiry `protobuf:"bytes,49,opt,name=lease_expiry,json=leaseExpiry,proto3,oneof"`
 }
 
 type Op_Upgrade struct {
@@ -657,7 +657,7 @@ func (*Op_Finish) isOp_Kind() {}
 
 func (*Op_Orphans) isOp_Kind() {}
 
-func (*Op_Floors) isOp_Kind() {}
+func (*Op_Watermarks) isOp_Kind() {}
 
 func (*Op_Reference) isOp_Kind() {}
 
@@ -677,7 +677,7 @@ func (*Op_Cancel) isOp_Kind() {}
 
 func (*Op_Configure) isOp_Kind() {}
 
-func (*Op_Lapse) isOp_Kind() {}
+func (*Op_LeaseExpiry) isOp_Kind() {}
 
 func (*Op_Upgrade) isOp_Kind() {}
 
@@ -742,16 +742,16 @@ type Result struct {
 	Terms   *Terms `protobuf:"bytes,2,opt,name=terms,proto3" json:"terms,omitempty"`
 	Start   *Start `protobuf:"bytes,3,opt,name=start,proto3" json:"start,omitempty"`
 	// One for each generation that the op named.
-	Views     []*View    `protobuf:"bytes,4,rep,name=views,proto3" json:"views,omitempty"`
-	Tasks     []*Task    `protobuf:"bytes,5,rep,name=tasks,proto3" json:"tasks,omitempty"`
-	Confirmed bool       `protobuf:"varint,6,opt,name=confirmed,proto3" json:"confirmed,omitempty"`
-	Orphans   *Leftovers `protobuf:"bytes,7,opt,name=orphans,proto3" json:"orphans,omitempty"`
-	Replayed  *Replayed  `protobuf:"bytes,8,opt,name=replayed,proto3" json:"replayed,omitempty"`
-	Floors    []*Floor   `protobuf:"bytes,9,rep,name=floors,proto3" json:"floors,omitempty"`
+	Views      []*View      `protobuf:"bytes,4,rep,name=views,proto3" json:"views,omitempty"`
+	Tasks      []*Task      `protobuf:"bytes,5,rep,name=tasks,proto3" json:"tasks,omitempty"`
+	Confirmed  bool         `protobuf:"varint,6,opt,name=confirmed,proto3" json:"confirmed,omitempty"`
+	Orphans    *Leftovers   `protobuf:"bytes,7,opt,name=orphans,proto3" json:"orphans,omitempty"`
+	Replayed   *Replayed    `protobuf:"bytes,8,opt,name=replayed,proto3" json:"replayed,omitempty"`
+	Watermarks []*Watermark `protobuf:"bytes,9,rep,name=watermarks,proto3" json:"watermarks,omitempty"`
 	// The runs that an Intervene applied to.
 	Runs int64 `protobuf:"varint,10,opt,name=runs,proto3" json:"runs,omitempty"`
 	// The page of a merge plan that a Confirm asked for, if there is one.
-	Instalment    *Merge `protobuf:"bytes,11,opt,name=instalment,proto3" json:"instalment,omitempty"`
+	NextPage      *Merge `protobuf:"bytes,11,opt,name=next_page,json=nextPage,proto3" json:"next_page,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -842,9 +842,9 @@ func (x *Result) GetReplayed() *Replayed {
 	return nil
 }
 
-func (x *Result) GetFloors() []*Floor {
+func (x *Result) GetWatermarks() []*Watermark {
 	if x != nil {
-		return x.Floors
+		return x.Watermarks
 	}
 	return nil
 }
@@ -856,9 +856,9 @@ func (x *Result) GetRuns() int64 {
 	return 0
 }
 
-func (x *Result) GetInstalment() *Merge {
+func (x *Result) GetNextPage() *Merge {
 	if x != nil {
-		return x.Instalment
+		return x.NextPage
 	}
 	return nil
 }
@@ -945,13 +945,11 @@ func (x *Terms) GetVersion() uint32 {
 
 // View is the ledger's word on a generation.
 type View struct {
-	state   protoimpl.MessageState `protogen:"open.v1"`
-	Verdict View_Verdict           `protobuf:"varint,1,opt,name=verdict,proto3,enum=chunkline.v1.View_Verdict" json:"verdict,omitempty"`
-	// The rejection as one text, for workers that do not know that field.
-	Reason       string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
-	Stripe       int64  `protobuf:"varint,3,opt,name=stripe,proto3" json:"stripe,omitempty"`
-	Upload       string `protobuf:"bytes,4,opt,name=upload,proto3" json:"upload,omitempty"`
-	SegmentsOnly bool   `protobuf:"varint,5,opt,name=segments_only,json=segmentsOnly,proto3" json:"segments_only,omitempty"`
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	Verdict      View_Verdict           `protobuf:"varint,1,opt,name=verdict,proto3,enum=chunkline.v1.View_Verdict" json:"verdict,omitempty"`
+	Stripe       int64                  `protobuf:"varint,3,opt,name=stripe,proto3" json:"stripe,omitempty"`
+	Upload       string                 `protobuf:"bytes,4,opt,name=upload,proto3" json:"upload,omitempty"`
+	SegmentsOnly bool                   `protobuf:"varint,5,opt,name=segments_only,json=segmentsOnly,proto3" json:"segments_only,omitempty"`
 	// Some or all of the chunks that are staged, as Ranges.
 	Staged []int64 `protobuf:"varint,6,rep,packed,name=staged,proto3" json:"staged,omitempty"`
 	// The chunks that the op reported need not be read from Kafka again.
@@ -998,13 +996,6 @@ func (x *View) GetVerdict() View_Verdict {
 		return x.Verdict
 	}
 	return View_VERDICT_UNSPECIFIED
-}
-
-func (x *View) GetReason() string {
-	if x != nil {
-		return x.Reason
-	}
-	return ""
 }
 
 func (x *View) GetStripe() int64 {
@@ -2213,9 +2204,9 @@ type Claim struct {
 	// The worker's number for this request; a repeat gets the same leases.
 	Request uint64 `protobuf:"varint,1,opt,name=request,proto3" json:"request,omitempty"`
 	Most    int32  `protobuf:"varint,2,opt,name=most,proto3" json:"most,omitempty"`
-	// Refetches need memory and runs have a limit of their own, so each is
+	// Restores need memory and runs have a limit of their own, so each is
 	// claimed apart. With neither, the claim is for all other tasks.
-	Refetch       bool `protobuf:"varint,3,opt,name=refetch,proto3" json:"refetch,omitempty"`
+	Restore       bool `protobuf:"varint,3,opt,name=restore,proto3" json:"restore,omitempty"`
 	Runs          bool `protobuf:"varint,4,opt,name=runs,proto3" json:"runs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2265,9 +2256,9 @@ func (x *Claim) GetMost() int32 {
 	return 0
 }
 
-func (x *Claim) GetRefetch() bool {
+func (x *Claim) GetRestore() bool {
 	if x != nil {
-		return x.Refetch
+		return x.Restore
 	}
 	return false
 }
@@ -2529,8 +2520,8 @@ func (x *Replayed) GetNext() string {
 	return ""
 }
 
-// Floors asks for the commit watermarks: where the unfinished files of each partition begin.
-type Floors struct {
+// Watermarks asks for the commit watermarks: where the unfinished files of each partition begin.
+type Watermarks struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Since version 3: how far the worker would commit without them. The ledger has
 	// heard of every record before that.
@@ -2539,20 +2530,20 @@ type Floors struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Floors) Reset() {
-	*x = Floors{}
+func (x *Watermarks) Reset() {
+	*x = Watermarks{}
 	mi := &file_api_wire_command_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Floors) String() string {
+func (x *Watermarks) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Floors) ProtoMessage() {}
+func (*Watermarks) ProtoMessage() {}
 
-func (x *Floors) ProtoReflect() protoreflect.Message {
+func (x *Watermarks) ProtoReflect() protoreflect.Message {
 	mi := &file_api_wire_command_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -2564,20 +2555,20 @@ func (x *Floors) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Floors.ProtoReflect.Descriptor instead.
-func (*Floors) Descriptor() ([]byte, []int) {
+// Deprecated: Use Watermarks.ProtoReflect.Descriptor instead.
+func (*Watermarks) Descriptor() ([]byte, []int) {
 	return file_api_wire_command_proto_rawDescGZIP(), []int{27}
 }
 
-func (x *Floors) GetRead() []*Committed_Offset {
+func (x *Watermarks) GetRead() []*Committed_Offset {
 	if x != nil {
 		return x.Read
 	}
 	return nil
 }
 
-// Floor is a commit watermark: the lowest offset of any unfinished generation in a partition.
-type Floor struct {
+// Watermark is the lowest offset of any unfinished generation in a partition.
+type Watermark struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Topic         string                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
 	Partition     int32                  `protobuf:"varint,2,opt,name=partition,proto3" json:"partition,omitempty"`
@@ -2587,20 +2578,20 @@ type Floor struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Floor) Reset() {
-	*x = Floor{}
+func (x *Watermark) Reset() {
+	*x = Watermark{}
 	mi := &file_api_wire_command_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Floor) String() string {
+func (x *Watermark) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Floor) ProtoMessage() {}
+func (*Watermark) ProtoMessage() {}
 
-func (x *Floor) ProtoReflect() protoreflect.Message {
+func (x *Watermark) ProtoReflect() protoreflect.Message {
 	mi := &file_api_wire_command_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -2612,33 +2603,33 @@ func (x *Floor) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Floor.ProtoReflect.Descriptor instead.
-func (*Floor) Descriptor() ([]byte, []int) {
+// Deprecated: Use Watermark.ProtoReflect.Descriptor instead.
+func (*Watermark) Descriptor() ([]byte, []int) {
 	return file_api_wire_command_proto_rawDescGZIP(), []int{28}
 }
 
-func (x *Floor) GetTopic() string {
+func (x *Watermark) GetTopic() string {
 	if x != nil {
 		return x.Topic
 	}
 	return ""
 }
 
-func (x *Floor) GetPartition() int32 {
+func (x *Watermark) GetPartition() int32 {
 	if x != nil {
 		return x.Partition
 	}
 	return 0
 }
 
-func (x *Floor) GetOffset() int64 {
+func (x *Watermark) GetOffset() int64 {
 	if x != nil {
 		return x.Offset
 	}
 	return 0
 }
 
-func (x *Floor) GetPath() string {
+func (x *Watermark) GetPath() string {
 	if x != nil {
 		return x.Path
 	}
@@ -2954,8 +2945,8 @@ func (x *Settings) GetStuckAfter() int64 {
 	return 0
 }
 
-// Lapse is a lease expiry. It ends the lease, unless that was confirmed since the leader decided.
-type Lapse struct {
+// LeaseExpiry ends a lease, unless that was confirmed since the leader decided.
+type LeaseExpiry struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Token         uint64                 `protobuf:"varint,1,opt,name=token,proto3" json:"token,omitempty"`
 	Confirmations uint32                 `protobuf:"varint,2,opt,name=confirmations,proto3" json:"confirmations,omitempty"`
@@ -2963,20 +2954,20 @@ type Lapse struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Lapse) Reset() {
-	*x = Lapse{}
+func (x *LeaseExpiry) Reset() {
+	*x = LeaseExpiry{}
 	mi := &file_api_wire_command_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Lapse) String() string {
+func (x *LeaseExpiry) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Lapse) ProtoMessage() {}
+func (*LeaseExpiry) ProtoMessage() {}
 
-func (x *Lapse) ProtoReflect() protoreflect.Message {
+func (x *LeaseExpiry) ProtoReflect() protoreflect.Message {
 	mi := &file_api_wire_command_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -2988,19 +2979,19 @@ func (x *Lapse) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Lapse.ProtoReflect.Descriptor instead.
-func (*Lapse) Descriptor() ([]byte, []int) {
+// Deprecated: Use LeaseExpiry.ProtoReflect.Descriptor instead.
+func (*LeaseExpiry) Descriptor() ([]byte, []int) {
 	return file_api_wire_command_proto_rawDescGZIP(), []int{34}
 }
 
-func (x *Lapse) GetToken() uint64 {
+func (x *LeaseExpiry) GetToken() uint64 {
 	if x != nil {
 		return x.Token
 	}
 	return 0
 }
 
-func (x *Lapse) GetConfirmations() uint32 {
+func (x *LeaseExpiry) GetConfirmations() uint32 {
 	if x != nil {
 		return x.Confirmations
 	}
@@ -3310,7 +3301,7 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"idle_clock\x18\x04 \x01(\x03R\tidleClock\x12\x14\n" +
 	"\x05epoch\x18\x05 \x01(\tR\x05epoch\x12\x16\n" +
 	"\x06worker\x18\x06 \x01(\tR\x06worker\x12\"\n" +
-	"\x03ops\x18\a \x03(\v2\x10.chunkline.v1.OpR\x03ops\"\x9a\v\n" +
+	"\x03ops\x18\a \x03(\v2\x10.chunkline.v1.OpR\x03ops\"\xb9\v\n" +
 	"\x02Op\x12,\n" +
 	"\x04join\x18\x01 \x01(\v2\x16.chunkline.v1.PipelineH\x00R\x04join\x124\n" +
 	"\bposition\x18\x02 \x01(\v2\x16.chunkline.v1.PositionH\x00R\bposition\x127\n" +
@@ -3330,8 +3321,10 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"\x05claim\x18\r \x01(\v2\x13.chunkline.v1.ClaimH\x00R\x05claim\x121\n" +
 	"\aconfirm\x18\x0e \x01(\v2\x15.chunkline.v1.ConfirmH\x00R\aconfirm\x12.\n" +
 	"\x06finish\x18\x0f \x01(\v2\x14.chunkline.v1.FinishH\x00R\x06finish\x123\n" +
-	"\aorphans\x18\x10 \x01(\v2\x17.chunkline.v1.LeftoversH\x00R\aorphans\x12.\n" +
-	"\x06floors\x18\x11 \x01(\v2\x14.chunkline.v1.FloorsH\x00R\x06floors\x127\n" +
+	"\aorphans\x18\x10 \x01(\v2\x17.chunkline.v1.LeftoversH\x00R\aorphans\x12:\n" +
+	"\n" +
+	"watermarks\x18\x11 \x01(\v2\x18.chunkline.v1.WatermarksH\x00R\n" +
+	"watermarks\x127\n" +
 	"\treference\x18\x12 \x01(\v2\x17.chunkline.v1.ReferenceH\x00R\treference\x127\n" +
 	"\tuntrusted\x18\x13 \x01(\v2\x17.chunkline.v1.UntrustedH\x00R\tuntrusted\x121\n" +
 	"\aretried\x18\x14 \x01(\v2\x15.chunkline.v1.RetriedH\x00R\aretried\x12.\n" +
@@ -3340,13 +3333,13 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"\tintervene\x18\" \x01(\v2\x17.chunkline.v1.InterveneH\x00R\tintervene\x12+\n" +
 	"\x05retry\x18# \x01(\v2\x13.chunkline.v1.RetryH\x00R\x05retry\x12.\n" +
 	"\x06cancel\x18$ \x01(\v2\x14.chunkline.v1.CancelH\x00R\x06cancel\x127\n" +
-	"\tconfigure\x180 \x01(\v2\x17.chunkline.v1.ConfigureH\x00R\tconfigure\x12+\n" +
-	"\x05lapse\x181 \x01(\v2\x13.chunkline.v1.LapseH\x00R\x05lapse\x121\n" +
+	"\tconfigure\x180 \x01(\v2\x17.chunkline.v1.ConfigureH\x00R\tconfigure\x12>\n" +
+	"\flease_expiry\x181 \x01(\v2\x19.chunkline.v1.LeaseExpiryH\x00R\vleaseExpiry\x121\n" +
 	"\aupgrade\x182 \x01(\v2\x15.chunkline.v1.UpgradeH\x00R\aupgradeB\x06\n" +
 	"\x04kind\"M\n" +
 	"\x05Reply\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\tR\x05epoch\x12.\n" +
-	"\aresults\x18\x02 \x03(\v2\x14.chunkline.v1.ResultR\aresults\"\xc7\x03\n" +
+	"\aresults\x18\x02 \x03(\v2\x14.chunkline.v1.ResultR\aresults\"\xd0\x03\n" +
 	"\x06Result\x12\x18\n" +
 	"\arefusal\x18\x01 \x01(\tR\arefusal\x12)\n" +
 	"\x05terms\x18\x02 \x01(\v2\x13.chunkline.v1.TermsR\x05terms\x12)\n" +
@@ -3355,22 +3348,21 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"\x05tasks\x18\x05 \x03(\v2\x12.chunkline.v1.TaskR\x05tasks\x12\x1c\n" +
 	"\tconfirmed\x18\x06 \x01(\bR\tconfirmed\x121\n" +
 	"\aorphans\x18\a \x01(\v2\x17.chunkline.v1.LeftoversR\aorphans\x122\n" +
-	"\breplayed\x18\b \x01(\v2\x16.chunkline.v1.ReplayedR\breplayed\x12+\n" +
-	"\x06floors\x18\t \x03(\v2\x13.chunkline.v1.FloorR\x06floors\x12\x12\n" +
-	"\x04runs\x18\n" +
-	" \x01(\x03R\x04runs\x123\n" +
+	"\breplayed\x18\b \x01(\v2\x16.chunkline.v1.ReplayedR\breplayed\x127\n" +
 	"\n" +
-	"instalment\x18\v \x01(\v2\x13.chunkline.v1.MergeR\n" +
-	"instalment\"}\n" +
+	"watermarks\x18\t \x03(\v2\x17.chunkline.v1.WatermarkR\n" +
+	"watermarks\x12\x12\n" +
+	"\x04runs\x18\n" +
+	" \x01(\x03R\x04runs\x120\n" +
+	"\tnext_page\x18\v \x01(\v2\x13.chunkline.v1.MergeR\bnextPage\"}\n" +
 	"\x05Terms\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\tR\x05epoch\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\tR\acluster\x12\x14\n" +
 	"\x05lease\x18\x03 \x01(\x03R\x05lease\x12\x14\n" +
 	"\x05round\x18\x04 \x01(\x04R\x05round\x12\x18\n" +
-	"\aversion\x18\x05 \x01(\rR\aversion\"\x9b\x03\n" +
+	"\aversion\x18\x05 \x01(\rR\aversion\"\x89\x03\n" +
 	"\x04View\x124\n" +
 	"\averdict\x18\x01 \x01(\x0e2\x1a.chunkline.v1.View.VerdictR\averdict\x12\x16\n" +
-	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x16\n" +
 	"\x06stripe\x18\x03 \x01(\x03R\x06stripe\x12\x16\n" +
 	"\x06upload\x18\x04 \x01(\tR\x06upload\x12#\n" +
 	"\rsegments_only\x18\x05 \x01(\bR\fsegmentsOnly\x12\x16\n" +
@@ -3383,7 +3375,7 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"\fVERDICT_LIVE\x10\x01\x12\x12\n" +
 	"\x0eVERDICT_FAILED\x10\x02\x12\x11\n" +
 	"\rVERDICT_ENDED\x10\x03\x12\x14\n" +
-	"\x10VERDICT_REJECTED\x10\x04\";\n" +
+	"\x10VERDICT_REJECTED\x10\x04J\x04\b\x02\x10\x03\";\n" +
 	"\tRejection\x12\x16\n" +
 	"\x06header\x18\x01 \x01(\tR\x06header\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\"\x93\x03\n" +
@@ -3494,7 +3486,7 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"\x05Claim\x12\x18\n" +
 	"\arequest\x18\x01 \x01(\x04R\arequest\x12\x12\n" +
 	"\x04most\x18\x02 \x01(\x05R\x04most\x12\x18\n" +
-	"\arefetch\x18\x03 \x01(\bR\arefetch\x12\x12\n" +
+	"\arestore\x18\x03 \x01(\bR\arestore\x12\x12\n" +
 	"\x04runs\x18\x04 \x01(\bR\x04runs\"T\n" +
 	"\aConfirm\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\x04R\x05token\x12\x16\n" +
@@ -3518,10 +3510,11 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"\x04next\x18\x02 \x01(\tR\x04next\x1a4\n" +
 	"\x04Path\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x18\n" +
-	"\arefusal\x18\x02 \x01(\tR\arefusal\"<\n" +
-	"\x06Floors\x122\n" +
-	"\x04read\x18\x01 \x03(\v2\x1e.chunkline.v1.Committed.OffsetR\x04read\"g\n" +
-	"\x05Floor\x12\x14\n" +
+	"\arefusal\x18\x02 \x01(\tR\arefusal\"@\n" +
+	"\n" +
+	"Watermarks\x122\n" +
+	"\x04read\x18\x01 \x03(\v2\x1e.chunkline.v1.Committed.OffsetR\x04read\"k\n" +
+	"\tWatermark\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x1c\n" +
 	"\tpartition\x18\x02 \x01(\x05R\tpartition\x12\x16\n" +
 	"\x06offset\x18\x03 \x01(\x03R\x06offset\x12\x12\n" +
@@ -3546,8 +3539,8 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"\x0emax_unfinished\x18\x05 \x01(\x03R\rmaxUnfinished\x12\x1b\n" +
 	"\tmax_paths\x18\x06 \x01(\x03R\bmaxPaths\x12\x1f\n" +
 	"\vstuck_after\x18\a \x01(\x03R\n" +
-	"stuckAfter\"C\n" +
-	"\x05Lapse\x12\x14\n" +
+	"stuckAfter\"I\n" +
+	"\vLeaseExpiry\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\x04R\x05token\x12$\n" +
 	"\rconfirmations\x18\x02 \x01(\rR\rconfirmations\"#\n" +
 	"\aUpgrade\x12\x18\n" +
@@ -3596,14 +3589,14 @@ var file_api_wire_command_proto_goTypes = []any{
 	(*Leftovers)(nil),        // 25: chunkline.v1.Leftovers
 	(*Replay)(nil),           // 26: chunkline.v1.Replay
 	(*Replayed)(nil),         // 27: chunkline.v1.Replayed
-	(*Floors)(nil),           // 28: chunkline.v1.Floors
-	(*Floor)(nil),            // 29: chunkline.v1.Floor
+	(*Watermarks)(nil),       // 28: chunkline.v1.Watermarks
+	(*Watermark)(nil),        // 29: chunkline.v1.Watermark
 	(*SetPipeline)(nil),      // 30: chunkline.v1.SetPipeline
 	(*Intervene)(nil),        // 31: chunkline.v1.Intervene
 	(*Cancel)(nil),           // 32: chunkline.v1.Cancel
 	(*Configure)(nil),        // 33: chunkline.v1.Configure
 	(*Settings)(nil),         // 34: chunkline.v1.Settings
-	(*Lapse)(nil),            // 35: chunkline.v1.Lapse
+	(*LeaseExpiry)(nil),      // 35: chunkline.v1.LeaseExpiry
 	(*Upgrade)(nil),          // 36: chunkline.v1.Upgrade
 	(*Committed_Offset)(nil), // 37: chunkline.v1.Committed.Offset
 	(*Retry_Partition)(nil),  // 38: chunkline.v1.Retry.Partition
@@ -3637,7 +3630,7 @@ var file_api_wire_command_proto_depIdxs = []int32{
 	24, // 14: chunkline.v1.Op.confirm:type_name -> chunkline.v1.Confirm
 	42, // 15: chunkline.v1.Op.finish:type_name -> chunkline.v1.Finish
 	25, // 16: chunkline.v1.Op.orphans:type_name -> chunkline.v1.Leftovers
-	28, // 17: chunkline.v1.Op.floors:type_name -> chunkline.v1.Floors
+	28, // 17: chunkline.v1.Op.watermarks:type_name -> chunkline.v1.Watermarks
 	13, // 18: chunkline.v1.Op.reference:type_name -> chunkline.v1.Reference
 	20, // 19: chunkline.v1.Op.untrusted:type_name -> chunkline.v1.Untrusted
 	22, // 20: chunkline.v1.Op.retried:type_name -> chunkline.v1.Retried
@@ -3647,7 +3640,7 @@ var file_api_wire_command_proto_depIdxs = []int32{
 	21, // 24: chunkline.v1.Op.retry:type_name -> chunkline.v1.Retry
 	32, // 25: chunkline.v1.Op.cancel:type_name -> chunkline.v1.Cancel
 	33, // 26: chunkline.v1.Op.configure:type_name -> chunkline.v1.Configure
-	35, // 27: chunkline.v1.Op.lapse:type_name -> chunkline.v1.Lapse
+	35, // 27: chunkline.v1.Op.lease_expiry:type_name -> chunkline.v1.LeaseExpiry
 	36, // 28: chunkline.v1.Op.upgrade:type_name -> chunkline.v1.Upgrade
 	4,  // 29: chunkline.v1.Reply.results:type_name -> chunkline.v1.Result
 	5,  // 30: chunkline.v1.Result.terms:type_name -> chunkline.v1.Terms
@@ -3656,8 +3649,8 @@ var file_api_wire_command_proto_depIdxs = []int32{
 	43, // 33: chunkline.v1.Result.tasks:type_name -> chunkline.v1.Task
 	25, // 34: chunkline.v1.Result.orphans:type_name -> chunkline.v1.Leftovers
 	27, // 35: chunkline.v1.Result.replayed:type_name -> chunkline.v1.Replayed
-	29, // 36: chunkline.v1.Result.floors:type_name -> chunkline.v1.Floor
-	44, // 37: chunkline.v1.Result.instalment:type_name -> chunkline.v1.Merge
+	29, // 36: chunkline.v1.Result.watermarks:type_name -> chunkline.v1.Watermark
+	44, // 37: chunkline.v1.Result.next_page:type_name -> chunkline.v1.Merge
 	0,  // 38: chunkline.v1.View.verdict:type_name -> chunkline.v1.View.Verdict
 	7,  // 39: chunkline.v1.View.rejection:type_name -> chunkline.v1.Rejection
 	45, // 40: chunkline.v1.Position.partition:type_name -> chunkline.v1.Partition
@@ -3681,7 +3674,7 @@ var file_api_wire_command_proto_depIdxs = []int32{
 	45, // 58: chunkline.v1.Retried.partition:type_name -> chunkline.v1.Partition
 	39, // 59: chunkline.v1.Leftovers.uploads:type_name -> chunkline.v1.Leftovers.Upload
 	40, // 60: chunkline.v1.Replayed.paths:type_name -> chunkline.v1.Replayed.Path
-	37, // 61: chunkline.v1.Floors.read:type_name -> chunkline.v1.Committed.Offset
+	37, // 61: chunkline.v1.Watermarks.read:type_name -> chunkline.v1.Committed.Offset
 	41, // 62: chunkline.v1.SetPipeline.pipeline:type_name -> chunkline.v1.Pipeline
 	48, // 63: chunkline.v1.Cancel.key:type_name -> chunkline.v1.Key
 	34, // 64: chunkline.v1.Configure.settings:type_name -> chunkline.v1.Settings
@@ -3717,7 +3710,7 @@ func file_api_wire_command_proto_init() {
 		(*Op_Confirm)(nil),
 		(*Op_Finish)(nil),
 		(*Op_Orphans)(nil),
-		(*Op_Floors)(nil),
+		(*Op_Watermarks)(nil),
 		(*Op_Reference)(nil),
 		(*Op_Untrusted)(nil),
 		(*Op_Retried)(nil),
@@ -3727,7 +3720,7 @@ func file_api_wire_command_proto_init() {
 		(*Op_Retry)(nil),
 		(*Op_Cancel)(nil),
 		(*Op_Configure)(nil),
-		(*Op_Lapse)(nil),
+		(*Op_LeaseExpiry)(nil),
 		(*Op_Upgrade)(nil),
 	}
 	file_api_wire_command_proto_msgTypes[7].OneofWrappers = []any{}

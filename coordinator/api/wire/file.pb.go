@@ -752,8 +752,8 @@ func (x *Pipeline) GetDecrypts() bool {
 	return false
 }
 
-// Notice is an event on its way out.
-type Notice struct {
+// Event is an event on its way out.
+type Event struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Id      string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	Path    string                 `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
@@ -764,20 +764,20 @@ type Notice struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Notice) Reset() {
-	*x = Notice{}
+func (x *Event) Reset() {
+	*x = Event{}
 	mi := &file_api_wire_file_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Notice) String() string {
+func (x *Event) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Notice) ProtoMessage() {}
+func (*Event) ProtoMessage() {}
 
-func (x *Notice) ProtoReflect() protoreflect.Message {
+func (x *Event) ProtoReflect() protoreflect.Message {
 	mi := &file_api_wire_file_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -789,33 +789,33 @@ func (x *Notice) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Notice.ProtoReflect.Descriptor instead.
-func (*Notice) Descriptor() ([]byte, []int) {
+// Deprecated: Use Event.ProtoReflect.Descriptor instead.
+func (*Event) Descriptor() ([]byte, []int) {
 	return file_api_wire_file_proto_rawDescGZIP(), []int{8}
 }
 
-func (x *Notice) GetId() string {
+func (x *Event) GetId() string {
 	if x != nil {
 		return x.Id
 	}
 	return ""
 }
 
-func (x *Notice) GetPath() string {
+func (x *Event) GetPath() string {
 	if x != nil {
 		return x.Path
 	}
 	return ""
 }
 
-func (x *Notice) GetReplyTo() string {
+func (x *Event) GetReplyTo() string {
 	if x != nil {
 		return x.ReplyTo
 	}
 	return ""
 }
 
-func (x *Notice) GetBody() []byte {
+func (x *Event) GetBody() []byte {
 	if x != nil {
 		return x.Body
 	}
@@ -951,8 +951,8 @@ const file_api_wire_file_proto_rawDesc = "" +
 	"\tdirectory\x18\b \x01(\tR\tdirectory\x12\x16\n" +
 	"\x06signed\x18\t \x01(\bR\x06signed\x12\x1a\n" +
 	"\bdecrypts\x18\n" +
-	" \x01(\bR\bdecrypts\"[\n" +
-	"\x06Notice\x12\x0e\n" +
+	" \x01(\bR\bdecrypts\"Z\n" +
+	"\x05Event\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12\x19\n" +
 	"\breply_to\x18\x03 \x01(\tR\areplyTo\x12\x12\n" +
@@ -990,7 +990,7 @@ var file_api_wire_file_proto_goTypes = []any{
 	(*Extent)(nil),                // 6: chunkline.v1.Extent
 	(*Object)(nil),                // 7: chunkline.v1.Object
 	(*Pipeline)(nil),              // 8: chunkline.v1.Pipeline
-	(*Notice)(nil),                // 9: chunkline.v1.Notice
+	(*Event)(nil),                 // 9: chunkline.v1.Event
 	(*Partition)(nil),             // 10: chunkline.v1.Partition
 	nil,                           // 11: chunkline.v1.File.MetaEntry
 	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp

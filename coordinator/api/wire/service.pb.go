@@ -229,7 +229,7 @@ type BeatReply struct {
 	// What is left to retry in the beat's partitions.
 	Retries []*Retry_Partition `protobuf:"bytes,3,rep,name=retries,proto3" json:"retries,omitempty"`
 	// The commit watermarks.
-	Floors        []*Floor `protobuf:"bytes,4,rep,name=floors,proto3" json:"floors,omitempty"`
+	Watermarks    []*Watermark `protobuf:"bytes,4,rep,name=watermarks,proto3" json:"watermarks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -285,9 +285,9 @@ func (x *BeatReply) GetRetries() []*Retry_Partition {
 	return nil
 }
 
-func (x *BeatReply) GetFloors() []*Floor {
+func (x *BeatReply) GetWatermarks() []*Watermark {
 	if x != nil {
-		return x.Floors
+		return x.Watermarks
 	}
 	return nil
 }
@@ -410,12 +410,14 @@ const file_api_wire_service_proto_rawDesc = "" +
 	"\x03lag\x18\x03 \x01(\x03R\x03lag\x12\x1b\n" +
 	"\tcaught_up\x18\x04 \x01(\bR\bcaughtUp\x12\x1b\n" +
 	"\tlog_start\x18\x05 \x01(\x03R\blogStart\x12%\n" +
-	"\x0enear_retention\x18\x06 \x01(\x03R\rnearRetention\"\xb0\x01\n" +
+	"\x0enear_retention\x18\x06 \x01(\x03R\rnearRetention\"\xbc\x01\n" +
 	"\tBeatReply\x12)\n" +
 	"\x05terms\x18\x01 \x01(\v2\x13.chunkline.v1.TermsR\x05terms\x12\x12\n" +
 	"\x04lost\x18\x02 \x03(\x04R\x04lost\x127\n" +
-	"\aretries\x18\x03 \x03(\v2\x1d.chunkline.v1.Retry.PartitionR\aretries\x12+\n" +
-	"\x06floors\x18\x04 \x03(\v2\x13.chunkline.v1.FloorR\x06floors2\x82\x01\n" +
+	"\aretries\x18\x03 \x03(\v2\x1d.chunkline.v1.Retry.PartitionR\aretries\x127\n" +
+	"\n" +
+	"watermarks\x18\x04 \x03(\v2\x17.chunkline.v1.WatermarkR\n" +
+	"watermarks2\x82\x01\n" +
 	"\rWorkerService\x127\n" +
 	"\x06Submit\x12\x18.chunkline.v1.Submission\x1a\x13.chunkline.v1.Reply\x128\n" +
 	"\tHeartbeat\x12\x12.chunkline.v1.Beat\x1a\x17.chunkline.v1.BeatReplyB Z\x1echunkline/coordinator/api/wireb\x06proto3"
@@ -441,7 +443,7 @@ var file_api_wire_service_proto_goTypes = []any{
 	(*Op)(nil),              // 4: chunkline.v1.Op
 	(*Terms)(nil),           // 5: chunkline.v1.Terms
 	(*Retry_Partition)(nil), // 6: chunkline.v1.Retry.Partition
-	(*Floor)(nil),           // 7: chunkline.v1.Floor
+	(*Watermark)(nil),       // 7: chunkline.v1.Watermark
 	(*Reply)(nil),           // 8: chunkline.v1.Reply
 }
 var file_api_wire_service_proto_depIdxs = []int32{
@@ -449,7 +451,7 @@ var file_api_wire_service_proto_depIdxs = []int32{
 	3, // 1: chunkline.v1.Beat.readings:type_name -> chunkline.v1.Beat.Reading
 	5, // 2: chunkline.v1.BeatReply.terms:type_name -> chunkline.v1.Terms
 	6, // 3: chunkline.v1.BeatReply.retries:type_name -> chunkline.v1.Retry.Partition
-	7, // 4: chunkline.v1.BeatReply.floors:type_name -> chunkline.v1.Floor
+	7, // 4: chunkline.v1.BeatReply.watermarks:type_name -> chunkline.v1.Watermark
 	0, // 5: chunkline.v1.WorkerService.Submit:input_type -> chunkline.v1.Submission
 	1, // 6: chunkline.v1.WorkerService.Heartbeat:input_type -> chunkline.v1.Beat
 	8, // 7: chunkline.v1.WorkerService.Submit:output_type -> chunkline.v1.Reply

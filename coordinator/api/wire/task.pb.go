@@ -31,11 +31,11 @@ const (
 	// Write the generation to its path.
 	Task_KIND_MERGE Task_Kind = 1
 	// Stat the path, and say what is there.
-	Task_KIND_LOOK Task_Kind = 2
-	// Restore: read chunks from Kafka again and stage them.
-	Task_KIND_REFETCH Task_Kind = 3
-	// Clean up: abort the path's uploads that no generation owns.
-	Task_KIND_TIDY Task_Kind = 4
+	Task_KIND_STAT Task_Kind = 2
+	// Read chunks from Kafka again and stage them.
+	Task_KIND_RESTORE Task_Kind = 3
+	// Abort the path's uploads that no generation owns.
+	Task_KIND_CLEANUP Task_Kind = 4
 	// Delete segments.
 	Task_KIND_REMOVE Task_Kind = 5
 	// Delete the segments, and abort the uploads, that were never reported.
@@ -51,9 +51,9 @@ var (
 	Task_Kind_name = map[int32]string{
 		0: "KIND_UNSPECIFIED",
 		1: "KIND_MERGE",
-		2: "KIND_LOOK",
-		3: "KIND_REFETCH",
-		4: "KIND_TIDY",
+		2: "KIND_STAT",
+		3: "KIND_RESTORE",
+		4: "KIND_CLEANUP",
 		5: "KIND_REMOVE",
 		6: "KIND_SWEEP",
 		7: "KIND_NOTIFY",
@@ -62,9 +62,9 @@ var (
 	Task_Kind_value = map[string]int32{
 		"KIND_UNSPECIFIED": 0,
 		"KIND_MERGE":       1,
-		"KIND_LOOK":        2,
-		"KIND_REFETCH":     3,
-		"KIND_TIDY":        4,
+		"KIND_STAT":        2,
+		"KIND_RESTORE":     3,
+		"KIND_CLEANUP":     4,
 		"KIND_REMOVE":      5,
 		"KIND_SWEEP":       6,
 		"KIND_NOTIFY":      7,
@@ -107,13 +107,13 @@ type Task struct {
 	Lease int64  `protobuf:"varint,3,opt,name=lease,proto3" json:"lease,omitempty"`
 	Path  string `protobuf:"bytes,4,opt,name=path,proto3" json:"path,omitempty"`
 	// Uploads on the path to abort before anything else.
-	Abort    []string  `protobuf:"bytes,5,rep,name=abort,proto3" json:"abort,omitempty"`
-	File     *File     `protobuf:"bytes,6,opt,name=file,proto3" json:"file,omitempty"`
-	Merge    *Merge    `protobuf:"bytes,7,opt,name=merge,proto3" json:"merge,omitempty"`
-	Refetch  *Refetch  `protobuf:"bytes,8,opt,name=refetch,proto3" json:"refetch,omitempty"`
-	Segments []string  `protobuf:"bytes,9,rep,name=segments,proto3" json:"segments,omitempty"`
-	Notices  []*Notice `protobuf:"bytes,10,rep,name=notices,proto3" json:"notices,omitempty"`
-	Executor string    `protobuf:"bytes,11,opt,name=executor,proto3" json:"executor,omitempty"`
+	Abort    []string `protobuf:"bytes,5,rep,name=abort,proto3" json:"abort,omitempty"`
+	File     *File    `protobuf:"bytes,6,opt,name=file,proto3" json:"file,omitempty"`
+	Merge    *Merge   `protobuf:"bytes,7,opt,name=merge,proto3" json:"merge,omitempty"`
+	Restore  *Restore `protobuf:"bytes,8,opt,name=restore,proto3" json:"restore,omitempty"`
+	Segments []string `protobuf:"bytes,9,rep,name=segments,proto3" json:"segments,omitempty"`
+	Events   []*Event `protobuf:"bytes,10,rep,name=events,proto3" json:"events,omitempty"`
+	Executor string   `protobuf:"bytes,11,opt,name=executor,proto3" json:"executor,omitempty"`
 	// Since version 4, on a stat: also list where the pipeline's partitions end.
 	ListEnds bool `protobuf:"varint,12,opt,name=list_ends,json=listEnds,proto3" json:"list_ends,omitempty"`
 	// A published generation whose bytes are in doubt. A stat that
@@ -202,9 +202,9 @@ func (x *Task) GetMerge() *Merge {
 	return nil
 }
 
-func (x *Task) GetRefetch() *Refetch {
+func (x *Task) GetRestore() *Restore {
 	if x != nil {
-		return x.Refetch
+		return x.Restore
 	}
 	return nil
 }
@@ -216,9 +216,9 @@ func (x *Task) GetSegments() []string {
 	return nil
 }
 
-func (x *Task) GetNotices() []*Notice {
+func (x *Task) GetEvents() []*Event {
 	if x != nil {
-		return x.Notices
+		return x.Events
 	}
 	return nil
 }
@@ -470,7 +470,7 @@ func (x *Piece) GetCrc() uint64 {
 	return 0
 }
 
-type Refetch struct {
+type Restore struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Chunks, as Ranges.
 	Wanted  []int64   `protobuf:"varint,1,rep,packed,name=wanted,proto3" json:"wanted,omitempty"`
@@ -481,20 +481,20 @@ type Refetch struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Refetch) Reset() {
-	*x = Refetch{}
+func (x *Restore) Reset() {
+	*x = Restore{}
 	mi := &file_api_wire_task_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Refetch) String() string {
+func (x *Restore) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Refetch) ProtoMessage() {}
+func (*Restore) ProtoMessage() {}
 
-func (x *Refetch) ProtoReflect() protoreflect.Message {
+func (x *Restore) ProtoReflect() protoreflect.Message {
 	mi := &file_api_wire_task_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -506,26 +506,26 @@ func (x *Refetch) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Refetch.ProtoReflect.Descriptor instead.
-func (*Refetch) Descriptor() ([]byte, []int) {
+// Deprecated: Use Restore.ProtoReflect.Descriptor instead.
+func (*Restore) Descriptor() ([]byte, []int) {
 	return file_api_wire_task_proto_rawDescGZIP(), []int{4}
 }
 
-func (x *Refetch) GetWanted() []int64 {
+func (x *Restore) GetWanted() []int64 {
 	if x != nil {
 		return x.Wanted
 	}
 	return nil
 }
 
-func (x *Refetch) GetOrigins() []*Origin {
+func (x *Restore) GetOrigins() []*Origin {
 	if x != nil {
 		return x.Origins
 	}
 	return nil
 }
 
-func (x *Refetch) GetWithoutBase() bool {
+func (x *Restore) GetWithoutBase() bool {
 	if x != nil {
 		return x.WithoutBase
 	}
@@ -544,9 +544,9 @@ type Finish struct {
 	// Types that are valid to be assigned to Outcome:
 	//
 	//	*Finish_Written
-	//	*Finish_Looked
+	//	*Finish_Stat
 	//	*Finish_Damage
-	//	*Finish_Trouble
+	//	*Finish_TaskError
 	//	*Finish_Done
 	Outcome       isFinish_Outcome `protobuf_oneof:"outcome"`
 	unknownFields protoimpl.UnknownFields
@@ -620,10 +620,10 @@ func (x *Finish) GetWritten() *Written {
 	return nil
 }
 
-func (x *Finish) GetLooked() *Looked {
+func (x *Finish) GetStat() *Stat {
 	if x != nil {
-		if x, ok := x.Outcome.(*Finish_Looked); ok {
-			return x.Looked
+		if x, ok := x.Outcome.(*Finish_Stat); ok {
+			return x.Stat
 		}
 	}
 	return nil
@@ -638,10 +638,10 @@ func (x *Finish) GetDamage() *Damage {
 	return nil
 }
 
-func (x *Finish) GetTrouble() *Trouble {
+func (x *Finish) GetTaskError() *TaskError {
 	if x != nil {
-		if x, ok := x.Outcome.(*Finish_Trouble); ok {
-			return x.Trouble
+		if x, ok := x.Outcome.(*Finish_TaskError); ok {
+			return x.TaskError
 		}
 	}
 	return nil
@@ -664,16 +664,16 @@ type Finish_Written struct {
 	Written *Written `protobuf:"bytes,4,opt,name=written,proto3,oneof"`
 }
 
-type Finish_Looked struct {
-	Looked *Looked `protobuf:"bytes,5,opt,name=looked,proto3,oneof"`
+type Finish_Stat struct {
+	Stat *Stat `protobuf:"bytes,5,opt,name=stat,proto3,oneof"`
 }
 
 type Finish_Damage struct {
 	Damage *Damage `protobuf:"bytes,6,opt,name=damage,proto3,oneof"`
 }
 
-type Finish_Trouble struct {
-	Trouble *Trouble `protobuf:"bytes,7,opt,name=trouble,proto3,oneof"`
+type Finish_TaskError struct {
+	TaskError *TaskError `protobuf:"bytes,7,opt,name=task_error,json=taskError,proto3,oneof"`
 }
 
 type Finish_Done struct {
@@ -682,11 +682,11 @@ type Finish_Done struct {
 
 func (*Finish_Written) isFinish_Outcome() {}
 
-func (*Finish_Looked) isFinish_Outcome() {}
+func (*Finish_Stat) isFinish_Outcome() {}
 
 func (*Finish_Damage) isFinish_Outcome() {}
 
-func (*Finish_Trouble) isFinish_Outcome() {}
+func (*Finish_TaskError) isFinish_Outcome() {}
 
 func (*Finish_Done) isFinish_Outcome() {}
 
@@ -735,8 +735,8 @@ func (x *Written) GetUpload() string {
 	return ""
 }
 
-// Looked is the result of a stat.
-type Looked struct {
+// Stat is the result of a stat.
+type Stat struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Unset if nothing is there.
 	Object *Object `protobuf:"bytes,1,opt,name=object,proto3" json:"object,omitempty"`
@@ -746,20 +746,20 @@ type Looked struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Looked) Reset() {
-	*x = Looked{}
+func (x *Stat) Reset() {
+	*x = Stat{}
 	mi := &file_api_wire_task_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Looked) String() string {
+func (x *Stat) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Looked) ProtoMessage() {}
+func (*Stat) ProtoMessage() {}
 
-func (x *Looked) ProtoReflect() protoreflect.Message {
+func (x *Stat) ProtoReflect() protoreflect.Message {
 	mi := &file_api_wire_task_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -771,19 +771,19 @@ func (x *Looked) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Looked.ProtoReflect.Descriptor instead.
-func (*Looked) Descriptor() ([]byte, []int) {
+// Deprecated: Use Stat.ProtoReflect.Descriptor instead.
+func (*Stat) Descriptor() ([]byte, []int) {
 	return file_api_wire_task_proto_rawDescGZIP(), []int{7}
 }
 
-func (x *Looked) GetObject() *Object {
+func (x *Stat) GetObject() *Object {
 	if x != nil {
 		return x.Object
 	}
 	return nil
 }
 
-func (x *Looked) GetEnds() []*Offset {
+func (x *Stat) GetEnds() []*Offset {
 	if x != nil {
 		return x.Ends
 	}
@@ -913,8 +913,8 @@ func (x *Damage) GetParts() []int32 {
 	return nil
 }
 
-// Trouble is a task error.
-type Trouble struct {
+// TaskError is why a task has failed.
+type TaskError struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Reason string                 `protobuf:"bytes,1,opt,name=reason,proto3" json:"reason,omitempty"`
 	// The store refuses this path, and trying again is not expected to help.
@@ -929,20 +929,20 @@ type Trouble struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Trouble) Reset() {
-	*x = Trouble{}
+func (x *TaskError) Reset() {
+	*x = TaskError{}
 	mi := &file_api_wire_task_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Trouble) String() string {
+func (x *TaskError) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Trouble) ProtoMessage() {}
+func (*TaskError) ProtoMessage() {}
 
-func (x *Trouble) ProtoReflect() protoreflect.Message {
+func (x *TaskError) ProtoReflect() protoreflect.Message {
 	mi := &file_api_wire_task_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -954,40 +954,40 @@ func (x *Trouble) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Trouble.ProtoReflect.Descriptor instead.
-func (*Trouble) Descriptor() ([]byte, []int) {
+// Deprecated: Use TaskError.ProtoReflect.Descriptor instead.
+func (*TaskError) Descriptor() ([]byte, []int) {
 	return file_api_wire_task_proto_rawDescGZIP(), []int{10}
 }
 
-func (x *Trouble) GetReason() string {
+func (x *TaskError) GetReason() string {
 	if x != nil {
 		return x.Reason
 	}
 	return ""
 }
 
-func (x *Trouble) GetRefused() bool {
+func (x *TaskError) GetRefused() bool {
 	if x != nil {
 		return x.Refused
 	}
 	return false
 }
 
-func (x *Trouble) GetDenied() bool {
+func (x *TaskError) GetDenied() bool {
 	if x != nil {
 		return x.Denied
 	}
 	return false
 }
 
-func (x *Trouble) GetRetryAfter() int64 {
+func (x *TaskError) GetRetryAfter() int64 {
 	if x != nil {
 		return x.RetryAfter
 	}
 	return 0
 }
 
-func (x *Trouble) GetPark() bool {
+func (x *TaskError) GetPark() bool {
 	if x != nil {
 		return x.Park
 	}
@@ -996,7 +996,7 @@ func (x *Trouble) GetPark() bool {
 
 type Done struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The chunks of a refetch that Kafka no longer has, as Ranges.
+	// The chunks of a restore that Kafka no longer has, as Ranges.
 	Gone []int64 `protobuf:"varint,1,rep,packed,name=gone,proto3" json:"gone,omitempty"`
 	// Since version 3: a partition that held them was truncated.
 	Truncated bool `protobuf:"varint,2,opt,name=truncated,proto3" json:"truncated,omitempty"`
@@ -1070,20 +1070,20 @@ const file_api_wire_task_proto_rawDesc = "" +
 	"\x05abort\x18\x05 \x03(\tR\x05abort\x12&\n" +
 	"\x04file\x18\x06 \x01(\v2\x12.chunkline.v1.FileR\x04file\x12)\n" +
 	"\x05merge\x18\a \x01(\v2\x13.chunkline.v1.MergeR\x05merge\x12/\n" +
-	"\arefetch\x18\b \x01(\v2\x15.chunkline.v1.RefetchR\arefetch\x12\x1a\n" +
-	"\bsegments\x18\t \x03(\tR\bsegments\x12.\n" +
-	"\anotices\x18\n" +
-	" \x03(\v2\x14.chunkline.v1.NoticeR\anotices\x12\x1a\n" +
+	"\arestore\x18\b \x01(\v2\x15.chunkline.v1.RestoreR\arestore\x12\x1a\n" +
+	"\bsegments\x18\t \x03(\tR\bsegments\x12+\n" +
+	"\x06events\x18\n" +
+	" \x03(\v2\x13.chunkline.v1.EventR\x06events\x12\x1a\n" +
 	"\bexecutor\x18\v \x01(\tR\bexecutor\x12\x1b\n" +
 	"\tlist_ends\x18\f \x01(\bR\blistEnds\x12,\n" +
-	"\asuspect\x18\r \x01(\v2\x12.chunkline.v1.FileR\asuspect\"\x9c\x01\n" +
+	"\asuspect\x18\r \x01(\v2\x12.chunkline.v1.FileR\asuspect\"\x9f\x01\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +
 	"KIND_MERGE\x10\x01\x12\r\n" +
-	"\tKIND_LOOK\x10\x02\x12\x10\n" +
-	"\fKIND_REFETCH\x10\x03\x12\r\n" +
-	"\tKIND_TIDY\x10\x04\x12\x0f\n" +
+	"\tKIND_STAT\x10\x02\x12\x10\n" +
+	"\fKIND_RESTORE\x10\x03\x12\x10\n" +
+	"\fKIND_CLEANUP\x10\x04\x12\x0f\n" +
 	"\vKIND_REMOVE\x10\x05\x12\x0e\n" +
 	"\n" +
 	"KIND_SWEEP\x10\x06\x12\x0f\n" +
@@ -1106,23 +1106,24 @@ const file_api_wire_task_proto_rawDesc = "" +
 	"\x06offset\x18\x02 \x01(\x03R\x06offset\x12\x12\n" +
 	"\x04size\x18\x03 \x01(\x03R\x04size\x12\x10\n" +
 	"\x03crc\x18\x04 \x01(\x06R\x03crc\"t\n" +
-	"\aRefetch\x12\x16\n" +
+	"\aRestore\x12\x16\n" +
 	"\x06wanted\x18\x01 \x03(\x03R\x06wanted\x12.\n" +
 	"\aorigins\x18\x02 \x03(\v2\x14.chunkline.v1.OriginR\aorigins\x12!\n" +
-	"\fwithout_base\x18\x03 \x01(\bR\vwithoutBase\"\xd8\x02\n" +
+	"\fwithout_base\x18\x03 \x01(\bR\vwithoutBase\"\xd9\x02\n" +
 	"\x06Finish\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\x04R\x05token\x12#\n" +
 	"\x03key\x18\x02 \x01(\v2\x11.chunkline.v1.KeyR\x03key\x12\x18\n" +
 	"\aaborted\x18\x03 \x03(\tR\aaborted\x121\n" +
-	"\awritten\x18\x04 \x01(\v2\x15.chunkline.v1.WrittenH\x00R\awritten\x12.\n" +
-	"\x06looked\x18\x05 \x01(\v2\x14.chunkline.v1.LookedH\x00R\x06looked\x12.\n" +
-	"\x06damage\x18\x06 \x01(\v2\x14.chunkline.v1.DamageH\x00R\x06damage\x121\n" +
-	"\atrouble\x18\a \x01(\v2\x15.chunkline.v1.TroubleH\x00R\atrouble\x12(\n" +
+	"\awritten\x18\x04 \x01(\v2\x15.chunkline.v1.WrittenH\x00R\awritten\x12(\n" +
+	"\x04stat\x18\x05 \x01(\v2\x12.chunkline.v1.StatH\x00R\x04stat\x12.\n" +
+	"\x06damage\x18\x06 \x01(\v2\x14.chunkline.v1.DamageH\x00R\x06damage\x128\n" +
+	"\n" +
+	"task_error\x18\a \x01(\v2\x17.chunkline.v1.TaskErrorH\x00R\ttaskError\x12(\n" +
 	"\x04done\x18\b \x01(\v2\x12.chunkline.v1.DoneH\x00R\x04doneB\t\n" +
 	"\aoutcome\"!\n" +
 	"\aWritten\x12\x16\n" +
-	"\x06upload\x18\x01 \x01(\tR\x06upload\"`\n" +
-	"\x06Looked\x12,\n" +
+	"\x06upload\x18\x01 \x01(\tR\x06upload\"^\n" +
+	"\x04Stat\x12,\n" +
 	"\x06object\x18\x01 \x01(\v2\x14.chunkline.v1.ObjectR\x06object\x12(\n" +
 	"\x04ends\x18\x02 \x03(\v2\x14.chunkline.v1.OffsetR\x04ends\"T\n" +
 	"\x06Offset\x12\x14\n" +
@@ -1132,8 +1133,8 @@ const file_api_wire_task_proto_rawDesc = "" +
 	"\x06Damage\x12\x1a\n" +
 	"\bsegments\x18\x01 \x03(\tR\bsegments\x12\x16\n" +
 	"\x06upload\x18\x02 \x01(\tR\x06upload\x12\x14\n" +
-	"\x05parts\x18\x03 \x03(\x05R\x05parts\"\x88\x01\n" +
-	"\aTrouble\x12\x16\n" +
+	"\x05parts\x18\x03 \x03(\x05R\x05parts\"\x8a\x01\n" +
+	"\tTaskError\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x18\n" +
 	"\arefused\x18\x02 \x01(\bR\arefused\x12\x16\n" +
 	"\x06denied\x18\x03 \x01(\bR\x06denied\x12\x1f\n" +
@@ -1160,43 +1161,43 @@ func file_api_wire_task_proto_rawDescGZIP() []byte {
 var file_api_wire_task_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
 var file_api_wire_task_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_api_wire_task_proto_goTypes = []any{
-	(Task_Kind)(0),   // 0: chunkline.v1.Task.Kind
-	(*Task)(nil),     // 1: chunkline.v1.Task
-	(*Merge)(nil),    // 2: chunkline.v1.Merge
-	(*PartPlan)(nil), // 3: chunkline.v1.PartPlan
-	(*Piece)(nil),    // 4: chunkline.v1.Piece
-	(*Refetch)(nil),  // 5: chunkline.v1.Refetch
-	(*Finish)(nil),   // 6: chunkline.v1.Finish
-	(*Written)(nil),  // 7: chunkline.v1.Written
-	(*Looked)(nil),   // 8: chunkline.v1.Looked
-	(*Offset)(nil),   // 9: chunkline.v1.Offset
-	(*Damage)(nil),   // 10: chunkline.v1.Damage
-	(*Trouble)(nil),  // 11: chunkline.v1.Trouble
-	(*Done)(nil),     // 12: chunkline.v1.Done
-	(*File)(nil),     // 13: chunkline.v1.File
-	(*Notice)(nil),   // 14: chunkline.v1.Notice
-	(*Origin)(nil),   // 15: chunkline.v1.Origin
-	(*Key)(nil),      // 16: chunkline.v1.Key
-	(*Object)(nil),   // 17: chunkline.v1.Object
+	(Task_Kind)(0),    // 0: chunkline.v1.Task.Kind
+	(*Task)(nil),      // 1: chunkline.v1.Task
+	(*Merge)(nil),     // 2: chunkline.v1.Merge
+	(*PartPlan)(nil),  // 3: chunkline.v1.PartPlan
+	(*Piece)(nil),     // 4: chunkline.v1.Piece
+	(*Restore)(nil),   // 5: chunkline.v1.Restore
+	(*Finish)(nil),    // 6: chunkline.v1.Finish
+	(*Written)(nil),   // 7: chunkline.v1.Written
+	(*Stat)(nil),      // 8: chunkline.v1.Stat
+	(*Offset)(nil),    // 9: chunkline.v1.Offset
+	(*Damage)(nil),    // 10: chunkline.v1.Damage
+	(*TaskError)(nil), // 11: chunkline.v1.TaskError
+	(*Done)(nil),      // 12: chunkline.v1.Done
+	(*File)(nil),      // 13: chunkline.v1.File
+	(*Event)(nil),     // 14: chunkline.v1.Event
+	(*Origin)(nil),    // 15: chunkline.v1.Origin
+	(*Key)(nil),       // 16: chunkline.v1.Key
+	(*Object)(nil),    // 17: chunkline.v1.Object
 }
 var file_api_wire_task_proto_depIdxs = []int32{
 	0,  // 0: chunkline.v1.Task.kind:type_name -> chunkline.v1.Task.Kind
 	13, // 1: chunkline.v1.Task.file:type_name -> chunkline.v1.File
 	2,  // 2: chunkline.v1.Task.merge:type_name -> chunkline.v1.Merge
-	5,  // 3: chunkline.v1.Task.refetch:type_name -> chunkline.v1.Refetch
-	14, // 4: chunkline.v1.Task.notices:type_name -> chunkline.v1.Notice
+	5,  // 3: chunkline.v1.Task.restore:type_name -> chunkline.v1.Restore
+	14, // 4: chunkline.v1.Task.events:type_name -> chunkline.v1.Event
 	13, // 5: chunkline.v1.Task.suspect:type_name -> chunkline.v1.File
 	3,  // 6: chunkline.v1.Merge.parts:type_name -> chunkline.v1.PartPlan
 	4,  // 7: chunkline.v1.PartPlan.pieces:type_name -> chunkline.v1.Piece
-	15, // 8: chunkline.v1.Refetch.origins:type_name -> chunkline.v1.Origin
+	15, // 8: chunkline.v1.Restore.origins:type_name -> chunkline.v1.Origin
 	16, // 9: chunkline.v1.Finish.key:type_name -> chunkline.v1.Key
 	7,  // 10: chunkline.v1.Finish.written:type_name -> chunkline.v1.Written
-	8,  // 11: chunkline.v1.Finish.looked:type_name -> chunkline.v1.Looked
+	8,  // 11: chunkline.v1.Finish.stat:type_name -> chunkline.v1.Stat
 	10, // 12: chunkline.v1.Finish.damage:type_name -> chunkline.v1.Damage
-	11, // 13: chunkline.v1.Finish.trouble:type_name -> chunkline.v1.Trouble
+	11, // 13: chunkline.v1.Finish.task_error:type_name -> chunkline.v1.TaskError
 	12, // 14: chunkline.v1.Finish.done:type_name -> chunkline.v1.Done
-	17, // 15: chunkline.v1.Looked.object:type_name -> chunkline.v1.Object
-	9,  // 16: chunkline.v1.Looked.ends:type_name -> chunkline.v1.Offset
+	17, // 15: chunkline.v1.Stat.object:type_name -> chunkline.v1.Object
+	9,  // 16: chunkline.v1.Stat.ends:type_name -> chunkline.v1.Offset
 	17, // [17:17] is the sub-list for method output_type
 	17, // [17:17] is the sub-list for method input_type
 	17, // [17:17] is the sub-list for extension type_name
@@ -1212,9 +1213,9 @@ func file_api_wire_task_proto_init() {
 	file_api_wire_file_proto_init()
 	file_api_wire_task_proto_msgTypes[5].OneofWrappers = []any{
 		(*Finish_Written)(nil),
-		(*Finish_Looked)(nil),
+		(*Finish_Stat)(nil),
 		(*Finish_Damage)(nil),
-		(*Finish_Trouble)(nil),
+		(*Finish_TaskError)(nil),
 		(*Finish_Done)(nil),
 	}
 	type x struct{}

@@ -63,7 +63,7 @@ func (r *Leader) Heartbeat(l *ledger.Ledger, beat *wire.Beat, now time.Time) *wi
 	if beat.Leaving {
 		delete(r.workers, beat.Worker)
 	}
-	reply.Retries, reply.Floors = l.Retries(beat.Readings), l.Watermarks()
+	reply.Retries, reply.Watermarks = l.Retries(beat.Readings), l.Watermarks()
 	leases := l.Leases()
 	for _, token := range beat.Tokens {
 		i, held := slices.BinarySearchFunc(leases, token, func(lease *ledger.Lease, token uint64) int { return cmp.Compare(lease.Token, token) })
@@ -94,7 +94,7 @@ func (r *Leader) Tick(l *ledger.Ledger, now time.Time) *wire.Submission {
 		}
 		renewals[lease.Token] = last
 		if now.Sub(last.at) > time.Duration(lease.Duration) {
-			s.Ops = append(s.Ops, &wire.Op{Kind: &wire.Op_Lapse{Lapse: &wire.Lapse{Token: lease.Token, Confirmations: lease.Confirmations}}})
+			s.Ops = append(s.Ops, &wire.Op{Kind: &wire.Op_LeaseExpiry{LeaseExpiry: &wire.LeaseExpiry{Token: lease.Token, Confirmations: lease.Confirmations}}})
 		}
 	}
 	r.renewals = renewals

@@ -30,12 +30,17 @@ func (r *Leader) Problems(l *ledger.Ledger, s api.Status, whyNoWorker string, no
 			found = append(found, fmt.Sprintf("worker %s: %s", worker.ID, problem))
 		}
 	}
-	for _, node := range s.Nodes {
+	return append(found, slices.Concat(NodeProblems(s.Nodes), executorProblems(s.Runs), stuckProblems(r.Stuck(l, now, stuckShown+1)))...)
+}
+
+// NodeProblems returns what is wrong with the coordinators.
+func NodeProblems(nodes []api.Node) (found []string) {
+	for _, node := range nodes {
 		if node.Problem != "" {
 			found = append(found, node.Problem)
 		}
 	}
-	return append(append(found, executorProblems(s.Runs)...), stuckProblems(r.Stuck(l, now, stuckShown+1))...)
+	return found
 }
 
 // Stuck returns up to most generations that are not getting any further.
@@ -85,7 +90,7 @@ func stuckProblems(stuck []ledger.Stuck) (found []string) {
 		}
 		why := "its tasks keep failing: " + s.Reason
 		if s.Idle > 0 {
-			why = fmt.Sprintf("it lacks %s, and nothing has come from %s for %s", missingChunks(s.Generation), cmp.Or(s.Source, "its sender"), s.Idle.Round(time.Second))
+			why = fmt.Sprintf("it lacks %s, and nothing has come from %s for %s", MissingChunks(s.Generation), cmp.Or(s.Source, "its sender"), s.Idle.Round(time.Second))
 			if s.Reason != "" {
 				why += ": " + s.Reason
 			}
@@ -95,8 +100,8 @@ func stuckProblems(stuck []ledger.Stuck) (found []string) {
 	return found
 }
 
-// missingChunks gives "chunk 4" or "chunks 4, 7-9", and shortens a long list.
-func missingChunks(g api.Generation) string {
+// MissingChunks gives "chunk 4" or "chunks 4, 7-9", and shortens a long list.
+func MissingChunks(g api.Generation) string {
 	const most = 5
 	missing := g.Chunks.Missing
 	if len(missing) == 0 {

@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"chunkline/coordinator/api/wire"
-	"chunkline/coordinator/internal/reason"
 	"chunkline/coordinator/internal/ledger/internal/state"
+	"chunkline/coordinator/internal/reason"
 )
 
 // A pipeline that reads a backlog may meet a delta before its base, which can lie unread in

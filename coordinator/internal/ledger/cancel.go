@@ -2,8 +2,8 @@ package ledger
 
 import (
 	"chunkline/coordinator/api/wire"
-	"chunkline/coordinator/internal/reason"
 	"chunkline/coordinator/internal/ledger/internal/state"
+	"chunkline/coordinator/internal/reason"
 )
 
 // cancel fails a generation for an operator, or says why it cannot. A merge that is leased

@@ -18,19 +18,19 @@ func nextTask(p *state.Path) (wire.Task_Kind, *state.Generation) {
 	if p.Newest(func(g *state.Generation) bool {
 		return g.Live() && (g.Ending != nil || g.Behind && g.UnknownWrite != 0)
 	}) != nil {
-		return wire.Task_KIND_LOOK, nil
+		return wire.Task_KIND_STAT, nil
 	}
 	if g := p.Newest(func(g *state.Generation) bool { return g.State == state.Merging && !g.Held() && !g.Behind }); g != nil {
 		return wire.Task_KIND_MERGE, g
 	}
 	if g := p.Newest(func(g *state.Generation) bool { return g.Live() && !g.Waits() && g.HasLostChunks() }); g != nil {
-		return wire.Task_KIND_REFETCH, g
+		return wire.Task_KIND_RESTORE, g
 	}
 	switch {
 	case p.Replay || p.WantsSearch:
-		return wire.Task_KIND_LOOK, nil
+		return wire.Task_KIND_STAT, nil
 	case p.Cleanup || len(p.Aborts) > 0:
-		return wire.Task_KIND_TIDY, nil
+		return wire.Task_KIND_CLEANUP, nil
 	}
 	return wire.Task_KIND_UNSPECIFIED, nil
 }
@@ -91,8 +91,8 @@ func (l *Ledger) nextWork(op *wire.Claim, clock int64) (maintenance *state.Maint
 		return nil, t, false
 	case op.Runs:
 		queue = l.runs.due
-	case op.Refetch:
-		queue = l.paths.refetches
+	case op.Restore:
+		queue = l.paths.restores
 	default:
 		maintenance = l.dueMaintenance(clock)
 	}
@@ -135,17 +135,17 @@ func (l *Ledger) grant(name string, request uint64) {
 	l.edit(name, func(p *state.Path) {
 		kind, g := nextTask(p)
 		if kind == wire.Task_KIND_UNSPECIFIED {
-			kind = wire.Task_KIND_LOOK // a recheck
+			kind = wire.Task_KIND_STAT // a recheck
 		}
 		p.Lease = l.newLease(kind, request)
 		p.Lease.Key = g.GetFile().GetKey()
 		switch kind {
-		case wire.Task_KIND_LOOK:
+		case wire.Task_KIND_STAT:
 			p.Lease.Replay, p.Replay, p.Lease.Search = p.Replay, false, p.WantsSearch
 			for len(p.Rechecks) > 0 && p.Rechecks[0] <= l.head.Clock {
 				p.Lease.Recheck, p.Rechecks = true, p.Rechecks[1:]
 			}
-		case wire.Task_KIND_TIDY:
+		case wire.Task_KIND_CLEANUP:
 			p.Lease.Cleanup, p.Cleanup = p.Cleanup, false
 		}
 	})

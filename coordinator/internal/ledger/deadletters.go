@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"chunkline/coordinator/api/wire"
-	"chunkline/coordinator/internal/reason"
 	"chunkline/coordinator/internal/ledger/internal/state"
+	"chunkline/coordinator/internal/reason"
 )
 
 func (l *Ledger) deadLetter(op *wire.DeadLetter) {

@@ -50,7 +50,7 @@ func TestALongMergeIsPlannedWithinOneLease(t *testing.T) {
 	d.apply("w", &wire.Op{Kind: &wire.Op_Segment{Segment: &wire.Segment{Name: "s1.e.0.w.1", Reports: []*wire.Report{{File: f, Extents: []*wire.Extent{extent}}}}}})
 	task := d.apply("w", &wire.Op{Kind: &wire.Op_Claim{Claim: &wire.Claim{Request: 1, Most: 1}}}).Tasks[0]
 	ask := func(from int) *wire.Merge {
-		return d.apply("w", &wire.Op{Kind: &wire.Op_Confirm{Confirm: &wire.Confirm{Token: task.Token, NextPart: int32(from)}}}).Instalment
+		return d.apply("w", &wire.Op{Kind: &wire.Op_Confirm{Confirm: &wire.Confirm{Token: task.Token, NextPart: int32(from)}}}).NextPage
 	}
 	ended := func() []uint64 {
 		return d.apply("w", &wire.Op{Kind: &wire.Op_Orphans{Orphans: &wire.Leftovers{Drafts: []uint64{task.Token}}}}).Orphans.Drafts

@@ -20,12 +20,12 @@ func (l *Ledger) recordEnd(p *state.Path, g *state.Generation, restored bool) {
 		return
 	}
 	for _, executor := range l.head.Pipeline.GetExecutors() {
-		l.addRun(&state.Run{Event: e, Executor: executor, Due: l.head.Clock})
+		l.addRun(&state.Run{Queued: e, Executor: executor, Due: l.head.Clock})
 	}
 }
 
 // event returns the event that says how g stands. It is never changed.
-func (l *Ledger) event(p *state.Path, g *state.Generation, restored bool) *state.Event {
+func (l *Ledger) event(p *state.Path, g *state.Generation, restored bool) *state.QueuedEvent {
 	kind := event.TypePublished
 	switch {
 	case g.State == state.Superseded:
@@ -41,7 +41,7 @@ func (l *Ledger) event(p *state.Path, g *state.Generation, restored bool) *state
 	}
 	told := event.New(kind, l.head.Pipeline.GetGroup(), described)
 	l.scratch = appendEvent(l.scratch[:0], &told)
-	e := &state.Event{Notice: &wire.Notice{Id: told.ID, Path: p.Name, ReplyTo: g.File.ReplyTo, Body: bytes.Clone(l.scratch)}}
+	e := &state.QueuedEvent{Event: &wire.Event{Id: told.ID, Path: p.Name, ReplyTo: g.File.ReplyTo, Body: bytes.Clone(l.scratch)}}
 	guarantee := l.guarantee()
 	if !restored && (guarantee == wire.Guarantee_GUARANTEE_AT_LEAST_ONCE || guarantee == wire.Guarantee_GUARANTEE_EXACTLY_ONCE && l.v4()) {
 		for _, o := range g.Origins {
@@ -53,14 +53,14 @@ func (l *Ledger) event(p *state.Path, g *state.Generation, restored bool) *state
 
 // queueEvent adds an event to those that a NOTIFY task has a worker produce (maintenance.go).
 // It skips the repeat that a report asks for when it has itself ended the generation.
-func (l *Ledger) queueEvent(e *state.Event) {
+func (l *Ledger) queueEvent(e *state.QueuedEvent) {
 	waiting := l.head.Events[l.head.Notify.Lease.GetCount():]
-	if n := len(waiting); n == 0 || waiting[n-1].Notice.Id != e.Notice.Id {
+	if n := len(waiting); n == 0 || waiting[n-1].Event.Id != e.Event.Id {
 		l.head.Events = append(l.head.Events, e)
 		l.holdOffsets(e, +1)
 	}
 }
 
-func (l *Ledger) holdOffsets(e *state.Event, sign int64) {
-	l.paths.watermarks.change(e.Notice.Path, e.Origins, sign)
+func (l *Ledger) holdOffsets(e *state.QueuedEvent, sign int64) {
+	l.paths.watermarks.change(e.Event.Path, e.Origins, sign)
 }

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"chunkline/coordinator/api/wire"
-	"chunkline/coordinator/internal/reason"
 	"chunkline/coordinator/internal/ledger/internal/state"
+	"chunkline/coordinator/internal/reason"
 )
 
 // maxHousekeeping bounds the expiries, and the paths forgotten, of one command.

@@ -5,8 +5,8 @@ import (
 	"sort"
 
 	"chunkline/coordinator/api/wire"
-	"chunkline/coordinator/internal/reason"
 	"chunkline/coordinator/internal/ledger/internal/state"
+	"chunkline/coordinator/internal/reason"
 	"chunkline/source/chunk"
 )
 
@@ -101,7 +101,7 @@ func (l *Ledger) stage(g *state.Generation, e *wire.Extent, segment string) {
 			piece := slice(g, e, first, stop)
 			insert(g, piece)
 			l.link(piece)
-			fresh := !g.RecordedChunks().Covers(first, stop) // as opposed to refetched
+			fresh := !g.RecordedChunks().Covers(first, stop) // as opposed to restored
 			if recordChunks(g, piece); fresh {
 				l.clearStall(g)
 			}
@@ -134,7 +134,7 @@ func insert(g *state.Generation, e *wire.Extent) {
 	g.Extents = slices.Replace(g.Extents, i, j, run...)
 }
 
-// losePart makes a part's chunks lost. Their extents stay, to guide the refetch.
+// losePart makes a part's chunks lost. Their extents stay, to guide the restore.
 func losePart(g *state.Generation, number int32) {
 	if g.Parts[number] != nil {
 		delete(g.Parts, number)

@@ -4,8 +4,8 @@ import (
 	"time"
 
 	"chunkline/coordinator/api/wire"
-	"chunkline/coordinator/internal/reason"
 	"chunkline/coordinator/internal/ledger/internal/state"
+	"chunkline/coordinator/internal/reason"
 )
 
 const (
@@ -15,7 +15,7 @@ const (
 	maxRefusals = 3
 )
 
-func (l *Ledger) taskFailed(p *state.Path, g *state.Generation, lease *state.Lease, t *wire.Trouble) {
+func (l *Ledger) taskFailed(p *state.Path, g *state.Generation, lease *state.Lease, t *wire.TaskError) {
 	l.backOff(p, t.Reason)
 	outage := t.Denied && !l.deniedAlone(p)
 	if !t.Refused {
@@ -26,7 +26,7 @@ func (l *Ledger) taskFailed(p *state.Path, g *state.Generation, lease *state.Lea
 		}
 		// Where the store will not show an object there is nothing to wait for.
 		// An abort is never given up, as it is the fence.
-		if lease.Kind == wire.Task_KIND_LOOK && len(p.Aborts) == 0 {
+		if lease.Kind == wire.Task_KIND_STAT && len(p.Aborts) == 0 {
 			lease.Replay = false
 			l.applyStat(p, lease, nil)
 			l.beginSearch(p, lease, nil)

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"chunkline/coordinator/api/wire"
-	"chunkline/coordinator/internal/reason"
 	"chunkline/coordinator/internal/ledger/internal/state"
+	"chunkline/coordinator/internal/reason"
 	"chunkline/source/chunk"
 )
 
@@ -30,9 +30,9 @@ func (l *Ledger) confirm(op *wire.Confirm) bool {
 	return true
 }
 
-func (l *Ledger) expireLease(op *wire.Lapse) {
+func (l *Ledger) expireLease(op *wire.LeaseExpiry) {
 	l.finishMaintenance(&wire.Finish{Token: op.Token})
-	l.finishRun(&wire.Finish{Token: op.Token, Outcome: &wire.Finish_Trouble{Trouble: &wire.Trouble{Reason: reason.WorkerSilent}}})
+	l.finishRun(&wire.Finish{Token: op.Token, Outcome: &wire.Finish_TaskError{TaskError: &wire.TaskError{Reason: reason.WorkerSilent}}})
 	p := l.paths.leases[op.Token]
 	if p == nil || p.Lease.Confirmations != op.Confirmations {
 		return
@@ -113,19 +113,19 @@ func (l *Ledger) finishLease(p *state.Path, op *wire.Finish) {
 				l.head.LastWritten = max(l.head.LastWritten, lease.Token)
 			}
 		}
-	case *wire.Finish_Looked:
+	case *wire.Finish_Stat:
 		resetBackoff(p)
-		l.applyStat(p, lease, outcome.Looked.Object)
-		l.beginSearch(p, lease, outcome.Looked.Ends)
+		l.applyStat(p, lease, outcome.Stat.Object)
+		l.beginSearch(p, lease, outcome.Stat.Ends)
 	case *wire.Finish_Damage:
 		if g != nil {
 			l.damaged(p, g, outcome.Damage)
 		}
 		l.backOff(p, reason.Restoring)
-	case *wire.Finish_Trouble:
-		l.taskFailed(p, g, lease, outcome.Trouble)
+	case *wire.Finish_TaskError:
+		l.taskFailed(p, g, lease, outcome.TaskError)
 	case *wire.Finish_Done:
-		if lease.Kind == wire.Task_KIND_TIDY {
+		if lease.Kind == wire.Task_KIND_CLEANUP {
 			resetBackoff(p)
 		} else if g != nil {
 			l.restoredFromKafka(p, g, outcome.Done)

@@ -6,8 +6,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"chunkline/coordinator/api/wire"
-	"chunkline/coordinator/internal/reason"
 	"chunkline/coordinator/internal/ledger/internal/state"
+	"chunkline/coordinator/internal/reason"
 )
 
 // maxRecent is how many gaps, and how many dead letters, are kept for display.

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"chunkline/coordinator/api/wire"
-	"chunkline/coordinator/internal/reason"
 	"chunkline/coordinator/internal/ledger/internal/state"
+	"chunkline/coordinator/internal/reason"
 )
 
 // history is how many of a path's generations are remembered once they have ended.
@@ -179,7 +179,7 @@ func (l *Ledger) unstage(p *state.Path, g *state.Generation) {
 }
 
 // reopen makes g live again. Whatever it had recorded and no longer has staged
-// now counts as lost, and so is refetched.
+// now counts as lost, and so is restored.
 func (l *Ledger) reopen(p *state.Path, g *state.Generation) {
 	g.State, g.Ending = state.Receiving, nil
 	if g.Delta != nil {

@@ -43,8 +43,8 @@ func (t *pathTable) index(p *state.Path, sign int64, change func(*btree.BTreeG[t
 	}
 	if p.Due != 0 {
 		tree := t.due
-		if kind, _ := nextTask(p); kind == wire.Task_KIND_REFETCH {
-			tree = t.refetches
+		if kind, _ := nextTask(p); kind == wire.Task_KIND_RESTORE {
+			tree = t.restores
 		}
 		change(tree, timer{at: p.Due, path: p.Name})
 	}

@@ -19,8 +19,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"chunkline/coordinator/api/wire"
-	"chunkline/coordinator/internal/reason"
 	"chunkline/coordinator/internal/ledger/internal/state"
+	"chunkline/coordinator/internal/reason"
 )
 
 // Ledger is the replicated state.
@@ -156,19 +156,19 @@ func (l *Ledger) apply(op *wire.Op) *wire.Result {
 		result.Tasks = l.claim(op.Claim)
 	case *wire.Op_Confirm:
 		if result.Confirmed = l.confirm(op.Confirm); result.Confirmed && op.Confirm.NextPart != 0 {
-			result.Instalment = l.planPage(op.Confirm)
+			result.NextPage = l.planPage(op.Confirm)
 		}
 	case *wire.Op_Finish:
 		result.Views = l.finish(op.Finish)
-	case *wire.Op_Lapse:
-		l.expireLease(op.Lapse)
+	case *wire.Op_LeaseExpiry:
+		l.expireLease(op.LeaseExpiry)
 	case *wire.Op_Orphans:
 		result.Orphans = l.orphans(op.Orphans)
 	case *wire.Op_Replay:
 		result.Replayed = l.replay(op.Replay)
-	case *wire.Op_Floors:
-		l.noteRead(op.Floors)
-		result.Floors = l.Watermarks()
+	case *wire.Op_Watermarks:
+		l.noteRead(op.Watermarks)
+		result.Watermarks = l.Watermarks()
 	case *wire.Op_SetPipeline:
 		l.setPipeline(op.SetPipeline)
 	case *wire.Op_Cancel:

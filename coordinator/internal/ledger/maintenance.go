@@ -9,7 +9,7 @@ import (
 
 const (
 	maxRemoval = 1000 // what one S3 request can delete
-	maxNotices = 500
+	maxEvents  = 500
 )
 
 // maintenanceTasks are the tasks that belong to no path. Each has one holder at a time,
@@ -33,7 +33,7 @@ func (l *Ledger) grantMaintenance(c *state.Maintenance, request uint64) {
 	switch c {
 	case l.head.Notify:
 		c.Lease = l.newLease(wire.Task_KIND_NOTIFY, request)
-		c.Lease.Count = int32(min(len(l.head.Events), maxNotices))
+		c.Lease.Count = int32(min(len(l.head.Events), maxEvents))
 	case l.head.Remove:
 		c.Lease = l.newLease(wire.Task_KIND_REMOVE, request)
 		c.Lease.Count = int32(min(len(l.head.Garbage), maxRemoval))
@@ -50,7 +50,7 @@ func (l *Ledger) maintenanceTask(c *state.Maintenance) *wire.Task {
 		return task
 	}
 	for _, e := range l.head.Events[:c.Lease.Count] {
-		task.Notices = append(task.Notices, e.Notice) // which never changes
+		task.Events = append(task.Events, e.Event) // which never changes
 	}
 	return task
 }
@@ -66,7 +66,7 @@ func (l *Ledger) finishMaintenance(op *wire.Finish) {
 		case c == l.head.Sweep:
 			// Even after a failure: each sweep moves the cut-off.
 			c.Due = l.head.Clock + l.leases(sweepLeases)
-		case op.GetTrouble() != nil:
+		case op.GetTaskError() != nil:
 			c.Due = l.head.Clock + l.leases(1)/4
 		case op.GetDone() == nil:
 		case c == l.head.Notify:

@@ -9,8 +9,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"chunkline/coordinator/api/wire"
-	"chunkline/coordinator/internal/reason"
 	"chunkline/coordinator/internal/ledger/internal/state"
+	"chunkline/coordinator/internal/reason"
 )
 
 // A marker, such as _SUCCESS, is published only after the files that its sender sent before

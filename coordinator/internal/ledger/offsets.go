@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"chunkline/coordinator/api/wire"
-	"chunkline/coordinator/internal/reason"
 	"chunkline/coordinator/internal/ledger/internal/state"
+	"chunkline/coordinator/internal/reason"
 )
 
 // partition returns a partition's state, and whether the ledger had any before.

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"chunkline/coordinator/api/wire"
-	"chunkline/coordinator/internal/reason"
 	"chunkline/coordinator/internal/ledger/internal/state"
+	"chunkline/coordinator/internal/reason"
 )
 
 // A path may have several live generations, and the newest goes first. The older ones are staged
@@ -89,7 +89,9 @@ func (l *Ledger) nextStuck(idleClock int64) (timer, bool) {
 	return expired(l.paths.blocking, idleClock-l.stuckAfter())
 }
 
-func (l *Ledger) stuckAfter() int64 { return cmp.Or(l.head.Settings.GetStuckAfter(), defaultStuckAfter) }
+func (l *Ledger) stuckAfter() int64 {
+	return cmp.Or(l.head.Settings.GetStuckAfter(), defaultStuckAfter)
+}
 
 func (l *Ledger) markStuck() {
 	for range maxHousekeeping {

@@ -23,13 +23,13 @@ type pathTable struct {
 	active map[string]*state.Path
 	rowOf  map[*state.Path]*row // of the active paths, and the one being edited
 
-	leases    map[uint64]*state.Path
-	due       *btree.BTreeG[timer] // paths with a task other than a refetch, by Due
-	refetches *btree.BTreeG[timer] // paths with a refetch, by Due
-	idle      *btree.BTreeG[timer] // generations that wait for chunks, by Progress
-	stalled   *btree.BTreeG[timer] // the same, if they have a StallReason
-	blocking  *btree.BTreeG[timer] // generations that hold an older one back for want of chunks, by Progress; and searches
-	failing   *btree.BTreeG[timer] // paths with a live generation whose tasks keep failing, by name
+	leases   map[uint64]*state.Path
+	due      *btree.BTreeG[timer] // paths with a task other than a restore, by Due
+	restores *btree.BTreeG[timer] // paths with a restore, by Due
+	idle     *btree.BTreeG[timer] // generations that wait for chunks, by Progress
+	stalled  *btree.BTreeG[timer] // the same, if they have a StallReason
+	blocking *btree.BTreeG[timer] // generations that hold an older one back for want of chunks, by Progress; and searches
+	failing  *btree.BTreeG[timer] // paths with a live generation whose tasks keep failing, by name
 
 	watermarks offsetIndex
 	// These name the active paths that have a marker held, and those whose versions keep being superseded.
@@ -65,7 +65,7 @@ func newPathTable() *pathTable {
 		watermarks: newOffsetIndex(), grants: map[request]int{}, markers: map[string]bool{}, outrun: map[string]bool{},
 		active: map[string]*state.Path{}, rowOf: map[*state.Path]*row{},
 		leases: map[uint64]*state.Path{},
-		due:    newTimers(), refetches: newTimers(), idle: newTimers(), stalled: newTimers(), failing: newTimers(),
+		due:    newTimers(), restores: newTimers(), idle: newTimers(), stalled: newTimers(), failing: newTimers(),
 	}
 }
 

@@ -5,14 +5,14 @@ import (
 	"time"
 
 	"chunkline/coordinator/api/wire"
-	"chunkline/coordinator/internal/reason"
 	"chunkline/coordinator/internal/ledger/internal/state"
+	"chunkline/coordinator/internal/reason"
 )
 
 // Timers that need no setting of their own are counted in leases.
 const (
 	sweepLeases = 20 // between sweeps; a segment must be reported within this
-	stLeases = 4  // until a stalled generation expires
+	stallLeases = 4  // until a stalled generation expires
 )
 
 // recheckLeases are the times after a lease expiry at which the path is rechecked.
@@ -60,7 +60,7 @@ func (l *Ledger) guarantee() wire.Guarantee { return l.head.Pipeline.GetGuarante
 
 // setPipeline leaves it to the usual repairs to follow a move: segments that
 // are not in the new staging area, and parts that are not at the new
-// destination, are found missing and refetched.
+// destination, are found missing and restored.
 func (l *Ledger) setPipeline(op *wire.SetPipeline) {
 	if op.Epoch == l.head.Epoch {
 		return
@@ -97,7 +97,7 @@ func (l *Ledger) beginEpoch(epoch string) {
 	l.head.Epoch, l.head.Began = epoch, l.head.Time
 	l.head.QuietUntil = l.head.Clock + l.leases(1)
 	for _, lease := range l.Leases() {
-		l.expireLease(&wire.Lapse{Token: lease.Token, Confirmations: lease.Confirmations})
+		l.expireLease(&wire.LeaseExpiry{Token: lease.Token, Confirmations: lease.Confirmations})
 	}
 	for _, p := range l.head.Partitions {
 		p.IgnoreGroup = true

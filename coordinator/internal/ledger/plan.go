@@ -14,7 +14,7 @@ import (
 const (
 	maxMissingParts = 32
 	maxPieces       = 8192
-	maxRefetchRuns  = 1024
+	maxRestoreRuns  = 1024
 )
 
 func newTask(lease *state.Lease) *wire.Task {
@@ -34,9 +34,9 @@ func (l *Ledger) pathTask(p *state.Path) *wire.Task {
 	case g == nil || !g.Live() || g.Ending != nil:
 		task.Kind = wire.Task_KIND_UNSPECIFIED
 		return task
-	case task.Kind == wire.Task_KIND_REFETCH:
-		task.Refetch = planRefetch(g)
-		task.Refetch.WithoutBase = l.v4() && !g.Published && !mayReadBase(p, g)
+	case task.Kind == wire.Task_KIND_RESTORE:
+		task.Restore = planRestore(g)
+		task.Restore.WithoutBase = l.v4() && !g.Published && !mayReadBase(p, g)
 	case p.Lease.Whole:
 		task.Merge = &wire.Merge{}
 	case g.Complete():
@@ -94,11 +94,11 @@ func piecesOf(f *wire.File, extents []*wire.Extent) []*wire.Piece {
 	return pieces
 }
 
-// planRefetch narrows the stretch of Kafka to read where the lost chunks'
+// planRestore narrows the stretch of Kafka to read where the lost chunks'
 // extents are still known.
-func planRefetch(g *state.Generation) *wire.Refetch {
-	wanted := g.RecordedChunks().Minus(g.Staged).Head(maxRefetchRuns)
-	plan := &wire.Refetch{Wanted: wanted}
+func planRestore(g *state.Generation) *wire.Restore {
+	wanted := g.RecordedChunks().Minus(g.Staged).Head(maxRestoreRuns)
+	plan := &wire.Restore{Wanted: wanted}
 	unknown := slices.Clone(wanted)
 	for first, end := range wanted.Runs() {
 		for _, e := range extentsIn(g, first, end) {

@@ -2,8 +2,8 @@ package ledger
 
 import (
 	"chunkline/coordinator/api/wire"
-	"chunkline/coordinator/internal/reason"
 	"chunkline/coordinator/internal/ledger/internal/state"
+	"chunkline/coordinator/internal/reason"
 )
 
 // reference decides whether a worker may read a run of chunks from the file at their path. It may

@@ -2,8 +2,8 @@ package ledger
 
 import (
 	"chunkline/coordinator/api/wire"
-	"chunkline/coordinator/internal/reason"
 	"chunkline/coordinator/internal/ledger/internal/state"
+	"chunkline/coordinator/internal/reason"
 )
 
 // A page of a replay ends at whichever comes first.

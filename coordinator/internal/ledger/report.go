@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"chunkline/coordinator/api/wire"
-	"chunkline/coordinator/internal/reason"
 	"chunkline/coordinator/internal/ledger/internal/state"
+	"chunkline/coordinator/internal/reason"
 )
 
 // viewRuns bounds a view's list of staged chunks, which only saves work.

@@ -33,7 +33,7 @@ func newRunIndex() runIndex {
 
 func (l *Ledger) enterRun(n uint64, r *state.Run) {
 	x := l.runs
-	l.holdOffsets(r.Event, +1)
+	l.holdOffsets(r.Queued, +1)
 	l.paths.countGrant(r.Lease, +1)
 	if r.Due != 0 {
 		x.due.ReplaceOrInsert(timer{at: r.Due, number: int(n)})
@@ -48,7 +48,7 @@ func (l *Ledger) enterRun(n uint64, r *state.Run) {
 
 func (l *Ledger) leaveRun(n uint64, r *state.Run) {
 	x := l.runs
-	l.holdOffsets(r.Event, -1)
+	l.holdOffsets(r.Queued, -1)
 	l.paths.countGrant(r.Lease, -1)
 	x.due.Delete(timer{at: r.Due, number: int(n)})
 	x.failing.Delete(timer{number: int(n)})
@@ -84,7 +84,7 @@ func (l *Ledger) grantRun(n, request uint64) {
 
 func runTask(r *state.Run) *wire.Task {
 	task := newTask(r.Lease)
-	task.Executor, task.Notices = r.Executor, []*wire.Notice{r.Event.Notice}
+	task.Executor, task.Events = r.Executor, []*wire.Event{r.Queued.Event}
 	return task
 }
 
@@ -97,12 +97,12 @@ func (l *Ledger) finishRun(op *wire.Finish) {
 	default:
 		l.editRun(n, func(r *state.Run) {
 			r.Lease, r.Due = nil, l.head.Clock
-			if op.GetTrouble() == nil {
+			if op.GetTaskError() == nil {
 				return // it was handed back unstarted
 			}
 			r.Due += l.runBackoff(r, op)
-			r.Failures, r.Error = r.Failures+1, op.GetTrouble().Reason
-			if l.guarantee() == wire.Guarantee_GUARANTEE_AT_MOST_ONCE || op.GetTrouble().Park {
+			r.Failures, r.Error = r.Failures+1, op.GetTaskError().Reason
+			if l.guarantee() == wire.Guarantee_GUARANTEE_AT_MOST_ONCE || op.GetTaskError().Park {
 				r.Due = 0
 			}
 		})
@@ -113,7 +113,7 @@ func (l *Ledger) finishRun(op *wire.Finish) {
 // quarter keeps runs that failed together from coming back together. Every replica
 // must draw the same, so it is a multiplicative hash of the lease's token.
 func (l *Ledger) runBackoff(r *state.Run, op *wire.Finish) int64 {
-	wait := max(min(firstRunBackoff<<min(r.Failures, 16), maxRunBackoff), min(op.GetTrouble().RetryAfter, maxRetryAfter))
+	wait := max(min(firstRunBackoff<<min(r.Failures, 16), maxRunBackoff), min(op.GetTaskError().RetryAfter, maxRetryAfter))
 	if l.v3() {
 		wait += wait / 4 / 1024 * int64(op.Token*0x9e3779b97f4a7c15>>54)
 	}
@@ -123,7 +123,7 @@ func (l *Ledger) runBackoff(r *state.Run, op *wire.Finish) int64 {
 func (l *Ledger) intervene(op *wire.Intervene) (count int64) {
 	for _, n := range l.runNumbers() {
 		r := l.head.Runs[n]
-		if r.Failures == 0 || op.EventId != "" && op.EventId != r.Event.Notice.Id {
+		if r.Failures == 0 || op.EventId != "" && op.EventId != r.Queued.Event.Id {
 			continue
 		}
 		if count++; op.Drop {
@@ -140,7 +140,7 @@ func (l *Ledger) showRuns() api.Runs {
 	l.runs.failing.Ascend(func(t timer) bool {
 		r := l.head.Runs[uint64(t.number)]
 		runs.Failures = append(runs.Failures, api.Run{
-			EventID: r.Event.Notice.Id, Executor: r.Executor, Path: r.Event.Notice.Path,
+			EventID: r.Queued.Event.Id, Executor: r.Executor, Path: r.Queued.Event.Path,
 			Attempts: int(r.Failures), Error: r.Error, Parked: r.Due == 0 && r.Lease == nil,
 		})
 		return len(runs.Failures) < maxRecent

@@ -17,19 +17,19 @@ func TestRunsThatFailTogetherComeBackApart(t *testing.T) {
 		d.publish(fmt.Sprint(i, "/1"), int64(i))
 	}
 	// finishDue ends each run that is due, with the given error if there is one, and counts them.
-	finishDue := func(trouble *wire.Trouble) (due int) {
+	finishDue := func(trouble *wire.TaskError) (due int) {
 		d.request++
 		for _, task := range d.apply("w", &wire.Op{Kind: &wire.Op_Claim{Claim: &wire.Claim{Request: d.request, Most: runs, Runs: true}}}).Tasks {
 			finish := &wire.Finish{Token: task.Token, Outcome: &wire.Finish_Done{Done: &wire.Done{}}}
 			if trouble != nil {
-				finish.Outcome = &wire.Finish_Trouble{Trouble: trouble}
+				finish.Outcome = &wire.Finish_TaskError{TaskError: trouble}
 			}
 			d.apply("w", &wire.Op{Kind: &wire.Op_Finish{Finish: finish}})
 			due++
 		}
 		return due
 	}
-	if failed := finishDue(&wire.Trouble{Reason: "429", RetryAfter: int64(100 * time.Second)}); failed != runs {
+	if failed := finishDue(&wire.TaskError{Reason: "429", RetryAfter: int64(100 * time.Second)}); failed != runs {
 		t.Fatalf("%d of %d runs were leased", failed, runs)
 	}
 

@@ -17,7 +17,9 @@ type Stamp struct {
 }
 
 // Stamp returns the clocks of the last command, and the format.
-func (l *Ledger) Stamp() Stamp { return Stamp{l.head.Time, l.head.Clock, l.head.IdleClock, l.Version()} }
+func (l *Ledger) Stamp() Stamp {
+	return Stamp{l.head.Time, l.head.Clock, l.head.IdleClock, l.Version()}
+}
 
 // Entry returns the log entry for a submission. One that names no version is in the ledger's format.
 func (t Stamp) Entry(s *wire.Submission) []byte {
@@ -45,11 +47,11 @@ func (l *Ledger) Answers(s *wire.Submission, at Stamp) (answered, canWait bool) 
 	}
 	maintenance, _, work := l.nextWork(claim, at.Clock)
 	_, tasks := expired(l.paths.due, at.Clock)
-	return work, maintenance != nil && !tasks && len(l.head.Events) < maxNotices && len(l.head.Garbage) < maxRemoval
+	return work, maintenance != nil && !tasks && len(l.head.Events) < maxEvents && len(l.head.Garbage) < maxRemoval
 }
 
 // Watermarks returns the commit watermark of each partition that has one.
-func (l *Ledger) Watermarks() []*wire.Floor { return l.paths.watermarks.lowest() }
+func (l *Ledger) Watermarks() []*wire.Watermark { return l.paths.watermarks.lowest() }
 
 // Lease is a task that a worker holds. Only the ledger may change it.
 type Lease = state.Lease

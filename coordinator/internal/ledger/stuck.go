@@ -47,4 +47,3 @@ func (l *Ledger) Idle(at Stamp, most int) (found []Stuck) {
 	}
 	return found
 }
-

@@ -49,7 +49,7 @@ func TestOnlyAFileThatGetsNoFurtherIsStuck(t *testing.T) {
 		expect()
 		a.request++
 		for _, task := range a.apply("w", &wire.Op{Kind: &wire.Op_Claim{Claim: &wire.Claim{Request: a.request, Most: 8}}}).Tasks {
-			a.play(fmt.Sprintf(`w op finish {token: %d trouble {reason: "broken"}}`, task.Token))
+			a.play(fmt.Sprintf(`w op finish {token: %d task_error {reason: "broken"}}`, task.Token))
 		}
 		a.play("pass 10s")
 	}

@@ -29,7 +29,7 @@ var update = flag.Bool("update", false, "write the ledger's answers into the tra
 //	W announce NAME
 //	W refer NAME BASE FIRST END [differs|proven]
 //	W seen|segment|whole NAME I CHUNKS chunks from index I on, at the next offsets
-//	W claim [refetch]                  W's next task that belongs to a path
+//	W claim [restore]                  W's next task that belongs to a path
 //	W confirm | finish [OUTCOME]       a step of W's last task
 //	W write                            both steps of a merge that succeeds
 //	W again                            W's last op, repeated
@@ -158,10 +158,10 @@ func (a *actor) act(words []string) []string {
 }
 
 // claimForPath claims tasks until one belongs to a path. It reports the others as done.
-func (a *actor) claimForPath(worker string, refetch bool) []string {
+func (a *actor) claimForPath(worker string, restore bool) []string {
 	for {
 		a.request++
-		result := a.apply(worker, &wire.Op{Kind: &wire.Op_Claim{Claim: &wire.Claim{Request: 2000 + a.request, Most: 1, Refetch: refetch}}})
+		result := a.apply(worker, &wire.Op{Kind: &wire.Op_Claim{Claim: &wire.Claim{Request: 2000 + a.request, Most: 1, Restore: restore}}})
 		if len(result.Tasks) == 0 {
 			return describe(result)
 		}
@@ -232,7 +232,7 @@ func (a *actor) show(path string) (lines []string) {
 func (a *actor) events() (lines []string) {
 	a.request++
 	for _, task := range a.apply("notifier", &wire.Op{Kind: &wire.Op_Claim{Claim: &wire.Claim{Request: a.request, Most: 1}}}).Tasks {
-		for _, n := range task.Notices {
+		for _, n := range task.Events {
 			e, err := event.Decode(n.Body)
 			if err != nil {
 				a.Fatal(err)
@@ -279,18 +279,19 @@ func describe(r *wire.Result) (lines []string) {
 	add(r.Runs > 0, "%d runs", r.Runs)
 	for _, v := range r.Views {
 		add(true, "%s %s %s %s %s", strings.TrimPrefix(v.Verdict.String(), "VERDICT_"), label("settled", fmt.Sprint(v.Settled)),
-			label("staged", wire.Ranges(v.Staged).String()), label("upload", v.Upload), v.Rejection.GetReason()+v.Waits)
+			label("staged", wire.Ranges(v.Staged).String()), label("upload", v.Upload), v.Waits)
+		add(v.Rejection != nil, "%s: %s", v.Rejection.GetHeader(), v.Rejection.GetReason())
 	}
 	for _, t := range r.Tasks {
 		add(true, "lease %d: %s %s %s %s %s %s %s %s %s", t.Token, strings.TrimPrefix(t.Kind.String(), "KIND_"), t.Path, t.File.GetKey().GetId(), t.Executor,
-			label("abort", fmt.Sprint(t.Abort)), label("segments", fmt.Sprint(t.Segments)), label("wanted", wire.Ranges(t.Refetch.GetWanted()).String()),
-			label("list-ends", fmt.Sprint(t.ListEnds)), label("without-base", fmt.Sprint(t.Refetch.GetWithoutBase())))
-		for _, o := range t.Refetch.GetOrigins() {
+			label("abort", fmt.Sprint(t.Abort)), label("segments", fmt.Sprint(t.Segments)), label("wanted", wire.Ranges(t.Restore.GetWanted()).String()),
+			label("list-ends", fmt.Sprint(t.ListEnds)), label("without-base", fmt.Sprint(t.Restore.GetWithoutBase())))
+		for _, o := range t.Restore.GetOrigins() {
 			add(true, "from offsets %d to %d", o.First, o.Last)
 		}
 	}
-	for _, f := range r.Floors {
-		add(true, "floor %d, held by %s", f.Offset, f.Path)
+	for _, f := range r.Watermarks {
+		add(true, "watermark %d, held by %s", f.Offset, f.Path)
 	}
 	for _, p := range r.Replayed.GetPaths() {
 		add(true, "replay %s %s", p.Path, p.Refusal)

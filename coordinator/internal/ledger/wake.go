@@ -76,7 +76,7 @@ func (l *Ledger) reached(o *wire.Offset) bool {
 }
 
 // noteRead takes in how far a worker has read, which may be past what it commits.
-func (l *Ledger) noteRead(op *wire.Floors) {
+func (l *Ledger) noteRead(op *wire.Watermarks) {
 	for _, o := range op.Read {
 		if o.Partition == nil {
 			continue

@@ -77,9 +77,9 @@ func (x offsetIndex) upTo(topic string, partition int32, offset int64, visit fun
 }
 
 // lowest returns the commit watermark of each partition that has one.
-func (x offsetIndex) lowest() (watermarks []*wire.Floor) {
+func (x offsetIndex) lowest() (watermarks []*wire.Watermark) {
 	for h, found := x.Min(); found; {
-		watermarks = append(watermarks, &wire.Floor{Topic: h.topic, Partition: h.partition, Offset: h.offset, Path: h.path})
+		watermarks = append(watermarks, &wire.Watermark{Topic: h.topic, Partition: h.partition, Offset: h.offset, Path: h.path})
 		found = false
 		x.AscendGreaterOrEqual(hold{topic: h.topic, partition: h.partition, offset: math.MaxInt64}, func(next hold) bool {
 			if next.topic != h.topic || next.partition != h.partition {

@@ -115,7 +115,7 @@ func TestDeniedCleaningIsLoggedAndIsNoOutage(t *testing.T) {
 	p.disturb(accessDenied, func(r faults.Request) bool { return r.Op == faults.OpListUploads })
 	p.deliver(large("parts"))
 	worker := p.Workers()[0]
-	p.awaitOutput(worker.Process, 2, "task=KIND_TIDY")
+	p.awaitOutput(worker.Process, 2, "task=KIND_CLEANUP")
 	if log := worker.Stderr(); strings.Contains(log, "waiting for permission") {
 		t.Errorf("the worker reports an outage:\n%s", log)
 	}

@@ -160,7 +160,7 @@ func TestWorkerWithAnotherDirectoryIsRefused(t *testing.T) {
 }
 
 // The ledger plans 32 stripes at a time.
-func TestDirectoryMergesInInstalmentsAndBoundedMemory(t *testing.T) {
+func TestDirectoryMergesInPagesAndBoundedMemory(t *testing.T) {
 	const budget, stripes = 32 << 20, 34
 	p := start(t, rig.Config{Workers: 1, Directory: true, WorkerFlags: []string{"--memory", "32MiB"}})
 	f := striped("large", stripes)

@@ -35,7 +35,7 @@ func newCommand(text string) (command, error) {
 	return words, err
 }
 
-func (c command) run(ctx context.Context, notice *wire.Notice) error {
+func (c command) run(ctx context.Context, notice *wire.Event) error {
 	e, err := event.Decode(notice.Body)
 	if err != nil {
 		return err

@@ -26,12 +26,12 @@ type Config struct {
 type Set struct {
 	timeout time.Duration
 	paths   filter.Filter
-	runners map[string]func(context.Context, *wire.Notice) error
+	runners map[string]func(context.Context, *wire.Event) error
 }
 
 // New checks the settings.
 func New(c Config) (*Set, error) {
-	s := &Set{timeout: c.Timeout, paths: filter.Filter{Include: c.Match}, runners: map[string]func(context.Context, *wire.Notice) error{}}
+	s := &Set{timeout: c.Timeout, paths: filter.Filter{Include: c.Match}, runners: map[string]func(context.Context, *wire.Event) error{}}
 	if c.Command != "" {
 		command, err := newCommand(c.Command)
 		if err != nil {
@@ -62,7 +62,7 @@ func New(c Config) (*Set, error) {
 func (s *Set) Names() []string { return slices.Sorted(maps.Keys(s.runners)) }
 
 // Run runs the named executor on one event, unless its path does not match. A webhook's error status is a *ResponseError.
-func (s *Set) Run(ctx context.Context, name string, notice *wire.Notice) error {
+func (s *Set) Run(ctx context.Context, name string, notice *wire.Event) error {
 	run, ok := s.runners[name]
 	if !ok {
 		return fmt.Errorf("this worker has no executor %q", name)

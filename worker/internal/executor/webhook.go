@@ -55,7 +55,7 @@ func newSigners(secret string) (signers []*standardwebhooks.Webhook, _ error) {
 
 // sign returns a signature by each key, with spaces between them. A receiver
 // accepts a post if any one matches, so it can change its key at any time.
-func (w *webhook) sign(notice *wire.Notice, now time.Time) (string, error) {
+func (w *webhook) sign(notice *wire.Event, now time.Time) (string, error) {
 	signatures := make([]string, len(w.signers))
 	for i, signer := range w.signers {
 		signature, err := signer.Sign(notice.Id, now, notice.Body)
@@ -67,7 +67,7 @@ func (w *webhook) sign(notice *wire.Notice, now time.Time) (string, error) {
 	return strings.Join(signatures, " "), nil
 }
 
-func (w *webhook) post(ctx context.Context, notice *wire.Notice) error {
+func (w *webhook) post(ctx context.Context, notice *wire.Event) error {
 	now := time.Now()
 	signature, err := w.sign(notice, now)
 	if err != nil {

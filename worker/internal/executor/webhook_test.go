@@ -27,7 +27,7 @@ const key = "a key of thirty-two bytes, to sign"
 
 var secret = base64.StdEncoding.EncodeToString([]byte(key))
 
-func notice(t *testing.T, path string) *wire.Notice {
+func notice(t *testing.T, path string) *wire.Event {
 	e := event.New(event.TypePublished, "group", event.Generation{
 		Path: path, ID: "ID", Size: new(int64(7)), URL: "s3://bucket/" + path, SHA256: "ab", Source: "edge",
 	})
@@ -35,11 +35,11 @@ func notice(t *testing.T, path string) *wire.Notice {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &wire.Notice{Id: e.ID, Path: path, Body: body}
+	return &wire.Event{Id: e.ID, Path: path, Body: body}
 }
 
 // run runs the one executor that c names.
-func run(t *testing.T, c Config, n *wire.Notice) error {
+func run(t *testing.T, c Config, n *wire.Event) error {
 	t.Helper()
 	if c.Timeout == 0 {
 		c.Timeout = time.Minute

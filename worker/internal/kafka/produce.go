@@ -52,22 +52,22 @@ func write(ctx context.Context, client *kgo.Client, topic kafka.Topic, records [
 }
 
 // Notify implements tasks.Kafka.
-func (c *Consumer) Notify(ctx context.Context, notices []*wire.Notice) error {
-	var events []*kgo.Record
+func (c *Consumer) Notify(ctx context.Context, events []*wire.Event) error {
+	var records []*kgo.Record
 	replies := map[string][]*kgo.Record{}
-	for _, n := range notices {
-		events = append(events, eventRecord(c.EventsTopic, n))
+	for _, n := range events {
+		records = append(records, eventRecord(c.EventsTopic, n))
 		if n.ReplyTo != "" {
 			replies[n.ReplyTo] = append(replies[n.ReplyTo], eventRecord(n.ReplyTo, n))
 		}
 	}
-	if err := c.produce(ctx, events...); err != nil {
+	if err := c.produce(ctx, records...); err != nil {
 		return err
 	}
 	return c.replies.send(ctx, replies)
 }
 
-func eventRecord(topic string, n *wire.Notice) *kgo.Record {
+func eventRecord(topic string, n *wire.Event) *kgo.Record {
 	return &kgo.Record{
 		Topic: topic, Key: []byte(n.Path), Value: n.Body,
 		Headers: []kgo.RecordHeader{{Key: "content-type", Value: []byte(event.ContentType)}},

@@ -104,7 +104,7 @@ func (w *world) duplicated(of *logRecord) bool {
 }
 
 // checkEvent checks an event as it leaves a worker.
-func (w *world) checkEvent(n *wire.Notice) (*generation, event.Event) {
+func (w *world) checkEvent(n *wire.Event) (*generation, event.Event) {
 	e, err := event.Decode(n.Body)
 	if err != nil {
 		panic(err)

@@ -21,7 +21,7 @@ type coordinator struct {
 	// twin applies the same log and is never restored from a snapshot.
 	twin   *ledgertest.Ledger
 	leader *ledgertest.Leader // nil during an election
-	skew   time.Duration  // of the leader's wall clock
+	skew   time.Duration      // of the leader's wall clock
 	claims []*claim
 
 	epoch   string

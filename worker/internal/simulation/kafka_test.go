@@ -171,9 +171,9 @@ func (k consumer) EndOfEpoch(ctx context.Context, id record.Partition, epoch int
 	return end, err
 }
 
-func (k consumer) Notify(ctx context.Context, notices []*wire.Notice) error {
+func (k consumer) Notify(ctx context.Context, events []*wire.Event) error {
 	return k.ask(ctx, func() {
-		for _, n := range notices {
+		for _, n := range events {
 			g, e := k.checkEvent(n)
 			g.told = true
 			g.receipt = g.receipt || e.Type == event.TypePublished
@@ -183,7 +183,7 @@ func (k consumer) Notify(ctx context.Context, notices []*wire.Notice) error {
 }
 
 // Run makes consumer the process's Executors too.
-func (k consumer) Run(ctx context.Context, _ string, n *wire.Notice) error {
+func (k consumer) Run(ctx context.Context, _ string, n *wire.Event) error {
 	g, e := k.checkEvent(n)
 	if k.seen["executor runs"]++; e.Type == event.TypePublished {
 		if g.runs++; g.runs > 1 && k.guarantee == atMostOnce {

@@ -65,14 +65,14 @@ func (s *Stager) uncommitted() []Offset {
 }
 
 // NoteWatermarks has an offset committed again if its metadata no longer says where the unfinished files begin.
-func (s *Stager) NoteWatermarks(watermarks []*wire.Floor) {
+func (s *Stager) NoteWatermarks(watermarks []*wire.Watermark) {
 	for _, p := range s.partitions {
 		p.recommit = s.Guarantee == wire.Guarantee_GUARANTEE_EXACTLY_ONCE && p.committed >= 0 &&
 			p.unfinished != min(p.committed, watermarkOf(watermarks, p.Partition))
 	}
 }
 
-func watermarkOf(watermarks []*wire.Floor, p record.Partition) int64 {
+func watermarkOf(watermarks []*wire.Watermark, p record.Partition) int64 {
 	for _, w := range watermarks {
 		if w.Topic == p.Topic && w.Partition == p.Number {
 			return w.Offset
@@ -141,10 +141,10 @@ func (s *Stager) applyWatermarks(offsets []Offset) ([]Offset, error) {
 	if s.commitsBeforeWriting() {
 		return offsets, nil
 	}
-	result, err := s.Submit(s.Ctx, &wire.Op{Kind: &wire.Op_Floors{Floors: &wire.Floors{Read: wireOffsets(offsets)}}})
+	result, err := s.Submit(s.Ctx, &wire.Op{Kind: &wire.Op_Watermarks{Watermarks: &wire.Watermarks{Read: wireOffsets(offsets)}}})
 	var due []Offset
 	for _, o := range offsets {
-		o.Unfinished = min(o.Next, watermarkOf(result.GetFloors(), o.Partition))
+		o.Unfinished = min(o.Next, watermarkOf(result.GetWatermarks(), o.Partition))
 		if s.Guarantee == wire.Guarantee_GUARANTEE_AT_LEAST_ONCE {
 			o.Next = min(o.Next, max(o.Unfinished, o.began))
 			if o.Unfinished = o.Next; o.Next <= o.committed {

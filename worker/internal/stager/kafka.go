@@ -19,7 +19,7 @@ type Kafka interface {
 	// DeadLetter produces to the dead-letter topic.
 	DeadLetter(ctx context.Context, letters ...DeadLetter) error
 	// Notify produces events.
-	Notify(ctx context.Context, notices []*wire.Notice) error
+	Notify(ctx context.Context, events []*wire.Event) error
 	// Reread calls each with the records that Kafka still has of origin, until it returns false.
 	Reread(ctx context.Context, origin *wire.Origin, each func(record.Record) bool) error
 	// Pause stops or resumes the fetching of a partition. It does not block.

@@ -92,7 +92,6 @@ func TestRejectedGenerationBecomesDeadLetters(t *testing.T) {
 	f := newFixture(t)
 	f.coordinator.reportView = &wire.View{
 		Verdict:   wire.View_VERDICT_REJECTED,
-		Reason:    "a text for older workers: it must not be parsed",
 		Rejection: &wire.Rejection{Header: "file.created", Reason: "is wrong: check the sender's clock"},
 	}
 	_, chunks := newFile(3 * stripeSize)

@@ -85,7 +85,7 @@ func (s *Stager) produceUntrusted() {
 // refuse produces the dead letters, answers the validly signed records, and tells the ledger.
 func (s *Stager) refuse(batch []*pending) error {
 	var letters []DeadLetter
-	var notices []*wire.Notice
+	var events []*wire.Event
 	var ops []*wire.Untrusted
 	opOf := map[record.Partition]*wire.Untrusted{}
 	for _, r := range batch {
@@ -104,7 +104,7 @@ func (s *Stager) refuse(batch []*pending) error {
 			if err != nil {
 				return err
 			}
-			notices = append(notices, notice)
+			events = append(events, notice)
 		}
 	}
 	if err := s.Kafka.DeadLetter(s.Ctx, letters...); err != nil {
@@ -112,8 +112,8 @@ func (s *Stager) refuse(batch []*pending) error {
 	}
 	first := letters[0]
 	s.Log.Warn("dead letters", "count", len(letters), "topic", first.Topic, "partition", first.Number, "first_offset", first.Offset, "first_reason", first.Reason)
-	if len(notices) > 0 {
-		if err := s.Kafka.Notify(s.Ctx, notices); err != nil {
+	if len(events) > 0 {
+		if err := s.Kafka.Notify(s.Ctx, events); err != nil {
 			return err
 		}
 	}
@@ -141,14 +141,14 @@ func addLetter(op *wire.Untrusted, letter DeadLetter, named *chunk.File) {
 
 // rejection returns the event that tells a key's holder that its record was refused. It
 // leaves out the sender's name, which is not verified.
-func (s *Stager) rejection(r *record.Refusal, why string) (*wire.Notice, error) {
+func (s *Stager) rejection(r *record.Refusal, why string) (*wire.Event, error) {
 	f := r.Named
 	e := event.New(event.TypeRejected, s.Group, event.Generation{
 		Path: f.Path, State: event.Rejected, ID: f.ID, Created: f.Created, Updated: s.Now().UTC(),
 		Chunks: event.Chunks{Missing: []event.Range{}}, Reason: chunk.Shorten(why, 512), Key: r.KeyID,
 	})
 	body, err := json.Marshal(e)
-	notice := &wire.Notice{Id: e.ID, Path: f.Path, Body: body}
+	notice := &wire.Event{Id: e.ID, Path: f.Path, Body: body}
 	if s.mayReplyTo(f.ReplyTo) {
 		notice.ReplyTo = f.ReplyTo
 	}

@@ -223,7 +223,7 @@ func (t *task) eachPart(ctx context.Context, each func(*wire.PartPlan) error) (b
 		if err != nil {
 			return false, err
 		}
-		plan = result.Instalment
+		plan = result.NextPage
 	}
 	return false, nil
 }

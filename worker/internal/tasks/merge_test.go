@@ -131,7 +131,7 @@ func TestRefusedWriteIsReported(t *testing.T) {
 	f := newFixture(t)
 	f.commitErr = &storage.Error{Op: "write", Kind: storage.Refused, Err: errors.New("bad name")}
 	f.run(f.draftTask())
-	if got := f.finish.GetTrouble(); !got.GetRefused() || got.GetReason() != "write: bad name" {
+	if got := f.finish.GetTaskError(); !got.GetRefused() || got.GetReason() != "write: bad name" {
 		t.Errorf("Finish is %v, want the refusal", f.finish)
 	}
 }

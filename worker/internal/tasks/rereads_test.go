@@ -36,8 +36,8 @@ func TestChunksThatKeepBeingLostAreRereadEverMoreRarely(t *testing.T) {
 	kafka := &rereadCounter{record: record.Record{Chunk: &chunk.Record{File: chunk.File{Generation: generation, ChunkSize: 1, Size: 2}, Value: []byte("x")}}}
 	f.runner.Kafka, f.runner.Staging = kafka, losingStaging{}
 	task := &wire.Task{
-		Kind: wire.Task_KIND_REFETCH, Token: token, Lease: int64(time.Minute), Path: generation.Path, File: kafka.record.File(),
-		Refetch: &wire.Refetch{Wanted: []int64{0, 1}, Origins: []*wire.Origin{{}}},
+		Kind: wire.Task_KIND_RESTORE, Token: token, Lease: int64(time.Minute), Path: generation.Path, File: kafka.record.File(),
+		Restore: &wire.Restore{Wanted: []int64{0, 1}, Origins: []*wire.Origin{{}}},
 	}
 	for range 60 {
 		f.run(task)

@@ -22,7 +22,7 @@ var errOvertaken = errors.New("the generation has moved on")
 // the generation takes the same way as any other.
 func (t *task) restore(ctx context.Context) error {
 	f := t.spec.File
-	generation, wanted := f.Key.Generation(), wire.Ranges(slices.Clone(t.spec.Refetch.Wanted))
+	generation, wanted := f.Key.Generation(), wire.Ranges(slices.Clone(t.spec.Restore.Wanted))
 	if err := t.mayRestore(wanted); err != nil {
 		return err
 	}
@@ -60,7 +60,7 @@ func (t *task) restore(ctx context.Context) error {
 			for ; first < end && failure == nil; first += piece {
 				var chunks []chunk.Record
 				err := job.ErrBaseDiffers
-				if !t.spec.Refetch.WithoutBase {
+				if !t.spec.Restore.WithoutBase {
 					chunks, err = t.Resolve(ctx, reference, first, min(piece, end-first))
 				}
 				for i := range chunks {
@@ -74,7 +74,7 @@ func (t *task) restore(ctx context.Context) error {
 			}
 		}
 	}
-	for _, origin := range t.spec.Refetch.Origins {
+	for _, origin := range t.spec.Restore.Origins {
 		if len(wanted) == 0 {
 			break
 		}
@@ -144,7 +144,7 @@ func endsOrigin(r record.Record, origin *wire.Origin) bool {
 // findTruncations asks whether chunks are gone because their logs were truncated, and
 // reports each such gap. The group may never have noticed it.
 func (t *task) findTruncations(ctx context.Context) (found bool, err error) {
-	for _, o := range t.spec.Refetch.Origins {
+	for _, o := range t.spec.Restore.Origins {
 		if o.LeaderEpoch == nil {
 			continue
 		}

@@ -29,7 +29,7 @@ const (
 // Kafka is what tasks ask of Kafka.
 type Kafka interface {
 	// Notify produces events, in order, and returns once Kafka has them.
-	Notify(ctx context.Context, notices []*wire.Notice) error
+	Notify(ctx context.Context, events []*wire.Event) error
 	// Reread passes each record that Kafka still has of origin to each, outside
 	// the group, for as long as that returns true.
 	Reread(ctx context.Context, origin *wire.Origin, each func(record.Record) bool) error
@@ -43,7 +43,7 @@ type Kafka interface {
 // Executors are what runs when a file has been published.
 type Executors interface {
 	// Run runs the named executor once, within its time limit.
-	Run(ctx context.Context, name string, notice *wire.Notice) error
+	Run(ctx context.Context, name string, notice *wire.Event) error
 }
 
 // Config describes a runner.
@@ -132,7 +132,7 @@ func (r *Runner) Step(mayClaim bool) {
 
 func (r *Runner) claim(p pool, most int) {
 	r.claiming[p] = true
-	claim := &wire.Claim{Request: r.NextRequest(), Most: int32(most), Refetch: p == poolRestore, Runs: p == poolExecutor}
+	claim := &wire.Claim{Request: r.NextRequest(), Most: int32(most), Restore: p == poolRestore, Runs: p == poolExecutor}
 	r.Go(func() func() {
 		result, _ := r.Submit(r.Ctx, &wire.Op{Kind: &wire.Op_Claim{Claim: claim}}) // fails only as the session ends
 		return func() {
@@ -192,7 +192,7 @@ func (r *Runner) noteOutcome(t *wire.Task, err error) {
 	case errors.Is(err, errRereadPaused):
 		r.unanswered = t.Path
 		note(&r.publishing)
-	case denied(err) && (merge || kind == wire.Task_KIND_LOOK), err == nil && merge: // a denied cleanup holds up no file
+	case denied(err) && (merge || kind == wire.Task_KIND_STAT), err == nil && merge: // a denied cleanup holds up no file
 		note(&r.permission)
 	}
 }

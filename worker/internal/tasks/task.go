@@ -42,7 +42,7 @@ func (t *task) run(ctx context.Context) (view *wire.View, failure error) {
 	case err != nil && ctx.Err() == nil:
 		failure = err
 		t.Log.Warn("a task failed", "task", t.spec.Kind.String(), "path", t.spec.Path, "error", err)
-		t.setFailed(&wire.Trouble{Reason: job.Reason(err), Refused: storage.KindOf(err) == storage.Refused, Denied: denied(err)})
+		t.setFailed(&wire.TaskError{Reason: job.Reason(err), Refused: storage.KindOf(err) == storage.Refused, Denied: denied(err)})
 	}
 	result, err := t.Submit(t.Ctx, &wire.Op{Kind: &wire.Op_Finish{Finish: t.finish}})
 	if t.finish.GetWritten() != nil && t.Published != nil {
@@ -69,18 +69,18 @@ func (t *task) work(ctx context.Context) error {
 	switch t.spec.Kind {
 	case wire.Task_KIND_MERGE:
 		return t.merge(ctx)
-	case wire.Task_KIND_LOOK: // check what is at the path
+	case wire.Task_KIND_STAT: // check what is at the path
 		return t.look(ctx)
-	case wire.Task_KIND_REFETCH: // restore chunks from Kafka
+	case wire.Task_KIND_RESTORE: // restore chunks from Kafka
 		return t.restore(ctx)
-	case wire.Task_KIND_TIDY: // clean up after a generation
+	case wire.Task_KIND_CLEANUP: // clean up after a generation
 		return t.setDoneUnless(t.abortOrphanUploads(ctx, t.spec.Path))
 	case wire.Task_KIND_REMOVE:
 		return t.setDoneUnless(t.removeSegments(ctx, t.spec.Segments))
 	case wire.Task_KIND_SWEEP:
 		return t.setDoneUnless(errors.Join(t.removeOrphanSegments(ctx), t.revokeDrafts(ctx, ""), t.abortOrphanUploads(ctx, "")))
 	case wire.Task_KIND_NOTIFY:
-		return t.setDoneUnless(t.Kafka.Notify(ctx, t.spec.Notices))
+		return t.setDoneUnless(t.Kafka.Notify(ctx, t.spec.Events))
 	case wire.Task_KIND_RUN:
 		t.execute(ctx)
 	}
@@ -114,7 +114,7 @@ func (t *task) look(ctx context.Context) error {
 	}
 	if err == nil {
 		t.setFound(object)
-		t.finish.GetLooked().Ends = ends
+		t.finish.GetStat().Ends = ends
 	}
 	return err
 }
@@ -132,14 +132,14 @@ func (t *task) stat(ctx context.Context) (object *storage.Object, err error) {
 // execute runs an executor. A run that was begun is never just handed back,
 // since under at-most-once it must not be begun again.
 func (t *task) execute(ctx context.Context) {
-	notice := t.spec.Notices[0]
+	notice := t.spec.Events[0]
 	err := t.Executors.Run(ctx, t.spec.Executor, notice)
 	if err != nil && ctx.Err() != nil {
 		err = errors.New("interrupted: its worker was stopping, or had lost the lease")
 	}
 	if t.setDoneUnless(err) != nil {
 		t.Log.Warn("an executor failed", "executor", t.spec.Executor, "path", notice.Path, "event", notice.Id, "error", err)
-		failure := &wire.Trouble{Reason: job.Reason(err)}
+		failure := &wire.TaskError{Reason: job.Reason(err)}
 		if response, ok := errors.AsType[*executor.ResponseError](err); ok {
 			failure.RetryAfter, failure.Park = int64(response.RetryAfter), response.Gone
 		}
@@ -156,8 +156,8 @@ func (t *task) setDoneUnless(err error) error {
 	return err
 }
 
-func (t *task) setFailed(failure *wire.Trouble) {
-	t.finish.Outcome = &wire.Finish_Trouble{Trouble: failure}
+func (t *task) setFailed(failure *wire.TaskError) {
+	t.finish.Outcome = &wire.Finish_TaskError{TaskError: failure}
 }
 
 func (t *task) setWritten(upload string) {
@@ -170,7 +170,7 @@ func (t *task) setDamaged(damage *wire.Damage) {
 }
 
 func (t *task) setFound(object *storage.Object) {
-	t.finish.Outcome = &wire.Finish_Looked{Looked: &wire.Looked{Object: describe(object)}}
+	t.finish.Outcome = &wire.Finish_Stat{Stat: &wire.Stat{Object: describe(object)}}
 }
 
 func describe(object *storage.Object) *wire.Object {

@@ -5,7 +5,7 @@
 // versions:
 // 	protoc-gen-go v1.36.12
 // 	protoc        (unknown)
-// source: ledger/internal/state/state.proto
+// source: internal/ledger/internal/state/state.proto
 
 package state
 
@@ -67,11 +67,11 @@ func (x State) String() string {
 }
 
 func (State) Descriptor() protoreflect.EnumDescriptor {
-	return file_ledger_internal_state_state_proto_enumTypes[0].Descriptor()
+	return file_internal_ledger_internal_state_state_proto_enumTypes[0].Descriptor()
 }
 
 func (State) Type() protoreflect.EnumType {
-	return &file_ledger_internal_state_state_proto_enumTypes[0]
+	return &file_internal_ledger_internal_state_state_proto_enumTypes[0]
 }
 
 func (x State) Number() protoreflect.EnumNumber {
@@ -80,7 +80,7 @@ func (x State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use State.Descriptor instead.
 func (State) EnumDescriptor() ([]byte, []int) {
-	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{0}
+	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{0}
 }
 
 type Header struct {
@@ -113,8 +113,8 @@ type Header struct {
 	// No task begins before this clock: an earlier epoch's writes may be under way.
 	QuietUntil int64 `protobuf:"varint,21,opt,name=quiet_until,json=quietUntil,proto3" json:"quiet_until,omitempty"`
 	// Events, until they are reported to be in Kafka.
-	Events []*Event     `protobuf:"bytes,22,rep,name=events,proto3" json:"events,omitempty"`
-	Notify *Maintenance `protobuf:"bytes,23,opt,name=notify,proto3" json:"notify,omitempty"`
+	Events []*QueuedEvent `protobuf:"bytes,22,rep,name=events,proto3" json:"events,omitempty"`
+	Notify *Maintenance   `protobuf:"bytes,23,opt,name=notify,proto3" json:"notify,omitempty"`
 	// By a number that rises.
 	Runs               map[uint64]*Run    `protobuf:"bytes,24,rep,name=runs,proto3" json:"runs,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	LastRun            uint64             `protobuf:"varint,25,opt,name=last_run,json=lastRun,proto3" json:"last_run,omitempty"`
@@ -139,7 +139,7 @@ type Header struct {
 
 func (x *Header) Reset() {
 	*x = Header{}
-	mi := &file_ledger_internal_state_state_proto_msgTypes[0]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -151,7 +151,7 @@ func (x *Header) String() string {
 func (*Header) ProtoMessage() {}
 
 func (x *Header) ProtoReflect() protoreflect.Message {
-	mi := &file_ledger_internal_state_state_proto_msgTypes[0]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -164,7 +164,7 @@ func (x *Header) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Header.ProtoReflect.Descriptor instead.
 func (*Header) Descriptor() ([]byte, []int) {
-	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{0}
+	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *Header) GetVersion() uint32 {
@@ -314,7 +314,7 @@ func (x *Header) GetQuietUntil() int64 {
 	return 0
 }
 
-func (x *Header) GetEvents() []*Event {
+func (x *Header) GetEvents() []*QueuedEvent {
 	if x != nil {
 		return x.Events
 	}
@@ -405,9 +405,9 @@ func (x *Header) GetDecrypts() bool {
 	return false
 }
 
-type Event struct {
-	state  protoimpl.MessageState `protogen:"open.v1"`
-	Notice *wire.Notice           `protobuf:"bytes,1,opt,name=notice,proto3" json:"notice,omitempty"`
+type QueuedEvent struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Event *wire.Event            `protobuf:"bytes,1,opt,name=event,proto3" json:"event,omitempty"`
 	// The generation's records, which count as unfinished until this is done. They are kept under
 	// at-least-once, and since version 4 under exactly-once.
 	Origins       []*wire.Origin `protobuf:"bytes,2,rep,name=origins,proto3" json:"origins,omitempty"`
@@ -415,21 +415,21 @@ type Event struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Event) Reset() {
-	*x = Event{}
-	mi := &file_ledger_internal_state_state_proto_msgTypes[1]
+func (x *QueuedEvent) Reset() {
+	*x = QueuedEvent{}
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Event) String() string {
+func (x *QueuedEvent) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Event) ProtoMessage() {}
+func (*QueuedEvent) ProtoMessage() {}
 
-func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_ledger_internal_state_state_proto_msgTypes[1]
+func (x *QueuedEvent) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -440,19 +440,19 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Event.ProtoReflect.Descriptor instead.
-func (*Event) Descriptor() ([]byte, []int) {
-	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{1}
+// Deprecated: Use QueuedEvent.ProtoReflect.Descriptor instead.
+func (*QueuedEvent) Descriptor() ([]byte, []int) {
+	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{1}
 }
 
-func (x *Event) GetNotice() *wire.Notice {
+func (x *QueuedEvent) GetEvent() *wire.Event {
 	if x != nil {
-		return x.Notice
+		return x.Event
 	}
 	return nil
 }
 
-func (x *Event) GetOrigins() []*wire.Origin {
+func (x *QueuedEvent) GetOrigins() []*wire.Origin {
 	if x != nil {
 		return x.Origins
 	}
@@ -462,7 +462,7 @@ func (x *Event) GetOrigins() []*wire.Origin {
 // Run is an executor that has yet to succeed on an event.
 type Run struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
-	Event    *Event                 `protobuf:"bytes,1,opt,name=event,proto3" json:"event,omitempty"`
+	Queued   *QueuedEvent           `protobuf:"bytes,1,opt,name=queued,proto3" json:"queued,omitempty"`
 	Executor string                 `protobuf:"bytes,2,opt,name=executor,proto3" json:"executor,omitempty"`
 	Lease    *Lease                 `protobuf:"bytes,3,opt,name=lease,proto3" json:"lease,omitempty"`
 	// 0 while it is leased, or parked for an operator to decide.
@@ -475,7 +475,7 @@ type Run struct {
 
 func (x *Run) Reset() {
 	*x = Run{}
-	mi := &file_ledger_internal_state_state_proto_msgTypes[2]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -487,7 +487,7 @@ func (x *Run) String() string {
 func (*Run) ProtoMessage() {}
 
 func (x *Run) ProtoReflect() protoreflect.Message {
-	mi := &file_ledger_internal_state_state_proto_msgTypes[2]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -500,12 +500,12 @@ func (x *Run) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Run.ProtoReflect.Descriptor instead.
 func (*Run) Descriptor() ([]byte, []int) {
-	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{2}
+	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{2}
 }
 
-func (x *Run) GetEvent() *Event {
+func (x *Run) GetQueued() *QueuedEvent {
 	if x != nil {
-		return x.Event
+		return x.Queued
 	}
 	return nil
 }
@@ -560,7 +560,7 @@ type Totals struct {
 
 func (x *Totals) Reset() {
 	*x = Totals{}
-	mi := &file_ledger_internal_state_state_proto_msgTypes[3]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -572,7 +572,7 @@ func (x *Totals) String() string {
 func (*Totals) ProtoMessage() {}
 
 func (x *Totals) ProtoReflect() protoreflect.Message {
-	mi := &file_ledger_internal_state_state_proto_msgTypes[3]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -585,7 +585,7 @@ func (x *Totals) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Totals.ProtoReflect.Descriptor instead.
 func (*Totals) Descriptor() ([]byte, []int) {
-	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{3}
+	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Totals) GetPublished() int64 {
@@ -641,7 +641,7 @@ type Source struct {
 
 func (x *Source) Reset() {
 	*x = Source{}
-	mi := &file_ledger_internal_state_state_proto_msgTypes[4]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -653,7 +653,7 @@ func (x *Source) String() string {
 func (*Source) ProtoMessage() {}
 
 func (x *Source) ProtoReflect() protoreflect.Message {
-	mi := &file_ledger_internal_state_state_proto_msgTypes[4]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -666,7 +666,7 @@ func (x *Source) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Source.ProtoReflect.Descriptor instead.
 func (*Source) Descriptor() ([]byte, []int) {
-	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{4}
+	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Source) GetLastSeen() int64 {
@@ -702,7 +702,7 @@ type Replacement struct {
 
 func (x *Replacement) Reset() {
 	*x = Replacement{}
-	mi := &file_ledger_internal_state_state_proto_msgTypes[5]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -714,7 +714,7 @@ func (x *Replacement) String() string {
 func (*Replacement) ProtoMessage() {}
 
 func (x *Replacement) ProtoReflect() protoreflect.Message {
-	mi := &file_ledger_internal_state_state_proto_msgTypes[5]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -727,7 +727,7 @@ func (x *Replacement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Replacement.ProtoReflect.Descriptor instead.
 func (*Replacement) Descriptor() ([]byte, []int) {
-	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{5}
+	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Replacement) GetTime() int64 {
@@ -769,7 +769,7 @@ type Maintenance struct {
 
 func (x *Maintenance) Reset() {
 	*x = Maintenance{}
-	mi := &file_ledger_internal_state_state_proto_msgTypes[6]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -781,7 +781,7 @@ func (x *Maintenance) String() string {
 func (*Maintenance) ProtoMessage() {}
 
 func (x *Maintenance) ProtoReflect() protoreflect.Message {
-	mi := &file_ledger_internal_state_state_proto_msgTypes[6]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -794,7 +794,7 @@ func (x *Maintenance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Maintenance.ProtoReflect.Descriptor instead.
 func (*Maintenance) Descriptor() ([]byte, []int) {
-	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{6}
+	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Maintenance) GetLease() *Lease {
@@ -839,7 +839,7 @@ type Lease struct {
 
 func (x *Lease) Reset() {
 	*x = Lease{}
-	mi := &file_ledger_internal_state_state_proto_msgTypes[7]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -851,7 +851,7 @@ func (x *Lease) String() string {
 func (*Lease) ProtoMessage() {}
 
 func (x *Lease) ProtoReflect() protoreflect.Message {
-	mi := &file_ledger_internal_state_state_proto_msgTypes[7]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -864,7 +864,7 @@ func (x *Lease) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lease.ProtoReflect.Descriptor instead.
 func (*Lease) Descriptor() ([]byte, []int) {
-	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{7}
+	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Lease) GetToken() uint64 {
@@ -987,7 +987,7 @@ type Partition struct {
 
 func (x *Partition) Reset() {
 	*x = Partition{}
-	mi := &file_ledger_internal_state_state_proto_msgTypes[8]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -999,7 +999,7 @@ func (x *Partition) String() string {
 func (*Partition) ProtoMessage() {}
 
 func (x *Partition) ProtoReflect() protoreflect.Message {
-	mi := &file_ledger_internal_state_state_proto_msgTypes[8]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1012,7 +1012,7 @@ func (x *Partition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Partition.ProtoReflect.Descriptor instead.
 func (*Partition) Descriptor() ([]byte, []int) {
-	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{8}
+	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Partition) GetPartition() *wire.Partition {
@@ -1112,7 +1112,7 @@ type Retry struct {
 
 func (x *Retry) Reset() {
 	*x = Retry{}
-	mi := &file_ledger_internal_state_state_proto_msgTypes[9]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1124,7 +1124,7 @@ func (x *Retry) String() string {
 func (*Retry) ProtoMessage() {}
 
 func (x *Retry) ProtoReflect() protoreflect.Message {
-	mi := &file_ledger_internal_state_state_proto_msgTypes[9]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1137,7 +1137,7 @@ func (x *Retry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Retry.ProtoReflect.Descriptor instead.
 func (*Retry) Descriptor() ([]byte, []int) {
-	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{9}
+	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Retry) GetSerial() uint64 {
@@ -1180,7 +1180,7 @@ type ForeignOffset struct {
 
 func (x *ForeignOffset) Reset() {
 	*x = ForeignOffset{}
-	mi := &file_ledger_internal_state_state_proto_msgTypes[10]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1192,7 +1192,7 @@ func (x *ForeignOffset) String() string {
 func (*ForeignOffset) ProtoMessage() {}
 
 func (x *ForeignOffset) ProtoReflect() protoreflect.Message {
-	mi := &file_ledger_internal_state_state_proto_msgTypes[10]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1205,7 +1205,7 @@ func (x *ForeignOffset) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForeignOffset.ProtoReflect.Descriptor instead.
 func (*ForeignOffset) Descriptor() ([]byte, []int) {
-	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{10}
+	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ForeignOffset) GetCluster() string {
@@ -1239,7 +1239,7 @@ type DeadLetter struct {
 
 func (x *DeadLetter) Reset() {
 	*x = DeadLetter{}
-	mi := &file_ledger_internal_state_state_proto_msgTypes[11]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1251,7 +1251,7 @@ func (x *DeadLetter) String() string {
 func (*DeadLetter) ProtoMessage() {}
 
 func (x *DeadLetter) ProtoReflect() protoreflect.Message {
-	mi := &file_ledger_internal_state_state_proto_msgTypes[11]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1264,7 +1264,7 @@ func (x *DeadLetter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeadLetter.ProtoReflect.Descriptor instead.
 func (*DeadLetter) Descriptor() ([]byte, []int) {
-	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{11}
+	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *DeadLetter) GetLetter() *wire.DeadLetter {
@@ -1291,7 +1291,7 @@ type Gap struct {
 
 func (x *Gap) Reset() {
 	*x = Gap{}
-	mi := &file_ledger_internal_state_state_proto_msgTypes[12]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1303,7 +1303,7 @@ func (x *Gap) String() string {
 func (*Gap) ProtoMessage() {}
 
 func (x *Gap) ProtoReflect() protoreflect.Message {
-	mi := &file_ledger_internal_state_state_proto_msgTypes[12]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1316,7 +1316,7 @@ func (x *Gap) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Gap.ProtoReflect.Descriptor instead.
 func (*Gap) Descriptor() ([]byte, []int) {
-	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{12}
+	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Gap) GetGap() *wire.Gap {
@@ -1369,7 +1369,7 @@ type Path struct {
 
 func (x *Path) Reset() {
 	*x = Path{}
-	mi := &file_ledger_internal_state_state_proto_msgTypes[13]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1381,7 +1381,7 @@ func (x *Path) String() string {
 func (*Path) ProtoMessage() {}
 
 func (x *Path) ProtoReflect() protoreflect.Message {
-	mi := &file_ledger_internal_state_state_proto_msgTypes[13]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1394,7 +1394,7 @@ func (x *Path) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Path.ProtoReflect.Descriptor instead.
 func (*Path) Descriptor() ([]byte, []int) {
-	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{13}
+	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Path) GetName() string {
@@ -1531,7 +1531,7 @@ type Search struct {
 
 func (x *Search) Reset() {
 	*x = Search{}
-	mi := &file_ledger_internal_state_state_proto_msgTypes[14]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1543,7 +1543,7 @@ func (x *Search) String() string {
 func (*Search) ProtoMessage() {}
 
 func (x *Search) ProtoReflect() protoreflect.Message {
-	mi := &file_ledger_internal_state_state_proto_msgTypes[14]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1556,7 +1556,7 @@ func (x *Search) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Search.ProtoReflect.Descriptor instead.
 func (*Search) Descriptor() ([]byte, []int) {
-	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{14}
+	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Search) GetToken() uint64 {
@@ -1602,7 +1602,7 @@ type Delta struct {
 
 func (x *Delta) Reset() {
 	*x = Delta{}
-	mi := &file_ledger_internal_state_state_proto_msgTypes[15]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1614,7 +1614,7 @@ func (x *Delta) String() string {
 func (*Delta) ProtoMessage() {}
 
 func (x *Delta) ProtoReflect() protoreflect.Message {
-	mi := &file_ledger_internal_state_state_proto_msgTypes[15]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1627,7 +1627,7 @@ func (x *Delta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delta.ProtoReflect.Descriptor instead.
 func (*Delta) Descriptor() ([]byte, []int) {
-	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{15}
+	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Delta) GetBase() *wire.Key {
@@ -1696,7 +1696,7 @@ type Ending struct {
 
 func (x *Ending) Reset() {
 	*x = Ending{}
-	mi := &file_ledger_internal_state_state_proto_msgTypes[16]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1708,7 +1708,7 @@ func (x *Ending) String() string {
 func (*Ending) ProtoMessage() {}
 
 func (x *Ending) ProtoReflect() protoreflect.Message {
-	mi := &file_ledger_internal_state_state_proto_msgTypes[16]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1721,7 +1721,7 @@ func (x *Ending) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ending.ProtoReflect.Descriptor instead.
 func (*Ending) Descriptor() ([]byte, []int) {
-	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{16}
+	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Ending) GetState() State {
@@ -1818,7 +1818,7 @@ type Generation struct {
 
 func (x *Generation) Reset() {
 	*x = Generation{}
-	mi := &file_ledger_internal_state_state_proto_msgTypes[17]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1830,7 +1830,7 @@ func (x *Generation) String() string {
 func (*Generation) ProtoMessage() {}
 
 func (x *Generation) ProtoReflect() protoreflect.Message {
-	mi := &file_ledger_internal_state_state_proto_msgTypes[17]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1843,7 +1843,7 @@ func (x *Generation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Generation.ProtoReflect.Descriptor instead.
 func (*Generation) Descriptor() ([]byte, []int) {
-	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{17}
+	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Generation) GetFile() *wire.File {
@@ -2052,7 +2052,7 @@ type Part struct {
 
 func (x *Part) Reset() {
 	*x = Part{}
-	mi := &file_ledger_internal_state_state_proto_msgTypes[18]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2064,7 +2064,7 @@ func (x *Part) String() string {
 func (*Part) ProtoMessage() {}
 
 func (x *Part) ProtoReflect() protoreflect.Message {
-	mi := &file_ledger_internal_state_state_proto_msgTypes[18]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2077,7 +2077,7 @@ func (x *Part) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Part.ProtoReflect.Descriptor instead.
 func (*Part) Descriptor() ([]byte, []int) {
-	return file_ledger_internal_state_state_proto_rawDescGZIP(), []int{18}
+	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Part) GetEtag() string {
@@ -2094,11 +2094,11 @@ func (x *Part) GetCrc() uint64 {
 	return 0
 }
 
-var File_ledger_internal_state_state_proto protoreflect.FileDescriptor
+var File_internal_ledger_internal_state_state_proto protoreflect.FileDescriptor
 
-const file_ledger_internal_state_state_proto_rawDesc = "" +
+const file_internal_ledger_internal_state_state_proto_rawDesc = "" +
 	"\n" +
-	"!ledger/internal/state/state.proto\x12\x13chunkline.ledger.v1\x1a\x16api/wire/command.proto\x1a\x13api/wire/file.proto\x1a\x13api/wire/task.proto\"\x86\f\n" +
+	"*internal/ledger/internal/state/state.proto\x12\x13chunkline.ledger.v1\x1a\x16api/wire/command.proto\x1a\x13api/wire/file.proto\x1a\x13api/wire/task.proto\"\x8c\f\n" +
 	"\x06Header\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x14\n" +
 	"\x05paths\x18\x02 \x01(\x03R\x05paths\x12\x18\n" +
@@ -2127,8 +2127,8 @@ const file_ledger_internal_state_state_proto_rawDesc = "" +
 	"recentGaps\x12\x14\n" +
 	"\x05began\x18\x14 \x01(\x03R\x05began\x12\x1f\n" +
 	"\vquiet_until\x18\x15 \x01(\x03R\n" +
-	"quietUntil\x122\n" +
-	"\x06events\x18\x16 \x03(\v2\x1a.chunkline.ledger.v1.EventR\x06events\x128\n" +
+	"quietUntil\x128\n" +
+	"\x06events\x18\x16 \x03(\v2 .chunkline.ledger.v1.QueuedEventR\x06events\x128\n" +
 	"\x06notify\x18\x17 \x01(\v2 .chunkline.ledger.v1.MaintenanceR\x06notify\x129\n" +
 	"\x04runs\x18\x18 \x03(\v2%.chunkline.ledger.v1.Header.RunsEntryR\x04runs\x12\x19\n" +
 	"\blast_run\x18\x19 \x01(\x04R\alastRun\x123\n" +
@@ -2147,12 +2147,12 @@ const file_ledger_internal_state_state_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\v2\x18.chunkline.ledger.v1.RunR\x05value:\x028\x01\x1aW\n" +
 	"\fSourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x121\n" +
-	"\x05value\x18\x02 \x01(\v2\x1b.chunkline.ledger.v1.SourceR\x05value:\x028\x01\"e\n" +
-	"\x05Event\x12,\n" +
-	"\x06notice\x18\x01 \x01(\v2\x14.chunkline.v1.NoticeR\x06notice\x12.\n" +
-	"\aorigins\x18\x02 \x03(\v2\x14.chunkline.v1.OriginR\aorigins\"\xc9\x01\n" +
-	"\x03Run\x120\n" +
-	"\x05event\x18\x01 \x01(\v2\x1a.chunkline.ledger.v1.EventR\x05event\x12\x1a\n" +
+	"\x05value\x18\x02 \x01(\v2\x1b.chunkline.ledger.v1.SourceR\x05value:\x028\x01\"h\n" +
+	"\vQueuedEvent\x12)\n" +
+	"\x05event\x18\x01 \x01(\v2\x13.chunkline.v1.EventR\x05event\x12.\n" +
+	"\aorigins\x18\x02 \x03(\v2\x14.chunkline.v1.OriginR\aorigins\"\xd1\x01\n" +
+	"\x03Run\x128\n" +
+	"\x06queued\x18\x01 \x01(\v2 .chunkline.ledger.v1.QueuedEventR\x06queued\x12\x1a\n" +
 	"\bexecutor\x18\x02 \x01(\tR\bexecutor\x120\n" +
 	"\x05lease\x18\x03 \x01(\v2\x1a.chunkline.ledger.v1.LeaseR\x05lease\x12\x10\n" +
 	"\x03due\x18\x04 \x01(\x03R\x03due\x12\x1a\n" +
@@ -2313,26 +2313,26 @@ const file_ledger_internal_state_state_proto_rawDesc = "" +
 	"\rSTATE_MERGING\x10\x02\x12\x13\n" +
 	"\x0fSTATE_PUBLISHED\x10\x03\x12\x14\n" +
 	"\x10STATE_SUPERSEDED\x10\x04\x12\x10\n" +
-	"\fSTATE_FAILED\x10\x05B-Z+chunkline/coordinator/ledger/internal/stateb\x06proto3"
+	"\fSTATE_FAILED\x10\x05B6Z4chunkline/coordinator/internal/ledger/internal/stateb\x06proto3"
 
 var (
-	file_ledger_internal_state_state_proto_rawDescOnce sync.Once
-	file_ledger_internal_state_state_proto_rawDescData []byte
+	file_internal_ledger_internal_state_state_proto_rawDescOnce sync.Once
+	file_internal_ledger_internal_state_state_proto_rawDescData []byte
 )
 
-func file_ledger_internal_state_state_proto_rawDescGZIP() []byte {
-	file_ledger_internal_state_state_proto_rawDescOnce.Do(func() {
-		file_ledger_internal_state_state_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_ledger_internal_state_state_proto_rawDesc), len(file_ledger_internal_state_state_proto_rawDesc)))
+func file_internal_ledger_internal_state_state_proto_rawDescGZIP() []byte {
+	file_internal_ledger_internal_state_state_proto_rawDescOnce.Do(func() {
+		file_internal_ledger_internal_state_state_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_internal_ledger_internal_state_state_proto_rawDesc), len(file_internal_ledger_internal_state_state_proto_rawDesc)))
 	})
-	return file_ledger_internal_state_state_proto_rawDescData
+	return file_internal_ledger_internal_state_state_proto_rawDescData
 }
 
-var file_ledger_internal_state_state_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_ledger_internal_state_state_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
-var file_ledger_internal_state_state_proto_goTypes = []any{
+var file_internal_ledger_internal_state_state_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_internal_ledger_internal_state_state_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_internal_ledger_internal_state_state_proto_goTypes = []any{
 	(State)(0),              // 0: chunkline.ledger.v1.State
 	(*Header)(nil),          // 1: chunkline.ledger.v1.Header
-	(*Event)(nil),           // 2: chunkline.ledger.v1.Event
+	(*QueuedEvent)(nil),     // 2: chunkline.ledger.v1.QueuedEvent
 	(*Run)(nil),             // 3: chunkline.ledger.v1.Run
 	(*Totals)(nil),          // 4: chunkline.ledger.v1.Totals
 	(*Source)(nil),          // 5: chunkline.ledger.v1.Source
@@ -2355,7 +2355,7 @@ var file_ledger_internal_state_state_proto_goTypes = []any{
 	nil,                     // 22: chunkline.ledger.v1.Generation.PartsEntry
 	(*wire.Settings)(nil),   // 23: chunkline.v1.Settings
 	(*wire.Pipeline)(nil),   // 24: chunkline.v1.Pipeline
-	(*wire.Notice)(nil),     // 25: chunkline.v1.Notice
+	(*wire.Event)(nil),      // 25: chunkline.v1.Event
 	(*wire.Origin)(nil),     // 26: chunkline.v1.Origin
 	(wire.Task_Kind)(0),     // 27: chunkline.v1.Task.Kind
 	(*wire.Key)(nil),        // 28: chunkline.v1.Key
@@ -2366,7 +2366,7 @@ var file_ledger_internal_state_state_proto_goTypes = []any{
 	(*wire.File)(nil),       // 33: chunkline.v1.File
 	(*wire.Extent)(nil),     // 34: chunkline.v1.Extent
 }
-var file_ledger_internal_state_state_proto_depIdxs = []int32{
+var file_internal_ledger_internal_state_state_proto_depIdxs = []int32{
 	23, // 0: chunkline.ledger.v1.Header.settings:type_name -> chunkline.v1.Settings
 	24, // 1: chunkline.ledger.v1.Header.pipeline:type_name -> chunkline.v1.Pipeline
 	9,  // 2: chunkline.ledger.v1.Header.partitions:type_name -> chunkline.ledger.v1.Partition
@@ -2374,15 +2374,15 @@ var file_ledger_internal_state_state_proto_depIdxs = []int32{
 	7,  // 4: chunkline.ledger.v1.Header.sweep:type_name -> chunkline.ledger.v1.Maintenance
 	12, // 5: chunkline.ledger.v1.Header.recent_dead_letters:type_name -> chunkline.ledger.v1.DeadLetter
 	13, // 6: chunkline.ledger.v1.Header.recent_gaps:type_name -> chunkline.ledger.v1.Gap
-	2,  // 7: chunkline.ledger.v1.Header.events:type_name -> chunkline.ledger.v1.Event
+	2,  // 7: chunkline.ledger.v1.Header.events:type_name -> chunkline.ledger.v1.QueuedEvent
 	7,  // 8: chunkline.ledger.v1.Header.notify:type_name -> chunkline.ledger.v1.Maintenance
 	20, // 9: chunkline.ledger.v1.Header.runs:type_name -> chunkline.ledger.v1.Header.RunsEntry
 	4,  // 10: chunkline.ledger.v1.Header.totals:type_name -> chunkline.ledger.v1.Totals
 	21, // 11: chunkline.ledger.v1.Header.sources:type_name -> chunkline.ledger.v1.Header.SourcesEntry
 	6,  // 12: chunkline.ledger.v1.Header.recent_replacements:type_name -> chunkline.ledger.v1.Replacement
-	25, // 13: chunkline.ledger.v1.Event.notice:type_name -> chunkline.v1.Notice
-	26, // 14: chunkline.ledger.v1.Event.origins:type_name -> chunkline.v1.Origin
-	2,  // 15: chunkline.ledger.v1.Run.event:type_name -> chunkline.ledger.v1.Event
+	25, // 13: chunkline.ledger.v1.QueuedEvent.event:type_name -> chunkline.v1.Event
+	26, // 14: chunkline.ledger.v1.QueuedEvent.origins:type_name -> chunkline.v1.Origin
+	2,  // 15: chunkline.ledger.v1.Run.queued:type_name -> chunkline.ledger.v1.QueuedEvent
 	8,  // 16: chunkline.ledger.v1.Run.lease:type_name -> chunkline.ledger.v1.Lease
 	4,  // 17: chunkline.ledger.v1.Source.totals:type_name -> chunkline.ledger.v1.Totals
 	8,  // 18: chunkline.ledger.v1.Maintenance.lease:type_name -> chunkline.ledger.v1.Lease
@@ -2418,28 +2418,28 @@ var file_ledger_internal_state_state_proto_depIdxs = []int32{
 	0,  // [0:44] is the sub-list for field type_name
 }
 
-func init() { file_ledger_internal_state_state_proto_init() }
-func file_ledger_internal_state_state_proto_init() {
-	if File_ledger_internal_state_state_proto != nil {
+func init() { file_internal_ledger_internal_state_state_proto_init() }
+func file_internal_ledger_internal_state_state_proto_init() {
+	if File_internal_ledger_internal_state_state_proto != nil {
 		return
 	}
-	file_ledger_internal_state_state_proto_msgTypes[8].OneofWrappers = []any{}
+	file_internal_ledger_internal_state_state_proto_msgTypes[8].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ledger_internal_state_state_proto_rawDesc), len(file_ledger_internal_state_state_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_ledger_internal_state_state_proto_rawDesc), len(file_internal_ledger_internal_state_state_proto_rawDesc)),
 			NumEnums:      1,
 			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
-		GoTypes:           file_ledger_internal_state_state_proto_goTypes,
-		DependencyIndexes: file_ledger_internal_state_state_proto_depIdxs,
-		EnumInfos:         file_ledger_internal_state_state_proto_enumTypes,
-		MessageInfos:      file_ledger_internal_state_state_proto_msgTypes,
+		GoTypes:           file_internal_ledger_internal_state_state_proto_goTypes,
+		DependencyIndexes: file_internal_ledger_internal_state_state_proto_depIdxs,
+		EnumInfos:         file_internal_ledger_internal_state_state_proto_enumTypes,
+		MessageInfos:      file_internal_ledger_internal_state_state_proto_msgTypes,
 	}.Build()
-	File_ledger_internal_state_state_proto = out.File
-	file_ledger_internal_state_state_proto_goTypes = nil
-	file_ledger_internal_state_state_proto_depIdxs = nil
+	File_internal_ledger_internal_state_state_proto = out.File
+	file_internal_ledger_internal_state_state_proto_goTypes = nil
+	file_internal_ledger_internal_state_state_proto_depIdxs = nil
 }

@@ -111,9 +111,9 @@ func (w *worker) hold(token uint64) (release func()) {
 func (w *worker) claimTasks() error     { return w.claim(false) }
 func (w *worker) claimRefetches() error { return w.claim(true) }
 
-func (w *worker) claim(refetch bool) error {
+func (w *worker) claim(restore bool) error {
 	for {
-		result, err := w.submit(&wire.Op{Kind: &wire.Op_Claim{Claim: &wire.Claim{Request: w.requests.Add(1), Most: claimSize, Refetch: refetch}}})
+		result, err := w.submit(&wire.Op{Kind: &wire.Op_Claim{Claim: &wire.Claim{Request: w.requests.Add(1), Most: claimSize, Restore: restore}}})
 		if err != nil {
 			return err
 		}
@@ -133,7 +133,7 @@ func (w *worker) perform(task *wire.Task) error {
 	}
 	defer w.hold(task.Token)()
 	_, err := w.submit(&wire.Op{Kind: &wire.Op_Finish{Finish: &wire.Finish{Token: task.Token, Outcome: &wire.Finish_Done{Done: &wire.Done{}}}}})
-	w.events.Add(int64(len(task.Notices)))
+	w.events.Add(int64(len(task.Events)))
 	return err
 }
 
