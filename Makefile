@@ -36,7 +36,7 @@ tool = @go version -m "$(TOOLS)/$(notdir $(firstword $(subst @, ,$1)))" 2>/dev/n
 	| awk '$$1 == "mod" { print $$3 }' | grep -Fqx '$(lastword $(subst @, ,$1))' \
 	|| { echo "go install $1"; GOBIN="$(TOOLS)" go install $1; }
 
-.PHONY: help run build dist test test-real test-upgrade test-compose test-helm test-kubelet chaos bench simulate fuzz services services-stop lint generate
+.PHONY: help run build dist test test-system test-real test-upgrade test-compose test-helm test-kubelet chaos bench simulate fuzz services services-stop lint generate
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -50,8 +50,11 @@ build: ## Build the programs into bin/
 dist: ## Build static archives for Linux, macOS and Windows into dist/; takes VERSION
 	go run ./deploy/testing/dist -version='$(VERSION)'
 
-test: ## Run all tests under the race detector, on embedded Kafka and S3
-	go test -race -timeout 20m ./...
+test: ## Run all tests but the system tests, under the race detector
+	go test -race -timeout 20m $$(go list ./... | grep -v '^chunkline/deploy/testing/system$$')
+
+test-system: ## Run real processes under the race detector, on embedded Kafka and S3
+	go test -race -timeout 25m ./deploy/testing/system
 
 test-real: ## Run the system and storage tests on Apache Kafka, MinIO, SeaweedFS and Garage
 	deploy/testing/services/install.sh

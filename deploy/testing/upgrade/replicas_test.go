@@ -60,17 +60,20 @@ func (p *pipeline) sampleReplica(c *rig.Coordinator, step string, format uint32)
 }
 
 // compareReplicas reads the log of a node that has kept all of it, and checks the samples.
-// It also checks that both releases reach the same state after every entry before the upgrade.
+// It also checks that both releases reach the same state after every entry of the released format.
 func (p *pipeline) compareReplicas(c *rig.Coordinator) {
 	p.t.Helper()
 	p.lead(c) // so it has every entry
 	must(p.t, c.Stop(stopLimit))
 	entries := p.readLog(c)
-	upgrade := slices.IndexFunc(entries, func(entry []byte) bool {
-		var command wire.Command
-		must(p.t, proto.Unmarshal(entry, &command))
-		return command.Version > releasedFormat
-	})
+	switchTo := func(format uint32) int {
+		return slices.IndexFunc(entries, func(entry []byte) bool {
+			var command wire.Command
+			must(p.t, proto.Unmarshal(entry, &command))
+			return command.Version == format
+		})
+	}
+	began, upgrade := switchTo(releasedFormat), switchTo(wire.Version)
 
 	states, complaint := p.replay(current, entries)
 	if len(states) != len(entries) {
@@ -81,7 +84,7 @@ func (p *pipeline) compareReplicas(c *rig.Coordinator) {
 		p.t.Fatalf("the released ledger applied %d entries, want it to stop at %d: %s", len(releasedStates), upgrade, complaint)
 	}
 	for i, state := range releasedStates {
-		if state != states[i] {
+		if i >= began && state != states[i] {
 			var command wire.Command
 			must(p.t, proto.Unmarshal(entries[i], &command))
 			p.t.Errorf("the releases first differ after entry %d: %v", i, &command)

@@ -47,7 +47,7 @@ func newCoordinator(w *world, twin bool) *coordinator {
 	return c
 }
 
-func (c *coordinator) clock() time.Time { return c.time().Add(c.skew) }
+func (c *coordinator) wallClock() time.Time { return c.time().Add(c.skew) }
 
 func (c *coordinator) elect() {
 	if c.leader != nil {
@@ -64,7 +64,7 @@ func (c *coordinator) elect() {
 		settings.ExpireAfter = int64(lease / 2)
 	}
 	c.skew = c.between(0, 20*time.Minute) - 10*time.Minute
-	c.leader = ledgertest.NewLeader(c.ledger, c.clock())
+	c.leader = ledgertest.NewLeader(c.ledger, c.wallClock())
 	pipeline := &wire.Pipeline{Topics: []string{topic}, Group: "g", Guarantee: c.guarantee}
 	if c.executes {
 		pipeline.Executors = []string{"exec"}
@@ -106,7 +106,7 @@ func (c *coordinator) tick() {
 		return
 	}
 	c.serveClaims()
-	if due := leader.Tick(c.ledger, c.clock()); due != nil {
+	if due := leader.Tick(c.ledger, c.wallClock()); due != nil {
 		// Others' entries may get into the log first.
 		c.after(c.latency(), func() {
 			if c.leader == leader {
@@ -127,7 +127,7 @@ func (c *coordinator) terms() *wire.Terms { return c.inspect().Terms }
 func (c *coordinator) leased(token uint64) bool { return len(c.inspect(token).Lost) == 0 }
 
 func (c *coordinator) commit(s *wire.Submission) *wire.Reply {
-	entry := c.leader.Stamp(c.ledger, c.clock()).Entry(s)
+	entry := c.leader.Stamp(c.ledger, c.wallClock()).Entry(s)
 	reply, err := c.ledger.Apply(entry)
 	if err != nil {
 		panic(err)
@@ -183,7 +183,7 @@ func (c *coordinator) serveClaims() {
 			continue
 		}
 		s := k.submission
-		switch answered, _ := c.ledger.Answers(s, c.leader.Stamp(c.ledger, c.clock())); {
+		switch answered, _ := c.ledger.Answers(s, c.leader.Stamp(c.ledger, c.wallClock())); {
 		case answered:
 			k.done(c.commit(s))
 		case c.now >= k.until:
@@ -248,7 +248,7 @@ func (l link) Heartbeat(ctx context.Context, beat *wire.Beat) (*wire.BeatReply, 
 		if c.leader == nil {
 			return errDown
 		}
-		reply = c.leader.Heartbeat(c.ledger, beat, c.clock())
+		reply = c.leader.Heartbeat(c.ledger, beat, c.wallClock())
 		return nil
 	})
 	if err != nil {

@@ -1,10 +1,8 @@
 package simulation
 
 import (
-	"container/heap"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"runtime/debug"
 	"time"
 
@@ -24,23 +22,10 @@ const (
 	atMostOnce  = wire.Guarantee_GUARANTEE_AT_MOST_ONCE
 )
 
-var origin = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
-
-type tally map[string]int
-
-// world is one run.
+// world is one pipeline, with the truth about what was sent to it.
 type world struct {
-	seed   uint64
-	rng    *rand.Rand
-	now    time.Duration
-	agenda agenda
-	serial int
-	trace  io.Writer
-	err    error
-	seen   tally
-
+	*clock
 	plan
-	stormy bool // faults are being injected
 
 	paths       []*path
 	kafka       *broker
@@ -117,7 +102,7 @@ func (w *world) drawPlan() {
 }
 
 func newWorld(seed uint64, trace io.Writer) *world {
-	w := &world{seed: seed, rng: rand.New(rand.NewPCG(seed, 0)), trace: trace, seen: tally{}, stormy: true}
+	w := &world{clock: newClock(seed, trace)}
 	w.drawPlan()
 	if seed%5 == 3 {
 		w.directory, w.landing = true, atOnce
@@ -169,15 +154,6 @@ func (w *world) run() (err error) {
 	return w.err
 }
 
-func (w *world) runFor(d time.Duration) {
-	for end := w.now + d; w.err == nil && w.agenda[0].at <= end; {
-		next := heap.Pop(&w.agenda).(step)
-		w.now = next.at
-		next.do()
-		w.seen["steps"]++
-	}
-}
-
 func (w *world) awaitRest() {
 	unrest := "has not run"
 	for limit := w.now + calmLimit; w.err == nil && unrest != ""; {
@@ -188,79 +164,7 @@ func (w *world) awaitRest() {
 	}
 }
 
-type step struct {
-	at     time.Duration
-	serial int
-	do     func()
-}
-
-type agenda []step
-
-func (e agenda) Len() int      { return len(e) }
-func (e agenda) Swap(i, j int) { e[i], e[j] = e[j], e[i] }
-func (e agenda) Less(i, j int) bool {
-	return e[i].at < e[j].at || e[i].at == e[j].at && e[i].serial < e[j].serial
-}
-func (e *agenda) Push(x any) { *e = append(*e, x.(step)) }
-func (e *agenda) Pop() any {
-	last := (*e)[len(*e)-1]
-	*e = (*e)[:len(*e)-1]
-	return last
-}
-
-func (w *world) after(d time.Duration, do func()) {
-	w.serial++
-	heap.Push(&w.agenda, step{w.now + d, w.serial, do})
-}
-
-// every repeats do for as long as it returns true. Once all is calm it slows
-// down, as little is then left but waiting for timers.
-func (w *world) every(d time.Duration, do func() bool) {
-	interval := d
-	if !w.stormy {
-		interval = max(d, lease/4)
-	}
-	w.after(interval, func() {
-		if do() {
-			w.every(d, do)
-		}
-	})
-}
-
-func (w *world) time() time.Time { return origin.Add(w.now) }
-
-func (w *world) chance(p float64) bool { return w.rng.Float64() < p }
-
 // unlucky is the chance of a mishap, while there are any.
 func (w *world) unlucky() bool { return w.stormy && w.chance(w.mishap) }
 
-func (w *world) between(least, most time.Duration) time.Duration {
-	return least + time.Duration(w.rng.Int64N(int64(most-least)+1))
-}
-
-func (w *world) latency() time.Duration {
-	if w.stormy && w.chance(0.05) {
-		return w.between(0, time.Second)
-	}
-	return w.between(time.Millisecond, 20*time.Millisecond)
-}
-
 func pick[T any](w *world, choices ...T) T { return choices[w.rng.IntN(len(choices))] }
-
-func (w *world) logf(format string, args ...any) {
-	if w.trace != nil {
-		fmt.Fprintf(w.trace, "%9.3f %s\n", w.now.Seconds(), fmt.Sprintf(format, args...))
-	}
-}
-
-func (w *world) saw(what string) {
-	w.seen[what]++
-	w.logf("* %s", what)
-}
-
-func (w *world) failf(format string, args ...any) {
-	if w.err == nil {
-		w.err = fmt.Errorf("at %s: %s", w.now, fmt.Sprintf(format, args...))
-		w.logf("FAILED: %v", w.err)
-	}
-}
