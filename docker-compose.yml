@@ -1,4 +1,4 @@
-# A whole cluster on one machine: `docker compose up`. See docs/deployment.md.
+# A whole cluster on one machine: `docker compose up`. See docs/cluster/deployment.md.
 # Nothing here is encrypted and only S3 asks for a key, so ports are published on 127.0.0.1 alone.
 name: chunkline
 

@@ -1,5 +1,5 @@
 // Package source sends files through Kafka in the format of package chunk. [Send] sends files, [SendStream] sends
-// an [io.Reader], and [Watch] keeps sending what appears in a directory. docs/sending.md describes them.
+// an [io.Reader], and [Watch] keeps sending what appears in a directory. docs/guide/sending.md describes them.
 //
 // To follow a file through the code, start in send.go. Package internal/tree finds the file, internal/transfer
 // cuts it into chunks, internal/producer writes those to Kafka, internal/journal records the progress, and

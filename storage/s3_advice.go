@@ -55,7 +55,7 @@ func diagnose(err error) (advice string, permanent bool) {
 	case errors.Is(err, errRenewal):
 		return "fix the source of the credentials", false
 	case Denied(err):
-		return "grant these credentials the S3 permissions in docs/security.md", true
+		return "grant these credentials the S3 permissions in docs/guide/security.md", true
 	case KindOf(err) == Refused:
 		return "check --s3-endpoint, --dest and --staging", true
 	case errors.As(err, new(x509.HostnameError)):

@@ -72,7 +72,7 @@ func (c *doctorCmd) storeSuite(client *api.Client, log *slog.Logger) (doctor.Sui
 	} else if err != nil {
 		return doctor.Known(doctor.Finding{ //nolint:nilerr // the error is reported as a finding
 			Check: "credentials", Subject: c.Dest, Status: doctor.Fail, Detail: err.Error(),
-			Fix: "give credentials in one of the ways in docs/security.md",
+			Fix: "give credentials in one of the ways in docs/reference/aws.md",
 		}), nil, nil
 	}
 	if _, err := worker.New(cfg); err != nil {

@@ -10,10 +10,10 @@ import (
 	"github.com/alecthomas/kong"
 )
 
-var update = flag.Bool("update", false, "write the commands into docs/reference.md")
+var update = flag.Bool("update", false, "write the commands into docs/reference/commands.md")
 
 func TestReferenceHasEveryFlag(t *testing.T) {
-	const page, heading = "../../docs/reference.md", "\n## Commands\n"
+	const page, heading = "../../docs/reference/commands.md", "\n## Commands\n"
 	parser, err := kong.New(&cli{}, kong.Name("chunkline"))
 	if err != nil {
 		t.Fatal(err)

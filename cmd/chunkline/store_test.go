@@ -27,7 +27,7 @@ func refusingStore(t *testing.T, code string) *httptest.Server {
 func TestWorkerSaysHowToFixTheStore(t *testing.T) {
 	workerSandbox(t)
 	for code, want := range map[string]string{
-		"AccessDenied": "docs/security.md", "ExpiredToken": "AWS_SESSION_TOKEN", "AuthorizationHeaderMalformed": "AWS_REGION",
+		"AccessDenied": "docs/guide/security.md", "ExpiredToken": "AWS_SESSION_TOKEN", "AuthorizationHeaderMalformed": "AWS_REGION",
 	} {
 		wantOneLine(t, exitFailed, want, "worker", "--s3-endpoint", refusingStore(t, code).URL)
 	}

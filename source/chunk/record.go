@@ -1,5 +1,5 @@
 // Package chunk is the format in which files travel through Kafka: each record carries one chunk, described by
-// text headers. docs/record-format.md specifies it. Read record.go first; decode.go is the way back.
+// text headers. docs/reference/record-format.md specifies it. Read record.go first; decode.go is the way back.
 package chunk
 
 import (

@@ -12,7 +12,7 @@ import (
 
 func TestASecretProvesOnlyItsOwnID(t *testing.T) {
 	secret := chunk.Secret("0123456789abcdef")
-	// docs/record-format.md has this example.
+	// docs/reference/record-format.md has this example.
 	if id := secret.ID(false); id != "5NNMFWWDXSW7XZJVDYEBHIJHAG" || chunk.Sealed(id) || secret.ID(true) != "sealed-"+id {
 		t.Errorf("the ids are %s and %s", id, secret.ID(true))
 	}

@@ -1,4 +1,4 @@
-// Package envelope signs and encrypts the records of package chunk. docs/record-envelope.md specifies both. A sender
+// Package envelope signs and encrypts the records of package chunk. docs/reference/record-envelope.md specifies both. A sender
 // encrypts (encrypt.go) and then signs (sign.go); a reader verifies and then decrypts (decrypt.go). headers.go has the
 // canonical form of the headers, which both authenticate, and keys.go reads keys from PEM files.
 package envelope

@@ -58,10 +58,10 @@ func (c Coordinators) Run(ctx context.Context) (findings []Finding) {
 		}
 	}
 	for _, problem := range status.Problems {
-		findings = append(findings, k.found(Warn, "start a worker if none is running; see chunkline status, the workers' logs and Problems in docs/operations.md", "%s", problem))
+		findings = append(findings, k.found(Warn, "start a worker if none is running; see chunkline status, the workers' logs and Problems in docs/reference/status.md", "%s", problem))
 	}
 	for _, warning := range status.Warnings {
-		findings = append(findings, k.found(Warn, "files still arrive; see Warnings in docs/operations.md", "%s", warning))
+		findings = append(findings, k.found(Warn, "files still arrive; see Warnings in docs/reference/status.md", "%s", warning))
 	}
 	for _, f := range text.StoreFindings(status.Workers) {
 		findings = append(findings, k.ok("the store, as probed by %s: %s", f.Workers, f.Sentence))

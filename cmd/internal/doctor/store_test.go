@@ -130,7 +130,7 @@ func TestStoreFindings(t *testing.T) {
 		{accepts(http.StatusForbidden, ""), "ok conditional writes", "has expired, so a small file goes by an upload"},
 		{denies(http.MethodPut, "X-Amz-Signature"), "ok conditional writes", "denies presigned requests"},
 		{accepts(http.StatusNotFound, ""), "fail conditional writes", "aborted upload"},
-		{denies(http.MethodGet, "list-type"), "fail bucket", "docs/security.md"},
+		{denies(http.MethodGet, "list-type"), "fail bucket", "docs/guide/security.md"},
 		{denies(http.MethodGet, "versioning"), "warn versioning", "not tried"},
 		{denies(http.MethodGet, "versioning"), "ok conditional writes", "P2 holds. The store's conditional writes could not be tested"},
 		{denies(http.MethodPut, ""), "fail multipart", "AccessDenied"},

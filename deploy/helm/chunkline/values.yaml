@@ -1,4 +1,4 @@
-# Only `brokers` and `dest` are required. See docs/kubernetes.md.
+# Only `brokers` and `dest` are required. See docs/cluster/kubernetes.md.
 # Each `existingSecret` names a Secret in the release's namespace.
 
 # Kafka's bootstrap servers, each as HOST:PORT.
@@ -83,7 +83,7 @@ decrypt:
   keys: []
 
 coordinator:
-  # This is the number of Raft members. To change it, follow docs/kubernetes.md.
+  # This is the number of Raft members. To change it, follow docs/cluster/kubernetes.md.
   replicas: 3
   # An upgrade that changes `replicas` is refused unless this is the present number.
   resizeFrom: 0

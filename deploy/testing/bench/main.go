@@ -1,5 +1,5 @@
 // Bench measures chunkline beside s5cmd, rclone and the bare pipe, with real processes on Apache
-// Kafka and MinIO. docs/performance.md gives the method. It needs Linux and a quiet machine.
+// Kafka and MinIO. README.md in this folder gives the method. It needs Linux and a quiet machine.
 package main
 
 import (

@@ -10,7 +10,7 @@ import (
 )
 
 func TestPublishRewritesOnlyTheTablesThatHaveResults(t *testing.T) {
-	manual, err := os.ReadFile("../../../docs/performance.md")
+	manual, err := os.ReadFile("../../../docs/guide/performance.md")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -147,7 +147,7 @@ func (s *stack) awaitWorkers(n int) {
 	})
 }
 
-// awaitDelivered reads files back with the command of docs/deployment.md, and returns their generations' ids.
+// awaitDelivered reads files back with the command of docs/cluster/deployment.md, and returns their generations' ids.
 func (s *stack) awaitDelivered(files map[string][]byte) map[string]string {
 	s.t.Helper()
 	ids := map[string]string{}

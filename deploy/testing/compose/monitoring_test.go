@@ -65,22 +65,22 @@ func usedMetrics(t *testing.T) []string {
 }
 
 func TestDashboardAndAlertsUseDocumentedMetrics(t *testing.T) {
-	documented := metricName.FindAllString(string(read(t, "../../../docs/reference.md")), -1)
+	documented := metricName.FindAllString(string(read(t, "../../../docs/reference/metrics.md")), -1)
 	for _, name := range usedMetrics(t) {
 		if !slices.Contains(documented, strings.TrimSuffix(name, "_bucket")) {
-			t.Errorf("%s is not in docs/reference.md", name)
+			t.Errorf("%s is not in docs/reference/metrics.md", name)
 		}
 	}
 }
 
 func TestEveryAlertIsTestedAndDocumented(t *testing.T) {
-	tests, docs := string(read(t, "../../compose/prometheus/alerts_test.yml")), string(read(t, "../../../docs/deployment.md"))
+	tests, docs := string(read(t, "../../compose/prometheus/alerts_test.yml")), string(read(t, "../../../docs/cluster/deployment.md"))
 	for _, rule := range alertRules(t) {
 		if !strings.Contains(tests, "alertname: "+rule.Alert+"\n") || !strings.Contains(tests, "alertname: "+rule.Alert+", exp_alerts: []") {
 			t.Errorf("alerts_test.yml must show %s both firing and quiet", rule.Alert)
 		}
 		if !strings.Contains(docs, "`"+rule.Alert+"`") {
-			t.Errorf("%s is not in docs/deployment.md", rule.Alert)
+			t.Errorf("%s is not in docs/cluster/deployment.md", rule.Alert)
 		}
 	}
 }

@@ -94,7 +94,7 @@ func git(args ...string) (string, error) {
 
 func readManual() (manual map[string][]byte, err error) {
 	names := []string{"README.md", "CONTRIBUTING.md"}
-	for _, pattern := range []string{"docs/*.md", "docs/*.png", "docs/*.svg", "deploy/systemd/*", "deploy/helm/chunkline/*.*", "deploy/helm/chunkline/templates/*"} {
+	for _, pattern := range []string{"docs/*.*", "docs/*/*", "deploy/systemd/*", "deploy/helm/chunkline/*.*", "deploy/helm/chunkline/templates/*"} {
 		matches, err := filepath.Glob(pattern)
 		if err != nil {
 			return nil, err

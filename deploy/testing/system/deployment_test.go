@@ -30,7 +30,7 @@ func TestExamplesOfDeployment(t *testing.T) {
 		ports = append(ports, port)
 		names = append(names, fmt.Sprintf("c%d.example.com:7400", node+1), fmt.Sprint("localhost:", port))
 	}
-	x := p.examplesOf("deployment.md", names...)
+	x := p.examplesOf("cluster/deployment.md", names...)
 	// The tests in deploy/testing/compose and deploy/testing/systemd cover these.
 	for _, block := range []string{"cp report.pdf", "--scale worker", "docker build", "systemctl enable", "--profile monitoring"} {
 		x.take(block)

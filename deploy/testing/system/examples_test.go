@@ -70,7 +70,7 @@ func (x *examples) run(prelude, text string) string {
 
 func TestExamplesOfDelivery(t *testing.T) {
 	p := start(t, rig.Config{})
-	x := p.examplesOf("delivery.md", "chunkline/0", p.Topic+"/0")
+	x := p.examplesOf("cluster/delivery.md", "chunkline/0", p.Topic+"/0")
 	x.serve("chunkline worker")
 	p.produce(stripe(large("half.bin"), 0))
 	p.awaitStatus("a commit watermark", func(s api.Status) bool { return len(s.Floors) > 0 })
@@ -81,7 +81,7 @@ func TestExamplesOfDelivery(t *testing.T) {
 func TestExamplesOfEvents(t *testing.T) {
 	p := start(t, rig.Config{})
 	q := p.beside(0) // which has the webhook
-	x := p.examplesOf("events.md", "chunkline.events", p.eventsTopic(), "archive,search", p.Group+","+q.Group)
+	x := p.examplesOf("guide/events.md", "chunkline.events", p.eventsTopic(), "archive,search", p.Group+","+q.Group)
 	x.serve("--on-published-exec")
 	x.run("", "/dev/urandom")
 	keyFile := filepath.Join(p.Dir, "webhook.key")

@@ -93,7 +93,7 @@ func TestMetricsAreTrueAndAllInTheReference(t *testing.T) {
 		p.awaitMetric(worker, "chunkline_worker_records_near_retention", "", 0).rows("worker"),
 		p.awaitMetric(watcher, "chunkline_sender_bytes_total", "", 700).rows("watch"))
 
-	page, err := os.ReadFile("../../../docs/reference.md")
+	page, err := os.ReadFile("../../../docs/reference/metrics.md")
 	must(t, err)
 	documented := slices.DeleteFunc(strings.Split(string(page), "\n"), func(line string) bool { return !strings.HasPrefix(line, "| `chunkline_") })
 	slices.Sort(served)

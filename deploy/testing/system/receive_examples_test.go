@@ -13,7 +13,7 @@ import (
 func TestExamplesOfReceiving(t *testing.T) {
 	r := newReceiver(t, rig.Config{Directory: true})
 	address := strings.TrimPrefix(r.server.URL, "http://")
-	x := r.examplesOf("receiving.md",
+	x := r.examplesOf("guide/receiving.md",
 		"kafka:9092", strings.Join(servers.Kafka.Brokers, ","), "berlin", r.Group,
 		"c1=127.0.0.1:7400", "c1="+address+" --listen "+address, "127.0.0.1:7400", address, "/srv/incoming", r.Directory)
 	serve := func(command string) *rig.Process {

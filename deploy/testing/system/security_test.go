@@ -24,7 +24,7 @@ import (
 type secured struct {
 	*pipeline
 	kafka *services.SecureKafka
-	page  string // docs/security.md
+	page  string // docs/guide/security.md
 }
 
 func TestSecuredKafkaAndStore(t *testing.T) {
@@ -35,7 +35,7 @@ func TestSecuredKafkaAndStore(t *testing.T) {
 	kafka, err := services.StartSecureKafka(t.Context(), t.TempDir(), "worker", "sender", "waiter", "replier", "auditor", "stranger")
 	must(t, err)
 	t.Cleanup(kafka.Close)
-	page, err := os.ReadFile("../../../docs/security.md")
+	page, err := os.ReadFile("../../../docs/guide/security.md")
 	must(t, err)
 	p := launch(t, 2*patience, brisk(rig.Config{Services: &services.Set{Kafka: kafka.Kafka, S3: servers.S3}}))
 	must(t, p.CreateTopic(p.ctx, p.Topic+".events", 1))

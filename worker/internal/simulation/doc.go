@@ -1,6 +1,6 @@
 // Package simulation runs the real ledger and the real stager and task runner against a
 // Kafka and a store in memory, on virtual time, with faults drawn from a seed.
-// It is all tests; docs/guarantees.md says what they check.
+// It is all tests; docs/reference/guarantees.md says what they check.
 //
 // One goroutine runs at a time: a job is a coroutine that gives way at each call
 // to a port. So a seed always takes the same steps.

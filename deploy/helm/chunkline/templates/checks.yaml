@@ -70,7 +70,7 @@
 {{- with lookup "apps/v1" "StatefulSet" .Release.Namespace (print (include "chunkline.name" .) "-coordinator") }}
 {{- $members := dig "metadata" "annotations" "chunkline/members" .spec.replicas . | int }}
 {{- if not (has $members (list (int $.Values.coordinator.replicas) (int $.Values.coordinator.resizeFrom))) }}
-{{- fail (printf "coordinator.replicas does not change the %d Raft members, and fewer pods can lose the quorum: follow \"Change the number of coordinators\" in docs/kubernetes.md, which sets coordinator.resizeFrom=%d" $members $members) }}
+{{- fail (printf "coordinator.replicas does not change the %d Raft members, and fewer pods can lose the quorum: follow \"Change the number of coordinators\" in docs/cluster/kubernetes.md, which sets coordinator.resizeFrom=%d" $members $members) }}
 {{- end }}
 {{- $domain := dig "metadata" "annotations" "chunkline/cluster-domain" $.Values.clusterDomain . }}
 {{- if ne $domain $.Values.clusterDomain }}
