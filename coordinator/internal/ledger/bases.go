@@ -26,17 +26,21 @@ func baseMayCome(current *state.Generation, d *state.Delta) bool {
 // It goes from the oldest to the newest, so that a whole chain fails at once.
 func (l *Ledger) awaitBases(p *state.Path) (failed bool) {
 	current, wanted, searching := p.Current(), false, false
+	var previous *state.Generation // mostly the base, which saves a search
 	for _, g := range slices.Backward(p.Generations) {
-		d := g.Delta
-		if d == nil {
+		d, base := g.Delta, previous
+		if previous = g; d == nil {
 			continue
 		}
 		if !d.Waiting {
 			d.Since = l.head.LastToken
 		}
 		d.Waiting = g.State == state.Receiving && g.Ending == nil && g.HasLostChunks() && baseMayCome(current, d)
+		if d.Waiting && (base == nil || base.File.Key.Compare(d.Base) != 0) {
+			base = p.Find(d.Base)
+		}
 		switch {
-		case !d.Waiting || onItsWay(p.Find(d.Base)):
+		case !d.Waiting || onItsWay(base):
 		case p.Search.GetToken() <= d.Since:
 			wanted = true
 		case len(p.Search.Unread) > 0:

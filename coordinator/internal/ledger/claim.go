@@ -20,10 +20,10 @@ func nextTask(p *state.Path) (wire.Task_Kind, *state.Generation) {
 	}) != nil {
 		return wire.Task_KIND_STAT, nil
 	}
-	if g := p.Newest(func(g *state.Generation) bool { return g.State == state.Merging && !g.Held() && !g.Behind }); g != nil {
+	if g := p.Newest(func(g *state.Generation) bool { return g.State == state.Merging && !g.Held() && hasItsTurn(g) }); g != nil {
 		return wire.Task_KIND_MERGE, g
 	}
-	if g := p.Newest(func(g *state.Generation) bool { return g.Live() && !g.Waits() && g.HasLostChunks() }); g != nil {
+	if g := p.Newest(func(g *state.Generation) bool { return hasItsTurn(g) && g.HasLostChunks() }); g != nil {
 		return wire.Task_KIND_RESTORE, g
 	}
 	switch {

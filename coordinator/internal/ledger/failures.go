@@ -16,7 +16,9 @@ const (
 )
 
 func (l *Ledger) taskFailed(p *state.Path, g *state.Generation, lease *state.Lease, t *wire.TaskError) {
-	l.backOff(p, t.Reason)
+	if l.backOff(p, t.Reason); g != nil {
+		l.giveWay(p, g)
+	}
 	outage := t.Denied && !l.deniedAlone(p)
 	if !t.Refused {
 		p.Refusals = 0

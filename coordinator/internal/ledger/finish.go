@@ -181,6 +181,9 @@ func (l *Ledger) noteObject(g *state.Generation, object *wire.Object) {
 	}
 	if l.head.Decrypts && !g.MaybeWritten && !g.Published && object.Key.Compare(g.File.Key) == 0 {
 		g.Adopted, g.File.Encrypted = true, true
+		if end := g.File.End; end != nil && object.Crc != nil { // comparing them would confirm a guess
+			end.Crc = *object.Crc
+		}
 	}
 }
 

@@ -193,12 +193,16 @@ func (l *Ledger) reopen(p *state.Path, g *state.Generation) {
 func (l *Ledger) trim(p *state.Path) {
 	published, confirmed, kept := p.Current(), p.Newest((*state.Generation).GetConfirmed), 0
 	seen := p.Newest((*state.Generation).MayHaveBeenSeen)
-	obsolete := false
+	obsolete, missed := false, false
 	p.Generations = slices.DeleteFunc(p.Generations, func(g *state.Generation) bool {
 		if obsolete && !g.Live() {
 			g.Origins = nil
 		}
 		obsolete = obsolete || g == published
+		// A chain of deltas is reopened from its base on, so no link of it may go.
+		if missed = missed || g.Delta.GetMissed(); missed && !obsolete && !g.Closed() {
+			return false
+		}
 		if !g.Live() || !l.v4() {
 			kept++
 		}

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"chunkline/coordinator/api/wire"
@@ -25,9 +26,12 @@ const (
 func (l *Ledger) order(p *state.Path) {
 	var first *state.Generation // the nearest newer one that goes first
 	spares := 0
-	for _, g := range p.Generations {
+	for i, g := range p.Generations {
 		if !g.Live() || g.Published {
 			continue
+		}
+		if yields(g) && !slices.ContainsFunc(p.Generations[i+1:], couldGo) {
+			g.Stuck = false
 		}
 		if g.Behind = first != nil && goesBefore(first, g); !g.Behind {
 			first, g.Shelved = g, false
@@ -39,6 +43,24 @@ func (l *Ledger) order(p *state.Path) {
 		}
 	}
 }
+
+// giveWay lets an older generation have a turn when the tasks of g keep failing, as for want of room. A
+// delta does not give way while it needs the file at the path.
+func (l *Ledger) giveWay(p *state.Path, g *state.Generation) {
+	if l.v4() && p.Failures >= stuckFailures && inKafka(g) && !g.Published && !g.MaybeWritten && (g.Delta == nil || g.Complete()) {
+		g.Stuck = true
+	}
+}
+
+// yields reports whether g has given way. It gets no task until no older generation could go.
+func yields(g *state.Generation) bool { return g.Stuck && inKafka(g) }
+
+func couldGo(g *state.Generation) bool {
+	return g.Live() && !g.Published && !g.Stuck && !g.Held() && inKafka(g)
+}
+
+// hasItsTurn reports whether g may be merged, or have its chunks read from Kafka again.
+func hasItsTurn(g *state.Generation) bool { return g.Live() && !g.Waits() && !yields(g) }
 
 // goesBefore reports whether an older generation must wait for a newer one. A delta that waits
 // holds back only those that would replace its base.

@@ -137,7 +137,7 @@ func (l *Ledger) describe(p *state.Path, g *state.Generation) api.Generation {
 		d.Chunks.Missing = append(d.Chunks.Missing, api.Range{first, end - 1})
 	}
 	if g.Live() {
-		if g.Held() && g.State == state.Merging && d.Reason == "" {
+		if g.Held() && g.State == state.Merging && !g.Behind && d.Reason == "" {
 			d.Reason, _ = l.whyHeld(g)
 		}
 		d.Reason = cmp.Or(d.Reason, whyWaiting(g), p.LastError, g.StallReason)

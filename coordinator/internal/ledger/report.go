@@ -194,7 +194,7 @@ func (l *Ledger) whole(op *wire.Whole) *wire.Result {
 		if p.Lease == nil && !g.Held() && !g.Behind && max(p.NotBefore, l.head.QuietUntil) <= l.head.Clock && !g.Complete() && l.verify(p, g, op.Report.Extents) &&
 			p.Newest(func(other *state.Generation) bool { return other != g && other.UnknownWrite != 0 }) == nil {
 			p.Lease = l.newLease(wire.Task_KIND_MERGE, op.Request)
-			p.Lease.Key, p.Lease.Whole = g.File.Key, true
+			p.Lease.Key, p.Lease.Whole, g.Stuck = g.File.Key, true, false
 			for _, e := range op.Report.Extents {
 				g.Origins = widen(g.Origins, e.Origin)
 			}

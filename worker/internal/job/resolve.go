@@ -15,7 +15,23 @@ var ErrBaseDiffers = errors.New("the base of a reference is gone or differs")
 
 // Resolve reads count of a reference's chunks from the destination, from index on, and checks
 // their hashes. After an error it returns those that came before the one that failed.
-func (e *Env) Resolve(ctx context.Context, reference *chunk.Record, index, count int64) (chunks []chunk.Record, _ error) {
+func (e *Env) Resolve(ctx context.Context, reference *chunk.Record, index, count int64) ([]chunk.Record, error) {
+	chunks, readErr := e.readBase(ctx, reference, index, count)
+	// Another sender's file may have replaced the base since the ledger allowed this read. Whether
+	// the hashes fit that file must not show.
+	object, err := e.Dest.Stat(ctx, reference.Path)
+	switch {
+	case storage.KindOf(err) == storage.Refused:
+		return nil, ErrBaseDiffers
+	case err != nil:
+		return nil, err
+	case object != nil && object.Generation != nil && object.Generation.Compare(*reference.Base) != 0 && object.Generation.Compare(reference.Generation) != 0:
+		return nil, ErrBaseDiffers
+	}
+	return chunks, readErr
+}
+
+func (e *Env) readBase(ctx context.Context, reference *chunk.Record, index, count int64) (chunks []chunk.Record, _ error) {
 	offset, size := reference.Span(index, count)
 	body, err := e.Dest.ReadRange(ctx, reference.Path, offset, size)
 	if kind := storage.KindOf(err); kind == storage.Missing || kind == storage.Refused {

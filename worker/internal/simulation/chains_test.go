@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"chunkline/coordinator/api"
 	"chunkline/source/chunk"
 )
 
@@ -53,7 +54,7 @@ func (w *world) checkNewestArrived(p *path) {
 			return // it may have been seen, and then nothing older may follow it
 		case !g.whole():
 			continue
-		case w.mayLose(g) || w.mayLoseDelta(g) || w.mayLoseSpare(p, g):
+		case w.mayLose(g) || w.mayLoseDelta(g) || w.lostToLateWrite(g) || w.mayLoseSpare(p, g):
 		case g.writes == 0 || !g.published:
 			w.failf("%s %s: %+v", g.ID, neverArrived, g.view)
 		case p.object != nil && p.object.Generation.ID != g.ID:
@@ -80,6 +81,11 @@ func (w *world) mayLoseDelta(g *generation) bool {
 	// A ledger that does not know the base must have proof that the delta's sender sent it.
 	unknowable := (w.forgetful || w.amnesia) && g.base.secret == nil
 	return unknowable || w.mayLose(g.base) || w.mayLoseDelta(g.base)
+}
+
+// lostToLateWrite reports whether g is a delta that could not be restored, after a store let an aborted write replace it.
+func (w *world) lostToLateWrite(g *generation) bool {
+	return w.landing == unchecked && g.base != nil && g.published && g.view.State == api.Failed
 }
 
 // mayLoseSpare reports whether g was behind a newer generation, and its chunks had to come from a

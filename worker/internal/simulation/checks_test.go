@@ -40,6 +40,8 @@ func (w *world) publish(written chunk.Generation, sum chunk.Sum) {
 		}
 	case older:
 		w.failf("P2: %s replaces %s", g.ID, p.visible.ID)
+	case there && p.altered:
+		w.saw("damage repaired")
 	case there:
 		w.failf("P5: %s is written over itself", g.ID)
 	case g.writes > 0 && g.published && !p.replayed && w.guarantee != atLeastOnce:
@@ -282,7 +284,7 @@ func (w *world) unrest() string {
 		}) {
 			continue
 		}
-		if p.object != nil && p.object.Generation.ID != p.visible.ID && p.visible.published && p.visible.flaw == sound && !w.mayLose(p.visible) && !w.refusals {
+		if p.object != nil && p.object.Generation.ID != p.visible.ID && !w.lostToLateWrite(p.visible) && p.visible.published && p.visible.flaw == sound && !w.mayLose(p.visible) && !w.refusals {
 			return fmt.Sprintf("P2: %s is at the destination, after %s", p.object.Generation.ID, p.visible.ID)
 		}
 	}

@@ -143,6 +143,9 @@ func (w *world) run() (err error) {
 	w.runFor(w.storm)
 	w.calm()
 	w.awaitRest()
+	if w.refusals && w.landing == unchecked { // rest says nothing of a write that landed late, so wait for the last recheck
+		w.runFor(61 * lease)
+	}
 	if w.replays || w.refusals {
 		w.coordinator.replay("", !w.replays)
 		w.awaitRest()

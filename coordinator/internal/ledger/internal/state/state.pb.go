@@ -1806,7 +1806,7 @@ type Generation struct {
 	Behind bool `protobuf:"varint,24,opt,name=behind,proto3" json:"behind,omitempty"`
 	// It is so far behind that its chunks are only recorded, and not staged.
 	Shelved bool `protobuf:"varint,25,opt,name=shelved,proto3" json:"shelved,omitempty"`
-	// It has made no progress for stuck_after, so it holds no older generation back.
+	// It has made no progress for stuck_after, or its tasks keep failing, so it holds no older generation back.
 	Stuck bool `protobuf:"varint,26,opt,name=stuck,proto3" json:"stuck,omitempty"`
 	// A write of it may have landed, although none was reported.
 	MaybeWritten bool `protobuf:"varint,27,opt,name=maybe_written,json=maybeWritten,proto3" json:"maybe_written,omitempty"`
