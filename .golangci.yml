@@ -64,14 +64,14 @@ linters:
           files: ["!$test", "**/source/envelope/**"]
           allow:
             - $gostd
-            - chunkline/internal/userfile
+            - chunkline/source/userfile
             - chunkline/source/chunk
             - github.com/klauspost/compress/zstd
 
         source:
           list-mode: lax
           files: ["!$test", "**/source/**"]
-          allow: [chunkline/internal/retry, chunkline/internal/userfile, chunkline/source]
+          allow: [chunkline/source]
           deny:
             - pkg: chunkline/
               desc: a sender knows Kafka and its own formats only
@@ -107,7 +107,7 @@ linters:
         coordinator:
           list-mode: lax
           files: ["!$test", "**/coordinator/**"]
-          allow: [chunkline/cluster, chunkline/coordinator, chunkline/internal/userfile, chunkline/source/chunk, chunkline/source/event]
+          allow: [chunkline/cluster, chunkline/coordinator, chunkline/source/userfile, chunkline/source/chunk, chunkline/source/event]
           deny:
             - pkg: chunkline/
               desc: the coordinator builds on cluster and the formats only
@@ -147,7 +147,7 @@ linters:
         api:
           list-mode: lax
           files: ["!$test", "**/coordinator/api/**"]
-          allow: [chunkline/coordinator/api, chunkline/internal/userfile, chunkline/source/chunk, chunkline/source/event]
+          allow: [chunkline/coordinator/api, chunkline/source/userfile, chunkline/source/chunk, chunkline/source/event]
           deny:
             - pkg: chunkline/
               desc: clients of the coordinator must not link the service
@@ -159,12 +159,12 @@ linters:
           files: ["!$test", "**/worker/**"]
           allow:
             - chunkline/coordinator/api
-            - chunkline/internal/userfile
+            - chunkline/source/userfile
             - chunkline/source/chunk
             - chunkline/source/event
             - chunkline/source/envelope
             - chunkline/source/kafka
-            - chunkline/internal/retry
+            - chunkline/source/retry
             - chunkline/source/filter
             - chunkline/storage
             - chunkline/worker

@@ -8,7 +8,6 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
-	"chunkline/internal/retry"
 	"chunkline/source/event"
 	"chunkline/source/internal/journal"
 	"chunkline/source/internal/producer"
@@ -16,6 +15,7 @@ import (
 	"chunkline/source/internal/transfer"
 	"chunkline/source/internal/tree"
 	"chunkline/source/internal/watcher"
+	"chunkline/source/retry"
 )
 
 const (

@@ -13,7 +13,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"chunkline/cmd/internal/text"
+	"chunkline/cmd/internal/output"
 )
 
 type flags struct {
@@ -31,7 +31,7 @@ func main() {
 	context.AfterFunc(ctx, stop) // a second signal kills the process
 	log := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: f.LogLevel}))
 	if err := run(ctx, f, log, os.Stdout); err != nil {
-		fmt.Fprintln(os.Stderr, "chunkline-dev:", text.Safe(err.Error()))
+		fmt.Fprintln(os.Stderr, "chunkline-dev:", output.Safe(err.Error()))
 		os.Exit(1)
 	}
 }

@@ -20,14 +20,14 @@ import (
 
 	"chunkline/cluster"
 	"chunkline/cmd/internal/admin"
-	"chunkline/cmd/internal/text"
-	"chunkline/cmd/internal/topics"
+	"chunkline/cmd/internal/kafka"
+	"chunkline/cmd/internal/output"
 	"chunkline/coordinator"
 	"chunkline/coordinator/api"
 	"chunkline/deploy/testing/services/embedded"
-	"chunkline/internal/retry"
 	"chunkline/source"
 	"chunkline/source/chunk"
+	"chunkline/source/retry"
 	"chunkline/storage"
 	"chunkline/worker"
 )
@@ -132,7 +132,7 @@ func (p *pipeline) coordinatorURLs() (urls []string) {
 
 // runWorkers runs the workers and the watcher.
 func (p *pipeline) runWorkers(ctx context.Context) error {
-	kafka := []kgo.Opt{kgo.SeedBrokers(loopback(p.Kafka))}
+	brokers := []kgo.Opt{kgo.SeedBrokers(loopback(p.Kafka))}
 	client, err := api.NewClient(p.coordinatorURLs())
 	if err != nil {
 		return err
@@ -144,7 +144,7 @@ func (p *pipeline) runWorkers(ctx context.Context) error {
 		return err
 	}
 	defer store.Close()
-	if err := topics.Require(ctx, kafka, p.log, topics.Read(topic), topics.Write(topic+".dead"), topics.Write(topic+".events")); err != nil && ctx.Err() == nil {
+	if err := kafka.Require(ctx, brokers, p.log, kafka.Read(topic), kafka.Write(topic+".dead"), kafka.Write(topic+".events")); err != nil && ctx.Err() == nil {
 		return err
 	}
 	hasLeader := func() error {
@@ -160,7 +160,7 @@ func (p *pipeline) runWorkers(ctx context.Context) error {
 	for range workers {
 		group.Go(func() error {
 			w, err := worker.New(worker.Config{
-				Name: "dev", Kafka: kafka, Topics: []string{topic}, DeadTopic: topic + ".dead", Group: "chunkline", SessionTimeout: 15 * time.Second,
+				Name: "dev", Kafka: brokers, Topics: []string{topic}, DeadTopic: topic + ".dead", Group: "chunkline", SessionTimeout: 15 * time.Second,
 				EventsTopic: topic + ".events", Guarantee: "exactly-once",
 				Coordinators: client, Store: store, Dest: dest, Staging: staging,
 				Memory: 256 << 20, Linger: 5 * time.Second, Log: p.log, Published: p.printDelivery,
@@ -173,7 +173,7 @@ func (p *pipeline) runWorkers(ctx context.Context) error {
 	}
 	group.Go(func() error {
 		return source.Watch(ctx, source.WatchConfig{MinAge: p.MinAge, Config: source.Config{
-			Kafka: kafka, Topic: topic, StateDir: filepath.Join(p.state, "watcher"), Log: p.log,
+			Kafka: brokers, Topic: topic, StateDir: filepath.Join(p.state, "watcher"), Log: p.log,
 			OnResult: func(r source.Result) {
 				if r.Err != nil {
 					p.log.Error("not sent", "file", r.File, "reason", r.Err)
@@ -197,12 +197,12 @@ To point chunkline at this pipeline from another shell:
   export AWS_ACCESS_KEY_ID=%s AWS_SECRET_ACCESS_KEY=%s AWS_REGION=%s
 
 Ready. Ctrl-C stops it, and the next run goes on from there.
-`, text.Safe(p.inbox), text.Safe(p.delivered), urls[0], loopback(p.Kafka), strings.Join(urls, ","),
+`, output.Safe(p.inbox), output.Safe(p.delivered), urls[0], loopback(p.Kafka), strings.Join(urls, ","),
 		loopback(p.S3), dest, staging, accessKey, p.SecretKey, embedded.Region)
 }
 
 func (p *pipeline) printDelivery(g chunk.Generation, size int64) {
 	p.printing.Lock()
 	defer p.printing.Unlock()
-	fmt.Fprintf(p.out, "delivered %s (%s)\n", text.Safe(g.Path), humanize.IBytes(uint64(size)))
+	fmt.Fprintf(p.out, "delivered %s (%s)\n", output.Safe(g.Path), humanize.IBytes(uint64(size)))
 }

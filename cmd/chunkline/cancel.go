@@ -3,8 +3,7 @@ package main
 import (
 	"context"
 
-	"chunkline/cmd/internal/console"
-	"chunkline/cmd/internal/render"
+	"chunkline/cmd/internal/output"
 	"chunkline/coordinator/api"
 )
 
@@ -14,10 +13,10 @@ type cancelCmd struct {
 	queryFlags
 }
 
-func (c *cancelCmd) Run(ctx context.Context, client *api.Client, out *console.Console) error {
+func (c *cancelCmd) Run(ctx context.Context, client *api.Client, out *output.Console) error {
 	generation, err := client.Cancel(ctx, c.Path)
 	if err != nil {
 		return err
 	}
-	return render.Print(out.Stdout, c.JSON, generation, render.Cancelled)
+	return output.Print(out.Stdout, c.JSON, generation, output.Cancelled)
 }

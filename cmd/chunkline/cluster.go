@@ -10,8 +10,7 @@ import (
 	"chunkline/cluster"
 	"chunkline/cmd/internal/admin"
 	"chunkline/cmd/internal/config"
-	"chunkline/cmd/internal/console"
-	"chunkline/cmd/internal/render"
+	"chunkline/cmd/internal/output"
 	"chunkline/coordinator"
 	"chunkline/coordinator/api"
 )
@@ -28,7 +27,7 @@ type clusterCmd struct {
 
 type listMembersCmd struct{ queryFlags }
 
-func (c *listMembersCmd) Run(ctx context.Context, client *api.Client, out *console.Console) error {
+func (c *listMembersCmd) Run(ctx context.Context, client *api.Client, out *output.Console) error {
 	members, err := client.Cluster(ctx)
 	if err != nil {
 		return err
@@ -36,7 +35,7 @@ func (c *listMembersCmd) Run(ctx context.Context, client *api.Client, out *conso
 	if members.Leader == "" {
 		err = admin.ErrNoLeader
 	}
-	return errors.Join(render.Print(out.Stdout, c.JSON, members, render.Cluster), err)
+	return errors.Join(output.Print(out.Stdout, c.JSON, members, output.Cluster), err)
 }
 
 // changeFlags is what the commands that need a leader have in common.
@@ -46,12 +45,12 @@ type changeFlags struct {
 }
 
 // apply makes a change to the members, and prints the cluster as it is afterwards.
-func (f *changeFlags) apply(ctx context.Context, client *api.Client, log *slog.Logger, out *console.Console, change admin.Change[api.Cluster]) error {
+func (f *changeFlags) apply(ctx context.Context, client *api.Client, log *slog.Logger, out *output.Console, change admin.Change[api.Cluster]) error {
 	after, err := change.Apply(ctx, client, log, f.Timeout)
 	if err != nil {
 		return err
 	}
-	return render.Print(out.Stdout, f.JSON, after, render.Cluster)
+	return output.Print(out.Stdout, f.JSON, after, output.Cluster)
 }
 
 type addMemberCmd struct {
@@ -59,7 +58,7 @@ type addMemberCmd struct {
 	changeFlags
 }
 
-func (c *addMemberCmd) Run(ctx context.Context, client *api.Client, log *slog.Logger, out *console.Console) error {
+func (c *addMemberCmd) Run(ctx context.Context, client *api.Client, log *slog.Logger, out *output.Console) error {
 	peers, err := cluster.ParsePeers([]string{c.Node})
 	if err != nil {
 		return config.UsageError{Err: err}
@@ -72,7 +71,7 @@ type removeMemberCmd struct {
 	changeFlags
 }
 
-func (c *removeMemberCmd) Run(ctx context.Context, client *api.Client, log *slog.Logger, out *console.Console) error {
+func (c *removeMemberCmd) Run(ctx context.Context, client *api.Client, log *slog.Logger, out *output.Console) error {
 	return c.apply(ctx, client, log, out, admin.RemoveMember(c.Node))
 }
 
@@ -81,7 +80,7 @@ type transferLeaderCmd struct {
 	changeFlags
 }
 
-func (c *transferLeaderCmd) Run(ctx context.Context, client *api.Client, log *slog.Logger, out *console.Console) error {
+func (c *transferLeaderCmd) Run(ctx context.Context, client *api.Client, log *slog.Logger, out *output.Console) error {
 	return c.apply(ctx, client, log, out, admin.TransferLeader(c.Node))
 }
 
@@ -90,7 +89,7 @@ type backupCmd struct {
 	coordinatorFlags
 }
 
-func (c *backupCmd) Run(ctx context.Context, client *api.Client, out *console.Console) error {
+func (c *backupCmd) Run(ctx context.Context, client *api.Client, out *output.Console) error {
 	// Find a node that answers first, since a hung one would use up a backup's long timeout.
 	if _, err := client.Status(ctx); err != nil {
 		return err
@@ -115,7 +114,7 @@ type restoreCmd struct {
 	changeFlags
 }
 
-func (c *restoreCmd) Run(ctx context.Context, client *api.Client, log *slog.Logger, out *console.Console) error {
+func (c *restoreCmd) Run(ctx context.Context, client *api.Client, log *slog.Logger, out *output.Console) error {
 	backup, err := admin.ReadBackup(c.File)
 	if err != nil {
 		return fmt.Errorf("%s: %w", c.File, err)
@@ -125,9 +124,9 @@ func (c *restoreCmd) Run(ctx context.Context, client *api.Client, log *slog.Logg
 		return err
 	}
 	if c.JSON {
-		return render.JSON(out.Stdout, restored)
+		return output.JSON(out.Stdout, restored)
 	}
-	out.Printf("restored %s", render.Restored(restored))
+	out.Printf("restored %s", output.Restored(restored))
 	return nil
 }
 
@@ -138,7 +137,7 @@ type recoverCmd struct {
 	Peers   config.List `required:"" placeholder:"ID=HOST:PORT,..." help:"Its --peers, of which only its own address is kept."`
 }
 
-func (c *recoverCmd) Run(log *slog.Logger, out *console.Console) error {
+func (c *recoverCmd) Run(log *slog.Logger, out *output.Console) error {
 	peers, err := cluster.ParsePeers(c.Peers)
 	if err != nil {
 		return config.Usagef("--peers: %w", err)
@@ -147,7 +146,7 @@ func (c *recoverCmd) Run(log *slog.Logger, out *console.Console) error {
 	if err != nil {
 		return err
 	}
-	out.Printf("recovered %s", render.Restored(restored))
+	out.Printf("recovered %s", output.Restored(restored))
 	out.Printf("%s is now the only member of cluster %s: start it, then add the others on empty data directories", c.ID, id)
 	return nil
 }

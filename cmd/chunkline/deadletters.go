@@ -9,9 +9,7 @@ import (
 
 	"chunkline/cmd/internal/admin"
 	"chunkline/cmd/internal/config"
-	"chunkline/cmd/internal/console"
-	"chunkline/cmd/internal/deadletters"
-	"chunkline/cmd/internal/render"
+	"chunkline/cmd/internal/output"
 	"chunkline/coordinator/api"
 )
 
@@ -27,8 +25,8 @@ type deadTopicFlags struct {
 	DeadTopic string      `placeholder:"NAME" help:"Dead-letter topic (DLQ) to read (default: the first topic's name with .dead)."`
 }
 
-func (f *deadTopicFlags) topic(group string, log *slog.Logger) deadletters.Topic {
-	return deadletters.Topic{Kafka: f.kafkaOptions(), Name: cmp.Or(f.DeadTopic, f.Topic[0]+".dead"), Group: group, Log: log}
+func (f *deadTopicFlags) topic(group string, log *slog.Logger) admin.DeadLetterTopic {
+	return admin.DeadLetterTopic{Kafka: f.kafkaOptions(), Name: cmp.Or(f.DeadTopic, f.Topic[0]+".dead"), Group: group, Log: log}
 }
 
 type listDeadLettersCmd struct {
@@ -38,7 +36,7 @@ type listDeadLettersCmd struct {
 	JSON  bool   `help:"Print JSON, with an entry for each record."`
 }
 
-func (c *listDeadLettersCmd) Run(ctx context.Context, log *slog.Logger, out *console.Console) error {
+func (c *listDeadLettersCmd) Run(ctx context.Context, log *slog.Logger, out *output.Console) error {
 	if c.Limit < 0 {
 		return config.Usagef("--limit: is negative")
 	}
@@ -46,7 +44,7 @@ func (c *listDeadLettersCmd) Run(ctx context.Context, log *slog.Logger, out *con
 	if err != nil {
 		return err
 	}
-	return render.Print(out.Stdout, c.JSON, list, render.DeadLetters)
+	return output.Print(out.Stdout, c.JSON, list, output.DeadLetters)
 }
 
 type retryDeadLettersCmd struct {
@@ -54,7 +52,7 @@ type retryDeadLettersCmd struct {
 	queryFlags
 }
 
-func (c *retryDeadLettersCmd) Run(ctx context.Context, client *api.Client, log *slog.Logger, out *console.Console) error {
+func (c *retryDeadLettersCmd) Run(ctx context.Context, client *api.Client, log *slog.Logger, out *output.Console) error {
 	pipeline, err := admin.Pipeline(ctx, client)
 	if err != nil {
 		return err
@@ -66,7 +64,7 @@ func (c *retryDeadLettersCmd) Run(ctx context.Context, client *api.Client, log *
 	if err != nil {
 		return err
 	}
-	if err := render.Print(out.Stdout, c.JSON, outcome, render.Retried); err != nil {
+	if err := output.Print(out.Stdout, c.JSON, outcome, output.Retried); err != nil {
 		return err
 	}
 	if missed := outcome.Refused.Records + outcome.Gone.Records; missed > 0 {

@@ -9,10 +9,9 @@ import (
 	"github.com/alecthomas/kong"
 
 	"chunkline/cmd/internal/config"
-	"chunkline/cmd/internal/console"
 	"chunkline/cmd/internal/doctor"
-	"chunkline/cmd/internal/render"
-	"chunkline/cmd/internal/topics"
+	"chunkline/cmd/internal/kafka"
+	"chunkline/cmd/internal/output"
 	"chunkline/coordinator/api"
 	"chunkline/coordinator/api/wire"
 	"chunkline/storage"
@@ -31,7 +30,7 @@ func notGiven(check, flag string) doctor.Suite {
 	return doctor.Known(doctor.Finding{Check: check, Status: doctor.Skipped, Detail: flag + " was not given"})
 }
 
-func (c *doctorCmd) Run(ctx context.Context, client *api.Client, line *kong.Context, log *slog.Logger, out *console.Console) error {
+func (c *doctorCmd) Run(ctx context.Context, client *api.Client, line *kong.Context, log *slog.Logger, out *output.Console) error {
 	store, pipeline, err := c.storeSuite(client, log)
 	if err != nil {
 		return err
@@ -39,15 +38,15 @@ func (c *doctorCmd) Run(ctx context.Context, client *api.Client, line *kong.Cont
 	// Only the services that were named are checked. If none was, the default addresses are.
 	hasBrokers, hasCoordinators := config.IsSet(line, "brokers"), config.IsSet(line, "coordinators")
 	defaults := !hasBrokers && !hasCoordinators && c.Dest == ""
-	kafka, coordinators := notGiven("brokers", "--brokers"), notGiven("cluster", "--coordinators")
+	brokers, coordinators := notGiven("brokers", "--brokers"), notGiven("cluster", "--coordinators")
 	if defaults || hasBrokers {
-		kafka = c.kafkaSuite()
+		brokers = c.kafkaSuite()
 	}
 	if defaults || hasCoordinators {
 		coordinators = doctor.Coordinators{Client: client, Pipeline: pipeline}.Run
 	}
-	report, failed := doctor.Run(ctx, kafka, store, coordinators)
-	return cmp.Or(render.Print(out.Stdout, c.JSON, report, render.Doctor), failed)
+	report, failed := doctor.Run(ctx, brokers, store, coordinators)
+	return cmp.Or(output.Print(out.Stdout, c.JSON, report, output.Doctor), failed)
 }
 
 func (c *doctorCmd) kafkaSuite() doctor.Suite {
@@ -55,7 +54,7 @@ func (c *doctorCmd) kafkaSuite() doctor.Suite {
 	if c.Role == "sender" {
 		permissions = nil
 		for _, topic := range c.Topic {
-			permissions = append(permissions, topics.Write(topic))
+			permissions = append(permissions, kafka.Write(topic))
 		}
 	}
 	return doctor.Kafka{Options: c.kafkaOptions(), Brokers: c.Brokers, Permissions: permissions, ChunkTopics: c.Topic}.Run

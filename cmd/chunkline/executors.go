@@ -6,8 +6,7 @@ import (
 
 	"chunkline/cmd/internal/admin"
 	"chunkline/cmd/internal/config"
-	"chunkline/cmd/internal/console"
-	"chunkline/cmd/internal/render"
+	"chunkline/cmd/internal/output"
 	"chunkline/coordinator/api"
 )
 
@@ -19,12 +18,12 @@ type executorsCmd struct {
 
 type listRunsCmd struct{ queryFlags }
 
-func (c *listRunsCmd) Run(ctx context.Context, client *api.Client, out *console.Console) error {
+func (c *listRunsCmd) Run(ctx context.Context, client *api.Client, out *output.Console) error {
 	status, err := admin.Status(ctx, client)
 	if err != nil {
 		return err
 	}
-	return render.Print(out.Stdout, c.JSON, status.Runs, render.Runs)
+	return output.Print(out.Stdout, c.JSON, status.Runs, output.Runs)
 }
 
 type runFlags struct {
@@ -39,15 +38,15 @@ type (
 	dropRunsCmd  struct{ runFlags }
 )
 
-func (c *retryRunsCmd) Run(ctx context.Context, client *api.Client, out *console.Console) error {
+func (c *retryRunsCmd) Run(ctx context.Context, client *api.Client, out *output.Console) error {
 	return c.apply(ctx, client, out, api.Retry, "retrying")
 }
 
-func (c *dropRunsCmd) Run(ctx context.Context, client *api.Client, out *console.Console) error {
+func (c *dropRunsCmd) Run(ctx context.Context, client *api.Client, out *output.Console) error {
 	return c.apply(ctx, client, out, api.Drop, "dropped")
 }
 
-func (f *runFlags) apply(ctx context.Context, client *api.Client, out *console.Console, action api.Action, done string) error {
+func (f *runFlags) apply(ctx context.Context, client *api.Client, out *output.Console, action api.Action, done string) error {
 	if f.All == (f.EventID != "") {
 		return config.Usagef("give either an event's id or --all")
 	}
@@ -58,7 +57,7 @@ func (f *runFlags) apply(ctx context.Context, client *api.Client, out *console.C
 	case result.Runs == 0 && !f.All:
 		return fmt.Errorf("event %s has no failing run", f.EventID)
 	case f.JSON:
-		return render.JSON(out.Stdout, result)
+		return output.JSON(out.Stdout, result)
 	}
 	out.Printf("%s %d runs", done, result.Runs)
 	return nil

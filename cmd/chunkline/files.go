@@ -8,8 +8,7 @@ import (
 
 	"chunkline/cmd/internal/admin"
 	"chunkline/cmd/internal/config"
-	"chunkline/cmd/internal/console"
-	"chunkline/cmd/internal/render"
+	"chunkline/cmd/internal/output"
 	"chunkline/coordinator/api"
 )
 
@@ -26,7 +25,7 @@ type filesCmd struct {
 	Limit  int    `default:"1000" placeholder:"N" help:"The most paths to list; 0 for all (default: ${default})."`
 }
 
-func (c *filesCmd) Run(ctx context.Context, client *api.Client, log *slog.Logger, out *console.Console, line *kong.Context) error {
+func (c *filesCmd) Run(ctx context.Context, client *api.Client, log *slog.Logger, out *output.Console, line *kong.Context) error {
 	if config.OnCommandLine(line, "prefix") {
 		if config.OnCommandLine(line, "under") {
 			return config.Usagef("give either --prefix or --under")
@@ -41,13 +40,13 @@ func (c *filesCmd) Run(ctx context.Context, client *api.Client, log *slog.Logger
 		if err != nil {
 			return err
 		}
-		return render.Print(out.Stdout, c.JSON, file, render.File)
+		return output.Print(out.Stdout, c.JSON, file, output.File)
 	}
 	page, err := admin.ListFiles(ctx, client, api.Query{State: api.State(c.State), Prefix: c.Under, Source: c.From}, c.Limit)
 	if err != nil {
 		return err
 	}
-	err = render.Print(out.Stdout, c.JSON, page, render.Files)
+	err = output.Print(out.Stdout, c.JSON, page, output.Files)
 	if page.Next != "" && !c.JSON {
 		log.Info("there are more paths; --limit 0 lists them all")
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"chunkline/cmd/internal/config"
-	"chunkline/cmd/internal/kafkaclient"
+	"chunkline/cmd/internal/kafka"
 )
 
 // kafkaFlags says how to reach Kafka. Commands embed it.
@@ -71,9 +71,9 @@ func (f *kafkaFlags) AfterApply(line *kong.Context, log *slog.Logger) error {
 }
 
 // kafkaSettings reads --command-config, and overrides it with every flag but --brokers.
-func (f *kafkaFlags) kafkaSettings(log *slog.Logger) (s kafkaclient.Settings, err error) {
+func (f *kafkaFlags) kafkaSettings(log *slog.Logger) (s kafka.Settings, err error) {
 	if f.CommandConfig != "" {
-		if s, err = kafkaclient.ReadProperties(f.CommandConfig, log); err != nil {
+		if s, err = kafka.ReadProperties(f.CommandConfig, log); err != nil {
 			return s, fmt.Errorf("--command-config: %w", err)
 		}
 	}

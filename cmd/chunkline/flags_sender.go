@@ -7,8 +7,8 @@ import (
 	"sync/atomic"
 
 	"chunkline/cmd/internal/config"
-	"chunkline/cmd/internal/console"
-	"chunkline/cmd/internal/topics"
+	"chunkline/cmd/internal/kafka"
+	"chunkline/cmd/internal/output"
 	"chunkline/source"
 )
 
@@ -45,17 +45,17 @@ type senderFlags struct {
 
 // config returns the sender's settings. The default state directory is
 // stateName within the user's.
-func (f *senderFlags) config(log *slog.Logger, out *console.Console, stateName string) (source.Config, error) {
+func (f *senderFlags) config(log *slog.Logger, out *output.Console, stateName string) (source.Config, error) {
 	if !f.DryRun {
 		out.SurviveBrokenPipe(log)
 	}
 	// Write permission on the topic is checked once, along with the first other check, to save round trips.
 	var writable atomic.Bool
-	require := func(ctx context.Context, permissions ...topics.Permission) error {
+	require := func(ctx context.Context, permissions ...kafka.Permission) error {
 		if !writable.Load() {
-			permissions = append(permissions, topics.Write(f.Topic))
+			permissions = append(permissions, kafka.Write(f.Topic))
 		}
-		if err := topics.Require(ctx, f.kafkaOptions(), log, permissions...); err != nil {
+		if err := kafka.Require(ctx, f.kafkaOptions(), log, permissions...); err != nil {
 			return err
 		}
 		writable.Store(true)
@@ -72,7 +72,7 @@ func (f *senderFlags) config(log *slog.Logger, out *console.Console, stateName s
 	}
 	cfg.Receipts = source.Receipts{
 		EventsTopic: f.EventsTopic, WaitFor: f.WaitFor,
-		PrepareTopic: func(ctx context.Context, topic string) error { return require(ctx, topics.Read(topic)) },
+		PrepareTopic: func(ctx context.Context, topic string) error { return require(ctx, kafka.Read(topic)) },
 		OnReceipt:    out.ReportPublished(log),
 	}
 	// Package source would take these zero values as a request for its defaults.

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"chunkline/cmd/internal/config"
-	"chunkline/cmd/internal/topics"
+	"chunkline/cmd/internal/kafka"
 	"chunkline/source/envelope"
 	"chunkline/worker"
 )
@@ -98,9 +98,9 @@ func (f *workerFlags) deadTopic() string   { return cmp.Or(f.DeadTopic, f.Topic[
 func (f *workerFlags) eventsTopic() string { return cmp.Or(f.EventsTopic, f.Topic[0]+".events") }
 
 // permissions returns the Kafka ACLs that a worker needs.
-func (f *workerFlags) permissions(group string) (permissions []topics.Permission) {
+func (f *workerFlags) permissions(group string) (permissions []kafka.Permission) {
 	for _, topic := range f.Topic {
-		permissions = append(permissions, topics.Read(topic))
+		permissions = append(permissions, kafka.Read(topic))
 	}
-	return append(permissions, topics.Write(f.deadTopic()), topics.Write(f.eventsTopic()), topics.Join(group))
+	return append(permissions, kafka.Write(f.deadTopic()), kafka.Write(f.eventsTopic()), kafka.Join(group))
 }

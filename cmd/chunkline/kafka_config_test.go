@@ -13,7 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"chunkline/cmd/internal/config"
-	"chunkline/cmd/internal/kafkaclient"
+	"chunkline/cmd/internal/kafka"
 )
 
 func TestCommandConfigReachesKafka(t *testing.T) {
@@ -96,7 +96,7 @@ func TestEventHubsGetsUncompressedBatchesAndMoreTime(t *testing.T) {
 
 // No client is made, so the name is never looked up.
 func TestEventHubsIsKnownByItsName(t *testing.T) {
-	s := kafkaclient.Settings{Brokers: []string{"files.servicebus.invalid:9093"}}
+	s := kafka.Settings{Brokers: []string{"files.servicebus.invalid:9093"}}
 	if _, err := s.Options(); err != nil || s.Compression != "none" || s.RequestTimeout != time.Minute {
 		t.Errorf("got %q, %s, %v", s.Compression, s.RequestTimeout, err)
 	}

@@ -17,7 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl"
 
 	"chunkline/cmd/internal/config"
-	"chunkline/cmd/internal/kafkaclient"
+	"chunkline/cmd/internal/kafka"
 	"chunkline/deploy/testing/services"
 )
 
@@ -142,7 +142,7 @@ func TestReplacedClientCertificateIsUsed(t *testing.T) {
 	old, err := ca.Issue("client")
 	noError(t, err)
 	_, client := parseKafkaFlags(t, "send", "in", "--kafka-tls-cert", old.CertFile, "--kafka-tls-key", old.KeyFile)
-	tlsConfig := kafkaclient.TLSOf(client)
+	tlsConfig := kafka.TLSOf(client)
 	renewed, err := ca.Issue("client")
 	noError(t, err)
 	if shown, err := tlsConfig.GetClientCertificate(nil); err != nil || !shown.Leaf.Equal(renewed.Leaf) {

@@ -3,9 +3,9 @@ package main
 import (
 	"os"
 
+	"chunkline/cmd/internal/admin"
 	"chunkline/cmd/internal/config"
-	"chunkline/cmd/internal/console"
-	"chunkline/cmd/internal/keygen"
+	"chunkline/cmd/internal/output"
 )
 
 type keygenCmd struct {
@@ -17,9 +17,9 @@ type keyName struct {
 	Name string `arg:"" help:"The pair is written to NAME.key and NAME.pub, neither of which may exist."`
 }
 
-func (k keyName) generate(out *console.Console, write func(name string) (keygen.Pair, error)) (keygen.Pair, error) {
+func (k keyName) generate(out *output.Console, write func(name string) (admin.KeyPair, error)) (admin.KeyPair, error) {
 	if k.Name == "" || os.IsPathSeparator(k.Name[len(k.Name)-1]) {
-		return keygen.Pair{}, config.Usagef("the name %q does not end in a file's name, such as site-7", k.Name)
+		return admin.KeyPair{}, config.Usagef("the name %q does not end in a file's name, such as site-7", k.Name)
 	}
 	pair, err := write(k.Name)
 	if err == nil {
@@ -30,8 +30,8 @@ func (k keyName) generate(out *console.Console, write func(name string) (keygen.
 
 type keygenSignCmd struct{ keyName }
 
-func (c *keygenSignCmd) Run(out *console.Console) error {
-	pair, err := c.generate(out, keygen.Signing)
+func (c *keygenSignCmd) Run(out *output.Console) error {
+	pair, err := c.generate(out, admin.NewSigningKey)
 	if err != nil {
 		return err
 	}
@@ -42,8 +42,8 @@ func (c *keygenSignCmd) Run(out *console.Console) error {
 
 type keygenEncryptCmd struct{ keyName }
 
-func (c *keygenEncryptCmd) Run(out *console.Console) error {
-	pair, err := c.generate(out, keygen.Encryption)
+func (c *keygenEncryptCmd) Run(out *output.Console) error {
+	pair, err := c.generate(out, admin.NewEncryptionKey)
 	if err != nil {
 		return err
 	}

@@ -16,12 +16,11 @@ import (
 	"github.com/alecthomas/kong"
 
 	"chunkline/cmd/internal/config"
-	"chunkline/cmd/internal/console"
-	"chunkline/cmd/internal/text"
+	"chunkline/cmd/internal/output"
 )
 
 // cli is the command line. Kong calls a command's Run method with whichever of these it
-// asks for: the context.Context, *slog.Logger, *console.Console and *kong.Context, and
+// asks for: the context.Context, *slog.Logger, *output.Console and *kong.Context, and
 // an *api.Client if the command embeds coordinatorFlags.
 type cli struct {
 	Send        sendCmd        `cmd:"" help:"Send files and directories; ends when Kafka has all their chunks."`
@@ -46,13 +45,13 @@ type cli struct {
 	logFlags
 	config.FileFlag
 
-	out *console.Console
+	out *output.Console
 	log *slog.Logger
 }
 
 // AfterApply is called by kong before the hooks of the command's flags, which may log.
 func (c *cli) AfterApply(line *kong.Context) error {
-	c.out = &console.Console{Stdout: line.Stdout, Stderr: line.Stderr}
+	c.out = &output.Console{Stdout: line.Stdout, Stderr: line.Stderr}
 	c.log = c.logger(c.out)
 	line.Bind(c.log)
 	return nil
@@ -79,7 +78,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	if err == nil {
 		return exitDone
 	}
-	fmt.Fprintln(stderr, "chunkline:", text.Safe(strings.ReplaceAll(err.Error(), "\n", "; "))) // joined errors go on one line
+	fmt.Fprintln(stderr, "chunkline:", output.Safe(strings.ReplaceAll(err.Error(), "\n", "; "))) // joined errors go on one line
 	if errors.As(err, new(config.UsageError)) {
 		return exitUsage
 	}

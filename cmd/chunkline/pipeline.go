@@ -8,8 +8,7 @@ import (
 
 	"chunkline/cmd/internal/admin"
 	"chunkline/cmd/internal/config"
-	"chunkline/cmd/internal/console"
-	"chunkline/cmd/internal/render"
+	"chunkline/cmd/internal/output"
 	"chunkline/coordinator/api"
 )
 
@@ -20,12 +19,12 @@ type pipelineCmd struct {
 
 type showPipelineCmd struct{ queryFlags }
 
-func (c *showPipelineCmd) Run(ctx context.Context, client *api.Client, out *console.Console) error {
+func (c *showPipelineCmd) Run(ctx context.Context, client *api.Client, out *output.Console) error {
 	pipeline, err := admin.Pipeline(ctx, client)
 	if err != nil {
 		return err
 	}
-	return render.Print(out.Stdout, c.JSON, *pipeline, render.Pipeline)
+	return output.Print(out.Stdout, c.JSON, *pipeline, output.Pipeline)
 }
 
 // setPipelineCmd names its flags as a worker does, so that it takes the
@@ -44,7 +43,7 @@ type setPipelineCmd struct {
 	NewDirectory bool `help:"The destination directory was replaced on purpose: accept the one that the next worker sees."`
 }
 
-func (c *setPipelineCmd) Run(ctx context.Context, client *api.Client, log *slog.Logger, out *console.Console) error {
+func (c *setPipelineCmd) Run(ctx context.Context, client *api.Client, log *slog.Logger, out *output.Console) error {
 	change := api.Pipeline{
 		Topics: c.Topic, EventsTopic: c.EventsTopic, Group: c.Group, Dest: c.Dest, Staging: c.Staging,
 		Guarantee: c.Guarantee, Executors: c.Executors, Signatures: c.Signatures, NewDirectory: c.NewDirectory,
@@ -74,5 +73,5 @@ func (c *setPipelineCmd) Run(ctx context.Context, client *api.Client, log *slog.
 		return err
 	}
 	log.Info("the pipeline is changed; start the workers with these settings")
-	return render.Print(out.Stdout, c.JSON, pipeline, render.Pipeline)
+	return output.Print(out.Stdout, c.JSON, pipeline, output.Pipeline)
 }

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"chunkline/cmd/internal/config"
-	"chunkline/cmd/internal/health"
+	"chunkline/cmd/internal/output"
 	"chunkline/coordinator/api"
 )
 
@@ -26,5 +26,5 @@ func (c *probeCmd) Run(ctx context.Context, log *slog.Logger) error {
 	if err != nil {
 		return config.UsageError{Err: err}
 	}
-	return health.Probe(ctx, c.URL, trusted, c.ProbeTimeout)
+	return output.Probe(ctx, c.URL, trusted, c.ProbeTimeout)
 }

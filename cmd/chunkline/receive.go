@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"chunkline/cmd/internal/config"
-	"chunkline/cmd/internal/console"
+	"chunkline/cmd/internal/kafka"
+	"chunkline/cmd/internal/output"
 	"chunkline/cmd/internal/receiver"
-	"chunkline/cmd/internal/topics"
 	"chunkline/coordinator"
 	"chunkline/source/delivered"
 	"chunkline/source/filter"
@@ -33,7 +33,7 @@ type receiveCmd struct {
 	ledgerFlags `set:"max_paths=50000"`
 }
 
-func (c *receiveCmd) Run(ctx context.Context, log *slog.Logger, out *console.Console) error {
+func (c *receiveCmd) Run(ctx context.Context, log *slog.Logger, out *output.Console) error {
 	url, dir, err := config.ParseReceiveDest(c.Dest)
 	if err != nil {
 		return err
@@ -50,7 +50,7 @@ func (c *receiveCmd) Run(ctx context.Context, log *slog.Logger, out *console.Con
 	stopMarking := func() {}
 	defer func() { stopMarking() }()
 	cfg.PrepareKafka = func(ctx context.Context, group string) error {
-		err := topics.Require(ctx, c.kafkaOptions(), log, c.permissions(group)...)
+		err := kafka.Require(ctx, c.kafkaOptions(), log, c.permissions(group)...)
 		if err == nil && dir != "" {
 			stopMarking = delivered.KeepMarked(ctx, dir, cfg.Worker.Kafka, cfg.Worker.Topics, log)
 		}

@@ -9,8 +9,7 @@ import (
 
 	"chunkline/cmd/internal/admin"
 	"chunkline/cmd/internal/config"
-	"chunkline/cmd/internal/console"
-	"chunkline/cmd/internal/render"
+	"chunkline/cmd/internal/output"
 	"chunkline/coordinator/api"
 )
 
@@ -23,7 +22,7 @@ type replayCmd struct {
 	All    bool   `help:"Replay every path that the ledger remembers."`
 }
 
-func (c *replayCmd) Run(ctx context.Context, client *api.Client, log *slog.Logger, out *console.Console, line *kong.Context) error {
+func (c *replayCmd) Run(ctx context.Context, client *api.Client, log *slog.Logger, out *output.Console, line *kong.Context) error {
 	if (c.Path != "" || config.OnCommandLine(line, "all")) && !config.OnCommandLine(line, "prefix") {
 		c.Prefix = "" // one in the environment or the file may be a sender's
 	}
@@ -49,7 +48,7 @@ func (c *replayCmd) Run(ctx context.Context, client *api.Client, log *slog.Logge
 		return err
 	}
 	if c.JSON {
-		err = render.JSON(out.Stdout, all)
+		err = output.JSON(out.Stdout, all)
 	}
 	if refused > 0 {
 		return fmt.Errorf("%d of %d paths cannot be replayed", refused, len(all.Paths))

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"chunkline/cmd/internal/config"
-	"chunkline/cmd/internal/console"
-	"chunkline/cmd/internal/subprocess"
+	"chunkline/cmd/internal/output"
+	"chunkline/cmd/internal/sender"
 	"chunkline/source"
 )
 
@@ -37,7 +37,7 @@ type sendCmd struct {
 	SizeHint config.ByteSize `placeholder:"SIZE" help:"About how long a stream is; needed past 500 GiB."`
 }
 
-func (c *sendCmd) Run(ctx context.Context, log *slog.Logger, out *console.Console) error {
+func (c *sendCmd) Run(ctx context.Context, log *slog.Logger, out *output.Console) error {
 	streaming := c.Exec || slices.Contains(c.Paths, standardInput)
 	switch {
 	case streaming && c.Name == "":
@@ -99,15 +99,15 @@ func refuseDestination(paths []string) error {
 	return nil
 }
 
-func (c *sendCmd) stream(ctx context.Context, cfg source.Config, out *console.Console) error {
+func (c *sendCmd) stream(ctx context.Context, cfg source.Config, out *output.Console) error {
 	stream := source.Stream{Name: c.Name, Body: os.Stdin, SizeHint: int64(c.SizeHint)}
 	if c.Exec {
-		output, err := subprocess.New(ctx, c.Paths, out.Stderr)
+		command, err := sender.NewCommand(ctx, c.Paths, out.Stderr)
 		if err != nil {
 			return fmt.Errorf("--exec: %w", err)
 		}
-		defer output.Stop()
-		stream.Body = output
+		defer command.Stop()
+		stream.Body = command
 	}
 	_, err := source.SendStream(ctx, cfg, stream)
 	if err != nil && ctx.Err() != nil {

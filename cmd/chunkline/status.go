@@ -5,17 +5,16 @@ import (
 	"errors"
 
 	"chunkline/cmd/internal/admin"
-	"chunkline/cmd/internal/console"
-	"chunkline/cmd/internal/render"
+	"chunkline/cmd/internal/output"
 	"chunkline/coordinator/api"
 )
 
 type statusCmd struct{ queryFlags }
 
-func (c *statusCmd) Run(ctx context.Context, client *api.Client, out *console.Console) error {
+func (c *statusCmd) Run(ctx context.Context, client *api.Client, out *output.Console) error {
 	status, err := admin.Status(ctx, client)
 	if status.Nodes == nil {
 		return err
 	}
-	return errors.Join(render.Print(out.Stdout, c.JSON, status, render.Status), err)
+	return errors.Join(output.Print(out.Stdout, c.JSON, status, output.Status), err)
 }

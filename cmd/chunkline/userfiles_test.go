@@ -11,7 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"golang.org/x/text/encoding/unicode"
 
-	"chunkline/internal/userfile"
+	"chunkline/source/userfile"
 	"chunkline/worker"
 )
 

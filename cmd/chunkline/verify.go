@@ -10,7 +10,7 @@ import (
 
 	"chunkline/cmd/internal/admin"
 	"chunkline/cmd/internal/config"
-	"chunkline/cmd/internal/console"
+	"chunkline/cmd/internal/output"
 	"chunkline/cmd/internal/verify"
 	"chunkline/coordinator/api"
 )
@@ -25,7 +25,7 @@ type verifyCmd struct {
 	Parallel int    `default:"4" placeholder:"N" help:"How many files to read at once (default: ${default})."`
 }
 
-func (c *verifyCmd) Run(ctx context.Context, client *api.Client, line *kong.Context, log *slog.Logger, out *console.Console) error {
+func (c *verifyCmd) Run(ctx context.Context, client *api.Client, line *kong.Context, log *slog.Logger, out *output.Console) error {
 	if err := c.selectPaths(line); err != nil {
 		return err
 	}

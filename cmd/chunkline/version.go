@@ -5,7 +5,7 @@ import (
 	"runtime"
 	"runtime/debug"
 
-	"chunkline/cmd/internal/console"
+	"chunkline/cmd/internal/output"
 )
 
 // version is set by the linker for a release: -X main.version=v1.2.3.
@@ -13,7 +13,7 @@ var version string
 
 type versionCmd struct{}
 
-func (*versionCmd) Run(out *console.Console) error {
+func (*versionCmd) Run(out *output.Console) error {
 	var built string
 	if info, ok := debug.ReadBuildInfo(); ok {
 		built = info.Main.Version

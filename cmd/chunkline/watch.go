@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 	"time"
 
-	"chunkline/cmd/internal/console"
-	"chunkline/cmd/internal/health"
+	"chunkline/cmd/internal/output"
+	"chunkline/cmd/internal/sender"
 	"chunkline/source"
 )
 
@@ -28,7 +28,7 @@ type watchCmd struct {
 	NoDefaultExcludes bool          `help:"Also send hidden names, *.tmp and *.part."`
 }
 
-func (c *watchCmd) Run(ctx context.Context, log *slog.Logger, out *console.Console) error {
+func (c *watchCmd) Run(ctx context.Context, log *slog.Logger, out *output.Console) error {
 	dir, err := filepath.Abs(c.Dir)
 	if err != nil {
 		return fmt.Errorf("watch %s: %w", c.Dir, err)
@@ -44,11 +44,11 @@ func (c *watchCmd) Run(ctx context.Context, log *slog.Logger, out *console.Conso
 		Config: cfg, MinAge: c.MinAge, MaxWait: c.MaxWait, ClosedAfter: c.ClosedAfter, NoDefaultExcludes: c.NoDefaultExcludes,
 		After: source.After(c.After), MoveTo: c.MoveTo, Resends: c.Resends,
 	}
-	problems, metrics := health.InstrumentSender(&settings)
+	problems, metrics := sender.Instrument(&settings)
 	if c.DryRun {
 		c.Listen = "" // a watcher that is already running may have the address
 	}
-	return health.Serve(c.Listen, problems, metrics, func() error {
+	return output.Serve(c.Listen, problems, metrics, func() error {
 		return senderError(source.Watch(ctx, settings, c.Dir))
 	})
 }

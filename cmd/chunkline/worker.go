@@ -7,8 +7,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"chunkline/cmd/internal/config"
-	"chunkline/cmd/internal/health"
-	"chunkline/cmd/internal/topics"
+	"chunkline/cmd/internal/kafka"
+	"chunkline/cmd/internal/output"
 	"chunkline/coordinator/api"
 	"chunkline/source/delivered"
 	"chunkline/worker"
@@ -50,8 +50,8 @@ func (c *workerCmd) Run(ctx context.Context, client *api.Client, log *slog.Logge
 		return config.UsageError{Err: err}
 	}
 	limitMemory(c.Memory + workerOverhead)
-	return health.Serve(c.Listen, w.Problems, []prometheus.Collector{w.Metrics()}, func() error {
-		if err := topics.Require(ctx, cfg.Kafka, log, c.permissions(c.Group)...); err != nil && ctx.Err() == nil {
+	return output.Serve(c.Listen, w.Problems, []prometheus.Collector{w.Metrics()}, func() error {
+		if err := kafka.Require(ctx, cfg.Kafka, log, c.permissions(c.Group)...); err != nil && ctx.Err() == nil {
 			return err
 		}
 		if _, dir, err := config.ParseReceiveDest(c.Dest); err == nil && dir != "" {

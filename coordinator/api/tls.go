@@ -11,7 +11,7 @@ import (
 	"slices"
 	"time"
 
-	"chunkline/internal/userfile"
+	"chunkline/source/userfile"
 )
 
 const dialTimeout = 2 * time.Second

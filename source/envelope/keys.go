@@ -13,7 +13,7 @@ import (
 	"fmt"
 	"strings"
 
-	"chunkline/internal/userfile"
+	"chunkline/source/userfile"
 )
 
 const (

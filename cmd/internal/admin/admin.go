@@ -1,5 +1,5 @@
-// Package admin holds the operator's tasks that take more than one call to the
-// coordinators: changes of membership, backups, and listings over many pages.
+// Package admin holds the operator's tasks: changes of membership, backups, listings over
+// many pages, key pairs, and the listing and retrying of dead letters.
 package admin
 
 import (
@@ -20,7 +20,7 @@ import (
 
 	"chunkline/cluster"
 	"chunkline/coordinator/api"
-	"chunkline/internal/retry"
+	"chunkline/source/retry"
 )
 
 // ErrNoLeader is returned while the coordinators have not elected a leader.

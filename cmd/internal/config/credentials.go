@@ -11,7 +11,7 @@ import (
 	"regexp"
 	"strings"
 
-	"chunkline/internal/userfile"
+	"chunkline/source/userfile"
 )
 
 // Secret returns a secret that is given as --NAME or, to keep it out of the

@@ -13,7 +13,7 @@ import (
 	"github.com/alecthomas/kong"
 	"go.yaml.in/yaml/v3"
 
-	"chunkline/internal/userfile"
+	"chunkline/source/userfile"
 )
 
 // configFile holds the settings of a --config file. A top-level key applies to every

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"chunkline/cmd/internal/text"
 	"chunkline/coordinator/api"
 	"chunkline/coordinator/api/wire"
 )
@@ -63,7 +62,7 @@ func (c Coordinators) Run(ctx context.Context) (findings []Finding) {
 	for _, warning := range status.Warnings {
 		findings = append(findings, k.found(Warn, "files still arrive; see Warnings in docs/reference/status.md", "%s", warning))
 	}
-	for _, f := range text.StoreFindings(status.Workers) {
+	for _, f := range api.StoreFindings(status.Workers) {
 		findings = append(findings, k.ok("the store, as probed by %s: %s", f.Workers, f.Sentence))
 	}
 	if c.Pipeline != nil {

@@ -15,7 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"chunkline/cmd/internal/topics"
+	"chunkline/cmd/internal/kafka"
 	"chunkline/coordinator/api"
 	"chunkline/deploy/testing/services"
 )
@@ -68,10 +68,10 @@ func TestKafkaFindings(t *testing.T) {
 		{refuse: kmsg.DescribeConfigs, with: kerr.TopicAuthorizationFailed, heading: "warn topic settings", words: "DescribeConfigs"},
 	} {
 		t.Run(c.heading+" "+c.setting, func(t *testing.T) {
-			kafka, err := kfake.NewCluster(kfake.NumBrokers(2))
+			brokers, err := kfake.NewCluster(kfake.NumBrokers(2))
 			must(t, err)
-			defer kafka.Close()
-			seeds := kgo.SeedBrokers(kafka.ListenAddrs()...)
+			defer brokers.Close()
+			seeds := kgo.SeedBrokers(brokers.ListenAddrs()...)
 			admin, err := kadm.NewOptClient(seeds)
 			must(t, err)
 			defer admin.Close()
@@ -82,14 +82,14 @@ func TestKafkaFindings(t *testing.T) {
 			_, err = admin.CreateTopic(t.Context(), 2, 2, configs, "files")
 			must(t, err)
 			if c.with != nil {
-				kafka.Fault(kfake.Fault{Keys: []kmsg.Key{c.refuse}, Err: c.with, Count: -1})
+				brokers.Fault(kfake.Fault{Keys: []kmsg.Key{c.refuse}, Err: c.with, Count: -1})
 			}
-			permissions := []topics.Permission{topics.Read("files"), topics.Join("workers")}
+			permissions := []kafka.Permission{kafka.Read("files"), kafka.Join("workers")}
 			if c.topic != "" {
-				permissions = append(permissions, topics.Write(c.topic))
+				permissions = append(permissions, kafka.Write(c.topic))
 			}
 			want(t, Kafka{Options: []kgo.Opt{seeds}, Permissions: permissions, ChunkTopics: []string{"files"}}.Run(t.Context()), c.heading, c.words)
-			if kafka.TopicInfo("typo") != nil {
+			if brokers.TopicInfo("typo") != nil {
 				t.Error("a topic was created")
 			}
 		})

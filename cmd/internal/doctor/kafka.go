@@ -16,8 +16,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"chunkline/cmd/internal/topics"
-	"chunkline/internal/retry"
+	"chunkline/cmd/internal/kafka"
+	"chunkline/source/retry"
 )
 
 const kafkaTimeout = 20 * time.Second // for one request
@@ -26,7 +26,7 @@ const kafkaTimeout = 20 * time.Second // for one request
 type Kafka struct {
 	Options     []kgo.Opt
 	Brokers     []string
-	Permissions []topics.Permission
+	Permissions []kafka.Permission
 	// ChunkTopics are those of the topics that carry files.
 	ChunkTopics []string
 }
@@ -77,10 +77,10 @@ func (k Kafka) Run(ctx context.Context) []Finding {
 	return findings
 }
 
-func (c check) failed(p *topics.Problem) Finding { return c.found(Fail, p.Fix, "%v", p.Cause) }
+func (c check) failed(p *kafka.Problem) Finding { return c.found(Fail, p.Fix, "%v", p.Cause) }
 
 // retryRequest retries a request, to get past one dead seed broker or a group coordinator that is still loading.
-func retryRequest(ctx context.Context, client *kgo.Client, attempts int, request func(context.Context) error) *topics.Problem {
+func retryRequest(ctx context.Context, client *kgo.Client, attempts int, request func(context.Context) error) *kafka.Problem {
 	err := retry.Policy{Initial: 50 * time.Millisecond, Max: time.Second, Attempts: uint(attempts)}.Do(ctx, func() error {
 		attempt, cancel := context.WithTimeout(ctx, kafkaTimeout)
 		defer cancel()
@@ -88,17 +88,17 @@ func retryRequest(ctx context.Context, client *kgo.Client, attempts int, request
 		if err == nil {
 			return nil
 		}
-		problem := topics.Explain(ctx, client, err)
+		problem := kafka.Explain(ctx, client, err)
 		if problem.Permanent || errors.Is(err, kerr.UnknownTopicOrPartition) || errors.Is(err, context.DeadlineExceeded) {
 			return backoff.Permanent(problem)
 		}
 		return problem
 	})
-	problem, _ := errors.AsType[*topics.Problem](err)
+	problem, _ := errors.AsType[*kafka.Problem](err)
 	return problem
 }
 
-func checkPermission(ctx context.Context, client *kgo.Client, permission topics.Permission) Finding {
+func checkPermission(ctx context.Context, client *kgo.Client, permission kafka.Permission) Finding {
 	attempts := 3
 	if permission.Group {
 		attempts = 12 // a new cluster takes seconds to elect the groups' coordinators
@@ -116,7 +116,7 @@ func checkPermission(ctx context.Context, client *kgo.Client, permission topics.
 	defer cancel()
 	replies, err := kadm.NewClient(client).ValidateCreateTopics(ctx, 1, -1, nil, permission.Name)
 	if err = cmp.Or(err, replies.Error()); err != nil {
-		return topic.found(Fail, topics.Advice(permission.Name), "is missing, and this client cannot create it (%v)", err)
+		return topic.found(Fail, kafka.Advice(permission.Name), "is missing, and this client cannot create it (%v)", err)
 	}
-	return topic.found(Warn, "check its name, or "+topics.Advice(permission.Name), "is missing, and will be created, with up to three replicas")
+	return topic.found(Warn, "check its name, or "+kafka.Advice(permission.Name), "is missing, and will be created, with up to three replicas")
 }

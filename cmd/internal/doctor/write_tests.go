@@ -9,8 +9,8 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
-	"chunkline/internal/retry"
 	"chunkline/source/chunk"
+	"chunkline/source/retry"
 	"chunkline/storage"
 )
 

@@ -19,7 +19,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"chunkline/cmd/internal/config"
-	"chunkline/cmd/internal/console"
+	"chunkline/cmd/internal/output"
 	"chunkline/coordinator"
 	"chunkline/coordinator/api/wire"
 	"chunkline/source/chunk"
@@ -159,7 +159,7 @@ func (c *Config) begin(ctx context.Context, notes storage.Staging, s *state, fir
 }
 
 // Report returns the callback that prints a line for each file that has ended.
-func Report(out *console.Console, log *slog.Logger) func(event.Event) {
+func Report(out *output.Console, log *slog.Logger) func(event.Event) {
 	return func(e event.Event) {
 		switch g := e.Data; e.Type {
 		case event.TypePublished, event.TypeRestored:

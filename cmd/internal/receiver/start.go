@@ -14,8 +14,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/time/rate"
 
-	"chunkline/internal/retry"
 	"chunkline/source/chunk"
+	"chunkline/source/retry"
 	"chunkline/storage"
 	"chunkline/worker"
 )

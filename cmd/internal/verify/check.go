@@ -17,8 +17,8 @@ import (
 	"github.com/minio/crc64nvme"
 
 	"chunkline/coordinator/api"
-	"chunkline/internal/retry"
 	"chunkline/source/chunk"
+	"chunkline/source/retry"
 	"chunkline/storage"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"chunkline/cmd/internal/text"
+	"chunkline/cmd/internal/output"
 	"chunkline/coordinator/api"
 	"chunkline/storage"
 )
@@ -150,7 +150,7 @@ func (r *Report) Add(result Result) error {
 		if result.Reason != "" {
 			line += " (" + result.Reason + ")"
 		}
-		_, err := fmt.Fprintln(r.w, text.Safe(line))
+		_, err := fmt.Fprintln(r.w, output.Safe(line))
 		return err
 	}
 	item, err := json.Marshal(result)

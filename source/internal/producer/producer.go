@@ -19,10 +19,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"chunkline/internal/retry"
 	"chunkline/source/chunk"
 	"chunkline/source/envelope"
 	"chunkline/source/kafka"
+	"chunkline/source/retry"
 )
 
 // requestSlack lets a request carry more than one partition's batch.

@@ -17,8 +17,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"chunkline/internal/retry"
 	"chunkline/source/kafka"
+	"chunkline/source/retry"
 )
 
 const (

@@ -12,9 +12,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"chunkline/internal/retry"
 	"chunkline/source/event"
 	"chunkline/source/kafka"
+	"chunkline/source/retry"
 )
 
 const (

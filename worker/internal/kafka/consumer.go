@@ -12,8 +12,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"chunkline/internal/retry"
 	"chunkline/source/kafka"
+	"chunkline/source/retry"
 	"chunkline/worker/internal/kafka/prefetch"
 	"chunkline/worker/internal/record"
 	"chunkline/worker/internal/stager"

@@ -13,9 +13,9 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"chunkline/internal/userfile"
 	"chunkline/source/chunk"
 	"chunkline/source/envelope"
+	"chunkline/source/userfile"
 )
 
 // everything is the prefix that allows every path.

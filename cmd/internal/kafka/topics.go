@@ -1,0 +1,141 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/errgroup"
+
+	"chunkline/source/retry"
+)
+
+const (
+	firstWarning    = time.Second // how long to wait for Kafka before logging it
+	warningInterval = 30 * time.Second
+)
+
+// Require creates those of the topics that are missing, and returns once all
+// of them exist. It waits for an unreachable broker until ctx
+// ends, and fails with a *Problem if the connection or a permission is refused.
+func Require(ctx context.Context, opts []kgo.Opt, log *slog.Logger, permissions ...Permission) error {
+	client, err := kgo.NewClient(append(slices.Clip(opts), kgo.RequestRetries(0), kgo.DisableClientMetrics())...)
+	if err != nil {
+		return fmt.Errorf("connect to Kafka: %w", err)
+	}
+	defer client.Close()
+	if len(permissions) > 1 && allGranted(ctx, client, permissions) {
+		return nil
+	}
+	for _, permission := range permissions {
+		if err := await(ctx, client, log, permission); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// allGranted checks the permissions in parallel, so that they share the round trips to a distant broker.
+func allGranted(ctx context.Context, client *kgo.Client, permissions []Permission) bool {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	checks, ctx := errgroup.WithContext(ctx)
+	for _, permission := range permissions {
+		checks.Go(func() error { return permission.Check(ctx, client) })
+	}
+	return checks.Wait() == nil
+}
+
+// await retries until the permission is confirmed or refused, or ctx ends.
+func await(ctx context.Context, client *kgo.Client, log *slog.Logger, permission Permission) error {
+	nextWarning := time.Now().Add(firstWarning)
+	err := retry.Policy{Initial: 50 * time.Millisecond, Max: 2 * time.Second}.Do(ctx, func() error {
+		err := ensure(ctx, client, log, permission)
+		if err == nil {
+			return nil
+		}
+		switch problem := Explain(ctx, client, err); {
+		case ctx.Err() != nil:
+		case problem.Permanent:
+			return backoff.Permanent(problem)
+		case time.Now().After(nextWarning):
+			log.Warn("waiting for Kafka", permission.kind(), permission.Name, "reason", problem)
+			nextWarning = time.Now().Add(warningInterval)
+		}
+		return err
+	})
+	if err != nil {
+		return cmp.Or(ctx.Err(), err)
+	}
+	return nil
+}
+
+// ensure makes one attempt to check a permission, and creates the topic if it is missing.
+func ensure(ctx context.Context, client *kgo.Client, log *slog.Logger, permission Permission) error {
+	if err := permission.Check(ctx, client); !errors.Is(err, kerr.UnknownTopicOrPartition) {
+		return err
+	}
+	reply, createErr := create(ctx, client, log, permission.Name)
+	// Even a refusal does not matter if another process has just made the topic.
+	err := permission.Check(ctx, client)
+	switch {
+	case !errors.Is(err, kerr.UnknownTopicOrPartition), createErr == nil, errors.Is(createErr, kerr.TopicAlreadyExists):
+		return err
+	case reply.ErrMessage != "":
+		createErr = fmt.Errorf("%w %s", createErr, reply.ErrMessage)
+	}
+	return &Problem{
+		Cause: fmt.Errorf("topic %q does not exist and could not be created (%w)", permission.Name, createErr),
+		Fix:   Advice(permission.Name), Permanent: refused(createErr),
+	}
+}
+
+// refused reports whether Kafka gave an answer that waiting will not change.
+func refused(err error) bool {
+	answer, ok := errors.AsType[*kerr.Error](err)
+	return ok && !answer.Retriable
+}
+
+const (
+	partitions = 12
+	// brokersDefault is mostly 1, however many brokers there are.
+	brokersDefault = -1
+)
+
+// create makes a topic with the most replicas, up to three, that the cluster allows.
+// It does not count the brokers, since Kafka lists only those that are up and can
+// place a replica on one that is down.
+func create(ctx context.Context, client *kgo.Client, log *slog.Logger, name string) (reply kadm.CreateTopicResponse, err error) {
+	for _, layout := range []struct {
+		replicas int16
+		configs  map[string]*string
+	}{
+		{3, map[string]*string{"min.insync.replicas": new("2"), "unclean.leader.election.enable": new("false")}},
+		{3, nil}, // a managed service may allow no settings
+		{2, nil},
+		{brokersDefault, nil},
+	} {
+		reply, err = kadm.NewClient(client).CreateTopic(ctx, partitions, layout.replicas, layout.configs, name)
+		if !errors.Is(err, kerr.InvalidReplicationFactor) && !errors.Is(err, kerr.InvalidConfig) && !errors.Is(err, kerr.PolicyViolation) {
+			break
+		}
+	}
+	if err == nil {
+		log.Info("created topic", "topic", name, "partitions", partitions, "replicas", reply.ReplicationFactor)
+	}
+	return reply, err
+}
+
+// Advice says how to create a topic.
+func Advice(name string) string {
+	return fmt.Sprintf("create it with: kafka-topics.sh --bootstrap-server HOST:PORT --create --topic %s --partitions %d"+
+		", and on three brokers or more with --replication-factor 3 --config min.insync.replicas=2", name, partitions)
+}

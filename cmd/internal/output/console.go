@@ -1,0 +1,121 @@
+// Package output is what a command shows: results, logs and a progress bar on the console,
+// tables and JSON, and the routes for health and metrics.
+package output
+
+import (
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"sync"
+	"sync/atomic"
+	"syscall"
+
+	"github.com/vbauerster/mpb/v8"
+	"github.com/vbauerster/mpb/v8/decor"
+	"golang.org/x/term"
+
+	"chunkline/cmd/internal/config"
+	"chunkline/source"
+)
+
+// Console is the process's output. While a progress bar is shown, it puts
+// lines above the bar instead of through it.
+type Console struct {
+	Stdout, Stderr io.Writer
+	display        atomic.Pointer[mpb.Progress]
+	onPrintError   func(error) // if set, is called when a result cannot be printed
+}
+
+// Write writes to standard error.
+func (c *Console) Write(p []byte) (int, error) {
+	if display := c.display.Load(); display != nil {
+		return display.Write(p)
+	}
+	return c.Stderr.Write(p)
+}
+
+// Printf prints one line of results on standard output, made safe for a terminal.
+func (c *Console) Printf(format string, args ...any) {
+	w := c.Stdout
+	if c.display.Load() != nil && isTerminal(w) {
+		w = c
+	}
+	if _, err := fmt.Fprintln(w, Safe(fmt.Sprintf(format, args...))); err != nil && c.onPrintError != nil {
+		c.onPrintError(err)
+	}
+}
+
+// SurviveBrokenPipe keeps the process going when its output is a pipe whose reader has
+// ended, as in "| head". SIGPIPE is caught and not ignored, since a command that
+// --exec starts would inherit the ignoring.
+func (c *Console) SurviveBrokenPipe(log *slog.Logger) {
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	var once sync.Once
+	c.onPrintError = func(err error) {
+		once.Do(func() { log.Warn("results cannot be printed; sending goes on", "reason", err) })
+	}
+}
+
+// ShowProgress draws a bar until stop is called. Unless standard error is a
+// terminal it draws nothing, and update is nil.
+func (c *Console) ShowProgress() (update func(source.Progress), stop func()) {
+	if !isTerminal(c.Stderr) || os.Getenv("TERM") == "dumb" {
+		return nil, func() {}
+	}
+	display := mpb.New(mpb.WithOutput(c.Stderr))
+	bar := display.AddBar(0,
+		mpb.PrependDecorators(decor.CountersKibiByte("% .1f / % .1f")),
+		mpb.AppendDecorators(
+			decor.AverageSpeed(decor.SizeB1024(0), "% .1f"),
+			decor.AverageETA(decor.ET_STYLE_GO, decor.WCSyncSpace),
+		),
+	)
+	c.display.Store(display)
+	update = func(p source.Progress) {
+		bar.SetTotal(p.Total, false)
+		bar.SetCurrent(p.Done)
+	}
+	return update, func() {
+		c.display.Store(nil)
+		bar.Abort(true)
+		display.Wait()
+	}
+}
+
+func isTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+// ReportSent returns the callback that prints each file that was sent, and logs each that was not.
+func (c *Console) ReportSent(log *slog.Logger, dryRun bool) func(source.Result) {
+	return func(r source.Result) {
+		switch {
+		case r.Err != nil:
+			log.Error("not sent", "file", r.File, "reason", r.Err)
+		case r.Asked:
+			log.Info("asked for a receipt", "path", r.Path)
+		case dryRun && r.Size < 0:
+			c.Printf("would send %s", r.Path)
+		case dryRun:
+			c.Printf("would send %s (%s)", r.Path, config.ByteSize(r.Size))
+		case r.Omitted > 0:
+			c.Printf("sent %s (%s, of which %s unchanged and left out)", r.Path, config.ByteSize(r.Size), config.ByteSize(r.Omitted))
+		default:
+			c.Printf("sent %s (%s)", r.Path, config.ByteSize(r.Size))
+		}
+	}
+}
+
+// ReportPublished is like ReportSent, for the receipts that say whether a file was published.
+func (c *Console) ReportPublished(log *slog.Logger) func(source.Result) {
+	return func(r source.Result) {
+		if r.Err != nil {
+			log.Error("not published", "file", r.File, "reason", r.Err)
+			return
+		}
+		c.Printf("published %s", r.Path)
+	}
+}
