@@ -51,6 +51,9 @@ func (l *Ledger) admitReference(p *state.Path, g *state.Generation, op *wire.Ref
 	d, end := g.Delta, (op.End+g.File.ChunkSize-1)/g.File.ChunkSize
 	d.End, d.Proven = max(d.End, op.End), d.Proven && op.Proven
 	legal := op.Origin != nil && op.First >= 0 && op.First < end && op.End <= g.File.GetSize()
+	if legal && g.StagedChunks().Touches(op.First, end) { // after a truncation, this may be Kafka's only copy
+		g.Origins = widen(g.Origins, op.Origin)
+	}
 	switch {
 	case differs || op.Base.Compare(d.Base) != 0 || op.Base.Compare(g.File.Key) >= 0 || !legal:
 		l.refuseDelta(p, g)

@@ -83,9 +83,9 @@ func (w *world) mayLoseDelta(g *generation) bool {
 	return unknowable || w.mayLose(g.base) || w.mayLoseDelta(g.base)
 }
 
-// lostToLateWrite reports whether g is a delta that could not be restored, after a store let an aborted write replace it.
+// lostToLateWrite reports whether g is a delta that has failed, after a store let an aborted write replace it or its base.
 func (w *world) lostToLateWrite(g *generation) bool {
-	return w.landing == unchecked && g.base != nil && g.published && g.view.State == api.Failed
+	return w.path(g.Path).landedLate && g.base != nil && g.view.State == api.Failed
 }
 
 // mayLoseSpare reports whether g was behind a newer generation, and its chunks had to come from a

@@ -37,6 +37,7 @@ func (w *world) publish(written chunk.Generation, sum chunk.Sum) {
 	case w.landing == unchecked:
 		if older {
 			w.saw("older generation landed late")
+			p.landedLate = true
 		}
 	case older:
 		w.failf("P2: %s replaces %s", g.ID, p.visible.ID)

@@ -46,6 +46,7 @@ type path struct {
 	object      *storage.Object
 	altered     bool // someone has changed the object's bytes in place
 	refused     bool
+	landedLate  bool // an aborted write has replaced a newer one
 
 	visible  *generation // the newest that has been at the destination
 	replayed bool
