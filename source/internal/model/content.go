@@ -1,0 +1,88 @@
+package model
+
+import (
+	"crypto/sha256"
+	"slices"
+	"time"
+
+	"chunkline/source/chunk"
+)
+
+// Content identifies the bytes of a file.
+type Content struct {
+	Size   int64  `json:"size"`
+	SHA256 []byte `json:"sha256"`
+}
+
+// SentUnder returns the last content that went in full under a date, or nil if the entry knows of none.
+func (e *Entry) SentUnder(date Date) *Content {
+	switch {
+	case date.File == "" || date != e.Date:
+		return nil
+	case e.SHA256 == nil:
+		return e.Earlier
+	}
+	return &Content{e.FileVersion.Size, e.SHA256}
+}
+
+// Base is a generation whose chunks a later one can refer to.
+type Base struct {
+	ID        string       `json:"id"`
+	Secret    chunk.Secret `json:"secret,omitempty"`
+	Created   time.Time    `json:"created"`
+	ChunkSize int64        `json:"chunk_size"`
+	Size      int64        `json:"size"` // 0 if it is not known, as after the file was moved or deleted
+}
+
+// NextBase returns the base for the generation that follows e, or nil. A delta that Kafka has in full replaces its own
+// base wherever it is read, so it is the next base even without a receipt.
+func (e *Entry) NextBase() *Base {
+	switch {
+	case e.Superseded: // the destination has another sender's file
+		return nil
+	case e.Hashed && (len(e.Published) > 0 || e.State == Sent && e.Base != nil):
+		return &Base{ID: e.ID, Secret: e.Secret, Created: e.Created, ChunkSize: e.ChunkSize, Size: e.FileVersion.Size}
+	case len(e.Published) == 0 && e.SHA256 == nil: // it was never sent to its end
+		return e.Base
+	}
+	return nil
+}
+
+// FailDelta notes that a pipeline could not complete the delta, so that the file is sent again in full. Another
+// pipeline may have published it, but that does not make it a base for all of them.
+func (e *Entry) FailDelta() { e.State, e.Base, e.Published, e.Positions = Failed, nil, nil, nil }
+
+// Hashes are the SHA-256 sums of consecutive chunks.
+type Hashes struct {
+	First int64  // the first chunk's index
+	Sums  []byte // end to end
+}
+
+// End returns the index that follows the last chunk.
+func (h Hashes) End() int64 { return h.First + int64(len(h.Sums)/sha256.Size) }
+
+// From returns the hashes from a chunk on, which must not lie before First or after End.
+func (h Hashes) From(index int64) Hashes { return Hashes{index, h.Sums[(index-h.First)*sha256.Size:]} }
+
+// Position is where Kafka had a record under some leader epoch.
+type Position struct {
+	Partition   int32 `json:"partition"`
+	LeaderEpoch int32 `json:"leader_epoch"` // negative if the broker tells none
+	Offset      int64 `json:"offset"`
+}
+
+// Positions summarises a set of records by the highest offset for each partition and leader epoch. That is enough
+// to detect their loss, since a truncation removes the end of a log.
+type Positions []Position
+
+// With returns the positions with one more. It leaves the receiver as it is.
+func (ps Positions) With(p Position) Positions {
+	i := slices.IndexFunc(ps, func(q Position) bool { return q.Partition == p.Partition && q.LeaderEpoch == p.LeaderEpoch })
+	switch {
+	case p.LeaderEpoch < 0 || i >= 0 && ps[i].Offset >= p.Offset:
+		return ps
+	case i < 0:
+		return append(slices.Clip(ps), p)
+	}
+	return slices.Replace(slices.Clone(ps), i, i+1, p)
+}

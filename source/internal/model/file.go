@@ -1,0 +1,107 @@
+// Package model has the values that the parts of a sender pass to each other: a version of a local file (file.go),
+// and what the journal keeps of a path (entry.go). It does no I/O, so the planner can use it.
+package model
+
+import (
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"syscall"
+	"time"
+)
+
+// ErrChanged means that a file is no longer the version that was seen.
+var ErrChanged = errors.New("changed while it was being sent")
+
+// IsNotExist reports whether err means that a name holds nothing, which is also so
+// when a file has taken the place of a directory above it.
+func IsNotExist(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+}
+
+// Version identifies a version of a file by its metadata from stat. It leaves out the device, whose number may
+// differ after a reboot. The journal stores it under the name "stamp".
+type Version struct {
+	Size     int64       `json:"size"`
+	Seconds  int64       `json:"mtime"`
+	Nanos    int64       `json:"mtime_ns"`
+	Changed  int64       `json:"ctime_ns"` // shows a rewrite whose modification time was put back
+	Inode    uint64      `json:"inode"`
+	PermBits fs.FileMode `json:"mode"`
+}
+
+// ModTime returns the file's modification time.
+func (s Version) ModTime() time.Time { return time.Unix(s.Seconds, s.Nanos) }
+
+// EqualExceptCtime reports whether at most the change times differ. A new hard link or a rename moves that time
+// just as a rewrite does, so only the content can then tell whether the two are one version.
+func (s Version) EqualExceptCtime(other Version) bool {
+	other.Changed = s.Changed
+	return s == other
+}
+
+// Date is the time under which a file is filed when the prefix has date placeholders. It names the file too,
+// because it holds for that file only, and not for a later one of the same name.
+type Date struct {
+	Seconds int64  `json:"time"` // since 1970
+	File    string `json:"file"` // the name by which the sender knows the file
+	Inode   uint64 `json:"inode"`
+	Born    int64  `json:"btime_ns,omitempty"` // tells apart files that reuse an inode; zero if it is unknown
+}
+
+// File is one version of a local file.
+type File struct {
+	Root    string // the directory it was found below; empty if it was named directly
+	Name    string // below Root and /-separated, or as it was named
+	Path    string // under which it is sent
+	Version Version
+	Date    Date // zero unless Path has one
+	// DateChecked means that this version's content is known to belong under Date.
+	DateChecked bool
+	// Unsettled means that the file was not at rest. It may then grow while it is read, and its first
+	// Version.Size bytes are sent.
+	Unsettled bool
+	// Closed means that this version was known to have no writer when it was chosen for sending.
+	Closed bool
+	// Marker means that the file is sent after the rest of its directory, of whose generations the newest was
+	// created at Follows. Both are set once those have their receipts.
+	Marker  bool
+	Follows time.Time
+}
+
+// Local returns the file's name in the file system.
+func (f File) Local() string { return filepath.Join(f.Root, f.Name) }
+
+// Limits of a Batch. The one on bytes keeps file versions from going stale while they wait behind a large file.
+const (
+	MaxBatchFiles = 1024
+	maxBatchBytes = 32 << 20
+)
+
+// Batch is files that share one write to the journal.
+type Batch struct {
+	Files []File
+	bytes int64
+}
+
+// Add appends a file.
+func (b *Batch) Add(f File) {
+	b.Files = append(b.Files, f)
+	b.bytes += f.Version.Size
+}
+
+// Full reports whether the batch should take no more.
+func (b *Batch) Full() bool { return len(b.Files) >= MaxBatchFiles || b.bytes >= maxBatchBytes }
+
+// Outcome is what became of a file that was handed over to be sent.
+type Outcome struct {
+	File  File
+	Entry Entry // of its generation; zero if none was begun
+	Err   error // nil if Kafka has every chunk
+	// Interrupted means that Err is not the file's fault, so that it can be taken up again as it is.
+	Interrupted bool
+	// ReceiptRequested means that only the last chunk was sent, in order to get the receipt again.
+	ReceiptRequested bool
+	// Omitted is how many bytes went as references to a delta's base.
+	Omitted int64
+}

@@ -1,0 +1,302 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"time"
+
+	"chunkline/source/internal/model"
+)
+
+// This is the life of a file, in order. It is observed, and inspected together with its journal entry. If the entry
+// is of other content, it waits for its turn and is sent. Each receipt has it inspected again, until the entry says
+// that it is published. It is then verified and removed. Every decision is made afresh from an inspection, so a
+// restarted sender goes on where the last one stopped.
+
+const (
+	// retryAfter is the delay before a file that could not be read is tried again, since not every cause shows in
+	// its metadata.
+	retryAfter = time.Minute
+	// receiptTimeout is how long a receipt may be missing before it is requested again. It is long because a
+	// request costs a chunk for each file, and the usual cause is only consumer lag.
+	receiptTimeout = 24 * time.Hour
+)
+
+// Observe takes what a scan or a notification has found at a name.
+func (p *Planner) Observe(now time.Time, o Observation) {
+	if p.now = now; p.opts.Once {
+		p.takeUp(o)
+	} else if f, changed := p.observe(o); changed {
+		p.inspect(f, decide)
+	} else if f != nil && f.writer && (!f.invisible || o.Writers == WritersNone || p.closedByAge(f)) {
+		// No file is opened whose writers are known to be invisible, since there may be many.
+		p.inspect(f, decide|writers)
+	}
+}
+
+// observe updates a watcher's file. It returns nil unless the file can be decided about.
+func (p *Planner) observe(o Observation) (f *file, changed bool) {
+	if o.Absent {
+		if f := p.files[o.File.Name]; f != nil {
+			p.forget(f)
+		}
+		return nil, false
+	}
+	f = p.track(o.File)
+	f.marker, changed = o.IsMarker, f.version != o.File.Version
+	switch {
+	case f.busy:
+		f.stale = f.stale || changed
+		return nil, false
+	case o.Err != nil:
+		f.version = model.Version{}
+		p.fail(f, model.Outcome{File: o.File, Err: o.Err})
+		return nil, false
+	case changed:
+		f.noteChange(o.File.Version)
+		f.since, f.standing = p.now, pending
+	}
+	return f, changed
+}
+
+// Inspected answers an Inspect. e is the entry of o.File.Path, or the zero Entry.
+func (p *Planner) Inspected(now time.Time, o Observation, e *model.Entry) {
+	p.now = now
+	f := p.files[p.keyOf(o.File)]
+	if p.opts.Once {
+		f.version, f.job.file = o.File.Version, o.File
+	} else if usable, changed := p.observe(o); usable == nil || !changed && f.asked&decide == 0 {
+		return
+	}
+	p.timers.stop(f)
+	f.held, f.writer, f.invisible = false, false, false
+	switch same, sure := p.compare(f, o.File, e); {
+	case !same:
+		p.send(f, o, e)
+	case !sure, e.Writer && p.opts.Once:
+		p.verify(f, o.File, e, false)
+	case e.Writer && f.asked&writers == 0:
+		p.inspect(f, decide|writers)
+	case e.Writer && o.Writers != WritersOpen: // its writer may have changed it without a trace in the metadata
+		p.verify(f, o.File, e, false)
+	case p.opts.Once:
+		p.skip(f, *e, !e.Missing.IsZero())
+	default:
+		p.awaitReceipts(f, o, e)
+	}
+}
+
+// compare reports whether a file is what its entry says was sent. If it is not sure, only the content can tell.
+func (p *Planner) compare(f *file, local model.File, e *model.Entry) (same, sure bool) {
+	sent, version := e.FileVersion, local.Version
+	switch {
+	case p.opts.Skip == SkipNothing, f.job != nil && f.job.mustSend:
+		return false, true
+	case p.opts.Skip == SkipSent:
+		return e.IsSent(version, p.now) || e.MayBeSent(version, p.now), sent == version
+	case e.State != model.Sent || !p.opts.Groups.Satisfied(e) || !maps.Equal(e.Meta, p.opts.Meta):
+		return false, true
+	case local.Marker && !e.Marks(local): // a marker announces its directory, so it goes again whenever a file there has
+		return false, true
+	}
+	return sent == version || e.SHA256 != nil && sent.Size == version.Size && sent.PermBits == version.PermBits, sent == version
+}
+
+// send sends a file whose content Kafka lacks, once it is at rest and closed or MaxWait has passed, and once its
+// last version has had time to arrive.
+func (p *Planner) send(f *file, o Observation, e *model.Entry) {
+	u := p.markUnsent(f)
+	restless, open := !p.atRest(f), o.Writers == WritersOpen
+	overdue := p.opts.MaxWait > 0 && !p.now.Before(u.deadline)
+	switch hold := p.holdEnd(f, e); {
+	case restless && !overdue:
+		p.waitUntil(f, f.since.Add(p.opts.MinAge))
+	case p.now.Before(hold):
+		p.awaitLastVersion(f, hold)
+	case f.asked&writers == 0 && p.opts.Once:
+		p.inspect(f, decide|writers)
+	case f.asked&closely != closely && !p.opts.Once:
+		p.timers.start(f, f.since, closely)
+	case open && restless && f.rewritten:
+		// Between two writes of a rewrite in place, the file is a mix of two versions that no read can detect.
+		p.timers.start(f, p.now.Add(checkWritersEvery), closely)
+	case open && !restless && !p.passesWriter(f, overdue):
+	default:
+		// Under a short MinAge, a file that outgrows every read seems to be at rest each time.
+		outgrows := overdue && u.interrupted && !f.rewritten
+		o.File.Unsettled = restless || open || outgrows
+		o.File.Closed = !restless && o.Writers == WritersNone && !p.opts.Once
+		u.open = u.open && open
+		p.handOut(f, o.File)
+	}
+}
+
+// handOut has a file sent, unless it is a marker that must wait.
+func (p *Planner) handOut(f *file, local model.File) {
+	if f.marker && !p.passesFolder(f, &local) {
+		return
+	}
+	p.occupy(f)
+	p.noteHandedOut(f, local.Unsettled)
+	f.refused, f.askAt = false, p.now.Add(receiptTimeout)
+	p.out.Send = append(p.out.Send, local)
+}
+
+// Sent answers a Send.
+func (p *Planner) Sent(now time.Time, o model.Outcome) {
+	if p.now = now; p.opts.Once {
+		p.sentOnce(o)
+		return
+	}
+	if o.Interrupted {
+		p.out.Send = append(p.out.Send, o.File)
+		return
+	}
+	f := p.files[o.File.Name]
+	p.release(f)
+	switch {
+	case o.Err == nil:
+		p.report(Result, o)
+		p.clearUnsent(f)
+		f.standing, f.problem, f.writer, f.unsettled = awaiting, "", o.Entry.Writer, o.Entry.Unsettled
+		if !f.askAt.IsZero() { // which it is after a Recheck
+			f.askAt = now.Add(receiptTimeout)
+		}
+		p.timers.start(f, f.askAt, decide)
+	case errors.Is(o.Err, model.ErrChanged) || model.IsNotExist(o.Err):
+		p.log(slog.LevelInfo, "the file changed before all of it was sent", "path", o.File.Path)
+		if f.unsent != nil {
+			f.unsent.interrupted = true
+		}
+		if o.ReceiptRequested && errors.Is(o.Err, model.ErrChanged) {
+			// The journal still has the file as sent, perhaps under the version that it has now.
+			o.Entry.State = model.Cancelled
+			p.save(o.Entry, model.Sent)
+		}
+		f.since, f.askAt = now, time.Time{}
+		p.inspect(f, stat|decide)
+	default:
+		p.fail(f, o)
+		f.askAt = time.Time{}
+		p.timers.start(f, now.Add(retryAfter+p.opts.MinAge), closely)
+	}
+}
+
+// fail reports why a watcher cannot send a file, unless that is the reason last reported.
+func (p *Planner) fail(f *file, o model.Outcome) {
+	p.timers.stop(f)
+	p.clearUnsent(f)
+	f.standing, f.held, f.writer = unsendable, false, false
+	if problem := o.Err.Error(); problem != f.problem {
+		f.problem = problem
+		p.report(Result, o)
+	}
+}
+
+// awaitReceipts decides about a watcher's file that Kafka has. receipts.go puts the pipelines' answers into e.
+func (p *Planner) awaitReceipts(f *file, o Observation, e *model.Entry) {
+	p.clearUnsent(f)
+	f.standing, f.unsettled, f.writer = awaiting, e.Unsettled, f.asked&writers != 0 && o.Writers == WritersOpen
+	switch {
+	case !p.opts.Receipts:
+	case p.opts.Groups.Done(e):
+		if f.standing = answered; p.MayRemove(e) {
+			p.remove(f, o, e)
+		}
+	case e.Superseded:
+		f.refused = true
+	case p.now.Before(f.askAt):
+		p.timers.start(f, f.askAt, decide)
+	case f.asked&closely != closely || !p.atRest(f):
+		f.standing = pending
+		p.timers.start(f, f.since.Add(p.opts.MinAge), closely)
+	default: // sending it again requests the receipt
+		o.File.Closed = o.Writers == WritersNone
+		p.handOut(f, o.File)
+	}
+}
+
+// MayRemove reports whether an entry's receipts allow its file to be moved or deleted. A driver asks this itself
+// only about a removal that a crash has cut short.
+func (p *Planner) MayRemove(e *model.Entry) bool { return p.opts.Remove && p.opts.Groups.Satisfied(e) }
+
+// remove has a published file verified and removed, once it is at rest and known to be closed. Where its writers are
+// invisible it was sent all the same, since a later version can follow, but removing it would lose that version.
+func (p *Planner) remove(f *file, o Observation, e *model.Entry) {
+	stays := func(level slog.Level, until, reason string, args ...any) {
+		if f.problem != reason {
+			f.problem = reason
+			p.log(level, "the file is published, but stays until it "+until, append([]any{"file", o.File.Local()}, args...)...)
+		}
+	}
+	var reason string
+	switch {
+	case e.Unsettled && !p.atRest(f): // what MaxWait released may be only the start of a file
+		p.timers.start(f, f.since.Add(p.opts.MinAge), closely)
+		stays(slog.LevelInfo, "has been unchanged for --min-age", "it is not at rest")
+		return
+	case f.asked&writers == 0:
+		p.inspect(f, decide|writers)
+		return
+	case o.Writers == WritersOpen:
+		reason = "it has a writer"
+	case o.Writers == WritersNone, e.Closed, p.closedByAge(f):
+		p.verify(f, o.File, e, true)
+		return
+	case p.opts.ClosedAfter > 0:
+		reason = fmt.Sprintf("its writers are invisible, because %v, and it has yet to be unchanged for --closed-after", o.Invisible)
+	default:
+		reason = fmt.Sprintf("its writers are invisible, because %v, and no notification has shown it being closed or renamed into place; "+
+			"--closed-after sets a time after which such a file counts as closed", o.Invisible)
+	}
+	f.writer, f.invisible = true, o.Writers == WritersUnknown
+	stays(slog.LevelWarn, "is no longer open for writing", reason, "reason", reason)
+}
+
+func (p *Planner) verify(f *file, local model.File, e *model.Entry, remove bool) {
+	p.clearUnsent(f)
+	p.occupy(f)
+	p.out.Verify = append(p.out.Verify, Verify{File: local, Remove: remove, ID: e.ID, SHA256: e.SHA256, HadWriter: e.Writer})
+}
+
+// Verified answers a Verify. e is the entry of the file's path.
+func (p *Planner) Verified(now time.Time, found Finding, e model.Entry) {
+	p.now = now
+	f, was := p.files[p.keyOf(found.File)], e.State
+	p.release(f)
+	switch {
+	case p.opts.Once && found.Same && e.ID == found.ID:
+		e.FileVersion, e.Date, e.Writer = found.File.Version, found.File.Date, found.Writer
+		p.skip(f, e, true) // so that the next run need not read the file
+		return
+	case p.opts.Once: // if it cannot be read, sending it reports why
+		f.job.mustSend = true
+		p.inspect(f, decide|writers)
+		return
+	case found.Differs:
+		p.log(slog.LevelInfo, "the file's content is no longer what was sent", "path", found.File.Path)
+		e.State = model.Cancelled
+	case found.Removed: // a file that is put back into the directory is meant to be sent again
+		e.FileVersion, e.Date = model.Version{}, model.Date{}
+	case found.Same:
+		e.FileVersion, e.Writer = found.File.Version, found.Writer
+	}
+	if found.Same || found.Differs {
+		p.save(e, was)
+	}
+	f.version = found.File.Version
+	// After the comparison, an error that something does not exist is about where the file should go.
+	if err := found.Err; err == nil || errors.Is(err, model.ErrChanged) || !found.Same && model.IsNotExist(err) {
+		p.inspect(f, stat|decide)
+		return
+	}
+	message := "the file could not be compared with what was sent"
+	if found.Remove {
+		message = "the file is published but could not be taken away"
+	}
+	p.log(slog.LevelError, message, "file", found.File.Local(), "retry_in", retryAfter, "reason", found.Err)
+	p.timers.start(f, now.Add(retryAfter), stat|decide)
+	p.inspect(f, stat)
+}

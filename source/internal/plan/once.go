@@ -1,0 +1,209 @@
+package plan
+
+import (
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"chunkline/source/chunk"
+	"chunkline/source/internal/model"
+)
+
+// A run, which is a planner with Options.Once, takes its files through the same steps as a watcher. What it adds is
+// that each file has an end, of which it reports exactly once, and that the run is over when all have ended.
+
+// remindEvery is how long a run waits for a receipt before it logs a warning. An outage of the pipeline causes no event.
+const remindEvery = 30 * time.Second
+
+// run counts the files of a run.
+type run struct {
+	open     int              // files that have not ended
+	underWay int              // those of them that have been handed out
+	awaited  map[string]*file // by generation id
+	active   time.Time        // when a file was last sent or ended, or a reminder was logged
+}
+
+// job is a run's state of one file.
+type job struct {
+	file     model.File
+	entry    *model.Entry // of its generation, from when that is begun until it ends
+	mustSend bool         // whatever the journal says
+	underWay bool
+	ended    bool
+}
+
+func (r *run) setUnderWay(f *file, is bool) {
+	switch was := f.job.underWay; {
+	case is && !was:
+		r.underWay++
+	case was && !is:
+		r.underWay--
+	}
+	if f.job.underWay = is; !is && f.job.entry != nil {
+		delete(r.awaited, f.job.entry.ID)
+		f.job.entry = nil
+	}
+}
+
+// Exhausted reports whether a run will have nothing more sent. Any delta may yet fail, and be followed by its file.
+func (p *Planner) Exhausted() bool {
+	return p.opts.Once && p.scans > 0 && p.run.open == p.run.underWay && (!p.opts.Delta || p.run.open == 0)
+}
+
+// Finished reports whether every file of a run has ended.
+func (p *Planner) Finished() bool { return p.Exhausted() && p.run.open == 0 }
+
+// open begins a file's job.
+func (p *Planner) open(o Observation) *file {
+	f := p.track(o.File)
+	f.version, f.since, f.marker, f.job = o.File.Version, p.now, o.IsMarker, &job{file: o.File}
+	p.run.open++
+	for d := range p.foldersAbove(f) {
+		d.blockers = append(d.blockers, f)
+	}
+	return f
+}
+
+// takeUp is Observe for a run.
+func (p *Planner) takeUp(o Observation) {
+	switch f := p.open(o); {
+	case o.Err != nil:
+		p.end(f, Result, model.Outcome{File: o.File, Err: o.Err})
+	case f.marker:
+		p.hold(f)
+	case p.opts.Skip == SkipNothing:
+		p.inspect(f, decide|writers)
+	default:
+		p.inspect(f, decide)
+	}
+}
+
+// skip ends a file that need not be sent. Saving its entry keeps that from being pruned.
+func (p *Planner) skip(f *file, e model.Entry, save bool) {
+	if e.Missing = (time.Time{}); save {
+		p.save(e, e.State)
+	}
+	p.end(f, Unchanged, model.Outcome{File: f.job.file, Entry: e})
+}
+
+// Begun tells a run of a file's generation, before any receipt for it can come. A stream, which no Send asks for,
+// becomes known in this way.
+func (p *Planner) Begun(now time.Time, local model.File, g chunk.Generation) {
+	p.now = now
+	f := p.adopt(local)
+	f.job.entry, p.run.awaited[g.ID] = &model.Entry{Path: g.Path, Created: g.Created, ID: g.ID}, f
+}
+
+func (p *Planner) adopt(local model.File) *file {
+	f := p.files[p.keyOf(local)]
+	if f == nil {
+		f = p.open(Observation{File: local})
+		p.occupy(f)
+		p.run.setUnderWay(f, true)
+	}
+	return f
+}
+
+// sentOnce is Sent for a run.
+func (p *Planner) sentOnce(o model.Outcome) {
+	f := p.adopt(o.File)
+	p.release(f)
+	p.clearUnsent(f)
+	f.version, f.job.file, p.run.active = o.File.Version, o.File, p.now
+	if o.Err != nil || !p.opts.Receipts {
+		p.end(f, Result, o)
+		return
+	}
+	p.report(Result, o)
+	*f.job.entry = o.Entry
+}
+
+// answerOnce is the end of Receipt for a run. It journals receipts only if this run or the next has a use for them.
+func (p *Planner) answerOnce(f *file, v verdict, o model.Outcome) {
+	*f.job.entry = o.Entry
+	if v == deltaFailed || v == published && (p.opts.Skip != SkipNothing || p.opts.Delta || p.opts.Markers) {
+		p.save(o.Entry, model.Sent)
+	}
+	switch v {
+	case undecided:
+	case deltaFailed:
+		p.report(Retracted, o)
+		p.run.setUnderWay(f, false)
+		f.job.mustSend, f.job.file.Unsettled = true, false
+		p.inspect(f, closely)
+	default:
+		p.end(f, Answer, o)
+	}
+}
+
+// end gives a file's last report, and tells the markers above it.
+func (p *Planner) end(f *file, kind Kind, o model.Outcome) {
+	p.report(kind, o)
+	p.run.setUnderWay(f, false)
+	p.run.open--
+	p.run.active, f.job.ended, f.busy, f.held = p.now, true, false, false
+	for d := range p.foldersAbove(f) {
+		if o.Entry.Created.After(d.newest) {
+			d.newest = o.Entry.Created
+		}
+		// It is no obstacle that every group has answered and none wants the file.
+		if o.Err != nil && d.failure == nil && !p.opts.Groups.allSkipped(&o.Entry) && !p.opts.DryRun {
+			d.failure = fmt.Errorf("%s was not published: %w", o.File.Local(), o.Err)
+		}
+	}
+	if p.forget(f); p.opts.Markers { // a later listing compares the file with this version
+		p.files[f.key] = f
+	}
+}
+
+// unanswered returns the files that Kafka has and that lack a receipt, by path.
+func (p *Planner) unanswered() []*file {
+	files := slices.DeleteFunc(slices.Collect(maps.Values(p.run.awaited)), func(f *file) bool { return f.busy })
+	slices.SortFunc(files, func(a, b *file) int { return strings.Compare(a.job.file.Path, b.job.file.Path) })
+	return files
+}
+
+func (p *Planner) remind() {
+	if p.now.Sub(p.run.active) < remindEvery {
+		return
+	}
+	p.run.active = p.now
+	if left := p.unanswered(); len(left) > 0 {
+		p.log(slog.LevelWarn, "still waiting for receipts; `chunkline status` and `chunkline files PATH` show what the pipeline is waiting for",
+			"files", len(left), "first", left[0].job.file.Path)
+	}
+}
+
+// Stop ends a run early, and reports every file that has not ended. Nothing is owed afterwards.
+func (p *Planner) Stop(now time.Time, cause error) {
+	p.now = now
+	for _, f := range p.unanswered() {
+		e, from := f.job.entry, "any pipeline"
+		if len(p.opts.Groups) > 0 {
+			from = "group " + strings.Join(p.opts.Groups.missing(e), ", ")
+		} else if len(e.Skipped) > 0 {
+			from += " (left out by group " + strings.Join(e.Skipped, ", ") + ")"
+		}
+		p.end(f, Answer, model.Outcome{File: f.job.file, Entry: *e, Err: fmt.Errorf("no receipt from %s: %w", from, cause)})
+	}
+	for _, f := range slices.SortedFunc(maps.Values(p.files), byKey) {
+		switch {
+		case f.job.ended, f.held:
+		case f.unsent != nil && f.unsent.open && !f.busy:
+			p.end(f, Result, model.Outcome{File: f.job.file, Err: fmt.Errorf("was still open for writing when the run ended: %w", cause)})
+		default:
+			p.end(f, Result, model.Outcome{File: f.job.file, Err: cause, Interrupted: true})
+		}
+	}
+	for _, d := range p.holding {
+		if d.failure == nil {
+			d.failure = fmt.Errorf("the run ended before its turn: %w", cause)
+		}
+	}
+	for _, d := range p.holding {
+		p.refuse(d, d.failure)
+	}
+}

@@ -1,0 +1,257 @@
+// Package plan decides what happens next to each of a sender's files: when it is sent, sent again, asked after,
+// and moved or deleted, and when a marker is released. `send`, `watch` and a dry run differ only in their [Options].
+//
+// A [Planner] is a deterministic state machine. It does no I/O, reads no clock and starts no goroutine. A driver
+// gives it inputs, each with the time, and then calls [Planner.Take] for the [Actions] that follow from them. The
+// drivers are package engine, and for tests, package plantest.
+//
+// To follow a file, read file.go from top to bottom. receipts.go applies the pipelines' events, markers.go keeps a
+// marker until the rest of its directory is published, and waiting.go reports what has yet to be sent.
+//
+// # What a driver owes
+//
+// Of its own accord, a driver calls:
+//
+//   - [Planner.Observe] for each name that it finds, with [Planner.EndScan] after each whole scan;
+//   - [Planner.Receipt] for each event that it reads;
+//   - [Planner.Tick] many times a second;
+//   - [Planner.Resume] for each unfinished entry of the journal, at the start and after Kafka has lost records;
+//   - [Planner.Recheck] when events may have been missed, or the topic or the clock has changed.
+//
+// After any number of those it calls Take, and carries out the actions in the order of their fields:
+//
+//	Save     nothing is owed, but it must be durable before any of the rest is done
+//	Log      nothing
+//	Report   nothing
+//	Inspect  Inspected, at once
+//	List     Listed, at once
+//	Replay   Receipt, at once
+//	Send     Begun (needed only with Options.Once) and then Sent, at any later time
+//	Verify   Verified, at any later time
+//
+// "At once" is before any other input. The answers may cause more actions, so the driver repeats this until Take
+// has none. An entry that it passes in must reflect every Save so far.
+//
+// A planner keeps nothing that must outlast a crash: a restarted sender makes a new one.
+package plan
+
+import (
+	"log/slog"
+	"time"
+
+	"chunkline/source/chunk"
+	"chunkline/source/event"
+	"chunkline/source/internal/model"
+)
+
+// Options is a planner's settings. It has all that `send`, `watch` and a dry run do differently.
+type Options struct {
+	// Once is for a run that scans once and ends, as `send` and a dry run do. It takes each file as it is, every
+	// failure is final, and it follows only the generations that it has begun itself. Without Once the planner
+	// watches Root for ever, and tries again what fails.
+	Once bool
+	Root string
+	// DryRun, which needs Once, waits for no writer and refuses no marker.
+	DryRun bool
+
+	// Skip says which files are not sent again, and Meta is what SkipPublished compares.
+	Skip Skip
+	Meta chunk.Metadata
+	// Markers and Delta say that there may be markers among the files, and deltas among the generations.
+	Markers, Delta bool
+
+	// MinAge is how long a file must be seen unchanged before it is sent.
+	MinAge time.Duration
+	// MaxWait is how long a file may keep changing or stay open for writing before it is sent as it is. At zero a
+	// watcher waits for ever, and a run fails the file after ten seconds.
+	MaxWait time.Duration
+
+	// Receipts says that the driver reads events, and Groups whose answers count.
+	Receipts bool
+	Groups   Groups
+	// Resends is how often one version of a file is sent again after a failure that resending can fix.
+	Resends int
+	// Remove has a watcher move or delete the files that are published.
+	Remove bool
+	// ClosedAfter is how long a file whose writers are invisible must be unchanged to count as closed. Zero is for ever.
+	ClosedAfter time.Duration
+}
+
+// Skip says which files a sender leaves out because of their journal entries.
+type Skip uint8
+
+// The choices.
+const (
+	SkipNothing   Skip = iota // as `send` does; the driver need not read any entry
+	SkipPublished             // content that has its receipts, as `send --changed` does
+	SkipSent                  // versions that Kafka has in full, as `watch` does
+)
+
+// Writers is whether a file is open for writing.
+type Writers uint8
+
+// What can be known of a file's writers.
+const (
+	WritersUnknown Writers = iota
+	WritersOpen
+	WritersNone
+)
+
+// Observation is what a driver has found at a name. The name is present, absent, or with Err, of no use or unknown.
+type Observation struct {
+	File     model.File
+	Absent   bool
+	Err      error
+	IsMarker bool
+	// Writers is what notifications have shown. In a listing, and if an Inspect asks, the system is asked first,
+	// and Invisible is then why that cannot tell.
+	Writers   Writers
+	Invisible error
+}
+
+// Actions is what a driver is to do, in this order.
+type Actions struct {
+	Save    []Save
+	Log     []slog.Record
+	Report  []Report
+	Inspect []Inspect
+	// List has directories whose files, and those below them, are to be observed together with their writers.
+	List []string
+	// Replay has events that came too early.
+	Replay []event.Event
+	// Send has files to send. If the journal has that version as unfinished, it is resumed. If a watcher's journal
+	// has it as sent, only its last chunk goes, which makes the pipelines repeat their receipts.
+	Send   []model.File
+	Verify []Verify
+}
+
+// Empty reports whether there is nothing to do.
+func (a *Actions) Empty() bool {
+	return len(a.Save)+len(a.Log)+len(a.Report)+len(a.Inspect)+len(a.List)+len(a.Replay)+len(a.Send)+len(a.Verify) == 0
+}
+
+// Save replaces a path's entry, unless another run or the loss of records has changed that meanwhile.
+type Save struct {
+	Entry model.Entry
+	Was   model.State
+}
+
+// Apply returns what the journal is to hold in place of stored.
+func (s *Save) Apply(stored model.Entry) model.Entry {
+	if stored.ID != s.Entry.ID || stored.State != s.Was {
+		return stored
+	}
+	return s.Entry
+}
+
+// Report is something that the user is told of a file.
+type Report struct {
+	Kind Kind
+	model.Outcome
+}
+
+// Kind is what a Report says.
+type Kind uint8
+
+// The kinds of report.
+const (
+	Result    Kind = iota // Kafka has the file, or with Err, it cannot be sent
+	Answer                // the file is published, or with Err, it is not
+	Unchanged             // a run skips the file
+	Retracted             // a run takes back the file's Result, and will give another
+)
+
+// Inspect asks for a file's Path and journal entry. The driver takes File.Version on trust unless Stat is set, and
+// opens the file only if Writers is.
+type Inspect struct {
+	File          model.File
+	Stat, Writers bool
+}
+
+// Verify asks whether a file still has the content that was sent. With Remove, a file that has it and has no writer
+// is then moved or deleted. No other action removes a file.
+type Verify struct {
+	File   model.File
+	Remove bool
+
+	// Only this much of the entry is kept, since every file may be waiting at once.
+	ID        string
+	SHA256    []byte // nil if an earlier release sent the file, so that only its version can be compared
+	HadWriter bool
+}
+
+// Finding is the answer to a Verify, whose File has the version for which it holds.
+type Finding struct {
+	Verify
+	Same, Differs bool // neither is set if the file could not be read
+	Writer        bool // it is open for writing
+	Removed       bool
+	Err           error // why it could not be read or removed
+}
+
+// Planner is the state of a sender's files. It is for one goroutine.
+type Planner struct {
+	opts         Options
+	started, now time.Time
+	out          Actions
+
+	files      map[string]*file // by key
+	scans      uint32           // that have ended
+	timers     timers
+	inspecting []*file // for the next Take
+	unsent     map[*file]struct{}
+	early      map[*file][]event.Event // that came while the file was busy
+	folders    map[string]*folder      // by directory
+	holding    []*folder               // those with markers
+	advisor    advisor
+	run        run
+}
+
+// New returns a planner that knows no file.
+func New(now time.Time, opts Options) *Planner {
+	return &Planner{
+		opts: opts, started: now, now: now,
+		files: map[string]*file{}, unsent: map[*file]struct{}{}, early: map[*file][]event.Event{}, folders: map[string]*folder{},
+		advisor: advisor{skips: map[string]skips{}}, run: run{awaited: map[string]*file{}, active: now},
+	}
+}
+
+// Take returns the actions that the inputs since its last call have caused.
+func (p *Planner) Take() Actions {
+	for _, f := range p.inspecting {
+		if f.asked, f.wanted = f.wanted, 0; !f.gone && !f.busy {
+			p.out.Inspect = append(p.out.Inspect, Inspect{p.describe(f), f.asked&stat != 0, f.asked&writers != 0})
+		}
+	}
+	out := p.out
+	p.out, p.inspecting = Actions{}, nil
+	return out
+}
+
+// Tick lets time pass. room says that the driver can take another batch of files to send. Until it can, the files
+// that are due keep waiting, so that each is examined only just before it goes.
+func (p *Planner) Tick(now time.Time, room bool) {
+	p.now = now
+	p.checkFolders()
+	for batch := (model.Batch{}); room && len(p.timers) > 0 && !now.Before(p.timers[0].wake) && !batch.Full(); {
+		f := p.timers[0]
+		p.timers.stop(f)
+		p.inspect(f, f.onWake)
+		batch.Add(model.File{Version: f.version})
+	}
+	p.remind()
+}
+
+func (p *Planner) log(level slog.Level, message string, args ...any) {
+	record := slog.NewRecord(p.now, level, message, 0)
+	record.Add(args...)
+	p.out.Log = append(p.out.Log, record)
+}
+
+func (p *Planner) report(kind Kind, o model.Outcome) {
+	p.out.Report = append(p.out.Report, Report{kind, o})
+}
+
+func (p *Planner) save(e model.Entry, was model.State) {
+	p.out.Save = append(p.out.Save, Save{e, was})
+}
