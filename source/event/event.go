@@ -1,5 +1,5 @@
 // Package event is the format in which a pipeline says what became of a file: CloudEvents 1.0, as structured JSON.
-// docs/guide/events.md specifies it. event.go has the envelope, and generation.go its data.
+// docs/reference/events.md specifies it. event.go has the envelope, and generation.go its data.
 package event
 
 import (

@@ -1,7 +1,7 @@
 # Every coordinator reports the ledger's figures, hence the max over instances. It is taken first for
 # counters too: a restarted node counts up again from its snapshot, which increase() takes for news.
 # The rules expect one cluster, scraped as the jobs of prometheus.yml.
-# Each runbook_url is a path in this repository; docs/runbooks.md says how to put your address in front.
+# Each runbook_url is a path in this repository; docs/reference/alerts.md says how to put your address in front.
 groups:
   - name: chunkline
     rules:

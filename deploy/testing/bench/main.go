@@ -61,26 +61,26 @@ func main() {
 	var e effort
 	flag.IntVar(&e.runs, "runs", 5, "how often to run each")
 	flag.BoolVar(&e.smoke, "smoke", false, "save no results and skip the warm-up; receive, receive-memory, delta and secure also take a sixteenth of their data")
-	page := flag.String("page", "", "measure nothing, and rewrite the tables of this page whose results are saved, and the chart beside it")
+	root := flag.String("publish", "", "measure nothing, and write the saved results into the manual of the repository in this directory")
 	built := flag.String("isolated", "", "set by the benchmark itself in a new network namespace: the directory of its programs")
 	flag.Parse()
 	log.SetFlags(log.Ltime)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := run(ctx, *only, e, *page, *built)
+	err := run(ctx, *only, e, *root, *built)
 	stop()
 	if err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(ctx context.Context, only string, e effort, page, built string) (err error) {
+func run(ctx context.Context, only string, e effort, root, built string) (err error) {
 	cache, err := services.CacheDir()
 	if err != nil {
 		return err
 	}
 	saved := results(filepath.Join(cache, "bench"))
-	if page != "" {
-		return saved.publish(page)
+	if root != "" {
+		return saved.publish(root)
 	}
 	chosen, err := choose(only)
 	if err != nil {

@@ -13,6 +13,13 @@ import (
 	"chunkline/deploy/testing/bench/internal/report"
 )
 
+// These paths are relative to the repository. The headlines are in the manual, and all other tables beside the benchmark.
+const (
+	headlinesPage = "docs/guide/performance.md"
+	chartFile     = "docs/guide/performance.svg"
+	tablesPage    = "deploy/testing/bench/README.md"
+)
+
 // results is the folder that keeps each measure's latest runs.
 type results string
 
@@ -41,7 +48,9 @@ var headlines = []report.Headline{
 	{Label: "**Near:** large files from Kafka to the store, against s5cmd", What: "Draining them, against s5cmd"},
 	{Label: "**Near:** from the sender's disk, with Kafka on the same two cores", What: "Disk to object, against s5cmd"},
 	{Label: "**Small files:** 20,000 of 4 KiB over 100 ms, against the faster direct copy", What: titleSmall + " at 100 ms, against the faster direct copy"},
-	{Label: "**Scaling:** one file, 8 workers against one, each link capped", What: "8 workers against one"},
+	{Label: "**Scaling:** one file on 24 partitions, 8 workers against one, each link capped", What: "8 workers against one"},
+	{Label: "**Latency:** a tiny file with `send --wait` over 100 ms", What: "A tiny file with send --wait at 100 ms"},
+	{Label: "**Memory:** a worker's peak on 200 partitions, at the default `--memory`", What: "A worker's peak memory, a stripe on each of 200 partitions"},
 }
 
 // gather joins the results of some measures, and names those that have none.
@@ -59,7 +68,7 @@ func (r results) gather(from ...measure) (all report.Sheet, missing []string, er
 	return all, missing, nil
 }
 
-// render returns the tables whose results are all at hand, by their places in the page.
+// render returns the tables whose results are all at hand, by their places in the pages.
 // The chart is empty unless the tables that the measures share are among them.
 func (r results) render() (tables map[string]string, chart string, err error) {
 	tables = map[string]string{}
@@ -94,8 +103,8 @@ func (r results) render() (tables map[string]string, chart string, err error) {
 	), nil
 }
 
-// publish rewrites those of a page's tables that have results, and with the shared ones the chart that has its name.
-func (r results) publish(name string) error {
+// publish rewrites the tables that have results in the repository at root, and with the shared ones the chart.
+func (r results) publish(root string) error {
 	tables, chart, err := r.render()
 	if err != nil {
 		return err
@@ -103,18 +112,30 @@ func (r results) publish(name string) error {
 	if len(tables) == 0 {
 		return fmt.Errorf("%s has the results of no table; run make bench", r)
 	}
+	for place, table := range tables {
+		page := tablesPage
+		if place == "headlines" {
+			page = headlinesPage
+		}
+		if err := rewrite(filepath.Join(root, page), place, table); err != nil {
+			return err
+		}
+	}
+	if chart == "" {
+		return nil
+	}
+	return os.WriteFile(filepath.Join(root, chartFile), []byte(chart), 0o644)
+}
+
+// rewrite replaces the table at one place of a page.
+func rewrite(name, place, table string) error {
 	text, err := os.ReadFile(name)
 	if err != nil {
 		return err
 	}
-	page := string(text)
-	for place, table := range tables {
-		if page, err = report.Insert(page, place, table); err != nil {
-			return err
-		}
+	page, err := report.Insert(string(text), place, table)
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
 	}
-	if err := os.WriteFile(name, []byte(page), 0o644); err != nil || chart == "" {
-		return err
-	}
-	return os.WriteFile(strings.TrimSuffix(name, ".md")+".svg", []byte(chart), 0o644)
+	return os.WriteFile(name, []byte(page), 0o644)
 }

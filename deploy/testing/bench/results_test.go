@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -10,43 +11,81 @@ import (
 )
 
 func TestPublishRewritesOnlyTheTablesThatHaveResults(t *testing.T) {
-	manual, err := os.ReadFile("../../../docs/guide/performance.md")
-	if err != nil {
-		t.Fatal(err)
-	}
 	var sheet report.Sheet
 	sheet.Read(most("A figure", 2, ""), 1)
 	for _, m := range sections {
-		dir := t.TempDir()
-		saved, name := results(dir), filepath.Join(dir, "page.md")
-		if err := os.WriteFile(name, manual, 0o644); err != nil {
-			t.Fatal(err)
-		}
-		if saved.publish(name) == nil {
+		root := copyPages(t)
+		saved := results(t.TempDir())
+		if saved.publish(root) == nil {
 			t.Error("publishing no results succeeded")
 		}
 		// The shared tables need more than the one measure.
-		for _, measure := range []string{m.name, measures[0].name} {
-			if err := saved.save(measure, sheet); err != nil {
-				t.Fatal(err)
-			}
-		}
-		if err := saved.publish(name); err != nil {
+		if err := errors.Join(saved.save(m.name, sheet), saved.save(measures[0].name, sheet), saved.publish(root)); err != nil {
 			t.Fatal(err)
 		}
-		page, err := os.ReadFile(name)
-		if err != nil {
-			t.Fatal(err)
-		}
-		before, inside, after := splitAt(string(page), m.name)
-		wantBefore, _, wantAfter := splitAt(string(manual), m.name)
+		page := readPage(t, root, tablesPage)
+		before, inside, after := splitAt(page, m.name)
+		wantBefore, _, wantAfter := splitAt(readPage(t, repository, tablesPage), m.name)
 		if before != wantBefore || after != wantAfter || !strings.Contains(inside, "| A figure |") {
 			t.Errorf("with the results of %s the page is:\n%s", m.name, page)
 		}
-		if _, err := os.Stat(filepath.Join(dir, "page.svg")); err == nil {
+		if readPage(t, root, headlinesPage) != readPage(t, repository, headlinesPage) {
+			t.Error("the headlines changed without their results")
+		}
+		if _, err := os.Stat(filepath.Join(root, chartFile)); err == nil {
 			t.Error("a chart was drawn without its results")
 		}
 	}
+}
+
+func TestPublishPutsOnlyTheHeadlinesIntoTheManual(t *testing.T) {
+	var sheet report.Sheet
+	sheet.Read(most("A figure", 2, ""), 1)
+	for _, h := range headlines {
+		sheet.Read(most(h.What, 2, ""), 1234)
+	}
+	root, saved := copyPages(t), results(t.TempDir())
+	for _, m := range measures {
+		if err := saved.save(m.name, sheet); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if err := saved.publish(root); err != nil {
+		t.Fatal(err)
+	}
+	_, short, _ := splitAt(readPage(t, root, headlinesPage), "headlines")
+	if strings.Count(short, "| 1,234 |") != len(headlines) || strings.Contains(short, "A figure") {
+		t.Errorf("the manual's table is:\n%s", short)
+	}
+	if _, full, _ := splitAt(readPage(t, root, tablesPage), "targets"); !strings.Contains(full, "| A figure |") || strings.Contains(full, "1,234") {
+		t.Errorf("the benchmark's table is:\n%s", full)
+	}
+	if chart := readPage(t, root, chartFile); !strings.Contains(chart, "<svg") {
+		t.Errorf("the chart is %q", chart)
+	}
+}
+
+const repository = "../../.."
+
+// copyPages returns a directory that has the repository's two pages.
+func copyPages(t *testing.T) string {
+	root := t.TempDir()
+	for _, page := range []string{headlinesPage, tablesPage} {
+		name := filepath.Join(root, page)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(name), 0o755), os.WriteFile(name, []byte(readPage(t, repository, page)), 0o644)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return root
+}
+
+func readPage(t *testing.T, root, page string) string {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join(root, page))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
 }
 
 func splitAt(page, place string) (before, inside, after string) {

@@ -74,13 +74,13 @@ func TestDashboardAndAlertsUseDocumentedMetrics(t *testing.T) {
 }
 
 func TestEveryAlertIsTestedAndDocumented(t *testing.T) {
-	tests, docs := string(read(t, "../../compose/prometheus/alerts_test.yml")), string(read(t, "../../../docs/cluster/deployment.md"))
+	tests, docs := string(read(t, "../../compose/prometheus/alerts_test.yml")), string(read(t, "../../../docs/reference/alerts.md"))
 	for _, rule := range alertRules(t) {
 		if !strings.Contains(tests, "alertname: "+rule.Alert+"\n") || !strings.Contains(tests, "alertname: "+rule.Alert+", exp_alerts: []") {
 			t.Errorf("alerts_test.yml must show %s both firing and quiet", rule.Alert)
 		}
 		if !strings.Contains(docs, "`"+rule.Alert+"`") {
-			t.Errorf("%s is not in docs/cluster/deployment.md", rule.Alert)
+			t.Errorf("%s is not in docs/reference/alerts.md", rule.Alert)
 		}
 	}
 }

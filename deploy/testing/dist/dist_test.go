@@ -25,7 +25,7 @@ func must[T any](value T, err error) T {
 // written returns a folder of archives whose programs are their targets' names.
 func written(t *testing.T) fs.FS {
 	r := must(describe("v1.2.3", "1700000000"))
-	r.manual = map[string][]byte{"docs/more/a.md": []byte("manual")}
+	r.manual = map[string][]byte{"docs/guide/keys.md": []byte("manual")}
 	dir := filepath.Join(t.TempDir(), "dist")
 	if err := r.write(dir, func(t target) ([]byte, error) { return []byte(t.os + "/" + t.arch), nil }); err != nil {
 		t.Fatal(err)
@@ -62,13 +62,13 @@ func TestArchivesHoldTheProgramAndNothingOfTheBuilder(t *testing.T) {
 	const want = `chunkline_v1.2.3_darwin_arm64/ 755 0:0 1700000000 ""
 chunkline_v1.2.3_darwin_arm64/chunkline 755 0:0 1700000000 "darwin/arm64"
 chunkline_v1.2.3_darwin_arm64/docs/ 755 0:0 1700000000 ""
-chunkline_v1.2.3_darwin_arm64/docs/more/ 755 0:0 1700000000 ""
-chunkline_v1.2.3_darwin_arm64/docs/more/a.md 644 0:0 1700000000 "manual"
+chunkline_v1.2.3_darwin_arm64/docs/guide/ 755 0:0 1700000000 ""
+chunkline_v1.2.3_darwin_arm64/docs/guide/keys.md 644 0:0 1700000000 "manual"
 chunkline_v1.2.3_windows_amd64/ 755 1700000000 ""
 chunkline_v1.2.3_windows_amd64/chunkline.exe 755 1700000000 "windows/amd64"
 chunkline_v1.2.3_windows_amd64/docs/ 755 1700000000 ""
-chunkline_v1.2.3_windows_amd64/docs/more/ 755 1700000000 ""
-chunkline_v1.2.3_windows_amd64/docs/more/a.md 644 1700000000 "manual"
+chunkline_v1.2.3_windows_amd64/docs/guide/ 755 1700000000 ""
+chunkline_v1.2.3_windows_amd64/docs/guide/keys.md 644 1700000000 "manual"
 `
 	if got.String() != want {
 		t.Errorf("got\n%swant\n%s", &got, want)

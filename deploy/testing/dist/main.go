@@ -93,7 +93,7 @@ func git(args ...string) (string, error) {
 }
 
 func readManual() (manual map[string][]byte, err error) {
-	names := []string{"README.md", "CONTRIBUTING.md"}
+	names := []string{"README.md", "CHANGELOG.md", "CONTRIBUTING.md", "deploy/senders/README.md", "deploy/testing/bench/README.md"}
 	for _, pattern := range []string{"docs/*.*", "docs/*/*", "deploy/systemd/*", "deploy/helm/chunkline/*.*", "deploy/helm/chunkline/templates/*"} {
 		matches, err := filepath.Glob(pattern)
 		if err != nil {

@@ -37,15 +37,20 @@ func TestExamplesOfReceiving(t *testing.T) {
 		r.awaitOutput(other, 1, "received kept.pdf")
 	}
 	before := r.stat(kept.Path)
+	half := large("half")
+	r.stage(stripe(half, 0))
 	r.stop()
 	must(t, os.Remove(filepath.Join(r.Directory, taken.Path)))
+	for _, folder := range []string{"uploads", "staging"} {
+		must(t, os.RemoveAll(filepath.Join(r.Directory, ".chunkline", folder)))
+	}
 
 	meanwhile := large("meanwhile")
-	r.produce(meanwhile.All(1))
+	r.produce(meanwhile.All(1), stripe(half, 1))
 	serve(x.take("chunkline coordinator"))
 	serve(x.take("chunkline worker"))
-	r.arrives(meanwhile)
-	if files, err := r.Files(r.ctx); len(files) != 1 || !os.SameFile(before, r.stat(kept.Path)) {
+	r.arrives(meanwhile, half)
+	if files, err := r.Files(r.ctx); len(files) != 2 || !os.SameFile(before, r.stat(kept.Path)) {
 		t.Errorf("the cluster did not go on where the receiver had stopped: it has %+v (error: %v)", files, err)
 	}
 	r.absent(taken)
