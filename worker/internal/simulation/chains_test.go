@@ -75,6 +75,8 @@ func (w *world) mayLoseDelta(g *generation) bool {
 	switch {
 	case g.base == nil || g.published:
 		return false
+	case g.Path == sharedPath || slices.ContainsFunc(w.path(g.Path).generations, func(g *generation) bool { return g.flaw == contradicted }):
+		return true // a file that its sender did not expect may have replaced its base
 	case w.deltas:
 		return w.amnesia && g.writes == 0 && !g.told // the request to send it in full was lost with the ledger
 	}

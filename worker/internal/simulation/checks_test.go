@@ -74,6 +74,7 @@ func (w *world) checkCommit(t *partition, next int64) {
 			w.seen["gap"]++
 		case g == nil:
 			w.failf("P3: partition %d offset %d is committed, and is no dead letter", t.id.Number, t.checked)
+		case r.Chunk.Cancel != "" && g.flaw == contradicted: // it is ignored once the merge has begun
 		case w.amnesia && g.view.ID == "": // only an earlier ledger knew it
 		case w.guarantee == atMostOnce:
 			if g.view.ID == "" {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"runtime/debug"
 	"time"
 )
 
@@ -35,6 +36,28 @@ func (c *clock) runFor(d time.Duration) {
 		c.now = next.at
 		next.do()
 		c.seen["steps"]++
+	}
+}
+
+// guard returns the first failure of a run, which may be a panic.
+func (c *clock) guard(run func()) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	run()
+	return c.err
+}
+
+// awaitRest runs until unrest has nothing left to name.
+func (c *clock) awaitRest(unrest func() string) {
+	left := "has not run"
+	for limit := c.now + calmLimit; c.err == nil && left != ""; {
+		c.runFor(lease)
+		if left = unrest(); left != "" && c.now > limit {
+			c.failf("no progress: long after the last fault, %s", left)
+		}
 	}
 }
 

@@ -72,7 +72,7 @@ func (w *world) changed(values [][]byte, share float64) [][]byte {
 func references(records []chunk.Record, base *generation) (delta []chunk.Record) {
 	size := records[len(records)-1].Size
 	for i, r := range records {
-		if len(r.Value) == 0 || !bytes.Equal(r.Value, base.values[i]) {
+		if len(r.Value) == 0 || i >= len(base.values) || !bytes.Equal(r.Value, base.values[i]) {
 			delta = append(delta, r)
 			continue
 		}

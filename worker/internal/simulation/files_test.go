@@ -223,7 +223,7 @@ func (w *world) send(g *generation, at time.Duration, records []chunk.Record) ti
 		w.unsent++
 		w.after(min(at, w.storm), func() {
 			w.unsent--
-			w.kafka.append(partition, logRecord{Record: record.Record{Chunk: &r}, generation: g})
+			w.kafka.append(partition, newLogRecord(r, g))
 		})
 	}
 	return at

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"chunkline/coordinator/api/wire"
+	"chunkline/source/chunk"
 	"chunkline/source/event"
 	"chunkline/worker/internal/record"
 	"chunkline/worker/internal/stager"
@@ -46,9 +47,13 @@ type logRecord struct {
 	dead       bool        // it is on the dead-letter topic
 }
 
+func newLogRecord(r chunk.Record, g *generation) logRecord {
+	return logRecord{Record: record.Record{Chunk: &r}, generation: g}
+}
+
 func newBroker(w *world) *broker {
 	b := &broker{world: w}
-	for n := range 1 + w.rng.Int32N(4) {
+	for n := range int32(w.partitions) {
 		b.logs = append(b.logs, &partition{id: record.Partition{Topic: topic, Number: n}, group: stager.GroupOffset{Offset: -1, LeaderEpoch: record.NoEpoch}})
 		if w.backlog {
 			b.logs[n].readableAt = w.between(0, w.storm)
@@ -177,7 +182,7 @@ func (k consumer) Notify(ctx context.Context, events []*wire.Event) error {
 			g, e := k.checkEvent(n)
 			g.told = true
 			g.receipt = g.receipt || e.Type == event.TypePublished
-			k.hear(g, e)
+			k.onEvent(g, e)
 		}
 	})
 }

@@ -58,7 +58,7 @@ type coroutine struct {
 
 func (w *world) startProcess() {
 	w.started++
-	p := &process{world: w, name: fmt.Sprint("w", w.started), hold: pick[int64](w, 11<<20, 16<<20, 64<<20)}
+	p := &process{world: w, name: fmt.Sprint(w.group, "w", w.started), hold: pick[int64](w, 11<<20, 16<<20, 64<<20)}
 	p.lends, p.completes = w.started%2 == 0, map[uint64]int{}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	p.epoch = w.coordinator.epoch

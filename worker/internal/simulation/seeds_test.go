@@ -34,6 +34,7 @@ var rare = []string{
 	"published from a delta", "base gone", "base altered", "delta sent again in full", "dead letters retried", "refused again",
 	"truncation found by reading", "truncation found by refetching",
 	"behind a newer one", "published after a newer one failed", "delta waits", "search for a base",
+	"sender crashed", "receipt requested", "file removed after its receipts", newETagAtLastAttempt,
 }
 
 func TestSeeds(t *testing.T) {
@@ -60,13 +61,13 @@ func TestSeeds(t *testing.T) {
 		runners.Go(func() {
 			for n := taken.Add(1); (*seeds == 0 || n <= *seeds) && failures.Load() < maxFailures; n = taken.Add(1) {
 				seed := first + n - 1
-				w, err := simulate(seed, nil)
+				seen, err := simulate(seed, nil)
 				if err != nil {
 					failures.Add(1)
 					t.Errorf("seed %d: %v\nreproduce with: go test ./worker/internal/simulation -run TestSeeds -v -args -seed=%[1]d", seed, err)
 				}
 				mu.Lock()
-				for what, count := range w.seen {
+				for what, count := range seen {
 					if total[what] += count; count > 0 && example[what] == 0 {
 						example[what] = seed
 					}
@@ -104,11 +105,11 @@ const (
 // still reaches its situation. TestSeeds names a seed for each one that it meets.
 func TestSeedsThatOnceFailed(t *testing.T) {
 	for situation, seed := range map[string]uint64{newETagAtLastAttempt: 436, reportAfterConfirm: 59189} {
-		w, err := simulate(seed, nil)
+		seen, err := simulate(seed, nil)
 		if err != nil {
 			t.Errorf("seed %d: %v", seed, err)
 		}
-		if w.seen[situation] == 0 {
+		if seen[situation] == 0 {
 			t.Errorf("seed %d no longer reaches this: %s. Take another from the output of `make simulate SEEDS=100000`", seed, situation)
 		}
 	}

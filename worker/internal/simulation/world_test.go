@@ -1,12 +1,11 @@
 package simulation
 
 import (
-	"fmt"
 	"io"
-	"runtime/debug"
 	"time"
 
 	"chunkline/coordinator/api/wire"
+	"chunkline/source/event"
 )
 
 const (
@@ -26,6 +25,8 @@ const (
 type world struct {
 	*clock
 	plan
+	group   string
+	onEvent func(*generation, event.Event) // is told of each event that reaches Kafka
 
 	paths       []*path
 	kafka       *broker
@@ -39,16 +40,17 @@ type world struct {
 // plan is the character of a seed. Each has only some kinds of trouble, so that
 // the checks which that trouble would blunt stay sharp on the others.
 type plan struct {
-	storm     time.Duration
-	workers   int
-	mishap    float64 // the chance of each thing that can go wrong with a call
-	landing   landing
-	consumer  bool // removes delivered objects
-	damage    bool // hits staged data
-	refusals  bool
-	replays   bool
-	forgetful bool // the ledger remembers one finished path
-	impatient bool // generations expire while their senders pause
+	storm      time.Duration
+	workers    int
+	partitions int
+	mishap     float64 // the chance of each thing that can go wrong with a call
+	landing    landing
+	consumer   bool // removes delivered objects
+	damage     bool // hits staged data
+	refusals   bool
+	replays    bool
+	forgetful  bool // the ledger remembers one finished path
+	impatient  bool // generations expire while their senders pause
 	// trims makes Kafka delete records as soon as they are committed, so only
 	// what was truly staged can arrive. gaps makes it delete any.
 	trims, gaps bool
@@ -79,6 +81,7 @@ type plan struct {
 func (w *world) drawPlan() {
 	p := &w.plan
 	p.storm, p.workers = w.between(20*time.Second, 50*time.Second), 1+w.rng.IntN(3)
+	p.partitions = 1 + w.rng.IntN(4)
 	p.mishap = pick(w, 0, 0.005, 0.02, 0.06)
 	p.landing = pick(w, atOnce, atOnce, slowly, unchecked)
 	p.guarantee = pick(w, exactlyOnce, exactlyOnce, exactlyOnce, atLeastOnce, atLeastOnce, atMostOnce)
@@ -102,7 +105,8 @@ func (w *world) drawPlan() {
 }
 
 func newWorld(seed uint64, trace io.Writer) *world {
-	w := &world{clock: newClock(seed, trace)}
+	w := &world{clock: newClock(seed, trace), group: "g"}
+	w.onEvent = w.hear
 	w.drawPlan()
 	if seed%5 == 3 {
 		w.directory, w.landing = true, atOnce
@@ -119,51 +123,52 @@ func newWorld(seed uint64, trace io.Writer) *world {
 	return w
 }
 
-func simulate(seed uint64, trace io.Writer) (*world, error) {
+func simulate(seed uint64, trace io.Writer) (tally, error) {
+	if seed%7 == 4 {
+		f := newFleet(newClock(seed, trace))
+		return f.seen, f.run()
+	}
 	w := newWorld(seed, trace)
-	return w, w.run()
+	return w.seen, w.run()
 }
 
 // run runs the seed to its end, or to the first broken promise.
-func (w *world) run() (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+func (w *world) run() error {
+	return w.guard(func() {
+		w.setUp()
+		w.planFiles()
+		w.start()
+		w.runFor(w.storm)
+		w.calm()
+		w.awaitRest(w.unrest)
+		if w.refusals && w.landing == unchecked { // rest says nothing of a write that landed late, so wait for the last recheck
+			w.runFor(61 * lease)
 		}
-	}()
-	w.logf("%+v", w.plan)
+		if w.replays || w.refusals {
+			w.coordinator.replay("", !w.replays)
+			w.awaitRest(w.unrest)
+		}
+		w.finish()
+	})
+}
+
+func (w *world) setUp() {
+	w.logf("%s: %+v", w.group, w.plan)
 	w.kafka, w.store = newBroker(w), newStore(w)
 	w.coordinator = newCoordinator(w, w.seed%4 == 0)
-	w.planFiles()
+}
+
+func (w *world) start() {
 	for range w.workers {
 		w.after(w.between(0, 3*time.Second), w.startProcess)
 	}
 	w.injectFaults()
+}
 
-	w.runFor(w.storm)
-	w.calm()
-	w.awaitRest()
-	if w.refusals && w.landing == unchecked { // rest says nothing of a write that landed late, so wait for the last recheck
-		w.runFor(61 * lease)
-	}
-	if w.replays || w.refusals {
-		w.coordinator.replay("", !w.replays)
-		w.awaitRest()
-	}
+func (w *world) finish() {
 	w.checkOutcome()
 	for len(w.processes) > 0 {
 		w.processes[0].crash()
-	}
-	return w.err
-}
-
-func (w *world) awaitRest() {
-	unrest := "has not run"
-	for limit := w.now + calmLimit; w.err == nil && unrest != ""; {
-		w.runFor(lease)
-		if unrest = w.unrest(); unrest != "" && w.now > limit {
-			w.failf("no progress: long after the last fault, %s", unrest)
-		}
 	}
 }
 
