@@ -83,14 +83,21 @@ linters:
         storage:
           list-mode: lax
           files: ["!$test", "**/storage/**"]
-          allow: [chunkline/source/chunk, chunkline/storage]
+          allow: [chunkline/source/chunk, chunkline/source/retry, chunkline/storage$]
           deny:
             - pkg: chunkline/
-              desc: storage knows the record format and nothing else of the pipeline
+              desc: storage knows the record format, and no back end knows another
             - pkg: github.com/hashicorp/raft
               desc: storage knows no Raft
             - pkg: github.com/twmb/franz-go
               desc: storage knows no Kafka
+
+        storagetest:
+          list-mode: lax
+          files: ["!$test"]
+          deny:
+            - pkg: chunkline/storage/storagetest
+              desc: the contract is for the tests of back ends
 
         cluster:
           list-mode: lax
@@ -166,11 +173,11 @@ linters:
             - chunkline/source/kafka
             - chunkline/source/retry
             - chunkline/source/filter
-            - chunkline/storage
+            - chunkline/storage$
             - chunkline/worker
           deny:
             - pkg: chunkline/
-              desc: a worker reaches the coordinator through coordinator/api, and senders through the formats
+              desc: a worker reaches the coordinator through coordinator/api, senders through the formats, and stores through storage
             - pkg: github.com/hashicorp/raft
               desc: a worker knows no Raft
 

@@ -3,6 +3,8 @@ package storage
 import (
 	"errors"
 	"fmt"
+	"io/fs"
+	"syscall"
 )
 
 // Kind says what a failure means for its caller.
@@ -29,6 +31,19 @@ func (k Kind) String() string {
 	return [...]string{"unknown", "unavailable", "refused", "missing", "changed", "no upload", "bad part"}[k]
 }
 
+var (
+	// ErrNeedsUpload means that a draft cannot be used safely or at all, and has had no effect.
+	// The file is to be written as an upload of one part, which the ledger has aborted when it is stale.
+	ErrNeedsUpload = errors.New("the file needs an upload")
+	// ErrExpired means that a draft or a Commit came too late. Its kind is Unavailable.
+	ErrExpired = errors.New("the signature ran out")
+	// ErrHung means that a call into a file system has not returned, as on a hard NFS
+	// mount whose server is away. Other calls into it are likely to be stuck too.
+	ErrHung = errors.New("its file system does not answer")
+	// ErrUnsafe means that a store is known to break P1 or P2 however it is used.
+	ErrUnsafe = errors.New("the store is unsafe")
+)
+
 // Error is a failed request to the store.
 type Error struct {
 	Op   string
@@ -47,10 +62,16 @@ func KindOf(err error) Kind {
 	return Unknown
 }
 
-// unknownFormat is a generation that was recorded in a way that this release
-// cannot read. The file may be newer than any that it has, and is left alone.
-type unknownFormat struct{ where, version string }
+// Denied reports whether a request was refused for lack of permission.
+func Denied(err error) bool { return KindOf(err) == Refused && errors.Is(err, fs.ErrPermission) }
 
-func (e unknownFormat) Error() string {
-	return fmt.Sprintf("%s has the format version %.32q, which this release does not know; upgrade chunkline, or remove the file", e.where, e.version)
+// Full reports whether a write failed because a disk or a quota is full.
+func Full(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
+
+// UnknownFormat is a generation that was recorded in a way that this release
+// cannot read. The file may be newer than any that it has, and is left alone.
+type UnknownFormat struct{ Where, Version string }
+
+func (e UnknownFormat) Error() string {
+	return fmt.Sprintf("%s has the format version %.32q, which this release does not know; upgrade chunkline, or remove the file", e.Where, e.Version)
 }

@@ -2,11 +2,14 @@
 // nothing of Kafka or Raft, and repeats no failed write outside a trial: that is
 // for its caller to decide.
 //
-// Start with Stores, which gives a worker its Target and its Staging.
+// This package has the contract. Each back end is a package below it that implements
+// Store, and storagetest holds them all to it. Start with Target, and then with Stores.
 package storage
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"io"
 	"io/fs"
 	"time"
@@ -18,7 +21,7 @@ import (
 // the store can check them. The reader is not used after the call returns.
 //
 // For a store that needs Content-MD5 the bytes are read twice. A large reader,
-// here or given to a Put, is then copied to a temporary file unless it is a
+// here or given to a draft, is then copied to a temporary file unless it is a
 // *net.Buffers or has a method Rewind() that returns it to its start.
 type Content struct {
 	io.Reader
@@ -36,29 +39,16 @@ type Staging interface {
 	Remove(ctx context.Context, names []string) error
 	// List returns up to limit names after the given one, in order.
 	List(ctx context.Context, after string, limit int) ([]string, error)
-	// Probe checks that the store answers and knows the bucket.
+	// Probe checks that the staging area is there. It may fail with ErrHung.
 	Probe(ctx context.Context) error
+	// Admit fails as Target.Room does, unless size is 0. It fails with Refused if more users
+	// could read the file's segments than could read the file at its sender.
+	Admit(f File, size int64) error
+	// Allocated returns the space that a segment takes without its holes, if the store tells.
+	Allocated(name string) (size int64, known bool)
 }
 
-// Destination is the requests that publish files in a bucket. Workers use them
-// through Target.
-type Destination interface {
-	// Look is Target's Stat, which is a HEAD request.
-	Look(ctx context.Context, path string) (*Object, error)
-
-	// Prepare readies a single write. The store refuses it, with Changed, unless
-	// the path still holds w.Replace, and with Unavailable once w.Within has
-	// passed, counted from before Prepare returns. Where the store has no
-	// conditions, the path is checked just before the write instead.
-	Prepare(ctx context.Context, w Write) (Put, error)
-
-	Multipart
-
-	// Probe checks that the store answers and knows the bucket.
-	Probe(ctx context.Context) error
-}
-
-// Published reads what has been published, at either kind of destination.
+// Published reads what has been published, and needs no Setup.
 type Published interface {
 	// Open returns what is at path and its bytes, both of one version. It fails
 	// with Missing.
@@ -73,10 +63,10 @@ type File struct {
 	chunk.Generation
 	ModTime time.Time // zero if unknown
 	Meta    chunk.Metadata
-	Mode    *fs.FileMode // nil if unknown; only a Directory keeps it
-	// DirModes are the permission bits of the path's innermost directories, outermost first. Only a Directory uses them.
+	Mode    *fs.FileMode // nil if unknown; only a directory keeps it
+	// DirModes are the permission bits of the path's innermost directories, outermost first. Only a directory uses them.
 	DirModes []fs.FileMode
-	// PartSize is the size of each part of an upload but the last. Only a Directory needs it.
+	// PartSize is the size of each part of an upload but the last. Only a directory needs it.
 	PartSize int64
 }
 
@@ -88,21 +78,18 @@ type Object struct {
 	ETag       string
 }
 
-// Write describes a file written in one request.
+// Write describes a file that is written as a draft.
 type Write struct {
 	File
 	Size    int64
 	CRC     uint64
 	Replace *Object // nil if nothing may be at the path
 	Within  time.Duration
-	// Holes is how many of the bytes are known to be long runs of zeros, for which a Directory needs no room.
+	// Holes is how many of the bytes are known to be long runs of zeros, for which a directory needs no room.
 	Holes int64
 }
 
-// Put carries out a prepared write, once.
-type Put func(ctx context.Context, body io.Reader) error
-
-// Upload names a multipart upload.
+// Upload names a file that is written in parts.
 type Upload struct {
 	Path string
 	ID   string
@@ -113,4 +100,10 @@ type Part struct {
 	Number int32
 	ETag   string
 	CRC    *uint64 // nil if the store does not tell
+}
+
+// PathKey stands for a path where the path may be too long.
+func PathKey(path string) string {
+	sum := sha256.Sum256([]byte(path))
+	return hex.EncodeToString(sum[:16])
 }

@@ -1,204 +1,139 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"path"
-	"slices"
 	"strings"
-	"syscall"
+	"sync"
 
 	"chunkline/source/chunk"
 )
 
-// StoresConfig names a worker's destination and staging area.
-type StoresConfig struct {
-	// S3 is needed if either is in a bucket.
-	S3 *S3
-	// The destination is Directory if that is set, and otherwise Bucket.
-	Bucket    Location
-	Directory *Directory
-	// The staging area is StagingDirectory or Staging. With neither, it is under
-	// .chunkline/ in the destination.
-	Staging          Location
-	StagingDirectory *Directory
-	// SoleWriter promises that no other process writes to Directory, which can then take parts.
-	SoleWriter bool
+// Store is what a URL names, such as a folder of a bucket or a directory. Each back end
+// is a package whose Open returns one, without making a request.
+type Store interface {
+	// String is the URL in the one form that workers compare, with no slash at its end.
+	String() string
+	// Setup checks that the store can be used, and readies it. A permanent error comes
+	// from a wrong setting, and any other from an outage. A worker calls it before all else.
+	Setup(ctx context.Context) (permanent bool, err error)
+	// ID tells the store from another at the same URL, as with a mount point. It is
+	// empty before Setup, and where the URL is enough.
+	ID() string
+	// MaxPath returns the length of the longest path that the store takes.
+	MaxPath() int
+
+	// Target returns the store as a destination. soleWriter promises that no other process writes to it.
+	Target(soleWriter bool) Target
+	// Staging returns a folder of the store as a staging area.
+	Staging(folder string) Staging
+	// StagingFolder is where a destination holds the staging area by default.
+	StagingFolder() string
+	Published
+
+	// Try runs the trial, which finds out what safeguards the store honours, and leaves
+	// nothing behind. The findings are valid even with an error, which says why something
+	// could not be tested. The store is safe to use meanwhile, and Try may be called again.
+	Try(ctx context.Context, use Use) (Findings, error)
+	// Check runs the doctor's checks. It needs no Setup, and leaves nothing behind.
+	Check(ctx context.Context, use Use) []Check
+	// Sweep removes some of the leftovers that no ledger knows of. Calls must not overlap.
+	Sweep(ctx context.Context) error
+	// Reset removes what an earlier sole writer left unfinished and no sweep would
+	// find. It is for a sole writer with a new ledger.
+	Reset() error
 }
 
-// Stores is a worker's destination and staging area. It is the one place that knows
-// which kind each of them is.
+// Use is what a pipeline does with a store.
+type Use struct {
+	Publishes, Stages bool
+	Folder            string // of the staging area, or "" if that is the whole store
+}
+
+// Stores is a worker's destination and staging area.
 type Stores struct {
-	c StoresConfig
-	// stagingFolder is where the staging area lies within c.StagingDirectory, or "".
-	stagingFolder string
-	uploads       Multipart // of c.Directory
-	// nextShard is where the pruning of sidecars goes on.
-	nextShard int
+	Dest    Store
+	staging Store  // nil if Dest holds the staging area
+	folder  string // of the staging area, within Dest
 }
 
-// NewStores checks that the two go together. It makes no request.
-func NewStores(c StoresConfig) (*Stores, error) {
-	s := &Stores{uploads: noUploads{}, nextShard: rand.IntN(sidecarShards)}
-	const amongFiles = "staging, %s, is among the delivered files: put it outside %s or within %s"
-	reserved := c.Bucket.Folder(chunk.Reserved)
-	switch unset := c.Staging == (Location{}) && c.StagingDirectory == nil; {
-	case unset && c.Directory != nil:
-		c.StagingDirectory, s.stagingFolder = c.Directory, stagingFolder
-	case unset:
-		c.Staging = reserved
-	case c.StagingDirectory == nil:
-		if c.Bucket.Contains(c.Staging) && !reserved.Contains(c.Staging) {
-			return nil, fmt.Errorf(amongFiles, c.Staging, c.Bucket, reserved)
-		}
-	case c.Directory != nil:
-		if folder, within := strings.CutPrefix(c.StagingDirectory.path+"/", c.Directory.path+"/"); within {
-			if !strings.HasPrefix(folder, ownFolder+"/") {
-				return nil, fmt.Errorf(amongFiles, c.StagingDirectory, c.Directory, c.Directory.String()+"/"+ownFolder)
-			}
-			c.StagingDirectory, s.stagingFolder = c.Directory, strings.TrimSuffix(folder, "/")
-		}
+// NewStores checks that the two go together. If staging is nil, dest holds the staging area.
+func NewStores(dest, staging Store) (Stores, error) {
+	if staging == nil {
+		return Stores{Dest: dest, folder: dest.StagingFolder()}, nil
 	}
-	s.c = c
-	return s, nil
+	folder, within := strings.CutPrefix(staging.String()+"/", dest.String()+"/")
+	switch {
+	case !within:
+		return Stores{Dest: dest, staging: staging}, nil
+	case !strings.HasPrefix(folder, chunk.Reserved+"/"):
+		return Stores{}, fmt.Errorf("staging, %s, is among the delivered files: put it outside %s or within %[2]s/%s", staging, dest, chunk.Reserved)
+	}
+	return Stores{Dest: dest, folder: strings.TrimSuffix(folder, "/")}, nil
 }
 
-// buckets returns those of the destination and the staging area that are in S3, in that order.
-func (s *Stores) buckets() []Location {
-	return slices.DeleteFunc([]Location{s.c.Bucket, s.c.Staging}, func(l Location) bool { return l == Location{} })
+// Together reports whether the destination holds the staging area, so that both take the same space.
+func (s Stores) Together() bool { return s.staging == nil }
+
+func (s Stores) destUse() Use { return Use{Publishes: true, Stages: s.Together(), Folder: s.folder} }
+
+// Staging returns a cluster's folder of the staging area.
+func (s Stores) Staging(cluster string) Staging {
+	return cmp.Or(s.staging, s.Dest).Staging(path.Join(s.folder, cluster))
 }
 
-// Open checks that both can be used, and prepares those that are directories. It must
-// succeed before Target, Staging or Sweep is called. A permanent error comes from a wrong
-// setting, and any other from an outage.
-func (s *Stores) Open(ctx context.Context) (permanent bool, err error) {
-	if err := markInPlace(ctx, &s.c.Directory); err != nil {
-		return !transient(err), fmt.Errorf("--dest: %w", err)
+// StagingURL returns the URL of the staging area.
+func (s Stores) StagingURL() string {
+	if s.Together() {
+		return s.Dest.String() + "/" + s.folder
 	}
-	if s.stagingFolder != "" {
-		s.c.StagingDirectory = s.c.Directory
-	} else if err := markInPlace(ctx, &s.c.StagingDirectory); err != nil {
-		return !transient(err), fmt.Errorf("--staging: %w", err)
-	}
-	if s.c.SoleWriter && s.c.Directory != nil {
-		s.uploads = &directoryUploads{Directory: s.c.Directory, open: map[string]*directoryUpload{}}
-	}
-	buckets := s.buckets()
-	for _, at := range buckets {
-		if err == nil {
-			err = s3Folder{s.c.S3, at}.Probe(ctx)
-		}
-	}
-	if err == nil && len(buckets) > 0 {
-		err = s.c.S3.TryOptions(ctx, buckets[0])
+	return s.staging.String()
+}
+
+// Setup readies both stores.
+func (s Stores) Setup(ctx context.Context) (permanent bool, err error) {
+	flag := "--dest"
+	if permanent, err = s.Dest.Setup(ctx); err == nil && !s.Together() {
+		flag = "--staging"
+		permanent, err = s.staging.Setup(ctx)
 	}
 	if err != nil {
-		return Misconfigured(err), fmt.Errorf("%w; %s", err, Advice(err))
+		return permanent, fmt.Errorf("%s: %w", flag, err)
 	}
 	return false, nil
 }
 
-// markInPlace replaces a directory, unless it is nil, with its marked self. It gives up
-// when ctx ends, though its calls into a hung mount cannot be cancelled.
-func markInPlace(ctx context.Context, d **Directory) error {
-	if *d == nil {
-		return nil
+// Try runs the trials of both stores, and returns the destination's findings.
+func (s Stores) Try(ctx context.Context) (Findings, error) {
+	var ofStaging Findings
+	var stagingErr error
+	var staging sync.WaitGroup
+	if !s.Together() {
+		staging.Go(func() { ofStaging, stagingErr = s.staging.Try(ctx, Use{Stages: true}) })
 	}
-	var marked *Directory
-	done, unmarked := make(chan error, 1), *d
-	go func() {
-		var err error
-		marked, err = unmarked.Mark()
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		if err == nil {
-			*d = marked
-		}
-		return err
-	case <-ctx.Done():
-		return ctx.Err()
+	found, err := s.Dest.Try(ctx, s.destUse())
+	if staging.Wait(); err == nil && stagingErr != nil {
+		found.Advice, err = ofStaging.Advice, stagingErr
 	}
+	return found, err
 }
 
-// transient tells a file system's outage from a wrong setting.
-func transient(err error) bool {
-	outages := []error{syscall.EIO, syscall.ESTALE, syscall.ETIMEDOUT, syscall.ENOTCONN}
-	return Full(err) || slices.ContainsFunc(outages, func(outage error) bool { return errors.Is(err, outage) })
+// Check runs the doctor's checks of both stores.
+func (s Stores) Check(ctx context.Context) []Check {
+	checks := s.Dest.Check(ctx, s.destUse())
+	if !s.Together() {
+		checks = append(checks, s.staging.Check(ctx, Use{Stages: true})...)
+	}
+	return checks
 }
 
-// Target returns the destination.
-func (s *Stores) Target() Target {
-	if s.c.Directory != nil {
-		return &directoryTarget{Directory: s.c.Directory, Multipart: s.uploads}
+// Sweep sweeps both stores.
+func (s Stores) Sweep(ctx context.Context) error {
+	if s.Together() {
+		return s.Dest.Sweep(ctx)
 	}
-	return s3Target{s3Destination{s3Folder{s.c.S3, s.c.Bucket}}}
-}
-
-// Staging returns a cluster's folder of the staging area.
-func (s *Stores) Staging(cluster string) Staging {
-	if d := s.c.StagingDirectory; d != nil {
-		return directoryStaging{&directoryTarget{Directory: d}, path.Join(s.stagingFolder, cluster)}
-	}
-	return s.c.S3.Staging(s.c.Staging.Folder(cluster))
-}
-
-// Names returns the URLs of both. If a URL is not enough to identify the destination,
-// as with a mount point, destID does once Open has succeeded.
-func (s *Stores) Names() (dest, destID, staging string) {
-	dest, staging = s.c.Bucket.String(), s.c.Staging.String()
-	if d := s.c.Directory; d != nil {
-		dest, destID = d.String(), d.ID()
-	}
-	if d := s.c.StagingDirectory; d != nil {
-		staging = "file://" + path.Join(d.path, s.stagingFolder)
-	}
-	return dest, destID, staging
-}
-
-// MaxPath returns the length of the longest path that the destination takes.
-func (s *Stores) MaxPath() int { return chunk.MaxPath - len(s.c.Bucket.Prefix) }
-
-// Try tests the buckets among them, as S3.Try describes.
-func (s *Stores) Try(ctx context.Context) (Findings, error) {
-	switch buckets := s.buckets(); {
-	case len(buckets) == 0:
-		return Findings{directory: true}, nil
-	case s.c.Directory != nil:
-		return s.c.S3.Try(ctx, nil, s.c.Staging)
-	default:
-		return s.c.S3.Try(ctx, &s.c.Bucket, buckets[len(buckets)-1])
-	}
-}
-
-// Sweep removes leftovers that no ledger knows of: the objects of workers that died during
-// Try, and the sidecars of files that are gone. It goes through the sidecars in 64 calls,
-// which must not overlap.
-func (s *Stores) Sweep(ctx context.Context) (err error) {
-	for _, at := range s.buckets() {
-		err = errors.Join(err, s.c.S3.SweepTrials(ctx, at))
-	}
-	if s.c.Directory != nil {
-		const shards = sidecarShards / 64
-		err = errors.Join(err, s.c.Directory.pruneSidecars(s.nextShard, shards))
-		s.nextShard = (s.nextShard + shards) % sidecarShards
-	}
-	return err
-}
-
-// Reset removes the uploads and segments that an earlier sole writer has left in a
-// directory. It is for a new ledger, which would never learn of them.
-func (s *Stores) Reset() error {
-	if s.c.Directory == nil || !s.c.SoleWriter {
-		return nil
-	}
-	root, err := s.c.Directory.enter()
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	return errors.Join(root.RemoveAll(uploadFolder), root.RemoveAll(stagingFolder))
+	return errors.Join(s.Dest.Sweep(ctx), s.staging.Sweep(ctx))
 }

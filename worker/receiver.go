@@ -11,6 +11,7 @@ import (
 
 	"chunkline/coordinator/api"
 	"chunkline/coordinator/api/wire"
+	"chunkline/source/chunk"
 	"chunkline/source/event"
 	"chunkline/source/filter"
 	"chunkline/storage"
@@ -38,7 +39,7 @@ type Receiver struct {
 // prepareReceiver does what comes between opening the destination and joining the group.
 func (w *Worker) prepareReceiver(ctx context.Context) error {
 	if begin := w.config.Receiver.Begin; begin != nil {
-		if err := w.await(ctx, "the destination", func() (bool, error) { return begin(ctx, w.stores.ReceiverNotes()) }); err != nil {
+		if err := w.await(ctx, "the destination", func() (bool, error) { return begin(ctx, w.config.Dest.Staging(chunk.Reserved+"/receiver")) }); err != nil {
 			return err
 		}
 	}
@@ -61,7 +62,7 @@ func (w *Worker) setPipeline(ctx context.Context) error {
 	case status.Leader == "":
 		return errors.New("it is not ready yet")
 	case status.Pipeline == nil:
-		return w.stores.Reset()
+		return c.Dest.Reset()
 	}
 	p := w.pipeline()
 	wanted := api.Pipeline{

@@ -46,7 +46,7 @@ func (w *Worker) runSession(ctx context.Context, foreignGroup error) error {
 		return err
 	}
 	defer consumer.Close()
-	dest, pipeline := w.stores.Target(), w.pipeline()
+	dest, pipeline := c.Dest.Target(c.Receiver != nil), w.pipeline()
 	// A destination that has been replaced must not be offered under its old id to a
 	// ledger that is ready for the new one.
 	if pipeline.Directory != "" {
@@ -69,11 +69,12 @@ func (w *Worker) runSession(ctx context.Context, foreignGroup error) error {
 	working, stop := env.Ctx, env.Stop
 	defer stop(nil)
 	staging := stager.Config{
-		Kafka: consumer, Budget: c.Memory / 16 * shareStager, Linger: c.Linger, MaxPath: w.stores.MaxPath(),
+		Kafka: consumer, Budget: c.Memory / 16 * shareStager, Linger: c.Linger, MaxPath: c.Dest.MaxPath(),
 		Guarantee: w.guarantee, EventsTopic: c.EventsTopic, Group: c.Group,
 	}
 	running := tasks.Config{
 		Kafka: consumer, Budget: c.Memory / 16 * shareRestore, Executors: w.executors, MaxRuns: c.Executors.Concurrency, Published: c.Published,
+		StagesInDest: w.stores.Together(),
 	}
 	if c.Receiver != nil {
 		r := receiverKafka{consumer, c.Receiver}
@@ -168,7 +169,7 @@ func (w *Worker) pipeline() *wire.Pipeline {
 	c := w.config
 	p := &wire.Pipeline{Topics: c.Topics, Group: c.Group, Guarantee: w.guarantee, EventsTopic: c.EventsTopic, Executors: w.executors.Names()}
 	p.Signed, p.Decrypts = w.opener.Enforcing(), len(c.DecryptKeys) > 0
-	p.Dest, p.Directory, p.Staging = w.stores.Names()
+	p.Dest, p.Directory, p.Staging = c.Dest.String(), c.Dest.ID(), w.stores.StagingURL()
 	return p
 }
 

@@ -1,7 +1,6 @@
 package worker
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -20,12 +19,12 @@ const (
 
 // storeGuarantee is how one of the guarantees stands on a store.
 type storeGuarantee struct {
-	name, finding string
-	weaker        bool
+	name string
+	storage.Finding
 }
 
 func (p storeGuarantee) verdict() string {
-	if p.weaker {
+	if p.Weaker {
 		return p.name + " is weaker on this store"
 	}
 	return p.name + " holds"
@@ -33,13 +32,9 @@ func (p storeGuarantee) verdict() string {
 
 // guaranteesOn returns P1 and P2, and P6 if that is weaker.
 func guaranteesOn(found storage.Findings) []storeGuarantee {
-	describe := func(name string, says func() (string, bool)) storeGuarantee {
-		finding, weaker := says()
-		return storeGuarantee{name, finding, weaker}
-	}
-	guarantees := []storeGuarantee{describe("P1 (whole files)", found.P1), describe("P2 (never an older file)", found.P2)}
-	if p6 := describe("P6 (nothing left behind)", found.P6); p6.weaker {
-		guarantees = append(guarantees, p6)
+	guarantees := []storeGuarantee{{"P1 (whole files)", found.P1}, {"P2 (never an older file)", found.P2}}
+	if found.P6.Weaker {
+		guarantees = append(guarantees, storeGuarantee{"P6 (nothing left behind)", found.P6})
 	}
 	return guarantees
 }
@@ -48,8 +43,8 @@ func guaranteesOn(found storage.Findings) []storeGuarantee {
 // warning for each guarantee that is weaker.
 func (w *Worker) storeStatus() (findings, warnings []string) {
 	for _, p := range guaranteesOn(*w.findings.Load()) {
-		findings = append(findings, p.verdict()+". "+p.finding)
-		if p.weaker {
+		findings = append(findings, p.verdict()+". "+p.Sentence)
+		if p.Weaker {
 			warnings = append(warnings, p.verdict())
 		}
 	}
@@ -65,7 +60,7 @@ func (w *Worker) tryStore(ctx context.Context, first bool) (conclusive bool, ref
 	if ctx.Err() != nil {
 		return false, nil //nolint:nilerr // a worker that is told to stop refuses nothing
 	}
-	if refusal := cmp.Or(found.Refusals()); refusal != nil {
+	if refusal := found.Refusal(); refusal != nil {
 		return true, fmt.Errorf("%s: %w", c.Dest, refusal)
 	}
 	before := w.findings.Swap(&found)
@@ -77,14 +72,14 @@ func (w *Worker) tryStore(ctx context.Context, first bool) (conclusive bool, ref
 		return false, nil
 	}
 	if err != nil {
-		c.Log.Warn("the trial of the store is incomplete; using slower fallback checks, and trying again later", "error", err, "advice", storage.Advice(err))
+		c.Log.Warn("the trial of the store is incomplete; using slower fallback checks, and trying again later", "error", err, "advice", found.Advice)
 	}
 	for _, p := range guaranteesOn(found) {
 		level := slog.LevelInfo
-		if p.weaker {
+		if p.Weaker {
 			level = slog.LevelWarn
 		}
-		c.Log.Log(ctx, level, p.verdict(), "finding", p.finding)
+		c.Log.Log(ctx, level, p.verdict(), "finding", p.Sentence)
 	}
 	return err == nil, nil
 }

@@ -17,9 +17,8 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
-	"golang.org/x/time/rate"
-
 	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/time/rate"
 
 	"chunkline/coordinator/api"
 	"chunkline/coordinator/api/wire"
@@ -52,14 +51,10 @@ type Config struct {
 	Connections int
 
 	Coordinators *api.Client
-	Store        *storage.S3 // needed if Dest or Staging is set
-	Dest         storage.Location
-	// Directory, if set, is the destination, and Dest is left empty.
-	Directory *storage.Directory
-	// Staging is where chunks wait for their merge, unless StagingDirectory is set. With
-	// neither, they wait under .chunkline/ in the destination.
-	Staging          storage.Location
-	StagingDirectory *storage.Directory
+	// Dest is where files are published.
+	Dest storage.Store
+	// Staging is where chunks wait for their merge. If it is nil, they wait under .chunkline/ in Dest.
+	Staging storage.Store
 	// Receiver, if set, makes this the only worker of its cluster and of its destination.
 	Receiver *Receiver
 
@@ -102,7 +97,7 @@ type Worker struct {
 	config    Config
 	guarantee wire.Guarantee
 	executors *executor.Set
-	stores    *storage.Stores
+	stores    storage.Stores
 	opener    *record.Opener
 	// findings are what the trial of the store has shown. They are never nil, and
 	// change if a trial that left a question open is repeated.
@@ -113,12 +108,7 @@ type Worker struct {
 
 // New checks the settings. It makes no connection.
 func New(c Config) (*Worker, error) {
-	if c.Directory != nil {
-		c.Directory.Warn = func(err error) { c.Log.Warn("the directory has a limit", "limit", err) }
-	}
-	stores, err := storage.NewStores(storage.StoresConfig{
-		S3: c.Store, Bucket: c.Dest, Directory: c.Directory, Staging: c.Staging, StagingDirectory: c.StagingDirectory, SoleWriter: c.Receiver != nil,
-	})
+	stores, err := storage.NewStores(c.Dest, c.Staging)
 	switch {
 	case err != nil:
 		return nil, err
@@ -169,6 +159,9 @@ func newOpener(c Config) (o *record.Opener, err error) {
 	return o, nil
 }
 
+// Stores returns the worker's destination and staging area.
+func (w *Worker) Stores() storage.Stores { return w.stores }
+
 // Problems returns what keeps the worker from working; nothing if it is ready.
 func (w *Worker) Problems() []string { return *w.problems.Load() }
 
@@ -177,7 +170,7 @@ func (w *Worker) Problems() []string { return *w.problems.Load() }
 func (w *Worker) Run(ctx context.Context) error {
 	// This comes before all else, so that a mistyped bucket or directory does not
 	// become the cluster's pipeline.
-	err := w.await(ctx, "the store", func() (bool, error) { return w.stores.Open(ctx) })
+	err := w.await(ctx, "the store", func() (bool, error) { return w.stores.Setup(ctx) })
 	if err == nil && w.config.Receiver != nil {
 		err = w.prepareReceiver(ctx)
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,7 +29,7 @@ import (
 	"chunkline/source"
 	"chunkline/source/chunk"
 	"chunkline/source/retry"
-	"chunkline/storage"
+	"chunkline/storage/s3"
 	"chunkline/worker"
 )
 
@@ -40,8 +41,8 @@ const (
 )
 
 var (
-	dest    = storage.Location{Bucket: "delivered"}
-	staging = storage.Location{Bucket: "staging", Prefix: "segments/"}
+	dest    = s3.Location{Bucket: "delivered"}
+	staging = s3.Location{Bucket: "staging", Prefix: "segments/"}
 )
 
 type pipeline struct {
@@ -137,13 +138,14 @@ func (p *pipeline) runWorkers(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	store, err := storage.NewS3(storage.S3Config{
+	store := s3.Config{
 		Endpoint: "http://" + loopback(p.S3), Region: embedded.Region, Credentials: credentials.NewStaticV4(accessKey, p.SecretKey, ""),
-	})
-	if err != nil {
+	}
+	destStore, destErr := s3.Open(dest.String(), store)
+	stagingStore, stagingErr := s3.Open(staging.String(), store)
+	if err := cmp.Or(destErr, stagingErr); err != nil {
 		return err
 	}
-	defer store.Close()
 	if err := kafka.Require(ctx, brokers, p.log, kafka.Read(topic), kafka.Write(topic+".dead"), kafka.Write(topic+".events")); err != nil && ctx.Err() == nil {
 		return err
 	}
@@ -162,7 +164,7 @@ func (p *pipeline) runWorkers(ctx context.Context) error {
 			w, err := worker.New(worker.Config{
 				Name: "dev", Kafka: brokers, Topics: []string{topic}, DeadTopic: topic + ".dead", Group: "chunkline", SessionTimeout: 15 * time.Second,
 				EventsTopic: topic + ".events", Guarantee: "exactly-once",
-				Coordinators: client, Store: store, Dest: dest, Staging: staging,
+				Coordinators: client, Dest: destStore, Staging: stagingStore,
 				Memory: 256 << 20, Linger: 5 * time.Second, Log: p.log, Published: p.printDelivery,
 			})
 			if err != nil {

@@ -14,7 +14,6 @@ import (
 	"chunkline/cmd/internal/output"
 	"chunkline/coordinator/api"
 	"chunkline/coordinator/api/wire"
-	"chunkline/storage"
 	"chunkline/worker"
 )
 
@@ -74,21 +73,16 @@ func (c *doctorCmd) storeSuite(client *api.Client, log *slog.Logger) (doctor.Sui
 			Fix: "give credentials in one of the ways in docs/reference/aws.md",
 		}), nil, nil
 	}
-	if _, err := worker.New(cfg); err != nil {
-		return nil, nil, config.UsageError{Err: err}
-	}
-	places := storage.StoresConfig{S3: cfg.Store, Bucket: cfg.Dest, Directory: cfg.Directory, Staging: cfg.Staging, StagingDirectory: cfg.StagingDirectory}
-	stores, err := storage.NewStores(places)
+	w, err := worker.New(cfg)
 	if err != nil {
 		return nil, nil, config.UsageError{Err: err}
 	}
-	dest, _, staging := stores.Names()
 	signatures := wire.SignaturesOptional
 	if cfg.TrustFile != "" && !cfg.TrustReportOnly {
 		signatures = wire.SignaturesRequired
 	}
-	return doctor.Store(places).Run, &api.Pipeline{
-		Topics: cfg.Topics, Group: cfg.Group, Dest: dest, Staging: staging,
+	return doctor.Stores(w.Stores()), &api.Pipeline{
+		Topics: cfg.Topics, Group: cfg.Group, Dest: cfg.Dest.String(), Staging: w.Stores().StagingURL(),
 		Guarantee: cfg.Guarantee, EventsTopic: cfg.EventsTopic, Signatures: signatures,
 	}, nil
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"crypto/x509"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -78,7 +77,7 @@ func (f *kafkaFlags) kafkaSettings(log *slog.Logger) (s kafka.Settings, err erro
 		}
 	}
 	s.ClientID, s.Rack, s.RequestTimeout = cmp.Or(f.ClientID, s.ClientID), cmp.Or(f.Rack, s.Rack), cmp.Or(f.KafkaRequestTimeout, s.RequestTimeout)
-	s.AWSRoots = func() (*x509.CertPool, error) { return config.AWSRoots("") }
+	s.AWSRoots = func() ([]byte, error) { return config.AWSRoots("") }
 
 	login := &s.Login
 	login.Mechanism, login.User, login.TokenURL = cmp.Or(f.SASLMechanism, login.Mechanism), cmp.Or(f.SASLUser, login.User), cmp.Or(f.SASLOAuthTokenURL, login.TokenURL)

@@ -2,10 +2,13 @@ package main
 
 import (
 	"cmp"
+	"log/slog"
 	"strings"
 
 	"chunkline/cmd/internal/config"
 	"chunkline/storage"
+	"chunkline/storage/dir"
+	"chunkline/storage/s3"
 )
 
 // storeFlags says how to reach the S3 store. Commands embed it.
@@ -22,8 +25,8 @@ type objectFlags struct {
 	S3AcceptUnsafe bool   `name:"s3-accept-unsafe" help:"Use a store on which a damaged file could be published, or an older file replace a newer one. Such a store is otherwise refused."`
 }
 
-func (f *objectFlags) objectOptions() (storage.ObjectOptions, error) {
-	o := storage.ObjectOptions{StorageClass: strings.ToUpper(f.S3StorageClass), Encryption: strings.ToLower(f.S3SSE), KMSKey: f.S3SSEKMSKey}
+func (f *objectFlags) objectOptions() (s3.ObjectOptions, error) {
+	o := s3.ObjectOptions{StorageClass: strings.ToUpper(f.S3StorageClass), Encryption: strings.ToLower(f.S3SSE), KMSKey: f.S3SSEKMSKey}
 	if o.Encryption == "aes256" {
 		o.Encryption = "AES256"
 	}
@@ -36,17 +39,25 @@ func (f *objectFlags) objectOptions() (storage.ObjectOptions, error) {
 	return o, nil
 }
 
-func (f *storeFlags) store(objects storage.ObjectOptions, acceptUnsafe bool) (*storage.S3, error) {
+// open opens the store at a URL that config.StoreURL has returned. A directory needs no credentials.
+func (f *storeFlags) open(url string, objects s3.ObjectOptions, acceptUnsafe bool, log *slog.Logger) (storage.Store, error) {
+	if config.IsDirectory(url) {
+		d, err := dir.Open(url)
+		if err == nil {
+			d.Warn = func(err error) { log.Warn("the directory has a limit", "limit", err) }
+		}
+		return d, err
+	}
 	roots, err := config.AWSRoots(f.S3CA)
 	if err != nil {
 		return nil, err
 	}
-	cfg, err := storage.AmbientConfig(f.S3Endpoint, roots)
+	cfg, err := s3.Ambient(f.S3Endpoint, roots)
 	if err != nil {
 		return nil, err
 	}
 	cfg.Objects, cfg.AcceptUnsafe = objects, acceptUnsafe
-	store, err := storage.NewS3(cfg)
+	store, err := s3.Open(url, cfg)
 	if err != nil {
 		origin := "--s3-endpoint"
 		if f.S3Endpoint == "" {
@@ -57,19 +68,24 @@ func (f *storeFlags) store(objects storage.ObjectOptions, acceptUnsafe bool) (*s
 	return store, nil
 }
 
-// openPublished opens the destination that a pipeline's URL names, for reading. A
-// directory needs no credentials. Call done when finished with it.
-func (f *storeFlags) openPublished(url string) (files storage.Published, done func(), err error) {
-	at, directory, err := config.ParseDest(url)
-	if err != nil {
-		return nil, nil, err
+// openStores opens --dest, and --staging unless it is empty.
+func (f *workerFlags) openStores(destURL, stagingURL string, log *slog.Logger) (dest, staging storage.Store, err error) {
+	destURL, destErr := config.StoreURL("dest", destURL)
+	stagingURL, stagingErr := config.StoreURL("staging", stagingURL)
+	objects, err := f.objectOptions()
+	switch err = cmp.Or(destErr, stagingErr, err); {
+	case err != nil:
+	case destURL == "":
+		err = config.Usagef("--dest: is empty")
+	case config.IsDirectory(destURL) && objects.StorageClass != "":
+		err = config.Usagef("--s3-storage-class: is for published objects, and --dest is a directory")
+	case config.IsDirectory(destURL) && !strings.HasPrefix(stagingURL, "s3:") && objects.Encryption != "":
+		err = config.Usagef("--s3-sse: nothing is written to S3")
+	default:
+		dest, err = f.open(destURL, objects, f.S3AcceptUnsafe, log)
 	}
-	if directory != nil {
-		return directory, func() {}, nil
+	if objects.StorageClass = ""; err == nil && stagingURL != "" {
+		staging, err = f.open(stagingURL, objects, f.S3AcceptUnsafe, log)
 	}
-	store, err := f.store(storage.ObjectOptions{}, false)
-	if err != nil {
-		return nil, nil, err
-	}
-	return store.Published(at), store.Close, nil
+	return dest, staging, err
 }

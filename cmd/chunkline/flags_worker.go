@@ -72,25 +72,7 @@ func (f *workerFlags) config(dest, staging string, log *slog.Logger) (cfg worker
 		}
 		cfg.DecryptKeys = append(cfg.DecryptKeys, key)
 	}
-	if cfg.Dest, cfg.Directory, err = config.ParseDest(dest); err != nil {
-		return cfg, err
-	}
-	objects, err := f.objectOptions()
-	if err != nil {
-		return cfg, err
-	}
-	if cfg.Directory != nil && objects.StorageClass != "" {
-		return cfg, config.Usagef("--s3-storage-class: is for published objects, and --dest is a directory")
-	}
-	if cfg.Staging, cfg.StagingDirectory, err = config.ParseStaging(staging); err != nil {
-		return cfg, err
-	}
-	switch {
-	case cfg.Dest.Bucket != "" || cfg.Staging.Bucket != "":
-		cfg.Store, err = f.store(objects, f.S3AcceptUnsafe)
-	case objects.Encryption != "":
-		err = config.Usagef("--s3-sse: nothing is written to S3")
-	}
+	cfg.Dest, cfg.Staging, err = f.openStores(dest, staging, log)
 	return cfg, err
 }
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"reflect"
@@ -44,8 +45,13 @@ type setPipelineCmd struct {
 }
 
 func (c *setPipelineCmd) Run(ctx context.Context, client *api.Client, log *slog.Logger, out *output.Console) error {
+	dest, destErr := config.StoreURL("dest", c.Dest)
+	staging, stagingErr := config.StoreURL("staging", c.Staging)
+	if err := cmp.Or(destErr, stagingErr); err != nil {
+		return err
+	}
 	change := api.Pipeline{
-		Topics: c.Topic, EventsTopic: c.EventsTopic, Group: c.Group, Dest: c.Dest, Staging: c.Staging,
+		Topics: c.Topic, EventsTopic: c.EventsTopic, Group: c.Group, Dest: dest, Staging: staging,
 		Guarantee: c.Guarantee, Executors: c.Executors, Signatures: c.Signatures, NewDirectory: c.NewDirectory,
 	}
 	if reflect.ValueOf(change).IsZero() {
@@ -53,20 +59,6 @@ func (c *setPipelineCmd) Run(ctx context.Context, client *api.Client, log *slog.
 	}
 	if slices.Equal(c.Executors, config.List{"none"}) {
 		change.Executors = []string{}
-	}
-	if c.Dest != "" {
-		_, directory, err := config.ParseDest(c.Dest)
-		if err != nil {
-			return err
-		}
-		if directory != nil {
-			change.Dest = directory.String() // the canonical form, which workers compare with theirs
-		}
-	}
-	if _, directory, err := config.ParseStaging(c.Staging); err != nil {
-		return err
-	} else if directory != nil {
-		change.Staging = directory.String()
 	}
 	pipeline, err := client.SetPipeline(ctx, change)
 	if err != nil {

@@ -13,6 +13,7 @@ import (
 	"chunkline/cmd/internal/output"
 	"chunkline/cmd/internal/verify"
 	"chunkline/coordinator/api"
+	"chunkline/storage/s3"
 )
 
 type verifyCmd struct {
@@ -33,11 +34,10 @@ func (c *verifyCmd) Run(ctx context.Context, client *api.Client, line *kong.Cont
 	if err != nil {
 		return err
 	}
-	dest, done, err := c.openPublished(pipeline.Dest)
+	dest, err := c.open(pipeline.Dest, s3.ObjectOptions{}, false, log)
 	if err != nil {
 		return err
 	}
-	defer done()
 
 	verifier := verify.Verifier{Ledger: client, Dest: dest}
 	report := verify.NewReport(out.Stdout, c.JSON)

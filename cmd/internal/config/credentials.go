@@ -86,9 +86,8 @@ func Token(name, value, file string) (string, error) {
 	return value, err
 }
 
-// AWSRoots returns the system's CAs plus those in file or else in AWS_CA_BUNDLE, or nil if
-// neither is set. The system's are kept since a private store may use a public token service.
-func AWSRoots(file string) (*x509.CertPool, error) {
+// AWSRoots returns the PEM certificates in file or else in AWS_CA_BUNDLE, or nil if neither is set.
+func AWSRoots(file string) ([]byte, error) {
 	origin := "--s3-ca"
 	if file == "" {
 		origin = "AWS_CA_BUNDLE"
@@ -96,14 +95,11 @@ func AWSRoots(file string) (*x509.CertPool, error) {
 			return nil, nil
 		}
 	}
-	roots, err := x509.SystemCertPool()
+	data, err := userfile.Text(file)
 	if err != nil {
-		roots = x509.NewCertPool()
-	}
-	if data, err := userfile.Text(file); err != nil {
 		return nil, Usagef("%s: %w", origin, err)
-	} else if !roots.AppendCertsFromPEM(data) {
+	} else if !x509.NewCertPool().AppendCertsFromPEM(data) {
 		return nil, Usagef("%s: %s holds no PEM certificate; export one with keytool -exportcert -rfc or openssl x509", origin, file)
 	}
-	return roots, nil
+	return data, nil
 }

@@ -5,54 +5,50 @@ import (
 	"path/filepath"
 	"strings"
 
-	"chunkline/storage"
+	"chunkline/storage/dir"
+	"chunkline/storage/s3"
 )
 
-// ParseDest parses --dest. The directory is nil for a bucket.
-func ParseDest(url string) (storage.Location, *storage.Directory, error) {
-	return parseStore("dest", url)
-}
-
-func parseStore(flag, url string) (at storage.Location, directory *storage.Directory, err error) {
+// StoreURL checks the value of --dest or --staging, and returns it in the form that workers compare. It may be empty.
+func StoreURL(flag, url string) (string, error) {
+	var parsed fmt.Stringer
+	var err error
 	switch {
-	case storage.IsDirectory(url):
-		directory, err = storage.ParseDirectory(url)
+	case url == "":
+		return "", nil
+	case IsDirectory(url):
+		parsed, err = dir.Open(url)
 	case filepath.IsAbs(url):
 		err = fmt.Errorf("%q is no URL: for that directory write file://%s", url, filepath.ToSlash(url))
 	default:
-		at, err = storage.ParseLocation(url)
+		parsed, err = s3.ParseLocation(url)
 	}
 	if err != nil {
-		err = Usagef("--%s: %w", flag, err)
+		return "", Usagef("--%s: %w", flag, err)
 	}
-	return at, directory, err
+	return parsed.String(), nil
 }
+
+// IsDirectory reports whether a store's URL is meant to name a directory.
+func IsDirectory(url string) bool { return strings.HasPrefix(url, "file:") }
 
 // ParseReceiveDest takes a directory's plain name as well as a URL. It returns the URL,
 // and for a directory its absolute name.
-func ParseReceiveDest(dest string) (url, dir string, err error) {
+func ParseReceiveDest(dest string) (url, folder string, err error) {
 	switch {
 	case dest == "":
 		return "", "", Usagef("the destination is empty")
-	case storage.IsDirectory(dest):
-		if _, err := storage.ParseDirectory(dest); err != nil {
+	case IsDirectory(dest):
+		if _, err := dir.Open(dest); err != nil {
 			return "", "", UsageError{Err: err}
 		}
 		dest = strings.TrimPrefix(dest, "file://")
 	case strings.HasPrefix(strings.ToLower(dest), "s3:") || strings.Contains(dest, "://"):
-		if _, err := storage.ParseLocation(dest); err != nil {
+		if _, err := s3.ParseLocation(dest); err != nil {
 			return "", "", Usagef("the destination %w", err)
 		}
 		return strings.TrimRight(dest, "/"), "", nil
 	}
-	dir, err = filepath.Abs(dest)
-	return "file:///" + strings.TrimPrefix(filepath.ToSlash(dir), "/"), dir, err
-}
-
-// ParseStaging parses --staging, which may be empty. The directory is nil for a bucket.
-func ParseStaging(url string) (at storage.Location, directory *storage.Directory, err error) {
-	if url == "" {
-		return at, nil, nil
-	}
-	return parseStore("staging", url)
+	folder, err = filepath.Abs(dest)
+	return "file:///" + strings.TrimPrefix(filepath.ToSlash(folder), "/"), folder, err
 }

@@ -17,6 +17,7 @@ import (
 
 	"chunkline/deploy/testing/services"
 	"chunkline/storage"
+	"chunkline/storage/s3"
 )
 
 // flaw makes a sound store answer as a faulty one would.
@@ -147,13 +148,13 @@ func TestStoreFindings(t *testing.T) {
 			t.Parallel()
 			bucket := strings.ToLower(rand.Text())
 			must(t, server.CreateBucket(t.Context(), bucket))
-			s3, err := storage.NewS3(storage.S3Config{
+			dest, err := s3.Open("s3://"+bucket, s3.Config{
 				Endpoint: c.flaw.before(t, server.Endpoint), Credentials: credentials.NewStaticV4(server.AccessKey, server.SecretKey, ""),
 			})
 			must(t, err)
-			defer s3.Close()
-			dest := storage.Location{Bucket: bucket}
-			want(t, Store{S3: s3, Bucket: dest, Staging: dest.Folder("staging")}.Run(t.Context()), c.heading, c.words)
+			stores, err := storage.NewStores(dest, nil)
+			must(t, err)
+			want(t, Stores(stores)(t.Context()), c.heading, c.words)
 
 			for object := range raw.ListObjectsIter(t.Context(), bucket, minio.ListObjectsOptions{Recursive: true}) {
 				t.Errorf("left behind: %s %v", object.Key, object.Err)

@@ -19,7 +19,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl"
 	"github.com/twmb/franz-go/pkg/sasl/aws"
 
-	"chunkline/storage"
+	"chunkline/storage/s3"
 )
 
 // MSKIAM is the name of Amazon MSK's SASL mechanism.
@@ -43,12 +43,12 @@ func (s *Settings) mskLogin() (sasl.Mechanism, error) {
 	if err != nil {
 		return nil, err
 	}
-	credentials, err := storage.AmbientCredentials(roots)
+	ambient, err := s3.Ambient("", roots)
 	if err != nil {
 		return nil, fmt.Errorf("--sasl-mechanism: %w", err)
 	}
 	return aws.ManagedStreamingIAM(func(context.Context) (aws.Auth, error) {
-		keys, err := credentials.GetWithContext(nil)
+		keys, err := s3.Latest(ambient.Credentials)
 		if err != nil {
 			return aws.Auth{}, &LoginError{Reason: err.Error(), Advice: "check the source of the AWS credentials"}
 		}

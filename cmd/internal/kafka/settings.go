@@ -5,7 +5,6 @@ package kafka
 
 import (
 	"cmp"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"regexp"
@@ -29,8 +28,8 @@ type Settings struct {
 	Compression    string
 	SessionTimeout time.Duration
 
-	// AWSRoots returns the CAs of AWS's token service. It is called for AWS_MSK_IAM only.
-	AWSRoots func() (*x509.CertPool, error)
+	// AWSRoots returns the PEM certificates of the CAs of AWS's token service. It is called for AWS_MSK_IAM only.
+	AWSRoots func() ([]byte, error)
 
 	maxRequestSize int
 }

@@ -9,19 +9,18 @@ import (
 	"testing"
 
 	"chunkline/storage"
+	"chunkline/storage/dir"
 	"chunkline/worker"
 )
 
 // newNotes returns the notes of a new destination, and the file that holds its start.
 func newNotes(t *testing.T) (storage.Staging, string) {
-	dir := t.TempDir()
-	directory, err := storage.ParseDirectory("file://" + filepath.ToSlash(dir))
+	root := t.TempDir()
+	directory, err := dir.Open("file://" + filepath.ToSlash(root))
 	must(t, err)
-	stores, err := storage.NewStores(storage.StoresConfig{Directory: directory})
-	must(t, err)
-	name := filepath.Join(dir, ".chunkline", "receiver", startNote)
+	name := filepath.Join(root, ".chunkline", "receiver", startNote)
 	must(t, os.MkdirAll(filepath.Dir(name), 0o700))
-	return stores.ReceiverNotes(), name
+	return directory.Staging(".chunkline/receiver"), name
 }
 
 func holding(id string, start, end int64) map[string]topicBounds {

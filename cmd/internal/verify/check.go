@@ -83,8 +83,6 @@ func (v Verifier) compare(ctx context.Context, published api.Generation) (Result
 	switch {
 	case storage.KindOf(err) == storage.Missing:
 		return verdict(Missing)
-	case storage.Denied(err):
-		return verdict(Unreadable, err.Error(), "verify needs s3:GetObject, and kms:Decrypt if the object is encrypted with a KMS key")
 	case err != nil:
 		return verdict(Unreadable, err.Error())
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -14,11 +15,12 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/minio/minio-go/v7"
+	"github.com/minio/minio-go/v7/pkg/credentials"
 
 	"chunkline/coordinator/api"
 	"chunkline/source/chunk"
 	"chunkline/storage"
+	"chunkline/storage/s3"
 )
 
 // sent is a published generation, whose content is its id.
@@ -136,20 +138,17 @@ func TestDestinationThatIsDownEndsTheRun(t *testing.T) {
 	}
 }
 
-// forbidden is a destination whose objects these credentials may not decrypt.
-type forbidden struct{ storage.Published }
-
-func (forbidden) Probe(context.Context) error { return nil }
-
-func (forbidden) Open(context.Context, string) (*storage.Object, io.ReadCloser, error) {
-	return nil, nil, &storage.Error{Op: "read", Kind: storage.Refused, Err: minio.ErrorResponse{StatusCode: http.StatusForbidden, Code: "AccessDenied"}}
-}
-
 func TestForbiddenObjectNamesThePermissions(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		result, err := Verifier{ledger{}, forbidden{}}.check(t.Context(), sent(1, "one"))
-		if err != nil || result.Outcome != Unreadable || !strings.Contains(result.Reason, "kms:Decrypt") {
-			t.Errorf("got %+v, %v", result, err)
-		}
-	})
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, "<Error><Code>AccessDenied</Code></Error>", http.StatusForbidden)
+	}))
+	defer server.Close()
+	forbidden, err := s3.Open("s3://files", s3.Config{Endpoint: server.URL, Credentials: credentials.NewStaticV4("key", "secret", "")})
+	if err != nil {
+		t.Fatal(err)
+	}
+	result, err := Verifier{ledger{}, forbidden}.check(t.Context(), sent(1, "one"))
+	if err != nil || result.Outcome != Unreadable || !strings.Contains(result.Reason, "kms:Decrypt") {
+		t.Errorf("got %+v, %v", result, err)
+	}
 }

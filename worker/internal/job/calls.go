@@ -79,10 +79,8 @@ func (e *Env) reportSegment(ctx context.Context, name string, reports []*wire.Re
 
 // OpenUpload is OfferUpload for a file that is about to be staged. It fails if the destination lacks room for all of it.
 func (e *Env) OpenUpload(ctx context.Context, f *wire.File, stripe int64) (*wire.View, error) {
-	if disk, ok := e.Dest.(storage.Disk); ok {
-		if err := disk.Room(f.GetSize()); err != nil {
-			return nil, err
-		}
+	if err := e.Dest.Room(f.GetSize()); err != nil {
+		return nil, err
 	}
 	return e.OfferUpload(ctx, f, stripe)
 }

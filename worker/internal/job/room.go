@@ -31,11 +31,6 @@ func Placeholder(segment string) (size int64, ok bool) {
 	return size, err == nil
 }
 
-// MayStage fails if the staging area is a disk that lacks room for size bytes of a
-// file, or that would show the file to other users than its sender did.
-func (e *Env) MayStage(f *wire.File, size int64) error {
-	if disk, ok := e.Staging.(storage.StagingDisk); ok {
-		return disk.Admit(StoredFile(f), size)
-	}
-	return nil
-}
+// MayStage fails if the staging area lacks room for size bytes of a file, or
+// would show the file to other users than its sender did.
+func (e *Env) MayStage(f *wire.File, size int64) error { return e.Staging.Admit(StoredFile(f), size) }

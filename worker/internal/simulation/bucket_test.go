@@ -41,6 +41,7 @@ type bucket struct{ *process }
 
 func (bucket) Name() string     { return "the store" }
 func (bucket) TakesParts() bool { return true }
+func (bucket) Room(int64) error { return nil }
 
 func (bucket) Drafts(context.Context, string) ([]storage.DraftName, error) { return nil, nil }
 func (bucket) Revoke(context.Context, storage.DraftName) error             { return nil }
@@ -79,7 +80,7 @@ func (d bucket) land(slow bool, done answer, finish func() error) {
 
 // signedPut is a bucket's draft.
 type signedPut struct {
-	send storage.Put
+	send func(context.Context, io.Reader) error
 	body io.Reader
 }
 

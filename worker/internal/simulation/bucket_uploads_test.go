@@ -87,17 +87,12 @@ func (d bucket) Parts(ctx context.Context, id storage.Upload) ([]storage.Part, e
 // completeAttempts is how often the session tries to complete an upload under one lease.
 const completeAttempts = 3
 
-// Complete never expires.
-func (d bucket) Complete(ctx context.Context, id storage.Upload, parts []storage.Part, _ uint64) error {
-	return d.completeBy(ctx, id, parts, 0)
-}
-
-func (d bucket) PrepareComplete(_ context.Context, id storage.Upload, parts []storage.Part, _ uint64, within time.Duration) (func(context.Context) error, error) {
+func (d bucket) PrepareCommit(_ context.Context, id storage.Upload, parts []storage.Part, _ uint64, within time.Duration) (storage.Commit, error) {
 	expiry := d.now + within
 	if d.fencesNoPut() || d.deniesPresigning() {
 		expiry = 0
 	}
-	return func(ctx context.Context) error { return d.completeBy(ctx, id, parts, expiry) }, nil
+	return func(ctx context.Context) (bool, error) { return false, d.completeBy(ctx, id, parts, expiry) }, nil
 }
 
 // completeBy ignores the whole object's CRC, as some stores do. An expiry of 0 is none.

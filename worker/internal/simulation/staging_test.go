@@ -107,6 +107,9 @@ func receive(body io.Reader, size int64) (chunk.Sum, error) {
 // staging is a process's Staging.
 type staging struct{ *process }
 
+func (staging) Admit(storage.File, int64) error { return nil }
+func (staging) Allocated(string) (int64, bool)  { return 0, false }
+
 func (s staging) Put(ctx context.Context, name string, content storage.Content) error {
 	var body rope
 	if _, err := content.Reader.(io.WriterTo).WriteTo(&body); err != nil {

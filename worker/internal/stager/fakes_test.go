@@ -102,6 +102,8 @@ type target struct {
 
 func (t *target) TakesParts() bool { return t.takesParts }
 
+func (*target) Room(int64) error { return nil }
+
 func (*target) CreateUpload(context.Context, storage.File) (string, error) { return "upload", nil }
 
 func (t *target) PutPart(_ context.Context, _ storage.Upload, number int32, content storage.Content) (etag string, err error) {
@@ -114,6 +116,8 @@ type staging struct {
 
 	segments [][]byte
 }
+
+func (*staging) Admit(storage.File, int64) error { return nil }
 
 func (s *staging) Put(_ context.Context, _ string, content storage.Content) error {
 	data, err := io.ReadAll(content)

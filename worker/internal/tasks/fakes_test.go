@@ -162,7 +162,6 @@ type target struct {
 // atomicTarget is like a directory whose consumer takes each file at once.
 type atomicTarget struct{ target }
 
-func (atomicTarget) CompletesAtomically()                                  {}
 func (atomicTarget) Stat(context.Context, string) (*storage.Object, error) { return nil, nil }
 
 func (t target) TakesParts() bool { return t.f.takesParts }
@@ -190,8 +189,12 @@ func (t target) PutPart(_ context.Context, _ storage.Upload, _ int32, content st
 	return "etag", t.f.write(content)
 }
 
-func (t target) Complete(context.Context, storage.Upload, []storage.Part, uint64) error {
-	return t.f.commit("complete")
+func (t target) PrepareCommit(context.Context, storage.Upload, []storage.Part, uint64, time.Duration) (storage.Commit, error) {
+	return func(context.Context) (bool, error) { return false, t.f.commit("complete") }, nil
+}
+
+func (t atomicTarget) PrepareCommit(context.Context, storage.Upload, []storage.Part, uint64, time.Duration) (storage.Commit, error) {
+	return func(context.Context) (bool, error) { return true, t.f.commit("complete") }, nil
 }
 
 type draft struct{ f *fixture }

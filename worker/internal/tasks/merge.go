@@ -47,60 +47,6 @@ func (t *task) merge(ctx context.Context) error {
 	return t.mergeOnePart(ctx)
 }
 
-// mergeOnePart writes a small file as an upload, where a draft is not safe. The ledger records
-// the upload like a large file's, and so has it aborted before a newer generation is published.
-// It does not record the part, so the file stays staged whatever becomes of the upload.
-func (t *task) mergeOnePart(ctx context.Context) error {
-	if object, err := t.stat(ctx); err != nil || t.upToDate(object) {
-		return err
-	}
-	f := t.spec.File
-	upload := storage.Upload{Path: t.spec.Path, ID: t.spec.Merge.Upload}
-	if upload.ID == "" {
-		view, err := t.OfferUpload(ctx, f, f.Stripe)
-		if upload.ID = view.GetUpload(); upload.ID == "" {
-			return err
-		}
-	}
-	part, segments := storage.Part{Number: 1, CRC: &f.End.Crc}, &segmentReader{ctx: ctx, staging: t.Staging}
-	err := t.Retry(ctx, func() (err error) {
-		var content storage.Content
-		if t.inMemory != nil {
-			content = t.inMemory.Content()
-		} else {
-			content = segments.content(t.spec.Merge.Parts[0])
-		}
-		content.Size, content.CRC = f.GetSize(), f.End.Crc // the sender's, as in a draft
-		part.ETag, err = t.Dest.PutPart(ctx, upload, part.Number, content)
-		return segments.readErrorOr(err)
-	})
-	if storage.KindOf(err) == storage.NoUpload {
-		t.setDamaged(&wire.Damage{Upload: upload.ID})
-		return nil
-	} else if err != nil {
-		return t.reportIfDamaged(err)
-	}
-	return t.complete(ctx, upload, []storage.Part{part})
-}
-
-// errUnconfirmed means that the ledger has not allowed a commit, which was therefore not tried.
-var errUnconfirmed = errors.New("the lease was not confirmed")
-
-// commitUpload makes one attempt to complete an upload, with the ledger's permission.
-func (t *task) commitUpload(ctx context.Context, upload storage.Upload, parts []storage.Part) (err error) {
-	crc := t.spec.File.End.Crc
-	commit := func(ctx context.Context) error { return t.Dest.Complete(ctx, upload, parts, crc) }
-	if timed, ok := t.Dest.(storage.TimedCompleter); ok {
-		if commit, err = timed.PrepareComplete(ctx, upload, parts, crc, t.validity()); err != nil {
-			return err
-		}
-	}
-	if confirmed, _ := t.confirm(ctx, upload.ID); !confirmed { // it fails only as the task or the session ends
-		return errUnconfirmed
-	}
-	return commit(ctx)
-}
-
 // validity is how long a prepared write may be taken. The rest of the lease allows for
 // clocks that run at different rates.
 func (t *task) validity() time.Duration { return time.Duration(t.spec.Lease) * 9 / 10 }
@@ -156,7 +102,7 @@ func (t *task) writeDraft(ctx context.Context, write storage.Write) (again bool,
 	if filled, err := t.fill(ctx, draft, segments); !filled {
 		return false, err
 	}
-	err = segments.readErrorOr(draft.Publish(ctx)) // a bucket reads the segments only now
+	err = segments.readErrorOr(draft.Publish(ctx)) // a store may read the segments only now
 	_, unread := errors.AsType[*readError](err)
 	switch kind := storage.KindOf(err); {
 	case err == nil:
@@ -165,7 +111,7 @@ func (t *task) writeDraft(ctx context.Context, write storage.Write) (again bool,
 	case kind == storage.Unknown && !unread: // without the whole body, the destination cannot have committed
 		return false, fmt.Errorf("%w: %w", errUnknownOutcome, err)
 	default:
-		return unread || kind == storage.Changed || storage.Expired(err), err
+		return unread || kind == storage.Changed || errors.Is(err, storage.ErrExpired), err
 	}
 }
 

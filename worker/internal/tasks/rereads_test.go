@@ -57,3 +57,5 @@ func TestUploadThatAConsumerTakesAtOnceIsNotReread(t *testing.T) {
 	f.run(f.uploadTask())
 	f.wantPublished()
 }
+
+func (losingStaging) Admit(storage.File, int64) error { return nil }

@@ -48,7 +48,7 @@ func (t *task) recall(ctx context.Context) error {
 		return err
 	}
 	f, need := t.spec.File, missing
-	if disk, ok := t.Staging.(storage.StagingDisk); ok && disk.InDestination() {
+	if t.StagesInDest {
 		if t.Dest.TakesParts() { // a segment is removed once its part is written
 			need += min(f.GetSize(), f.Stripe*f.ChunkSize)
 		} else {
@@ -66,10 +66,8 @@ func (t *task) recall(ctx context.Context) error {
 
 // dataIn estimates the bytes of a piece that are not long runs of zeros.
 func (t *task) dataIn(piece *wire.Piece) int64 {
-	if disk, ok := t.Staging.(storage.StagingDisk); ok {
-		if size, err := disk.Allocated(piece.Segment); err == nil {
-			return min(size, piece.Size)
-		}
+	if size, known := t.Staging.Allocated(piece.Segment); known {
+		return min(size, piece.Size)
 	}
 	return piece.Size
 }

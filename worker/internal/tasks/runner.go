@@ -56,6 +56,8 @@ type Config struct {
 	Budget int64
 	// Published, if set, is called from any goroutine for each file that this worker writes.
 	Published func(g chunk.Generation, size int64)
+	// StagesInDest is set if merged files take their space from the same store as segments.
+	StagesInDest bool
 }
 
 // Runner is the half of a worker that works under leases.
@@ -192,7 +194,7 @@ func (r *Runner) noteOutcome(t *wire.Task, err error) {
 	case errors.Is(err, errRereadPaused):
 		r.unanswered = t.Path
 		note(&r.publishing)
-	case denied(err) && (merge || kind == wire.Task_KIND_STAT), err == nil && merge: // a denied cleanup holds up no file
+	case storage.Denied(err) && (merge || kind == wire.Task_KIND_STAT), err == nil && merge: // a denied cleanup holds up no file
 		note(&r.permission)
 	}
 }

@@ -73,14 +73,12 @@ func (t *task) abortOrphanUploads(ctx context.Context, path string) error {
 // A worker gives an upload no part before the ledger has recorded it. So one with a part is
 // chunkline's only if an earlier ledger knew it, and then it is older than this session.
 func (t *task) abortUnlessForeign(ctx context.Context, upload storage.Upload) error {
-	if shared, ok := t.Dest.(storage.SharedUploads); ok {
-		foreign, err := shared.InUse(ctx, upload, t.Now().Sub(t.sessionBegan))
-		if foreign {
-			t.Log.Info("leaving another program's upload alone", "path", upload.Path)
-		}
-		if foreign || err != nil {
-			return err
-		}
+	foreign, err := t.Dest.InUse(ctx, upload, t.Now().Sub(t.sessionBegan))
+	if foreign {
+		t.Log.Info("leaving another program's upload alone", "path", upload.Path)
+	}
+	if foreign || err != nil {
+		return err
 	}
 	return t.Abort(ctx, upload)
 }

@@ -3,7 +3,6 @@ package tasks
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"time"
 	"unicode/utf8"
 
@@ -42,7 +41,7 @@ func (t *task) run(ctx context.Context) (view *wire.View, failure error) {
 	case err != nil && ctx.Err() == nil:
 		failure = err
 		t.Log.Warn("a task failed", "task", t.spec.Kind.String(), "path", t.spec.Path, "error", err)
-		t.setFailed(&wire.TaskError{Reason: job.Reason(err), Refused: storage.KindOf(err) == storage.Refused, Denied: denied(err)})
+		t.setFailed(&wire.TaskError{Reason: job.Reason(err), Refused: storage.KindOf(err) == storage.Refused, Denied: storage.Denied(err)})
 	}
 	result, err := t.Submit(t.Ctx, &wire.Op{Kind: &wire.Op_Finish{Finish: t.finish}})
 	if t.finish.GetWritten() != nil && t.Published != nil {
@@ -52,11 +51,6 @@ func (t *task) run(ctx context.Context) (view *wire.View, failure error) {
 		view = result.Views[0]
 	}
 	return view, failure
-}
-
-// denied reports whether the destination refused for lack of permission.
-func denied(err error) bool {
-	return storage.Denied(err) || storage.KindOf(err) == storage.Refused && errors.Is(err, fs.ErrPermission)
 }
 
 func (t *task) work(ctx context.Context) error {

@@ -2,7 +2,6 @@ package tasks
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -12,27 +11,56 @@ import (
 	"chunkline/worker/internal/job"
 )
 
+// openUpload returns the upload that the ledger has recorded for the merge. With no
+// id the merge cannot go on, or need not.
+func (t *task) openUpload(ctx context.Context) (storage.Upload, error) {
+	if object, err := t.stat(ctx); err != nil || t.upToDate(object) {
+		return storage.Upload{}, err
+	}
+	if id := t.spec.Merge.Upload; id != "" {
+		return storage.Upload{Path: t.spec.Path, ID: id}, nil
+	}
+	view, err := t.OfferUpload(ctx, t.spec.File, t.spec.File.Stripe)
+	return storage.Upload{Path: t.spec.Path, ID: view.GetUpload()}, err
+}
+
+// mergeOnePart writes a small file as an upload, where a draft is not safe. The ledger records
+// the upload like a large file's, and so has it aborted before a newer generation is published.
+// It does not record the part, so the file stays staged whatever becomes of the upload.
+func (t *task) mergeOnePart(ctx context.Context) error {
+	upload, err := t.openUpload(ctx)
+	if upload.ID == "" {
+		return err
+	}
+	f := t.spec.File
+	etag, err := t.putPart(ctx, upload, 1, func(segments *segmentReader) (content storage.Content) {
+		if t.inMemory != nil {
+			content = t.inMemory.Content()
+		} else {
+			content = segments.content(t.spec.Merge.Parts[0])
+		}
+		content.Size, content.CRC = f.GetSize(), f.End.Crc // the sender's, as in a draft
+		return content
+	})
+	if etag == "" {
+		return err
+	}
+	return t.complete(ctx, upload, []storage.Part{{Number: 1, ETag: etag, CRC: &f.End.Crc}})
+}
+
 // mergeUpload uploads the parts that are still in segments and completes the
 // upload. If every stripe was staged as a part, no data moves.
 func (t *task) mergeUpload(ctx context.Context) error {
-	if object, err := t.stat(ctx); err != nil || t.upToDate(object) {
+	upload, err := t.openUpload(ctx)
+	if upload.ID == "" {
 		return err
 	}
 	f, plan := t.spec.File, t.spec.Merge
-	upload := storage.Upload{Path: t.spec.Path, ID: plan.Upload}
-	if upload.ID == "" {
-		view, err := t.OfferUpload(ctx, f, f.Stripe)
-		if upload.ID = view.GetUpload(); upload.ID == "" {
-			return err
-		}
-	}
-
 	var parts []storage.Part
 	var sum chunk.Sum
 	for _, p := range plan.Parts {
 		part := storage.Part{Number: p.Number, ETag: p.Etag, CRC: &p.Crc}
 		if part.ETag == "" {
-			var err error
 			if part.ETag, err = t.makePart(ctx, upload, p); part.ETag == "" {
 				return err
 			}
@@ -51,20 +79,28 @@ func (t *task) mergeUpload(ctx context.Context) error {
 	return t.complete(ctx, upload, parts)
 }
 
-// makePart uploads a part from segments and records it. With no ETag the merge
-// cannot go on.
-func (t *task) makePart(ctx context.Context, upload storage.Upload, plan *wire.PartPlan) (etag string, err error) {
+// putPart uploads a part. With no ETag the merge cannot go on.
+func (t *task) putPart(ctx context.Context, upload storage.Upload, number int32, read func(*segmentReader) storage.Content) (etag string, err error) {
 	segments := &segmentReader{ctx: ctx, staging: t.Staging}
 	err = t.Retry(ctx, func() (err error) {
-		etag, err = t.Dest.PutPart(ctx, upload, plan.Number, segments.content(plan))
+		etag, err = t.Dest.PutPart(ctx, upload, number, read(segments))
 		return segments.readErrorOr(err)
 	})
-	if storage.KindOf(err) == storage.NoUpload {
+	switch {
+	case err == nil:
+		return etag, nil
+	case storage.KindOf(err) == storage.NoUpload:
 		t.setDamaged(&wire.Damage{Upload: upload.ID})
 		return "", nil
 	}
-	if err != nil {
-		return "", t.reportIfDamaged(err)
+	return "", t.reportIfDamaged(err)
+}
+
+// makePart is putPart for a part in segments, which it also has the ledger record.
+func (t *task) makePart(ctx context.Context, upload storage.Upload, plan *wire.PartPlan) (etag string, err error) {
+	etag, err = t.putPart(ctx, upload, plan.Number, func(segments *segmentReader) storage.Content { return segments.content(plan) })
+	if etag == "" {
+		return "", err
 	}
 	part := &wire.Part{Report: &wire.Report{File: t.spec.File}, Upload: upload.ID, Number: plan.Number, Etag: etag, Crc: plan.Crc}
 	if t.ViewAfter(ctx, &wire.Op{Kind: &wire.Op_Part{Part: part}}).GetUpload() != upload.ID {
@@ -73,17 +109,21 @@ func (t *task) makePart(ctx context.Context, upload storage.Upload, plan *wire.P
 	return etag, nil
 }
 
-// complete completes the upload. No answer from a bucket says what is at the path,
-// so there only a stat decides.
+// complete commits the upload, with the ledger's permission. Unless the commit is
+// certain, a stat decides what became of it.
 func (t *task) complete(ctx context.Context, upload storage.Upload, parts []storage.Part) error {
 	var err, unknown error
 	var damage *wire.Damage
 	for attempt := 1; attempt <= job.Attempts && damage == nil && ctx.Err() == nil; attempt++ {
-		if err = t.commitUpload(ctx, upload, parts); errors.Is(err, errUnconfirmed) {
-			err = nil
-			break
+		var commit storage.Commit
+		var certain bool
+		if commit, err = t.Dest.PrepareCommit(ctx, upload, parts, t.spec.File.End.Crc, t.validity()); err == nil {
+			if confirmed, _ := t.confirm(ctx, upload.ID); !confirmed { // it fails only as the task or the session ends
+				break
+			}
+			certain, err = commit(ctx)
 		}
-		if _, atomic := t.Dest.(storage.AtomicCompleter); atomic && err == nil {
+		if certain {
 			t.setWritten(upload.ID)
 			return nil
 		}

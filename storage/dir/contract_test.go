@@ -1,0 +1,34 @@
+package dir_test
+
+import (
+	"os"
+	"testing"
+
+	"chunkline/storage"
+	"chunkline/storage/storagetest"
+)
+
+type version = storagetest.Version
+
+var (
+	newVersion, content, oddPaths  = storagetest.NewVersion, storagetest.Content, storagetest.OddPaths
+	check, wantKind, wantPublished = storagetest.Check, storagetest.WantKind, storagetest.WantPublished
+)
+
+func must[T any](value T, err error) func(*testing.T) T { return storagetest.Must(value, err) }
+
+func TestContract(t *testing.T) {
+	for name, sole := range map[string]bool{"shared": false, "sole writer": true} {
+		t.Run(name, func(t *testing.T) {
+			storagetest.RunTarget(t, func(t *testing.T) storagetest.Site {
+				f := newFolder(t)
+				return storagetest.Site{Store: f.Directory, SoleWriter: sole, Remove: func() error { return os.RemoveAll(f.root) }}
+			})
+		})
+	}
+	for name, folder := range map[string]string{"staging within the destination": ".chunkline/staging/cluster", "staging apart": "cluster"} {
+		t.Run(name, func(t *testing.T) {
+			storagetest.RunStaging(t, func(t *testing.T) storage.Staging { return newFolder(t).Staging(folder) })
+		})
+	}
+}

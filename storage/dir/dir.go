@@ -1,0 +1,203 @@
+// Package dir is the store in a directory, on a local or a shared file system.
+package dir
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	mathrand "math/rand/v2"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+
+	"chunkline/source/chunk"
+	"chunkline/storage"
+)
+
+// A directory keeps its own things under the one name that no file may have.
+const (
+	ownFolder   = chunk.Reserved
+	markerFile  = ownFolder + "/id"
+	draftFolder = ownFolder + "/drafts"
+)
+
+const opReach = "reach the directory"
+
+// Directory is a store on a file system that all workers share. A file
+// is written as a Draft, and renamed into place.
+//
+// It holds nothing open between calls, so it follows a file system that is
+// mounted again.
+type Directory struct {
+	// Warn, if set, is told once that the file system does not keep files' modes or times.
+	Warn   func(error)
+	warned sync.Once
+
+	path   string // absolute, with slashes
+	id     string // what the marker must say; empty before Setup
+	naming naming // known after Setup
+
+	uploads uploads
+	// nextShard is where the pruning of sidecars goes on.
+	nextShard int
+}
+
+// Open reads file:///DIR. The path is taken as written, with no
+// percent-decoding. It does not touch the file system.
+func Open(url string) (*Directory, error) {
+	rest, ok := strings.CutPrefix(url, "file:///")
+	if !ok {
+		return nil, fmt.Errorf("%q is not of the form file:///DIR, with three slashes and an absolute path", url)
+	}
+	d := &Directory{path: path.Clean("/" + rest), uploads: uploads{open: map[string]*openUpload{}}, nextShard: mathrand.IntN(sidecarShards)}
+	if d.path == "/" {
+		return nil, fmt.Errorf("%q would let senders write anywhere: name a directory below the root", url)
+	}
+	return d, nil
+}
+
+func (d *Directory) String() string { return "file://" + d.path }
+
+// ID tells this directory from any other at the same path.
+func (d *Directory) ID() string { return d.id }
+
+func (d *Directory) MaxPath() int          { return chunk.MaxPath }
+func (d *Directory) StagingFolder() string { return stagingFolder }
+
+// Setup readies the directory for writing, and gives it a random ID if it has none. The directory
+// itself must exist. From then on d works only for as long as it finds that ID at its path.
+//
+// Setup gives up when ctx ends, though its calls into a hung mount cannot be cancelled.
+func (d *Directory) Setup(ctx context.Context) (permanent bool, err error) {
+	marked, done := &Directory{path: d.path, id: d.id}, make(chan error, 1)
+	go func() { done <- marked.mark() }()
+	select {
+	case err = <-done:
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
+	if err == nil {
+		d.id, d.naming = marked.id, marked.naming
+		return false, nil
+	}
+	outages := []error{syscall.EIO, syscall.ESTALE, syscall.ETIMEDOUT, syscall.ENOTCONN}
+	return !storage.Full(err) && !slices.ContainsFunc(outages, func(outage error) bool { return errors.Is(err, outage) }), err
+}
+
+func (d *Directory) mark() error {
+	root, err := d.enter()
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	if d.id, err = d.markRoot(root); err != nil {
+		return unavailable("prepare "+d.String(), err)
+	}
+	return nil
+}
+
+func (d *Directory) markRoot(root *os.Root) (string, error) {
+	if err := makePrivate(root, draftFolder+"/_"); err != nil {
+		return "", err
+	}
+	for _, folder := range []string{draftFolder, uploadFolder, stagingFolder, sidecarFolder} {
+		if err := restrict(root, folder); err != nil {
+			return "", err
+		}
+	}
+	trial := ownFolder + "/trial-" + rand.Text()
+	failure := writeMarker(root, trial)
+	defer root.Remove(trial) //nolint:errcheck // it is gone, or a few bytes in a hidden folder
+	d.naming = namingOf(root, trial)
+	if failure == nil {
+		// A link fails if the name is taken, so of workers that start together one wins. Many
+		// SMB mounts have no links. There, one that loses may see the marker before its text.
+		if failure = root.Link(trial, markerFile); errors.Is(failure, errors.ErrUnsupported) || errors.Is(failure, syscall.EPERM) {
+			failure = writeMarker(root, markerFile)
+		}
+		if failure == nil {
+			failure = syncFolder(root, ownFolder)
+		}
+	}
+	id, err := readMarker(root)
+	switch {
+	// A full disk must not keep out the worker that would remove a dead one's drafts.
+	case failure == nil, errors.Is(failure, fs.ErrExist), storage.Full(failure) && err == nil:
+		return id, err
+	}
+	return "", failure
+}
+
+func writeMarker(root *os.Root, name string) error {
+	file, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if _, err := file.WriteString(strings.ToLower(rand.Text()) + "\n"); err != nil {
+		return err
+	}
+	return file.Sync()
+}
+
+func readMarker(root *os.Root) (string, error) {
+	file, _, err := openRegular(root, markerFile)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	var id string
+	if _, err := fmt.Fscanf(file, "%64s", &id); err != nil || strings.Trim(id, "abcdefghijklmnopqrstuvwxyz234567") != "" {
+		return "", fmt.Errorf("%s is damaged", markerFile)
+	}
+	return id, nil
+}
+
+// enter opens the directory, if it is still the one that was marked.
+func (d *Directory) enter() (*os.Root, error) {
+	native := filepath.FromSlash(d.path)
+	if filepath.VolumeName(native[1:]) != "" {
+		native = native[1:] // file:///C:/DIR
+	}
+	root, err := os.OpenRoot(native)
+	if err != nil {
+		return nil, unavailable(opReach, err)
+	}
+	if d.id == "" {
+		return root, nil
+	}
+	id, err := readMarker(root)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && id != d.id {
+		err = fmt.Errorf("%s is no longer the directory that this worker began with: %s is gone or differs; is its file system mounted?", native, markerFile)
+	}
+	if err != nil {
+		root.Close()
+		return nil, unavailable(opReach, err)
+	}
+	return root, nil
+}
+
+// Probe checks that the directory is there.
+func (d *Directory) Probe(context.Context) error {
+	root, err := d.enter()
+	if err != nil {
+		return err
+	}
+	return root.Close()
+}
+
+// Reset removes uploads and segments, which a new ledger would never learn of.
+func (d *Directory) Reset() error {
+	root, err := d.enter()
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	return errors.Join(root.RemoveAll(uploadFolder), root.RemoveAll(stagingFolder))
+}

@@ -1,0 +1,181 @@
+package dir
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"syscall"
+
+	"chunkline/source/chunk"
+	"chunkline/storage"
+)
+
+// errInTheWay marks something in the directory that keeps a file from its path.
+var errInTheWay = errors.New("is in the way")
+
+func unavailable(op string, err error) error {
+	return &storage.Error{Op: op, Kind: storage.Unavailable, Err: err}
+}
+
+// ofPath classifies a failure at a file's own path that took no effect. What
+// would hit every path alike pauses the work, and fails no file.
+func ofPath(op string, err error) error {
+	particular := []error{
+		errInTheWay, errExposed, fs.ErrPermission, fs.ErrExist, syscall.ENOTDIR, syscall.EISDIR, syscall.EXDEV,
+		syscall.ENAMETOOLONG, syscall.EILSEQ, syscall.EINVAL, syscall.EFBIG, syscall.EMLINK,
+	}
+	if errors.As(err, new(storage.UnknownFormat)) || slices.ContainsFunc(particular, func(cause error) bool { return errors.Is(err, cause) }) {
+		return &storage.Error{Op: op, Kind: storage.Refused, Err: err}
+	}
+	return unavailable(op, err)
+}
+
+// checkName does not count on its callers, or on the file system to tell upper
+// case from lower.
+func checkName(op, name string) error {
+	err := chunk.CheckPath(name)
+	if first, _, _ := strings.Cut(name, "/"); err == nil && strings.EqualFold(first, ownFolder) {
+		err = fmt.Errorf("is under the reserved name %s", ownFolder)
+	}
+	if err != nil {
+		return &storage.Error{Op: op, Kind: storage.Refused, Err: fmt.Errorf("the path %w", err)}
+	}
+	return nil
+}
+
+// walkParents checks that each folder above name is a directory. It calls absent for one
+// that is not there, and then check, if that is set. os.Root keeps links from leading outside.
+// One that stays inside is refused too: it would give a file two paths, and
+// with that two leases.
+func walkParents(root *os.Root, name string, absent, check func(folder string) error) error {
+	for i := range len(name) {
+		if name[i] != '/' {
+			continue
+		}
+		folder := name[:i]
+		info, err := root.Lstat(folder)
+		if errors.Is(err, fs.ErrNotExist) {
+			if err = absent(folder); err == nil {
+				info, err = root.Lstat(folder)
+			}
+		}
+		switch {
+		case err != nil:
+			return err
+		case info.Mode()&fs.ModeSymlink != 0:
+			return fmt.Errorf("the link %q %w", folder, errInTheWay)
+		case !info.IsDir():
+			return fmt.Errorf("the file %q %w", folder, errInTheWay)
+		case check != nil:
+			if err := check(folder); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// makeParents creates the folders above a file, with the modes that its sender gave.
+func (d *Directory) makeParents(root *os.Root, f storage.File) error {
+	return walkParents(root, f.Path,
+		func(folder string) error { return makeFolder(root, folder, folderMode(f, folder)) },
+		func(folder string) error { return d.checkFolderName(root, folder) })
+}
+
+// inspect is Lstat through no link. A directory at name is in the way.
+func inspect(root *os.Root, name string) (fs.FileInfo, error) {
+	if err := walkParents(root, name, func(string) error { return fs.ErrNotExist }, nil); err != nil {
+		return nil, err
+	}
+	info, err := root.Lstat(name)
+	if err == nil && info.IsDir() {
+		return nil, fmt.Errorf("the directory %q %w", name, errInTheWay)
+	}
+	return info, err
+}
+
+// openRegular takes a link, a FIFO and the like for no file.
+func openRegular(root *os.Root, name string) (*os.File, fs.FileInfo, error) {
+	seen, err := inspect(root, name)
+	if err != nil {
+		return nil, nil, err
+	}
+	if !seen.Mode().IsRegular() {
+		return nil, nil, fmt.Errorf("%q is no regular file: %w", name, fs.ErrNotExist)
+	}
+	file, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	info, err := file.Stat()
+	if err == nil && !os.SameFile(seen, info) {
+		err = fmt.Errorf("%q was replaced while it was being opened", name)
+	}
+	if err != nil {
+		file.Close()
+		return nil, nil, err
+	}
+	return file, info, nil
+}
+
+// syncFolder makes the names in a folder durable, where the file system needs
+// to be asked.
+func syncFolder(root *os.Root, name string) error {
+	folder, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+	if err := folder.Sync(); !errors.Is(err, errors.ErrUnsupported) && !errors.Is(err, syscall.EINVAL) {
+		return err
+	}
+	return nil
+}
+
+// listFolder returns the paths of a folder's entries that have the prefix, in no order.
+// A consumer that prunes empty folders may have taken the folder, which is no error.
+func listFolder(root *os.Root, name, prefix string) (paths []string, err error) {
+	folder, err := root.Open(name + "/")
+	if err != nil {
+		return nil, unlessAbsent(err)
+	}
+	defer folder.Close()
+	bases, err := folder.Readdirnames(0)
+	for _, base := range bases {
+		if strings.HasPrefix(base, prefix) {
+			paths = append(paths, name+"/"+base)
+		}
+	}
+	return paths, unlessAbsent(err)
+}
+
+// writeSynced writes one of chunkline's own files, and makes both its bytes and its name durable.
+func writeSynced(root *os.Root, name string, content io.Reader) error {
+	if err := makePrivate(root, name); err != nil {
+		return err
+	}
+	file, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	if _, err = io.Copy(file, content); err == nil {
+		err = file.Sync()
+	}
+	if err = errors.Join(err, file.Close()); err != nil {
+		_ = root.Remove(name) // so that a full disk gets the space back
+		return err
+	}
+	return syncFolder(root, path.Dir(name))
+}
+
+func unlessAbsent(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}

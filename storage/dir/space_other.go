@@ -1,0 +1,14 @@
+//go:build !linux
+
+package dir
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+)
+
+func diskSpace(*os.Root) (free, total int64) { return 0, 0 }
+func allocate(*os.File, int64) error         { return nil }
+func allocated(info fs.FileInfo) int64       { return info.Size() }
+func punchHole(*os.File, int64, int64) error { return errors.ErrUnsupported }

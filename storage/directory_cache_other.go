@@ -1,7 +1,0 @@
-//go:build !linux
-
-package storage
-
-import "os"
-
-func dropFromCache(*os.File, int64, int64) {}

@@ -1,0 +1,140 @@
+package s3
+
+import (
+	"bytes"
+	"crypto/md5"
+	"encoding/base64"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/minio/crc64nvme"
+
+	"chunkline/storage"
+)
+
+// maxInMemory is the largest body that is copied into memory to compute its MD5.
+const maxInMemory = 64 << 10
+
+// payload is a request's body, with the checksums to send. One that is empty is left out.
+type payload struct {
+	open     func() io.Reader // may be called again only if rewinds is set
+	rewinds  bool
+	size     int64
+	crc, md5 string
+	// digest is the MD5 in the form of an ETag. It is empty if the store checks the CRC.
+	digest string
+}
+
+func (p payload) withoutCRC() payload { p.crc = ""; return p }
+func (p payload) withoutMD5() payload { p.md5 = ""; return p }
+
+// like returns p with only the kinds of checksum that other has.
+func (p payload) like(other payload) payload {
+	if other.crc == "" {
+		p.crc = ""
+	}
+	if other.md5 == "" {
+		p.md5 = ""
+	}
+	return p
+}
+
+// hasETag reports whether etag is the MD5 of the body.
+func (p payload) hasETag(etag string) bool { return strings.EqualFold(etag, p.digest) }
+
+// header returns the CRC's header, if there is one.
+func (p payload) header() http.Header {
+	if p.crc == "" {
+		return http.Header{}
+	}
+	return http.Header{headerCRC: {p.crc}}
+}
+
+// write calls send with content and the checksums that the store needs. If the
+// store is untried and rejects the two together, each is offered alone.
+func (c checksums) write(op string, content storage.Content, send func(payload) error) error {
+	p := payload{open: func() io.Reader { return content.Reader }, size: content.Size}
+	if !c.omitCRC {
+		p.crc = encodeCRC(content.CRC)
+	}
+	if c.omitMD5 && c.checked {
+		return send(p)
+	}
+	// Content-MD5 goes before the body, which must therefore be read twice.
+	open, release, err := makeRewindable(op, content)
+	if err != nil {
+		return err
+	}
+	defer release()
+	digest, crc := md5.New(), crc64nvme.New()
+	if _, err := io.CopyN(io.MultiWriter(digest, crc), open(), content.Size); err != nil {
+		return classify(op, err)
+	}
+	if crc.Sum64() != content.CRC { // or the MD5 would make damaged bytes pass as correct
+		return &storage.Error{Op: op, Kind: storage.Unavailable, Err: errors.New("the bytes to write do not match their CRC")}
+	}
+	p.open, p.rewinds, p.digest = open, true, hex.EncodeToString(digest.Sum(nil))
+	if !c.omitMD5 {
+		p.md5 = base64.StdEncoding.EncodeToString(digest.Sum(nil))
+	}
+
+	err = send(p)
+	for _, alone := range []payload{p.withoutCRC(), p.withoutMD5()} {
+		if c.tried || !unsupported(err) {
+			break
+		}
+		err = send(alone)
+	}
+	return err
+}
+
+// makeRewindable makes content readable more than once. What is large, not in memory and
+// cannot be rewound passes through a temporary file, since a part may be larger than memory.
+func makeRewindable(op string, content storage.Content) (open func() io.Reader, release func(), err error) {
+	switch held := content.Reader.(type) {
+	case storage.Content:
+		content.Reader = held.Reader
+		return makeRewindable(op, content)
+	case *net.Buffers:
+		return func() io.Reader { return new(slices.Clone(*held)) }, func() {}, nil
+	}
+	if content.Size <= maxInMemory {
+		data := make([]byte, content.Size)
+		_, err := io.ReadFull(content, data)
+		return func() io.Reader { return bytes.NewReader(data) }, func() {}, classify(op, err)
+	}
+	if stream, ok := content.Reader.(interface{ Rewind() }); ok {
+		return func() io.Reader { stream.Rewind(); return content.Reader }, func() {}, nil
+	}
+	file, err := os.CreateTemp("", "chunkline-")
+	if err != nil {
+		return nil, nil, spoolError(op, err)
+	}
+	// It is unlinked at once where the system allows it, so that a crash leaves nothing.
+	linked := os.Remove(file.Name()) != nil
+	release = func() {
+		file.Close()
+		if linked {
+			_ = os.Remove(file.Name()) // the write's own outcome matters more
+		}
+	}
+	if _, err := io.CopyN(file, content, content.Size); err != nil {
+		release()
+		if failure, ok := errors.AsType[*os.PathError](err); ok && failure.Path == file.Name() {
+			return nil, nil, spoolError(op, err)
+		}
+		return nil, nil, classify(op, err)
+	}
+	return func() io.Reader { return io.NewSectionReader(file, 0, content.Size) }, release, nil
+}
+
+func spoolError(op string, err error) error {
+	return &storage.Error{Op: op, Kind: storage.Unavailable, Err: fmt.Errorf("computing Content-MD5 needs a writable TMPDIR with room for a part: %w", err)}
+}
