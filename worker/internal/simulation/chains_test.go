@@ -43,8 +43,10 @@ func (w *world) planChain(p *path) {
 	}
 }
 
-// whole reports whether g was sent to its end, and its bases too.
-func (g *generation) whole() bool { return g.flaw == sound && (g.base == nil || g.base.whole()) }
+// whole reports whether g was sent to its end, and its base too, unless that was published all the same.
+func (g *generation) whole() bool {
+	return g.flaw == sound && (g.base == nil || g.base.published || g.base.whole())
+}
 
 // checkNewestArrived checks that a path holds the newest generation that Kafka has in full.
 func (w *world) checkNewestArrived(p *path) {

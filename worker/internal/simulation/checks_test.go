@@ -184,17 +184,27 @@ func (w *world) observeLedger(l *ledgertest.Ledger) {
 		if p.known = known; !known {
 			continue
 		}
-		for _, view := range append(file.History, file.Generation) {
+		views := append(file.History, file.Generation)
+		for _, view := range views {
 			w.observeGeneration(p.generation(view.ID), view)
+		}
+		for _, g := range p.generations {
+			// One command may end a generation and push it out of its path's history. Its event must still come.
+			if g.view.ID != "" && !ended(g.view) && !slices.ContainsFunc(views, func(v api.Generation) bool { return v.ID == g.ID }) {
+				g.ended, g.view.State = true, api.Superseded
+			}
 		}
 	}
 }
 
-// observeReferences notes the deltas that one command has begun, failed and forgotten.
-func (c *coordinator) observeReferences(s *wire.Submission, reply *wire.Reply) {
+// observeBriefLives notes the generations that one command has begun, ended and forgotten.
+func (c *coordinator) observeBriefLives(s *wire.Submission, reply *wire.Reply) {
 	for i, result := range reply.Results {
-		key := s.Ops[i].GetReference().GetReport().GetFile().GetKey()
-		if key != nil && c.forgetful && !c.path(key.Path).known && result.Views[0].Verdict == wire.View_VERDICT_ENDED {
+		key := s.Ops[i].GetGiveUp().GetKey()
+		if reference := s.Ops[i].GetReference(); reference != nil && result.Views[0].Verdict == wire.View_VERDICT_ENDED {
+			key = reference.Report.File.Key
+		}
+		if key != nil && c.forgetful && !c.path(key.Path).known {
 			c.path(key.Path).generation(key.Id).ended = true
 		}
 	}

@@ -143,7 +143,7 @@ func (c *coordinator) commit(s *wire.Submission) *wire.Reply {
 	}
 	c.checkLeases(s, reply)
 	c.observeLedger(c.ledger)
-	c.observeReferences(s, reply)
+	c.observeBriefLives(s, reply)
 	if len(c.claims) > 0 {
 		c.after(0, c.serveClaims)
 	}

@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"io"
+	"slices"
 	"time"
 
 	"chunkline/coordinator/api/wire"
@@ -141,8 +142,9 @@ func (w *world) run() error {
 		w.runFor(w.storm)
 		w.calm()
 		w.awaitRest(w.unrest)
-		if w.refusals && w.landing == unchecked { // rest says nothing of a write that landed late, so wait for the last recheck
+		if slices.ContainsFunc(w.paths, func(p *path) bool { return p.landedLate }) { // only the last recheck may find it
 			w.runFor(61 * lease)
+			w.awaitRest(w.unrest)
 		}
 		if w.replays || w.refusals {
 			w.coordinator.replay("", !w.replays)

@@ -62,10 +62,12 @@ type coordinator struct {
 	leader *ledgertest.Leader
 	// reportView, if set, is the answer to every report.
 	reportView *wire.View
+	reported   []*wire.Extent // by those reports
 }
 
 func (c *coordinator) Submit(_ context.Context, op *wire.Op) (*wire.Result, error) {
 	if op.GetReport() != nil && c.reportView != nil {
+		c.reported = append(c.reported, op.GetReport().Extents...)
 		return &wire.Result{Views: []*wire.View{c.reportView}}, nil
 	}
 	submission := &wire.Submission{Worker: "worker", Ops: []*wire.Op{op}}

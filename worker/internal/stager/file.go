@@ -122,6 +122,23 @@ func (f *file) takeBundle(match func(*pending) bool) []*pending {
 	})
 }
 
+// takeUnneeded is takeBundle for chunks that need no storing. A report has only one copy of a chunk,
+// and a later copy of the last chunk may be a sender's request for its receipt. So the latest one
+// of each partition stays for a report of its own.
+func (f *file) takeUnneeded() []*pending {
+	latest, first := map[*partition]*pending{}, true
+	for _, r := range f.waiting {
+		if r.Chunk.Last {
+			latest[r.partition] = r
+		}
+	}
+	return f.takeBundle(func(r *pending) bool {
+		take := !r.Chunk.Last || first || latest[r.partition] != r
+		first = first && !r.Chunk.Last
+		return take
+	})
+}
+
 // whole reports whether f is a file of one stripe or less whose chunks all wait here.
 func (f *file) whole() bool {
 	d, stripe := f.desc, f.view.GetStripe()

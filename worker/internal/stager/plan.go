@@ -57,7 +57,7 @@ func (s *Stager) plan(f *file) {
 			s.mergeWhole(f)
 		}
 	case verdict != wire.View_VERDICT_LIVE: // it has ended, has failed or is shelved, so its chunks need no storing
-		s.report(f, f.takeBundle(anyChunk))
+		s.report(f, f.takeUnneeded())
 	default: // the way of a large file
 		staged := wire.Ranges(f.view.Staged)
 		if duplicates := f.takeBundle(func(r *pending) bool { return staged.Has(r.Chunk.Index) }); len(duplicates) > 0 {

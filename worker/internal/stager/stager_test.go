@@ -148,3 +148,16 @@ func (f *fixture) wantStaged(want stager.Staged) {
 		f.Errorf("%+v is staged and %d in memory, want %+v and 0", got.Staged, got.Memory, want)
 	}
 }
+
+// The first copy may be one that the ledger has heard of, and then only the second tells it that a sender asks.
+func TestARequestForAReceiptIsNotTakenForADuplicate(t *testing.T) {
+	f := newFixture(t)
+	f.coordinator.reportView = &wire.View{Verdict: wire.View_VERDICT_ENDED, Settled: true}
+	_, chunks := newFile(2 * chunkSize)
+	f.receive(chunks[1], chunks[1], chunks[1])
+	if got := f.coordinator.reported; len(got) != 2 || got[0].Origin.First != 0 || got[1].Origin.First != 2 {
+		t.Errorf("the ledger heard of %v, want the first copy and the latest", got)
+	}
+	f.pass(time.Second)
+	f.wantCommitted(3)
+}
