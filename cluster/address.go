@@ -14,7 +14,7 @@ import (
 func (n *Node[R]) checkAddress(ctx context.Context) {
 	defer n.addressProblem.Store(nil)
 	warned := false
-	for wait, began := 50*time.Millisecond, time.Now(); !n.streams.called.Load(); wait = min(2*wait, peerTimeout) {
+	for wait, began := 50*time.Millisecond, time.Now(); !n.called.Load(); wait = min(2*wait, peerTimeout) {
 		err := n.callSelf(ctx)
 		if ctx.Err() != nil {
 			return
@@ -53,11 +53,4 @@ func (n *Node[R]) AddressProblem() string {
 		return *problem
 	}
 	return ""
-}
-
-// noteCaller records that another node has got through to this one.
-func (s *streamLayer) noteCaller(r *http.Request) {
-	if caller := r.Header.Get(headerNode); caller != "" && caller != s.self.ID {
-		s.called.Store(true)
-	}
 }

@@ -49,7 +49,7 @@ func planBootstrap(self nodeInfo, peers []peerStatus) (_ identity, waitReason st
 		return identity{}, fmt.Sprintf("this node is empty and %s holds cluster %s: run chunkline cluster add for %s, after chunkline cluster remove if it is still listed",
 			holder.ID, holder.info.Identity.Cluster, self.ID)
 	}
-	c := identity{Cluster: randomID()}
+	c := identity{Cluster: RandomID()}
 	for _, p := range peers {
 		switch {
 		case p.err != nil:

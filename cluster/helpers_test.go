@@ -83,7 +83,7 @@ type testNode struct {
 func testConfig(t *testing.T, id string, peers ...Peer) Config {
 	return Config{
 		ID: id, Dir: t.TempDir(), Peers: peers, ElectionTimeout: 300 * time.Millisecond, SnapshotEntries: 8,
-		Log: slog.New(slog.DiscardHandler),
+		Log: slog.New(slog.DiscardHandler), MinVersion: func() uint32 { return 0 },
 	}
 }
 

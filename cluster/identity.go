@@ -33,7 +33,8 @@ type initialMember struct {
 	Directory string `json:"directory"`
 }
 
-func randomID() string { return strings.ToLower(rand.Text()[:12]) }
+// RandomID returns a new name for a cluster, a data directory or the like.
+func RandomID() string { return strings.ToLower(rand.Text()[:12]) }
 
 func (s *store) identity() (c identity, err error) {
 	data, err := s.bolt.Get(keyIdentity)

@@ -47,8 +47,8 @@ func (n *Node[R]) Add(ctx context.Context, p Peer) error {
 		switch theirs := found.info.Identity.Cluster; {
 		case found.err != nil:
 			return refusef("start the node before adding it: %v", found.err)
-		case found.info.Version < n.config.minVersion():
-			return refusef("%s is too old: it does not support format %d, which this cluster uses: upgrade it, and then add it", p.ID, n.config.minVersion())
+		case found.info.Version < n.config.MinVersion():
+			return refusef("%s is too old: it does not support format %d, which this cluster uses: upgrade it, and then add it", p.ID, n.config.MinVersion())
 		case theirs == "" && member:
 			// It has forgotten its votes and its log, so its removal must be committed first. After that, the
 			// members that have not heard of the removal are no majority even with its vote.
@@ -177,11 +177,4 @@ func (n *Node[R]) WhenSupported(ctx context.Context, version uint32, f func() er
 // version, since it is either an initial member that has yet to join, or a node that Add will check.
 func (n *Node[R]) outdatedMembers(ctx context.Context, version uint32) []Finding {
 	return slices.DeleteFunc(n.Inspect(ctx), func(f Finding) bool { return f.Version >= version && f.Condition != Foreign })
-}
-
-func (c Config) minVersion() uint32 {
-	if c.MinVersion == nil {
-		return 0
-	}
-	return c.MinVersion()
 }

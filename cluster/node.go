@@ -52,7 +52,7 @@ type Config struct {
 	// Version is the newest version of the machine's entries and snapshots that
 	// this node can apply. It is only reported to other nodes.
 	Version uint32
-	// MinVersion, if set, returns the Version that a node needs now to be added.
+	// MinVersion returns the Version that a node needs now to be added.
 	MinVersion func() uint32
 	// Alone says that the node will never have a peer. Its entries then wait out a full disk, and
 	// it elects itself at once and without a warning.
@@ -87,6 +87,7 @@ type Node[R comparable] struct {
 	changing chan struct{}
 	// addressProblem is set while the node's own address does not reach it.
 	addressProblem atomic.Pointer[string]
+	called         atomic.Bool // another node has got through to this one
 	// betweenTerms carries functions that Run calls while the caller's lead function is stopped.
 	betweenTerms chan func(context.Context)
 

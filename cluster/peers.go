@@ -58,8 +58,11 @@ func (n *Node[R]) Handler() http.Handler {
 	mux.HandleFunc("GET "+NodeRoute, n.serveInfo)
 	mux.HandleFunc("POST "+NodeRoute, n.serveJoin)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		n.streams.noteCaller(r)
-		n.noteSeen(r.Header.Get(headerNode))
+		caller := r.Header.Get(headerNode)
+		if caller != "" && caller != n.config.ID {
+			n.called.Store(true)
+		}
+		n.noteSeen(caller)
 		mux.ServeHTTP(w, r)
 	})
 }
@@ -150,7 +153,7 @@ type Finding struct {
 	Condition Condition
 	LastIndex uint64 // of its log, if it is Present
 	Err       error  // why it is Silent
-	Version   uint32 // from its Config; 0 if it is Silent or reports none
+	Version   uint32 // from its Config; 0 if it is Silent
 	DiskFull  bool
 }
 

@@ -31,7 +31,7 @@ func Recover[R comparable](c Config, machine Machine[R], amend func()) (id strin
 		return "", errors.Join(fmt.Errorf("%s holds nothing to recover: use a node that has data, or restore a backup", c.Dir), err)
 	}
 
-	id = randomID()
+	id = RandomID()
 	if err := s.setIdentity(identity{Cluster: id, Recovering: true}); err != nil {
 		return "", err
 	}

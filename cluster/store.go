@@ -65,7 +65,7 @@ func (s *store) open(dir, id string, logger hclog.Logger) (err error) {
 	} else if found != id {
 		return fmt.Errorf("it belongs to node %q, not %q", found, id)
 	}
-	if s.directoryID, err = s.getOrSet(keyDirectory, randomID()); err != nil {
+	if s.directoryID, err = s.getOrSet(keyDirectory, RandomID()); err != nil {
 		return err
 	}
 	if s.log, err = raft.NewLogCache(128, s.bolt); err != nil {

@@ -8,7 +8,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -33,7 +32,6 @@ type streamLayer struct {
 	dial     func(ctx context.Context, network, address string) (net.Conn, error)
 	accepted chan net.Conn
 	closed   chan struct{}
-	called   atomic.Bool // by another node
 
 	// closeAll ends open, which closes every connection and refuses new ones. A node that is stopping
 	// therefore does not wait for a peer that has frozen.

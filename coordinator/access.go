@@ -92,18 +92,18 @@ func (c *coordinator) authorize(needed access, next http.Handler) http.Handler {
 		w.Header().Set("X-Frame-Options", "DENY")
 		switch granted := c.Security.granted(r); {
 		case needed > accessOpen && c.mayBeDNSRebinding(r):
-			writeError(w, r, errorf(http.StatusForbidden, "a coordinator without a token does not answer to the name %q: use its address or its name in --peers, or set a token", r.Host))
+			writeError(w, r, api.Errorf(http.StatusForbidden, "a coordinator without a token does not answer to the name %q: use its address or its name in --peers, or set a token", r.Host))
 		case granted >= needed:
 			next.ServeHTTP(w, r)
 		case granted == accessRead:
-			writeError(w, r, errorf(http.StatusForbidden, "the read token can only read: give the cluster token"))
+			writeError(w, r, api.Errorf(http.StatusForbidden, "the read token can only read: give the cluster token"))
 		default:
 			w.Header().Set("WWW-Authenticate", `Basic realm="chunkline", charset="UTF-8"`)
 			if isBrowsing(r) {
 				http.Error(w, c.Security.whyBrowserUnauthorized(r), http.StatusUnauthorized)
 				return
 			}
-			writeError(w, r, errorf(http.StatusUnauthorized, "%s", c.Security.whyUnauthorized(r)))
+			writeError(w, r, api.Errorf(http.StatusUnauthorized, "%s", c.Security.whyUnauthorized(r)))
 		}
 	})
 }

@@ -3,12 +3,12 @@ package coordinator
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"fmt"
 	"net/http"
 	"slices"
 	"strings"
 
+	"chunkline/cluster"
 	"chunkline/coordinator/api"
 	"chunkline/coordinator/api/wire"
 	"chunkline/coordinator/internal/leader"
@@ -19,7 +19,7 @@ import (
 func (c *coordinator) replay(r *http.Request, request api.ReplayRequest) (api.ReplayPage, error) {
 	page := api.ReplayPage{Paths: []api.Replayed{}}
 	if request.Path != "" && (request.Prefix != "" || request.Failed) {
-		return page, errorf(http.StatusBadRequest, "path does not go with prefix or failed")
+		return page, api.Errorf(http.StatusBadRequest, "path does not go with prefix or failed")
 	}
 	op := &wire.Replay{Path: request.Path, Prefix: request.Prefix, FailedOnly: request.Failed, After: request.After}
 	result, err := c.commitAdminOp(r.Context(), "", &wire.Op{Kind: &wire.Op_Replay{Replay: op}})
@@ -44,7 +44,7 @@ func (c *coordinator) replayWarning(p *wire.Replayed_Path) string {
 // it, so that one which is applied late cannot hit a newer generation.
 func (c *coordinator) cancel(r *http.Request, request api.CancelRequest) (api.Generation, error) {
 	if request.Path == "" {
-		return api.Generation{}, errorf(http.StatusBadRequest, "give a path")
+		return api.Generation{}, api.Errorf(http.StatusBadRequest, "give a path")
 	}
 	var generations []api.Generation
 	describe := func(l *ledger.Ledger) {
@@ -55,7 +55,7 @@ func (c *coordinator) cancel(r *http.Request, request api.CancelRequest) (api.Ge
 	if err := c.read(r.Context(), describe); err != nil {
 		return api.Generation{}, err
 	} else if generations == nil {
-		return api.Generation{}, errorf(http.StatusNotFound, "there is nothing to cancel: the ledger does not know the path %q", request.Path)
+		return api.Generation{}, api.Errorf(http.StatusNotFound, "there is nothing to cancel: the ledger does not know the path %q", request.Path)
 	}
 	g := generations[max(0, slices.IndexFunc(generations, unfinished))]
 	op := &wire.Cancel{Key: wire.NewKey(chunk.Generation{Path: g.Path, Created: g.Created, ID: g.ID})}
@@ -81,14 +81,14 @@ func (c *coordinator) commitAdminOp(ctx context.Context, epoch string, op *wire.
 		return nil, err
 	}
 	if refusal := reply.Results[0].Refusal; refusal != "" {
-		return nil, errorf(http.StatusConflict, "%s", refusal)
+		return nil, api.Errorf(http.StatusConflict, "%s", refusal)
 	}
 	return reply.Results[0], nil
 }
 
 func (c *coordinator) intervene(r *http.Request, request api.Intervention) (api.Intervened, error) {
 	if request.Action != api.Retry && request.Action != api.Drop || request.All == (request.EventID != "") {
-		return api.Intervened{}, errorf(http.StatusBadRequest, `give an action, "retry" or "drop", and either event_id or all`)
+		return api.Intervened{}, api.Errorf(http.StatusBadRequest, `give an action, "retry" or "drop", and either event_id or all`)
 	}
 	op := &wire.Intervene{EventId: request.EventID, Drop: request.Action == api.Drop}
 	result, err := c.commitAdminOp(r.Context(), "", &wire.Op{Kind: &wire.Op_Intervene{Intervene: op}})
@@ -106,13 +106,13 @@ func (c *coordinator) setPipeline(r *http.Request, change api.Pipeline) (api.Pip
 			return change, err
 		}
 		if now.Pipeline == nil {
-			return change, errorf(http.StatusConflict, "there is no pipeline yet: the first worker to join sets it")
+			return change, api.Errorf(http.StatusConflict, "there is no pipeline yet: the first worker to join sets it")
 		}
 		pipeline, err := patchPipeline(*now.Pipeline, change)
 		if err != nil {
-			return change, errorf(http.StatusBadRequest, "%v", err)
+			return change, api.Errorf(http.StatusBadRequest, "%v", err)
 		}
-		op := &wire.SetPipeline{Pipeline: pipeline, Epoch: randomName(), NewDirectory: change.NewDirectory}
+		op := &wire.SetPipeline{Pipeline: pipeline, Epoch: cluster.RandomID(), NewDirectory: change.NewDirectory}
 		result, err := c.commitAdminOp(r.Context(), now.Epoch, &wire.Op{Kind: &wire.Op_SetPipeline{SetPipeline: op}})
 		if err != nil {
 			return change, err
@@ -154,9 +154,6 @@ func patchPipeline(now, change api.Pipeline) (*wire.Pipeline, error) {
 	}
 	return p, err
 }
-
-// randomName names a cluster or an epoch.
-func randomName() string { return strings.ToLower(rand.Text()[:12]) }
 
 func isDirectory(url string) bool { return strings.HasPrefix(url, "file:") }
 

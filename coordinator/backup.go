@@ -42,9 +42,9 @@ func (c *coordinator) backup(w http.ResponseWriter, r *http.Request) {
 func (c *coordinator) restore(r *http.Request) (restored api.Restored, err error) {
 	l, err := c.receive(r.Body)
 	if _, local := errors.AsType[*fs.PathError](err); local {
-		return restored, errorf(http.StatusInternalServerError, "keep the backup in the data directory while it is checked: %v", err)
+		return restored, api.Errorf(http.StatusInternalServerError, "keep the backup in the data directory while it is checked: %v", err)
 	} else if err != nil {
-		return restored, errorf(http.StatusBadRequest, "%v", err)
+		return restored, api.Errorf(http.StatusBadRequest, "%v", err)
 	}
 	// The epoch is begun here, once, and reaches every replica as the same bytes.
 	restored = beginEpoch(l)
@@ -55,7 +55,7 @@ func (c *coordinator) restore(r *http.Request) (restored api.Restored, err error
 }
 
 func beginEpoch(l *ledger.Ledger) api.Restored {
-	l.NewEpoch(randomName(), time.Now())
+	l.NewEpoch(cluster.RandomID(), time.Now())
 	status := l.Status()
 	return api.Restored{Epoch: status.Epoch, Files: status.Files}
 }
@@ -79,7 +79,7 @@ func (c *coordinator) replace(ctx context.Context, l *ledger.Ledger) error {
 	}
 	behind, err := c.node.WhenSupported(ctx, l.Version(), replace)
 	if err == nil && len(behind) > 0 {
-		return errorf(http.StatusConflict, "not every coordinator supports the backup's ledger format, which is %d: %s", l.Version(), describeBehind(behind))
+		return api.Errorf(http.StatusConflict, "not every coordinator supports the backup's ledger format, which is %d: %s", l.Version(), describeBehind(behind))
 	}
 	return err
 }

@@ -101,7 +101,7 @@ func run(ctx context.Context, config Config, standalone *Standalone, listeners .
 	}
 	defer c.anonymous.CloseIdleConnections()
 	defer c.certified.CloseIdleConnections()
-	c.Node.Version, c.Node.MinVersion = wire.Version, c.replica.minVersion
+	c.Node.Version, c.Node.MinVersion = wire.Version, c.replica.format
 	if c.node, err = cluster.Open(c.Node, c.replica); err != nil {
 		return err
 	}

@@ -24,7 +24,7 @@ const (
 func (c *coordinator) files(r *http.Request) (api.Page, error) {
 	q, err := parseQuery(r.URL.RawQuery)
 	if err != nil {
-		return api.Page{}, errorf(http.StatusBadRequest, "%v", err)
+		return api.Page{}, api.Errorf(http.StatusBadRequest, "%v", err)
 	}
 	page, err := c.replica.list(r.Context(), q)
 	outage := c.outage()
@@ -80,7 +80,7 @@ func (c *coordinator) file(r *http.Request) (file api.File, err error) {
 	path, known := r.PathValue("path"), false
 	c.replica.with(func(l *ledger.Ledger) { file, known = l.File(path) })
 	if !known {
-		err = errorf(http.StatusNotFound, "the ledger does not know the path %q", path)
+		err = api.Errorf(http.StatusNotFound, "the ledger does not know the path %q", path)
 	}
 	blame(&file.Generation, c.outage())
 	return file, err

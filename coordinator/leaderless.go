@@ -2,9 +2,10 @@ package coordinator
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"net/http"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"chunkline/cluster"
@@ -33,24 +34,15 @@ func (c *coordinator) statusWithoutLeader(w http.ResponseWriter, r *http.Request
 
 // statusMemory is the latest status of a leader that this node has seen. Workers are not in
 // the ledger, so without a leader this is all that is known of them.
-type statusMemory struct {
-	mu     sync.Mutex
-	latest api.Status
-}
+type statusMemory struct{ latest atomic.Pointer[api.Status] }
 
 func (m *statusMemory) remember(s api.Status) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
 	if s.Leader != "" && !s.WorkersAsOf.IsZero() {
-		m.latest = s
+		m.latest.Store(&s)
 	}
 }
 
-func (m *statusMemory) status() api.Status {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.latest
-}
+func (m *statusMemory) status() *api.Status { return cmp.Or(m.latest.Load(), &api.Status{}) }
 
 // lastSeen returns when a member was last seen, by this node or by that leader.
 func (m *statusMemory) lastSeen(member cluster.Member) time.Time {
@@ -97,7 +89,7 @@ func (c *coordinator) readRoute(read http.HandlerFunc) http.Handler {
 	}
 	return c.onLeader(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if stale := r.URL.Query().Get("stale"); stale != "" && stale != "true" && stale != "false" {
-			writeError(w, r, errorf(http.StatusBadRequest, "stale %q is neither true nor false", stale))
+			writeError(w, r, api.Errorf(http.StatusBadRequest, "stale %q is neither true nor false", stale))
 		} else if _, err := c.verifiedTerm(r.Context()); err != nil {
 			withoutLeader(w, r, err)
 		} else {

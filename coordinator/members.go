@@ -16,7 +16,7 @@ func (c *coordinator) members(r *http.Request) (api.Cluster, error) {
 		answer.Leader = c.Node.ID
 	}
 	for _, f := range findings {
-		m := api.Member{ID: f.ID, Address: f.Address, State: "follower", Voter: f.Voter, LastIndex: f.LastIndex, MaxFormat: supportedFormat(f)}
+		m := api.Member{ID: f.ID, Address: f.Address, State: "follower", Voter: f.Voter, LastIndex: f.LastIndex, MaxFormat: f.Version}
 		switch {
 		case f.Condition != cluster.Present:
 			m.State = string(f.Condition)
@@ -38,7 +38,7 @@ func (c *coordinator) members(r *http.Request) (api.Cluster, error) {
 func (c *coordinator) addMember(r *http.Request, m api.NewMember) (api.Cluster, error) {
 	peers, err := cluster.ParsePeers([]string{m.ID + "=" + m.Address})
 	if err != nil {
-		return api.Cluster{}, errorf(http.StatusBadRequest, "%v", err)
+		return api.Cluster{}, api.Errorf(http.StatusBadRequest, "%v", err)
 	}
 	return c.membersAfter(r, c.node.Add(r.Context(), peers[0]))
 }
@@ -54,7 +54,7 @@ func (c *coordinator) transferLeader(r *http.Request, to api.NewLeader) (api.Clu
 // membersAfter answers a membership change that has ended with err.
 func (c *coordinator) membersAfter(r *http.Request, err error) (api.Cluster, error) {
 	if _, refused := errors.AsType[*cluster.Refusal](err); refused {
-		return api.Cluster{}, errorf(http.StatusConflict, "%v", err)
+		return api.Cluster{}, api.Errorf(http.StatusConflict, "%v", err)
 	} else if err != nil {
 		return api.Cluster{}, err
 	}

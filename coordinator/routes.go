@@ -121,18 +121,8 @@ func serveOpenAPI(w http.ResponseWriter, _ *http.Request) {
 	_, _ = w.Write(openAPI) // fails only if the caller has gone
 }
 
-// requestBody is any JSON body that the API takes.
-type requestBody interface {
-	api.ReplayRequest | api.Intervention | api.Pipeline | api.NewMember | api.NewLeader | api.RetryRequest | api.CancelRequest
-}
-
-// responseBody is any JSON body that the API answers with.
-type responseBody interface {
-	api.Status | api.Page | api.File | api.Generation | api.Sources | api.ReplayPage | api.Intervened | api.Pipeline | api.Cluster | api.Restored | api.DeadLetters | api.Error
-}
-
 // serveJSON answers a request with the value or the error that serve returns.
-func serveJSON[T responseBody](serve func(*http.Request) (T, error)) http.HandlerFunc {
+func serveJSON[T api.Answer](serve func(*http.Request) (T, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		if body, err := serve(r); err != nil {
 			writeError(w, r, err)
@@ -143,19 +133,19 @@ func serveJSON[T responseBody](serve func(*http.Request) (T, error)) http.Handle
 }
 
 // acceptJSON is serveJSON for a request that has a JSON body.
-func acceptJSON[R requestBody, T responseBody](serve func(*http.Request, R) (T, error)) http.HandlerFunc {
+func acceptJSON[R api.Request, T api.Answer](serve func(*http.Request, R) (T, error)) http.HandlerFunc {
 	return serveJSON(func(r *http.Request) (none T, _ error) {
 		var body R
 		decoder := json.NewDecoder(r.Body)
 		decoder.DisallowUnknownFields()
 		if err := decoder.Decode(&body); err != nil {
-			return none, errorf(http.StatusBadRequest, "read the request: %v", err)
+			return none, api.Errorf(http.StatusBadRequest, "read the request: %v", err)
 		}
 		return serve(r, body)
 	})
 }
 
-func writeJSON[T responseBody](w http.ResponseWriter, status int, body T) {
+func writeJSON[T api.Answer](w http.ResponseWriter, status int, body T) {
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-store")
@@ -163,12 +153,7 @@ func writeJSON[T responseBody](w http.ResponseWriter, status int, body T) {
 	_ = json.NewEncoder(w).Encode(body) // fails only if the caller has gone
 }
 
-// errorf returns an error that writeError answers with the given HTTP status.
-func errorf(status int, format string, args ...any) error {
-	return &api.Error{Status: status, Message: fmt.Sprintf(format, args...)}
-}
-
-// writeError answers an error from errorf with its status. Any other error means that
+// writeError answers an error from api.Errorf with its status. Any other error means that
 // this node cannot serve the request now, and gets 503 so that the client tries another.
 func writeError(w http.ResponseWriter, _ *http.Request, err error) {
 	status := http.StatusServiceUnavailable

@@ -81,7 +81,7 @@ func (s *Standalone) restrict(next http.Handler, diskProblem func() string) http
 		public.Handle(pattern, next)
 	}
 	refused := func(w http.ResponseWriter, r *http.Request) {
-		writeError(w, r, errorf(http.StatusForbidden, "this is `chunkline receive`, which takes no other workers or coordinators; its own flags set its pipeline"))
+		writeError(w, r, api.Errorf(http.StatusForbidden, "this is `chunkline receive`, which takes no other workers or coordinators; its own flags set its pipeline"))
 	}
 	public.HandleFunc("/", refused)
 	public.HandleFunc("GET "+cluster.Route, refused)
@@ -90,7 +90,7 @@ func (s *Standalone) restrict(next http.Handler, diskProblem func() string) http
 			if cause := diskProblem(); cause != "" {
 				problems = append([]string{cause}, problems...)
 			}
-			writeError(w, r, errorf(http.StatusServiceUnavailable, "%s", strings.Join(problems, "; ")))
+			writeError(w, r, api.Errorf(http.StatusServiceUnavailable, "%s", strings.Join(problems, "; ")))
 			return
 		}
 		next.ServeHTTP(w, r)

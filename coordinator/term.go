@@ -35,7 +35,7 @@ func (c *coordinator) lead(ctx context.Context) {
 	c.replica.with(func(l *ledger.Ledger) { t.leader = leader.New(l, time.Now()) })
 	ticks := time.Tick(tickInterval)
 
-	configure := &wire.Configure{Settings: c.Settings.wire(), Seed: randomName()}
+	configure := &wire.Configure{Settings: c.Settings.wire(), Seed: cluster.RandomID()}
 	for {
 		if _, err := c.commit(ctx, t, &wire.Submission{Ops: []*wire.Op{{Kind: &wire.Op_Configure{Configure: configure}}}}); err == nil {
 			break

@@ -7,15 +7,13 @@ import (
 	"strings"
 
 	"chunkline/cluster"
+	"chunkline/coordinator/api"
 	"chunkline/coordinator/api/wire"
 	"chunkline/coordinator/internal/ledger"
 )
 
-// unreportedFormat is the newest ledger format of the releases that report none.
-const unreportedFormat = 2
-
 // errNotUpgraded holds back this release's workers and an operator's changes, which an older replica would apply differently.
-var errNotUpgraded = errorf(http.StatusConflict, "this needs format %d of the ledger, which is switched on once every coordinator is upgraded", wire.Version)
+var errNotUpgraded = api.Errorf(http.StatusConflict, "this needs format %d of the ledger, which is switched on once every coordinator is upgraded", wire.Version)
 
 func upgradeTo(format uint32) *wire.Submission {
 	return &wire.Submission{Version: format, Ops: []*wire.Op{{Kind: &wire.Op_Upgrade{Upgrade: &wire.Upgrade{Version: format}}}}}
@@ -25,22 +23,6 @@ func upgradeTo(format uint32) *wire.Submission {
 func (r *replica) format() (format uint32) {
 	r.with(func(l *ledger.Ledger) { format = l.Version() })
 	return format
-}
-
-// minVersion returns the version that a node must report to be added.
-func (r *replica) minVersion() uint32 {
-	if format := r.format(); format > unreportedFormat {
-		return format
-	}
-	return 0
-}
-
-// supportedFormat returns the newest format that a member can apply, or 0 if it did not answer.
-func supportedFormat(f cluster.Finding) uint32 {
-	if f.Condition == cluster.Silent {
-		return 0
-	}
-	return max(f.Version, unreportedFormat)
 }
 
 // upgrade switches this release's format on if every member supports it, and

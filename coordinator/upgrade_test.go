@@ -25,8 +25,8 @@ import (
 	"chunkline/deploy/testing/services"
 )
 
-// olderRelease is a proxy that makes the node behind it report no version, as a
-// release before format 3 does. Package deploy/testing/upgrade runs the real one.
+// olderRelease is a proxy that makes the node behind it report format 3, as the
+// last release does. Package deploy/testing/upgrade runs the real one.
 type olderRelease struct {
 	address  string
 	upgraded atomic.Bool
@@ -42,7 +42,7 @@ func newOlderRelease(t *testing.T, target string) *olderRelease {
 		}
 		defer r.Body.Close()
 		report, err := io.ReadAll(r.Body)
-		r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(version.ReplaceAll(report, nil))), -1
+		r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(version.ReplaceAll(report, []byte(`,"version":3`)))), -1
 		r.Header.Del("Content-Length")
 		return err
 	}
@@ -143,7 +143,7 @@ func TestFormatWaitsForTheLastMember(t *testing.T) {
 	last.start(t)
 	wantWait(id + " runs an older release, so upgrade it")
 	for _, m := range c.members().Members {
-		if (m.MaxFormat == 2) != (m.ID == id) {
+		if (m.MaxFormat == 3) != (m.ID == id) {
 			t.Errorf("%s is listed with format %d", m.ID, m.MaxFormat)
 		}
 	}

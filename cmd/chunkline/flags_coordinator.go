@@ -39,12 +39,8 @@ type coordinatorFlags struct {
 	accessFlags
 }
 
-// coordinatorCaller is a command that embeds coordinatorFlags.
-type coordinatorCaller interface {
-	newClient(*slog.Logger) (*api.Client, error)
-}
-
-func (f *coordinatorFlags) newClient(log *slog.Logger) (*api.Client, error) {
+// ProvideClient is called by kong for a command whose Run method takes a client.
+func (f *coordinatorFlags) ProvideClient(log *slog.Logger) (*api.Client, error) {
 	credentials, err := f.credentials(log)
 	if err != nil {
 		return nil, err

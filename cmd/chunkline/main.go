@@ -45,15 +45,14 @@ type cli struct {
 	logFlags
 	config.FileFlag
 
-	out *output.Console
 	log *slog.Logger
 }
 
 // AfterApply is called by kong before the hooks of the command's flags, which may log.
 func (c *cli) AfterApply(line *kong.Context) error {
-	c.out = &output.Console{Stdout: line.Stdout, Stderr: line.Stderr}
-	c.log = c.logger(c.out)
-	line.Bind(c.log)
+	out := &output.Console{Stdout: line.Stdout, Stderr: line.Stderr}
+	c.log = c.logger(out)
+	line.Bind(c.log, out)
 	return nil
 }
 
@@ -106,18 +105,9 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) error
 	case err != nil:
 		return config.Usagef("%w (see chunkline --help)", config.RedactSecrets(err, args))
 	}
-	out, log := root.out, root.log
-	config.WarnUnknownVariables(log, parser.Model.Node)
+	config.WarnUnknownVariables(root.log, parser.Model.Node)
 	command.BindTo(ctx, (*context.Context)(nil))
-	if flags, ok := command.Selected().Target.Addr().Interface().(coordinatorCaller); ok {
-		client, err := flags.newClient(log)
-		if err != nil {
-			return err
-		}
-		defer client.Close()
-		command.Bind(client)
-	}
-	return command.Run(log, out)
+	return command.Run()
 }
 
 type logFlags struct {

@@ -23,7 +23,7 @@ func TestTokenLeavesTheMachineOnlyOverTLS(t *testing.T) {
 		{config.List{"http://c2.invalid:7400"}, accessFlags{}, false},
 		{config.List{"https://c2.invalid:7400", "http://127.0.0.1:7400"}, accessFlags{Token: "a"}, false},
 	} {
-		_, err := (&coordinatorFlags{c.urls, c.access}).newClient(slog.New(slog.DiscardHandler))
+		_, err := (&coordinatorFlags{c.urls, c.access}).ProvideClient(slog.New(slog.DiscardHandler))
 		if (err != nil) != c.refused || c.refused && !strings.Contains(err.Error(), "in the clear") {
 			t.Errorf("%+v: got %v", c, err)
 		}

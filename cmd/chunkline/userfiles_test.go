@@ -84,7 +84,7 @@ func TestEveryFileMayBeSavedAsOnWindows(t *testing.T) {
 
 			root, _ := parseKafkaFlags(t, workerWithFiles("", "")...)
 			log := slog.New(slog.DiscardHandler)
-			client, err := root.Worker.newClient(log)
+			client, err := root.Worker.ProvideClient(log)
 			noError(t, err)
 			defer client.Close()
 			cfg, err := root.Worker.config(root.Worker.Dest, client, log)

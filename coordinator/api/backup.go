@@ -98,7 +98,7 @@ func OpenBackup(backup []byte) (snapshot []byte, err error) {
 func (c *Client) Backup(ctx context.Context) (backup []byte, err error) {
 	c = c.withTimeout(BackupTimeout)
 	err = c.each(ctx, func(ctx context.Context, node int) error {
-		body, err := c.send(ctx, node, http.MethodGet, backupRoute, "", nil)
+		body, err := c.send(ctx, node, get(backupRoute))
 		if err != nil {
 			return err
 		}
@@ -114,11 +114,6 @@ func (c *Client) Backup(ctx context.Context) (backup []byte, err error) {
 }
 
 // Restore replaces the cluster's ledger with a backup, under a new epoch.
-func (c *Client) Restore(ctx context.Context, backup []byte) (restored Restored, err error) {
-	c = c.withTimeout(BackupTimeout)
-	err = c.each(ctx, func(ctx context.Context, node int) (err error) {
-		restored, err = decode[Restored](c.send(ctx, node, http.MethodPut, backupRoute, BackupType, backup))
-		return err
-	})
-	return restored, err
+func (c *Client) Restore(ctx context.Context, backup []byte) (Restored, error) {
+	return call[Restored](ctx, c.withTimeout(BackupTimeout), message{http.MethodPut, backupRoute, BackupType, backup})
 }

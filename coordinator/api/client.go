@@ -108,21 +108,12 @@ func (c *Client) each(ctx context.Context, call func(ctx context.Context, node i
 
 // Status returns the cluster's status, from a node with a leader if there is one,
 // and otherwise from the node that knows most.
-func (c *Client) Status(ctx context.Context) (Status, error) {
-	var status Status
-	err := c.each(ctx, func(ctx context.Context, node int) error {
-		s, err := exchange[Status](ctx, c, node, http.MethodGet, "/v1/status", nil)
-		if err != nil {
-			return err
-		}
-		if s.Leader != "" {
-			status = s
-			return nil
-		}
-		if cmp.Or(s.AsOf.Compare(status.AsOf), s.WorkersAsOf.Compare(status.WorkersAsOf)) >= 0 {
+func (c *Client) Status(ctx context.Context) (status Status, err error) {
+	err = callUntil(ctx, c, get("/v1/status"), func(s Status) bool {
+		if s.Leader != "" || cmp.Or(s.AsOf.Compare(status.AsOf), s.WorkersAsOf.Compare(status.WorkersAsOf)) >= 0 {
 			status = s
 		}
-		return errNoLeader
+		return s.Leader != ""
 	})
 	if status.Nodes != nil {
 		return status, nil
@@ -136,13 +127,13 @@ func (c *Client) Files(ctx context.Context, q Query) (Page, error) {
 	if q.Limit > 0 {
 		values.Set("limit", strconv.Itoa(q.Limit))
 	}
-	return call[Page](ctx, c, http.MethodGet, "/v1/files?"+values.Encode(), nil)
+	return call[Page](ctx, c, get("/v1/files?"+values.Encode()))
 }
 
 // File describes one path. For an unknown one the error is an *Error with status 404.
 func (c *Client) File(ctx context.Context, path string) (File, error) {
 	// Dots too, or "." and ".." would lead to other routes.
-	return call[File](ctx, c, http.MethodGet, "/v1/files/"+strings.ReplaceAll(url.PathEscape(path), ".", "%2E"), nil)
+	return call[File](ctx, c, get("/v1/files/"+strings.ReplaceAll(url.PathEscape(path), ".", "%2E")))
 }
 
 // Replay begins the replay of one page of paths.
@@ -159,7 +150,7 @@ func (c *Client) Cancel(ctx context.Context, path string) (Generation, error) {
 
 // Sources describes the senders.
 func (c *Client) Sources(ctx context.Context) (Sources, error) {
-	return call[Sources](ctx, c, http.MethodGet, "/v1/sources", nil)
+	return call[Sources](ctx, c, get("/v1/sources"))
 }
 
 // Intervene retries or drops executors' runs that have failed.
@@ -173,51 +164,66 @@ func (c *Client) SetPipeline(ctx context.Context, change Pipeline) (Pipeline, er
 	return callJSON[Pipeline](ctx, c, http.MethodPatch, "/v1/pipeline", change)
 }
 
-type request interface {
+// Request is any JSON body that the API takes.
+type Request interface {
 	ReplayRequest | Intervention | Pipeline | NewMember | NewLeader | RetryRequest | CancelRequest
 }
 
-type answer interface {
-	Status | Page | File | Generation | Sources | ReplayPage | Intervened | Pipeline | Cluster | Restored | DeadLetters
+// Answer is any JSON body that the API answers with.
+type Answer interface {
+	Status | Page | File | Generation | Sources | ReplayPage | Intervened | Pipeline | Cluster | Restored | DeadLetters | Error
 }
 
-func callJSON[T answer, R request](ctx context.Context, c *Client, method, route string, r R) (result T, err error) {
+// message is a request to whichever node answers.
+type message struct {
+	method, route string
+	contentType   string // empty if there is no body
+	body          []byte
+}
+
+func get(route string) message { return message{method: http.MethodGet, route: route} }
+
+func callJSON[T Answer, R Request](ctx context.Context, c *Client, method, route string, r R) (result T, err error) {
 	body, err := json.Marshal(r)
 	if err != nil {
 		return result, err
 	}
-	return call[T](ctx, c, method, route, body)
+	return call[T](ctx, c, message{method, route, "application/json", body})
 }
 
-func call[T answer](ctx context.Context, c *Client, method, route string, body []byte) (result T, err error) {
-	err = c.each(ctx, func(ctx context.Context, node int) (err error) {
-		result, err = exchange[T](ctx, c, node, method, route, body)
-		return err
+// call returns the first answer that a node gives.
+func call[T Answer](ctx context.Context, c *Client, m message) (result T, err error) {
+	err = callUntil(ctx, c, m, func(answer T) bool {
+		result = answer
+		return true
 	})
 	return result, err
 }
 
-func exchange[T answer](ctx context.Context, c *Client, node int, method, route string, body []byte) (T, error) {
-	return decode[T](c.send(ctx, node, method, route, "application/json", body))
-}
-
-func decode[T answer](body io.ReadCloser, err error) (result T, _ error) {
-	if err != nil {
-		return result, err
-	}
-	defer body.Close()
-	err = json.NewDecoder(body).Decode(&result)
-	return result, err
+// callUntil passes each node's answer to settles, which returns false if it wants that of a node with a leader.
+func callUntil[T Answer](ctx context.Context, c *Client, m message, settles func(T) bool) error {
+	return c.each(ctx, func(ctx context.Context, node int) error {
+		body, err := c.send(ctx, node, m)
+		if err != nil {
+			return err
+		}
+		defer body.Close()
+		var answer T
+		if err = json.NewDecoder(body).Decode(&answer); err == nil && !settles(answer) {
+			return errNoLeader
+		}
+		return err
+	})
 }
 
 // send makes one request of one node, and returns the body of a success.
-func (c *Client) send(ctx context.Context, node int, method, route, contentType string, body []byte) (io.ReadCloser, error) {
-	request, err := http.NewRequestWithContext(ctx, method, c.urls[node]+route, bytes.NewReader(body))
+func (c *Client) send(ctx context.Context, node int, m message) (io.ReadCloser, error) {
+	request, err := http.NewRequestWithContext(ctx, m.method, c.urls[node]+m.route, bytes.NewReader(m.body))
 	if err != nil {
 		return nil, err
 	}
-	if body != nil {
-		request.Header.Set("Content-Type", contentType)
+	if m.contentType != "" {
+		request.Header.Set("Content-Type", m.contentType)
 	}
 	response, err := c.http.Do(request)
 	if refusal, denied := denial(err); denied {

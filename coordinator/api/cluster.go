@@ -15,7 +15,7 @@ type Cluster struct {
 	// node that answered last knew.
 	Leader  string   `json:"leader"`
 	Members []Member `json:"members"`
-	// Format is the ledger format in use. It is absent if the node that answered is too old to say.
+	// Format is the ledger format in use.
 	Format uint32 `json:"format,omitempty"`
 }
 
@@ -54,18 +54,11 @@ type Restored struct {
 
 // Cluster lists the coordinators, as a leader sees them if there is one.
 func (c *Client) Cluster(ctx context.Context) (cluster Cluster, err error) {
-	err = c.each(ctx, func(ctx context.Context, node int) error {
-		found, err := exchange[Cluster](ctx, c, node, http.MethodGet, "/v1/cluster", nil)
-		if err != nil {
-			return err
-		}
+	err = callUntil(ctx, c, get("/v1/cluster"), func(found Cluster) bool {
 		if found.ID != "" || cluster.ID == "" {
 			cluster = found
 		}
-		if found.Leader == "" {
-			return errNoLeader
-		}
-		return nil
+		return found.Leader != ""
 	})
 	if cluster.Members != nil {
 		return cluster, nil
@@ -82,7 +75,7 @@ func (c *Client) AddMember(ctx context.Context, m NewMember) (Cluster, error) {
 // RemoveMember takes a node out of the cluster, if it is in it.
 func (c *Client) RemoveMember(ctx context.Context, id string) (Cluster, error) {
 	route := "/v1/cluster/members/" + strings.ReplaceAll(url.PathEscape(id), ".", "%2E")
-	return call[Cluster](ctx, c.withTimeout(changeTimeout), http.MethodDelete, route, nil)
+	return call[Cluster](ctx, c.withTimeout(changeTimeout), message{method: http.MethodDelete, route: route})
 }
 
 // TransferLeader passes the lead to a member. It has arrived once the answer

@@ -62,7 +62,7 @@ func SetOf(ranges []Range) (set wire.Ranges) {
 
 // DeadLetters says where the records lie that can be retried.
 func (c *Client) DeadLetters(ctx context.Context) (DeadLetters, error) {
-	return call[DeadLetters](ctx, c, http.MethodGet, "/v1/dead-letters", nil)
+	return call[DeadLetters](ctx, c, get("/v1/dead-letters"))
 }
 
 // RetryDeadLetters queues records to be read again. DeadLetters shows the progress.

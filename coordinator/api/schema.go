@@ -3,6 +3,7 @@
 package api
 
 import (
+	"fmt"
 	"time"
 
 	"chunkline/source/event"
@@ -242,6 +243,11 @@ type CancelRequest struct {
 type Error struct {
 	Message string `json:"error"`
 	Status  int    `json:"-"` // of the HTTP answer
+}
+
+// Errorf returns an *Error with the given HTTP status.
+func Errorf(status int, format string, args ...any) error {
+	return &Error{Status: status, Message: fmt.Sprintf(format, args...)}
 }
 
 func (e *Error) Error() string { return e.Message }

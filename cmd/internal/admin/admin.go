@@ -72,10 +72,6 @@ func refused(err error) bool {
 	return ok && answer.Status < http.StatusInternalServerError
 }
 
-func conflictf(format string, args ...any) error {
-	return &api.Error{Status: http.StatusConflict, Message: fmt.Sprintf(format, args...)}
-}
-
 // AddMember adds a node, and succeeds once the node has caught up and is a voter.
 func AddMember(node cluster.Peer) Change[api.Cluster] {
 	return func(ctx context.Context, client *api.Client, _ api.Cluster) (api.Cluster, error) {
@@ -91,7 +87,7 @@ func AddMember(node cluster.Peer) Change[api.Cluster] {
 func RemoveMember(id string) Change[api.Cluster] {
 	return func(ctx context.Context, client *api.Client, before api.Cluster) (api.Cluster, error) {
 		if !slices.ContainsFunc(before.Members, func(m api.Member) bool { return m.ID == id }) {
-			return before, conflictf("%q is not a member (see chunkline cluster list)", id)
+			return before, api.Errorf(http.StatusConflict, "%q is not a member (see chunkline cluster list)", id)
 		}
 		return client.RemoveMember(ctx, id)
 	}
@@ -102,7 +98,7 @@ func TransferLeader(id string) Change[api.Cluster] {
 	return func(ctx context.Context, client *api.Client, before api.Cluster) (api.Cluster, error) {
 		to := cmp.Or(id, successor(before))
 		if to == "" {
-			return before, conflictf("no follower is up to take the lead")
+			return before, api.Errorf(http.StatusConflict, "no follower is up to take the lead")
 		}
 		after, err := client.TransferLeader(ctx, to)
 		if err == nil && after.Leader != to {

@@ -42,7 +42,7 @@ func TestChangeIsRetriedUntilItSucceedsIsRefusedOrTimesOut(t *testing.T) {
 		want    string
 	}{
 		{[]error{unavailable, nil}, "<nil>"},
-		{[]error{unavailable, conflictf("no")}, conflictf("no").Error()},
+		{[]error{unavailable, api.Errorf(http.StatusConflict, "no")}, api.Errorf(http.StatusConflict, "no").Error()},
 		{[]error{unavailable}, "gave up: " + unavailable.Error()},
 	} {
 		parent, expire := context.WithCancel(t.Context())

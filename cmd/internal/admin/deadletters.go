@@ -100,7 +100,7 @@ func (c *collector) list() DeadLetters {
 	return list
 }
 
-// DeadLetters returns at most limit entries, or all for 0. With byFile, letters of one path and reason make one entry.
+// List returns at most limit entries, or all for 0. With byFile, letters of one path and reason make one entry.
 func (t DeadLetterTopic) List(ctx context.Context, limit int, byFile bool) (DeadLetters, error) {
 	c := newCollector(limit, byFile)
 	r, err := t.read(ctx, c.add)

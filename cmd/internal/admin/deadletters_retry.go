@@ -16,7 +16,7 @@ import (
 const (
 	// maxRuns keeps a request within the coordinator's limit.
 	maxRuns = 20_000
-	// maxNamed bounds the files that an Retried names.
+	// maxNamed bounds the files that a retry names.
 	maxNamed = 1000
 )
 

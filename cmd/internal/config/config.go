@@ -49,17 +49,17 @@ func (*FileFlag) BeforeResolve(ctx *kong.Context) error {
 		return err
 	}
 	ctx.AddResolver(kong.ResolverFunc(func(ctx *kong.Context, _ *kong.Path, flag *kong.Flag) (any, error) {
-		s, ok := lookupEnv(flag.Name)
-		if !ok {
-			s, ok = file.find(ctx.Selected(), flag.Name)
+		s := file.find(ctx.Selected(), flag.Name)
+		// An empty variable counts as unset.
+		if value, set := os.LookupEnv(envName(flag.Name)); strings.TrimSpace(value) != "" {
+			s = setting{[]string{strings.TrimSpace(value)}, envName(flag.Name)}
+		} else if set && s.origin == "" {
+			s.origin = envName(flag.Name)
 		}
-		if !ok && s.origin == "" {
-			s = emptyVariable(flag.Name)
-		}
-		if !ok && s.origin != "" && flag.Tag.Has(protectsTag) {
+		if len(s.values) == 0 && s.origin != "" && flag.Tag.Has(protectsTag) {
 			return nil, fmt.Errorf("is empty (from %s); give it a value, or remove it to go without this protection", s.origin)
 		}
-		if !ok || flag == ctx.Model.HelpFlag {
+		if len(s.values) == 0 || flag == ctx.Model.HelpFlag {
 			return nil, nil
 		}
 		return "", s.apply(flag)
@@ -77,23 +77,9 @@ func envName(flag string) string {
 	return envPrefix + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
 }
 
-// lookupEnv treats an empty variable as unset.
-func lookupEnv(flag string) (setting, bool) {
-	value := strings.TrimSpace(os.Getenv(envName(flag)))
-	return setting{[]string{value}, envName(flag)}, value != ""
-}
-
 // protectsTag marks a flag that must not be set to nothing, as by a template whose value is
 // missing, because that would turn a protection off without a word.
 const protectsTag = "protects"
-
-// emptyVariable returns a setting without values if the flag's variable is set, and else the zero setting.
-func emptyVariable(flag string) setting {
-	if _, set := os.LookupEnv(envName(flag)); set {
-		return setting{origin: envName(flag)}
-	}
-	return setting{}
-}
 
 // unrelatedVariable matches variables that are not meant as settings: those of the tests,
 // those passed to an executor, and those that Kubernetes sets for a service named chunkline.

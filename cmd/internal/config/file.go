@@ -57,10 +57,10 @@ func readFile(name string, app *kong.Node) (*configFile, error) {
 }
 
 // find returns the setting from command's own section, or else from the closest one around it.
-func (f *configFile) find(command *kong.Node, flag string) (setting, bool) {
+func (f *configFile) find(command *kong.Node, flag string) setting {
 	for section := command; section != nil; section = section.Parent {
 		if s, ok := f.settings[configKey{section, flag}]; ok {
-			return s, len(s.values) > 0
+			return s
 		}
 		if section.Name != "doctor" {
 			continue
@@ -68,11 +68,11 @@ func (f *configFile) find(command *kong.Node, flag string) (setting, bool) {
 		// The doctor checks a worker's settings.
 		for _, sibling := range section.Parent.Children {
 			if s, ok := f.settings[configKey{sibling, flag}]; ok && sibling.Name == "worker" {
-				return s, len(s.values) > 0
+				return s
 			}
 		}
 	}
-	return setting{}, false
+	return setting{}
 }
 
 func (f *configFile) readSection(node *yaml.Node, section *kong.Node) error {

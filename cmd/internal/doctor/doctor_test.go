@@ -130,7 +130,7 @@ func TestCoordinatorFindings(t *testing.T) {
 		{status: api.Status{Leader: "a"}, skew: 5 * time.Minute, heading: "warn clock", words: "ahead"},
 		{status: api.Status{Leader: "a"}, skew: -time.Hour, heading: "fail clock", words: "behind"},
 		{status: api.Status{Leader: "a"}, alsoDown: true, heading: "warn coordinator", words: "refused"},
-		{status: api.Status{Leader: "a", Nodes: []api.Node{{ID: "b", State: "unreachable"}}}, heading: "warn cluster", words: "cannot reach b"},
+		{status: api.Status{Leader: "a", Nodes: []api.Node{{ID: "b", State: "unreachable", Problem: "cannot reach b"}}}, heading: "warn cluster", words: "cannot reach b"},
 		{status: api.Status{Leader: "a", Problems: []string{"no worker is running"}}, heading: "warn cluster", words: "no worker"},
 		{status: api.Status{Leader: "a", Pipeline: &api.Pipeline{Dest: "s3://other"}}, heading: "fail pipeline", words: "--dest s3://other, not s3://files"},
 		{status: api.Status{Nodes: []api.Node{{ID: "a"}}}, heading: "fail cluster", words: "majority"},

@@ -8,6 +8,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	shared "chunkline/source/kafka"
 )
 
 // Permission is a topic or a group, and what a client must be allowed to do with it.
@@ -94,7 +96,7 @@ func (p Permission) checkGroup(ctx context.Context, client *kgo.Client) error {
 	request.Group, request.MemberID, request.Generation = p.Name, "chunkline-permission-check", -1
 	reply, err := request.RequestWith(ctx, client)
 	if err == nil {
-		if err = kerr.ErrorForCode(reply.ErrorCode); refused(err) && !errors.Is(err, kerr.GroupAuthorizationFailed) {
+		if err = kerr.ErrorForCode(reply.ErrorCode); shared.IsFatal(err) && !errors.Is(err, kerr.GroupAuthorizationFailed) {
 			return nil // the member or the group is unknown
 		}
 	}

@@ -15,6 +15,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/sasl"
+
+	shared "chunkline/source/kafka"
 )
 
 const probeTimeout = 5 * time.Second
@@ -29,6 +31,9 @@ type Problem struct {
 func (p *Problem) Error() string { return p.Cause.Error() + "; " + p.Fix }
 func (p *Problem) Unwrap() error { return p.Cause }
 
+// Temporary has the Kafka client retry a request whose login has failed, and keep its records.
+func (p *Problem) Temporary() bool { return !p.Permanent }
+
 func permanentf(fix, format string, args ...any) *Problem {
 	return &Problem{Cause: fmt.Errorf(format, args...), Fix: fix, Permanent: true}
 }
@@ -37,9 +42,6 @@ func permanentf(fix, format string, args ...any) *Problem {
 func Explain(ctx context.Context, client *kgo.Client, err error) *Problem {
 	if known, ok := errors.AsType[*Problem](err); ok {
 		return known
-	}
-	if login, ok := errors.AsType[*LoginError](err); ok {
-		return &Problem{Cause: err, Fix: login.Advice, Permanent: login.Permanent}
 	}
 	c := connectionOf(client)
 	network, _ := errors.AsType[*net.OpError](err)
@@ -64,7 +66,7 @@ func Explain(ctx context.Context, client *kgo.Client, err error) *Problem {
 		offered, _ := c.saslMechanisms(ctx, c.tls)
 		return permanentf("set --sasl-mechanism to one that it has: "+strings.Join(offered, ", "), "the broker does not offer %s (%w)", c.mechanism, err)
 	case errors.As(err, new(*kerr.Error)):
-		return &Problem{Cause: err, Fix: "see the brokers' logs", Permanent: refused(err)}
+		return &Problem{Cause: err, Fix: "see the brokers' logs", Permanent: shared.IsFatal(err)}
 	case network == nil || network.Op != "dial":
 		// A broker that was only just starting answers the probes too, so ask once more.
 		if protocolMismatch := c.protocolMismatch(ctx); protocolMismatch != nil && !responds(ctx, client) {

@@ -133,7 +133,7 @@ func TestTokenLifetimeAsEndpointsWriteIt(t *testing.T) {
 		`,"expires_in":3599.5`: 3599500 * time.Millisecond, `,"expires_in":"3600"`: time.Hour, `,"expires_in":null`: unknownLifetime, "": unknownLifetime,
 	} {
 		endpoint := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintf(w, `{"access_token":"granted"%s}`, field) }))
-		answer, failure := (&tokenSource{login: loginAt(endpoint.URL), client: endpoint.Client()}).fetch(t.Context())
+		answer, failure := (&tokenSource{styles: Login{}.authStyles(), login: loginAt(endpoint.URL), client: endpoint.Client()}).fetch(t.Context())
 		endpoint.Close()
 		if failure != nil || answer.AccessToken != "granted" || answer.lifetime() != want {
 			t.Errorf("%s: got %+v, %v", field, answer, failure)

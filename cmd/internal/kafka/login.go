@@ -29,19 +29,6 @@ type Login struct {
 	delegationToken bool // User and Password are a delegation token's id and HMAC
 }
 
-// LoginError is a failure to log in other than the broker rejecting the
-// credentials. It wraps nothing, so that the network error of a token endpoint
-// is not taken for the broker's.
-type LoginError struct {
-	Reason, Advice string
-	Permanent      bool
-}
-
-func (e *LoginError) Error() string { return e.Reason }
-
-// Temporary has the Kafka client retry the request and keep its records.
-func (e *LoginError) Temporary() bool { return !e.Permanent }
-
 func (l Login) password() string {
 	if l.Password == nil {
 		return ""

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/tls"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -27,9 +28,9 @@ const MSKIAM = "AWS_MSK_IAM"
 
 const dialTimeout = 10 * time.Second // the client's default
 
-var errTooManyConnects = &LoginError{
-	Reason: "the broker limits the rate of IAM logins (Too many connects)",
-	Advice: "this passes; if it lasts, start fewer clients at once or use larger brokers",
+var errTooManyConnects = &Problem{
+	Cause: errors.New("the broker limits the rate of IAM logins (Too many connects)"),
+	Fix:   "this passes; if it lasts, start fewer clients at once or use larger brokers",
 }
 
 func (s *Settings) mskLogin() (sasl.Mechanism, error) {
@@ -50,7 +51,7 @@ func (s *Settings) mskLogin() (sasl.Mechanism, error) {
 	return aws.ManagedStreamingIAM(func(context.Context) (aws.Auth, error) {
 		keys, err := s3.Latest(ambient.Credentials)
 		if err != nil {
-			return aws.Auth{}, &LoginError{Reason: err.Error(), Advice: "check the source of the AWS credentials"}
+			return aws.Auth{}, &Problem{Cause: errors.New(err.Error()), Fix: "check the source of the AWS credentials"}
 		}
 		return aws.Auth{AccessKey: keys.AccessKeyID, SecretKey: keys.SecretAccessKey, SessionToken: keys.SessionToken}, nil
 	}), nil

@@ -42,7 +42,7 @@ func oauthLogin(l Login, cas []*x509.Certificate) (sasl.Mechanism, error) {
 			config.RootCAs.AddCert(ca)
 		}
 	}
-	source := &tokenSource{login: l, host: endpoint.Host, client: &http.Client{
+	source := &tokenSource{login: l, styles: l.authStyles(), host: endpoint.Host, client: &http.Client{
 		Timeout:   tokenTimeout,
 		Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: config, DisableKeepAlives: true},
 		// A redirect would take the secret to a place that nobody named.
@@ -64,8 +64,8 @@ type tokenSource struct {
 
 	mu          sync.Mutex
 	token       string
-	accepted    *authStyle // the style that last got a token
-	failure     error      // of the latest fetch
+	styles      []authStyle // in the order in which to try them
+	failure     error       // of the latest fetch
 	due, expiry time.Time
 }
 

@@ -26,7 +26,7 @@ const (
 	inBody                         // as parameters of the form
 )
 
-// authStyles returns the styles in the order in which to try them.
+// authStyles returns the styles in the order in which to try them at first.
 func (l Login) authStyles() []authStyle {
 	if l.urlEncodeHeader {
 		return []authStyle{encodedHeader, inBody}
@@ -59,20 +59,16 @@ func (a tokenAnswer) lifetime() time.Duration {
 
 // fetch asks for a token with the client credentials grant. Endpoints differ in the styles that
 // they take, so a refusal is followed by the next style, and the one that works is tried first from then on.
-func (s *tokenSource) fetch(ctx context.Context) (answer tokenAnswer, first *LoginError) {
+func (s *tokenSource) fetch(ctx context.Context) (answer tokenAnswer, first *Problem) {
 	id, secret := s.login.User, s.login.password()
-	styles := s.login.authStyles()
-	if s.accepted != nil {
-		styles = slices.Insert(slices.DeleteFunc(styles, func(style authStyle) bool { return style == *s.accepted }), 0, *s.accepted)
-	}
-	for _, style := range styles {
+	for i, style := range s.styles {
 		if style == rawHeader && url.QueryEscape(id+secret) == id+secret {
 			continue // encodedHeader is the same request
 		}
 		answer, failure := s.request(ctx, style, id, secret)
 		switch {
 		case failure == nil:
-			s.accepted = &style
+			s.styles = slices.Insert(slices.Delete(s.styles, i, i+1), 0, style)
 			return answer, nil
 		case !failure.Permanent:
 			return answer, failure
@@ -83,7 +79,7 @@ func (s *tokenSource) fetch(ctx context.Context) (answer tokenAnswer, first *Log
 	return answer, first
 }
 
-func (s *tokenSource) request(ctx context.Context, style authStyle, id, secret string) (answer tokenAnswer, _ *LoginError) {
+func (s *tokenSource) request(ctx context.Context, style authStyle, id, secret string) (answer tokenAnswer, _ *Problem) {
 	form := url.Values{"grant_type": {"client_credentials"}}
 	if len(s.login.Scopes) > 0 {
 		form.Set("scope", strings.Join(s.login.Scopes, " "))
@@ -124,37 +120,38 @@ func (s *tokenSource) request(ctx context.Context, style authStyle, id, secret s
 }
 
 // noToken returns a temporary failure. No cause has the answer's body or the URL's query, either of which may hold the secret.
-func (s *tokenSource) noToken(cause string) *LoginError {
-	return &LoginError{
-		Reason: fmt.Sprintf("no token from the OAuth endpoint %s: %s", s.host, cause),
-		Advice: "check --sasl-oauth-token-url, and that the identity provider is running",
+// The failure wraps no error, so that the network error of a token endpoint is not taken for the broker's.
+func (s *tokenSource) noToken(cause string) *Problem {
+	return &Problem{
+		Cause: fmt.Errorf("no token from the OAuth endpoint %s: %s", s.host, cause),
+		Fix:   "check --sasl-oauth-token-url, and that the identity provider is running",
 	}
 }
 
-func (s *tokenSource) refusal(status int, code string) *LoginError {
+func (s *tokenSource) refusal(status int, code string) *Problem {
 	cause := fmt.Sprintf("it answered %d %s", status, http.StatusText(status))
 	if oauthCode.MatchString(code) {
 		cause += ", " + code
 	}
 	problem := s.noToken(cause)
 	if problem.Permanent = status < 500 && status != http.StatusRequestTimeout && status != http.StatusTooManyRequests; problem.Permanent {
-		problem.Advice = "check --sasl-oauth-token-url, --sasl-oauth-scope, and the client's id and secret in --sasl-user and --sasl-password"
+		problem.Fix = "check --sasl-oauth-token-url, --sasl-oauth-scope, and the client's id and secret in --sasl-user and --sasl-password"
 	}
 	return problem
 }
 
-func (s *tokenSource) unreachable(err error) *LoginError {
+func (s *tokenSource) unreachable(err error) *Problem {
 	if request, ok := errors.AsType[*url.Error](err); ok {
 		err = request.Err
 	}
 	problem := s.noToken(err.Error())
 	switch problem.Permanent = errors.As(err, new(*tls.CertificateVerificationError)); {
 	case errors.As(err, new(x509.HostnameError)):
-		problem.Advice = "give --sasl-oauth-token-url a name that is among the subject alternative names (SAN) of the endpoint's certificate"
+		problem.Fix = "give --sasl-oauth-token-url a name that is among the subject alternative names (SAN) of the endpoint's certificate"
 	case problem.Permanent && len(s.login.endpointTLS.CAs) > 0:
-		problem.Advice = "check --sasl-oauth-token-url, and add the certificate of the endpoint's CA to the trust store in sasl.jaas.config"
+		problem.Fix = "check --sasl-oauth-token-url, and add the certificate of the endpoint's CA to the trust store in sasl.jaas.config"
 	case problem.Permanent:
-		problem.Advice = "check --sasl-oauth-token-url, and add the certificate of the endpoint's CA to --kafka-tls-ca"
+		problem.Fix = "check --sasl-oauth-token-url, and add the certificate of the endpoint's CA to --kafka-tls-ca"
 	}
 	return problem
 }

@@ -43,7 +43,7 @@ func TestTokenEndpointWithTheBrokersCA(t *testing.T) {
 	mechanism, err = oauthLogin(login, nil)
 	noError(t, err)
 	_, _, err = mechanism.Authenticate(t.Context(), "")
-	if refusal, ok := errors.AsType[*LoginError](err); !ok || !refusal.Permanent || !strings.Contains(refusal.Advice, "--kafka-tls-ca") {
+	if refusal, ok := errors.AsType[*Problem](err); !ok || !refusal.Permanent || !strings.Contains(refusal.Fix, "--kafka-tls-ca") {
 		t.Errorf("without the CA: %#v", err)
 	}
 }
@@ -59,7 +59,7 @@ func TestTokenIsSharedRenewedAndKeptThroughAnOutage(t *testing.T) {
 		grant(w, fmt.Sprint(issued.Add(1)))
 	}))
 	defer endpoint.Close()
-	source := &tokenSource{login: loginAt(endpoint.URL), client: endpoint.Client()}
+	source := &tokenSource{styles: Login{}.authStyles(), login: loginAt(endpoint.URL), client: endpoint.Client()}
 	for _, step := range []struct {
 		later time.Duration
 		down  bool
@@ -103,8 +103,8 @@ func TestTokenEndpointFailures(t *testing.T) {
 		noError(t, err)
 		_, _, err = mechanism.Authenticate(t.Context(), "")
 		endpoint.Close()
-		refusal, ok := errors.AsType[*LoginError](err)
-		if !ok || refusal.Permanent != c.permanent || !strings.Contains(refusal.Reason, c.want) || strings.Contains(refusal.Reason, "hunter2") {
+		refusal, ok := errors.AsType[*Problem](err)
+		if !ok || refusal.Permanent != c.permanent || !strings.Contains(refusal.Cause.Error(), c.want) || strings.Contains(refusal.Cause.Error(), "hunter2") {
 			t.Errorf("%+v: got %#v", c, err)
 		}
 	}

@@ -22,15 +22,11 @@ func (m loopbackOnly) Authenticate(ctx context.Context, broker string) (sasl.Ses
 	return m.Mechanism.Authenticate(ctx, broker)
 }
 
-func (m loopbackOnly) check(broker string) *LoginError {
+func (m loopbackOnly) check(broker string) *Problem {
 	if config.IsLoopback(broker) {
 		return nil
 	}
-	return &LoginError{
-		Reason:    fmt.Sprintf("%s would send its secret to %s in the clear", m.Name(), broker),
-		Advice:    "give --kafka-tls, or accept that with --sasl-plaintext",
-		Permanent: true,
-	}
+	return permanentf("give --kafka-tls, or accept that with --sasl-plaintext", "%s would send its secret to %s in the clear", m.Name(), broker)
 }
 
 // guardSecrets keeps a login's secrets from crossing the network without TLS, unless the user has accepted that.
@@ -47,7 +43,7 @@ func (s *Settings) guardSecrets(mechanism sasl.Mechanism) (sasl.Mechanism, error
 	guarded := loopbackOnly{mechanism}
 	for _, broker := range s.Brokers {
 		if refusal := guarded.check(broker); refusal != nil {
-			return nil, fmt.Errorf("--sasl-mechanism: %s; %s", refusal.Reason, refusal.Advice)
+			return nil, fmt.Errorf("--sasl-mechanism: %w", refusal)
 		}
 	}
 	return guarded, nil

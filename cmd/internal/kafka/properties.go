@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -30,7 +31,7 @@ func ReadProperties(name string, log *slog.Logger) (Settings, error) {
 	if err != nil {
 		return Settings{}, fmt.Errorf("%s is malformed%s; write lines of NAME=VALUE, and a backslash as two", name, strings.ToLower(errorLine.FindString(err.Error())))
 	}
-	file := &propertyFile{unread: parsed, log: log}
+	file := &propertyFile{unread: parsed.Map(), log: log}
 	s := file.settings()
 	if file.refuseUnread(); len(file.problems) > 0 {
 		return Settings{}, fmt.Errorf("%s: %w", name, errors.Join(file.problems...))
@@ -48,7 +49,7 @@ var (
 
 // propertyFile hands out each property once, so that the rest can be refused.
 type propertyFile struct {
-	unread   *properties.Properties
+	unread   map[string]string
 	problems []error
 	log      *slog.Logger
 }
@@ -59,9 +60,8 @@ func (f *propertyFile) problemf(format string, args ...any) {
 
 // take trims the value, as Kafka's client does.
 func (f *propertyFile) take(key string) string {
-	value, _ := f.unread.Get(key)
-	f.unread.Delete(key)
-	return strings.TrimSpace(value)
+	defer delete(f.unread, key)
+	return strings.TrimSpace(f.unread[key])
 }
 
 // oneOf returns the choice that the property has, in any case, or "".
@@ -108,7 +108,7 @@ func (f *propertyFile) settings() Settings {
 	f.oneOf("auto.offset.reset", "earliest")
 	f.oneOf("client.dns.lookup", "use_all_dns_ips")
 
-	named := strings.TrimSpace(f.unread.GetString("security.protocol", "")) != ""
+	named := strings.TrimSpace(f.unread["security.protocol"]) != ""
 	protocol := f.oneOf("security.protocol", "PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
 	if strings.HasPrefix(protocol, "SASL") {
 		s.Login = f.login()
@@ -127,24 +127,22 @@ func (f *propertyFile) settings() Settings {
 // skip drops the properties that the protocol switches off. If the file names no
 // protocol, Java would connect in the clear, which its writer cannot have meant.
 func (f *propertyFile) skip(prefix string, protocolNamed bool) {
-	keys := f.unread.FilterPrefix(prefix).Keys()
-	if len(keys) > 0 && !protocolNamed {
+	before := len(f.unread)
+	maps.DeleteFunc(f.unread, func(key, _ string) bool { return strings.HasPrefix(key, prefix) })
+	if len(f.unread) < before && !protocolNamed {
 		f.problemf("the %s* properties need a security.protocol", prefix)
-	}
-	for _, key := range keys {
-		f.unread.Delete(key)
 	}
 }
 
 func (f *propertyFile) refuseUnread() {
 	var names []string
 	malformed := false
-	for _, key := range f.unread.Keys() {
-		switch value, _ := f.unread.Get(key); {
+	for _, key := range slices.Sorted(maps.Keys(f.unread)) {
+		switch {
 		case ignoredKey.MatchString(key):
 		case key == "group.id":
 			f.problemf("cannot honour group.id, which may be another application's; remove it, and give a worker --group")
-		case keyName.MatchString(key) && value != "":
+		case keyName.MatchString(key) && f.unread[key] != "":
 			names = append(names, key)
 		default:
 			malformed = true

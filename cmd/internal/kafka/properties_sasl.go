@@ -6,13 +6,11 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/magiconair/properties"
 )
 
 // login reads the sasl.* properties.
 func (f *propertyFile) login() Login {
-	if _, given := f.unread.Get("sasl.mechanism"); !given {
+	if _, given := f.unread["sasl.mechanism"]; !given {
 		f.problemf("sasl.mechanism is missing, and chunkline does not have Java's default, GSSAPI")
 	}
 	l := Login{Mechanism: f.oneOf("sasl.mechanism", "PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", MSKIAM)}
@@ -77,20 +75,11 @@ func (f *propertyFile) endpointTLS(options map[string]string) TLS {
 			prefix = "oauth.ssl."
 		}
 	}
-	jaas := &propertyFile{unread: properties.NewProperties()}
-	jaas.unread.DisableExpansion = true
-	for name, value := range options {
-		jaas.unread.MustSet(name, value) // only an expansion can fail
-	}
+	jaas := &propertyFile{unread: options}
 	t := jaas.verification(prefix)
 	for _, problem := range jaas.problems {
 		f.problemf("in sasl.jaas.config, %w", problem)
 	}
-	unread := jaas.unread.Map()
-	maps.DeleteFunc(options, func(name, _ string) bool {
-		_, left := unread[name]
-		return !left
-	})
 	return t
 }
 

@@ -41,7 +41,7 @@ func (f *propertyFile) verification(prefix string) TLS {
 	t := TLS{Enabled: true}
 	// An empty value is how Java's client is told not to check the server's name.
 	identification := prefix + "endpoint.identification.algorithm"
-	_, given := f.unread.Get(identification)
+	_, given := f.unread[identification]
 	t.skipHostnameCheck = f.oneOf(identification, "https") == "" && given
 
 	if s, ok := f.store(prefix+"truststore", f.take(prefix+"truststore.certificates"), ""); ok {

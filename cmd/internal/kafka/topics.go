@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
 
+	shared "chunkline/source/kafka"
 	"chunkline/source/retry"
 )
 
@@ -94,14 +95,8 @@ func ensure(ctx context.Context, client *kgo.Client, log *slog.Logger, permissio
 	}
 	return &Problem{
 		Cause: fmt.Errorf("topic %q does not exist and could not be created (%w)", permission.Name, createErr),
-		Fix:   Advice(permission.Name), Permanent: refused(createErr),
+		Fix:   Advice(permission.Name), Permanent: shared.IsFatal(createErr),
 	}
-}
-
-// refused reports whether Kafka gave an answer that waiting will not change.
-func refused(err error) bool {
-	answer, ok := errors.AsType[*kerr.Error](err)
-	return ok && !answer.Retriable
 }
 
 const (
