@@ -19,11 +19,12 @@ import (
 
 const (
 	fewPaths        = 5
-	perEntry        = 100 // generations
+	perRound        = 20 // generations; a report costs more for each that its path has unfinished
+	roundsPerEntry  = 10
 	snapshotEntries = 20
 )
 
-// Each entry announces a hundred generations, publishes the last and takes their
+// Each round announces some generations, publishes the last and takes their
 // events. That needs the two tokens beforehand: with one worker, they count up.
 func TestLogAndSnapshotLevelOff(t *testing.T) {
 	t.Parallel()
@@ -36,19 +37,23 @@ func TestLogAndSnapshotLevelOff(t *testing.T) {
 	sendUpTo := func(total int) footprint {
 		for sent < total {
 			s := &wire.Submission{Version: wire.Version, Epoch: epoch, Worker: "w"}
-			entry := uint64(sent/perEntry + 1)
-			token := 2*entry - 1
-			var r *wire.Report
-			for range perEntry {
-				sent++
-				r = report(fmt.Sprint("p", entry%fewPaths), sent)
-				s.Ops = append(s.Ops, &wire.Op{Kind: &wire.Op_Report{Report: &wire.Report{File: r.File}}})
+			for range roundsPerEntry {
+				round := uint64(sent/perRound + 1)
+				token := 2*round - 1
+				var r *wire.Report
+				for range perRound {
+					sent++
+					r = report(fmt.Sprint("p", round%fewPaths), sent)
+					s.Ops = append(s.Ops, &wire.Op{Kind: &wire.Op_Report{Report: &wire.Report{File: r.File}}})
+				}
+				s.Ops = append(s.Ops, whole(r, token), confirm(token), written(token, r.File.Key),
+					&wire.Op{Kind: &wire.Op_Claim{Claim: &wire.Claim{Request: token + 1, Most: 1}}},
+					&wire.Op{Kind: &wire.Op_Finish{Finish: &wire.Finish{Token: token + 1, Outcome: &wire.Finish_Done{Done: &wire.Done{}}}}})
 			}
-			s.Ops = append(s.Ops, whole(r, token), confirm(token), written(token, r.File.Key),
-				&wire.Op{Kind: &wire.Op_Claim{Claim: &wire.Claim{Request: token + 1, Most: 1}}},
-				&wire.Op{Kind: &wire.Op_Finish{Finish: &wire.Finish{Token: token + 1, Outcome: &wire.Finish_Done{Done: &wire.Done{}}}}})
-			if reply := must(service.Submit(t.Context(), s))(t); !reply.Results[perEntry+1].Confirmed {
-				t.Fatalf("generation %d was not leased as expected: %v", sent, reply.Results[perEntry])
+			for i, result := range must(service.Submit(t.Context(), s))(t).Results {
+				if s.Ops[i].GetConfirm() != nil && !result.Confirmed {
+					t.Fatalf("a generation before %d was not leased as expected: %v", sent, result)
+				}
 			}
 		}
 		return c.footprint(n)

@@ -3,6 +3,7 @@ package coordinator_test
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"log/slog"
@@ -25,8 +26,12 @@ import (
 	"chunkline/source/chunk"
 )
 
-// net/http lingers for half a second on a connection whose body it has refused.
 func TestMain(m *testing.M) {
+	// These tests mostly wait for elections and leases, so more run at once than there are cores.
+	if err := flag.Set("test.parallel", "6"); err != nil {
+		panic(err)
+	}
+	// net/http lingers for half a second on a connection whose body it has refused.
 	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("net/http.(*conn).closeWriteAndWait"))
 }
 

@@ -1,6 +1,7 @@
 package api_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -8,6 +9,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"go.uber.org/goleak"
 
@@ -87,8 +89,16 @@ func TestClientKeepsToTheNodeThatAnswers(t *testing.T) {
 func TestClientLeavesAFrozenNode(t *testing.T) {
 	t.Parallel()
 	frozen := serve(t, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))
-	if f := must(newClient(t, frozen, answering(t, 200, `{"path":"a"}`)).File(t.Context(), "a"))(t); f.Path != "a" {
-		t.Errorf("got %+v", f)
+	next := answering(t, 200, `{"path":"a"}`)
+	// On a slow machine the next node may time out too, and then the call is repeated with more time.
+	for timeout := 50 * time.Millisecond; ; timeout *= 2 {
+		f, err := newClient(t, frozen, next).WithTimeout(timeout).File(t.Context(), "a")
+		if err == nil && f.Path == "a" {
+			return
+		}
+		if !errors.Is(err, context.DeadlineExceeded) || timeout > 10*time.Second {
+			t.Fatalf("got %+v, %v", f, err)
+		}
 	}
 }
 

@@ -44,6 +44,7 @@ func TestManyProcessesCreateWhatIsMissing(t *testing.T) {
 }
 
 func TestLaggingMetadataIsWaitedOut(t *testing.T) {
+	t.Parallel()
 	for _, lag := range []*kerr.Error{kerr.UnknownTopicOrPartition, kerr.LeaderNotAvailable} {
 		kafka, opts := start(t, kfake.SeedTopics(3, "files"))
 		fault := kafka.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Metadata}, Topic: "files", Err: lag, Count: 3})
@@ -73,6 +74,7 @@ func (l lines) Write(p []byte) (int, error) {
 }
 
 func TestUnreachableBrokerIsWaitedFor(t *testing.T) {
+	t.Parallel()
 	kafka, opts := start(t)
 	port := netip.MustParseAddrPort(kafka.ListenAddrs()[0]).Port()
 	kafka.Close()
@@ -100,6 +102,7 @@ func TestUnreachableBrokerIsWaitedFor(t *testing.T) {
 
 // A container's published port does this until the broker behind it has started.
 func TestPortThatHangsUpOnEveryoneIsWaitedFor(t *testing.T) {
+	t.Parallel()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)

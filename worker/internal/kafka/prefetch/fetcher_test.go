@@ -66,7 +66,9 @@ func (r *rig) must(err error) {
 }
 
 func (r *rig) client(options ...kgo.Opt) *kgo.Client {
-	client, err := kgo.NewClient(slices.Concat(r.reach, []kgo.Opt{kgo.RecordPartitioner(kgo.ManualPartitioner())}, options)...)
+	// The values are random, so an attempt to compress them would only take time.
+	producing := []kgo.Opt{kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchCompression(kgo.NoCompression())}
+	client, err := kgo.NewClient(slices.Concat(r.reach, producing, options)...)
 	r.must(err)
 	r.Cleanup(client.Close)
 	return client
@@ -159,6 +161,7 @@ func TestBatchesOfSmallFilesAreFetchedAboutOnce(t *testing.T) {
 }
 
 func TestNewRecordPassesTheBacklogOfAnotherPartition(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.connections = 2
 	r.write(0, 128, 600<<10)
@@ -175,6 +178,7 @@ func TestNewRecordPassesTheBacklogOfAnotherPartition(t *testing.T) {
 }
 
 func TestRecordsOfAnySizeArriveInOrder(t *testing.T) {
+	t.Parallel()
 	for name, versions := range map[string]*kversion.Versions{"topic ids": kversion.Stable(), "topic names": kversion.V2_3_0()} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, kfake.NumBrokers(2))
@@ -194,6 +198,7 @@ func TestRecordsOfAnySizeArriveInOrder(t *testing.T) {
 }
 
 func TestOnlyAbortedTransactionsAreHidden(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	// The embedded broker lists no aborted transactions in an answer that reaches the request's limit.
 	r.kafka.ControlKey(kmsg.Fetch.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
@@ -213,6 +218,7 @@ func TestOnlyAbortedTransactionsAreHidden(t *testing.T) {
 }
 
 func TestClientDealsWithErrorsAndNewLeaders(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, kfake.NumBrokers(2))
 	r.write(0, 64, 600<<10)
 	consumer := r.consumer()
@@ -235,6 +241,7 @@ func TestClientDealsWithErrorsAndNewLeaders(t *testing.T) {
 }
 
 func TestClientSeesThatRetentionHasPassedIt(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.write(0, 64, 600<<10)
 	consumer := r.consumer(kgo.ConsumeResetOffset(kgo.NoResetOffset().AtStart()))
@@ -267,6 +274,7 @@ func TestPausedPartitionHoldsUpNoOtherAndMemoryStaysBounded(t *testing.T) {
 }
 
 func TestClientMayGoBack(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.write(0, 32, 600<<10)
 	consumer := r.consumer()
@@ -277,6 +285,7 @@ func TestClientMayGoBack(t *testing.T) {
 }
 
 func TestBrokerThatRefusesConnectionsIsNotStormed(t *testing.T) {
+	t.Parallel()
 	for _, allowed := range []int64{0, 3} {
 		r := newRig(t)
 		r.allowed.Store(allowed)
