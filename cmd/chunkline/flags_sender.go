@@ -23,7 +23,7 @@ type senderFlags struct {
 	Source    string          `placeholder:"NAME" help:"This sender's name (default: the host name)."`
 	StateDir  string          `type:"path" placeholder:"DIR" help:"Where the journal is kept (default: under the user's state directory)."`
 	Memory    config.ByteSize `default:"64MiB" placeholder:"SIZE" help:"Memory for chunks in flight (default: ${default})."`
-	ChunkSize config.ByteSize `placeholder:"SIZE" help:"Bytes in a chunk (default: as many as the topic's max.message.bytes allows)."`
+	ChunkSize config.ByteSize `placeholder:"SIZE" help:"Bytes in a chunk, which must fit the topic's max.message.bytes and a quarter of --memory (default: what the topic allows, up to 8MiB and a sixteenth of --memory, and less over several connections)."`
 
 	Include     config.Globs       `placeholder:"GLOB" help:"Take from a directory only the files that match; may be repeated."`
 	Exclude     config.Globs       `placeholder:"GLOB" help:"Leave out the files and directories that match; may be repeated."`

@@ -26,7 +26,7 @@ func (f *serverFlags) security(log *slog.Logger) (coordinator.Security, error) {
 
 // ledgerFlags are the ledger's limits. A command that embeds them sets max_paths.
 type ledgerFlags struct {
-	Lease         time.Duration `default:"15s" placeholder:"DURATION" help:"Lease on a task: how long a worker keeps it without a heartbeat (default: ${default})."`
+	Lease         time.Duration `default:"15s" placeholder:"DURATION" help:"Lease on a task: how long a worker keeps it without a heartbeat, from 4s to 1h (default: ${default})."`
 	ExpireAfter   time.Duration `default:"168h" placeholder:"DURATION" help:"How long a generation may go without progress while the consumer group has no lag (default: ${default})."`
 	StuckAfter    time.Duration `default:"5m" placeholder:"DURATION" help:"How long a generation may go without progress, while the consumer group has no lag, before the status calls it stuck and an older one is published in its place (default: ${default})."`
 	ForgetAfter   time.Duration `default:"336h" placeholder:"DURATION" help:"How long a finished path is remembered (default: ${default})."`

@@ -14,12 +14,12 @@ import (
 )
 
 type replayCmd struct {
-	Path string `arg:"" optional:"" help:"The path to replay."`
+	Path string `arg:"" optional:"" help:"The path to replay, or a held marker to release."`
 
 	queryFlags
 	Prefix string `placeholder:"PREFIX" help:"Replay every path that begins with this."`
 	Failed bool   `help:"Replay every path whose newest generation has failed."`
-	All    bool   `help:"Replay every path that the ledger remembers."`
+	All    bool   `help:"Replay every path that the ledger remembers, which reads the whole destination back."`
 }
 
 func (c *replayCmd) Run(ctx context.Context, client *api.Client, log *slog.Logger, out *output.Console, line *kong.Context) error {
