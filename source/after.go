@@ -3,11 +3,10 @@ package source
 import (
 	"errors"
 	"fmt"
-	"iter"
 	"os"
 	"path/filepath"
 
-	"chunkline/source/internal/tree"
+	"chunkline/source/internal/scan"
 )
 
 // After is what a watcher does with a file that has been published.
@@ -22,7 +21,7 @@ const (
 
 // disposal checks the settings for After, and that files can be moved or deleted as they ask. It returns nil for
 // Keep.
-func (c *WatchConfig) disposal(files *tree.Tree) (disposal tree.Disposal, err error) {
+func (c *WatchConfig) disposal(files *scan.Tree) (disposal scan.Disposal, err error) {
 	switch {
 	case c.Resends < 0:
 		return nil, &ConfigError{"resends", errors.New("is negative")}
@@ -31,7 +30,7 @@ func (c *WatchConfig) disposal(files *tree.Tree) (disposal tree.Disposal, err er
 	case c.After == Keep || c.After == "":
 		return nil, nil
 	case c.After == Delete:
-		return tree.Delete, c.probeRename(files.Root, files.Root)
+		return scan.Delete, c.probeRename(files.Root, files.Root)
 	case c.After != Move:
 		return nil, &ConfigError{"after", fmt.Errorf("%q is not keep, move or delete", c.After)}
 	case c.MoveTo == "":
@@ -41,36 +40,11 @@ func (c *WatchConfig) disposal(files *tree.Tree) (disposal tree.Disposal, err er
 	if err != nil {
 		return nil, &ConfigError{"move-to", err}
 	}
-	if contains(moved, files.Root) {
+	if scan.Contains(moved, files.Root) {
 		return nil, &ConfigError{"move-to", errors.New("is the watched directory or holds it; choose one beside or within it")}
 	}
 	files.Moved = c.MoveTo
-	return tree.MoveTo(c.MoveTo), c.probeRename(files.Root, c.MoveTo)
-}
-
-// contains reports whether outer is dir or one of its ancestors.
-func contains(outer os.FileInfo, dir string) bool {
-	for dir := range ancestors(dir) {
-		if info, err := os.Stat(dir); err == nil && os.SameFile(info, outer) {
-			return true
-		}
-	}
-	return false
-}
-
-// ancestors yields dir and each directory above it, by their absolute names without symbolic links.
-func ancestors(dir string) iter.Seq[string] {
-	if absolute, err := filepath.Abs(dir); err == nil {
-		dir = absolute
-	}
-	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
-		dir = resolved
-	}
-	return func(yield func(string) bool) {
-		for name := dir; yield(name) && name != filepath.Dir(name); {
-			name = filepath.Dir(name)
-		}
-	}
+	return scan.MoveTo(c.MoveTo), c.probeRename(files.Root, c.MoveTo)
 }
 
 // probeRename creates a temporary file and renames it from one directory to the other. Only trying can tell
@@ -81,7 +55,7 @@ func (c *WatchConfig) probeRename(from, to string) error {
 	}
 	probe, err := os.CreateTemp(from, ".chunkline-probe-")
 	if err != nil {
-		return &ConfigError{"after", fmt.Errorf("%s needs leave to write in %s: %w", c.After, from, tree.Cause(err))}
+		return &ConfigError{"after", fmt.Errorf("%s needs leave to write in %s: %w", c.After, from, scan.Cause(err))}
 	}
 	target := filepath.Join(to, filepath.Base(probe.Name()))
 	if err := errors.Join(probe.Close(), os.Rename(probe.Name(), target)); err != nil {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"chunkline/source/internal/journal"
+	"chunkline/source/internal/model"
 )
 
 const year = 365 * 24 * time.Hour
@@ -15,7 +16,7 @@ func (r *rig) redate(file string, ahead time.Duration, published ...string) time
 	then := time.Now().Add(ahead).UTC()
 	j, err := journal.OpenShared(r.Context(), filepath.Join(r.cfg.StateDir, file), topic, r.cfg.Log)
 	r.must(err)
-	r.must(j.Update(r.Context(), []string{"f"}, func(_ int, e journal.Entry) journal.Entry {
+	r.must(j.Update(r.Context(), []string{"f"}, func(_ int, e model.Entry) model.Entry {
 		e.Created, e.Updated, e.Published = then, then, published
 		return e
 	}))

@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"chunkline/source/internal/journal"
+	"chunkline/source/internal/model"
 )
 
 func (r *rig) sendAll() job { return r.send(r.dir) }
@@ -90,8 +91,8 @@ func TestCreatedRisesWhenTheClockStepsBack(t *testing.T) {
 	ahead := time.Now().Add(30 * time.Minute)
 	j, err := journal.OpenShared(t.Context(), filepath.Join(r.cfg.StateDir, "send.db"), topic, r.cfg.Log)
 	r.must(err)
-	r.must(j.Update(t.Context(), []string{"f"}, func(int, journal.Entry) journal.Entry {
-		return journal.Entry{Path: "f", Created: ahead, ID: "earlier", State: journal.Sent}
+	r.must(j.Update(t.Context(), []string{"f"}, func(int, model.Entry) model.Entry {
+		return model.Entry{Path: "f", Created: ahead, ID: "earlier", State: model.Sent}
 	}))
 	var contents [][]byte
 	for range 3 {

@@ -11,7 +11,7 @@ import (
 
 	"chunkline/source"
 	"chunkline/source/event"
-	"chunkline/source/internal/journal"
+	"chunkline/source/internal/model"
 )
 
 func newMarking(t *testing.T, names ...string) *answering {
@@ -167,8 +167,8 @@ func TestMarkerIsLaterThanAFileFromAClockThatWasAhead(t *testing.T) {
 	r := newMarking(t, "f")
 	r.cfg.Include = []string{"f"}
 	r.write("_SUCCESS", 3<<20) // whose full last chunk must fit beside its offsets
-	r.must(r.sendJournal().Update(t.Context(), []string{"f"}, func(int, journal.Entry) journal.Entry {
-		return journal.Entry{Path: "f", State: journal.Sent, Created: time.Now().Add(time.Hour)}
+	r.must(r.sendJournal().Update(t.Context(), []string{"f"}, func(int, model.Entry) model.Entry {
+		return model.Entry{Path: "f", State: model.Sent, Created: time.Now().Add(time.Hour)}
 	}))
 	r.sendChanged("_SUCCESS", "f")
 	r.follows("_SUCCESS", "f")

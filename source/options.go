@@ -9,7 +9,7 @@ import (
 
 	"chunkline/source/filter"
 	"chunkline/source/internal/producer"
-	"chunkline/source/internal/tree"
+	"chunkline/source/internal/scan"
 	"chunkline/source/kafka"
 )
 
@@ -82,25 +82,13 @@ func (c *Config) checkLast() error {
 			return fmt.Errorf("%q matches only directories, and a marker is a file", pattern)
 		}
 	}
-	if len(c.Last) > 0 && tree.HasDate(c.Prefix) {
+	if len(c.Last) > 0 && scan.HasDate(c.Prefix) {
 		return errors.New("cannot be used with a date in the prefix, which could put a marker in another directory than its files")
 	}
 	return filter.Globs(c.Last).Check()
 }
 
 // treeAt returns the files of a directory that Include and Exclude select.
-func (c *Config) treeAt(dir string) tree.Tree {
-	return tree.Tree{
-		Root: dir, Prefix: c.Prefix, Last: c.Last, Filter: filter.Filter{Include: c.Include, Exclude: c.Exclude},
-		LeavesOut: func(dir string) bool { return c.loops.leavesOut(dir) },
-	}
+func (c *Config) treeAt(dir string) scan.Tree {
+	return scan.Tree{Root: dir, Prefix: c.Prefix, Last: c.Last, Filter: filter.Filter{Include: c.Include, Exclude: c.Exclude}}
 }
-
-// haltError is why a sender stopped under Halt.
-type haltError struct {
-	file  string
-	cause error
-}
-
-func (e *haltError) Error() string { return fmt.Sprintf("halted at %s: %v", e.file, e.cause) }
-func (e *haltError) Unwrap() error { return e.cause }

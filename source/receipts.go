@@ -5,10 +5,6 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"sync"
-
-	"chunkline/source/internal/receipt"
-	"chunkline/source/internal/transfer"
 )
 
 // Receipts says where a sender learns what became of its files.
@@ -57,51 +53,4 @@ func (r *Receipts) prepare(ctx context.Context, topic string) error {
 		return nil
 	}
 	return r.PrepareTopic(ctx, topic)
-}
-
-// listen starts reading receipts. It must return before the first chunk is sent, so that no receipt is missed.
-func (c *Config) listen(ctx context.Context) (*receipt.Listener, error) {
-	if err := c.prepare(ctx, c.receiptsTopic()); err != nil {
-		return nil, err
-	}
-	return c.startListener(ctx, nil)
-}
-
-func (c *Config) startListener(ctx context.Context, prepared <-chan struct{}) (*receipt.Listener, error) {
-	return receipt.Listen(ctx, receipt.Config{Kafka: c.Kafka, Topic: c.receiptsTopic(), KeyID: c.signerID(), Log: c.Log, Prepared: prepared})
-}
-
-func (r *Receipts) receiptsTopic() string { return cmp.Or(r.ReplyTo, r.EventsTopic) }
-
-// connectAndListen runs connect and listen in parallel, since on a long link each takes several round trips.
-// PrepareTopic and Prepare are still called one after the other. On any error it calls fail, which must end ctx.
-func (c *Config) connectAndListen(ctx context.Context, fail context.CancelCauseFunc, settings transfer.Config) (*transfer.Session, *receipt.Listener, error) {
-	prepared := make(chan struct{})
-	var listener *receipt.Listener
-	var listening sync.WaitGroup
-	listening.Go(func() {
-		var err error
-		if listener, err = c.startListener(ctx, prepared); err != nil {
-			fail(err)
-		}
-	})
-	var session *transfer.Session
-	err := c.prepare(ctx, c.receiptsTopic())
-	if err == nil {
-		close(prepared)
-		session, err = c.connect(ctx, settings)
-	}
-	if err != nil {
-		fail(err)
-	}
-	listening.Wait()
-	switch {
-	case session != nil && listener != nil:
-		return session, listener, nil
-	case session != nil:
-		_ = session.Close() // it has no file
-	case listener != nil:
-		listener.Close()
-	}
-	return nil, nil, context.Cause(ctx)
 }

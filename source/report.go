@@ -1,91 +1,98 @@
 package source
 
 import (
-	"log/slog"
+	"errors"
+	"fmt"
 	"sync"
 
-	"chunkline/source/chunk"
-	"chunkline/source/internal/transfer"
-	"chunkline/source/internal/tree"
+	"chunkline/source/internal/engine"
+	"chunkline/source/internal/plan"
 )
 
-// results counts outcomes and passes them to the caller one at a time.
+// results counts the planner's reports, and passes them and the progress to the caller.
 type results struct {
 	onResult, onReceipt func(Result)
+	halts               bool
 
-	mu           sync.Mutex
-	sent, failed int
-	unpublished  int // of the sent
-	last         Result
+	sent, failed, unchanged int
+	unpublished             int // of the sent
+	last                    Result
 
-	// Only the goroutine that finds the files uses these.
-	unchanged, links int
-	firstLink        string
-}
-
-// logSkipped says how many files were left out on purpose.
-func (r *results) logSkipped(log *slog.Logger) {
-	if r.unchanged > 0 {
-		log.Info("skipped files that are published and unchanged", "files", r.unchanged)
-	}
-	if r.links > 0 {
-		log.Info("skipped symbolic links", "links", r.links, "first", r.firstLink)
-	}
-}
-
-func (r *results) report(o transfer.Outcome) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if o.Err == nil {
-		r.sent++
-	} else {
-		r.failed++
-	}
-	o.Generation.Path = o.File.Path
-	r.last = Result{Generation: o.Generation, File: o.File.Local(), Size: o.File.Version.Size, Err: o.Err, Asked: o.ReceiptRequested}
-	if !o.ReceiptRequested {
-		r.last.Omitted = o.Omitted
-	}
-	if r.onResult != nil {
-		r.onResult(r.last)
-	}
-}
-
-// retract takes back the count of a file that was sent, and is about to be reported again.
-func (r *results) retract() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.sent--
-}
-
-func (r *results) reportReceipt(f tree.File, g chunk.Generation, err error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if err != nil {
-		r.unpublished++
-	}
-	r.last = Result{Generation: g, File: f.Local(), Size: f.Version.Size, Err: err}
-	if r.onReceipt != nil {
-		r.onReceipt(r.last)
-	}
-}
-
-// progressMeter passes progress to the caller one call at a time.
-type progressMeter struct {
 	onProgress func(Progress)
-
-	mu       sync.Mutex
-	progress Progress
+	mu         sync.Mutex // guards progress, which advances on many goroutines
+	progress   Progress
 }
 
-func (m *progressMeter) advance(bytes int64) {
-	if m.onProgress == nil {
+func (c *Config) newResults() *results {
+	return &results{onResult: c.OnResult, onReceipt: c.OnReceipt, halts: c.OnError == Halt}
+}
+
+// report returns an error if the sender is to halt.
+func (r *results) report(told plan.Report) (halt error) {
+	result := Result{File: told.File.Local(), Size: told.File.Version.Size, Err: told.Err, Asked: told.ReceiptRequested}
+	if told.Entry.ID != "" {
+		result.Generation = told.Entry.Generation()
+	}
+	if result.Path = told.File.Path; !result.Asked {
+		result.Omitted = told.Omitted
+	}
+	tell := r.onResult
+	switch {
+	case told.Kind == plan.Retracted:
+		r.sent--
+		return nil
+	case told.Kind == plan.Unchanged:
+		r.unchanged++
+		r.advance(result.Size)
+		return nil
+	case told.Kind == plan.Answer:
+		if tell = r.onReceipt; told.Err != nil {
+			r.unpublished++
+		}
+	case told.Err == nil:
+		r.sent++
+	default:
+		if r.failed++; told.Err == plan.ErrStillOpen { //nolint:errorlint // the error of a marker above the file wraps it
+			r.advance(result.Size)
+		}
+		if r.halts && !told.Interrupted {
+			halt = &engine.HaltError{File: result.File, Err: told.Err}
+		}
+	}
+	if r.last = result; tell != nil {
+		tell(result)
+	}
+	return halt
+}
+
+func (r *results) advance(bytes int64) {
+	if r.onProgress == nil {
 		return
 	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.progress.Done += bytes
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.progress.Done += bytes
 	// Files may have grown since they were counted.
-	m.progress.Total = max(m.progress.Total, m.progress.Done)
-	m.onProgress(m.progress)
+	r.progress.Total = max(r.progress.Total, r.progress.Done)
+	r.onProgress(r.progress)
+}
+
+// summary returns a run's error, given what ended it early if anything did.
+func (r *results) summary(opts plan.Options, cause error) error {
+	goal, failed := "sent", r.failed+r.unpublished
+	switch {
+	case opts.DryRun:
+		goal = "fit to be sent"
+	case errors.As(cause, new(*engine.HaltError)): // so the files were not all counted
+		return fmt.Errorf("%w; %d files were sent, and any that were under way may still arrive", cause, r.sent)
+	case opts.Receipts:
+		goal = "published"
+	}
+	switch {
+	case failed == 0:
+		return cause
+	case cause != nil:
+		return fmt.Errorf("%d of %d files not %s: %w", failed, r.failed+r.sent, goal, cause)
+	}
+	return fmt.Errorf("%d of %d files not %s", failed, r.failed+r.sent, goal)
 }

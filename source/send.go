@@ -1,19 +1,18 @@
 package source
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"os"
 	"path/filepath"
-	"sync"
 	"time"
 
+	"chunkline/source/internal/engine"
 	"chunkline/source/internal/journal"
-	"chunkline/source/internal/transfer"
-	"chunkline/source/internal/tree"
+	"chunkline/source/internal/model"
+	"chunkline/source/internal/plan"
+	"chunkline/source/internal/scan"
 )
 
 const sendJournal = "send.db"
@@ -31,185 +30,63 @@ func Send(ctx context.Context, cfg Config, names ...string) error {
 	if err := cfg.complete(); err != nil {
 		return err
 	}
-	switch {
-	case cfg.StateDir == "":
+	if cfg.StateDir == "" {
 		return errNoStateDir
-	case cfg.DryRun:
-		return cfg.dryRunSend(ctx, names)
 	}
-	cfg.Wait = cfg.Wait || cfg.Changed || cfg.Delta || len(cfg.Last) > 0
 	began := time.Now()
-	j, err := cfg.sharedJournal(ctx)
+	j, err := cfg.journalForSend(ctx)
 	if err != nil {
 		return err
 	}
-	state, err := os.Stat(cfg.StateDir)
+	opts := plan.Options{Once: true, MaxWait: cfg.MaxWait, Receipts: cfg.Wait || cfg.Changed || cfg.Delta || len(cfg.Last) > 0}
+	files := &scan.Selection{Tree: cfg.treeAt(""), Names: names, SkipLinks: cfg.SkipLinks}
+	files.Tree.State, _ = os.Stat(cfg.StateDir) // which a dry run does not create
+	if cfg.Changed && j != nil {
+		opts.Skip, files.Tree.Loops = plan.SkipPublished, cfg.loopGuard(j)
+	}
+	tally := cfg.newResults()
+	run := cfg.engineConfig(opts, j, tally)
+	files.Dates, err = dates(ctx, j, cfg.Prefix)
+	if cfg.DryRun && j != nil { // the journal is closed before the files are listed, since other runs wait while it is open
+		entries, failure := j.Snapshot(ctx)
+		run.Entries, err = entries, errors.Join(err, failure, j.Close())
+	}
 	if err != nil {
 		return err
 	}
-	dates, err := cfg.dater(ctx, j)
-	if err != nil {
-		return err
+	if cfg.OnProgress != nil && !cfg.DryRun {
+		tally.onProgress, tally.progress.Total = cfg.OnProgress, files.Size(ctx)
 	}
-
-	if cfg.Changed {
-		cfg.loops = &loopGuard{cfg: &cfg, journal: j}
+	if cfg.Timeout > 0 && !cfg.DryRun {
+		run.Deadline, run.TimedOut = began.Add(cfg.Timeout), cfg.timedOut()
 	}
-	files := cfg.find(ctx, names, state, dates)
-	progress := progressMeter{onProgress: cfg.OnProgress}
-	if cfg.OnProgress != nil {
-		progress.progress.Total = totalSize(cfg.find(ctx, names, state, dater{prefix: cfg.Prefix, dates: dates.dates}))
+	err = engine.Send(ctx, run, files)
+	if tally.unchanged > 0 {
+		cfg.Log.Info("skipped files that are published and unchanged", "files", tally.unchanged)
 	}
-	tally := &results{onResult: cfg.OnResult, onReceipt: cfg.OnReceipt}
-	err = cfg.send(ctx, began, j, cfg.withoutLinks(files, tally), cfg.newMarkers(names, state), tally, progress.advance)
-	tally.logSkipped(cfg.Log)
-	if errors.As(err, new(*haltError)) { // so the files were not all counted
-		return fmt.Errorf("%w; %d files were sent, and any that were under way may still arrive", err, tally.sent)
+	if files.Links > 0 {
+		cfg.Log.Info("skipped symbolic links", "links", files.Links, "first", files.FirstLink)
 	}
-	if cfg.Wait {
-		return summary(tally.failed+tally.unpublished, tally.failed+tally.sent, "published", err)
-	}
-	return summary(tally.failed, tally.failed+tally.sent, "sent", err)
+	return tally.summary(run.Plan, err)
 }
 
-// send returns what ended it early, if anything did. Unless that was ctx, a
-// halt or a failure to connect, every file has been reported.
-func (c *Config) send(ctx context.Context, began time.Time, j *journal.Journal, files iter.Seq2[tree.File, error], held *markers, tally *results, advance func(int64)) (err error) {
-	running, fail := context.WithCancelCause(ctx)
-	defer fail(nil)
-	if c.Timeout > 0 {
-		timer := time.AfterFunc(c.Timeout-time.Since(began), func() { fail(c.timedOut()) })
-		defer timer.Stop()
-	}
-	waiting := newWaiter(c.WaitFor, tally, c.Log)
-	waiting.followed = c.Delta || len(c.Last) > 0
-	if c.Changed || waiting.followed {
-		waiting.record = &recorder{journal: j}
-		stop := waiting.record.start(running)
-		defer func() {
-			if failure := stop(); failure != nil {
-				err = errors.Join(err, failure)
-			}
-		}()
-	}
-	halted := func() bool { return errors.As(context.Cause(running), new(*haltError)) }
-	report := func(o transfer.Outcome) {
-		if !o.Interrupted || ctx.Err() == nil && !halted() {
-			tally.report(o)
-		}
-		if o.Err != nil && !o.Interrupted && c.OnError == Halt {
-			fail(&haltError{o.File.Local(), o.Err})
-		}
-		waiting.handleOutcome(o)
-	}
-	settings := c.sessionConfig(j, report, advance)
-	settings.Latest = true
-	if c.Wait {
-		settings.Begun = waiting.begun
-	}
-
-	// Connecting waits for the first file to send, so that a mistyped name needs no broker.
-	stopListening := func() {}
-	defer func() { stopListening() }()
-	starting, abandon := context.WithCancelCause(running)
-	defer abandon(nil)
-	connect := sync.OnceValues(func() (*transfer.Session, error) {
-		if !c.Wait {
-			return c.connect(running, settings)
-		}
-		session, listener, err := c.connectAndListen(starting, abandon, settings)
-		if err == nil {
-			stopListening = waiting.listen(running, fail, listener)
-		}
-		return session, err
-	})
-	var session *transfer.Session
-	var unreachable error // why no session could be opened
-	next := &followUps{cfg: c, journal: j, waiter: waiting, tally: tally, markers: held, advance: advance, report: report}
-	defer func() { next.abandon(cmp.Or(err, context.Cause(running))) }()
-	next.submit = func(batch tree.Batch) (err error) {
-		switch session, err = connect(); {
-		case err == nil:
-			session.Send(batch) // package transfer reads the files and produces their chunks
-		case running.Err() == nil:
-			unreachable = err
-		default:
-			for _, f := range batch.Files {
-				report(transfer.Outcome{File: f, Err: context.Cause(running), Interrupted: true})
-			}
-		}
-		return unreachable
-	}
-	if c.Changed { // only Kafka can say whether the journal's receipts are those of this topic
-		if session, err = connect(); err == nil {
-			if err := c.loops.check(held.names...); err != nil {
-				return errors.Join(err, session.Close())
-			}
-		} else if running.Err() == nil {
-			return err
-		}
-	}
-	// A failure ends running, which has the files that are left reported as not sent.
-	check := func(err error) {
-		if err != nil {
-			fail(err)
-		}
-	}
-	for batch := range c.batches(files, next.refuse) {
-		if halted() {
-			break
-		}
-		if check(next.offer(running, held.holdBack(batch))); unreachable != nil {
-			return unreachable
-		}
-		check(next.resend(running))
-	}
-	check(next.run(func() context.Context {
-		if session != nil {
-			return session.Context()
-		}
-		return running
-	}))
-	if unreachable != nil {
-		return unreachable
-	}
-	err = context.Cause(running)
-	if session != nil {
-		err = c.finish(session, waiting)
-	}
-	if halted() { // perhaps over a file that only Close has reported
-		err = context.Cause(running)
-	}
-	if err != nil {
-		waiting.giveUp(err)
-	}
-	return err
-}
-
-// finish keeps the session open until the receipts are in, since only it can tell that
-// Kafka has lost the records, and that no receipt will come.
-func (c *Config) finish(session *transfer.Session, waiting *waiter) error {
-	flush := session.Flush
-	if c.Wait {
-		flush = session.Drain
-	}
-	if flush(); session.Context().Err() != nil {
-		return session.Close()
-	}
-	err := waiting.wait(session.Context())
-	_ = session.Close() // every file is journaled and reported
-	return err
-}
-
-// summary returns Send's error, given what ended it early if anything did.
-func summary(failed, total int, goal string, cause error) error {
+// journalForSend opens Send's journal. A dry run reads it only if it decides what is sent, or under which path.
+func (c *Config) journalForSend(ctx context.Context) (*journal.Journal, error) {
 	switch {
-	case failed == 0:
-		return cause
-	case cause != nil:
-		return fmt.Errorf("%d of %d files not %s: %w", failed, total, goal, cause)
+	case !c.DryRun:
+		return c.sharedJournal(ctx)
+	case c.Changed || scan.HasDate(c.Prefix):
+		return c.readJournal(ctx, sendJournal, "another run is using the journal, so files are listed as if none had been sent")
 	}
-	return fmt.Errorf("%d of %d files not %s", failed, total, goal)
+	return nil, nil
+}
+
+// dates reads the dates that a journal has for files, if the prefix has any use for them. j may be nil.
+func dates(ctx context.Context, j *journal.Journal, prefix string) (map[string]model.Date, error) {
+	if j == nil || !scan.HasDate(prefix) {
+		return nil, nil
+	}
+	return j.Dates(ctx)
 }
 
 func (c *Config) timedOut() error { return fmt.Errorf("timed out after %s", c.Timeout) }

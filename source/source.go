@@ -1,9 +1,10 @@
 // Package source sends files through Kafka in the format of package chunk. [Send] sends files, [SendStream] sends
 // an [io.Reader], and [Watch] keeps sending what appears in a directory. docs/guide/sending.md describes them.
 //
-// To follow a file through the code, start in send.go. Package internal/tree finds the file, internal/transfer
-// cuts it into chunks, internal/producer writes those to Kafka, internal/journal records the progress, and
-// internal/receipt reads the event that says that the file was published.
+// This package has the settings. To follow a file through the code, read internal/plan/file.go, which decides what
+// happens to it, and internal/engine/engine.go, which carries that out. Package internal/scan finds the file,
+// internal/transfer cuts it into chunks, internal/producer writes those to Kafka, internal/journal records the
+// progress, and internal/receipt reads the event that says that the file was published.
 package source
 
 import (
@@ -22,9 +23,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"chunkline/source/chunk"
-	"chunkline/source/internal/journal"
 	"chunkline/source/internal/producer"
-	"chunkline/source/internal/transfer"
 )
 
 const (
@@ -111,7 +110,6 @@ type Config struct {
 
 	envelope  producer.Envelope // set by complete
 	brokersID string            // set by complete
-	loops     *loopGuard        // set for Watch and Changed, once they have a journal
 }
 
 // Result is what became of one file.
@@ -189,37 +187,4 @@ func (c *Config) complete() error {
 	}
 	c.fingerprintBrokers()
 	return c.Receipts.complete(c.Topic)
-}
-
-// connect opens a sender's first session.
-func (c *Config) connect(ctx context.Context, settings transfer.Config) (*transfer.Session, error) {
-	if c.Prepare != nil {
-		if err := c.Prepare(ctx); err != nil {
-			return nil, err
-		}
-	}
-	if c.ReplyTo != "" {
-		if err := c.prepare(ctx, c.ReplyTo); err != nil {
-			return nil, err
-		}
-	}
-	session, err := transfer.Open(ctx, settings)
-	if err != nil {
-		return nil, err
-	}
-	if err := session.CheckChunkSize(); err != nil {
-		return nil, errors.Join(&ConfigError{"chunk-size", err}, session.Close())
-	}
-	return session, nil
-}
-
-func (c *Config) sessionConfig(j *journal.Journal, report func(transfer.Outcome), advance func(int64)) transfer.Config {
-	return transfer.Config{
-		Producer: producer.Config{
-			Kafka: c.Kafka, Topic: c.Topic, Memory: c.Memory, ChunkSize: c.ChunkSize,
-			RateLimit: c.RateLimit, Connections: c.Connections, Compression: string(c.Compression), Envelope: c.envelope, Log: c.Log,
-		},
-		Journal: j, Prefix: c.Prefix, Source: c.Source, ReplyTo: c.ReplyTo, Meta: c.Meta, KeysID: c.keysID(), BrokersID: c.brokersID,
-		Delta: c.Delta, Report: report, Advance: advance,
-	}
 }

@@ -9,9 +9,11 @@ import (
 	"time"
 
 	"chunkline/source/chunk"
+	"chunkline/source/internal/engine"
 	"chunkline/source/internal/journal"
-	"chunkline/source/internal/transfer"
-	"chunkline/source/internal/tree"
+	"chunkline/source/internal/model"
+	"chunkline/source/internal/plan"
+	"chunkline/source/internal/scan"
 )
 
 // Stream is content whose length need not be known.
@@ -47,29 +49,37 @@ func SendStream(ctx context.Context, cfg Config, s Stream) (Result, error) {
 	case len(cfg.Last) > 0:
 		return Result{}, &ConfigError{"last", errors.New("is not for a stream, which has no directory")}
 	}
-	f, err := s.file(tree.ExpandDate(cfg.Prefix, time.Now()))
+	f, err := s.file(scan.ExpandDate(cfg.Prefix, time.Now()))
 	if err != nil {
 		return Result{}, err
 	}
-	tally := &results{onResult: cfg.OnResult, onReceipt: cfg.OnReceipt}
+	tally := cfg.newResults()
+	tally.halts, tally.onProgress, tally.progress.Total = false, cfg.OnProgress, s.SizeHint
 	if cfg.DryRun {
 		f.Version.Size = chunk.UnknownSize
-		tally.report(transfer.Outcome{File: f})
-		return tally.last, nil
+		err = tally.report(plan.Report{Outcome: model.Outcome{File: f}})
+		return tally.last, err
 	}
 	if cfg.Timeout > 0 {
 		var cancel func()
 		ctx, cancel = context.WithTimeoutCause(ctx, cfg.Timeout, cfg.timedOut())
 		defer cancel()
 	}
-	if err := cfg.stream(ctx, f, s, tally); err != nil {
+	var j *journal.Journal
+	if cfg.StateDir != "" {
+		j, err = cfg.sharedJournal(ctx)
+	}
+	if err == nil {
+		err = engine.Stream(ctx, cfg.engineConfig(plan.Options{Once: true, Receipts: cfg.Wait}, j, tally), f, s.Body, s.SizeHint)
+	}
+	if tally.sent+tally.failed == 0 { // otherwise the last report has what ended it
 		tally.last.Err = err
 	}
 	return tally.last, tally.last.Err
 }
 
-func (s Stream) file(prefix string) (tree.File, error) {
-	f := tree.File{Name: s.Name, Path: path.Join(prefix, s.Name)}
+func (s Stream) file(prefix string) (model.File, error) {
+	f := model.File{Name: s.Name, Path: path.Join(prefix, s.Name)}
 	for _, name := range []string{s.Name, f.Path} {
 		if err := chunk.CheckRecordPath(name); err != nil {
 			return f, &ConfigError{"name", err}
@@ -82,48 +92,4 @@ func (s Stream) file(prefix string) (tree.File, error) {
 		return f, errors.New("the stream has no body")
 	}
 	return f, nil
-}
-
-func (c *Config) stream(ctx context.Context, f tree.File, s Stream, tally *results) (err error) {
-	var j *journal.Journal
-	if c.StateDir != "" {
-		if j, err = c.sharedJournal(ctx); err != nil {
-			return err
-		}
-	}
-	running, fail := context.WithCancelCause(ctx)
-	defer fail(nil)
-	progress := progressMeter{onProgress: c.OnProgress, progress: Progress{Total: s.SizeHint}}
-	settings := c.sessionConfig(j, tally.report, progress.advance)
-	waiting := newWaiter(c.WaitFor, tally, c.Log)
-	if c.Wait {
-		listener, err := c.listen(running)
-		if err != nil {
-			return err
-		}
-		defer waiting.listen(running, fail, listener)()
-		settings.Begun = waiting.begun
-	}
-
-	// Once it is open the session outlives ctx, in order to cancel the generation.
-	life, end := context.WithCancel(context.WithoutCancel(ctx))
-	defer end()
-	detach := context.AfterFunc(running, end)
-	session, err := c.connect(life, settings)
-	if detach(); err != nil {
-		if running.Err() != nil {
-			return context.Cause(running)
-		}
-		return err
-	}
-	defer func() { _ = session.Close() }() // the outcome or the receipt has what ended it
-	outcome := session.Stream(running, f, s.Body, s.SizeHint)
-	tally.report(outcome)
-	waiting.handleOutcome(outcome)
-	// Only the session can tell that Kafka has lost the records, and that no receipt will come.
-	defer context.AfterFunc(session.Context(), func() { fail(context.Cause(session.Context())) })()
-	if err := waiting.wait(running); err != nil {
-		waiting.giveUp(err)
-	}
-	return nil
 }

@@ -8,21 +8,16 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
+	"chunkline/source/internal/engine"
+	"chunkline/source/internal/health"
 	"chunkline/source/internal/journal"
-	"chunkline/source/internal/transfer"
-	"chunkline/source/internal/tree"
-	"chunkline/source/internal/watcher"
+	"chunkline/source/internal/plan"
+	"chunkline/source/internal/scan"
 )
 
-const (
-	watchJournal = "watch.db"
-	scanEvery    = 10 * time.Second
-)
+const watchJournal = "watch.db"
 
 // WatchConfig is the settings of a watcher.
 type WatchConfig struct {
@@ -70,7 +65,7 @@ type Backlog struct {
 // whenever they change. By default it leaves out hidden names, *.tmp and *.part.
 // It returns nil when ctx ends, and an error if it cannot start, cannot read its
 // journal, or halts as Config.OnError asks. A StateDir serves one watcher at a time.
-func Watch(ctx context.Context, cfg WatchConfig, dir string) error {
+func Watch(ctx context.Context, cfg WatchConfig, dir string) (err error) {
 	if err := cfg.complete(); err != nil {
 		return err
 	}
@@ -94,117 +89,83 @@ func Watch(ctx context.Context, cfg WatchConfig, dir string) error {
 	if err != nil {
 		return err
 	}
-	if cfg.DryRun {
-		return cfg.dryRunWatch(ctx, files, disposal != nil)
-	}
-	j, err := journal.OpenExclusive(ctx, filepath.Join(cfg.StateDir, watchJournal), cfg.Topic)
-	if errors.Is(err, journal.ErrLocked) {
-		return fmt.Errorf("another watcher is using the state directory %s", cfg.StateDir)
-	} else if err != nil {
-		return stateDirError(err)
-	}
-
-	if err = cfg.watch(ctx, files, disposal, j); ctx.Err() != nil {
-		err = nil
-	}
-	return errors.Join(err, j.Close())
-}
-
-func (c *WatchConfig) watch(ctx context.Context, files tree.Tree, disposal tree.Disposal, j *journal.Journal) error {
-	c.loops = &loopGuard{cfg: &c.Config, journal: j}
-	if disposal != nil {
-		j.RequireKnownOrigin()
-	}
-	if err := j.Assume(ctx, c.brokersID); err != nil {
+	j, err := cfg.journalForWatch(ctx)
+	if err != nil {
 		return err
 	}
-	tally := &results{onResult: c.OnResult, onReceipt: c.OnReceipt}
-	health, stopMonitoring, err := c.monitorHealth(ctx, files.Root)
+	if j != nil {
+		defer func() { err = errors.Join(err, j.Close()) }()
+		if files.Loops = cfg.loopGuard(j); disposal != nil {
+			j.RequireKnownOrigin()
+		}
+	}
+	needsReceipts := disposal != nil || cfg.Delta || len(cfg.Last) > 0
+	tally := cfg.newResults()
+	run := cfg.engineConfig(plan.Options{
+		Root: dir, Skip: plan.SkipSent, MinAge: cfg.MinAge, MaxWait: cfg.MaxWait, ClosedAfter: cfg.ClosedAfter,
+		Receipts: needsReceipts || cfg.Resends > 0, Resends: cfg.Resends, Remove: disposal != nil,
+	}, j, tally)
+	if cfg.DryRun {
+		selection := &scan.Selection{Tree: files, Names: []string{dir}, Watched: true}
+		if selection.Dates, err = dates(ctx, j, cfg.Prefix); err != nil {
+			return err
+		}
+		return tally.summary(run.Plan, engine.Send(ctx, run, selection))
+	}
+
+	monitor, stopMonitoring, err := health.Start(ctx, health.Config{Kafka: cfg.Kafka, Topic: cfg.Topic, Log: cfg.Log, OnProblems: cfg.OnProblems}, dir)
 	if err != nil {
 		return err
 	}
 	defer stopMonitoring()
-	watching := watcher.Config{
-		Tree: files, Journal: j, MinAge: c.MinAge, MaxWait: c.MaxWait, ClosedAfter: c.ClosedAfter,
-		ScanEvery: scanEvery, Log: c.Log, OnWaiting: c.OnWaiting,
-		CheckRoot: func() error { return c.loops.check(files.Root) },
+	run.Session.Advance = func(int64) { monitor.Advanced.Store(true) }
+	run.Dispose, run.OptionalReceipts = disposal, !needsReceipts && cfg.ReplyTo == ""
+	watching := engine.WatchConfig{Tree: files, OnWaiting: cfg.OnWaiting}
+	if cfg.OnBacklog != nil {
+		watching.OnBacklog = func(b plan.Backlog) { cfg.OnBacklog(Backlog(b)) }
 	}
-	if c.OnBacklog != nil {
-		watching.OnBacklog = func(b watcher.Backlog) { c.OnBacklog(Backlog(b)) }
-	}
-	watching.Notifier = watcher.NewNotifier(c.Log, files)
-	defer watching.Notifier.Close()
-	stopSurvey := survey(ctx, watching)
-	defer stopSurvey()
-	listener, receipts, err := c.receipts(ctx, disposal, tally)
-	if err != nil {
+	if err := engine.Watch(ctx, run, watching); ctx.Err() == nil {
 		return err
 	}
-	ctx, halt := context.WithCancelCause(ctx)
-	defer halt(nil)
-	onFailure := func(o transfer.Outcome) {
-		if tally.report(o); c.OnError == Halt {
-			halt(&haltError{o.File.Local(), o.Err})
-		}
-	}
-	watching.OnFailure, watching.Receipts = onFailure, receipts
-	w := watcher.New(watching)
-	group, running := errgroup.WithContext(ctx)
-	settings := c.sessionConfig(j, func(o transfer.Outcome) {
-		if o.Err == nil {
-			tally.report(o)
-		}
-		w.HandleOutcome(running, o)
-	}, func(int64) { health.advanced.Store(true) })
-	settings.RequestReceipts, settings.TrackEarlier = true, true
-	if listener != nil {
-		group.Go(func() error { return c.keepListening(running, listener, w) })
-	}
-	group.Go(func() error {
-		session, err := c.connect(running, settings)
-		if err != nil {
-			return err
-		}
-		// The watcher starts only now, since what the journal says of a file depends on the topic's identity.
-		stopSurvey()
-		group.Go(func() error { return w.Run(running) })
-		c.Log.Info("watching", "dir", files.Root, "topic", c.Topic)
-		return keepSending(running, session, settings, w)
-	})
-	err = group.Wait()
-	return cmp.Or(context.Cause(ctx), err)
+	return nil
 }
 
-// survey runs watcher.Survey until stop is called.
-func survey(ctx context.Context, cfg watcher.Config) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	var running sync.WaitGroup
-	running.Go(func() { watcher.Survey(ctx, cfg) })
-	return func() {
-		cancel()
-		running.Wait()
+// journalForWatch opens a watcher's journal. For a dry run it may return nil.
+func (c *WatchConfig) journalForWatch(ctx context.Context) (*journal.Journal, error) {
+	if c.DryRun {
+		return c.readJournal(ctx, watchJournal, "a watcher is using the state directory, so files that it has sent are listed too")
 	}
+	j, err := journal.OpenExclusive(ctx, filepath.Join(c.StateDir, watchJournal), c.Topic)
+	if errors.Is(err, journal.ErrLocked) {
+		return nil, fmt.Errorf("another watcher is using the state directory %s", c.StateDir)
+	} else if err != nil {
+		return nil, stateDirError(err)
+	}
+	if err := j.Assume(ctx, c.brokersID); err != nil {
+		return nil, errors.Join(err, j.Close())
+	}
+	return j, nil
 }
 
-func (c *WatchConfig) tree(dir string) (tree.Tree, error) {
+func (c *WatchConfig) tree(dir string) (scan.Tree, error) {
 	info, err := os.Stat(dir)
 	if err != nil {
-		return tree.Tree{}, fmt.Errorf("watch %s: %w", dir, tree.Cause(err))
+		return scan.Tree{}, fmt.Errorf("watch %s: %w", dir, scan.Cause(err))
 	}
 	if !info.IsDir() {
-		return tree.Tree{}, fmt.Errorf("watch %s: not a directory", dir)
+		return scan.Tree{}, fmt.Errorf("watch %s: not a directory", dir)
 	}
 	state, err := c.ensureDir(c.StateDir, 0o700)
 	if err != nil {
-		return tree.Tree{}, stateDirError(err)
+		return scan.Tree{}, stateDirError(err)
 	}
 	if os.SameFile(info, state) {
-		return tree.Tree{}, &ConfigError{"state-dir", errors.New("is the watched directory itself")}
+		return scan.Tree{}, &ConfigError{"state-dir", errors.New("is the watched directory itself")}
 	}
 	files := c.treeAt(dir)
 	files.Skip, files.State = isTemporary, state
 	if c.NoDefaultExcludes {
-		files.Skip = tree.IsReserved
+		files.Skip = scan.IsReserved
 	}
 	return files, nil
 }

@@ -47,7 +47,7 @@ const MarkerName = "_SUCCESS"
 type File struct {
 	Content []byte
 	Version model.Version
-	Writers plan.Writers
+	Writers model.Writers
 	Err     error // why it cannot be sent, as a scan finds
 }
 
@@ -101,7 +101,7 @@ func (s *Sender) Start(opts Options) {
 // Write creates a file, or changes it in place. To replace one, call Remove first.
 func (s *Sender) Write(name string, content []byte) {
 	if s.counter++; s.Files[name] == nil {
-		s.Files[name] = &File{Version: model.Version{Inode: uint64(s.counter)}, Writers: plan.WritersNone}
+		s.Files[name] = &File{Version: model.Version{Inode: uint64(s.counter)}, Writers: model.WritersNone}
 	}
 	f := s.Files[name]
 	f.Content, f.Version.Size = content, int64(len(content))
@@ -168,7 +168,7 @@ func (s *Sender) Finish(t *Transfer, err error) {
 	}
 	o := model.Outcome{File: t.file, Entry: t.Entry, Err: err, Interrupted: errors.Is(err, ErrInterrupted), ReceiptRequested: t.Asks}
 	if o.Entry.State, o.Entry.Updated = model.Cancelled, s.Now; err == nil {
-		o.Entry.State, o.Entry.SHA256, o.Entry.Writer = model.Sent, sum(t.Content), s.Files[t.file.Name].Writers == plan.WritersOpen
+		o.Entry.State, o.Entry.SHA256, o.Entry.Writer = model.Sent, sum(t.Content), s.Files[t.file.Name].Writers == model.WritersOpen
 	}
 	if !o.Interrupted && !t.Asks {
 		s.Journal[t.file.Path] = o.Entry
@@ -208,8 +208,8 @@ func (s *Sender) Settle() {
 
 func (s *Sender) file(name string) model.File { return model.File{Root: ".", Name: name, Path: name} }
 
-func (s *Sender) observe(name string, writers bool) plan.Observation {
-	o := plan.Observation{File: s.file(name), Absent: s.Files[name] == nil, IsMarker: s.opts.Markers && path.Base(name) == MarkerName}
+func (s *Sender) observe(name string, writers bool) model.Observation {
+	o := model.Observation{File: s.file(name), Absent: s.Files[name] == nil, IsMarker: s.opts.Markers && path.Base(name) == MarkerName}
 	if f := s.Files[name]; f != nil {
 		if o.File.Version, o.Err = f.Version, f.Err; writers {
 			o.Writers, o.Invisible = f.Writers, errors.New("it is simulated")
@@ -229,7 +229,7 @@ func (s *Sender) inspect(i plan.Inspect) {
 
 func (s *Sender) list(dir string) {
 	below := func(name string) bool { return dir == "." || strings.HasPrefix(name, dir+"/") }
-	var found []plan.Observation
+	var found []model.Observation
 	for _, name := range slices.Sorted(maps.Keys(s.Files)) {
 		if below(name) {
 			found = append(found, s.observe(name, true))
@@ -290,7 +290,7 @@ func (s *Sender) verify(v plan.Verify) plan.Finding {
 	case !f.Version.EqualExceptCtime(v.File.Version), v.SHA256 != nil && !bytes.Equal(sum(f.Content), v.SHA256), v.SHA256 == nil && v.HadWriter:
 		found.Differs, found.Err = true, model.ErrChanged
 	default:
-		found.Same, found.Writer, found.File.Version = true, f.Writers == plan.WritersOpen, f.Version
+		found.Same, found.Writer, found.File.Version = true, f.Writers == model.WritersOpen, f.Version
 		found.Removed = v.Remove && !found.Writer
 	}
 	if found.Removed {

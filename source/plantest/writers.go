@@ -1,9 +1,9 @@
 package plantest
 
-import "chunkline/source/internal/plan"
+import "chunkline/source/internal/model"
 
 // The values of File.Writers, beside the zero value for writers that are invisible.
 const (
-	WritersOpen = plan.WritersOpen
-	WritersNone = plan.WritersNone
+	WritersOpen = model.WritersOpen
+	WritersNone = model.WritersNone
 )

@@ -9,6 +9,8 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+
+	"chunkline/source/internal/model"
 )
 
 const filledEntries = 50
@@ -22,7 +24,7 @@ func filled(t *testing.T) []byte {
 	for i := range paths {
 		paths[i] = fmt.Sprint("f", i)
 	}
-	must(t, j.Update(t.Context(), paths, func(i int, _ Entry) Entry { return Entry{Path: paths[i], State: Sending} }))
+	must(t, j.Update(t.Context(), paths, func(i int, _ model.Entry) model.Entry { return model.Entry{Path: paths[i], State: model.Sending} }))
 	must(t, j.Close())
 	data, err := os.ReadFile(file)
 	must(t, err)
@@ -47,7 +49,7 @@ func readOrRefuse(t *testing.T, what string, data []byte) (refusals int) {
 		func() (*Journal, error) { return OpenExclusive(t.Context(), file, "files") },
 		func() (*Journal, error) { return OpenReadOnly(t.Context(), file, "files") },
 	} {
-		var entries []Entry
+		var entries []model.Entry
 		j, err := open()
 		if err == nil {
 			entries, err = j.Unfinished(t.Context())
@@ -94,7 +96,7 @@ func TestJournalCutWhileItIsHeldIsRefusedFromThenOn(t *testing.T) {
 	j, err := OpenExclusive(t.Context(), file, "files")
 	must(t, err)
 	must(t, os.Truncate(file, int64(2*os.Getpagesize())))
-	expectDamage(t, "a write", file, j.Update(t.Context(), []string{"f1"}, func(_ int, e Entry) Entry { return e }))
+	expectDamage(t, "a write", file, j.Update(t.Context(), []string{"f1"}, func(_ int, e model.Entry) model.Entry { return e }))
 	_, err = j.Get(t.Context(), "f1")
 	expectDamage(t, "a read", file, err)
 	must(t, j.Close())

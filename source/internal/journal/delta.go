@@ -6,11 +6,10 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"slices"
-	"time"
 
 	"go.etcd.io/bbolt"
 
-	"chunkline/source/chunk"
+	"chunkline/source/internal/model"
 )
 
 // The SHA-256 sums of a generation's chunks are kept in a bucket of their own, so that reading an entry costs the
@@ -24,49 +23,10 @@ const (
 	pageChunks   = 1024
 )
 
-// Base is a generation whose chunks a later one can refer to.
-type Base struct {
-	ID        string       `json:"id"`
-	Secret    chunk.Secret `json:"secret,omitempty"`
-	Created   time.Time    `json:"created"`
-	ChunkSize int64        `json:"chunk_size"`
-	Size      int64        `json:"size"` // 0 if it is not known, as after the file was moved or deleted
-}
-
-// NextBase returns the base for the generation that follows e, or nil. A delta that Kafka has in full replaces its own
-// base wherever it is read, so it is the next base even without a receipt.
-func (e *Entry) NextBase() *Base {
-	switch {
-	case e.Superseded: // the destination has another sender's file
-		return nil
-	case e.Hashed && (len(e.Published) > 0 || e.State == Sent && e.Base != nil):
-		return &Base{ID: e.ID, Secret: e.Secret, Created: e.Created, ChunkSize: e.ChunkSize, Size: e.FileVersion.Size}
-	case len(e.Published) == 0 && e.SHA256 == nil: // it was never sent to its end
-		return e.Base
-	}
-	return nil
-}
-
-// FailDelta notes that a pipeline could not complete the delta, so that the file is sent again in full. Another
-// pipeline may have published it, but that does not make it a base for all of them.
-func (e *Entry) FailDelta() { e.State, e.Base, e.Published, e.Positions = Failed, nil, nil, nil }
-
-// Hashes are the SHA-256 sums of consecutive chunks.
-type Hashes struct {
-	First int64  // the first chunk's index
-	Sums  []byte // end to end
-}
-
-// End returns the index that follows the last chunk.
-func (h Hashes) End() int64 { return h.First + int64(len(h.Sums)/sha256.Size) }
-
-// From returns the hashes from a chunk on, which must not lie before First or after End.
-func (h Hashes) From(index int64) Hashes { return Hashes{index, h.Sums[(index-h.First)*sha256.Size:]} }
-
 // Hashes returns the sums of a generation's chunks from index on. It returns at least one and at most a page of
 // them, and zeros for those that the journal lacks.
-func (j *Journal) Hashes(ctx context.Context, path, id string, index int64) (Hashes, error) {
-	page := Hashes{First: index - index%pageChunks, Sums: make([]byte, pageChunks*sha256.Size)}
+func (j *Journal) Hashes(ctx context.Context, path, id string, index int64) (model.Hashes, error) {
+	page := model.Hashes{First: index - index%pageChunks, Sums: make([]byte, pageChunks*sha256.Size)}
 	err := j.transact(ctx, (*database).view, func(tx *bbolt.Tx) error {
 		if bucket := tx.Bucket(j.hashesBucket()); bucket != nil {
 			j.countRead(tx)
@@ -84,8 +44,8 @@ func pageKey(path, id string, index int64) []byte {
 }
 
 // hashedIDs returns the generations whose hashes may still be needed.
-func (e *Entry) hashedIDs() (ids []string) {
-	if e.Hashed && e.State != Failed {
+func hashedIDs(e *model.Entry) (ids []string) {
+	if e.Hashed && e.State != model.Failed {
 		ids = append(ids, e.ID)
 	}
 	if e.Base != nil && len(e.Published) == 0 {
@@ -95,8 +55,8 @@ func (e *Entry) hashedIDs() (ids []string) {
 }
 
 // updateHashes stores e's new hashes, and drops those that only the entry which it replaces needed.
-func (j *Journal) updateHashes(tx *bbolt.Tx, old, e *Entry) error {
-	if keep := e.hashedIDs(); !slices.Equal(keep, old.hashedIDs()) {
+func (j *Journal) updateHashes(tx *bbolt.Tx, old, e *model.Entry) error {
+	if keep := hashedIDs(e); !slices.Equal(keep, hashedIDs(old)) {
 		if err := j.dropHashes(tx, e.Path, keep); err != nil {
 			return err
 		}

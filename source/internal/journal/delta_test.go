@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"testing"
 	"time"
+
+	"chunkline/source/internal/model"
 )
 
 func TestHashesLastAsLongAsTheyCanBeABase(t *testing.T) {
@@ -13,9 +15,9 @@ func TestHashesLastAsLongAsTheyCanBeABase(t *testing.T) {
 	must(t, err)
 	defer j.Close()
 	sums := bytes.Repeat([]byte{1}, (pageChunks+1)*sha256.Size)
-	store := func(e Entry) {
+	store := func(e model.Entry) {
 		e.Path, e.Hashed = "f", true
-		must(t, j.Update(t.Context(), []string{"f"}, func(int, Entry) Entry { return e }))
+		must(t, j.Update(t.Context(), []string{"f"}, func(int, model.Entry) model.Entry { return e }))
 	}
 	expect := func(when, want string) {
 		t.Helper()
@@ -30,12 +32,12 @@ func TestHashesLastAsLongAsTheyCanBeABase(t *testing.T) {
 			t.Errorf("%s: the journal has the hashes of %q, want %q", when, got, want)
 		}
 	}
-	store(Entry{ID: "A", Published: []string{"a"}, NewHashes: Hashes{Sums: sums}})
-	store(Entry{ID: "B", Base: &Base{ID: "A"}, NewHashes: Hashes{Sums: sums}})
+	store(model.Entry{ID: "A", Published: []string{"a"}, NewHashes: model.Hashes{Sums: sums}})
+	store(model.Entry{ID: "B", Base: &model.Base{ID: "A"}, NewHashes: model.Hashes{Sums: sums}})
 	expect("during a delta", "AB")
-	store(Entry{ID: "C", Base: &Base{ID: "A"}, NewHashes: Hashes{Sums: sums}})
+	store(model.Entry{ID: "C", Base: &model.Base{ID: "A"}, NewHashes: model.Hashes{Sums: sums}})
 	expect("after it was replaced", "AC")
-	store(Entry{ID: "C", Base: &Base{ID: "A"}, Published: []string{"a"}})
+	store(model.Entry{ID: "C", Base: &model.Base{ID: "A"}, Published: []string{"a"}})
 	expect("after the receipt", "C")
 	for _, after := range []time.Duration{0, retention + time.Hour} {
 		must(t, j.Prune(t.Context(), time.Now().Add(after), func(string) bool { return false }))

@@ -3,190 +3,43 @@ package journal
 import (
 	"encoding/json"
 	"fmt"
-	"io/fs"
-	"time"
 
 	"go.etcd.io/bbolt"
 
-	"chunkline/source/chunk"
-	"chunkline/source/internal/producer"
-	"chunkline/source/internal/receipt"
-	"chunkline/source/internal/tree"
+	"chunkline/source/internal/model"
 )
 
 // entryVersion 2 added SHA256, Writer and Positions, and 3 added Skipped, Date, Unsettled, KeysID, BrokersID and
 // what deltas and markers need. 4 added ClusterID, Closed, DirModes, Earlier and Secret, and the record of origins.
-// An entry without a version has version 1. Entries have a version apart from the file's, so that a sender of the
-// first release, which ignores those fields, can still share the journal.
+// An entry without a version has version 1. Entries have a version apart from the file's, so that none need be
+// rewritten when the sender is upgraded.
 const entryVersion = 4
 
-// State is how far a generation has come.
-type State string
-
-// The states of a generation.
-const (
-	Sending   State = "sending"
-	Sent      State = "sent"
-	Cancelled State = "cancelled" // or sent, but to another topic or since found to differ from the file
-	Failed    State = "failed"    // in a pipeline, and the file is to be sent again
-)
-
-// Entry is the newest generation of a path.
-type Entry struct {
-	Version int `json:"version,omitempty"` // set when it is stored
-
-	Path    string    `json:"-"`
-	Created time.Time `json:"created"`
-	ID      string    `json:"id"`
-	State   State     `json:"state"`
-	// Secret is what ID was derived from. It is kept if the generation is encrypted, or can become a base.
-	Secret chunk.Secret `json:"secret,omitempty"`
-	// FollowsPublished means that Created was derived from that of a published generation, so it is not misdated.
-	FollowsPublished bool `json:"vouched,omitempty"`
-	// Elsewhere means that the generation was sent to another topic than the one that the journal is bound to.
-	Elsewhere bool `json:"-"`
-
-	FileVersion tree.Version   `json:"stamp"`
-	DirModes    []fs.FileMode  `json:"dir_modes,omitempty"` // as they were when the generation began
-	Date        tree.Date      `json:"date,omitzero"`       // that the path has from the prefix
-	ClusterID   string         `json:"cluster_id,omitempty"`
-	TopicID     string         `json:"topic_id"`             // tells a topic from an earlier one of its name
-	BrokersID   string         `json:"brokers_id,omitempty"` // a fingerprint of the bootstrap brokers
-	Source      string         `json:"source"`
-	ReplyTo     string         `json:"reply_to,omitempty"`
-	Meta        chunk.Metadata `json:"meta,omitempty"`
-	KeysID      string         `json:"keys_id,omitempty"` // a fingerprint of the signer, the audience and the recipients
-	ChunkSize   int64          `json:"chunk_size"`
-	Stripe      int64          `json:"stripe"`
-	Lane        int32          `json:"lane"` // the first stripe's partition, modulo the number of partitions
-
-	// Acked stops short of the last chunk, so that this can be sent again alone.
-	Acked   Checkpoint `json:"acked,omitzero"`
-	Updated time.Time  `json:"updated"`
-	Missing time.Time  `json:"missing,omitzero"` // since when Prune has not found the file
-
-	// SHA256 is of the whole content, once that is sent. Earlier releases kept none.
-	SHA256 []byte `json:"sha256,omitempty"`
-	// Earlier is the last content that went in full under Date before this generation.
-	Earlier *Content `json:"earlier,omitempty"`
-	// Writer means that the file was open for writing when it was last read, so it may have changed since without
-	// a change of FileVersion.
-	Writer bool `json:"writer,omitempty"`
-	// Closed means that this version is known to have had no writer. A later run may be unable to find that out.
-	Closed bool `json:"closed,omitempty"`
-	// Unsettled means that the file was sent before it had come to rest.
-	Unsettled bool `json:"unsettled,omitempty"`
-
-	// Marker means that the last chunk says where the topic ended once the rest of the directory was in Kafka.
-	Marker bool `json:"marker,omitempty"`
-	// Hashed means that the journal keeps the SHA-256 of each chunk, so that the generation can become a base.
-	Hashed bool `json:"hashed,omitempty"`
-	// NewHashes are added to those when the entry is stored. An entry that is read has none.
-	NewHashes Hashes `json:"-"`
-	// Base makes the generation a delta, whose references name that earlier one.
-	Base *Base `json:"base,omitempty"`
-
-	// Positions are where Kafka has the records, until no pipeline needs them any more.
-	Positions producer.Positions `json:"positions,omitempty"`
-
-	Published  []string `json:"published,omitempty"` // the groups that have said so
-	Skipped    []string `json:"skipped,omitempty"`   // the groups that leave the file out
-	Superseded bool     `json:"superseded,omitempty"`
-	Resends    int      `json:"resends,omitempty"` // of this version of the file, after failures
-}
-
-// Checkpoint is the start of a file that Kafka has acknowledged without a gap,
-// with what it takes to go on without reading that part again.
-type Checkpoint struct {
-	Chunks int64  `json:"chunks"`
-	CRC    uint64 `json:"crc64,string"`
-	SHA256 []byte `json:"sha256_state"` // the hash's state, as crypto/sha256 marshals it
-	// Omitted is how many of those bytes went as references.
-	Omitted int64 `json:"omitted,omitempty"`
-}
-
-// Generation returns the generation that the entry describes.
-func (e *Entry) Generation() chunk.Generation {
-	return chunk.Generation{Path: e.Path, Created: e.Created, ID: e.ID}
-}
-
-// Answers returns what the pipelines have said of the generation.
-func (e *Entry) Answers() receipt.Answers {
-	return receipt.Answers{Published: e.Published, Skipped: e.Skipped}
-}
-
-// IsSent reports whether this version of the file has been sent completely and need not be sent again.
-func (e *Entry) IsSent(version tree.Version, now time.Time) bool {
-	return e.State == Sent && e.FileVersion == version && !e.Misdated(now)
-}
-
-// MayBeSent reports whether the file differs from the sent version at most in its change time. It is then sent if
-// its content still matches SHA256.
-func (e *Entry) MayBeSent(version tree.Version, now time.Time) bool {
-	return e.SHA256 != nil && e.FileVersion.EqualExceptCtime(version) && e.IsSent(e.FileVersion, now)
-}
-
-// Marks reports whether the generation is a marker that is later than all the files that f follows.
-func (e *Entry) Marks(f tree.File) bool { return e.Marker && e.Created.After(f.Follows) }
-
-// InKafka reports whether a pipeline may still need the generation's records.
-func (e *Entry) InKafka() bool {
-	return len(e.Positions) > 0 && (e.State == Sending || e.State == Sent)
-}
-
 // get returns the zero Entry for an unknown path.
-func (j *Journal) get(bucket *bbolt.Bucket, path string) (Entry, error) {
+func (j *Journal) get(bucket *bbolt.Bucket, path string) (model.Entry, error) {
 	value := bucket.Get([]byte(path))
 	if value == nil {
-		return Entry{}, nil
+		return model.Entry{}, nil
 	}
 	return j.read([]byte(path), value)
 }
 
-func decode(key, value []byte) (Entry, error) {
-	e := Entry{Path: string(key)}
+func decode(key, value []byte) (model.Entry, error) {
+	e := model.Entry{Path: string(key)}
 	if err := json.Unmarshal(value, &e); err != nil {
-		return Entry{}, damaged(fmt.Errorf("entry of %.1024q: %w", key, err))
+		return model.Entry{}, damaged(fmt.Errorf("entry of %.1024q: %w", key, err))
 	}
 	if e.Version > entryVersion {
-		return Entry{}, fmt.Errorf("entry of %.1024q has format version %d, and this release reads up to version %d; use a newer chunkline or another state directory", key, e.Version, entryVersion)
+		return model.Entry{}, fmt.Errorf("entry of %.1024q has format version %d, and this release reads up to version %d; use a newer chunkline or another state directory", key, e.Version, entryVersion)
 	}
 	return e, nil
 }
 
-func put(bucket *bbolt.Bucket, e Entry) error {
+func put(bucket *bbolt.Bucket, e model.Entry) error {
 	e.Version = entryVersion
 	value, err := json.Marshal(e)
 	if err != nil {
 		return fmt.Errorf("entry of %q: %w", e.Path, err)
 	}
 	return bucket.Put([]byte(e.Path), value)
-}
-
-const (
-	// maxClockStep is the largest backward step of the clock that is treated as an error of the clock, and not as
-	// its correction. It is long because wrongly assuming a correction has new versions silently discarded as
-	// older, while the opposite mistake shows up as dead letters.
-	maxClockStep = 300 * 24 * time.Hour
-	// firstYear is when the record format was defined. A clock that shows an earlier year has been reset.
-	firstYear = 2026
-)
-
-// Misdated reports whether the generation was created by a clock that was far
-// ahead and has been corrected. The coordinator has then refused it, and would
-// refuse any that followed it in time.
-func (e *Entry) Misdated(now time.Time) bool {
-	return e.Created.Sub(now) > maxClockStep && now.Year() >= firstYear && !e.accepted()
-}
-
-// accepted reports whether a pipeline is known to have accepted this creation time as valid.
-func (e *Entry) accepted() bool { return e.FollowsPublished || len(e.Published) > 0 }
-
-// DateAfter sets e.Created later than the path's previous generation, even if the clock has stepped back, unless
-// that generation is misdated.
-func (e *Entry) DateAfter(previous *Entry, now time.Time) {
-	e.Created = now
-	if !now.After(previous.Created) && !previous.Misdated(now) {
-		e.Created, e.FollowsPublished = previous.Created.Add(time.Nanosecond), previous.accepted()
-	}
 }

@@ -1,6 +1,6 @@
 // Package journal is the sender's durable state, kept in a bbolt file. For each topic and path it holds the newest
-// generation and how much of it Kafka has acknowledged, so that a restarted sender can resume. Read entry.go first
-// for what is stored, then journal.go for how the file is opened and shared. delta.go keeps the chunks' hashes, and
+// generation and how much of it Kafka has acknowledged, so that a restarted sender can resume. What is stored is
+// model.Entry. journal.go opens and shares the file, and entry.go encodes. delta.go keeps the chunks' hashes, and
 // origin.go says which entries count for the topic in use.
 package journal
 
@@ -19,7 +19,7 @@ import (
 	"go.etcd.io/bbolt"
 	bbolterrors "go.etcd.io/bbolt/errors"
 
-	"chunkline/source/internal/tree"
+	"chunkline/source/internal/model"
 )
 
 const (
@@ -167,8 +167,8 @@ func (j *Journal) prepare(tx *bbolt.Tx) error {
 }
 
 // Get returns the entry of a path, or the zero Entry.
-func (j *Journal) Get(ctx context.Context, path string) (Entry, error) {
-	var e Entry
+func (j *Journal) Get(ctx context.Context, path string) (model.Entry, error) {
+	var e model.Entry
 	err := j.transact(ctx, (*database).view, func(tx *bbolt.Tx) (err error) {
 		j.countRead(tx)
 		e, err = j.get(tx.Bucket(j.bucket), path)
@@ -178,8 +178,8 @@ func (j *Journal) Get(ctx context.Context, path string) (Entry, error) {
 }
 
 // GetAll is Get for many paths, in one transaction.
-func (j *Journal) GetAll(ctx context.Context, paths []string) ([]Entry, error) {
-	entries := make([]Entry, len(paths))
+func (j *Journal) GetAll(ctx context.Context, paths []string) ([]model.Entry, error) {
+	entries := make([]model.Entry, len(paths))
 	err := j.transact(ctx, (*database).view, func(tx *bbolt.Tx) (err error) {
 		for i := 0; err == nil && i < len(paths); i++ {
 			j.countRead(tx)
@@ -190,19 +190,31 @@ func (j *Journal) GetAll(ctx context.Context, paths []string) ([]Entry, error) {
 	return entries, err
 }
 
+// Snapshot reads every entry, and returns a GetAll that works after the journal is closed.
+func (j *Journal) Snapshot(ctx context.Context) (getAll func(context.Context, []string) ([]model.Entry, error), err error) {
+	all := map[string]model.Entry{}
+	_, err = j.search(ctx, nil, func(e model.Entry) bool { all[e.Path] = e; return false })
+	return func(_ context.Context, paths []string) (entries []model.Entry, _ error) {
+		for _, path := range paths {
+			entries = append(entries, all[path])
+		}
+		return entries, nil
+	}, err
+}
+
 // Unfinished returns the entries whose state is Sending.
-func (j *Journal) Unfinished(ctx context.Context) ([]Entry, error) {
-	return j.search(ctx, []byte(Sending), func(e Entry) bool { return e.State == Sending })
+func (j *Journal) Unfinished(ctx context.Context) ([]model.Entry, error) {
+	return j.search(ctx, []byte(model.Sending), func(e model.Entry) bool { return e.State == model.Sending })
 }
 
 // Select returns the entries that match.
-func (j *Journal) Select(ctx context.Context, match func(Entry) bool) ([]Entry, error) {
+func (j *Journal) Select(ctx context.Context, match func(model.Entry) bool) ([]model.Entry, error) {
 	return j.search(ctx, nil, match)
 }
 
 // InKafka calls visit with each entry whose records in that topic a pipeline may still need.
-func (j *Journal) InKafka(ctx context.Context, topicID string, visit func(Entry)) error {
-	_, err := j.search(ctx, []byte(`"positions"`), func(e Entry) bool {
+func (j *Journal) InKafka(ctx context.Context, topicID string, visit func(model.Entry)) error {
+	_, err := j.search(ctx, []byte(`"positions"`), func(e model.Entry) bool {
 		if e.InKafka() && e.TopicID == topicID {
 			visit(e)
 		}
@@ -213,9 +225,9 @@ func (j *Journal) InKafka(ctx context.Context, topicID string, visit func(Entry)
 
 // Dates returns the date of each file that was sent under one, by Date.File. Of several files that have had one
 // name, the one that was sent last counts.
-func (j *Journal) Dates(ctx context.Context) (map[string]tree.Date, error) {
-	dates, created := map[string]tree.Date{}, map[string]time.Time{}
-	_, err := j.search(ctx, []byte(`"date"`), func(e Entry) bool {
+func (j *Journal) Dates(ctx context.Context) (map[string]model.Date, error) {
+	dates, created := map[string]model.Date{}, map[string]time.Time{}
+	_, err := j.search(ctx, []byte(`"date"`), func(e model.Entry) bool {
 		if name := e.Date.File; name != "" && !e.Created.Before(created[name]) {
 			dates[name], created[name] = e.Date, e.Created
 		}
@@ -225,8 +237,8 @@ func (j *Journal) Dates(ctx context.Context) (map[string]tree.Date, error) {
 }
 
 // search decodes only the entries whose JSON contains substring, which is much faster than decoding all.
-func (j *Journal) search(ctx context.Context, substring []byte, match func(Entry) bool) ([]Entry, error) {
-	var entries []Entry
+func (j *Journal) search(ctx context.Context, substring []byte, match func(model.Entry) bool) ([]model.Entry, error) {
+	var entries []model.Entry
 	err := j.transact(ctx, (*database).view, func(tx *bbolt.Tx) error {
 		return tx.Bucket(j.bucket).ForEach(func(key, value []byte) error {
 			if j.countRead(tx); !bytes.Contains(value, substring) {
@@ -245,7 +257,7 @@ func (j *Journal) search(ctx context.Context, substring []byte, match func(Entry
 // Update replaces the entry of each path, in one durable transaction, with what
 // change makes of it. change gets the path's index, and the zero Entry for an
 // unknown path; an entry without a Path is not stored.
-func (j *Journal) Update(ctx context.Context, paths []string, change func(i int, old Entry) Entry) error {
+func (j *Journal) Update(ctx context.Context, paths []string, change func(i int, old model.Entry) model.Entry) error {
 	return j.transact(ctx, (*database).update, func(tx *bbolt.Tx) error {
 		bucket := tx.Bucket(j.bucket)
 		for i, path := range paths {

@@ -19,8 +19,7 @@ import (
 	"go.etcd.io/bbolt"
 
 	"chunkline/source/chunk"
-	"chunkline/source/internal/producer"
-	"chunkline/source/internal/tree"
+	"chunkline/source/internal/model"
 )
 
 var quiet = slog.New(slog.DiscardHandler)
@@ -44,23 +43,23 @@ func copyOf(t *testing.T, sample string) string {
 
 // sample is what testdata/version1.db holds for the topic "files": the text
 // "hello, world" with its first chunk acknowledged.
-func sample(t *testing.T) Entry {
+func sample(t *testing.T) model.Entry {
 	sha := sha256.New()
 	sha.Write([]byte("hello"))
 	state, err := sha.(encoding.BinaryMarshaler).MarshalBinary()
 	must(t, err)
-	return Entry{
-		Path: "site/greeting.txt", Created: time.Date(2026, 1, 2, 3, 4, 5, 6, time.UTC), ID: "QH3ZK5XW", State: Sending,
-		FileVersion: tree.Version{Size: 12, Seconds: 1767000000, Nanos: 7, Changed: 1767000001000000008, Inode: 1 << 63, PermBits: 0o640},
+	return model.Entry{
+		Path: "site/greeting.txt", Created: time.Date(2026, 1, 2, 3, 4, 5, 6, time.UTC), ID: "QH3ZK5XW", State: model.Sending,
+		FileVersion: model.Version{Size: 12, Seconds: 1767000000, Nanos: 7, Changed: 1767000001000000008, Inode: 1 << 63, PermBits: 0o640},
 		TopicID:     "000102030405060708090a0b0c0d0e0f", Source: "edge-1", ChunkSize: 5, Stripe: 3355443, Lane: 9,
-		Acked:   Checkpoint{Chunks: 1, CRC: chunk.Checksum([]byte("hello")), SHA256: state},
+		Acked:   model.Checkpoint{Chunks: 1, CRC: chunk.Checksum([]byte("hello")), SHA256: state},
 		Updated: time.Date(2026, 1, 2, 3, 4, 6, 0, time.UTC), Missing: time.Date(2026, 1, 3, 0, 0, 0, 0, time.UTC),
 	}
 }
 
 func TestVersion1IsRead(t *testing.T) {
 	file := copyOfSample(t)
-	for topic, want := range map[string][]Entry{"files": {sample(t)}, "other": nil} {
+	for topic, want := range map[string][]model.Entry{"files": {sample(t)}, "other": nil} {
 		j, err := OpenShared(t.Context(), file, topic, quiet)
 		must(t, err)
 		got, err := j.Unfinished(t.Context())
@@ -72,8 +71,8 @@ func TestVersion1IsRead(t *testing.T) {
 }
 
 // answered is what the sample holds for the topic "answered".
-var answered = Entry{
-	Path: "f", ID: "B2M7T4YD", State: Sent, ReplyTo: "answered.events.site", Published: []string{"a", "b"}, Superseded: true, Resends: 2,
+var answered = model.Entry{
+	Path: "f", ID: "B2M7T4YD", State: model.Sent, ReplyTo: "answered.events.site", Published: []string{"a", "b"}, Superseded: true, Resends: 2,
 }
 
 func TestVersion1HoldsReceipts(t *testing.T) {
@@ -85,7 +84,7 @@ func TestVersion1HoldsReceipts(t *testing.T) {
 }
 
 func TestVersion1HoldsMetadata(t *testing.T) {
-	want := Entry{Path: "f", ID: "C7N2WQ4L", State: Sending, FollowsPublished: true, Meta: chunk.Metadata{"site": "é, 1"}}
+	want := model.Entry{Path: "f", ID: "C7N2WQ4L", State: model.Sending, FollowsPublished: true, Meta: chunk.Metadata{"site": "é, 1"}}
 	j, err := OpenShared(t.Context(), copyOf(t, "testdata/version1-meta.db"), "files", quiet)
 	must(t, err)
 	if got, err := j.Get(t.Context(), "f"); err != nil || !reflect.DeepEqual(got, want) {
@@ -95,27 +94,27 @@ func TestVersion1HoldsMetadata(t *testing.T) {
 
 func TestVersion2EntryIsRead(t *testing.T) {
 	sha := sha256.Sum256([]byte("hello, world"))
-	want := Entry{
-		Version: 2, Path: "f", ID: "D5R8KM2P", State: Sent, TopicID: "0f", SHA256: sha[:], Writer: true,
-		Positions: producer.Positions{{Partition: 3, LeaderEpoch: 7, Offset: 1 << 40}},
+	want := model.Entry{
+		Version: 2, Path: "f", ID: "D5R8KM2P", State: model.Sent, TopicID: "0f", SHA256: sha[:], Writer: true,
+		Positions: model.Positions{{Partition: 3, LeaderEpoch: 7, Offset: 1 << 40}},
 	}
 	j, err := OpenShared(t.Context(), copyOf(t, "testdata/version2.db"), "files", quiet)
 	must(t, err)
-	var got []Entry
+	var got []model.Entry
 	for _, topicID := range []string{"0f", "another"} {
-		must(t, j.InKafka(t.Context(), topicID, func(e Entry) { got = append(got, e) }))
+		must(t, j.InKafka(t.Context(), topicID, func(e model.Entry) { got = append(got, e) }))
 	}
-	if !reflect.DeepEqual(got, []Entry{want}) {
+	if !reflect.DeepEqual(got, []model.Entry{want}) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 }
 
 // version3 is what testdata/version3.db holds for the topic "files".
-var version3 = Entry{
-	Version: 3, Path: "2026/f", ID: "F6T3PX7A", State: Sent, Published: []string{"a"}, Skipped: []string{"b"}, Unsettled: true,
-	Date:   tree.Date{Seconds: 1767225600, File: "/logs/f", Inode: 7, Born: 1767225600000000001},
-	Marker: true, Hashed: true, Acked: Checkpoint{Chunks: 1, Omitted: 5},
-	Base: &Base{ID: "E4W9NB3C", Created: time.Date(2026, 1, 2, 3, 4, 5, 6, time.UTC), ChunkSize: 5, Size: 12},
+var version3 = model.Entry{
+	Version: 3, Path: "2026/f", ID: "F6T3PX7A", State: model.Sent, Published: []string{"a"}, Skipped: []string{"b"}, Unsettled: true,
+	Date:   model.Date{Seconds: 1767225600, File: "/logs/f", Inode: 7, Born: 1767225600000000001},
+	Marker: true, Hashed: true, Acked: model.Checkpoint{Chunks: 1, Omitted: 5},
+	Base: &model.Base{ID: "E4W9NB3C", Created: time.Date(2026, 1, 2, 3, 4, 5, 6, time.UTC), ChunkSize: 5, Size: 12},
 }
 
 func TestVersion3EntryIsRead(t *testing.T) {
@@ -131,9 +130,9 @@ func TestVersion3EntryIsRead(t *testing.T) {
 }
 
 // version4 is what testdata/version4.db holds for the topic "files", which was first bound to the cluster "first".
-var version4 = Entry{
-	Version: 4, Path: "2026/a/f", ID: "G7U4QY8B", State: Sent, Published: []string{"a"}, Closed: true, DirModes: []fs.FileMode{0o750},
-	ClusterID: "last", TopicID: "0f", BrokersID: "brokers", Earlier: &Content{Size: 5, SHA256: []byte{1, 2, 3}},
+var version4 = model.Entry{
+	Version: 4, Path: "2026/a/f", ID: "G7U4QY8B", State: model.Sent, Published: []string{"a"}, Closed: true, DirModes: []fs.FileMode{0o750},
+	ClusterID: "last", TopicID: "0f", BrokersID: "brokers", Earlier: &model.Content{Size: 5, SHA256: []byte{1, 2, 3}},
 }
 
 func TestVersion4EntryIsRead(t *testing.T) {
@@ -191,7 +190,7 @@ func TestSharersLoseNoUpdate(t *testing.T) {
 		j = own
 		group.Go(func() {
 			for range updates {
-				err := own.Update(t.Context(), []string{"f"}, func(_ int, old Entry) Entry { return Entry{Path: "f", Lane: old.Lane + 1} })
+				err := own.Update(t.Context(), []string{"f"}, func(_ int, old model.Entry) model.Entry { return model.Entry{Path: "f", Lane: old.Lane + 1} })
 				if err != nil {
 					t.Error(err)
 				}
@@ -212,7 +211,7 @@ func TestPruneForgetsOnlyWhatStayedMissing(t *testing.T) {
 	for i := range pruneStep + 1 {
 		paths = append(paths, fmt.Sprint("gone", i))
 	}
-	must(t, j.Update(t.Context(), paths, func(i int, _ Entry) Entry { return Entry{Path: paths[i], State: Sending} }))
+	must(t, j.Update(t.Context(), paths, func(i int, _ model.Entry) model.Entry { return model.Entry{Path: paths[i], State: model.Sending} }))
 
 	start := time.Now()
 	for _, pass := range []struct {

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"go.etcd.io/bbolt"
+
+	"chunkline/source/internal/model"
 )
 
 // What an entry says of Kafka and of the pipelines holds only for the topic that its generation was sent to. A
@@ -89,7 +91,7 @@ func (j *Journal) readOrigins(ctx context.Context) (stored origins, err error) {
 }
 
 // sentHere reports whether an entry's generation counts as sent to the topic that the journal is bound to.
-func (j *Journal) sentHere(e *Entry) bool {
+func (j *Journal) sentHere(e *model.Entry) bool {
 	bound := j.bound.Load()
 	if bound == nil {
 		return true
@@ -110,15 +112,15 @@ func (j *Journal) sentHere(e *Entry) bool {
 }
 
 // read decodes an entry, less what does not hold for the topic that the journal is bound to.
-func (j *Journal) read(key, value []byte) (Entry, error) {
+func (j *Journal) read(key, value []byte) (model.Entry, error) {
 	e, err := decode(key, value)
 	if err != nil || j.sentHere(&e) {
 		return e, err
 	}
-	if e.State == Sent {
-		e.State = Cancelled
+	if e.State == model.Sent {
+		e.State = model.Cancelled
 	}
-	e.Elsewhere, e.FollowsPublished = true, e.accepted()
+	e.Elsewhere, e.FollowsPublished = true, e.Accepted()
 	e.Published, e.Skipped, e.Superseded, e.Resends, e.Base, e.Positions = nil, nil, false, 0, nil, nil
 	return e, nil
 }

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"go.etcd.io/bbolt"
+
+	"chunkline/source/internal/model"
 )
 
 const (
@@ -42,7 +44,7 @@ func (j *Journal) Prune(ctx context.Context, now time.Time, present func(path st
 
 // prune takes one step and returns the key at which to go on, or nil.
 func (j *Journal) prune(tx *bbolt.Tx, from []byte, now time.Time, present func(string) bool) ([]byte, error) {
-	var entries []Entry
+	var entries []model.Entry
 	bucket := tx.Bucket(j.bucket)
 	cursor := bucket.Cursor()
 	key, value := cursor.Seek(from)

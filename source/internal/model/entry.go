@@ -129,17 +129,17 @@ const (
 // ahead and has been corrected. The coordinator has then refused it, and would
 // refuse any that followed it in time.
 func (e *Entry) Misdated(now time.Time) bool {
-	return e.Created.Sub(now) > maxClockStep && now.Year() >= firstYear && !e.accepted()
+	return e.Created.Sub(now) > maxClockStep && now.Year() >= firstYear && !e.Accepted()
 }
 
-// accepted reports whether a pipeline is known to have accepted this creation time as valid.
-func (e *Entry) accepted() bool { return e.FollowsPublished || len(e.Published) > 0 }
+// Accepted reports whether a pipeline is known to have accepted this creation time as valid.
+func (e *Entry) Accepted() bool { return e.FollowsPublished || len(e.Published) > 0 }
 
 // DateAfter sets e.Created later than the path's previous generation, even if the clock has stepped back, unless
 // that generation is misdated.
 func (e *Entry) DateAfter(previous *Entry, now time.Time) {
 	e.Created = now
 	if !now.After(previous.Created) && !previous.Misdated(now) {
-		e.Created, e.FollowsPublished = previous.Created.Add(time.Nanosecond), previous.accepted()
+		e.Created, e.FollowsPublished = previous.Created.Add(time.Nanosecond), previous.Accepted()
 	}
 }

@@ -105,3 +105,26 @@ type Outcome struct {
 	// Omitted is how many bytes went as references to a delta's base.
 	Omitted int64
 }
+
+// Writers is whether a file is open for writing.
+type Writers uint8
+
+// What can be known of a file's writers.
+const (
+	WritersUnknown Writers = iota
+	WritersOpen
+	WritersNone
+)
+
+// Observation is what was found at a name: a version of a file, nothing, or with Err, something that cannot be
+// sent or could not be examined.
+type Observation struct {
+	File     File
+	Absent   bool
+	Err      error
+	IsMarker bool
+	// Writers is what notifications have shown. In a listing, and if the planner asks, the system is asked first,
+	// and Invisible is then why that cannot tell.
+	Writers   Writers
+	Invisible error
+}

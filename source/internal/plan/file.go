@@ -25,19 +25,19 @@ const (
 )
 
 // Observe takes what a scan or a notification has found at a name.
-func (p *Planner) Observe(now time.Time, o Observation) {
+func (p *Planner) Observe(now time.Time, o model.Observation) {
 	if p.now = now; p.opts.Once {
 		p.takeUp(o)
 	} else if f, changed := p.observe(o); changed {
 		p.inspect(f, decide)
-	} else if f != nil && f.writer && (!f.invisible || o.Writers == WritersNone || p.closedByAge(f)) {
+	} else if f != nil && f.writer && (!f.invisible || o.Writers == model.WritersNone || p.closedByAge(f)) {
 		// No file is opened whose writers are known to be invisible, since there may be many.
 		p.inspect(f, decide|writers)
 	}
 }
 
 // observe updates a watcher's file. It returns nil unless the file can be decided about.
-func (p *Planner) observe(o Observation) (f *file, changed bool) {
+func (p *Planner) observe(o model.Observation) (f *file, changed bool) {
 	if o.Absent {
 		if f := p.files[o.File.Name]; f != nil {
 			p.forget(f)
@@ -62,7 +62,7 @@ func (p *Planner) observe(o Observation) (f *file, changed bool) {
 }
 
 // Inspected answers an Inspect. e is the entry of o.File.Path, or the zero Entry.
-func (p *Planner) Inspected(now time.Time, o Observation, e *model.Entry) {
+func (p *Planner) Inspected(now time.Time, o model.Observation, e *model.Entry) {
 	p.now = now
 	f := p.files[p.keyOf(o.File)]
 	if p.opts.Once {
@@ -79,7 +79,7 @@ func (p *Planner) Inspected(now time.Time, o Observation, e *model.Entry) {
 		p.verify(f, o.File, e, false)
 	case e.Writer && f.asked&writers == 0:
 		p.inspect(f, decide|writers)
-	case e.Writer && o.Writers != WritersOpen: // its writer may have changed it without a trace in the metadata
+	case e.Writer && o.Writers != model.WritersOpen: // its writer may have changed it without a trace in the metadata
 		p.verify(f, o.File, e, false)
 	case p.opts.Once:
 		p.skip(f, *e, !e.Missing.IsZero())
@@ -106,9 +106,9 @@ func (p *Planner) compare(f *file, local model.File, e *model.Entry) (same, sure
 
 // send sends a file whose content Kafka lacks, once it is at rest and closed or MaxWait has passed, and once its
 // last version has had time to arrive.
-func (p *Planner) send(f *file, o Observation, e *model.Entry) {
+func (p *Planner) send(f *file, o model.Observation, e *model.Entry) {
 	u := p.markUnsent(f)
-	restless, open := !p.atRest(f), o.Writers == WritersOpen
+	restless, open := !p.atRest(f), o.Writers == model.WritersOpen
 	overdue := p.opts.MaxWait > 0 && !p.now.Before(u.deadline)
 	switch hold := p.holdEnd(f, e); {
 	case restless && !overdue:
@@ -127,7 +127,7 @@ func (p *Planner) send(f *file, o Observation, e *model.Entry) {
 		// Under a short MinAge, a file that outgrows every read seems to be at rest each time.
 		outgrows := overdue && u.interrupted && !f.rewritten
 		o.File.Unsettled = restless || open || outgrows
-		o.File.Closed = !restless && o.Writers == WritersNone && !p.opts.Once
+		o.File.Closed = !restless && o.Writers == model.WritersNone && !p.opts.Once
 		u.open = u.open && open
 		p.handOut(f, o.File)
 	}
@@ -196,9 +196,9 @@ func (p *Planner) fail(f *file, o model.Outcome) {
 }
 
 // awaitReceipts decides about a watcher's file that Kafka has. receipts.go puts the pipelines' answers into e.
-func (p *Planner) awaitReceipts(f *file, o Observation, e *model.Entry) {
+func (p *Planner) awaitReceipts(f *file, o model.Observation, e *model.Entry) {
 	p.clearUnsent(f)
-	f.standing, f.unsettled, f.writer = awaiting, e.Unsettled, f.asked&writers != 0 && o.Writers == WritersOpen
+	f.standing, f.unsettled, f.writer = awaiting, e.Unsettled, f.asked&writers != 0 && o.Writers == model.WritersOpen
 	switch {
 	case !p.opts.Receipts:
 	case p.opts.Groups.Done(e):
@@ -213,7 +213,7 @@ func (p *Planner) awaitReceipts(f *file, o Observation, e *model.Entry) {
 		f.standing = pending
 		p.timers.start(f, f.since.Add(p.opts.MinAge), closely)
 	default: // sending it again requests the receipt
-		o.File.Closed = o.Writers == WritersNone
+		o.File.Closed = o.Writers == model.WritersNone
 		p.handOut(f, o.File)
 	}
 }
@@ -224,7 +224,7 @@ func (p *Planner) MayRemove(e *model.Entry) bool { return p.opts.Remove && p.opt
 
 // remove has a published file verified and removed, once it is at rest and known to be closed. Where its writers are
 // invisible it was sent all the same, since a later version can follow, but removing it would lose that version.
-func (p *Planner) remove(f *file, o Observation, e *model.Entry) {
+func (p *Planner) remove(f *file, o model.Observation, e *model.Entry) {
 	stays := func(level slog.Level, until, reason string, args ...any) {
 		if f.problem != reason {
 			f.problem = reason
@@ -240,9 +240,9 @@ func (p *Planner) remove(f *file, o Observation, e *model.Entry) {
 	case f.asked&writers == 0:
 		p.inspect(f, decide|writers)
 		return
-	case o.Writers == WritersOpen:
+	case o.Writers == model.WritersOpen:
 		reason = "it has a writer"
-	case o.Writers == WritersNone, e.Closed, p.closedByAge(f):
+	case o.Writers == model.WritersNone, e.Closed, p.closedByAge(f):
 		p.verify(f, o.File, e, true)
 		return
 	case p.opts.ClosedAfter > 0:
@@ -251,7 +251,7 @@ func (p *Planner) remove(f *file, o Observation, e *model.Entry) {
 		reason = fmt.Sprintf("its writers are invisible, because %v, and no notification has shown it being closed or renamed into place; "+
 			"--closed-after sets a time after which such a file counts as closed", o.Invisible)
 	}
-	f.writer, f.invisible = true, o.Writers == WritersUnknown
+	f.writer, f.invisible = true, o.Writers == model.WritersUnknown
 	stays(slog.LevelWarn, "is no longer open for writing", reason, "reason", reason)
 }
 

@@ -202,10 +202,10 @@ func (p *Planner) logHold(d *folder, f *file, reason string, stuck bool) {
 
 // Listed answers a List. For a watcher, newest is the latest creation time among the journal's entries in that
 // directory and below, less its own markers. That includes the files which were removed after their receipts.
-func (p *Planner) Listed(now time.Time, dir string, found []Observation, newest time.Time) {
+func (p *Planner) Listed(now time.Time, dir string, found []model.Observation, newest time.Time) {
 	p.now = now
 	d := p.folders[dir]
-	found = slices.DeleteFunc(found, func(o Observation) bool { return !follows(dir, o.File, o.IsMarker) })
+	found = slices.DeleteFunc(found, func(o model.Observation) bool { return !follows(dir, o.File, o.IsMarker) })
 	if p.opts.Once {
 		p.listedOnce(d, found)
 		return
@@ -214,7 +214,7 @@ func (p *Planner) Listed(now time.Time, dir string, found []Observation, newest 
 	for _, o := range found {
 		if f, changed := p.observe(o); changed {
 			p.inspect(f, decide)
-		} else if f != nil && o.Writers == WritersOpen {
+		} else if f != nil && o.Writers == model.WritersOpen {
 			f.writer, f.invisible = true, false
 		}
 		f := p.files[o.File.Name]
@@ -230,8 +230,8 @@ func (p *Planner) Listed(now time.Time, dir string, found []Observation, newest 
 }
 
 // listedOnce has a run send the files that are not as it has seen them, before the markers.
-func (p *Planner) listedOnce(d *folder, found []Observation) {
-	var late []Observation
+func (p *Planner) listedOnce(d *folder, found []model.Observation) {
+	var late []model.Observation
 	for _, o := range found {
 		switch f := p.files[p.keyOf(o.File)]; {
 		case o.File.Root == "" && model.IsNotExist(o.Err): // it has been removed since its receipt
@@ -240,7 +240,7 @@ func (p *Planner) listedOnce(d *folder, found []Observation) {
 			return
 		case f == nil || f.job.ended && f.version != o.File.Version:
 			late = append(late, o)
-		case o.Writers == WritersOpen:
+		case o.Writers == model.WritersOpen:
 			p.refuse(d, fmt.Errorf("%s is still open for writing", o.File.Local()))
 			return
 		}

@@ -57,7 +57,7 @@ func (p *Planner) Exhausted() bool {
 func (p *Planner) Finished() bool { return p.Exhausted() && p.run.open == 0 }
 
 // open begins a file's job.
-func (p *Planner) open(o Observation) *file {
+func (p *Planner) open(o model.Observation) *file {
 	f := p.track(o.File)
 	f.version, f.since, f.marker, f.job = o.File.Version, p.now, o.IsMarker, &job{file: o.File}
 	p.run.open++
@@ -68,7 +68,7 @@ func (p *Planner) open(o Observation) *file {
 }
 
 // takeUp is Observe for a run.
-func (p *Planner) takeUp(o Observation) {
+func (p *Planner) takeUp(o model.Observation) {
 	switch f := p.open(o); {
 	case o.Err != nil:
 		p.end(f, Result, model.Outcome{File: o.File, Err: o.Err})
@@ -100,7 +100,7 @@ func (p *Planner) Begun(now time.Time, local model.File, g chunk.Generation) {
 func (p *Planner) adopt(local model.File) *file {
 	f := p.files[p.keyOf(local)]
 	if f == nil {
-		f = p.open(Observation{File: local})
+		f = p.open(model.Observation{File: local})
 		p.occupy(f)
 		p.run.setUnderWay(f, true)
 	}

@@ -87,28 +87,6 @@ const (
 	SkipSent                  // versions that Kafka has in full, as `watch` does
 )
 
-// Writers is whether a file is open for writing.
-type Writers uint8
-
-// What can be known of a file's writers.
-const (
-	WritersUnknown Writers = iota
-	WritersOpen
-	WritersNone
-)
-
-// Observation is what a driver has found at a name. The name is present, absent, or with Err, of no use or unknown.
-type Observation struct {
-	File     model.File
-	Absent   bool
-	Err      error
-	IsMarker bool
-	// Writers is what notifications have shown. In a listing, and if an Inspect asks, the system is asked first,
-	// and Invisible is then why that cannot tell.
-	Writers   Writers
-	Invisible error
-}
-
 // Actions is what a driver is to do, in this order.
 type Actions struct {
 	Save    []Save

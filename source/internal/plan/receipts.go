@@ -123,7 +123,7 @@ func (p *Planner) judge(e model.Entry, ev *event.Event) (model.Entry, verdict) {
 
 // Resume has a watcher send an unfinished generation as its entry has it. That is also what cancels one whose file
 // has changed or gone. o is what the name holds now. Every Sent that is owed for an ended session must come first.
-func (p *Planner) Resume(now time.Time, o Observation, e *model.Entry) {
+func (p *Planner) Resume(now time.Time, o model.Observation, e *model.Entry) {
 	p.now = now
 	f := p.track(o.File)
 	if f.busy {

@@ -120,7 +120,7 @@ func (a *actor) act(words []string) {
 	case "tamper":
 		f.Content = []byte(words[2])
 	case "open", "close", "hide":
-		f.Writers = map[string]plan.Writers{"open": plan.WritersOpen, "close": plan.WritersNone}[words[0]]
+		f.Writers = map[string]model.Writers{"open": model.WritersOpen, "close": model.WritersNone}[words[0]]
 		changed = words[0] == "close"
 	case "break":
 		f.Err, changed = errors.New("is a FIFO"), true

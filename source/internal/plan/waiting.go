@@ -32,7 +32,8 @@ const (
 	maxDoublings = 8
 )
 
-var errStillOpen = errors.New("is still open for writing; --max-wait sends such a file as it is")
+// ErrStillOpen is why a run gives up a file whose writer has not closed it in time.
+var ErrStillOpen = errors.New("is still open for writing; --max-wait sends such a file as it is")
 
 // unsent is what is known of a file whose latest content is not in Kafka. It lasts through any number of changes
 // and interrupted reads, until a version is sent.
@@ -108,7 +109,7 @@ func (p *Planner) passesWriter(f *file, overdue bool) bool {
 	switch u.open = true; {
 	case overdue:
 	case p.opts.Once && p.now.Sub(u.since) >= limit:
-		p.end(f, Result, model.Outcome{File: f.job.file, Err: errStillOpen})
+		p.end(f, Result, model.Outcome{File: f.job.file, Err: ErrStillOpen})
 	default:
 		p.waitUntil(f, p.now.Add(checkWritersEvery))
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"chunkline/source/internal/model"
 	"chunkline/source/kafka"
 )
 
@@ -140,7 +141,7 @@ func (p *Producer) probe(ctx context.Context) error {
 			now.Partitions[i] = was
 		case is.Leader == was.Leader && is.LeaderEpoch == was.LeaderEpoch+1:
 			// A leader that stays loses nothing, and may have taken records under the new epoch.
-			p.acked.carryOver(Position{int32(i), was.LeaderEpoch, math.MaxInt64}, is.LeaderEpoch)
+			p.acked.carryOver(model.Position{Partition: int32(i), LeaderEpoch: was.LeaderEpoch, Offset: math.MaxInt64}, is.LeaderEpoch)
 		}
 	}
 	p.metadata.Store(&now)

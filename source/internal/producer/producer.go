@@ -21,6 +21,7 @@ import (
 
 	"chunkline/source/chunk"
 	"chunkline/source/envelope"
+	"chunkline/source/internal/model"
 	"chunkline/source/kafka"
 	"chunkline/source/retry"
 )
@@ -151,7 +152,7 @@ func (p *Producer) Buffer(ctx context.Context, class Class, size int64) (Buffer,
 // Produce sends r, whose value lies in buf, to partition lane modulo the number of partitions, or to another while
 // that one cannot be written. It takes ownership of buf, and calls acked if and when Kafka has acknowledged the
 // record. acked must not block. key is the generation's, and a cancellation needs none.
-func (p *Producer) Produce(r *chunk.Record, key DataKey, buf Buffer, lane int32, acked func(Position)) {
+func (p *Producer) Produce(r *chunk.Record, key DataKey, buf Buffer, lane int32, acked func(model.Position)) {
 	p.pending.add()
 	if p.sealer == nil {
 		p.send(kafkaRecord(r), buf, len(r.Value), lane, acked)
@@ -168,7 +169,7 @@ func (p *Producer) Produce(r *chunk.Record, key DataKey, buf Buffer, lane int32,
 }
 
 // send is the rest of Produce. size is that of the value before any compression, as the window counts it.
-func (p *Producer) send(record *kgo.Record, buf Buffer, size int, lane int32, acked func(Position)) {
+func (p *Producer) send(record *kgo.Record, buf Buffer, size int, lane int32, acked func(model.Position)) {
 	sent := p.link.onSend(size)
 	send := p.route
 	if p.spread != nil {
@@ -181,7 +182,7 @@ func (p *Producer) send(record *kgo.Record, buf Buffer, size int, lane int32, ac
 		}
 		p.link.onAck(sent)
 		p.acks.Add(1)
-		p.resolveEpoch(a, func(at Position) {
+		p.resolveEpoch(a, func(at model.Position) {
 			acked(at)
 			buf.Release()
 			p.pending.done()

@@ -6,6 +6,8 @@ import (
 	"sync"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"chunkline/source/internal/model"
 )
 
 // routes counts the records that wait for each partition.
@@ -47,7 +49,7 @@ func (p *Producer) route(record *kgo.Record, lane int32, done func(ack, error)) 
 			return
 		}
 		leader, epoch, _ := client.PartitionLeader(stored.Topic, stored.Partition) // -1 if it is not known
-		done(ack{Position{stored.Partition, epoch, stored.Offset}, leader}, err)
+		done(ack{model.Position{Partition: stored.Partition, LeaderEpoch: epoch, Offset: stored.Offset}, leader}, err)
 	})
 }
 

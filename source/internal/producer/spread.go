@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"chunkline/source/internal/model"
 	"chunkline/source/kafka"
 )
 
@@ -146,7 +147,7 @@ func (s *spreader) handleResponse(r *request, answer *kmsg.ProduceResponse, fail
 		}
 		for i, o := range batch {
 			if err == nil {
-				o.done(ack{Position{o.partition, o.leaderEpoch, offset + int64(i)}, o.leader}, nil)
+				o.done(ack{model.Position{Partition: o.partition, LeaderEpoch: o.leaderEpoch, Offset: offset + int64(i)}, o.leader}, nil)
 				continue
 			}
 			if o.attempts++; kafka.IsFatal(err) {

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"chunkline/source/internal/model"
 	"chunkline/source/kafka"
 )
 
@@ -17,33 +18,10 @@ import (
 // loss of records that it never read, so the producer checks its own records whenever a partition gets a new
 // leader epoch.
 
-// Position is where Kafka had a record under some leader epoch.
-type Position struct {
-	Partition   int32 `json:"partition"`
-	LeaderEpoch int32 `json:"leader_epoch"` // negative if the broker tells none
-	Offset      int64 `json:"offset"`
-}
-
-// Positions summarises a set of records by the highest offset for each partition and leader epoch. That is enough
-// to detect their loss, since a truncation removes the end of a log.
-type Positions []Position
-
-// With returns the positions with one more. It leaves the receiver as it is.
-func (ps Positions) With(p Position) Positions {
-	i := slices.IndexFunc(ps, func(q Position) bool { return q.Partition == p.Partition && q.LeaderEpoch == p.LeaderEpoch })
-	switch {
-	case p.LeaderEpoch < 0 || i >= 0 && ps[i].Offset >= p.Offset:
-		return ps
-	case i < 0:
-		return append(slices.Clip(ps), p)
-	}
-	return slices.Replace(slices.Clone(ps), i, i+1, p)
-}
-
 // truncation describes what a partition has lost of the records written up to LeaderEpoch: those from Offset on,
 // and all those of an epoch after knownEpoch, which is the latest that the new leader's log has.
 type truncation struct {
-	Position
+	model.Position
 	knownEpoch int32
 }
 
@@ -63,8 +41,8 @@ func (e *TruncatedError) Error() string {
 }
 
 // Affects reports whether a record at one of the positions is among those lost.
-func (e *TruncatedError) Affects(positions Positions) bool {
-	return slices.ContainsFunc(positions, func(p Position) bool {
+func (e *TruncatedError) Affects(positions model.Positions) bool {
+	return slices.ContainsFunc(positions, func(p model.Position) bool {
 		return slices.ContainsFunc(e.truncations, func(t truncation) bool {
 			return p.Partition == t.Partition && p.LeaderEpoch <= t.LeaderEpoch && (p.Offset >= t.Offset || p.LeaderEpoch > t.knownEpoch)
 		})
@@ -73,7 +51,7 @@ func (e *TruncatedError) Affects(positions Positions) bool {
 
 // mark is a record that is known to have been there under its position's leader epoch.
 type mark struct {
-	Position
+	model.Position
 	writtenIn int32 // that epoch, or an earlier one
 }
 
@@ -83,7 +61,7 @@ type ackedRecords struct {
 	last map[[2]int32]mark // by partition and leader epoch
 }
 
-func (w *ackedRecords) add(p Position) {
+func (w *ackedRecords) add(p model.Position) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.put(mark{p, p.LeaderEpoch})
@@ -101,7 +79,7 @@ func (w *ackedRecords) put(m mark) {
 
 // carryOver notes that a partition's records of one leader epoch, up to an offset,
 // are still there under a later one.
-func (w *ackedRecords) carryOver(upTo Position, epoch int32) {
+func (w *ackedRecords) carryOver(upTo model.Position, epoch int32) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	key := [2]int32{upTo.Partition, upTo.LeaderEpoch}
@@ -122,14 +100,14 @@ func (w *ackedRecords) all() []mark {
 
 // Track makes the producer fail with a *TruncatedError if Kafka loses records that an earlier producer wrote, just
 // as it does for its own.
-func (p *Producer) Track(positions Positions) {
+func (p *Producer) Track(positions model.Positions) {
 	for _, position := range positions {
 		p.acked.add(position)
 	}
 }
 
 // Lost reports whether Kafka is known to have lost a record at one of the positions.
-func (p *Producer) Lost(ctx context.Context, positions Positions) bool {
+func (p *Producer) Lost(ctx context.Context, positions model.Positions) bool {
 	var marks []mark
 	for _, position := range positions {
 		marks = append(marks, mark{position, position.LeaderEpoch})
@@ -166,7 +144,7 @@ func (p *Producer) findTruncations(ctx context.Context, marks []mark) (found []t
 			unanswered = err
 		// An earlier leader that returns has other records at the same offsets.
 		case end <= last.Offset, known < last.writtenIn:
-			found = append(found, truncation{Position{last.Partition, last.LeaderEpoch, end}, known})
+			found = append(found, truncation{model.Position{Partition: last.Partition, LeaderEpoch: last.LeaderEpoch, Offset: end}, known})
 		default:
 			p.acked.carryOver(last.Position, now.LeaderEpoch)
 		}
@@ -179,7 +157,7 @@ func (p *Producer) findTruncations(ctx context.Context, marks []mark) (found []t
 
 // ack is an acknowledgement, with the leader and the epoch that were known when it came.
 type ack struct {
-	Position
+	model.Position
 	leader int32
 }
 
@@ -193,7 +171,7 @@ type rechecks struct {
 // resolveEpoch calls done with a record's position, leader epoch included. After a broken connection the leader
 // may have restarted under a new epoch, so it first fetches metadata. It does so in the background: if it blocked,
 // the acknowledgements queued behind this one would be attributed to whichever leader came next.
-func (p *Producer) resolveEpoch(a ack, done func(Position)) {
+func (p *Producer) resolveEpoch(a ack, done func(model.Position)) {
 	finish := func() {
 		p.probing.Lock() // or a probe might carry the epoch's records over without this one
 		if metadata := p.metadata.Load(); int(a.Partition) < len(metadata.Partitions) && metadata.Partitions[a.Partition].Leader == a.leader {

@@ -1,3 +1,5 @@
+// Package receipt reads the events that tell a sender whether its files were published. Package plan decides which
+// of them count.
 package receipt
 
 import (

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"chunkline/source/chunk"
-	"chunkline/source/internal/journal"
-	"chunkline/source/internal/tree"
+	"chunkline/source/internal/model"
+	"chunkline/source/internal/scan"
 )
 
 // resumeWithin is well inside the week after which, by default, Kafka drops the
@@ -16,7 +16,7 @@ const resumeWithin = 3 * 24 * time.Hour
 
 // transfer is one file on its way.
 type transfer struct {
-	file            tree.File
+	file            model.File
 	resumed         bool
 	requestsReceipt bool // only the last chunk goes again, and the journal's entry stays Sent
 
@@ -26,7 +26,7 @@ type transfer struct {
 	// replaced is the path's unfinished generation, which is to be cancelled.
 	replaced *chunk.Record
 
-	entry    journal.Entry   // only State, Acked, Positions, SHA256, Writer and NewHashes change
+	entry    model.Entry     // only State, Acked, Positions, SHA256, Writer and NewHashes change
 	inFlight []*pendingChunk // in the file's order, from the first chunk not acknowledged
 	err      error           // why the file was given up
 	omitted  int64           // bytes that went as references, once it is sent
@@ -34,7 +34,7 @@ type transfer struct {
 }
 
 // track registers the files as open, so that Close reports any that do not finish.
-func (s *Session) track(files []tree.File) []*transfer {
+func (s *Session) track(files []model.File) []*transfer {
 	transfers := make([]*transfer, len(files))
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -46,13 +46,13 @@ func (s *Session) track(files []tree.File) []*transfer {
 }
 
 // begin journals a generation for each file, or finds the one to resume.
-func (s *Session) begin(files []tree.File) []*transfer {
+func (s *Session) begin(files []model.File) []*transfer {
 	transfers, paths := s.track(files), make([]string, len(files))
 	topicEnd := sync.OnceValues(func() (*chunk.Position, error) { return s.producer.End(s.ctx) })
 	for i, f := range files {
 		paths[i], transfers[i].topicEnd = f.Path, topicEnd
 	}
-	err := s.cfg.Journal.Update(s.ctx, paths, func(i int, old journal.Entry) journal.Entry {
+	err := s.cfg.Journal.Update(s.ctx, paths, func(i int, old model.Entry) model.Entry {
 		if s.plan(transfers[i], old); transfers[i].requestsReceipt {
 			return old
 		}
@@ -65,14 +65,14 @@ func (s *Session) begin(files []tree.File) []*transfer {
 }
 
 // plan decides from the path's journal entry whether t requests a receipt, resumes, or starts a new generation.
-func (s *Session) plan(t *transfer, old journal.Entry) {
-	if s.cfg.RequestReceipts && old.State == journal.Sent && s.whyNotResumable(old, t.file) == "" {
+func (s *Session) plan(t *transfer, old model.Entry) {
+	if s.cfg.Watching && old.State == model.Sent && s.whyNotResumable(old, t.file) == "" {
 		t.entry, t.requestsReceipt = old, true
-		t.entry.State = journal.Sending
+		t.entry.State = model.Sending
 		return
 	}
 	var reason string
-	if old.State == journal.Sending {
+	if old.State == model.Sending {
 		if reason = s.whyNotResumable(old, t.file); reason == "" {
 			t.entry, t.resumed = old, true
 			return
@@ -83,7 +83,7 @@ func (s *Session) plan(t *transfer, old journal.Entry) {
 
 // newGeneration gives t a new generation. If the old one is unfinished, it is to be
 // cancelled for the given reason.
-func (s *Session) newGeneration(t *transfer, old journal.Entry, reason string) {
+func (s *Session) newGeneration(t *transfer, old model.Entry, reason string) {
 	if t.entry, t.err = s.newEntry(t.file, &old); t.err != nil {
 		return
 	}
@@ -103,30 +103,30 @@ func (s *Session) newGeneration(t *transfer, old journal.Entry, reason string) {
 	}
 	// A generation that was begun for a topic which had already been deleted never reached a worker. Cancelling it
 	// would report a failure of something that the pipeline has not seen.
-	if old.State == journal.Sending && (old.TopicID == t.entry.TopicID || old.Acked.Chunks > 0) {
+	if old.State == model.Sending && (old.TopicID == t.entry.TopicID || old.Acked.Chunks > 0) {
 		t.replaced = cancellation(&old, reason)
 	}
 }
 
 // whyNotResumable says why the old generation cannot be continued with f, or returns "" if it can.
-func (s *Session) whyNotResumable(old journal.Entry, f tree.File) string {
+func (s *Session) whyNotResumable(old model.Entry, f model.File) string {
 	switch {
 	case old.FileVersion != f.Version:
-		return "the file " + tree.ErrChanged.Error()
+		return "the file " + model.ErrChanged.Error()
 	case f.Marker && !old.Marks(f):
 		return "the marker must follow files that were sent after it"
 	case !isValid(&old):
 		return "its entry in the sender's journal is damaged"
-	case old.State == journal.Sending && old.Writer:
+	case old.State == model.Sending && old.Writer:
 		// Chunks that were in flight might come again with other bytes.
 		return "the file was open for writing when the sender stopped"
 	case old.Misdated(time.Now()):
 		return "the sender's clock was far ahead"
-	case old.State == journal.Sending && !maps.Equal(old.Meta, s.cfg.Meta):
+	case old.State == model.Sending && !maps.Equal(old.Meta, s.cfg.Meta):
 		return "the sender now has other metadata"
-	case old.State == journal.Sending && s.cfg.Producer.ChunkSize > 0 && old.ChunkSize > s.cfg.Producer.ChunkSize:
+	case old.State == model.Sending && s.cfg.Producer.ChunkSize > 0 && old.ChunkSize > s.cfg.Producer.ChunkSize:
 		return "the sender now has a smaller chunk size"
-	case old.State == journal.Sending && old.Base != nil && !s.cfg.Delta:
+	case old.State == model.Sending && old.Base != nil && !s.cfg.Delta:
 		return "the sender no longer sends deltas"
 	case old.KeysID != s.cfg.KeysID:
 		// A pipeline may have refused the earlier records, or be unable to read them.
@@ -135,7 +135,7 @@ func (s *Session) whyNotResumable(old journal.Entry, f tree.File) string {
 		return "the topic was deleted while the file was being sent, or the sender now uses another Kafka cluster"
 	case s.cfg.ReplyTo != "" && old.ReplyTo != s.cfg.ReplyTo:
 		return "the sender now takes its receipts from another topic"
-	case old.State == journal.Sending && time.Since(old.Updated) > resumeWithin:
+	case old.State == model.Sending && time.Since(old.Updated) > resumeWithin:
 		return "the sender was stopped for too long to resume"
 	case !s.producer.Fits(headers(&old)):
 		return "its chunks no longer fit the topic's limit or the sender's memory"
@@ -144,12 +144,12 @@ func (s *Session) whyNotResumable(old journal.Entry, f tree.File) string {
 }
 
 // newEntry makes a generation of f that follows previous.
-func (s *Session) newEntry(f tree.File, previous *journal.Entry) (journal.Entry, error) {
+func (s *Session) newEntry(f model.File, previous *model.Entry) (model.Entry, error) {
 	now := time.Now().UTC()
 	secret, sealed := chunk.NewSecret(), s.cfg.Producer.Envelope.Encrypter != nil
-	e := journal.Entry{
-		Path: f.Path, ID: secret.ID(sealed), State: journal.Sending, Updated: now,
-		FileVersion: f.Version, DirModes: f.DirModes(), Date: f.Date, Earlier: previous.SentUnder(f.Date), Unsettled: f.Unsettled, Closed: f.Closed, Marker: f.Marker,
+	e := model.Entry{
+		Path: f.Path, ID: secret.ID(sealed), State: model.Sending, Updated: now,
+		FileVersion: f.Version, DirModes: scan.DirModes(f), Date: f.Date, Earlier: previous.SentUnder(f.Date), Unsettled: f.Unsettled, Closed: f.Closed, Marker: f.Marker,
 		ClusterID: s.origin.Cluster, TopicID: s.origin.Topic, BrokersID: s.origin.Brokers,
 		Source: s.cfg.Source, ReplyTo: s.cfg.ReplyTo, Meta: s.cfg.Meta, KeysID: s.cfg.KeysID,
 	}
@@ -163,7 +163,7 @@ func (s *Session) newEntry(f tree.File, previous *journal.Entry) (journal.Entry,
 	}
 	var err error
 	if e.ChunkSize, err = chunkSize(headers(&e)); err != nil {
-		return journal.Entry{}, err
+		return model.Entry{}, err
 	}
 	if s.chooseBase(&e, previous); sealed || e.Hashed {
 		e.Secret = secret
@@ -172,30 +172,30 @@ func (s *Session) newEntry(f tree.File, previous *journal.Entry) (journal.Entry,
 	return e, nil
 }
 
-func headers(e *journal.Entry) chunk.File {
+func headers(e *model.Entry) chunk.File {
 	f := chunk.File{
 		Generation: e.Generation(), ChunkSize: e.ChunkSize, Size: e.FileVersion.Size, Stripe: e.Stripe,
 		Source: e.Source, ReplyTo: e.ReplyTo, Meta: e.Meta, Secret: e.Secret,
 	}
 	if f.Size != chunk.UnknownSize { // a stream has no time or mode
 		f.ModTime = e.FileVersion.ModTime()
-		if tree.HasModes {
+		if scan.HasModes {
 			f.Mode, f.DirModes = &e.FileVersion.PermBits, e.DirModes
 		}
 	}
 	return f
 }
 
-func cancellation(e *journal.Entry, reason string) *chunk.Record {
+func cancellation(e *model.Entry, reason string) *chunk.Record {
 	return &chunk.Record{File: chunk.File{Generation: e.Generation()}, Cancel: reason}
 }
 
 // isValid reports whether an entry's numbers describe a transfer that can go on.
-func isValid(e *journal.Entry) bool {
+func isValid(e *model.Entry) bool {
 	return e.ChunkSize > 0 && e.Stripe > 0 && e.Lane >= 0 && e.Lane < lanes && e.Acked.Chunks >= 0 && e.Acked.Chunks < chunkCount(e)
 }
 
 // chunkCount returns the number of chunks. An empty file has one.
-func chunkCount(e *journal.Entry) int64 {
+func chunkCount(e *model.Entry) int64 {
 	return max(1, (e.FileVersion.Size+e.ChunkSize-1)/e.ChunkSize)
 }

@@ -5,7 +5,7 @@ import (
 	"crypto/sha256"
 
 	"chunkline/source/chunk"
-	"chunkline/source/internal/journal"
+	"chunkline/source/internal/model"
 	"chunkline/source/internal/producer"
 )
 
@@ -15,7 +15,7 @@ const minDelta = 4 << 10
 
 // chooseBase makes e a delta if the path has a generation to refer to. It then has that one's chunk size.
 // A marker always goes in full, since it needs a chunk size that leaves room for its offsets.
-func (s *Session) chooseBase(e, previous *journal.Entry) {
+func (s *Session) chooseBase(e, previous *model.Entry) {
 	e.Hashed = s.cfg.Delta && !e.Marker && e.FileVersion.Size >= minDelta
 	base := previous.NextBase()
 	// A plain reference would give away the secret of an encrypted base.
@@ -37,13 +37,13 @@ func (s *Session) chooseBase(e, previous *journal.Entry) {
 type encoder struct {
 	session  *Session
 	transfer *transfer
-	entry    *journal.Entry
+	entry    *model.Entry
 	key      producer.DataKey
 	produced bool // at least one record
 
 	base       chunk.Generation
-	baseHashes journal.Hashes // from the next chunk on
-	maxRun     int64          // 0 if no references are sent
+	baseHashes model.Hashes // from the next chunk on
+	maxRun     int64        // 0 if no references are sent
 	omitted    int64
 	run        *run // nil between runs
 }
@@ -54,7 +54,7 @@ type run struct {
 	progress pendingChunk
 }
 
-func (s *Session) newEncoder(t *transfer, e *journal.Entry) *encoder {
+func (s *Session) newEncoder(t *transfer, e *model.Entry) *encoder {
 	out := &encoder{session: s, transfer: t, entry: e, key: s.producer.NewDataKey(e.Generation()), omitted: e.Acked.Omitted}
 	if e.Base != nil && !t.requestsReceipt {
 		out.base = chunk.Generation{Path: e.Path, Created: e.Base.Created, ID: e.Base.ID}
@@ -67,7 +67,7 @@ func (s *Session) newEncoder(t *transfer, e *journal.Entry) *encoder {
 func (c *encoder) add(r *chunk.Record, buf producer.Buffer, f *pendingChunk) error {
 	if c.entry.Hashed {
 		sum := sha256.Sum256(r.Value)
-		f.hashes = journal.Hashes{First: r.Index, Sums: sum[:]}
+		f.hashes = model.Hashes{First: r.Index, Sums: sum[:]}
 	}
 	unchanged, err := c.baseHas(r, f.hashes.Sums)
 	if err != nil {
@@ -123,7 +123,7 @@ func (c *encoder) extendRun(r *chunk.Record, f *pendingChunk) error {
 		earlier := c.run.progress
 		c.run.record, c.run.progress = *r, *f
 		c.run.progress.size += earlier.size
-		c.run.progress.hashes = journal.Hashes{First: earlier.hashes.First, Sums: append(earlier.hashes.Sums, f.hashes.Sums...)}
+		c.run.progress.hashes = model.Hashes{First: earlier.hashes.First, Sums: append(earlier.hashes.Sums, f.hashes.Sums...)}
 	}
 	if next := r.Index + 1; r.Last || next%r.Stripe == 0 || next-c.run.progress.hashes.First == c.maxRun {
 		return c.produceRun(c.endRun())
@@ -158,6 +158,6 @@ func (c *encoder) produceRun(ended *run) error {
 
 func (c *encoder) produce(r *chunk.Record, buf producer.Buffer, f *pendingChunk) {
 	s, t := c.session, c.transfer
-	s.producer.Produce(r, c.key, buf, c.entry.Lane+int32(r.Index/r.Stripe), func(at producer.Position) { s.onAck(t, f, at) })
+	s.producer.Produce(r, c.key, buf, c.entry.Lane+int32(r.Index/r.Stripe), func(at model.Position) { s.onAck(t, f, at) })
 	c.produced = true
 }

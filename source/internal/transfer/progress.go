@@ -4,8 +4,7 @@ import (
 	"context"
 	"time"
 
-	"chunkline/source/internal/journal"
-	"chunkline/source/internal/producer"
+	"chunkline/source/internal/model"
 )
 
 // saveEvery bounds both how often the journal is synced and how much is sent twice after a crash.
@@ -13,10 +12,10 @@ const saveEvery = 100 * time.Millisecond
 
 // pendingChunk is a chunk or a reference that has been produced, but is not yet part of the acknowledged prefix of its file.
 type pendingChunk struct {
-	checkpoint journal.Checkpoint // holds once this and all earlier chunks are acknowledged
-	hashes     journal.Hashes     // of the chunks that it stands for, if they are journaled
-	omitted    int64              // bytes of the file up to its end that went as references
-	sha256     []byte             // of the whole file, on its last chunk
+	checkpoint model.Checkpoint // holds once this and all earlier chunks are acknowledged
+	hashes     model.Hashes     // of the chunks that it stands for, if they are journaled
+	omitted    int64            // bytes of the file up to its end that went as references
+	sha256     []byte           // of the whole file, on its last chunk
 	size       int64
 	last       bool
 	acked      bool
@@ -29,7 +28,7 @@ func (s *Session) onSend(t *transfer, f *pendingChunk) {
 }
 
 // onAck advances the file's acknowledged prefix. Acknowledgements from different partitions come in any order.
-func (s *Session) onAck(t *transfer, f *pendingChunk, at producer.Position) {
+func (s *Session) onAck(t *transfer, f *pendingChunk, at model.Position) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	f.acked = true
@@ -38,7 +37,7 @@ func (s *Session) onAck(t *transfer, f *pendingChunk, at producer.Position) {
 		first := t.inFlight[0]
 		t.inFlight = t.inFlight[1:]
 		if t.entry.Acked = first.checkpoint; first.last {
-			t.entry.State, t.entry.SHA256, t.omitted = journal.Sent, first.sha256, first.omitted
+			t.entry.State, t.entry.SHA256, t.omitted = model.Sent, first.sha256, first.omitted
 		}
 		if unsaved := &t.entry.NewHashes; len(unsaved.Sums) == 0 {
 			*unsaved = first.hashes
@@ -55,7 +54,7 @@ func (s *Session) giveUp(t *transfer, err error) {
 	defer s.mu.Unlock()
 	s.cfg.Advance(t.file.Version.Size - t.entry.Acked.Chunks*t.entry.ChunkSize)
 	t.err, t.inFlight = err, nil
-	t.entry.State, t.entry.Acked = journal.Cancelled, journal.Checkpoint{}
+	t.entry.State, t.entry.Acked = model.Cancelled, model.Checkpoint{}
 	s.markDirty(t)
 }
 
@@ -90,7 +89,7 @@ func (s *Session) saveProgress(ctx context.Context) error {
 	s.mu.Lock()
 	transfers := s.dirty
 	s.dirty = nil
-	entries, paths := make([]journal.Entry, len(transfers)), make([]string, len(transfers))
+	entries, paths := make([]model.Entry, len(transfers)), make([]string, len(transfers))
 	for i, t := range transfers {
 		t.dirty = false
 		entries[i], paths[i] = t.entry, t.file.Path
@@ -101,9 +100,9 @@ func (s *Session) saveProgress(ctx context.Context) error {
 		return nil
 	}
 
-	err := s.cfg.Journal.Update(ctx, paths, func(i int, old journal.Entry) journal.Entry {
+	err := s.cfg.Journal.Update(ctx, paths, func(i int, old model.Entry) model.Entry {
 		// Another process may have replaced or finished the generation.
-		if old.ID != entries[i].ID || old.State != journal.Sending {
+		if old.ID != entries[i].ID || old.State != model.Sending {
 			return old
 		}
 		return entries[i]
@@ -124,16 +123,14 @@ func (s *Session) saveProgress(ctx context.Context) error {
 	}
 	s.mu.Unlock()
 	for i, t := range transfers {
-		if entries[i].State == journal.Sending {
+		if entries[i].State == model.Sending {
 			continue
 		}
 		s.mu.Lock()
 		delete(s.open, t)
 		s.mu.Unlock()
-		s.cfg.Report(Outcome{
-			File: t.file, Generation: entries[i].Generation(), Err: t.err, ReceiptRequested: t.requestsReceipt, Writer: entries[i].Writer,
-			Delta: entries[i].Base != nil, Omitted: t.omitted,
-		})
+		entries[i].NewHashes = model.Hashes{}
+		s.cfg.Report(model.Outcome{File: t.file, Entry: entries[i], Err: t.err, ReceiptRequested: t.requestsReceipt, Omitted: t.omitted})
 		s.openSlots.Release(1)
 	}
 	return nil

@@ -3,9 +3,9 @@ package transfer
 import (
 	"context"
 
-	"chunkline/source/internal/journal"
+	"chunkline/source/internal/model"
 	"chunkline/source/internal/producer"
-	"chunkline/source/internal/tree"
+	"chunkline/source/internal/scan"
 )
 
 // Files queue by size: up to 1 MiB, 16 MiB, 256 MiB, 4 GiB and beyond. The queues
@@ -44,14 +44,14 @@ func (s *Session) startQueues() {
 		if i == 0 {
 			length = 1
 		}
-		s.queues[i] = make(chan []tree.File, length)
+		s.queues[i] = make(chan []model.File, length)
 		s.readers.Go(func() { s.serve(s.queues[i]) })
 	}
 }
 
 // Send queues a batch of files. It waits only if their queues are full.
-func (s *Session) Send(batch tree.Batch) {
-	var sorted [queueCount][]tree.File
+func (s *Session) Send(batch model.Batch) {
+	var sorted [queueCount][]model.File
 	for _, f := range batch.Files {
 		i := queueOf(f.Version.Size)
 		if f.Marker {
@@ -72,14 +72,14 @@ func (s *Session) Send(batch tree.Batch) {
 		}
 		s.saver.Wait()
 		for _, f := range sorted[i] {
-			s.cfg.Report(Outcome{File: f, Err: context.Cause(s.ctx), Interrupted: true})
+			s.cfg.Report(model.Outcome{File: f, Err: context.Cause(s.ctx), Interrupted: true})
 		}
 	}
 }
 
 // serve sends a queue's files in turn. A generation begins only when its batch
 // is reached, so that waiting files leave nothing to cancel.
-func (s *Session) serve(queue <-chan []tree.File) {
+func (s *Session) serve(queue <-chan []model.File) {
 	for files := range queue {
 		if s.ctx.Err() != nil || s.openSlots.Acquire(s.ctx, int64(len(files))) != nil {
 			s.track(files) // for Close to report
@@ -101,14 +101,14 @@ func (s *Session) serve(queue <-chan []tree.File) {
 }
 
 // refresh returns a file as it is to be sent, now that its turn has come.
-func (s *Session) refresh(f tree.File) tree.File {
-	if s.cfg.Latest && f.Version.Size > smallFile {
+func (s *Session) refresh(f model.File) model.File {
+	if !s.cfg.Watching && f.Version.Size > smallFile {
 		// If a program has begun to write the file meanwhile, the version that was queued fails as changed.
-		if latest := f.Latest(); f.Unsettled || latest.Version == f.Version || !latest.HasWriter() {
+		if latest := scan.Latest(f); f.Unsettled || latest.Version == f.Version || !scan.HasWriter(latest) {
 			f = latest
 		}
 	}
-	checked, err := journal.CheckDate(s.ctx, f, s.cfg.Prefix, s.cfg.Journal.Get)
+	checked, err := scan.CheckDate(s.ctx, f, s.cfg.Prefix, s.cfg.Journal.Get)
 	if err != nil {
 		s.fail(err)
 		return f

@@ -10,9 +10,9 @@ import (
 	"hash"
 
 	"chunkline/source/chunk"
-	"chunkline/source/internal/journal"
+	"chunkline/source/internal/model"
 	"chunkline/source/internal/producer"
-	"chunkline/source/internal/tree"
+	"chunkline/source/internal/scan"
 )
 
 // send hands t's chunks to the producer, or gives the generation up.
@@ -39,7 +39,7 @@ func (s *Session) send(t *transfer) {
 		s.giveUp(t, err)
 	default:
 		reason := "the file cannot be read: " + err.Error()
-		if errors.Is(err, tree.ErrChanged) {
+		if errors.Is(err, model.ErrChanged) {
 			reason = "the file " + err.Error()
 		}
 		s.cancel(s.ctx, cancellation(&e, reason), e.Lane, func() { s.giveUp(t, err) })
@@ -47,9 +47,9 @@ func (s *Session) send(t *transfer) {
 }
 
 // announce reports a generation as begun and cancels the one that it replaces. It precedes the first chunk.
-func (s *Session) announce(t *transfer, e *journal.Entry) {
+func (s *Session) announce(t *transfer, e *model.Entry) {
 	if s.cfg.Begun != nil {
-		s.cfg.Begun(e.Generation())
+		s.cfg.Begun(t.file, e.Generation())
 	}
 	if t.replaced != nil {
 		s.cancel(s.ctx, t.replaced, e.Lane, func() {})
@@ -57,7 +57,7 @@ func (s *Session) announce(t *transfer, e *journal.Entry) {
 }
 
 // read is the pass over the file that sends it.
-func (s *Session) read(t *transfer, e *journal.Entry, out *encoder) error {
+func (s *Session) read(t *transfer, e *model.Entry, out *encoder) error {
 	sums, err := restoreSums(e)
 	if err != nil {
 		return err
@@ -68,7 +68,7 @@ func (s *Session) read(t *transfer, e *journal.Entry, out *encoder) error {
 			return err
 		}
 	}
-	reader, err := t.file.Open()
+	reader, err := scan.Open(t.file)
 	if err != nil {
 		return err
 	}
@@ -92,7 +92,7 @@ func (s *Session) read(t *transfer, e *journal.Entry, out *encoder) error {
 		f.checkpoint, err = sums.add(&r)
 		f.sha256 = r.SHA256
 		if unverifiable && index == e.Acked.Chunks && reader.CtimeChanged() || r.Last && e.SHA256 != nil && !bytes.Equal(r.SHA256, e.SHA256) {
-			err = tree.ErrChanged
+			err = model.ErrChanged
 		}
 		if err != nil {
 			buf.Release()
@@ -112,7 +112,7 @@ func (s *Session) read(t *transfer, e *journal.Entry, out *encoder) error {
 }
 
 // load reads r's value into a buffer, which is the caller's unless that fails.
-func (s *Session) load(reader *tree.Reader, r *chunk.Record) (producer.Buffer, error) {
+func (s *Session) load(reader *scan.Reader, r *chunk.Record) (producer.Buffer, error) {
 	offset := r.Index * r.ChunkSize
 	buf, err := s.producer.Buffer(s.ctx, classOf(r.Size), min(r.ChunkSize, r.Size-offset))
 	if err != nil {
@@ -127,20 +127,20 @@ func (s *Session) load(reader *tree.Reader, r *chunk.Record) (producer.Buffer, e
 
 // verify reads the whole file a second time before its last chunk is sent, and then reloads that chunk. If both
 // passes agree, the file held exactly these bytes at the moment between them.
-func (s *Session) verify(reader *tree.Reader, last *chunk.Record) (producer.Buffer, error) {
+func (s *Session) verify(reader *scan.Reader, last *chunk.Record) (producer.Buffer, error) {
 	if err := reader.Verify(s.ctx, last.SHA256); err != nil {
 		return producer.Buffer{}, err
 	}
 	buf, err := s.load(reader, last)
 	if err == nil && chunk.Checksum(last.Value) != last.CRC {
 		buf.Release()
-		err = tree.ErrChanged
+		err = model.ErrChanged
 	}
 	return buf, err
 }
 
 // checkWriter reports whether the file is open for writing, and has that journaled.
-func (s *Session) checkWriter(t *transfer, reader *tree.Reader) bool {
+func (s *Session) checkWriter(t *transfer, reader *scan.Reader) bool {
 	log := s.cfg.Producer.Log
 	found, err := reader.HasWriter()
 	if err != nil && !t.file.Closed {
@@ -160,7 +160,7 @@ func (s *Session) checkWriter(t *transfer, reader *tree.Reader) bool {
 
 func (s *Session) cancel(ctx context.Context, r *chunk.Record, lane int32, acked func()) {
 	if buf, err := s.producer.Buffer(ctx, producer.Small, 0); err == nil {
-		s.producer.Produce(r, nil, buf, lane, func(producer.Position) { acked() })
+		s.producer.Produce(r, nil, buf, lane, func(model.Position) { acked() })
 	}
 }
 
@@ -175,10 +175,10 @@ type resumableHash interface {
 type sums struct {
 	crc        chunk.Sum
 	sha        resumableHash
-	checkpoint journal.Checkpoint
+	checkpoint model.Checkpoint
 }
 
-func restoreSums(e *journal.Entry) (*sums, error) {
+func restoreSums(e *model.Entry) (*sums, error) {
 	sha, ok := sha256.New().(resumableHash)
 	if !ok {
 		return nil, errors.New("this build cannot save the state of SHA-256")
@@ -192,7 +192,7 @@ func restoreSums(e *journal.Entry) (*sums, error) {
 }
 
 // add fills in r's checksums and returns the checkpoint that follows r, or for the last chunk the one before it.
-func (s *sums) add(r *chunk.Record) (journal.Checkpoint, error) {
+func (s *sums) add(r *chunk.Record) (model.Checkpoint, error) {
 	r.CRC = chunk.Checksum(r.Value)
 	s.crc.Add(r.CRC, int64(len(r.Value)))
 	s.sha.Write(r.Value)
@@ -201,6 +201,6 @@ func (s *sums) add(r *chunk.Record) (journal.Checkpoint, error) {
 		return s.checkpoint, nil
 	}
 	state, err := s.sha.MarshalBinary()
-	s.checkpoint = journal.Checkpoint{Chunks: r.Index + 1, CRC: s.crc.CRC, SHA256: state}
+	s.checkpoint = model.Checkpoint{Chunks: r.Index + 1, CRC: s.crc.CRC, SHA256: state}
 	return s.checkpoint, err
 }

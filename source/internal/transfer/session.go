@@ -17,13 +17,13 @@ import (
 
 	"chunkline/source/chunk"
 	"chunkline/source/internal/journal"
+	"chunkline/source/internal/model"
 	"chunkline/source/internal/producer"
-	"chunkline/source/internal/tree"
 )
 
 const (
 	// maxOpen bounds the files that were begun and are not yet reported.
-	maxOpen = 8 * tree.MaxBatchFiles
+	maxOpen = 8 * model.MaxBatchFiles
 	// A lane is a stripe's partition before it is taken modulo the number of partitions. lanes is where the
 	// counter wraps, which leaves room in an int32 to add a file's stripes.
 	lanes = 1 << 30
@@ -41,46 +41,26 @@ type Config struct {
 	Source   string
 	ReplyTo  string
 	Meta     chunk.Metadata
-	// KeysID is a fingerprint of Producer.Envelope, for journal.Entry.
+	// KeysID is a fingerprint of Producer.Envelope, for model.Entry.
 	KeysID string
-	// BrokersID is a fingerprint of the bootstrap brokers, for journal.Entry.
+	// BrokersID is a fingerprint of the bootstrap brokers, for model.Entry.
 	BrokersID string
 	// Delta journals each chunk's hash, and sends references for the chunks that the last published generation has.
-	// The caller must read receipts, and send a file again after journal.Entry.FailDelta.
+	// The caller must read receipts, and send a file again after model.Entry.FailDelta.
 	Delta bool
-	// Latest sends a file that has waited in a queue as it is when its turn comes.
-	Latest bool
-	// RequestReceipts makes a version of a file that was sent before keep its generation. Only its last chunk is
-	// sent again, which makes the pipelines repeat their receipts.
-	RequestReceipts bool
-	// TrackEarlier makes the session also detect the loss of records that earlier sessions sent. If Kafka loses
-	// records of a file that has no receipt, Close marks it in the journal as unfinished.
-	TrackEarlier bool
+	// Watching is for a sender that answers for what earlier sessions sent. A version that was sent before then keeps
+	// its generation, and only its last chunk goes again, which makes the pipelines repeat their receipts. If Kafka
+	// loses records of a file that has no receipt, Close marks it in the journal as unfinished. Without Watching, a
+	// file that has waited in a queue is sent as it is when its turn comes.
+	Watching bool
 
 	// Begun, if set, is told of each generation before its first chunk is sent.
-	Begun func(chunk.Generation)
+	Begun func(model.File, chunk.Generation)
 	// Report is called once for each file given to Send, never twice at a time.
-	Report func(Outcome)
+	Report func(model.Outcome)
 	// Advance is told of bytes that Kafka has, or that will not be sent. It must
 	// not block.
 	Advance func(bytes int64)
-}
-
-// Outcome is what became of a file.
-type Outcome struct {
-	File       tree.File
-	Generation chunk.Generation // zero if none was begun
-	Err        error            // nil if Kafka has every chunk
-	// Interrupted means that Err is the session's fault and not the file's, so
-	// that another session can take the file up.
-	Interrupted bool
-	// ReceiptRequested means that only the last chunk was sent, in order to get the receipt again.
-	ReceiptRequested bool
-	// Writer means that the file was open for writing while it was read.
-	Writer bool
-	// Delta means that the generation has a base, and Omitted is how many bytes went as references to that.
-	Delta   bool
-	Omitted int64
 }
 
 // Session sends files over one connection to Kafka. Its methods are for one
@@ -92,7 +72,7 @@ type Session struct {
 	producer          *producer.Producer
 	origin            journal.Origin
 	lane              atomic.Uint32 // of the next file's first stripe
-	queues            [queueCount]chan []tree.File
+	queues            [queueCount]chan []model.File
 	readers           sync.WaitGroup // one for each queue
 	ending            sync.Once
 	openSlots         *semaphore.Weighted
@@ -144,7 +124,7 @@ func (s *Session) Context() context.Context { return s.ctx }
 
 // CheckChunkSize says why not even a file with the shortest name could be sent.
 func (s *Session) CheckChunkSize() error {
-	_, err := s.newEntry(tree.File{Path: "a"}, &journal.Entry{})
+	_, err := s.newEntry(model.File{Path: "a"}, &model.Entry{})
 	return err
 }
 
@@ -182,11 +162,11 @@ func (s *Session) Close() error {
 	if errors.Is(cause, errClosed) && (err != nil || len(s.open) == 0) {
 		cause = err
 	}
-	if truncated, ok := errors.AsType[*producer.TruncatedError](cause); ok && s.cfg.TrackEarlier {
+	if truncated, ok := errors.AsType[*producer.TruncatedError](cause); ok && s.cfg.Watching {
 		cause = errors.Join(cause, s.rewind(context.WithoutCancel(s.ctx), truncated))
 	}
 	for t := range s.open {
-		s.cfg.Report(Outcome{File: t.file, Generation: t.entry.Generation(), Err: cause, Interrupted: true})
+		s.cfg.Report(model.Outcome{File: t.file, Entry: t.entry, Err: cause, Interrupted: true})
 	}
 	return cause
 }

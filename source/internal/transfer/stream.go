@@ -9,9 +9,8 @@ import (
 	"time"
 
 	"chunkline/source/chunk"
-	"chunkline/source/internal/journal"
+	"chunkline/source/internal/model"
 	"chunkline/source/internal/producer"
-	"chunkline/source/internal/tree"
 )
 
 const stoppedEarly = "the sender was stopped before the stream's end"
@@ -34,15 +33,15 @@ func streamStripe(chunkSize, hint int64) int64 {
 //
 // The journal only keeps the path's generations in order, since a stream cannot
 // be resumed, and the session may be without one.
-func (s *Session) Stream(ctx context.Context, f tree.File, body io.Reader, sizeHint int64) Outcome {
+func (s *Session) Stream(ctx context.Context, f model.File, body io.Reader, sizeHint int64) model.Outcome {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	defer context.AfterFunc(s.ctx, func() { stop(context.Cause(s.ctx)) })()
 
-	f.Version = tree.Version{Size: chunk.UnknownSize}
+	f.Version = model.Version{Size: chunk.UnknownSize}
 	t := &transfer{file: f}
-	var previous journal.Entry
-	err := s.updateEntry(ctx, f.Path, func(old journal.Entry) journal.Entry {
+	var previous model.Entry
+	err := s.updateEntry(ctx, f.Path, func(old model.Entry) model.Entry {
 		previous = old
 		if s.newGeneration(t, old, stoppedEarly); t.err == nil {
 			t.entry.Stripe = streamStripe(t.entry.ChunkSize, sizeHint)
@@ -50,7 +49,7 @@ func (s *Session) Stream(ctx context.Context, f tree.File, body io.Reader, sizeH
 		return t.entry
 	})
 	if err = errors.Join(err, t.err); err != nil {
-		return Outcome{File: f, Err: err}
+		return model.Outcome{File: f, Err: err}
 	}
 	e := t.entry
 	f.Version.Size, err = s.produceStream(ctx, &e, body, func() { s.announce(t, &e) })
@@ -60,11 +59,11 @@ func (s *Session) Stream(ctx context.Context, f tree.File, body io.Reader, sizeH
 			err = context.Cause(ctx)
 		}
 	}
-	e.State = journal.Sent
+	e.State = model.Sent
 	if err != nil {
 		// A generation without a chunk is not cancelled. No pipeline has heard of it.
-		if e.State = journal.Cancelled; f.Version.Size > 0 && !s.cancelStream(ctx, &e, err) {
-			e.State = journal.Sending // for the next run to cancel
+		if e.State = model.Cancelled; f.Version.Size > 0 && !s.cancelStream(ctx, &e, err) {
+			e.State = model.Sending // for the next run to cancel
 		}
 	}
 	last := ctx
@@ -73,7 +72,7 @@ func (s *Session) Stream(ctx context.Context, f tree.File, body io.Reader, sizeH
 		last, cancel = context.WithTimeout(context.WithoutCancel(ctx), lastWriteTimeout)
 		defer cancel()
 	}
-	if failure := s.updateEntry(last, f.Path, func(old journal.Entry) journal.Entry {
+	if failure := s.updateEntry(last, f.Path, func(old model.Entry) model.Entry {
 		switch {
 		case old.ID != e.ID:
 			return old
@@ -84,20 +83,20 @@ func (s *Session) Stream(ctx context.Context, f tree.File, body io.Reader, sizeH
 	}); failure != nil {
 		s.cfg.Producer.Log.Warn("the stream's end is not in the journal", "path", f.Path, "reason", failure)
 	}
-	return Outcome{File: f, Generation: e.Generation(), Err: err}
+	return model.Outcome{File: f, Entry: e, Err: err}
 }
 
-func (s *Session) updateEntry(ctx context.Context, path string, change func(journal.Entry) journal.Entry) error {
+func (s *Session) updateEntry(ctx context.Context, path string, change func(model.Entry) model.Entry) error {
 	if s.cfg.Journal == nil {
-		change(journal.Entry{})
+		change(model.Entry{})
 		return nil
 	}
-	return s.cfg.Journal.Update(ctx, []string{path}, func(_ int, old journal.Entry) journal.Entry { return change(old) })
+	return s.cfg.Journal.Update(ctx, []string{path}, func(_ int, old model.Entry) model.Entry { return change(old) })
 }
 
 // produceStream returns how many bytes it handed to the producer. It calls begun only once it has a chunk, so that
 // a stream which fails at once does not cancel an earlier run's generation.
-func (s *Session) produceStream(ctx context.Context, e *journal.Entry, body io.Reader, begun func()) (int64, error) {
+func (s *Session) produceStream(ctx context.Context, e *model.Entry, body io.Reader, begun func()) (int64, error) {
 	var crc chunk.Sum
 	sha, file, key := sha256.New(), headers(e), s.producer.NewDataKey(e.Generation())
 	for index := int64(0); ; index++ {
@@ -129,7 +128,7 @@ func (s *Session) produceStream(ctx context.Context, e *journal.Entry, body io.R
 		if r.Last {
 			r.Size, r.FileCRC, r.SHA256 = crc.Size, crc.CRC, sha.Sum(nil)
 		}
-		s.producer.Produce(&r, key, buf, e.Lane+int32(index/e.Stripe), func(producer.Position) { s.cfg.Advance(int64(n)) })
+		s.producer.Produce(&r, key, buf, e.Lane+int32(index/e.Stripe), func(model.Position) { s.cfg.Advance(int64(n)) })
 		if r.Last {
 			return crc.Size, nil
 		}
@@ -163,7 +162,7 @@ func fill(ctx context.Context, body io.Reader, buf []byte) (int, error) {
 
 // cancelStream cancels a stream's generation, and reports whether Kafka acknowledged that. Once ctx has ended, it
 // waits for at most cancelTimeout.
-func (s *Session) cancelStream(ctx context.Context, e *journal.Entry, cause error) bool {
+func (s *Session) cancelStream(ctx context.Context, e *model.Entry, cause error) bool {
 	reason := "the stream failed: " + cause.Error()
 	switch {
 	case errors.Is(cause, context.Canceled):

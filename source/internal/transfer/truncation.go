@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"chunkline/source/internal/journal"
+	"chunkline/source/internal/model"
 	"chunkline/source/internal/producer"
 )
 
@@ -22,22 +22,22 @@ func (s *Session) checkResumed(t *transfer) {
 	s.cfg.Producer.Log.Warn("Kafka has lost chunks that it had acknowledged; sending the file from its start", "path", t.file.Path)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	t.entry.Acked, t.entry.Positions = journal.Checkpoint{}, nil
+	t.entry.Acked, t.entry.Positions = model.Checkpoint{}, nil
 	s.markDirty(t)
 }
 
 // trackJournal makes the producer detect the loss of records that earlier sessions sent.
 func (s *Session) trackJournal() error {
-	if !s.cfg.TrackEarlier {
+	if !s.cfg.Watching {
 		return nil
 	}
-	return s.cfg.Journal.InKafka(s.ctx, s.producer.Topic.ID, func(e journal.Entry) { s.producer.Track(e.Positions) })
+	return s.cfg.Journal.InKafka(s.ctx, s.producer.Topic.ID, func(e model.Entry) { s.producer.Track(e.Positions) })
 }
 
 // rewind marks the generations that lost records as unfinished, so that they are sent again from the start.
 func (s *Session) rewind(ctx context.Context, truncated *producer.TruncatedError) error {
 	var paths []string
-	err := s.cfg.Journal.InKafka(ctx, s.producer.Topic.ID, func(e journal.Entry) {
+	err := s.cfg.Journal.InKafka(ctx, s.producer.Topic.ID, func(e model.Entry) {
 		if truncated.Affects(e.Positions) {
 			paths = append(paths, e.Path)
 		}
@@ -46,9 +46,9 @@ func (s *Session) rewind(ctx context.Context, truncated *producer.TruncatedError
 		return err
 	}
 	s.cfg.Producer.Log.Warn("sending files again whose records Kafka has lost", "files", len(paths), "first", paths[0])
-	return s.cfg.Journal.Update(ctx, paths, func(_ int, e journal.Entry) journal.Entry {
+	return s.cfg.Journal.Update(ctx, paths, func(_ int, e model.Entry) model.Entry {
 		if e.InKafka() { // unless its receipt has come meanwhile
-			e.State, e.Acked, e.Positions, e.Updated = journal.Sending, journal.Checkpoint{}, nil, time.Now().UTC()
+			e.State, e.Acked, e.Positions, e.Updated = model.Sending, model.Checkpoint{}, nil, time.Now().UTC()
 		}
 		return e
 	})

@@ -1,0 +1,131 @@
+package scan
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"chunkline/source/internal/model"
+)
+
+const verifyBuffer = 256 << 10
+
+// Reader reads one version of a file. Metadata does not show every change: if the change time has moved or the
+// file had a writer, only Verify can show that the bytes are all of one version.
+type Reader struct {
+	file    *os.File
+	source  model.File
+	changed int64 // the change time as last seen
+}
+
+// Open opens the file, and refuses a symbolic link that leads out of Root.
+func Open(f model.File) (*Reader, error) {
+	open := os.OpenFile
+	if f.Root != "" {
+		root, err := os.OpenRoot(f.Root)
+		if err != nil {
+			return nil, Cause(err)
+		}
+		defer root.Close()
+		open = root.OpenFile
+	}
+	file, err := open(f.Name, openFlags, 0)
+	if err != nil {
+		return nil, Cause(err)
+	}
+	return &Reader{file, f, f.Version.Changed}, nil
+}
+
+// Fill fills buf from offset. It stats the file after the read, so that the check covers these bytes and all
+// earlier ones. It fails with ErrChanged if more than the change time differs, or if the name now holds another
+// file. An Unsettled file may also have grown, which only Verify can tell from a rewrite.
+func (r *Reader) Fill(buf []byte, offset int64) error {
+	_, readErr := r.file.ReadAt(buf, offset)
+	info, err := r.file.Stat()
+	if err != nil {
+		return Cause(err)
+	}
+	version := versionOf(info)
+	if grown := r.source.Unsettled && grownFrom(version, r.source.Version); !grown && !version.EqualExceptCtime(r.source.Version) {
+		return model.ErrChanged
+	}
+	if version.Changed != r.changed {
+		if named, err := stat(r.source); err != nil || !os.SameFile(info, named) {
+			return model.ErrChanged
+		}
+		r.changed = version.Changed
+	}
+	if errors.Is(readErr, io.EOF) && version.Size > r.source.Version.Size { // it was truncated and has grown again
+		return model.ErrChanged
+	}
+	if readErr != nil {
+		return fmt.Errorf("read at byte %d: %w", offset, Cause(readErr))
+	}
+	return nil
+}
+
+// CtimeChanged reports whether Fill has seen another change time than that of the version being read.
+func (r *Reader) CtimeChanged() bool { return r.changed != r.source.Version.Changed }
+
+// HasWriter reports whether a process has the file open for writing. Such a
+// process can change it through a mapping without moving any timestamp. An error
+// says why that cannot be told.
+func (r *Reader) HasWriter() (bool, error) { return hasWriter(r.file) }
+
+// CheckWriter is Reader.HasWriter for a file that has not been opened.
+func CheckWriter(f model.File) (bool, error) { return checkWriter(f.Local()) }
+
+// HasWriter reports whether the file is known to be open for writing. False does not mean that it is closed.
+func HasWriter(f model.File) bool {
+	open, _ := CheckWriter(f)
+	return open
+}
+
+func checkWriter(name string) (bool, error) {
+	file, err := os.OpenFile(name, openFlags, 0)
+	if err != nil {
+		return false, fmt.Errorf("it cannot be opened: %w", Cause(err))
+	}
+	defer file.Close()
+	return hasWriter(file)
+}
+
+// Verify reads the whole file, and fails with ErrChanged unless it has this SHA-256.
+func (r *Reader) Verify(ctx context.Context, sum []byte) error {
+	size, hash := r.source.Version.Size, sha256.New()
+	buf := make([]byte, min(size, verifyBuffer))
+	for offset := int64(0); offset == 0 || offset < size; offset += verifyBuffer {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		piece := buf[:min(size-offset, verifyBuffer)]
+		if err := r.Fill(piece, offset); err != nil {
+			return err
+		}
+		hash.Write(piece)
+	}
+	if !bytes.Equal(hash.Sum(nil), sum) {
+		return model.ErrChanged
+	}
+	return nil
+}
+
+// beginsWith reports whether the file's first size bytes can be read, and have this SHA-256.
+func beginsWith(ctx context.Context, f model.File, size int64, sum []byte) bool {
+	r, err := Open(f)
+	if err != nil {
+		return false
+	}
+	defer r.Close()
+	defer context.AfterFunc(ctx, func() { r.Close() })()
+	hash := sha256.New()
+	_, err = io.CopyN(hash, r.file, size)
+	return err == nil && bytes.Equal(hash.Sum(nil), sum)
+}
+
+// Close closes the file.
+func (r *Reader) Close() error { return r.file.Close() }
