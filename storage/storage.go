@@ -20,9 +20,8 @@ import (
 // Content is bytes whose length and CRC-64/NVME are known beforehand, so that
 // the store can check them. The reader is not used after the call returns.
 //
-// For a store that needs Content-MD5 the bytes are read twice. A large reader,
-// here or given to a draft, is then copied to a temporary file unless it is a
-// *net.Buffers or has a method Rewind() that returns it to its start.
+// A store may have to read the bytes twice. It then copies them into memory, unless the
+// reader is a *net.Buffers or has a method Rewind() that returns it to its start.
 type Content struct {
 	io.Reader
 	Size int64

@@ -1,9 +1,9 @@
 package dir
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -154,8 +154,8 @@ func listFolder(root *os.Root, name, prefix string) (paths []string, err error) 
 	return paths, unlessAbsent(err)
 }
 
-// writeSynced writes one of chunkline's own files, and makes both its bytes and its name durable.
-func writeSynced(root *os.Root, name string, content io.Reader) error {
+// createSynced creates one of chunkline's own files, and makes the bytes that fill gives it durable.
+func createSynced(root *os.Root, name string, fill func(*os.File) error) error {
 	if err := makePrivate(root, name); err != nil {
 		return err
 	}
@@ -163,11 +163,25 @@ func writeSynced(root *os.Root, name string, content io.Reader) error {
 	if err != nil {
 		return err
 	}
-	if _, err = io.Copy(file, content); err == nil {
+	if err = fill(file); err == nil {
 		err = file.Sync()
 	}
 	if err = errors.Join(err, file.Close()); err != nil {
 		_ = root.Remove(name) // so that a full disk gets the space back
+	}
+	return err
+}
+
+// writeJSON writes one of chunkline's own files, and makes both its bytes and its name durable.
+func writeJSON[T sidecar | uploadHeader](root *os.Root, name string, value T) error {
+	text, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	if err := createSynced(root, name, func(file *os.File) error {
+		_, err := file.Write(text)
+		return err
+	}); err != nil {
 		return err
 	}
 	return syncFolder(root, path.Dir(name))

@@ -22,20 +22,20 @@ const (
 
 // Open implements Published. The object's CRC is the one that it was published with.
 func (d *Directory) Open(_ context.Context, name string) (*storage.Object, io.ReadCloser, error) {
-	found, err := d.open(opOpen, name)
+	found, err := d.open(name)
 	if err != nil {
 		return nil, nil, err
 	}
 	return found.Object, found.file, nil
 }
 
-func (d *Directory) open(op, name string) (*publishedFile, error) {
+func (d *Directory) open(name string) (*publishedFile, error) {
 	root, err := d.enter()
 	if err != nil {
 		return nil, err
 	}
 	defer root.Close()
-	return openPublished(root, op, name)
+	return openPublished(root, opOpen, name)
 }
 
 // Stat returns the regular file that is at a path, or nil.

@@ -1,9 +1,7 @@
 package dir
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -58,15 +56,11 @@ func sidecarsOf(root *os.Root, name string) ([]string, error) {
 
 // write returns the path's earlier sidecars, which the rename will make obsolete.
 func (s *sidecar) write(root *os.Root) (earlier []string, err error) {
-	text, err := json.Marshal(s)
-	if err != nil {
-		return nil, err
-	}
 	name := fmt.Sprintf("%s/%s/%s.json", sidecarFolder, s.Path[:3], strings.TrimSuffix(path.Base(s.Draft), ".part"))
 	if earlier, err = sidecarsOf(root, s.Name); err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(earlier, func(other string) bool { return other == name }), writeSynced(root, name, bytes.NewReader(text))
+	return slices.DeleteFunc(earlier, func(other string) bool { return other == name }), writeJSON(root, name, *s)
 }
 
 func loadSidecar(root *os.Root, name string) (*sidecar, error) {

@@ -47,17 +47,7 @@ func (s staging) Put(ctx context.Context, name string, content storage.Content) 
 	defer root.Close()
 	name = s.folder + "/" + name
 	temporary := name + "." + rand.Text()
-	var file *os.File
-	if err = makePrivate(root, name); err == nil {
-		file, err = root.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	}
-	if err != nil {
-		return unavailable(opSegment, err)
-	}
-	if err = writeChecked(ctx, file, 0, content, new(sync.Mutex)); err == nil {
-		err = file.Sync()
-	}
-	if err = errors.Join(err, file.Close()); err == nil {
+	if err = createSynced(root, temporary, func(file *os.File) error { return writeChecked(ctx, file, 0, content, new(sync.Mutex)) }); err == nil {
 		err = root.Rename(temporary, name)
 	}
 	if err == nil {

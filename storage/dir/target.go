@@ -54,7 +54,7 @@ func (d *target) probe(ctx context.Context, within time.Duration, also func(*os.
 }
 
 func (d *target) ReadRange(_ context.Context, path string, offset, size int64) (io.ReadCloser, error) {
-	found, err := d.open(opOpen, path)
+	found, err := d.open(path)
 	if err != nil {
 		return nil, err
 	}

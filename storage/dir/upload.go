@@ -1,10 +1,8 @@
 package dir
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -76,10 +74,7 @@ func (d *target) CreateUpload(_ context.Context, f storage.File) (string, error)
 	}
 	defer root.Close()
 	id := keyPrefix(f.Path) + strings.ToLower(rand.Text())
-	header, err := json.Marshal(uploadHeader{uploadFormat, f.Path, f.Created.UTC(), f.ID, f.ModTime.UTC(), f.Mode, f.DirModes, f.PartSize})
-	if err != nil {
-		return "", unavailable("create upload", err)
-	}
+	header := uploadHeader{uploadFormat, f.Path, f.Created.UTC(), f.ID, f.ModTime.UTC(), f.Mode, f.DirModes, f.PartSize}
 	d.uploads.mu.Lock()
 	defer d.uploads.mu.Unlock()
 	data, err := d.createHidden(root, dataFile(id), f)
@@ -87,7 +82,7 @@ func (d *target) CreateUpload(_ context.Context, f storage.File) (string, error)
 		return "", err
 	}
 	if err = data.Close(); err == nil {
-		err = writeSynced(root, headerFile(id), bytes.NewReader(header))
+		err = writeJSON(root, headerFile(id), header)
 	}
 	if err != nil {
 		_ = root.Remove(dataFile(id)) // else the next listing does

@@ -41,6 +41,8 @@ func diagnose(err error) (advice string, permanent bool) {
 		return "use credentials of the account that owns the bucket, such as a role there, or turn Requester Pays off", true
 	case errors.Is(err, storage.ErrUnsafe):
 		return unsafeAdvice, true
+	case errors.Is(err, errMangled):
+		return otherStore, true
 	case errors.Is(err, errLocked):
 		return "accept that small files take more requests, or use a bucket without a default retention", true
 	case errors.Is(err, errRenewal):

@@ -2,20 +2,15 @@ package s3
 
 import (
 	"context"
-	"crypto/rand"
 	"fmt"
-	"strings"
-	"time"
 
 	"chunkline/source/chunk"
 	"chunkline/storage"
 )
 
-const checkTimeout = 30 * time.Second // for one check
-
 // Check checks the bucket, runs the trial, and tests each kind of write on an object of its own.
 func (s Store) Check(ctx context.Context, use storage.Use) []storage.Check {
-	probing, cancel := context.WithTimeout(ctx, checkTimeout)
+	probing, cancel := context.WithTimeout(ctx, trialTimeout)
 	defer cancel()
 	bucket := storage.Check{Name: "bucket", Subject: s.String()}
 	err := s.Probe(probing)
@@ -38,13 +33,17 @@ func (s Store) Check(ctx context.Context, use storage.Use) []storage.Check {
 		return checks
 	}
 	if own := s.folder(chunk.Reserved); use.Publishes {
-		checks = append(checks, own.testWrite(ctx, "multipart", *versions, storage.Warn, writeTest.multipart)...)
+		checks = append(checks, own.checkWrite(ctx, "multipart", storage.Warn, (*trial).publishUpload, "uploads can be listed, completed and aborted"))
 		if s.known.get().fencesPut(1) {
-			checks = append(checks, own.testWrite(ctx, "signed PUT", *versions, storage.Warn, writeTest.signedPut)...)
+			checks = append(checks, own.checkWrite(ctx, "signed PUT", storage.Warn, (*trial).publishPut, "publishes a small file in one request"))
 		}
 	}
 	if use.Stages {
-		checks = append(checks, s.folder(use.Folder).testWrite(ctx, "staging", *versions, storage.Fail, writeTest.segments)...)
+		unremovable := storage.Fail
+		if versions.Enabled {
+			unremovable = storage.Warn // a worker need not remove versions
+		}
+		checks = append(checks, s.folder(use.Folder).checkWrite(ctx, "staging", unremovable, (*trial).useSegment, "segments can be written, read, listed and removed"))
 	}
 	return checks
 }
@@ -84,31 +83,6 @@ func (s Store) checkGuarantees(ctx context.Context, use storage.Use) (checks []s
 	if err != nil && (!use.Publishes || !found.Weaker()) {
 		c := storage.Check{Name: "trial", Subject: s.folder(use.Folder).String()}
 		checks = append(checks, c.Found(storage.Warn, found.Advice, "is incomplete, so workers use slower fallback checks (%v)", err))
-	}
-	return checks
-}
-
-// testWrite runs a test only if it may remove the test's object. If it may not,
-// the check has the status given as unremovable.
-func (s Store) testWrite(ctx context.Context, name string, v versioning, unremovable storage.Status, test func(writeTest, context.Context) storage.Check) []storage.Check {
-	key, c := "doctor-"+strings.ToLower(rand.Text()), storage.Check{Name: name, Subject: s.String()}
-	erase := func() error {
-		// Also after an interrupt.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), checkTimeout)
-		defer cancel()
-		return retryUnanswered(ctx, func() error { return s.erase(ctx, key, v) })
-	}
-	if err := erase(); err != nil {
-		if v.Enabled {
-			unremovable = storage.Warn // a worker need not remove versions
-		}
-		return []storage.Check{c.Found(unremovable, adviceOn(err), "not tried, since objects there cannot be removed (%v)", err)}
-	}
-	attempt, cancel := context.WithTimeout(ctx, checkTimeout)
-	defer cancel()
-	checks := []storage.Check{test(writeTest{s, c, storage.File{Generation: chunk.Generation{Path: key, Created: time.Now(), ID: key}}}, attempt)}
-	if err := erase(); err != nil {
-		checks = append(checks, c.Found(storage.Fail, fmt.Sprintf("remove %s/%s", s, key), "the trial object was left behind (%v)", err))
 	}
 	return checks
 }

@@ -6,11 +6,9 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
-	"os"
 	"slices"
 	"strings"
 
@@ -18,9 +16,6 @@ import (
 
 	"chunkline/storage"
 )
-
-// maxInMemory is the largest body that is copied into memory to compute its MD5.
-const maxInMemory = 64 << 10
 
 // payload is a request's body, with the checksums to send. One that is empty is left out.
 type payload struct {
@@ -68,11 +63,10 @@ func (c checksums) write(op string, content storage.Content, send func(payload) 
 		return send(p)
 	}
 	// Content-MD5 goes before the body, which must therefore be read twice.
-	open, release, err := makeRewindable(op, content)
+	open, err := makeRewindable(content)
 	if err != nil {
-		return err
+		return classify(op, err)
 	}
-	defer release()
 	digest, crc := md5.New(), crc64nvme.New()
 	if _, err := io.CopyN(io.MultiWriter(digest, crc), open(), content.Size); err != nil {
 		return classify(op, err)
@@ -95,46 +89,15 @@ func (c checksums) write(op string, content storage.Content, send func(payload) 
 	return err
 }
 
-// makeRewindable makes content readable more than once. What is large, not in memory and
-// cannot be rewound passes through a temporary file, since a part may be larger than memory.
-func makeRewindable(op string, content storage.Content) (open func() io.Reader, release func(), err error) {
+// makeRewindable makes content readable more than once.
+func makeRewindable(content storage.Content) (open func() io.Reader, err error) {
 	switch held := content.Reader.(type) {
-	case storage.Content:
-		content.Reader = held.Reader
-		return makeRewindable(op, content)
 	case *net.Buffers:
-		return func() io.Reader { return new(slices.Clone(*held)) }, func() {}, nil
+		return func() io.Reader { return new(slices.Clone(*held)) }, nil
+	case interface{ Rewind() }:
+		return func() io.Reader { held.Rewind(); return content.Reader }, nil
 	}
-	if content.Size <= maxInMemory {
-		data := make([]byte, content.Size)
-		_, err := io.ReadFull(content, data)
-		return func() io.Reader { return bytes.NewReader(data) }, func() {}, classify(op, err)
-	}
-	if stream, ok := content.Reader.(interface{ Rewind() }); ok {
-		return func() io.Reader { stream.Rewind(); return content.Reader }, func() {}, nil
-	}
-	file, err := os.CreateTemp("", "chunkline-")
-	if err != nil {
-		return nil, nil, spoolError(op, err)
-	}
-	// It is unlinked at once where the system allows it, so that a crash leaves nothing.
-	linked := os.Remove(file.Name()) != nil
-	release = func() {
-		file.Close()
-		if linked {
-			_ = os.Remove(file.Name()) // the write's own outcome matters more
-		}
-	}
-	if _, err := io.CopyN(file, content, content.Size); err != nil {
-		release()
-		if failure, ok := errors.AsType[*os.PathError](err); ok && failure.Path == file.Name() {
-			return nil, nil, spoolError(op, err)
-		}
-		return nil, nil, classify(op, err)
-	}
-	return func() io.Reader { return io.NewSectionReader(file, 0, content.Size) }, release, nil
-}
-
-func spoolError(op string, err error) error {
-	return &storage.Error{Op: op, Kind: storage.Unavailable, Err: fmt.Errorf("computing Content-MD5 needs a writable TMPDIR with room for a part: %w", err)}
+	data := make([]byte, content.Size)
+	_, err = io.ReadFull(content, data)
+	return func() io.Reader { return bytes.NewReader(data) }, err
 }

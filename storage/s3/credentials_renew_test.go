@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/pem"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"net/http"
@@ -26,6 +27,10 @@ import (
 
 // TestMain keeps every test from a real metadata service, unless it names a mock.
 func TestMain(m *testing.M) {
+	// The cases wait for their servers and for the client's pauses more than they compute. The command line may override this.
+	if err := flag.Set("test.parallel", "16"); err != nil {
+		panic(err)
+	}
 	folder, err := os.MkdirTemp("", "chunkline-s3-")
 	if err = errors.Join(err, os.Setenv("AWS_EC2_METADATA_DISABLED", "true")); err != nil {
 		panic(err)
@@ -77,7 +82,7 @@ func (i *issuer) issue(w http.ResponseWriter, r *http.Request) {
 	i.asked.Add(1)
 	switch {
 	case i.broken.Load():
-		http.Error(w, "down", http.StatusServiceUnavailable)
+		http.NotFound(w, r) // which the SDK does not wait to retry
 	case r.Method == http.MethodPut:
 		grantMetadataToken(w)
 	case r.FormValue("WebIdentityToken") == i.identity() && r.FormValue("RoleArn") == os.Getenv("AWS_ROLE_ARN"),

@@ -85,6 +85,7 @@ func wantEverywhere(t *testing.T, store s3.Store, want storage.Kind, reason stri
 }
 
 func TestOutagesAreToldFromRefusals(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		status int
 		code   string
@@ -105,6 +106,7 @@ func TestOutagesAreToldFromRefusals(t *testing.T) {
 		{504, "", storage.Unknown},
 	} {
 		t.Run(fmt.Sprint(c.status, c.code), func(t *testing.T) {
+			t.Parallel()
 			store := mockStore(t, answer(c.status, c.code))
 			if c.status/100 != 5 && c.status != http.StatusTooManyRequests {
 				wantEverywhere(t, store, c.want, "the store's reason")
@@ -123,6 +125,7 @@ func TestOutagesAreToldFromRefusals(t *testing.T) {
 // A gateway that has lost its route answers 404 or 403 to everything. That says
 // nothing about a path, a segment or an upload.
 func TestAGatewaysPageIsAnOutage(t *testing.T) {
+	t.Parallel()
 	for _, status := range []int{http.StatusNotFound, http.StatusForbidden, http.StatusBadRequest} {
 		for call, err := range everyCall(t, mockStore(t, answer(status, ""))) {
 			if call == "Stat" && status == http.StatusNotFound {
@@ -136,6 +139,7 @@ func TestAGatewaysPageIsAnOutage(t *testing.T) {
 }
 
 func TestAStoreThatIsDownIsUnavailable(t *testing.T) {
+	t.Parallel()
 	store := connect(t, mockURL, "http://"+must(services.FreeAddr())(t), "access", mockSecret)
 	wantEverywhere(t, store, storage.Unavailable, "refused")
 	if err := store.Probe(t.Context()); err == nil || s3.Misconfigured(err) {
@@ -144,10 +148,12 @@ func TestAStoreThatIsDownIsUnavailable(t *testing.T) {
 }
 
 func TestALostReplyIsUnknownAndNamesNoURL(t *testing.T) {
+	t.Parallel()
 	wantEverywhere(t, mockStore(t, func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }), storage.Unknown, "")
 }
 
 func TestAnErrorInA200IsNoSuccess(t *testing.T) {
+	t.Parallel()
 	for call, err := range everyCall(t, mockStore(t, answer(http.StatusOK, "InternalError"))) {
 		// To a read, the body is the segment, whose CRC the caller checks.
 		if call != "Read" && (err == nil || storage.KindOf(err) != storage.Unknown) {

@@ -4,7 +4,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -37,26 +36,25 @@ type rewindable struct{ *strings.Reader }
 
 func (r rewindable) Rewind() { _, _ = r.Seek(0, io.SeekStart) } // it cannot fail
 
-func TestOnlyALargeStreamNeedsATemporaryFile(t *testing.T) {
-	t.Setenv("TMPDIR", filepath.Join(t.TempDir(), "absent"))
-	data := []byte(strings.Repeat("x", maxInMemory+1))
+func TestContentIsSentWholeAfterItsMD5IsComputed(t *testing.T) {
+	data := []byte(strings.Repeat("x", 100_000))
 	write := func(r io.Reader, crc uint64) error {
 		return checksums{}.write(opPart, storage.Content{Reader: r, Size: int64(len(data)), CRC: crc}, func(p payload) error {
-			if sent, err := io.ReadAll(p.open()); err != nil || string(sent) != string(data) {
+			body := p.open()
+			if _, rewinds := r.(rewindable); rewinds && body != r {
+				t.Error("a stream that can be rewound was copied")
+			}
+			if sent, err := io.ReadAll(body); err != nil || string(sent) != string(data) {
 				t.Errorf("%d bytes are sent (%v)", len(sent), err)
 			}
 			return nil
 		})
 	}
 	crc := chunk.Checksum(data)
-	if err := write(storage.Content{Reader: &net.Buffers{data[:9], data[9:]}}, crc); err != nil {
-		t.Errorf("from memory: %v", err)
-	}
-	if err := write(rewindable{strings.NewReader(string(data))}, crc); err != nil {
-		t.Errorf("from a stream that can be rewound: %v", err)
-	}
-	if err := write(strings.NewReader(string(data)), crc); storage.KindOf(err) != storage.Unavailable || !strings.Contains(err.Error(), "TMPDIR") {
-		t.Errorf("from a stream: %v", err)
+	for _, r := range []io.Reader{&net.Buffers{data[:9], data[9:]}, rewindable{strings.NewReader(string(data))}, strings.NewReader(string(data))} {
+		if err := write(r, crc); err != nil {
+			t.Errorf("from a %T: %v", r, err)
+		}
 	}
 	if err := write(&net.Buffers{data}, crc+1); storage.KindOf(err) != storage.Unavailable {
 		t.Errorf("bytes that do not match their CRC: %v", err)

@@ -108,11 +108,14 @@ func (t *trial) remove(ctx context.Context) error {
 	return t.erase(ctx, t.file.Path, t.versions)
 }
 
-// abortAll aborts the uploads on the trial's key, under whatever ids they are listed.
-func (t *trial) abortAll(ctx context.Context) error {
-	uploads, _, err := t.listUploads(ctx, t.file.Path)
-	for _, upload := range uploads {
-		err = cmp.Or(err, t.Abort(ctx, upload))
+// abortAll aborts the uploads on a key, or with "" on any, that were created
+// by the given time, under whatever ids they are listed. The zero time is no limit.
+func (s Store) abortAll(ctx context.Context, key string, createdBy time.Time) error {
+	uploads, _, err := s.listUploads(ctx, key)
+	for upload, created := range uploads {
+		if createdBy.IsZero() || !created.After(createdBy) {
+			err = cmp.Or(err, s.Abort(ctx, upload))
+		}
 	}
 	return err
 }
@@ -143,31 +146,17 @@ func (s Store) Sweep(ctx context.Context) error {
 		}
 		t := &trial{Store: folder}
 		t.file.Path = strings.TrimPrefix(object.Key, folder.Prefix)
-		if err := t.abortAll(ctx); err != nil && !storage.Denied(err) {
+		if err := t.abortAll(ctx, t.file.Path, time.Time{}); err != nil && !storage.Denied(err) {
 			return err
 		}
 		if err := t.checkRemovable(ctx); err != nil {
 			return err
 		}
 	}
-	if m := s.known.get(); m.part.tried && m.expiry == untried {
-		return folder.abortOldUploads(ctx)
+	// Where trials may write no object, only a listing leads to their uploads.
+	now, known := s.transport.clock.at(time.Now())
+	if m := s.known.get(); known && m.part.tried && m.expiry == untried {
+		return folder.abortAll(ctx, "", now.Add(-trialAbandoned))
 	}
 	return nil
-}
-
-// abortOldUploads aborts the uploads of trials that wrote no object.
-func (s Store) abortOldUploads(ctx context.Context) error {
-	page, err := s.core.ListMultipartUploads(ctx, s.Bucket, s.Prefix, "", "", "", pageSize)
-	if err != nil {
-		return classify("list uploads", err)
-	}
-	now, known := s.transport.clock.at(time.Now())
-	for _, u := range page.Uploads {
-		key := s.known.get().listedKeys.decode(u.Key, s.Prefix, page.EncodingType == claimedEncoding)
-		if name, ours := strings.CutPrefix(key, s.Prefix); ours && known && now.Sub(u.Initiated) >= trialAbandoned {
-			err = cmp.Or(err, s.Abort(ctx, storage.Upload{Path: name, ID: u.UploadID}))
-		}
-	}
-	return err
 }

@@ -4,13 +4,14 @@ import (
 	"crypto/rand"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"testing"
 	"time"
 
 	"github.com/minio/minio-go/v7/pkg/credentials"
 
+	"chunkline/deploy/testing/faults"
+	"chunkline/deploy/testing/services"
+	"chunkline/storage"
 	"chunkline/storage/s3"
 )
 
@@ -23,15 +24,25 @@ func TestSweepRemovesOnlyAbandonedTrials(t *testing.T) {
 	f.wantObject(left)
 
 	// The store's clock decides an object's age, and here it is five minutes on.
-	proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(f.server.Endpoint))(t))
-	proxy.Transport = &http.Transport{DisableKeepAlives: true, DisableCompression: true}
-	proxy.ModifyResponse = func(r *http.Response) error {
-		r.Header.Set("Date", time.Now().Add(5*time.Minute).UTC().Format(http.TimeFormat))
-		return nil
+	f.dest.Backdate(t, -5*time.Minute, func() { check(t, f.dest.Sweep(t.Context())) })
+	f.wantNoLeftovers()
+}
+
+func TestSweepAbortsTheUploadsOfTrialsThatMayWriteNoObject(t *testing.T) {
+	// MinIO lists uploads only key by key.
+	server := must(services.StartEmbeddedS3(t.Context(), t.TempDir()))(t)
+	t.Cleanup(server.Stop)
+	check(t, server.CreateBucket(t.Context(), bucket))
+	f := imitate(t, server, faults.Quirks{Deny: func(_ string, r faults.Request) bool { return r.Op == faults.OpOther }})
+	if _, err := f.dest.Try(t.Context(), bothUses); !storage.Denied(err) {
+		t.Fatalf("the trial gives %v", err)
 	}
-	later := httptest.NewServer(proxy)
-	defer later.Close()
-	check(t, connect(t, f.at.String(), later.URL, f.server.AccessKey, f.server.SecretKey).Sweep(t.Context()))
+	left := f.create(newVersion(".chunkline/trial/left%", 1, 10))
+	check(t, f.dest.Sweep(t.Context()))
+	if len(f.uploads(left.Path)) != 1 {
+		t.Error("the upload of a trial that may still run was aborted")
+	}
+	f.dest.Backdate(t, -5*time.Minute, func() { check(t, f.dest.Sweep(t.Context())) })
 	f.wantNoLeftovers()
 }
 

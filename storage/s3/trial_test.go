@@ -61,8 +61,12 @@ func TestImitatedStoresAreSafeWithAndWithoutATrial(t *testing.T) {
 			"PutNeedsAnEmptyPath": putNeedsAnEmptyPath, "PutNeedsTheObjectItReplaces": putNeedsTheObjectItReplaces,
 			"DamageIsRefused": damageIsRefused, "LiveUploadIsNoOrphan": liveUploadIsNoOrphan,
 		} {
-			t.Run(s.name+"/"+name+"/untried", func(t *testing.T) { test(imitate(t, server, s.quirks)) })
+			t.Run(s.name+"/"+name+"/untried", func(t *testing.T) {
+				t.Parallel()
+				test(imitate(t, server, s.quirks))
+			})
 			t.Run(s.name+"/"+name+"/tried", func(t *testing.T) {
+				t.Parallel()
 				f := imitate(t, server, s.quirks)
 				found := f.try()
 				f.wantFindings(found, s.p1, s.p2)

@@ -5,7 +5,7 @@ import (
 	"context"
 	"io"
 	"net/http"
-	"slices"
+	"time"
 
 	"chunkline/storage"
 )
@@ -24,7 +24,7 @@ func (t *trial) tryUploads(ctx context.Context) (err error) {
 			err = cmp.Or(err, retryStep(ctx, func() error { return t.Abort(ctx, upload) }))
 		}
 		if unanswered {
-			err = cmp.Or(err, retryStep(ctx, func() error { return t.abortAll(ctx) }))
+			err = cmp.Or(err, retryStep(ctx, func() error { return t.abortAll(ctx, t.file.Path, time.Time{}) }))
 		}
 	}()
 	var last storage.Upload
@@ -118,7 +118,8 @@ func (t *trial) tryListing(ctx context.Context, upload storage.Upload) error {
 		if err != nil {
 			return err
 		}
-		if t.found.uploadIDs, t.found.listedKeys = honoured, encoding; !slices.Contains(listed, upload) {
+		t.found.uploadIDs, t.found.listedKeys = honoured, encoding
+		if _, ok := listed[upload]; !ok {
 			t.found.uploadIDs = ignored
 		}
 		return nil

@@ -2,9 +2,11 @@ package s3
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -28,19 +30,11 @@ func (s Store) InUse(ctx context.Context, upload storage.Upload, within time.Dur
 	} else if err != nil || len(parts.ObjectParts) == 0 {
 		return false, err
 	}
-	listing, err := s.core.ListMultipartUploads(ctx, s.Bucket, s.Prefix+upload.Path, "", "", "", pageSize)
-	if err != nil {
-		return false, classify("list uploads", err)
-	}
-	created := parts.ObjectParts[0].LastModified // SeaweedFS tells no other date
-	for _, u := range listing.Uploads {
-		if u.UploadID == upload.ID && !u.Initiated.IsZero() {
-			created = u.Initiated
-		}
-	}
-	const precision = 2 * time.Second // of the store's dates
+	listed, _, err := s.listUploads(ctx, upload.Path)
+	created := cmp.Or(listed[upload], parts.ObjectParts[0].LastModified) // SeaweedFS tells no other date
+	const precision = 2 * time.Second                                    // of the store's dates
 	now, known := s.transport.clock.at(time.Now())
-	return known && now.Sub(created) < within-precision, nil
+	return err == nil && known && now.Sub(created) < within-precision, err
 }
 
 // identifyUploads also reports whether it left any out. An untried store is
@@ -50,18 +44,17 @@ func (s Store) identifyUploads(ctx context.Context, path string) (uploads []stor
 	first, _, err := s.listUploads(ctx, path)
 	switch {
 	case err != nil || len(first) == 0 || ids == honoured:
-		return first, false, err
+		return slices.Collect(maps.Keys(first)), false, err
 	case ids == ignored:
 		return nil, true, nil
 	}
 	second, _, err := s.listUploads(ctx, path)
-	seen := make(map[storage.Upload]bool, len(first))
-	for _, upload := range first {
-		seen[upload] = true
+	for upload := range second {
+		if _, again := first[upload]; again {
+			uploads = append(uploads, upload)
+		}
 	}
-	listed := len(second)
-	uploads = slices.DeleteFunc(second, func(u storage.Upload) bool { return !seen[u] })
-	return uploads, len(uploads) < listed, err
+	return uploads, len(uploads) < len(second), err
 }
 
 // checkOpen tells an empty upload from one that is gone, which some stores list alike.
@@ -84,9 +77,10 @@ const (
 	encodedKeys
 )
 
-// listUploads returns uploads as the store names them. If the path has a percent
-// sign, it also reports in which form that came back.
-func (s Store) listUploads(ctx context.Context, path string) (uploads []storage.Upload, seen keyEncoding, err error) {
+// listUploads returns uploads as the store names them, with when each was created. If the path
+// has a percent sign, it also reports in which form that came back.
+func (s Store) listUploads(ctx context.Context, path string) (uploads map[storage.Upload]time.Time, seen keyEncoding, err error) {
+	uploads = map[storage.Upload]time.Time{}
 	prefix, known := s.Prefix+path, s.known.get().listedKeys
 	for keyMarker, idMarker := "", ""; ; {
 		page, err := s.core.ListMultipartUploads(ctx, s.Bucket, prefix, keyMarker, idMarker, "", pageSize)
@@ -102,7 +96,7 @@ func (s Store) listUploads(ctx context.Context, path string) (uploads []storage.
 				}
 			}
 			if found, ok := strings.CutPrefix(key, s.Prefix); ok && (path == "" || found == path) {
-				uploads = append(uploads, storage.Upload{Path: found, ID: u.UploadID})
+				uploads[storage.Upload{Path: found, ID: u.UploadID}] = u.Initiated.UTC()
 			}
 		}
 		next := page.NextKeyMarker

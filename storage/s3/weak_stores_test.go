@@ -31,6 +31,7 @@ func TestSmallFilesAreSafeOnStoresThatCannotFenceAPut(t *testing.T) {
 	} {
 		for _, mode := range []string{"untried", "tried"} {
 			t.Run(name+"/"+mode, func(t *testing.T) {
+				t.Parallel()
 				f := imitate(t, server, s.quirks)
 				if mode == "tried" {
 					found := f.try()

@@ -4,12 +4,36 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 
 	"chunkline/storage"
 )
+
+// renameExclusive fails with fs.ErrExist if the new name is taken, and with
+// errors.ErrUnsupported on a file system that cannot tell, such as NFS.
+func renameExclusive(root *os.Root, from, to string) error {
+	source, err := root.Open(path.Dir(from) + "/")
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	target, err := root.Open(path.Dir(to) + "/")
+	if err != nil {
+		return err
+	}
+	defer target.Close()
+	switch err := unix.Renameat2(int(source.Fd()), path.Base(from), int(target.Fd()), path.Base(to), unix.RENAME_NOREPLACE); {
+	case err == nil:
+		return nil
+	case errors.Is(err, unix.EINVAL), errors.Is(err, unix.EINTR), errors.Is(err, unix.EPERM): // a plain rename may still work
+		return errors.ErrUnsupported
+	default:
+		return &os.LinkError{Op: "rename", Old: from, New: to, Err: err}
+	}
+}
 
 // diskSpace returns the free and the total bytes of a directory's file system. Both are 0 if it does not tell.
 func diskSpace(root *os.Root) (free, total int64) {
@@ -35,4 +59,10 @@ func allocated(info fs.FileInfo) int64 { return info.Sys().(*syscall.Stat_t).Blo
 // punchHole makes a range of a file read as zeros, and frees its space.
 func punchHole(file *os.File, offset, size int64) error {
 	return syscall.Fallocate(int(file.Fd()), unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, offset, size)
+}
+
+// dropFromCache lets the kernel reuse the pages of a range that is synced. A large file
+// would otherwise push everything else out of the page cache.
+func dropFromCache(file *os.File, offset, size int64) {
+	_ = unix.Fadvise(int(file.Fd()), offset, size, unix.FADV_DONTNEED) // it is only advice
 }

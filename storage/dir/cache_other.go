@@ -1,7 +1,0 @@
-//go:build !linux
-
-package dir
-
-import "os"
-
-func dropFromCache(*os.File, int64, int64) {}
