@@ -32,15 +32,15 @@ type Config struct {
 
 // Settings are the ledger's limits. Those of the node that leads apply.
 type Settings struct {
-	Lease         time.Duration
-	ExpireAfter   time.Duration // for a generation without progress
-	ForgetAfter   time.Duration // for a finished path
-	MaxClockAhead time.Duration // of a sender's clock
-	MaxUnfinished int64         // generations
-	MaxPaths      int64         // finished paths
+	Lease       time.Duration
+	ExpireAfter time.Duration // for a generation without progress
 	// StuckAfter is how long a generation may wait for a chunk before the status calls it stuck, and an
 	// older one is published in its place. At 0 it is the default.
-	StuckAfter time.Duration
+	StuckAfter    time.Duration
+	ForgetAfter   time.Duration // for a finished path
+	MaxPaths      int64         // finished paths
+	MaxUnfinished int64         // generations
+	MaxClockAhead time.Duration // of a sender's clock
 }
 
 // DefaultSettings returns the limits that suit most pipelines.

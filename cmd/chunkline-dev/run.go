@@ -5,22 +5,20 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"net"
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/minio/minio-go/v7/pkg/credentials"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
 
 	"chunkline/cluster"
 	"chunkline/cmd/internal/admin"
+	"chunkline/cmd/internal/config"
 	"chunkline/cmd/internal/kafka"
 	"chunkline/cmd/internal/output"
 	"chunkline/coordinator"
@@ -50,12 +48,10 @@ type pipeline struct {
 	endpoints
 	inbox, delivered, state string
 	log                     *slog.Logger
-
-	printing sync.Mutex
-	out      io.Writer
+	out                     *output.Console
 }
 
-func run(ctx context.Context, f flags, log *slog.Logger, out io.Writer) (err error) {
+func run(ctx context.Context, f flags, log *slog.Logger, out *output.Console) (err error) {
 	p := &pipeline{
 		flags: f, log: log, out: out,
 		inbox: filepath.Join(f.Dir, "inbox"), delivered: filepath.Join(f.Dir, "delivered"), state: filepath.Join(f.Dir, "state"),
@@ -188,7 +184,7 @@ func (p *pipeline) runWorkers(ctx context.Context) error {
 
 func (p *pipeline) printBanner() {
 	urls := p.coordinatorURLs()
-	fmt.Fprintf(p.out, `Drop files into  %s
+	fmt.Fprintf(p.out.Stdout, `Drop files into  %s
 They arrive in   %s
 Status page      %s
 
@@ -204,7 +200,5 @@ Ready. Ctrl-C stops it, and the next run goes on from there.
 }
 
 func (p *pipeline) printDelivery(g chunk.Generation, size int64) {
-	p.printing.Lock()
-	defer p.printing.Unlock()
-	fmt.Fprintf(p.out, "delivered %s (%s)\n", output.Safe(g.Path), humanize.IBytes(uint64(size)))
+	p.out.Printf("delivered %s (%s)", g.Path, config.ByteSize(size))
 }

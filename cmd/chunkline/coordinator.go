@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"net"
 	"slices"
 	"time"
 
@@ -39,13 +38,9 @@ func (c *coordinatorCmd) Run(ctx context.Context, log *slog.Logger) error {
 			return config.Usagef("--peers: the token would go to %s in the clear: set --tls-cert and --tls-key, or accept that with --insecure", peer.Address)
 		}
 	}
-	listener, err := net.Listen("tcp", c.Listen)
+	listener, err := config.Listen(c.Listen, cfg.Security.Check)
 	if err != nil {
-		return fmt.Errorf("--listen: %w", err)
-	}
-	defer listener.Close()
-	if err := cfg.Security.Check(listener.Addr()); err != nil {
-		return config.UsageError{Err: err}
+		return err
 	}
 	return coordinator.Run(ctx, cfg, listener)
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/alecthomas/kong"
@@ -77,7 +76,6 @@ func (f *kafkaFlags) kafkaSettings(log *slog.Logger) (s kafka.Settings, err erro
 		}
 	}
 	s.ClientID, s.Rack, s.RequestTimeout = cmp.Or(f.ClientID, s.ClientID), cmp.Or(f.Rack, s.Rack), cmp.Or(f.KafkaRequestTimeout, s.RequestTimeout)
-	s.AWSRoots = func() ([]byte, error) { return config.AWSRoots("") }
 
 	login := &s.Login
 	login.Mechanism, login.User, login.TokenURL = cmp.Or(f.SASLMechanism, login.Mechanism), cmp.Or(f.SASLUser, login.User), cmp.Or(f.SASLOAuthTokenURL, login.TokenURL)
@@ -91,13 +89,8 @@ func (f *kafkaFlags) kafkaSettings(log *slog.Logger) (s kafka.Settings, err erro
 		login.Scopes = f.SASLOAuthScope
 	}
 	if len(f.SASLOAuthExtension) > 0 {
-		login.Extensions = map[string]string{}
-		for _, pair := range f.SASLOAuthExtension {
-			name, value, _ := strings.Cut(pair, "=")
-			if _, twice := login.Extensions[name]; twice {
-				return s, fmt.Errorf("--sasl-oauth-extension: %q is given twice", name)
-			}
-			login.Extensions[name] = value
+		if login.Extensions, err = f.SASLOAuthExtension.Metadata(); err != nil {
+			return s, fmt.Errorf("--sasl-oauth-extension: %w", err)
 		}
 	}
 	s.TLS.Enabled = s.TLS.Enabled || f.KafkaTLS

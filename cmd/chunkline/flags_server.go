@@ -35,9 +35,4 @@ type ledgerFlags struct {
 	MaxClockAhead time.Duration `default:"1h" placeholder:"DURATION" help:"How far file.created may be ahead of the coordinator's clock (default: ${default})."`
 }
 
-func (f *ledgerFlags) settings() coordinator.Settings {
-	return coordinator.Settings{
-		Lease: f.Lease, ExpireAfter: f.ExpireAfter, ForgetAfter: f.ForgetAfter,
-		MaxClockAhead: f.MaxClockAhead, MaxUnfinished: f.MaxUnfinished, MaxPaths: f.MaxPaths, StuckAfter: f.StuckAfter,
-	}
-}
+func (f *ledgerFlags) settings() coordinator.Settings { return coordinator.Settings(*f) }

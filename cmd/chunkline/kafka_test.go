@@ -17,7 +17,6 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl"
 
 	"chunkline/cmd/internal/config"
-	"chunkline/cmd/internal/kafka"
 	"chunkline/deploy/testing/services"
 )
 
@@ -142,7 +141,7 @@ func TestReplacedClientCertificateIsUsed(t *testing.T) {
 	old, err := ca.Issue("client")
 	noError(t, err)
 	_, client := parseKafkaFlags(t, "send", "in", "--kafka-tls-cert", old.CertFile, "--kafka-tls-key", old.KeyFile)
-	tlsConfig := kafka.TLSOf(client)
+	tlsConfig := client.OptValue(kgo.DialTLSConfig).(*tls.Config)
 	renewed, err := ca.Issue("client")
 	noError(t, err)
 	if shown, err := tlsConfig.GetClientCertificate(nil); err != nil || !shown.Leaf.Equal(renewed.Leaf) {

@@ -5,6 +5,7 @@ import (
 	"crypto/x509"
 	"fmt"
 	"log/slog"
+	"net"
 	"net/netip"
 	"net/url"
 	"os"
@@ -102,4 +103,17 @@ func AWSRoots(file string) ([]byte, error) {
 		return nil, Usagef("%s: %s holds no PEM certificate; export one with keytool -exportcert -rfc or openssl x509", origin, file)
 	}
 	return data, nil
+}
+
+// Listen listens at the address of --listen, unless check refuses to serve there.
+func Listen(address string, check func(net.Addr) error) (net.Listener, error) {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("--listen: %w", err)
+	}
+	if err := check(listener.Addr()); err != nil {
+		listener.Close()
+		return nil, UsageError{err}
+	}
+	return listener, nil
 }

@@ -14,8 +14,6 @@ import (
 	"unicode"
 
 	"github.com/dustin/go-humanize"
-
-	"chunkline/source/chunk"
 )
 
 // List is a flag of one or more items, with commas or spaces between them.
@@ -127,9 +125,9 @@ func (p *Pairs) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// Metadata returns the pairs as a file's metadata, in which no key may be repeated.
-func (p Pairs) Metadata() (chunk.Metadata, error) {
-	meta := chunk.Metadata{}
+// Metadata returns the pairs by key, which may not be repeated.
+func (p Pairs) Metadata() (map[string]string, error) {
+	meta := map[string]string{}
 	for _, pair := range p {
 		key, value, _ := strings.Cut(pair, "=")
 		if _, twice := meta[key]; twice {

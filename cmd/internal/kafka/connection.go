@@ -110,9 +110,12 @@ func connectionOf(client *kgo.Client) (c connection) {
 	if seeds, _ := client.OptValue(kgo.SeedBrokers).([]string); len(seeds) > 0 {
 		c.broker = seeds[0]
 	}
-	c.tls = TLSOf(client)
+	c.tls, _ = client.OptValue(kgo.DialTLSConfig).(*tls.Config)
 	if mechanisms, _ := client.OptValue(kgo.SASL).([]sasl.Mechanism); len(mechanisms) > 0 {
 		c.mechanism = mechanisms[0].Name()
+		if msk, ok := mechanisms[0].(*mskMechanism); ok {
+			c.tls = msk.tls
+		}
 	}
 	return c
 }

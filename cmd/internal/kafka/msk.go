@@ -15,11 +15,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/sasl"
 	"github.com/twmb/franz-go/pkg/sasl/aws"
 
+	"chunkline/cmd/internal/config"
 	"chunkline/storage/s3"
 )
 
@@ -40,7 +40,7 @@ func (s *Settings) mskLogin() (sasl.Mechanism, error) {
 			return nil, fmt.Errorf("--sasl-mechanism: the name %s shows no region to sign for; set AWS_REGION", broker)
 		}
 	}
-	roots, err := s.AWSRoots()
+	roots, err := config.AWSRoots("")
 	if err != nil {
 		return nil, err
 	}
@@ -61,17 +61,6 @@ func (s *Settings) mskLogin() (sasl.Mechanism, error) {
 type mskMechanism struct {
 	sasl.Mechanism
 	tls *tls.Config
-}
-
-// TLSOf returns the TLS settings of a client that was made with [Settings.Options], or nil.
-func TLSOf(client *kgo.Client) *tls.Config {
-	if mechanisms, _ := client.OptValue(kgo.SASL).([]sasl.Mechanism); len(mechanisms) > 0 {
-		if msk, ok := mechanisms[0].(*mskMechanism); ok {
-			return msk.tls
-		}
-	}
-	config, _ := client.OptValue(kgo.DialTLSConfig).(*tls.Config)
-	return config
 }
 
 func (m *mskMechanism) dial(ctx context.Context, network, host string) (net.Conn, error) {

@@ -28,9 +28,6 @@ type Settings struct {
 	Compression    string
 	SessionTimeout time.Duration
 
-	// AWSRoots returns the PEM certificates of the CAs of AWS's token service. It is called for AWS_MSK_IAM only.
-	AWSRoots func() ([]byte, error)
-
 	maxRequestSize int
 }
 

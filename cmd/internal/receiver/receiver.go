@@ -99,9 +99,11 @@ func Run(ctx context.Context, c Config) error {
 		}
 		defer destLock.Close()
 	}
-	listener, err := c.listen()
-	if err != nil {
-		return err
+	var listener net.Listener
+	if c.Listen != "" {
+		if listener, err = config.Listen(c.Listen, c.Coordinator.Security.Check); err != nil {
+			return err
+		}
 	}
 
 	// The coordinator outlives the worker, which hands its leases back as it stops.
@@ -179,21 +181,6 @@ func (c *Config) explain(err error) error {
 		return fmt.Errorf("%s is not the directory that this receiver has been writing to: mount that one, or if it was replaced on purpose, start once with --new-directory", c.Dir)
 	}
 	return err
-}
-
-func (c *Config) listen() (net.Listener, error) {
-	if c.Listen == "" {
-		return nil, nil
-	}
-	listener, err := net.Listen("tcp", c.Listen)
-	if err != nil {
-		return nil, fmt.Errorf("--listen: %w", err)
-	}
-	if err := c.Coordinator.Security.Check(listener.Addr()); err != nil {
-		listener.Close()
-		return nil, config.UsageError{Err: err}
-	}
-	return listener, nil
 }
 
 // lockDest keeps other receivers out of the directory. Only a new receiver creates it: for
