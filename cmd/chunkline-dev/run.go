@@ -150,7 +150,7 @@ func (p *pipeline) runWorkers(ctx context.Context) error {
 		return err
 	}
 	if err := (retry.Policy{Initial: leaderPoll, Max: leaderPoll}).Do(ctx, hasLeader); err != nil {
-		return nil // only an interrupt ends the wait, and that is a normal exit
+		return nil //nolint:nilerr // only an interrupt ends the wait, and that is a normal exit
 	}
 	p.printBanner()
 
