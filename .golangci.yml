@@ -80,6 +80,36 @@ linters:
             - pkg: github.com/minio/minio-go
               desc: a sender knows no store
 
+        planner:
+          list-mode: lax
+          files: ["!$test", "**/source/internal/plan/**", "**/source/internal/model/**"]
+          allow: [chunkline/source/chunk, chunkline/source/event, chunkline/source/internal/model]
+          deny:
+            - pkg: chunkline/
+              desc: the planner decides, and leaves Kafka, the journal and the file system to its driver
+            - pkg: github.com/
+              desc: the planner knows no Kafka client
+            - pkg: go.etcd.io/
+              desc: the planner is given the journal's entries
+            - pkg: crypto/rand
+              desc: the planner is deterministic
+            - pkg: math/rand
+              desc: the planner is deterministic
+            - pkg: net
+              desc: the planner does no I/O
+            - pkg: os
+              desc: the planner does no I/O
+            - pkg: sync
+              desc: the planner has no goroutines
+
+        journal:
+          list-mode: lax
+          files: ["!$test", "**/source/internal/journal/**"]
+          allow: [chunkline/source/internal/model]
+          deny:
+            - pkg: chunkline/
+              desc: the journal stores entries and knows nothing of their use
+
         storage:
           list-mode: lax
           files: ["!$test", "**/storage/**"]

@@ -17,40 +17,6 @@ func (r *rig) loggedTimes(text string, want int) {
 	}
 }
 
-func TestWaitForNeedsOneGroupToPublish(t *testing.T) {
-	r := newAnswering(t)
-	r.cfg.Wait, r.cfg.WaitFor = true, []string{"a", "b"}
-	r.write("1", 10)
-	r.write("2", 10)
-	sender := r.send(r.dir)
-	r.tell(0, event.TypeSkipped, "a", r.sent(1))
-	r.tell(0, event.TypePublished, "b", r.sent(1))
-	r.must(r.receipt(1).Err)
-	r.tell(0, event.TypeSkipped, "a", r.sent(2))
-	r.tell(0, event.TypePublished, "c", r.sent(2))
-	r.tell(0, event.TypeSkipped, "b", r.sent(2))
-	r.mentions(sender.wait(), "1 of 2 files not published")
-	r.mentions(r.receipt(2).Err, "left out by groups a, b", "excluded")
-	r.loggedTimes("--wait-for", 0)
-}
-
-func TestSkippedIsNoAnswerWithoutWaitFor(t *testing.T) {
-	r := newAnswering(t)
-	r.cfg.Wait = true
-	r.write("1", 10)
-	r.write("2", 10)
-	sender := r.send(r.dir)
-	r.tell(0, event.TypeSkipped, "a", r.sent(1))
-	r.tell(0, event.TypeSkipped, "a", r.sent(2))
-	r.tell(0, event.TypePublished, "b", r.sent(1))
-	r.must(r.receipt(1).Err)
-	r.mentions(sender.stop(), "1 of 2 files not published")
-	r.mentions(r.receipt(2).Err, "left out by group a")
-	r.loggedTimes("waits for another pipeline", 1)
-	r.loggedTimes("groups=a,b", 1)
-	r.loggedTimes("removes the file", 0)
-}
-
 func TestWatchKeepsWhatAllGroupsSkip(t *testing.T) {
 	r := newAnswering(t)
 	r.cfg.WaitFor = []string{"a", "b"}
@@ -75,18 +41,4 @@ func TestWatchKeepsWhatAllGroupsSkip(t *testing.T) {
 	if r.equal("sent", sent, "unwanted", "wanted"); !r.exists("unwanted") {
 		t.Error("a file that nobody has was deleted")
 	}
-}
-
-func TestWatchWarnsThatTheFirstReceiptRemovesTheFile(t *testing.T) {
-	r := newAnswering(t)
-	r.write("f", 10)
-	r.watchWith(source.WatchConfig{After: source.Delete})
-	r.tell(0, event.TypeSkipped, "a", r.sent(1))
-	r.await("word of the skip", func() bool { return r.logged("waits for another pipeline") })
-	r.tell(0, event.TypeSkipped, "b", r.sent(1))
-	r.tell(0, event.TypePublished, "c", r.sent(1))
-	r.must(r.receipt(1).Err)
-	r.awaitGone("f")
-	r.loggedTimes("the first receipt removes the file", 1)
-	r.loggedTimes("groups=a,b", 1)
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
+	"flag"
 	"log/slog"
 	"math/rand/v2"
 	"os"
@@ -32,7 +33,13 @@ const (
 	patience   = time.Minute // only a failing test waits this long
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	// The tests mostly wait for a broker, so by default more of them run at once than there are cores.
+	if err := flag.Set("test.parallel", "8"); err != nil {
+		panic(err)
+	}
+	goleak.VerifyTestMain(m)
+}
 
 // rig is a broker, a directory, and a sender's settings for the two.
 type rig struct {

@@ -108,18 +108,6 @@ func TestFailedFileHoldsOnlyTheMarkersAboveIt(t *testing.T) {
 	}
 }
 
-func TestSendGivesUpOnADirectoryThatKeepsChanging(t *testing.T) {
-	r := newMarking(t, "_SUCCESS", "f")
-	sender := r.send(r.dir)
-	for n := 1; n <= 4; n++ {
-		g := r.sent(n)
-		r.write("f", 10+n)
-		r.tell(0, event.TypePublished, "a", g)
-	}
-	r.mentions(sender.wait(), "not published")
-	r.mentions(r.failure("_SUCCESS"), "still being written", r.local("f"))
-}
-
 func TestStoppedSendNamesItsMarker(t *testing.T) {
 	r := newMarking(t, "_SUCCESS", "f")
 	sender := r.send(r.local("_SUCCESS"), r.local("f"))

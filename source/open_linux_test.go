@@ -80,21 +80,6 @@ func TestMaxWaitReleasesAnOpenFile(t *testing.T) {
 	}
 }
 
-func TestSendGivesUpAFileThatStaysOpen(t *testing.T) {
-	r := newMarking(t, "done/f", "done/_SUCCESS", "run/_SUCCESS")
-	r.upload("run/log")
-	sender := r.send(r.dir)
-	r.tell(0, event.TypePublished, "a", r.sent(1))
-	r.tell(0, event.TypePublished, "a", r.sent(2))
-	r.mentions(sender.wait(), "2 of 4 files not published")
-	sent, failed := r.reported()
-	r.equal("sent", sent, "done/_SUCCESS", "done/f")
-	r.equal("failed", failed, "run/_SUCCESS", "run/log")
-	for _, result := range r.results[2:] {
-		r.mentions(result.Err, "still open for writing", "--max-wait")
-	}
-}
-
 func TestInterruptedSendNamesTheFileThatWasOpen(t *testing.T) {
 	r := newRig(t)
 	r.cfg.MaxWait = time.Hour

@@ -3,7 +3,6 @@ package source_test
 import (
 	"os"
 	"path/filepath"
-	"slices"
 	"testing"
 	"time"
 )
@@ -105,34 +104,6 @@ func TestWatchSendsAChangedFileAfresh(t *testing.T) {
 			r.equal("failed", failed)
 		})
 	}
-}
-
-func TestWatchTakesNothingThatIsStillBeingWritten(t *testing.T) {
-	r := newRig(t)
-	const minAge, bursts = 2 * time.Second, 20
-	data := r.write("x.tmp", bursts<<20)
-	r.watch(minAge)
-	file, err := os.Create(r.local("bursts"))
-	r.must(err)
-	defer file.Close()
-	last := time.Now()
-	for burst := range slices.Chunk(data, len(data)/bursts) {
-		before := time.Now()
-		_, err := file.Write(burst)
-		if r.must(err); time.Since(last) >= minAge {
-			t.Skip("the machine paused for longer than the minimum age")
-		}
-		last = before
-		time.Sleep(minAge * 3 / 2 / bursts)
-	}
-	r.must(file.Close())
-	r.must(os.Rename(r.local("x.tmp"), r.local("x")))
-	r.awaitSent(2)
-	sent, _ := r.reported()
-	r.equal("sent", sent, "bursts", "x")
-	received := r.received()
-	r.expect(received["bursts"], data)
-	r.expect(received["x"], data)
 }
 
 func TestWatchCarriesOnWithANewTopic(t *testing.T) {

@@ -1,7 +1,7 @@
 // Package engine is the sender's one loop. It tells the planner what the file system, Kafka and the journal show,
 // and carries out the planner's actions. It decides nothing about a file.
 //
-// Read engine.go first. send.go starts the loop for a run, which scans once and drains, and watch.go for a watcher,
+// Read the loop in engine.go first, and then settle in actions.go. send.go starts the loop for a run, which scans once and drains, and watch.go for a watcher,
 // which keeps scanning. What takes long runs beside the loop and posts its results to it: kafka.go sends files and
 // reads receipts, and verify.go rereads files and removes them.
 package engine
@@ -32,6 +32,7 @@ const (
 	tick = 50 * time.Millisecond
 	// lastSaveTimeout is how long a sender that has been stopped still waits for the journal.
 	lastSaveTimeout = 2 * time.Second
+	inboxSize       = 256
 )
 
 var errNotRecorded = errors.New("receipts were not recorded, so the next run sends those files again")
@@ -102,7 +103,7 @@ type engine struct {
 }
 
 func newEngine(parent context.Context, cfg Config, found files) *engine {
-	e := &engine{cfg: cfg, files: found, inbox: make(chan func(), model.MaxBatchFiles), events: make(chan []event.Event), batches: make(chan model.Batch)}
+	e := &engine{cfg: cfg, files: found, inbox: make(chan func(), inboxSize), events: make(chan []event.Event), batches: make(chan model.Batch)}
 	e.ctx, e.fail = context.WithCancelCause(parent)
 	e.quiet = func() bool {
 		return parent.Err() != nil || e.refused.Load() || errors.As(context.Cause(e.ctx), new(*HaltError))
@@ -136,6 +137,12 @@ func (e *engine) loop(step func(ticked bool) (more bool), wake <-chan struct{}) 
 			session, next = e.batches, e.outbox[0]
 		}
 		ticked = false
+		select { // a session that is waiting comes first, so that it does not idle through a slow scan
+		case session <- next:
+			e.outbox = slices.Delete(e.outbox, 0, 1)
+			session, again = nil, always
+		default:
+		}
 		select {
 		case session <- next:
 			e.outbox = slices.Delete(e.outbox, 0, 1)
@@ -183,70 +190,12 @@ func (e *engine) check(err error) bool {
 	return e.ctx.Err() == nil
 }
 
-// settle carries out the planner's actions until there are none, and reports whether there were any. Once the
-// sender has ended, which it does if the journal fails, the user is still told of things but no file is touched.
-func (e *engine) settle() (acted bool) {
-	for a := e.planner.Take(); !a.Empty(); a, acted = e.planner.Take(), true {
-		if e.unsaved = append(e.unsaved, a.Save...); e.ctx.Err() == nil {
-			e.check(e.save(e.ctx))
-		}
-		for _, record := range a.Log {
-			if e.cfg.Log.Enabled(e.ctx, record.Level) {
-				_ = e.cfg.Log.Handler().Handle(e.ctx, record) // as the logger's own methods do
-			}
-		}
-		for _, r := range a.Report {
-			if !r.Interrupted || !e.quiet() {
-				e.check(e.cfg.Report(r))
-			}
-		}
-		for batch := range slices.Chunk(a.Inspect, model.MaxBatchFiles) {
-			e.inspect(batch)
-		}
-		for _, dir := range a.List {
-			e.list(dir)
-		}
-		e.receive(a.Replay)
-		e.send(a.Send)
-		e.verify(a.Verify)
-	}
-	return acted
-}
-
-// save journals the planner's changes in one write. What it fails to write is kept for the sender's last try.
-func (e *engine) save(ctx context.Context) error {
-	if len(e.unsaved) == 0 || e.cfg.Plan.DryRun {
-		e.unsaved = nil
-		return nil
-	}
-	paths := make([]string, len(e.unsaved))
-	for i := range e.unsaved {
-		paths[i] = e.unsaved[i].Entry.Path
-	}
-	err := e.cfg.Journal.Update(ctx, paths, func(i int, stored model.Entry) model.Entry { return e.unsaved[i].Apply(stored) })
-	if err == nil {
-		e.unsaved = nil
-	} else if e.cfg.Plan.Once {
-		err = fmt.Errorf("%w: %w", errNotRecorded, err)
-	}
-	return err
-}
-
-// entries returns the entry of each path, and whether the sender goes on.
-func (e *engine) entries(paths []string) ([]model.Entry, bool) {
-	if e.cfg.Entries == nil || e.cfg.Plan.Skip == plan.SkipNothing || e.ctx.Err() != nil {
-		return make([]model.Entry, len(paths)), e.ctx.Err() == nil
-	}
-	entries, err := e.cfg.Entries(e.ctx, paths)
-	return entries, e.check(err)
-}
-
 // observe tells the planner of up to a batch of a scan's files, and reports whether the scan is over. A watcher
 // breaks off after a tick, so that files keep going out during a slow scan.
 func (e *engine) observe(next func() (model.Observation, bool)) (over bool) {
 	defer e.settle()
-	var batch model.Batch
-	for began := time.Now(); !batch.Full() && e.ctx.Err() == nil; {
+	began := time.Now()
+	for files, bytes := 0, int64(0); !model.FillsBatch(files, bytes) && e.ctx.Err() == nil; files++ {
 		o, ok := next()
 		if !ok {
 			return true
@@ -256,79 +205,12 @@ func (e *engine) observe(next func() (model.Observation, bool)) (over bool) {
 			e.settle() // so that reports keep their order, and a halt comes before the next file
 		}
 		if e.cfg.Plan.Once {
-			batch.Add(o.File)
-		} else if batch.Add(model.File{}); now.Sub(began) > tick {
+			bytes += o.File.Version.Size
+		} else if now.Sub(began) > tick {
 			break
 		}
 	}
 	return false
-}
-
-func (e *engine) inspect(asked []plan.Inspect) {
-	if e.ctx.Err() != nil {
-		return
-	}
-	found, paths := make([]model.Observation, len(asked)), make([]string, len(asked))
-	for i, a := range asked {
-		found[i] = e.files.Inspect(a.File, a.Stat, a.Writers)
-		paths[i] = found[i].File.Path
-	}
-	entries, ok := e.entries(paths)
-	for i, now := 0, time.Now(); ok && i < len(found); i++ {
-		e.planner.Inspected(now, found[i], &entries[i])
-	}
-}
-
-func (e *engine) list(dir string) {
-	var newest time.Time
-	var err error
-	if e.watcher != nil {
-		newest, err = e.watcher.newest(dir)
-	}
-	if found := e.files.List(e.ctx, dir); e.check(err) {
-		e.planner.Listed(time.Now(), dir, found, newest)
-	}
-}
-
-// send queues files for the session. A dry run only opens them, to find those that cannot be read.
-func (e *engine) send(due []model.File) {
-	if len(due) == 0 || e.ctx.Err() != nil || e.watcher != nil && !e.watcher.checkRoot() {
-		return
-	}
-	for _, f := range due {
-		if e.cfg.Plan.DryRun {
-			reader, err := scan.Open(f)
-			if err == nil {
-				err = reader.Close()
-			}
-			e.sent(model.Outcome{File: f, Entry: model.Entry{Created: time.Now()}, Err: err})
-			continue
-		}
-		if len(e.outbox) == 0 || e.outbox[len(e.outbox)-1].Full() {
-			e.outbox = append(e.outbox, model.Batch{})
-		}
-		if e.outbox[len(e.outbox)-1].Add(f); e.watcher != nil {
-			e.watcher.dir.Remember(f)
-		}
-	}
-}
-
-func (e *engine) sent(o model.Outcome) {
-	if e.watcher != nil { // the session gives a rewritten file a new date
-		e.watcher.dir.Remember(o.File)
-	}
-	e.planner.Sent(time.Now(), o)
-}
-
-// receive passes on events, which may be about anyone's files. A watcher's go with their entries.
-func (e *engine) receive(events []event.Event) {
-	if e.watcher != nil && len(events) > 0 {
-		e.watcher.receive(events)
-		return
-	}
-	for i := range events {
-		e.planner.Receipt(time.Now(), &events[i], model.File{}, model.Entry{})
-	}
 }
 
 // end makes a last try at what is unsaved, and returns why the sender has ended.
@@ -338,7 +220,7 @@ func (e *engine) end() error {
 	switch cause := context.Cause(e.ctx); {
 	case errors.Is(cause, errFinished):
 		return nil
-	case !e.cfg.Plan.Once, errors.Is(cause, errNotRecorded): // a watcher asks for the receipts that it lacks
+	case len(e.unsaved) == 0, errors.Is(cause, errNotRecorded), !e.cfg.Plan.Once: // a watcher asks for the receipts that it lacks
 		return cause
 	default:
 		return errors.Join(cause, e.save(last))

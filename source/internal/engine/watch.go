@@ -55,12 +55,17 @@ type watcher struct {
 	scanned, nextScan, pruned, measured time.Time
 }
 
-// Watch keeps sending a directory's files, and returns why it has ended.
-func Watch(ctx context.Context, cfg Config, watching WatchConfig) error {
-	dir := &scan.Directory{Tree: watching.Tree, Notifier: scan.NewNotifier(cfg.Log, watching.Tree)}
-	defer dir.Notifier.Close()
+func newWatcher(ctx context.Context, cfg Config, watching WatchConfig, notifier *scan.Notifier) *watcher {
+	dir := &scan.Directory{Tree: watching.Tree, Notifier: notifier, Dates: map[string]model.Date{}}
 	w := &watcher{engine: newEngine(ctx, cfg, dir), WatchConfig: watching, dir: dir, notified: map[string]struct{}{}, stop: func() {}}
 	w.watcher = w
+	return w
+}
+
+// Watch keeps sending a directory's files, and returns why it has ended.
+func Watch(ctx context.Context, cfg Config, watching WatchConfig) error {
+	w := newWatcher(ctx, cfg, watching, scan.NewNotifier(cfg.Log, watching.Tree))
+	defer w.dir.Notifier.Close()
 
 	// The planner starts only once Kafka has answered, since what the journal says depends on the topic's identity.
 	surveying, endSurvey := context.WithCancel(w.ctx)
@@ -74,15 +79,18 @@ func Watch(ctx context.Context, cfg Config, watching WatchConfig) error {
 	if opts.Receipts = listener != nil; opts.Receipts {
 		w.tasks.Go(func() { w.keepListening(listener) })
 	}
-	w.planner, w.scanned = plan.New(time.Now(), opts), time.Now()
 	w.tasks.Go(func() { w.keepSending(session) })
-	cfg.Log.Info("watching", "dir", dir.Root, "topic", cfg.Session.Producer.Topic)
+	cfg.Log.Info("watching", "dir", w.dir.Root, "topic", cfg.Session.Producer.Topic)
+	return w.run(opts)
+}
 
+func (w *watcher) run(opts plan.Options) error {
+	w.planner, w.scanned, w.measured = plan.New(time.Now(), opts), time.Now(), time.Now()
 	if w.check(errors.Join(w.loadDates(), w.finishRemovals())) {
 		w.resume()
 		w.settle()
 	}
-	w.loop(w.step, dir.Notifier.NewDirectory)
+	w.loop(w.step, w.dir.Notifier.NewDirectory)
 	w.stop()
 	return w.end()
 }

@@ -168,13 +168,8 @@ func (j *Journal) prepare(tx *bbolt.Tx) error {
 
 // Get returns the entry of a path, or the zero Entry.
 func (j *Journal) Get(ctx context.Context, path string) (model.Entry, error) {
-	var e model.Entry
-	err := j.transact(ctx, (*database).view, func(tx *bbolt.Tx) (err error) {
-		j.countRead(tx)
-		e, err = j.get(tx.Bucket(j.bucket), path)
-		return err
-	})
-	return e, err
+	entries, err := j.GetAll(ctx, []string{path})
+	return entries[0], err
 }
 
 // GetAll is Get for many paths, in one transaction.

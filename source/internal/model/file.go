@@ -91,7 +91,10 @@ func (b *Batch) Add(f File) {
 }
 
 // Full reports whether the batch should take no more.
-func (b *Batch) Full() bool { return len(b.Files) >= MaxBatchFiles || b.bytes >= maxBatchBytes }
+func (b *Batch) Full() bool { return FillsBatch(len(b.Files), b.bytes) }
+
+// FillsBatch reports whether so many files, with so many bytes in all, make a full batch.
+func FillsBatch(files int, bytes int64) bool { return files >= MaxBatchFiles || bytes >= maxBatchBytes }
 
 // Outcome is what became of a file that was handed over to be sent.
 type Outcome struct {

@@ -111,7 +111,6 @@ func (p *Planner) adopt(local model.File) *file {
 func (p *Planner) sentOnce(o model.Outcome) {
 	f := p.adopt(o.File)
 	p.release(f)
-	p.clearUnsent(f)
 	f.version, f.job.file, p.run.active = o.File.Version, o.File, p.now
 	if o.Err != nil || !p.opts.Receipts {
 		p.end(f, Result, o)
@@ -192,7 +191,7 @@ func (p *Planner) Stop(now time.Time, cause error) {
 	for _, f := range slices.SortedFunc(maps.Values(p.files), byKey) {
 		switch {
 		case f.job.ended, f.held:
-		case f.unsent != nil && f.unsent.open && !f.busy:
+		case f.unsent != nil && f.unsent.open:
 			p.end(f, Result, model.Outcome{File: f.job.file, Err: fmt.Errorf("was still open for writing when the run ended: %w", cause)})
 		default:
 			p.end(f, Result, model.Outcome{File: f.job.file, Err: cause, Interrupted: true})

@@ -171,7 +171,7 @@ type Finding struct {
 type Planner struct {
 	opts         Options
 	started, now time.Time
-	out          Actions
+	out, taken   Actions // which take turns, so that many small files make little garbage
 
 	files      map[string]*file // by key
 	scans      uint32           // that have ended
@@ -194,16 +194,16 @@ func New(now time.Time, opts Options) *Planner {
 	}
 }
 
-// Take returns the actions that the inputs since its last call have caused.
+// Take returns the actions that the inputs since its last call have caused. They are valid until its next call.
 func (p *Planner) Take() Actions {
 	for _, f := range p.inspecting {
 		if f.asked, f.wanted = f.wanted, 0; !f.gone && !f.busy {
 			p.out.Inspect = append(p.out.Inspect, Inspect{p.describe(f), f.asked&stat != 0, f.asked&writers != 0})
 		}
 	}
-	out := p.out
-	p.out, p.inspecting = Actions{}, nil
-	return out
+	free := Actions{Report: p.taken.Report[:0], Inspect: p.taken.Inspect[:0], Send: p.taken.Send[:0]}
+	p.taken, p.out, p.inspecting = p.out, free, p.inspecting[:0]
+	return p.taken
 }
 
 // Tick lets time pass. room says that the driver can take another batch of files to send. Until it can, the files
@@ -211,11 +211,12 @@ func (p *Planner) Take() Actions {
 func (p *Planner) Tick(now time.Time, room bool) {
 	p.now = now
 	p.checkFolders()
-	for batch := (model.Batch{}); room && len(p.timers) > 0 && !now.Before(p.timers[0].wake) && !batch.Full(); {
+	for files, bytes := 0, int64(0); room && len(p.timers) > 0 && !now.Before(p.timers[0].wake); files++ {
 		f := p.timers[0]
 		p.timers.stop(f)
 		p.inspect(f, f.onWake)
-		batch.Add(model.File{Version: f.version})
+		bytes += f.version.Size
+		room = !model.FillsBatch(files+1, bytes)
 	}
 	p.remind()
 }

@@ -38,9 +38,9 @@ func (p *Planner) Receipt(now time.Time, ev *event.Event, local model.File, befo
 	}
 	local.Version = before.FileVersion
 	o := model.Outcome{File: local, Entry: after}
-	switch {
-	case v == published, v == undecided:
-	case v == leftOut:
+	switch v {
+	case published, undecided:
+	case leftOut:
 		o.Err = p.opts.Groups.leftOut(ev)
 	default:
 		o.Err = fmt.Errorf("%s in group %s: %s", ev.Data.State, ev.Group(), ev.Data.Reason)

@@ -150,8 +150,9 @@ func (p *Planner) endHold(f *file, refused bool) {
 
 // noteHandedOut ends a file's waits, and says so if its hold has expired.
 func (p *Planner) noteHandedOut(f *file, unsettled bool) {
-	if f.job != nil {
+	if f.job != nil { // a run waits for no file twice
 		p.run.setUnderWay(f, true)
+		p.clearUnsent(f)
 	}
 	u := f.unsent
 	if u != nil && unsettled { // so that a file which cannot be read consistently is not tried without a pause

@@ -76,12 +76,9 @@ func (r *Reader) CtimeChanged() bool { return r.changed != r.source.Version.Chan
 // says why that cannot be told.
 func (r *Reader) HasWriter() (bool, error) { return hasWriter(r.file) }
 
-// CheckWriter is Reader.HasWriter for a file that has not been opened.
-func CheckWriter(f model.File) (bool, error) { return checkWriter(f.Local()) }
-
 // HasWriter reports whether the file is known to be open for writing. False does not mean that it is closed.
 func HasWriter(f model.File) bool {
-	open, _ := CheckWriter(f)
+	open, _ := checkWriter(f.Local())
 	return open
 }
 
