@@ -14,6 +14,8 @@ import (
 	"io/fs"
 	"time"
 
+	"github.com/minio/crc64nvme"
+
 	"chunkline/source/chunk"
 )
 
@@ -27,6 +29,18 @@ type Content struct {
 	Size int64
 	CRC  uint64
 }
+
+// Copy is io.Copy that also returns the CRC, and that stops when ctx ends, which a file does not notice.
+func Copy(ctx context.Context, to io.Writer, from io.Reader) (chunk.Sum, error) {
+	crc := crc64nvme.New()
+	size, err := io.Copy(io.MultiWriter(untilDone{ctx}, to, crc), from)
+	return chunk.Sum{CRC: crc.Sum64(), Size: size}, err
+}
+
+// untilDone is a writer that fails once its context has ended.
+type untilDone struct{ ctx context.Context }
+
+func (w untilDone) Write(p []byte) (int, error) { return len(p), w.ctx.Err() }
 
 // Staging holds segments, by name.
 type Staging interface {

@@ -90,25 +90,15 @@ func (d *Directory) Setup(ctx context.Context) (permanent bool, err error) {
 	return !storage.Full(err) && !slices.ContainsFunc(outages, func(outage error) bool { return errors.Is(err, outage) }), err
 }
 
-func (d *Directory) mark() error {
-	root, err := d.enter()
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	if d.id, err = d.markRoot(root); err != nil {
-		return unavailable("prepare "+d.String(), err)
-	}
-	return nil
-}
+func (d *Directory) mark() error { return d.within("prepare "+d.String(), d.markRoot) }
 
-func (d *Directory) markRoot(root *os.Root) (string, error) {
+func (d *Directory) markRoot(root *os.Root) (err error) {
 	if err := makePrivate(root, draftFolder+"/_"); err != nil {
-		return "", err
+		return err
 	}
 	for _, folder := range []string{draftFolder, uploadFolder, stagingFolder, sidecarFolder} {
 		if err := restrict(root, folder); err != nil {
-			return "", err
+			return err
 		}
 	}
 	trial := ownFolder + "/trial-" + rand.Text()
@@ -125,13 +115,13 @@ func (d *Directory) markRoot(root *os.Root) (string, error) {
 			failure = syncFolder(root, ownFolder)
 		}
 	}
-	id, err := readMarker(root)
+	d.id, err = readMarker(root)
 	switch {
 	// A full disk must not keep out the worker that would remove a dead one's drafts.
 	case failure == nil, errors.Is(failure, fs.ErrExist), storage.Full(failure) && err == nil:
-		return id, err
+		return err
 	}
-	return "", failure
+	return failure
 }
 
 func writeMarker(root *os.Root, name string) error {
@@ -183,21 +173,39 @@ func (d *Directory) enter() (*os.Root, error) {
 	return root, nil
 }
 
-// Probe checks that the directory is there.
-func (d *Directory) Probe(context.Context) error {
-	root, err := d.enter()
-	if err != nil {
-		return err
-	}
-	return root.Close()
-}
-
-// Reset removes uploads and segments, which a new ledger would never learn of.
-func (d *Directory) Reset() error {
+// within runs an operation in the directory. A failure to which that gives no kind is Unavailable.
+func (d *Directory) within(op string, run func(*os.Root) error) error {
 	root, err := d.enter()
 	if err != nil {
 		return err
 	}
 	defer root.Close()
-	return errors.Join(root.RemoveAll(uploadFolder), root.RemoveAll(stagingFolder))
+	if err = run(root); err != nil && !errors.As(err, new(*storage.Error)) {
+		return unavailable(op, err)
+	}
+	return err
+}
+
+// Probe checks that the directory is there.
+func (d *Directory) Probe(context.Context) error {
+	return d.within(opReach, func(*os.Root) error { return nil })
+}
+
+// Reset removes uploads and segments, which a new ledger would never learn of.
+func (d *Directory) Reset() error {
+	return d.within("remove unfinished files", func(root *os.Root) error {
+		return errors.Join(root.RemoveAll(uploadFolder), root.RemoveAll(stagingFolder))
+	})
+}
+
+// list returns the names, in one of chunkline's own folders, that have the prefix.
+func (d *Directory) list(op, folder, prefix string) (names []string, err error) {
+	err = d.within(op, func(root *os.Root) error {
+		files, err := listFolder(root, folder, prefix)
+		for _, file := range files {
+			names = append(names, path.Base(file))
+		}
+		return err
+	})
+	return names, err
 }

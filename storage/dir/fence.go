@@ -2,9 +2,8 @@ package dir
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
+	"os"
 	"strconv"
 	"strings"
 
@@ -26,23 +25,14 @@ func parseDraftName(base string) (storage.DraftName, bool) {
 }
 
 // Drafts lists the drafts of a path, or with "" of all paths.
-func (d *Directory) Drafts(_ context.Context, path string) ([]storage.DraftName, error) {
-	root, err := d.enter()
-	if err != nil {
-		return nil, err
-	}
-	defer root.Close()
-	files, err := listFolder(root, draftFolder, keyPrefix(path))
-	if err != nil {
-		return nil, unavailable("list drafts", err)
-	}
-	var names []storage.DraftName
+func (d *Directory) Drafts(_ context.Context, path string) (names []storage.DraftName, _ error) {
+	files, err := d.list("list drafts", draftFolder, keyPrefix(path))
 	for _, file := range files {
-		if name, ok := parseDraftName(strings.TrimPrefix(file, draftFolder+"/")); ok {
+		if name, ok := parseDraftName(file); ok {
 			names = append(names, name)
 		}
 	}
-	return names, nil
+	return names, err
 }
 
 // keyPrefix begins the names of a path's drafts and uploads. For "" it is empty.
@@ -56,13 +46,5 @@ func keyPrefix(path string) string {
 // Revoke removes a draft. Once it has succeeded, the draft was either published
 // before or never will be. It succeeds for a draft that is gone.
 func (d *Directory) Revoke(_ context.Context, name storage.DraftName) error {
-	root, err := d.enter()
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	if err := root.Remove(draftFile(name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return unavailable("revoke a draft", err)
-	}
-	return nil
+	return d.within("revoke a draft", func(root *os.Root) error { return unlessAbsent(root.Remove(draftFile(name))) })
 }

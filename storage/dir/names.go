@@ -139,13 +139,6 @@ type renameError struct{ error }
 
 func (e renameError) Unwrap() error { return e.error }
 
-func rename(root *os.Root, from, to string) error {
-	if err := root.Rename(from, to); err != nil {
-		return renameError{err}
-	}
-	return nil
-}
-
 // place renames a file to its path, unless that would replace the file of another path.
 func (d *Directory) place(ctx context.Context, root *os.Root, from, to string) error {
 	switch err := renameExclusive(root, from, to); {
@@ -162,7 +155,10 @@ func (d *Directory) place(ctx context.Context, root *os.Root, from, to string) e
 	if err := unlessAbsent(d.checkFileName(root, to)); err != nil {
 		return err
 	}
-	return rename(root, from, to)
+	if err := root.Rename(from, to); err != nil {
+		return renameError{err}
+	}
+	return nil
 }
 
 // nameLocks let this process check and take a name in one step.

@@ -7,11 +7,21 @@ import (
 	"os"
 	"sync"
 
-	"github.com/minio/crc64nvme"
-
 	"chunkline/source/chunk"
 	"chunkline/storage"
 )
+
+// part is what this process knows of one part of an upload.
+type part struct {
+	sync.Mutex // so that two writers of the part take turns
+	// synced is set if the part is known to be on disk. Any other part, as after a restart, is read back before it is believed.
+	synced *chunk.Sum
+}
+
+func (u *openUpload) part(number int32) *part {
+	p, _ := u.parts.LoadOrStore(number, new(part))
+	return p.(*part)
+}
 
 func (d *target) PutPart(ctx context.Context, upload storage.Upload, number int32, content storage.Content) (etag string, err error) {
 	err = d.with(upload, false, func(root *os.Root, u *openUpload, data *os.File) error {
@@ -21,10 +31,10 @@ func (d *target) PutPart(ctx context.Context, upload storage.Upload, number int3
 		if err := roomToStage(root, content.Size); err != nil {
 			return err
 		}
-		turn, _ := u.writing.LoadOrStore(number, new(sync.Mutex))
-		turn.(*sync.Mutex).Lock()
-		defer turn.(*sync.Mutex).Unlock()
-		u.setSynced(number, nil)
+		p := u.part(number)
+		p.Lock()
+		defer p.Unlock()
+		p.synced = nil
 		offset := int64(number-1) * u.PartSize
 		err := writeChecked(ctx, data, offset, content, &u.writeCall)
 		if err == nil {
@@ -34,19 +44,11 @@ func (d *target) PutPart(ctx context.Context, upload storage.Upload, number int3
 			return ofPath(opUpload, err)
 		}
 		dropFromCache(data, offset, content.Size)
-		u.setSynced(number, &chunk.Sum{CRC: content.CRC, Size: content.Size})
+		p.synced = &chunk.Sum{CRC: content.CRC, Size: content.Size}
 		etag = chunk.FormatCRC(content.CRC)
 		return nil
 	})
 	return etag, err
-}
-
-func (u *openUpload) setSynced(number int32, sum *chunk.Sum) {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	if delete(u.synced, number); sum != nil {
-		u.synced[number] = *sum
-	}
 }
 
 // sums returns the size and CRC of each part up to the end of the data. A part that was
@@ -58,17 +60,15 @@ func (u *openUpload) sums(ctx context.Context, data *os.File) ([]chunk.Sum, erro
 	}
 	var sums []chunk.Sum
 	for offset := int64(0); offset < info.Size(); offset += u.PartSize {
-		number := int32(len(sums) + 1)
-		sum, known := u.synced[number]
-		if !known || offset+sum.Size > info.Size() {
-			crc := crc64nvme.New()
-			if sum.Size, err = copyUntil(ctx, crc, io.NewSectionReader(data, offset, u.PartSize)); err != nil {
+		p := u.part(int32(len(sums) + 1))
+		if p.synced == nil || offset+p.synced.Size > info.Size() {
+			sum, err := storage.Copy(ctx, io.Discard, io.NewSectionReader(data, offset, u.PartSize))
+			if err != nil {
 				return nil, unavailable("read a part back", err)
 			}
-			sum.CRC = crc.Sum64()
-			u.setSynced(number, &sum)
+			p.synced = &sum
 		}
-		sums = append(sums, sum)
+		sums = append(sums, *p.synced)
 	}
 	return sums, nil
 }

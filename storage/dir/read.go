@@ -9,8 +9,6 @@ import (
 	"path"
 	"strconv"
 
-	"github.com/minio/crc64nvme"
-
 	"chunkline/source/chunk"
 	"chunkline/storage"
 )
@@ -78,9 +76,8 @@ type publishedFile struct {
 }
 
 func (f *publishedFile) checksum(ctx context.Context) (*uint64, error) {
-	sum := crc64nvme.New()
-	_, err := copyUntil(ctx, sum, f.file)
-	return new(sum.Sum64()), err
+	sum, err := storage.Copy(ctx, io.Discard, f.file)
+	return &sum.CRC, err
 }
 
 // identifyByChecksum finds the generation of a file whose inode number is not its sidecar's.
@@ -123,21 +120,4 @@ func openPublished(root *os.Root, op, name string) (*publishedFile, error) {
 		}
 	}
 	return found, nil
-}
-
-// copyUntil is io.Copy that stops when ctx ends, which a file does not notice.
-func copyUntil(ctx context.Context, to io.Writer, from io.Reader) (int64, error) {
-	return io.Copy(untilDone{ctx, to}, from)
-}
-
-type untilDone struct {
-	ctx context.Context
-	to  io.Writer
-}
-
-func (w untilDone) Write(p []byte) (int, error) {
-	if err := w.ctx.Err(); err != nil {
-		return 0, err
-	}
-	return w.to.Write(p)
 }

@@ -90,22 +90,19 @@ func readSidecar(root *os.Root, name string, match func(*sidecar) bool) (newest 
 // Sweep removes the sidecars of files that consumers have taken or changed, and of
 // drafts that were never published. It goes through all of them in 64 calls.
 func (d *Directory) Sweep(context.Context) error {
-	root, err := d.enter()
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	for range sidecarShards / 64 {
-		d.nextShard = (d.nextShard + 1) % sidecarShards
-		names, listErr := listFolder(root, fmt.Sprintf("%s/%03x", sidecarFolder, d.nextShard), "")
-		err = errors.Join(err, listErr)
-		for _, name := range names {
-			if obsoleteSidecar(root, name) {
-				err = errors.Join(err, unlessAbsent(root.Remove(name)))
+	return d.within("prune sidecars", func(root *os.Root) (err error) {
+		for range sidecarShards / 64 {
+			d.nextShard = (d.nextShard + 1) % sidecarShards
+			names, listErr := listFolder(root, fmt.Sprintf("%s/%03x", sidecarFolder, d.nextShard), "")
+			err = errors.Join(err, listErr)
+			for _, name := range names {
+				if obsoleteSidecar(root, name) {
+					err = errors.Join(err, unlessAbsent(root.Remove(name)))
+				}
 			}
 		}
-	}
-	return err
+		return err
+	})
 }
 
 // obsoleteSidecar checks the draft before the path: once the draft is gone, the file has

@@ -10,22 +10,19 @@ import (
 	"chunkline/storage"
 )
 
+const opStage = "stage the file"
+
 // maxHeadroom bounds the sixteenth of a disk that unfinished files leave to small ones.
 const maxHeadroom = 32 << 20
 
 func (d *Directory) Room(size int64) error {
-	root, err := d.enter()
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	return roomToStage(root, size)
+	return d.within(opStage, func(root *os.Root) error { return roomToStage(root, size) })
 }
 
 func roomToStage(root *os.Root, size int64) error {
 	free, total := diskSpace(root)
 	if need := size + min(total/16, maxHeadroom); total > 0 && free < need {
-		return unavailable("stage the file", noSpace(need, free))
+		return unavailable(opStage, noSpace(need, free))
 	}
 	return nil
 }
@@ -52,27 +49,23 @@ func reserve(root *os.Root, file *os.File, w storage.Write) error {
 }
 
 func (s staging) Admit(f storage.File, size int64) error {
-	const op = "stage the file"
-	root, err := s.enter()
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	// On a mount with fixed modes, a segment gets the same as the marker.
-	marker, err := root.Lstat(markerFile)
-	if err == nil {
-		err = makePrivate(root, s.folder+"/_")
-	}
-	if err != nil {
-		return unavailable(op, err)
-	}
-	if err := checkReaders(root, s.folder+"/_", marker.Mode(), f); err != nil {
-		return ofPath(op, err)
-	}
-	if size == 0 {
-		return nil
-	}
-	return roomToStage(root, size)
+	return s.within(opStage, func(root *os.Root) error {
+		// On a mount with fixed modes, a segment gets the same as the marker.
+		marker, err := root.Lstat(markerFile)
+		if err != nil {
+			return err
+		}
+		if err := makePrivate(root, s.folder+"/_"); err != nil {
+			return err
+		}
+		if err := checkReaders(root, s.folder+"/_", marker.Mode(), f); err != nil {
+			return ofPath(opStage, err)
+		}
+		if size == 0 {
+			return nil
+		}
+		return roomToStage(root, size)
+	})
 }
 
 func (s staging) Allocated(name string) (size int64, known bool) {

@@ -3,11 +3,8 @@ package dir
 import (
 	"context"
 	"errors"
-	"io"
 	"os"
 	"sync"
-
-	"github.com/minio/crc64nvme"
 
 	"chunkline/storage"
 )
@@ -17,12 +14,12 @@ var zeros [storage.HoleSize]byte
 // writeChecked writes content at an offset of a file, and fails unless it has the size
 // and the CRC that it claims. It holds turn for each write.
 func writeChecked(ctx context.Context, file *os.File, offset int64, content storage.Content, turn *sync.Mutex) error {
-	crc, to := crc64nvme.New(), &sparseWriter{file: file, turn: turn, written: offset, next: offset}
-	n, err := copyUntil(ctx, io.MultiWriter(to, crc), content.Reader)
+	to := &sparseWriter{file: file, turn: turn, written: offset, next: offset}
+	sum, err := storage.Copy(ctx, to, content.Reader)
 	switch {
 	case err != nil:
 		return err
-	case n != content.Size || crc.Sum64() != content.CRC:
+	case sum.Size != content.Size || sum.CRC != content.CRC:
 		return errors.New("the bytes are not those that were announced")
 	}
 	return to.finish()

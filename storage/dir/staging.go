@@ -8,15 +8,12 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path"
 	"slices"
 	"sync"
 	"time"
 
 	"chunkline/storage"
 )
-
-const opSegment = "write segment"
 
 // stagingFolder is where segments are staged within a destination that is a directory.
 const stagingFolder = ownFolder + "/staging"
@@ -40,24 +37,18 @@ func (s staging) Probe(ctx context.Context) error {
 // Put renames the segment into place, so that a repeat cannot cut short one that has been
 // reported. The temporary name begins with the segment's, so the sweep removes what a crash leaves.
 func (s staging) Put(ctx context.Context, name string, content storage.Content) error {
-	root, err := s.enter()
-	if err != nil {
-		return err
-	}
-	defer root.Close()
 	name = s.folder + "/" + name
 	temporary := name + "." + rand.Text()
-	if err = createSynced(root, temporary, func(file *os.File) error { return writeChecked(ctx, file, 0, content, new(sync.Mutex)) }); err == nil {
-		err = root.Rename(temporary, name)
-	}
-	if err == nil {
-		err = syncFolder(root, s.folder)
-	}
-	if err != nil {
-		_ = root.Remove(temporary) // so that a full disk gets the space back
-		return unavailable(opSegment, err)
-	}
-	return nil
+	return s.within("write segment", func(root *os.Root) error {
+		if err := createSynced(root, temporary, func(file *os.File) error { return writeChecked(ctx, file, 0, content, new(sync.Mutex)) }); err != nil {
+			return err
+		}
+		if err := root.Rename(temporary, name); err != nil {
+			_ = root.Remove(temporary) // so that a full disk gets the space back
+			return err
+		}
+		return syncFolder(root, s.folder)
+	})
 }
 
 func (s staging) Read(_ context.Context, name string, offset, size int64) (io.ReadCloser, error) {
@@ -80,34 +71,19 @@ func (s staging) Read(_ context.Context, name string, offset, size int64) (io.Re
 }
 
 func (s staging) Remove(_ context.Context, names []string) error {
-	root, err := s.enter()
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	for _, name := range names {
-		if err := unlessAbsent(root.Remove(s.folder + "/" + name)); err != nil {
-			return unavailable("remove segments", err)
+	return s.within("remove segments", func(root *os.Root) error {
+		for _, name := range names {
+			if err := unlessAbsent(root.Remove(s.folder + "/" + name)); err != nil {
+				return err
+			}
 		}
-	}
-	return nil
+		return nil
+	})
 }
 
-func (s staging) List(_ context.Context, after string, limit int) (names []string, err error) {
-	root, err := s.enter()
-	if err != nil {
-		return nil, err
-	}
-	defer root.Close()
-	files, err := listFolder(root, s.folder, "")
-	if err != nil {
-		return nil, unavailable("list segments", err)
-	}
-	for _, file := range files {
-		if name := path.Base(file); name > after {
-			names = append(names, name)
-		}
-	}
+func (s staging) List(_ context.Context, after string, limit int) ([]string, error) {
+	names, err := s.list("list segments", s.folder, "")
+	names = slices.DeleteFunc(names, func(name string) bool { return name <= after })
 	slices.Sort(names)
-	return names[:min(len(names), limit)], nil
+	return names[:min(len(names), limit)], err
 }

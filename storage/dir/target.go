@@ -35,13 +35,10 @@ func (d *target) Probe(ctx context.Context, within time.Duration) error {
 // system still answers reads. It does not sync, which would take long on a disk that is only busy.
 func (d *target) probe(ctx context.Context, within time.Duration, also func(*os.Root) error) error {
 	touch := func() (any, error) {
-		root, err := d.enter()
-		if err != nil {
-			return nil, err
-		}
-		defer root.Close()
-		_ = root.Chtimes(markerFile, time.Time{}, time.Now()) // a refusal is an answer too
-		return nil, also(root)
+		return nil, d.within(opReach, func(root *os.Root) error {
+			_ = root.Chtimes(markerFile, time.Time{}, time.Now()) // a refusal is an answer too
+			return also(root)
+		})
 	}
 	select {
 	case result := <-d.probes.DoChan("", touch):

@@ -47,15 +47,9 @@ type uploadHeader struct {
 type openUpload struct {
 	uploadHeader
 	ending sync.RWMutex // a commit or an abort holds it, and writers of parts share it
-	// writing has a *sync.Mutex for each part, so that two writers of one part take turns.
-	writing sync.Map
+	parts  sync.Map     // a *part for each number
 	// writeCall is held for each write. The kernel admits one to a file at a time, and would have the others spin.
 	writeCall sync.Mutex
-
-	mu sync.Mutex
-	// synced has the parts that this process knows to be on disk. Any other part, as
-	// after a restart, is read back before it is believed.
-	synced map[int32]chunk.Sum
 }
 
 func dataFile(id string) string   { return uploadFolder + "/" + id + ".part" }
@@ -68,27 +62,23 @@ func (d *target) CreateUpload(_ context.Context, f storage.File) (string, error)
 	if err := checkName(opWrite, f.Path); err != nil {
 		return "", err
 	}
-	root, err := d.enter()
-	if err != nil {
-		return "", err
-	}
-	defer root.Close()
 	id := keyPrefix(f.Path) + strings.ToLower(rand.Text())
 	header := uploadHeader{uploadFormat, f.Path, f.Created.UTC(), f.ID, f.ModTime.UTC(), f.Mode, f.DirModes, f.PartSize}
-	d.uploads.mu.Lock()
-	defer d.uploads.mu.Unlock()
-	data, err := d.createHidden(root, dataFile(id), f)
-	if err != nil {
-		return "", err
-	}
-	if err = data.Close(); err == nil {
-		err = writeJSON(root, headerFile(id), header)
-	}
-	if err != nil {
-		_ = root.Remove(dataFile(id)) // else the next listing does
-		return "", unavailable("create upload", err)
-	}
-	return id, nil
+	return id, d.within("create upload", func(root *os.Root) error {
+		d.uploads.mu.Lock()
+		defer d.uploads.mu.Unlock()
+		data, err := d.createHidden(root, dataFile(id), f)
+		if err != nil {
+			return err
+		}
+		if err = data.Close(); err == nil {
+			err = writeJSON(root, headerFile(id), header)
+		}
+		if err != nil {
+			_ = root.Remove(dataFile(id)) // else the next listing does
+		}
+		return err
+	})
 }
 
 // readHeader returns nil for an upload that is gone, or whose creation was cut short.
@@ -150,7 +140,7 @@ func (d *target) find(root *os.Root, upload storage.Upload) (*openUpload, error)
 	} else if header == nil {
 		return nil, gone
 	}
-	d.uploads.open[upload.ID] = &openUpload{uploadHeader: *header, synced: map[int32]chunk.Sum{}}
+	d.uploads.open[upload.ID] = &openUpload{uploadHeader: *header}
 	return d.uploads.open[upload.ID], nil
 }
 
@@ -216,29 +206,24 @@ func (d *target) Uploads(_ context.Context, path string) (uploads []storage.Uplo
 	if !d.soleWriter {
 		return nil, nil
 	}
-	root, err := d.enter()
-	if err != nil {
-		return nil, err
-	}
-	defer root.Close()
-	d.uploads.mu.Lock()
-	defer d.uploads.mu.Unlock()
-	files, err := listFolder(root, uploadFolder, keyPrefix(path))
-	for _, file := range files {
-		id := strings.TrimSuffix(strings.TrimSuffix(strings.TrimPrefix(file, uploadFolder+"/"), ".part"), ".json")
-		switch header, failure := readHeader(root, id); {
-		case failure != nil:
-			err = errors.Join(err, failure)
-		case header == nil:
-			err = errors.Join(err, removeUpload(root, id))
-		case file == headerFile(id):
-			uploads = append(uploads, storage.Upload{Path: header.Path, ID: id})
+	err = d.within("list uploads", func(root *os.Root) error {
+		d.uploads.mu.Lock()
+		defer d.uploads.mu.Unlock()
+		files, err := listFolder(root, uploadFolder, keyPrefix(path))
+		for _, file := range files {
+			id := strings.TrimSuffix(strings.TrimSuffix(strings.TrimPrefix(file, uploadFolder+"/"), ".part"), ".json")
+			switch header, failure := readHeader(root, id); {
+			case failure != nil:
+				err = errors.Join(err, failure)
+			case header == nil:
+				err = errors.Join(err, removeUpload(root, id))
+			case file == headerFile(id):
+				uploads = append(uploads, storage.Upload{Path: header.Path, ID: id})
+			}
 		}
-	}
-	if err != nil {
-		return nil, unavailable("list uploads", err)
-	}
-	return uploads, nil
+		return err
+	})
+	return uploads, err
 }
 
 func (*target) InUse(context.Context, storage.Upload, time.Duration) (bool, error) { return false, nil }

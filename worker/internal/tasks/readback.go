@@ -2,10 +2,7 @@ package tasks
 
 import (
 	"context"
-	"errors"
 	"io"
-
-	"github.com/minio/crc64nvme"
 
 	"chunkline/storage"
 )
@@ -41,15 +38,6 @@ func (t *task) checksum(ctx context.Context, size int64) (uint64, error) {
 		return 0, err
 	}
 	defer body.Close()
-	const step = 16 << 20 // a file in a directory knows no context
-	sum := crc64nvme.New()
-	for err == nil {
-		if err = ctx.Err(); err == nil {
-			_, err = io.CopyN(sum, body, step)
-		}
-	}
-	if !errors.Is(err, io.EOF) {
-		return 0, err
-	}
-	return sum.Sum64(), nil
+	sum, err := storage.Copy(ctx, io.Discard, body)
+	return sum.CRC, err
 }
