@@ -27,18 +27,20 @@ type payload struct {
 	digest string
 }
 
-func (p payload) withoutCRC() payload { p.crc = ""; return p }
-func (p payload) withoutMD5() payload { p.md5 = ""; return p }
-
-// like returns p with only the kinds of checksum that other has.
-func (p payload) like(other payload) payload {
-	if other.crc == "" {
+// pick returns p with only the checksums that c sends.
+func (c checksums) pick(p payload) payload {
+	if c.omitCRC {
 		p.crc = ""
 	}
-	if other.md5 == "" {
+	if c.omitMD5 {
 		p.md5 = ""
 	}
 	return p
+}
+
+// like returns p with only the kinds of checksum that other has.
+func (p payload) like(other payload) payload {
+	return checksums{omitCRC: other.crc == "", omitMD5: other.md5 == ""}.pick(p)
 }
 
 // hasETag reports whether etag is the MD5 of the body.
@@ -55,12 +57,9 @@ func (p payload) header() http.Header {
 // write calls send with content and the checksums that the store needs. If the
 // store is untried and rejects the two together, each is offered alone.
 func (c checksums) write(op string, content storage.Content, send func(payload) error) error {
-	p := payload{open: func() io.Reader { return content.Reader }, size: content.Size}
-	if !c.omitCRC {
-		p.crc = encodeCRC(content.CRC)
-	}
+	p := payload{open: func() io.Reader { return content.Reader }, size: content.Size, crc: encodeCRC(content.CRC)}
 	if c.omitMD5 && c.checked {
-		return send(p)
+		return send(c.pick(p))
 	}
 	// Content-MD5 goes before the body, which must therefore be read twice.
 	open, err := makeRewindable(content)
@@ -74,17 +73,15 @@ func (c checksums) write(op string, content storage.Content, send func(payload) 
 	if crc.Sum64() != content.CRC { // or the MD5 would make damaged bytes pass as correct
 		return &storage.Error{Op: op, Kind: storage.Unavailable, Err: errors.New("the bytes to write do not match their CRC")}
 	}
-	p.open, p.rewinds, p.digest = open, true, hex.EncodeToString(digest.Sum(nil))
-	if !c.omitMD5 {
-		p.md5 = base64.StdEncoding.EncodeToString(digest.Sum(nil))
-	}
+	p.open, p.rewinds = open, true
+	p.digest, p.md5 = hex.EncodeToString(digest.Sum(nil)), base64.StdEncoding.EncodeToString(digest.Sum(nil))
 
-	err = send(p)
-	for _, alone := range []payload{p.withoutCRC(), p.withoutMD5()} {
+	err = send(c.pick(p))
+	for _, alone := range []checksums{{omitCRC: true}, {omitMD5: true}} {
 		if c.tried || !unsupported(err) {
 			break
 		}
-		err = send(alone)
+		err = send(alone.pick(p))
 	}
 	return err
 }

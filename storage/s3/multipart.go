@@ -54,14 +54,11 @@ func (s Store) PutPart(ctx context.Context, upload storage.Upload, number int32,
 		etag, err = s.putCheckedPart(ctx, upload, number, p)
 		return err
 	})
-	switch {
-	case content.Size == 0 && badRequest(err):
+	if content.Size == 0 && badRequest(err) {
 		s.known.record(capabilities{emptyPart: refused})
 		return "", &storage.Error{Op: opPart, Kind: storage.Unavailable, Err: fmt.Errorf("the store takes no empty part: %w", err)}
-	case err != nil:
-		return "", err
 	}
-	return etag, nil
+	return etag, err
 }
 
 // putCheckedPart fails unless the part is known to have arrived whole.

@@ -51,6 +51,17 @@ func verdictOf(ctx context.Context, isCaught func(error) bool, request func() er
 	return v, err
 }
 
+// trySafeguard makes a request that the store ought not to accept.
+func trySafeguard(ctx context.Context, isCaught func(error) bool, request func() error) (support, error) {
+	switch v, err := verdictOf(ctx, isCaught, request); {
+	case err != nil:
+		return untried, err
+	case v == accepted:
+		return ignored, nil
+	}
+	return honoured, nil
+}
+
 func never(error) bool { return false }
 
 const trialText = "Written by chunkline to test this store. Safe to remove.\n"
@@ -68,32 +79,25 @@ func trialPayload(claimed string) payload {
 // since it is known beforehand. Beside Content-MD5 it is still sent where
 // possible, since another worker may have opened the upload with it.
 func tryChecksums(ctx context.Context, write func(payload) error) (checksums, error) {
-	right, wrong := trialPayload(trialText), trialPayload("other bytes")
-	wrongMD5 := right
-	wrongMD5.md5 = wrong.md5
 	var unchecked checksums
-	for _, c := range []struct {
-		choice       checksums
-		right, wrong payload
-	}{
-		{checksums{omitMD5: true}, right.withoutMD5(), wrong.withoutMD5()},
-		{checksums{}, right, wrongMD5},
-		{checksums{omitCRC: true}, right.withoutCRC(), wrong.withoutCRC()},
-	} {
-		if v, err := verdictOf(ctx, never, func() error { return write(c.right) }); err != nil {
+	for _, c := range []checksums{{omitMD5: true}, {}, {omitCRC: true}} {
+		right, wrong := c.pick(trialPayload(trialText)), c.pick(trialPayload("other bytes"))
+		if !c.omitMD5 {
+			wrong.crc = right.crc // only Content-MD5 is on trial
+		}
+		if v, err := verdictOf(ctx, never, func() error { return write(right) }); err != nil {
 			return checksums{}, err
 		} else if v == rejected {
 			continue
 		}
-		v, err := verdictOf(ctx, wrongChecksum, func() error { return write(c.wrong) })
+		v, err := verdictOf(ctx, wrongChecksum, func() error { return write(wrong) })
 		if err != nil {
 			return checksums{}, err
 		}
-		c.choice.tried, c.choice.checked = true, v == caught
-		if c.choice.checked {
-			return c.choice, nil
+		if c.tried, c.checked = true, v == caught; c.checked {
+			return c, nil
 		}
-		unchecked = cmp.Or(unchecked, c.choice)
+		unchecked = cmp.Or(unchecked, c)
 	}
 	if !unchecked.tried {
 		return unchecked, errors.New("the store rejects the trial's write with any checksum")
@@ -135,16 +139,7 @@ func (t *trial) put(ctx context.Context, p payload, c condition, age time.Durati
 }
 
 // validPayload returns the payload that a correct PUT has on this store.
-func (t *trial) validPayload() payload {
-	p := trialPayload(trialText)
-	if t.found.put.omitCRC {
-		p = p.withoutCRC()
-	}
-	if t.found.put.omitMD5 {
-		p = p.withoutMD5()
-	}
-	return p
-}
+func (t *trial) validPayload() payload { return t.found.put.pick(trialPayload(trialText)) }
 
 // tryCondition makes a write whose condition holds, and then one whose condition does not.
 func tryCondition(ctx context.Context, right, wrong func() error) (support, error) {
@@ -203,13 +198,8 @@ func (t *trial) tryCreate(ctx context.Context) (err error) {
 }
 
 // tryExpiry backdates a signature, and so need not wait for it to expire.
-func (t *trial) tryExpiry(ctx context.Context) error {
-	v, err := verdictOf(ctx, func(err error) bool { return errors.Is(err, storage.ErrExpired) }, func() error { return t.put(ctx, t.validPayload(), condition{}, 2*trialTimeout) })
-	if err != nil {
-		return err
-	}
-	if t.found.expiry = honoured; v == accepted {
-		t.found.expiry = ignored
-	}
-	return nil
+func (t *trial) tryExpiry(ctx context.Context) (err error) {
+	expired := func(err error) bool { return errors.Is(err, storage.ErrExpired) }
+	t.found.expiry, err = trySafeguard(ctx, expired, func() error { return t.put(ctx, t.validPayload(), condition{}, 2*trialTimeout) })
+	return err
 }

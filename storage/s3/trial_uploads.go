@@ -95,21 +95,15 @@ func (t *trial) tryEmptyPart(ctx context.Context, upload storage.Upload, like pa
 	return nil
 }
 
-func (t *trial) tryAbort(ctx context.Context, upload storage.Upload, p payload) error {
+func (t *trial) tryAbort(ctx context.Context, upload storage.Upload, p payload) (err error) {
 	if err := retryStep(ctx, func() error { return t.Abort(ctx, upload) }); err != nil {
 		return err
 	}
-	v, err := verdictOf(ctx, func(err error) bool { return storage.KindOf(err) == storage.NoUpload }, func() error {
+	t.found.abort, err = trySafeguard(ctx, func(err error) bool { return storage.KindOf(err) == storage.NoUpload }, func() error {
 		_, err := t.putPart(ctx, upload, 1, p)
 		return err
 	})
-	if err != nil {
-		return err
-	}
-	if t.found.abort = honoured; v == accepted {
-		t.found.abort = ignored
-	}
-	return nil
+	return err
 }
 
 func (t *trial) tryListing(ctx context.Context, upload storage.Upload) error {
