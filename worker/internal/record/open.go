@@ -42,11 +42,12 @@ func (o *Opener) TooLarge(offset int64, leaderEpoch int32, reason string) Record
 	return r
 }
 
-// Open is Decode for a record that may be signed or encrypted. It may overwrite value.
+// Open checks a record, which may be signed or encrypted. It may overwrite value. The
+// result keeps value only if in says which buffer that lies in.
 func (o *Opener) Open(offset int64, leaderEpoch int32, headers []chunk.Header, value []byte, in *Fetch) Record {
 	encrypted := envelope.Encrypted(headers)
 	if o.Trust == nil && !encrypted {
-		return refuseUnsealed(Decode(offset, leaderEpoch, headers, value, in))
+		return refuseUnsealed(decode(offset, leaderEpoch, headers, value, in, false))
 	}
 	named, identified := chunk.Identify(headers)
 	refusal := &Refusal{}

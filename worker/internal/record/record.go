@@ -74,16 +74,11 @@ const (
 	maxHeaderValue = 256
 )
 
-// Decode checks a Kafka record. It is safe to call from any goroutine.
+// decode checks a Kafka record.
 //
 // The arguments are slices of a larger buffer, all of which one pending chunk
 // would keep alive outside the memory budget. So the result shares no memory with
-// them, but for its value if in says which buffer that is.
-func Decode(offset int64, leaderEpoch int32, headers []chunk.Header, value []byte, in *Fetch) Record {
-	return decode(offset, leaderEpoch, headers, value, in, false)
-}
-
-// decode keeps a value that is in a buffer of its own.
+// them, but for its value if in says which buffer that is, or own that it has one to itself.
 func decode(offset int64, leaderEpoch int32, headers []chunk.Header, value []byte, in *Fetch, own bool) Record {
 	r, err := chunk.Decoder{References: true}.Decode(headers, value)
 	if fault, ok := errors.AsType[*chunk.Error](err); ok {

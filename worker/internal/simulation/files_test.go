@@ -214,7 +214,7 @@ func (w *world) send(g *generation, at time.Duration, records []chunk.Record) ti
 			partition = w.rng.IntN(4)
 		}
 		if w.badRecords && w.chance(0.1) {
-			damaged := logRecord{Record: record.Decode(0, record.NoEpoch, r.Headers()[w.rng.IntN(2):], []byte("damaged!!"), nil)}
+			damaged := logRecord{Record: new(record.Opener).Open(0, record.NoEpoch, r.Headers()[w.rng.IntN(2):], []byte("damaged!!"), nil)}
 			if damaged.Fault != nil {
 				w.after(min(at, w.storm), func() { w.kafka.append(partition, damaged) })
 			}

@@ -186,7 +186,7 @@ func (f *fixture) receive(chunks ...*chunk.Record) {
 	f.Helper()
 	batch, fetch := stager.Batch{}, &record.Fetch{Size: int64(len(chunks)+1) * chunkSize}
 	for _, c := range chunks {
-		r := record.Decode(f.nextOffset, record.NoEpoch, c.Headers(), c.Value, fetch)
+		r := new(record.Opener).Open(f.nextOffset, record.NoEpoch, c.Headers(), c.Value, fetch)
 		if r.Fault != nil {
 			f.Fatal(r.Fault)
 		}

@@ -3,11 +3,8 @@ package stager
 import (
 	"cmp"
 	"context"
-	"slices"
-	"time"
 
 	"chunkline/source/chunk"
-	"chunkline/worker/internal/job"
 	"chunkline/worker/internal/record"
 )
 
@@ -22,14 +19,6 @@ type Filter interface {
 // maxSkipped bounds the events of one job.
 const maxSkipped = 500
 
-// skippedQueue is the last chunks of files that are left out. Each stays pending until
-// its event is in Kafka, so that a crash cannot leave its sender without an answer.
-type skippedQueue struct {
-	records []*pending
-	job.Periodic
-	problem job.Problem
-}
-
 func (s *Stager) leavesOut(r record.Record) bool {
 	switch {
 	case s.Filter == nil:
@@ -42,6 +31,8 @@ func (s *Stager) leavesOut(r record.Record) bool {
 	return r.Fault != nil && r.Fault.Generation != nil && !s.Filter.Admits(r.Fault.Generation.Path)
 }
 
+// skip holds the last chunk of a file that is left out until its event is in Kafka, so
+// that a crash cannot leave its sender without an answer.
 func (s *Stager) skip(p *partition, r record.Record) {
 	var last chunk.Record
 	switch {
@@ -59,25 +50,10 @@ func (s *Stager) skip(p *partition, r record.Record) {
 	s.skipped.records = append(s.skipped.records, s.hold(p, r.With(&last)))
 }
 
-func (s *Stager) announceSkipped() {
-	q, backoff := &s.skipped, time.Duration(0)
-	if q.problem != "" {
-		backoff = job.MaxBackoff
-	}
-	if len(q.records) == 0 || !q.Due(s.now, backoff) {
-		return
-	}
+func (s *Stager) announceSkipped(batch []*pending) error {
 	var chunks []record.Record
-	for _, r := range q.records[:min(len(q.records), maxSkipped)] {
+	for _, r := range batch {
 		chunks = append(chunks, r.Record)
 	}
-	q.Run(s, func() func() {
-		err := s.Filter.NotifySkipped(s.Ctx, chunks)
-		return func() {
-			if s.SetProblem(&q.problem, "the events topic", err); err == nil {
-				s.release(q.records[:len(chunks)]...)
-				q.records = slices.Delete(q.records, 0, len(chunks))
-			}
-		}
-	})
+	return s.Filter.NotifySkipped(s.Ctx, chunks)
 }

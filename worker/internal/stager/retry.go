@@ -3,7 +3,6 @@ package stager
 import (
 	"math"
 	"slices"
-	"time"
 
 	"chunkline/coordinator/api/wire"
 	"chunkline/worker/internal/job"
@@ -49,11 +48,7 @@ func (s *Stager) stepRetries() {
 		if r == nil {
 			continue
 		}
-		var backoff time.Duration
-		if r.problem != "" {
-			backoff = job.MaxBackoff
-		}
-		if !reading && len(r.unread) > 0 && s.HasCapacity() && r.reads.Due(s.now, backoff) {
+		if !reading && len(r.unread) > 0 && s.HasCapacity() && r.reads.Due(s.now, backoffAfter(r.problem)) {
 			reading = true // one at a time, since each has a fetch buffer
 			s.readAgain(r)
 		}

@@ -1,6 +1,7 @@
 package stager
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -11,9 +12,12 @@ import (
 	"chunkline/worker/internal/record"
 )
 
-// segmentShare is the chunks of one file in a segment, in a form that a job may use.
+// segmentShare is the chunks of one file in a segment.
 type segmentShare struct {
-	desc      *wire.File
+	// These two belong to the loop.
+	file    *file
+	pending []*pending
+
 	chunks    []record.Located
 	report    *wire.Report // its extents are set once it is known where the chunks go
 	uploading bool         // the file had room when its upload began
@@ -24,11 +28,12 @@ type segmentShare struct {
 	view     *wire.View
 }
 
-func newShare(c fileChunks) *segmentShare {
-	share := &segmentShare{desc: c.file.desc, uploading: c.file.view.GetUpload() != ""}
-	share.chunks, share.report = locate(c.chunks), addToBundle(&record.Bundle{}, c.file, c.chunks)
-	share.onlyCopy = slices.ContainsFunc(c.chunks, func(r *pending) bool { return r.truncated })
-	return share
+// prepare copies what the job needs to know.
+func (share *segmentShare) prepare() {
+	slices.SortStableFunc(share.pending, func(a, b *pending) int { return cmp.Compare(a.Chunk.Index, b.Chunk.Index) })
+	share.chunks, share.report = locate(share.pending), addToBundle(&record.Bundle{}, share.file, share.pending)
+	share.uploading = share.file.view.GetUpload() != ""
+	share.onlyCopy = slices.ContainsFunc(share.pending, func(r *pending) bool { return r.truncated })
 }
 
 func (share *segmentShare) addTo(b *record.Bundle) *wire.Report {
@@ -40,7 +45,7 @@ func (share *segmentShare) addTo(b *record.Bundle) *wire.Report {
 // whole file, so that one which does not fit takes no space from the others. It is 0 for a small
 // file: a disk that cannot take that is full, and staging waits.
 func (share *segmentShare) need() (size int64) {
-	if d := share.desc; d.Size != nil && *d.Size <= storage.SmallFile {
+	if d := share.report.File; d.Size != nil && *d.Size <= storage.SmallFile {
 		return 0
 	} else if d.Size != nil && !share.uploading {
 		return *d.Size
@@ -56,7 +61,7 @@ func (share *segmentShare) need() (size int64) {
 func (s *Stager) storeShares(shares []*segmentShare) (int64, error) {
 	var stored []*segmentShare
 	for _, share := range shares {
-		if err := s.MayStage(share.desc, share.need()); !share.onlyCopy && (storage.Full(err) || storage.KindOf(err) == storage.Refused) {
+		if err := s.MayStage(share.report.File, share.need()); !share.onlyCopy && (storage.Full(err) || storage.KindOf(err) == storage.Refused) {
 			share.obstacle = err
 		} else {
 			stored = append(stored, share)

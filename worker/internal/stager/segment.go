@@ -1,7 +1,6 @@
 package stager
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -35,25 +34,19 @@ func (s *Stager) spill(st stripe) {
 	}
 }
 
-// fileChunks is the chunks of one file in a segment.
-type fileChunks struct {
-	file   *file
-	chunks []*pending
-}
-
 // next returns the n chunks for the next segment, and whether they fill it: that is,
 // whether one more like the last would not fit. So a usual stripe fills one.
-func (q *segmentQueue) next() (files []fileChunks, n int, full bool) {
+func (q *segmentQueue) next() (files []*segmentShare, n int, full bool) {
 	var size int64
 	for _, r := range q.chunks {
-		i := slices.IndexFunc(files, func(c fileChunks) bool { return c.file == r.file })
+		i := slices.IndexFunc(files, func(share *segmentShare) bool { return share.file == r.file })
 		if full || n == record.MaxBundle || i < 0 && len(files) == segmentFiles {
 			return files, n, true
 		}
 		if i < 0 {
-			i, files = len(files), append(files, fileChunks{file: r.file})
+			i, files = len(files), append(files, &segmentShare{file: r.file})
 		}
-		files[i].chunks = append(files[i].chunks, r)
+		files[i].pending = append(files[i].pending, r)
 		size += int64(len(r.Chunk.Value))
 		n, full = n+1, size+int64(len(r.Chunk.Value)) > segmentSize
 	}
@@ -76,11 +69,9 @@ func (s *Stager) flushSegments() {
 	}
 }
 
-func (s *Stager) stageSegment(files []fileChunks) {
-	var shares []*segmentShare
-	for _, c := range files {
-		slices.SortStableFunc(c.chunks, func(a, b *pending) int { return cmp.Compare(a.Chunk.Index, b.Chunk.Index) })
-		shares = append(shares, newShare(c))
+func (s *Stager) stageSegment(shares []*segmentShare) {
+	for _, share := range shares {
+		share.prepare()
 	}
 	s.start(func() func() {
 		size, err := s.storeShares(shares)
@@ -89,11 +80,11 @@ func (s *Stager) stageSegment(files []fileChunks) {
 			if s.SetProblem(&s.segments.problem, "staging", err); err != nil {
 				s.segments.notBefore = s.now.Add(job.MaxBackoff)
 			}
-			for i, c := range files {
-				if obstacle := shares[i].obstacle; obstacle != nil {
-					s.logLeftInKafka(c.file.Generation, obstacle)
+			for _, share := range shares {
+				if share.obstacle != nil {
+					s.logLeftInKafka(share.file.Generation, share.obstacle)
 				}
-				s.applyView(c.file, c.chunks, shares[i].view)
+				s.applyView(share.file, share.pending, share.view)
 			}
 		}
 	})

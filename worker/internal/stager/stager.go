@@ -67,8 +67,8 @@ type Stager struct {
 	segments    segmentQueue
 	references  referenceQueue
 	deadLetters deadLetterQueue
-	untrusted   untrustedQueue
-	skipped     skippedQueue
+	untrusted   batchQueue // the ledger counts each once by their order
+	skipped     batchQueue
 	answered    answered
 	memory      memory
 	commits     commits
@@ -111,8 +111,8 @@ func (s *Stager) Step() {
 	}
 	s.flushSegments()
 	s.produceDeadLetters()
-	s.produceUntrusted()
-	s.announceSkipped()
+	s.produceBatch(&s.untrusted, maxUntrusted, "dead letters", (*Stager).refuse)
+	s.produceBatch(&s.skipped, maxSkipped, "the events topic", (*Stager).announceSkipped)
 	s.commitOffsets()
 }
 

@@ -2,13 +2,11 @@ package stager
 
 import (
 	"encoding/json"
-	"slices"
 	"time"
 
 	"chunkline/coordinator/api/wire"
 	"chunkline/source/chunk"
 	"chunkline/source/event"
-	"chunkline/worker/internal/job"
 	"chunkline/worker/internal/record"
 )
 
@@ -24,13 +22,6 @@ const (
 	answerInterval = 5 * time.Second
 	maxAnswered    = 4096
 )
-
-// untrustedQueue keeps the order of the records, by which the ledger counts each once.
-type untrustedQueue struct {
-	records []*pending
-	job.Periodic
-	problem job.Problem
-}
 
 // answered is the generations whose unopened records have lately caused an event.
 type answered struct {
@@ -60,26 +51,6 @@ func (s *Stager) addUntrusted(r *pending) {
 		r.answer = r.Refusal.Answerable() && s.answered.first(r.Refusal, s.now)
 	}
 	s.untrusted.records = append(s.untrusted.records, r)
-}
-
-func (s *Stager) produceUntrusted() {
-	q, backoff := &s.untrusted, time.Duration(0)
-	if q.problem != "" {
-		backoff = job.MaxBackoff
-	}
-	if len(q.records) == 0 || !q.Due(s.now, backoff) {
-		return
-	}
-	batch := slices.Clone(q.records[:min(len(q.records), maxUntrusted)])
-	q.Run(s, func() func() {
-		err := s.refuse(batch)
-		return func() {
-			if s.SetProblem(&q.problem, "dead letters", err); err == nil {
-				s.release(batch...)
-				q.records = slices.Delete(q.records, 0, len(batch))
-			}
-		}
-	})
 }
 
 // refuse produces the dead letters, answers the validly signed records, and tells the ledger.
