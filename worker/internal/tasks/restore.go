@@ -94,14 +94,12 @@ func (t *task) restore(ctx context.Context) error {
 			break
 		}
 	}
-	if failure == nil {
-		flush()
+	flush()
+	if failure == nil || storage.Full(failure) {
+		t.rereads.note(generation, read, t.Now(), failure)
 	}
 	if storage.Full(failure) {
-		t.rereads.note(generation, read, t.Now(), failure)
 		return failure
-	} else if failure == nil {
-		t.rereads.note(generation, read, t.Now(), nil)
 	}
 	if failure == nil && len(wanted) > 0 && refused != nil { // they are not gone, so they must not be forgotten
 		failure = fmt.Errorf("its records cannot be read again: %w", refused)

@@ -48,8 +48,8 @@ func (t *task) mergeOnePart(ctx context.Context) error {
 	return t.complete(ctx, upload, []storage.Part{{Number: 1, ETag: etag, CRC: &f.End.Crc}})
 }
 
-// mergeUpload uploads the parts that are still in segments and completes the
-// upload. If every stripe was staged as a part, no data moves.
+// mergeUpload uploads the parts that are still in segments, has the ledger record them, and
+// completes the upload. If every stripe was staged as a part, no data moves.
 func (t *task) mergeUpload(ctx context.Context) error {
 	upload, err := t.openUpload(ctx)
 	if upload.ID == "" {
@@ -61,8 +61,12 @@ func (t *task) mergeUpload(ctx context.Context) error {
 	for _, p := range plan.Parts {
 		part := storage.Part{Number: p.Number, ETag: p.Etag, CRC: &p.Crc}
 		if part.ETag == "" {
-			if part.ETag, err = t.makePart(ctx, upload, p); part.ETag == "" {
+			if part.ETag, err = t.putPart(ctx, upload, p.Number, func(segments *segmentReader) storage.Content { return segments.content(p) }); part.ETag == "" {
 				return err
+			}
+			made := &wire.Part{Report: &wire.Report{File: f}, Upload: upload.ID, Number: p.Number, Etag: part.ETag, Crc: p.Crc}
+			if t.ViewAfter(ctx, &wire.Op{Kind: &wire.Op_Part{Part: made}}).GetUpload() != upload.ID {
+				return nil
 			}
 		}
 		parts = append(parts, part)
@@ -94,19 +98,6 @@ func (t *task) putPart(ctx context.Context, upload storage.Upload, number int32,
 		return "", nil
 	}
 	return "", t.reportIfDamaged(err)
-}
-
-// makePart is putPart for a part in segments, which it also has the ledger record.
-func (t *task) makePart(ctx context.Context, upload storage.Upload, plan *wire.PartPlan) (etag string, err error) {
-	etag, err = t.putPart(ctx, upload, plan.Number, func(segments *segmentReader) storage.Content { return segments.content(plan) })
-	if etag == "" {
-		return "", err
-	}
-	part := &wire.Part{Report: &wire.Report{File: t.spec.File}, Upload: upload.ID, Number: plan.Number, Etag: etag, Crc: plan.Crc}
-	if t.ViewAfter(ctx, &wire.Op{Kind: &wire.Op_Part{Part: part}}).GetUpload() != upload.ID {
-		return "", nil
-	}
-	return etag, nil
 }
 
 // complete commits the upload, with the ledger's permission. Unless the commit is
