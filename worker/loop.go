@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"chunkline/worker/internal/job"
+	"chunkline/worker/internal/record"
 	"chunkline/worker/internal/session"
 )
 
@@ -42,6 +43,10 @@ func (l *loop) Post(f func()) {
 	case l.posts <- f:
 	case <-l.ended:
 	}
+}
+
+func (l *loop) noteRetention(near map[record.Partition]int64) {
+	l.Post(func() { l.session.NearRetention = near })
 }
 
 func (l *loop) AwaitRoom(ctx context.Context) error {

@@ -2,7 +2,6 @@ package worker
 
 import (
 	"strconv"
-	"sync"
 
 	"chunkline/worker/internal/record"
 	"chunkline/worker/internal/stager"
@@ -10,42 +9,18 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 )
 
-// latestStats holds the session's latest figures, for other goroutines to read.
-type latestStats struct {
-	mu      sync.Mutex
-	stats   stager.Stats
+// figures are a session's at one moment, for other goroutines to read.
+type figures struct {
+	stager.Stats
 	leases  int
 	earlier stager.Staged // by the sessions that have ended
-	// expiring holds, for each partition, the offset below which records are near
-	// the end of their retention.
+	// expiring is the session's NearRetention.
 	expiring map[record.Partition]int64
 }
 
-func (f *latestStats) set(stats stager.Stats, leases int) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.stats, f.leases = stats, leases
-}
-
-func (f *latestStats) setNearRetention(expiring map[record.Partition]int64) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.expiring = expiring
-}
-
-func (f *latestStats) nearRetention() map[record.Partition]int64 {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.expiring
-}
-
-func (f *latestStats) endSession(last stager.Stats) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.earlier.Parts += last.Staged.Parts
-	f.earlier.Segments += last.Staged.Segments
-	f.earlier.Whole += last.Staged.Whole
-	f.stats, f.leases = stager.Stats{}, 0
+// staged returns what all sessions have staged.
+func (f *figures) staged() stager.Staged {
+	return stager.Staged{Parts: f.earlier.Parts + f.Staged.Parts, Segments: f.earlier.Segments + f.Staged.Segments, Whole: f.earlier.Whole + f.Staged.Whole}
 }
 
 func describe(name, help string, labels ...string) *prometheus.Desc {
@@ -75,11 +50,7 @@ func (collector) Describe(out chan<- *prometheus.Desc) {
 }
 
 func (c collector) Collect(out chan<- prometheus.Metric) {
-	f := &c.stats
-	f.mu.Lock()
-	stats, leases, earlier, expiring := f.stats, f.leases, f.earlier, f.expiring
-	f.mu.Unlock()
-
+	f := c.figures.Load()
 	gauge := func(desc *prometheus.Desc, value int64, labels ...string) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...)
 	}
@@ -87,21 +58,21 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		out <- prometheus.MustNewConstMetric(stagedBytes, prometheus.CounterValue, float64(bytes), way)
 	}
 	gauge(ready, 1-int64(min(len(c.Problems()), 1)))
-	gauge(memory, stats.Memory)
+	gauge(memory, f.Memory)
 	gauge(memoryBudget, c.config.Memory)
-	gauge(leaseCount, int64(leases))
-	staged("part", earlier.Parts+stats.Staged.Parts)
-	staged("segment", earlier.Segments+stats.Staged.Segments)
-	staged("whole", earlier.Whole+stats.Staged.Whole)
+	gauge(leaseCount, int64(f.leases))
+	staged("part", f.staged().Parts)
+	staged("segment", f.staged().Segments)
+	staged("whole", f.staged().Whole)
 	var refused int64
 	if trusted := c.opener.Trust; trusted != nil {
 		refused = trusted.Untrusted()
 	}
 	out <- prometheus.MustNewConstMetric(untrusted, prometheus.CounterValue, float64(refused))
-	for _, r := range stats.Assigned {
+	for _, r := range f.Assigned {
 		partition := strconv.Itoa(int(r.Number))
 		gauge(lag, r.Lag, r.Topic, partition)
-		if offset, known := expiring[r.Partition]; known {
+		if offset, known := f.expiring[r.Partition]; known {
 			gauge(nearRetention, max(0, offset-r.Committed), r.Topic, partition)
 		}
 	}

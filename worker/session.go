@@ -100,13 +100,15 @@ func (w *Worker) runSession(ctx context.Context, foreignGroup error) error {
 			}
 		}
 	})
-	helpers.Go(func() { consumer.WatchRetention(working, w.stats.setNearRetention) })
+	helpers.Go(func() { consumer.WatchRetention(working, l.noteRetention) })
+	earlier := w.figures.Load().earlier
 	l.run(func() {
 		w.refreshStatus(l.session)
 		w.problems.Store(new(l.session.Problems()))
-		w.stats.set(l.session.Stager.Stats(), len(l.session.Tasks.Tokens(false)))
+		w.figures.Store(&figures{l.session.Stager.Stats(), len(l.session.Tasks.Tokens(false)), earlier, l.session.NearRetention})
 	})
-	w.stats.endSession(l.session.Stager.Stats())
+	last := figures{Stats: l.session.Stager.Stats(), earlier: earlier}
+	w.figures.Store(&figures{earlier: last.staged()})
 
 	err = l.session.Err()
 	stop(nil)
@@ -137,7 +139,6 @@ func (w *Worker) refreshStatus(s *session.Session) {
 	if trusted := w.opener.Trust; trusted != nil {
 		s.Warnings = slices.Concat(s.Warnings, trusted.Warnings())
 	}
-	s.NearRetention = w.stats.nearRetention()
 }
 
 // safeName makes a name fit for an object's key and a terminal.

@@ -86,7 +86,7 @@ func (w *Worker) tryStore(ctx context.Context, first bool) (conclusive bool, ref
 
 // repeatTrial retries an incomplete trial with backoff, since even a refusal may be an outage. It
 // repeats a complete one at the longest delay, since the store or a proxy before it may be
-// replaced. The error refuses the store.
+// replaced. It returns once ctx has ended, or with an error that refuses the store.
 func (w *Worker) repeatTrial(ctx context.Context, conclusive bool) (refusal error) {
 	delays := backoff.ExponentialBackOff{InitialInterval: firstTrialBackoff, Multiplier: 2, MaxInterval: maxTrialBackoff}
 	next := func() time.Duration {

@@ -74,8 +74,6 @@ type Config struct {
 	// Guarantee is exactly-once, at-least-once or at-most-once.
 	Guarantee string
 	Executors Executors
-	// ExecutorMatch, if it is not empty, has the executors run only for paths that match one of its globs.
-	ExecutorMatch []string
 
 	Log *slog.Logger
 	// Published, if set, is called from any goroutine for each file that this
@@ -84,13 +82,7 @@ type Config struct {
 }
 
 // Executors are what is run for each published file. The zero value is none.
-type Executors struct {
-	Command       string
-	Webhook       string
-	WebhookSecret string
-	Timeout       time.Duration
-	Concurrency   int
-}
+type Executors = executor.Config
 
 // Worker is one member of the consumer group.
 type Worker struct {
@@ -102,7 +94,7 @@ type Worker struct {
 	// findings are what the trial of the store has shown. They are never nil, and
 	// change if a trial that left a question open is repeated.
 	findings atomic.Pointer[storage.Findings]
-	stats    latestStats
+	figures  atomic.Pointer[figures]
 	problems atomic.Pointer[[]string]
 }
 
@@ -123,14 +115,13 @@ func New(c Config) (*Worker, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--guarantee: %w", err)
 	}
-	x := c.Executors
-	executors, err := executor.New(executor.Config{Command: x.Command, Webhook: x.Webhook, WebhookSecret: x.WebhookSecret, Timeout: x.Timeout, Match: c.ExecutorMatch})
+	executors, err := executor.New(c.Executors)
 	switch {
 	case err != nil:
 		return nil, err
 	case len(executors.Names()) == 0:
 		c.Executors.Concurrency = 0
-	case x.Concurrency < 1:
+	case c.Executors.Concurrency < 1:
 		return nil, errors.New("--executor-concurrency: is not positive")
 	}
 	opener, err := newOpener(c)
@@ -140,6 +131,7 @@ func New(c Config) (*Worker, error) {
 	w := &Worker{config: c, guarantee: guarantee, executors: executors, stores: stores, opener: opener}
 	w.problems.Store(&[]string{"starting"})
 	w.findings.Store(&storage.Findings{})
+	w.figures.Store(&figures{})
 	return w, nil
 }
 
@@ -184,20 +176,14 @@ func (w *Worker) Run(ctx context.Context) error {
 		return err
 	}
 	ctx, refuse := context.WithCancelCause(ctx)
-	defer refuse(nil)
 	var helpers sync.WaitGroup
 	defer helpers.Wait()
-	helping, stop := context.WithCancel(ctx)
-	defer stop()
-	helpers.Go(func() { w.sweepTrials(helping) })
+	defer refuse(nil)
+	helpers.Go(func() { w.sweepTrials(ctx) })
 	if w.opener.Trust != nil {
-		helpers.Go(func() { w.opener.Trust.Watch(helping) })
+		helpers.Go(func() { w.opener.Trust.Watch(ctx) })
 	}
-	helpers.Go(func() {
-		if refusal := w.repeatTrial(helping, conclusive); refusal != nil {
-			refuse(refusal)
-		}
-	})
+	helpers.Go(func() { refuse(w.repeatTrial(ctx, conclusive)) })
 	var foreignGroup error
 	for {
 		err := w.runSession(ctx, foreignGroup)

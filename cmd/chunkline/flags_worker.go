@@ -49,10 +49,10 @@ func (f *workerFlags) config(dest, staging string, log *slog.Logger) (cfg worker
 		Name: cmp.Or(host, "worker"), Kafka: f.kafkaOptions(), Topics: slices.Compact(slices.Sorted(slices.Values(f.Topic))),
 		DeadTopic: f.deadTopic(), SessionTimeout: f.SessionTimeout, Connections: int(f.Connections),
 		Memory: int64(f.Memory), Linger: f.Linger, Log: log,
-		EventsTopic: f.eventsTopic(), Guarantee: f.Guarantee, ExecutorMatch: f.OnPublishedMatch,
+		EventsTopic: f.eventsTopic(), Guarantee: f.Guarantee,
 		TrustFile: string(f.Trust), TrustReportOnly: f.TrustMode == "report",
 		Executors: worker.Executors{
-			Command: f.OnPublishedExec, Webhook: f.OnPublishedWebhook,
+			Command: f.OnPublishedExec, Webhook: f.OnPublishedWebhook, Match: f.OnPublishedMatch,
 			Timeout: f.ExecutorTimeout, Concurrency: f.ExecutorConcurrency,
 		},
 	}

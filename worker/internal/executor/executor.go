@@ -19,6 +19,7 @@ type Config struct {
 	Webhook       string // a URL
 	WebhookSecret string // one key, or several with commas between them
 	Timeout       time.Duration
+	Concurrency   int          // how many runs the worker claims at once
 	Match         filter.Globs // if there are any, the executors run only for paths that match one
 }
 
