@@ -1,9 +1,9 @@
 // Package engine is the sender's one loop. It tells the planner what the file system, Kafka and the journal show,
 // and carries out the planner's actions. It decides nothing about a file.
 //
-// Read the loop in engine.go first, and then settle in actions.go. send.go starts the loop for a run, which scans once and drains, and watch.go for a watcher,
-// which keeps scanning. What takes long runs beside the loop and posts its results to it: kafka.go sends files and
-// reads receipts, and verify.go rereads files and removes them.
+// Read the loop in engine.go first, and then settle in actions.go. send.go starts the loop for a run, which scans
+// once and drains, and watch.go for a watcher, which keeps scanning. What takes long runs beside the loop and posts
+// its results to it: kafka.go sends files and reads receipts, and verify.go rereads files and removes them.
 package engine
 
 import (

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -44,7 +45,9 @@ func (b bench) start() {
 	go func() { done <- b.run(b.cfg.Plan) }()
 	b.Cleanup(func() {
 		b.fail(context.Canceled)
-		<-done
+		if err := <-done; !errors.Is(err, context.Canceled) {
+			b.Error(err)
+		}
 	})
 }
 
