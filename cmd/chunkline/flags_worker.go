@@ -52,7 +52,7 @@ func (f *workerFlags) config(dest, staging string, log *slog.Logger) (cfg worker
 		EventsTopic: f.eventsTopic(), Guarantee: f.Guarantee,
 		TrustFile: string(f.Trust), TrustReportOnly: f.TrustMode == "report",
 		Executors: worker.Executors{
-			Command: f.OnPublishedExec, Webhook: f.OnPublishedWebhook, Match: f.OnPublishedMatch,
+			Command: f.OnPublishedExec, Webhook: f.OnPublishedWebhook, Match: []string(f.OnPublishedMatch),
 			Timeout: f.ExecutorTimeout, Concurrency: f.ExecutorConcurrency,
 		},
 	}
