@@ -25,9 +25,9 @@ func (l *Ledger) deadLetter(op *wire.DeadLetter) {
 		return
 	}
 	l.edit(op.Key.Path, func(p *state.Path) {
-		g, err := l.admit(p, &wire.File{Key: op.Key, ReplyTo: op.ReplyTo})
-		if err != nil {
-			l.reject(p, op, err)
+		g, rejection := l.admit(p, &wire.File{Key: op.Key, ReplyTo: op.ReplyTo})
+		if rejection != nil {
+			l.reject(p, op, rejection)
 			return
 		}
 		if g.Closed() || g.State == state.Merging {
@@ -60,13 +60,13 @@ func (l *Ledger) untrusted(op *wire.Untrusted) {
 
 // reject tells the sender of a generation that cannot be admitted. Its path must
 // not hold it, or it would supersede every version that is dated correctly.
-func (l *Ledger) reject(p *state.Path, op *wire.DeadLetter, why *reason.ClockAhead) {
+func (l *Ledger) reject(p *state.Path, op *wire.DeadLetter, why *wire.Rejection) {
 	if !l.v3() || l.hasEnded(op.Key) {
 		return
 	}
 	l.recordEnd(p, &state.Generation{
 		File: &wire.File{Key: op.Key, ReplyTo: op.ReplyTo}, State: state.Failed, Updated: l.head.Time,
-		Ending: &state.Ending{State: state.Failed, Reason: why.Error(), Final: true},
+		Ending: &state.Ending{State: state.Failed, Reason: reason.Rejected(why), Final: true},
 	}, false)
 	l.rememberEnded(op.Key)
 }

@@ -27,8 +27,8 @@ func stripeOf(g *state.Generation, part int32) (first, end int64) {
 	return g.File.StripeChunks(g.File.Stripe, int64(part)-1)
 }
 
-// contradiction says how reported extents disagree with what is known of g.
-func contradiction(g *state.Generation, reported []*wire.Extent) error {
+// contradiction says how reported extents disagree with what is known of g, or returns "".
+func contradiction(g *state.Generation, reported []*wire.Extent) string {
 	f, end := g.File, g.RecordedChunks().End()
 	for n, e := range reported {
 		end = max(end, e.End())
@@ -36,20 +36,20 @@ func contradiction(g *state.Generation, reported []*wire.Extent) error {
 		for _, known := range slices.Concat(extentsIn(g, e.First, e.End()), reported[max(0, n-1):n]) {
 			for i := max(e.First, known.First); i < min(e.End(), known.End()); i++ {
 				if e.Crcs[i-e.First] != known.Crcs[i-known.First] {
-					return reason.TwoContents{Chunk: i}
+					return reason.TwoContents(i)
 				}
 			}
 		}
 	}
 	switch {
 	case f.End != nil && end > f.End.Chunks:
-		return reason.PastLastChunk{Chunk: end - 1, Last: f.End.Chunks - 1}
+		return reason.PastLastChunk(end-1, f.End.Chunks-1)
 	case f.Size != nil && (end-1)*f.ChunkSize > *f.Size:
-		return reason.PastSize{Chunk: end - 1, Size: *f.Size}
+		return reason.PastSize(end-1, *f.Size)
 	case max(f.GetSize(), f.Span(0, end)) > chunk.MaxStripes*f.Stripe*f.ChunkSize:
-		return reason.TooLarge{StripeSize: f.Stripe * f.ChunkSize}
+		return reason.TooLarge(f.Stripe * f.ChunkSize)
 	}
-	return nil
+	return ""
 }
 
 // recordChunks records that e's chunks exist, and where in Kafka they are.

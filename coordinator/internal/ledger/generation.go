@@ -14,7 +14,7 @@ const history = 8
 
 // admit returns the generation that f names, which is added if it is new. It may end at
 // once, so it must know from the start who sent it and where its event is to be copied.
-func (l *Ledger) admit(p *state.Path, f *wire.File) (*state.Generation, *reason.ClockAhead) {
+func (l *Ledger) admit(p *state.Path, f *wire.File) (*state.Generation, *wire.Rejection) {
 	key := f.Key
 	i, known := p.Locate(key)
 	if known {
@@ -22,7 +22,7 @@ func (l *Ledger) admit(p *state.Path, f *wire.File) (*state.Generation, *reason.
 	}
 	created, allowed := key.Created.AsTime(), time.Duration(l.head.Settings.MaxClockAhead)
 	if created.After(time.Unix(0, l.head.Time).Add(allowed)) {
-		return nil, &reason.ClockAhead{Created: created, Allowed: allowed}
+		return nil, reason.ClockAhead(created, allowed)
 	}
 	g := &state.Generation{File: &wire.File{Key: key}, State: state.Receiving}
 	if l.v3() {

@@ -11,7 +11,6 @@
 package ledger
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -75,7 +74,7 @@ func (l *Ledger) Apply(entry []byte) (*wire.Reply, error) {
 		reply.Results = slices.Grow(reply.Results, len(c.Ops))
 		for _, op := range c.Ops {
 			if l.outdatedWorker(c.Worker, c.Version) {
-				reply.Results = append(reply.Results, refuse(reason.OlderWorker{Name: c.Worker, Format: l.Version()}))
+				reply.Results = append(reply.Results, refuse(reason.OlderWorker(c.Worker, l.Version())))
 			} else {
 				reply.Results = append(reply.Results, l.apply(op))
 			}
@@ -106,10 +105,10 @@ func checkVersion(what string, version uint32) error {
 
 func (l *Ledger) apply(op *wire.Op) *wire.Result {
 	if err := validate(op); err != nil {
-		return refuse(err)
+		return refuse(err.Error())
 	}
 	if l.head.Settings == nil && op.GetConfigure() == nil {
-		return refuse(errors.New("the ledger has had no leader yet"))
+		return refuse("the ledger has had no leader yet")
 	}
 	result := &wire.Result{}
 	switch op := op.Kind.(type) {
@@ -118,10 +117,9 @@ func (l *Ledger) apply(op *wire.Op) *wire.Result {
 	case *wire.Op_Upgrade:
 		l.upgrade(op.Upgrade.Version)
 	case *wire.Op_Join:
-		if err := l.join(op.Join); err != nil {
-			return refuse(err)
+		if result.Refusal = l.join(op.Join); result.Refusal == "" {
+			result.Terms = l.Terms()
 		}
-		result.Terms = l.Terms()
 	case *wire.Op_Position:
 		result.Start = l.position(op.Position)
 	case *wire.Op_Committed:
@@ -176,12 +174,12 @@ func (l *Ledger) apply(op *wire.Op) *wire.Result {
 	case *wire.Op_Intervene:
 		result.Runs = l.intervene(op.Intervene)
 	default:
-		return refuse(errors.New("unknown op"))
+		return refuse("unknown op")
 	}
 	return result
 }
 
-func refuse(err error) *wire.Result { return &wire.Result{Refusal: err.Error()} }
+func refuse(why string) *wire.Result { return &wire.Result{Refusal: why} }
 
 func (l *Ledger) upgrade(version uint32) {
 	if l.head.Upgraded = max(l.head.Upgraded, version); l.v4() {

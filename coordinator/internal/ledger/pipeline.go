@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -35,20 +36,25 @@ func (l *Ledger) Terms() *wire.Terms {
 	}
 }
 
-// join lets the first worker set the pipeline, and holds the others to it.
-func (l *Ledger) join(theirs *wire.Pipeline) error {
+// join lets the first worker set the pipeline, and holds the others to it, and to the directory
+// that the first of them saw.
+func (l *Ledger) join(theirs *wire.Pipeline) (refusal string) {
 	normalize(theirs)
 	l.head.Decrypts = l.head.Decrypts || theirs.Decrypts
 	ours := l.head.Pipeline
 	if ours == nil {
 		l.head.Pipeline = theirs
-		return nil
+		return ""
 	}
 	if !slices.Equal(ours.Topics, theirs.Topics) || ours.Group != theirs.Group || ours.Staging != theirs.Staging || ours.Dest != theirs.Dest ||
 		ours.Guarantee != theirs.Guarantee || ours.EventsTopic != theirs.EventsTopic || ours.Signed != theirs.Signed || !slices.Equal(ours.Executors, theirs.Executors) {
-		return reason.OtherPipeline{Cluster: ours, Worker: theirs}
+		return reason.OtherPipeline(ours, theirs)
 	}
-	return l.joinDirectory(theirs.Directory)
+	ours.Directory = cmp.Or(ours.Directory, theirs.Directory)
+	if theirs.Directory != ours.Directory {
+		return reason.OtherDirectory(ours.Dest, ours.Directory, theirs.Directory)
+	}
+	return ""
 }
 
 func normalize(p *wire.Pipeline) {
@@ -138,16 +144,4 @@ func (l *Ledger) editLive(match func(*state.Generation) bool, change func(*state
 			}
 		})
 	}
-}
-
-// joinDirectory holds workers to the directory that the first of them saw.
-func (l *Ledger) joinDirectory(theirs string) error {
-	ours := l.head.Pipeline
-	if ours.Directory == "" {
-		ours.Directory = theirs
-	}
-	if theirs != ours.Directory {
-		return reason.OtherDirectory{Dest: ours.Dest, Cluster: ours.Directory, Worker: theirs}
-	}
-	return nil
 }

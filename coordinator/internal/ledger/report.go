@@ -36,9 +36,9 @@ func (l *Ledger) report(r *wire.Report, record func(*state.Path, *state.Generati
 			v = view(nil)
 			return
 		}
-		g, err := l.admit(p, r.File)
-		if err != nil {
-			v = &wire.View{Verdict: wire.View_VERDICT_REJECTED, Rejection: err.Rejection()}
+		g, rejection := l.admit(p, r.File)
+		if rejection != nil {
+			v = &wire.View{Verdict: wire.View_VERDICT_REJECTED, Rejection: rejection}
 			return
 		}
 		l.applyReport(p, g, r)
@@ -96,8 +96,8 @@ func (l *Ledger) applyReport(p *state.Path, g *state.Generation, r *wire.Report)
 		l.failPermanently(p, g, reason.Conflict(err.Error()))
 		return
 	}
-	if err := contradiction(g, r.Extents); err != nil {
-		l.failPermanently(p, g, err.Error())
+	if why := contradiction(g, r.Extents); why != "" {
+		l.failPermanently(p, g, why)
 		return
 	}
 	if g.Ending == nil {
@@ -239,9 +239,9 @@ func (l *Ledger) editGeneration(key *wire.Key, change func(*state.Path, *state.G
 
 func (l *Ledger) failGeneration(op *wire.GiveUp) {
 	l.edit(op.Key.Path, func(p *state.Path) {
-		g, err := l.admit(p, &wire.File{Key: op.Key, ReplyTo: op.ReplyTo})
+		g, rejection := l.admit(p, &wire.File{Key: op.Key, ReplyTo: op.ReplyTo})
 		switch {
-		case err != nil: // the generation's chunks are refused too
+		case rejection != nil: // the generation's chunks are refused too
 		case !op.Cancelled:
 			l.failPermanently(p, g, reason.Conflict(op.Reason))
 		case g.UnknownWrite == 0 && !p.IsMerging(g) && !g.Published: // otherwise it may be at the destination already

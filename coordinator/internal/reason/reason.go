@@ -28,10 +28,11 @@ const BaseDiffers = "the file at the destination is not the one that this delta 
 // CancelledByOperator is the reason that chunkline cancel leaves.
 const CancelledByOperator = "cancelled by an operator"
 
-func Superseded(by *wire.Key) string { return "superseded by generation " + by.Id }
-func Cancelled(why string) string    { return "cancelled by the sender: " + why }
-func Conflict(what string) string    { return "conflict: " + what }
-func Refused(why string) string      { return "the store refuses the path: " + why }
+func Superseded(by *wire.Key) string    { return "superseded by generation " + by.Id }
+func Cancelled(why string) string       { return "cancelled by the sender: " + why }
+func Conflict(what string) string       { return "conflict: " + what }
+func Refused(why string) string         { return "the store refuses the path: " + why }
+func Rejected(r *wire.Rejection) string { return r.Header + ": " + r.Reason }
 
 // SupersededByOther is Superseded where the newer generation may be another sender's.
 func SupersededByOther(by *wire.File, own *wire.Key) string {
@@ -81,39 +82,25 @@ func GoneFromKafka(chunks wire.Ranges, truncated bool) string {
 	return text
 }
 
-// These errors say how a report contradicts what is known of its generation.
-type (
-	TwoContents   struct{ Chunk int64 }
-	PastLastChunk struct{ Chunk, Last int64 }
-	PastSize      struct{ Chunk, Size int64 }
-	TooLarge      struct{ StripeSize int64 }
-)
+// How a report contradicts what is known of its generation.
 
-func (e TwoContents) Error() string {
-	return fmt.Sprintf("conflict: chunk %d came with two different contents", e.Chunk)
+func TwoContents(index int64) string {
+	return fmt.Sprintf("conflict: chunk %d came with two different contents", index)
 }
 
-func (e PastLastChunk) Error() string {
-	return fmt.Sprintf("conflict: chunk %d lies past the last chunk, %d", e.Chunk, e.Last)
+func PastLastChunk(index, last int64) string {
+	return fmt.Sprintf("conflict: chunk %d lies past the last chunk, %d", index, last)
 }
 
-func (e PastSize) Error() string {
-	return fmt.Sprintf("conflict: chunk %d lies past the file's size, %d", e.Chunk, e.Size)
+func PastSize(index, size int64) string {
+	return fmt.Sprintf("conflict: chunk %d lies past the file's size, %d", index, size)
 }
 
-func (e TooLarge) Error() string {
-	return fmt.Sprintf("too large: more than %d stripes of %d bytes; give file.size from the start, or a longer file.stripe", chunk.MaxStripes, e.StripeSize)
+func TooLarge(stripeSize int64) string {
+	return fmt.Sprintf("too large: more than %d stripes of %d bytes; give file.size from the start, or a longer file.stripe", chunk.MaxStripes, stripeSize)
 }
 
 // ClockAhead rejects a generation that is dated too far in the future.
-type ClockAhead struct {
-	Created time.Time
-	Allowed time.Duration
-}
-
-func (e *ClockAhead) Error() string { return "file.created: " + e.Rejection().Reason }
-
-// Rejection returns the error as a worker gets it.
-func (e *ClockAhead) Rejection() *wire.Rejection {
-	return &wire.Rejection{Header: "file.created", Reason: fmt.Sprintf("%s is more than %s ahead of the coordinator's clock", e.Created.Format(time.RFC3339), e.Allowed)}
+func ClockAhead(created time.Time, allowed time.Duration) *wire.Rejection {
+	return &wire.Rejection{Header: "file.created", Reason: fmt.Sprintf("%s is more than %s ahead of the coordinator's clock", created.Format(time.RFC3339), allowed)}
 }

@@ -25,10 +25,7 @@ func NothingToCancel(state string) string {
 const RetryUnderWay = "dead letters are being retried already"
 
 // OtherPipeline refuses a worker whose settings differ from the cluster's.
-type OtherPipeline struct{ Cluster, Worker *wire.Pipeline }
-
-func (e OtherPipeline) Error() string {
-	ours, theirs := e.Cluster, e.Worker
+func OtherPipeline(ours, theirs *wire.Pipeline) string {
 	var differences []string
 	for _, setting := range []struct{ flag, ours, theirs string }{
 		{"--topic", strings.Join(ours.Topics, ","), strings.Join(theirs.Topics, ",")},
@@ -47,12 +44,10 @@ func (e OtherPipeline) Error() string {
 	return fmt.Sprintf("this cluster serves another pipeline: %s (chunkline pipeline set changes the cluster's)", strings.Join(differences, "; "))
 }
 
-// OtherDirectory refuses a worker that finds another directory's id at Dest.
-type OtherDirectory struct{ Dest, Cluster, Worker string }
-
-func (e OtherDirectory) Error() string {
+// OtherDirectory refuses a worker that finds another directory's id at dest.
+func OtherDirectory(dest, ours, theirs string) string {
 	return fmt.Sprintf("this worker does not see the same directory as the others: at %s, .chunkline/id is %q here and %q in the cluster. "+
-		"Mount the shared directory there; if it was replaced on purpose, run chunkline pipeline set --new-directory", e.Dest, e.Worker, e.Cluster)
+		"Mount the shared directory there; if it was replaced on purpose, run chunkline pipeline set --new-directory", dest, theirs, ours)
 }
 
 // Why a marker is held.
@@ -78,13 +73,8 @@ func MarkerUnread(m *wire.Marker, partition int32) string {
 }
 
 // OlderWorker refuses a worker that does not know the ledger's format.
-type OlderWorker struct {
-	Name   string
-	Format uint32
-}
-
-func (e OlderWorker) Error() string {
-	return fmt.Sprintf("worker %s runs an older release, and the ledger has format %d: upgrade this worker; Kafka holds the backlog meanwhile", e.Name, e.Format)
+func OlderWorker(name string, format uint32) string {
+	return fmt.Sprintf("worker %s runs an older release, and the ledger has format %d: upgrade this worker; Kafka holds the backlog meanwhile", name, format)
 }
 
 // BehindNewer says why a generation is not merged.
