@@ -129,7 +129,7 @@ func File(t Table, f api.File) {
 	t.field("Generation", fmt.Sprintf("%s, created %s", f.ID, localTime(f.Created)))
 	t.field("Size", fileSize(f.Generation))
 	t.field("Chunks", chunkCount(f.Generation))
-	t.field("Missing", chunkRanges(f.Chunks.Missing))
+	t.field("Missing", api.SetOf(f.Chunks.Missing).List())
 	t.field("CRC-64", f.CRC64)
 	t.field("SHA-256", f.SHA256)
 	t.field("Source", f.Source)
@@ -167,16 +167,4 @@ func chunkCount(g api.Generation) string {
 		return fmt.Sprintf("%d/?", g.Chunks.Received)
 	}
 	return fmt.Sprintf("%d/%d", g.Chunks.Received, *g.Chunks.Total)
-}
-
-func chunkRanges(ranges []api.Range) string {
-	var runs []string
-	for _, r := range ranges {
-		if r[0] == r[1] {
-			runs = append(runs, fmt.Sprint(r[0]))
-		} else {
-			runs = append(runs, fmt.Sprintf("%d-%d", r[0], r[1]))
-		}
-	}
-	return strings.Join(runs, ", ")
 }

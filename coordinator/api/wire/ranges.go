@@ -122,19 +122,24 @@ func (r Ranges) End() int64 {
 // Head returns a copy of the first n runs.
 func (r Ranges) Head(n int) Ranges { return slices.Clone(r[:min(len(r), 2*n)]) }
 
-// String lists the first few runs for people, as in "2, 5-9".
-func (r Ranges) String() string {
-	const shown = 8
+// List gives the runs for people, as in "2, 5-9".
+func (r Ranges) List() string {
 	var runs []string
-	for first, end := range r.Head(shown).Runs() {
+	for first, end := range r.Runs() {
 		run := strconv.FormatInt(first, 10)
 		if end > first+1 {
 			run += "-" + strconv.FormatInt(end-1, 10)
 		}
 		runs = append(runs, run)
 	}
-	if len(r) > 2*shown {
-		runs = append(runs, "…")
-	}
 	return strings.Join(runs, ", ")
+}
+
+// String lists the first few runs.
+func (r Ranges) String() string {
+	const shown = 8
+	if len(r) > 2*shown {
+		return r.Head(shown).List() + ", …"
+	}
+	return r.List()
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"chunkline/coordinator/api"
@@ -107,15 +106,7 @@ func MissingChunks(g api.Generation) string {
 	if len(missing) == 0 {
 		return "its last chunk"
 	}
-	var runs []string
-	for _, r := range missing[:min(len(missing), most)] {
-		if r[0] == r[1] {
-			runs = append(runs, fmt.Sprint(r[0]))
-		} else {
-			runs = append(runs, fmt.Sprintf("%d-%d", r[0], r[1]))
-		}
-	}
-	text := strings.Join(runs, ", ")
+	text := api.SetOf(missing).Head(most).List()
 	switch {
 	case len(missing) > most:
 		text += " and more"

@@ -215,12 +215,8 @@ func (l *Ledger) damaged(p *state.Path, g *state.Generation, d *wire.Damage) {
 }
 
 func (l *Ledger) restoredFromKafka(p *state.Path, g *state.Generation, done *wire.Done) {
-	lost := g.RecordedChunks().Minus(g.Staged)
-	kept := slices.Clone(lost)
-	for first, end := range wire.Ranges(done.Gone).Runs() {
-		kept = kept.Without(first, end)
-	}
-	switch gone := lost.Minus(kept); {
+	lost, gone := g.RecordedChunks().Minus(g.Staged), wire.Ranges(nil).Union(done.Gone) // Union puts a worker's runs in order
+	switch gone = lost.Intersect(gone); {
 	case len(gone) == 0 || g.Waits(): // what was found counts no longer, so it is read again in its turn
 	case done.BaseDiffers && !g.Published:
 		l.refuseDelta(p, g)

@@ -171,10 +171,7 @@ func (t *pathTable) remove(r *row) {
 // while visit returns true.
 func (t *pathTable) scan(prefix, after string, visit func(*row) bool) {
 	t.rows.AscendGreaterOrEqual(&row{name: max(prefix, after)}, func(r *row) bool {
-		if len(r.name) < len(prefix) || r.name[:len(prefix)] != prefix {
-			return false
-		}
-		return r.name == after || visit(r)
+		return strings.HasPrefix(r.name, prefix) && (r.name == after || visit(r))
 	})
 }
 

@@ -123,7 +123,7 @@ func (l *Ledger) describe(p *state.Path, g *state.Generation) api.Generation {
 	f := g.File
 	d := api.Generation{
 		Path: p.Name, State: states[g.State], ID: f.Key.Id, Created: f.Key.Created.AsTime(), Updated: instant(g.Updated),
-		Chunks: api.Chunks{Received: g.RecordedChunks().Count(), Missing: []api.Range{}},
+		Chunks: api.Chunks{Received: g.RecordedChunks().Count(), Missing: api.ShowRanges(missing(g).Head(missingRuns))},
 		Source: f.Sender(), Meta: maps.Clone(f.Meta), Worker: g.Worker, Reason: g.Ending.GetReason(),
 		Resendable: !g.Live() && g.Ending.GetResendable(), URL: l.head.Pipeline.GetDest() + "/" + p.Name,
 	}
@@ -132,9 +132,6 @@ func (l *Ledger) describe(p *state.Path, g *state.Generation) api.Generation {
 	}
 	if f.End != nil {
 		d.CRC64, d.SHA256 = chunk.FormatCRC(f.End.Crc), hex.EncodeToString(f.End.Sha256)
-	}
-	for first, end := range missing(g).Head(missingRuns).Runs() {
-		d.Chunks.Missing = append(d.Chunks.Missing, api.Range{first, end - 1})
 	}
 	if g.Live() {
 		if g.Held() && g.State == state.Merging && !g.Behind && d.Reason == "" {

@@ -14,7 +14,7 @@ func (l *Ledger) reference(op *wire.Reference) *wire.View {
 		return v
 	}
 	var g *state.Generation
-	read := false
+	read := true
 	l.edit(op.Report.File.Key.Path, func(p *state.Path) {
 		if g = p.Find(op.Report.File.Key); g == nil || g.Published { // the task that restores it reads the references itself
 			g = nil
@@ -22,23 +22,17 @@ func (l *Ledger) reference(op *wire.Reference) *wire.View {
 		}
 		// A repeat may read the file after this very generation has replaced it.
 		differs := op.Differs && !g.StagedChunks().Has(op.First)
-		switch {
-		case l.v4():
+		if l.v4() {
 			read = l.admitReference(p, g, op, differs)
-		case differs || !isBase(p.Current(), g, op.Base, op.End):
+		} else if differs || !isBase(p.Current(), g, op.Base, op.End) {
 			l.refuseDelta(p, g)
-			read = true
-		default:
-			read = true
 		}
 	})
 	if read {
 		return view(g)
 	}
 	v = view(nil)
-	if g != nil {
-		v.Waits = whyWaiting(g)
-	}
+	v.Waits = whyWaiting(g)
 	return v
 }
 

@@ -61,7 +61,12 @@ func (l *Ledger) unlink(e *wire.Extent) {
 // asks afterwards, and a generation is announced before its upload is created,
 // so an upload's possible owners are all known by now.
 func (l *Ledger) orphans(found *wire.Leftovers) *wire.Leftovers {
-	orphans := &wire.Leftovers{Drafts: l.endedLeases(found.Drafts)}
+	orphans := &wire.Leftovers{}
+	for _, token := range found.Drafts {
+		if l.paths.leases[token] == nil { // a token is never given out again
+			orphans.Drafts = append(orphans.Drafts, token)
+		}
+	}
 	for _, name := range found.Segments {
 		if _, known := l.segments[name]; !known && l.behindCutoff(name) {
 			orphans.Segments = append(orphans.Segments, name)
@@ -78,15 +83,4 @@ func (l *Ledger) orphans(found *wire.Leftovers) *wire.Leftovers {
 		}
 	}
 	return orphans
-}
-
-// endedLeases picks out the tokens that hold no path. A token is never given
-// out again, so their drafts can be removed.
-func (l *Ledger) endedLeases(tokens []uint64) (ended []uint64) {
-	for _, token := range tokens {
-		if l.paths.leases[token] == nil {
-			ended = append(ended, token)
-		}
-	}
-	return ended
 }

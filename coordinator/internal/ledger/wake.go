@@ -71,8 +71,8 @@ func heard(p *state.Partition) int64 {
 
 // reached reports whether the ledger has heard of all records before an offset.
 func (l *Ledger) reached(o *wire.Offset) bool {
-	i, known := l.searchPartition(&wire.Partition{Topic: o.Topic, Number: o.Partition})
-	return o.Offset <= 0 || known && heard(l.head.Partitions[i]) >= o.Offset
+	p := l.findPartition(o.Topic, o.Partition)
+	return o.Offset <= 0 || p != nil && heard(p) >= o.Offset
 }
 
 // noteRead takes in how far a worker has read, which may be past what it commits.
