@@ -85,9 +85,16 @@ func (c *testCluster) backup() (backup []byte) {
 	return backup
 }
 
-func formatOf(t *testing.T, backup []byte) uint32 {
-	return must(ledger.Restore(bytes.NewReader(must(api.OpenBackup(backup))(t))))(t).Version()
+func ledgerOf(t *testing.T, backup []byte) *ledger.Ledger {
+	t.Helper()
+	var snapshot bytes.Buffer
+	if err := api.ReadBackup(&snapshot, bytes.NewReader(backup)); err != nil {
+		t.Fatal(err)
+	}
+	return must(ledger.Restore(&snapshot))(t)
 }
+
+func formatOf(t *testing.T, backup []byte) uint32 { return ledgerOf(t, backup).Version() }
 
 // wantConflict repeats an order through elections, until it is refused.
 func wantConflict(t *testing.T, want string, order func() error) {
@@ -197,11 +204,13 @@ func TestBackupsOfBothFormatsAreRestored(t *testing.T) {
 	if formatOf(t, sample) != 2 || formatOf(t, newest) != wire.Version {
 		t.Fatalf("the backups have formats %d and %d", formatOf(t, sample), formatOf(t, newest))
 	}
-	stored := must(ledger.Restore(bytes.NewReader(must(api.OpenBackup(sample))(t))))(t).Files(api.Query{State: api.Published, Limit: 1}).Files[0].Path
+	published := ledger.NewListing(api.Query{State: api.Published, Limit: 1})
+	published.Advance(ledgerOf(t, sample), 1000)
+	stored := published.Page.Files[0].Path
 	wantRestored := func(c *testCluster, backup []byte, path string, format uint32) {
 		t.Helper()
 		c.restore(c.api, backup)
-		l := must(ledger.Restore(bytes.NewReader(must(api.OpenBackup(c.backup()))(t))))(t)
+		l := ledgerOf(t, c.backup())
 		if file, _ := l.File(path); file.State != api.Published || l.Version() != format {
 			t.Errorf("%s is %q, in a ledger of format %d", path, file.State, l.Version())
 		}

@@ -86,31 +86,19 @@ func ReadBackup(w io.Writer, backup io.Reader) error {
 	return nil
 }
 
-// OpenBackup checks a backup, and returns the snapshot in it.
-func OpenBackup(backup []byte) (snapshot []byte, err error) {
-	if err := ReadBackup(io.Discard, bytes.NewReader(backup)); err != nil {
-		return nil, err
-	}
-	return backup[len(backupHeader) : len(backup)-sha256.Size], nil
-}
-
 // Backup returns a checked backup of the ledger as it is now.
-func (c *Client) Backup(ctx context.Context) (backup []byte, err error) {
-	c = c.withTimeout(BackupTimeout)
-	err = c.each(ctx, func(ctx context.Context, node int) error {
+func (c *Client) Backup(ctx context.Context) ([]byte, error) {
+	var backup bytes.Buffer
+	err := c.withTimeout(BackupTimeout).each(ctx, func(ctx context.Context, node int) error {
 		body, err := c.send(ctx, node, get(backupRoute))
 		if err != nil {
 			return err
 		}
 		defer body.Close()
-		var whole bytes.Buffer
-		if err := ReadBackup(io.Discard, io.TeeReader(body, &whole)); err != nil {
-			return err
-		}
-		backup = whole.Bytes()
-		return nil
+		backup.Reset()
+		return ReadBackup(io.Discard, io.TeeReader(body, &backup))
 	})
-	return backup, err
+	return backup.Bytes(), err
 }
 
 // Restore replaces the cluster's ledger with a backup, under a new epoch.

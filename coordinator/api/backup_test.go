@@ -27,7 +27,7 @@ func TestBackupOfAnySizeIsReadBackAndNoShorterOne(t *testing.T) {
 		if err := api.ReadBackup(&got, iotest.HalfReader(bytes.NewReader(backup.Bytes()))); err != nil || !bytes.Equal(got.Bytes(), snapshot) {
 			t.Errorf("a snapshot of %d bytes came back as %d (error: %v)", size, got.Len(), err)
 		}
-		if _, err := api.OpenBackup(backup.Bytes()[:backup.Len()-1]); err == nil || !strings.Contains(err.Error(), "cut short") {
+		if err := api.ReadBackup(io.Discard, bytes.NewReader(backup.Bytes()[:backup.Len()-1])); err == nil || !strings.Contains(err.Error(), "cut short") {
 			t.Errorf("a snapshot of %d bytes, less its last byte, gives %v", size, err)
 		}
 	}

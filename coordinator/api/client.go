@@ -148,11 +148,6 @@ func (c *Client) Cancel(ctx context.Context, path string) (Generation, error) {
 	return callJSON[Generation](ctx, c, http.MethodPost, "/v1/cancel", CancelRequest{path})
 }
 
-// Sources describes the senders.
-func (c *Client) Sources(ctx context.Context) (Sources, error) {
-	return call[Sources](ctx, c, get("/v1/sources"))
-}
-
 // Intervene retries or drops executors' runs that have failed.
 func (c *Client) Intervene(ctx context.Context, i Intervention) (Intervened, error) {
 	return callJSON[Intervened](ctx, c, http.MethodPost, "/v1/executors", i)
@@ -216,8 +211,8 @@ func callUntil[T Answer](ctx context.Context, c *Client, m message, settles func
 	})
 }
 
-// send makes one request of one node, and returns the body of a success.
-func (c *Client) send(ctx context.Context, node int, m message) (io.ReadCloser, error) {
+// do makes one request of one node.
+func (c *Client) do(ctx context.Context, node int, m message) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, m.method, c.urls[node]+m.route, bytes.NewReader(m.body))
 	if err != nil {
 		return nil, err
@@ -225,7 +220,12 @@ func (c *Client) send(ctx context.Context, node int, m message) (io.ReadCloser, 
 	if m.contentType != "" {
 		request.Header.Set("Content-Type", m.contentType)
 	}
-	response, err := c.http.Do(request)
+	return c.http.Do(request)
+}
+
+// send is like do, and returns the body of a success.
+func (c *Client) send(ctx context.Context, node int, m message) (io.ReadCloser, error) {
+	response, err := c.do(ctx, node, m)
 	if refusal, denied := denial(err); denied {
 		return nil, final{refusal}
 	} else if err != nil {

@@ -161,7 +161,7 @@ func (l *Link) switchToLeader(follower int) {
 func (c *Client) isLeader(ctx context.Context, node int) bool {
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
-	response, err := c.get(ctx, c.urls[node]+"/v1/status")
+	response, err := c.do(ctx, node, get("/v1/status"))
 	if err != nil {
 		return false
 	}

@@ -24,34 +24,25 @@ func (c *Client) Readiness(ctx context.Context) []Readiness {
 	defer cancel()
 	nodes := make([]Readiness, len(c.urls))
 	var asking sync.WaitGroup
-	for i, url := range c.urls {
-		asking.Go(func() { nodes[i] = c.readiness(ctx, url) })
+	for i := range c.urls {
+		asking.Go(func() { nodes[i] = c.readiness(ctx, i) })
 	}
 	asking.Wait()
 	return nodes
 }
 
-func (c *Client) readiness(ctx context.Context, url string) Readiness {
-	response, err := c.get(ctx, url+"/readyz")
+func (c *Client) readiness(ctx context.Context, node int) Readiness {
+	response, err := c.do(ctx, node, get("/readyz"))
+	r := Readiness{URL: c.urls[node], Err: errors.Unwrap(err)}
 	if err != nil {
-		return Readiness{URL: url, Err: errors.Unwrap(err)}
+		return r
 	}
 	defer response.Body.Close()
-	node := Readiness{URL: url}
 	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
-		node.Skew = new(time.Until(date))
+		r.Skew = new(time.Until(date))
 	}
 	if response.StatusCode != http.StatusOK {
-		node.Err = fmt.Errorf("not ready: %s", response.Status)
+		r.Err = fmt.Errorf("not ready: %s", response.Status)
 	}
-	return node
-}
-
-// get makes one request of one node, for a caller who needs the response's headers.
-func (c *Client) get(ctx context.Context, url string) (*http.Response, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
-	if err != nil {
-		return nil, err
-	}
-	return c.http.Do(request)
+	return r
 }

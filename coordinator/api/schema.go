@@ -15,7 +15,6 @@ type (
 	Generation = event.Generation
 	Chunks     = event.Chunks
 	Range      = event.Range
-	Metadata   = event.Metadata
 )
 
 // The states of a generation.

@@ -12,9 +12,6 @@ import (
 // written as a Go escape: control characters, line separators, bytes that are
 // not UTF-8, and the characters that override the direction of text.
 func Safe(s string) string {
-	if utf8.ValidString(s) && !strings.ContainsFunc(s, harmful) {
-		return s
-	}
 	var b strings.Builder
 	for s != "" {
 		r, size := utf8.DecodeRuneInString(s)

@@ -91,7 +91,7 @@ type shown struct {
 
 func show(l *ledger.Ledger) shown {
 	s := shown{Status: l.Status()}
-	for _, g := range l.Files(api.Query{Limit: 1000}).Files {
+	for _, g := range list(l, api.Query{Limit: 1000}).Files {
 		f, _ := l.File(g.Path)
 		s.Files = append(s.Files, f)
 	}
@@ -157,4 +157,11 @@ func FuzzApply(f *testing.F) {
 			t.Fatalf("restored as %s, from %s", show(restored).text(t), show(l).text(t))
 		}
 	})
+}
+
+func list(l *ledger.Ledger, q api.Query) api.Page {
+	listing := ledger.NewListing(q)
+	for !listing.Advance(l, 3) {
+	}
+	return listing.Page
 }

@@ -33,7 +33,7 @@ func TestOldestPathsAreForgottenByCount(t *testing.T) {
 		d.pass(lease/10, false)
 		d.publish(name, 0)
 	}
-	page := d.ledger.Files(api.Query{Limit: 10})
+	page := list(d.ledger, api.Query{Limit: 10})
 	if len(page.Files) != 2 || page.Files[0].Path != "a" || page.Files[1].Path != "b" || d.ledger.Status().Files.Published != 2 {
 		t.Errorf("remembered: %+v", page.Files)
 	}

@@ -11,17 +11,9 @@ import (
 // maxSearched is how many paths one page of a search visits, since no index serves it.
 const maxSearched = 100_000
 
-// Files returns a page of the newest generations, in the order of their paths.
-// A filter that matches little makes it visit every path: see Listing.
-func (l *Ledger) Files(q api.Query) api.Page {
-	listing := NewListing(q)
-	listing.Advance(l, math.MaxInt)
-	return listing.Page
-}
-
-// Listing is a page of Files that is gathered in steps, so that the ledger can
-// apply entries in between. Each path appears at most once, in order, as it was
-// when the listing passed it.
+// Listing is a page of the newest generations, in the order of their paths. A filter that matches
+// little makes it visit every path, so it is gathered in steps, and the ledger can apply entries
+// in between. Each path appears at most once, as it was when the listing passed it.
 type Listing struct {
 	Page  api.Page
 	query api.Query // After is the last path visited, and Contains is folded

@@ -48,15 +48,15 @@ func (p *pipeline) sampleReplica(c *rig.Coordinator, step string, format uint32)
 		}
 		return err
 	})
-	snapshot, err := api.OpenBackup(backup)
-	must(p.t, err)
-	l, err := ledgertest.Restore(bytes.NewReader(snapshot))
+	var snapshot bytes.Buffer
+	must(p.t, api.ReadBackup(&snapshot, bytes.NewReader(backup)))
+	l, err := ledgertest.Restore(bytes.NewReader(snapshot.Bytes()))
 	must(p.t, err)
 	of := fmt.Sprintf("%s (%s), %s", c.ID, p.runs[c].name, step)
 	if l.Version() != format {
 		p.t.Fatalf("%s: the ledger has format %d, want %d", of, l.Version(), format)
 	}
-	p.samples = append(p.samples, sample{of, fmt.Sprintf("%x", sha256.Sum256(snapshot))})
+	p.samples = append(p.samples, sample{of, fmt.Sprintf("%x", sha256.Sum256(snapshot.Bytes()))})
 }
 
 // compareReplicas reads the log of a node that has kept all of it, and checks the samples.
