@@ -184,7 +184,7 @@ func (w *world) observeLedger(l *ledgertest.Ledger) {
 		if p.known = known; !known {
 			continue
 		}
-		views := append(file.History, file.Generation)
+		views := append(slices.Clone(file.History), file.Generation)
 		for _, view := range views {
 			w.observeGeneration(p.generation(view.ID), view)
 		}

@@ -80,7 +80,8 @@ func (s *Stager) addChunk(r *pending, view *wire.View) {
 	s.putBack(r)
 }
 
-// putBack puts chunks on their files' waiting lists, unless they are abandoned.
+// putBack puts chunks on their files' waiting lists, unless they are abandoned. planFiles takes
+// them up at the next Step.
 func (s *Stager) putBack(chunks ...*pending) {
 	for _, r := range chunks {
 		if r.abandoned() {

@@ -197,7 +197,7 @@ func (s *Stager) mergeWhole(f *file) {
 		if view.GetSettled() {
 			s.staged.Whole += b.Size
 		}
-		f.awaitingView, f.segmentsOnly = false, true
+		f.awaitingView, f.segmentsOnly = false, true // the latter matters only for chunks that are not settled
 		s.applyView(f, chunks, view)
 	}
 	f.awaitingView = true
@@ -205,13 +205,13 @@ func (s *Stager) mergeWhole(f *file) {
 		result, err := s.Submit(s.Ctx, op)
 		return func() {
 			switch {
-			case err != nil:
+			case err != nil: // the session is ending
 			case len(result.Tasks) == 0:
 				done(result.Views[0])
 			default:
 				f.view = result.Views[0]
-				s.jobs++ // the merge holds the chunks, so it counts as a job of the stager
-				s.Merge(result.Tasks[0], b, func(view *wire.View) {
+				s.jobs++                                            // the merge holds the chunks, so it counts as a job of the stager
+				s.Merge(result.Tasks[0], b, func(view *wire.View) { // this is tasks.Runner.Merge
 					s.jobs--
 					done(view)
 				})

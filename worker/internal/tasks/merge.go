@@ -25,6 +25,7 @@ const (
 	maxDamage = 4096
 )
 
+// merge publishes a large file by completing its upload, and a small one as a draft.
 func (t *task) merge(ctx context.Context) error {
 	if t.waitsInKafka() {
 		return t.recall(ctx)
@@ -36,7 +37,7 @@ func (t *task) merge(ctx context.Context) error {
 	// An earlier holder may still complete the upload that it has left, and a draft would
 	// then write the file twice. An empty file's upload may be one that the store rejected.
 	if t.spec.Merge.Upload == "" || t.spec.File.GetSize() == 0 || !t.Dest.TakesParts() {
-		err := t.mergeDraft(ctx)
+		err := t.mergeDraft(ctx) // the way of a small file
 		if !errors.Is(err, storage.ErrNeedsUpload) {
 			return err
 		}
@@ -113,6 +114,24 @@ func (t *task) writeDraft(ctx context.Context, write storage.Write) (again bool,
 	default:
 		return unread || kind == storage.Changed || errors.Is(err, storage.ErrExpired), err
 	}
+}
+
+// begin begins a draft. If the disk lacks room for the file's size, it may still have room for its data.
+func (t *task) begin(ctx context.Context, write storage.Write) (storage.Draft, error) {
+	lease := storage.Lease{Epoch: t.Terms().Epoch, Token: t.spec.Token}
+	draft, full := t.Dest.Begin(ctx, lease, write)
+	if !storage.Full(full) {
+		return draft, full
+	}
+	if t.inMemory != nil {
+		write.Holes = write.Size - storage.DataSize(t.inMemory.Content())
+	} else if whole, _ := t.eachPiece(ctx, func(piece *wire.Piece) { write.Holes += piece.Size - t.dataIn(piece) }); !whole {
+		return nil, full
+	}
+	if write.Holes == 0 {
+		return nil, full
+	}
+	return t.Dest.Begin(ctx, lease, write)
 }
 
 // reportIfDamaged turns a segment that read wrong at every attempt into the outcome.

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"chunkline/coordinator/api/wire"
-	"chunkline/storage"
 	"chunkline/worker/internal/job"
 )
 
@@ -70,22 +69,4 @@ func (t *task) dataIn(piece *wire.Piece) int64 {
 		return min(size, piece.Size)
 	}
 	return piece.Size
-}
-
-// begin begins a draft. If the disk lacks room for the file's size, it may still have room for its data.
-func (t *task) begin(ctx context.Context, write storage.Write) (storage.Draft, error) {
-	lease := storage.Lease{Epoch: t.Terms().Epoch, Token: t.spec.Token}
-	draft, full := t.Dest.Begin(ctx, lease, write)
-	if !storage.Full(full) {
-		return draft, full
-	}
-	if t.inMemory != nil {
-		write.Holes = write.Size - storage.DataSize(t.inMemory.Content())
-	} else if whole, _ := t.eachPiece(ctx, func(piece *wire.Piece) { write.Holes += piece.Size - t.dataIn(piece) }); !whole {
-		return nil, full
-	}
-	if write.Holes == 0 {
-		return nil, full
-	}
-	return t.Dest.Begin(ctx, lease, write)
 }

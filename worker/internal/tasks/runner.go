@@ -170,8 +170,9 @@ func (r *Runner) start(p pool, t *wire.Task, file *record.Bundle, done func(*wir
 	})
 }
 
+// noteOutcome sets the problem that a task's error shows, or clears those that its success disproves.
 func (r *Runner) noteOutcome(t *wire.Task, err error) {
-	note := func(p *taskProblem) {
+	note := func(p *taskProblem, err error) {
 		r.SetProblem(&p.Problem, p.what, err)
 		p.seen = r.now
 	}
@@ -181,21 +182,21 @@ func (r *Runner) noteOutcome(t *wire.Task, err error) {
 	kind := t.Kind
 	merge := kind == wire.Task_KIND_MERGE
 	if err == nil && merge && t.Path == r.unanswered {
-		note(&r.publishing)
+		note(&r.publishing, nil)
 	}
 	switch {
 	case errors.Is(err, errUnknownOutcome) && !errors.Is(err, context.Canceled): // the ledger sees only a lease expire
 		r.unanswered = t.Path
-		note(&r.publishing)
+		note(&r.publishing, err)
 	case kind == wire.Task_KIND_NOTIFY:
-		note(&r.events)
+		note(&r.events, err)
 	case storage.Full(err):
-		note(&r.disk)
+		note(&r.disk, err)
 	case errors.Is(err, errRereadPaused):
 		r.unanswered = t.Path
-		note(&r.publishing)
+		note(&r.publishing, err)
 	case storage.Denied(err) && (merge || kind == wire.Task_KIND_STAT), err == nil && merge: // a denied cleanup holds up no file
-		note(&r.permission)
+		note(&r.permission, err)
 	}
 }
 
