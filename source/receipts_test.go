@@ -102,6 +102,20 @@ func (r *answering) awaitGone(name string) {
 	r.await(name+" to go", func() bool { return !r.exists(name) })
 }
 
+func TestRecordThatIsNoEventIsLoggedAndPassedOver(t *testing.T) {
+	r := newAnswering(t)
+	r.cfg.Wait = true
+	r.write("f", 10)
+	sender := r.send(r.dir)
+	g := r.sent(1)
+	r.must(r.client.ProduceSync(r.Context(), &kgo.Record{Topic: eventsTopic, Value: []byte("junk")}).FirstErr())
+	r.tell(0, event.TypePublished, "a", g)
+	r.must(sender.wait())
+	if !r.logged("ignoring a record that is not an event") {
+		t.Errorf("the log is:\n%s", &r.log)
+	}
+}
+
 func TestWaitCountsOnlyItsGenerationsAndGroups(t *testing.T) {
 	r := newAnswering(t)
 	r.cfg.Wait, r.cfg.WaitFor = true, []string{"a", "b"}

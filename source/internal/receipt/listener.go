@@ -13,6 +13,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/time/rate"
 
 	"chunkline/source/event"
 	"chunkline/source/kafka"
@@ -49,6 +50,7 @@ type Listener struct {
 	partitions int
 	probed     time.Time
 	misses     int
+	warnOfJunk rate.Sometimes
 }
 
 // Listen waits for the topic and notes where it ends. The listener yields every
@@ -62,7 +64,7 @@ func Listen(ctx context.Context, cfg Config) (*Listener, error) {
 	if err != nil {
 		return nil, fmt.Errorf("connect to Kafka: %w", err)
 	}
-	l := &Listener{cfg: cfg, client: client}
+	l := &Listener{cfg: cfg, client: client, warnOfJunk: rate.Sometimes{Interval: reminder}}
 	if cfg.Prepared != nil {
 		if l.seekToEnd(ctx) == nil {
 			return l, nil
@@ -142,7 +144,11 @@ func (l *Listener) Run(ctx context.Context, handle func([]event.Event)) error {
 		}
 		var events []event.Event
 		for record := range fetches.RecordsAll() {
-			if e, err := event.Decode(record.Value); err == nil && l.concerns(&e) {
+			if e, err := event.Decode(record.Value); err != nil {
+				l.warnOfJunk.Do(func() {
+					l.cfg.Log.Warn("ignoring a record that is not an event", "topic", record.Topic, "partition", record.Partition, "offset", record.Offset, "reason", err)
+				})
+			} else if l.concerns(&e) {
 				events = append(events, e)
 			}
 		}
