@@ -55,11 +55,14 @@ func (c *WatchConfig) probeRename(from, to string) error {
 	}
 	probe, err := os.CreateTemp(from, ".chunkline-probe-")
 	if err != nil {
-		return &ConfigError{"after", fmt.Errorf("%s needs leave to write in %s: %w", c.After, from, scan.Cause(err))}
+		return &ConfigError{"after", fmt.Errorf("%s needs permission to write in %s: %w", c.After, from, scan.Cause(err))}
 	}
 	target := filepath.Join(to, filepath.Base(probe.Name()))
 	if err := errors.Join(probe.Close(), os.Rename(probe.Name(), target)); err != nil {
 		_ = os.Remove(probe.Name())
+		if c.After == Delete {
+			return &ConfigError{"after", fmt.Errorf("delete must be able to rename files in %s: %w", from, err)}
+		}
 		return &ConfigError{"move-to", fmt.Errorf("must be writable and on the watched directory's file system: %w", err)}
 	}
 	return os.Remove(target)

@@ -12,9 +12,9 @@ import (
 	"chunkline/source/internal/scan"
 )
 
-// settle carries out the planner's actions until there are none, and reports whether there were any. Once the
-// sender has ended, which it does if the journal fails, the user is still told of things but no file is touched.
-func (e *engine) settle() (acted bool) {
+// runActions carries out the planner's actions until there are none, and reports whether there were any. Once
+// the sender has ended, which it does if the journal fails, the user is still told of things but no file is touched.
+func (e *engine) runActions() (acted bool) {
 	for a := e.planner.Take(); !a.Empty(); a, acted = e.planner.Take(), true {
 		if e.unsaved = append(e.unsaved, a.Save...); e.ctx.Err() == nil {
 			e.check(e.save(e.ctx))
@@ -99,7 +99,8 @@ func (e *engine) list(dir string) {
 	}
 }
 
-// send queues files for the session. A dry run only opens them, to find those that cannot be read.
+// send puts files into the outbox. The loop passes that on to feed in kafka.go, which calls Session.Send. A dry run
+// only opens them, to find those that cannot be read.
 func (e *engine) send(due []model.File) {
 	if len(due) == 0 || e.ctx.Err() != nil || e.watcher != nil && !e.watcher.checkRoot() {
 		return
@@ -116,12 +117,14 @@ func (e *engine) send(due []model.File) {
 		if len(e.outbox) == 0 || e.outbox[len(e.outbox)-1].Full() {
 			e.outbox = append(e.outbox, model.Batch{Files: make([]model.File, 0, min(len(due)-i, model.MaxBatchFiles))})
 		}
-		if e.outbox[len(e.outbox)-1].Add(f); e.watcher != nil {
+		e.outbox[len(e.outbox)-1].Add(f)
+		if e.watcher != nil {
 			e.watcher.dir.Remember(f)
 		}
 	}
 }
 
+// sent takes an outcome that the session has given to OnOutcome.
 func (e *engine) sent(o model.Outcome) {
 	if e.watcher != nil { // the session gives a rewritten file a new date
 		e.watcher.dir.Remember(o.File)
@@ -132,7 +135,7 @@ func (e *engine) sent(o model.Outcome) {
 // receive passes on events, which may be about anyone's files. A watcher's go with their entries.
 func (e *engine) receive(events []event.Event) {
 	if e.watcher != nil && len(events) > 0 {
-		e.watcher.receive(events)
+		e.watcher.receiveWithEntries(events)
 		return
 	}
 	for i := range events {

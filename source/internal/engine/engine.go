@@ -1,9 +1,9 @@
 // Package engine is the sender's one loop. It tells the planner what the file system, Kafka and the journal show,
 // and carries out the planner's actions. It decides nothing about a file.
 //
-// Read the loop in engine.go first, and then settle in actions.go. send.go starts the loop for a run, which scans
-// once and drains, and watch.go for a watcher, which keeps scanning. What takes long runs beside the loop and posts
-// its results to it: kafka.go sends files and reads receipts, and verify.go rereads files and removes them.
+// Read the loop in engine.go first, and then runActions in actions.go. send.go starts the loop for a run, which
+// scans once and drains, and watch.go for a watcher, which keeps scanning. What takes long runs beside the loop and
+// posts its results to it: kafka.go sends files and reads receipts, and verify.go rereads files and removes them.
 package engine
 
 import (
@@ -95,7 +95,7 @@ type engine struct {
 
 	inbox   chan func() // for the loop to call, in order
 	events  chan []event.Event
-	batches chan model.Batch // to the session
+	batches chan model.Batch // from the outbox to feed, and so to the session
 
 	outbox   []model.Batch
 	unsaved  []plan.Save
@@ -108,7 +108,7 @@ func newEngine(parent context.Context, cfg Config, found files) *engine {
 	e.quiet = func() bool {
 		return parent.Err() != nil || e.refused.Load() || errors.As(context.Cause(e.ctx), new(*HaltError))
 	}
-	e.cfg.Session.Report = func(o model.Outcome) { e.inbox <- func() { e.sent(o) } }
+	e.cfg.Session.OnOutcome = func(o model.Outcome) { e.inbox <- func() { e.sent(o) } }
 	if cfg.Plan.Once && cfg.Plan.Receipts {
 		e.cfg.Session.Begun = func(f model.File, g chunk.Generation) { e.inbox <- func() { e.planner.Begun(time.Now(), f, g) } }
 	}
@@ -124,27 +124,27 @@ func (e *engine) loop(step func(ticked bool) (more bool), wake <-chan struct{}) 
 	close(always)
 	for ticked := true; e.ctx.Err() == nil; {
 		e.planner.Tick(time.Now(), e.hasRoom())
-		acted := e.settle()
+		acted := e.runActions()
 		more := step(ticked)
 
 		var again <-chan struct{}
 		if acted || more {
 			again = always
 		}
-		var session chan<- model.Batch
+		var toFeed chan<- model.Batch
 		var next model.Batch
 		if len(e.outbox) > 0 && e.ctx.Err() == nil {
-			session, next = e.batches, e.outbox[0]
+			toFeed, next = e.batches, e.outbox[0]
 		}
 		ticked = false
 		select { // a session that is waiting comes first, so that it does not idle through a slow scan
-		case session <- next:
+		case toFeed <- next:
 			e.outbox = slices.Delete(e.outbox, 0, 1)
-			session, again = nil, always
+			toFeed, again = nil, always
 		default:
 		}
 		select {
-		case session <- next:
+		case toFeed <- next:
 			e.outbox = slices.Delete(e.outbox, 0, 1)
 		case call := <-e.inbox:
 			call()
@@ -159,7 +159,7 @@ func (e *engine) loop(step func(ticked bool) (more bool), wake <-chan struct{}) 
 		case <-again:
 		case <-e.ctx.Done():
 		}
-		e.settle()
+		e.runActions()
 	}
 	go func() {
 		e.tasks.Wait()
@@ -167,7 +167,7 @@ func (e *engine) loop(step func(ticked bool) (more bool), wake <-chan struct{}) 
 	}()
 	for call := range e.inbox {
 		call()
-		e.settle()
+		e.runActions()
 	}
 }
 
@@ -176,7 +176,7 @@ func (e *engine) takeInbox() {
 	for range len(e.inbox) {
 		(<-e.inbox)()
 	}
-	e.settle()
+	e.runActions()
 }
 
 // hasRoom reports whether the next batch for the session can take more files.
@@ -193,7 +193,7 @@ func (e *engine) check(err error) bool {
 // observe tells the planner of up to a batch of a scan's files, and reports whether the scan is over. A watcher
 // breaks off after a tick, so that files keep going out during a slow scan.
 func (e *engine) observe(next func() (model.Observation, bool)) (over bool) {
-	defer e.settle()
+	defer e.runActions()
 	began := time.Now()
 	for files, bytes := 0, int64(0); !model.FillsBatch(files, bytes) && e.ctx.Err() == nil; files++ {
 		o, ok := next()
@@ -201,8 +201,9 @@ func (e *engine) observe(next func() (model.Observation, bool)) (over bool) {
 			return true
 		}
 		now := time.Now()
-		if e.planner.Observe(now, o); o.Err != nil || e.cfg.Plan.DryRun {
-			e.settle() // so that reports keep their order, and a halt comes before the next file
+		e.planner.Observe(now, o)
+		if o.Err != nil || e.cfg.Plan.DryRun {
+			e.runActions() // so that reports keep their order, and a halt comes before the next file
 		}
 		if e.cfg.Plan.Once {
 			bytes += o.File.Version.Size
@@ -220,7 +221,10 @@ func (e *engine) end() error {
 	switch cause := context.Cause(e.ctx); {
 	case errors.Is(cause, errFinished):
 		return nil
-	case len(e.unsaved) == 0, errors.Is(cause, errNotRecorded), !e.cfg.Plan.Once: // a watcher asks for the receipts that it lacks
+	case len(e.unsaved) == 0, errors.Is(cause, errNotRecorded):
+		return cause
+	case e.watcher != nil:
+		_ = e.save(last) // the next watcher asks for the receipts that it lacks
 		return cause
 	default:
 		return errors.Join(cause, e.save(last))

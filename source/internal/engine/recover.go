@@ -44,7 +44,7 @@ func (w *watcher) survey(ctx context.Context) {
 
 // resume tells the planner of the unfinished generations whose files the filters still admit.
 func (w *watcher) resume() {
-	w.settle()
+	w.runActions()
 	entries, err := w.cfg.Journal.Unfinished(w.ctx)
 	for i := 0; w.check(err) && i < len(entries); i++ {
 		if f, ours := w.dir.FileAt(entries[i].Path); ours && (w.dir.Filter.Admits(f.Name) || w.dir.IsMarker(f.Name)) {
@@ -57,7 +57,7 @@ func (w *watcher) resume() {
 func (w *watcher) finishRemovals() error {
 	entries, err := w.cfg.Journal.Select(w.ctx, func(e model.Entry) bool {
 		f, ours := w.dir.FileAt(e.Path)
-		return ours && (len(e.Published) > 0 || e.Elsewhere) && scan.Held(f, e.ID)
+		return ours && (len(e.Published) > 0 || e.Elsewhere) && scan.IsAside(f, e.ID)
 	})
 	for _, e := range entries {
 		var take scan.Disposal

@@ -66,7 +66,7 @@ func Stream(ctx context.Context, cfg Config, f model.File, body io.Reader, sizeH
 			return
 		}
 		defer func() { _ = session.Close() }() // the outcome or the receipt has what ended it
-		r.cfg.Session.Report(session.Stream(r.ctx, f, body, sizeHint))
+		r.cfg.Session.OnOutcome(session.Stream(r.ctx, f, body, sizeHint))
 		r.inbox <- func() { r.flushed = true }
 		select {
 		case <-session.Context().Done(): // only the session can tell that Kafka has lost the records
@@ -90,7 +90,7 @@ func (r *run) drain() error {
 	}
 	if cause := context.Cause(r.ctx); !r.cfg.Plan.DryRun {
 		r.planner.Stop(time.Now(), cause)
-		r.settle()
+		r.runActions()
 	}
 	return r.end()
 }
@@ -130,7 +130,8 @@ func (r *run) open(life context.Context) *transfer.Session {
 // sendAll keeps the session open until the run ends, since only it can tell that Kafka has lost the records, and
 // that no receipt will come.
 func (r *run) sendAll(session *transfer.Session) {
-	if r.feed(session); r.cfg.Plan.Receipts {
+	r.feed(session)
+	if r.cfg.Plan.Receipts {
 		session.Drain()
 	} else {
 		session.Flush()

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"chunkline/source/internal/model"
@@ -45,22 +46,22 @@ func (e *engine) verify(asked []plan.Verify) {
 			queue.waiting = nil
 		}
 		if e.cfg.Plan.DryRun {
-			e.examine(findings)
+			e.verifyAndRemove(findings)
 			e.verified(queue, findings)
 			continue
 		}
 		e.tasks.Go(func() {
-			e.examine(findings)
+			e.verifyAndRemove(findings)
 			e.inbox <- func() {
-				e.settle()
+				e.runActions()
 				e.verified(queue, findings)
 			}
 		})
 	}
 }
 
-// examine compares each file with what was sent, and removes it if the planner has asked for that.
-func (e *engine) examine(findings []plan.Finding) {
+// verifyAndRemove compares each file with what was sent, and removes it if the planner has asked for that.
+func (e *engine) verifyAndRemove(findings []plan.Finding) {
 	for i := 0; i < len(findings) && e.ctx.Err() == nil; i++ {
 		found := &findings[i]
 		found.Err = compare(e.ctx, found)
@@ -77,8 +78,9 @@ func (e *engine) examine(findings []plan.Finding) {
 
 // compare stats the file and checks for writers before it reads, so that any later change shows in one of the two.
 func compare(ctx context.Context, found *plan.Finding) error {
-	if found.SHA256 == nil {
-		if found.Writer = scan.HasWriter(found.File); found.HadWriter {
+	if found.SHA256 == nil { // an earlier release sent it, and kept no checksum
+		found.Writer = scan.HasWriter(found.File)
+		if found.HadWriter { // when it was sent, so its version proves nothing
 			return model.ErrChanged
 		}
 		return nil
@@ -95,16 +97,28 @@ func compare(ctx context.Context, found *plan.Finding) error {
 	return reader.Verify(ctx, found.SHA256)
 }
 
+// verified gives the planner a batch's findings. Once the sender has ended, only the removals are still journaled.
 func (e *engine) verified(queue *verifyQueue, findings []plan.Finding) {
 	queue.running = false
+	if e.ctx.Err() != nil {
+		findings = slices.DeleteFunc(findings, func(found plan.Finding) bool { return !found.Removed })
+	}
+	if len(findings) == 0 {
+		return
+	}
 	paths := make([]string, len(findings))
 	for i := range findings {
 		paths[i] = findings[i].File.Path
 	}
-	entries, ok := e.entries(paths)
-	for i := 0; ok && i < len(findings); i++ {
-		if e.planner.Verified(time.Now(), findings[i], entries[i]); findings[i].Removed {
-			delete(e.watcher.dir.Dates, findings[i].File.Name)
+	entries, err := e.cfg.Entries(e.ctx, paths) // a watcher holds its journal, so it can read that after ctx has ended
+	if err != nil {
+		e.fail(err)
+		return
+	}
+	for i, found := range findings {
+		e.planner.Verified(time.Now(), found, entries[i])
+		if found.Removed {
+			delete(e.watcher.dir.Dates, found.File.Name)
 		}
 	}
 }

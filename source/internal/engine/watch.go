@@ -58,7 +58,7 @@ type watcher struct {
 func newWatcher(ctx context.Context, cfg Config, watching WatchConfig, notifier *scan.Notifier) *watcher {
 	dir := &scan.Directory{Tree: watching.Tree, Notifier: notifier, Dates: map[string]model.Date{}}
 	w := &watcher{engine: newEngine(ctx, cfg, dir), WatchConfig: watching, dir: dir, notified: map[string]struct{}{}, stop: func() {}}
-	w.watcher = w
+	w.engine.watcher = w //nolint:staticcheck // without "engine" it would read as a mistake
 	return w
 }
 
@@ -72,7 +72,8 @@ func Watch(ctx context.Context, cfg Config, watching WatchConfig) error {
 	w.tasks.Go(func() { w.survey(surveying) })
 	session, listener := w.connect(w.ctx)
 	endSurvey()
-	if w.tasks.Wait(); session == nil {
+	w.tasks.Wait()
+	if session == nil {
 		return context.Cause(w.ctx)
 	}
 	opts := cfg.Plan
@@ -88,7 +89,7 @@ func (w *watcher) run(opts plan.Options) error {
 	w.planner, w.scanned, w.measured = plan.New(time.Now(), opts), time.Now(), time.Now()
 	if w.check(errors.Join(w.loadDates(), w.finishRemovals())) {
 		w.resume()
-		w.settle()
+		w.runActions()
 	}
 	w.loop(w.step, w.dir.Notifier.NewDirectory)
 	w.stop()
@@ -141,7 +142,8 @@ func (w *watcher) beginScan(now time.Time) {
 
 func (w *watcher) endScan() {
 	waiting := w.planner.EndScan(time.Now())
-	if w.settle(); w.OnWaiting != nil {
+	w.runActions()
+	if w.OnWaiting != nil {
 		w.OnWaiting(waiting)
 	}
 	for name := range w.dir.Dates {
@@ -163,9 +165,9 @@ func (w *watcher) checkRoot() bool { return w.check(w.dir.Loops.Check(w.dir.Root
 
 func (w *watcher) recheck() { w.planner.Recheck(time.Now()) }
 
-// receive reads the entries for a batch of events at once. Each event is given what those before it have made of
-// its entry, since the planner's changes are saved only afterwards.
-func (w *watcher) receive(events []event.Event) {
+// receiveWithEntries reads the entries for a batch of events at once. Each event is given what those before it have
+// made of its entry, since the planner's changes are saved only afterwards.
+func (w *watcher) receiveWithEntries(events []event.Event) {
 	found, latest := make([]model.File, len(events)), map[string]model.Entry{}
 	for i := range events {
 		if f, ours := w.dir.FileAt(events[i].Data.Path); ours {

@@ -99,12 +99,34 @@ func TestBacklogIsReportedUntilKafkaHasTheFile(t *testing.T) {
 		if got, want := <-reports, (plan.Backlog{Files: 1, Bytes: 7, Oldest: found}); got != want {
 			b.Errorf("the backlog is %+v, want %+v", got, want)
 		}
-		b.cfg.Session.Report(model.Outcome{File: b.within(minAge)})
+		b.cfg.Session.OnOutcome(model.Outcome{File: b.within(minAge)})
 		for synctest.Wait(); len(reports) > 0; {
 			<-reports
 		}
 		if got := <-reports; got != (plan.Backlog{}) {
 			b.Errorf("the backlog is still %+v", got)
+		}
+	})
+}
+
+func TestRemovalIsJournaledThoughTheWatcherIsStopped(t *testing.T) {
+	withBench(t, func(b bench) {
+		b.write("f")
+		version := b.dir.Inspect(b.dir.File("f"), true, false).File.Version
+		published := model.Entry{Path: "f", ID: "id", State: model.Sent, FileVersion: version, Closed: true, Published: []string{"group"}}
+		if err := b.cfg.Journal.Update(b.Context(), []string{"f"}, func(int, model.Entry) model.Entry { return published }); err != nil {
+			b.Fatal(err)
+		}
+		b.cfg.Plan.Receipts, b.cfg.Plan.Remove = true, true
+		b.cfg.Dispose = func(f model.File, aside string) error {
+			b.fail(context.Canceled)
+			return scan.Delete(f, aside)
+		}
+		if err := b.run(b.cfg.Plan); !errors.Is(err, context.Canceled) {
+			b.Error(err)
+		}
+		if e, err := b.cfg.Journal.Get(b.Context(), "f"); err != nil || e.FileVersion == version {
+			b.Errorf("the journal still has the removed file as sent: %+v, %v", e, err)
 		}
 	})
 }

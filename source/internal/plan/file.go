@@ -76,11 +76,11 @@ func (p *Planner) Inspected(now time.Time, o model.Observation, e *model.Entry) 
 	case !same:
 		p.send(f, o, e)
 	case !sure, e.Writer && p.opts.Once:
-		p.verify(f, o.File, e, false)
+		p.verify(f, o.File, e, thenKeep)
 	case e.Writer && f.asked&writers == 0:
 		p.inspect(f, decide|writers)
 	case e.Writer && o.Writers != model.WritersOpen: // its writer may have changed it without a trace in the metadata
-		p.verify(f, o.File, e, false)
+		p.verify(f, o.File, e, thenKeep)
 	case p.opts.Once:
 		p.skip(f, *e, !e.Missing.IsZero())
 	default:
@@ -105,7 +105,8 @@ func (p *Planner) compare(f *file, local model.File, e *model.Entry) (same, sure
 }
 
 // send sends a file whose content Kafka lacks, once it is at rest and closed or MaxWait has passed, and once its
-// last version has had time to arrive.
+// last version has had time to arrive. Every wait ends in another inspection, which leads here again. A watcher's
+// new file usually comes twice: it waits for MinAge in the first case, and then goes in the last.
 func (p *Planner) send(f *file, o model.Observation, e *model.Entry) {
 	u := p.markUnsent(f)
 	restless, open := !p.atRest(f), o.Writers == model.WritersOpen
@@ -118,11 +119,11 @@ func (p *Planner) send(f *file, o model.Observation, e *model.Entry) {
 	case f.asked&writers == 0 && p.opts.Once:
 		p.inspect(f, decide|writers)
 	case f.asked&closely != closely && !p.opts.Once:
-		p.timers.start(f, f.since, closely)
+		p.timers.start(f, f.since, closely) // that time has passed, so Tick looks again as soon as there is room to send
 	case open && restless && f.rewritten:
 		// Between two writes of a rewrite in place, the file is a mix of two versions that no read can detect.
 		p.timers.start(f, p.now.Add(checkWritersEvery), closely)
-	case open && !restless && !p.passesWriter(f, overdue):
+	case open && !restless && !p.passesWriter(f, overdue): // which has arranged the wait, or given the file up
 	default:
 		// Under a short MinAge, a file that outgrows every read seems to be at rest each time.
 		outgrows := overdue && u.interrupted && !f.rewritten
@@ -237,13 +238,13 @@ func (p *Planner) remove(f *file, o model.Observation, e *model.Entry) {
 		p.timers.start(f, f.since.Add(p.opts.MinAge), closely)
 		stays(slog.LevelInfo, "has been unchanged for --min-age", "it is not at rest")
 		return
-	case f.asked&writers == 0:
+	case f.asked&writers == 0: // every file comes back here, through Inspected, once its writers are known
 		p.inspect(f, decide|writers)
 		return
 	case o.Writers == model.WritersOpen:
 		reason = "it has a writer"
 	case o.Writers == model.WritersNone, e.Closed, p.closedByAge(f):
-		p.verify(f, o.File, e, true)
+		p.verify(f, o.File, e, thenRemove)
 		return
 	case p.opts.ClosedAfter > 0:
 		reason = fmt.Sprintf("its writers are invisible, because %v, and it has yet to be unchanged for --closed-after", o.Invisible)
@@ -255,6 +256,13 @@ func (p *Planner) remove(f *file, o model.Observation, e *model.Entry) {
 	stays(slog.LevelWarn, "is no longer open for writing", reason, "reason", reason)
 }
 
+// What the driver does with a file whose content it finds to be what was sent.
+const (
+	thenKeep   = false
+	thenRemove = true
+)
+
+// verify has the driver compare a file with what was sent.
 func (p *Planner) verify(f *file, local model.File, e *model.Entry, remove bool) {
 	p.clearUnsent(f)
 	p.occupy(f)
@@ -267,18 +275,13 @@ func (p *Planner) Verified(now time.Time, found Finding, e model.Entry) {
 	f, was := p.files[p.keyOf(found.File)], e.State
 	p.release(f)
 	switch {
-	case p.opts.Once && found.Same && e.ID == found.ID:
-		e.FileVersion, e.Date, e.Writer = found.File.Version, found.File.Date, found.Writer
-		p.skip(f, e, true) // so that the next run need not read the file
-		return
-	case p.opts.Once: // if it cannot be read, sending it reports why
-		f.job.mustSend = true
-		p.inspect(f, decide|writers)
+	case p.opts.Once:
+		p.verifiedOnce(f, found, e)
 		return
 	case found.Differs:
 		p.log(slog.LevelInfo, "the file's content is no longer what was sent", "path", found.File.Path)
 		e.State = model.Cancelled
-	case found.Removed: // a file that is put back into the directory is meant to be sent again
+	case found.Removed: // so that it is sent again if it is put back, unless a crash comes before this is saved
 		e.FileVersion, e.Date = model.Version{}, model.Date{}
 	case found.Same:
 		e.FileVersion, e.Writer = found.File.Version, found.Writer

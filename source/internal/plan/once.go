@@ -81,6 +81,17 @@ func (p *Planner) takeUp(o model.Observation) {
 	}
 }
 
+// verifiedOnce is Verified for a run.
+func (p *Planner) verifiedOnce(f *file, found Finding, e model.Entry) {
+	if !found.Same || e.ID != found.ID { // if it cannot be read, sending it reports why
+		f.job.mustSend = true
+		p.inspect(f, decide|writers)
+		return
+	}
+	e.FileVersion, e.Date, e.Writer = found.File.Version, found.File.Date, found.Writer
+	p.skip(f, e, true) // so that the next run need not read the file
+}
+
 // skip ends a file that need not be sent. Saving its entry keeps that from being pruned.
 func (p *Planner) skip(f *file, e model.Entry, save bool) {
 	if e.Missing = (time.Time{}); save {

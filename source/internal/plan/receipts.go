@@ -62,7 +62,8 @@ func (p *Planner) Receipt(now time.Time, ev *event.Event, local model.File, befo
 		p.report(Answer, o)
 	}
 	if f != nil && v != undecided {
-		p.endHold(f, v == failed)
+		f.endHold(v == failed)
+		p.inspect(f, decide) // which leads to awaitReceipts, and for a published file on to remove
 	}
 	return after
 }

@@ -44,7 +44,7 @@ type unsent struct {
 	restless    bool // it has changed again since it began to wait
 	interrupted bool // a read of it has failed because it changed
 	open        bool // it has been due, and waits for its writer
-	held        bool // it has been due, and waits for its last version's receipt
+	behindLast  bool // it has been due, and waits for its last version's receipt
 	reported    bool // as having waited for long
 }
 
@@ -133,19 +133,18 @@ func (p *Planner) holdEnd(f *file, e *model.Entry) time.Time {
 }
 
 func (p *Planner) awaitLastVersion(f *file, until time.Time) {
-	if !f.unsent.held {
-		f.unsent.held = true
+	if !f.unsent.behindLast {
+		f.unsent.behindLast = true
 		p.log(slog.LevelInfo, "the file's next version waits for the receipt of the last", "file", p.local(f), "at_most", until.Sub(p.now).Round(time.Second))
 	}
 	p.timers.start(f, until, closely)
 }
 
 // endHold is called when a file's last generation has its answer, which is a failure if refused is set.
-func (p *Planner) endHold(f *file, refused bool) {
+func (f *file) endHold(refused bool) {
 	if f.refused, f.expiredHolds = refused, 0; f.unsent != nil {
-		f.unsent.held = false
+		f.unsent.behindLast = false
 	}
-	p.inspect(f, decide)
 }
 
 // noteHandedOut ends a file's waits, and says so if its hold has expired.
@@ -158,8 +157,8 @@ func (p *Planner) noteHandedOut(f *file, unsettled bool) {
 	if u != nil && unsettled { // so that a file which cannot be read consistently is not tried without a pause
 		u.deadline = p.now.Add(p.opts.MaxWait)
 	}
-	if u != nil && u.held {
-		u.held, f.expiredHolds = false, min(f.expiredHolds+1, maxDoublings)
+	if u != nil && u.behindLast {
+		u.behindLast, f.expiredHolds = false, min(f.expiredHolds+1, maxDoublings)
 		p.log(slog.LevelWarn, "the file's last version still has no receipt; sending the newest", "file", p.local(f))
 	}
 }
@@ -199,7 +198,7 @@ func (p *Planner) EndScan(now time.Time) (waiting int) {
 	}
 	long := slices.DeleteFunc(slices.Collect(maps.Keys(p.unsent)), func(f *file) bool {
 		u := f.unsent
-		kept := u.restless && !p.atRest(f) || u.interrupted || u.held || u.open || f.held
+		kept := u.restless && !p.atRest(f) || u.interrupted || u.behindLast || u.open || f.held
 		return !u.reported && (!kept || now.Sub(u.since)-p.opts.MinAge-p.opts.MaxWait <= longWait)
 	})
 	slices.SortFunc(long, byKey)
@@ -217,7 +216,7 @@ func (p *Planner) whyWaiting(f *file) string {
 	switch u, d := f.unsent, p.folders[dirOf(p.describe(f))]; {
 	case f.held && d.blocker != nil:
 		return "it is a marker, and " + p.local(d.blocker) + " " + d.reason
-	case u.held:
+	case u.behindLast:
 		return "its last version has no receipt yet"
 	case u.open && p.opts.MaxWait == 0:
 		return "it is open for writing; --max-wait sends such a file as it is"

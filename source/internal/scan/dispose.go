@@ -21,22 +21,22 @@ var ErrWriter = errors.New("is open for writing")
 // IsReserved reports whether a watcher keeps a name for its own use.
 func IsReserved(base string) bool { return strings.HasPrefix(base, asidePrefix) }
 
-// Disposal moves or deletes a file, which Dispose has renamed to the temporary name held.
-type Disposal func(f model.File, held string) error
+// Disposal moves or deletes a file, which Dispose has renamed to the temporary name aside.
+type Disposal func(f model.File, aside string) error
 
 // Delete is the Disposal that removes a file.
-func Delete(_ model.File, held string) error { return os.Remove(held) }
+func Delete(_ model.File, aside string) error { return os.Remove(aside) }
 
 // MoveTo returns the Disposal that puts a file under its relative name in dir, or beside what has that name.
 func MoveTo(dir string) Disposal {
-	return func(f model.File, held string) error {
+	return func(f model.File, aside string) error {
 		if sameFile(os.Stat, dir, f.Root) {
 			return fmt.Errorf("%s has become the watched directory", dir)
 		}
 		if err := makeDirs(f, dir); err != nil {
 			return err
 		}
-		_, err := place(held, filepath.Join(dir, f.Name), f.Version.ModTime())
+		_, err := place(aside, filepath.Join(dir, f.Name), f.Version.ModTime())
 		return err
 	}
 }
@@ -56,13 +56,13 @@ func makeDirs(f model.File, root string) error {
 	return nil
 }
 
-func heldName(f model.File, id string) string {
+func asideName(f model.File, id string) string {
 	return filepath.Join(filepath.Dir(f.Local()), asidePrefix+id)
 }
 
-// Held reports whether a call of Dispose with this id was cut short by a crash.
-func Held(f model.File, id string) bool {
-	_, err := os.Lstat(heldName(f, id))
+// IsAside reports whether a call of Dispose with this id was cut short by a crash.
+func IsAside(f model.File, id string) bool {
+	_, err := os.Lstat(asideName(f, id))
 	return err == nil
 }
 
@@ -79,7 +79,7 @@ func Dispose(f model.File, id string, take Disposal) (model.Version, error) {
 		err = model.ErrChanged
 	}
 	if err == nil {
-		err = os.Rename(f.Local(), heldName(f, id))
+		err = os.Rename(f.Local(), asideName(f, id))
 	}
 	if model.IsNotExist(err) {
 		err = model.ErrChanged
@@ -90,22 +90,22 @@ func Dispose(f model.File, id string, take Disposal) (model.Version, error) {
 	return FinishDispose(f, id, take)
 }
 
-// FinishDispose is the second half of Dispose, for a file that is Held. If take is nil, it only puts the file
+// FinishDispose is the second half of Dispose, for a file that IsAside. If take is nil, it only puts the file
 // back.
 func FinishDispose(f model.File, id string, take Disposal) (model.Version, error) {
-	held := heldName(f, id)
+	aside := asideName(f, id)
 	var failure error
-	if _, same := renamed(f, held); !same {
+	if _, same := renamed(f, aside); !same {
 		failure = model.ErrChanged
-	} else if open, _ := checkWriter(held); open {
+	} else if open, _ := checkWriter(aside); open {
 		failure = ErrWriter
 	} else if take != nil {
-		if failure = take(f, held); failure == nil {
+		if failure = take(f, aside); failure == nil {
 			return f.Version, nil
 		}
 	}
 	// If another file has taken the name meanwhile, this one goes beside it, and a watcher sends it from there.
-	if _, err := place(held, f.Local(), f.Version.ModTime()); err != nil {
+	if _, err := place(aside, f.Local(), f.Version.ModTime()); err != nil {
 		return f.Version, fmt.Errorf("put the file back: %w", err)
 	}
 	if version, same := renamed(f, f.Local()); same {

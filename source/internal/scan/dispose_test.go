@@ -47,7 +47,7 @@ func TestDisposeSparesAFileThatComesAtAnyStep(t *testing.T) {
 		}
 	}
 	hold := func(f model.File) {
-		if err := os.Rename(f.Local(), heldName(f, "ID")); err != nil {
+		if err := os.Rename(f.Local(), asideName(f, "ID")); err != nil {
 			t.Fatal(err)
 		}
 	}

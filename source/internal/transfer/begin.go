@@ -53,7 +53,8 @@ func (s *Session) begin(files []model.File) []*transfer {
 		paths[i], transfers[i].topicEnd = f.Path, topicEnd
 	}
 	err := s.cfg.Journal.Update(s.ctx, paths, func(i int, old model.Entry) model.Entry {
-		if s.plan(transfers[i], old); transfers[i].requestsReceipt {
+		s.chooseGeneration(transfers[i], old)
+		if transfers[i].requestsReceipt {
 			return old
 		}
 		return transfers[i].entry
@@ -64,8 +65,8 @@ func (s *Session) begin(files []model.File) []*transfer {
 	return transfers
 }
 
-// plan decides from the path's journal entry whether t requests a receipt, resumes, or starts a new generation.
-func (s *Session) plan(t *transfer, old model.Entry) {
+// chooseGeneration decides from the path's entry whether t requests a receipt, resumes, or starts a new generation.
+func (s *Session) chooseGeneration(t *transfer, old model.Entry) {
 	if s.cfg.Watching && old.State == model.Sent && s.whyNotResumable(old, t.file) == "" {
 		t.entry, t.requestsReceipt = old, true
 		t.entry.State = model.Sending

@@ -130,7 +130,7 @@ func (s *Session) saveProgress(ctx context.Context) error {
 		delete(s.open, t)
 		s.mu.Unlock()
 		entries[i].NewHashes = model.Hashes{}
-		s.cfg.Report(model.Outcome{File: t.file, Entry: entries[i], Err: t.err, ReceiptRequested: t.requestsReceipt, Omitted: t.omitted})
+		s.cfg.OnOutcome(model.Outcome{File: t.file, Entry: entries[i], Err: t.err, ReceiptRequested: t.requestsReceipt, Omitted: t.omitted})
 		s.openSlots.Release(1)
 	}
 	return nil

@@ -1,8 +1,6 @@
 package transfer
 
 import (
-	"context"
-
 	"chunkline/source/internal/model"
 	"chunkline/source/internal/producer"
 	"chunkline/source/internal/scan"
@@ -60,19 +58,8 @@ func (s *Session) Send(batch model.Batch) {
 		sorted[i] = append(sorted[i], f)
 	}
 	for i := queueCount - 1; i >= 0; i-- {
-		if len(sorted[i]) == 0 {
-			continue
-		}
-		if s.ctx.Err() == nil {
-			select {
-			case s.queues[i] <- sorted[i]:
-				continue
-			case <-s.ctx.Done():
-			}
-		}
-		s.saver.Wait()
-		for _, f := range sorted[i] {
-			s.cfg.Report(model.Outcome{File: f, Err: context.Cause(s.ctx), Interrupted: true})
+		if len(sorted[i]) > 0 {
+			s.queues[i] <- sorted[i] // serve takes batches even after the session has ended
 		}
 	}
 }

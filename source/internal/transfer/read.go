@@ -104,7 +104,7 @@ func (s *Session) read(t *transfer, e *model.Entry, out *encoder) error {
 				return err
 			}
 		}
-		if err := out.add(&r, buf, f); err != nil {
+		if err := out.add(&r, buf, f); err != nil { // which produces it
 			return err
 		}
 	}

@@ -1,7 +1,7 @@
 // Package transfer turns files into records, and keeps the journal in step with what Kafka has acknowledged. Read
-// session.go first. A file waits in a queue (queue.go), gets a new or resumed generation (begin.go), is read and
-// produced (read.go) without the chunks that its base has (delta.go), and has its acknowledgements journaled
-// (progress.go).
+// session.go first. A file waits in a queue (queue.go), gets a new or resumed generation (begin.go), is read
+// (read.go) and produced (encoder.go) without the chunks that its base has (delta.go), and has its acknowledgements
+// journaled and its outcome reported (progress.go).
 package transfer
 
 import (
@@ -56,8 +56,8 @@ type Config struct {
 
 	// Begun, if set, is told of each generation before its first chunk is sent.
 	Begun func(model.File, chunk.Generation)
-	// Report is called once for each file given to Send, never twice at a time.
-	Report func(model.Outcome)
+	// OnOutcome is called once for each file given to Send, by saveProgress or Close, and never twice at a time.
+	OnOutcome func(model.Outcome)
 	// Advance is told of bytes that Kafka has, or that will not be sent. It must
 	// not block.
 	Advance func(bytes int64)
@@ -166,7 +166,7 @@ func (s *Session) Close() error {
 		cause = errors.Join(cause, s.rewind(context.WithoutCancel(s.ctx), truncated))
 	}
 	for t := range s.open {
-		s.cfg.Report(model.Outcome{File: t.file, Entry: t.entry, Err: cause, Interrupted: true})
+		s.cfg.OnOutcome(model.Outcome{File: t.file, Entry: t.entry, Err: cause, Interrupted: true})
 	}
 	return cause
 }
