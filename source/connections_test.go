@@ -3,6 +3,7 @@ package source_test
 import (
 	"bytes"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"sync"
@@ -48,7 +49,16 @@ func (d *doorman) Accept() (net.Conn, error) {
 		if d.count(+1) {
 			return admitted{conn, sync.OnceFunc(func() { d.count(-1) })}, nil
 		}
-		conn.Close()
+		go refuse(conn.(*net.TCPConn))
+	}
+}
+
+// refuse closes a connection in such a way that the client always reads EOF. A plain Close resets it instead if the
+// first request has already arrived, and after a reset the client dials up to six times for each request.
+func refuse(conn *net.TCPConn) {
+	defer conn.Close()
+	if conn.CloseWrite() == nil {
+		_, _ = io.Copy(io.Discard, conn)
 	}
 }
 
@@ -125,7 +135,7 @@ func TestBrokerThatLimitsConnectionsIsNotStormed(t *testing.T) {
 	r, door := newSpreadRig(t, asked, 8)
 	data := r.write("f", 64<<20)
 	r.must(r.sendAll().wait())
-	// The client dials a second time before it gives up, for each of a connection's two requests.
+	// Each of a connection's two requests dials, and the main client is refused too while the broker is full.
 	if _, refused := door.counts(); refused == 0 || refused > 4*asked || !r.logged("max.connections.per.ip") {
 		t.Errorf("%d connections were refused, and the log is:\n%s", refused, &r.log)
 	}
