@@ -16,8 +16,9 @@ import (
 const entryVersion = 4
 
 // get returns the zero Entry for an unknown path.
-func (j *Journal) get(bucket *bbolt.Bucket, path string) (model.Entry, error) {
-	value := bucket.Get([]byte(path))
+func (j *Journal) get(tx *bbolt.Tx, path string) (model.Entry, error) {
+	j.countRead(tx)
+	value := tx.Bucket(j.bucket).Get([]byte(path))
 	if value == nil {
 		return model.Entry{}, nil
 	}

@@ -177,8 +177,7 @@ func (j *Journal) GetAll(ctx context.Context, paths []string) ([]model.Entry, er
 	entries := make([]model.Entry, len(paths))
 	err := j.transact(ctx, (*database).view, func(tx *bbolt.Tx) (err error) {
 		for i := 0; err == nil && i < len(paths); i++ {
-			j.countRead(tx)
-			entries[i], err = j.get(tx.Bucket(j.bucket), paths[i])
+			entries[i], err = j.get(tx, paths[i])
 		}
 		return err
 	})
@@ -188,7 +187,7 @@ func (j *Journal) GetAll(ctx context.Context, paths []string) ([]model.Entry, er
 // Snapshot reads every entry, and returns a GetAll that works after the journal is closed.
 func (j *Journal) Snapshot(ctx context.Context) (getAll func(context.Context, []string) ([]model.Entry, error), err error) {
 	all := map[string]model.Entry{}
-	_, err = j.search(ctx, nil, func(e model.Entry) bool { all[e.Path] = e; return false })
+	err = j.each(ctx, "", "", func(e model.Entry) { all[e.Path] = e })
 	return func(_ context.Context, paths []string) (entries []model.Entry, _ error) {
 		for _, path := range paths {
 			entries = append(entries, all[path])
@@ -199,54 +198,72 @@ func (j *Journal) Snapshot(ctx context.Context) (getAll func(context.Context, []
 
 // Unfinished returns the entries whose state is Sending.
 func (j *Journal) Unfinished(ctx context.Context) ([]model.Entry, error) {
-	return j.search(ctx, []byte(model.Sending), func(e model.Entry) bool { return e.State == model.Sending })
+	return j.search(ctx, string(model.Sending), func(e model.Entry) bool { return e.State == model.Sending })
 }
 
 // Select returns the entries that match.
 func (j *Journal) Select(ctx context.Context, match func(model.Entry) bool) ([]model.Entry, error) {
-	return j.search(ctx, nil, match)
+	return j.search(ctx, "", match)
 }
 
 // InKafka calls visit with each entry whose records in that topic a pipeline may still need.
 func (j *Journal) InKafka(ctx context.Context, topicID string, visit func(model.Entry)) error {
-	_, err := j.search(ctx, []byte(`"positions"`), func(e model.Entry) bool {
+	return j.each(ctx, "", `"positions"`, func(e model.Entry) {
 		if e.InKafka() && e.TopicID == topicID {
 			visit(e)
 		}
-		return false
 	})
-	return err
 }
 
 // Dates returns the date of each file that was sent under one, by Date.File. Of several files that have had one
 // name, the one that was sent last counts.
 func (j *Journal) Dates(ctx context.Context) (map[string]model.Date, error) {
 	dates, created := map[string]model.Date{}, map[string]time.Time{}
-	_, err := j.search(ctx, []byte(`"date"`), func(e model.Entry) bool {
+	return dates, j.each(ctx, "", `"date"`, func(e model.Entry) {
 		if name := e.Date.File; name != "" && !e.Created.Before(created[name]) {
 			dates[name], created[name] = e.Date, e.Created
 		}
-		return false
 	})
-	return dates, err
 }
 
-// search decodes only the entries whose JSON contains substring, which is much faster than decoding all.
-func (j *Journal) search(ctx context.Context, substring []byte, match func(model.Entry) bool) ([]model.Entry, error) {
-	var entries []model.Entry
-	err := j.transact(ctx, (*database).view, func(tx *bbolt.Tx) error {
-		return tx.Bucket(j.bucket).ForEach(func(key, value []byte) error {
-			if j.countRead(tx); !bytes.Contains(value, substring) {
-				return nil
+// Newest returns the latest creation time of the generations whose paths begin with prefix and count. It passes
+// over those that are misdated.
+func (j *Journal) Newest(ctx context.Context, prefix string, counts func(path string) bool) (newest time.Time, err error) {
+	now := time.Now()
+	err = j.each(ctx, prefix, "", func(e model.Entry) {
+		if e.Created.After(newest) && !e.Misdated(now) && counts(e.Path) {
+			newest = e.Created
+		}
+	})
+	return newest, err
+}
+
+func (j *Journal) search(ctx context.Context, substring string, match func(model.Entry) bool) (found []model.Entry, err error) {
+	err = j.each(ctx, "", substring, func(e model.Entry) {
+		if match(e) {
+			found = append(found, e)
+		}
+	})
+	return found, err
+}
+
+// each visits the entries whose paths begin with prefix. It decodes only those whose JSON contains substring, which
+// is much faster than decoding all.
+func (j *Journal) each(ctx context.Context, prefix, substring string, visit func(model.Entry)) error {
+	return j.transact(ctx, (*database).view, func(tx *bbolt.Tx) error {
+		cursor := tx.Bucket(j.bucket).Cursor()
+		for key, value := cursor.Seek([]byte(prefix)); key != nil && bytes.HasPrefix(key, []byte(prefix)); key, value = cursor.Next() {
+			if j.countRead(tx); !bytes.Contains(value, []byte(substring)) {
+				continue
 			}
 			e, err := j.read(key, value)
-			if err == nil && match(e) {
-				entries = append(entries, e)
+			if err != nil {
+				return err
 			}
-			return err
-		})
+			visit(e)
+		}
+		return nil
 	})
-	return entries, err
 }
 
 // Update replaces the entry of each path, in one durable transaction, with what
@@ -256,8 +273,7 @@ func (j *Journal) Update(ctx context.Context, paths []string, change func(i int,
 	return j.transact(ctx, (*database).update, func(tx *bbolt.Tx) error {
 		bucket := tx.Bucket(j.bucket)
 		for i, path := range paths {
-			j.countRead(tx)
-			old, err := j.get(bucket, path)
+			old, err := j.get(tx, path)
 			if err != nil {
 				return err
 			}

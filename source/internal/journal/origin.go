@@ -48,13 +48,8 @@ func (j *Journal) Bind(ctx context.Context, topic Origin) error {
 	bound, err := j.readOrigins(ctx)
 	if err == nil && bound.Last != topic {
 		bound = origins{First: cmp.Or(bound.First, topic), Last: topic}
-		err = j.transact(ctx, (*database).update, func(tx *bbolt.Tx) error {
-			value, err := json.Marshal(bound)
-			if err != nil {
-				return err
-			}
-			return tx.Bucket([]byte(metaBucket)).Put(j.originsKey(), value)
-		})
+		value, _ := json.Marshal(bound) // it holds only strings
+		err = j.transact(ctx, (*database).update, func(tx *bbolt.Tx) error { return tx.Bucket([]byte(metaBucket)).Put(j.originsKey(), value) })
 	}
 	if err == nil {
 		j.bound.Store(&bound)
