@@ -150,7 +150,7 @@ func (p *Planner) isBlocked(d *folder) bool {
 // probably not help.
 func (p *Planner) obstacle(f *file) (reason string, stuck bool) {
 	switch u := f.unsent; {
-	case f.job != nil && f.job.ended, f.job == nil && f.gone:
+	case f.gone:
 		return "", false
 	case f.busy:
 		return "is being sent or verified", false
@@ -238,7 +238,7 @@ func (p *Planner) listedOnce(d *folder, found []model.Observation) {
 		case o.Err != nil:
 			p.refuse(d, fmt.Errorf("%s cannot be sent: %w", o.File.Local(), o.Err))
 			return
-		case f == nil || f.job.ended && f.version != o.File.Version:
+		case f == nil || f.gone && f.version != o.File.Version:
 			late = append(late, o)
 		case o.Writers == model.WritersOpen:
 			p.refuse(d, fmt.Errorf("%s is still open for writing", o.File.Local()))

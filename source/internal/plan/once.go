@@ -32,7 +32,6 @@ type job struct {
 	entry    *model.Entry // of its generation, from when that is begun until it ends
 	mustSend bool         // whatever the journal says
 	underWay bool
-	ended    bool
 }
 
 func (r *run) setUnderWay(f *file, is bool) {
@@ -154,7 +153,7 @@ func (p *Planner) end(f *file, kind Kind, o model.Outcome) {
 	p.report(kind, o)
 	p.run.setUnderWay(f, false)
 	p.run.open--
-	p.run.active, f.job.ended, f.busy, f.held = p.now, true, false, false
+	p.run.active, f.busy = p.now, false
 	for d := range p.foldersAbove(f) {
 		if o.Entry.Created.After(d.newest) {
 			d.newest = o.Entry.Created
@@ -201,7 +200,7 @@ func (p *Planner) Stop(now time.Time, cause error) {
 	}
 	for _, f := range slices.SortedFunc(maps.Values(p.files), byKey) {
 		switch {
-		case f.job.ended, f.held:
+		case f.gone, f.held:
 		case f.unsent != nil && f.unsent.open:
 			p.end(f, Result, model.Outcome{File: f.job.file, Err: fmt.Errorf("was still open for writing when the run ended: %w", cause)})
 		default:

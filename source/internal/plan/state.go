@@ -31,7 +31,7 @@ type file struct {
 
 	busy   bool // it is being sent or verified, and only that may write its entry
 	stale  bool // it was seen to change while busy
-	gone   bool // it is forgotten
+	gone   bool // it is forgotten, or in a run, has ended
 	marker bool
 	held   bool // it is a marker that waits in its folder
 
