@@ -36,8 +36,7 @@ func MoveTo(dir string) Disposal {
 		if err := makeDirs(f, dir); err != nil {
 			return err
 		}
-		_, err := place(aside, filepath.Join(dir, f.Name), f.Version.ModTime())
-		return err
+		return place(aside, filepath.Join(dir, f.Name), f.Version.ModTime())
 	}
 }
 
@@ -105,7 +104,7 @@ func FinishDispose(f model.File, id string, take Disposal) (model.Version, error
 		}
 	}
 	// If another file has taken the name meanwhile, this one goes beside it, and a watcher sends it from there.
-	if _, err := place(aside, f.Local(), f.Version.ModTime()); err != nil {
+	if err := place(aside, f.Local(), f.Version.ModTime()); err != nil {
 		return f.Version, fmt.Errorf("put the file back: %w", err)
 	}
 	if version, same := renamed(f, f.Local()); same {

@@ -5,7 +5,6 @@ import (
 	"io/fs"
 	"log/slog"
 	"maps"
-	"path/filepath"
 	"strings"
 	"sync"
 
@@ -59,13 +58,12 @@ func NewNotifier(log *slog.Logger, files Tree) *Notifier {
 	return n
 }
 
-// add watches a directory, given its local name.
+// add watches a directory of the tree.
 func (n *Notifier) add(dir string) {
-	name, err := filepath.Rel(n.tree.Root, dir)
-	if n.system == nil || err != nil {
+	if n.system == nil {
 		return
 	}
-	if err := n.system.add(filepath.ToSlash(name)); err != nil && !model.IsNotExist(err) && !errors.Is(err, fs.ErrPermission) {
+	if err := n.system.add(dir); err != nil && !model.IsNotExist(err) && !errors.Is(err, fs.ErrPermission) {
 		// Out of watches or, on macOS, of the descriptors that sending needs too.
 		n.disable(err)
 	}

@@ -14,14 +14,14 @@ import (
 const maxName = 255
 
 // place renames a file to name and replaces nothing. If another file has that name, this one goes beside it, under
-// a name with the given time. It returns the name that the file has got.
-func place(from, name string, at time.Time) (string, error) {
+// a name with the given time.
+func place(from, name string, at time.Time) error {
 	for to, attempt := name, 1; ; to, attempt = alternative(name, at, attempt), attempt+1 {
 		switch err := renameNoReplace(from, to); {
 		case !errors.Is(err, fs.ErrExist):
-			return to, err
+			return err
 		case sameFile(os.Lstat, from, to): // it is there already, by another link
-			return to, os.Remove(from)
+			return os.Remove(from)
 		}
 	}
 }

@@ -29,7 +29,7 @@ type Tree struct {
 // Walk yields the files at and below name, which is "." for the whole tree. It
 // yields an error with each thing that cannot be sent, follows no link, and
 // passes over what has vanished. If enter is not nil, it is called with each
-// directory's local name before that is listed.
+// directory's name before that is listed.
 func (t Tree) Walk(name string, enter func(dir string)) iter.Seq2[model.File, error] {
 	return func(yield func(model.File, error) bool) {
 		if t.reaches(name) {
@@ -112,7 +112,7 @@ func (t Tree) walk(name string, enter func(string), yield func(model.File, error
 		return true
 	}
 	if enter != nil {
-		enter(f.Local())
+		enter(name)
 	}
 	children, err := list(f.Local())
 	if err != nil && !failed(err) {
