@@ -68,15 +68,13 @@ func (s *Session) Send(batch model.Batch) {
 // is reached, so that waiting files leave nothing to cancel.
 func (s *Session) serve(queue <-chan []model.File) {
 	for files := range queue {
-		if s.ctx.Err() != nil || s.openSlots.Acquire(s.ctx, int64(len(files))) != nil {
-			s.track(files) // for Close to report
-			continue
-		}
-		for i := range files {
-			files[i] = s.refresh(files[i])
+		if s.ctx.Err() == nil && s.openSlots.Acquire(s.ctx, int64(len(files))) == nil {
+			for i := range files {
+				files[i] = s.refresh(files[i])
+			}
 		}
 		if s.ctx.Err() != nil {
-			s.track(files)
+			s.track(files) // for Close to report
 			continue
 		}
 		for _, t := range s.begin(files) {

@@ -88,15 +88,11 @@ func (s *Session) read(t *transfer, e *model.Entry, out *encoder) error {
 		if err != nil {
 			return err
 		}
-		f := &pendingChunk{size: int64(len(r.Value)), last: r.Last}
-		f.checkpoint, err = sums.add(&r)
-		f.sha256 = r.SHA256
+		checkpoint := sums.add(&r)
+		f := &pendingChunk{checkpoint: checkpoint, sha256: r.SHA256, size: int64(len(r.Value)), last: r.Last}
 		if unverifiable && index == e.Acked.Chunks && reader.CtimeChanged() || r.Last && e.SHA256 != nil && !bytes.Equal(r.SHA256, e.SHA256) {
-			err = model.ErrChanged
-		}
-		if err != nil {
 			buf.Release()
-			return err
+			return model.ErrChanged
 		}
 		if r.Last && (t.file.Unsettled || writer || e.Writer || s.checkWriter(t, reader) || reader.CtimeChanged()) {
 			buf.Release() // other files need the room during a long read
@@ -164,27 +160,17 @@ func (s *Session) cancel(ctx context.Context, r *chunk.Record, lane int32, acked
 	}
 }
 
-// resumableHash is what crypto/sha256 documents its hash to be.
-type resumableHash interface {
-	hash.Hash
-	encoding.BinaryMarshaler
-	encoding.BinaryUnmarshaler
-}
-
 // sums is the checksums of a file so far.
 type sums struct {
 	crc        chunk.Sum
-	sha        resumableHash
+	sha        hash.Hash
 	checkpoint model.Checkpoint
 }
 
 func restoreSums(e *model.Entry) (*sums, error) {
-	sha, ok := sha256.New().(resumableHash)
-	if !ok {
-		return nil, errors.New("this build cannot save the state of SHA-256")
-	}
+	sha := sha256.New()
 	if e.Acked.Chunks > 0 {
-		if err := sha.UnmarshalBinary(e.Acked.SHA256); err != nil {
+		if err := sha.(encoding.BinaryUnmarshaler).UnmarshalBinary(e.Acked.SHA256); err != nil {
 			return nil, fmt.Errorf("resume from the journal: %w", err)
 		}
 	}
@@ -192,15 +178,15 @@ func restoreSums(e *model.Entry) (*sums, error) {
 }
 
 // add fills in r's checksums and returns the checkpoint that follows r, or for the last chunk the one before it.
-func (s *sums) add(r *chunk.Record) (model.Checkpoint, error) {
+func (s *sums) add(r *chunk.Record) model.Checkpoint {
 	r.CRC = chunk.Checksum(r.Value)
 	s.crc.Add(r.CRC, int64(len(r.Value)))
 	s.sha.Write(r.Value)
 	if r.Last {
 		r.FileCRC, r.SHA256 = s.crc.CRC, s.sha.Sum(nil)
-		return s.checkpoint, nil
+		return s.checkpoint
 	}
-	state, err := s.sha.MarshalBinary()
+	state, _ := s.sha.(encoding.BinaryMarshaler).MarshalBinary() // crypto/sha256 documents this method, which never fails
 	s.checkpoint = model.Checkpoint{Chunks: r.Index + 1, CRC: s.crc.CRC, SHA256: state}
-	return s.checkpoint, err
+	return s.checkpoint
 }

@@ -97,40 +97,37 @@ func (s *Session) updateEntry(ctx context.Context, path string, change func(mode
 // produceStream returns how many bytes it handed to the producer. It calls begun only once it has a chunk, so that
 // a stream which fails at once does not cancel an earlier run's generation.
 func (s *Session) produceStream(ctx context.Context, e *model.Entry, body io.Reader, begun func()) (int64, error) {
-	var crc chunk.Sum
-	sha, file, key := sha256.New(), headers(e), s.producer.NewDataKey(e.Generation())
+	sums, file, key := &sums{sha: sha256.New()}, headers(e), s.producer.NewDataKey(e.Generation())
 	for index := int64(0); ; index++ {
 		buf, err := s.producer.Buffer(ctx, producer.Bulk, e.ChunkSize)
 		if err != nil {
-			return crc.Size, err
+			return sums.crc.Size, err
 		}
 		n, err := fill(ctx, body, buf.Bytes)
 		switch {
 		case ctx.Err() != nil: // also at the end, which the same signal may have caused
-			return crc.Size, context.Cause(ctx) // buf may still be written to, and is not reused
+			return sums.crc.Size, context.Cause(ctx) // buf may still be written to, and is not reused
 		case err != nil:
 		case index >= e.Stripe*chunk.MaxStripes:
-			err = fmt.Errorf("it is longer than %d bytes; give a larger size hint", crc.Size)
-		case crc.Size+int64(n) > chunk.MaxFileSize:
+			err = fmt.Errorf("it is longer than %d bytes; give a larger size hint", sums.crc.Size)
+		case sums.crc.Size+int64(n) > chunk.MaxFileSize:
 			err = errors.New("it is longer than the limit of 5 TiB")
 		}
 		if err != nil {
 			buf.Release()
-			return crc.Size, err
+			return sums.crc.Size, err
 		}
 		if index == 0 {
 			begun()
 		}
 		r := chunk.Record{File: file, Index: index, Value: buf.Bytes[:n], Last: n < len(buf.Bytes)}
-		r.CRC = chunk.Checksum(r.Value)
-		crc.Add(r.CRC, int64(n))
-		sha.Write(r.Value)
+		sums.add(&r)
 		if r.Last {
-			r.Size, r.FileCRC, r.SHA256 = crc.Size, crc.CRC, sha.Sum(nil)
+			r.Size = sums.crc.Size
 		}
 		s.producer.Produce(&r, key, buf, e.Lane+int32(index/e.Stripe), func(model.Position) { s.cfg.Advance(int64(n)) })
 		if r.Last {
-			return crc.Size, nil
+			return sums.crc.Size, nil
 		}
 	}
 }
