@@ -2,8 +2,8 @@
 // meant for other programs.
 //
 // partitions.go finds out which of a topic's partitions can be written, and offsets.go where their logs end or were
-// truncated. pool.go keeps several connections to one broker: by default a broker caps each socket's buffers at
-// 100 KiB, so one connection moves only that much in each round trip, however fast the link is.
+// truncated. wait.go waits out an outage. pool.go keeps several connections to one broker: by default a broker caps
+// each socket's buffers at 100 KiB, so one connection moves only that much in each round trip, however fast the link is.
 package kafka
 
 import (

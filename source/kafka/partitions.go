@@ -58,7 +58,8 @@ func Describe(ctx context.Context, client *kgo.Client, names ...string) (topics 
 			t.Cluster = *response.ClusterID
 		}
 		if t.Degraded() {
-			t.MinInSync = minInSync(ctx, client, name)
+			n, _ := TopicSetting(ctx, client, name, "min.insync.replicas") // 0 says that it is not known
+			t.MinInSync = int(n)
 		}
 		topics = append(topics, t)
 	}
@@ -90,16 +91,18 @@ func topicOf(name string, described kmsg.MetadataResponseTopic, brokers []kmsg.M
 	return t
 }
 
-func minInSync(ctx context.Context, client *kgo.Client, name string) int {
-	described, _ := kadm.NewClient(client).DescribeTopicConfigs(ctx, name) // 0 says that it is not known
-	for _, topic := range described {
-		for _, config := range topic.Configs {
-			if n, err := strconv.Atoi(config.MaybeValue()); err == nil && config.Key == "min.insync.replicas" {
-				return n
-			}
+// TopicSetting returns one of a topic's numeric settings, or 0 if the broker does not tell it.
+func TopicSetting(ctx context.Context, client *kgo.Client, topic, key string) (int64, error) {
+	described, err := kadm.NewClient(client).DescribeTopicConfigs(ctx, topic)
+	if err != nil || len(described) == 0 {
+		return 0, err
+	}
+	for _, config := range described[0].Configs {
+		if n, err := strconv.ParseInt(config.MaybeValue(), 10, 64); err == nil && config.Key == key {
+			return n, nil
 		}
 	}
-	return 0
+	return 0, described[0].Err
 }
 
 // Degraded reports whether a partition that has a leader has a replica out of sync.

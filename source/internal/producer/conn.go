@@ -24,10 +24,7 @@ const (
 
 // dialOptions make a client reach the brokers as model does, but with each connection wrapped in a conn.
 func dialOptions(ctx context.Context, model *kgo.Client, l *link, rateLimit int64) ([]kgo.Opt, error) {
-	timeout, ok := model.OptValue(kgo.RequestTimeoutOverhead).(time.Duration)
-	if !ok {
-		return nil, errors.New("the Kafka client does not tell how it connects")
-	}
+	timeout, _ := model.OptValue(kgo.RequestTimeoutOverhead).(time.Duration)
 	var limiter *rate.Limiter
 	if rateLimit > 0 {
 		limiter = rate.NewLimiter(rate.Limit(rateLimit), int(min(max(rateLimit/burstsPerSecond, 512), 1<<30)))

@@ -6,8 +6,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/cenkalti/backoff/v5"
-
 	"chunkline/source/chunk"
 	"chunkline/source/kafka"
 )
@@ -30,16 +28,12 @@ func (p *Producer) MarkerChunkSize(f chunk.File) (int64, error) {
 // End returns the end offset of every partition, which lies beyond each record that was acknowledged before the
 // call. It waits for a partition that has no leader, since that one may have such records.
 func (p *Producer) End(ctx context.Context) (end *chunk.Position, err error) {
-	waiting := outage{log: p.cfg.Log}
-	err = waiting.retries().Wait(ctx, func() (err error) {
-		if end, err = p.listEnd(ctx); err == nil {
-			waiting.end()
-			return nil
+	waiting := kafka.Waiter{Log: p.cfg.Log}
+	err = waiting.Retry(ctx, func() (err error) {
+		if end, err = p.listEnd(ctx); err != nil {
+			return fmt.Errorf("a marker needs the end offsets of topic %q: %w", p.Topic.Name, err)
 		}
-		if err = fmt.Errorf("a marker needs the end offsets of topic %q: %w", p.Topic.Name, err); kafka.IsFatal(err) {
-			return backoff.Permanent(err)
-		}
-		return err
+		return nil
 	})
 	return end, err
 }

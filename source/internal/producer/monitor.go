@@ -34,16 +34,13 @@ var (
 	errDegraded = errors.New("the brokers answer, but acknowledge no chunk, and some replicas are out of sync; there may be fewer in-sync replicas than min.insync.replicas, which this client may not read")
 )
 
-// unwritable is why the brokers take no records, though they answer.
-type unwritable struct{ error }
-
 // watchTopic follows the topic's partitions. It moves records off those that cannot
 // be written, tells the user why they stall, and fails the producer if the topic was
 // deleted or truncated.
 func (p *Producer) watchTopic(ctx context.Context) {
 	ticker := time.NewTicker(probeEvery)
 	defer ticker.Stop()
-	waiting := outage{log: p.cfg.Log}
+	waiting := kafka.Waiter{Log: p.cfg.Log}
 	moved, probed, misses, avoided := time.Now(), time.Now(), 0, ""
 	for {
 		avoided = p.logRerouting(avoided)
@@ -59,7 +56,7 @@ func (p *Producer) watchTopic(ctx context.Context) {
 		idle := p.link.idle()
 		if flowing || idle {
 			moved, misses = time.Now(), 0
-			waiting.end()
+			waiting.End()
 		}
 		if idle && !flowing && time.Since(probed) < idleProbeEvery {
 			continue
@@ -83,14 +80,14 @@ func (p *Producer) watchTopic(ctx context.Context) {
 			p.fail(p.deleted())
 		case idle || flowing || p.acks.Load() > 0 || ctx.Err() != nil:
 		case err != nil:
-			waiting.report(err)
+			waiting.Report(err)
 		case len(metadata.Writable()) == 0:
-			waiting.report(unwritable{metadata.Outage()})
+			waiting.ReportChange(metadata.Outage())
 		case time.Since(moved) <= slowAfter+min(p.link.grace(), time.Minute)+p.rateLimitDelay():
 		case metadata.Degraded() && metadata.MinInSync == 0:
-			waiting.report(errDegraded)
+			waiting.Report(errDegraded)
 		default:
-			waiting.report(errSlow)
+			waiting.Report(errSlow)
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -18,6 +19,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/semaphore"
 
 	"chunkline/source/chunk"
 	"chunkline/source/envelope"
@@ -68,7 +70,7 @@ type Producer struct {
 	rechecks rechecks
 
 	acks    atomic.Int64
-	pending pending
+	pending *semaphore.Weighted // is held once for each record whose outcome is not yet known
 	monitor sync.WaitGroup
 }
 
@@ -90,7 +92,7 @@ func Connect(ctx context.Context, fail context.CancelCauseFunc, cfg Config) (*Pr
 		cfg.Log.Info("the topic's limit may not be read; assuming the usual one", "topic", topic.Name, limitKey, topic.Limit)
 	}
 
-	p := &Producer{Topic: topic, cfg: cfg, batchLimit: cfg.batchLimit(topic), ctx: ctx, fail: fail}
+	p := &Producer{Topic: topic, cfg: cfg, batchLimit: cfg.batchLimit(topic), ctx: ctx, fail: fail, pending: semaphore.NewWeighted(math.MaxInt64)}
 	p.metadata.Store(&topic.metadata)
 	p.link = newLink(cmp.Or(topic.requestLimit, p.batchLimit+requestSlack))
 	// The other half of the budget is for the client's copies of what it writes.
@@ -153,7 +155,7 @@ func (p *Producer) Buffer(ctx context.Context, class Class, size int64) (Buffer,
 // that one cannot be written. It takes ownership of buf, and calls acked if and when Kafka has acknowledged the
 // record. acked must not block. key is the generation's, and a cancellation needs none.
 func (p *Producer) Produce(r *chunk.Record, key DataKey, buf Buffer, lane int32, acked func(model.Position)) {
-	p.pending.add()
+	_ = p.pending.Acquire(context.Background(), 1) // it waits only while drained does
 	if p.sealer == nil {
 		p.send(kafkaRecord(r), buf, len(r.Value), lane, acked)
 		return
@@ -185,7 +187,7 @@ func (p *Producer) send(record *kgo.Record, buf Buffer, size int, lane int32, ac
 		p.resolveEpoch(a, func(at model.Position) {
 			acked(at)
 			buf.Release()
-			p.pending.done()
+			p.pending.Release(1)
 		})
 	})
 }
@@ -194,7 +196,7 @@ func (p *Producer) send(record *kgo.Record, buf Buffer, size int, lane int32, ac
 func (p *Producer) abandon(buf Buffer, err error) {
 	p.fail(err)
 	buf.Release()
-	p.pending.done()
+	p.pending.Release(1)
 }
 
 func kafkaRecord(r *chunk.Record) *kgo.Record { return newKafkaRecord(r.Key(), r.Headers(), r.Value) }
@@ -210,16 +212,25 @@ func newKafkaRecord(key []byte, headers []chunk.Header, value []byte) *kgo.Recor
 // Flush waits until every record is acknowledged or has failed, and then checks that Kafka has lost none. It
 // returns early if ctx ends.
 func (p *Producer) Flush(ctx context.Context) {
-	if p.pending.wait(ctx) {
+	if p.drained(ctx) {
 		p.confirm(ctx)
 	}
 }
 
 // Drain is Flush without the wait for the last check, which may fail the producer later.
 func (p *Producer) Drain(ctx context.Context) {
-	if p.pending.wait(ctx) {
+	if p.drained(ctx) {
 		p.monitor.Go(func() { p.confirm(ctx) })
 	}
+}
+
+// drained waits until every record has its outcome, and reports whether that was before ctx ended.
+func (p *Producer) drained(ctx context.Context) bool {
+	if p.pending.Acquire(ctx, math.MaxInt64) != nil {
+		return false
+	}
+	p.pending.Release(math.MaxInt64)
+	return true
 }
 
 func (p *Producer) confirm(ctx context.Context) {
@@ -245,7 +256,7 @@ func (p *Producer) Close() {
 		p.spread.close()
 	}
 	p.client.Load().Close()
-	p.pending.wait(context.Background())
+	p.drained(context.Background())
 	p.rechecks.running.Wait()
 }
 

@@ -10,14 +10,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/time/rate"
 
 	"chunkline/source/event"
 	"chunkline/source/kafka"
-	"chunkline/source/retry"
 )
 
 const (
@@ -74,19 +72,12 @@ func Listen(ctx context.Context, cfg Config) (*Listener, error) {
 		case <-ctx.Done():
 		}
 	}
-	nextWarning := time.Now().Add(time.Second)
-	warn := func(err error, _ time.Duration) {
-		if time.Now().After(nextWarning) {
-			cfg.Log.Warn("waiting for Kafka", "reason", l.wrapError(err))
-			nextWarning = time.Now().Add(reminder)
+	waiting := kafka.Waiter{Log: cfg.Log, QuietUntil: time.Now().Add(time.Second)}
+	err = waiting.Retry(ctx, func() error {
+		if err := l.seekToEnd(ctx); err != nil {
+			return l.wrapError(err)
 		}
-	}
-	err = retry.Policy{Initial: 50 * time.Millisecond, Max: 2 * time.Second, Notify: warn}.Wait(ctx, func() error {
-		err := l.seekToEnd(ctx)
-		if kafka.IsFatal(err) && ctx.Err() == nil {
-			return backoff.Permanent(l.wrapError(err))
-		}
-		return err
+		return nil
 	})
 	if err != nil {
 		l.Close()
