@@ -40,7 +40,7 @@ func (l *Ledger) awaitBases(p *state.Path) (failed bool) {
 			base = p.Find(d.Base)
 		}
 		switch {
-		case !d.Waiting || onItsWay(base):
+		case !d.Waiting || g.Shelved || onItsWay(base):
 		case p.Search.GetToken() <= d.Since:
 			wanted = true
 		case len(p.Search.Unread) > 0:

@@ -13,7 +13,7 @@ import (
 // so a marker that follows it stays held.
 func (l *Ledger) cancel(op *wire.Cancel) (refusal string) {
 	l.edit(op.Key.Path, func(p *state.Path) {
-		switch g := p.Find(op.Key); {
+		switch g := fetch(p, op.Key); {
 		case g == nil:
 			refusal = reason.UnknownPath
 		case !g.Live():

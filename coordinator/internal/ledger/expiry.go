@@ -19,7 +19,12 @@ func (l *Ledger) expire() {
 			return
 		}
 		l.edit(t.path, func(p *state.Path) {
-			g := p.Generations[t.number]
+			var g *state.Generation
+			if t.number == shelfTimer {
+				g = fetch(p, p.Shelf[len(p.Shelf)-1].File.Key)
+			} else {
+				g = p.Generations[t.number]
+			}
 			l.failResendable(p, g, reason.Expired(cmp.Or(g.StallReason, cause), missing(g), total(g) == 0))
 		})
 	}
@@ -35,6 +40,9 @@ func (l *Ledger) nextExpiry(idleClock int64) (t timer, cause string, ok bool) {
 	}
 	if l.paths.unfinished <= s.MaxUnfinished {
 		return t, "", false
+	}
+	if t, ok = l.paths.shelves.Min(); ok { // many newer ones are there to take its place
+		return t, reason.TooManyUnfinished(s.MaxUnfinished), true
 	}
 	t, ok = l.paths.idle.Min()
 	if stalledLongest, found := l.paths.stalled.Min(); found && (!ok || stalledLongest.at < t.at) {

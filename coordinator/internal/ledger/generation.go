@@ -16,9 +16,8 @@ const history = 8
 // once, so it must know from the start who sent it and where its event is to be copied.
 func (l *Ledger) admit(p *state.Path, f *wire.File) (*state.Generation, *wire.Rejection) {
 	key := f.Key
-	i, known := p.Locate(key)
-	if known {
-		return p.Generations[i], nil
+	if g := fetch(p, key); g != nil {
+		return g, nil
 	}
 	created, allowed := key.Created.AsTime(), time.Duration(l.head.Settings.MaxClockAhead)
 	if created.After(time.Unix(0, l.head.Time).Add(allowed)) {
@@ -35,6 +34,7 @@ func (l *Ledger) admit(p *state.Path, f *wire.File) (*state.Generation, *wire.Re
 	if n := len(l.head.RecentGaps); n > 0 && !created.After(time.Unix(0, l.head.RecentGaps[n-1].Time)) {
 		g.StallReason = reason.Gap(l.head.RecentGaps[n-1].Gap)
 	}
+	i, _ := p.Locate(key)
 	p.Generations = slices.Insert(p.Generations, i, g)
 	if i == 0 {
 		resetBackoff(p)
@@ -49,14 +49,12 @@ func (l *Ledger) progressed(g *state.Generation) {
 
 // advance moves each live generation on as far as the facts allow, and decides which goes first.
 func (l *Ledger) advance(p *state.Path) {
-	l.advanceEach(p)
-	if !l.v4() {
-		return
+	for again := true; again; {
+		if l.advanceEach(p); !l.v4() {
+			return
+		}
+		again = l.awaitBases(p) || l.order(p) || emptyShelf(p)
 	}
-	if l.awaitBases(p) {
-		l.advanceEach(p)
-	}
-	l.order(p)
 }
 
 // advanceEach ends the generations that are obsolete. One that is complete becomes Merging,

@@ -16,8 +16,8 @@ type timer struct {
 	number int // a generation's position in the path's list, or a run's number
 }
 
-// searchTimer is the number of the timer of a path's Search.
-const searchTimer = -1
+// These timers' numbers stand for a path's Search, and for the oldest generation on its shelf.
+const searchTimer, shelfTimer = -1, -2
 
 func newTimers() *btree.BTreeG[timer] {
 	return btree.NewG(degree, func(a, b timer) bool {
@@ -28,6 +28,11 @@ func newTimers() *btree.BTreeG[timer] {
 func (t *pathTable) index(p *state.Path, sign int64, change func(*btree.BTreeG[timer], timer) (timer, bool)) {
 	t.countGrant(p.Lease, int(sign))
 	t.watermarks.change(p.Name, unfinishedOrigins(p), sign)
+	if len(p.Shelf) > 0 {
+		t.watermarks.change(p.Name, p.ShelfOrigins, sign)
+		t.unfinished += sign * int64(len(p.Shelf))
+		change(t.shelves, timer{path: p.Name, number: shelfTimer})
+	}
 	if marker := p.Newest((*state.Generation).Held); marker != nil {
 		t.indexMarker(p.Name, marker, sign)
 	}
@@ -35,7 +40,7 @@ func (t *pathTable) index(p *state.Path, sign int64, change func(*btree.BTreeG[t
 		t.unread.changeOffset(p.Name, unread[0], sign)
 		change(t.blocking, timer{p.Search.Began, p.Name, searchTimer})
 	}
-	if supersededInARow(p) >= outrunAfter {
+	if supersededInARow(p)+len(p.Shelf) >= outrunAfter {
 		setMember(t.outrun, p.Name, sign > 0)
 	}
 	if p.Failures >= stuckFailures && p.HasLive() {

@@ -132,7 +132,7 @@ func (l *Ledger) firstUnpublished(marker *state.Generation) (name string) {
 // and has published neither that one nor a later one. A generation that its sender has
 // cancelled may be of a file that no longer exists, so it is not waited for.
 func holdsBack(p *state.Path, marker *state.Generation) bool {
-	followed := p.Newest(func(g *state.Generation) bool {
+	followed := withShelf(p).Newest(func(g *state.Generation) bool {
 		sameSender := g.File.Sender() == marker.File.Sender() || g.File.ChunkSize == 0 // a dead letter names no sender
 		return sameSender && !g.Ending.GetCancelled() && g.File.Key.Created.AsTime().Before(marker.File.Key.Created.AsTime())
 	})

@@ -15,33 +15,38 @@ import (
 // newer one fails, is cancelled or is stuck, or if it needs them as its base.
 
 const (
-	// maxSpares is how many complete generations are kept staged behind the one that goes first.
-	// Older ones are read from Kafka again if their turn comes.
-	maxSpares = 2
+	// A generation is shelved, and read from Kafka again if its turn comes, once maxSpares complete
+	// ones or maxBehind of any kind but deltas are between it and the one that goes first.
+	maxSpares, maxBehind = 2, 16
 	// defaultStuckAfter applies to settings that have none.
 	defaultStuckAfter = int64(5 * time.Minute)
 )
 
-// order decides which of a path's live generations are behind a newer one.
-func (l *Ledger) order(p *state.Path) {
+// order decides which of a path's live generations are behind a newer one. It reports whether
+// one that was shelved has got its turn.
+func (l *Ledger) order(p *state.Path) (unshelved bool) {
 	var first *state.Generation // the nearest newer one that goes first
-	spares := 0
+	spares, behind := 0, 0
 	for i, g := range p.Generations {
 		if !g.Live() || g.Published {
 			continue
 		}
-		if yields(g) && !slices.ContainsFunc(p.Generations[i+1:], couldGo) {
+		if yields(g) && len(p.Shelf) == 0 && !slices.ContainsFunc(p.Generations[i+1:], couldGo) {
 			g.Stuck = false
 		}
 		if g.Behind = first != nil && goesBefore(first, g); !g.Behind {
-			first, g.Shelved = g, false
+			first, unshelved, g.Shelved = g, unshelved || g.Shelved, false
 			continue
 		}
-		l.holdBack(p, g, spares == maxSpares)
+		l.holdBack(p, g, spares >= maxSpares || behind >= maxBehind)
 		if g.Complete() {
-			spares = min(spares+1, maxSpares)
+			spares++
+		}
+		if g.Delta == nil {
+			behind++
 		}
 	}
+	return unshelved
 }
 
 // giveWay lets an older generation have a turn when the tasks of g keep failing, as for want of room. A
@@ -98,7 +103,7 @@ func mayGetStuck(p *state.Path, i int) bool {
 			return older.Behind && !inKafka(g)
 		}
 	}
-	return false
+	return len(p.Shelf) > 0 && !inKafka(g)
 }
 
 // inKafka reports whether the ledger has heard of all of g's chunks.

@@ -29,6 +29,7 @@ type pathTable struct {
 	idle     *btree.BTreeG[timer] // generations that wait for chunks, by Progress
 	stalled  *btree.BTreeG[timer] // the same, if they have a StallReason
 	blocking *btree.BTreeG[timer] // generations that hold an older one back for want of chunks, by Progress; and searches
+	shelves  *btree.BTreeG[timer] // paths that have a shelf, by name
 	failing  *btree.BTreeG[timer] // paths with a live generation whose tasks keep failing, by name
 
 	watermarks offsetIndex
@@ -61,7 +62,7 @@ func newPathTable() *pathTable {
 	return &pathTable{
 		rows:   btree.NewG(degree, func(a, b *row) bool { return a.name < b.name }),
 		sealed: btree.NewG(degree, older), failed: btree.NewG(degree, older),
-		markersIn: pathSets{}, awaiting: pathSets{}, unread: newOffsetIndex(), blocking: newTimers(),
+		markersIn: pathSets{}, awaiting: pathSets{}, unread: newOffsetIndex(), blocking: newTimers(), shelves: newTimers(),
 		watermarks: newOffsetIndex(), grants: map[request]int{}, markers: map[string]bool{}, outrun: map[string]bool{},
 		active: map[string]*state.Path{}, rowOf: map[*state.Path]*row{},
 		leases: map[uint64]*state.Path{},
@@ -183,6 +184,7 @@ func (l *Ledger) edit(name string, change func(*state.Path)) {
 	l.advance(p)
 	l.schedule(p)
 	l.trim(p)
+	fillShelf(p)
 	l.paths.enter(p)
 	l.wakeAfterEdit(name)
 }

@@ -108,7 +108,7 @@ func (l *Ledger) File(path string) (api.File, bool) {
 		return api.File{}, false
 	}
 	f := api.File{Generation: l.describe(p, p.Generations[0]), History: []api.Generation{}, Cancelled: cancelled(p.Generations[0])}
-	for _, g := range p.Generations[1:] {
+	for _, g := range withShelf(p).Generations[1:] {
 		f.History = append(f.History, l.describe(p, g))
 	}
 	if g := p.Current(); g.GetState() == state.Published {

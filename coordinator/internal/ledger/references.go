@@ -16,7 +16,7 @@ func (l *Ledger) reference(op *wire.Reference) *wire.View {
 	var g *state.Generation
 	read := true
 	l.edit(op.Report.File.Key.Path, func(p *state.Path) {
-		if g = p.Find(op.Report.File.Key); g == nil || g.Published { // the task that restores it reads the references itself
+		if g = fetch(p, op.Report.File.Key); g == nil || g.Published { // the task that restores it reads the references itself
 			g = nil
 			return
 		}

@@ -191,8 +191,8 @@ func (l *Ledger) part(op *wire.Part) *wire.View {
 func (l *Ledger) whole(op *wire.Whole) *wire.Result {
 	result := &wire.Result{}
 	v := l.report(op.Report, func(p *state.Path, g *state.Generation) {
-		if p.Lease == nil && !g.Held() && !g.Behind && max(p.NotBefore, l.head.QuietUntil) <= l.head.Clock && !g.Complete() && l.verify(p, g, op.Report.Extents) &&
-			p.Newest(func(other *state.Generation) bool { return other != g && other.UnknownWrite != 0 }) == nil {
+		// The checksum is verified before the last condition, and fails the generation if it is wrong.
+		if l.mayMergeNow(p, g) && l.verify(p, g, op.Report.Extents) && !undecidedWrite(p, g) {
 			p.Lease = l.newLease(wire.Task_KIND_MERGE, op.Request)
 			p.Lease.Key, p.Lease.Whole, g.Stuck = g.File.Key, true, false
 			for _, e := range op.Report.Extents {
@@ -205,6 +205,17 @@ func (l *Ledger) whole(op *wire.Whole) *wire.Result {
 	})
 	result.Views = []*wire.View{v}
 	return result
+}
+
+// mayMergeNow reports whether it is g's turn, the path is free, and no claim would get the merge anyway.
+func (l *Ledger) mayMergeNow(p *state.Path, g *state.Generation) bool {
+	paused := max(p.NotBefore, l.head.QuietUntil) > l.head.Clock // after a failure, or at the start of an epoch
+	return !g.Held() && !g.Behind && p.Lease == nil && !paused && !g.Complete()
+}
+
+// undecidedWrite reports whether a write of another generation than g may yet land.
+func undecidedWrite(p *state.Path, g *state.Generation) bool {
+	return p.Newest(func(other *state.Generation) bool { return other != g && other.UnknownWrite != 0 }) != nil
 }
 
 // upload records a generation's multipart upload. The first wins.
@@ -228,7 +239,7 @@ func (l *Ledger) uploadGone(op *wire.Upload) *wire.View {
 // editGeneration changes a generation if it is live, and returns its view.
 func (l *Ledger) editGeneration(key *wire.Key, change func(*state.Path, *state.Generation)) (v *wire.View) {
 	l.edit(key.Path, func(p *state.Path) {
-		g := p.Find(key)
+		g := fetch(p, key)
 		if g != nil && g.Live() {
 			change(p, g)
 		}

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"chunkline/coordinator/api"
 	"chunkline/coordinator/api/wire"
 )
 
@@ -42,5 +43,43 @@ func TestMarkersThatWaitCostNothing(t *testing.T) {
 	}
 	if few, many := cost(2), cost(400); many > few+20 {
 		t.Errorf("another file takes %v allocations beside 2 markers, and %v beside 400", few, many)
+	}
+}
+
+// backlogOf returns a ledger that has heard of n whole versions of a path, behind one that is only announced.
+func backlogOf(t *testing.T, n int) *actor {
+	a := newActor(t)
+	a.play("file a/z ab", "w announce a/z")
+	for i := range n {
+		a.play(fmt.Sprintf("file a/%05d x", i), fmt.Sprintf("w whole a/%05d 0 x", i))
+	}
+	return a
+}
+
+func TestALongBacklogOfVersionsIsShelvedAndStillEnds(t *testing.T) {
+	const versions = 900
+	a := backlogOf(t, versions)
+	if walked := a.ledger.Unshelved("a"); walked > 20 {
+		t.Errorf("each edit goes through %d generations", walked)
+	}
+	// The newest is cancelled, and those that were not shelved turn out to contradict themselves.
+	a.play("w op give_up {key ${a/z} cancelled: true}")
+	for i := versions - 20; i < versions; i++ {
+		a.play(fmt.Sprintf("w op give_up {key ${a/%05d}}", i))
+	}
+	a.play("w claim restore", "w segment a/00879 0 x", "w finish done {}", "w claim", "w write")
+	if file, _ := a.ledger.File("a"); file.Published == nil || file.Published.ID != "00879" {
+		t.Fatalf("the newest version that is whole was not published: %+v", file.Published)
+	}
+	if totals := a.ledger.Status().Totals; totals.Superseded != versions-21 || totals.Failed != 21 {
+		t.Errorf("the others ended as %+v", totals)
+	}
+}
+
+func TestTooManyUnfinishedCostTheOldestOnAShelf(t *testing.T) {
+	a := backlogOf(t, 1100)
+	file, _ := a.ledger.File("a")
+	if totals := a.ledger.Status().Totals; file.State != api.Receiving || file.History[0].State != api.Receiving || totals.Failed != 101 {
+		t.Errorf("the newest two are %s and %s, and others ended as %+v", file.State, file.History[0].State, totals)
 	}
 }

@@ -91,8 +91,8 @@ func (x offsetIndex) lowest() (watermarks []*wire.Watermark) {
 	return watermarks
 }
 
-// unfinishedOrigins returns where a path's live generations begin in each partition. A backlog
-// may have thousands of them, which this keeps out of the index.
+// unfinishedOrigins returns where a path's live generations begin in each partition. A chain
+// of deltas may have thousands of them, which this keeps out of the index.
 func unfinishedOrigins(p *state.Path) (origins []*wire.Origin) {
 	for _, g := range p.Generations {
 		if g.Live() && !g.Published {

@@ -77,7 +77,7 @@ func (w *world) checkCommit(t *partition, next int64) {
 		case r.Chunk.Cancel != "" && g.flaw == contradicted: // it is ignored once the merge has begun
 		case w.amnesia && g.view.ID == "": // only an earlier ledger knew it
 		case w.guarantee == atMostOnce:
-			if g.view.ID == "" {
+			if g.view.ID == "" && !g.ended {
 				w.failf("partition %d offset %d is committed, and %s was never announced", t.id.Number, t.checked, g.ID)
 			}
 		case w.guarantee == atLeastOnce && !w.amnesia:
@@ -197,15 +197,18 @@ func (w *world) observeLedger(l *ledgertest.Ledger) {
 	}
 }
 
-// observeBriefLives notes the generations that one command has begun, ended and forgotten.
+// observeBriefLives notes the generations that one command has begun and ended, and has dropped with their
+// path or from its history. Their events must still come.
 func (c *coordinator) observeBriefLives(s *wire.Submission, reply *wire.Reply) {
-	for i, result := range reply.Results {
-		key := s.Ops[i].GetGiveUp().GetKey()
-		if reference := s.Ops[i].GetReference(); reference != nil && result.Views[0].Verdict == wire.View_VERDICT_ENDED {
-			key = reference.Report.File.Key
+	for _, op := range s.Ops[:len(reply.Results)] {
+		keys := []*wire.Key{op.GetGiveUp().GetKey()}
+		for _, r := range append(slices.Clone(op.GetSegment().GetReports()), op.GetReport(), op.GetWhole().GetReport(), op.GetReference().GetReport()) {
+			keys = append(keys, r.GetFile().GetKey())
 		}
-		if key != nil && c.forgetful && !c.path(key.Path).known {
-			c.path(key.Path).generation(key.Id).ended = true
+		for _, key := range slices.DeleteFunc(keys, func(key *wire.Key) bool { return key == nil }) {
+			if g := c.path(key.Path).generation(key.Id); g.view.ID == "" {
+				g.ended = true
+			}
 		}
 	}
 }

@@ -106,11 +106,11 @@ func (w *world) planFiles() {
 		case w.deltas:
 			count = 1 // the others follow its receipt
 		case w.fickle:
-			count += w.rng.IntN(4)
+			count += pick(w, 0, 1, 2, 3, 3, 3, 24) // enough at times to fill the shelf
 		}
 		for i := range count {
 			// Some are created in the same instant, and ordered by their ids.
-			g := &generation{Generation: chunk.Generation{Path: p.name, ID: fmt.Sprintf("%sg%d", p.name, i), Created: origin.Add(time.Duration(i / 2))}}
+			g := &generation{Generation: chunk.Generation{Path: p.name, ID: fmt.Sprintf("%sg%02d", p.name, i), Created: origin.Add(time.Duration(i / 2))}}
 			p.generations = append(p.generations, g)
 			// Mostly in order, but an older one may be sent after a newer.
 			w.send(g, w.storm*6/10*time.Duration(i)/time.Duration(count)+w.between(0, w.storm/5), w.records(p, g))

@@ -1361,8 +1361,11 @@ type Path struct {
 	// Since version 4: an operator asked for the replay, which therefore reads the object's bytes.
 	ReadBack bool `protobuf:"varint,17,opt,name=read_back,json=readBack,proto3" json:"read_back,omitempty"`
 	// Since version 4: a delta lacks its base, and a Search must begin or is under way.
-	WantsSearch   bool    `protobuf:"varint,15,opt,name=wants_search,json=wantsSearch,proto3" json:"wants_search,omitempty"`
-	Search        *Search `protobuf:"bytes,16,opt,name=search,proto3" json:"search,omitempty"`
+	WantsSearch bool    `protobuf:"varint,15,opt,name=wants_search,json=wantsSearch,proto3" json:"wants_search,omitempty"`
+	Search      *Search `protobuf:"bytes,16,opt,name=search,proto3" json:"search,omitempty"`
+	// Since version 4: shelved generations that are kept out of the list above, newest first, and where they begin.
+	Shelf         []*Generation  `protobuf:"bytes,18,rep,name=shelf,proto3" json:"shelf,omitempty"`
+	ShelfOrigins  []*wire.Origin `protobuf:"bytes,19,rep,name=shelf_origins,json=shelfOrigins,proto3" json:"shelf_origins,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1512,6 +1515,20 @@ func (x *Path) GetWantsSearch() bool {
 func (x *Path) GetSearch() *Search {
 	if x != nil {
 		return x.Search
+	}
+	return nil
+}
+
+func (x *Path) GetShelf() []*Generation {
+	if x != nil {
+		return x.Shelf
+	}
+	return nil
+}
+
+func (x *Path) GetShelfOrigins() []*wire.Origin {
+	if x != nil {
+		return x.ShelfOrigins
 	}
 	return nil
 }
@@ -2226,7 +2243,7 @@ const file_internal_ledger_internal_state_state_proto_rawDesc = "" +
 	"\x04time\x18\x02 \x01(\x03R\x04time\">\n" +
 	"\x03Gap\x12#\n" +
 	"\x03gap\x18\x01 \x01(\v2\x11.chunkline.v1.GapR\x03gap\x12\x12\n" +
-	"\x04time\x18\x02 \x01(\x03R\x04time\"\xb6\x04\n" +
+	"\x04time\x18\x02 \x01(\x03R\x04time\"\xa8\x05\n" +
 	"\x04Path\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12A\n" +
 	"\vgenerations\x18\x02 \x03(\v2\x1f.chunkline.ledger.v1.GenerationR\vgenerations\x120\n" +
@@ -2247,7 +2264,9 @@ const file_internal_ledger_internal_state_state_proto_rawDesc = "" +
 	"\x0eothers_written\x18\x0e \x01(\bR\rothersWritten\x12\x1b\n" +
 	"\tread_back\x18\x11 \x01(\bR\breadBack\x12!\n" +
 	"\fwants_search\x18\x0f \x01(\bR\vwantsSearch\x123\n" +
-	"\x06search\x18\x10 \x01(\v2\x1b.chunkline.ledger.v1.SearchR\x06search\"b\n" +
+	"\x06search\x18\x10 \x01(\v2\x1b.chunkline.ledger.v1.SearchR\x06search\x125\n" +
+	"\x05shelf\x18\x12 \x03(\v2\x1f.chunkline.ledger.v1.GenerationR\x05shelf\x129\n" +
+	"\rshelf_origins\x18\x13 \x03(\v2\x14.chunkline.v1.OriginR\fshelfOrigins\"b\n" +
 	"\x06Search\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\x04R\x05token\x12,\n" +
 	"\x06unread\x18\x02 \x03(\v2\x14.chunkline.v1.OffsetR\x06unread\x12\x14\n" +
@@ -2397,25 +2416,27 @@ var file_internal_ledger_internal_state_state_proto_depIdxs = []int32{
 	18, // 27: chunkline.ledger.v1.Path.generations:type_name -> chunkline.ledger.v1.Generation
 	8,  // 28: chunkline.ledger.v1.Path.lease:type_name -> chunkline.ledger.v1.Lease
 	15, // 29: chunkline.ledger.v1.Path.search:type_name -> chunkline.ledger.v1.Search
-	32, // 30: chunkline.ledger.v1.Search.unread:type_name -> chunkline.v1.Offset
-	28, // 31: chunkline.ledger.v1.Delta.base:type_name -> chunkline.v1.Key
-	0,  // 32: chunkline.ledger.v1.Ending.state:type_name -> chunkline.ledger.v1.State
-	33, // 33: chunkline.ledger.v1.Generation.file:type_name -> chunkline.v1.File
-	0,  // 34: chunkline.ledger.v1.Generation.state:type_name -> chunkline.ledger.v1.State
-	17, // 35: chunkline.ledger.v1.Generation.ending:type_name -> chunkline.ledger.v1.Ending
-	26, // 36: chunkline.ledger.v1.Generation.origins:type_name -> chunkline.v1.Origin
-	34, // 37: chunkline.ledger.v1.Generation.extents:type_name -> chunkline.v1.Extent
-	22, // 38: chunkline.ledger.v1.Generation.parts:type_name -> chunkline.ledger.v1.Generation.PartsEntry
-	32, // 39: chunkline.ledger.v1.Generation.unread:type_name -> chunkline.v1.Offset
-	16, // 40: chunkline.ledger.v1.Generation.delta:type_name -> chunkline.ledger.v1.Delta
-	3,  // 41: chunkline.ledger.v1.Header.RunsEntry.value:type_name -> chunkline.ledger.v1.Run
-	5,  // 42: chunkline.ledger.v1.Header.SourcesEntry.value:type_name -> chunkline.ledger.v1.Source
-	19, // 43: chunkline.ledger.v1.Generation.PartsEntry.value:type_name -> chunkline.ledger.v1.Part
-	44, // [44:44] is the sub-list for method output_type
-	44, // [44:44] is the sub-list for method input_type
-	44, // [44:44] is the sub-list for extension type_name
-	44, // [44:44] is the sub-list for extension extendee
-	0,  // [0:44] is the sub-list for field type_name
+	18, // 30: chunkline.ledger.v1.Path.shelf:type_name -> chunkline.ledger.v1.Generation
+	26, // 31: chunkline.ledger.v1.Path.shelf_origins:type_name -> chunkline.v1.Origin
+	32, // 32: chunkline.ledger.v1.Search.unread:type_name -> chunkline.v1.Offset
+	28, // 33: chunkline.ledger.v1.Delta.base:type_name -> chunkline.v1.Key
+	0,  // 34: chunkline.ledger.v1.Ending.state:type_name -> chunkline.ledger.v1.State
+	33, // 35: chunkline.ledger.v1.Generation.file:type_name -> chunkline.v1.File
+	0,  // 36: chunkline.ledger.v1.Generation.state:type_name -> chunkline.ledger.v1.State
+	17, // 37: chunkline.ledger.v1.Generation.ending:type_name -> chunkline.ledger.v1.Ending
+	26, // 38: chunkline.ledger.v1.Generation.origins:type_name -> chunkline.v1.Origin
+	34, // 39: chunkline.ledger.v1.Generation.extents:type_name -> chunkline.v1.Extent
+	22, // 40: chunkline.ledger.v1.Generation.parts:type_name -> chunkline.ledger.v1.Generation.PartsEntry
+	32, // 41: chunkline.ledger.v1.Generation.unread:type_name -> chunkline.v1.Offset
+	16, // 42: chunkline.ledger.v1.Generation.delta:type_name -> chunkline.ledger.v1.Delta
+	3,  // 43: chunkline.ledger.v1.Header.RunsEntry.value:type_name -> chunkline.ledger.v1.Run
+	5,  // 44: chunkline.ledger.v1.Header.SourcesEntry.value:type_name -> chunkline.ledger.v1.Source
+	19, // 45: chunkline.ledger.v1.Generation.PartsEntry.value:type_name -> chunkline.ledger.v1.Part
+	46, // [46:46] is the sub-list for method output_type
+	46, // [46:46] is the sub-list for method input_type
+	46, // [46:46] is the sub-list for extension type_name
+	46, // [46:46] is the sub-list for extension extendee
+	0,  // [0:46] is the sub-list for field type_name
 }
 
 func init() { file_internal_ledger_internal_state_state_proto_init() }
