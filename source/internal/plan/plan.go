@@ -171,7 +171,7 @@ type Finding struct {
 type Planner struct {
 	opts         Options
 	started, now time.Time
-	out, taken   Actions // which take turns, so that many small files make little garbage
+	out          Actions // for the next Take
 
 	files      map[string]*file // by key
 	scans      uint32           // that have ended
@@ -194,16 +194,16 @@ func New(now time.Time, opts Options) *Planner {
 	}
 }
 
-// Take returns the actions that the inputs since its last call have caused. They are valid until its next call.
+// Take returns the actions that the inputs since its last call have caused.
 func (p *Planner) Take() Actions {
 	for _, f := range p.inspecting {
 		if f.asked, f.wanted = f.wanted, 0; !f.gone && !f.busy {
 			p.out.Inspect = append(p.out.Inspect, Inspect{p.describe(f), f.asked&stat != 0, f.asked&writers != 0})
 		}
 	}
-	free := Actions{Report: p.taken.Report[:0], Inspect: p.taken.Inspect[:0], Send: p.taken.Send[:0]}
-	p.taken, p.out, p.inspecting = p.out, free, p.inspecting[:0]
-	return p.taken
+	taken := p.out
+	p.out, p.inspecting = Actions{}, p.inspecting[:0]
+	return taken
 }
 
 // Tick lets time pass. room says that the driver can take another batch of files to send. Until it can, the files

@@ -7,7 +7,8 @@ import (
 	"chunkline/source/internal/model"
 )
 
-// saveEvery bounds both how often the journal is synced and how much is sent twice after a crash.
+// saveEvery bounds how much is sent twice after a crash. The journal is synced sooner only for a whole batch of
+// files, since those take up memory until they are reported.
 const saveEvery = 100 * time.Millisecond
 
 // pendingChunk is a chunk or a reference that has been produced, but is not yet part of the acknowledged prefix of its file.
@@ -64,6 +65,12 @@ func (s *Session) markDirty(t *transfer) {
 		t.dirty = true
 		s.dirty = append(s.dirty, t)
 	}
+	if len(s.dirty) >= model.MaxBatchFiles {
+		select {
+		case s.saveNow <- struct{}{}:
+		default:
+		}
+	}
 }
 
 func (s *Session) saveLoop() {
@@ -74,9 +81,10 @@ func (s *Session) saveLoop() {
 		case <-s.ctx.Done():
 			return
 		case <-ticker.C:
-			if err := s.saveProgress(s.ctx); err != nil {
-				s.fail(err)
-			}
+		case <-s.saveNow:
+		}
+		if err := s.saveProgress(s.ctx); err != nil {
+			s.fail(err)
 		}
 	}
 }

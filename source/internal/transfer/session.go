@@ -79,7 +79,8 @@ type Session struct {
 	saver             sync.WaitGroup
 	warnNoWriterCheck sync.Once // logs that writers cannot be detected
 
-	saveMu sync.Mutex // keeps the journal's writes, and the reports, in order
+	saveNow chan struct{}
+	saveMu  sync.Mutex // keeps the journal's writes, and the reports, in order
 
 	mu    sync.Mutex // guards these two, and the progress of each transfer in them
 	open  map[*transfer]struct{}
@@ -98,6 +99,7 @@ func Open(ctx context.Context, cfg Config) (*Session, error) {
 	s := &Session{
 		cfg: cfg, ctx: ctx, fail: fail, producer: p,
 		openSlots: semaphore.NewWeighted(maxOpen),
+		saveNow:   make(chan struct{}, 1),
 		open:      map[*transfer]struct{}{},
 	}
 	// Where the brokers do not name their cluster, their addresses are all that tells it from another.
