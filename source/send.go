@@ -33,8 +33,9 @@ func Send(ctx context.Context, cfg Config, names ...string) error {
 	if cfg.StateDir == "" {
 		return errNoStateDir
 	}
-	began := time.Now()
-	j, err := cfg.journalForSend(ctx)
+	limited, cancel := cfg.withTimeout(ctx)
+	defer cancel()
+	j, err := cfg.journalForSend(limited)
 	if err != nil {
 		return err
 	}
@@ -57,10 +58,7 @@ func Send(ctx context.Context, cfg Config, names ...string) error {
 	if cfg.OnProgress != nil && !cfg.DryRun {
 		tally.onProgress, tally.progress.Total = cfg.OnProgress, files.Size(ctx)
 	}
-	if cfg.Timeout > 0 && !cfg.DryRun {
-		run.Deadline, run.TimedOut = began.Add(cfg.Timeout), cfg.timedOut()
-	}
-	err = engine.Send(ctx, run, files)
+	err = engine.Send(ctx, limited, run, files)
 	if tally.unchanged > 0 {
 		cfg.Log.Info("skipped files that are published and unchanged", "files", tally.unchanged)
 	}
@@ -89,15 +87,16 @@ func dates(ctx context.Context, j *journal.Journal, prefix string) (map[string]m
 	return j.Dates(ctx)
 }
 
-func (c *Config) timedOut() error { return fmt.Errorf("timed out after %s", c.Timeout) }
+// withTimeout returns a context that also ends once Timeout has passed.
+func (c *Config) withTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
+	if c.Timeout == 0 || c.DryRun {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeoutCause(ctx, c.Timeout, fmt.Errorf("timed out after %s", c.Timeout))
+}
 
 // sharedJournal opens the journal of Send and SendStream, which may mean waiting for other runs.
 func (c *Config) sharedJournal(ctx context.Context) (*journal.Journal, error) {
-	if c.Timeout > 0 {
-		var cancel func()
-		ctx, cancel = context.WithTimeoutCause(ctx, c.Timeout, c.timedOut())
-		defer cancel()
-	}
 	j, err := journal.OpenShared(ctx, filepath.Join(c.StateDir, sendJournal), c.Topic, c.Log)
 	if err != nil {
 		return nil, stateDirError(err)

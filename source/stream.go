@@ -60,11 +60,8 @@ func SendStream(ctx context.Context, cfg Config, s Stream) (Result, error) {
 		err = tally.report(plan.Report{Outcome: model.Outcome{File: f}})
 		return tally.last, err
 	}
-	if cfg.Timeout > 0 {
-		var cancel func()
-		ctx, cancel = context.WithTimeoutCause(ctx, cfg.Timeout, cfg.timedOut())
-		defer cancel()
-	}
+	ctx, cancel := cfg.withTimeout(ctx)
+	defer cancel()
 	var j *journal.Journal
 	if cfg.StateDir != "" {
 		j, err = cfg.sharedJournal(ctx)

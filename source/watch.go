@@ -110,7 +110,7 @@ func Watch(ctx context.Context, cfg WatchConfig, dir string) (err error) {
 		if selection.Dates, err = dates(ctx, j, cfg.Prefix); err != nil {
 			return err
 		}
-		return tally.summary(run.Plan, engine.Send(ctx, run, selection))
+		return tally.summary(run.Plan, engine.Send(ctx, ctx, run, selection))
 	}
 
 	monitor, stopMonitoring, err := health.Start(ctx, health.Config{Kafka: cfg.Kafka, Topic: cfg.Topic, Log: cfg.Log, OnProblems: cfg.OnProblems}, dir)

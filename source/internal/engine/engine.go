@@ -58,9 +58,6 @@ type Config struct {
 
 	// Dispose is how files are removed, if the planner may ask for that.
 	Dispose scan.Disposal
-	// Deadline, unless it is zero, ends a run with the error TimedOut.
-	Deadline time.Time
-	TimedOut error
 }
 
 // HaltError is why a sender stopped at a file that cannot be sent.

@@ -25,13 +25,11 @@ type run struct {
 	flushed    bool // and has seen that Kafka has them all
 }
 
-// Send sends a selection's files. It returns what ended it early, if anything did. Unless that was ctx, a halt or
-// a failure to connect, every file has been reported.
-func Send(ctx context.Context, cfg Config, selection *scan.Selection) error {
+// Send sends a selection's files, until ctx or limited ends. It returns what ended it early, if anything did. Unless
+// that was ctx, a halt or a failure to connect, every file has been reported.
+func Send(ctx, limited context.Context, cfg Config, selection *scan.Selection) error {
 	r := &run{engine: newEngine(ctx, cfg, selection)}
-	if !cfg.Deadline.IsZero() {
-		defer time.AfterFunc(time.Until(cfg.Deadline), func() { r.fail(cfg.TimedOut) }).Stop()
-	}
+	defer context.AfterFunc(limited, func() { r.fail(context.Cause(limited)) })()
 	if cfg.Entries != nil {
 		selection.Entry = func(ctx context.Context, path string) (model.Entry, error) {
 			entries, err := cfg.Entries(ctx, []string{path})
