@@ -104,7 +104,7 @@ const (
 // Any change to the simulation sends a seed another way, so each must show that it
 // still reaches its situation. TestSeeds names a seed for each one that it meets.
 func TestSeedsThatOnceFailed(t *testing.T) {
-	for situation, seed := range map[string]uint64{newETagAtLastAttempt: 436, reportAfterConfirm: 59189} {
+	for situation, seed := range map[string]uint64{newETagAtLastAttempt: 194, reportAfterConfirm: 32651} {
 		seen, err := simulate(seed, nil)
 		if err != nil {
 			t.Errorf("seed %d: %v", seed, err)
