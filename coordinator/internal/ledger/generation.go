@@ -191,7 +191,7 @@ func (l *Ledger) reopen(p *state.Path, g *state.Generation) {
 func (l *Ledger) trim(p *state.Path) {
 	published, confirmed, kept := p.Current(), p.Newest((*state.Generation).GetConfirmed), 0
 	seen := p.Newest((*state.Generation).MayHaveBeenSeen)
-	obsolete, missed := false, false
+	obsolete, missed, spared := false, false, false
 	p.Generations = slices.DeleteFunc(p.Generations, func(g *state.Generation) bool {
 		if obsolete && !g.Live() {
 			g.Origins = nil
@@ -204,7 +204,10 @@ func (l *Ledger) trim(p *state.Path) {
 		if !g.Live() || !l.v4() {
 			kept++
 		}
-		if kept <= history || g.Live() || g == published || g == confirmed || g == seen {
+		// A replay can deliver the newest one that failed although Kafka has all of it.
+		replayable := l.v4() && !spared && !obsolete && !g.Live() && !g.Closed() && inKafka(g)
+		spared = spared || replayable
+		if kept <= history || g.Live() || replayable || g == published || g == confirmed || g == seen {
 			return false
 		}
 		l.rememberEnded(g.File.Key)

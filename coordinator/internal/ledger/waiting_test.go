@@ -83,3 +83,18 @@ func TestTooManyUnfinishedCostTheOldestOnAShelf(t *testing.T) {
 		t.Errorf("the newest two are %s and %s, and others ended as %+v", file.State, file.History[0].State, totals)
 	}
 }
+
+func TestAReplayReachesAWholeGenerationBehindManyThatWereCancelled(t *testing.T) {
+	a := newActor(t)
+	a.play("file a/00 x", "w segment a/00 0 x")
+	for range 3 {
+		a.play("pass 2s", "w claim", `w finish task_error {reason: "no" refused: true}`)
+	}
+	for i := range 20 {
+		a.play(fmt.Sprintf("w op give_up {key ${a/%02d} cancelled: true}", i+1))
+	}
+	a.play(`leader op replay {path: "a"}`, "w claim restore", "w segment a/00 0 x", "w finish done {}", "w claim", "w write")
+	if file, _ := a.ledger.File("a"); file.Published == nil || file.Published.ID != "00" {
+		t.Errorf("the only whole version was not published: %+v", file.Published)
+	}
+}
