@@ -229,7 +229,9 @@ type BeatReply struct {
 	// What is left to retry in the beat's partitions.
 	Retries []*Retry_Partition `protobuf:"bytes,3,rep,name=retries,proto3" json:"retries,omitempty"`
 	// The commit watermarks.
-	Watermarks    []*Watermark `protobuf:"bytes,4,rep,name=watermarks,proto3" json:"watermarks,omitempty"`
+	Watermarks []*Watermark `protobuf:"bytes,4,rep,name=watermarks,proto3" json:"watermarks,omitempty"`
+	// The lowest offset of each partition that a marker or a search for a base waits for.
+	Awaited       []*Watermark `protobuf:"bytes,5,rep,name=awaited,proto3" json:"awaited,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -288,6 +290,13 @@ func (x *BeatReply) GetRetries() []*Retry_Partition {
 func (x *BeatReply) GetWatermarks() []*Watermark {
 	if x != nil {
 		return x.Watermarks
+	}
+	return nil
+}
+
+func (x *BeatReply) GetAwaited() []*Watermark {
+	if x != nil {
+		return x.Awaited
 	}
 	return nil
 }
@@ -410,14 +419,15 @@ const file_api_wire_service_proto_rawDesc = "" +
 	"\x03lag\x18\x03 \x01(\x03R\x03lag\x12\x1b\n" +
 	"\tcaught_up\x18\x04 \x01(\bR\bcaughtUp\x12\x1b\n" +
 	"\tlog_start\x18\x05 \x01(\x03R\blogStart\x12%\n" +
-	"\x0enear_retention\x18\x06 \x01(\x03R\rnearRetention\"\xbc\x01\n" +
+	"\x0enear_retention\x18\x06 \x01(\x03R\rnearRetention\"\xef\x01\n" +
 	"\tBeatReply\x12)\n" +
 	"\x05terms\x18\x01 \x01(\v2\x13.chunkline.v1.TermsR\x05terms\x12\x12\n" +
 	"\x04lost\x18\x02 \x03(\x04R\x04lost\x127\n" +
 	"\aretries\x18\x03 \x03(\v2\x1d.chunkline.v1.Retry.PartitionR\aretries\x127\n" +
 	"\n" +
 	"watermarks\x18\x04 \x03(\v2\x17.chunkline.v1.WatermarkR\n" +
-	"watermarks2\x82\x01\n" +
+	"watermarks\x121\n" +
+	"\aawaited\x18\x05 \x03(\v2\x17.chunkline.v1.WatermarkR\aawaited2\x82\x01\n" +
 	"\rWorkerService\x127\n" +
 	"\x06Submit\x12\x18.chunkline.v1.Submission\x1a\x13.chunkline.v1.Reply\x128\n" +
 	"\tHeartbeat\x12\x12.chunkline.v1.Beat\x1a\x17.chunkline.v1.BeatReplyB Z\x1echunkline/coordinator/api/wireb\x06proto3"
@@ -452,15 +462,16 @@ var file_api_wire_service_proto_depIdxs = []int32{
 	5, // 2: chunkline.v1.BeatReply.terms:type_name -> chunkline.v1.Terms
 	6, // 3: chunkline.v1.BeatReply.retries:type_name -> chunkline.v1.Retry.Partition
 	7, // 4: chunkline.v1.BeatReply.watermarks:type_name -> chunkline.v1.Watermark
-	0, // 5: chunkline.v1.WorkerService.Submit:input_type -> chunkline.v1.Submission
-	1, // 6: chunkline.v1.WorkerService.Heartbeat:input_type -> chunkline.v1.Beat
-	8, // 7: chunkline.v1.WorkerService.Submit:output_type -> chunkline.v1.Reply
-	2, // 8: chunkline.v1.WorkerService.Heartbeat:output_type -> chunkline.v1.BeatReply
-	7, // [7:9] is the sub-list for method output_type
-	5, // [5:7] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	7, // 5: chunkline.v1.BeatReply.awaited:type_name -> chunkline.v1.Watermark
+	0, // 6: chunkline.v1.WorkerService.Submit:input_type -> chunkline.v1.Submission
+	1, // 7: chunkline.v1.WorkerService.Heartbeat:input_type -> chunkline.v1.Beat
+	8, // 8: chunkline.v1.WorkerService.Submit:output_type -> chunkline.v1.Reply
+	2, // 9: chunkline.v1.WorkerService.Heartbeat:output_type -> chunkline.v1.BeatReply
+	8, // [8:10] is the sub-list for method output_type
+	6, // [6:8] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_api_wire_service_proto_init() }

@@ -63,7 +63,7 @@ func (r *Leader) Heartbeat(l *ledger.Ledger, beat *wire.Beat, now time.Time) *wi
 	if beat.Leaving {
 		delete(r.workers, beat.Worker)
 	}
-	reply.Retries, reply.Watermarks = l.Retries(beat.Readings), l.Watermarks()
+	reply.Retries, reply.Watermarks, reply.Awaited = l.Retries(beat.Readings), l.Watermarks(), l.Awaited()
 	leases := l.Leases()
 	for _, token := range beat.Tokens {
 		i, held := slices.BinarySearchFunc(leases, token, func(lease *ledger.Lease, token uint64) int { return cmp.Compare(lease.Token, token) })

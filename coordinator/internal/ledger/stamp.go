@@ -53,6 +53,9 @@ func (l *Ledger) Answers(s *wire.Submission, at Stamp) (answered, canWait bool) 
 // Watermarks returns the commit watermark of each partition that has one.
 func (l *Ledger) Watermarks() []*wire.Watermark { return l.paths.watermarks.lowest() }
 
+// Awaited returns the lowest offset of each partition that the ledger waits to have read.
+func (l *Ledger) Awaited() []*wire.Watermark { return l.paths.unread.lowest() }
+
 // Lease is a task that a worker holds. Only the ledger may change it.
 type Lease = state.Lease
 

@@ -127,7 +127,7 @@ func (s *Session) heartbeat(now time.Time) {
 				s.SetTerms(reply.Terms)
 				s.Tasks.Cancel(reply.Lost)
 				s.Stager.QueueRetries(reply.Retries)
-				s.Stager.NoteWatermarks(reply.Watermarks)
+				s.Stager.NoteWatermarks(reply.Watermarks, reply.Awaited)
 			}
 		}
 	})

@@ -12,6 +12,7 @@ import (
 	"chunkline/source/chunk"
 	"chunkline/source/event"
 	"chunkline/storage"
+	"chunkline/worker/internal/job"
 )
 
 // Each promise is checked at every step that could break it: P1, P2 and P5 as
@@ -143,6 +144,11 @@ func (c *coordinator) checkLeases(s *wire.Submission, reply *wire.Reply) {
 	for i, result := range reply.Results {
 		if result.Confirmed {
 			c.noteConfirm(s.Ops[i].GetConfirm())
+		}
+		if _, left := job.Placeholder(s.Ops[i].GetSegment().GetName()); left {
+			key := s.Ops[i].GetSegment().Reports[0].File.Key
+			c.path(key.Path).generation(key.Id).leftInKafka = true
+			c.saw(chunksLeftInKafka)
 		}
 		c.seen["orphan segment swept"] += len(result.Orphans.GetSegments())
 		c.seen["orphan upload aborted"] += len(result.Orphans.GetUploads())
@@ -330,7 +336,7 @@ func (w *world) unrest() string {
 
 // mayLose reports whether g has failed, and Kafka's losses or the guarantee allow that.
 func (w *world) mayLose(g *generation) bool {
-	return (w.gaps || w.guarantee == atMostOnce || (w.trims || g.truncated) && g.writes > 0 || g.abandoned) && g.view.State != api.Published
+	return (w.gaps || w.guarantee == atMostOnce || (w.trims || g.truncated) && (g.writes > 0 || g.leftInKafka) || g.abandoned) && g.view.State != api.Published
 }
 
 // checkOutcome checks that every generation is accounted for, and that each path holds the one that it should.

@@ -249,6 +249,9 @@ func (l link) Heartbeat(ctx context.Context, beat *wire.Beat) (*wire.BeatReply, 
 			return errDown
 		}
 		reply = c.leader.Heartbeat(c.ledger, beat, c.wallClock())
+		if slices.ContainsFunc(reply.Awaited, func(w *wire.Watermark) bool { return w.Offset <= c.kafka.logs[w.Partition].group.Offset }) {
+			c.saw(ledgerBehindGroup)
+		}
 		return nil
 	})
 	if err != nil {

@@ -75,6 +75,7 @@ type generation struct {
 	secret chunk.Secret // set if its id is derived from one
 	// Kafka has lost records of it, and some of those were not sent again.
 	truncated, abandoned bool
+	leftInKafka          bool // the staging disk had no room for chunks of it
 
 	writes    int
 	confirmed bool // a worker has had permission to write it

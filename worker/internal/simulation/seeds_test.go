@@ -99,12 +99,18 @@ const (
 	newETagAtLastAttempt = "a part has a new ETag at the last attempt to complete"
 	// The checks took this for a broken promise, which it is not.
 	reportAfterConfirm = "a write is reported after the next holder has confirmed"
+	// Kafka deleted them before there was room, which fails their file and asks for a resend.
+	chunksLeftInKafka = "chunks are left in Kafka for want of room"
+	// A former owner had set the ledger back, and a search waited for records that had been read.
+	ledgerBehindGroup = "the ledger waits for an offset that is committed"
 )
 
 // Any change to the simulation sends a seed another way, so each must show that it
 // still reaches its situation. TestSeeds names a seed for each one that it meets.
 func TestSeedsThatOnceFailed(t *testing.T) {
-	for situation, seed := range map[string]uint64{newETagAtLastAttempt: 194, reportAfterConfirm: 32651} {
+	for situation, seed := range map[string]uint64{
+		newETagAtLastAttempt: 194, reportAfterConfirm: 32651, chunksLeftInKafka: 49433, ledgerBehindGroup: 38053,
+	} {
 		seen, err := simulate(seed, nil)
 		if err != nil {
 			t.Errorf("seed %d: %v", seed, err)

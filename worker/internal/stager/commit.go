@@ -64,11 +64,12 @@ func (s *Stager) uncommitted() []Offset {
 	return offsets
 }
 
-// NoteWatermarks has an offset committed again if its metadata no longer says where the unfinished files begin.
-func (s *Stager) NoteWatermarks(watermarks []*wire.Watermark) {
+// NoteWatermarks has an offset committed again if its metadata no longer says where the unfinished files
+// begin, or if the ledger waits for it. A late call by a partition's former owner can set the ledger back.
+func (s *Stager) NoteWatermarks(watermarks, awaited []*wire.Watermark) {
 	for _, p := range s.partitions {
-		p.recommit = s.Guarantee == wire.Guarantee_GUARANTEE_EXACTLY_ONCE && p.committed >= 0 &&
-			p.unfinished != min(p.committed, watermarkOf(watermarks, p.Partition))
+		outdated := s.Guarantee == wire.Guarantee_GUARANTEE_EXACTLY_ONCE && p.unfinished != min(p.committed, watermarkOf(watermarks, p.Partition))
+		p.recommit = p.committed >= 0 && (outdated || watermarkOf(awaited, p.Partition) <= p.committed)
 	}
 }
 
