@@ -93,8 +93,12 @@ func TestAReplayReachesAWholeGenerationBehindManyThatWereCancelled(t *testing.T)
 	for i := range 20 {
 		a.play(fmt.Sprintf("w op give_up {key ${a/%02d} cancelled: true}", i+1))
 	}
-	a.play(`leader op replay {path: "a"}`, "w claim restore", "w segment a/00 0 x", "w finish done {}", "w claim", "w write")
-	if file, _ := a.ledger.File("a"); file.Published == nil || file.Published.ID != "00" {
-		t.Errorf("the only whole version was not published: %+v", file.Published)
+	if totals := a.ledger.Status().Totals; totals.Failed != 21 {
+		t.Fatalf("not every version has failed: %+v", totals)
+	}
+	a.play(`leader op replay {path: "a"}`)
+	file, _ := a.ledger.File("a")
+	if oldest := file.History[len(file.History)-1]; oldest.ID != "00" || oldest.State != api.Receiving {
+		t.Errorf("the only whole version was not reopened: %+v", oldest)
 	}
 }
