@@ -1,5 +1,6 @@
-"""Checks the vectors in source/envelope/testdata, by docs/reference/record-envelope.md and with none of chunkline's Go code.
+"""Checks the vectors in source/envelope/testdata by docs/reference/record-envelope.md.
 
+It uses none of chunkline's Go code.
 It takes that directory, prints how many vectors it checked, and fails at the first that does not hold.
 """
 
