@@ -46,13 +46,27 @@ func TestTheOlderIsPublishedWhenTheNewerGetsStuck(t *testing.T) {
 	p := start(t, rig.Config{Workers: 1, CoordinatorFlags: []string{"--stuck-after", "1s"}})
 	older, newer := small("file"), small("file")
 	newer.Created = older.Created.Add(1)
-	p.produce(newer.Records(0, 0), older.All(0))
+	p.stage(newer.Records(0, 0))
+	p.produce(older.All(0))
 	p.await("the older one", func() error {
 		_, err := p.Read(p.ctx, older.Path)
 		return err
 	})
 	p.holds(older.Path, older.Data)
+
+	p.produce(newer.Records(0, 1, 2))
+	p.arrives(newer)
+	p.quiet()
+}
+
+func TestTheOlderWaitsWhileTheNewerIsOnItsWay(t *testing.T) {
+	p := start(t, rig.Config{Workers: 1})
+	older, newer := small("file"), small("file")
+	newer.Created = older.Created.Add(1)
+	p.stage(newer.Records(0, 0))
+	p.stage(older.All(0))
 	mentions(t, p.Workers()[0].Stderr(), "a newer generation is on its way")
+	p.absent(older)
 
 	p.produce(newer.Records(0, 1, 2))
 	p.arrives(newer)
