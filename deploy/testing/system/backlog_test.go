@@ -196,6 +196,13 @@ func TestPartlyStagedFilesSurviveTheLossOfAllCoordinators(t *testing.T) {
 	}
 }
 
+// finished waits until the commits say that no file is unfinished, so that a new ledger would read nothing again.
+func (p *pipeline) finished() {
+	p.t.Helper()
+	p.quiet()
+	p.await("the commits to say that all is finished", func() error { return p.onlyUnfinishedFrom() })
+}
+
 // onlyUnfinishedFrom checks that each commit's metadata names its own offset, or the first record of one of the files.
 func (p *pipeline) onlyUnfinishedFrom(files ...*rig.File) error {
 	committed, err := p.Committed(p.ctx)

@@ -103,7 +103,7 @@ func TestWorkersCarryOnAfterAllCoordinatorsAreWiped(t *testing.T) {
 	p := start(t, rig.Config{Coordinators: 3, Workers: 2, ProxyStore: true})
 	before, meanwhile := small("before"), large("meanwhile")
 	p.deliver(before)
-	p.quiet()
+	p.finished()
 	epoch := p.status().Epoch
 
 	for _, c := range p.Coordinators {

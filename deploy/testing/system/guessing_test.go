@@ -58,8 +58,7 @@ func TestWritingToTheTopicTellsNothingAboutAnEncryptedFile(t *testing.T) {
 	guessByReference(chunkSize)
 
 	// After the ledger is lost, the writer describes the generation first, with chunks of one byte.
-	p.quiet()
-	p.await("the commits to say that all is finished", func() error { return p.onlyUnfinishedFrom() })
+	p.finished()
 	p.wipe(p.Coordinators[0])
 	forged := &rig.File{File: chunk.File{Generation: base, ChunkSize: 1, Size: int64(len(secret))}, Data: secret}
 	forged.Secret = chunk.NewSecret()

@@ -90,7 +90,7 @@ func TestOlderGenerationAfterTheLedgerIsLostOnAStoreWithoutConditions(t *testing
 			p := startOnImitation(t, quirks, rig.Config{Workers: 1})
 			older, newer := []*rig.File{small("one put"), large("parts")}, []*rig.File{small("one put"), small("parts")}
 			p.deliver(newer...)
-			p.quiet()
+			p.finished()
 
 			p.scale(0)
 			p.wipe(p.Coordinators...)
