@@ -81,6 +81,10 @@ type File struct {
 	DirModes []fs.FileMode
 	// PartSize is the size of each part of an upload but the last. Only a directory needs it.
 	PartSize int64
+	// Lineage is the same for all generations of one file at its sender, if the sender tells such files apart.
+	Lineage string
+	// KeptAs, if set, is the kept name at which the file is written, in place of its path.
+	KeptAs string
 }
 
 // Object describes what is at a path.
@@ -89,6 +93,11 @@ type Object struct {
 	Size       int64
 	CRC        *uint64 // nil if the store does not tell
 	ETag       string
+	Lineage    string
+	// Altered means that someone has changed the bytes of the generation. Size is then the file's own, and CRC is nil.
+	Altered bool
+	// Edited is when someone else last wrote or changed the file. It is zero if that was before the destination was set up.
+	Edited time.Time
 }
 
 // Write describes a file that is written as a draft.

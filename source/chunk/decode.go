@@ -71,7 +71,7 @@ func (options Decoder) Decode(headers []Header, value []byte) (Record, error) {
 var known = [...]string{
 	headerVersion, headerPath, headerCreated, headerID, headerChunkSize, headerIndex, headerCRC, headerFileCRC,
 	headerSize, headerSHA256, headerStripe, headerSource, headerReplyTo, headerModTime, headerMode, headerCancel,
-	headerDirModes, headerAfter, headerBaseCreated, headerBaseID, headerBaseSecret, headerEncrypted,
+	headerDirModes, headerAfter, headerBaseCreated, headerBaseID, headerBaseSecret, headerEncrypted, headerLineage, headerPiped,
 }
 
 // decoder keeps only the first error, so that its steps need no error checks between them.
@@ -197,6 +197,13 @@ func (d *decoder) attributes(f *File) {
 	}
 	if text, ok := d.text(headerDirModes); ok {
 		f.DirModes = d.dirModes(f.Path, text)
+	}
+	if text, ok := d.text(headerLineage); ok {
+		f.Lineage = text
+		d.check(headerLineage, checkID(text))
+	}
+	if text, ok := d.text(headerPiped); ok {
+		f.Piped = d.number(headerPiped, text, 0, 1) == 1
 	}
 	if d.repeatedMeta != "" {
 		d.check(d.repeatedMeta, errRepeated)

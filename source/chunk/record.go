@@ -37,6 +37,8 @@ const (
 	headerModTime     = "file.mtime"
 	headerMode        = "file.mode"
 	headerDirModes    = "file.dir-modes"
+	headerLineage     = "file.lineage"
+	headerPiped       = "file.piped"
 	headerCancel      = "file.cancel"
 	headerAfter       = "file.after"
 	headerBaseCreated = "base.created"
@@ -84,6 +86,12 @@ type File struct {
 	// DirModes are the permission bits of the path's innermost directories, outermost first. A destination gives
 	// them to the directories that it creates.
 	DirModes []fs.FileMode
+	// Lineage, if set, is the same for all generations of one file, and another for a different file of the same name.
+	// A pipeline keeps a file that is replaced by one of another lineage.
+	Lineage string
+	// Piped means that the content came from a pipe whose writer may have failed unseen. A pipeline keeps a longer
+	// file that it replaces.
+	Piped bool
 	// Secret is what ID was derived from, if it was. No header has it, but package envelope puts it inside the
 	// encryption, which a sealed id requires.
 	Secret Secret
@@ -168,6 +176,10 @@ func (r *Record) Headers() []Header {
 		add(headerMode, formatModes(*r.Mode))
 	}
 	add(headerDirModes, formatModes(r.DirModes...))
+	add(headerLineage, r.Lineage)
+	if r.Piped {
+		add(headerPiped, "1")
+	}
 	for _, name := range slices.Sorted(maps.Keys(r.Meta)) {
 		headers = append(headers, Header{headerMeta + name, []byte(r.Meta[name])})
 	}

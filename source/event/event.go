@@ -23,6 +23,8 @@ const (
 	TypeSuperseded Type = "chunkline.file.superseded"
 	TypeFailed     Type = "chunkline.file.failed"
 	TypeRestored   Type = "chunkline.file.restored" // written again by a replay
+	// TypeKept says that a file has been kept under another name, since a newer one takes its path. It is no receipt.
+	TypeKept Type = "chunkline.file.kept"
 	// TypeSkipped says that a receiver's filter leaves the file out. It is neither a success nor a failure.
 	// If the receiver does not trust the sender, it names a key as TypeRejected does.
 	TypeSkipped Type = "chunkline.file.skipped"
@@ -57,6 +59,8 @@ func New(t Type, group string, g Generation) Event {
 	switch t {
 	case TypeFailed, TypeRestored:
 		occasion = g.Updated.UTC().Format(time.RFC3339Nano)
+	case TypeKept:
+		occasion = g.Kept
 	case TypeSkipped:
 		occasion = g.Key
 	case TypeRejected:

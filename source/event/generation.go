@@ -42,6 +42,8 @@ type Generation struct {
 	Resendable bool `json:"resendable,omitempty"`
 	// Key is the key id of the signer whose untrusted record was rejected or skipped.
 	Key string `json:"key,omitempty"`
+	// Kept is the name under which it is kept at the destination. A superseded generation that has one has arrived.
+	Kept string `json:"kept,omitempty"`
 }
 
 // Chunks is how much of a generation has arrived.

@@ -63,6 +63,9 @@ func appendEvent(b []byte, e *event.Event) []byte {
 	if g.Key != "" {
 		b = appendText(b, `,"key":`, g.Key)
 	}
+	if g.Kept != "" {
+		b = appendText(b, `,"kept":`, g.Kept)
+	}
 	return append(b, "}}"...)
 }
 
