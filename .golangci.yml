@@ -59,6 +59,14 @@ linters:
             - chunkline/source/event
             - github.com/minio/crc64nvme
 
+        roster:
+          list-mode: strict
+          files: ["!$test", "**/source/roster/*.go"]
+          allow:
+            - $gostd
+            - chunkline/source/chunk
+            - chunkline/source/filter
+
         envelope:
           list-mode: strict
           files: ["!$test", "**/source/envelope/**"]
@@ -83,7 +91,7 @@ linters:
         planner:
           list-mode: lax
           files: ["!$test", "**/source/internal/plan/**", "**/source/internal/model/**"]
-          allow: [chunkline/source/chunk, chunkline/source/event, chunkline/source/internal/model]
+          allow: [chunkline/source/chunk, chunkline/source/event, chunkline/source/roster, chunkline/source/internal/model]
           deny:
             - pkg: chunkline/
               desc: the planner decides, and leaves Kafka, the journal and the file system to its driver
@@ -144,7 +152,7 @@ linters:
         coordinator:
           list-mode: lax
           files: ["!$test", "**/coordinator/**"]
-          allow: [chunkline/cluster, chunkline/coordinator, chunkline/source/userfile, chunkline/source/chunk, chunkline/source/event]
+          allow: [chunkline/cluster, chunkline/coordinator, chunkline/source/userfile, chunkline/source/chunk, chunkline/source/event, chunkline/source/roster]
           deny:
             - pkg: chunkline/
               desc: the coordinator builds on cluster and the formats only
@@ -184,7 +192,7 @@ linters:
         api:
           list-mode: lax
           files: ["!$test", "**/coordinator/api/**"]
-          allow: [chunkline/coordinator/api, chunkline/source/userfile, chunkline/source/chunk, chunkline/source/event]
+          allow: [chunkline/coordinator/api, chunkline/source/userfile, chunkline/source/chunk, chunkline/source/event, chunkline/source/roster]
           deny:
             - pkg: chunkline/
               desc: clients of the coordinator must not link the service
@@ -203,6 +211,9 @@ linters:
             - chunkline/source/kafka
             - chunkline/source/retry
             - chunkline/source/filter
+            - chunkline/source/roster
+            - chunkline/source/sites
+            - chunkline/source/trust
             - chunkline/storage$
             - chunkline/worker
           deny:
