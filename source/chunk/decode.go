@@ -45,9 +45,11 @@ func (e *Error) Error() string {
 // is value; nothing else refers to the arguments. An error is always an *Error.
 func Decode(headers []Header, value []byte) (Record, error) { return Decoder{}.Decode(headers, value) }
 
-// Decoder says which records of version 2 a caller can use.
+// Decoder says which records of later versions a caller can use.
 type Decoder struct {
 	References bool
+	// Addressed is for a caller that heeds a record's To and Resend.
+	Addressed bool
 }
 
 // Decode is like the function of that name.
@@ -61,6 +63,9 @@ func (options Decoder) Decode(headers []Header, value []byte) (Record, error) {
 		d.chunk(&r, value)
 		d.attributes(&r.File)
 	}
+	if d.isAddressed {
+		d.address(&r)
+	}
 	if d.err != nil {
 		d.err.Generation, d.err.Index = d.named, d.index
 		return Record{}, d.err
@@ -72,12 +77,13 @@ var known = [...]string{
 	headerVersion, headerPath, headerCreated, headerID, headerChunkSize, headerIndex, headerCRC, headerFileCRC,
 	headerSize, headerSHA256, headerStripe, headerSource, headerReplyTo, headerModTime, headerMode, headerCancel,
 	headerDirModes, headerAfter, headerBaseCreated, headerBaseID, headerBaseSecret, headerEncrypted, headerLineage, headerPiped,
+	headerSince, headerComplete, headerTo, headerResend,
 }
 
 // decoder keeps only the first error, so that its steps need no error checks between them.
 type decoder struct {
 	Decoder
-	isReference bool
+	isReference, isAddressed bool
 
 	values       [len(known)][]byte
 	times        [len(known)]int
@@ -108,10 +114,14 @@ func (d *decoder) collect(headers []Header) {
 
 func (d *decoder) generation() Generation {
 	switch v := d.required(headerVersion); {
-	case v == referenceVersion && d.times[slices.Index(known[:], headerEncrypted)] > 0:
+	case (v == referenceVersion || v == addressedVersion) && d.times[slices.Index(known[:], headerEncrypted)] > 0:
 		d.check(headerEncrypted, errors.New("the record is encrypted, and must be decrypted before it is decoded"))
 	case v == referenceVersion && d.References:
 		d.isReference = true
+	case v == addressedVersion && d.Addressed:
+		d.isAddressed = true
+	case v != version && d.Addressed:
+		d.check(headerVersion, fmt.Errorf("is version %s; this release reads versions %s to %s", quote(v), version, addressedVersion))
 	case v != version && d.References:
 		d.check(headerVersion, fmt.Errorf("is version %s; this release reads versions %s and %s", quote(v), version, referenceVersion))
 	case v != version:
@@ -156,7 +166,7 @@ func (d *decoder) chunk(r *Record, value []byte) {
 		}
 	}
 	if text, ok := d.text(headerAfter); ok && r.Last {
-		r.After = d.position(text)
+		r.After, r.Folder = d.position(text), d.folder()
 	}
 	length := int64(len(value))
 	if d.isReference {

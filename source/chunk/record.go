@@ -18,6 +18,8 @@ const (
 	version = "1"
 	// referenceVersion keeps a worker that knows only version 1 from publishing a reference as content.
 	referenceVersion = "2"
+	// addressedVersion keeps a worker that knows no sites from taking a record that is for others. Heartbeats have it too.
+	addressedVersion = "3"
 )
 
 const (
@@ -41,6 +43,11 @@ const (
 	headerPiped       = "file.piped"
 	headerCancel      = "file.cancel"
 	headerAfter       = "file.after"
+	headerSince       = "file.since"
+	headerComplete    = "file.complete"
+	headerTo          = "file.to"
+	headerResend      = "file.resend"
+	headerKind        = "chunk.kind"
 	headerBaseCreated = "base.created"
 	headerBaseID      = "base.id"
 	headerBaseSecret  = "base.secret"
@@ -92,6 +99,11 @@ type File struct {
 	// Piped means that the content came from a pipe whose writer may have failed unseen. A pipeline keeps a longer
 	// file that it replaces.
 	Piped bool
+	// To, if set, is the ids of the only sites that the records are for. All others skip them.
+	To []string
+	// Resend numbers an addressed resend, and must be higher than that of any earlier one of the generation. The sites
+	// in To begin the generation afresh, once for each number. Without it, a last chunk only asks them for their receipts.
+	Resend int64
 	// Secret is what ID was derived from, if it was. No header has it, but package envelope puts it inside the
 	// encryption, which a sealed id requires.
 	Secret Secret
@@ -109,6 +121,8 @@ type Record struct {
 	SHA256  []byte // on the last chunk, optional
 	// After, on the last chunk, makes the file a marker.
 	After *Position
+	// Folder may come with After.
+	Folder *Folder
 
 	// Base makes the record a reference. It stands for a run of chunks from Index on, which
 	// are the same as in that generation of the path. Value is then their SHA-256 sums, and
@@ -118,7 +132,7 @@ type Record struct {
 	BaseSecret Secret
 
 	// Cancel is the sender's reason for giving the generation up. If it is
-	// set, only Generation has a meaning.
+	// set, only Generation, To and Resend have a meaning.
 	Cancel string
 }
 
@@ -138,13 +152,22 @@ func (r *Record) Headers() []Header {
 			headers = append(headers, Header{key, []byte(value)})
 		}
 	}
-	if r.Base != nil {
+	switch {
+	case len(r.To) > 0:
+		add(headerVersion, addressedVersion)
+		add(headerTo, strings.Join(r.To, ","))
+		if r.Resend != 0 {
+			add(headerResend, strconv.FormatInt(r.Resend, 10))
+		}
+	case r.Base != nil:
 		add(headerVersion, referenceVersion)
+	default:
+		add(headerVersion, version)
+	}
+	if r.Base != nil {
 		add(headerBaseCreated, r.Base.Created.UTC().Format(time.RFC3339Nano))
 		add(headerBaseID, r.Base.ID)
 		add(headerBaseSecret, hex.EncodeToString(r.BaseSecret))
-	} else {
-		add(headerVersion, version)
 	}
 	add(headerPath, r.Path)
 	add(headerCreated, r.Created.UTC().Format(time.RFC3339Nano))
@@ -163,6 +186,10 @@ func (r *Record) Headers() []Header {
 		add(headerFileCRC, FormatCRC(r.FileCRC))
 		add(headerSHA256, hex.EncodeToString(r.SHA256))
 		add(headerAfter, r.After.text())
+		if r.After != nil && r.Folder != nil {
+			add(headerSince, r.Folder.since())
+			add(headerComplete, strings.Join(r.Folder.Complete, ","))
+		}
 	}
 	if r.Stripe > 0 {
 		add(headerStripe, strconv.FormatInt(r.Stripe, 10))

@@ -28,7 +28,7 @@ func (r *Record) Resolve(index int64, value []byte) (_ Record, ok bool) {
 	}
 	c := Record{File: r.File, Index: index, Value: value, CRC: Checksum(value)}
 	if r.Last && index == r.Index+r.Chunks()-1 {
-		c.Last, c.FileCRC, c.SHA256, c.After = true, r.FileCRC, r.SHA256, r.After
+		c.Last, c.FileCRC, c.SHA256, c.After, c.Folder = true, r.FileCRC, r.SHA256, r.After, r.Folder
 	}
 	return c, true
 }

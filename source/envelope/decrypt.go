@@ -30,7 +30,7 @@ func (e *NoKeyError) Error() string {
 // Encrypted reports whether a record says that it is encrypted.
 func Encrypted(headers []chunk.Header) bool {
 	version, _ := find(headers, headerVersion)
-	if string(version) != encryptedVersion {
+	if string(version) != encryptedVersion && string(version) != addressedVersion {
 		return false
 	}
 	_, ok := find(headers, headerKeys)
@@ -126,7 +126,7 @@ func plainHeaders(headers []chunk.Header) []chunk.Header {
 	_, isReference := find(headers, headerBaseID)
 	plain := make([]chunk.Header, 0, len(headers))
 	for _, h := range headers {
-		if h.Key == headerVersion && !isReference {
+		if h.Key == headerVersion && !isReference && string(h.Value) != addressedVersion {
 			h.Value = []byte(plainVersion)
 		}
 		if !strings.HasPrefix(h.Key, encryptPrefix) && !strings.HasPrefix(h.Key, signPrefix) {

@@ -103,8 +103,12 @@ func (k *DataKey) Encrypt(r *chunk.Record, compress bool) ([]chunk.Header, []byt
 	if r.Secret != nil {
 		headers = append(headers, sealSecrets(k.aead, r))
 	}
+	version := encryptedVersion
+	if len(r.To) > 0 {
+		version = addressedVersion
+	}
 	headers = append(headers,
-		chunk.Header{Key: headerVersion, Value: []byte(encryptedVersion)},
+		chunk.Header{Key: headerVersion, Value: []byte(version)},
 		chunk.Header{Key: headerKeys, Value: []byte(k.wrapped)},
 		hexHeader(headerNonce, nonce),
 		chunk.Header{Key: headerCodec, Value: []byte(codec)})

@@ -44,6 +44,10 @@ type Generation struct {
 	Key string `json:"key,omitempty"`
 	// Kept is the name under which it is kept at the destination. A superseded generation that has one has arrived.
 	Kept string `json:"kept,omitempty"`
+	// Site is the id of the site that says so, which is that of its destination.
+	Site string `json:"site,omitempty"`
+	// Resend is the number of the latest addressed resend that the site has begun.
+	Resend int64 `json:"resend,omitempty"`
 }
 
 // Chunks is how much of a generation has arrived.

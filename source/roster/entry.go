@@ -58,6 +58,9 @@ type Entry struct {
 	Partitions []Partition `json:"partitions,omitempty"`
 	// CaughtUp is set if the site has read about all that the topic holds.
 	CaughtUp bool `json:"caught_up"`
+	// Checkpoint changes with each new gap. A sender quotes it in its heartbeats, so that the site can tell when a gap
+	// has been made good.
+	Checkpoint string `json:"checkpoint,omitempty"`
 	// Unfinished is how many files it has heard of that have not ended yet.
 	Unfinished int64 `json:"unfinished"`
 	// Problems are sentences for an operator.
@@ -97,6 +100,8 @@ type Gap struct {
 // Sender is a watcher, as its last heartbeat described it.
 type Sender struct {
 	Name string `json:"name"`
+	// ID tells senders of one name apart.
+	ID string `json:"id,omitempty"`
 	// Heard is the time of that heartbeat.
 	Heard time.Time `json:"heard"`
 	// Backlog is how many files it had yet to send, and BacklogBytes their size.
@@ -106,6 +111,8 @@ type Sender struct {
 	Owed int64 `json:"owed,omitempty"`
 	// Stopped is set if it was told to stop, so that its silence is no fault.
 	Stopped bool `json:"stopped,omitempty"`
+	// Silent is set if its heartbeats have ceased although the site has caught up.
+	Silent bool `json:"silent,omitempty"`
 }
 
 // LastHeard returns Heard, or else Written.

@@ -66,6 +66,12 @@ func appendEvent(b []byte, e *event.Event) []byte {
 	if g.Kept != "" {
 		b = appendText(b, `,"kept":`, g.Kept)
 	}
+	if g.Site != "" {
+		b = appendText(b, `,"site":`, g.Site)
+	}
+	if g.Resend != 0 {
+		b = appendNumber(b, `,"resend":`, &g.Resend)
+	}
 	return append(b, "}}"...)
 }
 
