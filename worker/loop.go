@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"chunkline/source/retry"
 	"chunkline/worker/internal/job"
 	"chunkline/worker/internal/record"
 	"chunkline/worker/internal/session"
@@ -25,16 +26,7 @@ func newLoop() *loop {
 
 func (*loop) Now() time.Time { return time.Now() }
 
-func (*loop) Sleep(ctx context.Context, d time.Duration) error { return sleep(ctx, d) }
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
-}
+func (*loop) Sleep(ctx context.Context, d time.Duration) error { return retry.Sleep(ctx, d) }
 
 func (l *loop) Go(job func() func()) { l.jobs.Go(func() { l.Post(job()) }) }
 

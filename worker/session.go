@@ -12,6 +12,7 @@ import (
 
 	"chunkline/coordinator/api"
 	"chunkline/coordinator/api/wire"
+	"chunkline/source/retry"
 	"chunkline/worker/internal/job"
 	"chunkline/worker/internal/kafka"
 	"chunkline/worker/internal/session"
@@ -95,7 +96,7 @@ func (w *Worker) runSession(ctx context.Context, foreignGroup error) error {
 		case <-working.Done():
 		case <-ctx.Done():
 			l.Post(l.session.Drain)
-			if sleep(working, drainLimit) == nil {
+			if retry.Sleep(working, drainLimit) == nil {
 				stop(errDrainLimit)
 			}
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
+	"chunkline/source/retry"
 	"chunkline/storage"
 )
 
@@ -95,7 +96,7 @@ func (w *Worker) repeatTrial(ctx context.Context, conclusive bool) (refusal erro
 		}
 		return delays.NextBackOff()
 	}
-	for refusal == nil && sleep(ctx, next()) == nil {
+	for refusal == nil && retry.Sleep(ctx, next()) == nil {
 		conclusive, refusal = w.tryStore(ctx, false)
 	}
 	return refusal
@@ -104,7 +105,7 @@ func (w *Worker) repeatTrial(ctx context.Context, conclusive bool) (refusal erro
 // sweepTrials removes the objects of workers that died during their trial. The
 // ledger's sweep cannot, since a trial comes before the worker knows its cluster.
 func (w *Worker) sweepTrials(ctx context.Context) {
-	for sleep(ctx, trialSweepPeriod) == nil {
+	for retry.Sleep(ctx, trialSweepPeriod) == nil {
 		if err := w.stores.Sweep(ctx); err != nil {
 			w.config.Log.Debug("could not sweep the leftovers of trials", "error", err)
 		}

@@ -22,6 +22,7 @@ import (
 
 	"chunkline/source/chunk"
 	"chunkline/source/kafka"
+	"chunkline/source/retry"
 )
 
 const (
@@ -79,13 +80,8 @@ func KeepMarked(ctx context.Context, dir string, brokers []kgo.Opt, topics []str
 	pause := renew()
 	var running sync.WaitGroup
 	running.Go(func() {
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(pause):
-				pause = renew()
-			}
+		for retry.Sleep(ctx, pause) == nil {
+			pause = renew()
 		}
 	})
 	return func() {

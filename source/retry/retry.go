@@ -46,3 +46,13 @@ func (p Policy) Do(ctx context.Context, operation func() error) (last error) {
 	}
 	return last
 }
+
+// Sleep waits for d. It fails only if ctx ends first.
+func Sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"chunkline/source/internal/model"
 	"chunkline/source/internal/plan"
 	"chunkline/source/internal/scan"
+	"chunkline/source/retry"
 )
 
 // This is what a watcher takes from its journal as a whole: at its start, and from time to time.
@@ -17,12 +18,7 @@ import (
 func (w *watcher) survey(ctx context.Context) {
 	began := time.Now()
 	w.dir.Scan(".")(func(model.Observation) bool { return ctx.Err() == nil })
-	for pause := measureEvery; w.OnBacklog != nil; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(pause):
-		}
+	for pause := measureEvery; w.OnBacklog != nil && retry.Sleep(ctx, pause) == nil; {
 		if w.loadDates() != nil {
 			return // the loop meets the same error, and reports it
 		}

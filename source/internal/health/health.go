@@ -18,6 +18,7 @@ import (
 	"chunkline/source/internal/model"
 	"chunkline/source/internal/scan"
 	"chunkline/source/kafka"
+	"chunkline/source/retry"
 )
 
 const (
@@ -135,10 +136,8 @@ func (m *Monitor) follow(ctx context.Context, check *healthCheck) {
 		if err == nil || lasting || !passed {
 			m.set(check, err)
 		}
-		select {
-		case <-ctx.Done():
+		if retry.Sleep(ctx, pause) != nil {
 			return
-		case <-time.After(pause):
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"chunkline/source/internal/model"
 	"chunkline/source/kafka"
+	"chunkline/source/retry"
 )
 
 // A link with a long round trip is filled by spreading the records, in their order, over many connections. An
@@ -159,10 +160,7 @@ func (s *spreader) handleResponse(r *request, answer *kmsg.ProduceResponse, fail
 	if len(again) == 0 {
 		return
 	}
-	select { // while the monitor learns of any new leader
-	case <-s.p.ctx.Done():
-	case <-time.After(time.Duration(again[0].attempts%maxAttempts) * retryBackoff):
-	}
+	_ = retry.Sleep(s.p.ctx, time.Duration(again[0].attempts%maxAttempts)*retryBackoff) // while the monitor learns of any new leader
 	for _, o := range slices.Backward(again) {
 		s.enqueue(o)
 	}

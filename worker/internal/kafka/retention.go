@@ -3,12 +3,12 @@ package kafka
 import (
 	"context"
 	"errors"
-	"strconv"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"chunkline/source/kafka"
 	"chunkline/worker/internal/record"
 )
 
@@ -48,23 +48,15 @@ func (c *Consumer) WatchRetention(ctx context.Context, report func(map[record.Pa
 func (c *Consumer) findNearRetention(ctx context.Context, topic string, nearRetention map[record.Partition]int64) (time.Duration, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	admin := kadm.NewClient(c.client)
-	configs, err := admin.DescribeTopicConfigs(ctx, topic)
-	config, missing := configs.On(topic, nil)
-	if err = errors.Join(err, missing, config.Err); err != nil {
+	millis, err := kafka.TopicSetting(ctx, c.client, topic, "retention.ms")
+	if err != nil {
 		return 0, err
-	}
-	var millis int64
-	for _, setting := range config.Configs {
-		if setting.Key == "retention.ms" {
-			millis, _ = strconv.ParseInt(setting.MaybeValue(), 10, 64) // 0 if it is no number
-		}
 	}
 	cutoff := time.Now().UnixMilli() - int64(nearRetentionShare*float64(millis))
 	if millis <= 0 || cutoff <= 0 {
 		return 0, nil // for ever
 	}
-	offsets, err := admin.ListOffsetsAfterMilli(ctx, cutoff, topic)
+	offsets, err := kadm.NewClient(c.client).ListOffsetsAfterMilli(ctx, cutoff, topic)
 	offsets.Each(func(o kadm.ListedOffset) {
 		if o.Err == nil {
 			nearRetention[record.Partition{Topic: o.Topic, Number: o.Partition}] = o.Offset

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"chunkline/source/retry"
 )
 
 const pollInterval = time.Second
@@ -48,12 +50,7 @@ func (f *File) List() *List { return f.list.Load() }
 // mount gives no notice. A change must be seen twice, so that a half-written file is not used.
 func (f *File) Watch(ctx context.Context) {
 	var before *List
-	for ticks := time.Tick(pollInterval); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticks:
-		}
+	for retry.Sleep(ctx, pollInterval) == nil {
 		f.reload(func(list *List) bool {
 			stable := reflect.DeepEqual(list, before)
 			before = list

@@ -18,6 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"chunkline/source/kafka"
+	"chunkline/source/retry"
 )
 
 const (
@@ -82,12 +83,7 @@ func (f *Fetcher) Close() {
 
 // expire frees the connections and the batches that are no longer used.
 func (f *Fetcher) expire() {
-	for ticks := time.Tick(time.Second); ; {
-		select {
-		case <-f.ctx.Done():
-			return
-		case <-ticks:
-		}
+	for retry.Sleep(f.ctx, time.Second) == nil {
 		f.mu.Lock()
 		for _, b := range f.brokers {
 			b.pool.CloseIdle()
