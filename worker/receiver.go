@@ -112,6 +112,7 @@ func (w *Worker) cancelLeftOut(ctx context.Context) error {
 type receiverKafka struct {
 	*kafka.Consumer
 	*Receiver
+	site string
 }
 
 func (r receiverKafka) firstOffset(p record.Partition) int64 { return r.FirstOffset(p.Topic, p.Number) }
@@ -127,7 +128,7 @@ func (r receiverKafka) NotifySkipped(ctx context.Context, lastChunks []record.Re
 		g := event.Generation{
 			Path: c.Path, State: event.Skipped, ID: c.ID, Created: c.Created, Updated: time.Now().UTC(),
 			Chunks: event.Chunks{Missing: []event.Range{}}, Source: c.Source, Meta: event.Metadata(c.Meta),
-			Reason: "left out by the receiver's --include or --exclude",
+			Reason: "left out by the receiver's --include or --exclude", Site: r.site, Resend: c.Resend,
 		}
 		if c.Last { // and not only named by a record that was not opened
 			g.Size, g.Chunks.Total = &c.Size, new(max(c.Index+1, (c.Size+c.ChunkSize-1)/c.ChunkSize))

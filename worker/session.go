@@ -60,6 +60,7 @@ func (w *Worker) runSession(ctx context.Context, foreignGroup error) error {
 		return err
 	}
 	defer link.Close()
+	consumer.Opener = w.opener.At(terms.Site)
 
 	// ctx only begins the drain. working lasts until that has ended, and connected until the group is left.
 	connected, disconnect := context.WithCancel(context.WithoutCancel(ctx))
@@ -78,10 +79,11 @@ func (w *Worker) runSession(ctx context.Context, foreignGroup error) error {
 		StagesInDest: w.stores.Together(),
 	}
 	if c.Receiver != nil {
-		r := receiverKafka{consumer, c.Receiver}
+		r := receiverKafka{consumer, c.Receiver, terms.Site}
 		staging.FirstOffset, staging.Filter, staging.Kafka, running.Kafka = r.firstOffset, r, r, r
 	}
 	l.session = session.New(env, staging, running)
+	l.session.Roster = consumer
 	w.refreshStatus(l.session)
 	if err := consumer.Join(connected, l.session.Stager, l); err != nil {
 		return err

@@ -161,12 +161,12 @@ func (c *Client) SetPipeline(ctx context.Context, change Pipeline) (Pipeline, er
 
 // Request is any JSON body that the API takes.
 type Request interface {
-	ReplayRequest | Intervention | Pipeline | NewMember | NewLeader | RetryRequest | CancelRequest
+	ReplayRequest | Intervention | Pipeline | NewMember | NewLeader | RetryRequest | CancelRequest | AcknowledgeRequest
 }
 
 // Answer is any JSON body that the API answers with.
 type Answer interface {
-	Status | Page | File | Generation | Sources | ReplayPage | Intervened | Pipeline | Cluster | Restored | DeadLetters | Error
+	Status | Page | File | Generation | Sources | ReplayPage | Intervened | Pipeline | Cluster | Restored | DeadLetters | Acknowledged | Error
 }
 
 // message is a request to whichever node answers.

@@ -75,6 +75,13 @@ type Status struct {
 	RecentDeadLetters []DeadLetter `json:"recent_dead_letters,omitempty"`
 	Gaps              int64        `json:"gaps"`
 	RecentGaps        []Gap        `json:"recent_gaps,omitempty"`
+	// OpenGaps is how many of the latest gaps are neither made good nor acknowledged.
+	OpenGaps int64 `json:"open_gaps,omitempty"`
+	// AwaitedSenders are up to 100 of the senders that have yet to say that they owe nothing after those gaps.
+	AwaitedSenders []string `json:"awaited_senders,omitempty"`
+
+	// Senders are up to 100 of those whose heartbeats have been read, the silent ones first.
+	Senders []Sender `json:"senders,omitempty"`
 
 	// ForeignOffsets are those that were ignored within the last week.
 	ForeignOffsets []ForeignOffset `json:"foreign_offsets,omitempty"`

@@ -11,6 +11,7 @@ package wire
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -204,11 +205,14 @@ type Op struct {
 	//	*Op_Reference
 	//	*Op_Untrusted
 	//	*Op_Retried
+	//	*Op_Ask
+	//	*Op_SenderBeat
 	//	*Op_Replay
 	//	*Op_SetPipeline
 	//	*Op_Intervene
 	//	*Op_Retry
 	//	*Op_Cancel
+	//	*Op_Acknowledge
 	//	*Op_Configure
 	//	*Op_LeaseExpiry
 	//	*Op_Upgrade
@@ -434,6 +438,24 @@ func (x *Op) GetRetried() *Retried {
 	return nil
 }
 
+func (x *Op) GetAsk() *Ask {
+	if x != nil {
+		if x, ok := x.Kind.(*Op_Ask); ok {
+			return x.Ask
+		}
+	}
+	return nil
+}
+
+func (x *Op) GetSenderBeat() *SenderBeat {
+	if x != nil {
+		if x, ok := x.Kind.(*Op_SenderBeat); ok {
+			return x.SenderBeat
+		}
+	}
+	return nil
+}
+
 func (x *Op) GetReplay() *Replay {
 	if x != nil {
 		if x, ok := x.Kind.(*Op_Replay); ok {
@@ -474,6 +496,15 @@ func (x *Op) GetCancel() *Cancel {
 	if x != nil {
 		if x, ok := x.Kind.(*Op_Cancel); ok {
 			return x.Cancel
+		}
+	}
+	return nil
+}
+
+func (x *Op) GetAcknowledge() *Acknowledge {
+	if x != nil {
+		if x, ok := x.Kind.(*Op_Acknowledge); ok {
+			return x.Acknowledge
 		}
 	}
 	return nil
@@ -591,6 +622,14 @@ type Op_Retried struct {
 	Retried *Retried `protobuf:"bytes,20,opt,name=retried,proto3,oneof"`
 }
 
+type Op_Ask struct {
+	Ask *Ask `protobuf:"bytes,40,opt,name=ask,proto3,oneof"`
+}
+
+type Op_SenderBeat struct {
+	SenderBeat *SenderBeat `protobuf:"bytes,41,opt,name=sender_beat,json=senderBeat,proto3,oneof"`
+}
+
 type Op_Replay struct {
 	// From operators.
 	Replay *Replay `protobuf:"bytes,32,opt,name=replay,proto3,oneof"`
@@ -610,6 +649,10 @@ type Op_Retry struct {
 
 type Op_Cancel struct {
 	Cancel *Cancel `protobuf:"bytes,36,opt,name=cancel,proto3,oneof"`
+}
+
+type Op_Acknowledge struct {
+	Acknowledge *Acknowledge `protobuf:"bytes,42,opt,name=acknowledge,proto3,oneof"`
 }
 
 type Op_Configure struct {
@@ -665,6 +708,10 @@ func (*Op_Untrusted) isOp_Kind() {}
 
 func (*Op_Retried) isOp_Kind() {}
 
+func (*Op_Ask) isOp_Kind() {}
+
+func (*Op_SenderBeat) isOp_Kind() {}
+
 func (*Op_Replay) isOp_Kind() {}
 
 func (*Op_SetPipeline) isOp_Kind() {}
@@ -674,6 +721,8 @@ func (*Op_Intervene) isOp_Kind() {}
 func (*Op_Retry) isOp_Kind() {}
 
 func (*Op_Cancel) isOp_Kind() {}
+
+func (*Op_Acknowledge) isOp_Kind() {}
 
 func (*Op_Configure) isOp_Kind() {}
 
@@ -873,7 +922,9 @@ type Terms struct {
 	// The number of sweeps so far. It goes into the names of segments.
 	Round uint64 `protobuf:"varint,4,opt,name=round,proto3" json:"round,omitempty"`
 	// The format that is switched on. A worker sends no field of a later one.
-	Version       uint32 `protobuf:"varint,5,opt,name=version,proto3" json:"version,omitempty"`
+	Version uint32 `protobuf:"varint,5,opt,name=version,proto3" json:"version,omitempty"`
+	// The site's id, which is that of its destination.
+	Site          string `protobuf:"bytes,40,opt,name=site,proto3" json:"site,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -941,6 +992,13 @@ func (x *Terms) GetVersion() uint32 {
 		return x.Version
 	}
 	return 0
+}
+
+func (x *Terms) GetSite() string {
+	if x != nil {
+		return x.Site
+	}
+	return ""
 }
 
 // View is the ledger's word on a generation.
@@ -1227,7 +1285,9 @@ type Start struct {
 	// The leader epoch with which Kafka must validate the offset.
 	LeaderEpoch *int32 `protobuf:"varint,4,opt,name=leader_epoch,json=leaderEpoch,proto3,oneof" json:"leader_epoch,omitempty"`
 	// The group's offset is another cluster's, and was ignored.
-	Foreign       bool `protobuf:"varint,5,opt,name=foreign,proto3" json:"foreign,omitempty"`
+	Foreign bool `protobuf:"varint,5,opt,name=foreign,proto3" json:"foreign,omitempty"`
+	// The gaps that the position has shown.
+	Gaps          []*Gap `protobuf:"bytes,40,rep,name=gaps,proto3" json:"gaps,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1295,6 +1355,13 @@ func (x *Start) GetForeign() bool {
 		return x.Foreign
 	}
 	return false
+}
+
+func (x *Start) GetGaps() []*Gap {
+	if x != nil {
+		return x.Gaps
+	}
+	return nil
 }
 
 // Committed tells of offsets that Kafka has acknowledged.
@@ -1777,9 +1844,11 @@ func (x *Whole) GetRequest() uint64 {
 }
 
 type Upload struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Key           *Key                   `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
-	Id            string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Key   *Key                   `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	Id    string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	// Since version 4: the resend that the upload is for.
+	Resend        int64 `protobuf:"varint,40,opt,name=resend,proto3" json:"resend,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1828,6 +1897,232 @@ func (x *Upload) GetId() string {
 	return ""
 }
 
+func (x *Upload) GetResend() int64 {
+	if x != nil {
+		return x.Resend
+	}
+	return 0
+}
+
+// Ask is a sender's request for its receipt, addressed to this site. Since version 4.
+type Ask struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As the last chunk describes it.
+	File          *File `protobuf:"bytes,1,opt,name=file,proto3" json:"file,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Ask) Reset() {
+	*x = Ask{}
+	mi := &file_api_wire_command_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Ask) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Ask) ProtoMessage() {}
+
+func (x *Ask) ProtoReflect() protoreflect.Message {
+	mi := &file_api_wire_command_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Ask.ProtoReflect.Descriptor instead.
+func (*Ask) Descriptor() ([]byte, []int) {
+	return file_api_wire_command_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *Ask) GetFile() *File {
+	if x != nil {
+		return x.File
+	}
+	return nil
+}
+
+// SenderBeat is a sender's heartbeat. Since version 4.
+type SenderBeat struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Topic  string                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
+	Source string                 `protobuf:"bytes,2,opt,name=source,proto3" json:"source,omitempty"`
+	Signer string                 `protobuf:"bytes,3,opt,name=signer,proto3" json:"signer,omitempty"`
+	Id     string                 `protobuf:"bytes,4,opt,name=id,proto3" json:"id,omitempty"`
+	Time   *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=time,proto3" json:"time,omitempty"`
+	// The time until the next one, or 0 if the sender is stopping.
+	Interval     int64 `protobuf:"varint,6,opt,name=interval,proto3" json:"interval,omitempty"`
+	Backlog      int64 `protobuf:"varint,7,opt,name=backlog,proto3" json:"backlog,omitempty"`
+	BacklogBytes int64 `protobuf:"varint,8,opt,name=backlog_bytes,json=backlogBytes,proto3" json:"backlog_bytes,omitempty"`
+	// What it owes this site, by the roster entry with that checkpoint. The checkpoint is empty if it does not say.
+	Owed          int64  `protobuf:"varint,9,opt,name=owed,proto3" json:"owed,omitempty"`
+	Checkpoint    string `protobuf:"bytes,10,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SenderBeat) Reset() {
+	*x = SenderBeat{}
+	mi := &file_api_wire_command_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SenderBeat) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SenderBeat) ProtoMessage() {}
+
+func (x *SenderBeat) ProtoReflect() protoreflect.Message {
+	mi := &file_api_wire_command_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SenderBeat.ProtoReflect.Descriptor instead.
+func (*SenderBeat) Descriptor() ([]byte, []int) {
+	return file_api_wire_command_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *SenderBeat) GetTopic() string {
+	if x != nil {
+		return x.Topic
+	}
+	return ""
+}
+
+func (x *SenderBeat) GetSource() string {
+	if x != nil {
+		return x.Source
+	}
+	return ""
+}
+
+func (x *SenderBeat) GetSigner() string {
+	if x != nil {
+		return x.Signer
+	}
+	return ""
+}
+
+func (x *SenderBeat) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *SenderBeat) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
+func (x *SenderBeat) GetInterval() int64 {
+	if x != nil {
+		return x.Interval
+	}
+	return 0
+}
+
+func (x *SenderBeat) GetBacklog() int64 {
+	if x != nil {
+		return x.Backlog
+	}
+	return 0
+}
+
+func (x *SenderBeat) GetBacklogBytes() int64 {
+	if x != nil {
+		return x.BacklogBytes
+	}
+	return 0
+}
+
+func (x *SenderBeat) GetOwed() int64 {
+	if x != nil {
+		return x.Owed
+	}
+	return 0
+}
+
+func (x *SenderBeat) GetCheckpoint() string {
+	if x != nil {
+		return x.Checkpoint
+	}
+	return ""
+}
+
+// Acknowledge forgets the silent senders of a name, or else closes the open gaps. Since version 4.
+type Acknowledge struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Sender *string                `protobuf:"bytes,1,opt,name=sender,proto3,oneof" json:"sender,omitempty"`
+	// The checkpoint that the operator has seen, so that a late op closes no later gap.
+	Checkpoint    string `protobuf:"bytes,2,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Acknowledge) Reset() {
+	*x = Acknowledge{}
+	mi := &file_api_wire_command_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Acknowledge) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Acknowledge) ProtoMessage() {}
+
+func (x *Acknowledge) ProtoReflect() protoreflect.Message {
+	mi := &file_api_wire_command_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Acknowledge.ProtoReflect.Descriptor instead.
+func (*Acknowledge) Descriptor() ([]byte, []int) {
+	return file_api_wire_command_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *Acknowledge) GetSender() string {
+	if x != nil && x.Sender != nil {
+		return *x.Sender
+	}
+	return ""
+}
+
+func (x *Acknowledge) GetCheckpoint() string {
+	if x != nil {
+		return x.Checkpoint
+	}
+	return ""
+}
+
 // GiveUp fails a generation permanently.
 type GiveUp struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -1836,14 +2131,16 @@ type GiveUp struct {
 	// The sender cancelled it. Otherwise its records contradict each other.
 	Cancelled bool `protobuf:"varint,3,opt,name=cancelled,proto3" json:"cancelled,omitempty"`
 	// Since version 3: the topic that the record asks to be answered on.
-	ReplyTo       string `protobuf:"bytes,4,opt,name=reply_to,json=replyTo,proto3" json:"reply_to,omitempty"`
+	ReplyTo string `protobuf:"bytes,4,opt,name=reply_to,json=replyTo,proto3" json:"reply_to,omitempty"`
+	// Since version 4: the resend that the record is of.
+	Resend        int64 `protobuf:"varint,40,opt,name=resend,proto3" json:"resend,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *GiveUp) Reset() {
 	*x = GiveUp{}
-	mi := &file_api_wire_command_proto_msgTypes[17]
+	mi := &file_api_wire_command_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1855,7 +2152,7 @@ func (x *GiveUp) String() string {
 func (*GiveUp) ProtoMessage() {}
 
 func (x *GiveUp) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[17]
+	mi := &file_api_wire_command_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1868,7 +2165,7 @@ func (x *GiveUp) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GiveUp.ProtoReflect.Descriptor instead.
 func (*GiveUp) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{17}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *GiveUp) GetKey() *Key {
@@ -1899,6 +2196,13 @@ func (x *GiveUp) GetReplyTo() string {
 	return ""
 }
 
+func (x *GiveUp) GetResend() int64 {
+	if x != nil {
+		return x.Resend
+	}
+	return 0
+}
+
 type DeadLetter struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Partition *Partition             `protobuf:"bytes,1,opt,name=partition,proto3" json:"partition,omitempty"`
@@ -1910,14 +2214,16 @@ type DeadLetter struct {
 	// Since version 3: the topic that the record asks to be answered on.
 	ReplyTo string `protobuf:"bytes,6,opt,name=reply_to,json=replyTo,proto3" json:"reply_to,omitempty"`
 	// Since version 3: the record may be of use once the workers have another key.
-	Retryable     bool `protobuf:"varint,7,opt,name=retryable,proto3" json:"retryable,omitempty"`
+	Retryable bool `protobuf:"varint,7,opt,name=retryable,proto3" json:"retryable,omitempty"`
+	// Since version 4: the resend that the record is of.
+	Resend        int64 `protobuf:"varint,40,opt,name=resend,proto3" json:"resend,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *DeadLetter) Reset() {
 	*x = DeadLetter{}
-	mi := &file_api_wire_command_proto_msgTypes[18]
+	mi := &file_api_wire_command_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1929,7 +2235,7 @@ func (x *DeadLetter) String() string {
 func (*DeadLetter) ProtoMessage() {}
 
 func (x *DeadLetter) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[18]
+	mi := &file_api_wire_command_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1942,7 +2248,7 @@ func (x *DeadLetter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeadLetter.ProtoReflect.Descriptor instead.
 func (*DeadLetter) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{18}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *DeadLetter) GetPartition() *Partition {
@@ -1994,6 +2300,13 @@ func (x *DeadLetter) GetRetryable() bool {
 	return false
 }
 
+func (x *DeadLetter) GetResend() int64 {
+	if x != nil {
+		return x.Resend
+	}
+	return 0
+}
+
 // Untrusted tells of a partition's next dead letters that no trusted sender has signed. They
 // touch no generation. Since version 3.
 type Untrusted struct {
@@ -2010,7 +2323,7 @@ type Untrusted struct {
 
 func (x *Untrusted) Reset() {
 	*x = Untrusted{}
-	mi := &file_api_wire_command_proto_msgTypes[19]
+	mi := &file_api_wire_command_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2022,7 +2335,7 @@ func (x *Untrusted) String() string {
 func (*Untrusted) ProtoMessage() {}
 
 func (x *Untrusted) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[19]
+	mi := &file_api_wire_command_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2035,7 +2348,7 @@ func (x *Untrusted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Untrusted.ProtoReflect.Descriptor instead.
 func (*Untrusted) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{19}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Untrusted) GetPartition() *Partition {
@@ -2076,7 +2389,7 @@ type Retry struct {
 
 func (x *Retry) Reset() {
 	*x = Retry{}
-	mi := &file_api_wire_command_proto_msgTypes[20]
+	mi := &file_api_wire_command_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2088,7 +2401,7 @@ func (x *Retry) String() string {
 func (*Retry) ProtoMessage() {}
 
 func (x *Retry) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[20]
+	mi := &file_api_wire_command_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2101,7 +2414,7 @@ func (x *Retry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Retry.ProtoReflect.Descriptor instead.
 func (*Retry) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{20}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Retry) GetPartitions() []*Retry_Partition {
@@ -2128,7 +2441,7 @@ type Retried struct {
 
 func (x *Retried) Reset() {
 	*x = Retried{}
-	mi := &file_api_wire_command_proto_msgTypes[21]
+	mi := &file_api_wire_command_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2140,7 +2453,7 @@ func (x *Retried) String() string {
 func (*Retried) ProtoMessage() {}
 
 func (x *Retried) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[21]
+	mi := &file_api_wire_command_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2153,7 +2466,7 @@ func (x *Retried) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Retried.ProtoReflect.Descriptor instead.
 func (*Retried) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{21}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Retried) GetPartition() *Partition {
@@ -2214,7 +2527,7 @@ type Claim struct {
 
 func (x *Claim) Reset() {
 	*x = Claim{}
-	mi := &file_api_wire_command_proto_msgTypes[22]
+	mi := &file_api_wire_command_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2226,7 +2539,7 @@ func (x *Claim) String() string {
 func (*Claim) ProtoMessage() {}
 
 func (x *Claim) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[22]
+	mi := &file_api_wire_command_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2239,7 +2552,7 @@ func (x *Claim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Claim.ProtoReflect.Descriptor instead.
 func (*Claim) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{22}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Claim) GetRequest() uint64 {
@@ -2286,7 +2599,7 @@ type Confirm struct {
 
 func (x *Confirm) Reset() {
 	*x = Confirm{}
-	mi := &file_api_wire_command_proto_msgTypes[23]
+	mi := &file_api_wire_command_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2298,7 +2611,7 @@ func (x *Confirm) String() string {
 func (*Confirm) ProtoMessage() {}
 
 func (x *Confirm) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[23]
+	mi := &file_api_wire_command_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2311,7 +2624,7 @@ func (x *Confirm) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Confirm.ProtoReflect.Descriptor instead.
 func (*Confirm) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{23}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Confirm) GetToken() uint64 {
@@ -2349,7 +2662,7 @@ type Leftovers struct {
 
 func (x *Leftovers) Reset() {
 	*x = Leftovers{}
-	mi := &file_api_wire_command_proto_msgTypes[24]
+	mi := &file_api_wire_command_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2361,7 +2674,7 @@ func (x *Leftovers) String() string {
 func (*Leftovers) ProtoMessage() {}
 
 func (x *Leftovers) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[24]
+	mi := &file_api_wire_command_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2374,7 +2687,7 @@ func (x *Leftovers) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Leftovers.ProtoReflect.Descriptor instead.
 func (*Leftovers) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{24}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Leftovers) GetSegments() []string {
@@ -2411,7 +2724,7 @@ type Replay struct {
 
 func (x *Replay) Reset() {
 	*x = Replay{}
-	mi := &file_api_wire_command_proto_msgTypes[25]
+	mi := &file_api_wire_command_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2423,7 +2736,7 @@ func (x *Replay) String() string {
 func (*Replay) ProtoMessage() {}
 
 func (x *Replay) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[25]
+	mi := &file_api_wire_command_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2436,7 +2749,7 @@ func (x *Replay) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Replay.ProtoReflect.Descriptor instead.
 func (*Replay) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{25}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Replay) GetPath() string {
@@ -2478,7 +2791,7 @@ type Replayed struct {
 
 func (x *Replayed) Reset() {
 	*x = Replayed{}
-	mi := &file_api_wire_command_proto_msgTypes[26]
+	mi := &file_api_wire_command_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2490,7 +2803,7 @@ func (x *Replayed) String() string {
 func (*Replayed) ProtoMessage() {}
 
 func (x *Replayed) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[26]
+	mi := &file_api_wire_command_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2503,7 +2816,7 @@ func (x *Replayed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Replayed.ProtoReflect.Descriptor instead.
 func (*Replayed) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{26}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Replayed) GetPaths() []*Replayed_Path {
@@ -2532,7 +2845,7 @@ type Watermarks struct {
 
 func (x *Watermarks) Reset() {
 	*x = Watermarks{}
-	mi := &file_api_wire_command_proto_msgTypes[27]
+	mi := &file_api_wire_command_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2544,7 +2857,7 @@ func (x *Watermarks) String() string {
 func (*Watermarks) ProtoMessage() {}
 
 func (x *Watermarks) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[27]
+	mi := &file_api_wire_command_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2557,7 +2870,7 @@ func (x *Watermarks) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Watermarks.ProtoReflect.Descriptor instead.
 func (*Watermarks) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{27}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Watermarks) GetRead() []*Committed_Offset {
@@ -2580,7 +2893,7 @@ type Watermark struct {
 
 func (x *Watermark) Reset() {
 	*x = Watermark{}
-	mi := &file_api_wire_command_proto_msgTypes[28]
+	mi := &file_api_wire_command_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2592,7 +2905,7 @@ func (x *Watermark) String() string {
 func (*Watermark) ProtoMessage() {}
 
 func (x *Watermark) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[28]
+	mi := &file_api_wire_command_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2605,7 +2918,7 @@ func (x *Watermark) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Watermark.ProtoReflect.Descriptor instead.
 func (*Watermark) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{28}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Watermark) GetTopic() string {
@@ -2650,7 +2963,7 @@ type SetPipeline struct {
 
 func (x *SetPipeline) Reset() {
 	*x = SetPipeline{}
-	mi := &file_api_wire_command_proto_msgTypes[29]
+	mi := &file_api_wire_command_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2662,7 +2975,7 @@ func (x *SetPipeline) String() string {
 func (*SetPipeline) ProtoMessage() {}
 
 func (x *SetPipeline) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[29]
+	mi := &file_api_wire_command_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2675,7 +2988,7 @@ func (x *SetPipeline) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetPipeline.ProtoReflect.Descriptor instead.
 func (*SetPipeline) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{29}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *SetPipeline) GetPipeline() *Pipeline {
@@ -2711,7 +3024,7 @@ type Intervene struct {
 
 func (x *Intervene) Reset() {
 	*x = Intervene{}
-	mi := &file_api_wire_command_proto_msgTypes[30]
+	mi := &file_api_wire_command_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2723,7 +3036,7 @@ func (x *Intervene) String() string {
 func (*Intervene) ProtoMessage() {}
 
 func (x *Intervene) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[30]
+	mi := &file_api_wire_command_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2736,7 +3049,7 @@ func (x *Intervene) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Intervene.ProtoReflect.Descriptor instead.
 func (*Intervene) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{30}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Intervene) GetEventId() string {
@@ -2763,7 +3076,7 @@ type Cancel struct {
 
 func (x *Cancel) Reset() {
 	*x = Cancel{}
-	mi := &file_api_wire_command_proto_msgTypes[31]
+	mi := &file_api_wire_command_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2775,7 +3088,7 @@ func (x *Cancel) String() string {
 func (*Cancel) ProtoMessage() {}
 
 func (x *Cancel) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[31]
+	mi := &file_api_wire_command_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2788,7 +3101,7 @@ func (x *Cancel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cancel.ProtoReflect.Descriptor instead.
 func (*Cancel) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{31}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Cancel) GetKey() *Key {
@@ -2810,7 +3123,7 @@ type Configure struct {
 
 func (x *Configure) Reset() {
 	*x = Configure{}
-	mi := &file_api_wire_command_proto_msgTypes[32]
+	mi := &file_api_wire_command_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2822,7 +3135,7 @@ func (x *Configure) String() string {
 func (*Configure) ProtoMessage() {}
 
 func (x *Configure) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[32]
+	mi := &file_api_wire_command_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2835,7 +3148,7 @@ func (x *Configure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Configure.ProtoReflect.Descriptor instead.
 func (*Configure) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{32}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Configure) GetSettings() *Settings {
@@ -2868,7 +3181,7 @@ type Settings struct {
 
 func (x *Settings) Reset() {
 	*x = Settings{}
-	mi := &file_api_wire_command_proto_msgTypes[33]
+	mi := &file_api_wire_command_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2880,7 +3193,7 @@ func (x *Settings) String() string {
 func (*Settings) ProtoMessage() {}
 
 func (x *Settings) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[33]
+	mi := &file_api_wire_command_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2893,7 +3206,7 @@ func (x *Settings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Settings.ProtoReflect.Descriptor instead.
 func (*Settings) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{33}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Settings) GetLease() int64 {
@@ -2956,7 +3269,7 @@ type LeaseExpiry struct {
 
 func (x *LeaseExpiry) Reset() {
 	*x = LeaseExpiry{}
-	mi := &file_api_wire_command_proto_msgTypes[34]
+	mi := &file_api_wire_command_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2968,7 +3281,7 @@ func (x *LeaseExpiry) String() string {
 func (*LeaseExpiry) ProtoMessage() {}
 
 func (x *LeaseExpiry) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[34]
+	mi := &file_api_wire_command_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2981,7 +3294,7 @@ func (x *LeaseExpiry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LeaseExpiry.ProtoReflect.Descriptor instead.
 func (*LeaseExpiry) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{34}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *LeaseExpiry) GetToken() uint64 {
@@ -3009,7 +3322,7 @@ type Upgrade struct {
 
 func (x *Upgrade) Reset() {
 	*x = Upgrade{}
-	mi := &file_api_wire_command_proto_msgTypes[35]
+	mi := &file_api_wire_command_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3021,7 +3334,7 @@ func (x *Upgrade) String() string {
 func (*Upgrade) ProtoMessage() {}
 
 func (x *Upgrade) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[35]
+	mi := &file_api_wire_command_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3034,7 +3347,7 @@ func (x *Upgrade) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Upgrade.ProtoReflect.Descriptor instead.
 func (*Upgrade) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{35}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Upgrade) GetVersion() uint32 {
@@ -3056,7 +3369,7 @@ type Committed_Offset struct {
 
 func (x *Committed_Offset) Reset() {
 	*x = Committed_Offset{}
-	mi := &file_api_wire_command_proto_msgTypes[36]
+	mi := &file_api_wire_command_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3068,7 +3381,7 @@ func (x *Committed_Offset) String() string {
 func (*Committed_Offset) ProtoMessage() {}
 
 func (x *Committed_Offset) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[36]
+	mi := &file_api_wire_command_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3120,7 +3433,7 @@ type Retry_Partition struct {
 
 func (x *Retry_Partition) Reset() {
 	*x = Retry_Partition{}
-	mi := &file_api_wire_command_proto_msgTypes[37]
+	mi := &file_api_wire_command_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3132,7 +3445,7 @@ func (x *Retry_Partition) String() string {
 func (*Retry_Partition) ProtoMessage() {}
 
 func (x *Retry_Partition) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[37]
+	mi := &file_api_wire_command_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3145,7 +3458,7 @@ func (x *Retry_Partition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Retry_Partition.ProtoReflect.Descriptor instead.
 func (*Retry_Partition) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{20, 0}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{23, 0}
 }
 
 func (x *Retry_Partition) GetTopic() string {
@@ -3193,7 +3506,7 @@ type Leftovers_Upload struct {
 
 func (x *Leftovers_Upload) Reset() {
 	*x = Leftovers_Upload{}
-	mi := &file_api_wire_command_proto_msgTypes[38]
+	mi := &file_api_wire_command_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3205,7 +3518,7 @@ func (x *Leftovers_Upload) String() string {
 func (*Leftovers_Upload) ProtoMessage() {}
 
 func (x *Leftovers_Upload) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[38]
+	mi := &file_api_wire_command_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3218,7 +3531,7 @@ func (x *Leftovers_Upload) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Leftovers_Upload.ProtoReflect.Descriptor instead.
 func (*Leftovers_Upload) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{24, 0}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{27, 0}
 }
 
 func (x *Leftovers_Upload) GetPath() string {
@@ -3246,7 +3559,7 @@ type Replayed_Path struct {
 
 func (x *Replayed_Path) Reset() {
 	*x = Replayed_Path{}
-	mi := &file_api_wire_command_proto_msgTypes[39]
+	mi := &file_api_wire_command_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3258,7 +3571,7 @@ func (x *Replayed_Path) String() string {
 func (*Replayed_Path) ProtoMessage() {}
 
 func (x *Replayed_Path) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[39]
+	mi := &file_api_wire_command_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3271,7 +3584,7 @@ func (x *Replayed_Path) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Replayed_Path.ProtoReflect.Descriptor instead.
 func (*Replayed_Path) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{26, 0}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{29, 0}
 }
 
 func (x *Replayed_Path) GetPath() string {
@@ -3292,7 +3605,7 @@ var File_api_wire_command_proto protoreflect.FileDescriptor
 
 const file_api_wire_command_proto_rawDesc = "" +
 	"\n" +
-	"\x16api/wire/command.proto\x12\fchunkline.v1\x1a\x13api/wire/file.proto\x1a\x13api/wire/task.proto\"\xbe\x01\n" +
+	"\x16api/wire/command.proto\x12\fchunkline.v1\x1a\x13api/wire/file.proto\x1a\x13api/wire/task.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbe\x01\n" +
 	"\aCommand\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x12\n" +
 	"\x04time\x18\x02 \x01(\x03R\x04time\x12\x14\n" +
@@ -3301,7 +3614,7 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"idle_clock\x18\x04 \x01(\x03R\tidleClock\x12\x14\n" +
 	"\x05epoch\x18\x05 \x01(\tR\x05epoch\x12\x16\n" +
 	"\x06worker\x18\x06 \x01(\tR\x06worker\x12\"\n" +
-	"\x03ops\x18\a \x03(\v2\x10.chunkline.v1.OpR\x03ops\"\xb9\v\n" +
+	"\x03ops\x18\a \x03(\v2\x10.chunkline.v1.OpR\x03ops\"\xdc\f\n" +
 	"\x02Op\x12,\n" +
 	"\x04join\x18\x01 \x01(\v2\x16.chunkline.v1.PipelineH\x00R\x04join\x124\n" +
 	"\bposition\x18\x02 \x01(\v2\x16.chunkline.v1.PositionH\x00R\bposition\x127\n" +
@@ -3327,12 +3640,16 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"watermarks\x127\n" +
 	"\treference\x18\x12 \x01(\v2\x17.chunkline.v1.ReferenceH\x00R\treference\x127\n" +
 	"\tuntrusted\x18\x13 \x01(\v2\x17.chunkline.v1.UntrustedH\x00R\tuntrusted\x121\n" +
-	"\aretried\x18\x14 \x01(\v2\x15.chunkline.v1.RetriedH\x00R\aretried\x12.\n" +
+	"\aretried\x18\x14 \x01(\v2\x15.chunkline.v1.RetriedH\x00R\aretried\x12%\n" +
+	"\x03ask\x18( \x01(\v2\x11.chunkline.v1.AskH\x00R\x03ask\x12;\n" +
+	"\vsender_beat\x18) \x01(\v2\x18.chunkline.v1.SenderBeatH\x00R\n" +
+	"senderBeat\x12.\n" +
 	"\x06replay\x18  \x01(\v2\x14.chunkline.v1.ReplayH\x00R\x06replay\x12>\n" +
 	"\fset_pipeline\x18! \x01(\v2\x19.chunkline.v1.SetPipelineH\x00R\vsetPipeline\x127\n" +
 	"\tintervene\x18\" \x01(\v2\x17.chunkline.v1.InterveneH\x00R\tintervene\x12+\n" +
 	"\x05retry\x18# \x01(\v2\x13.chunkline.v1.RetryH\x00R\x05retry\x12.\n" +
-	"\x06cancel\x18$ \x01(\v2\x14.chunkline.v1.CancelH\x00R\x06cancel\x127\n" +
+	"\x06cancel\x18$ \x01(\v2\x14.chunkline.v1.CancelH\x00R\x06cancel\x12=\n" +
+	"\vacknowledge\x18* \x01(\v2\x19.chunkline.v1.AcknowledgeH\x00R\vacknowledge\x127\n" +
 	"\tconfigure\x180 \x01(\v2\x17.chunkline.v1.ConfigureH\x00R\tconfigure\x12>\n" +
 	"\flease_expiry\x181 \x01(\v2\x19.chunkline.v1.LeaseExpiryH\x00R\vleaseExpiry\x121\n" +
 	"\aupgrade\x182 \x01(\v2\x15.chunkline.v1.UpgradeH\x00R\aupgradeB\x06\n" +
@@ -3354,13 +3671,14 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"watermarks\x12\x12\n" +
 	"\x04runs\x18\n" +
 	" \x01(\x03R\x04runs\x120\n" +
-	"\tnext_page\x18\v \x01(\v2\x13.chunkline.v1.MergeR\bnextPage\"}\n" +
+	"\tnext_page\x18\v \x01(\v2\x13.chunkline.v1.MergeR\bnextPage\"\x91\x01\n" +
 	"\x05Terms\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\tR\x05epoch\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\tR\acluster\x12\x14\n" +
 	"\x05lease\x18\x03 \x01(\x03R\x05lease\x12\x14\n" +
 	"\x05round\x18\x04 \x01(\x04R\x05round\x12\x18\n" +
-	"\aversion\x18\x05 \x01(\rR\aversion\"\x89\x03\n" +
+	"\aversion\x18\x05 \x01(\rR\aversion\x12\x12\n" +
+	"\x04site\x18( \x01(\tR\x04site\"\x89\x03\n" +
 	"\x04View\x124\n" +
 	"\averdict\x18\x01 \x01(\x0e2\x1a.chunkline.v1.View.VerdictR\averdict\x12\x16\n" +
 	"\x06stripe\x18\x03 \x01(\x03R\x06stripe\x12\x16\n" +
@@ -3396,13 +3714,14 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"\x05_toldB\x0f\n" +
 	"\r_leader_epochB\x0f\n" +
 	"\r_first_offsetB\r\n" +
-	"\v_unfinished\"\xab\x01\n" +
+	"\v_unfinished\"\xd2\x01\n" +
 	"\x05Start\x12\x16\n" +
 	"\x06offset\x18\x01 \x01(\x03R\x06offset\x12!\n" +
 	"\freplay_until\x18\x02 \x01(\x03R\vreplayUntil\x12\x14\n" +
 	"\x05again\x18\x03 \x01(\bR\x05again\x12&\n" +
 	"\fleader_epoch\x18\x04 \x01(\x05H\x00R\vleaderEpoch\x88\x01\x01\x12\x18\n" +
-	"\aforeign\x18\x05 \x01(\bR\aforeignB\x0f\n" +
+	"\aforeign\x18\x05 \x01(\bR\aforeign\x12%\n" +
+	"\x04gaps\x18( \x03(\v2\x11.chunkline.v1.GapR\x04gapsB\x0f\n" +
 	"\r_leader_epoch\"\xd8\x01\n" +
 	"\tCommitted\x128\n" +
 	"\aoffsets\x18\x01 \x03(\v2\x1e.chunkline.v1.Committed.OffsetR\aoffsets\x1a\x90\x01\n" +
@@ -3442,15 +3761,40 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"\x03crc\x18\x05 \x01(\x06R\x03crc\"O\n" +
 	"\x05Whole\x12,\n" +
 	"\x06report\x18\x01 \x01(\v2\x14.chunkline.v1.ReportR\x06report\x12\x18\n" +
-	"\arequest\x18\x02 \x01(\x04R\arequest\"=\n" +
+	"\arequest\x18\x02 \x01(\x04R\arequest\"U\n" +
 	"\x06Upload\x12#\n" +
 	"\x03key\x18\x01 \x01(\v2\x11.chunkline.v1.KeyR\x03key\x12\x0e\n" +
-	"\x02id\x18\x02 \x01(\tR\x02id\"~\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\x12\x16\n" +
+	"\x06resend\x18( \x01(\x03R\x06resend\"-\n" +
+	"\x03Ask\x12&\n" +
+	"\x04file\x18\x01 \x01(\v2\x12.chunkline.v1.FileR\x04file\"\xa1\x02\n" +
+	"\n" +
+	"SenderBeat\x12\x14\n" +
+	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x16\n" +
+	"\x06source\x18\x02 \x01(\tR\x06source\x12\x16\n" +
+	"\x06signer\x18\x03 \x01(\tR\x06signer\x12\x0e\n" +
+	"\x02id\x18\x04 \x01(\tR\x02id\x12.\n" +
+	"\x04time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x1a\n" +
+	"\binterval\x18\x06 \x01(\x03R\binterval\x12\x18\n" +
+	"\abacklog\x18\a \x01(\x03R\abacklog\x12#\n" +
+	"\rbacklog_bytes\x18\b \x01(\x03R\fbacklogBytes\x12\x12\n" +
+	"\x04owed\x18\t \x01(\x03R\x04owed\x12\x1e\n" +
+	"\n" +
+	"checkpoint\x18\n" +
+	" \x01(\tR\n" +
+	"checkpoint\"U\n" +
+	"\vAcknowledge\x12\x1b\n" +
+	"\x06sender\x18\x01 \x01(\tH\x00R\x06sender\x88\x01\x01\x12\x1e\n" +
+	"\n" +
+	"checkpoint\x18\x02 \x01(\tR\n" +
+	"checkpointB\t\n" +
+	"\a_sender\"\x96\x01\n" +
 	"\x06GiveUp\x12#\n" +
 	"\x03key\x18\x01 \x01(\v2\x11.chunkline.v1.KeyR\x03key\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x1c\n" +
 	"\tcancelled\x18\x03 \x01(\bR\tcancelled\x12\x19\n" +
-	"\breply_to\x18\x04 \x01(\tR\areplyTo\"\xf6\x01\n" +
+	"\breply_to\x18\x04 \x01(\tR\areplyTo\x12\x16\n" +
+	"\x06resend\x18( \x01(\x03R\x06resend\"\x8e\x02\n" +
 	"\n" +
 	"DeadLetter\x125\n" +
 	"\tpartition\x18\x01 \x01(\v2\x17.chunkline.v1.PartitionR\tpartition\x12\x16\n" +
@@ -3459,7 +3803,8 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"\x03key\x18\x04 \x01(\v2\x11.chunkline.v1.KeyR\x03key\x12\x19\n" +
 	"\x05index\x18\x05 \x01(\x03H\x00R\x05index\x88\x01\x01\x12\x19\n" +
 	"\breply_to\x18\x06 \x01(\tR\areplyTo\x12\x1c\n" +
-	"\tretryable\x18\a \x01(\bR\tretryableB\b\n" +
+	"\tretryable\x18\a \x01(\bR\tretryable\x12\x16\n" +
+	"\x06resend\x18( \x01(\x03R\x06resendB\b\n" +
 	"\x06_index\"\xae\x01\n" +
 	"\tUntrusted\x125\n" +
 	"\tpartition\x18\x01 \x01(\v2\x17.chunkline.v1.PartitionR\tpartition\x12\x18\n" +
@@ -3559,62 +3904,66 @@ func file_api_wire_command_proto_rawDescGZIP() []byte {
 }
 
 var file_api_wire_command_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_api_wire_command_proto_msgTypes = make([]protoimpl.MessageInfo, 40)
+var file_api_wire_command_proto_msgTypes = make([]protoimpl.MessageInfo, 43)
 var file_api_wire_command_proto_goTypes = []any{
-	(View_Verdict)(0),        // 0: chunkline.v1.View.Verdict
-	(*Command)(nil),          // 1: chunkline.v1.Command
-	(*Op)(nil),               // 2: chunkline.v1.Op
-	(*Reply)(nil),            // 3: chunkline.v1.Reply
-	(*Result)(nil),           // 4: chunkline.v1.Result
-	(*Terms)(nil),            // 5: chunkline.v1.Terms
-	(*View)(nil),             // 6: chunkline.v1.View
-	(*Rejection)(nil),        // 7: chunkline.v1.Rejection
-	(*Position)(nil),         // 8: chunkline.v1.Position
-	(*Start)(nil),            // 9: chunkline.v1.Start
-	(*Committed)(nil),        // 10: chunkline.v1.Committed
-	(*Gap)(nil),              // 11: chunkline.v1.Gap
-	(*Report)(nil),           // 12: chunkline.v1.Report
-	(*Reference)(nil),        // 13: chunkline.v1.Reference
-	(*Segment)(nil),          // 14: chunkline.v1.Segment
-	(*Part)(nil),             // 15: chunkline.v1.Part
-	(*Whole)(nil),            // 16: chunkline.v1.Whole
-	(*Upload)(nil),           // 17: chunkline.v1.Upload
-	(*GiveUp)(nil),           // 18: chunkline.v1.GiveUp
-	(*DeadLetter)(nil),       // 19: chunkline.v1.DeadLetter
-	(*Untrusted)(nil),        // 20: chunkline.v1.Untrusted
-	(*Retry)(nil),            // 21: chunkline.v1.Retry
-	(*Retried)(nil),          // 22: chunkline.v1.Retried
-	(*Claim)(nil),            // 23: chunkline.v1.Claim
-	(*Confirm)(nil),          // 24: chunkline.v1.Confirm
-	(*Leftovers)(nil),        // 25: chunkline.v1.Leftovers
-	(*Replay)(nil),           // 26: chunkline.v1.Replay
-	(*Replayed)(nil),         // 27: chunkline.v1.Replayed
-	(*Watermarks)(nil),       // 28: chunkline.v1.Watermarks
-	(*Watermark)(nil),        // 29: chunkline.v1.Watermark
-	(*SetPipeline)(nil),      // 30: chunkline.v1.SetPipeline
-	(*Intervene)(nil),        // 31: chunkline.v1.Intervene
-	(*Cancel)(nil),           // 32: chunkline.v1.Cancel
-	(*Configure)(nil),        // 33: chunkline.v1.Configure
-	(*Settings)(nil),         // 34: chunkline.v1.Settings
-	(*LeaseExpiry)(nil),      // 35: chunkline.v1.LeaseExpiry
-	(*Upgrade)(nil),          // 36: chunkline.v1.Upgrade
-	(*Committed_Offset)(nil), // 37: chunkline.v1.Committed.Offset
-	(*Retry_Partition)(nil),  // 38: chunkline.v1.Retry.Partition
-	(*Leftovers_Upload)(nil), // 39: chunkline.v1.Leftovers.Upload
-	(*Replayed_Path)(nil),    // 40: chunkline.v1.Replayed.Path
-	(*Pipeline)(nil),         // 41: chunkline.v1.Pipeline
-	(*Finish)(nil),           // 42: chunkline.v1.Finish
-	(*Task)(nil),             // 43: chunkline.v1.Task
-	(*Merge)(nil),            // 44: chunkline.v1.Merge
-	(*Partition)(nil),        // 45: chunkline.v1.Partition
-	(*File)(nil),             // 46: chunkline.v1.File
-	(*Extent)(nil),           // 47: chunkline.v1.Extent
-	(*Key)(nil),              // 48: chunkline.v1.Key
-	(*Origin)(nil),           // 49: chunkline.v1.Origin
+	(View_Verdict)(0),             // 0: chunkline.v1.View.Verdict
+	(*Command)(nil),               // 1: chunkline.v1.Command
+	(*Op)(nil),                    // 2: chunkline.v1.Op
+	(*Reply)(nil),                 // 3: chunkline.v1.Reply
+	(*Result)(nil),                // 4: chunkline.v1.Result
+	(*Terms)(nil),                 // 5: chunkline.v1.Terms
+	(*View)(nil),                  // 6: chunkline.v1.View
+	(*Rejection)(nil),             // 7: chunkline.v1.Rejection
+	(*Position)(nil),              // 8: chunkline.v1.Position
+	(*Start)(nil),                 // 9: chunkline.v1.Start
+	(*Committed)(nil),             // 10: chunkline.v1.Committed
+	(*Gap)(nil),                   // 11: chunkline.v1.Gap
+	(*Report)(nil),                // 12: chunkline.v1.Report
+	(*Reference)(nil),             // 13: chunkline.v1.Reference
+	(*Segment)(nil),               // 14: chunkline.v1.Segment
+	(*Part)(nil),                  // 15: chunkline.v1.Part
+	(*Whole)(nil),                 // 16: chunkline.v1.Whole
+	(*Upload)(nil),                // 17: chunkline.v1.Upload
+	(*Ask)(nil),                   // 18: chunkline.v1.Ask
+	(*SenderBeat)(nil),            // 19: chunkline.v1.SenderBeat
+	(*Acknowledge)(nil),           // 20: chunkline.v1.Acknowledge
+	(*GiveUp)(nil),                // 21: chunkline.v1.GiveUp
+	(*DeadLetter)(nil),            // 22: chunkline.v1.DeadLetter
+	(*Untrusted)(nil),             // 23: chunkline.v1.Untrusted
+	(*Retry)(nil),                 // 24: chunkline.v1.Retry
+	(*Retried)(nil),               // 25: chunkline.v1.Retried
+	(*Claim)(nil),                 // 26: chunkline.v1.Claim
+	(*Confirm)(nil),               // 27: chunkline.v1.Confirm
+	(*Leftovers)(nil),             // 28: chunkline.v1.Leftovers
+	(*Replay)(nil),                // 29: chunkline.v1.Replay
+	(*Replayed)(nil),              // 30: chunkline.v1.Replayed
+	(*Watermarks)(nil),            // 31: chunkline.v1.Watermarks
+	(*Watermark)(nil),             // 32: chunkline.v1.Watermark
+	(*SetPipeline)(nil),           // 33: chunkline.v1.SetPipeline
+	(*Intervene)(nil),             // 34: chunkline.v1.Intervene
+	(*Cancel)(nil),                // 35: chunkline.v1.Cancel
+	(*Configure)(nil),             // 36: chunkline.v1.Configure
+	(*Settings)(nil),              // 37: chunkline.v1.Settings
+	(*LeaseExpiry)(nil),           // 38: chunkline.v1.LeaseExpiry
+	(*Upgrade)(nil),               // 39: chunkline.v1.Upgrade
+	(*Committed_Offset)(nil),      // 40: chunkline.v1.Committed.Offset
+	(*Retry_Partition)(nil),       // 41: chunkline.v1.Retry.Partition
+	(*Leftovers_Upload)(nil),      // 42: chunkline.v1.Leftovers.Upload
+	(*Replayed_Path)(nil),         // 43: chunkline.v1.Replayed.Path
+	(*Pipeline)(nil),              // 44: chunkline.v1.Pipeline
+	(*Finish)(nil),                // 45: chunkline.v1.Finish
+	(*Task)(nil),                  // 46: chunkline.v1.Task
+	(*Merge)(nil),                 // 47: chunkline.v1.Merge
+	(*Partition)(nil),             // 48: chunkline.v1.Partition
+	(*File)(nil),                  // 49: chunkline.v1.File
+	(*Extent)(nil),                // 50: chunkline.v1.Extent
+	(*Key)(nil),                   // 51: chunkline.v1.Key
+	(*Origin)(nil),                // 52: chunkline.v1.Origin
+	(*timestamppb.Timestamp)(nil), // 53: google.protobuf.Timestamp
 }
 var file_api_wire_command_proto_depIdxs = []int32{
 	2,  // 0: chunkline.v1.Command.ops:type_name -> chunkline.v1.Op
-	41, // 1: chunkline.v1.Op.join:type_name -> chunkline.v1.Pipeline
+	44, // 1: chunkline.v1.Op.join:type_name -> chunkline.v1.Pipeline
 	8,  // 2: chunkline.v1.Op.position:type_name -> chunkline.v1.Position
 	10, // 3: chunkline.v1.Op.committed:type_name -> chunkline.v1.Committed
 	11, // 4: chunkline.v1.Op.gap:type_name -> chunkline.v1.Gap
@@ -3624,66 +3973,72 @@ var file_api_wire_command_proto_depIdxs = []int32{
 	16, // 8: chunkline.v1.Op.whole:type_name -> chunkline.v1.Whole
 	17, // 9: chunkline.v1.Op.upload:type_name -> chunkline.v1.Upload
 	17, // 10: chunkline.v1.Op.upload_gone:type_name -> chunkline.v1.Upload
-	18, // 11: chunkline.v1.Op.give_up:type_name -> chunkline.v1.GiveUp
-	19, // 12: chunkline.v1.Op.dead_letter:type_name -> chunkline.v1.DeadLetter
-	23, // 13: chunkline.v1.Op.claim:type_name -> chunkline.v1.Claim
-	24, // 14: chunkline.v1.Op.confirm:type_name -> chunkline.v1.Confirm
-	42, // 15: chunkline.v1.Op.finish:type_name -> chunkline.v1.Finish
-	25, // 16: chunkline.v1.Op.orphans:type_name -> chunkline.v1.Leftovers
-	28, // 17: chunkline.v1.Op.watermarks:type_name -> chunkline.v1.Watermarks
+	21, // 11: chunkline.v1.Op.give_up:type_name -> chunkline.v1.GiveUp
+	22, // 12: chunkline.v1.Op.dead_letter:type_name -> chunkline.v1.DeadLetter
+	26, // 13: chunkline.v1.Op.claim:type_name -> chunkline.v1.Claim
+	27, // 14: chunkline.v1.Op.confirm:type_name -> chunkline.v1.Confirm
+	45, // 15: chunkline.v1.Op.finish:type_name -> chunkline.v1.Finish
+	28, // 16: chunkline.v1.Op.orphans:type_name -> chunkline.v1.Leftovers
+	31, // 17: chunkline.v1.Op.watermarks:type_name -> chunkline.v1.Watermarks
 	13, // 18: chunkline.v1.Op.reference:type_name -> chunkline.v1.Reference
-	20, // 19: chunkline.v1.Op.untrusted:type_name -> chunkline.v1.Untrusted
-	22, // 20: chunkline.v1.Op.retried:type_name -> chunkline.v1.Retried
-	26, // 21: chunkline.v1.Op.replay:type_name -> chunkline.v1.Replay
-	30, // 22: chunkline.v1.Op.set_pipeline:type_name -> chunkline.v1.SetPipeline
-	31, // 23: chunkline.v1.Op.intervene:type_name -> chunkline.v1.Intervene
-	21, // 24: chunkline.v1.Op.retry:type_name -> chunkline.v1.Retry
-	32, // 25: chunkline.v1.Op.cancel:type_name -> chunkline.v1.Cancel
-	33, // 26: chunkline.v1.Op.configure:type_name -> chunkline.v1.Configure
-	35, // 27: chunkline.v1.Op.lease_expiry:type_name -> chunkline.v1.LeaseExpiry
-	36, // 28: chunkline.v1.Op.upgrade:type_name -> chunkline.v1.Upgrade
-	4,  // 29: chunkline.v1.Reply.results:type_name -> chunkline.v1.Result
-	5,  // 30: chunkline.v1.Result.terms:type_name -> chunkline.v1.Terms
-	9,  // 31: chunkline.v1.Result.start:type_name -> chunkline.v1.Start
-	6,  // 32: chunkline.v1.Result.views:type_name -> chunkline.v1.View
-	43, // 33: chunkline.v1.Result.tasks:type_name -> chunkline.v1.Task
-	25, // 34: chunkline.v1.Result.orphans:type_name -> chunkline.v1.Leftovers
-	27, // 35: chunkline.v1.Result.replayed:type_name -> chunkline.v1.Replayed
-	29, // 36: chunkline.v1.Result.watermarks:type_name -> chunkline.v1.Watermark
-	44, // 37: chunkline.v1.Result.next_page:type_name -> chunkline.v1.Merge
-	0,  // 38: chunkline.v1.View.verdict:type_name -> chunkline.v1.View.Verdict
-	7,  // 39: chunkline.v1.View.rejection:type_name -> chunkline.v1.Rejection
-	45, // 40: chunkline.v1.Position.partition:type_name -> chunkline.v1.Partition
-	37, // 41: chunkline.v1.Committed.offsets:type_name -> chunkline.v1.Committed.Offset
-	45, // 42: chunkline.v1.Gap.partition:type_name -> chunkline.v1.Partition
-	46, // 43: chunkline.v1.Report.file:type_name -> chunkline.v1.File
-	47, // 44: chunkline.v1.Report.extents:type_name -> chunkline.v1.Extent
-	12, // 45: chunkline.v1.Reference.report:type_name -> chunkline.v1.Report
-	48, // 46: chunkline.v1.Reference.base:type_name -> chunkline.v1.Key
-	49, // 47: chunkline.v1.Reference.origin:type_name -> chunkline.v1.Origin
-	12, // 48: chunkline.v1.Segment.reports:type_name -> chunkline.v1.Report
-	12, // 49: chunkline.v1.Part.report:type_name -> chunkline.v1.Report
-	12, // 50: chunkline.v1.Whole.report:type_name -> chunkline.v1.Report
-	48, // 51: chunkline.v1.Upload.key:type_name -> chunkline.v1.Key
-	48, // 52: chunkline.v1.GiveUp.key:type_name -> chunkline.v1.Key
-	45, // 53: chunkline.v1.DeadLetter.partition:type_name -> chunkline.v1.Partition
-	48, // 54: chunkline.v1.DeadLetter.key:type_name -> chunkline.v1.Key
-	45, // 55: chunkline.v1.Untrusted.partition:type_name -> chunkline.v1.Partition
-	19, // 56: chunkline.v1.Untrusted.samples:type_name -> chunkline.v1.DeadLetter
-	38, // 57: chunkline.v1.Retry.partitions:type_name -> chunkline.v1.Retry.Partition
-	45, // 58: chunkline.v1.Retried.partition:type_name -> chunkline.v1.Partition
-	39, // 59: chunkline.v1.Leftovers.uploads:type_name -> chunkline.v1.Leftovers.Upload
-	40, // 60: chunkline.v1.Replayed.paths:type_name -> chunkline.v1.Replayed.Path
-	37, // 61: chunkline.v1.Watermarks.read:type_name -> chunkline.v1.Committed.Offset
-	41, // 62: chunkline.v1.SetPipeline.pipeline:type_name -> chunkline.v1.Pipeline
-	48, // 63: chunkline.v1.Cancel.key:type_name -> chunkline.v1.Key
-	34, // 64: chunkline.v1.Configure.settings:type_name -> chunkline.v1.Settings
-	45, // 65: chunkline.v1.Committed.Offset.partition:type_name -> chunkline.v1.Partition
-	66, // [66:66] is the sub-list for method output_type
-	66, // [66:66] is the sub-list for method input_type
-	66, // [66:66] is the sub-list for extension type_name
-	66, // [66:66] is the sub-list for extension extendee
-	0,  // [0:66] is the sub-list for field type_name
+	23, // 19: chunkline.v1.Op.untrusted:type_name -> chunkline.v1.Untrusted
+	25, // 20: chunkline.v1.Op.retried:type_name -> chunkline.v1.Retried
+	18, // 21: chunkline.v1.Op.ask:type_name -> chunkline.v1.Ask
+	19, // 22: chunkline.v1.Op.sender_beat:type_name -> chunkline.v1.SenderBeat
+	29, // 23: chunkline.v1.Op.replay:type_name -> chunkline.v1.Replay
+	33, // 24: chunkline.v1.Op.set_pipeline:type_name -> chunkline.v1.SetPipeline
+	34, // 25: chunkline.v1.Op.intervene:type_name -> chunkline.v1.Intervene
+	24, // 26: chunkline.v1.Op.retry:type_name -> chunkline.v1.Retry
+	35, // 27: chunkline.v1.Op.cancel:type_name -> chunkline.v1.Cancel
+	20, // 28: chunkline.v1.Op.acknowledge:type_name -> chunkline.v1.Acknowledge
+	36, // 29: chunkline.v1.Op.configure:type_name -> chunkline.v1.Configure
+	38, // 30: chunkline.v1.Op.lease_expiry:type_name -> chunkline.v1.LeaseExpiry
+	39, // 31: chunkline.v1.Op.upgrade:type_name -> chunkline.v1.Upgrade
+	4,  // 32: chunkline.v1.Reply.results:type_name -> chunkline.v1.Result
+	5,  // 33: chunkline.v1.Result.terms:type_name -> chunkline.v1.Terms
+	9,  // 34: chunkline.v1.Result.start:type_name -> chunkline.v1.Start
+	6,  // 35: chunkline.v1.Result.views:type_name -> chunkline.v1.View
+	46, // 36: chunkline.v1.Result.tasks:type_name -> chunkline.v1.Task
+	28, // 37: chunkline.v1.Result.orphans:type_name -> chunkline.v1.Leftovers
+	30, // 38: chunkline.v1.Result.replayed:type_name -> chunkline.v1.Replayed
+	32, // 39: chunkline.v1.Result.watermarks:type_name -> chunkline.v1.Watermark
+	47, // 40: chunkline.v1.Result.next_page:type_name -> chunkline.v1.Merge
+	0,  // 41: chunkline.v1.View.verdict:type_name -> chunkline.v1.View.Verdict
+	7,  // 42: chunkline.v1.View.rejection:type_name -> chunkline.v1.Rejection
+	48, // 43: chunkline.v1.Position.partition:type_name -> chunkline.v1.Partition
+	11, // 44: chunkline.v1.Start.gaps:type_name -> chunkline.v1.Gap
+	40, // 45: chunkline.v1.Committed.offsets:type_name -> chunkline.v1.Committed.Offset
+	48, // 46: chunkline.v1.Gap.partition:type_name -> chunkline.v1.Partition
+	49, // 47: chunkline.v1.Report.file:type_name -> chunkline.v1.File
+	50, // 48: chunkline.v1.Report.extents:type_name -> chunkline.v1.Extent
+	12, // 49: chunkline.v1.Reference.report:type_name -> chunkline.v1.Report
+	51, // 50: chunkline.v1.Reference.base:type_name -> chunkline.v1.Key
+	52, // 51: chunkline.v1.Reference.origin:type_name -> chunkline.v1.Origin
+	12, // 52: chunkline.v1.Segment.reports:type_name -> chunkline.v1.Report
+	12, // 53: chunkline.v1.Part.report:type_name -> chunkline.v1.Report
+	12, // 54: chunkline.v1.Whole.report:type_name -> chunkline.v1.Report
+	51, // 55: chunkline.v1.Upload.key:type_name -> chunkline.v1.Key
+	49, // 56: chunkline.v1.Ask.file:type_name -> chunkline.v1.File
+	53, // 57: chunkline.v1.SenderBeat.time:type_name -> google.protobuf.Timestamp
+	51, // 58: chunkline.v1.GiveUp.key:type_name -> chunkline.v1.Key
+	48, // 59: chunkline.v1.DeadLetter.partition:type_name -> chunkline.v1.Partition
+	51, // 60: chunkline.v1.DeadLetter.key:type_name -> chunkline.v1.Key
+	48, // 61: chunkline.v1.Untrusted.partition:type_name -> chunkline.v1.Partition
+	22, // 62: chunkline.v1.Untrusted.samples:type_name -> chunkline.v1.DeadLetter
+	41, // 63: chunkline.v1.Retry.partitions:type_name -> chunkline.v1.Retry.Partition
+	48, // 64: chunkline.v1.Retried.partition:type_name -> chunkline.v1.Partition
+	42, // 65: chunkline.v1.Leftovers.uploads:type_name -> chunkline.v1.Leftovers.Upload
+	43, // 66: chunkline.v1.Replayed.paths:type_name -> chunkline.v1.Replayed.Path
+	40, // 67: chunkline.v1.Watermarks.read:type_name -> chunkline.v1.Committed.Offset
+	44, // 68: chunkline.v1.SetPipeline.pipeline:type_name -> chunkline.v1.Pipeline
+	51, // 69: chunkline.v1.Cancel.key:type_name -> chunkline.v1.Key
+	37, // 70: chunkline.v1.Configure.settings:type_name -> chunkline.v1.Settings
+	48, // 71: chunkline.v1.Committed.Offset.partition:type_name -> chunkline.v1.Partition
+	72, // [72:72] is the sub-list for method output_type
+	72, // [72:72] is the sub-list for method input_type
+	72, // [72:72] is the sub-list for extension type_name
+	72, // [72:72] is the sub-list for extension extendee
+	0,  // [0:72] is the sub-list for field type_name
 }
 
 func init() { file_api_wire_command_proto_init() }
@@ -3714,11 +4069,14 @@ func file_api_wire_command_proto_init() {
 		(*Op_Reference)(nil),
 		(*Op_Untrusted)(nil),
 		(*Op_Retried)(nil),
+		(*Op_Ask)(nil),
+		(*Op_SenderBeat)(nil),
 		(*Op_Replay)(nil),
 		(*Op_SetPipeline)(nil),
 		(*Op_Intervene)(nil),
 		(*Op_Retry)(nil),
 		(*Op_Cancel)(nil),
+		(*Op_Acknowledge)(nil),
 		(*Op_Configure)(nil),
 		(*Op_LeaseExpiry)(nil),
 		(*Op_Upgrade)(nil),
@@ -3726,15 +4084,16 @@ func file_api_wire_command_proto_init() {
 	file_api_wire_command_proto_msgTypes[7].OneofWrappers = []any{}
 	file_api_wire_command_proto_msgTypes[8].OneofWrappers = []any{}
 	file_api_wire_command_proto_msgTypes[10].OneofWrappers = []any{}
-	file_api_wire_command_proto_msgTypes[18].OneofWrappers = []any{}
-	file_api_wire_command_proto_msgTypes[36].OneofWrappers = []any{}
+	file_api_wire_command_proto_msgTypes[19].OneofWrappers = []any{}
+	file_api_wire_command_proto_msgTypes[21].OneofWrappers = []any{}
+	file_api_wire_command_proto_msgTypes[39].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_wire_command_proto_rawDesc), len(file_api_wire_command_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   40,
+			NumMessages:   43,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

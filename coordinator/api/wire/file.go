@@ -36,6 +36,7 @@ func NewFile(r *chunk.Record) *File {
 		Key: NewKey(r.Generation), ChunkSize: r.ChunkSize, Stripe: r.Stripe,
 		Source: r.Source, ReplyTo: r.ReplyTo, Meta: r.Meta,
 	}
+	f.Resend = r.Resend
 	if r.Size != chunk.UnknownSize {
 		f.Size = new(r.Size)
 	}
@@ -55,6 +56,9 @@ func NewFile(r *chunk.Record) *File {
 		}
 		if r.After != nil {
 			f.End.Marker = &Marker{Topic: r.After.Topic, Offsets: r.After.Offsets}
+			if r.Folder != nil {
+				f.End.Marker.Folder = &Folder{Since: r.Folder.Since, Complete: r.Folder.Complete}
+			}
 		}
 	}
 	return f

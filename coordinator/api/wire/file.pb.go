@@ -156,6 +156,8 @@ type File struct {
 	End     *End                   `protobuf:"bytes,10,opt,name=end,proto3" json:"end,omitempty"`
 	// Since version 3: the trust file's name for the key that signed its records, where signatures are required.
 	Signer string `protobuf:"bytes,11,opt,name=signer,proto3" json:"signer,omitempty"`
+	// Since version 4: the number of the addressed resend that the records are of, or 0.
+	Resend int64 `protobuf:"varint,40,opt,name=resend,proto3" json:"resend,omitempty"`
 	// Since version 3: its records are encrypted, so its checksums must stay out of Kafka.
 	Encrypted bool `protobuf:"varint,12,opt,name=encrypted,proto3" json:"encrypted,omitempty"`
 	// Since version 4: the permission bits of the path's innermost directories, outermost first.
@@ -271,6 +273,13 @@ func (x *File) GetSigner() string {
 	return ""
 }
 
+func (x *File) GetResend() int64 {
+	if x != nil {
+		return x.Resend
+	}
+	return 0
+}
+
 func (x *File) GetEncrypted() bool {
 	if x != nil {
 		return x.Encrypted
@@ -360,7 +369,9 @@ type Marker struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Topic string                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
 	// By partition.
-	Offsets       []int64 `protobuf:"varint,2,rep,packed,name=offsets,proto3" json:"offsets,omitempty"`
+	Offsets []int64 `protobuf:"varint,2,rep,packed,name=offsets,proto3" json:"offsets,omitempty"`
+	// Since version 4, if the marker tells.
+	Folder        *Folder `protobuf:"bytes,40,opt,name=folder,proto3" json:"folder,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -409,6 +420,68 @@ func (x *Marker) GetOffsets() []int64 {
 	return nil
 }
 
+func (x *Marker) GetFolder() *Folder {
+	if x != nil {
+		return x.Folder
+	}
+	return nil
+}
+
+// Folder is what a marker says about the files that it follows.
+type Folder struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Where they begin, by partition, or -1 in one that has none of them. Empty if they are not all in this log.
+	Since []int64 `protobuf:"varint,1,rep,packed,name=since,proto3" json:"since,omitempty"`
+	// The sites that have answered for all of them.
+	Complete      []string `protobuf:"bytes,2,rep,name=complete,proto3" json:"complete,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Folder) Reset() {
+	*x = Folder{}
+	mi := &file_api_wire_file_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Folder) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Folder) ProtoMessage() {}
+
+func (x *Folder) ProtoReflect() protoreflect.Message {
+	mi := &file_api_wire_file_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Folder.ProtoReflect.Descriptor instead.
+func (*Folder) Descriptor() ([]byte, []int) {
+	return file_api_wire_file_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Folder) GetSince() []int64 {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
+func (x *Folder) GetComplete() []string {
+	if x != nil {
+		return x.Complete
+	}
+	return nil
+}
+
 // Origin is a stretch of a Kafka partition, both ends included. Records of
 // other generations may lie within it.
 type Origin struct {
@@ -425,7 +498,7 @@ type Origin struct {
 
 func (x *Origin) Reset() {
 	*x = Origin{}
-	mi := &file_api_wire_file_proto_msgTypes[4]
+	mi := &file_api_wire_file_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -437,7 +510,7 @@ func (x *Origin) String() string {
 func (*Origin) ProtoMessage() {}
 
 func (x *Origin) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_file_proto_msgTypes[4]
+	mi := &file_api_wire_file_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -450,7 +523,7 @@ func (x *Origin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Origin.ProtoReflect.Descriptor instead.
 func (*Origin) Descriptor() ([]byte, []int) {
-	return file_api_wire_file_proto_rawDescGZIP(), []int{4}
+	return file_api_wire_file_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Origin) GetTopic() string {
@@ -504,7 +577,7 @@ type Extent struct {
 
 func (x *Extent) Reset() {
 	*x = Extent{}
-	mi := &file_api_wire_file_proto_msgTypes[5]
+	mi := &file_api_wire_file_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -516,7 +589,7 @@ func (x *Extent) String() string {
 func (*Extent) ProtoMessage() {}
 
 func (x *Extent) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_file_proto_msgTypes[5]
+	mi := &file_api_wire_file_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -529,7 +602,7 @@ func (x *Extent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Extent.ProtoReflect.Descriptor instead.
 func (*Extent) Descriptor() ([]byte, []int) {
-	return file_api_wire_file_proto_rawDescGZIP(), []int{5}
+	return file_api_wire_file_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Extent) GetFirst() int64 {
@@ -581,7 +654,7 @@ type Object struct {
 
 func (x *Object) Reset() {
 	*x = Object{}
-	mi := &file_api_wire_file_proto_msgTypes[6]
+	mi := &file_api_wire_file_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -593,7 +666,7 @@ func (x *Object) String() string {
 func (*Object) ProtoMessage() {}
 
 func (x *Object) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_file_proto_msgTypes[6]
+	mi := &file_api_wire_file_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -606,7 +679,7 @@ func (x *Object) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Object.ProtoReflect.Descriptor instead.
 func (*Object) Descriptor() ([]byte, []int) {
-	return file_api_wire_file_proto_rawDescGZIP(), []int{6}
+	return file_api_wire_file_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Object) GetKey() *Key {
@@ -654,7 +727,7 @@ type Pipeline struct {
 
 func (x *Pipeline) Reset() {
 	*x = Pipeline{}
-	mi := &file_api_wire_file_proto_msgTypes[7]
+	mi := &file_api_wire_file_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -666,7 +739,7 @@ func (x *Pipeline) String() string {
 func (*Pipeline) ProtoMessage() {}
 
 func (x *Pipeline) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_file_proto_msgTypes[7]
+	mi := &file_api_wire_file_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -679,7 +752,7 @@ func (x *Pipeline) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pipeline.ProtoReflect.Descriptor instead.
 func (*Pipeline) Descriptor() ([]byte, []int) {
-	return file_api_wire_file_proto_rawDescGZIP(), []int{7}
+	return file_api_wire_file_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Pipeline) GetTopics() []string {
@@ -766,7 +839,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_api_wire_file_proto_msgTypes[8]
+	mi := &file_api_wire_file_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -778,7 +851,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_file_proto_msgTypes[8]
+	mi := &file_api_wire_file_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -791,7 +864,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_api_wire_file_proto_rawDescGZIP(), []int{8}
+	return file_api_wire_file_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Event) GetId() string {
@@ -835,7 +908,7 @@ type Partition struct {
 
 func (x *Partition) Reset() {
 	*x = Partition{}
-	mi := &file_api_wire_file_proto_msgTypes[9]
+	mi := &file_api_wire_file_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -847,7 +920,7 @@ func (x *Partition) String() string {
 func (*Partition) ProtoMessage() {}
 
 func (x *Partition) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_file_proto_msgTypes[9]
+	mi := &file_api_wire_file_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -860,7 +933,7 @@ func (x *Partition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Partition.ProtoReflect.Descriptor instead.
 func (*Partition) Descriptor() ([]byte, []int) {
-	return file_api_wire_file_proto_rawDescGZIP(), []int{9}
+	return file_api_wire_file_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Partition) GetTopic() string {
@@ -892,7 +965,7 @@ const file_api_wire_file_proto_rawDesc = "" +
 	"\x03Key\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x124\n" +
 	"\acreated\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\acreated\x12\x0e\n" +
-	"\x02id\x18\x03 \x01(\tR\x02id\"\xee\x03\n" +
+	"\x02id\x18\x03 \x01(\tR\x02id\"\x86\x04\n" +
 	"\x04File\x12#\n" +
 	"\x03key\x18\x01 \x01(\v2\x11.chunkline.v1.KeyR\x03key\x12\x1d\n" +
 	"\n" +
@@ -906,7 +979,8 @@ const file_api_wire_file_proto_rawDesc = "" +
 	"\x04meta\x18\t \x03(\v2\x1c.chunkline.v1.File.MetaEntryR\x04meta\x12#\n" +
 	"\x03end\x18\n" +
 	" \x01(\v2\x11.chunkline.v1.EndR\x03end\x12\x16\n" +
-	"\x06signer\x18\v \x01(\tR\x06signer\x12\x1c\n" +
+	"\x06signer\x18\v \x01(\tR\x06signer\x12\x16\n" +
+	"\x06resend\x18( \x01(\x03R\x06resend\x12\x1c\n" +
 	"\tencrypted\x18\f \x01(\bR\tencrypted\x12\x1b\n" +
 	"\tdir_modes\x18\r \x03(\rR\bdirModes\x1a7\n" +
 	"\tMetaEntry\x12\x10\n" +
@@ -918,10 +992,14 @@ const file_api_wire_file_proto_rawDesc = "" +
 	"\x06chunks\x18\x01 \x01(\x03R\x06chunks\x12\x10\n" +
 	"\x03crc\x18\x02 \x01(\x06R\x03crc\x12\x16\n" +
 	"\x06sha256\x18\x03 \x01(\fR\x06sha256\x12,\n" +
-	"\x06marker\x18\x04 \x01(\v2\x14.chunkline.v1.MarkerR\x06marker\"8\n" +
+	"\x06marker\x18\x04 \x01(\v2\x14.chunkline.v1.MarkerR\x06marker\"f\n" +
 	"\x06Marker\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x18\n" +
-	"\aoffsets\x18\x02 \x03(\x03R\aoffsets\"\x9f\x01\n" +
+	"\aoffsets\x18\x02 \x03(\x03R\aoffsets\x12,\n" +
+	"\x06folder\x18( \x01(\v2\x14.chunkline.v1.FolderR\x06folder\":\n" +
+	"\x06Folder\x12\x14\n" +
+	"\x05since\x18\x01 \x03(\x03R\x05since\x12\x1a\n" +
+	"\bcomplete\x18\x02 \x03(\tR\bcomplete\"\x9f\x01\n" +
 	"\x06Origin\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x1c\n" +
 	"\tpartition\x18\x02 \x01(\x05R\tpartition\x12\x14\n" +
@@ -979,37 +1057,39 @@ func file_api_wire_file_proto_rawDescGZIP() []byte {
 }
 
 var file_api_wire_file_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_api_wire_file_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_api_wire_file_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_api_wire_file_proto_goTypes = []any{
 	(Guarantee)(0),                // 0: chunkline.v1.Guarantee
 	(*Key)(nil),                   // 1: chunkline.v1.Key
 	(*File)(nil),                  // 2: chunkline.v1.File
 	(*End)(nil),                   // 3: chunkline.v1.End
 	(*Marker)(nil),                // 4: chunkline.v1.Marker
-	(*Origin)(nil),                // 5: chunkline.v1.Origin
-	(*Extent)(nil),                // 6: chunkline.v1.Extent
-	(*Object)(nil),                // 7: chunkline.v1.Object
-	(*Pipeline)(nil),              // 8: chunkline.v1.Pipeline
-	(*Event)(nil),                 // 9: chunkline.v1.Event
-	(*Partition)(nil),             // 10: chunkline.v1.Partition
-	nil,                           // 11: chunkline.v1.File.MetaEntry
-	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
+	(*Folder)(nil),                // 5: chunkline.v1.Folder
+	(*Origin)(nil),                // 6: chunkline.v1.Origin
+	(*Extent)(nil),                // 7: chunkline.v1.Extent
+	(*Object)(nil),                // 8: chunkline.v1.Object
+	(*Pipeline)(nil),              // 9: chunkline.v1.Pipeline
+	(*Event)(nil),                 // 10: chunkline.v1.Event
+	(*Partition)(nil),             // 11: chunkline.v1.Partition
+	nil,                           // 12: chunkline.v1.File.MetaEntry
+	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
 }
 var file_api_wire_file_proto_depIdxs = []int32{
-	12, // 0: chunkline.v1.Key.created:type_name -> google.protobuf.Timestamp
+	13, // 0: chunkline.v1.Key.created:type_name -> google.protobuf.Timestamp
 	1,  // 1: chunkline.v1.File.key:type_name -> chunkline.v1.Key
-	12, // 2: chunkline.v1.File.mtime:type_name -> google.protobuf.Timestamp
-	11, // 3: chunkline.v1.File.meta:type_name -> chunkline.v1.File.MetaEntry
+	13, // 2: chunkline.v1.File.mtime:type_name -> google.protobuf.Timestamp
+	12, // 3: chunkline.v1.File.meta:type_name -> chunkline.v1.File.MetaEntry
 	3,  // 4: chunkline.v1.File.end:type_name -> chunkline.v1.End
 	4,  // 5: chunkline.v1.End.marker:type_name -> chunkline.v1.Marker
-	5,  // 6: chunkline.v1.Extent.origin:type_name -> chunkline.v1.Origin
-	1,  // 7: chunkline.v1.Object.key:type_name -> chunkline.v1.Key
-	0,  // 8: chunkline.v1.Pipeline.guarantee:type_name -> chunkline.v1.Guarantee
-	9,  // [9:9] is the sub-list for method output_type
-	9,  // [9:9] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	5,  // 6: chunkline.v1.Marker.folder:type_name -> chunkline.v1.Folder
+	6,  // 7: chunkline.v1.Extent.origin:type_name -> chunkline.v1.Origin
+	1,  // 8: chunkline.v1.Object.key:type_name -> chunkline.v1.Key
+	0,  // 9: chunkline.v1.Pipeline.guarantee:type_name -> chunkline.v1.Guarantee
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_api_wire_file_proto_init() }
@@ -1018,15 +1098,15 @@ func file_api_wire_file_proto_init() {
 		return
 	}
 	file_api_wire_file_proto_msgTypes[1].OneofWrappers = []any{}
-	file_api_wire_file_proto_msgTypes[4].OneofWrappers = []any{}
-	file_api_wire_file_proto_msgTypes[6].OneofWrappers = []any{}
+	file_api_wire_file_proto_msgTypes[5].OneofWrappers = []any{}
+	file_api_wire_file_proto_msgTypes[7].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_wire_file_proto_rawDesc), len(file_api_wire_file_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   11,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

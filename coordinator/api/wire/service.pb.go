@@ -109,7 +109,9 @@ type Beat struct {
 	// What the worker found out about its store, in sentences.
 	Store []string `protobuf:"bytes,10,rep,name=store,proto3" json:"store,omitempty"`
 	// The one of the problems, if any, that keeps it from reading chunks or storing them.
-	Outage        string `protobuf:"bytes,11,opt,name=outage,proto3" json:"outage,omitempty"`
+	Outage string `protobuf:"bytes,11,opt,name=outage,proto3" json:"outage,omitempty"`
+	// When the last roster entries that the worker got were made.
+	RosterMade    int64 `protobuf:"varint,40,opt,name=roster_made,json=rosterMade,proto3" json:"roster_made,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -221,6 +223,13 @@ func (x *Beat) GetOutage() string {
 	return ""
 }
 
+func (x *Beat) GetRosterMade() int64 {
+	if x != nil {
+		return x.RosterMade
+	}
+	return 0
+}
+
 type BeatReply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Terms *Terms                 `protobuf:"bytes,1,opt,name=terms,proto3" json:"terms,omitempty"`
@@ -231,7 +240,9 @@ type BeatReply struct {
 	// The commit watermarks.
 	Watermarks []*Watermark `protobuf:"bytes,4,rep,name=watermarks,proto3" json:"watermarks,omitempty"`
 	// The lowest offset of each partition that a marker or a search for a base waits for.
-	Awaited       []*Watermark `protobuf:"bytes,5,rep,name=awaited,proto3" json:"awaited,omitempty"`
+	Awaited []*Watermark `protobuf:"bytes,5,rep,name=awaited,proto3" json:"awaited,omitempty"`
+	// Entries that this worker is to write.
+	Roster        *Roster `protobuf:"bytes,40,opt,name=roster,proto3" json:"roster,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -301,6 +312,67 @@ func (x *BeatReply) GetAwaited() []*Watermark {
 	return nil
 }
 
+func (x *BeatReply) GetRoster() *Roster {
+	if x != nil {
+		return x.Roster
+	}
+	return nil
+}
+
+// Roster is the site's entries, one for each topic.
+type Roster struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Made  int64                  `protobuf:"varint,1,opt,name=made,proto3" json:"made,omitempty"`
+	// As package roster encodes them.
+	Entries       [][]byte `protobuf:"bytes,2,rep,name=entries,proto3" json:"entries,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Roster) Reset() {
+	*x = Roster{}
+	mi := &file_api_wire_service_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Roster) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Roster) ProtoMessage() {}
+
+func (x *Roster) ProtoReflect() protoreflect.Message {
+	mi := &file_api_wire_service_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Roster.ProtoReflect.Descriptor instead.
+func (*Roster) Descriptor() ([]byte, []int) {
+	return file_api_wire_service_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Roster) GetMade() int64 {
+	if x != nil {
+		return x.Made
+	}
+	return 0
+}
+
+func (x *Roster) GetEntries() [][]byte {
+	if x != nil {
+		return x.Entries
+	}
+	return nil
+}
+
 type Beat_Reading struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Topic     string                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
@@ -311,13 +383,15 @@ type Beat_Reading struct {
 	LogStart int64 `protobuf:"varint,5,opt,name=log_start,json=logStart,proto3" json:"log_start,omitempty"`
 	// Records below this offset have used most of their retention time. It is 0 if that is not known.
 	NearRetention int64 `protobuf:"varint,6,opt,name=near_retention,json=nearRetention,proto3" json:"near_retention,omitempty"`
+	// The high watermark, when the worker last heard of it.
+	End           int64 `protobuf:"varint,40,opt,name=end,proto3" json:"end,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Beat_Reading) Reset() {
 	*x = Beat_Reading{}
-	mi := &file_api_wire_service_proto_msgTypes[3]
+	mi := &file_api_wire_service_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -329,7 +403,7 @@ func (x *Beat_Reading) String() string {
 func (*Beat_Reading) ProtoMessage() {}
 
 func (x *Beat_Reading) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_service_proto_msgTypes[3]
+	mi := &file_api_wire_service_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -387,6 +461,13 @@ func (x *Beat_Reading) GetNearRetention() int64 {
 	return 0
 }
 
+func (x *Beat_Reading) GetEnd() int64 {
+	if x != nil {
+		return x.End
+	}
+	return 0
+}
+
 var File_api_wire_service_proto protoreflect.FileDescriptor
 
 const file_api_wire_service_proto_rawDesc = "" +
@@ -397,7 +478,7 @@ const file_api_wire_service_proto_rawDesc = "" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\tR\x05epoch\x12\x16\n" +
 	"\x06worker\x18\x03 \x01(\tR\x06worker\x12\"\n" +
-	"\x03ops\x18\x04 \x03(\v2\x10.chunkline.v1.OpR\x03ops\"\xed\x03\n" +
+	"\x03ops\x18\x04 \x03(\v2\x10.chunkline.v1.OpR\x03ops\"\xa0\x04\n" +
 	"\x04Beat\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\tR\x05epoch\x12\x16\n" +
 	"\x06worker\x18\x02 \x01(\tR\x06worker\x12\x16\n" +
@@ -412,14 +493,17 @@ const file_api_wire_service_proto_rawDesc = "" +
 	"\bwarnings\x18\t \x03(\tR\bwarnings\x12\x14\n" +
 	"\x05store\x18\n" +
 	" \x03(\tR\x05store\x12\x16\n" +
-	"\x06outage\x18\v \x01(\tR\x06outage\x1a\xb0\x01\n" +
+	"\x06outage\x18\v \x01(\tR\x06outage\x12\x1f\n" +
+	"\vroster_made\x18( \x01(\x03R\n" +
+	"rosterMade\x1a\xc2\x01\n" +
 	"\aReading\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x1c\n" +
 	"\tpartition\x18\x02 \x01(\x05R\tpartition\x12\x10\n" +
 	"\x03lag\x18\x03 \x01(\x03R\x03lag\x12\x1b\n" +
 	"\tcaught_up\x18\x04 \x01(\bR\bcaughtUp\x12\x1b\n" +
 	"\tlog_start\x18\x05 \x01(\x03R\blogStart\x12%\n" +
-	"\x0enear_retention\x18\x06 \x01(\x03R\rnearRetention\"\xef\x01\n" +
+	"\x0enear_retention\x18\x06 \x01(\x03R\rnearRetention\x12\x10\n" +
+	"\x03end\x18( \x01(\x03R\x03end\"\x9d\x02\n" +
 	"\tBeatReply\x12)\n" +
 	"\x05terms\x18\x01 \x01(\v2\x13.chunkline.v1.TermsR\x05terms\x12\x12\n" +
 	"\x04lost\x18\x02 \x03(\x04R\x04lost\x127\n" +
@@ -427,7 +511,11 @@ const file_api_wire_service_proto_rawDesc = "" +
 	"\n" +
 	"watermarks\x18\x04 \x03(\v2\x17.chunkline.v1.WatermarkR\n" +
 	"watermarks\x121\n" +
-	"\aawaited\x18\x05 \x03(\v2\x17.chunkline.v1.WatermarkR\aawaited2\x82\x01\n" +
+	"\aawaited\x18\x05 \x03(\v2\x17.chunkline.v1.WatermarkR\aawaited\x12,\n" +
+	"\x06roster\x18( \x01(\v2\x14.chunkline.v1.RosterR\x06roster\"6\n" +
+	"\x06Roster\x12\x12\n" +
+	"\x04made\x18\x01 \x01(\x03R\x04made\x12\x18\n" +
+	"\aentries\x18\x02 \x03(\fR\aentries2\x82\x01\n" +
 	"\rWorkerService\x127\n" +
 	"\x06Submit\x12\x18.chunkline.v1.Submission\x1a\x13.chunkline.v1.Reply\x128\n" +
 	"\tHeartbeat\x12\x12.chunkline.v1.Beat\x1a\x17.chunkline.v1.BeatReplyB Z\x1echunkline/coordinator/api/wireb\x06proto3"
@@ -444,34 +532,36 @@ func file_api_wire_service_proto_rawDescGZIP() []byte {
 	return file_api_wire_service_proto_rawDescData
 }
 
-var file_api_wire_service_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_api_wire_service_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_api_wire_service_proto_goTypes = []any{
 	(*Submission)(nil),      // 0: chunkline.v1.Submission
 	(*Beat)(nil),            // 1: chunkline.v1.Beat
 	(*BeatReply)(nil),       // 2: chunkline.v1.BeatReply
-	(*Beat_Reading)(nil),    // 3: chunkline.v1.Beat.Reading
-	(*Op)(nil),              // 4: chunkline.v1.Op
-	(*Terms)(nil),           // 5: chunkline.v1.Terms
-	(*Retry_Partition)(nil), // 6: chunkline.v1.Retry.Partition
-	(*Watermark)(nil),       // 7: chunkline.v1.Watermark
-	(*Reply)(nil),           // 8: chunkline.v1.Reply
+	(*Roster)(nil),          // 3: chunkline.v1.Roster
+	(*Beat_Reading)(nil),    // 4: chunkline.v1.Beat.Reading
+	(*Op)(nil),              // 5: chunkline.v1.Op
+	(*Terms)(nil),           // 6: chunkline.v1.Terms
+	(*Retry_Partition)(nil), // 7: chunkline.v1.Retry.Partition
+	(*Watermark)(nil),       // 8: chunkline.v1.Watermark
+	(*Reply)(nil),           // 9: chunkline.v1.Reply
 }
 var file_api_wire_service_proto_depIdxs = []int32{
-	4, // 0: chunkline.v1.Submission.ops:type_name -> chunkline.v1.Op
-	3, // 1: chunkline.v1.Beat.readings:type_name -> chunkline.v1.Beat.Reading
-	5, // 2: chunkline.v1.BeatReply.terms:type_name -> chunkline.v1.Terms
-	6, // 3: chunkline.v1.BeatReply.retries:type_name -> chunkline.v1.Retry.Partition
-	7, // 4: chunkline.v1.BeatReply.watermarks:type_name -> chunkline.v1.Watermark
-	7, // 5: chunkline.v1.BeatReply.awaited:type_name -> chunkline.v1.Watermark
-	0, // 6: chunkline.v1.WorkerService.Submit:input_type -> chunkline.v1.Submission
-	1, // 7: chunkline.v1.WorkerService.Heartbeat:input_type -> chunkline.v1.Beat
-	8, // 8: chunkline.v1.WorkerService.Submit:output_type -> chunkline.v1.Reply
-	2, // 9: chunkline.v1.WorkerService.Heartbeat:output_type -> chunkline.v1.BeatReply
-	8, // [8:10] is the sub-list for method output_type
-	6, // [6:8] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	5, // 0: chunkline.v1.Submission.ops:type_name -> chunkline.v1.Op
+	4, // 1: chunkline.v1.Beat.readings:type_name -> chunkline.v1.Beat.Reading
+	6, // 2: chunkline.v1.BeatReply.terms:type_name -> chunkline.v1.Terms
+	7, // 3: chunkline.v1.BeatReply.retries:type_name -> chunkline.v1.Retry.Partition
+	8, // 4: chunkline.v1.BeatReply.watermarks:type_name -> chunkline.v1.Watermark
+	8, // 5: chunkline.v1.BeatReply.awaited:type_name -> chunkline.v1.Watermark
+	3, // 6: chunkline.v1.BeatReply.roster:type_name -> chunkline.v1.Roster
+	0, // 7: chunkline.v1.WorkerService.Submit:input_type -> chunkline.v1.Submission
+	1, // 8: chunkline.v1.WorkerService.Heartbeat:input_type -> chunkline.v1.Beat
+	9, // 9: chunkline.v1.WorkerService.Submit:output_type -> chunkline.v1.Reply
+	2, // 10: chunkline.v1.WorkerService.Heartbeat:output_type -> chunkline.v1.BeatReply
+	9, // [9:11] is the sub-list for method output_type
+	7, // [7:9] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_api_wire_service_proto_init() }
@@ -486,7 +576,7 @@ func file_api_wire_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_wire_service_proto_rawDesc), len(file_api_wire_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   4,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

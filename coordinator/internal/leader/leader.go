@@ -26,6 +26,7 @@ type Leader struct {
 	renewals    map[uint64]renewal
 	workers     map[string]*sighting
 	maintenance limiter
+	issued      issue
 }
 
 type renewal struct {
@@ -64,6 +65,7 @@ func (r *Leader) Heartbeat(l *ledger.Ledger, beat *wire.Beat, now time.Time) *wi
 		delete(r.workers, beat.Worker)
 	}
 	reply.Retries, reply.Watermarks, reply.Awaited = l.Retries(beat.Readings), l.Watermarks(), l.Awaited()
+	reply.Roster = r.rosterFor(l, beat, now)
 	leases := l.Leases()
 	for _, token := range beat.Tokens {
 		i, held := slices.BinarySearchFunc(leases, token, func(lease *ledger.Lease, token uint64) int { return cmp.Compare(lease.Token, token) })

@@ -20,7 +20,7 @@ func copyOrigin(o *wire.Origin) *wire.Origin {
 func copyFile(f *wire.File) *wire.File {
 	c := &wire.File{
 		Key:       &wire.Key{Path: f.Key.Path, Created: copyTime(f.Key.Created), Id: f.Key.Id},
-		ChunkSize: f.ChunkSize, Stripe: f.Stripe, Source: f.Source, ReplyTo: f.ReplyTo,
+		ChunkSize: f.ChunkSize, Stripe: f.Stripe, Source: f.Source, ReplyTo: f.ReplyTo, Resend: f.Resend,
 		Mtime: copyTime(f.Mtime), Meta: maps.Clone(f.Meta), Signer: f.Signer, Encrypted: f.Encrypted, DirModes: slices.Clone(f.DirModes),
 	}
 	if f.Size != nil {

@@ -25,12 +25,13 @@ func (l *Ledger) deadLetter(op *wire.DeadLetter) {
 		return
 	}
 	l.edit(op.Key.Path, func(p *state.Path) {
-		g, rejection := l.admit(p, &wire.File{Key: op.Key, ReplyTo: op.ReplyTo})
+		f := &wire.File{Key: op.Key, ReplyTo: op.ReplyTo, Resend: op.Resend}
+		g, rejection := l.admit(p, f)
 		if rejection != nil {
 			l.reject(p, op, rejection)
 			return
 		}
-		if g.Closed() || g.State == state.Merging {
+		if !l.joinsAttempt(p, g, f) || g.Closed() || g.State == state.Merging {
 			return
 		}
 		if op.Index != nil {

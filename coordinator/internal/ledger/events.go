@@ -11,6 +11,10 @@ import (
 // recordEnd accounts for a generation that has just ended. Its event and its
 // executors are queued by the same command, so no crash can come between.
 func (l *Ledger) recordEnd(p *state.Path, g *state.Generation, restored bool) {
+	if l.foundAgain(g) {
+		l.queueEvent(l.event(p, g, false))
+		return
+	}
 	if g.State != state.Superseded || !l.hasEnded(g.File.Key) {
 		l.count(g, restored)
 	}
@@ -36,6 +40,7 @@ func (l *Ledger) event(p *state.Path, g *state.Generation, restored bool) *state
 		kind = event.TypeRestored
 	}
 	described := l.describe(p, g)
+	described.Site, described.Resend = l.siteOf(g), g.File.Resend
 	if g.File.Encrypted { // a checksum would let a reader of the topic confirm a guess at the content
 		described.CRC64, described.SHA256 = "", ""
 	}

@@ -80,6 +80,7 @@ func (l *Ledger) forget() {
 			return
 		}
 		l.holdMarkersAfter(oldest)
+		l.rememberForgotten(oldest)
 		l.paths.remove(oldest)
 	}
 }

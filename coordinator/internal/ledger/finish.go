@@ -116,6 +116,7 @@ func (l *Ledger) finishLease(p *state.Path, op *wire.Finish) {
 	case *wire.Finish_Stat:
 		resetBackoff(p)
 		l.applyStat(p, lease, outcome.Stat.Object)
+		l.answerAsks(p)
 		l.beginSearch(p, lease, outcome.Stat.Ends)
 	case *wire.Finish_Damage:
 		if g != nil {

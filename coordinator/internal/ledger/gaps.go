@@ -16,7 +16,7 @@ const maxRecent = 50
 // gap records lost records. Nobody knows which files they were of, so every
 // generation that still waits for chunks is taken to have stalled.
 func (l *Ledger) gap(gap *wire.Gap) {
-	if gap.LeaderEpoch != nil && !l.truncate(gap) ||
+	if l.noteMissed(gap); gap.LeaderEpoch != nil && !l.truncate(gap) ||
 		slices.ContainsFunc(l.head.RecentGaps, func(known *state.Gap) bool { return proto.Equal(known.Gap, gap) }) {
 		return
 	}
@@ -26,6 +26,7 @@ func (l *Ledger) gap(gap *wire.Gap) {
 		forgetDeadLetters(p, gap.First)
 	}
 	l.head.Gaps++
+	l.openGap()
 	l.head.RecentGaps = appendRecent(l.head.RecentGaps, &state.Gap{Gap: gap, Time: l.head.Time})
 	l.markAllStalled(reason.Gap(gap))
 	l.wake(l.paths.markers)

@@ -118,10 +118,11 @@ func (l *Ledger) apply(op *wire.Op) *wire.Result {
 		l.upgrade(op.Upgrade.Version)
 	case *wire.Op_Join:
 		if result.Refusal = l.join(op.Join); result.Refusal == "" {
+			l.noteSite()
 			result.Terms = l.Terms()
 		}
 	case *wire.Op_Position:
-		result.Start = l.position(op.Position)
+		result.Start = l.start(op.Position)
 	case *wire.Op_Committed:
 		l.committed(op.Committed)
 	case *wire.Op_Gap:
@@ -142,11 +143,18 @@ func (l *Ledger) apply(op *wire.Op) *wire.Result {
 		result.Views = []*wire.View{l.uploadGone(op.UploadGone)}
 	case *wire.Op_GiveUp:
 		l.failGeneration(op.GiveUp)
+	case *wire.Op_Ask:
+		l.ask(op.Ask)
+	case *wire.Op_SenderBeat:
+		l.senderBeat(op.SenderBeat)
+	case *wire.Op_Acknowledge:
+		result.Refusal = l.acknowledge(op.Acknowledge)
 	case *wire.Op_DeadLetter:
 		l.deadLetter(op.DeadLetter)
 	case *wire.Op_Untrusted:
 		l.untrusted(op.Untrusted)
 	case *wire.Op_Retry:
+		l.noteAsk()
 		result.Refusal = l.retry(op.Retry)
 	case *wire.Op_Retried:
 		l.retried(op.Retried)
@@ -163,6 +171,7 @@ func (l *Ledger) apply(op *wire.Op) *wire.Result {
 	case *wire.Op_Orphans:
 		result.Orphans = l.orphans(op.Orphans)
 	case *wire.Op_Replay:
+		l.noteAsk()
 		result.Replayed = l.replay(op.Replay)
 	case *wire.Op_Watermarks:
 		l.noteRead(op.Watermarks)
@@ -184,6 +193,7 @@ func refuse(why string) *wire.Result { return &wire.Result{Refusal: why} }
 func (l *Ledger) upgrade(version uint32) {
 	if l.head.Upgraded = max(l.head.Upgraded, version); l.v4() {
 		l.head.MarkersDue = 0
+		l.noteSite()
 		l.wake(l.paths.markers)
 	}
 }

@@ -43,10 +43,15 @@ func (l *Ledger) markersDue(clock int64) bool {
 // checkMarker releases the marker that is held at a path, or notes what it waits for.
 func (l *Ledger) checkMarker(name string) {
 	g := l.paths.active[name].Newest((*state.Generation).Held)
-	if g.HoldReason == "" && l.followsGap(g) {
-		l.edit(name, func(*state.Path) { g.HoldReason = reason.MarkerAfterGap })
+	if l.namedComplete(g) {
+		l.edit(name, func(*state.Path) { releaseMarker(g) })
+		return
 	}
 	if g.HoldReason != "" {
+		return
+	}
+	if why := l.whyIncomplete(g); why != "" {
+		l.edit(name, func(*state.Path) { g.HoldReason = why })
 		return
 	}
 	unread := l.firstUnread(g)

@@ -37,15 +37,15 @@ func sameTopic(a, b *wire.Partition) bool {
 // below it is found.
 func (l *Ledger) position(op *wire.Position) *wire.Start {
 	p, known := l.partition(op.Partition)
-	if !sameTopic(p.Partition, op.Partition) {
+	if l.noteTopic(p, op.Partition); !sameTopic(p.Partition, op.Partition) {
 		l.gap(&wire.Gap{Partition: p.Partition, First: p.Committed, End: p.Committed, Reason: wire.GapRecreated})
 		p.Committed, p.LeaderEpoch, p.ReplayUntil, p.Dead, p.IgnoreGroup, p.Truncation = 0, nil, 0, nil, true, nil
 		forgetDeadLetters(p, 0)
 	}
 	p.Partition = op.Partition
 	if !known && op.FirstOffset != nil {
-		if p.Committed, p.IgnoreGroup = *op.FirstOffset, true; p.Committed == 0 {
-			p.Committed = op.LogStart // it asks for all that is retained, so what was deleted before is no gap
+		if p.Committed, p.IgnoreGroup = *op.FirstOffset, true; p.Committed == 0 && !l.v4() {
+			p.Committed = op.LogStart // before version 4, what was deleted before a receiver began was no gap
 		}
 	}
 
@@ -59,6 +59,7 @@ func (l *Ledger) position(op *wire.Position) *wire.Start {
 	if foreign || p.IgnoreGroup || l.outdated(p, op) {
 		group = nil
 	}
+	l.noteStart(p, known, group, op)
 	// A worker may have been frozen since it read Kafka, while others went on.
 	// Only a reading taken after the ledger's offset was known proves anything.
 	if op.Told == nil && (op.LogEnd < p.Committed || group != nil && *group < p.Committed) {

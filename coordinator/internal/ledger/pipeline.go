@@ -33,6 +33,7 @@ func (l *Ledger) configure(c *wire.Configure) {
 func (l *Ledger) Terms() *wire.Terms {
 	return &wire.Terms{
 		Epoch: l.head.Epoch, Cluster: l.head.Cluster, Lease: l.head.Settings.GetLease(), Round: l.head.Round, Version: l.Version(),
+		Site: l.head.Pipeline.GetDirectory(),
 	}
 }
 

@@ -83,6 +83,7 @@ func (l *Ledger) Status() api.Status {
 			})
 		}
 	}
+	l.showSite(&s)
 	s.Superseding = slices.Sorted(maps.Keys(l.paths.outrun))
 	s.Superseding = s.Superseding[:min(len(s.Superseding), maxRecent)]
 	markers := slices.Sorted(maps.Keys(l.paths.markers))

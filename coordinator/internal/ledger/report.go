@@ -32,7 +32,7 @@ func view(g *state.Generation) *wire.View {
 // live and the report agrees with what is known, record is called to note where its chunks are.
 func (l *Ledger) report(r *wire.Report, record func(*state.Path, *state.Generation)) (v *wire.View) {
 	l.edit(r.File.Key.Path, func(p *state.Path) {
-		if l.trimmed(p, r.File.Key) && !asksForReceipt(r) {
+		if l.needsNoGeneration(p, r) {
 			v = view(nil)
 			return
 		}
@@ -41,8 +41,14 @@ func (l *Ledger) report(r *wire.Report, record func(*state.Path, *state.Generati
 			v = &wire.View{Verdict: wire.View_VERDICT_REJECTED, Rejection: rejection}
 			return
 		}
+		if !l.joinsAttempt(p, g, r.File) {
+			if v = view(nil); !g.Live() && asksForReceipt(r) {
+				l.queueEvent(l.event(p, g, false))
+			}
+			return
+		}
 		l.applyReport(p, g, r)
-		l.noteSource(g.File.Sender())
+		l.noteSource(g.File)
 		if g.Shelved {
 			for _, e := range r.Extents {
 				l.recordUnstaged(g, e.First, e.End(), e.Origin)
@@ -59,6 +65,19 @@ func (l *Ledger) report(r *wire.Report, record func(*state.Path, *state.Generati
 		v.Settled = v.Verdict != wire.View_VERDICT_LIVE || within(r.Extents, g.Staged)
 	})
 	return v
+}
+
+// needsNoGeneration reports whether r is of a generation that has ended and that its path has forgotten, and can be
+// answered without admitting it again.
+func (l *Ledger) needsNoGeneration(p *state.Path, r *wire.Report) bool {
+	if r.File.Resend == 0 {
+		return l.trimmed(p, r.File.Key) && !asksForReceipt(r)
+	}
+	delivered := l.deliveredBefore(p, r.File)
+	if delivered && asksForReceipt(r) {
+		l.repeatDelivery(p, r.File)
+	}
+	return delivered
 }
 
 // trimmed reports whether a generation has ended, and newer ones have pushed it out of its path.
@@ -138,7 +157,7 @@ func (l *Ledger) resent(p *state.Path, g *state.Generation, r *wire.Report) {
 	for _, e := range r.Extents {
 		g.Origins = widen(g.Origins, e.Origin)
 	}
-	if g == p.Current() && g.Closed() && !p.HasLive() && l.guarantee() == wire.Guarantee_GUARANTEE_AT_LEAST_ONCE {
+	if g == p.Current() && g.Closed() && !p.HasLive() && r.File.Resend == 0 && l.guarantee() == wire.Guarantee_GUARANTEE_AT_LEAST_ONCE {
 		p.Replay = true
 	}
 	if asksForReceipt(r) {
@@ -220,7 +239,7 @@ func undecidedWrite(p *state.Path, g *state.Generation) bool {
 
 // upload records a generation's multipart upload. The first wins.
 func (l *Ledger) upload(op *wire.Upload) *wire.View {
-	return l.editGeneration(op.Key, func(p *state.Path, g *state.Generation) {
+	return l.editUpload(op, func(p *state.Path, g *state.Generation) {
 		if g.Upload == "" && g.Ending == nil && !g.Shelved && !slices.Contains(p.Aborts, op.Id) {
 			g.Upload = op.Id
 		}
@@ -228,7 +247,7 @@ func (l *Ledger) upload(op *wire.Upload) *wire.View {
 }
 
 func (l *Ledger) uploadGone(op *wire.Upload) *wire.View {
-	return l.editGeneration(op.Key, func(p *state.Path, g *state.Generation) {
+	return l.editUpload(op, func(p *state.Path, g *state.Generation) {
 		if g.Upload == op.Id {
 			dropUpload(p, g)
 			g.SegmentsOnly = true
@@ -250,9 +269,11 @@ func (l *Ledger) editGeneration(key *wire.Key, change func(*state.Path, *state.G
 
 func (l *Ledger) failGeneration(op *wire.GiveUp) {
 	l.edit(op.Key.Path, func(p *state.Path) {
-		g, rejection := l.admit(p, &wire.File{Key: op.Key, ReplyTo: op.ReplyTo})
+		f := &wire.File{Key: op.Key, ReplyTo: op.ReplyTo, Resend: op.Resend}
+		g, rejection := l.admit(p, f)
 		switch {
 		case rejection != nil: // the generation's chunks are refused too
+		case !l.joinsAttempt(p, g, f):
 		case !op.Cancelled:
 			l.failPermanently(p, g, reason.Conflict(op.Reason))
 		case g.UnknownWrite == 0 && !p.IsMerging(g) && !g.Published: // otherwise it may be at the destination already

@@ -6,19 +6,24 @@ import (
 	"slices"
 
 	"chunkline/coordinator/api"
+	"chunkline/coordinator/api/wire"
 	"chunkline/coordinator/internal/ledger/internal/state"
 )
 
 // maxSources bounds the senders that are remembered, should their names be random.
 const maxSources = 10_000
 
-// noteSource notes a record of the named sender.
-func (l *Ledger) noteSource(name string) {
+// noteSource notes a record of a file's sender.
+func (l *Ledger) noteSource(f *wire.File) {
+	name := f.Sender()
 	if l.head.Sources[name] == nil {
 		l.makeRoomForSource()
 		l.head.Sources[name] = &state.Source{Totals: &state.Totals{}}
+		if l.v4() {
+			l.head.Sources[name].FirstCreated = copyTime(f.Key.Created)
+		}
 	}
-	l.head.Sources[name].LastSeen = l.head.Time
+	l.head.Sources[name].LastSeen, l.head.Sources[name].Excused = l.head.Time, false
 }
 
 // makeRoomForSource forgets the tenth of the senders that has been silent longest.

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"chunkline/coordinator/api/wire"
 	"chunkline/source/chunk"
@@ -51,6 +52,12 @@ func validate(op *wire.Op) error {
 		return validateKey(op.UploadGone.Key)
 	case *wire.Op_Confirm:
 		return require(op.Confirm.NextPart >= 0 && op.Confirm.NextPart <= chunk.MaxStripes, "a legal part number")
+	case *wire.Op_Ask:
+		f := op.Ask.GetFile()
+		return errors.Join(require(f.GetEnd() != nil, "a last chunk"), validateReports(&wire.Report{File: f}))
+	case *wire.Op_SenderBeat:
+		b := op.SenderBeat
+		return require(b.Time.IsValid() && b.Interval >= 0 && b.Interval <= chunk.MaxInterval*int64(time.Second), "a time and an interval")
 	case *wire.Op_Cancel:
 		return validateKey(op.Cancel.Key)
 	case *wire.Op_GiveUp:

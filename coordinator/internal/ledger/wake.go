@@ -72,7 +72,7 @@ func heard(p *state.Partition) int64 {
 // reached reports whether the ledger has heard of all records before an offset.
 func (l *Ledger) reached(o *wire.Offset) bool {
 	p := l.findPartition(o.Topic, o.Partition)
-	return o.Offset <= 0 || p != nil && heard(p) >= o.Offset
+	return o.Offset <= 0 || p != nil && heard(p) >= o.Offset && l.ofLatestTopic(p)
 }
 
 // noteRead takes in how far a worker has read, which may be past what it commits.

@@ -98,7 +98,7 @@ func (e *Env) OfferUpload(ctx context.Context, f *wire.File, stripe int64) (*wir
 	}); err != nil {
 		return nil, err
 	}
-	result, err := e.Submit(ctx, &wire.Op{Kind: &wire.Op_Upload{Upload: &wire.Upload{Key: f.Key, Id: id}}})
+	result, err := e.Submit(ctx, &wire.Op{Kind: &wire.Op_Upload{Upload: &wire.Upload{Key: f.Key, Id: id, Resend: f.Resend}}})
 	if err != nil {
 		return nil, err
 	}

@@ -13,6 +13,14 @@ import (
 type Opener struct {
 	Trust *trust.File // nil if signatures are not checked
 	Keys  *envelope.Decrypter
+	// Site is the site's id. A record that is addressed to others only takes up its offset.
+	Site string
+}
+
+// At returns the opener of a site.
+func (o Opener) At(site string) *Opener {
+	o.Site = site
+	return &o
 }
 
 // Refusal is set on a record with a Fault that was not opened.
@@ -45,6 +53,12 @@ func (o *Opener) TooLarge(offset int64, leaderEpoch int32, reason string) Record
 // Open checks a record, which may be signed or encrypted. It may overwrite value. The
 // result keeps value only if in says which buffer that lies in.
 func (o *Opener) Open(offset int64, leaderEpoch int32, headers []chunk.Header, value []byte, in *Fetch) Record {
+	switch {
+	case chunk.ForOthers(headers, o.Site):
+		return Record{Offset: offset, LeaderEpoch: leaderEpoch}
+	case chunk.IsHeartbeat(headers):
+		return o.openHeartbeat(offset, leaderEpoch, headers, value)
+	}
 	encrypted := envelope.Encrypted(headers)
 	if o.Trust == nil && !encrypted {
 		return refuseUnsealed(decode(offset, leaderEpoch, headers, value, in, false))

@@ -28,12 +28,13 @@ type Partition struct {
 	Number int32
 }
 
-// Record is a Kafka record. With neither Chunk nor Fault, it only takes up an
+// Record is a Kafka record. With no Chunk, Heartbeat or Fault, it only takes up an
 // offset, as a transaction's marker does.
 type Record struct {
 	Offset      int64
 	LeaderEpoch int32
 	Chunk       *chunk.Record
+	Heartbeat   *chunk.Heartbeat
 	// Fetch is the buffer in which Chunk's value lies, or nil if the value is a copy.
 	Fetch *Fetch
 	// Fault says why the record goes to the dead-letter topic.
@@ -80,7 +81,7 @@ const (
 // would keep alive outside the memory budget. So the result shares no memory with
 // them, but for its value if in says which buffer that is, or own that it has one to itself.
 func decode(offset int64, leaderEpoch int32, headers []chunk.Header, value []byte, in *Fetch, own bool) Record {
-	r, err := chunk.Decoder{References: true}.Decode(headers, value)
+	r, err := chunk.Decoder{References: true, Addressed: true}.Decode(headers, value)
 	if fault, ok := errors.AsType[*chunk.Error](err); ok {
 		return Record{Offset: offset, LeaderEpoch: leaderEpoch, Fault: fault, Headers: shorten(headers)}
 	}
@@ -130,12 +131,19 @@ func (r Record) ReplyTo() string {
 // Cost is the memory that holding r takes, on the generous side.
 func (r Record) Cost() int64 {
 	const overhead = 1024
-	offsets := 0
+	const siteCost = 128
+	if h := r.Heartbeat; h != nil {
+		return int64(overhead + 4*siteCost*len(h.Sites))
+	}
 	if c := r.Chunk; c != nil {
+		lists := siteCost * len(c.To)
 		if c.After != nil {
-			offsets = 8 * len(c.After.Offsets)
+			lists += 8 * len(c.After.Offsets)
 		}
-		return int64(overhead + offsets + 4*len(c.DirModes) + len(c.Value) + len(c.Path) + len(c.Source) + len(c.ReplyTo) + len(c.Cancel) + min(len(c.Meta), 1)*2048 + len(c.Meta)*64)
+		if c.Folder != nil {
+			lists += 8*len(c.Folder.Since) + siteCost*len(c.Folder.Complete)
+		}
+		return int64(overhead + lists + 4*len(c.DirModes) + len(c.Value) + len(c.Path) + len(c.Source) + len(c.ReplyTo) + len(c.Cancel) + min(len(c.Meta), 1)*2048 + len(c.Meta)*64)
 	}
 	return int64(overhead + len(r.Headers)*(maxHeaderKey+maxHeaderValue))
 }

@@ -40,7 +40,10 @@ type Session struct {
 	Findings, Warnings []string
 	// NearRetention has each partition's offset below which Kafka will soon delete the records.
 	NearRetention map[record.Partition]int64
+	// Roster, if set, writes the site's entries when the leader hands them to this worker.
+	Roster RosterWriter
 
+	roster                   rosterQueue
 	heartbeats, probes       job.Periodic
 	coordinator, store, dest job.Problem
 	destHung                 bool
@@ -76,6 +79,7 @@ func (s *Session) Step() {
 		s.drain(now)
 	}
 	s.heartbeat(now)
+	s.writeRoster(now)
 	s.probe(now)
 }
 
@@ -105,15 +109,15 @@ func (s *Session) heartbeat(now time.Time) {
 	}
 	stats := s.Stager.Stats()
 	beat := &wire.Beat{
-		Epoch: s.Terms().Epoch, Worker: s.Worker, Tokens: s.Tasks.Tokens(s.destHung), Warnings: s.Warnings, Store: s.Findings,
+		Epoch: s.Terms().Epoch, Worker: s.Worker, Tokens: s.Tasks.Tokens(s.destHung), Warnings: s.warnings(), Store: s.Findings,
 		Partitions: int32(stats.AllPartitions), Bytes: stats.Staged.Parts + stats.Staged.Segments + stats.Staged.Whole,
 		Problems: slices.DeleteFunc(s.Problems(), func(p string) bool { return p == string(s.coordinator) }),
-		Outage:   s.outage(),
+		Outage:   s.outage(), RosterMade: s.roster.latest.GetMade(),
 	}
 	for _, p := range stats.Assigned {
 		beat.Readings = append(beat.Readings, &wire.Beat_Reading{
 			Topic: p.Topic, Partition: p.Number, Lag: p.Lag, CaughtUp: now.Sub(p.AtEnd) < s.LeaseTime(),
-			LogStart: p.LogStart, NearRetention: s.NearRetention[p.Partition],
+			LogStart: p.LogStart, NearRetention: s.NearRetention[p.Partition], End: p.Committed + p.Lag,
 		})
 	}
 	s.heartbeats.Run(s, func() func() {
@@ -128,6 +132,9 @@ func (s *Session) heartbeat(now time.Time) {
 				s.Tasks.Cancel(reply.Lost)
 				s.Stager.QueueRetries(reply.Retries)
 				s.Stager.NoteWatermarks(reply.Watermarks, reply.Awaited)
+				if reply.Roster != nil {
+					s.roster.latest, s.roster.received = reply.Roster, s.Now()
+				}
 			}
 		}
 	})

@@ -2,6 +2,7 @@ package stager
 
 import (
 	"chunkline/coordinator/api/wire"
+	"chunkline/source/chunk"
 	"chunkline/worker/internal/job"
 	"chunkline/worker/internal/record"
 )
@@ -66,7 +67,8 @@ func (s *Stager) deadLetter(from Assignment, letter DeadLetter, r record.Record)
 	s.Log.Warn("dead letter", "topic", letter.Topic, "partition", letter.Number, "offset", letter.Offset, "reason", letter.Reason)
 	op := &wire.DeadLetter{Partition: from.wire(), Offset: r.Offset, Reason: letter.Reason, Retryable: letter.Retryable}
 	if g := r.Fault.Generation; g != nil {
-		op.Key = wire.NewKey(*g)
+		named, _ := chunk.Identify(r.Headers)
+		op.Key, op.Resend = wire.NewKey(*g), named.Resend
 	}
 	if topic := r.ReplyTo(); s.mayReplyTo(topic) {
 		op.ReplyTo = topic

@@ -15,6 +15,7 @@ import (
 
 type fileKey struct {
 	chunk.Generation // Created is in UTC, so equal instants are equal keys
+	resend           int64
 	replay           bool
 }
 
@@ -58,7 +59,7 @@ func (t *fileTable) enqueue(f *file) {
 // addChunk adds a chunk to its file, unless it contradicts the others. The view is
 // nil unless the ledger has already been asked about the file.
 func (s *Stager) addChunk(r *pending, view *wire.View) {
-	key := fileKey{r.Chunk.Generation, r.Offset < r.partition.replayUntil}
+	key := fileKey{r.Chunk.Generation, r.Chunk.Resend, r.Offset < r.partition.replayUntil}
 	f, described := s.files.byKey[key], r.File()
 	if f == nil {
 		f = &file{fileKey: key, desc: described}

@@ -133,7 +133,11 @@ func (s *Stager) accept(p *partition, r record.Record) {
 		s.addUntrusted(s.hold(p, r))
 	case r.Fault != nil:
 		s.deadLetters.add(s.hold(p, r))
+	case r.Heartbeat != nil:
+		s.noteHeartbeat(s.hold(p, r))
 	case r.Chunk == nil:
+	case r.Chunk.Asks():
+		s.ask(s.hold(p, r))
 	case r.Chunk.Cancel != "":
 		s.failGeneration(s.hold(p, r), r.Chunk.Cancel, true)
 	case r.Chunk.Base != nil:
@@ -182,6 +186,7 @@ func (s *Stager) setEnd(p *partition, end int64) {
 func (s *Stager) failGeneration(r *pending, why string, cancelled bool) {
 	s.releaseAfter(r, &wire.Op{Kind: &wire.Op_GiveUp{GiveUp: &wire.GiveUp{
 		Key: wire.NewKey(r.Chunk.Generation), Reason: chunk.Shorten(why, 512), Cancelled: cancelled, ReplyTo: r.Chunk.ReplyTo,
+		Resend: r.Chunk.Resend,
 	}}})
 }
 

@@ -174,7 +174,7 @@ func (s *Stager) stagePart(st stripe) {
 		if err == nil {
 			view = s.ViewAfter(s.Ctx, &wire.Op{Kind: &wire.Op_Part{Part: part}})
 		} else if storage.KindOf(err) == storage.NoUpload {
-			view = s.ViewAfter(s.Ctx, &wire.Op{Kind: &wire.Op_UploadGone{UploadGone: &wire.Upload{Key: part.Report.File.Key, Id: upload.ID}}})
+			view = s.ViewAfter(s.Ctx, &wire.Op{Kind: &wire.Op_UploadGone{UploadGone: &wire.Upload{Key: part.Report.File.Key, Id: upload.ID, Resend: f.resend}}})
 		}
 		return func() {
 			if view.GetSettled() {

@@ -27,6 +27,9 @@ func (s *Stager) StartOffset(ctx context.Context, a Assignment, b Bounds, group 
 		if err != nil {
 			return Start{}, err
 		}
+		for _, gap := range result.Start.Gaps {
+			s.LogGap(gap)
+		}
 		if !result.Start.Again {
 			return s.startAt(a, result.Start, group), nil
 		}

@@ -31,7 +31,8 @@ type answered struct {
 
 type answerKey struct {
 	chunk.Generation
-	keyID string
+	resend int64
+	keyID  string
 }
 
 // first reports whether r's sender has yet to be answered, and notes that it will be.
@@ -39,7 +40,7 @@ func (a *answered) first(r *record.Refusal, now time.Time) bool {
 	if a.keys == nil || len(a.keys) >= maxAnswered || now.Sub(a.since) >= answerInterval {
 		a.keys, a.since = map[answerKey]bool{}, now
 	}
-	key := answerKey{r.Named.Generation, r.KeyID}
+	key := answerKey{r.Named.Generation, r.Named.Resend, r.KeyID}
 	defer func() { a.keys[key] = true }()
 	return !a.keys[key]
 }
@@ -116,7 +117,7 @@ func (s *Stager) rejection(r *record.Refusal, why string) (*wire.Event, error) {
 	f := r.Named
 	e := event.New(event.TypeRejected, s.Group, event.Generation{
 		Path: f.Path, State: event.Rejected, ID: f.ID, Created: f.Created, Updated: s.Now().UTC(),
-		Chunks: event.Chunks{Missing: []event.Range{}}, Reason: chunk.Shorten(why, 512), Key: r.KeyID,
+		Chunks: event.Chunks{Missing: []event.Range{}}, Reason: chunk.Shorten(why, 512), Key: r.KeyID, Site: s.Terms().Site, Resend: f.Resend,
 	})
 	body, err := json.Marshal(e)
 	notice := &wire.Event{Id: e.ID, Path: f.Path, Body: body}

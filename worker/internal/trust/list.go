@@ -126,19 +126,26 @@ func (l *List) add(e entry, dir string) error {
 }
 
 // Check returns the name of the sender that made a valid signature, or why that sender may not write to the path.
-func (l *List) Check(signature envelope.Signature, path string) (name string, _ error) {
-	s, known := l.senders[string(signature.Key)]
+func (l *List) Check(signature envelope.Signature, path string) (string, error) {
 	allows := func(prefix string) bool {
 		rest, ok := strings.CutPrefix(path, prefix)
 		return prefix == everything || ok && (rest == "" || rest[0] == '/')
 	}
+	name, err := l.Name(signature)
+	if prefixes := l.senders[string(signature.Key)].prefixes; err == nil && !slices.ContainsFunc(prefixes, allows) {
+		return "", fmt.Errorf("the path is outside the prefixes of sender %q, which are %q", name, prefixes)
+	}
+	return name, err
+}
+
+// Name is Check for a record that has no path.
+func (l *List) Name(signature envelope.Signature) (string, error) {
+	s, known := l.senders[string(signature.Key)]
 	switch {
 	case !known:
 		return "", fmt.Errorf("the record is signed by key %s, which is not in the trust file", envelope.KeyID(signature.Key))
 	case l.audience != "" && signature.Audience != l.audience:
 		return "", fmt.Errorf("sender %q signed the record for the audience %q, and the trust file requires %q", s.name, signature.Audience, l.audience)
-	case !slices.ContainsFunc(s.prefixes, allows):
-		return "", fmt.Errorf("the path is outside the prefixes of sender %q, which are %q", s.name, s.prefixes)
 	}
 	return s.name, nil
 }

@@ -13,6 +13,7 @@ import (
 	wire "chunkline/coordinator/api/wire"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -131,6 +132,8 @@ type Header struct {
 	LastWritten uint64 `protobuf:"varint,32,opt,name=last_written,json=lastWritten,proto3" json:"last_written,omitempty"`
 	// In version 3 only: when to check the markers that are held, by the clock, or 0.
 	MarkersDue int64 `protobuf:"varint,33,opt,name=markers_due,json=markersDue,proto3" json:"markers_due,omitempty"`
+	// Since version 4.
+	Site *Site `protobuf:"bytes,40,opt,name=site,proto3" json:"site,omitempty"`
 	// Since version 4: a worker has joined with a key, so any file at the destination may have come encrypted.
 	Decrypts      bool `protobuf:"varint,34,opt,name=decrypts,proto3" json:"decrypts,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -398,11 +401,195 @@ func (x *Header) GetMarkersDue() int64 {
 	return 0
 }
 
+func (x *Header) GetSite() *Site {
+	if x != nil {
+		return x.Site
+	}
+	return nil
+}
+
 func (x *Header) GetDecrypts() bool {
 	if x != nil {
 		return x.Decrypts
 	}
 	return false
+}
+
+// Site is what the pipeline keeps in order to answer to senders.
+type Site struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The destination's id. If that has changed, the former one, and the wall time of the change.
+	Id       string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	FormerId string `protobuf:"bytes,2,opt,name=former_id,json=formerId,proto3" json:"former_id,omitempty"`
+	Since    int64  `protobuf:"varint,3,opt,name=since,proto3" json:"since,omitempty"`
+	// The id of each topic's latest incarnation.
+	TopicIds map[string][]byte `protobuf:"bytes,4,rep,name=topic_ids,json=topicIds,proto3" json:"topic_ids,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// How many of the latest gaps are neither made good nor acknowledged.
+	OpenGaps int64 `protobuf:"varint,5,opt,name=open_gaps,json=openGaps,proto3" json:"open_gaps,omitempty"`
+	// Operators' retries and replays.
+	Asks uint64 `protobuf:"varint,6,opt,name=asks,proto3" json:"asks,omitempty"`
+	// Hashes of the published generations whose paths were forgotten last, oldest first.
+	Delivered []uint64 `protobuf:"fixed64,7,rep,packed,name=delivered,proto3" json:"delivered,omitempty"`
+	// By topic, id and signer.
+	Senders map[string]*Sender `protobuf:"bytes,8,rep,name=senders,proto3" json:"senders,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// How often a sender has come, stopped or been forgotten.
+	SenderChanges uint64 `protobuf:"varint,9,opt,name=sender_changes,json=senderChanges,proto3" json:"sender_changes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Site) Reset() {
+	*x = Site{}
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Site) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Site) ProtoMessage() {}
+
+func (x *Site) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Site.ProtoReflect.Descriptor instead.
+func (*Site) Descriptor() ([]byte, []int) {
+	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Site) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Site) GetFormerId() string {
+	if x != nil {
+		return x.FormerId
+	}
+	return ""
+}
+
+func (x *Site) GetSince() int64 {
+	if x != nil {
+		return x.Since
+	}
+	return 0
+}
+
+func (x *Site) GetTopicIds() map[string][]byte {
+	if x != nil {
+		return x.TopicIds
+	}
+	return nil
+}
+
+func (x *Site) GetOpenGaps() int64 {
+	if x != nil {
+		return x.OpenGaps
+	}
+	return 0
+}
+
+func (x *Site) GetAsks() uint64 {
+	if x != nil {
+		return x.Asks
+	}
+	return 0
+}
+
+func (x *Site) GetDelivered() []uint64 {
+	if x != nil {
+		return x.Delivered
+	}
+	return nil
+}
+
+func (x *Site) GetSenders() map[string]*Sender {
+	if x != nil {
+		return x.Senders
+	}
+	return nil
+}
+
+func (x *Site) GetSenderChanges() uint64 {
+	if x != nil {
+		return x.SenderChanges
+	}
+	return 0
+}
+
+// Sender is a sender's last heartbeat, with the wall time and the idle clock at which it was read.
+type Sender struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Beat          *wire.SenderBeat       `protobuf:"bytes,1,opt,name=beat,proto3" json:"beat,omitempty"`
+	Read          int64                  `protobuf:"varint,2,opt,name=read,proto3" json:"read,omitempty"`
+	IdleClock     int64                  `protobuf:"varint,3,opt,name=idle_clock,json=idleClock,proto3" json:"idle_clock,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Sender) Reset() {
+	*x = Sender{}
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Sender) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Sender) ProtoMessage() {}
+
+func (x *Sender) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Sender.ProtoReflect.Descriptor instead.
+func (*Sender) Descriptor() ([]byte, []int) {
+	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Sender) GetBeat() *wire.SenderBeat {
+	if x != nil {
+		return x.Beat
+	}
+	return nil
+}
+
+func (x *Sender) GetRead() int64 {
+	if x != nil {
+		return x.Read
+	}
+	return 0
+}
+
+func (x *Sender) GetIdleClock() int64 {
+	if x != nil {
+		return x.IdleClock
+	}
+	return 0
 }
 
 type QueuedEvent struct {
@@ -417,7 +604,7 @@ type QueuedEvent struct {
 
 func (x *QueuedEvent) Reset() {
 	*x = QueuedEvent{}
-	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[1]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -429,7 +616,7 @@ func (x *QueuedEvent) String() string {
 func (*QueuedEvent) ProtoMessage() {}
 
 func (x *QueuedEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[1]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -442,7 +629,7 @@ func (x *QueuedEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueuedEvent.ProtoReflect.Descriptor instead.
 func (*QueuedEvent) Descriptor() ([]byte, []int) {
-	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{1}
+	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *QueuedEvent) GetEvent() *wire.Event {
@@ -475,7 +662,7 @@ type Run struct {
 
 func (x *Run) Reset() {
 	*x = Run{}
-	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[2]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -487,7 +674,7 @@ func (x *Run) String() string {
 func (*Run) ProtoMessage() {}
 
 func (x *Run) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[2]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -500,7 +687,7 @@ func (x *Run) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Run.ProtoReflect.Descriptor instead.
 func (*Run) Descriptor() ([]byte, []int) {
-	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{2}
+	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Run) GetQueued() *QueuedEvent {
@@ -560,7 +747,7 @@ type Totals struct {
 
 func (x *Totals) Reset() {
 	*x = Totals{}
-	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[3]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -572,7 +759,7 @@ func (x *Totals) String() string {
 func (*Totals) ProtoMessage() {}
 
 func (x *Totals) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[3]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -585,7 +772,7 @@ func (x *Totals) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Totals.ProtoReflect.Descriptor instead.
 func (*Totals) Descriptor() ([]byte, []int) {
-	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{3}
+	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Totals) GetPublished() int64 {
@@ -631,17 +818,21 @@ func (x *Totals) GetCancelled() int64 {
 }
 
 type Source struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	LastSeen      int64                  `protobuf:"varint,1,opt,name=last_seen,json=lastSeen,proto3" json:"last_seen,omitempty"`
-	Totals        *Totals                `protobuf:"bytes,2,opt,name=totals,proto3" json:"totals,omitempty"`
-	Replacements  int64                  `protobuf:"varint,3,opt,name=replacements,proto3" json:"replacements,omitempty"`
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	LastSeen     int64                  `protobuf:"varint,1,opt,name=last_seen,json=lastSeen,proto3" json:"last_seen,omitempty"`
+	Totals       *Totals                `protobuf:"bytes,2,opt,name=totals,proto3" json:"totals,omitempty"`
+	Replacements int64                  `protobuf:"varint,3,opt,name=replacements,proto3" json:"replacements,omitempty"`
+	// Since version 4: the date of the first generation that was read of it, unless it was known before.
+	FirstCreated *timestamppb.Timestamp `protobuf:"bytes,40,opt,name=first_created,json=firstCreated,proto3" json:"first_created,omitempty"`
+	// Since version 4: a gap was acknowledged without it, and nothing has come from it since.
+	Excused       bool `protobuf:"varint,41,opt,name=excused,proto3" json:"excused,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Source) Reset() {
 	*x = Source{}
-	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[4]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -653,7 +844,7 @@ func (x *Source) String() string {
 func (*Source) ProtoMessage() {}
 
 func (x *Source) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[4]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -666,7 +857,7 @@ func (x *Source) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Source.ProtoReflect.Descriptor instead.
 func (*Source) Descriptor() ([]byte, []int) {
-	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{4}
+	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Source) GetLastSeen() int64 {
@@ -690,6 +881,20 @@ func (x *Source) GetReplacements() int64 {
 	return 0
 }
 
+func (x *Source) GetFirstCreated() *timestamppb.Timestamp {
+	if x != nil {
+		return x.FirstCreated
+	}
+	return nil
+}
+
+func (x *Source) GetExcused() bool {
+	if x != nil {
+		return x.Excused
+	}
+	return false
+}
+
 type Replacement struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Time          int64                  `protobuf:"varint,1,opt,name=time,proto3" json:"time,omitempty"`
@@ -702,7 +907,7 @@ type Replacement struct {
 
 func (x *Replacement) Reset() {
 	*x = Replacement{}
-	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[5]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -714,7 +919,7 @@ func (x *Replacement) String() string {
 func (*Replacement) ProtoMessage() {}
 
 func (x *Replacement) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[5]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -727,7 +932,7 @@ func (x *Replacement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Replacement.ProtoReflect.Descriptor instead.
 func (*Replacement) Descriptor() ([]byte, []int) {
-	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{5}
+	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Replacement) GetTime() int64 {
@@ -769,7 +974,7 @@ type Maintenance struct {
 
 func (x *Maintenance) Reset() {
 	*x = Maintenance{}
-	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[6]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -781,7 +986,7 @@ func (x *Maintenance) String() string {
 func (*Maintenance) ProtoMessage() {}
 
 func (x *Maintenance) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[6]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -794,7 +999,7 @@ func (x *Maintenance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Maintenance.ProtoReflect.Descriptor instead.
 func (*Maintenance) Descriptor() ([]byte, []int) {
-	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{6}
+	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Maintenance) GetLease() *Lease {
@@ -839,7 +1044,7 @@ type Lease struct {
 
 func (x *Lease) Reset() {
 	*x = Lease{}
-	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[7]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -851,7 +1056,7 @@ func (x *Lease) String() string {
 func (*Lease) ProtoMessage() {}
 
 func (x *Lease) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[7]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -864,7 +1069,7 @@ func (x *Lease) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lease.ProtoReflect.Descriptor instead.
 func (*Lease) Descriptor() ([]byte, []int) {
-	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{7}
+	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Lease) GetToken() uint64 {
@@ -979,15 +1184,20 @@ type Partition struct {
 	Counted int64 `protobuf:"varint,10,opt,name=counted,proto3" json:"counted,omitempty"`
 	// As Ranges: the dead letters that another key or trust file could make usable. To stay
 	// small it may include other records between them.
-	Retryable     []int64 `protobuf:"varint,11,rep,packed,name=retryable,proto3" json:"retryable,omitempty"`
-	Retry         *Retry  `protobuf:"bytes,12,opt,name=retry,proto3" json:"retry,omitempty"`
+	Retryable []int64 `protobuf:"varint,11,rep,packed,name=retryable,proto3" json:"retryable,omitempty"`
+	Retry     *Retry  `protobuf:"bytes,12,opt,name=retry,proto3" json:"retry,omitempty"`
+	// Where the site began to read, and whether it does not want what came before.
+	Began  int64 `protobuf:"varint,40,opt,name=began,proto3" json:"began,omitempty"`
+	Waived bool  `protobuf:"varint,41,opt,name=waived,proto3" json:"waived,omitempty"`
+	// As Ranges: the offsets whose files may be missing. To stay small it may include others between them.
+	Missed        []int64 `protobuf:"varint,42,rep,packed,name=missed,proto3" json:"missed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Partition) Reset() {
 	*x = Partition{}
-	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[8]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -999,7 +1209,7 @@ func (x *Partition) String() string {
 func (*Partition) ProtoMessage() {}
 
 func (x *Partition) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[8]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1012,7 +1222,7 @@ func (x *Partition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Partition.ProtoReflect.Descriptor instead.
 func (*Partition) Descriptor() ([]byte, []int) {
-	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{8}
+	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Partition) GetPartition() *wire.Partition {
@@ -1099,6 +1309,27 @@ func (x *Partition) GetRetry() *Retry {
 	return nil
 }
 
+func (x *Partition) GetBegan() int64 {
+	if x != nil {
+		return x.Began
+	}
+	return 0
+}
+
+func (x *Partition) GetWaived() bool {
+	if x != nil {
+		return x.Waived
+	}
+	return false
+}
+
+func (x *Partition) GetMissed() []int64 {
+	if x != nil {
+		return x.Missed
+	}
+	return nil
+}
+
 // Retry is the latest retry of a partition's dead letters. Its sets are Ranges.
 type Retry struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1112,7 +1343,7 @@ type Retry struct {
 
 func (x *Retry) Reset() {
 	*x = Retry{}
-	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[9]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1124,7 +1355,7 @@ func (x *Retry) String() string {
 func (*Retry) ProtoMessage() {}
 
 func (x *Retry) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[9]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1137,7 +1368,7 @@ func (x *Retry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Retry.ProtoReflect.Descriptor instead.
 func (*Retry) Descriptor() ([]byte, []int) {
-	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{9}
+	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Retry) GetSerial() uint64 {
@@ -1180,7 +1411,7 @@ type ForeignOffset struct {
 
 func (x *ForeignOffset) Reset() {
 	*x = ForeignOffset{}
-	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[10]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1192,7 +1423,7 @@ func (x *ForeignOffset) String() string {
 func (*ForeignOffset) ProtoMessage() {}
 
 func (x *ForeignOffset) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[10]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1205,7 +1436,7 @@ func (x *ForeignOffset) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForeignOffset.ProtoReflect.Descriptor instead.
 func (*ForeignOffset) Descriptor() ([]byte, []int) {
-	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{10}
+	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ForeignOffset) GetCluster() string {
@@ -1239,7 +1470,7 @@ type DeadLetter struct {
 
 func (x *DeadLetter) Reset() {
 	*x = DeadLetter{}
-	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[11]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1251,7 +1482,7 @@ func (x *DeadLetter) String() string {
 func (*DeadLetter) ProtoMessage() {}
 
 func (x *DeadLetter) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[11]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1264,7 +1495,7 @@ func (x *DeadLetter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeadLetter.ProtoReflect.Descriptor instead.
 func (*DeadLetter) Descriptor() ([]byte, []int) {
-	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{11}
+	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *DeadLetter) GetLetter() *wire.DeadLetter {
@@ -1291,7 +1522,7 @@ type Gap struct {
 
 func (x *Gap) Reset() {
 	*x = Gap{}
-	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[12]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1303,7 +1534,7 @@ func (x *Gap) String() string {
 func (*Gap) ProtoMessage() {}
 
 func (x *Gap) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[12]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1316,7 +1547,7 @@ func (x *Gap) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Gap.ProtoReflect.Descriptor instead.
 func (*Gap) Descriptor() ([]byte, []int) {
-	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{12}
+	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Gap) GetGap() *wire.Gap {
@@ -1372,7 +1603,7 @@ type Path struct {
 
 func (x *Path) Reset() {
 	*x = Path{}
-	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[13]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1384,7 +1615,7 @@ func (x *Path) String() string {
 func (*Path) ProtoMessage() {}
 
 func (x *Path) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[13]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1397,7 +1628,7 @@ func (x *Path) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Path.ProtoReflect.Descriptor instead.
 func (*Path) Descriptor() ([]byte, []int) {
-	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{13}
+	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Path) GetName() string {
@@ -1548,7 +1779,7 @@ type Search struct {
 
 func (x *Search) Reset() {
 	*x = Search{}
-	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[14]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1560,7 +1791,7 @@ func (x *Search) String() string {
 func (*Search) ProtoMessage() {}
 
 func (x *Search) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[14]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1573,7 +1804,7 @@ func (x *Search) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Search.ProtoReflect.Descriptor instead.
 func (*Search) Descriptor() ([]byte, []int) {
-	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{14}
+	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Search) GetToken() uint64 {
@@ -1619,7 +1850,7 @@ type Delta struct {
 
 func (x *Delta) Reset() {
 	*x = Delta{}
-	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[15]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1631,7 +1862,7 @@ func (x *Delta) String() string {
 func (*Delta) ProtoMessage() {}
 
 func (x *Delta) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[15]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1644,7 +1875,7 @@ func (x *Delta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delta.ProtoReflect.Descriptor instead.
 func (*Delta) Descriptor() ([]byte, []int) {
-	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{15}
+	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Delta) GetBase() *wire.Key {
@@ -1713,7 +1944,7 @@ type Ending struct {
 
 func (x *Ending) Reset() {
 	*x = Ending{}
-	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[16]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1725,7 +1956,7 @@ func (x *Ending) String() string {
 func (*Ending) ProtoMessage() {}
 
 func (x *Ending) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[16]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1738,7 +1969,7 @@ func (x *Ending) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ending.ProtoReflect.Descriptor instead.
 func (*Ending) Descriptor() ([]byte, []int) {
-	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{16}
+	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Ending) GetState() State {
@@ -1819,6 +2050,8 @@ type Generation struct {
 	// On a marker that is held: the first of its offsets that has not been reached.
 	Unread *wire.Offset `protobuf:"bytes,22,opt,name=unread,proto3" json:"unread,omitempty"`
 	Delta  *Delta       `protobuf:"bytes,23,opt,name=delta,proto3" json:"delta,omitempty"`
+	// A sender has asked for its receipt, and none of its chunks has come.
+	Asked bool `protobuf:"varint,40,opt,name=asked,proto3" json:"asked,omitempty"`
 	// A newer generation goes first, so this one is not merged.
 	Behind bool `protobuf:"varint,24,opt,name=behind,proto3" json:"behind,omitempty"`
 	// It is so far behind that its chunks are only recorded, and not staged.
@@ -1835,7 +2068,7 @@ type Generation struct {
 
 func (x *Generation) Reset() {
 	*x = Generation{}
-	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[17]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1847,7 +2080,7 @@ func (x *Generation) String() string {
 func (*Generation) ProtoMessage() {}
 
 func (x *Generation) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[17]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1860,7 +2093,7 @@ func (x *Generation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Generation.ProtoReflect.Descriptor instead.
 func (*Generation) Descriptor() ([]byte, []int) {
-	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{17}
+	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Generation) GetFile() *wire.File {
@@ -2024,6 +2257,13 @@ func (x *Generation) GetDelta() *Delta {
 	return nil
 }
 
+func (x *Generation) GetAsked() bool {
+	if x != nil {
+		return x.Asked
+	}
+	return false
+}
+
 func (x *Generation) GetBehind() bool {
 	if x != nil {
 		return x.Behind
@@ -2069,7 +2309,7 @@ type Part struct {
 
 func (x *Part) Reset() {
 	*x = Part{}
-	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[18]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2081,7 +2321,7 @@ func (x *Part) String() string {
 func (*Part) ProtoMessage() {}
 
 func (x *Part) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[18]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2094,7 +2334,7 @@ func (x *Part) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Part.ProtoReflect.Descriptor instead.
 func (*Part) Descriptor() ([]byte, []int) {
-	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{18}
+	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Part) GetEtag() string {
@@ -2115,7 +2355,7 @@ var File_internal_ledger_internal_state_state_proto protoreflect.FileDescriptor
 
 const file_internal_ledger_internal_state_state_proto_rawDesc = "" +
 	"\n" +
-	"*internal/ledger/internal/state/state.proto\x12\x13chunkline.ledger.v1\x1a\x16api/wire/command.proto\x1a\x13api/wire/file.proto\x1a\x13api/wire/task.proto\"\x8c\f\n" +
+	"*internal/ledger/internal/state/state.proto\x12\x13chunkline.ledger.v1\x1a\x16api/wire/command.proto\x1a\x13api/wire/file.proto\x1a\x13api/wire/task.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbb\f\n" +
 	"\x06Header\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x14\n" +
 	"\x05paths\x18\x02 \x01(\x03R\x05paths\x12\x18\n" +
@@ -2157,14 +2397,36 @@ const file_internal_ledger_internal_state_state_proto_rawDesc = "" +
 	"\x05ended\x18\x1f \x03(\x06R\x05ended\x12!\n" +
 	"\flast_written\x18  \x01(\x04R\vlastWritten\x12\x1f\n" +
 	"\vmarkers_due\x18! \x01(\x03R\n" +
-	"markersDue\x12\x1a\n" +
+	"markersDue\x12-\n" +
+	"\x04site\x18( \x01(\v2\x19.chunkline.ledger.v1.SiteR\x04site\x12\x1a\n" +
 	"\bdecrypts\x18\" \x01(\bR\bdecrypts\x1aQ\n" +
 	"\tRunsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x04R\x03key\x12.\n" +
 	"\x05value\x18\x02 \x01(\v2\x18.chunkline.ledger.v1.RunR\x05value:\x028\x01\x1aW\n" +
 	"\fSourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x121\n" +
-	"\x05value\x18\x02 \x01(\v2\x1b.chunkline.ledger.v1.SourceR\x05value:\x028\x01\"h\n" +
+	"\x05value\x18\x02 \x01(\v2\x1b.chunkline.ledger.v1.SourceR\x05value:\x028\x01\"\xdd\x03\n" +
+	"\x04Site\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1b\n" +
+	"\tformer_id\x18\x02 \x01(\tR\bformerId\x12\x14\n" +
+	"\x05since\x18\x03 \x01(\x03R\x05since\x12D\n" +
+	"\ttopic_ids\x18\x04 \x03(\v2'.chunkline.ledger.v1.Site.TopicIdsEntryR\btopicIds\x12\x1b\n" +
+	"\topen_gaps\x18\x05 \x01(\x03R\bopenGaps\x12\x12\n" +
+	"\x04asks\x18\x06 \x01(\x04R\x04asks\x12\x1c\n" +
+	"\tdelivered\x18\a \x03(\x06R\tdelivered\x12@\n" +
+	"\asenders\x18\b \x03(\v2&.chunkline.ledger.v1.Site.SendersEntryR\asenders\x12%\n" +
+	"\x0esender_changes\x18\t \x01(\x04R\rsenderChanges\x1a;\n" +
+	"\rTopicIdsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\x1aW\n" +
+	"\fSendersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x121\n" +
+	"\x05value\x18\x02 \x01(\v2\x1b.chunkline.ledger.v1.SenderR\x05value:\x028\x01\"i\n" +
+	"\x06Sender\x12,\n" +
+	"\x04beat\x18\x01 \x01(\v2\x18.chunkline.v1.SenderBeatR\x04beat\x12\x12\n" +
+	"\x04read\x18\x02 \x01(\x03R\x04read\x12\x1d\n" +
+	"\n" +
+	"idle_clock\x18\x03 \x01(\x03R\tidleClock\"h\n" +
 	"\vQueuedEvent\x12)\n" +
 	"\x05event\x18\x01 \x01(\v2\x13.chunkline.v1.EventR\x05event\x12.\n" +
 	"\aorigins\x18\x02 \x03(\v2\x14.chunkline.v1.OriginR\aorigins\"\xd1\x01\n" +
@@ -2183,11 +2445,13 @@ const file_internal_ledger_internal_state_state_proto_rawDesc = "" +
 	"superseded\x12\x16\n" +
 	"\x06failed\x18\x04 \x01(\x03R\x06failed\x12\x14\n" +
 	"\x05bytes\x18\x05 \x01(\x03R\x05bytes\x12\x1c\n" +
-	"\tcancelled\x18\x06 \x01(\x03R\tcancelled\"~\n" +
+	"\tcancelled\x18\x06 \x01(\x03R\tcancelled\"\xd9\x01\n" +
 	"\x06Source\x12\x1b\n" +
 	"\tlast_seen\x18\x01 \x01(\x03R\blastSeen\x123\n" +
 	"\x06totals\x18\x02 \x01(\v2\x1b.chunkline.ledger.v1.TotalsR\x06totals\x12\"\n" +
-	"\freplacements\x18\x03 \x01(\x03R\freplacements\"i\n" +
+	"\freplacements\x18\x03 \x01(\x03R\freplacements\x12?\n" +
+	"\rfirst_created\x18( \x01(\v2\x1a.google.protobuf.TimestampR\ffirstCreated\x12\x18\n" +
+	"\aexcused\x18) \x01(\bR\aexcused\"i\n" +
 	"\vReplacement\x12\x12\n" +
 	"\x04time\x18\x01 \x01(\x03R\x04time\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12\x16\n" +
@@ -2210,7 +2474,7 @@ const file_internal_ledger_internal_state_state_proto_rawDesc = "" +
 	" \x01(\bR\arecheck\x12\x18\n" +
 	"\acleanup\x18\v \x01(\bR\acleanup\x12\x16\n" +
 	"\x06search\x18\r \x01(\bR\x06search\x12\x14\n" +
-	"\x05count\x18\f \x01(\x05R\x05count\"\xe2\x03\n" +
+	"\x05count\x18\f \x01(\x05R\x05count\"\xa8\x04\n" +
 	"\tPartition\x125\n" +
 	"\tpartition\x18\x01 \x01(\v2\x17.chunkline.v1.PartitionR\tpartition\x12\x1c\n" +
 	"\tcommitted\x18\x02 \x01(\x03R\tcommitted\x12!\n" +
@@ -2226,7 +2490,10 @@ const file_internal_ledger_internal_state_state_proto_rawDesc = "" +
 	"\acounted\x18\n" +
 	" \x01(\x03R\acounted\x12\x1c\n" +
 	"\tretryable\x18\v \x03(\x03R\tretryable\x120\n" +
-	"\x05retry\x18\f \x01(\v2\x1a.chunkline.ledger.v1.RetryR\x05retryB\x0f\n" +
+	"\x05retry\x18\f \x01(\v2\x1a.chunkline.ledger.v1.RetryR\x05retry\x12\x14\n" +
+	"\x05began\x18( \x01(\x03R\x05began\x12\x16\n" +
+	"\x06waived\x18) \x01(\bR\x06waived\x12\x16\n" +
+	"\x06missed\x18* \x03(\x03R\x06missedB\x0f\n" +
 	"\r_leader_epoch\"e\n" +
 	"\x05Retry\x12\x16\n" +
 	"\x06serial\x18\x01 \x01(\x04R\x06serial\x12\x16\n" +
@@ -2286,7 +2553,7 @@ const file_internal_ledger_internal_state_state_proto_rawDesc = "" +
 	"\n" +
 	"resendable\x18\x04 \x01(\bR\n" +
 	"resendable\x12\x1c\n" +
-	"\tcancelled\x18\x05 \x01(\bR\tcancelled\"\xa9\b\n" +
+	"\tcancelled\x18\x05 \x01(\bR\tcancelled\"\xbf\b\n" +
 	"\n" +
 	"Generation\x12&\n" +
 	"\x04file\x18\x01 \x01(\v2\x12.chunkline.v1.FileR\x04file\x120\n" +
@@ -2313,7 +2580,8 @@ const file_internal_ledger_internal_state_state_proto_rawDesc = "" +
 	"\vhold_reason\x18\x15 \x01(\tR\n" +
 	"holdReason\x12,\n" +
 	"\x06unread\x18\x16 \x01(\v2\x14.chunkline.v1.OffsetR\x06unread\x120\n" +
-	"\x05delta\x18\x17 \x01(\v2\x1a.chunkline.ledger.v1.DeltaR\x05delta\x12\x16\n" +
+	"\x05delta\x18\x17 \x01(\v2\x1a.chunkline.ledger.v1.DeltaR\x05delta\x12\x14\n" +
+	"\x05asked\x18( \x01(\bR\x05asked\x12\x16\n" +
 	"\x06behind\x18\x18 \x01(\bR\x06behind\x12\x18\n" +
 	"\ashelved\x18\x19 \x01(\bR\ashelved\x12\x14\n" +
 	"\x05stuck\x18\x1a \x01(\bR\x05stuck\x12#\n" +
@@ -2347,96 +2615,108 @@ func file_internal_ledger_internal_state_state_proto_rawDescGZIP() []byte {
 }
 
 var file_internal_ledger_internal_state_state_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_internal_ledger_internal_state_state_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_internal_ledger_internal_state_state_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_internal_ledger_internal_state_state_proto_goTypes = []any{
-	(State)(0),              // 0: chunkline.ledger.v1.State
-	(*Header)(nil),          // 1: chunkline.ledger.v1.Header
-	(*QueuedEvent)(nil),     // 2: chunkline.ledger.v1.QueuedEvent
-	(*Run)(nil),             // 3: chunkline.ledger.v1.Run
-	(*Totals)(nil),          // 4: chunkline.ledger.v1.Totals
-	(*Source)(nil),          // 5: chunkline.ledger.v1.Source
-	(*Replacement)(nil),     // 6: chunkline.ledger.v1.Replacement
-	(*Maintenance)(nil),     // 7: chunkline.ledger.v1.Maintenance
-	(*Lease)(nil),           // 8: chunkline.ledger.v1.Lease
-	(*Partition)(nil),       // 9: chunkline.ledger.v1.Partition
-	(*Retry)(nil),           // 10: chunkline.ledger.v1.Retry
-	(*ForeignOffset)(nil),   // 11: chunkline.ledger.v1.ForeignOffset
-	(*DeadLetter)(nil),      // 12: chunkline.ledger.v1.DeadLetter
-	(*Gap)(nil),             // 13: chunkline.ledger.v1.Gap
-	(*Path)(nil),            // 14: chunkline.ledger.v1.Path
-	(*Search)(nil),          // 15: chunkline.ledger.v1.Search
-	(*Delta)(nil),           // 16: chunkline.ledger.v1.Delta
-	(*Ending)(nil),          // 17: chunkline.ledger.v1.Ending
-	(*Generation)(nil),      // 18: chunkline.ledger.v1.Generation
-	(*Part)(nil),            // 19: chunkline.ledger.v1.Part
-	nil,                     // 20: chunkline.ledger.v1.Header.RunsEntry
-	nil,                     // 21: chunkline.ledger.v1.Header.SourcesEntry
-	nil,                     // 22: chunkline.ledger.v1.Generation.PartsEntry
-	(*wire.Settings)(nil),   // 23: chunkline.v1.Settings
-	(*wire.Pipeline)(nil),   // 24: chunkline.v1.Pipeline
-	(*wire.Event)(nil),      // 25: chunkline.v1.Event
-	(*wire.Origin)(nil),     // 26: chunkline.v1.Origin
-	(wire.Task_Kind)(0),     // 27: chunkline.v1.Task.Kind
-	(*wire.Key)(nil),        // 28: chunkline.v1.Key
-	(*wire.Partition)(nil),  // 29: chunkline.v1.Partition
-	(*wire.Gap)(nil),        // 30: chunkline.v1.Gap
-	(*wire.DeadLetter)(nil), // 31: chunkline.v1.DeadLetter
-	(*wire.Offset)(nil),     // 32: chunkline.v1.Offset
-	(*wire.File)(nil),       // 33: chunkline.v1.File
-	(*wire.Extent)(nil),     // 34: chunkline.v1.Extent
+	(State)(0),                    // 0: chunkline.ledger.v1.State
+	(*Header)(nil),                // 1: chunkline.ledger.v1.Header
+	(*Site)(nil),                  // 2: chunkline.ledger.v1.Site
+	(*Sender)(nil),                // 3: chunkline.ledger.v1.Sender
+	(*QueuedEvent)(nil),           // 4: chunkline.ledger.v1.QueuedEvent
+	(*Run)(nil),                   // 5: chunkline.ledger.v1.Run
+	(*Totals)(nil),                // 6: chunkline.ledger.v1.Totals
+	(*Source)(nil),                // 7: chunkline.ledger.v1.Source
+	(*Replacement)(nil),           // 8: chunkline.ledger.v1.Replacement
+	(*Maintenance)(nil),           // 9: chunkline.ledger.v1.Maintenance
+	(*Lease)(nil),                 // 10: chunkline.ledger.v1.Lease
+	(*Partition)(nil),             // 11: chunkline.ledger.v1.Partition
+	(*Retry)(nil),                 // 12: chunkline.ledger.v1.Retry
+	(*ForeignOffset)(nil),         // 13: chunkline.ledger.v1.ForeignOffset
+	(*DeadLetter)(nil),            // 14: chunkline.ledger.v1.DeadLetter
+	(*Gap)(nil),                   // 15: chunkline.ledger.v1.Gap
+	(*Path)(nil),                  // 16: chunkline.ledger.v1.Path
+	(*Search)(nil),                // 17: chunkline.ledger.v1.Search
+	(*Delta)(nil),                 // 18: chunkline.ledger.v1.Delta
+	(*Ending)(nil),                // 19: chunkline.ledger.v1.Ending
+	(*Generation)(nil),            // 20: chunkline.ledger.v1.Generation
+	(*Part)(nil),                  // 21: chunkline.ledger.v1.Part
+	nil,                           // 22: chunkline.ledger.v1.Header.RunsEntry
+	nil,                           // 23: chunkline.ledger.v1.Header.SourcesEntry
+	nil,                           // 24: chunkline.ledger.v1.Site.TopicIdsEntry
+	nil,                           // 25: chunkline.ledger.v1.Site.SendersEntry
+	nil,                           // 26: chunkline.ledger.v1.Generation.PartsEntry
+	(*wire.Settings)(nil),         // 27: chunkline.v1.Settings
+	(*wire.Pipeline)(nil),         // 28: chunkline.v1.Pipeline
+	(*wire.SenderBeat)(nil),       // 29: chunkline.v1.SenderBeat
+	(*wire.Event)(nil),            // 30: chunkline.v1.Event
+	(*wire.Origin)(nil),           // 31: chunkline.v1.Origin
+	(*timestamppb.Timestamp)(nil), // 32: google.protobuf.Timestamp
+	(wire.Task_Kind)(0),           // 33: chunkline.v1.Task.Kind
+	(*wire.Key)(nil),              // 34: chunkline.v1.Key
+	(*wire.Partition)(nil),        // 35: chunkline.v1.Partition
+	(*wire.Gap)(nil),              // 36: chunkline.v1.Gap
+	(*wire.DeadLetter)(nil),       // 37: chunkline.v1.DeadLetter
+	(*wire.Offset)(nil),           // 38: chunkline.v1.Offset
+	(*wire.File)(nil),             // 39: chunkline.v1.File
+	(*wire.Extent)(nil),           // 40: chunkline.v1.Extent
 }
 var file_internal_ledger_internal_state_state_proto_depIdxs = []int32{
-	23, // 0: chunkline.ledger.v1.Header.settings:type_name -> chunkline.v1.Settings
-	24, // 1: chunkline.ledger.v1.Header.pipeline:type_name -> chunkline.v1.Pipeline
-	9,  // 2: chunkline.ledger.v1.Header.partitions:type_name -> chunkline.ledger.v1.Partition
-	7,  // 3: chunkline.ledger.v1.Header.remove:type_name -> chunkline.ledger.v1.Maintenance
-	7,  // 4: chunkline.ledger.v1.Header.sweep:type_name -> chunkline.ledger.v1.Maintenance
-	12, // 5: chunkline.ledger.v1.Header.recent_dead_letters:type_name -> chunkline.ledger.v1.DeadLetter
-	13, // 6: chunkline.ledger.v1.Header.recent_gaps:type_name -> chunkline.ledger.v1.Gap
-	2,  // 7: chunkline.ledger.v1.Header.events:type_name -> chunkline.ledger.v1.QueuedEvent
-	7,  // 8: chunkline.ledger.v1.Header.notify:type_name -> chunkline.ledger.v1.Maintenance
-	20, // 9: chunkline.ledger.v1.Header.runs:type_name -> chunkline.ledger.v1.Header.RunsEntry
-	4,  // 10: chunkline.ledger.v1.Header.totals:type_name -> chunkline.ledger.v1.Totals
-	21, // 11: chunkline.ledger.v1.Header.sources:type_name -> chunkline.ledger.v1.Header.SourcesEntry
-	6,  // 12: chunkline.ledger.v1.Header.recent_replacements:type_name -> chunkline.ledger.v1.Replacement
-	25, // 13: chunkline.ledger.v1.QueuedEvent.event:type_name -> chunkline.v1.Event
-	26, // 14: chunkline.ledger.v1.QueuedEvent.origins:type_name -> chunkline.v1.Origin
-	2,  // 15: chunkline.ledger.v1.Run.queued:type_name -> chunkline.ledger.v1.QueuedEvent
-	8,  // 16: chunkline.ledger.v1.Run.lease:type_name -> chunkline.ledger.v1.Lease
-	4,  // 17: chunkline.ledger.v1.Source.totals:type_name -> chunkline.ledger.v1.Totals
-	8,  // 18: chunkline.ledger.v1.Maintenance.lease:type_name -> chunkline.ledger.v1.Lease
-	27, // 19: chunkline.ledger.v1.Lease.kind:type_name -> chunkline.v1.Task.Kind
-	28, // 20: chunkline.ledger.v1.Lease.key:type_name -> chunkline.v1.Key
-	29, // 21: chunkline.ledger.v1.Partition.partition:type_name -> chunkline.v1.Partition
-	30, // 22: chunkline.ledger.v1.Partition.truncation:type_name -> chunkline.v1.Gap
-	11, // 23: chunkline.ledger.v1.Partition.foreign:type_name -> chunkline.ledger.v1.ForeignOffset
-	10, // 24: chunkline.ledger.v1.Partition.retry:type_name -> chunkline.ledger.v1.Retry
-	31, // 25: chunkline.ledger.v1.DeadLetter.letter:type_name -> chunkline.v1.DeadLetter
-	30, // 26: chunkline.ledger.v1.Gap.gap:type_name -> chunkline.v1.Gap
-	18, // 27: chunkline.ledger.v1.Path.generations:type_name -> chunkline.ledger.v1.Generation
-	8,  // 28: chunkline.ledger.v1.Path.lease:type_name -> chunkline.ledger.v1.Lease
-	15, // 29: chunkline.ledger.v1.Path.search:type_name -> chunkline.ledger.v1.Search
-	18, // 30: chunkline.ledger.v1.Path.shelf:type_name -> chunkline.ledger.v1.Generation
-	26, // 31: chunkline.ledger.v1.Path.shelf_origins:type_name -> chunkline.v1.Origin
-	32, // 32: chunkline.ledger.v1.Search.unread:type_name -> chunkline.v1.Offset
-	28, // 33: chunkline.ledger.v1.Delta.base:type_name -> chunkline.v1.Key
-	0,  // 34: chunkline.ledger.v1.Ending.state:type_name -> chunkline.ledger.v1.State
-	33, // 35: chunkline.ledger.v1.Generation.file:type_name -> chunkline.v1.File
-	0,  // 36: chunkline.ledger.v1.Generation.state:type_name -> chunkline.ledger.v1.State
-	17, // 37: chunkline.ledger.v1.Generation.ending:type_name -> chunkline.ledger.v1.Ending
-	26, // 38: chunkline.ledger.v1.Generation.origins:type_name -> chunkline.v1.Origin
-	34, // 39: chunkline.ledger.v1.Generation.extents:type_name -> chunkline.v1.Extent
-	22, // 40: chunkline.ledger.v1.Generation.parts:type_name -> chunkline.ledger.v1.Generation.PartsEntry
-	32, // 41: chunkline.ledger.v1.Generation.unread:type_name -> chunkline.v1.Offset
-	16, // 42: chunkline.ledger.v1.Generation.delta:type_name -> chunkline.ledger.v1.Delta
-	3,  // 43: chunkline.ledger.v1.Header.RunsEntry.value:type_name -> chunkline.ledger.v1.Run
-	5,  // 44: chunkline.ledger.v1.Header.SourcesEntry.value:type_name -> chunkline.ledger.v1.Source
-	19, // 45: chunkline.ledger.v1.Generation.PartsEntry.value:type_name -> chunkline.ledger.v1.Part
-	46, // [46:46] is the sub-list for method output_type
-	46, // [46:46] is the sub-list for method input_type
-	46, // [46:46] is the sub-list for extension type_name
-	46, // [46:46] is the sub-list for extension extendee
-	0,  // [0:46] is the sub-list for field type_name
+	27, // 0: chunkline.ledger.v1.Header.settings:type_name -> chunkline.v1.Settings
+	28, // 1: chunkline.ledger.v1.Header.pipeline:type_name -> chunkline.v1.Pipeline
+	11, // 2: chunkline.ledger.v1.Header.partitions:type_name -> chunkline.ledger.v1.Partition
+	9,  // 3: chunkline.ledger.v1.Header.remove:type_name -> chunkline.ledger.v1.Maintenance
+	9,  // 4: chunkline.ledger.v1.Header.sweep:type_name -> chunkline.ledger.v1.Maintenance
+	14, // 5: chunkline.ledger.v1.Header.recent_dead_letters:type_name -> chunkline.ledger.v1.DeadLetter
+	15, // 6: chunkline.ledger.v1.Header.recent_gaps:type_name -> chunkline.ledger.v1.Gap
+	4,  // 7: chunkline.ledger.v1.Header.events:type_name -> chunkline.ledger.v1.QueuedEvent
+	9,  // 8: chunkline.ledger.v1.Header.notify:type_name -> chunkline.ledger.v1.Maintenance
+	22, // 9: chunkline.ledger.v1.Header.runs:type_name -> chunkline.ledger.v1.Header.RunsEntry
+	6,  // 10: chunkline.ledger.v1.Header.totals:type_name -> chunkline.ledger.v1.Totals
+	23, // 11: chunkline.ledger.v1.Header.sources:type_name -> chunkline.ledger.v1.Header.SourcesEntry
+	8,  // 12: chunkline.ledger.v1.Header.recent_replacements:type_name -> chunkline.ledger.v1.Replacement
+	2,  // 13: chunkline.ledger.v1.Header.site:type_name -> chunkline.ledger.v1.Site
+	24, // 14: chunkline.ledger.v1.Site.topic_ids:type_name -> chunkline.ledger.v1.Site.TopicIdsEntry
+	25, // 15: chunkline.ledger.v1.Site.senders:type_name -> chunkline.ledger.v1.Site.SendersEntry
+	29, // 16: chunkline.ledger.v1.Sender.beat:type_name -> chunkline.v1.SenderBeat
+	30, // 17: chunkline.ledger.v1.QueuedEvent.event:type_name -> chunkline.v1.Event
+	31, // 18: chunkline.ledger.v1.QueuedEvent.origins:type_name -> chunkline.v1.Origin
+	4,  // 19: chunkline.ledger.v1.Run.queued:type_name -> chunkline.ledger.v1.QueuedEvent
+	10, // 20: chunkline.ledger.v1.Run.lease:type_name -> chunkline.ledger.v1.Lease
+	6,  // 21: chunkline.ledger.v1.Source.totals:type_name -> chunkline.ledger.v1.Totals
+	32, // 22: chunkline.ledger.v1.Source.first_created:type_name -> google.protobuf.Timestamp
+	10, // 23: chunkline.ledger.v1.Maintenance.lease:type_name -> chunkline.ledger.v1.Lease
+	33, // 24: chunkline.ledger.v1.Lease.kind:type_name -> chunkline.v1.Task.Kind
+	34, // 25: chunkline.ledger.v1.Lease.key:type_name -> chunkline.v1.Key
+	35, // 26: chunkline.ledger.v1.Partition.partition:type_name -> chunkline.v1.Partition
+	36, // 27: chunkline.ledger.v1.Partition.truncation:type_name -> chunkline.v1.Gap
+	13, // 28: chunkline.ledger.v1.Partition.foreign:type_name -> chunkline.ledger.v1.ForeignOffset
+	12, // 29: chunkline.ledger.v1.Partition.retry:type_name -> chunkline.ledger.v1.Retry
+	37, // 30: chunkline.ledger.v1.DeadLetter.letter:type_name -> chunkline.v1.DeadLetter
+	36, // 31: chunkline.ledger.v1.Gap.gap:type_name -> chunkline.v1.Gap
+	20, // 32: chunkline.ledger.v1.Path.generations:type_name -> chunkline.ledger.v1.Generation
+	10, // 33: chunkline.ledger.v1.Path.lease:type_name -> chunkline.ledger.v1.Lease
+	17, // 34: chunkline.ledger.v1.Path.search:type_name -> chunkline.ledger.v1.Search
+	20, // 35: chunkline.ledger.v1.Path.shelf:type_name -> chunkline.ledger.v1.Generation
+	31, // 36: chunkline.ledger.v1.Path.shelf_origins:type_name -> chunkline.v1.Origin
+	38, // 37: chunkline.ledger.v1.Search.unread:type_name -> chunkline.v1.Offset
+	34, // 38: chunkline.ledger.v1.Delta.base:type_name -> chunkline.v1.Key
+	0,  // 39: chunkline.ledger.v1.Ending.state:type_name -> chunkline.ledger.v1.State
+	39, // 40: chunkline.ledger.v1.Generation.file:type_name -> chunkline.v1.File
+	0,  // 41: chunkline.ledger.v1.Generation.state:type_name -> chunkline.ledger.v1.State
+	19, // 42: chunkline.ledger.v1.Generation.ending:type_name -> chunkline.ledger.v1.Ending
+	31, // 43: chunkline.ledger.v1.Generation.origins:type_name -> chunkline.v1.Origin
+	40, // 44: chunkline.ledger.v1.Generation.extents:type_name -> chunkline.v1.Extent
+	26, // 45: chunkline.ledger.v1.Generation.parts:type_name -> chunkline.ledger.v1.Generation.PartsEntry
+	38, // 46: chunkline.ledger.v1.Generation.unread:type_name -> chunkline.v1.Offset
+	18, // 47: chunkline.ledger.v1.Generation.delta:type_name -> chunkline.ledger.v1.Delta
+	5,  // 48: chunkline.ledger.v1.Header.RunsEntry.value:type_name -> chunkline.ledger.v1.Run
+	7,  // 49: chunkline.ledger.v1.Header.SourcesEntry.value:type_name -> chunkline.ledger.v1.Source
+	3,  // 50: chunkline.ledger.v1.Site.SendersEntry.value:type_name -> chunkline.ledger.v1.Sender
+	21, // 51: chunkline.ledger.v1.Generation.PartsEntry.value:type_name -> chunkline.ledger.v1.Part
+	52, // [52:52] is the sub-list for method output_type
+	52, // [52:52] is the sub-list for method input_type
+	52, // [52:52] is the sub-list for extension type_name
+	52, // [52:52] is the sub-list for extension extendee
+	0,  // [0:52] is the sub-list for field type_name
 }
 
 func init() { file_internal_ledger_internal_state_state_proto_init() }
@@ -2444,14 +2724,14 @@ func file_internal_ledger_internal_state_state_proto_init() {
 	if File_internal_ledger_internal_state_state_proto != nil {
 		return
 	}
-	file_internal_ledger_internal_state_state_proto_msgTypes[8].OneofWrappers = []any{}
+	file_internal_ledger_internal_state_state_proto_msgTypes[10].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_ledger_internal_state_state_proto_rawDesc), len(file_internal_ledger_internal_state_state_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   22,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
