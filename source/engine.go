@@ -25,6 +25,7 @@ import (
 // engineConfig returns the settings that Send, SendStream and Watch share. j may be nil.
 func (c *Config) engineConfig(opts plan.Options, j *journal.Journal, tally *results) engine.Config {
 	opts.Meta, opts.Groups, opts.Markers, opts.Delta, opts.DryRun = c.Meta, c.WaitFor, len(c.Last) > 0, c.Delta, c.DryRun
+	opts.Lineages = c.lineages(opts)
 	if c.DryRun {
 		opts.Once, opts.Receipts, opts.MinAge = true, false, 0
 	}
@@ -37,7 +38,7 @@ func (c *Config) engineConfig(opts plan.Options, j *journal.Journal, tally *resu
 				RateLimit: c.RateLimit, Connections: c.Connections, Compression: string(c.Compression), Envelope: c.envelope, Log: c.Log,
 			},
 			Journal: j, Prefix: c.Prefix, Source: c.Source, ReplyTo: c.ReplyTo, Meta: c.Meta, KeysID: c.keysID(), BrokersID: c.brokersID,
-			Delta: c.Delta, Watching: !opts.Once, Advance: tally.advance,
+			Lineages: opts.Lineages, Delta: c.Delta, Watching: !opts.Once, Advance: tally.advance,
 		},
 		Listener:        receipt.Config{Kafka: c.Kafka, Topic: receipts, KeyID: c.signerID(), Log: c.Log},
 		PrepareReceipts: func(ctx context.Context) error { return c.prepare(ctx, receipts) },

@@ -82,7 +82,17 @@ func (r *answering) tell(partition int32, kind event.Type, group string, g chunk
 	if kind == event.TypeSkipped {
 		data.State, data.Reason = event.Skipped, "excluded"
 	}
-	body, err := json.Marshal(event.New(kind, group, data))
+	r.produceEvent(partition, event.New(kind, group, data))
+}
+
+// tellKept says that a generation has gone straight to a kept name.
+func (r *answering) tellKept(g chunk.Generation, name string) {
+	r.produceEvent(0, event.New(event.TypeSuperseded, "a", event.Generation{Path: g.Path, ID: g.ID, Created: g.Created, State: event.Superseded, Kept: name}))
+}
+
+func (r *answering) produceEvent(partition int32, ev event.Event) {
+	r.Helper()
+	body, err := json.Marshal(ev)
 	r.must(err)
 	r.must(r.client.ProduceSync(r.Context(), &kgo.Record{Topic: eventsTopic, Partition: partition, Value: body}).FirstErr())
 }

@@ -36,6 +36,9 @@ func (r *results) report(told plan.Report) (halt error) {
 	if result.Path = told.File.Path; !result.Asked {
 		result.Omitted = told.Omitted
 	}
+	if told.Kind == plan.Answer && told.Err == nil {
+		result.Kept = told.Entry.Kept
+	}
 	tell := r.onResult
 	switch {
 	case told.Kind == plan.Retracted:

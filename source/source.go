@@ -44,6 +44,9 @@ type Config struct {
 	// Prefix is a directory that goes in front of every path. In it, {yyyy}, {mm}, {dd} and {hh} stand for the
 	// modification time in UTC of a file, or for the start of a stream. A file keeps its date while it merely grows.
 	Prefix string
+	// Replace lets a file replace a different one of its name. Without it, the destination keeps that one under
+	// another name if its source may be gone: with a date in Prefix, with WatchConfig.After, or for a log with MaxWait.
+	Replace bool
 	// Source is the sender's name, by default the host's.
 	Source string
 	// Memory is the budget in bytes for chunks on their way, 64 MiB by default.
@@ -124,6 +127,8 @@ type Result struct {
 	Omitted int64
 	// Asked means that the file was sent before, and Watch has resent only its last chunk to request a receipt.
 	Asked bool
+	// Kept is set in the receipt of a file that has arrived under this name, because a newer file has its path.
+	Kept string
 }
 
 // Progress counts bytes. Done includes those of files that failed.

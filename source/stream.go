@@ -25,6 +25,9 @@ type Stream struct {
 	// SizeHint is about how many bytes there will be. A stream may have 500 GiB
 	// or twice the hint, whichever is more, up to the format's 5 TiB.
 	SizeHint int64
+	// Checked means that Body ends in io.EOF only if it is whole, as a file does and a pipe does not. Unless it is
+	// set, the destination keeps a longer file that the stream replaces among its versions.
+	Checked bool
 }
 
 // SendStream sends a stream as one file. It returns nil once Kafka has every
@@ -76,7 +79,7 @@ func SendStream(ctx context.Context, cfg Config, s Stream) (Result, error) {
 }
 
 func (s Stream) file(prefix string) (model.File, error) {
-	f := model.File{Name: s.Name, Path: path.Join(prefix, s.Name)}
+	f := model.File{Name: s.Name, Path: path.Join(prefix, s.Name), Piped: !s.Checked}
 	for _, name := range []string{s.Name, f.Path} {
 		if err := chunk.CheckRecordPath(name); err != nil {
 			return f, &ConfigError{"name", err}

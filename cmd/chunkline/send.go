@@ -107,7 +107,7 @@ func (c *sendCmd) stream(ctx context.Context, cfg source.Config, out *output.Con
 			return fmt.Errorf("--exec: %w", err)
 		}
 		defer command.Stop()
-		stream.Body = command
+		stream.Body, stream.Checked = command, true
 	}
 	_, err := source.SendStream(ctx, cfg, stream)
 	if err != nil && ctx.Err() != nil {

@@ -88,7 +88,9 @@ func New(now time.Time) *Sender {
 
 // Start makes a new planner, and drops whatever the last one had under way.
 func (s *Sender) Start(opts Options) {
-	opts.Root = "."
+	if opts.Root = "."; opts.Remove && opts.Lineages == model.NoLineages {
+		opts.Lineages = LineagePerFile
+	}
 	s.opts, s.Planner, s.Sending, s.verifying = opts, plan.New(s.Now, opts), nil, nil
 	for _, name := range slices.Sorted(maps.Keys(s.Journal)) {
 		if e := s.Journal[name]; e.State == model.Sending && !opts.Once {
@@ -265,6 +267,7 @@ func (s *Sender) begin(f model.File) {
 		if t.Entry.DateAfter(&old, s.Now); f.Marker && !t.Entry.Marks(f) {
 			t.Entry.Created = f.Follows.Add(time.Nanosecond)
 		}
+		t.Entry.Descend(&old, checkGrowth(f, t.Content, &old), s.opts.Lineages)
 		if s.opts.Delta {
 			t.Entry.Base = old.NextBase()
 		}

@@ -112,10 +112,13 @@ func (c *Console) ReportSent(log *slog.Logger, dryRun bool) func(source.Result) 
 // ReportPublished is like ReportSent, for the receipts that say whether a file was published.
 func (c *Console) ReportPublished(log *slog.Logger) func(source.Result) {
 	return func(r source.Result) {
-		if r.Err != nil {
+		switch {
+		case r.Err != nil:
 			log.Error("not published", "file", r.File, "reason", r.Err)
-			return
+		case r.Kept != "":
+			c.Printf("published %s as %s, since a newer file has its path", r.Path, r.Kept)
+		default:
+			c.Printf("published %s", r.Path)
 		}
-		c.Printf("published %s", r.Path)
 	}
 }

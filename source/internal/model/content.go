@@ -14,17 +14,6 @@ type Content struct {
 	SHA256 []byte `json:"sha256"`
 }
 
-// SentUnder returns the last content that went in full under a date, or nil if the entry knows of none.
-func (e *Entry) SentUnder(date Date) *Content {
-	switch {
-	case date.File == "" || date != e.Date:
-		return nil
-	case e.SHA256 == nil:
-		return e.Earlier
-	}
-	return &Content{e.FileVersion.Size, e.SHA256}
-}
-
 // Base is a generation whose chunks a later one can refer to.
 type Base struct {
 	ID        string       `json:"id"`
@@ -38,7 +27,7 @@ type Base struct {
 // base wherever it is read, so it is the next base even without a receipt.
 func (e *Entry) NextBase() *Base {
 	switch {
-	case e.Superseded: // the destination has another sender's file
+	case e.Superseded, e.Kept != "": // the path has another sender's file
 		return nil
 	case e.Hashed && (len(e.Published) > 0 || e.State == Sent && e.Base != nil):
 		return &Base{ID: e.ID, Secret: e.Secret, Created: e.Created, ChunkSize: e.ChunkSize, Size: e.FileVersion.Size}

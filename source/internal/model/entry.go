@@ -54,8 +54,13 @@ type Entry struct {
 
 	// SHA256 is of the whole content, once that is sent. Earlier releases kept none.
 	SHA256 []byte `json:"sha256,omitempty"`
-	// Earlier is the last content that went in full under Date before this generation.
+	// Earlier is the last content that went in full before this generation, if the file has only grown since.
 	Earlier *Content `json:"earlier,omitempty"`
+	Descent
+	// Piped means that the content is a stream whose writer may have failed unseen.
+	Piped bool `json:"piped,omitempty"`
+	// Kept is the name under which a pipeline has kept the generation, because a newer one had its path.
+	Kept string `json:"kept,omitempty"`
 	// Writer means that the file was open for writing when it was last read, so it may have changed since without
 	// a change of FileVersion.
 	Writer bool `json:"writer,omitempty"`

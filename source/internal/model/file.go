@@ -58,6 +58,14 @@ type File struct {
 	Date    Date // zero unless Path has one
 	// DateChecked means that this version's content is known to belong under Date.
 	DateChecked bool
+	// Extends is the id of a generation whose entry's Whole content this version begins with. Text means that the
+	// check also found the file to be text.
+	Extends string
+	Text    bool
+	// Via is set if the file has left its name, as a rotated log has. It names a descriptor that leads to the file.
+	Via string
+	// Piped is for a stream, and means that its writer may fail unseen.
+	Piped bool
 	// Unsettled means that the file was not at rest. It may then grow while it is read, and its first
 	// Version.Size bytes are sent.
 	Unsettled bool

@@ -244,6 +244,8 @@ func (p *Planner) remove(f *file, o model.Observation, e *model.Entry) {
 	case o.Writers == model.WritersOpen:
 		reason = "it has a writer"
 	case o.Writers == model.WritersNone, e.Closed, p.closedByAge(f):
+		e.Removing = true
+		p.save(*e, e.State)
 		p.verify(f, o.File, e, thenRemove)
 		return
 	case p.opts.ClosedAfter > 0:
@@ -287,6 +289,7 @@ func (p *Planner) Verified(now time.Time, found Finding, e model.Entry) {
 		e.FileVersion, e.Writer = found.File.Version, found.Writer
 	}
 	if found.Same || found.Differs {
+		e.Removing = found.Removed
 		p.save(e, was)
 	}
 	f.version = found.File.Version

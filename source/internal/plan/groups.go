@@ -60,9 +60,9 @@ func hasAnswered(e *model.Entry, group string) bool {
 	return slices.Contains(e.Published, group) || slices.Contains(e.Skipped, group)
 }
 
-// delivered reports whether ev says that its generation is at the destination.
+// delivered reports whether ev says that its generation is at the destination, at its path or under a kept name.
 func delivered(ev *event.Event) bool {
-	return ev.Type == event.TypePublished || ev.Type == event.TypeRestored
+	return ev.Type == event.TypePublished || ev.Type == event.TypeRestored || ev.Type == event.TypeSuperseded && ev.Data.Kept != ""
 }
 
 func with(groups []string, group string) []string {

@@ -73,6 +73,8 @@ type Options struct {
 	Resends int
 	// Remove has a watcher move or delete the files that are published.
 	Remove bool
+	// Lineages is the rule that the driver gives to model.Entry.Descend.
+	Lineages model.Lineages
 	// ClosedAfter is how long a file whose writers are invisible must be unchanged to count as closed. Zero is for ever.
 	ClosedAfter time.Duration
 }

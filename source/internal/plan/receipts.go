@@ -97,6 +97,9 @@ func (p *Planner) judge(e model.Entry, ev *event.Event) (model.Entry, verdict) {
 	case groups.Satisfied(&e):
 		return e, undecided
 	case delivered(ev):
+		if ev.Type == event.TypeSuperseded {
+			e.Kept = ev.Data.Kept
+		}
 		e.Published = with(e.Published, group)
 	case ev.Type == event.TypeSkipped:
 		// If no groups are named this is no answer, since another pipeline may publish the file. A run still notes

@@ -37,10 +37,12 @@ const (
 //	open|close|hide NAME      a writer opens or closes the file, or its writers become invisible
 //	break NAME                make it something that cannot be sent
 //	sent NAME [ERROR]         end its transfer, which fails if the file has changed; ERROR may be "interrupted"
-//	GROUP published|skipped|superseded|failed|resendable NAME
+//	GROUP published|skipped|superseded|kept|failed|resendable NAME
 //	                          an event about its newest generation
 //	entry NAME misdated|unhashed
 //	                          make its journal entry that of a clock which was far ahead, or of an old release
+//	lineage NAME              show its newest generation and that one's lineage
+//	crash-after-removal NAME  publish the file, and lose what is journaled after its removal; its inode is reused
 //	pass DURATION             time, in which a watcher scans every ten seconds
 //	recheck | stop | backlog
 func TestTranscripts(t *testing.T) {
@@ -116,7 +118,14 @@ func (a *actor) act(words []string) {
 		f.Version.Changed, changed = -f.Version.Changed, true
 	case "remove":
 		a.Remove(name)
-		changed = true
+		changed = words[2] != "unseen"
+	case "lineage":
+		a.say("%s is of the lineage %q", a.Journal[name].ID, a.Journal[name].Lineage)
+	case "crash-after-removal":
+		a.answer("a", "published", name)
+		before := a.Journal[name]
+		a.tick(0)
+		a.Journal[name], a.Files[name], a.running = before, f, false
 	case "tamper":
 		f.Content = []byte(words[2])
 	case "open", "close", "hide":
@@ -185,6 +194,7 @@ func (a *actor) start(once bool, args []string) {
 	flags.BoolVar(&o.Receipts, "wait", false, "")
 	flags.Func("wait-for", "", func(groups string) error { o.Groups = strings.Split(groups, ","); return nil })
 	flags.Func("meta", "", func(value string) error { o.Meta = map[string]string{"k": value}; return nil })
+	replace := flags.Bool("replace", false, "")
 	changed := flags.Bool("changed", false, "")
 	if err := flags.Parse(args); err != nil {
 		a.Fatal(err)
@@ -193,6 +203,11 @@ func (a *actor) start(once bool, args []string) {
 		o.Skip = plan.SkipPublished
 	} else if !once {
 		o.Skip = plan.SkipSent
+	}
+	if *replace {
+		o.Lineages = model.LineagePerPath
+	} else if o.MaxWait > 0 && !o.Remove {
+		o.Lineages = model.LineagePerLog
 	}
 	o.Once = once || o.DryRun
 	o.Receipts = !o.DryRun && (o.Receipts || o.Remove || o.Markers || o.Delta || *changed || o.Resends > 0 || len(o.Groups) > 0)
@@ -262,8 +277,12 @@ func (a *actor) answer(group, what, name string) {
 	if resendable {
 		what = "failed"
 	}
+	var kept string
+	if what == "kept" {
+		what, kept = "superseded", name+"~kept"
+	}
 	a.Receipt(event.New(event.Type("chunkline.file."+what), group, event.Generation{
-		Path: e.Path, ID: e.ID, Created: e.Created, State: event.State(what), Reason: "a reason", Resendable: resendable,
+		Path: e.Path, ID: e.ID, Created: e.Created, State: event.State(what), Reason: "a reason", Resendable: resendable, Kept: kept,
 	}))
 }
 
@@ -279,6 +298,9 @@ func (a *actor) show(actions plan.Actions) {
 		if r.Err != nil {
 			a.say("report %s: not %s: %v", r.File.Name, good, r.Err)
 		} else {
+			if r.Entry.Kept != "" {
+				good += " as " + r.Entry.Kept
+			}
 			a.say("report %s: %s", r.File.Name, good)
 		}
 	}

@@ -1,7 +1,6 @@
 package scan
 
 import (
-	"cmp"
 	"context"
 	"path"
 	"path/filepath"
@@ -76,9 +75,9 @@ func (t Tree) FileAt(sent string) (model.File, bool) {
 	return model.File{Root: t.Root, Name: sent[len(shape):], Path: sent}, path.Clean(sent) == sent
 }
 
-// CheckDate settles the date that Dated gave to f. A file keeps an earlier date only while it merely
-// grows, since anything else would replace what is filed there. Otherwise it takes its modification time. get
-// returns a path's entry.
+// CheckDate settles the date that Dated gave to f. A file keeps an earlier date only while it merely grows, so that
+// each night's dump to one name is filed under its own night. Otherwise it takes its modification time. get returns a
+// path's entry.
 func CheckDate(ctx context.Context, f model.File, prefix string, get func(context.Context, string) (model.Entry, error)) (model.File, error) {
 	if f.Date.File == "" || f.DateChecked {
 		return f, nil
@@ -89,22 +88,16 @@ func CheckDate(ctx context.Context, f model.File, prefix string, get func(contex
 		return f, nil
 	}
 	e, err := get(ctx, f.Path)
-	if err != nil || continues(ctx, f, &e) || ctx.Err() != nil {
-		return f, cmp.Or(err, context.Cause(ctx))
+	if err != nil || e.Date == f.Date && e.Unchanged(f) {
+		return f, err
+	}
+	// Every file begins with nothing, and the same bytes written anew are another night's dump.
+	sent := e.Whole()
+	if e.Date != f.Date || sent == nil || sent.Size == 0 || f.Version.Size == sent.Size && !f.Version.ModTime().Equal(e.FileVersion.ModTime()) {
+		return own, nil
+	}
+	if f = CheckGrowth(ctx, f, &e); f.Extends == e.ID {
+		return f, context.Cause(ctx)
 	}
 	return own, nil
-}
-
-// continues reports whether f is what was sent under its date, or that with bytes appended.
-func continues(ctx context.Context, f model.File, e *model.Entry) bool {
-	switch sent := e.SentUnder(f.Date); {
-	case e.Date == f.Date && e.FileVersion == f.Version && e.State != model.Cancelled:
-		return true
-	case sent == nil || sent.Size == 0: // every file begins with nothing
-		return false
-	case f.Version.Size > sent.Size, f.Version.Size == sent.Size && f.Version.ModTime().Equal(e.FileVersion.ModTime()):
-		return beginsWith(ctx, f, sent.Size, sent.SHA256)
-	}
-	// This includes the same bytes written anew, as by the nightly dump of a database that has not changed.
-	return false
 }

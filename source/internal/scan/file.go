@@ -60,7 +60,7 @@ func DirModes(f model.File) (modes []fs.FileMode) {
 // Latest returns the version that the name holds now, or f if that cannot be sent.
 func Latest(f model.File) model.File {
 	if info, err := stat(f); err == nil && check(f, info) == nil && versionOf(info) != f.Version {
-		f.Version, f.DateChecked = versionOf(info), false
+		f.Version, f.DateChecked, f.Extends = versionOf(info), false, ""
 	}
 	return f
 }

@@ -111,18 +111,5 @@ func (r *Reader) Verify(ctx context.Context, sum []byte) error {
 	return nil
 }
 
-// beginsWith reports whether the file's first size bytes can be read, and have this SHA-256.
-func beginsWith(ctx context.Context, f model.File, size int64, sum []byte) bool {
-	r, err := Open(f)
-	if err != nil {
-		return false
-	}
-	defer r.Close()
-	defer context.AfterFunc(ctx, func() { r.Close() })()
-	hash := sha256.New()
-	_, err = io.CopyN(hash, r.file, size)
-	return err == nil && bytes.Equal(hash.Sum(nil), sum)
-}
-
 // Close closes the file.
 func (r *Reader) Close() error { return r.file.Close() }

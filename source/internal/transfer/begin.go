@@ -150,11 +150,12 @@ func (s *Session) newEntry(f model.File, previous *model.Entry) (model.Entry, er
 	secret, sealed := chunk.NewSecret(), s.cfg.Producer.Envelope.Encrypter != nil
 	e := model.Entry{
 		Path: f.Path, ID: secret.ID(sealed), State: model.Sending, Updated: now,
-		FileVersion: f.Version, DirModes: scan.DirModes(f), Date: f.Date, Earlier: previous.SentUnder(f.Date), Unsettled: f.Unsettled, Closed: f.Closed, Marker: f.Marker,
+		FileVersion: f.Version, DirModes: scan.DirModes(f), Date: f.Date, Piped: f.Piped, Unsettled: f.Unsettled, Closed: f.Closed, Marker: f.Marker,
 		ClusterID: s.origin.Cluster, TopicID: s.origin.Topic, BrokersID: s.origin.Brokers,
 		Source: s.cfg.Source, ReplyTo: s.cfg.ReplyTo, Meta: s.cfg.Meta, KeysID: s.cfg.KeysID,
 	}
 	e.DateAfter(previous, now)
+	e.Descend(previous, f, s.cfg.Lineages)
 	chunkSize := s.producer.ChunkSize
 	if f.Marker {
 		chunkSize = s.producer.MarkerChunkSize
@@ -176,7 +177,7 @@ func (s *Session) newEntry(f model.File, previous *model.Entry) (model.Entry, er
 func headers(e *model.Entry) chunk.File {
 	f := chunk.File{
 		Generation: e.Generation(), ChunkSize: e.ChunkSize, Size: e.FileVersion.Size, Stripe: e.Stripe,
-		Source: e.Source, ReplyTo: e.ReplyTo, Meta: e.Meta, Secret: e.Secret,
+		Source: e.Source, ReplyTo: e.ReplyTo, Meta: e.Meta, Secret: e.Secret, Lineage: e.Lineage, Piped: e.Piped,
 	}
 	if f.Size != chunk.UnknownSize { // a stream has no time or mode
 		f.ModTime = e.FileVersion.ModTime()

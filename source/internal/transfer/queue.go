@@ -72,6 +72,7 @@ func (s *Session) serve(queue <-chan []model.File) {
 			for i := range files {
 				files[i] = s.refresh(files[i])
 			}
+			s.checkGrowth(files)
 		}
 		if s.ctx.Err() != nil {
 			s.track(files) // for Close to report

@@ -88,6 +88,10 @@ func (s *Session) read(t *transfer, e *model.Entry, out *encoder) error {
 		if err != nil {
 			return err
 		}
+		if sums.contradicts(&r, e.Earlier) {
+			buf.Release()
+			return model.ErrChanged
+		}
 		checkpoint := sums.add(&r)
 		f := &pendingChunk{checkpoint: checkpoint, sha256: r.SHA256, size: int64(len(r.Value)), last: r.Last}
 		if unverifiable && index == e.Acked.Chunks && reader.CtimeChanged() || r.Last && e.SHA256 != nil && !bytes.Equal(r.SHA256, e.SHA256) {

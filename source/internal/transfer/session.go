@@ -38,6 +38,7 @@ type Config struct {
 	Producer producer.Config
 	Journal  *journal.Journal
 	Prefix   string // with its date placeholders
+	Lineages model.Lineages
 	Source   string
 	ReplyTo  string
 	Meta     chunk.Metadata
