@@ -7,6 +7,7 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -87,17 +88,33 @@ type File struct {
 	KeptAs string
 }
 
+// Name returns where the file is written.
+func (f File) Name() string { return cmp.Or(f.KeptAs, f.Path) }
+
 // Object describes what is at a path.
 type Object struct {
 	Generation *chunk.Generation // nil if someone else wrote the object
 	Size       int64
 	CRC        *uint64 // nil if the store does not tell
-	ETag       string
+	ETag       string  // changes when the bytes do
 	Lineage    string
 	// Altered means that someone has changed the bytes of the generation. Size is then the file's own, and CRC is nil.
 	Altered bool
 	// Edited is when someone else last wrote or changed the file. It is zero if that was before the destination was set up.
 	Edited time.Time
+	// Modified is the file's modification time, or when the object was written.
+	Modified time.Time
+	// Kept means that the generation is another path's, and is kept under this name.
+	Kept bool
+}
+
+// AsSent reports whether the object is a generation whose bytes nobody has changed.
+func (o *Object) AsSent() bool { return o.Generation != nil && !o.Altered }
+
+// Same reports whether a later stat has found the same file. Two generations with the same bytes may share an ETag.
+func (o *Object) Same(later *Object) bool {
+	return later != nil && o.ETag == later.ETag &&
+		(o.Generation == nil || later.Generation != nil && later.Generation.Compare(*o.Generation) == 0)
 }
 
 // Write describes a file that is written as a draft.

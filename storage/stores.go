@@ -33,6 +33,7 @@ type Store interface {
 	// StagingFolder is where a destination holds the staging area by default.
 	StagingFolder() string
 	Published
+	Archive
 
 	// Try runs the trial, which finds out what safeguards the store honours, and leaves
 	// nothing behind. The findings are valid even with an error, which says why something

@@ -17,6 +17,7 @@ import (
 // A write can be fenced by removing its data, by a condition on the path, or by a
 // permission that runs out, and an upload need not be a thing that the store itself knows.
 type Target interface {
+	Keeper
 	// Name is what messages call the destination, such as "the directory".
 	Name() string
 	// Probe checks that the destination is there. If a call that cannot be cancelled
@@ -35,8 +36,8 @@ type Target interface {
 
 	// Begin starts a write. The draft can no longer be published once it has been
 	// revoked or, if Drafts does not list it, once w.Within has passed. If w.Replace
-	// is nil and the path holds a file, Begin or Publish fails with Changed. Only a
-	// draft that cannot be revoked also needs the path to still hold a w.Replace that is set.
+	// is nil and the path holds a file, Begin or Publish fails with Changed. So it
+	// does if the path holds another file than w.Replace, which may not have been kept.
 	//
 	// A Target that takes parts is given one Append, and may read it only in Publish.
 	// It may fail Begin or Publish with ErrNeedsUpload.
@@ -76,7 +77,7 @@ type Target interface {
 	// created with. A store that discards unused parts by itself may list none.
 	Uploads(ctx context.Context, path string) ([]Upload, error)
 	// InUse reports whether a listed upload was created within the given time and holds a
-	// part. It is always false where no other program's uploads are listed.
+	// part, or is a Keep that is still at work. It is always false where no other program's uploads are listed.
 	InUse(ctx context.Context, upload Upload, within time.Duration) (bool, error)
 }
 

@@ -17,9 +17,9 @@ import (
 
 const (
 	attributeName = "user.chunkline"
-	// directoryFormat is the version of the attribute and of the sidecar.
-	directoryFormat = 1
-	// uploadFormat is the version of an upload's header. Version 2 adds the folders' modes.
+	// directoryFormat is the version of the attribute and of the sidecar. Version 2 adds the lineage and the length.
+	directoryFormat = 2
+	// uploadFormat is the version of an upload's header. Version 2 adds the folders' modes, the lineage and the kept name.
 	uploadFormat = 2
 )
 
@@ -32,11 +32,14 @@ type generationAttribute struct {
 	ID      string    `json:"id"`
 	CRC     string    `json:"crc64"`
 	// Path is a storage.PathKey. A file that someone moves to another path takes its
-	// attribute along, and is no generation of that path.
+	// attribute along, and is no generation of that path. A kept file has the key of the path that it was kept from.
 	Path string `json:"path"`
 	// Modified is the file's modification time as it was published, in
 	// nanoseconds. The attribute outlives a change in place.
 	Modified int64 `json:"mtime,string"`
+	// Length is the file's size as it was published. It is nil in version 1.
+	Length  *int64 `json:"length,string,omitempty"`
+	Lineage string `json:"lineage,omitempty"`
 }
 
 func (a *generationAttribute) generation(path string) chunk.Generation {
@@ -55,7 +58,7 @@ func (a generationAttribute) write(file *os.File) error {
 	return xattr.FSet(file, attributeName, text)
 }
 
-// readGeneration returns nil unless the file's attribute or a sidecar says that it was published at path.
+// readGeneration returns nil unless the file's attribute or a sidecar says that it was published or kept at path.
 func readGeneration(root *os.Root, file *os.File, info fs.FileInfo, path string) (*generationAttribute, error) {
 	if a, err := readAttribute(file, path); a != nil || err != nil {
 		return a, err
@@ -63,14 +66,14 @@ func readGeneration(root *os.Root, file *os.File, info fs.FileInfo, path string)
 	return readSidecar(root, path, func(s *sidecar) bool { return s.describes(info) })
 }
 
-// readAttribute returns nil if the file has no attribute of its own path.
+// readAttribute returns nil if the file has no attribute of its own path, or of one that it is kept from.
 func readAttribute(file *os.File, path string) (*generationAttribute, error) {
 	text, err := xattr.FGet(file, attributeName)
 	if err != nil && !errors.Is(err, xattr.ENOATTR) && !declined(err) {
 		return nil, fmt.Errorf("read the file's generation: %w", err)
 	}
 	a, err := decodeVersioned[generationAttribute](text, "the file's attribute "+attributeName, directoryFormat)
-	if a == nil || a.ID == "" || a.Path != storage.PathKey(path) {
+	if a == nil || a.ID == "" || a.Path != storage.PathKey(path) && !storage.Keeps(path, a.Path, a.generation(path)) {
 		return nil, err
 	}
 	return a, nil

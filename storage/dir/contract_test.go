@@ -1,6 +1,7 @@
 package dir_test
 
 import (
+	"errors"
 	"os"
 	"testing"
 
@@ -17,12 +18,20 @@ var (
 
 func must[T any](value T, err error) func(*testing.T) T { return storagetest.Must(value, err) }
 
+func (f *folder) site(soleWriter bool) storagetest.Site {
+	return storagetest.Site{
+		Store: f.Directory, SoleWriter: soleWriter, Remove: func() error { return os.RemoveAll(f.root) },
+		Write: func(path string, data []byte) error {
+			return errors.Join(os.WriteFile(f.at(path)+".new", data, 0o644), os.Rename(f.at(path)+".new", f.at(path)))
+		},
+	}
+}
+
 func TestContract(t *testing.T) {
 	for name, sole := range map[string]bool{"shared": false, "sole writer": true} {
 		t.Run(name, func(t *testing.T) {
 			storagetest.RunTarget(t, func(t *testing.T) storagetest.Site {
-				f := newFolder(t)
-				return storagetest.Site{Store: f.Directory, SoleWriter: sole, Remove: func() error { return os.RemoveAll(f.root) }}
+				return newFolder(t).site(sole)
 			})
 		})
 	}

@@ -15,6 +15,7 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"chunkline/source/chunk"
 	"chunkline/storage"
@@ -42,6 +43,8 @@ type Directory struct {
 	path   string // absolute, with slashes
 	id     string // what the marker must say; empty before Setup
 	naming naming // known after Setup
+	// since is when the marker was written, by the file system's clock. It is known after Setup.
+	since time.Time
 
 	uploads uploads
 	// nextShard is where the pruning of sidecars goes on.
@@ -83,7 +86,7 @@ func (d *Directory) Setup(ctx context.Context) (permanent bool, err error) {
 		err = ctx.Err()
 	}
 	if err == nil {
-		d.id, d.naming = marked.id, marked.naming
+		d.id, d.naming, d.since = marked.id, marked.naming, marked.since
 		return false, nil
 	}
 	outages := []error{syscall.EIO, syscall.ESTALE, syscall.ETIMEDOUT, syscall.ENOTCONN}
@@ -96,7 +99,7 @@ func (d *Directory) markRoot(root *os.Root) (err error) {
 	if err := makePrivate(root, draftFolder+"/_"); err != nil {
 		return err
 	}
-	for _, folder := range []string{draftFolder, uploadFolder, stagingFolder, sidecarFolder} {
+	for _, folder := range []string{draftFolder, uploadFolder, stagingFolder, sidecarFolder, storage.VersionsFolder} {
 		if err := restrict(root, folder); err != nil {
 			return err
 		}
@@ -114,6 +117,9 @@ func (d *Directory) markRoot(root *os.Root) (err error) {
 		if failure == nil {
 			failure = syncFolder(root, ownFolder)
 		}
+	}
+	if info, err := root.Lstat(markerFile); err == nil {
+		d.since = info.ModTime()
 	}
 	d.id, err = readMarker(root)
 	switch {

@@ -31,14 +31,14 @@ type draft struct {
 	obsolete []string
 }
 
-// Begin creates the draft that a lease may publish. It checks the path at once. That
-// holds until the rename, since any later lease revokes this draft before it writes.
+// Begin creates the draft that a lease may publish. It checks the path at once. No other
+// worker changes that before the rename, since any later lease revokes this draft before it writes.
 func (d *Directory) Begin(ctx context.Context, lease storage.Lease, w storage.Write) (storage.Draft, error) {
-	if err := checkName(opWrite, w.Path); err != nil {
+	if err := checkFile(w.File); err != nil {
 		return nil, err
 	}
 	if w.Replace == nil {
-		if object, err := d.Stat(ctx, w.Path); err != nil {
+		if object, err := d.Stat(ctx, w.Name()); err != nil {
 			return nil, err
 		} else if object != nil {
 			return nil, &storage.Error{Op: opWrite, Kind: storage.Changed, Err: fs.ErrExist}
@@ -58,7 +58,7 @@ func (d *Directory) Begin(ctx context.Context, lease storage.Lease, w storage.Wr
 
 // create finds out what it can before the first byte is copied.
 func (t *draft) create() (err error) {
-	if _, err := inspect(t.root, t.want.Path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if _, err := inspect(t.root, t.want.Name()); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return ofPath(opWrite, err)
 	}
 	if t.file, err = t.dir.createHidden(t.root, t.name, t.want.File); err != nil {
@@ -91,23 +91,39 @@ func (t *draft) Publish(ctx context.Context) error {
 		return unavailable(opWrite, err)
 	}
 	// A consumer may have removed an empty folder during the sync.
-	err := t.dir.place(ctx, t.root, t.name, t.want.Path)
+	err := t.dir.place(ctx, t.root, t.name, t.want.Name(), t.mayReplace)
 	if errors.Is(err, fs.ErrNotExist) && t.dir.makeParents(t.root, t.want.File) == nil {
-		err = t.dir.place(ctx, t.root, t.name, t.want.Path)
+		err = t.dir.place(ctx, t.root, t.name, t.want.Name(), t.mayReplace)
 	}
 	if errors.As(err, new(renameError)) && !t.unpublished() {
 		return &storage.Error{Op: opWrite, Kind: storage.Unknown, Err: err}
+	} else if errors.Is(err, errNotExpected) {
+		return &storage.Error{Op: opWrite, Kind: storage.Changed, Err: err}
 	} else if err != nil {
 		return ofPath(opWrite, err)
 	}
 	// A consumer may already have taken the file, and its folder.
-	if err := syncFolder(t.root, path.Dir(t.want.Path)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := syncFolder(t.root, path.Dir(t.want.Name())); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return &storage.Error{Op: opWrite, Kind: storage.Unknown, Err: err}
 	}
 	for _, name := range t.obsolete {
 		_ = t.root.Remove(name) // else it is pruned later
 	}
 	return nil
+}
+
+var errNotExpected = errors.New("the path does not hold what the write was to replace")
+
+// mayReplace fails if someone has written or changed the file at the path while the draft was
+// being filled, since that file has not been kept. An upload's commit directly follows its stat.
+func (t *draft) mayReplace(info fs.FileInfo) error {
+	if old := t.want.Replace; t.upload || old != nil && (old.ETag == "" || old.ETag == etagOf(info)) {
+		return nil
+	}
+	if _, err := t.root.Lstat(t.name); err != nil {
+		return renameError{err} // the draft was revoked
+	}
+	return errNotExpected
 }
 
 // unpublished reports whether a rename that failed took no effect, which over a network it may
@@ -161,7 +177,7 @@ func (t *draft) seal() error {
 // setMode reports whether the file has its mode. It fails if the file is left open to more readers instead.
 func (t *draft) setMode(before fs.FileMode) (kept bool, err error) {
 	// Never setuid, setgid or sticky. The owner must be able to read the attribute.
-	mode := t.want.Mode.Perm()&aclLimit(t.root, t.want.Path) | 0o400
+	mode := t.want.Mode.Perm()&aclLimit(t.root, t.want.Name()) | 0o400
 	if before == mode {
 		return true, nil
 	}
@@ -172,17 +188,17 @@ func (t *draft) setMode(before fs.FileMode) (kept bool, err error) {
 	if err != nil || info.Mode() == mode || !hasModes {
 		return true, err
 	}
-	return false, checkReaders(t.root, t.want.Path, info.Mode(), t.want.File)
+	return false, checkReaders(t.root, t.want.Name(), info.Mode(), t.want.File)
 }
 
-func (t *draft) recordGeneration(info fs.FileInfo) error {
+func (t *draft) recordGeneration(info fs.FileInfo) (err error) {
 	w := t.want
 	a := generationAttribute{
-		Format: directoryFormat, Created: w.Created.UTC(), ID: w.ID, CRC: chunk.FormatCRC(w.CRC), Path: storage.PathKey(w.Path), Modified: info.ModTime().UnixNano(),
+		Format: directoryFormat, Created: w.Created.UTC(), ID: w.ID, CRC: chunk.FormatCRC(w.CRC), Path: storage.PathKey(w.Path),
+		Modified: info.ModTime().UnixNano(), Length: &w.Size, Lineage: w.Lineage,
 	}
-	err := a.write(t.file)
-	if declined(err) {
-		t.obsolete, err = (&sidecar{a, w.Path, t.name, inode(info), w.Size}).write(t.root)
+	if err = a.write(t.file); declined(err) {
+		t.obsolete, err = (&sidecar{a, w.Name(), t.name, inode(info), w.Size}).write(t.root)
 	}
 	return err
 }

@@ -17,6 +17,8 @@ type quirkyMount struct {
 	plainRename bool
 	// fixedMode, if set, is given to every file and folder, and then no mode, time or attribute can be set.
 	fixedMode uint32
+	// noLinks refuses hard links, as many SMB mounts do.
+	noLinks bool
 
 	fuse.RawFileSystem
 	spellings sync.Map // by key, for all folders alike
@@ -97,4 +99,11 @@ func (m *quirkyMount) SetXAttr(cancel <-chan struct{}, in *fuse.SetXAttrIn, name
 		return fuse.EPERM
 	}
 	return m.RawFileSystem.SetXAttr(cancel, in, name, value)
+}
+
+func (m *quirkyMount) Link(cancel <-chan struct{}, in *fuse.LinkIn, name string, out *fuse.EntryOut) fuse.Status {
+	if m.noLinks {
+		return fuse.EPERM
+	}
+	return m.RawFileSystem.Link(cancel, in, name, out)
 }

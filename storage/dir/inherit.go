@@ -29,8 +29,8 @@ func (d *Directory) createHidden(root *os.Root, name string, f storage.File) (*o
 		return nil, unavailable(opWrite, err)
 	}
 	first, classify := name, unavailable
-	if !inheritAlike(root, path.Dir(name), nearestFolder(root, f.Path)) {
-		first, classify = path.Join(path.Dir(f.Path), ownFolder+"-"+strings.ToLower(rand.Text())), ofPath
+	if !inheritAlike(root, path.Dir(name), nearestFolder(root, f.Name())) {
+		first, classify = path.Join(path.Dir(f.Name()), ownFolder+"-"+strings.ToLower(rand.Text())), ofPath
 		if err := d.makeParents(root, f); err != nil {
 			return nil, ofPath(opWrite, err)
 		}

@@ -139,8 +139,8 @@ type renameError struct{ error }
 
 func (e renameError) Unwrap() error { return e.error }
 
-// place renames a file to its path, unless that would replace the file of another path.
-func (d *Directory) place(ctx context.Context, root *os.Root, from, to string) error {
+// place renames a file to its path, unless that would replace the file of another path, or one that mayReplace objects to.
+func (d *Directory) place(ctx context.Context, root *os.Root, from, to string, mayReplace func(fs.FileInfo) error) error {
 	switch err := renameExclusive(root, from, to); {
 	case err == nil:
 		return nil
@@ -153,6 +153,15 @@ func (d *Directory) place(ctx context.Context, root *os.Root, from, to string) e
 	}
 	defer unlock()
 	if err := unlessAbsent(d.checkFileName(root, to)); err != nil {
+		return err
+	}
+	info, err := root.Lstat(to)
+	if err == nil && !info.IsDir() { // which the rename refuses
+		err = mayReplace(info)
+	} else {
+		err = unlessAbsent(err)
+	}
+	if err != nil {
 		return err
 	}
 	if err := root.Rename(from, to); err != nil {

@@ -12,7 +12,6 @@ import (
 
 	"github.com/pkg/xattr"
 
-	"chunkline/source/chunk"
 	"chunkline/storage"
 )
 
@@ -77,7 +76,7 @@ func TestStatSeesWhatAConsumerDid(t *testing.T) {
 	f.want(v)
 
 	check(t, os.WriteFile(f.at("a"), []byte("abc"), 0o644))
-	if o := f.stat("a"); o.Generation == nil || *o.CRC != chunk.Checksum([]byte("abc")) {
+	if o := f.stat("a"); o.Generation == nil || !o.Altered || o.CRC != nil {
 		t.Errorf("changed in place: %+v", o)
 	}
 	check(t, os.Rename(f.at("a"), f.at("moved")))
@@ -95,17 +94,20 @@ func TestStatSeesWhatAConsumerDid(t *testing.T) {
 // Files and drafts outlive releases, so these are stored formats.
 func TestDirectoryFormats(t *testing.T) {
 	const key = "ca978112ca1bbdcafac231b39a23dc4d"
-	attribute := strings.TrimSpace(string(must(os.ReadFile("testdata/attribute-v1.json"))(t)))
+	attribute := strings.TrimSpace(string(must(os.ReadFile("testdata/attribute-v2.json"))(t)))
 	f, v := newFolder(t), newVersion("a", 1, 0)
-	v.ModTime = time.Unix(1_700_000_000, 0)
+	v.ModTime, v.Lineage = time.Unix(1_700_000_000, 0), "camera"
 	draft := f.filled(v)
 	must(os.Stat(f.at(".chunkline/drafts/" + key + ".e.1.part")))(t)
 	check(t, draft.Publish(t.Context()))
 	if got := string(must(xattr.Get(f.at("a"), "user.chunkline"))(t)); got != attribute {
 		t.Errorf("the attribute is\n%s, want\n%s", got, attribute)
 	}
-	if o := f.stat("a"); o == nil || o.Generation == nil || o.Generation.Compare(v.Generation) != 0 {
-		t.Errorf("the sample is read as %+v", o)
+	for sample, lineage := range map[string]string{"attribute-v1.json": "", "attribute-v2.json": "camera"} {
+		check(t, xattr.Set(f.at("a"), "user.chunkline", must(os.ReadFile("testdata/"+sample))(t)))
+		if o := f.stat("a"); o == nil || !o.AsSent() || o.Generation.Compare(v.Generation) != 0 || o.Lineage != lineage {
+			t.Errorf("%s is read as %+v", sample, o)
+		}
 	}
 	if got := string(must(os.ReadFile(f.at(".chunkline/id")))(t)); got != f.ID()+"\n" {
 		t.Errorf("the marker is %q", got)
@@ -116,12 +118,12 @@ func TestAttributeOfAnUnknownVersionIsRefused(t *testing.T) {
 	f := newFolder(t)
 	f.publish(newVersion("a", 1, 10))
 	known := string(must(xattr.Get(f.at("a"), "user.chunkline"))(t))
-	for _, attribute := range []string{strings.Replace(known, `"chunkline":1`, `"chunkline":2`, 1), `{"chunkline":2,"created":7}`} {
+	for _, attribute := range []string{strings.Replace(known, `"chunkline":2`, `"chunkline":3`, 1), `{"chunkline":3,"created":7}`} {
 		check(t, xattr.Set(f.at("a"), "user.chunkline", []byte(attribute)))
 		_, lookErr := f.Stat(t.Context(), "a")
 		_, _, openErr := f.Open(t.Context(), "a")
 		for _, err := range []error{lookErr, openErr} {
-			if wantKind(t, err, storage.Refused); !strings.Contains(err.Error(), `version "2"`) || storage.Denied(err) {
+			if wantKind(t, err, storage.Refused); !strings.Contains(err.Error(), `version "3"`) || storage.Denied(err) {
 				t.Errorf("the refusal is %v", err)
 			}
 		}

@@ -1,6 +1,7 @@
 package dir
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -17,6 +18,9 @@ import (
 
 // errInTheWay marks something in the directory that keeps a file from its path.
 var errInTheWay = errors.New("is in the way")
+
+// errIrregular marks a link, a FIFO or the like where a file is to be read.
+var errIrregular = errors.New("it is no regular file")
 
 func unavailable(op string, err error) error {
 	return &storage.Error{Op: op, Kind: storage.Unavailable, Err: err}
@@ -39,13 +43,26 @@ func ofPath(op string, err error) error {
 // case from lower.
 func checkName(op, name string) error {
 	err := chunk.CheckPath(name)
-	if first, _, _ := strings.Cut(name, "/"); err == nil && strings.EqualFold(first, ownFolder) {
+	if first, _, _ := strings.Cut(name, "/"); err == nil && fold(first) == ownFolder {
 		err = fmt.Errorf("is under the reserved name %s", ownFolder)
 	}
 	if err != nil {
 		return &storage.Error{Op: op, Kind: storage.Refused, Err: fmt.Errorf("the path %w", err)}
 	}
 	return nil
+}
+
+// checkStoredName is checkName that also admits a file among the versions.
+func checkStoredName(op, name string) error {
+	if _, ok := storage.ParseVersion(name); ok {
+		return nil
+	}
+	return checkName(op, name)
+}
+
+// checkFile checks both the path of a file and the name at which it is written.
+func checkFile(f storage.File) error {
+	return cmp.Or(checkName(opWrite, f.Path), f.CheckNames(opWrite), checkStoredName(opWrite, f.Name()))
 }
 
 // walkParents checks that each folder above name is a directory. It calls absent for one
@@ -82,7 +99,10 @@ func walkParents(root *os.Root, name string, absent, check func(folder string) e
 
 // makeParents creates the folders above a file, with the modes that its sender gave.
 func (d *Directory) makeParents(root *os.Root, f storage.File) error {
-	return walkParents(root, f.Path,
+	if strings.HasPrefix(f.Name(), ownFolder+"/") {
+		return makePrivate(root, f.Name())
+	}
+	return walkParents(root, f.Name(),
 		func(folder string) error { return makeFolder(root, folder, folderMode(f, folder)) },
 		func(folder string) error { return d.checkFolderName(root, folder) })
 }
@@ -106,7 +126,7 @@ func openRegular(root *os.Root, name string) (*os.File, fs.FileInfo, error) {
 		return nil, nil, err
 	}
 	if !seen.Mode().IsRegular() {
-		return nil, nil, fmt.Errorf("%q is no regular file: %w", name, fs.ErrNotExist)
+		return nil, nil, fmt.Errorf("%q: %w: %w", name, errIrregular, fs.ErrNotExist)
 	}
 	file, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {

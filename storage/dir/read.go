@@ -3,11 +3,13 @@ package dir
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path"
 	"strconv"
+	"time"
 
 	"chunkline/source/chunk"
 	"chunkline/storage"
@@ -36,28 +38,19 @@ func (d *Directory) open(name string) (*publishedFile, error) {
 	return openPublished(root, opOpen, name)
 }
 
-// Stat returns the regular file that is at a path, or nil.
+// Stat returns what is at a path, or nil. A link, a FIFO or the like is an object of no generation.
 func (d *Directory) Stat(ctx context.Context, name string) (*storage.Object, error) {
 	root, err := d.enter()
 	if err != nil {
 		return nil, err
 	}
 	defer root.Close()
-	found, err := openPublished(root, opStatFile, name)
-	if storage.KindOf(err) == storage.Missing {
-		return nil, nil
-	} else if err != nil {
+	found, err := d.examine(ctx, root, name)
+	if found == nil {
 		return nil, err
 	}
-	defer found.file.Close()
+	defer found.close()
 	if found.Generation == nil {
-		err = found.identifyByChecksum(ctx, root, name)
-	} else if found.touched {
-		found.CRC, err = found.checksum(ctx)
-	}
-	if err != nil {
-		return nil, unavailable(opStatFile, err)
-	} else if found.Generation == nil {
 		return found.Object, nil
 	}
 	// This stat may count as the file's publication, and its writer may have
@@ -68,36 +61,117 @@ func (d *Directory) Stat(ctx context.Context, name string) (*storage.Object, err
 	return found.Object, nil
 }
 
+// examine finds out all that can be known of what is at name, and returns nil if nothing is.
+// It reads a file only if its size is that of its generation and its time is not.
+func (d *Directory) examine(ctx context.Context, root *os.Root, name string) (*publishedFile, error) {
+	found, err := openPublished(root, opStatFile, name)
+	switch {
+	case errors.Is(err, errIrregular):
+		info, err := root.Lstat(name)
+		if err != nil {
+			return nil, unavailable(opStatFile, err)
+		}
+		found = describe(nil, info)
+	case storage.KindOf(err) == storage.Missing:
+		return nil, nil
+	case err != nil:
+		return nil, err
+	default:
+		if err := found.compare(ctx, root, name); err != nil {
+			found.close()
+			return nil, unavailable(opStatFile, err)
+		}
+	}
+	// A time in the future was set by hand, and would keep out every generation until then.
+	const clockSkew = time.Minute
+	if (found.Altered || found.Generation == nil && found.Modified.After(d.since)) && time.Until(found.Modified) < clockSkew {
+		found.Edited = found.Modified
+	}
+	return found, nil
+}
+
 type publishedFile struct {
 	*storage.Object
-	file    *os.File
-	info    fs.FileInfo
-	touched bool // since it was published
+	file   *os.File // nil for a link, a FIFO or the like
+	info   fs.FileInfo
+	record *generationAttribute // nil if it is no generation
 }
 
-func (f *publishedFile) checksum(ctx context.Context) (*uint64, error) {
-	sum, err := storage.Copy(ctx, io.Discard, f.file)
-	return &sum.CRC, err
+func describe(file *os.File, info fs.FileInfo) *publishedFile {
+	return &publishedFile{Object: &storage.Object{Size: info.Size(), Modified: info.ModTime(), ETag: etagOf(info)}, file: file, info: info}
 }
 
-// identifyByChecksum finds the generation of a file whose inode number is not its sidecar's.
+// etagOf leaves out the time of the last change of status, which a chmod or a hard link moves too.
+func etagOf(info fs.FileInfo) string {
+	return fmt.Sprintf("%x-%x-%x", inode(info), info.Size(), info.ModTime().UnixNano())
+}
+
+func (f *publishedFile) close() {
+	if f.file != nil {
+		f.file.Close()
+	}
+}
+
+// identify makes the file the generation that a records.
+func (f *publishedFile) identify(a *generationAttribute, name string) {
+	f.record, f.Generation, f.Lineage, f.Kept = a, new(a.generation(name)), a.Lineage, a.Path != storage.PathKey(name)
+	if crc, err := strconv.ParseUint(a.CRC, 16, 64); err == nil {
+		f.CRC = &crc
+	}
+}
+
+func (f *publishedFile) checksum(ctx context.Context) (string, error) {
+	sum, err := storage.Copy(ctx, io.Discard, io.NewSectionReader(f.file, 0, f.Size))
+	return chunk.FormatCRC(sum.CRC), err
+}
+
+// compare finds out whether the file still has its generation's bytes.
+func (f *publishedFile) compare(ctx context.Context, root *os.Root, name string) error {
+	switch a := f.record; {
+	case a == nil:
+		return f.identifyByChecksum(ctx, root, name)
+	case a.Length != nil && *a.Length != f.Size:
+		f.Altered = true
+	case a.Modified != f.Modified.UnixNano():
+		crc, err := f.checksum(ctx)
+		if err != nil {
+			return err
+		}
+		f.Altered = crc != a.CRC
+	}
+	if f.Altered {
+		f.CRC = nil
+	}
+	return nil
+}
+
+// identifyByChecksum finds the generation of a file whose inode number or time is not its sidecar's.
+// One with other bytes is no generation, because its inode number may have been a revoked draft's.
+// It still gets the sidecar's lineage, which can only have it kept for longer.
 func (f *publishedFile) identifyByChecksum(ctx context.Context, root *os.Root, name string) error {
-	if a, err := readSidecar(root, name, func(s *sidecar) bool { return s.resembles(f.info) }); a == nil {
+	a, err := readSidecar(root, name, func(s *sidecar) bool { return s.Size == f.Size || s.Inode == inode(f.info) })
+	if a == nil {
+		return err
+	}
+	f.Lineage = a.Lineage
+	if a, err := readSidecar(root, name, func(s *sidecar) bool { return s.Size == f.Size }); a == nil {
 		return err
 	}
 	crc, err := f.checksum(ctx)
 	if err != nil {
 		return err
 	}
-	a, err := readSidecar(root, name, func(s *sidecar) bool { return s.resembles(f.info) && s.CRC == chunk.FormatCRC(*crc) })
+	if a, err = readSidecar(root, name, func(s *sidecar) bool { return s.resembles(f.info) && s.CRC == crc }); a == nil && err == nil {
+		a, err = readSidecar(root, name, func(s *sidecar) bool { return s.Size == f.Size && s.CRC == crc })
+	}
 	if a != nil {
-		f.Generation, f.CRC = new(a.generation(name)), crc
+		f.identify(a, name)
 	}
 	return err
 }
 
 func openPublished(root *os.Root, op, name string) (*publishedFile, error) {
-	if err := checkName(op, name); err != nil {
+	if err := checkStoredName(op, name); err != nil {
 		return nil, err
 	}
 	file, info, err := openRegular(root, name)
@@ -106,18 +180,14 @@ func openPublished(root *os.Root, op, name string) (*publishedFile, error) {
 	} else if err != nil {
 		return nil, ofPath(op, err)
 	}
-	s, err := readGeneration(root, file, info, name)
+	a, err := readGeneration(root, file, info, name)
 	if err != nil {
 		file.Close()
 		return nil, ofPath(op, err)
 	}
-	found := &publishedFile{Object: &storage.Object{Size: info.Size()}, file: file, info: info}
-	if s != nil {
-		found.Generation = new(s.generation(name))
-		found.touched = info.ModTime().UnixNano() != s.Modified
-		if crc, err := strconv.ParseUint(s.CRC, 16, 64); err == nil {
-			found.CRC = &crc
-		}
+	found := describe(file, info)
+	if a != nil {
+		found.identify(a, name)
 	}
 	return found, nil
 }

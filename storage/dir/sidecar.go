@@ -27,8 +27,8 @@ const (
 // has no extended attributes.
 //
 // It cannot arrive in the same rename as the bytes. So it is synced first, under the name
-// of its draft, and counts only while the file at its path has the draft's size, modification
-// time, and inode or checksum. The sidecar of the file that is being replaced stays until after the
+// of its draft, and counts only while the file at its path has the draft's size, and either its
+// modification time and inode or its checksum. The sidecar of the file that is being replaced stays until after the
 // rename, so whichever file a crash leaves at the path has its own.
 type sidecar struct {
 	generationAttribute
@@ -56,7 +56,9 @@ func sidecarsOf(root *os.Root, name string) ([]string, error) {
 
 // write returns the path's earlier sidecars, which the rename will make obsolete.
 func (s *sidecar) write(root *os.Root) (earlier []string, err error) {
-	name := fmt.Sprintf("%s/%s/%s.json", sidecarFolder, s.Path[:3], strings.TrimSuffix(path.Base(s.Draft), ".part"))
+	key := storage.PathKey(s.Name)
+	_, writer, _ := strings.Cut(strings.TrimSuffix(path.Base(s.Draft), ".part"), ".")
+	name := fmt.Sprintf("%s/%s/%s.%s.json", sidecarFolder, key[:3], key, writer)
 	if earlier, err = sidecarsOf(root, s.Name); err != nil {
 		return nil, err
 	}
@@ -87,7 +89,7 @@ func readSidecar(root *os.Root, name string, match func(*sidecar) bool) (newest 
 	return newest, err
 }
 
-// Sweep removes the sidecars of files that consumers have taken or changed, and of
+// Sweep removes the sidecars of files that consumers have taken or replaced, and of
 // drafts that were never published. It goes through all of them in 64 calls.
 func (d *Directory) Sweep(context.Context) error {
 	return d.within("prune sidecars", func(root *os.Root) (err error) {
@@ -119,5 +121,5 @@ func obsoleteSidecar(root *os.Root, name string) bool {
 		return false
 	}
 	info, err := root.Lstat(s.Name)
-	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || err == nil && !s.resembles(info)
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || err == nil && s.Size != info.Size() && s.Inode != inode(info)
 }

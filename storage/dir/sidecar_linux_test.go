@@ -60,7 +60,18 @@ func TestWithoutAttributes(t *testing.T) {
 			t.Errorf("the sidecars are %q", f.sidecars())
 		}
 	})
-	t.Run("so does an upload", func(t *testing.T) {
+	t.Run("a file that was only touched keeps it too", func(t *testing.T) {
+		f := newFolder(t)
+		f.publish(older)
+		check(t, os.Chtimes(f.at("a"), time.Time{}, time.Now()))
+		if o := f.stat("a"); !o.AsSent() || !o.Edited.IsZero() {
+			t.Errorf("it is found as %+v", o)
+		}
+	})
+	t.Run("the contract holds", func(t *testing.T) {
+		storagetest.RunTarget(t, func(t *testing.T) storagetest.Site { return newFolder(t).site(true) })
+	})
+	t.Run("an upload gets a sidecar", func(t *testing.T) {
 		f := newFolder(t)
 		target := soleWriter(t, f.root)
 		upload, parts := uploaded(t, target, newer)
@@ -81,7 +92,7 @@ func TestWithoutAttributes(t *testing.T) {
 	})
 	t.Run("a file that has been changed or replaced has no generation", func(t *testing.T) {
 		for name, change := range map[string]func(file string) error{
-			"time": func(file string) error { return os.Chtimes(file, time.Time{}, time.Now()) },
+			"content": func(file string) error { return os.WriteFile(file, newer.Data, 0o644) },
 			"size": func(file string) error {
 				return errors.Join(os.Truncate(file, 1), os.Chtimes(file, time.Time{}, older.ModTime))
 			},
@@ -121,17 +132,21 @@ func TestWithoutAttributes(t *testing.T) {
 			t.Errorf("the sidecars are %q", f.sidecars())
 		}
 	})
-	t.Run("version 1 is written, and a later one is refused", func(t *testing.T) {
+	t.Run("version 2 is written, version 1 is read, and a later one is refused", func(t *testing.T) {
 		f, v := newFolder(t), newVersion("a", 1, 0)
-		v.ModTime = older.ModTime
+		v.ModTime, v.Lineage = older.ModTime, "camera"
 		f.publish(v)
 		inode := must(os.Stat(f.at("a")))(t).Sys().(*syscall.Stat_t).Ino
-		sample := strings.Replace(strings.TrimSpace(string(must(os.ReadFile("testdata/sidecar-v1.json"))(t))), "INODE", fmt.Sprint(inode), 1)
-		name := f.at(".chunkline/generations/ca9/ca978112ca1bbdcafac231b39a23dc4d.e.1.json")
-		if got := string(must(os.ReadFile(name))(t)); got != sample {
-			t.Errorf("the sidecar is\n%s, want\n%s", got, sample)
+		sample := func(name string) string {
+			return strings.Replace(strings.TrimSpace(string(must(os.ReadFile("testdata/"+name))(t))), "INODE", fmt.Sprint(inode), 1)
 		}
-		check(t, os.WriteFile(name, []byte(`{"chunkline":2}`), 0o644))
+		name := f.at(".chunkline/generations/ca9/ca978112ca1bbdcafac231b39a23dc4d.e.1.json")
+		if got := string(must(os.ReadFile(name))(t)); got != sample("sidecar-v2.json") || f.stat("a").Lineage != "camera" {
+			t.Errorf("the sidecar is\n%s, want\n%s", got, sample("sidecar-v2.json"))
+		}
+		check(t, os.WriteFile(name, []byte(sample("sidecar-v1.json")), 0o644))
+		f.want(v)
+		check(t, os.WriteFile(name, []byte(`{"chunkline":3}`), 0o644))
 		_, err := f.Stat(t.Context(), "a")
 		wantKind(t, err, storage.Refused)
 	})

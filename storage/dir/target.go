@@ -2,6 +2,7 @@ package dir
 
 import (
 	"context"
+	"errors"
 	"io"
 	"os"
 	"time"
@@ -36,7 +37,7 @@ func (d *target) Probe(ctx context.Context, within time.Duration) error {
 func (d *target) probe(ctx context.Context, within time.Duration, also func(*os.Root) error) error {
 	touch := func() (any, error) {
 		return nil, d.within(opReach, func(root *os.Root) error {
-			_ = root.Chtimes(markerFile, time.Time{}, time.Now()) // a refusal is an answer too
+			_ = root.Chtimes(ownFolder, time.Time{}, time.Now()) // a refusal is an answer too
 			return also(root)
 		})
 	}
@@ -52,7 +53,9 @@ func (d *target) probe(ctx context.Context, within time.Duration, also func(*os.
 
 func (d *target) ReadRange(_ context.Context, path string, offset, size int64) (io.ReadCloser, error) {
 	found, err := d.open(path)
-	if err != nil {
+	if errors.Is(err, errIrregular) { // Stat finds it, so it is not missing
+		return nil, &storage.Error{Op: opOpen, Kind: storage.Refused, Err: errIrregular}
+	} else if err != nil {
 		return nil, err
 	}
 	return section(found.file, offset, size), nil

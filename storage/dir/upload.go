@@ -41,6 +41,15 @@ type uploadHeader struct {
 	Mode     *fs.FileMode  `json:"mode,omitempty"`
 	DirModes []fs.FileMode `json:"dir_modes,omitempty"`
 	PartSize int64         `json:"part_size"`
+	Lineage  string        `json:"lineage,omitempty"`
+	KeptAs   string        `json:"kept_as,omitempty"`
+}
+
+func (h *uploadHeader) file() storage.File {
+	return storage.File{
+		Generation: chunk.Generation{Path: h.Path, Created: h.Created, ID: h.ID},
+		ModTime:    h.ModTime, Mode: h.Mode, DirModes: h.DirModes, Lineage: h.Lineage, KeptAs: h.KeptAs,
+	}
 }
 
 // openUpload is an upload that this process has used.
@@ -59,11 +68,11 @@ func (d *target) CreateUpload(_ context.Context, f storage.File) (string, error)
 	if !d.soleWriter {
 		return "", &storage.Error{Op: "create upload", Kind: storage.Refused, Err: errors.ErrUnsupported}
 	}
-	if err := checkName(opWrite, f.Path); err != nil {
+	if err := checkFile(f); err != nil {
 		return "", err
 	}
-	id := keyPrefix(f.Path) + strings.ToLower(rand.Text())
-	header := uploadHeader{uploadFormat, f.Path, f.Created.UTC(), f.ID, f.ModTime.UTC(), f.Mode, f.DirModes, f.PartSize}
+	id := keyPrefix(f.Name()) + strings.ToLower(rand.Text())
+	header := uploadHeader{uploadFormat, f.Path, f.Created.UTC(), f.ID, f.ModTime.UTC(), f.Mode, f.DirModes, f.PartSize, f.Lineage, f.KeptAs}
 	return id, d.within("create upload", func(root *os.Root) error {
 		d.uploads.mu.Lock()
 		defer d.uploads.mu.Unlock()
@@ -179,10 +188,10 @@ func (d *target) complete(ctx context.Context, upload storage.Upload, parts []st
 			}
 			whole.Add(sums[i].CRC, sums[i].Size)
 		}
-		if _, err := inspect(root, u.Path); unlessAbsent(err) != nil {
+		file := u.file()
+		if _, err := inspect(root, file.Name()); unlessAbsent(err) != nil {
 			return ofPath(opWrite, err)
 		}
-		file := storage.File{Generation: chunk.Generation{Path: u.Path, Created: u.Created, ID: u.ID}, ModTime: u.ModTime, Mode: u.Mode, DirModes: u.DirModes}
 		t := &draft{dir: d.Directory, upload: true, root: root, file: data, name: dataFile(upload.ID), want: storage.Write{File: file, Size: whole.Size, CRC: crc}, sum: whole}
 		if err := t.Publish(ctx); err != nil {
 			_ = root.Chmod(t.name, draftMode(file)) // so that the next attempt can open it, if it is still there
@@ -218,7 +227,7 @@ func (d *target) Uploads(_ context.Context, path string) (uploads []storage.Uplo
 			case header == nil:
 				err = errors.Join(err, removeUpload(root, id))
 			case file == headerFile(id):
-				uploads = append(uploads, storage.Upload{Path: header.Path, ID: id})
+				uploads = append(uploads, storage.Upload{Path: header.file().Name(), ID: id})
 			}
 		}
 		return err

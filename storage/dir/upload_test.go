@@ -114,10 +114,10 @@ func TestUploadHeaderOfVersion1(t *testing.T) {
 // Only a write hangs on a frozen file system.
 func TestProbeOfADirectoryWritesToIt(t *testing.T) {
 	f := newFolder(t)
-	target, marker, past := soleWriter(t, f.root), f.at(".chunkline/id"), time.Unix(1_700_000_000, 0)
-	check(t, os.Chtimes(marker, past, past))
+	target, own, past := soleWriter(t, f.root), f.at(".chunkline"), time.Unix(1_700_000_000, 0)
+	check(t, os.Chtimes(own, past, past))
 	check(t, target.Probe(t.Context(), time.Minute))
-	if !must(os.Stat(marker))(t).ModTime().After(past) {
+	if !must(os.Stat(own))(t).ModTime().After(past) {
 		t.Error("the probe has only read")
 	}
 }

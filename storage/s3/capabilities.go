@@ -37,6 +37,7 @@ type capabilities struct {
 	partCheck, etags support
 	emptyPart        support
 	abort            support
+	copying          support // of a CopyObject that names its source's ETag
 	uploadIDs        support // whether a listing names an upload by the id that it was created with
 	listedKeys       keyEncoding
 }
@@ -108,6 +109,7 @@ func (c *capabilityCache) record(found capabilities) {
 		create: cmp.Or(found.create, old.create), replace: cmp.Or(found.replace, old.replace), expiry: cmp.Or(found.expiry, old.expiry),
 		partCheck: cmp.Or(found.partCheck, old.partCheck), etags: cmp.Or(found.etags, old.etags),
 		emptyPart: cmp.Or(found.emptyPart, old.emptyPart), abort: cmp.Or(found.abort, old.abort),
+		copying:   cmp.Or(found.copying, old.copying),
 		uploadIDs: cmp.Or(found.uploadIDs, old.uploadIDs), listedKeys: cmp.Or(found.listedKeys, old.listedKeys),
 	}
 }

@@ -37,6 +37,7 @@ func (s Store) Check(ctx context.Context, use storage.Use) []storage.Check {
 		if s.known.get().fencesPut(1) {
 			checks = append(checks, own.checkWrite(ctx, "signed PUT", storage.Warn, (*trial).publishPut, "publishes a small file in one request"))
 		}
+		checks = append(checks, s.checkWrite(ctx, "keeping", storage.Warn, s.keepTrial, "a file can be copied to "+storage.VersionsFolder+", and listed and removed there"))
 	}
 	if use.Stages {
 		unremovable := storage.Fail

@@ -47,10 +47,11 @@ func storedMetadata(f *fixture) {
 	v.Meta = chunk.Metadata{
 		"plain": "two words", "empty": "", "script": "日本語", "padded": " a  b ", "lines": "a\r\nb", "word": "=?x?=",
 		"content-type": "mine", "chunkline-id": "forged", "chunkline-path": "forged",
+		"chunkline-lineage": "forged", "chunkline-content": "1 0000000000000000",
 	}
 	want := http.Header{
 		"Content-Type":                 {"application/json"},
-		"X-Amz-Meta-Chunkline":         {"2"},
+		"X-Amz-Meta-Chunkline":         {"3"},
 		"X-Amz-Meta-Chunkline-Path":    {"6025a12236ee54baceb48b335c5a8e54"},
 		"X-Amz-Meta-Chunkline-Created": {"2026-03-04T05:06:07.00000008Z"},
 		"X-Amz-Meta-Chunkline-Id":      {"Gen_1-x"},
@@ -64,8 +65,11 @@ func storedMetadata(f *fixture) {
 		"X-Amz-Meta-Word":              {"=?UTF-8?B?PT94Pz0=?="},
 	}
 	for _, write := range []func() error{
-		func() error { return f.put(v, nil) },
 		func() error { return f.complete(f.upload(v)) },
+		func() error {
+			want.Set("X-Amz-Meta-Chunkline-Content", "100 "+chunk.FormatCRC(chunk.Checksum(v.Data)))
+			return f.put(v, nil)
+		},
 	} {
 		check(f.T, write())
 		f.wantObject(v)

@@ -71,6 +71,11 @@ var contract = []struct {
 	{"ObjectsOfOthers", objectsOfOthers},
 	{"ObjectCopiedToAnotherKey", objectCopiedToAnotherKey},
 	{"MetadataOfEachVersion", metadataOfEachVersion},
+	{"KeptCopyIsTheSame", keptCopyIsTheSame},
+	{"StalledCopyIsFenced", stalledCopyIsFenced},
+	{"AbandonedCopy", abandonedCopy},
+	{"RefusedCopyNamesThePermission", refusedCopyNamesThePermission},
+	{"EditThatKeepsTheMetadata", editThatKeepsTheMetadata},
 	{"WrongSettings", wrongSettings},
 }
 
@@ -164,8 +169,12 @@ func newSite(t *testing.T, server *services.S3) storagetest.Site {
 	must(store.Setup(t.Context()))(t)
 	must(store.Try(t.Context(), storage.Use{Publishes: true}))(t)
 	return storagetest.Site{
-		Store:    store,
-		Remove:   func() error { return must(server.Client())(t).RemoveBucket(t.Context(), name) },
+		Store:  store,
+		Remove: func() error { return must(server.Client())(t).RemoveBucket(t.Context(), name) },
+		Write: func(path string, data []byte) error {
+			_, err := must(server.Client())(t).PutObject(t.Context(), name, "files/"+path, bytes.NewReader(data), int64(len(data)), minio.PutObjectOptions{})
+			return err
+		},
 		Backdate: func(age time.Duration, begin func()) { store.Backdate(t, age, begin) },
 	}
 }

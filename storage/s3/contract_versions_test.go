@@ -41,22 +41,29 @@ func (f *fixture) plant(v version, sample string) {
 func metadataOfEachVersion(f *fixture) {
 	v := newVersion("a", 1, 100)
 	var sample string
-	for _, name := range []string{"object-v1.txt", "object-v2.txt"} {
+	for _, name := range []string{"object-v1.txt", "object-v2.txt", "object-v3.txt"} {
 		sample = string(must(os.ReadFile("testdata/" + name))(f.T))
 		f.plant(v, sample)
 		f.wantObject(v)
+		if got := f.stat("a").Lineage; (got == "camera") != (name == "object-v3.txt") {
+			f.Errorf("%s has the lineage %q", name, got)
+		}
+	}
+	// Until version 3 a sender could use its names.
+	if f.plant(v, strings.Replace(sample, "Chunkline: 3", "Chunkline: 2", 1)); f.stat("a").Lineage != "" {
+		f.Error("a sender's metadata passes for a lineage")
 	}
 
-	f.plant(v, strings.Replace(sample, "Chunkline: 2", "Chunkline: 3", 1))
+	f.plant(v, strings.Replace(sample, "Chunkline: 3", "Chunkline: 4", 1))
 	_, lookErr := f.dest.Stat(f.Context(), "a")
 	_, _, openErr := f.dest.Open(f.Context(), "a")
 	for _, err := range []error{lookErr, openErr} {
-		if wantKind(f.T, err, storage.Refused); !strings.Contains(err.Error(), `version "3"`) || storage.Denied(err) {
+		if wantKind(f.T, err, storage.Refused); !strings.Contains(err.Error(), `version "4"`) || storage.Denied(err) {
 			f.Errorf("the refusal is %v", err)
 		}
 	}
 	wantKind(f.T, f.put(newVersion("a", 2, 100), nil), storage.Changed, storage.Refused)
-	if got := f.headers("a").Get("X-Amz-Meta-Chunkline"); got != "3" {
+	if got := f.headers("a").Get("X-Amz-Meta-Chunkline"); got != "4" {
 		f.Errorf("the object was replaced by one of version %q", got)
 	}
 }

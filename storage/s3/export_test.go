@@ -17,6 +17,12 @@ func (s Store) Close()                               { s.transport.base.CloseIdl
 func (s Store) UsesPut() bool                        { return s.known.get().fencesPut(1) }
 func (s Store) TryOptions(ctx context.Context) error { return s.tryOptions(ctx) }
 
+// CopyInPartsOf makes s copy any object that is larger than size in parts.
+func (s Store) CopyInPartsOf(size int64) {
+	s.copies = copyLimits{inMemory: 1000, whole: size, part: size}
+}
+func (s Store) UsesCopyObject() bool { return s.known.get().copying == honoured }
+
 func Advice(err error) string { return adviceOn(err) }
 
 func Misconfigured(err error) bool {

@@ -33,6 +33,9 @@ func (c checksums) withCRCFallback(request func(withCRC bool) error) error {
 }
 
 func (s Store) CreateUpload(ctx context.Context, file storage.File) (id string, err error) {
+	if err := file.CheckNames("create upload"); err != nil {
+		return "", err
+	}
 	err = s.known.get().part.withCRCFallback(func(withCRC bool) (err error) {
 		id, err = s.createUpload(ctx, file, withCRC)
 		return err
@@ -45,7 +48,7 @@ func (s Store) createUpload(ctx context.Context, file storage.File, withCRC bool
 	if withCRC {
 		options.UserMetadata[headerAlgorithm], options.UserMetadata[headerChecksumType] = "CRC64NVME", fullObject
 	}
-	id, err := s.core.NewMultipartUpload(ctx, s.Bucket, s.Prefix+file.Path, options)
+	id, err := s.core.NewMultipartUpload(ctx, s.Bucket, s.Prefix+file.Name(), options)
 	return id, classify("create upload", err)
 }
 

@@ -8,6 +8,7 @@ import (
 	"mime"
 	"net/http"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -25,35 +26,51 @@ const (
 	headerCreated = headerMeta + "Chunkline-Created"
 	headerID      = headerMeta + "Chunkline-Id"
 	headerPath    = headerMeta + "Chunkline-Path"
-	// Version 2 adds the path, as a storage.PathKey. In version 1 that name was free for
-	// a sender's metadata. A release that knows only version 1 reads both.
-	objectFormat = "2"
+	headerLineage = headerMeta + "Chunkline-Lineage"
+	// headerContent has the size and the CRC, where those were known when the object was begun.
+	headerContent = headerMeta + "Chunkline-Content"
+	contentLayout = "%d %016x"
+	// Version 2 adds the path, as a storage.PathKey, and version 3 the lineage and the content.
+	// In earlier versions those names were free for a sender's metadata.
+	objectFormat = "3"
 )
 
 const opStat = "stat the object"
 
 func (s Store) Stat(ctx context.Context, path string) (*storage.Object, error) {
+	object, _, err := s.head(ctx, path)
+	return object, err
+}
+
+// head is Stat that also returns the store's own answer.
+func (s Store) head(ctx context.Context, path string) (*storage.Object, minio.ObjectInfo, error) {
 	info, err := s.core.StatObject(ctx, s.Bucket, s.Prefix+path, minio.StatObjectOptions{Checksum: true})
 	if err = classify(opStat, err); err != nil {
 		if storage.KindOf(err) == storage.Missing {
-			return nil, nil
+			return nil, info, nil
 		}
 		if storage.KindOf(err) == storage.Refused {
 			err = s.explainRefusal(ctx, path)
 		}
-		return nil, err
+		return nil, info, err
 	}
-	return objectOf(opStat, path, info)
+	object, err := s.objectOf(opStat, path, info)
+	return object, info, err
 }
 
 func (s Store) Open(ctx context.Context, path string) (*storage.Object, io.ReadCloser, error) {
-	body, info, _, err := s.core.GetObject(ctx, s.Bucket, s.Prefix+path, minio.GetObjectOptions{Checksum: true})
+	return s.open(ctx, path, "")
+}
+
+// open reads one of the bucket's own versions of a key, or with "" the current one.
+func (s Store) open(ctx context.Context, path, versionID string) (*storage.Object, io.ReadCloser, error) {
+	body, info, _, err := s.core.GetObject(ctx, s.Bucket, s.Prefix+path, minio.GetObjectOptions{Checksum: true, VersionID: versionID})
 	if err = classify("read the object", err); storage.Denied(err) {
 		return nil, nil, fmt.Errorf("%w; reading needs s3:GetObject, and kms:Decrypt if the object is encrypted with a KMS key", err)
 	} else if err != nil {
 		return nil, nil, err
 	}
-	object, err := objectOf("read the object", path, info)
+	object, err := s.objectOf("read the object", path, info)
 	if err != nil {
 		body.Close()
 		return nil, nil, err
@@ -61,24 +78,48 @@ func (s Store) Open(ctx context.Context, path string) (*storage.Object, io.ReadC
 	return object, body, nil
 }
 
-func objectOf(op, path string, info minio.ObjectInfo) (*storage.Object, error) {
-	object := &storage.Object{Size: info.Size, ETag: info.ETag, CRC: decodeCRC(info.ChecksumCRC64NVME)}
-	switch format := info.Metadata.Get(headerFormat); format {
-	case "", "1":
-	case objectFormat:
-		// An object that someone copies to another key takes its metadata along,
-		// and is no generation of that path.
-		if info.Metadata.Get(headerPath) != storage.PathKey(path) {
-			return object, nil
-		}
-	default:
-		return nil, &storage.Error{Op: op, Kind: storage.Refused, Err: storage.UnknownFormat{Where: "the object's metadata", Version: format}}
+func (s Store) objectOf(op, path string, info minio.ObjectInfo) (*storage.Object, error) {
+	object := &storage.Object{Size: info.Size, ETag: info.ETag, CRC: decodeCRC(info.ChecksumCRC64NVME), Modified: info.LastModified}
+	if err := identify(object, path, info.Metadata); err != nil {
+		return nil, &storage.Error{Op: op, Kind: storage.Refused, Err: err}
 	}
-	created, err := time.Parse(time.RFC3339Nano, info.Metadata.Get(headerCreated))
-	if id := info.Metadata.Get(headerID); err == nil && id != "" {
-		object.Generation = &chunk.Generation{Path: path, Created: created, ID: id}
+	if object.Altered {
+		object.Edited = object.Modified
 	}
 	return object, nil
+}
+
+// identify adds what the metadata says to an object.
+func identify(object *storage.Object, path string, h http.Header) error {
+	format := h.Get(headerFormat)
+	if !slices.Contains([]string{"", "1", "2", objectFormat}, format) {
+		return storage.UnknownFormat{Where: "the object's metadata", Version: format}
+	}
+	created, err := time.Parse(time.RFC3339Nano, h.Get(headerCreated))
+	g := chunk.Generation{Path: path, Created: created, ID: h.Get(headerID)}
+	if err != nil || g.ID == "" {
+		return nil //nolint:nilerr // someone else wrote the object
+	}
+	// An object that someone copies to another key takes its metadata along,
+	// and is no generation of that path.
+	if key := h.Get(headerPath); format != "" && format != "1" && key != storage.PathKey(path) {
+		if object.Kept = storage.Keeps(path, key, g); !object.Kept {
+			return nil
+		}
+	}
+	if object.Generation = &g; format != objectFormat {
+		return nil
+	}
+	object.Lineage = h.Get(headerLineage)
+	// Some tools, such as file systems over a bucket, keep the metadata when they write other bytes.
+	var sent chunk.Sum
+	if n, _ := fmt.Sscanf(h.Get(headerContent), contentLayout, &sent.Size, &sent.CRC); n == 2 {
+		object.Altered = sent.Size != object.Size || object.CRC != nil && *object.CRC != sent.CRC
+		if object.CRC = &sent.CRC; object.Altered {
+			object.CRC = nil
+		}
+	}
+	return nil
 }
 
 // explainRefusal asks again with a GET. The answer to a HEAD has no body, so it cannot
@@ -105,12 +146,23 @@ func objectHeaders(f storage.File) http.Header {
 	for name, value := range f.Meta {
 		h.Set(headerMeta+name, headerValue(value))
 	}
-	// Last, so that a user's metadata cannot pose as another generation.
-	h.Set(headerFormat, objectFormat)
-	h.Set(headerCreated, f.Created.UTC().Format(time.RFC3339Nano))
-	h.Set(headerID, f.ID)
-	h.Set(headerPath, storage.PathKey(f.Path))
+	setGeneration(h, f.Generation, f.Lineage) // last, so that a user's metadata cannot pose as another generation
 	return h
+}
+
+func setGeneration(h http.Header, g chunk.Generation, lineage string) {
+	h.Set(headerFormat, objectFormat)
+	h.Set(headerCreated, g.Created.UTC().Format(time.RFC3339Nano))
+	h.Set(headerID, g.ID)
+	h.Set(headerPath, storage.PathKey(g.Path))
+	h.Del(headerContent)
+	if h.Del(headerLineage); lineage != "" {
+		h.Set(headerLineage, headerValue(lineage))
+	}
+}
+
+func setContent(h http.Header, size int64, crc uint64) {
+	h.Set(headerContent, fmt.Sprintf(contentLayout, size, crc))
 }
 
 // headerValue returns value as it is if HTTP and request signing leave it

@@ -81,14 +81,13 @@ func (s signedPut) replace(ctx context.Context, p payload, old *storage.Object, 
 
 // checkUnchanged compares generations too, since two of them with the same bytes share an ETag.
 func (s signedPut) checkUnchanged(ctx context.Context, old *storage.Object) error {
-	now, err := s.Stat(ctx, s.want.Path)
+	now, err := s.Stat(ctx, s.want.Name())
 	switch {
 	case err != nil:
 		return beforeWrite(err)
 	case now == nil && old == nil:
 		return nil
-	case now != nil && old != nil && now.ETag == old.ETag &&
-		(old.Generation == nil || now.Generation != nil && now.Generation.Compare(*old.Generation) == 0):
+	case old != nil && old.Same(now):
 		return nil
 	}
 	return &storage.Error{Op: opPut, Kind: storage.Changed, Err: errors.New("the path does not hold what the write was to replace")}
@@ -125,12 +124,13 @@ func (s Store) presign(ctx context.Context, request *http.Request, at time.Time)
 
 func (s signedPut) send(ctx context.Context, p payload, c condition) error {
 	header := s.options.publish(objectHeaders(s.want.File))
+	setContent(header, s.want.Size, s.want.CRC)
 	for name, value := range map[string]string{headerCRC: p.crc, "Content-Md5": p.md5, c.name: c.value} {
 		if value != "" {
 			header.Set(name, value)
 		}
 	}
-	err := s.sendPresigned(ctx, presigned{opPut, http.MethodPut, s.want.Path, url.Values{}, header, s.at, s.want.Within}, p)
+	err := s.sendPresigned(ctx, presigned{opPut, http.MethodPut, s.want.Name(), url.Values{}, header, s.at, s.want.Within}, p)
 	if responseOf(err).Code == "NoSuchKey" { // If-Match, and the object is gone
 		return &storage.Error{Op: opPut, Kind: storage.Changed, Err: responseOf(err)}
 	}

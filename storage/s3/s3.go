@@ -46,6 +46,7 @@ type client struct {
 	options      ObjectOptions
 	known        capabilityCache
 	acceptUnsafe bool
+	copies       copyLimits
 }
 
 // Open returns the store at s3://BUCKET[/PREFIX]. It makes no request. Until Try has shown
@@ -66,7 +67,7 @@ func Open(location string, c Config) (Store, error) {
 	if c.Region == "" && !strings.HasSuffix(endpoint.Hostname(), ".amazonaws.com") {
 		c.Region = "us-east-1"
 	}
-	s := Store{&client{options: c.Objects, transport: newTransport(c.CA, c.Credentials), acceptUnsafe: c.AcceptUnsafe}, at}
+	s := Store{&client{options: c.Objects, transport: newTransport(c.CA, c.Credentials), acceptUnsafe: c.AcceptUnsafe, copies: awsCopyLimits}, at}
 	s.core, err = minio.NewCore(endpoint.Host, &minio.Options{
 		Creds: c.Credentials, Secure: endpoint.Scheme == "https", Region: c.Region,
 		Transport: s.transport, MaxRetries: 1,

@@ -33,6 +33,9 @@ func (t target) ReadRange(ctx context.Context, path string, offset, size int64) 
 // Begin dates a conditional PUT by the store's own clock, so that it expires
 // in time however wrong this machine's clock is.
 func (t target) Begin(ctx context.Context, _ storage.Lease, w storage.Write) (storage.Draft, error) {
+	if err := w.CheckNames(opPut); err != nil {
+		return nil, err
+	}
 	if !t.known.get().fencesPut(w.Size) || t.known.putsPaused() {
 		return nil, &storage.Error{Op: opPut, Kind: storage.Unavailable, Err: storage.ErrNeedsUpload}
 	}
@@ -62,7 +65,7 @@ func (d *draft) Publish(ctx context.Context) error {
 		return err
 	}
 	// A policy can deny presigned requests and allow all others.
-	d.known.putDenied(d.Prefix + d.want.Path)
+	d.known.putDenied(d.Prefix + d.want.Name())
 	return fmt.Errorf("%w: %w", storage.ErrNeedsUpload, err)
 }
 

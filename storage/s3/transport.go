@@ -61,7 +61,7 @@ func systemRootsWith(ca []byte) *x509.CertPool {
 
 func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	limit := stallTimeout
-	if request.Method == http.MethodPost && request.URL.Query().Has("uploadId") {
+	if request.Method == http.MethodPost && request.URL.Query().Has("uploadId") || request.Header.Get(headerCopySource) != "" {
 		limit = completeStallTimeout
 	}
 	ctx, cancel := context.WithCancelCause(request.Context())
@@ -156,7 +156,7 @@ var errNotS3 = errors.New("the answer is not an S3 store's")
 // would pass for a success, or for an empty listing. It returns the error's code.
 func checkResponse(request *http.Request, response *http.Response) (code string, err error) {
 	refusal := response.StatusCode >= http.StatusBadRequest && response.StatusCode <= http.StatusMethodNotAllowed
-	readsObject := request.Method == http.MethodGet && request.URL.RawQuery == ""
+	readsObject := request.Method == http.MethodGet && (request.URL.RawQuery == "" || request.URL.Query().Has("versionId"))
 	if request.Method == http.MethodHead || !refusal && (response.StatusCode != http.StatusOK || readsObject) {
 		return "", nil
 	}

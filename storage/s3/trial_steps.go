@@ -121,7 +121,7 @@ func (t *trial) destination(ctx context.Context) (err error) {
 	} else if err != nil {
 		return err
 	}
-	for _, step := range []func(context.Context) error{t.tryReplace, t.tryCreate, t.tryExpiry, t.tryUploads} {
+	for _, step := range []func(context.Context) error{t.tryReplace, t.tryCreate, t.tryExpiry, t.tryUploads, t.tryCopy} {
 		if err := step(ctx); err != nil {
 			return err
 		}
@@ -135,7 +135,7 @@ func (t *trial) put(ctx context.Context, p payload, c condition, age time.Durati
 	if err != nil {
 		return err
 	}
-	return signedPut{t.Store, storage.Write{File: t.file, Within: trialTimeout}, now.Add(-age)}.send(ctx, p, c)
+	return signedPut{t.Store, storage.Write{File: t.file, Size: p.size, CRC: trialContent().CRC, Within: trialTimeout}, now.Add(-age)}.send(ctx, p, c)
 }
 
 // validPayload returns the payload that a correct PUT has on this store.

@@ -24,6 +24,9 @@ func (s Store) Uploads(ctx context.Context, path string) ([]storage.Upload, erro
 }
 
 func (s Store) InUse(ctx context.Context, upload storage.Upload, within time.Duration) (bool, error) {
+	if storage.LooksKept(upload.Path) {
+		return s.stillCopying(ctx, upload)
+	}
 	parts, err := s.core.ListObjectParts(ctx, s.Bucket, s.Prefix+upload.Path, upload.ID, 0, 1)
 	if err = classifyUpload("list parts", err); storage.KindOf(err) == storage.NoUpload {
 		return false, nil

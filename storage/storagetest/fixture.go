@@ -83,7 +83,7 @@ func (f *targetFixture) createUpload(file Version) storage.Upload {
 	file.PartSize = 5 << 20
 	id, err := f.target.CreateUpload(f.Context(), file.File)
 	f.check(err)
-	return storage.Upload{Path: file.Path, ID: id}
+	return storage.Upload{Path: file.Name(), ID: id}
 }
 
 func (f *targetFixture) putPart(upload storage.Upload, number int32, data []byte) storage.Part {

@@ -24,6 +24,8 @@ type Site struct {
 	DiscardsParts bool
 	// Remove makes the store itself go away.
 	Remove func() error
+	// Write puts a file at a path as another program would.
+	Write func(path string, data []byte) error
 	// Backdate calls begin as if it were earlier by age. It may be nil if no draft expires.
 	Backdate func(age time.Duration, begin func())
 }
@@ -41,6 +43,15 @@ var targetCases = map[string]func(*targetFixture){
 	"EmptyFile":                    targetEmptyFile,
 	"OddNames":                     targetOddNames,
 	"Uploads":                      targetUploads,
+	"LineageIsStored":              targetLineageIsStored,
+	"Keep":                         targetKeep,
+	"LateKeepIsChanged":            targetLateKeepIsChanged,
+	"KeepOverwritesNothing":        targetKeepOverwritesNothing,
+	"KeepWhatOthersWrote":          targetKeepWhatOthersWrote,
+	"KeepOddNames":                 targetKeepOddNames,
+	"WriteAtAKeptName":             targetWriteAtAKeptName,
+	"VersionsAreNoPaths":           targetVersionsAreNoPaths,
+	"Prune":                        targetPrune,
 	"Probe":                        targetProbe,
 }
 

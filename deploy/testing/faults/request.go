@@ -26,10 +26,11 @@ const (
 	OpListUploads  Op = "list-uploads"
 	OpComplete     Op = "complete"
 	OpAbort        Op = "abort"
+	OpCopy         Op = "copy" // of an object, or of a part
 	// OpTrial is any request about the object with which a worker tries the store.
 	// Rules and counts that are meant for files thus pass over it.
 	OpTrial Op = "trial"
-	OpOther Op = "other" // calls on a bucket itself, copies, tags and the like
+	OpOther Op = "other" // calls on a bucket itself, tags and the like
 )
 
 // Request describes an S3 request that addresses its bucket by path.
@@ -52,10 +53,12 @@ func classify(r *http.Request) Request {
 		request.Part = part
 	}
 	switch {
-	case request.Bucket == "" || r.Header.Get("X-Amz-Copy-Source") != "" || namesSubresource(query):
+	case request.Bucket == "" || namesSubresource(query):
 		request.Op = OpOther
 	case strings.Contains(request.Key+query.Get("prefix"), ".chunkline/trial/"):
 		request.Op = OpTrial
+	case r.Header.Get("X-Amz-Copy-Source") != "":
+		request.Op = OpCopy
 	case request.Key == "":
 		request.Op = bucketOp(r.Method, query)
 	case query.Has("uploadId"):

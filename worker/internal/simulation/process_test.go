@@ -11,6 +11,7 @@ import (
 
 	"chunkline/coordinator/api/wire"
 	"chunkline/source/chunk"
+	"chunkline/storage"
 	"chunkline/worker/internal/job"
 	"chunkline/worker/internal/session"
 	"chunkline/worker/internal/stager"
@@ -24,6 +25,8 @@ var (
 
 // process is a worker. It is its session's Scheduler.
 type process struct {
+	storage.Keeper // no task keeps a file
+
 	*world
 	name    string
 	epoch   string

@@ -50,7 +50,7 @@ func openBackend(cfg S3Config) (*posix.Posix, error) {
 		return nil, err
 	}
 	// SideCarDir stays unset: all it does is check the path and print it on standard output.
-	store, err := posix.New(root, metadata, posix.PosixOpts{BucketLinks: true})
+	store, err := posix.New(root, metadata, posix.PosixOpts{BucketLinks: true, CopyObjectThreshold: maxCopy})
 	if err != nil {
 		return nil, err
 	}

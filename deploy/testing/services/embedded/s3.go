@@ -22,6 +22,7 @@ const Region = "us-east-1"
 const (
 	maxConnections = 4096
 	maxParts       = 10_000
+	maxCopy        = 5 << 30    // bytes in one CopyObject
 	healthPath     = "/_health" // no bucket can have this name
 )
 
