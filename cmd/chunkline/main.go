@@ -31,6 +31,7 @@ type cli struct {
 	Status      statusCmd      `cmd:"" help:"Show the coordinators, the workers and the counts of files."`
 	Files       filesCmd       `cmd:"" help:"List files, or show one in detail."`
 	Verify      verifyCmd      `cmd:"" help:"Read published files back, and check them against their senders' checksums."`
+	Versions    versionsCmd    `cmd:"" help:"List the versions of a path that a destination keeps, or get one."`
 	Replay      replayCmd      `cmd:"" help:"Deliver files again from Kafka: those that have failed, and those that are missing or damaged when they are read back."`
 	Cancel      cancelCmd      `cmd:"" help:"End a stuck file as failed, and free what it has staged."`
 	Executors   executorsCmd   `cmd:"" help:"List, retry or drop executors' runs that are failing."`

@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/minio/minio-go/v7"
+
 	"chunkline/storage"
 )
 
@@ -22,6 +24,10 @@ func (s Store) CopyInPartsOf(size int64) {
 	s.copies = copyLimits{inMemory: 1000, whole: size, part: size}
 }
 func (s Store) UsesCopyObject() bool { return s.known.get().copying == honoured }
+
+func CopyHeaders(options ObjectOptions, source minio.ObjectInfo) http.Header {
+	return Store{client: &client{options: options}}.copyHeaders("a", &storage.Object{}, source)
+}
 
 func Advice(err error) string { return adviceOn(err) }
 

@@ -57,6 +57,12 @@ func denies(method, parameter string) flaw {
 	}}
 }
 
+func deniesVersions(method string) flaw {
+	return flaw{deny: func(r *http.Request) bool {
+		return r.Method == method && strings.Contains(r.URL.Path, storage.VersionsFolder)
+	}}
+}
+
 // hangsUpAfterRefusing drops the request that follows a refused write, as MinIO may.
 func hangsUpAfterRefusing() flaw {
 	var refused atomic.Bool
@@ -138,6 +144,9 @@ func TestStoreFindings(t *testing.T) {
 		{denies(http.MethodPost, "uploadId"), "fail multipart", "complete upload"},
 		{denies(http.MethodDelete, "uploadId"), "fail multipart", "abort upload"},
 		{denies(http.MethodDelete, ""), "fail staging", "cannot be removed"},
+		{flaw{deny: func(r *http.Request) bool { return r.Header.Get("X-Amz-Copy-Source") != "" }}, "warn trial", "keeping needs s3:GetObject"},
+		{deniesVersions(http.MethodPut), "fail keeping", "s3:PutObject"},
+		{deniesVersions(http.MethodDelete), "fail keeping", "s3:DeleteObject"},
 		{versioned(""), "warn versioning", "lifecycle rule"},
 		{versioned("<Rule><DefaultRetention><Mode>COMPLIANCE</Mode><Days>1</Days></DefaultRetention></Rule>"), "warn versioning", "object lock"},
 		{flaw{alter: func(r *http.Response) {

@@ -13,12 +13,13 @@ import (
 	"chunkline/cmd/internal/admin"
 	"chunkline/cmd/internal/config"
 	"chunkline/cmd/internal/doctor"
+	"chunkline/cmd/internal/versions"
 	"chunkline/coordinator/api"
 )
 
 type printable interface {
 	api.Status | api.Page | api.File | api.Generation | api.ReplayPage | api.Runs | api.Intervened | api.Pipeline | api.Cluster | api.Restored |
-		doctor.Report | admin.DeadLetters | admin.Retried
+		doctor.Report | admin.DeadLetters | admin.Retried | versions.History | versions.Got
 }
 
 // Print writes value as JSON if asJSON is set, and else as the table that layout fills.
