@@ -72,6 +72,10 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	e.one(counter, "dead_letters_total", "Records that could not be used.", float64(s.DeadLetters))
 	e.one(counter, "gaps_total", "Stretches of a partition that Kafka lost before they were read.", float64(s.Gaps))
 	e.one(counter, "replacements_total", "Files published over one from another sender.", float64(s.Replacements))
+	e.one(counter, "kept_beside_files_total", "Files that were kept for good, beside the one that took their path.", float64(s.Kept.Beside.Files))
+	e.one(counter, "kept_beside_bytes_total", "Bytes of the files that were kept for good.", float64(s.Kept.Beside.Bytes))
+	e.one(gauge, "kept_version_files", "Files among the destination's kept versions.", float64(s.Kept.Versions.Files))
+	e.one(gauge, "kept_version_bytes", "Bytes of the destination's kept versions.", float64(s.Kept.Versions.Bytes))
 	e.one(gauge, "queued_events", "Events that have not reached Kafka yet.", float64(s.QueuedEvents))
 	e.each(gauge, "executor_runs", "Executors' runs that are pending, and those of them that are failing.", "state", byLabel{
 		"pending": float64(s.Runs.Pending), "failing": float64(s.Runs.Failing),

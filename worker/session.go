@@ -173,6 +173,7 @@ func (w *Worker) pipeline() *wire.Pipeline {
 	c := w.config
 	p := &wire.Pipeline{Topics: c.Topics, Group: c.Group, Guarantee: w.guarantee, EventsTopic: c.EventsTopic, Executors: w.executors.Names()}
 	p.Signed, p.Decrypts = w.opener.Enforcing(), len(c.DecryptKeys) > 0
+	p.Keeping = &wire.Keeping{Versions: int32(c.Keep.Versions), Duration: int64(c.Keep.For)}
 	p.Dest, p.Directory, p.Staging = c.Dest.String(), c.Dest.ID(), w.stores.StagingURL()
 	return p
 }

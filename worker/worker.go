@@ -74,6 +74,8 @@ type Config struct {
 	// Guarantee is exactly-once, at-least-once or at-most-once.
 	Guarantee string
 	Executors Executors
+	// Keep says how many earlier versions of a file stay, and for how long other replaced files do: 30 days if that is zero.
+	Keep storage.Policy
 
 	Log *slog.Logger
 	// Published, if set, is called from any goroutine for each file that this

@@ -10,6 +10,7 @@ import (
 	"chunkline/cmd/internal/config"
 	"chunkline/cmd/internal/kafka"
 	"chunkline/source/envelope"
+	"chunkline/storage"
 	"chunkline/worker"
 )
 
@@ -31,6 +32,9 @@ type workerFlags struct {
 
 	Guarantee string `default:"exactly-once" enum:"exactly-once,at-least-once,at-most-once" placeholder:"NAME" help:"When offsets are committed: exactly-once, at-least-once or at-most-once (default: ${default})."`
 
+	KeepVersions uint16        `placeholder:"N" help:"Keep the newest N earlier versions of every file; see chunkline versions."`
+	KeepFor      time.Duration `default:"720h" placeholder:"DURATION" help:"How long a replaced file is kept that was edited at the destination, was not chunkline's, or gave way to a shorter stream (default: ${default}, 30 days)."`
+
 	OnPublishedExec     string        `placeholder:"COMMAND" help:"Program and arguments to run for each published file, with the event on standard input."`
 	OnPublishedWebhook  string        `placeholder:"URL" help:"Where to post each published file's event."`
 	OnPublishedMatch    config.Globs  `placeholder:"GLOB" help:"Run that program and post to that URL only for paths that match, such as a marker's; may be repeated."`
@@ -49,7 +53,7 @@ func (f *workerFlags) config(dest, staging string, log *slog.Logger) (cfg worker
 		Name: cmp.Or(host, "worker"), Kafka: f.kafkaOptions(), Topics: slices.Compact(slices.Sorted(slices.Values(f.Topic))),
 		DeadTopic: f.deadTopic(), SessionTimeout: f.SessionTimeout, Connections: int(f.Connections),
 		Memory: int64(f.Memory), Linger: f.Linger, Log: log,
-		EventsTopic: f.eventsTopic(), Guarantee: f.Guarantee,
+		EventsTopic: f.eventsTopic(), Guarantee: f.Guarantee, Keep: storage.Policy{Versions: int(f.KeepVersions), For: f.KeepFor},
 		TrustFile: string(f.Trust), TrustReportOnly: f.TrustMode == "report",
 		Executors: worker.Executors{
 			Command: f.OnPublishedExec, Webhook: f.OnPublishedWebhook, Match: []string(f.OnPublishedMatch),
@@ -57,6 +61,8 @@ func (f *workerFlags) config(dest, staging string, log *slog.Logger) (cfg worker
 		},
 	}
 	switch {
+	case f.KeepFor <= 0:
+		return cfg, config.Usagef("--keep-for: is not positive")
 	case slices.Contains(cfg.Topics, cfg.DeadTopic):
 		return cfg, config.Usagef("--dead-topic: %s is also a topic to read", cfg.DeadTopic)
 	case slices.Contains(cfg.Topics, cfg.EventsTopic):

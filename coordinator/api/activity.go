@@ -93,3 +93,20 @@ type HeldMarker struct {
 	// Failed is set if that file has failed, so that the marker will not go by itself.
 	Failed bool `json:"failed"`
 }
+
+// Kept is how much has been kept of the files that were replaced.
+type Kept struct {
+	// Beside is all that was kept for good, of which consumers may have taken some since.
+	Beside Amount `json:"beside"`
+	// Versions is what .chunkline/versions holds.
+	Versions Amount `json:"versions"`
+	// KeepVersions and KeepForSeconds are the settings of the worker that joined last.
+	KeepVersions   int     `json:"keep_versions"`
+	KeepForSeconds float64 `json:"keep_for_seconds"`
+}
+
+// Amount is a number of files, and their bytes.
+type Amount struct {
+	Files int64 `json:"files"`
+	Bytes int64 `json:"bytes"`
+}

@@ -71,6 +71,8 @@ type Status struct {
 	Replacements       int64         `json:"replacements"`
 	RecentReplacements []Replacement `json:"recent_replacements,omitempty"`
 
+	Kept Kept `json:"kept"`
+
 	DeadLetters       int64        `json:"dead_letters"`
 	RecentDeadLetters []DeadLetter `json:"recent_dead_letters,omitempty"`
 	Gaps              int64        `json:"gaps"`

@@ -13,6 +13,7 @@ const (
 	Superseded State = "superseded"
 	Failed     State = "failed"
 	Skipped    State = "skipped"  // only in events; the ledger does not keep such a file
+	Kept       State = "kept"     // only in the event of that type
 	Rejected   State = "rejected" // only in events; a rejected record changes no generation
 )
 

@@ -28,6 +28,9 @@ func Status(t Table, s api.Status) {
 	if s.Runs.Pending > 0 {
 		t.field("Executors", runCounts(s.Runs))
 	}
+	if k := s.Kept; k.Beside.Files+k.Versions.Files > 0 || k.KeepVersions > 0 {
+		t.field("Kept", fmt.Sprintf("%s beside their paths, %s as versions", amount(k.Beside), amount(k.Versions)))
+	}
 	if s.Replacements > 0 {
 		t.field("Replacements", fmt.Sprintf("%d files were published over another sender's", s.Replacements))
 	}

@@ -163,6 +163,10 @@ func fileSize(g api.Generation) string {
 	return config.ByteSize(*g.Size).String()
 }
 
+func amount(a api.Amount) string {
+	return fmt.Sprintf("%d files of %s", a.Files, config.ByteSize(a.Bytes))
+}
+
 func chunkCount(g api.Generation) string {
 	if g.Chunks.Total == nil {
 		return fmt.Sprintf("%d/?", g.Chunks.Received)

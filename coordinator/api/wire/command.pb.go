@@ -2592,7 +2592,13 @@ type Confirm struct {
 	// If set, the holder also asks for its merge's plan from this part on. What it
 	// writes to a directory does not outlive its lease, so it cannot hand that back
 	// between two pages of the plan.
-	NextPart      int32 `protobuf:"varint,3,opt,name=next_part,json=nextPart,proto3" json:"next_part,omitempty"`
+	NextPart int32 `protobuf:"varint,3,opt,name=next_part,json=nextPart,proto3" json:"next_part,omitempty"`
+	// The write goes to the generation's kept name, and not to its path.
+	Diverted bool `protobuf:"varint,4,opt,name=diverted,proto3" json:"diverted,omitempty"`
+	// What the write will replace, if the holder has kept that.
+	Kept *Kept `protobuf:"bytes,5,opt,name=kept,proto3" json:"kept,omitempty"`
+	// It will replace a file that was to stay for good, and that was not kept because this one contains it.
+	Absorbs       bool `protobuf:"varint,6,opt,name=absorbs,proto3" json:"absorbs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2648,6 +2654,88 @@ func (x *Confirm) GetNextPart() int32 {
 	return 0
 }
 
+func (x *Confirm) GetDiverted() bool {
+	if x != nil {
+		return x.Diverted
+	}
+	return false
+}
+
+func (x *Confirm) GetKept() *Kept {
+	if x != nil {
+		return x.Kept
+	}
+	return nil
+}
+
+func (x *Confirm) GetAbsorbs() bool {
+	if x != nil {
+		return x.Absorbs
+	}
+	return false
+}
+
+// Kept is a file that has been given a kept name.
+type Kept struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Object        *Object                `protobuf:"bytes,1,opt,name=object,proto3" json:"object,omitempty"`
+	Place         Place                  `protobuf:"varint,2,opt,name=place,proto3,enum=chunkline.v1.Place" json:"place,omitempty"`
+	Name          string                 `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Kept) Reset() {
+	*x = Kept{}
+	mi := &file_api_wire_command_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Kept) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Kept) ProtoMessage() {}
+
+func (x *Kept) ProtoReflect() protoreflect.Message {
+	mi := &file_api_wire_command_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Kept.ProtoReflect.Descriptor instead.
+func (*Kept) Descriptor() ([]byte, []int) {
+	return file_api_wire_command_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *Kept) GetObject() *Object {
+	if x != nil {
+		return x.Object
+	}
+	return nil
+}
+
+func (x *Kept) GetPlace() Place {
+	if x != nil {
+		return x.Place
+	}
+	return Place_PLACE_UNSPECIFIED
+}
+
+func (x *Kept) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
 // Leftovers are things found in the store. The ledger answers with those that
 // nothing refers to and nothing ever will.
 type Leftovers struct {
@@ -2662,7 +2750,7 @@ type Leftovers struct {
 
 func (x *Leftovers) Reset() {
 	*x = Leftovers{}
-	mi := &file_api_wire_command_proto_msgTypes[27]
+	mi := &file_api_wire_command_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2674,7 +2762,7 @@ func (x *Leftovers) String() string {
 func (*Leftovers) ProtoMessage() {}
 
 func (x *Leftovers) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[27]
+	mi := &file_api_wire_command_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2687,7 +2775,7 @@ func (x *Leftovers) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Leftovers.ProtoReflect.Descriptor instead.
 func (*Leftovers) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{27}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Leftovers) GetSegments() []string {
@@ -2724,7 +2812,7 @@ type Replay struct {
 
 func (x *Replay) Reset() {
 	*x = Replay{}
-	mi := &file_api_wire_command_proto_msgTypes[28]
+	mi := &file_api_wire_command_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2736,7 +2824,7 @@ func (x *Replay) String() string {
 func (*Replay) ProtoMessage() {}
 
 func (x *Replay) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[28]
+	mi := &file_api_wire_command_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2749,7 +2837,7 @@ func (x *Replay) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Replay.ProtoReflect.Descriptor instead.
 func (*Replay) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{28}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Replay) GetPath() string {
@@ -2791,7 +2879,7 @@ type Replayed struct {
 
 func (x *Replayed) Reset() {
 	*x = Replayed{}
-	mi := &file_api_wire_command_proto_msgTypes[29]
+	mi := &file_api_wire_command_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2803,7 +2891,7 @@ func (x *Replayed) String() string {
 func (*Replayed) ProtoMessage() {}
 
 func (x *Replayed) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[29]
+	mi := &file_api_wire_command_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2816,7 +2904,7 @@ func (x *Replayed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Replayed.ProtoReflect.Descriptor instead.
 func (*Replayed) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{29}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Replayed) GetPaths() []*Replayed_Path {
@@ -2845,7 +2933,7 @@ type Watermarks struct {
 
 func (x *Watermarks) Reset() {
 	*x = Watermarks{}
-	mi := &file_api_wire_command_proto_msgTypes[30]
+	mi := &file_api_wire_command_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2857,7 +2945,7 @@ func (x *Watermarks) String() string {
 func (*Watermarks) ProtoMessage() {}
 
 func (x *Watermarks) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[30]
+	mi := &file_api_wire_command_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2870,7 +2958,7 @@ func (x *Watermarks) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Watermarks.ProtoReflect.Descriptor instead.
 func (*Watermarks) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{30}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Watermarks) GetRead() []*Committed_Offset {
@@ -2893,7 +2981,7 @@ type Watermark struct {
 
 func (x *Watermark) Reset() {
 	*x = Watermark{}
-	mi := &file_api_wire_command_proto_msgTypes[31]
+	mi := &file_api_wire_command_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2905,7 +2993,7 @@ func (x *Watermark) String() string {
 func (*Watermark) ProtoMessage() {}
 
 func (x *Watermark) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[31]
+	mi := &file_api_wire_command_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2918,7 +3006,7 @@ func (x *Watermark) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Watermark.ProtoReflect.Descriptor instead.
 func (*Watermark) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{31}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Watermark) GetTopic() string {
@@ -2963,7 +3051,7 @@ type SetPipeline struct {
 
 func (x *SetPipeline) Reset() {
 	*x = SetPipeline{}
-	mi := &file_api_wire_command_proto_msgTypes[32]
+	mi := &file_api_wire_command_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2975,7 +3063,7 @@ func (x *SetPipeline) String() string {
 func (*SetPipeline) ProtoMessage() {}
 
 func (x *SetPipeline) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[32]
+	mi := &file_api_wire_command_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2988,7 +3076,7 @@ func (x *SetPipeline) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetPipeline.ProtoReflect.Descriptor instead.
 func (*SetPipeline) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{32}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *SetPipeline) GetPipeline() *Pipeline {
@@ -3024,7 +3112,7 @@ type Intervene struct {
 
 func (x *Intervene) Reset() {
 	*x = Intervene{}
-	mi := &file_api_wire_command_proto_msgTypes[33]
+	mi := &file_api_wire_command_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3036,7 +3124,7 @@ func (x *Intervene) String() string {
 func (*Intervene) ProtoMessage() {}
 
 func (x *Intervene) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[33]
+	mi := &file_api_wire_command_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3049,7 +3137,7 @@ func (x *Intervene) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Intervene.ProtoReflect.Descriptor instead.
 func (*Intervene) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{33}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Intervene) GetEventId() string {
@@ -3076,7 +3164,7 @@ type Cancel struct {
 
 func (x *Cancel) Reset() {
 	*x = Cancel{}
-	mi := &file_api_wire_command_proto_msgTypes[34]
+	mi := &file_api_wire_command_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3088,7 +3176,7 @@ func (x *Cancel) String() string {
 func (*Cancel) ProtoMessage() {}
 
 func (x *Cancel) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[34]
+	mi := &file_api_wire_command_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3101,7 +3189,7 @@ func (x *Cancel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cancel.ProtoReflect.Descriptor instead.
 func (*Cancel) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{34}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Cancel) GetKey() *Key {
@@ -3123,7 +3211,7 @@ type Configure struct {
 
 func (x *Configure) Reset() {
 	*x = Configure{}
-	mi := &file_api_wire_command_proto_msgTypes[35]
+	mi := &file_api_wire_command_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3135,7 +3223,7 @@ func (x *Configure) String() string {
 func (*Configure) ProtoMessage() {}
 
 func (x *Configure) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[35]
+	mi := &file_api_wire_command_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3148,7 +3236,7 @@ func (x *Configure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Configure.ProtoReflect.Descriptor instead.
 func (*Configure) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{35}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Configure) GetSettings() *Settings {
@@ -3181,7 +3269,7 @@ type Settings struct {
 
 func (x *Settings) Reset() {
 	*x = Settings{}
-	mi := &file_api_wire_command_proto_msgTypes[36]
+	mi := &file_api_wire_command_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3193,7 +3281,7 @@ func (x *Settings) String() string {
 func (*Settings) ProtoMessage() {}
 
 func (x *Settings) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[36]
+	mi := &file_api_wire_command_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3206,7 +3294,7 @@ func (x *Settings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Settings.ProtoReflect.Descriptor instead.
 func (*Settings) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{36}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Settings) GetLease() int64 {
@@ -3269,7 +3357,7 @@ type LeaseExpiry struct {
 
 func (x *LeaseExpiry) Reset() {
 	*x = LeaseExpiry{}
-	mi := &file_api_wire_command_proto_msgTypes[37]
+	mi := &file_api_wire_command_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3281,7 +3369,7 @@ func (x *LeaseExpiry) String() string {
 func (*LeaseExpiry) ProtoMessage() {}
 
 func (x *LeaseExpiry) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[37]
+	mi := &file_api_wire_command_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3294,7 +3382,7 @@ func (x *LeaseExpiry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LeaseExpiry.ProtoReflect.Descriptor instead.
 func (*LeaseExpiry) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{37}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *LeaseExpiry) GetToken() uint64 {
@@ -3322,7 +3410,7 @@ type Upgrade struct {
 
 func (x *Upgrade) Reset() {
 	*x = Upgrade{}
-	mi := &file_api_wire_command_proto_msgTypes[38]
+	mi := &file_api_wire_command_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3334,7 +3422,7 @@ func (x *Upgrade) String() string {
 func (*Upgrade) ProtoMessage() {}
 
 func (x *Upgrade) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[38]
+	mi := &file_api_wire_command_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3347,7 +3435,7 @@ func (x *Upgrade) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Upgrade.ProtoReflect.Descriptor instead.
 func (*Upgrade) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{38}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *Upgrade) GetVersion() uint32 {
@@ -3369,7 +3457,7 @@ type Committed_Offset struct {
 
 func (x *Committed_Offset) Reset() {
 	*x = Committed_Offset{}
-	mi := &file_api_wire_command_proto_msgTypes[39]
+	mi := &file_api_wire_command_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3381,7 +3469,7 @@ func (x *Committed_Offset) String() string {
 func (*Committed_Offset) ProtoMessage() {}
 
 func (x *Committed_Offset) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[39]
+	mi := &file_api_wire_command_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3433,7 +3521,7 @@ type Retry_Partition struct {
 
 func (x *Retry_Partition) Reset() {
 	*x = Retry_Partition{}
-	mi := &file_api_wire_command_proto_msgTypes[40]
+	mi := &file_api_wire_command_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3445,7 +3533,7 @@ func (x *Retry_Partition) String() string {
 func (*Retry_Partition) ProtoMessage() {}
 
 func (x *Retry_Partition) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[40]
+	mi := &file_api_wire_command_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3506,7 +3594,7 @@ type Leftovers_Upload struct {
 
 func (x *Leftovers_Upload) Reset() {
 	*x = Leftovers_Upload{}
-	mi := &file_api_wire_command_proto_msgTypes[41]
+	mi := &file_api_wire_command_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3518,7 +3606,7 @@ func (x *Leftovers_Upload) String() string {
 func (*Leftovers_Upload) ProtoMessage() {}
 
 func (x *Leftovers_Upload) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[41]
+	mi := &file_api_wire_command_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3531,7 +3619,7 @@ func (x *Leftovers_Upload) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Leftovers_Upload.ProtoReflect.Descriptor instead.
 func (*Leftovers_Upload) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{27, 0}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{28, 0}
 }
 
 func (x *Leftovers_Upload) GetPath() string {
@@ -3559,7 +3647,7 @@ type Replayed_Path struct {
 
 func (x *Replayed_Path) Reset() {
 	*x = Replayed_Path{}
-	mi := &file_api_wire_command_proto_msgTypes[42]
+	mi := &file_api_wire_command_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3571,7 +3659,7 @@ func (x *Replayed_Path) String() string {
 func (*Replayed_Path) ProtoMessage() {}
 
 func (x *Replayed_Path) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[42]
+	mi := &file_api_wire_command_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3584,7 +3672,7 @@ func (x *Replayed_Path) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Replayed_Path.ProtoReflect.Descriptor instead.
 func (*Replayed_Path) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{29, 0}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{30, 0}
 }
 
 func (x *Replayed_Path) GetPath() string {
@@ -3832,11 +3920,18 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"\arequest\x18\x01 \x01(\x04R\arequest\x12\x12\n" +
 	"\x04most\x18\x02 \x01(\x05R\x04most\x12\x18\n" +
 	"\arestore\x18\x03 \x01(\bR\arestore\x12\x12\n" +
-	"\x04runs\x18\x04 \x01(\bR\x04runs\"T\n" +
+	"\x04runs\x18\x04 \x01(\bR\x04runs\"\xb2\x01\n" +
 	"\aConfirm\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\x04R\x05token\x12\x16\n" +
 	"\x06upload\x18\x02 \x01(\tR\x06upload\x12\x1b\n" +
-	"\tnext_part\x18\x03 \x01(\x05R\bnextPart\"\xa7\x01\n" +
+	"\tnext_part\x18\x03 \x01(\x05R\bnextPart\x12\x1a\n" +
+	"\bdiverted\x18\x04 \x01(\bR\bdiverted\x12&\n" +
+	"\x04kept\x18\x05 \x01(\v2\x12.chunkline.v1.KeptR\x04kept\x12\x18\n" +
+	"\aabsorbs\x18\x06 \x01(\bR\aabsorbs\"s\n" +
+	"\x04Kept\x12,\n" +
+	"\x06object\x18\x01 \x01(\v2\x14.chunkline.v1.ObjectR\x06object\x12)\n" +
+	"\x05place\x18\x02 \x01(\x0e2\x13.chunkline.v1.PlaceR\x05place\x12\x12\n" +
+	"\x04name\x18\x03 \x01(\tR\x04name\"\xa7\x01\n" +
 	"\tLeftovers\x12\x1a\n" +
 	"\bsegments\x18\x01 \x03(\tR\bsegments\x128\n" +
 	"\auploads\x18\x02 \x03(\v2\x1e.chunkline.v1.Leftovers.UploadR\auploads\x12\x16\n" +
@@ -3904,7 +3999,7 @@ func file_api_wire_command_proto_rawDescGZIP() []byte {
 }
 
 var file_api_wire_command_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_api_wire_command_proto_msgTypes = make([]protoimpl.MessageInfo, 43)
+var file_api_wire_command_proto_msgTypes = make([]protoimpl.MessageInfo, 44)
 var file_api_wire_command_proto_goTypes = []any{
 	(View_Verdict)(0),             // 0: chunkline.v1.View.Verdict
 	(*Command)(nil),               // 1: chunkline.v1.Command
@@ -3934,36 +4029,39 @@ var file_api_wire_command_proto_goTypes = []any{
 	(*Retried)(nil),               // 25: chunkline.v1.Retried
 	(*Claim)(nil),                 // 26: chunkline.v1.Claim
 	(*Confirm)(nil),               // 27: chunkline.v1.Confirm
-	(*Leftovers)(nil),             // 28: chunkline.v1.Leftovers
-	(*Replay)(nil),                // 29: chunkline.v1.Replay
-	(*Replayed)(nil),              // 30: chunkline.v1.Replayed
-	(*Watermarks)(nil),            // 31: chunkline.v1.Watermarks
-	(*Watermark)(nil),             // 32: chunkline.v1.Watermark
-	(*SetPipeline)(nil),           // 33: chunkline.v1.SetPipeline
-	(*Intervene)(nil),             // 34: chunkline.v1.Intervene
-	(*Cancel)(nil),                // 35: chunkline.v1.Cancel
-	(*Configure)(nil),             // 36: chunkline.v1.Configure
-	(*Settings)(nil),              // 37: chunkline.v1.Settings
-	(*LeaseExpiry)(nil),           // 38: chunkline.v1.LeaseExpiry
-	(*Upgrade)(nil),               // 39: chunkline.v1.Upgrade
-	(*Committed_Offset)(nil),      // 40: chunkline.v1.Committed.Offset
-	(*Retry_Partition)(nil),       // 41: chunkline.v1.Retry.Partition
-	(*Leftovers_Upload)(nil),      // 42: chunkline.v1.Leftovers.Upload
-	(*Replayed_Path)(nil),         // 43: chunkline.v1.Replayed.Path
-	(*Pipeline)(nil),              // 44: chunkline.v1.Pipeline
-	(*Finish)(nil),                // 45: chunkline.v1.Finish
-	(*Task)(nil),                  // 46: chunkline.v1.Task
-	(*Merge)(nil),                 // 47: chunkline.v1.Merge
-	(*Partition)(nil),             // 48: chunkline.v1.Partition
-	(*File)(nil),                  // 49: chunkline.v1.File
-	(*Extent)(nil),                // 50: chunkline.v1.Extent
-	(*Key)(nil),                   // 51: chunkline.v1.Key
-	(*Origin)(nil),                // 52: chunkline.v1.Origin
-	(*timestamppb.Timestamp)(nil), // 53: google.protobuf.Timestamp
+	(*Kept)(nil),                  // 28: chunkline.v1.Kept
+	(*Leftovers)(nil),             // 29: chunkline.v1.Leftovers
+	(*Replay)(nil),                // 30: chunkline.v1.Replay
+	(*Replayed)(nil),              // 31: chunkline.v1.Replayed
+	(*Watermarks)(nil),            // 32: chunkline.v1.Watermarks
+	(*Watermark)(nil),             // 33: chunkline.v1.Watermark
+	(*SetPipeline)(nil),           // 34: chunkline.v1.SetPipeline
+	(*Intervene)(nil),             // 35: chunkline.v1.Intervene
+	(*Cancel)(nil),                // 36: chunkline.v1.Cancel
+	(*Configure)(nil),             // 37: chunkline.v1.Configure
+	(*Settings)(nil),              // 38: chunkline.v1.Settings
+	(*LeaseExpiry)(nil),           // 39: chunkline.v1.LeaseExpiry
+	(*Upgrade)(nil),               // 40: chunkline.v1.Upgrade
+	(*Committed_Offset)(nil),      // 41: chunkline.v1.Committed.Offset
+	(*Retry_Partition)(nil),       // 42: chunkline.v1.Retry.Partition
+	(*Leftovers_Upload)(nil),      // 43: chunkline.v1.Leftovers.Upload
+	(*Replayed_Path)(nil),         // 44: chunkline.v1.Replayed.Path
+	(*Pipeline)(nil),              // 45: chunkline.v1.Pipeline
+	(*Finish)(nil),                // 46: chunkline.v1.Finish
+	(*Task)(nil),                  // 47: chunkline.v1.Task
+	(*Merge)(nil),                 // 48: chunkline.v1.Merge
+	(*Partition)(nil),             // 49: chunkline.v1.Partition
+	(*File)(nil),                  // 50: chunkline.v1.File
+	(*Extent)(nil),                // 51: chunkline.v1.Extent
+	(*Key)(nil),                   // 52: chunkline.v1.Key
+	(*Origin)(nil),                // 53: chunkline.v1.Origin
+	(*timestamppb.Timestamp)(nil), // 54: google.protobuf.Timestamp
+	(*Object)(nil),                // 55: chunkline.v1.Object
+	(Place)(0),                    // 56: chunkline.v1.Place
 }
 var file_api_wire_command_proto_depIdxs = []int32{
 	2,  // 0: chunkline.v1.Command.ops:type_name -> chunkline.v1.Op
-	44, // 1: chunkline.v1.Op.join:type_name -> chunkline.v1.Pipeline
+	45, // 1: chunkline.v1.Op.join:type_name -> chunkline.v1.Pipeline
 	8,  // 2: chunkline.v1.Op.position:type_name -> chunkline.v1.Position
 	10, // 3: chunkline.v1.Op.committed:type_name -> chunkline.v1.Committed
 	11, // 4: chunkline.v1.Op.gap:type_name -> chunkline.v1.Gap
@@ -3977,68 +4075,71 @@ var file_api_wire_command_proto_depIdxs = []int32{
 	22, // 12: chunkline.v1.Op.dead_letter:type_name -> chunkline.v1.DeadLetter
 	26, // 13: chunkline.v1.Op.claim:type_name -> chunkline.v1.Claim
 	27, // 14: chunkline.v1.Op.confirm:type_name -> chunkline.v1.Confirm
-	45, // 15: chunkline.v1.Op.finish:type_name -> chunkline.v1.Finish
-	28, // 16: chunkline.v1.Op.orphans:type_name -> chunkline.v1.Leftovers
-	31, // 17: chunkline.v1.Op.watermarks:type_name -> chunkline.v1.Watermarks
+	46, // 15: chunkline.v1.Op.finish:type_name -> chunkline.v1.Finish
+	29, // 16: chunkline.v1.Op.orphans:type_name -> chunkline.v1.Leftovers
+	32, // 17: chunkline.v1.Op.watermarks:type_name -> chunkline.v1.Watermarks
 	13, // 18: chunkline.v1.Op.reference:type_name -> chunkline.v1.Reference
 	23, // 19: chunkline.v1.Op.untrusted:type_name -> chunkline.v1.Untrusted
 	25, // 20: chunkline.v1.Op.retried:type_name -> chunkline.v1.Retried
 	18, // 21: chunkline.v1.Op.ask:type_name -> chunkline.v1.Ask
 	19, // 22: chunkline.v1.Op.sender_beat:type_name -> chunkline.v1.SenderBeat
-	29, // 23: chunkline.v1.Op.replay:type_name -> chunkline.v1.Replay
-	33, // 24: chunkline.v1.Op.set_pipeline:type_name -> chunkline.v1.SetPipeline
-	34, // 25: chunkline.v1.Op.intervene:type_name -> chunkline.v1.Intervene
+	30, // 23: chunkline.v1.Op.replay:type_name -> chunkline.v1.Replay
+	34, // 24: chunkline.v1.Op.set_pipeline:type_name -> chunkline.v1.SetPipeline
+	35, // 25: chunkline.v1.Op.intervene:type_name -> chunkline.v1.Intervene
 	24, // 26: chunkline.v1.Op.retry:type_name -> chunkline.v1.Retry
-	35, // 27: chunkline.v1.Op.cancel:type_name -> chunkline.v1.Cancel
+	36, // 27: chunkline.v1.Op.cancel:type_name -> chunkline.v1.Cancel
 	20, // 28: chunkline.v1.Op.acknowledge:type_name -> chunkline.v1.Acknowledge
-	36, // 29: chunkline.v1.Op.configure:type_name -> chunkline.v1.Configure
-	38, // 30: chunkline.v1.Op.lease_expiry:type_name -> chunkline.v1.LeaseExpiry
-	39, // 31: chunkline.v1.Op.upgrade:type_name -> chunkline.v1.Upgrade
+	37, // 29: chunkline.v1.Op.configure:type_name -> chunkline.v1.Configure
+	39, // 30: chunkline.v1.Op.lease_expiry:type_name -> chunkline.v1.LeaseExpiry
+	40, // 31: chunkline.v1.Op.upgrade:type_name -> chunkline.v1.Upgrade
 	4,  // 32: chunkline.v1.Reply.results:type_name -> chunkline.v1.Result
 	5,  // 33: chunkline.v1.Result.terms:type_name -> chunkline.v1.Terms
 	9,  // 34: chunkline.v1.Result.start:type_name -> chunkline.v1.Start
 	6,  // 35: chunkline.v1.Result.views:type_name -> chunkline.v1.View
-	46, // 36: chunkline.v1.Result.tasks:type_name -> chunkline.v1.Task
-	28, // 37: chunkline.v1.Result.orphans:type_name -> chunkline.v1.Leftovers
-	30, // 38: chunkline.v1.Result.replayed:type_name -> chunkline.v1.Replayed
-	32, // 39: chunkline.v1.Result.watermarks:type_name -> chunkline.v1.Watermark
-	47, // 40: chunkline.v1.Result.next_page:type_name -> chunkline.v1.Merge
+	47, // 36: chunkline.v1.Result.tasks:type_name -> chunkline.v1.Task
+	29, // 37: chunkline.v1.Result.orphans:type_name -> chunkline.v1.Leftovers
+	31, // 38: chunkline.v1.Result.replayed:type_name -> chunkline.v1.Replayed
+	33, // 39: chunkline.v1.Result.watermarks:type_name -> chunkline.v1.Watermark
+	48, // 40: chunkline.v1.Result.next_page:type_name -> chunkline.v1.Merge
 	0,  // 41: chunkline.v1.View.verdict:type_name -> chunkline.v1.View.Verdict
 	7,  // 42: chunkline.v1.View.rejection:type_name -> chunkline.v1.Rejection
-	48, // 43: chunkline.v1.Position.partition:type_name -> chunkline.v1.Partition
+	49, // 43: chunkline.v1.Position.partition:type_name -> chunkline.v1.Partition
 	11, // 44: chunkline.v1.Start.gaps:type_name -> chunkline.v1.Gap
-	40, // 45: chunkline.v1.Committed.offsets:type_name -> chunkline.v1.Committed.Offset
-	48, // 46: chunkline.v1.Gap.partition:type_name -> chunkline.v1.Partition
-	49, // 47: chunkline.v1.Report.file:type_name -> chunkline.v1.File
-	50, // 48: chunkline.v1.Report.extents:type_name -> chunkline.v1.Extent
+	41, // 45: chunkline.v1.Committed.offsets:type_name -> chunkline.v1.Committed.Offset
+	49, // 46: chunkline.v1.Gap.partition:type_name -> chunkline.v1.Partition
+	50, // 47: chunkline.v1.Report.file:type_name -> chunkline.v1.File
+	51, // 48: chunkline.v1.Report.extents:type_name -> chunkline.v1.Extent
 	12, // 49: chunkline.v1.Reference.report:type_name -> chunkline.v1.Report
-	51, // 50: chunkline.v1.Reference.base:type_name -> chunkline.v1.Key
-	52, // 51: chunkline.v1.Reference.origin:type_name -> chunkline.v1.Origin
+	52, // 50: chunkline.v1.Reference.base:type_name -> chunkline.v1.Key
+	53, // 51: chunkline.v1.Reference.origin:type_name -> chunkline.v1.Origin
 	12, // 52: chunkline.v1.Segment.reports:type_name -> chunkline.v1.Report
 	12, // 53: chunkline.v1.Part.report:type_name -> chunkline.v1.Report
 	12, // 54: chunkline.v1.Whole.report:type_name -> chunkline.v1.Report
-	51, // 55: chunkline.v1.Upload.key:type_name -> chunkline.v1.Key
-	49, // 56: chunkline.v1.Ask.file:type_name -> chunkline.v1.File
-	53, // 57: chunkline.v1.SenderBeat.time:type_name -> google.protobuf.Timestamp
-	51, // 58: chunkline.v1.GiveUp.key:type_name -> chunkline.v1.Key
-	48, // 59: chunkline.v1.DeadLetter.partition:type_name -> chunkline.v1.Partition
-	51, // 60: chunkline.v1.DeadLetter.key:type_name -> chunkline.v1.Key
-	48, // 61: chunkline.v1.Untrusted.partition:type_name -> chunkline.v1.Partition
+	52, // 55: chunkline.v1.Upload.key:type_name -> chunkline.v1.Key
+	50, // 56: chunkline.v1.Ask.file:type_name -> chunkline.v1.File
+	54, // 57: chunkline.v1.SenderBeat.time:type_name -> google.protobuf.Timestamp
+	52, // 58: chunkline.v1.GiveUp.key:type_name -> chunkline.v1.Key
+	49, // 59: chunkline.v1.DeadLetter.partition:type_name -> chunkline.v1.Partition
+	52, // 60: chunkline.v1.DeadLetter.key:type_name -> chunkline.v1.Key
+	49, // 61: chunkline.v1.Untrusted.partition:type_name -> chunkline.v1.Partition
 	22, // 62: chunkline.v1.Untrusted.samples:type_name -> chunkline.v1.DeadLetter
-	41, // 63: chunkline.v1.Retry.partitions:type_name -> chunkline.v1.Retry.Partition
-	48, // 64: chunkline.v1.Retried.partition:type_name -> chunkline.v1.Partition
-	42, // 65: chunkline.v1.Leftovers.uploads:type_name -> chunkline.v1.Leftovers.Upload
-	43, // 66: chunkline.v1.Replayed.paths:type_name -> chunkline.v1.Replayed.Path
-	40, // 67: chunkline.v1.Watermarks.read:type_name -> chunkline.v1.Committed.Offset
-	44, // 68: chunkline.v1.SetPipeline.pipeline:type_name -> chunkline.v1.Pipeline
-	51, // 69: chunkline.v1.Cancel.key:type_name -> chunkline.v1.Key
-	37, // 70: chunkline.v1.Configure.settings:type_name -> chunkline.v1.Settings
-	48, // 71: chunkline.v1.Committed.Offset.partition:type_name -> chunkline.v1.Partition
-	72, // [72:72] is the sub-list for method output_type
-	72, // [72:72] is the sub-list for method input_type
-	72, // [72:72] is the sub-list for extension type_name
-	72, // [72:72] is the sub-list for extension extendee
-	0,  // [0:72] is the sub-list for field type_name
+	42, // 63: chunkline.v1.Retry.partitions:type_name -> chunkline.v1.Retry.Partition
+	49, // 64: chunkline.v1.Retried.partition:type_name -> chunkline.v1.Partition
+	28, // 65: chunkline.v1.Confirm.kept:type_name -> chunkline.v1.Kept
+	55, // 66: chunkline.v1.Kept.object:type_name -> chunkline.v1.Object
+	56, // 67: chunkline.v1.Kept.place:type_name -> chunkline.v1.Place
+	43, // 68: chunkline.v1.Leftovers.uploads:type_name -> chunkline.v1.Leftovers.Upload
+	44, // 69: chunkline.v1.Replayed.paths:type_name -> chunkline.v1.Replayed.Path
+	41, // 70: chunkline.v1.Watermarks.read:type_name -> chunkline.v1.Committed.Offset
+	45, // 71: chunkline.v1.SetPipeline.pipeline:type_name -> chunkline.v1.Pipeline
+	52, // 72: chunkline.v1.Cancel.key:type_name -> chunkline.v1.Key
+	38, // 73: chunkline.v1.Configure.settings:type_name -> chunkline.v1.Settings
+	49, // 74: chunkline.v1.Committed.Offset.partition:type_name -> chunkline.v1.Partition
+	75, // [75:75] is the sub-list for method output_type
+	75, // [75:75] is the sub-list for method input_type
+	75, // [75:75] is the sub-list for extension type_name
+	75, // [75:75] is the sub-list for extension extendee
+	0,  // [0:75] is the sub-list for field type_name
 }
 
 func init() { file_api_wire_command_proto_init() }
@@ -4086,14 +4187,14 @@ func file_api_wire_command_proto_init() {
 	file_api_wire_command_proto_msgTypes[10].OneofWrappers = []any{}
 	file_api_wire_command_proto_msgTypes[19].OneofWrappers = []any{}
 	file_api_wire_command_proto_msgTypes[21].OneofWrappers = []any{}
-	file_api_wire_command_proto_msgTypes[39].OneofWrappers = []any{}
+	file_api_wire_command_proto_msgTypes[40].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_wire_command_proto_rawDesc), len(file_api_wire_command_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   43,
+			NumMessages:   44,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

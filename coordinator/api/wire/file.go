@@ -34,7 +34,7 @@ func (k *Key) Compare(other *Key) int {
 func NewFile(r *chunk.Record) *File {
 	f := &File{
 		Key: NewKey(r.Generation), ChunkSize: r.ChunkSize, Stripe: r.Stripe,
-		Source: r.Source, ReplyTo: r.ReplyTo, Meta: r.Meta,
+		Source: r.Source, ReplyTo: r.ReplyTo, Meta: r.Meta, Lineage: r.Lineage, Piped: r.Piped,
 	}
 	f.Resend = r.Resend
 	if r.Size != chunk.UnknownSize {
@@ -95,6 +95,8 @@ func (f *File) contradiction(other *File) string {
 		return "file.mtime"
 	case f.GetMode() != other.GetMode():
 		return "file.mode"
+	case f.Lineage != other.Lineage:
+		return "file.lineage"
 	case !maps.Equal(f.Meta, other.Meta):
 		return "file.meta"
 	case f.Size != nil && other.Size != nil && *f.Size != *other.Size:
@@ -157,10 +159,10 @@ func (f *File) Sum(extents ...*Extent) chunk.Sum {
 	return sum
 }
 
-// Is reports whether the object is the whole of f, as far as a stat can tell.
+// Is reports whether the object is the whole of f, as far as a stat can tell, or was until someone edited it.
 func (o *Object) Is(f *File) bool {
 	return o.GetKey() != nil && o.Key.Compare(f.Key) == 0 && f.End != nil &&
-		o.Size == f.GetSize() && (o.Crc == nil || *o.Crc == f.End.Crc)
+		(o.Altered || o.Size == f.GetSize() && (o.Crc == nil || *o.Crc == f.End.Crc))
 }
 
 // Supersedes reports whether the object is of a newer generation than f.

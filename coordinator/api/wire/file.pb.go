@@ -25,6 +25,60 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Place is where a file is kept when another takes its path. The numbers are those of storage.Place.
+type Place int32
+
+const (
+	// It is not kept.
+	Place_PLACE_UNSPECIFIED Place = 0
+	Place_PLACE_BESIDE      Place = 1
+	Place_PLACE_FOR_A_WHILE Place = 2
+	Place_PLACE_AS_VERSION  Place = 3
+)
+
+// Enum value maps for Place.
+var (
+	Place_name = map[int32]string{
+		0: "PLACE_UNSPECIFIED",
+		1: "PLACE_BESIDE",
+		2: "PLACE_FOR_A_WHILE",
+		3: "PLACE_AS_VERSION",
+	}
+	Place_value = map[string]int32{
+		"PLACE_UNSPECIFIED": 0,
+		"PLACE_BESIDE":      1,
+		"PLACE_FOR_A_WHILE": 2,
+		"PLACE_AS_VERSION":  3,
+	}
+)
+
+func (x Place) Enum() *Place {
+	p := new(Place)
+	*p = x
+	return p
+}
+
+func (x Place) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Place) Descriptor() protoreflect.EnumDescriptor {
+	return file_api_wire_file_proto_enumTypes[0].Descriptor()
+}
+
+func (Place) Type() protoreflect.EnumType {
+	return &file_api_wire_file_proto_enumTypes[0]
+}
+
+func (x Place) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Place.Descriptor instead.
+func (Place) EnumDescriptor() ([]byte, []int) {
+	return file_api_wire_file_proto_rawDescGZIP(), []int{0}
+}
+
 // Guarantee is the moment at which a worker commits an offset.
 type Guarantee int32
 
@@ -62,11 +116,11 @@ func (x Guarantee) String() string {
 }
 
 func (Guarantee) Descriptor() protoreflect.EnumDescriptor {
-	return file_api_wire_file_proto_enumTypes[0].Descriptor()
+	return file_api_wire_file_proto_enumTypes[1].Descriptor()
 }
 
 func (Guarantee) Type() protoreflect.EnumType {
-	return &file_api_wire_file_proto_enumTypes[0]
+	return &file_api_wire_file_proto_enumTypes[1]
 }
 
 func (x Guarantee) Number() protoreflect.EnumNumber {
@@ -75,7 +129,7 @@ func (x Guarantee) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Guarantee.Descriptor instead.
 func (Guarantee) EnumDescriptor() ([]byte, []int) {
-	return file_api_wire_file_proto_rawDescGZIP(), []int{0}
+	return file_api_wire_file_proto_rawDescGZIP(), []int{1}
 }
 
 // Key names a generation.
@@ -161,7 +215,10 @@ type File struct {
 	// Since version 3: its records are encrypted, so its checksums must stay out of Kafka.
 	Encrypted bool `protobuf:"varint,12,opt,name=encrypted,proto3" json:"encrypted,omitempty"`
 	// Since version 4: the permission bits of the path's innermost directories, outermost first.
-	DirModes      []uint32 `protobuf:"varint,13,rep,packed,name=dir_modes,json=dirModes,proto3" json:"dir_modes,omitempty"`
+	DirModes []uint32 `protobuf:"varint,13,rep,packed,name=dir_modes,json=dirModes,proto3" json:"dir_modes,omitempty"`
+	// Since version 4: what tells it from a different file of the same name, and whether it came from a plain pipe.
+	Lineage       string `protobuf:"bytes,14,opt,name=lineage,proto3" json:"lineage,omitempty"`
+	Piped         bool   `protobuf:"varint,15,opt,name=piped,proto3" json:"piped,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -292,6 +349,20 @@ func (x *File) GetDirModes() []uint32 {
 		return x.DirModes
 	}
 	return nil
+}
+
+func (x *File) GetLineage() string {
+	if x != nil {
+		return x.Lineage
+	}
+	return ""
+}
+
+func (x *File) GetPiped() bool {
+	if x != nil {
+		return x.Piped
+	}
+	return false
 }
 
 // End is what only the last chunk tells.
@@ -647,7 +718,12 @@ type Object struct {
 	Key  *Key  `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
 	Size int64 `protobuf:"varint,2,opt,name=size,proto3" json:"size,omitempty"`
 	// Unset if the store does not tell.
-	Crc           *uint64 `protobuf:"fixed64,3,opt,name=crc,proto3,oneof" json:"crc,omitempty"`
+	Crc     *uint64 `protobuf:"fixed64,3,opt,name=crc,proto3,oneof" json:"crc,omitempty"`
+	Lineage string  `protobuf:"bytes,4,opt,name=lineage,proto3" json:"lineage,omitempty"`
+	// Someone has changed the generation's bytes in place.
+	Altered bool `protobuf:"varint,5,opt,name=altered,proto3" json:"altered,omitempty"`
+	// When someone else wrote or changed it, if that was after the destination was set up.
+	Edited        int64 `protobuf:"varint,6,opt,name=edited,proto3" json:"edited,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -703,6 +779,133 @@ func (x *Object) GetCrc() uint64 {
 	return 0
 }
 
+func (x *Object) GetLineage() string {
+	if x != nil {
+		return x.Lineage
+	}
+	return ""
+}
+
+func (x *Object) GetAltered() bool {
+	if x != nil {
+		return x.Altered
+	}
+	return false
+}
+
+func (x *Object) GetEdited() int64 {
+	if x != nil {
+		return x.Edited
+	}
+	return 0
+}
+
+// Keeping is which versions are kept, and for how long. Since version 4.
+type Keeping struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Versions      int32                  `protobuf:"varint,1,opt,name=versions,proto3" json:"versions,omitempty"`
+	Duration      int64                  `protobuf:"varint,2,opt,name=duration,proto3" json:"duration,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Keeping) Reset() {
+	*x = Keeping{}
+	mi := &file_api_wire_file_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Keeping) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Keeping) ProtoMessage() {}
+
+func (x *Keeping) ProtoReflect() protoreflect.Message {
+	mi := &file_api_wire_file_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Keeping.ProtoReflect.Descriptor instead.
+func (*Keeping) Descriptor() ([]byte, []int) {
+	return file_api_wire_file_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Keeping) GetVersions() int32 {
+	if x != nil {
+		return x.Versions
+	}
+	return 0
+}
+
+func (x *Keeping) GetDuration() int64 {
+	if x != nil {
+		return x.Duration
+	}
+	return 0
+}
+
+// Amount is a number of files, and their bytes.
+type Amount struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Files         int64                  `protobuf:"varint,1,opt,name=files,proto3" json:"files,omitempty"`
+	Bytes         int64                  `protobuf:"varint,2,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Amount) Reset() {
+	*x = Amount{}
+	mi := &file_api_wire_file_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Amount) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Amount) ProtoMessage() {}
+
+func (x *Amount) ProtoReflect() protoreflect.Message {
+	mi := &file_api_wire_file_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Amount.ProtoReflect.Descriptor instead.
+func (*Amount) Descriptor() ([]byte, []int) {
+	return file_api_wire_file_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Amount) GetFiles() int64 {
+	if x != nil {
+		return x.Files
+	}
+	return 0
+}
+
+func (x *Amount) GetBytes() int64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
 // Pipeline is what all workers of a cluster must agree on.
 type Pipeline struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
@@ -720,14 +923,16 @@ type Pipeline struct {
 	// Since version 3: workers refuse records that no trusted sender has signed.
 	Signed bool `protobuf:"varint,9,opt,name=signed,proto3" json:"signed,omitempty"`
 	// Since version 4: the worker has a key to decrypt records. Workers need not agree on this.
-	Decrypts      bool `protobuf:"varint,10,opt,name=decrypts,proto3" json:"decrypts,omitempty"`
+	Decrypts bool `protobuf:"varint,10,opt,name=decrypts,proto3" json:"decrypts,omitempty"`
+	// Since version 4. Workers need not agree on this either: the last to join sets it for all.
+	Keeping       *Keeping `protobuf:"bytes,11,opt,name=keeping,proto3" json:"keeping,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Pipeline) Reset() {
 	*x = Pipeline{}
-	mi := &file_api_wire_file_proto_msgTypes[8]
+	mi := &file_api_wire_file_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -739,7 +944,7 @@ func (x *Pipeline) String() string {
 func (*Pipeline) ProtoMessage() {}
 
 func (x *Pipeline) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_file_proto_msgTypes[8]
+	mi := &file_api_wire_file_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -752,7 +957,7 @@ func (x *Pipeline) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pipeline.ProtoReflect.Descriptor instead.
 func (*Pipeline) Descriptor() ([]byte, []int) {
-	return file_api_wire_file_proto_rawDescGZIP(), []int{8}
+	return file_api_wire_file_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Pipeline) GetTopics() []string {
@@ -825,6 +1030,13 @@ func (x *Pipeline) GetDecrypts() bool {
 	return false
 }
 
+func (x *Pipeline) GetKeeping() *Keeping {
+	if x != nil {
+		return x.Keeping
+	}
+	return nil
+}
+
 // Event is an event on its way out.
 type Event struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -839,7 +1051,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_api_wire_file_proto_msgTypes[9]
+	mi := &file_api_wire_file_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -851,7 +1063,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_file_proto_msgTypes[9]
+	mi := &file_api_wire_file_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -864,7 +1076,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_api_wire_file_proto_rawDescGZIP(), []int{9}
+	return file_api_wire_file_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Event) GetId() string {
@@ -908,7 +1120,7 @@ type Partition struct {
 
 func (x *Partition) Reset() {
 	*x = Partition{}
-	mi := &file_api_wire_file_proto_msgTypes[10]
+	mi := &file_api_wire_file_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -920,7 +1132,7 @@ func (x *Partition) String() string {
 func (*Partition) ProtoMessage() {}
 
 func (x *Partition) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_file_proto_msgTypes[10]
+	mi := &file_api_wire_file_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -933,7 +1145,7 @@ func (x *Partition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Partition.ProtoReflect.Descriptor instead.
 func (*Partition) Descriptor() ([]byte, []int) {
-	return file_api_wire_file_proto_rawDescGZIP(), []int{10}
+	return file_api_wire_file_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Partition) GetTopic() string {
@@ -965,7 +1177,7 @@ const file_api_wire_file_proto_rawDesc = "" +
 	"\x03Key\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x124\n" +
 	"\acreated\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\acreated\x12\x0e\n" +
-	"\x02id\x18\x03 \x01(\tR\x02id\"\x86\x04\n" +
+	"\x02id\x18\x03 \x01(\tR\x02id\"\xb6\x04\n" +
 	"\x04File\x12#\n" +
 	"\x03key\x18\x01 \x01(\v2\x11.chunkline.v1.KeyR\x03key\x12\x1d\n" +
 	"\n" +
@@ -982,7 +1194,9 @@ const file_api_wire_file_proto_rawDesc = "" +
 	"\x06signer\x18\v \x01(\tR\x06signer\x12\x16\n" +
 	"\x06resend\x18( \x01(\x03R\x06resend\x12\x1c\n" +
 	"\tencrypted\x18\f \x01(\bR\tencrypted\x12\x1b\n" +
-	"\tdir_modes\x18\r \x03(\rR\bdirModes\x1a7\n" +
+	"\tdir_modes\x18\r \x03(\rR\bdirModes\x12\x18\n" +
+	"\alineage\x18\x0e \x01(\tR\alineage\x12\x14\n" +
+	"\x05piped\x18\x0f \x01(\bR\x05piped\x1a7\n" +
 	"\tMetaEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\a\n" +
@@ -1012,12 +1226,21 @@ const file_api_wire_file_proto_rawDesc = "" +
 	"\x04crcs\x18\x02 \x03(\x06R\x04crcs\x12,\n" +
 	"\x06origin\x18\x03 \x01(\v2\x14.chunkline.v1.OriginR\x06origin\x12\x18\n" +
 	"\asegment\x18\x04 \x01(\tR\asegment\x12\x16\n" +
-	"\x06offset\x18\x05 \x01(\x03R\x06offset\"`\n" +
+	"\x06offset\x18\x05 \x01(\x03R\x06offset\"\xac\x01\n" +
 	"\x06Object\x12#\n" +
 	"\x03key\x18\x01 \x01(\v2\x11.chunkline.v1.KeyR\x03key\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x03R\x04size\x12\x15\n" +
-	"\x03crc\x18\x03 \x01(\x06H\x00R\x03crc\x88\x01\x01B\x06\n" +
-	"\x04_crc\"\xb0\x02\n" +
+	"\x03crc\x18\x03 \x01(\x06H\x00R\x03crc\x88\x01\x01\x12\x18\n" +
+	"\alineage\x18\x04 \x01(\tR\alineage\x12\x18\n" +
+	"\aaltered\x18\x05 \x01(\bR\aaltered\x12\x16\n" +
+	"\x06edited\x18\x06 \x01(\x03R\x06editedB\x06\n" +
+	"\x04_crc\"A\n" +
+	"\aKeeping\x12\x1a\n" +
+	"\bversions\x18\x01 \x01(\x05R\bversions\x12\x1a\n" +
+	"\bduration\x18\x02 \x01(\x03R\bduration\"4\n" +
+	"\x06Amount\x12\x14\n" +
+	"\x05files\x18\x01 \x01(\x03R\x05files\x12\x14\n" +
+	"\x05bytes\x18\x02 \x01(\x03R\x05bytes\"\xe1\x02\n" +
 	"\bPipeline\x12\x16\n" +
 	"\x06topics\x18\x01 \x03(\tR\x06topics\x12\x14\n" +
 	"\x05group\x18\x02 \x01(\tR\x05group\x12\x18\n" +
@@ -1029,7 +1252,8 @@ const file_api_wire_file_proto_rawDesc = "" +
 	"\tdirectory\x18\b \x01(\tR\tdirectory\x12\x16\n" +
 	"\x06signed\x18\t \x01(\bR\x06signed\x12\x1a\n" +
 	"\bdecrypts\x18\n" +
-	" \x01(\bR\bdecrypts\"Z\n" +
+	" \x01(\bR\bdecrypts\x12/\n" +
+	"\akeeping\x18\v \x01(\v2\x15.chunkline.v1.KeepingR\akeeping\"Z\n" +
 	"\x05Event\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12\x19\n" +
@@ -1038,7 +1262,12 @@ const file_api_wire_file_proto_rawDesc = "" +
 	"\tPartition\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x05R\x06number\x12\x19\n" +
-	"\btopic_id\x18\x03 \x01(\fR\atopicId*`\n" +
+	"\btopic_id\x18\x03 \x01(\fR\atopicId*]\n" +
+	"\x05Place\x12\x15\n" +
+	"\x11PLACE_UNSPECIFIED\x10\x00\x12\x10\n" +
+	"\fPLACE_BESIDE\x10\x01\x12\x15\n" +
+	"\x11PLACE_FOR_A_WHILE\x10\x02\x12\x14\n" +
+	"\x10PLACE_AS_VERSION\x10\x03*`\n" +
 	"\tGuarantee\x12\x1a\n" +
 	"\x16GUARANTEE_EXACTLY_ONCE\x10\x00\x12\x1b\n" +
 	"\x17GUARANTEE_AT_LEAST_ONCE\x10\x01\x12\x1a\n" +
@@ -1056,40 +1285,44 @@ func file_api_wire_file_proto_rawDescGZIP() []byte {
 	return file_api_wire_file_proto_rawDescData
 }
 
-var file_api_wire_file_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_api_wire_file_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_api_wire_file_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_api_wire_file_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_api_wire_file_proto_goTypes = []any{
-	(Guarantee)(0),                // 0: chunkline.v1.Guarantee
-	(*Key)(nil),                   // 1: chunkline.v1.Key
-	(*File)(nil),                  // 2: chunkline.v1.File
-	(*End)(nil),                   // 3: chunkline.v1.End
-	(*Marker)(nil),                // 4: chunkline.v1.Marker
-	(*Folder)(nil),                // 5: chunkline.v1.Folder
-	(*Origin)(nil),                // 6: chunkline.v1.Origin
-	(*Extent)(nil),                // 7: chunkline.v1.Extent
-	(*Object)(nil),                // 8: chunkline.v1.Object
-	(*Pipeline)(nil),              // 9: chunkline.v1.Pipeline
-	(*Event)(nil),                 // 10: chunkline.v1.Event
-	(*Partition)(nil),             // 11: chunkline.v1.Partition
-	nil,                           // 12: chunkline.v1.File.MetaEntry
-	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
+	(Place)(0),                    // 0: chunkline.v1.Place
+	(Guarantee)(0),                // 1: chunkline.v1.Guarantee
+	(*Key)(nil),                   // 2: chunkline.v1.Key
+	(*File)(nil),                  // 3: chunkline.v1.File
+	(*End)(nil),                   // 4: chunkline.v1.End
+	(*Marker)(nil),                // 5: chunkline.v1.Marker
+	(*Folder)(nil),                // 6: chunkline.v1.Folder
+	(*Origin)(nil),                // 7: chunkline.v1.Origin
+	(*Extent)(nil),                // 8: chunkline.v1.Extent
+	(*Object)(nil),                // 9: chunkline.v1.Object
+	(*Keeping)(nil),               // 10: chunkline.v1.Keeping
+	(*Amount)(nil),                // 11: chunkline.v1.Amount
+	(*Pipeline)(nil),              // 12: chunkline.v1.Pipeline
+	(*Event)(nil),                 // 13: chunkline.v1.Event
+	(*Partition)(nil),             // 14: chunkline.v1.Partition
+	nil,                           // 15: chunkline.v1.File.MetaEntry
+	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
 }
 var file_api_wire_file_proto_depIdxs = []int32{
-	13, // 0: chunkline.v1.Key.created:type_name -> google.protobuf.Timestamp
-	1,  // 1: chunkline.v1.File.key:type_name -> chunkline.v1.Key
-	13, // 2: chunkline.v1.File.mtime:type_name -> google.protobuf.Timestamp
-	12, // 3: chunkline.v1.File.meta:type_name -> chunkline.v1.File.MetaEntry
-	3,  // 4: chunkline.v1.File.end:type_name -> chunkline.v1.End
-	4,  // 5: chunkline.v1.End.marker:type_name -> chunkline.v1.Marker
-	5,  // 6: chunkline.v1.Marker.folder:type_name -> chunkline.v1.Folder
-	6,  // 7: chunkline.v1.Extent.origin:type_name -> chunkline.v1.Origin
-	1,  // 8: chunkline.v1.Object.key:type_name -> chunkline.v1.Key
-	0,  // 9: chunkline.v1.Pipeline.guarantee:type_name -> chunkline.v1.Guarantee
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	16, // 0: chunkline.v1.Key.created:type_name -> google.protobuf.Timestamp
+	2,  // 1: chunkline.v1.File.key:type_name -> chunkline.v1.Key
+	16, // 2: chunkline.v1.File.mtime:type_name -> google.protobuf.Timestamp
+	15, // 3: chunkline.v1.File.meta:type_name -> chunkline.v1.File.MetaEntry
+	4,  // 4: chunkline.v1.File.end:type_name -> chunkline.v1.End
+	5,  // 5: chunkline.v1.End.marker:type_name -> chunkline.v1.Marker
+	6,  // 6: chunkline.v1.Marker.folder:type_name -> chunkline.v1.Folder
+	7,  // 7: chunkline.v1.Extent.origin:type_name -> chunkline.v1.Origin
+	2,  // 8: chunkline.v1.Object.key:type_name -> chunkline.v1.Key
+	1,  // 9: chunkline.v1.Pipeline.guarantee:type_name -> chunkline.v1.Guarantee
+	10, // 10: chunkline.v1.Pipeline.keeping:type_name -> chunkline.v1.Keeping
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_api_wire_file_proto_init() }
@@ -1105,8 +1338,8 @@ func file_api_wire_file_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_wire_file_proto_rawDesc), len(file_api_wire_file_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   12,
+			NumEnums:      2,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

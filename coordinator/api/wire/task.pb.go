@@ -118,7 +118,9 @@ type Task struct {
 	ListEnds bool `protobuf:"varint,12,opt,name=list_ends,json=listEnds,proto3" json:"list_ends,omitempty"`
 	// A published generation whose bytes are in doubt. A stat that
 	// finds it reads them, and gives their CRC in place of the one that is recorded.
-	Suspect       *File `protobuf:"bytes,13,opt,name=suspect,proto3" json:"suspect,omitempty"`
+	Suspect *File `protobuf:"bytes,13,opt,name=suspect,proto3" json:"suspect,omitempty"`
+	// Since version 4: on a merge, and on a sweep that is to discard the versions whose time is up.
+	Keeping       *Keeping `protobuf:"bytes,14,opt,name=keeping,proto3" json:"keeping,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -244,6 +246,13 @@ func (x *Task) GetSuspect() *File {
 	return nil
 }
 
+func (x *Task) GetKeeping() *Keeping {
+	if x != nil {
+		return x.Keeping
+	}
+	return nil
+}
+
 type Merge struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// If false the file is one part, written by a single PUT.
@@ -254,7 +263,16 @@ type Merge struct {
 	// The plan is cut short: upload its missing parts and hand the lease back.
 	More bool `protobuf:"varint,4,opt,name=more,proto3" json:"more,omitempty"`
 	// An object is likely to be at the path.
-	Occupied      bool `protobuf:"varint,5,opt,name=occupied,proto3" json:"occupied,omitempty"`
+	Occupied bool `protobuf:"varint,5,opt,name=occupied,proto3" json:"occupied,omitempty"`
+	// If set, the generation has come too late for its path, and goes straight to its kept name in this place.
+	Diverted Place `protobuf:"varint,6,opt,name=diverted,proto3,enum=chunkline.v1.Place" json:"diverted,omitempty"`
+	// The published generation, if the holder may compare a diverted one with it.
+	Current *Key `protobuf:"bytes,7,opt,name=current,proto3" json:"current,omitempty"`
+	// The published generation has the only copy of another file's content, so it is kept for good.
+	Precious bool `protobuf:"varint,8,opt,name=precious,proto3" json:"precious,omitempty"`
+	// An earlier ledger may have published this generation, so a file that was edited since it was created stays.
+	SpareEdits    bool    `protobuf:"varint,9,opt,name=spare_edits,json=spareEdits,proto3" json:"spare_edits,omitempty"`
+	Prefix        *Prefix `protobuf:"bytes,10,opt,name=prefix,proto3" json:"prefix,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -324,6 +342,112 @@ func (x *Merge) GetOccupied() bool {
 	return false
 }
 
+func (x *Merge) GetDiverted() Place {
+	if x != nil {
+		return x.Diverted
+	}
+	return Place_PLACE_UNSPECIFIED
+}
+
+func (x *Merge) GetCurrent() *Key {
+	if x != nil {
+		return x.Current
+	}
+	return nil
+}
+
+func (x *Merge) GetPrecious() bool {
+	if x != nil {
+		return x.Precious
+	}
+	return false
+}
+
+func (x *Merge) GetSpareEdits() bool {
+	if x != nil {
+		return x.SpareEdits
+	}
+	return false
+}
+
+func (x *Merge) GetPrefix() *Prefix {
+	if x != nil {
+		return x.Prefix
+	}
+	return nil
+}
+
+// Prefix is what it takes to find the CRC of as many of a generation's first bytes as the published one has.
+type Prefix struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Size  int64                  `protobuf:"varint,1,opt,name=size,proto3" json:"size,omitempty"`
+	// Of the whole chunks among them.
+	Crc uint64 `protobuf:"fixed64,2,opt,name=crc,proto3" json:"crc,omitempty"`
+	// Where the next chunk is: in a segment, or else only in Kafka.
+	Piece         *Piece  `protobuf:"bytes,3,opt,name=piece,proto3" json:"piece,omitempty"`
+	Origin        *Origin `protobuf:"bytes,4,opt,name=origin,proto3" json:"origin,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Prefix) Reset() {
+	*x = Prefix{}
+	mi := &file_api_wire_task_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Prefix) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Prefix) ProtoMessage() {}
+
+func (x *Prefix) ProtoReflect() protoreflect.Message {
+	mi := &file_api_wire_task_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Prefix.ProtoReflect.Descriptor instead.
+func (*Prefix) Descriptor() ([]byte, []int) {
+	return file_api_wire_task_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Prefix) GetSize() int64 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *Prefix) GetCrc() uint64 {
+	if x != nil {
+		return x.Crc
+	}
+	return 0
+}
+
+func (x *Prefix) GetPiece() *Piece {
+	if x != nil {
+		return x.Piece
+	}
+	return nil
+}
+
+func (x *Prefix) GetOrigin() *Origin {
+	if x != nil {
+		return x.Origin
+	}
+	return nil
+}
+
 type PartPlan struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Number int32                  `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
@@ -338,7 +462,7 @@ type PartPlan struct {
 
 func (x *PartPlan) Reset() {
 	*x = PartPlan{}
-	mi := &file_api_wire_task_proto_msgTypes[2]
+	mi := &file_api_wire_task_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -350,7 +474,7 @@ func (x *PartPlan) String() string {
 func (*PartPlan) ProtoMessage() {}
 
 func (x *PartPlan) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_task_proto_msgTypes[2]
+	mi := &file_api_wire_task_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -363,7 +487,7 @@ func (x *PartPlan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PartPlan.ProtoReflect.Descriptor instead.
 func (*PartPlan) Descriptor() ([]byte, []int) {
-	return file_api_wire_task_proto_rawDescGZIP(), []int{2}
+	return file_api_wire_task_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *PartPlan) GetNumber() int32 {
@@ -414,7 +538,7 @@ type Piece struct {
 
 func (x *Piece) Reset() {
 	*x = Piece{}
-	mi := &file_api_wire_task_proto_msgTypes[3]
+	mi := &file_api_wire_task_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -426,7 +550,7 @@ func (x *Piece) String() string {
 func (*Piece) ProtoMessage() {}
 
 func (x *Piece) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_task_proto_msgTypes[3]
+	mi := &file_api_wire_task_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -439,7 +563,7 @@ func (x *Piece) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Piece.ProtoReflect.Descriptor instead.
 func (*Piece) Descriptor() ([]byte, []int) {
-	return file_api_wire_task_proto_rawDescGZIP(), []int{3}
+	return file_api_wire_task_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Piece) GetSegment() string {
@@ -483,7 +607,7 @@ type Restore struct {
 
 func (x *Restore) Reset() {
 	*x = Restore{}
-	mi := &file_api_wire_task_proto_msgTypes[4]
+	mi := &file_api_wire_task_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -495,7 +619,7 @@ func (x *Restore) String() string {
 func (*Restore) ProtoMessage() {}
 
 func (x *Restore) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_task_proto_msgTypes[4]
+	mi := &file_api_wire_task_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -508,7 +632,7 @@ func (x *Restore) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Restore.ProtoReflect.Descriptor instead.
 func (*Restore) Descriptor() ([]byte, []int) {
-	return file_api_wire_task_proto_rawDescGZIP(), []int{4}
+	return file_api_wire_task_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Restore) GetWanted() []int64 {
@@ -548,14 +672,17 @@ type Finish struct {
 	//	*Finish_Damage
 	//	*Finish_TaskError
 	//	*Finish_Done
-	Outcome       isFinish_Outcome `protobuf_oneof:"outcome"`
+	Outcome isFinish_Outcome `protobuf_oneof:"outcome"`
+	// Since version 4: the versions that the holder has discarded, or after a sweep, all that there are.
+	Discarded     *Amount `protobuf:"bytes,9,opt,name=discarded,proto3" json:"discarded,omitempty"`
+	Versions      *Amount `protobuf:"bytes,10,opt,name=versions,proto3" json:"versions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Finish) Reset() {
 	*x = Finish{}
-	mi := &file_api_wire_task_proto_msgTypes[5]
+	mi := &file_api_wire_task_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -567,7 +694,7 @@ func (x *Finish) String() string {
 func (*Finish) ProtoMessage() {}
 
 func (x *Finish) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_task_proto_msgTypes[5]
+	mi := &file_api_wire_task_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -580,7 +707,7 @@ func (x *Finish) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finish.ProtoReflect.Descriptor instead.
 func (*Finish) Descriptor() ([]byte, []int) {
-	return file_api_wire_task_proto_rawDescGZIP(), []int{5}
+	return file_api_wire_task_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Finish) GetToken() uint64 {
@@ -656,6 +783,20 @@ func (x *Finish) GetDone() *Done {
 	return nil
 }
 
+func (x *Finish) GetDiscarded() *Amount {
+	if x != nil {
+		return x.Discarded
+	}
+	return nil
+}
+
+func (x *Finish) GetVersions() *Amount {
+	if x != nil {
+		return x.Versions
+	}
+	return nil
+}
+
 type isFinish_Outcome interface {
 	isFinish_Outcome()
 }
@@ -693,14 +834,16 @@ func (*Finish_Done) isFinish_Outcome() {}
 type Written struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The upload that was completed, if any.
-	Upload        string `protobuf:"bytes,1,opt,name=upload,proto3" json:"upload,omitempty"`
+	Upload string `protobuf:"bytes,1,opt,name=upload,proto3" json:"upload,omitempty"`
+	// Since version 4: where a diverted generation is. That is its path if the file there contains it.
+	Kept          string `protobuf:"bytes,2,opt,name=kept,proto3" json:"kept,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Written) Reset() {
 	*x = Written{}
-	mi := &file_api_wire_task_proto_msgTypes[6]
+	mi := &file_api_wire_task_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -712,7 +855,7 @@ func (x *Written) String() string {
 func (*Written) ProtoMessage() {}
 
 func (x *Written) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_task_proto_msgTypes[6]
+	mi := &file_api_wire_task_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -725,12 +868,19 @@ func (x *Written) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Written.ProtoReflect.Descriptor instead.
 func (*Written) Descriptor() ([]byte, []int) {
-	return file_api_wire_task_proto_rawDescGZIP(), []int{6}
+	return file_api_wire_task_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Written) GetUpload() string {
 	if x != nil {
 		return x.Upload
+	}
+	return ""
+}
+
+func (x *Written) GetKept() string {
+	if x != nil {
+		return x.Kept
 	}
 	return ""
 }
@@ -748,7 +898,7 @@ type Stat struct {
 
 func (x *Stat) Reset() {
 	*x = Stat{}
-	mi := &file_api_wire_task_proto_msgTypes[7]
+	mi := &file_api_wire_task_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -760,7 +910,7 @@ func (x *Stat) String() string {
 func (*Stat) ProtoMessage() {}
 
 func (x *Stat) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_task_proto_msgTypes[7]
+	mi := &file_api_wire_task_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -773,7 +923,7 @@ func (x *Stat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stat.ProtoReflect.Descriptor instead.
 func (*Stat) Descriptor() ([]byte, []int) {
-	return file_api_wire_task_proto_rawDescGZIP(), []int{7}
+	return file_api_wire_task_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Stat) GetObject() *Object {
@@ -802,7 +952,7 @@ type Offset struct {
 
 func (x *Offset) Reset() {
 	*x = Offset{}
-	mi := &file_api_wire_task_proto_msgTypes[8]
+	mi := &file_api_wire_task_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -814,7 +964,7 @@ func (x *Offset) String() string {
 func (*Offset) ProtoMessage() {}
 
 func (x *Offset) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_task_proto_msgTypes[8]
+	mi := &file_api_wire_task_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -827,7 +977,7 @@ func (x *Offset) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Offset.ProtoReflect.Descriptor instead.
 func (*Offset) Descriptor() ([]byte, []int) {
-	return file_api_wire_task_proto_rawDescGZIP(), []int{8}
+	return file_api_wire_task_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Offset) GetTopic() string {
@@ -864,7 +1014,7 @@ type Damage struct {
 
 func (x *Damage) Reset() {
 	*x = Damage{}
-	mi := &file_api_wire_task_proto_msgTypes[9]
+	mi := &file_api_wire_task_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -876,7 +1026,7 @@ func (x *Damage) String() string {
 func (*Damage) ProtoMessage() {}
 
 func (x *Damage) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_task_proto_msgTypes[9]
+	mi := &file_api_wire_task_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -889,7 +1039,7 @@ func (x *Damage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Damage.ProtoReflect.Descriptor instead.
 func (*Damage) Descriptor() ([]byte, []int) {
-	return file_api_wire_task_proto_rawDescGZIP(), []int{9}
+	return file_api_wire_task_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Damage) GetSegments() []string {
@@ -931,7 +1081,7 @@ type TaskError struct {
 
 func (x *TaskError) Reset() {
 	*x = TaskError{}
-	mi := &file_api_wire_task_proto_msgTypes[10]
+	mi := &file_api_wire_task_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -943,7 +1093,7 @@ func (x *TaskError) String() string {
 func (*TaskError) ProtoMessage() {}
 
 func (x *TaskError) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_task_proto_msgTypes[10]
+	mi := &file_api_wire_task_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -956,7 +1106,7 @@ func (x *TaskError) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskError.ProtoReflect.Descriptor instead.
 func (*TaskError) Descriptor() ([]byte, []int) {
-	return file_api_wire_task_proto_rawDescGZIP(), []int{10}
+	return file_api_wire_task_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *TaskError) GetReason() string {
@@ -1008,7 +1158,7 @@ type Done struct {
 
 func (x *Done) Reset() {
 	*x = Done{}
-	mi := &file_api_wire_task_proto_msgTypes[11]
+	mi := &file_api_wire_task_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1020,7 +1170,7 @@ func (x *Done) String() string {
 func (*Done) ProtoMessage() {}
 
 func (x *Done) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_task_proto_msgTypes[11]
+	mi := &file_api_wire_task_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1033,7 +1183,7 @@ func (x *Done) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Done.ProtoReflect.Descriptor instead.
 func (*Done) Descriptor() ([]byte, []int) {
-	return file_api_wire_task_proto_rawDescGZIP(), []int{11}
+	return file_api_wire_task_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Done) GetGone() []int64 {
@@ -1061,7 +1211,7 @@ var File_api_wire_task_proto protoreflect.FileDescriptor
 
 const file_api_wire_task_proto_rawDesc = "" +
 	"\n" +
-	"\x13api/wire/task.proto\x12\fchunkline.v1\x1a\x13api/wire/file.proto\"\xdf\x04\n" +
+	"\x13api/wire/task.proto\x12\fchunkline.v1\x1a\x13api/wire/file.proto\"\x90\x05\n" +
 	"\x04Task\x12+\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x17.chunkline.v1.Task.KindR\x04kind\x12\x14\n" +
 	"\x05token\x18\x02 \x01(\x04R\x05token\x12\x14\n" +
@@ -1076,7 +1226,8 @@ const file_api_wire_task_proto_rawDesc = "" +
 	" \x03(\v2\x13.chunkline.v1.EventR\x06events\x12\x1a\n" +
 	"\bexecutor\x18\v \x01(\tR\bexecutor\x12\x1b\n" +
 	"\tlist_ends\x18\f \x01(\bR\blistEnds\x12,\n" +
-	"\asuspect\x18\r \x01(\v2\x12.chunkline.v1.FileR\asuspect\"\x9f\x01\n" +
+	"\asuspect\x18\r \x01(\v2\x12.chunkline.v1.FileR\asuspect\x12/\n" +
+	"\akeeping\x18\x0e \x01(\v2\x15.chunkline.v1.KeepingR\akeeping\"\x9f\x01\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +
@@ -1088,13 +1239,25 @@ const file_api_wire_task_proto_rawDesc = "" +
 	"\n" +
 	"KIND_SWEEP\x10\x06\x12\x0f\n" +
 	"\vKIND_NOTIFY\x10\a\x12\f\n" +
-	"\bKIND_RUN\x10\b\"\x9b\x01\n" +
+	"\bKIND_RUN\x10\b\"\xe4\x02\n" +
 	"\x05Merge\x12\x1c\n" +
 	"\tmultipart\x18\x01 \x01(\bR\tmultipart\x12\x16\n" +
 	"\x06upload\x18\x02 \x01(\tR\x06upload\x12,\n" +
 	"\x05parts\x18\x03 \x03(\v2\x16.chunkline.v1.PartPlanR\x05parts\x12\x12\n" +
 	"\x04more\x18\x04 \x01(\bR\x04more\x12\x1a\n" +
-	"\boccupied\x18\x05 \x01(\bR\boccupied\"\x89\x01\n" +
+	"\boccupied\x18\x05 \x01(\bR\boccupied\x12/\n" +
+	"\bdiverted\x18\x06 \x01(\x0e2\x13.chunkline.v1.PlaceR\bdiverted\x12+\n" +
+	"\acurrent\x18\a \x01(\v2\x11.chunkline.v1.KeyR\acurrent\x12\x1a\n" +
+	"\bprecious\x18\b \x01(\bR\bprecious\x12\x1f\n" +
+	"\vspare_edits\x18\t \x01(\bR\n" +
+	"spareEdits\x12,\n" +
+	"\x06prefix\x18\n" +
+	" \x01(\v2\x14.chunkline.v1.PrefixR\x06prefix\"\x87\x01\n" +
+	"\x06Prefix\x12\x12\n" +
+	"\x04size\x18\x01 \x01(\x03R\x04size\x12\x10\n" +
+	"\x03crc\x18\x02 \x01(\x06R\x03crc\x12)\n" +
+	"\x05piece\x18\x03 \x01(\v2\x13.chunkline.v1.PieceR\x05piece\x12,\n" +
+	"\x06origin\x18\x04 \x01(\v2\x14.chunkline.v1.OriginR\x06origin\"\x89\x01\n" +
 	"\bPartPlan\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x05R\x06number\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x03R\x04size\x12\x10\n" +
@@ -1109,7 +1272,7 @@ const file_api_wire_task_proto_rawDesc = "" +
 	"\aRestore\x12\x16\n" +
 	"\x06wanted\x18\x01 \x03(\x03R\x06wanted\x12.\n" +
 	"\aorigins\x18\x02 \x03(\v2\x14.chunkline.v1.OriginR\aorigins\x12!\n" +
-	"\fwithout_base\x18\x03 \x01(\bR\vwithoutBase\"\xd9\x02\n" +
+	"\fwithout_base\x18\x03 \x01(\bR\vwithoutBase\"\xbf\x03\n" +
 	"\x06Finish\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\x04R\x05token\x12#\n" +
 	"\x03key\x18\x02 \x01(\v2\x11.chunkline.v1.KeyR\x03key\x12\x18\n" +
@@ -1119,10 +1282,14 @@ const file_api_wire_task_proto_rawDesc = "" +
 	"\x06damage\x18\x06 \x01(\v2\x14.chunkline.v1.DamageH\x00R\x06damage\x128\n" +
 	"\n" +
 	"task_error\x18\a \x01(\v2\x17.chunkline.v1.TaskErrorH\x00R\ttaskError\x12(\n" +
-	"\x04done\x18\b \x01(\v2\x12.chunkline.v1.DoneH\x00R\x04doneB\t\n" +
-	"\aoutcome\"!\n" +
+	"\x04done\x18\b \x01(\v2\x12.chunkline.v1.DoneH\x00R\x04done\x122\n" +
+	"\tdiscarded\x18\t \x01(\v2\x14.chunkline.v1.AmountR\tdiscarded\x120\n" +
+	"\bversions\x18\n" +
+	" \x01(\v2\x14.chunkline.v1.AmountR\bversionsB\t\n" +
+	"\aoutcome\"5\n" +
 	"\aWritten\x12\x16\n" +
-	"\x06upload\x18\x01 \x01(\tR\x06upload\"^\n" +
+	"\x06upload\x18\x01 \x01(\tR\x06upload\x12\x12\n" +
+	"\x04kept\x18\x02 \x01(\tR\x04kept\"^\n" +
 	"\x04Stat\x12,\n" +
 	"\x06object\x18\x01 \x01(\v2\x14.chunkline.v1.ObjectR\x06object\x12(\n" +
 	"\x04ends\x18\x02 \x03(\v2\x14.chunkline.v1.OffsetR\x04ends\"T\n" +
@@ -1159,50 +1326,62 @@ func file_api_wire_task_proto_rawDescGZIP() []byte {
 }
 
 var file_api_wire_task_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_api_wire_task_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_api_wire_task_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_api_wire_task_proto_goTypes = []any{
 	(Task_Kind)(0),    // 0: chunkline.v1.Task.Kind
 	(*Task)(nil),      // 1: chunkline.v1.Task
 	(*Merge)(nil),     // 2: chunkline.v1.Merge
-	(*PartPlan)(nil),  // 3: chunkline.v1.PartPlan
-	(*Piece)(nil),     // 4: chunkline.v1.Piece
-	(*Restore)(nil),   // 5: chunkline.v1.Restore
-	(*Finish)(nil),    // 6: chunkline.v1.Finish
-	(*Written)(nil),   // 7: chunkline.v1.Written
-	(*Stat)(nil),      // 8: chunkline.v1.Stat
-	(*Offset)(nil),    // 9: chunkline.v1.Offset
-	(*Damage)(nil),    // 10: chunkline.v1.Damage
-	(*TaskError)(nil), // 11: chunkline.v1.TaskError
-	(*Done)(nil),      // 12: chunkline.v1.Done
-	(*File)(nil),      // 13: chunkline.v1.File
-	(*Event)(nil),     // 14: chunkline.v1.Event
-	(*Origin)(nil),    // 15: chunkline.v1.Origin
-	(*Key)(nil),       // 16: chunkline.v1.Key
-	(*Object)(nil),    // 17: chunkline.v1.Object
+	(*Prefix)(nil),    // 3: chunkline.v1.Prefix
+	(*PartPlan)(nil),  // 4: chunkline.v1.PartPlan
+	(*Piece)(nil),     // 5: chunkline.v1.Piece
+	(*Restore)(nil),   // 6: chunkline.v1.Restore
+	(*Finish)(nil),    // 7: chunkline.v1.Finish
+	(*Written)(nil),   // 8: chunkline.v1.Written
+	(*Stat)(nil),      // 9: chunkline.v1.Stat
+	(*Offset)(nil),    // 10: chunkline.v1.Offset
+	(*Damage)(nil),    // 11: chunkline.v1.Damage
+	(*TaskError)(nil), // 12: chunkline.v1.TaskError
+	(*Done)(nil),      // 13: chunkline.v1.Done
+	(*File)(nil),      // 14: chunkline.v1.File
+	(*Event)(nil),     // 15: chunkline.v1.Event
+	(*Keeping)(nil),   // 16: chunkline.v1.Keeping
+	(Place)(0),        // 17: chunkline.v1.Place
+	(*Key)(nil),       // 18: chunkline.v1.Key
+	(*Origin)(nil),    // 19: chunkline.v1.Origin
+	(*Amount)(nil),    // 20: chunkline.v1.Amount
+	(*Object)(nil),    // 21: chunkline.v1.Object
 }
 var file_api_wire_task_proto_depIdxs = []int32{
 	0,  // 0: chunkline.v1.Task.kind:type_name -> chunkline.v1.Task.Kind
-	13, // 1: chunkline.v1.Task.file:type_name -> chunkline.v1.File
+	14, // 1: chunkline.v1.Task.file:type_name -> chunkline.v1.File
 	2,  // 2: chunkline.v1.Task.merge:type_name -> chunkline.v1.Merge
-	5,  // 3: chunkline.v1.Task.restore:type_name -> chunkline.v1.Restore
-	14, // 4: chunkline.v1.Task.events:type_name -> chunkline.v1.Event
-	13, // 5: chunkline.v1.Task.suspect:type_name -> chunkline.v1.File
-	3,  // 6: chunkline.v1.Merge.parts:type_name -> chunkline.v1.PartPlan
-	4,  // 7: chunkline.v1.PartPlan.pieces:type_name -> chunkline.v1.Piece
-	15, // 8: chunkline.v1.Restore.origins:type_name -> chunkline.v1.Origin
-	16, // 9: chunkline.v1.Finish.key:type_name -> chunkline.v1.Key
-	7,  // 10: chunkline.v1.Finish.written:type_name -> chunkline.v1.Written
-	8,  // 11: chunkline.v1.Finish.stat:type_name -> chunkline.v1.Stat
-	10, // 12: chunkline.v1.Finish.damage:type_name -> chunkline.v1.Damage
-	11, // 13: chunkline.v1.Finish.task_error:type_name -> chunkline.v1.TaskError
-	12, // 14: chunkline.v1.Finish.done:type_name -> chunkline.v1.Done
-	17, // 15: chunkline.v1.Stat.object:type_name -> chunkline.v1.Object
-	9,  // 16: chunkline.v1.Stat.ends:type_name -> chunkline.v1.Offset
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	6,  // 3: chunkline.v1.Task.restore:type_name -> chunkline.v1.Restore
+	15, // 4: chunkline.v1.Task.events:type_name -> chunkline.v1.Event
+	14, // 5: chunkline.v1.Task.suspect:type_name -> chunkline.v1.File
+	16, // 6: chunkline.v1.Task.keeping:type_name -> chunkline.v1.Keeping
+	4,  // 7: chunkline.v1.Merge.parts:type_name -> chunkline.v1.PartPlan
+	17, // 8: chunkline.v1.Merge.diverted:type_name -> chunkline.v1.Place
+	18, // 9: chunkline.v1.Merge.current:type_name -> chunkline.v1.Key
+	3,  // 10: chunkline.v1.Merge.prefix:type_name -> chunkline.v1.Prefix
+	5,  // 11: chunkline.v1.Prefix.piece:type_name -> chunkline.v1.Piece
+	19, // 12: chunkline.v1.Prefix.origin:type_name -> chunkline.v1.Origin
+	5,  // 13: chunkline.v1.PartPlan.pieces:type_name -> chunkline.v1.Piece
+	19, // 14: chunkline.v1.Restore.origins:type_name -> chunkline.v1.Origin
+	18, // 15: chunkline.v1.Finish.key:type_name -> chunkline.v1.Key
+	8,  // 16: chunkline.v1.Finish.written:type_name -> chunkline.v1.Written
+	9,  // 17: chunkline.v1.Finish.stat:type_name -> chunkline.v1.Stat
+	11, // 18: chunkline.v1.Finish.damage:type_name -> chunkline.v1.Damage
+	12, // 19: chunkline.v1.Finish.task_error:type_name -> chunkline.v1.TaskError
+	13, // 20: chunkline.v1.Finish.done:type_name -> chunkline.v1.Done
+	20, // 21: chunkline.v1.Finish.discarded:type_name -> chunkline.v1.Amount
+	20, // 22: chunkline.v1.Finish.versions:type_name -> chunkline.v1.Amount
+	21, // 23: chunkline.v1.Stat.object:type_name -> chunkline.v1.Object
+	10, // 24: chunkline.v1.Stat.ends:type_name -> chunkline.v1.Offset
+	25, // [25:25] is the sub-list for method output_type
+	25, // [25:25] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_api_wire_task_proto_init() }
@@ -1211,7 +1390,7 @@ func file_api_wire_task_proto_init() {
 		return
 	}
 	file_api_wire_file_proto_init()
-	file_api_wire_task_proto_msgTypes[5].OneofWrappers = []any{
+	file_api_wire_task_proto_msgTypes[6].OneofWrappers = []any{
 		(*Finish_Written)(nil),
 		(*Finish_Stat)(nil),
 		(*Finish_Damage)(nil),
@@ -1224,7 +1403,7 @@ func file_api_wire_task_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_wire_task_proto_rawDesc), len(file_api_wire_task_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   12,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -20,8 +20,15 @@ func nextTask(p *state.Path) (wire.Task_Kind, *state.Generation) {
 	}) != nil {
 		return wire.Task_KIND_STAT, nil
 	}
-	if g := p.Newest(func(g *state.Generation) bool { return g.State == state.Merging && !g.Held() && hasItsTurn(g) }); g != nil {
-		return wire.Task_KIND_MERGE, g
+	// Of those that could be finished now the oldest goes first, since it is to be kept when the next replaces it.
+	for _, g := range slices.Backward(p.Generations) {
+		switch {
+		case !hasItsTurn(g) || g.Held():
+		case g.State == state.Merging:
+			return wire.Task_KIND_MERGE, g
+		case !g.Published && g.HasLostChunks() && inKafka(g):
+			return wire.Task_KIND_RESTORE, g
+		}
 	}
 	if g := p.Newest(func(g *state.Generation) bool { return hasItsTurn(g) && g.HasLostChunks() }); g != nil {
 		return wire.Task_KIND_RESTORE, g

@@ -41,12 +41,8 @@ func (l *Ledger) event(p *state.Path, g *state.Generation, restored bool) *state
 	}
 	described := l.describe(p, g)
 	described.Site, described.Resend = l.siteOf(g), g.File.Resend
-	if g.File.Encrypted { // a checksum would let a reader of the topic confirm a guess at the content
-		described.CRC64, described.SHA256 = "", ""
-	}
-	told := event.New(kind, l.head.Pipeline.GetGroup(), described)
-	l.scratch = appendEvent(l.scratch[:0], &told)
-	e := &state.QueuedEvent{Event: &wire.Event{Id: told.ID, Path: p.Name, ReplyTo: g.File.ReplyTo, Body: bytes.Clone(l.scratch)}}
+	e := l.newEvent(kind, described, g.File.Encrypted)
+	e.Event.ReplyTo = g.File.ReplyTo
 	guarantee := l.guarantee()
 	if !restored && (guarantee == wire.Guarantee_GUARANTEE_AT_LEAST_ONCE || guarantee == wire.Guarantee_GUARANTEE_EXACTLY_ONCE && l.v4()) {
 		for _, o := range g.Origins {
@@ -54,6 +50,15 @@ func (l *Ledger) event(p *state.Path, g *state.Generation, restored bool) *state
 		}
 	}
 	return e
+}
+
+func (l *Ledger) newEvent(kind event.Type, described event.Generation, encrypted bool) *state.QueuedEvent {
+	if encrypted { // a checksum would let a reader of the topic confirm a guess at the content
+		described.CRC64, described.SHA256 = "", ""
+	}
+	told := event.New(kind, l.head.Pipeline.GetGroup(), described)
+	l.scratch = appendEvent(l.scratch[:0], &told)
+	return &state.QueuedEvent{Event: &wire.Event{Id: told.ID, Path: described.Path, Body: bytes.Clone(l.scratch)}}
 }
 
 // queueEvent adds an event to those that a NOTIFY task has a worker produce (maintenance.go).

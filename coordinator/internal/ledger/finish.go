@@ -19,7 +19,7 @@ func (l *Ledger) confirm(op *wire.Confirm) bool {
 	}
 	g := p.Find(p.Lease.Key)
 	// An upload that the ledger does not know could not be revoked.
-	if g == nil || !g.Live() || g.Ending != nil || op.Upload != "" && op.Upload != g.Upload {
+	if g == nil || !g.Live() || g.Ending != nil || op.Upload != "" && op.Upload != g.Upload || op.Diverted != (g.Diversion != nil) {
 		return false
 	}
 	if g.Behind && p.Lease.Confirmations == 0 { // a write that has begun may go on
@@ -27,6 +27,7 @@ func (l *Ledger) confirm(op *wire.Confirm) bool {
 	}
 	p.Lease.Confirmations++
 	g.Confirmed = true
+	l.noteKept(p, g, op)
 	return true
 }
 
@@ -85,7 +86,7 @@ func (l *Ledger) finish(op *wire.Finish) []*wire.View {
 	return []*wire.View{l.editGeneration(op.Key, func(p *state.Path, g *state.Generation) {
 		// A report that comes after its lease expired still tells the outcome of its write.
 		if op.GetWritten() != nil && g.UnknownWrite == op.Token && op.Token != 0 {
-			l.publish(p, g)
+			l.written(p, g, op.GetWritten())
 		}
 	})}
 }
@@ -104,11 +105,12 @@ func (l *Ledger) finishLease(p *state.Path, op *wire.Finish) {
 	}
 	switch outcome := op.Outcome.(type) {
 	case *wire.Finish_Written:
-		if g != nil && lease.Confirmations > 0 {
+		if g != nil && (lease.Confirmations > 0 || outcome.Written.Kept != "") {
 			if g.Upload == outcome.Written.Upload {
 				g.Upload = "" // completed, so there is nothing to abort
 			}
-			l.publish(p, g)
+			l.written(p, g, outcome.Written)
+			l.countVersions(op.Discarded, -1)
 			if l.v3() {
 				l.head.LastWritten = max(l.head.LastWritten, lease.Token)
 			}
@@ -139,6 +141,7 @@ func (l *Ledger) finishLease(p *state.Path, op *wire.Finish) {
 // applyStat draws the conclusions from what is at the destination, which is nil
 // for nothing.
 func (l *Ledger) applyStat(p *state.Path, lease *state.Lease, object *wire.Object) {
+	askedByOperator := p.ReadBack
 	p.ReadBack = p.ReadBack && p.Replay // it stays for a replay that has yet to be leased
 	for _, g := range p.Generations {
 		// With its upload aborted and its signed request expired, an expired
@@ -158,7 +161,10 @@ func (l *Ledger) applyStat(p *state.Path, lease *state.Lease, object *wire.Objec
 			(published == nil || g.File.Key.Compare(published.File.Key) >= 0):
 			l.publish(p, g)
 		case object.Supersedes(g.File) && g.Live():
-			l.supersede(p, g, cmp.Or(p.Find(object.Key).GetFile(), &wire.File{Key: object.Key}))
+			found := &wire.File{Key: object.Key, Lineage: object.Lineage, Size: &object.Size, Piped: g.File.Piped}
+			l.overtake(p, g, cmp.Or(p.Find(object.Key).GetFile(), found))
+		case g.Live() && lease.Key.Compare(g.File.Key) == 0 && l.sparesEdits(p, g) && object.MayBeEditOf(g.File):
+			divert(p, g, cmp.Or(l.placeFor(g, &wire.File{}), wire.ForAWhile), reason.Edited)
 		}
 	}
 	g := p.Current()
@@ -166,8 +172,8 @@ func (l *Ledger) applyStat(p *state.Path, lease *state.Lease, object *wire.Objec
 		return
 	}
 	// Unasked, only an older generation is replaced: a missing object may have
-	// been taken by its consumer.
-	if lease.Replay || object.GetKey() != nil && object.Key.Compare(g.File.Key) < 0 {
+	// been taken by its consumer. Only an operator's replay undoes an edit.
+	if lease.Replay && (askedByOperator || !object.MayBeEditOf(g.File)) || object.GetKey() != nil && object.Key.Compare(g.File.Key) < 0 {
 		l.reopen(p, g)
 	}
 }

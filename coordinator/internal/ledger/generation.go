@@ -28,7 +28,7 @@ func (l *Ledger) admit(p *state.Path, f *wire.File) (*state.Generation, *wire.Re
 		g.File.ReplyTo = f.ReplyTo
 	}
 	if l.v4() {
-		g.File.Source, g.File.Signer = f.Source, f.Signer
+		g.File.Source, g.File.Signer, g.File.Lineage = f.Source, f.Signer, f.Lineage
 	}
 	l.progressed(g)
 	if n := len(l.head.RecentGaps); n > 0 && !created.After(time.Unix(0, l.head.RecentGaps[n-1].Time)) {
@@ -60,12 +60,16 @@ func (l *Ledger) advance(p *state.Path) {
 // advanceEach ends the generations that are obsolete. One that is complete becomes Merging,
 // even before its merge is leased.
 func (l *Ledger) advanceEach(p *state.Path) {
-	seen := false // whether a newer generation may have been, which spares most of them a search for it
+	var seen *state.Generation // the nearest newer one that may have been
 	for _, g := range p.Generations {
-		if g.Live() && (seen || g.Published || !l.v4()) {
-			if newer := l.successor(p, g); newer != nil {
+		switch {
+		case !g.Live():
+		case g.Published || !l.v4():
+			if newer := p.Successor(g); newer != nil {
 				l.supersede(p, g, newer.File)
 			}
+		case seen != nil:
+			l.overtake(p, g, seen.File)
 		}
 		switch {
 		case !g.Live():
@@ -82,7 +86,9 @@ func (l *Ledger) advanceEach(p *state.Path) {
 		case g.State == state.Receiving && l.verify(p, g, g.Extents):
 			g.State = state.Merging
 		}
-		seen = seen || g.MayHaveBeenSeen()
+		if g.MayHaveBeenSeen() {
+			seen = g
+		}
 	}
 }
 
@@ -156,7 +162,7 @@ func (l *Ledger) markPublished(p *state.Path, g *state.Generation) {
 		releaseMarker(g)
 	}
 	g.Recorded = wire.Ranges{0, g.File.End.Chunks}
-	g.Ending, g.StallReason, g.Dead, g.Delta, g.MaybeWritten = nil, "", nil, nil, false
+	g.Ending, g.StallReason, g.Dead, g.Delta, g.MaybeWritten, g.Diversion, g.Replaces = nil, "", nil, nil, false, nil, ""
 }
 
 // release lets go of all that a generation has while it is live.
@@ -193,7 +199,7 @@ func (l *Ledger) trim(p *state.Path) {
 	seen := p.Newest((*state.Generation).MayHaveBeenSeen)
 	obsolete, missed, spared := false, false, false
 	p.Generations = slices.DeleteFunc(p.Generations, func(g *state.Generation) bool {
-		if obsolete && !g.Live() {
+		if obsolete && !g.Live() && (g.Closed() || l.placeFor(g, published.File) == wire.NotKept) {
 			g.Origins = nil
 		}
 		obsolete = obsolete || g == published

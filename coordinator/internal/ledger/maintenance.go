@@ -45,6 +45,9 @@ func (l *Ledger) grantMaintenance(c *state.Maintenance, request uint64) {
 
 func (l *Ledger) maintenanceTask(c *state.Maintenance) *wire.Task {
 	task := newTask(c.Lease)
+	if c == l.head.Sweep && l.v4() && l.head.PruneDue <= l.head.Clock {
+		task.Keeping = l.keeping()
+	}
 	if c != l.head.Notify {
 		task.Segments = slices.Clone(l.head.Garbage[:c.Lease.Count])
 		return task
@@ -66,6 +69,7 @@ func (l *Ledger) finishMaintenance(op *wire.Finish) {
 		case c == l.head.Sweep:
 			// Even after a failure: each sweep moves the cut-off.
 			c.Due = l.head.Clock + l.leases(sweepLeases)
+			l.pruned(op.Versions)
 		case op.GetTaskError() != nil:
 			c.Due = l.head.Clock + l.leases(1)/4
 		case op.GetDone() == nil:

@@ -141,7 +141,7 @@ func holdsBack(p *state.Path, marker *state.Generation) bool {
 		sameSender := g.File.Sender() == marker.File.Sender() || g.File.ChunkSize == 0 // a dead letter names no sender
 		return sameSender && !g.Ending.GetCancelled() && g.File.Key.Created.AsTime().Before(marker.File.Key.Created.AsTime())
 	})
-	if followed == nil {
+	if followed == nil || followed.Kept != "" {
 		return false
 	}
 	published := p.Current()

@@ -12,7 +12,8 @@ import (
 
 // A path may have several live generations, and the newest goes first. The older ones are staged
 // but not merged, and end as superseded once a newer one is published. They get their turn if the
-// newer one fails, is cancelled or is stuck, or if it needs them as its base.
+// newer one fails, is cancelled or is stuck, or if it needs them as its base. Those that
+// would be kept are not held back at all (keep.go).
 
 const (
 	// A generation is shelved, and read from Kafka again if its turn comes, once maxSpares complete
@@ -26,15 +27,20 @@ const (
 // one that was shelved has got its turn.
 func (l *Ledger) order(p *state.Path) (unshelved bool) {
 	var first *state.Generation // the nearest newer one that goes first
+	var newer newerOnes
 	spares, behind := 0, 0
 	for i, g := range p.Generations {
 		if !g.Live() || g.Published {
 			continue
 		}
-		if yields(g) && len(p.Shelf) == 0 && !slices.ContainsFunc(p.Generations[i+1:], couldGo) {
+		kept, mayGo, passed := l.toBeKept(g, first, &newer)
+		if yields(g) && !passed && len(p.Shelf) == 0 && !slices.ContainsFunc(p.Generations[i+1:], couldGo) {
 			g.Stuck = false
 		}
-		if g.Behind = first != nil && goesBefore(first, g); !g.Behind {
+		if g.Behind = first != nil && goesBefore(first, g) && !mayGo; kept {
+			spares, behind = 0, 0 // each different file has its own
+		}
+		if !g.Behind {
 			first, unshelved, g.Shelved = g, unshelved || g.Shelved, false
 			continue
 		}
@@ -57,7 +63,7 @@ func (l *Ledger) giveWay(p *state.Path, g *state.Generation) {
 	}
 }
 
-// yields reports whether g has given way. It gets no task until no older generation could go.
+// yields reports whether g has given way. It gets no task until no other generation could go.
 func yields(g *state.Generation) bool { return g.Stuck && inKafka(g) }
 
 func couldGo(g *state.Generation) bool {
@@ -142,20 +148,30 @@ func (l *Ledger) successor(p *state.Path, g *state.Generation) *state.Generation
 	if g.Published || !l.v4() {
 		return p.Successor(g)
 	}
-	if newer := p.Newest((*state.Generation).MayHaveBeenSeen); newer != nil && newer.File.Key.Compare(g.File.Key) > 0 {
-		return newer
+	i, _ := p.Locate(g.File.Key)
+	for _, newer := range slices.Backward(p.Generations[:i]) {
+		if !newer.MayHaveBeenSeen() {
+			continue
+		}
+		if l.placeFor(g, newer.File) == wire.NotKept {
+			return newer
+		}
+		break
 	}
 	return nil
 }
 
-// supersede ends g in favour of a newer generation. If that may be another sender's, the
-// reason has both times, because a clock that is behind looks just like this.
+// supersede ends g in favour of a newer generation.
 func (l *Ledger) supersede(p *state.Path, g *state.Generation, by *wire.File) {
-	why := reason.Superseded(by.Key)
+	l.end(p, g, &state.Ending{State: state.Superseded, Reason: l.whySuperseded(g, by), Final: true})
+}
+
+// whySuperseded has both times if the newer generation may be another sender's, because a clock that is behind looks just like that.
+func (l *Ledger) whySuperseded(g *state.Generation, by *wire.File) string {
 	if l.v4() && by.Sender() != g.File.Sender() {
-		why = reason.SupersededByOther(by, g.File.Key)
+		return reason.SupersededByOther(by, g.File.Key)
 	}
-	l.end(p, g, &state.Ending{State: state.Superseded, Reason: why, Final: true})
+	return reason.Superseded(by.Key)
 }
 
 // whyWaiting says which other generation g waits for, or returns "".

@@ -46,6 +46,7 @@ func (l *Ledger) pathTask(p *state.Path) *wire.Task {
 	}
 	if task.Merge != nil {
 		task.Merge.Occupied = g.UnknownWrite != 0 || p.Current() != nil
+		l.planKeeping(p, g, task)
 	}
 	task.File = copyFile(g.File)
 	return task

@@ -39,6 +39,7 @@ func (l *Ledger) Status() api.Status {
 		},
 		Epoch: l.head.Epoch, Segments: len(l.segments), DeadLetters: l.head.DeadLetters, Gaps: l.head.Gaps,
 		Totals: showTotals(l.head.Totals), QueuedEvents: len(l.head.Events), Runs: l.showRuns(), Replacements: l.head.Replacements,
+		Kept: l.showKept(),
 	}
 	if p := l.head.Pipeline; p != nil {
 		s.Pipeline = &api.Pipeline{
@@ -126,7 +127,7 @@ func (l *Ledger) describe(p *state.Path, g *state.Generation) api.Generation {
 		Path: p.Name, State: states[g.State], ID: f.Key.Id, Created: f.Key.Created.AsTime(), Updated: instant(g.Updated),
 		Chunks: api.Chunks{Received: g.RecordedChunks().Count(), Missing: api.ShowRanges(missing(g).Head(missingRuns))},
 		Source: f.Sender(), Meta: maps.Clone(f.Meta), Worker: g.Worker, Reason: g.Ending.GetReason(),
-		Resendable: !g.Live() && g.Ending.GetResendable(), URL: l.head.Pipeline.GetDest() + "/" + p.Name,
+		Resendable: !g.Live() && g.Ending.GetResendable(), URL: l.head.Pipeline.GetDest() + "/" + cmp.Or(g.Kept, p.Name), Kept: g.Kept,
 	}
 	if f.Size != nil {
 		d.Size, d.Chunks.Total = new(*f.Size), new(total(g))

@@ -17,7 +17,7 @@ func view(g *state.Generation) *wire.View {
 	}
 	v := &wire.View{
 		Verdict: wire.View_VERDICT_LIVE, Stripe: g.File.Stripe, Upload: g.Upload,
-		SegmentsOnly: g.SegmentsOnly, Staged: g.StagedChunks().Head(viewRuns),
+		SegmentsOnly: g.SegmentsOnly || g.Diversion != nil, Staged: g.StagedChunks().Head(viewRuns),
 	}
 	if !g.Live() || g.Shelved {
 		v.Verdict = wire.View_VERDICT_FAILED
@@ -49,6 +49,9 @@ func (l *Ledger) report(r *wire.Report, record func(*state.Path, *state.Generati
 		}
 		l.applyReport(p, g, r)
 		l.noteSource(g.File)
+		if g.Diversion != nil { // its size may show that it need not be kept after all
+			l.advance(p)
+		}
 		if g.Shelved {
 			for _, e := range r.Extents {
 				l.recordUnstaged(g, e.First, e.End(), e.Origin)
@@ -229,7 +232,7 @@ func (l *Ledger) whole(op *wire.Whole) *wire.Result {
 // mayMergeNow reports whether it is g's turn, the path is free, and no claim would get the merge anyway.
 func (l *Ledger) mayMergeNow(p *state.Path, g *state.Generation) bool {
 	paused := max(p.NotBefore, l.head.QuietUntil) > l.head.Clock // after a failure, or at the start of an epoch
-	return !g.Held() && !g.Behind && p.Lease == nil && !paused && !g.Complete()
+	return !g.Held() && !g.Behind && p.Lease == nil && !paused && !g.Complete() && !olderGoesFirst(p, g)
 }
 
 // undecidedWrite reports whether a write of another generation than g may yet land.
@@ -240,7 +243,8 @@ func undecidedWrite(p *state.Path, g *state.Generation) bool {
 // upload records a generation's multipart upload. The first wins.
 func (l *Ledger) upload(op *wire.Upload) *wire.View {
 	return l.editUpload(op, func(p *state.Path, g *state.Generation) {
-		if g.Upload == "" && g.Ending == nil && !g.Shelved && !slices.Contains(p.Aborts, op.Id) {
+		name, _ := wire.UploadAt(p.Name, op.Id)
+		if g.Upload == "" && g.Ending == nil && !g.Shelved && !slices.Contains(p.Aborts, op.Id) && (name != p.Name) == (g.Diversion != nil) {
 			g.Upload = op.Id
 		}
 	})

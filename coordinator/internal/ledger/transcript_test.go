@@ -25,12 +25,13 @@ var update = flag.Bool("update", false, "write the ledger's answers into the tra
 // indented. A generation is written path/id, and a chunk is one letter.
 //
 //	file NAME CONTENT                  what a generation's content is
+//	file NAME CONTENT LINEAGE|piped    the same, with a lineage or from a pipe
 //	marker NAME OFFSET                 that it is a marker, which follows partition 0 up to there
 //	W announce NAME
 //	W refer NAME BASE FIRST END [differs|proven]
 //	W seen|segment|whole NAME I CHUNKS chunks from index I on, at the next offsets
 //	W claim [restore]                  W's next task that belongs to a path
-//	W confirm | finish [OUTCOME]       a step of W's last task
+//	W confirm|finish [FIELDS]          a step of W's last task
 //	W write                            both steps of a merge that succeeds
 //	W again                            W's last op, repeated
 //	W op TEXT                          any op, as protobuf text; $NAME is a key
@@ -65,6 +66,7 @@ func transcripts(tb testing.TB) []string {
 type actor struct {
 	*driver
 	contents map[string]string
+	lineages map[string]string
 	markers  map[string]*wire.Marker
 	last     map[string]*wire.Op
 	tokens   map[string]uint64 // of each worker's last task
@@ -75,7 +77,7 @@ type actor struct {
 
 func blankActor(tb testing.TB) *actor {
 	return &actor{
-		driver: newDriver(tb), contents: map[string]string{}, markers: map[string]*wire.Marker{},
+		driver: newDriver(tb), contents: map[string]string{}, lineages: map[string]string{}, markers: map[string]*wire.Marker{},
 		last: map[string]*wire.Op{}, tokens: map[string]uint64{},
 	}
 }
@@ -107,7 +109,7 @@ func perform(tb testing.TB, name string) (want, got string, d *driver) {
 func (a *actor) act(words []string) []string {
 	switch words[0] {
 	case "file":
-		a.contents[words[1]] = words[2]
+		a.contents[words[1]], a.lineages[words[1]] = words[2], strings.Join(words[3:], "")
 		return nil
 	case "marker":
 		offset, _ := strconv.ParseInt(words[2], 10, 64)
@@ -138,7 +140,7 @@ func (a *actor) act(words []string) []string {
 	case "claim":
 		return a.claimForPath(worker, len(words) > 2)
 	case "confirm":
-		return a.act([]string{worker, "op", fmt.Sprintf("confirm {token: %d}", a.tokens[worker])})
+		return a.act([]string{worker, "op", fmt.Sprintf("confirm {token: %d %s}", a.tokens[worker], strings.Join(words[2:], " "))})
 	case "write":
 		if a.act([]string{worker, "confirm"})[0] != "confirmed" {
 			return []string{"not confirmed"}
@@ -200,6 +202,9 @@ func (a *actor) op(verb string, args []string) *wire.Op {
 	first, _ := strconv.ParseInt(args[1], 10, 64)
 	r := report(args[0], a.contents[args[0]], first, a.offset, args[2])
 	a.offset += int64(len(args[2]))
+	if r.File.Piped = a.lineages[args[0]] == "piped"; !r.File.Piped {
+		r.File.Lineage = a.lineages[args[0]]
+	}
 	if r.File.End != nil {
 		r.File.End.Marker = a.markers[args[0]]
 	}
@@ -238,6 +243,9 @@ func (a *actor) events() (lines []string) {
 				a.Fatal(err)
 			}
 			lines = append(lines, fmt.Sprintf("%s %s/%s, id %.8s", e.Type, e.Subject, e.Data.ID, e.ID))
+			if e.Data.Kept != "" {
+				lines = append(lines, "kept as "+e.Data.Kept)
+			}
 			if e.Type == event.TypePublished && e.Data.CRC64 == "" {
 				lines = append(lines, "without its checksum")
 			}
@@ -286,6 +294,10 @@ func describe(r *wire.Result) (lines []string) {
 		add(true, "lease %d: %s %s %s %s %s %s %s %s %s", t.Token, strings.TrimPrefix(t.Kind.String(), "KIND_"), t.Path, t.File.GetKey().GetId(), t.Executor,
 			label("abort", fmt.Sprint(t.Abort)), label("segments", fmt.Sprint(t.Segments)), label("wanted", wire.Ranges(t.Restore.GetWanted()).String()),
 			label("list-ends", fmt.Sprint(t.ListEnds)), label("without-base", fmt.Sprint(t.Restore.GetWithoutBase())))
+		m := t.Merge
+		add(m.GetDiverted() != wire.NotKept, "to its kept name: %s", m.GetDiverted())
+		add(m.GetPrecious(), "what it replaces is kept for good")
+		add(m.GetPrefix() != nil, "compare its first %d bytes", m.GetPrefix().GetSize())
 		for _, o := range t.Restore.GetOrigins() {
 			add(true, "from offsets %d to %d", o.First, o.Last)
 		}

@@ -25,6 +25,12 @@ const (
 // BaseDiffers is the one reason for every reference that cannot be used.
 const BaseDiffers = "the file at the destination is not the one that this delta refers to"
 
+// Edited is why a generation is kept in place of being published.
+const Edited = "the file at the destination was edited after this generation was created, and stays until a newer one comes"
+
+// ReplacedBy is the reason in the event of a file that is kept.
+func ReplacedBy(by *wire.Key) string { return "replaced by generation " + by.Id }
+
 // CancelledByOperator is the reason that chunkline cancel leaves.
 const CancelledByOperator = "cancelled by an operator"
 

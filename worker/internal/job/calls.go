@@ -82,33 +82,41 @@ func (e *Env) OpenUpload(ctx context.Context, f *wire.File, stripe int64) (*wire
 	if err := e.Dest.Room(f.GetSize()); err != nil {
 		return nil, err
 	}
-	return e.OfferUpload(ctx, f, stripe)
+	return e.OfferUpload(ctx, f, stripe, "")
 }
 
 // OfferUpload creates an upload for a generation that the ledger knows, and offers it
 // to the ledger. Several workers may do so at once; the view names the upload that won.
 // stripe is the length that the ledger has fixed, which may differ from the sender's hint in f.
-func (e *Env) OfferUpload(ctx context.Context, f *wire.File, stripe int64) (*wire.View, error) {
+// keptAs is empty unless the generation goes straight to that kept name.
+func (e *Env) OfferUpload(ctx context.Context, f *wire.File, stripe int64, keptAs string) (*wire.View, error) {
 	var id string
 	file := StoredFile(f)
-	file.PartSize = stripe * f.ChunkSize
+	file.PartSize, file.KeptAs = stripe*f.ChunkSize, keptAs
 	if err := e.Retry(ctx, func() (err error) {
 		id, err = e.Dest.CreateUpload(ctx, file)
 		return err
 	}); err != nil {
 		return nil, err
 	}
+	id = wire.UploadID(keptAs, id)
 	result, err := e.Submit(ctx, &wire.Op{Kind: &wire.Op_Upload{Upload: &wire.Upload{Key: f.Key, Id: id, Resend: f.Resend}}})
 	if err != nil {
 		return nil, err
 	}
 	view := result.Views[0]
 	if view.Upload != id {
-		if err := e.Abort(ctx, storage.Upload{Path: f.Key.Path, ID: id}); err != nil {
+		if err := e.Abort(ctx, Upload(f.Key.Path, id)); err != nil {
 			e.Log.Debug("an unused upload is left for the next cleanup", "path", f.Key.Path, "error", err)
 		}
 	}
 	return view, nil
+}
+
+// Upload returns the upload that the ledger has under an id for a path.
+func Upload(path, id string) (u storage.Upload) {
+	u.Path, u.ID = wire.UploadAt(path, id)
+	return u
 }
 
 // Abort aborts an upload.
@@ -118,7 +126,7 @@ func (e *Env) Abort(ctx context.Context, upload storage.Upload) error {
 
 // StoredFile returns what the destination keeps about f beside its bytes.
 func StoredFile(f *wire.File) storage.File {
-	stored := storage.File{Generation: f.Key.Generation(), Meta: f.Meta}
+	stored := storage.File{Generation: f.Key.Generation(), Meta: f.Meta, Lineage: f.Lineage}
 	if f.Mtime != nil {
 		stored.ModTime = f.Mtime.AsTime()
 	}

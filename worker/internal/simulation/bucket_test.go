@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -24,8 +25,8 @@ const (
 
 type upload struct {
 	storage.Upload
-	generation chunk.Generation
-	parts      map[int32]part
+	file  storage.File
+	parts map[int32]part
 	// confirmedIn is the epoch in which a holder had leave to complete it, if any.
 	confirmedIn string
 	created     time.Duration
@@ -51,7 +52,7 @@ func (d bucket) Probe(ctx context.Context, _ time.Duration) error { return stagi
 func (d bucket) Stat(ctx context.Context, name string) (*storage.Object, error) {
 	var object *storage.Object
 	if err := d.askStore(ctx, func() error {
-		object = d.path(name).object
+		object = d.objectAt(name)
 		return nil
 	}); err != nil {
 		return nil, err
@@ -108,10 +109,11 @@ func (d bucket) Begin(_ context.Context, _ storage.Lease, w storage.Write) (stor
 	p, expiry := d.path(w.Path), d.now+w.Within
 	token := p.token
 	holds := func() bool {
-		if p.object == nil {
+		object := d.objectAt(cmp.Or(w.KeptAs, w.Path))
+		if object == nil {
 			return w.Replace == nil || d.store.matchesMissing
 		}
-		return w.Replace != nil && w.Replace.ETag == p.object.ETag
+		return w.Replace != nil && w.Replace.ETag == object.ETag
 	}
 	return &signedPut{send: func(ctx context.Context, body io.Reader) error {
 		sum, err := receive(body, w.Size)
@@ -140,7 +142,7 @@ func (d bucket) Begin(_ context.Context, _ storage.Lease, w storage.Write) (stor
 					return failure(storage.Changed, "precondition failed")
 				}
 				d.saw("published by PUT")
-				d.publish(w.Generation, sum)
+				d.write(w.File, sum)
 				return nil
 			})
 		})
@@ -152,7 +154,7 @@ func (w *world) consume(p *path, after time.Duration) {
 	w.after(after, func() {
 		if w.stormy && p.object != nil {
 			w.logf("the consumer takes %s", p.name)
-			p.object = nil
+			p.generation(p.object.Generation.ID).taken, p.object = true, nil
 		}
 	})
 }

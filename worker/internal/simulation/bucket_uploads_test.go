@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -21,7 +22,7 @@ func (d bucket) CreateUpload(ctx context.Context, f storage.File) (string, error
 		s := d.store
 		s.created++
 		id = fmt.Sprint("u", s.created)
-		s.uploads = append(s.uploads, &upload{Upload: storage.Upload{Path: f.Path, ID: id}, generation: f.Generation, parts: map[int32]part{}, created: d.now})
+		s.uploads = append(s.uploads, &upload{Upload: storage.Upload{Path: cmp.Or(f.KeptAs, f.Path), ID: id}, file: f, parts: map[int32]part{}, created: d.now})
 		d.logf("%s creates upload %s for %s", d.name, id, f.ID)
 		return nil
 	})
@@ -98,7 +99,8 @@ func (d bucket) PrepareCommit(_ context.Context, id storage.Upload, parts []stor
 // completeBy ignores the whole object's CRC, as some stores do. An expiry of 0 is none.
 func (d bucket) completeBy(ctx context.Context, id storage.Upload, parts []storage.Part, expiry time.Duration) error {
 	parts = slices.Clone(parts)
-	token := d.path(id.Path).token
+	p := d.pathOf(id.Path)
+	token := p.token
 	d.completes[token]++
 	last := d.completes[token] == completeAttempts
 	return d.callStore(ctx, func(done answer) {
@@ -113,7 +115,7 @@ func (d bucket) completeBy(ctx context.Context, id storage.Upload, parts []stora
 			done(0, err)
 			return
 		}
-		if d.path(id.Path).refused {
+		if p.refused {
 			done(0, errRefused)
 			return
 		}
@@ -146,7 +148,7 @@ func (d bucket) completeBy(ctx context.Context, id storage.Upload, parts []stora
 			if d.saw("published by Complete"); sum.Size < 5<<20 {
 				d.saw("small file published by Complete")
 			}
-			d.publish(u.generation, sum)
+			d.write(u.file, sum)
 			return nil
 		})
 	})

@@ -57,6 +57,8 @@ func (w *world) checkNewestArrived(p *path) {
 		case !g.whole():
 			continue
 		case w.mayLose(g) || w.mayLoseDelta(g) || w.lostToLateWrite(g) || w.mayLoseSpare(p, g):
+		case p.own != nil && g.arrived:
+			w.saw("an edit stays")
 		case g.writes == 0 || !g.published:
 			w.failf("%s %s: %+v", g.ID, neverArrived, g.view)
 		case p.object != nil && p.object.Generation.ID != g.ID:

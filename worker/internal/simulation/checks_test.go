@@ -15,22 +15,33 @@ import (
 	"chunkline/worker/internal/job"
 )
 
-// Each promise is checked at every step that could break it: P1, P2 and P5 as
+// Each promise is checked at every step that could break it: P1, P2, P5 and P8 as
 // an object becomes visible, P3 as an offset is committed, P4 and P6 after each
 // command and P7 after each step of a session.
 
-// publish makes an object visible.
-func (w *world) publish(written chunk.Generation, sum chunk.Sum) {
-	p := w.path(written.Path)
-	g := p.generation(written.ID)
-	w.logf("%s is at the destination", g.ID)
+// write makes an object visible, at its path or at its kept name.
+func (w *world) write(f storage.File, sum chunk.Sum) {
+	p := w.path(f.Path)
+	g := p.generation(f.ID)
+	w.logf("%s is at the destination, as %q", g.ID, f.KeptAs)
 	if sum.CRC != g.sum.CRC || sum.Size != g.sum.Size || g.flaw != sound && g.flaw != contradicted {
 		w.failf("P1: %s is visible with %d bytes that are not the sender's", g.ID, sum.Size)
 	}
+	object := &storage.Object{Generation: &g.Generation, Size: sum.Size, ETag: chunk.FormatCRC(sum.CRC), Lineage: f.Lineage}
+	if f.KeptAs != "" {
+		w.saw("written straight to its kept name")
+		w.store.keep(f.KeptAs, &file{object: object, values: g.values, of: g})
+	} else {
+		w.checkReplacement(p, g)
+		w.publish(p, g, object)
+	}
+}
+
+func (w *world) publish(p *path, g *generation, object *storage.Object) {
 	for _, u := range w.store.uploads {
 		// Its holder, frozen for long enough, would complete it over this one.
-		if u.Path == p.name && u.confirmedIn == w.coordinator.epoch && u.generation.Compare(written) < 0 && w.landing != unchecked {
-			w.failf("P4: %s is visible while upload %s of %s can still be completed", g.ID, u.ID, u.generation.ID)
+		if u.Path == p.name && u.confirmedIn == w.coordinator.epoch && u.file.Compare(g.Generation) < 0 && w.landing != unchecked {
+			w.failf("P4: %s is visible while upload %s of %s can still be completed", g.ID, u.ID, u.file.ID)
 		}
 	}
 	there := p.object != nil && p.object.Generation.ID == g.ID
@@ -60,7 +71,7 @@ func (w *world) publish(written chunk.Generation, sum chunk.Sum) {
 	if p.altered = false; g.base != nil {
 		w.saw("published from a delta")
 	}
-	p.object = &storage.Object{Generation: &g.Generation, Size: sum.Size, ETag: chunk.FormatCRC(sum.CRC)}
+	p.object, p.own = object, nil
 	if w.consumer && w.chance(0.5) {
 		w.consume(p, pick(w, 5*time.Millisecond, time.Second, lease))
 	}
@@ -114,7 +125,13 @@ func (w *world) checkEvent(n *wire.Event) (*generation, event.Event) {
 	if err != nil {
 		panic(err)
 	}
+	if e.Type == event.TypeKept {
+		w.checkKeptEvent(e)
+		return nil, e
+	}
 	g := w.path(e.Subject).generation(e.Data.ID)
+	g.failed = g.failed || e.Type == event.TypeFailed
+	g.arrived = g.arrived || e.Type == event.TypePublished || e.Data.Kept != ""
 	if e.Type == event.TypePublished {
 		if g.writes == 0 || g.eventID != "" && g.eventID != e.ID {
 			w.failf("P5: %s has event %s after %d writes and event %q", g.ID, e.ID, g.writes, g.eventID)
@@ -168,7 +185,7 @@ func (c *coordinator) checkLeases(s *wire.Submission, reply *wire.Reply) {
 // noteConfirm notes what was known as a holder was confirmed.
 func (c *coordinator) noteConfirm(op *wire.Confirm) {
 	for _, u := range c.store.uploads {
-		if u.ID == op.Upload {
+		if u.ID == op.Upload && !op.Diverted {
 			u.confirmedIn = c.epoch
 		}
 	}
@@ -327,7 +344,8 @@ func (w *world) unrest() string {
 	for _, u := range w.store.uploads {
 		// An empty upload that is created on a path already forgotten cannot be
 		// told from someone else's, and is left to the store's own expiry.
-		if w.path(u.Path).known || len(u.parts) > 0 {
+		// So is one at a kept name, also if it has parts and its ledger was lost.
+		if kept := u.file.KeptAs != ""; !kept && w.path(u.Path).known || len(u.parts) > 0 && (!kept || !w.amnesia) {
 			return fmt.Sprintf("P6: upload %s is open", u.ID)
 		}
 	}
@@ -347,7 +365,7 @@ func (w *world) checkOutcome() {
 				w.failf("P6: the ledger never accounted for %s", g.ID)
 			}
 			// A ledger that forgets may take an older generation for superseded.
-			if w.amnesia && g != p.visible {
+			if w.amnesia && (g != p.visible || w.edits && g.taken) {
 				continue
 			}
 			if g.ended && !g.told || g.published && !g.receipt {
@@ -358,5 +376,6 @@ func (w *world) checkOutcome() {
 			}
 		}
 		w.checkNewestArrived(p)
+		w.checkKept(p)
 	}
 }

@@ -92,6 +92,9 @@ func (d bucket) ReadRange(ctx context.Context, name string, offset, size int64) 
 	if err := d.askStore(ctx, func() error {
 		p := d.path(name)
 		switch {
+		case p.own != nil:
+			pieces = readers(p.own.values, offset)
+			return nil
 		case p.object == nil:
 			d.saw("base gone")
 			return failure(storage.Missing, "no such key")
@@ -99,13 +102,18 @@ func (d bucket) ReadRange(ctx context.Context, name string, offset, size int64) 
 			d.saw("base altered")
 			pieces = append(pieces, bytes.NewReader([]byte("!")))
 		}
-		for _, value := range p.generation(p.object.Generation.ID).values {
-			skip := min(offset, int64(len(value)))
-			pieces, offset = append(pieces, bytes.NewReader(value[skip:])), offset-skip
-		}
+		pieces = append(pieces, readers(p.generation(p.object.Generation.ID).values, offset)...)
 		return nil
 	}); err != nil {
 		return nil, err
 	}
 	return io.NopCloser(io.LimitReader(io.MultiReader(pieces...), size)), nil
+}
+
+func readers(values [][]byte, offset int64) (pieces []io.Reader) {
+	for _, value := range values {
+		skip := min(offset, int64(len(value)))
+		pieces, offset = append(pieces, bytes.NewReader(value[skip:])), offset-skip
+	}
+	return pieces
 }

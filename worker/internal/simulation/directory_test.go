@@ -57,7 +57,7 @@ func (d directory) Begin(ctx context.Context, lease storage.Lease, w storage.Wri
 		switch {
 		case d.path(w.Path).refused:
 			return errRefused
-		case w.Replace == nil && d.path(w.Path).object != nil:
+		case w.Replace == nil && d.objectAt(cmp.Or(w.KeptAs, w.Path)) != nil:
 			return failure(storage.Changed, "file exists")
 		case d.unlucky():
 			d.saw("disk full")
@@ -127,8 +127,11 @@ func (t *draft) Publish(context.Context) error {
 			t.saw("stale rename refused")
 			return failure(storage.Unknown, "no such file")
 		}
+		if t.want.KeptAs != "" && t.objectAt(t.want.KeptAs) != nil {
+			return failure(storage.Changed, "file exists")
+		}
 		t.saw("published by rename")
-		t.publish(t.want.Generation, t.sum)
+		t.write(t.want.File, t.sum)
 		return nil
 	})
 }

@@ -27,6 +27,11 @@ func (w *world) injectFaults() {
 	if w.amnesia {
 		w.after(w.between(0, w.storm/2), w.backUpAndForget)
 	}
+	if w.edits {
+		for range 4 {
+			w.after(w.between(0, w.storm), w.editAFile)
+		}
+	}
 	if w.refusals {
 		w.after(w.between(0, w.storm/2), func() { pick(w, w.paths...).refused = true })
 	}

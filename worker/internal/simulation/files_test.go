@@ -44,7 +44,8 @@ type path struct {
 	name        string
 	generations []*generation // oldest first
 	object      *storage.Object
-	altered     bool // someone has changed the object's bytes in place
+	altered     bool  // someone has changed the object's bytes in place
+	own         *file // a user's own file, or an edited one; object is then nil
 	refused     bool
 	landedLate  bool // an aborted write has replaced a newer one
 
@@ -73,6 +74,14 @@ type generation struct {
 	flaw   flaw
 	base   *generation  // set if it is sent as a delta
 	secret chunk.Secret // set if its id is derived from one
+
+	lineage string
+	piped   bool
+	// kept is set once it has been at a kept name, keptEvent once Kafka has an event of that, and taken once a consumer has it.
+	kept, keptEvent, taken bool
+	// arrived is set once a receipt says that it is published or kept, and failed once one says that it has failed.
+	arrived, failed bool
+
 	// Kafka has lost records of it, and some of those were not sent again.
 	truncated, abandoned bool
 	leftInKafka          bool // the staging disk had no room for chunks of it
@@ -124,6 +133,9 @@ func (w *world) content(p *path) (values [][]byte) {
 	if earlier := p.generations[:len(p.generations)-1]; len(earlier) > 0 && w.landing == atOnce && w.chance(0.25) {
 		return pick(w, earlier...).values
 	}
+	if earlier := p.generations[:len(p.generations)-1]; len(earlier) > 0 && (w.lineages || w.keepVersions > 0) && w.chance(0.25) {
+		return w.grown(earlier[len(earlier)-1].values)
+	}
 	large := w.chance(0.35) && (!w.deltas && !w.chains || w.chance(0.3)) // hashing is slow
 	for range w.rng.IntN(5) {
 		if large {
@@ -142,6 +154,8 @@ func (w *world) content(p *path) (values [][]byte) {
 // chunks returns a generation's records as they should be.
 func (w *world) chunks(g *generation) []chunk.Record {
 	file := chunk.File{Generation: g.Generation, ChunkSize: max(8, int64(len(g.values[0]))), Size: chunk.UnknownSize, Stripe: 2}
+	w.drawLineage(g)
+	file.Lineage, file.Piped = g.lineage, g.piped
 	var records []chunk.Record
 	for i, value := range g.values {
 		var s summer

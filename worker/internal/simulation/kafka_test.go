@@ -180,6 +180,9 @@ func (k consumer) Notify(ctx context.Context, events []*wire.Event) error {
 	return k.ask(ctx, func() {
 		for _, n := range events {
 			g, e := k.checkEvent(n)
+			if g == nil {
+				continue
+			}
 			g.told = true
 			g.receipt = g.receipt || e.Type == event.TypePublished
 			k.onEvent(g, e)

@@ -35,6 +35,8 @@ var rare = []string{
 	"truncation found by reading", "truncation found by refetching",
 	"behind a newer one", "published after a newer one failed", "delta waits", "search for a base",
 	"sender crashed", "receipt requested", "file removed after its receipts", newETagAtLastAttempt,
+	"kept beside", "kept among the versions", "written straight to its kept name", "not kept, since it has only grown",
+	"an edit is kept", "an edit stays",
 }
 
 func TestSeeds(t *testing.T) {

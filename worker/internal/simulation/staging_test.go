@@ -25,6 +25,7 @@ type store struct {
 	segments  map[string]rope
 	uploads   []*upload
 	drafts    []storage.DraftName
+	kept      map[string]*file // by name
 	created   int
 	downUntil time.Duration
 
@@ -34,7 +35,7 @@ type store struct {
 }
 
 func newStore(w *world) *store {
-	return &store{world: w, segments: map[string]rope{}, matchesMissing: w.chance(0.5), encrypts: w.chance(0.3)}
+	return &store{world: w, segments: map[string]rope{}, kept: map[string]*file{}, matchesMissing: w.chance(0.5), encrypts: w.chance(0.3)}
 }
 
 func failure(kind storage.Kind, why string) error {

@@ -77,6 +77,11 @@ type plan struct {
 	trustAt time.Duration
 	// amnesia restores the ledger from an old backup or wipes it.
 	amnesia bool
+	// lineages has senders reuse names for different files and send from pipes, and edits has users change the destination.
+	lineages, edits bool
+	keepVersions    int32
+	// losesKept has the store only pretend to keep files, to show that the check of P8 can fail.
+	losesKept bool
 }
 
 func (w *world) drawPlan() {
@@ -121,6 +126,10 @@ func newWorld(seed uint64, trace io.Writer) *world {
 	if keepsRecords := !w.trims && !w.gaps && !w.truncates; seed%7 >= 5 && keepsRecords && !w.amnesia && !w.forgetful {
 		w.trustAt = w.between(1, w.storm)
 	}
+	if w.lineages = seed%11 < 4; seed%11 == 3 || seed%11 == 4 {
+		w.keepVersions = 2
+	}
+	w.edits = seed%13 < 3 && w.landing == atOnce && !w.deltas && !w.chains
 	return w
 }
 

@@ -27,6 +27,9 @@ const (
 
 // merge publishes a large file by completing its upload, and a small one as a draft.
 func (t *task) merge(ctx context.Context) error {
+	if t.spec.Merge.Diverted != wire.NotKept && t.divert(ctx) {
+		return nil
+	}
 	if t.waitsInKafka() {
 		return t.recall(ctx)
 	}
@@ -54,18 +57,37 @@ func (t *task) validity() time.Duration { return time.Duration(t.spec.Lease) * 9
 
 // confirm asks the ledger whether the lease still holds, and for permission to commit.
 func (t *task) confirm(ctx context.Context, upload string) (bool, error) {
-	result, err := t.Submit(ctx, &wire.Op{Kind: &wire.Op_Confirm{Confirm: &wire.Confirm{Token: t.spec.Token, Upload: upload}}})
+	op := &wire.Confirm{Token: t.spec.Token, Upload: upload, Diverted: t.keptAs != ""}
+	if t.way != nil {
+		op.Kept, op.Absorbs = t.way.kept, t.way.absorbs
+	}
+	result, err := t.Submit(ctx, &wire.Op{Kind: &wire.Op_Confirm{Confirm: op}})
 	return result.GetConfirmed(), err
 }
 
-// upToDate reports whether the object is this generation or a newer one, and if so
+// upToDate reports whether the object is this generation, a newer one or an edit that stays, and if so
 // makes that the outcome.
 func (t *task) upToDate(object *storage.Object) bool {
-	if found := describe(object); found.Is(t.spec.File) || found.Supersedes(t.spec.File) {
+	found, f := describe(object), t.spec.File
+	switch {
+	case t.keptAs != "" && t.isOwn(object):
+		t.setWritten("")
+	case t.keptAs == "" && (found.Is(f) || found.Supersedes(f) || t.spec.Merge.SpareEdits && found.MayBeEditOf(f)):
 		t.setFound(object)
-		return true
+	default:
+		return false
 	}
-	return false
+	return true
+}
+
+// isOwn reports whether the object is the generation being merged, at its path or at its kept name.
+func (t *task) isOwn(object *storage.Object) bool {
+	if object == nil {
+		return false
+	}
+	own := *object
+	own.Kept = own.Kept && t.keptAs == ""
+	return describe(&own).Is(t.spec.File)
 }
 
 // mergeDraft writes the whole file under this lease, from memory or from segments.
@@ -74,6 +96,7 @@ func (t *task) mergeDraft(ctx context.Context) (err error) {
 		File: job.StoredFile(t.spec.File), Size: t.spec.File.GetSize(), CRC: t.spec.File.End.Crc,
 		Within: t.validity(),
 	}
+	write.KeptAs = t.keptAs
 	for attempt := 1; attempt <= job.Attempts; attempt++ {
 		// A path that is thought to be new needs no stat, since the write is conditional.
 		if t.spec.Merge.Occupied || attempt > 1 {
@@ -91,7 +114,10 @@ func (t *task) mergeDraft(ctx context.Context) (err error) {
 
 // writeDraft makes one attempt, and reports whether another is worth while.
 func (t *task) writeDraft(ctx context.Context, write storage.Write) (again bool, err error) {
-	draft, err := t.begin(ctx, write)
+	var draft storage.Draft
+	if err = t.makeWay(ctx, write.Replace); err == nil {
+		draft, err = t.begin(ctx, write)
+	}
 	if err != nil {
 		return storage.KindOf(err) == storage.Changed, err
 	}
@@ -118,7 +144,7 @@ func (t *task) writeDraft(ctx context.Context, write storage.Write) (again bool,
 
 // begin begins a draft. If the disk lacks room for the file's size, it may still have room for its data.
 func (t *task) begin(ctx context.Context, write storage.Write) (storage.Draft, error) {
-	lease := storage.Lease{Epoch: t.Terms().Epoch, Token: t.spec.Token}
+	lease := t.lease()
 	draft, full := t.Dest.Begin(ctx, lease, write)
 	if !storage.Full(full) {
 		return draft, full
@@ -174,7 +200,7 @@ func (t *task) fill(ctx context.Context, draft storage.Draft, segments *segmentR
 // reports whether it came to the end.
 func (t *task) eachPart(ctx context.Context, each func(*wire.PartPlan) error) (bool, error) {
 	for plan := t.spec.Merge; plan != nil; {
-		next := &wire.Confirm{Token: t.spec.Token}
+		next := &wire.Confirm{Token: t.spec.Token, Diverted: t.keptAs != ""}
 		for _, part := range plan.Parts {
 			if err := each(part); err != nil {
 				return false, err

@@ -9,12 +9,14 @@ import (
 
 // readBackIfSuspect returns the object with the CRC of its bytes, if it passes for the generation
 // that the ledger has in doubt. A damaged file keeps its metadata, so nothing else shows the damage.
+// One that was edited then no longer passes for that generation either.
 func (t *task) readBackIfSuspect(ctx context.Context, object *storage.Object) (*storage.Object, error) {
 	suspect := t.spec.Suspect
 	if suspect == nil || !describe(object).Is(suspect) {
 		return object, nil
 	}
 	read := *object
+	read.Altered = false
 	for range 2 { // the fault may lie in the network
 		crc, err := t.checksum(ctx, object.Size)
 		switch {

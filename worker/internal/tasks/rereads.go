@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"chunkline/coordinator/api/wire"
@@ -23,6 +24,9 @@ var errRereadPaused = errors.New("its staged data keeps being lost, or cannot be
 // rereads paces the restores of chunks that are lost again and again. The ledger cannot: it
 // forgets a path's backoff with each restore that succeeds. It is safe for concurrent use.
 type rereads struct {
+	// comparing is set while a merge reads a chunk again, which one does at a time.
+	comparing atomic.Bool
+
 	mu    sync.Mutex
 	files map[chunk.Generation]*rereadFile
 }

@@ -1,8 +1,10 @@
 package tasks
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -26,6 +28,11 @@ type task struct {
 	inMemory *record.Bundle // the file, if the stager has all of it
 	finish   *wire.Finish
 
+	// keptAs is where a diverted generation is written.
+	keptAs string
+	// way is how the merge has made way for its write, if it replaces a file.
+	way *way
+
 	rereads      *rereads
 	sessionBegan time.Time
 }
@@ -44,7 +51,7 @@ func (t *task) run(ctx context.Context) (view *wire.View, failure error) {
 		t.setFailed(&wire.TaskError{Reason: job.Reason(err), Refused: storage.KindOf(err) == storage.Refused, Denied: storage.Denied(err)})
 	}
 	result, err := t.Submit(t.Ctx, &wire.Op{Kind: &wire.Op_Finish{Finish: t.finish}})
-	if t.finish.GetWritten() != nil && t.Published != nil {
+	if t.finish.GetWritten() != nil && t.keptAs == "" && t.Published != nil {
 		t.Published(t.spec.File.Key.Generation(), t.spec.File.GetSize())
 	}
 	if err == nil && len(result.Views) > 0 {
@@ -62,7 +69,9 @@ func (t *task) work(ctx context.Context) error {
 	}
 	switch t.spec.Kind {
 	case wire.Task_KIND_MERGE:
-		return t.merge(ctx)
+		err := t.merge(ctx)
+		t.prune(ctx)
+		return err
 	case wire.Task_KIND_STAT: // check what is at the path
 		return t.look(ctx)
 	case wire.Task_KIND_RESTORE: // restore chunks from Kafka
@@ -72,7 +81,7 @@ func (t *task) work(ctx context.Context) error {
 	case wire.Task_KIND_REMOVE:
 		return t.setDoneUnless(t.removeSegments(ctx, t.spec.Segments))
 	case wire.Task_KIND_SWEEP:
-		return t.setDoneUnless(errors.Join(t.removeOrphanSegments(ctx), t.revokeDrafts(ctx, ""), t.abortOrphanUploads(ctx, "")))
+		return t.setDoneUnless(errors.Join(t.removeOrphanSegments(ctx), t.revokeDrafts(ctx, ""), t.abortOrphanUploads(ctx, ""), t.pruneAll(ctx)))
 	case wire.Task_KIND_NOTIFY:
 		return t.setDoneUnless(t.Kafka.Notify(ctx, t.spec.Events))
 	case wire.Task_KIND_RUN:
@@ -91,7 +100,7 @@ func (t *task) fence(ctx context.Context) error {
 		return err
 	}
 	for _, id := range t.spec.Abort {
-		if err := t.Abort(ctx, storage.Upload{Path: t.spec.Path, ID: id}); err != nil {
+		if err := t.Abort(ctx, job.Upload(t.spec.Path, id)); err != nil {
 			return err
 		}
 		t.finish.Aborted = append(t.finish.Aborted, id)
@@ -113,9 +122,10 @@ func (t *task) look(ctx context.Context) error {
 	return err
 }
 
+// stat returns what is at the name that the task is about.
 func (t *task) stat(ctx context.Context) (object *storage.Object, err error) {
 	err = t.Retry(ctx, func() (err error) {
-		if object, err = t.Dest.Stat(ctx, t.spec.Path); err == nil {
+		if object, err = t.Dest.Stat(ctx, cmp.Or(t.keptAs, t.spec.Path)); err == nil {
 			object, err = t.readBackIfSuspect(ctx, object)
 		}
 		return err
@@ -155,7 +165,7 @@ func (t *task) setFailed(failure *wire.TaskError) {
 }
 
 func (t *task) setWritten(upload string) {
-	t.finish.Outcome = &wire.Finish_Written{Written: &wire.Written{Upload: upload}}
+	t.finish.Outcome = &wire.Finish_Written{Written: &wire.Written{Upload: upload, Kept: t.keptAs}}
 }
 
 func (t *task) setDamaged(damage *wire.Damage) {
@@ -171,9 +181,12 @@ func describe(object *storage.Object) *wire.Object {
 	if object == nil {
 		return nil
 	}
-	described := &wire.Object{Size: object.Size, Crc: object.CRC}
-	// Anyone may have written the metadata, and the ledger takes only text.
-	if object.Generation != nil && utf8.ValidString(object.Generation.ID) {
+	described := &wire.Object{Size: object.Size, Crc: object.CRC, Altered: object.Altered, Lineage: strings.ToValidUTF8(object.Lineage, "?")}
+	if !object.Edited.IsZero() {
+		described.Edited = object.Edited.UnixNano()
+	}
+	// Anyone may have written the metadata, and the ledger takes only text. A kept generation is another path's.
+	if object.Generation != nil && !object.Kept && utf8.ValidString(object.Generation.ID) {
 		described.Key = wire.NewKey(*object.Generation)
 	}
 	return described

@@ -64,10 +64,12 @@ export function showStatus(s) {
   show($("pipeline"), p ? text(describe(p)) : s.leader ? "No worker has joined yet." : "");
   show($("warnings"), (s.warnings ?? []).map((warning) => h("li", {}, text(warning))));
   const tile = (n, name, tone) => h("div", { class: n > 0 ? tone : "" }, h("b", {}, count(n)), name);
+  const kept = { files: s.kept.beside.files + s.kept.versions.files, bytes: s.kept.beside.bytes + s.kept.versions.bytes };
   show($("counts"),
     ["receiving", "merging", "published", "failed"].map((state) => tile(s.files[state], state, state)),
     tile(s.dead_letters, "dead letters", "unhealthy"),
-    h("div", {}, h("b", {}, bytes(s.totals.bytes)), "delivered"));
+    h("div", {}, h("b", {}, bytes(s.totals.bytes)), "delivered"),
+    kept.files > 0 ? h("div", {}, h("b", {}, bytes(kept.bytes)), "kept") : null);
   showFirstFile(s);
   showThroughput(s);
 

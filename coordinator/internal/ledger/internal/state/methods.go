@@ -42,7 +42,9 @@ func (g *Generation) Waits() bool { return g.Behind || g.Delta.GetWaiting() }
 
 // MayHaveBeenSeen reports whether a consumer may have seen g, and no write of it is still to come.
 // No older generation may be published then.
-func (g *Generation) MayHaveBeenSeen() bool { return g.Published || g.MaybeWritten && !g.Live() }
+func (g *Generation) MayHaveBeenSeen() bool {
+	return g.Published || g.Kept != "" || g.MaybeWritten && !g.Live()
+}
 
 // HasLostChunks reports whether chunks must be restored from Kafka.
 func (g *Generation) HasLostChunks() bool { return !slices.Equal(g.Recorded, g.Staged) }

@@ -135,7 +135,14 @@ type Header struct {
 	// Since version 4.
 	Site *Site `protobuf:"bytes,40,opt,name=site,proto3" json:"site,omitempty"`
 	// Since version 4: a worker has joined with a key, so any file at the destination may have come encrypted.
-	Decrypts      bool `protobuf:"varint,34,opt,name=decrypts,proto3" json:"decrypts,omitempty"`
+	Decrypts bool `protobuf:"varint,34,opt,name=decrypts,proto3" json:"decrypts,omitempty"`
+	// Since version 4: which versions are kept, how much is, and when a sweep next discards those whose time is up.
+	Keeping      *wire.Keeping `protobuf:"bytes,35,opt,name=keeping,proto3" json:"keeping,omitempty"`
+	KeptBeside   *wire.Amount  `protobuf:"bytes,36,opt,name=kept_beside,json=keptBeside,proto3" json:"kept_beside,omitempty"`
+	KeptVersions *wire.Amount  `protobuf:"bytes,37,opt,name=kept_versions,json=keptVersions,proto3" json:"kept_versions,omitempty"`
+	PruneDue     int64         `protobuf:"varint,38,opt,name=prune_due,json=pruneDue,proto3" json:"prune_due,omitempty"`
+	// Since version 4: the latest wall time at which a path had changed that is now forgotten.
+	Forgotten     int64 `protobuf:"varint,39,opt,name=forgotten,proto3" json:"forgotten,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -413,6 +420,41 @@ func (x *Header) GetDecrypts() bool {
 		return x.Decrypts
 	}
 	return false
+}
+
+func (x *Header) GetKeeping() *wire.Keeping {
+	if x != nil {
+		return x.Keeping
+	}
+	return nil
+}
+
+func (x *Header) GetKeptBeside() *wire.Amount {
+	if x != nil {
+		return x.KeptBeside
+	}
+	return nil
+}
+
+func (x *Header) GetKeptVersions() *wire.Amount {
+	if x != nil {
+		return x.KeptVersions
+	}
+	return nil
+}
+
+func (x *Header) GetPruneDue() int64 {
+	if x != nil {
+		return x.PruneDue
+	}
+	return 0
+}
+
+func (x *Header) GetForgotten() int64 {
+	if x != nil {
+		return x.Forgotten
+	}
+	return 0
 }
 
 // Site is what the pipeline keeps in order to answer to senders.
@@ -2061,7 +2103,14 @@ type Generation struct {
 	// A write of it may have landed, although none was reported.
 	MaybeWritten bool `protobuf:"varint,27,opt,name=maybe_written,json=maybeWritten,proto3" json:"maybe_written,omitempty"`
 	// It was found at the destination of a pipeline that decrypts. Anyone may have written the records that describe it.
-	Adopted       bool `protobuf:"varint,28,opt,name=adopted,proto3" json:"adopted,omitempty"`
+	Adopted bool `protobuf:"varint,28,opt,name=adopted,proto3" json:"adopted,omitempty"`
+	// It has come too late for its path, and is written to its kept name. Once it has ended, kept is that name.
+	Diversion *Diversion `protobuf:"bytes,29,opt,name=diversion,proto3" json:"diversion,omitempty"`
+	Kept      string     `protobuf:"bytes,30,opt,name=kept,proto3" json:"kept,omitempty"`
+	// It contains a file that it replaced, and that would otherwise have been kept for good.
+	Precious bool `protobuf:"varint,31,opt,name=precious,proto3" json:"precious,omitempty"`
+	// The kept name of the file that it replaces, once that has had its event.
+	Replaces      string `protobuf:"bytes,32,opt,name=replaces,proto3" json:"replaces,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2299,6 +2348,34 @@ func (x *Generation) GetAdopted() bool {
 	return false
 }
 
+func (x *Generation) GetDiversion() *Diversion {
+	if x != nil {
+		return x.Diversion
+	}
+	return nil
+}
+
+func (x *Generation) GetKept() string {
+	if x != nil {
+		return x.Kept
+	}
+	return ""
+}
+
+func (x *Generation) GetPrecious() bool {
+	if x != nil {
+		return x.Precious
+	}
+	return false
+}
+
+func (x *Generation) GetReplaces() string {
+	if x != nil {
+		return x.Replaces
+	}
+	return ""
+}
+
 type Part struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Etag          string                 `protobuf:"bytes,1,opt,name=etag,proto3" json:"etag,omitempty"`
@@ -2351,11 +2428,64 @@ func (x *Part) GetCrc() uint64 {
 	return 0
 }
 
+// Diversion is where a generation is kept, and why it is not published.
+type Diversion struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Place         wire.Place             `protobuf:"varint,1,opt,name=place,proto3,enum=chunkline.v1.Place" json:"place,omitempty"`
+	Reason        string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Diversion) Reset() {
+	*x = Diversion{}
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Diversion) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Diversion) ProtoMessage() {}
+
+func (x *Diversion) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Diversion.ProtoReflect.Descriptor instead.
+func (*Diversion) Descriptor() ([]byte, []int) {
+	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *Diversion) GetPlace() wire.Place {
+	if x != nil {
+		return x.Place
+	}
+	return wire.Place(0)
+}
+
+func (x *Diversion) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
 var File_internal_ledger_internal_state_state_proto protoreflect.FileDescriptor
 
 const file_internal_ledger_internal_state_state_proto_rawDesc = "" +
 	"\n" +
-	"*internal/ledger/internal/state/state.proto\x12\x13chunkline.ledger.v1\x1a\x16api/wire/command.proto\x1a\x13api/wire/file.proto\x1a\x13api/wire/task.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbb\f\n" +
+	"*internal/ledger/internal/state/state.proto\x12\x13chunkline.ledger.v1\x1a\x16api/wire/command.proto\x1a\x13api/wire/file.proto\x1a\x13api/wire/task.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x99\x0e\n" +
 	"\x06Header\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x14\n" +
 	"\x05paths\x18\x02 \x01(\x03R\x05paths\x12\x18\n" +
@@ -2399,7 +2529,13 @@ const file_internal_ledger_internal_state_state_proto_rawDesc = "" +
 	"\vmarkers_due\x18! \x01(\x03R\n" +
 	"markersDue\x12-\n" +
 	"\x04site\x18( \x01(\v2\x19.chunkline.ledger.v1.SiteR\x04site\x12\x1a\n" +
-	"\bdecrypts\x18\" \x01(\bR\bdecrypts\x1aQ\n" +
+	"\bdecrypts\x18\" \x01(\bR\bdecrypts\x12/\n" +
+	"\akeeping\x18# \x01(\v2\x15.chunkline.v1.KeepingR\akeeping\x125\n" +
+	"\vkept_beside\x18$ \x01(\v2\x14.chunkline.v1.AmountR\n" +
+	"keptBeside\x129\n" +
+	"\rkept_versions\x18% \x01(\v2\x14.chunkline.v1.AmountR\fkeptVersions\x12\x1b\n" +
+	"\tprune_due\x18& \x01(\x03R\bpruneDue\x12\x1c\n" +
+	"\tforgotten\x18' \x01(\x03R\tforgotten\x1aQ\n" +
 	"\tRunsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x04R\x03key\x12.\n" +
 	"\x05value\x18\x02 \x01(\v2\x18.chunkline.ledger.v1.RunR\x05value:\x028\x01\x1aW\n" +
@@ -2553,7 +2689,7 @@ const file_internal_ledger_internal_state_state_proto_rawDesc = "" +
 	"\n" +
 	"resendable\x18\x04 \x01(\bR\n" +
 	"resendable\x12\x1c\n" +
-	"\tcancelled\x18\x05 \x01(\bR\tcancelled\"\xbf\b\n" +
+	"\tcancelled\x18\x05 \x01(\bR\tcancelled\"\xc9\t\n" +
 	"\n" +
 	"Generation\x12&\n" +
 	"\x04file\x18\x01 \x01(\v2\x12.chunkline.v1.FileR\x04file\x120\n" +
@@ -2586,14 +2722,21 @@ const file_internal_ledger_internal_state_state_proto_rawDesc = "" +
 	"\ashelved\x18\x19 \x01(\bR\ashelved\x12\x14\n" +
 	"\x05stuck\x18\x1a \x01(\bR\x05stuck\x12#\n" +
 	"\rmaybe_written\x18\x1b \x01(\bR\fmaybeWritten\x12\x18\n" +
-	"\aadopted\x18\x1c \x01(\bR\aadopted\x1aS\n" +
+	"\aadopted\x18\x1c \x01(\bR\aadopted\x12<\n" +
+	"\tdiversion\x18\x1d \x01(\v2\x1e.chunkline.ledger.v1.DiversionR\tdiversion\x12\x12\n" +
+	"\x04kept\x18\x1e \x01(\tR\x04kept\x12\x1a\n" +
+	"\bprecious\x18\x1f \x01(\bR\bprecious\x12\x1a\n" +
+	"\breplaces\x18  \x01(\tR\breplaces\x1aS\n" +
 	"\n" +
 	"PartsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x05R\x03key\x12/\n" +
 	"\x05value\x18\x02 \x01(\v2\x19.chunkline.ledger.v1.PartR\x05value:\x028\x01\",\n" +
 	"\x04Part\x12\x12\n" +
 	"\x04etag\x18\x01 \x01(\tR\x04etag\x12\x10\n" +
-	"\x03crc\x18\x02 \x01(\x06R\x03crc*\x83\x01\n" +
+	"\x03crc\x18\x02 \x01(\x06R\x03crc\"N\n" +
+	"\tDiversion\x12)\n" +
+	"\x05place\x18\x01 \x01(\x0e2\x13.chunkline.v1.PlaceR\x05place\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason*\x83\x01\n" +
 	"\x05State\x12\x15\n" +
 	"\x11STATE_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fSTATE_RECEIVING\x10\x01\x12\x11\n" +
@@ -2615,7 +2758,7 @@ func file_internal_ledger_internal_state_state_proto_rawDescGZIP() []byte {
 }
 
 var file_internal_ledger_internal_state_state_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_internal_ledger_internal_state_state_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_internal_ledger_internal_state_state_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_internal_ledger_internal_state_state_proto_goTypes = []any{
 	(State)(0),                    // 0: chunkline.ledger.v1.State
 	(*Header)(nil),                // 1: chunkline.ledger.v1.Header
@@ -2639,29 +2782,33 @@ var file_internal_ledger_internal_state_state_proto_goTypes = []any{
 	(*Ending)(nil),                // 19: chunkline.ledger.v1.Ending
 	(*Generation)(nil),            // 20: chunkline.ledger.v1.Generation
 	(*Part)(nil),                  // 21: chunkline.ledger.v1.Part
-	nil,                           // 22: chunkline.ledger.v1.Header.RunsEntry
-	nil,                           // 23: chunkline.ledger.v1.Header.SourcesEntry
-	nil,                           // 24: chunkline.ledger.v1.Site.TopicIdsEntry
-	nil,                           // 25: chunkline.ledger.v1.Site.SendersEntry
-	nil,                           // 26: chunkline.ledger.v1.Generation.PartsEntry
-	(*wire.Settings)(nil),         // 27: chunkline.v1.Settings
-	(*wire.Pipeline)(nil),         // 28: chunkline.v1.Pipeline
-	(*wire.SenderBeat)(nil),       // 29: chunkline.v1.SenderBeat
-	(*wire.Event)(nil),            // 30: chunkline.v1.Event
-	(*wire.Origin)(nil),           // 31: chunkline.v1.Origin
-	(*timestamppb.Timestamp)(nil), // 32: google.protobuf.Timestamp
-	(wire.Task_Kind)(0),           // 33: chunkline.v1.Task.Kind
-	(*wire.Key)(nil),              // 34: chunkline.v1.Key
-	(*wire.Partition)(nil),        // 35: chunkline.v1.Partition
-	(*wire.Gap)(nil),              // 36: chunkline.v1.Gap
-	(*wire.DeadLetter)(nil),       // 37: chunkline.v1.DeadLetter
-	(*wire.Offset)(nil),           // 38: chunkline.v1.Offset
-	(*wire.File)(nil),             // 39: chunkline.v1.File
-	(*wire.Extent)(nil),           // 40: chunkline.v1.Extent
+	(*Diversion)(nil),             // 22: chunkline.ledger.v1.Diversion
+	nil,                           // 23: chunkline.ledger.v1.Header.RunsEntry
+	nil,                           // 24: chunkline.ledger.v1.Header.SourcesEntry
+	nil,                           // 25: chunkline.ledger.v1.Site.TopicIdsEntry
+	nil,                           // 26: chunkline.ledger.v1.Site.SendersEntry
+	nil,                           // 27: chunkline.ledger.v1.Generation.PartsEntry
+	(*wire.Settings)(nil),         // 28: chunkline.v1.Settings
+	(*wire.Pipeline)(nil),         // 29: chunkline.v1.Pipeline
+	(*wire.Keeping)(nil),          // 30: chunkline.v1.Keeping
+	(*wire.Amount)(nil),           // 31: chunkline.v1.Amount
+	(*wire.SenderBeat)(nil),       // 32: chunkline.v1.SenderBeat
+	(*wire.Event)(nil),            // 33: chunkline.v1.Event
+	(*wire.Origin)(nil),           // 34: chunkline.v1.Origin
+	(*timestamppb.Timestamp)(nil), // 35: google.protobuf.Timestamp
+	(wire.Task_Kind)(0),           // 36: chunkline.v1.Task.Kind
+	(*wire.Key)(nil),              // 37: chunkline.v1.Key
+	(*wire.Partition)(nil),        // 38: chunkline.v1.Partition
+	(*wire.Gap)(nil),              // 39: chunkline.v1.Gap
+	(*wire.DeadLetter)(nil),       // 40: chunkline.v1.DeadLetter
+	(*wire.Offset)(nil),           // 41: chunkline.v1.Offset
+	(*wire.File)(nil),             // 42: chunkline.v1.File
+	(*wire.Extent)(nil),           // 43: chunkline.v1.Extent
+	(wire.Place)(0),               // 44: chunkline.v1.Place
 }
 var file_internal_ledger_internal_state_state_proto_depIdxs = []int32{
-	27, // 0: chunkline.ledger.v1.Header.settings:type_name -> chunkline.v1.Settings
-	28, // 1: chunkline.ledger.v1.Header.pipeline:type_name -> chunkline.v1.Pipeline
+	28, // 0: chunkline.ledger.v1.Header.settings:type_name -> chunkline.v1.Settings
+	29, // 1: chunkline.ledger.v1.Header.pipeline:type_name -> chunkline.v1.Pipeline
 	11, // 2: chunkline.ledger.v1.Header.partitions:type_name -> chunkline.ledger.v1.Partition
 	9,  // 3: chunkline.ledger.v1.Header.remove:type_name -> chunkline.ledger.v1.Maintenance
 	9,  // 4: chunkline.ledger.v1.Header.sweep:type_name -> chunkline.ledger.v1.Maintenance
@@ -2669,54 +2816,59 @@ var file_internal_ledger_internal_state_state_proto_depIdxs = []int32{
 	15, // 6: chunkline.ledger.v1.Header.recent_gaps:type_name -> chunkline.ledger.v1.Gap
 	4,  // 7: chunkline.ledger.v1.Header.events:type_name -> chunkline.ledger.v1.QueuedEvent
 	9,  // 8: chunkline.ledger.v1.Header.notify:type_name -> chunkline.ledger.v1.Maintenance
-	22, // 9: chunkline.ledger.v1.Header.runs:type_name -> chunkline.ledger.v1.Header.RunsEntry
+	23, // 9: chunkline.ledger.v1.Header.runs:type_name -> chunkline.ledger.v1.Header.RunsEntry
 	6,  // 10: chunkline.ledger.v1.Header.totals:type_name -> chunkline.ledger.v1.Totals
-	23, // 11: chunkline.ledger.v1.Header.sources:type_name -> chunkline.ledger.v1.Header.SourcesEntry
+	24, // 11: chunkline.ledger.v1.Header.sources:type_name -> chunkline.ledger.v1.Header.SourcesEntry
 	8,  // 12: chunkline.ledger.v1.Header.recent_replacements:type_name -> chunkline.ledger.v1.Replacement
 	2,  // 13: chunkline.ledger.v1.Header.site:type_name -> chunkline.ledger.v1.Site
-	24, // 14: chunkline.ledger.v1.Site.topic_ids:type_name -> chunkline.ledger.v1.Site.TopicIdsEntry
-	25, // 15: chunkline.ledger.v1.Site.senders:type_name -> chunkline.ledger.v1.Site.SendersEntry
-	29, // 16: chunkline.ledger.v1.Sender.beat:type_name -> chunkline.v1.SenderBeat
-	30, // 17: chunkline.ledger.v1.QueuedEvent.event:type_name -> chunkline.v1.Event
-	31, // 18: chunkline.ledger.v1.QueuedEvent.origins:type_name -> chunkline.v1.Origin
-	4,  // 19: chunkline.ledger.v1.Run.queued:type_name -> chunkline.ledger.v1.QueuedEvent
-	10, // 20: chunkline.ledger.v1.Run.lease:type_name -> chunkline.ledger.v1.Lease
-	6,  // 21: chunkline.ledger.v1.Source.totals:type_name -> chunkline.ledger.v1.Totals
-	32, // 22: chunkline.ledger.v1.Source.first_created:type_name -> google.protobuf.Timestamp
-	10, // 23: chunkline.ledger.v1.Maintenance.lease:type_name -> chunkline.ledger.v1.Lease
-	33, // 24: chunkline.ledger.v1.Lease.kind:type_name -> chunkline.v1.Task.Kind
-	34, // 25: chunkline.ledger.v1.Lease.key:type_name -> chunkline.v1.Key
-	35, // 26: chunkline.ledger.v1.Partition.partition:type_name -> chunkline.v1.Partition
-	36, // 27: chunkline.ledger.v1.Partition.truncation:type_name -> chunkline.v1.Gap
-	13, // 28: chunkline.ledger.v1.Partition.foreign:type_name -> chunkline.ledger.v1.ForeignOffset
-	12, // 29: chunkline.ledger.v1.Partition.retry:type_name -> chunkline.ledger.v1.Retry
-	37, // 30: chunkline.ledger.v1.DeadLetter.letter:type_name -> chunkline.v1.DeadLetter
-	36, // 31: chunkline.ledger.v1.Gap.gap:type_name -> chunkline.v1.Gap
-	20, // 32: chunkline.ledger.v1.Path.generations:type_name -> chunkline.ledger.v1.Generation
-	10, // 33: chunkline.ledger.v1.Path.lease:type_name -> chunkline.ledger.v1.Lease
-	17, // 34: chunkline.ledger.v1.Path.search:type_name -> chunkline.ledger.v1.Search
-	20, // 35: chunkline.ledger.v1.Path.shelf:type_name -> chunkline.ledger.v1.Generation
-	31, // 36: chunkline.ledger.v1.Path.shelf_origins:type_name -> chunkline.v1.Origin
-	38, // 37: chunkline.ledger.v1.Search.unread:type_name -> chunkline.v1.Offset
-	34, // 38: chunkline.ledger.v1.Delta.base:type_name -> chunkline.v1.Key
-	0,  // 39: chunkline.ledger.v1.Ending.state:type_name -> chunkline.ledger.v1.State
-	39, // 40: chunkline.ledger.v1.Generation.file:type_name -> chunkline.v1.File
-	0,  // 41: chunkline.ledger.v1.Generation.state:type_name -> chunkline.ledger.v1.State
-	19, // 42: chunkline.ledger.v1.Generation.ending:type_name -> chunkline.ledger.v1.Ending
-	31, // 43: chunkline.ledger.v1.Generation.origins:type_name -> chunkline.v1.Origin
-	40, // 44: chunkline.ledger.v1.Generation.extents:type_name -> chunkline.v1.Extent
-	26, // 45: chunkline.ledger.v1.Generation.parts:type_name -> chunkline.ledger.v1.Generation.PartsEntry
-	38, // 46: chunkline.ledger.v1.Generation.unread:type_name -> chunkline.v1.Offset
-	18, // 47: chunkline.ledger.v1.Generation.delta:type_name -> chunkline.ledger.v1.Delta
-	5,  // 48: chunkline.ledger.v1.Header.RunsEntry.value:type_name -> chunkline.ledger.v1.Run
-	7,  // 49: chunkline.ledger.v1.Header.SourcesEntry.value:type_name -> chunkline.ledger.v1.Source
-	3,  // 50: chunkline.ledger.v1.Site.SendersEntry.value:type_name -> chunkline.ledger.v1.Sender
-	21, // 51: chunkline.ledger.v1.Generation.PartsEntry.value:type_name -> chunkline.ledger.v1.Part
-	52, // [52:52] is the sub-list for method output_type
-	52, // [52:52] is the sub-list for method input_type
-	52, // [52:52] is the sub-list for extension type_name
-	52, // [52:52] is the sub-list for extension extendee
-	0,  // [0:52] is the sub-list for field type_name
+	30, // 14: chunkline.ledger.v1.Header.keeping:type_name -> chunkline.v1.Keeping
+	31, // 15: chunkline.ledger.v1.Header.kept_beside:type_name -> chunkline.v1.Amount
+	31, // 16: chunkline.ledger.v1.Header.kept_versions:type_name -> chunkline.v1.Amount
+	25, // 17: chunkline.ledger.v1.Site.topic_ids:type_name -> chunkline.ledger.v1.Site.TopicIdsEntry
+	26, // 18: chunkline.ledger.v1.Site.senders:type_name -> chunkline.ledger.v1.Site.SendersEntry
+	32, // 19: chunkline.ledger.v1.Sender.beat:type_name -> chunkline.v1.SenderBeat
+	33, // 20: chunkline.ledger.v1.QueuedEvent.event:type_name -> chunkline.v1.Event
+	34, // 21: chunkline.ledger.v1.QueuedEvent.origins:type_name -> chunkline.v1.Origin
+	4,  // 22: chunkline.ledger.v1.Run.queued:type_name -> chunkline.ledger.v1.QueuedEvent
+	10, // 23: chunkline.ledger.v1.Run.lease:type_name -> chunkline.ledger.v1.Lease
+	6,  // 24: chunkline.ledger.v1.Source.totals:type_name -> chunkline.ledger.v1.Totals
+	35, // 25: chunkline.ledger.v1.Source.first_created:type_name -> google.protobuf.Timestamp
+	10, // 26: chunkline.ledger.v1.Maintenance.lease:type_name -> chunkline.ledger.v1.Lease
+	36, // 27: chunkline.ledger.v1.Lease.kind:type_name -> chunkline.v1.Task.Kind
+	37, // 28: chunkline.ledger.v1.Lease.key:type_name -> chunkline.v1.Key
+	38, // 29: chunkline.ledger.v1.Partition.partition:type_name -> chunkline.v1.Partition
+	39, // 30: chunkline.ledger.v1.Partition.truncation:type_name -> chunkline.v1.Gap
+	13, // 31: chunkline.ledger.v1.Partition.foreign:type_name -> chunkline.ledger.v1.ForeignOffset
+	12, // 32: chunkline.ledger.v1.Partition.retry:type_name -> chunkline.ledger.v1.Retry
+	40, // 33: chunkline.ledger.v1.DeadLetter.letter:type_name -> chunkline.v1.DeadLetter
+	39, // 34: chunkline.ledger.v1.Gap.gap:type_name -> chunkline.v1.Gap
+	20, // 35: chunkline.ledger.v1.Path.generations:type_name -> chunkline.ledger.v1.Generation
+	10, // 36: chunkline.ledger.v1.Path.lease:type_name -> chunkline.ledger.v1.Lease
+	17, // 37: chunkline.ledger.v1.Path.search:type_name -> chunkline.ledger.v1.Search
+	20, // 38: chunkline.ledger.v1.Path.shelf:type_name -> chunkline.ledger.v1.Generation
+	34, // 39: chunkline.ledger.v1.Path.shelf_origins:type_name -> chunkline.v1.Origin
+	41, // 40: chunkline.ledger.v1.Search.unread:type_name -> chunkline.v1.Offset
+	37, // 41: chunkline.ledger.v1.Delta.base:type_name -> chunkline.v1.Key
+	0,  // 42: chunkline.ledger.v1.Ending.state:type_name -> chunkline.ledger.v1.State
+	42, // 43: chunkline.ledger.v1.Generation.file:type_name -> chunkline.v1.File
+	0,  // 44: chunkline.ledger.v1.Generation.state:type_name -> chunkline.ledger.v1.State
+	19, // 45: chunkline.ledger.v1.Generation.ending:type_name -> chunkline.ledger.v1.Ending
+	34, // 46: chunkline.ledger.v1.Generation.origins:type_name -> chunkline.v1.Origin
+	43, // 47: chunkline.ledger.v1.Generation.extents:type_name -> chunkline.v1.Extent
+	27, // 48: chunkline.ledger.v1.Generation.parts:type_name -> chunkline.ledger.v1.Generation.PartsEntry
+	41, // 49: chunkline.ledger.v1.Generation.unread:type_name -> chunkline.v1.Offset
+	18, // 50: chunkline.ledger.v1.Generation.delta:type_name -> chunkline.ledger.v1.Delta
+	22, // 51: chunkline.ledger.v1.Generation.diversion:type_name -> chunkline.ledger.v1.Diversion
+	44, // 52: chunkline.ledger.v1.Diversion.place:type_name -> chunkline.v1.Place
+	5,  // 53: chunkline.ledger.v1.Header.RunsEntry.value:type_name -> chunkline.ledger.v1.Run
+	7,  // 54: chunkline.ledger.v1.Header.SourcesEntry.value:type_name -> chunkline.ledger.v1.Source
+	3,  // 55: chunkline.ledger.v1.Site.SendersEntry.value:type_name -> chunkline.ledger.v1.Sender
+	21, // 56: chunkline.ledger.v1.Generation.PartsEntry.value:type_name -> chunkline.ledger.v1.Part
+	57, // [57:57] is the sub-list for method output_type
+	57, // [57:57] is the sub-list for method input_type
+	57, // [57:57] is the sub-list for extension type_name
+	57, // [57:57] is the sub-list for extension extendee
+	0,  // [0:57] is the sub-list for field type_name
 }
 
 func init() { file_internal_ledger_internal_state_state_proto_init() }
@@ -2731,7 +2883,7 @@ func file_internal_ledger_internal_state_state_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_ledger_internal_state_state_proto_rawDesc), len(file_internal_ledger_internal_state_state_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   26,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
