@@ -28,7 +28,7 @@ type WatchConfig struct {
 	MinAge time.Duration
 	// MaxWait is how long a file may keep changing or stay open for writing before it is sent as it is then. It
 	// defaults to Config.MaxWait, and at zero a file is sent only at rest and closed. After never acts on a version
-	// that has not been at rest for MinAge.
+	// that has not been at rest for MinAge. On Linux it also has a rotated log sent to its end before its successor.
 	MaxWait time.Duration
 	// ClosedAfter is for a file of which neither the system nor its notifications tell whether it is open for
 	// writing, as on NFS. After acts on it once it has been seen unchanged for this long, or at zero, never.
@@ -104,6 +104,7 @@ func Watch(ctx context.Context, cfg WatchConfig, dir string) (err error) {
 	run := cfg.engineConfig(plan.Options{
 		Root: dir, Skip: plan.SkipSent, MinAge: cfg.MinAge, MaxWait: cfg.MaxWait, ClosedAfter: cfg.ClosedAfter,
 		Receipts: needsReceipts || cfg.Resends > 0, Resends: cfg.Resends, Remove: disposal != nil,
+		FollowLogs: cfg.MaxWait > 0 && scan.CanFollowLogs,
 	}, j, tally)
 	if cfg.DryRun {
 		selection := &scan.Selection{Tree: files, Names: []string{dir}, Watched: true}
@@ -120,7 +121,7 @@ func Watch(ctx context.Context, cfg WatchConfig, dir string) (err error) {
 	defer stopMonitoring()
 	run.Session.Advance = func(int64) { monitor.Advanced.Store(true) }
 	run.Dispose, run.OptionalReceipts = disposal, !needsReceipts && cfg.ReplyTo == ""
-	watching := engine.WatchConfig{Tree: files, OnWaiting: cfg.OnWaiting}
+	watching := engine.WatchConfig{Tree: files, Scratch: cfg.StateDir, OnWaiting: cfg.OnWaiting}
 	if cfg.OnBacklog != nil {
 		watching.OnBacklog = func(b plan.Backlog) { cfg.OnBacklog(Backlog(b)) }
 	}

@@ -78,7 +78,8 @@ type Sender struct {
 
 	opts      Options
 	verifying []plan.Verify
-	counter   int64 // for inodes, change times and ids
+	departed  []*departed // the oldest first
+	counter   int64       // for inodes, change times and ids
 }
 
 // New returns a sender without files, which has yet to be started.
@@ -92,6 +93,9 @@ func (s *Sender) Start(opts Options) {
 		opts.Lineages = LineagePerFile
 	}
 	s.opts, s.Planner, s.Sending, s.verifying = opts, plan.New(s.Now, opts), nil, nil
+	for _, d := range s.departed {
+		d.held = false
+	}
 	for _, name := range slices.Sorted(maps.Keys(s.Journal)) {
 		if e := s.Journal[name]; e.State == model.Sending && !opts.Once {
 			s.Planner.Resume(s.Now, s.observe(name, false), &e)
@@ -102,10 +106,14 @@ func (s *Sender) Start(opts Options) {
 
 // Write creates a file, or changes it in place. To replace one, call Remove first.
 func (s *Sender) Write(name string, content []byte) {
-	if s.counter++; s.Files[name] == nil {
-		s.Files[name] = &File{Version: model.Version{Inode: uint64(s.counter)}, Writers: model.WritersNone}
+	if s.Files[name] == nil {
+		s.Files[name] = &File{Version: model.Version{Inode: uint64(s.counter + 1)}, Writers: model.WritersNone}
 	}
-	f := s.Files[name]
+	s.change(s.Files[name], content)
+}
+
+func (s *Sender) change(f *File, content []byte) {
+	s.counter++
 	f.Content, f.Version.Size = content, int64(len(content))
 	f.Version.Seconds, f.Version.Nanos, f.Version.Changed = s.Now.Unix(), s.counter, s.counter
 }
@@ -123,6 +131,9 @@ func (s *Sender) Notify(name string) {
 func (s *Sender) Scan() (waiting int) {
 	for _, name := range slices.Sorted(maps.Keys(s.Files)) {
 		s.Notify(name)
+	}
+	for _, d := range slices.Clone(s.departed) {
+		s.Notify(d.name)
 	}
 	waiting = s.Planner.EndScan(s.Now)
 	s.Settle()
@@ -154,7 +165,7 @@ var ErrInterrupted = errors.New("the session has ended")
 // Changed reports whether a transfer's file is no longer the version that is being sent. A real sender then sends
 // no last chunk, and cancels the generation.
 func (s *Sender) Changed(t *Transfer) bool {
-	f := s.Files[t.file.Name]
+	f := s.at(t.file)
 	if f != nil && t.file.Unsettled && f.Version.Inode == t.file.Version.Inode && len(f.Content) > len(t.Content) {
 		return !bytes.HasPrefix(f.Content, t.Content)
 	}
@@ -170,7 +181,7 @@ func (s *Sender) Finish(t *Transfer, err error) {
 	}
 	o := model.Outcome{File: t.file, Entry: t.Entry, Err: err, Interrupted: errors.Is(err, ErrInterrupted), ReceiptRequested: t.Asks}
 	if o.Entry.State, o.Entry.Updated = model.Cancelled, s.Now; err == nil {
-		o.Entry.State, o.Entry.SHA256, o.Entry.Writer = model.Sent, sum(t.Content), s.Files[t.file.Name].Writers == model.WritersOpen
+		o.Entry.State, o.Entry.SHA256, o.Entry.Writer = model.Sent, sum(t.Content), s.at(t.file).Writers == model.WritersOpen
 	}
 	if !o.Interrupted && !t.Asks {
 		s.Journal[t.file.Path] = o.Entry
@@ -190,6 +201,9 @@ func (s *Sender) Settle() {
 				s.Journal[save.Entry.Path] = save.Apply(s.Journal[save.Entry.Path])
 			}
 		}
+		for _, f := range a.Release {
+			s.release(f)
+		}
 		for _, i := range a.Inspect {
 			s.inspect(i)
 		}
@@ -205,6 +219,9 @@ func (s *Sender) Settle() {
 			s.begin(f)
 		}
 		s.verifying = append(s.verifying, a.Verify...)
+		for _, f := range a.Trace {
+			s.trace(f)
+		}
 	}
 }
 
@@ -217,12 +234,12 @@ func (s *Sender) observe(name string, writers bool) model.Observation {
 			o.Writers, o.Invisible = f.Writers, errors.New("it is simulated")
 		}
 	}
-	return o
+	return s.oldest(o)
 }
 
 func (s *Sender) inspect(i plan.Inspect) {
 	o, e := s.observe(i.File.Name, i.Writers), s.Journal[i.File.Name]
-	if !i.Stat || s.opts.Once && (o.Absent || o.Err != nil) {
+	if !i.Stat && o.File.Via == "" || s.opts.Once && (o.Absent || o.Err != nil) {
 		o.File.Version, o.Absent, o.Err = i.File.Version, false, nil
 	}
 	o.File.Marker, o.File.Follows = i.File.Marker, i.File.Follows
@@ -250,7 +267,7 @@ func (s *Sender) list(dir string) {
 func (s *Sender) begin(f model.File) {
 	old := s.Journal[f.Path]
 	t := &Transfer{Entry: old, file: f}
-	if local := s.Files[f.Name]; local != nil {
+	if local := s.at(f); local != nil {
 		t.Content = local.Content[:min(f.Version.Size, local.Version.Size)]
 	}
 	same := old.FileVersion == f.Version && (!f.Marker || old.Marks(f)) && !old.Misdated(s.Now)
@@ -286,7 +303,7 @@ func (s *Sender) begin(f model.File) {
 }
 
 func (s *Sender) verify(v plan.Verify) plan.Finding {
-	found, f := plan.Finding{Verify: v}, s.Files[v.File.Name]
+	found, f := plan.Finding{Verify: v}, s.at(v.File)
 	switch {
 	case f == nil:
 		found.Err = fs.ErrNotExist

@@ -29,6 +29,9 @@ func (e *engine) runActions() (acted bool) {
 				e.check(e.cfg.Report(r))
 			}
 		}
+		for _, f := range a.Release {
+			e.watcher.dir.Logs.Drop(f)
+		}
 		for batch := range slices.Chunk(a.Inspect, model.MaxBatchFiles) {
 			e.inspect(batch)
 		}
@@ -38,6 +41,9 @@ func (e *engine) runActions() (acted bool) {
 		e.receive(a.Replay)
 		e.send(a.Send)
 		e.verify(a.Verify)
+		for batch := range slices.Chunk(a.Trace, model.MaxBatchFiles) {
+			e.watcher.trace(batch)
+		}
 	}
 	return acted
 }

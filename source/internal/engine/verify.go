@@ -119,6 +119,7 @@ func (e *engine) verified(queue *verifyQueue, findings []plan.Finding) {
 		e.planner.Verified(time.Now(), found, entries[i])
 		if found.Removed {
 			delete(e.watcher.dir.Dates, found.File.Name)
+			e.watcher.dir.Logs.Drop(found.File)
 		}
 	}
 }

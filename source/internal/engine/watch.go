@@ -32,6 +32,8 @@ const (
 // WatchConfig is the settings that only a watcher has.
 type WatchConfig struct {
 	Tree scan.Tree
+	// Scratch is the directory in which a rotated log is unpacked.
+	Scratch string
 	// OnWaiting, if set, is told after each scan how many files have long been kept waiting.
 	OnWaiting func(files int)
 	// OnBacklog, if set, is told every second what has yet to be sent.
@@ -66,6 +68,10 @@ func newWatcher(ctx context.Context, cfg Config, watching WatchConfig, notifier 
 func Watch(ctx context.Context, cfg Config, watching WatchConfig) error {
 	w := newWatcher(ctx, cfg, watching, scan.NewNotifier(cfg.Log, watching.Tree))
 	defer w.dir.Notifier.Close()
+	if cfg.Plan.FollowLogs {
+		w.dir.Logs.Follow()
+		defer w.dir.Logs.Close()
+	}
 
 	// The planner starts only once Kafka has answered, since what the journal says depends on the topic's identity.
 	surveying, endSurvey := context.WithCancel(w.ctx)

@@ -64,6 +64,8 @@ type File struct {
 	Text    bool
 	// Via is set if the file has left its name, as a rotated log has. It names a descriptor that leads to the file.
 	Via string
+	// Rotated is like Descent.Rotated, but of the name, whose earlier files may have had other paths.
+	Rotated int64
 	// Piped is for a stream, and means that its writer may fail unseen.
 	Piped bool
 	// Unsettled means that the file was not at rest. It may then grow while it is read, and its first
@@ -138,4 +140,6 @@ type Observation struct {
 	// and Invisible is then why that cannot tell.
 	Writers   Writers
 	Invisible error
+	// Departure is set if File.Via is.
+	Departure Departure
 }

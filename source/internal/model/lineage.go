@@ -30,8 +30,9 @@ type Descent struct {
 	Removing bool `json:"removing,omitempty"`
 	// Log means that the file is text that has been appended to, or that it or the file before it was rotated.
 	Log bool `json:"log,omitempty"`
-	// Rotated is the modification time of the path's newest rotated file that needs no more sending.
-	Rotated time.Time `json:"rotated,omitzero"`
+	// Rotated is the modification time of the path's newest rotated file that needs no more sending, in nanoseconds
+	// since 1970.
+	Rotated int64 `json:"rotated_ns,omitempty"`
 	// FirstSent is when the path was first sent, if it is named like a rotated log.
 	FirstSent time.Time `json:"first_sent,omitzero"`
 }
@@ -55,7 +56,7 @@ func (e *Entry) Descend(previous *Entry, f File, rule Lineages) {
 	if rule == NoLineages {
 		return
 	}
-	e.Descent = Descent{Lineage: previous.Lineage, Rotated: previous.Rotated, Log: f.Via != ""}
+	e.Descent = Descent{Lineage: previous.Lineage, Rotated: max(previous.Rotated, f.Rotated), Log: f.Via != ""}
 	if _, is := Unrotated(e.Path); is && rule == LineagePerLog {
 		e.FirstSent = cmp.Or(previous.FirstSent, e.Created)
 	}
@@ -72,7 +73,7 @@ func (e *Entry) Descend(previous *Entry, f File, rule Lineages) {
 	if rule == LineagePerFile || rule == LineagePerLog && followsLog {
 		e.Lineage = e.ID
 	}
-	e.Log = e.Log || previous.ID != "" && !previous.Rotated.IsZero() && !previous.Rotated.Before(previous.FileVersion.ModTime())
+	e.Log = e.Log || e.Rotated != 0 && e.Rotated >= previous.FileVersion.ModTime().UnixNano()
 }
 
 // continuesAs reports whether f is the entry's file, as it was or with bytes appended.

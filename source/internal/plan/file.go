@@ -45,7 +45,7 @@ func (p *Planner) observe(o model.Observation) (f *file, changed bool) {
 		return nil, false
 	}
 	f = p.track(o.File)
-	f.marker, changed = o.IsMarker, f.version != o.File.Version
+	f.marker, changed = o.IsMarker, f.version != o.File.Version || o.File.Via != "" && f.rotation == nil
 	switch {
 	case f.busy:
 		f.stale = f.stale || changed
@@ -72,6 +72,10 @@ func (p *Planner) Inspected(now time.Time, o model.Observation, e *model.Entry) 
 	}
 	p.timers.stop(f)
 	f.held, f.writer, f.invisible = false, false, false
+	if o.File.Via != "" {
+		p.followRotated(f, o, e)
+		return
+	}
 	switch same, sure := p.compare(f, o.File, e); {
 	case !same:
 		p.send(f, o, e)
@@ -124,6 +128,7 @@ func (p *Planner) send(f *file, o model.Observation, e *model.Entry) {
 		// Between two writes of a rewrite in place, the file is a mix of two versions that no read can detect.
 		p.timers.start(f, p.now.Add(checkWritersEvery), closely)
 	case open && !restless && !p.passesWriter(f, overdue): // which has arranged the wait, or given the file up
+	case p.traces(f, &o.File):
 	default:
 		// Under a short MinAge, a file that outgrows every read seems to be at rest each time.
 		outgrows := overdue && u.interrupted && !f.rewritten

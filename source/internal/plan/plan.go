@@ -23,11 +23,13 @@
 //	Save     nothing is owed, but it must be durable before any of the rest is done
 //	Log      nothing
 //	Report   nothing
+//	Release  nothing
 //	Inspect  Inspected, at once
 //	List     Listed, at once
 //	Replay   Receipt, at once
 //	Send     Begun (needed only with Options.Once) and then Sent, at any later time
 //	Verify   Verified, at any later time
+//	Trace    Traced, at any later time
 //
 // "At once" is before any other input. The answers may cause more actions, so the driver repeats this until Take
 // has none. An entry that it passes in must reflect every Save so far.
@@ -65,6 +67,8 @@ type Options struct {
 	// MaxWait is how long a file may keep changing or stay open for writing before it is sent as it is. At zero a
 	// watcher waits for ever, and a run fails the file after ten seconds.
 	MaxWait time.Duration
+	// FollowLogs says that the driver holds the files that leave their names, as rotation.go describes.
+	FollowLogs bool
 
 	// Receipts says that the driver reads events, and Groups whose answers count.
 	Receipts bool
@@ -91,9 +95,11 @@ const (
 
 // Actions is what a driver is to do, in this order.
 type Actions struct {
-	Save    []Save
-	Log     []slog.Record
-	Report  []Report
+	Save   []Save
+	Log    []slog.Record
+	Report []Report
+	// Release has files that have left their names, and that the driver is to hold no longer.
+	Release []model.File
 	Inspect []Inspect
 	// List has directories whose files, and those below them, are to be observed together with their writers.
 	List []string
@@ -103,11 +109,14 @@ type Actions struct {
 	// has it as sent, only its last chunk goes, which makes the pipelines repeat their receipts.
 	Send   []model.File
 	Verify []Verify
+	// Trace has files that are due, and whose names may have had other files since they were last sent.
+	Trace []model.File
 }
 
 // Empty reports whether there is nothing to do.
 func (a *Actions) Empty() bool {
-	return len(a.Save)+len(a.Log)+len(a.Report)+len(a.Inspect)+len(a.List)+len(a.Replay)+len(a.Send)+len(a.Verify) == 0
+	return len(a.Save)+len(a.Log)+len(a.Report)+len(a.Inspect)+len(a.List)+len(a.Replay)+len(a.Send)+len(a.Verify)+
+		len(a.Release)+len(a.Trace) == 0
 }
 
 // Save replaces a path's entry, unless another run or the loss of records has changed that meanwhile.

@@ -21,6 +21,9 @@ type file struct {
 	job     *job      // nil unless Options.Once is set
 	scan    uint32    // the last that saw it
 
+	rotation *rotation // nil unless the file has left its name
+	rotated  int64     // for model.File.Rotated
+
 	timer  int32 // its place in Planner.timers plus one, or zero
 	wake   time.Time
 	onWake depth
@@ -59,6 +62,7 @@ const (
 	stat    depth = 1 << iota // to see whether the file has changed
 	decide                    // to decide about it even if it has not
 	writers                   // to learn whether it is open for writing
+	traced                    // it follows a Trace
 
 	closely = stat | decide | writers
 )
@@ -126,7 +130,9 @@ func (p *Planner) occupy(f *file) {
 
 // release ends a file's time as busy.
 func (p *Planner) release(f *file) {
-	if f.stale {
+	if f.rotation != nil {
+		p.inspect(f, closely)
+	} else if f.stale {
 		p.inspect(f, stat)
 	}
 	p.out.Replay = append(p.out.Replay, p.early[f]...)

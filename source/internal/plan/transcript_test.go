@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
@@ -41,10 +42,15 @@ const (
 //	                          an event about its newest generation
 //	entry NAME misdated|unhashed
 //	                          make its journal entry that of a clock which was far ahead, or of an old release
+//	rotate|rename|unlink NAME OLD
+//	                          take the file from its name; the commands append, open, close and hide know it as OLD
+//	append NAME TEXT          append to a file
+//	busy NAME DURATION        append a byte twice a minute
+//	replace NAME TEXT         rename another file over it
 //	lineage NAME              show its newest generation and that one's lineage
 //	crash-after-removal NAME  publish the file, and lose what is journaled after its removal; its inode is reused
 //	pass DURATION             time, in which a watcher scans every ten seconds
-//	recheck | stop | backlog
+//	kill | recheck | stop | backlog
 func TestTranscripts(t *testing.T) {
 	names, err := filepath.Glob("testdata/*.txt")
 	if err != nil || len(names) == 0 {
@@ -85,13 +91,14 @@ type actor struct {
 	started time.Time
 	running bool
 	shown   map[*plantest.Transfer]bool
+	old     map[string]*plantest.File // that have left their names
 	waiting int
 	out     strings.Builder
 }
 
 func (a *actor) reset() {
 	a.Sender, a.running, a.shown = plantest.New(time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)), false, map[*plantest.Transfer]bool{}
-	a.OnActions = a.show
+	a.OnActions, a.old = a.show, map[string]*plantest.File{}
 	a.OnRemove = func(name string, content []byte, _ model.Entry) { a.say("removed %s %q", name, content) }
 }
 
@@ -101,7 +108,7 @@ func (a *actor) say(format string, args ...any) {
 
 func (a *actor) act(words []string) {
 	words = append(words, "", "")
-	name, f := words[1], a.Files[words[1]]
+	name, f := words[1], cmp.Or(a.Files[words[1]], a.old[words[1]])
 	changed := false
 	switch words[0] {
 	case "watch", "send":
@@ -119,6 +126,23 @@ func (a *actor) act(words []string) {
 	case "remove":
 		a.Remove(name)
 		changed = words[2] != "unseen"
+	case "rotate", "rename", "unlink":
+		how := map[string]model.Leaving{"rotate": model.Rotated, "rename": model.Renamed, "unlink": model.Unlinked}[words[0]]
+		a.old[words[2]], changed = a.Rotate(name, how), true
+	case "append":
+		a.Append(f, []byte(words[2]))
+		changed = true
+	case "replace":
+		a.Rotate(name, model.Unlinked)
+		a.Write(name, []byte(words[2]))
+		changed = true
+	case "busy":
+		for range a.duration(words[2]) / (30 * time.Second) {
+			a.Append(f, []byte("+"))
+			a.pass(30 * time.Second)
+		}
+	case "kill":
+		a.running = false
 	case "lineage":
 		a.say("%s is of the lineage %q", a.Journal[name].ID, a.Journal[name].Lineage)
 	case "crash-after-removal":
@@ -209,7 +233,7 @@ func (a *actor) start(once bool, args []string) {
 	} else if o.MaxWait > 0 && !o.Remove {
 		o.Lineages = model.LineagePerLog
 	}
-	o.Once = once || o.DryRun
+	o.Once, o.FollowLogs = once || o.DryRun, o.MaxWait > 0
 	o.Receipts = !o.DryRun && (o.Receipts || o.Remove || o.Markers || o.Delta || *changed || o.Resends > 0 || len(o.Groups) > 0)
 	a.Now = a.Now.Add(time.Second)
 	a.opts, a.started, a.running, a.waiting = o, a.Now, true, 0
@@ -303,6 +327,9 @@ func (a *actor) show(actions plan.Actions) {
 			}
 			a.say("report %s: %s", r.File.Name, good)
 		}
+	}
+	for _, f := range actions.Release {
+		a.say("let go of the old %s", f.Name)
 	}
 	for _, v := range actions.Verify {
 		a.say("verify %s%s", v.File.Name, map[bool]string{true: ", to remove it"}[v.Remove])

@@ -121,6 +121,8 @@ func (p *Planner) holdEnd(f *file, e *model.Entry) time.Time {
 	switch {
 	case p.opts.Once, !p.opts.Receipts, e.State != model.Sent, e.Superseded, f.refused, p.opts.Groups.Done(e), e.Misdated(p.now):
 		return time.Time{}
+	case p.followsOther(f, e):
+		return time.Time{}
 	case e.Updated.Before(p.started), e.Updated.After(p.now): // its receipt may have been missed, or the clock has stepped
 		return time.Time{}
 	}
@@ -130,6 +132,13 @@ func (p *Planner) holdEnd(f *file, e *model.Entry) time.Time {
 	}
 	// Adding to now gives the result a monotonic reading.
 	return p.now.Add(hold - p.now.Sub(e.Updated))
+}
+
+// followsOther reports whether a file probably gets a new lineage. A pipeline then delivers the last file first, so a
+// hold would only give this one time to be overwritten.
+func (p *Planner) followsOther(f *file, e *model.Entry) bool {
+	larger := f.version.Inode == e.FileVersion.Inode && f.version.Size > e.FileVersion.Size
+	return p.opts.Lineages == model.LineagePerFile && f.rotation == nil && (!larger || !e.Unsettled && e.Earlier == nil)
 }
 
 func (p *Planner) awaitLastVersion(f *file, until time.Time) {

@@ -41,7 +41,8 @@ func ExpandDate(prefix string, at time.Time) string {
 // It reads no content, so it cannot tell that a file was rewritten. The date is final only once it is DateChecked.
 func Dated(f model.File, prefix, key string, earlier model.Date) model.File {
 	f.Date = model.Date{Seconds: f.Version.Seconds, File: key, Inode: f.Version.Inode, Born: born(f)}
-	if earlier.File == key && earlier.Inode == f.Date.Inode && (earlier.Born == f.Date.Born || earlier.Born == 0 || f.Date.Born == 0) {
+	same := earlier.Inode == f.Date.Inode && (earlier.Born == f.Date.Born || earlier.Born == 0 || f.Date.Born == 0)
+	if earlier.File == key && (same || f.Via != "") { // a rotated log may be read from a copy
 		f.Date = earlier
 	}
 	name := f.Name
@@ -93,7 +94,8 @@ func CheckDate(ctx context.Context, f model.File, prefix string, get func(contex
 	}
 	// Every file begins with nothing, and the same bytes written anew are another night's dump.
 	sent := e.Whole()
-	if e.Date != f.Date || sent == nil || sent.Size == 0 || f.Version.Size == sent.Size && !f.Version.ModTime().Equal(e.FileVersion.ModTime()) {
+	touched := f.Via == "" && !f.Version.ModTime().Equal(e.FileVersion.ModTime())
+	if e.Date != f.Date || sent == nil || sent.Size == 0 || f.Version.Size == sent.Size && touched {
 		return own, nil
 	}
 	if f = CheckGrowth(ctx, f, &e); f.Extends == e.ID {

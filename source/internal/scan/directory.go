@@ -3,6 +3,8 @@ package scan
 import (
 	"context"
 	"iter"
+	"path"
+	"time"
 
 	"chunkline/source/internal/model"
 )
@@ -14,6 +16,8 @@ type Directory struct {
 	// Dates are those under which files were sent, by name. A file keeps its date while it exists. Whether it may
 	// keep it for a new version takes a read, which is left until that is sent.
 	Dates map[string]model.Date
+	// Logs holds the files that have left their names. Until it drops one, that is what its name is observed to have.
+	Logs Logs
 }
 
 // Scan yields the files at and below each name, and the absence of a name that is no file. The name of the whole
@@ -27,7 +31,15 @@ func (d *Directory) Scan(names ...string) iter.Seq[model.Observation] {
 					return
 				}
 			}
-			if !found && !yield(d.absent(name)) {
+			if found {
+				continue
+			}
+			for _, held := range d.Logs.below(name) { // which may have gone without a notification of their own
+				if !yield(d.stat(held)) {
+					return
+				}
+			}
+			if !yield(d.absent(name)) {
 				return
 			}
 		}
@@ -44,36 +56,57 @@ func (d *Directory) List(_ context.Context, dir string) (found []model.Observati
 
 // Inspect observes a file under the path at which it is sent. It takes its version on trust unless stat is set.
 func (d *Directory) Inspect(f model.File, stat, writers bool) model.Observation {
-	f.Path = d.File(f.Name).Path
-	var err error
-	if stat {
-		found := false
-		for latest, problem := range d.Walk(f.Name, d.Notifier.add) {
-			if found = latest.Name == f.Name; found {
-				f, err = latest, problem
-			}
-			break // any other file lies in a directory that has taken the name
-		}
-		if !found {
-			return d.absent(f.Name)
-		}
+	var o model.Observation
+	if f.Path = d.File(f.Name).Path; stat {
+		o = d.stat(f.Name)
+	} else {
+		o = d.oldest(d.describe(f, nil))
 	}
-	if HasDate(d.Prefix) && err == nil {
-		f = Dated(f, d.Prefix, f.Name, d.Dates[f.Name])
+	if HasDate(d.Prefix) && o.Err == nil && !o.Absent {
+		o.File = Dated(o.File, d.Prefix, f.Name, d.Dates[f.Name])
 	}
 	if writers {
-		return withWriters(d.observe(f, err))
+		o = withWriters(o)
 	}
-	return d.observe(f, err)
+	if writers && o.File.Via != "" { // only a version that is taken after the writer has gone is the last
+		o.File = Latest(o.File)
+	}
+	return o
 }
 
-func (d *Directory) observe(f model.File, err error) model.Observation {
+func (d *Directory) stat(name string) model.Observation {
+	for f, err := range d.Walk(name, d.Notifier.add) {
+		if f.Name == name {
+			return d.observe(f, err)
+		}
+		break // any other file lies in a directory that has taken the name
+	}
+	return d.absent(name)
+}
+
+func (d *Directory) describe(f model.File, err error) model.Observation {
 	return model.Observation{File: f, Err: err, IsMarker: d.IsMarker(f.Name), Writers: d.Notifier.writers(f)}
 }
 
+// observe takes what a stat has just found.
+func (d *Directory) observe(f model.File, err error) model.Observation {
+	o := d.describe(f, err)
+	d.Logs.note(o)
+	return d.oldest(o)
+}
+
 func (d *Directory) absent(name string) model.Observation {
-	d.Forget(name)
-	return model.Observation{File: d.File(name), Absent: true}
+	o := model.Observation{File: d.File(name), Absent: true}
+	d.Logs.note(o)
+	if o = d.oldest(o); o.Absent {
+		d.Forget(name)
+	}
+	return o
+}
+
+// LastPath returns the path under which a name was last sent.
+func (d *Directory) LastPath(name string) string {
+	return path.Join(ExpandDate(d.Prefix, time.Unix(d.Dates[name].Seconds, 0)), name)
 }
 
 // Remember keeps the date under which a file is sent, if it has one.

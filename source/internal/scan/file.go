@@ -1,7 +1,8 @@
 // Package scan is the sender's view of the local file system, in which each name is present, absent or unknown.
 // directory.go observes a watched directory, with the help of notify.go, and selection.go the names given to `send`.
 // Both find files with walk.go. reader.go reads one version consistently, and dispose.go moves or deletes a
-// published file without losing a newer version.
+// published file without losing a newer version. logs.go holds files open, so that a rotated log can be read to its
+// end, and search.go finds the rotated files that it has missed.
 package scan
 
 import (
@@ -65,10 +66,10 @@ func Latest(f model.File) model.File {
 	return f
 }
 
-// stat follows a link only if the user named it.
+// stat follows a link only if the user named it, or if it is a descriptor's.
 func stat(f model.File) (fs.FileInfo, error) {
-	if f.Root == "" {
-		return os.Stat(f.Local())
+	if f.Root == "" || f.Via != "" {
+		return os.Stat(f.Readable())
 	}
 	return os.Lstat(f.Local())
 }

@@ -2,6 +2,7 @@ package scan
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -24,8 +25,8 @@ type Reader struct {
 
 // Open opens the file, and refuses a symbolic link that leads out of Root.
 func Open(f model.File) (*Reader, error) {
-	open := os.OpenFile
-	if f.Root != "" {
+	open, name := os.OpenFile, cmp.Or(f.Via, f.Name)
+	if f.Root != "" && f.Via == "" {
 		root, err := os.OpenRoot(f.Root)
 		if err != nil {
 			return nil, Cause(err)
@@ -33,7 +34,7 @@ func Open(f model.File) (*Reader, error) {
 		defer root.Close()
 		open = root.OpenFile
 	}
-	file, err := open(f.Name, openFlags, 0)
+	file, err := open(name, openFlags, 0)
 	if err != nil {
 		return nil, Cause(err)
 	}
@@ -78,7 +79,7 @@ func (r *Reader) HasWriter() (bool, error) { return hasWriter(r.file) }
 
 // HasWriter reports whether the file is known to be open for writing. False does not mean that it is closed.
 func HasWriter(f model.File) bool {
-	open, _ := checkWriter(f.Local())
+	open, _ := checkWriter(f.Readable())
 	return open
 }
 

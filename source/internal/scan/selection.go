@@ -154,7 +154,7 @@ func withWriters(o model.Observation) model.Observation {
 	if o.Err != nil || o.Absent {
 		return o
 	}
-	switch open, err := checkWriter(o.File.Local()); {
+	switch open, err := checkWriter(o.File.Readable()); {
 	case err != nil:
 		o.Invisible = err
 	case open:
