@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"chunkline/coordinator/api"
 	"chunkline/coordinator/api/wire"
 	"chunkline/coordinator/internal/ledger/internal/state"
@@ -28,6 +30,13 @@ const (
 
 func (l *Ledger) keeping() *wire.Keeping {
 	return &wire.Keeping{Versions: l.head.Keeping.GetVersions(), Duration: cmp.Or(l.head.Keeping.GetDuration(), defaultKeepFor)}
+}
+
+// setKeeping takes the settings of a worker that joins, which may be nil. The next sweep applies new ones.
+func (l *Ledger) setKeeping(k *wire.Keeping) {
+	if k != nil && !proto.Equal(k, l.head.Keeping) {
+		l.head.Keeping, l.head.PruneDue = k, 0
+	}
 }
 
 // placeFor returns where g is kept if the newer file takes its path before it is published.

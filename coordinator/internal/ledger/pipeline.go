@@ -42,7 +42,8 @@ func (l *Ledger) Terms() *wire.Terms {
 func (l *Ledger) join(theirs *wire.Pipeline) (refusal string) {
 	normalize(theirs)
 	l.head.Decrypts = l.head.Decrypts || theirs.Decrypts
-	l.head.Keeping, theirs.Keeping = cmp.Or(theirs.Keeping, l.head.Keeping), nil
+	l.setKeeping(theirs.Keeping)
+	theirs.Keeping = nil
 	ours := l.head.Pipeline
 	if ours == nil {
 		l.head.Pipeline = theirs
