@@ -32,11 +32,15 @@ func (l *Ledger) keeping() *wire.Keeping {
 	return &wire.Keeping{Versions: l.head.Keeping.GetVersions(), Duration: cmp.Or(l.head.Keeping.GetDuration(), defaultKeepFor)}
 }
 
-// setKeeping takes the settings of a worker that joins, which may be nil. The next sweep applies new ones.
+// setKeeping takes the settings of a worker that joins, which may be nil. If they change, a sweep applies them at once.
 func (l *Ledger) setKeeping(k *wire.Keeping) {
-	if k != nil && !proto.Equal(k, l.head.Keeping) {
-		l.head.Keeping, l.head.PruneDue = k, 0
+	if k == nil || proto.Equal(k, l.head.Keeping) {
+		return
 	}
+	if l.head.Keeping != nil && l.v4() {
+		l.head.Sweep.Due, l.head.PruneDue = l.head.Clock, 0
+	}
+	l.head.Keeping = k
 }
 
 // placeFor returns where g is kept if the newer file takes its path before it is published.

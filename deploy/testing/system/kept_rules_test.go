@@ -192,7 +192,7 @@ func TestEditsOutlastTheLossOfAReceiversState(t *testing.T) {
 	r.stop()
 	must(t, os.RemoveAll(r.stateDir))
 
-	r.start("--lease", "1s") // a sweep comes every 20 leases
+	r.start()
 	r.reaches(inPlace, api.Published)
 	mentions(t, r.reaches(savedAnew, api.Superseded).Reason, "was edited")
 	r.holds(inPlace.Path, edit)
@@ -202,7 +202,7 @@ func TestEditsOutlastTheLossOfAReceiversState(t *testing.T) {
 	r.hasUnder(versionsFolder, edit, edit, savedAnew.Data)
 
 	r.stop()
-	r.start("--keep-for", "1s", "--lease", "1s")
+	r.start("--keep-for", "1ns")
 	r.awaitStatus("the kept files' time to be up", func(s api.Status) bool { return s.Kept.Versions.Files == 0 })
 	r.hasUnder(versionsFolder)
 }
