@@ -44,7 +44,7 @@ func deadLetterWarnings(list api.DeadLetters) []string {
 	const advice = "see chunkline dead-letters list, add what is missing, and run chunkline dead-letters retry"
 	var found []string
 	if len(expiring) > 0 {
-		found = append(found, fmt.Sprintf("Kafka will soon delete records of %s that were refused for want of a key or a trust entry: raise the topic's retention.ms, or %s",
+		found = append(found, fmt.Sprintf("Kafka will soon delete records of %s that were refused for want of a key or a trust entry: raise the topic's retention, or %s",
 			enumerate("partition", expiring), advice))
 	}
 	if len(waiting) > 0 {

@@ -41,7 +41,8 @@ func (collector) Describe(chan<- *prometheus.Desc) {}
 func (c collector) Collect(out chan<- prometheus.Metric) {
 	var s api.Status
 	var sources api.Sources
-	c.replica.with(func(l *ledger.Ledger) { s, sources = l.Status(), l.Sources() })
+	var senders []api.Sender
+	c.replica.with(func(l *ledger.Ledger) { s, sources, senders = l.Status(), l.Sources(), l.Senders() })
 	t := c.replica.leading()
 	leading := t != nil
 	if leading {
@@ -71,6 +72,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	e.one(gauge, "segments", "Segments in the staging area that the ledger knows.", float64(s.Segments))
 	e.one(counter, "dead_letters_total", "Records that could not be used.", float64(s.DeadLetters))
 	e.one(counter, "gaps_total", "Stretches of a partition that Kafka lost before they were read.", float64(s.Gaps))
+	e.one(gauge, "open_gaps", "Gaps that are neither made good nor acknowledged.", float64(s.OpenGaps))
 	e.one(counter, "replacements_total", "Files published over one from another sender.", float64(s.Replacements))
 	e.one(counter, "kept_beside_files_total", "Files that were kept for good, beside the one that took their path.", float64(s.Kept.Beside.Files))
 	e.one(counter, "kept_beside_bytes_total", "Bytes of the files that were kept for good.", float64(s.Kept.Beside.Bytes))
@@ -85,6 +87,11 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		silence[source.Name] = max(0, time.Since(source.LastSeen).Seconds())
 	}
 	e.each(gauge, "source_silent_seconds", "Time since a record of the sender was last read.", "source", silence)
+	silent := byLabel{}
+	for _, sender := range senders {
+		silent[sender.Name] = max(silent[sender.Name], boolValue(sender.Silent))
+	}
+	e.each(gauge, "watcher_silent", "1 if the heartbeats of a sender of that name have ceased without a clean stop.", "source", silent)
 }
 
 const gauge, counter = prometheus.GaugeValue, prometheus.CounterValue

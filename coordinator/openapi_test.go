@@ -67,6 +67,10 @@ var endpoints = []endpoint{
 		request: reflect.TypeFor[api.CancelRequest](), response: reflect.TypeFor[api.Generation](),
 	},
 	{
+		route: "POST /v1/acknowledge", id: "acknowledge", summary: "Close the open gaps, or forget a silent sender; 409 if no sender of that name is silent",
+		request: reflect.TypeFor[api.AcknowledgeRequest](), response: reflect.TypeFor[api.Acknowledged](), target: "/v1/acknowledge", body: `{"gaps": true}`,
+	},
+	{
 		route: "POST /v1/executors", id: "intervene", summary: "Retry or drop failing runs of executors",
 		request: reflect.TypeFor[api.Intervention](), response: reflect.TypeFor[api.Intervened](), target: "/v1/executors", body: `{"action": "retry", "all": true}`,
 	},

@@ -56,6 +56,7 @@ func (c *coordinator) routes() []route {
 
 		{"POST", "/v1/replay", accessCluster, maxJSON, leader(acceptJSON(c.replay))},
 		{"POST", "/v1/cancel", accessCluster, maxJSON, leader(acceptJSON(c.cancel))},
+		{"POST", "/v1/acknowledge", accessCluster, maxJSON, leader(acceptJSON(c.acknowledge))},
 		{"POST", "/v1/executors", accessCluster, maxJSON, leader(acceptJSON(c.intervene))},
 		{"POST", "/v1/dead-letters/retry", accessCluster, maxRetry, leader(acceptJSON(c.retryDeadLetters))},
 		{"PATCH", "/v1/pipeline", accessCluster, maxJSON, leader(acceptJSON(c.setPipeline))},

@@ -77,7 +77,7 @@ func (h quietHandler) Enabled(ctx context.Context, level slog.Level) bool {
 // one. It also makes /readyz speak for the worker.
 func (s *Standalone) restrict(next http.Handler, diskProblem func() string) http.Handler {
 	public := http.NewServeMux()
-	for _, pattern := range []string{"GET /", "POST /v1/replay", "POST /v1/cancel", "POST /v1/executors", "POST /v1/dead-letters/retry"} {
+	for _, pattern := range []string{"GET /", "POST /v1/replay", "POST /v1/cancel", "POST /v1/acknowledge", "POST /v1/executors", "POST /v1/dead-letters/retry"} {
 		public.Handle(pattern, next)
 	}
 	refused := func(w http.ResponseWriter, r *http.Request) {

@@ -58,14 +58,14 @@ func warningsOf(s api.Status) (found []string) {
 	}
 	for _, marker := range s.HeldMarkers {
 		if marker.Failed {
-			found = append(found, fmt.Sprintf("%q is %s: send what is missing and then the marker again, or release the marker with chunkline replay", marker.Path, marker.Reason))
+			found = append(found, fmt.Sprintf("%q is %s: a running watch or the next send --changed completes the folder; otherwise send what is missing and then the marker again, or release the marker with chunkline replay", marker.Path, marker.Reason))
 		}
 	}
 	if len(s.Superseding) > 0 {
 		found = append(found, fmt.Sprintf("new versions of %s keep superseding the last before it is published: send them less often, or with --delta",
 			enumerate("path", s.Superseding)))
 	}
-	return append(found, foreignWarnings(s)...)
+	return slices.Concat(found, silenceWarnings(s.Senders), foreignWarnings(s))
 }
 
 // foreignWarnings has a sentence for each other cluster that has committed in this one's group.

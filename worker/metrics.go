@@ -35,7 +35,7 @@ var (
 	leaseCount    = describe("tasks", "Leases that the worker holds.")
 	lag           = describe("lag_records", "Records past the committed offset.", "topic", "partition")
 	untrusted     = describe("untrusted_records_total", "Records read that no trusted sender has signed for their paths; under --trust-mode report they are accepted.")
-	nearRetention = describe("records_near_retention", "Uncommitted records that have used 80% of the topic's retention time.", "topic", "partition")
+	nearRetention = describe("records_near_retention", "Uncommitted records that have used 80% of the topic's retention, by age or by size.", "topic", "partition")
 )
 
 // Metrics returns the worker's Prometheus metrics.

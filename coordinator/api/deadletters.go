@@ -19,7 +19,7 @@ type DeadLetterPartition struct {
 	// Retryable are ranges of offsets that hold those records. Others may lie between them; the dead-letter topic tells them apart.
 	Retryable []Range `json:"retryable"`
 	// LogStart is the first offset that Kafka still has, and NearRetention the one below which records have used
-	// 80% of the topic's retention.ms. Each is 0 while it is not known.
+	// 80% of the topic's retention. Each is 0 while it is not known.
 	LogStart      int64 `json:"log_start"`
 	NearRetention int64 `json:"near_retention"`
 

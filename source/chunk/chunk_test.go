@@ -232,7 +232,11 @@ func TestStripesMakeLegalParts(t *testing.T) {
 func FuzzDecode(f *testing.F) {
 	v := load(f)
 	seeds, v2 := slices.Concat(v.Valid, v.Invalid, v.Files[3].Records), loadV2(f)
-	for _, seed := range slices.Concat(v2.References.Valid, v2.References.Invalid, v2.Version1Markers.Valid, v2.Version1Markers.Invalid) {
+	v3 := loadV3(f).Records
+	for _, seed := range v3.Valid {
+		seeds = append(seeds, vector{Headers: seed.Headers, Value: string(seed.Value)})
+	}
+	for _, seed := range slices.Concat(v3.Invalid, v2.References.Valid, v2.References.Invalid, v2.Version1Markers.Valid, v2.Version1Markers.Invalid) {
 		seeds = append(seeds, vector{Headers: seed.Headers, Value: string(seed.Value)})
 	}
 	for _, seed := range seeds {
@@ -248,9 +252,9 @@ func FuzzDecode(f *testing.F) {
 			key, value, _ := strings.Cut(line, "=")
 			headers = append(headers, chunk.Header{Key: key, Value: []byte(value)})
 		}
-		r, err := withReferences.Decode(headers, value)
-		if _, older := chunk.Decode(headers, value); older == nil && (err != nil || r.Base != nil) {
-			t.Fatalf("a reader of version 1 takes what is %+v, %v to a reader of version 2", r, err)
+		r, err := latest.Decode(headers, value)
+		if _, older := chunk.Decode(headers, value); older == nil && (err != nil || r.Base != nil || r.To != nil) {
+			t.Fatalf("a reader of version 1 takes what is %+v, %v to a later one", r, err)
 		}
 		if err != nil {
 			if _, ok := errors.AsType[*chunk.Error](err); !ok || err.Error() != chunk.Shorten(err.Error(), 1024) {
@@ -258,7 +262,7 @@ func FuzzDecode(f *testing.F) {
 			}
 			return
 		}
-		again, err := withReferences.Decode(r.Headers(), r.Value)
+		again, err := latest.Decode(r.Headers(), r.Value)
 		if err != nil || !reflect.DeepEqual(again, r) {
 			t.Fatalf("%+v came back as %+v, %v", r, again, err)
 		}

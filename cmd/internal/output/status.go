@@ -24,7 +24,11 @@ func Status(t Table, s api.Status) {
 	f := s.Files
 	t.field("Files", fmt.Sprintf("%d receiving, %d merging, %d published, %d failed", f.Receiving, f.Merging, f.Published, f.Failed))
 	t.field("Dead letters", fmt.Sprint(s.DeadLetters))
-	t.field("Gaps", fmt.Sprint(s.Gaps))
+	if s.OpenGaps > 0 {
+		t.field("Gaps", fmt.Sprintf("%d, of which %d open", s.Gaps, s.OpenGaps))
+	} else {
+		t.field("Gaps", fmt.Sprint(s.Gaps))
+	}
 	if s.Runs.Pending > 0 {
 		t.field("Executors", runCounts(s.Runs))
 	}
@@ -49,6 +53,10 @@ func Status(t Table, s api.Status) {
 	for _, w := range s.Workers {
 		t.row(w.ID, fmt.Sprint(len(w.Partitions)), fmt.Sprint(w.Lag), config.ByteSize(w.Bytes).String(), fmt.Sprint(w.Tasks), since(s, w.LastSeen))
 	}
+	t.section(len(s.Senders), "SENDER", "STATE", "BACKLOG", "OWES", "LAST HEARTBEAT")
+	for _, sender := range firstFew(s.Senders) {
+		t.row(sender.Name, senderState(sender), fmt.Sprint(sender.Backlog), fmt.Sprint(sender.Owed), since(s, sender.LastHeartbeat))
+	}
 	findings := api.StoreFindings(s.Workers)
 	t.section(len(findings), "PROBED BY", "STORE")
 	for _, f := range findings {
@@ -64,6 +72,16 @@ func Status(t Table, s api.Status) {
 		t.row(m.Path, m.Reason)
 	}
 	incidents(t, s)
+}
+
+func senderState(s api.Sender) string {
+	switch {
+	case s.Silent:
+		return "silent"
+	case s.Stopped:
+		return "stopped"
+	}
+	return "running"
 }
 
 // Runs lays out the executor runs that are pending or failing.
@@ -108,7 +126,7 @@ func incidents(t Table, s api.Status) {
 }
 
 // firstFew returns as much of a list as the table shows; --json has more.
-func firstFew[T api.Run | api.HeldMarker | api.DeadLetter | api.Gap | api.Replacement](list []T) []T {
+func firstFew[T api.Sender | api.Run | api.HeldMarker | api.DeadLetter | api.Gap | api.Replacement](list []T) []T {
 	return list[:min(len(list), 5)]
 }
 

@@ -18,7 +18,7 @@ import (
 )
 
 type printable interface {
-	api.Status | api.Page | api.File | api.Generation | api.ReplayPage | api.Runs | api.Intervened | api.Pipeline | api.Cluster | api.Restored |
+	api.Status | api.Page | api.File | api.Generation | api.ReplayPage | api.Runs | api.Intervened | api.Acknowledged | api.Pipeline | api.Cluster | api.Restored |
 		doctor.Report | admin.DeadLetters | admin.Retried | versions.History | versions.Got
 }
 

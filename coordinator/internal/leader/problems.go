@@ -17,8 +17,8 @@ const failingAttempts = 3
 // stuckShown is how many stuck files the status names.
 const stuckShown = 3
 
-// Problems returns what is wrong with the workers, the coordinators, the executors and the files
-// of a status. whyNoWorker, if set, explains an empty list of workers.
+// Problems returns what is wrong with the workers, the coordinators, the gaps, the executors and the
+// files of a status. whyNoWorker, if set, explains an empty list of workers.
 func (r *Leader) Problems(l *ledger.Ledger, s api.Status, whyNoWorker string, now time.Time) []string {
 	found := []string{}
 	if len(s.Workers) == 0 {
@@ -29,7 +29,7 @@ func (r *Leader) Problems(l *ledger.Ledger, s api.Status, whyNoWorker string, no
 			found = append(found, fmt.Sprintf("worker %s: %s", worker.ID, problem))
 		}
 	}
-	return append(found, slices.Concat(NodeProblems(s.Nodes), executorProblems(s.Runs), stuckProblems(r.Stuck(l, now, stuckShown+1)))...)
+	return append(found, slices.Concat(NodeProblems(s.Nodes), gapProblems(s), executorProblems(s.Runs), stuckProblems(r.Stuck(l, now, stuckShown+1)))...)
 }
 
 // NodeProblems returns what is wrong with the coordinators.

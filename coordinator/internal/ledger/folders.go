@@ -49,10 +49,22 @@ func (l *Ledger) whyUnread(m *wire.Marker) string {
 		case since < min(p.Began, m.Offsets[n]):
 			return reason.MarkerBeforeStart
 		case wire.Ranges(p.Missed).Touches(since, m.Offsets[n]):
-			return reason.MarkerAfterGap
+			return reason.MarkerAfterMissed
 		}
 	}
 	return ""
+}
+
+// followsRefused reports whether records among those of a marker's folder were refused for want of a key or a trust
+// entry. They may be of its files, so the marker waits for a retry that lets them through.
+func (l *Ledger) followsRefused(marker *state.Generation) bool {
+	m := marker.File.End.Marker
+	for n, since := range m.Folder.GetSince() {
+		if since != chunk.NoRecord && n < len(m.Offsets) && wire.Ranges(l.findPartition(m.Topic, int32(n)).GetRetryable()).Touches(since, m.Offsets[n]) {
+			return true
+		}
+	}
+	return false
 }
 
 // followsOpenGap is for a marker that does not say where its folder begins. Any earlier gap may have held its files,

@@ -58,7 +58,7 @@ func (l *Ledger) checkMarker(name string) {
 	if l.v4() && !proto.Equal(unread, g.Unread) {
 		l.edit(name, func(*state.Path) { g.Unread = unread })
 	}
-	if unread != nil {
+	if unread != nil || l.followsRefused(g) {
 		return
 	}
 	if awaited := l.firstUnpublished(g); awaited == "" || awaited != g.Awaited {
@@ -155,6 +155,9 @@ func (l *Ledger) whyHeld(marker *state.Generation) (why string, failed bool) {
 	}
 	if unread := l.firstUnread(marker); unread != nil {
 		return reason.MarkerUnread(marker.File.End.Marker, unread.Partition), false
+	}
+	if l.followsRefused(marker) {
+		return reason.MarkerAfterRefused, true
 	}
 	p := l.paths.peek(marker.Awaited)
 	if p == nil {

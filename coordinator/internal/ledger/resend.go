@@ -42,6 +42,7 @@ func (l *Ledger) beginAttempt(p *state.Path, g *state.Generation, f *wire.File) 
 	g.File, g.Recorded, g.Origins, g.Dead, g.Delta, g.Asked = f, nil, nil, nil, nil, false
 	g.StallReason, g.Awaited, g.HoldReason, g.Unread = "", "", "", nil
 	l.reopen(p, g)
+	l.advance(p) // a newer generation may go first, or have superseded it
 }
 
 // editUpload is editGeneration for an op about an upload. The worker of an earlier attempt must not learn of a later

@@ -77,6 +77,7 @@ func (l *Ledger) retry(op *wire.Retry) (refusal string) {
 			p.Retryable = coarsen(wire.Ranges(p.Retryable).Minus(asked.Covers).Minus(asked.Offsets), maxRetryable)
 		}
 	}
+	l.wake(l.paths.markers)
 	return ""
 }
 
@@ -91,6 +92,11 @@ func (l *Ledger) retried(op *wire.Retried) {
 	addRetryable(p, refused.Intersect(op.Retryable))
 	r.Refused = coarsen(wire.Ranges(r.Refused).Union(refused), maxOutcome)
 	r.Gone = coarsen(wire.Ranges(r.Gone).Union(done.Intersect(op.Gone)), maxOutcome)
+	if l.v4() {
+		for first, end := range done.Intersect(op.Gone).Runs() {
+			addMissed(p, first, end)
+		}
+	}
 	r.Queued = wire.Ranges(r.Queued).Minus(done)
 	l.wakeReaders(p)
 }

@@ -26,7 +26,8 @@ const (
 // openGap counts a new gap as one that has yet to be made good.
 func (l *Ledger) openGap() {
 	if l.v4() {
-		l.site().OpenGaps++
+		s := l.site()
+		s.OpenGaps, s.MadeGood = s.OpenGaps+1, 0
 	}
 }
 
@@ -46,8 +47,11 @@ func (l *Ledger) senderBeat(op *wire.SenderBeat) {
 		s.SenderChanges++
 	}
 	s.Senders[key] = &state.Sender{Beat: op, Read: l.head.Time, IdleClock: l.head.IdleClock}
-	if s.OpenGaps > 0 && l.settled(op) && len(l.awaitedSenders()) == 0 {
-		s.OpenGaps = 0
+	switch {
+	case s.OpenGaps > 0 && l.settled(op) && len(l.awaitedSenders()) == 0:
+		s.OpenGaps, s.MadeGood = 0, s.OpenGaps
+	case op.Owed > 0 && op.Checkpoint == l.Checkpoint() && before.GetBeat().GetCheckpoint() != op.Checkpoint:
+		s.OpenGaps, s.MadeGood = s.OpenGaps+s.MadeGood, 0 // all of its earlier records were in the gaps
 	}
 }
 
@@ -118,7 +122,7 @@ func (l *Ledger) acknowledge(op *wire.Acknowledge) (refusal string) {
 	if op.Checkpoint != l.Checkpoint() {
 		return reason.NewerGap
 	}
-	if s.OpenGaps == 0 {
+	if s.MadeGood = 0; s.OpenGaps == 0 {
 		return ""
 	}
 	// Those that never answered for these gaps are not awaited after the next one, unless they are heard again.

@@ -39,7 +39,7 @@ var update = flag.Bool("update", false, "write the ledger's answers into the tra
 //	pass|idle DURATION                 time, with the group behind or caught up
 //	show PATH | events | status
 //
-// The ledger is restored from its own snapshot after every line.
+// site_test.go has more. The ledger is restored from its own snapshot after every line.
 func TestTranscripts(t *testing.T) {
 	for _, name := range transcripts(t) {
 		t.Run(filepath.Base(name), func(t *testing.T) {
@@ -65,6 +65,7 @@ func transcripts(tb testing.TB) []string {
 
 type actor struct {
 	*driver
+	siteActor
 	contents map[string]string
 	lineages map[string]string
 	markers  map[string]*wire.Marker
@@ -107,6 +108,9 @@ func perform(tb testing.TB, name string) (want, got string, d *driver) {
 }
 
 func (a *actor) act(words []string) []string {
+	if answers, known := a.actAsSite(words); known {
+		return answers
+	}
 	switch words[0] {
 	case "file":
 		a.contents[words[1]], a.lineages[words[1]] = words[2], strings.Join(words[3:], "")
@@ -193,6 +197,7 @@ func (a *actor) op(verb string, args []string) *wire.Op {
 		if _, err := fmt.Sscan(args[2]+" "+args[3], &op.First, &op.End); err != nil {
 			a.Fatal(err)
 		}
+		a.describeSender(args[0], op.Report.File)
 		if a.offset++; op.End == int64(len(content)) {
 			op.Report.File.End = report(args[0], content, 0, 0, content).File.End
 		}
@@ -208,6 +213,7 @@ func (a *actor) op(verb string, args []string) *wire.Op {
 	if r.File.End != nil {
 		r.File.End.Marker = a.markers[args[0]]
 	}
+	a.describeSender(args[0], r.File)
 	for _, e := range r.Extents {
 		e.Origin.LeaderEpoch = a.epoch
 	}
@@ -249,6 +255,9 @@ func (a *actor) events() (lines []string) {
 			if e.Type == event.TypePublished && e.Data.CRC64 == "" {
 				lines = append(lines, "without its checksum")
 			}
+			if e.Data.Site != "" {
+				lines = append(lines, fmt.Sprintf("at %s, after resend %d, resendable %t", e.Data.Site, e.Data.Resend, e.Data.Resendable))
+			}
 			if n.ReplyTo != "" {
 				lines = append(lines, fmt.Sprintf("copied to %s: %s", n.ReplyTo, e.Data.Reason))
 			}
@@ -284,6 +293,9 @@ func describe(r *wire.Result) (lines []string) {
 	add(r.Confirmed, "confirmed")
 	add(r.Start != nil, "start at %d%s, replay until %d %s %s", r.Start.GetOffset(), epochOf(r.Start), r.Start.GetReplayUntil(),
 		label("again", fmt.Sprint(r.Start.GetAgain())), label("foreign", fmt.Sprint(r.Start.GetForeign())))
+	for _, gap := range r.Start.GetGaps() {
+		add(true, "gap from %d to %d: %s", gap.First, gap.End, gap.Reason)
+	}
 	add(r.Runs > 0, "%d runs", r.Runs)
 	for _, v := range r.Views {
 		add(true, "%s %s %s %s %s", strings.TrimPrefix(v.Verdict.String(), "VERDICT_"), label("settled", fmt.Sprint(v.Settled)),

@@ -117,6 +117,13 @@ groups:
           summary: "Nothing has come from {{ $labels.source }} for a day."
           runbook_url: docs/runbooks.md#chunklinesendersilent
 
+      - alert: ChunklineWatcherSilent
+        expr: min by (source) (chunkline_watcher_silent) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The heartbeats of the watcher {{ $labels.source }} have ceased. Start it again."
+          runbook_url: docs/runbooks.md#chunklinewatchersilent
+
       - alert: ChunklineLagNearRetention
         expr: sum by (topic) (max by (topic, partition) (chunkline_worker_records_near_retention)) > 0
         for: 1m
@@ -129,5 +136,5 @@ groups:
         expr: delta(max(chunkline_gaps_total)[1h:15s]) > 0
         labels: {severity: critical}
         annotations:
-          summary: Kafka lost records before they were read. See chunkline status, and send those files again.
+          summary: Kafka lost records before they were read. See chunkline status for the senders that have yet to make that good.
           runbook_url: docs/runbooks.md#chunklinerecordslost

@@ -137,7 +137,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical}
             exp_annotations:
-              summary: Kafka lost records before they were read. See chunkline status, and send those files again.
+              summary: Kafka lost records before they were read. See chunkline status for the senders that have yet to make that good.
               runbook_url: docs/runbooks.md#chunklinerecordslost
 
   - name: an executor keeps failing
@@ -171,6 +171,23 @@ tests:
             exp_annotations:
               summary: Nothing has come from north for a day.
               runbook_url: docs/runbooks.md#chunklinesendersilent
+
+  - name: one watcher's heartbeats cease, and another's only do so for a coordinator that is cut off
+    interval: 1m
+    input_series:
+      - {series: 'chunkline_watcher_silent{instance="c1",source="north"}', values: 0 0 0 1x3}
+      - {series: 'chunkline_watcher_silent{instance="c2",source="north"}', values: 0 0 0 1x3}
+      - {series: 'chunkline_watcher_silent{instance="c1",source="south"}', values: 0x6}
+      - {series: 'chunkline_watcher_silent{instance="c2",source="south"}', values: 1x6}
+    alert_rule_test:
+      - {eval_time: 2m, alertname: ChunklineWatcherSilent, exp_alerts: []}
+      - eval_time: 3m
+        alertname: ChunklineWatcherSilent
+        exp_alerts:
+          - exp_labels: {severity: warning, source: north}
+            exp_annotations:
+              summary: The heartbeats of the watcher north have ceased. Start it again.
+              runbook_url: docs/runbooks.md#chunklinewatchersilent
 
   - name: records near retention, of which two workers report the same
     interval: 1m

@@ -55,6 +55,7 @@ type Consumer struct {
 	latest    atomic.Pointer[map[string]kafka.Topic]
 	replies   *replier
 	roundTrip *kafka.RoundTrip
+	sizes     recordSizes
 
 	// Set by Join.
 	cluster      string
@@ -108,6 +109,7 @@ func (c *Consumer) Join(ctx context.Context, s *stager.Stager, loop Loop) error 
 	c.stager, c.cluster, c.loop, c.decompressor = s, s.Terms().Cluster, loop, decompressor
 	c.group, err = kgo.NewClient(slices.Concat(c.Options, fetching, []kgo.Opt{
 		kgo.WithContext(ctx),
+		kgo.WithHooks(&c.sizes),
 		kgo.ConsumerGroup(c.Group),
 		kgo.Balancers(clusterBalancer{kgo.CooperativeStickyBalancer(), c.cluster, &c.established}),
 		kgo.SessionTimeout(c.SessionTimeout),

@@ -14,26 +14,27 @@ import (
 
 const (
 	retentionInterval  = time.Minute
+	sizeInterval       = 5 * time.Second // under retention.bytes, since a partition can fill at any speed
 	nearRetentionShare = 0.8
 )
 
 // WatchRetention passes on, now and then until ctx ends, each partition's
-// offset below which records have used most of their retention time. A topic
-// whose settings may not be read is left out.
+// offset below which records have used most of the topic's retention, by age or by
+// size. A topic whose settings may not be read is left out.
 func (c *Consumer) WatchRetention(ctx context.Context, report func(map[record.Partition]int64)) {
 	denied := map[string]bool{}
 	for {
 		nearRetention, wait := map[record.Partition]int64{}, retentionInterval
 		for _, topic := range c.Topics {
-			retention, err := c.findNearRetention(ctx, topic, nearRetention)
+			again, err := c.findNearRetention(ctx, topic, nearRetention)
 			switch {
 			case errors.Is(err, kerr.TopicAuthorizationFailed) && !denied[topic]:
 				denied[topic] = true
 				c.Log.Info("without DescribeConfigs on the topic, nothing warns before Kafka deletes records that are still needed", "topic", topic)
 			case err != nil:
 				c.Log.Debug("the topic's retention is not known", "topic", topic, "error", err)
-			case retention > 0:
-				wait = min(wait, max(retention/20, time.Second))
+			default:
+				wait = min(wait, again)
 			}
 		}
 		report(nearRetention)
@@ -45,6 +46,7 @@ func (c *Consumer) WatchRetention(ctx context.Context, report func(map[record.Pa
 	}
 }
 
+// findNearRetention notes the offsets of a topic's partitions, and returns how soon to look again.
 func (c *Consumer) findNearRetention(ctx context.Context, topic string, nearRetention map[record.Partition]int64) (time.Duration, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
@@ -52,15 +54,31 @@ func (c *Consumer) findNearRetention(ctx context.Context, topic string, nearRete
 	if err != nil {
 		return 0, err
 	}
-	cutoff := time.Now().UnixMilli() - int64(nearRetentionShare*float64(millis))
-	if millis <= 0 || cutoff <= 0 {
-		return 0, nil // for ever
+	bytes, err := kafka.TopicSetting(ctx, c.client, topic, "retention.bytes")
+	if err != nil {
+		return 0, err
 	}
-	offsets, err := kadm.NewClient(c.client).ListOffsetsAfterMilli(ctx, cutoff, topic)
-	offsets.Each(func(o kadm.ListedOffset) {
+	admin, wait := kadm.NewClient(c.client), retentionInterval
+	var old, ends kadm.ListedOffsets
+	var ageErr, sizeErr error
+	if cutoff := time.Now().UnixMilli() - int64(nearRetentionShare*float64(millis)); millis > 0 && cutoff > 0 {
+		old, ageErr = admin.ListOffsetsAfterMilli(ctx, cutoff, topic)
+		wait = min(wait, max(time.Duration(millis)*time.Millisecond/20, time.Second))
+	}
+	if bytes > 0 {
+		ends, sizeErr = admin.ListEndOffsets(ctx, topic)
+		wait = min(wait, sizeInterval)
+	}
+	old.Each(func(o kadm.ListedOffset) {
 		if o.Err == nil {
 			nearRetention[record.Partition{Topic: o.Topic, Number: o.Partition}] = o.Offset
 		}
 	})
-	return time.Duration(millis) * time.Millisecond, err
+	ends.Each(func(end kadm.ListedOffset) {
+		p := record.Partition{Topic: end.Topic, Number: end.Partition}
+		if fitting, known := c.sizes.fitting(p, nearRetentionShare*float64(bytes)); known && end.Err == nil {
+			nearRetention[p] = max(nearRetention[p], end.Offset-int64(min(fitting, float64(end.Offset))))
+		}
+	})
+	return wait, errors.Join(ageErr, sizeErr)
 }

@@ -59,6 +59,17 @@ function noWorkers(s) {
   return `${s.answered_by ?? "This node"} knows of none, but only a leader hears from workers, so they may well be running.`;
 }
 
+function showHeartbeats(senders) {
+  const silent = senders.find((s) => s.silent);
+  rare("heartbeats", senders, (s) => `${s.topic} ${s.id} ${s.name}`, [
+    ["Sender", (s) => (s.name ? text(s.name) : "(unnamed)"), "text"],
+    ["State", (s) => (s.silent ? h("span", { class: "badge unhealthy" }, "silent") : badge(s.stopped ? "stopped" : "running"))],
+    ["Backlog", (s) => count(s.backlog), "number"],
+    ["Owes", (s) => count(s.owed), "number"],
+    ["Last heartbeat", (s) => ago(s.last_heartbeat), "number"],
+  ], silent ? command("Start a silent sender again. If it is gone for good:", "acknowledge sender", { coordinators: location.origin }, silent.name) : null);
+}
+
 export function showStatus(s) {
   const p = s.pipeline;
   show($("pipeline"), p ? text(describe(p)) : s.leader ? "No worker has joined yet." : "");
@@ -103,7 +114,8 @@ export function showStatus(s) {
     ["Records", (g) => (g.records ? count(g.records) : "?"), "number"],
     ["Reason", (g) => text(g.reason), "text"],
     ["When", (g) => ago(g.time)],
-  ]);
+  ], s.open_gaps ? command("If no sender will make them good, send their files again, and then:", "acknowledge gaps", { coordinators: location.origin }) : null);
+  showHeartbeats(s.senders ?? []);
   rare("floors", s.floors, (f) => `${f.topic}/${f.partition}`, [["Offset", (f) => record(f, f.offset), "text"], ["File", (f) => link(f.path), "text"]]);
   rare("replacements", s.recent_replacements, (r) => `${r.time} ${r.path}`, [
     ["File", (r) => link(r.path), "text"],

@@ -468,6 +468,8 @@ type Site struct {
 	TopicIds map[string][]byte `protobuf:"bytes,4,rep,name=topic_ids,json=topicIds,proto3" json:"topic_ids,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// How many of the latest gaps are neither made good nor acknowledged.
 	OpenGaps int64 `protobuf:"varint,5,opt,name=open_gaps,json=openGaps,proto3" json:"open_gaps,omitempty"`
+	// How many before those were made good, and open again if a sender that was not known turns out to owe files.
+	MadeGood int64 `protobuf:"varint,10,opt,name=made_good,json=madeGood,proto3" json:"made_good,omitempty"`
 	// Operators' retries and replays.
 	Asks uint64 `protobuf:"varint,6,opt,name=asks,proto3" json:"asks,omitempty"`
 	// Hashes of the published generations whose paths were forgotten last, oldest first.
@@ -541,6 +543,13 @@ func (x *Site) GetTopicIds() map[string][]byte {
 func (x *Site) GetOpenGaps() int64 {
 	if x != nil {
 		return x.OpenGaps
+	}
+	return 0
+}
+
+func (x *Site) GetMadeGood() int64 {
+	if x != nil {
+		return x.MadeGood
 	}
 	return 0
 }
@@ -2541,13 +2550,15 @@ const file_internal_ledger_internal_state_state_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\v2\x18.chunkline.ledger.v1.RunR\x05value:\x028\x01\x1aW\n" +
 	"\fSourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x121\n" +
-	"\x05value\x18\x02 \x01(\v2\x1b.chunkline.ledger.v1.SourceR\x05value:\x028\x01\"\xdd\x03\n" +
+	"\x05value\x18\x02 \x01(\v2\x1b.chunkline.ledger.v1.SourceR\x05value:\x028\x01\"\xfa\x03\n" +
 	"\x04Site\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1b\n" +
 	"\tformer_id\x18\x02 \x01(\tR\bformerId\x12\x14\n" +
 	"\x05since\x18\x03 \x01(\x03R\x05since\x12D\n" +
 	"\ttopic_ids\x18\x04 \x03(\v2'.chunkline.ledger.v1.Site.TopicIdsEntryR\btopicIds\x12\x1b\n" +
-	"\topen_gaps\x18\x05 \x01(\x03R\bopenGaps\x12\x12\n" +
+	"\topen_gaps\x18\x05 \x01(\x03R\bopenGaps\x12\x1b\n" +
+	"\tmade_good\x18\n" +
+	" \x01(\x03R\bmadeGood\x12\x12\n" +
 	"\x04asks\x18\x06 \x01(\x04R\x04asks\x12\x1c\n" +
 	"\tdelivered\x18\a \x03(\x06R\tdelivered\x12@\n" +
 	"\asenders\x18\b \x03(\v2&.chunkline.ledger.v1.Site.SendersEntryR\asenders\x12%\n" +
