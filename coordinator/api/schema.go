@@ -48,6 +48,8 @@ type Status struct {
 	Warnings []string  `json:"warnings,omitempty"`
 	Pipeline *Pipeline `json:"pipeline,omitempty"`
 	Epoch    string    `json:"epoch"`
+	// Site is the id by which senders know this pipeline, which is that of its destination.
+	Site string `json:"site,omitempty"`
 
 	Files    Counts `json:"files"`
 	Segments int    `json:"segments"`

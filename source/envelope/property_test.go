@@ -50,7 +50,7 @@ func encrypt(r chunk.Record, compress bool) wire {
 	return wire{headers, value}
 }
 
-// drawRecord draws a valid chunk, marker or reference.
+// drawRecord draws a valid chunk, marker, reference or resend.
 func drawRecord(t *rapid.T) chunk.Record {
 	r := chunk.Record{Index: rapid.Int64Range(0, 3).Draw(t, "index"), Last: rapid.Bool().Draw(t, "last")}
 	r.Generation = chunk.Generation{Path: rapid.StringMatching(`[a-zé]{1,5}(/[a-z]{1,5})?`).Draw(t, "path"), ID: "g1", Created: time.Unix(5, 6).UTC()}
@@ -69,6 +69,11 @@ func drawRecord(t *rapid.T) chunk.Record {
 	}
 	if rapid.Bool().Draw(t, "reference") {
 		r.Base, r.Value = &chunk.Generation{Path: r.Path, ID: "g0", Created: time.Unix(1, 2).UTC()}, sum[:]
+	} else if rapid.Bool().Draw(t, "addressed") {
+		r.To, r.Resend = []string{"s1", "s2"}, 7
+	}
+	if r.After != nil {
+		r.Folder = rapid.SampledFrom([]*chunk.Folder{nil, {Since: []int64{0, chunk.NoRecord}, Complete: []string{"s1"}}}).Draw(t, "folder")
 	}
 	r.CRC = chunk.Checksum(r.Value)
 	return r

@@ -160,9 +160,9 @@ func (l *Ledger) Senders() (list []api.Sender) {
 	return append(list, others...)
 }
 
-// showSite adds the senders and the open gaps to a status.
+// showSite adds the site's id, its senders and the open gaps to a status.
 func (l *Ledger) showSite(s *api.Status) {
-	s.Senders = l.Senders()
+	s.Site, s.Senders = l.head.Site.GetId(), l.Senders()
 	s.Senders = s.Senders[:min(len(s.Senders), sendersShown)]
 	if s.OpenGaps = l.head.Site.GetOpenGaps(); s.OpenGaps > 0 {
 		s.AwaitedSenders = l.awaitedSenders()
