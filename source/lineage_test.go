@@ -1,6 +1,8 @@
 package source_test
 
 import (
+	"path"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -57,8 +59,9 @@ func TestFileThatIsRewrittenAfterItsCheckDoesNotGoUnderTheOldLineage(t *testing.
 	r := newRig(t)
 	r.cfg.Prefix = "{yyyy}"
 	r.drop("log", []byte("first"))
+	r.drop("a", nil)
 	first := r.watchRestless()
-	r.awaitSent(1)
+	r.awaitSent(2)
 	r.must(first.stop())
 
 	// Both files are checked in one batch, and the log is read only once Kafka has taken the other.
@@ -68,8 +71,11 @@ func TestFileThatIsRewrittenAfterItsCheckDoesNotGoUnderTheOldLineage(t *testing.
 	r.writeAt("log", size+1, []byte("."))
 	r.writeAt("log", 0, []byte("other"))
 	release()
-	r.awaitSent(3)
-	r.equal("lineages", []string{lineages(r.received()[r.results[0].Path])}, "ab")
+	r.awaitSent(4)
+	got := r.remaining("log")
+	if len(got) != 2 || string(got[0]) != "first" || string(got[1][:5]) != "other" {
+		t.Errorf("what remains begins with %.5q, want the first file and the other", got)
+	}
 }
 
 func TestKeptGenerationCountsAsDelivered(t *testing.T) {
@@ -100,4 +106,31 @@ func TestStreamIsPipedUnlessItIsChecked(t *testing.T) {
 	if got := r.received()[sent.Path]; lineages(got) != "ab" || !got[0].Piped || got[1].Piped {
 		t.Errorf("got %+v and %+v, want two lineages of which the first is piped", got[0].File, got[1].File)
 	}
+}
+
+// remaining returns what a destination is left with of a name, the oldest first: the last whole generation of each
+// path and lineage.
+func (r *rig) remaining(name string) (contents [][]byte) {
+	var all []*generation
+	for sent, generations := range r.received() {
+		if path.Base(sent) == name {
+			all = append(all, generations...)
+		}
+	}
+	slices.SortFunc(all, func(a, b *generation) int { return a.Created.Compare(b.Created) })
+	var last *generation
+	for _, g := range all {
+		if g.cancelled != "" || !slices.ContainsFunc(g.records, func(rec record) bool { return rec.Last }) {
+			continue
+		}
+		content := make([]byte, g.Size)
+		for _, rec := range g.records {
+			copy(content[rec.Index*rec.ChunkSize:], rec.Value)
+		}
+		if last != nil && last.Path == g.Path && last.Lineage == g.Lineage {
+			contents = contents[:len(contents)-1]
+		}
+		contents, last = append(contents, content), g
+	}
+	return contents
 }

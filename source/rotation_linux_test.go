@@ -3,6 +3,7 @@ package source_test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -14,6 +15,7 @@ import (
 	"time"
 
 	"chunkline/source"
+	"chunkline/source/event"
 )
 
 // logging is a rig with a program that writes numbered lines to app.log, which the real logrotate rotates.
@@ -66,33 +68,6 @@ func (r *logging) rotate(late int) {
 func (r *logging) watchLogs() job {
 	cfg := source.WatchConfig{Config: r.cfg, MinAge: quiet, MaxWait: quiet}
 	return r.start(func(ctx context.Context) error { return source.Watch(ctx, cfg, r.dir) })
-}
-
-// remaining returns what a destination is left with of a name, the oldest first: the last whole generation of each
-// path and lineage.
-func (r *rig) remaining(name string) (contents [][]byte) {
-	var all []*generation
-	for sent, generations := range r.received() {
-		if path.Base(sent) == name {
-			all = append(all, generations...)
-		}
-	}
-	slices.SortFunc(all, func(a, b *generation) int { return a.Created.Compare(b.Created) })
-	var last *generation
-	for _, g := range all {
-		if g.cancelled != "" || !slices.ContainsFunc(g.records, func(rec record) bool { return rec.Last }) {
-			continue
-		}
-		content := make([]byte, g.Size)
-		for _, rec := range g.records {
-			copy(content[rec.Index*rec.ChunkSize:], rec.Value)
-		}
-		if last != nil && last.Path == g.Path && last.Lineage == g.Lineage {
-			contents = contents[:len(contents)-1]
-		}
-		contents, last = append(contents, content), g
-	}
-	return contents
 }
 
 // arrives waits for the last line, and then wants every line to remain, in order.
@@ -225,4 +200,21 @@ func TestFileThatAfterHasMovedIsNotTakenForARotatedLog(t *testing.T) {
 	}
 	r.sendMarker()
 	r.expect(r.received()["f"], []byte("one"), []byte("two"))
+}
+
+func TestRotatedLogGoesInFullUnderDelta(t *testing.T) {
+	r := newAnswering(t)
+	r.cfg.Delta, r.cfg.ChunkSize, r.cfg.Include = true, 4096, []string{"log"}
+	data := r.write("log", 3*4096)
+	r.watchWith(source.WatchConfig{MaxWait: quiet})
+	r.sent(1)
+	writer, err := os.OpenFile(r.local("log"), os.O_WRONLY|os.O_APPEND, 0)
+	r.must(err)
+	r.tell(0, event.TypePublished, "a", r.sent(1))
+	r.receipt(1)
+	r.must(os.Rename(r.local("log"), r.local("log.1")))
+	_, err = writer.WriteString("late")
+	r.must(errors.Join(err, writer.Close()))
+	r.sent(2)
+	r.expect(r.received()["log"], data, append(data, "late"...))
 }

@@ -285,7 +285,7 @@ func (s *Sender) begin(f model.File) {
 			t.Entry.Created = f.Follows.Add(time.Nanosecond)
 		}
 		t.Entry.Descend(&old, checkGrowth(f, t.Content, &old), s.opts.Lineages)
-		if s.opts.Delta {
+		if s.opts.Delta && f.Via == "" {
 			t.Entry.Base = old.NextBase()
 		}
 		if old.FileVersion == f.Version {

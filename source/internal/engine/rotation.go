@@ -35,7 +35,9 @@ func (w *watcher) trace(due []model.File) {
 			if err := s.Run(w.ctx, listed, w.Scratch); err != nil && w.ctx.Err() == nil {
 				w.cfg.Log.Error("a rotated file cannot be read, so lines of the log may be missing", "file", s.Next.Local(), "reason", err)
 			}
-			w.inbox <- func() {
+		}
+		w.inbox <- func() {
+			for _, s := range searches {
 				if w.dir.Logs.Adopt(s) {
 					w.cfg.Log.Info("found a rotated file of the log, which is sent first", "file", s.Next.Local())
 				}

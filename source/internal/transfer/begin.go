@@ -167,6 +167,9 @@ func (s *Session) newEntry(f model.File, previous *model.Entry) (model.Entry, er
 	if e.ChunkSize, err = chunkSize(headers(&e)); err != nil {
 		return model.Entry{}, err
 	}
+	if f.Via != "" { // a rotated log goes in full, since it is gone by the time that its delta could fail
+		previous = &model.Entry{}
+	}
 	if s.chooseBase(&e, previous); sealed || e.Hashed {
 		e.Secret = secret
 	}
