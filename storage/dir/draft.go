@@ -115,9 +115,9 @@ func (t *draft) Publish(ctx context.Context) error {
 var errNotExpected = errors.New("the path does not hold what the write was to replace")
 
 // mayReplace fails if someone has written or changed the file at the path while the draft was
-// being filled, since that file has not been kept. An upload's commit directly follows its stat.
+// being filled, since that file has not been kept.
 func (t *draft) mayReplace(info fs.FileInfo) error {
-	if old := t.want.Replace; t.upload || old != nil && (old.ETag == "" || old.ETag == etagOf(info)) {
+	if old := t.want.Replace; old != nil && (old.ETag == "" || old.ETag == etagOf(info)) {
 		return nil
 	}
 	if _, err := t.root.Lstat(t.name); err != nil {

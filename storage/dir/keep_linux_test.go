@@ -5,12 +5,15 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"chunkline/source/chunk"
 	"chunkline/storage"
 	"chunkline/storage/storagetest"
 )
@@ -127,6 +130,50 @@ func TestFileThatChangesDuringAWriteIsNotReplaced(t *testing.T) {
 		draft.Close()
 		f.wantText("a", text)
 	}
+
+	target := soleWriter(t, f.root)
+	upload, parts := uploaded(t, target, v)
+	commit := must(target.PrepareCommit(t.Context(), upload, parts, chunk.Checksum(v.Data), time.Minute))(t)
+	check(t, os.WriteFile(f.at("a"), []byte("edited again"), 0o644))
+	_, err := commit(t.Context())
+	wantKind(t, err, storage.Changed)
+	f.wantText("a", "edited again")
+	check(t, storagetest.Complete(t.Context(), target, upload, parts, chunk.Checksum(v.Data)))
+	f.want(v)
+}
+
+func TestDoctorFindsThatFilesCannotBeKept(t *testing.T) {
+	f := newFolder(t)
+	dropRoot(t, f.root)
+	check(t, os.Mkdir(f.at(storage.VersionsFolder), 0o500))
+	if c := checked(t, f.root); c.Status != storage.Fail || !strings.Contains(c.Detail, storage.VersionsFolder) {
+		t.Errorf("the doctor finds %+v", c)
+	}
+	f.publish(newVersion("a", 1, 10))
+	if _, err := f.tryKeep("a", storage.AsVersion); !storage.Denied(err) || !strings.Contains(err.Error(), storage.VersionsFolder) {
+		t.Errorf("Keep gives %v", err)
+	}
+}
+
+func TestFullDiskRemovesNoVersion(t *testing.T) {
+	root := t.TempDir()
+	if err := unix.Mount("none", root, "tmpfs", 0, "size=1m,nr_inodes=64"); err != nil {
+		t.Skipf("mounting is not permitted here: %v", err)
+	}
+	t.Cleanup(func() { check(t, unix.Unmount(root, unix.MNT_DETACH)) })
+	f, first, second := &folder{T: t, Directory: marked(t, root), root: root}, newVersion("a", 1, 10), newVersion("a", 2, 10)
+	f.publish(first)
+	name := f.keep("a", storage.ForAWhile)
+	f.publish(second)
+	for n := 0; os.WriteFile(f.at("filler"+strconv.Itoa(n)), nil, 0o644) == nil; n++ {
+	}
+	if _, err := f.tryKeep("a", storage.ForAWhile); !storage.Full(err) || storage.KindOf(err) != storage.Unavailable {
+		t.Errorf("Keep gives %v (%v)", err, storage.KindOf(err))
+	}
+	f.want(second)
+	f.wantText(name, string(first.Data))
+	check(t, f.Target(false).Discard(t.Context(), name))
+	f.keep("a", storage.ForAWhile)
 }
 
 func TestLinkOrFIFOIsKeptAsItIs(t *testing.T) {

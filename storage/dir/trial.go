@@ -2,6 +2,7 @@ package dir
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -23,7 +24,7 @@ var findings = storage.Findings{
 // Try has nothing to find out.
 func (*Directory) Try(context.Context, storage.Use) (storage.Findings, error) { return findings, nil }
 
-// Check tests that files can be published in the directory, and says what they lose there.
+// Check tests that files can be published and kept in the directory, and says what they lose there.
 func (d *Directory) Check(ctx context.Context, use storage.Use) []storage.Check {
 	c := storage.Check{Name: "staging", Subject: d.String()}
 	if use.Publishes {
@@ -49,7 +50,7 @@ func (d *Directory) Check(ctx context.Context, use storage.Use) []storage.Check 
 	}
 }
 
-// tryFiles publishes files as a worker does, but in a hidden folder, and leaves nothing behind.
+// tryFiles publishes and keeps files as a worker does, but in a hidden folder, and leaves nothing behind.
 // What the file system does not keep of them goes to warn.
 func (d *Directory) tryFiles(ctx context.Context, warn func(error)) error {
 	root, err := d.enter()
@@ -66,6 +67,12 @@ func (d *Directory) tryFiles(ctx context.Context, warn func(error)) error {
 		return unavailable("write to "+d.String(), err)
 	}
 	defer root.RemoveAll(folder) //nolint:errcheck // it is a few bytes in a hidden folder
+	if _, err := root.Lstat(storage.VersionsFolder); err == nil {
+		probe := storage.VersionsFolder + "/" + path.Base(folder)
+		if err := cmp.Or(root.Mkdir(probe, ownerAccess), root.Remove(probe)); err != nil {
+			return unavailable(storage.OpKeep, err)
+		}
+	}
 	trial := &Directory{path: path.Join(d.path, folder), Warn: warn}
 	if err = trial.mark(); err == nil {
 		err = trial.tryFile(ctx, "folder/shared", 0o644)
@@ -98,6 +105,9 @@ func (d *Directory) tryFile(ctx context.Context, name string, mode fs.FileMode) 
 	found, err := d.Stat(ctx, name)
 	if err == nil && (found == nil || found.Size != w.Size) {
 		return unavailable(opStatFile, errors.New("a file that was just published is missing, or lacks its bytes"))
+	}
+	if err == nil {
+		_, err = d.Target(false).Keep(ctx, storage.Lease{Epoch: "trial"}, name, found, storage.ForAWhile)
 	}
 	return err
 }

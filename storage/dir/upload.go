@@ -168,14 +168,24 @@ func removeUpload(root *os.Root, id string) error {
 }
 
 // PrepareCommit needs no expiry, since the one writer's locks put its commits and aborts in order.
+// The commit replaces only what the path holds now.
 func (d *target) PrepareCommit(_ context.Context, upload storage.Upload, parts []storage.Part, crc uint64, _ time.Duration) (storage.Commit, error) {
+	var replace *storage.Object
+	if err := d.within(opWrite, func(root *os.Root) error {
+		if info, err := root.Lstat(upload.Path); err == nil { // the commit finds out what else is wrong with the path
+			replace = &storage.Object{ETag: etagOf(info)}
+		}
+		return nil
+	}); err != nil {
+		return nil, err
+	}
 	return func(ctx context.Context) (bool, error) {
-		err := d.complete(ctx, upload, parts, crc)
+		err := d.complete(ctx, upload, parts, crc, replace)
 		return err == nil, err
 	}, nil
 }
 
-func (d *target) complete(ctx context.Context, upload storage.Upload, parts []storage.Part, crc uint64) error {
+func (d *target) complete(ctx context.Context, upload storage.Upload, parts []storage.Part, crc uint64, replace *storage.Object) error {
 	return d.with(upload, true, func(root *os.Root, u *openUpload, data *os.File) error {
 		sums, err := u.sums(ctx, data)
 		if err != nil {
@@ -192,7 +202,7 @@ func (d *target) complete(ctx context.Context, upload storage.Upload, parts []st
 		if _, err := inspect(root, file.Name()); unlessAbsent(err) != nil {
 			return ofPath(opWrite, err)
 		}
-		t := &draft{dir: d.Directory, upload: true, root: root, file: data, name: dataFile(upload.ID), want: storage.Write{File: file, Size: whole.Size, CRC: crc}, sum: whole}
+		t := &draft{dir: d.Directory, upload: true, root: root, file: data, name: dataFile(upload.ID), want: storage.Write{File: file, Size: whole.Size, CRC: crc, Replace: replace}, sum: whole}
 		if err := t.Publish(ctx); err != nil {
 			_ = root.Chmod(t.name, draftMode(file)) // so that the next attempt can open it, if it is still there
 			return err

@@ -46,7 +46,7 @@ func TestObjectAbove5GBIsKept(t *testing.T) {
 	kept, body, err := dest.Open(t.Context(), name)
 	check(t, err)
 	defer body.Close()
-	if read := must(storage.Copy(t.Context(), io.Discard, body))(t); read != sent || !kept.AsSent() || kept.CRC == nil || *kept.CRC != sent.CRC {
+	if read := must(storage.Copy(t.Context(), io.Discard, body))(t); read.Size != sent.Size || read.CRC != sent.CRC || !kept.AsSent() || kept.CRC == nil || *kept.CRC != sent.CRC {
 		t.Errorf("%+v reads as %+v, want %+v", kept, read, sent)
 	}
 }

@@ -69,12 +69,8 @@ func (g *Got) read(ctx context.Context, dest storage.Archive, to io.Writer) erro
 		return err
 	}
 	defer body.Close()
-	switch found := storage.VersionOf(v.Name, object); {
-	case object.Size == v.Size && (v.Origin != Sent && v.Where != Current || found.Created.Equal(v.Created) && found.Foreign == v.stored.Foreign && found.Altered == v.stored.Altered):
-	case v.Where == Current:
-		return errors.New("it has just been replaced; try again")
-	default:
-		return errors.New("it has been changed since it was kept, or has lost the record of its checksum")
+	if err := v.check(storage.VersionOf(v.Name, object)); err != nil {
+		return err
 	}
 	sum, err := storage.Copy(ctx, to, body)
 	switch g.CRC64, g.Checked = chunk.FormatCRC(sum.CRC), object.CRC != nil; {
@@ -86,6 +82,22 @@ func (g *Got) read(ctx context.Context, dest storage.Archive, to io.Writer) erro
 		return fmt.Errorf("it is damaged: its CRC-64 is %s, and should be %s", g.CRC64, chunk.FormatCRC(*object.CRC))
 	}
 	return nil
+}
+
+// check fails unless what is at the version's name is what was listed.
+func (v Version) check(found storage.Version) error {
+	listed := v.stored
+	switch {
+	case found.Size == listed.Size && found.Created.Equal(listed.Created) && found.Foreign == listed.Foreign && found.Altered == listed.Altered:
+		return nil
+	case v.Where == Current:
+		return errors.New("it has just been replaced; try again")
+	case v.Origin != Sent && found.Size == listed.Size: // a copy has a time of its own
+		return nil
+	case found.Foreign:
+		return errors.New("it cannot be checked: it has been changed since it was kept, or has lost its generation, as in a copy without extended attributes")
+	}
+	return errors.New("it has been changed since it was kept")
 }
 
 // check fails unless the output may be created or replaced.
