@@ -20,8 +20,10 @@ type Store interface {
 	// Setup checks that the store can be used, and readies it. A permanent error comes
 	// from a wrong setting, and any other from an outage. A worker calls it before all else.
 	Setup(ctx context.Context) (permanent bool, err error)
-	// ID tells the store from another at the same URL, as with a mount point. It is
-	// empty before Setup, and where the URL is enough.
+	// Identify gives a destination its ID, after Setup. It is called again with the ID that the ledger remembers,
+	// which a bucket takes over, since it may have lost its own.
+	Identify(ctx context.Context, remembered string) error
+	// ID tells the destination from any other, even at the same URL. Senders know the site by it.
 	ID() string
 	// MaxPath returns the length of the longest path that the store takes.
 	MaxPath() int

@@ -70,6 +70,9 @@ func (d *Directory) String() string { return "file://" + d.path }
 // ID tells this directory from any other at the same path.
 func (d *Directory) ID() string { return d.id }
 
+// Identify has nothing to do. Setup has marked the directory, and the ledger refuses one with another ID.
+func (d *Directory) Identify(context.Context, string) error { return nil }
+
 func (d *Directory) MaxPath() int          { return chunk.MaxPath }
 func (d *Directory) StagingFolder() string { return stagingFolder }
 

@@ -77,6 +77,7 @@ var contract = []struct {
 	{"RefusedCopyNamesThePermission", refusedCopyNamesThePermission},
 	{"EditThatKeepsTheMetadata", editThatKeepsTheMetadata},
 	{"WrongSettings", wrongSettings},
+	{"IDLastsAndIsRestored", idLastsAndIsRestored},
 }
 
 // TestContract holds every store to the shared contract, and to what its single requests

@@ -11,6 +11,7 @@ import (
 	"io"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/minio/minio-go/v7"
@@ -47,6 +48,7 @@ type client struct {
 	known        capabilityCache
 	acceptUnsafe bool
 	copies       copyLimits
+	identity     atomic.Pointer[identity] // of the Store that Open returned
 }
 
 // Open returns the store at s3://BUCKET[/PREFIX]. It makes no request. Until Try has shown
@@ -81,7 +83,6 @@ func Open(location string, c Config) (Store, error) {
 	return s, nil
 }
 
-func (s Store) ID() string            { return "" }
 func (s Store) MaxPath() int          { return chunk.MaxPath - len(s.Prefix) }
 func (s Store) StagingFolder() string { return chunk.Reserved }
 

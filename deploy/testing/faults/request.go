@@ -27,8 +27,8 @@ const (
 	OpComplete     Op = "complete"
 	OpAbort        Op = "abort"
 	OpCopy         Op = "copy" // of an object, or of a part
-	// OpTrial is any request about the object with which a worker tries the store.
-	// Rules and counts that are meant for files thus pass over it.
+	// OpTrial is any request about the object with which a worker tries the store, or the one
+	// that holds the destination's id. Rules and counts that are meant for files thus pass over it.
 	OpTrial Op = "trial"
 	OpOther Op = "other" // calls on a bucket itself, tags and the like
 )
@@ -55,7 +55,7 @@ func classify(r *http.Request) Request {
 	switch {
 	case request.Bucket == "" || namesSubresource(query):
 		request.Op = OpOther
-	case strings.Contains(request.Key+query.Get("prefix"), ".chunkline/trial/"):
+	case strings.Contains(request.Key+query.Get("prefix"), ".chunkline/trial/"), strings.HasSuffix(request.Key, ".chunkline/id"):
 		request.Op = OpTrial
 	case r.Header.Get("X-Amz-Copy-Source") != "":
 		request.Op = OpCopy
