@@ -25,11 +25,11 @@ import (
 	"chunkline/source/chunk"
 	"chunkline/source/envelope"
 	sourcekafka "chunkline/source/kafka"
+	"chunkline/source/trust"
 	"chunkline/storage"
 	"chunkline/worker/internal/executor"
 	"chunkline/worker/internal/kafka"
 	"chunkline/worker/internal/record"
-	"chunkline/worker/internal/trust"
 )
 
 // minMemory is the smallest budget that a worker takes.

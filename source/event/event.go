@@ -68,10 +68,13 @@ func New(t Type, group string, g Generation) Event {
 	}
 	id := sha256.Sum256([]byte(strings.Join([]string{string(t), group, g.Path, g.Created.UTC().Format(time.RFC3339Nano), g.ID, occasion}, "\x00")))
 	return Event{
-		SpecVersion: specVersion, ID: hex.EncodeToString(id[:16]), Type: t, Source: sourcePrefix + group,
+		SpecVersion: specVersion, ID: hex.EncodeToString(id[:16]), Type: t, Source: SourceOf(group),
 		Subject: g.Path, Time: g.Updated, DataContentType: "application/json", Data: g,
 	}
 }
+
+// SourceOf returns the Source of a consumer group's events.
+func SourceOf(group string) string { return sourcePrefix + group }
 
 // Group returns the consumer group of the pipeline that sent the event.
 func (e *Event) Group() string { return strings.TrimPrefix(e.Source, sourcePrefix) }

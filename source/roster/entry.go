@@ -6,6 +6,7 @@ package roster
 import (
 	"bytes"
 	"encoding/hex"
+	"strings"
 	"time"
 
 	"chunkline/source/filter"
@@ -31,6 +32,11 @@ func TopicID(id []byte) string {
 	return hex.EncodeToString(id)
 }
 
+// IsSiteID reports whether text has the form of the ids that destinations get.
+func IsSiteID(text string) bool {
+	return len(text) >= 26 && len(text) <= 64 && strings.Trim(text, "abcdefghijklmnopqrstuvwxyz234567") == ""
+}
+
 // Entry is how one site stands with one chunk topic.
 type Entry struct {
 	// Site is the id of the site's destination.
@@ -39,8 +45,13 @@ type Entry struct {
 	Group string `json:"group"`
 	// Holder is the id of the ledger that serves the destination. It changes when a receiver loses its state.
 	Holder string `json:"holder"`
-	// Term rises whenever another holder takes the site over. Of two live holders, the one with the lower term stays.
+	// Process is a random name that a receiver takes at each start. It tells two copies of one ledger apart.
+	Process string `json:"process,omitempty"`
+	// Term rises whenever another holder or process takes the site over. Of two that are live, the one with the lower
+	// term stays.
 	Term uint64 `json:"term"`
+	// Refuses is the Claimant that has tried to take the site over, and must stop.
+	Refuses string `json:"refuses,omitempty"`
 	// Dest is the destination's URL.
 	Dest string `json:"dest"`
 	// Written is by the site's clock.
@@ -74,6 +85,8 @@ type Entry struct {
 	// Heard is when the entry was written, as well as its reader can tell. It is not part of the record, and if it is
 	// zero, Written stands for it.
 	Heard time.Time `json:"-"`
+	// Key is the key id of the record's signer, or empty if it has no valid signature. It is not part of the value.
+	Key string `json:"-"`
 }
 
 // Partition is what a site has read of one partition of the chunk topic.
@@ -114,6 +127,9 @@ type Sender struct {
 	// Silent is set if its heartbeats have ceased although the site has caught up.
 	Silent bool `json:"silent,omitempty"`
 }
+
+// Claimant names who has written the entry, among those that might claim the site.
+func (e *Entry) Claimant() string { return e.Holder + "/" + e.Process }
 
 // LastHeard returns Heard, or else Written.
 func (e *Entry) LastHeard() time.Time {

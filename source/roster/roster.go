@@ -19,6 +19,8 @@ const (
 // Roster is all that a reader knows of a chunk topic's sites. Its slices are shared, and must not be changed.
 type Roster struct {
 	Access Access
+	// Incarnation is the Kafka id of the roster's own topic, which changes if that is recreated.
+	Incarnation string
 	// Sites are in the order of their ids. Unless Access is Read, they are those that the reader knew before.
 	Sites []Entry
 	// Signed is set if the reader has a trust file. Sites then has only the entries that Trusted's keys have signed.

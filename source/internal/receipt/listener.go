@@ -14,8 +14,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/time/rate"
 
+	"chunkline/source/chunk"
+	"chunkline/source/envelope"
 	"chunkline/source/event"
 	"chunkline/source/kafka"
+	"chunkline/source/trust"
 )
 
 const (
@@ -35,6 +38,8 @@ type Config struct {
 	Topic string
 	// KeyID is that of the sender's signing key, or empty. Rejections of other keys are left out.
 	KeyID string
+	// Trust, if set, has the listener believe only the sites that it lists. The caller keeps it reloaded.
+	Trust *trust.SiteFile
 	Log   *slog.Logger
 	// Prepared, if set, is closed once the topic has been created or checked. Until then, errors are not logged.
 	Prepared <-chan struct{}
@@ -49,6 +54,8 @@ type Listener struct {
 	probed     time.Time
 	misses     int
 	warnOfJunk rate.Sometimes
+	// warnOfUntrusted is apart from that, since it tells of a site that a sender may be waiting for.
+	warnOfUntrusted rate.Sometimes
 }
 
 // Listen waits for the topic and notes where it ends. The listener yields every
@@ -62,7 +69,7 @@ func Listen(ctx context.Context, cfg Config) (*Listener, error) {
 	if err != nil {
 		return nil, fmt.Errorf("connect to Kafka: %w", err)
 	}
-	l := &Listener{cfg: cfg, client: client, warnOfJunk: rate.Sometimes{Interval: reminder}}
+	l := &Listener{cfg: cfg, client: client, warnOfJunk: rate.Sometimes{Interval: reminder}, warnOfUntrusted: rate.Sometimes{Interval: reminder}}
 	if cfg.Prepared != nil {
 		if l.seekToEnd(ctx) == nil {
 			return l, nil
@@ -139,7 +146,7 @@ func (l *Listener) Run(ctx context.Context, handle func([]event.Event)) error {
 				l.warnOfJunk.Do(func() {
 					l.cfg.Log.Warn("ignoring a record that is not an event", "topic", record.Topic, "partition", record.Partition, "offset", record.Offset, "reason", err)
 				})
-			} else if l.concerns(&e) {
+			} else if l.concerns(&e) && l.believes(record, &e) {
 				events = append(events, e)
 			}
 		}
@@ -164,6 +171,27 @@ func (l *Listener) concerns(e *event.Event) bool {
 		return e.Type != event.TypeRejected
 	}
 	return e.Data.Key == l.cfg.KeyID
+}
+
+// believes reports whether an event is signed by the site that it names, if there is a trust file. The event then
+// bears that file's name for the site in place of its group, which the site could choose freely.
+func (l *Listener) believes(record *kgo.Record, e *event.Event) bool {
+	if l.cfg.Trust == nil {
+		return true
+	}
+	var name string
+	key, err := envelope.VerifyAs(envelope.KindEvent, kafka.HeadersOf(record), record.Value)
+	if err == nil {
+		name, err = l.cfg.Trust.List().Check(key, e.Data.Site)
+	}
+	if err != nil {
+		l.warnOfUntrusted.Do(func() {
+			l.cfg.Log.Warn("ignoring a receipt that is not trusted", "group", chunk.Shorten(e.Group(), 255), "topic", record.Topic, "partition", record.Partition, "offset", record.Offset, "reason", err)
+		})
+		return false
+	}
+	e.Source = event.SourceOf(name)
+	return true
 }
 
 // probe detects what the client does not: added partitions, and a topic that was deleted and created again.

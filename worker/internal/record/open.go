@@ -5,7 +5,7 @@ import (
 
 	"chunkline/source/chunk"
 	"chunkline/source/envelope"
-	"chunkline/worker/internal/trust"
+	"chunkline/source/trust"
 )
 
 // Opener verifies, decrypts and decodes records. Every read from Kafka goes through it, since

@@ -16,7 +16,7 @@ import (
 
 	"chunkline/source/chunk"
 	"chunkline/source/envelope"
-	"chunkline/worker/internal/trust"
+	"chunkline/source/trust"
 )
 
 func must[T *envelope.Signer | *envelope.Encrypter | *envelope.DataKey | *ecdh.PrivateKey | *trust.File | []byte](value T, err error) T {

@@ -1,42 +1,28 @@
-// Package trust decides whose records a worker takes. list.go is the trust file and its
-// rules, and file.go keeps up with changes to it.
 package trust
 
 import (
-	"bytes"
+	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
-	"path/filepath"
 	"slices"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
-
 	"chunkline/source/chunk"
 	"chunkline/source/envelope"
-	"chunkline/source/userfile"
 )
 
 // everything is the prefix that allows every path.
 const everything = "/"
 
-// document and entry are the file as it is written.
-type (
-	document struct {
-		// A Node tells an audience that is left empty from one that is left out.
-		Audience yaml.Node `yaml:"audience"`
-		Senders  *[]entry  `yaml:"senders"`
-	}
-	entry struct {
-		Name string `yaml:"name"`
-		Key  string `yaml:"key"`
-		// A null would be dropped from a list of strings.
-		Prefixes []*string `yaml:"prefixes"`
-	}
-)
+// entry is a sender as it is written.
+type entry struct {
+	Name string `yaml:"name"`
+	Key  string `yaml:"key"`
+	// A null would be dropped from a list of strings.
+	Prefixes []*string `yaml:"prefixes"`
+}
 
-// List is the content of a trust file.
+// List is the senders in a worker's trust file.
 type List struct {
 	audience string
 	senders  map[string]sender // by public key
@@ -48,31 +34,19 @@ type sender struct {
 }
 
 // Load reads a trust file and the keys that it names.
-func Load(path string) (*List, error) {
-	text, err := userfile.Text(path)
-	if err != nil {
-		return nil, err
-	}
-	list, err := parse(text, filepath.Dir(path))
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return list, nil
+func Load(path string) (*List, error) { return load(path, (*document).senders) }
+
+// Digest returns a hash of the list.
+func (l List) Digest() []byte {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q", l.audience, l.senders)) // fmt sorts a map's keys
+	return sum[:]
 }
 
-func parse(text []byte, dir string) (*List, error) {
-	var d document
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	decoder.KnownFields(true)
-	if err := decoder.Decode(&d); err != nil && !errors.Is(err, io.EOF) {
-		return nil, errors.New(strings.Join(strings.Fields(err.Error()), " "))
-	}
+func (l List) keys() int { return len(l.senders) }
+
+func (d *document) senders() (*List, error) {
 	if d.Senders == nil {
 		return nil, errors.New(`lists no senders; to trust nobody, write "senders: []"`)
-	}
-	var rest *document
-	if err := decoder.Decode(&rest); rest != nil || err != nil && !errors.Is(err, io.EOF) {
-		return nil, errors.New("has more than one YAML document")
 	}
 	list := &List{senders: map[string]sender{}}
 	if !d.Audience.IsZero() {
@@ -81,14 +55,14 @@ func parse(text []byte, dir string) (*List, error) {
 		}
 	}
 	for i, e := range *d.Senders {
-		if err := list.add(e, dir); err != nil {
+		if err := list.add(e, d); err != nil {
 			return nil, fmt.Errorf("sender %d (%q): %w", i+1, e.Name, err)
 		}
 	}
 	return list, nil
 }
 
-func (l *List) add(e entry, dir string) error {
+func (l List) add(e entry, d *document) error {
 	switch err := chunk.CheckSource(e.Name); {
 	case e.Name == "" || e.Key == "":
 		return errors.New("needs a name and a key")
@@ -111,10 +85,7 @@ func (l *List) add(e entry, dir string) error {
 		}
 		s.prefixes = append(s.prefixes, prefix)
 	}
-	if !filepath.IsAbs(e.Key) {
-		e.Key = filepath.Join(dir, e.Key)
-	}
-	key, err := envelope.ReadVerifyingKey(e.Key)
+	key, err := d.readKey(e.Key)
 	if err != nil {
 		return err
 	}
@@ -126,7 +97,7 @@ func (l *List) add(e entry, dir string) error {
 }
 
 // Check returns the name of the sender that made a valid signature, or why that sender may not write to the path.
-func (l *List) Check(signature envelope.Signature, path string) (string, error) {
+func (l List) Check(signature envelope.Signature, path string) (string, error) {
 	allows := func(prefix string) bool {
 		rest, ok := strings.CutPrefix(path, prefix)
 		return prefix == everything || ok && (rest == "" || rest[0] == '/')
@@ -139,7 +110,7 @@ func (l *List) Check(signature envelope.Signature, path string) (string, error) 
 }
 
 // Name is Check for a record that has no path.
-func (l *List) Name(signature envelope.Signature) (string, error) {
+func (l List) Name(signature envelope.Signature) (string, error) {
 	s, known := l.senders[string(signature.Key)]
 	switch {
 	case !known:
