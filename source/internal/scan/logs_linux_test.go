@@ -1,11 +1,13 @@
 package scan
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"chunkline/source/internal/model"
 )
@@ -51,5 +53,28 @@ func TestDescriptorsOfLogsAreBounded(t *testing.T) {
 	}
 	if d.Logs.Close(); open() != 0 {
 		t.Errorf("%d descriptors stay open", open())
+	}
+}
+
+func TestSearchFindsNoFileThatFollowsTheNext(t *testing.T) {
+	d := &Directory{Tree: Tree{Root: t.TempDir()}, Notifier: &Notifier{}}
+	write := func(name string, second int64) {
+		local := d.File(name).Local()
+		if err := errors.Join(os.WriteFile(local, []byte(name), 0o600), os.Chtimes(local, time.Time{}, time.Unix(second, 0))); err != nil {
+			t.Fatal(err)
+		}
+	}
+	d.Logs.Follow()
+	defer d.Logs.Close()
+	write("log", 2)
+	search := d.NewSearch(d.Inspect(d.File("log"), true, false).File, model.Entry{Descent: model.Descent{Log: true}})
+	// The log is rotated twice before the search begins.
+	if err := os.Rename(d.File("log").Local(), d.File("log.2").Local()); err != nil {
+		t.Fatal(err)
+	}
+	write("log.1", 3)
+	write("log", 4)
+	if err := search.Run(t.Context(), Listings{}, t.TempDir()); err != nil || d.Logs.Adopt(search) {
+		t.Errorf("a later file would be sent first (error: %v)", err)
 	}
 }

@@ -132,7 +132,7 @@ func (s *Search) candidates(listed Listings) (found []candidate, related bool) {
 			switch {
 			case c.gzipped() && unfinished, !c.rotated && !sameInode, slices.Contains(s.held, c.version.Inode):
 			case modified.Before(last.ModTime()), modified.UnixNano() <= max(s.Last.Rotated, s.Next.Rotated):
-			case s.Next.Via != "" && !sameInode && !modified.Before(s.Next.Version.ModTime()):
+			case !sameInode && !modified.Before(s.Next.Version.ModTime()) && s.nextHasLeft():
 			default:
 				found = append(found, c)
 			}
@@ -140,6 +140,12 @@ func (s *Search) candidates(listed Listings) (found []candidate, related bool) {
 	}
 	slices.SortStableFunc(found, func(a, b candidate) int { return a.version.ModTime().Compare(b.version.ModTime()) })
 	return found, related
+}
+
+// nextHasLeft reports whether the next file has left its name too, so that there may be rotated files that follow it.
+func (s *Search) nextHasLeft() bool {
+	info, err := os.Lstat(s.Next.Local())
+	return s.Next.Via != "" || err != nil || versionOf(info).Inode != s.Next.Version.Inode
 }
 
 // take holds a candidate if it has had the name. It fails with ErrChanged if the candidate has been renamed.
