@@ -88,6 +88,7 @@ simulate: ## Run the seeded simulation until stopped, or for SEEDS seeds
 fuzz: ## Fuzz the record decoder, verification, decryption and the ledger's commands, a minute each
 	go test ./source/chunk -run '^$$' -fuzz '^FuzzDecode$$' -fuzztime 1m
 	go test ./source/chunk -run '^$$' -fuzz '^FuzzDecodeHeartbeat$$' -fuzztime 1m
+	go test ./source/chunk -run '^$$' -fuzz '^FuzzDecodeRecipe$$' -fuzztime 1m
 	go test ./source/envelope -run '^$$' -fuzz '^FuzzVerify$$' -fuzztime 1m -fuzzminimizetime 0
 	go test ./source/envelope -run '^$$' -fuzz '^FuzzDecrypt$$' -fuzztime 1m -fuzzminimizetime 0
 	go test ./source/envelope -run '^$$' -fuzz '^FuzzDecryptPayload$$' -fuzztime 1m -fuzzminimizetime 0

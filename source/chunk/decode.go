@@ -50,6 +50,7 @@ type Decoder struct {
 	References bool
 	// Addressed is for a caller that heeds a record's To and Resend.
 	Addressed bool
+	Recipes   bool
 }
 
 // Decode is like the function of that name.
@@ -77,13 +78,13 @@ var known = [...]string{
 	headerVersion, headerPath, headerCreated, headerID, headerChunkSize, headerIndex, headerCRC, headerFileCRC,
 	headerSize, headerSHA256, headerStripe, headerSource, headerReplyTo, headerModTime, headerMode, headerCancel,
 	headerDirModes, headerAfter, headerBaseCreated, headerBaseID, headerBaseSecret, headerEncrypted, headerLineage, headerPiped,
-	headerSince, headerComplete, headerTo, headerResend,
+	headerSince, headerComplete, headerTo, headerResend, headerCount, headerBasePath,
 }
 
 // decoder keeps only the first error, so that its steps need no error checks between them.
 type decoder struct {
 	Decoder
-	isReference, isAddressed bool
+	isReference, isAddressed, isRecipe bool
 
 	values       [len(known)][]byte
 	times        [len(known)]int
@@ -114,12 +115,16 @@ func (d *decoder) collect(headers []Header) {
 
 func (d *decoder) generation() Generation {
 	switch v := d.required(headerVersion); {
-	case (v == referenceVersion || v == addressedVersion) && d.times[slices.Index(known[:], headerEncrypted)] > 0:
+	case (v == referenceVersion || v == addressedVersion || v == recipeVersion) && d.times[slices.Index(known[:], headerEncrypted)] > 0:
 		d.check(headerEncrypted, errors.New("the record is encrypted, and must be decrypted before it is decoded"))
 	case v == referenceVersion && d.References:
 		d.isReference = true
 	case v == addressedVersion && d.Addressed:
 		d.isAddressed = true
+	case v == recipeVersion && d.Recipes:
+		d.isRecipe = true
+	case v != version && d.Recipes:
+		d.check(headerVersion, fmt.Errorf("is version %s; this release reads versions %s to %s", quote(v), version, recipeVersion))
 	case v != version && d.Addressed:
 		d.check(headerVersion, fmt.Errorf("is version %s; this release reads versions %s to %s", quote(v), version, addressedVersion))
 	case v != version && d.References:
@@ -171,6 +176,8 @@ func (d *decoder) chunk(r *Record, value []byte) {
 	length := int64(len(value))
 	if d.isReference {
 		length = d.reference(r)
+	} else if d.isRecipe {
+		length = d.recipe(r)
 	}
 	if d.err != nil {
 		return
@@ -178,7 +185,7 @@ func (d *decoder) chunk(r *Record, value []byte) {
 
 	end := r.Index*r.ChunkSize + length
 	switch {
-	case !d.isReference && (length > r.ChunkSize || length < r.ChunkSize && !r.Last):
+	case r.Base == nil && (length > r.ChunkSize || length < r.ChunkSize && !r.Last):
 		d.check(headerChunkSize, fmt.Errorf("is %d, but chunk %d has %d bytes", r.ChunkSize, r.Index, length))
 	case end > MaxFileSize:
 		d.checkWith("the header "+headerIndex+" says that ", headerIndex, fmt.Errorf("chunk %d ends past the largest file, 5 TiB", r.Index))

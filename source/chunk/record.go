@@ -20,6 +20,8 @@ const (
 	referenceVersion = "2"
 	// addressedVersion keeps a worker that knows no sites from taking a record that is for others. Heartbeats have it too.
 	addressedVersion = "3"
+	// recipeVersion keeps a worker that knows only references from taking a recipe for one.
+	recipeVersion = "4"
 )
 
 const (
@@ -48,6 +50,8 @@ const (
 	headerTo          = "file.to"
 	headerResend      = "file.resend"
 	headerKind        = "chunk.kind"
+	headerCount       = "chunk.count"
+	headerBasePath    = "base.path"
 	headerBaseCreated = "base.created"
 	headerBaseID      = "base.id"
 	headerBaseSecret  = "base.secret"
@@ -124,11 +128,14 @@ type Record struct {
 	// Folder may come with After.
 	Folder *Folder
 
-	// Base makes the record a reference. It stands for a run of chunks from Index on, which
-	// are the same as in that generation of the path. Value is then their SHA-256 sums, and
-	// Last says that the run ends with the file's last chunk.
+	// Base makes the record a recipe or a reference. It then stands for a run of chunks from Index on,
+	// and Last says that the run ends with the file's last chunk.
 	Base *Generation
-	// BaseSecret, if set, proves that the reference's sender has sent Base.
+	// Count, with Base, makes the record a recipe of that many chunks. Value is their formulas, as AppendFormula
+	// writes them, and Base may have another path. Without Count it is a reference: the chunks are the same as
+	// in that generation of the path, and Value is their SHA-256 sums.
+	Count int64
+	// BaseSecret proves that the record's sender has sent Base. No recipe is resolved without it.
 	BaseSecret Secret
 
 	// Cancel is the sender's reason for giving the generation up. If it is
@@ -158,6 +165,12 @@ func (r *Record) Headers() []Header {
 		add(headerTo, strings.Join(r.To, ","))
 		if r.Resend != 0 {
 			add(headerResend, strconv.FormatInt(r.Resend, 10))
+		}
+	case r.IsRecipe():
+		add(headerVersion, recipeVersion)
+		add(headerCount, strconv.FormatInt(r.Count, 10))
+		if r.Base.Path != r.Path {
+			add(headerBasePath, r.Base.Path)
 		}
 	case r.Base != nil:
 		add(headerVersion, referenceVersion)

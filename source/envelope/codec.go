@@ -51,11 +51,14 @@ func PlaintextSize(headers []chunk.Header, _ []byte) int64 {
 	return chunkLimit(headers) + inflateSlack
 }
 
-// chunkLimit returns the most bytes that the headers allow their chunk, or 0 if they give no valid chunk size.
+// chunkLimit returns the most bytes that the headers allow their chunk or recipe, or 0 if they give no valid chunk size.
 func chunkLimit(headers []chunk.Header) int64 {
 	limit, ok := findNumber(headers, headerChunkSize, chunk.MaxChunkSize)
 	if !ok || limit == 0 {
 		return 0
+	}
+	if isRecipe(headers) {
+		return chunk.MaxRecipe(limit)
 	}
 	size, sized := findNumber(headers, headerSize, chunk.MaxFileSize)
 	index, indexed := findNumber(headers, headerIndex, chunk.MaxFileSize/limit)

@@ -30,11 +30,16 @@ func (e *NoKeyError) Error() string {
 // Encrypted reports whether a record says that it is encrypted.
 func Encrypted(headers []chunk.Header) bool {
 	version, _ := find(headers, headerVersion)
-	if string(version) != encryptedVersion && string(version) != addressedVersion {
+	if string(version) != encryptedVersion && string(version) != addressedVersion && string(version) != recipeVersion {
 		return false
 	}
 	_, ok := find(headers, headerKeys)
 	return ok
+}
+
+func isRecipe(headers []chunk.Header) bool {
+	version, _ := find(headers, headerVersion)
+	return string(version) == recipeVersion
 }
 
 // Decrypter decrypts records with any of a set of keys. It is safe for concurrent use.
@@ -115,7 +120,7 @@ func checkEncrypted(c canonical) (compressed bool, err error) {
 		return false, nil
 	case string(codec) != codecZstd:
 		return false, fmt.Errorf("%s: %s is not %s or %s", headerCodec, quote(string(codec)), codecNone, codecZstd)
-	case isReference:
+	case isReference && !isRecipe(c):
 		return false, fmt.Errorf("%s: a reference is never compressed", headerCodec)
 	}
 	return true, nil
@@ -126,7 +131,7 @@ func plainHeaders(headers []chunk.Header) []chunk.Header {
 	_, isReference := find(headers, headerBaseID)
 	plain := make([]chunk.Header, 0, len(headers))
 	for _, h := range headers {
-		if h.Key == headerVersion && !isReference && string(h.Value) != addressedVersion {
+		if h.Key == headerVersion && !isReference && string(h.Value) == encryptedVersion {
 			h.Value = []byte(plainVersion)
 		}
 		if !strings.HasPrefix(h.Key, encryptPrefix) && !strings.HasPrefix(h.Key, signPrefix) {

@@ -79,14 +79,14 @@ func (e *Encrypter) NewDataKey(g chunk.Generation) (*DataKey, error) {
 	return &DataKey{aead: aead, wrapped: formatKeys(keys)}, nil
 }
 
-// Encrypt returns the headers and the value of r encrypted. r must be a chunk or a reference of the key's generation.
-// If compress is set, a chunk is compressed first, unless that makes it no smaller.
+// Encrypt returns the headers and the value of r encrypted. r must be a chunk, a recipe or a reference of the key's generation.
+// If compress is set, a chunk or a recipe is compressed first, unless that makes it no smaller.
 //
 // Encrypt overwrites r.Value and appends to it. With ValueOverhead bytes of spare capacity, the result lies there.
 func (k *DataKey) Encrypt(r *chunk.Record, compress bool) ([]chunk.Header, []byte) {
 	value := slices.Grow(r.Value, ValueOverhead)
 	payload, codec := value, codecNone
-	if compress && r.Base == nil {
+	if compress && (r.Base == nil || r.IsRecipe()) {
 		scratch := scratches.Get().(*[]byte)
 		defer scratches.Put(scratch)
 		*scratch = slices.Grow(encoder().EncodeAll(value, (*scratch)[:0]), ValueOverhead)
@@ -106,6 +106,8 @@ func (k *DataKey) Encrypt(r *chunk.Record, compress bool) ([]chunk.Header, []byt
 	version := encryptedVersion
 	if len(r.To) > 0 {
 		version = addressedVersion
+	} else if r.IsRecipe() {
+		version = recipeVersion
 	}
 	headers = append(headers,
 		chunk.Header{Key: headerVersion, Value: []byte(version)},

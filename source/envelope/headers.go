@@ -44,6 +44,7 @@ const (
 	plainVersion     = "1"
 	encryptedVersion = "2"
 	addressedVersion = "3" // whether or not the record is encrypted
+	recipeVersion    = "4" // likewise
 
 	// headerFraming is the most that Kafka adds to one of this package's headers: two lengths.
 	headerFraming = 4
