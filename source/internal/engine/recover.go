@@ -53,7 +53,7 @@ func (w *watcher) resume() {
 func (w *watcher) finishRemovals() error {
 	entries, err := w.cfg.Journal.Select(w.ctx, func(e model.Entry) bool {
 		f, ours := w.dir.FileAt(e.Path)
-		return ours && (len(e.Published) > 0 || e.Elsewhere) && scan.IsAside(f, e.ID)
+		return ours && (e.HasArrived() || e.Elsewhere) && scan.IsAside(f, e.ID)
 	})
 	for _, e := range entries {
 		var take scan.Disposal

@@ -48,7 +48,7 @@ func hashedIDs(e *model.Entry) (ids []string) {
 	if e.Hashed && e.State != model.Failed {
 		ids = append(ids, e.ID)
 	}
-	if e.Base != nil && len(e.Published) == 0 {
+	if e.Base != nil && !e.HasArrived() {
 		ids = append(ids, e.Base.ID)
 	}
 	return ids

@@ -1,7 +1,7 @@
 // Package journal is the sender's durable state, kept in a bbolt file. For each topic and path it holds the newest
 // generation and how much of it Kafka has acknowledged, so that a restarted sender can resume. What is stored is
-// model.Entry. journal.go opens and shares the file, and entry.go encodes. delta.go keeps the chunks' hashes, and
-// origin.go says which entries count for the topic in use.
+// model.Entry. journal.go opens and shares the file, and entry.go and receipts.go encode. delta.go keeps the chunks'
+// hashes, sites.go the roster, and origin.go says which entries count for the topic in use.
 package journal
 
 import (
@@ -44,6 +44,8 @@ type Journal struct {
 	log      *slog.Logger // is told of long waits for a shared file
 	sharedMu sync.Mutex   // spares this process's own goroutines the polling for a shared file
 	reads    atomic.Int64
+
+	signers atomic.Pointer[signers]
 
 	bound         atomic.Pointer[origins] // nil until Bind or Assume
 	requireOrigin bool
@@ -238,6 +240,11 @@ func (j *Journal) Newest(ctx context.Context, prefix string, counts func(path st
 	return newest, err
 }
 
+// Below calls visit with each entry whose path begins with prefix. visit must not use the journal.
+func (j *Journal) Below(ctx context.Context, prefix string, visit func(model.Entry)) error {
+	return j.each(ctx, prefix, "", visit)
+}
+
 func (j *Journal) search(ctx context.Context, substring string, match func(model.Entry) bool) (found []model.Entry, err error) {
 	err = j.each(ctx, "", substring, func(e model.Entry) {
 		if match(e) {
@@ -256,7 +263,7 @@ func (j *Journal) each(ctx context.Context, prefix, substring string, visit func
 			if j.countRead(tx); !bytes.Contains(value, []byte(substring)) {
 				continue
 			}
-			e, err := j.read(key, value)
+			e, err := j.read(tx, key, value)
 			if err != nil {
 				return err
 			}
@@ -271,14 +278,13 @@ func (j *Journal) each(ctx context.Context, prefix, substring string, visit func
 // unknown path; an entry without a Path is not stored.
 func (j *Journal) Update(ctx context.Context, paths []string, change func(i int, old model.Entry) model.Entry) error {
 	return j.transact(ctx, (*database).update, func(tx *bbolt.Tx) error {
-		bucket := tx.Bucket(j.bucket)
 		for i, path := range paths {
 			old, err := j.get(tx, path)
 			if err != nil {
 				return err
 			}
 			if e := change(i, old); e.Path != "" {
-				if err := errors.Join(put(bucket, e), j.updateHashes(tx, &old, &e)); err != nil {
+				if err := errors.Join(j.put(tx, &e), j.updateHashes(tx, &old, &e)); err != nil {
 					return err
 				}
 			}

@@ -148,7 +148,7 @@ func TestVersion4EntryIsRead(t *testing.T) {
 }
 
 func TestNewerEntryIsRefused(t *testing.T) {
-	if _, err := decode([]byte("f"), []byte(`{"version":5}`)); err == nil || !strings.Contains(err.Error(), "format version 5") {
+	if _, err := new(Journal).decode(nil, []byte("f"), []byte(`{"version":5}`)); err == nil || !strings.Contains(err.Error(), "format version 5") {
 		t.Errorf("got %v, want a refusal of version 5", err)
 	}
 }

@@ -49,7 +49,7 @@ func (j *Journal) prune(tx *bbolt.Tx, from []byte, now time.Time, present func(s
 	cursor := bucket.Cursor()
 	key, value := cursor.Seek(from)
 	for ; key != nil && len(entries) < pruneStep; key, value = cursor.Next() {
-		e, err := decode(key, value)
+		e, err := j.decode(tx, key, value)
 		if err != nil {
 			return nil, err
 		}
@@ -62,11 +62,11 @@ func (j *Journal) prune(tx *bbolt.Tx, from []byte, now time.Time, present func(s
 		switch here := present(e.Path); {
 		case here && !e.Missing.IsZero():
 			e.Missing = time.Time{}
-			err = put(bucket, e)
+			err = j.put(tx, &e)
 		case here:
 		case e.Missing.IsZero() || e.Missing.After(now):
 			e.Missing = now
-			err = put(bucket, e)
+			err = j.put(tx, &e)
 		case now.Sub(e.Missing) > retention:
 			err = errors.Join(bucket.Delete([]byte(e.Path)), j.dropHashes(tx, e.Path, nil))
 		}

@@ -29,9 +29,11 @@ func (e *Entry) NextBase() *Base {
 	switch {
 	case e.Superseded, e.Kept != "": // the path has another sender's file
 		return nil
-	case e.Hashed && (len(e.Published) > 0 || e.State == Sent && e.Base != nil):
+	case e.Elsewhere && e.SHA256 != nil: // other sites may read this topic
+		return nil
+	case e.Hashed && (e.HasArrived() || e.State == Sent && e.Base != nil):
 		return &Base{ID: e.ID, Secret: e.Secret, Created: e.Created, ChunkSize: e.ChunkSize, Size: e.FileVersion.Size}
-	case len(e.Published) == 0 && e.SHA256 == nil: // it was never sent to its end
+	case !e.HasArrived() && e.SHA256 == nil: // it was never sent to its end
 		return e.Base
 	}
 	return nil
@@ -39,7 +41,9 @@ func (e *Entry) NextBase() *Base {
 
 // FailDelta notes that a pipeline could not complete the delta, so that the file is sent again in full. Another
 // pipeline may have published it, but that does not make it a base for all of them.
-func (e *Entry) FailDelta() { e.State, e.Base, e.Published, e.Positions = Failed, nil, nil, nil }
+func (e *Entry) FailDelta() {
+	e.State, e.Base, e.Published, e.Receipts, e.Positions = Failed, nil, nil, nil, nil
+}
 
 // Hashes are the SHA-256 sums of consecutive chunks.
 type Hashes struct {

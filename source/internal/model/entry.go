@@ -81,10 +81,24 @@ type Entry struct {
 	// Positions are where Kafka has the records, until no pipeline needs them any more.
 	Positions Positions `json:"positions,omitempty"`
 
-	Published  []string `json:"published,omitempty"` // the groups that have said so
-	Skipped    []string `json:"skipped,omitempty"`   // the groups that leave the file out
-	Superseded bool     `json:"superseded,omitempty"`
-	Resends    int      `json:"resends,omitempty"` // of this version of the file, after failures
+	// Span is where the records were first written. Earlier releases kept none.
+	Span Span `json:"span,omitempty"`
+	// Truncated means that Kafka has lost some of them, after a site had read them.
+	Truncated bool `json:"truncated,omitempty"`
+	// Folder is set for a marker.
+	Folder *Folder `json:"folder,omitempty"`
+
+	// Receipts are in the order of their sites' ids.
+	Receipts []Receipt `json:"-"`
+	// Published and Skipped are the groups that have said so without naming a site, as earlier releases do.
+	Published  []string `json:"published,omitempty"`
+	Skipped    []string `json:"skipped,omitempty"`
+	Superseded bool     `json:"superseded,omitempty"` // in any pipeline
+	Resends    int      `json:"resends,omitempty"`    // new generations of this version of the file, after failures
+
+	// Removed is when the sender moved or deleted the file. FileVersion is then zero, and RemovedSize has its size.
+	Removed     time.Time `json:"removed,omitzero"`
+	RemovedSize int64     `json:"removed_size,omitempty"`
 }
 
 // Checkpoint is the start of a file that Kafka has acknowledged without a gap,
@@ -100,6 +114,14 @@ type Checkpoint struct {
 // Generation returns the generation that the entry describes.
 func (e *Entry) Generation() chunk.Generation {
 	return chunk.Generation{Path: e.Path, Created: e.Created, ID: e.ID}
+}
+
+// Size returns the size of the generation, also after its file was removed.
+func (e *Entry) Size() int64 {
+	if e.Removed.IsZero() {
+		return e.FileVersion.Size
+	}
+	return e.RemovedSize
 }
 
 // IsSent reports whether this version of the file has been sent completely and need not be sent again.
@@ -138,7 +160,7 @@ func (e *Entry) Misdated(now time.Time) bool {
 }
 
 // Accepted reports whether a pipeline is known to have accepted this creation time as valid.
-func (e *Entry) Accepted() bool { return e.FollowsPublished || len(e.Published) > 0 }
+func (e *Entry) Accepted() bool { return e.FollowsPublished || e.HasArrived() }
 
 // DateAfter sets e.Created later than the path's previous generation, even if the clock has stepped back, unless
 // that generation is misdated.

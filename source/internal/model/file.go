@@ -1,5 +1,6 @@
 // Package model has the values that the parts of a sender pass to each other: a version of a local file (file.go),
-// and what the journal keeps of a path (entry.go). It does no I/O, so the planner can use it.
+// what the journal keeps of a path (entry.go, receipt.go), and of the roster (sites.go). It does no I/O, so the
+// planner can use it.
 package model
 
 import (
@@ -77,6 +78,11 @@ type File struct {
 	// created at Follows. Both are set once those have their receipts.
 	Marker  bool
 	Follows time.Time
+	Folder  *Folder
+	// To, if set, is the ids of the sites to which the journal's generation goes again. With Asks, only its last chunk
+	// goes, to request their receipts.
+	To   []string
+	Asks bool
 }
 
 // Local returns the file's name in the file system.
@@ -117,6 +123,8 @@ type Outcome struct {
 	ReceiptRequested bool
 	// Omitted is how many bytes went as references to a delta's base.
 	Omitted int64
+	// Resent describes a resend to File.To.
+	Resent *Resend
 }
 
 // Writers is whether a file is open for writing.

@@ -289,6 +289,7 @@ func (p *Planner) Verified(now time.Time, found Finding, e model.Entry) {
 		p.log(slog.LevelInfo, "the file's content is no longer what was sent", "path", found.File.Path)
 		e.State = model.Cancelled
 	case found.Removed: // so that it is sent again if it is put back, unless a crash comes before this is saved
+		e.Removed, e.RemovedSize = now.UTC(), e.FileVersion.Size
 		e.FileVersion, e.Date = model.Version{}, model.Date{}
 	case found.Same:
 		e.FileVersion, e.Writer = found.File.Version, found.Writer

@@ -1,0 +1,117 @@
+package model
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"chunkline/source/roster"
+)
+
+// Sites is what a sender remembers of the roster.
+type Sites struct {
+	// Roster is the entries as they were when a site last joined, left, or changed its filters or its start.
+	Roster []roster.Entry `json:"roster"`
+
+	// Earlier releases kept answers by group, and often only the first. Such an answer is presumed to hold for the
+	// Founders, which are the sites on the first roster that the sender saw, and for its group's heir, which is the
+	// first site that was seen with that group.
+	Founders []string          `json:"founders"`
+	Heirs    map[string]string `json:"heirs"`
+}
+
+// With returns what is to be remembered after a look at the roster, and whether that differs.
+func (s Sites) With(entries []roster.Entry) (_ Sites, differs bool) {
+	if slices.EqualFunc(s.Roster, entries, func(a, b roster.Entry) bool { return SameTerms(&a, &b) }) {
+		return s, false
+	}
+	next := Sites{Roster: entries, Founders: s.Founders, Heirs: map[string]string{}}
+	for _, site := range entries {
+		if next.Heirs[site.Group] == "" {
+			next.Heirs[site.Group] = site.Site
+		}
+		if len(s.Founders) == 0 {
+			next.Founders = append(next.Founders, site.Site)
+		}
+	}
+	maps.Copy(next.Heirs, s.Heirs)
+	return next, true
+}
+
+// SameTerms reports whether two entries are of one site that wants the same files.
+func SameTerms(a, b *roster.Entry) bool {
+	waivers := func(e *roster.Entry) (began [][2]int64) {
+		for _, p := range e.Partitions {
+			if p.Waived {
+				began = append(began, [2]int64{int64(p.Number), p.Began})
+			}
+		}
+		return began
+	}
+	return a.Site == b.Site && a.Group == b.Group && a.TopicID == b.TopicID &&
+		slices.Equal(a.Include, b.Include) && slices.Equal(a.Exclude, b.Exclude) && slices.Equal(waivers(a), waivers(b))
+}
+
+// Standing is whether a site has a generation, or why not.
+type Standing uint8
+
+// The standings. Only the last two leave the site owed anything.
+const (
+	Has      Standing = iota // it has published or kept it
+	HasNewer                 // it has superseded it
+	LeavesOut
+	Waives   // it began later, and does not want what came before
+	Presumed // it is taken to have it, by an answer that names no site
+	Refuses
+	Lacks
+)
+
+// Standing returns how an entry's generation stands at a site.
+func (s *Sites) Standing(e *Entry, site *roster.Entry) Standing {
+	switch answer, heir := e.Receipt(site.Site).Answer, s.Heirs[site.Group] == site.Site; {
+	case answer.Arrived():
+		return Has
+	case answer == Superseded:
+		return HasNewer
+	case answer == Skipped, !site.Admits(e.Path), heir && slices.Contains(e.Skipped, site.Group):
+		return LeavesOut
+	case answer == Refused:
+		return Refuses
+	case waives(site, e):
+		return Waives
+	case answer == Lost:
+		return Lacks
+	case heir && slices.Contains(e.Published, site.Group):
+		return Presumed
+	case (len(e.Published) > 0 || e.Superseded && len(e.Receipts) == 0) && slices.Contains(s.Founders, site.Site):
+		return Presumed
+	}
+	return Lacks
+}
+
+// waives reports whether all of a generation was sent before a site began, and the site does not want such files.
+func waives(site *roster.Entry, e *Entry) bool {
+	switch {
+	case e.State != Sent, !slices.ContainsFunc(site.Partitions, func(p roster.Partition) bool { return p.Waived }):
+		return false
+	case !SameTopic(e.TopicID, site.TopicID):
+		return e.Elsewhere // otherwise it is the site that has yet to move to the new topic
+	}
+	return !slices.ContainsFunc(e.Span, func(x Extent) bool {
+		p, _ := site.Partition(x.Partition)
+		return !p.Waived || x.Last >= p.Began
+	})
+}
+
+// SameTopic reports whether two topic ids may be those of one topic. A broker that has no ids gives zeros.
+func SameTopic(a, b string) bool {
+	return a == b || strings.Trim(a, "0") == "" || strings.Trim(b, "0") == ""
+}
+
+// MissedBy reports whether a site began after one of the records, or has a gap among them.
+func (s Span) MissedBy(site *roster.Entry) bool {
+	return slices.ContainsFunc(s, func(x Extent) bool {
+		p, _ := site.Partition(x.Partition)
+		return x.First < p.Began || slices.ContainsFunc(p.Gaps, func(g roster.Gap) bool { return g.First <= x.Last && x.First < g.End })
+	})
+}
