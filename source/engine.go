@@ -20,12 +20,14 @@ import (
 	"chunkline/source/internal/receipt"
 	"chunkline/source/internal/scan"
 	"chunkline/source/internal/transfer"
+	"chunkline/source/roster"
+	"chunkline/source/sites"
 )
 
 // engineConfig returns the settings that Send, SendStream and Watch share. j may be nil.
 func (c *Config) engineConfig(opts plan.Options, j *journal.Journal, tally *results) engine.Config {
 	opts.Meta, opts.Groups, opts.Markers, opts.Delta, opts.DryRun = c.Meta, c.WaitFor, len(c.Last) > 0, c.Delta, c.DryRun
-	opts.Lineages = c.lineages(opts)
+	opts.Lineages, opts.Topic, opts.KeysID = c.lineages(opts), c.Topic, c.keysID()
 	if c.DryRun {
 		opts.Once, opts.Receipts, opts.MinAge = true, false, 0
 	}
@@ -40,8 +42,12 @@ func (c *Config) engineConfig(opts plan.Options, j *journal.Journal, tally *resu
 			Journal: j, Prefix: c.Prefix, Source: c.Source, ReplyTo: c.ReplyTo, Meta: c.Meta, KeysID: c.keysID(), BrokersID: c.brokersID,
 			Lineages: opts.Lineages, Delta: c.Delta, Watching: !opts.Once, Advance: tally.advance,
 		},
-		Listener:        receipt.Config{Kafka: c.Kafka, Topic: receipts, KeyID: c.signerID(), Log: c.Log},
+		Listener:        receipt.Config{Kafka: c.Kafka, Topic: receipts, KeyID: c.signerID(), Trust: c.trust, Log: c.Log},
 		PrepareReceipts: func(ctx context.Context) error { return c.prepare(ctx, receipts) },
+		Roster:          sites.Config{Kafka: c.Kafka, Topic: c.Topic, Trust: c.trust, Log: c.Log},
+		CheckRoster:     func(r roster.Roster) error { return c.checkRoster(&opts, r) },
+		SenderID:        c.senderID(opts.Once),
+		OnLags:          func(lags []plan.Lag) { tally.lags = lags },
 	}
 	if j != nil {
 		cfg.Entries = j.GetAll

@@ -50,6 +50,7 @@ type rig struct {
 
 	decrypter *envelope.Decrypter // nil unless the sender encrypts
 	mixed     bool                // the topic also has records from before the sender signed
+	beats     []chunk.Heartbeat   // that the last call of received has found
 
 	mu      sync.Mutex
 	log     bytes.Buffer
@@ -210,6 +211,7 @@ func (r *rig) received() map[string][]*generation {
 	ctx, cancel := context.WithTimeout(r.Context(), patience)
 	defer cancel()
 	var left int64
+	r.beats = nil
 	for _, p := range r.kafka.PartitionInfos(topic) {
 		left += p.HighWatermark
 	}
@@ -219,6 +221,10 @@ func (r *rig) received() map[string][]*generation {
 		r.must(fetches.Err())
 		for raw := range fetches.RecordsAll() {
 			left--
+			if h, is := r.heartbeat(raw); is {
+				r.beats = append(r.beats, h)
+				continue
+			}
 			decoded := r.decode(raw)
 			g := byID[decoded.ID]
 			if g == nil {
@@ -244,7 +250,7 @@ func (r *rig) decode(raw *kgo.Record) chunk.Record {
 	for i, h := range raw.Headers {
 		headers[i] = chunk.Header(h)
 	}
-	decoded, err := chunk.Decoder{References: true}.Decode(r.open(headers, raw.Value))
+	decoded, err := chunk.Decoder{References: true, Addressed: true}.Decode(r.open(headers, raw.Value))
 	r.must(err)
 	if !bytes.Equal(raw.Key, decoded.Key()) || raw.ProducerID < 0 && r.cfg.Connections <= 1 {
 		r.Fatalf("record %q: want key %q and an idempotent producer", raw.Key, decoded.Key())

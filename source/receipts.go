@@ -3,8 +3,13 @@ package source
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"log/slog"
+	"slices"
 	"strings"
+
+	"chunkline/source/trust"
 )
 
 // Receipts says where a sender learns what became of its files.
@@ -15,9 +20,13 @@ type Receipts struct {
 	// place of EventsTopic. Its name must begin with that one's and a dot.
 	ReplyTo string
 	// WaitFor names the consumer groups that must all answer for a file. It counts as published if at least one
-	// has published it and the filters of the others leave it out. If WaitFor is empty, the first group to publish
-	// or fail the file counts.
+	// has published it, and the others leave it out or have a newer one. [AllSites] stands for every site on the
+	// roster. With [AnySite], or if WaitFor is empty, the first group to publish or fail the file counts. But if it is
+	// empty, WatchConfig.After waits for every site.
 	WaitFor []string
+	// Trust is the name of a file that lists sites and their keys. Only what those have signed is then believed, and
+	// WatchConfig.After waits for them all. A watcher reloads the file when it changes.
+	Trust string
 
 	// PrepareTopic is called with a topic for receipts before it is used. It is
 	// the place to create it: a missing reply topic loses its events.
@@ -25,9 +34,19 @@ type Receipts struct {
 	// OnReceipt is called for each file that was published, or else with Err set.
 	// No call overlaps another, or one of OnResult.
 	OnReceipt func(Result)
+
+	trust *trust.SiteFile // set by complete
 }
 
-func (r *Receipts) complete(topic string) error {
+func (r *Receipts) complete(topic string, log *slog.Logger) (err error) {
+	if len(r.WaitFor) > 1 && slices.Contains(r.WaitFor, AnySite) {
+		return &ConfigError{"wait-for", errors.New("any takes the first answer, so it cannot stand beside other names")}
+	}
+	if r.Trust != "" {
+		if r.trust, err = trust.OpenSites(r.Trust, log); err != nil {
+			return &ConfigError{"trust", err}
+		}
+	}
 	r.EventsTopic = cmp.Or(r.EventsTopic, topic+".events")
 	switch {
 	case r.EventsTopic == topic:

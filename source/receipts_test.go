@@ -145,7 +145,7 @@ func TestWaitCountsOnlyItsGenerationsAndGroups(t *testing.T) {
 	r.tell(0, event.TypePublished, "b", other)
 	r.tell(0, event.TypeFailed, "b", bad)
 
-	r.mentions(sender.wait(), "1 of 2 files not published")
+	r.mentions(sender.wait(), "group b lacks 1 of 2 files")
 	r.must(r.receipt(1).Err)
 	r.mentions(r.receipt(2).Err, "failed in group b: expired")
 }

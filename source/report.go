@@ -3,6 +3,10 @@ package source
 import (
 	"errors"
 	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
 	"sync"
 
 	"chunkline/source/internal/engine"
@@ -18,13 +22,19 @@ type results struct {
 	unpublished             int // of the sent
 	last                    Result
 
+	// These are a run's account of the sites.
+	awaited, resent, unrepaid int
+	incomplete                int            // of the unpublished, those that some groups have
+	lacking                   map[string]int // how many of those each other group lacks
+	lags                      []plan.Lag
+
 	onProgress func(Progress)
 	mu         sync.Mutex // guards progress, which advances on many goroutines
 	progress   Progress
 }
 
 func (c *Config) newResults() *results {
-	return &results{onResult: c.OnResult, onReceipt: c.OnReceipt, halts: c.OnError == Halt}
+	return &results{onResult: c.OnResult, onReceipt: c.OnReceipt, halts: c.OnError == Halt, lacking: map[string]int{}}
 }
 
 // report returns an error if the sender is to halt.
@@ -48,9 +58,27 @@ func (r *results) report(told plan.Report) (halt error) {
 		r.unchanged++
 		r.advance(result.Size)
 		return nil
+	case told.Kind == plan.Awaited:
+		r.awaited++
+		r.advance(result.Size)
+		return nil
+	case told.Kind == plan.Repeated:
+		if result.To = told.Groups; told.Err != nil {
+			r.unrepaid++
+		} else if !result.Asked {
+			r.resent++
+		}
 	case told.Kind == plan.Answer:
 		if tell = r.onReceipt; told.Err != nil {
 			r.unpublished++
+		}
+		// The error of a marker above the file wraps it.
+		if incomplete, is := told.Err.(*plan.IncompleteError); is { //nolint:errorlint // see above
+			r.incomplete++
+			for _, group := range incomplete.Lack {
+				r.lacking[group]++
+			}
+			result.Lacking = incomplete.Lack
 		}
 	case told.Err == nil:
 		r.sent++
@@ -91,11 +119,39 @@ func (r *results) summary(opts plan.Options, cause error) error {
 	case opts.Receipts:
 		goal = "published"
 	}
+	var parts []string
+	total := r.failed + r.sent + r.awaited
+	if failed > r.incomplete {
+		parts = append(parts, fmt.Sprintf("%d of %d files not %s", failed-r.incomplete, total, goal))
+	}
+	for _, group := range slices.Sorted(maps.Keys(r.lacking)) {
+		part := fmt.Sprintf("group %s lacks %d of %d files, which are published elsewhere", group, r.lacking[group], total)
+		if i := slices.IndexFunc(r.lags, func(l plan.Lag) bool { return l.Group == group && l.Reason != "" }); i >= 0 {
+			part += " (" + r.lags[i].Reason + ")"
+		}
+		parts = append(parts, part)
+	}
+	if r.unrepaid > 0 {
+		parts = append(parts, fmt.Sprintf("%d files could not be sent again to the sites that lack them", r.unrepaid))
+	}
 	switch {
-	case failed == 0:
+	case len(parts) == 0:
 		return cause
 	case cause != nil:
-		return fmt.Errorf("%d of %d files not %s: %w", failed, r.failed+r.sent, goal, cause)
+		return fmt.Errorf("%s: %w", strings.Join(parts, "; "), cause)
 	}
-	return fmt.Errorf("%d of %d files not %s", failed, r.failed+r.sent, goal)
+	return errors.New(strings.Join(parts, "; "))
+}
+
+// logSites gives a run's last lines about the sites.
+func (r *results) logSites(log *slog.Logger) {
+	if r.resent > 0 {
+		log.Info("sent files again to the sites that lacked them", "files", r.resent)
+	}
+	for _, lag := range r.lags {
+		if lag.Reason != "" {
+			log.Warn("a site lacks files; `send --changed` sends it those that it cannot get from Kafka",
+				"site", lag.Group, "id", lag.Site, "files", lag.Files, "reason", lag.Reason)
+		}
+	}
 }

@@ -65,6 +65,7 @@ func Send(ctx context.Context, cfg Config, names ...string) error {
 	if files.Links > 0 {
 		cfg.Log.Info("skipped symbolic links", "links", files.Links, "first", files.FirstLink)
 	}
+	tally.logSites(cfg.Log)
 	return tally.summary(run.Plan, err)
 }
 

@@ -91,6 +91,7 @@ type Config struct {
 	Wait bool
 	// Changed makes Send skip a file whose content, permissions and Meta are those that an earlier call with
 	// Changed, Delta or Last, saw published under its path through the same topic of the same cluster. It implies Wait.
+	// A site on the roster that has missed such a file is sent it again.
 	Changed bool
 	// SkipLinks makes Send leave out the symbolic links in directories, which otherwise count as failed files.
 	SkipLinks bool
@@ -105,7 +106,7 @@ type Config struct {
 	// Prepare is called once the settings and the journal have been found good,
 	// before Kafka is first used. It is the place to create the topic.
 	Prepare func(context.Context) error
-	// OnResult is called for each file that was sent or cannot be, and again if it is sent in full after a delta.
+	// OnResult is called for each file that was sent or cannot be, and each time that it is sent again.
 	OnResult func(Result)
 	// OnProgress is called as Send advances, and must not block. No two calls of
 	// it overlap, nor do two of OnResult.
@@ -125,8 +126,12 @@ type Result struct {
 	Err  error // nil if Kafka has every chunk, or in a receipt, if it is published; it does not repeat the name
 	// Omitted is how many of the bytes were left out under Config.Delta. It is 0 in a receipt.
 	Omitted int64
-	// Asked means that the file was sent before, and Watch has resent only its last chunk to request a receipt.
+	// Asked means that the file was sent before, and only its last chunk has gone again, to request a receipt.
 	Asked bool
+	// To, if set, means that the file was sent before, and has gone again for the sites of these groups alone.
+	To []string
+	// Lacking is set in a receipt with Err if other groups have published the file. It names those that have not.
+	Lacking []string
 	// Kept is set in the receipt of a file that has arrived under this name, because a newer file has its path.
 	Kept string
 }
@@ -191,5 +196,5 @@ func (c *Config) complete() error {
 		return err
 	}
 	c.fingerprintBrokers()
-	return c.Receipts.complete(c.Topic)
+	return c.Receipts.complete(c.Topic, c.Log)
 }

@@ -38,6 +38,8 @@ type WatchConfig struct {
 	OnWaiting func(files int)
 	// OnBacklog is called about every second with what has yet to be sent. It must not block.
 	OnBacklog func(Backlog)
+	// OnSites is called about every second with what each site on the roster lacks. It must not block.
+	OnSites func([]Site)
 	// OnProblems is called every few seconds with what keeps the watcher from sending, such as an outage of Kafka
 	// or a missing directory, and with nothing while all is well. It must not block.
 	OnProblems func(problems []string)
@@ -48,8 +50,9 @@ type WatchConfig struct {
 	After After
 	// MoveTo is the directory for Move, on the watched one's file system.
 	MoveTo string
-	// Resends is how often one version of a file is sent again after a failure that resending can fix. With Keep
-	// and no resends, receipts are read only for Delta and Last.
+	// Resends is how often one version of a file is sent again after a failure that resending can fix. A site on the
+	// roster still gets it afterwards, at long intervals. With Keep and no resends, receipts are read only for Delta and
+	// Last, and without receipts no site is sent what it has missed.
 	Resends int
 }
 
@@ -125,6 +128,10 @@ func Watch(ctx context.Context, cfg WatchConfig, dir string) (err error) {
 	if cfg.OnBacklog != nil {
 		watching.OnBacklog = func(b plan.Backlog) { cfg.OnBacklog(Backlog(b)) }
 	}
+	if cfg.OnSites != nil {
+		run.OnLags = func(lags []plan.Lag) { cfg.OnSites(sitesOf(lags)) }
+	}
+	defer cfg.reloadTrust(ctx)()
 	if err := engine.Watch(ctx, run, watching); ctx.Err() == nil {
 		return err
 	}

@@ -41,7 +41,8 @@ type senderFlags struct {
 
 	EventsTopic string      `placeholder:"NAME" help:"Topic from which receipts are read (default: the topic's name with .events)."`
 	ReplyTo     string      `placeholder:"NAME" help:"Topic for this sender's receipts alone, created if it is missing. It begins with the events topic's name and a dot, and may hold {host}."`
-	WaitFor     config.List `placeholder:"GROUP,..." help:"Consumer groups whose pipelines must each publish a file or leave it out (default: the first to answer)."`
+	WaitFor     config.List `placeholder:"GROUP,..." help:"Consumer groups whose pipelines must each publish a file or leave it out; all is every site on the roster, and any the first to answer (default: any, but --after waits for all)."`
+	Trust       keyFile     `protects:"" placeholder:"FILE" help:"File that lists sites and their public keys. Only receipts that they have signed count, and --after waits for them all."`
 }
 
 // config returns the sender's settings. The default state directory is
@@ -72,7 +73,7 @@ func (f *senderFlags) config(log *slog.Logger, out *output.Console, stateName st
 		OnResult: out.ReportSent(log, f.DryRun),
 	}
 	cfg.Receipts = source.Receipts{
-		EventsTopic: f.EventsTopic, WaitFor: f.WaitFor,
+		EventsTopic: f.EventsTopic, WaitFor: f.WaitFor, Trust: string(f.Trust),
 		PrepareTopic: func(ctx context.Context, topic string) error { return require(ctx, kafka.Read(topic)) },
 		OnReceipt:    out.ReportPublished(log),
 	}

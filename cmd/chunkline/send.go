@@ -29,7 +29,7 @@ type sendCmd struct {
 
 	MaxWait time.Duration `placeholder:"DURATION" help:"Send a file that stays open for writing for this long as it is then (default: it fails after 10s)."`
 
-	Changed   bool `help:"Skip files that have a receipt in the journal, and whose content, permissions and --meta are unchanged. It implies --wait."`
+	Changed   bool `help:"Skip files that have a receipt in the journal, and whose content, permissions and --meta are unchanged, but send each site those that it has missed. It implies --wait."`
 	SkipLinks bool `help:"Leave out the symbolic links in directories, instead of counting them as failures."`
 
 	Name     string          `placeholder:"PATH" help:"The path under which a stream is sent."`

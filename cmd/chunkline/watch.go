@@ -20,9 +20,9 @@ type watchCmd struct {
 	healthFlags
 	MinAge  time.Duration `default:"5s" placeholder:"DURATION" help:"How long a file must be seen unchanged before it is sent (default: ${default})."`
 	MaxWait time.Duration `placeholder:"DURATION" help:"Send a file that has kept changing or stayed open for writing for this long as it is then (default: only once it is at rest and closed)."`
-	After   string        `default:"keep" enum:"keep,move,delete" placeholder:"ACTION" help:"What to do with a file once it is published: keep, move or delete (default: ${default})."`
+	After   string        `default:"keep" enum:"keep,move,delete" placeholder:"ACTION" help:"What to do with a file once every site has it: keep, move or delete (default: ${default})."`
 	MoveTo  string        `type:"path" placeholder:"DIR" help:"Where --after move puts files, on the same file system."`
-	Resends int           `default:"3" placeholder:"N" help:"How many times one version of a file is sent again after a failure that a resend can fix, counted across restarts; 0 also turns receipts off, unless --after, --delta or --last needs them (default: ${default})."`
+	Resends int           `default:"3" placeholder:"N" help:"How many times one version of a file is sent again at once after a failure that a resend can fix; 0 also turns receipts and catching up off, unless --after, --delta or --last needs them (default: ${default})."`
 
 	ClosedAfter       time.Duration `placeholder:"DURATION" help:"Where writers are invisible, as on NFS, let --after take a file that has been unchanged for this long (default: it stays)."`
 	NoDefaultExcludes bool          `help:"Also send hidden names, *.tmp and *.part."`

@@ -4,6 +4,9 @@
 // A caller changes files with Write and Remove, has them noticed with Scan or Notify, and calls Tick as time passes.
 // What the planner wants sent appears in Sending. The caller ends each of those with Finish, and passes the
 // pipelines' events to Receipt. Start stands for a crash and a restart, which only the files and the journal outlast.
+//
+// For sites to be sent what they are owed, the caller also calls SetRoster, and Transfer.Wrote for each record. A
+// heartbeat is Actions.Beat, and at the sender's end Planner.LastBeat.
 package plantest
 
 import (
@@ -21,6 +24,7 @@ import (
 	"chunkline/source/event"
 	"chunkline/source/internal/model"
 	"chunkline/source/internal/plan"
+	"chunkline/source/roster"
 )
 
 // These are the planner's own types, for callers that cannot import its package.
@@ -58,6 +62,9 @@ type Transfer struct {
 	// Asks means that only the last chunk goes, to request the receipt again. Resumes means that the generation
 	// was begun before.
 	Asks, Resumes bool
+	// To and Resend are for the records' headers. A marker's last chunk also has Entry.Folder.Header().
+	To     []string
+	Resend int64
 
 	file model.File
 }
@@ -69,6 +76,8 @@ type Sender struct {
 	Journal map[string]Entry
 	Sending []*Transfer
 	Planner *plan.Planner
+	// TopicID is in the form of a roster's entry. Set it before Start, and change it with RecreateTopic.
+	TopicID string
 
 	// NewID, if set, gives each generation its id. OnActions, if set, is told of actions before they are carried out.
 	NewID     func() string
@@ -77,6 +86,8 @@ type Sender struct {
 	OnRemove func(name string, content []byte, e Entry)
 
 	opts      Options
+	roster    roster.Roster
+	sites     model.Sites // as the journal has them
 	verifying []plan.Verify
 	departed  []*departed // the oldest first
 	counter   int64       // for inodes, change times and ids
@@ -92,9 +103,13 @@ func (s *Sender) Start(opts Options) {
 	if opts.Root = "."; opts.Remove && opts.Lineages == model.NoLineages {
 		opts.Lineages = LineagePerFile
 	}
+	opts.Sites = s.sites
 	s.opts, s.Planner, s.Sending, s.verifying = opts, plan.New(s.Now, opts), nil, nil
 	for _, d := range s.departed {
 		d.held = false
+	}
+	if s.roster.Access != roster.Unknown {
+		s.SetRoster(s.roster)
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Journal)) {
 		if e := s.Journal[name]; e.State == model.Sending && !opts.Once {
@@ -170,7 +185,7 @@ func (s *Sender) Changed(t *Transfer) bool {
 		return !bytes.HasPrefix(f.Content, t.Content)
 	}
 	return f == nil || !f.Version.EqualExceptCtime(t.file.Version) || !bytes.Equal(f.Content, t.Content) ||
-		t.Asks && t.Entry.SHA256 != nil && !bytes.Equal(sum(f.Content), t.Entry.SHA256)
+		(t.Asks || t.To != nil) && t.Entry.SHA256 != nil && !bytes.Equal(sum(f.Content), t.Entry.SHA256)
 }
 
 // Finish ends a transfer. If err is nil and the file has not Changed, Kafka has all of it.
@@ -183,7 +198,12 @@ func (s *Sender) Finish(t *Transfer, err error) {
 	if o.Entry.State, o.Entry.Updated = model.Cancelled, s.Now; err == nil {
 		o.Entry.State, o.Entry.SHA256, o.Entry.Writer = model.Sent, sum(t.Content), s.at(t.file).Writers == model.WritersOpen
 	}
-	if !o.Interrupted && !t.Asks {
+	if t.Resend != 0 {
+		o.Resent = &model.Resend{Number: t.Resend, TopicID: s.TopicID, Span: t.Entry.Span}
+	}
+	if t.To != nil {
+		o.Entry = s.Journal[t.file.Path]
+	} else if !o.Interrupted && !t.Asks {
 		s.Journal[t.file.Path] = o.Entry
 	}
 	s.Planner.Sent(s.Now, o)
@@ -204,11 +224,17 @@ func (s *Sender) Settle() {
 		for _, f := range a.Release {
 			s.release(f)
 		}
+		if a.Sites != nil {
+			s.sites = *a.Sites
+		}
 		for _, i := range a.Inspect {
 			s.inspect(i)
 		}
 		for _, dir := range a.List {
 			s.list(dir)
+		}
+		for _, marker := range a.Survey {
+			s.survey(marker)
 		}
 		for _, ev := range a.Replay {
 			if after := s.Planner.Receipt(s.Now, &ev, s.file(ev.Data.Path), s.Journal[ev.Data.Path]); !s.opts.Once && after.Path != "" {
@@ -270,13 +296,17 @@ func (s *Sender) begin(f model.File) {
 	if local := s.at(f); local != nil {
 		t.Content = local.Content[:min(f.Version.Size, local.Version.Size)]
 	}
-	same := old.FileVersion == f.Version && (!f.Marker || old.Marks(f)) && !old.Misdated(s.Now)
+	if f.To != nil {
+		s.beginAgain(t)
+		return
+	}
+	same := !old.Elsewhere && old.FileVersion == f.Version && (!f.Marker || old.Marks(f)) && !old.Misdated(s.Now)
 	t.Asks, t.Resumes = same && old.State == model.Sent && !s.opts.Once, same && old.State == model.Sending
 	if !t.Asks && !t.Resumes {
 		s.counter++
 		t.Entry = Entry{
 			Path: f.Path, ID: fmt.Sprint("g", s.counter), State: model.Sending, Updated: s.Now, FileVersion: f.Version,
-			Unsettled: f.Unsettled, Closed: f.Closed, Marker: f.Marker, Meta: s.opts.Meta, Hashed: s.opts.Delta,
+			Unsettled: f.Unsettled, Closed: f.Closed, Marker: f.Marker, Meta: s.opts.Meta, Hashed: s.opts.Delta, TopicID: s.TopicID,
 		}
 		if s.NewID != nil {
 			t.Entry.ID = s.NewID()
@@ -292,7 +322,7 @@ func (s *Sender) begin(f model.File) {
 			t.Entry.Resends = old.Resends
 		}
 	}
-	if s.opts.DryRun {
+	if t.Entry.Folder = f.Folder; s.opts.DryRun {
 		s.Planner.Sent(s.Now, model.Outcome{File: f, Entry: t.Entry})
 		return
 	}

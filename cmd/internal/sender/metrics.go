@@ -19,7 +19,7 @@ func Instrument(cfg *source.WatchConfig) (problems func() []string, metrics []pr
 		}
 		return 1
 	})
-	return problems, append(append(resultMetrics(cfg), backlogMetrics(cfg)...), ready)
+	return problems, append(append(resultMetrics(cfg), backlogMetrics(cfg)...), siteMetrics(cfg), ready)
 }
 
 func readiness(cfg *source.WatchConfig) func() []string {
@@ -54,7 +54,7 @@ func resultMetrics(cfg *source.WatchConfig) []prometheus.Collector {
 	cfg.OnResult = func(r source.Result) {
 		if onResult(r); r.Err != nil {
 			failed.Inc()
-		} else if !r.Asked {
+		} else if !r.Asked && len(r.To) == 0 {
 			sent.Inc()
 			sentBytes.Add(float64(r.Size))
 			omitted.Add(float64(r.Omitted))

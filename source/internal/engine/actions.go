@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"fmt"
+	"path"
 	"slices"
 	"time"
 
@@ -18,6 +19,9 @@ func (e *engine) runActions() (acted bool) {
 	for a := e.planner.Take(); !a.Empty(); a, acted = e.planner.Take(), true {
 		if e.unsaved = append(e.unsaved, a.Save...); e.ctx.Err() == nil {
 			e.check(e.save(e.ctx))
+		}
+		if a.Sites != nil && e.cfg.Journal != nil && e.ctx.Err() == nil {
+			e.check(e.cfg.Journal.SaveSites(e.ctx, a.Sites))
 		}
 		for _, record := range a.Log {
 			if e.cfg.Log.Enabled(e.ctx, record.Level) {
@@ -38,11 +42,17 @@ func (e *engine) runActions() (acted bool) {
 		for _, dir := range a.List {
 			e.list(dir)
 		}
+		for _, marker := range a.Survey {
+			e.surveyFolder(marker)
+		}
 		e.receive(a.Replay)
 		e.send(a.Send)
 		e.verify(a.Verify)
 		for batch := range slices.Chunk(a.Trace, model.MaxBatchFiles) {
 			e.watcher.trace(batch)
+		}
+		if beat := a.Beat; beat != nil && e.ctx.Err() == nil {
+			e.tasks.Go(func() { e.beat(e.ctx, beat, beatTimeout) })
 		}
 	}
 	return acted
@@ -50,15 +60,25 @@ func (e *engine) runActions() (acted bool) {
 
 // save journals the planner's changes in one write. What it fails to write is kept for the sender's last try.
 func (e *engine) save(ctx context.Context) error {
-	if len(e.unsaved) == 0 || e.cfg.Plan.DryRun {
+	if len(e.unsaved) == 0 || e.cfg.Plan.DryRun || e.cfg.Journal == nil {
 		e.unsaved = nil
 		return nil
 	}
-	paths := make([]string, len(e.unsaved))
+	// Each site's receipt changes the entry, which is still read and written only once.
+	var paths []string
+	saves := map[string][]*plan.Save{}
 	for i := range e.unsaved {
-		paths[i] = e.unsaved[i].Entry.Path
+		path := e.unsaved[i].Entry.Path
+		if saves[path] = append(saves[path], &e.unsaved[i]); len(saves[path]) == 1 {
+			paths = append(paths, path)
+		}
 	}
-	err := e.cfg.Journal.Update(ctx, paths, func(i int, stored model.Entry) model.Entry { return e.unsaved[i].Apply(stored) })
+	err := e.cfg.Journal.Update(ctx, paths, func(i int, stored model.Entry) model.Entry {
+		for _, save := range saves[paths[i]] {
+			stored = save.Apply(stored)
+		}
+		return stored
+	})
 	if err == nil {
 		e.unsaved = nil
 	} else if e.cfg.Plan.Once {
@@ -102,6 +122,21 @@ func (e *engine) list(dir string) {
 	}
 	if found := e.files.List(e.ctx, dir); e.check(err) {
 		e.planner.Listed(time.Now(), dir, found, newest)
+	}
+}
+
+// surveyFolder gives the planner the entries around a marker. If the journal fails the sender ends, so that the marker does not go.
+func (e *engine) surveyFolder(marker model.File) {
+	if e.ctx.Err() != nil {
+		return
+	}
+	own, err := e.cfg.Journal.Get(e.ctx, marker.Path)
+	dir, _ := path.Split(marker.Path)
+	if e.check(err) {
+		e.planner.Surveyed(time.Now(), marker, &own, func(yield func(*model.Entry) bool) {
+			more := true
+			e.check(e.cfg.Journal.Below(e.ctx, dir, func(entry model.Entry) { more = more && yield(&entry) }))
+		})
 	}
 }
 

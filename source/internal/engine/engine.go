@@ -3,7 +3,8 @@
 //
 // Read the loop in engine.go first, and then runActions in actions.go. send.go starts the loop for a run, which
 // scans once and drains, and watch.go for a watcher, which keeps scanning. What takes long runs beside the loop and
-// posts its results to it: kafka.go sends files and reads receipts, and verify.go rereads files and removes them.
+// posts its results to it: kafka.go sends files and reads receipts, verify.go rereads files and removes them, and
+// roster.go reads the roster and writes heartbeats.
 package engine
 
 import (
@@ -24,6 +25,8 @@ import (
 	"chunkline/source/internal/receipt"
 	"chunkline/source/internal/scan"
 	"chunkline/source/internal/transfer"
+	"chunkline/source/roster"
+	"chunkline/source/sites"
 )
 
 const (
@@ -56,6 +59,14 @@ type Config struct {
 	// OptionalReceipts lets a watcher go on without receipts if their topic cannot be read.
 	OptionalReceipts bool
 
+	// Roster says how to read that, and CheckRoster why the sender cannot start with what it has found.
+	Roster      sites.Config
+	CheckRoster func(roster.Roster) error
+	// SenderID is the id in heartbeats.
+	SenderID string
+	// OnLags, if set, is told what each site lacks: every second by a watcher, and at its end by a run.
+	OnLags func([]plan.Lag)
+
 	// Dispose is how files are removed, if the planner may ask for that.
 	Dispose scan.Disposal
 }
@@ -77,10 +88,11 @@ type files interface {
 
 // engine is the loop's state. Other goroutines use only cfg, the context and the channels.
 type engine struct {
-	cfg     Config
-	planner *plan.Planner
-	files   files
-	watcher *watcher // nil in a run
+	cfg      Config
+	planner  *plan.Planner
+	files    files
+	watcher  *watcher // nil in a run
+	follower *follower
 
 	ctx   context.Context // its cause is why the sender ends
 	fail  context.CancelCauseFunc
@@ -100,7 +112,7 @@ type engine struct {
 }
 
 func newEngine(parent context.Context, cfg Config, found files) *engine {
-	e := &engine{cfg: cfg, files: found, inbox: make(chan func(), inboxSize), events: make(chan []event.Event), batches: make(chan model.Batch)}
+	e := &engine{cfg: cfg, files: found, follower: newFollower(), inbox: make(chan func(), inboxSize), events: make(chan []event.Event), batches: make(chan model.Batch)}
 	e.ctx, e.fail = context.WithCancelCause(parent)
 	e.quiet = func() bool {
 		return parent.Err() != nil || e.refused.Load() || errors.As(context.Cause(e.ctx), new(*HaltError))
@@ -110,6 +122,17 @@ func newEngine(parent context.Context, cfg Config, found files) *engine {
 		e.cfg.Session.Begun = func(f model.File, g chunk.Generation) { e.inbox <- func() { e.planner.Begun(time.Now(), f, g) } }
 	}
 	return e
+}
+
+// startPlanner makes the planner, and tells it of the roster if that has been read.
+func (e *engine) startPlanner(opts plan.Options) {
+	if e.cfg.Journal != nil && !opts.DryRun && e.ctx.Err() == nil {
+		var err error
+		opts.Sites, err = e.cfg.Journal.Sites(e.ctx)
+		e.check(err)
+	}
+	e.planner = plan.New(time.Now(), opts)
+	e.takeRoster()
 }
 
 // loop runs until the sender ends and its other goroutines have. In each turn it calls step, which finds files and
@@ -146,7 +169,10 @@ func (e *engine) loop(step func(ticked bool) (more bool), wake <-chan struct{}) 
 		case call := <-e.inbox:
 			call()
 			e.takeInbox()
+		case <-e.follower.changed:
+			e.tellRoster()
 		case events := <-e.events:
+			e.takeRoster()
 			e.takeInbox() // a generation is begun before any event about it
 			e.receive(events)
 		case <-ticker.C:
@@ -160,6 +186,7 @@ func (e *engine) loop(step func(ticked bool) (more bool), wake <-chan struct{}) 
 	}
 	go func() {
 		e.tasks.Wait()
+		e.follower.running.Wait()
 		close(e.inbox)
 	}()
 	for call := range e.inbox {

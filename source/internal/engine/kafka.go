@@ -39,6 +39,7 @@ func (e *engine) refuse(err error) {
 func (e *engine) connect(life context.Context) (session *transfer.Session, listener *receipt.Listener) {
 	starting, giveUp := context.WithCancelCause(e.ctx)
 	defer giveUp(nil)
+	e.follower.running.Go(e.followRoster)
 	var listening sync.WaitGroup
 	if e.cfg.Plan.Receipts {
 		check := func(err error) {
@@ -63,6 +64,7 @@ func (e *engine) connect(life context.Context) (session *transfer.Session, liste
 		session, err = e.cfg.Connect(life, e.cfg.Session)
 		e.refuse(err)
 	}
+	e.awaitRoster()
 	if listening.Wait(); starting.Err() == nil {
 		return session, listener
 	}
@@ -98,6 +100,7 @@ func (e *engine) feed(session *transfer.Session) {
 func (e *engine) listen(listener *receipt.Listener) error {
 	defer listener.Close()
 	return listener.Run(e.ctx, func(events []event.Event) {
+		e.confirmNoRoster(events)
 		select {
 		case e.events <- events:
 		case <-e.ctx.Done():
@@ -118,8 +121,11 @@ func (w *watcher) keepSending(session *transfer.Session) {
 		if session == nil {
 			before := w.cfg.Journal.Origin()
 			if session, err = transfer.Open(w.ctx, w.cfg.Session); w.cfg.Journal.Origin() != before {
-				w.cfg.Log.Warn("the topic is a new one, so the directory's files are sent again", "topic", w.cfg.Session.Producer.Topic)
-				w.inbox <- w.recheck
+				w.cfg.Log.Warn("the topic is a new one, so files are sent again unless a site is known to have them", "topic", w.cfg.Session.Producer.Topic)
+				w.inbox <- func() {
+					w.tellRoster()
+					w.recheck()
+				}
 			}
 		}
 		if err == nil {
@@ -130,6 +136,7 @@ func (w *watcher) keepSending(session *transfer.Session) {
 			return backoff.Permanent(err)
 		} else if errors.As(err, new(*producer.TruncatedError)) { // the session has marked generations as unfinished again
 			w.inbox <- w.resume
+			w.inbox <- func() { w.planner.Review(time.Now()) }
 		}
 		return err
 	})

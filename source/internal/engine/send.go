@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"iter"
+	"sync/atomic"
 	"time"
 
 	"chunkline/source/internal/model"
@@ -23,13 +24,20 @@ type run struct {
 	connecting bool // or connected
 	closing    bool // the session has been told that no more files follow
 	flushed    bool // and has seen that Kafka has them all
+
+	answered atomic.Bool // every file has its receipts
 }
 
 // Send sends a selection's files, until ctx or limited ends. It returns what ended it early, if anything did. Unless
 // that was ctx, a halt or a failure to connect, every file has been reported.
 func Send(ctx, limited context.Context, cfg Config, selection *scan.Selection) error {
 	r := &run{engine: newEngine(ctx, cfg, selection)}
-	defer context.AfterFunc(limited, func() { r.fail(context.Cause(limited)) })()
+	defer context.AfterFunc(limited, func() {
+		if r.answered.Load() && ctx.Err() == nil { // the time has run out only for sites that the user does not wait for
+			r.fail(errFinished)
+		}
+		r.fail(context.Cause(limited))
+	})()
 	if cfg.Entries != nil {
 		selection.Entry = func(ctx context.Context, path string) (model.Entry, error) {
 			entries, err := cfg.Entries(ctx, []string{path})
@@ -77,7 +85,7 @@ func Stream(ctx context.Context, cfg Config, f model.File, body io.Reader, sizeH
 
 // drain runs the loop until every file has ended, or else reports those that have not.
 func (r *run) drain() error {
-	r.planner = plan.New(time.Now(), r.cfg.Plan)
+	r.startPlanner(r.cfg.Plan)
 	r.loop(r.step, nil)
 	for r.next != nil && !r.quiet() {
 		o, ok := r.next()
@@ -89,6 +97,9 @@ func (r *run) drain() error {
 	if cause := context.Cause(r.ctx); !r.cfg.Plan.DryRun {
 		r.planner.Stop(time.Now(), cause)
 		r.runActions()
+		if r.lastBeat(); r.cfg.OnLags != nil {
+			r.cfg.OnLags(r.planner.Lags())
+		}
 	}
 	return r.end()
 }
@@ -98,6 +109,7 @@ func (r *run) step(bool) (more bool) {
 		r.next = nil
 		r.planner.EndScan(time.Now())
 	}
+	r.answered.Store(r.cfg.Plan.Receipts && r.planner.Answered())
 	switch {
 	case r.ctx.Err() != nil:
 	case len(r.outbox) > 0 && !r.connecting: // only now, so that a mistyped name needs no broker
@@ -119,6 +131,7 @@ func (r *run) step(bool) (more bool) {
 // open connects, and reads receipts until the run ends. If that fails, it ends the run and returns nil.
 func (r *run) open(life context.Context) *transfer.Session {
 	session, listener := r.connect(life)
+	r.inbox <- r.tellRoster // with the topic's id, which is known only now
 	if listener != nil {
 		r.tasks.Go(func() { r.fail(r.listen(listener)) })
 	}

@@ -80,6 +80,7 @@ func Watch(ctx context.Context, cfg Config, watching WatchConfig) error {
 	endSurvey()
 	w.tasks.Wait()
 	if session == nil {
+		w.follower.running.Wait()
 		return context.Cause(w.ctx)
 	}
 	opts := cfg.Plan
@@ -88,11 +89,16 @@ func Watch(ctx context.Context, cfg Config, watching WatchConfig) error {
 	}
 	w.tasks.Go(func() { w.keepSending(session) })
 	cfg.Log.Info("watching", "dir", w.dir.Root, "topic", cfg.Session.Producer.Topic)
-	return w.run(opts)
+	err := w.run(opts)
+	if ctx.Err() != nil {
+		w.lastBeat()
+	}
+	return err
 }
 
 func (w *watcher) run(opts plan.Options) error {
-	w.planner, w.scanned, w.measured = plan.New(time.Now(), opts), time.Now(), time.Now()
+	w.startPlanner(opts)
+	w.scanned, w.measured = time.Now(), time.Now()
 	if w.check(errors.Join(w.loadDates(), w.finishRemovals())) {
 		w.resume()
 		w.runActions()
@@ -112,9 +118,13 @@ func (w *watcher) step(ticked bool) (more bool) {
 		w.recheck()
 	}
 	began := time.Now()
-	if w.OnBacklog != nil && began.Sub(w.measured) >= measureEvery {
-		w.measured = began
-		w.OnBacklog(w.planner.Backlog())
+	if began.Sub(w.measured) >= measureEvery {
+		if w.measured = began; w.OnBacklog != nil {
+			w.OnBacklog(w.planner.Backlog())
+		}
+		if w.cfg.OnLags != nil {
+			w.cfg.OnLags(w.planner.Lags())
+		}
 	}
 	if w.next == nil {
 		names := slices.Sorted(maps.Keys(w.notified))

@@ -14,8 +14,8 @@ import (
 
 // What an entry says of Kafka and of the pipelines holds only for the topic that its generation was sent to. A
 // topic of the same name in another cluster, or one that was deleted and created again, has none of it. So the
-// journal is bound to the topic in use, and presents the entries of any other as not sent. The exception is a
-// generation for which a site has answered by its id: that site has the file, whichever topic it reads now.
+// journal is bound to the topic in use, and presents the entries of any other as not sent. model.Entry.LeaveTopic has
+// the exception.
 
 const originsKey = "origins/" // and the bucket's name
 
@@ -110,16 +110,8 @@ func (j *Journal) sentHere(e *model.Entry) bool {
 // read decodes an entry, less what does not hold for the topic that the journal is bound to.
 func (j *Journal) read(tx *bbolt.Tx, key, value []byte) (model.Entry, error) {
 	e, err := j.decode(tx, key, value)
-	if err != nil || j.sentHere(&e) {
-		return e, err
+	if err == nil && !j.sentHere(&e) {
+		e.LeaveTopic()
 	}
-	e.Elsewhere, e.FollowsPublished, e.Resends, e.Base, e.Positions = true, e.Accepted(), 0, nil, nil
-	if e.State == model.Sent && e.SettledSomewhere() {
-		return e, nil
-	}
-	if e.State == model.Sent {
-		e.State = model.Cancelled
-	}
-	e.Published, e.Skipped, e.Receipts, e.Superseded = nil, nil, nil, false
-	return e, nil
+	return e, err
 }

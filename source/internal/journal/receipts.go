@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"go.etcd.io/bbolt"
 
@@ -32,13 +33,14 @@ type signers struct {
 // storedReceipts is the form that model.Entry.Receipts has in the journal.
 type storedReceipts struct {
 	Settled   map[model.Answer][]int `json:"settled,omitempty"`
-	Unsettled []unsettled            `json:"unsettled,omitempty"`
+	Unsettled []unsettled            `json:"pending,omitempty"`
 }
 
 type unsettled struct {
 	Signer int           `json:"by"`
 	Answer model.Answer  `json:"answer,omitempty"`
 	Round  string        `json:"round,omitempty"`
+	Asked  time.Time     `json:"asked,omitzero"`
 	Resent *model.Resend `json:"resent,omitempty"`
 }
 
@@ -76,7 +78,7 @@ func (j *Journal) packReceipts(tx *bbolt.Tx, receipts []model.Receipt) (packed s
 		if r.Answer.Settles() {
 			packed.Settled[r.Answer] = append(packed.Settled[r.Answer], i)
 		} else {
-			packed.Unsettled = append(packed.Unsettled, unsettled{i, r.Answer, r.Round, r.Resent})
+			packed.Unsettled = append(packed.Unsettled, unsettled{i, r.Answer, r.Round, r.Asked, r.Resent})
 		}
 	}
 	if err != nil || len(list) == len(known) {
@@ -94,7 +96,7 @@ func (j *Journal) unpackReceipts(tx *bbolt.Tx, packed storedReceipts) (receipts 
 	add := func(u unsettled) {
 		if u.Signer >= 0 && u.Signer < len(list) {
 			by := list[u.Signer]
-			receipts = append(receipts, model.Receipt{Site: by.Site, Group: by.Group, Signed: by.Signed, Answer: u.Answer, Round: u.Round, Resent: u.Resent})
+			receipts = append(receipts, model.Receipt{Site: by.Site, Group: by.Group, Signed: by.Signed, Answer: u.Answer, Round: u.Round, Asked: u.Asked, Resent: u.Resent})
 		} else if err == nil {
 			err = damaged(fmt.Errorf("a receipt is from site number %d, and the list of sites has %d", u.Signer, len(list)))
 		}

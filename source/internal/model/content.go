@@ -31,6 +31,8 @@ func (e *Entry) NextBase() *Base {
 		return nil
 	case e.Elsewhere && e.SHA256 != nil: // other sites may read this topic
 		return nil
+	case slices.ContainsFunc(e.Receipts, func(r Receipt) bool { return r.Answer == Lost }): // that site would fail the delta too
+		return nil
 	case e.Hashed && (e.HasArrived() || e.State == Sent && e.Base != nil):
 		return &Base{ID: e.ID, Secret: e.Secret, Created: e.Created, ChunkSize: e.ChunkSize, Size: e.FileVersion.Size}
 	case !e.HasArrived() && e.SHA256 == nil: // it was never sent to its end

@@ -138,6 +138,19 @@ func (e *Entry) MayBeSent(version Version, now time.Time) bool {
 // Marks reports whether the generation is a marker that is later than all the files that f follows.
 func (e *Entry) Marks(f File) bool { return e.Marker && e.Created.After(f.Follows) }
 
+// LeaveTopic drops what holds only for the topic that the generation was sent to. It stays sent if a site has answered
+// for it by its id, since that site has the file whichever topic it reads.
+func (e *Entry) LeaveTopic() {
+	e.Elsewhere, e.FollowsPublished, e.Resends, e.Base, e.Positions = true, e.Accepted(), 0, nil, nil
+	if e.State == Sent && e.SettledSomewhere() {
+		return
+	}
+	if e.State == Sent {
+		e.State = Cancelled
+	}
+	e.Published, e.Skipped, e.Receipts, e.Superseded = nil, nil, nil, false
+}
+
 // InKafka reports whether a pipeline may still need the generation's records.
 func (e *Entry) InKafka() bool {
 	return len(e.Positions) > 0 && (e.State == Sending || e.State == Sent)

@@ -14,6 +14,9 @@ import (
 // ErrChanged means that a file is no longer the version that was seen.
 var ErrChanged = errors.New("changed while it was being sent")
 
+// ErrSealed means that a generation cannot go again, because pipelines take its id only in encrypted records.
+var ErrSealed = errors.New("was sent encrypted, and the sender does not encrypt")
+
 // IsNotExist reports whether err means that a name holds nothing, which is also so
 // when a file has taken the place of a directory above it.
 func IsNotExist(err error) bool {

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"chunkline/source/chunk"
 )
 
 // Answer is what a site has said of a generation.
@@ -34,6 +36,8 @@ type Receipt struct {
 	Answer Answer
 	// Round identifies the site's and the sender's settings at the time of a refusal, which holds until they change.
 	Round string
+	// Asked is when the site was first asked for its answer since the generation last went to it.
+	Asked time.Time
 	// Resent is the last resend to the site, until the answer settles the generation.
 	Resent *Resend
 }
@@ -122,4 +126,20 @@ type Folder struct {
 	Unplaced bool `json:"unplaced,omitempty"`
 	// Complete is the ids of the sites that had answered for all of them.
 	Complete []string `json:"complete,omitempty"`
+}
+
+// Header returns what the marker's record says of the folder.
+func (f *Folder) Header() *chunk.Folder {
+	h := &chunk.Folder{Complete: f.Complete[:min(len(f.Complete), chunk.MaxSites)]}
+	if f.Unplaced {
+		return h
+	}
+	h.Since = []int64{chunk.NoRecord}
+	for _, x := range f.Span {
+		for len(h.Since) <= int(x.Partition) {
+			h.Since = append(h.Since, chunk.NoRecord)
+		}
+		h.Since[x.Partition] = x.First
+	}
+	return h
 }

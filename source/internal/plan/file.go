@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"chunkline/source/internal/model"
+	"chunkline/source/roster"
 )
 
 // This is the life of a file, in order. It is observed, and inspected together with its journal entry. If the entry
@@ -65,7 +66,10 @@ func (p *Planner) observe(o model.Observation) (f *file, changed bool) {
 func (p *Planner) Inspected(now time.Time, o model.Observation, e *model.Entry) {
 	p.now = now
 	f := p.files[p.keyOf(o.File)]
-	if p.opts.Once {
+	if p.opts.Once && (f.gone || f.job.entry != nil) {
+		p.recall(f, *e)
+		return
+	} else if p.opts.Once {
 		f.version, f.job.file = o.File.Version, o.File
 	} else if usable, changed := p.observe(o); usable == nil || !changed && f.asked&decide == 0 {
 		return
@@ -77,6 +81,9 @@ func (p *Planner) Inspected(now time.Time, o model.Observation, e *model.Entry) 
 		return
 	}
 	switch same, sure := p.compare(f, o.File, e); {
+	case p.awaitsSites(e, o.File.Version):
+		f.standing = awaiting
+		p.timers.start(f, p.moved.Add(roster.SilentAfter), decide)
 	case !same:
 		p.send(f, o, e)
 	case !sure, e.Writer && p.opts.Once:
@@ -98,9 +105,11 @@ func (p *Planner) compare(f *file, local model.File, e *model.Entry) (same, sure
 	switch {
 	case p.opts.Skip == SkipNothing, f.job != nil && f.job.mustSend:
 		return false, true
+	case e.Elsewhere && (len(p.sites) == 0 || !p.repays): // nothing shows who reads this topic
+		return false, true
 	case p.opts.Skip == SkipSent:
 		return e.IsSent(version, p.now) || e.MayBeSent(version, p.now), sent == version
-	case e.State != model.Sent || !p.opts.Groups.Satisfied(e) || !maps.Equal(e.Meta, p.opts.Meta):
+	case e.State != model.Sent || !p.stands(e) || !maps.Equal(e.Meta, p.opts.Meta):
 		return false, true
 	case local.Marker && !e.Marks(local): // a marker announces its directory, so it goes again whenever a file there has
 		return false, true
@@ -147,12 +156,25 @@ func (p *Planner) handOut(f *file, local model.File) {
 	p.occupy(f)
 	p.noteHandedOut(f, local.Unsettled)
 	f.refused, f.askAt = false, p.now.Add(receiptTimeout)
-	p.out.Send = append(p.out.Send, local)
+	p.dispatch(f, local)
+}
+
+// dispatch passes a busy file to the driver. A marker must first learn where its folder's files are.
+func (p *Planner) dispatch(f *file, local model.File) {
+	if f.marker && !local.Asks && !p.opts.DryRun {
+		p.out.Survey = append(p.out.Survey, local)
+	} else {
+		p.out.Send = append(p.out.Send, local)
+	}
 }
 
 // Sent answers a Send.
 func (p *Planner) Sent(now time.Time, o model.Outcome) {
-	if p.now = now; p.opts.Once {
+	if p.now = now; o.File.To != nil {
+		p.repaid(o)
+		return
+	}
+	if p.sending--; p.opts.Once {
 		p.sentOnce(o)
 		return
 	}
@@ -171,6 +193,7 @@ func (p *Planner) Sent(now time.Time, o model.Outcome) {
 			f.askAt = now.Add(receiptTimeout)
 		}
 		p.timers.start(f, f.askAt, decide)
+		p.account(f, &o.Entry, true)
 	case errors.Is(o.Err, model.ErrChanged) || model.IsNotExist(o.Err):
 		p.log(slog.LevelInfo, "the file changed before all of it was sent", "path", o.File.Path)
 		if f.unsent != nil {
@@ -194,6 +217,7 @@ func (p *Planner) Sent(now time.Time, o model.Outcome) {
 func (p *Planner) fail(f *file, o model.Outcome) {
 	p.timers.stop(f)
 	p.clearUnsent(f)
+	p.clearDebts(f)
 	f.standing, f.held, f.writer = unsendable, false, false
 	if problem := o.Err.Error(); problem != f.problem {
 		f.problem = problem
@@ -205,14 +229,18 @@ func (p *Planner) fail(f *file, o model.Outcome) {
 func (p *Planner) awaitReceipts(f *file, o model.Observation, e *model.Entry) {
 	p.clearUnsent(f)
 	f.standing, f.unsettled, f.writer = awaiting, e.Unsettled, f.asked&writers != 0 && o.Writers == model.WritersOpen
+	done := p.opts.Receipts && p.done(e)
+	if p.account(f, e, false); done {
+		f.standing = answered
+	}
 	switch {
 	case !p.opts.Receipts:
-	case p.opts.Groups.Done(e):
-		if f.standing = answered; p.MayRemove(e) {
-			p.remove(f, o, e)
-		}
+	case p.MayRemove(e):
+		p.remove(f, o, e)
+	case p.repay(f, o.File, e), done:
 	case e.Superseded:
 		f.refused = true
+	case len(p.sites) > 0 && !p.awaitsStranger(e): // each site is asked by itself
 	case p.now.Before(f.askAt):
 		p.timers.start(f, f.askAt, decide)
 	case f.asked&closely != closely || !p.atRest(f):
@@ -223,10 +251,6 @@ func (p *Planner) awaitReceipts(f *file, o model.Observation, e *model.Entry) {
 		p.handOut(f, o.File)
 	}
 }
-
-// MayRemove reports whether an entry's receipts allow its file to be moved or deleted. A driver asks this itself
-// only about a removal that a crash has cut short.
-func (p *Planner) MayRemove(e *model.Entry) bool { return p.opts.Remove && p.opts.Groups.Satisfied(e) }
 
 // remove has a published file verified and removed, once it is at rest and known to be closed. Where its writers are
 // invisible it was sent all the same, since a later version can follow, but removing it would lose that version.

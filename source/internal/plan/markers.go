@@ -238,6 +238,9 @@ func (p *Planner) listedOnce(d *folder, found []model.Observation) {
 		case o.Err != nil:
 			p.refuse(d, fmt.Errorf("%s cannot be sent: %w", o.File.Local(), o.Err))
 			return
+		case f != nil && f.busy && f.version != o.File.Version:
+			p.refuse(d, fmt.Errorf("%s has changed while it was being sent", o.File.Local()))
+			return
 		case f == nil || f.gone && f.version != o.File.Version:
 			late = append(late, o)
 		case o.Writers == model.WritersOpen:
@@ -254,7 +257,11 @@ func (p *Planner) listedOnce(d *folder, found []model.Observation) {
 		p.log(slog.LevelInfo, "files have changed in the marker's directory, and are sent first",
 			"marker", p.local(d.markers[0]), "files", len(late), "first", late[0].File.Local())
 		for _, o := range late {
-			delete(p.files, p.keyOf(o.File))
+			if old := p.files[p.keyOf(o.File)]; old != nil {
+				p.clearDebts(old)
+				p.run.follow(old, nil)
+				delete(p.files, old.key)
+			}
 			p.takeUp(o)
 		}
 	}

@@ -20,16 +20,19 @@ const remindEvery = 30 * time.Second
 
 // run counts the files of a run.
 type run struct {
-	open     int              // files that have not ended
-	underWay int              // those of them that have been handed out
-	awaited  map[string]*file // by generation id
-	active   time.Time        // when a file was last sent or ended, or a reminder was logged
+	open      int              // files that have not ended
+	underWay  int              // those of them that have been handed out
+	awaited   map[string]*file // by generation id
+	active    time.Time        // when a file was last sent or ended, or a reminder was logged
+	exhausted bool             // once it is, no site is served
+	stopped   bool             // before every file had ended
+	paths     map[string]bool  // of all its files, if it has markers
 }
 
 // job is a run's state of one file.
 type job struct {
 	file     model.File
-	entry    *model.Entry // of its generation, from when that is begun until it ends
+	entry    *model.Entry // of its generation, from when that is begun until it needs no more answers
 	mustSend bool         // whatever the journal says
 	underWay bool
 }
@@ -41,25 +44,41 @@ func (r *run) setUnderWay(f *file, is bool) {
 	case was && !is:
 		r.underWay--
 	}
-	if f.job.underWay = is; !is && f.job.entry != nil {
+	f.job.underWay = is
+}
+
+// follow has a run hear the answers about a file's generation, or with nil, about none.
+func (r *run) follow(f *file, e *model.Entry) {
+	if f.job.entry != nil {
 		delete(r.awaited, f.job.entry.ID)
-		f.job.entry = nil
+	}
+	if f.job.entry = e; e != nil {
+		r.awaited[e.ID] = f
 	}
 }
 
-// Exhausted reports whether a run will have nothing more sent. Any delta may yet fail, and be followed by its file.
+// Exhausted reports whether a run will have nothing more sent. Any delta may yet fail, and any site be owed a file.
 func (p *Planner) Exhausted() bool {
-	return p.opts.Once && p.scans > 0 && p.run.open == p.run.underWay && (!p.opts.Delta || p.run.open == 0)
+	if !p.opts.Once || p.scans == 0 || p.run.open != p.run.underWay {
+		return false
+	}
+	p.run.exhausted = p.run.exhausted || !p.repays || p.run.open == 0 && !p.lingers()
+	return p.run.exhausted
 }
 
 // Finished reports whether every file of a run has ended.
 func (p *Planner) Finished() bool { return p.Exhausted() && p.run.open == 0 }
 
+// Answered reports whether a run has reported every file, though it may still be waiting for other sites.
+func (p *Planner) Answered() bool { return p.scans > 0 && p.run.open == 0 }
+
 // open begins a file's job.
 func (p *Planner) open(o model.Observation) *file {
 	f := p.track(o.File)
 	f.version, f.since, f.marker, f.job = o.File.Version, p.now, o.IsMarker, &job{file: o.File}
-	p.run.open++
+	if p.run.open++; p.opts.Markers {
+		p.run.paths[o.File.Path] = true
+	}
 	for d := range p.foldersAbove(f) {
 		d.blockers = append(d.blockers, f)
 	}
@@ -96,7 +115,79 @@ func (p *Planner) skip(f *file, e model.Entry, save bool) {
 	if e.Missing = (time.Time{}); save {
 		p.save(e, e.State)
 	}
-	p.end(f, Unchanged, model.Outcome{File: f.job.file, Entry: e})
+	p.run.follow(f, &e)
+	p.account(f, &e, false)
+	o := model.Outcome{File: f.job.file, Entry: e}
+	if !p.opts.Receipts || p.result(&e, p.wait) == satisfied {
+		p.end(f, Unchanged, o)
+		return
+	}
+	p.report(Awaited, o)
+	p.run.setUnderWay(f, true)
+	p.conclude(f)
+}
+
+// stands reports whether a run with SkipPublished keeps a generation that Kafka has, and does not begin another. It
+// does if that has its receipts, or if the sites that it lacks them from can be served without troubling the others.
+func (p *Planner) stands(e *model.Entry) bool {
+	switch r := p.result(e, p.wait); {
+	case r == satisfied:
+		return true
+	case r != unanswered, !p.repays, p.awaitsStranger(e), len(e.Span) == 0 && !e.HasArrived():
+		return false
+	}
+	return slices.ContainsFunc(p.sites, func(s *site) bool {
+		n := p.need(e, s)
+		return n != nothing && (n != suspended || e.HasArrived())
+	})
+}
+
+// conclude ends a file whose outcome no further event will bring.
+func (p *Planner) conclude(f *file) {
+	o := model.Outcome{File: f.job.file, Entry: *f.job.entry}
+	if p.result(&o.Entry, p.wait) == satisfied {
+		p.end(f, Answer, o)
+		return
+	}
+	hopeful := slices.ContainsFunc(f.debts, func(d debt) bool { return d.stage != parked })
+	for _, d := range f.debts {
+		if d.stage == parked && (p.awaits(&o.Entry, p.wait, d.site) || p.wait.takesFirst() && !hopeful) {
+			o.Err = p.incomplete(&o.Entry, fmt.Errorf("failed in group %s: %s", d.site.Group, d.site.whyParked))
+			p.end(f, Answer, o)
+			return
+		}
+	}
+}
+
+// recall takes the entry of a run's file that has debts, whose turn at a site may have come.
+func (p *Planner) recall(f *file, stored model.Entry) {
+	if f.job.entry == nil && stored.State == model.Sent && stored.FileVersion == f.job.file.Version {
+		p.run.follow(f, &stored)
+	}
+	if e := f.job.entry; e == nil { // another run has sent the path since
+		p.clearDebts(f)
+	} else if p.account(f, e, false); !p.repay(f, f.job.file, e) && !f.gone {
+		p.conclude(f)
+	}
+	p.retire(f)
+}
+
+// retire drops what a run keeps of a file that has ended, as far as no site needs it. A site may lack every file, so
+// the entry stays only if that site's answer may come at any moment.
+func (p *Planner) retire(f *file) {
+	if !f.gone || f.busy {
+		return
+	}
+	if !p.repays || !slices.ContainsFunc(f.debts, func(d debt) bool {
+		return d.stage == granted || d.stage == inWindow || d.requested && d.site.Live(p.now)
+	}) {
+		p.run.follow(f, nil)
+	}
+	if p.opts.Markers || p.repays && len(f.debts) > 0 { // a later listing compares the file with this version
+		p.files[f.key] = f
+	} else {
+		delete(p.files, f.key)
+	}
 }
 
 // Begun tells a run of a file's generation, before any receipt for it can come. A stream, which no Send asks for,
@@ -104,7 +195,7 @@ func (p *Planner) skip(f *file, e model.Entry, save bool) {
 func (p *Planner) Begun(now time.Time, local model.File, g chunk.Generation) {
 	p.now = now
 	f := p.adopt(local)
-	f.job.entry, p.run.awaited[g.ID] = &model.Entry{Path: g.Path, Created: g.Created, ID: g.ID}, f
+	p.run.follow(f, &model.Entry{Path: g.Path, Created: g.Created, ID: g.ID})
 }
 
 func (p *Planner) adopt(local model.File) *file {
@@ -128,21 +219,31 @@ func (p *Planner) sentOnce(o model.Outcome) {
 	}
 	p.report(Result, o)
 	*f.job.entry = o.Entry
+	p.account(f, &o.Entry, true)
 }
 
-// answerOnce is the end of Receipt for a run. It journals receipts only if this run or the next has a use for them.
-func (p *Planner) answerOnce(f *file, v verdict, o model.Outcome) {
+// answerOnce is the end of Receipt for a run. It journals an answer that names no site only if this run or the next
+// has a use for it.
+func (p *Planner) answerOnce(f *file, v verdict, o model.Outcome, named bool) {
 	*f.job.entry = o.Entry
-	if v == deltaFailed || v == published && (p.opts.Skip != SkipNothing || p.opts.Delta || p.opts.Markers) {
+	if named || v == deltaFailed || v == published && (p.opts.Skip != SkipNothing || p.opts.Delta || p.opts.Markers) {
 		p.save(o.Entry, model.Sent)
+	}
+	if f.gone {
+		p.retire(f)
+		return
 	}
 	switch v {
 	case undecided:
 	case deltaFailed:
 		p.report(Retracted, o)
 		p.run.setUnderWay(f, false)
+		p.run.follow(f, nil)
 		f.job.mustSend, f.job.file.Unsettled = true, false
 		p.inspect(f, closely)
+	case failed:
+		o.Err = p.incomplete(&o.Entry, o.Err)
+		fallthrough
 	default:
 		p.end(f, Answer, o)
 	}
@@ -159,18 +260,17 @@ func (p *Planner) end(f *file, kind Kind, o model.Outcome) {
 			d.newest = o.Entry.Created
 		}
 		// It is no obstacle that every group has answered and none wants the file.
-		if o.Err != nil && d.failure == nil && !p.opts.Groups.allSkipped(&o.Entry) && !p.opts.DryRun {
+		if o.Err != nil && d.failure == nil && p.result(&o.Entry, p.wait) != unwanted && !p.opts.DryRun {
 			d.failure = fmt.Errorf("%s was not published: %w", o.File.Local(), o.Err)
 		}
 	}
-	if p.forget(f); p.opts.Markers { // a later listing compares the file with this version
-		p.files[f.key] = f
-	}
+	p.forget(f)
+	p.retire(f)
 }
 
 // unanswered returns the files that Kafka has and that lack a receipt, by path.
 func (p *Planner) unanswered() []*file {
-	files := slices.DeleteFunc(slices.Collect(maps.Values(p.run.awaited)), func(f *file) bool { return f.busy })
+	files := slices.DeleteFunc(slices.Collect(maps.Values(p.run.awaited)), func(f *file) bool { return f.gone || f.job.entry.State != model.Sent })
 	slices.SortFunc(files, func(a, b *file) int { return strings.Compare(a.job.file.Path, b.job.file.Path) })
 	return files
 }
@@ -181,22 +281,25 @@ func (p *Planner) remind() {
 	}
 	p.run.active = p.now
 	if left := p.unanswered(); len(left) > 0 {
-		p.log(slog.LevelWarn, "still waiting for receipts; `chunkline status` and `chunkline files PATH` show what the pipeline is waiting for",
-			"files", len(left), "first", left[0].job.file.Path)
+		args := []any{"files", len(left), "first", left[0].job.file.Path}
+		if groups := slices.Collect(p.missing(left[0].job.entry, p.wait)); len(groups) > 0 {
+			args = append(args, "from", strings.Join(groups, ","))
+		}
+		p.log(slog.LevelWarn, "still waiting for receipts; `chunkline status` and `chunkline files PATH` show what the pipeline is waiting for", args...)
 	}
 }
 
 // Stop ends a run early, and reports every file that has not ended. Nothing is owed afterwards.
 func (p *Planner) Stop(now time.Time, cause error) {
-	p.now = now
+	p.now, p.run.stopped = now, !p.Answered()
 	for _, f := range p.unanswered() {
 		e, from := f.job.entry, "any pipeline"
-		if len(p.opts.Groups) > 0 {
-			from = "group " + strings.Join(p.opts.Groups.missing(e), ", ")
-		} else if len(e.Skipped) > 0 {
-			from += " (left out by group " + strings.Join(e.Skipped, ", ") + ")"
+		if groups := slices.Collect(p.missing(e, p.wait)); len(groups) > 0 {
+			from = "group " + strings.Join(groups, ", ")
+		} else if groups := groupsThat(e, func(a model.Answer) bool { return a == model.Skipped }); len(groups) > 0 {
+			from += " (left out by group " + strings.Join(groups, ", ") + ")"
 		}
-		p.end(f, Answer, model.Outcome{File: f.job.file, Entry: *e, Err: fmt.Errorf("no receipt from %s: %w", from, cause)})
+		p.end(f, Answer, model.Outcome{File: f.job.file, Entry: *e, Err: p.incomplete(e, fmt.Errorf("no receipt from %s: %w", from, cause))})
 	}
 	for _, f := range slices.SortedFunc(maps.Values(p.files), byKey) {
 		switch {

@@ -6,30 +6,36 @@
 // drivers are package engine, and for tests, package plantest.
 //
 // To follow a file, read file.go from top to bottom. receipts.go applies the pipelines' events, markers.go keeps a
-// marker until the rest of its directory is published, and waiting.go reports what has yet to be sent.
+// marker until the rest of its directory is published, and waiting.go reports what has yet to be sent. quorum.go says
+// whose answers count. sites.go takes the roster, debts.go works out what each site is owed, and repay.go sends that.
 //
 // # What a driver owes
 //
 // Of its own accord, a driver calls:
 //
+//   - [Planner.Roster] before any other input, and whenever the roster or the topic has changed, if it reads that;
 //   - [Planner.Observe] for each name that it finds, with [Planner.EndScan] after each whole scan;
 //   - [Planner.Receipt] for each event that it reads;
 //   - [Planner.Tick] many times a second;
 //   - [Planner.Resume] for each unfinished entry of the journal, at the start and after Kafka has lost records;
+//   - [Planner.Review] after that loss too;
 //   - [Planner.Recheck] when events may have been missed, or the topic or the clock has changed.
 //
 // After any number of those it calls Take, and carries out the actions in the order of their fields:
 //
 //	Save     nothing is owed, but it must be durable before any of the rest is done
+//	Sites    nothing
 //	Log      nothing
 //	Report   nothing
 //	Release  nothing
 //	Inspect  Inspected, at once
 //	List     Listed, at once
+//	Survey   Surveyed, at once
 //	Replay   Receipt, at once
 //	Send     Begun (needed only with Options.Once) and then Sent, at any later time
 //	Verify   Verified, at any later time
 //	Trace    Traced, at any later time
+//	Beat     nothing
 //
 // "At once" is before any other input. The answers may cause more actions, so the driver repeats this until Take
 // has none. An entry that it passes in must reflect every Save so far.
@@ -44,6 +50,7 @@ import (
 	"chunkline/source/chunk"
 	"chunkline/source/event"
 	"chunkline/source/internal/model"
+	"chunkline/source/roster"
 )
 
 // Options is a planner's settings. It has all that `send`, `watch` and a dry run do differently.
@@ -70,10 +77,17 @@ type Options struct {
 	// FollowLogs says that the driver holds the files that leave their names, as rotation.go describes.
 	FollowLogs bool
 
-	// Receipts says that the driver reads events, and Groups whose answers count.
+	// Topic is the topic's name, for messages. KeysID is a fingerprint of the sender's keys.
+	Topic, KeysID string
+	// Sites is what the journal remembers of the roster.
+	Sites model.Sites
+
+	// Receipts says that the driver reads events. Groups are the consumer groups whose answers count, or All or Any.
+	// If there are none, the first to publish a file counts, but removing it takes every site on the roster.
 	Receipts bool
-	Groups   Groups
-	// Resends is how often one version of a file is sent again after a failure that resending can fix.
+	Groups   []string
+	// Resends is how often one version of a file is sent again after a failure that resending can fix. After that a
+	// site on the roster gets it at long intervals, and any other pipeline does not.
 	Resends int
 	// Remove has a watcher move or delete the files that are published.
 	Remove bool
@@ -81,6 +95,12 @@ type Options struct {
 	Lineages model.Lineages
 	// ClosedAfter is how long a file whose writers are invisible must be unchanged to count as closed. Zero is for ever.
 	ClosedAfter time.Duration
+}
+
+// NeedsAll reports whether the sender waits for every site on the roster.
+func (o *Options) NeedsAll() bool {
+	wait, removal := quorums(o.Groups)
+	return wait.all || o.Remove && removal.all
 }
 
 // Skip says which files a sender leaves out because of their journal entries.
@@ -95,7 +115,9 @@ const (
 
 // Actions is what a driver is to do, in this order.
 type Actions struct {
-	Save   []Save
+	Save []Save
+	// Sites replaces what the journal remembers of the roster.
+	Sites  *model.Sites
 	Log    []slog.Record
 	Report []Report
 	// Release has files that have left their names, and that the driver is to hold no longer.
@@ -103,20 +125,25 @@ type Actions struct {
 	Inspect []Inspect
 	// List has directories whose files, and those below them, are to be observed together with their writers.
 	List []string
+	// Survey has markers, for each of which the journal's entries in its directory and below are to be read.
+	Survey []model.File
 	// Replay has events that came too early.
 	Replay []event.Event
 	// Send has files to send. If the journal has that version as unfinished, it is resumed. If a watcher's journal
-	// has it as sent, only its last chunk goes, which makes the pipelines repeat their receipts.
+	// has it as sent, only its last chunk goes, which makes the pipelines repeat their receipts. A file with
+	// To is the journal's generation once more, for those sites alone, and its transfer leaves the journal as it is.
 	Send   []model.File
 	Verify []Verify
 	// Trace has files that are due, and whose names may have had other files since they were last sent.
 	Trace []model.File
+	// Beat is a heartbeat to produce, less the sender's name and id. It may be dropped.
+	Beat *chunk.Heartbeat
 }
 
 // Empty reports whether there is nothing to do.
 func (a *Actions) Empty() bool {
 	return len(a.Save)+len(a.Log)+len(a.Report)+len(a.Inspect)+len(a.List)+len(a.Replay)+len(a.Send)+len(a.Verify)+
-		len(a.Release)+len(a.Trace) == 0
+		len(a.Release)+len(a.Trace)+len(a.Survey) == 0 && a.Sites == nil && a.Beat == nil
 }
 
 // Save replaces a path's entry, unless another run or the loss of records has changed that meanwhile.
@@ -137,6 +164,8 @@ func (s *Save) Apply(stored model.Entry) model.Entry {
 type Report struct {
 	Kind Kind
 	model.Outcome
+	// Groups are those of File.To.
+	Groups []string
 }
 
 // Kind is what a Report says.
@@ -148,6 +177,8 @@ const (
 	Answer                // the file is published, or with Err, it is not
 	Unchanged             // a run skips the file
 	Retracted             // a run takes back the file's Result, and will give another
+	Awaited               // a run does not send the file, but waits for answers that an earlier one did not get
+	Repeated              // Kafka has the file once more for some sites, or with Err, it could not be sent to them
 )
 
 // Inspect asks for a file's Path and journal entry. The driver takes File.Version on trust unless Stat is set, and
@@ -194,22 +225,42 @@ type Planner struct {
 	holding    []*folder               // those with markers
 	advisor    advisor
 	run        run
+
+	wait, removal quorum
+	access        roster.Access
+	signed        bool // only what a trust file's sites have signed is heard
+	topicID       string
+	moved         time.Time // when that last changed
+	known         model.Sites
+	sites         []*site  // in the order of their ids
+	strangers     []string // the groups that must answer and are not on the roster
+	repays        bool     // it sends the sites what they are owed
+	sending       int      // files that have been handed out for all sites, and are not in Kafka yet
+	repaying      int      // and those for some sites
+	nextBeat      time.Time
 }
 
 // New returns a planner that knows no file.
 func New(now time.Time, opts Options) *Planner {
+	wait, removal := quorums(opts.Groups)
 	return &Planner{
-		opts: opts, started: now, now: now,
-		files: map[string]*file{}, unsent: map[*file]struct{}{}, early: map[*file][]event.Event{}, folders: map[string]*folder{},
-		advisor: advisor{skips: map[string]skips{}}, run: run{awaited: map[string]*file{}, active: now},
+		opts: opts, started: now, now: now, wait: wait, removal: removal, strangers: wait.groups, known: opts.Sites,
+		repays: opts.Receipts && (opts.Skip != SkipNothing || opts.Delta),
+		files:  map[string]*file{}, unsent: map[*file]struct{}{}, early: map[*file][]event.Event{}, folders: map[string]*folder{},
+		advisor: advisor{skips: map[string]skips{}}, run: run{awaited: map[string]*file{}, paths: map[string]bool{}, active: now},
 	}
 }
 
 // Take returns the actions that the inputs since its last call have caused.
 func (p *Planner) Take() Actions {
 	for _, f := range p.inspecting {
-		if f.asked, f.wanted = f.wanted, 0; !f.gone && !f.busy {
+		if f.asked, f.wanted = f.wanted, 0; (!f.gone || len(f.debts) > 0) && !f.busy {
 			p.out.Inspect = append(p.out.Inspect, Inspect{p.describe(f), f.asked&stat != 0, f.asked&writers != 0})
+		}
+	}
+	for _, local := range p.out.Send {
+		if local.To == nil {
+			p.sending++
 		}
 	}
 	taken := p.out
@@ -229,6 +280,11 @@ func (p *Planner) Tick(now time.Time, room bool) {
 		bytes += f.version.Size
 		room = !model.FillsBatch(files+1, bytes)
 	}
+	for _, s := range p.sites {
+		p.serve(s, room && p.sending == 0)
+		p.logLag(s)
+	}
+	p.beat()
 	p.remind()
 }
 
@@ -239,7 +295,7 @@ func (p *Planner) log(level slog.Level, message string, args ...any) {
 }
 
 func (p *Planner) report(kind Kind, o model.Outcome) {
-	p.out.Report = append(p.out.Report, Report{kind, o})
+	p.out.Report = append(p.out.Report, Report{Kind: kind, Outcome: o})
 }
 
 func (p *Planner) save(e model.Entry, was model.State) {

@@ -24,16 +24,16 @@ func (p *Planner) Receipt(now time.Time, ev *event.Event, local model.File, befo
 		local, before = f.job.file, *f.job.entry
 	}
 	switch {
-	case !p.opts.Groups.counts(ev, before.Generation()):
+	case !p.concerns(ev, &before):
 		return before
 	case f != nil && f.busy:
-		if !slices.ContainsFunc(p.early[f], func(other event.Event) bool { return other.ID == ev.ID }) {
+		if !slices.ContainsFunc(p.early[f], func(other event.Event) bool { return other.ID == ev.ID && other.Data.Site == ev.Data.Site }) {
 			p.early[f] = append(p.early[f], *ev)
 		}
 		return before
 	}
-	after, v := p.judge(before, ev)
-	if after.Superseded || p.opts.Groups.Done(&after) {
+	after, v := p.judge(f, before, ev)
+	if after.Positions != nil && (after.Superseded || p.done(&after)) && !p.othersWant(&after) {
 		after.Positions = nil
 	}
 	local.Version = before.FileVersion
@@ -41,9 +41,9 @@ func (p *Planner) Receipt(now time.Time, ev *event.Event, local model.File, befo
 	switch v {
 	case published, undecided:
 	case leftOut:
-		o.Err = p.opts.Groups.leftOut(ev)
+		o.Err = p.leftOut(ev)
 	default:
-		o.Err = fmt.Errorf("%s in group %s: %s", ev.Data.State, ev.Group(), ev.Data.Reason)
+		o.Err = failure(ev)
 	}
 	switch {
 	case v == deltaFailed && f == nil:
@@ -54,7 +54,7 @@ func (p *Planner) Receipt(now time.Time, ev *event.Event, local model.File, befo
 		p.log(slog.LevelWarn, "sending the file again", "path", local.Path, "resend", after.Resends, "of", p.opts.Resends, "reason", o.Err)
 	}
 	if p.opts.Once {
-		p.answerOnce(f, v, o)
+		p.answerOnce(f, v, o, ev.Data.Site != "")
 		return after
 	}
 	p.save(after, before.State)
@@ -63,66 +63,11 @@ func (p *Planner) Receipt(now time.Time, ev *event.Event, local model.File, befo
 	}
 	if f != nil && v != undecided {
 		f.endHold(v == failed)
+	}
+	if f != nil && (v != undecided || p.MayRemove(&after) && ev.Data.Site != "") {
 		p.inspect(f, decide) // which leads to awaitReceipts, and for a published file on to remove
 	}
 	return after
-}
-
-// verdict is what an event settles about a generation.
-type verdict uint8
-
-const (
-	undecided verdict = iota
-	published
-	leftOut // by every group
-	failed
-	resend
-	deltaFailed
-)
-
-// judge applies an event to its generation's entry. A failure that is not resent changes nothing, since a replay
-// may yet publish the file.
-func (p *Planner) judge(e model.Entry, ev *event.Event) (model.Entry, verdict) {
-	groups, group := p.opts.Groups, ev.Group()
-	resendable := ev.Type == event.TypeFailed && ev.Data.Resendable && !e.Superseded
-	wasLeftOut := groups.allSkipped(&e)
-	switch {
-	case e.State != model.Sent:
-		return e, undecided
-	case resendable && e.Base != nil && !hasAnswered(&e, group):
-		// This holds even if another pipeline has published the delta, since this one could not use any later delta
-		// either. It is no resend, because the generation that follows has no base and so cannot fail in this way.
-		e.FailDelta()
-		return e, deltaFailed
-	case groups.Satisfied(&e):
-		return e, undecided
-	case delivered(ev):
-		if ev.Type == event.TypeSuperseded {
-			e.Kept = ev.Data.Kept
-		}
-		e.Published = with(e.Published, group)
-	case ev.Type == event.TypeSkipped:
-		// If no groups are named this is no answer, since another pipeline may publish the file. A run still notes
-		// it, to say so if none does.
-		if p.adviseOfSkip(ev); len(groups) > 0 || p.opts.Once {
-			e.Skipped = with(e.Skipped, group)
-		}
-	case slices.Contains(e.Skipped, group), p.opts.Once && hasAnswered(&e, group):
-		return e, undecided // a group that does not want the file cannot fail it
-	case resendable && e.Resends < p.opts.Resends:
-		e.State, e.Resends = model.Failed, e.Resends+1
-		return e, resend
-	default:
-		e.Superseded = e.Superseded || ev.Type == event.TypeSuperseded
-		return e, failed
-	}
-	switch {
-	case groups.Satisfied(&e):
-		return e, published
-	case groups.allSkipped(&e) && !wasLeftOut:
-		return e, leftOut
-	}
-	return e, undecided
 }
 
 // Resume has a watcher send an unfinished generation as its entry has it. That is also what cancels one whose file
@@ -154,6 +99,11 @@ func (p *Planner) Recheck(now time.Time) {
 		if f.askAt = (time.Time{}); !f.busy && (f.standing == awaiting || f.standing == answered) {
 			f.standing = pending
 			p.timers.start(f, now, stat|decide)
+		}
+		for i := range f.debts {
+			if d := &f.debts[i]; d.need == ask && !f.busy {
+				p.schedule(f, d, 0)
+			}
 		}
 	}
 }

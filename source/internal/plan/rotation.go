@@ -66,7 +66,11 @@ func (p *Planner) followRotated(f *file, o model.Observation, e *model.Entry) {
 		return
 	}
 	p.clearUnsent(f)
-	f.standing = awaiting
+	if f.standing = awaiting; sent {
+		if p.account(f, e, false); p.repay(f, o.File, e) {
+			return
+		}
+	}
 	switch hold := p.holdEnd(f, e); {
 	case !closed && !cut:
 		p.timers.start(f, p.now.Add(checkWritersEvery), closely)
@@ -140,6 +144,7 @@ func (p *Planner) finishRotated(f *file, o model.Observation, e *model.Entry) {
 }
 
 func (p *Planner) letGo(f *file, o model.Observation) {
+	p.writeOff(f)
 	f.rotation, f.version, f.rewritten, f.standing = nil, model.Version{}, false, pending
 	p.out.Release = append(p.out.Release, o.File)
 	p.inspect(f, stat|decide)

@@ -19,6 +19,7 @@ type file struct {
 	problem string    // as last reported
 	unsent  *unsent   // nil unless it has content that Kafka lacks
 	job     *job      // nil unless Options.Once is set
+	debts   []debt    // one for each site that lacks its generation
 	scan    uint32    // the last that saw it
 
 	rotation *rotation // nil unless the file has left its name
@@ -110,6 +111,9 @@ func (p *Planner) forget(f *file) {
 	}
 	p.timers.stop(f)
 	p.clearUnsent(f)
+	if !p.opts.Once {
+		p.writeOff(f)
+	}
 	f.gone, f.held = true, false
 	delete(p.files, f.key)
 }

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"chunkline/source/chunk"
 	"chunkline/source/event"
 	"chunkline/source/internal/model"
 	"chunkline/source/internal/plan"
@@ -38,9 +39,9 @@ const (
 //	open|close|hide NAME      a writer opens or closes the file, or its writers become invisible
 //	break NAME                make it something that cannot be sent
 //	sent NAME [ERROR]         end its transfer, which fails if the file has changed; ERROR may be "interrupted"
-//	GROUP published|skipped|superseded|kept|failed|resendable NAME
+//	GROUP published|skipped|superseded|kept|failed|resendable|rejected NAME
 //	                          an event about its newest generation
-//	entry NAME misdated|unhashed
+//	entry NAME misdated|unhashed|unplaced
 //	                          make its journal entry that of a clock which was far ahead, or of an old release
 //	rotate|rename|unlink NAME OLD
 //	                          take the file from its name; the commands append, open, close and hide know it as OLD
@@ -50,7 +51,9 @@ const (
 //	lineage NAME              show its newest generation and that one's lineage
 //	crash-after-removal NAME  publish the file, and lose what is journaled after its removal; its inode is reused
 //	pass DURATION             time, in which a watcher scans every ten seconds
-//	kill | recheck | stop | backlog
+//	kill | recheck | stop | backlog | lags
+//
+// transcript_sites_test.go has the commands for the roster.
 func TestTranscripts(t *testing.T) {
 	names, err := filepath.Glob("testdata/*.txt")
 	if err != nil || len(names) == 0 {
@@ -93,12 +96,15 @@ type actor struct {
 	shown   map[*plantest.Transfer]bool
 	old     map[string]*plantest.File // that have left their names
 	waiting int
+	sites   sites
+	resends map[string]int64 // the last number, by path
 	out     strings.Builder
 }
 
 func (a *actor) reset() {
 	a.Sender, a.running, a.shown = plantest.New(time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)), false, map[*plantest.Transfer]bool{}
 	a.OnActions, a.old = a.show, map[string]*plantest.File{}
+	a.TopicID, a.sites, a.resends = "1", sites{}, map[string]int64{}
 	a.OnRemove = func(name string, content []byte, _ model.Entry) { a.say("removed %s %q", name, content) }
 }
 
@@ -168,6 +174,8 @@ func (a *actor) act(words []string) {
 		e := a.Journal[name]
 		if words[2] == "misdated" {
 			e.Created = e.Created.AddDate(30, 0, 0)
+		} else if words[2] == "unplaced" {
+			e.Span = nil
 		} else {
 			e.SHA256 = nil
 		}
@@ -185,8 +193,14 @@ func (a *actor) act(words []string) {
 		} else {
 			a.say("%d files of %d bytes, the oldest found at %s", b.Files, b.Bytes, b.Oldest.Sub(a.started))
 		}
+	case "lags":
+		for _, lag := range a.Planner.Lags() {
+			a.say("%s", strings.TrimSuffix(fmt.Sprintf("%s lacks %d: %s", lag.Site, lag.Files, lag.Reason), ": "))
+		}
 	default:
-		a.answer(words[0], words[1], words[2])
+		if !a.actOnSites(words) {
+			a.answer(words[0], words[1], words[2])
+		}
 	}
 	if changed && a.running && !a.opts.Once {
 		a.Notify(name)
@@ -205,7 +219,7 @@ func (a *actor) duration(text string) time.Duration {
 }
 
 func (a *actor) start(once bool, args []string) {
-	o := plan.Options{Once: once}
+	o := plan.Options{Once: once, Topic: "files"}
 	flags := flag.NewFlagSet("", flag.ContinueOnError)
 	flags.DurationVar(&o.MinAge, "min-age", 0, "")
 	flags.DurationVar(&o.MaxWait, "max-wait", 0, "")
@@ -235,7 +249,8 @@ func (a *actor) start(once bool, args []string) {
 	}
 	o.Once, o.FollowLogs = once || o.DryRun, o.MaxWait > 0
 	o.Receipts = !o.DryRun && (o.Receipts || o.Remove || o.Markers || o.Delta || *changed || o.Resends > 0 || len(o.Groups) > 0)
-	a.Now = a.Now.Add(time.Second)
+	a.Now, a.running = a.Now.Add(time.Second), false
+	a.renewSites()
 	a.opts, a.started, a.running, a.waiting = o, a.Now, true, 0
 	a.Start(o)
 	a.Scan()
@@ -243,7 +258,9 @@ func (a *actor) start(once bool, args []string) {
 
 func (a *actor) pass(d time.Duration) {
 	for ; d > 0; d -= step {
-		a.tick(step)
+		if a.tick(step); a.Now.Sub(a.started)%scanEvery == 0 {
+			a.renewSites()
+		}
 		if !a.opts.Once && a.Now.Sub(a.started)%scanEvery == 0 {
 			if waiting := a.Scan(); waiting != a.waiting {
 				a.waiting = waiting
@@ -261,22 +278,35 @@ func (a *actor) tick(d time.Duration) {
 	for _, t := range a.Sending {
 		if !a.shown[t] {
 			a.shown[t] = true
-			a.say("send %s %q%s", t.Entry.Path, t.Content, traits(t))
+			a.say("send %s %q%s", t.Entry.Path, t.Content, traits(t, a.sites.seen != nil))
 		}
 	}
 	if a.Planner.Finished() {
 		a.running = false
+		a.showBeat(a.Planner.LastBeat(a.Now))
 		a.say("finished")
 	}
 }
 
-func traits(t *plantest.Transfer) (text string) {
+func traits(t *plantest.Transfer, withRoster bool) (text string) {
 	for i, has := range []bool{t.Asks, t.Resumes, t.Entry.Unsettled, t.Entry.Marker, t.Entry.Base != nil} {
 		if has {
 			text += ", " + []string{"only to ask for its receipt", "resumed", "unsettled", "as a marker", "as a delta"}[i]
 		}
 	}
+	if t.To != nil {
+		text += ", to " + strings.Join(t.To, " and ")
+	}
+	if f := t.Entry.Folder; f != nil && withRoster && !t.Asks {
+		text += fmt.Sprintf(", since %v, complete at %v", f.Header().Since, f.Complete)
+	}
 	return text
+}
+
+func (a *actor) showBeat(h *chunk.Heartbeat) {
+	if h != nil && a.sites.beats {
+		a.say("heartbeat: next in %ds, backlog %d, owed %v", h.Interval, h.Backlog, h.Sites)
+	}
 }
 
 func (a *actor) finish(name, failure string) {
@@ -285,6 +315,8 @@ func (a *actor) finish(name, failure string) {
 	case i < 0:
 		a.Fatalf("%s is not being sent, after:\n%s", name, &a.out)
 	case failure == "":
+		a.Sending[i].Wrote(0, a.sites.end)
+		a.sites.end, a.resends[name] = a.sites.end+1, max(a.resends[name], a.Sending[i].Resend)
 		a.Finish(a.Sending[i], nil)
 	case failure == "interrupted":
 		a.Finish(a.Sending[i], plantest.ErrInterrupted)
@@ -305,7 +337,12 @@ func (a *actor) answer(group, what, name string) {
 	if what == "kept" {
 		what, kept = "superseded", name+"~kept"
 	}
+	var site string
+	if group == "guest" || slices.Contains(a.sites.seen, group) {
+		site, group = group, strings.TrimSuffix(group, "2")
+	}
 	a.Receipt(event.New(event.Type("chunkline.file."+what), group, event.Generation{
+		Site: site, Resend: a.resends[name],
 		Path: e.Path, ID: e.ID, Created: e.Created, State: event.State(what), Reason: "a reason", Resendable: resendable, Kept: kept,
 	}))
 }
@@ -319,6 +356,13 @@ func (a *actor) show(actions plan.Actions) {
 	}
 	for _, r := range actions.Report {
 		good := map[plan.Kind]string{plan.Result: "sent", plan.Answer: "published", plan.Unchanged: "unchanged", plan.Retracted: "sent after all"}[r.Kind]
+		if r.Kind == plan.Awaited {
+			good = "awaited"
+		} else if r.Kind == plan.Repeated && r.Err == nil { // which the transfer has shown
+			continue
+		} else if r.Kind == plan.Repeated {
+			good = "sent again"
+		}
 		if r.Err != nil {
 			a.say("report %s: not %s: %v", r.File.Name, good, r.Err)
 		} else {
@@ -331,6 +375,7 @@ func (a *actor) show(actions plan.Actions) {
 	for _, f := range actions.Release {
 		a.say("let go of the old %s", f.Name)
 	}
+	a.showBeat(actions.Beat)
 	for _, v := range actions.Verify {
 		a.say("verify %s%s", v.File.Name, map[bool]string{true: ", to remove it"}[v.Remove])
 	}

@@ -52,6 +52,7 @@ func (p *Planner) markUnsent(f *file) *unsent {
 	if f.unsent != nil {
 		return f.unsent
 	}
+	p.clearDebts(f) // the next generation goes to every site
 	f.unsent = &unsent{since: p.now, deadline: p.now.Add(p.opts.MaxWait)}
 	if f.standing != unsendable { // another try at a file that cannot be sent adds nothing to the backlog
 		f.since, f.standing, p.unsent[f] = p.now, pending, struct{}{}
@@ -119,7 +120,7 @@ func (p *Planner) passesWriter(f *file, overdue bool) bool {
 // holdEnd returns until when the version that follows e is held back, or zero if it is not.
 func (p *Planner) holdEnd(f *file, e *model.Entry) time.Time {
 	switch {
-	case p.opts.Once, !p.opts.Receipts, e.State != model.Sent, e.Superseded, f.refused, p.opts.Groups.Done(e), e.Misdated(p.now):
+	case p.opts.Once, !p.opts.Receipts, e.State != model.Sent, e.Superseded, f.refused, p.done(e), e.Elsewhere, e.Misdated(p.now):
 		return time.Time{}
 	case p.followsOther(f, e):
 		return time.Time{}

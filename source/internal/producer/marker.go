@@ -10,19 +10,31 @@ import (
 	"chunkline/source/kafka"
 )
 
-// MarkerChunkSize is ChunkSize for a marker, whose last chunk also carries an offset for each partition.
+// MarkerChunkSize is ChunkSize for a marker, whose last chunk also carries two offsets for each partition.
 func (p *Producer) MarkerChunkSize(f chunk.File) (int64, error) {
 	size, err := p.ChunkSize(f)
 	if err != nil {
 		return 0, err
 	}
-	r := widest(f)
-	r.After = &chunk.Position{Topic: p.Topic.Name, Offsets: slices.Repeat([]int64{math.MaxInt64}, len(p.metadata.Load().Partitions))}
-	headers := p.sealedSize(r)
+	headers := p.markerOverhead(f)
 	if headers >= p.batchLimit {
 		return 0, p.tooLarge(1, headers)
 	}
 	return min(size, p.batchLimit-headers), nil
+}
+
+func (p *Producer) markerOverhead(f chunk.File) int64 {
+	r, offsets := widest(f), slices.Repeat([]int64{math.MaxInt64}, len(p.metadata.Load().Partitions))
+	r.After, r.Folder = &chunk.Position{Topic: p.Topic.Name, Offsets: offsets}, &chunk.Folder{Since: offsets, Complete: f.To}
+	return p.sealedSize(r)
+}
+
+// FitFolder leaves out as many of a marker's complete sites as its record has no room for. Those release it only if
+// they have read its folder from Kafka, or once it is sent to them again.
+func (p *Producer) FitFolder(r *chunk.Record) {
+	for f := r.Folder; f != nil && len(f.Complete) > 0 && p.sealedSize(*r) > p.batchLimit; {
+		f.Complete = f.Complete[:len(f.Complete)-1]
+	}
 }
 
 // End returns the end offset of every partition, which lies beyond each record that was acknowledged before the

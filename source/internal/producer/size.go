@@ -57,6 +57,22 @@ func (p *Producer) Fits(f chunk.File) bool {
 	return f.ChunkSize+p.overhead(f) <= p.batchLimit && f.ChunkSize <= p.cfg.Memory/MinChunks
 }
 
+// Refit returns the chunk size for a generation that goes again with more headers. That is its own, if it still fits.
+func (p *Producer) Refit(f chunk.File, isMarker bool) (int64, error) {
+	overhead := p.overhead(f)
+	if isMarker {
+		overhead = p.markerOverhead(f)
+	}
+	room := min(p.batchLimit-overhead, p.cfg.Memory/MinChunks)
+	switch {
+	case min(f.ChunkSize, f.Size) <= room:
+		return f.ChunkSize, nil
+	case room < 1:
+		return 0, p.tooLarge(1, overhead)
+	}
+	return room, nil
+}
+
 // MaxReference returns how many chunks one reference of f to a base can stand for. It may be none.
 func (p *Producer) MaxReference(f chunk.File, base chunk.Generation) int64 {
 	r := widest(f)

@@ -20,13 +20,17 @@ type transfer struct {
 	resumed         bool
 	requestsReceipt bool // only the last chunk goes again, and the journal's entry stays Sent
 
+	// stored is the journal's entry, if the file goes to some sites only, and resend the number of that.
+	stored *model.Entry
+	resend int64
+
 	// topicEnd lists a marker's offsets, once for all the markers of a batch.
 	topicEnd func() (*chunk.Position, error)
 
 	// replaced is the path's unfinished generation, which is to be cancelled.
 	replaced *chunk.Record
 
-	entry    model.Entry     // only State, Acked, Positions, SHA256, Writer and NewHashes change
+	entry    model.Entry     // only State, Acked, Positions, Span, SHA256, Writer and NewHashes change
 	inFlight []*pendingChunk // in the file's order, from the first chunk not acknowledged
 	err      error           // why the file was given up
 	omitted  int64           // bytes that went as references, once it is sent
@@ -36,10 +40,11 @@ type transfer struct {
 // track registers the files as open, so that Close reports any that do not finish.
 func (s *Session) track(files []model.File) []*transfer {
 	transfers := make([]*transfer, len(files))
+	topicEnd := sync.OnceValues(func() (*chunk.Position, error) { return s.producer.End(s.ctx) })
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for i, f := range files {
-		transfers[i] = &transfer{file: f}
+		transfers[i] = &transfer{file: f, topicEnd: topicEnd}
 		s.open[transfers[i]] = struct{}{}
 	}
 	return transfers
@@ -47,13 +52,10 @@ func (s *Session) track(files []model.File) []*transfer {
 
 // begin journals a generation for each file, or finds the one to resume.
 func (s *Session) begin(files []model.File) []*transfer {
-	transfers, paths := s.track(files), make([]string, len(files))
-	topicEnd := sync.OnceValues(func() (*chunk.Position, error) { return s.producer.End(s.ctx) })
-	for i, f := range files {
-		paths[i], transfers[i].topicEnd = f.Path, topicEnd
-	}
-	err := s.cfg.Journal.Update(s.ctx, paths, func(i int, old model.Entry) model.Entry {
+	transfers := s.track(files)
+	err := s.cfg.Journal.Update(s.ctx, pathsOf(files), func(i int, old model.Entry) model.Entry {
 		s.chooseGeneration(transfers[i], old)
+		transfers[i].entry.Folder = files[i].Folder
 		if transfers[i].requestsReceipt {
 			return old
 		}

@@ -14,11 +14,7 @@ func (s *Session) checkGrowth(files []model.File) {
 	if s.cfg.Lineages == model.NoLineages {
 		return
 	}
-	paths := make([]string, len(files))
-	for i := range files {
-		paths[i] = files[i].Path
-	}
-	entries, err := s.cfg.Journal.GetAll(s.ctx, paths)
+	entries, err := s.cfg.Journal.GetAll(s.ctx, pathsOf(files))
 	if err != nil {
 		s.fail(err)
 		return

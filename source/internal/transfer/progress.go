@@ -34,6 +34,7 @@ func (s *Session) onAck(t *transfer, f *pendingChunk, at model.Position) {
 	defer s.mu.Unlock()
 	f.acked = true
 	t.entry.Positions = t.entry.Positions.With(at)
+	t.entry.Span = t.entry.Span.With(model.Extent{Partition: at.Partition, First: at.Offset, Last: at.Offset})
 	for len(t.inFlight) > 0 && t.inFlight[0].acked {
 		first := t.inFlight[0]
 		t.inFlight = t.inFlight[1:]
@@ -109,6 +110,9 @@ func (s *Session) saveProgress(ctx context.Context) error {
 	}
 
 	err := s.cfg.Journal.Update(ctx, paths, func(i int, old model.Entry) model.Entry {
+		if transfers[i].stored != nil {
+			return model.Entry{}
+		}
 		// Another process may have replaced or finished the generation.
 		if old.ID != entries[i].ID || old.State != model.Sending {
 			return old
@@ -138,7 +142,7 @@ func (s *Session) saveProgress(ctx context.Context) error {
 		delete(s.open, t)
 		s.mu.Unlock()
 		entries[i].NewHashes = model.Hashes{}
-		s.cfg.OnOutcome(model.Outcome{File: t.file, Entry: entries[i], Err: t.err, ReceiptRequested: t.requestsReceipt, Omitted: t.omitted})
+		s.cfg.OnOutcome(s.outcome(t, entries[i]))
 		s.openSlots.Release(1)
 	}
 	return nil

@@ -10,10 +10,12 @@ import (
 // run side by side, so a file never waits for the end of a far larger one, and
 // the workers still see only a few stripes at a time. Markers have a queue of their
 // own, since they wait for a partition without a leader, which other files avoid.
+// Resends have two, for small files and for the rest, so that no new file waits for one.
 const (
 	sizeQueues  = 5
 	markerQueue = sizeQueues
-	queueCount  = sizeQueues + 1
+	resendQueue = sizeQueues + 1
+	queueCount  = sizeQueues + 3
 
 	smallFile = 1 << 20
 	queueStep = 16
@@ -52,7 +54,9 @@ func (s *Session) Send(batch model.Batch) {
 	var sorted [queueCount][]model.File
 	for _, f := range batch.Files {
 		i := queueOf(f.Version.Size)
-		if f.Marker {
+		if f.To != nil {
+			i = resendQueue + min(i, 1)
+		} else if f.Marker {
 			i = markerQueue
 		}
 		sorted[i] = append(sorted[i], f)
@@ -68,7 +72,9 @@ func (s *Session) Send(batch model.Batch) {
 // is reached, so that waiting files leave nothing to cancel.
 func (s *Session) serve(queue <-chan []model.File) {
 	for files := range queue {
-		if s.ctx.Err() == nil && s.openSlots.Acquire(s.ctx, int64(len(files))) == nil {
+		begin := s.beginAgain
+		if s.ctx.Err() == nil && s.openSlots.Acquire(s.ctx, int64(len(files))) == nil && files[0].To == nil {
+			begin = s.begin
 			for i := range files {
 				files[i] = s.refresh(files[i])
 			}
@@ -78,7 +84,7 @@ func (s *Session) serve(queue <-chan []model.File) {
 			s.track(files) // for Close to report
 			continue
 		}
-		for _, t := range s.begin(files) {
+		for _, t := range begin(files) {
 			if s.ctx.Err() == nil {
 				s.send(t)
 			}

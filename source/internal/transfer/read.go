@@ -35,20 +35,22 @@ func (s *Session) send(t *transfer) {
 	err := s.read(t, &e, out)
 	switch {
 	case err == nil || s.ctx.Err() != nil:
-	case !out.produced && !t.resumed: // nothing to cancel; a request for a receipt must not cancel the sent generation
+	case !out.produced && !t.resumed, t.file.Asks: // nothing to cancel; a request for a receipt must not cancel the sent generation
 		s.giveUp(t, err)
 	default:
 		reason := "the file cannot be read: " + err.Error()
 		if errors.Is(err, model.ErrChanged) {
 			reason = "the file " + err.Error()
 		}
-		s.cancel(s.ctx, cancellation(&e, reason), e.Lane, func() { s.giveUp(t, err) })
+		r := cancellation(&e, reason)
+		r.To, r.Resend = t.file.To, t.resend
+		s.cancel(s.ctx, r, e.Lane, func() { s.giveUp(t, err) })
 	}
 }
 
 // announce reports a generation as begun and cancels the one that it replaces. It precedes the first chunk.
 func (s *Session) announce(t *transfer, e *model.Entry) {
-	if s.cfg.Begun != nil {
+	if s.cfg.Begun != nil && t.stored == nil {
 		s.cfg.Begun(t.file, e.Generation())
 	}
 	if t.replaced != nil {
@@ -77,12 +79,15 @@ func (s *Session) read(t *transfer, e *model.Entry, out *encoder) error {
 
 	// An earlier run may have sent chunks of which no checksum is left. Only an unchanged file version, change
 	// time included, shows that they would be the same now.
-	unverifiable := t.resumed || t.requestsReceipt && e.SHA256 == nil
-	file, total := headers(e), chunkCount(e)
+	unverifiable := t.resumed || (t.requestsReceipt || t.stored != nil) && e.SHA256 == nil
+	file, total := t.headers(e), chunkCount(e)
 	for index := e.Acked.Chunks; index < total; index++ {
 		r := chunk.Record{File: file, Index: index, Last: index == total-1}
 		if r.Last {
 			r.After = after
+		}
+		if r.After != nil && e.Folder != nil {
+			r.Folder = e.Folder.Header()
 		}
 		buf, err := s.load(reader, &r)
 		if err != nil {
@@ -104,6 +109,11 @@ func (s *Session) read(t *transfer, e *model.Entry, out *encoder) error {
 				return err
 			}
 		}
+		if t.file.Asks && !r.Last { // the chunk size has changed, so the checksums had to be worked out again
+			buf.Release()
+			continue
+		}
+		s.producer.FitFolder(&r)
 		if err := out.add(&r, buf, f); err != nil { // which produces it
 			return err
 		}

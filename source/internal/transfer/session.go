@@ -1,7 +1,7 @@
 // Package transfer turns files into records, and keeps the journal in step with what Kafka has acknowledged. Read
 // session.go first. A file waits in a queue (queue.go), gets a new or resumed generation (begin.go), is read
 // (read.go) and produced (encoder.go) without the chunks that its base has (delta.go), and has its acknowledgements
-// journaled and its outcome reported (progress.go).
+// journaled and its outcome reported (progress.go). resend.go sends a generation again, for some sites.
 package transfer
 
 import (
