@@ -138,9 +138,6 @@ func patchPipeline(now, change api.Pipeline) (*wire.Pipeline, error) {
 	if change.Staging == "" && now.Staging == defaultStaging(now.Dest) && (!directory || isDirectory(now.Dest)) {
 		p.Staging = defaultStaging(p.Dest)
 	}
-	if change.NewDirectory && !directory {
-		return nil, fmt.Errorf("there is no directory to replace: the destination is %s", p.Dest)
-	}
 	if len(change.Topics) > 0 {
 		p.Topics = change.Topics
 	}

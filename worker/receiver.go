@@ -30,8 +30,10 @@ type Receiver struct {
 	Begin func(ctx context.Context, notes storage.Staging) (permanent bool, err error)
 	// Filter chooses files by their paths. Each of the others gets a skipped event.
 	Filter filter.Filter
-	// NewDirectory accepts a destination directory that has replaced the ledger's.
+	// NewDirectory accepts a destination that has replaced the ledger's.
 	NewDirectory bool
+	// Guest keeps the receiver off the roster.
+	Guest bool
 	// OnEvent is called, from any goroutine, with each event that Kafka has acknowledged.
 	OnEvent func(event.Event)
 }

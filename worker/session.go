@@ -47,20 +47,30 @@ func (w *Worker) runSession(ctx context.Context, foreignGroup error) error {
 		return err
 	}
 	defer consumer.Close()
-	dest, pipeline := c.Dest.Target(c.Receiver != nil), w.pipeline()
+	dest := c.Dest.Target(c.Receiver != nil)
 	// A destination that has been replaced must not be offered under its old id to a
 	// ledger that is ready for the new one.
-	if pipeline.Directory != "" {
-		if err := w.await(ctx, dest.Name(), func() (bool, error) { return false, dest.Probe(ctx, c.SessionTimeout) }); err != nil {
-			return err
-		}
+	if err := w.await(ctx, dest.Name(), func() (bool, error) { return false, dest.Probe(ctx, c.SessionTimeout) }); err != nil {
+		return err
 	}
+	if err := w.identify(ctx, ""); err != nil {
+		return err
+	}
+	pipeline := w.pipeline()
 	link, terms, err := w.awaitCoordinator(ctx, id, pipeline)
 	if err != nil {
 		return err
 	}
 	defer link.Close()
 	consumer.Opener = w.opener.At(terms.Site)
+	if err := w.identify(ctx, terms.Site); err != nil {
+		return err
+	}
+	listed, err := w.enterRosters(ctx, terms)
+	defer listed.close()
+	if err != nil {
+		return err
+	}
 
 	// ctx only begins the drain. working lasts until that has ended, and connected until the group is left.
 	connected, disconnect := context.WithCancel(context.WithoutCancel(ctx))
@@ -70,6 +80,7 @@ func (w *Worker) runSession(ctx context.Context, foreignGroup error) error {
 	env.Start(connected, terms)
 	working, stop := env.Ctx, env.Stop
 	defer stop(nil)
+	defer context.AfterFunc(listed.refused, func() { stop(context.Cause(listed.refused)) })()
 	staging := stager.Config{
 		Kafka: consumer, Budget: c.Memory / 16 * shareStager, Linger: c.Linger, MaxPath: c.Dest.MaxPath(),
 		Guarantee: w.guarantee, EventsTopic: c.EventsTopic, Group: c.Group,
@@ -83,12 +94,12 @@ func (w *Worker) runSession(ctx context.Context, foreignGroup error) error {
 		staging.FirstOffset, staging.Filter, staging.Kafka, running.Kafka = r.firstOffset, r, r, r
 	}
 	l.session = session.New(env, staging, running)
-	l.session.Roster = consumer
-	w.refreshStatus(l.session)
+	l.session.Roster = listed
+	w.refreshStatus(l.session, listed)
 	if err := consumer.Join(connected, l.session.Stager, l); err != nil {
 		return err
 	}
-	c.Log.Info("worker started", "id", id, "topics", strings.Join(c.Topics, ","), "dest", pipeline.Dest)
+	c.Log.Info("worker started", "id", id, "site", terms.Site, "topics", strings.Join(c.Topics, ","), "dest", pipeline.Dest)
 
 	var helpers sync.WaitGroup
 	helpers.Go(func() { consumer.Poll(working) })
@@ -106,7 +117,7 @@ func (w *Worker) runSession(ctx context.Context, foreignGroup error) error {
 	helpers.Go(func() { consumer.WatchRetention(working, l.noteRetention) })
 	earlier := w.figures.Load().earlier
 	l.run(func() {
-		w.refreshStatus(l.session)
+		w.refreshStatus(l.session, listed)
 		w.problems.Store(new(l.session.Problems()))
 		w.figures.Store(&figures{l.session.Stager.Stats(), len(l.session.Tasks.Tokens(false)), earlier, l.session.NearRetention})
 	})
@@ -118,9 +129,14 @@ func (w *Worker) runSession(ctx context.Context, foreignGroup error) error {
 	w.problems.Store(&[]string{"not in the group"})
 	leaving, cancel := context.WithTimeout(connected, leaveLimit)
 	defer cancel()
+	var lastEntry sync.WaitGroup
+	if c.Receiver != nil && ctx.Err() != nil {
+		lastEntry.Go(func() { listed.leave(leaving) })
+	}
 	if err := consumer.Leave(leaving); err != nil {
 		c.Log.Warn("could not leave the group; its partitions move when the session times out", "error", err)
 	}
+	lastEntry.Wait()
 	disconnect()
 	helpers.Wait()
 	ended := make(chan struct{})
@@ -137,8 +153,9 @@ func (w *Worker) runSession(ctx context.Context, foreignGroup error) error {
 }
 
 // refreshStatus gives the session what other goroutines have found out, for its next heartbeat.
-func (w *Worker) refreshStatus(s *session.Session) {
+func (w *Worker) refreshStatus(s *session.Session, listed *rosters) {
 	s.Findings, s.Warnings = w.storeStatus()
+	s.Warnings = append(s.Warnings, listed.warnings(w.config.Topics)...)
 	if trusted := w.opener.Trust; trusted != nil {
 		s.Warnings = slices.Concat(s.Warnings, trusted.Warnings())
 	}
@@ -161,7 +178,7 @@ func (w *Worker) awaitKafka(ctx context.Context) (consumer *kafka.Consumer, err 
 			Options: c.Kafka, Topics: c.Topics, DeadTopic: c.DeadTopic, EventsTopic: c.EventsTopic,
 			Group: c.Group, SessionTimeout: c.SessionTimeout,
 			FetchMemory: c.Memory / 16 * shareFetch, RereadMemory: c.Memory / 16 * shareRestore / 2,
-			Connections: c.Connections, Opener: w.opener, Log: c.Log,
+			Connections: c.Connections, Opener: w.opener, Signer: w.signer, Log: c.Log,
 		})
 		return false, err
 	})

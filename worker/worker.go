@@ -8,10 +8,13 @@ package worker
 import (
 	"context"
 	"crypto/ecdh"
+	"crypto/ed25519"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -64,6 +67,8 @@ type Config struct {
 	TrustReportOnly bool
 	// DecryptKeys are the X25519 keys with which encrypted records are read.
 	DecryptKeys []*ecdh.PrivateKey
+	// SignKey, if set, signs events and roster entries.
+	SignKey ed25519.PrivateKey
 
 	// Memory bounds the chunks in memory, fetch buffers included.
 	Memory int64
@@ -93,6 +98,9 @@ type Worker struct {
 	executors *executor.Set
 	stores    storage.Stores
 	opener    *record.Opener
+	signer    *envelope.Signer // nil without a SignKey
+	// process tells this run of a receiver from one on a copy of its state.
+	process string
 	// findings are what the trial of the store has shown. They are never nil, and
 	// change if a trial that left a question open is repeated.
 	findings atomic.Pointer[storage.Findings]
@@ -130,7 +138,12 @@ func New(c Config) (*Worker, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &Worker{config: c, guarantee: guarantee, executors: executors, stores: stores, opener: opener}
+	w := &Worker{config: c, guarantee: guarantee, executors: executors, stores: stores, opener: opener, process: strings.ToLower(rand.Text()[:8])}
+	if c.SignKey != nil {
+		if w.signer, err = envelope.NewSigner(c.SignKey, ""); err != nil {
+			return nil, fmt.Errorf("--sign-key: %w", err)
+		}
+	}
 	w.problems.Store(&[]string{"starting"})
 	w.findings.Store(&storage.Findings{})
 	w.figures.Store(&figures{})

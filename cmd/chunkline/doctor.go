@@ -14,6 +14,7 @@ import (
 	"chunkline/cmd/internal/output"
 	"chunkline/coordinator/api"
 	"chunkline/coordinator/api/wire"
+	"chunkline/source/trust"
 	"chunkline/worker"
 )
 
@@ -39,7 +40,9 @@ func (c *doctorCmd) Run(ctx context.Context, client *api.Client, line *kong.Cont
 	defaults := !hasBrokers && !hasCoordinators && c.Dest == ""
 	brokers, coordinators := notGiven("brokers", "--brokers"), notGiven("cluster", "--coordinators")
 	if defaults || hasBrokers {
-		brokers = c.kafkaSuite()
+		if brokers, err = c.kafkaSuite(log); err != nil {
+			return err
+		}
 	}
 	if defaults || hasCoordinators {
 		coordinators = doctor.Coordinators{Client: client, Pipeline: pipeline}.Run
@@ -48,15 +51,20 @@ func (c *doctorCmd) Run(ctx context.Context, client *api.Client, line *kong.Cont
 	return cmp.Or(output.Print(out.Stdout, c.JSON, report, output.Doctor), failed)
 }
 
-func (c *doctorCmd) kafkaSuite() doctor.Suite {
-	permissions := c.permissions(c.Group)
-	if c.Role == "sender" {
-		permissions = nil
+func (c *doctorCmd) kafkaSuite(log *slog.Logger) (_ doctor.Suite, err error) {
+	k := doctor.Kafka{Options: c.kafkaOptions(), Brokers: c.Brokers, Permissions: c.permissions(c.Group), ChunkTopics: c.Topic, Sender: c.Role == "sender"}
+	if k.Sender {
+		k.Permissions = nil
 		for _, topic := range c.Topic {
-			permissions = append(permissions, kafka.Write(topic))
+			k.Permissions = append(k.Permissions, kafka.Write(topic))
 		}
 	}
-	return doctor.Kafka{Options: c.kafkaOptions(), Brokers: c.Brokers, Permissions: permissions, ChunkTopics: c.Topic}.Run
+	if k.Sender && c.Trust != "" {
+		if k.Trust, err = trust.OpenSites(string(c.Trust), log); err != nil {
+			return nil, config.Usagef("--trust: %w", err)
+		}
+	}
+	return k.Run, nil
 }
 
 // storeSuite refuses the settings that a worker would, and returns the pipeline that it would ask for.

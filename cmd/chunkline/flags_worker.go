@@ -10,6 +10,7 @@ import (
 	"chunkline/cmd/internal/config"
 	"chunkline/cmd/internal/kafka"
 	"chunkline/source/envelope"
+	"chunkline/source/roster"
 	"chunkline/storage"
 	"chunkline/worker"
 )
@@ -29,6 +30,7 @@ type workerFlags struct {
 	Trust      keyFile  `protects:"" placeholder:"FILE" help:"YAML file of the senders' public keys and prefixes; other records become dead letters. It is reloaded when it changes."`
 	TrustMode  string   `default:"enforce" enum:"enforce,report" placeholder:"MODE" help:"Either enforce, or report, which accepts untrusted records and tells of them (default: ${default})."`
 	DecryptKey []string `type:"path" placeholder:"FILE" help:"X25519 private key for encrypted records; may be repeated."`
+	SignKey    keyFile  `protects:"" placeholder:"FILE" help:"Ed25519 private key with which to sign events and the roster entry, for senders with --trust."`
 
 	Guarantee string `default:"exactly-once" enum:"exactly-once,at-least-once,at-most-once" placeholder:"NAME" help:"When offsets are committed: exactly-once, at-least-once or at-most-once (default: ${default})."`
 
@@ -68,8 +70,18 @@ func (f *workerFlags) config(dest, staging string, log *slog.Logger) (cfg worker
 	case slices.Contains(cfg.Topics, cfg.EventsTopic):
 		return cfg, config.Usagef("--events-topic: %s is also a topic to read", cfg.EventsTopic)
 	}
+	for _, topic := range cfg.Topics {
+		if name := roster.Topic(topic); slices.Contains(cfg.Topics, name) || name == cfg.DeadTopic || name == cfg.EventsTopic {
+			return cfg, config.Usagef("topic %s is the roster of %s, and can have no other use", name, topic)
+		}
+	}
 	if cfg.Executors.WebhookSecret, err = config.Secret("webhook-secret", f.WebhookSecret, f.WebhookSecretFile); err != nil {
 		return cfg, err
+	}
+	if f.SignKey != "" {
+		if cfg.SignKey, err = envelope.ReadSigningKey(string(f.SignKey)); err != nil {
+			return cfg, config.Usagef("--sign-key: %w", err)
+		}
 	}
 	for _, name := range f.DecryptKey {
 		key, err := envelope.ReadDecryptionKey(name)

@@ -9,7 +9,7 @@ import (
 )
 
 type keygenCmd struct {
-	Sign    keygenSignCmd    `cmd:"" help:"Write an Ed25519 key pair with which a sender signs its records."`
+	Sign    keygenSignCmd    `cmd:"" help:"Write an Ed25519 key pair with which a sender signs its records, or a site its receipts."`
 	Encrypt keygenEncryptCmd `cmd:"" help:"Write an X25519 key pair to which senders encrypt, and with which workers decrypt."`
 }
 
@@ -35,8 +35,8 @@ func (c *keygenSignCmd) Run(out *output.Console) error {
 	if err != nil {
 		return err
 	}
-	out.Printf("Keep %s secret on the sender, and give it to send or watch with --sign-key.", pair.PrivateFile)
-	out.Printf("Copy %s to the workers, and list it in their --trust file.", pair.PublicFile)
+	out.Printf("Keep %s secret, and give it to send, watch, receive or worker with --sign-key.", pair.PrivateFile)
+	out.Printf("Copy %s to the other side, and list it in the --trust file there.", pair.PublicFile)
 	return nil
 }
 

@@ -29,6 +29,7 @@ type cli struct {
 	Worker      workerCmd      `cmd:"" help:"Stage chunks from Kafka and merge them at the destination."`
 	Coordinator coordinatorCmd `cmd:"" help:"Run a node of the coordinator."`
 	Status      statusCmd      `cmd:"" help:"Show the coordinators, the workers and the counts of files."`
+	Sites       sitesCmd       `cmd:"" help:"List the sites that receive a topic and the senders that they hear, or forget a site."`
 	Files       filesCmd       `cmd:"" help:"List files, or show one in detail."`
 	Verify      verifyCmd      `cmd:"" help:"Read published files back, and check them against their senders' checksums."`
 	Versions    versionsCmd    `cmd:"" help:"List the versions of a path that a destination keeps, or get one."`

@@ -41,7 +41,7 @@ type setPipelineCmd struct {
 	Signatures  string      `default:"" enum:",required,optional" placeholder:"POLICY" help:"Either required, for workers with --trust, or optional, for workers without it or with --trust-mode report."`
 	Executors   config.List `placeholder:"NAME,..." help:"The executors that workers have: exec, webhook, both with a comma between, or none."`
 
-	NewDirectory bool `help:"The destination directory was replaced on purpose: accept the one that the next worker sees."`
+	NewDirectory bool `help:"The destination directory or bucket was replaced on purpose: accept the one that the next worker sees."`
 }
 
 func (c *setPipelineCmd) Run(ctx context.Context, client *api.Client, log *slog.Logger, out *output.Console) error {

@@ -25,7 +25,8 @@ type receiveCmd struct {
 	From         string       `default:"earliest" enum:"earliest,now" placeholder:"WHERE" help:"Where a new receiver begins: earliest, for all that the topic retains, or now (default: ${default})."`
 	Include      config.Globs `placeholder:"GLOB" help:"Take only the files whose paths match; may be repeated."`
 	Exclude      config.Globs `placeholder:"GLOB" help:"Leave out the files and directories that match; may be repeated."`
-	NewDirectory bool         `help:"The destination directory was replaced on purpose: accept the one that is there now."`
+	Guest        bool         `help:"Stay off the roster, as for a trial: senders neither wait for this receiver nor send it what it has missed."`
+	NewDirectory bool         `help:"The destination directory or bucket was replaced on purpose: accept the one that is there now."`
 	workerFlags
 
 	Listen string `placeholder:"HOST:PORT" help:"Address for the status page, the HTTP API and /metrics (default: off)."`
@@ -45,7 +46,7 @@ func (c *receiveCmd) Run(ctx context.Context, log *slog.Logger, out *output.Cons
 	cfg.Worker.Group = c.Group
 	cfg.Worker.Receiver = &worker.Receiver{
 		Filter:       filter.Filter{Include: filter.Globs(c.Include), Exclude: filter.Globs(c.Exclude)},
-		NewDirectory: c.NewDirectory, OnEvent: receiver.Report(out, log),
+		NewDirectory: c.NewDirectory, Guest: c.Guest, OnEvent: receiver.Report(out, log),
 	}
 	stopMarking := func() {}
 	defer func() { stopMarking() }()
@@ -60,7 +61,7 @@ func (c *receiveCmd) Run(ctx context.Context, log *slog.Logger, out *output.Cons
 	if cfg.Coordinator.Security, err = c.security(log); err != nil {
 		return err
 	}
-	if err := c.check(dir); err != nil {
+	if err := c.check(); err != nil {
 		return err
 	}
 	if cfg.StateDir == "" {
@@ -75,7 +76,7 @@ func (c *receiveCmd) Run(ctx context.Context, log *slog.Logger, out *output.Cons
 	return receiver.Run(ctx, cfg)
 }
 
-func (c *receiveCmd) check(dir string) error {
+func (c *receiveCmd) check() error {
 	if err := filter.Globs(c.Include).Check(); err != nil {
 		return config.Usagef("--include: %w", err)
 	}
@@ -84,9 +85,6 @@ func (c *receiveCmd) check(dir string) error {
 	}
 	if err := c.settings().Check(); err != nil {
 		return config.UsageError{Err: err}
-	}
-	if c.NewDirectory && dir == "" {
-		return config.Usagef("--new-directory: the destination is a bucket")
 	}
 	return nil
 }

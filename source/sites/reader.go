@@ -48,6 +48,7 @@ type Reader struct {
 	log     *cursor // nil unless the topic is being read
 	access  roster.Access
 	askAt   time.Time // when to look for the topic again
+	misses  int       // how often the topic was not there
 	waiting kafka.Waiter
 	failure error // why the last attempt failed, if it did
 }
@@ -113,7 +114,9 @@ func (r *Reader) step(ctx context.Context) roster.Access {
 		access, pause = roster.Denied, afterDenial
 	// A broker gives a fetch the same answer if it has only ceased to hold the partition.
 	case errors.Is(err, kerr.UnknownTopicOrPartition) && r.log == nil:
-		access, pause = roster.NoTopic, afterNoTopic
+		// A pipeline that finds no topic creates it at once, and waits for its own reader.
+		r.misses++
+		access, pause = roster.NoTopic, min(time.Duration(r.misses)*afterNoTopic/10, afterNoTopic)
 	}
 	if err != nil {
 		// The log may have been truncated or replaced meanwhile, so it is read again from its start.

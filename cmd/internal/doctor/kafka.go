@@ -18,6 +18,7 @@ import (
 
 	"chunkline/cmd/internal/kafka"
 	"chunkline/source/retry"
+	"chunkline/source/trust"
 )
 
 const kafkaTimeout = 20 * time.Second // for one request
@@ -29,6 +30,9 @@ type Kafka struct {
 	Permissions []kafka.Permission
 	// ChunkTopics are those of the topics that carry files.
 	ChunkTopics []string
+	// Sender is set for a client that only reads those topics' rosters, and Trust is its trust file, if it has one.
+	Sender bool
+	Trust  *trust.SiteFile
 }
 
 // Run checks the brokers, the permissions and the topics' settings.
@@ -73,6 +77,9 @@ func (k Kafka) Run(ctx context.Context) []Finding {
 		if f.Status == OK && !permission.Group {
 			findings = append(findings, checkTopic(ctx, client, permission.Name, slices.Contains(k.ChunkTopics, permission.Name), len(brokers))...)
 		}
+	}
+	for _, topic := range k.ChunkTopics {
+		findings = append(findings, k.checkRoster(ctx, client, topic, len(brokers))...)
 	}
 	return findings
 }

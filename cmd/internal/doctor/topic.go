@@ -21,15 +21,19 @@ type resourceConfig struct {
 	configs []kadm.Config
 }
 
+func describeTopic(ctx context.Context, client *kgo.Client, topic string) (resourceConfig, error) {
+	described, err := kadm.NewClient(client).DescribeTopicConfigs(ctx, topic)
+	resource, missing := described.On(topic, nil)
+	return resourceConfig{topic, resource.Configs}, cmp.Or(err, missing, resource.Err)
+}
+
 // checkTopic checks any topic's replicas, and the other settings of one that carries files.
 func checkTopic(ctx context.Context, client *kgo.Client, topic string, carriesFiles bool, brokers int) []Finding {
 	ctx, cancel := context.WithTimeout(ctx, kafkaTimeout)
 	defer cancel()
-	described, err := kadm.NewClient(client).DescribeTopicConfigs(ctx, topic)
-	resource, missing := described.On(topic, nil)
-	s := resourceConfig{topic, resource.Configs}
+	s, err := describeTopic(ctx, client, topic)
 	findings := s.checkReplicas(ctx, client, brokers)
-	switch err = cmp.Or(err, missing, resource.Err); {
+	switch {
 	case !carriesFiles:
 		return findings
 	case err != nil:

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -16,6 +17,8 @@ import (
 
 	shared "chunkline/source/kafka"
 	"chunkline/source/retry"
+	"chunkline/source/roster"
+	"chunkline/source/sites"
 )
 
 const (
@@ -102,6 +105,9 @@ const partitions = 12
 
 // Advice says how to create a topic.
 func Advice(name string) string {
+	if chunkTopic, isRoster := strings.CutSuffix(name, roster.Topic("")); isRoster {
+		return sites.Advice(chunkTopic)
+	}
 	return fmt.Sprintf("create it with: kafka-topics.sh --bootstrap-server HOST:PORT --create --topic %s --partitions %d"+
 		", and on three brokers or more with --replication-factor 3 --config min.insync.replicas=2", name, partitions)
 }

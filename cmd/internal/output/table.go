@@ -19,7 +19,7 @@ import (
 
 type printable interface {
 	api.Status | api.Page | api.File | api.Generation | api.ReplayPage | api.Runs | api.Intervened | api.Acknowledged | api.Pipeline | api.Cluster | api.Restored |
-		doctor.Report | admin.DeadLetters | admin.Retried | versions.History | versions.Got
+		doctor.Report | admin.DeadLetters | admin.Retried | admin.Sites | versions.History | versions.Got
 }
 
 // Print writes value as JSON if asJSON is set, and else as the table that layout fills.
@@ -34,10 +34,15 @@ func Print[T printable](w io.Writer, asJSON bool, value T, layout func(Table, T)
 
 // JSON writes value as indented JSON.
 func JSON[T printable](w io.Writer, value T) error {
-	encoder := json.NewEncoder(w)
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	_, err := io.WriteString(w, safeJSON(text.String()))
+	return err
 }
 
 // Table prints aligned columns. Every cell is made safe for a terminal.

@@ -28,6 +28,19 @@ func Safe(s string) string {
 	return b.String()
 }
 
+// safeJSON escapes the harmful characters that JSON lets stand in a string. A reader of the JSON gets the same values.
+func safeJSON(text string) string {
+	var b strings.Builder
+	for _, r := range text {
+		if r > '~' && harmful(r) {
+			fmt.Fprintf(&b, `\u%04x`, r)
+		} else {
+			b.WriteRune(r)
+		}
+	}
+	return b.String()
+}
+
 // harmful spares the joiners, which Persian, Indic scripts and emoji need.
 func harmful(r rune) bool {
 	return unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp, unicode.Bidi_Control)

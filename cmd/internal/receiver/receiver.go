@@ -175,8 +175,16 @@ func Report(out *output.Console, log *slog.Logger) func(event.Event) {
 	}
 }
 
-// explain rewords the one refusal that a receiver can get. In all else it sets the pipeline itself.
+// explain adds the way out to the refusals that a receiver can get. Its ledger gives only one, since the receiver sets
+// the pipeline itself.
 func (c *Config) explain(err error) error {
+	ifCopy := fmt.Sprintf("if %s is a copy, remove its %s/id and the state directory %s, and start again", cmp.Or(c.Dir, c.Worker.Dest.String()), chunk.Reserved, c.StateDir)
+	switch {
+	case errors.Is(err, worker.ErrSecondHolder):
+		return fmt.Errorf("%w; stop that one, or %s", err, ifCopy)
+	case errors.Is(err, worker.ErrGuestIsListed):
+		return fmt.Errorf("%w; leave out --guest, or run chunkline sites forget, or %s", err, ifCopy)
+	}
 	if _, refused := errors.AsType[*wire.Refusal](err); refused && c.Dir != "" {
 		return fmt.Errorf("%s is not the directory that this receiver has been writing to: mount that one, or if it was replaced on purpose, start once with --new-directory", c.Dir)
 	}

@@ -35,6 +35,14 @@ func TestWorkersAreHeldToOneDirectory(t *testing.T) {
 	join("file:///a", "h", "two", true)
 	set("e4", "file:///b", "h", false)
 	join("file:///b", "h", "three", true)
+
+	set("e6", "s3://b", "h", false)
+	for _, id := range []string{"", "four", "five", ""} { // a worker of an earlier release knows no id
+		join("s3://b", "h", id, true)
+	}
+	if site := d.apply("w", &wire.Op{Kind: &wire.Op_Join{Join: &wire.Pipeline{Dest: "s3://b", Group: "h"}}}).Terms.Site; site != "four" {
+		t.Errorf("the bucket's id is %q, want the first", site)
+	}
 }
 
 func TestALongMergeIsPlannedWithinOneLease(t *testing.T) {

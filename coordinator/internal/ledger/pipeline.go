@@ -3,6 +3,7 @@ package ledger
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"chunkline/coordinator/api/wire"
@@ -54,7 +55,9 @@ func (l *Ledger) join(theirs *wire.Pipeline) (refusal string) {
 		return reason.OtherPipeline(ours, theirs)
 	}
 	ours.Directory = cmp.Or(ours.Directory, theirs.Directory)
-	if theirs.Directory != ours.Directory {
+	// A bucket is the same for as long as its URL is. Its workers take the id from the ledger, since a lifecycle rule
+	// may have expired the object that holds it.
+	if theirs.Directory != ours.Directory && strings.HasPrefix(ours.Dest, "file:") {
 		return reason.OtherDirectory(ours.Dest, ours.Directory, theirs.Directory)
 	}
 	return ""

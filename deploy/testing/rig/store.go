@@ -52,13 +52,13 @@ func (p *Pipeline) Drafts() ([]string, error) {
 	return fs.Glob(os.DirFS(p.Directory), ".chunkline/drafts/*")
 }
 
-// Keys lists the objects below a prefix.
+// Keys lists the objects below a prefix, without the one that holds the destination's id.
 func (p *Pipeline) Keys(ctx context.Context, prefix string) (keys []string, err error) {
 	for object := range p.Store.ListObjectsIter(ctx, p.Bucket, minio.ListObjectsOptions{Prefix: prefix, Recursive: true}) {
 		if object.Err != nil {
 			return nil, object.Err
 		}
-		if !strings.HasSuffix(object.Key, "/") {
+		if !strings.HasSuffix(object.Key, "/") && !strings.HasSuffix(object.Key, StagingPrefix+"id") {
 			keys = append(keys, object.Key)
 		}
 	}

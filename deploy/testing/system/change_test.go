@@ -29,7 +29,6 @@ func TestWrongDestinationIsCorrected(t *testing.T) {
 	p.reaches(astray, api.Published)
 	p.holds("wrong/astray", astray.Data)
 
-	mentions(t, p.run(1, "pipeline", "set", "--new-directory").Stderr, "there is no directory to replace")
 	p.change("--dest", "s3://"+p.Bucket)
 	p.addWorker()
 	p.produce(stripe(inParts, 1), inSegments.Records(1, 2))

@@ -12,6 +12,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"chunkline/source/envelope"
 	"chunkline/source/kafka"
 	"chunkline/source/retry"
 	"chunkline/worker/internal/kafka/prefetch"
@@ -35,6 +36,7 @@ type Config struct {
 	// Connections is how many fetch from each broker; 0 follows the link.
 	Connections int
 	Opener      *record.Opener
+	Signer      *envelope.Signer // of events; nil for none
 	Log         *slog.Logger
 }
 

@@ -12,6 +12,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"chunkline/coordinator/api/wire"
+	"chunkline/source/chunk"
+	"chunkline/source/envelope"
 	"chunkline/source/event"
 	"chunkline/source/kafka"
 	"chunkline/worker/internal/stager"
@@ -56,9 +58,13 @@ func (c *Consumer) Notify(ctx context.Context, events []*wire.Event) error {
 	var records []*kgo.Record
 	replies := map[string][]*kgo.Record{}
 	for _, n := range events {
-		records = append(records, eventRecord(c.EventsTopic, n))
+		var signature []chunk.Header
+		if c.Signer != nil {
+			signature = c.Signer.SignAs(envelope.KindEvent, n.Body)
+		}
+		records = append(records, eventRecord(c.EventsTopic, n, signature))
 		if n.ReplyTo != "" {
-			replies[n.ReplyTo] = append(replies[n.ReplyTo], eventRecord(n.ReplyTo, n))
+			replies[n.ReplyTo] = append(replies[n.ReplyTo], eventRecord(n.ReplyTo, n, signature))
 		}
 	}
 	if err := c.produce(ctx, records...); err != nil {
@@ -67,11 +73,13 @@ func (c *Consumer) Notify(ctx context.Context, events []*wire.Event) error {
 	return c.replies.send(ctx, replies)
 }
 
-func eventRecord(topic string, n *wire.Event) *kgo.Record {
-	return &kgo.Record{
+func eventRecord(topic string, n *wire.Event, signature []chunk.Header) *kgo.Record {
+	r := &kgo.Record{
 		Topic: topic, Key: []byte(n.Path), Value: n.Body,
 		Headers: []kgo.RecordHeader{{Key: "content-type", Value: []byte(event.ContentType)}},
 	}
+	kafka.AddHeaders(r, signature)
+	return r
 }
 
 // DeadLetter implements stager.Kafka.

@@ -12,7 +12,7 @@ import (
 // rosterBackoff is the pause after entries could not be written.
 const rosterBackoff = 5 * time.Second
 
-// RosterWriter writes a site's entries, one for each chunk topic, and returns once Kafka has them.
+// RosterWriter writes a site's entries, one for each chunk topic.
 type RosterWriter interface {
 	WriteRoster(ctx context.Context, entries []roster.Entry) error
 }
