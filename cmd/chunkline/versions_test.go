@@ -136,12 +136,33 @@ func TestVersionsInADirectory(t *testing.T) {
 	a.wantGot("fourth", "--version-id", id)
 }
 
+// asReader has MinIO issue credentials under the policy that the page gives for the command.
+func asReader(t *testing.T, server *services.S3, page, bucket string) {
+	_, policy, _ := strings.Cut(page, "**For `versions`**")
+	policy = strings.NewReplacer("BUCKET", bucket, "PREFIX", "in", "json", "").Replace(strings.Split(policy, "```")[1])
+	role, err := credentials.NewSTSAssumeRole(server.Endpoint, credentials.STSAssumeRoleOptions{AccessKey: server.AccessKey, SecretKey: server.SecretKey, Policy: policy})
+	storagetest.Check(t, err)
+	keys := storagetest.Must(role.GetWithContext(nil))(t)
+	t.Setenv("AWS_ACCESS_KEY_ID", keys.AccessKeyID)
+	t.Setenv("AWS_SECRET_ACCESS_KEY", keys.SecretAccessKey)
+	t.Setenv("AWS_SESSION_TOKEN", keys.SessionToken)
+}
+
+// environment is read before TestMain clears it.
+var environment = os.Environ()
+
 func TestVersionsInABucket(t *testing.T) {
+	for _, entry := range environment {
+		if name, value, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "CHUNKLINE_TEST_") {
+			t.Setenv(name, value)
+		}
+	}
 	// The embedded store has no versioning.
 	start, modes := services.StartEmbeddedS3, []string{"plain"}
 	if storagetest.Must(services.Selected())(t) == services.Real {
 		start, modes = services.StartMinIO, []string{"plain", "versioned", "suspended"}
 	}
+	page := string(storagetest.Must(os.ReadFile("../../docs/reference/buckets.md"))(t))
 	server := storagetest.Must(start(t.Context(), t.TempDir()))(t)
 	t.Cleanup(server.Stop)
 	t.Setenv("AWS_ACCESS_KEY_ID", server.AccessKey)
@@ -158,6 +179,9 @@ func TestVersionsInABucket(t *testing.T) {
 			}
 			dest := storagetest.Must(s3.Open("s3://"+bucket+"/in", s3.Config{Endpoint: server.Endpoint, Credentials: credentials.NewStaticV4(server.AccessKey, server.SecretKey, "")}))(t)
 			a := newArchive(t, dest, "--s3-endpoint", server.Endpoint)
+			if len(modes) > 1 {
+				asReader(t, server, page, bucket)
+			}
 			if bucket != "versioned" {
 				a.wantEachNight(versions.Beside, versions.Numbered, versions.Replaced, versions.Current)
 				return

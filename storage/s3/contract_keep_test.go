@@ -141,3 +141,26 @@ func editThatKeepsTheMetadata(f *fixture) {
 		f.Errorf("it is kept as %+v", kept)
 	}
 }
+
+func editedCountsFromTheSetUp(f *fixture) {
+	theirs := newVersion("theirs", 1, 10)
+	f.plant(theirs, "\n")
+	for range 2 { // the time of the set-up is unknown at first
+		if o := f.stat("theirs"); !o.Edited.IsZero() {
+			f.Errorf("an object from before the set-up is found as %+v", o)
+		}
+		check(f.T, f.dest.Identify(f.Context(), ""))
+	}
+	// A store's dates are in whole seconds.
+	setUp, tick := f.stat(".chunkline/id").Modified, time.Tick(100*time.Millisecond)
+	for !f.stat("theirs").Modified.After(setUp) {
+		<-tick
+		f.plant(theirs, "\n")
+	}
+	if o := f.stat("theirs"); !o.Edited.Equal(o.Modified) {
+		f.Errorf("an object from after the set-up is found as %+v", o)
+	}
+	if o := f.publish(theirs); !o.Edited.IsZero() {
+		f.Errorf("a generation is found as %+v", o)
+	}
+}

@@ -76,6 +76,7 @@ var contract = []struct {
 	{"AbandonedCopy", abandonedCopy},
 	{"RefusedCopyNamesThePermission", refusedCopyNamesThePermission},
 	{"EditThatKeepsTheMetadata", editThatKeepsTheMetadata},
+	{"EditedCountsFromTheSetUp", editedCountsFromTheSetUp},
 	{"WrongSettings", wrongSettings},
 	{"IDLastsAndIsRestored", idLastsAndIsRestored},
 }

@@ -83,7 +83,7 @@ func (s Store) objectOf(op, path string, info minio.ObjectInfo) (*storage.Object
 	if err := identify(object, path, info.Metadata); err != nil {
 		return nil, &storage.Error{Op: op, Kind: storage.Refused, Err: err}
 	}
-	if object.Altered {
+	if since := s.setUp(); object.Altered || object.Generation == nil && !since.IsZero() && object.Modified.After(since) {
 		object.Edited = object.Modified
 	}
 	return object, nil

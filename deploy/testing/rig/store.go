@@ -68,7 +68,10 @@ func (p *Pipeline) Keys(ctx context.Context, prefix string) (keys []string, err 
 // Staged lists the keys of the segments.
 func (p *Pipeline) Staged(ctx context.Context) ([]string, error) {
 	keys, err := p.Keys(ctx, StagingPrefix)
-	return slices.DeleteFunc(keys, func(key string) bool { return strings.HasPrefix(key, StagingPrefix+"receiver/") }), err
+	return slices.DeleteFunc(keys, func(key string) bool {
+		first, _, _ := strings.Cut(strings.TrimPrefix(key, StagingPrefix), "/")
+		return slices.Contains([]string{"id", "receiver", "versions"}, first)
+	}), err
 }
 
 // Uploads lists the ids of the multipart uploads that are open on a key.

@@ -18,6 +18,7 @@ import (
 
 	"chunkline/deploy/testing/rig"
 	"chunkline/deploy/testing/services"
+	"chunkline/storage"
 )
 
 // secured is a pipeline on a broker with several listeners and an authorizer.
@@ -186,6 +187,15 @@ func documentedPermissionsSuffice(s secured) {
 		return err
 	})
 	s.arrivesAt("striped", data)
+
+	_, err := s.Store.PutObject(s.ctx, s.Bucket, "theirs", strings.NewReader("mine"), 4, minio.PutObjectOptions{})
+	must(s.t, err)
+	s.sends("theirs", 100, s.login("SCRAM-SHA-256", "sender")...)
+	kept, err := s.Keys(s.ctx, storage.VersionsOf("theirs"))
+	if must(s.t, err); len(kept) != 1 {
+		s.t.Fatalf("the user's own object is kept as %q", kept)
+	}
+	s.holds(kept[0], []byte("mine"))
 	s.quiet()
 
 	report, err := s.asWorker("doctor").Result(s.ctx)
