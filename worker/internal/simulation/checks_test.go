@@ -33,6 +33,7 @@ func (w *world) write(f storage.File, sum chunk.Sum) {
 		w.store.keep(f.KeptAs, &file{object: object, values: g.values, of: g})
 	} else {
 		w.checkReplacement(p, g)
+		w.checkFolder(p, g)
 		w.publish(p, g, object)
 	}
 }
@@ -81,11 +82,12 @@ func (w *world) checkCommit(t *partition, next int64) {
 	for ; t.checked < min(next, int64(len(t.records))); t.checked++ {
 		r := t.records[t.checked]
 		switch g := r.generation; {
-		case r.dead:
+		case r.dead, r.passing:
 		case t.checked < t.start && w.coordinator.ledger.Status().Gaps > 0:
 			w.seen["gap"]++
 		case g == nil:
 			w.failf("P3: partition %d offset %d is committed, and is no dead letter", t.id.Number, t.checked)
+		case r.Chunk.Asks(), r.Chunk.Resend < g.resend: // an ask stages nothing, and a resend begins afresh
 		case r.Chunk.Cancel != "" && g.flaw == contradicted: // it is ignored once the merge has begun
 		case w.amnesia && g.view.ID == "": // only an earlier ledger knew it
 		case w.guarantee == atMostOnce:

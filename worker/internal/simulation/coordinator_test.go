@@ -65,7 +65,7 @@ func (c *coordinator) elect() {
 	}
 	c.skew = c.between(0, 20*time.Minute) - 10*time.Minute
 	c.leader = ledgertest.NewLeader(c.ledger, c.wallClock())
-	pipeline := &wire.Pipeline{Topics: []string{topic}, Group: c.group, Guarantee: c.guarantee, Keeping: &wire.Keeping{Versions: c.keepVersions}}
+	pipeline := &wire.Pipeline{Topics: []string{topic}, Group: c.group, Guarantee: c.guarantee, Directory: c.site, Keeping: &wire.Keeping{Versions: c.keepVersions}}
 	if c.executes {
 		pipeline.Executors = []string{"exec"}
 	}

@@ -75,6 +75,10 @@ type generation struct {
 	base   *generation  // set if it is sent as a delta
 	secret chunk.Secret // set if its id is derived from one
 
+	// resend is the number of its latest resend to this site, and follows the generations that it must follow as a marker.
+	resend  int64
+	follows []*generation
+
 	lineage string
 	piped   bool
 	// kept is set once it has been at a kept name, keptEvent once Kafka has an event of that, and taken once a consumer has it.

@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,6 +12,8 @@ import (
 	"chunkline/coordinator/api/wire"
 	"chunkline/source/chunk"
 	"chunkline/source/event"
+	"chunkline/source/plantest"
+	"chunkline/source/roster"
 )
 
 // sharedPath is the one that both senders have a file for.
@@ -25,13 +28,19 @@ type fleet struct {
 	sites      []*world
 	senders    []*sender
 	sent       map[string]*sent // by id
+
+	// converges puts the sites on a roster, and has Kafka delete records that they have not read.
+	converges bool
+	roster    roster.Roster
+	renewals  int    // of the roster
+	left      *world // a site that goes away for good
 }
 
 // sent is a generation that a sender has begun.
 type sent struct {
 	records []chunk.Record
-	last    chunk.Record  // its last chunk, even if a reference stands for that
-	atSite  []*generation // in the order of the sites
+	full    []chunk.Record // the same without references
+	atSite  []*generation  // in the order of the sites
 }
 
 func newFleet(c *clock) *fleet {
@@ -45,6 +54,9 @@ func newFleet(c *clock) *fleet {
 		}
 		f.sites = append(f.sites, w)
 	}
+	if f.converges = c.seed%4 != 0; f.converges {
+		f.planSites()
+	}
 	for _, name := range []string{"a", "b"} {
 		f.senders = append(f.senders, newSender(f, name))
 	}
@@ -56,7 +68,7 @@ func (f *fleet) run() error {
 	return f.guard(func() {
 		for _, w := range f.sites {
 			w.setUp()
-			for _, name := range []string{"a0", "a1", "b0", "b1", sharedPath} {
+			for _, name := range []string{"a/0", "a/1", "a/" + plantest.MarkerName, "b/0", "b/1", "b/" + plantest.MarkerName, sharedPath} {
 				w.paths = append(w.paths, &path{name: name})
 			}
 			w.start()
@@ -68,8 +80,12 @@ func (f *fleet) run() error {
 		for _, w := range f.sites {
 			w.calm()
 		}
+		f.attendToSites()
 		f.awaitRest(f.unrest)
-		for _, w := range f.sites {
+		for _, s := range f.senders {
+			s.checkRemoved()
+		}
+		for _, w := range f.remaining() {
 			w.finish()
 		}
 	})
@@ -81,8 +97,8 @@ func (f *fleet) unrest() string {
 			return fmt.Sprintf("sender %s: %s", s.name, unrest)
 		}
 	}
-	for _, w := range f.sites {
-		if unrest := w.unrest(); unrest != "" {
+	for _, w := range f.remaining() {
+		if unrest := cmp.Or(w.unrest(), f.openGaps(w)); unrest != "" {
 			return w.group + ": " + unrest
 		}
 	}
@@ -97,9 +113,15 @@ func (f *fleet) tell(_ *generation, e event.Event) {
 }
 
 // produce appends a record to the log. Each site has a copy of that, in which it notes what it has read.
-func (f *fleet) produce(s *sent, r chunk.Record, partition int) {
+func (f *fleet) produce(s *sent, r chunk.Record, partition int) (offset int64) {
+	offset = f.ends()[partition]
 	for i, w := range f.sites {
+		if r.To != nil && !slices.Contains(r.To, w.site) {
+			w.kafka.append(partition, logRecord{passing: true})
+			continue
+		}
 		g, p := s.atSite[i], w.path(r.Path)
+		g.resend = max(g.resend, r.Resend)
 		if at, known := slices.BinarySearchFunc(p.generations, g, func(a, b *generation) int { return a.Compare(b.Generation) }); !known {
 			p.generations = slices.Insert(p.generations, at, g)
 		}
@@ -113,12 +135,13 @@ func (f *fleet) produce(s *sent, r chunk.Record, partition int) {
 		}
 		w.kafka.append(partition, newLogRecord(r, g))
 	}
+	return offset
 }
 
-// hasHad reports whether a site has ever had the content at the path.
+// hasHad reports whether a site has ever had the content at the path, or kept it.
 func (w *world) hasHad(name string, content []byte) bool {
 	return slices.ContainsFunc(w.path(name).generations, func(g *generation) bool {
-		return g.writes > 0 && bytes.Equal(slices.Concat(g.values...), content)
+		return (g.writes > 0 || g.arrived) && bytes.Equal(slices.Concat(g.values...), content)
 	})
 }
 
@@ -127,7 +150,7 @@ func TestARemovalOnTooFewReceiptsIsCaught(t *testing.T) {
 	for seed := uint64(1); seed <= 200; seed++ {
 		f := newFleet(newClock(seed, nil))
 		for _, s := range f.senders {
-			s.options.Groups = nil
+			s.options.Groups = []string{"any"}
 		}
 		if err := f.run(); err != nil && strings.Contains(err.Error(), removedTooEarly) {
 			return

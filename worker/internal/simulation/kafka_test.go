@@ -45,6 +45,7 @@ type logRecord struct {
 	record.Record
 	generation *generation // nil if the record names none
 	dead       bool        // it is on the dead-letter topic
+	passing    bool        // it is a heartbeat, or addressed to other sites
 }
 
 func newLogRecord(r chunk.Record, g *generation) logRecord {

@@ -60,6 +60,10 @@ type coroutine struct {
 }
 
 func (w *world) startProcess() {
+	if w.now < w.awayUntil {
+		w.after(w.awayUntil-w.now, w.startProcess)
+		return
+	}
 	w.started++
 	p := &process{world: w, name: fmt.Sprint(w.group, "w", w.started), hold: pick[int64](w, 11<<20, 16<<20, 64<<20)}
 	p.lends, p.completes = w.started%2 == 0, map[uint64]int{}
@@ -77,6 +81,9 @@ func (w *world) startProcess() {
 	p.session = session.New(env, stager.Config{
 		Kafka: consumer{p}, Budget: p.hold, Linger: pick(w, 300*time.Millisecond, 2*time.Second), MaxPath: chunk.MaxPath, Guarantee: w.guarantee,
 	}, tasks.Config{Kafka: consumer{p}, Executors: consumer{p}, MaxRuns: runs, Budget: 8 << 20})
+	if w.site != "" {
+		p.session.Roster = consumer{p}
+	}
 	w.logf("%s starts", p.name)
 	w.processes = append(w.processes, p)
 	w.after(w.between(0, time.Second), w.kafka.rebalance)

@@ -37,6 +37,7 @@ var rare = []string{
 	"sender crashed", "receipt requested", "file removed after its receipts", newETagAtLastAttempt,
 	"kept beside", "kept among the versions", "written straight to its kept name", "not kept, since it has only grown",
 	"an edit is kept", "an edit stays",
+	"resent to a site", "a site is asked", "a site leaves", "marker published", "marker resent", "gaps made good",
 }
 
 func TestSeeds(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 
 	"chunkline/coordinator/api/wire"
 	"chunkline/source/event"
+	"chunkline/source/roster"
 )
 
 const (
@@ -28,6 +29,11 @@ type world struct {
 	plan
 	group   string
 	onEvent func(*generation, event.Event) // is told of each event that reaches Kafka
+	// site is its id, and onRoster is told of each entry that it writes. Both are set only for a site on a roster.
+	site     string
+	onRoster func(roster.Entry)
+	// awayUntil is when its workers can start again.
+	awayUntil time.Duration
 
 	paths       []*path
 	kafka       *broker
