@@ -17,6 +17,7 @@ import (
 var (
 	seeds     = flag.Uint64("seeds", 500, "how many seeds to run; 0 runs until stopped, from a seed taken from the clock")
 	firstSeed = flag.Uint64("first", 1, "the first seed")
+	stride    = flag.Uint64("stride", 1, "the distance between seeds; from -first 4, a stride of 7 runs only those with senders and several sites")
 	oneSeed   = flag.Uint64("seed", 0, "run only this seed, and print its steps")
 )
 
@@ -63,7 +64,7 @@ func TestSeeds(t *testing.T) {
 	for range runtime.GOMAXPROCS(0) {
 		runners.Go(func() {
 			for n := taken.Add(1); (*seeds == 0 || n <= *seeds) && failures.Load() < maxFailures; n = taken.Add(1) {
-				seed := first + n - 1
+				seed := first + (n-1)**stride
 				seen, err := simulate(seed, nil)
 				if err != nil {
 					failures.Add(1)
@@ -90,7 +91,7 @@ func TestSeeds(t *testing.T) {
 	}
 	t.Logf("over all seeds:\n%s", strings.Join(lines, "\n"))
 	for _, what := range rare {
-		if total[what] == 0 && *seeds >= 500 && !t.Failed() {
+		if total[what] == 0 && *seeds >= 500 && *stride == 1 && !t.Failed() {
 			t.Errorf("no seed reached %q", what)
 		}
 	}

@@ -314,4 +314,4 @@ func (s *sender) unrest() string {
 }
 
 // mayLackFolder reports whether the sender may no longer have a file that its marker follows.
-func (s *sender) mayLackFolder() bool { return s.dropped || s.options.Remove }
+func (s *sender) mayLackFolder() bool { return s.options.Markers && (s.dropped || s.options.Remove) }

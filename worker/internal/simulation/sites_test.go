@@ -72,7 +72,7 @@ func (f *fleet) attendToSites() {
 	f.after(calmLimit/4, func() {
 		for _, w := range f.remaining() {
 			for _, s := range f.senders {
-				if s.options.Markers && s.mayLackFolder() {
+				if s.mayLackFolder() {
 					w.releases(s.marker())
 				}
 			}
