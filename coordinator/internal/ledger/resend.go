@@ -23,8 +23,12 @@ func (l *Ledger) joinsAttempt(p *state.Path, g *state.Generation, f *wire.File) 
 	case f.Resend < g.File.Resend:
 		return false
 	case f.Resend == g.File.Resend && !g.Asked:
-	case p.IsMerging(g) || g.UnknownWrite != 0: // the earlier attempt may be at the destination
-		return false
+	case p.IsMerging(g) || g.UnknownWrite != 0:
+		// The earlier attempt may be at the destination, so it is not dropped. In case it is not, it takes the new chunks.
+		if f.ChunkSize != g.File.ChunkSize {
+			return false
+		}
+		g.File.Resend = f.Resend
 	default:
 		l.beginAttempt(p, g, f)
 	}

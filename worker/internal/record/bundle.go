@@ -33,6 +33,10 @@ func (b *Bundle) Add(chunks []Located) []*wire.Extent {
 	for _, r := range chunks {
 		c := r.Chunk
 		if last != nil && c.Index == last.End()-1 && c.CRC == last.Crcs[len(last.Crcs)-1] {
+			// A later copy of a last chunk asks for a receipt, which the ledger tells by its offset.
+			if o := last.Origin; c.Last && o.Topic == r.Topic && o.Partition == r.Number && r.Offset > o.Last {
+				o.Last, o.LeaderEpoch = r.Offset, WireEpoch(r.LeaderEpoch)
+			}
 			continue
 		}
 		if last == nil || c.Index != last.End() || last.Origin.Topic != r.Topic || last.Origin.Partition != r.Number {

@@ -121,7 +121,9 @@ func (f *fleet) produce(s *sent, r chunk.Record, partition int) (offset int64) {
 			continue
 		}
 		g, p := s.atSite[i], w.path(r.Path)
-		g.resend = max(g.resend, r.Resend)
+		if g.resend = max(g.resend, r.Resend); r.Resend != 0 && r.Last {
+			g.base = nil // a resend is in full
+		}
 		if at, known := slices.BinarySearchFunc(p.generations, g, func(a, b *generation) int { return a.Compare(b.Generation) }); !known {
 			p.generations = slices.Insert(p.generations, at, g)
 		}
