@@ -23,7 +23,11 @@ const (
 	ForAWhile
 	// AsVersion is among the versions, for as long as it is one of its path's newest Policy.Versions.
 	AsVersion
+	// AsBase is among the versions, for as long as another path's delta may still need it: baseFor.
+	AsBase
 )
+
+const baseFor = time.Hour
 
 // Keeper is the part of a Target that keeps what is about to be replaced.
 type Keeper interface {
@@ -101,6 +105,7 @@ func Prune(ctx context.Context, k Keeper, of string, policy Policy, now time.Tim
 			due = left[folder(v)] > policy.Versions
 			left[folder(v)]--
 		}
+		due = due || v.Place == AsBase && now.Sub(v.Kept) >= baseFor
 		usage := &stays
 		if due && outage == nil {
 			switch failure := k.Discard(ctx, v.Name); {

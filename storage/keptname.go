@@ -41,7 +41,7 @@ var (
 	// extension takes in the one before that of a compressed or encrypted file, as in a.tar.gz.
 	extension = regexp.MustCompile(`(?i)^.+?((?:\.[a-z][a-z0-9]{0,7})?\.(?:gz|bz2|xz|zst|lz4|br|age|gpg)|\.[a-z0-9]{1,10})$`)
 
-	placeWords = []string{Beside: "kept", ForAWhile: "replaced", AsVersion: "version"}
+	placeWords = []string{Beside: "kept", ForAWhile: "replaced", AsVersion: "version", AsBase: "base"}
 	// Windows takes a colon for a stream, and some stores take a backslash for a slash.
 	escaper = strings.NewReplacer("/", "%2F", `\`, "%5C", ":", "%3A")
 )

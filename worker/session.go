@@ -76,7 +76,7 @@ func (w *Worker) runSession(ctx context.Context, foreignGroup error) error {
 	connected, disconnect := context.WithCancel(context.WithoutCancel(ctx))
 	defer disconnect()
 	l := newLoop()
-	env := &job.Env{Worker: id, Scheduler: l, Coordinator: link, Staging: w.stores.Staging(terms.Cluster), Dest: dest, Log: c.Log}
+	env := &job.Env{Worker: id, Scheduler: l, Coordinator: link, Staging: w.stores.Staging(terms.Cluster), Dest: dest, Log: c.Log, Overlap: 8}
 	env.Start(connected, terms)
 	working, stop := env.Ctx, env.Stop
 	defer stop(nil)

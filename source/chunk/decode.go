@@ -78,7 +78,7 @@ var known = [...]string{
 	headerVersion, headerPath, headerCreated, headerID, headerChunkSize, headerIndex, headerCRC, headerFileCRC,
 	headerSize, headerSHA256, headerStripe, headerSource, headerReplyTo, headerModTime, headerMode, headerCancel,
 	headerDirModes, headerAfter, headerBaseCreated, headerBaseID, headerBaseSecret, headerEncrypted, headerLineage, headerPiped,
-	headerSince, headerComplete, headerTo, headerResend, headerCount, headerBasePath,
+	headerSince, headerComplete, headerTo, headerResend, headerCount, headerBasePath, headerSpares,
 }
 
 // decoder keeps only the first error, so that its steps need no error checks between them.
@@ -221,6 +221,9 @@ func (d *decoder) attributes(f *File) {
 	}
 	if text, ok := d.text(headerPiped); ok {
 		f.Piped = d.number(headerPiped, text, 0, 1) == 1
+	}
+	if text, ok := d.text(headerSpares); ok {
+		f.Spares = d.number(headerSpares, text, 0, 1) == 1
 	}
 	if d.repeatedMeta != "" {
 		d.check(d.repeatedMeta, errRepeated)

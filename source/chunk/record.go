@@ -43,6 +43,7 @@ const (
 	headerDirModes    = "file.dir-modes"
 	headerLineage     = "file.lineage"
 	headerPiped       = "file.piped"
+	headerSpares      = "file.spares"
 	headerCancel      = "file.cancel"
 	headerAfter       = "file.after"
 	headerSince       = "file.since"
@@ -103,6 +104,9 @@ type File struct {
 	// Piped means that the content came from a pipe whose writer may have failed unseen. A pipeline keeps a longer
 	// file that it replaces.
 	Piped bool
+	// Spares means that the generation which this one replaces is the base of another path's recipes, as after a
+	// rename. A pipeline keeps that one for an hour, since it may read those recipes later.
+	Spares bool
 	// To, if set, is the ids of the only sites that the records are for. All others skip them.
 	To []string
 	// Resend numbers an addressed resend, and must be higher than that of any earlier one of the generation. The sites
@@ -219,6 +223,9 @@ func (r *Record) Headers() []Header {
 	add(headerLineage, r.Lineage)
 	if r.Piped {
 		add(headerPiped, "1")
+	}
+	if r.Spares {
+		add(headerSpares, "1")
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.Meta)) {
 		headers = append(headers, Header{headerMeta + name, []byte(r.Meta[name])})

@@ -76,7 +76,7 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-var withReferences = chunk.Decoder{References: true, Addressed: true}
+var withReferences = chunk.Decoder{References: true, Addressed: true, Recipes: true}
 
 func TestSignatureVectors(t *testing.T) {
 	vectors := load(t, "signatures.json")

@@ -19,6 +19,7 @@ const (
 	Beside   Where = "beside"   // in the path's folder, for good
 	Replaced Where = "replaced" // among the versions, under --keep-for
 	Numbered Where = "version"  // among the versions, under --keep-versions
+	Base     Where = "base"     // among the versions, for an hour, as the base of a delta
 	Bucket   Where = "bucket"   // a noncurrent version in a bucket with versioning
 )
 
@@ -67,7 +68,7 @@ func List(ctx context.Context, dest storage.Store, path string) (History, error)
 	})
 	h := History{Path: path}
 	for _, v := range earlier {
-		h.add(v, []Where{0: Bucket, storage.Beside: Beside, storage.ForAWhile: Replaced, storage.AsVersion: Numbered}[v.Place])
+		h.add(v, []Where{0: Bucket, storage.Beside: Beside, storage.ForAWhile: Replaced, storage.AsVersion: Numbered, storage.AsBase: Base}[v.Place])
 	}
 	if current != nil {
 		h.add(storage.VersionOf(path, current), Current)

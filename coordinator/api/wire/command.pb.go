@@ -1561,8 +1561,8 @@ func (x *Report) GetRepeated() bool {
 	return false
 }
 
-// Reference announces a generation, and asks whether a run of its chunks may be read from
-// the file at its path. If not, the generation waits for its base, or fails. Since version 3.
+// Reference announces a generation, and asks whether a run of its chunks may be made from
+// its base. If not, the generation waits for its base, or fails. Since version 3.
 type Reference struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Report *Report                `protobuf:"bytes,1,opt,name=report,proto3" json:"report,omitempty"`
@@ -1573,8 +1573,11 @@ type Reference struct {
 	// The worker has read the first chunk from that file, and its hash is another.
 	Differs bool `protobuf:"varint,5,opt,name=differs,proto3" json:"differs,omitempty"`
 	// Since version 4: where the reference is in Kafka, and whether it proves that its sender sent the base.
-	Origin        *Origin `protobuf:"bytes,6,opt,name=origin,proto3" json:"origin,omitempty"`
-	Proven        bool    `protobuf:"varint,7,opt,name=proven,proto3" json:"proven,omitempty"`
+	Origin *Origin `protobuf:"bytes,6,opt,name=origin,proto3" json:"origin,omitempty"`
+	Proven bool    `protobuf:"varint,7,opt,name=proven,proto3" json:"proven,omitempty"`
+	// Since version 4: it is a recipe. One that is scattered needs so many reads that it is left to a task.
+	Recipe        bool `protobuf:"varint,8,opt,name=recipe,proto3" json:"recipe,omitempty"`
+	Scattered     bool `protobuf:"varint,9,opt,name=scattered,proto3" json:"scattered,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1654,6 +1657,20 @@ func (x *Reference) GetOrigin() *Origin {
 func (x *Reference) GetProven() bool {
 	if x != nil {
 		return x.Proven
+	}
+	return false
+}
+
+func (x *Reference) GetRecipe() bool {
+	if x != nil {
+		return x.Recipe
+	}
+	return false
+}
+
+func (x *Reference) GetScattered() bool {
+	if x != nil {
+		return x.Scattered
 	}
 	return false
 }
@@ -3829,7 +3846,7 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"\x04file\x18\x01 \x01(\v2\x12.chunkline.v1.FileR\x04file\x12.\n" +
 	"\aextents\x18\x02 \x03(\v2\x14.chunkline.v1.ExtentR\aextents\x12\x16\n" +
 	"\x06replay\x18\x03 \x01(\bR\x06replay\x12\x1a\n" +
-	"\brepeated\x18\x04 \x01(\bR\brepeated\"\xe8\x01\n" +
+	"\brepeated\x18\x04 \x01(\bR\brepeated\"\x9e\x02\n" +
 	"\tReference\x12,\n" +
 	"\x06report\x18\x01 \x01(\v2\x14.chunkline.v1.ReportR\x06report\x12%\n" +
 	"\x04base\x18\x02 \x01(\v2\x11.chunkline.v1.KeyR\x04base\x12\x14\n" +
@@ -3837,7 +3854,9 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"\x03end\x18\x04 \x01(\x03R\x03end\x12\x18\n" +
 	"\adiffers\x18\x05 \x01(\bR\adiffers\x12,\n" +
 	"\x06origin\x18\x06 \x01(\v2\x14.chunkline.v1.OriginR\x06origin\x12\x16\n" +
-	"\x06proven\x18\a \x01(\bR\x06proven\"M\n" +
+	"\x06proven\x18\a \x01(\bR\x06proven\x12\x16\n" +
+	"\x06recipe\x18\b \x01(\bR\x06recipe\x12\x1c\n" +
+	"\tscattered\x18\t \x01(\bR\tscattered\"M\n" +
 	"\aSegment\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12.\n" +
 	"\areports\x18\x02 \x03(\v2\x14.chunkline.v1.ReportR\areports\"\x8a\x01\n" +

@@ -34,7 +34,7 @@ func (k *Key) Compare(other *Key) int {
 func NewFile(r *chunk.Record) *File {
 	f := &File{
 		Key: NewKey(r.Generation), ChunkSize: r.ChunkSize, Stripe: r.Stripe,
-		Source: r.Source, ReplyTo: r.ReplyTo, Meta: r.Meta, Lineage: r.Lineage, Piped: r.Piped,
+		Source: r.Source, ReplyTo: r.ReplyTo, Meta: r.Meta, Lineage: r.Lineage, Piped: r.Piped, Spares: r.Spares,
 	}
 	f.Resend = r.Resend
 	if r.Size != chunk.UnknownSize {

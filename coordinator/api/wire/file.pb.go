@@ -34,6 +34,7 @@ const (
 	Place_PLACE_BESIDE      Place = 1
 	Place_PLACE_FOR_A_WHILE Place = 2
 	Place_PLACE_AS_VERSION  Place = 3
+	Place_PLACE_AS_BASE     Place = 4
 )
 
 // Enum value maps for Place.
@@ -43,12 +44,14 @@ var (
 		1: "PLACE_BESIDE",
 		2: "PLACE_FOR_A_WHILE",
 		3: "PLACE_AS_VERSION",
+		4: "PLACE_AS_BASE",
 	}
 	Place_value = map[string]int32{
 		"PLACE_UNSPECIFIED": 0,
 		"PLACE_BESIDE":      1,
 		"PLACE_FOR_A_WHILE": 2,
 		"PLACE_AS_VERSION":  3,
+		"PLACE_AS_BASE":     4,
 	}
 )
 
@@ -217,8 +220,10 @@ type File struct {
 	// Since version 4: the permission bits of the path's innermost directories, outermost first.
 	DirModes []uint32 `protobuf:"varint,13,rep,packed,name=dir_modes,json=dirModes,proto3" json:"dir_modes,omitempty"`
 	// Since version 4: what tells it from a different file of the same name, and whether it came from a plain pipe.
-	Lineage       string `protobuf:"bytes,14,opt,name=lineage,proto3" json:"lineage,omitempty"`
-	Piped         bool   `protobuf:"varint,15,opt,name=piped,proto3" json:"piped,omitempty"`
+	Lineage string `protobuf:"bytes,14,opt,name=lineage,proto3" json:"lineage,omitempty"`
+	Piped   bool   `protobuf:"varint,15,opt,name=piped,proto3" json:"piped,omitempty"`
+	// Since version 4: the generation that it replaces is the base of another path's recipes.
+	Spares        bool `protobuf:"varint,50,opt,name=spares,proto3" json:"spares,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -361,6 +366,13 @@ func (x *File) GetLineage() string {
 func (x *File) GetPiped() bool {
 	if x != nil {
 		return x.Piped
+	}
+	return false
+}
+
+func (x *File) GetSpares() bool {
+	if x != nil {
+		return x.Spares
 	}
 	return false
 }
@@ -1177,7 +1189,7 @@ const file_api_wire_file_proto_rawDesc = "" +
 	"\x03Key\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x124\n" +
 	"\acreated\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\acreated\x12\x0e\n" +
-	"\x02id\x18\x03 \x01(\tR\x02id\"\xb6\x04\n" +
+	"\x02id\x18\x03 \x01(\tR\x02id\"\xce\x04\n" +
 	"\x04File\x12#\n" +
 	"\x03key\x18\x01 \x01(\v2\x11.chunkline.v1.KeyR\x03key\x12\x1d\n" +
 	"\n" +
@@ -1196,7 +1208,8 @@ const file_api_wire_file_proto_rawDesc = "" +
 	"\tencrypted\x18\f \x01(\bR\tencrypted\x12\x1b\n" +
 	"\tdir_modes\x18\r \x03(\rR\bdirModes\x12\x18\n" +
 	"\alineage\x18\x0e \x01(\tR\alineage\x12\x14\n" +
-	"\x05piped\x18\x0f \x01(\bR\x05piped\x1a7\n" +
+	"\x05piped\x18\x0f \x01(\bR\x05piped\x12\x16\n" +
+	"\x06spares\x182 \x01(\bR\x06spares\x1a7\n" +
 	"\tMetaEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\a\n" +
@@ -1262,12 +1275,13 @@ const file_api_wire_file_proto_rawDesc = "" +
 	"\tPartition\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x05R\x06number\x12\x19\n" +
-	"\btopic_id\x18\x03 \x01(\fR\atopicId*]\n" +
+	"\btopic_id\x18\x03 \x01(\fR\atopicId*p\n" +
 	"\x05Place\x12\x15\n" +
 	"\x11PLACE_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fPLACE_BESIDE\x10\x01\x12\x15\n" +
 	"\x11PLACE_FOR_A_WHILE\x10\x02\x12\x14\n" +
-	"\x10PLACE_AS_VERSION\x10\x03*`\n" +
+	"\x10PLACE_AS_VERSION\x10\x03\x12\x11\n" +
+	"\rPLACE_AS_BASE\x10\x04*`\n" +
 	"\tGuarantee\x12\x1a\n" +
 	"\x16GUARANTEE_EXACTLY_ONCE\x10\x00\x12\x1b\n" +
 	"\x17GUARANTEE_AT_LEAST_ONCE\x10\x01\x12\x1a\n" +

@@ -8,6 +8,7 @@ const (
 	Beside    = Place_PLACE_BESIDE
 	ForAWhile = Place_PLACE_FOR_A_WHILE
 	AsVersion = Place_PLACE_AS_VERSION
+	AsBase    = Place_PLACE_AS_BASE
 )
 
 // PlaceFor returns where an older generation is kept when a newer one takes its path. The ledger orders generations
@@ -20,6 +21,8 @@ func (k *Keeping) PlaceFor(older, newer *File) Place {
 		return ForAWhile
 	case k.GetVersions() > 0:
 		return AsVersion
+	case newer.Spares:
+		return AsBase
 	}
 	return NotKept
 }

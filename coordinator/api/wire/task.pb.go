@@ -120,7 +120,9 @@ type Task struct {
 	// finds it reads them, and gives their CRC in place of the one that is recorded.
 	Suspect *File `protobuf:"bytes,13,opt,name=suspect,proto3" json:"suspect,omitempty"`
 	// Since version 4: on a merge, and on a sweep that is to discard the versions whose time is up.
-	Keeping       *Keeping `protobuf:"bytes,14,opt,name=keeping,proto3" json:"keeping,omitempty"`
+	Keeping *Keeping `protobuf:"bytes,14,opt,name=keeping,proto3" json:"keeping,omitempty"`
+	// Since version 4, with list_ends: also look for these bases of recipes, at their paths and their kept names.
+	Bases         []*Key `protobuf:"bytes,50,rep,name=bases,proto3" json:"bases,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -249,6 +251,13 @@ func (x *Task) GetSuspect() *File {
 func (x *Task) GetKeeping() *Keeping {
 	if x != nil {
 		return x.Keeping
+	}
+	return nil
+}
+
+func (x *Task) GetBases() []*Key {
+	if x != nil {
+		return x.Bases
 	}
 	return nil
 }
@@ -600,7 +609,9 @@ type Restore struct {
 	Wanted  []int64   `protobuf:"varint,1,rep,packed,name=wanted,proto3" json:"wanted,omitempty"`
 	Origins []*Origin `protobuf:"bytes,2,rep,name=origins,proto3" json:"origins,omitempty"`
 	// Since version 4: the file at the path must not be read for the generation's references.
-	WithoutBase   bool `protobuf:"varint,3,opt,name=without_base,json=withoutBase,proto3" json:"without_base,omitempty"`
+	WithoutBase bool `protobuf:"varint,3,opt,name=without_base,json=withoutBase,proto3" json:"without_base,omitempty"`
+	// Since version 4: the ledger has allowed a base for recipes, which no reference may use.
+	OnlyRecipes   bool `protobuf:"varint,4,opt,name=only_recipes,json=onlyRecipes,proto3" json:"only_recipes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -652,6 +663,13 @@ func (x *Restore) GetOrigins() []*Origin {
 func (x *Restore) GetWithoutBase() bool {
 	if x != nil {
 		return x.WithoutBase
+	}
+	return false
+}
+
+func (x *Restore) GetOnlyRecipes() bool {
+	if x != nil {
+		return x.OnlyRecipes
 	}
 	return false
 }
@@ -892,6 +910,7 @@ type Stat struct {
 	Object *Object `protobuf:"bytes,1,opt,name=object,proto3" json:"object,omitempty"`
 	// Since version 4, if the task asked for them.
 	Ends          []*Offset `protobuf:"bytes,2,rep,name=ends,proto3" json:"ends,omitempty"`
+	Bases         []*Key    `protobuf:"bytes,3,rep,name=bases,proto3" json:"bases,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -936,6 +955,13 @@ func (x *Stat) GetObject() *Object {
 func (x *Stat) GetEnds() []*Offset {
 	if x != nil {
 		return x.Ends
+	}
+	return nil
+}
+
+func (x *Stat) GetBases() []*Key {
+	if x != nil {
+		return x.Bases
 	}
 	return nil
 }
@@ -1211,7 +1237,7 @@ var File_api_wire_task_proto protoreflect.FileDescriptor
 
 const file_api_wire_task_proto_rawDesc = "" +
 	"\n" +
-	"\x13api/wire/task.proto\x12\fchunkline.v1\x1a\x13api/wire/file.proto\"\x90\x05\n" +
+	"\x13api/wire/task.proto\x12\fchunkline.v1\x1a\x13api/wire/file.proto\"\xb9\x05\n" +
 	"\x04Task\x12+\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x17.chunkline.v1.Task.KindR\x04kind\x12\x14\n" +
 	"\x05token\x18\x02 \x01(\x04R\x05token\x12\x14\n" +
@@ -1227,7 +1253,8 @@ const file_api_wire_task_proto_rawDesc = "" +
 	"\bexecutor\x18\v \x01(\tR\bexecutor\x12\x1b\n" +
 	"\tlist_ends\x18\f \x01(\bR\blistEnds\x12,\n" +
 	"\asuspect\x18\r \x01(\v2\x12.chunkline.v1.FileR\asuspect\x12/\n" +
-	"\akeeping\x18\x0e \x01(\v2\x15.chunkline.v1.KeepingR\akeeping\"\x9f\x01\n" +
+	"\akeeping\x18\x0e \x01(\v2\x15.chunkline.v1.KeepingR\akeeping\x12'\n" +
+	"\x05bases\x182 \x03(\v2\x11.chunkline.v1.KeyR\x05bases\"\x9f\x01\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +
@@ -1268,11 +1295,12 @@ const file_api_wire_task_proto_rawDesc = "" +
 	"\asegment\x18\x01 \x01(\tR\asegment\x12\x16\n" +
 	"\x06offset\x18\x02 \x01(\x03R\x06offset\x12\x12\n" +
 	"\x04size\x18\x03 \x01(\x03R\x04size\x12\x10\n" +
-	"\x03crc\x18\x04 \x01(\x06R\x03crc\"t\n" +
+	"\x03crc\x18\x04 \x01(\x06R\x03crc\"\x97\x01\n" +
 	"\aRestore\x12\x16\n" +
 	"\x06wanted\x18\x01 \x03(\x03R\x06wanted\x12.\n" +
 	"\aorigins\x18\x02 \x03(\v2\x14.chunkline.v1.OriginR\aorigins\x12!\n" +
-	"\fwithout_base\x18\x03 \x01(\bR\vwithoutBase\"\xbf\x03\n" +
+	"\fwithout_base\x18\x03 \x01(\bR\vwithoutBase\x12!\n" +
+	"\fonly_recipes\x18\x04 \x01(\bR\vonlyRecipes\"\xbf\x03\n" +
 	"\x06Finish\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\x04R\x05token\x12#\n" +
 	"\x03key\x18\x02 \x01(\v2\x11.chunkline.v1.KeyR\x03key\x12\x18\n" +
@@ -1289,10 +1317,11 @@ const file_api_wire_task_proto_rawDesc = "" +
 	"\aoutcome\"5\n" +
 	"\aWritten\x12\x16\n" +
 	"\x06upload\x18\x01 \x01(\tR\x06upload\x12\x12\n" +
-	"\x04kept\x18\x02 \x01(\tR\x04kept\"^\n" +
+	"\x04kept\x18\x02 \x01(\tR\x04kept\"\x87\x01\n" +
 	"\x04Stat\x12,\n" +
 	"\x06object\x18\x01 \x01(\v2\x14.chunkline.v1.ObjectR\x06object\x12(\n" +
-	"\x04ends\x18\x02 \x03(\v2\x14.chunkline.v1.OffsetR\x04ends\"T\n" +
+	"\x04ends\x18\x02 \x03(\v2\x14.chunkline.v1.OffsetR\x04ends\x12'\n" +
+	"\x05bases\x18\x03 \x03(\v2\x11.chunkline.v1.KeyR\x05bases\"T\n" +
 	"\x06Offset\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x1c\n" +
 	"\tpartition\x18\x02 \x01(\x05R\tpartition\x12\x16\n" +
@@ -1345,8 +1374,8 @@ var file_api_wire_task_proto_goTypes = []any{
 	(*File)(nil),      // 14: chunkline.v1.File
 	(*Event)(nil),     // 15: chunkline.v1.Event
 	(*Keeping)(nil),   // 16: chunkline.v1.Keeping
-	(Place)(0),        // 17: chunkline.v1.Place
-	(*Key)(nil),       // 18: chunkline.v1.Key
+	(*Key)(nil),       // 17: chunkline.v1.Key
+	(Place)(0),        // 18: chunkline.v1.Place
 	(*Origin)(nil),    // 19: chunkline.v1.Origin
 	(*Amount)(nil),    // 20: chunkline.v1.Amount
 	(*Object)(nil),    // 21: chunkline.v1.Object
@@ -1359,29 +1388,31 @@ var file_api_wire_task_proto_depIdxs = []int32{
 	15, // 4: chunkline.v1.Task.events:type_name -> chunkline.v1.Event
 	14, // 5: chunkline.v1.Task.suspect:type_name -> chunkline.v1.File
 	16, // 6: chunkline.v1.Task.keeping:type_name -> chunkline.v1.Keeping
-	4,  // 7: chunkline.v1.Merge.parts:type_name -> chunkline.v1.PartPlan
-	17, // 8: chunkline.v1.Merge.diverted:type_name -> chunkline.v1.Place
-	18, // 9: chunkline.v1.Merge.current:type_name -> chunkline.v1.Key
-	3,  // 10: chunkline.v1.Merge.prefix:type_name -> chunkline.v1.Prefix
-	5,  // 11: chunkline.v1.Prefix.piece:type_name -> chunkline.v1.Piece
-	19, // 12: chunkline.v1.Prefix.origin:type_name -> chunkline.v1.Origin
-	5,  // 13: chunkline.v1.PartPlan.pieces:type_name -> chunkline.v1.Piece
-	19, // 14: chunkline.v1.Restore.origins:type_name -> chunkline.v1.Origin
-	18, // 15: chunkline.v1.Finish.key:type_name -> chunkline.v1.Key
-	8,  // 16: chunkline.v1.Finish.written:type_name -> chunkline.v1.Written
-	9,  // 17: chunkline.v1.Finish.stat:type_name -> chunkline.v1.Stat
-	11, // 18: chunkline.v1.Finish.damage:type_name -> chunkline.v1.Damage
-	12, // 19: chunkline.v1.Finish.task_error:type_name -> chunkline.v1.TaskError
-	13, // 20: chunkline.v1.Finish.done:type_name -> chunkline.v1.Done
-	20, // 21: chunkline.v1.Finish.discarded:type_name -> chunkline.v1.Amount
-	20, // 22: chunkline.v1.Finish.versions:type_name -> chunkline.v1.Amount
-	21, // 23: chunkline.v1.Stat.object:type_name -> chunkline.v1.Object
-	10, // 24: chunkline.v1.Stat.ends:type_name -> chunkline.v1.Offset
-	25, // [25:25] is the sub-list for method output_type
-	25, // [25:25] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	17, // 7: chunkline.v1.Task.bases:type_name -> chunkline.v1.Key
+	4,  // 8: chunkline.v1.Merge.parts:type_name -> chunkline.v1.PartPlan
+	18, // 9: chunkline.v1.Merge.diverted:type_name -> chunkline.v1.Place
+	17, // 10: chunkline.v1.Merge.current:type_name -> chunkline.v1.Key
+	3,  // 11: chunkline.v1.Merge.prefix:type_name -> chunkline.v1.Prefix
+	5,  // 12: chunkline.v1.Prefix.piece:type_name -> chunkline.v1.Piece
+	19, // 13: chunkline.v1.Prefix.origin:type_name -> chunkline.v1.Origin
+	5,  // 14: chunkline.v1.PartPlan.pieces:type_name -> chunkline.v1.Piece
+	19, // 15: chunkline.v1.Restore.origins:type_name -> chunkline.v1.Origin
+	17, // 16: chunkline.v1.Finish.key:type_name -> chunkline.v1.Key
+	8,  // 17: chunkline.v1.Finish.written:type_name -> chunkline.v1.Written
+	9,  // 18: chunkline.v1.Finish.stat:type_name -> chunkline.v1.Stat
+	11, // 19: chunkline.v1.Finish.damage:type_name -> chunkline.v1.Damage
+	12, // 20: chunkline.v1.Finish.task_error:type_name -> chunkline.v1.TaskError
+	13, // 21: chunkline.v1.Finish.done:type_name -> chunkline.v1.Done
+	20, // 22: chunkline.v1.Finish.discarded:type_name -> chunkline.v1.Amount
+	20, // 23: chunkline.v1.Finish.versions:type_name -> chunkline.v1.Amount
+	21, // 24: chunkline.v1.Stat.object:type_name -> chunkline.v1.Object
+	10, // 25: chunkline.v1.Stat.ends:type_name -> chunkline.v1.Offset
+	17, // 26: chunkline.v1.Stat.bases:type_name -> chunkline.v1.Key
+	27, // [27:27] is the sub-list for method output_type
+	27, // [27:27] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_api_wire_task_proto_init() }

@@ -23,7 +23,7 @@ func nextTask(p *state.Path) (wire.Task_Kind, *state.Generation) {
 	// Of those that could be finished now the oldest goes first, since it is to be kept when the next replaces it.
 	for _, g := range slices.Backward(p.Generations) {
 		switch {
-		case !hasItsTurn(g) || g.Held():
+		case !hasItsTurn(g) || g.Held() || g.Deferred && g.State == state.Merging:
 		case g.State == state.Merging:
 			return wire.Task_KIND_MERGE, g
 		case !g.Published && g.HasLostChunks() && inKafka(g):

@@ -22,7 +22,7 @@ func (l *Ledger) confirm(op *wire.Confirm) bool {
 	if g == nil || !g.Live() || g.Ending != nil || op.Upload != "" && op.Upload != g.Upload || op.Diverted != (g.Diversion != nil) {
 		return false
 	}
-	if g.Behind && p.Lease.Confirmations == 0 { // a write that has begun may go on
+	if (g.Behind || g.Deferred) && p.Lease.Confirmations == 0 { // a write that has begun may go on
 		return false
 	}
 	p.Lease.Confirmations++
@@ -119,7 +119,7 @@ func (l *Ledger) finishLease(p *state.Path, op *wire.Finish) {
 		resetBackoff(p)
 		l.applyStat(p, lease, outcome.Stat.Object)
 		l.answerAsks(p)
-		l.beginSearch(p, lease, outcome.Stat.Ends)
+		l.beginSearch(p, lease, outcome.Stat)
 	case *wire.Finish_Damage:
 		if g != nil {
 			l.damaged(p, g, outcome.Damage)
@@ -183,7 +183,7 @@ func (l *Ledger) applyStat(p *state.Path, lease *state.Lease, object *wire.Objec
 // If the object is g's and this ledger never wrote it, nothing shows that g's records are the ones
 // that it was made of. It counts as encrypted, so that its checksum and its bytes stay secret.
 func (l *Ledger) noteObject(g *state.Generation, object *wire.Object) {
-	if d := g.Delta; d != nil {
+	if d := g.Delta; d != nil && !d.Recipe {
 		d.Found = d.Proven && object.Key.Compare(d.Base) == 0
 	}
 	if l.head.Decrypts && !g.MaybeWritten && !g.Published && object.Key.Compare(g.File.Key) == 0 {

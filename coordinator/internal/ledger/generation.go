@@ -53,6 +53,7 @@ func (l *Ledger) advance(p *state.Path) {
 		if l.advanceEach(p); !l.v4() {
 			return
 		}
+		l.lend(p)
 		again = l.awaitBases(p) || l.order(p) || emptyShelf(p)
 	}
 }
@@ -169,7 +170,7 @@ func (l *Ledger) markPublished(p *state.Path, g *state.Generation) {
 func (l *Ledger) release(p *state.Path, g *state.Generation) {
 	l.unstage(p, g)
 	g.SegmentsOnly, g.UnknownWrite, g.Progress, g.Updated = false, 0, 0, l.head.Time
-	g.Behind, g.Shelved, g.Stuck = false, false, false
+	g.Behind, g.Shelved, g.Stuck, g.Lent, g.Deferred = false, false, false, false, false
 }
 
 // unstage lets go of all that g has in the store.

@@ -28,6 +28,7 @@ func newTimers() *btree.BTreeG[timer] {
 func (t *pathTable) index(p *state.Path, sign int64, change func(*btree.BTreeG[timer], timer) (timer, bool)) {
 	t.countGrant(p.Lease, int(sign))
 	t.watermarks.change(p.Name, unfinishedOrigins(p), sign)
+	t.indexLoans(p, sign)
 	if len(p.Shelf) > 0 {
 		t.watermarks.change(p.Name, p.ShelfOrigins, sign)
 		t.unfinished += sign * int64(len(p.Shelf))

@@ -67,7 +67,7 @@ func (l *Ledger) giveWay(p *state.Path, g *state.Generation) {
 func yields(g *state.Generation) bool { return g.Stuck && inKafka(g) }
 
 func couldGo(g *state.Generation) bool {
-	return g.Live() && !g.Published && !g.Stuck && !g.Held() && inKafka(g)
+	return g.Live() && !g.Published && !g.Stuck && !g.Held() && !g.Deferred && inKafka(g)
 }
 
 // hasItsTurn reports whether g may be merged, or have its chunks read from Kafka again.
@@ -76,7 +76,8 @@ func hasItsTurn(g *state.Generation) bool { return g.Live() && !g.Waits() && !yi
 // goesBefore reports whether an older generation must wait for a newer one. A delta that waits
 // holds back only those that would replace its base.
 func goesBefore(newer, older *state.Generation) bool {
-	return !newer.Stuck && (!newer.Delta.GetWaiting() || older.File.Key.Compare(newer.Delta.Base) > 0)
+	return !newer.Stuck && !older.Lent &&
+		(!newer.Delta.GetWaiting() || lender(newer) == "" && older.File.Key.Compare(newer.Delta.Base) > 0)
 }
 
 // holdBack makes sure that a generation which is behind can no longer be written by an earlier
@@ -98,11 +99,15 @@ func (l *Ledger) holdBack(p *state.Path, g *state.Generation, shelve bool) {
 	}
 }
 
-// mayGetStuck reports whether the generation at position i holds an older one back for want of chunks.
+// mayGetStuck reports whether the generation at position i holds an older one back for want of chunks,
+// or keeps a base at another path.
 func mayGetStuck(p *state.Path, i int) bool {
 	g := p.Generations[i]
 	if g.State != state.Receiving || g.Behind || g.Stuck || g.Published || g.MaybeWritten {
 		return false
+	}
+	if lender(g) != "" && !inKafka(g) {
+		return true
 	}
 	for _, older := range p.Generations[i+1:] {
 		if older.Live() && !older.Published {
@@ -182,7 +187,9 @@ func whyWaiting(g *state.Generation) string {
 	case g.Behind:
 		return reason.BehindNewer
 	case g.Delta.GetWaiting():
-		return reason.AwaitsBase(g.Delta.Base)
+		return reason.AwaitsBase(g.Delta.Base, lender(g))
+	case g.Deferred && g.Complete():
+		return reason.Deferred
 	}
 	return ""
 }

@@ -41,6 +41,9 @@ type pathTable struct {
 	markersIn, awaiting pathSets
 	unread              offsetIndex // the offsets that markers and searches wait for
 
+	// These have the paths with a live recipe by the other path that has its base: all, and those that wait for it.
+	borrowers, awaitingBase pathSets
+
 	counts     [state.Failed + 1]int64 // paths, by their newest generation
 	unfinished int64                   // live generations
 
@@ -64,6 +67,7 @@ func newPathTable() *pathTable {
 		sealed: btree.NewG(degree, older), failed: btree.NewG(degree, older),
 		markersIn: pathSets{}, awaiting: pathSets{}, unread: newOffsetIndex(), blocking: newTimers(), shelves: newTimers(),
 		watermarks: newOffsetIndex(), grants: map[request]int{}, markers: map[string]bool{}, outrun: map[string]bool{},
+		borrowers: pathSets{}, awaitingBase: pathSets{},
 		active: map[string]*state.Path{}, rowOf: map[*state.Path]*row{},
 		leases: map[uint64]*state.Path{},
 		due:    newTimers(), restores: newTimers(), idle: newTimers(), stalled: newTimers(), failing: newTimers(),
@@ -180,8 +184,10 @@ func (t *pathTable) scan(prefix, after string, visit func(*row) bool) {
 // the merge of a generation that has become Merging to the next claim.
 func (l *Ledger) edit(name string, change func(*state.Path)) {
 	p := l.paths.leave(name)
+	l.wakeLenders(p)
 	change(p)
 	l.advance(p)
+	l.wakeLenders(p)
 	l.schedule(p)
 	l.trim(p)
 	fillShelf(p)

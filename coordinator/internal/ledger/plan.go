@@ -26,6 +26,9 @@ func newTask(lease *state.Lease) *wire.Task {
 func (l *Ledger) pathTask(p *state.Path) *wire.Task {
 	task := newTask(p.Lease)
 	task.Path, task.Abort, task.Suspect, task.ListEnds = p.Name, slices.Clone(p.Aborts), suspect(p), p.Lease.Search
+	if task.ListEnds {
+		task.Bases = l.soughtBases(p)
+	}
 	if p.Lease.Key == nil {
 		return task
 	}
@@ -36,7 +39,8 @@ func (l *Ledger) pathTask(p *state.Path) *wire.Task {
 		return task
 	case task.Kind == wire.Task_KIND_RESTORE:
 		task.Restore = planRestore(g)
-		task.Restore.WithoutBase = l.v4() && !g.Published && !mayReadBase(p, g)
+		task.Restore.WithoutBase = l.v4() && !g.Published && !l.mayReadBase(p, g)
+		task.Restore.OnlyRecipes = g.Delta.GetRecipe()
 	case p.Lease.Whole:
 		task.Merge = &wire.Merge{}
 	case g.Complete():

@@ -232,7 +232,7 @@ func (l *Ledger) whole(op *wire.Whole) *wire.Result {
 // mayMergeNow reports whether it is g's turn, the path is free, and no claim would get the merge anyway.
 func (l *Ledger) mayMergeNow(p *state.Path, g *state.Generation) bool {
 	paused := max(p.NotBefore, l.head.QuietUntil) > l.head.Clock // after a failure, or at the start of an epoch
-	return !g.Held() && !g.Behind && p.Lease == nil && !paused && !g.Complete() && !olderGoesFirst(p, g)
+	return !g.Held() && !g.Behind && !g.Deferred && p.Lease == nil && !paused && !g.Complete() && !olderGoesFirst(p, g)
 }
 
 // undecidedWrite reports whether a write of another generation than g may yet land.

@@ -12,9 +12,10 @@ import (
 
 func newestFirst(g *state.Generation, key *wire.Key) int { return key.Compare(g.File.Key) }
 
-// shield returns the generation before which no older one can get a turn, or nil. A delta that waits may need any of them.
+// shield returns the generation before which no older one can get a turn, or nil. A delta that waits may need any of them, and so may
+// one for which a generation is deferred.
 func shield(p *state.Path) *state.Generation {
-	if p.Newest(func(g *state.Generation) bool { return g.Delta.GetWaiting() && !g.Shelved }) != nil {
+	if p.Newest(func(g *state.Generation) bool { return (g.Delta.GetWaiting() || g.Deferred) && !g.Shelved }) != nil {
 		return nil
 	}
 	return p.Newest(func(g *state.Generation) bool { return g.Live() && !g.Published && !g.Behind && !g.Stuck })

@@ -25,10 +25,10 @@ var update = flag.Bool("update", false, "write the ledger's answers into the tra
 // indented. A generation is written path/id, and a chunk is one letter.
 //
 //	file NAME CONTENT                  what a generation's content is
-//	file NAME CONTENT LINEAGE|piped    the same, with a lineage or from a pipe
+//	file NAME CONTENT LINEAGE|piped|spares  the same, with a lineage, from a pipe, or in place of a base
 //	marker NAME OFFSET                 that it is a marker, which follows partition 0 up to there
 //	W announce NAME
-//	W refer NAME BASE FIRST END [differs|proven]
+//	W refer NAME BASE FIRST END [differs|proven|recipe|scattered]
 //	W seen|segment|whole NAME I CHUNKS chunks from index I on, at the next offsets
 //	W claim [restore]                  W's next task that belongs to a path
 //	W confirm|finish [FIELDS]          a step of W's last task
@@ -193,6 +193,7 @@ func (a *actor) op(verb string, args []string) *wire.Op {
 		op := &wire.Reference{
 			Report: report(args[0], content, 0, 0, ""), Base: key(args[1]), Origin: &wire.Origin{Topic: "t", First: a.offset, Last: a.offset},
 			Differs: slices.Contains(args, "differs"), Proven: slices.Contains(args, "proven"),
+			Recipe: slices.Contains(args, "recipe"), Scattered: slices.Contains(args, "scattered"),
 		}
 		if _, err := fmt.Sscan(args[2]+" "+args[3], &op.First, &op.End); err != nil {
 			a.Fatal(err)
@@ -207,7 +208,7 @@ func (a *actor) op(verb string, args []string) *wire.Op {
 	first, _ := strconv.ParseInt(args[1], 10, 64)
 	r := report(args[0], a.contents[args[0]], first, a.offset, args[2])
 	a.offset += int64(len(args[2]))
-	if r.File.Piped = a.lineages[args[0]] == "piped"; !r.File.Piped {
+	if r.File.Piped, r.File.Spares = a.lineages[args[0]] == "piped", a.lineages[args[0]] == "spares"; !r.File.Piped && !r.File.Spares {
 		r.File.Lineage = a.lineages[args[0]]
 	}
 	if r.File.End != nil {
@@ -306,6 +307,9 @@ func describe(r *wire.Result) (lines []string) {
 		add(true, "lease %d: %s %s %s %s %s %s %s %s %s", t.Token, strings.TrimPrefix(t.Kind.String(), "KIND_"), t.Path, t.File.GetKey().GetId(), t.Executor,
 			label("abort", fmt.Sprint(t.Abort)), label("segments", fmt.Sprint(t.Segments)), label("wanted", wire.Ranges(t.Restore.GetWanted()).String()),
 			label("list-ends", fmt.Sprint(t.ListEnds)), label("without-base", fmt.Sprint(t.Restore.GetWithoutBase())))
+		for _, base := range t.Bases {
+			add(true, "look for %s/%s", base.Path, base.Id)
+		}
 		m := t.Merge
 		add(m.GetDiverted() != wire.NotKept, "to its kept name: %s", m.GetDiverted())
 		add(m.GetPrecious(), "what it replaces is kept for good")

@@ -31,9 +31,10 @@ func (l *Ledger) wake(paths map[string]bool) {
 	}
 }
 
-// wakeAfterEdit wakes the markers that wait for a path, and the path's own marker.
+// wakeAfterEdit wakes the markers and recipes that wait for a path, and the path's own marker.
 func (l *Ledger) wakeAfterEdit(name string) {
 	l.wake(l.paths.awaiting[name])
+	l.wake(l.paths.awaitingBase[name])
 	if l.v4() && l.paths.markers[name] {
 		l.woken[name] = true
 	}
@@ -52,6 +53,9 @@ func (l *Ledger) checkWoken() {
 		for _, name := range names {
 			if p := l.paths.active[name]; p != nil {
 				l.continueSearch(p)
+			}
+			if p := l.paths.active[name]; p != nil {
+				l.checkLoans(p)
 			}
 			if l.paths.markers[name] {
 				l.checkMarker(name)

@@ -22,7 +22,10 @@ const (
 
 // Why a generation has ended.
 
-// BaseDiffers is the one reason for every reference that cannot be used.
+// Deferred is why a complete generation is not merged yet.
+const Deferred = "a delta of another path still needs the file that this one replaces"
+
+// BaseDiffers is the one reason for every recipe or reference that cannot be used.
 const BaseDiffers = "the file at the destination is not the one that this delta refers to"
 
 // Edited is why a generation is kept in place of being published.

@@ -81,6 +81,9 @@ func OlderWorker(name string, format uint32) string {
 const BehindNewer = "a newer generation is on its way; this one is published only if that fails or gets stuck"
 
 // AwaitsBase says why a delta is not completed.
-func AwaitsBase(base *wire.Key) string {
+func AwaitsBase(base *wire.Key, otherPath string) string {
+	if otherPath != "" {
+		return fmt.Sprintf("this delta waits for its base, generation %s of %q", base.Id, otherPath)
+	}
 	return "this delta waits for its base, generation " + base.Id
 }

@@ -50,6 +50,8 @@ type Env struct {
 	Staging     storage.Staging
 	Dest        storage.Target
 	Log         *slog.Logger
+	// Overlap is how many reads of the destination one job may have under way. Above 1, each takes a goroutine.
+	Overlap int
 
 	// Ctx ends when the session does, which Stop brings about. Start sets both.
 	Ctx  context.Context

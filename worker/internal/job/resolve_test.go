@@ -21,7 +21,7 @@ type oneFile struct {
 }
 
 func (f oneFile) Stat(context.Context, string) (*storage.Object, error) {
-	return &storage.Object{Generation: &chunk.Generation{ID: f.id}}, nil
+	return &storage.Object{Generation: &chunk.Generation{ID: f.id}, Size: int64(len(f.content))}, nil
 }
 
 func (f oneFile) ReadRange(context.Context, string, int64, int64) (io.ReadCloser, error) {

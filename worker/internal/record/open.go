@@ -75,8 +75,10 @@ func (o *Opener) Open(offset int64, leaderEpoch int32, headers []chunk.Header, v
 	}
 
 	var signer string
+	var signature envelope.Signature
 	if o.Trust != nil {
-		signature, err := envelope.Verify(headers, value)
+		var err error
+		signature, err = envelope.Verify(headers, value)
 		valid := err == nil
 		if valid {
 			signer, err = o.Trust.List().Check(signature, named.Path)
@@ -114,12 +116,21 @@ func (o *Opener) Open(offset int64, leaderEpoch int32, headers []chunk.Header, v
 			r.Fault.Reason = "is wrong" // the usual reason quotes it
 		}
 	}
+	if c := r.Chunk; c != nil && c.IsRecipe() && o.Enforcing() {
+		if _, err := o.Trust.List().Check(signature, c.Base.Path); err != nil {
+			c.BaseSecret = nil // it proves nothing outside the signer's prefixes, where others have shown it
+		}
+	}
 	return refuseUnsealed(r)
 }
 
 // refuseUnsealed turns a plain chunk or reference of a sealed generation into a dead letter that
 // names no generation. Comparing it with the real ones would tell its writer whether it has guessed them.
+// A plain recipe loses its proof of a sealed base, whose secret anyone may have read there.
 func refuseUnsealed(r Record) Record {
+	if c := r.Chunk; c != nil && c.IsRecipe() && !r.Encrypted && chunk.Sealed(c.Base.ID) {
+		c.BaseSecret = nil
+	}
 	if c := r.Chunk; c != nil && !r.Encrypted && c.Cancel == "" && chunk.Sealed(c.ID) {
 		r = r.Reject("value", envelope.ErrNotItsSender.Error())
 		r.Fault.Generation, r.Fault.Index = nil, -1

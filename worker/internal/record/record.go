@@ -81,7 +81,7 @@ const (
 // would keep alive outside the memory budget. So the result shares no memory with
 // them, but for its value if in says which buffer that is, or own that it has one to itself.
 func decode(offset int64, leaderEpoch int32, headers []chunk.Header, value []byte, in *Fetch, own bool) Record {
-	r, err := chunk.Decoder{References: true, Addressed: true}.Decode(headers, value)
+	r, err := chunk.Decoder{References: true, Addressed: true, Recipes: true}.Decode(headers, value)
 	if fault, ok := errors.AsType[*chunk.Error](err); ok {
 		return Record{Offset: offset, LeaderEpoch: leaderEpoch, Fault: fault, Headers: shorten(headers)}
 	}
@@ -96,6 +96,9 @@ func decode(offset int64, leaderEpoch int32, headers []chunk.Header, value []byt
 func shorten(headers []chunk.Header) []chunk.Header {
 	var short []chunk.Header
 	for _, h := range headers[:min(len(headers), maxHeaders)] {
+		if h.Key == "base.secret" { // those who read dead letters may have no right to the topic
+			continue
+		}
 		key, value := h.Key[:min(len(h.Key), maxHeaderKey+1)], h.Value[:min(len(h.Value), maxHeaderValue+1)]
 		short = append(short, chunk.Header{
 			Key:   chunk.Shorten(string([]byte(key)), maxHeaderKey),
@@ -112,7 +115,7 @@ func (r Record) Reject(header, reason string) Record {
 	if c.Cancel != "" {
 		fault.Index = -1
 	}
-	headers := slices.DeleteFunc(c.Headers(), func(h chunk.Header) bool { return r.Encrypted && isChecksum(h.Key) || h.Key == "base.secret" })
+	headers := slices.DeleteFunc(c.Headers(), func(h chunk.Header) bool { return r.Encrypted && isChecksum(h.Key) })
 	return Record{Offset: r.Offset, LeaderEpoch: r.LeaderEpoch, Fault: fault, Headers: shorten(headers)}
 }
 
@@ -139,6 +142,9 @@ func (r Record) Cost() int64 {
 		lists := siteCost * len(c.To)
 		if c.After != nil {
 			lists += 8 * len(c.After.Offsets)
+		}
+		if c.Base != nil {
+			lists += len(c.Base.Path)
 		}
 		if c.Folder != nil {
 			lists += 8*len(c.Folder.Since) + siteCost*len(c.Folder.Complete)

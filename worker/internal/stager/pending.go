@@ -21,6 +21,7 @@ type pending struct {
 	truncated bool // Kafka no longer has it
 	// checked is the ledger's answer about a reference, once it may be used.
 	checked  *wire.View
+	resolved bool // it is a chunk that was made from a base
 	reported bool // to the ledger, while its generation was live
 	answer   bool // it is untrusted, and its signer gets an event
 
@@ -44,6 +45,9 @@ func (s *Stager) release(records ...*pending) {
 		r.partition.pending.Remove(r.element)
 		s.memory.records -= r.cost
 		s.memory.unpin(r)
+		if r.resolved {
+			s.references.resolved -= r.cost
+		}
 		if f := r.file; f != nil {
 			f.pendingCount--
 			s.files.enqueue(f)

@@ -92,7 +92,7 @@ func New(env *job.Env, c Config) *Stager {
 // HasCapacity reports whether there is room for another batch.
 func (s *Stager) HasCapacity() bool {
 	return s.Memory() < s.Budget && len(s.files.byKey) < maxFiles && s.jobs < maxWaitingJobs &&
-		len(s.references.list) < maxReferences && !s.draining
+		!s.references.full(s.Budget) && !s.draining
 }
 
 // Step starts whatever is due. Call it after any other method or any job's result,

@@ -92,8 +92,14 @@ func (t *task) rereadChunk(ctx context.Context, origin *wire.Origin, index int64
 	defer t.rereads.comparing.Store(false)
 	generation := t.spec.File.Key.Generation()
 	if err := t.Kafka.Reread(ctx, origin, func(r record.Record) bool {
-		if c := r.Chunk; c != nil && c.Base == nil && c.Index == index && c.Path == generation.Path && c.Compare(generation) == 0 {
+		switch c := r.Chunk; {
+		case c == nil || c.Path != generation.Path || c.Compare(generation) != 0:
+		case c.Base == nil && c.Index == index:
 			value = c.Value
+		case c.IsRecipe() && c.Index <= index && index < c.Index+c.Count:
+			if chunks, err := t.Resolve(ctx, c, index, 1); err == nil {
+				value = chunks[0].Value
+			}
 		}
 		return value == nil
 	}); err != nil {

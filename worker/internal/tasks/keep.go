@@ -46,7 +46,11 @@ func (t *task) makeWay(ctx context.Context, found *storage.Object) error {
 		if err := t.Retry(ctx, func() (err error) {
 			w.kept.Name, err = t.Dest.Keep(ctx, t.lease(), t.spec.Path, &old, storage.Place(place))
 			return err
-		}); err != nil {
+		}); place == wire.AsBase && storage.KindOf(err) == storage.Refused { // that costs only a resend
+			t.Log.Warn("the base of a delta cannot be kept, and is replaced", "path", t.spec.Path, "error", err)
+			w.kept = nil
+			break
+		} else if err != nil {
 			return fmt.Errorf("the file at the path cannot be kept, so it is not replaced: %w", err)
 		}
 		t.Log.Info("kept the file that a newer one replaces", "path", t.spec.Path, "as", w.kept.Name)

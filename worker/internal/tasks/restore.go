@@ -30,7 +30,7 @@ func (t *task) restore(ctx context.Context) error {
 	var found []record.Located
 	var cost int64
 	var failure, refused error
-	var differing wire.Ranges // the chunks of references that cannot be used
+	var differing wire.Ranges // the chunks of recipes and references that cannot be used
 	flush := func() {
 		if len(found) > 0 && failure == nil {
 			failure = t.restage(ctx, f, found)
@@ -52,22 +52,22 @@ func (t *task) restore(ctx context.Context) error {
 			flush()
 		}
 	}
-	// A reference's chunks can be restored for as long as the file at the path has them.
+	// A delta's chunks can be restored for as long as the destination has its base.
 	resolve := func(origin *wire.Origin, r record.Record) {
 		reference := r.Chunk
 		piece := max(1, t.Budget/maxRestores/2/reference.ChunkSize)
 		for first, end := range wanted.Intersect(wire.Ranges{reference.Index, reference.Index + reference.Chunks()}).Runs() {
-			for ; first < end && failure == nil; first += piece {
+			for first < end && failure == nil {
 				var chunks []chunk.Record
 				err := job.ErrBaseDiffers
-				if !t.spec.Restore.WithoutBase {
+				if len(differing) == 0 && !t.spec.Restore.WithoutBase && (reference.IsRecipe() || !t.spec.Restore.OnlyRecipes) {
 					chunks, err = t.Resolve(ctx, reference, first, min(piece, end-first))
 				}
 				for i := range chunks {
 					keep(origin, r.With(&chunks[i]))
 				}
-				if errors.Is(err, job.ErrBaseDiffers) {
-					differing = differing.With(first, min(first+piece, end))
+				if first += int64(len(chunks)); errors.Is(err, job.ErrBaseDiffers) {
+					differing, first = differing.With(first, end), end
 				} else {
 					failure = cmp.Or(failure, err)
 				}

@@ -108,16 +108,26 @@ func (t *task) fence(ctx context.Context) error {
 	return nil
 }
 
-// look stats the path. For a delta that lacks its base, it also lists where the partitions end.
+// look stats the path. For a delta that lacks its base, it also looks for that, and lists where the partitions end.
 func (t *task) look(ctx context.Context) error {
 	object, err := t.stat(ctx)
+	var bases []*wire.Key
+	for _, base := range t.spec.Bases {
+		found := false
+		if err == nil {
+			found, err = t.HasBase(ctx, base.Generation())
+		}
+		if found {
+			bases = append(bases, base)
+		}
+	}
 	var ends []*wire.Offset
 	if err == nil && t.spec.ListEnds {
 		ends, err = t.Kafka.Ends(ctx)
 	}
 	if err == nil {
 		t.setFound(object)
-		t.finish.GetStat().Ends = ends
+		t.finish.GetStat().Ends, t.finish.GetStat().Bases = ends, bases
 	}
 	return err
 }

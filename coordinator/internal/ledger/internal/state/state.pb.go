@@ -1894,7 +1894,11 @@ type Delta struct {
 	// The last token that had been granted when it began to wait.
 	Since uint64 `protobuf:"varint,6,opt,name=since,proto3" json:"since,omitempty"`
 	// It has failed because the base did not come, and is reopened if it does.
-	Missed        bool `protobuf:"varint,7,opt,name=missed,proto3" json:"missed,omitempty"`
+	Missed bool `protobuf:"varint,7,opt,name=missed,proto3" json:"missed,omitempty"`
+	// Its records are recipes, and not references. The base may then have another path, or be at its kept name.
+	Recipe bool `protobuf:"varint,8,opt,name=recipe,proto3" json:"recipe,omitempty"`
+	// It waits for a base at another path, and the ledger has heard of all of that.
+	Coming        bool `protobuf:"varint,9,opt,name=coming,proto3" json:"coming,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1974,6 +1978,20 @@ func (x *Delta) GetSince() uint64 {
 func (x *Delta) GetMissed() bool {
 	if x != nil {
 		return x.Missed
+	}
+	return false
+}
+
+func (x *Delta) GetRecipe() bool {
+	if x != nil {
+		return x.Recipe
+	}
+	return false
+}
+
+func (x *Delta) GetComing() bool {
+	if x != nil {
+		return x.Coming
 	}
 	return false
 }
@@ -2119,7 +2137,10 @@ type Generation struct {
 	// It contains a file that it replaced, and that would otherwise have been kept for good.
 	Precious bool `protobuf:"varint,31,opt,name=precious,proto3" json:"precious,omitempty"`
 	// The kept name of the file that it replaces, once that has had its event.
-	Replaces      string `protobuf:"bytes,32,opt,name=replaces,proto3" json:"replaces,omitempty"`
+	Replaces string `protobuf:"bytes,32,opt,name=replaces,proto3" json:"replaces,omitempty"`
+	// It is the base of another path's recipe. It would replace one, and is not merged until that has been read.
+	Lent          bool `protobuf:"varint,51,opt,name=lent,proto3" json:"lent,omitempty"`
+	Deferred      bool `protobuf:"varint,50,opt,name=deferred,proto3" json:"deferred,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2383,6 +2404,20 @@ func (x *Generation) GetReplaces() string {
 		return x.Replaces
 	}
 	return ""
+}
+
+func (x *Generation) GetLent() bool {
+	if x != nil {
+		return x.Lent
+	}
+	return false
+}
+
+func (x *Generation) GetDeferred() bool {
+	if x != nil {
+		return x.Deferred
+	}
+	return false
 }
 
 type Part struct {
@@ -2684,7 +2719,7 @@ const file_internal_ledger_internal_state_state_proto_rawDesc = "" +
 	"\x06Search\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\x04R\x05token\x12,\n" +
 	"\x06unread\x18\x02 \x03(\v2\x14.chunkline.v1.OffsetR\x06unread\x12\x14\n" +
-	"\x05began\x18\x03 \x01(\x03R\x05began\"\xb6\x01\n" +
+	"\x05began\x18\x03 \x01(\x03R\x05began\"\xe6\x01\n" +
 	"\x05Delta\x12%\n" +
 	"\x04base\x18\x01 \x01(\v2\x11.chunkline.v1.KeyR\x04base\x12\x10\n" +
 	"\x03end\x18\x02 \x01(\x03R\x03end\x12\x16\n" +
@@ -2692,7 +2727,9 @@ const file_internal_ledger_internal_state_state_proto_rawDesc = "" +
 	"\x05found\x18\x04 \x01(\bR\x05found\x12\x18\n" +
 	"\awaiting\x18\x05 \x01(\bR\awaiting\x12\x14\n" +
 	"\x05since\x18\x06 \x01(\x04R\x05since\x12\x16\n" +
-	"\x06missed\x18\a \x01(\bR\x06missed\"\xa6\x01\n" +
+	"\x06missed\x18\a \x01(\bR\x06missed\x12\x16\n" +
+	"\x06recipe\x18\b \x01(\bR\x06recipe\x12\x16\n" +
+	"\x06coming\x18\t \x01(\bR\x06coming\"\xa6\x01\n" +
 	"\x06Ending\x120\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x1a.chunkline.ledger.v1.StateR\x05state\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x14\n" +
@@ -2700,7 +2737,7 @@ const file_internal_ledger_internal_state_state_proto_rawDesc = "" +
 	"\n" +
 	"resendable\x18\x04 \x01(\bR\n" +
 	"resendable\x12\x1c\n" +
-	"\tcancelled\x18\x05 \x01(\bR\tcancelled\"\xc9\t\n" +
+	"\tcancelled\x18\x05 \x01(\bR\tcancelled\"\xf9\t\n" +
 	"\n" +
 	"Generation\x12&\n" +
 	"\x04file\x18\x01 \x01(\v2\x12.chunkline.v1.FileR\x04file\x120\n" +
@@ -2737,7 +2774,9 @@ const file_internal_ledger_internal_state_state_proto_rawDesc = "" +
 	"\tdiversion\x18\x1d \x01(\v2\x1e.chunkline.ledger.v1.DiversionR\tdiversion\x12\x12\n" +
 	"\x04kept\x18\x1e \x01(\tR\x04kept\x12\x1a\n" +
 	"\bprecious\x18\x1f \x01(\bR\bprecious\x12\x1a\n" +
-	"\breplaces\x18  \x01(\tR\breplaces\x1aS\n" +
+	"\breplaces\x18  \x01(\tR\breplaces\x12\x12\n" +
+	"\x04lent\x183 \x01(\bR\x04lent\x12\x1a\n" +
+	"\bdeferred\x182 \x01(\bR\bdeferred\x1aS\n" +
 	"\n" +
 	"PartsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x05R\x03key\x12/\n" +
