@@ -131,6 +131,7 @@ services:
     volumes: ["coordinator-3:/var/lib/chunkline"]
 
   # Workers keep no state and publish no port, so any number can run.
+  # They create the topics, and the compacted roster chunkline.sites with the settings that it needs.
   worker:
     <<: *chunkline
     command: [worker]

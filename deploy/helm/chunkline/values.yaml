@@ -9,6 +9,7 @@ dest: ""
 destClaim: ""
 # Where chunks are staged. The default is under .chunkline/ in the destination.
 staging: ""
+# Workers also write to each topic's roster, TOPIC.sites, and create it if Kafka allows that.
 topics: [chunkline]
 group: chunkline
 guarantee: exactly-once
@@ -76,6 +77,10 @@ trust:
   # It has the key trust.yaml, and any public keys that the file names.
   existingSecret: ""
   mode: enforce
+
+sign:
+  # It has the key sign.key, an Ed25519 private key with which workers sign receipts and their roster entry.
+  existingSecret: ""
 
 decrypt:
   existingSecret: ""

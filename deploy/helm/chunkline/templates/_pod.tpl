@@ -121,6 +121,7 @@ kafka-sasl: {secret: {{ quote .kafka.sasl.existingSecret }}, keys: [password]}
 kafka-config: {secret: {{ quote .kafka.commandConfigSecret }}}
 s3-ca: {secret: {{ quote .s3.caSecret }}, keys: [ca.crt]}
 trust: {secret: {{ quote .trust.existingSecret }}}
+sign: {secret: {{ quote .sign.existingSecret }}, keys: [sign.key]}
 decrypt: {secret: {{ quote .decrypt.existingSecret }}, keys: {{ toJson .decrypt.keys }}}
 {{- end }}
 {{- end }}

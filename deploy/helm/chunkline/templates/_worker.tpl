@@ -38,6 +38,9 @@ CHUNKLINE_S3_CA: /etc/chunkline/s3-ca/ca.crt
 CHUNKLINE_TRUST: /etc/chunkline/trust/trust.yaml
 CHUNKLINE_TRUST_MODE: {{ .trust.mode }}
 {{- end }}
+{{- if .sign.existingSecret }}
+CHUNKLINE_SIGN_KEY: /etc/chunkline/sign/sign.key
+{{- end }}
 {{- with .decrypt.keys }}
 CHUNKLINE_DECRYPT_KEY: /etc/chunkline/decrypt/{{ join ",/etc/chunkline/decrypt/" . }}
 {{- end }}
