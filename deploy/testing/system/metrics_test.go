@@ -79,7 +79,15 @@ func TestMetricsAreTrueAndAllInTheReference(t *testing.T) {
 	broken := small("broken").Records(0, 0)
 	broken[0].Value = []byte("damaged")
 	p.produce(broken, small("partial").Records(1, 0))
+	p.beatAs("north")
 
+	p.await("the heartbeat to be read", func() error {
+		s, err := p.scrape(coordinator)
+		if err == nil && s["chunkline_watcher_silent"] == nil {
+			return errors.New("not yet")
+		}
+		return err
+	})
 	p.awaitMetric(coordinator, "chunkline_published_bytes_total", "", 700)
 	p.awaitMetric(coordinator, "chunkline_dead_letters_total", "", 1)
 	p.awaitMetric(coordinator, "chunkline_generations_total", "failed", 1)

@@ -233,3 +233,20 @@ func TestStatusPageExplainsAWrongToken(t *testing.T) {
 	b.do(chromedp.Navigate(c.URL))
 	b.becomes("document.body.innerText", "That token is not this cluster's. Reload the page")
 }
+
+func TestStatusPageShowsASilentSenderUntilItIsAcknowledged(t *testing.T) {
+	const name = "<b>north's</b>"
+	p := start(t, rig.Config{Workers: 1})
+	p.beatAs(name)
+	b := p.browse(p.leader().URL)
+	b.shows("heartbeats", name, "17", "silent")
+	p.awaitWarning("have ceased", true)
+	p.awaitMetric(p.leader().Server, "chunkline_watcher_silent", name, 1)
+	mentions(t, p.run(0, "status").Stdout, "LAST HEARTBEAT", "silent")
+
+	shell, err := p.Shell(b.command("heartbeats", "acknowledge sender"))
+	must(t, err)
+	must(t, shell.Succeed(p.ctx))
+	p.awaitWarning("have ceased", false)
+	mentions(t, p.run(1, "acknowledge", "sender", name).Stderr, "is silent")
+}
