@@ -72,6 +72,9 @@ func TestEveryVersionOpens(t *testing.T) {
 		}
 		for _, l := range []*ledger.Ledger{replayed, restored} {
 			got := show(l)
+			if want.Status.Kept == (api.Kept{}) { // an older sample lacks the field
+				got.Status.Kept = api.Kept{}
+			}
 			for i := range min(len(got.Files), len(want.Files)) {
 				if want.Files[i].LastPublished == nil { // an older sample lacks the field
 					got.Files[i].LastPublished = nil
