@@ -92,8 +92,13 @@ func Prune(ctx context.Context, k Keeper, of string, policy Policy, now time.Tim
 		return cmp.Or(a.Created.Compare(b.Created), a.Kept.Compare(b.Kept), cmp.Compare(a.Name, b.Name))
 	})
 	folder := func(v Version) string { return path.Dir(path.Dir(v.Name)) }
-	left := map[string]int{} // of each path's files that are kept AsVersion
+	// What a shorter stream has replaced pushes out no other version, but outlasts its time while it is among the newest.
+	whole := func(v Version) bool { return v.Place == AsVersion || v.Place == ForAWhile && !v.Altered && !v.Foreign }
+	left, wholeLeft := map[string]int{}, map[string]int{} // of each path's files that are kept AsVersion, or are whole
 	for _, v := range versions {
+		if whole(v) {
+			wholeLeft[folder(v)]++
+		}
 		if v.Place == AsVersion {
 			left[folder(v)]++
 		}
@@ -106,6 +111,10 @@ func Prune(ctx context.Context, k Keeper, of string, policy Policy, now time.Tim
 			left[folder(v)]--
 		}
 		due = due || v.Place == AsBase && now.Sub(v.Kept) >= baseFor
+		if whole(v) {
+			due = due && wholeLeft[folder(v)] > policy.Versions
+			wholeLeft[folder(v)]--
+		}
 		usage := &stays
 		if due && outage == nil {
 			switch failure := k.Discard(ctx, v.Name); {

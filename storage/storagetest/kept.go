@@ -254,8 +254,8 @@ func targetPrune(f *targetFixture) {
 	}{
 		{"", storage.Policy{For: day}, 0, 5, 0, nil},
 		{"a", storage.Policy{Versions: 2, For: day}, 0, 3, 1, []string{first}},
-		{"", storage.Policy{Versions: 1, For: day}, 2 * day, 2, 2, []string{first, second, replaced}},
-		{"a", storage.Policy{For: day}, 2 * day, 0, 1, []string{first, second, replaced, third}},
+		{"", storage.Policy{Versions: 1, For: day}, 2 * day, 3, 1, []string{first, second}}, // the newest stays, whatever its place
+		{"a", storage.Policy{For: day}, 2 * day, 0, 2, []string{first, second, replaced, third}},
 	} {
 		stays, discarded, err := storage.Prune(f.Context(), f.target, step.path, step.policy, time.Now().Add(step.after))
 		if err != nil || stays != (storage.Usage{Files: step.stays, Bytes: 10 * step.stays}) || discarded.Files != step.discarded {

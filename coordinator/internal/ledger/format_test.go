@@ -80,6 +80,9 @@ func TestEveryVersionOpens(t *testing.T) {
 					got.Files[i].LastPublished = nil
 				}
 			}
+			if want.Status.Kept == (api.Kept{}) { // the same
+				got.Status.Kept.KeepForSeconds = 0
+			}
 			if got.text(t) != want.text(t) {
 				t.Errorf("%s opens as %s", name, got.text(t))
 			}
