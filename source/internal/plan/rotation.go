@@ -102,10 +102,10 @@ func isLog(o model.Observation, e *model.Entry) bool {
 
 // isLeft reports whether a rotated file's writers are taken to have left it.
 func (p *Planner) isLeft(f *file, o model.Observation) bool {
-	switch quiet := p.now.Sub(f.since); {
-	case o.Writers == model.WritersNone:
+	switch quiet := p.now.Sub(f.since); o.Writers {
+	case model.WritersNone:
 		return true
-	case o.Writers == model.WritersOpen:
+	case model.WritersOpen:
 		return o.Departure.Followed && quiet >= openQuiet
 	default:
 		return o.Departure.Followed && quiet >= min(max(p.opts.MinAge, minQuiet), maxDrain) || quiet >= maxDrain
