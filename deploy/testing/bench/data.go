@@ -128,3 +128,29 @@ func sumOf(name string) (chunk.Sum, error) {
 	size, err := io.Copy(crc, in)
 	return chunk.Sum{CRC: crc.Sum64(), Size: size}, err
 }
+
+func sameFiles(original, copied string) error {
+	want, err := sumOf(original)
+	if err != nil {
+		return err
+	}
+	got, err := sumOf(copied)
+	if err == nil && got != want {
+		return fmt.Errorf("%s differs from %s", copied, original)
+	}
+	return err
+}
+
+func copyFile(from, to string) error {
+	in, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	defer in.Close()
+	out, err := os.Create(to)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(out, in)
+	return errors.Join(err, out.Close())
+}

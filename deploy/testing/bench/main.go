@@ -1,4 +1,4 @@
-// Bench measures chunkline beside s5cmd, rclone and the bare pipe, with real processes on Apache
+// Bench measures chunkline beside s5cmd, rclone, rsync and the bare pipe, with real processes on Apache
 // Kafka and MinIO. README.md in this folder gives the method. It needs Linux and a quiet machine.
 package main
 
@@ -45,22 +45,28 @@ var measures = append([]measure{
 var sections = []measure{
 	{"receive", measureReceive},
 	{"receive-memory", measureReceiveMemory},
+	{"delta-40mib", deltaBytes{"40 MiB", 40 * mib}.measure},
+	{"delta-1gib", deltaBytes{"1 GiB", gib}.measure},
+	{"delta-directory", measureDeltaDirectory},
 	{"delta", measureDelta},
+	{"delta-unrelated", measureDeltaUnrelated},
 	{"secure", measureSecure},
 }
 
-func (m measure) overALink() bool { return strings.HasPrefix(m.name, "link-") || m.name == "delta" }
+func (m measure) overALink() bool {
+	return strings.HasPrefix(m.name, "link-") || m.name == "delta" || m.name == "delta-directory"
+}
 
 // needsWarmUp is false for the measures that compare no times, or whose own set-up warms the broker.
 func (m measure) needsWarmUp() bool {
-	return !slices.Contains([]string{"memory", "receive", "receive-memory", "delta"}, m.name)
+	return !slices.Contains([]string{"memory", "receive", "receive-memory"}, m.name) && !strings.HasPrefix(m.name, "delta")
 }
 
 func main() {
 	only := flag.String("only", "", "measures to run, separated by commas (default: all but settings)")
 	var e effort
 	flag.IntVar(&e.runs, "runs", 5, "how often to run each")
-	flag.BoolVar(&e.smoke, "smoke", false, "save no results and skip the warm-up; receive, receive-memory, delta and secure also take a sixteenth of their data")
+	flag.BoolVar(&e.smoke, "smoke", false, "save no results and skip the warm-up; receive, receive-memory, secure and the deltas also take a sixteenth of their data")
 	root := flag.String("publish", "", "measure nothing, and write the saved results into the manual of the repository in this directory")
 	built := flag.String("isolated", "", "set by the benchmark itself in a new network namespace: the directory of its programs")
 	flag.Parse()
@@ -199,8 +205,8 @@ func programsIn(dir, cache string) programs {
 }
 
 func (p programs) build(ctx context.Context, dir string) error {
-	for _, program := range []string{p.s5cmd, p.rclone} {
-		if _, err := os.Stat(program); err != nil {
+	for _, program := range []string{p.s5cmd, p.rclone, "rsync", "sqlite3"} {
+		if _, err := exec.LookPath(program); err != nil {
 			return fmt.Errorf("%w; run make bench", err)
 		}
 	}

@@ -40,8 +40,7 @@ func measureDelta(ctx context.Context, s *site) error {
 		r.wrapper = p.Enter()
 
 		err = r.repeat(func() error {
-			// Each run has a stretch of its own, which starts within a chunk.
-			if err := from.overwrite(size/int64(r.runs+1)*int64(r.number+1)-size/100, size/100); err != nil {
+			if err := from.overwrite(r.stretch(size), size/100); err != nil {
 				return err
 			}
 			return r.deltaAndRclone(ctx, from)
@@ -56,6 +55,9 @@ func measureDelta(ctx context.Context, s *site) error {
 	})
 }
 
+// stretch returns where this run changes 1% of a file. Each run has a place of its own, which starts within a chunk.
+func (r *round) stretch(size int64) int64 { return size/int64(r.runs+1)*int64(r.number+1) - size/100 }
+
 func (r *round) deltaState() string { return filepath.Join(r.Dir, "delta-state") }
 
 func (r *round) deltaAndRclone(ctx context.Context, from folder) error {
@@ -68,7 +70,7 @@ func (r *round) deltaAndRclone(ctx context.Context, from folder) error {
 		rclone, err = r.copyWithRclone(ctx, titleDelta+": rclone", from, rcloneFar)
 		return err
 	})
-	r.sheet.Read(ratio(titleDelta+", against rclone", report.AtLeast, 5), sent.Rate()/rclone.Rate())
+	r.sheet.Read(ratio(titleDelta+", against rclone", report.AtLeast, 5.9), sent.Rate()/rclone.Rate())
 	r.sheet.Read(report.Target{What: "What that puts into Kafka", Unit: " MiB"}, float64(produced)/mib)
 	return err
 }
@@ -101,9 +103,18 @@ func (r *round) sendDelta(ctx context.Context, name string, from folder) (cost r
 }
 
 // overwrite puts random bytes into a folder's one file, or after its end, and takes its checksum anew.
-func (f folder) overwrite(offset, length int64) error {
+func (f folder) overwrite(offset, length int64) (err error) {
 	file := f.files[0]
 	name := filepath.Join(f.dir, file.Path)
+	if err := overwrite(name, offset, length); err != nil {
+		return err
+	}
+	file.made, err = sumOf(name)
+	file.Size = file.made.Size
+	return err
+}
+
+func overwrite(name string, offset, length int64) error {
 	out, err := os.OpenFile(name, os.O_WRONLY, 0)
 	if err != nil {
 		return err
@@ -111,10 +122,5 @@ func (f folder) overwrite(offset, length int64) error {
 	data := make([]byte, length)
 	rand.Read(data)
 	_, err = out.WriteAt(data, offset)
-	if err := errors.Join(err, out.Close()); err != nil {
-		return err
-	}
-	file.made, err = sumOf(name)
-	file.Size = file.made.Size
-	return err
+	return errors.Join(err, out.Close())
 }

@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # Installs Apache Kafka, MinIO, SeaweedFS, Garage and what the Java and Python senders need for the tests,
 # into the repository's .cache folder or the one named by CHUNKLINE_TEST_CACHE. With the argument
-# `bench` it adds s5cmd and rclone, and with `python` it installs only Python and its packages, which
-# include ruff and mypy. With `helm` it installs only Helm, etcd and the control plane of Kubernetes.
+# `bench` it adds s5cmd and rclone and checks for rsync and sqlite3, and with `python` it installs only Python and its
+# packages, which include ruff and mypy. With `helm` it installs only Helm, etcd and the control plane of Kubernetes.
 # What is there in the right version is left alone.
 set -euo pipefail
 
@@ -110,4 +110,8 @@ install_java
 install_kafka
 if [[ $* == bench ]]; then
   conda_install contestants "${contestants[@]}"
+  if ! has rsync || ! has sqlite3; then
+    say "the benchmark needs rsync 3.2.4 or later and sqlite3; on Debian, run: apt-get install rsync sqlite3"
+    exit 1
+  fi
 fi
