@@ -36,16 +36,18 @@ func (r *answering) publish() source.Result {
 }
 
 // newest returns the newest generation of the file "f".
-func (r *rig) newest() *generation {
-	generations := r.received()["f"]
+func (r *rig) newest() *generation { return r.newestOf("f") }
+
+func (r *rig) newestOf(path string) *generation {
+	generations := r.received()[path]
 	return generations[len(generations)-1]
 }
 
 // resolves checks that g makes want out of the base's content, as a worker would. It returns g's records in order
-// and without repeats, such as "0-2" for a reference and "3" for a chunk.
+// and without repeats, such as "0-2" for a recipe and "3" for a chunk.
 func (r *rig) resolves(g *generation, base chunk.Generation, old, want []byte) string {
 	r.Helper()
-	got, sha, ended := make([]byte, g.Size), sha256.Sum256(want), false
+	got, sha, ended := make([]byte, len(want)), sha256.Sum256(want), false
 	var layout []string
 	slices.SortStableFunc(g.records, func(a, b record) int { return int(a.Index - b.Index) })
 	for _, rec := range g.records {
@@ -59,12 +61,14 @@ func (r *rig) resolves(g *generation, base chunk.Generation, old, want []byte) s
 		}
 		last := rec.Index + rec.Chunks() - 1
 		layout = append(layout, fmt.Sprint(rec.Index, "-", last))
-		for index := rec.Index; index <= last; index++ {
-			offset, size := rec.Span(index, 1)
-			if _, ok := rec.Resolve(index, old[offset:offset+size]); !ok || rec.Base.Compare(base) != 0 {
-				r.Fatalf("chunk %d refers to %+v, and not to the bytes of %+v", index, rec.Base, base)
+		for f := range rec.Formulas(rec.Index) {
+			value := got[f.Index*g.ChunkSize:][:f.Size]
+			for _, c := range f.Copies() {
+				copy(value[c.At:c.At+c.Size], old[min(c.From, int64(len(old))):])
 			}
-			copy(got[offset:], old[offset:offset+size])
+			if _, ok := f.Resolve(value); !ok || rec.Base.Path != base.Path || rec.Base.Compare(base) != 0 || !rec.BaseSecret.Proves(base.ID) {
+				r.Fatalf("chunk %d refers to %+v, and not to the bytes of %+v", f.Index, rec.Base, base)
+			}
 		}
 	}
 	if !ended || !bytes.Equal(got, want) {
@@ -73,22 +77,23 @@ func (r *rig) resolves(g *generation, base chunk.Generation, old, want []byte) s
 	return strings.Join(slices.Compact(layout), " ")
 }
 
-func TestDeltaSendsOnlyTheChunksThatDiffer(t *testing.T) {
+func TestDeltaSendsOnlyTheBlocksThatDiffer(t *testing.T) {
+	const block = 1024
 	r := newDelta(t)
-	data := r.write("f", 9500)
+	data := r.write("f", 10*block+500)
 	base := r.publish()
-	r.cfg.ChunkSize = 0 // a delta keeps that of its base
+	r.cfg.ChunkSize = 3000 // which need not be that of the base
 	for _, step := range []struct {
 		edit    func(b []byte) []byte
 		layout  string
 		omitted int64
 	}{
-		{func(b []byte) []byte { return b }, "0-9", 9500},
-		{func(b []byte) []byte { b[3000]++; return b }, "0-2 3 4-9", 8500},
-		{func(b []byte) []byte { return append(b, make([]byte, 1000)...) }, "0-8 9 10", 9000},
-		{func(b []byte) []byte { return b[:7500] }, "0-6 7", 7000},
-		{func(b []byte) []byte { return b[:5000] }, "0-4", 5000},
-		{func(b []byte) []byte { return slices.Insert(b, 2500, 0) }, "0-1 2 3 4 5", 2000},
+		{func(b []byte) []byte { return b }, "0-3", 10*block + 500},
+		{func(b []byte) []byte { b[3000]++; return b }, "0-3", 9*block + 500},
+		{func(b []byte) []byte { return append(b, make([]byte, 2000)...) }, "0-3 4", 10*block + 500},
+		{func(b []byte) []byte { return b[:7500] }, "0-2", 7 * block},
+		{func(b []byte) []byte { return slices.Insert(b, 2500, 0) }, "0-2", 7500 - block},
+		{func(b []byte) []byte { return slices.Concat(b[:block], bytes.Repeat([]byte("new"), 2000), b[block:]) }, "0-0 1 2-4", 7501},
 		{func(b []byte) []byte { return b[:2000] }, "0", 0},
 	} {
 		edited := step.edit(slices.Clone(data))
@@ -101,7 +106,7 @@ func TestDeltaSendsOnlyTheChunksThatDiffer(t *testing.T) {
 	}
 }
 
-func TestReferencesEndAtStripesAndAtTheFormatsLimit(t *testing.T) {
+func TestRecipesEndAtStripesAndAtTheFormatsLimits(t *testing.T) {
 	r := newDelta(t)
 	r.cfg.ChunkSize = 512 << 10
 	data := r.write("f", 17<<20)
@@ -109,15 +114,30 @@ func TestReferencesEndAtStripesAndAtTheFormatsLimit(t *testing.T) {
 	r.publish()
 	g := r.newest()
 	if got := r.resolves(g, base.Generation, data, data); got != "0-31 32-33" || g.records[1].partition != (g.records[0].partition+1)%partitions {
-		t.Errorf("got %s, want a reference for each stripe on its own partition", got)
+		t.Errorf("got %s, want a recipe for each stripe on its own partition", got)
 	}
 
-	r.cfg.ChunkSize = 2
-	data = r.write("f", 10_000)
-	base = r.publish()
-	r.loggedTimes("too large for --chunk-size", 1)
+	old := data
+	r.cfg.ChunkSize, base = 64, r.results[0]
+	data = old[:300_000]
+	r.drop("f", data)
 	r.publish()
-	r.equal("records", []string{r.resolves(r.newest(), base.Generation, data, data)}, "0-4095 4096-4999")
+	if got := r.resolves(r.newest(), base.Generation, old, data); strings.Count(got, "-") != 2 {
+		t.Errorf("got %s, want two recipes, since a formula has 32 bytes and a recipe 128 KiB", got)
+	}
+}
+
+func TestDeltaFindsItsBaseAfterMuchThatIsNew(t *testing.T) {
+	r := newDelta(t)
+	r.cfg.ChunkSize = 32 << 10
+	old := r.write("f", 1<<20)
+	base := r.publish()
+	data := append(r.write("f", 1<<20+1), old...)
+	r.drop("f", data)
+	result := r.publish()
+	if got := r.resolves(r.newest(), base.Generation, old, data); !strings.HasPrefix(got, "0 1 2 ") || result.Omitted < 900<<10 {
+		t.Errorf("got %s with %d bytes left out", got, result.Omitted)
+	}
 }
 
 // A pipeline may have published the delta that got no receipt, and then no longer has that one's base.
@@ -134,9 +154,6 @@ func TestDeltaFollowsTheLastOneSent(t *testing.T) {
 	r.publish()
 	g := r.newest()
 	r.equal("records", []string{r.resolves(g, base, data, data)}, "0-4")
-	if !g.records[0].BaseSecret.Proves(base.ID) {
-		t.Error("the reference does not prove that its sender sent the base")
-	}
 }
 
 func TestFailedDeltaGoesInFullWithinOneSend(t *testing.T) {
@@ -214,10 +231,4 @@ func TestDeltaResumesAndBecomesABase(t *testing.T) {
 	}
 	r.publish()
 	r.equal("records", []string{r.resolves(r.newest(), resumed.Generation, data, data)}, "0-95")
-}
-
-func TestDeltaIsRefusedForAStream(t *testing.T) {
-	r := newDelta(t)
-	_, err := source.SendStream(t.Context(), r.cfg, source.Stream{Name: "s", Body: strings.NewReader("x")})
-	r.mentions(err, "delta: is not for a stream")
 }

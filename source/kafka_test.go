@@ -250,7 +250,7 @@ func (r *rig) decode(raw *kgo.Record) chunk.Record {
 	for i, h := range raw.Headers {
 		headers[i] = chunk.Header(h)
 	}
-	decoded, err := chunk.Decoder{References: true, Addressed: true}.Decode(r.open(headers, raw.Value))
+	decoded, err := chunk.Decoder{Recipes: true, Addressed: true}.Decode(r.open(headers, raw.Value))
 	r.must(err)
 	if !bytes.Equal(raw.Key, decoded.Key()) || raw.ProducerID < 0 && r.cfg.Connections <= 1 {
 		r.Fatalf("record %q: want key %q and an idempotent producer", raw.Key, decoded.Key())

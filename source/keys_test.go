@@ -218,16 +218,24 @@ func TestASealedDelta(t *testing.T) {
 	}
 }
 
-func TestADeltaGoesInFullIfItsChunksLeaveNoRoomForTheEnvelope(t *testing.T) {
+func TestADeltaLeavesRoomForTheEnvelope(t *testing.T) {
 	r := newAnswering(t)
 	r.recreateTopic("20000")
 	r.cfg.Delta = true
 	data := r.write("f", 100_000)
-	r.publish()
+	base := r.publish()
 	r.seal(1)
 	r.mixed = true
-	r.publish()
-	r.unreadable(r.expect(r.received()["f"], data, data))
+	changed := bytes.Clone(data)
+	for i := 0; i < len(data); i += 2048 { // so that a recipe fills its record
+		changed[i]++
+	}
+	r.drop("f", changed)
+	if r.publish().Omitted == 0 {
+		t.Error("the file went in full")
+	}
+	r.resolves(r.newest(), base.Generation, data, changed)
+	r.unreadable(r.newest())
 }
 
 func (r *answering) reject(key, reason string, g chunk.Generation) {

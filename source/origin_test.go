@@ -103,7 +103,7 @@ func TestChangedSendsInFullToAnotherTopic(t *testing.T) {
 		r.sendChanged()
 		change()
 		r.sendChanged("f")
-		r.expect(r.received()["f"], data) // which references would not match
+		r.expect(r.received()["f"], data) // which recipes would not match
 		r.sendChanged()
 	})
 }

@@ -78,8 +78,8 @@ type Config struct {
 	// Last is globs for markers. A marker is sent, even if it is hidden or matches no Include, only once every other
 	// file in its directory and below has its receipt. For Send it implies Wait.
 	Last []string
-	// Delta leaves out the chunks that are the same as in the path's last published generation. If a destination
-	// no longer has that one, the file is sent again in full. For Send it implies Wait.
+	// Delta leaves out the bytes that destinations have in the path's last generation, or in a file like it at another
+	// path. If one no longer has that, the file is sent again in full. For Send and SendStream it implies Wait.
 	Delta bool
 	// OnError is Continue by default.
 	OnError OnError

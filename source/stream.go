@@ -37,7 +37,10 @@ type Stream struct {
 // it had been read to its end. SendStream then returns without waiting for a Read
 // that is under way; close the body to end that.
 //
-// Config.StateDir may be empty. With one, the path's generations stay in order
+// With Config.Delta, a Checked stream goes as a delta. If a destination lacks its base, SendStream fails, and the next
+// call sends the stream in full. Other streams always go in full, since their writers cannot be run again.
+//
+// Config.StateDir may be empty, unless the stream is a delta. With one, the path's generations stay in order
 // when the clock steps back. Calls may run at once, and each has its own
 // connections and its own Config.Memory.
 func SendStream(ctx context.Context, cfg Config, s Stream) (Result, error) {
@@ -47,11 +50,12 @@ func SendStream(ctx context.Context, cfg Config, s Stream) (Result, error) {
 	switch {
 	case cfg.Changed:
 		return Result{}, &ConfigError{"changed", errors.New("is not for a stream, which cannot be compared before it is sent")}
-	case cfg.Delta:
-		return Result{}, &ConfigError{"delta", errors.New("is not for a stream, which cannot be sent again if the destination has changed")}
+	case cfg.Delta && s.Checked && cfg.StateDir == "":
+		return Result{}, errNoStateDir
 	case len(cfg.Last) > 0:
 		return Result{}, &ConfigError{"last", errors.New("is not for a stream, which has no directory")}
 	}
+	cfg.Wait, cfg.Delta = cfg.Wait || cfg.Delta, cfg.Delta && s.Checked
 	f, err := s.file(scan.ExpandDate(cfg.Prefix, time.Now()))
 	if err != nil {
 		return Result{}, err
@@ -70,7 +74,7 @@ func SendStream(ctx context.Context, cfg Config, s Stream) (Result, error) {
 		j, err = cfg.sharedJournal(ctx)
 	}
 	if err == nil {
-		err = engine.Stream(ctx, cfg.engineConfig(plan.Options{Once: true, Receipts: cfg.Wait}, j, tally), f, s.Body, s.SizeHint)
+		err = engine.Stream(ctx, cfg.engineConfig(plan.Options{Once: true, Stream: true, Receipts: cfg.Wait}, j, tally), f, s.Body, s.SizeHint)
 	}
 	if tally.sent+tally.failed == 0 { // otherwise the last report has what ended it
 		tally.last.Err = err

@@ -28,7 +28,7 @@ type senderFlags struct {
 	Include     config.Globs       `placeholder:"GLOB" help:"Take from a directory only the files that match; may be repeated."`
 	Exclude     config.Globs       `placeholder:"GLOB" help:"Leave out the files and directories that match; may be repeated."`
 	Last        config.Globs       `placeholder:"GLOB" help:"Send a file that matches, even a hidden one, only after every other file in its directory and below is published; may be repeated."`
-	Delta       bool               `help:"Send only the chunks that differ from the file's last published version."`
+	Delta       bool               `help:"Send only what differs from the file's last version, also if that had another name."`
 	Replace     bool               `help:"Let a file replace a different one of its name, which the destination otherwise keeps beside it under --after or a dated --prefix, and for a log under --max-wait."`
 	OnError     string             `default:"continue" enum:"continue,halt" placeholder:"ACTION" help:"What to do after a file that cannot be sent: continue or halt (default: ${default})."`
 	DryRun      bool               `help:"List what would be sent and end, without reaching Kafka."`

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/minio/minio-go/v7"
@@ -55,9 +56,9 @@ func TestDeltaReachesABucketAndAReceiver(t *testing.T) {
 		fileHolds(t, received, "f", data)
 	}
 	send()
-	data[5<<20]++
-	if size := p.bytesProduced(send); size > defaultChunk+4<<10 {
-		t.Errorf("a change of one byte put %d bytes into Kafka", size)
+	data = slices.Insert(data, 5<<20, 1)
+	if size := p.bytesProduced(send); size > 8<<10 {
+		t.Errorf("an insertion of one byte put %d bytes into Kafka", size)
 	}
 	mentions(t, result.Stdout, "unchanged and left out")
 
@@ -80,7 +81,7 @@ func TestDeltaReachesADirectory(t *testing.T) {
 	}
 	send()
 	data = append(data, "tail"...)
-	if size := p.bytesProduced(send); size > defaultChunk {
+	if size := p.bytesProduced(send); size > 2<<10 {
 		t.Errorf("four more bytes put %d into Kafka", size)
 	}
 

@@ -72,7 +72,7 @@ func Stream(ctx context.Context, cfg Config, f model.File, body io.Reader, sizeH
 			return
 		}
 		defer func() { _ = session.Close() }() // the outcome or the receipt has what ended it
-		r.cfg.Session.OnOutcome(session.Stream(r.ctx, f, body, sizeHint))
+		r.cfg.Session.OnOutcome(session.Stream(r.ctx, f, body, sizeHint, r.follower.roster().Sites))
 		r.inbox <- func() { r.flushed = true }
 		select {
 		case <-session.Context().Done(): // only the session can tell that Kafka has lost the records

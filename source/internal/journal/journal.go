@@ -1,7 +1,7 @@
 // Package journal is the sender's durable state, kept in a bbolt file. For each topic and path it holds the newest
 // generation and how much of it Kafka has acknowledged, so that a restarted sender can resume. What is stored is
-// model.Entry. journal.go opens and shares the file, and entry.go and receipts.go encode. delta.go keeps the chunks'
-// hashes, sites.go the roster, and origin.go says which entries count for the topic in use.
+// model.Entry. journal.go opens and shares the file, and entry.go and receipts.go encode. delta.go keeps the
+// signatures, sites.go the roster, and origin.go says which entries count for the topic in use.
 package journal
 
 import (
@@ -277,14 +277,19 @@ func (j *Journal) each(ctx context.Context, prefix, substring string, visit func
 // change makes of it. change gets the path's index, and the zero Entry for an
 // unknown path; an entry without a Path is not stored.
 func (j *Journal) Update(ctx context.Context, paths []string, change func(i int, old model.Entry) model.Entry) error {
+	return j.Begin(ctx, paths, func(i int, old model.Entry, _ Bases) model.Entry { return change(i, old) })
+}
+
+// Begin is Update for new generations, which may need bases.
+func (j *Journal) Begin(ctx context.Context, paths []string, change func(i int, old model.Entry, bases Bases) model.Entry) error {
 	return j.transact(ctx, (*database).update, func(tx *bbolt.Tx) error {
 		for i, path := range paths {
 			old, err := j.get(tx, path)
 			if err != nil {
 				return err
 			}
-			if e := change(i, old); e.Path != "" {
-				if err := errors.Join(j.put(tx, &e), j.updateHashes(tx, &old, &e)); err != nil {
+			if e := change(i, old, Bases{j, tx}); e.Path != "" {
+				if err := errors.Join(j.put(tx, &e), j.updateSignatures(tx, &old, &e)); err != nil {
 					return err
 				}
 			}

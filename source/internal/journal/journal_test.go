@@ -1,7 +1,6 @@
 package journal
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding"
 	"errors"
@@ -114,7 +113,7 @@ var version3 = model.Entry{
 	Version: 3, Path: "2026/f", ID: "F6T3PX7A", State: model.Sent, Published: []string{"a"}, Skipped: []string{"b"}, Unsettled: true,
 	Date:   model.Date{Seconds: 1767225600, File: "/logs/f", Inode: 7, Born: 1767225600000000001},
 	Marker: true, Hashed: true, Acked: model.Checkpoint{Chunks: 1, Omitted: 5},
-	Base: &model.Base{ID: "E4W9NB3C", Created: time.Date(2026, 1, 2, 3, 4, 5, 6, time.UTC), ChunkSize: 5, Size: 12},
+	Base: &model.Base{ID: "E4W9NB3C", Created: time.Date(2026, 1, 2, 3, 4, 5, 6, time.UTC)},
 }
 
 func TestVersion3EntryIsRead(t *testing.T) {
@@ -123,9 +122,13 @@ func TestVersion3EntryIsRead(t *testing.T) {
 	if got, err := j.Get(t.Context(), version3.Path); err != nil || !reflect.DeepEqual(got, version3) {
 		t.Errorf("got %+v (%v), want %+v", got, err, version3)
 	}
-	want := sha256.Sum256([]byte(", wor"))
-	if got, err := j.Hashes(t.Context(), version3.Path, version3.ID, 1); err != nil || !bytes.HasPrefix(got.Sums, want[:]) {
-		t.Errorf("the second chunk has the hash %.32x (%v), want %x", got.Sums, err, want)
+	// Its chunks' hashes are no signature, and go when the entry does.
+	if got, err := j.Signature(t.Context(), version3.Path, version3.ID); err != nil || got.Sums != nil || countKeys(t, j, j.hashesBucket()) == 0 {
+		t.Errorf("got the signature %+v (%v), want only hashes", got, err)
+	}
+	must(t, j.Update(t.Context(), []string{version3.Path}, func(int, model.Entry) model.Entry { return model.Entry{Path: version3.Path, ID: "NEXT"} }))
+	if left := countKeys(t, j, j.hashesBucket()); left > 0 {
+		t.Errorf("%d pages of hashes are left", left)
 	}
 }
 

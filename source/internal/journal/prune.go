@@ -68,7 +68,7 @@ func (j *Journal) prune(tx *bbolt.Tx, from []byte, now time.Time, present func(s
 			e.Missing = now
 			err = j.put(tx, &e)
 		case now.Sub(e.Missing) > retention:
-			err = errors.Join(bucket.Delete([]byte(e.Path)), j.dropHashes(tx, e.Path, nil))
+			err = errors.Join(bucket.Delete([]byte(e.Path)), j.dropSignatures(tx, e.Path, nil))
 		}
 		if err != nil {
 			return nil, err

@@ -1,7 +1,6 @@
 package model
 
 import (
-	"crypto/sha256"
 	"slices"
 	"time"
 
@@ -14,13 +13,12 @@ type Content struct {
 	SHA256 []byte `json:"sha256"`
 }
 
-// Base is a generation whose chunks a later one can refer to.
+// Base is a generation whose bytes a later one can copy.
 type Base struct {
-	ID        string       `json:"id"`
-	Secret    chunk.Secret `json:"secret,omitempty"`
-	Created   time.Time    `json:"created"`
-	ChunkSize int64        `json:"chunk_size"`
-	Size      int64        `json:"size"` // 0 if it is not known, as after the file was moved or deleted
+	Path    string       `json:"path,omitempty"`
+	ID      string       `json:"id"`
+	Secret  chunk.Secret `json:"secret,omitempty"` // entries of version 3 have neither this nor Path
+	Created time.Time    `json:"created"`
 }
 
 // NextBase returns the base for the generation that follows e, or nil. A delta that Kafka has in full replaces its own
@@ -34,7 +32,7 @@ func (e *Entry) NextBase() *Base {
 	case slices.ContainsFunc(e.Receipts, func(r Receipt) bool { return r.Answer == Lost }): // that site would fail the delta too
 		return nil
 	case e.Hashed && (e.HasArrived() || e.State == Sent && e.Base != nil):
-		return &Base{ID: e.ID, Secret: e.Secret, Created: e.Created, ChunkSize: e.ChunkSize, Size: e.FileVersion.Size}
+		return &Base{Path: e.Path, ID: e.ID, Secret: e.Secret, Created: e.Created}
 	case !e.HasArrived() && e.SHA256 == nil: // it was never sent to its end
 		return e.Base
 	}
@@ -46,18 +44,6 @@ func (e *Entry) NextBase() *Base {
 func (e *Entry) FailDelta() {
 	e.State, e.Base, e.Published, e.Receipts, e.Positions = Failed, nil, nil, nil, nil
 }
-
-// Hashes are the SHA-256 sums of consecutive chunks.
-type Hashes struct {
-	First int64  // the first chunk's index
-	Sums  []byte // end to end
-}
-
-// End returns the index that follows the last chunk.
-func (h Hashes) End() int64 { return h.First + int64(len(h.Sums)/sha256.Size) }
-
-// From returns the hashes from a chunk on, which must not lie before First or after End.
-func (h Hashes) From(index int64) Hashes { return Hashes{index, h.Sums[(index-h.First)*sha256.Size:]} }
 
 // Position is where Kafka had a record under some leader epoch.
 type Position struct {

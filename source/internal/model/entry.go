@@ -71,12 +71,14 @@ type Entry struct {
 
 	// Marker means that the last chunk says where the topic ended once the rest of the directory was in Kafka.
 	Marker bool `json:"marker,omitempty"`
-	// Hashed means that the journal keeps the SHA-256 of each chunk, so that the generation can become a base.
+	// Hashed means that the journal keeps the generation's signature once that is sent, so that it can become a base.
 	Hashed bool `json:"hashed,omitempty"`
-	// NewHashes are added to those when the entry is stored. An entry that is read has none.
-	NewHashes Hashes `json:"-"`
-	// Base makes the generation a delta, whose references name that earlier one.
+	// NewSignature is stored with the entry. An entry that is read has none.
+	NewSignature *Signature `json:"-"`
+	// Base makes the generation a delta, whose recipes name that earlier one.
 	Base *Base `json:"base,omitempty"`
+	// Spared is the generation that this one replaces, if pipelines are to keep that for a while as another path's base.
+	Spared *Base `json:"spared,omitempty"`
 
 	// Positions are where Kafka has the records, until no pipeline needs them any more.
 	Positions Positions `json:"positions,omitempty"`
@@ -107,7 +109,7 @@ type Checkpoint struct {
 	Chunks int64  `json:"chunks"`
 	CRC    uint64 `json:"crc64,string"`
 	SHA256 []byte `json:"sha256_state"` // the hash's state, as crypto/sha256 marshals it
-	// Omitted is how many of those bytes went as references.
+	// Omitted is how many of those bytes recipes have copied from the base.
 	Omitted int64 `json:"omitted,omitempty"`
 }
 

@@ -124,7 +124,7 @@ type Outcome struct {
 	Interrupted bool
 	// ReceiptRequested means that only the last chunk was sent, in order to get the receipt again.
 	ReceiptRequested bool
-	// Omitted is how many bytes went as references to a delta's base.
+	// Omitted is how many bytes are copied from a delta's base.
 	Omitted int64
 	// Resent describes a resend to File.To.
 	Resent *Resend

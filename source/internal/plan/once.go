@@ -233,6 +233,9 @@ func (p *Planner) answerOnce(f *file, v verdict, o model.Outcome, named bool) {
 		p.retire(f)
 		return
 	}
+	if v == deltaFailed && p.opts.Stream {
+		v = failed
+	}
 	switch v {
 	case undecided:
 	case deltaFailed:

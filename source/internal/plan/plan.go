@@ -68,6 +68,8 @@ type Options struct {
 	Meta chunk.Metadata
 	// Markers and Delta say that there may be markers among the files, and deltas among the generations.
 	Markers, Delta bool
+	// Stream, which needs Once, means that the one file cannot be sent again.
+	Stream bool
 
 	// MinAge is how long a file must be seen unchanged before it is sent.
 	MinAge time.Duration
@@ -245,7 +247,7 @@ func New(now time.Time, opts Options) *Planner {
 	wait, removal := quorums(opts.Groups)
 	return &Planner{
 		opts: opts, started: now, now: now, wait: wait, removal: removal, strangers: wait.groups, known: opts.Sites,
-		repays: opts.Receipts && (opts.Skip != SkipNothing || opts.Delta),
+		repays: opts.Receipts && !opts.Stream && (opts.Skip != SkipNothing || opts.Delta),
 		files:  map[string]*file{}, unsent: map[*file]struct{}{}, early: map[*file][]event.Event{}, folders: map[string]*folder{},
 		advisor: advisor{skips: map[string]skips{}}, run: run{awaited: map[string]*file{}, paths: map[string]bool{}, active: now},
 	}

@@ -48,6 +48,8 @@ func (p *Planner) Receipt(now time.Time, ev *event.Event, local model.File, befo
 	switch {
 	case v == deltaFailed && f == nil:
 		v, o.Err = failed, fmt.Errorf("%w; the file is gone, so it cannot be sent in full", o.Err)
+	case v == deltaFailed && p.opts.Stream:
+		o.Err = fmt.Errorf("%w; a stream cannot be repeated, so run the command again, which sends it in full", o.Err)
 	case v == deltaFailed:
 		p.log(slog.LevelWarn, "the delta has failed; sending the file in full", "path", local.Path, "reason", o.Err)
 	case v == resend:

@@ -56,6 +56,7 @@ func (p *Planner) Roster(now time.Time, r roster.Roster, topicID string) {
 		p.known, p.out.Sites = known, &known
 	}
 
+	p.awaitLiveSites(entries)
 	named, strangers := p.resolve(entries)
 	all := r.Access != p.access || r.Signed != p.signed || topicID != p.topicID || len(entries) != len(p.sites)
 	var sites, setBack []*site
@@ -86,6 +87,20 @@ func (p *Planner) Roster(now time.Time, r roster.Roster, topicID string) {
 		p.review(func(f *file) bool {
 			return all || slices.ContainsFunc(f.debts, func(d debt) bool { return d.need != missed && slices.Contains(setBack, d.site) })
 		})
+	}
+}
+
+// awaitLiveSites has a stream that may become a base wait for each site that can answer soon, unless the user has said
+// whom to wait for. Any of them may fail a delta, and the next is a delta only if all have answered for this one.
+func (p *Planner) awaitLiveSites(entries []roster.Entry) {
+	if !p.opts.Stream || !p.opts.Delta || len(p.opts.Groups) > 0 || p.run.open > 0 {
+		return
+	}
+	p.wait.groups = nil
+	for i := range entries {
+		if e := &entries[i]; e.Live(p.now) && e.CaughtUp {
+			p.wait.groups = with(p.wait.groups, e.Group)
+		}
 	}
 }
 

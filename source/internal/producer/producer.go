@@ -36,6 +36,7 @@ type Config struct {
 	Kafka       []kgo.Opt
 	Topic       string
 	Memory      int64
+	Reserved    int64 // what its caller takes of Memory
 	ChunkSize   int64 // 0 follows the topic's limit
 	RateLimit   int64 // bytes a second; 0 is none
 	Compression string
@@ -96,7 +97,7 @@ func Connect(ctx context.Context, fail context.CancelCauseFunc, cfg Config) (*Pr
 	p.metadata.Store(&topic.metadata)
 	p.link = newLink(cmp.Or(topic.requestLimit, p.batchLimit+requestSlack))
 	// The other half of the budget is for the client's copies of what it writes.
-	p.pool.window = newWindow(cfg.Memory/2, p.link)
+	p.pool.window = newWindow((cfg.Memory-cfg.Reserved)/2, p.link)
 	p.pool.slabSize = min(cfg.largestChunk(), p.batchLimit)
 	if roundTrip := rtt.Shortest(); cfg.Connections > 1 || cfg.Connections == 0 && roundTrip >= kafka.LongLink {
 		cfg.Log.Debug("sending over several connections to each broker", "round_trip", roundTrip)

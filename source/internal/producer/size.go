@@ -73,12 +73,12 @@ func (p *Producer) Refit(f chunk.File, isMarker bool) (int64, error) {
 	return room, nil
 }
 
-// MaxReference returns how many chunks one reference of f to a base can stand for. It may be none.
-func (p *Producer) MaxReference(f chunk.File, base chunk.Generation) int64 {
+// MaxRecipe returns the most bytes that the value of a recipe of f can have.
+func (p *Producer) MaxRecipe(f chunk.File, base chunk.Generation) int64 {
 	r := widest(f)
 	base.Created = r.Created
-	r.Base, r.BaseSecret = &base, make(chunk.Secret, chunk.SecretSize)
-	return min(max(p.batchLimit-p.sealedSize(r), 0)/sha256.Size, chunk.MaxReference)
+	r.Base, r.BaseSecret, r.Count = &base, make(chunk.Secret, chunk.SecretSize), chunk.MaxReference
+	return min(p.batchLimit-p.sealedSize(r), chunk.MaxRecipe(f.ChunkSize))
 }
 
 func (p *Producer) tooLarge(size, overhead int64) error {

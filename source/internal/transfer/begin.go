@@ -6,8 +6,10 @@ import (
 	"time"
 
 	"chunkline/source/chunk"
+	"chunkline/source/internal/journal"
 	"chunkline/source/internal/model"
 	"chunkline/source/internal/scan"
+	"chunkline/source/roster"
 )
 
 // resumeWithin is well inside the week after which, by default, Kafka drops the
@@ -27,13 +29,18 @@ type transfer struct {
 	// topicEnd lists a marker's offsets, once for all the markers of a batch.
 	topicEnd func() (*chunk.Position, error)
 
+	// These are for choosing a base.
+	sample sample
+	heirs  []sample       // files that may have the path's old content
+	sites  []roster.Entry // which must all have the base of a stream
+
 	// replaced is the path's unfinished generation, which is to be cancelled.
 	replaced *chunk.Record
 
-	entry    model.Entry     // only State, Acked, Positions, Span, SHA256, Writer and NewHashes change
+	entry    model.Entry     // only State, Acked, Positions, Span, SHA256, Writer and NewSignature change
 	inFlight []*pendingChunk // in the file's order, from the first chunk not acknowledged
 	err      error           // why the file was given up
-	omitted  int64           // bytes that went as references, once it is sent
+	omitted  int64           // bytes that are copied from the base, once it is sent
 	dirty    bool
 }
 
@@ -52,9 +59,10 @@ func (s *Session) track(files []model.File) []*transfer {
 
 // begin journals a generation for each file, or finds the one to resume.
 func (s *Session) begin(files []model.File) []*transfer {
-	transfers := s.track(files)
-	err := s.cfg.Journal.Update(s.ctx, pathsOf(files), func(i int, old model.Entry) model.Entry {
-		s.chooseGeneration(transfers[i], old)
+	transfers, paths := s.track(files), pathsOf(files)
+	s.sampleAll(transfers, paths)
+	err := s.cfg.Journal.Begin(s.ctx, paths, func(i int, old model.Entry, bases journal.Bases) model.Entry {
+		s.chooseGeneration(transfers[i], old, &bases)
 		transfers[i].entry.Folder = files[i].Folder
 		if transfers[i].requestsReceipt {
 			return old
@@ -68,7 +76,7 @@ func (s *Session) begin(files []model.File) []*transfer {
 }
 
 // chooseGeneration decides from the path's entry whether t requests a receipt, resumes, or starts a new generation.
-func (s *Session) chooseGeneration(t *transfer, old model.Entry) {
+func (s *Session) chooseGeneration(t *transfer, old model.Entry, bases *journal.Bases) {
 	if s.cfg.Watching && old.State == model.Sent && s.whyNotResumable(old, t.file) == "" {
 		t.entry, t.requestsReceipt = old, true
 		t.entry.State = model.Sending
@@ -81,13 +89,13 @@ func (s *Session) chooseGeneration(t *transfer, old model.Entry) {
 			return
 		}
 	}
-	s.newGeneration(t, old, reason)
+	s.newGeneration(t, old, reason, bases)
 }
 
 // newGeneration gives t a new generation. If the old one is unfinished, it is to be
-// cancelled for the given reason.
-func (s *Session) newGeneration(t *transfer, old model.Entry, reason string) {
-	if t.entry, t.err = s.newEntry(t.file, &old); t.err != nil {
+// cancelled for the given reason. bases is nil without a journal.
+func (s *Session) newGeneration(t *transfer, old model.Entry, reason string, bases *journal.Bases) {
+	if t.entry, t.err = s.newEntry(t, &old, bases); t.err != nil {
 		return
 	}
 	if old.FileVersion == t.file.Version {
@@ -146,9 +154,9 @@ func (s *Session) whyNotResumable(old model.Entry, f model.File) string {
 	return ""
 }
 
-// newEntry makes a generation of f that follows previous.
-func (s *Session) newEntry(f model.File, previous *model.Entry) (model.Entry, error) {
-	now := time.Now().UTC()
+// newEntry makes a generation of t's file that follows previous.
+func (s *Session) newEntry(t *transfer, previous *model.Entry, bases *journal.Bases) (model.Entry, error) {
+	f, now := t.file, time.Now().UTC()
 	secret, sealed := chunk.NewSecret(), s.cfg.Producer.Envelope.Encrypter != nil
 	e := model.Entry{
 		Path: f.Path, ID: secret.ID(sealed), State: model.Sending, Updated: now,
@@ -165,14 +173,14 @@ func (s *Session) newEntry(f model.File, previous *model.Entry) (model.Entry, er
 			e.Created, e.FollowsPublished = f.Follows.Add(time.Nanosecond), true
 		}
 	}
+	if s.cfg.Delta && bases != nil {
+		s.chooseBase(t, &e, previous, *bases)
+	}
 	var err error
 	if e.ChunkSize, err = chunkSize(headers(&e)); err != nil {
 		return model.Entry{}, err
 	}
-	if f.Via != "" { // a rotated log goes in full, since it is gone by the time that its delta could fail
-		previous = &model.Entry{}
-	}
-	if s.chooseBase(&e, previous); sealed || e.Hashed {
+	if sealed || e.Hashed {
 		e.Secret = secret
 	}
 	e.Stripe = chunk.StripeLength(e.ChunkSize, f.Version.Size, 0)
@@ -182,7 +190,7 @@ func (s *Session) newEntry(f model.File, previous *model.Entry) (model.Entry, er
 func headers(e *model.Entry) chunk.File {
 	f := chunk.File{
 		Generation: e.Generation(), ChunkSize: e.ChunkSize, Size: e.FileVersion.Size, Stripe: e.Stripe,
-		Source: e.Source, ReplyTo: e.ReplyTo, Meta: e.Meta, Secret: e.Secret, Lineage: e.Lineage, Piped: e.Piped,
+		Source: e.Source, ReplyTo: e.ReplyTo, Meta: e.Meta, Secret: e.Secret, Lineage: e.Lineage, Piped: e.Piped, Spares: e.Spared != nil,
 	}
 	if f.Size != chunk.UnknownSize { // a stream has no time or mode
 		f.ModTime = e.FileVersion.ModTime()

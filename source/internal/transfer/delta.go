@@ -1,99 +1,158 @@
 package transfer
 
 import (
-	"bytes"
+	"crypto/sha256"
 
 	"chunkline/source/chunk"
-	"chunkline/source/internal/model"
+	"chunkline/source/internal/match"
+	"chunkline/source/internal/producer"
 )
 
-// minDelta is the size below which a file always goes in full. A reference would save next to nothing, and would
-// cost a read at the destination.
-const minDelta = 4 << 10
+// minSaving is the share of a chunk that its formula must save. A chunk that saves less goes as it is, so a file that
+// has only a header in common with its base does not depend on that.
+const minSaving = 16
 
-// chooseBase makes e a delta if the path has a generation to refer to. It then has that one's chunk size.
-// A marker always goes in full, since it needs a chunk size that leaves room for its offsets.
-func (s *Session) chooseBase(e, previous *model.Entry) {
-	e.Hashed = s.cfg.Delta && !e.Marker && e.FileVersion.Size >= minDelta
-	base := previous.NextBase()
-	// A plain reference would give away the secret of an encrypted base.
-	if !e.Hashed || base == nil || chunk.Sealed(base.ID) && !chunk.Sealed(e.ID) {
-		return
-	}
-	delta := *e
-	delta.Base, delta.ChunkSize = base, base.ChunkSize
-	if limit := s.cfg.Producer.ChunkSize; base.ChunkSize < 1 || limit > 0 && base.ChunkSize > limit || !s.producer.Fits(headers(&delta)) {
-		s.cfg.Producer.Log.Info("sending the file in full, since the chunks of its last version are too large for --chunk-size, --memory or the topic",
-			"path", e.Path, "chunk_size", base.ChunkSize)
-		return
-	}
-	*e = delta
+// delta turns a generation's chunks into recipes where its base has their bytes. A block may reach into the next
+// chunk, so chunks are held until the matcher is past them. They are held as copies, since waiting for one of the
+// producer's buffers while holding another could wait for ever.
+type delta struct {
+	*encoder
+	base    chunk.Generation
+	matcher *match.Matcher
+	limit   int64 // of a recipe's value
+
+	copies []chunk.Copy // by their offsets in the file, from the first chunk that is held
+	held   []*heldChunk
+	spare  [][]byte
+
+	// The recipe that may still grow has the record and the progress of its last chunk.
+	recipe   chunk.Record
+	progress *pendingChunk
+	formulas []byte
+	chunks   int64
 }
 
-// run is a reference that may still grow. Its value is the hashes in progress.
-type run struct {
+type heldChunk struct {
 	record   chunk.Record
-	progress pendingChunk
+	progress *pendingChunk
+	sum      chan [sha256.Size]byte // is worked out while the next chunk is read
 }
 
-// baseHas reports whether a chunk with this hash can go as a reference.
-func (c *encoder) baseHas(r *chunk.Record, sum []byte) (_ bool, err error) {
-	switch {
-	case c.maxRun == 0:
-		return false, nil
-	case r.Last && c.transfer.resumed:
-		// The generation may have ended while the sender was away, and only a real last chunk makes a pipeline
-		// repeat its receipt.
-		return false, nil
-	case c.entry.Base.Size > 0 && r.Index*r.ChunkSize >= c.entry.Base.Size:
-		return false, nil
-	case len(c.baseHashes.Sums) == 0:
-		if c.baseHashes, err = c.session.cfg.Journal.Hashes(c.session.ctx, r.Path, c.base.ID, r.Index); err != nil {
-			return false, err
+// newDelta returns nil if the chunks have to go as they are. That is also how a delta ends that a release without
+// signatures began.
+func (c *encoder) newDelta() *delta {
+	s, e := c.session, c.entry
+	stored, err := s.cfg.Journal.Signature(c.ctx, e.Base.Path, e.Base.ID)
+	if err != nil {
+		s.fail(err) // the journal has failed, and not the file
+		return nil
+	}
+	sig := match.Signature{Block: stored.Block, Size: stored.Size, Sums: stored.Sums}
+	d := &delta{encoder: c, base: chunk.Generation{Path: e.Base.Path, Created: e.Base.Created, ID: e.Base.ID}}
+	if !sig.Usable(s.cfg.Producer.Reserved) {
+		s.cfg.Producer.Log.Info("sending the file in full, since the journal has no signature of its base that fits --memory", "path", e.Path)
+		return nil
+	}
+	d.matcher, d.limit = match.NewMatcher(sig, e.Acked.Chunks*e.ChunkSize), s.producer.MaxRecipe(headers(e), d.base)
+	return d
+}
+
+func (d *delta) add(r *chunk.Record, buf producer.Buffer, f *pendingChunk) error {
+	d.copies = d.matcher.Add(d.copies, r.Value, r.Last)
+	if d.matcher.Missing() && len(d.copies)+len(d.held) == 0 && d.chunks == 0 {
+		d.count(f, 0)
+		d.produce(r, buf, f)
+		return nil
+	}
+	d.hold(r, f)
+	buf.Release()
+	for len(d.held) > 0 {
+		h := d.held[0]
+		if end := h.record.Index*r.ChunkSize + h.progress.size; end > d.matcher.Decided() && !d.matcher.Missing() {
+			return nil
 		}
+		d.held = d.held[1:]
+		if err := d.encode(h); err != nil {
+			return err
+		}
+		d.spare = append(d.spare, h.record.Value[:0])
 	}
-	same := bytes.HasPrefix(c.baseHashes.Sums, sum)
-	c.baseHashes = c.baseHashes.From(r.Index + 1)
-	return same, nil
-}
-
-// extendRun adds an unchanged chunk to the run, and produces the run if it can take no more.
-func (c *encoder) extendRun(r *chunk.Record, f *pendingChunk) error {
-	if c.run == nil {
-		c.run = &run{record: *r, progress: *f}
-	} else {
-		earlier := c.run.progress
-		c.run.record, c.run.progress = *r, *f
-		c.run.progress.size += earlier.size
-		c.run.progress.hashes = model.Hashes{First: earlier.hashes.First, Sums: append(earlier.hashes.Sums, f.hashes.Sums...)}
-	}
-	if next := r.Index + 1; r.Last || next%r.Stripe == 0 || next-c.run.progress.hashes.First == c.maxRun {
-		return c.produceRun(c.endRun())
+	if d.matcher.Missing() {
+		return d.endRecipe()
 	}
 	return nil
 }
 
-// endRun registers the progress of the run, and returns it. It returns nil if there is none.
-func (c *encoder) endRun() *run {
-	ended := c.run
-	if c.run = nil; ended != nil {
-		c.session.onSend(c.transfer, &ended.progress)
+func (d *delta) hold(r *chunk.Record, f *pendingChunk) {
+	h := &heldChunk{record: *r, progress: f, sum: make(chan [sha256.Size]byte, 1)}
+	var room []byte
+	if n := len(d.spare); n > 0 {
+		room, d.spare = d.spare[n-1], d.spare[:n-1]
 	}
-	return ended
+	value := append(room, r.Value...) //nolint:gocritic // room is only a buffer to reuse
+	h.record.Value, d.held = value, append(d.held, h)
+	go func() { h.sum <- sha256.Sum256(value) }()
 }
 
-func (c *encoder) produceRun(ended *run) error {
-	if ended == nil {
+// encode adds a chunk to the recipe, or produces it.
+func (d *delta) encode(h *heldChunk) error {
+	r, f, sum := &h.record, h.progress, <-h.sum
+	copies, copied := d.takeCopies(r.Index*r.ChunkSize, f.size)
+	size := chunk.FormulaSize(f.size, copies)
+	// A resumed generation may have ended while the sender was away, and only a real last chunk makes a pipeline
+	// repeat its receipt.
+	plain := size > min(d.limit, f.size-f.size/minSaving) || r.Last && d.transfer.resumed
+	if plain || int64(len(d.formulas))+size > d.limit {
+		if err := d.endRecipe(); err != nil {
+			return err
+		}
+	}
+	if plain {
+		d.count(f, 0)
+		return d.produceCopy(*r, f)
+	}
+	if d.count(f, copied); d.chunks > 0 {
+		f.size += d.progress.size
+	}
+	d.recipe, d.progress, d.formulas, d.chunks = *r, f, chunk.AppendFormula(d.formulas, r.Value, sum, copies), d.chunks+1
+	if r.Last || (r.Index+1)%r.Stripe == 0 || d.chunks == chunk.MaxReference {
+		return d.endRecipe()
+	}
+	return nil
+}
+
+// takeCopies returns the parts of the copies that lie in a chunk, by their offsets in it, and drops what ends there.
+func (d *delta) takeCopies(offset, size int64) (within []chunk.Copy, copied int64) {
+	for ; len(d.copies) > 0 && d.copies[0].At < offset+size; d.copies = d.copies[1:] {
+		c := d.copies[0]
+		if start, end := max(c.At, offset), min(c.At+c.Size, offset+size); start < end {
+			within, copied = append(within, chunk.Copy{At: start - offset, From: c.From + start - c.At, Size: end - start}), copied+end-start
+		}
+		if c.At+c.Size > offset+size {
+			break
+		}
+	}
+	return within, copied
+}
+
+// endRecipe produces the recipe, if there is one.
+func (d *delta) endRecipe() error {
+	if d.chunks == 0 {
 		return nil
 	}
-	r, hashes := &ended.record, ended.progress.hashes
-	buf, err := c.session.producer.Buffer(c.session.ctx, classOf(r.Size), int64(len(hashes.Sums)))
+	r := d.recipe
+	r.Base, r.BaseSecret, r.Count = &d.base, d.entry.Base.Secret, d.chunks
+	r.Index, r.Value, r.CRC = r.Index-d.chunks+1, d.formulas, chunk.Checksum(d.formulas)
+	d.formulas, d.chunks = d.formulas[:0], 0
+	return d.produceCopy(r, d.progress)
+}
+
+func (d *delta) produceCopy(r chunk.Record, f *pendingChunk) error {
+	buf, err := d.session.producer.Buffer(d.ctx, classOf(r.Size), int64(len(r.Value)))
 	if err != nil {
 		return err
 	}
-	copy(buf.Bytes, hashes.Sums)
-	r.Base, r.BaseSecret = &c.base, c.entry.Base.Secret
-	r.Index, r.Value, r.CRC = hashes.First, buf.Bytes, chunk.Checksum(buf.Bytes)
-	c.produce(r, buf, &ended.progress)
+	r.Value = buf.Bytes[:copy(buf.Bytes, r.Value)]
+	d.produce(&r, buf, f)
 	return nil
 }

@@ -11,11 +11,11 @@ import (
 // files, since those take up memory until they are reported.
 const saveEvery = 100 * time.Millisecond
 
-// pendingChunk is a chunk or a reference that has been produced, but is not yet part of the acknowledged prefix of its file.
+// pendingChunk is a chunk or a recipe that has been produced, but is not yet part of the acknowledged prefix of its file.
 type pendingChunk struct {
 	checkpoint model.Checkpoint // holds once this and all earlier chunks are acknowledged
-	hashes     model.Hashes     // of the chunks that it stands for, if they are journaled
-	omitted    int64            // bytes of the file up to its end that went as references
+	signature  *model.Signature // of the whole file, on its last chunk, if it is journaled
+	omitted    int64            // bytes of the file up to its end that are copied from the base
 	sha256     []byte           // of the whole file, on its last chunk
 	size       int64
 	last       bool
@@ -39,12 +39,7 @@ func (s *Session) onAck(t *transfer, f *pendingChunk, at model.Position) {
 		first := t.inFlight[0]
 		t.inFlight = t.inFlight[1:]
 		if t.entry.Acked = first.checkpoint; first.last {
-			t.entry.State, t.entry.SHA256, t.omitted = model.Sent, first.sha256, first.omitted
-		}
-		if unsaved := &t.entry.NewHashes; len(unsaved.Sums) == 0 {
-			*unsaved = first.hashes
-		} else {
-			unsaved.Sums = append(unsaved.Sums, first.hashes.Sums...)
+			t.entry.State, t.entry.SHA256, t.entry.NewSignature, t.omitted = model.Sent, first.sha256, first.signature, first.omitted
 		}
 		s.cfg.Advance(first.size)
 		s.markDirty(t)
@@ -127,13 +122,6 @@ func (s *Session) saveProgress(ctx context.Context) error {
 		}
 		return err
 	}
-	s.mu.Lock()
-	for i, t := range transfers {
-		if saved := entries[i].NewHashes; len(saved.Sums) > 0 {
-			t.entry.NewHashes = t.entry.NewHashes.From(saved.End())
-		}
-	}
-	s.mu.Unlock()
 	for i, t := range transfers {
 		if entries[i].State == model.Sending {
 			continue
@@ -141,7 +129,7 @@ func (s *Session) saveProgress(ctx context.Context) error {
 		s.mu.Lock()
 		delete(s.open, t)
 		s.mu.Unlock()
-		entries[i].NewHashes = model.Hashes{}
+		entries[i].NewSignature = nil
 		s.cfg.OnOutcome(s.outcome(t, entries[i]))
 		s.openSlots.Release(1)
 	}

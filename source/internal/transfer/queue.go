@@ -1,6 +1,7 @@
 package transfer
 
 import (
+	"chunkline/source/chunk"
 	"chunkline/source/internal/model"
 	"chunkline/source/internal/producer"
 	"chunkline/source/internal/scan"
@@ -32,7 +33,7 @@ func queueOf(size int64) (queue int) {
 }
 
 func classOf(size int64) producer.Class {
-	if size <= smallFile {
+	if size <= smallFile && size != chunk.UnknownSize {
 		return producer.Small
 	}
 	return producer.Bulk

@@ -31,7 +31,7 @@ func (s *Session) send(t *transfer) {
 		s.cfg.Advance(e.Acked.Chunks * e.ChunkSize)
 	}
 
-	out := s.newEncoder(t, &e)
+	out := s.newEncoder(s.ctx, t, &e)
 	err := s.read(t, &e, out)
 	switch {
 	case err == nil || s.ctx.Err() != nil:
@@ -76,6 +76,9 @@ func (s *Session) read(t *transfer, e *model.Entry, out *encoder) error {
 	}
 	defer reader.Close()
 	writer := s.checkWriter(t, reader)
+	if err := out.resign(reader); err != nil {
+		return err
+	}
 
 	// An earlier run may have sent chunks of which no checksum is left. Only an unchanged file version, change
 	// time included, shows that they would be the same now.

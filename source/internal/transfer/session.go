@@ -1,7 +1,7 @@
 // Package transfer turns files into records, and keeps the journal in step with what Kafka has acknowledged. Read
-// session.go first. A file waits in a queue (queue.go), gets a new or resumed generation (begin.go), is read
-// (read.go) and produced (encoder.go) without the chunks that its base has (delta.go), and has its acknowledgements
-// journaled and its outcome reported (progress.go). resend.go sends a generation again, for some sites.
+// session.go first. A file waits in a queue (queue.go), gets a new or resumed generation (begin.go) and perhaps a base
+// (sample.go, base.go), is read (read.go) and produced (encoder.go) without the bytes that its base has (delta.go),
+// and has its acknowledgements journaled and its outcome reported (progress.go). resend.go sends a generation again, for some sites.
 package transfer
 
 import (
@@ -28,6 +28,9 @@ const (
 	// counter wraps, which leaves room in an int32 to add a file's stripes.
 	lanes = 1 << 30
 
+	// deltaShare is the part of the memory budget that signatures and the chunks being matched take.
+	deltaShare = 4
+
 	lastWriteTimeout = 2 * time.Second
 )
 
@@ -46,7 +49,7 @@ type Config struct {
 	KeysID string
 	// BrokersID is a fingerprint of the bootstrap brokers, for model.Entry.
 	BrokersID string
-	// Delta journals each chunk's hash, and sends references for the chunks that the last published generation has.
+	// Delta journals each file's signature, and sends recipes for the chunks whose bytes an earlier generation has.
 	// The caller must read receipts, and send a file again after model.Entry.FailDelta.
 	Delta bool
 	// Watching is for a sender that answers for what earlier sessions sent. A version that was sent before then keeps
@@ -92,6 +95,9 @@ type Session struct {
 // something fails that is no single file's fault.
 func Open(ctx context.Context, cfg Config) (*Session, error) {
 	ctx, fail := context.WithCancelCause(ctx)
+	if cfg.Delta {
+		cfg.Producer.Reserved = cfg.Producer.Memory / deltaShare
+	}
 	p, err := producer.Connect(ctx, fail, cfg.Producer)
 	if err != nil {
 		fail(err)
@@ -127,7 +133,7 @@ func (s *Session) Context() context.Context { return s.ctx }
 
 // CheckChunkSize says why not even a file with the shortest name could be sent.
 func (s *Session) CheckChunkSize() error {
-	_, err := s.newEntry(model.File{Path: "a"}, &model.Entry{})
+	_, err := s.newEntry(&transfer{file: model.File{Path: "a"}}, &model.Entry{}, nil)
 	return err
 }
 

@@ -1,6 +1,8 @@
 package transfer
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -9,14 +11,19 @@ import (
 	"time"
 
 	"chunkline/source/chunk"
+	"chunkline/source/internal/journal"
+	"chunkline/source/internal/match"
 	"chunkline/source/internal/model"
 	"chunkline/source/internal/producer"
+	"chunkline/source/roster"
 )
 
 const stoppedEarly = "the sender was stopped before the stream's end"
 
 const (
 	defaultStreamSize = 500 << 30
+	// streamHead is how much of a stream is read before its base is chosen.
+	streamHead = 192 << 10
 	// cancelTimeout is how long a sender that was told to stop tries to say so.
 	cancelTimeout = 3 * time.Second
 )
@@ -31,19 +38,25 @@ func streamStripe(chunkSize, hint int64) int64 {
 // The session must outlive ctx, so that it can cancel the generation when that
 // ends. A Read that is then under way is left to finish by itself.
 //
-// The journal only keeps the path's generations in order, since a stream cannot
-// be resumed, and the session may be without one.
-func (s *Session) Stream(ctx context.Context, f model.File, body io.Reader, sizeHint int64) model.Outcome {
+// The journal only keeps the path's generations in order and their signatures, since a stream cannot be resumed, and
+// the session may be without one. A stream is a delta only if all the given sites have its base.
+func (s *Session) Stream(ctx context.Context, f model.File, body io.Reader, sizeHint int64, sites []roster.Entry) model.Outcome {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	defer context.AfterFunc(s.ctx, func() { stop(context.Cause(s.ctx)) })()
 
 	f.Version = model.Version{Size: chunk.UnknownSize}
-	t := &transfer{file: f}
+	t := &transfer{file: f, sample: sample{file: f}, sites: sites}
+	if s.cfg.Delta && !f.Piped {
+		var err error
+		if t.sample.Likeness, body, err = peek(ctx, f.Path, body); err != nil {
+			return model.Outcome{File: f, Err: err}
+		}
+	}
 	var previous model.Entry
-	err := s.updateEntry(ctx, f.Path, func(old model.Entry) model.Entry {
+	err := s.updateEntry(ctx, f.Path, func(old model.Entry, bases *journal.Bases) model.Entry {
 		previous = old
-		if s.newGeneration(t, old, stoppedEarly); t.err == nil {
+		if s.newGeneration(t, old, stoppedEarly, bases); t.err == nil {
 			t.entry.Stripe = streamStripe(t.entry.ChunkSize, sizeHint)
 		}
 		return t.entry
@@ -52,7 +65,8 @@ func (s *Session) Stream(ctx context.Context, f model.File, body io.Reader, size
 		return model.Outcome{File: f, Err: err}
 	}
 	e := t.entry
-	f.Version.Size, err = s.produceStream(ctx, &e, body, func() { s.announce(t, &e) })
+	out := s.newEncoder(ctx, t, &e)
+	f.Version.Size, err = s.produceStream(out, body)
 	if err == nil {
 		s.producer.Flush(ctx)
 		if err = context.Cause(s.ctx); err == nil {
@@ -61,6 +75,7 @@ func (s *Session) Stream(ctx context.Context, f model.File, body io.Reader, size
 	}
 	e.State = model.Sent
 	if err != nil {
+		e.NewSignature = nil
 		// A generation without a chunk is not cancelled. No pipeline has heard of it.
 		if e.State = model.Cancelled; f.Version.Size > 0 && !s.cancelStream(ctx, &e, err) {
 			e.State = model.Sending // for the next run to cancel
@@ -72,7 +87,7 @@ func (s *Session) Stream(ctx context.Context, f model.File, body io.Reader, size
 		last, cancel = context.WithTimeout(context.WithoutCancel(ctx), lastWriteTimeout)
 		defer cancel()
 	}
-	if failure := s.updateEntry(last, f.Path, func(old model.Entry) model.Entry {
+	if failure := s.updateEntry(last, f.Path, func(old model.Entry, _ *journal.Bases) model.Entry {
 		switch {
 		case old.ID != e.ID:
 			return old
@@ -83,21 +98,39 @@ func (s *Session) Stream(ctx context.Context, f model.File, body io.Reader, size
 	}); failure != nil {
 		s.cfg.Producer.Log.Warn("the stream's end is not in the journal", "path", f.Path, "reason", failure)
 	}
-	return model.Outcome{File: f, Entry: e, Err: err}
+	e.NewSignature = nil
+	return model.Outcome{File: f, Entry: e, Err: err, Omitted: out.omitted}
 }
 
-func (s *Session) updateEntry(ctx context.Context, path string, change func(model.Entry) model.Entry) error {
+// peek returns the likeness of a stream's start, and a reader of the whole stream.
+func peek(ctx context.Context, path string, body io.Reader) (model.Likeness, io.Reader, error) {
+	head := make([]byte, streamHead)
+	n, err := fill(ctx, body, head)
+	if err = cmp.Or(context.Cause(ctx), err); err != nil {
+		return model.Likeness{}, nil, err
+	}
+	var sketcher match.Sketcher
+	sketcher.Add(0, head[:n])
+	if n < len(head) {
+		return likeness(path, &sketcher), bytes.NewReader(head[:n]), nil
+	}
+	return likeness(path, &sketcher), io.MultiReader(bytes.NewReader(head), body), nil
+}
+
+func (s *Session) updateEntry(ctx context.Context, path string, change func(model.Entry, *journal.Bases) model.Entry) error {
 	if s.cfg.Journal == nil {
-		change(model.Entry{})
+		change(model.Entry{}, nil)
 		return nil
 	}
-	return s.cfg.Journal.Update(ctx, []string{path}, func(_ int, old model.Entry) model.Entry { return change(old) })
+	return s.cfg.Journal.Begin(ctx, []string{path}, func(_ int, old model.Entry, bases journal.Bases) model.Entry { return change(old, &bases) })
 }
 
-// produceStream returns how many bytes it handed to the producer. It calls begun only once it has a chunk, so that
-// a stream which fails at once does not cancel an earlier run's generation.
-func (s *Session) produceStream(ctx context.Context, e *model.Entry, body io.Reader, begun func()) (int64, error) {
-	sums, file, key := &sums{sha: sha256.New()}, headers(e), s.producer.NewDataKey(e.Generation())
+// produceStream returns how many bytes it handed to the encoder. It announces the generation only once it has a chunk,
+// so that a stream which fails at once does not cancel an earlier run's generation.
+func (s *Session) produceStream(out *encoder, body io.Reader) (int64, error) {
+	ctx, e := out.ctx, out.entry
+	sums, file := &sums{sha: sha256.New()}, headers(e)
+	var sketcher match.Sketcher
 	for index := int64(0); ; index++ {
 		buf, err := s.producer.Buffer(ctx, producer.Bulk, e.ChunkSize)
 		if err != nil {
@@ -118,16 +151,19 @@ func (s *Session) produceStream(ctx context.Context, e *model.Entry, body io.Rea
 			return sums.crc.Size, err
 		}
 		if index == 0 {
-			begun()
+			s.announce(out.transfer, e)
 		}
 		r := chunk.Record{File: file, Index: index, Value: buf.Bytes[:n], Last: n < len(buf.Bytes)}
-		sums.add(&r)
-		if r.Last {
-			r.Size = sums.crc.Size
+		if e.Hashed {
+			sketcher.Add(sums.crc.Size, r.Value)
 		}
-		s.producer.Produce(&r, key, buf, e.Lane+int32(index/e.Stripe), func(model.Position) { s.cfg.Advance(int64(n)) })
-		if r.Last {
-			return sums.crc.Size, nil
+		if sums.add(&r); r.Last {
+			r.Size, out.transfer.sample.Sketch = sums.crc.Size, sketcher.Sketch()
+		}
+		f := &pendingChunk{size: int64(n), last: r.Last}
+		if err := out.add(&r, buf, f); err != nil || f.last {
+			e.NewSignature = f.signature
+			return sums.crc.Size, err
 		}
 	}
 }
