@@ -12,34 +12,47 @@ import (
 
 // planChain sends a path's versions as a sender does that gets its receipts from another site. Each
 // follows once Kafka has the one before, most are deltas on the last that was sent to its end,
-// and nobody hears what this pipeline says of them.
-func (w *world) planChain(p *path) {
-	var base *generation
-	var at time.Duration
-	for range 2 + w.rng.IntN(maxGenerations) {
+// and nobody hears what this pipeline says of them. Some are copied or renamed, from and to the paths before it.
+func (w *world) planChain(own *path) {
+	for n := range 2 + w.rng.IntN(maxGenerations) {
+		p, from := own, own
+		if n > 0 && w.chance(0.2) {
+			p = pick(w, w.paths...)
+		} else if w.chance(0.3) {
+			from = pick(w, w.paths...)
+		}
+		base := from.nextBase
+		if from != p && w.chance(0.4) { // the file that the latest one has replaced there
+			base = from.formerBase
+		}
+		if base != nil && base.secret == nil && from != p || w.format < 4 {
+			base = p.nextBase
+		}
 		g := p.successor(nil)
-		if w.chance(0.7) {
-			g.secret = make(chunk.Secret, chunk.SecretSize)
-			copy(g.secret, g.ID)
-			g.ID = g.secret.ID(false)
+		if g.Created = origin.Add(time.Duration(100*len(w.paths) + n)); w.chance(0.7) {
+			g.provable()
 		}
 		var records []chunk.Record
 		if base == nil || w.chance(0.15) {
 			g.values = w.content(p)
 			records = w.chunks(g)
 		} else {
-			g.values, g.base = w.changed(base.values, 0.3), base
-			records = references(w.chunks(g), base)
+			records, p.sentAt = w.delta(g, base), max(p.sentAt, base.sentAt)
+		}
+		spares := w.chance(0.25)
+		for i := range records {
+			records[i].Spares = spares
 		}
 		if len(records) > 1 && w.chance(0.2) {
 			records = w.spoil(g, records, pick(w, unfinished, cancelled))
 		} else {
-			base = g
+			p.nextBase, p.formerBase = g, p.nextBase
 		}
 		if !slices.ContainsFunc(records, func(r chunk.Record) bool { return r.Base != nil }) {
 			g.base = nil
 		}
-		at = w.send(g, at+w.between(0, time.Second), records)
+		p.sentAt = w.send(g, p.sentAt+w.between(0, time.Second), records)
+		g.sentAt = p.sentAt
 	}
 }
 
@@ -86,7 +99,7 @@ func (w *world) mayLoseDelta(g *generation) bool {
 	}
 	// A ledger that does not know the base must have proof that the delta's sender sent it.
 	unknowable := (w.forgetful || w.amnesia) && g.base.secret == nil
-	return unknowable || w.mayLose(g.base) || w.mayLoseDelta(g.base)
+	return unknowable || w.mayLoseLoan(g) || w.mayLose(g.base) || w.mayLoseDelta(g.base)
 }
 
 // lostToLateWrite reports whether g is a delta that has failed, after a store let an aborted write replace it or its base.

@@ -72,6 +72,9 @@ func (w *world) publish(p *path, g *generation, object *storage.Object) {
 	if p.altered = false; g.base != nil {
 		w.saw("published from a delta")
 	}
+	if g.borrows() {
+		w.saw("published from a base at another path")
+	}
 	p.object, p.own = object, nil
 	if w.consumer && w.chance(0.5) {
 		w.consume(p, pick(w, 5*time.Millisecond, time.Second, lease))
@@ -258,6 +261,7 @@ func (w *world) observeGeneration(g *generation, view api.Generation) {
 			w.saw(what)
 		}
 	}
+	w.observeLoan(g, view)
 	g.view = view
 	switch {
 	case !changed || !ended(view):

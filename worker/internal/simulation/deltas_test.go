@@ -36,9 +36,8 @@ func (w *world) hear(g *generation, e event.Event) {
 		if w.chance(0.15) {
 			w.after(w.between(0, lease), func() { p.altered = true })
 		}
-		delta := p.successor(w.changed(g.values, 0.3))
-		delta.base = g
-		w.send(delta, w.between(0, lease), references(w.chunks(delta), g))
+		delta := p.successor(nil).provable()
+		w.send(delta, w.between(0, lease), w.delta(delta, g))
 	}
 }
 
@@ -90,13 +89,18 @@ func references(records []chunk.Record, base *generation) (delta []chunk.Record)
 func (d bucket) ReadRange(ctx context.Context, name string, offset, size int64) (io.ReadCloser, error) {
 	var pieces []io.Reader
 	if err := d.askStore(ctx, func() error {
-		p := d.path(name)
-		switch {
+		p := d.pathOf(name)
+		switch kept := d.store.kept[name]; {
+		case kept != nil:
+			d.saw("base read at its kept name")
+			pieces = readers(kept.values, offset)
+			return nil
+		case name != p.name:
+			return failure(storage.Missing, "no such key")
 		case p.own != nil:
 			pieces = readers(p.own.values, offset)
 			return nil
 		case p.object == nil:
-			d.saw("base gone")
 			return failure(storage.Missing, "no such key")
 		case p.altered:
 			d.saw("base altered")

@@ -54,6 +54,10 @@ type path struct {
 	token    uint64 // the latest lease
 	leasedID string // the generation that it is for, if any
 	known    bool   // to the ledger
+
+	// In a chain: the last two generations that were sent to their ends, and when Kafka has the latest.
+	nextBase, formerBase *generation
+	sentAt               time.Duration
 }
 
 // flaw is what is wrong with a generation as it is sent.
@@ -78,6 +82,9 @@ type generation struct {
 	// resend is the number of its latest resend to this site, and follows the generations that it must follow as a marker.
 	resend  int64
 	follows []*generation
+
+	sentAt   time.Duration // when Kafka has it, in a chain
+	promised bool          // the ledger has known in time that it needs a base at another path
 
 	lineage string
 	piped   bool
