@@ -50,7 +50,7 @@ func encrypt(r chunk.Record, compress bool) wire {
 	return wire{headers, value}
 }
 
-// drawRecord draws a valid chunk, marker, reference or resend.
+// drawRecord draws a valid chunk, marker, reference, recipe or resend.
 func drawRecord(t *rapid.T) chunk.Record {
 	r := chunk.Record{Index: rapid.Int64Range(0, 3).Draw(t, "index"), Last: rapid.Bool().Draw(t, "last")}
 	r.Generation = chunk.Generation{Path: rapid.StringMatching(`[a-zé]{1,5}(/[a-z]{1,5})?`).Draw(t, "path"), ID: "g1", Created: time.Unix(5, 6).UTC()}
@@ -69,6 +69,9 @@ func drawRecord(t *rapid.T) chunk.Record {
 	}
 	if rapid.Bool().Draw(t, "reference") {
 		r.Base, r.Value = &chunk.Generation{Path: r.Path, ID: "g0", Created: time.Unix(1, 2).UTC()}, sum[:]
+	} else if rapid.Bool().Draw(t, "recipe") {
+		r.Base, r.Count = &chunk.Generation{Path: "other", ID: "g0", Created: time.Unix(1, 2).UTC()}, 1
+		r.Value = chunk.AppendFormula(nil, r.Value, sum, []chunk.Copy{{From: 9, Size: 1}})
 	} else if rapid.Bool().Draw(t, "addressed") {
 		r.To, r.Resend = []string{"s1", "s2"}, 7
 	}
@@ -179,7 +182,8 @@ func TestAnEncryptedRecordComesBackThroughAMirror(t *testing.T) {
 		if most := (wire{want.Headers(), want.Value}).size() + encrypter.Overhead() + signer.Overhead(); w.size() > most {
 			t.Fatalf("the record takes %d bytes, but the overheads allow %d", w.size(), most)
 		}
-		if text := setOf(w.headers); text["chunkline"] != "2" || text["chunk.crc64"]+text["file.crc64"]+text["file.sha256"] != "" {
+		version := max("2", setOf(want.Headers())["chunkline"])
+		if text := setOf(w.headers); text["chunkline"] != version || text["chunk.crc64"]+text["file.crc64"]+text["file.sha256"] != "" {
 			t.Fatalf("its headers are %v", text)
 		}
 		w = mirror(t, w)

@@ -46,7 +46,8 @@ type Directory struct {
 	// since is when the marker was written, by the file system's clock. It is known after Setup.
 	since time.Time
 
-	uploads uploads
+	uploads   uploads
+	checksums checksums
 	// nextShard is where the pruning of sidecars goes on.
 	nextShard int
 }

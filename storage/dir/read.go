@@ -77,7 +77,7 @@ func (d *Directory) examine(ctx context.Context, root *os.Root, name string) (*p
 	case err != nil:
 		return nil, err
 	default:
-		if err := found.compare(ctx, root, name); err != nil {
+		if err := found.compare(ctx, root, name, &d.checksums); err != nil {
 			found.close()
 			return nil, unavailable(opStatFile, err)
 		}
@@ -126,14 +126,14 @@ func (f *publishedFile) checksum(ctx context.Context) (string, error) {
 }
 
 // compare finds out whether the file still has its generation's bytes.
-func (f *publishedFile) compare(ctx context.Context, root *os.Root, name string) error {
+func (f *publishedFile) compare(ctx context.Context, root *os.Root, name string, known *checksums) error {
 	switch a := f.record; {
 	case a == nil:
-		return f.identifyByChecksum(ctx, root, name)
+		return f.identifyByChecksum(ctx, root, name, known)
 	case a.Length != nil && *a.Length != f.Size:
 		f.Altered = true
 	case a.Modified != f.Modified.UnixNano():
-		crc, err := f.checksum(ctx)
+		crc, err := known.of(ctx, name, f)
 		if err != nil {
 			return err
 		}
@@ -148,7 +148,7 @@ func (f *publishedFile) compare(ctx context.Context, root *os.Root, name string)
 // identifyByChecksum finds the generation of a file whose inode number or time is not its sidecar's.
 // One with other bytes is no generation, because its inode number may have been a revoked draft's.
 // It still gets the sidecar's lineage, which can only have it kept for longer.
-func (f *publishedFile) identifyByChecksum(ctx context.Context, root *os.Root, name string) error {
+func (f *publishedFile) identifyByChecksum(ctx context.Context, root *os.Root, name string, known *checksums) error {
 	a, err := readSidecar(root, name, func(s *sidecar) bool { return s.Size == f.Size || s.Inode == inode(f.info) })
 	if a == nil {
 		return err
@@ -157,7 +157,7 @@ func (f *publishedFile) identifyByChecksum(ctx context.Context, root *os.Root, n
 	if a, err := readSidecar(root, name, func(s *sidecar) bool { return s.Size == f.Size }); a == nil {
 		return err
 	}
-	crc, err := f.checksum(ctx)
+	crc, err := known.of(ctx, name, f)
 	if err != nil {
 		return err
 	}

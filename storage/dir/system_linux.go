@@ -6,6 +6,7 @@ import (
 	"os"
 	"path"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -65,4 +66,9 @@ func punchHole(file *os.File, offset, size int64) error {
 // would otherwise push everything else out of the page cache.
 func dropFromCache(file *os.File, offset, size int64) {
 	_ = unix.Fadvise(int(file.Fd()), offset, size, unix.FADV_DONTNEED) // it is only advice
+}
+
+// changeTime returns when a file's bytes or attributes last changed. No program can set that back.
+func changeTime(info fs.FileInfo) (_ time.Time, known bool) {
+	return time.Unix(info.Sys().(*syscall.Stat_t).Ctim.Unix()), true
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"time"
 )
 
 func renameExclusive(*os.Root, string, string) error { return errors.ErrUnsupported }
@@ -16,3 +17,5 @@ func allocated(info fs.FileInfo) int64       { return info.Size() }
 func punchHole(*os.File, int64, int64) error { return errors.ErrUnsupported }
 
 func dropFromCache(*os.File, int64, int64) {}
+
+func changeTime(fs.FileInfo) (_ time.Time, known bool) { return time.Time{}, false }
