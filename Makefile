@@ -17,7 +17,7 @@ DURATION ?= 0
 FAULTS   ?= 0
 SEEDS    ?= 0
 
-# What `chaos` runs on: 1 or 3 brokers, and a bucket, a directory or a receiver.
+# What `chaos` runs on: 1 or 3 brokers, and a bucket, a directory, a receiver or three sites.
 BROKERS ?= 3
 DEST    ?= bucket
 
@@ -74,7 +74,7 @@ test-helm: ## Install the Helm chart on a real API server, and run its pods' com
 test-kubelet: ## Run the Helm chart on a real kubelet through an upgrade, a lost pod and scaling; needs root
 	deploy/testing/helm/kubelet.sh
 
-chaos: ## Run real processes under faults for two minutes; takes SEED, DURATION, FAULTS, BROKERS and DEST (bucket, directory or receiver)
+chaos: ## Run real processes under faults for two minutes; takes SEED, DURATION, FAULTS, BROKERS and DEST (bucket, directory, receiver or sites)
 	deploy/testing/services/install.sh
 	go run ./deploy/testing/chaos -seed=$(SEED) -duration=$(DURATION) -faults=$(FAULTS) -brokers=$(BROKERS) -dest=$(DEST)
 

@@ -15,9 +15,12 @@ import (
 // read those of a live generation again, and every path is rewritten sooner.
 const keepRecords = 3 * time.Minute
 
-// shortenLogSegments lets Kafka give back the space of deleted records in small steps.
-func (r *run) shortenLogSegments(ctx context.Context) error {
-	answers, err := r.Admin.AlterTopicConfigs(ctx, []kadm.AlterConfig{{Name: "segment.bytes", Value: new("33554432")}}, r.Topic)
+// logSegmentSize lets Kafka give back the space of deleted records in small steps.
+const logSegmentSize = 32 << 20
+
+// configure changes one of a topic's settings.
+func (r *run) configure(ctx context.Context, topic, name string, value int64) error {
+	answers, err := r.Admin.AlterTopicConfigs(ctx, []kadm.AlterConfig{{Name: name, Value: new(fmt.Sprint(value))}}, topic)
 	for _, answer := range answers {
 		err = errors.Join(err, answer.Err)
 	}

@@ -48,12 +48,13 @@ func (r *run) inject(ctx context.Context, f fault) (victim string, err error) {
 		return r.hitWorker(ctx, f)
 	case killLeader, killCoordinator, freezeLeader, cutOffLeader:
 		return r.hitCoordinator(ctx, f)
-	case killReceiver, stopReceiver, freezeReceiver, loseState:
-		return "", r.hitReceiver(ctx, f)
+	case killReceiver, stopReceiver, freezeReceiver, loseState, outlastRetention:
+		return r.receivers[f.owns].name, r.hitReceiver(ctx, r.receivers[f.owns], f)
 	case fillDisk:
-		return "", r.receiver.disk.fill(ctx, f.length)
+		return "", r.receivers[f.owns].disk.fill(ctx, f.length)
 	case killSender, freezeSender:
-		return senderName(f.owns), r.hitSender(ctx, f)
+		i := f.owns + f.pick%2*firstDeleting
+		return senderName(i), r.hitSender(ctx, i, f)
 	case restartBroker, killBroker, freezeBroker, killTwoBrokers:
 		return r.hitBroker(ctx, f)
 	}
@@ -155,16 +156,16 @@ func (r *run) hitCoordinator(ctx context.Context, f fault) (victim string, err e
 	return c.ID, c.Restart()
 }
 
-func (r *run) hitSender(ctx context.Context, f fault) error {
-	if err := r.checkSender(f.owns); err != nil {
+func (r *run) hitSender(ctx context.Context, i int, f fault) error {
+	if err := r.checkSender(i); err != nil {
 		return err
 	}
 	if f.kind == freezeSender {
-		return freeze(ctx, r.senders[f.owns], f.length)
+		return freeze(ctx, r.senders[i], f.length)
 	}
-	r.senders[f.owns].Kill()
+	r.senders[i].Kill()
 	pause(ctx, f.length)
-	return r.startSender(f.owns)
+	return r.startSender(i)
 }
 
 func (r *run) checkSender(i int) error {

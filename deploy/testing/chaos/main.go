@@ -2,6 +2,7 @@
 // seeded schedule of faults, and checks what a reader of the destination sees.
 // With -dest=receiver one `chunkline receive` stands in for the coordinators,
 // the workers and MinIO. Its disk is a tmpfs, which needs Linux 6.6 and unshare.
+// With -dest=sites there are three receivers, and Kafka keeps a record for seconds.
 //
 // The seed fixes the schedule and the files' sizes. It cannot fix how the
 // processes interleave, so a failed run keeps its logs.
@@ -39,14 +40,14 @@ type options struct {
 func main() {
 	var o options
 	flag.Uint64Var(&o.seed, "seed", 0, "seed of the schedule (default: a random one)")
-	flag.DurationVar(&o.duration, "duration", 0, "how long faults go on (default: 0.9s a fault, twice that for a receiver, or 2m)")
-	flag.IntVar(&o.faults, "faults", 0, "number of faults (default: one for every 0.9s, or 1.8s for a receiver)")
-	flag.BoolVar(&o.sweep, "sweep", false, "also wait, up to four minutes, for the sweep of unreported segments (always from 10m, and for a receiver)")
+	flag.DurationVar(&o.duration, "duration", 0, "how long faults go on (default: 0.9s a fault, twice that with receivers, or 2m)")
+	flag.IntVar(&o.faults, "faults", 0, "number of faults (default: one for every 0.9s, or 1.8s with receivers)")
+	flag.BoolVar(&o.sweep, "sweep", false, "also wait, up to four minutes, for the sweep of unreported segments (always from 10m, and for one receiver)")
 	flag.Int64Var(&o.maxDisk, "max-disk", 8<<30, "bytes on disk, for each broker, at which the run fails")
 	flag.IntVar(&o.brokers, "brokers", 3, "1, or 3 with a separate controller")
-	flag.StringVar(&o.dest, "dest", "bucket", "the kind of destination: bucket, directory or receiver")
+	flag.StringVar(&o.dest, "dest", "bucket", "the kind of destination: bucket, directory, receiver or sites")
 	flag.Parse()
-	if flag.NArg() > 0 || o.duration < 0 || o.faults < 0 || o.brokers != 1 && o.brokers != 3 || o.dest != "bucket" && !o.directory() && !o.oneProcess() {
+	if flag.NArg() > 0 || o.duration < 0 || o.faults < 0 || o.brokers != 1 && o.brokers != 3 || !o.cluster() && !o.oneProcess() && !o.sites() {
 		flag.Usage()
 		os.Exit(2)
 	}
@@ -69,13 +70,17 @@ func main() {
 	fmt.Println("PASS")
 }
 
+func (o *options) cluster() bool { return o.dest == "bucket" || o.directory() }
+
+func (o *options) sites() bool { return o.dest == "sites" }
+
 func (o *options) directory() bool { return o.dest == "directory" }
 
 func (o *options) oneProcess() bool { return o.dest == "receiver" }
 
 func (o *options) complete() {
 	gap := usualGap
-	if o.oneProcess() {
+	if o.oneProcess() || o.sites() {
 		gap = receiverGap
 	}
 	if o.seed == 0 {
@@ -99,7 +104,7 @@ func inScratch(ctx context.Context, o options) error {
 	if err != nil {
 		return err
 	}
-	fmt.Printf("seed %d: %d faults in %s, with %d brokers, into a %s\n", o.seed, o.faults, o.duration, o.brokers, o.dest)
+	fmt.Printf("seed %d: %d faults in %s, with %d brokers, into: %s\n", o.seed, o.faults, o.duration, o.brokers, o.dest)
 	if err := execute(ctx, o, dir); err != nil {
 		return errors.Join(err, fmt.Errorf("the logs are in %s", filepath.Join(dir, logFolder)), os.RemoveAll(filepath.Join(dir, dataFolder)))
 	}

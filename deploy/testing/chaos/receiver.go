@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -26,8 +27,11 @@ const (
 // receiver is `chunkline receive`, across its restarts.
 type receiver struct {
 	rig.Server
-	disk  volume // holds the destination and the state directory
-	files fileIdentities
+	*destination
+	group   string
+	api     *api.Client
+	disk    volume       // holds the destination and the state directory
+	batches atomic.Int64 // that its reader has found complete
 
 	mu        sync.Mutex // held through each fault of the process
 	process   *rig.Process
@@ -35,6 +39,8 @@ type receiver struct {
 	fullExits int
 	peak      int64 // resident bytes
 	commits   []commit
+	gaps      int   // absences in which Kafka deleted new records
+	missed    int64 // those records
 }
 
 // commit is the group's offsets at some time.
@@ -45,46 +51,70 @@ type commit struct {
 
 func (v *receiver) stateDir() string { return v.disk.path("state") }
 
-// startWithReceiver starts Kafka and the receiver.
-func (r *run) startWithReceiver(ctx context.Context, program string) (err error) {
-	startKafka := services.StartApacheKafka
-	if r.brokers > 1 {
-		startKafka = services.StartApacheCluster
+// startWithReceiver starts Kafka and one receiver, on a disk that can be filled.
+func (r *run) startWithReceiver(ctx context.Context, program string) error {
+	disk := volume(filepath.Join(r.dir, dataFolder, "disk"))
+	if err := disk.mount(); err != nil {
+		return err
 	}
-	if r.kafka, err = startKafka(ctx, filepath.Join(r.dir, dataFolder, "kafka")); err != nil {
+	r.cleanups = append(r.cleanups, disk.unmount)
+	if err := r.startKafka(ctx, program, ""); err != nil {
+		return err
+	}
+	if err := r.addReceiver(ctx, "the receiver", r.Group, disk); err != nil {
+		return err
+	}
+	r.API = r.receivers[0].api
+	return nil
+}
+
+// startKafka starts the brokers with further settings, and makes the topics.
+func (r *run) startKafka(ctx context.Context, program, settings string) (err error) {
+	start := services.StartApacheKafkaWith
+	if r.brokers > 1 {
+		start = services.StartApacheClusterWith
+	}
+	if r.kafka, err = start(ctx, filepath.Join(r.dir, dataFolder, "kafka"), settings); err != nil {
 		return err
 	}
 	r.cleanups = append(r.cleanups, func() error { r.kafka.Kill(); return nil })
+	config := rig.Config{Program: program, Services: &services.Set{Kafka: r.kafka}, Dir: filepath.Join(r.dir, logFolder), Partitions: partitions}
+	if r.Pipeline, err = rig.StartKafkaOnly(ctx, config, ""); err != nil {
+		return err
+	}
+	r.cleanups = append(r.cleanups, r.Close)
+	return r.CreateTopic(ctx, r.eventsTopic(), 1)
+}
+
+// addReceiver returns once the receiver reads the topic.
+func (r *run) addReceiver(ctx context.Context, name, group string, disk volume) error {
 	addr, err := services.FreeAddr()
 	if err != nil {
 		return err
 	}
-	r.receiver = &receiver{Server: rig.Server{URL: "http://" + addr}, disk: volume(filepath.Join(r.dir, dataFolder, "disk"))}
-	if err := r.receiver.disk.mount(); err != nil {
+	v := &receiver{
+		Server: rig.Server{URL: "http://" + addr}, group: group, disk: disk,
+		destination: &destination{name: name, dir: disk.path("delivered"), files: &fileIdentities{}, checker: newChecker()},
+	}
+	r.receivers, r.destinations = append(r.receivers, v), append(r.destinations, v.destination)
+	if v.api, err = api.NewClient([]string{v.URL}); err != nil {
 		return err
 	}
-	r.cleanups = append(r.cleanups, r.receiver.disk.unmount)
-	config := rig.Config{Program: program, Services: &services.Set{Kafka: r.kafka}, Dir: filepath.Join(r.dir, logFolder), Partitions: partitions}
-	if r.Pipeline, err = rig.StartKafkaOnly(ctx, config, r.receiver.disk.path("delivered")); err != nil {
+	if err := r.startReceiver(v); err != nil {
 		return err
 	}
-	r.cleanups = append(r.cleanups, r.Close)
-	if err := r.CreateTopic(ctx, r.eventsTopic(), 1); err != nil {
+	return r.Await(ctx, name+" to read the topic", func() error {
+		s, err := v.api.Status(ctx)
+		if err == nil && (len(s.Workers) == 0 || len(s.Workers[0].Partitions) < partitions) {
+			return fmt.Errorf("the status is %+v", s)
+		}
 		return err
-	}
-	if r.API, err = api.NewClient([]string{r.receiver.URL}); err != nil {
-		return err
-	}
-	if err := r.startReceiver(); err != nil {
-		return err
-	}
-	return r.AwaitWorkers(ctx, 1)
+	})
 }
 
-func (r *run) startReceiver() error {
-	v := r.receiver
+func (r *run) startReceiver(v *receiver) error {
 	// Every other time it comes back as it would be at the end of a long link.
-	process, err := r.Command("receive", r.Directory, "--state-dir", v.stateDir(), "--group", r.Group,
+	process, err := r.Command("receive", v.dir, "--state-dir", v.stateDir(), "--group", v.group,
 		"--listen", strings.TrimPrefix(v.URL, "http://"), "--lease", lease.String(), "--session-timeout", "3s",
 		"--linger", "1s", "--memory", fmt.Sprint(memoryBudget>>20, "MiB"), "--connections", []string{"auto", "4"}[v.starts%2])
 	if err == nil {
@@ -108,15 +138,15 @@ func (v *receiver) foundNoRoomToBegin() bool {
 
 // revive starts the receiver again if it found no room to begin, as a service manager would.
 // To end by itself for any other reason is a failure. The caller holds the receiver's lock.
-func (r *run) revive() error {
-	switch v := r.receiver; {
+func (r *run) revive(v *receiver) error {
+	switch {
 	case v.process.Running():
 		return v.checkMemory()
 	case v.foundNoRoomToBegin():
 		v.fullExits++
-		return r.startReceiver()
+		return r.startReceiver(v)
 	default:
-		return fmt.Errorf("the receiver ended by itself\n%s", v.process.LogTail())
+		return fmt.Errorf("%s ended by itself\n%s", v.name, v.process.LogTail())
 	}
 }
 
@@ -132,20 +162,19 @@ func (v *receiver) checkMemory() error {
 }
 
 // supervise keeps the receiver running between its faults, until ctx ends.
-func (r *run) supervise(ctx context.Context) (err error) {
+func (r *run) supervise(ctx context.Context, v *receiver) (err error) {
 	for err == nil && pause(ctx, 500*time.Millisecond) {
-		r.receiver.mu.Lock()
-		err = r.revive()
-		r.receiver.mu.Unlock()
+		v.mu.Lock()
+		err = r.revive(v)
+		v.mu.Unlock()
 	}
 	return err
 }
 
-func (r *run) hitReceiver(ctx context.Context, f fault) error {
-	v := r.receiver
+func (r *run) hitReceiver(ctx context.Context, v *receiver, f fault) error {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if err := r.revive(); err != nil {
+	if err := r.revive(v); err != nil {
 		return err
 	}
 	switch f.kind {
@@ -153,27 +182,34 @@ func (r *run) hitReceiver(ctx context.Context, f fault) error {
 		if err := freeze(ctx, v.process, f.length); v.process.Running() {
 			return err
 		}
-		return r.revive()
+		return r.revive(v)
 	case stopReceiver:
-		if err := r.terminateReceiver(ctx); err != nil {
+		if err := r.terminateReceiver(ctx, v); err != nil {
 			return err
 		}
+	case outlastRetention:
+		if err := r.terminateReceiver(ctx, v); err != nil {
+			return err
+		}
+		r.stayAway(ctx, v, f.length)
+		return r.startReceiver(v)
 	case loseState:
 		v.process.Kill()
 		if err := os.RemoveAll(v.stateDir()); err != nil {
 			return err
 		}
-		r.trimBeforeRereading(ctx)
+		if r.oneProcess() {
+			r.trimBeforeRereading(ctx, v)
+		}
 	default:
 		v.process.Kill()
 	}
 	pause(ctx, f.length)
-	return r.startReceiver()
+	return r.startReceiver(v)
 }
 
 // terminateReceiver fails unless the receiver leaves cleanly, or found no room to begin. It catches signals by the time that it answers.
-func (r *run) terminateReceiver(ctx context.Context) error {
-	v := r.receiver
+func (r *run) terminateReceiver(ctx context.Context, v *receiver) error {
 	if err := r.Await(ctx, "the receiver to start", func() error {
 		if _, _, err := v.Get(ctx, "/healthz"); v.process.Running() {
 			return err
@@ -194,10 +230,9 @@ func (r *run) terminateReceiver(ctx context.Context) error {
 // whatever the group has committed, so records must not be deleted under it.
 // Deleted now, they only make the topic begin in the middle of some files. Every path is
 // rewritten within keepRecords, so its newest version stays. A turn that fails is made up for by the next.
-func (r *run) trimBeforeRereading(ctx context.Context) {
+func (r *run) trimBeforeRereading(ctx context.Context, v *receiver) {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	v := r.receiver
 	if offsets, err := r.Committed(ctx); err == nil {
 		v.commits = append(v.commits, commit{time.Now(), offsets})
 	}

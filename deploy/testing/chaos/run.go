@@ -27,16 +27,18 @@ const (
 type run struct {
 	options
 	*rig.Pipeline
-	dir         string
-	kafka       *services.Kafka
-	checker     *checker
-	storeFaults *storeFaults   // with a cluster
-	receiver    *receiver      // without one
-	cleanups    []func() error // called last to first
+	dir          string
+	kafka        *services.Kafka
+	destinations []*destination
+	storeFaults  *storeFaults // with a cluster
+	receivers    []*receiver  // without one
+	reused       reused
+	batches      atomic.Int64   // that have been written
+	cleanups     []func() error // called last to first
 
 	// Each of these belongs to one lane of the schedule.
 	workers [2][2]*rig.Worker
-	senders [2]*rig.Process
+	senders [firstDeleting + 2]*rig.Process
 
 	began    time.Time
 	remnants int // of aborted uploads
@@ -53,7 +55,7 @@ func execute(ctx context.Context, o options, dir string) (err error) {
 	}
 	starting, cancel := context.WithTimeout(ctx, 5*time.Minute)
 	defer cancel()
-	r := &run{options: o, dir: dir, checker: newChecker(), injected: map[kind]int{}}
+	r := &run{options: o, dir: dir, injected: map[kind]int{}}
 	defer func() {
 		for _, undo := range slices.Backward(r.cleanups) {
 			err = errors.Join(err, undo())
@@ -62,20 +64,32 @@ func execute(ctx context.Context, o options, dir string) (err error) {
 	start := r.startCluster
 	if o.oneProcess() {
 		start = r.startWithReceiver
+	} else if o.sites() {
+		start = r.startSites
 	}
 	if err := start(starting, program); err != nil {
 		return err
 	}
-	if err := errors.Join(r.shortenLogSegments(starting), r.startSender(0), r.startSender(1)); err != nil {
+	err = r.configure(starting, r.Topic, "segment.bytes", logSegmentSize)
+	for i := range r.senders {
+		err = errors.Join(err, r.startSender(i))
+	}
+	if err != nil {
 		return err
 	}
 	r.began = time.Now()
 	err = r.watched(ctx)
 	printCounts("faults", r.injected)
-	if o.oneProcess() {
-		fmt.Printf("the receiver was started %d times, found no room for a new state %d times, and had at most %d MiB resident\n",
-			r.receiver.starts, r.receiver.fullExits, r.receiver.peak>>20)
-	} else {
+	for _, v := range r.receivers {
+		fmt.Printf("%s was started %d times, found no room for a new state %d times, and had at most %d MiB resident\n", v.name, v.starts, v.fullExits, v.peak>>20)
+		if o.sites() {
+			fmt.Printf("  it had %d of %d batches, and %d gaps of %d records in all\n", v.batches.Load(), r.batches.Load(), v.gaps, v.missed)
+		}
+	}
+	if o.sites() && err == nil {
+		err = r.hadGaps()
+	}
+	if o.cluster() {
 		writes := tallyWrites(r.Proxy.Log())
 		writes.report()
 		if err == nil {
@@ -111,6 +125,7 @@ func (r *run) startCluster(ctx context.Context, program string) error {
 	}
 	r.cleanups = append(r.cleanups, r.Close)
 	r.kafka, r.storeFaults = set.Kafka, newStoreFaults(r.seed)
+	r.destinations = []*destination{{name: "the " + r.dest, dir: r.Directory, checker: newChecker()}}
 	for i, w := range r.Workers() {
 		r.workers[i/2][i%2] = w
 	}
@@ -123,12 +138,15 @@ func (r *run) watched(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	watching, stop := context.WithCancel(ctx)
 	defer stop()
-	for _, f := range families {
-		group.Go(func() error { return r.read(watching, f) })
+	for _, d := range r.destinations {
+		for _, f := range r.traffic() {
+			group.Go(func() error { return r.read(watching, d, f) })
+		}
 	}
 	group.Go(func() error { return r.guardDisk(watching) })
-	if r.oneProcess() {
-		group.Go(func() error { return r.supervise(watching) })
+	for _, v := range r.receivers {
+		group.Go(func() error { return r.supervise(watching, v) })
+		group.Go(func() error { return r.readBatches(watching, v) })
 	}
 	group.Go(func() error {
 		if err := r.disturb(ctx); err != nil {
@@ -145,11 +163,14 @@ func (r *run) disturb(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	calm, stop := context.WithCancel(ctx)
 	defer stop()
-	for i, f := range families {
+	for i, f := range r.traffic() {
 		group.Go(func() error { return r.write(ctx, calm, f, uint64(i)) })
 	}
-	if !r.oneProcess() {
+	group.Go(func() error { return r.reuseNames(calm) })
+	if r.cluster() {
 		group.Go(func() error { return r.trimTopic(calm) })
+	} else if r.sites() {
+		group.Go(func() error { return r.writeBatches(calm) })
 	}
 	var faulting sync.WaitGroup
 	for _, faults := range plan(r.seed, r.duration, r.faults, r.lanes()) {
@@ -165,7 +186,12 @@ func (r *run) disturb(ctx context.Context) error {
 		return err
 	}
 	fmt.Printf("the faults ended after %s\n", time.Since(r.began).Round(time.Second))
-	return r.checker.flowed()
+	for _, d := range r.destinations {
+		if err := d.flowed(); err != nil {
+			return fmt.Errorf("%s: %w", d.name, err)
+		}
+	}
+	return nil
 }
 
 // pause waits, and reports whether ctx is still alive.

@@ -17,6 +17,7 @@ const (
 	stopReceiver      kind = "stop the receiver for a while"
 	freezeReceiver    kind = "freeze the receiver past the lease"
 	loseState         kind = "kill the receiver and lose its state directory"
+	outlastRetention  kind = "stop the receiver for longer than the retention"
 	fillDisk          kind = "fill the receiver's disk"
 	killSender        kind = "kill a sender"
 	freezeSender      kind = "freeze a sender"
@@ -40,13 +41,14 @@ const (
 // So two workers at most, and one coordinator, are out at a time.
 type lane struct {
 	weight int // its share of the faults
-	owns   int // which workers or which sender
+	owns   int // which workers, which senders or which receiver
 	kinds  []kind
 }
 
 var (
 	workerKinds = []kind{killWorker, killWorker, freezeWorker, freezeWorker, scaleDown, scaleUp}
 	senderKinds = []kind{killSender, killSender, freezeSender}
+	siteKinds   = []kind{killReceiver, killReceiver, killReceiver, stopReceiver, stopReceiver, freezeReceiver, loseState, outlastRetention}
 	storeKinds  = []kind{delayRequests, holdWrites, refuseRequests, truncateTransfers, damageTransfers, dropReplies}
 
 	oneBroker    = lane{1, 0, []kind{restartBroker, killBroker}}
@@ -55,6 +57,10 @@ var (
 	receiverLanes = []lane{
 		{17, 0, []kind{killReceiver, killReceiver, killReceiver, killReceiver, killReceiver, stopReceiver, stopReceiver, freezeReceiver, freezeReceiver, loseState}},
 		{10, 0, []kind{fillDisk}},
+		{10, 0, senderKinds}, {10, 1, senderKinds},
+	}
+	siteLanes = []lane{
+		{9, 0, siteKinds}, {9, 1, siteKinds}, {9, 2, siteKinds},
 		{10, 0, senderKinds}, {10, 1, senderKinds},
 	}
 	clusterLanes = []lane{
@@ -72,6 +78,8 @@ func (o *options) lanes() []lane {
 	}
 	if o.oneProcess() {
 		others = receiverLanes
+	} else if o.sites() {
+		others = siteLanes
 	}
 	return append([]lane{brokers}, others...)
 }
@@ -114,6 +122,8 @@ func (k kind) shortest() time.Duration {
 	switch k {
 	case freezeWorker, freezeReceiver, freezeLeader, cutOffLeader:
 		return lease + time.Second
+	case outlastRetention:
+		return 2*retention + segmentAge
 	case freezeBroker:
 		return 7 * time.Second
 	case scaleDown, scaleUp, freezeSender:

@@ -14,6 +14,7 @@ import (
 	"github.com/minio/minio-go/v7"
 
 	"chunkline/coordinator/api"
+	"chunkline/deploy/testing/rig"
 )
 
 // sweepTime is the longest that a segment which was never reported stays: three rounds.
@@ -30,29 +31,44 @@ func (r *run) settle(ctx context.Context) error {
 		return err
 	}
 	fmt.Printf("settled in %s\n", time.Since(start).Round(time.Second))
-	if !r.oneProcess() {
+	for _, d := range r.destinations {
+		if err := r.checkReused(ctx, d); err != nil {
+			return err
+		}
+	}
+	if r.cluster() {
 		fmt.Printf("MinIO lists the remnants of %d aborted uploads\n", r.remnants)
-	} else if err := r.checkEvents(prompt); err != nil {
-		return err
+	} else if r.oneProcess() {
+		if err := r.checkEvents(prompt); err != nil {
+			return err
+		}
 	}
 	if r.sweep {
 		if err := r.Await(ctx, "the sweep", func() error { return r.swept(ctx) }); err != nil {
 			return err
 		}
 		fmt.Printf("staging was empty after %s\n", time.Since(start).Round(time.Second))
-	} else {
+	} else if r.cluster() {
 		staged, err := r.Staged(ctx)
 		if err != nil {
 			return err
 		}
 		fmt.Printf("the ledger knows of no segment; not waiting for the sweep of the %d that were never reported\n", len(staged))
 	}
-	return errors.Join(r.checkSender(0), r.checkSender(1))
+	return errors.Join(r.checkSender(0), r.checkSender(1), r.checkSender(2), r.checkSender(3))
 }
 
 func (r *run) settled(ctx context.Context) error {
-	if err := r.checker.arrived(); err != nil {
+	for _, d := range r.destinations {
+		if err := d.arrived(); err != nil {
+			return fmt.Errorf("%s: %w", d.name, err)
+		}
+	}
+	if err := r.allRemoved(); err != nil {
 		return err
+	}
+	if r.sites() {
+		return r.sitesComplete(ctx)
 	}
 	if lag, err := r.Lag(ctx); err != nil || lag != 0 {
 		return errors.Join(err, fmt.Errorf("the group's lag is %d", lag))
@@ -65,7 +81,7 @@ func (r *run) settled(ctx context.Context) error {
 		return fmt.Errorf("the status is %+v", s)
 	}
 	// After a lost state directory the group's offsets are those of the old ledger, so the lag proves nothing.
-	if written := r.checker.pathsWritten(); r.oneProcess() && s.Files.Published != written {
+	if written := r.destinations[0].pathsWritten() + reusedNames; r.oneProcess() && s.Files.Published < written {
 		return fmt.Errorf("the ledger has %d of the %d paths", s.Files.Published, written)
 	}
 	if r.directory() || r.oneProcess() {
@@ -98,12 +114,13 @@ func (r *run) noOpenUpload(ctx context.Context, path string) error {
 }
 
 func (r *run) swept(ctx context.Context) error {
-	if r.oneProcess() {
-		names, err := leftovers(r.Directory)
-		if len(names) > 0 {
-			return fmt.Errorf("the directory still has %q", names)
+	for _, v := range r.receivers {
+		if names, err := leftovers(v.dir); err != nil || len(names) > 0 {
+			return errors.Join(err, fmt.Errorf("the directory of %s still has %q", v.name, names))
 		}
-		return err
+	}
+	if !r.cluster() {
+		return nil
 	}
 	staged, err := r.Staged(ctx)
 	if len(staged) > 0 {
@@ -120,27 +137,37 @@ func (r *run) swept(ctx context.Context) error {
 }
 
 func (r *run) report() {
-	fmt.Printf("reads: %d checked, %d failed by the store\n", r.checker.reads, r.checker.brokenReads)
-	for _, f := range families {
-		written, arrivals := r.checker.totals(f)
-		fmt.Printf("  %5d of %d versions seen: %s\n", arrivals, written, f.name)
+	for _, d := range r.destinations {
+		fmt.Printf("reads of %s: %d checked, %d failed by the store\n", d.name, d.reads, d.brokenReads)
+		for _, f := range r.traffic() {
+			written, arrivals := d.totals(f)
+			fmt.Printf("  %5d of %d versions seen: %s\n", arrivals, written, f.name)
+		}
+		fmt.Printf("  longest time with no arrival: %s\n", d.longestGap.Round(time.Second))
 	}
-	fmt.Printf("longest time with no arrival: %s; most on disk: %d MiB\n", r.checker.longestGap.Round(time.Second), r.peakDisk.Load()>>20)
+	fmt.Printf("most on disk: %d MiB\n", r.peakDisk.Load()>>20)
 }
 
 // saveEvidence puts the faults, the store's log and the ledger's view beside the processes' logs.
 func (r *run) saveEvidence(ctx context.Context) error {
 	err := r.save("faults.txt", slices.Sorted(slices.Values(r.journal)))
-	if !r.oneProcess() {
-		err = errors.Join(err, r.saveRequests())
+	if r.cluster() {
+		return errors.Join(err, r.saveRequests(), r.saveLedger(ctx, "ledger.txt", r.API))
 	}
-	files, failure := r.Files(ctx)
+	for _, v := range r.receivers {
+		err = errors.Join(err, r.saveLedger(ctx, "ledger-"+v.group+".txt", v.api))
+	}
+	return err
+}
+
+func (r *run) saveLedger(ctx context.Context, name string, client *api.Client) (err error) {
+	files, failure := (&rig.Pipeline{API: client}).Files(ctx)
 	var ledger []string
 	for _, f := range files {
 		line, jsonErr := json.Marshal(f)
 		ledger, err = append(ledger, string(line)), errors.Join(err, jsonErr)
 	}
-	return errors.Join(err, failure, r.save("ledger.txt", ledger))
+	return errors.Join(err, failure, r.save(name, ledger))
 }
 
 func (r *run) saveRequests() error {

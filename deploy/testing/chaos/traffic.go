@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -32,12 +33,20 @@ var families = []family{
 	{name: "scattered-multi-part", count: 1, minSize: 17 << 20, maxSize: 18 << 20, every: 25 * time.Second, scatter: 512 << 10},
 }
 
+// traffic returns the families of a run. Nobody sends a foreign sender's files again, so sites get none.
+func (o *options) traffic() []family {
+	return slices.DeleteFunc(slices.Clone(families), func(f family) bool { return o.sites() && f.scatter > 0 })
+}
+
 func (f family) paths() (paths []string) {
 	for i := range f.count {
 		paths = append(paths, fmt.Sprintf("%s/%d", f.name, i))
 	}
 	return paths
 }
+
+// firstDeleting is the first of the two senders that run under --after delete. The two before it keep their files.
+const firstDeleting = 2
 
 func senderName(i int) string { return fmt.Sprint("sender", i+1) }
 
@@ -47,8 +56,14 @@ func (r *run) startSender(i int) (err error) {
 	if err := os.MkdirAll(r.outbox(i), 0o755); err != nil {
 		return err
 	}
-	// The second sends as it would over a long link.
-	r.senders[i], err = r.StartSender(senderName(i), "watch", "--min-age", "100ms", "--connections", []string{"auto", "4"}[i], r.outbox(i))
+	// The second of each pair sends as it would over a long link.
+	args := []string{"--min-age", "100ms", "--connections", []string{"auto", "4"}[i%2], r.outbox(i)}
+	if i >= firstDeleting {
+		args = append(args, "--after", "delete")
+	} else if r.sites() {
+		args = append(args, "--last", markerName)
+	}
+	r.senders[i], err = r.StartSender(senderName(i), "watch", args...)
 	return err
 }
 
@@ -62,11 +77,11 @@ func (r *run) write(ctx, calm context.Context, f family, stream uint64) error {
 	random, paths := rand.New(rand.NewPCG(r.seed, 2+stream)), f.paths()
 	for {
 		i := random.IntN(len(paths))
-		data := content(paths[i], r.checker.next(paths[i]), f.minSize+random.IntN(f.maxSize-f.minSize))
+		data := content(paths[i], r.next(paths[i]), f.minSize+random.IntN(f.maxSize-f.minSize))
 		if f.scatter > 0 {
 			err = r.scatter(ctx, client, rig.NewFile(paths[i], data, f.scatter), random)
 		} else {
-			err = replaceFile(filepath.Join(r.outbox(i%len(r.senders)), paths[i]), data)
+			err = replaceFile(filepath.Join(r.outbox(i%firstDeleting), paths[i]), data)
 		}
 		if err != nil || !pause(calm, time.Duration(random.Int64N(int64(2*f.every)))) {
 			return err
@@ -98,34 +113,27 @@ func (r *run) scatter(ctx context.Context, client *kgo.Client, file *rig.File, r
 	})
 }
 
-func (r *run) fetch(ctx context.Context, path string) ([]byte, error) {
-	if r.oneProcess() {
-		return r.receiver.files.read(filepath.Join(r.Directory, path))
-	}
-	return r.Read(ctx, path)
-}
-
 // read fetches a family's paths straight from the store, in turn, until ctx ends.
-func (r *run) read(ctx context.Context, f family) error {
+func (r *run) read(ctx context.Context, d *destination, f family) error {
 	const bytesPerSecond = 20 << 20 // leaves the machine to the pipeline
 	for {
 		for _, path := range f.paths() {
-			data, err := r.fetch(ctx, path)
+			data, err := r.fetch(ctx, d, path)
 			switch {
 			case err == nil:
-				err = r.checker.found(path, data)
+				err = d.found(path, data)
 			case rig.Absent(err):
-				err = r.checker.absent(path)
-			case r.oneProcess(): // nothing breaks a read of its directory
+				err = d.absent(path)
+			case d.files != nil:
 			default:
 				if err = nil; ctx.Err() == nil {
-					r.checker.broken()
+					d.broken()
 				}
 			}
 			if err != nil {
-				return fmt.Errorf("wrong read at %s: %w", time.Now().Format("15:04:05.000"), err)
+				return fmt.Errorf("wrong read at %s of %s: %w", time.Now().Format("15:04:05.000"), d.name, err)
 			}
-			if !pause(ctx, 25*time.Millisecond+time.Duration(len(data))*time.Second/bytesPerSecond) {
+			if !pause(ctx, 25*time.Millisecond+time.Duration(len(data)*len(r.destinations))*time.Second/bytesPerSecond) {
 				return nil
 			}
 		}

@@ -35,6 +35,11 @@ offsets.topic.replication.factor=3
 // StartApacheCluster starts three Apache Kafka brokers and a separate controller, in a directory
 // that is new. The result's methods act on them all, and those of its Nodes on one broker.
 func StartApacheCluster(ctx context.Context, dir string) (*Kafka, error) {
+	return StartApacheClusterWith(ctx, dir, "")
+}
+
+// StartApacheClusterWith is StartApacheCluster with further lines of settings.
+func StartApacheClusterWith(ctx context.Context, dir, settings string) (*Kafka, error) {
 	addrs, err := freeAddrs(clusterBrokers + 1)
 	if err != nil {
 		return nil, err
@@ -50,7 +55,7 @@ func StartApacheCluster(ctx context.Context, dir string) (*Kafka, error) {
 			probe = func(ctx context.Context) error { return probePort(ctx, addr) }
 		}
 		formatting.Go(func() error {
-			node, err := newApacheNode(ctx, filepath.Join(dir, name), id, role, "")
+			node, err := newApacheNode(ctx, filepath.Join(dir, name), id, role, settings)
 			servers[i] = &Kafka{Brokers: []string{addr}, Restartable: true, boot: func(ctx context.Context) (*broker, error) {
 				return node.boot(ctx, probe, quickStart)
 			}}
