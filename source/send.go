@@ -15,8 +15,6 @@ import (
 	"chunkline/source/internal/scan"
 )
 
-const sendJournal = "send.db"
-
 // Send sends each named file under its base name, and the files below each
 // named directory under their names relative to it. It returns nil once Kafka
 // has every chunk of them all, or with Config.Wait, once all are published.
@@ -75,7 +73,7 @@ func (c *Config) journalForSend(ctx context.Context) (*journal.Journal, error) {
 	case !c.DryRun:
 		return c.sharedJournal(ctx)
 	case c.Changed || scan.HasDate(c.Prefix):
-		return c.readJournal(ctx, sendJournal, "another run is using the journal, so files are listed as if none had been sent")
+		return c.readJournal(ctx, journal.SendFile, "another run is using the journal, so files are listed as if none had been sent")
 	}
 	return nil, nil
 }
@@ -98,7 +96,7 @@ func (c *Config) withTimeout(ctx context.Context) (context.Context, context.Canc
 
 // sharedJournal opens the journal of Send and SendStream, which may mean waiting for other runs.
 func (c *Config) sharedJournal(ctx context.Context) (*journal.Journal, error) {
-	j, err := journal.OpenShared(ctx, filepath.Join(c.StateDir, sendJournal), c.Topic, c.Log)
+	j, err := journal.OpenShared(ctx, filepath.Join(c.StateDir, journal.SendFile), c.Topic, c.Log)
 	if err != nil {
 		return nil, stateDirError(err)
 	}

@@ -17,8 +17,6 @@ import (
 	"chunkline/source/internal/scan"
 )
 
-const watchJournal = "watch.db"
-
 // WatchConfig is the settings of a watcher.
 type WatchConfig struct {
 	Config
@@ -141,9 +139,9 @@ func Watch(ctx context.Context, cfg WatchConfig, dir string) (err error) {
 // journalForWatch opens a watcher's journal. For a dry run it may return nil.
 func (c *WatchConfig) journalForWatch(ctx context.Context) (*journal.Journal, error) {
 	if c.DryRun {
-		return c.readJournal(ctx, watchJournal, "a watcher is using the state directory, so files that it has sent are listed too")
+		return c.readJournal(ctx, journal.WatchFile, "a watcher is using the state directory, so files that it has sent are listed too")
 	}
-	j, err := journal.OpenExclusive(ctx, filepath.Join(c.StateDir, watchJournal), c.Topic)
+	j, err := journal.OpenExclusive(ctx, filepath.Join(c.StateDir, journal.WatchFile), c.Topic)
 	if errors.Is(err, journal.ErrLocked) {
 		return nil, fmt.Errorf("another watcher is using the state directory %s", c.StateDir)
 	} else if err != nil {

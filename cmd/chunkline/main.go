@@ -25,6 +25,7 @@ import (
 type cli struct {
 	Send        sendCmd        `cmd:"" help:"Send files and directories; ends when Kafka has all their chunks."`
 	Watch       watchCmd       `cmd:"" help:"Keep sending what appears or changes in a directory."`
+	Sent        sentCmd        `cmd:"" help:"List what this machine has sent, and which sites have it; needs no Kafka."`
 	Receive     receiveCmd     `cmd:"" help:"Receive files into a directory or a bucket, in one process."`
 	Worker      workerCmd      `cmd:"" help:"Stage chunks from Kafka and merge them at the destination."`
 	Coordinator coordinatorCmd `cmd:"" help:"Run a node of the coordinator."`

@@ -62,7 +62,8 @@ type getVersionCmd struct {
 }
 
 func (c *getVersionCmd) Run(ctx context.Context, log *slog.Logger, out *output.Console) error {
-	at, err := versions.ParseTime(c.At, time.Now())
+	// The period's end, so that a date gives that day's version and a listed time the version that it was listed for.
+	_, at, err := config.ParsePeriod(c.At, time.Now())
 	switch {
 	case (c.At == "") == (c.VersionID == ""):
 		return config.Usagef("give either --at or --version-id")

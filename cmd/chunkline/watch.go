@@ -29,14 +29,11 @@ type watchCmd struct {
 }
 
 func (c *watchCmd) Run(ctx context.Context, log *slog.Logger, out *output.Console) error {
-	dir, err := filepath.Abs(c.Dir)
+	stateName, err := watchStateName(c.Topic, c.Dir)
 	if err != nil {
-		return fmt.Errorf("watch %s: %w", c.Dir, err)
+		return err
 	}
-	// Each directory and topic has a state directory of its own by default, so
-	// that one user can run several watchers.
-	digest := sha256.Sum256([]byte(c.Topic + ":" + dir))
-	cfg, err := c.config(log, out, fmt.Sprintf("watch-%x", digest[:8]))
+	cfg, err := c.config(log, out, stateName)
 	if err != nil {
 		return err
 	}
@@ -51,4 +48,15 @@ func (c *watchCmd) Run(ctx context.Context, log *slog.Logger, out *output.Consol
 	return output.Serve(c.Listen, problems, metrics, func() error {
 		return senderError(source.Watch(ctx, settings, c.Dir))
 	})
+}
+
+// watchStateName names a watcher's default state directory. Each directory and topic has one of its own, so that one
+// user can run several watchers.
+func watchStateName(topic, dir string) (string, error) {
+	absolute, err := filepath.Abs(dir)
+	if err != nil {
+		return "", fmt.Errorf("watch %s: %w", dir, err)
+	}
+	digest := sha256.Sum256([]byte(topic + ":" + absolute))
+	return fmt.Sprintf("watch-%x", digest[:8]), nil
 }

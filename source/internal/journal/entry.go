@@ -11,8 +11,8 @@ import (
 
 // entryVersion 2 added SHA256, Writer and Positions, and 3 added Skipped, Date, Unsettled, KeysID, BrokersID and
 // what deltas and markers need. 4 added ClusterID, Closed, DirModes, Earlier, Secret, Descent, Piped, Kept, Span,
-// Truncated, Folder, Receipts, Removed and Spared, signatures, and the records of origins and sites. An entry without a
-// version has version 1. Entries have a version apart from the file's, so that none need be rewritten
+// Truncated, Folder, Receipts, Removed, Spared and Streamed, signatures, and the records of origins and sites. An entry
+// without a version has version 1. Entries have a version apart from the file's, so that none need be rewritten
 // when the sender is upgraded.
 const entryVersion = 4
 
@@ -32,7 +32,7 @@ type storedEntry struct {
 	storedReceipts
 }
 
-func (j *Journal) decode(tx *bbolt.Tx, key, value []byte) (_ model.Entry, err error) {
+func (j *Journal) decode(meta getter, key, value []byte) (_ model.Entry, err error) {
 	e := storedEntry{Entry: model.Entry{Path: string(key)}}
 	if err := json.Unmarshal(value, &e); err != nil {
 		return model.Entry{}, damaged(fmt.Errorf("entry of %.1024q: %w", key, err))
@@ -40,7 +40,7 @@ func (j *Journal) decode(tx *bbolt.Tx, key, value []byte) (_ model.Entry, err er
 	if e.Version > entryVersion {
 		return model.Entry{}, fmt.Errorf("entry of %.1024q has format version %d, and this release reads up to version %d; use a newer chunkline or another state directory", key, e.Version, entryVersion)
 	}
-	e.Receipts, err = j.unpackReceipts(tx, e.storedReceipts)
+	e.Receipts, err = j.unpackReceipts(meta, e.storedReceipts)
 	return e.Entry, err
 }
 

@@ -2,6 +2,7 @@
 // generation and how much of it Kafka has acknowledged, so that a restarted sender can resume. What is stored is
 // model.Entry. journal.go opens and shares the file, and entry.go and receipts.go encode. delta.go keeps the
 // signatures, sites.go the roster, and origin.go says which entries count for the topic in use.
+// view.go reads a journal that a sender holds.
 package journal
 
 import (
@@ -31,6 +32,12 @@ const (
 	lockTimeout  = 200 * time.Millisecond
 	longWait     = 30 * time.Second
 	releaseEvery = 2048 // entries read
+)
+
+// The names of the journals in a state directory.
+const (
+	SendFile  = "send.db"
+	WatchFile = "watch.db"
 )
 
 // ErrLocked means that another process holds the journal.
@@ -159,13 +166,17 @@ func (j *Journal) prepare(tx *bbolt.Tx) error {
 		}
 	}
 	if found := string(meta.Get([]byte(versionKey))); found != strconv.Itoa(version) {
-		return fmt.Errorf("has format version %q, and this release reads version %d; use a newer chunkline or another state directory", found, version)
+		return unknownVersion(found)
 	}
 	if tx.Bucket(j.bucket) != nil {
 		return nil
 	}
 	_, err := tx.CreateBucket(j.bucket)
 	return err
+}
+
+func unknownVersion(found string) error {
+	return fmt.Errorf("has format version %q, and this release reads version %d; use a newer chunkline or another state directory", found, version)
 }
 
 // Get returns the entry of a path, or the zero Entry.

@@ -109,7 +109,7 @@ func (j *Journal) sentHere(e *model.Entry) bool {
 
 // read decodes an entry, less what does not hold for the topic that the journal is bound to.
 func (j *Journal) read(tx *bbolt.Tx, key, value []byte) (model.Entry, error) {
-	e, err := j.decode(tx, key, value)
+	e, err := j.decode(tx.Bucket([]byte(metaBucket)), key, value)
 	if err == nil && !j.sentHere(&e) {
 		e.LeaveTopic()
 	}

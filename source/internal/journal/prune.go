@@ -49,7 +49,7 @@ func (j *Journal) prune(tx *bbolt.Tx, from []byte, now time.Time, present func(s
 	cursor := bucket.Cursor()
 	key, value := cursor.Seek(from)
 	for ; key != nil && len(entries) < pruneStep; key, value = cursor.Next() {
-		e, err := j.decode(tx, key, value)
+		e, err := j.decode(tx.Bucket([]byte(metaBucket)), key, value)
 		if err != nil {
 			return nil, err
 		}

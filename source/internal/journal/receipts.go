@@ -47,8 +47,8 @@ type unsettled struct {
 func (j *Journal) signersKey() []byte { return append([]byte(signersKey), j.bucket...) }
 
 // readSigners decodes the list only if it has changed, which another process may have done.
-func (j *Journal) readSigners(tx *bbolt.Tx) ([]signer, error) {
-	stored := tx.Bucket([]byte(metaBucket)).Get(j.signersKey())
+func (j *Journal) readSigners(meta getter) ([]signer, error) {
+	stored := meta.Get(j.signersKey())
 	if known := j.signers.Load(); known != nil && bytes.Equal(known.stored, stored) {
 		return known.list, nil
 	}
@@ -66,7 +66,7 @@ func (j *Journal) packReceipts(tx *bbolt.Tx, receipts []model.Receipt) (packed s
 	if len(receipts) == 0 {
 		return packed, nil
 	}
-	known, err := j.readSigners(tx)
+	known, err := j.readSigners(tx.Bucket([]byte(metaBucket)))
 	list := slices.Clip(known)
 	packed.Settled = map[model.Answer][]int{}
 	for _, r := range receipts {
@@ -88,11 +88,11 @@ func (j *Journal) packReceipts(tx *bbolt.Tx, receipts []model.Receipt) (packed s
 	return packed, tx.Bucket([]byte(metaBucket)).Put(j.signersKey(), value)
 }
 
-func (j *Journal) unpackReceipts(tx *bbolt.Tx, packed storedReceipts) (receipts []model.Receipt, err error) {
+func (j *Journal) unpackReceipts(meta getter, packed storedReceipts) (receipts []model.Receipt, err error) {
 	if len(packed.Settled)+len(packed.Unsettled) == 0 {
 		return nil, nil
 	}
-	list, err := j.readSigners(tx)
+	list, err := j.readSigners(meta)
 	add := func(u unsettled) {
 		if u.Signer >= 0 && u.Signer < len(list) {
 			by := list[u.Signer]

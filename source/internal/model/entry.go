@@ -57,6 +57,8 @@ type Entry struct {
 	// Earlier is the last content that went in full before this generation, if the file has only grown since.
 	Earlier *Content `json:"earlier,omitempty"`
 	Descent
+	// Streamed is what a stream held, once it has ended. A stream has no FileVersion and no SHA256.
+	Streamed *Content `json:"streamed,omitempty"`
 	// Piped means that the content is a stream whose writer may have failed unseen.
 	Piped bool `json:"piped,omitempty"`
 	// Kept is the name under which a pipeline has kept the generation, because a newer one had its path.

@@ -159,6 +159,7 @@ func (s *Session) produceStream(out *encoder, body io.Reader) (int64, error) {
 		}
 		if sums.add(&r); r.Last {
 			r.Size, out.transfer.sample.Sketch = sums.crc.Size, sketcher.Sketch()
+			e.Streamed = &model.Content{Size: r.Size, SHA256: r.SHA256}
 		}
 		f := &pendingChunk{size: int64(n), last: r.Last}
 		if err := out.add(&r, buf, f); err != nil || f.last {

@@ -1,13 +1,13 @@
-package versions_test
+package config_test
 
 import (
 	"testing"
 	"time"
 
-	"chunkline/cmd/internal/versions"
+	"chunkline/cmd/internal/config"
 )
 
-func TestParseTime(t *testing.T) {
+func TestEndOfPeriod(t *testing.T) {
 	now := time.Date(2026, 3, 1, 0, 30, 0, 0, time.FixedZone("", 2*3600))
 	for text, want := range map[string]string{
 		"2026-03-17":                     "2026-03-17T21:59:59.999999999Z",
@@ -27,9 +27,21 @@ func TestParseTime(t *testing.T) {
 		"14:30":                          "",
 		"2026-03-17 14:30 and something": "",
 	} {
-		got, err := versions.ParseTime(text, now)
+		_, got, err := config.ParsePeriod(text, now)
 		if (err != nil) != (want == "") || err == nil && got.UTC().Format(time.RFC3339Nano) != want {
 			t.Errorf("%q: got %v, %v; want %q", text, got.UTC(), err, want)
+		}
+	}
+}
+
+func TestSinceIsTheStartOfItsPeriod(t *testing.T) {
+	for text, want := range map[string]time.Time{
+		"2026-03-17":        time.Date(2026, 3, 17, 0, 0, 0, 0, time.Local),
+		"2026-03-17T14:30Z": time.Date(2026, 3, 17, 14, 30, 0, 0, time.UTC),
+	} {
+		var since config.Since
+		if err := since.UnmarshalText([]byte(text)); err != nil || !since.Equal(want) {
+			t.Errorf("%q gives %s (%v), want %s", text, since, err, want)
 		}
 	}
 }
