@@ -50,6 +50,7 @@ var sections = []measure{
 	{"delta-directory", measureDeltaDirectory},
 	{"delta", measureDelta},
 	{"delta-unrelated", measureDeltaUnrelated},
+	{"delta-memory", measureDeltaMemory},
 	{"secure", measureSecure},
 }
 
