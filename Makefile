@@ -78,7 +78,7 @@ chaos: ## Run real processes under faults for two minutes; takes SEED, DURATION,
 	deploy/testing/services/install.sh
 	go run ./deploy/testing/chaos -seed=$(SEED) -duration=$(DURATION) -faults=$(FAULTS) -brokers=$(BROKERS) -dest=$(DEST)
 
-bench: ## Measure beside s5cmd, rclone and bare Kafka clients; takes RUNS and ONLY, such as receive,receive-memory,delta,secure
+bench: ## Measure beside s5cmd, rclone, rsync and bare Kafka clients; takes RUNS and ONLY, such as receive,receive-memory,delta,secure
 	deploy/testing/services/install.sh bench
 	go run ./deploy/testing/bench -only=$(ONLY) -runs=$(RUNS)
 
