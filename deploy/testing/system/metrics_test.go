@@ -96,6 +96,7 @@ func TestMetricsAreTrueAndAllInTheReference(t *testing.T) {
 	p.awaitMetric(worker, "chunkline_worker_staged_bytes_total", "segment", 1000)
 	p.awaitMetric(worker, "chunkline_worker_lag_records", "", 0)
 	p.awaitReadiness(watcher, 200, "ok")
+	p.awaitMetric(watcher, "chunkline_sender_site_lacking_files", p.Group, 0)
 	served := slices.Concat(
 		p.awaitMetric(coordinator, "chunkline_workers", "", 1).rows("coordinator"),
 		p.awaitMetric(worker, "chunkline_worker_records_near_retention", "", 0).rows("worker"),
