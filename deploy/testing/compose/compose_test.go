@@ -43,6 +43,9 @@ func TestCompose(t *testing.T) {
 	if files := s.compose("exec", "-T", "worker", "chunkline", "files"); !strings.Contains(files, "sent.bin") {
 		t.Errorf("chunkline files, in a worker, does not list sent.bin:\n%s", files)
 	}
+	if sites := s.run(s.program, "sites"); !strings.Contains(sites, "s3://delivered") {
+		t.Errorf("chunkline sites does not list the cluster:\n%s", sites)
+	}
 	if _, err := s.get("http://127.0.0.1:8333/delivered/hello.txt"); err == nil || !strings.HasPrefix(err.Error(), "403") {
 		t.Errorf("reading from S3 without the key: %v, want 403", err)
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 
 	"chunkline/deploy/testing/services"
+	"chunkline/source/envelope"
 )
 
 func random(size int) []byte {
@@ -102,6 +103,7 @@ kafka:
   commandConfigSecret: properties
 s3: {caSecret: kafka-tls}
 trust: {existingSecret: trust, mode: report}
+sign: {existingSecret: signer}
 decrypt: {existingSecret: keys, keys: [old.key, new.key]}
 worker:
   replicas: 1
@@ -137,6 +139,7 @@ func TestPodsDeliverToADirectoryWithExistingSecrets(t *testing.T) {
 	r.createSecret("login", secretData{"username": []byte("worker"), "password": []byte(password)})
 	r.createSecret("properties", secretData{"client.properties": []byte("client.id=from-properties\n")})
 	r.createSecret("keys", secretData{"old.key": key("encrypt", "old", ".key"), "new.key": key("encrypt", "new", ".key")})
+	r.createSecret("signer", secretData{"sign.key": key("sign", "cluster", ".key")})
 	r.createSecret("trust", secretData{"site.pub": key("sign", "site", ".pub"), "trust.yaml": []byte("senders: [{name: site, key: site.pub, prefixes: [/]}]")})
 	pods.start(pods.all()...)
 	pods.awaitReadiness(true, pods.all()...)
@@ -149,6 +152,10 @@ func TestPodsDeliverToADirectoryWithExistingSecrets(t *testing.T) {
 	}
 	coordinator, worker := pods.coordinators[0], pods.workers[0]
 	pods.run(coordinator.env, "cluster", "list")
+	signer := envelope.KeyID(must(envelope.ReadVerifyingKey(filepath.Join(dir, "cluster.pub"))))
+	if listed := pods.run(worker.env, "sites", "--json"); !strings.Contains(listed, signer) {
+		t.Errorf("the roster has no entry that is signed by key %s:\n%s", signer, listed)
+	}
 	if _, err := pods.request(coordinator, "https", "/metrics", readToken); err != nil {
 		t.Errorf("with the read token: %v", err)
 	}

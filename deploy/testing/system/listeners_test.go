@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -77,6 +78,7 @@ func (p *pipeline) follow(topic string, checks ...func(event.Event) error) *even
 		for ctx.Err() == nil {
 			for r := range client.PollFetches(ctx).RecordsAll() {
 				e, err := event.Decode(r.Value)
+				r.Headers = slices.DeleteFunc(r.Headers, func(h kgo.RecordHeader) bool { return strings.HasPrefix(h.Key, "sign.") })
 				if string(r.Key) != e.Subject || len(r.Headers) != 1 || string(r.Headers[0].Value) != event.ContentType {
 					err = errors.Join(err, fmt.Errorf("its key is %q and its headers are %q", r.Key, r.Headers))
 				}

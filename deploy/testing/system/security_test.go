@@ -3,6 +3,7 @@ package system
 import (
 	"cmp"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -18,6 +19,7 @@ import (
 
 	"chunkline/deploy/testing/rig"
 	"chunkline/deploy/testing/services"
+	"chunkline/source/sites"
 	"chunkline/storage"
 )
 
@@ -33,7 +35,7 @@ func TestSecuredKafkaAndStore(t *testing.T) {
 		t.Skip("needs Apache Kafka and MinIO")
 	}
 	t.Parallel()
-	kafka, err := services.StartSecureKafka(t.Context(), t.TempDir(), "worker", "sender", "waiter", "replier", "auditor", "stranger")
+	kafka, err := services.StartSecureKafka(t.Context(), t.TempDir(), "worker", "sender", "waiter", "replier", "auditor", "stranger", "earlier")
 	must(t, err)
 	t.Cleanup(kafka.Close)
 	page, err := os.ReadFile("../../../docs/guide/security.md")
@@ -41,6 +43,10 @@ func TestSecuredKafkaAndStore(t *testing.T) {
 	p := launch(t, 2*patience, brisk(rig.Config{Services: &services.Set{Kafka: kafka.Kafka, S3: servers.S3}}))
 	must(t, p.CreateTopic(p.ctx, p.Topic+".events", 1))
 	must(t, p.CreateTopic(p.ctx, p.Topic+".events.edge", 1))
+	roster, err := sites.NewWriter([]kgo.Opt{kgo.SeedBrokers(kafka.Brokers...)}, p.Topic, nil)
+	must(t, err)
+	defer roster.Close()
+	must(t, roster.Create(p.ctx, slog.New(slog.DiscardHandler)))
 	s := secured{p, kafka, string(page)}
 	s.grant("worker", "worker")
 	s.grant("sender", "sender")
@@ -55,6 +61,7 @@ func TestSecuredKafkaAndStore(t *testing.T) {
 		{"OAuth", oauthOutlastsItsTokens},
 		{"DocumentedPermissionsSuffice", documentedPermissionsSuffice},
 		{"EveryListener", everyListener},
+		{"WithoutTheRoster", filesArriveWithoutTheRostersACLs},
 		{"Refusals", refusalsAtTheStart},
 	} {
 		t.Run(step.name, func(t *testing.T) { step.test(secured{&pipeline{p.Pipeline, t, p.ctx}, kafka, s.page}) })
@@ -179,6 +186,10 @@ func documentedPermissionsSuffice(s secured) {
 	s.grant("auditor", "operator")
 	mentions(s.t, s.run(0, "dead-letters", append([]string{"list"}, s.login("PLAIN", "auditor")...)...).Stdout, "chunkline")
 	mentions(s.t, s.run(1, "dead-letters", append([]string{"list"}, s.login("PLAIN", "waiter")...)...).Stderr, "Read on topic")
+	s.awaitAnswer(s.Group, "sites", s.login("PLAIN", "auditor")...)
+	mentions(s.t, s.run(1, "sites", s.login("PLAIN", "stranger")...).Stderr, "--operation Read --topic "+s.Topic+".sites")
+	mentions(s.t, s.run(1, "sites", append([]string{"forget", s.Group, "--force"}, s.login("PLAIN", "sender")...)...).Stderr, "--operation Write")
+	hasRows(s.t, s.run(0, "doctor", append(s.login("PLAIN", "sender"), "--role=sender", "--dest=")...).Stdout, "ok roster .* lists 1 sites")
 
 	must(s.t, s.Store.RemoveObject(s.ctx, s.Bucket, "striped", minio.RemoveObjectOptions{}))
 	s.run(0, "replay", "striped")
@@ -206,6 +217,21 @@ func documentedPermissionsSuffice(s secured) {
 	if log := strings.ToLower(worker.Stderr()); strings.Contains(log, "authoriz") || strings.Contains(log, "denied") || strings.Contains(log, strings.ToLower(s.kafka.Password)) {
 		s.t.Errorf("the worker was refused something, or logged its password:\n%s", worker.Stderr())
 	}
+}
+
+func filesArriveWithoutTheRostersACLs(s secured) {
+	s.page = regexp.MustCompile(`(?m)^.*TOPIC\.sites.*$`).ReplaceAllString(s.page, "")
+	s.page = strings.ReplaceAll(s.page, "`GROUP`", "`GROUP-earlier`")
+	group := s.Group + "-earlier"
+	s.grant("earlier", "worker", "sender", "receipts")
+	login, dir := s.login("PLAIN", "earlier"), s.t.TempDir()
+	receiver := s.plain(slices.Concat([]string{"receive", filepath.Join(dir, "in"), "--state-dir", filepath.Join(dir, "state"), "--group", group}, login)...)
+	defer func() { must(s.t, receiver.Stop(stopLimit)) }()
+	writeFile(s.t, dir, "unlisted", []byte("content"))
+	s.run(0, "send", append([]string{filepath.Join(dir, "unlisted"), "--wait", "--wait-for", group}, login...)...)
+	fileHolds(s.t, dir, "in/unlisted", []byte("content"))
+	mentions(s.t, receiver.Stderr(), "this site is not on the roster", s.Topic+".sites")
+	hasRows(s.t, s.run(0, "doctor", append(login, "--dest=", "--group", group)...).Stdout, "warn roster", " to mend: .*--operation Write --topic "+s.Topic+".sites")
 }
 
 func everyListener(s secured) {

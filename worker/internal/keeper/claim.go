@@ -26,6 +26,8 @@ type claim struct {
 	latest roster.Entry
 	known  time.Time
 	key    string // the id of the worker's signing key, or empty
+	// filled is set once latest says more than who the site is, and unwritten while it is news from the ledger.
+	filled, unwritten bool
 
 	// rival is the last entry of another claimant that has been dealt with.
 	rival roster.Entry
@@ -47,6 +49,7 @@ func (c *claim) begin(found *roster.Entry, now time.Time) (write bool) {
 	if found.Holder == c.latest.Holder && found.Key == c.key { // a receiver that has restarted has read no less than before
 		c.latest.TopicID, c.latest.Partitions, c.latest.Senders = found.TopicID, found.Partitions, found.Senders
 		c.latest.Unfinished, c.latest.Problems, c.latest.Asks = found.Unfinished, found.Problems, found.Asks
+		c.latest.Checkpoint = found.Checkpoint
 	}
 	return true
 }
@@ -60,9 +63,9 @@ func (c *claim) sharesGroup(e *roster.Entry) bool {
 
 // adopt takes over what another worker of the cluster has written.
 func (c *claim) adopt(e *roster.Entry, now time.Time) {
-	if e.Key == c.key && (e.Written.After(c.latest.Written) || c.latest.Partitions == nil) {
+	if e.Key == c.key && !c.unwritten && (e.Written.After(c.latest.Written) || !c.filled) {
 		term := c.latest.Term
-		c.latest, c.known = *e, now
+		c.latest, c.known, c.filled = *e, now, true
 		c.latest.Term, c.latest.Refuses = term, ""
 	}
 }
@@ -95,8 +98,11 @@ func (c *claim) follow(found *roster.Entry, now time.Time) (write bool, _ error)
 func (c *claim) renew(e roster.Entry, now time.Time) {
 	own := c.latest
 	e.Process, e.Term, e.Refuses, e.Include, e.Exclude = own.Process, own.Term, own.Refuses, own.Include, own.Exclude
-	c.latest, c.known = e, now
+	c.latest, c.known, c.filled, c.unwritten = e, now, true, true
 }
+
+// wrote notes that Kafka has the latest entry.
+func (c *claim) wrote() { c.unwritten, c.latest.Refuses = false, "" }
 
 // entry returns what to write. Its time goes on from the ledger's, so that a reader can order it among the other workers'.
 func (c *claim) entry(now time.Time) roster.Entry {

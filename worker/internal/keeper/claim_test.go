@@ -89,3 +89,12 @@ func TestASiteSignsNoEntryThatAnotherHasWritten(t *testing.T) {
 		}
 	}
 }
+
+func TestTheEchoOfAnEarlierEntryDoesNotReplaceTheLedgersNews(t *testing.T) {
+	c := pipeline("h", "", "own", "")
+	echo := c.written(time.Minute) // this worker's clock is ahead of the leader's
+	c.renew(roster.Entry{Site: "s", Holder: "h", Written: noon, CaughtUp: true}, noon)
+	if _, err := c.follow(echo, noon); err != nil || !c.entry(noon).CaughtUp {
+		t.Errorf("it would write %+v (%v)", c.entry(noon), err)
+	}
+}

@@ -199,7 +199,9 @@ func (k *Keeper) observe(ctx context.Context, r roster.Roster) error {
 		if write && !k.stale {
 			// Two pipelines that do not believe each other must not flood the topic.
 			k.stale, k.notBefore = true, now.Add(k.repairs.Reserve().Delay())
-			k.cfg.Log.Info("this site's entry was removed or replaced; writing it again", "topic", k.topic, "refusing", k.claim.latest.Refuses != "")
+			if found != nil {
+				k.cfg.Log.Warn("another pipeline has written an entry with this site's id, as a copy of the destination would; writing this one's again", "topic", k.topic, "group", found.Group, "dest", found.Dest)
+			}
 		}
 		return err
 	}
@@ -256,7 +258,8 @@ func (k *Keeper) write(ctx context.Context) {
 	began := time.Now()
 	err := k.writer.Write(ctx, k.claim.entry(began))
 	if err == nil {
-		k.stale, k.unwritable, k.failing, k.claim.latest.Refuses = false, nil, time.Time{}, ""
+		k.stale, k.unwritable, k.failing = false, nil, time.Time{}
+		k.claim.wrote()
 		if k.answerBy.IsZero() {
 			k.answerBy = time.Now().Add(answerWithin)
 		}
