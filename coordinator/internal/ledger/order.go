@@ -67,7 +67,7 @@ func (l *Ledger) giveWay(p *state.Path, g *state.Generation) {
 func yields(g *state.Generation) bool { return g.Stuck && inKafka(g) }
 
 func couldGo(g *state.Generation) bool {
-	return g.Live() && !g.Published && !g.Stuck && !g.Held() && !g.Deferred && inKafka(g)
+	return g.Live() && !g.Published && !g.Stuck && !g.Held() && !g.Deferred && !g.Delta.GetWaiting() && inKafka(g)
 }
 
 // hasItsTurn reports whether g may be merged, or have its chunks read from Kafka again.

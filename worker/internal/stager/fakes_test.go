@@ -79,7 +79,7 @@ func (c *coordinator) Submit(_ context.Context, op *wire.Op) (*wire.Result, erro
 }
 
 type kafka struct {
-	stager.Kafka // no test asks for a position, or fills the memory
+	stager.Kafka // no test asks for a position
 
 	committed   int64
 	deadLetters []stager.DeadLetter
@@ -89,6 +89,8 @@ func (k *kafka) Commit(_ context.Context, offsets []stager.Offset) ([]stager.Off
 	k.committed = offsets[0].Next
 	return offsets, nil
 }
+
+func (*kafka) Pause(record.Partition, bool) {}
 
 func (k *kafka) DeadLetter(_ context.Context, letters ...stager.DeadLetter) error {
 	k.deadLetters = append(k.deadLetters, letters...)
