@@ -10,7 +10,6 @@ import (
 	"testing"
 
 	"chunkline/deploy/testing/rig"
-	"chunkline/source/event"
 )
 
 func (p *pipeline) watch(dir string, flags ...string) *rig.Process {
@@ -164,7 +163,7 @@ func TestReceiptThatCameWhileTheWatcherWasDown(t *testing.T) {
 	}
 }
 
-func TestReceiptOfALossMakesTheWatcherResend(t *testing.T) {
+func TestLossOfAChunkMakesTheWatcherResend(t *testing.T) {
 	p := start(t, rig.Config{Workers: 1, Partitions: 1})
 	p.deliver(small("before"))
 	p.caughtUp()
@@ -173,12 +172,10 @@ func TestReceiptOfALossMakesTheWatcherResend(t *testing.T) {
 	writeFile(t, dir, "file", data)
 	watcher := p.watch(dir, "--after", "delete", "--chunk-size", "1000")
 	p.awaitOutput(watcher, 1, "sent file")
-	p.deleteRecords(0, p.committed(0)+1)
+	p.deleteRecords(0, p.committed(0)+2) // a heartbeat may come first
 	p.addWorker()
 
 	p.awaitTaken(dir, "file")
 	p.holds("file", data)
-	lost := p.awaitEvents(p.follow(p.eventsTopic()), 1, event.TypeFailed, "file")[0]
-	mentions(t, lost.Data.Reason, "lost from Kafka")
-	mentions(t, watcher.Stderr(), "sending the file again")
+	mentions(t, watcher.Stdout(), "sent file again to "+p.Group)
 }

@@ -3,12 +3,22 @@ package system
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"chunkline/deploy/testing/rig"
+	"chunkline/source/chunk"
+	"chunkline/source/kafka"
 )
+
+// chunkCount is recordCount without the heartbeats.
+func (p *pipeline) chunkCount() int {
+	return len(slices.DeleteFunc(p.everything(p.Topic), func(r *kgo.Record) bool { return chunk.IsHeartbeat(kafka.HeadersOf(r)) }))
+}
 
 func TestSenderRepeatedWithChangedSendsOnlyWhatChanged(t *testing.T) {
 	p := start(t, rig.Config{Workers: 1})
@@ -21,12 +31,12 @@ func TestSenderRepeatedWithChangedSendsOnlyWhatChanged(t *testing.T) {
 	mentions(t, first.Stdout, "published touched", "published edited")
 	mentions(t, first.Stderr, "skipped symbolic links")
 
-	before := p.recordCount()
+	before := p.chunkCount()
 	must(t, os.Chtimes(filepath.Join(dir, "touched"), time.Time{}, time.Unix(1000, 0)))
 	writeFile(t, dir, "edited", edited)
 	second := p.run(0, "send", args...)
 	mentions(t, second.Stderr, "published and unchanged")
-	if added := p.recordCount() - before; added != 1 || strings.Contains(second.Stdout, "touched") {
+	if added := p.chunkCount() - before; added != 1 || strings.Contains(second.Stdout, "touched") {
 		t.Errorf("the second run added %d records and printed:\n%s", added, second.Stdout)
 	}
 	p.holds("edited", edited)

@@ -48,7 +48,7 @@ func TestSenderLeavesOutADestinationBelowItsDirectory(t *testing.T) {
 	must(t, watcher.Stop(stopLimit))
 	mentions(t, watcher.Stderr(), "leaving out a directory that this topic is delivered to")
 	repeated := p.run(0, "send", "--changed", dir).Stdout + p.run(0, "send", "--changed", dir).Stdout
-	if count := p.recordCount(); count != 4 || strings.Contains(watcher.Stdout()+repeated, "incoming") {
+	if count := p.chunkCount(); count != 4 || strings.Contains(watcher.Stdout()+repeated, "incoming") {
 		t.Errorf("the topic has %d records, want each file once from each sender:\n%s%s", count, watcher.Stdout(), repeated)
 	}
 }

@@ -131,5 +131,7 @@ func (e *engine) beat(ctx context.Context, h *chunk.Heartbeat, timeout time.Dura
 
 // lastBeat tells the sites that the sender has stopped on purpose.
 func (e *engine) lastBeat() {
-	e.beat(context.WithoutCancel(e.ctx), e.planner.LastBeat(time.Now()), lastBeatTimeout)
+	if !e.refused.Load() {
+		e.beat(context.WithoutCancel(e.ctx), e.planner.LastBeat(time.Now()), lastBeatTimeout)
+	}
 }

@@ -128,6 +128,22 @@ type Folder struct {
 	Complete []string `json:"complete,omitempty"`
 }
 
+// Until returns the folder with its Span stretched to the marker's position, since a site holds the marker for a gap
+// anywhere before that. f may be nil.
+func (f *Folder) Until(end *chunk.Position) *Folder {
+	if f == nil {
+		return nil
+	}
+	stretched := *f
+	for _, x := range f.Span {
+		if int(x.Partition) < len(end.Offsets) {
+			x.Last = end.Offsets[x.Partition] - 1
+			stretched.Span = stretched.Span.With(x)
+		}
+	}
+	return &stretched
+}
+
 // Header returns what the marker's record says of the folder.
 func (f *Folder) Header() *chunk.Folder {
 	h := &chunk.Folder{Complete: f.Complete[:min(len(f.Complete), chunk.MaxSites)]}

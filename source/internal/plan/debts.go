@@ -85,7 +85,7 @@ func (p *Planner) need(e *model.Entry, s *site) need {
 	case standing == model.Refuses:
 		return missed
 	case standing == model.Lacks:
-	case !p.awaits(e, p.wait, s) && (!p.opts.Remove || !p.awaits(e, p.removal, s)):
+	case !p.mustHear(e, s):
 		return nothing
 	case standing != model.Waives && r.Answer != model.Lost && r.Resent == nil: // only the proof is missing
 		return ask

@@ -193,6 +193,7 @@ func (p *Planner) Sent(now time.Time, o model.Outcome) {
 			f.askAt = now.Add(receiptTimeout)
 		}
 		p.timers.start(f, f.askAt, decide)
+		f.untold = f.untold || !o.ReceiptRequested
 		p.account(f, &o.Entry, true)
 	case errors.Is(o.Err, model.ErrChanged) || model.IsNotExist(o.Err):
 		p.log(slog.LevelInfo, "the file changed before all of it was sent", "path", o.File.Path)
@@ -233,14 +234,18 @@ func (p *Planner) awaitReceipts(f *file, o model.Observation, e *model.Entry) {
 	if p.account(f, e, false); done {
 		f.standing = answered
 	}
+	if f.untold && done && p.result(e, p.wait) == satisfied { // by a change of the roster
+		f.untold = false
+		p.report(Answer, model.Outcome{File: o.File, Entry: *e})
+	}
 	switch {
 	case !p.opts.Receipts:
 	case p.MayRemove(e):
 		p.remove(f, o, e)
-	case p.repay(f, o.File, e), done:
-	case e.Superseded:
+	case p.repay(f, o.File, e), done && !p.awaitsUnreachable(e):
+	case e.Superseded && !done:
 		f.refused = true
-	case len(p.sites) > 0 && !p.awaitsStranger(e): // each site is asked by itself
+	case len(p.sites) > 0 && !p.awaitsUnreachable(e): // each site is asked by itself
 	case p.now.Before(f.askAt):
 		p.timers.start(f, f.askAt, decide)
 	case f.asked&closely != closely || !p.atRest(f):

@@ -9,6 +9,7 @@ import (
 
 	"chunkline/source/event"
 	"chunkline/source/internal/model"
+	"chunkline/source/roster"
 )
 
 // verdict is what an event settles about a generation.
@@ -70,9 +71,13 @@ func (p *Planner) heeds(ev *event.Event) bool {
 // judge applies an event to its generation's entry. f may be nil.
 func (p *Planner) judge(f *file, e model.Entry, ev *event.Event) (model.Entry, verdict) {
 	answer, s, group := answerOf(ev), p.site(ev.Data.Site), ev.Group()
-	was, first := p.result(&e, p.wait), !e.SettledSomewhere()
+	was := p.result(&e, p.wait)
+	// A site's filters can settle a file before its event comes, which is then still the occasion to report that.
+	if f != nil && ev.Data.Site != "" && (f.untold || p.opts.Once && !f.gone) {
+		was = unanswered
+	}
 	// A site on the roster can be sent this generation again. For any other pipeline it takes a new one.
-	repayable, hadAnswered := s != nil && p.repays, groupAnswer(&e, group).Settles()
+	repayable, hadAnswered := s != nil && p.repays && p.reaches(s), groupAnswer(&e, group).Settles()
 	renews := answer == model.Lost && !repayable && !e.Superseded && p.heeds(ev)
 	switch {
 	case e.State != model.Sent:
@@ -116,7 +121,7 @@ func (p *Planner) judge(f *file, e model.Entry, ev *event.Event) (model.Entry, v
 			p.log(slog.LevelWarn, "a site has not published the file", "path", e.Path, "reason", failure(ev))
 		}
 		return e, undecided
-	case answer.Settles() && now == unwanted && (was == unanswered || ev.Data.Site != "" && (first || p.opts.Once)):
+	case answer.Settles() && now == unwanted && was == unanswered:
 		return e, leftOut
 	case answer.Settles() && now == outdated, answer == model.Superseded && (p.wait.takesFirst() || ev.Data.Site == ""):
 		return e, failed
@@ -142,7 +147,7 @@ func (p *Planner) noteSite(f *file, e *model.Entry, ev *event.Event) bool {
 	switch {
 	case r.Answer.Settles() && (r.Signed || !p.signed) && (r.Answer.Arrived() || !answer.Arrived()):
 		return false
-	case answer == model.Lost && s != nil && p.repays && r.Answer == model.Lost:
+	case answer == model.Lost && s != nil && p.repays && p.reaches(s) && r.Answer == model.Lost:
 		return false
 	case answer == model.Lost && r.Resent != nil && ev.Data.Resend < r.Resent.Number && r.Asked.IsZero():
 		return false // it is about an earlier attempt
@@ -187,9 +192,16 @@ func (p *Planner) othersWant(e *model.Entry) bool {
 	return slices.ContainsFunc(p.sites, func(s *site) bool { return p.known.Standing(e, &s.Entry) == model.Lacks })
 }
 
-// awaitsStranger reports whether a group that is not on the roster has yet to answer.
-func (p *Planner) awaitsStranger(e *model.Entry) bool {
-	return slices.ContainsFunc(p.strangers, func(group string) bool { return !groupAnswer(e, group).Settles() })
+// reaches reports whether the sender can tell how a site stands, and so can address it.
+func (p *Planner) reaches(s *site) bool { return p.access != roster.Denied && !s.Written.IsZero() }
+
+// awaitsUnreachable reports whether an answer is needed from a pipeline that only records for all can reach.
+func (p *Planner) awaitsUnreachable(e *model.Entry) bool {
+	if len(p.sites) > 0 && !slices.ContainsFunc(p.sites, p.reaches) && !p.done(e) {
+		return true
+	}
+	return slices.ContainsFunc(p.strangers, func(group string) bool { return !groupAnswer(e, group).Settles() }) ||
+		slices.ContainsFunc(p.sites, func(s *site) bool { return !p.reaches(s) && p.mustHear(e, s) })
 }
 
 func failure(ev *event.Event) error {

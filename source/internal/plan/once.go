@@ -133,7 +133,7 @@ func (p *Planner) stands(e *model.Entry) bool {
 	switch r := p.result(e, p.wait); {
 	case r == satisfied:
 		return true
-	case r != unanswered, !p.repays, p.awaitsStranger(e), len(e.Span) == 0 && !e.HasArrived():
+	case r != unanswered, !p.repays, p.awaitsUnreachable(e), len(e.Span) == 0 && !e.HasArrived():
 		return false
 	}
 	return slices.ContainsFunc(p.sites, func(s *site) bool {

@@ -87,6 +87,11 @@ func (p *Planner) awaits(e *model.Entry, q quorum, s *site) bool {
 	return standing >= model.Presumed && !p.has(e, q, s)
 }
 
+// mustHear reports whether a file waits for a site's answer, to count as published or to be removed.
+func (p *Planner) mustHear(e *model.Entry, s *site) bool {
+	return p.awaits(e, p.wait, s) || p.opts.Remove && p.awaits(e, p.removal, s)
+}
+
 // has reports whether a quorum can rely on a site's having the generation.
 func (p *Planner) has(e *model.Entry, q quorum, s *site) bool {
 	r := e.Receipt(s.Site)

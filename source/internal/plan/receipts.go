@@ -64,6 +64,7 @@ func (p *Planner) Receipt(now time.Time, ev *event.Event, local model.File, befo
 		p.report(Answer, o)
 	}
 	if f != nil && v != undecided {
+		f.untold = f.untold && v != published && v != leftOut
 		f.endHold(v == failed)
 	}
 	if f != nil && (v != undecided || p.MayRemove(&after) && ev.Data.Site != "") {

@@ -39,6 +39,8 @@ type file struct {
 	marker bool
 	held   bool // it is a marker that waits in its folder
 
+	untold bool // a watcher has sent it, and has yet to report that it is published or left out
+
 	rewritten bool // its last change was in place, and no append
 	unsettled bool // it was sent before it had come to rest
 	refused   bool // a pipeline has failed or superseded its last generation

@@ -69,6 +69,9 @@ func (s *Session) read(t *transfer, e *model.Entry, out *encoder) error {
 		if after, err = t.topicEnd(); err != nil {
 			return err
 		}
+		s.mu.Lock()
+		t.entry.Folder = e.Folder.Until(after)
+		s.mu.Unlock()
 	}
 	reader, err := scan.Open(t.file)
 	if err != nil {
