@@ -122,7 +122,7 @@ func TestExamplesOfEvents(t *testing.T) {
 	got := p.awaitEvents(&h.eventLog, 1, event.TypePublished, "report.pdf")[0]
 	got.ID, got.Source, got.Time = shown.ID, shown.Source, shown.Time
 	g, s := &got.Data, shown.Data
-	g.ID, g.Created, g.Updated, g.Source, g.URL, g.Worker = s.ID, s.Created, s.Updated, s.Source, s.URL, s.Worker
+	g.ID, g.Created, g.Updated, g.Source, g.URL, g.Worker, g.Site = s.ID, s.Created, s.Updated, s.Source, s.URL, s.Worker, s.Site
 	encoded, err := json.Marshal(got)
 	must(t, err)
 	if want := strings.Join(strings.Fields(sample), ""); string(encoded) != want {
