@@ -77,9 +77,16 @@ func olderGoesFirst(p *state.Path, g *state.Generation) bool {
 
 // overtake settles a live generation whose path a newer one has taken.
 func (l *Ledger) overtake(p *state.Path, g *state.Generation, by *wire.File) {
-	if place := l.placeFor(g, by); place == wire.NotKept {
+	place := l.placeFor(g, by)
+	if place != wire.NotKept && g.Diversion != nil {
+		return
+	}
+	if newest := p.Newest((*state.Generation).MayHaveBeenSeen); newest != nil && newest.File.Key.Compare(by.Key) > 0 {
+		by = newest.File // the reason names the one that a sender will find
+	}
+	if place == wire.NotKept {
 		l.supersede(p, g, by)
-	} else if g.Diversion == nil {
+	} else {
 		divert(p, g, place, l.whySuperseded(g, by))
 	}
 }
