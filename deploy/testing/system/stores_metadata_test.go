@@ -28,11 +28,11 @@ func TestObjectOfAnUnknownVersionIsLeftAlone(t *testing.T) {
 		p := start(t, rig.Config{Workers: 1})
 		f, data := s.file("from a later release"), random(100)
 		_, err := p.Store.PutObject(p.ctx, p.Bucket, f.Path, bytes.NewReader(data), int64(len(data)),
-			minio.PutObjectOptions{UserMetadata: map[string]string{"chunkline": "3"}})
+			minio.PutObjectOptions{UserMetadata: map[string]string{"chunkline": "99"}})
 		must(t, err)
 		p.produce(f.All(0))
 		p.deliver(small("another"))
-		p.fails(f, `format version "3"`, "upgrade chunkline")
+		p.fails(f, `format version "99"`, "upgrade chunkline")
 		p.holds(f.Path, data)
 	})
 }
