@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -191,8 +192,7 @@ func (r *run) hitReceiver(ctx context.Context, v *receiver, f fault) error {
 		if err := r.terminateReceiver(ctx, v); err != nil {
 			return err
 		}
-		r.stayAway(ctx, v, f.length)
-		return r.startReceiver(v)
+		return errors.Join(r.stayAway(ctx, v, f.length), r.startReceiver(v))
 	case loseState:
 		v.process.Kill()
 		if err := os.RemoveAll(v.stateDir()); err != nil {

@@ -48,7 +48,7 @@ type lane struct {
 var (
 	workerKinds = []kind{killWorker, killWorker, freezeWorker, freezeWorker, scaleDown, scaleUp}
 	senderKinds = []kind{killSender, killSender, freezeSender}
-	siteKinds   = []kind{killReceiver, killReceiver, killReceiver, stopReceiver, stopReceiver, freezeReceiver, loseState, outlastRetention}
+	siteKinds   = []kind{killReceiver, killReceiver, stopReceiver, freezeReceiver, loseState, outlastRetention}
 	storeKinds  = []kind{delayRequests, holdWrites, refuseRequests, truncateTransfers, damageTransfers, dropReplies}
 
 	oneBroker    = lane{1, 0, []kind{restartBroker, killBroker}}
@@ -59,9 +59,10 @@ var (
 		{10, 0, []kind{fillDisk}},
 		{10, 0, senderKinds}, {10, 1, senderKinds},
 	}
+	// A site needs a session and a lease to pass before it works again, so more faults would leave it no time to catch up.
 	siteLanes = []lane{
-		{9, 0, siteKinds}, {9, 1, siteKinds}, {9, 2, siteKinds},
-		{10, 0, senderKinds}, {10, 1, senderKinds},
+		{6, 0, siteKinds}, {6, 1, siteKinds}, {6, 2, siteKinds},
+		{19, 0, senderKinds}, {19, 1, senderKinds},
 	}
 	clusterLanes = []lane{
 		{9, 0, []kind{killLeader, killCoordinator, freezeLeader, cutOffLeader}},

@@ -42,24 +42,27 @@ func (r *run) startSites(ctx context.Context, program string) error {
 
 // stayAway lets time pass for a site that has stopped. It counts a gap if Kafka then has deleted a record that was
 // written meanwhile. That is judged by the log's own offsets, whatever the site reports.
-func (r *run) stayAway(ctx context.Context, v *receiver, length time.Duration) {
-	list := func(offsets func(context.Context, ...string) (kadm.ListedOffsets, error)) kadm.ListedOffsets {
-		ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
-		defer cancel()
-		listed, _ := offsets(ctx, r.Topic) // a partition whose broker is down proves no gap
-		return listed
+func (r *run) stayAway(ctx context.Context, v *receiver, length time.Duration) error {
+	list := func(offsets func(context.Context, ...string) (kadm.ListedOffsets, error)) (listed kadm.ListedOffsets, err error) {
+		err = r.Await(ctx, "the topic's offsets", func() (err error) {
+			listed, err = offsets(ctx, r.Topic)
+			return errors.Join(err, listed.Error())
+		})
+		return listed, err
 	}
-	ends := list(r.Admin.ListEndOffsets)
+	ends, endsErr := list(r.Admin.ListEndOffsets)
 	pause(ctx, length)
+	starts, startsErr := list(r.Admin.ListStartOffsets)
 	var missed int64
-	list(r.Admin.ListStartOffsets).Each(func(start kadm.ListedOffset) {
-		if end, listed := ends.Lookup(start.Topic, start.Partition); listed && start.Err == nil && end.Err == nil {
+	starts.Each(func(start kadm.ListedOffset) {
+		if end, listed := ends.Lookup(start.Topic, start.Partition); listed {
 			missed += max(0, start.Offset-end.Offset)
 		}
 	})
 	if missed > 0 {
 		v.gaps, v.missed = v.gaps+1, v.missed+missed
 	}
+	return errors.Join(endsErr, startsErr)
 }
 
 // hadGaps fails for a site that could have read every record, since it is then complete without any resend.
