@@ -22,9 +22,13 @@ const sweepTime = 3 * 20 * lease
 
 // settle waits for all that must hold once the faults have stopped.
 func (r *run) settle(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, patience+sweepTime)
+	limit := patience
+	if r.sites() {
+		limit = catchUpTime
+	}
+	ctx, cancel := context.WithTimeout(ctx, limit+sweepTime)
 	defer cancel()
-	prompt, cancel := context.WithTimeout(ctx, patience)
+	prompt, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	start := time.Now()
 	if err := r.Await(prompt, "the pipeline to settle", func() error { return r.settled(prompt) }); err != nil {

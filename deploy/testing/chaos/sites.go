@@ -17,6 +17,8 @@ const (
 	// Kafka deletes a record once the newest of its log segment is older than retention.
 	retention  = 6 * time.Second
 	segmentAge = 2 * time.Second
+	// catchUpTime lets a sender ask twice for a receipt that was deleted unread, which takes it three minutes, and then resend.
+	catchUpTime = 6 * time.Minute
 	// promptRetention makes a broker look for such segments twice a second, and not every five minutes.
 	promptRetention = "log.retention.check.interval.ms=500\n"
 )
