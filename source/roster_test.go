@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"chunkline/source"
 	"chunkline/source/chunk"
@@ -120,6 +122,42 @@ func TestResendIsTheSameGenerationInChunksThatFit(t *testing.T) {
 	}
 }
 
+func TestInterruptedResendIsResumed(t *testing.T) {
+	r := newAnswering(t)
+	r.cfg.Changed, r.cfg.Memory = true, 1<<20
+	r.join("a")
+	data := r.write("f", 4<<20)
+	sender := r.send(r.dir)
+	r.sitePublishes("a", r.sent(1))
+	r.must(sender.wait())
+
+	r.join("b", missedAll)
+	var requests atomic.Int32
+	fault := r.kafka.Fault(kfake.Fault{
+		Keys: []kmsg.Key{kmsg.Produce}, Err: kerr.NotEnoughReplicas, Count: -1, When: func(kmsg.Request) bool { return requests.Add(1) > 2 },
+	})
+	sender = r.send(r.dir)
+	r.await("Kafka to refuse", func() bool { return fault.Hits() >= 6 }) // by when the earlier acknowledgements have come
+	r.mentions(sender.stop(), "canceled")
+	fault.Remove()
+	sender = r.send(r.dir)
+	r.sitePublishes("b", r.sent(2))
+	r.must(sender.wait())
+
+	records, firsts := r.expect(r.addressed("f"), data).records, 0
+	for _, rec := range records {
+		if rec.Resend != records[0].Resend {
+			t.Fatalf("there are the resends %d and %d, want one", records[0].Resend, rec.Resend)
+		}
+		if rec.Index == 0 {
+			firsts++
+		}
+	}
+	if firsts != 1 {
+		t.Errorf("the first chunk went again %d times, want once", firsts)
+	}
+}
+
 func TestNoHeartbeatWhileNoSiteIsOnTheRoster(t *testing.T) {
 	r := newAnswering(t)
 	r.write("f", 10)
@@ -191,8 +229,11 @@ func TestSendNamesTheSiteThatIsDown(t *testing.T) {
 		t.Error("the run did not name the site")
 	}
 
-	r.cfg.WaitFor, r.cfg.Timeout = []string{source.AllSites}, 3*time.Second
-	r.mentions(r.send(r.dir).wait(), "group c lacks 2 of 2 files, which are published elsewhere (it was stopped", "timed out")
+	var compared atomic.Bool
+	r.cfg.WaitFor, r.cfg.OnProgress = []string{source.AllSites}, func(p source.Progress) { compared.Store(p.Done == 20) }
+	sender = r.send(r.dir)
+	r.await("both files to be compared", compared.Load)
+	r.mentions(sender.stop(), "group c lacks 2 of 2 files, which are published elsewhere (it was stopped")
 	if sent, _ := r.reported(); len(sent) != 2 {
 		t.Errorf("%q were sent, want nothing in the second run", sent)
 	}

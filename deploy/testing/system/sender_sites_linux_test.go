@@ -163,10 +163,12 @@ func TestSenderServesManySites(t *testing.T) {
 	t.Logf("it used %.1f s of CPU in %s of idling", p.awaitMetric(server, lacks, "", lacking).sum(cpu, "")-before.sum(cpu, ""), time.Since(began).Round(time.Second))
 	p.logPeak("a restart", watcher)
 
+	back, err := p.Admin.ListEndOffsets(p.ctx, p.Topic)
+	must(t, cmp.Or(err, back.Error()))
 	c.renew(func(first *roster.Entry) {
 		first.Stopped = false
 		for number, end := range ends[p.Topic] {
-			first.Partitions = append(first.Partitions, roster.Partition{Number: number, Gaps: []roster.Gap{{First: end.Offset, End: end.Offset + 2*lacking}}})
+			first.Partitions = append(first.Partitions, roster.Partition{Number: number, Gaps: []roster.Gap{{First: end.Offset, End: back[p.Topic][number].Offset}}})
 		}
 	})
 	p.awaitMetric(server, lacks, "", 0)

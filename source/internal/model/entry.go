@@ -88,7 +88,8 @@ type Entry struct {
 	// Span is where the records were first written. Earlier releases kept none.
 	Span Span `json:"span,omitempty"`
 	// Truncated means that Kafka has lost some of them, after a site had read them.
-	Truncated bool `json:"truncated,omitempty"`
+	Truncated bool       `json:"truncated,omitempty"`
+	Resending *Resending `json:"resending,omitempty"`
 	// Folder is set for a marker.
 	Folder *Folder `json:"folder,omitempty"`
 

@@ -49,6 +49,16 @@ type Resend struct {
 	Span    Span   `json:"span,omitempty"` // empty if Kafka has lost records of it
 }
 
+// Resending is how far an unfinished resend has come.
+type Resending struct {
+	Resend
+	To        []string   `json:"to"`
+	KeysID    string     `json:"keys_id,omitempty"`
+	ChunkSize int64      `json:"chunk_size"`
+	Acked     Checkpoint `json:"acked"`
+	Updated   time.Time  `json:"updated"`
+}
+
 // Receipt returns a site's receipt, which has no Answer if there is none.
 func (e *Entry) Receipt(site string) Receipt {
 	if i, found := e.findReceipt(site); found {
@@ -84,6 +94,9 @@ func (e *Entry) SettledSomewhere() bool {
 // NextResend returns a number above that of every earlier resend, even of those that the journal does not know.
 func (e *Entry) NextResend(now time.Time) int64 {
 	number := now.UnixMilli()
+	if e.Resending != nil {
+		number = max(number, e.Resending.Number+1)
+	}
 	for _, r := range e.Receipts {
 		if r.Resent != nil {
 			number = max(number, r.Resent.Number+1)

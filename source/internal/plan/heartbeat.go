@@ -44,14 +44,18 @@ func (p *Planner) LastBeat(now time.Time) *chunk.Heartbeat {
 // heartbeat returns nil while no site is on the roster. The pipelines may then be of a release that knows no
 // heartbeats, and would make dead letters of them.
 func (p *Planner) heartbeat(next time.Duration) *chunk.Heartbeat {
-	if p.access != roster.Read || !slices.ContainsFunc(p.sites, func(s *site) bool { return !s.Written.IsZero() }) {
+	if p.access != roster.Read || !slices.ContainsFunc(p.sites, p.reaches) {
 		return nil
 	}
 	backlog := p.Backlog()
 	h := &chunk.Heartbeat{Time: p.now.UTC(), Interval: int64(next / time.Second), Backlog: int64(backlog.Files), BacklogBytes: backlog.Bytes}
 	for _, s := range p.sites {
-		if p.repays && p.compared() && !s.Written.IsZero() && len(h.Sites) < chunk.MaxSites {
-			h.Sites = append(h.Sites, chunk.Debt{Site: s.Site, Checkpoint: s.Checkpoint, Owed: int64(s.owed)})
+		owed := s.owed
+		if p.opts.Once { // which does not compare every file with a gap that appears while it runs
+			owed = s.lacks
+		}
+		if p.repays && p.compared() && p.reaches(s) && !s.late && len(h.Sites) < chunk.MaxSites {
+			h.Sites = append(h.Sites, chunk.Debt{Site: s.Site, Checkpoint: s.Checkpoint, Owed: int64(owed)})
 		}
 	}
 	return h

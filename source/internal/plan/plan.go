@@ -5,7 +5,7 @@
 // gives it inputs, each with the time, and then calls [Planner.Take] for the [Actions] that follow from them. The
 // drivers are package engine, and for tests, package plantest.
 //
-// To follow a file, read file.go from top to bottom. receipts.go applies the pipelines' events, markers.go keeps a
+// To follow a file, read file.go, and then remove.go. receipts.go applies the pipelines' events, markers.go keeps a
 // marker until the rest of its directory is published, and waiting.go reports what has yet to be sent. quorum.go says
 // whose answers count. sites.go takes the roster, debts.go works out what each site is owed, and repay.go sends that.
 //
@@ -133,7 +133,7 @@ type Actions struct {
 	Replay []event.Event
 	// Send has files to send. If the journal has that version as unfinished, it is resumed. If a watcher's journal
 	// has it as sent, only its last chunk goes, which makes the pipelines repeat their receipts. A file with
-	// To is the journal's generation once more, for those sites alone, and its transfer leaves the journal as it is.
+	// To is the journal's generation once more, for those sites alone, and its transfer leaves the entry as sent.
 	Send   []model.File
 	Verify []Verify
 	// Trace has files that are due, and whose names may have had other files since they were last sent.

@@ -16,6 +16,7 @@ import (
 type site struct {
 	roster.Entry
 	named bool // Options.Groups means this one
+	late  bool // it has joined or changed its terms after some of a run's files had ended
 
 	// These count its debts: all of them, those that it cannot get from Kafka, and those that wait for no time.
 	lacks, owed, parked int
@@ -65,7 +66,8 @@ func (p *Planner) Roster(now time.Time, r roster.Roster, topicID string) {
 		if s == nil {
 			s = &site{active: now, served: now, blocked: map[string][]*file{}}
 		}
-		all = all || !model.SameTerms(&s.Entry, &entry) || s.named != named[entry.Site]
+		same := model.SameTerms(&s.Entry, &entry)
+		all, s.late = all || !same || s.named != named[entry.Site], s.late || !same && p.run.ended
 		if !sameLosses(&s.Entry, &entry) {
 			setBack, s.prompt = append(setBack, s), time.Time{}
 		}

@@ -106,7 +106,7 @@ func (s *Session) saveProgress(ctx context.Context) error {
 
 	err := s.cfg.Journal.Update(ctx, paths, func(i int, old model.Entry) model.Entry {
 		if transfers[i].stored != nil {
-			return model.Entry{}
+			return s.withProgress(transfers[i], &entries[i], old)
 		}
 		// Another process may have replaced or finished the generation.
 		if old.ID != entries[i].ID || old.State != model.Sending {

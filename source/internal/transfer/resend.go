@@ -2,6 +2,7 @@ package transfer
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"chunkline/source/chunk"
@@ -9,8 +10,8 @@ import (
 )
 
 // A file with To is the journal's generation once more, for those sites alone. It goes in full, or with Asks as its
-// last chunk, and that chunk goes only if the content has the SHA-256 that was sent. The transfer writes nothing to
-// the journal, so one that is interrupted starts again.
+// last chunk, and that chunk goes only if the content has the SHA-256 that was sent. The entry stays as it is,
+// but for the progress by which an interrupted resend is resumed.
 
 // beginAgain finds the generation of each file.
 func (s *Session) beginAgain(files []model.File) []*transfer {
@@ -51,8 +52,31 @@ func (s *Session) address(t *transfer, e model.Entry) (err error) {
 	if size != e.ChunkSize {
 		e.ChunkSize, e.Stripe, e.Acked = size, chunk.StripeLength(size, e.FileVersion.Size, 0), model.Checkpoint{}
 	}
+	if r := e.Resending; r != nil && !t.file.Asks && slices.Equal(r.To, t.file.To) && r.TopicID == s.origin.Topic &&
+		r.KeysID == s.cfg.KeysID && r.ChunkSize == e.ChunkSize && r.Acked.Chunks < chunkCount(&e) && time.Since(r.Updated) < resumeWithin {
+		t.resumed, t.resend, e.Acked, e.Span = true, r.Number, r.Acked, r.Span
+	}
 	t.entry = e
 	return nil
+}
+
+// withProgress returns what the journal is to hold once a resend has come as far as e, or the zero Entry for no change.
+func (s *Session) withProgress(t *transfer, e *model.Entry, stored model.Entry) model.Entry {
+	switch {
+	case t.file.Asks, stored.ID != e.ID, stored.State != model.Sent, e.State != model.Sending && stored.Resending == nil:
+		return model.Entry{}
+	case e.State != model.Sending:
+		stored.Resending = nil
+	default:
+		stored.Resending = &model.Resending{
+			Resend: s.resendOf(t, e), To: t.file.To, KeysID: s.cfg.KeysID, ChunkSize: e.ChunkSize, Acked: e.Acked, Updated: e.Updated,
+		}
+	}
+	return stored
+}
+
+func (s *Session) resendOf(t *transfer, e *model.Entry) model.Resend {
+	return model.Resend{Number: t.resend, TopicID: s.origin.Topic, Span: e.Span}
 }
 
 // headers is the function of that name, with the sites that t is for.
@@ -69,7 +93,7 @@ func (s *Session) outcome(t *transfer, e model.Entry) model.Outcome {
 		o.Entry = *t.stored
 	}
 	if t.resend != 0 {
-		o.Resent = &model.Resend{Number: t.resend, TopicID: s.origin.Topic, Span: e.Span}
+		o.Resent, o.Entry.Resending = new(s.resendOf(t, &e)), nil
 	}
 	return o
 }
