@@ -95,11 +95,12 @@ func (t *draft) Publish(ctx context.Context) error {
 	if errors.Is(err, fs.ErrNotExist) && t.dir.makeParents(t.root, t.want.File) == nil {
 		err = t.dir.place(ctx, t.root, t.name, t.want.Name(), t.mayReplace)
 	}
-	if errors.As(err, new(renameError)) && !t.unpublished() {
+	switch {
+	case errors.As(err, new(renameError)) && !t.unpublished():
 		return &storage.Error{Op: opWrite, Kind: storage.Unknown, Err: err}
-	} else if errors.Is(err, errNotExpected) {
+	case errors.Is(err, errNotExpected):
 		return &storage.Error{Op: opWrite, Kind: storage.Changed, Err: err}
-	} else if err != nil {
+	case err != nil:
 		return ofPath(opWrite, err)
 	}
 	// A consumer may already have taken the file, and its folder.
