@@ -8,10 +8,15 @@ import (
 	"path/filepath"
 	"time"
 
+	"chunkline/cmd/internal/config"
 	"chunkline/cmd/internal/output"
 	"chunkline/cmd/internal/sender"
 	"chunkline/source"
 )
+
+// debtOverhead is what the heap may grow by for each file that a site lacks. Without it, a large backlog for many
+// sites would keep the garbage collector running.
+const debtOverhead = 128
 
 type watchCmd struct {
 	Dir string `arg:"" help:"Directory whose files are sent under their relative names."`
@@ -42,6 +47,15 @@ func (c *watchCmd) Run(ctx context.Context, log *slog.Logger, out *output.Consol
 		After: source.After(c.After), MoveTo: c.MoveTo, Resends: c.Resends,
 	}
 	problems, metrics := sender.Instrument(&settings)
+	onSites := settings.OnSites
+	settings.OnSites = func(sites []source.Site) {
+		onSites(sites)
+		limit := c.Memory + senderOverhead
+		for _, site := range sites {
+			limit += config.ByteSize(site.Lacks) * debtOverhead
+		}
+		limitMemory(limit)
+	}
 	if c.DryRun {
 		c.Listen = "" // a watcher that is already running may have the address
 	}

@@ -74,7 +74,7 @@ func (s *Sites) Standing(e *Entry, site *roster.Entry) Standing {
 		return Has
 	case answer == Superseded:
 		return HasNewer
-	case answer == Skipped, !site.Admits(e.Path), heir && slices.Contains(e.Skipped, site.Group):
+	case answer == Skipped, len(site.Include)+len(site.Exclude) > 0 && !site.Admits(e.Path), heir && slices.Contains(e.Skipped, site.Group):
 		return LeavesOut
 	case answer == Refused:
 		return Refuses

@@ -118,27 +118,35 @@ func (p *Planner) account(f *file, e *model.Entry, fresh bool) {
 		return
 	}
 	for _, s := range p.sites {
-		n, d := p.need(e, s), f.debt(s)
-		switch {
-		case n == nothing && d != nil:
-			p.settle(f, d)
-			continue
-		case n == nothing:
-			continue
-		case d == nil:
-			if s.lacks++; s.lacks == 1 {
-				s.answered = p.now
-			}
-			f.debts = append(f.debts, debt{site: s})
-			d = &f.debts[len(f.debts)-1]
+		p.accountTo(s, f, e, fresh)
+	}
+}
+
+// accountTo is account for one site.
+func (p *Planner) accountTo(s *site, f *file, e *model.Entry, fresh bool) {
+	n, d := p.need(e, s), f.debt(s)
+	switch {
+	case n == nothing && d != nil:
+		p.settle(f, d)
+		return
+	case n == nothing:
+		return
+	case d == nil:
+		if s.lacks++; s.lacks == 1 {
+			s.answered = p.now
 		}
-		if d.requested = d.requested || fresh; fresh && s.CaughtUp {
-			s.active = p.now
+		if fresh && f.debts == nil {
+			f.debts = make([]debt, 0, len(p.sites))
 		}
-		p.setOwed(d, n != ask || e.Receipt(s.Site).Resent != nil)
-		if n != d.need || fresh {
-			p.reconsider(f, d, n, fresh)
-		}
+		f.debts = append(f.debts, debt{site: s})
+		d = &f.debts[len(f.debts)-1]
+	}
+	if d.requested = d.requested || fresh; fresh && s.CaughtUp {
+		s.active = p.now
+	}
+	p.setOwed(d, n != ask || e.Receipt(s.Site).Resent != nil)
+	if n != d.need || fresh {
+		p.reconsider(f, d, n, fresh)
 	}
 }
 
@@ -194,6 +202,8 @@ func (p *Planner) settle(f *file, d *debt) {
 	p.move(d, queued)
 	if f.debts = slices.DeleteFunc(f.debts, func(other debt) bool { return other.site == s }); len(f.debts) == 0 {
 		f.debts = nil
+	} else if len(f.debts) <= cap(f.debts)/8 { // the site that is left may be away for long
+		f.debts = slices.Clone(f.debts)
 	}
 	if s.lacks--; s.lacks == 0 {
 		s.files, s.markers, s.window.deadlines, s.lastFailure = nil, nil, nil, ""

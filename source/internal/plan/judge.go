@@ -108,7 +108,7 @@ func (p *Planner) judge(f *file, e model.Entry, ev *event.Event) (model.Entry, v
 		e.Kept = ev.Data.Kept
 	}
 	if s != nil && f != nil && (p.opts.Once || f.standing == awaiting || f.standing == answered) {
-		p.account(f, &e, false)
+		p.accountTo(s, f, &e, false)
 	}
 
 	switch now := p.result(&e, p.wait); {

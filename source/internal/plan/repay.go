@@ -30,9 +30,10 @@ const (
 
 func (d *debt) wantsResend() bool { return d.need != ask || d.doubted }
 
-// ready reports whether a site would read a request at once.
+// ready reports whether a site would read a request at once, and the sender its answer.
 func (p *Planner) ready(s *site) bool {
-	return s.Live(p.now) && model.SameTopic(s.TopicID, p.topicID) && !p.now.Before(s.paused) && (s.CaughtUp || p.now.Sub(s.prompt) < moment)
+	return s.Live(p.now) && model.SameTopic(s.TopicID, p.topicID) && !p.now.Before(s.paused) &&
+		p.now.Sub(s.tardy) >= moment && (s.CaughtUp || p.now.Sub(s.prompt) < moment)
 }
 
 // serve fills a site's window with the debts that are due. idle says that no new file is waiting to go.

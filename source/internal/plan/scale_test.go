@@ -137,7 +137,7 @@ func TestNewSiteIsServedAWindowAtATime(t *testing.T) {
 	all := first
 	for got := first; len(got) > 0; all = append(all, got...) {
 		f.publish(site, got)
-		f.pass(2)
+		f.pass(12)
 		if got = f.finishAll(t, site); len(got) > window {
 			t.Fatalf("%d files went at once", len(got))
 		}

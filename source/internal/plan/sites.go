@@ -27,6 +27,7 @@ type site struct {
 	active   time.Time // when it was last sent something, or answered while caught up
 	answered time.Time // when it last did so at all, or began to lack files
 	prompt   time.Time // when it last answered in time, which shows that it is caught up
+	tardy    time.Time // when it last answered late and unasked, which shows that more such answers are on their way
 	served   time.Time // when its window was last filled
 	paused   time.Time // until when it gets nothing, because resends went unanswered
 	pauses   uint8     // in a row
@@ -170,8 +171,12 @@ func (p *Planner) awaitsSites(e *model.Entry, version model.Version) bool {
 // heard notes that a site has answered. d is the debt for that file, or nil.
 func (p *Planner) heard(s *site, d *debt) {
 	s.answered, s.paused, s.pauses = p.now, time.Time{}, 0
-	if d != nil && d.requested && d.due > p.clock() {
+	switch {
+	case d == nil || !d.requested:
+	case d.due > p.clock():
 		s.prompt = p.now
+	case d.need == ask && d.asks == 0:
+		s.tardy = p.now
 	}
 	if s.CaughtUp || d != nil && d.stage == inWindow {
 		s.active = p.now
