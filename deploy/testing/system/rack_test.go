@@ -22,11 +22,13 @@ func TestRackAndClientIDReachKafka(t *testing.T) {
 	const leader, follower = 0, 1
 	must(t, kafka.MoveTopicPartition(p.Topic, 0, leader))
 	kafka.SetFollowers(p.Topic, 0, []int32{follower})
-	chunks := kafka.TopicInfo(p.Topic).TopicID
+	must(t, p.CreateTopic(p.ctx, p.Topic+".sites", 1))
+	chunks, sites := kafka.TopicInfo(p.Topic).TopicID, kafka.TopicInfo(p.Topic+".sites").TopicID
 	kafka.ControlKey(kmsg.Fetch.Int16(), func(r kmsg.Request) (kmsg.Response, error, bool) {
 		kafka.KeepControl()
 		request := r.(*kmsg.FetchRequest)
-		if len(request.Topics) > 0 && request.Rack != "zone-b" {
+		// The roster is read from its leader, since a follower may not have a new site yet.
+		if len(request.Topics) > 0 && request.Topics[0].TopicID != sites && request.Rack != "zone-b" {
 			t.Errorf("a fetch has the rack %q", request.Rack)
 		}
 		if len(request.Topics) == 0 || request.Topics[0].TopicID != chunks || kafka.CurrentNode() != leader {
