@@ -102,6 +102,10 @@ func (l *Ledger) noteStart(p *state.Partition, known bool, group *int64, op *wir
 func (l *Ledger) noteMissed(gap *wire.Gap) {
 	if p := l.findPartition(gap.Partition.Topic, gap.Partition.Number); l.v4() && p != nil && sameTopic(p.Partition, gap.Partition) {
 		addMissed(p, gap.First, gap.End)
+		// After a truncation, new files take these offsets, and did not come before the site began.
+		if gap.LeaderEpoch != nil || gap.Reason == wire.GapTruncated {
+			p.Began = min(p.Began, gap.First)
+		}
 	}
 }
 
