@@ -252,6 +252,41 @@ func TestAfterNeedsTheRosterOrNames(t *testing.T) {
 	r.awaitGone("f")
 }
 
+func TestAfterWaitsForASiteThatARecreatedRosterLacks(t *testing.T) {
+	r := newAnswering(t)
+	r.join("a")
+	r.join("b", stopped)
+	r.write("f", 10)
+	watcher := r.watchWith(source.WatchConfig{After: source.Delete})
+	r.sitePublishes("a", r.sent(1))
+	r.receipt(1)
+	r.must(watcher.stop())
+
+	_, err := kadm.NewClient(r.client).DeleteTopic(r.Context(), roster.Topic(topic))
+	r.must(err)
+	r.client.PurgeTopicsFromProducing(roster.Topic(topic))
+	r.join("a")
+	for i, name := range []string{"g", "h"} { // the second start finds a journal that has seen the new roster
+		r.write(name, 10)
+		watcher = r.watchWith(source.WatchConfig{After: source.Delete})
+		g := r.sent(2 + i)
+		r.sitePublishes("a", g)
+		r.sitePublishes("b", g)
+		r.awaitGone(name)
+		r.must(watcher.stop())
+		if _, err := os.Stat(r.local("f")); err != nil {
+			t.Fatalf("the file that b lacks: %v", err)
+		}
+	}
+	if !r.logged("sites forget --force") {
+		t.Error("the log does not say how to give the site up")
+	}
+
+	r.must(r.client.ProduceSync(r.Context(), &kgo.Record{Topic: roster.Topic(topic), Key: []byte(idOf("b"))}).FirstErr())
+	r.watchWith(source.WatchConfig{After: source.Delete})
+	r.awaitGone("f")
+}
+
 // The sites start after the watcher, and one answers before the watcher has looked for the roster again.
 func TestAfterWaitsForSitesThatHaveJustJoined(t *testing.T) {
 	r := newAnswering(t)

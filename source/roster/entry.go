@@ -87,6 +87,8 @@ type Entry struct {
 	Heard time.Time `json:"-"`
 	// Key is the key id of the record's signer, or empty if it has no valid signature. It is not part of the value.
 	Key string `json:"-"`
+	// Incarnation is that of the roster's topic when the entry was read from it. It is not part of the record.
+	Incarnation string `json:"-"`
 }
 
 // Partition is what a site has read of one partition of the chunk topic.

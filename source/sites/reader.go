@@ -63,6 +63,14 @@ func NewReader(cfg Config) (*Reader, error) {
 	return &Reader{cfg: cfg, client: client, table: newTable(cfg.Topic, cfg.Log), waiting: kafka.Waiter{Log: cfg.Log}}, nil
 }
 
+// Remember gives a new reader the entries that an earlier one has read. If the topic has been deleted or recreated
+// since, they count until their sites write again or are forgotten. A reader with a trust file drops them.
+func (r *Reader) Remember(entries []roster.Entry) {
+	for _, e := range entries {
+		r.table.entries[e.Site] = e
+	}
+}
+
 // Read reads a roster once.
 func Read(ctx context.Context, cfg Config) (roster.Roster, error) {
 	r, err := NewReader(cfg)
@@ -142,9 +150,7 @@ func (r *Reader) fetch(ctx context.Context) (atEnd bool, err error) {
 		if r.log, err = openCursor(ctx, r.client, roster.Topic(r.cfg.Topic)); err != nil {
 			return false, err
 		}
-		if id := roster.TopicID(r.log.topic.ID[:]); id != r.table.incarnation {
-			r.table.incarnation, r.table.changed = id, true
-		}
+		r.table.enter(roster.TopicID(r.log.topic.ID[:]))
 	}
 	following := r.log.atEnd
 	records, err := r.log.next(ctx)

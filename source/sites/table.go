@@ -37,6 +37,15 @@ func newTable(topic string, log *slog.Logger) *table {
 	return &table{topic: topic, entries: map[string]roster.Entry{}, log: log, warning: rate.Sometimes{First: 3, Interval: 5 * time.Minute}}
 }
 
+// enter notes which incarnation of the topic is about to be read from its start. That tells whether the sites that were
+// once found in it are still there.
+func (t *table) enter(incarnation string) {
+	if incarnation != t.incarnation {
+		t.incarnation, t.changed = incarnation, true
+		maps.DeleteFunc(t.entries, func(_ string, e roster.Entry) bool { return e.Incarnation == incarnation })
+	}
+}
+
 // restart empties the table, to fill it under another trust file.
 func (t *table) restart(trusted *trust.Sites) {
 	t.trusted, t.changed = trusted, true
@@ -111,6 +120,7 @@ func (t *table) take(r *kgo.Record, fresh bool) error {
 	default:
 		e.Heard = r.Timestamp
 	}
+	e.Incarnation = t.incarnation
 	t.entries[e.Site], t.changed = e, true
 	return nil
 }

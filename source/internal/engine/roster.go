@@ -53,6 +53,15 @@ func (e *engine) followRoster() {
 		return
 	}
 	defer reader.Close()
+	// A site that is down cannot put itself back on a recreated roster, and a file that is removed never reaches it.
+	if e.cfg.Plan.Remove && e.cfg.Plan.NeedsAll() {
+		known, err := e.cfg.Journal.Sites(e.ctx)
+		if err != nil {
+			e.fail(err)
+			return
+		}
+		reader.Remember(known.Remembered())
+	}
 	read, exists := sync.OnceFunc(func() { close(f.read) }), sync.OnceFunc(func() { close(f.exists) })
 	for r, err := reader.Next(e.ctx); err == nil; r, err = reader.Next(e.ctx) {
 		f.mu.Lock()

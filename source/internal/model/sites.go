@@ -13,6 +13,10 @@ import (
 type Sites struct {
 	// Roster is the entries as they were when a site last joined, left, or changed its filters or its start.
 	Roster []roster.Entry `json:"roster"`
+	// Incarnations has the Incarnation of each of those entries, by site.
+	Incarnations map[string]string `json:"incarnations,omitempty"`
+	// Waivers are the last entries that sites wrote about an earlier chunk topic, in which they began with a waiver.
+	Waivers []roster.Entry `json:"waivers,omitempty"`
 
 	// Earlier releases kept answers by group, and often only the first. Such an answer is presumed to hold for the
 	// Founders, which are the sites on the first roster that the sender saw, and for its group's heir, which is the
@@ -23,7 +27,9 @@ type Sites struct {
 
 // With returns what is to be remembered after a look at the roster, and whether that differs.
 func (s Sites) With(entries []roster.Entry) (_ Sites, differs bool) {
-	if slices.EqualFunc(s.Roster, entries, func(a, b roster.Entry) bool { return SameTerms(&a, &b) }) {
+	if slices.EqualFunc(s.Roster, entries, func(a, b roster.Entry) bool {
+		return SameTerms(&a, &b) && a.Holder == b.Holder && s.Incarnations[a.Site] == b.Incarnation
+	}) {
 		return s, false
 	}
 	next := Sites{Roster: entries, Founders: s.Founders, Heirs: map[string]string{}}
@@ -34,9 +40,30 @@ func (s Sites) With(entries []roster.Entry) (_ Sites, differs bool) {
 		if len(s.Founders) == 0 {
 			next.Founders = append(next.Founders, site.Site)
 		}
+		if site.Incarnation != "" {
+			if next.Incarnations == nil {
+				next.Incarnations = map[string]string{}
+			}
+			next.Incarnations[site.Site] = site.Incarnation
+		}
+		for _, old := range slices.Concat(s.Waivers, s.Roster) {
+			if old.Site == site.Site && old.Holder == site.Holder && old.TopicID != site.TopicID && hasWaiver(&old) {
+				next.Waivers = append(next.Waivers, old)
+			}
+		}
 	}
 	maps.Copy(next.Heirs, s.Heirs)
 	return next, true
+}
+
+// Remembered returns the entries whose Incarnation is known.
+func (s *Sites) Remembered() (entries []roster.Entry) {
+	for _, e := range s.Roster {
+		if e.Incarnation = s.Incarnations[e.Site]; e.Incarnation != "" {
+			entries = append(entries, e)
+		}
+	}
+	return entries
 }
 
 // SameTerms reports whether two entries are of one site that wants the same files.
@@ -78,7 +105,7 @@ func (s *Sites) Standing(e *Entry, site *roster.Entry) Standing {
 		return LeavesOut
 	case answer == Refused:
 		return Refuses
-	case waives(site, e):
+	case waives(s.inTopicOf(e, site), e):
 		return Waives
 	case answer == Lost:
 		return Lacks
@@ -90,10 +117,24 @@ func (s *Sites) Standing(e *Entry, site *roster.Entry) Standing {
 	return Lacks
 }
 
+// inTopicOf returns the entry that says where a site began in the topic that a generation was sent to.
+func (s *Sites) inTopicOf(e *Entry, site *roster.Entry) *roster.Entry {
+	for i := range s.Waivers {
+		if old := &s.Waivers[i]; old.Site == site.Site && old.TopicID == e.TopicID {
+			return old
+		}
+	}
+	return site
+}
+
+func hasWaiver(site *roster.Entry) bool {
+	return slices.ContainsFunc(site.Partitions, func(p roster.Partition) bool { return p.Waived })
+}
+
 // waives reports whether all of a generation was sent before a site began, and the site does not want such files.
 func waives(site *roster.Entry, e *Entry) bool {
 	switch {
-	case e.State != Sent, !slices.ContainsFunc(site.Partitions, func(p roster.Partition) bool { return p.Waived }):
+	case e.State != Sent, !hasWaiver(site):
 		return false
 	case !SameTopic(e.TopicID, site.TopicID):
 		return e.Elsewhere // otherwise it is the site that has yet to move to the new topic

@@ -16,6 +16,7 @@ import (
 type site struct {
 	roster.Entry
 	named bool // Options.Groups means this one
+	stray bool // it is known only from a roster whose topic has been deleted since
 	late  bool // it has joined or changed its terms after some of a run's files had ended
 
 	// These count its debts: all of them, those that it cannot get from Kafka, and those that wait for no time.
@@ -79,6 +80,7 @@ func (p *Planner) Roster(now time.Time, r roster.Roster, topicID string) {
 			s.paused, s.pauses, s.answered, s.active = time.Time{}, 0, now, now
 		}
 		s.Entry, s.named = entry, named[entry.Site]
+		s.stray = entry.Incarnation != "" && entry.Incarnation != r.Incarnation
 		sites = append(sites, s)
 	}
 	if topicID != p.topicID {
@@ -206,6 +208,8 @@ func (p *Planner) whyLagging(s *site) (reason string) {
 		return ""
 	case s.Written.IsZero():
 		return "it has no signed entry on the roster"
+	case s.stray && !s.Live(p.now):
+		return "it has not been heard since the roster's topic was deleted"
 	case s.Stopped:
 		return fmt.Sprintf("it was stopped %s ago", quiet)
 	case !s.Live(p.now):
@@ -245,7 +249,13 @@ func (p *Planner) logLag(s *site) {
 		if s.logged = p.now; p.opts.Remove && p.includes(p.removal, s) {
 			message += ", so --after keeps them"
 		}
-		if !s.Live(p.now) && !s.Written.IsZero() {
+		switch {
+		case s.Written.IsZero(), s.Live(p.now):
+		case p.signed:
+			message += "; if it is gone for good, take it out of the --trust file"
+		case s.stray:
+			message += "; if it is gone for good, run `chunkline sites forget --force` with its id"
+		default:
 			message += "; if it is gone for good, run `chunkline sites forget`"
 		}
 		p.log(slog.LevelWarn, message, "site", s.Group, "id", s.Site, "files", s.lacks, "reason", reason)
