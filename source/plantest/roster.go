@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"chunkline/source/chunk"
 	"chunkline/source/internal/model"
 	"chunkline/source/roster"
 )
@@ -22,6 +23,9 @@ func (s *Sender) SetRoster(r roster.Roster) {
 func (t *Transfer) Wrote(partition int32, offset int64) {
 	t.Entry.Span = t.Entry.Span.With(model.Extent{Partition: partition, First: offset, Last: offset})
 }
+
+// Follows says where the topic ended as a marker was sent.
+func (t *Transfer) Follows(end *chunk.Position) { t.Entry.Folder = t.Entry.Folder.Until(end) }
 
 // RecreateTopic stands for the sender's finding that its topic is a new one. The transfers under way are interrupted.
 func (s *Sender) RecreateTopic(id string) {

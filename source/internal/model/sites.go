@@ -2,7 +2,6 @@ package model
 
 import (
 	"maps"
-	"math"
 	"slices"
 	"strings"
 
@@ -148,15 +147,6 @@ func waives(site *roster.Entry, e *Entry) bool {
 // SameTopic reports whether two topic ids may be those of one topic. A broker that has no ids gives zeros.
 func SameTopic(a, b string) bool {
 	return a == b || strings.Trim(a, "0") == "" || strings.Trim(b, "0") == ""
-}
-
-// Onward returns the span that also covers all later records of its partitions.
-func (s Span) Onward() Span {
-	onward := slices.Clone(s)
-	for i := range onward {
-		onward[i].Last = math.MaxInt64
-	}
-	return onward
 }
 
 // MissedBy reports whether a site began after one of the records, or has a gap among them.

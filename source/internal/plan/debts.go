@@ -100,13 +100,13 @@ func (p *Planner) need(e *model.Entry, s *site) need {
 }
 
 // cannotRead reports whether a site is known to be unable to get a generation from Kafka. For a marker, that includes
-// the records from the start of its folder on, without which the site holds it.
+// the records from the start of its folder up to itself, without which the site holds it.
 func (p *Planner) cannotRead(e *model.Entry, s *site) bool {
 	here := model.SameTopic(s.TopicID, p.topicID) // otherwise its entry says nothing of this topic yet
 	if last := e.Receipt(s.Site).Resent; last != nil {
 		return !model.SameTopic(last.TopicID, p.topicID) || here && last.Span.MissedBy(&s.Entry)
 	}
-	if folder := e.Folder; folder != nil && !slices.Contains(folder.Complete, s.Site) && (folder.Unplaced || here && folder.Span.Onward().MissedBy(&s.Entry)) {
+	if folder := e.Folder; folder != nil && !slices.Contains(folder.Complete, s.Site) && (folder.Unplaced || here && folder.Span.MissedBy(&s.Entry)) {
 		return true
 	}
 	return e.Elsewhere || e.Truncated || here && e.Span.MissedBy(&s.Entry)

@@ -84,6 +84,16 @@ func (p *Planner) lapse(f *file, d *debt) {
 	p.schedule(f, d, 0)
 }
 
+// askAgain ends the wait for the asks in a site's window, which may have fallen into its new gap.
+func (p *Planner) askAgain(s *site) {
+	for _, t := range s.window.deadlines {
+		if d := t.current(s, true); d != nil && d.stage == inWindow && d.asks > 0 && !t.file.busy {
+			d.doubted = false
+			p.schedule(t.file, d, 0)
+		}
+	}
+}
+
 // repay sends a file's generation to the sites whose turn has come, or asks them for their receipts. It reports
 // whether it has done either. Other sites that are due get the same records.
 func (p *Planner) repay(f *file, local model.File, e *model.Entry) bool {

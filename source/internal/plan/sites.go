@@ -88,6 +88,9 @@ func (p *Planner) Roster(now time.Time, r roster.Roster, topicID string) {
 	}
 	p.sites, p.strangers, p.access, p.signed, p.topicID = sites, strangers, r.Access, r.Signed, topicID
 	p.adviseOfRoster()
+	for _, s := range setBack {
+		p.askAgain(s)
+	}
 	if all || len(setBack) > 0 {
 		p.review(func(f *file) bool {
 			return all || slices.ContainsFunc(f.debts, func(d debt) bool { return d.need != missed && slices.Contains(setBack, d.site) })

@@ -315,6 +315,7 @@ func (a *actor) finish(name, failure string) {
 	case i < 0:
 		a.Fatalf("%s is not being sent, after:\n%s", name, &a.out)
 	case failure == "":
+		a.Sending[i].Follows(&chunk.Position{Offsets: []int64{a.sites.end}})
 		a.Sending[i].Wrote(0, a.sites.end)
 		a.sites.end, a.resends[name] = a.sites.end+1, max(a.resends[name], a.Sending[i].Resend)
 		a.Finish(a.Sending[i], nil)

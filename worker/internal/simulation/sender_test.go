@@ -199,6 +199,7 @@ func (s *sender) produce(t *plantest.Transfer, r chunk.Record) {
 	r.To, r.Resend, r.Source = t.To, t.Resend, s.name
 	if r.Last && t.Entry.Marker {
 		if r.After = (&chunk.Position{Topic: topic, Offsets: f.ends()}); t.Entry.Folder != nil {
+			t.Follows(r.After)
 			r.Folder = t.Entry.Folder.Header()
 		}
 	}
