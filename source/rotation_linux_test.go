@@ -218,3 +218,43 @@ func TestRotatedLogGoesInFullUnderDelta(t *testing.T) {
 	r.sent(2)
 	r.expect(r.received()["log"], data, append(data, "late"...))
 }
+
+// A site that reads a log after its successor keeps every generation that the log's last one needs or spares.
+func TestRotatedLogEndsWithAGenerationThatNeedsNoOther(t *testing.T) {
+	for name, late := range map[string]string{"with late lines": "late", "without": ""} {
+		t.Run(name, func(t *testing.T) {
+			r := newRelated(t)
+			r.cfg.Include = []string{"log"}
+			data := r.write("log", related)
+			r.watchWith(source.WatchConfig{MaxWait: quiet})
+			published := func(n int) {
+				r.tell(0, event.TypePublished, "a", r.sent(n))
+				r.receipt(n)
+			}
+			published(1)
+			writer, err := os.OpenFile(r.local("log"), os.O_WRONLY|os.O_APPEND, 0)
+			r.must(err)
+			_, err = writer.WriteString("more")
+			r.must(errors.Join(err, writer.Close()))
+			published(2)
+			r.borrows("log", r.sent(1), data, slices.Concat(data, []byte("more")))
+
+			writer, err = os.OpenFile(r.local("log"), os.O_WRONLY|os.O_APPEND, 0)
+			r.must(err)
+			r.must(os.Rename(r.local("log"), r.local("log.1")))
+			_, err = writer.WriteString(late)
+			r.must(errors.Join(err, writer.Close()))
+			published(3)
+			r.spares("log", false)
+			r.expect(r.received()["log"][2:], slices.Concat(data, []byte("more"+late)))
+
+			// The successor has no receipt when it grows, as while a site is down.
+			next := r.write("log", related)
+			r.sent(4)
+			r.spares("log", true)
+			r.drop("log", append(next, "more"...))
+			r.sent(5)
+			r.spares("log", false)
+		})
+	}
+}

@@ -300,7 +300,8 @@ func (s *Sender) begin(f model.File) {
 		s.beginAgain(t)
 		return
 	}
-	same := !old.Elsewhere && old.FileVersion == f.Version && (!f.Marker || old.Marks(f)) && !old.Misdated(s.Now)
+	same := !old.Elsewhere && old.FileVersion == f.Version && (!f.Marker || old.Marks(f)) && !old.Misdated(s.Now) &&
+		(old.Base == nil || f.Via == "")
 	t.Asks, t.Resumes = same && old.State == model.Sent && !s.opts.Once, same && old.State == model.Sending
 	if !t.Asks && !t.Resumes {
 		s.counter++

@@ -59,6 +59,9 @@ func (p *Planner) followRotated(f *file, o model.Observation, e *model.Entry) {
 		r.tries = 0
 	}
 	sent, closed := e.IsSent(version, p.now) || e.MayBeSent(version, p.now), p.isLeft(f, o)
+	// A log must not end with a delta. That could fail after the file is gone, and a site that read it late would have
+	// to keep each link of its chain.
+	sent = sent && (e.Base == nil || o.Departure.How == model.Renamed)
 	// A file that was renamed within the selection goes on under its new name.
 	cut := o.Departure.How == model.Renamed || !r.followed.IsZero() && p.now.Sub(r.followed) >= maxDrain
 	if !sent && (!r.final || !lastSent) {

@@ -42,8 +42,14 @@ func (s *Session) chooseBase(t *transfer, e, previous *model.Entry, bases journa
 	size := e.FileVersion.Size
 	e.Hashed = !e.Marker && !e.Piped && (size >= minDelta || size == chunk.UnknownSize)
 	c := chooser{bases, chunk.Sealed(e.ID), e.Updated}
-	if e.Spared = c.toSpare(previous, t.heirs); !e.Hashed || t.file.Via != "" {
-		return // a rotated log goes in full, since it is gone by the time that its delta could fail
+	if t.file.Via != "" {
+		// A rotated log goes in full, since it is gone by the time that its delta could fail. It is its own heir, so it
+		// is a better base for its new name than what it replaces.
+		e.Spared = c.toSpare(previous, nil)
+		return
+	}
+	if e.Spared = c.toSpare(previous, t.heirs); !e.Hashed {
+		return
 	}
 	base := c.pick(t.sample, previous)
 	if base == nil || !base.Created.Before(e.Created) {
@@ -137,7 +143,8 @@ func (c chooser) toSpare(previous *model.Entry, heirs []sample) *model.Base {
 			return base
 		}
 	}
-	if !previous.HasArrived() { // so it may be the successor that replaces what this one was to spare
+	// The successor may be what replaces the file that this one was to spare. One of another lineage is kept anyway.
+	if !previous.HasArrived() && previous.Lineage != previous.ID {
 		return previous.Spared
 	}
 	return nil

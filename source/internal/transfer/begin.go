@@ -139,6 +139,8 @@ func (s *Session) whyNotResumable(old model.Entry, f model.File) string {
 		return "the sender now has a smaller chunk size"
 	case old.State == model.Sending && old.Base != nil && !s.cfg.Delta:
 		return "the sender no longer sends deltas"
+	case old.Base != nil && f.Via != "":
+		return "the log was rotated, and goes in full"
 	case old.KeysID != s.cfg.KeysID:
 		// A pipeline may have refused the earlier records, or be unable to read them.
 		return "the sender now signs or encrypts with other keys"
