@@ -101,19 +101,25 @@ func (w *world) overtaken(g *generation) bool {
 	})
 }
 
-// observeLoan notes that the ledger knew in time, and with all of its records, what g needs of another path.
+// observeLoan checks that a base at another path stays for a recipe of which the ledger has known in time.
 func (w *world) observeLoan(g *generation, view api.Generation) {
-	if g.borrows() && strings.HasPrefix(view.Reason, "this delta waits") && len(view.Chunks.Missing) == 0 && !w.overtaken(g.base) {
-		g.promised = true
-	}
-	if strings.HasPrefix(view.Reason, "a delta of another path") && view.Reason != g.view.Reason {
+	switch {
+	case strings.HasPrefix(view.Reason, "a delta of another path") && view.Reason != g.view.Reason:
 		w.saw("deferred for another path's recipe")
+	case !g.borrows():
+	case strings.HasPrefix(view.Reason, "a newer generation"):
+		g.promised = false
+	case strings.HasPrefix(view.Reason, "this delta waits") && len(view.Chunks.Missing) == 0 && !w.overtaken(g.base):
+		g.promised = true
+	// Nothing is deferred for chunks that were staged once, or for a path whose tasks keep failing.
+	case w.amnesia || w.damage || w.refusals || w.directory || w.landing == unchecked:
+	case g.promised && strings.HasSuffix(view.Reason, "delta refers to") && g.base.whole() && !g.base.failed &&
+		(g.base.published || g.base.view.State == api.Superseded) && g.view.State != api.Failed:
+		w.failf("the base of %s was replaced under it", g.ID)
 	}
 }
 
-// mayLoseLoan reports whether g's base at another path was out of reach, through no fault of the ledger.
+// mayLoseLoan reports whether g's base at another path may have been out of reach when the ledger heard of g.
 func (w *world) mayLoseLoan(g *generation) bool {
-	// Nothing is deferred for a path whose tasks keep failing.
-	protected := g.promised && !w.amnesia && !w.refusals && !w.directory && w.mishap == 0
-	return g.borrows() && (g.base.failed || w.path(g.base.Path).landedLate || w.overtaken(g.base) && !g.base.kept && !protected)
+	return g.borrows() && (g.base.failed || w.path(g.base.Path).landedLate || w.overtaken(g.base) && !g.base.kept)
 }

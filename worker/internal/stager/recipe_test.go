@@ -28,6 +28,17 @@ func (baseOfZeros) ReadRange(_ context.Context, _ string, _, size int64) (io.Rea
 	return io.NopCloser(bytes.NewReader(make([]byte, size))), nil
 }
 
+// slowParts stores a part only when all other work has been done.
+type slowParts struct {
+	storage.Target
+	meanwhile func()
+}
+
+func (s slowParts) PutPart(ctx context.Context, u storage.Upload, number int32, content storage.Content) (string, error) {
+	s.meanwhile()
+	return s.Target.PutPart(ctx, u, number, content)
+}
+
 // receiveRecipes publishes a base, and hands the stager a file of zeros as recipes, without stepping it.
 // Each chunk has that many literal bytes.
 func (f *fixture) receiveRecipes(records, chunksEach, literal int64) {
@@ -67,17 +78,17 @@ func TestRecipesThatFillTheMemoryAreStillResolved(t *testing.T) {
 
 func TestAHugeRecipeLeavesRoomForOtherFiles(t *testing.T) {
 	f := newFixture(t)
-	f.stager.Budget = 12 * chunkSize
+	f.stager.Budget = 28 * chunkSize
 	f.receiveRecipes(8, stripeChunks, 0)
-	// The newest job always goes first, so that the base is read faster than parts are stored.
-	for f.stager.Step(); len(f.clock.jobs) > 0; f.stager.Step() {
-		if !f.stager.HasCapacity() {
-			t.Fatalf("the stager holds %d bytes, and takes no more records", f.stager.Memory())
+	runAll := func() {
+		for f.stager.Step(); f.clock.runNext(); f.stager.Step() {
+			if !f.stager.HasCapacity() {
+				t.Fatalf("the stager holds %d bytes, and takes no more records", f.stager.Memory())
+			}
 		}
-		last := len(f.clock.jobs) - 1
-		f.clock.jobs[0], f.clock.jobs[last] = f.clock.jobs[last], f.clock.jobs[0]
-		f.clock.runNext()
 	}
+	f.stager.Dest = slowParts{f.stager.Dest, runAll}
+	runAll()
 	if staged := f.stager.Stats().Staged; staged.Parts+staged.Segments != 8*stripeSize {
 		t.Errorf("got %+v", staged)
 	}
