@@ -29,6 +29,7 @@ func (l *Ledger) order(p *state.Path) (unshelved bool) {
 	var first *state.Generation // the nearest newer one that goes first
 	var newer newerOnes
 	spares, behind := 0, 0
+	ready := false // a newer one could be merged, even if first waits for an older one
 	for i, g := range p.Generations {
 		if !g.Live() || g.Published {
 			continue
@@ -37,11 +38,13 @@ func (l *Ledger) order(p *state.Path) (unshelved bool) {
 		if yields(g) && !passed && len(p.Shelf) == 0 && !slices.ContainsFunc(p.Generations[i+1:], couldGo) {
 			g.Stuck = false
 		}
-		if g.Behind = first != nil && goesBefore(first, g) && !mayGo; kept {
+		// Holding back one that has had leave to write revokes that write, which must not land after the newer one's.
+		if g.Behind = first != nil && (goesBefore(first, g) || ready && g.Confirmed) && !mayGo; kept {
 			spares, behind = 0, 0 // each different file has its own
 		}
 		if !g.Behind {
 			first, unshelved, g.Shelved = g, unshelved || g.Shelved, false
+			ready = ready || couldGo(g)
 			continue
 		}
 		l.holdBack(p, g, spares >= maxSpares || behind >= maxBehind)
