@@ -67,12 +67,13 @@ func drawRecord(t *rapid.T) chunk.Record {
 		r.SHA256 = rapid.SampledFrom([][]byte{nil, sum[:]}).Draw(t, "file's hash")
 		r.After = rapid.SampledFrom([]*chunk.Position{nil, {Topic: "t", Offsets: []int64{1, 2}}}).Draw(t, "after")
 	}
-	if rapid.Bool().Draw(t, "reference") {
+	switch {
+	case rapid.Bool().Draw(t, "reference"):
 		r.Base, r.Value = &chunk.Generation{Path: r.Path, ID: "g0", Created: time.Unix(1, 2).UTC()}, sum[:]
-	} else if rapid.Bool().Draw(t, "recipe") {
+	case rapid.Bool().Draw(t, "recipe"):
 		r.Base, r.Count = &chunk.Generation{Path: "other", ID: "g0", Created: time.Unix(1, 2).UTC()}, 1
 		r.Value = chunk.AppendFormula(nil, r.Value, sum, []chunk.Copy{{From: 9, Size: 1}})
-	} else if rapid.Bool().Draw(t, "addressed") {
+	case rapid.Bool().Draw(t, "addressed"):
 		r.To, r.Resend = []string{"s1", "s2"}, 7
 	}
 	if r.After != nil {

@@ -172,11 +172,12 @@ func (a *actor) act(words []string) {
 		a.finish(name, strings.TrimSpace(strings.Join(words[2:], " ")))
 	case "entry":
 		e := a.Journal[name]
-		if words[2] == "misdated" {
+		switch words[2] {
+		case "misdated":
 			e.Created = e.Created.AddDate(30, 0, 0)
-		} else if words[2] == "unplaced" {
+		case "unplaced":
 			e.Span = nil
-		} else {
+		default:
 			e.SHA256 = nil
 		}
 		a.Journal[name] = e
@@ -357,11 +358,12 @@ func (a *actor) show(actions plan.Actions) {
 	}
 	for _, r := range actions.Report {
 		good := map[plan.Kind]string{plan.Result: "sent", plan.Answer: "published", plan.Unchanged: "unchanged", plan.Retracted: "sent after all"}[r.Kind]
-		if r.Kind == plan.Awaited {
+		switch {
+		case r.Kind == plan.Awaited:
 			good = "awaited"
-		} else if r.Kind == plan.Repeated && r.Err == nil { // which the transfer has shown
+		case r.Kind == plan.Repeated && r.Err == nil: // which the transfer has shown
 			continue
-		} else if r.Kind == plan.Repeated {
+		case r.Kind == plan.Repeated:
 			good = "sent again"
 		}
 		if r.Err != nil {

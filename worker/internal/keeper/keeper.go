@@ -289,9 +289,9 @@ func (k *Keeper) warn() {
 	case k.unsafe != nil:
 		warning = k.unsafe.Error()
 	}
-	switch before := k.Warning(); {
-	case warning == before:
-	case warning == "":
+	switch warning {
+	case k.Warning():
+	case "":
 		k.cfg.Log.Info("the roster can be used", "topic", k.topic)
 	default:
 		k.cfg.Log.Warn(warning)
