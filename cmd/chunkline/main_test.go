@@ -66,8 +66,11 @@ func TestSendCreatesTheTopicAndPrintsResults(t *testing.T) {
 		t.Fatal(err)
 	}
 	status, stdout, stderr := invoke(t, "send", "in/a.txt", "--prefix", "{host}/\u202e", "--log-level=warn")
-	if want := "sent " + host + `/\u202e/a.txt (5 B)` + "\n"; status != exitDone || stdout != want || stderr != "" {
-		t.Errorf("got %d, %q, %q; want only %q", status, stdout, stderr, want)
+	if want := "sent " + host + `/\u202e/a.txt (5 B)` + "\n"; status != exitDone || stdout != want {
+		t.Errorf("got %d, %q, %q; want %q", status, stdout, stderr, want)
+	}
+	if strings.Count(stderr, "\n") != 1 || !strings.Contains(stderr, "no site is on the roster") {
+		t.Errorf("got %q, want only the warning that nobody reads the topic", stderr)
 	}
 	if got := len(kafka.PartitionInfos("chunkline")); got != 12 {
 		t.Errorf("the topic has %d partitions, want 12", got)
@@ -126,7 +129,7 @@ func TestWrongUsageIsOneSafeLine(t *testing.T) {
 		"watch in --min-age=5":        "--min-age",
 		"watch in --state-dir=in":     "--state-dir",
 
-		"send in --chunk-size=1MiB --log-level=warn": "1048588",
+		"send in --chunk-size=1MiB --log-level=error": "1048588",
 	} {
 		status, stdout, stderr := invoke(t, strings.Fields(args)...)
 		if status != exitUsage || stdout != "" || strings.Count(stderr, "\n") != 1 || !strings.Contains(stderr, want) {

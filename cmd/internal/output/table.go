@@ -169,7 +169,7 @@ func fileSize(g api.Generation) string {
 }
 
 func amount(a api.Amount) string {
-	return fmt.Sprintf("%d files of %s", a.Files, config.ByteSize(a.Bytes))
+	return fmt.Sprintf("%d (%s)", a.Files, config.ByteSize(a.Bytes))
 }
 
 func chunkCount(g api.Generation) string {

@@ -138,7 +138,7 @@ func TestWhatIsKeptWithoutAFlag(t *testing.T) {
 		if want := (api.Amount{Files: 2, Bytes: int64(len(own) + len(dump.Data))}); kept.Versions != want || kept.Beside.Files != int64(beside) {
 			t.Errorf("the status has %+v, want %+v as versions and %d files beside", kept, want, beside)
 		}
-		mentions(t, p.run(0, "status").Stdout, fmt.Sprintf("%d files of", beside), "as versions")
+		mentions(t, p.run(0, "status").Stdout, fmt.Sprintf("%d (", beside), "as versions")
 	})
 }
 
