@@ -114,7 +114,7 @@ const (
 // still reaches its situation. TestSeeds names a seed for each one that it meets.
 func TestSeedsThatOnceFailed(t *testing.T) {
 	for situation, seed := range map[string]uint64{
-		newETagAtLastAttempt: 194, reportAfterConfirm: 32651, chunksLeftInKafka: 49433, ledgerBehindGroup: 38053,
+		newETagAtLastAttempt: 194, reportAfterConfirm: 71398, chunksLeftInKafka: 49433, ledgerBehindGroup: 38053,
 	} {
 		seen, err := simulate(seed, nil)
 		if err != nil {

@@ -132,7 +132,7 @@ func newWorld(seed uint64, trace io.Writer) *world {
 	if keepsRecords := !w.trims && !w.gaps && !w.truncates; seed%7 >= 5 && keepsRecords && !w.amnesia && !w.forgetful {
 		w.trustAt = w.between(1, w.storm)
 	}
-	if w.lineages = seed%11 < 4; seed%11 == 3 || seed%11 == 4 {
+	if w.lineages = seed%11 < 3 || seed%11 == 5; seed%11 == 4 || seed%11 == 5 {
 		w.keepVersions = 2
 	}
 	w.edits = seed%13 < 3 && w.landing == atOnce && !w.deltas && !w.chains
