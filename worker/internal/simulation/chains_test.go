@@ -107,10 +107,10 @@ func (w *world) lostToLateWrite(g *generation) bool {
 	return w.path(g.Path).landedLate && g.base != nil && g.view.State == api.Failed
 }
 
-// mayLoseSpare reports whether g was behind a newer generation, and its chunks had to come from a
+// mayLoseSpare reports whether g was behind a newer generation or gave way to an edit, and its chunks had to come from a
 // Kafka that had deleted them by then.
 func (w *world) mayLoseSpare(p *path, g *generation) bool {
-	return (w.trims || g.truncated) && g != p.generations[len(p.generations)-1] && strings.HasPrefix(g.view.Reason, "Kafka no longer")
+	return (w.trims || g.truncated) && (g != p.generations[len(p.generations)-1] || p.own != nil) && strings.HasPrefix(g.view.Reason, "Kafka no longer")
 }
 
 // Format 3 discards a generation as soon as a newer one is announced, and fails a delta whose base is unread.

@@ -239,7 +239,8 @@ func (w *world) checkKept(p *path) {
 			w.failf("P8: a later file %s %s", lastCopyLost, g.ID)
 		case g.arrived || g.writes > 0 || g.kept:
 		case w.mayLose(g) || g.base != nil && g.view.State != api.Published:
-		case g.failed && (w.refusals || w.trims || g.truncated): // its sender is told, and so keeps its file
+		// Its sender is told, and so keeps its file. A failed generation is not reopened once it has left its path's history.
+		case g.failed && (w.refusals || w.trims || g.truncated || len(p.generations) > 8):
 		default:
 			w.failf("P8: %s %s: %+v", g.ID, neverArrived, g.view)
 		}
