@@ -121,8 +121,8 @@ const fairChance = 40
 
 // flowed fails if nothing has arrived of the commonest family, or of any that
 // had a fair chance, as its reads then prove nothing.
-func (c *checker) flowed() (err error) {
-	for i, f := range families {
+func (c *checker) flowed(expected []family) (err error) {
+	for i, f := range expected {
 		if written, arrivals := c.totals(f); arrivals == 0 && (i == 0 || written >= fairChance) {
 			err = errors.Join(err, fmt.Errorf("no %s file arrived while the faults went on", f.name))
 		}

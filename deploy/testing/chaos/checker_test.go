@@ -59,7 +59,7 @@ func TestOnlyTheNewestVersionIsAnArrival(t *testing.T) {
 	if err := c.found("a", content("a", 3, headerSize)); err != nil || c.arrived() != nil {
 		t.Errorf("the newest version gives %v and %v", err, c.arrived())
 	}
-	wantError(t, c.flowed(), "no small file arrived")
+	wantError(t, c.flowed(families), "no small file arrived")
 }
 
 func TestSecondWritesAreCaught(t *testing.T) {

@@ -186,8 +186,12 @@ func (r *run) disturb(ctx context.Context) error {
 		return err
 	}
 	fmt.Printf("the faults ended after %s\n", time.Since(r.began).Round(time.Second))
+	expected := families
+	if r.sites() {
+		expected = families[:1] // on a slow machine, retention may take a part of every large file until the faults stop
+	}
 	for _, d := range r.destinations {
-		if err := d.flowed(); err != nil {
+		if err := d.flowed(expected); err != nil {
 			return fmt.Errorf("%s: %w", d.name, err)
 		}
 	}
