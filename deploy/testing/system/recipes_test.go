@@ -32,9 +32,9 @@ func (p *pipeline) output(script string) string {
 	return shell.Stdout()
 }
 
-// counter is a program that writes 1, 2, 3 and so on to its log, and reopens that on SIGHUP. It ends once there is a
-// file named stop, and leaves its last number in the file named last.
-const counter = `trap 'exec >>log/app.log' HUP; exec >>log/app.log; echo $$ >app.pid
+// counter is a program that writes 1, 2, 3 and so on to its log, and reopens that on SIGUSR1, since a shell
+// under nohup cannot trap SIGHUP. It ends once there is a file named stop, and leaves its last number in the file named last.
+const counter = `trap 'exec >>log/app.log' USR1; exec >>log/app.log; echo $$ >app.pid
 i=0; until [ -e stop ]; do i=$((i+1)); echo $i; sleep 0.02; done; echo $i >last`
 
 func TestExamplesOfShippingLogs(t *testing.T) {
@@ -45,7 +45,7 @@ func TestExamplesOfShippingLogs(t *testing.T) {
 	logs := filepath.Join(p.Dir, "log")
 	must(t, os.Mkdir(logs, 0o700))
 	x := p.examplesOf("guide/logs.md", "kafka:9092", strings.Join(servers.Kafka.Brokers, ","), "/srv/incoming", p.Directory,
-		"/var/log/app", logs, "/run/app.pid", filepath.Join(p.Dir, "app.pid"), "web-1", host, "--max-wait 1m", "--max-wait 300ms")
+		"/var/log/app", logs, "/run/app.pid", filepath.Join(p.Dir, "app.pid"), "web-1", host, "--max-wait 1m", "--max-wait 300ms", "-HUP", "-USR1")
 	must(t, os.WriteFile(filepath.Join(p.Dir, "logrotate.conf"), []byte(x.take("postrotate")), 0o600))
 	x.shell(asReceiver + x.take("chunkline receive"))
 	app, watch := x.shell(counter), "exec "+x.take("chunkline watch")
