@@ -81,7 +81,14 @@ func (r *run) settled(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if s.Leader == "" || len(s.Problems) > 0 || s.Files != (api.Counts{Published: s.Files.Published}) || s.Segments > 0 || s.DeadLetters > 0 || s.Gaps > 0 {
+	// A receiver that has lost its state takes what the run has trimmed from the topic for a gap. Every file has arrived,
+	// but the run's own producer sends no heartbeat to say so.
+	if r.oneProcess() {
+		if _, err := r.API.Acknowledge(ctx, api.AcknowledgeRequest{Gaps: true}); err != nil {
+			return err
+		}
+	}
+	if s.Leader == "" || len(s.Problems) > 0 || s.Files != (api.Counts{Published: s.Files.Published}) || s.Segments > 0 || s.DeadLetters > 0 || s.Gaps > 0 && !r.oneProcess() {
 		return fmt.Errorf("the status is %+v", s)
 	}
 	// After a lost state directory the group's offsets are those of the old ledger, so the lag proves nothing.

@@ -140,11 +140,15 @@ func TestABacklogOf200DeltasEndsWithTheLast(t *testing.T) {
 	if os.Getenv("CHUNKLINE_TEST_FULL") == "1" {
 		size = 16 << 20
 	}
+	versions := 200
+	if rig.Racing() { // the ledger's work grows with the square of the chain; make test-real runs all of it
+		versions = 50
+	}
 	r := newReceiver(t, rig.Config{Directory: true})
 	f := rig.NewFile("image", random(size), 64<<10)
 	full := f.All(0)
 	var deltas []*kgo.Record
-	for version := range 200 {
+	for version := range versions {
 		var records []chunk.Record
 		f, records = deltaOf(f, version%f.Count())
 		for i, c := range records {
