@@ -23,6 +23,9 @@ const (
 	requestTimeout = 15 * time.Second
 	// fetchWait is how long a broker holds a fetch while nothing is written.
 	fetchWait = 2 * time.Second
+	// idleAfter closes all connections but the reader's fetch soon after their use. A broker may allow each host only a
+	// few, and files need them more.
+	idleAfter = time.Second
 
 	// These are the pauses before a topic is asked for again. Each refusal is a line in the broker's log.
 	afterFailure = 250 * time.Millisecond
@@ -56,7 +59,7 @@ type Reader struct {
 // NewReader makes no connection.
 func NewReader(cfg Config) (*Reader, error) {
 	client, err := kgo.NewClient(append(slices.Clip(cfg.Kafka),
-		kgo.MaxDecompressBatchBytes(maxBatch), kgo.RequestRetries(0), kgo.DisableClientMetrics())...)
+		kgo.MaxDecompressBatchBytes(maxBatch), kgo.RequestRetries(0), kgo.ConnIdleTimeout(idleAfter), kgo.DisableClientMetrics())...)
 	if err != nil {
 		return nil, fmt.Errorf("connect to Kafka: %w", err)
 	}

@@ -53,7 +53,7 @@ type Writer struct {
 func NewWriter(options []kgo.Opt, chunkTopic string, signer *envelope.Signer) (*Writer, error) {
 	client, err := kgo.NewClient(append(slices.Clip(options),
 		kgo.DisableIdempotentWrite(), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0),
-		kgo.MetadataMinAge(250*time.Millisecond), kgo.DisableClientMetrics())...)
+		kgo.MetadataMinAge(250*time.Millisecond), kgo.ConnIdleTimeout(idleAfter), kgo.DisableClientMetrics())...)
 	if err != nil {
 		return nil, fmt.Errorf("connect to Kafka: %w", err)
 	}

@@ -73,7 +73,8 @@ func TestReceiptsDecideTheStatusOfSend(t *testing.T) {
 	mentions(t, result.Stderr, filepath.Join(dir, "refused"), "the store refuses", "1 of 2 files not published")
 
 	result = p.run(1, "send", "--wait-for", "nobody", "--timeout", "1s", filepath.Join(dir, "good"))
-	mentions(t, result.Stderr, filepath.Join(dir, "good"), "timed out after 1s", "1 of 1 files not published")
+	// Whether the last line also says that the file is published elsewhere depends on what has happened within that second.
+	mentions(t, result.Stderr, filepath.Join(dir, "good"), "group nobody", "timed out after 1s", "1 of 1 files")
 }
 
 func TestReceiptOfAReplacedFileDoesNotDeleteItsSuccessor(t *testing.T) {

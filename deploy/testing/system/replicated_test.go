@@ -1,6 +1,7 @@
 package system
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -239,7 +240,13 @@ func uncleanElection(b brokers) {
 	}
 
 	b.kill(2)
+	replicated := map[*site]int64{} // ten files, and the watcher's heartbeats so far
 	for _, s := range readers {
+		s.await("the log's end", func() error {
+			ends, err := s.Admin.ListEndOffsets(s.ctx, s.Topic)
+			replicated[s] = ends[s.Topic][0].Offset
+			return cmp.Or(err, ends.Error())
+		})
 		s.receives(s.sendBatch("read", 20))
 		s.caughtUp()
 	}
@@ -269,8 +276,8 @@ func uncleanElection(b brokers) {
 	for _, s := range readers {
 		s.receives(later[s])
 		status := s.awaitStatus("the truncation to be reported", func(s api.Status) bool { return s.Gaps > 0 })
-		if gap := status.RecentGaps[0]; status.Gaps != 1 || gap.From != 10 || gap.Records < 20 {
-			b.Errorf("got %d gaps, %+v, want one of the 20 records from offset 10", status.Gaps, status.RecentGaps)
+		if gap := status.RecentGaps[0]; status.Gaps != 1 || gap.From < 10 || gap.From > replicated[s] || gap.Records < 20 {
+			b.Errorf("got %d gaps, %+v, want one of the 20 records from an offset of 10 to %d", status.Gaps, status.RecentGaps, replicated[s])
 		}
 	}
 	for s, files := range cut {
