@@ -63,7 +63,7 @@ func (r *results) report(told plan.Report) (halt error) {
 		r.advance(result.Size)
 		return nil
 	case told.Kind == plan.Repeated:
-		if result.To = told.Groups; told.Err != nil {
+		if result.To = groupsOf(told.Groups); told.Err != nil {
 			r.unrepaid++
 		} else if !result.Asked {
 			r.resent++
@@ -78,7 +78,7 @@ func (r *results) report(told plan.Report) (halt error) {
 			for _, group := range incomplete.Lack {
 				r.lacking[group]++
 			}
-			result.Lacking = incomplete.Lack
+			result.Lacking = groupsOf(incomplete.Lack)
 		}
 	case told.Err == nil:
 		r.sent++

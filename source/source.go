@@ -129,11 +129,29 @@ type Result struct {
 	// Asked means that the file was sent before, and only its last chunk has gone again, to request a receipt.
 	Asked bool
 	// To, if set, means that the file was sent before, and has gone again for the sites of these groups alone.
-	To []string
+	To *Groups
 	// Lacking is set in a receipt with Err if other groups have published the file. It names those that have not.
-	Lacking []string
+	Lacking *Groups
 	// Kept is set in the receipt of a file that has arrived under this name, because a newer file has its path.
 	Kept string
+}
+
+// Groups is some sites' consumer groups. A Result points to them, so that it can be compared and be a map's key.
+type Groups []string
+
+// Names returns the groups, of which a nil pointer has none.
+func (g *Groups) Names() []string {
+	if g == nil {
+		return nil
+	}
+	return *g
+}
+
+func groupsOf(names []string) *Groups {
+	if len(names) == 0 {
+		return nil
+	}
+	return new(Groups(names))
 }
 
 // Progress counts bytes. Done includes those of files that failed.

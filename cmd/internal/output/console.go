@@ -98,8 +98,8 @@ func (c *Console) ReportSent(log *slog.Logger, dryRun bool) func(source.Result) 
 			log.Error("not sent", "file", r.File, "reason", r.Err)
 		case r.Asked:
 			log.Info("asked for a receipt", "path", r.Path)
-		case len(r.To) > 0:
-			c.Printf("sent %s again to %s (%s)", r.Path, strings.Join(r.To, ", "), config.ByteSize(r.Size))
+		case r.To != nil:
+			c.Printf("sent %s again to %s (%s)", r.Path, strings.Join(r.To.Names(), ", "), config.ByteSize(r.Size))
 		case dryRun && r.Size < 0:
 			c.Printf("would send %s", r.Path)
 		case dryRun:
@@ -116,7 +116,7 @@ func (c *Console) ReportSent(log *slog.Logger, dryRun bool) func(source.Result) 
 func (c *Console) ReportPublished(log *slog.Logger) func(source.Result) {
 	return func(r source.Result) {
 		switch {
-		case len(r.Lacking) > 0:
+		case r.Lacking != nil:
 			log.Error("not at every site", "file", r.File, "reason", r.Err)
 		case r.Err != nil:
 			log.Error("not published", "file", r.File, "reason", r.Err)

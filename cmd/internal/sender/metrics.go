@@ -54,7 +54,7 @@ func resultMetrics(cfg *source.WatchConfig) []prometheus.Collector {
 	cfg.OnResult = func(r source.Result) {
 		if onResult(r); r.Err != nil {
 			failed.Inc()
-		} else if !r.Asked && len(r.To) == 0 {
+		} else if !r.Asked && r.To == nil {
 			sent.Inc()
 			sentBytes.Add(float64(r.Size))
 			omitted.Add(float64(r.Omitted))

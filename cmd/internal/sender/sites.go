@@ -35,7 +35,7 @@ func siteMetrics(cfg *source.WatchConfig) prometheus.Collector {
 		}
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		for _, group := range r.To {
+		for _, group := range r.To.Names() {
 			c.resent[group]++
 		}
 	}
