@@ -46,7 +46,8 @@ func TestBrokerWithEightConnectionsForEachAddress(t *testing.T) {
 		t.Skip("needs further addresses on loopback")
 	}
 	p := start(t, rig.Config{SenderFlags: manyConnections})
-	limits := kadm.AlterConfig{Name: "max.connections.per.ip.overrides", Value: new("127.0.0.2:8,127.0.0.3:8")}
+	// The worker also gets the four that its roster entry can take. Without them none would be left to fetch ahead on.
+	limits := kadm.AlterConfig{Name: "max.connections.per.ip.overrides", Value: new("127.0.0.2:8,127.0.0.3:12")}
 	altered, err := p.Admin.AlterBrokerConfigs(p.ctx, []kadm.AlterConfig{limits})
 	must(t, err)
 	must(t, altered[0].Err)
