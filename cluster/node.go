@@ -78,6 +78,8 @@ type Node[R comparable] struct {
 	fullDisk  waitingStore
 	// stopWaiting ends any wait for space, now and later.
 	stopWaiting func()
+	// heartbeats is held for reading while Raft handles a heartbeat.
+	heartbeats sync.RWMutex
 
 	identity   atomic.Pointer[identity]
 	waitReason atomic.Pointer[string] // why an empty node has not joined a cluster yet
@@ -145,11 +147,12 @@ func Open[R comparable](c Config, machine Machine[R]) (_ *Node[R], err error) {
 	stopping := make(chan struct{})
 	n.stopWaiting = sync.OnceFunc(func() { close(stopping) })
 	n.fullDisk = waitingStore{LogStore: n.store.log, StableStore: n.store.bolt, alone: c.Alone, log: c.Log, stopping: stopping}
-	if n.raft, err = raft.NewRaft(config, n.fsm, &n.fullDisk, &n.fullDisk, n.store.snapshots, preVoteTransport{n.transport, c.ElectionTimeout / 2, n.closing}); err != nil {
+	transport := gatedTransport{preVoteTransport{n.transport, c.ElectionTimeout / 2, n.closing}, &n.heartbeats}
+	if n.raft, err = raft.NewRaft(config, n.fsm, &n.fullDisk, &n.fullDisk, n.store.snapshots, transport); err != nil {
 		return nil, errors.Join(fmt.Errorf("start Raft: %w", err), n.fsm.failure())
 	}
 	if err := n.bootstrap(stored); err != nil {
-		return nil, errors.Join(err, n.raft.Shutdown().Error())
+		return nil, errors.Join(err, n.shutDownRaft())
 	}
 	observations := make(chan raft.Observation, 64)
 	n.raft.RegisterObserver(raft.NewObserver(observations, false, nil))
@@ -171,7 +174,7 @@ func (n *Node[R]) Close() error {
 	// Raft never answers a request that is queued when it shuts down. Without
 	// its connections it answers all within an election timeout.
 	n.requests.Wait()
-	err := n.raft.Shutdown().Error()
+	err := n.shutDownRaft()
 	n.background.Wait()
 	return errors.Join(err, n.store.close())
 }
