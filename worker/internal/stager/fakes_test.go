@@ -62,12 +62,14 @@ type coordinator struct {
 	leader *ledgertest.Leader
 	// reportView, if set, is the answer to every report.
 	reportView *wire.View
-	reported   []*wire.Extent // by those reports
+	reports    []*wire.Report // that got it and have chunks
 }
 
 func (c *coordinator) Submit(_ context.Context, op *wire.Op) (*wire.Result, error) {
 	if op.GetReport() != nil && c.reportView != nil {
-		c.reported = append(c.reported, op.GetReport().Extents...)
+		if len(op.GetReport().Extents) > 0 {
+			c.reports = append(c.reports, op.GetReport())
+		}
 		return &wire.Result{Views: []*wire.View{c.reportView}}, nil
 	}
 	submission := &wire.Submission{Worker: "worker", Ops: []*wire.Op{op}}

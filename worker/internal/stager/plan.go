@@ -209,6 +209,9 @@ func (s *Stager) mergeWhole(f *file) {
 			case len(result.Tasks) == 0:
 				done(result.Views[0])
 			default:
+				for _, r := range chunks { // whatever the merge ends with, a later report of them asks for no receipt
+					r.reported = true
+				}
 				f.view = result.Views[0]
 				s.jobs++                                            // the merge holds the chunks, so it counts as a job of the stager
 				s.Merge(result.Tasks[0], b, func(view *wire.View) { // this is tasks.Runner.Merge

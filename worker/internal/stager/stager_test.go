@@ -48,6 +48,19 @@ func TestWholeFileGoesIntoASegmentIfItsMergeHasNoOutcome(t *testing.T) {
 	f.wantSegments(data)
 }
 
+// A backlog of newer versions can shelve a file while it is being merged, and supersede it before its chunks are reported again.
+func TestWholeFileThatIsShelvedDuringItsMergeAsksForNoReceipt(t *testing.T) {
+	f := newFixture(t)
+	_, chunks := newFile(100)
+	f.receive(chunks...)
+	f.coordinator.reportView = &wire.View{Verdict: wire.View_VERDICT_ENDED, Settled: true}
+	f.merges[0].done(&wire.View{Verdict: wire.View_VERDICT_FAILED})
+	f.wantCommitted(1)
+	if got := f.coordinator.reports; len(got) != 1 || !got[0].Repeated {
+		t.Errorf("the ledger heard %v, want one report that is marked as a repeat", got)
+	}
+}
+
 func TestWholeStripeBecomesAPart(t *testing.T) {
 	f := newFixture(t)
 	data, chunks := newFile(3 * stripeSize)
@@ -155,7 +168,7 @@ func TestARequestForAReceiptIsNotTakenForADuplicate(t *testing.T) {
 	f.coordinator.reportView = &wire.View{Verdict: wire.View_VERDICT_ENDED, Settled: true}
 	_, chunks := newFile(2 * chunkSize)
 	f.receive(chunks[1], chunks[1], chunks[1])
-	if got := f.coordinator.reported; len(got) != 2 || got[0].Origin.First != 0 || got[1].Origin.First != 2 {
+	if got := f.coordinator.reports; len(got) != 2 || got[0].Extents[0].Origin.First != 0 || got[1].Extents[0].Origin.First != 2 {
 		t.Errorf("the ledger heard of %v, want the first copy and the latest", got)
 	}
 	f.pass(time.Second)
