@@ -103,14 +103,11 @@ func (w *Worker) keysDigest() uint64 {
 	return uint64(digest.Sum32())
 }
 
-// WriteRoster implements session.RosterWriter. The keepers write the entries, and retry by themselves.
-func (r *rosters) WriteRoster(_ context.Context, entries []roster.Entry) error {
-	for _, e := range entries {
-		if k := r.keepers[e.Topic]; k != nil {
-			k.Offer(e)
-		}
+// offer hands an entry to its topic's keeper, which writes it and retries by itself.
+func (r *rosters) offer(e roster.Entry) {
+	if k := r.keepers[e.Topic]; k != nil {
+		k.Offer(e)
 	}
-	return nil
 }
 
 func (r *rosters) warnings(topics []string) (warnings []string) {

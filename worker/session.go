@@ -94,7 +94,7 @@ func (w *Worker) runSession(ctx context.Context, foreignGroup error) error {
 		staging.FirstOffset, staging.Filter, staging.Kafka, running.Kafka = r.firstOffset, r, r, r
 	}
 	l.session = session.New(env, staging, running)
-	l.session.Roster = listed
+	l.session.OfferEntry = listed.offer
 	w.refreshStatus(l.session, listed)
 	if err := consumer.Join(connected, l.session.Stager, l); err != nil {
 		return err

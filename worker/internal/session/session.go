@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"chunkline/coordinator/api/wire"
+	"chunkline/source/roster"
 	"chunkline/storage"
 	"chunkline/worker/internal/job"
 	"chunkline/worker/internal/record"
@@ -40,10 +41,10 @@ type Session struct {
 	Findings, Warnings []string
 	// NearRetention has each partition's offset below which Kafka will soon delete the records.
 	NearRetention map[record.Partition]int64
-	// Roster, if set, writes the site's entries when the leader hands them to this worker.
-	Roster RosterWriter
+	// OfferEntry, if set, takes each roster entry that the leader hands to this worker. It must not block.
+	OfferEntry func(roster.Entry)
 
-	roster                   rosterQueue
+	rosterMade               int64 // of the last entries that were handed over
 	heartbeats, probes       job.Periodic
 	coordinator, store, dest job.Problem
 	destHung                 bool
@@ -79,7 +80,6 @@ func (s *Session) Step() {
 		s.drain(now)
 	}
 	s.heartbeat(now)
-	s.writeRoster(now)
 	s.probe(now)
 }
 
@@ -109,10 +109,10 @@ func (s *Session) heartbeat(now time.Time) {
 	}
 	stats := s.Stager.Stats()
 	beat := &wire.Beat{
-		Epoch: s.Terms().Epoch, Worker: s.Worker, Tokens: s.Tasks.Tokens(s.destHung), Warnings: s.warnings(), Store: s.Findings,
+		Epoch: s.Terms().Epoch, Worker: s.Worker, Tokens: s.Tasks.Tokens(s.destHung), Warnings: s.Warnings, Store: s.Findings,
 		Partitions: int32(stats.AllPartitions), Bytes: stats.Staged.Parts + stats.Staged.Segments + stats.Staged.Whole,
 		Problems: slices.DeleteFunc(s.Problems(), func(p string) bool { return p == string(s.coordinator) }),
-		Outage:   s.outage(), RosterMade: s.roster.latest.GetMade(),
+		Outage:   s.outage(), RosterMade: s.rosterMade,
 	}
 	for _, p := range stats.Assigned {
 		beat.Readings = append(beat.Readings, &wire.Beat_Reading{
@@ -132,12 +132,25 @@ func (s *Session) heartbeat(now time.Time) {
 				s.Tasks.Cancel(reply.Lost)
 				s.Stager.QueueRetries(reply.Retries)
 				s.Stager.NoteWatermarks(reply.Watermarks, reply.Awaited)
-				if reply.Roster != nil {
-					s.roster.latest, s.roster.received = reply.Roster, s.Now()
-				}
+				s.offerEntries(reply.Roster)
 			}
 		}
 	})
+}
+
+// offerEntries passes on the entries of a heartbeat's reply, which may have none.
+func (s *Session) offerEntries(made *wire.Roster) {
+	if made == nil || s.OfferEntry == nil {
+		return
+	}
+	s.rosterMade = made.Made
+	for _, value := range made.Entries {
+		if e, err := roster.Decode(value); err != nil {
+			s.Log.Warn("the leader has made a roster entry that this worker cannot read", "error", err)
+		} else {
+			s.OfferEntry(e)
+		}
+	}
 }
 
 // probe finds an outage of the destination or the staging area, and its end, whether

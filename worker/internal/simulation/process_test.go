@@ -82,7 +82,7 @@ func (w *world) startProcess() {
 		Kafka: consumer{p}, Budget: p.hold, Linger: pick(w, 300*time.Millisecond, 2*time.Second), MaxPath: chunk.MaxPath, Guarantee: w.guarantee,
 	}, tasks.Config{Kafka: consumer{p}, Executors: consumer{p}, MaxRuns: runs, Budget: 8 << 20})
 	if w.site != "" {
-		p.session.Roster = consumer{p}
+		p.session.OfferEntry = (&keeper{consumer: consumer{p}}).offer
 	}
 	w.logf("%s starts", p.name)
 	w.processes = append(w.processes, p)

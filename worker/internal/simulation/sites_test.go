@@ -1,7 +1,6 @@
 package simulation
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -89,8 +88,28 @@ func (w *world) releases(marker string) {
 	})
 }
 
-func (k consumer) WriteRoster(ctx context.Context, entries []roster.Entry) error {
-	return k.ask(ctx, func() { k.onRoster(entries[0]) })
+// keeper stands in for the package of that name: it writes a worker's latest entry, and retries until Kafka has it.
+type keeper struct {
+	consumer
+	unwritten *roster.Entry
+}
+
+func (k *keeper) offer(e roster.Entry) {
+	writing := k.unwritten != nil
+	if k.unwritten = &e; writing {
+		return
+	}
+	k.Go(func() func() {
+		for ctx := k.session.Ctx; k.unwritten != nil && ctx.Err() == nil; {
+			latest := k.unwritten
+			if k.ask(ctx, func() { k.onRoster(*latest) }) != nil {
+				_ = k.Sleep(ctx, 2*time.Second) // the loop ends with ctx
+			} else if k.unwritten == latest {
+				k.unwritten = nil
+			}
+		}
+		return func() {}
+	})
 }
 
 func (f *fleet) enrol(e roster.Entry) {
