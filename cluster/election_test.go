@@ -13,10 +13,10 @@ import (
 	"chunkline/deploy/testing/services"
 )
 
-func TestANodeThatIsAloneLeadsWithoutWaitingForATimeout(t *testing.T) {
+func TestAnOnlyMemberLeadsWithoutWaitingForATimeout(t *testing.T) {
 	n := &testNode{listen: must(services.FreeAddr())(t)}
 	n.config = testConfig(t, "n1", Peer{ID: "n1", Address: n.listen})
-	n.config.Alone, n.config.ElectionTimeout = true, time.Hour
+	n.config.ElectionTimeout = time.Hour
 	for _, start := range []string{"first", "second"} {
 		n.start(t, &words{})
 		commit(t, []*testNode{n}, start)

@@ -55,7 +55,7 @@ type Config struct {
 	// MinVersion returns the Version that a node needs now to be added.
 	MinVersion func() uint32
 	// Alone says that the node will never have a peer. Its entries then wait out a full disk, and
-	// it elects itself at once and without a warning.
+	// it elects itself without a warning.
 	Alone bool
 }
 

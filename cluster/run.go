@@ -19,7 +19,7 @@ func (n *Node[R]) Run(ctx context.Context, lead func(context.Context)) error {
 	if err := n.awaitCluster(ctx); err != nil {
 		return err
 	}
-	if n.config.Alone {
+	if members := n.Members(); len(members) == 1 && members[0].ID == n.config.ID {
 		n.triggerHeartbeatCheck() // there is no leader to wait for
 	}
 	leading, endTerm := false, func() {}
