@@ -54,7 +54,7 @@ func summary(f File) string {
 
 func TestEachSiteOfEachFile(t *testing.T) {
 	dir, j := held(t)
-	sites, _ := model.Sites{}.With([]roster.Entry{{Site: "a", Group: "A"}, {Site: "b", Group: "B", Exclude: []string{"*.log"}}})
+	sites, _ := model.Sites{}.With([]roster.Entry{{Site: "a", Group: "A"}, {Site: "b", Group: "B", Exclude: []string{"*.log"}}}, time.Now())
 	must(t, j.SaveSites(t.Context(), &sites))
 	earlier := answered("by an earlier release")
 	earlier.Published = []string{"A", "gone"}

@@ -10,7 +10,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
+	"chunkline/coordinator/api"
 	"chunkline/deploy/testing/rig"
+	"chunkline/source/roster"
 )
 
 // outpost is one of several receivers on a pipeline's topic. Its executor notes each path that it is run for.
@@ -132,6 +134,35 @@ func TestNextRunSendsANewSiteWhatKafkaHasDeleted(t *testing.T) {
 	if all[0].awaitRuns(3); strings.Contains(send(), "sent") {
 		t.Error("a file went again when every site had it")
 	}
+}
+
+func TestAGapStaysOpenUntilEveryFolderOfAJournalIsSentAgain(t *testing.T) {
+	p := start(t, rig.Config{Workers: 1, Partitions: 1})
+	first, second, state, data := t.TempDir(), t.TempDir(), t.TempDir(), random(100)
+	writeFile(t, first, "a", data)
+	writeFile(t, second, "b", data)
+	writeFile(t, second, "gone", data)
+	must(t, p.Workers()[0].Stop(stopLimit))
+	p.run(0, "send", "--state-dir", state, first, second)
+	must(t, os.Remove(filepath.Join(second, "gone")))
+	p.expireAll()
+	p.addWorker()
+	p.await("the gap to be on the roster", func() error {
+		entries := p.everything(roster.Topic(p.Topic))
+		e, err := roster.Decode(entries[len(entries)-1].Value)
+		if len(e.Partitions) == 0 || len(e.Partitions[0].Gaps) == 0 {
+			return fmt.Errorf("it has %+v", e)
+		}
+		return err
+	})
+
+	mentions(t, p.run(0, "send", "--changed", "--state-dir", state, first).Stderr, "files that other runs have sent", filepath.Join(second, "b"))
+	if s := p.awaitStatus("the heartbeat", func(s api.Status) bool { return len(s.Senders) == 1 }); s.OpenGaps == 0 || s.Senders[0].Owed != 1 {
+		t.Errorf("%d gaps are open and the sender owes %d files, while one is missing", s.OpenGaps, s.Senders[0].Owed)
+	}
+	p.run(0, "send", "--changed", "--state-dir", state, second)
+	p.holds("b", data)
+	p.awaitStatus("the gaps to be made good", func(s api.Status) bool { return s.OpenGaps == 0 })
 }
 
 func TestAfterWaitsForASecondSiteThatIsBehind(t *testing.T) {

@@ -3,12 +3,14 @@ package engine
 import (
 	"context"
 	"errors"
+	"os"
 	"slices"
 	"sync"
 	"time"
 
 	"chunkline/source/chunk"
 	"chunkline/source/event"
+	"chunkline/source/internal/model"
 	"chunkline/source/internal/plan"
 	"chunkline/source/internal/producer"
 	"chunkline/source/roster"
@@ -136,6 +138,33 @@ func (e *engine) beat(ctx context.Context, h *chunk.Heartbeat, timeout time.Dura
 	if err := producer.Beat(limited, e.cfg.Session.Producer, h); err != nil && !errors.Is(err, context.Canceled) {
 		e.cfg.Log.Warn("the sites have missed a heartbeat", "reason", err)
 	}
+}
+
+// audit shows the planner the whole journal at the end of a run, and reports whether that could be read.
+func (e *engine) audit() bool {
+	if e.cfg.Journal == nil {
+		return true
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(e.ctx), lastBeatTimeout)
+	defer cancel()
+	var err error
+	known := e.planner.Audit(func(yield func(*model.Entry) bool) {
+		more := true
+		err = e.cfg.Journal.Below(ctx, "", func(entry model.Entry) { more = more && yield(&entry) })
+	}, func(local string) bool {
+		_, err := os.Stat(local)
+		return !model.IsNotExist(err)
+	})
+	if err != nil {
+		e.cfg.Log.Warn("the sites have missed a heartbeat", "reason", err)
+		return false
+	}
+	if e.runActions(); known != nil {
+		saving, cancel := context.WithTimeout(context.WithoutCancel(e.ctx), lastSaveTimeout)
+		defer cancel()
+		_ = e.cfg.Journal.SaveSites(saving, known) // without it, the next run reads the journal again
+	}
+	return true
 }
 
 // lastBeat tells the sites that the sender has stopped on purpose.

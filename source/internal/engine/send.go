@@ -97,7 +97,10 @@ func (r *run) drain() error {
 	if cause := context.Cause(r.ctx); !r.cfg.Plan.DryRun {
 		r.planner.Stop(time.Now(), cause)
 		r.runActions()
-		if r.lastBeat(); r.cfg.OnLags != nil {
+		if r.audit() {
+			r.lastBeat()
+		}
+		if r.cfg.OnLags != nil {
 			r.cfg.OnLags(r.planner.Lags())
 		}
 	}

@@ -33,6 +33,9 @@ type Entry struct {
 	// Elsewhere means that the generation was sent to another topic than the one that the journal is bound to.
 	Elsewhere bool `json:"-"`
 
+	// Local is the file's absolute name, if a run has sent it. Runs with other files may share the journal.
+	Local string `json:"local,omitempty"`
+
 	FileVersion Version        `json:"stamp"`
 	DirModes    []fs.FileMode  `json:"dir_modes,omitempty"` // as they were when the generation began
 	Date        Date           `json:"date,omitzero"`       // that the path has from the prefix

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"chunkline/source/roster"
 )
@@ -16,6 +17,11 @@ type Sites struct {
 	Incarnations map[string]string `json:"incarnations,omitempty"`
 	// Waivers are the last entries that sites wrote about an earlier chunk topic, in which they began with a waiver.
 	Waivers []roster.Entry `json:"waivers,omitempty"`
+	// WaivedBy is when the sender first saw each waiver, by waiverKey. No later generation came before the site began,
+	// even if a truncation has given its records earlier offsets.
+	WaivedBy map[string]time.Time `json:"waived_by,omitempty"`
+	// Repaid has, by site, the last checkpoint at which none of the journal's files was owed to it.
+	Repaid map[string]string `json:"repaid,omitempty"`
 
 	// Earlier releases kept answers by group, and often only the first. Such an answer is presumed to hold for the
 	// Founders, which are the sites on the first roster that the sender saw, and for its group's heir, which is the
@@ -25,7 +31,7 @@ type Sites struct {
 }
 
 // With returns what is to be remembered after a look at the roster, and whether that differs.
-func (s Sites) With(entries []roster.Entry) (_ Sites, differs bool) {
+func (s Sites) With(entries []roster.Entry, now time.Time) (_ Sites, differs bool) {
 	if slices.EqualFunc(s.Roster, entries, func(a, b roster.Entry) bool {
 		return SameTerms(&a, &b) && a.Holder == b.Holder && s.Incarnations[a.Site] == b.Incarnation
 	}) {
@@ -52,7 +58,33 @@ func (s Sites) With(entries []roster.Entry) (_ Sites, differs bool) {
 		}
 	}
 	maps.Copy(next.Heirs, s.Heirs)
+	next.WaivedBy = s.dateWaivers(slices.Concat(next.Waivers, entries), now)
 	return next, true
+}
+
+func waiverKey(site *roster.Entry) string { return site.Site + "/" + site.TopicID }
+
+// dateWaivers returns the WaivedBy for entries. A waiver keeps its time unless a new ledger has skipped further ahead.
+func (s *Sites) dateWaivers(entries []roster.Entry, now time.Time) map[string]time.Time {
+	times := map[string]time.Time{}
+	for _, site := range entries {
+		if !hasWaiver(&site) {
+			continue
+		}
+		seen, known := s.WaivedBy[waiverKey(&site)]
+		if !known || slices.ContainsFunc(s.Roster, func(old roster.Entry) bool { return skipsAhead(&old, &site) }) {
+			seen = now.UTC()
+		}
+		times[waiverKey(&site)] = seen
+	}
+	return times
+}
+
+func skipsAhead(old, site *roster.Entry) bool {
+	return waiverKey(old) == waiverKey(site) && old.Holder != site.Holder && slices.ContainsFunc(site.Partitions, func(p roster.Partition) bool {
+		was, _ := old.Partition(p.Number)
+		return p.Waived && p.Began > was.Began
+	})
 }
 
 // Remembered returns the entries whose Incarnation is known.
@@ -104,7 +136,7 @@ func (s *Sites) Standing(e *Entry, site *roster.Entry) Standing {
 		return LeavesOut
 	case answer == Refused:
 		return Refuses
-	case waives(s.inTopicOf(e, site), e):
+	case s.waives(s.inTopicOf(e, site), e):
 		return Waives
 	case answer == Lost:
 		return Lacks
@@ -131,12 +163,15 @@ func hasWaiver(site *roster.Entry) bool {
 }
 
 // waives reports whether all of a generation was sent before a site began, and the site does not want such files.
-func waives(site *roster.Entry, e *Entry) bool {
+func (s *Sites) waives(site *roster.Entry, e *Entry) bool {
 	switch {
 	case e.State != Sent, !hasWaiver(site):
 		return false
 	case !SameTopic(e.TopicID, site.TopicID):
 		return e.Elsewhere // otherwise it is the site that has yet to move to the new topic
+	}
+	if seen, known := s.WaivedBy[waiverKey(site)]; known && e.Created.After(seen) {
+		return false
 	}
 	return !slices.ContainsFunc(e.Span, func(x Extent) bool {
 		p, _ := site.Partition(x.Partition)

@@ -144,10 +144,15 @@ func (p *Planner) accountTo(s *site, f *file, e *model.Entry, fresh bool) {
 	if d.requested = d.requested || fresh; fresh && s.CaughtUp {
 		s.active = p.now
 	}
-	p.setOwed(d, n != ask || e.Receipt(s.Site).Resent != nil)
+	p.setOwed(d, isOwed(e, s, n))
 	if n != d.need || fresh {
 		p.reconsider(f, d, n, fresh)
 	}
+}
+
+// isOwed reports whether a site with that need may be unable to get a generation from its first records.
+func isOwed(e *model.Entry, s *site, n need) bool {
+	return n != nothing && (n != ask || e.Receipt(s.Site).Resent != nil)
 }
 
 // reconsider arranges what follows from a debt's new need.

@@ -52,7 +52,7 @@ func (p *Planner) heartbeat(next time.Duration) *chunk.Heartbeat {
 	for _, s := range p.sites {
 		owed := s.owed
 		if p.opts.Once { // which does not compare every file with a gap that appears while it runs
-			owed = s.lacks
+			owed = s.lacks + s.owedOutside
 		}
 		if p.repays && p.compared() && p.reaches(s) && !s.late && len(h.Sites) < chunk.MaxSites {
 			h.Sites = append(h.Sites, chunk.Debt{Site: s.Site, Checkpoint: s.Checkpoint, Owed: int64(owed)})

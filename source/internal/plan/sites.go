@@ -21,6 +21,7 @@ type site struct {
 
 	// These count its debts: all of them, those that it cannot get from Kafka, and those that wait for no time.
 	lacks, owed, parked int
+	owedOutside         int // what it is owed of the journal's files that are not this run's
 	files, markers      queue
 	window              window
 	blocked             map[string][]*file // markers that wait for other files, by directory
@@ -55,7 +56,7 @@ func (p *Planner) Roster(now time.Time, r roster.Roster, topicID string) {
 		}
 	}
 	slices.SortFunc(entries, func(a, b roster.Entry) int { return strings.Compare(a.Site, b.Site) })
-	if known, differs := p.known.With(entries); differs && r.Access == roster.Read {
+	if known, differs := p.known.With(entries, now); differs && r.Access == roster.Read {
 		p.known, p.out.Sites = known, &known
 	}
 

@@ -3,6 +3,7 @@ package plan_test
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"chunkline/source/roster"
@@ -21,6 +22,7 @@ import (
 //	roster empty|none|denied  there is no site, no topic, or no permission
 //	trust NAME...             the sender has a trust file
 //	recreate                  the topic is a new one
+//	truncate OFFSET           the log is cut there
 //	beats                     show heartbeats
 //
 // An event names its site if that has ever been on the roster, or if it is "guest".
@@ -49,6 +51,8 @@ func (a *actor) actOnSites(words []string) bool {
 	case "recreate":
 		a.sites.end = 0
 		a.RecreateTopic(a.TopicID + "1")
+	case "truncate":
+		a.sites.end, _ = strconv.ParseInt(words[1], 10, 64) // the transcript shows a mistake
 	case "beats":
 		a.sites.beats = true
 	default:

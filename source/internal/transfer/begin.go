@@ -2,6 +2,7 @@ package transfer
 
 import (
 	"maps"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -165,6 +166,9 @@ func (s *Session) newEntry(t *transfer, previous *model.Entry, bases *journal.Ba
 		FileVersion: f.Version, DirModes: scan.DirModes(f), Date: f.Date, Piped: f.Piped, Unsettled: f.Unsettled, Closed: f.Closed, Marker: f.Marker,
 		ClusterID: s.origin.Cluster, TopicID: s.origin.Topic, BrokersID: s.origin.Brokers,
 		Source: s.cfg.Source, ReplyTo: s.cfg.ReplyTo, Meta: s.cfg.Meta, KeysID: s.cfg.KeysID,
+	}
+	if !s.cfg.Watching && f.Version.Size != chunk.UnknownSize {
+		e.Local, _ = filepath.Abs(f.Local()) // without a working directory, the file could not have been found
 	}
 	e.DateAfter(previous, now)
 	e.Descend(previous, f, s.cfg.Lineages)
