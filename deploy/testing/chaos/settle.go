@@ -11,8 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/minio/minio-go/v7"
-
 	"chunkline/coordinator/api"
 	"chunkline/deploy/testing/rig"
 )
@@ -101,27 +99,13 @@ func (r *run) settled(ctx context.Context) error {
 	r.remnants = 0
 	for _, f := range families {
 		for _, path := range f.paths() {
-			if err := r.noOpenUpload(ctx, path); err != nil {
+			remnants, err := r.NoOpenUpload(ctx, path)
+			if r.remnants += remnants; err != nil {
 				return err
 			}
 		}
 	}
 	return nil
-}
-
-// noOpenUpload passes over the remnant that MinIO keeps of an upload that was
-// aborted while a part was being written. That is listed until it expires,
-// but is unknown to every other call, so no client can use or remove it.
-func (r *run) noOpenUpload(ctx context.Context, path string) error {
-	listed, err := r.Uploads(ctx, path)
-	for _, id := range listed {
-		_, err := minio.Core{Client: r.Store}.ListObjectParts(ctx, r.Bucket, path, id, 0, 1)
-		if minio.ToErrorResponse(err).Code != minio.NoSuchUpload {
-			return errors.Join(err, fmt.Errorf("the upload %s is open on %s", id, path))
-		}
-		r.remnants++
-	}
-	return err
 }
 
 func (r *run) swept(ctx context.Context) error {

@@ -85,14 +85,25 @@ func (p *Pipeline) Uploads(ctx context.Context, key string) (ids []string, err e
 	return ids, err
 }
 
+// NoOpenUpload fails if an upload is open on a key. It only counts the remnants that MinIO keeps of uploads that were
+// aborted while a part was being written. Those are listed until they expire, but are unknown to every other call, so
+// no client can use or remove them.
+func (p *Pipeline) NoOpenUpload(ctx context.Context, key string) (remnants int, _ error) {
+	listed, err := p.Uploads(ctx, key)
+	for _, id := range listed {
+		_, err := minio.Core{Client: p.Store}.ListObjectParts(ctx, p.Bucket, key, id, 0, 1)
+		if minio.ToErrorResponse(err).Code != minio.NoSuchUpload {
+			return 0, errors.Join(err, fmt.Errorf("the upload %s is open on %q", id, key))
+		}
+	}
+	return len(listed), err
+}
+
 // noUploads asks key by key, since MinIO lists open uploads in no other way.
 func (p *Pipeline) noUploads(ctx context.Context, files []api.Generation) error {
 	for _, f := range files {
-		switch ids, err := p.Uploads(ctx, f.Path); {
-		case err != nil:
+		if _, err := p.NoOpenUpload(ctx, f.Path); err != nil {
 			return err
-		case len(ids) > 0:
-			return fmt.Errorf("%d uploads are open on %q", len(ids), f.Path)
 		}
 	}
 	return nil

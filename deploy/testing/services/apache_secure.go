@@ -82,7 +82,7 @@ func StartSecureKafka(ctx context.Context, dir string, users ...string) (k *Secu
 	}
 	listeners := fmt.Sprintf(",TLS://%s,MUTUAL://%s,LOGIN://%s,OAUTH://%s", k.TLS, k.MutualTLS, k.SASL, k.OAuth)
 	settings := fmt.Sprintf(secureConfig, keyStore, k.CA.CertFile, &passwords, k.Provider.keysURL())
-	if k.Kafka, err = startApache(ctx, dir, listeners, settings, "-Dorg.apache.kafka.sasl.oauthbearer.allowed.urls="+k.Provider.keysURL()); err != nil {
+	if k.Kafka, err = startApache(ctx, dir, listeners, settings, quickStart, "-Dorg.apache.kafka.sasl.oauthbearer.allowed.urls="+k.Provider.keysURL()); err != nil {
 		k.Provider.server.Close()
 		return nil, err
 	}

@@ -117,7 +117,9 @@ func StartKafka(ctx context.Context, dir string) (*Kafka, error) {
 // StartPrivateKafka starts a broker of the selected kind even where the environment names
 // running ones, so it can always be restarted.
 func StartPrivateKafka(ctx context.Context, dir string) (*Kafka, error) {
-	return startSelected(ctx, dir, StartApacheKafka, StartEmbeddedKafka)
+	return startSelected(ctx, dir, func(ctx context.Context, dir string) (*Kafka, error) {
+		return startApache(ctx, dir, "", "", quickStart)
+	}, StartEmbeddedKafka)
 }
 
 // StartS3 gives the server named in the environment, or else starts one of the selected kind.

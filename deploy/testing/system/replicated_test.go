@@ -271,8 +271,12 @@ func uncleanElection(b brokers) {
 	}
 	// These take the offsets of the lost records, and more.
 	later := map[*site]batch{running: running.sendBatch("later", 40), far: far.sendBatch("later", 40), stopped: stopped.sendBatch("later", 40)}
-	stopped.start()
-	unread.addWorker()
+	// The watchers must find the loss by themselves. A site that is at work could have the files sent again first.
+	stopped.watcher = stopped.watch(stopped.dir)
+	for s, files := range cut {
+		s.awaitOutput(s.watcher, 1, fmt.Sprintf("Kafka has lost\" files=%d", len(files)))
+		s.addWorker()
+	}
 	for _, s := range readers {
 		s.receives(later[s])
 		status := s.awaitStatus("the truncation to be reported", func(s api.Status) bool { return s.Gaps > 0 })
@@ -282,6 +286,5 @@ func uncleanElection(b brokers) {
 	}
 	for s, files := range cut {
 		s.receives(files)
-		mentions(b.T, s.watcher.Stderr(), fmt.Sprintf("Kafka has lost\" files=%d", len(files)))
 	}
 }
