@@ -41,6 +41,8 @@ func CheckRecordPath(path string) error {
 	}
 	slashed := strings.ReplaceAll(path, `\`, "/")
 	switch {
+	case IsManifest(path): // whose prefix has passed this check
+		return nil
 	case slashed[0] == '/':
 		return errors.New("begins with a backslash, which makes it absolute on Windows")
 	case strings.HasPrefix(slashed, Reserved+"/"):
@@ -66,7 +68,7 @@ func CheckPath(path string) error {
 		return errors.New("is empty")
 	case path[0] == '/':
 		return errors.New("is absolute")
-	case path == Reserved || strings.HasPrefix(path, Reserved+"/"):
+	case path == Reserved || strings.HasPrefix(path, Reserved+"/") && !IsManifest(path):
 		return fmt.Errorf("is under the reserved name %s", Reserved)
 	}
 	for segment := range strings.SplitSeq(path, "/") {

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"chunkline/source/chunk"
 )
 
 // Globs is patterns for names below a root. One with a slash before its end is
@@ -49,14 +51,48 @@ type Filter struct {
 	Exclude Globs // comes first
 }
 
-// Admits reports whether a walk from the root would take a file of that name.
+// Admits reports whether a walk from the root would take a file of that name. It takes a mirror's manifest if it may
+// take any of the mirror's files.
 func (f Filter) Admits(name string) bool {
+	if len(f.Include)+len(f.Exclude) == 0 {
+		return true
+	}
+	if prefix, is := chunk.MirrorOf(name); is {
+		return f.MayAdmitBelow(prefix)
+	}
 	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
 		if !f.Matches(dir, true) {
 			return false
 		}
 	}
 	return f.Matches(name, false)
+}
+
+// AdmitsAllIn reports whether a file in a folder is taken whatever its name, unless that name is excluded.
+func (f Filter) AdmitsAllIn(folder string) bool { return f.Admits(path.Join(folder, "\x00")) }
+
+// MayAdmitBelow reports whether anything in a folder could be taken.
+func (f Filter) MayAdmitBelow(folder string) bool {
+	if folder == "" {
+		return true
+	}
+	for dir := folder; dir != "."; dir = path.Dir(dir) {
+		if !f.Matches(dir, true) {
+			return false
+		}
+	}
+	return len(f.Include) == 0 || slices.ContainsFunc(f.Include, func(pattern string) bool {
+		pattern = strings.TrimSuffix(pattern, "/")
+		if !strings.Contains(pattern, "/") {
+			return true
+		}
+		pattern = strings.TrimPrefix(strings.TrimPrefix(pattern, "./"), "/")
+		fixed := pattern + "/" // what every match begins with
+		if i := strings.IndexAny(pattern, `*?[{\`); i >= 0 {
+			fixed = pattern[:i]
+		}
+		return strings.HasPrefix(fixed, folder+"/") || strings.HasPrefix(folder+"/", fixed)
+	})
 }
 
 // Matches reports whether a name is taken, given that the directories above it are.

@@ -98,6 +98,9 @@ func (l List) add(e entry, d *document) error {
 
 // Check returns the name of the sender that made a valid signature, or why that sender may not write to the path.
 func (l List) Check(signature envelope.Signature, path string) (string, error) {
+	if prefix, is := chunk.MirrorOf(path); is { // a manifest can change all that is below its mirror's prefix
+		path = prefix
+	}
 	allows := func(prefix string) bool {
 		rest, ok := strings.CutPrefix(path, prefix)
 		return prefix == everything || ok && (rest == "" || rest[0] == '/')
