@@ -36,6 +36,7 @@ type Store interface {
 	StagingFolder() string
 	Published
 	Archive
+	Tree
 
 	// Try runs the trial, which finds out what safeguards the store honours, and leaves
 	// nothing behind. The findings are valid even with an error, which says why something

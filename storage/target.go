@@ -18,6 +18,7 @@ import (
 // permission that runs out, and an upload need not be a thing that the store itself knows.
 type Target interface {
 	Keeper
+	Remover
 	// Name is what messages call the destination, such as "the directory".
 	Name() string
 	// Probe checks that the destination is there. If a call that cannot be cancelled

@@ -46,5 +46,5 @@ func keyPrefix(path string) string {
 // Revoke removes a draft. Once it has succeeded, the draft was either published
 // before or never will be. It succeeds for a draft that is gone.
 func (d *Directory) Revoke(_ context.Context, name storage.DraftName) error {
-	return d.within("revoke a draft", func(root *os.Root) error { return unlessAbsent(root.Remove(draftFile(name))) })
+	return d.within("revoke a draft", func(root *os.Root) error { return root.RemoveAll(draftFile(name)) })
 }

@@ -43,7 +43,7 @@ func ofPath(op string, err error) error {
 // case from lower.
 func checkName(op, name string) error {
 	err := chunk.CheckPath(name)
-	if first, _, _ := strings.Cut(name, "/"); err == nil && fold(first) == ownFolder {
+	if first, _, _ := strings.Cut(name, "/"); err == nil && fold(first) == ownFolder && !chunk.IsManifest(name) {
 		err = fmt.Errorf("is under the reserved name %s", ownFolder)
 	}
 	if err != nil {
@@ -104,7 +104,14 @@ func (d *Directory) makeParents(root *os.Root, f storage.File) error {
 	}
 	return walkParents(root, f.Name(),
 		func(folder string) error { return makeFolder(root, folder, folderMode(f, folder)) },
-		func(folder string) error { return d.checkFolderName(root, folder) })
+		func(folder string) error {
+			if chunk.IsMirrorID(f.Lineage) && folder == path.Dir(f.Path) {
+				if err := openUp(root, folder); err != nil {
+					return err
+				}
+			}
+			return d.checkFolderName(root, folder)
+		})
 }
 
 // inspect is Lstat through no link. A directory at name is in the way.

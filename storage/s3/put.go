@@ -176,7 +176,7 @@ func (s Store) sendPresigned(ctx context.Context, r presigned, p payload) error 
 	}
 	defer response.Body.Close()
 	text, err := io.ReadAll(io.LimitReader(response.Body, 64<<10))
-	if response.StatusCode == http.StatusOK && (len(text) == 0 || r.method != http.MethodPut) {
+	if response.StatusCode == http.StatusOK && (len(text) == 0 || r.method != http.MethodPut) || response.StatusCode == http.StatusNoContent {
 		return classify(r.op, err)
 	}
 

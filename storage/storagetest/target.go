@@ -52,6 +52,10 @@ var targetCases = map[string]func(*targetFixture){
 	"WriteAtAKeptName":             targetWriteAtAKeptName,
 	"VersionsAreNoPaths":           targetVersionsAreNoPaths,
 	"Prune":                        targetPrune,
+	"Walk":                         targetWalk,
+	"Manifest":                     targetManifest,
+	"Removal":                      targetRemoval,
+	"StaleRemoval":                 targetStaleRemoval,
 	"Probe":                        targetProbe,
 }
 

@@ -25,7 +25,8 @@ var (
 
 // process is a worker. It is its session's Scheduler.
 type process struct {
-	storage.Keeper // no task keeps a file
+	storage.Keeper  // no task keeps a file
+	storage.Remover // nor has a mirror
 
 	*world
 	name    string
