@@ -74,6 +74,8 @@ type Status struct {
 	RecentReplacements []Replacement `json:"recent_replacements,omitempty"`
 
 	Kept Kept `json:"kept"`
+	// Mirrors are those of which the pipeline has a manifest.
+	Mirrors []Mirror `json:"mirrors,omitempty"`
 
 	DeadLetters       int64        `json:"dead_letters"`
 	RecentDeadLetters []DeadLetter `json:"recent_dead_letters,omitempty"`

@@ -25,6 +25,10 @@ const (
 	TypeRestored   Type = "chunkline.file.restored" // written again by a replay
 	// TypeKept says that a file has been kept under another name, since a newer one takes its path. It is no receipt.
 	TypeKept Type = "chunkline.file.kept"
+	// TypeApplied takes the place of TypePublished for a mirror's manifest. It says that the tree is as that lists it.
+	TypeApplied Type = "chunkline.mirror.applied"
+	// TypeRemoved says that a mirror's file has gone to the kept versions. It is no receipt, and has the manifest's id.
+	TypeRemoved Type = "chunkline.file.removed"
 	// TypeSkipped says that a receiver's filter leaves the file out. It is neither a success nor a failure.
 	// If the receiver does not trust the sender, it names a key as TypeRejected does.
 	TypeSkipped Type = "chunkline.file.skipped"

@@ -14,6 +14,7 @@ const (
 	Failed     State = "failed"
 	Skipped    State = "skipped"  // only in events; the ledger does not keep such a file
 	Kept       State = "kept"     // only in the event of that type
+	Removed    State = "removed"  // only in the event of that type
 	Rejected   State = "rejected" // only in events; a rejected record changes no generation
 )
 

@@ -1,6 +1,7 @@
 package roster
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -35,7 +36,7 @@ type identity struct {
 }
 
 // Encode returns the value of an entry's record, whose key is the site's id. It shortens the problems, and leaves out
-// the senders that were heard longest ago if there is no room for all.
+// the senders that were heard longest ago if there is no room for all, and then the mirrors that lack nothing.
 func Encode(e Entry) ([]byte, error) {
 	if err := e.check(); err != nil {
 		return nil, fmt.Errorf("encode a roster entry: %w", err)
@@ -49,6 +50,10 @@ func Encode(e Entry) ([]byte, error) {
 		switch {
 		case err != nil || len(value) <= MaxSize:
 			return value, err
+		case len(e.Senders) == 0 && len(e.Mirrors) > 0:
+			troubledFirst := slices.SortedStableFunc(slices.Values(e.Mirrors), func(a, b Mirror) int { return cmp.Compare(min(b.Lacks, 1), min(a.Lacks, 1)) })
+			e.Mirrors = troubledFirst[:len(troubledFirst)*3/4]
+			continue
 		case len(e.Senders) == 0:
 			return nil, fmt.Errorf("encode a roster entry: it has %d bytes, and the limit is %d", len(value), MaxSize)
 		}

@@ -82,6 +82,9 @@ type Entry struct {
 	// a change of its keys. It counts within one Holder.
 	Asks uint64 `json:"asks,omitempty"`
 
+	// Mirrors are those of which it has a manifest.
+	Mirrors []Mirror `json:"mirrors,omitempty"`
+
 	// Heard is when the entry was written, as well as its reader can tell. It is not part of the record, and if it is
 	// zero, Written stands for it.
 	Heard time.Time `json:"-"`

@@ -207,6 +207,7 @@ type Op struct {
 	//	*Op_Retried
 	//	*Op_Ask
 	//	*Op_SenderBeat
+	//	*Op_Remove
 	//	*Op_Replay
 	//	*Op_SetPipeline
 	//	*Op_Intervene
@@ -456,6 +457,15 @@ func (x *Op) GetSenderBeat() *SenderBeat {
 	return nil
 }
 
+func (x *Op) GetRemove() *Remove {
+	if x != nil {
+		if x, ok := x.Kind.(*Op_Remove); ok {
+			return x.Remove
+		}
+	}
+	return nil
+}
+
 func (x *Op) GetReplay() *Replay {
 	if x != nil {
 		if x, ok := x.Kind.(*Op_Replay); ok {
@@ -630,6 +640,10 @@ type Op_SenderBeat struct {
 	SenderBeat *SenderBeat `protobuf:"bytes,41,opt,name=sender_beat,json=senderBeat,proto3,oneof"`
 }
 
+type Op_Remove struct {
+	Remove *Remove `protobuf:"bytes,60,opt,name=remove,proto3,oneof"`
+}
+
 type Op_Replay struct {
 	// From operators.
 	Replay *Replay `protobuf:"bytes,32,opt,name=replay,proto3,oneof"`
@@ -711,6 +725,8 @@ func (*Op_Retried) isOp_Kind() {}
 func (*Op_Ask) isOp_Kind() {}
 
 func (*Op_SenderBeat) isOp_Kind() {}
+
+func (*Op_Remove) isOp_Kind() {}
 
 func (*Op_Replay) isOp_Kind() {}
 
@@ -3710,7 +3726,7 @@ var File_api_wire_command_proto protoreflect.FileDescriptor
 
 const file_api_wire_command_proto_rawDesc = "" +
 	"\n" +
-	"\x16api/wire/command.proto\x12\fchunkline.v1\x1a\x13api/wire/file.proto\x1a\x13api/wire/task.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbe\x01\n" +
+	"\x16api/wire/command.proto\x12\fchunkline.v1\x1a\x13api/wire/file.proto\x1a\x15api/wire/mirror.proto\x1a\x13api/wire/task.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbe\x01\n" +
 	"\aCommand\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x12\n" +
 	"\x04time\x18\x02 \x01(\x03R\x04time\x12\x14\n" +
@@ -3719,7 +3735,7 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"idle_clock\x18\x04 \x01(\x03R\tidleClock\x12\x14\n" +
 	"\x05epoch\x18\x05 \x01(\tR\x05epoch\x12\x16\n" +
 	"\x06worker\x18\x06 \x01(\tR\x06worker\x12\"\n" +
-	"\x03ops\x18\a \x03(\v2\x10.chunkline.v1.OpR\x03ops\"\xdc\f\n" +
+	"\x03ops\x18\a \x03(\v2\x10.chunkline.v1.OpR\x03ops\"\x8c\r\n" +
 	"\x02Op\x12,\n" +
 	"\x04join\x18\x01 \x01(\v2\x16.chunkline.v1.PipelineH\x00R\x04join\x124\n" +
 	"\bposition\x18\x02 \x01(\v2\x16.chunkline.v1.PositionH\x00R\bposition\x127\n" +
@@ -3749,6 +3765,7 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"\x03ask\x18( \x01(\v2\x11.chunkline.v1.AskH\x00R\x03ask\x12;\n" +
 	"\vsender_beat\x18) \x01(\v2\x18.chunkline.v1.SenderBeatH\x00R\n" +
 	"senderBeat\x12.\n" +
+	"\x06remove\x18< \x01(\v2\x14.chunkline.v1.RemoveH\x00R\x06remove\x12.\n" +
 	"\x06replay\x18  \x01(\v2\x14.chunkline.v1.ReplayH\x00R\x06replay\x12>\n" +
 	"\fset_pipeline\x18! \x01(\v2\x19.chunkline.v1.SetPipelineH\x00R\vsetPipeline\x127\n" +
 	"\tintervene\x18\" \x01(\v2\x17.chunkline.v1.InterveneH\x00R\tintervene\x12+\n" +
@@ -4067,16 +4084,17 @@ var file_api_wire_command_proto_goTypes = []any{
 	(*Replayed_Path)(nil),         // 44: chunkline.v1.Replayed.Path
 	(*Pipeline)(nil),              // 45: chunkline.v1.Pipeline
 	(*Finish)(nil),                // 46: chunkline.v1.Finish
-	(*Task)(nil),                  // 47: chunkline.v1.Task
-	(*Merge)(nil),                 // 48: chunkline.v1.Merge
-	(*Partition)(nil),             // 49: chunkline.v1.Partition
-	(*File)(nil),                  // 50: chunkline.v1.File
-	(*Extent)(nil),                // 51: chunkline.v1.Extent
-	(*Key)(nil),                   // 52: chunkline.v1.Key
-	(*Origin)(nil),                // 53: chunkline.v1.Origin
-	(*timestamppb.Timestamp)(nil), // 54: google.protobuf.Timestamp
-	(*Object)(nil),                // 55: chunkline.v1.Object
-	(Place)(0),                    // 56: chunkline.v1.Place
+	(*Remove)(nil),                // 47: chunkline.v1.Remove
+	(*Task)(nil),                  // 48: chunkline.v1.Task
+	(*Merge)(nil),                 // 49: chunkline.v1.Merge
+	(*Partition)(nil),             // 50: chunkline.v1.Partition
+	(*File)(nil),                  // 51: chunkline.v1.File
+	(*Extent)(nil),                // 52: chunkline.v1.Extent
+	(*Key)(nil),                   // 53: chunkline.v1.Key
+	(*Origin)(nil),                // 54: chunkline.v1.Origin
+	(*timestamppb.Timestamp)(nil), // 55: google.protobuf.Timestamp
+	(*Object)(nil),                // 56: chunkline.v1.Object
+	(Place)(0),                    // 57: chunkline.v1.Place
 }
 var file_api_wire_command_proto_depIdxs = []int32{
 	2,  // 0: chunkline.v1.Command.ops:type_name -> chunkline.v1.Op
@@ -4102,63 +4120,64 @@ var file_api_wire_command_proto_depIdxs = []int32{
 	25, // 20: chunkline.v1.Op.retried:type_name -> chunkline.v1.Retried
 	18, // 21: chunkline.v1.Op.ask:type_name -> chunkline.v1.Ask
 	19, // 22: chunkline.v1.Op.sender_beat:type_name -> chunkline.v1.SenderBeat
-	30, // 23: chunkline.v1.Op.replay:type_name -> chunkline.v1.Replay
-	34, // 24: chunkline.v1.Op.set_pipeline:type_name -> chunkline.v1.SetPipeline
-	35, // 25: chunkline.v1.Op.intervene:type_name -> chunkline.v1.Intervene
-	24, // 26: chunkline.v1.Op.retry:type_name -> chunkline.v1.Retry
-	36, // 27: chunkline.v1.Op.cancel:type_name -> chunkline.v1.Cancel
-	20, // 28: chunkline.v1.Op.acknowledge:type_name -> chunkline.v1.Acknowledge
-	37, // 29: chunkline.v1.Op.configure:type_name -> chunkline.v1.Configure
-	39, // 30: chunkline.v1.Op.lease_expiry:type_name -> chunkline.v1.LeaseExpiry
-	40, // 31: chunkline.v1.Op.upgrade:type_name -> chunkline.v1.Upgrade
-	4,  // 32: chunkline.v1.Reply.results:type_name -> chunkline.v1.Result
-	5,  // 33: chunkline.v1.Result.terms:type_name -> chunkline.v1.Terms
-	9,  // 34: chunkline.v1.Result.start:type_name -> chunkline.v1.Start
-	6,  // 35: chunkline.v1.Result.views:type_name -> chunkline.v1.View
-	47, // 36: chunkline.v1.Result.tasks:type_name -> chunkline.v1.Task
-	29, // 37: chunkline.v1.Result.orphans:type_name -> chunkline.v1.Leftovers
-	31, // 38: chunkline.v1.Result.replayed:type_name -> chunkline.v1.Replayed
-	33, // 39: chunkline.v1.Result.watermarks:type_name -> chunkline.v1.Watermark
-	48, // 40: chunkline.v1.Result.next_page:type_name -> chunkline.v1.Merge
-	0,  // 41: chunkline.v1.View.verdict:type_name -> chunkline.v1.View.Verdict
-	7,  // 42: chunkline.v1.View.rejection:type_name -> chunkline.v1.Rejection
-	49, // 43: chunkline.v1.Position.partition:type_name -> chunkline.v1.Partition
-	11, // 44: chunkline.v1.Start.gaps:type_name -> chunkline.v1.Gap
-	41, // 45: chunkline.v1.Committed.offsets:type_name -> chunkline.v1.Committed.Offset
-	49, // 46: chunkline.v1.Gap.partition:type_name -> chunkline.v1.Partition
-	50, // 47: chunkline.v1.Report.file:type_name -> chunkline.v1.File
-	51, // 48: chunkline.v1.Report.extents:type_name -> chunkline.v1.Extent
-	12, // 49: chunkline.v1.Reference.report:type_name -> chunkline.v1.Report
-	52, // 50: chunkline.v1.Reference.base:type_name -> chunkline.v1.Key
-	53, // 51: chunkline.v1.Reference.origin:type_name -> chunkline.v1.Origin
-	12, // 52: chunkline.v1.Segment.reports:type_name -> chunkline.v1.Report
-	12, // 53: chunkline.v1.Part.report:type_name -> chunkline.v1.Report
-	12, // 54: chunkline.v1.Whole.report:type_name -> chunkline.v1.Report
-	52, // 55: chunkline.v1.Upload.key:type_name -> chunkline.v1.Key
-	50, // 56: chunkline.v1.Ask.file:type_name -> chunkline.v1.File
-	54, // 57: chunkline.v1.SenderBeat.time:type_name -> google.protobuf.Timestamp
-	52, // 58: chunkline.v1.GiveUp.key:type_name -> chunkline.v1.Key
-	49, // 59: chunkline.v1.DeadLetter.partition:type_name -> chunkline.v1.Partition
-	52, // 60: chunkline.v1.DeadLetter.key:type_name -> chunkline.v1.Key
-	49, // 61: chunkline.v1.Untrusted.partition:type_name -> chunkline.v1.Partition
-	22, // 62: chunkline.v1.Untrusted.samples:type_name -> chunkline.v1.DeadLetter
-	42, // 63: chunkline.v1.Retry.partitions:type_name -> chunkline.v1.Retry.Partition
-	49, // 64: chunkline.v1.Retried.partition:type_name -> chunkline.v1.Partition
-	28, // 65: chunkline.v1.Confirm.kept:type_name -> chunkline.v1.Kept
-	55, // 66: chunkline.v1.Kept.object:type_name -> chunkline.v1.Object
-	56, // 67: chunkline.v1.Kept.place:type_name -> chunkline.v1.Place
-	43, // 68: chunkline.v1.Leftovers.uploads:type_name -> chunkline.v1.Leftovers.Upload
-	44, // 69: chunkline.v1.Replayed.paths:type_name -> chunkline.v1.Replayed.Path
-	41, // 70: chunkline.v1.Watermarks.read:type_name -> chunkline.v1.Committed.Offset
-	45, // 71: chunkline.v1.SetPipeline.pipeline:type_name -> chunkline.v1.Pipeline
-	52, // 72: chunkline.v1.Cancel.key:type_name -> chunkline.v1.Key
-	38, // 73: chunkline.v1.Configure.settings:type_name -> chunkline.v1.Settings
-	49, // 74: chunkline.v1.Committed.Offset.partition:type_name -> chunkline.v1.Partition
-	75, // [75:75] is the sub-list for method output_type
-	75, // [75:75] is the sub-list for method input_type
-	75, // [75:75] is the sub-list for extension type_name
-	75, // [75:75] is the sub-list for extension extendee
-	0,  // [0:75] is the sub-list for field type_name
+	47, // 23: chunkline.v1.Op.remove:type_name -> chunkline.v1.Remove
+	30, // 24: chunkline.v1.Op.replay:type_name -> chunkline.v1.Replay
+	34, // 25: chunkline.v1.Op.set_pipeline:type_name -> chunkline.v1.SetPipeline
+	35, // 26: chunkline.v1.Op.intervene:type_name -> chunkline.v1.Intervene
+	24, // 27: chunkline.v1.Op.retry:type_name -> chunkline.v1.Retry
+	36, // 28: chunkline.v1.Op.cancel:type_name -> chunkline.v1.Cancel
+	20, // 29: chunkline.v1.Op.acknowledge:type_name -> chunkline.v1.Acknowledge
+	37, // 30: chunkline.v1.Op.configure:type_name -> chunkline.v1.Configure
+	39, // 31: chunkline.v1.Op.lease_expiry:type_name -> chunkline.v1.LeaseExpiry
+	40, // 32: chunkline.v1.Op.upgrade:type_name -> chunkline.v1.Upgrade
+	4,  // 33: chunkline.v1.Reply.results:type_name -> chunkline.v1.Result
+	5,  // 34: chunkline.v1.Result.terms:type_name -> chunkline.v1.Terms
+	9,  // 35: chunkline.v1.Result.start:type_name -> chunkline.v1.Start
+	6,  // 36: chunkline.v1.Result.views:type_name -> chunkline.v1.View
+	48, // 37: chunkline.v1.Result.tasks:type_name -> chunkline.v1.Task
+	29, // 38: chunkline.v1.Result.orphans:type_name -> chunkline.v1.Leftovers
+	31, // 39: chunkline.v1.Result.replayed:type_name -> chunkline.v1.Replayed
+	33, // 40: chunkline.v1.Result.watermarks:type_name -> chunkline.v1.Watermark
+	49, // 41: chunkline.v1.Result.next_page:type_name -> chunkline.v1.Merge
+	0,  // 42: chunkline.v1.View.verdict:type_name -> chunkline.v1.View.Verdict
+	7,  // 43: chunkline.v1.View.rejection:type_name -> chunkline.v1.Rejection
+	50, // 44: chunkline.v1.Position.partition:type_name -> chunkline.v1.Partition
+	11, // 45: chunkline.v1.Start.gaps:type_name -> chunkline.v1.Gap
+	41, // 46: chunkline.v1.Committed.offsets:type_name -> chunkline.v1.Committed.Offset
+	50, // 47: chunkline.v1.Gap.partition:type_name -> chunkline.v1.Partition
+	51, // 48: chunkline.v1.Report.file:type_name -> chunkline.v1.File
+	52, // 49: chunkline.v1.Report.extents:type_name -> chunkline.v1.Extent
+	12, // 50: chunkline.v1.Reference.report:type_name -> chunkline.v1.Report
+	53, // 51: chunkline.v1.Reference.base:type_name -> chunkline.v1.Key
+	54, // 52: chunkline.v1.Reference.origin:type_name -> chunkline.v1.Origin
+	12, // 53: chunkline.v1.Segment.reports:type_name -> chunkline.v1.Report
+	12, // 54: chunkline.v1.Part.report:type_name -> chunkline.v1.Report
+	12, // 55: chunkline.v1.Whole.report:type_name -> chunkline.v1.Report
+	53, // 56: chunkline.v1.Upload.key:type_name -> chunkline.v1.Key
+	51, // 57: chunkline.v1.Ask.file:type_name -> chunkline.v1.File
+	55, // 58: chunkline.v1.SenderBeat.time:type_name -> google.protobuf.Timestamp
+	53, // 59: chunkline.v1.GiveUp.key:type_name -> chunkline.v1.Key
+	50, // 60: chunkline.v1.DeadLetter.partition:type_name -> chunkline.v1.Partition
+	53, // 61: chunkline.v1.DeadLetter.key:type_name -> chunkline.v1.Key
+	50, // 62: chunkline.v1.Untrusted.partition:type_name -> chunkline.v1.Partition
+	22, // 63: chunkline.v1.Untrusted.samples:type_name -> chunkline.v1.DeadLetter
+	42, // 64: chunkline.v1.Retry.partitions:type_name -> chunkline.v1.Retry.Partition
+	50, // 65: chunkline.v1.Retried.partition:type_name -> chunkline.v1.Partition
+	28, // 66: chunkline.v1.Confirm.kept:type_name -> chunkline.v1.Kept
+	56, // 67: chunkline.v1.Kept.object:type_name -> chunkline.v1.Object
+	57, // 68: chunkline.v1.Kept.place:type_name -> chunkline.v1.Place
+	43, // 69: chunkline.v1.Leftovers.uploads:type_name -> chunkline.v1.Leftovers.Upload
+	44, // 70: chunkline.v1.Replayed.paths:type_name -> chunkline.v1.Replayed.Path
+	41, // 71: chunkline.v1.Watermarks.read:type_name -> chunkline.v1.Committed.Offset
+	45, // 72: chunkline.v1.SetPipeline.pipeline:type_name -> chunkline.v1.Pipeline
+	53, // 73: chunkline.v1.Cancel.key:type_name -> chunkline.v1.Key
+	38, // 74: chunkline.v1.Configure.settings:type_name -> chunkline.v1.Settings
+	50, // 75: chunkline.v1.Committed.Offset.partition:type_name -> chunkline.v1.Partition
+	76, // [76:76] is the sub-list for method output_type
+	76, // [76:76] is the sub-list for method input_type
+	76, // [76:76] is the sub-list for extension type_name
+	76, // [76:76] is the sub-list for extension extendee
+	0,  // [0:76] is the sub-list for field type_name
 }
 
 func init() { file_api_wire_command_proto_init() }
@@ -4167,6 +4186,7 @@ func file_api_wire_command_proto_init() {
 		return
 	}
 	file_api_wire_file_proto_init()
+	file_api_wire_mirror_proto_init()
 	file_api_wire_task_proto_init()
 	file_api_wire_command_proto_msgTypes[1].OneofWrappers = []any{
 		(*Op_Join)(nil),
@@ -4191,6 +4211,7 @@ func file_api_wire_command_proto_init() {
 		(*Op_Retried)(nil),
 		(*Op_Ask)(nil),
 		(*Op_SenderBeat)(nil),
+		(*Op_Remove)(nil),
 		(*Op_Replay)(nil),
 		(*Op_SetPipeline)(nil),
 		(*Op_Intervene)(nil),

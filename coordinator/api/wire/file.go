@@ -160,9 +160,10 @@ func (f *File) Sum(extents ...*Extent) chunk.Sum {
 }
 
 // Is reports whether the object is the whole of f, as far as a stat can tell, or was until someone edited it.
+// A mirror's file that was edited no longer counts.
 func (o *Object) Is(f *File) bool {
 	return o.GetKey() != nil && o.Key.Compare(f.Key) == 0 && f.End != nil &&
-		(o.Altered || o.Size == f.GetSize() && (o.Crc == nil || *o.Crc == f.End.Crc))
+		(o.Altered && !f.Mirrored() || !o.Altered && o.Size == f.GetSize() && (o.Crc == nil || *o.Crc == f.End.Crc))
 }
 
 // Supersedes reports whether the object is of a newer generation than f.

@@ -223,7 +223,9 @@ type File struct {
 	Lineage string `protobuf:"bytes,14,opt,name=lineage,proto3" json:"lineage,omitempty"`
 	Piped   bool   `protobuf:"varint,15,opt,name=piped,proto3" json:"piped,omitempty"`
 	// Since version 4: the generation that it replaces is the base of another path's recipes.
-	Spares        bool `protobuf:"varint,50,opt,name=spares,proto3" json:"spares,omitempty"`
+	Spares bool `protobuf:"varint,50,opt,name=spares,proto3" json:"spares,omitempty"`
+	// Since version 4: it has no records, and stands for the removal of a mirror's file.
+	Removal       bool `protobuf:"varint,60,opt,name=removal,proto3" json:"removal,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -373,6 +375,13 @@ func (x *File) GetPiped() bool {
 func (x *File) GetSpares() bool {
 	if x != nil {
 		return x.Spares
+	}
+	return false
+}
+
+func (x *File) GetRemoval() bool {
+	if x != nil {
+		return x.Removal
 	}
 	return false
 }
@@ -1181,6 +1190,67 @@ func (x *Partition) GetTopicId() []byte {
 	return nil
 }
 
+// Offset is a place in a partition.
+type Offset struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Topic         string                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
+	Partition     int32                  `protobuf:"varint,2,opt,name=partition,proto3" json:"partition,omitempty"`
+	Offset        int64                  `protobuf:"varint,3,opt,name=offset,proto3" json:"offset,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Offset) Reset() {
+	*x = Offset{}
+	mi := &file_api_wire_file_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Offset) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Offset) ProtoMessage() {}
+
+func (x *Offset) ProtoReflect() protoreflect.Message {
+	mi := &file_api_wire_file_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Offset.ProtoReflect.Descriptor instead.
+func (*Offset) Descriptor() ([]byte, []int) {
+	return file_api_wire_file_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Offset) GetTopic() string {
+	if x != nil {
+		return x.Topic
+	}
+	return ""
+}
+
+func (x *Offset) GetPartition() int32 {
+	if x != nil {
+		return x.Partition
+	}
+	return 0
+}
+
+func (x *Offset) GetOffset() int64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
 var File_api_wire_file_proto protoreflect.FileDescriptor
 
 const file_api_wire_file_proto_rawDesc = "" +
@@ -1189,7 +1259,7 @@ const file_api_wire_file_proto_rawDesc = "" +
 	"\x03Key\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x124\n" +
 	"\acreated\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\acreated\x12\x0e\n" +
-	"\x02id\x18\x03 \x01(\tR\x02id\"\xce\x04\n" +
+	"\x02id\x18\x03 \x01(\tR\x02id\"\xe8\x04\n" +
 	"\x04File\x12#\n" +
 	"\x03key\x18\x01 \x01(\v2\x11.chunkline.v1.KeyR\x03key\x12\x1d\n" +
 	"\n" +
@@ -1209,7 +1279,8 @@ const file_api_wire_file_proto_rawDesc = "" +
 	"\tdir_modes\x18\r \x03(\rR\bdirModes\x12\x18\n" +
 	"\alineage\x18\x0e \x01(\tR\alineage\x12\x14\n" +
 	"\x05piped\x18\x0f \x01(\bR\x05piped\x12\x16\n" +
-	"\x06spares\x182 \x01(\bR\x06spares\x1a7\n" +
+	"\x06spares\x182 \x01(\bR\x06spares\x12\x18\n" +
+	"\aremoval\x18< \x01(\bR\aremoval\x1a7\n" +
 	"\tMetaEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\a\n" +
@@ -1275,7 +1346,11 @@ const file_api_wire_file_proto_rawDesc = "" +
 	"\tPartition\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x05R\x06number\x12\x19\n" +
-	"\btopic_id\x18\x03 \x01(\fR\atopicId*p\n" +
+	"\btopic_id\x18\x03 \x01(\fR\atopicId\"T\n" +
+	"\x06Offset\x12\x14\n" +
+	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x1c\n" +
+	"\tpartition\x18\x02 \x01(\x05R\tpartition\x12\x16\n" +
+	"\x06offset\x18\x03 \x01(\x03R\x06offset*p\n" +
 	"\x05Place\x12\x15\n" +
 	"\x11PLACE_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fPLACE_BESIDE\x10\x01\x12\x15\n" +
@@ -1300,7 +1375,7 @@ func file_api_wire_file_proto_rawDescGZIP() []byte {
 }
 
 var file_api_wire_file_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_api_wire_file_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_api_wire_file_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_api_wire_file_proto_goTypes = []any{
 	(Place)(0),                    // 0: chunkline.v1.Place
 	(Guarantee)(0),                // 1: chunkline.v1.Guarantee
@@ -1317,14 +1392,15 @@ var file_api_wire_file_proto_goTypes = []any{
 	(*Pipeline)(nil),              // 12: chunkline.v1.Pipeline
 	(*Event)(nil),                 // 13: chunkline.v1.Event
 	(*Partition)(nil),             // 14: chunkline.v1.Partition
-	nil,                           // 15: chunkline.v1.File.MetaEntry
-	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
+	(*Offset)(nil),                // 15: chunkline.v1.Offset
+	nil,                           // 16: chunkline.v1.File.MetaEntry
+	(*timestamppb.Timestamp)(nil), // 17: google.protobuf.Timestamp
 }
 var file_api_wire_file_proto_depIdxs = []int32{
-	16, // 0: chunkline.v1.Key.created:type_name -> google.protobuf.Timestamp
+	17, // 0: chunkline.v1.Key.created:type_name -> google.protobuf.Timestamp
 	2,  // 1: chunkline.v1.File.key:type_name -> chunkline.v1.Key
-	16, // 2: chunkline.v1.File.mtime:type_name -> google.protobuf.Timestamp
-	15, // 3: chunkline.v1.File.meta:type_name -> chunkline.v1.File.MetaEntry
+	17, // 2: chunkline.v1.File.mtime:type_name -> google.protobuf.Timestamp
+	16, // 3: chunkline.v1.File.meta:type_name -> chunkline.v1.File.MetaEntry
 	4,  // 4: chunkline.v1.File.end:type_name -> chunkline.v1.End
 	5,  // 5: chunkline.v1.End.marker:type_name -> chunkline.v1.Marker
 	6,  // 6: chunkline.v1.Marker.folder:type_name -> chunkline.v1.Folder
@@ -1353,7 +1429,7 @@ func file_api_wire_file_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_wire_file_proto_rawDesc), len(file_api_wire_file_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -15,7 +15,9 @@ const (
 // by this rule, and a worker applies it to what it finds at the path. k may be nil.
 func (k *Keeping) PlaceFor(older, newer *File) Place {
 	switch {
-	case older.Lineage != newer.Lineage:
+	case older.Removal:
+		return NotKept
+	case older.ownLineage() != newer.ownLineage():
 		return Beside
 	case newer.Piped && (older.Size == nil || newer.Size == nil || *newer.Size < *older.Size):
 		return ForAWhile

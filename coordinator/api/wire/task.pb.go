@@ -44,6 +44,8 @@ const (
 	Task_KIND_NOTIFY Task_Kind = 7
 	// Run an executor on one event.
 	Task_KIND_RUN Task_Kind = 8
+	// Since version 4: compare a mirror with the manifest at the path.
+	Task_KIND_COMPARE Task_Kind = 9
 )
 
 // Enum value maps for Task_Kind.
@@ -58,6 +60,7 @@ var (
 		6: "KIND_SWEEP",
 		7: "KIND_NOTIFY",
 		8: "KIND_RUN",
+		9: "KIND_COMPARE",
 	}
 	Task_Kind_value = map[string]int32{
 		"KIND_UNSPECIFIED": 0,
@@ -69,6 +72,7 @@ var (
 		"KIND_SWEEP":       6,
 		"KIND_NOTIFY":      7,
 		"KIND_RUN":         8,
+		"KIND_COMPARE":     9,
 	}
 )
 
@@ -122,7 +126,8 @@ type Task struct {
 	// Since version 4: on a merge, and on a sweep that is to discard the versions whose time is up.
 	Keeping *Keeping `protobuf:"bytes,14,opt,name=keeping,proto3" json:"keeping,omitempty"`
 	// Since version 4, with list_ends: also look for these bases of recipes, at their paths and their kept names.
-	Bases         []*Key `protobuf:"bytes,50,rep,name=bases,proto3" json:"bases,omitempty"`
+	Bases         []*Key   `protobuf:"bytes,50,rep,name=bases,proto3" json:"bases,omitempty"`
+	Compare       *Compare `protobuf:"bytes,60,opt,name=compare,proto3" json:"compare,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -258,6 +263,13 @@ func (x *Task) GetKeeping() *Keeping {
 func (x *Task) GetBases() []*Key {
 	if x != nil {
 		return x.Bases
+	}
+	return nil
+}
+
+func (x *Task) GetCompare() *Compare {
+	if x != nil {
+		return x.Compare
 	}
 	return nil
 }
@@ -690,6 +702,7 @@ type Finish struct {
 	//	*Finish_Damage
 	//	*Finish_TaskError
 	//	*Finish_Done
+	//	*Finish_Compared
 	Outcome isFinish_Outcome `protobuf_oneof:"outcome"`
 	// Since version 4: the versions that the holder has discarded, or after a sweep, all that there are.
 	Discarded     *Amount `protobuf:"bytes,9,opt,name=discarded,proto3" json:"discarded,omitempty"`
@@ -801,6 +814,15 @@ func (x *Finish) GetDone() *Done {
 	return nil
 }
 
+func (x *Finish) GetCompared() *Compared {
+	if x != nil {
+		if x, ok := x.Outcome.(*Finish_Compared); ok {
+			return x.Compared
+		}
+	}
+	return nil
+}
+
 func (x *Finish) GetDiscarded() *Amount {
 	if x != nil {
 		return x.Discarded
@@ -839,6 +861,10 @@ type Finish_Done struct {
 	Done *Done `protobuf:"bytes,8,opt,name=done,proto3,oneof"`
 }
 
+type Finish_Compared struct {
+	Compared *Compared `protobuf:"bytes,60,opt,name=compared,proto3,oneof"`
+}
+
 func (*Finish_Written) isFinish_Outcome() {}
 
 func (*Finish_Stat) isFinish_Outcome() {}
@@ -849,12 +875,16 @@ func (*Finish_TaskError) isFinish_Outcome() {}
 
 func (*Finish_Done) isFinish_Outcome() {}
 
+func (*Finish_Compared) isFinish_Outcome() {}
+
 type Written struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The upload that was completed, if any.
 	Upload string `protobuf:"bytes,1,opt,name=upload,proto3" json:"upload,omitempty"`
 	// Since version 4: where a diverted generation is. That is its path if the file there contains it.
+	// For a removal, it is where the file that was removed is kept.
 	Kept          string `protobuf:"bytes,2,opt,name=kept,proto3" json:"kept,omitempty"`
+	KeptSize      int64  `protobuf:"varint,3,opt,name=kept_size,json=keptSize,proto3" json:"kept_size,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -901,6 +931,13 @@ func (x *Written) GetKept() string {
 		return x.Kept
 	}
 	return ""
+}
+
+func (x *Written) GetKeptSize() int64 {
+	if x != nil {
+		return x.KeptSize
+	}
+	return 0
 }
 
 // Stat is the result of a stat.
@@ -966,67 +1003,6 @@ func (x *Stat) GetBases() []*Key {
 	return nil
 }
 
-// Offset is a place in a partition.
-type Offset struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Topic         string                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
-	Partition     int32                  `protobuf:"varint,2,opt,name=partition,proto3" json:"partition,omitempty"`
-	Offset        int64                  `protobuf:"varint,3,opt,name=offset,proto3" json:"offset,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Offset) Reset() {
-	*x = Offset{}
-	mi := &file_api_wire_task_proto_msgTypes[9]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Offset) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Offset) ProtoMessage() {}
-
-func (x *Offset) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_task_proto_msgTypes[9]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Offset.ProtoReflect.Descriptor instead.
-func (*Offset) Descriptor() ([]byte, []int) {
-	return file_api_wire_task_proto_rawDescGZIP(), []int{9}
-}
-
-func (x *Offset) GetTopic() string {
-	if x != nil {
-		return x.Topic
-	}
-	return ""
-}
-
-func (x *Offset) GetPartition() int32 {
-	if x != nil {
-		return x.Partition
-	}
-	return 0
-}
-
-func (x *Offset) GetOffset() int64 {
-	if x != nil {
-		return x.Offset
-	}
-	return 0
-}
-
 // Damage names staged data that is missing or wrong.
 type Damage struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -1040,7 +1016,7 @@ type Damage struct {
 
 func (x *Damage) Reset() {
 	*x = Damage{}
-	mi := &file_api_wire_task_proto_msgTypes[10]
+	mi := &file_api_wire_task_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1052,7 +1028,7 @@ func (x *Damage) String() string {
 func (*Damage) ProtoMessage() {}
 
 func (x *Damage) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_task_proto_msgTypes[10]
+	mi := &file_api_wire_task_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1065,7 +1041,7 @@ func (x *Damage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Damage.ProtoReflect.Descriptor instead.
 func (*Damage) Descriptor() ([]byte, []int) {
-	return file_api_wire_task_proto_rawDescGZIP(), []int{10}
+	return file_api_wire_task_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Damage) GetSegments() []string {
@@ -1107,7 +1083,7 @@ type TaskError struct {
 
 func (x *TaskError) Reset() {
 	*x = TaskError{}
-	mi := &file_api_wire_task_proto_msgTypes[11]
+	mi := &file_api_wire_task_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1119,7 +1095,7 @@ func (x *TaskError) String() string {
 func (*TaskError) ProtoMessage() {}
 
 func (x *TaskError) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_task_proto_msgTypes[11]
+	mi := &file_api_wire_task_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1132,7 +1108,7 @@ func (x *TaskError) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskError.ProtoReflect.Descriptor instead.
 func (*TaskError) Descriptor() ([]byte, []int) {
-	return file_api_wire_task_proto_rawDescGZIP(), []int{11}
+	return file_api_wire_task_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *TaskError) GetReason() string {
@@ -1184,7 +1160,7 @@ type Done struct {
 
 func (x *Done) Reset() {
 	*x = Done{}
-	mi := &file_api_wire_task_proto_msgTypes[12]
+	mi := &file_api_wire_task_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1196,7 +1172,7 @@ func (x *Done) String() string {
 func (*Done) ProtoMessage() {}
 
 func (x *Done) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_task_proto_msgTypes[12]
+	mi := &file_api_wire_task_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1209,7 +1185,7 @@ func (x *Done) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Done.ProtoReflect.Descriptor instead.
 func (*Done) Descriptor() ([]byte, []int) {
-	return file_api_wire_task_proto_rawDescGZIP(), []int{12}
+	return file_api_wire_task_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Done) GetGone() []int64 {
@@ -1237,7 +1213,7 @@ var File_api_wire_task_proto protoreflect.FileDescriptor
 
 const file_api_wire_task_proto_rawDesc = "" +
 	"\n" +
-	"\x13api/wire/task.proto\x12\fchunkline.v1\x1a\x13api/wire/file.proto\"\xb9\x05\n" +
+	"\x13api/wire/task.proto\x12\fchunkline.v1\x1a\x13api/wire/file.proto\x1a\x15api/wire/mirror.proto\"\xfc\x05\n" +
 	"\x04Task\x12+\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x17.chunkline.v1.Task.KindR\x04kind\x12\x14\n" +
 	"\x05token\x18\x02 \x01(\x04R\x05token\x12\x14\n" +
@@ -1254,7 +1230,8 @@ const file_api_wire_task_proto_rawDesc = "" +
 	"\tlist_ends\x18\f \x01(\bR\blistEnds\x12,\n" +
 	"\asuspect\x18\r \x01(\v2\x12.chunkline.v1.FileR\asuspect\x12/\n" +
 	"\akeeping\x18\x0e \x01(\v2\x15.chunkline.v1.KeepingR\akeeping\x12'\n" +
-	"\x05bases\x182 \x03(\v2\x11.chunkline.v1.KeyR\x05bases\"\x9f\x01\n" +
+	"\x05bases\x182 \x03(\v2\x11.chunkline.v1.KeyR\x05bases\x12/\n" +
+	"\acompare\x18< \x01(\v2\x15.chunkline.v1.CompareR\acompare\"\xb1\x01\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +
@@ -1266,7 +1243,8 @@ const file_api_wire_task_proto_rawDesc = "" +
 	"\n" +
 	"KIND_SWEEP\x10\x06\x12\x0f\n" +
 	"\vKIND_NOTIFY\x10\a\x12\f\n" +
-	"\bKIND_RUN\x10\b\"\xe4\x02\n" +
+	"\bKIND_RUN\x10\b\x12\x10\n" +
+	"\fKIND_COMPARE\x10\t\"\xe4\x02\n" +
 	"\x05Merge\x12\x1c\n" +
 	"\tmultipart\x18\x01 \x01(\bR\tmultipart\x12\x16\n" +
 	"\x06upload\x18\x02 \x01(\tR\x06upload\x12,\n" +
@@ -1300,7 +1278,7 @@ const file_api_wire_task_proto_rawDesc = "" +
 	"\x06wanted\x18\x01 \x03(\x03R\x06wanted\x12.\n" +
 	"\aorigins\x18\x02 \x03(\v2\x14.chunkline.v1.OriginR\aorigins\x12!\n" +
 	"\fwithout_base\x18\x03 \x01(\bR\vwithoutBase\x12!\n" +
-	"\fonly_recipes\x18\x04 \x01(\bR\vonlyRecipes\"\xbf\x03\n" +
+	"\fonly_recipes\x18\x04 \x01(\bR\vonlyRecipes\"\xf5\x03\n" +
 	"\x06Finish\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\x04R\x05token\x12#\n" +
 	"\x03key\x18\x02 \x01(\v2\x11.chunkline.v1.KeyR\x03key\x12\x18\n" +
@@ -1310,22 +1288,20 @@ const file_api_wire_task_proto_rawDesc = "" +
 	"\x06damage\x18\x06 \x01(\v2\x14.chunkline.v1.DamageH\x00R\x06damage\x128\n" +
 	"\n" +
 	"task_error\x18\a \x01(\v2\x17.chunkline.v1.TaskErrorH\x00R\ttaskError\x12(\n" +
-	"\x04done\x18\b \x01(\v2\x12.chunkline.v1.DoneH\x00R\x04done\x122\n" +
+	"\x04done\x18\b \x01(\v2\x12.chunkline.v1.DoneH\x00R\x04done\x124\n" +
+	"\bcompared\x18< \x01(\v2\x16.chunkline.v1.ComparedH\x00R\bcompared\x122\n" +
 	"\tdiscarded\x18\t \x01(\v2\x14.chunkline.v1.AmountR\tdiscarded\x120\n" +
 	"\bversions\x18\n" +
 	" \x01(\v2\x14.chunkline.v1.AmountR\bversionsB\t\n" +
-	"\aoutcome\"5\n" +
+	"\aoutcome\"R\n" +
 	"\aWritten\x12\x16\n" +
 	"\x06upload\x18\x01 \x01(\tR\x06upload\x12\x12\n" +
-	"\x04kept\x18\x02 \x01(\tR\x04kept\"\x87\x01\n" +
+	"\x04kept\x18\x02 \x01(\tR\x04kept\x12\x1b\n" +
+	"\tkept_size\x18\x03 \x01(\x03R\bkeptSize\"\x87\x01\n" +
 	"\x04Stat\x12,\n" +
 	"\x06object\x18\x01 \x01(\v2\x14.chunkline.v1.ObjectR\x06object\x12(\n" +
 	"\x04ends\x18\x02 \x03(\v2\x14.chunkline.v1.OffsetR\x04ends\x12'\n" +
-	"\x05bases\x18\x03 \x03(\v2\x11.chunkline.v1.KeyR\x05bases\"T\n" +
-	"\x06Offset\x12\x14\n" +
-	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x1c\n" +
-	"\tpartition\x18\x02 \x01(\x05R\tpartition\x12\x16\n" +
-	"\x06offset\x18\x03 \x01(\x03R\x06offset\"R\n" +
+	"\x05bases\x18\x03 \x03(\v2\x11.chunkline.v1.KeyR\x05bases\"R\n" +
 	"\x06Damage\x12\x1a\n" +
 	"\bsegments\x18\x01 \x03(\tR\bsegments\x12\x16\n" +
 	"\x06upload\x18\x02 \x01(\tR\x06upload\x12\x14\n" +
@@ -1355,7 +1331,7 @@ func file_api_wire_task_proto_rawDescGZIP() []byte {
 }
 
 var file_api_wire_task_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_api_wire_task_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_api_wire_task_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_api_wire_task_proto_goTypes = []any{
 	(Task_Kind)(0),    // 0: chunkline.v1.Task.Kind
 	(*Task)(nil),      // 1: chunkline.v1.Task
@@ -1367,52 +1343,56 @@ var file_api_wire_task_proto_goTypes = []any{
 	(*Finish)(nil),    // 7: chunkline.v1.Finish
 	(*Written)(nil),   // 8: chunkline.v1.Written
 	(*Stat)(nil),      // 9: chunkline.v1.Stat
-	(*Offset)(nil),    // 10: chunkline.v1.Offset
-	(*Damage)(nil),    // 11: chunkline.v1.Damage
-	(*TaskError)(nil), // 12: chunkline.v1.TaskError
-	(*Done)(nil),      // 13: chunkline.v1.Done
-	(*File)(nil),      // 14: chunkline.v1.File
-	(*Event)(nil),     // 15: chunkline.v1.Event
-	(*Keeping)(nil),   // 16: chunkline.v1.Keeping
-	(*Key)(nil),       // 17: chunkline.v1.Key
+	(*Damage)(nil),    // 10: chunkline.v1.Damage
+	(*TaskError)(nil), // 11: chunkline.v1.TaskError
+	(*Done)(nil),      // 12: chunkline.v1.Done
+	(*File)(nil),      // 13: chunkline.v1.File
+	(*Event)(nil),     // 14: chunkline.v1.Event
+	(*Keeping)(nil),   // 15: chunkline.v1.Keeping
+	(*Key)(nil),       // 16: chunkline.v1.Key
+	(*Compare)(nil),   // 17: chunkline.v1.Compare
 	(Place)(0),        // 18: chunkline.v1.Place
 	(*Origin)(nil),    // 19: chunkline.v1.Origin
-	(*Amount)(nil),    // 20: chunkline.v1.Amount
-	(*Object)(nil),    // 21: chunkline.v1.Object
+	(*Compared)(nil),  // 20: chunkline.v1.Compared
+	(*Amount)(nil),    // 21: chunkline.v1.Amount
+	(*Object)(nil),    // 22: chunkline.v1.Object
+	(*Offset)(nil),    // 23: chunkline.v1.Offset
 }
 var file_api_wire_task_proto_depIdxs = []int32{
 	0,  // 0: chunkline.v1.Task.kind:type_name -> chunkline.v1.Task.Kind
-	14, // 1: chunkline.v1.Task.file:type_name -> chunkline.v1.File
+	13, // 1: chunkline.v1.Task.file:type_name -> chunkline.v1.File
 	2,  // 2: chunkline.v1.Task.merge:type_name -> chunkline.v1.Merge
 	6,  // 3: chunkline.v1.Task.restore:type_name -> chunkline.v1.Restore
-	15, // 4: chunkline.v1.Task.events:type_name -> chunkline.v1.Event
-	14, // 5: chunkline.v1.Task.suspect:type_name -> chunkline.v1.File
-	16, // 6: chunkline.v1.Task.keeping:type_name -> chunkline.v1.Keeping
-	17, // 7: chunkline.v1.Task.bases:type_name -> chunkline.v1.Key
-	4,  // 8: chunkline.v1.Merge.parts:type_name -> chunkline.v1.PartPlan
-	18, // 9: chunkline.v1.Merge.diverted:type_name -> chunkline.v1.Place
-	17, // 10: chunkline.v1.Merge.current:type_name -> chunkline.v1.Key
-	3,  // 11: chunkline.v1.Merge.prefix:type_name -> chunkline.v1.Prefix
-	5,  // 12: chunkline.v1.Prefix.piece:type_name -> chunkline.v1.Piece
-	19, // 13: chunkline.v1.Prefix.origin:type_name -> chunkline.v1.Origin
-	5,  // 14: chunkline.v1.PartPlan.pieces:type_name -> chunkline.v1.Piece
-	19, // 15: chunkline.v1.Restore.origins:type_name -> chunkline.v1.Origin
-	17, // 16: chunkline.v1.Finish.key:type_name -> chunkline.v1.Key
-	8,  // 17: chunkline.v1.Finish.written:type_name -> chunkline.v1.Written
-	9,  // 18: chunkline.v1.Finish.stat:type_name -> chunkline.v1.Stat
-	11, // 19: chunkline.v1.Finish.damage:type_name -> chunkline.v1.Damage
-	12, // 20: chunkline.v1.Finish.task_error:type_name -> chunkline.v1.TaskError
-	13, // 21: chunkline.v1.Finish.done:type_name -> chunkline.v1.Done
-	20, // 22: chunkline.v1.Finish.discarded:type_name -> chunkline.v1.Amount
-	20, // 23: chunkline.v1.Finish.versions:type_name -> chunkline.v1.Amount
-	21, // 24: chunkline.v1.Stat.object:type_name -> chunkline.v1.Object
-	10, // 25: chunkline.v1.Stat.ends:type_name -> chunkline.v1.Offset
-	17, // 26: chunkline.v1.Stat.bases:type_name -> chunkline.v1.Key
-	27, // [27:27] is the sub-list for method output_type
-	27, // [27:27] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	14, // 4: chunkline.v1.Task.events:type_name -> chunkline.v1.Event
+	13, // 5: chunkline.v1.Task.suspect:type_name -> chunkline.v1.File
+	15, // 6: chunkline.v1.Task.keeping:type_name -> chunkline.v1.Keeping
+	16, // 7: chunkline.v1.Task.bases:type_name -> chunkline.v1.Key
+	17, // 8: chunkline.v1.Task.compare:type_name -> chunkline.v1.Compare
+	4,  // 9: chunkline.v1.Merge.parts:type_name -> chunkline.v1.PartPlan
+	18, // 10: chunkline.v1.Merge.diverted:type_name -> chunkline.v1.Place
+	16, // 11: chunkline.v1.Merge.current:type_name -> chunkline.v1.Key
+	3,  // 12: chunkline.v1.Merge.prefix:type_name -> chunkline.v1.Prefix
+	5,  // 13: chunkline.v1.Prefix.piece:type_name -> chunkline.v1.Piece
+	19, // 14: chunkline.v1.Prefix.origin:type_name -> chunkline.v1.Origin
+	5,  // 15: chunkline.v1.PartPlan.pieces:type_name -> chunkline.v1.Piece
+	19, // 16: chunkline.v1.Restore.origins:type_name -> chunkline.v1.Origin
+	16, // 17: chunkline.v1.Finish.key:type_name -> chunkline.v1.Key
+	8,  // 18: chunkline.v1.Finish.written:type_name -> chunkline.v1.Written
+	9,  // 19: chunkline.v1.Finish.stat:type_name -> chunkline.v1.Stat
+	10, // 20: chunkline.v1.Finish.damage:type_name -> chunkline.v1.Damage
+	11, // 21: chunkline.v1.Finish.task_error:type_name -> chunkline.v1.TaskError
+	12, // 22: chunkline.v1.Finish.done:type_name -> chunkline.v1.Done
+	20, // 23: chunkline.v1.Finish.compared:type_name -> chunkline.v1.Compared
+	21, // 24: chunkline.v1.Finish.discarded:type_name -> chunkline.v1.Amount
+	21, // 25: chunkline.v1.Finish.versions:type_name -> chunkline.v1.Amount
+	22, // 26: chunkline.v1.Stat.object:type_name -> chunkline.v1.Object
+	23, // 27: chunkline.v1.Stat.ends:type_name -> chunkline.v1.Offset
+	16, // 28: chunkline.v1.Stat.bases:type_name -> chunkline.v1.Key
+	29, // [29:29] is the sub-list for method output_type
+	29, // [29:29] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_api_wire_task_proto_init() }
@@ -1421,12 +1401,14 @@ func file_api_wire_task_proto_init() {
 		return
 	}
 	file_api_wire_file_proto_init()
+	file_api_wire_mirror_proto_init()
 	file_api_wire_task_proto_msgTypes[6].OneofWrappers = []any{
 		(*Finish_Written)(nil),
 		(*Finish_Stat)(nil),
 		(*Finish_Damage)(nil),
 		(*Finish_TaskError)(nil),
 		(*Finish_Done)(nil),
+		(*Finish_Compared)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1434,7 +1416,7 @@ func file_api_wire_task_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_wire_task_proto_rawDesc), len(file_api_wire_task_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   13,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

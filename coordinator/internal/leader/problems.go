@@ -29,6 +29,11 @@ func (r *Leader) Problems(l *ledger.Ledger, s api.Status, whyNoWorker string, no
 			found = append(found, fmt.Sprintf("worker %s: %s", worker.ID, problem))
 		}
 	}
+	for _, m := range s.Mirrors {
+		if problem := m.Problem(); problem != "" {
+			found = append(found, problem)
+		}
+	}
 	return append(found, slices.Concat(NodeProblems(s.Nodes), gapProblems(s), executorProblems(s.Runs), stuckProblems(r.Stuck(l, now, stuckShown+1)))...)
 }
 

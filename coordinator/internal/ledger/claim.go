@@ -55,8 +55,11 @@ func (l *Ledger) schedule(p *state.Path) {
 		}
 	case len(p.Rechecks) > 0:
 		p.Due = max(p.Rechecks[0], p.NotBefore)
+		if due := mirrorDue(p); due != 0 {
+			p.Due = min(p.Due, due)
+		}
 	default:
-		p.Due = 0
+		p.Due = mirrorDue(p)
 	}
 }
 
@@ -143,6 +146,9 @@ func (l *Ledger) grant(name string, request uint64) {
 		kind, g := nextTask(p)
 		if kind == wire.Task_KIND_UNSPECIFIED {
 			kind = wire.Task_KIND_STAT // a recheck
+			if mirrorDue(p) != 0 && (len(p.Rechecks) == 0 || p.Rechecks[0] > l.head.Clock) {
+				kind = wire.Task_KIND_COMPARE
+			}
 		}
 		p.Lease = l.newLease(kind, request)
 		p.Lease.Key = g.GetFile().GetKey()
@@ -154,6 +160,8 @@ func (l *Ledger) grant(name string, request uint64) {
 			}
 		case wire.Task_KIND_CLEANUP:
 			p.Lease.Cleanup, p.Cleanup = p.Cleanup, false
+		case wire.Task_KIND_COMPARE:
+			l.grantCompare(p)
 		}
 	})
 }

@@ -22,7 +22,7 @@ func copyFile(f *wire.File) *wire.File {
 		Key:       &wire.Key{Path: f.Key.Path, Created: copyTime(f.Key.Created), Id: f.Key.Id},
 		ChunkSize: f.ChunkSize, Stripe: f.Stripe, Source: f.Source, ReplyTo: f.ReplyTo, Resend: f.Resend,
 		Mtime: copyTime(f.Mtime), Meta: maps.Clone(f.Meta), Signer: f.Signer, Encrypted: f.Encrypted, DirModes: slices.Clone(f.DirModes),
-		Lineage: f.Lineage, Piped: f.Piped, Spares: f.Spares,
+		Lineage: f.Lineage, Piped: f.Piped, Spares: f.Spares, Removal: f.Removal,
 	}
 	if f.Size != nil {
 		c.Size = new(*f.Size)

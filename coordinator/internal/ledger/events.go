@@ -11,18 +11,38 @@ import (
 // recordEnd accounts for a generation that has just ended. Its event and its
 // executors are queued by the same command, so no crash can come between.
 func (l *Ledger) recordEnd(p *state.Path, g *state.Generation, restored bool) {
-	if l.foundAgain(g) {
-		l.queueEvent(l.event(p, g, false))
+	if g.File.Removal {
+		l.noteUnremoved(g)
 		return
 	}
-	if g.State != state.Superseded || !l.hasEnded(g.File.Key) {
+	if g.State == state.Published || g.State == state.Failed {
+		l.stir(l.mirrorOf(g))
+	}
+	isManifest, again := g.State == state.Published && l.isManifest(p), l.foundAgain(g)
+	if !again && (g.State != state.Superseded || !l.hasEnded(g.File.Key)) {
 		l.count(g, restored)
 	}
-	e := l.event(p, g, restored)
-	l.queueEvent(e)
-	if g.State != state.Published {
+	if isManifest {
+		l.beginMirror(p, g)
 		return
 	}
+	e := l.event(p, g, restored && !again)
+	// A mirror's executors run for its manifest, and not for each file.
+	if l.queueEvent(e); g.State == state.Published && !again && (!l.v4() || !g.File.Mirrored()) {
+		l.runExecutors(e)
+	}
+}
+
+// repeatEvent answers a sender that asks how a generation has ended. A manifest's answer follows a comparison.
+func (l *Ledger) repeatEvent(p *state.Path, g *state.Generation) {
+	if manifestOf(p) == g {
+		askMirror(p.Mirror)
+	} else {
+		l.queueEvent(l.event(p, g, false))
+	}
+}
+
+func (l *Ledger) runExecutors(e *state.QueuedEvent) {
 	for _, executor := range l.head.Pipeline.GetExecutors() {
 		l.addRun(&state.Run{Queued: e, Executor: executor, Due: l.head.Clock})
 	}
@@ -40,6 +60,10 @@ func (l *Ledger) event(p *state.Path, g *state.Generation, restored bool) *state
 		kind = event.TypeRestored
 	}
 	described := l.describe(p, g)
+	// A mirror's sender asks whether the site has the file, and not whether it has ever had it.
+	if newer := p.Successor(g); kind == event.TypePublished && newer != nil && l.v4() && g.File.Mirrored() && newer.MayHaveBeenSeen() {
+		kind, described.State, described.Reason = event.TypeSuperseded, event.Superseded, l.whySuperseded(g, newer.File)
+	}
 	described.Site, described.Resend = l.siteOf(g), g.File.Resend
 	e := l.newEvent(kind, described, g.File.Encrypted)
 	e.Event.ReplyTo = g.File.ReplyTo

@@ -13,6 +13,8 @@ const (
 	// maxRefusals is how often the store must refuse a path before that counts
 	// as its last word.
 	maxRefusals = 3
+	// mirrorRefusals takes its place for a mirror's file, whose manifest may be about to clear its way.
+	mirrorRefusals = 6
 )
 
 func (l *Ledger) taskFailed(p *state.Path, g *state.Generation, lease *state.Lease, t *wire.TaskError) {
@@ -20,9 +22,13 @@ func (l *Ledger) taskFailed(p *state.Path, g *state.Generation, lease *state.Lea
 		l.giveWay(p, g)
 	}
 	outage := t.Denied && !l.deniedAlone(p)
+	limit := uint32(maxRefusals)
+	if g != nil && l.v4() && g.File.Mirrored() {
+		limit = mirrorRefusals
+	}
 	if !t.Refused {
 		p.Refusals = 0
-	} else if p.Refusals++; p.Refusals >= maxRefusals && !outage {
+	} else if p.Refusals++; p.Refusals >= limit && !outage {
 		if g != nil {
 			l.fail(p, g, reason.Refused(t.Reason))
 		}

@@ -15,7 +15,7 @@ import (
 func (l *Ledger) confirm(op *wire.Confirm) bool {
 	p := l.paths.leases[op.Token]
 	if p == nil || p.Lease.Kind != wire.Task_KIND_MERGE {
-		return false
+		return p != nil && p.Lease.Kind == wire.Task_KIND_COMPARE && op.NextPart == 0 // which writes no file, and so is not counted
 	}
 	g := p.Find(p.Lease.Key)
 	// An upload that the ledger does not know could not be revoked.
@@ -59,6 +59,9 @@ func (l *Ledger) expireLease(op *wire.LeaseExpiry) {
 func (l *Ledger) requeue(p *state.Path, lease *state.Lease) {
 	p.Replay = p.Replay || lease.Replay
 	p.Cleanup = p.Cleanup || lease.Cleanup
+	if lease.Kind == wire.Task_KIND_COMPARE {
+		p.Mirror.Stirred = true
+	}
 	if lease.Recheck {
 		l.recheckNow(p)
 	}
@@ -120,6 +123,8 @@ func (l *Ledger) finishLease(p *state.Path, op *wire.Finish) {
 		l.applyStat(p, lease, outcome.Stat.Object)
 		l.answerAsks(p)
 		l.beginSearch(p, lease, outcome.Stat)
+	case *wire.Finish_Compared:
+		l.compared(p, lease, op.Key, outcome.Compared)
 	case *wire.Finish_Damage:
 		if g != nil {
 			l.damaged(p, g, outcome.Damage)

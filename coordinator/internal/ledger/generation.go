@@ -28,7 +28,7 @@ func (l *Ledger) admit(p *state.Path, f *wire.File) (*state.Generation, *wire.Re
 		g.File.ReplyTo = f.ReplyTo
 	}
 	if l.v4() {
-		g.File.Source, g.File.Signer, g.File.Lineage = f.Source, f.Signer, f.Lineage
+		g.File.Source, g.File.Signer, g.File.Lineage, g.File.Removal = f.Source, f.Signer, f.Lineage, f.Removal
 	}
 	l.progressed(g)
 	if n := len(l.head.RecentGaps); n > 0 && !created.After(time.Unix(0, l.head.RecentGaps[n-1].Time)) {
@@ -63,6 +63,7 @@ func (l *Ledger) advance(p *state.Path) {
 func (l *Ledger) advanceEach(p *state.Path) {
 	var seen *state.Generation // the nearest newer one that may have been
 	for _, g := range p.Generations {
+		completeRemoval(g)
 		switch {
 		case !g.Live():
 		case g.Published || !l.v4():

@@ -29,6 +29,11 @@ func (t *pathTable) index(p *state.Path, sign int64, change func(*btree.BTreeG[t
 	t.countGrant(p.Lease, int(sign))
 	t.watermarks.change(p.Name, unfinishedOrigins(p), sign)
 	t.indexLoans(p, sign)
+	if p.Mirror != nil && sign > 0 {
+		t.mirrors[mirrorID(p)] = p
+	} else if p.Mirror != nil {
+		delete(t.mirrors, mirrorID(p))
+	}
 	if len(p.Shelf) > 0 {
 		t.watermarks.change(p.Name, p.ShelfOrigins, sign)
 		t.unfinished += sign * int64(len(p.Shelf))

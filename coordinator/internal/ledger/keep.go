@@ -105,7 +105,7 @@ func (l *Ledger) sparesEdits(p *state.Path, g *state.Generation) bool {
 	if p.Current() == nil {
 		known = max(known, l.head.Forgotten)
 	}
-	return l.v4() && !g.Published && g.Diversion == nil && g.File.Key.Created.AsTime().Before(time.Unix(0, known))
+	return l.v4() && !g.Published && !g.File.Mirrored() && g.Diversion == nil && g.File.Key.Created.AsTime().Before(time.Unix(0, known))
 }
 
 // planKeeping tells a merge what it needs to keep the file that it replaces, or to go to its own kept name.
@@ -180,6 +180,10 @@ func (l *Ledger) announceKept(described api.Generation, place wire.Place, name s
 
 // written takes in that g is at its path, or at its kept name.
 func (l *Ledger) written(p *state.Path, g *state.Generation, w *wire.Written) {
+	if g.File.Removal {
+		l.removed(p, g, w)
+		return
+	}
 	if w.Kept == "" || g.Diversion == nil {
 		l.publish(p, g)
 		return

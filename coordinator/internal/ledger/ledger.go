@@ -119,6 +119,7 @@ func (l *Ledger) apply(op *wire.Op) *wire.Result {
 	case *wire.Op_Join:
 		if result.Refusal = l.join(op.Join); result.Refusal == "" {
 			l.noteSite()
+			l.stirAll()
 			result.Terms = l.Terms()
 		}
 	case *wire.Op_Position:
@@ -145,6 +146,8 @@ func (l *Ledger) apply(op *wire.Op) *wire.Result {
 		l.failGeneration(op.GiveUp)
 	case *wire.Op_Ask:
 		l.ask(op.Ask)
+	case *wire.Op_Remove:
+		l.remove(op.Remove)
 	case *wire.Op_SenderBeat:
 		l.senderBeat(op.SenderBeat)
 	case *wire.Op_Acknowledge:

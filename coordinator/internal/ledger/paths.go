@@ -44,6 +44,9 @@ type pathTable struct {
 	// These have the paths with a live recipe by the other path that has its base: all, and those that wait for it.
 	borrowers, awaitingBase pathSets
 
+	// mirrors has the paths of manifests, by their mirrors' ids. Each always has a comparison due, and so is active.
+	mirrors map[string]*state.Path
+
 	counts     [state.Failed + 1]int64 // paths, by their newest generation
 	unfinished int64                   // live generations
 
@@ -67,7 +70,7 @@ func newPathTable() *pathTable {
 		sealed: btree.NewG(degree, older), failed: btree.NewG(degree, older),
 		markersIn: pathSets{}, awaiting: pathSets{}, unread: newOffsetIndex(), blocking: newTimers(), shelves: newTimers(),
 		watermarks: newOffsetIndex(), grants: map[request]int{}, markers: map[string]bool{}, outrun: map[string]bool{},
-		borrowers: pathSets{}, awaitingBase: pathSets{},
+		borrowers: pathSets{}, awaitingBase: pathSets{}, mirrors: map[string]*state.Path{},
 		active: map[string]*state.Path{}, rowOf: map[*state.Path]*row{},
 		leases: map[uint64]*state.Path{},
 		due:    newTimers(), restores: newTimers(), idle: newTimers(), stalled: newTimers(), failing: newTimers(),

@@ -29,6 +29,9 @@ func (l *Ledger) pathTask(p *state.Path) *wire.Task {
 	if task.ListEnds {
 		task.Bases = l.soughtBases(p)
 	}
+	if task.Kind == wire.Task_KIND_COMPARE {
+		l.planCompare(p, task)
+	}
 	if p.Lease.Key == nil {
 		return task
 	}
@@ -41,7 +44,7 @@ func (l *Ledger) pathTask(p *state.Path) *wire.Task {
 		task.Restore = planRestore(g)
 		task.Restore.WithoutBase = l.v4() && !g.Published && !l.mayReadBase(p, g)
 		task.Restore.OnlyRecipes = g.Delta.GetRecipe()
-	case p.Lease.Whole:
+	case p.Lease.Whole, g.File.Removal:
 		task.Merge = &wire.Merge{}
 	case g.Complete():
 		task.Merge = planMerge(g, 1)

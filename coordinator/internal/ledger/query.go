@@ -39,7 +39,7 @@ func (l *Ledger) Status() api.Status {
 		},
 		Epoch: l.head.Epoch, Segments: len(l.segments), DeadLetters: l.head.DeadLetters, Gaps: l.head.Gaps,
 		Totals: showTotals(l.head.Totals), QueuedEvents: len(l.head.Events), Runs: l.showRuns(), Replacements: l.head.Replacements,
-		Kept: l.showKept(),
+		Kept: l.showKept(), Mirrors: l.showMirrors(),
 	}
 	if p := l.head.Pipeline; p != nil {
 		s.Pipeline = &api.Pipeline{
@@ -113,7 +113,9 @@ func (l *Ledger) File(path string) (api.File, bool) {
 	for _, g := range withShelf(p).Generations[1:] {
 		f.History = append(f.History, l.describe(p, g))
 	}
-	if g := p.Current(); g.GetState() == state.Published {
+	if g := p.Current(); g != nil && p.Newest(removedFile).GetFile().GetKey().Compare(g.File.Key) > 0 {
+		return f, true
+	} else if g.GetState() == state.Published {
 		f.Published = new(l.describe(p, g))
 	} else if g != nil {
 		f.LastPublished = new(l.describe(p, g))

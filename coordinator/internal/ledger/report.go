@@ -43,7 +43,7 @@ func (l *Ledger) report(r *wire.Report, record func(*state.Path, *state.Generati
 		}
 		if !l.joinsAttempt(p, g, r.File) {
 			if v = view(nil); !g.Live() && asksForReceipt(r) {
-				l.queueEvent(l.event(p, g, false))
+				l.repeatEvent(p, g)
 			}
 			return
 		}
@@ -164,7 +164,7 @@ func (l *Ledger) resent(p *state.Path, g *state.Generation, r *wire.Report) {
 		p.Replay = true
 	}
 	if asksForReceipt(r) {
-		l.queueEvent(l.event(p, g, false))
+		l.repeatEvent(p, g)
 	}
 }
 

@@ -19,6 +19,8 @@ const maxDelivered = 1 << 18
 // joinsAttempt reports whether records that describe f count for g. It begins g afresh if they are of a later attempt.
 func (l *Ledger) joinsAttempt(p *state.Path, g *state.Generation, f *wire.File) bool {
 	switch {
+	case g.State == state.Published && g.File.Mirrored() && f.Resend > g.File.Resend: // the site has found it missing or altered
+		l.beginAttempt(p, g, f)
 	case g.State == state.Published || g.State == state.Superseded: // the records can only repeat its receipt
 	case f.Resend < g.File.Resend:
 		return false
@@ -79,7 +81,7 @@ func (l *Ledger) ask(op *wire.Ask) {
 		}
 		if g := fetch(p, f.Key); g != nil {
 			if !g.Live() {
-				l.queueEvent(l.event(p, g, false))
+				l.repeatEvent(p, g)
 			}
 			return
 		}
@@ -117,7 +119,7 @@ func (l *Ledger) deliveredBefore(p *state.Path, f *wire.File) bool {
 	if p.Lease == nil {
 		p.Generations = slices.DeleteFunc(p.Generations, l.endedElsewhere)
 	}
-	return fetch(p, f.Key) == nil && slices.Contains(l.head.Site.GetDelivered(), hashOf(f.Key))
+	return fetch(p, f.Key) == nil && !f.Mirrored() && slices.Contains(l.head.Site.GetDelivered(), hashOf(f.Key))
 }
 
 // repeatDelivery repeats the event of a generation that deliveredBefore has found.

@@ -124,13 +124,14 @@ type Standing struct {
 	site, epoch         string
 	gaps, openGaps      int64
 	asks, senderChanges uint64
+	mirrorChanges       uint64
 	partitions          int
 }
 
 // Standing is cheap enough to be compared at every heartbeat.
 func (l *Ledger) Standing() Standing {
 	s := l.head.Site
-	return Standing{s.GetId(), l.head.Epoch, l.head.Gaps, s.GetOpenGaps(), s.GetAsks(), s.GetSenderChanges(), len(l.head.Partitions)}
+	return Standing{s.GetId(), l.head.Epoch, l.head.Gaps, s.GetOpenGaps(), s.GetAsks(), s.GetSenderChanges(), s.GetMirrorChanges(), len(l.head.Partitions)}
 }
 
 // Roster returns the part of the site's entries that the ledger knows, one for each topic. It returns none until a
@@ -144,7 +145,7 @@ func (l *Ledger) Roster() (entries []roster.Entry) {
 	for _, topic := range pipeline.Topics {
 		e := roster.Entry{
 			Site: s.Id, Group: pipeline.Group, Holder: l.head.Cluster, Dest: pipeline.Dest, Topic: topic, Checkpoint: l.Checkpoint(),
-			Unfinished: l.paths.unfinished, Asks: s.Asks,
+			Unfinished: l.paths.unfinished, Asks: s.Asks, Mirrors: l.rosterMirrors(),
 		}
 		for _, p := range l.head.Partitions {
 			if p.Partition.Topic == topic && l.ofLatestTopic(p) {

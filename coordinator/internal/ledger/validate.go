@@ -55,6 +55,12 @@ func validate(op *wire.Op) error {
 	case *wire.Op_Ask:
 		f := op.Ask.GetFile()
 		return errors.Join(require(f.GetEnd() != nil, "a last chunk"), validateReports(&wire.Report{File: f}))
+	case *wire.Op_Remove:
+		for _, path := range op.Remove.Paths {
+			if err := chunk.CheckPath(path); err != nil {
+				return fmt.Errorf("the op's path %w", err)
+			}
+		}
 	case *wire.Op_SenderBeat:
 		b := op.SenderBeat
 		return require(b.Time.IsValid() && b.Interval >= 0 && b.Interval <= chunk.MaxInterval*int64(time.Second), "a time and an interval")

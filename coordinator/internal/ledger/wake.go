@@ -57,6 +57,9 @@ func (l *Ledger) checkWoken() {
 			if p := l.paths.active[name]; p != nil {
 				l.checkLoans(p)
 			}
+			if p := l.paths.active[name]; p != nil {
+				l.checkMirror(p)
+			}
 			if l.paths.markers[name] {
 				l.checkMarker(name)
 			}

@@ -478,6 +478,8 @@ type Site struct {
 	Senders map[string]*Sender `protobuf:"bytes,8,rep,name=senders,proto3" json:"senders,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// How often a sender has come, stopped or been forgotten.
 	SenderChanges uint64 `protobuf:"varint,9,opt,name=sender_changes,json=senderChanges,proto3" json:"sender_changes,omitempty"`
+	// How often what the roster says of the mirrors has changed.
+	MirrorChanges uint64 `protobuf:"varint,60,opt,name=mirror_changes,json=mirrorChanges,proto3" json:"mirror_changes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -578,6 +580,13 @@ func (x *Site) GetSenders() map[string]*Sender {
 func (x *Site) GetSenderChanges() uint64 {
 	if x != nil {
 		return x.SenderChanges
+	}
+	return 0
+}
+
+func (x *Site) GetMirrorChanges() uint64 {
+	if x != nil {
+		return x.MirrorChanges
 	}
 	return 0
 }
@@ -1646,8 +1655,10 @@ type Path struct {
 	WantsSearch bool    `protobuf:"varint,15,opt,name=wants_search,json=wantsSearch,proto3" json:"wants_search,omitempty"`
 	Search      *Search `protobuf:"bytes,16,opt,name=search,proto3" json:"search,omitempty"`
 	// Since version 4: shelved generations that are kept out of the list above, newest first, and where they begin.
-	Shelf         []*Generation  `protobuf:"bytes,18,rep,name=shelf,proto3" json:"shelf,omitempty"`
-	ShelfOrigins  []*wire.Origin `protobuf:"bytes,19,rep,name=shelf_origins,json=shelfOrigins,proto3" json:"shelf_origins,omitempty"`
+	Shelf        []*Generation  `protobuf:"bytes,18,rep,name=shelf,proto3" json:"shelf,omitempty"`
+	ShelfOrigins []*wire.Origin `protobuf:"bytes,19,rep,name=shelf_origins,json=shelfOrigins,proto3" json:"shelf_origins,omitempty"`
+	// Since version 4, on the path of a manifest that has been published.
+	Mirror        *Mirror `protobuf:"bytes,60,opt,name=mirror,proto3" json:"mirror,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1815,6 +1826,270 @@ func (x *Path) GetShelfOrigins() []*wire.Origin {
 	return nil
 }
 
+func (x *Path) GetMirror() *Mirror {
+	if x != nil {
+		return x.Mirror
+	}
+	return nil
+}
+
+// Mirror is how a mirror stands with its newest manifest.
+type Mirror struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Manifest *wire.Key              `protobuf:"bytes,1,opt,name=manifest,proto3" json:"manifest,omitempty"`
+	// The last one that was applied, and what the last comparison to find every file has left.
+	Applied  *wire.Key      `protobuf:"bytes,2,opt,name=applied,proto3" json:"applied,omitempty"`
+	Baseline *wire.Baseline `protobuf:"bytes,3,opt,name=baseline,proto3" json:"baseline,omitempty"`
+	// These are the last comparison's. round is the token of its lease.
+	Standing wire.Standing `protobuf:"varint,4,opt,name=standing,proto3,enum=chunkline.v1.Standing" json:"standing,omitempty"`
+	Reason   string        `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
+	Lacks    int64         `protobuf:"varint,6,opt,name=lacks,proto3" json:"lacks,omitempty"`
+	Wanted   []int64       `protobuf:"varint,7,rep,packed,name=wanted,proto3" json:"wanted,omitempty"`
+	Round    uint64        `protobuf:"varint,8,opt,name=round,proto3" json:"round,omitempty"`
+	Cleared  bool          `protobuf:"varint,9,opt,name=cleared,proto3" json:"cleared,omitempty"`
+	Takes    *wire.Takes   `protobuf:"bytes,26,opt,name=takes,proto3" json:"takes,omitempty"`
+	// The guard has let the manifest pass.
+	Passed bool `protobuf:"varint,10,opt,name=passed,proto3" json:"passed,omitempty"`
+	// The manifest has been applied, and its executors queued. Files have been lacking since.
+	Announced bool `protobuf:"varint,11,opt,name=announced,proto3" json:"announced,omitempty"`
+	Repaired  bool `protobuf:"varint,12,opt,name=repaired,proto3" json:"repaired,omitempty"`
+	// Why a removal has failed since the last comparison.
+	RemovalFailure string `protobuf:"bytes,13,opt,name=removal_failure,json=removalFailure,proto3" json:"removal_failure,omitempty"`
+	// The partitions' ends have been listed since the manifest came, and those that have not been reached.
+	Ended  bool           `protobuf:"varint,14,opt,name=ended,proto3" json:"ended,omitempty"`
+	Unread []*wire.Offset `protobuf:"bytes,15,rep,name=unread,proto3" json:"unread,omitempty"`
+	// All had been when the latest comparison was leased.
+	Settled bool `protobuf:"varint,16,opt,name=settled,proto3" json:"settled,omitempty"`
+	// An event is owed once a comparison has a result: one that has yet to begin, or one that has.
+	Asked     bool `protobuf:"varint,17,opt,name=asked,proto3" json:"asked,omitempty"`
+	Answering bool `protobuf:"varint,18,opt,name=answering,proto3" json:"answering,omitempty"`
+	// Something has changed since the latest comparison was leased, so the next is due at not_before, and not at due.
+	Stirred   bool  `protobuf:"varint,19,opt,name=stirred,proto3" json:"stirred,omitempty"`
+	NotBefore int64 `protobuf:"varint,20,opt,name=not_before,json=notBefore,proto3" json:"not_before,omitempty"`
+	Due       int64 `protobuf:"varint,21,opt,name=due,proto3" json:"due,omitempty"`
+	// The clock when the latest comparison was leased.
+	Began int64 `protobuf:"varint,22,opt,name=began,proto3" json:"began,omitempty"`
+	// How many there have been since the last request, and since the last change.
+	Compares uint32 `protobuf:"varint,23,opt,name=compares,proto3" json:"compares,omitempty"`
+	Idle     uint32 `protobuf:"varint,24,opt,name=idle,proto3" json:"idle,omitempty"`
+	// The files that have failed are to be tried again before this command ends.
+	Unblocked     bool `protobuf:"varint,25,opt,name=unblocked,proto3" json:"unblocked,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Mirror) Reset() {
+	*x = Mirror{}
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Mirror) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Mirror) ProtoMessage() {}
+
+func (x *Mirror) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Mirror.ProtoReflect.Descriptor instead.
+func (*Mirror) Descriptor() ([]byte, []int) {
+	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *Mirror) GetManifest() *wire.Key {
+	if x != nil {
+		return x.Manifest
+	}
+	return nil
+}
+
+func (x *Mirror) GetApplied() *wire.Key {
+	if x != nil {
+		return x.Applied
+	}
+	return nil
+}
+
+func (x *Mirror) GetBaseline() *wire.Baseline {
+	if x != nil {
+		return x.Baseline
+	}
+	return nil
+}
+
+func (x *Mirror) GetStanding() wire.Standing {
+	if x != nil {
+		return x.Standing
+	}
+	return wire.Standing(0)
+}
+
+func (x *Mirror) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Mirror) GetLacks() int64 {
+	if x != nil {
+		return x.Lacks
+	}
+	return 0
+}
+
+func (x *Mirror) GetWanted() []int64 {
+	if x != nil {
+		return x.Wanted
+	}
+	return nil
+}
+
+func (x *Mirror) GetRound() uint64 {
+	if x != nil {
+		return x.Round
+	}
+	return 0
+}
+
+func (x *Mirror) GetCleared() bool {
+	if x != nil {
+		return x.Cleared
+	}
+	return false
+}
+
+func (x *Mirror) GetTakes() *wire.Takes {
+	if x != nil {
+		return x.Takes
+	}
+	return nil
+}
+
+func (x *Mirror) GetPassed() bool {
+	if x != nil {
+		return x.Passed
+	}
+	return false
+}
+
+func (x *Mirror) GetAnnounced() bool {
+	if x != nil {
+		return x.Announced
+	}
+	return false
+}
+
+func (x *Mirror) GetRepaired() bool {
+	if x != nil {
+		return x.Repaired
+	}
+	return false
+}
+
+func (x *Mirror) GetRemovalFailure() string {
+	if x != nil {
+		return x.RemovalFailure
+	}
+	return ""
+}
+
+func (x *Mirror) GetEnded() bool {
+	if x != nil {
+		return x.Ended
+	}
+	return false
+}
+
+func (x *Mirror) GetUnread() []*wire.Offset {
+	if x != nil {
+		return x.Unread
+	}
+	return nil
+}
+
+func (x *Mirror) GetSettled() bool {
+	if x != nil {
+		return x.Settled
+	}
+	return false
+}
+
+func (x *Mirror) GetAsked() bool {
+	if x != nil {
+		return x.Asked
+	}
+	return false
+}
+
+func (x *Mirror) GetAnswering() bool {
+	if x != nil {
+		return x.Answering
+	}
+	return false
+}
+
+func (x *Mirror) GetStirred() bool {
+	if x != nil {
+		return x.Stirred
+	}
+	return false
+}
+
+func (x *Mirror) GetNotBefore() int64 {
+	if x != nil {
+		return x.NotBefore
+	}
+	return 0
+}
+
+func (x *Mirror) GetDue() int64 {
+	if x != nil {
+		return x.Due
+	}
+	return 0
+}
+
+func (x *Mirror) GetBegan() int64 {
+	if x != nil {
+		return x.Began
+	}
+	return 0
+}
+
+func (x *Mirror) GetCompares() uint32 {
+	if x != nil {
+		return x.Compares
+	}
+	return 0
+}
+
+func (x *Mirror) GetIdle() uint32 {
+	if x != nil {
+		return x.Idle
+	}
+	return 0
+}
+
+func (x *Mirror) GetUnblocked() bool {
+	if x != nil {
+		return x.Unblocked
+	}
+	return false
+}
+
 // Search is the wait for bases that may be unread in some partition.
 type Search struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1830,7 +2105,7 @@ type Search struct {
 
 func (x *Search) Reset() {
 	*x = Search{}
-	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[16]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1842,7 +2117,7 @@ func (x *Search) String() string {
 func (*Search) ProtoMessage() {}
 
 func (x *Search) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[16]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1855,7 +2130,7 @@ func (x *Search) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Search.ProtoReflect.Descriptor instead.
 func (*Search) Descriptor() ([]byte, []int) {
-	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{16}
+	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Search) GetToken() uint64 {
@@ -1905,7 +2180,7 @@ type Delta struct {
 
 func (x *Delta) Reset() {
 	*x = Delta{}
-	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[17]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1917,7 +2192,7 @@ func (x *Delta) String() string {
 func (*Delta) ProtoMessage() {}
 
 func (x *Delta) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[17]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1930,7 +2205,7 @@ func (x *Delta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delta.ProtoReflect.Descriptor instead.
 func (*Delta) Descriptor() ([]byte, []int) {
-	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{17}
+	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Delta) GetBase() *wire.Key {
@@ -2013,7 +2288,7 @@ type Ending struct {
 
 func (x *Ending) Reset() {
 	*x = Ending{}
-	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[18]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2025,7 +2300,7 @@ func (x *Ending) String() string {
 func (*Ending) ProtoMessage() {}
 
 func (x *Ending) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[18]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2038,7 +2313,7 @@ func (x *Ending) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ending.ProtoReflect.Descriptor instead.
 func (*Ending) Descriptor() ([]byte, []int) {
-	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{18}
+	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Ending) GetState() State {
@@ -2147,7 +2422,7 @@ type Generation struct {
 
 func (x *Generation) Reset() {
 	*x = Generation{}
-	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[19]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2159,7 +2434,7 @@ func (x *Generation) String() string {
 func (*Generation) ProtoMessage() {}
 
 func (x *Generation) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[19]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2172,7 +2447,7 @@ func (x *Generation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Generation.ProtoReflect.Descriptor instead.
 func (*Generation) Descriptor() ([]byte, []int) {
-	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{19}
+	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Generation) GetFile() *wire.File {
@@ -2430,7 +2705,7 @@ type Part struct {
 
 func (x *Part) Reset() {
 	*x = Part{}
-	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[20]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2442,7 +2717,7 @@ func (x *Part) String() string {
 func (*Part) ProtoMessage() {}
 
 func (x *Part) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[20]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2455,7 +2730,7 @@ func (x *Part) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Part.ProtoReflect.Descriptor instead.
 func (*Part) Descriptor() ([]byte, []int) {
-	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{20}
+	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Part) GetEtag() string {
@@ -2483,7 +2758,7 @@ type Diversion struct {
 
 func (x *Diversion) Reset() {
 	*x = Diversion{}
-	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[21]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2495,7 +2770,7 @@ func (x *Diversion) String() string {
 func (*Diversion) ProtoMessage() {}
 
 func (x *Diversion) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[21]
+	mi := &file_internal_ledger_internal_state_state_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2508,7 +2783,7 @@ func (x *Diversion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Diversion.ProtoReflect.Descriptor instead.
 func (*Diversion) Descriptor() ([]byte, []int) {
-	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{21}
+	return file_internal_ledger_internal_state_state_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Diversion) GetPlace() wire.Place {
@@ -2529,7 +2804,7 @@ var File_internal_ledger_internal_state_state_proto protoreflect.FileDescriptor
 
 const file_internal_ledger_internal_state_state_proto_rawDesc = "" +
 	"\n" +
-	"*internal/ledger/internal/state/state.proto\x12\x13chunkline.ledger.v1\x1a\x16api/wire/command.proto\x1a\x13api/wire/file.proto\x1a\x13api/wire/task.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x99\x0e\n" +
+	"*internal/ledger/internal/state/state.proto\x12\x13chunkline.ledger.v1\x1a\x16api/wire/command.proto\x1a\x13api/wire/file.proto\x1a\x15api/wire/mirror.proto\x1a\x13api/wire/task.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x99\x0e\n" +
 	"\x06Header\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x14\n" +
 	"\x05paths\x18\x02 \x01(\x03R\x05paths\x12\x18\n" +
@@ -2585,7 +2860,7 @@ const file_internal_ledger_internal_state_state_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\v2\x18.chunkline.ledger.v1.RunR\x05value:\x028\x01\x1aW\n" +
 	"\fSourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x121\n" +
-	"\x05value\x18\x02 \x01(\v2\x1b.chunkline.ledger.v1.SourceR\x05value:\x028\x01\"\xfa\x03\n" +
+	"\x05value\x18\x02 \x01(\v2\x1b.chunkline.ledger.v1.SourceR\x05value:\x028\x01\"\xa1\x04\n" +
 	"\x04Site\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1b\n" +
 	"\tformer_id\x18\x02 \x01(\tR\bformerId\x12\x14\n" +
@@ -2597,7 +2872,8 @@ const file_internal_ledger_internal_state_state_proto_rawDesc = "" +
 	"\x04asks\x18\x06 \x01(\x04R\x04asks\x12\x1c\n" +
 	"\tdelivered\x18\a \x03(\x06R\tdelivered\x12@\n" +
 	"\asenders\x18\b \x03(\v2&.chunkline.ledger.v1.Site.SendersEntryR\asenders\x12%\n" +
-	"\x0esender_changes\x18\t \x01(\x04R\rsenderChanges\x1a;\n" +
+	"\x0esender_changes\x18\t \x01(\x04R\rsenderChanges\x12%\n" +
+	"\x0emirror_changes\x18< \x01(\x04R\rmirrorChanges\x1a;\n" +
 	"\rTopicIdsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\x1aW\n" +
@@ -2692,7 +2968,7 @@ const file_internal_ledger_internal_state_state_proto_rawDesc = "" +
 	"\x04time\x18\x02 \x01(\x03R\x04time\">\n" +
 	"\x03Gap\x12#\n" +
 	"\x03gap\x18\x01 \x01(\v2\x11.chunkline.v1.GapR\x03gap\x12\x12\n" +
-	"\x04time\x18\x02 \x01(\x03R\x04time\"\xa8\x05\n" +
+	"\x04time\x18\x02 \x01(\x03R\x04time\"\xdd\x05\n" +
 	"\x04Path\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12A\n" +
 	"\vgenerations\x18\x02 \x03(\v2\x1f.chunkline.ledger.v1.GenerationR\vgenerations\x120\n" +
@@ -2715,7 +2991,37 @@ const file_internal_ledger_internal_state_state_proto_rawDesc = "" +
 	"\fwants_search\x18\x0f \x01(\bR\vwantsSearch\x123\n" +
 	"\x06search\x18\x10 \x01(\v2\x1b.chunkline.ledger.v1.SearchR\x06search\x125\n" +
 	"\x05shelf\x18\x12 \x03(\v2\x1f.chunkline.ledger.v1.GenerationR\x05shelf\x129\n" +
-	"\rshelf_origins\x18\x13 \x03(\v2\x14.chunkline.v1.OriginR\fshelfOrigins\"b\n" +
+	"\rshelf_origins\x18\x13 \x03(\v2\x14.chunkline.v1.OriginR\fshelfOrigins\x123\n" +
+	"\x06mirror\x18< \x01(\v2\x1b.chunkline.ledger.v1.MirrorR\x06mirror\"\xa9\x06\n" +
+	"\x06Mirror\x12-\n" +
+	"\bmanifest\x18\x01 \x01(\v2\x11.chunkline.v1.KeyR\bmanifest\x12+\n" +
+	"\aapplied\x18\x02 \x01(\v2\x11.chunkline.v1.KeyR\aapplied\x122\n" +
+	"\bbaseline\x18\x03 \x01(\v2\x16.chunkline.v1.BaselineR\bbaseline\x122\n" +
+	"\bstanding\x18\x04 \x01(\x0e2\x16.chunkline.v1.StandingR\bstanding\x12\x16\n" +
+	"\x06reason\x18\x05 \x01(\tR\x06reason\x12\x14\n" +
+	"\x05lacks\x18\x06 \x01(\x03R\x05lacks\x12\x16\n" +
+	"\x06wanted\x18\a \x03(\x03R\x06wanted\x12\x14\n" +
+	"\x05round\x18\b \x01(\x04R\x05round\x12\x18\n" +
+	"\acleared\x18\t \x01(\bR\acleared\x12)\n" +
+	"\x05takes\x18\x1a \x01(\v2\x13.chunkline.v1.TakesR\x05takes\x12\x16\n" +
+	"\x06passed\x18\n" +
+	" \x01(\bR\x06passed\x12\x1c\n" +
+	"\tannounced\x18\v \x01(\bR\tannounced\x12\x1a\n" +
+	"\brepaired\x18\f \x01(\bR\brepaired\x12'\n" +
+	"\x0fremoval_failure\x18\r \x01(\tR\x0eremovalFailure\x12\x14\n" +
+	"\x05ended\x18\x0e \x01(\bR\x05ended\x12,\n" +
+	"\x06unread\x18\x0f \x03(\v2\x14.chunkline.v1.OffsetR\x06unread\x12\x18\n" +
+	"\asettled\x18\x10 \x01(\bR\asettled\x12\x14\n" +
+	"\x05asked\x18\x11 \x01(\bR\x05asked\x12\x1c\n" +
+	"\tanswering\x18\x12 \x01(\bR\tanswering\x12\x18\n" +
+	"\astirred\x18\x13 \x01(\bR\astirred\x12\x1d\n" +
+	"\n" +
+	"not_before\x18\x14 \x01(\x03R\tnotBefore\x12\x10\n" +
+	"\x03due\x18\x15 \x01(\x03R\x03due\x12\x14\n" +
+	"\x05began\x18\x16 \x01(\x03R\x05began\x12\x1a\n" +
+	"\bcompares\x18\x17 \x01(\rR\bcompares\x12\x12\n" +
+	"\x04idle\x18\x18 \x01(\rR\x04idle\x12\x1c\n" +
+	"\tunblocked\x18\x19 \x01(\bR\tunblocked\"b\n" +
 	"\x06Search\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\x04R\x05token\x12,\n" +
 	"\x06unread\x18\x02 \x03(\v2\x14.chunkline.v1.OffsetR\x06unread\x12\x14\n" +
@@ -2808,7 +3114,7 @@ func file_internal_ledger_internal_state_state_proto_rawDescGZIP() []byte {
 }
 
 var file_internal_ledger_internal_state_state_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_internal_ledger_internal_state_state_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_internal_ledger_internal_state_state_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
 var file_internal_ledger_internal_state_state_proto_goTypes = []any{
 	(State)(0),                    // 0: chunkline.ledger.v1.State
 	(*Header)(nil),                // 1: chunkline.ledger.v1.Header
@@ -2827,38 +3133,42 @@ var file_internal_ledger_internal_state_state_proto_goTypes = []any{
 	(*DeadLetter)(nil),            // 14: chunkline.ledger.v1.DeadLetter
 	(*Gap)(nil),                   // 15: chunkline.ledger.v1.Gap
 	(*Path)(nil),                  // 16: chunkline.ledger.v1.Path
-	(*Search)(nil),                // 17: chunkline.ledger.v1.Search
-	(*Delta)(nil),                 // 18: chunkline.ledger.v1.Delta
-	(*Ending)(nil),                // 19: chunkline.ledger.v1.Ending
-	(*Generation)(nil),            // 20: chunkline.ledger.v1.Generation
-	(*Part)(nil),                  // 21: chunkline.ledger.v1.Part
-	(*Diversion)(nil),             // 22: chunkline.ledger.v1.Diversion
-	nil,                           // 23: chunkline.ledger.v1.Header.RunsEntry
-	nil,                           // 24: chunkline.ledger.v1.Header.SourcesEntry
-	nil,                           // 25: chunkline.ledger.v1.Site.TopicIdsEntry
-	nil,                           // 26: chunkline.ledger.v1.Site.SendersEntry
-	nil,                           // 27: chunkline.ledger.v1.Generation.PartsEntry
-	(*wire.Settings)(nil),         // 28: chunkline.v1.Settings
-	(*wire.Pipeline)(nil),         // 29: chunkline.v1.Pipeline
-	(*wire.Keeping)(nil),          // 30: chunkline.v1.Keeping
-	(*wire.Amount)(nil),           // 31: chunkline.v1.Amount
-	(*wire.SenderBeat)(nil),       // 32: chunkline.v1.SenderBeat
-	(*wire.Event)(nil),            // 33: chunkline.v1.Event
-	(*wire.Origin)(nil),           // 34: chunkline.v1.Origin
-	(*timestamppb.Timestamp)(nil), // 35: google.protobuf.Timestamp
-	(wire.Task_Kind)(0),           // 36: chunkline.v1.Task.Kind
-	(*wire.Key)(nil),              // 37: chunkline.v1.Key
-	(*wire.Partition)(nil),        // 38: chunkline.v1.Partition
-	(*wire.Gap)(nil),              // 39: chunkline.v1.Gap
-	(*wire.DeadLetter)(nil),       // 40: chunkline.v1.DeadLetter
-	(*wire.Offset)(nil),           // 41: chunkline.v1.Offset
-	(*wire.File)(nil),             // 42: chunkline.v1.File
-	(*wire.Extent)(nil),           // 43: chunkline.v1.Extent
-	(wire.Place)(0),               // 44: chunkline.v1.Place
+	(*Mirror)(nil),                // 17: chunkline.ledger.v1.Mirror
+	(*Search)(nil),                // 18: chunkline.ledger.v1.Search
+	(*Delta)(nil),                 // 19: chunkline.ledger.v1.Delta
+	(*Ending)(nil),                // 20: chunkline.ledger.v1.Ending
+	(*Generation)(nil),            // 21: chunkline.ledger.v1.Generation
+	(*Part)(nil),                  // 22: chunkline.ledger.v1.Part
+	(*Diversion)(nil),             // 23: chunkline.ledger.v1.Diversion
+	nil,                           // 24: chunkline.ledger.v1.Header.RunsEntry
+	nil,                           // 25: chunkline.ledger.v1.Header.SourcesEntry
+	nil,                           // 26: chunkline.ledger.v1.Site.TopicIdsEntry
+	nil,                           // 27: chunkline.ledger.v1.Site.SendersEntry
+	nil,                           // 28: chunkline.ledger.v1.Generation.PartsEntry
+	(*wire.Settings)(nil),         // 29: chunkline.v1.Settings
+	(*wire.Pipeline)(nil),         // 30: chunkline.v1.Pipeline
+	(*wire.Keeping)(nil),          // 31: chunkline.v1.Keeping
+	(*wire.Amount)(nil),           // 32: chunkline.v1.Amount
+	(*wire.SenderBeat)(nil),       // 33: chunkline.v1.SenderBeat
+	(*wire.Event)(nil),            // 34: chunkline.v1.Event
+	(*wire.Origin)(nil),           // 35: chunkline.v1.Origin
+	(*timestamppb.Timestamp)(nil), // 36: google.protobuf.Timestamp
+	(wire.Task_Kind)(0),           // 37: chunkline.v1.Task.Kind
+	(*wire.Key)(nil),              // 38: chunkline.v1.Key
+	(*wire.Partition)(nil),        // 39: chunkline.v1.Partition
+	(*wire.Gap)(nil),              // 40: chunkline.v1.Gap
+	(*wire.DeadLetter)(nil),       // 41: chunkline.v1.DeadLetter
+	(*wire.Baseline)(nil),         // 42: chunkline.v1.Baseline
+	(wire.Standing)(0),            // 43: chunkline.v1.Standing
+	(*wire.Takes)(nil),            // 44: chunkline.v1.Takes
+	(*wire.Offset)(nil),           // 45: chunkline.v1.Offset
+	(*wire.File)(nil),             // 46: chunkline.v1.File
+	(*wire.Extent)(nil),           // 47: chunkline.v1.Extent
+	(wire.Place)(0),               // 48: chunkline.v1.Place
 }
 var file_internal_ledger_internal_state_state_proto_depIdxs = []int32{
-	28, // 0: chunkline.ledger.v1.Header.settings:type_name -> chunkline.v1.Settings
-	29, // 1: chunkline.ledger.v1.Header.pipeline:type_name -> chunkline.v1.Pipeline
+	29, // 0: chunkline.ledger.v1.Header.settings:type_name -> chunkline.v1.Settings
+	30, // 1: chunkline.ledger.v1.Header.pipeline:type_name -> chunkline.v1.Pipeline
 	11, // 2: chunkline.ledger.v1.Header.partitions:type_name -> chunkline.ledger.v1.Partition
 	9,  // 3: chunkline.ledger.v1.Header.remove:type_name -> chunkline.ledger.v1.Maintenance
 	9,  // 4: chunkline.ledger.v1.Header.sweep:type_name -> chunkline.ledger.v1.Maintenance
@@ -2866,59 +3176,66 @@ var file_internal_ledger_internal_state_state_proto_depIdxs = []int32{
 	15, // 6: chunkline.ledger.v1.Header.recent_gaps:type_name -> chunkline.ledger.v1.Gap
 	4,  // 7: chunkline.ledger.v1.Header.events:type_name -> chunkline.ledger.v1.QueuedEvent
 	9,  // 8: chunkline.ledger.v1.Header.notify:type_name -> chunkline.ledger.v1.Maintenance
-	23, // 9: chunkline.ledger.v1.Header.runs:type_name -> chunkline.ledger.v1.Header.RunsEntry
+	24, // 9: chunkline.ledger.v1.Header.runs:type_name -> chunkline.ledger.v1.Header.RunsEntry
 	6,  // 10: chunkline.ledger.v1.Header.totals:type_name -> chunkline.ledger.v1.Totals
-	24, // 11: chunkline.ledger.v1.Header.sources:type_name -> chunkline.ledger.v1.Header.SourcesEntry
+	25, // 11: chunkline.ledger.v1.Header.sources:type_name -> chunkline.ledger.v1.Header.SourcesEntry
 	8,  // 12: chunkline.ledger.v1.Header.recent_replacements:type_name -> chunkline.ledger.v1.Replacement
 	2,  // 13: chunkline.ledger.v1.Header.site:type_name -> chunkline.ledger.v1.Site
-	30, // 14: chunkline.ledger.v1.Header.keeping:type_name -> chunkline.v1.Keeping
-	31, // 15: chunkline.ledger.v1.Header.kept_beside:type_name -> chunkline.v1.Amount
-	31, // 16: chunkline.ledger.v1.Header.kept_versions:type_name -> chunkline.v1.Amount
-	25, // 17: chunkline.ledger.v1.Site.topic_ids:type_name -> chunkline.ledger.v1.Site.TopicIdsEntry
-	26, // 18: chunkline.ledger.v1.Site.senders:type_name -> chunkline.ledger.v1.Site.SendersEntry
-	32, // 19: chunkline.ledger.v1.Sender.beat:type_name -> chunkline.v1.SenderBeat
-	33, // 20: chunkline.ledger.v1.QueuedEvent.event:type_name -> chunkline.v1.Event
-	34, // 21: chunkline.ledger.v1.QueuedEvent.origins:type_name -> chunkline.v1.Origin
+	31, // 14: chunkline.ledger.v1.Header.keeping:type_name -> chunkline.v1.Keeping
+	32, // 15: chunkline.ledger.v1.Header.kept_beside:type_name -> chunkline.v1.Amount
+	32, // 16: chunkline.ledger.v1.Header.kept_versions:type_name -> chunkline.v1.Amount
+	26, // 17: chunkline.ledger.v1.Site.topic_ids:type_name -> chunkline.ledger.v1.Site.TopicIdsEntry
+	27, // 18: chunkline.ledger.v1.Site.senders:type_name -> chunkline.ledger.v1.Site.SendersEntry
+	33, // 19: chunkline.ledger.v1.Sender.beat:type_name -> chunkline.v1.SenderBeat
+	34, // 20: chunkline.ledger.v1.QueuedEvent.event:type_name -> chunkline.v1.Event
+	35, // 21: chunkline.ledger.v1.QueuedEvent.origins:type_name -> chunkline.v1.Origin
 	4,  // 22: chunkline.ledger.v1.Run.queued:type_name -> chunkline.ledger.v1.QueuedEvent
 	10, // 23: chunkline.ledger.v1.Run.lease:type_name -> chunkline.ledger.v1.Lease
 	6,  // 24: chunkline.ledger.v1.Source.totals:type_name -> chunkline.ledger.v1.Totals
-	35, // 25: chunkline.ledger.v1.Source.first_created:type_name -> google.protobuf.Timestamp
+	36, // 25: chunkline.ledger.v1.Source.first_created:type_name -> google.protobuf.Timestamp
 	10, // 26: chunkline.ledger.v1.Maintenance.lease:type_name -> chunkline.ledger.v1.Lease
-	36, // 27: chunkline.ledger.v1.Lease.kind:type_name -> chunkline.v1.Task.Kind
-	37, // 28: chunkline.ledger.v1.Lease.key:type_name -> chunkline.v1.Key
-	38, // 29: chunkline.ledger.v1.Partition.partition:type_name -> chunkline.v1.Partition
-	39, // 30: chunkline.ledger.v1.Partition.truncation:type_name -> chunkline.v1.Gap
+	37, // 27: chunkline.ledger.v1.Lease.kind:type_name -> chunkline.v1.Task.Kind
+	38, // 28: chunkline.ledger.v1.Lease.key:type_name -> chunkline.v1.Key
+	39, // 29: chunkline.ledger.v1.Partition.partition:type_name -> chunkline.v1.Partition
+	40, // 30: chunkline.ledger.v1.Partition.truncation:type_name -> chunkline.v1.Gap
 	13, // 31: chunkline.ledger.v1.Partition.foreign:type_name -> chunkline.ledger.v1.ForeignOffset
 	12, // 32: chunkline.ledger.v1.Partition.retry:type_name -> chunkline.ledger.v1.Retry
-	40, // 33: chunkline.ledger.v1.DeadLetter.letter:type_name -> chunkline.v1.DeadLetter
-	39, // 34: chunkline.ledger.v1.Gap.gap:type_name -> chunkline.v1.Gap
-	20, // 35: chunkline.ledger.v1.Path.generations:type_name -> chunkline.ledger.v1.Generation
+	41, // 33: chunkline.ledger.v1.DeadLetter.letter:type_name -> chunkline.v1.DeadLetter
+	40, // 34: chunkline.ledger.v1.Gap.gap:type_name -> chunkline.v1.Gap
+	21, // 35: chunkline.ledger.v1.Path.generations:type_name -> chunkline.ledger.v1.Generation
 	10, // 36: chunkline.ledger.v1.Path.lease:type_name -> chunkline.ledger.v1.Lease
-	17, // 37: chunkline.ledger.v1.Path.search:type_name -> chunkline.ledger.v1.Search
-	20, // 38: chunkline.ledger.v1.Path.shelf:type_name -> chunkline.ledger.v1.Generation
-	34, // 39: chunkline.ledger.v1.Path.shelf_origins:type_name -> chunkline.v1.Origin
-	41, // 40: chunkline.ledger.v1.Search.unread:type_name -> chunkline.v1.Offset
-	37, // 41: chunkline.ledger.v1.Delta.base:type_name -> chunkline.v1.Key
-	0,  // 42: chunkline.ledger.v1.Ending.state:type_name -> chunkline.ledger.v1.State
-	42, // 43: chunkline.ledger.v1.Generation.file:type_name -> chunkline.v1.File
-	0,  // 44: chunkline.ledger.v1.Generation.state:type_name -> chunkline.ledger.v1.State
-	19, // 45: chunkline.ledger.v1.Generation.ending:type_name -> chunkline.ledger.v1.Ending
-	34, // 46: chunkline.ledger.v1.Generation.origins:type_name -> chunkline.v1.Origin
-	43, // 47: chunkline.ledger.v1.Generation.extents:type_name -> chunkline.v1.Extent
-	27, // 48: chunkline.ledger.v1.Generation.parts:type_name -> chunkline.ledger.v1.Generation.PartsEntry
-	41, // 49: chunkline.ledger.v1.Generation.unread:type_name -> chunkline.v1.Offset
-	18, // 50: chunkline.ledger.v1.Generation.delta:type_name -> chunkline.ledger.v1.Delta
-	22, // 51: chunkline.ledger.v1.Generation.diversion:type_name -> chunkline.ledger.v1.Diversion
-	44, // 52: chunkline.ledger.v1.Diversion.place:type_name -> chunkline.v1.Place
-	5,  // 53: chunkline.ledger.v1.Header.RunsEntry.value:type_name -> chunkline.ledger.v1.Run
-	7,  // 54: chunkline.ledger.v1.Header.SourcesEntry.value:type_name -> chunkline.ledger.v1.Source
-	3,  // 55: chunkline.ledger.v1.Site.SendersEntry.value:type_name -> chunkline.ledger.v1.Sender
-	21, // 56: chunkline.ledger.v1.Generation.PartsEntry.value:type_name -> chunkline.ledger.v1.Part
-	57, // [57:57] is the sub-list for method output_type
-	57, // [57:57] is the sub-list for method input_type
-	57, // [57:57] is the sub-list for extension type_name
-	57, // [57:57] is the sub-list for extension extendee
-	0,  // [0:57] is the sub-list for field type_name
+	18, // 37: chunkline.ledger.v1.Path.search:type_name -> chunkline.ledger.v1.Search
+	21, // 38: chunkline.ledger.v1.Path.shelf:type_name -> chunkline.ledger.v1.Generation
+	35, // 39: chunkline.ledger.v1.Path.shelf_origins:type_name -> chunkline.v1.Origin
+	17, // 40: chunkline.ledger.v1.Path.mirror:type_name -> chunkline.ledger.v1.Mirror
+	38, // 41: chunkline.ledger.v1.Mirror.manifest:type_name -> chunkline.v1.Key
+	38, // 42: chunkline.ledger.v1.Mirror.applied:type_name -> chunkline.v1.Key
+	42, // 43: chunkline.ledger.v1.Mirror.baseline:type_name -> chunkline.v1.Baseline
+	43, // 44: chunkline.ledger.v1.Mirror.standing:type_name -> chunkline.v1.Standing
+	44, // 45: chunkline.ledger.v1.Mirror.takes:type_name -> chunkline.v1.Takes
+	45, // 46: chunkline.ledger.v1.Mirror.unread:type_name -> chunkline.v1.Offset
+	45, // 47: chunkline.ledger.v1.Search.unread:type_name -> chunkline.v1.Offset
+	38, // 48: chunkline.ledger.v1.Delta.base:type_name -> chunkline.v1.Key
+	0,  // 49: chunkline.ledger.v1.Ending.state:type_name -> chunkline.ledger.v1.State
+	46, // 50: chunkline.ledger.v1.Generation.file:type_name -> chunkline.v1.File
+	0,  // 51: chunkline.ledger.v1.Generation.state:type_name -> chunkline.ledger.v1.State
+	20, // 52: chunkline.ledger.v1.Generation.ending:type_name -> chunkline.ledger.v1.Ending
+	35, // 53: chunkline.ledger.v1.Generation.origins:type_name -> chunkline.v1.Origin
+	47, // 54: chunkline.ledger.v1.Generation.extents:type_name -> chunkline.v1.Extent
+	28, // 55: chunkline.ledger.v1.Generation.parts:type_name -> chunkline.ledger.v1.Generation.PartsEntry
+	45, // 56: chunkline.ledger.v1.Generation.unread:type_name -> chunkline.v1.Offset
+	19, // 57: chunkline.ledger.v1.Generation.delta:type_name -> chunkline.ledger.v1.Delta
+	23, // 58: chunkline.ledger.v1.Generation.diversion:type_name -> chunkline.ledger.v1.Diversion
+	48, // 59: chunkline.ledger.v1.Diversion.place:type_name -> chunkline.v1.Place
+	5,  // 60: chunkline.ledger.v1.Header.RunsEntry.value:type_name -> chunkline.ledger.v1.Run
+	7,  // 61: chunkline.ledger.v1.Header.SourcesEntry.value:type_name -> chunkline.ledger.v1.Source
+	3,  // 62: chunkline.ledger.v1.Site.SendersEntry.value:type_name -> chunkline.ledger.v1.Sender
+	22, // 63: chunkline.ledger.v1.Generation.PartsEntry.value:type_name -> chunkline.ledger.v1.Part
+	64, // [64:64] is the sub-list for method output_type
+	64, // [64:64] is the sub-list for method input_type
+	64, // [64:64] is the sub-list for extension type_name
+	64, // [64:64] is the sub-list for extension extendee
+	0,  // [0:64] is the sub-list for field type_name
 }
 
 func init() { file_internal_ledger_internal_state_state_proto_init() }
@@ -2933,7 +3250,7 @@ func file_internal_ledger_internal_state_state_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_ledger_internal_state_state_proto_rawDesc), len(file_internal_ledger_internal_state_state_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   27,
+			NumMessages:   28,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
