@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
 	"reflect"
 	"time"
@@ -30,6 +31,8 @@ type Receiver struct {
 	Begin func(ctx context.Context, notes storage.Staging) (permanent bool, err error)
 	// Filter chooses files by their paths. Each of the others gets a skipped event.
 	Filter filter.Filter
+	// Snapshots, if set, is called once the destination has been set up, and returns where the mirrors' snapshots are kept.
+	Snapshots func() (storage.Snapshots, error)
 	// NewDirectory accepts a destination that has replaced the ledger's.
 	NewDirectory bool
 	// Guest keeps the receiver off the roster.
@@ -39,7 +42,12 @@ type Receiver struct {
 }
 
 // prepareReceiver does what comes between opening the destination and joining the group.
-func (w *Worker) prepareReceiver(ctx context.Context) error {
+func (w *Worker) prepareReceiver(ctx context.Context) (err error) {
+	if open := w.config.Receiver.Snapshots; open != nil {
+		if w.snapshots, err = open(); err != nil {
+			return fmt.Errorf("--snapshots: %w", err)
+		}
+	}
 	if begin := w.config.Receiver.Begin; begin != nil {
 		if err := w.await(ctx, "the destination", func() (bool, error) { return begin(ctx, w.config.Dest.Staging(chunk.Reserved+"/receiver")) }); err != nil {
 			return err

@@ -15,6 +15,7 @@ import (
 	"chunkline/source/retry"
 	"chunkline/worker/internal/job"
 	"chunkline/worker/internal/kafka"
+	"chunkline/worker/internal/mirror"
 	"chunkline/worker/internal/session"
 	"chunkline/worker/internal/stager"
 	"chunkline/worker/internal/tasks"
@@ -87,11 +88,12 @@ func (w *Worker) runSession(ctx context.Context, foreignGroup error) error {
 	}
 	running := tasks.Config{
 		Kafka: consumer, Budget: c.Memory / 16 * shareRestore, Executors: w.executors, MaxRuns: c.Executors.Concurrency, Published: c.Published,
-		StagesInDest: w.stores.Together(),
+		StagesInDest: w.stores.Together(), Mirrors: mirror.Config{OutsideLinks: c.OutsideLinks, Snapshots: w.snapshots},
 	}
 	if c.Receiver != nil {
 		r := receiverKafka{consumer, c.Receiver, terms.Site}
 		staging.FirstOffset, staging.Filter, staging.Kafka, running.Kafka = r.firstOffset, r, r, r
+		running.Mirrors.Filter = r.Filter
 	}
 	l.session = session.New(env, staging, running)
 	l.session.OfferEntry = listed.offer

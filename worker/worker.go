@@ -81,6 +81,8 @@ type Config struct {
 	Executors Executors
 	// Keep says how many earlier versions of a file stay, and for how long other replaced files do: 30 days if that is zero.
 	Keep storage.Policy
+	// OutsideLinks lets a mirror have links that are absolute or lead out of it.
+	OutsideLinks bool
 
 	Log *slog.Logger
 	// Published, if set, is called from any goroutine for each file that this
@@ -98,7 +100,8 @@ type Worker struct {
 	executors *executor.Set
 	stores    storage.Stores
 	opener    *record.Opener
-	signer    *envelope.Signer // nil without a SignKey
+	signer    *envelope.Signer  // nil without a SignKey
+	snapshots storage.Snapshots // nil unless a receiver keeps them
 	// process tells this run of a receiver from one on a copy of its state.
 	process string
 	// findings are what the trial of the store has shown. They are never nil, and

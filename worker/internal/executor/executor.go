@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"chunkline/coordinator/api/wire"
+	"chunkline/source/chunk"
 	"chunkline/source/filter"
 )
 
@@ -68,7 +69,7 @@ func (s *Set) Run(ctx context.Context, name string, notice *wire.Event) error {
 	if !ok {
 		return fmt.Errorf("this worker has no executor %q", name)
 	}
-	if !s.paths.Admits(notice.Path) {
+	if prefix, is := chunk.MirrorOf(notice.Path); is && !s.paths.AdmitsAllIn(prefix) || !is && !s.paths.Admits(notice.Path) {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)

@@ -17,6 +17,7 @@ import (
 	"chunkline/source/chunk"
 	"chunkline/storage"
 	"chunkline/worker/internal/job"
+	"chunkline/worker/internal/mirror"
 	"chunkline/worker/internal/record"
 )
 
@@ -58,6 +59,8 @@ type Config struct {
 	Published func(g chunk.Generation, size int64)
 	// StagesInDest is set if merged files take their space from the same store as segments.
 	StagesInDest bool
+	// Mirrors needs no Ends.
+	Mirrors mirror.Config
 }
 
 // Runner is the half of a worker that works under leases.

@@ -51,7 +51,7 @@ func (t *task) run(ctx context.Context) (view *wire.View, failure error) {
 		t.setFailed(&wire.TaskError{Reason: job.Reason(err), Refused: storage.KindOf(err) == storage.Refused, Denied: storage.Denied(err)})
 	}
 	result, err := t.Submit(t.Ctx, &wire.Op{Kind: &wire.Op_Finish{Finish: t.finish}})
-	if t.finish.GetWritten() != nil && t.keptAs == "" && t.Published != nil {
+	if t.finish.GetWritten() != nil && t.keptAs == "" && !t.spec.File.Removal && t.Published != nil {
 		t.Published(t.spec.File.Key.Generation(), t.spec.File.GetSize())
 	}
 	if err == nil && len(result.Views) > 0 {
@@ -69,6 +69,9 @@ func (t *task) work(ctx context.Context) error {
 	}
 	switch t.spec.Kind {
 	case wire.Task_KIND_MERGE:
+		if t.spec.File.Removal {
+			return t.removeFile(ctx)
+		}
 		err := t.merge(ctx)
 		t.prune(ctx)
 		return err
@@ -76,6 +79,8 @@ func (t *task) work(ctx context.Context) error {
 		return t.look(ctx)
 	case wire.Task_KIND_RESTORE: // restore chunks from Kafka
 		return t.restore(ctx)
+	case wire.Task_KIND_COMPARE:
+		return t.compare(ctx)
 	case wire.Task_KIND_CLEANUP: // clean up after a generation
 		return t.setDoneUnless(t.abortOrphanUploads(ctx, t.spec.Path))
 	case wire.Task_KIND_REMOVE:

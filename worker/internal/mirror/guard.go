@@ -1,0 +1,50 @@
+package mirror
+
+import "chunkline/source/manifest"
+
+// guard refuses a manifest that would delete too much. The site applies it, since it alone knows what it has: the sender
+// may have lost its journal. Once a manifest has passed, what is left of its deletions is not judged again.
+func (c *comparison) guard() error {
+	if c.task.Compare.Passed {
+		return nil
+	}
+	change := manifest.Change{Before: c.baseline.Files + c.recent, Deleted: int64(len(c.deletions)), Listed: c.listed}
+	if c.baseline.Created == 0 { // nothing tells which of the listed files are new
+		change.Before = change.Deleted + c.listed - c.result.Lacks
+	}
+	if c.header.MaxDelete.Check(change) != nil {
+		renamed, err := c.countRenamed()
+		if err != nil {
+			return err
+		}
+		change.Deleted -= renamed
+	}
+	if err := c.header.MaxDelete.Check(change); err != nil {
+		return refusal{err}
+	}
+	c.result.Passed = true
+	return nil
+}
+
+// countRenamed pairs the deletions with new entries of the same content.
+func (c *comparison) countRenamed() (renamed int64, _ error) {
+	unpaired := map[manifest.Content]int32{}
+	for _, content := range c.deletions {
+		unpaired[content]++
+	}
+	err := c.eachEntry(nil, func(_ int64, e *manifest.Entry) error {
+		s := c.table.find(e.Name)
+		if s == nil || !s.taken || !(e.Kind == manifest.File && !s.old || e.Kind == manifest.Link && s.state != similar && s.state != unchanged) {
+			return nil
+		}
+		for _, content := range []manifest.Content{e.Content(), {Size: e.Content().Size}} { // some stores tell no CRC
+			if unpaired[content] > 0 {
+				unpaired[content]--
+				renamed++
+				break
+			}
+		}
+		return nil
+	})
+	return renamed, err
+}
