@@ -10,7 +10,9 @@ import (
 // source may be gone by then.
 func (c *Config) lineages(opts plan.Options) model.Lineages {
 	rule := model.NoLineages
-	if opts.Remove || scan.HasDate(c.Prefix) {
+	if c.Mirror { // whose files all have its id
+		return rule
+	} else if opts.Remove || scan.HasDate(c.Prefix) {
 		rule = model.LineagePerFile
 	} else if opts.MaxWait > 0 {
 		rule = model.LineagePerLog

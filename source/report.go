@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"chunkline/source/chunk"
 	"chunkline/source/internal/engine"
 	"chunkline/source/internal/plan"
 )
@@ -21,6 +22,7 @@ type results struct {
 	sent, failed, unchanged int
 	unpublished             int // of the sent
 	last                    Result
+	manifest                error // why a mirror's manifest was not sent or applied
 
 	// These are a run's account of the sites.
 	awaited, resent, unrepaid int
@@ -51,6 +53,14 @@ func (r *results) report(told plan.Report) (halt error) {
 	}
 	tell := r.onResult
 	switch {
+	case told.Kind == plan.Dropped:
+		result.Dropped = true
+	case chunk.IsManifest(result.Path) && told.Kind != plan.Repeated: // which is no file of the user's
+		if r.manifest = told.Err; told.Kind == plan.Answer || told.Kind == plan.Unchanged {
+			tell = r.onReceipt
+		} else if told.Kind != plan.Result {
+			return nil
+		}
 	case told.Kind == plan.Retracted:
 		r.sent--
 		return nil
@@ -116,7 +126,7 @@ func (r *results) summary(opts plan.Options, cause error) error {
 		goal = "fit to be sent"
 	case errors.As(cause, new(*engine.HaltError)): // so the files were not all counted
 		return fmt.Errorf("%w; %d files were sent, and any that were under way may still arrive", cause, r.sent)
-	case opts.Receipts:
+	case opts.Receipts && !opts.Mirror:
 		goal = "published"
 	}
 	var parts []string
@@ -134,6 +144,9 @@ func (r *results) summary(opts plan.Options, cause error) error {
 	if r.unrepaid > 0 {
 		parts = append(parts, fmt.Sprintf("%d files could not be sent again to the sites that lack them", r.unrepaid))
 	}
+	if opts.Mirror {
+		parts = append(parts, r.mirrorFailures(cause)...)
+	}
 	switch {
 	case len(parts) == 0:
 		return cause
@@ -143,13 +156,28 @@ func (r *results) summary(opts plan.Options, cause error) error {
 	return errors.New(strings.Join(parts, "; "))
 }
 
+// mirrorFailures says why a run has not left the running sites with its tree.
+func (r *results) mirrorFailures(cause error) (parts []string) {
+	for _, lag := range r.lags {
+		if lag.Refuses {
+			parts = append(parts, fmt.Sprintf("site %s: %s", lag.Group, lag.Reason))
+		}
+	}
+	if r.manifest != nil && parts == nil && (cause == nil || !errors.Is(r.manifest, cause)) {
+		parts = append(parts, "the mirror is not applied: "+r.manifest.Error())
+	}
+	return parts
+}
+
 // logSites gives a run's last lines about the sites.
-func (r *results) logSites(log *slog.Logger) {
+func (r *results) logSites(log *slog.Logger, mirror bool) {
 	if r.resent > 0 {
 		log.Info("sent files again to the sites that lacked them", "files", r.resent)
 	}
 	for _, lag := range r.lags {
-		if lag.Reason != "" {
+		if lag.Reason != "" && mirror && !lag.Refuses {
+			log.Warn("a site has not applied the manifest; the next `send --mirror` sends it what it cannot get from Kafka", "site", lag.Group, "id", lag.Site, "reason", lag.Reason)
+		} else if lag.Reason != "" && !mirror {
 			log.Warn("a site lacks files; `send --changed` sends it those that it cannot get from Kafka",
 				"site", lag.Group, "id", lag.Site, "files", lag.Files, "reason", lag.Reason)
 		}

@@ -35,6 +35,9 @@ func sitesOf(lags []plan.Lag) (sites []Site) {
 
 // checkRoster refuses a sender that must wait for every site, and cannot learn which there are.
 func (c *Config) checkRoster(opts *plan.Options, r roster.Roster) error {
+	if c.Mirror && r.Access == roster.Denied {
+		return &ConfigError{"mirror", fmt.Errorf("learns from the roster what each site lacks, but Kafka does not allow this client Read on topic %q", roster.Topic(c.Topic))}
+	}
 	if r.Access != roster.Denied || r.Signed || !opts.NeedsAll() {
 		return nil
 	}

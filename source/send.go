@@ -31,6 +31,11 @@ func Send(ctx context.Context, cfg Config, names ...string) error {
 	if cfg.StateDir == "" {
 		return errNoStateDir
 	}
+	if cfg.Mirror {
+		if err := checkMirrored(names); err != nil {
+			return err
+		}
+	}
 	limited, cancel := cfg.withTimeout(ctx)
 	defer cancel()
 	j, err := cfg.journalForSend(limited)
@@ -45,6 +50,14 @@ func Send(ctx context.Context, cfg Config, names ...string) error {
 	}
 	tally := cfg.newResults()
 	run := cfg.engineConfig(opts, j, tally)
+	if cfg.Mirror {
+		files.Tree.Root = names[0]
+	}
+	closeMirror, err := cfg.openMirror(limited, &run, &files.Tree, "send")
+	if err != nil {
+		return err
+	}
+	defer closeMirror() //nolint:errcheck // it only releases a lock
 	files.Dates, err = dates(ctx, j, cfg.Prefix)
 	if cfg.DryRun && j != nil { // the journal is closed before the files are listed, since other runs wait while it is open
 		entries, failure := j.Snapshot(ctx)
@@ -53,17 +66,19 @@ func Send(ctx context.Context, cfg Config, names ...string) error {
 	if err != nil {
 		return err
 	}
-	if cfg.OnProgress != nil && !cfg.DryRun {
-		tally.onProgress, tally.progress.Total = cfg.OnProgress, files.Size(ctx)
+	if tally.onProgress = cfg.OnProgress; cfg.DryRun {
+		tally.onProgress = nil
+	} else if cfg.OnProgress != nil && !cfg.Mirror { // what has changed in a mirror is known only as it is sent
+		tally.progress.Total = files.Size(ctx)
 	}
 	err = engine.Send(ctx, limited, run, files)
-	if tally.unchanged > 0 {
+	if tally.unchanged > 0 && !cfg.Mirror {
 		cfg.Log.Info("skipped files that are published and unchanged", "files", tally.unchanged)
 	}
 	if files.Links > 0 {
 		cfg.Log.Info("skipped symbolic links", "links", files.Links, "first", files.FirstLink)
 	}
-	tally.logSites(cfg.Log)
+	tally.logSites(cfg.Log, cfg.Mirror)
 	return tally.summary(run.Plan, err)
 }
 
@@ -72,6 +87,7 @@ func (c *Config) journalForSend(ctx context.Context) (*journal.Journal, error) {
 	switch {
 	case !c.DryRun:
 		return c.sharedJournal(ctx)
+	case c.Mirror: // whose last manifest tells what has changed
 	case c.Changed || scan.HasDate(c.Prefix):
 		return c.readJournal(ctx, journal.SendFile, "another run is using the journal, so files are listed as if none had been sent")
 	}

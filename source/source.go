@@ -81,6 +81,12 @@ type Config struct {
 	// Delta leaves out the bytes that destinations have in the path's last generation, or in a file like it at another
 	// path. If one no longer has that, the file is sent again in full. For Send and SendStream it implies Wait.
 	Delta bool
+	// Mirror keeps each site's tree at Prefix equal to one directory, with its links, empty directories and deletions.
+	// docs/guide/mirrors.md describes it. It implies Changed and Delta, and only the manifest has a receipt.
+	Mirror bool
+	// MaxDelete is how much one manifest may delete: a number of files, such as "100", or a share, such as "25%". By
+	// default that is neither everything, nor more than half of the tree if that is more than ten files.
+	MaxDelete string
 	// OnError is Continue by default.
 	OnError OnError
 	// DryRun reports to OnResult what would be sent. It writes nothing and does not reach Kafka, and Watch returns
@@ -134,6 +140,8 @@ type Result struct {
 	Lacking *Groups
 	// Kept is set in the receipt of a file that has arrived under this name, because a newer file has its path.
 	Kept string
+	// Dropped means that the path is no longer in a mirror's manifest, so that sites delete it.
+	Dropped bool
 }
 
 // Groups is some sites' consumer groups. A Result points to them, so that it can be compared and be a map's key.
@@ -208,6 +216,9 @@ func (c *Config) complete() error {
 		return &ConfigError{"chunk-size", fmt.Errorf("is %d bytes, but the memory budget of %d bytes must hold %d chunks", c.ChunkSize, c.Memory, producer.MinChunks)}
 	}
 	if err := c.completeOptions(); err != nil {
+		return err
+	}
+	if err := c.completeMirror(); err != nil {
 		return err
 	}
 	if err := c.completeKeys(); err != nil {

@@ -48,6 +48,8 @@ func SendStream(ctx context.Context, cfg Config, s Stream) (Result, error) {
 		return Result{}, err
 	}
 	switch {
+	case cfg.Mirror:
+		return Result{}, &ConfigError{"mirror", errors.New("takes a directory, and not a stream")}
 	case cfg.Changed:
 		return Result{}, &ConfigError{"changed", errors.New("is not for a stream, which cannot be compared before it is sent")}
 	case cfg.Delta && s.Checked && cfg.StateDir == "":
@@ -87,6 +89,8 @@ func (s Stream) file(prefix string) (model.File, error) {
 	for _, name := range []string{s.Name, f.Path} {
 		if err := chunk.CheckRecordPath(name); err != nil {
 			return f, &ConfigError{"name", err}
+		} else if chunk.IsManifest(name) {
+			return f, &ConfigError{"name", errors.New("is that of a mirror's manifest")}
 		}
 	}
 	switch {

@@ -82,6 +82,9 @@ func Watch(ctx context.Context, cfg WatchConfig, dir string) (err error) {
 	if cfg.ClosedAfter < 0 {
 		return &ConfigError{"closed-after", errors.New("is negative")}
 	}
+	if cfg.Mirror && cfg.After != "" && cfg.After != Keep {
+		return &ConfigError{"mirror", errors.New("cannot be used with --after, since the sites would delete each file that it takes away")}
+	}
 	files, err := cfg.tree(dir)
 	if err != nil {
 		return err
@@ -105,8 +108,13 @@ func Watch(ctx context.Context, cfg WatchConfig, dir string) (err error) {
 	run := cfg.engineConfig(plan.Options{
 		Root: dir, Skip: plan.SkipSent, MinAge: cfg.MinAge, MaxWait: cfg.MaxWait, ClosedAfter: cfg.ClosedAfter,
 		Receipts: needsReceipts || cfg.Resends > 0, Resends: cfg.Resends, Remove: disposal != nil,
-		FollowLogs: cfg.MaxWait > 0 && scan.CanFollowLogs,
+		FollowLogs: cfg.MaxWait > 0 && scan.CanFollowLogs && !cfg.Mirror,
 	}, j, tally)
+	closeMirror, err := cfg.openMirror(ctx, &run, &files, "watch")
+	if err != nil {
+		return err
+	}
+	defer closeMirror() //nolint:errcheck // it only releases a lock
 	if cfg.DryRun {
 		selection := &scan.Selection{Tree: files, Names: []string{dir}, Watched: true}
 		if selection.Dates, err = dates(ctx, j, cfg.Prefix); err != nil {
@@ -170,7 +178,9 @@ func (c *WatchConfig) tree(dir string) (scan.Tree, error) {
 	}
 	files := c.treeAt(dir)
 	files.Skip, files.State = isTemporary, state
-	if c.NoDefaultExcludes {
+	if c.Mirror {
+		files.Skip = nil
+	} else if c.NoDefaultExcludes {
 		files.Skip = scan.IsReserved
 	}
 	return files, nil

@@ -81,7 +81,12 @@ func Each(ctx context.Context, stateDirs []string, topic string, visit func(File
 				return err
 			}
 			topics = append(topics, view.Topics...)
-			err = view.Each(ctx, func(e *model.Entry) error { return visit(describe(e, &view.Sites)) })
+			err = view.Each(ctx, func(e *model.Entry) error {
+				if e.InMirror() { // its manifest answers for it
+					return nil
+				}
+				return visit(describe(e, &view.Sites))
+			})
 			if err = errors.Join(err, view.Close()); err != nil {
 				return err
 			}

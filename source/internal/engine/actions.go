@@ -51,6 +51,12 @@ func (e *engine) runActions() (acted bool) {
 		for batch := range slices.Chunk(a.Trace, model.MaxBatchFiles) {
 			e.watcher.trace(batch)
 		}
+		for _, w := range a.Want {
+			e.want(w)
+		}
+		if e.ctx.Err() == nil {
+			e.beginPass(a.Stocktake)
+		}
 		if beat := a.Beat; beat != nil && e.ctx.Err() == nil {
 			e.tasks.Go(func() { e.beat(e.ctx, beat, beatTimeout) })
 		}

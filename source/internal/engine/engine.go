@@ -4,7 +4,7 @@
 // Read the loop in engine.go first, and then runActions in actions.go. send.go starts the loop for a run, which
 // scans once and drains, and watch.go for a watcher, which keeps scanning. What takes long runs beside the loop and
 // posts its results to it: kafka.go sends files and reads receipts, verify.go rereads files and removes them, and
-// roster.go reads the roster and writes heartbeats.
+// roster.go reads the roster and writes heartbeats. mirror.go takes the place of the scans for a mirror.
 package engine
 
 import (
@@ -20,6 +20,7 @@ import (
 	"chunkline/source/chunk"
 	"chunkline/source/event"
 	"chunkline/source/internal/journal"
+	"chunkline/source/internal/mirror"
 	"chunkline/source/internal/model"
 	"chunkline/source/internal/plan"
 	"chunkline/source/internal/receipt"
@@ -67,6 +68,9 @@ type Config struct {
 	// OnLags, if set, is told what each site lacks: every second by a watcher, and at its end by a run.
 	OnLags func([]plan.Lag)
 
+	// Mirror is set if Plan.Mirror is.
+	Mirror *mirror.Mirror
+
 	// Dispose is how files are removed, if the planner may ask for that.
 	Dispose scan.Disposal
 }
@@ -109,6 +113,8 @@ type engine struct {
 	outbox   []model.Batch
 	unsaved  []plan.Save
 	toVerify [2]verifyQueue
+	pass     *passing  // nil unless one is under way
+	estimate *estimate // nil unless this is a dry run of a mirror
 }
 
 func newEngine(parent context.Context, cfg Config, found files) *engine {
@@ -183,6 +189,9 @@ func (e *engine) loop(step func(ticked bool) (more bool), wake <-chan struct{}) 
 		case <-e.ctx.Done():
 		}
 		e.runActions()
+	}
+	if e.pass != nil {
+		e.pass.stop()
 	}
 	go func() {
 		e.tasks.Wait()

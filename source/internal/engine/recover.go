@@ -43,7 +43,7 @@ func (w *watcher) resume() {
 	w.runActions()
 	entries, err := w.cfg.Journal.Unfinished(w.ctx)
 	for i := 0; w.check(err) && i < len(entries); i++ {
-		if f, ours := w.dir.FileAt(entries[i].Path); ours && (w.dir.Filter.Admits(f.Name) || w.dir.IsMarker(f.Name)) {
+		if f, ours := w.dir.FileAt(entries[i].Path); ours && f.Name != model.ManifestName && (w.dir.Filter.Admits(f.Name) || w.dir.IsMarker(f.Name)) {
 			w.planner.Resume(time.Now(), model.Observation{File: scan.Latest(f), IsMarker: w.dir.IsMarker(f.Name)}, &entries[i])
 		}
 	}
@@ -51,6 +51,9 @@ func (w *watcher) resume() {
 
 // finishRemovals finishes the removals that a crash cut short, or puts back the files that must stay.
 func (w *watcher) finishRemovals() error {
+	if w.cfg.Mirror != nil {
+		return nil
+	}
 	entries, err := w.cfg.Journal.Select(w.ctx, func(e model.Entry) bool {
 		f, ours := w.dir.FileAt(e.Path)
 		return ours && (e.HasArrived() || e.Elsewhere) && scan.IsAside(f, e.ID)

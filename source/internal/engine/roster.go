@@ -150,7 +150,7 @@ func (e *engine) audit() bool {
 	var err error
 	known := e.planner.Audit(func(yield func(*model.Entry) bool) {
 		more := true
-		err = e.cfg.Journal.Below(ctx, "", func(entry model.Entry) { more = more && yield(&entry) })
+		err = e.cfg.Journal.WithLocalNames(ctx, func(entry model.Entry) { more = more && yield(&entry) })
 	}, func(local string) bool {
 		_, err := os.Stat(local)
 		return !model.IsNotExist(err)

@@ -52,6 +52,9 @@ func Send(ctx, limited context.Context, cfg Config, selection *scan.Selection) e
 		}
 	}
 	r.refuse(selection.Tree.Loops.Check(selection.Names...))
+	if cfg.Mirror != nil {
+		return r.drain()
+	}
 	var stop func()
 	r.next, stop = iter.Pull(selection.Scan(ctx))
 	defer stop()
@@ -85,7 +88,9 @@ func Stream(ctx context.Context, cfg Config, f model.File, body io.Reader, sizeH
 
 // drain runs the loop until every file has ended, or else reports those that have not.
 func (r *run) drain() error {
-	r.startPlanner(r.cfg.Plan)
+	if r.startPlanner(r.cfg.Plan); r.cfg.Mirror != nil {
+		r.beginPass(r.planner.BeginPass())
+	}
 	r.loop(r.step, nil)
 	for r.next != nil && !r.quiet() {
 		o, ok := r.next()
@@ -112,6 +117,7 @@ func (r *run) step(bool) (more bool) {
 		r.next = nil
 		r.planner.EndScan(time.Now())
 	}
+	more = r.continuePass() || more
 	r.answered.Store(r.cfg.Plan.Receipts && r.planner.Answered())
 	switch {
 	case r.ctx.Err() != nil:

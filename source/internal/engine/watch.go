@@ -20,6 +20,8 @@ const (
 	scanEvery = 10 * time.Second
 	// scanPauseFactor keeps scans of a large tree to about a tenth of the time.
 	scanPauseFactor = 10
+	// notifiedPauseFactor is the same for a mirror's tree that keeps changing.
+	notifiedPauseFactor = 3
 	// maxScanPause keeps one slow scan, as from a cold disk, from putting off the next for long.
 	maxScanPause = 2 * time.Minute
 	pruneEvery   = time.Hour
@@ -126,6 +128,9 @@ func (w *watcher) step(ticked bool) (more bool) {
 			w.cfg.OnLags(w.planner.Lags())
 		}
 	}
+	if w.cfg.Mirror != nil {
+		return w.stepMirror(began)
+	}
 	if w.next == nil {
 		names := slices.Sorted(maps.Keys(w.notified))
 		if w.whole = began.After(w.nextScan); w.whole {
@@ -146,6 +151,23 @@ func (w *watcher) step(ticked bool) (more bool) {
 	return true
 }
 
+// stepMirror goes on with a pass, and begins one if a scan is due or a name that the filter takes has changed.
+func (w *watcher) stepMirror(now time.Time) (more bool) {
+	if w.pass == nil {
+		maps.DeleteFunc(w.notified, func(name string, _ struct{}) bool {
+			return name != "." && !w.dir.Filter.Admits(name) && w.dir.Filter.Matches(name, true) == w.dir.Filter.Matches(name, false)
+		})
+		if now.After(w.nextScan) || len(w.notified) > 0 && now.Sub(w.scanned) > notifiedPauseFactor*w.took+tick {
+			if asked := w.planner.BeginPass(); asked != nil {
+				clear(w.notified)
+				w.beginScan(now)
+				w.beginPass(asked)
+			}
+		}
+	}
+	return w.continuePass()
+}
+
 func (w *watcher) beginScan(now time.Time) {
 	w.checkRoot()
 	// Round drops the monotonic reading, which leaves the wall clock's.
@@ -159,6 +181,10 @@ func (w *watcher) beginScan(now time.Time) {
 func (w *watcher) endScan() {
 	waiting := w.planner.EndScan(time.Now())
 	w.runActions()
+	w.afterScan(waiting)
+}
+
+func (w *watcher) afterScan(waiting int) {
 	if w.OnWaiting != nil {
 		w.OnWaiting(waiting)
 	}

@@ -256,6 +256,11 @@ func (j *Journal) Below(ctx context.Context, prefix string, visit func(model.Ent
 	return j.each(ctx, prefix, "", visit)
 }
 
+// WithLocalNames is Below for the entries that have a local name.
+func (j *Journal) WithLocalNames(ctx context.Context, visit func(model.Entry)) error {
+	return j.each(ctx, "", `"local"`, visit)
+}
+
 func (j *Journal) search(ctx context.Context, substring string, match func(model.Entry) bool) (found []model.Entry, err error) {
 	err = j.each(ctx, "", substring, func(e model.Entry) {
 		if match(e) {

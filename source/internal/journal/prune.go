@@ -59,7 +59,8 @@ func (j *Journal) prune(tx *bbolt.Tx, from []byte, now time.Time, present func(s
 
 	for _, e := range entries {
 		var err error
-		switch here := present(e.Path); {
+		switch here := !e.Mirrored() && present(e.Path); {
+		case e.Mirrored() && e.Missing.IsZero(): // its mirror says when it no longer lists it
 		case here && !e.Missing.IsZero():
 			e.Missing = time.Time{}
 			err = j.put(tx, &e)

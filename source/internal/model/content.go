@@ -19,19 +19,21 @@ type Base struct {
 	ID      string       `json:"id"`
 	Secret  chunk.Secret `json:"secret,omitempty"` // entries of version 3 have neither this nor Path
 	Created time.Time    `json:"created"`
+	// Same means that the later one is a copy of it.
+	Same bool `json:"same,omitempty"`
 }
 
 // NextBase returns the base for the generation that follows e, or nil. A delta that Kafka has in full replaces its own
-// base wherever it is read, so it is the next base even without a receipt.
+// base wherever it is read, so it is the next base even without a receipt. So is any generation of a mirror.
 func (e *Entry) NextBase() *Base {
 	switch {
-	case e.Superseded, e.Kept != "": // the path has another sender's file
+	case e.Superseded && !e.Mirrored(), e.Kept != "": // the path has another sender's file
 		return nil
 	case e.Elsewhere && e.SHA256 != nil: // other sites may read this topic
 		return nil
 	case slices.ContainsFunc(e.Receipts, func(r Receipt) bool { return r.Answer == Lost }): // that site would fail the delta too
 		return nil
-	case e.Hashed && (e.HasArrived() || e.State == Sent && e.Base != nil):
+	case e.Hashed && (e.HasArrived() || e.State == Sent && (e.Base != nil || e.Mirrored())):
 		return &Base{Path: e.Path, ID: e.ID, Secret: e.Secret, Created: e.Created}
 	case !e.HasArrived() && e.SHA256 == nil: // it was never sent to its end
 		return e.Base

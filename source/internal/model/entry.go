@@ -57,6 +57,8 @@ type Entry struct {
 
 	// SHA256 is of the whole content, once that is sent. Earlier releases kept none.
 	SHA256 []byte `json:"sha256,omitempty"`
+	// CRC is too, for a mirror's file.
+	CRC uint64 `json:"file_crc64,string,omitempty"`
 	// Earlier is the last content that went in full before this generation, if the file has only grown since.
 	Earlier *Content `json:"earlier,omitempty"`
 	Descent
@@ -147,10 +149,10 @@ func (e *Entry) MayBeSent(version Version, now time.Time) bool {
 func (e *Entry) Marks(f File) bool { return e.Marker && e.Created.After(f.Follows) }
 
 // LeaveTopic drops what holds only for the topic that the generation was sent to. It stays sent if a site has answered
-// for it by its id, since that site has the file whichever topic it reads.
+// for it by its id, since that site has the file whichever topic it reads, or if a manifest answers for it.
 func (e *Entry) LeaveTopic() {
 	e.Elsewhere, e.FollowsPublished, e.Resends, e.Base, e.Positions = true, e.Accepted(), 0, nil, nil
-	if e.State == Sent && e.SettledSomewhere() {
+	if e.State == Sent && (e.SettledSomewhere() || e.InMirror()) {
 		return
 	}
 	if e.State == Sent {

@@ -78,7 +78,7 @@ type File struct {
 	// Closed means that this version was known to have no writer when it was chosen for sending.
 	Closed bool
 	// Marker means that the file is sent after the rest of its directory, of whose generations the newest was
-	// created at Follows. Both are set once those have their receipts.
+	// created at Follows. Both are set once those have their receipts. A mirror's files and manifests follow each other too.
 	Marker  bool
 	Follows time.Time
 	Folder  *Folder
@@ -151,6 +151,8 @@ type Observation struct {
 	// and Invisible is then why that cannot tell.
 	Writers   Writers
 	Invisible error
+	// Unlisted means that the file is a mirror's, and that its manifest cannot list the journal's generation.
+	Unlisted bool
 	// Departure is set if File.Via is.
 	Departure Departure
 }

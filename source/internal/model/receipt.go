@@ -20,6 +20,8 @@ const (
 	Skipped    Answer = "skipped"    // by the site's filters
 	Lost       Answer = "lost"       // it has failed, and a resend may help
 	Refused    Answer = "refused"    // it was rejected, or has failed for good
+	// Unconfirmed takes the place of an answer for a manifest, until the site has compared its tree again.
+	Unconfirmed Answer = "unconfirmed"
 )
 
 // Arrived reports whether the site has the content.

@@ -136,6 +136,8 @@ func (s *Sites) Standing(e *Entry, site *roster.Entry) Standing {
 		return LeavesOut
 	case answer == Refused:
 		return Refuses
+	case answer == Unconfirmed, e.InMirror():
+		return Lacks
 	case s.waives(s.inTopicOf(e, site), e):
 		return Waives
 	case answer == Lost:

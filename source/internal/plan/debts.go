@@ -80,12 +80,16 @@ func (p *Planner) round(s *site) string {
 func (p *Planner) need(e *model.Entry, s *site) need {
 	r, standing := e.Receipt(s.Site), p.known.Standing(e, &s.Entry)
 	switch {
+	case e.InMirror() && r.Answer == "" && r.Resent == nil:
+		return nothing
+	case r.Answer == model.Unconfirmed && standing == model.Lacks:
+		return ask
 	case standing == model.Refuses && r.Round == p.round(s):
 		return suspended
 	case standing == model.Refuses:
 		return missed
 	case standing == model.Lacks:
-	case !p.mustHear(e, s):
+	case e.InMirror() || !p.mustHear(e, s):
 		return nothing
 	case standing != model.Waives && r.Answer != model.Lost && r.Resent == nil: // only the proof is missing
 		return ask
@@ -163,6 +167,10 @@ func (p *Planner) reconsider(f *file, d *debt, n need, fresh bool) {
 	}
 	switch excess := int(d.failures) - p.promptRetries(); {
 	case n == suspended:
+		if p.isManifest(f) {
+			p.park(d, "it has not applied the manifest"+d.site.lastReason())
+			return
+		}
 		p.park(d, "it has refused files, which go again after a retry or a change of keys"+d.site.lastReason())
 	case n == ask && fresh:
 		p.schedule(f, d, patience(f.version.Size, 0))

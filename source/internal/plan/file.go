@@ -26,7 +26,9 @@ const (
 
 // Observe takes what a scan or a notification has found at a name.
 func (p *Planner) Observe(now time.Time, o model.Observation) {
-	if p.now = now; p.opts.Once {
+	if p.now = now; p.opts.Mirror {
+		p.observeMirrored(o)
+	} else if p.opts.Once {
 		p.takeUp(o)
 	} else if f, changed := p.observe(o); changed {
 		p.inspect(f, decide)
@@ -80,7 +82,9 @@ func (p *Planner) Inspected(now time.Time, o model.Observation, e *model.Entry) 
 		return
 	}
 	switch same, sure := p.compare(f, o.File, e); {
-	case p.awaitsSites(e, o.File.Version):
+	case p.isManifest(f):
+		p.decideManifest(f, o, e)
+	case !p.opts.Mirror && p.awaitsSites(e, o.File.Version):
 		f.standing = awaiting
 		p.timers.start(f, p.moved.Add(roster.SilentAfter), decide)
 	case !same:
@@ -93,6 +97,8 @@ func (p *Planner) Inspected(now time.Time, o model.Observation, e *model.Entry) 
 		p.verify(f, o.File, e, thenKeep)
 	case p.opts.Once:
 		p.skip(f, *e, !e.Missing.IsZero())
+	case p.opts.Mirror:
+		p.tend(f, o, e)
 	default:
 		p.awaitReceipts(f, o, e)
 	}
@@ -102,6 +108,8 @@ func (p *Planner) Inspected(now time.Time, o model.Observation, e *model.Entry) 
 func (p *Planner) compare(f *file, local model.File, e *model.Entry) (same, sure bool) {
 	sent, version := e.FileVersion, local.Version
 	switch {
+	case p.opts.Mirror:
+		return compareMirrored(f, local, e)
 	case p.opts.Skip == SkipNothing, f.job != nil && f.job.mustSend:
 		return false, true
 	case e.Elsewhere && (len(p.sites) == 0 || !p.repays): // nothing shows who reads this topic
@@ -160,6 +168,9 @@ func (p *Planner) handOut(f *file, local model.File) {
 
 // dispatch passes a busy file to the driver. A marker must first learn where its folder's files are.
 func (p *Planner) dispatch(f *file, local model.File) {
+	if p.isMirrored(f) {
+		local.Follows = p.mirror.follows
+	}
 	if f.marker && !local.Asks && !p.opts.DryRun {
 		p.out.Survey = append(p.out.Survey, local)
 	} else {
@@ -173,7 +184,10 @@ func (p *Planner) Sent(now time.Time, o model.Outcome) {
 		p.repaid(o)
 		return
 	}
-	if p.sending--; p.opts.Once {
+	if p.sending--; p.opts.Mirror {
+		p.sentMirrored(o)
+	}
+	if p.opts.Once {
 		p.sentOnce(o)
 		return
 	}
@@ -184,6 +198,9 @@ func (p *Planner) Sent(now time.Time, o model.Outcome) {
 	f := p.files[o.File.Name]
 	p.release(f)
 	switch {
+	case o.Err == nil && p.isMirrored(f):
+		p.report(Result, o)
+		p.forget(f)
 	case o.Err == nil:
 		p.report(Result, o)
 		p.clearUnsent(f)

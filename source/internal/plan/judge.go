@@ -27,7 +27,7 @@ const (
 // answerOf returns what an event says of its generation, or "" if it is no receipt.
 func answerOf(ev *event.Event) model.Answer {
 	switch {
-	case ev.Type == event.TypePublished, ev.Type == event.TypeRestored:
+	case ev.Type == event.TypePublished, ev.Type == event.TypeRestored, ev.Type == event.TypeApplied:
 		return model.Published
 	case ev.Type == event.TypeSuperseded && ev.Data.Kept != "":
 		return model.Kept

@@ -60,7 +60,7 @@ func (r *run) follow(f *file, e *model.Entry) {
 
 // Exhausted reports whether a run will have nothing more sent. Any delta may yet fail, and any site be owed a file.
 func (p *Planner) Exhausted() bool {
-	if !p.opts.Once || p.scans == 0 || p.run.open != p.run.underWay {
+	if !p.opts.Once || p.scans == 0 || p.run.open != p.run.underWay || p.mirrorOpen() {
 		return false
 	}
 	p.run.exhausted = p.run.exhausted || !p.repays || p.run.open == 0 && !p.lingers()
@@ -71,7 +71,7 @@ func (p *Planner) Exhausted() bool {
 func (p *Planner) Finished() bool { return p.Exhausted() && p.run.open == 0 }
 
 // Answered reports whether a run has reported every file, though it may still be waiting for other sites.
-func (p *Planner) Answered() bool { return p.scans > 0 && p.run.open == 0 }
+func (p *Planner) Answered() bool { return p.scans > 0 && p.run.open == 0 && !p.mirrorOpen() }
 
 // open begins a file's job.
 func (p *Planner) open(o model.Observation) *file {
@@ -119,7 +119,7 @@ func (p *Planner) skip(f *file, e model.Entry, save bool) {
 	p.run.follow(f, &e)
 	p.account(f, &e, false)
 	o := model.Outcome{File: f.job.file, Entry: e}
-	if !p.opts.Receipts || p.result(&e, p.wait) == satisfied {
+	if !p.opts.Receipts || p.isMirrored(f) || p.result(&e, p.wait) == satisfied {
 		p.end(f, Unchanged, o)
 		return
 	}
@@ -151,7 +151,7 @@ func (p *Planner) sentOnce(o model.Outcome) {
 	f := p.adopt(o.File)
 	p.release(f)
 	f.version, f.job.file, p.run.active = o.File.Version, o.File, p.now
-	if o.Err != nil || !p.opts.Receipts {
+	if o.Err != nil || !p.opts.Receipts || p.isMirrored(f) {
 		p.end(f, Result, o)
 		return
 	}
@@ -193,6 +193,7 @@ func (p *Planner) answerOnce(f *file, v verdict, o model.Outcome, named bool) {
 // end gives a file's last report, and tells the markers above it.
 func (p *Planner) end(f *file, kind Kind, o model.Outcome) {
 	p.report(kind, o)
+	p.noteEnd(f, o)
 	p.run.setUnderWay(f, false)
 	p.run.open--
 	p.run.active, p.run.ended, f.busy = p.now, true, false

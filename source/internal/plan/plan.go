@@ -8,6 +8,7 @@
 // To follow a file, read file.go, and then remove.go. receipts.go applies the pipelines' events, markers.go keeps a
 // marker until the rest of its directory is published, and waiting.go reports what has yet to be sent. quorum.go says
 // whose answers count. sites.go takes the roster, debts.go works out what each site is owed, and repay.go sends that.
+// mirror.go and heal.go add a manifest to all that.
 //
 // # What a driver owes
 //
@@ -36,6 +37,8 @@
 //	Verify   Verified, at any later time
 //	Trace    Traced, at any later time
 //	Beat     nothing
+//	Want     Wanted, at once
+//	Stocktake  Observe and then Stocked, at any later time
 //
 // "At once" is before any other input. The answers may cause more actions, so the driver repeats this until Take
 // has none. An entry that it passes in must reflect every Save so far.
@@ -70,6 +73,10 @@ type Options struct {
 	Markers, Delta bool
 	// Stream, which needs Once, means that the one file cannot be sent again.
 	Stream bool
+
+	// Mirror, which needs Receipts and Delta, keeps the sites' trees at Prefix equal to Root, as mirror.go describes.
+	Mirror bool
+	Prefix string
 
 	// MinAge is how long a file must be seen unchanged before it is sent.
 	MinAge time.Duration
@@ -140,12 +147,15 @@ type Actions struct {
 	Trace []model.File
 	// Beat is a heartbeat to produce, less the sender's name and id. It may be dropped.
 	Beat *chunk.Heartbeat
+	// Want has the files of a mirror that sites lack, and Stocktake a pass over its tree.
+	Want      []Want
+	Stocktake *Stocktake
 }
 
 // Empty reports whether there is nothing to do.
 func (a *Actions) Empty() bool {
 	return len(a.Save)+len(a.Log)+len(a.Report)+len(a.Inspect)+len(a.List)+len(a.Replay)+len(a.Send)+len(a.Verify)+
-		len(a.Release)+len(a.Trace)+len(a.Survey) == 0 && a.Sites == nil && a.Beat == nil
+		len(a.Release)+len(a.Trace)+len(a.Survey)+len(a.Want) == 0 && a.Sites == nil && a.Beat == nil && a.Stocktake == nil
 }
 
 // Save replaces a path's entry, unless another run or the loss of records has changed that meanwhile.
@@ -181,6 +191,7 @@ const (
 	Retracted             // a run takes back the file's Result, and will give another
 	Awaited               // a run does not send the file, but waits for answers that an earlier one did not get
 	Repeated              // Kafka has the file once more for some sites, or with Err, it could not be sent to them
+	Dropped               // a mirror's manifest no longer lists the path; the driver reports that
 )
 
 // Inspect asks for a file's Path and journal entry. The driver takes File.Version on trust unless Stat is set, and
@@ -227,6 +238,7 @@ type Planner struct {
 	holding    []*folder               // those with markers
 	advisor    advisor
 	run        run
+	mirror     mirror
 
 	wait, removal quorum
 	access        roster.Access
@@ -250,6 +262,7 @@ func New(now time.Time, opts Options) *Planner {
 		repays: opts.Receipts && !opts.Stream && (opts.Skip != SkipNothing || opts.Delta),
 		files:  map[string]*file{}, unsent: map[*file]struct{}{}, early: map[*file][]event.Event{}, folders: map[string]*folder{},
 		advisor: advisor{skips: map[string]skips{}}, run: run{awaited: map[string]*file{}, paths: map[string]bool{}, active: now},
+		mirror: mirror{renewed: map[string]bool{}, failed: map[string]model.Version{}},
 	}
 }
 
@@ -275,6 +288,8 @@ func (p *Planner) Take() Actions {
 func (p *Planner) Tick(now time.Time, room bool) {
 	p.now = now
 	p.checkFolders()
+	p.checkMirror()
+	room = room && !p.mirror.sealing && (p.mirror.pass == nil || !p.mirror.pass.AsSent)
 	for files, bytes := 0, int64(0); room && len(p.timers) > 0 && !now.Before(p.timers[0].wake); files++ {
 		f := p.timers[0]
 		p.timers.stop(f)
@@ -284,6 +299,7 @@ func (p *Planner) Tick(now time.Time, room bool) {
 	}
 	for _, s := range p.sites {
 		p.serve(s, room && p.sending == 0)
+		p.heal(s)
 		p.logLag(s)
 	}
 	p.beat()
@@ -301,5 +317,8 @@ func (p *Planner) report(kind Kind, o model.Outcome) {
 }
 
 func (p *Planner) save(e model.Entry, was model.State) {
+	if p.opts.Mirror && e.InMirror() && e.State != model.Sent {
+		p.renew(e.Path)
+	}
 	p.out.Save = append(p.out.Save, Save{e, was})
 }

@@ -24,7 +24,7 @@ func (p *Planner) Receipt(now time.Time, ev *event.Event, local model.File, befo
 		local, before = f.job.file, *f.job.entry
 	}
 	switch {
-	case !p.concerns(ev, &before):
+	case !p.concerns(ev, &before), p.ignoresReceipt(f, ev, &before):
 		return before
 	case f != nil && f.busy:
 		if !slices.ContainsFunc(p.early[f], func(other event.Event) bool { return other.ID == ev.ID && other.Data.Site == ev.Data.Site }) {
@@ -33,6 +33,7 @@ func (p *Planner) Receipt(now time.Time, ev *event.Event, local model.File, befo
 		return before
 	}
 	after, v := p.judge(f, before, ev)
+	v = p.noteMirrorAnswer(ev, &after, v)
 	if after.Positions != nil && (after.Superseded || p.done(&after)) && !p.othersWant(&after) {
 		after.Positions = nil
 	}

@@ -56,6 +56,7 @@ const (
 func (p *Planner) verify(f *file, local model.File, e *model.Entry, remove bool) {
 	p.clearUnsent(f)
 	p.occupy(f)
+	p.mirror.verifying++
 	p.out.Verify = append(p.out.Verify, Verify{File: local, Remove: remove, ID: e.ID, SHA256: e.SHA256, HadWriter: e.Writer})
 }
 
@@ -64,6 +65,7 @@ func (p *Planner) Verified(now time.Time, found Finding, e model.Entry) {
 	p.now = now
 	f, was := p.files[p.keyOf(found.File)], e.State
 	p.release(f)
+	p.mirror.verifying--
 	switch {
 	case p.opts.Once:
 		p.verifiedOnce(f, found, e)

@@ -161,7 +161,8 @@ func (p *Planner) noteRequest(f *file, o model.Outcome) {
 			}
 			d.asks = bump(d.asks)
 			// A site that has only some of the records, as after a truncated log, never answers.
-			if limit = patience(f.version.Size, d.asks); p.now.Sub(r.Asked) >= doubled(2*transferTime(f.version.Size), d.resends, receiptTimeout) {
+			if limit = patience(f.version.Size, d.asks); p.now.Sub(r.Asked) >= doubled(2*transferTime(f.version.Size), d.resends, receiptTimeout) &&
+				(!p.isManifest(f) || !p.holdsManifest(d.site)) {
 				d.doubted, limit = true, moment
 			}
 		} else {
@@ -206,6 +207,9 @@ func (p *Planner) lingers() bool {
 		limit := moment + time.Second // which lets a doubted ask lapse
 		if s.window.resends > 0 {
 			limit = maxLinger
+		}
+		if p.opts.Mirror && len(p.opts.Groups) == 0 { // a release is not out until each site that runs has it
+			return s.Live(p.now) && s.lacks > s.parked
 		}
 		return s.Live(p.now) && s.lacks > s.parked && !p.now.Before(s.paused) && p.now.Sub(s.active) < limit
 	})

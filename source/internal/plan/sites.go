@@ -34,6 +34,8 @@ type site struct {
 	paused   time.Time // until when it gets nothing, because resends went unanswered
 	pauses   uint8     // in a row
 
+	healing
+
 	lastFailure, whyParked string
 	logged                 time.Time // when it was last named as lacking files
 }
@@ -80,6 +82,7 @@ func (p *Planner) Roster(now time.Time, r roster.Roster, topicID string) {
 		if entry.Live(now) && (!s.Live(now) || entry.Holder != s.Holder) {
 			s.paused, s.pauses, s.answered, s.active = time.Time{}, 0, now, now
 		}
+		p.noteMirrorEntry(s, &entry)
 		s.Entry, s.named = entry, named[entry.Site]
 		s.stray = entry.Incarnation != "" && entry.Incarnation != r.Incarnation
 		sites = append(sites, s)
@@ -196,12 +199,14 @@ type Lag struct {
 	Files int
 	// Reason says why it does not, unless that is only a matter of moments.
 	Reason string
+	// Refuses means that it will not answer for them all until something changes there.
+	Refuses bool
 }
 
 // Lags returns what each site lacks.
 func (p *Planner) Lags() (lags []Lag) {
 	for _, s := range p.sites {
-		lags = append(lags, Lag{s.Site, s.Group, s.lacks, p.whyLagging(s)})
+		lags = append(lags, Lag{s.Site, s.Group, s.lacks, p.whyLagging(s), s.parked > 0 && s.Live(p.now)})
 	}
 	return lags
 }
@@ -222,6 +227,8 @@ func (p *Planner) whyLagging(s *site) (reason string) {
 		return s.whyParked
 	case p.now.Sub(s.answered) < basePatience && (!p.opts.Once || !p.repays && !p.includes(p.wait, s)):
 		return ""
+	case p.holdsManifest(s) && s.Mirror(p.opts.Prefix).Lacks > 0:
+		reason = fmt.Sprintf("it lacks %d of the mirror's files", s.Mirror(p.opts.Prefix).Lacks)
 	case !s.CaughtUp:
 		reason = fmt.Sprintf("it is %d records behind", s.Behind())
 	case s.owed > 0 && s.lastFailure != "":

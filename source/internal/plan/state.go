@@ -39,6 +39,8 @@ type file struct {
 	marker bool
 	held   bool // it is a marker that waits in its folder
 
+	unlisted bool // it is a mirror's, and needs a new generation whatever the journal has
+
 	untold bool // a watcher has sent it, and has yet to report that it is published or left out
 
 	rewritten bool // its last change was in place, and no append

@@ -120,7 +120,7 @@ func (p *Planner) passesWriter(f *file, overdue bool) bool {
 // holdEnd returns until when the version that follows e is held back, or zero if it is not.
 func (p *Planner) holdEnd(f *file, e *model.Entry) time.Time {
 	switch {
-	case p.opts.Once, !p.opts.Receipts, e.State != model.Sent, e.Superseded, f.refused, p.done(e), e.Elsewhere, e.Misdated(p.now):
+	case p.opts.Once, !p.opts.Receipts, p.opts.Mirror, e.State != model.Sent, e.Superseded, f.refused, p.done(e), e.Elsewhere, e.Misdated(p.now):
 		return time.Time{}
 	case p.followsOther(f, e):
 		return time.Time{}
@@ -202,7 +202,7 @@ func (p *Planner) EndScan(now time.Time) (waiting int) {
 		return 0
 	}
 	for _, f := range p.files {
-		if f.scan != p.scans-1 {
+		if f.scan != p.scans-1 && !p.isManifest(f) && (!p.opts.Mirror || len(f.debts) == 0) { // a pass observes only what has changed
 			p.forget(f)
 		}
 	}

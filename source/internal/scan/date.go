@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"chunkline/source/chunk"
 	"chunkline/source/internal/model"
 )
 
@@ -56,6 +57,10 @@ func Dated(f model.File, prefix, key string, earlier model.Date) model.File {
 // FileAt returns the file that is sent under a path, without a Version or a Date. It reports whether the path is
 // within the prefix, for any date.
 func (t Tree) FileAt(sent string) (model.File, bool) {
+	if chunk.IsManifest(sent) {
+		f := t.File(model.ManifestName)
+		return f, f.Path == sent
+	}
 	if t.Prefix == "" {
 		f := t.File(sent)
 		return f, f.Path == sent

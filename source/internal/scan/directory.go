@@ -26,7 +26,7 @@ func (d *Directory) Scan(names ...string) iter.Seq[model.Observation] {
 	return func(yield func(model.Observation) bool) {
 		for _, name := range names {
 			found := false
-			for f, err := range d.Walk(name, d.Notifier.add) {
+			for f, err := range d.Walk(name, d.Notifier.Add) {
 				if found = found || f.Name == name; !yield(d.observe(f, err)) {
 					return
 				}
@@ -48,7 +48,7 @@ func (d *Directory) Scan(names ...string) iter.Seq[model.Observation] {
 
 // List observes the files in a directory and below, with their writers.
 func (d *Directory) List(_ context.Context, dir string) (found []model.Observation) {
-	for f, err := range d.Walk(dir, d.Notifier.add) {
+	for f, err := range d.Walk(dir, d.Notifier.Add) {
 		found = append(found, withWriters(d.observe(f, err)))
 	}
 	return found
@@ -57,6 +57,9 @@ func (d *Directory) List(_ context.Context, dir string) (found []model.Observati
 // Inspect observes a file under the path at which it is sent. It takes its version on trust unless stat is set.
 func (d *Directory) Inspect(f model.File, stat, writers bool) model.Observation {
 	var o model.Observation
+	if d.ManifestRoot != "" && f.Name == model.ManifestName {
+		return model.Observation{File: Latest(d.File(f.Name))}
+	}
 	if f.Path = d.File(f.Name).Path; stat {
 		o = d.stat(f.Name)
 	} else {
@@ -75,7 +78,7 @@ func (d *Directory) Inspect(f model.File, stat, writers bool) model.Observation 
 }
 
 func (d *Directory) stat(name string) model.Observation {
-	for f, err := range d.Walk(name, d.Notifier.add) {
+	for f, err := range d.Walk(name, d.Notifier.Add) {
 		if f.Name == name {
 			return d.observe(f, err)
 		}

@@ -58,8 +58,8 @@ func NewNotifier(log *slog.Logger, files Tree) *Notifier {
 	return n
 }
 
-// add watches a directory of the tree.
-func (n *Notifier) add(dir string) {
+// Add watches a directory of the tree.
+func (n *Notifier) Add(dir string) {
 	if n.system == nil {
 		return
 	}

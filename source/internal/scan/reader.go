@@ -94,22 +94,28 @@ func checkWriter(name string) (bool, error) {
 
 // Verify reads the whole file, and fails with ErrChanged unless it has this SHA-256.
 func (r *Reader) Verify(ctx context.Context, sum []byte) error {
+	found, err := r.Sum(ctx)
+	if err == nil && !bytes.Equal(found, sum) {
+		return model.ErrChanged
+	}
+	return err
+}
+
+// Sum reads the whole file, and returns its SHA-256.
+func (r *Reader) Sum(ctx context.Context) ([]byte, error) {
 	size, hash := r.source.Version.Size, sha256.New()
 	buf := make([]byte, min(size, verifyBuffer))
 	for offset := int64(0); offset == 0 || offset < size; offset += verifyBuffer {
 		if ctx.Err() != nil {
-			return context.Cause(ctx)
+			return nil, context.Cause(ctx)
 		}
 		piece := buf[:min(size-offset, verifyBuffer)]
 		if err := r.Fill(piece, offset); err != nil {
-			return err
+			return nil, err
 		}
 		hash.Write(piece)
 	}
-	if !bytes.Equal(hash.Sum(nil), sum) {
-		return model.ErrChanged
-	}
-	return nil
+	return hash.Sum(nil), nil
 }
 
 // Close closes the file.

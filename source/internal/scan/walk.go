@@ -24,6 +24,8 @@ type Tree struct {
 	// It is looked up each time, since the directory may be removed and made again.
 	Moved string
 	Loops *LoopGuard // may be nil
+	// ManifestRoot is set for a mirror. It is the Root of the file that is named model.ManifestName.
+	ManifestRoot string
 }
 
 // Walk yields the files at and below name, which is "." for the whole tree. It
@@ -83,6 +85,9 @@ func (t Tree) skips(name string) bool { return name != "." && t.Skip != nil && t
 
 // File returns the file of that name, without a Version.
 func (t Tree) File(name string) model.File {
+	if t.ManifestRoot != "" && name == model.ManifestName {
+		return model.File{Root: t.ManifestRoot, Name: name, Path: chunk.ManifestPath(t.Prefix)}
+	}
 	return model.File{Root: t.Root, Name: name, Path: path.Join(t.Prefix, name)}
 }
 

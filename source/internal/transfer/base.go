@@ -48,10 +48,11 @@ func (s *Session) chooseBase(t *transfer, e, previous *model.Entry, bases journa
 		e.Spared = c.toSpare(previous, nil)
 		return
 	}
-	if e.Spared = c.toSpare(previous, t.heirs); !e.Hashed {
-		return
+	e.Spared = c.toSpare(previous, t.heirs)
+	base := c.twin(t, e)
+	if base == nil && e.Hashed {
+		base = c.pick(t.sample, previous)
 	}
-	base := c.pick(t.sample, previous)
 	if base == nil || !base.Created.Before(e.Created) {
 		return
 	}
@@ -86,6 +87,8 @@ func (c chooser) pick(f sample, previous *model.Entry) *model.Base {
 		e := c.Entry(path)
 		bases := []*model.Base{e.NextBase()}
 		switch {
+		case e.Mirrored() && !e.Missing.IsZero():
+			continue // its sites have deleted it
 		case e.State == model.Failed && e.Created.After(failed):
 			failed = e.Created
 		case len(e.Skipped) > 0, slices.ContainsFunc(e.Receipts, func(r model.Receipt) bool { return r.Answer == model.Skipped }):
@@ -144,7 +147,7 @@ func (c chooser) toSpare(previous *model.Entry, heirs []sample) *model.Base {
 		}
 	}
 	// The successor may be what replaces the file that this one was to spare. One of another lineage is kept anyway.
-	if !previous.HasArrived() && previous.Lineage != previous.ID {
+	if !previous.HasArrived() && previous.Lineage != previous.ID && (!previous.Mirrored() || previous.State != model.Sent) {
 		return previous.Spared
 	}
 	return nil

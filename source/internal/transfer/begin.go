@@ -34,6 +34,8 @@ type transfer struct {
 	sample sample
 	heirs  []sample       // files that may have the path's old content
 	sites  []roster.Entry // which must all have the base of a stream
+	twins  []string       // paths that may have had the very content, whose SHA-256 is sum
+	sum    []byte
 
 	// replaced is the path's unfinished generation, which is to be cancelled.
 	replaced *chunk.Record
@@ -127,6 +129,8 @@ func (s *Session) whyNotResumable(old model.Entry, f model.File) string {
 		return "the file " + model.ErrChanged.Error()
 	case f.Marker && !old.Marks(f):
 		return "the marker must follow files that were sent after it"
+	case s.cfg.Mirror != "" && (old.Lineage != s.cfg.Mirror || !old.Created.After(f.Follows)), s.cfg.Mirror == "" && old.Mirrored():
+		return "it must follow its mirror's last manifest, or has joined or left a mirror"
 	case !isValid(&old):
 		return "its entry in the sender's journal is damaged"
 	case old.State == model.Sending && old.Writer:
@@ -167,17 +171,19 @@ func (s *Session) newEntry(t *transfer, previous *model.Entry, bases *journal.Ba
 		ClusterID: s.origin.Cluster, TopicID: s.origin.Topic, BrokersID: s.origin.Brokers,
 		Source: s.cfg.Source, ReplyTo: s.cfg.ReplyTo, Meta: s.cfg.Meta, KeysID: s.cfg.KeysID,
 	}
-	if !s.cfg.Watching && f.Version.Size != chunk.UnknownSize {
+	if !s.cfg.Watching && s.cfg.Mirror == "" && f.Version.Size != chunk.UnknownSize {
 		e.Local, _ = filepath.Abs(f.Local()) // without a working directory, the file could not have been found
 	}
 	e.DateAfter(previous, now)
-	e.Descend(previous, f, s.cfg.Lineages)
+	if e.Descend(previous, f, s.cfg.Lineages); s.cfg.Mirror != "" || e.Mirrored() {
+		e.Lineage = s.cfg.Mirror
+	}
+	if !e.Created.After(f.Follows) { // the clock has stepped back
+		e.Created, e.FollowsPublished = f.Follows.Add(time.Nanosecond).UTC(), f.Marker
+	}
 	chunkSize := s.producer.ChunkSize
 	if f.Marker {
 		chunkSize = s.producer.MarkerChunkSize
-		if !e.Marks(f) { // the clock has stepped back
-			e.Created, e.FollowsPublished = f.Follows.Add(time.Nanosecond), true
-		}
 	}
 	if s.cfg.Delta && bases != nil {
 		s.chooseBase(t, &e, previous, *bases)
@@ -186,7 +192,7 @@ func (s *Session) newEntry(t *transfer, previous *model.Entry, bases *journal.Ba
 	if e.ChunkSize, err = chunkSize(headers(&e)); err != nil {
 		return model.Entry{}, err
 	}
-	if sealed || e.Hashed {
+	if sealed || e.Hashed || e.Mirrored() {
 		e.Secret = secret
 	}
 	e.Stripe = chunk.StripeLength(e.ChunkSize, f.Version.Size, 0)

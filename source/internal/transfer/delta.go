@@ -18,8 +18,8 @@ const minSaving = 16
 type delta struct {
 	*encoder
 	base    chunk.Generation
-	matcher *match.Matcher
-	limit   int64 // of a recipe's value
+	matcher *match.Matcher // nil if the file is a copy of its base
+	limit   int64          // of a recipe's value
 
 	copies []chunk.Copy // by their offsets in the file, from the first chunk that is held
 	held   []*heldChunk
@@ -42,24 +42,33 @@ type heldChunk struct {
 // signatures began.
 func (c *encoder) newDelta() *delta {
 	s, e := c.session, c.entry
+	d := &delta{encoder: c, base: chunk.Generation{Path: e.Base.Path, Created: e.Base.Created, ID: e.Base.ID}}
+	if d.limit = s.producer.MaxRecipe(headers(e), d.base); e.Base.Same {
+		return d
+	}
 	stored, err := s.cfg.Journal.Signature(c.ctx, e.Base.Path, e.Base.ID)
 	if err != nil {
 		s.fail(err) // the journal has failed, and not the file
 		return nil
 	}
 	sig := match.Signature{Block: stored.Block, Size: stored.Size, Sums: stored.Sums}
-	d := &delta{encoder: c, base: chunk.Generation{Path: e.Base.Path, Created: e.Base.Created, ID: e.Base.ID}}
 	if !sig.Usable(s.cfg.Producer.Reserved) {
 		s.cfg.Producer.Log.Info("sending the file in full, since the journal has no signature of its base that fits --memory", "path", e.Path)
 		return nil
 	}
-	d.matcher, d.limit = match.NewMatcher(sig, e.Acked.Chunks*e.ChunkSize), s.producer.MaxRecipe(headers(e), d.base)
+	d.matcher = match.NewMatcher(sig, e.Acked.Chunks*e.ChunkSize)
 	return d
 }
 
 func (d *delta) add(r *chunk.Record, buf producer.Buffer, f *pendingChunk) error {
-	d.copies = d.matcher.Add(d.copies, r.Value, r.Last)
-	if d.matcher.Missing() && len(d.copies)+len(d.held) == 0 && d.chunks == 0 {
+	decided, missing := (r.Index+1)*r.ChunkSize, false
+	if at := r.Index * r.ChunkSize; d.matcher == nil {
+		d.copies = append(d.copies, chunk.Copy{At: at, From: at, Size: int64(len(r.Value))})
+	} else {
+		d.copies = d.matcher.Add(d.copies, r.Value, r.Last)
+		decided, missing = d.matcher.Decided(), d.matcher.Missing()
+	}
+	if missing && len(d.copies)+len(d.held) == 0 && d.chunks == 0 {
 		d.count(f, 0)
 		d.produce(r, buf, f)
 		return nil
@@ -68,7 +77,7 @@ func (d *delta) add(r *chunk.Record, buf producer.Buffer, f *pendingChunk) error
 	buf.Release()
 	for len(d.held) > 0 {
 		h := d.held[0]
-		if end := h.record.Index*r.ChunkSize + h.progress.size; end > d.matcher.Decided() && !d.matcher.Missing() {
+		if end := h.record.Index*r.ChunkSize + h.progress.size; end > decided && !missing {
 			return nil
 		}
 		d.held = d.held[1:]
@@ -77,7 +86,7 @@ func (d *delta) add(r *chunk.Record, buf producer.Buffer, f *pendingChunk) error
 		}
 		d.spare = append(d.spare, h.record.Value[:0])
 	}
-	if d.matcher.Missing() {
+	if missing {
 		return d.endRecipe()
 	}
 	return nil

@@ -17,6 +17,7 @@ type pendingChunk struct {
 	signature  *model.Signature // of the whole file, on its last chunk, if it is journaled
 	omitted    int64            // bytes of the file up to its end that are copied from the base
 	sha256     []byte           // of the whole file, on its last chunk
+	crc        uint64           // likewise
 	size       int64
 	last       bool
 	acked      bool
@@ -40,6 +41,9 @@ func (s *Session) onAck(t *transfer, f *pendingChunk, at model.Position) {
 		t.inFlight = t.inFlight[1:]
 		if t.entry.Acked = first.checkpoint; first.last {
 			t.entry.State, t.entry.SHA256, t.entry.NewSignature, t.omitted = model.Sent, first.sha256, first.signature, first.omitted
+			if t.entry.InMirror() { // a site says so if Kafka has lost it
+				t.entry.CRC, t.entry.Positions = first.crc, nil
+			}
 		}
 		s.cfg.Advance(first.size)
 		s.markDirty(t)

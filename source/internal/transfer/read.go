@@ -104,7 +104,7 @@ func (s *Session) read(t *transfer, e *model.Entry, out *encoder) error {
 			return model.ErrChanged
 		}
 		checkpoint := sums.add(&r)
-		f := &pendingChunk{checkpoint: checkpoint, sha256: r.SHA256, size: int64(len(r.Value)), last: r.Last}
+		f := &pendingChunk{checkpoint: checkpoint, sha256: r.SHA256, crc: r.FileCRC, size: int64(len(r.Value)), last: r.Last}
 		if unverifiable && index == e.Acked.Chunks && reader.CtimeChanged() || r.Last && e.SHA256 != nil && !bytes.Equal(r.SHA256, e.SHA256) {
 			buf.Release()
 			return model.ErrChanged

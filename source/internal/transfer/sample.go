@@ -49,7 +49,11 @@ func (s *Session) sampleAll(transfers []*transfer, paths []string) {
 	}
 	sampler := sampler{known: map[string]sample{}}
 	for i, t := range transfers {
+		if t.file.Name == model.ManifestName { // it is like no other file
+			continue
+		}
 		t.sample = sampler.sample(t.file)
+		s.findTwins(t, &entries[i])
 		for _, heir := range sampler.heirs(t.file, &entries[i]) {
 			t.heirs = append(t.heirs, sampler.sample(heir))
 		}

@@ -52,6 +52,9 @@ type Config struct {
 	// Delta journals each file's signature, and sends recipes for the chunks whose bytes an earlier generation has.
 	// The caller must read receipts, and send a file again after model.Entry.FailDelta.
 	Delta bool
+	// Mirror is the id of the mirror that all files belong to, if there is one. It needs Delta and Twins.
+	Mirror string
+	Twins  Twins
 	// Watching is for a sender that answers for what earlier sessions sent. A version that was sent before then keeps
 	// its generation, and only its last chunk goes again, which makes the pipelines repeat their receipts. If Kafka
 	// loses records of a file that has no receipt, Close marks it in the journal as unfinished. Without Watching, a
