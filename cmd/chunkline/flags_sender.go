@@ -29,6 +29,8 @@ type senderFlags struct {
 	Exclude     config.Globs       `placeholder:"GLOB" help:"Leave out the files and directories that match; may be repeated."`
 	Last        config.Globs       `placeholder:"GLOB" help:"Send a file that matches, even a hidden one, only after every other file in its directory and below is published; may be repeated."`
 	Delta       bool               `help:"Send only what differs from the file's last version, also if that had another name."`
+	Mirror      bool               `help:"Keep each site's tree at --prefix equal to this directory: with its links, empty directories, hidden files and deletions."`
+	MaxDelete   string             `placeholder:"N|PERCENT" help:"The most that one change of a mirror may delete, such as 100 or 25% (default: not everything, nor more than half if that is more than ten files)."`
 	Replace     bool               `help:"Let a file replace a different one of its name, which the destination otherwise keeps beside it under --after or a dated --prefix, and for a log under --max-wait."`
 	OnError     string             `default:"continue" enum:"continue,halt" placeholder:"ACTION" help:"What to do after a file that cannot be sent: continue or halt (default: ${default})."`
 	DryRun      bool               `help:"List what would be sent and end, without reaching Kafka."`
@@ -67,7 +69,7 @@ func (f *senderFlags) config(log *slog.Logger, out *output.Console, stateName st
 		Kafka: f.kafkaOptions(), Topic: f.Topic, StateDir: f.StateDir, Source: f.Source,
 		Memory: int64(f.Memory), ChunkSize: int64(f.ChunkSize), Log: log,
 		Include: f.Include, Exclude: f.Exclude, OnError: source.OnError(f.OnError), DryRun: f.DryRun,
-		Last: f.Last, Delta: f.Delta, Replace: f.Replace,
+		Last: f.Last, Delta: f.Delta, Replace: f.Replace, Mirror: f.Mirror, MaxDelete: f.MaxDelete,
 		Compression: source.Compression(f.Compression), RateLimit: int64(f.RateLimit), Connections: int(f.Connections),
 		Prepare:  func(ctx context.Context) error { return require(ctx) },
 		OnResult: out.ReportSent(log, f.DryRun),

@@ -37,6 +37,8 @@ type workerFlags struct {
 	KeepVersions uint16        `placeholder:"N" help:"Keep the newest N earlier versions of every file; see chunkline versions."`
 	KeepFor      time.Duration `default:"720h" placeholder:"DURATION" help:"How long a replaced file is kept that was edited at the destination, was not chunkline's, or gave way to a shorter stream (default: ${default}, 30 days)."`
 
+	OutsideLinks bool `help:"Also make a mirror's links that are absolute or lead out of the mirror."`
+
 	OnPublishedExec     string        `placeholder:"COMMAND" help:"Program and arguments to run for each published file, with the event on standard input."`
 	OnPublishedWebhook  string        `placeholder:"URL" help:"Where to post each published file's event."`
 	OnPublishedMatch    config.Globs  `placeholder:"GLOB" help:"Run that program and post to that URL only for paths that match, such as a marker's; may be repeated."`
@@ -56,7 +58,7 @@ func (f *workerFlags) config(dest, staging string, log *slog.Logger) (cfg worker
 		DeadTopic: f.deadTopic(), SessionTimeout: f.SessionTimeout, Connections: int(f.Connections),
 		Memory: int64(f.Memory), Linger: f.Linger, Log: log,
 		EventsTopic: f.eventsTopic(), Guarantee: f.Guarantee, Keep: storage.Policy{Versions: int(f.KeepVersions), For: f.KeepFor},
-		TrustFile: string(f.Trust), TrustReportOnly: f.TrustMode == "report",
+		TrustFile: string(f.Trust), TrustReportOnly: f.TrustMode == "report", OutsideLinks: f.OutsideLinks,
 		Executors: worker.Executors{
 			Command: f.OnPublishedExec, Webhook: f.OnPublishedWebhook, Match: []string(f.OnPublishedMatch),
 			Timeout: f.ExecutorTimeout, Concurrency: f.ExecutorConcurrency,

@@ -14,6 +14,8 @@ import (
 	"chunkline/coordinator"
 	"chunkline/source/delivered"
 	"chunkline/source/filter"
+	"chunkline/storage"
+	directory "chunkline/storage/dir"
 	"chunkline/worker"
 )
 
@@ -25,6 +27,7 @@ type receiveCmd struct {
 	From         string       `default:"earliest" enum:"earliest,now" placeholder:"WHERE" help:"Where a new receiver begins: earliest, for all that the topic retains, or now (default: ${default})."`
 	Include      config.Globs `placeholder:"GLOB" help:"Take only the files whose paths match; may be repeated."`
 	Exclude      config.Globs `placeholder:"GLOB" help:"Leave out the files and directories that match; may be repeated."`
+	Snapshots    string       `type:"path" placeholder:"DIR" help:"Keep each mirror's last five trees as hard links in DIR/PREFIX, where the link current moves to the newest in one step. It must be on the destination's file system."`
 	Guest        bool         `help:"Stay off the roster, as for a trial: senders neither wait for this receiver nor send it what it has missed."`
 	NewDirectory bool         `help:"The destination directory or bucket was replaced on purpose: accept the one that is there now."`
 	workerFlags
@@ -47,6 +50,11 @@ func (c *receiveCmd) Run(ctx context.Context, log *slog.Logger, out *output.Cons
 	cfg.Worker.Receiver = &worker.Receiver{
 		Filter:       filter.Filter{Include: filter.Globs(c.Include), Exclude: filter.Globs(c.Exclude)},
 		NewDirectory: c.NewDirectory, Guest: c.Guest, OnEvent: receiver.Report(out, log),
+	}
+	if tree, isDir := cfg.Worker.Dest.(*directory.Directory); c.Snapshots != "" && !isDir {
+		return config.Usagef("--snapshots: needs a directory as the destination")
+	} else if c.Snapshots != "" {
+		cfg.Worker.Receiver.Snapshots = func() (storage.Snapshots, error) { return tree.Snapshots(c.Snapshots) }
 	}
 	stopMarking := func() {}
 	defer func() { stopMarking() }()

@@ -22,7 +22,7 @@ type verifyCmd struct {
 	queryFlags
 	storeFlags
 	Prefix   string `placeholder:"PREFIX" help:"Verify every path that begins with this."`
-	All      bool   `help:"Verify every path that the ledger remembers."`
+	All      bool   `help:"Verify every path that the ledger remembers, and every mirror."`
 	Parallel int    `default:"4" placeholder:"N" help:"How many files to read at once (default: ${default})."`
 }
 
@@ -39,7 +39,11 @@ func (c *verifyCmd) Run(ctx context.Context, client *api.Client, line *kong.Cont
 		return err
 	}
 
-	verifier := verify.Verifier{Ledger: client, Dest: dest}
+	status, err := client.Status(ctx)
+	if err != nil {
+		return err
+	}
+	verifier := verify.Verifier{Ledger: client, Dest: dest, Mirrors: status.Mirrors, Tree: dest}
 	report := verify.NewReport(out.Stdout, c.JSON)
 	if c.Path == "" {
 		err = verifier.Prefix(ctx, c.Prefix, c.Parallel, report.Add)

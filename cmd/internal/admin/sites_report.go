@@ -49,6 +49,8 @@ type Site struct {
 	Include  []string `json:"include,omitempty"`
 	Exclude  []string `json:"exclude,omitempty"`
 	Problems []string `json:"problems"`
+	// Mirrors has the manifest that it has applied of each mirror, and what it lacks of the newest.
+	Mirrors []roster.Mirror `json:"mirrors,omitempty"`
 	// Key is the id of the key that has signed its entry.
 	Key string `json:"key,omitempty"`
 }
@@ -115,6 +117,7 @@ func siteOf(e *roster.Entry, log *chunkLog, now time.Time) Site {
 	site := Site{
 		Topic: e.Topic, ID: e.Site, Group: e.Group, Dest: e.Dest, State: Running, LastHeard: e.LastHeard().UTC(), CaughtUp: e.CaughtUp,
 		Behind: e.Behind(), Unfinished: e.Unfinished, Include: e.Include, Exclude: e.Exclude, Problems: append([]string{}, e.Problems...), Key: e.Key,
+		Mirrors: e.Mirrors,
 	}
 	for _, sender := range e.Senders {
 		site.Owed += sender.Owed

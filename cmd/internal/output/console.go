@@ -3,6 +3,7 @@
 package output
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"log/slog"
@@ -19,6 +20,7 @@ import (
 
 	"chunkline/cmd/internal/config"
 	"chunkline/source"
+	"chunkline/source/chunk"
 )
 
 // Console is the process's output. While a progress bar is shown, it puts
@@ -93,7 +95,11 @@ func isTerminal(w io.Writer) bool {
 // ReportSent returns the callback that prints each file that was sent, and logs each that was not.
 func (c *Console) ReportSent(log *slog.Logger, dryRun bool) func(source.Result) {
 	return func(r source.Result) {
-		switch {
+		switch r.Path = Subject(r.Path); {
+		case r.Dropped && dryRun:
+			c.Printf("would delete %s", r.Path)
+		case r.Dropped:
+			c.Printf("dropped %s", r.Path)
 		case r.Err != nil:
 			log.Error("not sent", "file", r.File, "reason", r.Err)
 		case r.Asked:
@@ -116,6 +122,10 @@ func (c *Console) ReportSent(log *slog.Logger, dryRun bool) func(source.Result) 
 func (c *Console) ReportPublished(log *slog.Logger) func(source.Result) {
 	return func(r source.Result) {
 		switch {
+		case chunk.IsManifest(r.Path) && r.Err != nil:
+			log.Error("not applied", "path", r.Path, "reason", r.Err)
+		case chunk.IsManifest(r.Path):
+			c.Printf("applied %s", Subject(r.Path))
 		case r.Lacking != nil:
 			log.Error("not at every site", "file", r.File, "reason", r.Err)
 		case r.Err != nil:
@@ -126,4 +136,12 @@ func (c *Console) ReportPublished(log *slog.Logger) func(source.Result) {
 			c.Printf("published %s", r.Path)
 		}
 	}
+}
+
+// Subject returns what a line of results calls a path.
+func Subject(path string) string {
+	if prefix, is := chunk.MirrorOf(path); is {
+		return "the manifest of " + cmp.Or(prefix, "/")
+	}
+	return path
 }

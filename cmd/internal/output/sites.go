@@ -7,6 +7,7 @@ import (
 
 	"chunkline/cmd/internal/admin"
 	"chunkline/cmd/internal/config"
+	"chunkline/source/roster"
 )
 
 // Sites lays out the sites and senders, and then what needs an operator.
@@ -23,6 +24,15 @@ func Sites(t Table, s admin.Sites) {
 		row(site.Topic, site.Group, site.ID, string(site.State), ago(time.Since(site.LastHeard)),
 			fmt.Sprint(site.Behind), fmt.Sprint(site.Unfinished), fmt.Sprint(site.Owed), site.Dest)
 	}
+	if slices.ContainsFunc(s.Sites, func(site admin.Site) bool { return len(site.Mirrors) > 0 }) {
+		t.row()
+		row("TOPIC", "MIRROR", "SITE", "APPLIED", "NEWEST", "STATE", "LACKS")
+	}
+	for _, site := range s.Sites {
+		for _, m := range site.Mirrors {
+			row(site.Topic, m.Name(), site.Group, manifestName(m.Applied), manifestName(m.Manifest), string(m.State), fmt.Sprintf("%d files", m.Lacks))
+		}
+	}
 	if len(s.Senders) > 0 {
 		t.row()
 		row("TOPIC", "SENDER", "STATE", "LAST HEARTBEAT", "BACKLOG")
@@ -35,4 +45,12 @@ func Sites(t Table, s admin.Sites) {
 	for _, problem := range s.Problems {
 		t.row(problem)
 	}
+}
+
+// manifestName names a manifest by its time, as its snapshot is.
+func manifestName(m roster.Manifest) string {
+	if m.ID == "" {
+		return "none"
+	}
+	return m.Created.UTC().Format("2006-01-02T15:04:05.000Z")
 }

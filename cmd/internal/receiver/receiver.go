@@ -166,11 +166,16 @@ func Report(out *output.Console, log *slog.Logger) func(event.Event) {
 		switch g := e.Data; e.Type {
 		case event.TypePublished, event.TypeRestored:
 			out.Printf("received %s (%s)", g.Path, config.ByteSize(*g.Size))
+		case event.TypeApplied:
+			out.Printf("applied %s", output.Subject(g.Path))
+			if g.Reason != "" {
+				log.Warn("a part of the mirror is left out", "path", g.Path, "reason", g.Reason)
+			}
 		case event.TypeRejected: // anyone can cause one, and its dead letter is logged
 		case event.TypeFailed:
 			log.Error("not received", "path", g.Path, "reason", g.Reason)
 		default:
-			out.Printf("%s %s", g.State, g.Path)
+			out.Printf("%s %s", g.State, output.Subject(g.Path))
 		}
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
+	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -23,6 +25,7 @@ const (
 	Intact      Outcome = "intact"
 	Replaced    Outcome = "replaced" // by a newer generation, since the ledger was asked
 	Unpublished Outcome = "unpublished"
+	Unlisted    Outcome = "unlisted" // it is in a mirror's tree, and not in its manifest
 	Damaged     Outcome = "damaged"
 	Missing     Outcome = "missing"
 	Unreadable  Outcome = "unreadable"
@@ -52,10 +55,26 @@ type Ledger interface {
 type Verifier struct {
 	Ledger Ledger
 	Dest   storage.Published
+	// Mirrors are the pipeline's. Tree lists the destination if there are any.
+	Mirrors []api.Mirror
+	Tree    storage.Tree
 }
 
 // Path checks one path.
 func (v Verifier) Path(ctx context.Context, path string) (Result, error) {
+	for _, m := range v.mirrors(path, func(listed string) bool { return listed == path }) {
+		var listed *api.Generation
+		if err := m.eachFile(ctx, func(g api.Generation) { listed = &g }); err != nil {
+			return Result{}, err
+		} else if listed != nil {
+			return v.check(ctx, *listed)
+		}
+	}
+	return v.remembered(ctx, path)
+}
+
+// remembered checks a path against the ledger.
+func (v Verifier) remembered(ctx context.Context, path string) (Result, error) {
 	file, err := v.Ledger.File(ctx, path)
 	switch {
 	case err != nil:
@@ -78,23 +97,44 @@ func lastPublished(file api.File) *api.Generation { return cmp.Or(file.Published
 // result at a time. A page is requested only when it is needed, so that what it says is fresh.
 func (v Verifier) Prefix(ctx context.Context, prefix string, parallel int, report func(Result) error) error {
 	var reporting sync.Mutex
+	tell := func(result Result) error {
+		reporting.Lock()
+		defer reporting.Unlock()
+		return report(result)
+	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallel)
+	start := func(check func(context.Context, api.Generation) (Result, error), g api.Generation) {
+		group.Go(func() error {
+			if err := ctx.Err(); err != nil { // an earlier failure has ended the run
+				return err
+			}
+			result, err := check(ctx, g)
+			if err != nil {
+				return err
+			}
+			return tell(result)
+		})
+	}
+	mirrors := v.mirrors(prefix, func(path string) bool { return strings.HasPrefix(path, prefix) })
+	for _, m := range mirrors {
+		if err := m.eachFile(ctx, func(g api.Generation) { start(v.check, g) }); err != nil {
+			return cmp.Or(group.Wait(), err)
+		}
+	}
+	for _, m := range mirrors {
+		if err := m.walk(ctx, mirrors, tell); err != nil {
+			return cmp.Or(group.Wait(), err)
+		}
+	}
 	for query := (api.Query{Prefix: prefix, Limit: 200}); ; {
 		page, err := v.Ledger.Files(ctx, query)
 		for _, newest := range page.Files {
-			group.Go(func() error {
-				if err := ctx.Err(); err != nil { // an earlier failure has ended the run
-					return err
-				}
-				result, err := v.checkListed(ctx, newest)
-				if err != nil {
-					return err
-				}
-				reporting.Lock()
-				defer reporting.Unlock()
-				return report(result)
-			})
+			if !slices.ContainsFunc(mirrors, func(m *mirrorCheck) bool {
+				return m.lists(newest.Path) || below(newest.Path, m.Prefix) && newest.State == api.Superseded // as a file is that it has removed
+			}) {
+				start(v.checkListed, newest)
+			}
 		}
 		if query.After = page.Next; err != nil || page.Next == "" {
 			return cmp.Or(group.Wait(), err)
@@ -107,7 +147,7 @@ func (v Verifier) checkListed(ctx context.Context, newest api.Generation) (Resul
 		return v.check(ctx, newest)
 	}
 	// An earlier generation may be published.
-	result, err := v.Path(ctx, newest.Path)
+	result, err := v.remembered(ctx, newest.Path)
 	if notInLedger(err) {
 		return Result{Path: newest.Path, Outcome: Unpublished, Reason: "the ledger has forgotten it"}, nil
 	}
@@ -141,7 +181,7 @@ func NewReport(w io.Writer, asJSON bool) *Report {
 func (r *Report) Add(result Result) error {
 	r.counts[result.Outcome]++
 	r.total++
-	r.Checked = r.total - r.counts[Unpublished]
+	r.Checked = r.total - r.counts[Unpublished] - r.counts[Unlisted]
 	if result.Outcome.Bad() {
 		r.Bad++
 	}
