@@ -42,8 +42,8 @@ type Tree interface {
 // Remover is the part of a Target that a mirror needs.
 type Remover interface {
 	Tree
-	// Now returns a time that the store's clock has reached.
-	Now(ctx context.Context) (time.Time, error)
+	// Clock returns a time that the store's clock has reached.
+	Clock(ctx context.Context) (time.Time, error)
 	// PrepareRemoval begins the removal of a file, which is fenced as a draft is: it can no longer be committed once
 	// it has been revoked or, if Drafts does not list it, once within has passed.
 	PrepareRemoval(ctx context.Context, lease Lease, path string, found *Object, within time.Duration) (Removal, error)

@@ -112,8 +112,8 @@ func unlessVanished(err error) error {
 	return unlessAbsent(err)
 }
 
-// Now has the file system date a change, since over a network that has a clock of its own.
-func (d *target) Now(context.Context) (now time.Time, err error) {
+// Clock has the file system date a change, since over a network that has a clock of its own.
+func (d *target) Clock(context.Context) (now time.Time, err error) {
 	err = d.within(opReach, func(root *os.Root) error {
 		_ = root.Chtimes(ownFolder, time.Time{}, time.Now()) // if that is refused, the time is only earlier
 		info, err := root.Lstat(ownFolder)

@@ -34,7 +34,7 @@ func (s Store) Walk(ctx context.Context, folder string, visit func(storage.Entry
 	return classify(storage.OpWalk, ctx.Err())
 }
 
-func (t target) Now(ctx context.Context) (time.Time, error) { return t.storeTime(ctx) }
+func (t target) Clock(ctx context.Context) (time.Time, error) { return t.storeTime(ctx) }
 
 // PrepareRemoval dates a presigned DELETE, as Begin does a PUT.
 func (t target) PrepareRemoval(ctx context.Context, _ storage.Lease, path string, found *storage.Object, within time.Duration) (storage.Removal, error) {

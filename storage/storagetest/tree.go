@@ -30,7 +30,7 @@ func (f *targetFixture) prepareRemoval(path string) storage.Removal {
 }
 
 func targetWalk(f *targetFixture) {
-	before, err := f.target.Now(f.Context())
+	before, err := f.target.Clock(f.Context())
 	f.check(err)
 	all := []string{"app-old/c", "app/a", "app/lib/b c", "top"}
 	for _, path := range append(all, chunk.ManifestPath("app")) {

@@ -79,7 +79,7 @@ func (d *dest) Open(context.Context, string) (*storage.Object, io.ReadCloser, er
 
 func verifyAll(t *testing.T, l ledger, d *dest) (results []Result, err error) {
 	synctest.Test(t, func(t *testing.T) {
-		err = Verifier{l, d}.Prefix(t.Context(), "", 4, func(r Result) error {
+		err = Verifier{Ledger: l, Dest: d}.Prefix(t.Context(), "", 4, func(r Result) error {
 			results = append(results, r)
 			return nil
 		})

@@ -100,7 +100,7 @@ func Compare(ctx context.Context, env *job.Env, cfg Config, task *wire.Task) (*w
 }
 
 func (c *comparison) run() error {
-	began, err := c.Dest.Now(c.ctx)
+	began, err := c.Dest.Clock(c.ctx)
 	if err != nil {
 		return err
 	}
