@@ -3,6 +3,7 @@ package rig
 import (
 	"context"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime/debug"
@@ -10,10 +11,14 @@ import (
 	"strconv"
 )
 
-// Racing reports whether this program was built with the race detector.
+// EnvRace, if it is "1", puts the children under the race detector although this program is not. That spares the
+// embedded servers, which all pipelines share, its cost.
+const EnvRace = "CHUNKLINE_TEST_RACE"
+
+// Racing reports whether the children are to have the race detector, as they do if this program was built with it.
 func Racing() bool {
 	info, ok := debug.ReadBuildInfo()
-	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+	return os.Getenv(EnvRace) == "1" || ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
 
 // Build compiles one of the module's commands, such as "chunkline", into dir and returns the
@@ -23,7 +28,7 @@ func Build(ctx context.Context, dir, command string, race bool) (string, error) 
 	if err != nil {
 		return "", err
 	}
-	build := exec.CommandContext(ctx, "go", "build", "-race="+strconv.FormatBool(race), "-buildvcs=false", "-o", program, "chunkline/cmd/"+command)
+	build := exec.CommandContext(ctx, "go", "build", "-race="+strconv.FormatBool(race), "-buildvcs=false", "-ldflags=-w", "-o", program, "chunkline/cmd/"+command)
 	if output, err := build.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build %s: %w\n%s", command, err, output)
 	}
