@@ -31,6 +31,13 @@ VERSION ?=
 # `real` has test-compose use your Docker engine and the published images.
 IMAGES ?= stand-in
 
+# By default the race detector maps fresh pages for each allocation above 64 KiB, which costs tests with chunks a
+# quarter of their processor time.
+export GORACE := clear_shadow_mmap_threshold=1073741824 $(GORACE)
+
+# `make lint` runs go vet, so the tests do not.
+GO_TEST := go test -vet=off
+
 # $(call tool,PACKAGE@VERSION) installs a program unless that version of it is there.
 tool = @go version -m "$(TOOLS)/$(notdir $(firstword $(subst @, ,$1)))" 2>/dev/null \
 	| awk '$$1 == "mod" { print $$3 }' | grep -Fqx '$(lastword $(subst @, ,$1))' \
@@ -50,26 +57,28 @@ build: ## Build the programs into bin/
 dist: ## Build static archives for Linux, macOS and Windows into dist/; takes VERSION
 	go run ./deploy/testing/dist -version='$(VERSION)'
 
-test: ## Run all tests but the system tests, under the race detector
-	go test -race -timeout 20m $$(go list ./... | grep -v '^chunkline/deploy/testing/system$$')
+test: ## Run all tests but the system tests, and all but the simulation under the race detector
+	$(GO_TEST) -race -timeout 20m $$(go list ./... | grep -Ev '^chunkline/(deploy/testing/system|worker/internal/simulation)$$')
+	@# The simulation runs one coroutine at a time, so it can have no data race.
+	$(GO_TEST) ./worker/internal/simulation
 
 test-system: ## Run real processes under the race detector, on embedded Kafka and S3
-	go test -race -timeout 25m ./deploy/testing/system
+	CHUNKLINE_TEST_RACE=1 $(GO_TEST) -count=1 -timeout 25m ./deploy/testing/system
 
 test-real: ## Run the system and storage tests on Apache Kafka, MinIO, SeaweedFS and Garage
 	deploy/testing/services/install.sh
-	CHUNKLINE_TEST_SERVICES=real go test -tags browser -count=1 -p 1 -timeout 30m ./deploy/testing/services ./deploy/testing/system/... ./storage/...
+	CHUNKLINE_TEST_SERVICES=real $(GO_TEST) -tags browser -count=1 -p 1 -timeout 30m ./deploy/testing/services ./deploy/testing/system/... ./storage/...
 
 test-upgrade: ## Upgrade a running pipeline from the last release, which is built from git
 	$(call tool,$(APIDIFF))
-	PATH="$(TOOLS):$$PATH" go test -tags upgrade -count=1 -timeout 20m ./deploy/testing/upgrade
+	PATH="$(TOOLS):$$PATH" $(GO_TEST) -tags upgrade -count=1 -timeout 20m ./deploy/testing/upgrade
 
 test-compose: ## Run docker-compose.yml through scaling, a lost leader and a restart; takes IMAGES
 	deploy/testing/compose/test.sh $(IMAGES)
 
 test-helm: ## Install the Helm chart on a real API server, and run its pods' commands as local processes
 	deploy/testing/services/install.sh helm
-	go test -tags helm -count=1 -timeout 10m ./deploy/testing/helm
+	$(GO_TEST) -tags helm -count=1 -timeout 10m ./deploy/testing/helm
 
 test-kubelet: ## Run the Helm chart on a real kubelet through an upgrade, a lost pod and scaling; needs root
 	deploy/testing/helm/kubelet.sh
