@@ -52,6 +52,7 @@ var sections = []measure{
 	{"delta-unrelated", measureDeltaUnrelated},
 	{"delta-memory", measureDeltaMemory},
 	{"secure", measureSecure},
+	{"slow-broker", measureSlowBroker},
 }
 
 func (m measure) overALink() bool {

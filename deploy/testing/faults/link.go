@@ -18,7 +18,7 @@ const (
 	packetSize = 4 << 10
 	// packetsUnderWay is far more than any tested rate and delay keep in the air.
 	packetsUnderWay = 4096
-	largestReply    = 128 << 20
+	largestFrame    = 128 << 20
 )
 
 // Link describes a poor connection.
@@ -27,6 +27,8 @@ type Link struct {
 	Delay time.Duration // each way
 	Quota int64         // bytes towards the broker after which the link falls silent; 0 is no limit
 	From  net.IP        // the address on loopback at which the broker sees the clients, if not the usual one
+	// AckDelay is how long the broker takes over each Produce request.
+	AckDelay time.Duration
 }
 
 // KafkaProxy puts a Link before a single plaintext broker. It gives its own
@@ -38,6 +40,7 @@ type KafkaProxy struct {
 
 	up, down    wire
 	connections atomic.Int64
+	producing   gauge
 }
 
 // wire is one direction of the link.
@@ -104,6 +107,8 @@ func (p *KafkaProxy) carry(ctx context.Context, to io.Writer, from io.Reader, to
 	if !toServer {
 		p.connections.Add(1)
 		w, from = &p.down, &replies{proxy: p, from: from}
+	} else if p.link.AckDelay > 0 {
+		from = &slowRequests{ctx: ctx, proxy: p, from: from}
 	}
 	air := make(chan packet, packetsUnderWay)
 	var readErr error
@@ -165,6 +170,20 @@ func sleepUntil(ctx context.Context, t time.Time) error {
 	return ctx.Err()
 }
 
+// readFrame returns a request or a reply, with the size that it begins with.
+func readFrame(from io.Reader) ([]byte, error) {
+	var size uint32
+	if err := binary.Read(from, binary.BigEndian, &size); err != nil {
+		return nil, err
+	}
+	if size > largestFrame {
+		return nil, fmt.Errorf("a message of %d bytes is not Kafka's", size)
+	}
+	frame := binary.BigEndian.AppendUint32(make([]byte, 0, 4+size), size)[:4+size]
+	_, err := io.ReadFull(from, frame[4:])
+	return frame, err
+}
+
 // replies reads a broker's replies with the proxy's address in them.
 type replies struct {
 	proxy *KafkaProxy
@@ -174,15 +193,8 @@ type replies struct {
 
 func (r *replies) Read(p []byte) (int, error) {
 	if len(r.rest) == 0 {
-		var size uint32
-		if err := binary.Read(r.from, binary.BigEndian, &size); err != nil {
-			return 0, err
-		}
-		if size > largestReply {
-			return 0, fmt.Errorf("a reply of %d bytes is not Kafka's", size)
-		}
-		reply := binary.BigEndian.AppendUint32(make([]byte, 0, 4+size), size)[:4+size]
-		if _, err := io.ReadFull(r.from, reply[4:]); err != nil {
+		reply, err := readFrame(r.from)
+		if err != nil {
 			return 0, err
 		}
 		r.rest = bytes.ReplaceAll(reply, r.proxy.broker, r.proxy.own)

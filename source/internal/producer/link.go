@@ -39,7 +39,7 @@ const (
 // of connections and the request timeouts all follow from that estimate.
 type link struct {
 	largestRequest int64
-	roundTrip      time.Duration // 0 unless records are spread
+	roundTrip      time.Duration // 0 unless records are spread from the start
 	// failures counts the connections that have failed, after each of which a broker may have restarted.
 	failures atomic.Int64
 
@@ -47,7 +47,8 @@ type link struct {
 	unacked int64 // bytes produced and not yet acknowledged
 	limit   int64
 	rate    float64
-	peak    float64 // the rate that the link may have, by which connections are opened
+	peak    float64   // the rate that the link may have, by which connections are opened
+	delay   *ackDelay // nil if the user has set the number of connections
 }
 
 func newLink(largestRequest int64) *link {
@@ -62,11 +63,24 @@ func (l *link) spread(roundTrip time.Duration, chunkSize int64) {
 	l.peak = initialConnections * connectionShare / l.roundTrip.Seconds()
 }
 
-// connections returns how many the link needs.
+// connections returns how many the link needs, for its round trip or for the broker's delay.
 func (l *link) connections() int {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return int(min(max(1, math.Round(l.peak*l.roundTrip.Seconds()/connectionShare)), kafka.MaxAutoConnections))
+	wanted := int(min(max(1, math.Round(l.peak*l.roundTrip.Seconds()/connectionShare)), kafka.MaxAutoConnections))
+	if l.delay != nil {
+		wanted = max(wanted, l.delay.connections(startTrips*l.roundTrip))
+	}
+	return wanted
+}
+
+// requestFailed ends a trial of more connections, since on a link that breaks each of them loses what it carries.
+func (l *link) requestFailed() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.delay != nil {
+		l.delay.endTrial()
+	}
 }
 
 func (l *link) idle() bool {
@@ -86,14 +100,17 @@ func (l *link) onSend(value int) inFlight {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	size := int64(value) + typicalOverhead
+	if l.unacked == 0 && l.delay != nil {
+		l.delay.remeasure()
+	}
 	l.unacked += size
 	return inFlight{time.Now(), size, l.unacked}
 }
 
 func (l *link) onAck(d inFlight) {
-	took := max(time.Since(d.at), time.Microsecond)
-	rate := float64(d.ahead) / took.Seconds()
-	took = max(took-startTrips*l.roundTrip, l.roundTrip, time.Microsecond) // what the link's rate accounts for
+	whole := max(time.Since(d.at), time.Microsecond)
+	rate := float64(d.ahead) / whole.Seconds()
+	took := max(whole-startTrips*l.roundTrip, l.roundTrip, time.Microsecond) // what the link's rate accounts for
 	peak := float64(d.ahead) / took.Seconds()
 	fits := int64(peak * queueTime.Seconds())
 
@@ -102,6 +119,12 @@ func (l *link) onAck(d inFlight) {
 	l.unacked -= d.size
 	if d.ahead >= minSample {
 		l.rate = rate
+	}
+	if l.delay != nil {
+		l.delay.observe(d, whole, startTrips*l.roundTrip)
+		if l.roundTrip == 0 && l.delay.undecided() {
+			return // a larger window would queue on the one connection, from which no record can be taken back
+		}
 	}
 	// A quick acknowledgement gives only a lower bound for the rate, since the link may have been idle.
 	if took < queueTime {

@@ -49,9 +49,7 @@ func (p *Producer) watchTopic(ctx context.Context) {
 			return
 		case <-ticker.C:
 		}
-		if p.spread != nil {
-			p.spread.closeIdle()
-		}
+		p.spread.closeIdle()
 		flowing := p.acks.Swap(0) > 0
 		idle := p.link.idle()
 		if flowing || idle {
@@ -66,9 +64,7 @@ func (p *Producer) watchTopic(ctx context.Context) {
 		if probed = time.Now(); err == nil {
 			_ = p.checkTruncation(ctx) // the next probe asks again
 			p.reroute()
-			if p.spread != nil {
-				p.spread.reroute()
-			}
+			p.spread.reroute()
 		}
 		if errors.Is(err, kerr.UnknownTopicOrPartition) {
 			misses++

@@ -1,8 +1,8 @@
 // Package producer writes chunk records to one Kafka topic within a memory budget. Read producer.go first.
 // window.go limits what is in flight, by the bandwidth that link.go estimates. A record then goes through one
-// franz-go client (route.go) or, on a link with a long round trip, over many connections (spread.go). monitor.go
-// follows the topic's metadata, and truncation.go detects acknowledged records that Kafka has lost. envelope.go
-// encrypts and signs.
+// franz-go client (route.go) or over many connections (spread.go), if the round trip is long or the broker is slow to
+// acknowledge (delay.go). monitor.go follows the topic's metadata, and truncation.go detects acknowledged records that
+// Kafka has lost. envelope.go encrypts and signs.
 package producer
 
 import (
@@ -56,13 +56,14 @@ type Producer struct {
 	client         atomic.Pointer[kgo.Client] // replaced by reroute
 	codec          kgo.Compressor
 	produceTimeout time.Duration
-	// spread is nil unless records go over several connections.
-	spread *spreader
-	sealer *sealer // nil unless records are signed or encrypted
-	link   *link
-	pool   pool
-	ctx    context.Context
-	fail   context.CancelCauseFunc
+	spread         *spreader
+	// alwaysSpread is set on a long link, and by the user. Otherwise records are spread only while the broker is slow.
+	alwaysSpread bool
+	sealer       *sealer // nil unless records are signed or encrypted
+	link         *link
+	pool         pool
+	ctx          context.Context
+	fail         context.CancelCauseFunc
 
 	metadata atomic.Pointer[kafka.Topic]
 	probing  sync.Mutex
@@ -99,9 +100,13 @@ func Connect(ctx context.Context, fail context.CancelCauseFunc, cfg Config) (*Pr
 	// The other half of the budget is for the client's copies of what it writes.
 	p.pool.window = newWindow((cfg.Memory-cfg.Reserved)/2, p.link)
 	p.pool.slabSize = min(cfg.largestChunk(), p.batchLimit)
+	p.spread = &spreader{p: p, brokers: map[string]*broker{}}
+	if cfg.Connections == 0 {
+		p.link.delay = &ackDelay{rateLimit: cfg.RateLimit}
+	}
 	if roundTrip := rtt.Shortest(); cfg.Connections > 1 || cfg.Connections == 0 && roundTrip >= kafka.LongLink {
 		cfg.Log.Debug("sending over several connections to each broker", "round_trip", roundTrip)
-		p.spread, p.pool.slabSize = &spreader{p: p, brokers: map[string]*broker{}}, cfg.spreadChunk(p.pool.slabSize, 0)
+		p.alwaysSpread, p.pool.slabSize = true, cfg.spreadChunk(p.pool.slabSize, 0)
 		p.link.spread(roundTrip, p.pool.slabSize)
 	}
 	if p.codec, err = Compression(cfg.Compression); err != nil {
@@ -175,7 +180,7 @@ func (p *Producer) Produce(r *chunk.Record, key DataKey, buf Buffer, lane int32,
 func (p *Producer) send(record *kgo.Record, buf Buffer, size int, lane int32, acked func(model.Position)) {
 	sent := p.link.onSend(size)
 	send := p.route
-	if p.spread != nil {
+	if p.alwaysSpread || p.link.connections() > 1 {
 		send = p.spread.produce
 	}
 	send(record, lane, func(a ack, err error) {
@@ -253,9 +258,7 @@ func (p *Producer) Close() {
 		p.sealer.running.Wait()
 	}
 	p.monitor.Wait() // it may be replacing the client
-	if p.spread != nil {
-		p.spread.close()
-	}
+	p.spread.close()
 	p.client.Load().Close()
 	p.drained(context.Background())
 	p.rechecks.running.Wait()

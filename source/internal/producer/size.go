@@ -43,7 +43,7 @@ func (p *Producer) ChunkSize(f chunk.File) (int64, error) {
 		return p.cfg.ChunkSize, nil
 	}
 	size := min(room, p.cfg.largestChunk())
-	if p.spread != nil {
+	if p.alwaysSpread {
 		size = p.cfg.spreadChunk(size, f.Size)
 	}
 	if size >= roundFrom {

@@ -15,9 +15,9 @@ import (
 	"chunkline/source/retry"
 )
 
-// A link with a long round trip is filled by spreading the records, in their order, over many connections. An
-// idempotent producer on each would need three sockets and eight round trips to start. So the connections send
-// plain Produce requests. A retry may then write a record twice, and workers ignore the duplicate.
+// A link with a long round trip, or to a slow broker, is filled by spreading the records, in their order, over many
+// connections. An idempotent producer on each would need three sockets and eight round trips to start. So the
+// connections send plain Produce requests. A retry may then write a record twice, and workers ignore the duplicate.
 
 const (
 	// A record that has failed this often goes to the main client, which retries for ever
@@ -160,6 +160,7 @@ func (s *spreader) handleResponse(r *request, answer *kmsg.ProduceResponse, fail
 	if len(again) == 0 {
 		return
 	}
+	s.p.link.requestFailed()
 	_ = retry.Sleep(s.p.ctx, time.Duration(again[0].attempts%maxAttempts)*retryBackoff) // while the monitor learns of any new leader
 	for _, o := range slices.Backward(again) {
 		s.enqueue(o)
