@@ -22,14 +22,16 @@ type kafkaFlags struct {
 	Rack          string      `placeholder:"NAME" help:"Kafka client.rack: this machine's rack or zone, for fetching from the closest replica."`
 
 	KafkaRequestTimeout time.Duration `placeholder:"DURATION" help:"Kafka request.timeout.ms: how long a broker may take to answer (default: 10s, or 1m on Azure Event Hubs)."`
+	KafkaMaxConnections int           `placeholder:"N" help:"The most connections that carry chunks, to all brokers together, though each broker gets one (default: no limit, or 100 on Confluent Cloud and 300 with AWS_MSK_IAM)."`
+	KafkaConnectRate    float64       `placeholder:"N" help:"The most attempts a second to connect to Kafka (default: no limit, or 5 on Confluent Cloud and 50 with AWS_MSK_IAM)."`
 
 	KafkaTLS     bool   `name:"kafka-tls" help:"Reach Kafka over TLS; each --kafka-tls-* flag implies it."`
 	KafkaTLSCA   string `name:"kafka-tls-ca" type:"path" placeholder:"FILE" help:"PEM certificates of the CAs to trust for the brokers (default: the system's)."`
 	KafkaTLSCert string `name:"kafka-tls-cert" type:"path" placeholder:"FILE" help:"PEM client certificate, for mutual TLS with the brokers."`
 	KafkaTLSKey  string `name:"kafka-tls-key" type:"path" placeholder:"FILE" help:"PEM key of that certificate."`
 
-	SASLMechanism    string `name:"sasl-mechanism" placeholder:"NAME" help:"Kafka sasl.mechanism: PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER or AWS_MSK_IAM."`
-	SASLUser         string `name:"sasl-user" placeholder:"NAME" help:"User for PLAIN and SCRAM, or the OAuth client's id for OAUTHBEARER."`
+	SASLMechanism    string `name:"sasl-mechanism" suggest:"PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER,GSSAPI,AWS_MSK_IAM" placeholder:"NAME" help:"Kafka sasl.mechanism: PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER, GSSAPI (Kerberos) or AWS_MSK_IAM."`
+	SASLUser         string `name:"sasl-user" placeholder:"NAME" help:"User for PLAIN and SCRAM, the OAuth client's id for OAUTHBEARER, or the principal for GSSAPI."`
 	SASLPassword     string `name:"sasl-password" placeholder:"TEXT" help:"That user's password, or that client's secret."`
 	SASLPasswordFile string `name:"sasl-password-file" type:"path" placeholder:"FILE" help:"File that holds that password."`
 	SASLPlaintext    bool   `name:"sasl-plaintext" help:"Let a PLAIN password, or an OAuth secret or token, leave this machine without TLS."`
@@ -37,6 +39,11 @@ type kafkaFlags struct {
 	SASLOAuthTokenURL  string       `name:"sasl-oauth-token-url" placeholder:"URL" help:"The token endpoint that takes the client's credentials, for OAUTHBEARER."`
 	SASLOAuthScope     config.List  `name:"sasl-oauth-scope" placeholder:"SCOPE,..." help:"Scopes to ask of the token endpoint."`
 	SASLOAuthExtension config.Pairs `name:"sasl-oauth-extension" placeholder:"KEY=VALUE" help:"SASL extension to send with the token, such as logicalCluster=lkc-1; may be repeated."`
+
+	SASLKerberosKeytab  string `name:"sasl-kerberos-keytab" type:"path" placeholder:"FILE" help:"Keytab to log in with, for GSSAPI; without it, the tickets of kinit are used."`
+	SASLKerberosCache   string `name:"sasl-kerberos-cache" placeholder:"FILE" help:"Ticket cache that kinit writes (default: KRB5CCNAME, or the user's own)."`
+	SASLKerberosService string `name:"sasl-kerberos-service" placeholder:"NAME" help:"Kafka sasl.kerberos.service.name: what the brokers' principals begin with (default: kafka)."`
+	SASLKerberosConfig  string `name:"sasl-kerberos-config" type:"path" placeholder:"FILE" help:"The krb5.conf that names the KDCs (default: KRB5_CONFIG, or the system's)."`
 
 	options []kgo.Opt // set by AfterApply
 }
@@ -76,6 +83,7 @@ func (f *kafkaFlags) kafkaSettings(log *slog.Logger) (s kafka.Settings, err erro
 		}
 	}
 	s.ClientID, s.Rack, s.RequestTimeout = cmp.Or(f.ClientID, s.ClientID), cmp.Or(f.Rack, s.Rack), cmp.Or(f.KafkaRequestTimeout, s.RequestTimeout)
+	s.Limits.Connections, s.Limits.Rate, s.Log = f.KafkaMaxConnections, f.KafkaConnectRate, log
 
 	login := &s.Login
 	login.Mechanism, login.User, login.TokenURL = cmp.Or(f.SASLMechanism, login.Mechanism), cmp.Or(f.SASLUser, login.User), cmp.Or(f.SASLOAuthTokenURL, login.TokenURL)
@@ -92,6 +100,11 @@ func (f *kafkaFlags) kafkaSettings(log *slog.Logger) (s kafka.Settings, err erro
 		if login.Extensions, err = f.SASLOAuthExtension.Metadata(); err != nil {
 			return s, fmt.Errorf("--sasl-oauth-extension: %w", err)
 		}
+	}
+	kerberos := &login.Kerberos
+	kerberos.Service, kerberos.Config = cmp.Or(f.SASLKerberosService, kerberos.Service), f.SASLKerberosConfig
+	if f.SASLKerberosKeytab+f.SASLKerberosCache != "" {
+		kerberos.Keytab, kerberos.Cache = f.SASLKerberosKeytab, f.SASLKerberosCache
 	}
 	s.TLS.Enabled = s.TLS.Enabled || f.KafkaTLS
 	err = s.TLS.UseFiles(f.KafkaTLSCA, f.KafkaTLSCert, f.KafkaTLSKey, log)

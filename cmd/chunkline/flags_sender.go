@@ -37,7 +37,7 @@ type senderFlags struct {
 	Meta        config.Pairs       `placeholder:"KEY=VALUE" help:"Metadata for every file, passed on to its object and its events; may be repeated."`
 	Compression string             `default:"auto" enum:"auto,none,lz4,zstd" placeholder:"CODEC" help:"One of auto, none, lz4 and zstd; auto leaves incompressible data alone (default: ${default})."`
 	RateLimit   config.ByteRate    `placeholder:"SIZE/s" help:"The most bytes a second to write to Kafka, after compression (default: no limit)."`
-	Connections config.Connections `default:"auto" placeholder:"auto|N" help:"Connections that carry chunks to each broker; auto is one on a local network, and as many as fill a long link (default: ${default})."`
+	Connections config.Connections `default:"auto" placeholder:"auto|N" help:"Connections that carry chunks to each broker; auto is one on a local network, and as many as fill a long link or one to a slow broker (default: ${default})."`
 
 	senderKeyFlags
 

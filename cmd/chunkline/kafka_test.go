@@ -153,7 +153,12 @@ func TestWrongKafkaSettings(t *testing.T) {
 	sandbox(t)
 	for flags, want := range map[string]string{
 		"--sasl-user=a":                                                "--sasl-mechanism: is needed",
-		"--sasl-mechanism=GSSAPI":                                      "is none of",
+		"--sasl-mechanism=NTLM":                                        "is none of",
+		"--sasl-kerberos-keytab=a":                                     "must be GSSAPI",
+		"--sasl-mechanism=GSSAPI --sasl-password=a":                    "takes no password",
+		"--kafka-connect-rate=0.1":                                     "--kafka-connect-rate",
+		"--kafka-connect-rate=NaN":                                     "--kafka-connect-rate",
+		"--kafka-max-connections=-1":                                   "--kafka-max-connections",
 		"--sasl-mechanism=PLAIN --sasl-user=a":                         "--sasl-password-file",
 		"--sasl-password=a --sasl-password-file=in/a.txt":              "beside",
 		"--sasl-mechanism=AWS_MSK_IAM":                                 "AWS_REGION",

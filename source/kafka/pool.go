@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -24,7 +25,8 @@ const (
 	pipelined = 2
 	// raiseAfter is how long a broker that has refused connections is not asked for more.
 	raiseAfter = time.Minute
-	idleAfter  = 10 * time.Second
+	// aliveFor is how long after an answer a broker is taken to be up.
+	aliveFor = 2 * time.Second
 )
 
 // Conn is a client that sends one kind of request to one broker, so it has one socket.
@@ -50,8 +52,9 @@ type Pool struct {
 	Options []kgo.Opt
 	Log     *slog.Logger
 
-	conns   []*Conn
-	closing sync.WaitGroup
+	conns      []*Conn
+	closing    sync.WaitGroup
+	answeredAt time.Time
 
 	limit   int       // on connections, unless it is 0
 	raiseAt time.Time // zero if the limit is for an outage, and ends with it
@@ -65,15 +68,17 @@ func (p *Pool) Acquire(wanted int) *Conn {
 	if p.limit > 0 {
 		wanted = min(wanted, p.limit)
 	}
-	usable := p.conns[:min(len(p.conns), wanted)]
+	gate := gateOf(p.Options)
+	usable := p.conns[:min(len(p.conns), wanted, gate.share())]
 	for busy := range pipelined {
 		if i := slices.IndexFunc(usable, func(c *Conn) bool { return c.requests == busy }); i >= 0 {
 			usable[i].requests++
 			return usable[i]
 		}
-		if len(usable) < wanted {
+		if busy == 0 && len(p.conns) < wanted && gate.admit(p) {
 			c := &Conn{requests: 1}
-			c.client, c.err = kgo.NewClient(append(slices.Clip(p.Options), kgo.SeedBrokers(p.Address))...)
+			idle := kgo.ConnIdleTimeout(gate.idleAfter() + 20*time.Second) // so that CloseIdle comes first, unless Options say otherwise
+			c.client, c.err = kgo.NewClient(slices.Concat([]kgo.Opt{idle}, p.Options, []kgo.Opt{kgo.SeedBrokers(p.Address)})...)
 			p.conns = append(p.conns, c)
 			return c
 		}
@@ -97,7 +102,7 @@ func (p *Pool) Release(c *Conn, response kmsg.Response, err error) {
 }
 
 func (p *Pool) answered(c *Conn) {
-	c.established = true
+	c.established, p.answeredAt = true, c.used
 	switch {
 	case p.raiseAt.IsZero():
 		p.limit = 0
@@ -107,16 +112,20 @@ func (p *Pool) answered(c *Conn) {
 }
 
 // failed takes a connection out of use. A broker at max.connections.per.ip closes a new connection without an
-// error code. The pool then limits itself to three quarters of what it has, leaving room for this host's other
-// clients.
+// error code, and one at max.connections or over its rate of new connections lets it time out while it answers on the
+// others. The pool then limits itself to three quarters of what it has, leaving room for this host's other clients.
 func (p *Pool) failed(c *Conn, err error) {
 	i := slices.Index(p.conns, c)
 	if i < 0 {
 		return
 	}
 	p.conns = slices.Delete(p.conns, i, i+1)
+	gateOf(p.Options).leave(p)
 	network, _ := errors.AsType[*net.OpError](err)
 	unreachable := network != nil && (network.Op == "dial" || network.Timeout())
+	if unreachable && network.Timeout() && !c.established && c.used.Sub(p.answeredAt) < aliveFor {
+		unreachable = false
+	}
 	switch left := len(p.conns); {
 	case left == 0, unreachable && p.raiseAt.IsZero():
 		p.limit, p.raiseAt = max(1, left), time.Time{}
@@ -144,9 +153,11 @@ func (p *Pool) Empty() bool { return len(p.conns) == 0 }
 
 // CloseIdle closes the connections that have long been unused, or are over the limit.
 func (p *Pool) CloseIdle() {
-	kept := 0
+	gate := gateOf(p.Options)
+	kept, most := 0, min(gate.share(), cmp.Or(p.limit, MaxConnections))
 	p.conns = slices.DeleteFunc(p.conns, func(c *Conn) bool {
-		if c.requests == 0 && (time.Since(c.used) > idleAfter || p.limit > 0 && kept >= p.limit) {
+		if c.requests == 0 && (time.Since(c.used) > gate.idleAfter() || kept >= most) {
+			gate.leave(p)
 			p.close(c)
 			return true
 		}
@@ -158,6 +169,7 @@ func (p *Pool) CloseIdle() {
 // Close closes all connections, which must all have been released.
 func (p *Pool) Close() {
 	for _, c := range p.conns {
+		gateOf(p.Options).leave(p)
 		p.close(c)
 	}
 	p.conns = nil

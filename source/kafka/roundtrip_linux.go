@@ -1,7 +1,6 @@
 package kafka
 
 import (
-	"crypto/tls"
 	"net"
 	"syscall"
 	"time"
@@ -12,8 +11,9 @@ import (
 // roundTrip reads the kernel's minimum RTT, since by the clock a busy machine would make a near broker seem far.
 // It returns 0, which counts as local, if conn is not a socket.
 func roundTrip(conn net.Conn, _ time.Duration) (measured time.Duration) {
-	if secured, ok := conn.(*tls.Conn); ok {
-		conn = secured.NetConn()
+	type wrapper interface{ NetConn() net.Conn } // such as a tls.Conn
+	for outer, ok := conn.(wrapper); ok; outer, ok = conn.(wrapper) {
+		conn = outer.NetConn()
 	}
 	socket, ok := conn.(syscall.Conn)
 	if !ok {

@@ -102,20 +102,17 @@ func responds(ctx context.Context, client *kgo.Client) bool {
 // connection is how a client reaches its first broker.
 type connection struct {
 	broker    string
-	tls       *tls.Config
 	mechanism string
+	dialer
 }
 
 func connectionOf(client *kgo.Client) (c connection) {
 	if seeds, _ := client.OptValue(kgo.SeedBrokers).([]string); len(seeds) > 0 {
 		c.broker = seeds[0]
 	}
-	c.tls, _ = client.OptValue(kgo.DialTLSConfig).(*tls.Config)
+	c.dialer, _ = client.Context().Value(dialerKey{}).(dialer)
 	if mechanisms, _ := client.OptValue(kgo.SASL).([]sasl.Mechanism); len(mechanisms) > 0 {
 		c.mechanism = mechanisms[0].Name()
-		if msk, ok := mechanisms[0].(*mskMechanism); ok {
-			c.tls = msk.tls
-		}
 	}
 	return c
 }
@@ -124,6 +121,8 @@ func (c connection) loginAdvice() string {
 	switch c.mechanism {
 	case MSKIAM:
 		return "check the AWS credentials, and allow them kafka-cluster:Connect"
+	case GSSAPI:
+		return "check that the broker's keytab is current and has the name by which it is reached, that its sasl.kerberos.principal.to.local.rules cover this principal, and this machine's clock"
 	case "OAUTHBEARER":
 		return "check that the brokers accept the token's issuer and audience, and --sasl-oauth-scope and --sasl-oauth-extension"
 	}
@@ -136,6 +135,8 @@ func (c connection) loginAdvice() string {
 func (c connection) protocolMismatch(ctx context.Context) *Problem {
 	offered, err := c.saslMechanisms(ctx, c.tls)
 	switch {
+	case err == nil && slices.Equal(offered, []string{GSSAPI}) && c.mechanism == "":
+		return permanentf("give --sasl-mechanism GSSAPI, and --sasl-kerberos-keytab unless you have run kinit", "the broker %s wants a Kerberos login", c.broker)
 	case err == nil && len(offered) > 0 && c.mechanism == "":
 		return permanentf("give --sasl-mechanism ("+strings.Join(offered, ", ")+"), --sasl-user and --sasl-password-file", "the broker %s wants a login", c.broker)
 	case err == nil && slices.Contains(offered, c.mechanism):
@@ -159,6 +160,9 @@ func (c connection) protocolMismatch(ctx context.Context) *Problem {
 func (c connection) readTLSAlert(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
+	if err := c.gate.Wait(ctx); err != nil {
+		return err
+	}
 	conn, err := (&tls.Dialer{Config: c.tls}).DialContext(ctx, "tcp", c.broker)
 	if err != nil {
 		return err
@@ -172,6 +176,9 @@ func (c connection) readTLSAlert(ctx context.Context) error {
 func (c connection) saslMechanisms(ctx context.Context, config *tls.Config) ([]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
+	if err := c.gate.Wait(ctx); err != nil {
+		return nil, err
+	}
 	opts := []kgo.Opt{kgo.SeedBrokers(c.broker), kgo.WithContext(ctx), kgo.RequestRetries(0), kgo.DisableClientMetrics()}
 	if config != nil {
 		opts = append(opts, kgo.DialTLSConfig(config))

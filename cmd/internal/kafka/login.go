@@ -12,6 +12,7 @@ import (
 )
 
 // Login is the settings of SASL. For OAUTHBEARER, User and Password are the client's id and secret.
+// For GSSAPI, User is the principal.
 type Login struct {
 	Mechanism string
 	User      string
@@ -20,6 +21,8 @@ type Login struct {
 	TokenURL   string
 	Scopes     []string
 	Extensions map[string]string // SASL extensions, which the broker defines
+
+	Kerberos Kerberos
 
 	// Plaintext lets a password or a token cross the network without TLS.
 	Plaintext bool
@@ -43,6 +46,9 @@ func (s *Settings) mechanism() (sasl.Mechanism, error) {
 	if name != "OAUTHBEARER" && (l.TokenURL != "" || len(l.Scopes)+len(l.Extensions) > 0) {
 		return nil, errors.New("--sasl-mechanism: must be OAUTHBEARER with a token URL, scope or extension")
 	}
+	if name != GSSAPI && l.Kerberos != (Kerberos{}) {
+		return nil, errors.New("--sasl-mechanism: must be GSSAPI with the settings of Kerberos")
+	}
 	scramAuth := func(context.Context) (scram.Auth, error) {
 		return scram.Auth{User: l.User, Pass: l.password(), IsToken: l.delegationToken}, nil
 	}
@@ -51,7 +57,7 @@ func (s *Settings) mechanism() (sasl.Mechanism, error) {
 	switch name {
 	case "":
 		if hasUser {
-			return nil, errors.New("--sasl-mechanism: is needed with a user or password; give PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER")
+			return nil, errors.New("--sasl-mechanism: is needed with a user or password; give PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER or GSSAPI")
 		}
 		return nil, nil
 	case MSKIAM:
@@ -59,6 +65,8 @@ func (s *Settings) mechanism() (sasl.Mechanism, error) {
 			return nil, errors.New("--sasl-mechanism: AWS_MSK_IAM uses the AWS credentials; leave out --sasl-user and --sasl-password")
 		}
 		return s.mskLogin()
+	case GSSAPI:
+		return kerberosLogin(l, s.Log)
 	case "PLAIN":
 		mechanism = plain.Plain(func(context.Context) (plain.Auth, error) { return plain.Auth{User: l.User, Pass: l.password()}, nil })
 	case "SCRAM_SHA_256":
@@ -71,7 +79,7 @@ func (s *Settings) mechanism() (sasl.Mechanism, error) {
 			return nil, err
 		}
 	default:
-		return nil, errors.New("--sasl-mechanism: is none of PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER and AWS_MSK_IAM")
+		return nil, errors.New("--sasl-mechanism: is none of PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER, GSSAPI and AWS_MSK_IAM")
 	}
 	if l.User == "" || l.password() == "" {
 		return nil, fmt.Errorf("--sasl-mechanism: %s needs --sasl-user, and --sasl-password or --sasl-password-file; or sasl.jaas.config in --command-config", mechanism.Name())

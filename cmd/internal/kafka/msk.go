@@ -3,7 +3,6 @@ package kafka
 import (
 	"bytes"
 	"context"
-	"crypto/tls"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -13,7 +12,6 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/sasl"
@@ -26,11 +24,9 @@ import (
 // MSKIAM is the name of Amazon MSK's SASL mechanism.
 const MSKIAM = "AWS_MSK_IAM"
 
-const dialTimeout = 10 * time.Second // the client's default
-
 var errTooManyConnects = &Problem{
 	Cause: errors.New("the broker limits the rate of IAM logins (Too many connects)"),
-	Fix:   "this passes; if it lasts, start fewer clients at once or use larger brokers",
+	Fix:   "this passes; if it lasts, lower --kafka-connect-rate or use larger brokers",
 }
 
 func (s *Settings) mskLogin() (sasl.Mechanism, error) {
@@ -57,20 +53,6 @@ func (s *Settings) mskLogin() (sasl.Mechanism, error) {
 	}), nil
 }
 
-// mskMechanism keeps the settings of TLS, which a client with a dialer of its own cannot tell.
-type mskMechanism struct {
-	sasl.Mechanism
-	tls *tls.Config
-}
-
-func (m *mskMechanism) dial(ctx context.Context, network, host string) (net.Conn, error) {
-	conn, err := (&tls.Dialer{NetDialer: &net.Dialer{Timeout: dialTimeout}, Config: m.tls}).DialContext(ctx, network, host)
-	if err != nil {
-		return nil, err
-	}
-	return &mskConn{Conn: conn}, nil
-}
-
 // mskConn turns MSK's "Too many connects" into a temporary error of the
 // connection. MSK sends it with the code of a wrong password, on which the
 // client fails the records that it holds and every caller gives up.
@@ -84,6 +66,9 @@ type mskConn struct {
 	checked   bool         // only Read uses this and answer
 	answer    bytes.Reader // what the client has yet to read of it
 }
+
+// NetConn lets the round trip be read from the socket.
+func (c *mskConn) NetConn() net.Conn { return c.Conn }
 
 func (c *mskConn) Write(p []byte) (int, error) {
 	// A request begins with its size and its key.

@@ -10,10 +10,15 @@ import (
 
 // login reads the sasl.* properties.
 func (f *propertyFile) login() Login {
-	if _, given := f.unread["sasl.mechanism"]; !given {
-		f.problemf("sasl.mechanism is missing, and chunkline does not have Java's default, GSSAPI")
+	if strings.TrimSpace(f.unread["sasl.mechanism"]) == "" {
+		f.unread["sasl.mechanism"] = GSSAPI // Java's default
 	}
-	l := Login{Mechanism: f.oneOf("sasl.mechanism", "PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", MSKIAM)}
+	l := Login{Mechanism: f.oneOf("sasl.mechanism", "PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", GSSAPI, MSKIAM)}
+	service := f.take("sasl.kerberos.service.name")
+	// These say how Java's client renews its tickets.
+	for _, key := range []string{"kinit.cmd", "ticket.renew.window.factor", "ticket.renew.jitter", "min.time.before.relogin"} {
+		f.take("sasl.kerberos." + key)
+	}
 	// These classes do what chunkline does for the mechanism. Any other has a login of its own.
 	f.class("sasl.client.callback.handler.class", "IAMClientCallbackHandler")
 	f.class("sasl.login.callback.handler.class", "OAuthBearerLoginCallbackHandler", "JaasClientOauthLoginCallbackHandler")
@@ -23,7 +28,7 @@ func (f *propertyFile) login() Login {
 	if !ok {
 		f.problemf(`sasl.jaas.config is not one entry of the form MODULE required NAME="VALUE" ...;`)
 	} else if want := loginModules[l.Mechanism]; module != "" && want != "" && !strings.HasSuffix(module, "."+want) {
-		f.problemf("cannot honour sasl.jaas.config for %s unless its module is %s", l.Mechanism, want)
+		f.problemf("cannot honour sasl.jaas.config for the sasl.mechanism %s unless its module is %s", l.Mechanism, want)
 		return l
 	}
 	option := func(name string) string {
@@ -38,6 +43,9 @@ func (f *propertyFile) login() Login {
 		l.User, password = option("username"), option("password")
 	case "SCRAM-SHA-256", "SCRAM-SHA-512":
 		l.User, password, l.delegationToken = option("username"), option("password"), strings.EqualFold(option("tokenauth"), "true")
+	case GSSAPI:
+		l.User, l.Kerberos = option("principal"), f.kerberos(option)
+		l.Kerberos.Service = cmp.Or(service, l.Kerberos.Service)
 	case "OAUTHBEARER":
 		// Each setting has three names: the one since Kafka 4.1, the one before it, and Strimzi's.
 		l.User = cmp.Or(f.take("sasl.oauthbearer.client.credentials.client.id"), option("clientId"), option("oauth.client.id"))
@@ -66,6 +74,29 @@ func (f *propertyFile) login() Login {
 	return l
 }
 
+// kerberos takes the options of Java's Krb5LoginModule. Where they allow both a keytab and a ticket cache it takes
+// the keytab, whose tickets never run out.
+func (f *propertyFile) kerberos(option func(name string) string) Kerberos {
+	isTrue := func(name string) bool { return strings.EqualFold(option(name), "true") }
+	// These change nothing for a client that asks for no password and renews its tickets.
+	for _, name := range []string{"storeKey", "doNotPrompt", "renewTGT", "refreshKrb5Config", "isInitiator", "client", "debug"} {
+		option(name)
+	}
+	k := Kerberos{Service: option("serviceName")}
+	keytab, cache, useKeytab, useCache := option("keyTab"), option("ticketCache"), isTrue("useKeyTab"), isTrue("useTicketCache")
+	switch {
+	case useKeytab && keytab != "":
+		k.Keytab = keytab
+	case useCache:
+		k.Cache = cache
+	case useKeytab || keytab != "":
+		f.problemf("sasl.jaas.config needs both useKeyTab=true and keyTab")
+	case cache != "":
+		f.problemf("sasl.jaas.config needs useTicketCache=true with ticketCache")
+	}
+	return k
+}
+
 // endpointTLS takes from the JAAS options those that say how to check the token endpoint's certificate.
 // They have the names of the brokers' properties, to which Strimzi adds "oauth." in front.
 func (f *propertyFile) endpointTLS(options map[string]string) TLS {
@@ -85,7 +116,7 @@ func (f *propertyFile) endpointTLS(options map[string]string) TLS {
 
 var loginModules = map[string]string{
 	"PLAIN": "PlainLoginModule", "SCRAM-SHA-256": "ScramLoginModule", "SCRAM-SHA-512": "ScramLoginModule",
-	"OAUTHBEARER": "OAuthBearerLoginModule", MSKIAM: "IAMLoginModule",
+	"OAUTHBEARER": "OAuthBearerLoginModule", GSSAPI: "Krb5LoginModule", MSKIAM: "IAMLoginModule",
 }
 
 // class disregards the package, which differs between releases and in shaded clients.

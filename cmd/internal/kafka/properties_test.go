@@ -32,9 +32,10 @@ func summary(s Settings) string {
 }
 
 const (
-	plainLogin = "security.protocol=SASL_SSL\nsasl.mechanism=PLAIN\nsasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule required "
-	oauthJAAS  = "security.protocol=SASL_SSL\nsasl.mechanism=OAUTHBEARER\nsasl.jaas.config=org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required "
-	mskJAAS    = "security.protocol=SASL_SSL\nsasl.mechanism=AWS_MSK_IAM\nsasl.jaas.config=software.amazon.msk.auth.iam.IAMLoginModule required"
+	plainLogin   = "security.protocol=SASL_SSL\nsasl.mechanism=PLAIN\nsasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule required "
+	oauthJAAS    = "security.protocol=SASL_SSL\nsasl.mechanism=OAUTHBEARER\nsasl.jaas.config=org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required "
+	kerberosJAAS = "security.protocol=SASL_PLAINTEXT\nsasl.jaas.config=com.sun.security.auth.module.Krb5LoginModule required "
+	mskJAAS      = "security.protocol=SASL_SSL\nsasl.mechanism=AWS_MSK_IAM\nsasl.jaas.config=software.amazon.msk.auth.iam.IAMLoginModule required"
 )
 
 func TestPropertiesAsPeopleWriteThem(t *testing.T) {
@@ -76,26 +77,29 @@ func TestPropertiesAsPeopleWriteThem(t *testing.T) {
 
 func TestPropertiesAreRefusedByName(t *testing.T) {
 	for text, want := range map[string]string{
-		"linger.ms=5\nretries=3\n":                                 "cannot honour linger.ms, retries",
-		"acks=1":                                                   "acks",
-		"config.providers=file":                                    "config.providers",
-		"enable.idempotence=false":                                 "enable.idempotence",
-		"compression.type=snappy":                                  "compression.type",
-		"group.id=hunter2":                                         "group.id",
-		"request.timeout.ms=30s":                                   "request.timeout.ms",
-		"security.protocol=hunter2":                                "security.protocol",
-		"sasl.mechanism=PLAIN":                                     "need a security.protocol",
-		"security.protocol=SASL_SSL":                               "sasl.mechanism is missing",
-		"security.protocol=SASL_SSL\nsasl.mechanism=GSSAPI":        "sasl.mechanism",
-		"security.protocol=SSL\nssl.cipher.suites=A":               "ssl.cipher.suites",
-		"security.protocol=SSL\nssl.enabled.protocols=TLSv1.1":     "ssl.enabled.protocols",
-		"security.protocol=SSL\nssl.truststore.location=missing":   "ssl.truststore.location",
-		mskJAAS + ` awsRoleArn="hunter2";`:                         "awsRoleArn",
-		oauthJAAS + ";\nsasl.login.callback.handler.class=own.Way": "sasl.login.callback.handler.class",
-		plainLogin + "\nusername=\"a\"\npassword=\"hunter2\";":     `needs \`,
-		plainLogin + `username="a" password="hunter2;`:             "sasl.jaas.config is not one entry",
-		"client.id=hunter2\\u12":                                   "malformed",
-		"hunter2":                                                  "not a Kafka property",
+		"linger.ms=5\nretries=3\n":                        "cannot honour linger.ms, retries",
+		"acks=1":                                          "acks",
+		"config.providers=file":                           "config.providers",
+		"enable.idempotence=false":                        "enable.idempotence",
+		"compression.type=snappy":                         "compression.type",
+		"group.id=hunter2":                                "group.id",
+		"request.timeout.ms=30s":                          "request.timeout.ms",
+		"security.protocol=hunter2":                       "security.protocol",
+		"sasl.mechanism=PLAIN":                            "need a security.protocol",
+		"security.protocol=SASL_SSL\nsasl.mechanism=NTLM": "sasl.mechanism",
+		strings.Replace(plainLogin, "sasl.mechanism=PLAIN", "", 1) + ";": "for the sasl.mechanism GSSAPI",
+		kerberosJAAS + "useKeyTab=true;":                                 "both useKeyTab=true and keyTab",
+		kerberosJAAS + `ticketCache="a";`:                                "useTicketCache=true",
+		kerberosJAAS + "useFirstPass=true;":                              "useFirstPass",
+		"security.protocol=SSL\nssl.cipher.suites=A":                     "ssl.cipher.suites",
+		"security.protocol=SSL\nssl.enabled.protocols=TLSv1.1":           "ssl.enabled.protocols",
+		"security.protocol=SSL\nssl.truststore.location=missing":         "ssl.truststore.location",
+		mskJAAS + ` awsRoleArn="hunter2";`:                               "awsRoleArn",
+		oauthJAAS + ";\nsasl.login.callback.handler.class=own.Way":       "sasl.login.callback.handler.class",
+		plainLogin + "\nusername=\"a\"\npassword=\"hunter2\";":           `needs \`,
+		plainLogin + `username="a" password="hunter2;`:                   "sasl.jaas.config is not one entry",
+		"client.id=hunter2\\u12":                                         "malformed",
+		"hunter2":                                                        "not a Kafka property",
 	} {
 		if _, err := ReadProperties(writeTemp(t, text), quiet); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%q: got %v, want an error with %q and no value", text, err, want)

@@ -7,12 +7,15 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"log/slog"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	shared "chunkline/source/kafka"
 )
 
 // Settings say how to reach Kafka. A zero field has the default.
@@ -21,6 +24,8 @@ type Settings struct {
 	ClientID, Rack string
 	TLS            TLS
 	Login          Login
+	Limits         shared.Limits
+	Log            *slog.Logger
 
 	RequestTimeout, RetryBackoff, IdleTimeout, MetadataMaxAge time.Duration
 
@@ -44,6 +49,12 @@ func (s *Settings) Options() ([]kgo.Opt, error) {
 	if err := s.checkBrokers(); err != nil {
 		return nil, err
 	}
+	if s.Limits.Connections < 0 {
+		return nil, errors.New("--kafka-max-connections: is negative")
+	}
+	if rate := s.Limits.Rate; rate != 0 && !(rate >= 1 && rate <= maxConnectRate) {
+		return nil, fmt.Errorf("--kafka-connect-rate: is not from 1 to %d", maxConnectRate)
+	}
 	options := []kgo.Opt{
 		kgo.SeedBrokers(s.Brokers...), kgo.ClientID(cmp.Or(s.ClientID, "chunkline")), kgo.Rack(s.Rack),
 		// The client's default is snappy, which not every service takes. A sender adds its own choice.
@@ -66,23 +77,16 @@ func (s *Settings) Options() ([]kgo.Opt, error) {
 	}
 
 	mechanism, err := s.mechanism()
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
-	case mechanism != nil && mechanism.Name() == MSKIAM:
-		// MSK takes IAM over TLS only, and a signature sent in the clear could be replayed.
-		msk := &mskMechanism{mechanism, s.TLS.config()}
-		return append(options, kgo.SASL(msk), kgo.Dialer(msk.dial)), nil
-	case mechanism != nil:
+	}
+	if mechanism != nil {
 		if mechanism, err = s.guardSecrets(mechanism); err != nil {
 			return nil, err
 		}
 		options = append(options, kgo.SASL(mechanism))
 	}
-	if s.TLS.Enabled {
-		options = append(options, kgo.DialTLSConfig(s.TLS.config()))
-	}
-	return options, nil
+	return append(options, s.dialer(mechanism != nil && mechanism.Name() == MSKIAM).options()...), nil
 }
 
 // listenerName matches an address with a prefix such as SASL_SSL://, which Java's client disregards.

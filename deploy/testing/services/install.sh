@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs Apache Kafka, MinIO, SeaweedFS, Garage and what the Java and Python senders need for the tests,
+# Installs Apache Kafka, MinIO, SeaweedFS, Garage, a KDC and what the Java and Python senders need for the tests,
 # into the repository's .cache folder or the one named by CHUNKLINE_TEST_CACHE. With the argument
 # `bench` it adds s5cmd and rclone and checks for rsync and sqlite3, and with `python` it installs only Python and its
 # packages, which include ruff and mypy. With `helm` it installs only Helm, etcd and the control plane of Kubernetes.
@@ -10,6 +10,7 @@ set -euo pipefail
 readonly minio=minio-server=2025.01.20.14.49.07
 readonly seaweedfs=seaweedfs=4.18
 readonly garage=garage=2.2.0
+readonly krb5=krb5=1.22.2
 readonly openjdk=openjdk=17.0.18
 readonly maven=maven=3.9.16
 readonly python=python=3.12.15
@@ -106,6 +107,7 @@ fi
 conda_install minio "$minio"
 conda_install seaweedfs "$seaweedfs"
 conda_install garage "$garage"
+conda_install krb5 "$krb5"
 install_java
 install_kafka
 if [[ $* == bench ]]; then
