@@ -44,6 +44,8 @@ type cli struct {
 	Keygen      keygenCmd      `cmd:"" help:"Write a key pair for signing or for encryption."`
 	Doctor      doctorCmd      `cmd:"" help:"Check Kafka, the store and the coordinators with a worker's settings, and say what to fix."`
 	Probe       probeCmd       `cmd:"" help:"Request a health endpoint, and fail unless it answers 200."`
+	Completion  completionCmd  `cmd:"" help:"Print a script with which a shell completes commands and flags."`
+	Manual      manualCmd      `cmd:"" help:"Write the manual pages into a directory."`
 	Version     versionCmd     `cmd:"" help:"Print the version."`
 
 	logFlags
@@ -115,7 +117,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) error
 }
 
 type logFlags struct {
-	LogLevel  slog.Level `default:"info" placeholder:"LEVEL" help:"One of debug, info, warn and error (default: ${default})."`
+	LogLevel  slog.Level `default:"info" suggest:"debug,info,warn,error" placeholder:"LEVEL" help:"One of debug, info, warn and error (default: ${default})."`
 	LogFormat string     `default:"text" enum:"text,json" placeholder:"FORMAT" help:"Either text or json (default: ${default})."`
 }
 

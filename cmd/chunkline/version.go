@@ -14,10 +14,14 @@ var version string
 type versionCmd struct{}
 
 func (*versionCmd) Run(out *output.Console) error {
+	out.Printf("chunkline %s %s %s/%s", programVersion(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+	return nil
+}
+
+func programVersion() string {
 	var built string
 	if info, ok := debug.ReadBuildInfo(); ok {
 		built = info.Main.Version
 	}
-	out.Printf("chunkline %s %s %s/%s", cmp.Or(version, built, "(devel)"), runtime.Version(), runtime.GOOS, runtime.GOARCH)
-	return nil
+	return cmp.Or(version, built, "(devel)")
 }
