@@ -2,7 +2,7 @@ version: "2"
 
 run:
   tests: true
-  build-tags: [browser, helm, upgrade]
+  build-tags: [browser, helm, packages, upgrade]
   allow-parallel-runners: true
 
 linters:

@@ -8,6 +8,7 @@ PYTHON_TOOLS := $(abspath $(or $(CHUNKLINE_TEST_CACHE),.cache))/python/bin
 GOLANGCI_LINT         := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 APIDIFF               := golang.org/x/exp/cmd/apidiff@v0.0.0-20261211212107-2c960c75c82f
 BUF                   := github.com/bufbuild/buf/cmd/buf@v1.75.0
+NFPM                  := github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0
 PROTOC_GEN_GO         := google.golang.org/protobuf/cmd/protoc-gen-go@v1.36.12
 PROTOC_GEN_CONNECT_GO := connectrpc.com/connect/cmd/protoc-gen-connect-go@v1.21.1
 
@@ -27,6 +28,8 @@ RUNS ?= 5
 
 # What `dist` stamps in; empty for `git describe`.
 VERSION ?=
+# What it builds for, such as linux/amd64,darwin; empty for all.
+PLATFORMS ?=
 
 # `real` has test-compose use your Docker engine and the published images.
 IMAGES ?= stand-in
@@ -43,7 +46,7 @@ tool = @go version -m "$(TOOLS)/$(notdir $(firstword $(subst @, ,$1)))" 2>/dev/n
 	| awk '$$1 == "mod" { print $$3 }' | grep -Fqx '$(lastword $(subst @, ,$1))' \
 	|| { echo "go install $1"; GOBIN="$(TOOLS)" go install $1; }
 
-.PHONY: help run build dist test test-system test-real test-upgrade test-compose test-helm test-kubelet chaos bench simulate fuzz services services-stop lint generate
+.PHONY: help run build dist test test-system test-real test-upgrade test-packages test-compose test-helm test-kubelet chaos bench simulate fuzz services services-stop lint generate
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -54,8 +57,9 @@ run: ## Run a whole pipeline in one process, on embedded Kafka and S3
 build: ## Build the programs into bin/
 	go build -o bin/ ./cmd/...
 
-dist: ## Build static archives for Linux, macOS and Windows into dist/; takes VERSION
-	go run ./deploy/testing/dist -version='$(VERSION)'
+dist: ## Build static archives for Linux, macOS and Windows, and .deb and .rpm packages, into dist/; takes VERSION and PLATFORMS
+	$(call tool,$(NFPM))
+	PATH="$(TOOLS):$$PATH" go run ./deploy/testing/dist -version='$(VERSION)' -platforms='$(PLATFORMS)'
 
 test: ## Run all tests but the system tests, and all but the simulation under the race detector
 	$(GO_TEST) -race -timeout 20m $$(go list ./... | grep -Ev '^chunkline/(deploy/testing/system|worker/internal/simulation)$$')
@@ -72,6 +76,10 @@ test-real: ## Run the system and storage tests on Apache Kafka, MinIO, SeaweedFS
 test-upgrade: ## Upgrade a running pipeline from the last release, which is built from git
 	$(call tool,$(APIDIFF))
 	PATH="$(TOOLS):$$PATH" $(GO_TEST) -tags upgrade -count=1 -timeout 20m ./deploy/testing/upgrade
+
+test-packages: ## Install, use, upgrade and remove the .deb and the .rpm, on a copy of this machine in memory; needs root
+	$(call tool,$(NFPM))
+	PATH="$(TOOLS):$$PATH" go test -tags packages -count=1 -run TestPackages ./deploy/testing/dist
 
 test-compose: ## Run docker-compose.yml through scaling, a lost leader and a restart; takes IMAGES
 	deploy/testing/compose/test.sh $(IMAGES)
@@ -115,7 +123,7 @@ lint: ## Check formatting, go vet, golangci-lint, that the modules are tidy, and
 	$(call tool,$(GOLANGCI_LINT))
 	@unformatted=$$(go list -f '{{.Dir}}' ./... | tr '\n' '\0' | xargs -0 gofmt -l) || exit 1; \
 	if [ -n "$$unformatted" ]; then echo "gofmt would change:"; echo "$$unformatted" | sort -u; exit 1; fi
-	go vet -tags browser,helm,upgrade ./...
+	go vet -tags browser,helm,packages,upgrade ./...
 	"$(TOOLS)/golangci-lint" run
 	go mod tidy -diff
 	deploy/testing/services/install.sh python

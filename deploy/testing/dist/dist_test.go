@@ -83,6 +83,30 @@ func TestVersionMustFitANameAndALinkerFlag(t *testing.T) {
 	}
 }
 
+func TestPlatformsAreChosen(t *testing.T) {
+	for list, want := range map[string]string{
+		"linux/amd64": "[linux/amd64]", "darwin, linux/arm64 linux/arm64": "[linux/arm64 darwin/amd64 darwin/arm64]", "": fmt.Sprint(targets),
+	} {
+		if got := fmt.Sprint(must(chooseTargets(list))); got != want {
+			t.Errorf("%q: got %s, want %s", list, got, want)
+		}
+	}
+	if _, err := chooseTargets("linux/amd64,linux/x86_64"); err == nil || !strings.Contains(err.Error(), "x86_64") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestPackageVersions(t *testing.T) {
+	for version, want := range map[string]string{
+		"v1.2.3": "1.2.3", "1.2": "1.2", "v1.2.3-rc.1": "1.2.3~rc.1", "v1.2.3-5-g0ef3b66-dirty": "1.2.3+5.g0ef3b66+dirty",
+		"v1.2.3-rc-1-5-g0ef3b66": "1.2.3~rc.1+5.g0ef3b66", "v1.2.3+site-2": "1.2.3+site.2", "123456789012-dirty": "0~123456789012.dirty",
+	} {
+		if got := packageVersion(version); got != want {
+			t.Errorf("%s: got %s, want %s", version, got, want)
+		}
+	}
+}
+
 func TestTheManualHasAllOfItsFolders(t *testing.T) {
 	t.Chdir("../../..")
 	packed := must(readManual())

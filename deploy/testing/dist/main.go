@@ -1,5 +1,5 @@
-// Command dist builds the archives of a release. It runs in the repository's root, and gives the
-// same bytes for the same sources, version, date and Go release.
+// Command dist builds the archives and the packages of a release. It runs in the repository's root, with nfpm on PATH,
+// and gives the same bytes for the same sources, version, date and Go release.
 package main
 
 import (
@@ -18,13 +18,18 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
+	"runtime"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing/fstest"
 	"time"
 )
 
 type target struct{ os, arch string }
+
+func (t target) String() string { return t.os + "/" + t.arch }
 
 var targets = []target{
 	{"linux", "amd64"}, {"linux", "arm64"},
@@ -32,10 +37,30 @@ var targets = []target{
 	{"windows", "amd64"}, {"windows", "arm64"},
 }
 
+var (
+	host           = target{runtime.GOOS, runtime.GOARCH}
+	packageFormats = []string{"deb", "rpm"}
+)
+
+// chooseTargets returns those of a list of OS/ARCH or OS, separated by commas or spaces, or all if it is empty.
+func chooseTargets(list string) ([]target, error) {
+	names := strings.Fields(strings.ReplaceAll(list, ",", " "))
+	for _, name := range names {
+		if !slices.ContainsFunc(targets, func(t target) bool { return name == t.String() || name == t.os }) {
+			return nil, fmt.Errorf("the platform %q is none of %v", name, targets)
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(targets), func(t target) bool {
+		return len(names) > 0 && !slices.Contains(names, t.String()) && !slices.Contains(names, t.os)
+	}), nil
+}
+
 // release is what all archives have in common.
 type release struct {
 	version string
 	date    time.Time
+	targets []target
+	formats []string          // of the packages for Linux
 	manual  map[string][]byte // the pages, and the units and the chart that they install, by name
 }
 
@@ -44,8 +69,13 @@ func main() {
 	log.SetPrefix("dist: ")
 	version := flag.String("version", "", "the version to build in (default: from git describe)")
 	out := flag.String("out", "dist", "the folder for the archives")
+	platforms := flag.String("platforms", "", "what to build for, such as linux/amd64,darwin (default: all)")
 	flag.Parse()
 	r, err := describe(*version, os.Getenv("SOURCE_DATE_EPOCH"))
+	if err == nil {
+		r.formats = packageFormats
+		r.targets, err = chooseTargets(*platforms)
+	}
 	if err == nil {
 		r.manual, err = readManual()
 	}
@@ -79,7 +109,7 @@ func describe(version, epoch string) (r release, err error) {
 	if err != nil {
 		return r, fmt.Errorf("SOURCE_DATE_EPOCH: %q is not a number of seconds", epoch)
 	}
-	return release{version: version, date: time.Unix(seconds, 0).UTC()}, nil
+	return release{version: version, date: time.Unix(seconds, 0).UTC(), targets: targets}, nil
 }
 
 func git(args ...string) (string, error) {
@@ -110,45 +140,65 @@ func readManual() (manual map[string][]byte, err error) {
 	return manual, nil
 }
 
-// write makes every archive, and last their checksums, in the form that sha256sum -c reads.
+// write makes every archive and package, and last their checksums, in the form that sha256sum -c reads.
 func (r release) write(dir string, compile func(target) ([]byte, error)) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
 	var sums []byte
-	for _, t := range targets {
-		program, err := compile(t)
-		if err != nil {
-			return fmt.Errorf("build for %s/%s: %w", t.os, t.arch, err)
-		}
-		name, data, err := r.archive(t, program)
+	save := func(name string, data []byte, err error) error {
 		if err != nil {
 			return fmt.Errorf("pack %s: %w", name, err)
 		}
-		if err := os.WriteFile(filepath.Join(dir, name), data, 0o644); err != nil {
-			return err
-		}
 		log.Println(filepath.Join(dir, name))
 		sums = fmt.Appendf(sums, "%x  %s\n", sha256.Sum256(data), name)
+		return os.WriteFile(filepath.Join(dir, name), data, 0o644)
+	}
+	contents := sync.OnceValues(func() (packaging, error) {
+		program, err := compile(host)
+		if err != nil {
+			return nil, err
+		}
+		return r.newPackaging(program)
+	})
+	for _, t := range r.targets {
+		program, err := compile(t)
+		if err != nil {
+			return fmt.Errorf("build for %s: %w", t, err)
+		}
+		if err := save(r.archive(t, program)); err != nil {
+			return err
+		}
+		if t.os != "linux" {
+			continue
+		}
+		for _, format := range r.formats {
+			p, err := contents()
+			if err != nil {
+				return fmt.Errorf("collect the packages' files: %w", err)
+			}
+			if err := save(r.pack(p, t, program, format)); err != nil {
+				return err
+			}
+		}
 	}
 	return os.WriteFile(filepath.Join(dir, "chunkline_"+r.version+"_checksums.txt"), sums, 0o644)
 }
 
-func (r release) compile(t target) ([]byte, error) {
-	dir, err := os.MkdirTemp("", "chunkline-dist-")
-	if err != nil {
-		return nil, err
-	}
-	defer os.RemoveAll(dir) //nolint:errcheck // a temporary folder that stays does not spoil the release
-	program := filepath.Join(dir, "chunkline")
-	cmd := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w -X main.version="+r.version, "-o", program, "./cmd/chunkline")
-	// The last four override what the builder's own settings might change in the program.
-	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+t.os, "GOARCH="+t.arch, "GOAMD64=v1", "GOARM64=v8.0", "GOFLAGS=-mod=readonly", "GOWORK=off")
-	cmd.Stderr = os.Stderr
-	if err := cmd.Run(); err != nil {
-		return nil, err
-	}
-	return os.ReadFile(program)
+func (r release) compile(t target) (program []byte, err error) {
+	err = inTemporaryFolder(func(dir string) error {
+		file := filepath.Join(dir, "chunkline")
+		cmd := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w -X main.version="+r.version, "-o", file, "./cmd/chunkline")
+		// The last four override what the builder's own settings might change in the program.
+		cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+t.os, "GOARCH="+t.arch, "GOAMD64=v1", "GOARM64=v8.0", "GOFLAGS=-mod=readonly", "GOWORK=off")
+		cmd.Stderr = os.Stderr
+		if err := cmd.Run(); err != nil {
+			return err
+		}
+		program, err = os.ReadFile(file)
+		return err
+	})
+	return program, err
 }
 
 // archive returns a target's archive, in which everything is in a folder of the archive's name.
