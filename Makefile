@@ -102,10 +102,11 @@ bench: ## Measure beside s5cmd, rclone, rsync and bare Kafka clients; takes RUNS
 simulate: ## Run the seeded simulation until stopped, or for SEEDS seeds
 	go test ./worker/internal/simulation -run TestSeeds -timeout 0 -v -args -seeds=$(SEEDS)
 
-fuzz: ## Fuzz the record decoder, verification, decryption and the ledger's commands, a minute each
+fuzz: ## Fuzz the decoders of records and manifests, verification, decryption and the ledger's commands, a minute each
 	go test ./source/chunk -run '^$$' -fuzz '^FuzzDecode$$' -fuzztime 1m
 	go test ./source/chunk -run '^$$' -fuzz '^FuzzDecodeHeartbeat$$' -fuzztime 1m
 	go test ./source/chunk -run '^$$' -fuzz '^FuzzDecodeRecipe$$' -fuzztime 1m
+	go test ./source/manifest -run '^$$' -fuzz '^FuzzRead$$' -fuzztime 1m
 	go test ./source/envelope -run '^$$' -fuzz '^FuzzVerify$$' -fuzztime 1m -fuzzminimizetime 0
 	go test ./source/envelope -run '^$$' -fuzz '^FuzzDecrypt$$' -fuzztime 1m -fuzzminimizetime 0
 	go test ./source/envelope -run '^$$' -fuzz '^FuzzDecryptPayload$$' -fuzztime 1m -fuzzminimizetime 0

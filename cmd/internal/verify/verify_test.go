@@ -147,7 +147,7 @@ func TestForbiddenObjectNamesThePermissions(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	result, err := Verifier{ledger{}, forbidden}.check(t.Context(), sent(1, "one"))
+	result, err := Verifier{Ledger: ledger{}, Dest: forbidden}.check(t.Context(), sent(1, "one"))
 	if err != nil || result.Outcome != Unreadable || !strings.Contains(result.Reason, "kms:Decrypt") {
 		t.Errorf("got %+v, %v", result, err)
 	}

@@ -27,6 +27,12 @@ func (p *pipeline) startReceiver(dir string) (group string, receiver *rig.Proces
 // bytesProduced returns the size of the values that the topic gets during a call.
 func (p *pipeline) bytesProduced(during func()) (size int) {
 	p.t.Helper()
+	p.eachProduced(during, func(r *kgo.Record) { size += len(r.Value) })
+	return size
+}
+
+func (p *pipeline) eachProduced(during func(), visit func(*kgo.Record)) {
+	p.t.Helper()
 	ends, err := p.Admin.ListEndOffsets(p.ctx, p.Topic)
 	must(p.t, err)
 	before := p.recordCount()
@@ -38,10 +44,10 @@ func (p *pipeline) bytesProduced(during func()) (size int) {
 		fetches := client.PollFetches(p.ctx)
 		must(p.t, fetches.Err())
 		for record := range fetches.RecordsAll() {
-			left, size = left-1, size+len(record.Value)
+			left--
+			visit(record)
 		}
 	}
-	return size
 }
 
 func TestDeltaReachesABucketAndAReceiver(t *testing.T) {
