@@ -11,7 +11,7 @@ import (
 
 // entryVersion 2 added SHA256, Writer and Positions, and 3 added Skipped, Date, Unsettled, KeysID, BrokersID and
 // what deltas and markers need. 4 added ClusterID, Closed, DirModes, Earlier, Secret, Descent, Piped, Kept, Span, Local,
-// Truncated, Resending, Folder, Receipts, Removed, Spared and Streamed, signatures, and the records of origins and sites. An entry
+// Truncated, Resending, Folder, Receipts, Removed, Spared, Streamed and CRC, signatures, and the records of origins and sites. An entry
 // without a version has version 1. Entries have a version apart from the file's, so that none need be rewritten
 // when the sender is upgraded.
 const entryVersion = 4
