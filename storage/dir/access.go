@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"syscall"
 
 	"chunkline/storage"
@@ -42,13 +43,16 @@ func unlessDeclined(err error) error {
 // makePrivate creates the folders above one of chunkline's own files. Only their owner may
 // enter them, so the mode of a file within decides nothing until that is published.
 func makePrivate(root *os.Root, name string) error {
-	return walkParents(root, name, func(folder string) error {
-		if folder == ownFolder { // whoever may read the directory may read its id
-			return makeFolder(root, folder, nil)
-		}
-		return makeFolder(root, folder, new(ownerAccess))
-	}, nil)
+	_, err := privateWalk.above(root, name)
+	return err
 }
+
+var privateWalk = walk{create: func(l level) error {
+	if l.name == ownFolder { // whoever may read the directory may read its id
+		return makeFolder(l.parent, l.base, nil)
+	}
+	return makeFolder(l.parent, l.base, new(ownerAccess))
+}}
 
 // restrict takes from one of chunkline's own folders the access that an earlier release gave it.
 func restrict(root *os.Root, folder string) error {
@@ -59,27 +63,38 @@ func restrict(root *os.Root, folder string) error {
 	return unlessDeclined(root.Chmod(folder, info.Mode()&^sharedBits))
 }
 
-// makeFolder creates a folder with a mode, or with nil as the umask has it. At no moment
-// is the folder open to more users than the mode admits.
+// makeFolder creates a folder, and makes its name durable.
 func makeFolder(root *os.Root, name string, mode *fs.FileMode) error {
+	if err := createFolder(root, name, mode); err != nil {
+		return err
+	}
+	return syncFolder(root, path.Dir(name))
+}
+
+// createFolder creates a folder with a mode, or with nil as the umask has it. At no moment
+// is the folder open to more users than the mode admits.
+func createFolder(root *os.Root, name string, mode *fs.FileMode) error {
 	want := fs.ModePerm
 	if mode != nil {
 		want = mode.Perm() | ownerAccess
 	}
 	err := root.Mkdir(name, want)
 	if err == nil && mode != nil {
-		err = undoUmask(root, name, want&aclLimit(root, name))
+		err = undoUmask(root, name, want)
 	}
-	if err != nil && !errors.Is(err, fs.ErrExist) {
-		return err
+	if errors.Is(err, fs.ErrExist) {
+		return nil
 	}
-	return syncFolder(root, path.Dir(name))
+	return err
 }
 
 func undoUmask(root *os.Root, folder string, want fs.FileMode) error {
 	info, err := root.Lstat(folder)
 	if err != nil || info.Mode()&want == want {
 		return err
+	}
+	if want &= aclLimit(root, folder); info.Mode()&want == want {
+		return nil
 	}
 	// A chmod by a user outside the folder's group clears its setgid bit.
 	setgid := info.Mode() & fs.ModeSetgid
@@ -92,12 +107,9 @@ func undoUmask(root *os.Root, folder string, want fs.FileMode) error {
 
 // folderMode returns the sender's mode for a folder above the file, or nil.
 func folderMode(f storage.File, folder string) *fs.FileMode {
-	above := path.Dir(f.Path)
-	for _, mode := range slices.Backward(f.DirModes) {
-		if above == folder {
-			return &mode
-		}
-		above = path.Dir(above)
+	below, ok := strings.CutPrefix(f.Path, folder+"/")
+	if i := len(f.DirModes) - 1 - strings.Count(below, "/"); ok && i >= 0 {
+		return &f.DirModes[i]
 	}
 	return nil
 }
@@ -105,9 +117,12 @@ func folderMode(f storage.File, folder string) *fs.FileMode {
 // aclLimit returns the permission bits that the default ACL of its folder leaves to a new
 // file. The kernel applies that limit when it creates a file, but not in a chmod.
 func aclLimit(root *os.Root, name string) fs.FileMode {
+	return limitOf(folderAttribute(root, path.Dir(name), defaultACL))
+}
+
+func limitOf(acl []byte) fs.FileMode {
 	// The attribute is a version of four bytes, and then entries of a tag, the bits and an id, sorted by tag.
 	const header, entry, groupTag, maskTag, otherTag = 4, 8, 0x04, 0x10, 0x20
-	acl := folderAttribute(root, path.Dir(name), defaultACL)
 	var group, other fs.FileMode = 7, 7
 	for i := header; i+entry <= len(acl); i += entry {
 		switch bits := fs.FileMode(binary.LittleEndian.Uint16(acl[i+2:]) & 7); binary.LittleEndian.Uint16(acl[i:]) {
@@ -162,11 +177,10 @@ func checkReaders(root *os.Root, name string, mode fs.FileMode, f storage.File) 
 	if !hasModes || readers <= allowed {
 		return nil
 	}
-	for folder := path.Dir(name); folder != "."; folder = path.Dir(folder) {
-		if info, err := root.Lstat(folder); err == nil {
-			readers = min(readers, audienceOf(info.Mode(), searchBit))
-		}
-	}
+	_, _ = walk{check: func(l level) error { // a folder that cannot be examined keeps nobody out
+		readers = min(readers, audienceOf(l.info.Mode(), searchBit))
+		return nil
+	}}.above(root, name)
 	if readers > allowed {
 		readers = min(readers, visitors(root.Name()))
 	}

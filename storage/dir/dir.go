@@ -2,6 +2,7 @@
 package dir
 
 import (
+	"bufio"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -14,6 +15,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -33,8 +35,8 @@ const opReach = "reach the directory"
 // Directory is a store on a file system that all workers share. A file
 // is written as a Draft, and renamed into place.
 //
-// It holds nothing open between calls, so it follows a file system that is
-// mounted again.
+// It holds nothing open while no call is under way, so it follows a file system that is
+// mounted again. Calls that overlap share their work: see batch.go and volume.go.
 type Directory struct {
 	// Warn, if set, is told once that the file system does not keep files' modes or times.
 	Warn   func(error)
@@ -45,6 +47,9 @@ type Directory struct {
 	naming naming // known after Setup
 	// since is when the marker was written, by the file system's clock. It is known after Setup.
 	since time.Time
+
+	current atomic.Pointer[batch]
+	volume  atomic.Pointer[volume]
 
 	uploads   uploads
 	checksums checksums
@@ -119,7 +124,8 @@ func (d *Directory) markRoot(root *os.Root) (err error) {
 			failure = writeMarker(root, markerFile)
 		}
 		if failure == nil {
-			failure = syncFolder(root, ownFolder)
+			failure = errors.Join(syncFolder(root, ownFolder), syncFolder(root, "."))
+			syncNamesAbove(d.path)
 		}
 	}
 	if info, err := root.Lstat(markerFile); err == nil {
@@ -132,6 +138,17 @@ func (d *Directory) markRoot(root *os.Root) (err error) {
 		return err
 	}
 	return failure
+}
+
+// syncNamesAbove makes a directory's own name durable, and those of all above it, since they may be new.
+// One that cannot be synced is not this user's, and so is taken for an old one.
+func syncNamesAbove(name string) {
+	for ; name != filepath.Dir(name); name = filepath.Dir(name) {
+		if parent, err := os.OpenRoot(filepath.Dir(name)); err == nil {
+			_ = syncFolder(parent, ".")
+			parent.Close()
+		}
+	}
 }
 
 func writeMarker(root *os.Root, name string) error {
@@ -153,7 +170,7 @@ func readMarker(root *os.Root) (string, error) {
 	}
 	defer file.Close()
 	var id string
-	if _, err := fmt.Fscanf(file, "%64s", &id); err != nil || strings.Trim(id, "abcdefghijklmnopqrstuvwxyz234567") != "" {
+	if _, err := fmt.Fscanf(bufio.NewReaderSize(file, 128), "%64s", &id); err != nil || strings.Trim(id, "abcdefghijklmnopqrstuvwxyz234567") != "" {
 		return "", fmt.Errorf("%s is damaged", markerFile)
 	}
 	return id, nil

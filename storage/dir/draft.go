@@ -5,12 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"math"
 	"os"
 	"path"
-	"strings"
 	"sync"
-	"time"
 
 	"chunkline/source/chunk"
 	"chunkline/storage"
@@ -19,14 +16,19 @@ import (
 const opWrite = "write the file"
 
 type draft struct {
-	dir  *Directory
-	root *os.Root
+	*batch
 	file *os.File
 	name string
 	want storage.Write
 	sum  chunk.Sum // of what has been appended
+	// hidden is the folder of the draft, and target that of its path. Either is nil unless it is open.
+	hidden, target *folder
 	// upload is set for the data of an upload, which outlasts a failure to publish it.
 	upload bool
+	// spoilt is set once an Append has failed.
+	spoilt bool
+	// published is set once the draft has left its name, and closed once it has left its batch.
+	published, closed bool
 	// obsolete are the sidecars of the file that this one replaces.
 	obsolete []string
 }
@@ -37,31 +39,46 @@ func (d *Directory) Begin(ctx context.Context, lease storage.Lease, w storage.Wr
 	if err := checkFile(w.File); err != nil {
 		return nil, err
 	}
-	if w.Replace == nil {
-		if object, err := d.Stat(ctx, w.Name()); err != nil {
-			return nil, err
-		} else if object != nil {
-			return nil, &storage.Error{Op: opWrite, Kind: storage.Changed, Err: fs.ErrExist}
-		}
+	open := d.join
+	if w.Size > storage.SmallFile { // it would keep the folders of other files open for as long as it takes
+		open = d.newBatch
 	}
-	root, err := d.enter()
+	b, err := open()
 	if err != nil {
 		return nil, err
 	}
-	t := &draft{dir: d, root: root, name: draftFile(storage.DraftName{Key: storage.PathKey(w.Path), Lease: lease}), want: w}
-	if err := t.create(); err != nil {
+	t := &draft{batch: b, name: draftFile(storage.DraftName{Key: storage.PathKey(w.Path), Lease: lease}), want: w}
+	if err := t.create(ctx); err != nil {
 		t.Close()
 		return nil, err
+	}
+	if w.Size > storage.SmallFile {
+		t.hidden, t.target = nil, nil
+		b.closeFolders()
 	}
 	return t, nil
 }
 
 // create finds out what it can before the first byte is copied.
-func (t *draft) create() (err error) {
-	if _, err := inspect(t.root, t.want.Name()); err != nil && !errors.Is(err, fs.ErrNotExist) {
+func (t *draft) create(ctx context.Context) error {
+	near, err := t.above(t.want.Name())
+	if err == nil {
+		if !isLocked(near, t.want.File) {
+			t.target = near
+		}
+		if _, err = near.root.Lstat(path.Base(t.want.Name())); err == nil {
+			if err := t.checkOccupant(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	if unlessAbsent(err) != nil {
 		return ofPath(opWrite, err)
 	}
-	if t.file, err = t.dir.createHidden(t.root, t.name, t.want.File); err != nil {
+	if t.hidden, err = t.makeOwn(parentOf(t.name)); err != nil {
+		return unavailable(opWrite, err)
+	}
+	if t.file, err = t.createHidden(t.hidden, t.name, t.want.File, near); err != nil {
 		return err
 	}
 	if err := reserve(t.root, t.file, t.want); err != nil {
@@ -70,8 +87,25 @@ func (t *draft) create() (err error) {
 	return nil
 }
 
+// checkOccupant fails unless what is at the path can be replaced.
+func (t *draft) checkOccupant(ctx context.Context) error {
+	name := t.want.Name()
+	if t.want.Replace == nil {
+		if object, err := t.dir.Stat(ctx, name); err != nil {
+			return err
+		} else if object != nil {
+			return &storage.Error{Op: opWrite, Kind: storage.Changed, Err: fs.ErrExist}
+		}
+	}
+	if _, err := inspect(t.root, name); unlessAbsent(err) != nil {
+		return ofPath(opWrite, err)
+	}
+	return nil
+}
+
 func (t *draft) Append(ctx context.Context, content storage.Content) error {
 	if err := writeChecked(ctx, t.file, t.sum.Size, content, new(sync.Mutex)); err != nil {
+		t.spoilt = true
 		return ofPath(opWrite, err)
 	}
 	t.sum.Add(content.CRC, content.Size)
@@ -82,18 +116,17 @@ func (t *draft) Publish(ctx context.Context) error {
 	if w := t.want; t.sum.Size != w.Size || t.sum.CRC != w.CRC {
 		return &storage.Error{Op: opWrite, Kind: storage.Refused, Err: fmt.Errorf("its %d bytes are not the %d whose CRC was announced", t.sum.Size, w.Size)}
 	}
-	if err := t.dir.makeParents(t.root, t.want.File); err != nil {
-		return ofPath(opWrite, err)
+	if err := t.openFolders(); err != nil {
+		return err
 	}
 	if err := errors.Join(t.seal(), ctx.Err()); errors.Is(err, errExposed) {
 		return ofPath(opWrite, err)
 	} else if err != nil {
 		return unavailable(opWrite, err)
 	}
-	// A consumer may have removed an empty folder during the sync.
-	err := t.dir.place(ctx, t.root, t.name, t.want.Name(), t.mayReplace)
-	if errors.Is(err, fs.ErrNotExist) && t.dir.makeParents(t.root, t.want.File) == nil {
-		err = t.dir.place(ctx, t.root, t.name, t.want.Name(), t.mayReplace)
+	err := t.rename(ctx)
+	if errors.Is(err, fs.ErrNotExist) { // a consumer may have removed an empty folder
+		err = t.rename(ctx)
 	}
 	switch {
 	case errors.As(err, new(renameError)) && !t.unpublished():
@@ -103,14 +136,58 @@ func (t *draft) Publish(ctx context.Context) error {
 	case err != nil:
 		return ofPath(opWrite, err)
 	}
-	// A consumer may already have taken the file, and its folder.
-	if err := syncFolder(t.root, path.Dir(t.want.Name())); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if t.published = true; t.target != nil {
+		err = t.syncFolder(t.target)
+	} else {
+		err = t.syncAbove(t.want.Name())
+	}
+	if unlessAbsent(err) != nil { // a consumer may already have taken the file, and its folder
 		return &storage.Error{Op: opWrite, Kind: storage.Unknown, Err: err}
 	}
 	for _, name := range t.obsolete {
 		_ = t.root.Remove(name) // else it is pruned later
 	}
 	return nil
+}
+
+// openFolders opens the two folders of the rename, and creates the second if need be.
+func (t *draft) openFolders() (err error) {
+	if t.hidden == nil {
+		if t.hidden, err = t.reach(parentOf(t.name), walk{}); errors.Is(err, fs.ErrNotExist) { // the draft is as gone as a revoked one
+			return &storage.Error{Op: opWrite, Kind: storage.Unknown, Err: err}
+		} else if err != nil {
+			return unavailable(opWrite, err)
+		}
+	}
+	if t.target == nil {
+		if t.target, err = t.makeAbove(t.want.File); err != nil {
+			return ofPath(opWrite, err)
+		}
+	}
+	return nil
+}
+
+// rename puts the draft at its path. Afterwards t.target is the folder that has got it, or nil.
+func (t *draft) rename(ctx context.Context) error {
+	name, target, err := t.want.Name(), t.target, errors.ErrUnsupported
+	t.volume.naming.Lock()
+	inPlace := target != nil && t.inPlace(target) // it may have been moved since it was opened
+	if inPlace && t.want.Replace == nil {
+		err = renameBetween(t.hidden.file, path.Base(t.name), target.file, path.Base(name))
+	}
+	t.volume.naming.Unlock()
+	if err == nil {
+		return nil
+	}
+	if t.target = nil; !errors.Is(err, fs.ErrExist) && !errors.Is(err, errors.ErrUnsupported) {
+		return renameError{err}
+	}
+	if !inPlace {
+		if _, err := t.makeAbove(t.want.File); err != nil {
+			return err
+		}
+	}
+	return t.dir.place(ctx, t.root, t.name, name, t.mayReplace)
 }
 
 var errNotExpected = errors.New("the path does not hold what the write was to replace")
@@ -138,82 +215,13 @@ func (t *draft) unpublished() bool {
 	return t.root.Remove(t.name) == nil
 }
 
-// seal gives the draft all that the published file has, and makes it durable.
-func (t *draft) seal() error {
-	w := t.want
-	var lacks []string
-	info, err := t.file.Stat()
-	if err == nil && info.Size() != w.Size { // a failed Append had too much
-		err = t.file.Truncate(w.Size)
-	}
-	if err == nil && !w.ModTime.IsZero() {
-		if err = t.root.Chtimes(t.name, time.Time{}, settable(w.ModTime)); declined(err) {
-			// Until the data is flushed, a network mount may still move the time that is recorded below.
-			lacks, err = append(lacks, "modification times"), t.file.Sync()
-		}
-	}
-	if err == nil {
-		info, err = t.file.Stat()
-	}
-	if err == nil {
-		err = t.recordGeneration(info)
-	}
-	if err == nil && w.Mode != nil {
-		var kept bool
-		if kept, err = t.setMode(info.Mode()); !kept {
-			lacks = append(lacks, "permissions")
-		}
-	}
-	if err == nil {
-		err = t.file.Sync()
-	}
-	if d := t.dir; err == nil && lacks != nil && d.Warn != nil {
-		d.warned.Do(func() {
-			d.Warn(fmt.Errorf("files arrive without their %s, which this file system does not let this user set", strings.Join(lacks, " and ")))
-		})
-	}
-	return errors.Join(err, t.file.Close())
-}
-
-// setMode reports whether the file has its mode. It fails if the file is left open to more readers instead.
-func (t *draft) setMode(before fs.FileMode) (kept bool, err error) {
-	// Never setuid, setgid or sticky. The owner must be able to read the attribute.
-	mode := t.want.Mode.Perm()&aclLimit(t.root, t.want.Name()) | 0o400
-	if before == mode {
-		return true, nil
-	}
-	if err := unlessDeclined(t.file.Chmod(mode)); err != nil {
-		return false, err
-	}
-	info, err := t.file.Stat() // some mounts accept a chmod and ignore it
-	if err != nil || info.Mode() == mode || !hasModes {
-		return true, err
-	}
-	return false, checkReaders(t.root, t.want.Name(), info.Mode(), t.want.File)
-}
-
-func (t *draft) recordGeneration(info fs.FileInfo) (err error) {
-	w := t.want
-	a := generationAttribute{
-		Format: directoryFormat, Created: w.Created.UTC(), ID: w.ID, CRC: chunk.FormatCRC(w.CRC), Path: storage.PathKey(w.Path),
-		Modified: info.ModTime().UnixNano(), Length: &w.Size, Lineage: w.Lineage,
-	}
-	if err = a.write(t.file); declined(err) {
-		t.obsolete, err = (&sidecar{a, w.Name(), t.name, inode(info), w.Size}).write(t.root)
-	}
-	return err
-}
-
-// settable returns the nearest time that does not overflow on its way to the file system.
-func settable(t time.Time) time.Time {
-	const limit = math.MaxInt64/int64(time.Second) - 1
-	return time.Unix(min(max(t.Unix(), -limit), limit), int64(t.Nanosecond()))
-}
-
 func (t *draft) Close() {
-	if t.file != nil {
+	if t.file != nil && !t.published {
 		t.file.Close()
 		_ = t.root.Remove(t.name) // else the next holder does, or the sweep
 	}
-	t.root.Close()
+	if !t.closed {
+		t.closed = true
+		t.leave()
+	}
 }

@@ -26,13 +26,37 @@ func parseDraftName(base string) (storage.DraftName, bool) {
 
 // Drafts lists the drafts of a path, or with "" of all paths.
 func (d *Directory) Drafts(_ context.Context, path string) (names []storage.DraftName, _ error) {
-	files, err := d.list("list drafts", draftFolder, keyPrefix(path))
-	for _, file := range files {
-		if name, ok := parseDraftName(file); ok {
+	b, err := d.join()
+	if err != nil {
+		return nil, err
+	}
+	defer b.leave()
+	var found listing
+	b.volume.listings.share(&found, func(all []*listing) {
+		files, err := listFolder(b.root, draftFolder, "")
+		for _, l := range all {
+			l.files, l.err = files, err
+		}
+	})
+	if found.err != nil {
+		return nil, unavailable("list drafts", found.err)
+	}
+	prefix := draftFolder + "/" + keyPrefix(path)
+	for _, file := range found.files {
+		if !strings.HasPrefix(file, prefix) {
+			continue
+		}
+		if name, ok := parseDraftName(file[len(draftFolder+"/"):]); ok {
 			names = append(names, name)
 		}
 	}
-	return names, err
+	return names, nil
+}
+
+// listing is all that is in the drafts folder. Every merge begins by asking for that, so they share it.
+type listing struct {
+	files []string
+	err   error
 }
 
 // keyPrefix begins the names of a path's drafts and uploads. For "" it is empty.

@@ -1,8 +1,8 @@
 package dir
 
 import (
-	"bytes"
 	"crypto/rand"
+	"fmt"
 	"io/fs"
 	"os"
 	"path"
@@ -17,41 +17,80 @@ import (
 const defaultACL = "system.posix_acl_default"
 
 // inheritedAttributes are those of a folder that shape the files created in it.
-var inheritedAttributes = []string{defaultACL, "system.nfs4_acl", "security.selinux"}
+var inheritedAttributes = [...]string{defaultACL, "system.nfs4_acl", "security.selinux"}
 
-// createHidden creates the empty file, in one of chunkline's own folders, that will be published as f.
+// legacy is what a folder passes on to a file that is created in it, and to the folders that are created below it.
+type legacy struct {
+	group      int
+	setgid     bool
+	attributes [len(inheritedAttributes)]string
+}
+
+func legacyOf(f *folder) legacy {
+	l := legacy{group: groupOf(f.info), setgid: f.info.Mode()&fs.ModeSetgid != 0}
+	for i, name := range inheritedAttributes {
+		value, _ := xattr.FGet(f.file, name) // one that the folder does not show is empty
+		l.attributes[i] = string(value)
+	}
+	return l
+}
+
+// modeLimit is aclLimit for the files in an open folder.
+func (f *folder) modeLimit() fs.FileMode { return limitOf([]byte(f.legacy().attributes[0])) }
+
+// inheritAlike reports whether a file gets the same group and ACL in both folders.
+func inheritAlike(_ *os.Root, a, b *folder) bool {
+	return a.legacy() == b.legacy()
+}
+
+// createHidden is that of a batch, for a caller that has none.
+func (d *Directory) createHidden(name string, f storage.File) (*os.File, error) {
+	b, err := d.join()
+	if err != nil {
+		return nil, err
+	}
+	defer b.leave()
+	hidden, err := b.makeOwn(parentOf(name))
+	if err != nil {
+		return nil, unavailable(opWrite, err)
+	}
+	near, _ := b.above(f.Name()) // publishing finds out what is wrong with the path
+	return b.createHidden(hidden, name, f, near)
+}
+
+// createHidden creates the empty file, in hidden, that will be published as f. hidden is one of
+// chunkline's own folders, and near the innermost folder above f that exists, or nil.
 //
 // A file gets its group and its ACL from the folder in which it is created, and its owner may
 // be unable to set them afterwards. So if f's folder gives other ones, the file is created
 // there and moved away before it has a byte.
-func (d *Directory) createHidden(root *os.Root, name string, f storage.File) (*os.File, error) {
-	if err := makePrivate(root, name); err != nil {
-		return nil, unavailable(opWrite, err)
-	}
-	first, classify := name, unavailable
-	if !inheritAlike(root, path.Dir(name), nearestFolder(root, f.Name())) {
-		first, classify = path.Join(path.Dir(f.Name()), ownFolder+"-"+strings.ToLower(rand.Text())), ofPath
-		if err := d.makeParents(root, f); err != nil {
+func (b *batch) createHidden(hidden *folder, name string, f storage.File, near *folder) (_ *os.File, err error) {
+	in, first, classify := hidden, name, unavailable
+	if near == nil || !inheritAlike(b.root, hidden, near) {
+		if in, err = b.makeAbove(f); err != nil {
 			return nil, ofPath(opWrite, err)
 		}
+		first, classify = path.Join(in.name, ownFolder+"-"+strings.ToLower(rand.Text())), ofPath
 	}
-	file, err := root.OpenFile(first, os.O_WRONLY|os.O_CREATE|os.O_EXCL, draftMode(f))
+	// O_NONBLOCK means nothing to a regular file, and saves the calls with which Go would try it.
+	b.volume.naming.Lock()
+	file, err := in.root.OpenFile(path.Base(first), os.O_WRONLY|os.O_CREATE|os.O_EXCL|syscall.O_NONBLOCK, draftMode(f))
+	b.volume.naming.Unlock()
 	if err != nil {
-		return nil, classify(opWrite, err)
+		return nil, classify(opWrite, fmt.Errorf("in %q: %w", in.name, err))
 	}
 	if first != name {
-		err = root.Rename(first, name)
+		err = b.root.Rename(first, name)
 	}
-	var info fs.FileInfo
-	if err == nil {
-		info, err = file.Stat()
-	}
-	if err == nil {
-		err = checkReaders(root, name, info.Mode(), f)
+	if err == nil && hidden.info.Mode()&sharedBits != 0 {
+		var info fs.FileInfo
+		if info, err = file.Stat(); err == nil {
+			err = checkReaders(b.root, name, info.Mode(), f)
+		}
 	}
 	if err != nil {
 		file.Close()
-		_, _ = root.Remove(first), root.Remove(name) // it has one of the two names
+		_, _ = in.root.Remove(path.Base(first)), b.root.Remove(name) // it has one of the two names
 		return nil, ofPath(opWrite, err)
 	}
 	return file, nil
@@ -64,32 +103,6 @@ func draftMode(f storage.File) fs.FileMode {
 		return f.Mode.Perm() | 0o600
 	}
 	return 0o666
-}
-
-// nearestFolder returns the innermost folder above name that exists. Folders that are
-// created below it pass on what it does.
-func nearestFolder(root *os.Root, name string) string {
-	for name = path.Dir(name); name != "."; name = path.Dir(name) {
-		if _, err := root.Lstat(name); err == nil {
-			break
-		}
-	}
-	return name
-}
-
-// inheritAlike reports whether a file gets the same group and ACL in both folders.
-func inheritAlike(root *os.Root, a, b string) bool {
-	infoA, errA := root.Lstat(a)
-	infoB, errB := root.Lstat(b)
-	if errA != nil || errB != nil || groupOf(infoA) != groupOf(infoB) || (infoA.Mode()^infoB.Mode())&fs.ModeSetgid != 0 {
-		return false
-	}
-	for _, name := range inheritedAttributes {
-		if !bytes.Equal(folderAttribute(root, a, name), folderAttribute(root, b, name)) {
-			return false
-		}
-	}
-	return true
 }
 
 // folderAttribute returns nil if the folder does not show the attribute.

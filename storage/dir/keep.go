@@ -205,7 +205,7 @@ func (k *keeping) copy(ctx context.Context) error {
 	} else if k.source.file == nil {
 		return fmt.Errorf("%q, which is no regular file and cannot be linked, %w", k.path, errInTheWay)
 	}
-	file, err := k.dir.createHidden(k.root, k.draft, k.file())
+	file, err := k.dir.createHidden(k.draft, k.file())
 	if err != nil {
 		return err
 	}

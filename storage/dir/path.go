@@ -65,61 +65,9 @@ func checkFile(f storage.File) error {
 	return cmp.Or(checkName(opWrite, f.Path), f.CheckNames(opWrite), checkStoredName(opWrite, f.Name()))
 }
 
-// walkParents checks that each folder above name is a directory. It calls absent for one
-// that is not there, and then check, if that is set. os.Root keeps links from leading outside.
-// One that stays inside is refused too: it would give a file two paths, and
-// with that two leases.
-func walkParents(root *os.Root, name string, absent, check func(folder string) error) error {
-	for i := range len(name) {
-		if name[i] != '/' {
-			continue
-		}
-		folder := name[:i]
-		info, err := root.Lstat(folder)
-		if errors.Is(err, fs.ErrNotExist) {
-			if err = absent(folder); err == nil {
-				info, err = root.Lstat(folder)
-			}
-		}
-		switch {
-		case err != nil:
-			return err
-		case info.Mode()&fs.ModeSymlink != 0:
-			return fmt.Errorf("the link %q %w", folder, errInTheWay)
-		case !info.IsDir():
-			return fmt.Errorf("the file %q %w", folder, errInTheWay)
-		case check != nil:
-			if err := check(folder); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-// makeParents creates the folders above a file, with the modes that its sender gave.
-func (d *Directory) makeParents(root *os.Root, f storage.File) error {
-	if strings.HasPrefix(f.Name(), ownFolder+"/") {
-		return makePrivate(root, f.Name())
-	}
-	return walkParents(root, f.Name(),
-		func(folder string) error { return makeFolder(root, folder, folderMode(f, folder)) },
-		func(folder string) error {
-			if chunk.IsMirrorID(f.Lineage) && folder == path.Dir(f.Path) {
-				if err := openUp(root, folder); err != nil {
-					return err
-				}
-			}
-			return d.checkFolderName(root, folder)
-		})
-}
-
 // inspect is Lstat through no link. A directory at name is in the way.
 func inspect(root *os.Root, name string) (fs.FileInfo, error) {
-	if err := walkParents(root, name, func(string) error { return fs.ErrNotExist }, nil); err != nil {
-		return nil, err
-	}
-	info, err := root.Lstat(name)
+	info, err := lstatInside(root, name)
 	if err == nil && info.IsDir() {
 		return nil, fmt.Errorf("the directory %q %w", name, errInTheWay)
 	}

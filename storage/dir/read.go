@@ -7,7 +7,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path"
 	"strconv"
 	"time"
 
@@ -40,12 +39,12 @@ func (d *Directory) open(name string) (*publishedFile, error) {
 
 // Stat returns what is at a path, or nil. A link, a FIFO or the like is an object of no generation.
 func (d *Directory) Stat(ctx context.Context, name string) (*storage.Object, error) {
-	root, err := d.enter()
+	b, err := d.join()
 	if err != nil {
 		return nil, err
 	}
-	defer root.Close()
-	found, err := d.examine(ctx, root, name)
+	defer b.leave()
+	found, err := d.examine(ctx, b.root, name)
 	if found == nil {
 		return nil, err
 	}
@@ -55,7 +54,7 @@ func (d *Directory) Stat(ctx context.Context, name string) (*storage.Object, err
 	}
 	// This stat may count as the file's publication, and its writer may have
 	// died between the rename and the sync.
-	if err := syncFolder(root, path.Dir(name)); err != nil {
+	if err := b.syncAbove(name); err != nil {
 		return nil, ofPath(opStatFile, err)
 	}
 	return found.Object, nil

@@ -26,14 +26,7 @@ func renameExclusive(root *os.Root, from, to string) error {
 		return err
 	}
 	defer target.Close()
-	switch err := unix.Renameat2(int(source.Fd()), path.Base(from), int(target.Fd()), path.Base(to), unix.RENAME_NOREPLACE); {
-	case err == nil:
-		return nil
-	case errors.Is(err, unix.EINVAL), errors.Is(err, unix.EINTR), errors.Is(err, unix.EPERM): // a plain rename may still work
-		return errors.ErrUnsupported
-	default:
-		return &os.LinkError{Op: "rename", Old: from, New: to, Err: err}
-	}
+	return renameBetween(source, path.Base(from), target, path.Base(to))
 }
 
 // diskSpace returns the free and the total bytes of a directory's file system. Both are 0 if it does not tell.

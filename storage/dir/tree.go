@@ -40,14 +40,6 @@ func (d *Directory) Walk(ctx context.Context, folder string, visit func(storage.
 	return err
 }
 
-// lstatInside is Lstat through no link.
-func lstatInside(root *os.Root, name string) (fs.FileInfo, error) {
-	if err := walkParents(root, name, func(string) error { return fs.ErrNotExist }, nil); err != nil {
-		return nil, err
-	}
-	return root.Lstat(name)
-}
-
 type walker struct {
 	ctx   context.Context
 	visit func(storage.Entry) error

@@ -76,7 +76,7 @@ func (d *target) CreateUpload(_ context.Context, f storage.File) (string, error)
 	return id, d.within("create upload", func(root *os.Root) error {
 		d.uploads.mu.Lock()
 		defer d.uploads.mu.Unlock()
-		data, err := d.createHidden(root, dataFile(id), f)
+		data, err := d.createHidden(dataFile(id), f)
 		if err != nil {
 			return err
 		}
@@ -202,7 +202,15 @@ func (d *target) complete(ctx context.Context, upload storage.Upload, parts []st
 		if _, err := inspect(root, file.Name()); unlessAbsent(err) != nil {
 			return ofPath(opWrite, err)
 		}
-		t := &draft{dir: d.Directory, upload: true, root: root, file: data, name: dataFile(upload.ID), want: storage.Write{File: file, Size: whole.Size, CRC: crc, Replace: replace}, sum: whole}
+		b, err := d.newBatch()
+		if err != nil {
+			return err
+		}
+		defer b.leave()
+		if here, err := root.Stat("."); err != nil || !os.SameFile(here, b.info) {
+			return unavailable(opWrite, errReplaced)
+		}
+		t := &draft{batch: b, upload: true, file: data, name: dataFile(upload.ID), want: storage.Write{File: file, Size: whole.Size, CRC: crc, Replace: replace}, sum: whole}
 		if err := t.Publish(ctx); err != nil {
 			_ = root.Chmod(t.name, draftMode(file)) // so that the next attempt can open it, if it is still there
 			return err

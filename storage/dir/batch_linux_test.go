@@ -1,0 +1,144 @@
+package dir_test
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"chunkline/deploy/testing/powercut"
+	"chunkline/storage"
+)
+
+// These tests are about calls that overlap, and so share open folders. A draft that is not closed keeps its batch open.
+
+func TestNoFileLandsInAFolderThatHasLeftItsPath(t *testing.T) {
+	for name, c := range map[string]struct {
+		change func(at func(string) string) error
+		// refusal is empty if the file is to arrive.
+		refusal string
+	}{
+		"removed":             {func(at func(string) string) error { return os.RemoveAll(at("a")) }, ""},
+		"moved":               {func(at func(string) string) error { return os.Rename(at("a/b"), at("moved")) }, ""},
+		"the one above moved": {func(at func(string) string) error { return os.Rename(at("a"), at("moved")) }, ""},
+		"replaced": {func(at func(string) string) error {
+			return errors.Join(os.Rename(at("a/b"), at("moved")), os.Mkdir(at("a/b"), 0o755))
+		}, ""},
+		"replaced by a link to it": {func(at func(string) string) error {
+			return errors.Join(os.Rename(at("a/b"), at("moved")), os.Symlink("../moved", at("a/b")))
+		}, `the link "a/b" is in the way`},
+		"the one above replaced by a link to it": {func(at func(string) string) error {
+			return errors.Join(os.Rename(at("a"), at("moved")), os.Symlink("moved", at("a")))
+		}, `the link "a" is in the way`},
+	} {
+		for _, when := range []string{"before the draft", "during the sync"} {
+			t.Run(name+" "+when, func(t *testing.T) {
+				var duringSync atomic.Pointer[func()]
+				disk := powercut.Mount(t, t.TempDir(), func(powercut.Sync) bool {
+					if change := duringSync.Swap(nil); change != nil {
+						(*change)()
+					}
+					return true
+				})
+				f, v := &folder{T: t, Directory: marked(t, disk.Dir), root: disk.Dir}, newVersion("a/b/second", 1, 10)
+				f.publish(newVersion("a/b/first", 1, 10))
+				change := func() {
+					if err := c.change(f.at); err != nil {
+						t.Error(err)
+					}
+				}
+				if when == "before the draft" {
+					change()
+				} else {
+					duringSync.Store(&change)
+				}
+				draft, err := f.Begin(t.Context(), storage.Lease{Epoch: "e"}, v.Write(nil))
+				if err == nil {
+					defer draft.Close()
+					err = errors.Join(draft.Append(t.Context(), content(v.Data)), draft.Publish(t.Context()))
+				}
+				if c.refusal != "" {
+					wantRefusal(t, err, c.refusal)
+				} else {
+					check(t, err)
+					f.want(v)
+				}
+				for _, stray := range []string{"moved/second", "moved/b/second"} {
+					if _, err := os.Lstat(f.at(stray)); err == nil {
+						t.Errorf("the file has landed at %s", stray)
+					}
+				}
+			})
+		}
+	}
+}
+
+func TestBatchEndsWithItsDirectory(t *testing.T) {
+	for name, change := range map[string]func(f *folder) error{
+		"a bare mount point": func(f *folder) error {
+			return errors.Join(os.Rename(f.root, filepath.Join(f.TempDir(), "away")), os.Mkdir(f.root, 0o755))
+		},
+		"another id": func(f *folder) error { return os.WriteFile(f.at(".chunkline/id"), []byte("other\n"), 0o644) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFolder(t)
+			f.publish(newVersion("a/first", 1, 10))
+			check(t, change(f))
+			_, err := f.begin(newVersion("a/second", 1, 10))
+			wantKind(t, err, storage.Unavailable)
+		})
+	}
+}
+
+func TestDraftIsNotPublishedInADirectoryThatHasMoved(t *testing.T) {
+	f, away := newFolder(t), filepath.Join(t.TempDir(), "away")
+	draft := f.filled(newVersion("a", 1, 10))
+	check(t, errors.Join(os.Rename(f.root, away), os.Mkdir(f.root, 0o755)))
+	wantKind(t, draft.Publish(t.Context()), storage.Unavailable)
+	if _, err := os.Lstat(filepath.Join(away, "a")); err == nil {
+		t.Error("the file has landed in the directory that was moved")
+	}
+}
+
+func TestFilesShareTheSyncsOfTheirFolder(t *testing.T) {
+	const files = 32
+	var synced sync.WaitGroup
+	var folderSyncs atomic.Int64
+	synced.Add(files)
+	disk := powercut.Mount(t, t.TempDir(), func(s powercut.Sync) bool {
+		if s.Name == "shared" {
+			folderSyncs.Add(1)
+		} else if strings.HasSuffix(s.Name, ".part") {
+			synced.Done()
+		}
+		return true
+	})
+	f, all := &folder{T: t, Directory: marked(t, disk.Dir), root: disk.Dir}, []version{}
+	for i := range files {
+		all = append(all, newVersion("shared/"+strings.Repeat("n", i+1), 1, 10))
+	}
+	f.publishAll(all, nil)
+	check(t, disk.Unmount()) // nothing is left open
+	if synced.Wait(); folderSyncs.Load() >= files {
+		t.Errorf("the folder was synced %d times for %d files", folderSyncs.Load(), files)
+	}
+}
+
+func TestCostGrowsNoFasterThanDepth(t *testing.T) {
+	lookups := func(depth int) int64 {
+		disk := powercut.Mount(t, t.TempDir(), nil)
+		f, path := &folder{T: t, Directory: marked(t, disk.Dir), root: disk.Dir}, strings.Repeat("d/", depth)+"file"
+		before := disk.Lookups()
+		check(t, f.byDraft(withModes(path, 0o644, 0o700)))
+		found := f.stat(path)
+		must(f.Target(false).Keep(t.Context(), storage.Lease{Epoch: "e"}, path, found, storage.Beside))(t)
+		check(t, f.byUpload(newVersion(path, 2, 10)))
+		return disk.Lookups() - before
+	}
+	if shallow, deep := lookups(8), lookups(80); deep > 10*shallow {
+		t.Errorf("a file takes %d lookups at 8 levels, and %d at 80", shallow, deep)
+	}
+}
