@@ -3,7 +3,6 @@ package envelope
 import (
 	"crypto/cipher"
 	"crypto/ecdh"
-	"crypto/hpke"
 	"crypto/rand"
 	"fmt"
 	"slices"
@@ -16,8 +15,8 @@ const ValueOverhead = maxChecksums + 1 + tagSize
 
 // Encrypter makes data keys that a set of recipients can read. It is safe for concurrent use.
 type Encrypter struct {
-	ids  []string
-	keys []hpke.PublicKey
+	ids        []string
+	agreements agreements
 }
 
 // NewEncrypter returns an encrypter for 1 to MaxRecipients X25519 keys. A key that is given twice counts once.
@@ -31,24 +30,20 @@ func NewEncrypter(recipients ...*ecdh.PublicKey) (*Encrypter, error) {
 		if slices.Contains(e.ids, id) {
 			continue
 		}
-		key, err := hpke.NewDHKEMPublicKey(recipient)
-		if err == nil {
-			_, err = wrap(key, nil, nil) // only using it shows a point of low order
-		}
-		if err != nil {
+		if _, err := agree(recipient); err != nil { // only using it shows a point of low order
 			return nil, fmt.Errorf("encryption key %s cannot be used: %w", id, err)
 		}
-		e.ids, e.keys = append(e.ids, id), append(e.keys, key)
+		e.ids, e.agreements.recipients = append(e.ids, id), append(e.agreements.recipients, recipient)
 	}
-	if len(e.keys) == 0 || len(e.keys) > MaxRecipients {
-		return nil, fmt.Errorf("there are %d encryption keys, but a record takes 1 to %d", len(e.keys), MaxRecipients)
+	if len(e.ids) == 0 || len(e.ids) > MaxRecipients {
+		return nil, fmt.Errorf("there are %d encryption keys, but a record takes 1 to %d", len(e.ids), MaxRecipients)
 	}
 	return e, nil
 }
 
 // Overhead returns the most that Encrypt adds to the size of a Kafka record, ValueOverhead included.
 func (e *Encrypter) Overhead() int64 {
-	return ValueOverhead + headerCost(headerKeys, len(e.keys)*(entrySize+len(","))) +
+	return ValueOverhead + headerCost(headerKeys, len(e.ids)*(entrySize+len(","))) +
 		headerCost(headerNonce, 2*nonceSize) + headerCost(headerCodec, max(len(codecNone), len(codecZstd))) +
 		headerCost(headerSecrets, 2*maxSecrets)
 }
@@ -63,14 +58,14 @@ type DataKey struct {
 func (e *Encrypter) NewDataKey(g chunk.Generation) (*DataKey, error) {
 	key := make([]byte, keySize)
 	rand.Read(key)
-	info := wrapInfo((&chunk.Record{File: chunk.File{Generation: g}}).Headers())
-	keys := make([]wrappedKey, len(e.keys))
-	for i, recipient := range e.keys {
-		sealed, err := wrap(recipient, info, key)
-		if err != nil {
-			return nil, fmt.Errorf("wrap a data key for %s: %w", e.ids[i], err)
-		}
-		keys[i] = wrappedKey{e.ids[i], sealed}
+	info := hashInfo(wrapInfo((&chunk.Record{File: chunk.File{Generation: g}}).Headers()))
+	with, err := e.agreements.take(info)
+	if err != nil {
+		return nil, fmt.Errorf("wrap a data key: %w", err)
+	}
+	keys := make([]wrappedKey, len(with))
+	for i, agreement := range with {
+		keys[i] = wrappedKey{e.ids[i], agreement.wrap(info, key)}
 	}
 	aead, err := newAEAD(key)
 	if err != nil {

@@ -43,10 +43,6 @@ func wrapInfo(headers []chunk.Header) []byte {
 	return info
 }
 
-func wrap(recipient hpke.PublicKey, info, key []byte) ([]byte, error) {
-	return hpke.Seal(recipient, hpke.HKDFSHA256(), hpke.AES256GCM(), info, key)
-}
-
 func unwrap(recipient hpke.PrivateKey, info, sealed []byte) ([]byte, error) {
 	return hpke.Open(recipient, hpke.HKDFSHA256(), hpke.AES256GCM(), info, sealed)
 }
