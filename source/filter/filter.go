@@ -60,7 +60,7 @@ func (f Filter) Admits(name string) bool {
 	if prefix, is := chunk.MirrorOf(name); is {
 		return f.MayAdmitBelow(prefix)
 	}
-	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
+	for dir := above(name); dir != "." && len(f.Exclude) > 0; dir = above(dir) {
 		if !f.Matches(dir, true) {
 			return false
 		}
@@ -103,10 +103,18 @@ func (f Filter) Matches(name string, isDir bool) bool {
 	case isDir || len(f.Include) == 0:
 		return true
 	}
-	for ; name != "."; name, isDir = path.Dir(name), true {
+	for ; name != "."; name, isDir = above(name), true {
 		if f.Include.match(name, isDir) {
 			return true
 		}
 	}
 	return false
+}
+
+// above is path.Dir for a clean name. It does not read the name to its start, which for each of its directories would add up.
+func above(name string) string {
+	if i := strings.LastIndexByte(name, '/'); i > 0 {
+		return name[:i]
+	}
+	return "."
 }
