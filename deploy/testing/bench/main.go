@@ -53,10 +53,20 @@ var sections = []measure{
 	{"delta-memory", measureDeltaMemory},
 	{"secure", measureSecure},
 	{"slow-broker", measureSlowBroker},
+	{"secure-small", measureSecureSmall},
+	{"tree", farTree{titleTree, 1, 0.8}.measure},
+	{"tree-local", measureTreeLocal},
+	{"tree-sites", farTree{titleTreeSites, 3, 1.5}.measure},
+	{"tree-mirror", measureMirror},
+	{"tree-cost", measureTreeCost},
+	{"tree-markers", moreMarkers.measure},
+	{smallUpload.name, smallUpload.measure},
+	{"drain", measureDrain},
 }
 
+// overALink is also true for the measures of trees that have no link, so that they all share a broker.
 func (m measure) overALink() bool {
-	return strings.HasPrefix(m.name, "link-") || m.name == "delta" || m.name == "delta-directory"
+	return strings.HasPrefix(m.name, "link-") || strings.HasPrefix(m.name, "tree") || m.name == "delta" || m.name == "delta-directory"
 }
 
 // needsWarmUp is false for the measures that compare no times, or whose own set-up warms the broker.
@@ -68,7 +78,7 @@ func main() {
 	only := flag.String("only", "", "measures to run, separated by commas (default: all but settings)")
 	var e effort
 	flag.IntVar(&e.runs, "runs", 5, "how often to run each")
-	flag.BoolVar(&e.smoke, "smoke", false, "save no results and skip the warm-up; receive, receive-memory, secure and the deltas also take a sixteenth of their data")
+	flag.BoolVar(&e.smoke, "smoke", false, "save no results and skip the warm-up; most measures that have tables of their own also take only a part of their data")
 	root := flag.String("publish", "", "measure nothing, and write the saved results into the manual of the repository in this directory")
 	built := flag.String("isolated", "", "set by the benchmark itself in a new network namespace: the directory of its programs")
 	flag.Parse()
@@ -183,7 +193,7 @@ func choose(only string) (chosen []measure, err error) {
 	all := slices.Concat(measures, sections, []measure{{"settings", measureSettings}})
 	for name := range strings.SplitSeq(only, ",") {
 		if name == "link" {
-			chosen = append(chosen, linkMeasures()...)
+			chosen = append(append(chosen, linkMeasures()...), measure{smallUpload.name, smallUpload.measure})
 			continue
 		}
 		i := slices.IndexFunc(all, func(m measure) bool { return m.name == name })

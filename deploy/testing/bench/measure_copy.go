@@ -10,6 +10,7 @@ import (
 const (
 	titleLarge = "4 files of 512 MiB"
 	titleSmall = "20,000 files of 4 KiB"
+	whatDrain  = "Draining " + titleLarge + ", against s5cmd"
 
 	largeFiles, largeSize = 4, 512 * mib
 	smallFiles, smallSize = 20_000, 4 * kib
@@ -62,7 +63,6 @@ func measureLarge(ctx context.Context, s *site) error {
 		})
 		s.sheet.Read(ratio("Draining 4 files of 512 MiB, against the bare pipe with the store's check", report.AtLeast, 0.95), drained.Rate()/checked.Rate())
 		s.sheet.Read(report.Target{What: "Draining them, against the bare pipe without it", Unit: "×"}, drained.Rate()/piped.Rate())
-		s.sheet.Read(ratio("Draining them, against s5cmd", report.AtLeast, 1.1), drained.Rate()/s5cmd.Rate())
 		s.sheet.Read(ratio("Disk to object, against the bare producer and pipe", report.AtLeast, 0.95), whole.Rate()/bare.Rate())
 		s.sheet.Read(report.Target{What: "Disk to object, against s5cmd", Unit: "×"}, whole.Rate()/s5cmd.Rate())
 		s.sheet.Read(report.Target{What: "Disk to object, against rclone", Unit: "×"}, whole.Rate()/rclone.Rate())
@@ -70,6 +70,29 @@ func measureLarge(ctx context.Context, s *site) error {
 		s.sheet.Read(most("Bytes written to the store for each delivered", 1.02, ""), float64(whole.Store.Written)/float64(whole.Bytes))
 		s.sheet.Read(most("Requests that read an object", 0, ""), float64(whole.Store.Gets))
 		s.sheet.Read(most("Requests for each GiB", 80, ""), float64(whole.Store.Requests)/float64(whole.Bytes)*gib)
+		return err
+	})
+}
+
+// measureDrain has the two trials of measureLarge that matter most, so that they can be run often.
+func measureDrain(ctx context.Context, s *site) error {
+	from, err := s.newFolder(largeFiles, s.scaled(largeSize))
+	if err != nil {
+		return err
+	}
+	return s.rounds(ctx, defaultPartitions, func(ctx context.Context, r *round) error {
+		var drained, s5cmd report.Cost
+		if err := r.Send(ctx, from.dir); err != nil {
+			return err
+		}
+		err := r.alternate(func() (err error) {
+			drained, err = r.drainWarm(ctx, titleLarge+": chunkline, draining", from.files)
+			return err
+		}, func() (err error) {
+			s5cmd, err = r.copyWithS5cmd(ctx, titleLarge+": s5cmd", from, s5cmdLarge)
+			return err
+		})
+		s.sheet.Read(ratio(whatDrain, report.AtLeast, 1.1), drained.Rate()/s5cmd.Rate())
 		return err
 	})
 }

@@ -54,10 +54,11 @@ var uploads = []upload{
 	{"link-250", "1 GiB at 250 ms", path(250, 0), randomFiles(1, gib), 0.8},
 	{"link-loss", "1 GiB at 100 ms with 0.1% loss", path(100, 0.001), randomFiles(1, gib), 0.8},
 	{"link-text", "256 MiB of log text at 100 ms", path(100, 0), logFile, 2.5},
-	{"link-small", titleSmall + " at 100 ms", path(100, 0), randomFiles(smallFiles, smallSize), 1},
 }
 
-// linkMeasures run in network namespaces of their own. ONLY=link chooses them all.
+var smallUpload = upload{"link-small", titleSmall + " at 100 ms", path(100, 0), randomFiles(smallFiles, smallSize), 1}
+
+// linkMeasures run in network namespaces of their own. ONLY=link chooses them all, and smallUpload.
 func linkMeasures() (all []measure) {
 	for _, u := range uploads {
 		all = append(all, measure{u.name, u.measure})
@@ -102,7 +103,8 @@ func (r *round) sendFromFar(ctx context.Context, name string, from folder, flags
 }
 
 func (u upload) measure(ctx context.Context, s *site) error {
-	from, err := s.writeFolder(u.files())
+	files := u.files()
+	from, err := s.writeFolder(files[:max(1, s.scaled(int64(len(files))))])
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 const (
 	titleSecureLarge = "3 files of 512 MiB"
 	titleSecureSmall = "5,000 files of 4 KiB"
+	whatSecureSmall  = "Sending " + titleSecureSmall + " signed and encrypted, against plain"
 
 	// senderMemoryLimit is a sender's default budget and what it may take beyond that, in MiB.
 	senderMemoryLimit = 64 + 64
@@ -62,8 +63,31 @@ func measureSecure(ctx context.Context, s *site) error {
 		if without, with, err = passBoth(ctx, s, number, titleSecureSmall, small); err != nil {
 			return err
 		}
-		s.sheet.Read(report.Target{What: "Sending " + titleSecureSmall + " signed and encrypted, against plain", Unit: "×"}, with.sent.Rate()/without.sent.Rate())
-		s.sheet.Read(report.Target{What: "Draining those, against plain", Unit: "×"}, with.drained.Rate()/without.drained.Rate())
+		s.sheet.Read(report.Target{What: "Draining " + titleSecureSmall + " signed and encrypted, against plain", Unit: "×"}, with.drained.Rate()/without.drained.Rate())
+	}
+	return nil
+}
+
+// measureSecureSmall times only the sender, for which a signature and a key are much of what a small file costs.
+func measureSecureSmall(ctx context.Context, s *site) error {
+	from, err := s.newFolder(int(s.scaled(5000)), smallSize)
+	if err != nil {
+		return err
+	}
+	for number := range s.runs {
+		var without, with report.Cost
+		turn := func(p protection, cost *report.Cost) func() error {
+			return func() error {
+				return s.kafkaRound(ctx, func(ctx context.Context, r *round) (err error) {
+					*cost, err = p.send(ctx, r, titleSecureSmall, from)
+					return err
+				})
+			}
+		}
+		if err := alternate(number, turn(plain, &without), turn(secured, &with)); err != nil {
+			return err
+		}
+		s.sheet.Read(ratio(whatSecureSmall, report.AtLeast, 0.7), with.Rate()/without.Rate())
 	}
 	return nil
 }
@@ -88,26 +112,34 @@ func (p passage) readMemory(sheet *report.Sheet, under protection) {
 // pass takes a round of its own, since all workers of a pipeline must agree on whether signatures are required.
 func (p protection) pass(ctx context.Context, s *site, title string, from folder) (took passage, err error) {
 	err = s.round(ctx, 0, defaultPartitions, func(ctx context.Context, r *round) (err error) {
-		if len(p.senderFlags) > 0 {
-			err = r.makeKeys(ctx)
+		if took.sent, err = p.send(ctx, r, title, from); err == nil {
+			err = r.warmTopic(r.Topic)
 		}
-		if err := errors.Join(err, from.warm()); err != nil {
-			return err
-		}
-		took.sent, err = r.trial(ctx, "Sending "+title+": "+p.name, withKafka, totalSize(from.files), func(m *meter) error {
-			sender, err := r.StartSender("bench", "send", append([]string{from.dir}, p.senderFlags...)...)
-			return m.finish("sender", sender, err)
-		})
 		if err != nil {
-			return err
-		}
-		if err := errors.Join(r.checkFormat(ctx, p.format), r.warmTopic(r.Topic)); err != nil {
 			return err
 		}
 		took.drained, err = r.drain(ctx, "Draining "+title+": "+p.name, from.files, p.workerFlags...)
 		return err
 	})
 	return took, err
+}
+
+// send times a sender until it ends, and checks that its records are of the expected kind.
+func (p protection) send(ctx context.Context, r *round, title string, from folder) (cost report.Cost, err error) {
+	if len(p.senderFlags) > 0 {
+		err = r.makeKeys(ctx)
+	}
+	if err := errors.Join(err, from.warm()); err != nil {
+		return cost, err
+	}
+	cost, err = r.trial(ctx, "Sending "+title+": "+p.name, withKafka, totalSize(from.files), func(m *meter) error {
+		sender, err := r.StartSender("bench", "send", append([]string{from.dir}, p.senderFlags...)...)
+		return m.finish("sender", sender, err)
+	})
+	if err != nil {
+		return cost, err
+	}
+	return cost, r.checkFormat(ctx, p.format)
 }
 
 func (r *round) makeKeys(ctx context.Context) error {

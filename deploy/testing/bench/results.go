@@ -45,12 +45,38 @@ func (r results) load(measure string) (sheet report.Sheet, err error) {
 var headlines = []report.Headline{
 	{Label: "**Far:** 1 GiB over 100 ms and 25 MB/s, against the faster direct copy", What: "1 GiB at 100 ms, against the faster direct copy"},
 	{Label: "**Far:** 256 MiB of log text over that link", What: "256 MiB of log text at 100 ms, against the faster direct copy"},
-	{Label: "**Near:** large files from Kafka to the store, against s5cmd", What: "Draining them, against s5cmd"},
 	{Label: "**Near:** from the sender's disk, with Kafka on the same two cores", What: "Disk to object, against s5cmd"},
-	{Label: "**Small files:** 20,000 of 4 KiB over 100 ms, against the faster direct copy", What: titleSmall + " at 100 ms, against the faster direct copy"},
 	{Label: "**Scaling:** one file on 24 partitions, 8 workers against one, each link capped", What: "8 workers against one"},
 	{Label: "**Latency:** a tiny file with `send --wait` over 100 ms", What: "A tiny file with send --wait at 100 ms"},
 	{Label: "**Memory:** a worker's peak on 200 partitions, at the default `--memory`", What: "A worker's peak memory, a stripe on each of 200 partitions"},
+}
+
+// sectionHeadlines come from measures that have tables of their own, and each changes with its measure alone.
+var sectionHeadlines = []report.Headline{
+	{Label: "**A tree:** Go's source over 100 ms and 25 MB/s, against `rsync -az`", What: titleTree + againstRsync},
+	{Label: "**A tree:** the same on one machine, broker included", What: titleTreeLocal + againstRsync},
+	{Label: "**A tree:** to three sites beyond that link, against three runs of rsync", What: titleTreeSites + againstRsync},
+	{Label: "**A mirror:** 10 of 100,000 files changed, over that link, against rsync", What: titleMirror + againstRsync},
+	{Label: "**A bucket:** 20,000 files of 4 KiB over that link, against the faster direct copy", What: smallUpload.what + ", against the faster direct copy"},
+	{Label: "**A bucket:** large files from Kafka, against s5cmd", What: whatDrain},
+	{Label: "**Keys:** small files signed and encrypted, against plain, at the sender", What: whatSecureSmall},
+	{Label: "**CPU** for each file, at ten times the files", What: whatMoreFiles},
+	{Label: "**CPU** for each file, at ten times the depth", What: whatMoreDepth},
+}
+
+const sectionHeadlinesPlace = "more-headlines"
+
+// publishSectionHeadlines rewrites the rows that have results, and leaves the others.
+func (r results) publishSectionHeadlines(page string) error {
+	all, _, err := r.gather(sections...)
+	if err != nil {
+		return err
+	}
+	text, err := os.ReadFile(page)
+	if err != nil {
+		return err
+	}
+	return rewrite(page, sectionHeadlinesPlace, all.UpdateHeadlines(string(text), sectionHeadlines...))
 }
 
 // gather joins the results of some measures, and names those that have none.
@@ -121,8 +147,8 @@ func (r results) publish(root string) error {
 			return err
 		}
 	}
-	if chart == "" {
-		return nil
+	if err := r.publishSectionHeadlines(filepath.Join(root, headlinesPage)); err != nil || chart == "" {
+		return err
 	}
 	return os.WriteFile(filepath.Join(root, chartFile), []byte(chart), 0o644)
 }

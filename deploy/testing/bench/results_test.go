@@ -65,6 +65,20 @@ func TestPublishPutsOnlyTheHeadlinesIntoTheManual(t *testing.T) {
 	}
 }
 
+func TestPublishChangesOneHeadlineWithItsMeasure(t *testing.T) {
+	root, saved := copyPages(t), results(t.TempDir())
+	for i, h := range sectionHeadlines[:2] {
+		var sheet report.Sheet
+		sheet.Read(most(h.What, 2, ""), float64(1234+i))
+		if err := errors.Join(saved.save(sections[0].name, sheet), saved.publish(root)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if _, table, _ := splitAt(readPage(t, root, headlinesPage), sectionHeadlinesPlace); !strings.Contains(table, "| 1,234 |") || !strings.Contains(table, "| 1,235 |") {
+		t.Errorf("the table is:\n%s", table)
+	}
+}
+
 const repository = "../../.."
 
 // copyPages returns a directory that has the repository's two pages.

@@ -20,18 +20,22 @@ type rsyncd struct {
 }
 
 func (r *round) startRsyncd(ctx context.Context) (*rsyncd, error) {
+	return r.startRsyncdIn(ctx, filepath.Join(r.Dir, "rsynced"))
+}
+
+func (r *round) startRsyncdIn(ctx context.Context, dir string) (*rsyncd, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err
 	}
 	address := listener.Addr().(*net.TCPAddr)
-	d, config := &rsyncd{dir: filepath.Join(r.Dir, "rsynced"), url: "rsync://" + address.String() + "/files/"}, filepath.Join(r.Dir, "rsyncd.conf")
+	d, config := &rsyncd{dir: dir, url: "rsync://" + address.String() + "/files/"}, filepath.Join(r.Dir, "rsyncd.conf")
 	settings := fmt.Sprintf("address = %s\nport = %d\nlog file = %s.log\nreverse lookup = no\n[files]\npath = %s\nread only = no\nuse chroot = no\n",
 		address.IP, address.Port, config, d.dir)
 	if os.Geteuid() == 0 { // it would become nobody
 		settings += "uid = 0\ngid = 0\n"
 	}
-	if err := errors.Join(listener.Close(), os.Mkdir(d.dir, 0o755), os.WriteFile(config, []byte(settings), 0o644)); err != nil {
+	if err := errors.Join(listener.Close(), os.MkdirAll(d.dir, 0o755), os.WriteFile(config, []byte(settings), 0o644)); err != nil {
 		return nil, err
 	}
 	if d.Process, err = r.Spawn("rsyncd", "rsync", nil, "--daemon", "--no-detach", "--config", config); err != nil {

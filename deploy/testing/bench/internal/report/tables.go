@@ -39,6 +39,23 @@ func (s *Sheet) TakeHeadlines(headlines ...Headline) (string, error) {
 	return table, nil
 }
 
+// UpdateHeadlines returns the table of some targets. One that has no result keeps the row that it has in page, if any.
+func (s Sheet) UpdateHeadlines(page string, headlines ...Headline) string {
+	table, targets := targetsHead, s.targets()
+	for _, h := range headlines {
+		if i := slices.IndexFunc(targets, func(runs []Reading) bool { return runs[0].What == h.What }); i >= 0 {
+			table += targetRow(h.Label, targets[i])
+			continue
+		}
+		for line := range strings.Lines(page) {
+			if strings.HasPrefix(line, "| "+h.Label+" |") {
+				table += line
+			}
+		}
+	}
+	return table
+}
+
 func targetRow(label string, runs []Reading) string {
 	t, values := runs[0].Target, seriesOf(runs, func(r Reading) float64 { return r.Value })
 	var limit, verdict string
