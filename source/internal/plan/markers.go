@@ -44,7 +44,7 @@ func dirOf(local model.File) string {
 	if local.Root == "" {
 		return "."
 	}
-	return path.Dir(local.Name)
+	return model.Parent(local.Name)
 }
 
 // follows reports whether a directory's markers wait for a file in it or below. They do not wait for each other.
@@ -62,7 +62,7 @@ func (p *Planner) folder(dir string) *folder {
 // foldersAbove yields the folders whose markers follow one of a run's files, the innermost first.
 func (p *Planner) foldersAbove(f *file) iter.Seq[*folder] {
 	return func(yield func(*folder) bool) {
-		for dir := dirOf(f.job.file); p.opts.Markers; dir = path.Dir(dir) {
+		for dir := dirOf(f.job.file); p.opts.Markers; dir = model.Parent(dir) {
 			if follows(dir, f.job.file, f.marker) && !yield(p.folder(dir)) || dir == "." {
 				return
 			}

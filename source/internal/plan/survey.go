@@ -144,7 +144,7 @@ func (p *Planner) address(marker *model.File, short map[*site]shortfall) bool {
 
 // unblockMarkers gives another turn to the markers above a file that a site no longer lacks.
 func (p *Planner) unblockMarkers(s *site, f *file) {
-	for dir := dirOf(p.describe(f)); len(s.blocked) > 0; dir = path.Dir(dir) {
+	for dir := dirOf(p.describe(f)); len(s.blocked) > 0; dir = model.Parent(dir) {
 		for _, marker := range s.blocked[dir] {
 			if d := marker.debt(s); d != nil && d.stage == queued {
 				p.schedule(marker, d, 0)

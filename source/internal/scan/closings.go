@@ -2,7 +2,6 @@ package scan
 
 import (
 	"maps"
-	"path"
 	"time"
 
 	"chunkline/source/internal/model"
@@ -67,7 +66,7 @@ func (s *closings) note(c change, files Tree) {
 func (s *closings) writers(f model.File) model.Writers {
 	last, seen := s.names[f.Name]
 	for name := f.Name; !seen && name != "."; {
-		name = path.Dir(name)
+		name = model.Parent(name)
 		last, seen = s.names[name]
 	}
 	switch {

@@ -42,22 +42,6 @@ func Named(name, prefix string, info fs.FileInfo) (model.File, error) {
 	return f, check(f, info)
 }
 
-// DirModes returns the permissions of the directories in Name, the outermost first. A file that was named directly
-// has none. A directory that cannot be examined counts as private.
-func DirModes(f model.File) (modes []fs.FileMode) {
-	for i := range len(f.Name) {
-		if f.Root == "" || f.Name[i] != '/' {
-			continue
-		}
-		mode := fs.FileMode(0o700)
-		if info, err := os.Lstat(filepath.Join(f.Root, f.Name[:i])); err == nil && info.IsDir() {
-			mode = info.Mode().Perm()
-		}
-		modes = append(modes, mode)
-	}
-	return modes
-}
-
 // Latest returns the version that the name holds now, or f if that cannot be sent.
 func Latest(f model.File) model.File {
 	if info, err := stat(f); err == nil && check(f, info) == nil && versionOf(info) != f.Version {

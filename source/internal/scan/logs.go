@@ -191,7 +191,7 @@ func (t Tree) leaving(name, target string) model.Leaving {
 
 // selects reports whether a scan would find a file of that name.
 func (t Tree) selects(name string) bool {
-	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
+	for dir := model.Parent(name); dir != "."; dir = model.Parent(dir) {
 		if !t.Takes(dir, true) {
 			return false
 		}

@@ -43,9 +43,14 @@ func (t Tree) Walk(name string, enter func(dir string)) iter.Seq2[model.File, er
 // reaches reports whether a walk from the root could come to name. The
 // directories above it may have been replaced since it was last seen.
 func (t Tree) reaches(name string) bool {
-	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
-		if info, err := os.Lstat(t.File(dir).Local()); err == nil && (!info.IsDir() || t.isOwnDir(dir, info)) {
+	for l := range levelsAbove(t.Root, name) {
+		if !l.info.IsDir() || t.isSendersDir(l.name, l.info) {
 			return false
+		}
+		if l.open != nil && t.Loops != nil {
+			if _, err := l.open.Lstat(chunk.Reserved); err == nil && t.isOwnDir(l.name, l.info) {
+				return false
+			}
 		}
 	}
 	return true
@@ -53,7 +58,12 @@ func (t Tree) reaches(name string) bool {
 
 // isOwnDir reports whether a directory is the sender's own or a pipeline's.
 func (t Tree) isOwnDir(name string, dir fs.FileInfo) bool {
-	if path.Base(name) == chunk.Reserved || t.Loops.leavesOut(t.File(name).Local()) {
+	return t.isSendersDir(name, dir) || t.Loops.leavesOut(t.File(name).Local())
+}
+
+// isSendersDir is isOwnDir without the look at a destination's marks.
+func (t Tree) isSendersDir(name string, dir fs.FileInfo) bool {
+	if path.Base(name) == chunk.Reserved {
 		return true
 	}
 	if t.Moved != "" {

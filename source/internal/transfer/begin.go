@@ -30,6 +30,9 @@ type transfer struct {
 	// topicEnd lists a marker's offsets, once for all the markers of a batch.
 	topicEnd func() (*chunk.Position, error)
 
+	// batch is what it shares with the files that were queued with it. It is nil for a stream.
+	batch *batch
+
 	// These are for choosing a base.
 	sample sample
 	heirs  []sample       // files that may have the path's old content
@@ -51,10 +54,11 @@ type transfer struct {
 func (s *Session) track(files []model.File) []*transfer {
 	transfers := make([]*transfer, len(files))
 	topicEnd := sync.OnceValues(func() (*chunk.Position, error) { return s.producer.End(s.ctx) })
+	shared := newBatch(len(files))
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for i, f := range files {
-		transfers[i] = &transfer{file: f, topicEnd: topicEnd}
+		transfers[i] = &transfer{file: f, topicEnd: topicEnd, batch: shared}
 		s.open[transfers[i]] = struct{}{}
 	}
 	return transfers
@@ -104,8 +108,7 @@ func (s *Session) newGeneration(t *transfer, old model.Entry, reason string, bas
 	if old.FileVersion == t.file.Version {
 		t.entry.Resends = old.Resends
 	}
-	stripes := uint32((chunkCount(&t.entry)-1)/t.entry.Stripe + 1)
-	t.entry.Lane = int32((s.lane.Add(stripes) - stripes) % lanes)
+	t.entry.Lane = s.nextLane(t)
 
 	log, now := s.cfg.Producer.Log, t.entry.Updated
 	if old.Misdated(now) {
@@ -167,7 +170,7 @@ func (s *Session) newEntry(t *transfer, previous *model.Entry, bases *journal.Ba
 	secret, sealed := chunk.NewSecret(), s.cfg.Producer.Envelope.Encrypter != nil
 	e := model.Entry{
 		Path: f.Path, ID: secret.ID(sealed), State: model.Sending, Updated: now,
-		FileVersion: f.Version, DirModes: scan.DirModes(f), Date: f.Date, Piped: f.Piped, Unsettled: f.Unsettled, Closed: f.Closed, Marker: f.Marker,
+		FileVersion: f.Version, DirModes: t.batch.dirModes(f), Date: f.Date, Piped: f.Piped, Unsettled: f.Unsettled, Closed: f.Closed, Marker: f.Marker,
 		ClusterID: s.origin.Cluster, TopicID: s.origin.Topic, BrokersID: s.origin.Brokers,
 		Source: s.cfg.Source, ReplyTo: s.cfg.ReplyTo, Meta: s.cfg.Meta, KeysID: s.cfg.KeysID,
 	}
