@@ -12,7 +12,7 @@ import (
 func (r *Leader) Admit(l *ledger.Ledger, s *wire.Submission, now time.Time) (admitted bool, wait time.Duration) {
 	answered, canWait := l.Answers(s, r.Stamp(l, now))
 	if canWait {
-		wait = r.maintenance.take(now)
+		wait = r.maintenance.take(now, !l.Working())
 	}
 	return answered && wait == 0, wait
 }
@@ -21,6 +21,8 @@ const (
 	maintenanceInterval = 20 * time.Millisecond // the least time between two tasks
 	maintenanceBurst    = 8
 	maintenanceRefill   = 250 * time.Millisecond // the time between tasks once the burst is spent
+	// maintenanceLast is that time while no file is being worked on. No more events are about to come then, and a sender may be waiting for these.
+	maintenanceLast = 50 * time.Millisecond
 )
 
 // limiter rate-limits maintenance tasks that are not urgent. Without it every few events
@@ -32,13 +34,20 @@ type limiter struct {
 }
 
 // take returns 0 if a task may be handed out now, and otherwise how long to wait.
-func (p *limiter) take(now time.Time) time.Duration {
+func (p *limiter) take(now time.Time, last bool) time.Duration {
 	if p.refilled.Before(now) {
 		p.refilled = now
 	}
-	if wait := max(maintenanceInterval-now.Sub(p.last), p.refilled.Sub(now)-(maintenanceBurst-1)*maintenanceRefill); wait > 0 {
+	since, earned := now.Sub(p.last), p.refilled.Sub(now)-(maintenanceBurst-1)*maintenanceRefill
+	wait := earned
+	if last {
+		wait = min(wait, maintenanceLast-since)
+	}
+	if wait = max(wait, maintenanceInterval-since); wait > 0 {
 		return wait
 	}
-	p.last, p.refilled = now, p.refilled.Add(maintenanceRefill)
+	if p.last = now; earned <= 0 {
+		p.refilled = p.refilled.Add(maintenanceRefill)
+	}
 	return 0
 }

@@ -13,7 +13,7 @@ func TestMaintenanceTasksComeInABurstAndThenAtTheirRate(t *testing.T) {
 		began := now
 		var turns []int64
 		for len(turns) < 11 {
-			wait := limiter.take(now)
+			wait := limiter.take(now, false)
 			if now = now.Add(wait); wait == 0 {
 				turns = append(turns, now.Sub(began).Milliseconds())
 			}
@@ -22,5 +22,21 @@ func TestMaintenanceTasksComeInABurstAndThenAtTheirRate(t *testing.T) {
 			t.Errorf("turns came at %v ms, want %v", turns, want)
 		}
 		now = now.Add(time.Minute)
+	}
+}
+
+func TestLastEventsWaitOnlyBrieflyAndUseUpNothing(t *testing.T) {
+	var limiter limiter
+	now := time.Now()
+	for range maintenanceBurst {
+		now = now.Add(maintenanceInterval)
+		limiter.take(now, false)
+	}
+	usual := limiter.take(now, false)
+	if wait := limiter.take(now, true); wait != maintenanceLast || usual <= wait {
+		t.Fatalf("the last events wait for %v, and others for %v", wait, usual)
+	}
+	if limiter.take(now.Add(maintenanceLast), true) != 0 || limiter.take(now.Add(usual), false) != 0 {
+		t.Error("a turn has not come")
 	}
 }

@@ -50,6 +50,9 @@ func (l *Ledger) Answers(s *wire.Submission, at Stamp) (answered, canWait bool) 
 	return work, maintenance != nil && !tasks && len(l.head.Events) < maxEvents && len(l.head.Garbage) < maxRemoval
 }
 
+// Working reports whether any path is leased.
+func (l *Ledger) Working() bool { return len(l.paths.leases) > 0 }
+
 // Watermarks returns the commit watermark of each partition that has one.
 func (l *Ledger) Watermarks() []*wire.Watermark { return l.paths.watermarks.lowest() }
 
