@@ -129,6 +129,14 @@ func (f *logFlags) logger(w io.Writer) *slog.Logger {
 	return slog.New(slog.NewTextHandler(w, options))
 }
 
+// collectSeldom lets the heap triple between collections, within the limit of limitMemory, unless the user has set
+// GOGC. Small files make much garbage beside a small heap.
+func collectSeldom() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(200)
+	}
+}
+
 // limitMemory keeps the garbage collector from letting the process grow far
 // past limit, unless the user has set GOMEMLIMIT.
 func limitMemory(limit config.ByteSize) {

@@ -81,6 +81,7 @@ func (c *receiveCmd) Run(ctx context.Context, log *slog.Logger, out *output.Cons
 	}
 	out.SurviveBrokenPipe(log)
 	limitMemory(c.Memory + workerOverhead)
+	collectSeldom()
 	return receiver.Run(ctx, cfg)
 }
 

@@ -58,6 +58,9 @@ func (c *sendCmd) Run(ctx context.Context, log *slog.Logger, out *output.Console
 	if err != nil {
 		return err
 	}
+	if !c.Delta { // whose signatures may take most of the memory
+		collectSeldom()
+	}
 	cfg.Wait, cfg.Timeout = c.Wait || len(c.WaitFor) > 0, c.Timeout
 	cfg.Changed, cfg.SkipLinks, cfg.MaxWait = c.Changed, c.SkipLinks, c.MaxWait
 	// A command has the terminal to itself, for its messages and prompts.

@@ -50,6 +50,7 @@ func (c *workerCmd) Run(ctx context.Context, client *api.Client, log *slog.Logge
 		return config.UsageError{Err: err}
 	}
 	limitMemory(c.Memory + workerOverhead)
+	collectSeldom()
 	return output.Serve(c.Listen, w.Problems, []prometheus.Collector{w.Metrics()}, func() error {
 		if err := kafka.Require(ctx, cfg.Kafka, log, c.permissions(c.Group)...); err != nil && ctx.Err() == nil {
 			return err
