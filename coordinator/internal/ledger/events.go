@@ -35,10 +35,13 @@ func (l *Ledger) recordEnd(p *state.Path, g *state.Generation, restored bool) {
 
 // repeatEvent answers a sender that asks how a generation has ended. A manifest's answer follows a comparison.
 func (l *Ledger) repeatEvent(p *state.Path, g *state.Generation) {
-	if manifestOf(p) == g {
-		askMirror(p.Mirror)
-	} else {
+	switch {
+	case !l.isManifest(p) || g != p.Current() || g.State != state.Published:
 		l.queueEvent(l.event(p, g, false))
+	case p.Mirror == nil:
+		l.beginMirror(p, g)
+	default:
+		askMirror(p.Mirror)
 	}
 }
 

@@ -24,6 +24,8 @@ const (
 	unsettledEvery = int64(time.Minute)
 	// After promptCompares, the next one waits restFactor times as long as the last one took.
 	promptCompares, restFactor = 3, 4
+	// lostCompares is how often a manifest is found missing, in about a minute, before its mirror is forgotten.
+	lostCompares = 8
 	// maxComing bounds the files on their way that a task names. With more, nothing is wanted yet.
 	maxComing = 1000
 )
@@ -171,6 +173,10 @@ func (l *Ledger) compared(p *state.Path, lease *state.Lease, manifest *wire.Key,
 	l.pace(m)
 	if standing != wire.Pending && (m.Answering || changed && (standing != wire.Applied || !m.Announced)) {
 		l.announceMirror(p, g)
+	}
+	if standing == wire.Lost && m.Idle > lostCompares && !m.Stirred { // an operator has retired it by removing its manifest
+		p.Mirror = nil
+		l.site().MirrorChanges++
 	}
 }
 

@@ -71,7 +71,7 @@ func TestMirrorFollowsEveryKindOfChange(t *testing.T) {
 	p.output(`cd release; mv lib libraries; rm lib64 etc/old.conf config dangling; rm -r plugin empty/deeper
 ln -s libraries lib64; mkdir config; echo a >config/a; echo now a file >plugin; mkdir dangling; chmod 700 bin/start
 chmod u+w sealed; echo more >sealed/other; chmod 555 sealed`)
-	mentions(t, p.mirror(0, dir, "--dry-run").Stdout, "would delete app/etc/old.conf", "would send app/config/a")
+	mentions(t, p.mirror(0, dir, "--dry-run").Stdout, "would delete app/etc/old.conf", "would send app/config/a", "would send app/lib64")
 	if size := p.bytesProduced(func() { p.mirror(0, dir) }); size > 30_000 {
 		t.Errorf("renaming 1.6 MB and a few small changes took %d bytes", size)
 	}
@@ -111,6 +111,9 @@ func TestMirrorThatWouldDeleteTooMuchDeletesNothing(t *testing.T) {
 	mentions(t, p.mirror(1, dir, "--max-delete", "11").Stderr, "more than --max-delete 11 allows")
 	p.mirror(0, dir, "--max-delete", "55%")
 	equalTrees(t, dir, copy)
+	if out := p.mirror(0, dir).Stdout; strings.Contains(out, "sent ") {
+		t.Errorf("leaving the flag out again has caused a release:\n%s", out)
+	}
 }
 
 func TestMirrorHealsLongAfterRetention(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"chunkline/source/chunk"
 	"chunkline/source/internal/mirror"
 	"chunkline/source/internal/model"
 	"chunkline/source/internal/plan"
@@ -36,6 +37,11 @@ func (e *engine) beginPass(asked *plan.Stocktake) {
 		pass.Dropped = func(entry *manifest.Entry) {
 			e.estimate.drop(entry)
 			e.reportDropped(pass.Header.Path(entry.Name), entry)
+		}
+		pass.Shaped = func(entry *manifest.Entry) {
+			f := pass.Tree.File(entry.Name)
+			f.Version.Size = chunk.UnknownSize
+			e.check(e.cfg.Report(plan.Report{Outcome: model.Outcome{File: f}}))
 		}
 	}
 	e.pass = &passing{Pass: pass}

@@ -26,6 +26,8 @@ type Pass struct {
 	Enter   func(dir string)
 	// Dropped, if set, is told of each entry of the last manifest that sites would delete.
 	Dropped func(*manifest.Entry)
+	// Shaped, if set, is told of each link and directory that is new or has changed.
+	Shaped func(*manifest.Entry)
 
 	// Stock is complete once Run has ended. Had and Has count the files and links of the last manifest and of the tree.
 	Stock    model.Stock
@@ -111,7 +113,8 @@ func (p *Pass) begin() error {
 	}
 	h := p.Header
 	if p.differs = p.old == nil; p.old != nil {
-		p.differs = p.old.MaxDelete != h.MaxDelete || !slices.Equal(p.old.Filter.Include, h.Filter.Include) || !slices.Equal(p.old.Filter.Exclude, h.Filter.Exclude)
+		// Leaving --max-delete out again calls for no manifest, which a site that has yet to apply the last would refuse.
+		p.differs = h.MaxDelete.Given && p.old.MaxDelete != h.MaxDelete || !slices.Equal(p.old.Filter.Include, h.Filter.Include) || !slices.Equal(p.old.Filter.Exclude, h.Filter.Exclude)
 		h.Follows = p.old.Follows
 	}
 	if at := manifest.Nanos(p.follows); !p.follows.IsZero() && !slices.Contains(h.Follows, at) {
@@ -286,6 +289,9 @@ func (p *Pass) add(it *item, line *manifest.Entry) error {
 		it.line.ModTime = line.ModTime
 	}
 	p.differs = p.differs || *line != it.line
+	if p.Shaped != nil && *line != it.line && (line.Kind == manifest.Link || line.Kind == manifest.Directory && line.Name != manifest.Root) {
+		p.Shaped(line)
+	}
 	if created := time.Unix(0, line.Created); line.Kind == manifest.File && created.After(p.Stock.Newest) {
 		p.Stock.Newest = created
 	}

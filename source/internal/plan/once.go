@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -222,6 +223,11 @@ func (p *Planner) remind() {
 		return
 	}
 	p.run.active = p.now
+	for _, s := range p.sites {
+		if p.opts.Mirror && s.Live(p.now) && s.lacks > s.parked {
+			p.log(slog.LevelInfo, "waiting for a site to apply the manifest", "site", s.Group, "reason", cmp.Or(p.whyLagging(s), "it is at work"))
+		}
+	}
 	if left := p.unanswered(); len(left) > 0 {
 		args := []any{"files", len(left), "first", left[0].job.file.Path}
 		if groups := slices.Collect(p.missing(left[0].job.entry, p.wait)); len(groups) > 0 {
