@@ -5,9 +5,9 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -82,7 +82,7 @@ func (s *waitingStore) write(try func() error) error {
 
 // isFull has to read the text, because bbolt does not wrap the error when it cannot grow its file.
 func isFull(err error) bool {
-	return err != nil && (strings.Contains(err.Error(), syscall.ENOSPC.Error()) || strings.Contains(err.Error(), syscall.EDQUOT.Error()))
+	return err != nil && slices.ContainsFunc(fullErrors, func(full error) bool { return strings.Contains(err.Error(), full.Error()) })
 }
 
 func (s *waitingStore) StoreLog(entry *raft.Log) error { return s.StoreLogs([]*raft.Log{entry}) }

@@ -29,7 +29,7 @@ var (
 type store struct {
 	// directoryID is random. It tells this directory from one that the same node gets after losing its data.
 	directoryID string
-	bolt        *raftboltdb.BoltStore
+	bolt        *database
 	log         raft.LogStore
 	snapshots   raft.SnapshotStore
 }
@@ -38,7 +38,7 @@ func openStore(dir, id string, logger hclog.Logger) (*store, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, fmt.Errorf("create the data directory: %w", err)
 	}
-	bolt, err := raftboltdb.New(raftboltdb.Options{
+	bolt, err := openDatabase(raftboltdb.Options{
 		Path:        filepath.Join(dir, logFile),
 		BoltOptions: &bbolt.Options{Timeout: 100 * time.Millisecond, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType},
 	})

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"syscall"
+	"slices"
 )
 
 // Kind says what a failure means for its caller.
@@ -66,7 +66,9 @@ func KindOf(err error) Kind {
 func Denied(err error) bool { return KindOf(err) == Refused && errors.Is(err, fs.ErrPermission) }
 
 // Full reports whether a write failed because a disk or a quota is full.
-func Full(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
+func Full(err error) bool {
+	return slices.ContainsFunc(fullErrors, func(full error) bool { return errors.Is(err, full) })
+}
 
 // UnknownFormat is a generation that was recorded in a way that this release
 // cannot read. The file may be newer than any that it has, and is left alone.

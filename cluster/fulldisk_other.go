@@ -1,0 +1,8 @@
+//go:build !windows
+
+package cluster
+
+import "syscall"
+
+// fullErrors are the system's codes for a full disk or quota.
+var fullErrors = []error{syscall.ENOSPC, syscall.EDQUOT}
