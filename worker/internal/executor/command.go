@@ -13,26 +13,28 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kballard/go-shellquote"
-
 	"chunkline/coordinator/api/wire"
 	"chunkline/source/event"
 )
 
 // command is a program and its arguments. A file's name reaches it only as
 // data: on standard input and in the environment.
-type command []string
+type command struct {
+	line  string // as the user wrote it
+	words []string
+}
 
 func newCommand(text string) (command, error) {
-	words, err := shellquote.Split(text)
+	line := strings.TrimLeft(text, " \t")
+	words, err := splitCommand(line)
 	if err != nil {
-		return nil, err
+		return command{}, err
 	}
 	if len(words) == 0 {
-		return nil, errors.New("is empty")
+		return command{}, errors.New("is empty")
 	}
 	_, err = exec.LookPath(words[0])
-	return words, err
+	return command{line, words}, err
 }
 
 func (c command) run(ctx context.Context, notice *wire.Event) error {
@@ -41,12 +43,11 @@ func (c command) run(ctx context.Context, notice *wire.Event) error {
 		return err
 	}
 	var output tail
-	cmd := exec.CommandContext(ctx, c[0], c[1:]...)
+	cmd := exec.CommandContext(ctx, c.words[0], c.words[1:]...)
 	cmd.Stdin, cmd.Stderr = bytes.NewReader(append(slices.Clip(notice.Body), '\n')), &output
 	cmd.Env, cmd.WaitDelay = environment(e), time.Second
-	killWithChildren(cmd)
 	// A child that it left behind may keep standard error open. That is no failure.
-	if err := cmd.Run(); err != nil && !errors.Is(err, exec.ErrWaitDelay) {
+	if err := c.execute(cmd); err != nil && !errors.Is(err, exec.ErrWaitDelay) {
 		if stderr := strings.TrimSpace(string(output)); stderr != "" {
 			return fmt.Errorf("%w: %s", err, stderr)
 		}
@@ -57,7 +58,7 @@ func (c command) run(ctx context.Context, notice *wire.Event) error {
 
 // environment is the worker's, less its own settings, which may be secret.
 func environment(e event.Event) []string {
-	env := slices.DeleteFunc(os.Environ(), func(setting string) bool { return strings.HasPrefix(setting, "CHUNKLINE_") })
+	env := slices.DeleteFunc(os.Environ(), isOwnSetting)
 	return append(env,
 		"CHUNKLINE_EVENT_ID="+e.ID,
 		"CHUNKLINE_EVENT_TYPE="+string(e.Type),
