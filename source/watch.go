@@ -201,8 +201,8 @@ func (c *WatchConfig) ensureDir(name string, perm os.FileMode) (os.FileInfo, err
 }
 
 // isTemporary reports whether a name is one that programs write under before they
-// rename the finished file.
+// rename the finished file, or one that the system hides.
 func isTemporary(base string) bool {
 	ext := strings.ToLower(filepath.Ext(base))
-	return strings.HasPrefix(base, ".") || ext == ".tmp" || ext == ".part"
+	return strings.HasPrefix(base, ".") || ext == ".tmp" || ext == ".part" || scan.IsSystemName(base)
 }

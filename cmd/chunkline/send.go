@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"time"
 
@@ -50,6 +51,9 @@ func (c *sendCmd) Run(ctx context.Context, log *slog.Logger, out *output.Console
 		return config.Usagef("--size-hint: is only for a stream, which is - or --exec")
 	}
 	if !streaming {
+		if runtime.GOOS == "windows" {
+			c.Paths = sender.ExpandWildcards(c.Paths)
+		}
 		if err := refuseDestination(c.Paths); err != nil {
 			return err
 		}

@@ -64,6 +64,10 @@ func (e *engine) verify(asked []plan.Verify) {
 func (e *engine) verifyAndRemove(findings []plan.Finding) {
 	for i := 0; i < len(findings) && e.ctx.Err() == nil; i++ {
 		found := &findings[i]
+		if found.Remove && scan.IsPinned(found.File) { // asked first, so that a long wait reads nothing
+			found.Err = model.ErrPinned
+			continue
+		}
 		found.Err = compare(e.ctx, found)
 		found.Same, found.Differs = found.Err == nil, errors.Is(found.Err, model.ErrChanged)
 		if !found.Same || found.Writer || !found.Remove {

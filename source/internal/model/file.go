@@ -14,6 +14,9 @@ import (
 // ErrChanged means that a file is no longer the version that was seen.
 var ErrChanged = errors.New("changed while it was being sent")
 
+// ErrPinned means that a program has a file open and lets no other rename or delete it, which only Windows allows.
+var ErrPinned = errors.New("another program has it open")
+
 // ErrSealed means that a generation cannot go again, because pipelines take its id only in encrypted records.
 var ErrSealed = errors.New("was sent encrypted, and the sender does not encrypt")
 

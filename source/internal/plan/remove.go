@@ -70,6 +70,9 @@ func (p *Planner) Verified(now time.Time, found Finding, e model.Entry) {
 	case p.opts.Once:
 		p.verifiedOnce(f, found, e)
 		return
+	case errors.Is(found.Err, model.ErrPinned):
+		p.awaitUnpinning(f, found, e)
+		return
 	case found.Differs:
 		p.log(slog.LevelInfo, "the file's content is no longer what was sent", "path", found.File.Path)
 		e.State = model.Cancelled
@@ -95,5 +98,20 @@ func (p *Planner) Verified(now time.Time, found Finding, e model.Entry) {
 	}
 	p.log(slog.LevelError, message, "file", found.File.Local(), "retry_in", retryAfter, "reason", found.Err)
 	p.timers.start(f, now.Add(retryAfter), stat|decide)
+	p.inspect(f, stat)
+}
+
+// checkPinnedEvery is longer than checkWritersEvery, because each try is journaled.
+const checkPinnedEvery = 2 * time.Second
+
+// awaitUnpinning leaves a published file for as long as a program, such as a viewer, keeps it from being removed.
+func (p *Planner) awaitUnpinning(f *file, found Finding, e model.Entry) {
+	if reason := found.Err.Error(); f.problem != reason {
+		f.problem = reason
+		p.log(slog.LevelWarn, "the file is published, but stays until it is closed", "file", found.File.Local(), "reason", reason)
+	}
+	e.Removing = false // so that an edit meanwhile is a version of this file, and not a different one
+	p.save(e, e.State)
+	p.timers.start(f, p.now.Add(checkPinnedEvery), stat|decide)
 	p.inspect(f, stat)
 }

@@ -1,17 +1,8 @@
-//go:build !linux
+//go:build !linux && !windows
 
 package scan
 
-import (
-	"runtime"
+import "chunkline/source/internal/model"
 
-	"chunkline/source/internal/model"
-)
-
-// born returns when the file was created, in nanoseconds since 1970, or zero if that is unknown.
-func born(f model.File) int64 {
-	if runtime.GOOS == "windows" {
-		return f.Version.Changed // which holds the creation time there
-	}
-	return 0
-}
+// born returns zero, since it is unknown here when a file was created.
+func born(model.File) int64 { return 0 }

@@ -65,16 +65,19 @@ func IsAside(f model.File, id string) bool {
 	return err == nil
 }
 
+// IsPinned reports whether a program has the file open in a way that keeps Dispose from renaming it.
+func IsPinned(f model.File) bool { return isPinned(f.Local()) }
+
 // Dispose moves or deletes this version of the file, and no other. It fails with ErrChanged if the name holds
-// another version or none, and with ErrWriter if the file is open for writing. No system call removes a name
-// conditionally, so the file is first renamed to a hidden name made of id, where nothing can replace it, and is
+// another version or none, with ErrWriter if the file is open for writing, and with ErrPinned. No system call removes a
+// name conditionally, so the file is first renamed to a hidden name made of id, where nothing can replace it, and is
 // checked there. Where the system does not show writers, the caller must know that there are none.
 //
 // A file that fails the check is put back. Since that alters its change time, Dispose returns the Version that the
 // file has afterwards.
 func Dispose(f model.File, id string, take Disposal) (model.Version, error) {
 	info, err := os.Lstat(f.Local())
-	if err == nil && versionOf(info) != f.Version {
+	if err == nil && versionAt(f.Local(), info) != f.Version {
 		err = model.ErrChanged
 	}
 	if err == nil {
@@ -82,6 +85,8 @@ func Dispose(f model.File, id string, take Disposal) (model.Version, error) {
 	}
 	if model.IsNotExist(err) {
 		err = model.ErrChanged
+	} else if isLockedOut(err) {
+		err = model.ErrPinned
 	}
 	if err != nil {
 		return f.Version, err
@@ -119,7 +124,7 @@ func renamed(f model.File, name string) (model.Version, bool) {
 	if err != nil {
 		return model.Version{}, false
 	}
-	got := versionOf(info)
+	got := versionAt(name, info)
 	return got, got.EqualExceptCtime(f.Version) && info.Mode().IsRegular()
 }
 

@@ -38,14 +38,16 @@ func versionOf(info fs.FileInfo) model.Version {
 
 // Named describes a file that the user named, to be sent under its base name.
 func Named(name, prefix string, info fs.FileInfo) (model.File, error) {
-	f := model.File{Name: name, Path: path.Join(prefix, filepath.Base(name)), Version: versionOf(info)}
+	f := model.File{Name: name, Path: path.Join(prefix, filepath.Base(name)), Version: versionAt(name, info)}
 	return f, check(f, info)
 }
 
 // Latest returns the version that the name holds now, or f if that cannot be sent.
 func Latest(f model.File) model.File {
-	if info, err := stat(f); err == nil && check(f, info) == nil && versionOf(info) != f.Version {
-		f.Version, f.DateChecked, f.Extends = versionOf(info), false, ""
+	if info, err := stat(f); err == nil && check(f, info) == nil {
+		if version := versionAt(f.Readable(), info); version != f.Version {
+			f.Version, f.DateChecked, f.Extends = version, false, ""
+		}
 	}
 	return f
 }

@@ -90,7 +90,7 @@ func (w nodeWalk) node(parent *os.Root, base string, n Node) bool {
 		return true
 	}
 	if err == nil {
-		n.Type, n.Version, err = info.Mode().Type(), versionOf(info), w.admit(n.Name)
+		n.Type, n.Version, err = info.Mode().Type(), versionAt(n.Local(), info), w.admit(n.Name)
 	}
 	switch {
 	case err != nil:

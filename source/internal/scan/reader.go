@@ -25,16 +25,16 @@ type Reader struct {
 
 // Open opens the file, and refuses a symbolic link that leads out of Root.
 func Open(f model.File) (*Reader, error) {
-	open, name := os.OpenFile, cmp.Or(f.Via, f.Name)
+	open, name := openToRead, cmp.Or(f.Via, f.Name)
 	if f.Root != "" && f.Via == "" {
 		root, err := os.OpenRoot(f.Root)
 		if err != nil {
 			return nil, Cause(err)
 		}
 		defer root.Close()
-		open = root.OpenFile
+		open = func(name string) (*os.File, error) { return root.OpenFile(name, openFlags, 0) }
 	}
-	file, err := open(name, openFlags, 0)
+	file, err := open(name)
 	if err != nil {
 		return nil, Cause(err)
 	}
@@ -50,7 +50,7 @@ func (r *Reader) Fill(buf []byte, offset int64) error {
 	if err != nil {
 		return Cause(err)
 	}
-	version := versionOf(info)
+	version := versionOfOpen(r.file, info)
 	if grown := r.source.Unsettled && grownFrom(version, r.source.Version); !grown && !version.EqualExceptCtime(r.source.Version) {
 		return model.ErrChanged
 	}
@@ -84,8 +84,10 @@ func HasWriter(f model.File) bool {
 }
 
 func checkWriter(name string) (bool, error) {
-	file, err := os.OpenFile(name, openFlags, 0)
-	if err != nil {
+	file, err := openToRead(name)
+	if isLockedOut(err) { // which is how most programs on Windows write
+		return true, nil
+	} else if err != nil {
 		return false, fmt.Errorf("it cannot be opened: %w", Cause(err))
 	}
 	defer file.Close()

@@ -120,7 +120,7 @@ func (t Tree) walk(name string, enter func(string), yield func(model.File, error
 		return failed(err)
 	}
 	if !info.IsDir() {
-		f.Version = versionOf(info)
+		f.Version = versionAt(f.Local(), info)
 		return yield(f, check(f, info))
 	}
 	if name != "." && t.isOwnDir(name, info) {
