@@ -51,8 +51,10 @@ func valueOf[T uint64 | []byte](d *database, call func(*raftboltdb.BoltStore) (T
 	return value, err
 }
 
-func (d *database) FirstIndex() (uint64, error) { return valueOf(d, (*raftboltdb.BoltStore).FirstIndex) }
-func (d *database) LastIndex() (uint64, error)  { return valueOf(d, (*raftboltdb.BoltStore).LastIndex) }
+func (d *database) FirstIndex() (uint64, error) {
+	return valueOf(d, (*raftboltdb.BoltStore).FirstIndex)
+}
+func (d *database) LastIndex() (uint64, error) { return valueOf(d, (*raftboltdb.BoltStore).LastIndex) }
 
 func (d *database) GetLog(index uint64, entry *raft.Log) error {
 	return d.use(func(b *raftboltdb.BoltStore) error { return b.GetLog(index, entry) })

@@ -41,6 +41,7 @@ type cli struct {
 	DeadLetters deadLettersCmd `cmd:"" help:"List the records that were set aside, or retry those that lacked a key or a trust entry."`
 	Pipeline    pipelineCmd    `cmd:"" help:"Show or change what the cluster serves."`
 	Cluster     clusterCmd     `cmd:"" help:"List and change the coordinators; back up, restore or recover the ledger."`
+	Service     serviceCmd     `cmd:"" help:"Run watch or receive as a Windows service."`
 	Keygen      keygenCmd      `cmd:"" help:"Write a key pair for signing or for encryption."`
 	Doctor      doctorCmd      `cmd:"" help:"Check Kafka, the store and the coordinators with a worker's settings, and say what to fix."`
 	Probe       probeCmd       `cmd:"" help:"Request a health endpoint, and fail unless it answers 200."`
@@ -92,8 +93,19 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 
 func execute(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	var root cli
+	command, err := root.parse(args, stdout, stderr)
+	if command == nil {
+		return err
+	}
+	config.WarnUnknownVariables(root.log, command.Model.Node)
+	command.BindTo(ctx, (*context.Context)(nil))
+	return command.Run()
+}
+
+// parse returns neither a command nor an error if it has printed the help.
+func (c *cli) parse(args []string, stdout, stderr io.Writer) (*kong.Context, error) {
 	helped := false
-	parser, err := kong.New(&root,
+	parser, err := kong.New(c,
 		kong.Name("chunkline"),
 		kong.Description(description),
 		kong.Writers(stdout, stderr),
@@ -102,18 +114,16 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) error
 		kong.Exit(func(int) { helped = true }),
 	)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	command, err := parser.Parse(args)
 	switch {
 	case helped:
-		return nil
+		return nil, nil
 	case err != nil:
-		return config.Usagef("%w (see chunkline --help)", config.RedactSecrets(err, args))
+		return nil, config.Usagef("%w (see chunkline --help)", config.RedactSecrets(err, args))
 	}
-	config.WarnUnknownVariables(root.log, parser.Model.Node)
-	command.BindTo(ctx, (*context.Context)(nil))
-	return command.Run()
+	return command, nil
 }
 
 type logFlags struct {

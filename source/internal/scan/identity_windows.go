@@ -71,4 +71,3 @@ func IsSystemName(base string) bool {
 	}
 	return strings.HasPrefix(base, "~$")
 }
-
