@@ -121,7 +121,7 @@ linters:
         storage:
           list-mode: lax
           files: ["!$test", "**/storage/**"]
-          allow: [chunkline/source/chunk, chunkline/source/retry, chunkline/storage$]
+          allow: [chunkline/source/chunk, chunkline/source/retry, chunkline/storage$, chunkline/storage/internal]
           deny:
             - pkg: chunkline/
               desc: storage knows the record format, and no back end knows another

@@ -52,6 +52,8 @@ type Target interface {
 	// any order, from any worker, ahead of the merge. If not, CreateUpload is refused and
 	// every upload is gone.
 	TakesParts() bool
+	// DropsParts reports whether publishing a file discards the parts of all other uploads on its path.
+	DropsParts() bool
 	// CreateUpload returns the id by which every worker can use a new upload. No part of
 	// it is visible at the path, or becomes a part of another upload, before it is committed.
 	CreateUpload(ctx context.Context, file File) (id string, err error)
@@ -62,16 +64,17 @@ type Target interface {
 	Parts(ctx context.Context, upload Upload) ([]Part, error)
 	// PrepareCommit returns the step that publishes exactly these parts. Either of the two fails
 	// with BadPart if one is missing or was replaced, or with NoUpload. A store that has lost
-	// parts, for whatever reason, needs no other way to say so.
+	// parts, for whatever reason, needs no other way to say so. Where the store can enforce it, the
+	// Commit fails with Changed unless the path holds replace, which is nil for nothing.
 	//
 	// Where the store can enforce it, the Commit fails with ErrExpired once within has passed,
 	// counted from before PrepareCommit returns. That stops a worker whose upload the
 	// ledger has lost, and so cannot have aborted.
-	PrepareCommit(ctx context.Context, upload Upload, parts []Part, crc uint64, within time.Duration) (Commit, error)
+	PrepareCommit(ctx context.Context, upload Upload, parts []Part, crc uint64, replace *Object, within time.Duration) (Commit, error)
 	// Abort succeeds once no Commit of the upload that has been prepared can replace a file
 	// that is published later. So it succeeds for an upload that is gone. A store with nothing
-	// to abort meets this by failing a Commit, with Changed, unless the path holds what it did
-	// when that was prepared. An upload that Uploads lists is gone afterwards.
+	// to abort meets this by failing a Commit, with Changed, unless the path holds what that
+	// was to replace. An upload that Uploads lists is gone afterwards.
 	Abort(ctx context.Context, upload Upload) error
 	// Uploads lists the uploads that would keep their space unless they were aborted, on a
 	// path or with "" on any, as far as the store is able to. Each has the id that it was

@@ -133,7 +133,7 @@ func TestFileThatChangesDuringAWriteIsNotReplaced(t *testing.T) {
 
 	target := soleWriter(t, f.root)
 	upload, parts := uploaded(t, target, v)
-	commit := must(target.PrepareCommit(t.Context(), upload, parts, chunk.Checksum(v.Data), time.Minute))(t)
+	commit := must(target.PrepareCommit(t.Context(), upload, parts, chunk.Checksum(v.Data), nil, time.Minute))(t)
 	check(t, os.WriteFile(f.at("a"), []byte("edited again"), 0o644))
 	_, err := commit(t.Context())
 	wantKind(t, err, storage.Changed)

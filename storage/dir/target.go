@@ -27,6 +27,7 @@ func (d *Directory) Target(soleWriter bool) storage.Target {
 
 func (*target) Name() string       { return "the directory" }
 func (d *target) TakesParts() bool { return d.soleWriter }
+func (d *target) DropsParts() bool { return false }
 
 func (d *target) Probe(ctx context.Context, within time.Duration) error {
 	return d.probe(ctx, within, func(*os.Root) error { return nil })

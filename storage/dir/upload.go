@@ -169,7 +169,7 @@ func removeUpload(root *os.Root, id string) error {
 
 // PrepareCommit needs no expiry, since the one writer's locks put its commits and aborts in order.
 // The commit replaces only what the path holds now.
-func (d *target) PrepareCommit(_ context.Context, upload storage.Upload, parts []storage.Part, crc uint64, _ time.Duration) (storage.Commit, error) {
+func (d *target) PrepareCommit(_ context.Context, upload storage.Upload, parts []storage.Part, crc uint64, _ *storage.Object, _ time.Duration) (storage.Commit, error) {
 	var replace *storage.Object
 	if err := d.within(opWrite, func(root *os.Root) error {
 		if info, err := root.Lstat(upload.Path); err == nil { // the commit finds out what else is wrong with the path

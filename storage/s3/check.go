@@ -23,7 +23,7 @@ func (s Store) Check(ctx context.Context, use storage.Use) []storage.Check {
 		versioned, versions = s.checkVersioning(probing, use)
 		checks = append(checks, bucket.OK("exists and may be listed"), versioned)
 	}
-	if skew, ok := s.transport.clock.skew(); ok {
+	if skew, ok := s.transport.clock.Skew(); ok {
 		checks = append(checks, storage.Check{Subject: "the store", Skew: &skew})
 	}
 	if err == nil {

@@ -41,7 +41,7 @@ func (s Store) checkParts(ctx context.Context, upload storage.Upload, parts []st
 
 // PrepareCommit makes the commit expire as far as the store takes presigned requests and lets them expire.
 // A commit is never certain, since some stores answer a repeated one with success.
-func (s Store) PrepareCommit(ctx context.Context, upload storage.Upload, parts []storage.Part, crc uint64, within time.Duration) (storage.Commit, error) {
+func (s Store) PrepareCommit(ctx context.Context, upload storage.Upload, parts []storage.Part, crc uint64, _ *storage.Object, within time.Duration) (storage.Commit, error) {
 	if err := s.checkParts(ctx, upload, parts); err != nil {
 		return nil, err
 	}

@@ -85,7 +85,7 @@ func completeExpires(f *fixture) {
 	u := f.upload(newVersion("a b+%", 1, 1000))
 	var late storage.Commit
 	f.dest.Backdate(f.T, time.Minute, func() {
-		late = must(f.dest.PrepareCommit(f.Context(), u.Upload, u.parts, chunk.Checksum(u.Data), time.Minute))(f.T)
+		late = must(f.dest.PrepareCommit(f.Context(), u.Upload, u.parts, chunk.Checksum(u.Data), nil, time.Minute))(f.T)
 	})
 	if _, err := late(f.Context()); !errors.Is(err, storage.ErrExpired) {
 		f.Fatalf("a late Complete gives %v", err)

@@ -16,6 +16,7 @@ import (
 
 	"chunkline/source/chunk"
 	"chunkline/storage"
+	"chunkline/storage/internal/remote"
 )
 
 const (
@@ -26,7 +27,7 @@ const (
 	maxParts       = 10_000
 	parallelCopies = 4
 	// copyAbandoned is the time without a new part after which no worker is still at a copy.
-	copyAbandoned = 2 * completeStallTimeout
+	copyAbandoned = 2 * remote.CopyStallTimeout
 )
 
 // copyLimits are the sizes that decide how an object is copied.
@@ -179,7 +180,7 @@ func (s Store) stillCopying(ctx context.Context, upload storage.Upload) (bool, e
 		}
 		marker, more = page.NextPartNumberMarker, page.IsTruncated && page.NextPartNumberMarker > marker
 	}
-	now, known := s.transport.clock.at(time.Now())
+	now, known := s.transport.clock.At(time.Now())
 	return known && now.Sub(active) < copyAbandoned, nil
 }
 

@@ -3,10 +3,6 @@ package s3
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
-	"crypto/sha256"
-	"encoding/base32"
-	"io"
 	"strings"
 	"time"
 
@@ -14,15 +10,12 @@ import (
 
 	"chunkline/source/chunk"
 	"chunkline/storage"
+	"chunkline/storage/internal/remote"
 )
 
 const (
-	// idObject holds a destination's id and a newline, as the file of that name does in a directory.
-	idObject = chunk.Reserved + "/id"
-	idLength = 26
-
-	opReadID  = "read " + idObject
-	opWriteID = "write " + idObject
+	opReadID  = "read " + remote.IDObject
+	opWriteID = "write " + remote.IDObject
 )
 
 // identity is what Identify has found.
@@ -51,7 +44,7 @@ func (s Store) Identify(ctx context.Context, remembered string) error {
 	switch absent := storage.KindOf(err) == storage.Missing; {
 	case absent, err == nil && (found.id == "" || remembered != "" && found.id != remembered):
 		// Of workers that start together, the condition lets one win. Where it is ignored, their ledger settles it.
-		err = s.writeID(ctx, cmp.Or(remembered, strings.ToLower(rand.Text())), absent)
+		err = s.writeID(ctx, cmp.Or(remembered, remote.NewID()), absent)
 		if err == nil || storage.KindOf(err) == storage.Changed {
 			found, err = s.readID(ctx)
 		}
@@ -63,7 +56,7 @@ func (s Store) Identify(ctx context.Context, remembered string) error {
 	case err != nil:
 		return err
 	}
-	found.id = cmp.Or(remembered, found.id, s.derivedID())
+	found.id = cmp.Or(remembered, found.id, remote.DerivedID(s.core.EndpointURL().Host+"\n"+s.String()))
 	s.identity.Store(&found)
 	return nil
 }
@@ -73,20 +66,15 @@ func outOfRoom(err error) bool {
 	return strings.HasSuffix(code, "QuotaExceeded") || code == "XMinioStorageFull"
 }
 
-func (s Store) derivedID() string {
-	sum := sha256.Sum256([]byte(s.core.EndpointURL().Host + "\n" + s.String()))
-	return strings.ToLower(base32.StdEncoding.EncodeToString(sum[:]))[:idLength]
-}
-
 // readID returns an empty id for an object that holds none.
 func (s Store) readID(ctx context.Context) (identity, error) {
-	body, info, _, err := s.core.GetObject(ctx, s.Bucket, s.Prefix+idObject, minio.GetObjectOptions{})
+	body, info, _, err := s.core.GetObject(ctx, s.Bucket, s.Prefix+remote.IDObject, minio.GetObjectOptions{})
 	if err != nil {
 		return identity{}, classify(opReadID, err)
 	}
 	defer body.Close()
-	text, err := io.ReadAll(io.LimitReader(body, 128))
-	if id := strings.TrimSpace(string(text)); len(id) == idLength && strings.Trim(id, "abcdefghijklmnopqrstuvwxyz234567") == "" {
+	id, err := remote.ReadID(body)
+	if id != "" {
 		return identity{id, info.LastModified}, nil
 	}
 	return identity{}, classify(opReadID, err)
@@ -100,7 +88,7 @@ func (s Store) writeID(ctx context.Context, id string, ifAbsent bool) error {
 		if ifAbsent {
 			options.SetMatchETagExcept("*")
 		}
-		_, err := s.core.PutObject(ctx, s.Bucket, s.Prefix+idObject, p.open(), p.size, p.md5, "", options)
+		_, err := s.core.PutObject(ctx, s.Bucket, s.Prefix+remote.IDObject, p.open(), p.size, p.md5, "", options)
 		return classify(opWriteID, err)
 	})
 	if ifAbsent && unsupported(err) {

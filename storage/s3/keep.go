@@ -12,11 +12,8 @@ import (
 
 	"chunkline/source/chunk"
 	"chunkline/storage"
+	"chunkline/storage/internal/remote"
 )
-
-// copyRenewal is the age from which a copy that an earlier attempt made is made again, since its
-// time among the versions counts from its date and the file is only being replaced now.
-const copyRenewal = time.Hour
 
 // Keep needs no lease. Each way of copying writes the bytes and the metadata that were found, or nothing.
 func (t target) Keep(ctx context.Context, _ storage.Lease, path string, found *storage.Object, place storage.Place) (string, error) {
@@ -36,12 +33,12 @@ func (s Store) keep(ctx context.Context, path string, found *storage.Object, pla
 	}
 	for name := range storage.KeptNames(path, found, place) {
 		kept, err := s.Stat(ctx, name)
-		if errors.As(err, new(storage.UnknownFormat)) || kept != nil && !isCopy(kept, source) {
+		if errors.As(err, new(storage.UnknownFormat)) || kept != nil && !remote.IsCopy(kept, source) {
 			continue
 		} else if err != nil {
 			return "", err
 		}
-		if now, _ := s.transport.clock.at(time.Now()); kept == nil || place != storage.Beside && now.Sub(kept.Modified) > copyRenewal {
+		if now, _ := s.transport.clock.At(time.Now()); kept == nil || place != storage.Beside && now.Sub(kept.Modified) > remote.CopyRenewal {
 			err = copying{s, path, name, source, s.copyHeaders(path, source, info)}.run(ctx)
 		}
 		return name, err
@@ -53,17 +50,6 @@ func (s Store) keep(ctx context.Context, path string, found *storage.Object, pla
 func (s Store) keepsVersions(ctx context.Context) bool {
 	config, err := s.core.GetBucketVersioning(ctx, s.Bucket)
 	return err == nil && config.Enabled() && len(config.ExcludedPrefixes) == 0
-}
-
-// isCopy reports whether the object at one of source's kept names is a copy of it. A copy may have another ETag.
-func isCopy(kept, source *storage.Object) bool {
-	if kept.Size != source.Size || kept.CRC != nil && source.CRC != nil && *kept.CRC != *source.CRC {
-		return false
-	}
-	if source.AsSent() {
-		return kept.Kept && !kept.Altered
-	}
-	return kept.Kept || kept.Generation == nil
 }
 
 // copyHeaders returns what the copy of an object is created with. The store is not asked to copy the
@@ -80,7 +66,7 @@ func (s Store) copyHeaders(path string, source *storage.Object, info minio.Objec
 			}
 		default:
 			if strings.HasPrefix(name, headerMeta) {
-				h.Set(name, headerValue(values[0])) // minio-go has decoded it
+				h.Set(name, remote.HeaderValue(values[0])) // minio-go has decoded it
 			}
 		}
 	}

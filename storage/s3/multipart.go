@@ -9,6 +9,7 @@ import (
 	"github.com/minio/minio-go/v7"
 
 	"chunkline/storage"
+	"chunkline/storage/internal/remote"
 )
 
 // minio-go's Core calls ignore their checksum option, so the checksum headers
@@ -98,8 +99,8 @@ func (s Store) putCheckedPart(ctx context.Context, upload storage.Upload, number
 }
 
 func (s Store) putPart(ctx context.Context, upload storage.Upload, number int32, p payload) (string, error) {
-	body := &detachableReader{reader: p.open()}
-	defer body.detach()
+	body := remote.NewBody(p.open())
+	defer body.Detach()
 	part, err := s.core.PutObjectPart(ctx, s.Bucket, s.Prefix+upload.Path, upload.ID, int(number), body, p.size,
 		minio.PutObjectPartOptions{DisableContentSha256: true, Md5Base64: p.md5, CustomHeader: p.header()})
 	if err == nil && part.ETag == "" {

@@ -2,20 +2,19 @@ package s3
 
 import (
 	"context"
-	"encoding/base64"
 	"fmt"
 	"io"
 	"mime"
 	"net/http"
 	"path"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/minio/minio-go/v7"
 
 	"chunkline/source/chunk"
 	"chunkline/storage"
+	"chunkline/storage/internal/remote"
 )
 
 // An object names its generation in metadata, so that what is at a path can be
@@ -144,7 +143,7 @@ func objectHeaders(f storage.File) http.Header {
 		h.Set(headerMeta+"Mtime", fmt.Sprintf("%d.%09d", t.Unix(), t.Nanosecond())) // as rclone keeps it
 	}
 	for name, value := range f.Meta {
-		h.Set(headerMeta+name, headerValue(value))
+		h.Set(headerMeta+name, remote.HeaderValue(value))
 	}
 	setGeneration(h, f.Generation, f.Lineage) // last, so that a user's metadata cannot pose as another generation
 	return h
@@ -157,21 +156,10 @@ func setGeneration(h http.Header, g chunk.Generation, lineage string) {
 	h.Set(headerPath, storage.PathKey(g.Path))
 	h.Del(headerContent)
 	if h.Del(headerLineage); lineage != "" {
-		h.Set(headerLineage, headerValue(lineage))
+		h.Set(headerLineage, remote.HeaderValue(lineage))
 	}
 }
 
 func setContent(h http.Header, size int64, crc uint64) {
 	h.Set(headerContent, fmt.Sprintf(contentLayout, size, crc))
-}
-
-// headerValue returns value as it is if HTTP and request signing leave it
-// alone, and otherwise as an RFC 2047 word, which is how S3 shows such values.
-func headerValue(value string) string {
-	plain := !strings.ContainsFunc(value, func(r rune) bool { return r < ' ' || r > '~' }) &&
-		strings.Join(strings.Fields(value), " ") == value && value != "" && !strings.Contains(value, "=?")
-	if plain {
-		return value
-	}
-	return "=?UTF-8?B?" + base64.StdEncoding.EncodeToString([]byte(value)) + "?="
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/minio/minio-go/v7"
 
 	"chunkline/storage"
+	"chunkline/storage/internal/remote"
 )
 
 const opPut = "write the object"
@@ -94,11 +95,11 @@ func (s signedPut) checkUnchanged(ctx context.Context, old *storage.Object) erro
 }
 
 func (s Store) storeTime(ctx context.Context) (time.Time, error) {
-	if now, ok := s.transport.clock.at(time.Now()); ok {
+	if now, ok := s.transport.clock.At(time.Now()); ok {
 		return now, nil
 	}
 	err := s.Probe(ctx) // for the Date header of its response
-	if now, ok := s.transport.clock.at(time.Now()); ok && err == nil {
+	if now, ok := s.transport.clock.At(time.Now()); ok && err == nil {
 		return now, nil
 	}
 	return time.Time{}, &storage.Error{Op: opPut, Kind: storage.Unavailable, Err: cmp.Or(err, errors.New("the store's answers have no Date header"))}
@@ -159,8 +160,8 @@ func (s Store) sendPresigned(ctx context.Context, r presigned, p payload) error 
 	if err != nil {
 		return &storage.Error{Op: r.op, Kind: storage.Unavailable, Err: err}
 	}
-	content := &detachableReader{reader: p.open()}
-	defer content.detach()
+	content := remote.NewBody(p.open())
+	defer content.Detach()
 	var body io.Reader = http.NoBody
 	if p.size > 0 {
 		body = content

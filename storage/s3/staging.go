@@ -9,6 +9,7 @@ import (
 	"github.com/minio/minio-go/v7"
 
 	"chunkline/storage"
+	"chunkline/storage/internal/remote"
 )
 
 const opSegment = "write segment"
@@ -25,8 +26,8 @@ func (s staging) Put(ctx context.Context, name string, content storage.Content) 
 }
 
 func (s staging) put(ctx context.Context, name string, p payload) error {
-	body := &detachableReader{reader: p.open()}
-	defer body.detach()
+	body := remote.NewBody(p.open())
+	defer body.Detach()
 	_, err := s.core.PutObject(ctx, s.Bucket, s.Prefix+name, body, p.size, p.md5, "", minio.PutObjectOptions{
 		DisableContentSha256: true, UserMetadata: asMetadata(s.options.encrypt(p.header())),
 	})

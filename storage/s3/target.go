@@ -19,6 +19,7 @@ func (s Store) Target(bool) storage.Target { return target{s} }
 
 func (target) Name() string     { return "the store" }
 func (target) TakesParts() bool { return true }
+func (target) DropsParts() bool { return false }
 func (target) Room(int64) error { return nil }
 
 func (target) Drafts(context.Context, string) ([]storage.DraftName, error) { return nil, nil }

@@ -16,21 +16,14 @@ import (
 
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
-)
 
-// A request has no deadline, as a part may be gigabytes on a slow link. It
-// fails when no byte has moved for this long.
-const (
-	stallTimeout         = time.Minute
-	completeStallTimeout = 15 * time.Minute // some stores copy the parts, in silence
+	"chunkline/storage/internal/remote"
 )
-
-var errStalled = errors.New("the store stopped answering")
 
 // transport ends stalled requests, reads the store's clock off its answers, and has refused keys loaded again.
 type transport struct {
 	base  *http.Transport
-	clock storeClock
+	clock remote.Clock
 	keys  *credentials.Credentials
 }
 
@@ -60,29 +53,15 @@ func systemRootsWith(ca []byte) *x509.CertPool {
 }
 
 func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
-	limit := stallTimeout
+	limit := remote.StallTimeout
 	if request.Method == http.MethodPost && request.URL.Query().Has("uploadId") || request.Header.Get(headerCopySource) != "" {
-		limit = completeStallTimeout
-	}
-	ctx, cancel := context.WithCancelCause(request.Context())
-	timer := time.AfterFunc(limit, func() { cancel(errStalled) })
-	moved := func() { timer.Reset(limit) }
-	done := func() {
-		timer.Stop()
-		cancel(nil)
-	}
-
-	request = request.WithContext(ctx)
-	if request.Body != nil && request.Body != http.NoBody {
-		request.Body = &watchedBody{ReadCloser: request.Body, moved: moved, closed: func() {}}
+		limit = remote.CopyStallTimeout
 	}
 	asked := time.Now()
-	response, err := t.base.RoundTrip(request)
+	response, err := remote.Send(t.base, request, limit)
 	if err != nil {
-		done()
 		return nil, err
 	}
-	response.Body = &watchedBody{ReadCloser: response.Body, moved: moved, closed: done}
 	if err := t.receive(request, response, asked); err != nil {
 		response.Body.Close()
 		return nil, err
@@ -103,49 +82,12 @@ func (t *transport) receive(request *http.Request, response *http.Response, aske
 		return nil
 	}
 	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
-		t.clock.observe(date, asked, time.Now())
+		t.clock.Observe(date, asked, time.Now())
 	}
 	if request.Method == http.MethodGet && request.URL.Query().Has("uploads") {
 		return deferDecoding(response)
 	}
 	return nil
-}
-
-type watchedBody struct {
-	io.ReadCloser
-	moved, closed func()
-}
-
-func (b *watchedBody) Read(p []byte) (int, error) {
-	defer b.moved()
-	return b.ReadCloser.Read(p)
-}
-
-func (b *watchedBody) Close() error {
-	defer b.closed()
-	return b.ReadCloser.Close()
-}
-
-// detachableReader is a request body that can be cut off from its source. net/http may
-// go on reading a body after the call has returned, when the caller reuses the memory.
-type detachableReader struct {
-	mu     sync.Mutex
-	reader io.Reader // nil once it is detached
-}
-
-func (d *detachableReader) Read(p []byte) (int, error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.reader == nil {
-		return 0, io.ErrClosedPipe
-	}
-	return d.reader.Read(p)
-}
-
-func (d *detachableReader) detach() {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.reader = nil
 }
 
 var errNotS3 = errors.New("the answer is not an S3 store's")

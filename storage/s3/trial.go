@@ -140,7 +140,7 @@ func (s Store) Sweep(ctx context.Context) error {
 		if object.Err != nil {
 			return classify("list trials", object.Err)
 		}
-		now, known := s.transport.clock.at(time.Now())
+		now, known := s.transport.clock.At(time.Now())
 		if !known || now.Sub(object.LastModified) < trialAbandoned {
 			continue
 		}
@@ -154,7 +154,7 @@ func (s Store) Sweep(ctx context.Context) error {
 		}
 	}
 	// Where trials may write no object, only a listing leads to their uploads.
-	now, known := s.transport.clock.at(time.Now())
+	now, known := s.transport.clock.At(time.Now())
 	if m := s.known.get(); known && m.part.tried && m.expiry == untried {
 		return folder.abortAll(ctx, "", now.Add(-trialAbandoned))
 	}

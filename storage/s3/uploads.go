@@ -36,7 +36,7 @@ func (s Store) InUse(ctx context.Context, upload storage.Upload, within time.Dur
 	listed, _, err := s.listUploads(ctx, upload.Path)
 	created := cmp.Or(listed[upload], parts.ObjectParts[0].LastModified) // SeaweedFS tells no other date
 	const precision = 2 * time.Second                                    // of the store's dates
-	now, known := s.transport.clock.at(time.Now())
+	now, known := s.transport.clock.At(time.Now())
 	return err == nil && known && now.Sub(created) < within-precision, err
 }
 

@@ -93,9 +93,10 @@ func WantPublished(t *testing.T, files storage.Published, v Version) {
 	WantKind(t, err, storage.Missing)
 }
 
-// Complete prepares an upload's commit and carries it out.
+// Complete prepares an upload's commit over whatever is at its path, and carries it out.
 func Complete(ctx context.Context, target storage.Target, upload storage.Upload, parts []storage.Part, crc uint64) error {
-	commit, err := target.PrepareCommit(ctx, upload, parts, crc, 5*time.Minute)
+	found, _ := target.Stat(ctx, upload.Path) // a name that cannot be read is refused again below
+	commit, err := target.PrepareCommit(ctx, upload, parts, crc, found, 5*time.Minute)
 	if err == nil {
 		_, err = commit(ctx)
 	}

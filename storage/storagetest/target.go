@@ -256,7 +256,7 @@ func targetNothingAfterAbort(f *targetFixture) {
 	upload := f.createUpload(file)
 	part := f.putPart(upload, 1, file.Data)
 	listed := f.listsUploads(file.Path)
-	stale, err := f.target.PrepareCommit(f.Context(), upload, []storage.Part{part}, *part.CRC, 5*time.Minute)
+	stale, err := f.target.PrepareCommit(f.Context(), upload, []storage.Part{part}, *part.CRC, nil, 5*time.Minute)
 	f.check(err)
 	f.check(f.target.Abort(f.Context(), upload))
 	if listed {

@@ -1030,9 +1030,11 @@ type View struct {
 	Settled   bool       `protobuf:"varint,7,opt,name=settled,proto3" json:"settled,omitempty"`
 	Rejection *Rejection `protobuf:"bytes,8,opt,name=rejection,proto3" json:"rejection,omitempty"`
 	// Since version 4: what the generation waits for, if that is another generation.
-	Waits         string `protobuf:"bytes,9,opt,name=waits,proto3" json:"waits,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Waits string `protobuf:"bytes,9,opt,name=waits,proto3" json:"waits,omitempty"`
+	// Since version 4: an older generation may yet be published at the path before this one.
+	OlderGoesFirst bool `protobuf:"varint,10,opt,name=older_goes_first,json=olderGoesFirst,proto3" json:"older_goes_first,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *View) Reset() {
@@ -1119,6 +1121,13 @@ func (x *View) GetWaits() string {
 		return x.Waits
 	}
 	return ""
+}
+
+func (x *View) GetOlderGoesFirst() bool {
+	if x != nil {
+		return x.OlderGoesFirst
+	}
+	return false
 }
 
 // Rejection says which header of a generation's records is at fault, and why.
@@ -3800,7 +3809,7 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"\x05lease\x18\x03 \x01(\x03R\x05lease\x12\x14\n" +
 	"\x05round\x18\x04 \x01(\x04R\x05round\x12\x18\n" +
 	"\aversion\x18\x05 \x01(\rR\aversion\x12\x12\n" +
-	"\x04site\x18( \x01(\tR\x04site\"\x89\x03\n" +
+	"\x04site\x18( \x01(\tR\x04site\"\xb3\x03\n" +
 	"\x04View\x124\n" +
 	"\averdict\x18\x01 \x01(\x0e2\x1a.chunkline.v1.View.VerdictR\averdict\x12\x16\n" +
 	"\x06stripe\x18\x03 \x01(\x03R\x06stripe\x12\x16\n" +
@@ -3809,7 +3818,9 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"\x06staged\x18\x06 \x03(\x03R\x06staged\x12\x18\n" +
 	"\asettled\x18\a \x01(\bR\asettled\x125\n" +
 	"\trejection\x18\b \x01(\v2\x17.chunkline.v1.RejectionR\trejection\x12\x14\n" +
-	"\x05waits\x18\t \x01(\tR\x05waits\"q\n" +
+	"\x05waits\x18\t \x01(\tR\x05waits\x12(\n" +
+	"\x10older_goes_first\x18\n" +
+	" \x01(\bR\x0eolderGoesFirst\"q\n" +
 	"\aVerdict\x12\x17\n" +
 	"\x13VERDICT_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fVERDICT_LIVE\x10\x01\x12\x12\n" +

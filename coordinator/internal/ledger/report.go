@@ -28,6 +28,15 @@ func view(g *state.Generation) *wire.View {
 	return v
 }
 
+// viewAt is the view for a worker that is about to stage chunks of g.
+func viewAt(p *state.Path, g *state.Generation) *wire.View {
+	v := view(g)
+	v.OlderGoesFirst = v.Verdict == wire.View_VERDICT_LIVE && slices.ContainsFunc(p.Generations, func(o *state.Generation) bool {
+		return o.Live() && o.Diversion == nil && (!o.Behind || o.Confirmed) && o.File.Key.Compare(g.File.Key) < 0
+	})
+	return v
+}
+
 // report takes in what a worker says of a generation. If the generation is
 // live and the report agrees with what is known, record is called to note where its chunks are.
 func (l *Ledger) report(r *wire.Report, record func(*state.Path, *state.Generation)) (v *wire.View) {
@@ -64,7 +73,7 @@ func (l *Ledger) report(r *wire.Report, record func(*state.Path, *state.Generati
 		if g.State == state.Receiving {
 			l.recheckIfOlder(p, g)
 		}
-		v = view(g)
+		v = viewAt(p, g)
 		v.Settled = v.Verdict != wire.View_VERDICT_LIVE || within(r.Extents, g.Staged)
 	})
 	return v
@@ -266,7 +275,7 @@ func (l *Ledger) editGeneration(key *wire.Key, change func(*state.Path, *state.G
 		if g != nil && g.Live() {
 			change(p, g)
 		}
-		v = view(g)
+		v = viewAt(p, g)
 	})
 	return v
 }

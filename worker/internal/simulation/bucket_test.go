@@ -42,6 +42,7 @@ type bucket struct{ *process }
 
 func (bucket) Name() string     { return "the store" }
 func (bucket) TakesParts() bool { return true }
+func (bucket) DropsParts() bool { return false }
 func (bucket) Room(int64) error { return nil }
 
 func (bucket) Drafts(context.Context, string) ([]storage.DraftName, error) { return nil, nil }

@@ -88,7 +88,7 @@ func (d bucket) Parts(ctx context.Context, id storage.Upload) ([]storage.Part, e
 // completeAttempts is how often the session tries to complete an upload under one lease.
 const completeAttempts = 3
 
-func (d bucket) PrepareCommit(_ context.Context, id storage.Upload, parts []storage.Part, _ uint64, within time.Duration) (storage.Commit, error) {
+func (d bucket) PrepareCommit(_ context.Context, id storage.Upload, parts []storage.Part, _ uint64, _ *storage.Object, within time.Duration) (storage.Commit, error) {
 	expiry := d.now + within
 	if d.fencesNoPut() || d.deniesPresigning() {
 		expiry = 0

@@ -103,10 +103,12 @@ type target struct {
 	storage.Target // the stager publishes nothing
 
 	takesParts bool
+	dropsParts bool
 	parts      map[int32][]byte
 }
 
 func (t *target) TakesParts() bool { return t.takesParts }
+func (t *target) DropsParts() bool { return t.dropsParts }
 
 func (*target) Room(int64) error { return nil }
 

@@ -81,6 +81,8 @@ func (s *Stager) planStripe(st stripe) {
 		}
 	case !s.Dest.TakesParts(): // the wait was still worth it: a stripe in one piece is cheap to read back
 		s.spill(st)
+	case f.view.OlderGoesFirst && s.Dest.DropsParts():
+		s.spill(st)
 	case !s.mayWrite(st.chunks): // it is planned again after the commit
 	case f.view.Upload != "":
 		s.stagePart(st)

@@ -174,3 +174,33 @@ func TestARequestForAReceiptIsNotTakenForADuplicate(t *testing.T) {
 	f.pass(time.Second)
 	f.wantCommitted(3)
 }
+
+func TestPartsAreNotPutWhereAnOlderGenerationWouldDropThem(t *testing.T) {
+	for name, c := range map[string]struct {
+		dropsParts, olderIsKept bool
+		parts                   int
+	}{
+		"an older one that goes first": {true, true, 0},
+		"one that will be superseded":  {true, false, 1},
+		"parts that outlast it":        {false, true, 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			f.target.dropsParts = c.dropsParts
+			f.submit(&wire.Op{Kind: &wire.Op_Upgrade{Upgrade: &wire.Upgrade{Version: wire.Version}}})
+			_, older := newFile(3 * stripeSize)
+			_, newer := newFile(3 * stripeSize)
+			for _, r := range newer {
+				r.Created, r.ID = r.Created.Add(time.Second), "newer"
+				if c.olderIsKept {
+					r.Lineage = "another"
+				}
+			}
+			f.receive(older[0])
+			f.receive(newer[:stripeChunks]...)
+			if len(f.target.parts) != c.parts || len(f.staging.segments) != 1-c.parts {
+				t.Errorf("the stripe is in %d parts and %d segments, want %d parts", len(f.target.parts), len(f.staging.segments), c.parts)
+			}
+		})
+	}
+}

@@ -189,11 +189,11 @@ func (t target) PutPart(_ context.Context, _ storage.Upload, _ int32, content st
 	return "etag", t.f.write(content)
 }
 
-func (t target) PrepareCommit(context.Context, storage.Upload, []storage.Part, uint64, time.Duration) (storage.Commit, error) {
+func (t target) PrepareCommit(context.Context, storage.Upload, []storage.Part, uint64, *storage.Object, time.Duration) (storage.Commit, error) {
 	return func(context.Context) (bool, error) { return false, t.f.commit("complete") }, nil
 }
 
-func (t atomicTarget) PrepareCommit(context.Context, storage.Upload, []storage.Part, uint64, time.Duration) (storage.Commit, error) {
+func (t atomicTarget) PrepareCommit(context.Context, storage.Upload, []storage.Part, uint64, *storage.Object, time.Duration) (storage.Commit, error) {
 	return func(context.Context) (bool, error) { return true, t.f.commit("complete") }, nil
 }
 

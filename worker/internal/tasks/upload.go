@@ -120,7 +120,7 @@ func (t *task) complete(ctx context.Context, upload string, parts []storage.Part
 		if err = t.makeWay(ctx, found); err != nil {
 			break
 		}
-		if commit, err = t.Dest.PrepareCommit(ctx, job.Upload(t.spec.Path, upload), parts, t.spec.File.End.Crc, t.validity()); err == nil {
+		if commit, err = t.Dest.PrepareCommit(ctx, job.Upload(t.spec.Path, upload), parts, t.spec.File.End.Crc, found, t.validity()); err == nil {
 			if confirmed, _ := t.confirm(ctx, upload); !confirmed { // it fails only as the task or the session ends
 				break
 			}

@@ -1,4 +1,4 @@
-package s3
+package remote
 
 import (
 	"sync"
@@ -14,15 +14,15 @@ const (
 	sampleMaxAge = time.Minute
 )
 
-// storeClock keeps a lower bound on the store's clock, from the Date headers of its responses.
-type storeClock struct {
+// Clock keeps a lower bound on the store's clock, from the Date headers of its responses.
+type Clock struct {
 	mu           sync.Mutex
 	store, local time.Time // the store's clock showed at least store when this machine's showed local
 }
 
-// observe takes a sample from a response. One that was merely slow does not set the clock back:
+// Observe takes a sample from a response. One that was merely slow does not set the clock back:
 // signatures would then run out early, just when the store needs longest.
-func (c *storeClock) observe(date, asked, answered time.Time) {
+func (c *Clock) Observe(date, asked, answered time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	age := answered.Sub(c.local)
@@ -32,17 +32,17 @@ func (c *storeClock) observe(date, asked, answered time.Time) {
 	}
 }
 
-// at returns a time that the store's clock has reached by now.
-func (c *storeClock) at(now time.Time) (_ time.Time, known bool) {
+// At returns a time that the store's clock has reached by now.
+func (c *Clock) At(now time.Time) (_ time.Time, known bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	age := now.Sub(c.local)
 	return c.store.Add(age), age <= sampleMaxAge
 }
 
-// skew is how far the store's clock was ahead of this machine's by its
+// Skew is how far the store's clock was ahead of this machine's by its
 // latest answers, to about a second. It is false if no answer had a date.
-func (c *storeClock) skew() (time.Duration, bool) {
+func (c *Clock) Skew() (time.Duration, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.store.Sub(c.local), !c.local.IsZero()

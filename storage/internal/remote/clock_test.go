@@ -1,4 +1,4 @@
-package s3
+package remote
 
 import (
 	"testing"
@@ -8,8 +8,8 @@ import (
 func TestASlowAnswerDoesNotSetTheStoresClockBack(t *testing.T) {
 	local, store := time.Now(), time.Unix(1_700_000_000, 0)
 	seconds := func(from time.Time, n int) time.Time { return from.Add(time.Duration(n) * time.Second) }
-	var clock storeClock
-	if _, known := clock.at(local); known {
+	var clock Clock
+	if _, known := clock.At(local); known {
 		t.Error("the clock is known before any answer")
 	}
 	for _, step := range []struct {
@@ -22,12 +22,12 @@ func TestASlowAnswerDoesNotSetTheStoresClockBack(t *testing.T) {
 		{"a prompt one from a clock that stepped back", 5, 9, 9, 5},
 		{"a slow one, long after", 16, 20, 25, 16},
 	} {
-		clock.observe(seconds(store, step.date), seconds(local, step.asked), seconds(local, step.answered))
-		if got, known := clock.at(seconds(local, step.answered)); !known || !got.Equal(seconds(store, step.want)) {
+		clock.Observe(seconds(store, step.date), seconds(local, step.asked), seconds(local, step.answered))
+		if got, known := clock.At(seconds(local, step.answered)); !known || !got.Equal(seconds(store, step.want)) {
 			t.Errorf("after %s the clock is at %s (known: %t), want %ds", step.what, got.Sub(store), known, step.want)
 		}
 	}
-	if _, known := clock.at(seconds(local, 25+61)); known {
+	if _, known := clock.At(seconds(local, 25+61)); known {
 		t.Error("a reading of over a minute ago is still used")
 	}
 }
