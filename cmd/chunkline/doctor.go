@@ -21,7 +21,7 @@ import (
 type doctorCmd struct {
 	Role string `default:"worker" enum:"worker,sender" placeholder:"NAME" help:"Whose Kafka permissions to check: worker or sender (default: ${default})."`
 	JSON bool   `help:"Print JSON."`
-	Dest string `placeholder:"URL" help:"Where files are published: s3://BUCKET[/PREFIX], or file:///DIR for a directory that all workers share."`
+	Dest string `placeholder:"URL" help:"Where files are published: s3://BUCKET[/PREFIX], az://CONTAINER[/PREFIX], or file:///DIR for a directory that all workers share."`
 	memberFlags
 	coordinatorFlags
 }

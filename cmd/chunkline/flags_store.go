@@ -7,14 +7,18 @@ import (
 
 	"chunkline/cmd/internal/config"
 	"chunkline/storage"
+	"chunkline/storage/azure"
 	"chunkline/storage/dir"
 	"chunkline/storage/s3"
 )
 
-// storeFlags says how to reach the S3 store. Commands embed it.
+// storeFlags says how to reach a bucket or a container. Commands embed it.
 type storeFlags struct {
 	S3Endpoint string `name:"s3-endpoint" placeholder:"URL" help:"Endpoint URL of the S3-compatible store (default: AWS_ENDPOINT_URL, else the AWS profile's endpoint_url, else AWS)."`
 	S3CA       string `name:"s3-ca" type:"path" placeholder:"FILE" help:"PEM certificates of CAs to trust for the store, beside the system's (default: AWS_CA_BUNDLE)."`
+
+	AzureAccount  string `placeholder:"NAME" help:"The storage account of az:// URLs (default: AZURE_STORAGE_ACCOUNT, or that of AZURE_STORAGE_CONNECTION_STRING)."`
+	AzureEndpoint string `placeholder:"URL" help:"Endpoint URL of the account's blob service (default: AZURE_STORAGE_SERVICE_ENDPOINT, else https://ACCOUNT.blob.core.windows.net)."`
 }
 
 // objectFlags say how the store keeps what a worker writes.
@@ -48,6 +52,9 @@ func (f *storeFlags) open(url string, objects s3.ObjectOptions, acceptUnsafe boo
 		}
 		return d, err
 	}
+	if config.IsAzure(url) {
+		return f.openAzure(url)
+	}
 	roots, err := config.AWSRoots(f.S3CA)
 	if err != nil {
 		return nil, err
@@ -68,6 +75,18 @@ func (f *storeFlags) open(url string, objects s3.ObjectOptions, acceptUnsafe boo
 	return store, nil
 }
 
+func (f *storeFlags) openAzure(url string) (storage.Store, error) {
+	cfg, err := azure.Ambient(f.AzureAccount, f.AzureEndpoint)
+	if err != nil {
+		return nil, config.UsageError{Err: err}
+	}
+	store, err := azure.Open(url, cfg)
+	if err != nil {
+		return nil, config.UsageError{Err: err}
+	}
+	return store, nil
+}
+
 // openStores opens --dest, and --staging unless it is empty.
 func (f *workerFlags) openStores(destURL, stagingURL string, log *slog.Logger) (dest, staging storage.Store, err error) {
 	destURL, destErr := config.StoreURL("dest", destURL)
@@ -79,7 +98,9 @@ func (f *workerFlags) openStores(destURL, stagingURL string, log *slog.Logger) (
 		err = config.Usagef("--dest: is empty")
 	case config.IsDirectory(destURL) && objects.StorageClass != "":
 		err = config.Usagef("--s3-storage-class: is for published objects, and --dest is a directory")
-	case config.IsDirectory(destURL) && !strings.HasPrefix(stagingURL, "s3:") && objects.Encryption != "":
+	case config.IsAzure(destURL) && objects.StorageClass != "":
+		err = config.Usagef("--s3-storage-class: is for published objects, and --dest is in Azure")
+	case !strings.HasPrefix(destURL, "s3:") && !strings.HasPrefix(stagingURL, "s3:") && objects.Encryption != "":
 		err = config.Usagef("--s3-sse: nothing is written to S3")
 	default:
 		dest, err = f.open(destURL, objects, f.S3AcceptUnsafe, log)

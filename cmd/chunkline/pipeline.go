@@ -32,7 +32,7 @@ func (c *showPipelineCmd) Run(ctx context.Context, client *api.Client, out *outp
 // top-level keys of a worker's new configuration file.
 type setPipelineCmd struct {
 	queryFlags
-	Dest        string      `placeholder:"URL" help:"Where files are published: s3://BUCKET[/PREFIX], or file:///DIR for a directory that all workers share."`
+	Dest        string      `placeholder:"URL" help:"Where files are published: s3://BUCKET[/PREFIX], az://CONTAINER[/PREFIX], or file:///DIR for a directory that all workers share."`
 	Staging     string      `placeholder:"URL" help:"Where chunks are staged; if it is at its default, it follows the destination, except from a bucket to a directory."`
 	Guarantee   string      `default:"" enum:",exactly-once,at-least-once,at-most-once" placeholder:"NAME" help:"One of exactly-once, at-least-once and at-most-once."`
 	Topic       config.List `placeholder:"NAME,..." help:"Topics to consume."`

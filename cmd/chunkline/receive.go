@@ -20,7 +20,7 @@ import (
 )
 
 type receiveCmd struct {
-	Dest string `arg:"" help:"Where files are published: a directory, which a new receiver creates, or s3://BUCKET[/PREFIX]."`
+	Dest string `arg:"" help:"Where files are published: a directory, which a new receiver creates, s3://BUCKET[/PREFIX] or az://CONTAINER[/PREFIX]."`
 
 	StateDir     string       `type:"path" placeholder:"DIR" help:"Where the ledger and the group's name are kept (default: under the user's state directory)."`
 	Group        string       `placeholder:"NAME" help:"Kafka consumer group, by which senders name this receiver in --wait-for; no two receivers may share one (default: made at the first start, and kept)."`

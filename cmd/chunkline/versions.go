@@ -22,7 +22,7 @@ type versionsCmd struct {
 type historyFlags struct {
 	Path string `arg:"" help:"The file's path within the destination."`
 
-	Dest string `required:"" placeholder:"URL" help:"The destination: s3://BUCKET[/PREFIX], file:///DIR or a directory's name."`
+	Dest string `required:"" placeholder:"URL" help:"The destination: s3://BUCKET[/PREFIX], az://CONTAINER[/PREFIX], file:///DIR or a directory's name."`
 	storeFlags
 	JSON bool `help:"Print JSON."`
 }

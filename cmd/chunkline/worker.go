@@ -18,14 +18,14 @@ import (
 const workerOverhead = 64 << 20
 
 type workerCmd struct {
-	Dest string `required:"" placeholder:"URL" help:"Where files are published: s3://BUCKET[/PREFIX], or file:///DIR for a directory that all workers share."`
+	Dest string `required:"" placeholder:"URL" help:"Where files are published: s3://BUCKET[/PREFIX], az://CONTAINER[/PREFIX], or file:///DIR for a directory that all workers share."`
 	memberFlags
 	coordinatorFlags
 }
 
 // memberFlags are the settings of a worker that is one of several. The doctor takes them too.
 type memberFlags struct {
-	Staging string `placeholder:"URL" help:"Where chunks are staged until their merge: s3://BUCKET/PREFIX, or file:///DIR on a mount that all workers share (default: under .chunkline/ in the destination)."`
+	Staging string `placeholder:"URL" help:"Where chunks are staged until their merge: s3://BUCKET/PREFIX, az://CONTAINER/PREFIX, or file:///DIR on a mount that all workers share (default: under .chunkline/ in the destination)."`
 	Group   string `default:"chunkline" placeholder:"NAME" help:"Kafka consumer group (default: ${default})."`
 	workerFlags
 	healthFlags

@@ -3,8 +3,10 @@ package config
 import (
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"strings"
 
+	"chunkline/storage/azure"
 	"chunkline/storage/dir"
 	"chunkline/storage/s3"
 )
@@ -21,13 +23,25 @@ func StoreURL(flag, url string) (string, error) {
 	case filepath.IsAbs(url):
 		err = fmt.Errorf("%q is no URL: for that directory write file://%s", url, filepath.ToSlash(url))
 	default:
-		parsed, err = s3.ParseLocation(url)
+		parsed, err = parseRemote(url)
 	}
 	if err != nil {
 		return "", Usagef("--%s: %w", flag, err)
 	}
 	return parsed.String(), nil
 }
+
+func parseRemote(url string) (fmt.Stringer, error) {
+	if IsAzure(url) {
+		return azure.ParseLocation(url)
+	}
+	return s3.ParseLocation(url)
+}
+
+// IsAzure reports whether a store's URL is meant to name a container of Azure Blob Storage, though perhaps in another tool's way.
+func IsAzure(url string) bool { return azureURL.MatchString(url) }
+
+var azureURL = regexp.MustCompile(`(?i)^(az:|(azure|azblob|abfss?|wasbs?)://|https?://[^/]*\.core\.windows\.net)`)
 
 // IsDirectory reports whether a store's URL is meant to name a directory.
 func IsDirectory(url string) bool { return strings.HasPrefix(url, "file:") }
@@ -43,8 +57,8 @@ func ParseReceiveDest(dest string) (url, folder string, err error) {
 			return "", "", UsageError{Err: err}
 		}
 		dest = strings.TrimPrefix(dest, "file://")
-	case strings.HasPrefix(strings.ToLower(dest), "s3:") || strings.Contains(dest, "://"):
-		if _, err := s3.ParseLocation(dest); err != nil {
+	case strings.HasPrefix(strings.ToLower(dest), "s3:") || IsAzure(dest) || strings.Contains(dest, "://"):
+		if _, err := parseRemote(dest); err != nil {
 			return "", "", Usagef("the destination %w", err)
 		}
 		return strings.TrimRight(dest, "/"), "", nil

@@ -46,6 +46,9 @@ type Request struct {
 }
 
 func classify(r *http.Request) Request {
+	if r.Header.Get("X-Ms-Version") != "" {
+		return classifyAzure(r)
+	}
 	query := r.URL.Query()
 	request := Request{UploadID: query.Get("uploadId"), Size: r.ContentLength, Presigned: query.Has("X-Amz-Signature"), Header: r.Header.Clone()}
 	request.Bucket, request.Key, _ = strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")

@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 )
 
-// S3Proxy stands before an S3 server. It keeps the Host header and the bytes of the path, so a
+// S3Proxy stands before an S3 server or Azurite. It keeps the Host header and the bytes of the path, so a
 // request that was signed for the proxy's address is valid at the store. If the store cannot be
 // reached, the client's connection is closed.
 type S3Proxy struct {

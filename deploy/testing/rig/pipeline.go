@@ -14,6 +14,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
 	"github.com/minio/minio-go/v7"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -36,6 +37,7 @@ type Config struct {
 	Layout *Layout
 
 	Directory bool // publish into Pipeline.Directory, and only stage in the bucket
+	SAS       bool // give the processes a SAS token for the container, where the services have Azure
 
 	ProxyPeers bool // put Pipeline.Peers between the coordinators
 	ProxyStore bool // put Pipeline.Proxy between the workers and the store
@@ -54,13 +56,15 @@ type Pipeline struct {
 	Coordinators []*Coordinator
 	API          *api.Client // of all coordinators
 	Admin        *kadm.Client
-	Store        *minio.Client // never goes through Proxy
+	Store        *minio.Client     // never goes through Proxy
+	Container    *container.Client // in place of Store, where the services have Azure
 
 	Peers *faults.Peers   // with Config.ProxyPeers
 	Proxy *faults.S3Proxy // with Config.ProxyStore
 
 	config Config
 	kafka  *kgo.Client
+	azure  *services.Azure // as the processes reach it
 
 	workersMu sync.Mutex
 	workers   []*Worker
@@ -98,17 +102,12 @@ func (p *Pipeline) start(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	store := p.config.Services.S3
-	if p.Store, err = store.Client(); err != nil {
-		return err
+	startStore := p.startBucket
+	if p.config.Services.Azure != nil {
+		startStore = p.startContainer
 	}
-	if err := store.CreateBucket(ctx, p.Bucket); err != nil {
+	if err := startStore(ctx); err != nil {
 		return err
-	}
-	if p.config.ProxyStore {
-		if p.Proxy, err = faults.NewS3Proxy(store.Endpoint); err != nil {
-			return err
-		}
 	}
 	if p.kafka, err = p.KafkaClient(); err != nil {
 		return err
@@ -133,6 +132,22 @@ func (p *Pipeline) start(ctx context.Context) (err error) {
 	return p.AwaitWorkers(ctx, p.config.Workers)
 }
 
+func (p *Pipeline) startBucket(ctx context.Context) (err error) {
+	store := p.config.Services.S3
+	if p.Store, err = store.Client(); err != nil {
+		return err
+	}
+	if err := store.CreateBucket(ctx, p.Bucket); err != nil {
+		return err
+	}
+	if p.config.ProxyStore {
+		if p.Proxy, err = faults.NewS3Proxy(store.Endpoint); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Close kills the processes and stops the proxies. It fails if a process had ended unasked or has
 // reported a data race. The topics and the bucket stay.
 func (p *Pipeline) Close() error {
@@ -155,17 +170,22 @@ func (p *Pipeline) Close() error {
 // env points any command at this pipeline.
 func (p *Pipeline) env() []string {
 	set := *p.config.Services
-	if set.S3 == nil {
-		return append(set.Kafka.Env(), "CHUNKLINE_TOPIC="+p.Topic, "CHUNKLINE_GROUP="+p.Group)
+	store, env := "s3://"+p.Bucket, set.Kafka.Env()
+	switch {
+	case p.azure != nil:
+		store, env = "az://"+p.Bucket, append(env, p.azure.Env()...)
+	case set.S3 == nil:
+		return append(env, "CHUNKLINE_TOPIC="+p.Topic, "CHUNKLINE_GROUP="+p.Group)
+	case p.Proxy != nil:
+		env = append(env, set.S3.Via(p.Proxy.Endpoint()).Env()...)
+	default:
+		env = append(env, set.S3.Env()...)
 	}
-	if p.Proxy != nil {
-		set.S3 = set.S3.Via(p.Proxy.Endpoint())
-	}
-	dest := []string{"CHUNKLINE_DEST=s3://" + p.Bucket}
+	dest := []string{"CHUNKLINE_DEST=" + store}
 	if p.config.Directory {
-		dest = []string{"CHUNKLINE_DEST=file://" + filepath.Join(p.Dir, delivered), "CHUNKLINE_STAGING=s3://" + p.Bucket + "/" + StagingPrefix}
+		dest = []string{"CHUNKLINE_DEST=file://" + filepath.Join(p.Dir, delivered), "CHUNKLINE_STAGING=" + store + "/" + StagingPrefix}
 	}
-	return append(append(set.Env(), dest...),
+	return append(append(env, dest...),
 		"CHUNKLINE_TOPIC="+p.Topic, "CHUNKLINE_GROUP="+p.Group,
 		"CHUNKLINE_COORDINATORS="+strings.Join(p.urls(), ","))
 }

@@ -57,7 +57,7 @@ func (n *ProcessGroup) spawn(name, program string, env, args []string, mayExit b
 	defer stdout.Close()
 	cmd := exec.Command(program, args...)
 	cmd.Dir, cmd.Stdout = n.Dir, stdout
-	cmd.Env = append([]string{"HOME=" + n.Dir, "AWS_EC2_METADATA_DISABLED=true", "GORACE=" + os.Getenv("GORACE") + " atexit_sleep_ms=0 log_path=race"}, env...)
+	cmd.Env = append([]string{"HOME=" + n.Dir, "AWS_EC2_METADATA_DISABLED=true", services.AzureOffline, "GORACE=" + os.Getenv("GORACE") + " atexit_sleep_ms=0 log_path=race"}, env...)
 	if p.Process, err = services.Spawn(cmd, p.files+".log"); err != nil {
 		return nil, fmt.Errorf("start %s: %w", name, err)
 	}

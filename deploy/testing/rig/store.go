@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/bloberror"
 	"github.com/minio/minio-go/v7"
 
 	"chunkline/coordinator/api"
@@ -27,6 +28,8 @@ const delivered = "delivered"
 func (p *Pipeline) Open(ctx context.Context, key string) (io.ReadCloser, error) {
 	if p.config.Directory {
 		return os.Open(filepath.Join(p.Directory, key))
+	} else if p.Container != nil {
+		return p.openBlob(ctx, key)
 	}
 	body, _, _, err := minio.Core{Client: p.Store}.GetObject(ctx, p.Bucket, key, minio.GetObjectOptions{})
 	return body, err
@@ -44,7 +47,7 @@ func (p *Pipeline) Read(ctx context.Context, key string) ([]byte, error) {
 
 // Absent reports whether an error of Open or Read says that there is no such object.
 func Absent(err error) bool {
-	return minio.ToErrorResponse(err).Code == minio.NoSuchKey || errors.Is(err, fs.ErrNotExist)
+	return minio.ToErrorResponse(err).Code == minio.NoSuchKey || bloberror.HasCode(err, bloberror.BlobNotFound) || errors.Is(err, fs.ErrNotExist)
 }
 
 // Drafts lists the files that are on their way into the directory.
@@ -54,6 +57,9 @@ func (p *Pipeline) Drafts() ([]string, error) {
 
 // Keys lists the objects below a prefix, without the one that holds the destination's id.
 func (p *Pipeline) Keys(ctx context.Context, prefix string) (keys []string, err error) {
+	if p.Container != nil {
+		return p.blobs(ctx, prefix)
+	}
 	for object := range p.Store.ListObjectsIter(ctx, p.Bucket, minio.ListObjectsOptions{Prefix: prefix, Recursive: true}) {
 		if object.Err != nil {
 			return nil, object.Err
@@ -76,6 +82,9 @@ func (p *Pipeline) Staged(ctx context.Context) ([]string, error) {
 
 // Uploads lists the ids of the multipart uploads that are open on a key.
 func (p *Pipeline) Uploads(ctx context.Context, key string) (ids []string, err error) {
+	if p.Container != nil {
+		return p.uploadHeaders(ctx, key)
+	}
 	open, err := minio.Core{Client: p.Store}.ListMultipartUploads(ctx, p.Bucket, key, "", "", "", 1000)
 	for _, upload := range open.Uploads {
 		if upload.Key == key {

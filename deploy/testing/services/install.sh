@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs Apache Kafka, MinIO, SeaweedFS, Garage, a KDC and what the Java and Python senders need for the tests,
+# Installs Apache Kafka, MinIO, SeaweedFS, Garage, Azurite, a KDC and what the Java and Python senders need for the tests,
 # into the repository's .cache folder or the one named by CHUNKLINE_TEST_CACHE. With the argument
 # `bench` it adds s5cmd and rclone and checks for rsync and sqlite3, and with `python` it installs only Python and its
 # packages, which include ruff and mypy. With `helm` it installs only Helm, etcd and the control plane of Kubernetes.
@@ -11,6 +11,8 @@ readonly minio=minio-server=2025.01.20.14.49.07
 readonly seaweedfs=seaweedfs=4.18
 readonly garage=garage=2.2.0
 readonly krb5=krb5=1.22.2
+readonly nodejs=nodejs=22.22.3
+readonly azurite=3.37.0
 readonly openjdk=openjdk=17.0.18
 readonly maven=maven=3.9.16
 readonly python=python=3.12.15
@@ -96,6 +98,16 @@ install_python() {
   cat "${files[@]}" >"$cache/python/requirements.txt"
 }
 
+# The file named version says what was installed.
+install_azurite() {
+  [[ $(cat "$cache/azurite/version" 2>/dev/null) == "$azurite" ]] && return
+  say "installing Azurite into $cache/azurite"
+  rm -rf "$cache/azurite"
+  PATH=$cache/node/bin:$PATH npm install --prefix "$cache/azurite" --ignore-scripts --no-audit --no-fund --no-update-notifier \
+    --loglevel error "azurite@$azurite" >&2
+  echo "$azurite" >"$cache/azurite/version"
+}
+
 if [[ $* == helm ]]; then
   conda_install kubernetes "${kubernetes[@]}"
   exit
@@ -104,12 +116,16 @@ install_python
 if [[ $* == python ]]; then
   exit
 fi
+conda_install node "$nodejs"
+install_azurite & # it mostly waits for downloads
+azurite_job=$!
 conda_install minio "$minio"
 conda_install seaweedfs "$seaweedfs"
 conda_install garage "$garage"
 conda_install krb5 "$krb5"
 install_java
 install_kafka
+wait "$azurite_job"
 if [[ $* == bench ]]; then
   conda_install contestants "${contestants[@]}"
   if ! has rsync || ! has sqlite3; then

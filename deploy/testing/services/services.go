@@ -55,6 +55,7 @@ func Selected() (Kind, error) {
 type Set struct {
 	Kafka *Kafka
 	S3    *S3
+	Azure *Azure // in place of S3, where a test has set it
 }
 
 // Start gives the Kafka and the S3 server that the environment asks for.
@@ -92,13 +93,16 @@ func startSet(ctx context.Context, dir string, startKafka starter[Kafka], startS
 	return &set, nil
 }
 
-// Stop ends both servers at once, without a clean shutdown.
+// Stop ends the servers at once, without a clean shutdown.
 func (s *Set) Stop() {
 	if s.Kafka != nil {
 		s.Kafka.Kill()
 	}
 	if s.S3 != nil {
 		s.S3.Stop()
+	}
+	if s.Azure != nil {
+		s.Azure.Stop()
 	}
 }
 
