@@ -40,6 +40,9 @@ func (w *world) write(f storage.File, sum chunk.Sum) {
 
 func (w *world) publish(p *path, g *generation, object *storage.Object) {
 	for _, u := range w.store.uploads {
+		if w.container && p.name == u.Path && p.generation(u.file.ID).sum.Size > 0 { // this write discards its blocks
+			continue
+		}
 		// Its holder, frozen for long enough, would complete it over this one.
 		if u.Path == p.name && u.confirmedIn == w.coordinator.epoch && u.file.Compare(g.Generation) < 0 && w.landing != unchecked {
 			w.failf("P4: %s is visible while upload %s of %s can still be completed", g.ID, u.ID, u.file.ID)
@@ -360,7 +363,7 @@ func (w *world) unrest() string {
 
 // mayLose reports whether g has failed, and Kafka's losses or the guarantee allow that.
 func (w *world) mayLose(g *generation) bool {
-	return (w.gaps || w.guarantee == atMostOnce || (w.trims || g.truncated) && (g.writes > 0 || g.leftInKafka) || g.abandoned) && g.view.State != api.Published
+	return (w.gaps || w.guarantee == atMostOnce || (w.trims || g.truncated) && (g.writes > 0 || g.leftInKafka || g.partsDropped) || g.abandoned) && g.view.State != api.Published
 }
 
 // checkOutcome checks that every generation is accounted for, and that each path holds the one that it should.

@@ -96,6 +96,7 @@ type generation struct {
 	// Kafka has lost records of it, and some of those were not sent again.
 	truncated, abandoned bool
 	leftInKafka          bool // the staging disk had no room for chunks of it
+	partsDropped         bool // a container has discarded its blocks
 
 	writes    int
 	confirmed bool // a worker has had permission to write it

@@ -52,6 +52,7 @@ func newFleet(c *clock) *fleet {
 			guarantee: pick(w, exactlyOnce, exactlyOnce, atLeastOnce, atMostOnce), format: wire.Version,
 			directory: c.chance(0.3), damage: c.chance(0.2), backlog: c.chance(0.4),
 		}
+		w.drawContainer()
 		f.sites = append(f.sites, w)
 	}
 	if f.converges = c.seed%4 != 0; f.converges {

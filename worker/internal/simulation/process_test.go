@@ -77,6 +77,8 @@ func (w *world) startProcess() {
 	env := &job.Env{Worker: p.name, Scheduler: p, Coordinator: link{p}, Staging: staging{p}, Dest: bucket{p}, Log: slog.New(slog.DiscardHandler)}
 	if w.directory {
 		env.Dest = directory{bucket{p}}
+	} else if w.container {
+		env.Dest = container{bucket{p}}
 	}
 	env.Start(p.ctx, w.coordinator.terms())
 	p.session = session.New(env, stager.Config{

@@ -31,6 +31,7 @@ var rare = []string{
 	"restored", "older generation landed late", "superseded", "expired", "refused", "gone from Kafka", "conflict",
 	"dead letter", "gap", "path forgotten", "partition paused", "snapshot restored", "drained", "new epoch", "executor runs",
 	"published by rename", "draft revoked", "stale rename refused", "disk full", "directory hangs",
+	"published by a commit of blocks", "stale commit expired", "commit's condition failed", "commit's blocks were discarded",
 	"upload in a directory", "staging disk full",
 	"published from a delta", "base altered", "delta sent again in full", "dead letters retried", "refused again",
 	"published from a base at another path", "deferred for another path's recipe", "base read at its kept name",

@@ -25,7 +25,8 @@ type store struct {
 	segments  map[string]rope
 	uploads   []*upload
 	drafts    []storage.DraftName
-	kept      map[string]*file // by name
+	kept      map[string]*file      // by name
+	blocks    map[string]blockSpace // by name, in a container
 	created   int
 	downUntil time.Duration
 
@@ -35,7 +36,7 @@ type store struct {
 }
 
 func newStore(w *world) *store {
-	return &store{world: w, segments: map[string]rope{}, kept: map[string]*file{}, matchesMissing: w.chance(0.5), encrypts: w.chance(0.3)}
+	return &store{world: w, segments: map[string]rope{}, kept: map[string]*file{}, blocks: map[string]blockSpace{}, matchesMissing: w.chance(0.5), encrypts: w.chance(0.3)}
 }
 
 func failure(kind storage.Kind, why string) error {

@@ -71,8 +71,11 @@ type plan struct {
 	directory bool
 	// soleWriter has the directory take parts, and stagesInDirectory puts the staging area on a disk that can fill or hang.
 	soleWriter, stagesInDirectory bool
-	guarantee                     wire.Guarantee
-	executes                      bool
+	// container makes the bucket one in Azure, and unsigned leaves its commits without an expiry. keepsBlocks has a
+	// commit discard no other blocks, to show that the check of P2 can fail.
+	container, unsigned, keepsBlocks bool
+	guarantee                        wire.Guarantee
+	executes                         bool
 	// deltas has senders refer to the chunks of the last generation that was published.
 	deltas bool
 	// chains has them send deltas without waiting for this pipeline, and fickle has them cancel generations or die.
@@ -124,6 +127,7 @@ func newWorld(seed uint64, trace io.Writer) *world {
 		w.directory, w.landing = true, atOnce
 		w.soleWriter, w.stagesInDirectory = seed%3 == 0, seed%3 != 1
 	}
+	w.drawContainer()
 	w.deltas, w.chains, w.fickle = seed%7 == 3, seed%7 == 1, seed%7 == 2
 	if w.backlog = (w.chains || w.fickle) && w.chance(0.7); w.chains {
 		// A delta that waits needs its records, and its base at the destination.
