@@ -1,5 +1,6 @@
 // Chaos runs a pipeline of real processes on Apache Kafka and MinIO under a
 // seeded schedule of faults, and checks what a reader of the destination sees.
+// With -dest=azure the store is Azurite.
 // With -dest=receiver one `chunkline receive` stands in for the coordinators,
 // the workers and MinIO. Its disk is a tmpfs, which needs Linux 6.6 and unshare.
 // With -dest=sites there are three receivers, and Kafka keeps a record for seconds.
@@ -45,7 +46,7 @@ func main() {
 	flag.BoolVar(&o.sweep, "sweep", false, "also wait, up to four minutes, for the sweep of unreported segments (always from 10m, and for one receiver)")
 	flag.Int64Var(&o.maxDisk, "max-disk", 8<<30, "bytes on disk, for each broker, at which the run fails")
 	flag.IntVar(&o.brokers, "brokers", 3, "1, or 3 with a separate controller")
-	flag.StringVar(&o.dest, "dest", "bucket", "the kind of destination: bucket, directory, receiver or sites")
+	flag.StringVar(&o.dest, "dest", "bucket", "the kind of destination: bucket, azure, directory, receiver or sites")
 	flag.Parse()
 	if flag.NArg() > 0 || o.duration < 0 || o.faults < 0 || o.brokers != 1 && o.brokers != 3 || !o.cluster() && !o.oneProcess() && !o.sites() {
 		flag.Usage()
@@ -70,7 +71,7 @@ func main() {
 	fmt.Println("PASS")
 }
 
-func (o *options) cluster() bool { return o.dest == "bucket" || o.directory() }
+func (o *options) cluster() bool { return o.dest == "bucket" || o.azure() || o.directory() }
 
 func (o *options) sites() bool { return o.dest == "sites" }
 

@@ -90,7 +90,11 @@ func execute(ctx context.Context, o options, dir string) (err error) {
 		err = r.hadGaps()
 	}
 	if o.cluster() {
-		writes := tallyWrites(r.Proxy.Log())
+		tally := tallyWrites
+		if o.azure() {
+			tally = tallyCommits
+		}
+		writes := tally(r.Proxy.Log())
 		writes.report()
 		if err == nil {
 			err = writes.check(o.directory())
@@ -103,10 +107,12 @@ func execute(ctx context.Context, o options, dir string) (err error) {
 	return nil
 }
 
-// startCluster starts Kafka, MinIO, the coordinators and the workers.
+// startCluster starts Kafka, the store, the coordinators and the workers.
 func (r *run) startCluster(ctx context.Context, program string) error {
 	startServices := services.StartReal
-	if r.brokers > 1 {
+	if r.azure() {
+		startServices = r.startWithAzurite
+	} else if r.brokers > 1 {
 		startServices = services.StartReplicated
 	}
 	set, err := startServices(ctx, filepath.Join(r.dir, dataFolder))

@@ -38,7 +38,7 @@ func (r *run) settle(ctx context.Context) error {
 			return err
 		}
 	}
-	if r.cluster() {
+	if r.cluster() && !r.azure() {
 		fmt.Printf("MinIO lists the remnants of %d aborted uploads\n", r.remnants)
 	} else if r.oneProcess() {
 		if err := r.checkEvents(prompt); err != nil {

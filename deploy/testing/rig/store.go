@@ -99,6 +99,9 @@ func (p *Pipeline) Uploads(ctx context.Context, key string) (ids []string, err e
 // no client can use or remove them.
 func (p *Pipeline) NoOpenUpload(ctx context.Context, key string) (remnants int, _ error) {
 	listed, err := p.Uploads(ctx, key)
+	if p.Container != nil && len(listed) > 0 {
+		return 0, fmt.Errorf("the upload %s is open on %q", listed[0], key)
+	}
 	for _, id := range listed {
 		_, err := minio.Core{Client: p.Store}.ListObjectParts(ctx, p.Bucket, key, id, 0, 1)
 		if minio.ToErrorResponse(err).Code != minio.NoSuchUpload {
