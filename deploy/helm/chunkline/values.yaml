@@ -3,7 +3,7 @@
 
 # Kafka's bootstrap servers, each as HOST:PORT.
 brokers: []
-# Where files are published: s3://BUCKET[/PREFIX], or file:///DIR with `destClaim`.
+# Where files are published: s3://BUCKET[/PREFIX], az://CONTAINER[/PREFIX], or file:///DIR with `destClaim`.
 dest: ""
 # A PersistentVolumeClaim that every worker mounts at the directory in `dest`.
 destClaim: ""
@@ -72,6 +72,16 @@ s3:
   existingSecret: ""
   # It has the key ca.crt.
   caSecret: ""
+
+azure:
+  # The storage account of az:// URLs. Leave it out if the secret has a connection string.
+  account: ""
+  # The default is https://ACCOUNT.blob.core.windows.net.
+  endpoint: ""
+  # The client id of a managed identity, which workers use through Microsoft Entra Workload ID.
+  clientID: ""
+  # It has one of the keys AZURE_STORAGE_CONNECTION_STRING, AZURE_STORAGE_KEY and AZURE_STORAGE_SAS_TOKEN.
+  existingSecret: ""
 
 trust:
   # It has the key trust.yaml, and any public keys that the file names.

@@ -4,6 +4,9 @@
 {{- $role := get (first .).Values (last .) -}}
 labels:
   {{- merge (include "chunkline.selector" . | fromYaml) ($role.podLabels | default dict) | toYaml | nindent 2 }}
+  {{- if and (eq (last .) "worker") ((first .).Values.azure).clientID (not (hasKey ($role.podLabels | default dict) "azure.workload.identity/use")) }}
+  azure.workload.identity/use: "true"
+  {{- end }}
 {{- with $role.podAnnotations }}
 annotations: {{ toJson . }}
 {{- end }}
@@ -121,7 +124,7 @@ kafka-sasl: {secret: {{ quote .kafka.sasl.existingSecret }}, keys: [password]}
 kafka-config: {secret: {{ quote .kafka.commandConfigSecret }}}
 s3-ca: {secret: {{ quote .s3.caSecret }}, keys: [ca.crt]}
 trust: {secret: {{ quote .trust.existingSecret }}}
-sign: {secret: {{ quote .sign.existingSecret }}, keys: [sign.key]}
+sign: {secret: {{ quote (.sign).existingSecret }}, keys: [sign.key]}
 decrypt: {secret: {{ quote .decrypt.existingSecret }}, keys: {{ toJson .decrypt.keys }}}
 {{- end }}
 {{- end }}

@@ -9,6 +9,13 @@ CHUNKLINE_GUARANTEE: {{ quote .guarantee }}
 CHUNKLINE_MEMORY: {{ int .worker.memoryMiB }}MiB
 CHUNKLINE_S3_ENDPOINT: {{ quote .s3.endpoint }}
 AWS_REGION: {{ quote .s3.region }}
+{{- /* After an upgrade with --reuse-values, a section that the earlier chart lacked is missing. */}}
+CHUNKLINE_AZURE_ACCOUNT: {{ quote (.azure).account }}
+CHUNKLINE_AZURE_ENDPOINT: {{ quote (.azure).endpoint }}
+{{- if (.azure).clientID }}
+{{- /* Without the webhook's token, the SDK would go on to the node's identity. */}}
+AZURE_TOKEN_CREDENTIALS: WorkloadIdentityCredential
+{{- end }}
 CHUNKLINE_SASL_MECHANISM: {{ quote .kafka.sasl.mechanism }}
 CHUNKLINE_SASL_OAUTH_TOKEN_URL: {{ quote .kafka.sasl.oauthTokenURL }}
 CHUNKLINE_SASL_OAUTH_SCOPE: {{ join "," .kafka.sasl.oauthScopes | quote }}
@@ -38,7 +45,7 @@ CHUNKLINE_S3_CA: /etc/chunkline/s3-ca/ca.crt
 CHUNKLINE_TRUST: /etc/chunkline/trust/trust.yaml
 CHUNKLINE_TRUST_MODE: {{ .trust.mode }}
 {{- end }}
-{{- if .sign.existingSecret }}
+{{- if (.sign).existingSecret }}
 CHUNKLINE_SIGN_KEY: /etc/chunkline/sign/sign.key
 {{- end }}
 {{- with .decrypt.keys }}

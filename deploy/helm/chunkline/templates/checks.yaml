@@ -21,6 +21,14 @@
 {{- fail "decrypt.existingSecret and decrypt.keys go together" }}
 {{- end }}
 
+{{- $azure := .Values.azure | default dict }}
+{{- if and $azure.clientID $azure.existingSecret }}
+{{- fail "set only one of azure.clientID and azure.existingSecret" }}
+{{- end }}
+{{- if and (or (hasPrefix "az://" .Values.dest) (hasPrefix "az://" .Values.staging)) (not (or $azure.account $azure.endpoint $azure.existingSecret .Values.worker.extraEnv .Values.worker.extraEnvFrom)) }}
+{{- fail "azure.account is required for an az:// URL, unless azure.existingSecret has a connection string" }}
+{{- end }}
+
 {{- if .Values.keda.enabled }}
 {{- if gt (int .Values.keda.minReplicas) (int .Values.keda.maxReplicas) }}
 {{- fail "keda.minReplicas is above keda.maxReplicas" }}

@@ -8,7 +8,11 @@ metadata:
   name: {{ include "chunkline.serviceAccount" (list $ $role) | quote }}
   namespace: {{ quote $.Release.Namespace }}
   labels: {{- include "chunkline.labels" (list $ $role) | nindent 4 }}
-  {{- with $account.annotations }}
+  {{- $annotations := deepCopy ($account.annotations | default dict) }}
+  {{- if and (eq $role "worker") ($.Values.azure).clientID }}
+  {{- $_ := set $annotations "azure.workload.identity/client-id" $.Values.azure.clientID }}
+  {{- end }}
+  {{- with $annotations }}
   annotations: {{ toJson . }}
   {{- end }}
 automountServiceAccountToken: false

@@ -42,6 +42,12 @@ spec:
               valueFrom: {secretKeyRef: {name: {{ quote $secret }}, key: {{ . }}}}
             {{- end }}
             {{- end }}
+            {{- with $secret := (.Values.azure).existingSecret }}
+            {{- range list "AZURE_STORAGE_CONNECTION_STRING" "AZURE_STORAGE_KEY" "AZURE_STORAGE_SAS_TOKEN" }}
+            - name: {{ . }}
+              valueFrom: {secretKeyRef: {name: {{ quote $secret }}, key: {{ . }}, optional: true}}
+            {{- end }}
+            {{- end }}
             {{- include "chunkline.env" $role | nindent 12 }}
           volumeMounts:
             {{- if .Values.destClaim }}
