@@ -18,7 +18,7 @@ DURATION ?= 0
 FAULTS   ?= 0
 SEEDS    ?= 0
 
-# What `chaos` runs on: 1 or 3 brokers, and a bucket, a directory, a receiver or three sites.
+# What `chaos` runs on: 1 or 3 brokers, and a bucket, Azurite, a directory, a receiver or three sites.
 BROKERS ?= 3
 DEST    ?= bucket
 
@@ -69,7 +69,7 @@ test: ## Run all tests but the system tests, and all but the simulation under th
 test-system: ## Run real processes under the race detector, on embedded Kafka and S3
 	CHUNKLINE_TEST_RACE=1 $(GO_TEST) -count=1 -timeout 25m ./deploy/testing/system
 
-test-real: ## Run the system and storage tests on Apache Kafka, MinIO, SeaweedFS and Garage
+test-real: ## Run the system and storage tests on Apache Kafka, MinIO, SeaweedFS, Garage and Azurite
 	deploy/testing/services/install.sh
 	CHUNKLINE_TEST_SERVICES=real $(GO_TEST) -tags browser -count=1 -p 1 -timeout 30m ./deploy/testing/services ./deploy/testing/system/... ./storage/...
 
@@ -91,7 +91,7 @@ test-helm: ## Install the Helm chart on a real API server, and run its pods' com
 test-kubelet: ## Run the Helm chart on a real kubelet through an upgrade, a lost pod and scaling; needs root
 	deploy/testing/helm/kubelet.sh
 
-chaos: ## Run real processes under faults for two minutes; takes SEED, DURATION, FAULTS, BROKERS and DEST (bucket, directory, receiver or sites)
+chaos: ## Run real processes under faults for two minutes; takes SEED, DURATION, FAULTS, BROKERS and DEST (bucket, azure, directory, receiver or sites)
 	deploy/testing/services/install.sh
 	go run ./deploy/testing/chaos -seed=$(SEED) -duration=$(DURATION) -faults=$(FAULTS) -brokers=$(BROKERS) -dest=$(DEST)
 
