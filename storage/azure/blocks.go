@@ -105,18 +105,9 @@ func ofCommit(err error) error {
 	return err
 }
 
-// sendSigned sends a commit under a permit. It fails with ErrExpired if that has run out, and with errCannotSign if
-// the store objects to it otherwise. Neither has had an effect.
+// sendSigned sends a commit under a permit, and may fail with ErrExpired or errCannotSign.
 func (s Store) sendSigned(ctx context.Context, c commit, p permit) error {
-	err := c.send(ctx, p.Client)
-	switch a := answerOf(err); {
-	case p.expired(err):
-		return &storage.Error{Op: opCommit, Kind: storage.Unavailable, Err: fmt.Errorf("%w: %w", storage.ErrExpired, a)}
-	case a.unauthorized() && a.code != "":
-		s.signer.pause()
-		return &storage.Error{Op: opCommit, Kind: storage.Unavailable, Err: fmt.Errorf("%w: %w", errCannotSign, a)}
-	}
-	return err
+	return s.ofSigned(opCommit, p, c.send(ctx, p.Client))
 }
 
 // checkWritable refuses a file that may not or cannot be written at its name.

@@ -185,3 +185,21 @@ func TestKindsOfFailure(t *testing.T) {
 		}
 	}
 }
+
+func TestRemovalThatCannotExpireRemovesOnlyWhatWasFound(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, withSAS)
+	file := storagetest.NewVersion("a", 1, 10)
+	prepare := func() storage.Removal {
+		return must(f.target.PrepareRemoval(t.Context(), storage.Lease{}, "a", f.stat("a"), time.Minute))(t)
+	}
+	f.publish(file)
+	stale := prepare()
+	check(t, prepare().Commit(t.Context()))
+	if check(t, stale.Commit(t.Context())); f.stat("a") != nil {
+		t.Fatal("the file is still there")
+	}
+	f.publish(file)
+	wantKind(t, stale.Commit(t.Context()), storage.Changed)
+	storagetest.WantPublished(t, f.Store, file)
+}

@@ -88,6 +88,12 @@ func TestWhatOthersDoToABlob(t *testing.T) {
 	check(t, f.put("folder", nil, map[string]*string{"hdi_isfolder": new("true")}))
 	_, err := f.Stat(t.Context(), "folder")
 	wantKind(t, err, storage.Refused)
+	check(t, f.Walk(t.Context(), "", func(e storage.Entry) error {
+		if e.Path == "folder" {
+			t.Error("a directory is listed as a file")
+		}
+		return nil
+	}))
 }
 
 func TestOddPaths(t *testing.T) {

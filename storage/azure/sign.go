@@ -3,6 +3,7 @@ package azure
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"sync"
 	"time"
@@ -39,7 +40,7 @@ type signer struct {
 }
 
 // access is what a SAS allows.
-type access struct{ read, write bool }
+type access struct{ read, write, remove bool }
 
 // token returns the query of a SAS. Both times are by the store's clock.
 func (s *signer) token(ctx context.Context, container string, allow access, now, expiry time.Time) (string, error) {
@@ -51,7 +52,7 @@ func (s *signer) token(ctx context.Context, container string, allow access, now,
 		return "", errCannotSign
 	}
 	if !s.entra {
-		signed, err := s.account.GetSASURL(sas.AccountResourceTypes{Object: true}, sas.AccountPermissions{Read: allow.read, Write: allow.write},
+		signed, err := s.account.GetSASURL(sas.AccountResourceTypes{Object: true}, sas.AccountPermissions{Read: allow.read, Write: allow.write, Delete: allow.remove},
 			expiry, &service.GetSASURLOptions{StartTime: &start})
 		if errors.Is(err, bloberror.MissingSharedKeyCredential) {
 			return "", errCannotSign
@@ -65,7 +66,7 @@ func (s *signer) token(ctx context.Context, container string, allow access, now,
 			return "", err
 		}
 	}
-	permissions := sas.ContainerPermissions{Read: allow.read, Write: allow.write}
+	permissions := sas.ContainerPermissions{Read: allow.read, Write: allow.write, Delete: allow.remove}
 	query, err := sas.BlobSignatureValues{ContainerName: container, Permissions: permissions.String(), StartTime: start, ExpiryTime: expiry}.SignWithUserDelegation(key)
 	return query.Encode(), harmless("sign a request", err)
 }
@@ -113,8 +114,16 @@ func (s Store) sign(ctx context.Context, name string, allow access, within time.
 	return permit{signed, expiry}, harmless("sign a request", err)
 }
 
-// expired reports whether a request under p was refused because it came too late. The date of an answer may be a second old.
-func (p permit) expired(err error) bool {
-	a := answerOf(err)
-	return a.unauthorized() && !a.date.Add(time.Second).Before(p.expiry)
+// ofSigned returns the failure of a request under a permit. That is ErrExpired if the permit has run out, and
+// errCannotSign if the store objects to it otherwise. Neither has had an effect.
+func (s Store) ofSigned(op string, p permit, err error) error {
+	a, why := answerOf(err), storage.ErrExpired
+	if !a.unauthorized() || a.code == "" {
+		return err
+	}
+	if a.date.Add(time.Second).Before(p.expiry) { // the date of an answer may be a second old
+		why = errCannotSign
+		s.signer.pause()
+	}
+	return &storage.Error{Op: op, Kind: storage.Unavailable, Err: fmt.Errorf("%w: %w", why, a)}
 }
