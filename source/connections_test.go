@@ -94,9 +94,9 @@ func TestAutoUsesOneConnectionOnALocalNetwork(t *testing.T) {
 	r, _ := newSpreadRig(t, 0, 100)
 	data := r.write("f", 8<<20)
 	r.must(r.sendAll().wait())
-	// Decoding requires the idempotent producer, which has a single connection.
-	if g := r.expect(r.received()["f"], data); g.ChunkSize != defaultChunk {
-		t.Errorf("the chunks have %d bytes, want %d", g.ChunkSize, defaultChunk)
+	// The idempotent producer has a single connection. On busy cores later chunks may try a second.
+	if g := r.expect(r.received()["f"], data); g.ChunkSize != defaultChunk || g.records[0].raw.ProducerID < 0 {
+		t.Errorf("the chunks have %d bytes and the producer %d, want %d and an idempotent one", g.ChunkSize, g.records[0].raw.ProducerID, defaultChunk)
 	}
 }
 

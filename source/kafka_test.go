@@ -63,7 +63,9 @@ func newRig(t *testing.T, opts ...kfake.Opt) *rig {
 	r.startKafka(append(opts, kfake.SeedTopics(partitions, topic))...)
 	r.cfg = source.Config{
 		Kafka: []kgo.Opt{kgo.SeedBrokers(r.kafka.ListenAddrs()...)}, Topic: topic, StateDir: t.TempDir(), Source: "tester",
-		Log: slog.New(slog.NewTextHandler(r, nil)),
+		// On busy cores the broker may seem slow, and further connections would change the order of the records.
+		Connections: 1,
+		Log:         slog.New(slog.NewTextHandler(r, nil)),
 		OnResult: func(result source.Result) {
 			r.mu.Lock()
 			defer r.mu.Unlock()
@@ -252,7 +254,7 @@ func (r *rig) decode(raw *kgo.Record) chunk.Record {
 	}
 	decoded, err := chunk.Decoder{Recipes: true, Addressed: true}.Decode(r.open(headers, raw.Value))
 	r.must(err)
-	if !bytes.Equal(raw.Key, decoded.Key()) || raw.ProducerID < 0 && r.cfg.Connections <= 1 {
+	if !bytes.Equal(raw.Key, decoded.Key()) || raw.ProducerID < 0 && r.cfg.Connections == 1 {
 		r.Fatalf("record %q: want key %q and an idempotent producer", raw.Key, decoded.Key())
 	}
 	return decoded

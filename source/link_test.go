@@ -16,7 +16,7 @@ func (r *rig) throughLink(link faults.Link) *faults.KafkaProxy {
 	proxy, err := faults.NewKafkaProxy(r.kafka.ListenAddrs()[0], link)
 	r.must(err)
 	r.Cleanup(proxy.Close)
-	r.cfg.Kafka = []kgo.Opt{kgo.SeedBrokers(proxy.Addr())}
+	r.cfg.Kafka, r.cfg.Connections = []kgo.Opt{kgo.SeedBrokers(proxy.Addr())}, 0
 	return proxy
 }
 
