@@ -3,6 +3,7 @@ package system
 import (
 	"errors"
 	"net/http"
+	"os"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -86,6 +87,36 @@ func TestAzureTakesDeltasAndKeepsVersions(t *testing.T) {
 			})
 			p.hasUnder("photo~", late.Data)
 			p.quiet()
+		})
+	}
+}
+
+func TestAzureFollowsAMirror(t *testing.T) {
+	t.Parallel()
+	for name, sas := range map[string]bool{"Key": false, "SAS": true} {
+		t.Run(name, func(t *testing.T) {
+			p := startOnAzurite(t, rig.Config{Workers: 1, SAS: sas})
+			dir, data := t.TempDir(), random(1<<20)
+			for path, content := range map[string][]byte{"lib/big.so": data, "old.conf": []byte("old"), "a": nil, "b": {1}, "c": {2}} {
+				writeFile(t, dir, path, content)
+			}
+			p.mirror(0, dir)
+			_, err := p.Container.NewBlockBlobClient("app/foreign").UploadBuffer(p.ctx, []byte("the site's own"), nil)
+			must(t, err)
+
+			must(t, os.Remove(filepath.Join(dir, "old.conf")))
+			must(t, os.Rename(filepath.Join(dir, "lib"), filepath.Join(dir, "libraries")))
+			if size := p.bytesProduced(func() { p.mirror(0, dir) }); size > 40_000 {
+				t.Errorf("renaming 1 MiB took %d bytes", size)
+			}
+			if got, want := p.namesUnder("app/"), []string{"app/a", "app/b", "app/c", "app/foreign", "app/libraries/big.so"}; !slices.Equal(got, want) {
+				t.Errorf("the container has %q, want %q", got, want)
+			}
+			p.holds("app/libraries/big.so", data)
+			if got := p.run(0, "versions", "get", "app/old.conf", "--at", "now", "-o", "-").Stdout; got != "old" {
+				t.Errorf("the deleted file came back as %q", got)
+			}
+			p.run(0, "verify", "--all")
 		})
 	}
 }
