@@ -127,6 +127,12 @@ func (s Store) Open(ctx context.Context, path string) (*storage.Object, io.ReadC
 	}
 	object := storage.Object{Size: value(found.ContentLength), ETag: string(value(found.ETag)), Modified: value(found.LastModified)}
 	identified, err := s.identify(opRead, path, object, metadataOf(found.Metadata), found.ContentMD5 != nil)
+	if err == nil && identified.Altered { // Azurite adds an MD5 to the answer for any small blob
+		var stored *storage.Object
+		if stored, err = s.Stat(ctx, path); identified.Same(stored) {
+			identified = stored
+		}
+	}
 	if err != nil {
 		found.Body.Close()
 		return nil, nil, err

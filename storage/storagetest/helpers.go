@@ -86,7 +86,7 @@ func WantPublished(t *testing.T, files storage.Published, v Version) {
 	o, body, err := files.Open(t.Context(), v.Path)
 	Check(t, err)
 	defer body.Close()
-	if o.Generation == nil || o.Generation.Compare(v.Generation) != 0 || o.Size != int64(len(v.Data)) || !bytes.Equal(Must(io.ReadAll(body))(t), v.Data) {
+	if !o.AsSent() || o.Generation.Compare(v.Generation) != 0 || o.Size != int64(len(v.Data)) || !bytes.Equal(Must(io.ReadAll(body))(t), v.Data) {
 		t.Fatalf("%q opens as %+v, want the %d bytes of generation %s", v.Path, o, len(v.Data), v.ID)
 	}
 	_, _, err = files.Open(t.Context(), "never sent")
