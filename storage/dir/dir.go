@@ -42,7 +42,7 @@ type Directory struct {
 	Warn   func(error)
 	warned sync.Once
 
-	path   string // absolute, with slashes
+	path   string // absolute, as this system writes it
 	id     string // what the marker must say; empty before Setup
 	naming naming // known after Setup
 	// since is when the marker was written, by the file system's clock. It is known after Setup.
@@ -57,21 +57,16 @@ type Directory struct {
 	nextShard int
 }
 
-// Open reads file:///DIR. The path is taken as written, with no
-// percent-decoding. It does not touch the file system.
+// Open takes a URL that ParseURL reads. It does not touch the file system.
 func Open(url string) (*Directory, error) {
-	rest, ok := strings.CutPrefix(url, "file:///")
-	if !ok {
-		return nil, fmt.Errorf("%q is not of the form file:///DIR, with three slashes and an absolute path", url)
+	name, err := ParseURL(url)
+	if err != nil {
+		return nil, err
 	}
-	d := &Directory{path: path.Clean("/" + rest), uploads: uploads{open: map[string]*openUpload{}}, nextShard: mathrand.IntN(sidecarShards)}
-	if d.path == "/" {
-		return nil, fmt.Errorf("%q would let senders write anywhere: name a directory below the root", url)
-	}
-	return d, nil
+	return &Directory{path: name, uploads: uploads{open: map[string]*openUpload{}}, nextShard: mathrand.IntN(sidecarShards)}, nil
 }
 
-func (d *Directory) String() string { return "file://" + d.path }
+func (d *Directory) String() string { return URL(d.path) }
 
 // ID tells this directory from any other at the same path.
 func (d *Directory) ID() string { return d.id }
@@ -98,7 +93,7 @@ func (d *Directory) Setup(ctx context.Context) (permanent bool, err error) {
 		d.id, d.naming, d.since = marked.id, marked.naming, marked.since
 		return false, nil
 	}
-	outages := []error{syscall.EIO, syscall.ESTALE, syscall.ETIMEDOUT, syscall.ENOTCONN}
+	outages := append([]error{syscall.EIO, syscall.ESTALE, syscall.ETIMEDOUT, syscall.ENOTCONN}, systemOutages...)
 	return !storage.Full(err) && !slices.ContainsFunc(outages, func(outage error) bool { return errors.Is(err, outage) }), err
 }
 
@@ -120,7 +115,7 @@ func (d *Directory) markRoot(root *os.Root) (err error) {
 	if failure == nil {
 		// A link fails if the name is taken, so of workers that start together one wins. Many
 		// SMB mounts have no links. There, one that loses may see the marker before its text.
-		if failure = root.Link(trial, markerFile); errors.Is(failure, errors.ErrUnsupported) || errors.Is(failure, syscall.EPERM) {
+		if failure = root.Link(trial, markerFile); unsupported(failure) || errors.Is(failure, syscall.EPERM) {
 			failure = writeMarker(root, markerFile)
 		}
 		if failure == nil {
@@ -144,11 +139,18 @@ func (d *Directory) markRoot(root *os.Root) (err error) {
 // One that cannot be synced is not this user's, and so is taken for an old one.
 func syncNamesAbove(name string) {
 	for ; name != filepath.Dir(name); name = filepath.Dir(name) {
-		if parent, err := os.OpenRoot(filepath.Dir(name)); err == nil {
-			_ = syncFolder(parent, ".")
-			parent.Close()
-		}
+		_ = SyncNames(filepath.Dir(name))
 	}
+}
+
+// SyncNames makes the names in any directory durable.
+func SyncNames(name string) error {
+	root, err := os.OpenRoot(name)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	return syncFolder(root, ".")
 }
 
 func writeMarker(root *os.Root, name string) error {
@@ -178,11 +180,7 @@ func readMarker(root *os.Root) (string, error) {
 
 // enter opens the directory, if it is still the one that was marked.
 func (d *Directory) enter() (*os.Root, error) {
-	native := filepath.FromSlash(d.path)
-	if filepath.VolumeName(native[1:]) != "" {
-		native = native[1:] // file:///C:/DIR
-	}
-	root, err := os.OpenRoot(native)
+	root, err := os.OpenRoot(d.path)
 	if err != nil {
 		return nil, unavailable(opReach, err)
 	}
@@ -191,7 +189,7 @@ func (d *Directory) enter() (*os.Root, error) {
 	}
 	id, err := readMarker(root)
 	if errors.Is(err, fs.ErrNotExist) || err == nil && id != d.id {
-		err = fmt.Errorf("%s is no longer the directory that this worker began with: %s is gone or differs; is its file system mounted?", native, markerFile)
+		err = fmt.Errorf("%s is no longer the directory that this worker began with: %s is gone or differs; is its file system mounted?", d.path, markerFile)
 	}
 	if err != nil {
 		root.Close()

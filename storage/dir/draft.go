@@ -100,6 +100,9 @@ func (t *draft) checkOccupant(ctx context.Context) error {
 	if _, err := inspect(t.root, name); unlessAbsent(err) != nil {
 		return ofPath(opWrite, err)
 	}
+	if err := checkReplaceable(t.root, name); err != nil {
+		return unavailable(opWrite, err)
+	}
 	return nil
 }
 

@@ -24,10 +24,11 @@ type legacy struct {
 	group      int
 	setgid     bool
 	attributes [len(inheritedAttributes)]string
+	acl        string // on Windows
 }
 
 func legacyOf(f *folder) legacy {
-	l := legacy{group: groupOf(f.info), setgid: f.info.Mode()&fs.ModeSetgid != 0}
+	l := legacy{group: groupOf(f.info), setgid: f.info.Mode()&fs.ModeSetgid != 0, acl: inheritedACL(f.file)}
 	for i, name := range inheritedAttributes {
 		value, _ := xattr.FGet(f.file, name) // one that the folder does not show is empty
 		l.attributes[i] = string(value)

@@ -164,7 +164,7 @@ func (d *Directory) place(ctx context.Context, root *os.Root, from, to string, m
 	if err != nil {
 		return err
 	}
-	if err := root.Rename(from, to); err != nil {
+	if err := replace(root, from, to); err != nil {
 		return renameError{err}
 	}
 	return nil

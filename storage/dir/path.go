@@ -29,10 +29,10 @@ func unavailable(op string, err error) error {
 // ofPath classifies a failure at a file's own path that took no effect. What
 // would hit every path alike pauses the work, and fails no file.
 func ofPath(op string, err error) error {
-	particular := []error{
+	particular := append([]error{
 		errInTheWay, errExposed, fs.ErrPermission, fs.ErrExist, syscall.ENOTDIR, syscall.EISDIR, syscall.EXDEV,
 		syscall.ENAMETOOLONG, syscall.EILSEQ, syscall.EINVAL, syscall.EFBIG, syscall.EMLINK,
-	}
+	}, systemRefusals...)
 	if errors.As(err, new(storage.UnknownFormat)) || slices.ContainsFunc(particular, func(cause error) bool { return errors.Is(err, cause) }) {
 		return &storage.Error{Op: op, Kind: storage.Refused, Err: err}
 	}
@@ -42,7 +42,7 @@ func ofPath(op string, err error) error {
 // checkName does not count on its callers, or on the file system to tell upper
 // case from lower.
 func checkName(op, name string) error {
-	err := chunk.CheckPath(name)
+	err := cmp.Or(chunk.CheckPath(name), checkStorable(name))
 	if first, _, _ := strings.Cut(name, "/"); err == nil && fold(first) == ownFolder && !chunk.IsManifest(name) {
 		err = fmt.Errorf("is under the reserved name %s", ownFolder)
 	}
@@ -96,20 +96,6 @@ func openRegular(root *os.Root, name string) (*os.File, fs.FileInfo, error) {
 		return nil, nil, err
 	}
 	return file, info, nil
-}
-
-// syncFolder makes the names in a folder durable, where the file system needs
-// to be asked.
-func syncFolder(root *os.Root, name string) error {
-	folder, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return err
-	}
-	defer folder.Close()
-	if err := folder.Sync(); !errors.Is(err, errors.ErrUnsupported) && !errors.Is(err, syscall.EINVAL) {
-		return err
-	}
-	return nil
 }
 
 // listFolder returns the paths of a folder's entries that have the prefix, in no order.

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"io/fs"
 	"path"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -73,7 +74,7 @@ func (d *Directory) tryFiles(ctx context.Context, warn func(error)) error {
 			return unavailable(storage.OpKeep, err)
 		}
 	}
-	trial := &Directory{path: path.Join(d.path, folder), Warn: warn}
+	trial := &Directory{path: filepath.Join(d.path, folder), Warn: warn}
 	if err = trial.mark(); err == nil {
 		err = trial.tryFile(ctx, "folder/shared", 0o644)
 	}

@@ -21,7 +21,7 @@ func StoreURL(flag, url string) (string, error) {
 	case IsDirectory(url):
 		parsed, err = dir.Open(url)
 	case filepath.IsAbs(url):
-		err = fmt.Errorf("%q is no URL: for that directory write file://%s", url, filepath.ToSlash(url))
+		err = fmt.Errorf("%q is no URL: for that directory write %s", url, dir.URL(url))
 	default:
 		parsed, err = parseRemote(url)
 	}
@@ -53,10 +53,9 @@ func ParseReceiveDest(dest string) (url, folder string, err error) {
 	case dest == "":
 		return "", "", Usagef("the destination is empty")
 	case IsDirectory(dest):
-		if _, err := dir.Open(dest); err != nil {
+		if dest, err = dir.ParseURL(dest); err != nil {
 			return "", "", UsageError{Err: err}
 		}
-		dest = strings.TrimPrefix(dest, "file://")
 	case strings.HasPrefix(strings.ToLower(dest), "s3:") || IsAzure(dest) || strings.Contains(dest, "://"):
 		if _, err := parseRemote(dest); err != nil {
 			return "", "", Usagef("the destination %w", err)
@@ -64,5 +63,5 @@ func ParseReceiveDest(dest string) (url, folder string, err error) {
 		return strings.TrimRight(dest, "/"), "", nil
 	}
 	folder, err = filepath.Abs(dest)
-	return "file:///" + strings.TrimPrefix(filepath.ToSlash(folder), "/"), folder, err
+	return dir.URL(folder), folder, err
 }

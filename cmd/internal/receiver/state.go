@@ -8,11 +8,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 
 	"chunkline/cmd/internal/config"
 	"chunkline/source/chunk"
+	storedir "chunkline/storage/dir"
 )
 
 const (
@@ -95,13 +95,9 @@ func (s *state) save(dir string) error {
 	if err := errors.Join(json.NewEncoder(file).Encode(s), file.Sync(), file.Close()); err != nil {
 		return err
 	}
-	if err := os.Rename(file.Name(), name); err != nil || runtime.GOOS == "windows" { // which cannot sync a directory
+	if err := os.Rename(file.Name(), name); err != nil {
 		return err
 	}
 	// Were the file lost in a power cut, the receiver would take another group.
-	folder, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(folder.Sync(), folder.Close())
+	return storedir.SyncNames(dir)
 }
