@@ -71,7 +71,7 @@ func (m measure) overALink() bool {
 
 // needsWarmUp is false for the measures that compare no times, or whose own set-up warms the broker.
 func (m measure) needsWarmUp() bool {
-	return !slices.Contains([]string{"memory", "receive", "receive-memory"}, m.name) && !strings.HasPrefix(m.name, "delta")
+	return !slices.Contains([]string{"memory", "receive", "receive-memory", "slow-broker"}, m.name) && !strings.HasPrefix(m.name, "delta")
 }
 
 func main() {
