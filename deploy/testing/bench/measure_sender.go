@@ -25,12 +25,12 @@ func measureSender(ctx context.Context, s *site) error {
 	return s.rounds(ctx, 1, func(ctx context.Context, r *round) error {
 		var ours, bare report.Cost
 		err := r.alternate(func() (err error) {
-			ours, err = r.produce(ctx, "chunkline", from, func(topic string) (*rig.Process, error) {
+			ours, err = r.produce(ctx, titleSender+": chunkline", from, func(topic string) (*rig.Process, error) {
 				return r.StartSender("sender", "send", "--topic", topic, name)
 			})
 			return err
 		}, func() (err error) {
-			bare, err = r.produce(ctx, "bare producer", from, func(topic string) (*rig.Process, error) {
+			bare, err = r.produce(ctx, titleSender+": bare producer", from, func(topic string) (*rig.Process, error) {
 				return r.Spawn("producer", r.bare, r.env(), "produce", topic, from.dir, from.files[0].Path)
 			})
 			return err
@@ -46,7 +46,7 @@ func (r *round) produce(ctx context.Context, name string, from folder, start fun
 	if err := errors.Join(r.CreateTopic(ctx, topic, defaultPartitions), from.warm()); err != nil {
 		return report.Cost{}, err
 	}
-	cost, err := r.trial(ctx, titleSender+": "+name, withKafka, f.Size, func(m *meter) error {
+	cost, err := r.trial(ctx, name, withKafka, f.Size, func(m *meter) error {
 		process, err := start(topic)
 		return m.finish("sender", process, err)
 	})
