@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"chunkline/deploy/testing/rig"
 )
@@ -72,9 +73,15 @@ func TestReceiptsDecideTheStatusOfSend(t *testing.T) {
 	mentions(t, result.Stdout, "published good")
 	mentions(t, result.Stderr, filepath.Join(dir, "refused"), "the store refuses", "1 of 2 files not published")
 
-	result = p.run(1, "send", "--wait-for", "nobody", "--timeout", "1s", filepath.Join(dir, "good"))
-	// Whether the last line also says that the file is published elsewhere depends on what has happened within that second.
-	mentions(t, result.Stderr, filepath.Join(dir, "good"), "group nobody", "timed out after 1s", "1 of 1 files")
+	// The time must run out after the file is sent, however long that takes on this machine.
+	for timeout := time.Second; ; timeout *= 2 {
+		result = p.run(1, "send", "--wait-for", "nobody", "--timeout", timeout.String(), filepath.Join(dir, "good"))
+		mentions(t, result.Stderr, filepath.Join(dir, "good"), "timed out after "+timeout.String(), "1 of 1 files")
+		if strings.Contains(result.Stdout, "sent good") {
+			break
+		}
+	}
+	mentions(t, result.Stderr, "group nobody")
 }
 
 func TestReceiptOfAReplacedFileDoesNotDeleteItsSuccessor(t *testing.T) {
