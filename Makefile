@@ -46,7 +46,7 @@ tool = @go version -m "$(TOOLS)/$(notdir $(firstword $(subst @, ,$1)))" 2>/dev/n
 	| awk '$$1 == "mod" { print $$3 }' | grep -Fqx '$(lastword $(subst @, ,$1))' \
 	|| { echo "go install $1"; GOBIN="$(TOOLS)" go install $1; }
 
-.PHONY: help run build dist test test-system test-real test-upgrade test-packages test-compose test-helm test-kubelet chaos bench simulate fuzz services services-stop lint generate
+.PHONY: help run build dist test test-system test-real test-upgrade test-packages test-windows test-compose test-helm test-kubelet chaos bench simulate fuzz services services-stop lint generate
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -80,6 +80,9 @@ test-upgrade: ## Upgrade a running pipeline from the last release, which is buil
 test-packages: ## Install, use, upgrade and remove the .deb and the .rpm, on a copy of this machine in memory; needs root
 	$(call tool,$(NFPM))
 	PATH="$(TOOLS):$$PATH" go test -tags packages -count=1 -run TestPackages ./deploy/testing/dist
+
+test-windows: ## Run the Windows build under Wine: sending, receiving, files that are open, and services
+	deploy/testing/windows/test.sh
 
 test-compose: ## Run docker-compose.yml through scaling, a lost leader and a restart; takes IMAGES
 	deploy/testing/compose/test.sh $(IMAGES)
@@ -126,6 +129,7 @@ lint: ## Check formatting, go vet, golangci-lint, that the modules are tidy, and
 	if [ -n "$$unformatted" ]; then echo "gofmt would change:"; echo "$$unformatted" | sort -u; exit 1; fi
 	go vet -tags browser,helm,packages,upgrade ./...
 	"$(TOOLS)/golangci-lint" run
+	GOOS=windows go vet -tags wine ./deploy/testing/windows $(sort $(dir $(shell find ./cluster ./cmd ./source ./storage ./worker -name '*_windows.go')))
 	go mod tidy -diff
 	deploy/testing/services/install.sh python
 	"$(PYTHON_TOOLS)/ruff" format --no-cache --diff deploy/senders
