@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"slices"
@@ -12,8 +13,11 @@ import (
 )
 
 func (c *coordinator) acknowledge(r *http.Request, request api.AcknowledgeRequest) (done api.Acknowledged, _ error) {
-	if request.Gaps == (request.Sender != nil) {
-		return done, api.Errorf(http.StatusBadRequest, "give either gaps or a sender")
+	if boolValue(request.Gaps)+boolValue(request.Sender != nil)+boolValue(request.Worker != "") != 1 {
+		return done, api.Errorf(http.StatusBadRequest, "give either gaps, a sender or a worker")
+	}
+	if request.Worker != "" {
+		return done, c.dismiss(r.Context(), request.Worker)
 	}
 	op := &wire.Acknowledge{Sender: request.Sender}
 	if err := c.read(r.Context(), func(l *ledger.Ledger) {
@@ -28,6 +32,33 @@ func (c *coordinator) acknowledge(r *http.Request, request api.AcknowledgeReques
 		c.Log.Warn("an operator has acknowledged the gaps; their files may be missing", "gaps", done.Gaps)
 	}
 	return done, err
+}
+
+// dismiss forgets a worker that is gone.
+func (c *coordinator) dismiss(ctx context.Context, id string) error {
+	t, err := c.verifiedTerm(ctx)
+	if err != nil {
+		return err
+	}
+	var wasGone bool
+	c.replica.with(func(*ledger.Ledger) { wasGone = t.leader.Dismiss(id) })
+	if !wasGone {
+		return api.Errorf(http.StatusConflict, "no worker with the id %q is gone", id)
+	}
+	return c.storeAttendance(ctx, t)
+}
+
+// goneWarnings names the workers that have ceased without a clean stop.
+func goneWarnings(workers []api.GoneWorker) []string {
+	var ids []string
+	for _, w := range workers {
+		ids = append(ids, w.ID)
+	}
+	if len(ids) == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("the heartbeats of %s have ceased without a clean stop: start a worker in its place, or run chunkline acknowledge worker ID",
+		enumerate("worker", ids))}
 }
 
 // silenceWarnings names the senders whose heartbeats have ceased.

@@ -122,6 +122,12 @@ func run(ctx context.Context, config Config, standalone *Standalone, listeners .
 	defer stop()
 	group, running := errgroup.WithContext(running)
 	group.Go(func() error { return c.node.Run(running, c.lead) })
+	if standalone == nil {
+		group.Go(func() error {
+			c.previewLog(running)
+			return nil
+		})
+	}
 	for _, listener := range listeners {
 		group.Go(func() error {
 			if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {

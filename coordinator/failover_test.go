@@ -179,3 +179,37 @@ func TestSilentWorkersLeaseExpires(t *testing.T) {
 		t.Error("the silent worker still holds its lease")
 	}
 }
+
+func TestANodeThatRestartsWithoutAMajorityShowsWhatItHas(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 3, func(c *coordinator.Config) { c.Node.SnapshotEntries = 4 })
+	w := join(t, c.api, "w")
+	for _, path := range []string{"a", "b", "c"} {
+		w.publish(report(path, 1))
+	}
+	last := c.leader()
+	for _, n := range c.nodes {
+		c.kill(n)
+	}
+	c.network.Heal(last.config.Node.ID)
+	last.start(t)
+	c.status("its own log", func(s api.Status) bool {
+		return s.Leader == "" && s.Files.Published == 3 && !s.AsOf.IsZero() && s.Progress.State == api.NotKnown
+	})
+	for route, want := range map[string]string{"/v1/files/c?stale=true": "published", "/metrics": `chunkline_files{state="published"} 3`} {
+		if _, body := last.ask(t, "GET", route, "", nil); !strings.Contains(body, want) {
+			t.Errorf("%s gives %s", route, body)
+		}
+	}
+
+	other := c.others(last)[0]
+	c.network.Heal(other.config.Node.ID)
+	other.start(t)
+	w.publish(report("d", 1))
+	await(t, "the node to show the live ledger", func() error {
+		if _, body := last.ask(t, "GET", "/metrics", "", nil); !strings.Contains(body, `chunkline_files{state="published"} 4`) {
+			return fmt.Errorf("its metrics are %s", body)
+		}
+		return nil
+	})
+}

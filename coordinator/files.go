@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"chunkline/coordinator/api"
+	"chunkline/coordinator/internal/leader"
 	"chunkline/coordinator/internal/ledger"
 )
 
@@ -42,7 +43,7 @@ func (r *replica) list(ctx context.Context, q api.Query) (api.Page, error) {
 		if err := ctx.Err(); err != nil {
 			return api.Page{}, err
 		}
-		r.with(func(l *ledger.Ledger) { complete = listing.Advance(l, listingStep) })
+		r.view(func(l *ledger.Ledger) { complete = listing.Advance(l, listingStep) })
 		// A goroutine that waits for the lock would otherwise lose it to the next step.
 		runtime.Gosched()
 	}
@@ -56,8 +57,8 @@ func parseQuery(raw string) (api.Query, error) {
 	}
 	// A misspelt filter would otherwise select every path.
 	for name := range values {
-		if !slices.Contains([]string{"state", "prefix", "contains", "source", "after", "limit", "stale"}, name) {
-			return api.Query{}, fmt.Errorf("%q is not state, prefix, contains, source, after, limit or stale", name)
+		if !slices.Contains([]string{"state", "prefix", "contains", "source", "order", "count", "after", "limit", "stale"}, name) {
+			return api.Query{}, fmt.Errorf("%q is not state, prefix, contains, source, order, count, after, limit or stale", name)
 		}
 	}
 	q := api.Query{
@@ -72,13 +73,23 @@ func parseQuery(raw string) (api.Query, error) {
 			return q, fmt.Errorf("limit %q is not a positive number", text)
 		}
 	}
-	q.Limit = min(q.Limit, maxLimit)
-	return q, nil
+	order, count := values.Get("order"), values.Get("count")
+	if !slices.Contains([]string{"", "path", "newest"}, order) {
+		return q, fmt.Errorf("order %q is neither path nor newest", order)
+	}
+	if !slices.Contains([]string{"", "true", "false"}, count) {
+		return q, fmt.Errorf("count %q is neither true nor false", count)
+	}
+	q.Limit, q.Newest, q.Count = min(q.Limit, maxLimit), order == "newest", count == "true"
+	return q, ledger.CheckQuery(q)
 }
 
 func (c *coordinator) file(r *http.Request) (file api.File, err error) {
 	path, known := r.PathValue("path"), false
-	c.replica.with(func(l *ledger.Ledger) { file, known = l.File(path) })
+	c.replica.view(func(l *ledger.Ledger) {
+		file, known = l.File(path)
+		file.Mirrored = l.Mirrored(path)
+	})
 	if !known {
 		err = api.Errorf(http.StatusNotFound, "the ledger does not know the path %q", path)
 	}
@@ -87,7 +98,7 @@ func (c *coordinator) file(r *http.Request) (file api.File, err error) {
 }
 
 func (c *coordinator) sources(*http.Request) (sources api.Sources, _ error) {
-	c.replica.with(func(l *ledger.Ledger) { sources = l.Sources() })
+	c.replica.view(func(l *ledger.Ledger) { sources = l.Sources() })
 	return sources, nil
 }
 
@@ -107,6 +118,9 @@ func (c *coordinator) outage() (outage string) {
 			outage = t.leader.Outage(l, time.Now())
 		}
 	})
+	if outage == leader.NoWorker && c.standalone != nil {
+		return c.standalone.whyNotReady()
+	}
 	return outage
 }
 

@@ -3,7 +3,9 @@ package coordinator
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
+	"errors"
 	"net/http"
 	"sync/atomic"
 	"time"
@@ -18,18 +20,54 @@ import (
 // when the status is wanted most.
 func (c *coordinator) statusWithoutLeader(w http.ResponseWriter, r *http.Request, why error) {
 	var s api.Status
-	c.replica.with(func(l *ledger.Ledger) {
+	c.replica.view(func(l *ledger.Ledger) {
 		s = l.Status()
 		s.AsOf = l.Time()
 	})
 	s.AnsweredBy, s.Nodes, s.Warnings = c.Node.ID, c.nodesWithoutLeader(r.Context()), warningsOf(s)
 	s.Problems = append([]string{why.Error()}, leader.NodeProblems(s.Nodes)...)
-	if problem := c.diskProblem(); problem != "" && c.standalone != nil {
-		s.Problems, s.Nodes[0].Problem = []string{problem}, problem // it has no election to wait for
+	s.Progress = api.Progress{State: api.NotKnown, Reason: "only a leader hears from the workers"}
+	if c.standalone != nil { // it has no election to wait for
+		s.Problems, s.Progress.Reason = []string{errLedgerClosed.Error()}, errLedgerClosed.Error()
+		if problem := c.diskProblem(); problem != "" {
+			s.Problems, s.Nodes[0].Problem = []string{problem}, problem
+		}
 	}
 	last := c.memory.status()
-	s.Workers, s.WorkersAsOf = append([]api.Worker{}, last.Workers...), last.WorkersAsOf
+	s.Workers, s.GoneWorkers, s.Filter, s.WorkersAsOf = append([]api.Worker{}, last.Workers...), last.GoneWorkers, last.Filter, last.WorkersAsOf
+	for i := range s.Workers {
+		s.Workers[i].Progress = s.Progress
+	}
+	c.annotate(&s)
 	writeJSON(w, http.StatusOK, s)
+}
+
+// errLedgerClosed is what a receiver says in place of errNoLeader.
+var errLedgerClosed = errors.New("the receiver's ledger is not open")
+
+// previewElections is for how many election timeouts a node that has just started waits for a leader, before it
+// reads its log by itself. That takes a second copy of the ledger, which an ordinary start should not pay for.
+const previewElections = 3
+
+// previewLog lets a node that has started without a majority show what its own log has. Raft gives it only the last
+// snapshot, which may be old or missing.
+func (c *coordinator) previewLog(ctx context.Context) {
+	for await(ctx, time.After(previewElections*c.Node.ElectionTimeout)) && !c.node.CaughtUp() {
+		if _, known := c.node.Leader(); known {
+			continue
+		}
+		own := newReplica()
+		if err := c.node.Preview(ctx, own); err != nil && ctx.Err() == nil {
+			c.Log.Warn("could not read this node's log for the status", "error", err)
+		} else if err == nil {
+			c.replica.with(func(*ledger.Ledger) {
+				if !c.replica.applied {
+					c.replica.preview = own.ledger
+				}
+			})
+		}
+		return
+	}
 }
 
 // statusMemory is the latest status of a leader that this node has seen. Workers are not in

@@ -63,6 +63,9 @@ func (c *coordinator) membersAfter(r *http.Request, err error) (api.Cluster, err
 
 // whyNoLeader explains why this node knows of no leader.
 func (c *coordinator) whyNoLeader() error {
+	if c.standalone != nil {
+		return errLedgerClosed
+	}
 	why := errNoLeader
 	if reason := c.node.Outside(); reason != "" {
 		why = errors.New(reason)

@@ -42,7 +42,10 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	var s api.Status
 	var sources api.Sources
 	var senders []api.Sender
-	c.replica.with(func(l *ledger.Ledger) { s, sources, senders = l.Status(), l.Sources(), l.Senders() })
+	var unread bool
+	c.replica.view(func(l *ledger.Ledger) {
+		s, sources, senders, unread = l.Status(), l.Sources(), l.Senders(), l.Time().IsZero()
+	})
 	t := c.replica.leading()
 	leading := t != nil
 	if leading {
@@ -56,6 +59,14 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	if leading {
 		e.one(gauge, "workers", "Workers heard from within a lease. Only the leader has it.", float64(len(s.Workers)))
 		e.one(gauge, "problems", "Problems that the status lists. Only the leader has it.", float64(len(s.Problems)))
+		e.one(gauge, "waiting_workers", "Workers that wait for Kafka or the store before they begin. Only the leader has it.", float64(len(s.WaitingWorkers)))
+		e.one(gauge, "gone_workers", "Workers that have ceased without a clean stop, and are neither replaced nor acknowledged. Only the leader has it.", float64(len(s.GoneWorkers)))
+		if s.Progress.State != api.NotKnown {
+			e.one(gauge, "lag_records", "Records past the group's committed offsets. Only the leader has it, and only while it is known.", float64(s.Progress.Records))
+		}
+	}
+	if unread {
+		return // zeros would read as figures
 	}
 
 	e.each(gauge, "files", "Remembered paths, by the state of their newest generation.", "state", byLabel{

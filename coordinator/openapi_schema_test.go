@@ -28,8 +28,9 @@ type schema struct {
 }
 
 var enums = map[reflect.Type][]string{
-	reflect.TypeFor[api.State]():  {"receiving", "merging", "published", "superseded", "failed"},
-	reflect.TypeFor[api.Action](): {"retry", "drop"},
+	reflect.TypeFor[api.State]():         {"receiving", "merging", "published", "superseded", "failed"},
+	reflect.TypeFor[api.ProgressState](): {"caught up", "behind", "not known"},
+	reflect.TypeFor[api.Action]():        {"retry", "drop"},
 }
 
 // schemas derives schemas from Go types, and descriptions from their comments.

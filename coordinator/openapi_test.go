@@ -44,13 +44,15 @@ var endpoints = []endpoint{
 	{route: "GET /openapi.json", id: "describe", summary: "This document", responseMedia: "application/json", target: "/openapi.json"},
 	{route: "GET /v1/status", id: "status", summary: "The nodes, the workers and the counts of files", response: reflect.TypeFor[api.Status](), target: "/v1/status"},
 	{
-		route: "GET /v1/files", id: "listFiles", summary: "The newest generation of each path, in the order of the paths",
-		response: reflect.TypeFor[api.Page](), target: "/v1/files?state=published&prefix=a&contains=A&source=&after=&limit=5&stale=true",
+		route: "GET /v1/files", id: "listFiles", summary: "The newest generation of each path, in the order of the paths or newest first",
+		response: reflect.TypeFor[api.Page](), target: "/v1/files?state=published&prefix=a&contains=A&source=&order=newest&count=true&after=&limit=5&stale=true",
 		query: []parameter{
 			{Name: "state", Schema: &schema{Type: "string", Enum: enums[reflect.TypeFor[api.State]()]}},
 			{Name: "prefix", Schema: stringSchema, Description: "The beginning of the path."},
-			{Name: "contains", Schema: stringSchema, Description: "Any part of the path, in either case. A page covers at most 100,000 paths, so it may be empty and still have a next."},
+			{Name: "contains", Schema: stringSchema, Description: "Any part of the path, whatever its case and accents. A page covers at most 100,000 paths, so it may be empty and still have a next."},
 			{Name: "source", Schema: stringSchema, Description: "The sender's name."},
+			{Name: "order", Schema: &schema{Type: "string", Enum: []string{"path", "newest"}}, Description: "By path, which is the default, or with the paths that changed last first."},
+			{Name: "count", Schema: &schema{Type: "boolean"}, Description: "Also give the total of the paths that match."},
 			{Name: "after", Schema: stringSchema, Description: "The previous page's next."},
 			{Name: "limit", Schema: &schema{Type: "integer"}, Description: "100 by default, and at most 1000."},
 			staleParameter,
@@ -67,7 +69,7 @@ var endpoints = []endpoint{
 		request: reflect.TypeFor[api.CancelRequest](), response: reflect.TypeFor[api.Generation](),
 	},
 	{
-		route: "POST /v1/acknowledge", id: "acknowledge", summary: "Close the open gaps, or forget a silent sender; 409 if no sender of that name is silent",
+		route: "POST /v1/acknowledge", id: "acknowledge", summary: "Close the open gaps, or forget a silent sender or a gone worker; 409 if there is no such sender or worker",
 		request: reflect.TypeFor[api.AcknowledgeRequest](), response: reflect.TypeFor[api.Acknowledged](), target: "/v1/acknowledge", body: `{"gaps": true}`,
 	},
 	{

@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"cmp"
 	"io"
 	"sync"
 	"time"
@@ -17,6 +18,9 @@ type replica struct {
 	changed chan struct{}
 	// term is set while this node leads.
 	term *term
+	// preview is the ledger with all of this node's log, which is shown until Raft applies an entry. It may be nil.
+	preview *ledger.Ledger
+	applied bool // an entry, since this process began
 }
 
 func newReplica() *replica {
@@ -32,6 +36,7 @@ type applied struct {
 func (r *replica) Apply(entry []byte) (*applied, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.preview, r.applied = nil, true
 	close(r.changed)
 	r.changed = make(chan struct{})
 	reply, err := r.ledger.Apply(entry)
@@ -49,7 +54,7 @@ func (r *replica) Restore(snapshot io.Reader) error {
 	if err != nil {
 		return err
 	}
-	r.with(func(*ledger.Ledger) { r.ledger = restored })
+	r.with(func(*ledger.Ledger) { r.ledger, r.preview = restored, nil })
 	return nil
 }
 
@@ -58,6 +63,11 @@ func (r *replica) with(f func(*ledger.Ledger)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	f(r.ledger)
+}
+
+// view is with for showing the ledger, which without a leader may be the preview.
+func (r *replica) view(f func(*ledger.Ledger)) {
+	r.with(func(l *ledger.Ledger) { f(cmp.Or(r.preview, l)) })
 }
 
 func (r *replica) leading() (t *term) {

@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -60,6 +61,11 @@ func (s *Standalone) Run(ctx context.Context, config Config, worker LocalWorker,
 	}
 	config.Log = slog.New(quietHandler{config.Log.Handler()})
 	return run(ctx, config, s, listeners...)
+}
+
+// whyNotReady explains why the worker sends no heartbeats.
+func (s *Standalone) whyNotReady() string {
+	return "the receiver is not ready: " + cmp.Or(strings.Join(s.worker.Problems(), "; "), "starting")
 }
 
 // quietHandler logs at the info level only when debugging. Elections and terms are no news

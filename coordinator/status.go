@@ -1,11 +1,11 @@
 package coordinator
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -30,19 +30,54 @@ func (c *coordinator) leaderStatus(t *term) (s api.Status) {
 	now := time.Now()
 	nodes, whyNoWorker := c.nodesOfLeader(findings, now.UTC()), ""
 	if c.standalone != nil {
-		whyNoWorker = "the receiver is not ready: " + cmp.Or(strings.Join(c.standalone.worker.Problems(), "; "), "starting")
+		whyNoWorker = c.standalone.whyNotReady()
 	}
 	c.replica.with(func(l *ledger.Ledger) {
 		s = l.Status()
-		s.Nodes, s.Workers, s.Warnings = nodes, t.leader.Workers(l), deadLetterWarnings(t.leader.DeadLetters(l))
+		t.leader.ShowWorkers(l, &s, now)
+		s.Nodes, s.Warnings = nodes, deadLetterWarnings(t.leader.DeadLetters(l))
 		if t.upgradeWarning != "" {
 			s.Warnings = append(s.Warnings, t.upgradeWarning)
 		}
 		s.Problems = t.leader.Problems(l, s, whyNoWorker, now)
 	})
 	s.Leader, s.AnsweredBy, s.AsOf, s.WorkersAsOf = c.Node.ID, c.Node.ID, now.UTC(), now.UTC()
+	if c.standalone != nil {
+		s.GoneWorkers = nil // its worker cannot be gone while it answers
+	}
 	s.Warnings = append(s.Warnings, warningsOf(s)...)
+	c.annotate(&s)
 	return s
+}
+
+// annotate adds what helps a reader of the status: whose it is, why each mirror stands as it does, and which paths
+// its sentences name.
+func (c *coordinator) annotate(s *api.Status) {
+	s.Receiver = c.standalone != nil
+	for i := range s.Mirrors {
+		s.Mirrors[i].Why = s.Mirrors[i].Explain()
+	}
+	c.replica.view(func(l *ledger.Ledger) {
+		for _, sentence := range slices.Concat(s.Problems, s.Warnings) {
+			for _, m := range quotations(sentence) {
+				if l.Knows(m.Path) && !slices.Contains(s.Mentions, m) {
+					s.Mentions = append(s.Mentions, m)
+				}
+			}
+		}
+	})
+}
+
+// quotations finds what the verb %q has put into a sentence.
+func quotations(sentence string) (found []api.Mention) {
+	for at := strings.IndexByte(sentence, '"'); at >= 0; at = strings.IndexByte(sentence, '"') {
+		quoted, _ := strconv.QuotedPrefix(sentence[at:]) // it is empty after a stray quotation mark
+		if path, err := strconv.Unquote(quoted); err == nil {
+			found = append(found, api.Mention{Quoted: quoted, Path: path})
+		}
+		sentence = sentence[at+max(1, len(quoted)):]
+	}
+	return found
 }
 
 // warningsOf gives each warning once, since workers on one store and one Kafka mostly have the same.
@@ -62,10 +97,14 @@ func warningsOf(s api.Status) (found []string) {
 		}
 	}
 	if len(s.Superseding) > 0 {
+		var paths []string
+		for _, path := range s.Superseding {
+			paths = append(paths, strconv.Quote(path))
+		}
 		found = append(found, fmt.Sprintf("new versions of %s keep superseding the last before it is published: send them less often, or with --delta",
-			enumerate("path", s.Superseding)))
+			enumerate("path", paths)))
 	}
-	return slices.Concat(found, silenceWarnings(s.Senders), foreignWarnings(s))
+	return slices.Concat(found, goneWarnings(s.GoneWorkers), silenceWarnings(s.Senders), foreignWarnings(s))
 }
 
 // foreignWarnings has a sentence for each other cluster that has committed in this one's group.

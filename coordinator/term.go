@@ -25,6 +25,8 @@ type term struct {
 	// commits is read-locked while an entry is being committed. No commit may outlive
 	// the term: it would carry the term's clock into a ledger restored after it.
 	commits sync.RWMutex
+	// storing keeps an older list of workers from being committed after a newer one.
+	storing sync.Mutex
 }
 
 // lead runs for as long as this node is the leader. It configures the ledger, and then
@@ -66,6 +68,7 @@ func (c *coordinator) lead(ctx context.Context) {
 	defer func() { c.memory.remember(c.leaderStatus(t)) }()
 
 	for await(ctx, ticks) {
+		_ = c.storeAttendance(ctx, t) // after a failure the next tick tries again
 		var due *wire.Submission
 		c.replica.with(func(l *ledger.Ledger) { due = t.leader.Tick(l, time.Now()) })
 		if due == nil {
@@ -76,6 +79,19 @@ func (c *coordinator) lead(ctx context.Context) {
 			c.Log.Warn("leases expired; their tasks go to other workers", "count", len(due.Ops))
 		}
 	}
+}
+
+// storeAttendance commits the list of workers, if it has changed. A receiver has no other leader to tell.
+func (c *coordinator) storeAttendance(ctx context.Context, t *term) error {
+	t.storing.Lock()
+	defer t.storing.Unlock()
+	var changed *wire.Submission
+	c.replica.with(func(l *ledger.Ledger) { changed = t.leader.Attendance(l, time.Now()) })
+	if changed == nil || c.standalone != nil {
+		return nil
+	}
+	_, err := c.commit(ctx, t, changed)
+	return err
 }
 
 func (c *coordinator) commit(ctx context.Context, t *term, s *wire.Submission) (*wire.Reply, error) {

@@ -53,7 +53,7 @@ func validateSubmission(s *wire.Submission) error {
 	for _, op := range s.Ops {
 		if op.Kind == nil || op.GetConfigure() != nil || op.GetLeaseExpiry() != nil || op.GetUpgrade() != nil ||
 			op.GetReplay() != nil || op.GetSetPipeline() != nil || op.GetIntervene() != nil || op.GetRetry() != nil || op.GetCancel() != nil ||
-			op.GetAcknowledge() != nil {
+			op.GetAcknowledge() != nil || op.GetAttendance() != nil {
 			return errors.New("that op is not a worker's")
 		}
 		if s.Worker == "" || s.Epoch == "" && op.GetJoin() == nil {

@@ -33,7 +33,7 @@ var (
 	memory        = describe("memory_bytes", "Memory taken by the records that are held.")
 	memoryBudget  = describe("memory_budget_bytes", "The worker's --memory.")
 	leaseCount    = describe("tasks", "Leases that the worker holds.")
-	lag           = describe("lag_records", "Records past the committed offset.", "topic", "partition")
+	lag           = describe("lag_records", "Records past the committed offset. It is absent while Kafka does not say where the partition ends.", "topic", "partition")
 	untrusted     = describe("untrusted_records_total", "Records read that no trusted sender has signed for their paths; under --trust-mode report they are accepted.")
 	nearRetention = describe("records_near_retention", "Uncommitted records that have used 80% of the topic's retention, by age or by size.", "topic", "partition")
 )
@@ -71,7 +71,9 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	out <- prometheus.MustNewConstMetric(untrusted, prometheus.CounterValue, float64(refused))
 	for _, r := range f.Assigned {
 		partition := strconv.Itoa(int(r.Number))
-		gauge(lag, r.Lag, r.Topic, partition)
+		if r.EndKnown {
+			gauge(lag, r.Lag, r.Topic, partition)
+		}
 		if offset, known := f.expiring[r.Partition]; known {
 			gauge(nearRetention, max(0, offset-r.Committed), r.Topic, partition)
 		}

@@ -2,9 +2,7 @@ package worker
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -42,7 +40,8 @@ var errDrainLimit = errors.New("stopping took too long")
 // the last one yielded the group to another cluster, if it did.
 func (w *Worker) runSession(ctx context.Context, foreignGroup error) error {
 	c := w.config
-	id := fmt.Sprintf("%s-%s", safeName(c.Name), strings.ToLower(rand.Text()[:8]))
+	id := *w.id.Load()
+	defer w.renewID()
 	consumer, err := w.awaitKafka(ctx)
 	if err != nil {
 		return err
@@ -67,6 +66,7 @@ func (w *Worker) runSession(ctx context.Context, foreignGroup error) error {
 	if err := w.identify(ctx, terms.Site); err != nil {
 		return err
 	}
+	w.NoteWait("the roster", nil)
 	listed, err := w.enterRosters(ctx, terms)
 	defer listed.close()
 	if err != nil {
@@ -101,6 +101,7 @@ func (w *Worker) runSession(ctx context.Context, foreignGroup error) error {
 	if err := consumer.Join(connected, l.session.Stager, l); err != nil {
 		return err
 	}
+	w.waiting.Store(nil)
 	c.Log.Info("worker started", "id", id, "site", terms.Site, "topics", strings.Join(c.Topics, ","), "dest", pipeline.Dest)
 
 	var helpers sync.WaitGroup

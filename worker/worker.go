@@ -109,6 +109,8 @@ type Worker struct {
 	findings atomic.Pointer[storage.Findings]
 	figures  atomic.Pointer[figures]
 	problems atomic.Pointer[[]string]
+	// id is that of the present or the next session, and waiting what keeps that from beginning, or nil.
+	id, waiting atomic.Pointer[string]
 }
 
 // New checks the settings. It makes no connection.
@@ -147,6 +149,7 @@ func New(c Config) (*Worker, error) {
 			return nil, fmt.Errorf("--sign-key: %w", err)
 		}
 	}
+	w.renewID()
 	w.problems.Store(&[]string{"starting"})
 	w.findings.Store(&storage.Findings{})
 	w.figures.Store(&figures{})
@@ -186,6 +189,7 @@ func (w *Worker) Run(ctx context.Context) error {
 	}
 	var conclusive bool
 	if err == nil {
+		w.NoteWait("the store", errors.New("its trial is under way"))
 		conclusive, err = w.tryStore(ctx, true)
 	}
 	if ctx.Err() != nil {
@@ -222,6 +226,7 @@ func (w *Worker) Run(ctx context.Context) error {
 
 // await repeats try until it succeeds, fails permanently, or ctx ends.
 func (w *Worker) await(ctx context.Context, what string, try func() (permanent bool, err error)) error {
+	w.NoteWait(what, nil)
 	began, warning := time.Now(), rate.Sometimes{Interval: 30 * time.Second}
 	pauses := &backoff.ExponentialBackOff{InitialInterval: 10 * time.Millisecond, Multiplier: 1.2, MaxInterval: 250 * time.Millisecond}
 	_, err := backoff.Retry(ctx, func() (struct{}, error) {
@@ -231,7 +236,7 @@ func (w *Worker) await(ctx context.Context, what string, try func() (permanent b
 		}
 		return struct{}{}, err
 	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(0), backoff.WithNotify(func(err error, _ time.Duration) {
-		w.problems.Store(&[]string{what + ": " + err.Error()})
+		w.NoteWait(what, err)
 		if time.Since(began) > time.Second { // a receiver waits for its ledger to open at every start
 			warning.Do(func() { w.config.Log.Warn("waiting for "+what, "error", err) })
 		}

@@ -10,6 +10,7 @@ import (
 type acknowledgeCmd struct {
 	Gaps   acknowledgeGapsCmd   `cmd:"" help:"Accept that the files of the gaps so far may be missing. Senders still resend what they owe."`
 	Sender acknowledgeSenderCmd `cmd:"" help:"Forget a silent sender that is gone for good."`
+	Worker acknowledgeWorkerCmd `cmd:"" help:"Forget a worker that is gone and will not be replaced."`
 }
 
 type acknowledgeGapsCmd struct{ queryFlags }
@@ -39,6 +40,20 @@ func (c *acknowledgeSenderCmd) Run(ctx context.Context, client *api.Client, out 
 	_, err := client.Acknowledge(ctx, api.AcknowledgeRequest{Sender: &c.Name})
 	if err == nil {
 		out.Printf("forgot the silent sender %s", c.Name)
+	}
+	return err
+}
+
+type acknowledgeWorkerCmd struct {
+	ID string `arg:"" help:"The worker's id, as the status shows it."`
+
+	coordinatorFlags
+}
+
+func (c *acknowledgeWorkerCmd) Run(ctx context.Context, client *api.Client, out *output.Console) error {
+	_, err := client.Acknowledge(ctx, api.AcknowledgeRequest{Worker: c.ID})
+	if err == nil {
+		out.Printf("forgot the worker %s", c.ID)
 	}
 	return err
 }

@@ -58,8 +58,8 @@ func (c *receiveCmd) Run(ctx context.Context, log *slog.Logger, out *output.Cons
 	}
 	stopMarking := func() {}
 	defer func() { stopMarking() }()
-	cfg.PrepareKafka = func(ctx context.Context, group string) error {
-		err := kafka.Require(ctx, c.kafkaOptions(), log, c.permissions(group)...)
+	cfg.PrepareKafka = func(ctx context.Context, group string, waiting func(error)) error {
+		err := kafka.RequireReporting(ctx, c.kafkaOptions(), log, waiting, c.permissions(group)...)
 		if err == nil && dir != "" {
 			stopMarking = delivered.KeepMarked(ctx, dir, cfg.Worker.Kafka, cfg.Worker.Topics, log)
 		}

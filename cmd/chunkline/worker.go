@@ -52,7 +52,10 @@ func (c *workerCmd) Run(ctx context.Context, client *api.Client, log *slog.Logge
 	limitMemory(c.Memory + workerOverhead)
 	collectSeldom()
 	return output.Serve(c.Listen, w.Problems, []prometheus.Collector{w.Metrics()}, func() error {
-		if err := kafka.Require(ctx, cfg.Kafka, log, c.permissions(c.Group)...); err != nil && ctx.Err() == nil {
+		defer w.Announce(ctx)()
+		waiting := func(err error) { w.NoteWait("Kafka", err) }
+		waiting(nil)
+		if err := kafka.RequireReporting(ctx, cfg.Kafka, log, waiting, c.permissions(c.Group)...); err != nil && ctx.Err() == nil {
 			return err
 		}
 		if _, dir, err := config.ParseReceiveDest(c.Dest); err == nil && dir != "" {

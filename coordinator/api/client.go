@@ -124,6 +124,12 @@ func (c *Client) Status(ctx context.Context) (status Status, err error) {
 // Files returns a page of paths.
 func (c *Client) Files(ctx context.Context, q Query) (Page, error) {
 	values := url.Values{"state": {string(q.State)}, "prefix": {q.Prefix}, "source": {q.Source}, "after": {q.After}, "contains": {q.Contains}}
+	if q.Newest {
+		values.Set("order", "newest")
+	}
+	if q.Count {
+		values.Set("count", "true")
+	}
 	if q.Limit > 0 {
 		values.Set("limit", strconv.Itoa(q.Limit))
 	}

@@ -47,8 +47,8 @@ type pending struct {
 // cluster will not have it.
 func (c *Client) Join(ctx context.Context, worker string, pipeline *wire.Pipeline) (*Link, *wire.Terms, error) {
 	l := &Link{client: c, worker: worker, filled: make(chan struct{}, 1), limiter: newCallLimiter()}
-	for _, url := range c.urls {
-		l.services = append(l.services, wire.NewWorkerServiceClient(c.http, url, connect.WithAcceptCompression("gzip", nil, nil)))
+	for node := range c.urls {
+		l.services = append(l.services, c.workerService(node))
 	}
 	result, err := l.sendUnbatched(ctx, &wire.Op{Kind: &wire.Op_Join{Join: pipeline}})
 	// A denial is permanent only here. A worker that has joined keeps retrying while the token is rotated.

@@ -33,8 +33,10 @@ type Status struct {
 	Leader string `json:"leader"`
 	// AnsweredBy is the id of the node whose knowledge this is.
 	AnsweredBy string `json:"answered_by,omitempty"`
+	// Receiver is set if this is chunkline receive, whose one node and one worker are one process.
+	Receiver bool `json:"receiver,omitempty"`
 	// AsOf is now if there is a leader, and otherwise the time of the last log entry
-	// that the node applied. It is absent if the node has applied none.
+	// that the node has read. It is absent if it has read none, and the counts then mean nothing.
 	AsOf time.Time `json:"as_of,omitzero"`
 	// WorkersAsOf is when the list of workers was current. It is absent if the node knows
 	// nothing of workers, and the empty list then does not mean that none is running.
@@ -42,10 +44,20 @@ type Status struct {
 
 	Nodes   []Node   `json:"nodes"`
 	Workers []Worker `json:"workers"`
+	// WaitingWorkers run, but wait for Kafka, the store or the coordinators before they begin.
+	WaitingWorkers []WaitingWorker `json:"waiting_workers,omitempty"`
+	// GoneWorkers have ceased without a clean stop, and have been neither replaced nor acknowledged.
+	GoneWorkers []GoneWorker `json:"gone_workers,omitempty"`
+	// Progress is the lag of the whole group.
+	Progress Progress `json:"progress,omitzero"`
+	// Filter is absent if no running worker leaves files out.
+	Filter *Filter `json:"filter,omitempty"`
 	// Problems are what is broken now: a worker, a store, a coordinator, an executor or a file that is stuck.
 	Problems []string `json:"problems"`
 	// Warnings are what weakens a guarantee or needs attention, while files still arrive.
-	Warnings []string  `json:"warnings,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
+	// Mentions are the known paths that the problems and the warnings quote.
+	Mentions []Mention `json:"mentions,omitempty"`
 	Pipeline *Pipeline `json:"pipeline,omitempty"`
 	Epoch    string    `json:"epoch"`
 	// Site is the id by which senders know this pipeline, which is that of its destination.
@@ -62,6 +74,8 @@ type Status struct {
 
 	// HeldMarkers are up to 50 of the markers that wait for the rest of their directories.
 	HeldMarkers []HeldMarker `json:"held_markers,omitempty"`
+	// MoreHeldMarkers is how many are left out of those.
+	MoreHeldMarkers int `json:"more_held_markers,omitempty"`
 	// Superseding are up to 50 paths whose last three versions were each superseded before they could be published.
 	Superseding []string `json:"superseding,omitempty"`
 
@@ -85,12 +99,23 @@ type Status struct {
 	OpenGaps int64 `json:"open_gaps,omitempty"`
 	// AwaitedSenders are up to 100 of the senders that have yet to say that they owe nothing after those gaps.
 	AwaitedSenders []string `json:"awaited_senders,omitempty"`
+	// MoreAwaitedSenders is how many are left out of those.
+	MoreAwaitedSenders int `json:"more_awaited_senders,omitempty"`
 
 	// Senders are up to 100 of those whose heartbeats have been read, the silent ones first.
 	Senders []Sender `json:"senders,omitempty"`
+	// MoreSenders is how many are left out of those.
+	MoreSenders int `json:"more_senders,omitempty"`
 
 	// ForeignOffsets are those that were ignored within the last week.
 	ForeignOffsets []ForeignOffset `json:"foreign_offsets,omitempty"`
+}
+
+// Mention is a path that a sentence of the status quotes.
+type Mention struct {
+	// Quoted is the path as the sentence has it, with its quotation marks and escapes.
+	Quoted string `json:"quoted"`
+	Path   string `json:"path"`
 }
 
 // Node is a coordinator.
@@ -111,8 +136,12 @@ type Worker struct {
 	ID         string      `json:"id"`
 	LastSeen   time.Time   `json:"last_seen"`
 	Partitions []Partition `json:"partitions"`
-	// Lag is the consumer lag of its partitions: the records past their committed offsets.
+	// Silent is set if its heartbeats are overdue, so that its figures are old.
+	Silent bool `json:"silent,omitempty"`
+	// Lag is the consumer lag of its partitions, the records past their committed offsets, as it last knew it.
 	Lag int64 `json:"lag"`
+	// Progress is that lag if it is current.
+	Progress Progress `json:"progress,omitzero"`
 	// Bytes is what it has staged or merged from memory since it joined.
 	Bytes    int64    `json:"bytes"`
 	Tasks    int      `json:"tasks"`
@@ -197,6 +226,8 @@ type File struct {
 	History []Generation `json:"history"`
 	// Cancelled is set if the newest generation has failed only because its sender gave it up.
 	Cancelled bool `json:"cancelled,omitempty"`
+	// Mirrored is set if the newest generation belongs to a mirror, whose sender repairs it.
+	Mirrored bool `json:"mirrored,omitempty"`
 }
 
 // Query selects paths for GET /v1/files. Empty fields select all.
@@ -206,9 +237,18 @@ type Query struct {
 	Source string
 	After  string // a Page's Next
 	Limit  int
-	// Contains is any part of the path, in either case. A page of such a search covers a
+	// Contains is any part of the path, whatever its case and accents. A page of such a search covers a
 	// bounded number of paths, so it may be short or empty and still have a Next.
 	Contains string
+	// Newest lists the paths that changed last first, and not in the order of their names.
+	Newest bool
+	// Count asks for the page's Total.
+	Count bool
+}
+
+// OnlyByState reports whether the query has no filter but the state.
+func (q Query) OnlyByState() bool {
+	return q == Query{State: q.State, After: q.After, Limit: q.Limit, Newest: q.Newest, Count: q.Count}
 }
 
 // Page is the answer of GET /v1/files.
@@ -216,6 +256,10 @@ type Page struct {
 	Files []Generation `json:"files"`
 	// Cancelled are the paths among the files that have failed only because their senders gave them up.
 	Cancelled []string `json:"cancelled,omitempty"`
+	// Total is how many paths match on all pages together, if that was asked for.
+	Total *int64 `json:"total,omitempty"`
+	// TotalIsPartial is set if the count stopped after 100,000 paths, so that more may match.
+	TotalIsPartial bool `json:"total_is_partial,omitempty"`
 	// Next is empty on the last page.
 	Next string `json:"next"`
 }

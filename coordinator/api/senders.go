@@ -30,6 +30,8 @@ type AcknowledgeRequest struct {
 	Gaps bool `json:"gaps,omitempty"`
 	// Sender forgets the silent senders of that name.
 	Sender *string `json:"sender,omitempty"`
+	// Worker forgets the gone worker that has this id.
+	Worker string `json:"worker,omitempty"`
 }
 
 // Acknowledged is the answer of POST /v1/acknowledge.
@@ -38,7 +40,7 @@ type Acknowledged struct {
 	Gaps int64 `json:"gaps"`
 }
 
-// Acknowledge takes the open gaps, or a silent sender, out of the status.
+// Acknowledge takes the open gaps, a silent sender or a gone worker out of the status.
 func (c *Client) Acknowledge(ctx context.Context, request AcknowledgeRequest) (Acknowledged, error) {
 	return callJSON[Acknowledged](ctx, c, http.MethodPost, "/v1/acknowledge", request)
 }

@@ -30,6 +30,11 @@ const (
 // of them exist. It waits for an unreachable broker until ctx
 // ends, and fails with a *Problem if the connection or a permission is refused.
 func Require(ctx context.Context, opts []kgo.Opt, log *slog.Logger, permissions ...Permission) error {
+	return RequireReporting(ctx, opts, log, func(error) {}, permissions...)
+}
+
+// RequireReporting is Require for a caller that shows why it waits. It calls waiting after each failed attempt.
+func RequireReporting(ctx context.Context, opts []kgo.Opt, log *slog.Logger, waiting func(error), permissions ...Permission) error {
 	client, err := kgo.NewClient(append(slices.Clip(opts), kgo.RequestRetries(0), kgo.DisableClientMetrics())...)
 	if err != nil {
 		return fmt.Errorf("connect to Kafka: %w", err)
@@ -39,7 +44,7 @@ func Require(ctx context.Context, opts []kgo.Opt, log *slog.Logger, permissions 
 		return nil
 	}
 	for _, permission := range permissions {
-		if err := await(ctx, client, log, permission); err != nil {
+		if err := await(ctx, client, log, waiting, permission); err != nil {
 			return err
 		}
 	}
@@ -58,18 +63,21 @@ func allGranted(ctx context.Context, client *kgo.Client, permissions []Permissio
 }
 
 // await retries until the permission is confirmed or refused, or ctx ends.
-func await(ctx context.Context, client *kgo.Client, log *slog.Logger, permission Permission) error {
+func await(ctx context.Context, client *kgo.Client, log *slog.Logger, waiting func(error), permission Permission) error {
 	nextWarning := time.Now().Add(firstWarning)
 	err := retry.Policy{Initial: 50 * time.Millisecond, Max: 2 * time.Second}.Do(ctx, func() error {
 		err := ensure(ctx, client, log, permission)
 		if err == nil {
 			return nil
 		}
-		switch problem := Explain(ctx, client, err); {
+		problem := Explain(ctx, client, err)
+		switch {
 		case ctx.Err() != nil:
+			return err
 		case problem.Permanent:
 			return backoff.Permanent(problem)
-		case time.Now().After(nextWarning):
+		}
+		if waiting(problem); time.Now().After(nextWarning) {
 			log.Warn("waiting for Kafka", permission.kind(), permission.Name, "reason", problem)
 			nextWarning = time.Now().Add(warningInterval)
 		}

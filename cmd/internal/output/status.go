@@ -3,6 +3,8 @@ package output
 import (
 	"cmp"
 	"fmt"
+	"iter"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,15 +14,65 @@ import (
 
 // Status lays out the state of the whole pipeline.
 func Status(t Table, s api.Status) {
-	t.field("Leader", cmp.Or(s.Leader, "none"))
-	if s.Leader == "" && s.AnsweredBy != "" {
+	if !s.Receiver {
+		t.field("Leader", cmp.Or(s.Leader, "none"))
+	}
+	if s.Leader == "" && s.AnsweredBy != "" && !s.Receiver {
 		t.field("Answered by", s.AnsweredBy)
-		t.field("Ledger as of", age(s.AsOf, "never: this node has applied no log entry"))
+		t.field("Ledger as of", age(s.AsOf, "not known: this node has read no log entry yet"))
 		t.field("Workers as of", age(s.WorkersAsOf, "not known to this node"))
 	}
 	if p := s.Pipeline; p != nil {
 		t.field("Pipeline", fmt.Sprintf("%s to %s, as group %s, %s", strings.Join(p.Topics, ", "), p.Dest, p.Group, p.Guarantee))
 	}
+	if f := s.Filter; f != nil {
+		t.field("Include", strings.Join(f.Include, "  "))
+		t.field("Exclude", strings.Join(f.Exclude, "  "))
+		t.field("Skipped", fmt.Sprintf("%d since the start", f.Skipped))
+	}
+	t.field("Lag", strings.TrimSuffix(s.Progress.String()+": "+s.Progress.Reason, ": "))
+	if s.Leader == "" && s.AsOf.IsZero() {
+		t.field("Files", "not known")
+	} else {
+		counts(t, s)
+	}
+	for _, problem := range s.Problems {
+		t.field("Problem", problem)
+	}
+	for _, warning := range s.Warnings {
+		t.field("Warning", warning)
+	}
+
+	if !s.Receiver {
+		t.section(len(s.Nodes), "NODE", "ADDRESS", "STATE", "LAST SEEN")
+		for _, n := range s.Nodes {
+			t.row(n.ID, n.Address, n.State, since(s, n.LastSeen))
+		}
+	}
+	workers(t, s)
+	mirrors(t, s.Mirrors)
+	t.section(len(s.Senders), "SENDER", "STATE", "BACKLOG", "OWES", "LAST HEARTBEAT")
+	for sender := range firstFew(t, s.Senders, int64(len(s.Senders)+s.MoreSenders)) {
+		t.row(sender.Name, senderState(sender), fmt.Sprint(sender.Backlog), fmt.Sprint(sender.Owed), since(s, sender.LastHeartbeat))
+	}
+	findings := api.StoreFindings(s.Workers)
+	t.section(len(findings), "PROBED BY", "STORE")
+	for _, f := range findings {
+		t.row(f.Workers, f.Sentence)
+	}
+	// A floor is a partition's commit watermark, which an unfinished file can hold back.
+	t.section(len(s.Floors), "FLOOR", "HELD BY")
+	for _, f := range s.Floors {
+		t.row(position(f.Topic, f.Partition, f.Offset), f.Path)
+	}
+	t.section(len(s.HeldMarkers), "HELD MARKER", "REASON")
+	for m := range firstFew(t, s.HeldMarkers, int64(len(s.HeldMarkers)+s.MoreHeldMarkers)) {
+		t.row(m.Path, m.Reason)
+	}
+	incidents(t, s)
+}
+
+func counts(t Table, s api.Status) {
 	f := s.Files
 	t.field("Files", fmt.Sprintf("%d receiving, %d merging, %d published, %d failed", f.Receiving, f.Merging, f.Published, f.Failed))
 	t.field("Dead letters", fmt.Sprint(s.DeadLetters))
@@ -38,40 +90,39 @@ func Status(t Table, s api.Status) {
 	if s.Replacements > 0 {
 		t.field("Replacements", fmt.Sprintf("%d files were published over another sender's", s.Replacements))
 	}
-	for _, problem := range s.Problems {
-		t.field("Problem", problem)
-	}
-	for _, warning := range s.Warnings {
-		t.field("Warning", warning)
-	}
+}
 
-	t.section(len(s.Nodes), "NODE", "ADDRESS", "STATE", "LAST SEEN")
-	for _, n := range s.Nodes {
-		t.row(n.ID, n.Address, n.State, since(s, n.LastSeen))
-	}
-	t.section(len(s.Workers), "WORKER", "PARTITIONS", "LAG", "STAGED", "TASKS", "LAST SEEN")
+func workers(t Table, s api.Status) {
+	t.section(len(s.Workers)+len(s.WaitingWorkers)+len(s.GoneWorkers), "WORKER", "PARTITIONS", "LAG", "STAGED", "TASKS", "LAST SEEN", "STATE")
 	for _, w := range s.Workers {
-		t.row(w.ID, fmt.Sprint(len(w.Partitions)), fmt.Sprint(w.Lag), config.ByteSize(w.Bytes).String(), fmt.Sprint(w.Tasks), since(s, w.LastSeen))
+		state, lag := "running", w.Progress.String()
+		switch {
+		case s.Leader == "":
+			state = "not known"
+		case w.Silent:
+			state = "silent"
+		case len(w.Partitions) == 0:
+			lag = "-"
+		}
+		t.row(w.ID, fmt.Sprint(len(w.Partitions)), lag, config.ByteSize(w.Bytes).String(), fmt.Sprint(w.Tasks), since(s, w.LastSeen), state)
 	}
-	t.section(len(s.Senders), "SENDER", "STATE", "BACKLOG", "OWES", "LAST HEARTBEAT")
-	for _, sender := range firstFew(s.Senders) {
-		t.row(sender.Name, senderState(sender), fmt.Sprint(sender.Backlog), fmt.Sprint(sender.Owed), since(s, sender.LastHeartbeat))
+	for _, w := range s.WaitingWorkers {
+		t.row(w.ID, "-", "-", "-", "-", since(s, w.LastSeen), "waiting")
 	}
-	findings := api.StoreFindings(s.Workers)
-	t.section(len(findings), "PROBED BY", "STORE")
-	for _, f := range findings {
-		t.row(f.Workers, f.Sentence)
+	for _, w := range s.GoneWorkers {
+		t.row(w.ID, "-", "-", "-", "-", since(s, w.LastSeen), "gone")
 	}
-	// A floor is a partition's commit watermark, which an unfinished file can hold back.
-	t.section(len(s.Floors), "FLOOR", "HELD BY")
-	for _, f := range s.Floors {
-		t.row(position(f.Topic, f.Partition, f.Offset), f.Path)
+}
+
+func mirrors(t Table, list []api.Mirror) {
+	t.section(len(list), "MIRROR", "STATE", "APPLIED MANIFEST", "LACKS", "WHY")
+	for _, m := range list {
+		applied := "none"
+		if m.Applied.ID != "" {
+			applied = fmt.Sprintf("%s of %s", m.Applied.ID, localTime(m.Applied.Created))
+		}
+		t.row(m.Name(), string(m.State), applied, fmt.Sprint(m.Lacks), m.Why)
 	}
-	t.section(len(s.HeldMarkers), "HELD MARKER", "REASON")
-	for _, m := range firstFew(s.HeldMarkers) {
-		t.row(m.Path, m.Reason)
-	}
-	incidents(t, s)
 }
 
 func senderState(s api.Sender) string {
@@ -87,16 +138,16 @@ func senderState(s api.Sender) string {
 // Runs lays out the executor runs that are pending or failing.
 func Runs(t Table, runs api.Runs) {
 	t.row(runCounts(runs))
-	failingRuns(t, runs.Failures)
+	failingRuns(t, runs, len(runs.Failures))
 }
 
 func runCounts(runs api.Runs) string {
 	return fmt.Sprintf("%d runs pending, %d of them failing", runs.Pending, runs.Failing)
 }
 
-func failingRuns(t Table, runs []api.Run) {
-	t.section(len(runs), "EVENT", "EXECUTOR", "ATTEMPTS", "PATH", "LAST ERROR")
-	for _, r := range runs {
+func failingRuns(t Table, runs api.Runs, most int) {
+	t.section(len(runs.Failures), "EVENT", "EXECUTOR", "ATTEMPTS", "PATH", "LAST ERROR")
+	for r := range first(t, runs.Failures, most, int64(runs.Failing)) {
 		attempts := fmt.Sprint(r.Attempts)
 		if r.Parked {
 			attempts += ", parked"
@@ -106,13 +157,19 @@ func failingRuns(t Table, runs []api.Run) {
 }
 
 func incidents(t Table, s api.Status) {
-	failingRuns(t, firstFew(s.Runs.Failures))
+	failingRuns(t, s.Runs, fewRows)
+	if f := s.Filter; f != nil {
+		t.section(len(f.RecentSkipped), "SKIPPED", "TIME")
+		for file := range firstFew(t, f.RecentSkipped, f.Skipped) {
+			t.row(file.Path, localTime(file.Time))
+		}
+	}
 	t.section(len(s.RecentDeadLetters), "DEAD LETTER", "TIME", "REASON")
-	for _, d := range firstFew(s.RecentDeadLetters) {
+	for d := range firstFew(t, s.RecentDeadLetters, s.DeadLetters) {
 		t.row(position(d.Topic, d.Partition, d.Offset), localTime(d.Time), d.Reason)
 	}
 	t.section(len(s.RecentGaps), "GAP", "TIME", "RECORDS", "REASON")
-	for _, g := range firstFew(s.RecentGaps) {
+	for g := range firstFew(t, s.RecentGaps, s.Gaps) {
 		records := "?"
 		if g.Records > 0 {
 			records = fmt.Sprint(g.Records)
@@ -120,14 +177,31 @@ func incidents(t Table, s api.Status) {
 		t.row(position(g.Topic, g.Partition, g.From), localTime(g.Time), records, g.Reason)
 	}
 	t.section(len(s.RecentReplacements), "REPLACED", "TIME", "FROM", "BY")
-	for _, r := range firstFew(s.RecentReplacements) {
+	for r := range firstFew(t, s.RecentReplacements, s.Replacements) {
 		t.row(r.Path, localTime(r.Time), r.Replaced, r.Source)
 	}
 }
 
-// firstFew returns as much of a list as the table shows; --json has more.
-func firstFew[T api.Sender | api.Run | api.HeldMarker | api.DeadLetter | api.Gap | api.Replacement](list []T) []T {
-	return list[:min(len(list), 5)]
+// fewRows is as much of a list as the status shows; --json has more.
+const fewRows = 5
+
+type listed interface {
+	api.Sender | api.Run | api.HeldMarker | api.DeadLetter | api.Gap | api.Replacement | api.Skipped
+}
+
+func firstFew[T listed](t Table, list []T, total int64) iter.Seq[T] {
+	return first(t, list, fewRows, total)
+}
+
+// first yields up to most of a list, and then prints how long the whole is, if that is longer.
+func first[T listed](t Table, list []T, most int, total int64) iter.Seq[T] {
+	list = list[:min(len(list), most)]
+	return func(yield func(T) bool) {
+		slices.Values(list)(yield)
+		if len(list) > 0 && total > int64(len(list)) {
+			t.row(fmt.Sprintf("(%d of %d are shown)", len(list), total))
+		}
+	}
 }
 
 func position(topic string, partition int32, offset int64) string {

@@ -123,14 +123,14 @@ func Restored(r api.Restored) string {
 func Files(t Table, page api.Page) {
 	t.row("STATE", "SIZE", "CHUNKS", "UPDATED", "PATH")
 	for _, g := range page.Files {
-		t.row(string(g.State), fileSize(g), chunkCount(g), localTime(g.Updated), g.Path, g.Reason)
+		t.row(string(api.ShownState(g)), fileSize(g), chunkCount(g), localTime(g.Updated), g.Path, g.Reason)
 	}
 }
 
 // File lays out one path in detail, with its history.
 func File(t Table, f api.File) {
 	t.field("Path", f.Path)
-	t.field("State", string(f.State))
+	t.field("State", string(api.ShownState(f.Generation)))
 	t.field("Reason", f.Reason)
 	t.field("Generation", fmt.Sprintf("%s, created %s", f.ID, localTime(f.Created)))
 	t.field("Size", fileSize(f.Generation))
@@ -148,7 +148,7 @@ func File(t Table, f api.File) {
 	}
 	t.section(len(f.History), "EARLIER", "CREATED", "SIZE", "STATE")
 	for _, g := range f.History {
-		t.row(g.ID, localTime(g.Created), fileSize(g), string(g.State), g.Reason)
+		t.row(g.ID, localTime(g.Created), fileSize(g), string(api.ShownState(g)), g.Reason)
 	}
 }
 

@@ -12,7 +12,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
-	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -41,8 +40,8 @@ type Config struct {
 	FromNow bool
 	// Listen is the address of the status page, the API and the metrics; empty for none.
 	Listen string
-	// PrepareKafka waits until the topics exist and the group may use them.
-	PrepareKafka func(ctx context.Context, group string) error
+	// PrepareKafka waits until the topics exist and the group may use them. It calls waiting with each failure.
+	PrepareKafka func(ctx context.Context, group string, waiting func(error)) error
 }
 
 // idleAfter is how long after its last file a receiver gives its memory back. Go's runtime
@@ -111,34 +110,22 @@ func Run(ctx context.Context, c Config) error {
 	defer stopServing()
 	group, working := errgroup.WithContext(ctx)
 	c.Coordinator.Node.Dir = filepath.Join(c.StateDir, "ledger")
-	local := &localWorker{Worker: w}
-	group.Go(func() error { return standalone.Run(serving, c.Coordinator, local, listener) })
+	waiting := func(err error) { w.NoteWait("Kafka", err) }
+	waiting(nil)
+	group.Go(func() error { return standalone.Run(serving, c.Coordinator, w, listener) })
 	group.Go(func() error {
 		defer stopServing()
-		err := c.PrepareKafka(working, c.Worker.Group)
+		err := c.PrepareKafka(working, c.Worker.Group, waiting)
 		if err == nil {
+			waiting(nil)
 			topics, err = awaitBounds(working, c.Worker, first && c.FromNow)
 		}
 		if err != nil && working.Err() == nil {
 			return err
 		}
-		local.kafkaAnswered.Store(true)
 		return c.explain(w.Run(working))
 	})
 	return group.Wait()
-}
-
-// localWorker speaks for the worker during the wait for Kafka that comes before it runs.
-type localWorker struct {
-	*worker.Worker
-	kafkaAnswered atomic.Bool
-}
-
-func (w *localWorker) Problems() []string {
-	if !w.kafkaAnswered.Load() {
-		return []string{"waiting for Kafka; the log says why"}
-	}
-	return w.Worker.Problems()
 }
 
 // begin fixes where the receiver begins, and its group. A permanent error ends the receiver.

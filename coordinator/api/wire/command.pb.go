@@ -80,7 +80,7 @@ func (x View_Verdict) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use View_Verdict.Descriptor instead.
 func (View_Verdict) EnumDescriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{5, 0}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{6, 0}
 }
 
 // Durations and instants are nanoseconds throughout.
@@ -217,6 +217,7 @@ type Op struct {
 	//	*Op_Configure
 	//	*Op_LeaseExpiry
 	//	*Op_Upgrade
+	//	*Op_Attendance
 	Kind          isOp_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -547,6 +548,15 @@ func (x *Op) GetUpgrade() *Upgrade {
 	return nil
 }
 
+func (x *Op) GetAttendance() *Attendance {
+	if x != nil {
+		if x, ok := x.Kind.(*Op_Attendance); ok {
+			return x.Attendance
+		}
+	}
+	return nil
+}
+
 type isOp_Kind interface {
 	isOp_Kind()
 }
@@ -682,6 +692,10 @@ type Op_Upgrade struct {
 	Upgrade *Upgrade `protobuf:"bytes,50,opt,name=upgrade,proto3,oneof"`
 }
 
+type Op_Attendance struct {
+	Attendance *Attendance `protobuf:"bytes,70,opt,name=attendance,proto3,oneof"`
+}
+
 func (*Op_Join) isOp_Kind() {}
 
 func (*Op_Position) isOp_Kind() {}
@@ -746,6 +760,54 @@ func (*Op_LeaseExpiry) isOp_Kind() {}
 
 func (*Op_Upgrade) isOp_Kind() {}
 
+func (*Op_Attendance) isOp_Kind() {}
+
+// Attendance is the workers that have arrived and have not left cleanly. The ledger only stores it for the next
+// leader. Since version 4.
+type Attendance struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Workers       []*Attendance_Worker   `protobuf:"bytes,1,rep,name=workers,proto3" json:"workers,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Attendance) Reset() {
+	*x = Attendance{}
+	mi := &file_api_wire_command_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Attendance) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Attendance) ProtoMessage() {}
+
+func (x *Attendance) ProtoReflect() protoreflect.Message {
+	mi := &file_api_wire_command_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Attendance.ProtoReflect.Descriptor instead.
+func (*Attendance) Descriptor() ([]byte, []int) {
+	return file_api_wire_command_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Attendance) GetWorkers() []*Attendance_Worker {
+	if x != nil {
+		return x.Workers
+	}
+	return nil
+}
+
 type Reply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Epoch string                 `protobuf:"bytes,1,opt,name=epoch,proto3" json:"epoch,omitempty"`
@@ -757,7 +819,7 @@ type Reply struct {
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_api_wire_command_proto_msgTypes[2]
+	mi := &file_api_wire_command_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -769,7 +831,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[2]
+	mi := &file_api_wire_command_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -782,7 +844,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{2}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Reply) GetEpoch() string {
@@ -823,7 +885,7 @@ type Result struct {
 
 func (x *Result) Reset() {
 	*x = Result{}
-	mi := &file_api_wire_command_proto_msgTypes[3]
+	mi := &file_api_wire_command_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -835,7 +897,7 @@ func (x *Result) String() string {
 func (*Result) ProtoMessage() {}
 
 func (x *Result) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[3]
+	mi := &file_api_wire_command_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -848,7 +910,7 @@ func (x *Result) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Result.ProtoReflect.Descriptor instead.
 func (*Result) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{3}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Result) GetRefusal() string {
@@ -947,7 +1009,7 @@ type Terms struct {
 
 func (x *Terms) Reset() {
 	*x = Terms{}
-	mi := &file_api_wire_command_proto_msgTypes[4]
+	mi := &file_api_wire_command_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -959,7 +1021,7 @@ func (x *Terms) String() string {
 func (*Terms) ProtoMessage() {}
 
 func (x *Terms) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[4]
+	mi := &file_api_wire_command_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -972,7 +1034,7 @@ func (x *Terms) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Terms.ProtoReflect.Descriptor instead.
 func (*Terms) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{4}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Terms) GetEpoch() string {
@@ -1039,7 +1101,7 @@ type View struct {
 
 func (x *View) Reset() {
 	*x = View{}
-	mi := &file_api_wire_command_proto_msgTypes[5]
+	mi := &file_api_wire_command_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1051,7 +1113,7 @@ func (x *View) String() string {
 func (*View) ProtoMessage() {}
 
 func (x *View) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[5]
+	mi := &file_api_wire_command_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1064,7 +1126,7 @@ func (x *View) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use View.ProtoReflect.Descriptor instead.
 func (*View) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{5}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *View) GetVerdict() View_Verdict {
@@ -1141,7 +1203,7 @@ type Rejection struct {
 
 func (x *Rejection) Reset() {
 	*x = Rejection{}
-	mi := &file_api_wire_command_proto_msgTypes[6]
+	mi := &file_api_wire_command_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1153,7 +1215,7 @@ func (x *Rejection) String() string {
 func (*Rejection) ProtoMessage() {}
 
 func (x *Rejection) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[6]
+	mi := &file_api_wire_command_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1166,7 +1228,7 @@ func (x *Rejection) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rejection.ProtoReflect.Descriptor instead.
 func (*Rejection) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{6}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Rejection) GetHeader() string {
@@ -1208,7 +1270,7 @@ type Position struct {
 
 func (x *Position) Reset() {
 	*x = Position{}
-	mi := &file_api_wire_command_proto_msgTypes[7]
+	mi := &file_api_wire_command_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1220,7 +1282,7 @@ func (x *Position) String() string {
 func (*Position) ProtoMessage() {}
 
 func (x *Position) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[7]
+	mi := &file_api_wire_command_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1233,7 +1295,7 @@ func (x *Position) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Position.ProtoReflect.Descriptor instead.
 func (*Position) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{7}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Position) GetPartition() *Partition {
@@ -1319,7 +1381,7 @@ type Start struct {
 
 func (x *Start) Reset() {
 	*x = Start{}
-	mi := &file_api_wire_command_proto_msgTypes[8]
+	mi := &file_api_wire_command_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1331,7 +1393,7 @@ func (x *Start) String() string {
 func (*Start) ProtoMessage() {}
 
 func (x *Start) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[8]
+	mi := &file_api_wire_command_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1344,7 +1406,7 @@ func (x *Start) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Start.ProtoReflect.Descriptor instead.
 func (*Start) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{8}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Start) GetOffset() int64 {
@@ -1399,7 +1461,7 @@ type Committed struct {
 
 func (x *Committed) Reset() {
 	*x = Committed{}
-	mi := &file_api_wire_command_proto_msgTypes[9]
+	mi := &file_api_wire_command_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1411,7 +1473,7 @@ func (x *Committed) String() string {
 func (*Committed) ProtoMessage() {}
 
 func (x *Committed) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[9]
+	mi := &file_api_wire_command_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1424,7 +1486,7 @@ func (x *Committed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Committed.ProtoReflect.Descriptor instead.
 func (*Committed) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{9}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Committed) GetOffsets() []*Committed_Offset {
@@ -1450,7 +1512,7 @@ type Gap struct {
 
 func (x *Gap) Reset() {
 	*x = Gap{}
-	mi := &file_api_wire_command_proto_msgTypes[10]
+	mi := &file_api_wire_command_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1462,7 +1524,7 @@ func (x *Gap) String() string {
 func (*Gap) ProtoMessage() {}
 
 func (x *Gap) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[10]
+	mi := &file_api_wire_command_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1475,7 +1537,7 @@ func (x *Gap) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Gap.ProtoReflect.Descriptor instead.
 func (*Gap) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{10}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Gap) GetPartition() *Partition {
@@ -1530,7 +1592,7 @@ type Report struct {
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_api_wire_command_proto_msgTypes[11]
+	mi := &file_api_wire_command_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1542,7 +1604,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[11]
+	mi := &file_api_wire_command_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1555,7 +1617,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{11}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Report) GetFile() *File {
@@ -1609,7 +1671,7 @@ type Reference struct {
 
 func (x *Reference) Reset() {
 	*x = Reference{}
-	mi := &file_api_wire_command_proto_msgTypes[12]
+	mi := &file_api_wire_command_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1621,7 +1683,7 @@ func (x *Reference) String() string {
 func (*Reference) ProtoMessage() {}
 
 func (x *Reference) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[12]
+	mi := &file_api_wire_command_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1634,7 +1696,7 @@ func (x *Reference) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reference.ProtoReflect.Descriptor instead.
 func (*Reference) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{12}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Reference) GetReport() *Report {
@@ -1711,7 +1773,7 @@ type Segment struct {
 
 func (x *Segment) Reset() {
 	*x = Segment{}
-	mi := &file_api_wire_command_proto_msgTypes[13]
+	mi := &file_api_wire_command_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1723,7 +1785,7 @@ func (x *Segment) String() string {
 func (*Segment) ProtoMessage() {}
 
 func (x *Segment) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[13]
+	mi := &file_api_wire_command_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1736,7 +1798,7 @@ func (x *Segment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Segment.ProtoReflect.Descriptor instead.
 func (*Segment) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{13}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Segment) GetName() string {
@@ -1768,7 +1830,7 @@ type Part struct {
 
 func (x *Part) Reset() {
 	*x = Part{}
-	mi := &file_api_wire_command_proto_msgTypes[14]
+	mi := &file_api_wire_command_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1780,7 +1842,7 @@ func (x *Part) String() string {
 func (*Part) ProtoMessage() {}
 
 func (x *Part) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[14]
+	mi := &file_api_wire_command_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1793,7 +1855,7 @@ func (x *Part) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Part.ProtoReflect.Descriptor instead.
 func (*Part) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{14}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Part) GetReport() *Report {
@@ -1843,7 +1905,7 @@ type Whole struct {
 
 func (x *Whole) Reset() {
 	*x = Whole{}
-	mi := &file_api_wire_command_proto_msgTypes[15]
+	mi := &file_api_wire_command_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1855,7 +1917,7 @@ func (x *Whole) String() string {
 func (*Whole) ProtoMessage() {}
 
 func (x *Whole) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[15]
+	mi := &file_api_wire_command_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1868,7 +1930,7 @@ func (x *Whole) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Whole.ProtoReflect.Descriptor instead.
 func (*Whole) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{15}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Whole) GetReport() *Report {
@@ -1897,7 +1959,7 @@ type Upload struct {
 
 func (x *Upload) Reset() {
 	*x = Upload{}
-	mi := &file_api_wire_command_proto_msgTypes[16]
+	mi := &file_api_wire_command_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1909,7 +1971,7 @@ func (x *Upload) String() string {
 func (*Upload) ProtoMessage() {}
 
 func (x *Upload) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[16]
+	mi := &file_api_wire_command_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1922,7 +1984,7 @@ func (x *Upload) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Upload.ProtoReflect.Descriptor instead.
 func (*Upload) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{16}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Upload) GetKey() *Key {
@@ -1957,7 +2019,7 @@ type Ask struct {
 
 func (x *Ask) Reset() {
 	*x = Ask{}
-	mi := &file_api_wire_command_proto_msgTypes[17]
+	mi := &file_api_wire_command_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1969,7 +2031,7 @@ func (x *Ask) String() string {
 func (*Ask) ProtoMessage() {}
 
 func (x *Ask) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[17]
+	mi := &file_api_wire_command_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1982,7 +2044,7 @@ func (x *Ask) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ask.ProtoReflect.Descriptor instead.
 func (*Ask) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{17}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Ask) GetFile() *File {
@@ -2013,7 +2075,7 @@ type SenderBeat struct {
 
 func (x *SenderBeat) Reset() {
 	*x = SenderBeat{}
-	mi := &file_api_wire_command_proto_msgTypes[18]
+	mi := &file_api_wire_command_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2025,7 +2087,7 @@ func (x *SenderBeat) String() string {
 func (*SenderBeat) ProtoMessage() {}
 
 func (x *SenderBeat) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[18]
+	mi := &file_api_wire_command_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2038,7 +2100,7 @@ func (x *SenderBeat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SenderBeat.ProtoReflect.Descriptor instead.
 func (*SenderBeat) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{18}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *SenderBeat) GetTopic() string {
@@ -2123,7 +2185,7 @@ type Acknowledge struct {
 
 func (x *Acknowledge) Reset() {
 	*x = Acknowledge{}
-	mi := &file_api_wire_command_proto_msgTypes[19]
+	mi := &file_api_wire_command_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2135,7 +2197,7 @@ func (x *Acknowledge) String() string {
 func (*Acknowledge) ProtoMessage() {}
 
 func (x *Acknowledge) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[19]
+	mi := &file_api_wire_command_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2148,7 +2210,7 @@ func (x *Acknowledge) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Acknowledge.ProtoReflect.Descriptor instead.
 func (*Acknowledge) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{19}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Acknowledge) GetSender() string {
@@ -2182,7 +2244,7 @@ type GiveUp struct {
 
 func (x *GiveUp) Reset() {
 	*x = GiveUp{}
-	mi := &file_api_wire_command_proto_msgTypes[20]
+	mi := &file_api_wire_command_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2194,7 +2256,7 @@ func (x *GiveUp) String() string {
 func (*GiveUp) ProtoMessage() {}
 
 func (x *GiveUp) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[20]
+	mi := &file_api_wire_command_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2207,7 +2269,7 @@ func (x *GiveUp) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GiveUp.ProtoReflect.Descriptor instead.
 func (*GiveUp) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{20}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *GiveUp) GetKey() *Key {
@@ -2265,7 +2327,7 @@ type DeadLetter struct {
 
 func (x *DeadLetter) Reset() {
 	*x = DeadLetter{}
-	mi := &file_api_wire_command_proto_msgTypes[21]
+	mi := &file_api_wire_command_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2277,7 +2339,7 @@ func (x *DeadLetter) String() string {
 func (*DeadLetter) ProtoMessage() {}
 
 func (x *DeadLetter) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[21]
+	mi := &file_api_wire_command_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2290,7 +2352,7 @@ func (x *DeadLetter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeadLetter.ProtoReflect.Descriptor instead.
 func (*DeadLetter) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{21}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *DeadLetter) GetPartition() *Partition {
@@ -2365,7 +2427,7 @@ type Untrusted struct {
 
 func (x *Untrusted) Reset() {
 	*x = Untrusted{}
-	mi := &file_api_wire_command_proto_msgTypes[22]
+	mi := &file_api_wire_command_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2377,7 +2439,7 @@ func (x *Untrusted) String() string {
 func (*Untrusted) ProtoMessage() {}
 
 func (x *Untrusted) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[22]
+	mi := &file_api_wire_command_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2390,7 +2452,7 @@ func (x *Untrusted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Untrusted.ProtoReflect.Descriptor instead.
 func (*Untrusted) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{22}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Untrusted) GetPartition() *Partition {
@@ -2431,7 +2493,7 @@ type Retry struct {
 
 func (x *Retry) Reset() {
 	*x = Retry{}
-	mi := &file_api_wire_command_proto_msgTypes[23]
+	mi := &file_api_wire_command_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2443,7 +2505,7 @@ func (x *Retry) String() string {
 func (*Retry) ProtoMessage() {}
 
 func (x *Retry) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[23]
+	mi := &file_api_wire_command_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2456,7 +2518,7 @@ func (x *Retry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Retry.ProtoReflect.Descriptor instead.
 func (*Retry) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{23}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Retry) GetPartitions() []*Retry_Partition {
@@ -2483,7 +2545,7 @@ type Retried struct {
 
 func (x *Retried) Reset() {
 	*x = Retried{}
-	mi := &file_api_wire_command_proto_msgTypes[24]
+	mi := &file_api_wire_command_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2495,7 +2557,7 @@ func (x *Retried) String() string {
 func (*Retried) ProtoMessage() {}
 
 func (x *Retried) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[24]
+	mi := &file_api_wire_command_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2508,7 +2570,7 @@ func (x *Retried) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Retried.ProtoReflect.Descriptor instead.
 func (*Retried) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{24}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Retried) GetPartition() *Partition {
@@ -2569,7 +2631,7 @@ type Claim struct {
 
 func (x *Claim) Reset() {
 	*x = Claim{}
-	mi := &file_api_wire_command_proto_msgTypes[25]
+	mi := &file_api_wire_command_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2581,7 +2643,7 @@ func (x *Claim) String() string {
 func (*Claim) ProtoMessage() {}
 
 func (x *Claim) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[25]
+	mi := &file_api_wire_command_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2594,7 +2656,7 @@ func (x *Claim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Claim.ProtoReflect.Descriptor instead.
 func (*Claim) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{25}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Claim) GetRequest() uint64 {
@@ -2647,7 +2709,7 @@ type Confirm struct {
 
 func (x *Confirm) Reset() {
 	*x = Confirm{}
-	mi := &file_api_wire_command_proto_msgTypes[26]
+	mi := &file_api_wire_command_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2659,7 +2721,7 @@ func (x *Confirm) String() string {
 func (*Confirm) ProtoMessage() {}
 
 func (x *Confirm) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[26]
+	mi := &file_api_wire_command_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2672,7 +2734,7 @@ func (x *Confirm) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Confirm.ProtoReflect.Descriptor instead.
 func (*Confirm) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{26}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Confirm) GetToken() uint64 {
@@ -2729,7 +2791,7 @@ type Kept struct {
 
 func (x *Kept) Reset() {
 	*x = Kept{}
-	mi := &file_api_wire_command_proto_msgTypes[27]
+	mi := &file_api_wire_command_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2741,7 +2803,7 @@ func (x *Kept) String() string {
 func (*Kept) ProtoMessage() {}
 
 func (x *Kept) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[27]
+	mi := &file_api_wire_command_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2754,7 +2816,7 @@ func (x *Kept) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Kept.ProtoReflect.Descriptor instead.
 func (*Kept) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{27}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Kept) GetObject() *Object {
@@ -2792,7 +2854,7 @@ type Leftovers struct {
 
 func (x *Leftovers) Reset() {
 	*x = Leftovers{}
-	mi := &file_api_wire_command_proto_msgTypes[28]
+	mi := &file_api_wire_command_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2804,7 +2866,7 @@ func (x *Leftovers) String() string {
 func (*Leftovers) ProtoMessage() {}
 
 func (x *Leftovers) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[28]
+	mi := &file_api_wire_command_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2817,7 +2879,7 @@ func (x *Leftovers) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Leftovers.ProtoReflect.Descriptor instead.
 func (*Leftovers) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{28}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Leftovers) GetSegments() []string {
@@ -2854,7 +2916,7 @@ type Replay struct {
 
 func (x *Replay) Reset() {
 	*x = Replay{}
-	mi := &file_api_wire_command_proto_msgTypes[29]
+	mi := &file_api_wire_command_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2866,7 +2928,7 @@ func (x *Replay) String() string {
 func (*Replay) ProtoMessage() {}
 
 func (x *Replay) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[29]
+	mi := &file_api_wire_command_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2879,7 +2941,7 @@ func (x *Replay) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Replay.ProtoReflect.Descriptor instead.
 func (*Replay) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{29}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Replay) GetPath() string {
@@ -2921,7 +2983,7 @@ type Replayed struct {
 
 func (x *Replayed) Reset() {
 	*x = Replayed{}
-	mi := &file_api_wire_command_proto_msgTypes[30]
+	mi := &file_api_wire_command_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2933,7 +2995,7 @@ func (x *Replayed) String() string {
 func (*Replayed) ProtoMessage() {}
 
 func (x *Replayed) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[30]
+	mi := &file_api_wire_command_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2946,7 +3008,7 @@ func (x *Replayed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Replayed.ProtoReflect.Descriptor instead.
 func (*Replayed) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{30}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Replayed) GetPaths() []*Replayed_Path {
@@ -2975,7 +3037,7 @@ type Watermarks struct {
 
 func (x *Watermarks) Reset() {
 	*x = Watermarks{}
-	mi := &file_api_wire_command_proto_msgTypes[31]
+	mi := &file_api_wire_command_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2987,7 +3049,7 @@ func (x *Watermarks) String() string {
 func (*Watermarks) ProtoMessage() {}
 
 func (x *Watermarks) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[31]
+	mi := &file_api_wire_command_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3000,7 +3062,7 @@ func (x *Watermarks) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Watermarks.ProtoReflect.Descriptor instead.
 func (*Watermarks) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{31}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Watermarks) GetRead() []*Committed_Offset {
@@ -3023,7 +3085,7 @@ type Watermark struct {
 
 func (x *Watermark) Reset() {
 	*x = Watermark{}
-	mi := &file_api_wire_command_proto_msgTypes[32]
+	mi := &file_api_wire_command_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3035,7 +3097,7 @@ func (x *Watermark) String() string {
 func (*Watermark) ProtoMessage() {}
 
 func (x *Watermark) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[32]
+	mi := &file_api_wire_command_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3048,7 +3110,7 @@ func (x *Watermark) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Watermark.ProtoReflect.Descriptor instead.
 func (*Watermark) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{32}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Watermark) GetTopic() string {
@@ -3093,7 +3155,7 @@ type SetPipeline struct {
 
 func (x *SetPipeline) Reset() {
 	*x = SetPipeline{}
-	mi := &file_api_wire_command_proto_msgTypes[33]
+	mi := &file_api_wire_command_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3105,7 +3167,7 @@ func (x *SetPipeline) String() string {
 func (*SetPipeline) ProtoMessage() {}
 
 func (x *SetPipeline) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[33]
+	mi := &file_api_wire_command_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3118,7 +3180,7 @@ func (x *SetPipeline) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetPipeline.ProtoReflect.Descriptor instead.
 func (*SetPipeline) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{33}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *SetPipeline) GetPipeline() *Pipeline {
@@ -3154,7 +3216,7 @@ type Intervene struct {
 
 func (x *Intervene) Reset() {
 	*x = Intervene{}
-	mi := &file_api_wire_command_proto_msgTypes[34]
+	mi := &file_api_wire_command_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3166,7 +3228,7 @@ func (x *Intervene) String() string {
 func (*Intervene) ProtoMessage() {}
 
 func (x *Intervene) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[34]
+	mi := &file_api_wire_command_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3179,7 +3241,7 @@ func (x *Intervene) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Intervene.ProtoReflect.Descriptor instead.
 func (*Intervene) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{34}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Intervene) GetEventId() string {
@@ -3206,7 +3268,7 @@ type Cancel struct {
 
 func (x *Cancel) Reset() {
 	*x = Cancel{}
-	mi := &file_api_wire_command_proto_msgTypes[35]
+	mi := &file_api_wire_command_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3218,7 +3280,7 @@ func (x *Cancel) String() string {
 func (*Cancel) ProtoMessage() {}
 
 func (x *Cancel) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[35]
+	mi := &file_api_wire_command_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3231,7 +3293,7 @@ func (x *Cancel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cancel.ProtoReflect.Descriptor instead.
 func (*Cancel) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{35}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Cancel) GetKey() *Key {
@@ -3253,7 +3315,7 @@ type Configure struct {
 
 func (x *Configure) Reset() {
 	*x = Configure{}
-	mi := &file_api_wire_command_proto_msgTypes[36]
+	mi := &file_api_wire_command_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3265,7 +3327,7 @@ func (x *Configure) String() string {
 func (*Configure) ProtoMessage() {}
 
 func (x *Configure) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[36]
+	mi := &file_api_wire_command_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3278,7 +3340,7 @@ func (x *Configure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Configure.ProtoReflect.Descriptor instead.
 func (*Configure) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{36}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Configure) GetSettings() *Settings {
@@ -3311,7 +3373,7 @@ type Settings struct {
 
 func (x *Settings) Reset() {
 	*x = Settings{}
-	mi := &file_api_wire_command_proto_msgTypes[37]
+	mi := &file_api_wire_command_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3323,7 +3385,7 @@ func (x *Settings) String() string {
 func (*Settings) ProtoMessage() {}
 
 func (x *Settings) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[37]
+	mi := &file_api_wire_command_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3336,7 +3398,7 @@ func (x *Settings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Settings.ProtoReflect.Descriptor instead.
 func (*Settings) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{37}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Settings) GetLease() int64 {
@@ -3399,7 +3461,7 @@ type LeaseExpiry struct {
 
 func (x *LeaseExpiry) Reset() {
 	*x = LeaseExpiry{}
-	mi := &file_api_wire_command_proto_msgTypes[38]
+	mi := &file_api_wire_command_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3411,7 +3473,7 @@ func (x *LeaseExpiry) String() string {
 func (*LeaseExpiry) ProtoMessage() {}
 
 func (x *LeaseExpiry) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[38]
+	mi := &file_api_wire_command_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3424,7 +3486,7 @@ func (x *LeaseExpiry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LeaseExpiry.ProtoReflect.Descriptor instead.
 func (*LeaseExpiry) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{38}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *LeaseExpiry) GetToken() uint64 {
@@ -3452,7 +3514,7 @@ type Upgrade struct {
 
 func (x *Upgrade) Reset() {
 	*x = Upgrade{}
-	mi := &file_api_wire_command_proto_msgTypes[39]
+	mi := &file_api_wire_command_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3464,7 +3526,7 @@ func (x *Upgrade) String() string {
 func (*Upgrade) ProtoMessage() {}
 
 func (x *Upgrade) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[39]
+	mi := &file_api_wire_command_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3477,7 +3539,7 @@ func (x *Upgrade) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Upgrade.ProtoReflect.Descriptor instead.
 func (*Upgrade) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{39}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *Upgrade) GetVersion() uint32 {
@@ -3485,6 +3547,93 @@ func (x *Upgrade) GetVersion() uint32 {
 		return x.Version
 	}
 	return 0
+}
+
+type Attendance_Worker struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// The wall time of its first heartbeat.
+	Arrived int64 `protobuf:"varint,2,opt,name=arrived,proto3" json:"arrived,omitempty"`
+	// If its heartbeats have ceased, the wall time since which none has come, and whether that is when the last one did.
+	SilentSince int64 `protobuf:"varint,3,opt,name=silent_since,json=silentSince,proto3" json:"silent_since,omitempty"`
+	SeenThen    bool  `protobuf:"varint,6,opt,name=seen_then,json=seenThen,proto3" json:"seen_then,omitempty"`
+	Gone        bool  `protobuf:"varint,4,opt,name=gone,proto3" json:"gone,omitempty"`
+	// It has taken the place of a worker that was gone.
+	Replaces      bool `protobuf:"varint,5,opt,name=replaces,proto3" json:"replaces,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Attendance_Worker) Reset() {
+	*x = Attendance_Worker{}
+	mi := &file_api_wire_command_proto_msgTypes[41]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Attendance_Worker) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Attendance_Worker) ProtoMessage() {}
+
+func (x *Attendance_Worker) ProtoReflect() protoreflect.Message {
+	mi := &file_api_wire_command_proto_msgTypes[41]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Attendance_Worker.ProtoReflect.Descriptor instead.
+func (*Attendance_Worker) Descriptor() ([]byte, []int) {
+	return file_api_wire_command_proto_rawDescGZIP(), []int{2, 0}
+}
+
+func (x *Attendance_Worker) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Attendance_Worker) GetArrived() int64 {
+	if x != nil {
+		return x.Arrived
+	}
+	return 0
+}
+
+func (x *Attendance_Worker) GetSilentSince() int64 {
+	if x != nil {
+		return x.SilentSince
+	}
+	return 0
+}
+
+func (x *Attendance_Worker) GetSeenThen() bool {
+	if x != nil {
+		return x.SeenThen
+	}
+	return false
+}
+
+func (x *Attendance_Worker) GetGone() bool {
+	if x != nil {
+		return x.Gone
+	}
+	return false
+}
+
+func (x *Attendance_Worker) GetReplaces() bool {
+	if x != nil {
+		return x.Replaces
+	}
+	return false
 }
 
 type Committed_Offset struct {
@@ -3499,7 +3648,7 @@ type Committed_Offset struct {
 
 func (x *Committed_Offset) Reset() {
 	*x = Committed_Offset{}
-	mi := &file_api_wire_command_proto_msgTypes[40]
+	mi := &file_api_wire_command_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3511,7 +3660,7 @@ func (x *Committed_Offset) String() string {
 func (*Committed_Offset) ProtoMessage() {}
 
 func (x *Committed_Offset) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[40]
+	mi := &file_api_wire_command_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3524,7 +3673,7 @@ func (x *Committed_Offset) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Committed_Offset.ProtoReflect.Descriptor instead.
 func (*Committed_Offset) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{9, 0}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{10, 0}
 }
 
 func (x *Committed_Offset) GetPartition() *Partition {
@@ -3563,7 +3712,7 @@ type Retry_Partition struct {
 
 func (x *Retry_Partition) Reset() {
 	*x = Retry_Partition{}
-	mi := &file_api_wire_command_proto_msgTypes[41]
+	mi := &file_api_wire_command_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3575,7 +3724,7 @@ func (x *Retry_Partition) String() string {
 func (*Retry_Partition) ProtoMessage() {}
 
 func (x *Retry_Partition) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[41]
+	mi := &file_api_wire_command_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3588,7 +3737,7 @@ func (x *Retry_Partition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Retry_Partition.ProtoReflect.Descriptor instead.
 func (*Retry_Partition) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{23, 0}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{24, 0}
 }
 
 func (x *Retry_Partition) GetTopic() string {
@@ -3636,7 +3785,7 @@ type Leftovers_Upload struct {
 
 func (x *Leftovers_Upload) Reset() {
 	*x = Leftovers_Upload{}
-	mi := &file_api_wire_command_proto_msgTypes[42]
+	mi := &file_api_wire_command_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3648,7 +3797,7 @@ func (x *Leftovers_Upload) String() string {
 func (*Leftovers_Upload) ProtoMessage() {}
 
 func (x *Leftovers_Upload) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[42]
+	mi := &file_api_wire_command_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3661,7 +3810,7 @@ func (x *Leftovers_Upload) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Leftovers_Upload.ProtoReflect.Descriptor instead.
 func (*Leftovers_Upload) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{28, 0}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{29, 0}
 }
 
 func (x *Leftovers_Upload) GetPath() string {
@@ -3689,7 +3838,7 @@ type Replayed_Path struct {
 
 func (x *Replayed_Path) Reset() {
 	*x = Replayed_Path{}
-	mi := &file_api_wire_command_proto_msgTypes[43]
+	mi := &file_api_wire_command_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3701,7 +3850,7 @@ func (x *Replayed_Path) String() string {
 func (*Replayed_Path) ProtoMessage() {}
 
 func (x *Replayed_Path) ProtoReflect() protoreflect.Message {
-	mi := &file_api_wire_command_proto_msgTypes[43]
+	mi := &file_api_wire_command_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3714,7 +3863,7 @@ func (x *Replayed_Path) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Replayed_Path.ProtoReflect.Descriptor instead.
 func (*Replayed_Path) Descriptor() ([]byte, []int) {
-	return file_api_wire_command_proto_rawDescGZIP(), []int{30, 0}
+	return file_api_wire_command_proto_rawDescGZIP(), []int{31, 0}
 }
 
 func (x *Replayed_Path) GetPath() string {
@@ -3744,7 +3893,7 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"idle_clock\x18\x04 \x01(\x03R\tidleClock\x12\x14\n" +
 	"\x05epoch\x18\x05 \x01(\tR\x05epoch\x12\x16\n" +
 	"\x06worker\x18\x06 \x01(\tR\x06worker\x12\"\n" +
-	"\x03ops\x18\a \x03(\v2\x10.chunkline.v1.OpR\x03ops\"\x8c\r\n" +
+	"\x03ops\x18\a \x03(\v2\x10.chunkline.v1.OpR\x03ops\"\xc8\r\n" +
 	"\x02Op\x12,\n" +
 	"\x04join\x18\x01 \x01(\v2\x16.chunkline.v1.PipelineH\x00R\x04join\x124\n" +
 	"\bposition\x18\x02 \x01(\v2\x16.chunkline.v1.PositionH\x00R\bposition\x127\n" +
@@ -3783,8 +3932,21 @@ const file_api_wire_command_proto_rawDesc = "" +
 	"\vacknowledge\x18* \x01(\v2\x19.chunkline.v1.AcknowledgeH\x00R\vacknowledge\x127\n" +
 	"\tconfigure\x180 \x01(\v2\x17.chunkline.v1.ConfigureH\x00R\tconfigure\x12>\n" +
 	"\flease_expiry\x181 \x01(\v2\x19.chunkline.v1.LeaseExpiryH\x00R\vleaseExpiry\x121\n" +
-	"\aupgrade\x182 \x01(\v2\x15.chunkline.v1.UpgradeH\x00R\aupgradeB\x06\n" +
-	"\x04kind\"M\n" +
+	"\aupgrade\x182 \x01(\v2\x15.chunkline.v1.UpgradeH\x00R\aupgrade\x12:\n" +
+	"\n" +
+	"attendance\x18F \x01(\v2\x18.chunkline.v1.AttendanceH\x00R\n" +
+	"attendanceB\x06\n" +
+	"\x04kind\"\xec\x01\n" +
+	"\n" +
+	"Attendance\x129\n" +
+	"\aworkers\x18\x01 \x03(\v2\x1f.chunkline.v1.Attendance.WorkerR\aworkers\x1a\xa2\x01\n" +
+	"\x06Worker\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
+	"\aarrived\x18\x02 \x01(\x03R\aarrived\x12!\n" +
+	"\fsilent_since\x18\x03 \x01(\x03R\vsilentSince\x12\x1b\n" +
+	"\tseen_then\x18\x06 \x01(\bR\bseenThen\x12\x12\n" +
+	"\x04gone\x18\x04 \x01(\bR\x04gone\x12\x1a\n" +
+	"\breplaces\x18\x05 \x01(\bR\breplaces\"M\n" +
 	"\x05Reply\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\tR\x05epoch\x12.\n" +
 	"\aresults\x18\x02 \x03(\v2\x14.chunkline.v1.ResultR\aresults\"\xd0\x03\n" +
@@ -4046,149 +4208,153 @@ func file_api_wire_command_proto_rawDescGZIP() []byte {
 }
 
 var file_api_wire_command_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_api_wire_command_proto_msgTypes = make([]protoimpl.MessageInfo, 44)
+var file_api_wire_command_proto_msgTypes = make([]protoimpl.MessageInfo, 46)
 var file_api_wire_command_proto_goTypes = []any{
 	(View_Verdict)(0),             // 0: chunkline.v1.View.Verdict
 	(*Command)(nil),               // 1: chunkline.v1.Command
 	(*Op)(nil),                    // 2: chunkline.v1.Op
-	(*Reply)(nil),                 // 3: chunkline.v1.Reply
-	(*Result)(nil),                // 4: chunkline.v1.Result
-	(*Terms)(nil),                 // 5: chunkline.v1.Terms
-	(*View)(nil),                  // 6: chunkline.v1.View
-	(*Rejection)(nil),             // 7: chunkline.v1.Rejection
-	(*Position)(nil),              // 8: chunkline.v1.Position
-	(*Start)(nil),                 // 9: chunkline.v1.Start
-	(*Committed)(nil),             // 10: chunkline.v1.Committed
-	(*Gap)(nil),                   // 11: chunkline.v1.Gap
-	(*Report)(nil),                // 12: chunkline.v1.Report
-	(*Reference)(nil),             // 13: chunkline.v1.Reference
-	(*Segment)(nil),               // 14: chunkline.v1.Segment
-	(*Part)(nil),                  // 15: chunkline.v1.Part
-	(*Whole)(nil),                 // 16: chunkline.v1.Whole
-	(*Upload)(nil),                // 17: chunkline.v1.Upload
-	(*Ask)(nil),                   // 18: chunkline.v1.Ask
-	(*SenderBeat)(nil),            // 19: chunkline.v1.SenderBeat
-	(*Acknowledge)(nil),           // 20: chunkline.v1.Acknowledge
-	(*GiveUp)(nil),                // 21: chunkline.v1.GiveUp
-	(*DeadLetter)(nil),            // 22: chunkline.v1.DeadLetter
-	(*Untrusted)(nil),             // 23: chunkline.v1.Untrusted
-	(*Retry)(nil),                 // 24: chunkline.v1.Retry
-	(*Retried)(nil),               // 25: chunkline.v1.Retried
-	(*Claim)(nil),                 // 26: chunkline.v1.Claim
-	(*Confirm)(nil),               // 27: chunkline.v1.Confirm
-	(*Kept)(nil),                  // 28: chunkline.v1.Kept
-	(*Leftovers)(nil),             // 29: chunkline.v1.Leftovers
-	(*Replay)(nil),                // 30: chunkline.v1.Replay
-	(*Replayed)(nil),              // 31: chunkline.v1.Replayed
-	(*Watermarks)(nil),            // 32: chunkline.v1.Watermarks
-	(*Watermark)(nil),             // 33: chunkline.v1.Watermark
-	(*SetPipeline)(nil),           // 34: chunkline.v1.SetPipeline
-	(*Intervene)(nil),             // 35: chunkline.v1.Intervene
-	(*Cancel)(nil),                // 36: chunkline.v1.Cancel
-	(*Configure)(nil),             // 37: chunkline.v1.Configure
-	(*Settings)(nil),              // 38: chunkline.v1.Settings
-	(*LeaseExpiry)(nil),           // 39: chunkline.v1.LeaseExpiry
-	(*Upgrade)(nil),               // 40: chunkline.v1.Upgrade
-	(*Committed_Offset)(nil),      // 41: chunkline.v1.Committed.Offset
-	(*Retry_Partition)(nil),       // 42: chunkline.v1.Retry.Partition
-	(*Leftovers_Upload)(nil),      // 43: chunkline.v1.Leftovers.Upload
-	(*Replayed_Path)(nil),         // 44: chunkline.v1.Replayed.Path
-	(*Pipeline)(nil),              // 45: chunkline.v1.Pipeline
-	(*Finish)(nil),                // 46: chunkline.v1.Finish
-	(*Remove)(nil),                // 47: chunkline.v1.Remove
-	(*Task)(nil),                  // 48: chunkline.v1.Task
-	(*Merge)(nil),                 // 49: chunkline.v1.Merge
-	(*Partition)(nil),             // 50: chunkline.v1.Partition
-	(*File)(nil),                  // 51: chunkline.v1.File
-	(*Extent)(nil),                // 52: chunkline.v1.Extent
-	(*Key)(nil),                   // 53: chunkline.v1.Key
-	(*Origin)(nil),                // 54: chunkline.v1.Origin
-	(*timestamppb.Timestamp)(nil), // 55: google.protobuf.Timestamp
-	(*Object)(nil),                // 56: chunkline.v1.Object
-	(Place)(0),                    // 57: chunkline.v1.Place
+	(*Attendance)(nil),            // 3: chunkline.v1.Attendance
+	(*Reply)(nil),                 // 4: chunkline.v1.Reply
+	(*Result)(nil),                // 5: chunkline.v1.Result
+	(*Terms)(nil),                 // 6: chunkline.v1.Terms
+	(*View)(nil),                  // 7: chunkline.v1.View
+	(*Rejection)(nil),             // 8: chunkline.v1.Rejection
+	(*Position)(nil),              // 9: chunkline.v1.Position
+	(*Start)(nil),                 // 10: chunkline.v1.Start
+	(*Committed)(nil),             // 11: chunkline.v1.Committed
+	(*Gap)(nil),                   // 12: chunkline.v1.Gap
+	(*Report)(nil),                // 13: chunkline.v1.Report
+	(*Reference)(nil),             // 14: chunkline.v1.Reference
+	(*Segment)(nil),               // 15: chunkline.v1.Segment
+	(*Part)(nil),                  // 16: chunkline.v1.Part
+	(*Whole)(nil),                 // 17: chunkline.v1.Whole
+	(*Upload)(nil),                // 18: chunkline.v1.Upload
+	(*Ask)(nil),                   // 19: chunkline.v1.Ask
+	(*SenderBeat)(nil),            // 20: chunkline.v1.SenderBeat
+	(*Acknowledge)(nil),           // 21: chunkline.v1.Acknowledge
+	(*GiveUp)(nil),                // 22: chunkline.v1.GiveUp
+	(*DeadLetter)(nil),            // 23: chunkline.v1.DeadLetter
+	(*Untrusted)(nil),             // 24: chunkline.v1.Untrusted
+	(*Retry)(nil),                 // 25: chunkline.v1.Retry
+	(*Retried)(nil),               // 26: chunkline.v1.Retried
+	(*Claim)(nil),                 // 27: chunkline.v1.Claim
+	(*Confirm)(nil),               // 28: chunkline.v1.Confirm
+	(*Kept)(nil),                  // 29: chunkline.v1.Kept
+	(*Leftovers)(nil),             // 30: chunkline.v1.Leftovers
+	(*Replay)(nil),                // 31: chunkline.v1.Replay
+	(*Replayed)(nil),              // 32: chunkline.v1.Replayed
+	(*Watermarks)(nil),            // 33: chunkline.v1.Watermarks
+	(*Watermark)(nil),             // 34: chunkline.v1.Watermark
+	(*SetPipeline)(nil),           // 35: chunkline.v1.SetPipeline
+	(*Intervene)(nil),             // 36: chunkline.v1.Intervene
+	(*Cancel)(nil),                // 37: chunkline.v1.Cancel
+	(*Configure)(nil),             // 38: chunkline.v1.Configure
+	(*Settings)(nil),              // 39: chunkline.v1.Settings
+	(*LeaseExpiry)(nil),           // 40: chunkline.v1.LeaseExpiry
+	(*Upgrade)(nil),               // 41: chunkline.v1.Upgrade
+	(*Attendance_Worker)(nil),     // 42: chunkline.v1.Attendance.Worker
+	(*Committed_Offset)(nil),      // 43: chunkline.v1.Committed.Offset
+	(*Retry_Partition)(nil),       // 44: chunkline.v1.Retry.Partition
+	(*Leftovers_Upload)(nil),      // 45: chunkline.v1.Leftovers.Upload
+	(*Replayed_Path)(nil),         // 46: chunkline.v1.Replayed.Path
+	(*Pipeline)(nil),              // 47: chunkline.v1.Pipeline
+	(*Finish)(nil),                // 48: chunkline.v1.Finish
+	(*Remove)(nil),                // 49: chunkline.v1.Remove
+	(*Task)(nil),                  // 50: chunkline.v1.Task
+	(*Merge)(nil),                 // 51: chunkline.v1.Merge
+	(*Partition)(nil),             // 52: chunkline.v1.Partition
+	(*File)(nil),                  // 53: chunkline.v1.File
+	(*Extent)(nil),                // 54: chunkline.v1.Extent
+	(*Key)(nil),                   // 55: chunkline.v1.Key
+	(*Origin)(nil),                // 56: chunkline.v1.Origin
+	(*timestamppb.Timestamp)(nil), // 57: google.protobuf.Timestamp
+	(*Object)(nil),                // 58: chunkline.v1.Object
+	(Place)(0),                    // 59: chunkline.v1.Place
 }
 var file_api_wire_command_proto_depIdxs = []int32{
 	2,  // 0: chunkline.v1.Command.ops:type_name -> chunkline.v1.Op
-	45, // 1: chunkline.v1.Op.join:type_name -> chunkline.v1.Pipeline
-	8,  // 2: chunkline.v1.Op.position:type_name -> chunkline.v1.Position
-	10, // 3: chunkline.v1.Op.committed:type_name -> chunkline.v1.Committed
-	11, // 4: chunkline.v1.Op.gap:type_name -> chunkline.v1.Gap
-	12, // 5: chunkline.v1.Op.report:type_name -> chunkline.v1.Report
-	14, // 6: chunkline.v1.Op.segment:type_name -> chunkline.v1.Segment
-	15, // 7: chunkline.v1.Op.part:type_name -> chunkline.v1.Part
-	16, // 8: chunkline.v1.Op.whole:type_name -> chunkline.v1.Whole
-	17, // 9: chunkline.v1.Op.upload:type_name -> chunkline.v1.Upload
-	17, // 10: chunkline.v1.Op.upload_gone:type_name -> chunkline.v1.Upload
-	21, // 11: chunkline.v1.Op.give_up:type_name -> chunkline.v1.GiveUp
-	22, // 12: chunkline.v1.Op.dead_letter:type_name -> chunkline.v1.DeadLetter
-	26, // 13: chunkline.v1.Op.claim:type_name -> chunkline.v1.Claim
-	27, // 14: chunkline.v1.Op.confirm:type_name -> chunkline.v1.Confirm
-	46, // 15: chunkline.v1.Op.finish:type_name -> chunkline.v1.Finish
-	29, // 16: chunkline.v1.Op.orphans:type_name -> chunkline.v1.Leftovers
-	32, // 17: chunkline.v1.Op.watermarks:type_name -> chunkline.v1.Watermarks
-	13, // 18: chunkline.v1.Op.reference:type_name -> chunkline.v1.Reference
-	23, // 19: chunkline.v1.Op.untrusted:type_name -> chunkline.v1.Untrusted
-	25, // 20: chunkline.v1.Op.retried:type_name -> chunkline.v1.Retried
-	18, // 21: chunkline.v1.Op.ask:type_name -> chunkline.v1.Ask
-	19, // 22: chunkline.v1.Op.sender_beat:type_name -> chunkline.v1.SenderBeat
-	47, // 23: chunkline.v1.Op.remove:type_name -> chunkline.v1.Remove
-	30, // 24: chunkline.v1.Op.replay:type_name -> chunkline.v1.Replay
-	34, // 25: chunkline.v1.Op.set_pipeline:type_name -> chunkline.v1.SetPipeline
-	35, // 26: chunkline.v1.Op.intervene:type_name -> chunkline.v1.Intervene
-	24, // 27: chunkline.v1.Op.retry:type_name -> chunkline.v1.Retry
-	36, // 28: chunkline.v1.Op.cancel:type_name -> chunkline.v1.Cancel
-	20, // 29: chunkline.v1.Op.acknowledge:type_name -> chunkline.v1.Acknowledge
-	37, // 30: chunkline.v1.Op.configure:type_name -> chunkline.v1.Configure
-	39, // 31: chunkline.v1.Op.lease_expiry:type_name -> chunkline.v1.LeaseExpiry
-	40, // 32: chunkline.v1.Op.upgrade:type_name -> chunkline.v1.Upgrade
-	4,  // 33: chunkline.v1.Reply.results:type_name -> chunkline.v1.Result
-	5,  // 34: chunkline.v1.Result.terms:type_name -> chunkline.v1.Terms
-	9,  // 35: chunkline.v1.Result.start:type_name -> chunkline.v1.Start
-	6,  // 36: chunkline.v1.Result.views:type_name -> chunkline.v1.View
-	48, // 37: chunkline.v1.Result.tasks:type_name -> chunkline.v1.Task
-	29, // 38: chunkline.v1.Result.orphans:type_name -> chunkline.v1.Leftovers
-	31, // 39: chunkline.v1.Result.replayed:type_name -> chunkline.v1.Replayed
-	33, // 40: chunkline.v1.Result.watermarks:type_name -> chunkline.v1.Watermark
-	49, // 41: chunkline.v1.Result.next_page:type_name -> chunkline.v1.Merge
-	0,  // 42: chunkline.v1.View.verdict:type_name -> chunkline.v1.View.Verdict
-	7,  // 43: chunkline.v1.View.rejection:type_name -> chunkline.v1.Rejection
-	50, // 44: chunkline.v1.Position.partition:type_name -> chunkline.v1.Partition
-	11, // 45: chunkline.v1.Start.gaps:type_name -> chunkline.v1.Gap
-	41, // 46: chunkline.v1.Committed.offsets:type_name -> chunkline.v1.Committed.Offset
-	50, // 47: chunkline.v1.Gap.partition:type_name -> chunkline.v1.Partition
-	51, // 48: chunkline.v1.Report.file:type_name -> chunkline.v1.File
-	52, // 49: chunkline.v1.Report.extents:type_name -> chunkline.v1.Extent
-	12, // 50: chunkline.v1.Reference.report:type_name -> chunkline.v1.Report
-	53, // 51: chunkline.v1.Reference.base:type_name -> chunkline.v1.Key
-	54, // 52: chunkline.v1.Reference.origin:type_name -> chunkline.v1.Origin
-	12, // 53: chunkline.v1.Segment.reports:type_name -> chunkline.v1.Report
-	12, // 54: chunkline.v1.Part.report:type_name -> chunkline.v1.Report
-	12, // 55: chunkline.v1.Whole.report:type_name -> chunkline.v1.Report
-	53, // 56: chunkline.v1.Upload.key:type_name -> chunkline.v1.Key
-	51, // 57: chunkline.v1.Ask.file:type_name -> chunkline.v1.File
-	55, // 58: chunkline.v1.SenderBeat.time:type_name -> google.protobuf.Timestamp
-	53, // 59: chunkline.v1.GiveUp.key:type_name -> chunkline.v1.Key
-	50, // 60: chunkline.v1.DeadLetter.partition:type_name -> chunkline.v1.Partition
-	53, // 61: chunkline.v1.DeadLetter.key:type_name -> chunkline.v1.Key
-	50, // 62: chunkline.v1.Untrusted.partition:type_name -> chunkline.v1.Partition
-	22, // 63: chunkline.v1.Untrusted.samples:type_name -> chunkline.v1.DeadLetter
-	42, // 64: chunkline.v1.Retry.partitions:type_name -> chunkline.v1.Retry.Partition
-	50, // 65: chunkline.v1.Retried.partition:type_name -> chunkline.v1.Partition
-	28, // 66: chunkline.v1.Confirm.kept:type_name -> chunkline.v1.Kept
-	56, // 67: chunkline.v1.Kept.object:type_name -> chunkline.v1.Object
-	57, // 68: chunkline.v1.Kept.place:type_name -> chunkline.v1.Place
-	43, // 69: chunkline.v1.Leftovers.uploads:type_name -> chunkline.v1.Leftovers.Upload
-	44, // 70: chunkline.v1.Replayed.paths:type_name -> chunkline.v1.Replayed.Path
-	41, // 71: chunkline.v1.Watermarks.read:type_name -> chunkline.v1.Committed.Offset
-	45, // 72: chunkline.v1.SetPipeline.pipeline:type_name -> chunkline.v1.Pipeline
-	53, // 73: chunkline.v1.Cancel.key:type_name -> chunkline.v1.Key
-	38, // 74: chunkline.v1.Configure.settings:type_name -> chunkline.v1.Settings
-	50, // 75: chunkline.v1.Committed.Offset.partition:type_name -> chunkline.v1.Partition
-	76, // [76:76] is the sub-list for method output_type
-	76, // [76:76] is the sub-list for method input_type
-	76, // [76:76] is the sub-list for extension type_name
-	76, // [76:76] is the sub-list for extension extendee
-	0,  // [0:76] is the sub-list for field type_name
+	47, // 1: chunkline.v1.Op.join:type_name -> chunkline.v1.Pipeline
+	9,  // 2: chunkline.v1.Op.position:type_name -> chunkline.v1.Position
+	11, // 3: chunkline.v1.Op.committed:type_name -> chunkline.v1.Committed
+	12, // 4: chunkline.v1.Op.gap:type_name -> chunkline.v1.Gap
+	13, // 5: chunkline.v1.Op.report:type_name -> chunkline.v1.Report
+	15, // 6: chunkline.v1.Op.segment:type_name -> chunkline.v1.Segment
+	16, // 7: chunkline.v1.Op.part:type_name -> chunkline.v1.Part
+	17, // 8: chunkline.v1.Op.whole:type_name -> chunkline.v1.Whole
+	18, // 9: chunkline.v1.Op.upload:type_name -> chunkline.v1.Upload
+	18, // 10: chunkline.v1.Op.upload_gone:type_name -> chunkline.v1.Upload
+	22, // 11: chunkline.v1.Op.give_up:type_name -> chunkline.v1.GiveUp
+	23, // 12: chunkline.v1.Op.dead_letter:type_name -> chunkline.v1.DeadLetter
+	27, // 13: chunkline.v1.Op.claim:type_name -> chunkline.v1.Claim
+	28, // 14: chunkline.v1.Op.confirm:type_name -> chunkline.v1.Confirm
+	48, // 15: chunkline.v1.Op.finish:type_name -> chunkline.v1.Finish
+	30, // 16: chunkline.v1.Op.orphans:type_name -> chunkline.v1.Leftovers
+	33, // 17: chunkline.v1.Op.watermarks:type_name -> chunkline.v1.Watermarks
+	14, // 18: chunkline.v1.Op.reference:type_name -> chunkline.v1.Reference
+	24, // 19: chunkline.v1.Op.untrusted:type_name -> chunkline.v1.Untrusted
+	26, // 20: chunkline.v1.Op.retried:type_name -> chunkline.v1.Retried
+	19, // 21: chunkline.v1.Op.ask:type_name -> chunkline.v1.Ask
+	20, // 22: chunkline.v1.Op.sender_beat:type_name -> chunkline.v1.SenderBeat
+	49, // 23: chunkline.v1.Op.remove:type_name -> chunkline.v1.Remove
+	31, // 24: chunkline.v1.Op.replay:type_name -> chunkline.v1.Replay
+	35, // 25: chunkline.v1.Op.set_pipeline:type_name -> chunkline.v1.SetPipeline
+	36, // 26: chunkline.v1.Op.intervene:type_name -> chunkline.v1.Intervene
+	25, // 27: chunkline.v1.Op.retry:type_name -> chunkline.v1.Retry
+	37, // 28: chunkline.v1.Op.cancel:type_name -> chunkline.v1.Cancel
+	21, // 29: chunkline.v1.Op.acknowledge:type_name -> chunkline.v1.Acknowledge
+	38, // 30: chunkline.v1.Op.configure:type_name -> chunkline.v1.Configure
+	40, // 31: chunkline.v1.Op.lease_expiry:type_name -> chunkline.v1.LeaseExpiry
+	41, // 32: chunkline.v1.Op.upgrade:type_name -> chunkline.v1.Upgrade
+	3,  // 33: chunkline.v1.Op.attendance:type_name -> chunkline.v1.Attendance
+	42, // 34: chunkline.v1.Attendance.workers:type_name -> chunkline.v1.Attendance.Worker
+	5,  // 35: chunkline.v1.Reply.results:type_name -> chunkline.v1.Result
+	6,  // 36: chunkline.v1.Result.terms:type_name -> chunkline.v1.Terms
+	10, // 37: chunkline.v1.Result.start:type_name -> chunkline.v1.Start
+	7,  // 38: chunkline.v1.Result.views:type_name -> chunkline.v1.View
+	50, // 39: chunkline.v1.Result.tasks:type_name -> chunkline.v1.Task
+	30, // 40: chunkline.v1.Result.orphans:type_name -> chunkline.v1.Leftovers
+	32, // 41: chunkline.v1.Result.replayed:type_name -> chunkline.v1.Replayed
+	34, // 42: chunkline.v1.Result.watermarks:type_name -> chunkline.v1.Watermark
+	51, // 43: chunkline.v1.Result.next_page:type_name -> chunkline.v1.Merge
+	0,  // 44: chunkline.v1.View.verdict:type_name -> chunkline.v1.View.Verdict
+	8,  // 45: chunkline.v1.View.rejection:type_name -> chunkline.v1.Rejection
+	52, // 46: chunkline.v1.Position.partition:type_name -> chunkline.v1.Partition
+	12, // 47: chunkline.v1.Start.gaps:type_name -> chunkline.v1.Gap
+	43, // 48: chunkline.v1.Committed.offsets:type_name -> chunkline.v1.Committed.Offset
+	52, // 49: chunkline.v1.Gap.partition:type_name -> chunkline.v1.Partition
+	53, // 50: chunkline.v1.Report.file:type_name -> chunkline.v1.File
+	54, // 51: chunkline.v1.Report.extents:type_name -> chunkline.v1.Extent
+	13, // 52: chunkline.v1.Reference.report:type_name -> chunkline.v1.Report
+	55, // 53: chunkline.v1.Reference.base:type_name -> chunkline.v1.Key
+	56, // 54: chunkline.v1.Reference.origin:type_name -> chunkline.v1.Origin
+	13, // 55: chunkline.v1.Segment.reports:type_name -> chunkline.v1.Report
+	13, // 56: chunkline.v1.Part.report:type_name -> chunkline.v1.Report
+	13, // 57: chunkline.v1.Whole.report:type_name -> chunkline.v1.Report
+	55, // 58: chunkline.v1.Upload.key:type_name -> chunkline.v1.Key
+	53, // 59: chunkline.v1.Ask.file:type_name -> chunkline.v1.File
+	57, // 60: chunkline.v1.SenderBeat.time:type_name -> google.protobuf.Timestamp
+	55, // 61: chunkline.v1.GiveUp.key:type_name -> chunkline.v1.Key
+	52, // 62: chunkline.v1.DeadLetter.partition:type_name -> chunkline.v1.Partition
+	55, // 63: chunkline.v1.DeadLetter.key:type_name -> chunkline.v1.Key
+	52, // 64: chunkline.v1.Untrusted.partition:type_name -> chunkline.v1.Partition
+	23, // 65: chunkline.v1.Untrusted.samples:type_name -> chunkline.v1.DeadLetter
+	44, // 66: chunkline.v1.Retry.partitions:type_name -> chunkline.v1.Retry.Partition
+	52, // 67: chunkline.v1.Retried.partition:type_name -> chunkline.v1.Partition
+	29, // 68: chunkline.v1.Confirm.kept:type_name -> chunkline.v1.Kept
+	58, // 69: chunkline.v1.Kept.object:type_name -> chunkline.v1.Object
+	59, // 70: chunkline.v1.Kept.place:type_name -> chunkline.v1.Place
+	45, // 71: chunkline.v1.Leftovers.uploads:type_name -> chunkline.v1.Leftovers.Upload
+	46, // 72: chunkline.v1.Replayed.paths:type_name -> chunkline.v1.Replayed.Path
+	43, // 73: chunkline.v1.Watermarks.read:type_name -> chunkline.v1.Committed.Offset
+	47, // 74: chunkline.v1.SetPipeline.pipeline:type_name -> chunkline.v1.Pipeline
+	55, // 75: chunkline.v1.Cancel.key:type_name -> chunkline.v1.Key
+	39, // 76: chunkline.v1.Configure.settings:type_name -> chunkline.v1.Settings
+	52, // 77: chunkline.v1.Committed.Offset.partition:type_name -> chunkline.v1.Partition
+	78, // [78:78] is the sub-list for method output_type
+	78, // [78:78] is the sub-list for method input_type
+	78, // [78:78] is the sub-list for extension type_name
+	78, // [78:78] is the sub-list for extension extendee
+	0,  // [0:78] is the sub-list for field type_name
 }
 
 func init() { file_api_wire_command_proto_init() }
@@ -4232,20 +4398,21 @@ func file_api_wire_command_proto_init() {
 		(*Op_Configure)(nil),
 		(*Op_LeaseExpiry)(nil),
 		(*Op_Upgrade)(nil),
+		(*Op_Attendance)(nil),
 	}
-	file_api_wire_command_proto_msgTypes[7].OneofWrappers = []any{}
 	file_api_wire_command_proto_msgTypes[8].OneofWrappers = []any{}
-	file_api_wire_command_proto_msgTypes[10].OneofWrappers = []any{}
-	file_api_wire_command_proto_msgTypes[19].OneofWrappers = []any{}
-	file_api_wire_command_proto_msgTypes[21].OneofWrappers = []any{}
-	file_api_wire_command_proto_msgTypes[40].OneofWrappers = []any{}
+	file_api_wire_command_proto_msgTypes[9].OneofWrappers = []any{}
+	file_api_wire_command_proto_msgTypes[11].OneofWrappers = []any{}
+	file_api_wire_command_proto_msgTypes[20].OneofWrappers = []any{}
+	file_api_wire_command_proto_msgTypes[22].OneofWrappers = []any{}
+	file_api_wire_command_proto_msgTypes[42].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_wire_command_proto_rawDesc), len(file_api_wire_command_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   44,
+			NumMessages:   46,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

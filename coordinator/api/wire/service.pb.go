@@ -111,7 +111,11 @@ type Beat struct {
 	// The one of the problems, if any, that keeps it from reading chunks or storing them.
 	Outage string `protobuf:"bytes,11,opt,name=outage,proto3" json:"outage,omitempty"`
 	// When the last roster entries that the worker got were made.
-	RosterMade    int64 `protobuf:"varint,40,opt,name=roster_made,json=rosterMade,proto3" json:"roster_made,omitempty"`
+	RosterMade int64 `protobuf:"varint,40,opt,name=roster_made,json=rosterMade,proto3" json:"roster_made,omitempty"`
+	// What a worker that has not joined waits for. Such a beat has only worker and leaving besides.
+	Waiting string `protobuf:"bytes,41,opt,name=waiting,proto3" json:"waiting,omitempty"`
+	// Unset if the worker takes every file.
+	Filter        *Beat_Filter `protobuf:"bytes,42,opt,name=filter,proto3" json:"filter,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -228,6 +232,20 @@ func (x *Beat) GetRosterMade() int64 {
 		return x.RosterMade
 	}
 	return 0
+}
+
+func (x *Beat) GetWaiting() string {
+	if x != nil {
+		return x.Waiting
+	}
+	return ""
+}
+
+func (x *Beat) GetFilter() *Beat_Filter {
+	if x != nil {
+		return x.Filter
+	}
+	return nil
 }
 
 type BeatReply struct {
@@ -384,7 +402,9 @@ type Beat_Reading struct {
 	// Records below this offset have used most of their retention time. It is 0 if that is not known.
 	NearRetention int64 `protobuf:"varint,6,opt,name=near_retention,json=nearRetention,proto3" json:"near_retention,omitempty"`
 	// The high watermark, when the worker last heard of it.
-	End           int64 `protobuf:"varint,40,opt,name=end,proto3" json:"end,omitempty"`
+	End int64 `protobuf:"varint,40,opt,name=end,proto3" json:"end,omitempty"`
+	// Kafka did not say where the partition ends when it was last asked, so the lag may be any.
+	EndUnknown    bool `protobuf:"varint,41,opt,name=end_unknown,json=endUnknown,proto3" json:"end_unknown,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -468,6 +488,135 @@ func (x *Beat_Reading) GetEnd() int64 {
 	return 0
 }
 
+func (x *Beat_Reading) GetEndUnknown() bool {
+	if x != nil {
+		return x.EndUnknown
+	}
+	return false
+}
+
+// Filter is which files the worker takes, and what it has left out since its session began.
+type Beat_Filter struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Include []string               `protobuf:"bytes,1,rep,name=include,proto3" json:"include,omitempty"`
+	Exclude []string               `protobuf:"bytes,2,rep,name=exclude,proto3" json:"exclude,omitempty"`
+	Skipped int64                  `protobuf:"varint,3,opt,name=skipped,proto3" json:"skipped,omitempty"`
+	// The latest of them, oldest first.
+	Recent        []*Beat_Filter_File `protobuf:"bytes,4,rep,name=recent,proto3" json:"recent,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Beat_Filter) Reset() {
+	*x = Beat_Filter{}
+	mi := &file_api_wire_service_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Beat_Filter) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Beat_Filter) ProtoMessage() {}
+
+func (x *Beat_Filter) ProtoReflect() protoreflect.Message {
+	mi := &file_api_wire_service_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Beat_Filter.ProtoReflect.Descriptor instead.
+func (*Beat_Filter) Descriptor() ([]byte, []int) {
+	return file_api_wire_service_proto_rawDescGZIP(), []int{1, 1}
+}
+
+func (x *Beat_Filter) GetInclude() []string {
+	if x != nil {
+		return x.Include
+	}
+	return nil
+}
+
+func (x *Beat_Filter) GetExclude() []string {
+	if x != nil {
+		return x.Exclude
+	}
+	return nil
+}
+
+func (x *Beat_Filter) GetSkipped() int64 {
+	if x != nil {
+		return x.Skipped
+	}
+	return 0
+}
+
+func (x *Beat_Filter) GetRecent() []*Beat_Filter_File {
+	if x != nil {
+		return x.Recent
+	}
+	return nil
+}
+
+type Beat_Filter_File struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Time          int64                  `protobuf:"varint,1,opt,name=time,proto3" json:"time,omitempty"`
+	Path          string                 `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Beat_Filter_File) Reset() {
+	*x = Beat_Filter_File{}
+	mi := &file_api_wire_service_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Beat_Filter_File) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Beat_Filter_File) ProtoMessage() {}
+
+func (x *Beat_Filter_File) ProtoReflect() protoreflect.Message {
+	mi := &file_api_wire_service_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Beat_Filter_File.ProtoReflect.Descriptor instead.
+func (*Beat_Filter_File) Descriptor() ([]byte, []int) {
+	return file_api_wire_service_proto_rawDescGZIP(), []int{1, 1, 0}
+}
+
+func (x *Beat_Filter_File) GetTime() int64 {
+	if x != nil {
+		return x.Time
+	}
+	return 0
+}
+
+func (x *Beat_Filter_File) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
 var File_api_wire_service_proto protoreflect.FileDescriptor
 
 const file_api_wire_service_proto_rawDesc = "" +
@@ -478,7 +627,7 @@ const file_api_wire_service_proto_rawDesc = "" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\tR\x05epoch\x12\x16\n" +
 	"\x06worker\x18\x03 \x01(\tR\x06worker\x12\"\n" +
-	"\x03ops\x18\x04 \x03(\v2\x10.chunkline.v1.OpR\x03ops\"\xa0\x04\n" +
+	"\x03ops\x18\x04 \x03(\v2\x10.chunkline.v1.OpR\x03ops\"\xcf\x06\n" +
 	"\x04Beat\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\tR\x05epoch\x12\x16\n" +
 	"\x06worker\x18\x02 \x01(\tR\x06worker\x12\x16\n" +
@@ -495,7 +644,9 @@ const file_api_wire_service_proto_rawDesc = "" +
 	" \x03(\tR\x05store\x12\x16\n" +
 	"\x06outage\x18\v \x01(\tR\x06outage\x12\x1f\n" +
 	"\vroster_made\x18( \x01(\x03R\n" +
-	"rosterMade\x1a\xc2\x01\n" +
+	"rosterMade\x12\x18\n" +
+	"\awaiting\x18) \x01(\tR\awaiting\x121\n" +
+	"\x06filter\x18* \x01(\v2\x19.chunkline.v1.Beat.FilterR\x06filter\x1a\xe3\x01\n" +
 	"\aReading\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x1c\n" +
 	"\tpartition\x18\x02 \x01(\x05R\tpartition\x12\x10\n" +
@@ -503,7 +654,17 @@ const file_api_wire_service_proto_rawDesc = "" +
 	"\tcaught_up\x18\x04 \x01(\bR\bcaughtUp\x12\x1b\n" +
 	"\tlog_start\x18\x05 \x01(\x03R\blogStart\x12%\n" +
 	"\x0enear_retention\x18\x06 \x01(\x03R\rnearRetention\x12\x10\n" +
-	"\x03end\x18( \x01(\x03R\x03end\"\x9d\x02\n" +
+	"\x03end\x18( \x01(\x03R\x03end\x12\x1f\n" +
+	"\vend_unknown\x18) \x01(\bR\n" +
+	"endUnknown\x1a\xbe\x01\n" +
+	"\x06Filter\x12\x18\n" +
+	"\ainclude\x18\x01 \x03(\tR\ainclude\x12\x18\n" +
+	"\aexclude\x18\x02 \x03(\tR\aexclude\x12\x18\n" +
+	"\askipped\x18\x03 \x01(\x03R\askipped\x126\n" +
+	"\x06recent\x18\x04 \x03(\v2\x1e.chunkline.v1.Beat.Filter.FileR\x06recent\x1a.\n" +
+	"\x04File\x12\x12\n" +
+	"\x04time\x18\x01 \x01(\x03R\x04time\x12\x12\n" +
+	"\x04path\x18\x02 \x01(\tR\x04path\"\x9d\x02\n" +
 	"\tBeatReply\x12)\n" +
 	"\x05terms\x18\x01 \x01(\v2\x13.chunkline.v1.TermsR\x05terms\x12\x12\n" +
 	"\x04lost\x18\x02 \x03(\x04R\x04lost\x127\n" +
@@ -532,36 +693,40 @@ func file_api_wire_service_proto_rawDescGZIP() []byte {
 	return file_api_wire_service_proto_rawDescData
 }
 
-var file_api_wire_service_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_api_wire_service_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_api_wire_service_proto_goTypes = []any{
-	(*Submission)(nil),      // 0: chunkline.v1.Submission
-	(*Beat)(nil),            // 1: chunkline.v1.Beat
-	(*BeatReply)(nil),       // 2: chunkline.v1.BeatReply
-	(*Roster)(nil),          // 3: chunkline.v1.Roster
-	(*Beat_Reading)(nil),    // 4: chunkline.v1.Beat.Reading
-	(*Op)(nil),              // 5: chunkline.v1.Op
-	(*Terms)(nil),           // 6: chunkline.v1.Terms
-	(*Retry_Partition)(nil), // 7: chunkline.v1.Retry.Partition
-	(*Watermark)(nil),       // 8: chunkline.v1.Watermark
-	(*Reply)(nil),           // 9: chunkline.v1.Reply
+	(*Submission)(nil),       // 0: chunkline.v1.Submission
+	(*Beat)(nil),             // 1: chunkline.v1.Beat
+	(*BeatReply)(nil),        // 2: chunkline.v1.BeatReply
+	(*Roster)(nil),           // 3: chunkline.v1.Roster
+	(*Beat_Reading)(nil),     // 4: chunkline.v1.Beat.Reading
+	(*Beat_Filter)(nil),      // 5: chunkline.v1.Beat.Filter
+	(*Beat_Filter_File)(nil), // 6: chunkline.v1.Beat.Filter.File
+	(*Op)(nil),               // 7: chunkline.v1.Op
+	(*Terms)(nil),            // 8: chunkline.v1.Terms
+	(*Retry_Partition)(nil),  // 9: chunkline.v1.Retry.Partition
+	(*Watermark)(nil),        // 10: chunkline.v1.Watermark
+	(*Reply)(nil),            // 11: chunkline.v1.Reply
 }
 var file_api_wire_service_proto_depIdxs = []int32{
-	5, // 0: chunkline.v1.Submission.ops:type_name -> chunkline.v1.Op
-	4, // 1: chunkline.v1.Beat.readings:type_name -> chunkline.v1.Beat.Reading
-	6, // 2: chunkline.v1.BeatReply.terms:type_name -> chunkline.v1.Terms
-	7, // 3: chunkline.v1.BeatReply.retries:type_name -> chunkline.v1.Retry.Partition
-	8, // 4: chunkline.v1.BeatReply.watermarks:type_name -> chunkline.v1.Watermark
-	8, // 5: chunkline.v1.BeatReply.awaited:type_name -> chunkline.v1.Watermark
-	3, // 6: chunkline.v1.BeatReply.roster:type_name -> chunkline.v1.Roster
-	0, // 7: chunkline.v1.WorkerService.Submit:input_type -> chunkline.v1.Submission
-	1, // 8: chunkline.v1.WorkerService.Heartbeat:input_type -> chunkline.v1.Beat
-	9, // 9: chunkline.v1.WorkerService.Submit:output_type -> chunkline.v1.Reply
-	2, // 10: chunkline.v1.WorkerService.Heartbeat:output_type -> chunkline.v1.BeatReply
-	9, // [9:11] is the sub-list for method output_type
-	7, // [7:9] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	7,  // 0: chunkline.v1.Submission.ops:type_name -> chunkline.v1.Op
+	4,  // 1: chunkline.v1.Beat.readings:type_name -> chunkline.v1.Beat.Reading
+	5,  // 2: chunkline.v1.Beat.filter:type_name -> chunkline.v1.Beat.Filter
+	8,  // 3: chunkline.v1.BeatReply.terms:type_name -> chunkline.v1.Terms
+	9,  // 4: chunkline.v1.BeatReply.retries:type_name -> chunkline.v1.Retry.Partition
+	10, // 5: chunkline.v1.BeatReply.watermarks:type_name -> chunkline.v1.Watermark
+	10, // 6: chunkline.v1.BeatReply.awaited:type_name -> chunkline.v1.Watermark
+	3,  // 7: chunkline.v1.BeatReply.roster:type_name -> chunkline.v1.Roster
+	6,  // 8: chunkline.v1.Beat.Filter.recent:type_name -> chunkline.v1.Beat.Filter.File
+	0,  // 9: chunkline.v1.WorkerService.Submit:input_type -> chunkline.v1.Submission
+	1,  // 10: chunkline.v1.WorkerService.Heartbeat:input_type -> chunkline.v1.Beat
+	11, // 11: chunkline.v1.WorkerService.Submit:output_type -> chunkline.v1.Reply
+	2,  // 12: chunkline.v1.WorkerService.Heartbeat:output_type -> chunkline.v1.BeatReply
+	11, // [11:13] is the sub-list for method output_type
+	9,  // [9:11] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_api_wire_service_proto_init() }
@@ -576,7 +741,7 @@ func file_api_wire_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_wire_service_proto_rawDesc), len(file_api_wire_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   5,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -25,8 +25,8 @@ func gapProblems(s api.Status) []string {
 		names = append(names, strconv.Quote(name))
 	}
 	awaited := "no sender has said yet that it owes nothing"
-	if len(s.AwaitedSenders) > awaitedShown {
-		names = append(names, "and more")
+	if more := len(s.AwaitedSenders) + s.MoreAwaitedSenders - awaitedShown; more > 0 {
+		names = append(names, fmt.Sprintf("and %d more", more))
 	}
 	if len(names) > 0 {
 		awaited = "these senders have yet to say that they owe nothing: " + strings.Join(names, ", ")

@@ -7,7 +7,6 @@ package leader
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
@@ -24,7 +23,9 @@ type Leader struct {
 	idleClock     int64
 
 	renewals    map[uint64]renewal
-	workers     map[string]*sighting
+	workers     map[string]*sighting // heard within a lease
+	waiting     map[string]*sighting // the same, of those that have not joined
+	attendees   map[string]*attendee
 	maintenance limiter
 	issued      issue
 }
@@ -39,12 +40,18 @@ type sighting struct {
 	beat *wire.Beat
 }
 
+type partition struct {
+	topic  string
+	number int32
+}
+
 // New begins a term. The ledger must have applied all earlier terms.
 func New(l *ledger.Ledger, now time.Time) *Leader {
 	last := l.Stamp()
+	stored, _ := l.Attendance()
 	return &Leader{
 		began: now, ticked: now, clock: last.Clock, idleClock: last.IdleClock,
-		renewals: map[uint64]renewal{}, workers: map[string]*sighting{},
+		renewals: map[uint64]renewal{}, workers: map[string]*sighting{}, waiting: map[string]*sighting{}, attendees: inherit(stored, now),
 	}
 }
 
@@ -57,13 +64,14 @@ func (r *Leader) Stamp(l *ledger.Ledger, now time.Time) ledger.Stamp {
 // does not name, say because the grant never reached it, expires.
 func (r *Leader) Heartbeat(l *ledger.Ledger, beat *wire.Beat, now time.Time) *wire.BeatReply {
 	reply := &wire.BeatReply{Terms: l.Terms()}
+	if beat.Waiting != "" {
+		r.attendWaiting(beat, now)
+		return reply
+	}
 	if beat.Epoch != reply.Terms.Epoch {
 		return reply
 	}
-	r.workers[beat.Worker] = &sighting{now, beat}
-	if beat.Leaving {
-		delete(r.workers, beat.Worker)
-	}
+	r.attend(beat, now)
 	reply.Retries, reply.Watermarks, reply.Awaited = l.Retries(beat.Readings), l.Watermarks(), l.Awaited()
 	reply.Roster = r.rosterFor(l, beat, now)
 	leases := l.Leases()
@@ -80,8 +88,7 @@ func (r *Leader) Heartbeat(l *ledger.Ledger, beat *wire.Beat, now time.Time) *wi
 
 // Tick lets time pass. It returns what to commit, or nil.
 func (r *Leader) Tick(l *ledger.Ledger, now time.Time) *wire.Submission {
-	lease := time.Duration(l.Terms().Lease)
-	maps.DeleteFunc(r.workers, func(_ string, s *sighting) bool { return now.Sub(s.at) > lease })
+	r.noteAbsences(time.Duration(l.Terms().Lease), now)
 	if r.caughtUp() {
 		r.idleClock += int64(now.Sub(r.ticked))
 	}
@@ -110,10 +117,6 @@ func (r *Leader) Tick(l *ledger.Ledger, now time.Time) *wire.Submission {
 // caughtUp reports whether every partition has a healthy reader at its end.
 // Only then does the absence of a chunk say anything about its sender.
 func (r *Leader) caughtUp() bool {
-	type partition struct {
-		topic  string
-		number int32
-	}
 	read, all := map[partition]bool{}, int32(1)
 	for _, s := range r.workers {
 		all = max(all, s.beat.Partitions)
@@ -124,28 +127,6 @@ func (r *Leader) caughtUp() bool {
 		}
 	}
 	return len(read) >= int(all)
-}
-
-// Workers describes the workers heard from within a lease.
-func (r *Leader) Workers(l *ledger.Ledger) []api.Worker {
-	tasks := map[string]int{}
-	for _, lease := range l.Leases() {
-		tasks[lease.Worker]++
-	}
-	workers := []api.Worker{}
-	for _, id := range slices.Sorted(maps.Keys(r.workers)) {
-		s := r.workers[id]
-		w := api.Worker{
-			ID: id, LastSeen: s.at.UTC(), Bytes: s.beat.Bytes, Tasks: tasks[id],
-			Problems: s.beat.Problems, Warnings: s.beat.Warnings, Store: s.beat.Store, Partitions: []api.Partition{},
-		}
-		for _, reading := range s.beat.Readings {
-			w.Partitions = append(w.Partitions, api.Partition{Topic: reading.Topic, Partition: reading.Partition, Lag: reading.Lag})
-			w.Lag += reading.Lag
-		}
-		workers = append(workers, w)
-	}
-	return workers
 }
 
 // DeadLetters describes the partitions that have had retryable dead letters, with what the workers know of their retention.

@@ -62,12 +62,8 @@ func (r *Leader) rosterFor(l *ledger.Ledger, beat *wire.Beat, now time.Time) *wi
 // Roster returns the site's entries, one for each topic, without what only a worker knows.
 func (r *Leader) Roster(l *ledger.Ledger, now time.Time) []roster.Entry {
 	status := l.Status()
-	status.Workers = r.Workers(l)
+	r.ShowWorkers(l, &status, now)
 	problems, entries := r.Problems(l, status, "", now), l.Roster()
-	type partition struct {
-		topic  string
-		number int32
-	}
 	ends := map[partition]int64{}
 	for _, s := range r.workers {
 		for _, reading := range s.beat.Readings {

@@ -116,6 +116,8 @@ func (l *Ledger) apply(op *wire.Op) *wire.Result {
 		l.configure(op.Configure)
 	case *wire.Op_Upgrade:
 		l.upgrade(op.Upgrade.Version)
+	case *wire.Op_Attendance:
+		l.storeAttendance(op.Attendance)
 	case *wire.Op_Join:
 		if result.Refusal = l.join(op.Join); result.Refusal == "" {
 			l.noteSite()

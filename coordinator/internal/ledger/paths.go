@@ -20,8 +20,10 @@ type pathTable struct {
 	rows   *btree.BTreeG[*row] // every path, by name
 	sealed *btree.BTreeG[*row] // by age, except those that have failed
 	failed *btree.BTreeG[*row] // the other sealed paths, by age
-	active map[string]*state.Path
-	rowOf  map[*state.Path]*row // of the active paths, and the one being edited
+	// unsealed has the active paths by age, for listings.
+	unsealed *btree.BTreeG[*row]
+	active   map[string]*state.Path
+	rowOf    map[*state.Path]*row // of the active paths, and the one being edited
 
 	leases   map[uint64]*state.Path
 	due      *btree.BTreeG[timer] // paths with a task other than a restore, by Due
@@ -67,7 +69,7 @@ const degree = 32
 func newPathTable() *pathTable {
 	return &pathTable{
 		rows:   btree.NewG(degree, func(a, b *row) bool { return a.name < b.name }),
-		sealed: btree.NewG(degree, older), failed: btree.NewG(degree, older),
+		sealed: btree.NewG(degree, older), failed: btree.NewG(degree, older), unsealed: btree.NewG(degree, older),
 		markersIn: pathSets{}, awaiting: pathSets{}, unread: newOffsetIndex(), blocking: newTimers(), shelves: newTimers(),
 		watermarks: newOffsetIndex(), grants: map[request]int{}, markers: map[string]bool{}, outrun: map[string]bool{},
 		borrowers: pathSets{}, awaitingBase: pathSets{}, mirrors: map[string]*state.Path{},
@@ -114,6 +116,7 @@ func (t *pathTable) read(r *row) *state.Path {
 func (t *pathTable) leave(name string) *state.Path {
 	if p, ok := t.active[name]; ok {
 		t.counts[t.rowOf[p].state]--
+		t.unsealed.Delete(t.rowOf[p])
 		delete(t.active, name)
 		delete(t.leases, p.Lease.GetToken())
 		t.index(p, -1, (*btree.BTreeG[timer]).Delete)
@@ -161,6 +164,7 @@ func (t *pathTable) enter(p *state.Path) {
 		return
 	}
 	t.active[p.Name] = p
+	t.unsealed.ReplaceOrInsert(r)
 	if p.Lease != nil {
 		t.leases[p.Lease.Token] = p
 	}

@@ -88,6 +88,7 @@ func (l *Ledger) Status() api.Status {
 	s.Superseding = slices.Sorted(maps.Keys(l.paths.outrun))
 	s.Superseding = s.Superseding[:min(len(s.Superseding), maxRecent)]
 	markers := slices.Sorted(maps.Keys(l.paths.markers))
+	s.MoreHeldMarkers = max(0, len(markers)-maxRecent)
 	for _, name := range markers[:min(len(markers), maxRecent)] {
 		why, failed := l.whyHeld(l.paths.active[name].Newest((*state.Generation).Held))
 		s.HeldMarkers = append(s.HeldMarkers, api.HeldMarker{Path: name, Reason: why, Failed: failed})
@@ -121,6 +122,15 @@ func (l *Ledger) File(path string) (api.File, bool) {
 		f.LastPublished = new(l.describe(p, g))
 	}
 	return f, true
+}
+
+// Knows reports whether the ledger remembers a path.
+func (l *Ledger) Knows(path string) bool { return l.paths.rows.Has(&row{name: path}) }
+
+// Mirrored reports whether a path is a mirror's manifest, or has one of a mirror's files as its newest generation.
+func (l *Ledger) Mirrored(path string) bool {
+	p := l.paths.peek(path)
+	return p != nil && (chunk.IsManifest(path) || chunk.IsMirrorID(p.Generations[0].File.Lineage))
 }
 
 func (l *Ledger) describe(p *state.Path, g *state.Generation) api.Generation {

@@ -163,9 +163,11 @@ func (l *Ledger) Senders() (list []api.Sender) {
 // showSite adds the site's id, its senders and the open gaps to a status.
 func (l *Ledger) showSite(s *api.Status) {
 	s.Site, s.Senders = l.head.Site.GetId(), l.Senders()
+	s.MoreSenders = max(0, len(s.Senders)-sendersShown)
 	s.Senders = s.Senders[:min(len(s.Senders), sendersShown)]
 	if s.OpenGaps = l.head.Site.GetOpenGaps(); s.OpenGaps > 0 {
 		s.AwaitedSenders = l.awaitedSenders()
+		s.MoreAwaitedSenders = max(0, len(s.AwaitedSenders)-sendersShown)
 		s.AwaitedSenders = s.AwaitedSenders[:min(len(s.AwaitedSenders), sendersShown)]
 	}
 }

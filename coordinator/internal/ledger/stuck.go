@@ -47,3 +47,20 @@ func (l *Ledger) Idle(at Stamp, most int) (found []Stuck) {
 	}
 	return found
 }
+
+// CountStuck counts the generations that Failing and, if idle is set, Idle would return. It stops counting idle ones at most.
+func (l *Ledger) CountStuck(at Stamp, idle bool, most int) int {
+	n := l.paths.failing.Len()
+	for _, timers := range []*btree.BTreeG[timer]{l.paths.stalled, l.paths.idle} {
+		timers.Ascend(func(t timer) bool {
+			if !idle || at.IdleClock-t.at < l.stuckAfter() || n >= most {
+				return false
+			}
+			if l.paths.active[t.path].Failures < stuckFailures {
+				n++
+			}
+			return true
+		})
+	}
+	return n
+}

@@ -10,6 +10,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
+	"testing"
 
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
@@ -23,19 +25,50 @@ type browser struct {
 	tab context.Context
 }
 
-func (p *pipeline) browse(url string) browser {
-	chromium, err := exec.LookPath("chromium")
+// chromium is the one process that the tests share, for as long as any has a tab.
+var chromium struct {
+	sync.Mutex
+	tabs int
+	root context.Context
+	quit func()
+}
+
+func useChromium(t *testing.T) context.Context {
+	path, err := exec.LookPath("chromium")
 	if err != nil && os.Getenv("CI") == "" {
-		p.t.Skip("chromium is not on PATH")
+		t.Skip("chromium is not on PATH")
 	}
-	must(p.t, err)
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(chromium), chromedp.DisableGPU, chromedp.WSURLReadTimeout(patience),
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
-	allocator, release := chromedp.NewExecAllocator(p.ctx, options...)
-	tab, closeTab := chromedp.NewContext(allocator)
-	p.t.Cleanup(release)
+	must(t, err)
+	chromium.Lock()
+	defer chromium.Unlock()
+	t.Cleanup(func() {
+		chromium.Lock()
+		defer chromium.Unlock()
+		if chromium.tabs--; chromium.tabs == 0 {
+			chromium.quit()
+		}
+	})
+	if chromium.tabs++; chromium.tabs == 1 {
+		options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU, chromedp.WSURLReadTimeout(patience),
+			chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
+			chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
+		allocator, release := chromedp.NewExecAllocator(context.WithoutCancel(t.Context()), options...)
+		root, closeRoot := chromedp.NewContext(allocator)
+		chromium.root, chromium.quit = root, func() {
+			closeRoot()
+			release()
+		}
+		must(t, chromedp.Do(root))
+	}
+	return chromium.root
+}
+
+// browse opens a window that shares no history or credentials with any other.
+func (p *pipeline) browse(url string) browser {
+	tab, cancel := chromedp.NewContext(useChromium(p.t), chromedp.WithNewBrowserContext())
+	closeTab := sync.OnceFunc(cancel)
 	p.t.Cleanup(closeTab)
+	context.AfterFunc(p.ctx, closeTab)
 	must(p.t, chromedp.Do(tab, chromedp.EmulateViewport(1280, 900), chromedp.Navigate(url)))
 	return browser{p, tab}
 }
@@ -68,6 +101,28 @@ func (b browser) shows(id string, wanted ...string) {
 func (b browser) is(script, want string) {
 	b.t.Helper()
 	b.becomes(`"<" + (`+script+`) + ">"`, "<"+want+">")
+}
+
+// says waits for a part of the page to have exactly this text.
+func (b browser) says(id, want string) {
+	b.t.Helper()
+	b.is(fmt.Sprintf("document.getElementById(%q).innerText", id), want)
+}
+
+// lacks waits for a part of the page to have none of the texts.
+func (b browser) lacks(id string, unwanted ...string) {
+	b.t.Helper()
+	for _, text := range unwanted {
+		b.is(fmt.Sprintf("((all) => all.includes(%q) ? all : '')(document.getElementById(%q).innerText)", text, id), "")
+	}
+}
+
+// paste runs what was copied from the page in a shell.
+func (b browser) paste(script string) {
+	b.t.Helper()
+	shell, err := b.Shell(script)
+	must(b.t, err)
+	must(b.t, shell.Succeed(b.ctx))
 }
 
 func (b browser) lists(paths ...string) {

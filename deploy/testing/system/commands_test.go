@@ -45,10 +45,10 @@ func decode[T api.Status | api.Page | api.File | api.ReplayPage](t *testing.T, r
 
 func TestStatusCommand(t *testing.T) {
 	p, _ := startWithFiles(t)
-	p.awaitStatus("the last commit to show", func(s api.Status) bool { return len(s.Workers) == 1 && s.Workers[0].Lag == 0 })
+	p.awaitStatus("the last commit to show", func(s api.Status) bool { return len(s.Workers) == 1 && s.Progress.State == api.CaughtUp })
 	hasRows(t, p.run(0, "status").Stdout,
 		"Leader c1$", "Pipeline "+p.Topic+" to s3://"+p.Bucket, "Files 1 receiving, 0 merging, 1 published, 1 failed$",
-		"NODE ADDRESS STATE LAST SEEN$", `c1 127\.0\.0\.1:\d+ leader 0s ago$`, "WORKER PARTITIONS", `\S+ 3 0 `)
+		"NODE ADDRESS STATE LAST SEEN$", `c1 127\.0\.0\.1:\d+ leader 0s ago$`, "WORKER PARTITIONS", `\S+ 3 (caught up|not known) `)
 	s := decode[api.Status](t, p.run(0, "status", "--json"))
 	if s.Leader != "c1" || len(s.Nodes) != 1 || len(s.Workers) != 1 || s.Files != (api.Counts{Receiving: 1, Published: 1, Failed: 1}) {
 		t.Errorf("status --json gave %+v", s)

@@ -98,7 +98,7 @@ func TestMetricsAreTrueAndAllInTheReference(t *testing.T) {
 	p.awaitReadiness(watcher, 200, "ok")
 	p.awaitMetric(watcher, "chunkline_sender_site_lacking_files", p.Group, 0)
 	served := slices.Concat(
-		p.awaitMetric(coordinator, "chunkline_workers", "", 1).rows("coordinator"),
+		p.awaitMetric(coordinator, "chunkline_lag_records", "", 0).rows("coordinator"),
 		p.awaitMetric(worker, "chunkline_worker_records_near_retention", "", 0).rows("worker"),
 		p.awaitMetric(watcher, "chunkline_sender_bytes_total", "", 700).rows("watch"))
 

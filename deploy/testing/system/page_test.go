@@ -4,11 +4,14 @@ package system
 
 import (
 	"fmt"
+	"maps"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/chromedp/cdproto/fetch"
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 
 	"chunkline/coordinator/api"
 	"chunkline/deploy/testing/rig"
@@ -94,6 +97,17 @@ func TestStatusPage(t *testing.T) {
 	b.shows("problems", "This page is out of date: the coordinator does not answer")
 	b.shows("nodes-age", "not current: as of")
 	b.lists(stalled.Path)
+	b.says("rate", "not known")
+	b.says("lag", "lag not known")
+
+	// It comes back without a majority, and so without a leader to tell it that its log is committed.
+	must(t, viewed.Restart())
+	b.shows("problems", "no leader")
+	b.shows("counts", "7\npublished")
+	b.shows("stale", "what "+viewed.ID+" last knew")
+	b.enter("contains", "still-1")
+	b.lists("camera-1/still-1.jpg")
+	mentions(t, p.run(1, "status").Stdout, "7 published")
 }
 
 func TestStatusPageShowsAFailingExecutorAndItsCommitWatermark(t *testing.T) {
@@ -110,7 +124,9 @@ func TestStatusPageSearchAndRefresh(t *testing.T) {
 	p := start(t, rig.Config{Workers: 1})
 	const spaced = "q3/Annual   Report.PDF"
 	long := "q3/" + strings.Repeat("long", 60)
-	p.deliver(from("office", small(spaced)), from("office", small(long)), from("other", small("q4/annual   report.txt")))
+	p.deliver(from("other", small("q4/annual   report.txt")))
+	p.deliver(from("office", small(long)))
+	p.deliver(from("office", small(spaced)))
 	b := p.browse(p.leader().URL)
 	b.lists(spaced, long, "q4/annual   report.txt")
 
@@ -141,34 +157,103 @@ func TestStatusPageSearchAndRefresh(t *testing.T) {
 	if got := b.evaluate(closeSize); got != roomy {
 		t.Errorf("a long name changes the size of Close from %s to %s", roomy, got)
 	}
+	b.do(chromedp.EmulateViewport(1280, 900))
+	b.showsANewArrivalFirst()
+	b.keepsTheKeyboardsPlace()
+}
+
+const decomposed = "z/cafe\u0301.txt"
+
+func (b browser) showsANewArrivalFirst() {
+	b.enter("source", "")
+	var many []*rig.File
+	for i := range 25 {
+		many = append(many, small(fmt.Sprint("many/", i)))
+	}
+	b.deliver(many...)
+	b.deliver(small(decomposed))
+	b.is(`document.querySelector("#files a").innerText`, decomposed)
+	b.says("place", "1–25 of 30, newest first")
+	b.evaluate(`document.getElementById("next").click()`)
+	b.says("place", "26–30 of 30, newest first")
+	b.enter("contains", "many/1")
+	b.says("place", "1–11 of 11, newest first")
+	b.enter("contains", " CAF\u00c9.txt ")
+	b.lists(decomposed)
+}
+
+func (b browser) keepsTheKeyboardsPlace() {
+	const focus, search = `document.activeElement.id || document.activeElement.innerText`, `["contains", "state"].map((id) => document.getElementById(id).value)`
+	b.enter("contains", "z/")
+	b.do(chromedp.Focus(chromedp.CSS("#source")), chromedp.KeyEvent(kb.Tab))
+	b.is(focus, decomposed)
+	for _, closing := range []string{kb.Escape, kb.Tab + kb.Enter} { // the first link of a file is Close
+		b.do(chromedp.KeyEvent(kb.Enter))
+		b.is(focus, "detail")
+		b.do(chromedp.KeyEvent(closing))
+		b.is(`[document.getElementById("detail").hidden, location.hash]`, "true,")
+		b.is(focus, decomposed)
+	}
+
+	b.do(chromedp.KeyEvent(kb.Enter))
+	b.is(focus, "detail")
+	b.enter("contains", "many/24")
+	b.lists("many/24")
+	b.evaluate("history.back()")
+	b.is(search+`.concat(location.search)`, "z/,,?contains=z%2F")
+	b.lists(decomposed)
+
+	b.do(chromedp.Click(chromedp.CSS(`#counts a[href="?state=failed"]`)))
+	b.is(search+`.concat(location.search)`, ",failed,?state=failed")
+	b.says("files", "No file matches.")
+	b.evaluate("history.back()")
+	b.lists(decomposed)
 }
 
 func TestStatusPageCommandsWorkAsCopied(t *testing.T) {
-	p := start(t, rig.Config{Workers: 1})
+	p := start(t, rig.Config{Workers: 1, CoordinatorFlags: []string{"--stuck-after", "1s"}})
 	const dir, name = "-it's  $HOME", "`id` \"a\"\\*\u202e.txt"
 	stuck := small(dir + "/" + name)
+	stuck.Source, stuck.Meta = "the office", map[string]string{"owner": "a, b = 'c'", "empty": ""}
 	p.produce(stuck.Records(0, 0))
 	b := p.browse(p.leader().URL)
-	paste := func(script string) {
-		t.Helper()
-		shell, err := p.Shell(script)
-		must(t, err)
-		must(t, shell.Succeed(p.ctx))
-	}
-	b.open(stuck.Path)
+	b.shows("problems", "is stuck")
+	b.evaluate(`document.querySelector("#problems a").click()`)
 	b.shows("next-step", "If its sender has stopped")
 	cancel := b.command("next-step", "cancel")
-	b.do(chromedp.Click(chromedp.CSS(`button[aria-label="Copy chunkline cancel"]`)))
+	const copyButton = `button[aria-label="Copy chunkline cancel"]`
+	b.evaluate(`(window.signs = new Set(), ((button) => new MutationObserver(() => signs.add(button.innerText)).observe(button, {subtree: true, characterData: true}))(document.querySelector('` + copyButton + `')))`)
+	b.do(chromedp.Click(chromedp.CSS(copyButton)))
 	b.is("getSelection()", cancel)
-	paste(cancel)
+	b.is("[...signs][0]", "Copied")
+	b.paste(cancel)
 
 	b.shows("detail", string(api.Failed))
-	b.shows("next-step", "again")
+	b.shows("next-step", "An operator gave it up", "again")
+	b.lacks("next-step", "never arrived")
 	content := random(100)
 	writeFile(t, p.Dir, name, content)
-	paste(b.command("next-step", "send") + " --state-dir state")
-	p.arrivesAt(stuck.Path, content)
-	b.is(`document.getElementById("next-step").innerText`, "")
+	b.paste(b.command("next-step", "send") + " --state-dir state")
+	if again := p.arrivesAt(stuck.Path, content); again.Source != stuck.Source || !maps.Equal(again.Meta, stuck.Meta) {
+		t.Errorf("it was sent again by %q with %v", again.Source, again.Meta)
+	}
+	b.says("next-step", "")
+
+	braces := small("cam/{yyyy}/[1]/.a*")
+	p.produce(braces.Records(0, 0))
+	writeFile(t, p.Dir, "tree/{yyyy}/[1]/.a*", content)
+	writeFile(t, p.Dir, "tree/{yyyy}/[1]/.another", content)
+	b.open(braces.Path)
+	b.shows("next-step", "folder with braces")
+	b.paste("cd tree; " + b.command("next-step", "send") + " --state-dir ../state")
+	p.arrivesAt(braces.Path, content)
+	p.absent(small("cam/{yyyy}/[1]/.another"))
+
+	p.run(1, "send", "--state-dir", filepath.Join(p.Dir, "state"), "--chunk-size", "64KiB", "--name", "db/{dd}/dump", "--exec", "--", "/bin/sh", "-c", "printf %0200000d 0; exit 3")
+	b.open("db/{dd}/dump")
+	b.shows("detail", "exit status 3", "The command whose output was being sent has failed")
+	b.paste(strings.Replace(b.command("next-step", "send"), "-- COMMAND", "--state-dir state -- echo mended", 1))
+	p.arrivesAt("db/{dd}/dump", []byte("mended\n"))
 }
 
 func TestStatusPageBrowsesDeadLetters(t *testing.T) {

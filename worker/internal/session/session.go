@@ -11,10 +11,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
 	"chunkline/coordinator/api/wire"
+	"chunkline/source/filter"
 	"chunkline/source/roster"
 	"chunkline/storage"
 	"chunkline/worker/internal/job"
@@ -44,7 +46,8 @@ type Session struct {
 	// OfferEntry, if set, takes each roster entry that the leader hands to this worker. It must not block.
 	OfferEntry func(roster.Entry)
 
-	rosterMade               int64 // of the last entries that were handed over
+	filter                   filter.Filter // for the status
+	rosterMade               int64         // of the last entries that were handed over
 	heartbeats, probes       job.Periodic
 	coordinator, store, dest job.Problem
 	destHung                 bool
@@ -61,7 +64,7 @@ type Session struct {
 func New(env *job.Env, staging stager.Config, running tasks.Config) *Session {
 	runner := tasks.New(env, running)
 	staging.Merge = runner.Merge
-	return &Session{Env: env, Stager: stager.New(env, staging), Tasks: runner}
+	return &Session{Env: env, Stager: stager.New(env, staging), Tasks: runner, filter: running.Mirrors.Filter}
 }
 
 // Err returns why the session has ended, or nil.
@@ -117,8 +120,12 @@ func (s *Session) heartbeat(now time.Time) {
 	for _, p := range stats.Assigned {
 		beat.Readings = append(beat.Readings, &wire.Beat_Reading{
 			Topic: p.Topic, Partition: p.Number, Lag: p.Lag, CaughtUp: now.Sub(p.AtEnd) < s.LeaseTime(),
-			LogStart: p.LogStart, NearRetention: s.NearRetention[p.Partition], End: p.Committed + p.Lag,
+			LogStart: p.LogStart, NearRetention: s.NearRetention[p.Partition], End: p.Committed + p.Lag, EndUnknown: !p.EndKnown,
 		})
+	}
+	if f := s.filter; len(f.Include)+len(f.Exclude) > 0 {
+		beat.Filter = &wire.Beat_Filter{Include: validText(f.Include), Exclude: validText(f.Exclude)}
+		beat.Filter.Skipped, beat.Filter.Recent = s.Stager.Skipped()
 	}
 	s.heartbeats.Run(s, func() func() {
 		reply, err := s.Coordinator.Heartbeat(s.Ctx, beat)
@@ -136,6 +143,14 @@ func (s *Session) heartbeat(now time.Time) {
 			}
 		}
 	})
+}
+
+// validText makes globs fit for a heartbeat, which cannot be encoded with a string that is not UTF-8.
+func validText(globs filter.Globs) (valid []string) {
+	for _, glob := range globs {
+		valid = append(valid, strings.ToValidUTF8(glob, "\uFFFD"))
+	}
+	return valid
 }
 
 // offerEntries passes on the entries of a heartbeat's reply, which may have none.

@@ -3,7 +3,11 @@ package stager
 import (
 	"cmp"
 	"context"
+	"slices"
+	"strings"
+	"time"
 
+	"chunkline/coordinator/api/wire"
 	"chunkline/source/chunk"
 	"chunkline/worker/internal/record"
 )
@@ -46,8 +50,28 @@ func (s *Stager) skip(p *partition, r record.Record) {
 	default:
 		return
 	}
+	s.skips.note(last.Path, s.now)
 	last.Source = cmp.Or(r.Signer, last.Source)
 	s.skipped.records = append(s.skipped.records, s.hold(p, r.With(&last)))
+}
+
+// recentSkips is how many skipped files are remembered by name.
+const recentSkips = 20
+
+// skips are the files that have been left out, for the status.
+type skips struct {
+	count  int64
+	recent []*wire.Beat_Filter_File // oldest first
+}
+
+func (k *skips) note(path string, now time.Time) {
+	k.count++
+	k.recent = append(k.recent[max(0, len(k.recent)+1-recentSkips):], &wire.Beat_Filter_File{Time: now.UnixNano(), Path: strings.ToValidUTF8(path, "\uFFFD")})
+}
+
+// Skipped returns how many files the filter has left out, and the latest of them, oldest first.
+func (s *Stager) Skipped() (int64, []*wire.Beat_Filter_File) {
+	return s.skips.count, slices.Clone(s.skips.recent)
 }
 
 func (s *Stager) announceSkipped(batch []*pending) error {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"container/list"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -19,6 +20,7 @@ type partition struct {
 	began       int64 // the offset at which reading began
 	next        int64 // the offset after the last record received
 	end         int64 // the high watermark, when last heard of
+	endKnown    bool  // Kafka gave it when it was last asked
 	leaderEpoch int32 // of the last record received
 	truncations int
 	replayUntil int64 // records below this are read again because an operator asked
@@ -52,7 +54,7 @@ func (s *Stager) Assign(a Assignment, start Start, end int64) {
 	s.Revoke(a.Partition)
 	i, _ := s.search(a.Partition)
 	s.partitions = slices.Insert(s.partitions, i, &partition{
-		Assignment: a, next: start.Offset, leaderEpoch: start.LeaderEpoch, began: start.Offset, end: end,
+		Assignment: a, next: start.Offset, leaderEpoch: start.LeaderEpoch, began: start.Offset, end: end, endKnown: end != math.MaxInt64,
 		replayUntil: start.replayUntil, committed: -1, behindAt: -1,
 	})
 }
@@ -156,12 +158,15 @@ func (s *Stager) Observe(bounds []Bounds, err error) {
 	if err == nil {
 		s.allPartitions = len(bounds)
 	}
+	for _, p := range s.partitions {
+		p.endKnown = false
+	}
 	for _, b := range bounds {
 		p := s.assigned(b.Partition)
 		if p == nil {
 			continue
 		}
-		p.logStart = b.Start
+		p.logStart, p.endKnown = b.Start, true
 		// Records that Kafka has deleted by now may still be on their way here. So it
 		// takes two observations in a row, with capacity in between, to declare a gap.
 		switch {

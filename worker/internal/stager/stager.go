@@ -12,6 +12,7 @@ package stager
 
 import (
 	"cmp"
+	"math"
 	"time"
 
 	"chunkline/coordinator/api/wire"
@@ -69,6 +70,7 @@ type Stager struct {
 	deadLetters deadLetterQueue
 	untrusted   batchQueue // the ledger counts each once by their order
 	skipped     batchQueue
+	skips       skips
 	answered    answered
 	memory      memory
 	commits     commits
@@ -168,6 +170,8 @@ type Progress struct {
 	// AtEnd is when the stager had last read all that the partition held.
 	AtEnd    time.Time
 	LogStart int64
+	// EndKnown is false while Kafka does not say where the partition ends. Lag is then the last that was known, or 0.
+	EndKnown bool
 }
 
 // Stats returns the stager's figures.
@@ -175,7 +179,11 @@ func (s *Stager) Stats() Stats {
 	stats := Stats{Staged: s.staged, Memory: s.Memory(), AllPartitions: s.allPartitions}
 	for _, p := range s.partitions {
 		committed := max(p.began, p.committed)
-		stats.Assigned = append(stats.Assigned, Progress{p.Partition, committed, max(0, p.end-committed), p.atEnd, p.logStart})
+		lag := max(0, p.end-committed)
+		if p.end == math.MaxInt64 { // it was assigned while it had no leader
+			lag = 0
+		}
+		stats.Assigned = append(stats.Assigned, Progress{p.Partition, committed, lag, p.atEnd, p.logStart, p.endKnown})
 	}
 	return stats
 }

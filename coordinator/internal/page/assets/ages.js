@@ -23,13 +23,13 @@ export function ageOf(name) {
 
 export function showAges(status) {
   for (const name of ["files", "nodes", "workers", "senders"]) show($(`${name}-age`), ageOf(name));
-  show($("store-age"), ageOf("workers"));
+  for (const name of ["store", "filter"]) show($(`${name}-age`), ageOf("workers"));
   for (const label of document.querySelectorAll(".age.ledger")) show(label, ageOf("ledger"));
 
-  const { time, current = true } = parts.get("ledger") ?? {}, node = status?.answered_by ?? "the coordinator";
+  const { time, current = true } = parts.get("ledger") ?? {}, node = status.receiver ? "the receiver" : status.answered_by;
   document.body.classList.toggle("stale", !current);
   $("stale").hidden = current;
   if (current) return;
   show($("stale"), time ? `The figures and rows below are what ${node} last knew, as of ${ago(time)}. Each part gives its own age.`
-    : `Nothing below is current, since ${node} has no copy of the ledger to answer from.`);
+    : `The figures below are not known, since ${node} has not read its ledger yet.`);
 }

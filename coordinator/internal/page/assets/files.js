@@ -4,7 +4,15 @@ import { ago, bytes, count, runs } from "./format.js";
 
 const mapCells = 400;
 
+// A mirror removes a file by a generation that has no content, and always ends as superseded.
+const removed = (g) => g.state === "superseded" && g.reason === "its mirror no longer lists it";
+
+const stateOf = (g) => badge(removed(g) ? "removed" : g.state);
+
+const sizeOf = (g) => (removed(g) ? "" : bytes(g.size));
+
 function progress(g) {
+  if (removed(g)) return "";
   const { received, total } = g.chunks;
   return [h("progress", { class: g.state, max: total ?? received + 1, value: received }), `${count(received)}/${total === null ? "?" : count(total)}`];
 }
@@ -12,9 +20,9 @@ function progress(g) {
 export function showFiles(page, none) {
   show($("files"), table(page.files, (g) => g.path, [
     ["Path", (g) => link(g.path), "text"],
-    ["State", (g) => [badge(g.state), page.cancelled.includes(g.path) ? " cancelled" : null]],
+    ["State", (g) => [stateOf(g), page.cancelled.includes(g.path) ? " by its sender" : null]],
     ["Chunks", progress],
-    ["Size", (g) => bytes(g.size), "number"],
+    ["Size", sizeOf, "number"],
     ["Updated", (g) => ago(g.updated), "number"],
   ], none));
 }
@@ -39,7 +47,7 @@ function chunkMap(g) {
 // why says what a generation waits for, or why it has ended as it did.
 function why(g, status) {
   const { missing, total } = g.chunks;
-  const reasons = [g.reason], held = obstacle(status);
+  const reasons = [removed(g) ? `It was removed, because ${g.reason}.` : g.reason], held = obstacle(status);
   if (held && (g.state === "receiving" || g.state === "merging")) {
     if (!g.reason || !status.leader) reasons.push(`The pipeline has a problem, which may be what this file waits for: ${held}`);
   } else if (g.state === "receiving" && missing.length) {
@@ -56,11 +64,12 @@ function why(g, status) {
 export function showDetail(path, file, status, age) {
   $("detail").hidden = path === null;
   if (path === null) return;
-  const heading = h("h2", {}, h("span", {}, text(path), " ", file.state ? badge(file.state) : null), h("a", { id: "close", href: "#" }, "Close"));
+  const heading = h("h2", {}, h("span", { id: "detail-title" }, text(path), " ", file.state ? stateOf(file) : null), h("a", { id: "close", href: "#" }, "Close"));
   if (typeof file === "string") return show($("detail"), heading, h("p", { class: "none" }, text(file)));
 
   const facts = [
-    ["Size", file.size === null ? "not known yet" : `${bytes(file.size)} (${count(file.size)} bytes)`],
+    ["Size", !removed(file) && (file.size === null ? "not known yet" : `${bytes(file.size)} (${count(file.size)} bytes)`)],
+    ["Kept as", file.kept],
     ["Sender", file.source],
     ["SHA-256", file.sha256],
     ["Object", file.published && `${file.published.url} (generation ${file.published.id})`],
@@ -70,14 +79,14 @@ export function showDetail(path, file, status, age) {
     h("div", {}, age ? h("p", { class: "age" }, age) : null),
     h("div", {}, why(file, status)),
     h("div", { id: "next-step" }, nextStep(file, status)),
-    chunkMap(file),
+    h("div", {}, removed(file) ? null : chunkMap(file)),
     h("dl", {}, facts.filter(([, value]) => value).flatMap(([name, value]) => [h("dt", {}, text(name)), h("dd", {}, text(value))])),
-    h("h3", {}, "Generations"),
+    h("h3", {}, "Generations that the ledger remembers"),
     table([file, ...file.history], (g) => g.id, [
       ["Id", (g) => text(g.id), "text"],
       ["Created", (g) => ago(g.created)],
-      ["Size", (g) => bytes(g.size), "number"],
-      ["State", (g) => badge(g.state)],
+      ["Size", sizeOf, "number"],
+      ["State", stateOf],
       ["Reason", (g) => text(g.reason), "text"],
     ]));
 }

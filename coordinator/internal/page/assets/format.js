@@ -31,5 +31,9 @@ export function ago(time) {
 // runs writes [first, last] pairs as "2, 5-9".
 export function runs(ranges, most = 12) {
   const shown = ranges.slice(0, most).map(([first, last]) => (first === last ? first : `${first}-${last}`));
-  return shown.join(", ") + (ranges.length > most ? ", …" : "");
+  const rest = ranges.slice(most).reduce((n, [first, last]) => n + last - first + 1, 0);
+  return shown.join(", ") + (rest > 0 ? ` and ${count(rest)} more` : "");
 }
+
+// fold gives one form to a letter's cases and accents, as the search for files does.
+export const fold = (value) => value.normalize("NFD").replace(/[\u0300-\u036f]/g, "").toUpperCase();

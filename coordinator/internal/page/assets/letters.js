@@ -1,8 +1,8 @@
 // The recent dead letters, newest first, with a filter and pages.
 
-import { command } from "./commands.js";
+import { command, coordinators } from "./commands.js";
 import { $, enable, h, link, onPress, show, table, text } from "./dom.js";
-import { ago, count } from "./format.js";
+import { ago, count, fold } from "./format.js";
 
 const pageSize = 5;
 
@@ -12,9 +12,9 @@ let first = null; // the record at the top of a later page, so that new dead let
 const record = (d) => `${d.topic}/${d.partition}@${d.offset}`;
 
 function matching() {
-  const wanted = $("letters-filter").value.toLowerCase();
+  const wanted = fold($("letters-filter").value.trim());
   return (status.recent_dead_letters ?? [])
-    .filter((d) => [record(d), d.path ?? "", d.reason].some((part) => part.toLowerCase().includes(wanted)));
+    .filter((d) => [record(d), d.path ?? "", d.reason].some((part) => fold(part).includes(wanted)));
 }
 
 const start = (letters) => Math.max(0, letters.findIndex((d) => record(d) === first));
@@ -25,8 +25,8 @@ function advice(known) {
   return [
     command(`${rest}To list all that are in the dead-letter topic, add --brokers to this:`,
       "dead-letters list", { topic, group: status.pipeline?.group }),
-    retryable ? command("Some were refused for want of a key or a trust entry. Give the workers what is missing, and have them read again:",
-      "dead-letters retry", { topic, coordinators: location.origin }) : null,
+    retryable ? command(`Some were refused for want of a key or a trust entry. Give ${status.receiver ? "the receiver" : "the workers"} what is missing, and have them read again:`,
+      "dead-letters retry", { topic, ...coordinators() }) : null,
   ];
 }
 
@@ -36,8 +36,9 @@ function render() {
     ["Record", (d) => text(record(d)), "text"],
     ["Reason", (d) => [d.path ? h("div", {}, link(d.path)) : null, text(d.reason)], "text"],
     ["When", (d) => ago(d.time)],
-  ], known ? "None matches." : "None."));
+  ], known ? "None matches." : status.as_of ? "None." : "Not known yet."));
   $("letters-search").hidden = $("letters-pages").hidden = known <= pageSize;
+  show($("letters-place"), letters.length ? `${from + 1}–${Math.min(from + pageSize, letters.length)} of ${letters.length}` : "");
   enable("newer", from > 0);
   enable("older", from + pageSize < letters.length);
   show($("letters-advice"), status.dead_letters ? advice(known) : null);

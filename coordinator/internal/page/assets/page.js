@@ -1,24 +1,34 @@
+import { onNavigate, openPath } from "./address.js";
 import { ageOf, setAge, setFetched, setOutdated, showAges } from "./ages.js";
-import { get } from "./api.js";
-import { showProblems, showSenders, showStatus } from "./cluster.js";
-import { $ } from "./dom.js";
+import { get, setServer } from "./api.js";
+import { showSenders, showStatus } from "./cluster.js";
 import { showDetail, showFiles } from "./files.js";
+import { followDetail } from "./focus.js";
 import { now } from "./format.js";
 import { showLetters, showRetryable } from "./letters.js";
-import { findFiles, isFiltered, offerSenders, startSearch } from "./search.js";
+import { showProblems } from "./problems.js";
+import { findFiles, isFiltered, isSearching, offerSenders, startSearch } from "./search.js";
+import { sample } from "./throughput.js";
 
 // A search is repeated only after this many times as long as it took, so that one
 // through millions of paths does not keep the coordinator busy.
 const searchPause = 5;
+// A status is asked for every second. One that is older than this does not describe the present,
+// whether the next is slow to come, the tab was hidden or the machine slept.
+const freshFor = 4000;
 
 let status = null;
+let statusAt = 0; // by the browser's clock
+let outage = null; // why the last request for the status failed
 let detail = { path: null, file: null };
 let searchDue = 0;
+let timer = null; // for the next refresh, unless one is under way
+const refreshing = new Set(); // the parts that are being asked for
+const failures = new Map(); // why a part could not be had
 
 // Without a leader, the node answers from its own copy of the ledger.
 const stale = () => !status.leader;
-
-const openPath = () => new URLSearchParams(location.hash.slice(1)).get("file");
+const unread = () => !status.leader && !status.as_of;
 
 async function refreshFiles(changed) {
   const began = performance.now(), source = status;
@@ -26,8 +36,8 @@ async function refreshFiles(changed) {
   const page = await findFiles(stale(), (part) => changed && showFiles(part, "Searching…"));
   if (!page) return;
   const took = performance.now() - began;
-  searchDue = $("contains").value ? began + took * searchPause : 0;
-  showFiles(page, isFiltered() ? "No file matches." : "None is known.");
+  searchDue = isSearching() ? began + took * searchPause : 0;
+  showFiles(page, unread() ? "Not known yet." : isFiltered() ? "No file matches." : "None is known.");
   setFetched("files", source);
 }
 
@@ -40,59 +50,83 @@ async function refreshDetail() {
   if (failure && failure.status !== 404 && path === detail.path) {
     setOutdated("detail");
   } else {
-    detail = { path, file };
+    detail = { path, file: path !== null && unread() ? "Not known yet." : file };
     setFetched("detail", source);
   }
   renderDetail();
+  followDetail(path);
 }
 
 const renderDetail = () => showDetail(detail.path, detail.file, status, ageOf("detail"));
 
 async function refreshSenders() {
-  const { sources } = await get("v1/sources", { stale: stale() });
-  showSenders(sources);
+  const source = status, { sources } = await get("v1/sources", { stale: stale() });
+  showSenders(sources, unread() ? "Not known yet." : "None has been heard from.");
   offerSenders(sources.map((s) => s.name));
-  setFetched("senders", status);
+  setFetched("senders", source);
 }
 
 async function refreshRetryable() {
   if (status.leader && status.dead_letters) showRetryable(await get("v1/dead-letters"));
 }
 
-// refreshAll returns the problems to show.
-async function refreshAll() {
-  status = await get("v1/status");
-  setFetched("ledger", status);
-  setAge("nodes", now(), true);
-  setAge("workers", status.leader ? now() : status.workers_as_of, !stale());
-  if (stale()) setOutdated("files", "senders", "detail");
-  showStatus(status);
-  showLetters(status);
-  showAges(status);
-  if (stale()) showProblems(status.problems);
+const parts = { files: () => refreshFiles(false), detail: refreshDetail, senders: refreshSenders, retryable: refreshRetryable };
 
-  const failures = new Set();
-  const parts = { files: refreshFiles(false), detail: refreshDetail(), senders: refreshSenders(), retryable: refreshRetryable() };
-  await Promise.all(Object.entries(parts).map(([name, refreshed]) => refreshed.catch((error) => {
+// refreshPart lets a slow part hold up neither the status nor another part.
+async function refreshPart(name) {
+  if (refreshing.has(name)) return;
+  refreshing.add(name);
+  try {
+    await parts[name]();
+    failures.delete(name);
+  } catch (error) {
     setOutdated(name);
-    failures.add(`Part of this page is out of date: ${error.message}`);
-  })));
-  return [...status.problems, ...failures];
+    failures.set(name, `Part of this page is out of date: ${error.message}`);
+  }
+  refreshing.delete(name);
+  showAges(status);
 }
 
-async function refresh() {
-  try {
-    showProblems(await refreshAll());
-  } catch (error) {
-    setOutdated();
-    showProblems([`This page is out of date: ${error.message}`]);
-  }
-  setTimeout(refresh, document.hidden ? 10000 : 1000);
+// render draws the last status for the present moment.
+function render() {
+  const current = status !== null && !outage && Date.now() - statusAt < freshFor;
+  if (!current) setOutdated();
+  showProblems(outage ? [`This page is out of date: ${outage}`] : [...(status?.problems ?? []), ...new Set(failures.values())], status, current);
+  if (!status) return;
+  showStatus(status, current && !stale());
+  showLetters(status);
   showAges(status);
   renderDetail();
 }
 
+async function refresh() {
+  clearTimeout(timer);
+  timer = null;
+  try {
+    status = await get("v1/status");
+    [statusAt, outage] = [Date.now(), null];
+    setServer(status);
+    sample(status);
+    setFetched("ledger", status);
+    setAge("nodes", now(), true);
+    setAge("workers", status.leader ? now() : status.workers_as_of, !stale());
+    if (stale()) setOutdated("files", "senders", "detail");
+    Object.keys(parts).forEach(refreshPart);
+  } catch (error) {
+    outage = error.message;
+  }
+  timer = setTimeout(refresh, document.hidden ? 10000 : 1000);
+  render();
+}
+
+document.addEventListener("visibilitychange", () => {
+  if (document.hidden) return;
+  render();
+  if (timer !== null) refresh();
+});
+setInterval(() => Date.now() - statusAt >= freshFor && render(), 1000);
+
 // If one of these fails, the next refresh says what is wrong.
 startSearch(() => status && refreshFiles(true).catch(() => setOutdated("files")));
-addEventListener("hashchange", () => status && refreshDetail().then(() => $("detail").scrollIntoView({ block: "nearest" })));
+onNavigate(() => status && refreshDetail());
 refresh();

@@ -142,7 +142,9 @@ type Header struct {
 	KeptVersions *wire.Amount  `protobuf:"bytes,37,opt,name=kept_versions,json=keptVersions,proto3" json:"kept_versions,omitempty"`
 	PruneDue     int64         `protobuf:"varint,38,opt,name=prune_due,json=pruneDue,proto3" json:"prune_due,omitempty"`
 	// Since version 4: the latest wall time at which a path had changed that is now forgotten.
-	Forgotten     int64 `protobuf:"varint,39,opt,name=forgotten,proto3" json:"forgotten,omitempty"`
+	Forgotten int64 `protobuf:"varint,39,opt,name=forgotten,proto3" json:"forgotten,omitempty"`
+	// Since version 4.
+	Attendance    *wire.Attendance `protobuf:"bytes,70,opt,name=attendance,proto3" json:"attendance,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -455,6 +457,13 @@ func (x *Header) GetForgotten() int64 {
 		return x.Forgotten
 	}
 	return 0
+}
+
+func (x *Header) GetAttendance() *wire.Attendance {
+	if x != nil {
+		return x.Attendance
+	}
+	return nil
 }
 
 // Site is what the pipeline keeps in order to answer to senders.
@@ -2804,7 +2813,7 @@ var File_internal_ledger_internal_state_state_proto protoreflect.FileDescriptor
 
 const file_internal_ledger_internal_state_state_proto_rawDesc = "" +
 	"\n" +
-	"*internal/ledger/internal/state/state.proto\x12\x13chunkline.ledger.v1\x1a\x16api/wire/command.proto\x1a\x13api/wire/file.proto\x1a\x15api/wire/mirror.proto\x1a\x13api/wire/task.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x99\x0e\n" +
+	"*internal/ledger/internal/state/state.proto\x12\x13chunkline.ledger.v1\x1a\x16api/wire/command.proto\x1a\x13api/wire/file.proto\x1a\x15api/wire/mirror.proto\x1a\x13api/wire/task.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd3\x0e\n" +
 	"\x06Header\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x14\n" +
 	"\x05paths\x18\x02 \x01(\x03R\x05paths\x12\x18\n" +
@@ -2854,7 +2863,10 @@ const file_internal_ledger_internal_state_state_proto_rawDesc = "" +
 	"keptBeside\x129\n" +
 	"\rkept_versions\x18% \x01(\v2\x14.chunkline.v1.AmountR\fkeptVersions\x12\x1b\n" +
 	"\tprune_due\x18& \x01(\x03R\bpruneDue\x12\x1c\n" +
-	"\tforgotten\x18' \x01(\x03R\tforgotten\x1aQ\n" +
+	"\tforgotten\x18' \x01(\x03R\tforgotten\x128\n" +
+	"\n" +
+	"attendance\x18F \x01(\v2\x18.chunkline.v1.AttendanceR\n" +
+	"attendance\x1aQ\n" +
 	"\tRunsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x04R\x03key\x12.\n" +
 	"\x05value\x18\x02 \x01(\v2\x18.chunkline.ledger.v1.RunR\x05value:\x028\x01\x1aW\n" +
@@ -3149,22 +3161,23 @@ var file_internal_ledger_internal_state_state_proto_goTypes = []any{
 	(*wire.Pipeline)(nil),         // 30: chunkline.v1.Pipeline
 	(*wire.Keeping)(nil),          // 31: chunkline.v1.Keeping
 	(*wire.Amount)(nil),           // 32: chunkline.v1.Amount
-	(*wire.SenderBeat)(nil),       // 33: chunkline.v1.SenderBeat
-	(*wire.Event)(nil),            // 34: chunkline.v1.Event
-	(*wire.Origin)(nil),           // 35: chunkline.v1.Origin
-	(*timestamppb.Timestamp)(nil), // 36: google.protobuf.Timestamp
-	(wire.Task_Kind)(0),           // 37: chunkline.v1.Task.Kind
-	(*wire.Key)(nil),              // 38: chunkline.v1.Key
-	(*wire.Partition)(nil),        // 39: chunkline.v1.Partition
-	(*wire.Gap)(nil),              // 40: chunkline.v1.Gap
-	(*wire.DeadLetter)(nil),       // 41: chunkline.v1.DeadLetter
-	(*wire.Baseline)(nil),         // 42: chunkline.v1.Baseline
-	(wire.Standing)(0),            // 43: chunkline.v1.Standing
-	(*wire.Takes)(nil),            // 44: chunkline.v1.Takes
-	(*wire.Offset)(nil),           // 45: chunkline.v1.Offset
-	(*wire.File)(nil),             // 46: chunkline.v1.File
-	(*wire.Extent)(nil),           // 47: chunkline.v1.Extent
-	(wire.Place)(0),               // 48: chunkline.v1.Place
+	(*wire.Attendance)(nil),       // 33: chunkline.v1.Attendance
+	(*wire.SenderBeat)(nil),       // 34: chunkline.v1.SenderBeat
+	(*wire.Event)(nil),            // 35: chunkline.v1.Event
+	(*wire.Origin)(nil),           // 36: chunkline.v1.Origin
+	(*timestamppb.Timestamp)(nil), // 37: google.protobuf.Timestamp
+	(wire.Task_Kind)(0),           // 38: chunkline.v1.Task.Kind
+	(*wire.Key)(nil),              // 39: chunkline.v1.Key
+	(*wire.Partition)(nil),        // 40: chunkline.v1.Partition
+	(*wire.Gap)(nil),              // 41: chunkline.v1.Gap
+	(*wire.DeadLetter)(nil),       // 42: chunkline.v1.DeadLetter
+	(*wire.Baseline)(nil),         // 43: chunkline.v1.Baseline
+	(wire.Standing)(0),            // 44: chunkline.v1.Standing
+	(*wire.Takes)(nil),            // 45: chunkline.v1.Takes
+	(*wire.Offset)(nil),           // 46: chunkline.v1.Offset
+	(*wire.File)(nil),             // 47: chunkline.v1.File
+	(*wire.Extent)(nil),           // 48: chunkline.v1.Extent
+	(wire.Place)(0),               // 49: chunkline.v1.Place
 }
 var file_internal_ledger_internal_state_state_proto_depIdxs = []int32{
 	29, // 0: chunkline.ledger.v1.Header.settings:type_name -> chunkline.v1.Settings
@@ -3184,58 +3197,59 @@ var file_internal_ledger_internal_state_state_proto_depIdxs = []int32{
 	31, // 14: chunkline.ledger.v1.Header.keeping:type_name -> chunkline.v1.Keeping
 	32, // 15: chunkline.ledger.v1.Header.kept_beside:type_name -> chunkline.v1.Amount
 	32, // 16: chunkline.ledger.v1.Header.kept_versions:type_name -> chunkline.v1.Amount
-	26, // 17: chunkline.ledger.v1.Site.topic_ids:type_name -> chunkline.ledger.v1.Site.TopicIdsEntry
-	27, // 18: chunkline.ledger.v1.Site.senders:type_name -> chunkline.ledger.v1.Site.SendersEntry
-	33, // 19: chunkline.ledger.v1.Sender.beat:type_name -> chunkline.v1.SenderBeat
-	34, // 20: chunkline.ledger.v1.QueuedEvent.event:type_name -> chunkline.v1.Event
-	35, // 21: chunkline.ledger.v1.QueuedEvent.origins:type_name -> chunkline.v1.Origin
-	4,  // 22: chunkline.ledger.v1.Run.queued:type_name -> chunkline.ledger.v1.QueuedEvent
-	10, // 23: chunkline.ledger.v1.Run.lease:type_name -> chunkline.ledger.v1.Lease
-	6,  // 24: chunkline.ledger.v1.Source.totals:type_name -> chunkline.ledger.v1.Totals
-	36, // 25: chunkline.ledger.v1.Source.first_created:type_name -> google.protobuf.Timestamp
-	10, // 26: chunkline.ledger.v1.Maintenance.lease:type_name -> chunkline.ledger.v1.Lease
-	37, // 27: chunkline.ledger.v1.Lease.kind:type_name -> chunkline.v1.Task.Kind
-	38, // 28: chunkline.ledger.v1.Lease.key:type_name -> chunkline.v1.Key
-	39, // 29: chunkline.ledger.v1.Partition.partition:type_name -> chunkline.v1.Partition
-	40, // 30: chunkline.ledger.v1.Partition.truncation:type_name -> chunkline.v1.Gap
-	13, // 31: chunkline.ledger.v1.Partition.foreign:type_name -> chunkline.ledger.v1.ForeignOffset
-	12, // 32: chunkline.ledger.v1.Partition.retry:type_name -> chunkline.ledger.v1.Retry
-	41, // 33: chunkline.ledger.v1.DeadLetter.letter:type_name -> chunkline.v1.DeadLetter
-	40, // 34: chunkline.ledger.v1.Gap.gap:type_name -> chunkline.v1.Gap
-	21, // 35: chunkline.ledger.v1.Path.generations:type_name -> chunkline.ledger.v1.Generation
-	10, // 36: chunkline.ledger.v1.Path.lease:type_name -> chunkline.ledger.v1.Lease
-	18, // 37: chunkline.ledger.v1.Path.search:type_name -> chunkline.ledger.v1.Search
-	21, // 38: chunkline.ledger.v1.Path.shelf:type_name -> chunkline.ledger.v1.Generation
-	35, // 39: chunkline.ledger.v1.Path.shelf_origins:type_name -> chunkline.v1.Origin
-	17, // 40: chunkline.ledger.v1.Path.mirror:type_name -> chunkline.ledger.v1.Mirror
-	38, // 41: chunkline.ledger.v1.Mirror.manifest:type_name -> chunkline.v1.Key
-	38, // 42: chunkline.ledger.v1.Mirror.applied:type_name -> chunkline.v1.Key
-	42, // 43: chunkline.ledger.v1.Mirror.baseline:type_name -> chunkline.v1.Baseline
-	43, // 44: chunkline.ledger.v1.Mirror.standing:type_name -> chunkline.v1.Standing
-	44, // 45: chunkline.ledger.v1.Mirror.takes:type_name -> chunkline.v1.Takes
-	45, // 46: chunkline.ledger.v1.Mirror.unread:type_name -> chunkline.v1.Offset
-	45, // 47: chunkline.ledger.v1.Search.unread:type_name -> chunkline.v1.Offset
-	38, // 48: chunkline.ledger.v1.Delta.base:type_name -> chunkline.v1.Key
-	0,  // 49: chunkline.ledger.v1.Ending.state:type_name -> chunkline.ledger.v1.State
-	46, // 50: chunkline.ledger.v1.Generation.file:type_name -> chunkline.v1.File
-	0,  // 51: chunkline.ledger.v1.Generation.state:type_name -> chunkline.ledger.v1.State
-	20, // 52: chunkline.ledger.v1.Generation.ending:type_name -> chunkline.ledger.v1.Ending
-	35, // 53: chunkline.ledger.v1.Generation.origins:type_name -> chunkline.v1.Origin
-	47, // 54: chunkline.ledger.v1.Generation.extents:type_name -> chunkline.v1.Extent
-	28, // 55: chunkline.ledger.v1.Generation.parts:type_name -> chunkline.ledger.v1.Generation.PartsEntry
-	45, // 56: chunkline.ledger.v1.Generation.unread:type_name -> chunkline.v1.Offset
-	19, // 57: chunkline.ledger.v1.Generation.delta:type_name -> chunkline.ledger.v1.Delta
-	23, // 58: chunkline.ledger.v1.Generation.diversion:type_name -> chunkline.ledger.v1.Diversion
-	48, // 59: chunkline.ledger.v1.Diversion.place:type_name -> chunkline.v1.Place
-	5,  // 60: chunkline.ledger.v1.Header.RunsEntry.value:type_name -> chunkline.ledger.v1.Run
-	7,  // 61: chunkline.ledger.v1.Header.SourcesEntry.value:type_name -> chunkline.ledger.v1.Source
-	3,  // 62: chunkline.ledger.v1.Site.SendersEntry.value:type_name -> chunkline.ledger.v1.Sender
-	22, // 63: chunkline.ledger.v1.Generation.PartsEntry.value:type_name -> chunkline.ledger.v1.Part
-	64, // [64:64] is the sub-list for method output_type
-	64, // [64:64] is the sub-list for method input_type
-	64, // [64:64] is the sub-list for extension type_name
-	64, // [64:64] is the sub-list for extension extendee
-	0,  // [0:64] is the sub-list for field type_name
+	33, // 17: chunkline.ledger.v1.Header.attendance:type_name -> chunkline.v1.Attendance
+	26, // 18: chunkline.ledger.v1.Site.topic_ids:type_name -> chunkline.ledger.v1.Site.TopicIdsEntry
+	27, // 19: chunkline.ledger.v1.Site.senders:type_name -> chunkline.ledger.v1.Site.SendersEntry
+	34, // 20: chunkline.ledger.v1.Sender.beat:type_name -> chunkline.v1.SenderBeat
+	35, // 21: chunkline.ledger.v1.QueuedEvent.event:type_name -> chunkline.v1.Event
+	36, // 22: chunkline.ledger.v1.QueuedEvent.origins:type_name -> chunkline.v1.Origin
+	4,  // 23: chunkline.ledger.v1.Run.queued:type_name -> chunkline.ledger.v1.QueuedEvent
+	10, // 24: chunkline.ledger.v1.Run.lease:type_name -> chunkline.ledger.v1.Lease
+	6,  // 25: chunkline.ledger.v1.Source.totals:type_name -> chunkline.ledger.v1.Totals
+	37, // 26: chunkline.ledger.v1.Source.first_created:type_name -> google.protobuf.Timestamp
+	10, // 27: chunkline.ledger.v1.Maintenance.lease:type_name -> chunkline.ledger.v1.Lease
+	38, // 28: chunkline.ledger.v1.Lease.kind:type_name -> chunkline.v1.Task.Kind
+	39, // 29: chunkline.ledger.v1.Lease.key:type_name -> chunkline.v1.Key
+	40, // 30: chunkline.ledger.v1.Partition.partition:type_name -> chunkline.v1.Partition
+	41, // 31: chunkline.ledger.v1.Partition.truncation:type_name -> chunkline.v1.Gap
+	13, // 32: chunkline.ledger.v1.Partition.foreign:type_name -> chunkline.ledger.v1.ForeignOffset
+	12, // 33: chunkline.ledger.v1.Partition.retry:type_name -> chunkline.ledger.v1.Retry
+	42, // 34: chunkline.ledger.v1.DeadLetter.letter:type_name -> chunkline.v1.DeadLetter
+	41, // 35: chunkline.ledger.v1.Gap.gap:type_name -> chunkline.v1.Gap
+	21, // 36: chunkline.ledger.v1.Path.generations:type_name -> chunkline.ledger.v1.Generation
+	10, // 37: chunkline.ledger.v1.Path.lease:type_name -> chunkline.ledger.v1.Lease
+	18, // 38: chunkline.ledger.v1.Path.search:type_name -> chunkline.ledger.v1.Search
+	21, // 39: chunkline.ledger.v1.Path.shelf:type_name -> chunkline.ledger.v1.Generation
+	36, // 40: chunkline.ledger.v1.Path.shelf_origins:type_name -> chunkline.v1.Origin
+	17, // 41: chunkline.ledger.v1.Path.mirror:type_name -> chunkline.ledger.v1.Mirror
+	39, // 42: chunkline.ledger.v1.Mirror.manifest:type_name -> chunkline.v1.Key
+	39, // 43: chunkline.ledger.v1.Mirror.applied:type_name -> chunkline.v1.Key
+	43, // 44: chunkline.ledger.v1.Mirror.baseline:type_name -> chunkline.v1.Baseline
+	44, // 45: chunkline.ledger.v1.Mirror.standing:type_name -> chunkline.v1.Standing
+	45, // 46: chunkline.ledger.v1.Mirror.takes:type_name -> chunkline.v1.Takes
+	46, // 47: chunkline.ledger.v1.Mirror.unread:type_name -> chunkline.v1.Offset
+	46, // 48: chunkline.ledger.v1.Search.unread:type_name -> chunkline.v1.Offset
+	39, // 49: chunkline.ledger.v1.Delta.base:type_name -> chunkline.v1.Key
+	0,  // 50: chunkline.ledger.v1.Ending.state:type_name -> chunkline.ledger.v1.State
+	47, // 51: chunkline.ledger.v1.Generation.file:type_name -> chunkline.v1.File
+	0,  // 52: chunkline.ledger.v1.Generation.state:type_name -> chunkline.ledger.v1.State
+	20, // 53: chunkline.ledger.v1.Generation.ending:type_name -> chunkline.ledger.v1.Ending
+	36, // 54: chunkline.ledger.v1.Generation.origins:type_name -> chunkline.v1.Origin
+	48, // 55: chunkline.ledger.v1.Generation.extents:type_name -> chunkline.v1.Extent
+	28, // 56: chunkline.ledger.v1.Generation.parts:type_name -> chunkline.ledger.v1.Generation.PartsEntry
+	46, // 57: chunkline.ledger.v1.Generation.unread:type_name -> chunkline.v1.Offset
+	19, // 58: chunkline.ledger.v1.Generation.delta:type_name -> chunkline.ledger.v1.Delta
+	23, // 59: chunkline.ledger.v1.Generation.diversion:type_name -> chunkline.ledger.v1.Diversion
+	49, // 60: chunkline.ledger.v1.Diversion.place:type_name -> chunkline.v1.Place
+	5,  // 61: chunkline.ledger.v1.Header.RunsEntry.value:type_name -> chunkline.ledger.v1.Run
+	7,  // 62: chunkline.ledger.v1.Header.SourcesEntry.value:type_name -> chunkline.ledger.v1.Source
+	3,  // 63: chunkline.ledger.v1.Site.SendersEntry.value:type_name -> chunkline.ledger.v1.Sender
+	22, // 64: chunkline.ledger.v1.Generation.PartsEntry.value:type_name -> chunkline.ledger.v1.Part
+	65, // [65:65] is the sub-list for method output_type
+	65, // [65:65] is the sub-list for method input_type
+	65, // [65:65] is the sub-list for extension type_name
+	65, // [65:65] is the sub-list for extension extendee
+	0,  // [0:65] is the sub-list for field type_name
 }
 
 func init() { file_internal_ledger_internal_state_state_proto_init() }
