@@ -100,7 +100,7 @@ func (c Config) connect(t *transport) (_ *service.Client, entra bool, _ error) {
 	case c.SAS != "":
 		token, err := url.ParseQuery(strings.TrimPrefix(c.SAS, "?"))
 		if err != nil || !token.Has("sig") || !token.Has("sv") {
-			return nil, false, errors.New(envSAS + ": is not of the form sv=...&sig=...")
+			return nil, false, errors.New(envSAS + ": is not of the form sv=VERSION&sig=SIGNATURE, with its other fields")
 		}
 		account, err := service.NewClientWithNoCredential(endpoint.String()+"?"+strings.TrimPrefix(c.SAS, "?"), options)
 		return account, false, err

@@ -132,6 +132,9 @@ func (r *run) startCluster(ctx context.Context, program string) error {
 	r.cleanups = append(r.cleanups, r.Close)
 	r.kafka, r.storeFaults = set.Kafka, newStoreFaults(r.seed)
 	r.destinations = []*destination{{name: "the " + r.dest, dir: r.Directory, checker: newChecker()}}
+	if r.azure() {
+		r.destinations[0].name = "the container"
+	}
 	for i, w := range r.Workers() {
 		r.workers[i/2][i%2] = w
 	}

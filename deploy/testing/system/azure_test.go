@@ -121,6 +121,15 @@ func TestAzureFollowsAMirror(t *testing.T) {
 	}
 }
 
+func TestAzureIsAReceiversDestination(t *testing.T) {
+	p := startOnAzurite(t, rig.Config{})
+	group, _ := p.startReceiver("az://" + p.Bucket + "/site/")
+	dir, data := t.TempDir(), random(100_000)
+	writeFile(t, dir, "report.pdf", data)
+	p.run(0, "send", "--wait-for", group, "--state-dir", filepath.Join(p.Dir, "state"), dir)
+	p.holds("site/report.pdf", data)
+}
+
 func TestAzureStagesForADirectory(t *testing.T) {
 	p := startOnAzurite(t, rig.Config{Workers: 1, Directory: true})
 	p.deliver(large("file.bin"))
