@@ -10,11 +10,11 @@ import (
 // source may be gone by then.
 func (c *Config) lineages(opts plan.Options) model.Lineages {
 	rule := model.NoLineages
-	if c.Mirror { // whose files all have its id
-		return rule
-	} else if opts.Remove || scan.HasDate(c.Prefix) {
+	switch {
+	case c.Mirror: // whose files all have its id
+	case opts.Remove || scan.HasDate(c.Prefix):
 		rule = model.LineagePerFile
-	} else if opts.MaxWait > 0 {
+	case opts.MaxWait > 0:
 		rule = model.LineagePerLog
 	}
 	if c.Replace && rule != model.NoLineages {

@@ -14,7 +14,7 @@ import (
 	"chunkline/source/filter"
 )
 
-// Limits of the format. A site keeps 16 bytes for each entry, and the links, while it compares.
+// Limits of the format. A site keeps 20 bytes for each entry, and the links, while it compares.
 const (
 	MaxEntries   = 10_000_000
 	MaxLinkBytes = 64 << 20 // of all links' names and targets

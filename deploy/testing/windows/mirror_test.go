@@ -38,4 +38,11 @@ func TestMirrorFollowsChangesAndWaitsForAReader(t *testing.T) {
 		t.Errorf("the mirror has %q, want %q", got, want)
 	}
 	check(t, errors.Join(holds(copied+"changes", []byte("changed")), holds(copied+"stays", []byte("stays"))))
+
+	// Windows takes each new name for the old one, which therefore has to go first.
+	check(t, errors.Join(os.Rename(s.dir+`\tree\stays`, s.dir+`\tree\Stays`), os.Rename(s.dir+`\tree\empty`, s.dir+`\tree\Empty`)))
+	s.run(0, mirror...)
+	if got, want := listing(t, copied), []string{"Empty", "Stays", "changes"}; !slices.Equal(got, want) {
+		t.Errorf("the mirror has %q, want %q", got, want)
+	}
 }

@@ -5,7 +5,10 @@ import (
 	"hash/maphash"
 	"io/fs"
 	"slices"
+	"strings"
 	"time"
+
+	"golang.org/x/text/unicode/norm"
 
 	"chunkline/source/manifest"
 	"chunkline/storage"
@@ -15,6 +18,8 @@ import (
 // order, and no name is held in memory. The seed is random, so a collision cannot be planned and does not recur.
 type table struct {
 	slots []row
+	// folded has a hash of each name in lower case. A collision only has something removed a little sooner.
+	folded []uint32
 }
 
 var seed = maphash.MakeSeed()
@@ -52,11 +57,22 @@ const (
 )
 
 func (t *table) add(name string, s slot) {
-	t.slots = append(t.slots, row{maphash.String(seed, name), s})
+	t.slots, t.folded = append(t.slots, row{maphash.String(seed, name), s}), append(t.folded, fold(name))
+}
+
+func fold(name string) uint32 {
+	return uint32(maphash.String(seed, strings.ToLower(norm.NFC.String(name))))
 }
 
 func (t *table) seal() {
 	slices.SortFunc(t.slots, func(a, b row) int { return cmp.Compare(a.key, b.key) })
+	slices.Sort(t.folded)
+}
+
+// respells reports whether a file system that ignores case may take a name for a listed one.
+func (t *table) respells(name string) bool {
+	_, found := slices.BinarySearch(t.folded, fold(name))
+	return found
 }
 
 // find returns nil for a name that is not listed.

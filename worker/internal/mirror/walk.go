@@ -115,8 +115,9 @@ func (c *comparison) noteInTheWay(e storage.Entry, s *slot) error {
 
 func (c *comparison) visitUnlisted(files *statter, e storage.Entry, name string) error {
 	var above *slot
+	respelled := false                                         // it, or a directory above it, has been renamed in case only, and so may be in the new name's way
 	for dir := name; above == nil; above = c.table.find(dir) { // the root is always listed
-		dir = path.Dir(dir)
+		respelled, dir = respelled || c.shape != nil && c.table.respells(dir), path.Dir(dir)
 	}
 	isDir, blocks := e.Mode.IsDir(), above.kind != manifest.Directory
 	switch {
@@ -125,12 +126,12 @@ func (c *comparison) visitUnlisted(files *statter, e storage.Entry, name string)
 	case isDir && !c.Filter.MayAdmitBelow(e.Path), !isDir && !c.Filter.Admits(e.Path):
 		return skip(e)
 	case !e.Mode.IsRegular():
-		return c.noteStray(e, blocks, blocks && isDir)
+		return c.noteStray(e, blocks || respelled, blocks && isDir)
 	case c.baseline.Created == c.created && c.isUnchanged(e): // it was no file of the mirror then
 		return nil
 	}
 	return files.stat(e.Path, func(o *storage.Object) error {
-		c.noteFile(e.Path, o, blocks)
+		c.noteFile(e.Path, o, blocks || respelled)
 		return nil
 	})
 }
