@@ -13,8 +13,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
-	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	"github.com/minio/minio-go/v7"
 
 	"chunkline/storage"
@@ -105,24 +103,6 @@ func (s Store) storeTime(ctx context.Context) (time.Time, error) {
 	return time.Time{}, &storage.Error{Op: opPut, Kind: storage.Unavailable, Err: cmp.Or(err, errors.New("the store's answers have no Date header"))}
 }
 
-func (s Store) presign(ctx context.Context, request *http.Request, at time.Time) (string, error) {
-	region, err := s.core.GetBucketLocation(ctx, s.Bucket)
-	if err != nil {
-		return "", err
-	}
-	secret, err := s.transport.keys.GetWithContext(nil)
-	if err != nil {
-		return "", err
-	}
-	// The AWS SDK's signer, because minio-go's can only sign for the local time.
-	// A new one, because it caches by access key and would miss a changed secret.
-	signer := v4.NewSigner(func(o *v4.SignerOptions) { o.DisableHeaderHoisting, o.DisableURIPathEscaping = true, true })
-	signed, _, err := signer.PresignHTTP(ctx, aws.Credentials{
-		AccessKeyID: secret.AccessKeyID, SecretAccessKey: secret.SecretAccessKey, SessionToken: secret.SessionToken,
-	}, request, "UNSIGNED-PAYLOAD", "s3", region, at)
-	return signed, err
-}
-
 func (s signedPut) send(ctx context.Context, p payload, c condition) error {
 	header := s.options.publish(objectHeaders(s.want.File))
 	setContent(header, s.want.Size, s.want.CRC)
@@ -148,15 +128,14 @@ type presigned struct {
 }
 
 func (s Store) sendPresigned(ctx context.Context, r presigned, p payload) error {
-	address, err := s.core.Presign(ctx, http.MethodPut, s.Bucket, s.Prefix+r.path, time.Minute, nil) // only for its address
+	signer, err := s.currentPresigner(ctx)
 	if err != nil {
 		return beforeWrite(classify(r.op, err))
 	}
-	at, within := r.at.Truncate(time.Second), r.within.Truncate(time.Second)
-	expiry := at.Add(within)
-	r.query.Set("X-Amz-Expires", strconv.Itoa(int(within/time.Second)))
-	address.RawQuery = r.query.Encode()
-	signed, err := s.presign(ctx, &http.Request{Method: r.method, URL: address, Header: r.header, ContentLength: p.size}, at)
+	r.at, r.within = r.at.Truncate(time.Second), r.within.Truncate(time.Second)
+	expiry := r.at.Add(r.within)
+	r.query.Set("X-Amz-Expires", strconv.Itoa(int(r.within/time.Second)))
+	signed, err := signer.sign(ctx, s.Prefix+r.path, r, p.size)
 	if err != nil {
 		return &storage.Error{Op: r.op, Kind: storage.Unavailable, Err: err}
 	}

@@ -48,6 +48,7 @@ type client struct {
 	known        capabilityCache
 	acceptUnsafe bool
 	copies       copyLimits
+	presigner    atomic.Pointer[presigner]
 	identity     atomic.Pointer[identity] // of the Store that Open returned
 }
 
