@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"chunkline/deploy/testing/powercut"
 	"chunkline/storage"
@@ -140,5 +141,28 @@ func TestCostGrowsNoFasterThanDepth(t *testing.T) {
 	}
 	if shallow, deep := lookups(8), lookups(80); deep > 10*shallow {
 		t.Errorf("a file takes %d lookups at 8 levels, and %d at 80", shallow, deep)
+	}
+}
+
+func TestStatsSyncAFolderOnlyIfItMayHaveChanged(t *testing.T) {
+	t.Parallel()
+	var syncs atomic.Int64
+	disk := powercut.Mount(t, t.TempDir(), func(powercut.Sync) bool { return syncs.Add(1) > 0 })
+	f := &folder{T: t, Directory: marked(t, disk.Dir), root: disk.Dir}
+	check(t, f.byDraft(newVersion("d/a", 1, 10)))
+	statSyncs := func() bool {
+		before := syncs.Load()
+		f.stat("d/a")
+		return syncs.Load() > before
+	}
+	for deadline, tick := time.After(time.Minute), time.Tick(100*time.Millisecond); statSyncs(); {
+		select {
+		case <-tick:
+		case <-deadline:
+			t.Fatal("every stat syncs the folder")
+		}
+	}
+	if check(t, os.WriteFile(f.at("d/other"), nil, 0o644)); !statSyncs() {
+		t.Error("a folder that has changed is not synced")
 	}
 }

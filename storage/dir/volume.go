@@ -14,8 +14,6 @@ const (
 	wholeSyncFrom = 8
 	// That is waited for about as long as the single syncs would take on a fast disk.
 	wholeSyncWait, wholeSyncWaitEach = 50 * time.Millisecond, 2 * time.Millisecond
-
-	maxAnchors = 4096
 )
 
 // volume is what all batches share for as long as the directory's path leads to the same directory. It holds
@@ -64,7 +62,8 @@ func (b *batch) syncFolder(f *folder) error {
 	return r.err
 }
 
-// syncAbove is syncFolder for the folder that a path has now.
+// syncAbove is syncFolder for the folder that a path has now. It skips one that has not changed since it was last
+// synced here, so that the stats of a whole tree cost one sync for each folder.
 func (b *batch) syncAbove(name string) error {
 	f, err := b.above(name)
 	if errors.Is(err, errInTheWay) { // as for a folder that the file system lists in another case than it was asked for
@@ -72,7 +71,19 @@ func (b *batch) syncAbove(name string) error {
 	} else if err != nil {
 		return err
 	}
-	return b.syncFolder(f)
+	info, err := f.file.Stat()
+	if err != nil {
+		return err
+	}
+	changed, dated := changeTime(info)
+	if dated && b.volume.anchors.syncedAsOf(f.name, info, changed) {
+		return nil
+	}
+	atRest := dated && time.Since(changed) > settled // so any later change moves that time
+	if err = b.syncFolder(f); err == nil && atRest {
+		b.volume.anchors.put(f.name, anchor{inode(info), changed})
+	}
+	return err
 }
 
 func (v *volume) sync(requests []*syncRequest) {
@@ -92,7 +103,7 @@ func (v *volume) sync(requests []*syncRequest) {
 		if r.file != nil {
 			r.err = r.file.Sync()
 		} else if r.err = folders.sync(r.folder.root, r.folder.name, r.folder.info); r.err == nil {
-			r.err = v.anchor(r.batch.root, r.folder, &folders)
+			r.err = v.syncWayTo(r.batch.root, r.folder, &folders)
 		}
 	}
 	for _, r := range requests[1:] {
@@ -128,9 +139,9 @@ func (v *volume) syncWhole(root *os.Root, inPlaceOf int) bool {
 	return false
 }
 
-// anchor makes the names of a folder and of those above it durable, unless they are known to be. Whoever has created
+// syncWayTo makes the names of a folder and of those above it durable, unless they are known to be. Whoever has created
 // them may not have got that far, or may have died.
-func (v *volume) anchor(root *os.Root, f *folder, synced *syncedFolders) error {
+func (v *volume) syncWayTo(root *os.Root, f *folder, synced *syncedFolders) error {
 	if f.name == "." || v.anchors.has(f.name, f.info) {
 		return nil
 	}
@@ -166,33 +177,4 @@ func (s *syncedFolders) sync(folder *os.Root, name string, info fs.FileInfo) err
 	}
 	once, _ := s.syncs.LoadOrStore(key{name, inode(info)}, sync.OnceValue(func() error { return syncFolder(folder, ".") }))
 	return once.(func() error)()
-}
-
-// anchors remembers folders whose names are durable, with those of all above them.
-type anchors struct {
-	mu     sync.Mutex
-	inodes map[string]uint64
-}
-
-func (a *anchors) has(name string, info fs.FileInfo) bool {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	known, ok := a.inodes[name]
-	return ok && known == inode(info)
-}
-
-func (a *anchors) add(name string, info fs.FileInfo) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.inodes == nil || len(a.inodes) == maxAnchors {
-		a.inodes = map[string]uint64{}
-	}
-	a.inodes[name] = inode(info)
-}
-
-// forget is for a folder that is about to be created, and may get the inode of the last one of its name.
-func (a *anchors) forget(name string) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	delete(a.inodes, name)
 }
