@@ -135,7 +135,8 @@ func (p *Planner) isBlocked(d *folder) bool {
 			continue
 		}
 		p.logHold(d, f, reason, stuck)
-		if !p.opts.Once && p.now.Sub(d.checked) >= checkBlockerEvery {
+		// A marker that is held too is looked at when its own folder lets it go.
+		if !p.opts.Once && !f.held && p.now.Sub(d.checked) >= checkBlockerEvery {
 			if d.checked = p.now; f.writer {
 				p.inspect(f, closely)
 			}
