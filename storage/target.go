@@ -85,6 +85,12 @@ type Target interface {
 	InUse(ctx context.Context, upload Upload, within time.Duration) (bool, error)
 }
 
+// Batcher is a Target whose drafts cost less the more of them are under way together.
+type Batcher interface {
+	// BatchSize returns how many are worth having under way, or 0 if no more than anywhere else.
+	BatchSize() int
+}
+
 // Commit publishes an upload. If it is certain, the file was published by this call, even
 // if a consumer has taken it since. Otherwise neither success nor NoUpload says what is
 // at the path, and only a Stat does.

@@ -11,6 +11,7 @@ import (
 	"chunkline/coordinator/api"
 	"chunkline/coordinator/api/wire"
 	"chunkline/source/retry"
+	"chunkline/storage"
 	"chunkline/worker/internal/job"
 	"chunkline/worker/internal/kafka"
 	"chunkline/worker/internal/mirror"
@@ -85,6 +86,9 @@ func (w *Worker) runSession(ctx context.Context, foreignGroup error) error {
 	staging := stager.Config{
 		Kafka: consumer, Budget: c.Memory / 16 * shareStager, Linger: c.Linger, MaxPath: c.Dest.MaxPath(),
 		Guarantee: w.guarantee, EventsTopic: c.EventsTopic, Group: c.Group,
+	}
+	if batcher, ok := dest.(storage.Batcher); ok {
+		staging.Jobs = batcher.BatchSize()
 	}
 	running := tasks.Config{
 		Kafka: consumer, Budget: c.Memory / 16 * shareRestore, Executors: w.executors, MaxRuns: c.Executors.Concurrency, Published: c.Published,

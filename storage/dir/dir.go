@@ -47,6 +47,8 @@ type Directory struct {
 	naming naming // known after Setup
 	// since is when the marker was written, by the file system's clock. It is known after Setup.
 	since time.Time
+	// batchSize is for storage.Batcher. It is known after Setup.
+	batchSize int
 
 	current atomic.Pointer[batch]
 	volume  atomic.Pointer[volume]
@@ -90,7 +92,7 @@ func (d *Directory) Setup(ctx context.Context) (permanent bool, err error) {
 		err = ctx.Err()
 	}
 	if err == nil {
-		d.id, d.naming, d.since = marked.id, marked.naming, marked.since
+		d.id, d.naming, d.since, d.batchSize = marked.id, marked.naming, marked.since, marked.batchSize
 		return false, nil
 	}
 	outages := append([]error{syscall.EIO, syscall.ESTALE, syscall.ETIMEDOUT, syscall.ENOTCONN}, systemOutages...)
@@ -111,7 +113,7 @@ func (d *Directory) markRoot(root *os.Root) (err error) {
 	trial := ownFolder + "/trial-" + rand.Text()
 	failure := writeMarker(root, trial)
 	defer root.Remove(trial) //nolint:errcheck // it is gone, or a few bytes in a hidden folder
-	d.naming = namingOf(root, trial)
+	d.naming, d.batchSize = namingOf(root, trial), batchSizeOn(root)
 	if failure == nil {
 		// A link fails if the name is taken, so of workers that start together one wins. Many
 		// SMB mounts have no links. There, one that loses may see the marker before its text.

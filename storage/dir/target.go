@@ -26,6 +26,7 @@ func (d *Directory) Target(soleWriter bool) storage.Target {
 }
 
 func (*target) Name() string       { return "the directory" }
+func (d *target) BatchSize() int   { return d.batchSize }
 func (d *target) TakesParts() bool { return d.soleWriter }
 func (d *target) DropsParts() bool { return false }
 

@@ -3,28 +3,47 @@ package dir
 import (
 	"errors"
 	"os"
+	"slices"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 )
 
-// prepareWholeSync returns the call that makes all of a file system durable, and which must then be made. It returns
-// nil unless the file system is of a kind on which syncfs is known to do that. FUSE, for one, does not pass it on.
+// syncsWhole reports whether a file system is of a kind that syncfs is known to make durable. FUSE, for one, does not pass it on.
+func syncsWhole(top *os.File) bool {
+	var disk unix.Statfs_t
+	kinds := []uint32{unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.TMPFS_MAGIC}
+	return unix.Fstatfs(int(top.Fd()), &disk) == nil && slices.Contains(kinds, uint32(disk.Type))
+}
+
+// prepareWholeSync returns the call that makes all of a file system durable, and which must then be made, or else nil.
 func prepareWholeSync(root *os.Root) func() error {
 	top, err := root.OpenFile(".", os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil
 	}
-	var disk unix.Statfs_t
-	if unix.Fstatfs(int(top.Fd()), &disk) == nil {
-		switch uint32(disk.Type) {
-		case unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.TMPFS_MAGIC:
-			// Without a journal, ext4 writes the last of its metadata after it has flushed the disk's cache. The fsync flushes that again.
-			return func() error { return errors.Join(unix.Syncfs(int(top.Fd())), top.Sync(), top.Close()) }
-		}
+	if !syncsWhole(top) {
+		top.Close()
+		return nil
 	}
-	top.Close()
-	return nil
+	// Without a journal, ext4 writes the last of its metadata after it has flushed the disk's cache. The fsync flushes that again.
+	return func() error { return errors.Join(unix.Syncfs(int(top.Fd())), top.Sync(), top.Close()) }
+}
+
+// batchSizeOn returns enough drafts for some to be written while others wait for a sync of the whole file system.
+// A draft and its folders may take five descriptors.
+func batchSizeOn(root *os.Root) int {
+	const drafts, descriptors = 1024, 8192
+	top, err := root.Open(".")
+	if err != nil {
+		return 0
+	}
+	defer top.Close()
+	var limit unix.Rlimit
+	if !syncsWhole(top) || unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) != nil || limit.Cur < descriptors {
+		return 0
+	}
+	return drafts
 }
 
 // writeError reports whether writing a file's data to the disk has failed, which syncfs does not tell before Linux 5.8.

@@ -7,7 +7,7 @@ import (
 	"chunkline/worker/internal/record"
 )
 
-// maxDeadLetterJobs is apart from maxJobs, so that a dead-letter topic that cannot be
+// maxDeadLetterJobs is apart from Config.Jobs, so that a dead-letter topic that cannot be
 // written holds up no file.
 const maxDeadLetterJobs = 64
 

@@ -24,7 +24,7 @@ func (s *Stager) planFiles() {
 		}
 		s.exemptLongestPaused()
 	}
-	for len(t.queue) > 0 && s.jobs < maxJobs {
+	for len(t.queue) > 0 && s.jobs < s.Jobs {
 		f := t.queue[0]
 		t.queue[0], t.queue = nil, t.queue[1:]
 		f.queued = false

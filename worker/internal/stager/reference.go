@@ -71,7 +71,7 @@ func (s *Stager) resolveReferences() {
 	}
 	for _, r := range q.list {
 		switch {
-		case r.busy || s.jobs >= maxJobs || s.draining && !r.cannotBeReread():
+		case r.busy || s.jobs >= s.Jobs || s.draining && !r.cannotBeReread():
 		case r.checked == nil || r.differs:
 			s.checkReference(r)
 		case !s.now.Before(r.notBefore) && s.mayReadPiece(r):

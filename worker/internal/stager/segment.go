@@ -58,7 +58,7 @@ func (s *Stager) flushSegments() {
 	if !s.Busy() {
 		s.SetProblem(&q.problem, "staging", nil)
 	}
-	for len(q.chunks) > 0 && s.jobs < maxJobs && !s.now.Before(q.notBefore) {
+	for len(q.chunks) > 0 && s.jobs < s.Jobs && !s.now.Before(q.notBefore) {
 		files, n, full := q.next()
 		mayGrow := !full && (s.HasCapacity() || s.jobs > 0) && s.now.Sub(q.flushed) < segmentInterval
 		if mayGrow || !s.mayWrite(q.chunks[:n]) {

@@ -21,8 +21,7 @@ import (
 )
 
 const (
-	// maxJobs bounds the jobs that stage chunks. Memory limits large ones long before.
-	maxJobs = 256
+	defaultJobs = 256
 	// maxFiles bounds the files that have chunks in memory.
 	maxFiles = 8192
 	// maxWaitingJobs also counts the jobs that report cancellations and conflicts, which
@@ -39,6 +38,9 @@ type Config struct {
 
 	// Budget is the memory for records that wait or are being staged.
 	Budget int64
+	// Jobs bounds the jobs that stage chunks, and so the small files that are written at once. Memory limits large
+	// ones long before. At 0 it is 256.
+	Jobs int
 	// Linger is how long a partial stripe waits for its next chunk.
 	Linger time.Duration
 	// MaxPath is the longest path that the destination takes.
@@ -88,6 +90,7 @@ type Stager struct {
 
 // New returns a stager that has no partitions yet.
 func New(env *job.Env, c Config) *Stager {
+	c.Jobs = cmp.Or(c.Jobs, defaultJobs)
 	return &Stager{Env: env, Config: c, now: env.Now(), files: fileTable{byKey: map[fileKey]*file{}}}
 }
 
@@ -133,7 +136,7 @@ func (s *Stager) spillWhatCannotBeReread() {
 // Busy reports whether chunks are on their way to the store.
 func (s *Stager) Busy() bool { return s.jobs > 0 || len(s.segments.chunks) > 0 }
 
-// start runs a job that counts against maxJobs.
+// start runs a job that counts against Config.Jobs.
 func (s *Stager) start(job func() (then func())) {
 	s.jobs++
 	s.Go(func() func() {
