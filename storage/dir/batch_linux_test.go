@@ -104,16 +104,12 @@ func TestDraftIsNotPublishedInADirectoryThatHasMoved(t *testing.T) {
 	}
 }
 
-func TestFilesShareTheSyncsOfTheirFolder(t *testing.T) {
-	const files = 32
-	var synced sync.WaitGroup
-	var folderSyncs atomic.Int64
-	synced.Add(files)
+func TestOneSyncOfAFolderServesAllWhoWaitForIt(t *testing.T) {
+	const files = 16
+	var syncs atomic.Int64
 	disk := powercut.Mount(t, t.TempDir(), func(s powercut.Sync) bool {
 		if s.Name == "shared" {
-			folderSyncs.Add(1)
-		} else if strings.HasSuffix(s.Name, ".part") {
-			synced.Done()
+			syncs.Add(1)
 		}
 		return true
 	})
@@ -122,10 +118,20 @@ func TestFilesShareTheSyncsOfTheirFolder(t *testing.T) {
 		all = append(all, newVersion("shared/"+strings.Repeat("n", i+1), 1, 10))
 	}
 	f.publishAll(all, nil)
-	check(t, disk.Unmount()) // nothing is left open
-	if synced.Wait(); folderSyncs.Load() >= files {
-		t.Errorf("the folder was synced %d times for %d files", folderSyncs.Load(), files)
+	before, release := syncs.Load(), f.HoldSyncs()
+	var stats sync.WaitGroup
+	for _, v := range all {
+		stats.Go(func() {
+			if _, err := f.Stat(t.Context(), v.Path); err != nil {
+				t.Error(err)
+			}
+		})
 	}
+	release(files)
+	if stats.Wait(); syncs.Load() != before+1 {
+		t.Errorf("the folder was synced %d times for %d files", syncs.Load()-before, files)
+	}
+	check(t, disk.Unmount()) // nothing is left open
 }
 
 func TestCostGrowsNoFasterThanDepth(t *testing.T) {

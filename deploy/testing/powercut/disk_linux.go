@@ -24,6 +24,8 @@ type Disk struct {
 	onSync  func(Sync) (saves bool)
 	lookups atomic.Int64
 	server  *fuse.Server
+	// unmounted belongs to the test's goroutine.
+	unmounted bool
 
 	mu      sync.Mutex
 	root    *node
@@ -88,7 +90,19 @@ func Mount(t *testing.T, dir string, onSync func(Sync) (saves bool)) *Disk {
 }
 
 // Unmount fails while anything on the disk is open.
-func (d *Disk) Unmount() error { return d.server.Unmount() }
+func (d *Disk) Unmount() error {
+	if d.unmounted {
+		return nil
+	}
+	// Without the force, it would be served until every mount namespace had ended that other tests have made meanwhile.
+	if syscall.Unmount(d.Dir, syscall.MNT_FORCE) == nil {
+		d.server.Wait()
+	} else if err := d.server.Unmount(); err != nil {
+		return err
+	}
+	d.unmounted = true
+	return nil
+}
 
 // Lookups returns how many parts of paths have been resolved. The kernel caches none of them.
 func (d *Disk) Lookups() int64 { return d.lookups.Load() }
