@@ -123,7 +123,7 @@ func (c *Console) ReportPublished(log *slog.Logger) func(source.Result) {
 	return func(r source.Result) {
 		switch {
 		case chunk.IsManifest(r.Path) && r.Err != nil:
-			log.Error("not applied", "path", r.Path, "reason", r.Err)
+			log.Error("not applied", "path", Subject(r.Path), "reason", r.Err)
 		case chunk.IsManifest(r.Path):
 			c.Printf("applied %s", Subject(r.Path))
 		case r.Lacking != nil:

@@ -156,10 +156,14 @@ func Report(out *output.Console, log *slog.Logger) func(event.Event) {
 		case event.TypeApplied:
 			out.Printf("applied %s", output.Subject(g.Path))
 			if g.Reason != "" {
-				log.Warn("a part of the mirror is left out", "path", g.Path, "reason", g.Reason)
+				log.Warn("a part of the mirror is left out", "path", output.Subject(g.Path), "reason", g.Reason)
 			}
 		case event.TypeRejected: // anyone can cause one, and its dead letter is logged
 		case event.TypeFailed:
+			if chunk.IsManifest(g.Path) {
+				log.Error("not applied", "path", output.Subject(g.Path), "reason", g.Reason)
+				break
+			}
 			log.Error("not received", "path", g.Path, "reason", g.Reason)
 		default:
 			out.Printf("%s %s", g.State, output.Subject(g.Path))

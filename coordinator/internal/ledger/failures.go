@@ -26,6 +26,11 @@ func (l *Ledger) taskFailed(p *state.Path, g *state.Generation, lease *state.Lea
 	if g != nil && l.v4() && g.File.Mirrored() {
 		limit = mirrorRefusals
 	}
+	if t.Refused && !t.Denied && g != nil && l.isUnlisted(g) { // what a later manifest has put there is in its way
+		l.end(p, g, &state.Ending{State: state.Superseded, Reason: reason.Removed, Final: true})
+		resetBackoff(p)
+		return
+	}
 	if !t.Refused {
 		p.Refusals = 0
 	} else if p.Refusals++; p.Refusals >= limit && !outage {

@@ -82,5 +82,11 @@ func (l *Ledger) noteUnremoved(g *state.Generation) {
 	}
 }
 
+// isUnlisted reports whether an unpublished g is a mirror's file that a later manifest has been applied without.
+func (l *Ledger) isUnlisted(g *state.Generation) bool {
+	p := l.mirrorOf(g)
+	return p != nil && p.Mirror.Standing == wire.Applied && !g.File.Removal && !g.Published && !chunk.IsManifest(g.File.Key.Path)
+}
+
 // removedFile reports whether g is a removal that has taken effect.
 func removedFile(g *state.Generation) bool { return g.File.Removal && g.MayHaveBeenSeen() }

@@ -87,6 +87,17 @@ chmod u+w sealed; echo more >sealed/other; chmod 555 sealed`)
 	if paths := site.awaitRuns(2); paths[1] != chunk.ManifestPath("app") {
 		t.Errorf("the executor ran for %q", paths)
 	}
+
+	// Each name is taken again in the release that renames its file.
+	for i := range 4 {
+		writeFile(t, dir, fmt.Sprintf("current/%d.so", 6+i), random(50_000))
+	}
+	p.mirror(0, dir)
+	p.output("cd release; mv current swapped; mv libraries current; mv swapped libraries")
+	if size := p.bytesProduced(func() { p.mirror(0, dir) }); size > 40_000 {
+		t.Errorf("swapping two folders took %d bytes", size)
+	}
+	equalTrees(t, dir, copy)
 }
 
 func TestMirrorThatWouldDeleteTooMuchDeletesNothing(t *testing.T) {
@@ -128,6 +139,15 @@ func TestMirrorHealsLongAfterRetention(t *testing.T) {
 	equalTrees(t, dir, copy)
 	mentions(t, p.run(0, "versions", "list", "--dest", site.dir, "app/config").Stdout, "edited")
 
+	// A site that wants no older files is given the tree all the same.
+	newcomer := p.receiveAs("z-newcomer", "--from", "now")
+	ids := p.awaitRoster(site.group+" running", p.Group+"-z-newcomer running")
+	p.mirror(0, dir)
+	equalTrees(t, dir, filepath.Join(p.Dir, "z-newcomer/app"))
+	must(t, newcomer.Stop(stopLimit))
+	p.awaitRoster(site.group+" running", p.Group+"-z-newcomer stopped")
+	p.run(0, "sites", "forget", ids[1].ID)
+
 	// A watcher has a journal of its own, and serves a site that finds the damage as it starts, and one that is new.
 	watcher, _ := p.watchAndListen(dir, "--mirror", "--prefix", "app")
 	p.awaitOutput(watcher, 1, "applied the manifest of app")
@@ -148,6 +168,39 @@ func TestMirrorHealsLongAfterRetention(t *testing.T) {
 		}
 		return err
 	})
+}
+
+func TestSendersTakeTurnsOnOneMirror(t *testing.T) {
+	p, sites := outposts(t, "site")
+	dir, other, copy := p.newRelease(), t.TempDir(), filepath.Join(sites[0].dir, "app")
+	p.output("cp -a release/. " + other + "; echo other >" + other + "/config")
+	takeOver := func() { p.mirror(0, other, "--state-dir", filepath.Join(p.Dir, "other.state")) }
+	p.mirror(0, dir)
+	takeOver()
+	if out := p.mirror(0, dir).Stdout; strings.Contains(out, " again to ") {
+		t.Errorf("generations that the other sender has replaced were sent again:\n%s", out)
+	}
+	equalTrees(t, dir, copy)
+
+	// A watcher takes the mirror back too, though its tree never comes to rest.
+	logFile, err := os.Create(filepath.Join(dir, "log"))
+	must(t, err)
+	defer logFile.Close()
+	flags := []string{"--mirror", "--prefix", "app", "--min-age", "1h", "--max-wait", "500ms"}
+	for round := range 2 {
+		watcher, _ := p.watchAndListen(dir, flags...)
+		p.await(fmt.Sprint("the watcher's tree in round ", round), func() error {
+			_, err := logFile.WriteString("more\n")
+			if config, _ := os.ReadFile(filepath.Join(copy, "config")); err == nil && string(config) != "data\n" {
+				return fmt.Errorf("config has %q", config)
+			}
+			return err
+		})
+		p.awaitOutput(watcher, 1, "applied the manifest of app")
+		if must(t, watcher.Stop(stopLimit)); round == 0 {
+			takeOver()
+		}
+	}
 }
 
 func TestMirrorLeavesWhatIsInItsWayAndSaysSo(t *testing.T) {

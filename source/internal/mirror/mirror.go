@@ -31,7 +31,7 @@ const (
 	draftSuffix  = ".draft"
 )
 
-// Mirror is one tree and its last manifest. Only HasSize and Twins may be called from other goroutines.
+// Mirror is one tree and its last manifest. Only the methods in twins.go may be called from other goroutines.
 type Mirror struct {
 	Tree   scan.Tree // whose ManifestRoot is set
 	Header manifest.Header

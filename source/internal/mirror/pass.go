@@ -269,8 +269,8 @@ func (p *Pass) list(it *item, e *model.Entry, yield func(*model.Observation) boo
 			line, it.stamp = sentEntry(node.Name, e), stampOf(e.FileVersion)
 		case !p.AsSent || p.Failed[node.Name]:
 			line = manifest.Entry{Kind: manifest.Unknown, Name: node.Name}
-		case it.line.Kind == manifest.File:
-			line = it.line
+		case it.line.Kind == manifest.File: // without its stamp, so that the next pass observes it again
+			line, it.stamp = it.line, stamp{}
 		default: // no version of it has been sent
 			p.differs = p.differs || it.line.Kind != 0
 			return nil

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"crypto/sha256"
+	"hash/maphash"
 	"io"
 	"math"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"strings"
 	"sync"
 
+	"chunkline/source/internal/model"
 	"chunkline/source/manifest"
 )
 
@@ -23,6 +25,9 @@ type twins struct {
 	loaded bool
 	file   *os.File
 	rows   []twin // in order
+
+	replaced int64    // the bytes that HasMoved has been asked about
+	present  []uint64 // the identity of each name in the tree, in order
 }
 
 type twin struct {
@@ -48,7 +53,7 @@ func (t *twins) forget() {
 	if t.file != nil {
 		t.file.Close()
 	}
-	t.loaded, t.file, t.rows = false, nil, nil
+	t.loaded, t.file, t.rows, t.replaced, t.present = false, nil, nil, 0, nil
 }
 
 // from returns the rows from the first that is not before the given one. The caller holds the lock.
@@ -96,4 +101,29 @@ func (m *Mirror) Twins(size int64, sum [sha256.Size]byte) (paths []string) {
 		}
 	}
 	return paths
+}
+
+// HasMoved reports whether a file that another has replaced is still in the tree, under some other name. That takes a
+// walk, once for each manifest. Until the replaced files have more bytes than the manifest, it is not worth one.
+func (m *Mirror) HasMoved(v model.Version) bool {
+	t := &m.twins
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.replaced += v.Size; t.present == nil {
+		if info, err := os.Stat(m.file()); err != nil || t.replaced < info.Size() {
+			return false
+		}
+		t.present = []uint64{}
+		for node := range m.Tree.Nodes(m.Header.CheckName, nil) {
+			t.present = append(t.present, identity(node.Version))
+		}
+		slices.Sort(t.present)
+	}
+	_, found := slices.BinarySearch(t.present, identity(v))
+	return found
+}
+
+// identity is a hash of what a rename does not change.
+func identity(v model.Version) uint64 {
+	return maphash.Comparable(sumSeed, [...]int64{int64(v.Inode), v.Size, v.ModTime().UnixNano()})
 }

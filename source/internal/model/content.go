@@ -21,6 +21,8 @@ type Base struct {
 	Created time.Time    `json:"created"`
 	// Same means that the later one is a copy of it.
 	Same bool `json:"same,omitempty"`
+	// SHA256 is set if it is spared because its file has moved within a mirror.
+	SHA256 []byte `json:"sha256,omitempty"`
 }
 
 // NextBase returns the base for the generation that follows e, or nil. A delta that Kafka has in full replaces its own

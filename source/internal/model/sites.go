@@ -136,7 +136,7 @@ func (s *Sites) Standing(e *Entry, site *roster.Entry) Standing {
 		return LeavesOut
 	case answer == Refused:
 		return Refuses
-	case answer == Unconfirmed, e.InMirror():
+	case answer == Unconfirmed, e.Mirrored(): // a mirror is a tree as it is, so it does not matter when a site began
 		return Lacks
 	case s.waives(s.inTopicOf(e, site), e):
 		return Waives

@@ -131,6 +131,11 @@ func (p *Planner) Wanted(now time.Time, siteID, id string, local model.File, e m
 	case e.ID != id || e.State != model.Sent || e.FileVersion != local.Version:
 		p.renew(local.Path)
 		return
+	case e.Created.Before(p.mirror.displaced): // a resend would only be superseded
+		e.State = model.Cancelled
+		p.save(e, model.Sent)
+		p.renew(local.Path)
+		return
 	case d != nil:
 		s.retried = now
 		p.settle(f, d)
@@ -152,6 +157,20 @@ func (p *Planner) Wanted(now time.Time, siteID, id string, local model.File, e m
 // ignoresReceipt reports whether an event is about a mirror's file that its site has not said it lacks.
 func (p *Planner) ignoresReceipt(f *file, ev *event.Event, e *model.Entry) bool {
 	return e.InMirror() && f.debt(p.site(ev.Data.Site)) == nil
+}
+
+// retakes has a run send its manifest anew, if it has only asked about that and another sender's has taken its place.
+// The roster shows that only after a moment.
+func (p *Planner) retakes(f *file, ev *event.Event) bool {
+	m := &p.mirror
+	if !p.isManifest(f) || f.gone || m.sent || ev.Type != event.TypeSuperseded {
+		return false
+	}
+	m.id, m.displaced, f.job.mustSend = "", p.now, true
+	p.run.setUnderWay(f, false)
+	p.run.follow(f, nil)
+	p.inspect(f, decide)
+	return true
 }
 
 // noteMirrorAnswer takes in a site's answer for a mirror's file or manifest, and returns what is left of the verdict on it.

@@ -42,6 +42,9 @@ type mirror struct {
 	id string
 	// follows is when the last manifest was created, and newest when the latest file in it was.
 	follows, newest time.Time
+	// displaced is when another sender last took the mirror over. Its files have replaced the generations before that.
+	displaced time.Time
+	sent      bool // a manifest has been, by this planner
 
 	pass    *Stocktake // that is under way
 	pending int        // files that it has observed, and that may yet be sent
@@ -253,7 +256,9 @@ func (p *Planner) decideManifest(f *file, o model.Observation, e *model.Entry) {
 	rival := false
 	for _, s := range p.sites {
 		if theirs := s.Mirror(p.opts.Prefix); theirs != nil && m.id == "" && theirs.Manifest.Created.After(e.Created) && theirs.Manifest.Created.Before(p.now.Add(time.Hour)) {
-			rival = true
+			if rival = true; theirs.Manifest.Created.After(m.displaced) {
+				m.displaced = theirs.Manifest.Created
+			}
 			if theirs.Manifest.Created.After(o.File.Follows) {
 				o.File.Follows = theirs.Manifest.Created
 			}
@@ -291,7 +296,7 @@ func (p *Planner) sentMirrored(o model.Outcome) {
 	if m.sealing = o.Interrupted; o.Err != nil {
 		return
 	}
-	m.id, m.follows = o.Entry.ID, o.Entry.Created
+	m.id, m.follows, m.sent = o.Entry.ID, o.Entry.Created, true
 	for _, s := range p.sites {
 		s.confirmed = true
 	}

@@ -57,7 +57,9 @@ func (p *Planner) Receipt(now time.Time, ev *event.Event, local model.File, befo
 		p.log(slog.LevelWarn, "sending the file again", "path", local.Path, "resend", after.Resends, "of", p.opts.Resends, "reason", o.Err)
 	}
 	if p.opts.Once {
-		p.answerOnce(f, v, o, ev.Data.Site != "")
+		if v != failed || !p.retakes(f, ev) {
+			p.answerOnce(f, v, o, ev.Data.Site != "")
+		}
 		return after
 	}
 	p.save(after, before.State)

@@ -45,10 +45,10 @@ func (s *Session) chooseBase(t *transfer, e, previous *model.Entry, bases journa
 	if t.file.Via != "" {
 		// A rotated log goes in full, since it is gone by the time that its delta could fail. It is its own heir, so it
 		// is a better base for its new name than what it replaces.
-		e.Spared = c.toSpare(previous, nil)
+		e.Spared = c.toSpare(previous, false, nil)
 		return
 	}
-	e.Spared = c.toSpare(previous, t.heirs)
+	e.Spared = c.toSpare(previous, t.vacated, t.heirs)
 	base := c.twin(t, e)
 	if base == nil && e.Hashed {
 		base = c.pick(t.sample, previous)
@@ -135,8 +135,12 @@ func (c chooser) assess(f sample, e *model.Entry, base *model.Base) (_ candidate
 }
 
 // toSpare returns the generation that an entry's successor replaces, if another path has it as its base or is about to.
-func (c chooser) toSpare(previous *model.Entry, heirs []sample) *model.Base {
+func (c chooser) toSpare(previous *model.Entry, moved bool, heirs []sample) *model.Base {
 	if base := previous.NextBase(); base != nil && base.Path == previous.Path {
+		if moved && base.ID == previous.ID {
+			base.SHA256 = previous.SHA256
+			return base
+		}
 		outline, _ := c.Outline(base.Path, base.ID)
 		if outline.Lent || slices.ContainsFunc(heirs, func(heir sample) bool {
 			e := c.Entry(heir.file.Path)

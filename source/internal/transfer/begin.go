@@ -39,6 +39,8 @@ type transfer struct {
 	sites  []roster.Entry // which must all have the base of a stream
 	twins  []string       // paths that may have had the very content, whose SHA-256 is sum
 	sum    []byte
+	// vacated means that the path's last file has moved to another name in its mirror.
+	vacated bool
 
 	// replaced is the path's unfinished generation, which is to be cancelled.
 	replaced *chunk.Record

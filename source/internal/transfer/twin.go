@@ -19,14 +19,21 @@ const minTwin = 128
 type Twins interface {
 	HasSize(size int64) bool
 	Twins(size int64, sum [sha256.Size]byte) (paths []string)
+	// HasMoved reports whether a file that another has replaced is still in the tree.
+	HasMoved(model.Version) bool
 }
 
 // findTwins reads a file if its size suggests that it has a twin, and notes the paths at which that may be. A file
 // that has a signature at its own path is left to that, since it would be read twice whenever it is changed in place.
+// It also notes whether the path's last file has been renamed, and so is about to be another's twin.
 func (s *Session) findTwins(t *transfer, own *model.Entry) {
+	if s.cfg.Twins == nil {
+		return
+	}
 	size := t.file.Version.Size
 	ownSize := own.State == model.Sent && own.FileVersion.Size == size
-	if s.cfg.Twins == nil || size < minTwin || ownSize && own.Hashed || !ownSize && !s.cfg.Twins.HasSize(size) {
+	t.vacated = own.State == model.Sent && own.Hashed && own.FileVersion.Inode != t.file.Version.Inode && s.cfg.Twins.HasMoved(own.FileVersion)
+	if size < minTwin || ownSize && own.Hashed && !t.vacated || !ownSize && !s.cfg.Twins.HasSize(size) {
 		return
 	}
 	reader, err := scan.Open(t.file)
@@ -43,6 +50,10 @@ func (s *Session) findTwins(t *transfer, own *model.Entry) {
 func (c chooser) twin(t *transfer, e *model.Entry) *model.Base {
 	for _, path := range t.twins {
 		other := c.Entry(path)
+		if spared := other.Spared; spared != nil && bytes.Equal(spared.SHA256, t.sum) && spared.Secret != nil && chunk.Sealed(spared.ID) == c.sealed &&
+			other.KeysID == e.KeysID && !other.Elsewhere && c.now.Sub(other.Created) < sparedFor {
+			return &model.Base{Path: path, ID: spared.ID, Secret: spared.Secret, Created: spared.Created, Same: true}
+		}
 		if other.State == model.Sent && other.Lineage == e.Lineage && other.KeysID == e.KeysID && other.Secret != nil && !other.Superseded &&
 			chunk.Sealed(other.ID) == c.sealed && other.Created.Before(e.Created) && bytes.Equal(other.SHA256, t.sum) {
 			return &model.Base{Path: path, ID: other.ID, Secret: other.Secret, Created: other.Created, Same: true}

@@ -119,6 +119,9 @@ func (c *comparison) run() error {
 			return err
 		}
 	}
+	if c.result.Lacks > 0 && c.task.Compare.Settled && len(c.task.Compare.Coming) == 0 {
+		c.Log.Info("the mirror lacks files, and waits until its sender sends them again", "mirror", c.header.Prefix, "files", c.result.Lacks)
+	}
 	if c.result.Lacks > 0 || c.blocked > 0 || c.obstacle != nil {
 		return c.obstacle
 	}
@@ -149,7 +152,7 @@ func (c *comparison) conclude(began time.Time) error {
 		r.Baseline.Since = began.Add(-clockGrain).UnixNano()
 	}
 	if c.failed > 0 {
-		return refusal{fmt.Errorf("its sender could not read %d of its names; all the rest is in place", c.failed)}
+		return refusal{fmt.Errorf("its sender could not send %d of its names; all the rest is in place", c.failed)}
 	}
 	if err := c.snapshot(); errors.Is(err, storage.ErrNotListed) {
 		r.Baseline.Since = 0

@@ -46,7 +46,7 @@ func (c *comparison) walk() error {
 			return c.noteStray(e, false, false)
 		case s.kind == kindOf(e.Mode):
 			s.state = c.stateOf(e, s)
-			return nil
+			return c.unlock(e, s)
 		case !s.taken && s.kind != outsideLink && (s.kind != manifest.Directory || !c.Filter.MayAdmitBelow(e.Path)):
 			return skip(e)
 		default:
@@ -63,6 +63,16 @@ func skip(e storage.Entry) error {
 		return fs.SkipDir
 	}
 	return nil
+}
+
+// unlock gives the owner back the right to read a listed file or to list a directory. Without that, the site could
+// neither look at it nor replace it.
+func (c *comparison) unlock(e storage.Entry, s *slot) error {
+	if c.shape == nil || !s.taken || e.Mode&0o400 != 0 && (!e.Mode.IsDir() || e.Mode&0o100 != 0) {
+		return nil
+	}
+	s.state = different
+	return c.shape.Adjust(e, false)
 }
 
 func (c *comparison) isUnchanged(e storage.Entry) bool {
