@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"slices"
 	"strconv"
 	"sync"
 	"testing"
@@ -120,7 +121,7 @@ func (b browser) keepsASelectionInAProblem(stub *stubAPI) {
 	const path = `cam 1/"a".mp4`
 	stuck := func(idle string, others ...string) {
 		stub.change(func() {
-			stub.status.Problems = append(others, fmt.Sprintf("the file %q is stuck: nothing has come for %s: it timed out", path, idle))
+			stub.status.Problems = slices.Concat(others, []string{fmt.Sprintf("the file %q is stuck: nothing has come for %s: it timed out", path, idle)})
 			stub.status.Mentions = []api.Mention{{Quoted: strconv.Quote(path), Path: path}}
 		})
 		b.shows("problems", "for "+idle)

@@ -39,9 +39,9 @@ func TestReceiverOutlastsAPowerCut(t *testing.T) {
 				r.produce(records...)
 			}
 			send(files[:60])
-			receipted := r.awaitReceipts(30)
+			r.awaitReceipts(30)
 			send(files[60:])
-			receipted = r.awaitReceipts(61)
+			receipted := r.awaitReceipts(61)
 			r.process.Kill()
 			must(t, disk.Image(cut, image))
 			must(t, disk.Unmount())
