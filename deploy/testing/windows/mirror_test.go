@@ -40,7 +40,9 @@ func TestMirrorFollowsChangesAndWaitsForAReader(t *testing.T) {
 	check(t, errors.Join(holds(copied+"changes", []byte("changed")), holds(copied+"stays", []byte("stays"))))
 
 	// Windows takes each new name for the old one, which therefore has to go first.
-	check(t, errors.Join(os.Rename(s.dir+`\tree\stays`, s.dir+`\tree\Stays`), os.Rename(s.dir+`\tree\empty`, s.dir+`\tree\Empty`)))
+	for old, renamed := range map[string]string{"stays": "Stays", "empty": "Empty"} { // Wine ignores such a rename in one step
+		check(t, errors.Join(os.Rename(s.dir+`\tree\`+old, s.dir+`\aside`), os.Rename(s.dir+`\aside`, s.dir+`\tree\`+renamed)))
+	}
 	s.run(0, mirror...)
 	if got, want := listing(t, copied), []string{"Empty", "Stays", "changes"}; !slices.Equal(got, want) {
 		t.Errorf("the mirror has %q, want %q", got, want)
