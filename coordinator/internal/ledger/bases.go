@@ -96,14 +96,15 @@ func (l *Ledger) soughtBases(p *state.Path) (bases []*wire.Key) {
 	return bases
 }
 
-// beginSearch takes in which bases were at the destination under a lease, and where the partitions ended.
+// beginSearch takes in which bases were at the destination under a lease, and where the partitions ended. stat
+// is nil if the store has refused it.
 func (l *Ledger) beginSearch(p *state.Path, lease *state.Lease, stat *wire.Stat) {
 	if !lease.Search {
 		return
 	}
-	p.Search = &state.Search{Token: lease.Token, Unread: slices.DeleteFunc(stat.Ends, l.reached), Began: l.head.IdleClock}
+	p.Search = &state.Search{Token: lease.Token, Unread: slices.DeleteFunc(stat.GetEnds(), l.reached), Began: l.head.IdleClock}
 	for _, g := range p.Generations {
-		if d := g.Delta; d.GetRecipe() && slices.ContainsFunc(stat.Bases, func(found *wire.Key) bool { return sameKey(found, d.Base) }) {
+		if d := g.Delta; d.GetRecipe() && slices.ContainsFunc(stat.GetBases(), func(found *wire.Key) bool { return sameKey(found, d.Base) }) {
 			d.Found = true
 		}
 	}
