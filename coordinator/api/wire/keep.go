@@ -17,7 +17,7 @@ func (k *Keeping) PlaceFor(older, newer *File) Place {
 	switch {
 	case older.Removal:
 		return NotKept
-	case older.ownLineage() != newer.ownLineage():
+	case older.ownLineage() != newer.ownLineage(), newer.Removal && older.Lineage != newer.Lineage: // a mirror removes only its own
 		return Beside
 	case newer.Piped && (older.Size == nil || newer.Size == nil || *newer.Size < *older.Size):
 		return ForAWhile

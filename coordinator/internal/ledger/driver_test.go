@@ -83,6 +83,9 @@ func snapshot(tb testing.TB, l *ledger.Ledger) []byte {
 // second's delay with each plus sign after the id.
 func key(name string) *wire.Key {
 	dir, id := path.Split(name)
+	if dir == manifestName+"/" {
+		dir = chunk.ManifestPath(mirrorPrefix)
+	}
 	delay := time.Duration(strings.Count(id, "+")) * time.Second
 	return wire.NewKey(chunk.Generation{Path: path.Clean(dir), ID: strings.TrimRight(id, "+"), Created: start.Add(delay)})
 }

@@ -39,7 +39,7 @@ var update = flag.Bool("update", false, "write the ledger's answers into the tra
 //	pass|idle DURATION                 time, with the group behind or caught up
 //	show PATH | events | status
 //
-// site_test.go has more. The ledger is restored from its own snapshot after every line.
+// site_test.go and mirror_test.go have more. The ledger is restored from its own snapshot after every line.
 func TestTranscripts(t *testing.T) {
 	for _, name := range transcripts(t) {
 		t.Run(filepath.Base(name), func(t *testing.T) {
@@ -66,6 +66,7 @@ func transcripts(tb testing.TB) []string {
 type actor struct {
 	*driver
 	siteActor
+	compared map[string]*wire.Key // the manifest of each worker's last comparison
 	contents map[string]string
 	lineages map[string]string
 	markers  map[string]*wire.Marker
@@ -79,7 +80,7 @@ type actor struct {
 func blankActor(tb testing.TB) *actor {
 	return &actor{
 		driver: newDriver(tb), contents: map[string]string{}, lineages: map[string]string{}, markers: map[string]*wire.Marker{},
-		last: map[string]*wire.Op{}, tokens: map[string]uint64{},
+		last: map[string]*wire.Op{}, tokens: map[string]uint64{}, compared: map[string]*wire.Key{},
 	}
 }
 
@@ -109,6 +110,9 @@ func perform(tb testing.TB, name string) (want, got string, d *driver) {
 
 func (a *actor) act(words []string) []string {
 	if answers, known := a.actAsSite(words); known {
+		return answers
+	}
+	if answers, known := a.actOnMirrors(words); known {
 		return answers
 	}
 	switch words[0] {
@@ -173,6 +177,7 @@ func (a *actor) claimForPath(worker string, restore bool) []string {
 		}
 		task := result.Tasks[0]
 		if a.tokens[worker] = task.Token; task.Path != "" {
+			a.compared[worker] = task.File.GetKey()
 			return describe(result)
 		}
 		a.apply(worker, &wire.Op{Kind: &wire.Op_Finish{Finish: &wire.Finish{Token: task.Token, Outcome: &wire.Finish_Done{Done: &wire.Done{}}}}})
@@ -310,6 +315,10 @@ func describe(r *wire.Result) (lines []string) {
 		for _, base := range t.Bases {
 			add(true, "look for %s/%s", base.Path, base.Id)
 		}
+		add(t.File.GetRemoval(), "to remove the file")
+		c := t.Compare
+		add(c.GetPassed() || c.GetSettled() || c.GetRepaired(), "%s %s %s %s", label("passed", fmt.Sprint(c.GetPassed())),
+			label("settled", fmt.Sprint(c.GetSettled())), label("coming", fmt.Sprint(c.GetComing())), label("repaired", fmt.Sprint(c.GetRepaired())))
 		m := t.Merge
 		add(m.GetDiverted() != wire.NotKept, "to its kept name: %s", m.GetDiverted())
 		add(m.GetPrecious(), "what it replaces is kept for good")
