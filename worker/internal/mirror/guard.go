@@ -9,8 +9,10 @@ func (c *comparison) guard() error {
 		return nil
 	}
 	change := manifest.Change{Before: c.baseline.Files + c.recent, Deleted: int64(len(c.deletions)), Listed: c.listed}
-	if c.baseline.Created == 0 { // nothing tells which of the listed files are new
-		change.Before = change.Deleted + c.listed - c.result.Lacks
+	// Old records may have brought back files that the baseline does not count.
+	change.Before = max(change.Before, change.Deleted+c.countOld())
+	if c.baseline.Created == 0 { // nothing tells which of the listed files are new, and those that are lacking may be on their way
+		change.Before = change.Deleted + c.listed
 	}
 	if c.header.MaxDelete.Check(change) != nil {
 		renamed, err := c.countRenamed()
@@ -24,6 +26,16 @@ func (c *comparison) guard() error {
 	}
 	c.result.Passed = true
 	return nil
+}
+
+// countOld counts the listed files that the baseline's manifest lists too.
+func (c *comparison) countOld() (files int64) {
+	for _, s := range c.table.slots {
+		if s.taken && s.kind == manifest.File && s.old {
+			files++
+		}
+	}
+	return files
 }
 
 // countRenamed pairs the deletions with new entries of the same content.

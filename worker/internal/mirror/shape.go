@@ -73,17 +73,16 @@ func (c *comparison) touchParent(name string) {
 	}
 }
 
-// claimFolders claims the directories above files that are about to be removed. Their writes may have made them.
+// claimFolders claims the directories above files that are about to be removed. Their writes may have made them, and
+// the next manifest may come before this one has claimed or removed those that it lists.
 func (c *comparison) claimFolders(paths []string) error {
 	if c.shape == nil {
 		return nil
 	}
 	claimed := map[string]bool{}
 	for _, file := range paths {
-		for name := path.Dir(c.header.Name(file)); !claimed[name] && c.table.find(name) == nil; name = path.Dir(name) {
-			if claimed[name] = true; name == manifest.Root {
-				break
-			}
+		for name := path.Dir(c.header.Name(file)); !claimed[name] && name != manifest.Root; name = path.Dir(name) {
+			claimed[name] = true
 			if err := c.shape.Claim(c.header.Path(name)); err != nil {
 				return err
 			}
