@@ -6,7 +6,7 @@
 // pipelines' events to Receipt. Start stands for a crash and a restart, which only the files and the journal outlast.
 //
 // For sites to be sent what they are owed, the caller also calls SetRoster, and Transfer.Wrote for each record. A
-// heartbeat is Actions.Beat, and at the sender's end Planner.LastBeat.
+// heartbeat is Actions.Beat, and at the sender's end Planner.LastBeat. mirror.go has what Options.Mirror adds.
 package plantest
 
 import (
@@ -21,6 +21,7 @@ import (
 	"strings"
 	"time"
 
+	"chunkline/source/chunk"
 	"chunkline/source/event"
 	"chunkline/source/internal/model"
 	"chunkline/source/internal/plan"
@@ -47,7 +48,7 @@ const (
 // MarkerName is the base name of markers, if Options.Markers is set.
 const MarkerName = "_SUCCESS"
 
-// File is a simulated file. Its name is also its path.
+// File is a simulated file. Its path is its name, below Options.Prefix.
 type File struct {
 	Content []byte
 	Version model.Version
@@ -85,6 +86,9 @@ type Sender struct {
 	// OnRemove, if set, is told of each file that the planner has had removed, and of its entry at that moment.
 	OnRemove func(name string, content []byte, e Entry)
 
+	// Tree must be set for Options.Mirror.
+	Tree *Tree
+
 	opts      Options
 	roster    roster.Roster
 	sites     model.Sites // as the journal has them
@@ -111,9 +115,12 @@ func (s *Sender) Start(opts Options) {
 	if s.roster.Access != roster.Unknown {
 		s.SetRoster(s.roster)
 	}
-	for _, name := range slices.Sorted(maps.Keys(s.Journal)) {
-		if e := s.Journal[name]; e.State == model.Sending && !opts.Once {
-			s.Planner.Resume(s.Now, s.observe(name, false), &e)
+	if opts.Mirror {
+		s.Tree.open(opts.Prefix)
+	}
+	for _, sent := range slices.Sorted(maps.Keys(s.Journal)) {
+		if e := s.Journal[sent]; e.State == model.Sending && !opts.Once && !chunk.IsManifest(sent) {
+			s.Planner.Resume(s.Now, s.observe(s.fileAt(sent).Name, false), &e)
 		}
 	}
 	s.Settle()
@@ -144,6 +151,10 @@ func (s *Sender) Notify(name string) {
 
 // Scan has the planner observe every file, and returns how many have long been waiting. A run scans only once.
 func (s *Sender) Scan() (waiting int) {
+	if s.opts.Mirror {
+		s.beginPass(s.Planner.BeginPass())
+		return s.continuePass()
+	}
 	for _, name := range slices.Sorted(maps.Keys(s.Files)) {
 		s.Notify(name)
 	}
@@ -166,11 +177,12 @@ func (s *Sender) Tick(now time.Time) {
 	}
 	s.Planner.Tick(now, true)
 	s.Settle()
+	s.continuePass()
 }
 
 // Receipt passes on an event.
 func (s *Sender) Receipt(ev event.Event) {
-	s.Planner.Receipt(s.Now, &ev, s.file(ev.Data.Path), s.Journal[ev.Data.Path])
+	s.Planner.Receipt(s.Now, &ev, s.fileAt(ev.Data.Path), s.Journal[ev.Data.Path])
 	s.Settle()
 }
 
@@ -197,6 +209,9 @@ func (s *Sender) Finish(t *Transfer, err error) {
 	o := model.Outcome{File: t.file, Entry: t.Entry, Err: err, Interrupted: errors.Is(err, ErrInterrupted), ReceiptRequested: t.Asks}
 	if o.Entry.State, o.Entry.Updated = model.Cancelled, s.Now; err == nil {
 		o.Entry.State, o.Entry.SHA256, o.Entry.Writer = model.Sent, sum(t.Content), s.at(t.file).Writers == model.WritersOpen
+		if o.Entry.InMirror() {
+			o.Entry.CRC = chunk.Checksum(t.Content)
+		}
 	}
 	if t.Resend != 0 {
 		o.Resent = &model.Resend{Number: t.Resend, TopicID: s.TopicID, Span: t.Entry.Span}
@@ -237,7 +252,7 @@ func (s *Sender) Settle() {
 			s.survey(marker)
 		}
 		for _, ev := range a.Replay {
-			if after := s.Planner.Receipt(s.Now, &ev, s.file(ev.Data.Path), s.Journal[ev.Data.Path]); !s.opts.Once && after.Path != "" {
+			if after := s.Planner.Receipt(s.Now, &ev, s.fileAt(ev.Data.Path), s.Journal[ev.Data.Path]); !s.opts.Once && after.Path != "" {
 				s.Journal[after.Path] = after // for the next event of this batch
 			}
 		}
@@ -248,10 +263,12 @@ func (s *Sender) Settle() {
 		for _, f := range a.Trace {
 			s.trace(f)
 		}
+		for _, w := range a.Want {
+			s.want(w)
+		}
+		s.beginPass(a.Stocktake)
 	}
 }
-
-func (s *Sender) file(name string) model.File { return model.File{Root: ".", Name: name, Path: name} }
 
 func (s *Sender) observe(name string, writers bool) model.Observation {
 	o := model.Observation{File: s.file(name), Absent: s.Files[name] == nil, IsMarker: s.opts.Markers && path.Base(name) == MarkerName}
@@ -264,7 +281,7 @@ func (s *Sender) observe(name string, writers bool) model.Observation {
 }
 
 func (s *Sender) inspect(i plan.Inspect) {
-	o, e := s.observe(i.File.Name, i.Writers), s.Journal[i.File.Name]
+	o, e := s.observe(i.File.Name, i.Writers), s.Journal[s.file(i.File.Name).Path]
 	if !i.Stat && o.File.Via == "" || s.opts.Once && (o.Absent || o.Err != nil) {
 		o.File.Version, o.Absent, o.Err = i.File.Version, false, nil
 	}
@@ -301,7 +318,7 @@ func (s *Sender) begin(f model.File) {
 		return
 	}
 	same := !old.Elsewhere && old.FileVersion == f.Version && (!f.Marker || old.Marks(f)) && !old.Misdated(s.Now) &&
-		(old.Base == nil || f.Via == "")
+		(old.Base == nil || f.Via == "") && (!s.opts.Mirror || old.Created.After(f.Follows))
 	t.Asks, t.Resumes = same && old.State == model.Sent && !s.opts.Once, same && old.State == model.Sending
 	if !t.Asks && !t.Resumes {
 		s.counter++
@@ -318,6 +335,9 @@ func (s *Sender) begin(f model.File) {
 		t.Entry.Descend(&old, checkGrowth(f, t.Content, &old), s.opts.Lineages)
 		if s.opts.Delta && f.Via == "" {
 			t.Entry.Base = old.NextBase()
+		}
+		if s.opts.Mirror {
+			s.joinMirror(t)
 		}
 		if old.FileVersion == f.Version {
 			t.Entry.Resends = old.Resends

@@ -9,6 +9,7 @@ import (
 	"chunkline/source/internal/mirror"
 	"chunkline/source/internal/model"
 	"chunkline/source/internal/plan"
+	"chunkline/source/internal/scan"
 	"chunkline/source/manifest"
 )
 
@@ -25,13 +26,15 @@ func (e *engine) beginPass(asked *plan.Stocktake) {
 	if asked == nil {
 		return
 	}
-	pass := &mirror.Pass{Mirror: e.cfg.Mirror, Stocktake: *asked, Entries: func(paths []string) ([]model.Entry, error) {
+	pass := &mirror.Pass{Mirror: e.cfg.Mirror, Stocktake: *asked, Now: time.Now(), Entries: func(paths []string) ([]model.Entry, error) {
 		entries, _ := e.entries(paths)
 		return entries, e.ctx.Err()
 	}}
+	var enter func(dir string)
 	if e.watcher != nil {
-		pass.Enter = e.watcher.dir.Notifier.Add
+		enter = e.watcher.dir.Notifier.Add
 	}
+	pass.Nodes = func(admit func(string) error) iter.Seq[scan.Node] { return pass.Tree.Nodes(admit, enter) }
 	if e.cfg.Plan.DryRun {
 		e.estimate = &estimate{added: map[likeness]int64{}}
 		pass.Dropped = func(entry *manifest.Entry) {

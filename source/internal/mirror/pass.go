@@ -21,9 +21,10 @@ import (
 type Pass struct {
 	*Mirror
 	plan.Stocktake
-	// Entries reads the journal. Enter, if set, is called before each directory is listed.
+	Now time.Time
+	// Nodes walks the tree as scan.Tree.Nodes does, and Entries reads the journal.
+	Nodes   func(admit func(name string) error) iter.Seq[scan.Node]
 	Entries func(paths []string) ([]model.Entry, error)
-	Enter   func(dir string)
 	// Dropped, if set, is told of each entry of the last manifest that sites would delete.
 	Dropped func(*manifest.Entry)
 	// Shaped, if set, is told of each link and directory that is new or has changed.
@@ -33,7 +34,6 @@ type Pass struct {
 	Stock    model.Stock
 	Had, Has int64
 
-	now     time.Time
 	follows time.Time // when the last manifest that was begun was created
 	old     *last
 	was     *manifest.Entry // the next of old's entries
@@ -61,7 +61,7 @@ var sumSeed = maphash.MakeSeed()
 // read. Now and then it yields nil, so that its caller can do other work.
 func (p *Pass) Run() iter.Seq[*model.Observation] {
 	return func(yield func(*model.Observation) bool) {
-		p.old, p.stamps, p.now = p.open(p.file()), openStamps(p.file()), time.Now()
+		p.old, p.stamps = p.open(p.file()), openStamps(p.file())
 		defer p.old.close()
 		defer p.stamps.close()
 		if err := p.run(yield); !errors.Is(err, errStopped) {
@@ -80,7 +80,7 @@ func (p *Pass) run(yield func(*model.Observation) bool) (err error) {
 		return err
 	}
 	seen := 0
-	for node := range p.Tree.Nodes(p.admit, p.Enter) {
+	for node := range p.Nodes(p.admit) {
 		if node.Name == manifest.Root && node.Err != nil {
 			return node.Err
 		}
@@ -108,7 +108,7 @@ func (p *Pass) begin() error {
 	if err != nil {
 		return err
 	}
-	if !entries[0].Misdated(p.now) {
+	if !entries[0].Misdated(p.Now) {
 		p.follows = entries[0].Created
 	}
 	h := p.Header
@@ -191,7 +191,7 @@ func (p *Pass) take(node scan.Node, yield func(*model.Observation) bool) error {
 }
 
 func (p *Pass) misdated(created int64) bool {
-	return created > p.now.UnixNano() && (&model.Entry{Created: time.Unix(0, created)}).Misdated(p.now)
+	return created > p.Now.UnixNano() && (&model.Entry{Created: time.Unix(0, created)}).Misdated(p.Now)
 }
 
 // maxSkipped bounds the names that a mirror remembers having logged.
@@ -259,7 +259,7 @@ func (p *Pass) list(it *item, e *model.Entry, yield func(*model.Observation) boo
 		p.Stock.Stale = true
 		// A generation that a manifest has left out may have been deleted, so it is never listed again.
 		listable := e.State == model.Sent && e.Lineage == chunk.MirrorID(p.Header.Prefix) && len(e.SHA256) == len(line.SHA256) &&
-			(e.ID == it.line.ID || e.Created.After(p.follows)) && !e.Misdated(p.now)
+			(e.ID == it.line.ID || e.Created.After(p.follows)) && !e.Misdated(p.Now)
 		current := listable && e.FileVersion == node.Version
 		if node.Follows = p.follows; !current && !yield(&model.Observation{File: node.File, Unlisted: !listable}) {
 			return errStopped

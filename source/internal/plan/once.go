@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -152,6 +153,11 @@ func (p *Planner) sentOnce(o model.Outcome) {
 	f := p.adopt(o.File)
 	p.release(f)
 	f.version, f.job.file, p.run.active = o.File.Version, o.File, p.now
+	if p.isMirrored(f) && !o.Interrupted && (errors.Is(o.Err, model.ErrChanged) || model.IsNotExist(o.Err)) { // the next pass finds what is there
+		p.log(slog.LevelInfo, "the file changed before all of it was sent", "path", o.File.Path)
+		p.dropJob(f)
+		return
+	}
 	if o.Err != nil || !p.opts.Receipts || p.isMirrored(f) {
 		p.end(f, Result, o)
 		return

@@ -53,7 +53,7 @@ const (
 //	pass DURATION             time, in which a watcher scans every ten seconds
 //	kill | recheck | stop | backlog | lags
 //
-// transcript_sites_test.go has the commands for the roster.
+// transcript_sites_test.go has the commands for the roster, and transcript_mirror_test.go those for mirrors.
 func TestTranscripts(t *testing.T) {
 	names, err := filepath.Glob("testdata/*.txt")
 	if err != nil || len(names) == 0 {
@@ -199,11 +199,13 @@ func (a *actor) act(words []string) {
 			a.say("%s", strings.TrimSuffix(fmt.Sprintf("%s lacks %d: %s", lag.Site, lag.Files, lag.Reason), ": "))
 		}
 	default:
-		if !a.actOnSites(words) {
+		if !a.actOnSites(words) && !a.actOnMirror(words) {
 			a.answer(words[0], words[1], words[2])
 		}
 	}
-	if changed && a.running && !a.opts.Once {
+	if changed && a.running && !a.opts.Once && a.opts.Mirror {
+		a.Scan()
+	} else if changed && a.running && !a.opts.Once {
 		a.Notify(name)
 	}
 	for range 8 { // enough for any chain of steps that takes no time
@@ -228,6 +230,7 @@ func (a *actor) start(once bool, args []string) {
 	flags.IntVar(&o.Resends, "resends", 0, "")
 	flags.BoolVar(&o.Remove, "after", false, "")
 	flags.BoolVar(&o.Markers, "last", false, "")
+	flags.BoolVar(&o.Mirror, "mirror", false, "")
 	flags.BoolVar(&o.Delta, "delta", false, "")
 	flags.BoolVar(&o.DryRun, "dry-run", false, "")
 	flags.BoolVar(&o.Receipts, "wait", false, "")
@@ -237,6 +240,10 @@ func (a *actor) start(once bool, args []string) {
 	changed := flags.Bool("changed", false, "")
 	if err := flags.Parse(args); err != nil {
 		a.Fatal(err)
+	}
+	if o.Mirror {
+		o.Delta, *changed = true, once
+		a.makeTree()
 	}
 	if *changed {
 		o.Skip = plan.SkipPublished
@@ -248,7 +255,7 @@ func (a *actor) start(once bool, args []string) {
 	} else if o.MaxWait > 0 && !o.Remove {
 		o.Lineages = model.LineagePerLog
 	}
-	o.Once, o.FollowLogs = once || o.DryRun, o.MaxWait > 0
+	o.Once, o.FollowLogs = once || o.DryRun, o.MaxWait > 0 && !o.Mirror
 	o.Receipts = !o.DryRun && (o.Receipts || o.Remove || o.Markers || o.Delta || *changed || o.Resends > 0 || len(o.Groups) > 0)
 	a.Now, a.running = a.Now.Add(time.Second), false
 	a.renewSites()
@@ -279,7 +286,7 @@ func (a *actor) tick(d time.Duration) {
 	for _, t := range a.Sending {
 		if !a.shown[t] {
 			a.shown[t] = true
-			a.say("send %s %q%s", t.Entry.Path, t.Content, traits(t, a.sites.seen != nil))
+			a.say("send %s%s", describe(t), traits(t, a.sites.seen != nil))
 		}
 	}
 	if a.Planner.Finished() {
@@ -311,6 +318,7 @@ func (a *actor) showBeat(h *chunk.Heartbeat) {
 }
 
 func (a *actor) finish(name, failure string) {
+	name = pathOf(name)
 	i := slices.IndexFunc(a.Sending, func(t *plantest.Transfer) bool { return t.Entry.Path == name })
 	switch {
 	case i < 0:
@@ -328,6 +336,7 @@ func (a *actor) finish(name, failure string) {
 }
 
 func (a *actor) answer(group, what, name string) {
+	name = pathOf(name)
 	e, resendable := a.Journal[name], what == "resendable"
 	if e.ID == "" {
 		a.Fatalf("%s has no generation, after:\n%s", name, &a.out)
@@ -343,7 +352,11 @@ func (a *actor) answer(group, what, name string) {
 	if group == "guest" || slices.Contains(a.sites.seen, group) {
 		site, group = group, strings.TrimSuffix(group, "2")
 	}
-	a.Receipt(event.New(event.Type("chunkline.file."+what), group, event.Generation{
+	kind := event.Type("chunkline.file." + what)
+	if what == "applied" {
+		kind, what = event.TypeApplied, "published"
+	}
+	a.Receipt(event.New(kind, group, event.Generation{
 		Site: site, Resend: a.resends[name],
 		Path: e.Path, ID: e.ID, Created: e.Created, State: event.State(what), Reason: "a reason", Resendable: resendable, Kept: kept,
 	}))
