@@ -78,7 +78,9 @@ func (w *world) publish(p *path, g *generation, object *storage.Object) {
 	if g.borrows() {
 		w.saw("published from a base at another path")
 	}
-	p.object, p.own = object, nil
+	if p.object, p.own = object, nil; w.mirror != nil {
+		w.mirror.published(p, g)
+	}
 	if w.consumer && w.chance(0.5) {
 		w.consume(p, pick(w, 5*time.Millisecond, time.Second, lease))
 	}

@@ -127,6 +127,9 @@ func (c *coordinator) terms() *wire.Terms { return c.inspect().Terms }
 func (c *coordinator) leased(token uint64) bool { return len(c.inspect(token).Lost) == 0 }
 
 func (c *coordinator) commit(s *wire.Submission) *wire.Reply {
+	if c.mirror != nil {
+		c.mirror.anticipate(s)
+	}
 	entry := c.leader.Stamp(c.ledger, c.wallClock()).Entry(s)
 	reply, err := c.ledger.Apply(entry)
 	if err != nil {
@@ -140,6 +143,9 @@ func (c *coordinator) commit(s *wire.Submission) *wire.Reply {
 	}
 	if c.stormy && c.chance(0.02) {
 		c.restore()
+	}
+	if c.mirror != nil {
+		c.mirror.observe(reply)
 	}
 	c.checkLeases(s, reply)
 	c.observeLedger(c.ledger)

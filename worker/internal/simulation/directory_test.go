@@ -130,6 +130,9 @@ func (t *draft) Publish(context.Context) error {
 		if t.want.KeptAs != "" && t.objectAt(t.want.KeptAs) != nil {
 			return failure(storage.Changed, "file exists")
 		}
+		if err := t.mirror.inTheWay(cmp.Or(t.want.KeptAs, t.want.Path)); err != nil {
+			return err
+		}
 		t.saw("published by rename")
 		t.write(t.want.File, t.sum)
 		return nil

@@ -90,6 +90,7 @@ type generation struct {
 	piped   bool
 	// kept is set once it has been at a kept name, keptEvent once Kafka has an event of that, and taken once a consumer has it.
 	kept, keptEvent, taken bool
+	deletedByUser          bool // from a mirror
 	// arrived is set once a receipt says that it is published or kept, and failed once one says that it has failed.
 	arrived, failed bool
 

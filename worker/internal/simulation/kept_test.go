@@ -21,6 +21,7 @@ type file struct {
 	of     *generation // nil if a user wrote it
 	path   *path
 	place  storage.Place
+	link   bool // that a mirror has made
 }
 
 // drawLineage has a generation follow the one before it as the same file, or as a different one.
@@ -96,6 +97,10 @@ func (s *store) keep(name string, f *file) {
 	}
 	if f.of != nil {
 		f.of.kept = true
+	}
+	if s.mirror != nil { // whose comparisons come across kept files
+		f.object = new(*f.object)
+		f.object.Kept = true
 	}
 	s.kept[name] = f
 }
@@ -177,7 +182,7 @@ const lastCopyLost = "destroys the last copy of"
 
 // checkReplacement checks P8 as g is about to take its path.
 func (w *world) checkReplacement(p *path, g *generation) {
-	if own := p.own; own != nil {
+	if own := p.own; own != nil && !own.link {
 		if !w.hasKept(p, own.values, false) {
 			w.failf("P8: %s %s a user's file", g.ID, lastCopyLost)
 		}
@@ -189,7 +194,7 @@ func (w *world) checkReplacement(p *path, g *generation) {
 		return
 	}
 	old := p.generation(p.object.Generation.ID)
-	forGood := old.lineage != g.lineage
+	forGood := old.ownLineage() != g.ownLineage()
 	switch {
 	case !forGood && w.keepVersions == 0 && (!g.piped || g.sum.Size >= old.sum.Size):
 	case w.hasKept(p, old.values, forGood):

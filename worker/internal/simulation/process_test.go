@@ -25,8 +25,7 @@ var (
 
 // process is a worker. It is its session's Scheduler.
 type process struct {
-	storage.Keeper  // no task keeps a file
-	storage.Remover // nor has a mirror
+	storage.Keeper // no task keeps a file
 
 	*world
 	name    string
@@ -79,6 +78,9 @@ func (w *world) startProcess() {
 		env.Dest = directory{bucket{p}}
 	} else if w.container {
 		env.Dest = container{bucket{p}}
+	}
+	if w.directory && w.mirror != nil {
+		env.Dest = shaper{directory{bucket{p}}}
 	}
 	env.Start(p.ctx, w.coordinator.terms())
 	p.session = session.New(env, stager.Config{

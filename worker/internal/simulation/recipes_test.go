@@ -112,7 +112,7 @@ func (w *world) observeLoan(g *generation, view api.Generation) {
 	case strings.HasPrefix(view.Reason, "this delta waits") && len(view.Chunks.Missing) == 0 && !w.overtaken(g.base):
 		g.promised = true
 	// Nothing is deferred for chunks that were staged once, or for a path whose tasks keep failing.
-	case w.amnesia || w.damage || w.refusals || w.directory || w.landing == unchecked:
+	case w.amnesia || w.damage || w.refusals || w.directory || w.landing == unchecked || g.base.deletedByUser:
 	case g.promised && strings.HasSuffix(view.Reason, "delta refers to") && g.base.whole() && !g.base.failed &&
 		(g.base.published || g.base.view.State == api.Superseded) && g.view.State != api.Failed:
 		w.failf("the base of %s was replaced under it", g.ID)

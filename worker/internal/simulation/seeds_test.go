@@ -3,6 +3,7 @@ package simulation
 import (
 	"flag"
 	"fmt"
+	"io"
 	"maps"
 	"runtime"
 	"runtime/debug"
@@ -15,13 +16,13 @@ import (
 )
 
 var (
-	seeds     = flag.Uint64("seeds", 500, "how many seeds to run; 0 runs until stopped, from a seed taken from the clock")
+	seeds     = flag.Uint64("seeds", usualSeeds, "how many seeds to run; 0 runs until stopped, from a seed taken from the clock")
 	firstSeed = flag.Uint64("first", 1, "the first seed")
 	stride    = flag.Uint64("stride", 1, "the distance between seeds; from -first 4, a stride of 7 runs only those with senders and several sites")
 	oneSeed   = flag.Uint64("seed", 0, "run only this seed, and print its steps")
 )
 
-const maxFailures = 10
+const usualSeeds, maxFailures = 500, 10
 
 // rare is what the seeds must reach between them. Without this, a change to the
 // workload could leave the checks with nothing to check.
@@ -43,7 +44,10 @@ var rare = []string{
 	"resent to a site", "a site is asked", "a site leaves", "marker published", "marker resent", "gaps made good",
 }
 
-func TestSeeds(t *testing.T) {
+func TestSeeds(t *testing.T) { runSeeds(t, *seeds, rare, simulate) }
+
+// runSeeds runs so many seeds, which between them must reach each of rare unless -seeds asks for fewer than usual.
+func runSeeds(t *testing.T, count uint64, rare []string, simulate func(uint64, io.Writer) (tally, error)) {
 	if *oneSeed != 0 {
 		if _, err := simulate(*oneSeed, t.Output()); err != nil {
 			t.Fatal(err)
@@ -52,7 +56,7 @@ func TestSeeds(t *testing.T) {
 	}
 	defer debug.SetGCPercent(debug.SetGCPercent(400))
 	first := *firstSeed
-	if *seeds == 0 {
+	if count == 0 {
 		first = uint64(time.Now().UnixMicro())
 	}
 	var (
@@ -65,16 +69,16 @@ func TestSeeds(t *testing.T) {
 	)
 	for range runtime.GOMAXPROCS(0) {
 		runners.Go(func() {
-			for n := taken.Add(1); (*seeds == 0 || n <= *seeds) && failures.Load() < maxFailures; n = taken.Add(1) {
+			for n := taken.Add(1); (count == 0 || n <= count) && failures.Load() < maxFailures; n = taken.Add(1) {
 				seed := first + (n-1)**stride
 				seen, err := simulate(seed, nil)
 				if err != nil {
 					failures.Add(1)
-					t.Errorf("seed %d: %v\nreproduce with: go test ./worker/internal/simulation -run TestSeeds -v -args -seed=%[1]d", seed, err)
+					t.Errorf("seed %d: %v\nreproduce with: go test ./worker/internal/simulation -run %s -v -args -seed=%[1]d", seed, err, t.Name())
 				}
 				mu.Lock()
-				for what, count := range seen {
-					if total[what] += count; count > 0 && example[what] == 0 {
+				for what, times := range seen {
+					if total[what] += times; times > 0 && example[what] == 0 {
 						example[what] = seed
 					}
 				}
@@ -93,7 +97,7 @@ func TestSeeds(t *testing.T) {
 	}
 	t.Logf("over all seeds:\n%s", strings.Join(lines, "\n"))
 	for _, what := range rare {
-		if total[what] == 0 && *seeds >= 500 && *stride == 1 && !t.Failed() {
+		if total[what] == 0 && *seeds >= usualSeeds && *stride == 1 && !t.Failed() {
 			t.Errorf("no seed reached %q", what)
 		}
 	}

@@ -34,6 +34,7 @@ type world struct {
 	onRoster func(roster.Entry)
 	// awayUntil is when its workers can start again.
 	awayUntil time.Duration
+	mirror    *replica // nil unless it is sent one
 
 	paths       []*path
 	kafka       *broker
