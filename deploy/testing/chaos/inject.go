@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
+	"sync"
 	"syscall"
 	"time"
 
@@ -15,6 +17,19 @@ import (
 
 // patience bounds each wait that a fault needs: for a leader, a start or a stop.
 const patience = 2 * time.Minute
+
+// injectAll returns once the schedule has run out and its last fault is healed. A failure goes to the group.
+func (r *run) injectAll(ctx context.Context, group *errgroup.Group) {
+	var faulting sync.WaitGroup
+	for _, faults := range plan(r.seed, r.duration, r.faults, r.lanes()) {
+		faulting.Add(1)
+		group.Go(func() error {
+			defer faulting.Done()
+			return r.follow(ctx, faults)
+		})
+	}
+	faulting.Wait()
+}
 
 // follow carries out one lane's faults.
 func (r *run) follow(ctx context.Context, faults []fault) error {
@@ -48,12 +63,15 @@ func (r *run) inject(ctx context.Context, f fault) (victim string, err error) {
 		return r.hitWorker(ctx, f)
 	case killLeader, killCoordinator, freezeLeader, cutOffLeader:
 		return r.hitCoordinator(ctx, f)
-	case killReceiver, stopReceiver, freezeReceiver, loseState, outlastRetention:
+	case killReceiver, stopReceiver, freezeReceiver, loseState, outlastRetention, missRecords:
 		return r.receivers[f.owns].name, r.hitReceiver(ctx, r.receivers[f.owns], f)
 	case fillDisk:
 		return "", r.receivers[f.owns].disk.fill(ctx, f.length)
-	case killSender, freezeSender:
-		i := f.owns + f.pick%2*firstDeleting
+	case killSender, freezeSender, loseJournal:
+		i := f.owns
+		if !r.mirror() {
+			i += f.pick % 2 * firstDeleting
+		}
 		return senderName(i), r.hitSender(ctx, i, f)
 	case restartBroker, killBroker, freezeBroker, killTwoBrokers:
 		return r.hitBroker(ctx, f)
@@ -163,7 +181,11 @@ func (r *run) hitSender(ctx context.Context, i int, f fault) error {
 	if f.kind == freezeSender {
 		return freeze(ctx, r.senders[i], f.length)
 	}
-	r.senders[i].Kill()
+	if r.senders[i].Kill(); f.kind == loseJournal {
+		if err := os.RemoveAll(r.mirrorState()); err != nil {
+			return err
+		}
+	}
 	pause(ctx, f.length)
 	return r.startSender(i)
 }

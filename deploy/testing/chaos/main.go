@@ -4,6 +4,7 @@
 // With -dest=receiver one `chunkline receive` stands in for the coordinators,
 // the workers and MinIO. Its disk is a tmpfs, which needs Linux 6.6 and unshare.
 // With -dest=sites there are three receivers, and Kafka keeps a record for seconds.
+// With -dest=mirror one sender mirrors a tree to the cluster and to two receivers.
 //
 // The seed fixes the schedule and the files' sizes. It cannot fix how the
 // processes interleave, so a failed run keeps its logs.
@@ -46,9 +47,9 @@ func main() {
 	flag.BoolVar(&o.sweep, "sweep", false, "also wait, up to four minutes, for the sweep of unreported segments (always from 10m, and for one receiver)")
 	flag.Int64Var(&o.maxDisk, "max-disk", 8<<30, "bytes on disk, for each broker, at which the run fails")
 	flag.IntVar(&o.brokers, "brokers", 3, "1, or 3 with a separate controller")
-	flag.StringVar(&o.dest, "dest", "bucket", "the kind of destination: bucket, azure, directory, receiver or sites")
+	flag.StringVar(&o.dest, "dest", "bucket", "the kind of destination: bucket, azure, directory, receiver, sites or mirror")
 	flag.Parse()
-	if flag.NArg() > 0 || o.duration < 0 || o.faults < 0 || o.brokers != 1 && o.brokers != 3 || !o.cluster() && !o.oneProcess() && !o.sites() {
+	if flag.NArg() > 0 || o.duration < 0 || o.faults < 0 || o.brokers != 1 && o.brokers != 3 || !o.cluster() && !o.oneProcess() && !o.sites() && !o.mirror() {
 		flag.Usage()
 		os.Exit(2)
 	}
@@ -74,6 +75,8 @@ func main() {
 func (o *options) cluster() bool { return o.dest == "bucket" || o.azure() || o.directory() }
 
 func (o *options) sites() bool { return o.dest == "sites" }
+
+func (o *options) mirror() bool { return o.dest == "mirror" }
 
 func (o *options) directory() bool { return o.dest == "directory" }
 

@@ -30,6 +30,7 @@ type receiver struct {
 	rig.Server
 	*destination
 	group   string
+	flags   []string
 	api     *api.Client
 	disk    volume       // holds the destination and the state directory
 	batches atomic.Int64 // that its reader has found complete
@@ -88,13 +89,13 @@ func (r *run) startKafka(ctx context.Context, program, settings string) (err err
 }
 
 // addReceiver returns once the receiver reads the topic.
-func (r *run) addReceiver(ctx context.Context, name, group string, disk volume) error {
+func (r *run) addReceiver(ctx context.Context, name, group string, disk volume, flags ...string) error {
 	addr, err := services.FreeAddr()
 	if err != nil {
 		return err
 	}
 	v := &receiver{
-		Server: rig.Server{URL: "http://" + addr}, group: group, disk: disk,
+		Server: rig.Server{URL: "http://" + addr}, group: group, flags: flags, disk: disk,
 		destination: &destination{name: name, dir: disk.path("delivered"), files: &fileIdentities{}, checker: newChecker()},
 	}
 	r.receivers, r.destinations = append(r.receivers, v), append(r.destinations, v.destination)
@@ -115,9 +116,9 @@ func (r *run) addReceiver(ctx context.Context, name, group string, disk volume) 
 
 func (r *run) startReceiver(v *receiver) error {
 	// Every other time it comes back as it would be at the end of a long link.
-	process, err := r.Command("receive", v.dir, "--state-dir", v.stateDir(), "--group", v.group,
+	process, err := r.Command("receive", append([]string{v.dir, "--state-dir", v.stateDir(), "--group", v.group,
 		"--listen", strings.TrimPrefix(v.URL, "http://"), "--lease", lease.String(), "--session-timeout", "3s",
-		"--linger", "1s", "--memory", fmt.Sprint(memoryBudget>>20, "MiB"), "--connections", []string{"auto", "4"}[v.starts%2])
+		"--linger", "1s", "--memory", fmt.Sprint(memoryBudget>>20, "MiB"), "--connections", []string{"auto", "4"}[v.starts%2]}, v.flags...)...)
 	if err == nil {
 		v.process, v.starts = process, v.starts+1
 	}
@@ -193,6 +194,11 @@ func (r *run) hitReceiver(ctx context.Context, v *receiver, f fault) error {
 			return err
 		}
 		return errors.Join(r.stayAway(ctx, v, f.length), r.startReceiver(v))
+	case missRecords:
+		err := r.terminateReceiver(ctx, v)
+		pause(ctx, f.length)
+		r.deleteRecords(ctx)
+		return errors.Join(err, r.startReceiver(v))
 	case loseState:
 		v.process.Kill()
 		if err := os.RemoveAll(v.stateDir()); err != nil {

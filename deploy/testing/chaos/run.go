@@ -33,6 +33,7 @@ type run struct {
 	storeFaults  *storeFaults // with a cluster
 	receivers    []*receiver  // without one
 	reused       reused
+	tree         *tree          // that is mirrored
 	batches      atomic.Int64   // that have been written
 	cleanups     []func() error // called last to first
 
@@ -61,24 +62,26 @@ func execute(ctx context.Context, o options, dir string) (err error) {
 			err = errors.Join(err, undo())
 		}
 	}()
-	start := r.startCluster
+	start, watched, senders := r.startCluster, r.watched, len(r.senders)
 	if o.oneProcess() {
 		start = r.startWithReceiver
 	} else if o.sites() {
 		start = r.startSites
+	} else if o.mirror() {
+		start, watched, senders = r.startMirror, r.mirrored, 1
 	}
 	if err := start(starting, program); err != nil {
 		return err
 	}
 	err = r.configure(starting, r.Topic, "segment.bytes", logSegmentSize)
-	for i := range r.senders {
+	for i := range senders {
 		err = errors.Join(err, r.startSender(i))
 	}
 	if err != nil {
 		return err
 	}
 	r.began = time.Now()
-	err = r.watched(ctx)
+	err = watched(ctx)
 	printCounts("faults", r.injected)
 	for _, v := range r.receivers {
 		fmt.Printf("%s was started %d times, found no room for a new state %d times, and had at most %d MiB resident\n", v.name, v.starts, v.fullExits, v.peak>>20)
@@ -100,7 +103,9 @@ func execute(ctx context.Context, o options, dir string) (err error) {
 			err = writes.check(o.directory())
 		}
 	}
-	r.report()
+	if !o.mirror() {
+		r.report()
+	}
 	if err != nil {
 		return errors.Join(err, r.saveEvidence(ctx))
 	}
@@ -181,15 +186,7 @@ func (r *run) disturb(ctx context.Context) error {
 	} else if r.sites() {
 		group.Go(func() error { return r.writeBatches(calm) })
 	}
-	var faulting sync.WaitGroup
-	for _, faults := range plan(r.seed, r.duration, r.faults, r.lanes()) {
-		faulting.Add(1)
-		group.Go(func() error {
-			defer faulting.Done()
-			return r.follow(ctx, faults)
-		})
-	}
-	faulting.Wait()
+	r.injectAll(ctx, group)
 	stop()
 	if err := group.Wait(); err != nil {
 		return err

@@ -18,6 +18,8 @@ const (
 	freezeReceiver    kind = "freeze the receiver past the lease"
 	loseState         kind = "kill the receiver and lose its state directory"
 	outlastRetention  kind = "stop the receiver for longer than the retention"
+	missRecords       kind = "stop the receiver, and delete the records that it has missed"
+	loseJournal       kind = "kill the sender and lose its state directory"
 	fillDisk          kind = "fill the receiver's disk"
 	killSender        kind = "kill a sender"
 	freezeSender      kind = "freeze a sender"
@@ -64,6 +66,14 @@ var (
 		{6, 0, siteKinds}, {6, 1, siteKinds}, {6, 2, siteKinds},
 		{19, 0, senderKinds}, {19, 1, senderKinds},
 	}
+	mirrorSiteKinds = []kind{killReceiver, killReceiver, stopReceiver, freezeReceiver, loseState, missRecords}
+	mirrorLanes     = []lane{
+		{6, 0, mirrorSiteKinds}, {6, 1, mirrorSiteKinds},
+		{8, 0, []kind{killSender, killSender, killSender, freezeSender, loseJournal}},
+		{4, 0, []kind{killLeader, killCoordinator, freezeLeader, cutOffLeader}},
+		{10, 0, workerKinds}, {10, 1, workerKinds},
+		{28, 0, storeKinds}, {27, 0, storeKinds},
+	}
 	clusterLanes = []lane{
 		{9, 0, []kind{killLeader, killCoordinator, freezeLeader, cutOffLeader}},
 		{10, 0, workerKinds}, {10, 1, workerKinds},
@@ -81,6 +91,8 @@ func (o *options) lanes() []lane {
 		others = receiverLanes
 	} else if o.sites() {
 		others = siteLanes
+	} else if o.mirror() {
+		others = mirrorLanes
 	}
 	return append([]lane{brokers}, others...)
 }
@@ -127,7 +139,7 @@ func (k kind) shortest() time.Duration {
 		return 2*retention + segmentAge
 	case freezeBroker:
 		return 7 * time.Second
-	case scaleDown, scaleUp, freezeSender:
+	case scaleDown, scaleUp, freezeSender, missRecords:
 		return 2 * time.Second
 	case fillDisk:
 		return time.Second

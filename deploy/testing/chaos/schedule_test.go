@@ -16,7 +16,7 @@ func TestTheSeedFixesTheSchedule(t *testing.T) {
 }
 
 func TestScheduleHasItsCountAndEveryKind(t *testing.T) {
-	for _, o := range []options{{}, {faults: 1000}, {faults: 1000, brokers: 3}, {faults: 200, brokers: 3, dest: "receiver"}, {faults: 300, brokers: 3, dest: "sites"}} {
+	for _, o := range []options{{}, {faults: 1000}, {faults: 1000, brokers: 3}, {faults: 200, brokers: 3, dest: "receiver"}, {faults: 300, brokers: 3, dest: "sites"}, {faults: 300, dest: "mirror"}} {
 		o.complete()
 		schedule := plan(o.seed, o.duration, o.faults, o.lanes())
 		if n := len(slices.Concat(schedule...)); n != o.faults {

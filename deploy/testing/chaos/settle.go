@@ -146,8 +146,8 @@ func (r *run) report() {
 // saveEvidence puts the faults, the store's log and the ledger's view beside the processes' logs.
 func (r *run) saveEvidence(ctx context.Context) error {
 	err := r.save("faults.txt", slices.Sorted(slices.Values(r.journal)))
-	if r.cluster() {
-		return errors.Join(err, r.saveRequests(), r.saveLedger(ctx, "ledger.txt", r.API))
+	if r.cluster() || r.mirror() {
+		err = errors.Join(err, r.saveRequests(), r.saveLedger(ctx, "ledger.txt", r.API))
 	}
 	for _, v := range r.receivers {
 		err = errors.Join(err, r.saveLedger(ctx, "ledger-"+v.group+".txt", v.api))
