@@ -352,13 +352,13 @@ func (a *actor) answer(group, what, name string) {
 	if group == "guest" || slices.Contains(a.sites.seen, group) {
 		site, group = group, strings.TrimSuffix(group, "2")
 	}
-	kind := event.Type("chunkline.file." + what)
+	kind, reason := event.Type("chunkline.file."+what), "a reason"
 	if what == "applied" {
-		kind, what = event.TypeApplied, "published"
+		kind, what, reason = event.TypeApplied, "published", ""
 	}
 	a.Receipt(event.New(kind, group, event.Generation{
 		Site: site, Resend: a.resends[name],
-		Path: e.Path, ID: e.ID, Created: e.Created, State: event.State(what), Reason: "a reason", Resendable: resendable, Kept: kept,
+		Path: e.Path, ID: e.ID, Created: e.Created, State: event.State(what), Reason: reason, Resendable: resendable, Kept: kept,
 	}))
 }
 
