@@ -88,6 +88,7 @@ func (r *run) startMirror(ctx context.Context, program string) error {
 	if err := r.startCluster(ctx, program); err != nil {
 		return err
 	}
+	r.destinations[0].name = "the bucket"
 	for i, name := range []string{"site1", "site2"} {
 		disk, flags := volume(filepath.Join(r.dir, dataFolder, name)), []string(nil)
 		if i == 0 {

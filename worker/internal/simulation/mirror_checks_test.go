@@ -39,7 +39,7 @@ type storeFlaw int
 
 const (
 	fencesNoRemoval  storeFlaw = iota + 1 // it carries one out however late that comes
-	removesNothing                        // though it says so
+	hidesDeleted                          // its listing lacks the files that the sender has deleted
 	mistakesLineages                      // it gives every sender's file the mirror's
 )
 
@@ -95,7 +95,7 @@ func (r *replica) published(p *path, g *generation) {
 // remove carries out a removal that was prepared for what was found.
 func (r *replica) remove(p *path, found *storage.Object) {
 	there := r.objectAt(p.name)
-	if there == nil || r.flaw == removesNothing {
+	if there == nil {
 		return
 	}
 	r.saw(fileRemoved)

@@ -74,7 +74,7 @@ func newMirrorSender(f *fleet, stateDir string) *mirrorSender {
 
 func (s *mirrorSender) start() {
 	f := s.fleet
-	f.logf("the sender has %+v and %+v", s.options, s.Tree)
+	f.logf("the sender has %+v, slow passes %t", s.options, s.Tree.Slow)
 	for range 4 {
 		s.changeTheTree()
 	}

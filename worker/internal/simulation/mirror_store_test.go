@@ -37,6 +37,9 @@ func (d bucket) Walk(ctx context.Context, folder string, visit func(storage.Entr
 			if e.Path <= middle != firstHalf || !strings.HasPrefix(e.Path+"/", folder+"/") || strings.HasPrefix(e.Path, skipped) {
 				continue
 			}
+			if d.mirror.flaw == hidesDeleted && e.Mode.IsRegular() && d.mirror.sender.Files[strings.TrimPrefix(e.Path, folder+"/")] == nil {
+				continue
+			}
 			if err := visit(e); errors.Is(err, fs.SkipDir) {
 				skipped = e.Path + "/"
 			} else if err != nil {
@@ -149,8 +152,7 @@ func (d bucket) PrepareRemoval(_ context.Context, _ storage.Lease, name string, 
 		case !found.Same(now):
 			return storage.ErrNotFound
 		}
-		d.mayFreeze()
-		return d.askStore(ctx, func() error {
+		return d.askLate(ctx, func() error {
 			if d.now > expiry && d.mirror.flaw != fencesNoRemoval {
 				d.saw(staleDeleteExpired)
 				return failure(storage.Unavailable, "the signature ran out")
@@ -161,13 +163,20 @@ func (d bucket) PrepareRemoval(_ context.Context, _ storage.Lease, name string, 
 	}}, nil
 }
 
-// mayFreeze freezes a process between its last look at a path and its change of it.
-func (p *process) mayFreeze() {
-	if p.stormy && p.chance(0.15) {
+// askLate is askStore for the request that follows the last look at a path. The process may freeze just before it, or
+// the request may be held up until the faults have long stopped.
+func (p *process) askLate(ctx context.Context, serve func() error) error {
+	switch {
+	case !p.stormy || p.mirror.flaw != fencesNoRemoval && p.chance(0.7): // that flaw shows only in late requests
+	case p.chance(0.5):
+		p.after(p.between(lease, p.storm+lease), func() { _ = serve() }) // nobody waits for its answer
+		return errTimeout
+	default:
 		d := p.between(lease, 6*lease)
 		p.freeze(d)
 		_ = p.Sleep(p.ctx, d) // a dead process makes no further request
 	}
+	return p.askStore(ctx, serve)
 }
 
 // gate is a directory's draft through which its holder removes and links.
@@ -197,8 +206,7 @@ func (d directory) PrepareRemoval(ctx context.Context, lease storage.Lease, name
 		case !found.Same(now):
 			return storage.ErrNotFound
 		}
-		d.mayFreeze()
-		return d.askStore(d.ctx, func() error {
+		return d.askLate(d.ctx, func() error {
 			if !g.isOpen() && d.mirror.flaw != fencesNoRemoval {
 				d.saw(staleRemovalRefused)
 				return failure(storage.Unavailable, "no such file")

@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"flag"
 	"fmt"
 	"io"
 	"os"
@@ -13,6 +14,10 @@ import (
 	"chunkline/source/chunk"
 	"chunkline/storage"
 )
+
+const usualMirrorSeeds = 150
+
+var mirrorSeeds = flag.Uint64("mirror-seeds", usualMirrorSeeds, "what -seeds is for TestMirrorSeeds")
 
 // What the seeds of a mirror must reach between them.
 const (
@@ -62,7 +67,7 @@ func newMirrorRun(seed uint64, trace io.Writer, stateDirs string) *mirrorRun {
 			runs: map[uint64]execution{}, executed: map[execution]bool{}, applied: map[*generation]bool{},
 		}
 		w.onEvent, w.consumer, w.directory, w.executes = w.mirror.hear, false, f.chance(0.5), f.chance(0.5)
-		w.replays = f.chance(0.4)
+		w.replays, w.container, w.unsigned = f.chance(0.4), w.container && !w.directory, false
 	}
 	return m
 }
@@ -176,8 +181,7 @@ func (r *replica) lose(p *path) {
 
 func TestMirrorSeeds(t *testing.T) {
 	stateDirs := t.TempDir()
-	// A seed has up to three sites and a real state directory, so there are fewer.
-	runSeeds(t, (*seeds+2)/3, rareForMirrors, func(seed uint64, trace io.Writer) (tally, error) {
+	runSeeds(t, *mirrorSeeds, usualMirrorSeeds, rareForMirrors, func(seed uint64, trace io.Writer) (tally, error) {
 		m := newMirrorRun(seed, trace, stateDirs)
 		return m.seen, m.run()
 	})
@@ -216,8 +220,8 @@ func TestFaultyStoresOfAMirrorAreCaught(t *testing.T) {
 	t.Run("nothing kept", func(t *testing.T) {
 		caught(t, "a removal "+lastCopyLost, func(r *replica) { r.losesKept = true })
 	})
-	t.Run("nothing removed", func(t *testing.T) {
-		caught(t, "though the sender has deleted it", func(r *replica) { r.flaw = removesNothing })
+	t.Run("incomplete listing", func(t *testing.T) {
+		caught(t, "though the sender has deleted it", func(r *replica) { r.flaw = hidesDeleted })
 	})
 	t.Run("wrong lineage", func(t *testing.T) { caught(t, changesForeign, func(r *replica) { r.flaw = mistakesLineages }) })
 }

@@ -117,6 +117,7 @@ func (w *world) observeLoan(g *generation, view api.Generation) {
 		(g.base.published || g.base.view.State == api.Superseded) && g.view.State != api.Failed:
 		w.failf("the base of %s was replaced under it", g.ID)
 	}
+	g.promised = g.promised && !ended(view) // a replay may come long after the base has gone
 }
 
 // mayLoseLoan reports whether g's base at another path may have been out of reach when the ledger heard of g.

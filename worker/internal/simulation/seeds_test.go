@@ -44,10 +44,10 @@ var rare = []string{
 	"resent to a site", "a site is asked", "a site leaves", "marker published", "marker resent", "gaps made good",
 }
 
-func TestSeeds(t *testing.T) { runSeeds(t, *seeds, rare, simulate) }
+func TestSeeds(t *testing.T) { runSeeds(t, *seeds, usualSeeds, rare, simulate) }
 
-// runSeeds runs so many seeds, which between them must reach each of rare unless -seeds asks for fewer than usual.
-func runSeeds(t *testing.T, count uint64, rare []string, simulate func(uint64, io.Writer) (tally, error)) {
+// runSeeds runs so many seeds, which between them must reach each of rare if they are no fewer than usual.
+func runSeeds(t *testing.T, count, usual uint64, rare []string, simulate func(uint64, io.Writer) (tally, error)) {
 	if *oneSeed != 0 {
 		if _, err := simulate(*oneSeed, t.Output()); err != nil {
 			t.Fatal(err)
@@ -97,7 +97,7 @@ func runSeeds(t *testing.T, count uint64, rare []string, simulate func(uint64, i
 	}
 	t.Logf("over all seeds:\n%s", strings.Join(lines, "\n"))
 	for _, what := range rare {
-		if total[what] == 0 && *seeds >= usualSeeds && *stride == 1 && !t.Failed() {
+		if total[what] == 0 && count >= usual && *stride == 1 && !t.Failed() {
 			t.Errorf("no seed reached %q", what)
 		}
 	}
