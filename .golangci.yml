@@ -152,7 +152,7 @@ linters:
         coordinator:
           list-mode: lax
           files: ["!$test", "**/coordinator/**"]
-          allow: [chunkline/cluster, chunkline/coordinator, chunkline/source/userfile, chunkline/source/chunk, chunkline/source/event, chunkline/source/roster]
+          allow: [chunkline/cluster, chunkline/coordinator, chunkline/source/filter, chunkline/source/userfile, chunkline/source/chunk, chunkline/source/event, chunkline/source/roster]
           deny:
             - pkg: chunkline/
               desc: the coordinator builds on cluster and the formats only

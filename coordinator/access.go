@@ -62,7 +62,7 @@ func hasClientCert(r *http.Request) bool { return r.TLS != nil && len(r.TLS.Veri
 
 func (s Security) granted(r *http.Request) access {
 	switch token := tokenOf(r); {
-	case !s.requiresAuth() || inProcess(r) || hasClientCert(r) || tokenMatches(token, s.Token):
+	case !s.requiresAuth() || inProcess(r) || overSocket(r) || hasClientCert(r) || tokenMatches(token, s.Token):
 		return accessCluster
 	case tokenMatches(token, s.ReadToken):
 		return accessRead

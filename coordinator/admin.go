@@ -14,6 +14,7 @@ import (
 	"chunkline/coordinator/internal/leader"
 	"chunkline/coordinator/internal/ledger"
 	"chunkline/source/chunk"
+	"chunkline/source/filter"
 )
 
 func (c *coordinator) replay(r *http.Request, request api.ReplayRequest) (api.ReplayPage, error) {
@@ -145,9 +146,15 @@ func patchPipeline(now, change api.Pipeline) (*wire.Pipeline, error) {
 		p.Executors = change.Executors
 	}
 	for _, name := range p.Executors {
-		if name != "exec" && name != "webhook" {
-			return nil, fmt.Errorf("the executor %q is neither exec nor webhook", name)
+		if err := wire.CheckExecutor(name); err != nil {
+			return nil, err
 		}
+	}
+	if f := cmp.Or(change.Filter, now.Filter); f != nil {
+		p.Include, p.Exclude = f.Include, f.Exclude
+	}
+	if err := filter.Globs(slices.Concat(p.Include, p.Exclude)).Check(); err != nil {
+		return nil, fmt.Errorf("the filter: %w", err)
 	}
 	return p, err
 }

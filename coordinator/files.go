@@ -57,8 +57,8 @@ func parseQuery(raw string) (api.Query, error) {
 	}
 	// A misspelt filter would otherwise select every path.
 	for name := range values {
-		if !slices.Contains([]string{"state", "prefix", "contains", "source", "order", "count", "after", "limit", "stale"}, name) {
-			return api.Query{}, fmt.Errorf("%q is not state, prefix, contains, source, order, count, after, limit or stale", name)
+		if !slices.Contains([]string{"state", "prefix", "contains", "source", "since", "order", "count", "after", "limit", "stale"}, name) {
+			return api.Query{}, fmt.Errorf("%q is not state, prefix, contains, source, since, order, count, after, limit or stale", name)
 		}
 	}
 	q := api.Query{
@@ -67,6 +67,11 @@ func parseQuery(raw string) (api.Query, error) {
 	}
 	if !slices.Contains([]api.State{"", api.Receiving, api.Merging, api.Published, api.Superseded, api.Failed}, q.State) {
 		return q, fmt.Errorf("state %q is not receiving, merging, published, superseded or failed", q.State)
+	}
+	if text := values.Get("since"); text != "" {
+		if q.Since, err = time.Parse(time.RFC3339, text); err != nil {
+			return q, fmt.Errorf("since %q is no time such as 2026-03-17T14:30:00Z", text)
+		}
 	}
 	if text := values.Get("limit"); text != "" {
 		if q.Limit, err = strconv.Atoi(text); err != nil || q.Limit < 1 {

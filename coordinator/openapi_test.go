@@ -45,12 +45,13 @@ var endpoints = []endpoint{
 	{route: "GET /v1/status", id: "status", summary: "The nodes, the workers and the counts of files", response: reflect.TypeFor[api.Status](), target: "/v1/status"},
 	{
 		route: "GET /v1/files", id: "listFiles", summary: "The newest generation of each path, in the order of the paths or newest first",
-		response: reflect.TypeFor[api.Page](), target: "/v1/files?state=published&prefix=a&contains=A&source=&order=newest&count=true&after=&limit=5&stale=true",
+		response: reflect.TypeFor[api.Page](), target: "/v1/files?state=published&prefix=a&contains=A&source=&since=2001-01-01T00:00:00Z&order=newest&count=true&after=&limit=5&stale=true",
 		query: []parameter{
 			{Name: "state", Schema: &schema{Type: "string", Enum: enums[reflect.TypeFor[api.State]()]}},
 			{Name: "prefix", Schema: stringSchema, Description: "The beginning of the path."},
 			{Name: "contains", Schema: stringSchema, Description: "Any part of the path, whatever its case and accents. A page covers at most 100,000 paths, so it may be empty and still have a next."},
 			{Name: "source", Schema: stringSchema, Description: "The sender's name."},
+			{Name: "since", Schema: stringSchema, Description: "Only generations that were updated at this time or later, in RFC 3339."},
 			{Name: "order", Schema: &schema{Type: "string", Enum: []string{"path", "newest"}}, Description: "By path, which is the default, or with the paths that changed last first."},
 			{Name: "count", Schema: &schema{Type: "boolean"}, Description: "Also give the total of the paths that match."},
 			{Name: "after", Schema: stringSchema, Description: "The previous page's next."},

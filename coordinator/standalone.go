@@ -19,6 +19,10 @@ import (
 // Standalone is a cluster of one node, for a worker in the same process. The two talk
 // through memory, so it needs no port.
 type Standalone struct {
+	// Socket, if it is set before Run, is a Unix socket to serve the API on as well. Its callers need no token, so only
+	// the receiver's own user may be able to open it.
+	Socket net.Listener
+
 	pipes  pipeListener
 	worker LocalWorker
 }
@@ -46,6 +50,10 @@ func (s *Standalone) Run(ctx context.Context, config Config, worker LocalWorker,
 	defer s.pipes.Close()
 	s.worker = worker
 	listeners, err := []net.Listener{&s.pipes}, config.Settings.Check()
+	if s.Socket != nil {
+		defer s.Socket.Close()
+		listeners = append(listeners, s.Socket)
+	}
 	if listener != nil {
 		defer listener.Close()
 		listeners, err = append(listeners, config.Security.TLS.Listen(listener)), errors.Join(err, config.Security.Check(listener.Addr()))
@@ -111,9 +119,14 @@ func (s *Standalone) restrict(next http.Handler, diskProblem func() string) http
 }
 
 // inProcess reports whether a request came through a pipeListener.
-func inProcess(r *http.Request) bool {
+func inProcess(r *http.Request) bool { return cameThrough(r, "pipe") }
+
+// overSocket reports whether a request came through a Standalone's Socket.
+func overSocket(r *http.Request) bool { return cameThrough(r, "unix") }
+
+func cameThrough(r *http.Request, network string) bool {
 	local, ok := r.Context().Value(http.LocalAddrContextKey).(net.Addr)
-	return ok && local.Network() == "pipe"
+	return ok && local.Network() == network
 }
 
 // pipeListener accepts the connections that its own dial makes.

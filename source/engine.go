@@ -28,6 +28,9 @@ import (
 func (c *Config) engineConfig(opts plan.Options, j *journal.Journal, tally *results) engine.Config {
 	opts.Meta, opts.Groups, opts.Markers, opts.Delta, opts.DryRun = c.Meta, c.WaitFor, len(c.Last) > 0, c.Delta, c.DryRun
 	opts.Lineages, opts.Topic, opts.KeysID = c.lineages(opts), c.Topic, c.keysID()
+	if len(c.First) > 0 {
+		opts.First = c.treeAt("").IsFirst
+	}
 	if c.DryRun {
 		opts.Once, opts.Receipts, opts.MinAge = true, false, 0
 	}
@@ -37,7 +40,7 @@ func (c *Config) engineConfig(opts plan.Options, j *journal.Journal, tally *resu
 		Session: transfer.Config{
 			Producer: producer.Config{
 				Kafka: c.Kafka, Topic: c.Topic, Memory: c.Memory, ChunkSize: c.ChunkSize,
-				RateLimit: c.RateLimit, Connections: c.Connections, Compression: string(c.Compression), Envelope: c.envelope, Log: c.Log,
+				Limiter: c.limiter, Connections: c.Connections, Compression: string(c.Compression), Envelope: c.envelope, Log: c.Log,
 			},
 			Journal: j, Prefix: c.Prefix, Source: c.Source, ReplyTo: c.ReplyTo, Meta: c.Meta, KeysID: c.keysID(), BrokersID: c.brokersID,
 			Lineages: opts.Lineages, Delta: c.Delta, Watching: !opts.Once, Advance: tally.advance,

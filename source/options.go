@@ -11,6 +11,7 @@ import (
 	"chunkline/source/internal/producer"
 	"chunkline/source/internal/scan"
 	"chunkline/source/kafka"
+	"chunkline/source/timetable"
 )
 
 const minRateLimit = 1000
@@ -59,6 +60,12 @@ func (c *Config) completeOptions() error {
 	if err := filter.Globs(c.Exclude).Check(); err != nil {
 		return &ConfigError{"exclude", err}
 	}
+	if err := filter.Globs(c.First).Check(); err != nil {
+		return &ConfigError{"first", err}
+	}
+	if err := c.checkRateLimit(); err != nil {
+		return &ConfigError{"rate-limit", err}
+	}
 	if err := c.checkLast(); err != nil {
 		return &ConfigError{"last", err}
 	}
@@ -70,10 +77,28 @@ func (c *Config) completeOptions() error {
 		return &ConfigError{"on-error", fmt.Errorf("%q is not continue or halt", c.OnError)}
 	case c.Connections < 0 || c.Connections > kafka.MaxConnections:
 		return &ConfigError{"connections", fmt.Errorf("is %d; the most is %d, and the least 1", c.Connections, kafka.MaxConnections)}
-	case c.RateLimit != 0 && c.RateLimit < minRateLimit:
-		return &ConfigError{"rate-limit", fmt.Errorf("is %d bytes a second; the least is %d", c.RateLimit, minRateLimit)}
 	}
 	return nil
+}
+
+// timetable returns the rate limit, however it was given.
+func (c *Config) timetable() timetable.Table {
+	if c.RateLimit != 0 {
+		return timetable.Constant(c.RateLimit)
+	}
+	return c.Timetable
+}
+
+func (c *Config) checkRateLimit() error {
+	if c.RateLimit != 0 && len(c.Timetable) > 0 {
+		return errors.New("is set beside a timetable")
+	}
+	for _, e := range c.timetable() {
+		if e.Limit != 0 && e.Limit < minRateLimit {
+			return fmt.Errorf("is %d bytes a second; the least is %d", e.Limit, minRateLimit)
+		}
+	}
+	return c.Timetable.Check()
 }
 
 func (c *Config) checkLast() error {
@@ -90,5 +115,5 @@ func (c *Config) checkLast() error {
 
 // treeAt returns the files of a directory that Include and Exclude select.
 func (c *Config) treeAt(dir string) scan.Tree {
-	return scan.Tree{Root: dir, Prefix: c.Prefix, Last: c.Last, Filter: filter.Filter{Include: c.Include, Exclude: c.Exclude}}
+	return scan.Tree{Root: dir, Prefix: c.Prefix, First: c.First, Last: c.Last, Filter: filter.Filter{Include: c.Include, Exclude: c.Exclude}}
 }

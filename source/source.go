@@ -24,6 +24,7 @@ import (
 
 	"chunkline/source/chunk"
 	"chunkline/source/internal/producer"
+	"chunkline/source/timetable"
 )
 
 const (
@@ -55,6 +56,8 @@ type Config struct {
 	ChunkSize int64
 	// RateLimit is the most bytes a second to write to Kafka, unless it is zero.
 	RateLimit int64
+	// Timetable is a limit that changes through the week, in local time. It cannot be set beside RateLimit.
+	Timetable timetable.Table
 	// Connections is the most that carry chunks to each broker. At zero there is one on
 	// a local network, and as many as fill a long link.
 	Connections int
@@ -75,6 +78,8 @@ type Config struct {
 	// Include and Exclude are globs that choose among the files in a directory. A
 	// file is sent if it matches no Exclude, and one Include if there are any.
 	Include, Exclude []string
+	// First is globs for the files that go ahead of all others, which pause meanwhile even if they are half sent.
+	First []string
 	// Last is globs for markers. A marker is sent, even if it is hidden or matches no Include, only once every other
 	// file in its directory and below has its receipt. For Send it implies Wait.
 	Last []string
@@ -119,6 +124,7 @@ type Config struct {
 	OnProgress func(Progress)
 
 	envelope  producer.Envelope // set by complete
+	limiter   *producer.Limiter // set by complete
 	brokersID string            // set by complete
 }
 
@@ -225,5 +231,6 @@ func (c *Config) complete() error {
 		return err
 	}
 	c.fingerprintBrokers()
+	c.limiter = producer.NewLimiter(c.timetable(), c.Log)
 	return c.Receipts.complete(c.Topic, c.Log)
 }

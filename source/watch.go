@@ -43,6 +43,8 @@ type WatchConfig struct {
 	OnProblems func(problems []string)
 	// NoDefaultExcludes sends hidden names, *.tmp and *.part too.
 	NoDefaultExcludes bool
+	// Reloads, if set, yields new settings for the running watcher. It logs any that it cannot use, and goes on as before.
+	Reloads <-chan Reload
 
 	// After is what happens to a file once it is published, by default Keep.
 	After After
@@ -66,7 +68,7 @@ type Backlog struct {
 // whenever they change. By default it leaves out hidden names, *.tmp and *.part.
 // It returns nil when ctx ends, and an error if it cannot start, cannot read its
 // journal, or halts as Config.OnError asks. A StateDir serves one watcher at a time.
-func Watch(ctx context.Context, cfg WatchConfig, dir string) (err error) {
+func Watch(ctx context.Context, cfg WatchConfig, dir string) error {
 	if err := cfg.complete(); err != nil {
 		return err
 	}
@@ -85,59 +87,64 @@ func Watch(ctx context.Context, cfg WatchConfig, dir string) (err error) {
 	if cfg.Mirror && cfg.After != "" && cfg.After != Keep {
 		return &ConfigError{"mirror", errors.New("cannot be used with --after, since the sites would delete each file that it takes away")}
 	}
-	files, err := cfg.tree(dir)
+	return cfg.watchAndReload(ctx, dir)
+}
+
+// watch is Watch under settings that are complete, and do not change.
+func (c *WatchConfig) watch(ctx context.Context, dir string) (err error) {
+	files, err := c.tree(dir)
 	if err != nil {
 		return err
 	}
-	disposal, err := cfg.disposal(&files)
+	disposal, err := c.disposal(&files)
 	if err != nil {
 		return err
 	}
-	j, err := cfg.journalForWatch(ctx)
+	j, err := c.journalForWatch(ctx)
 	if err != nil {
 		return err
 	}
 	if j != nil {
 		defer func() { err = errors.Join(err, j.Close()) }()
-		if files.Loops = cfg.loopGuard(j); disposal != nil {
+		if files.Loops = c.loopGuard(j); disposal != nil {
 			j.RequireKnownOrigin()
 		}
 	}
-	needsReceipts := disposal != nil || cfg.Delta || len(cfg.Last) > 0
-	tally := cfg.newResults()
-	run := cfg.engineConfig(plan.Options{
-		Root: dir, Skip: plan.SkipSent, MinAge: cfg.MinAge, MaxWait: cfg.MaxWait, ClosedAfter: cfg.ClosedAfter,
-		Receipts: needsReceipts || cfg.Resends > 0, Resends: cfg.Resends, Remove: disposal != nil,
-		FollowLogs: cfg.MaxWait > 0 && scan.CanFollowLogs && !cfg.Mirror,
+	needsReceipts := disposal != nil || c.Delta || len(c.Last) > 0
+	tally := c.newResults()
+	run := c.engineConfig(plan.Options{
+		Root: dir, Skip: plan.SkipSent, MinAge: c.MinAge, MaxWait: c.MaxWait, ClosedAfter: c.ClosedAfter,
+		Receipts: needsReceipts || c.Resends > 0, Resends: c.Resends, Remove: disposal != nil,
+		FollowLogs: c.MaxWait > 0 && scan.CanFollowLogs && !c.Mirror,
 	}, j, tally)
-	closeMirror, err := cfg.openMirror(ctx, &run, &files, "watch")
+	closeMirror, err := c.openMirror(ctx, &run, &files, "watch")
 	if err != nil {
 		return err
 	}
 	defer closeMirror() //nolint:errcheck // it only releases a lock
-	if cfg.DryRun {
+	if c.DryRun {
 		selection := &scan.Selection{Tree: files, Names: []string{dir}, Watched: true}
-		if selection.Dates, err = dates(ctx, j, cfg.Prefix); err != nil {
+		if selection.Dates, err = dates(ctx, j, c.Prefix); err != nil {
 			return err
 		}
 		return tally.summary(run.Plan, engine.Send(ctx, ctx, run, selection))
 	}
 
-	monitor, stopMonitoring, err := health.Start(ctx, health.Config{Kafka: cfg.Kafka, Topic: cfg.Topic, Log: cfg.Log, OnProblems: cfg.OnProblems}, dir)
+	monitor, stopMonitoring, err := health.Start(ctx, health.Config{Kafka: c.Kafka, Topic: c.Topic, Log: c.Log, OnProblems: c.OnProblems}, dir)
 	if err != nil {
 		return err
 	}
 	defer stopMonitoring()
 	run.Session.Advance = func(int64) { monitor.Advanced.Store(true) }
-	run.Dispose, run.OptionalReceipts = disposal, !needsReceipts && cfg.ReplyTo == ""
-	watching := engine.WatchConfig{Tree: files, Scratch: cfg.StateDir, OnWaiting: cfg.OnWaiting}
-	if cfg.OnBacklog != nil {
-		watching.OnBacklog = func(b plan.Backlog) { cfg.OnBacklog(Backlog(b)) }
+	run.Dispose, run.OptionalReceipts = disposal, !needsReceipts && c.ReplyTo == ""
+	watching := engine.WatchConfig{Tree: files, Scratch: c.StateDir, OnWaiting: c.OnWaiting}
+	if c.OnBacklog != nil {
+		watching.OnBacklog = func(b plan.Backlog) { c.OnBacklog(Backlog(b)) }
 	}
-	if cfg.OnSites != nil {
-		run.OnLags = func(lags []plan.Lag) { cfg.OnSites(sitesOf(lags)) }
+	if c.OnSites != nil {
+		run.OnLags = func(lags []plan.Lag) { c.OnSites(sitesOf(lags)) }
 	}
-	defer cfg.reloadTrust(ctx)()
+	defer c.reloadTrust(ctx)()
 	if err := engine.Watch(ctx, run, watching); ctx.Err() == nil {
 		return err
 	}

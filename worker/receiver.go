@@ -3,18 +3,14 @@ package worker
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
 	"reflect"
-	"time"
 
 	"chunkline/coordinator/api"
 	"chunkline/coordinator/api/wire"
 	"chunkline/source/chunk"
 	"chunkline/source/event"
-	"chunkline/source/filter"
 	"chunkline/storage"
 	"chunkline/worker/internal/kafka"
 	"chunkline/worker/internal/record"
@@ -29,8 +25,6 @@ type Receiver struct {
 	// Begin, if set, is called before any record is read, and again until it succeeds or fails
 	// permanently. It gets a folder in the destination, which outlasts the ledger.
 	Begin func(ctx context.Context, notes storage.Staging) (permanent bool, err error)
-	// Filter chooses files by their paths. Each of the others gets a skipped event.
-	Filter filter.Filter
 	// Snapshots, if set, is called once the destination has been set up, and returns where the mirrors' snapshots are kept.
 	Snapshots func() (storage.Snapshots, error)
 	// NewDirectory accepts a destination that has replaced the ledger's.
@@ -53,12 +47,7 @@ func (w *Worker) prepareReceiver(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	return w.await(ctx, "the ledger", func() (bool, error) {
-		if err := w.setPipeline(ctx); err != nil {
-			return false, err
-		}
-		return false, w.cancelLeftOut(ctx)
-	})
+	return w.await(ctx, "the ledger", func() (bool, error) { return false, w.setPipeline(ctx) })
 }
 
 // setPipeline makes the ledger's pipeline that of this worker's settings. There is no
@@ -91,70 +80,13 @@ func (w *Worker) setPipeline(ctx context.Context) error {
 	return err
 }
 
-// cancelLeftOut ends the half-received files that the filter no longer admits. Their other
-// chunks will be skipped, so they would keep their space and seem to wait for their senders.
-func (w *Worker) cancelLeftOut(ctx context.Context) error {
-	c := w.config
-	for query := (api.Query{State: api.Receiving}); ; {
-		page, err := c.Coordinators.Files(ctx, query)
-		if err != nil {
-			return err
-		}
-		for _, file := range page.Files {
-			if c.Receiver.Filter.Admits(file.Path) {
-				continue
-			}
-			c.Log.Warn("cancelling a half-received file that --include or --exclude now leaves out", "path", file.Path)
-			if _, err := c.Coordinators.Cancel(ctx, file.Path); err != nil {
-				if refusal, ok := errors.AsType[*api.Error](err); !ok || refusal.Status != http.StatusConflict {
-					return err
-				}
-				c.Log.Warn("the file could not be cancelled", "path", file.Path, "error", err)
-			}
-		}
-		if query.After = page.Next; query.After == "" {
-			return nil
-		}
-	}
-}
-
-// receiverKafka adds a receiver's filter and its report of events to the consumer.
+// receiverKafka adds a receiver's start and its report of events to the consumer.
 type receiverKafka struct {
 	*kafka.Consumer
 	*Receiver
-	site string
 }
 
 func (r receiverKafka) firstOffset(p record.Partition) int64 { return r.FirstOffset(p.Topic, p.Number) }
-
-// Admits implements stager.Filter.
-func (r receiverKafka) Admits(path string) bool { return r.Filter.Admits(path) }
-
-// NotifySkipped implements stager.Filter.
-func (r receiverKafka) NotifySkipped(ctx context.Context, lastChunks []record.Record) error {
-	var events []*wire.Event
-	for _, last := range lastChunks {
-		c := last.Chunk
-		g := event.Generation{
-			Path: c.Path, State: event.Skipped, ID: c.ID, Created: c.Created, Updated: time.Now().UTC(),
-			Chunks: event.Chunks{Missing: []event.Range{}}, Source: c.Source, Meta: event.Metadata(c.Meta),
-			Reason: "left out by the receiver's --include or --exclude", Site: r.site, Resend: c.Resend,
-		}
-		if c.Last { // and not only named by a record that was not opened
-			g.Size, g.Chunks.Total = &c.Size, new(max(c.Index+1, (c.Size+c.ChunkSize-1)/c.ChunkSize))
-		}
-		if refusal := last.Refusal; refusal != nil && refusal.Untrusted { // anyone may have named this generation
-			g.Key, g.Source, g.Meta = refusal.KeyID, "", nil
-		}
-		e := event.New(event.TypeSkipped, r.Group, g)
-		body, err := json.Marshal(e)
-		if err != nil {
-			return err
-		}
-		events = append(events, &wire.Event{Id: e.ID, Path: c.Path, ReplyTo: c.ReplyTo, Body: body})
-	}
-	return r.Notify(ctx, events)
-}
 
 // Notify implements tasks.Kafka.
 func (r receiverKafka) Notify(ctx context.Context, events []*wire.Event) error {

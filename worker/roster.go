@@ -51,10 +51,10 @@ func (w *Worker) identify(ctx context.Context, remembered string) error {
 // even with an error.
 func (w *Worker) enterRosters(ctx context.Context, terms *wire.Terms) (*rosters, error) {
 	c := w.config
-	self := roster.Entry{Site: terms.Site, Group: c.Group, Holder: terms.Cluster, Dest: c.Dest.String()}
+	self := roster.Entry{Site: terms.Site, Group: c.Group, Holder: terms.Cluster, Dest: c.Dest.String(), Include: c.Filter.Include, Exclude: c.Filter.Exclude}
 	guest := false
 	if r := c.Receiver; r != nil {
-		self.Process, self.Include, self.Exclude, guest = w.process, r.Filter.Include, r.Filter.Exclude, r.Guest
+		self.Process, guest = w.process, r.Guest
 	}
 	keeping, stop := context.WithCancel(context.WithoutCancel(ctx))
 	refused, refuse := context.WithCancelCause(context.Background())

@@ -63,6 +63,9 @@ func (w *Worker) runSession(ctx context.Context, foreignGroup error) error {
 		return err
 	}
 	defer link.Close()
+	if err := w.await(ctx, "the ledger", func() (bool, error) { return false, w.cancelLeftOut(ctx) }); err != nil {
+		return err
+	}
 	consumer.Opener = w.opener.At(terms.Site)
 	if err := w.identify(ctx, terms.Site); err != nil {
 		return err
@@ -92,12 +95,16 @@ func (w *Worker) runSession(ctx context.Context, foreignGroup error) error {
 	}
 	running := tasks.Config{
 		Kafka: consumer, Budget: c.Memory / 16 * shareRestore, Executors: w.executors, MaxRuns: c.Executors.Concurrency, Published: c.Published,
-		StagesInDest: w.stores.Together(), Mirrors: mirror.Config{OutsideLinks: c.OutsideLinks, Snapshots: w.snapshots},
+		StagesInDest: w.stores.Together(), Mirrors: mirror.Config{Filter: c.Filter, OutsideLinks: c.OutsideLinks, Snapshots: w.snapshots},
 	}
+	chosen := pathFilter{Filter: c.Filter, group: c.Group, site: terms.Site, holder: "cluster", notify: consumer.Notify}
 	if c.Receiver != nil {
-		r := receiverKafka{consumer, c.Receiver, terms.Site}
-		staging.FirstOffset, staging.Filter, staging.Kafka, running.Kafka = r.firstOffset, r, r, r
-		running.Mirrors.Filter = r.Filter
+		r := receiverKafka{consumer, c.Receiver}
+		staging.FirstOffset, staging.Kafka, running.Kafka = r.firstOffset, r, r
+		chosen.holder, chosen.notify = "receiver", r.Notify
+	}
+	if !c.Filter.Empty() {
+		staging.Filter = chosen
 	}
 	l.session = session.New(env, staging, running)
 	l.session.OfferEntry = listed.offer
@@ -197,6 +204,9 @@ func (w *Worker) pipeline() *wire.Pipeline {
 	c := w.config
 	p := &wire.Pipeline{Topics: c.Topics, Group: c.Group, Guarantee: w.guarantee, EventsTopic: c.EventsTopic, Executors: w.executors.Names()}
 	p.Signed, p.Decrypts = w.opener.Enforcing(), len(c.DecryptKeys) > 0
+	if c.Receiver == nil { // which has no other worker to agree with, and so changes its filter without a new epoch
+		p.Include, p.Exclude = c.Filter.Include, c.Filter.Exclude
+	}
 	p.Keeping = &wire.Keeping{Versions: int32(c.Keep.Versions), Duration: int64(c.Keep.For)}
 	p.Dest, p.Directory, p.Staging = c.Dest.String(), c.Dest.ID(), w.stores.StagingURL()
 	return p

@@ -27,6 +27,7 @@ import (
 	"chunkline/coordinator/api/wire"
 	"chunkline/source/chunk"
 	"chunkline/source/envelope"
+	"chunkline/source/filter"
 	sourcekafka "chunkline/source/kafka"
 	"chunkline/source/trust"
 	"chunkline/storage"
@@ -58,6 +59,8 @@ type Config struct {
 	Dest storage.Store
 	// Staging is where chunks wait for their merge. If it is nil, they wait under .chunkline/ in Dest.
 	Staging storage.Store
+	// Filter chooses files by their paths. Each of the others gets a skipped event.
+	Filter filter.Filter
 	// Receiver, if set, makes this the only worker of its cluster and of its destination.
 	Receiver *Receiver
 
@@ -92,6 +95,9 @@ type Config struct {
 
 // Executors are what is run for each published file. The zero value is none.
 type Executors = executor.Config
+
+// Executor is one of Executors.Named.
+type Executor = executor.Named
 
 // Worker is one member of the consumer group.
 type Worker struct {

@@ -1,14 +1,17 @@
 package main
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"net"
+	"net/netip"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"time"
 
@@ -17,7 +20,7 @@ import (
 
 const endpointsFormat = 1
 
-// endpoints are the ports and the key that must stay the same from one run to the next.
+// endpoints are the ports and the key that stay the same from one run to the next.
 // Raft remembers its peers' addresses, and a user's shell has the rest in its variables.
 type endpoints struct {
 	Format       int    `json:"format"`
@@ -40,27 +43,27 @@ func lock(state string) (*bbolt.DB, error) {
 	return db, nil
 }
 
-// loadEndpoints reads the endpoints, or on a first run chooses them, with chunkline's default
-// ports where they are free.
-func loadEndpoints(state string) (endpoints, error) {
+// loadEndpoints returns the endpoints of this run, and saves them. A port is that of its flag, or else that of the last
+// run, or else chunkline's default or the next that is free.
+func loadEndpoints(state string, f flags) (endpoints, error) {
 	name := filepath.Join(state, "site.json")
-	var s endpoints
+	s := endpoints{Format: endpointsFormat, SecretKey: rand.Text()}
 	data, err := os.ReadFile(name)
 	if !errors.Is(err, fs.ErrNotExist) {
+		s = endpoints{}
 		if err = errors.Join(err, json.Unmarshal(data, &s)); err == nil && s.Format != endpointsFormat {
 			err = fmt.Errorf("it has format %d and this release reads %d", s.Format, endpointsFormat)
 		}
 		if err != nil {
 			return s, fmt.Errorf("read %s: %w", name, err)
 		}
-		return s, nil
 	}
-
-	s = endpoints{Format: endpointsFormat, Kafka: freePort(9092), S3: freePort(9000), SecretKey: rand.Text()}
-	next := 7400
-	for i := range s.Coordinators {
-		s.Coordinators[i] = freePort(next)
-		next = s.Coordinators[i] + 1
+	s.Kafka, s.S3 = cmp.Or(int(f.KafkaPort), s.Kafka), cmp.Or(int(f.S3Port), s.S3)
+	if err := s.takeCoordinators(f.CoordinatorPorts); err != nil {
+		return s, fmt.Errorf("--coordinator-ports: %w", err)
+	}
+	if err := s.tryPorts(); err != nil {
+		return s, err
 	}
 	if data, err = json.Marshal(s); err != nil {
 		return s, err
@@ -71,16 +74,52 @@ func loadEndpoints(state string) (endpoints, error) {
 	return s, os.Rename(name+".new", name)
 }
 
-// freePort returns the first free port from the given one on. If it finds none,
-// listening will fail and say why.
-func freePort(from int) int {
-	for port := from; port < from+90; port++ {
-		if listener, err := net.Listen("tcp", loopback(port)); err == nil {
-			listener.Close()
-			return port
-		}
+func (s *endpoints) takeCoordinators(given []uint16) error {
+	var ports [3]int
+	switch len(given) {
+	case 0:
+		return nil
+	case 1:
+		ports = [3]int{int(given[0]), int(given[0]) + 1, int(given[0]) + 2}
+	case len(ports):
+		ports = [3]int{int(given[0]), int(given[1]), int(given[2])}
+	default:
+		return fmt.Errorf("takes one port or three, and was given %d", len(given))
 	}
-	return from
+	switch was := s.Coordinators; {
+	case slices.Contains(given, 0):
+		return errors.New("0 is no port")
+	case was[0] != 0 && was != ports:
+		return fmt.Errorf("the coordinators in this --dir know each other at %d,%d,%d; other ports need another --dir", was[0], was[1], was[2])
+	}
+	s.Coordinators = ports
+	return nil
+}
+
+// tryPorts fails unless the ports that are set are free and differ, and then chooses the others.
+func (s *endpoints) tryPorts() error {
+	type use struct {
+		port *int
+		flag string
+		from int
+	}
+	uses := []use{{&s.Kafka, "kafka-port", 9092}, {&s.S3, "s3-port", 9000}}
+	for i := range s.Coordinators {
+		uses = append(uses, use{&s.Coordinators[i], "coordinator-ports", 7400})
+	}
+	slices.SortStableFunc(uses, func(a, b use) int { return *b.port - *a.port }) // those that are set come first
+	for _, u := range uses {
+		listener, err := net.Listen("tcp", loopback(cmp.Or(*u.port, u.from)))
+		for port := u.from + 1; err != nil && *u.port == 0 && port < u.from+90; port++ {
+			listener, err = net.Listen("tcp", loopback(port))
+		}
+		if err != nil {
+			return fmt.Errorf("--%s: %w", u.flag, err)
+		}
+		defer listener.Close() // it keeps the port from the other uses
+		*u.port = int(netip.MustParseAddrPort(listener.Addr().String()).Port())
+	}
+	return nil
 }
 
 func loopback(port int) string { return net.JoinHostPort("127.0.0.1", strconv.Itoa(port)) }

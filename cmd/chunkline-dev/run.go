@@ -64,7 +64,7 @@ func run(ctx context.Context, f flags, log *slog.Logger, out *output.Console) (e
 		return err
 	}
 	defer held.Close()
-	if p.endpoints, err = loadEndpoints(p.state); err != nil {
+	if p.endpoints, err = loadEndpoints(p.state, f); err != nil {
 		return err
 	}
 

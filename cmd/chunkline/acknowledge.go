@@ -33,7 +33,7 @@ func (c *acknowledgeGapsCmd) Run(ctx context.Context, client *api.Client, out *o
 type acknowledgeSenderCmd struct {
 	Name string `arg:"" help:"The sender's name, as the status shows it."`
 
-	coordinatorFlags
+	targetFlags
 }
 
 func (c *acknowledgeSenderCmd) Run(ctx context.Context, client *api.Client, out *output.Console) error {
@@ -47,7 +47,7 @@ func (c *acknowledgeSenderCmd) Run(ctx context.Context, client *api.Client, out 
 type acknowledgeWorkerCmd struct {
 	ID string `arg:"" help:"The worker's id, as the status shows it."`
 
-	coordinatorFlags
+	targetFlags
 }
 
 func (c *acknowledgeWorkerCmd) Run(ctx context.Context, client *api.Client, out *output.Console) error {

@@ -86,7 +86,7 @@ func (c *transferLeaderCmd) Run(ctx context.Context, client *api.Client, log *sl
 
 type backupCmd struct {
 	File string `arg:"" help:"The file to write, or - for standard output."`
-	coordinatorFlags
+	targetFlags
 }
 
 func (c *backupCmd) Run(ctx context.Context, client *api.Client, out *output.Console) error {

@@ -30,7 +30,8 @@ func notGiven(check, flag string) doctor.Suite {
 	return doctor.Known(doctor.Finding{Check: check, Status: doctor.Skipped, Detail: flag + " was not given"})
 }
 
-func (c *doctorCmd) Run(ctx context.Context, client *api.Client, line *kong.Context, log *slog.Logger, out *output.Console) error {
+func (c *doctorCmd) Run(ctx context.Context, client *api.Client, line *kong.Context, log *slog.Logger, out *output.Console, listed config.Executors) error {
+	c.listed = listed
 	store, pipeline, err := c.storeSuite(client, log)
 	if err != nil {
 		return err
@@ -91,6 +92,6 @@ func (c *doctorCmd) storeSuite(client *api.Client, log *slog.Logger) (doctor.Sui
 	}
 	return doctor.Stores(w.Stores()), &api.Pipeline{
 		Topics: cfg.Topics, Group: cfg.Group, Dest: cfg.Dest.String(), Staging: w.Stores().StagingURL(),
-		Guarantee: cfg.Guarantee, EventsTopic: cfg.EventsTopic, Signatures: signatures,
+		Guarantee: cfg.Guarantee, EventsTopic: cfg.EventsTopic, Signatures: signatures, Filter: &api.Globs{Include: c.Include, Exclude: c.Exclude},
 	}, nil
 }

@@ -56,9 +56,3 @@ func (f *coordinatorFlags) ProvideClient(log *slog.Logger) (*api.Client, error) 
 	}
 	return client, nil
 }
-
-// queryFlags is what the commands that ask the coordinators have in common.
-type queryFlags struct {
-	coordinatorFlags
-	JSON bool `help:"Print JSON."`
-}

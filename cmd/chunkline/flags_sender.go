@@ -27,16 +27,17 @@ type senderFlags struct {
 
 	Include     config.Globs       `placeholder:"GLOB" help:"Take from a directory only the files that match; may be repeated."`
 	Exclude     config.Globs       `placeholder:"GLOB" help:"Leave out the files and directories that match; may be repeated."`
+	First       config.Globs       `placeholder:"GLOB" help:"Send the files that match ahead of all others, which pause meanwhile; may be repeated."`
 	Last        config.Globs       `placeholder:"GLOB" help:"Send a file that matches, even a hidden one, only after every other file in its directory and below is published; may be repeated."`
 	Delta       bool               `help:"Send only what differs from the file's last version, also if that had another name."`
 	Mirror      bool               `help:"Keep each site's tree at --prefix equal to this directory: with its links, empty directories, hidden files and deletions."`
 	MaxDelete   string             `placeholder:"N|PERCENT" help:"The most that one change of a mirror may delete, such as 100 or 25% (default: not everything, nor more than half if that is more than ten files)."`
 	Replace     bool               `help:"Let a file replace a different one of its name, which the destination otherwise keeps beside it under --after or a dated --prefix, and for a log under --max-wait."`
 	OnError     string             `default:"continue" enum:"continue,halt" placeholder:"ACTION" help:"What to do after a file that cannot be sent: continue or halt (default: ${default})."`
-	DryRun      bool               `help:"List what would be sent and end, without reaching Kafka."`
+	DryRun      bool               `short:"n" help:"List what would be sent and end, without reaching Kafka."`
 	Meta        config.Pairs       `placeholder:"KEY=VALUE" help:"Metadata for every file, passed on to its object and its events; may be repeated."`
 	Compression string             `default:"auto" enum:"auto,none,lz4,zstd" placeholder:"CODEC" help:"One of auto, none, lz4 and zstd; auto leaves incompressible data alone (default: ${default})."`
-	RateLimit   config.ByteRate    `placeholder:"SIZE/s" help:"The most bytes a second to write to Kafka, after compression (default: no limit)."`
+	RateLimit   config.RateLimit   `placeholder:"SIZE/s" help:"The most bytes a second to write to Kafka, after compression; or a timetable in local time, such as '08:00,512k 18:00,off Sat-08:00,off' (default: no limit)."`
 	Connections config.Connections `default:"auto" placeholder:"auto|N" help:"Connections that carry chunks to each broker; auto is one on a local network, and as many as fill a long link or one to a slow broker (default: ${default})."`
 
 	senderKeyFlags
@@ -65,19 +66,20 @@ func (f *senderFlags) config(log *slog.Logger, out *output.Console, stateName st
 		writable.Store(true)
 		return nil
 	}
+	report := output.Sending{Console: out, Log: log, DryRun: f.DryRun}
 	cfg := source.Config{
 		Kafka: f.kafkaOptions(), Topic: f.Topic, StateDir: f.StateDir, Source: f.Source,
 		Memory: int64(f.Memory), ChunkSize: int64(f.ChunkSize), Log: log,
 		Include: f.Include, Exclude: f.Exclude, OnError: source.OnError(f.OnError), DryRun: f.DryRun,
-		Last: f.Last, Delta: f.Delta, Replace: f.Replace, Mirror: f.Mirror, MaxDelete: f.MaxDelete,
-		Compression: source.Compression(f.Compression), RateLimit: int64(f.RateLimit), Connections: int(f.Connections),
+		First: f.First, Last: f.Last, Delta: f.Delta, Replace: f.Replace, Mirror: f.Mirror, MaxDelete: f.MaxDelete,
+		Compression: source.Compression(f.Compression), Timetable: f.RateLimit.Table(), Connections: int(f.Connections),
 		Prepare:  func(ctx context.Context) error { return require(ctx) },
-		OnResult: out.ReportSent(log, f.DryRun),
+		OnResult: report.Sent,
 	}
 	cfg.Receipts = source.Receipts{
 		EventsTopic: f.EventsTopic, WaitFor: f.WaitFor, Trust: string(f.Trust),
 		PrepareTopic: func(ctx context.Context, topic string) error { return require(ctx, kafka.Read(topic)) },
-		OnReceipt:    out.ReportPublished(log),
+		OnReceipt:    report.Answered,
 	}
 	// Package source would take these zero values as a request for its defaults.
 	if f.Topic == "" {

@@ -10,6 +10,7 @@ import (
 	"chunkline/cmd/internal/config"
 	"chunkline/cmd/internal/kafka"
 	"chunkline/source/envelope"
+	"chunkline/source/filter"
 	"chunkline/source/roster"
 	"chunkline/storage"
 	"chunkline/worker"
@@ -27,6 +28,8 @@ type workerFlags struct {
 	SessionTimeout time.Duration      `default:"15s" placeholder:"DURATION" help:"Kafka session.timeout.ms: how long a worker keeps its partitions without a heartbeat (default: ${default})."`
 	Connections    config.Connections `default:"auto" placeholder:"auto|N" help:"Connections that fetch chunks from each broker; auto is one on a local network, and as many as fill a long link (default: ${default})."`
 
+	filterFlags
+
 	Trust      keyFile  `protects:"" placeholder:"FILE" help:"YAML file of the senders' public keys and prefixes; other records become dead letters. It is reloaded when it changes."`
 	TrustMode  string   `default:"enforce" enum:"enforce,report" placeholder:"MODE" help:"Either enforce, or report, which accepts untrusted records and tells of them (default: ${default})."`
 	DecryptKey []string `type:"path" placeholder:"FILE" help:"X25519 private key for encrypted records; may be repeated."`
@@ -39,13 +42,7 @@ type workerFlags struct {
 
 	OutsideLinks bool `help:"Also make a mirror's links that are absolute or lead out of the mirror."`
 
-	OnPublishedExec     string        `placeholder:"COMMAND" help:"Program and arguments to run for each published file, with the event on standard input."`
-	OnPublishedWebhook  string        `placeholder:"URL" help:"Where to post each published file's event."`
-	OnPublishedMatch    config.Globs  `placeholder:"GLOB" help:"Run that program and post to that URL only for paths that match, such as a marker's; may be repeated."`
-	WebhookSecret       string        `placeholder:"BASE64" help:"Key that signs those posts, or two with a comma between them while one replaces the other."`
-	WebhookSecretFile   string        `type:"path" placeholder:"FILE" help:"File that holds that key."`
-	ExecutorTimeout     time.Duration `default:"1m" placeholder:"DURATION" help:"How long one run of an executor may take (default: ${default})."`
-	ExecutorConcurrency int           `default:"4" placeholder:"N" help:"How many executors this worker runs at once (default: ${default})."`
+	executorFlags
 
 	Memory config.ByteSize `default:"256MiB" placeholder:"SIZE" help:"Memory for chunks, fetch buffers included (default: ${default})."`
 	Linger time.Duration   `default:"5s" placeholder:"DURATION" help:"How long a partial stripe waits for its next chunk before it is staged in a segment (default: ${default})."`
@@ -59,10 +56,6 @@ func (f *workerFlags) config(dest, staging string, log *slog.Logger) (cfg worker
 		Memory: int64(f.Memory), Linger: f.Linger, Log: log,
 		EventsTopic: f.eventsTopic(), Guarantee: f.Guarantee, Keep: storage.Policy{Versions: int(f.KeepVersions), For: f.KeepFor},
 		TrustFile: string(f.Trust), TrustReportOnly: f.TrustMode == "report", OutsideLinks: f.OutsideLinks,
-		Executors: worker.Executors{
-			Command: f.OnPublishedExec, Webhook: f.OnPublishedWebhook, Match: []string(f.OnPublishedMatch),
-			Timeout: f.ExecutorTimeout, Concurrency: f.ExecutorConcurrency,
-		},
 	}
 	switch {
 	case f.KeepFor <= 0:
@@ -77,7 +70,10 @@ func (f *workerFlags) config(dest, staging string, log *slog.Logger) (cfg worker
 			return cfg, config.Usagef("topic %s is the roster of %s, and can have no other use", name, topic)
 		}
 	}
-	if cfg.Executors.WebhookSecret, err = config.Secret("webhook-secret", f.WebhookSecret, f.WebhookSecretFile); err != nil {
+	if cfg.Filter, err = f.filter(); err != nil {
+		return cfg, err
+	}
+	if cfg.Executors, err = f.executors(); err != nil {
 		return cfg, err
 	}
 	if f.SignKey != "" {
@@ -105,4 +101,21 @@ func (f *workerFlags) permissions(group string) (permissions []kafka.Permission)
 		permissions = append(permissions, kafka.Read(topic))
 	}
 	return append(permissions, kafka.Write(f.deadTopic()), kafka.Write(f.eventsTopic()), kafka.Join(group))
+}
+
+// filterFlags choose the files that a pipeline takes.
+type filterFlags struct {
+	Include config.Globs `placeholder:"GLOB" help:"Take only the files whose paths match; may be repeated."`
+	Exclude config.Globs `placeholder:"GLOB" help:"Leave out the files and directories that match; may be repeated."`
+}
+
+func (f *filterFlags) filter() (filter.Filter, error) {
+	chosen := filter.Filter{Include: filter.Globs(f.Include), Exclude: filter.Globs(f.Exclude)}
+	if err := chosen.Include.Check(); err != nil {
+		return chosen, config.Usagef("--include: %w", err)
+	}
+	if err := chosen.Exclude.Check(); err != nil {
+		return chosen, config.Usagef("--exclude: %w", err)
+	}
+	return chosen, nil
 }

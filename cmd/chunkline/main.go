@@ -20,8 +20,8 @@ import (
 )
 
 // cli is the command line. Kong calls a command's Run method with whichever of these it
-// asks for: the context.Context, *slog.Logger, *output.Console and *kong.Context, and
-// an *api.Client if the command embeds coordinatorFlags.
+// asks for: the context.Context, *slog.Logger, *output.Console, *kong.Context, *reloader and
+// config.Executors, and an *api.Client if the command embeds coordinatorFlags or targetFlags.
 type cli struct {
 	Send        sendCmd        `cmd:"" help:"Send files and directories; ends when Kafka has all their chunks."`
 	Watch       watchCmd       `cmd:"" help:"Keep sending what appears or changes in a directory."`
@@ -48,7 +48,9 @@ type cli struct {
 	Completion  completionCmd  `cmd:"" help:"Print a script with which a shell completes commands and flags."`
 	Manual      manualCmd      `cmd:"" help:"Write the manual pages into a directory."`
 	Version     versionCmd     `cmd:"" help:"Print the version."`
+	Help        helpCmd        `cmd:"" help:"Show a command's flags, with an example."`
 
+	ShowVersion versionFlag `name:"version" help:"Print the version."`
 	logFlags
 	config.FileFlag
 
@@ -57,9 +59,12 @@ type cli struct {
 
 // AfterApply is called by kong before the hooks of the command's flags, which may log.
 func (c *cli) AfterApply(line *kong.Context) error {
-	out := &output.Console{Stdout: line.Stdout, Stderr: line.Stderr}
+	if err := c.settle(line); err != nil {
+		return err
+	}
+	out := &output.Console{Stdout: line.Stdout, Stderr: line.Stderr, Quiet: c.Quiet, Verbose: c.Verbose}
 	c.log = c.logger(out)
-	line.Bind(c.log, out)
+	line.Bind(c.log, out, &reloader{&c.FileFlag, line, c.log}, c.FileFlag.Executors(line.Selected()))
 	return nil
 }
 
@@ -99,20 +104,27 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) error
 	}
 	config.WarnUnknownVariables(root.log, command.Model.Node)
 	command.BindTo(ctx, (*context.Context)(nil))
-	return command.Run()
+	err = command.Run()
+	if caller, is := command.Selected().Target.Addr().Interface().(interface{ explain(error) error }); is {
+		return caller.explain(err)
+	}
+	return err
 }
 
-// parse returns neither a command nor an error if it has printed the help.
-func (c *cli) parse(args []string, stdout, stderr io.Writer) (*kong.Context, error) {
-	helped := false
-	parser, err := kong.New(c,
+func newParser(root *cli, options ...kong.Option) (*kong.Kong, error) {
+	return kong.New(root, append(options,
 		kong.Name("chunkline"),
 		kong.Description(description),
-		kong.Writers(stdout, stderr),
+		kong.Help(printHelp),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
 		kong.PostBuild(config.NormalizeValues),
-		kong.Exit(func(int) { helped = true }),
-	)
+	)...)
+}
+
+// parse returns neither a command nor an error if it has printed the help or the version.
+func (c *cli) parse(args []string, stdout, stderr io.Writer) (*kong.Context, error) {
+	helped := false
+	parser, err := newParser(c, kong.Writers(stdout, stderr), kong.Exit(func(int) { helped = true }))
 	if err != nil {
 		return nil, err
 	}
@@ -124,19 +136,6 @@ func (c *cli) parse(args []string, stdout, stderr io.Writer) (*kong.Context, err
 		return nil, config.Usagef("%w (see chunkline --help)", config.RedactSecrets(err, args))
 	}
 	return command, nil
-}
-
-type logFlags struct {
-	LogLevel  slog.Level `default:"info" suggest:"debug,info,warn,error" placeholder:"LEVEL" help:"One of debug, info, warn and error (default: ${default})."`
-	LogFormat string     `default:"text" enum:"text,json" placeholder:"FORMAT" help:"Either text or json (default: ${default})."`
-}
-
-func (f *logFlags) logger(w io.Writer) *slog.Logger {
-	options := &slog.HandlerOptions{Level: f.LogLevel}
-	if f.LogFormat == "json" {
-		return slog.New(slog.NewJSONHandler(w, options))
-	}
-	return slog.New(slog.NewTextHandler(w, options))
 }
 
 // collectSeldom lets the heap triple between collections, within the limit of limitMemory, unless the user has set

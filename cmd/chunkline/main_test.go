@@ -66,7 +66,7 @@ func TestSendCreatesTheTopicAndPrintsResults(t *testing.T) {
 		t.Fatal(err)
 	}
 	status, stdout, stderr := invoke(t, "send", "in/a.txt", "--prefix", "{host}/\u202e", "--log-level=warn")
-	if want := "sent " + host + `/\u202e/a.txt (5 B)` + "\n"; status != exitDone || stdout != want {
+	if want := "sent " + host + `/\u202e/a.txt (5 B)` + "\n"; status != exitDone || fileLines(stdout) != want {
 		t.Errorf("got %d, %q, %q; want %q", status, stdout, stderr, want)
 	}
 	if strings.Count(stderr, "\n") != 1 || !strings.Contains(stderr, "no site is on the roster") {
@@ -84,7 +84,7 @@ func TestPartialFailureExitsWithOne(t *testing.T) {
 	if err := json.NewDecoder(strings.NewReader(stderr)).Decode(&logged); err != nil || logged.Level != "ERROR" || logged.File != "missing" {
 		t.Errorf("logged %q (%v)", stderr, err)
 	}
-	if status != exitFailed || stdout != "sent a.txt (5 B)\n" || !strings.HasSuffix(stderr, "chunkline: 1 of 2 files not sent\n") {
+	if status != exitFailed || fileLines(stdout) != "sent a.txt (5 B)\n" || !strings.HasSuffix(stderr, "chunkline: 1 of 2 files not sent\n") {
 		t.Errorf("got %d, %q, %q", status, stdout, stderr)
 	}
 }

@@ -10,7 +10,7 @@ func TestSenderRefusesDotSegmentsBetweenBackslashes(t *testing.T) {
 	const escape = `a\..\..\site-8`
 	writeFile(t, "in/"+escape, "hello")
 	status, stdout, stderr := invoke(t, "send", "in", "--prefix=site-7")
-	if status != exitFailed || stdout != "sent site-7/a.txt (5 B)\n" || !strings.Contains(stderr, "segment") {
+	if status != exitFailed || fileLines(stdout) != "sent site-7/a.txt (5 B)\n" || !strings.Contains(stderr, "segment") {
 		t.Errorf("got %d, %q, %q", status, stdout, stderr)
 	}
 	wantOneLine(t, exitUsage, "--prefix", "send", "in/a.txt", "--prefix", escape)

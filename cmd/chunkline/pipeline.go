@@ -39,7 +39,10 @@ type setPipelineCmd struct {
 	EventsTopic string      `placeholder:"NAME" help:"Topic for events."`
 	Group       string      `placeholder:"NAME" help:"Consumer group."`
 	Signatures  string      `default:"" enum:",required,optional" placeholder:"POLICY" help:"Either required, for workers with --trust, or optional, for workers without it or with --trust-mode report."`
-	Executors   config.List `placeholder:"NAME,..." help:"The executors that workers have: exec, webhook, both with a comma between, or none."`
+	Executors   config.List `placeholder:"NAME,..." help:"The executors that workers have: exec and webhook for those of the flags, the names of those in the --config file, or none."`
+
+	filterFlags
+	NoFilter bool `help:"Take every file again. Otherwise --include and --exclude together replace the whole filter."`
 
 	NewDirectory bool `help:"The destination directory or bucket was replaced on purpose: accept the one that the next worker sees."`
 }
@@ -53,6 +56,13 @@ func (c *setPipelineCmd) Run(ctx context.Context, client *api.Client, log *slog.
 	change := api.Pipeline{
 		Topics: c.Topic, EventsTopic: c.EventsTopic, Group: c.Group, Dest: dest, Staging: staging,
 		Guarantee: c.Guarantee, Executors: c.Executors, Signatures: c.Signatures, NewDirectory: c.NewDirectory,
+	}
+	if chosen, err := c.filter(); err != nil {
+		return err
+	} else if c.NoFilter && !chosen.Empty() {
+		return config.Usagef("--no-filter: is given beside --include or --exclude")
+	} else if c.NoFilter || !chosen.Empty() {
+		change.Filter = &api.Globs{Include: c.Include, Exclude: c.Exclude}
 	}
 	if reflect.ValueOf(change).IsZero() {
 		return config.Usagef("name something to change (see chunkline pipeline set --help)")

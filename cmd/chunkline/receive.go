@@ -22,14 +22,12 @@ import (
 type receiveCmd struct {
 	Dest string `arg:"" help:"Where files are published: a directory, which a new receiver creates, s3://BUCKET[/PREFIX] or az://CONTAINER[/PREFIX]."`
 
-	StateDir     string       `type:"path" placeholder:"DIR" help:"Where the ledger and the group's name are kept (default: under the user's state directory)."`
-	Group        string       `placeholder:"NAME" help:"Kafka consumer group, by which senders name this receiver in --wait-for; no two receivers may share one (default: made at the first start, and kept)."`
-	From         string       `default:"earliest" enum:"earliest,now" placeholder:"WHERE" help:"Where a new receiver begins: earliest, for all that the topic retains, or now (default: ${default})."`
-	Include      config.Globs `placeholder:"GLOB" help:"Take only the files whose paths match; may be repeated."`
-	Exclude      config.Globs `placeholder:"GLOB" help:"Leave out the files and directories that match; may be repeated."`
-	Snapshots    string       `type:"path" placeholder:"DIR" help:"Keep each mirror's last five trees as hard links in DIR/PREFIX, where the link current moves to the newest in one step. It must be on the destination's file system."`
-	Guest        bool         `help:"Stay off the roster, as for a trial: senders neither wait for this receiver nor send it what it has missed."`
-	NewDirectory bool         `help:"The destination directory or bucket was replaced on purpose: accept the one that is there now."`
+	StateDir     string `type:"path" placeholder:"DIR" help:"Where the ledger and the group's name are kept (default: under the user's state directory)."`
+	Group        string `placeholder:"NAME" help:"Kafka consumer group, by which senders name this receiver in --wait-for; no two receivers may share one (default: made at the first start, and kept)."`
+	From         string `default:"earliest" enum:"earliest,now" placeholder:"WHERE" help:"Where a new receiver begins: earliest, for all that the topic retains, or now (default: ${default})."`
+	Snapshots    string `type:"path" placeholder:"DIR" help:"Keep each mirror's last five trees as hard links in DIR/PREFIX, where the link current moves to the newest in one step. It must be on the destination's file system."`
+	Guest        bool   `help:"Stay off the roster, as for a trial: senders neither wait for this receiver nor send it what it has missed."`
+	NewDirectory bool   `help:"The destination directory or bucket was replaced on purpose: accept the one that is there now."`
 	workerFlags
 
 	Listen string `placeholder:"HOST:PORT" help:"Address for the status page, the HTTP API and /metrics (default: off)."`
@@ -37,18 +35,20 @@ type receiveCmd struct {
 	ledgerFlags `set:"max_paths=50000"`
 }
 
-func (c *receiveCmd) Run(ctx context.Context, log *slog.Logger, out *output.Console) error {
+func (c *receiveCmd) Run(ctx context.Context, log *slog.Logger, out *output.Console, r *reloader, listed config.Executors) error {
+	c.listed = listed
+	filters, stop := reloads(ctx, r, func(fresh *cli) (filter.Filter, error) { return fresh.Receive.filter() }, "include", "exclude")
+	defer stop()
 	url, dir, err := config.ParseReceiveDest(c.Dest)
 	if err != nil {
 		return err
 	}
-	cfg := receiver.Config{StateDir: c.StateDir, Dir: dir, FromNow: c.From == "now", Listen: c.Listen}
+	cfg := receiver.Config{StateDir: c.StateDir, Dir: dir, FromNow: c.From == "now", Listen: c.Listen, Filters: filters}
 	if cfg.Worker, err = c.config(url, "", log); err != nil {
 		return err
 	}
 	cfg.Worker.Group = c.Group
 	cfg.Worker.Receiver = &worker.Receiver{
-		Filter:       filter.Filter{Include: filter.Globs(c.Include), Exclude: filter.Globs(c.Exclude)},
 		NewDirectory: c.NewDirectory, Guest: c.Guest, OnEvent: receiver.Report(out, log),
 	}
 	if tree, isDir := cfg.Worker.Dest.(*directory.Directory); c.Snapshots != "" && !isDir {
@@ -61,6 +61,7 @@ func (c *receiveCmd) Run(ctx context.Context, log *slog.Logger, out *output.Cons
 	cfg.PrepareKafka = func(ctx context.Context, group string, waiting func(error)) error {
 		err := kafka.RequireReporting(ctx, c.kafkaOptions(), log, waiting, c.permissions(group)...)
 		if err == nil && dir != "" {
+			stopMarking() // of the run before a reload
 			stopMarking = delivered.KeepMarked(ctx, dir, cfg.Worker.Kafka, cfg.Worker.Topics, log)
 		}
 		return err
@@ -69,8 +70,8 @@ func (c *receiveCmd) Run(ctx context.Context, log *slog.Logger, out *output.Cons
 	if cfg.Coordinator.Security, err = c.security(log); err != nil {
 		return err
 	}
-	if err := c.check(); err != nil {
-		return err
+	if err := c.settings().Check(); err != nil {
+		return config.UsageError{Err: err}
 	}
 	if cfg.StateDir == "" {
 		// Each destination and topic has a state directory of its own, so that one user can run several receivers.
@@ -83,17 +84,4 @@ func (c *receiveCmd) Run(ctx context.Context, log *slog.Logger, out *output.Cons
 	limitMemory(c.Memory + workerOverhead)
 	collectSeldom()
 	return receiver.Run(ctx, cfg)
-}
-
-func (c *receiveCmd) check() error {
-	if err := filter.Globs(c.Include).Check(); err != nil {
-		return config.Usagef("--include: %w", err)
-	}
-	if err := filter.Globs(c.Exclude).Check(); err != nil {
-		return config.Usagef("--exclude: %w", err)
-	}
-	if err := c.settings().Check(); err != nil {
-		return config.UsageError{Err: err}
-	}
-	return nil
 }

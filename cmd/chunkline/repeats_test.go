@@ -12,7 +12,7 @@ import (
 )
 
 // sampleValues has a valid value for every flag. Each flag takes the first that it can parse.
-var sampleValues = []string{"true", "a=b", "1s", "1"}
+var sampleValues = []string{"true", "a=b", "1s", "08:00,1M", "1"}
 
 func TestNoFlagDropsAnEarlierValue(t *testing.T) {
 	parser := kong.Must(new(cli), kong.PostBuild(config.NormalizeValues))

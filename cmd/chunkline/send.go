@@ -67,6 +67,14 @@ func (c *sendCmd) Run(ctx context.Context, log *slog.Logger, out *output.Console
 	}
 	cfg.Wait, cfg.Timeout = c.Wait || len(c.WaitFor) > 0, c.Timeout
 	cfg.Changed, cfg.SkipLinks, cfg.MaxWait = c.Changed, c.SkipLinks, c.MaxWait
+	report := output.NewRun(output.Sending{Console: out, Log: log, DryRun: c.DryRun}, &cfg)
+	cfg.OnResult, cfg.OnReceipt = report.Sent, report.Answered
+	err = c.send(ctx, cfg, out, streaming)
+	report.End(err)
+	return err
+}
+
+func (c *sendCmd) send(ctx context.Context, cfg source.Config, out *output.Console, streaming bool) error {
 	// A command has the terminal to itself, for its messages and prompts.
 	if !c.DryRun && !c.Exec {
 		update, stop := out.ShowProgress()
@@ -76,7 +84,7 @@ func (c *sendCmd) Run(ctx context.Context, log *slog.Logger, out *output.Console
 	if streaming {
 		return c.stream(ctx, cfg, out)
 	}
-	err = source.Send(ctx, cfg, c.Paths...)
+	err := source.Send(ctx, cfg, c.Paths...)
 	if err != nil && ctx.Err() != nil {
 		return errors.New("interrupted; run the command again to resume")
 	}

@@ -15,7 +15,7 @@ func TestSendTakesStandardInput(t *testing.T) {
 	defer input.Close()
 	defer func(was *os.File) { os.Stdin = was }(os.Stdin)
 	os.Stdin = input
-	if status, stdout, stderr := invoke(t, "send", "--name", "x/y", "-"); status != exitDone || stdout != "sent x/y (5 B)\n" {
+	if status, stdout, stderr := invoke(t, "send", "--name", "x/y", "-"); status != exitDone || fileLines(stdout) != "sent x/y (5 B)\n" {
 		t.Errorf("got %d, %q, %q", status, stdout, stderr)
 	}
 }
@@ -28,7 +28,7 @@ func TestDryRunListsAndRunsNothing(t *testing.T) {
 		"would send b.log (0 B)\n": {"watch", "--dry-run", "--exclude", "*.csv, *.txt", "in"},
 		"would send dump\n":        {"send", "--dry-run", "--name", "dump", "--exec", "--", "rm", "in/a.txt"},
 	} {
-		if status, stdout, stderr := invoke(t, args...); status != exitDone || stdout != want {
+		if status, stdout, stderr := invoke(t, args...); status != exitDone || fileLines(stdout) != want {
 			t.Errorf("%q: got %d, %q, %q; want %q", args, status, stdout, stderr, want)
 		}
 	}
@@ -85,7 +85,7 @@ func TestSendNamesAMissingFileFirstAndSendsTheRest(t *testing.T) {
 	if status, stdout, stderr := invoke(t, "send", "in/a.txt", "README"); status != exitDone || !strings.Contains(stdout, "sent README") {
 		t.Errorf("a last argument that exists: got %d, %q, %q", status, stdout, stderr)
 	}
-	if status, stdout, stderr := invoke(t, "send", "in/a.txt", "b.txt"); status != exitFailed || stdout != "sent a.txt (5 B)\n" || !strings.Contains(stderr, "b.txt") {
+	if status, stdout, stderr := invoke(t, "send", "in/a.txt", "b.txt"); status != exitFailed || fileLines(stdout) != "sent a.txt (5 B)\n" || !strings.Contains(stderr, "b.txt") {
 		t.Errorf("got %d, %q, %q", status, stdout, stderr)
 	}
 	// The first argument fills a batch, which would be under way by the time the second is reached.

@@ -50,7 +50,7 @@ func TestSenderSaysWhenItCannotDetectWriters(t *testing.T) {
 	}
 	unprivileged(t, 0o777)
 	status, stdout, stderr := invoke(t, "send", "in")
-	if status != exitDone || stdout != "sent a.txt (5 B)\n" || !strings.Contains(stderr, "CAP_LEASE") {
+	if status != exitDone || fileLines(stdout) != "sent a.txt (5 B)\n" || !strings.Contains(stderr, "CAP_LEASE") {
 		t.Errorf("got %d, %q, %q; want the file sent, and the limit logged", status, stdout, stderr)
 	}
 }

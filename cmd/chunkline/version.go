@@ -2,10 +2,11 @@ package main
 
 import (
 	"cmp"
+	"fmt"
 	"runtime"
 	"runtime/debug"
 
-	"chunkline/cmd/internal/output"
+	"github.com/alecthomas/kong"
 )
 
 // version is set by the linker for a release: -X main.version=v1.2.3.
@@ -13,9 +14,18 @@ var version string
 
 type versionCmd struct{}
 
-func (*versionCmd) Run(out *output.Console) error {
-	out.Printf("chunkline %s %s %s/%s", programVersion(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
-	return nil
+func (*versionCmd) Run(line *kong.Context) error {
+	_, err := fmt.Fprintf(line.Stdout, "chunkline %s %s %s/%s\n", programVersion(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+	return err
+}
+
+// versionFlag does what the command does, whatever else is on the command line.
+type versionFlag bool
+
+// BeforeReset is called by kong if the flag is given.
+func (versionFlag) BeforeReset(line *kong.Context) error {
+	defer line.Exit(exitDone)
+	return new(versionCmd).Run(line)
 }
 
 func programVersion() string {

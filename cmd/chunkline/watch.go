@@ -33,7 +33,12 @@ type watchCmd struct {
 	NoDefaultExcludes bool          `help:"Also send hidden names, *.tmp and *.part."`
 }
 
-func (c *watchCmd) Run(ctx context.Context, log *slog.Logger, out *output.Console) error {
+func (c *watchCmd) Run(ctx context.Context, log *slog.Logger, out *output.Console, r *reloader) error {
+	changes, stop := reloads(ctx, r, func(fresh *cli) (source.Reload, error) {
+		w := &fresh.Watch
+		return source.Reload{Timetable: w.RateLimit.Table(), Include: w.Include, Exclude: w.Exclude, First: w.First}, nil
+	}, "rate-limit", "include", "exclude", "first")
+	defer stop()
 	stateName, err := watchStateName(c.Topic, c.Dir)
 	if err != nil {
 		return err
@@ -44,7 +49,7 @@ func (c *watchCmd) Run(ctx context.Context, log *slog.Logger, out *output.Consol
 	}
 	settings := source.WatchConfig{
 		Config: cfg, MinAge: c.MinAge, MaxWait: c.MaxWait, ClosedAfter: c.ClosedAfter, NoDefaultExcludes: c.NoDefaultExcludes,
-		After: source.After(c.After), MoveTo: c.MoveTo, Resends: c.Resends,
+		After: source.After(c.After), MoveTo: c.MoveTo, Resends: c.Resends, Reloads: changes,
 	}
 	problems, metrics := sender.Instrument(&settings)
 	onSites := settings.OnSites

@@ -40,7 +40,11 @@ func (f *memberFlags) config(dest string, client *api.Client, log *slog.Logger) 
 	return cfg, err
 }
 
-func (c *workerCmd) Run(ctx context.Context, client *api.Client, log *slog.Logger) error {
+func (c *workerCmd) Run(ctx context.Context, client *api.Client, log *slog.Logger, listed config.Executors) error {
+	c.listed = listed
+	defer onHangup(ctx, func(context.Context) {
+		log.Warn("a worker reloads no settings, since all workers must agree on them; use chunkline pipeline set, and restart the workers")
+	})()
 	cfg, err := c.config(c.Dest, client, log)
 	if err != nil {
 		return err

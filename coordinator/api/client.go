@@ -130,6 +130,9 @@ func (c *Client) Files(ctx context.Context, q Query) (Page, error) {
 	if q.Count {
 		values.Set("count", "true")
 	}
+	if !q.Since.IsZero() {
+		values.Set("since", q.Since.UTC().Format(time.RFC3339Nano))
+	}
 	if q.Limit > 0 {
 		values.Set("limit", strconv.Itoa(q.Limit))
 	}

@@ -167,8 +167,10 @@ type Pipeline struct {
 	// Guarantee is exactly-once, at-least-once or at-most-once.
 	Guarantee   string `json:"guarantee"`
 	EventsTopic string `json:"events_topic"`
-	// Executors are those that every worker runs: exec, webhook, both or none.
+	// Executors are those that every worker runs: exec and webhook for those of the flags, and others by their names.
 	Executors []string `json:"executors"`
+	// Filter chooses the files that a cluster takes, and is left out if it takes all. In a change it replaces the whole filter.
+	Filter *Globs `json:"filter,omitempty"`
 	// Signatures is required if workers refuse records that no trusted sender has signed, and otherwise left
 	// out. In a change, optional ends that.
 	Signatures string `json:"signatures,omitempty"`
@@ -235,7 +237,8 @@ type Query struct {
 	State  State
 	Prefix string
 	Source string
-	After  string // a Page's Next
+	Since  time.Time // the earliest that the newest generation was updated
+	After  string    // a Page's Next
 	Limit  int
 	// Contains is any part of the path, whatever its case and accents. A page of such a search covers a
 	// bounded number of paths, so it may be short or empty and still have a Next.

@@ -51,10 +51,13 @@ type Filter struct {
 	Exclude Globs // comes first
 }
 
+// Empty reports whether the filter has no globs, and so takes everything.
+func (f Filter) Empty() bool { return len(f.Include)+len(f.Exclude) == 0 }
+
 // Admits reports whether a walk from the root would take a file of that name. It takes a mirror's manifest if it may
 // take any of the mirror's files.
 func (f Filter) Admits(name string) bool {
-	if len(f.Include)+len(f.Exclude) == 0 {
+	if f.Empty() {
 		return true
 	}
 	if prefix, is := chunk.MirrorOf(name); is {

@@ -35,11 +35,13 @@ func Usagef(format string, args ...any) error { return UsageError{fmt.Errorf(for
 // and the environment variables.
 type FileFlag struct {
 	Config string `placeholder:"FILE" help:"YAML file of settings, with the flags' names as keys."`
+
+	file *configFile // as it was at the start
 }
 
 // BeforeResolve is called by kong once it has read the command line. Kong's own
 // resolvers are not used, since they would let the file override the environment.
-func (*FileFlag) BeforeResolve(ctx *kong.Context) error {
+func (f *FileFlag) BeforeResolve(ctx *kong.Context) error {
 	if err := refuseRepeats(ctx); err != nil {
 		return err
 	}
@@ -48,7 +50,11 @@ func (*FileFlag) BeforeResolve(ctx *kong.Context) error {
 	if err != nil {
 		return err
 	}
+	f.file = file
 	ctx.AddResolver(kong.ResolverFunc(func(ctx *kong.Context, _ *kong.Path, flag *kong.Flag) (any, error) {
+		if isAction(flag) {
+			return nil, nil
+		}
 		s := file.find(ctx.Selected(), flag.Name)
 		// An empty variable counts as unset.
 		if value, set := os.LookupEnv(envName(flag.Name)); strings.TrimSpace(value) != "" {
@@ -59,13 +65,16 @@ func (*FileFlag) BeforeResolve(ctx *kong.Context) error {
 		if len(s.values) == 0 && s.origin != "" && flag.Tag.Has(protectsTag) {
 			return nil, fmt.Errorf("is empty (from %s); give it a value, or remove it to go without this protection", s.origin)
 		}
-		if len(s.values) == 0 || flag == ctx.Model.HelpFlag {
+		if len(s.values) == 0 {
 			return nil, nil
 		}
 		return "", s.apply(flag)
 	}))
 	return nil
 }
+
+// isAction reports whether a flag does something in place of the command, and so is no setting.
+func isAction(flag *kong.Flag) bool { return flag.Name == "help" || flag.Name == "version" }
 
 // setting is a flag's value from the environment or the file.
 type setting struct {

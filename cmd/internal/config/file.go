@@ -19,8 +19,9 @@ import (
 // configFile holds the settings of a --config file. A top-level key applies to every
 // command that has the flag, and a key under a command's name to that command alone.
 type configFile struct {
-	name     string
-	settings map[configKey]setting
+	name      string
+	settings  map[configKey]setting
+	executors map[*kong.Node]Executors // by section
 }
 
 type configKey struct {
@@ -34,7 +35,7 @@ var anchorName = regexp.MustCompile(`anchor '.*'`)
 
 // readFile checks every key against the whole of app, whichever command is running.
 func readFile(name string, app *kong.Node) (*configFile, error) {
-	file := &configFile{name: name, settings: map[configKey]setting{}}
+	file := &configFile{name: name, settings: map[configKey]setting{}, executors: map[*kong.Node]Executors{}}
 	if name == "" {
 		return file, nil
 	}
@@ -58,21 +59,28 @@ func readFile(name string, app *kong.Node) (*configFile, error) {
 
 // find returns the setting from command's own section, or else from the closest one around it.
 func (f *configFile) find(command *kong.Node, flag string) setting {
-	for section := command; section != nil; section = section.Parent {
+	for _, section := range sectionsFor(command) {
 		if s, ok := f.settings[configKey{section, flag}]; ok {
 			return s
 		}
-		if section.Name != "doctor" {
+	}
+	return setting{}
+}
+
+// sectionsFor returns the sections that apply to a command, from the closest.
+func sectionsFor(command *kong.Node) (sections []*kong.Node) {
+	for section := command; section != nil; section = section.Parent {
+		if sections = append(sections, section); section.Name != "doctor" {
 			continue
 		}
 		// The doctor checks a worker's settings.
 		for _, sibling := range section.Parent.Children {
-			if s, ok := f.settings[configKey{sibling, flag}]; ok && sibling.Name == "worker" {
-				return s
+			if sibling.Name == "worker" {
+				sections = append(sections, sibling)
 			}
 		}
 	}
-	return setting{}
+	return sections
 }
 
 func (f *configFile) readSection(node *yaml.Node, section *kong.Node) error {
@@ -87,6 +95,8 @@ func (f *configFile) readSection(node *yaml.Node, section *kong.Node) error {
 		flag := findFlag(flags, name)
 		var err error
 		switch {
+		case name == executorsKey && listsExecutors(section, value):
+			err = f.readExecutors(section, key, value)
 		case command >= 0 && (flag == nil || value.Kind == yaml.MappingNode):
 			err = f.readSection(value, section.Children[command])
 		case flag != nil:
@@ -170,7 +180,7 @@ func visibleFlags(command *kong.Node) (flags []*kong.Flag) {
 	for _, node := range append(command.Leaves(false), command) {
 		flags = append(flags, slices.Concat(node.AllFlags(false)...)...)
 	}
-	return slices.DeleteFunc(flags, func(flag *kong.Flag) bool { return flag.Name == "help" || flag.Name == configFlag })
+	return slices.DeleteFunc(flags, func(flag *kong.Flag) bool { return isAction(flag) || flag.Name == configFlag })
 }
 
 func flagNames(command *kong.Node) (names []string) {

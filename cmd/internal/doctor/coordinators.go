@@ -84,6 +84,7 @@ func comparePipelines(served *api.Pipeline, wanted api.Pipeline) Finding {
 		{"--staging", served.Staging, wanted.Staging},
 		{"--guarantee", served.Guarantee, wanted.Guarantee},
 		{"signatures (--trust)", cmp.Or(served.Signatures, wire.SignaturesOptional), cmp.Or(wanted.Signatures, wire.SignaturesOptional)},
+		{"the filter", served.Filter.String(), wanted.Filter.String()},
 		{"--events-topic", served.EventsTopic, wanted.EventsTopic},
 	} {
 		if field.served != field.wanted {

@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -18,7 +17,6 @@ import (
 	"github.com/vbauerster/mpb/v8/decor"
 	"golang.org/x/term"
 
-	"chunkline/cmd/internal/config"
 	"chunkline/source"
 	"chunkline/source/chunk"
 )
@@ -27,6 +25,7 @@ import (
 // lines above the bar instead of through it.
 type Console struct {
 	Stdout, Stderr io.Writer
+	Quiet, Verbose bool
 	display        atomic.Pointer[mpb.Progress]
 	onPrintError   func(error) // if set, is called when a result cannot be printed
 }
@@ -50,6 +49,13 @@ func (c *Console) Printf(format string, args ...any) {
 	}
 }
 
+// Tell is Printf for news of a sender's or a receiver's files, which Quiet leaves out.
+func (c *Console) Tell(format string, args ...any) {
+	if !c.Quiet {
+		c.Printf(format, args...)
+	}
+}
+
 // SurviveBrokenPipe keeps the process going when its output is a pipe whose reader has
 // ended, as in "| head". SIGPIPE is caught and not ignored, since a command that
 // --exec starts would inherit the ignoring.
@@ -61,10 +67,10 @@ func (c *Console) SurviveBrokenPipe(log *slog.Logger) {
 	}
 }
 
-// ShowProgress draws a bar until stop is called. Unless standard error is a
-// terminal it draws nothing, and update is nil.
+// ShowProgress draws a bar until stop is called. Under Quiet, or unless standard error is a
+// terminal, it draws nothing, and update is nil.
 func (c *Console) ShowProgress() (update func(source.Progress), stop func()) {
-	if !isTerminal(c.Stderr) || os.Getenv("TERM") == "dumb" {
+	if c.Quiet || !isTerminal(c.Stderr) || os.Getenv("TERM") == "dumb" {
 		return nil, func() {}
 	}
 	display := mpb.New(mpb.WithOutput(c.Stderr))
@@ -90,52 +96,6 @@ func (c *Console) ShowProgress() (update func(source.Progress), stop func()) {
 func isTerminal(w io.Writer) bool {
 	file, ok := w.(*os.File)
 	return ok && term.IsTerminal(int(file.Fd()))
-}
-
-// ReportSent returns the callback that prints each file that was sent, and logs each that was not.
-func (c *Console) ReportSent(log *slog.Logger, dryRun bool) func(source.Result) {
-	return func(r source.Result) {
-		switch r.Path = Subject(r.Path); {
-		case r.Dropped && dryRun:
-			c.Printf("would delete %s", r.Path)
-		case r.Dropped:
-			c.Printf("dropped %s", r.Path)
-		case r.Err != nil:
-			log.Error("not sent", "file", r.File, "reason", r.Err)
-		case r.Asked:
-			log.Info("asked for a receipt", "path", r.Path)
-		case r.To != nil:
-			c.Printf("sent %s again to %s (%s)", r.Path, strings.Join(r.To.Names(), ", "), config.ByteSize(r.Size))
-		case dryRun && r.Size < 0:
-			c.Printf("would send %s", r.Path)
-		case dryRun:
-			c.Printf("would send %s (%s)", r.Path, config.ByteSize(r.Size))
-		case r.Omitted > 0:
-			c.Printf("sent %s (%s, of which %s unchanged and left out)", r.Path, config.ByteSize(r.Size), config.ByteSize(r.Omitted))
-		default:
-			c.Printf("sent %s (%s)", r.Path, config.ByteSize(r.Size))
-		}
-	}
-}
-
-// ReportPublished is like ReportSent, for the receipts that say whether a file was published.
-func (c *Console) ReportPublished(log *slog.Logger) func(source.Result) {
-	return func(r source.Result) {
-		switch {
-		case chunk.IsManifest(r.Path) && r.Err != nil:
-			log.Error("not applied", "path", Subject(r.Path), "reason", r.Err)
-		case chunk.IsManifest(r.Path):
-			c.Printf("applied %s", Subject(r.Path))
-		case r.Lacking != nil:
-			log.Error("not at every site", "file", r.File, "reason", r.Err)
-		case r.Err != nil:
-			log.Error("not published", "file", r.File, "reason", r.Err)
-		case r.Kept != "":
-			c.Printf("published %s as %s, since a newer file has its path", r.Path, r.Kept)
-		default:
-			c.Printf("published %s", r.Path)
-		}
-	}
 }
 
 // Subject returns what a line of results calls a path.

@@ -98,6 +98,9 @@ func Pipeline(t Table, p api.Pipeline) {
 	t.field("Destination", p.Dest)
 	t.field("Staging", p.Staging)
 	t.field("Guarantee", p.Guarantee)
+	if p.Filter != nil {
+		t.field("Filter", p.Filter.String())
+	}
 	t.field("Signatures", p.Signatures)
 	t.field("Executors", cmp.Or(strings.Join(p.Executors, ","), "none"))
 }

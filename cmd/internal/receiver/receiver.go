@@ -23,6 +23,7 @@ import (
 	"chunkline/coordinator/api/wire"
 	"chunkline/source/chunk"
 	"chunkline/source/event"
+	"chunkline/source/filter"
 	"chunkline/storage"
 	"chunkline/worker"
 )
@@ -40,6 +41,8 @@ type Config struct {
 	FromNow bool
 	// Listen is the address of the status page, the API and the metrics; empty for none.
 	Listen string
+	// Filters, if set, yields replacements for Worker.Filter.
+	Filters <-chan filter.Filter
 	// PrepareKafka waits until the topics exist and the group may use them. It calls waiting with each failure.
 	PrepareKafka func(ctx context.Context, group string, waiting func(error)) error
 }
@@ -54,7 +57,10 @@ func releaseMemory() {
 }
 
 // Run receives files until ctx ends.
-func Run(ctx context.Context, c Config) error {
+func Run(ctx context.Context, c Config) error { return runAndReload(ctx, c) }
+
+// run is Run under one filter.
+func run(ctx context.Context, c Config) error {
 	if err := makeStateDir(c.StateDir, c.Dir); err != nil {
 		return err
 	}
@@ -104,12 +110,16 @@ func Run(ctx context.Context, c Config) error {
 			return err
 		}
 	}
+	if standalone.Socket, err = listenLocally(c.StateDir); err != nil {
+		c.Worker.Log.Warn("the receiver has no socket, so commands such as status reach it only through --listen", "reason", err)
+	}
+	defer removeSocket(c.StateDir) //nolint:errcheck // the next start removes it too
 
 	// The coordinator outlives the worker, which hands its leases back as it stops.
 	serving, stopServing := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopServing()
 	group, working := errgroup.WithContext(ctx)
-	c.Coordinator.Node.Dir = filepath.Join(c.StateDir, "ledger")
+	c.Coordinator.Node.Dir = filepath.Join(c.StateDir, ledgerFolder)
 	waiting := func(err error) { w.NoteWait("Kafka", err) }
 	waiting(nil)
 	group.Go(func() error { return standalone.Run(serving, c.Coordinator, w, listener) })
@@ -152,9 +162,9 @@ func Report(out *output.Console, log *slog.Logger) func(event.Event) {
 	return func(e event.Event) {
 		switch g := e.Data; e.Type {
 		case event.TypePublished, event.TypeRestored:
-			out.Printf("received %s (%s)", g.Path, config.ByteSize(*g.Size))
+			out.Tell("received %s (%s)", g.Path, config.ByteSize(*g.Size))
 		case event.TypeApplied:
-			out.Printf("applied %s", output.Subject(g.Path))
+			out.Tell("applied %s", output.Subject(g.Path))
 			if g.Reason != "" {
 				log.Warn("a part of the mirror is left out", "path", output.Subject(g.Path), "reason", g.Reason)
 			}
@@ -166,7 +176,7 @@ func Report(out *output.Console, log *slog.Logger) func(event.Event) {
 			}
 			log.Error("not received", "path", g.Path, "reason", g.Reason)
 		default:
-			out.Printf("%s %s", g.State, output.Subject(g.Path))
+			out.Tell("%s %s", g.State, output.Subject(g.Path))
 		}
 	}
 }

@@ -16,8 +16,9 @@ import (
 )
 
 const (
-	stateFile   = "receiver.json"
-	stateFormat = 1
+	ledgerFolder = "ledger"
+	stateFile    = "receiver.json"
+	stateFormat  = 1
 )
 
 // state is what a receiver fixes at its first start, and keeps beside its ledger.

@@ -946,7 +946,10 @@ type Pipeline struct {
 	// Since version 4: the worker has a key to decrypt records. Workers need not agree on this.
 	Decrypts bool `protobuf:"varint,10,opt,name=decrypts,proto3" json:"decrypts,omitempty"`
 	// Since version 4. Workers need not agree on this either: the last to join sets it for all.
-	Keeping       *Keeping `protobuf:"bytes,11,opt,name=keeping,proto3" json:"keeping,omitempty"`
+	Keeping *Keeping `protobuf:"bytes,11,opt,name=keeping,proto3" json:"keeping,omitempty"`
+	// Since version 4: the globs that choose the files which a cluster takes. A receiver leaves them out.
+	Include       []string `protobuf:"bytes,12,rep,name=include,proto3" json:"include,omitempty"`
+	Exclude       []string `protobuf:"bytes,13,rep,name=exclude,proto3" json:"exclude,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1054,6 +1057,20 @@ func (x *Pipeline) GetDecrypts() bool {
 func (x *Pipeline) GetKeeping() *Keeping {
 	if x != nil {
 		return x.Keeping
+	}
+	return nil
+}
+
+func (x *Pipeline) GetInclude() []string {
+	if x != nil {
+		return x.Include
+	}
+	return nil
+}
+
+func (x *Pipeline) GetExclude() []string {
+	if x != nil {
+		return x.Exclude
 	}
 	return nil
 }
@@ -1324,7 +1341,7 @@ const file_api_wire_file_proto_rawDesc = "" +
 	"\bduration\x18\x02 \x01(\x03R\bduration\"4\n" +
 	"\x06Amount\x12\x14\n" +
 	"\x05files\x18\x01 \x01(\x03R\x05files\x12\x14\n" +
-	"\x05bytes\x18\x02 \x01(\x03R\x05bytes\"\xe1\x02\n" +
+	"\x05bytes\x18\x02 \x01(\x03R\x05bytes\"\x95\x03\n" +
 	"\bPipeline\x12\x16\n" +
 	"\x06topics\x18\x01 \x03(\tR\x06topics\x12\x14\n" +
 	"\x05group\x18\x02 \x01(\tR\x05group\x12\x18\n" +
@@ -1337,7 +1354,9 @@ const file_api_wire_file_proto_rawDesc = "" +
 	"\x06signed\x18\t \x01(\bR\x06signed\x12\x1a\n" +
 	"\bdecrypts\x18\n" +
 	" \x01(\bR\bdecrypts\x12/\n" +
-	"\akeeping\x18\v \x01(\v2\x15.chunkline.v1.KeepingR\akeeping\"Z\n" +
+	"\akeeping\x18\v \x01(\v2\x15.chunkline.v1.KeepingR\akeeping\x12\x18\n" +
+	"\ainclude\x18\f \x03(\tR\ainclude\x12\x18\n" +
+	"\aexclude\x18\r \x03(\tR\aexclude\"Z\n" +
 	"\x05Event\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12\x19\n" +

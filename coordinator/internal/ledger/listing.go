@@ -85,7 +85,7 @@ func (s *Listing) next(l *Ledger, most int) (rows []*row) {
 
 func (s *Listing) matches(r *row) bool {
 	q := &s.query
-	return (q.State == "" || states[r.state] == q.State) && (q.Source == "" || r.source.Value() == q.Source) &&
+	return (q.State == "" || states[r.state] == q.State) && (q.Source == "" || r.source.Value() == q.Source) && !instant(r.updated).Before(q.Since) &&
 		strings.HasPrefix(r.name, q.Prefix) && (q.Contains == "" || strings.Contains(fold(r.name), q.Contains))
 }
 

@@ -51,7 +51,8 @@ func (l *Ledger) join(theirs *wire.Pipeline) (refusal string) {
 		return ""
 	}
 	if !slices.Equal(ours.Topics, theirs.Topics) || ours.Group != theirs.Group || ours.Staging != theirs.Staging || ours.Dest != theirs.Dest ||
-		ours.Guarantee != theirs.Guarantee || ours.EventsTopic != theirs.EventsTopic || ours.Signed != theirs.Signed || !slices.Equal(ours.Executors, theirs.Executors) {
+		ours.Guarantee != theirs.Guarantee || ours.EventsTopic != theirs.EventsTopic || ours.Signed != theirs.Signed || !slices.Equal(ours.Executors, theirs.Executors) ||
+		l.v4() && (!slices.Equal(ours.Include, theirs.Include) || !slices.Equal(ours.Exclude, theirs.Exclude)) {
 		return reason.OtherPipeline(ours, theirs)
 	}
 	ours.Directory = cmp.Or(ours.Directory, theirs.Directory)
@@ -66,6 +67,8 @@ func (l *Ledger) join(theirs *wire.Pipeline) (refusal string) {
 func normalize(p *wire.Pipeline) {
 	p.Topics = slices.Compact(slices.Sorted(slices.Values(p.Topics)))
 	p.Executors = slices.Compact(slices.Sorted(slices.Values(p.Executors)))
+	p.Include = slices.Compact(slices.Sorted(slices.Values(p.Include)))
+	p.Exclude = slices.Compact(slices.Sorted(slices.Values(p.Exclude)))
 }
 
 func (l *Ledger) guarantee() wire.Guarantee { return l.head.Pipeline.GetGuarantee() }

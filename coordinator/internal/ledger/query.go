@@ -46,6 +46,9 @@ func (l *Ledger) Status() api.Status {
 			Topics: slices.Clone(p.Topics), Group: p.Group, Staging: p.Staging, Dest: p.Dest,
 			Guarantee: p.Guarantee.Name(), EventsTopic: p.EventsTopic, Executors: append([]string{}, p.Executors...),
 		}
+		if len(p.Include)+len(p.Exclude) > 0 {
+			s.Pipeline.Filter = &api.Globs{Include: slices.Clone(p.Include), Exclude: slices.Clone(p.Exclude)}
+		}
 		if p.Signed {
 			s.Pipeline.Signatures = wire.SignaturesRequired
 		}

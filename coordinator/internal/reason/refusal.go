@@ -35,6 +35,8 @@ func OtherPipeline(ours, theirs *wire.Pipeline) string {
 		{"--guarantee", ours.Guarantee.Name(), theirs.Guarantee.Name()},
 		{"--events-topic", ours.EventsTopic, theirs.EventsTopic},
 		{"the policy on signatures (--trust)", ours.Signatures(), theirs.Signatures()},
+		{"--include", strings.Join(ours.Include, ","), strings.Join(theirs.Include, ",")},
+		{"--exclude", strings.Join(ours.Exclude, ","), strings.Join(theirs.Exclude, ",")},
 		{"the list of executors", strings.Join(ours.Executors, ","), strings.Join(theirs.Executors, ",")},
 	} {
 		if setting.ours != setting.theirs {

@@ -69,7 +69,7 @@ func TestBrokerWithEightConnectionsForEachAddress(t *testing.T) {
 	files := writeBatch(t, dir, "small", 20)
 	files["large"] = random(64 << 20)
 	writeFile(t, dir, "large", files["large"])
-	sender, err := p.StartSender("sender", "send", "--wait", "--brokers", senders.Addr(), dir)
+	sender, err := p.StartSender("sender", "send", "--wait", "-v", "--brokers", senders.Addr(), dir)
 	must(t, err)
 	p.awaitOutput(sender, len(files), "sent ")
 	worker := p.addWorker(append([]string{"--brokers", workers.Addr()}, manyConnections...)...)

@@ -21,6 +21,7 @@ type dev struct {
 	t            *testing.T
 	ctx          context.Context
 	program, dir string
+	ports        []string // as flags
 }
 
 func newDev(t *testing.T) *dev {
@@ -41,15 +42,13 @@ func newDev(t *testing.T) *dev {
 		ports[i], err = services.FreePort()
 		must(t, err)
 	}
-	writeFile(t, d.dir, "state/site.json", fmt.Appendf(nil,
-		`{"format": 1, "kafka": %d, "s3": %d, "coordinators": [%d, %d, %d], "secret_key": "only-for-this-test"}`,
-		ports[0], ports[1], ports[2], ports[3], ports[4]))
+	d.ports = []string{fmt.Sprint("--kafka-port=", ports[0]), fmt.Sprint("--s3-port=", ports[1]), fmt.Sprintf("--coordinator-ports=%d,%d,%d", ports[2], ports[3], ports[4])}
 	return d
 }
 
 func (d *dev) spawn() *rig.Process {
 	d.t.Helper()
-	process, err := d.Spawn("dev", d.program, nil, "--dir", d.dir)
+	process, err := d.Spawn("dev", d.program, nil, append([]string{"--dir", d.dir}, d.ports...)...)
 	must(d.t, err)
 	return process
 }

@@ -34,6 +34,6 @@ func TestExamplesOfGettingStarted(t *testing.T) {
 	x.serve("chunkline coordinator")
 	prelude := "export CHUNKLINE_COORDINATORS=http://" + address
 	x.shell(prelude + "; exec " + x.take("chunkline worker"))
-	mentions(t, x.run(prelude, "send --wait"), "sent hello.txt", "published hello.txt")
+	mentions(t, x.run(prelude, "send --wait"), "published hello.txt", "total: 1 file")
 	mentions(t, x.run(prelude, "chunkline verify"), "intact")
 }

@@ -62,7 +62,7 @@ func TestReceiptsDecideTheStatusOfSend(t *testing.T) {
 	p := start(t, rig.Config{Workers: 1, ProxyStore: true})
 	dir, data := t.TempDir(), random(2<<20)
 	writeFile(t, dir, "good", data)
-	mentions(t, p.run(0, "send", "--wait", dir).Stdout, "sent good", "published good")
+	mentions(t, p.run(0, "send", "--wait", dir).Stdout, "published good", "total: ")
 	p.holds("good", data)
 
 	writeFile(t, dir, "refused", random(100))

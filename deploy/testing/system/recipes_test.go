@@ -90,7 +90,7 @@ func TestExamplesOfBackingUpADatabase(t *testing.T) {
 	x := p.examplesOf("guide/backups.md", "kafka:9092", strings.Join(servers.Kafka.Brokers, ","), "/srv/backups", p.Directory)
 	receive, backUp, list := asReceiver+x.take("chunkline receive"), x.take("chunkline send"), x.take("versions list")
 	night := func(n int) *rig.Process {
-		sender := x.shell(fmt.Sprintf("sqlite3 shop.db 'UPDATE state SET night = %d'; exec %s", n, backUp))
+		sender := x.shell(fmt.Sprintf("sqlite3 shop.db 'UPDATE state SET night = %d'; export CHUNKLINE_VERBOSE=true; exec %s", n, backUp))
 		p.awaitOutput(sender, 1, "sent db/shop.sql")
 		return sender
 	}

@@ -258,7 +258,7 @@ func uncleanElection(b brokers) {
 	}
 	must(b.T, stopped.watcher.Stop(stopLimit))
 	writeFile(b.T, unread.Dir, "awaited", random(100))
-	awaiting, err := unread.StartSender("awaiting", "send", "--wait", "awaited")
+	awaiting, err := unread.StartSender("awaiting", "send", "--wait", "-v", "awaited")
 	must(b.T, err)
 	// A record whose acknowledgement died with the broker would be written again, and not be lost.
 	unread.awaitOutput(awaiting, 1, "sent awaited")

@@ -63,7 +63,7 @@ func TestSenderRelaysADestinationToAnotherTopic(t *testing.T) {
 	p.watch(relay, "--topic", onward)
 	p.awaitOutput(last, 1, "received a/f")
 	fileHolds(t, final, "a/f", []byte("content"))
-	if sent := p.run(0, "send", "--changed", "--topic", onward, "--prefix", "again", relay).Stdout; strings.Count(sent, "sent ") != 1 {
+	if sent := p.run(0, "send", "--changed", "--topic", onward, "--prefix", "again", relay).Stdout; strings.Count(sent, "published ") != 1 {
 		t.Errorf("want only the delivered file sent, and none of the receiver's own:\n%s", sent)
 	}
 }

@@ -161,10 +161,12 @@ func (e *engine) send(due []model.File) {
 			e.sent(model.Outcome{File: f, Entry: model.Entry{Created: time.Now()}, Err: err})
 			continue
 		}
-		if len(e.outbox) == 0 || e.outbox[len(e.outbox)-1].Full() {
-			e.outbox = append(e.outbox, model.Batch{Files: make([]model.File, 0, min(len(due)-i, model.MaxBatchFiles))})
+		if f.First = e.goesFirst(f); f.First {
+			e.cfg.Session.Precedence.Announce()
+			e.urgent.add(f, len(due)-i)
+		} else {
+			e.outbox.add(f, len(due)-i)
 		}
-		e.outbox[len(e.outbox)-1].Add(f)
 		if e.watcher != nil {
 			e.watcher.dir.Remember(f)
 		}

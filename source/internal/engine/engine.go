@@ -4,7 +4,8 @@
 // Read the loop in engine.go first, and then runActions in actions.go. send.go starts the loop for a run, which
 // scans once and drains, and watch.go for a watcher, which keeps scanning. What takes long runs beside the loop and
 // posts its results to it: kafka.go sends files and reads receipts, verify.go rereads files and removes them, and
-// roster.go reads the roster and writes heartbeats. mirror.go takes the place of the scans for a mirror.
+// roster.go reads the roster and writes heartbeats. mirror.go takes the place of the scans for a mirror, and
+// first.go lets some files pass the others.
 package engine
 
 import (
@@ -12,7 +13,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -106,11 +106,11 @@ type engine struct {
 	// refused means that the sender could not start, for a reason that is no file's.
 	refused atomic.Bool
 
-	inbox   chan func() // for the loop to call, in order
-	events  chan []event.Event
-	batches chan model.Batch // from the outbox to feed, and so to the session
+	inbox  chan func() // for the loop to call, in order
+	events chan []event.Event
 
-	outbox   []model.Batch
+	outbox   outbox
+	urgent   outbox // of the files that go first
 	unsaved  []plan.Save
 	toVerify [2]verifyQueue
 	pass     *passing  // nil unless one is under way
@@ -118,7 +118,11 @@ type engine struct {
 }
 
 func newEngine(parent context.Context, cfg Config, found files) *engine {
-	e := &engine{cfg: cfg, files: found, follower: newFollower(), inbox: make(chan func(), inboxSize), events: make(chan []event.Event), batches: make(chan model.Batch)}
+	e := &engine{cfg: cfg, files: found, follower: newFollower(), inbox: make(chan func(), inboxSize), events: make(chan []event.Event)}
+	e.outbox.batches, e.urgent.batches = make(chan model.Batch), make(chan model.Batch)
+	if cfg.Plan.First != nil {
+		e.cfg.Session.Precedence = new(transfer.Precedence)
+	}
 	e.ctx, e.fail = context.WithCancelCause(parent)
 	e.quiet = func() bool {
 		return parent.Err() != nil || e.refused.Load() || errors.As(context.Cause(e.ctx), new(*HaltError))
@@ -149,6 +153,9 @@ func (e *engine) loop(step func(ticked bool) (more bool), wake <-chan struct{}) 
 	always := make(chan struct{})
 	close(always)
 	for ticked := true; e.ctx.Err() == nil; {
+		if e.urgent.hasRoom() {
+			e.planner.TickFirst(time.Now())
+		}
 		e.planner.Tick(time.Now(), e.hasRoom())
 		acted := e.runActions()
 		more := step(ticked)
@@ -157,21 +164,23 @@ func (e *engine) loop(step func(ticked bool) (more bool), wake <-chan struct{}) 
 		if acted || more {
 			again = always
 		}
-		var toFeed chan<- model.Batch
-		var next model.Batch
-		if len(e.outbox) > 0 && e.ctx.Err() == nil {
-			toFeed, next = e.batches, e.outbox[0]
+		toFeed, next := e.outbox.next()
+		toFeedFirst, first := e.urgent.next()
+		if e.ctx.Err() != nil {
+			toFeed, toFeedFirst = nil, nil
 		}
 		ticked = false
 		select { // a session that is waiting comes first, so that it does not idle through a slow scan
 		case toFeed <- next:
-			e.outbox = slices.Delete(e.outbox, 0, 1)
+			e.outbox.taken()
 			toFeed, again = nil, always
 		default:
 		}
 		select {
 		case toFeed <- next:
-			e.outbox = slices.Delete(e.outbox, 0, 1)
+			e.outbox.taken()
+		case toFeedFirst <- first:
+			e.urgent.taken()
 		case call := <-e.inbox:
 			call()
 			e.takeInbox()
@@ -191,7 +200,7 @@ func (e *engine) loop(step func(ticked bool) (more bool), wake <-chan struct{}) 
 		e.runActions()
 	}
 	if e.pass != nil {
-		e.pass.stop()
+		e.pass.end()
 	}
 	go func() {
 		e.tasks.Wait()
@@ -212,8 +221,11 @@ func (e *engine) takeInbox() {
 	e.runActions()
 }
 
-// hasRoom reports whether the next batch for the session can take more files.
-func (e *engine) hasRoom() bool { return len(e.outbox) == 0 || !e.outbox[0].Full() }
+// hasRoom reports whether the next batches for the session can take more files.
+func (e *engine) hasRoom() bool { return e.outbox.hasRoom() && e.urgent.hasRoom() }
+
+// hasBatches reports whether any file waits for the session.
+func (e *engine) hasBatches() bool { return len(e.outbox.waiting)+len(e.urgent.waiting) > 0 }
 
 // check ends the sender if err is not nil, and reports whether it goes on.
 func (e *engine) check(err error) bool {

@@ -10,6 +10,7 @@ import (
 
 	"chunkline/source/event"
 	"chunkline/source/internal/journal"
+	"chunkline/source/internal/model"
 	"chunkline/source/internal/producer"
 	"chunkline/source/internal/receipt"
 	"chunkline/source/internal/transfer"
@@ -81,11 +82,19 @@ func (e *engine) connect(life context.Context) (session *transfer.Session, liste
 	return nil, nil
 }
 
-// feed hands batches to a session until that ends, or no more follow.
+// feed hands batches to a session until that ends, or no more follow. A full queue for the other files must not
+// keep out those that go first.
 func (e *engine) feed(session *transfer.Session) {
+	var first sync.WaitGroup
+	first.Go(func() { feedFrom(e.urgent.batches, session) })
+	feedFrom(e.outbox.batches, session)
+	first.Wait()
+}
+
+func feedFrom(batches <-chan model.Batch, session *transfer.Session) {
 	for {
 		select {
-		case batch, ok := <-e.batches:
+		case batch, ok := <-batches:
 			if !ok {
 				return
 			}

@@ -19,6 +19,10 @@ type passing struct {
 	next func() (*model.Observation, bool)
 	stop func()
 	took time.Duration
+
+	enter   func(dir string) // is called before a directory is listed; may be nil
+	reached string           // the last name that it has yielded
+	ahead   *ahead           // nil until it first pauses
 }
 
 // beginPass begins a pass, unless asked is nil.
@@ -47,23 +51,29 @@ func (e *engine) beginPass(asked *plan.Stocktake) {
 			e.check(e.cfg.Report(plan.Report{Outcome: model.Outcome{File: f}}))
 		}
 	}
-	e.pass = &passing{Pass: pass}
+	e.pass = &passing{Pass: pass, enter: enter, reached: manifest.Root}
 	e.pass.next, e.pass.stop = iter.Pull(pass.Run())
 }
 
 // continuePass goes on with the pass for a batch of files, and reports whether there is more to do at once.
 func (e *engine) continuePass() (more bool) {
 	p := e.pass
-	if p == nil || e.planner.Crowded() || e.cfg.Plan.Once && !e.hasRoom() {
+	if p == nil {
 		return false
+	} else if e.planner.Crowded() || e.cfg.Plan.Once && !e.hasRoom() {
+		return e.lookAhead()
 	}
 	began, over := time.Now(), false
 	e.observe(func() (model.Observation, bool) {
 		o, ok := p.next()
+		for o != nil && e.tookAhead(o.File.Name) {
+			o, ok = p.next()
+		}
 		if over = !ok; o == nil {
 			return model.Observation{}, false
 		}
 		e.estimate.add(o)
+		p.reached = o.File.Name
 		return *o, true
 	})
 	if p.took += time.Since(began); over && e.ctx.Err() == nil {
@@ -75,6 +85,7 @@ func (e *engine) continuePass() (more bool) {
 func (e *engine) endPass() {
 	p, m := e.pass, e.cfg.Mirror
 	e.pass = nil
+	p.end()
 	if e.estimate != nil && p.Stock.Err == nil {
 		if p.Stock.Err = e.estimate.check(p.Pass); !p.HasManifest() {
 			e.cfg.Log.Info("the state directory has no manifest of this mirror, so what sites would delete is not known")

@@ -121,7 +121,7 @@ func (r *run) step(bool) (more bool) {
 	r.answered.Store(r.cfg.Plan.Receipts && r.planner.Answered())
 	switch {
 	case r.ctx.Err() != nil:
-	case len(r.outbox) > 0 && !r.connecting: // only now, so that a mistyped name needs no broker
+	case r.hasBatches() && !r.connecting: // only now, so that a mistyped name needs no broker
 		r.connecting = true
 		r.tasks.Go(func() {
 			if session := r.open(r.ctx); session != nil {
@@ -130,9 +130,10 @@ func (r *run) step(bool) (more bool) {
 		})
 	case r.planner.Finished() && (r.flushed || !r.connecting):
 		r.fail(errFinished)
-	case r.planner.Exhausted() && len(r.outbox) == 0 && !r.closing:
+	case r.planner.Exhausted() && !r.hasBatches() && !r.closing:
 		r.closing = true
-		close(r.batches)
+		close(r.outbox.batches)
+		close(r.urgent.batches)
 	}
 	return more
 }

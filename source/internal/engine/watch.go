@@ -50,6 +50,8 @@ type watcher struct {
 	missedEvents atomic.Bool
 
 	notified map[string]struct{} // names that have yet to be observed
+	// notifiedFirst has those of them that have come since a mirror's pass began, if any file goes first.
+	notifiedFirst map[string]struct{}
 	// next and stop belong to the walk that is under way, if there is one. That is a scan if whole is set.
 	next  func() (model.Observation, bool)
 	stop  func()
@@ -61,7 +63,7 @@ type watcher struct {
 
 func newWatcher(ctx context.Context, cfg Config, watching WatchConfig, notifier *scan.Notifier) *watcher {
 	dir := &scan.Directory{Tree: watching.Tree, Notifier: notifier, Dates: map[string]model.Date{}}
-	w := &watcher{engine: newEngine(ctx, cfg, dir), WatchConfig: watching, dir: dir, notified: map[string]struct{}{}, stop: func() {}}
+	w := &watcher{engine: newEngine(ctx, cfg, dir), WatchConfig: watching, dir: dir, notified: map[string]struct{}{}, notifiedFirst: map[string]struct{}{}, stop: func() {}}
 	w.engine.watcher = w //nolint:staticcheck // without "engine" it would read as a mistake
 	return w
 }
@@ -112,7 +114,7 @@ func (w *watcher) run(opts plan.Options) error {
 
 // step goes on with a walk: a scan if one is due, or else over the names that notifications have given.
 func (w *watcher) step(ticked bool) (more bool) {
-	if ticked && w.dir.Notifier.Take(w.notified) {
+	if ticked && w.takeNotified() {
 		w.cfg.Log.Debug("notifications were lost; scanning")
 		w.nextScan = time.Time{}
 	}
@@ -160,6 +162,7 @@ func (w *watcher) stepMirror(now time.Time) (more bool) {
 		if now.After(w.nextScan) || len(w.notified) > 0 && now.Sub(w.scanned) > notifiedPauseFactor*w.took+tick {
 			if asked := w.planner.BeginPass(); asked != nil {
 				clear(w.notified)
+				clear(w.notifiedFirst)
 				w.beginScan(now)
 				w.beginPass(asked)
 			}

@@ -61,7 +61,7 @@ func (b bench) write(name string) {
 func (b bench) within(limit time.Duration) model.File {
 	b.Helper()
 	select {
-	case batch := <-b.batches:
+	case batch := <-b.outbox.batches:
 		return batch.Files[0]
 	case <-time.After(limit):
 		b.Fatalf("no file went within %s", limit)

@@ -327,5 +327,8 @@ func sentEntry(name string, sent *model.Entry) manifest.Entry {
 	return e
 }
 
+// Follows returns when the last manifest that was begun was created, which each new generation must follow.
+func (p *Pass) Follows() time.Time { return p.follows }
+
 // HasManifest reports whether the pass has found a last manifest.
 func (p *Pass) HasManifest() bool { return p.old != nil }

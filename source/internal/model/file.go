@@ -80,6 +80,8 @@ type File struct {
 	Unsettled bool
 	// Closed means that this version was known to have no writer when it was chosen for sending.
 	Closed bool
+	// First means that the file goes ahead of those without it.
+	First bool
 	// Marker means that the file is sent after the rest of its directory, of whose generations the newest was
 	// created at Follows. Both are set once those have their receipts. A mirror's files and manifests follow each other too.
 	Marker  bool

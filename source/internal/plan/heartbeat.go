@@ -66,5 +66,5 @@ func (p *Planner) compared() bool {
 	if p.opts.Once {
 		return p.Answered() && !p.run.stopped
 	}
-	return p.scans > 0 && len(p.inspecting) == 0 && (len(p.timers) == 0 || p.now.Before(p.timers[0].wake))
+	return p.scans > 0 && len(p.inspecting) == 0 && !p.timers.first.due(p.now) && !p.timers.rest.due(p.now)
 }

@@ -17,7 +17,7 @@
 //   - [Planner.Roster] before any other input, and whenever the roster or the topic has changed, if it reads that;
 //   - [Planner.Observe] for each name that it finds, with [Planner.EndScan] after each whole scan;
 //   - [Planner.Receipt] for each event that it reads;
-//   - [Planner.Tick] many times a second;
+//   - [Planner.Tick] many times a second, and with Options.First, [Planner.TickFirst] too;
 //   - [Planner.Resume] for each unfinished entry of the journal, at the start and after Kafka has lost records;
 //   - [Planner.Review] after that loss too;
 //   - [Planner.Recheck] when events may have been missed, or the topic or the clock has changed.
@@ -71,6 +71,8 @@ type Options struct {
 	Meta chunk.Metadata
 	// Markers and Delta say that there may be markers among the files, and deltas among the generations.
 	Markers, Delta bool
+	// First, if set, says by its Root and Name whether a file goes ahead of the others.
+	First func(model.File) bool
 	// Stream, which needs Once, means that the one file cannot be sent again.
 	Stream bool
 
@@ -289,14 +291,7 @@ func (p *Planner) Tick(now time.Time, room bool) {
 	p.now = now
 	p.checkFolders()
 	p.checkMirror()
-	room = room && !p.mirror.sealing && (p.mirror.pass == nil || !p.mirror.pass.AsSent)
-	for files, bytes := 0, int64(0); room && len(p.timers) > 0 && !now.Before(p.timers[0].wake); files++ {
-		f := p.timers[0]
-		p.timers.stop(f)
-		p.inspect(f, f.onWake)
-		bytes += f.version.Size
-		room = !model.FillsBatch(files+1, bytes)
-	}
+	room = room && p.wake(&p.timers.rest)
 	for _, s := range p.sites {
 		p.serve(s, room && p.sending == 0)
 		p.heal(s)
@@ -304,6 +299,25 @@ func (p *Planner) Tick(now time.Time, room bool) {
 	}
 	p.beat()
 	p.remind()
+}
+
+// TickFirst is Tick for the files that go first. The driver calls it while it can take another batch of those.
+func (p *Planner) TickFirst(now time.Time) {
+	p.now = now
+	p.wake(&p.timers.first)
+}
+
+// wake has up to a batch of the files that are due inspected, and reports whether there is room for more.
+func (p *Planner) wake(waiting *timerHeap) (room bool) {
+	room = !p.mirror.sealing && (p.mirror.pass == nil || !p.mirror.pass.AsSent)
+	for files, bytes := 0, int64(0); room && waiting.due(p.now); files++ {
+		f := (*waiting)[0]
+		p.timers.stop(f)
+		p.inspect(f, f.onWake)
+		bytes += f.version.Size
+		room = !model.FillsBatch(files+1, bytes)
+	}
+	return room
 }
 
 func (p *Planner) log(level slog.Level, message string, args ...any) {

@@ -25,7 +25,7 @@ type file struct {
 	rotation *rotation // nil unless the file has left its name
 	rotated  int64     // for model.File.Rotated
 
-	timer  int32 // its place in Planner.timers plus one, or zero
+	timer  int32 // its place in its heap of Planner.timers plus one, or zero
 	wake   time.Time
 	onWake depth
 
@@ -36,6 +36,7 @@ type file struct {
 	busy   bool // it is being sent or verified, and only that may write its entry
 	stale  bool // it was seen to change while busy
 	gone   bool // it is forgotten, or in a run, has ended
+	first  bool // it goes ahead of the others
 	marker bool
 	held   bool // it is a marker that waits in its folder
 
@@ -84,7 +85,7 @@ func (p *Planner) keyOf(local model.File) string {
 func (p *Planner) track(local model.File) *file {
 	key := p.keyOf(local)
 	if p.files[key] == nil {
-		p.files[key] = &file{key: key}
+		p.files[key] = &file{key: key, first: p.opts.First != nil && p.opts.First(local)}
 	}
 	p.files[key].scan = p.scans
 	return p.files[key]
@@ -148,40 +149,52 @@ func (p *Planner) release(f *file) {
 	f.busy, f.stale = false, false
 }
 
-// timers is a heap of the files that wait for a time. Names break ties, so the order never depends on a map's.
-type timers []*file
+// timers is the files that wait for a time. Those that go first are apart, so that they wait behind no other.
+type timers struct{ first, rest timerHeap }
+
+func (t *timers) of(f *file) *timerHeap {
+	if f.first {
+		return &t.first
+	}
+	return &t.rest
+}
 
 // start has a file inspected at a time, in place of any earlier such plan.
 func (t *timers) start(f *file, at time.Time, d depth) {
 	t.stop(f)
 	f.wake, f.onWake = at, d
-	heap.Push(t, f)
+	heap.Push(t.of(f), f)
 }
 
 func (t *timers) stop(f *file) {
 	if f.timer > 0 {
-		heap.Remove(t, int(f.timer-1))
+		heap.Remove(t.of(f), int(f.timer-1))
 	}
 }
 
-func (t timers) Len() int { return len(t) }
+// timerHeap is files by when they wake. Names break ties, so the order never depends on a map's.
+type timerHeap []*file
 
-func (t timers) Less(i, j int) bool {
+func (t timerHeap) due(now time.Time) bool { return len(t) > 0 && !now.Before(t[0].wake) }
+
+func (t timerHeap) Len() int { return len(t) }
+
+func (t timerHeap) Less(i, j int) bool {
 	return cmp.Or(t[i].wake.Compare(t[j].wake), byKey(t[i], t[j])) < 0
 }
 
-func (t timers) Swap(i, j int) {
+func (t timerHeap) Swap(i, j int) {
 	t[i], t[j] = t[j], t[i]
 	t[i].timer, t[j].timer = int32(i+1), int32(j+1)
 }
 
-func (t *timers) Push(x any) {
+func (t *timerHeap) Push(x any) {
 	f, _ := x.(*file)
 	*t = append(*t, f)
 	f.timer = int32(len(*t))
 }
 
-func (t *timers) Pop() any {
+func (t *timerHeap) Pop() any {
 	last := len(*t) - 1
 	f := (*t)[last]
 	(*t)[last], f.timer = nil, 0

@@ -5,30 +5,20 @@ import (
 	"errors"
 	"net"
 	"os"
-	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-	"golang.org/x/time/rate"
 
 	"chunkline/source/kafka"
 )
 
-const (
-	// largeRequest is a size that only Produce requests with chunks exceed.
-	largeRequest = 8 << 10
-	// burstsPerSecond is how many bursts a second's worth of the rate limit is split into.
-	burstsPerSecond = 20
-)
+// largeRequest is a size that only Produce requests with chunks exceed.
+const largeRequest = 8 << 10
 
 // dialOptions make a client reach the brokers as model does, but with each connection wrapped in a conn.
-func dialOptions(ctx context.Context, model *kgo.Client, l *link, rateLimit int64) ([]kgo.Opt, error) {
+func dialOptions(ctx context.Context, model *kgo.Client, l *link, limiter *Limiter) ([]kgo.Opt, error) {
 	timeout, _ := model.OptValue(kgo.RequestTimeoutOverhead).(time.Duration)
-	var limiter *rate.Limiter
-	if rateLimit > 0 {
-		limiter = rate.NewLimiter(rate.Limit(rateLimit), int(min(max(rateLimit/burstsPerSecond, 512), 1<<30)))
-	}
 	return kafka.Intercept(model, func(inner net.Conn, _ string) net.Conn {
 		return &conn{Conn: inner, ctx: ctx, link: l, limiter: limiter, timeout: timeout}
 	}, func() { l.failures.Add(1) })
@@ -41,7 +31,7 @@ type conn struct {
 	net.Conn
 	ctx     context.Context
 	link    *link
-	limiter *rate.Limiter // shared by all connections; nil if there is no limit
+	limiter *Limiter
 	timeout time.Duration
 
 	carriesChunks atomic.Bool // it has carried chunks
@@ -65,14 +55,14 @@ func (c *conn) Write(p []byte) (written int, err error) {
 	if len(p) >= largeRequest {
 		c.carriesChunks.Store(true)
 	}
-	if c.limiter == nil {
-		return c.write(p)
-	}
-	for piece := range slices.Chunk(p, c.limiter.Burst()) {
-		if c.limiter.WaitN(c.ctx, len(piece)) != nil {
-			// It also refuses at once a wait that would outlast the context's deadline.
-			<-c.ctx.Done()
-			return written, net.ErrClosed
+	for written < len(p) {
+		piece := p[written:]
+		if _, bucket := c.limiter.at(time.Now()); bucket != nil {
+			if piece = piece[:min(len(piece), bucket.Burst())]; bucket.WaitN(c.ctx, len(piece)) != nil {
+				// It also refuses at once a wait that would outlast the context's deadline.
+				<-c.ctx.Done()
+				return written, net.ErrClosed
+			}
 		}
 		n, err := c.write(piece)
 		if written += n; err != nil {

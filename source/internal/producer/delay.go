@@ -31,7 +31,7 @@ const (
 // to an object store before it answers. A broker works on one request of a connection at a time, so the link is then
 // filled only by as many connections as it could carry requests in that time. The link's lock guards it.
 type ackDelay struct {
-	rateLimit int64 // the sender's own, in bytes a second, or 0
+	limiter *Limiter
 
 	shortest time.Duration // of an acknowledgement; 0 until it is measured
 	measured time.Time
@@ -57,8 +57,8 @@ func (a *ackDelay) remeasure() {
 
 // observe notes an acknowledgement. network is the time that round trips account for.
 func (a *ackDelay) observe(d inFlight, took, network time.Duration) {
-	if a.rateLimit > 0 {
-		took = max(time.Microsecond, took-time.Duration(d.size)*time.Second/time.Duration(a.rateLimit))
+	if limit, _ := a.limiter.at(time.Now()); limit > 0 {
+		took = max(time.Microsecond, took-time.Duration(d.size)*time.Second/time.Duration(limit))
 	}
 	a.shortest = min(a.shortest, took)
 	if a.samples < delaySamples {

@@ -5,6 +5,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"chunkline/source/timetable"
 )
 
 // path is a link of a given rate to a broker that works on one request of a connection at a time.
@@ -61,7 +63,7 @@ func (p path) send(l *link, duration time.Duration) (lastSecond, most int) {
 
 func adaptiveLink(rateLimit int64) *link {
 	l := newLink(2 * mib)
-	l.delay = &ackDelay{rateLimit: rateLimit}
+	l.delay = &ackDelay{limiter: NewLimiter(timetable.Constant(rateLimit), nil)}
 	return l
 }
 

@@ -105,10 +105,11 @@ func (p *Producer) logRerouting(logged string) string {
 
 // rateLimitDelay returns how long the rate limit alone may delay a request.
 func (p *Producer) rateLimitDelay() time.Duration {
-	if p.cfg.RateLimit == 0 {
+	limit, _ := p.cfg.Limiter.at(time.Now())
+	if limit == 0 {
 		return 0
 	}
-	return time.Duration(p.link.largestRequest/p.cfg.RateLimit) * time.Second
+	return time.Duration(p.link.largestRequest/limit) * time.Second
 }
 
 // probe refreshes the metadata of the partitions. It fails if Kafka does not answer, or if the topic's ID is not

@@ -38,7 +38,7 @@ type Config struct {
 	Memory      int64
 	Reserved    int64 // what its caller takes of Memory
 	ChunkSize   int64 // 0 follows the topic's limit
-	RateLimit   int64 // bytes a second; 0 is none
+	Limiter     *Limiter
 	Compression string
 	Envelope    Envelope
 	Connections int // to each broker; 0 follows the link
@@ -102,7 +102,7 @@ func Connect(ctx context.Context, fail context.CancelCauseFunc, cfg Config) (*Pr
 	p.pool.slabSize = min(cfg.largestChunk(), p.batchLimit)
 	p.spread = &spreader{p: p, brokers: map[string]*broker{}}
 	if cfg.Connections == 0 {
-		p.link.delay = &ackDelay{rateLimit: cfg.RateLimit}
+		p.link.delay = &ackDelay{limiter: cfg.Limiter}
 	}
 	if roundTrip := rtt.Shortest(); cfg.Connections > 1 || cfg.Connections == 0 && roundTrip >= kafka.LongLink {
 		cfg.Log.Debug("sending over several connections to each broker", "round_trip", roundTrip)
@@ -119,7 +119,7 @@ func Connect(ctx context.Context, fail context.CancelCauseFunc, cfg Config) (*Pr
 		p.codec, p.pool.spare = uncompressed{}, envelope.ValueOverhead
 	}
 	p.produceTimeout, _ = admin.OptValue(kgo.ProduceRequestTimeout).(time.Duration)
-	dialing, err := dialOptions(ctx, admin, p.link, cfg.RateLimit)
+	dialing, err := dialOptions(ctx, admin, p.link, cfg.Limiter)
 	if err != nil {
 		return nil, err
 	}

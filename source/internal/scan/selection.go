@@ -8,6 +8,7 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"chunkline/source/internal/model"
 )
@@ -36,7 +37,7 @@ type Selection struct {
 type owner struct{ root, local string }
 
 // Scan yields every file until ctx ends. Names that cannot be found come first, so that a mistake shows before
-// anything is sent.
+// anything is sent. Then come the files that go first, which takes a walk of its own.
 func (s *Selection) Scan(ctx context.Context) iter.Seq[model.Observation] {
 	var missing, found []string
 	for _, name := range s.Names {
@@ -46,8 +47,25 @@ func (s *Selection) Scan(ctx context.Context) iter.Seq[model.Observation] {
 			found = append(found, name)
 		}
 	}
-	return s.walk(ctx, append(missing, found...), ".", false)
+	walk := func(names []string, take func(model.File) bool) iter.Seq[model.Observation] {
+		return s.walk(ctx, names, ".", false, take)
+	}
+	walks := []iter.Seq[model.Observation]{walk(missing, anyFile), walk(found, func(f model.File) bool { return !s.Tree.IsFirst(f) })}
+	if len(s.Tree.First) > 0 {
+		walks = slices.Insert(walks, 1, walk(found, s.Tree.IsFirst))
+	}
+	return func(yield func(model.Observation) bool) {
+		for _, walk := range walks {
+			for o := range walk {
+				if !yield(o) {
+					return
+				}
+			}
+		}
+	}
 }
+
+func anyFile(model.File) bool { return true }
 
 // Size returns the bytes that Scan would find now.
 func (s *Selection) Size(ctx context.Context) (total int64) {
@@ -61,7 +79,7 @@ func (s *Selection) Size(ctx context.Context) (total int64) {
 
 // List observes the files in a directory of each name and below, with their writers.
 func (s *Selection) List(ctx context.Context, dir string) (found []model.Observation) {
-	for o := range s.walk(ctx, s.Names, dir, true) {
+	for o := range s.walk(ctx, s.Names, dir, true, anyFile) {
 		found = append(found, withWriters(o))
 	}
 	return found
@@ -78,13 +96,16 @@ func (s *Selection) Inspect(f model.File, stat, writers bool) model.Observation 
 	return model.Observation{File: f}
 }
 
-func (s *Selection) walk(ctx context.Context, names []string, dir string, again bool) iter.Seq[model.Observation] {
+func (s *Selection) walk(ctx context.Context, names []string, dir string, again bool, take func(model.File) bool) iter.Seq[model.Observation] {
 	if s.taken == nil {
 		s.taken = map[string]owner{}
 	}
 	return func(yield func(model.Observation) bool) {
 		for _, name := range names {
 			for f, err := range s.expand(name, dir) {
+				if ctx.Err() == nil && !take(f) {
+					continue
+				}
 				if err == nil {
 					f, err = s.date(ctx, f)
 				}
@@ -94,7 +115,7 @@ func (s *Selection) walk(ctx context.Context, names []string, dir string, again 
 					}
 					continue
 				}
-				if err == nil && len(names) > 1 {
+				if err == nil && len(s.Names) > 1 {
 					switch other, clash := s.taken[f.Path]; {
 					case !clash:
 						s.taken[f.Path] = owner{f.Root, f.Local()}

@@ -5,6 +5,7 @@ import (
 	"iter"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
 
 	"chunkline/source/chunk"
@@ -17,6 +18,7 @@ type Tree struct {
 	Root   string
 	Prefix string // its date placeholders stay in a file's Path until Dated replaces them
 	Filter filter.Filter
+	First  filter.Globs           // the files that go ahead of the others
 	Last   filter.Globs           // markers, which neither Skip nor Filter.Include leaves out
 	Skip   func(base string) bool // names of files and directories to leave out; may be nil
 	State  fs.FileInfo            // the sender's state directory, which is left out; may be nil
@@ -78,6 +80,14 @@ func (t Tree) isSendersDir(name string, dir fs.FileInfo) bool {
 func (t Tree) IsMarker(name string) bool {
 	// As an Exclude, a glob is matched against the name alone, and not against the directories above it.
 	return len(t.Last) > 0 && name != "." && !filter.Filter{Exclude: t.Last}.Matches(name, false) && !IsReserved(path.Base(name))
+}
+
+// IsFirst reports whether a file goes ahead of the others. One that the user has named does so by its base name.
+func (t Tree) IsFirst(f model.File) bool {
+	if f.Root == "" {
+		f.Name = filepath.Base(f.Name)
+	}
+	return len(t.First) > 0 && f.Name != model.ManifestName && filter.Filter{Include: t.First}.Admits(f.Name)
 }
 
 // Takes reports whether the filters admit a name in a directory that they admit.

@@ -135,7 +135,7 @@ func (s *Session) saveProgress(ctx context.Context) error {
 		s.mu.Unlock()
 		entries[i].NewSignature = nil
 		s.cfg.OnOutcome(s.outcome(t, entries[i]))
-		s.openSlots.Release(1)
+		s.slots(&t.file).Release(1)
 	}
 	return nil
 }

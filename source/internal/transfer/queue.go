@@ -1,6 +1,8 @@
 package transfer
 
 import (
+	"golang.org/x/sync/semaphore"
+
 	"chunkline/source/chunk"
 	"chunkline/source/internal/model"
 	"chunkline/source/internal/producer"
@@ -12,11 +14,13 @@ import (
 // the workers still see only a few stripes at a time. Markers have a queue of their
 // own, since they wait for a partition without a leader, which other files avoid.
 // Resends have two, for small files and for the rest, so that no new file waits for one.
+// The files that go first have queues by size of their own.
 const (
 	sizeQueues  = 5
 	markerQueue = sizeQueues
 	resendQueue = sizeQueues + 1
-	queueCount  = sizeQueues + 3
+	firstQueue  = sizeQueues + 3
+	queueCount  = firstQueue + sizeQueues
 
 	smallFile = 1 << 20
 	queueStep = 16
@@ -42,7 +46,7 @@ func classOf(size int64) producer.Class {
 func (s *Session) startQueues() {
 	for i := range s.queues {
 		length := waitingBatches
-		if i == 0 {
+		if i == 0 || i == firstQueue {
 			length = 1
 		}
 		s.queues[i] = make(chan []model.File, length)
@@ -59,6 +63,8 @@ func (s *Session) Send(batch model.Batch) {
 			i = resendQueue + min(i, 1)
 		} else if f.Marker {
 			i = markerQueue
+		} else if f.First {
+			i += firstQueue
 		}
 		sorted[i] = append(sorted[i], f)
 	}
@@ -69,26 +75,45 @@ func (s *Session) Send(batch model.Batch) {
 	}
 }
 
-// serve sends a queue's files in turn. A generation begins only when its batch
-// is reached, so that waiting files leave nothing to cancel.
+// serve sends a queue's files in turn.
 func (s *Session) serve(queue <-chan []model.File) {
 	for files := range queue {
-		begin := s.beginAgain
-		if s.ctx.Err() == nil && s.openSlots.Acquire(s.ctx, int64(len(files))) == nil && files[0].To == nil {
-			begin = s.begin
-			for i := range files {
-				files[i] = s.refresh(files[i])
-			}
-			s.checkGrowth(files)
+		first := files[0].First
+		if s.sendBatch(files); first {
+			s.cfg.Precedence.passed(len(files))
 		}
-		if s.ctx.Err() != nil {
-			s.track(files) // for Close to report
-			continue
+	}
+}
+
+// slots returns what bounds the open files of f's kind. Files that are paused hold theirs, so those that go first have their own.
+func (s *Session) slots(f *model.File) *semaphore.Weighted {
+	if f.First {
+		return s.firstSlots
+	}
+	return s.openSlots
+}
+
+// sendBatch hands files to the producer. A generation begins only when its batch
+// is reached, so that waiting files leave nothing to cancel.
+func (s *Session) sendBatch(files []model.File) {
+	if !files[0].First {
+		s.cfg.Precedence.await(s.ctx)
+	}
+	begin := s.beginAgain
+	if s.ctx.Err() == nil && s.slots(&files[0]).Acquire(s.ctx, int64(len(files))) == nil && files[0].To == nil {
+		begin = s.begin
+		for i := range files {
+			files[i] = s.refresh(files[i])
 		}
-		for _, t := range begin(files) {
-			if s.ctx.Err() == nil {
-				s.send(t)
-			}
+		s.checkGrowth(files)
+	}
+	if s.ctx.Err() != nil {
+		s.track(files) // for Close to report
+		return
+	}
+	for _, t := range begin(files) {
+		if s.ctx.Err() == nil {
+			s.send(t)
 		}
 	}
 }

@@ -95,6 +95,9 @@ func (s *Session) read(t *transfer, e *model.Entry, out *encoder) error {
 		if r.After != nil && e.Folder != nil {
 			r.Folder = e.Folder.Header()
 		}
+		if !t.file.First {
+			s.cfg.Precedence.await(s.ctx)
+		}
 		buf, err := s.load(reader, &r)
 		if err != nil {
 			return err

@@ -60,6 +60,8 @@ type Config struct {
 	// loses records of a file that has no receipt, Close marks it in the journal as unfinished. Without Watching, a
 	// file that has waited in a queue is sent as it is when its turn comes.
 	Watching bool
+	// Precedence is needed if any file has First.
+	Precedence *Precedence
 
 	// Begun, if set, is told of each generation before its first chunk is sent.
 	Begun func(model.File, chunk.Generation)
@@ -71,7 +73,7 @@ type Config struct {
 }
 
 // Session sends files over one connection to Kafka. Its methods are for one
-// goroutine.
+// goroutine, except that calls of Send may overlap each other.
 type Session struct {
 	cfg               Config
 	ctx               context.Context // its cause is why the session ended
@@ -82,6 +84,7 @@ type Session struct {
 	queues            [queueCount]chan []model.File
 	readers           sync.WaitGroup // one for each queue
 	ending            sync.Once
+	firstSlots        *semaphore.Weighted
 	openSlots         *semaphore.Weighted
 	saver             sync.WaitGroup
 	warnNoWriterCheck sync.Once // logs that writers cannot be detected
@@ -108,9 +111,9 @@ func Open(ctx context.Context, cfg Config) (*Session, error) {
 	}
 	s := &Session{
 		cfg: cfg, ctx: ctx, fail: fail, producer: p,
-		openSlots: semaphore.NewWeighted(maxOpen),
-		saveNow:   make(chan struct{}, 1),
-		open:      map[*transfer]struct{}{},
+		openSlots: semaphore.NewWeighted(maxOpen), firstSlots: semaphore.NewWeighted(maxOpen),
+		saveNow: make(chan struct{}, 1),
+		open:    map[*transfer]struct{}{},
 	}
 	// Where the brokers do not name their cluster, their addresses are all that tells it from another.
 	s.origin = journal.Origin{Cluster: cmp.Or(p.Topic.Cluster, cfg.BrokersID), Topic: p.Topic.ID, Brokers: cfg.BrokersID}

@@ -27,9 +27,11 @@ type webhook struct {
 	client  *http.Client
 }
 
+var errNoURL = errors.New("is not an http or https URL")
+
 func newWebhook(address, secret string) (*webhook, error) {
 	if u, err := url.Parse(address); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return nil, errors.New("--on-published-webhook: is not an http or https URL")
+		return nil, errNoURL
 	}
 	signers, err := newSigners(secret)
 	if err != nil {
