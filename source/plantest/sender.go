@@ -256,6 +256,9 @@ func (s *Sender) Settle() {
 				s.Journal[after.Path] = after // for the next event of this batch
 			}
 		}
+		if s.opts.Mirror {
+			must(s.Tree.mirror.Begin(a.Send))
+		}
 		for _, f := range a.Send {
 			s.begin(f)
 		}

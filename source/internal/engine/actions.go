@@ -152,6 +152,9 @@ func (e *engine) send(due []model.File) {
 	if len(due) == 0 || e.ctx.Err() != nil || e.watcher != nil && !e.watcher.checkRoot() {
 		return
 	}
+	if e.cfg.Mirror != nil && !e.cfg.Plan.DryRun && !e.check(e.cfg.Mirror.Begin(due)) {
+		return
+	}
 	for i, f := range due {
 		if e.cfg.Plan.DryRun {
 			reader, err := scan.Open(f)

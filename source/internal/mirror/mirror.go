@@ -2,7 +2,8 @@
 // changed costs one stat, and neither the journal nor the planner hears of it.
 //
 // mirror.go has the files in the state directory. pass.go finds what has changed, and drafts the next manifest.
-// twins.go finds the listed file that a new one is a copy of, so that a rename sends no content.
+// twins.go finds the listed file that a new one is a copy of, so that a rename sends no content. begun.go notes
+// what has been sent since that manifest.
 package mirror
 
 import (
@@ -119,6 +120,7 @@ func (m *Mirror) Commit(p *Pass, dropped func(path string, e *manifest.Entry)) e
 			return fmt.Errorf("keep the manifest: %w", err)
 		}
 	}
+	m.forgetBegun(p.begun)
 	defer m.Discard()
 	return adoptStamps(name)
 }

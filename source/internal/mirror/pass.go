@@ -38,6 +38,7 @@ type Pass struct {
 	old     *last
 	was     *manifest.Entry // the next of old's entries
 	stamps  *stampReader
+	begun   begun
 	waiting []item // in order, from the first that needs the journal
 	draft   *draft // nil unless a manifest is written
 
@@ -117,6 +118,10 @@ func (p *Pass) begin() error {
 		p.differs = h.MaxDelete.Given && p.old.MaxDelete != h.MaxDelete || !slices.Equal(p.old.Filter.Include, h.Filter.Include) || !slices.Equal(p.old.Filter.Exclude, h.Filter.Exclude)
 		h.Follows = p.old.Follows
 	}
+	if p.begun, err = p.readBegun(); err != nil {
+		return err
+	}
+	p.differs = p.differs || len(p.begun) > 0
 	if at := manifest.Nanos(p.follows); !p.follows.IsZero() && !slices.Contains(h.Follows, at) {
 		h.Follows = append(slices.Clone(h.Follows[max(0, len(h.Follows)+1-manifest.MaxFollows):]), at)
 	}
@@ -179,7 +184,7 @@ func (p *Pass) take(node scan.Node, yield func(*model.Observation) bool) error {
 		p.Has++
 	}
 	isFile, now := node.Err == nil && node.Type == 0, entryOf(node)
-	it.unchanged = isFile && it.line.Kind == manifest.File && stamped && it.stamp == stampOf(node.Version) && !p.Renewed[node.Name] &&
+	it.unchanged = isFile && it.line.Kind == manifest.File && stamped && it.stamp == stampOf(node.Version) && !p.Renewed[node.Name] && !p.begun.has(node.Name) &&
 		it.line.Size == now.Size && it.line.ModTime == now.ModTime && it.line.Mode == now.Mode && !p.misdated(it.line.Created)
 	if len(p.waiting) == 0 && (it.unchanged || !isFile) {
 		return p.list(&it, nil, yield)

@@ -72,9 +72,10 @@ func describe(t *plantest.Transfer) string {
 	}
 	var names []string
 	for _, e := range r.Entries() {
-		if e.Kind == manifest.File {
+		switch e.Kind {
+		case manifest.File:
 			names = append(names, e.Name+"="+e.ID)
-		} else if e.Kind == manifest.Unknown {
+		case manifest.Unknown:
 			names = append(names, e.Name+"=?")
 		}
 	}
