@@ -63,11 +63,12 @@ func execute(ctx context.Context, o options, dir string) (err error) {
 		}
 	}()
 	start, watched, senders := r.startCluster, r.watched, len(r.senders)
-	if o.oneProcess() {
+	switch {
+	case o.oneProcess():
 		start = r.startWithReceiver
-	} else if o.sites() {
+	case o.sites():
 		start = r.startSites
-	} else if o.mirror() {
+	case o.mirror():
 		start, watched, senders = r.startMirror, r.mirrored, 1
 	}
 	if err := start(starting, program); err != nil {

@@ -87,11 +87,12 @@ func (o *options) lanes() []lane {
 	if o.brokers > 1 {
 		brokers = threeBrokers
 	}
-	if o.oneProcess() {
+	switch {
+	case o.oneProcess():
 		others = receiverLanes
-	} else if o.sites() {
+	case o.sites():
 		others = siteLanes
-	} else if o.mirror() {
+	case o.mirror():
 		others = mirrorLanes
 	}
 	return append([]lane{brokers}, others...)

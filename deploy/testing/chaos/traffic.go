@@ -58,11 +58,12 @@ func (r *run) startSender(i int) (err error) {
 	}
 	// The second of each pair sends as it would over a long link.
 	args := []string{"--min-age", "100ms", "--connections", []string{"auto", "4"}[i%2], r.outbox(i)}
-	if r.mirror() {
+	switch {
+	case r.mirror():
 		args = r.mirrorFlags()
-	} else if i >= firstDeleting {
+	case i >= firstDeleting:
 		args = append(args, "--after", "delete")
-	} else if r.sites() {
+	case r.sites():
 		args = append(args, "--last", markerName)
 	}
 	r.senders[i], err = r.StartSender(senderName(i), "watch", args...)

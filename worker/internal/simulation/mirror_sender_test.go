@@ -32,6 +32,7 @@ type mirrorSender struct {
 	secrets  map[string]chunk.Secret // by id
 	modified map[string]time.Time    // each generation's file, by id
 	deltas   bool
+	onSent   func(name string)         // may be nil
 	trash    map[string]*plantest.File // the last file that was deleted at each name
 }
 
@@ -65,6 +66,9 @@ func newMirrorSender(f *fleet, stateDir string) *mirrorSender {
 		}
 		for _, r := range a.Report {
 			f.logf("the sender reports %d of %s: %v", r.Kind, r.File.Path, r.Err)
+			if s.onSent != nil && r.Err == nil {
+				s.onSent(r.File.Name)
+			}
 		}
 		f.seen[siteHealed] += len(a.Want)
 		s.beat(a.Beat)
@@ -86,6 +90,9 @@ func (s *mirrorSender) start() {
 			}
 		})
 	}
+	if f.chance(0.3) {
+		f.after(f.storm, s.regret)
+	}
 	for range f.rng.IntN(4) {
 		f.after(f.between(0, f.storm), func() {
 			if s.up && f.chance(0.3) {
@@ -100,6 +107,30 @@ func (s *mirrorSender) start() {
 		s.tick()
 		return true
 	})
+}
+
+// regret writes a file, and stops the sender as soon as Kafka has that. The file is then removed, or the one before put back.
+func (s *mirrorSender) regret() {
+	f, name := s.fleet, mirrorNames[0]
+	if s.Tree.Links[name] != "" || s.Tree.Directories[name] {
+		return
+	}
+	old := s.Files[name]
+	s.Remove(name)
+	s.Write(name, []byte("a mistake"))
+	s.onSent = func(sent string) {
+		if sent != name {
+			return
+		}
+		f.saw(fileRegretted)
+		s.onSent = nil
+		f.after(0, func() {
+			if s.Remove(name); old != nil {
+				s.Files[name] = old
+			}
+			s.crash()
+		})
+	}
 }
 
 // vacate removes what is at a name or below it, and the files and links above it.

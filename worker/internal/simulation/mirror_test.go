@@ -34,13 +34,14 @@ const (
 	siteHealed          = "a site wants files of the mirror"
 	journalLost         = "the sender loses its journal"
 	filePutBack         = "a deleted file is put back"
+	fileRegretted       = "a file is taken back before any manifest lists it"
 	nameContested       = "another sender writes to a name of the mirror"
 	siteDamaged         = "a user deletes a file at a site"
 )
 
 var rareForMirrors = []string{
 	fileRemoved, removedAgain, staleDeleteExpired, staleRemovalRefused, staleShapeRefused, directoryInTheWay, fileInTheWay,
-	manifestOvertaken, manifestLost, manifestExecuted, siteHealed, journalLost, filePutBack, nameContested, siteDamaged,
+	manifestOvertaken, manifestLost, manifestExecuted, siteHealed, journalLost, filePutBack, fileRegretted, nameContested, siteDamaged,
 	"published from a base at another path", "resent to a site", "new epoch", "gap",
 }
 
@@ -174,6 +175,9 @@ func (r *replica) lose(p *path) {
 	g := p.generation(p.object.Generation.ID)
 	g.taken, g.deletedByUser, p.replayed = true, true, true
 	r.drop(p.name)
+	if r.amnesia { // nothing may then tell that an old record is old
+		p.visible = nil
+	}
 	for dir := pathpkg.Dir(p.name); r.entries[dir].Mode.IsDir() && !r.hasAnyIn(dir); dir = pathpkg.Dir(dir) {
 		r.drop(dir)
 	}
