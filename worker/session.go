@@ -213,7 +213,11 @@ func (w *Worker) pipeline() *wire.Pipeline {
 }
 
 func (w *Worker) awaitCoordinator(ctx context.Context, id string, pipeline *wire.Pipeline) (link *api.Link, terms *wire.Terms, err error) {
-	err = w.await(ctx, "the coordinators", func() (bool, error) {
+	what := "the coordinators"
+	if w.config.Receiver != nil {
+		what = "the ledger" // its user knows of no coordinator
+	}
+	err = w.await(ctx, what, func() (bool, error) {
 		link, terms, err = w.config.Coordinators.Join(ctx, id, pipeline)
 		_, refused := errors.AsType[*wire.Refusal](err)
 		return refused, err

@@ -53,3 +53,21 @@ func showManifest(key *wire.Key) roster.Manifest {
 	}
 	return roster.Manifest{ID: key.Id, Created: key.Created.AsTime()}
 }
+
+// Mirrored reports whether a path is a mirror's manifest, or has one of a mirror's files as its newest generation. A
+// generation of which no chunk was read intact has no lineage, and counts if it lies within a mirror.
+func (l *Ledger) Mirrored(name string) bool {
+	p := l.paths.peek(name)
+	if p == nil {
+		return false
+	}
+	if f := p.Generations[0].File; f.ChunkSize > 0 || chunk.IsManifest(name) {
+		return chunk.IsManifest(name) || chunk.IsMirrorID(f.Lineage)
+	}
+	for dir := name; dir != ""; {
+		if dir = dir[:max(0, strings.LastIndexByte(dir, '/'))]; l.paths.mirrors[chunk.MirrorID(dir)] != nil {
+			return true
+		}
+	}
+	return false
+}

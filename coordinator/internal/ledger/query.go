@@ -130,12 +130,6 @@ func (l *Ledger) File(path string) (api.File, bool) {
 // Knows reports whether the ledger remembers a path.
 func (l *Ledger) Knows(path string) bool { return l.paths.rows.Has(&row{name: path}) }
 
-// Mirrored reports whether a path is a mirror's manifest, or has one of a mirror's files as its newest generation.
-func (l *Ledger) Mirrored(path string) bool {
-	p := l.paths.peek(path)
-	return p != nil && (chunk.IsManifest(path) || chunk.IsMirrorID(p.Generations[0].File.Lineage))
-}
-
 func (l *Ledger) describe(p *state.Path, g *state.Generation) api.Generation {
 	f := g.File
 	d := api.Generation{

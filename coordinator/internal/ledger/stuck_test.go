@@ -60,6 +60,18 @@ func TestOnlyAFileThatGetsNoFurtherIsStuck(t *testing.T) {
 	expect()
 }
 
+func TestTheProblemsCountTheStuckFilesThatTheyDoNotName(t *testing.T) {
+	a := newActor(t)
+	for i := range 7 {
+		a.play(fmt.Sprintf("file f%d/1 ab", i), fmt.Sprintf("w segment f%d/1 0 a", i))
+	}
+	a.play("idle 2m")
+	problems := a.leader.Problems(a.ledger, a.ledger.Status(), "", a.now)
+	if last := problems[len(problems)-1]; !strings.HasPrefix(last, "more files are stuck, 7 in all") {
+		t.Errorf("the problems are %q", problems)
+	}
+}
+
 func TestADeliveryIsReportedOnceAndIsNeverNegative(t *testing.T) {
 	a := newActor(t)
 	a.play("file early/1+++++ a", "file late/1 a", "pass 3s")

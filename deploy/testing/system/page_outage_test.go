@@ -96,11 +96,18 @@ func TestStatusPageOfAReceiver(t *testing.T) {
 	b.shows("files", "app/goes\tremoved")
 	b.open("app/goes")
 	b.shows("detail", "It was removed, because its mirror no longer lists it", "Kept as")
-	hasRows(t, r.run(0, "files").Stdout, "removed .* app/goes")
+	hasRows(t, r.run(0, "files").Stdout, "removed .*app/goes")
 	printed := r.run(0, "status").Stdout
 	hasRows(t, printed, "Include \\*.txt app/$", "Skipped 1 ", "movie.mp4 ", "MIRROR STATE APPLIED MANIFEST LACKS", "app \\w+ "+mirror.Applied.ID+" of ")
 	if stays, err := r.API.File(r.ctx, "app/stays"); !stays.Mirrored {
 		t.Errorf("a mirror's file is not said to be one (error: %v)", err)
+	}
+	for path, advice := range map[string]string{"app/damaged": "the next send --mirror sends it again", "damaged.txt": "chunkline send --wait"} {
+		damaged := small(path).Records(0, 0)
+		damaged[0].Value[0]++
+		r.produce(damaged)
+		b.open(path)
+		b.shows("next-step", advice)
 	}
 	b.dress("receiver", "light", 1280)
 

@@ -31,6 +31,7 @@ export function showFiles(page, none) {
 function chunkMap(g) {
   const { missing } = g.chunks;
   const total = g.chunks.total ?? (missing.at(-1)?.[1] ?? g.chunks.received - 1) + 1;
+  if (total === 0) return null;
   const size = Math.ceil(total / mapCells), cells = [];
   for (let first = 0; first < total; first += size) {
     const last = Math.min(first + size, total) - 1;
