@@ -36,7 +36,7 @@ type cli struct {
 	Versions    versionsCmd    `cmd:"" help:"List the versions of a path that a destination keeps, or get one."`
 	Replay      replayCmd      `cmd:"" help:"Deliver files again from Kafka: those that have failed, and those that are missing or damaged when they are read back."`
 	Cancel      cancelCmd      `cmd:"" help:"End a stuck file as failed, and free what it has staged."`
-	Acknowledge acknowledgeCmd `cmd:"" help:"Take a gap that no sender will make good, or a sender that is gone, out of the status."`
+	Acknowledge acknowledgeCmd `cmd:"" help:"Take a gap that no sender will make good, or a sender or worker that is gone, out of the status."`
 	Executors   executorsCmd   `cmd:"" help:"List, retry or drop executors' runs that are failing."`
 	DeadLetters deadLettersCmd `cmd:"" help:"List the records that were set aside, or retry those that lacked a key or a trust entry."`
 	Pipeline    pipelineCmd    `cmd:"" help:"Show or change what the cluster serves."`
