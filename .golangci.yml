@@ -211,6 +211,7 @@ linters:
             - chunkline/source/kafka
             - chunkline/source/retry
             - chunkline/source/filter
+            - chunkline/source/manifest
             - chunkline/source/roster
             - chunkline/source/sites
             - chunkline/source/trust

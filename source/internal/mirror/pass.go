@@ -286,8 +286,8 @@ func (p *Pass) list(it *item, e *model.Entry, yield func(*model.Observation) boo
 
 func (p *Pass) add(it *item, line *manifest.Entry) error {
 	if line.Kind == manifest.Unknown {
-		if p.failed++; p.admit(line.Name) != nil { // no site can have it either
-			return nil
+		if p.failed++; p.admit(line.Name) != nil {
+			return nil //nolint:nilerr // no site can have it either, and it has been reported
 		}
 	}
 	if line.Kind == manifest.Directory && it.line.Kind == manifest.Directory { // that alone calls for no manifest

@@ -59,11 +59,12 @@ func (s *Session) Send(batch model.Batch) {
 	var sorted [queueCount][]model.File
 	for _, f := range batch.Files {
 		i := queueOf(f.Version.Size)
-		if f.To != nil {
+		switch {
+		case f.To != nil:
 			i = resendQueue + min(i, 1)
-		} else if f.Marker {
+		case f.Marker:
 			i = markerQueue
-		} else if f.First {
+		case f.First:
 			i += firstQueue
 		}
 		sorted[i] = append(sorted[i], f)

@@ -46,7 +46,8 @@ func (c *comparison) countRenamed() (renamed int64, _ error) {
 	}
 	err := c.eachEntry(nil, func(_ int64, e *manifest.Entry) error {
 		s := c.table.find(e.Name)
-		if s == nil || !s.taken || !(e.Kind == manifest.File && !s.old || e.Kind == manifest.Link && s.state != similar && s.state != unchanged) {
+		isNew := s != nil && s.taken && (e.Kind == manifest.File && !s.old || e.Kind == manifest.Link && s.state != similar && s.state != unchanged)
+		if !isNew {
 			return nil
 		}
 		for _, content := range []manifest.Content{e.Content(), {Size: e.Content().Size}} { // some stores tell no CRC
