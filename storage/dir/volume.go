@@ -124,11 +124,11 @@ func (v *volume) syncWhole(root *os.Root, inPlaceOf int) bool {
 	if syncAll == nil {
 		return false
 	}
-	began, done := time.Now(), make(chan error, 1)
-	go func() { done <- syncAll() }()
+	began, done := time.Now(), make(chan bool, 1)
+	go func() { done <- syncAll() == nil }() // a failure may be that of another program's file, and the single syncs then tell
 	select {
-	case err := <-done:
-		return err == nil // the failure may be that of another program's file
+	case synced := <-done:
+		return synced
 	case <-time.After(wholeSyncWait + time.Duration(inPlaceOf)*wholeSyncWaitEach):
 	}
 	v.crowded.Store(true)
