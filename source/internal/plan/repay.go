@@ -42,6 +42,9 @@ func (p *Planner) serve(s *site, idle bool) {
 	for f, d := w.deadlines.first(s); d != nil && d.due <= p.clock(); f, d = w.deadlines.first(s) {
 		p.lapse(f, d)
 	}
+	if p.opts.Once && p.mirror.pass != nil { // which may begin a file's job afresh, so no file may be busy
+		return
+	}
 	if p.run.exhausted || !p.ready(s) || !idle && (w.files > 0 || p.now.Sub(s.served) < moment) {
 		return
 	}

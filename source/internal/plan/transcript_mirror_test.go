@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"testing"
 	"time"
 
 	"chunkline/source/chunk"
@@ -80,4 +81,26 @@ func describe(t *plantest.Transfer) string {
 		}
 	}
 	return fmt.Sprintf("manifest %s [%s]", t.Entry.ID, strings.Join(names, " "))
+}
+
+// A transcript cannot have a resend fall due at the very moment at which a pass begins.
+func TestARunResendsNoFileDuringAPass(t *testing.T) {
+	a := &actor{T: t}
+	a.reset()
+	perform := func(lines ...string) {
+		for _, line := range lines {
+			a.act(strings.Fields(line))
+		}
+	}
+	perform("site a", "site b behind", "write x one", "write y two", "send --mirror", "sent x", "sent y", "sent manifest")
+	perform("holds a 1", "sent x", "holds b 2", "link y")
+	first := a.Journal["x"].ID
+	a.actOnSites([]string{"site", "b"})
+	a.answer("a", "superseded", "x")
+	for perform("pass 0s"); len(a.Sending) > 0 && !chunk.IsManifest(a.Sending[0].Entry.Path); {
+		perform("sent " + a.Sending[0].Entry.Path)
+	}
+	if len(a.Sending) != 1 || a.Journal["x"].ID == first || !strings.Contains(describe(a.Sending[0]), "x="+a.Journal["x"].ID) {
+		t.Errorf("no manifest lists a new generation:\n%s", &a.out)
+	}
 }

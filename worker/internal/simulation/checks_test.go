@@ -98,6 +98,7 @@ func (w *world) checkCommit(t *partition, next int64) {
 		case r.Chunk.Asks(), r.Chunk.Resend < g.resend: // an ask stages nothing, and a resend begins afresh
 		case r.Chunk.Cancel != "" && g.flaw == contradicted: // it is ignored once the merge has begun
 		case w.amnesia && g.view.ID == "": // only an earlier ledger knew it
+		case w.amnesia && w.coordinator.epoch != "e0" && t.checked < t.start: // a new ledger begins where the log does, without a gap
 		case w.guarantee == atMostOnce:
 			if g.view.ID == "" && !g.ended {
 				w.failf("partition %d offset %d is committed, and %s was never announced", t.id.Number, t.checked, g.ID)
