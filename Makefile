@@ -18,7 +18,7 @@ DURATION ?= 0
 FAULTS   ?= 0
 SEEDS    ?= 0
 
-# What `chaos` runs on: 1 or 3 brokers, and a bucket, Azurite, a directory, a receiver or three sites.
+# What `chaos` runs on: 1 or 3 brokers, and a bucket, Azurite, a directory, a receiver, three sites or a mirror.
 BROKERS ?= 3
 DEST    ?= bucket
 
@@ -46,7 +46,7 @@ tool = @go version -m "$(TOOLS)/$(notdir $(firstword $(subst @, ,$1)))" 2>/dev/n
 	| awk '$$1 == "mod" { print $$3 }' | grep -Fqx '$(lastword $(subst @, ,$1))' \
 	|| { echo "go install $1"; GOBIN="$(TOOLS)" go install $1; }
 
-.PHONY: help run build dist test test-system test-real test-upgrade test-packages test-windows test-compose test-helm test-kubelet chaos bench simulate fuzz services services-stop lint generate
+.PHONY: help run build dist test test-system test-real test-upgrade test-packages test-windows test-compose test-helm test-kubelet chaos bench simulate simulate-mirror fuzz services services-stop lint generate
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -94,7 +94,7 @@ test-helm: ## Install the Helm chart on a real API server, and run its pods' com
 test-kubelet: ## Run the Helm chart on a real kubelet through an upgrade, a lost pod and scaling; needs root
 	deploy/testing/helm/kubelet.sh
 
-chaos: ## Run real processes under faults for two minutes; takes SEED, DURATION, FAULTS, BROKERS and DEST (bucket, azure, directory, receiver or sites)
+chaos: ## Run real processes under faults for two minutes; takes SEED, DURATION, FAULTS, BROKERS and DEST (bucket, azure, directory, receiver, sites or mirror)
 	deploy/testing/services/install.sh
 	go run ./deploy/testing/chaos -seed=$(SEED) -duration=$(DURATION) -faults=$(FAULTS) -brokers=$(BROKERS) -dest=$(DEST)
 
@@ -104,6 +104,9 @@ bench: ## Measure beside s5cmd, rclone, rsync and bare Kafka clients; takes RUNS
 
 simulate: ## Run the seeded simulation until stopped, or for SEEDS seeds
 	go test ./worker/internal/simulation -run TestSeeds -timeout 0 -v -args -seeds=$(SEEDS)
+
+simulate-mirror: ## The same for a mirror
+	go test ./worker/internal/simulation -run TestMirrorSeeds -timeout 0 -v -args -mirror-seeds=$(SEEDS)
 
 fuzz: ## Fuzz the decoders of records and manifests, verification, decryption and the ledger's commands, a minute each
 	go test ./source/chunk -run '^$$' -fuzz '^FuzzDecode$$' -fuzztime 1m
