@@ -56,6 +56,31 @@ public final class ChunklineSender {
     Map<String, String> sign(Map<String, String> headers, byte[] value);
   }
 
+  /**
+   * What goes with a file to its object and its events.
+   *
+   * @param source the sender's name, or "" for none
+   * @param meta up to 1,024 bytes of names and values; names are made of a-z, 0-9 and -
+   */
+  public record Details(String source, Map<String, String> meta) {
+    public Details {
+      meta = Map.copyOf(meta);
+      if (!isText(source) || source.getBytes(UTF_8).length > 255) {
+        throw new IllegalArgumentException("file.source: has a control character, or is over 255 bytes");
+      }
+      int size = 0;
+      for (var entry : meta.entrySet()) {
+        if (!entry.getKey().matches("[a-z0-9-]+") || !UTF_8.newEncoder().canEncode(entry.getValue())) {
+          throw new IllegalArgumentException("file.meta: " + entry.getKey() + " is not made of a-z, 0-9 and -, or its value is not valid Unicode");
+        }
+        size += (entry.getKey() + entry.getValue()).getBytes(UTF_8).length;
+      }
+      if (size > 1024) {
+        throw new IllegalArgumentException("file.meta: names and values take " + size + " bytes; the limit is 1,024");
+      }
+    }
+  }
+
   /** The caller configures and closes both clients. The topic must exist. */
   public ChunklineSender(Producer<byte[], byte[]> producer, Admin admin, String topic) {
     this(producer, admin, topic, DEFAULT_CHUNK_SIZE, Clock.systemUTC());
@@ -87,6 +112,11 @@ public final class ChunklineSender {
     return send(path, content, 0);
   }
 
+  /** Sends a stream without a source name or metadata. */
+  public String send(String path, InputStream content, long sizeHint) throws IOException {
+    return send(path, content, sizeHint, new Details("", Map.of()));
+  }
+
   /**
    * Reads content to its end, and leaves it open. On any failure the generation is cancelled, so
    * that what is published at the path stays, unless Kafka already had every chunk.
@@ -95,13 +125,13 @@ public final class ChunklineSender {
    * @param sizeHint the most bytes to expect; needed only above 155 GiB
    * @return the generation's id, once Kafka has all its chunks
    */
-  public String send(String path, InputStream content, long sizeHint) throws IOException {
+  public String send(String path, InputStream content, long sizeHint, Details details) throws IOException {
     checkPath(path);
     long usual = Math.max(1, (USUAL_STRIPE + chunkSize / 2) / chunkSize);
     long stripe = Math.max(usual, divideUp(divideUp(sizeHint, MAX_STRIPES), chunkSize));
     Generation generation = new Generation(path, stripe, countPartitions());
     try {
-      generation.transfer(content);
+      generation.transfer(content, details);
       return generation.id;
     } catch (Throwable failure) {
       generation.cancel(failure);
@@ -139,7 +169,7 @@ public final class ChunklineSender {
       this.firstPartition = ThreadLocalRandom.current().nextInt(partitions);
     }
 
-    void transfer(InputStream content) throws IOException {
+    void transfer(InputStream content, Details details) throws IOException {
       MessageDigest sha256 = newSha256();
       long size = 0;
       long crc = 0;
@@ -156,6 +186,10 @@ public final class ChunklineSender {
         sha256.update(chunk);
 
         Map<String, String> headers = new LinkedHashMap<>();
+        if (!details.source().isEmpty()) {
+          headers.put("file.source", details.source());
+        }
+        details.meta().forEach((name, value) -> headers.put("file.meta." + name, value));
         headers.put("file.chunk-size", Integer.toString(chunkSize));
         headers.put("file.stripe", Long.toString(stripe));
         headers.put("chunk.index", Long.toString(index));
@@ -226,9 +260,13 @@ public final class ChunklineSender {
     }
   }
 
+  private static boolean isText(String text) {
+    return UTF_8.newEncoder().canEncode(text) && text.chars().noneMatch(Character::isISOControl);
+  }
+
   /** Refuses what a worker would make a dead letter of. */
   private static void checkPath(String path) {
-    if (!UTF_8.newEncoder().canEncode(path) || path.chars().anyMatch(Character::isISOControl)) {
+    if (!isText(path)) {
       throw new IllegalArgumentException("file.path: has a control character or is not valid Unicode");
     }
     if (path.getBytes(UTF_8).length > 1024 || (path + "/").startsWith(".chunkline/")) {

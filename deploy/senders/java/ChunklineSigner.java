@@ -68,6 +68,11 @@ public final class ChunklineSigner implements ChunklineSender.Signer {
     }
   }
 
+  /** Returns the id by which events name this key. */
+  public String keyId() throws GeneralSecurityException {
+    return HEX.formatHex(MessageDigest.getInstance("SHA-256").digest(HEX.parseHex(own.get("sign.key"))), 0, 16);
+  }
+
   @Override
   public Map<String, String> sign(Map<String, String> headers, byte[] value) {
     Map<String, String> signed = new TreeMap<>(headers); // the names are ASCII, so this is their bytewise order

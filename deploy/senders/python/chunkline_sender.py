@@ -9,7 +9,7 @@ import threading
 import time
 import uuid
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
 from datetime import UTC, datetime, timedelta
 from typing import Protocol
@@ -21,6 +21,7 @@ DEFAULT_CHUNK_SIZE = 960 << 10  # fits the default limits of clients and brokers
 USUAL_STRIPE = 16 << 20
 MAX_STRIPES = 10_000
 IN_FLIGHT = 32 << 20  # bytes of one file
+NOT_TEXT = r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]"  # control characters, and what UTF-8 cannot encode
 
 Headers = dict[str, str]
 Acknowledgement = Future[KafkaError | None]
@@ -42,24 +43,33 @@ class Sender:
         chunk_size: int = DEFAULT_CHUNK_SIZE,
         clock: Callable[[], datetime] = lambda: datetime.now(UTC),
         signer: Callable[[Headers, bytes], Headers] | None = None,
+        source: str = "",
     ) -> None:
-        """signer, such as a chunkline_signer.Signer, returns a record's headers with its signature."""
+        """signer, such as a chunkline_signer.Signer, returns a record's headers with its signature.
+
+        source is the sender's name, as the status and the events show it.
+        """
+        if re.search(NOT_TEXT, source) or len(source.encode()) > 255:
+            raise ValueError(f"file.source: has a control character, or is over 255 bytes: {source!r}")
         if not 1 <= chunk_size <= 64 << 20:
             raise ValueError(f"the chunk size is not from 1 byte to 64 MiB: {chunk_size}")
         self._producer, self._topic, self._chunk_size, self._clock = producer, topic, chunk_size, clock
         self._signer = signer
+        self._source = {"file.source": source} if source else {}
         self._topic_found = False
         self._latest: datetime | None = None
         self._lock = threading.Lock()
 
-    def send(self, path: str, stream: Stream, size_hint: int = 0) -> str:
+    def send(self, path: str, stream: Stream, size_hint: int = 0, meta: Mapping[str, str] | None = None) -> str:
         """Sends a binary stream, and returns its generation's id once Kafka has all chunks.
 
         On any failure the generation is cancelled, so that what is published at the path stays,
         unless Kafka already had every chunk.
         size_hint is the most bytes to expect, and is needed only above 155 GiB.
+        meta goes with the file, to its object and its events.
         """
         _check_path(path)
+        details = self._source | _meta_headers(meta or {})
         partitions = self._count_partitions()
         stripe = max(1, round(USUAL_STRIPE / self._chunk_size), -(-size_hint // (MAX_STRIPES * self._chunk_size)))
         file_id, first = uuid.uuid4().hex, random.randrange(partitions)
@@ -69,7 +79,8 @@ class Sender:
         try:
             for index, (chunk, headers) in enumerate(self._chunks(stream, stripe)):
                 partition = (first + index // stripe) % partitions
-                unacknowledged.append(self._produce(partition, f"{file_id}/{index}", chunk, generation | headers))
+                headers = generation | details | headers
+                unacknowledged.append(self._produce(partition, f"{file_id}/{index}", chunk, headers))
                 begun = True
                 if len(unacknowledged) * self._chunk_size > IN_FLIGHT:
                     self._await(unacknowledged.popleft())
@@ -161,10 +172,19 @@ class Sender:
             raise KafkaException(acknowledgement.result())
 
 
+def _meta_headers(meta: Mapping[str, str]) -> Headers:
+    for name in meta:
+        if not re.fullmatch(r"[a-z0-9-]+", name):
+            raise ValueError(f"file.meta: the name {name!r} is not made of a-z, 0-9 and -")
+    if (size := sum(len((name + value).encode()) for name, value in meta.items())) > 1024:
+        raise ValueError(f"file.meta: names and values take {size} bytes; the limit is 1,024")
+    return {f"file.meta.{name}": value for name, value in meta.items()}
+
+
 def _check_path(path: str) -> None:
     """Refuses what a worker would make a dead letter of."""
     segments = path.split("/")
-    if re.search(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", path):
+    if re.search(NOT_TEXT, path):
         raise ValueError(f"file.path: has a control character or is not valid Unicode: {path!r}")
     if len(path.encode()) > 1024 or segments[0] == ".chunkline":
         raise ValueError(f"file.path: is over 1,024 bytes or under .chunkline: {path!r}")

@@ -17,6 +17,7 @@ class Signer:
         if len(audience.encode()) > 255 or any(c < " " or "\x7f" <= c <= "\x9f" for c in audience):
             raise ValueError(f"the audience is over 255 bytes or has a control character: {audience!r}")
         self._key = key
+        self.key_id = hashlib.sha256(key.public_key().public_bytes_raw()).hexdigest()[:32]  # as events name the key
         self._headers = {"sign.key": key.public_key().public_bytes_raw().hex()}
         if audience:
             self._headers["sign.audience"] = audience

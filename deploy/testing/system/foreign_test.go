@@ -27,7 +27,7 @@ type foreign struct {
 	*pipeline
 	env []string
 	// Command lines that take the brokers and the topic next.
-	driver, example []string
+	driver, example, awaiter []string
 }
 
 func TestForeignSenders(t *testing.T) {
@@ -50,6 +50,7 @@ func TestForeignSenders(t *testing.T) {
 			f.signs()
 			f.keepsCreatedRising()
 			f.createsNoTopic()
+			f.awaitsReceipts()
 			if letters := f.status().DeadLetters; letters != 0 {
 				t.Errorf("%d records were dead letters", letters)
 			}
@@ -77,9 +78,11 @@ func javaSender(p *pipeline, cache, sources string) foreign {
 		pipeline: p,
 		driver:   slices.Concat(jvm, []string{"-cp", path, "Driver"}),
 		example:  slices.Concat(jvm, []string{"-cp", path, "chunkline.SendFile"}),
+		awaiter:  slices.Concat(jvm, []string{"-cp", path, "AwaitReceipts"}),
 	}
 	f.output(jvm, "--module", "jdk.compiler/com.sun.tools.javac.Main", "-Xlint:all,-path", "-Werror", "-d", classPath[0], "-cp", path,
-		sources+"/java/ChunklineSender.java", sources+"/java/ChunklineSigner.java", sources+"/java/SendFile.java", sources+"/testdata/Driver.java")
+		sources+"/java/ChunklineSender.java", sources+"/java/ChunklineSigner.java", sources+"/java/SendFile.java", sources+"/testdata/Driver.java",
+		sources+"/java/ChunklineReceipts.java", sources+"/testdata/AwaitReceipts.java")
 	return f
 }
 
@@ -93,6 +96,7 @@ func pythonSender(p *pipeline, cache, sources string) foreign {
 		env:      []string{"PYTHONPATH=" + sources + "/python", "PYTHONDONTWRITEBYTECODE=1"},
 		driver:   []string{python, sources + "/testdata/driver.py"},
 		example:  []string{python, sources + "/python/chunkline_sender.py"},
+		awaiter:  []string{python, sources + "/testdata/await_receipts.py"},
 	}
 }
 
