@@ -25,6 +25,8 @@ func TestHangupReloadsAWatchersLimitAndFilters(t *testing.T) {
 	w.prints(1, "were not reloaded")
 	hangUp(t, "watch.yaml", "rate-limit: 25:00,1M\n")
 	w.prints(2, "were not reloaded")
+	hangUp(t, "watch.yaml", "")
+	w.prints(3, "were not reloaded")
 
 	// At the first limit this takes more than an hour.
 	writeRandom(t, "in/large", 4<<20)

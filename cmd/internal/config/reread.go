@@ -21,6 +21,8 @@ func (f *FileFlag) Reread(line *kong.Context, parser *kong.Kong, log *slog.Logge
 		return errors.New("there is no --config file")
 	} else if info, err := os.Stat(f.file.name); err == nil && !info.Mode().IsRegular() { // it would read as empty
 		return fmt.Errorf("%s is no regular file, and can be read only once", f.file.name)
+	} else if err == nil && info.Size() == 0 { // as a failed export leaves it; its filters must not end by that
+		return fmt.Errorf("%s is empty; write {} into it to mean no settings", f.file.name)
 	}
 	again, err := kong.Trace(parser, line.Args)
 	if err != nil {

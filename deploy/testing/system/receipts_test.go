@@ -75,7 +75,7 @@ func TestReceiptsDecideTheStatusOfSend(t *testing.T) {
 
 	// The time must run out after the file is sent, however long that takes on this machine.
 	for timeout := time.Second; ; timeout *= 2 {
-		result = p.run(1, "send", "--wait-for", "nobody", "--timeout", timeout.String(), filepath.Join(dir, "good"))
+		result = p.run(1, "send", "-v", "--wait-for", "nobody", "--timeout", timeout.String(), filepath.Join(dir, "good"))
 		mentions(t, result.Stderr, filepath.Join(dir, "good"), "timed out after "+timeout.String(), "1 of 1 files")
 		if strings.Contains(result.Stdout, "sent good") {
 			break

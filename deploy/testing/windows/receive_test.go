@@ -44,7 +44,7 @@ func TestFilesArriveOnAShareAndSurviveARestart(t *testing.T) {
 	files["large.bin"], files["read-only"] = slices.Insert(files["large.bin"], 1<<20, 'x'), []byte("second")
 	s.write(`out\large.bin`, files["large.bin"])
 	s.write(`out\read-only`, files["read-only"])
-	check(t, hasLine(s.run(0, "send", "--changed", "--delta", "out"), "sent large.bin", "unchanged and left out"))
+	check(t, hasLine(s.run(0, "send", "-v", "--changed", "--delta", "out"), "sent large.bin", "unchanged and left out"))
 	for name, data := range files {
 		check(t, holds(filepath.Join(s.dest, name), data))
 	}

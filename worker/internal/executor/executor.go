@@ -107,7 +107,7 @@ func (s *Set) add(e Named) error {
 	if e.Command != "" {
 		command, err := newCommand(e.Command)
 		if err != nil {
-			return fmt.Errorf("exec: %w", err)
+			return fmt.Errorf("the executor %q: %w", e.Name, err)
 		}
 		r.run = command.run
 	} else {
