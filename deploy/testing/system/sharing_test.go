@@ -45,6 +45,7 @@ func TestAClusterTakesWhatItsFilterAdmits(t *testing.T) {
 	p.awaitStatus("the mirror to lack what the filter now takes", func(s api.Status) bool {
 		return len(s.Mirrors) == 1 && slices.Equal(s.Mirrors[0].Include, []string{"*.txt"})
 	})
+	p.awaitAnswer(`"*.txt"`, "sites", "--json")
 	p.await("the sender to hear what the site lacks", func() error {
 		p.mirror(0, dir)
 		_, err := os.Stat(filepath.Join(p.Directory, "app/b.txt"))

@@ -61,12 +61,12 @@ func (c *claim) sharesGroup(e *roster.Entry) bool {
 	return e.Holder != c.latest.Holder && e.Group == c.latest.Group
 }
 
-// adopt takes over what another worker of the cluster has written.
+// adopt takes over what another worker of the cluster has written, but for its filter, which may be from before a change.
 func (c *claim) adopt(e *roster.Entry, now time.Time) {
 	if e.Key == c.key && !c.unwritten && (e.Written.After(c.latest.Written) || !c.filled) {
-		term := c.latest.Term
+		own := c.latest
 		c.latest, c.known, c.filled = *e, now, true
-		c.latest.Term, c.latest.Refuses = term, ""
+		c.latest.Term, c.latest.Refuses, c.latest.Include, c.latest.Exclude = own.Term, "", own.Include, own.Exclude
 	}
 }
 
