@@ -241,3 +241,23 @@ func TestUnderTrustOnlyASitesOwnLatestEntryCounts(t *testing.T) {
 	trusted.Reload()
 	w.next(r, "read a=true c=later")
 }
+
+func TestAnAbandonedWriteDoesNotFailTheNext(t *testing.T) {
+	w := newWorld(t)
+	w.must(w.writer.Create(w.ctx, discard))
+	// The first write is refused once, and is given up while it waits for its second attempt.
+	abandoned, abandon := context.WithCancel(w.ctx)
+	w.cluster.ControlKey(kmsg.Produce.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		abandon()
+		topic, refusal := request.(*kmsg.ProduceRequest).Topics[0], request.ResponseKind().(*kmsg.ProduceResponse)
+		refusal.Topics = []kmsg.ProduceResponseTopic{{
+			Topic: topic.Topic, TopicID: topic.TopicID, Partitions: []kmsg.ProduceResponseTopicPartition{{ErrorCode: kerr.NotLeaderForPartition.Code}},
+		}}
+		return refusal, nil, true
+	})
+	if err := w.writer.Write(abandoned, entry(a, "running", 0)); !errors.Is(err, context.Canceled) {
+		t.Fatalf("the abandoned write ended with %v", err)
+	}
+	w.must(w.writer.Write(w.ctx, entry(a, "stopped", 0)))
+	w.next(w.reader(nil), "read a=stopped")
+}

@@ -117,12 +117,17 @@ func (w *Writer) Forget(ctx context.Context, site string) error {
 
 // produce writes to partition 0, however many the topic has, since Kafka orders and compacts each by itself.
 func (w *Writer) produce(ctx context.Context, r *kgo.Record) error {
+	// When a record's context ends, the client also fails the records behind it, such as a stopping site's last entry.
+	sending, sent := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
+	done := make(chan error, 1)
+	r.Topic = w.topic
+	w.client.Produce(sending, r, func(_ *kgo.Record, err error) {
+		sent()
+		done <- err
+	})
+	// The client does not give a record up while its request is under way, even if its context has ended.
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	r.Topic = w.topic
-	// The client does not give a record up while its request is under way, even if ctx has ended.
-	done := make(chan error, 1)
-	w.client.Produce(ctx, r, func(_ *kgo.Record, err error) { done <- err })
 	var err error
 	select {
 	case err = <-done:

@@ -165,7 +165,7 @@ func (k *Keeper) Leave(ctx context.Context) {
 	e := k.claim.entry(time.Now())
 	e.Stopped = true
 	if err := k.writer.Write(ctx, e); err != nil {
-		k.cfg.Log.Debug("could not note in the roster that this site has stopped", "error", err)
+		k.cfg.Log.Warn("could not note in the roster that this site has stopped, so it will count as silent", "error", err)
 	}
 }
 
