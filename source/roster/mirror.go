@@ -64,7 +64,7 @@ func (m *Mirror) Problem() string {
 	case m.State == Refused || m.State == Lost:
 		return fmt.Sprintf("the mirror %q is not up to date: %s", m.Name(), m.Reason)
 	case len(m.Wanted) > 0:
-		return fmt.Sprintf("the mirror %q lacks %d files, which its watcher or the next `send --mirror` sends again", m.Name(), m.Lacks)
+		return fmt.Sprintf("the mirror %q lacks %d of its files, which its watcher or the next `send --mirror` sends again", m.Name(), m.Lacks)
 	}
 	return ""
 }

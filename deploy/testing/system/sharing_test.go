@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"chunkline/coordinator/api"
@@ -45,7 +46,13 @@ func TestAClusterTakesWhatItsFilterAdmits(t *testing.T) {
 	p.awaitStatus("the mirror to lack what the filter now takes", func(s api.Status) bool {
 		return len(s.Mirrors) == 1 && slices.Equal(s.Mirrors[0].Include, []string{"*.txt"})
 	})
-	p.awaitAnswer(`"*.txt"`, "sites", "--json")
+	p.await("the roster to have the new filter, and to say what the site lacks", func() error {
+		sites, err := p.Run(p.ctx, "sites", "--json")
+		if err == nil && (!strings.Contains(sites.Stdout, `"*.txt"`) || !strings.Contains(sites.Stderr, "lacks 1 of its files")) {
+			return fmt.Errorf("got %s%s", sites.Stdout, sites.Stderr)
+		}
+		return err
+	})
 	p.await("the sender to hear what the site lacks", func() error {
 		p.mirror(0, dir)
 		_, err := os.Stat(filepath.Join(p.Directory, "app/b.txt"))
