@@ -52,12 +52,13 @@ type Loop interface {
 type Consumer struct {
 	Config
 	// client serves all but the group, so that neither waits behind the other.
-	client    *kgo.Client
-	initial   metadata
-	latest    atomic.Pointer[map[string]kafka.Topic]
-	replies   *replier
-	roundTrip *kafka.RoundTrip
-	sizes     recordSizes
+	client     *kgo.Client
+	compressor *eventCompressor
+	initial    metadata
+	latest     atomic.Pointer[map[string]kafka.Topic]
+	replies    *replier
+	roundTrip  *kafka.RoundTrip
+	sizes      recordSizes
 
 	// Set by Join.
 	cluster      string
@@ -85,14 +86,18 @@ type Consumer struct {
 
 // Open connects and finds the topics.
 func Open(ctx context.Context, c Config) (*Consumer, error) {
-	roundTrip := new(kafka.RoundTrip)
-	client, err := newProducer(append(slices.Clip(c.Options), kgo.WithHooks(roundTrip), kgo.MaxDecompressBatchBytes(maxBatch)))
+	compressor, err := newEventCompressor()
 	if err != nil {
 		return nil, err
 	}
-	consumer := &Consumer{Config: c, client: client, roundTrip: roundTrip, owned: map[record.Partition]uint64{}, yielded: make(chan error, 1)}
+	roundTrip, producing := new(kafka.RoundTrip), append(slices.Clip(c.Options), kgo.WithCompressor(compressor))
+	client, err := newProducer(append(slices.Clip(producing), kgo.WithHooks(roundTrip), kgo.MaxDecompressBatchBytes(maxBatch)))
+	if err != nil {
+		return nil, err
+	}
+	consumer := &Consumer{Config: c, client: client, compressor: compressor, roundTrip: roundTrip, owned: map[record.Partition]uint64{}, yielded: make(chan error, 1)}
 	if consumer.initial, err = consumer.readMetadata(ctx); err == nil {
-		consumer.replies, err = newReplier(c.Options, c.Log)
+		consumer.replies, err = newReplier(producing, c.Log)
 	}
 	if err != nil {
 		client.Close()
@@ -161,6 +166,7 @@ func (c *Consumer) Poll(ctx context.Context) {
 		}
 		fetches := c.group.PollRecords(ctx, pollRecords)
 		c.decompressor.polled(fetches)
+		c.compressor.polled(fetches)
 		if c.group.BufferedFetchRecords() == 0 {
 			size := c.decompressor.resize()
 			c.group.UpdateFetchMaxBytes(size, size)
