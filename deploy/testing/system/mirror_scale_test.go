@@ -24,16 +24,18 @@ func TestOneChangedFileInALargeMirror(t *testing.T) {
 	}
 	site := p.receiveAs("site")
 	p.awaitRoster(p.Group + "-site running")
-	send := func(what string) (senderPeak, sitePeak int64) {
+	send := func(what string) {
 		began := time.Now()
 		sender, err := p.StartSender("sender", "send", "--mirror", "--prefix", "app", dir)
 		must(t, err)
-		senderPeak = sender.FinalPeakMemory(p.ctx)
+		senderPeak := sender.FinalPeakMemory(p.ctx)
 		must(t, sender.Succeed(p.ctx))
-		sitePeak, err = site.PeakMemory()
+		sitePeak, err := site.PeakMemory()
 		must(t, err)
 		t.Logf("%s: %s; the sender's peak is %d MiB, and the site's %d MiB", what, time.Since(began).Round(10*time.Millisecond), senderPeak>>20, sitePeak>>20)
-		return senderPeak, sitePeak
+		if !rig.Racing() && (senderPeak > (64+64)<<20 || sitePeak > (256+128)<<20) {
+			t.Error("that is more than their --memory and what the manual allows beyond it")
+		}
 	}
 	send("the first send")
 	must(t, site.Stop(stopLimit))
@@ -46,11 +48,7 @@ func TestOneChangedFileInALargeMirror(t *testing.T) {
 		changed, data := name(*mirrorFiles/2+round), random(200)
 		writeFile(t, dir, changed, data)
 		size := 0
-		p.eachProduced(func() {
-			if senderPeak, sitePeak := send("one changed file"); !rig.Racing() && (senderPeak > 96<<20 || sitePeak > 320<<20) {
-				t.Error("that is more than their --memory and its overhead")
-			}
-		}, func(r *kgo.Record) {
+		p.eachProduced(func() { send("one changed file") }, func(r *kgo.Record) {
 			size += len(r.Key) + len(r.Value)
 			for _, h := range r.Headers {
 				size += len(h.Key) + len(h.Value)
