@@ -20,19 +20,27 @@ func sample() event.Generation {
 	}
 }
 
-// testdata/v1.json is an event as version 1 wrote it, its id included.
+// testdata has events as version 1 wrote them, their ids included.
 func TestVersion1IsReadAndWritten(t *testing.T) {
-	stored, err := os.ReadFile("testdata/v1.json")
-	if err != nil {
-		t.Fatal(err)
-	}
-	decoded, err := event.Decode(stored)
-	if err != nil || decoded.Group() != "chunkline" {
-		t.Fatalf("group %q, %v", decoded.Group(), err)
-	}
-	for _, e := range []event.Event{decoded, event.New(event.TypePublished, "chunkline", sample())} {
-		if got, _ := json.MarshalIndent(e, "", "  "); string(got) != strings.TrimSpace(string(stored)) {
-			t.Errorf("got %s", got)
+	kept := sample()
+	kept.State, kept.Kept, kept.Site, kept.Resend = event.Kept, "a/b~20260102T030405.000000006Z-1a2b3c4d.txt", "s1", 2
+	kept.URL = "s3://files/" + kept.Kept
+	for name, made := range map[string]event.Event{
+		"testdata/v1.json":      event.New(event.TypePublished, "chunkline", sample()),
+		"testdata/v1-kept.json": event.New(event.TypeKept, "chunkline", kept),
+	} {
+		stored, err := os.ReadFile(name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		decoded, err := event.Decode(stored)
+		if err != nil || decoded.Group() != "chunkline" {
+			t.Fatalf("%s: group %q, %v", name, decoded.Group(), err)
+		}
+		for _, e := range []event.Event{decoded, made} {
+			if got, _ := json.MarshalIndent(e, "", "  "); string(got) != strings.TrimSpace(string(stored)) {
+				t.Errorf("%s: got %s", name, got)
+			}
 		}
 	}
 }

@@ -37,6 +37,25 @@ func TestTheStoredSampleOpens(t *testing.T) {
 	}
 }
 
+func TestTheStoredSampleWithAMirrorOpens(t *testing.T) {
+	sample, err := os.ReadFile("testdata/entry-v1-mirror.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	earlier := noon.Add(-time.Hour)
+	want := Entry{
+		Site: "s", Group: "g", Topic: "t", Written: noon, Stopped: true, Refuses: "other/run", Include: []string{"app/"}, Checkpoint: "e.2",
+		Senders: []Sender{{Name: "build", ID: "j1", Heard: noon, Stopped: true}, {Name: "edge", ID: "j2", Heard: earlier, Silent: true}},
+		Mirrors: []Mirror{{
+			Prefix: "app", Manifest: Manifest{ID: "m2", Created: noon}, Applied: Manifest{ID: "m1", Created: earlier},
+			State: Pending, Reason: "a link is left out", Lacks: 3, Wanted: []Entries{{First: 4, End: 7}}, Round: 2,
+		}},
+	}
+	if got, err := Decode(sample); err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v and %v", got, err)
+	}
+}
+
 func TestAnEntryOfALaterVersionIsStillASite(t *testing.T) {
 	e, err := Decode([]byte(`{"partitions": "changed", "exclude": ["*"], "chunkline": 2, "site": "s", "group": "g", "topic": "t", "caught_up": true}`))
 	if err != nil || e.Site != "s" || e.CaughtUp || !e.Admits("a") || len(e.Problems) != 1 || !strings.Contains(e.Problems[0], "upgrade") {

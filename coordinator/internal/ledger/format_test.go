@@ -3,13 +3,16 @@ package ledger_test
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"chunkline/coordinator/api"
 	"chunkline/coordinator/api/wire"
@@ -51,13 +54,7 @@ func TestEveryVersionOpens(t *testing.T) {
 		t.Fatalf("no samples: %v", err)
 	}
 	for _, name := range logs {
-		read := func(extension string) []byte {
-			data, err := os.ReadFile(strings.TrimSuffix(name, "log") + extension)
-			if err != nil {
-				t.Fatal(err)
-			}
-			return data
-		}
+		read := func(extension string) []byte { return readSample(t, strings.TrimSuffix(name, "log")+extension) }
 		replayed := ledger.New()
 		if err := applyLog(replayed, read("log")); err != nil {
 			t.Fatalf("%s: %v", name, err)
@@ -88,6 +85,63 @@ func TestEveryVersionOpens(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestEveryOperationHasASample(t *testing.T) {
+	logs, err := filepath.Glob("testdata/v*/*.log")
+	if err != nil {
+		t.Fatal(err)
+	}
+	kinds := (&wire.Op{}).ProtoReflect().Descriptor().Oneofs().ByName("kind")
+	sampled := map[protoreflect.FieldDescriptor]bool{}
+	for _, name := range logs {
+		for log := readSample(t, name); len(log) > 0; {
+			entry, n := protowire.ConsumeBytes(log)
+			var c wire.Command
+			if err := errors.Join(protowire.ParseError(n), proto.Unmarshal(entry, &c)); err != nil {
+				t.Fatalf("%s: %v", name, err)
+			}
+			for _, op := range c.Ops {
+				sampled[op.ProtoReflect().WhichOneof(kinds)] = true
+			}
+			log = log[n:]
+		}
+	}
+	for i := range kinds.Fields().Len() {
+		if kind := kinds.Fields().Get(i); !sampled[kind] {
+			t.Errorf("no log in testdata has the operation %s; add a sample to v%d", kind.Name(), wire.Version)
+		}
+	}
+}
+
+// What the API shows of a ledger lacks the workers, so TestEveryVersionOpens would not notice their loss.
+func TestStoredAttendanceOpens(t *testing.T) {
+	replayed := ledger.New()
+	restored, err := ledger.Restore(bytes.NewReader(readSample(t, "testdata/v4/attendance.snapshot")))
+	if err = errors.Join(err, applyLog(replayed, readSample(t, "testdata/v4/attendance.log"))); err != nil {
+		t.Fatal(err)
+	}
+	at := func(second int) int64 { return start.Add(time.Duration(second) * time.Second).UnixNano() }
+	want := &wire.Attendance{Workers: []*wire.Attendance_Worker{
+		{Id: "a-1", Arrived: at(1)},
+		{Id: "b-1", Arrived: at(1), SilentSince: at(1), SeenThen: true, Gone: true},
+		{Id: "d-1", Arrived: at(1), SilentSince: at(13), Gone: true},
+		{Id: "c-2", Arrived: at(2), Replaces: true},
+	}}
+	for _, l := range []*ledger.Ledger{replayed, restored} {
+		if got, _ := l.Attendance(); !proto.Equal(got, want) {
+			t.Errorf("the workers are %v, want %v", got, want)
+		}
+	}
+}
+
+func readSample(t *testing.T, name string) []byte {
+	t.Helper()
+	data, err := os.ReadFile(name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return data
 }
 
 type shown struct {
