@@ -71,6 +71,7 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 
 // receive checks a response, and samples the store's clock unless a gateway may have sent it.
 func (t *transport) receive(request *http.Request, response *http.Response, asked time.Time) error {
+	leaveClosingConnection(response)
 	code, err := checkResponse(request, response)
 	if err == nil {
 		err = t.renewIfRefused(request, response.StatusCode, code)
@@ -88,6 +89,16 @@ func (t *transport) receive(request *http.Request, response *http.Response, aske
 		return deferDecoding(response)
 	}
 	return nil
+}
+
+// leaveClosingConnection keeps a connection from being used again if the store is about to close it. MinIO does so
+// after a failed condition, without saying so, and a request that followed would have an unknown outcome.
+// net/http drops a connection whose response is closed unread, and the status says all that the body would.
+func leaveClosingConnection(response *http.Response) {
+	if response.StatusCode == http.StatusPreconditionFailed && response.Header.Get("Server") == "MinIO" {
+		response.Body.Close()
+		response.Body = http.NoBody
+	}
 }
 
 var errNotS3 = errors.New("the answer is not an S3 store's")
