@@ -26,7 +26,12 @@ func (l *Ledger) deadLetter(op *wire.DeadLetter) {
 	}
 	l.edit(op.Key.Path, func(p *state.Path) {
 		f := &wire.File{Key: op.Key, ReplyTo: op.ReplyTo, Resend: op.Resend}
-		g, rejection := l.admit(p, f)
+		admit := l.admit
+		// A dead letter has no lineage, without which a newer generation would seem to be the same file, and supersede it.
+		if l.v4() && fetch(p, op.Key) == nil {
+			admit = l.addGeneration
+		}
+		g, rejection := admit(p, f)
 		if rejection != nil {
 			l.reject(p, op, rejection)
 			return

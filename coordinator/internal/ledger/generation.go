@@ -15,10 +15,19 @@ const history = 8
 // admit returns the generation that f names, which is added if it is new. It may end at
 // once, so it must know from the start who sent it and where its event is to be copied.
 func (l *Ledger) admit(p *state.Path, f *wire.File) (*state.Generation, *wire.Rejection) {
-	key := f.Key
-	if g := fetch(p, key); g != nil {
+	if g := fetch(p, f.Key); g != nil {
 		return g, nil
 	}
+	g, rejection := l.addGeneration(p, f)
+	if rejection == nil {
+		l.advance(p)
+	}
+	return g, rejection
+}
+
+// addGeneration adds a new generation to its path, and does not yet compare it with the others.
+func (l *Ledger) addGeneration(p *state.Path, f *wire.File) (*state.Generation, *wire.Rejection) {
+	key := f.Key
 	created, allowed := key.Created.AsTime(), time.Duration(l.head.Settings.MaxClockAhead)
 	if created.After(time.Unix(0, l.head.Time).Add(allowed)) {
 		return nil, reason.ClockAhead(created, allowed)
@@ -39,7 +48,6 @@ func (l *Ledger) admit(p *state.Path, f *wire.File) (*state.Generation, *wire.Re
 	if i == 0 {
 		resetBackoff(p)
 	}
-	l.advance(p)
 	return g, nil
 }
 

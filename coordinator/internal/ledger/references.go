@@ -55,7 +55,7 @@ func (l *Ledger) admitReference(p *state.Path, g *state.Generation, op *wire.Ref
 		l.refuseDelta(p, g)
 	case g.StagedChunks().Covers(op.First, end):
 	case g.Shelved || op.Scattered || l.baseMayCome(p, d):
-		if !g.Live() && (op.Report.Replay || repairsChunks(g, wire.Ranges{op.First, end})) {
+		if !g.Live() && (op.Report.Replay || repairsChunks(g, wire.Ranges{op.First, end}, l.isRetried(op.Origin))) {
 			l.reopen(p, g)
 		}
 		l.recordUnstaged(g, op.First, end, op.Origin)

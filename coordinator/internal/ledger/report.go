@@ -56,9 +56,11 @@ func (l *Ledger) report(r *wire.Report, record func(*state.Path, *state.Generati
 			}
 			return
 		}
+		hadEnded := !g.Live()
 		l.applyReport(p, g, r)
 		l.noteSource(g.File)
-		if g.Diversion != nil { // its size may show that it need not be kept after all
+		// Its size may show that it need not be kept after all, and if it is reopened, a newer one may have its path.
+		if g.Diversion != nil || l.v4() && hadEnded && g.Live() {
 			l.advance(p)
 		}
 		if g.Shelved {
@@ -138,7 +140,7 @@ func (l *Ledger) applyReport(p *state.Path, g *state.Generation, r *wire.Report)
 		g.Ending.Final = true
 		return
 	}
-	if g.Live() && len(r.Extents) > 0 || r.Replay || repairs(g, r.Extents) {
+	if g.Live() && len(r.Extents) > 0 || r.Replay || l.repairs(g, r.Extents) {
 		l.reopen(p, g)
 		return
 	}
@@ -177,18 +179,20 @@ func (l *Ledger) resent(p *state.Path, g *state.Generation, r *wire.Report) {
 	}
 }
 
-// repairs reports whether extents give a failed generation a new chance: they
-// bring a new chunk, and no chunk that was a dead letter is still missing.
-func repairs(g *state.Generation, extents []*wire.Extent) bool {
+// repairs reports whether extents give a failed generation a new chance.
+func (l *Ledger) repairs(g *state.Generation, extents []*wire.Extent) bool {
 	var chunks wire.Ranges
+	retried := false
 	for _, e := range extents {
-		chunks = chunks.With(e.First, e.End())
+		chunks, retried = chunks.With(e.First, e.End()), retried || l.isRetried(e.Origin)
 	}
-	return repairsChunks(g, chunks)
+	return repairsChunks(g, chunks, retried)
 }
 
-func repairsChunks(g *state.Generation, chunks wire.Ranges) bool {
-	return len(wire.Ranges(g.Dead).Minus(g.Recorded).Minus(chunks)) == 0 && len(chunks.Minus(g.Recorded)) > 0
+// repairsChunks reports whether the chunks include a new one, and no chunk that was a dead letter is still missing.
+// A retried record need not be new, since it may have been a second copy that failed the generation.
+func repairsChunks(g *state.Generation, chunks wire.Ranges, retried bool) bool {
+	return len(wire.Ranges(g.Dead).Minus(g.Recorded).Minus(chunks)) == 0 && (retried || len(chunks.Minus(g.Recorded)) > 0)
 }
 
 func (l *Ledger) part(op *wire.Part) *wire.View {

@@ -101,6 +101,12 @@ func (l *Ledger) retried(op *wire.Retried) {
 	l.wakeReaders(p)
 }
 
+// isRetried reports whether one of the records at an origin is being read again at an operator's request.
+func (l *Ledger) isRetried(o *wire.Origin) bool {
+	queued := wire.Ranges(l.findPartition(o.GetTopic(), o.GetPartition()).GetRetry().GetQueued())
+	return l.v4() && len(queued.Intersect(wire.Ranges{o.GetFirst(), o.GetLast() + 1})) > 0
+}
+
 // Retries returns what is left to retry in the given partitions.
 func (l *Ledger) Retries(readings []*wire.Beat_Reading) (retries []*wire.Retry_Partition) {
 	for _, reading := range readings {
