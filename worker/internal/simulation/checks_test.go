@@ -69,6 +69,7 @@ func (w *world) publish(p *path, g *generation, object *storage.Object) {
 	case g.published:
 		w.saw("restored")
 	}
+	g.landedDuring = p.leasedID
 	if g.writes++; p.visible == nil || g.Compare(p.visible.Generation) > 0 {
 		p.visible = g
 	}

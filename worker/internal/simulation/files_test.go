@@ -99,8 +99,9 @@ type generation struct {
 	leftInKafka          bool // the staging disk had no room for chunks of it
 	partsDropped         bool // a container has discarded its blocks
 
-	writes    int
-	confirmed bool // a worker has had permission to write it
+	writes       int
+	landedDuring string // the generation that had the path's lease at its last write
+	confirmed    bool   // a worker has had permission to write it
 	// told is any event about it in Kafka, and receipt one that says published.
 	told, receipt bool
 	eventID       string

@@ -22,6 +22,8 @@ type file struct {
 	path   *path
 	place  storage.Place
 	link   bool // that a mirror has made
+	// overdue means that a user wrote it while a redelivery to the empty path had failed. That replaces it if it is repaired, as a first delivery would.
+	overdue bool
 }
 
 // drawLineage has a generation follow the one before it as the same file, or as a different one.
@@ -57,6 +59,7 @@ func (w *world) editAFile() {
 	}
 	own := &file{path: p, values: [][]byte{fmt.Appendf(nil, "edit %08x", w.rng.Uint32())}}
 	own.object = &storage.Object{Size: int64(len(own.values[0])), ETag: string(own.values[0]), Edited: w.time()}
+	own.overdue = p.object == nil && p.visible != nil && p.visible.view.State == api.Failed
 	if p.object != nil {
 		p.generation(p.object.Generation.ID).taken = true // what a user overwrites is not the pipeline's loss
 		if w.directory && w.chance(0.5) {
@@ -187,7 +190,10 @@ func (w *world) checkReplacement(p *path, g *generation) {
 			w.failf("P8: %s %s a user's file", g.ID, lastCopyLost)
 		}
 		if g.writes > 0 && g == p.visible && !p.replayed && g.Created.Before(own.object.Edited) && !w.mayMisjudgeEdit() {
-			w.failf("P8: %s undoes an edit, and nobody asked", g.ID)
+			if !own.overdue {
+				w.failf("P8: %s undoes an edit, and nobody asked", g.ID)
+			}
+			w.saw(redeliveryOverAnEdit)
 		}
 	}
 	if p.object == nil || w.landing == unchecked { // a late write there replaces whatever it finds, which is then restored
@@ -198,6 +204,11 @@ func (w *world) checkReplacement(p *path, g *generation) {
 	switch {
 	case !forGood && w.keepVersions == 0 && (!g.piped || g.sum.Size >= old.sum.Size):
 	case w.hasKept(p, old.values, forGood):
+	// A slow PUT can land between a merge's stat and its Complete, which has no condition. The ledger has not
+	// heard of that write, so it still owes the generation, and checkKept holds it to that.
+	case old.landedDuring == g.ID && !ended(old.view):
+		w.saw(putBeforeComplete)
+		old.writes--
 	case !beginsWith(g.values, old.values):
 		w.failf("P8: %s %s %s", g.ID, lastCopyLost, old.ID)
 	case g.sum.Size > old.sum.Size:

@@ -113,6 +113,10 @@ const (
 	chunksLeftInKafka = "chunks are left in Kafka for want of room"
 	// A former owner had set the ledger back, and a search waited for records that had been read.
 	ledgerBehindGroup = "the ledger waits for an offset that is committed"
+	// The checks took this for a loss, though the older generation is then written to its kept name.
+	putBeforeComplete = "a slow PUT lands just before a newer generation's Complete"
+	// The checks took this for undoing an edit, though the redelivery began first and keeps the file.
+	redeliveryOverAnEdit = "a repaired redelivery replaces a user's file"
 )
 
 // Any change to the simulation sends a seed another way, so each must show that it
@@ -120,6 +124,7 @@ const (
 func TestSeedsThatOnceFailed(t *testing.T) {
 	for situation, seed := range map[string]uint64{
 		newETagAtLastAttempt: 194, reportAfterConfirm: 71398, chunksLeftInKafka: 49433, ledgerBehindGroup: 38053,
+		putBeforeComplete: 26460, redeliveryOverAnEdit: 56005,
 	} {
 		seen, err := simulate(seed, nil)
 		if err != nil {
