@@ -85,3 +85,25 @@ func TestALongMergeIsPlannedWithinOneLease(t *testing.T) {
 		t.Errorf("after the lease: the plan is %v, and the orphans are %v", plan, got)
 	}
 }
+
+func TestOnlyAnAdmittedWorkerChangesWhatIsKept(t *testing.T) {
+	d := newDriver(t)
+	d.apply("", &wire.Op{Kind: &wire.Op_Upgrade{Upgrade: &wire.Upgrade{Version: wire.Version}}})
+	for _, c := range []struct {
+		worker, group, directory string
+		versions                 int32
+		want                     int
+	}{
+		{"the first worker", "g", "one", 9, 9},
+		{"a worker of another pipeline", "h", "one", 1, 9},
+		{"a worker that sees another directory", "g", "two", 1, 9},
+		{"a later worker", "g", "one", 2, 2},
+	} {
+		d.apply("w", &wire.Op{Kind: &wire.Op_Join{Join: &wire.Pipeline{
+			Dest: "file:///d", Group: c.group, Directory: c.directory, Keeping: &wire.Keeping{Versions: c.versions},
+		}}})
+		if got := d.ledger.Status().Kept.KeepVersions; int(got) != c.want {
+			t.Errorf("after %s, %d versions are kept, want %d", c.worker, got, c.want)
+		}
+	}
+}

@@ -43,8 +43,17 @@ func (l *Ledger) Terms() *wire.Terms {
 func (l *Ledger) join(theirs *wire.Pipeline) (refusal string) {
 	normalize(theirs)
 	l.head.Decrypts = l.head.Decrypts || theirs.Decrypts
-	l.setKeeping(theirs.Keeping)
+	keeping := theirs.Keeping
 	theirs.Keeping = nil
+	// A worker that is refused may belong to another cluster, so it has no say in which versions are discarded.
+	if refusal = l.agree(theirs); refusal == "" {
+		l.setKeeping(keeping)
+	}
+	return refusal
+}
+
+// agree records the first pipeline, and says how a later one differs from it.
+func (l *Ledger) agree(theirs *wire.Pipeline) (refusal string) {
 	ours := l.head.Pipeline
 	if ours == nil {
 		l.head.Pipeline = theirs
