@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
 	"regexp"
@@ -22,6 +23,8 @@ func StoreURL(flag, url string) (string, error) {
 		parsed, err = dir.Open(url)
 	case filepath.IsAbs(url):
 		err = fmt.Errorf("%q is no URL: for that directory write %s", url, dir.URL(url))
+	case !strings.HasPrefix(strings.ToLower(url), "s3:") && !IsAzure(url):
+		err = errors.New("is not of the form s3://BUCKET[/PREFIX], az://CONTAINER[/PREFIX] or file:///DIR")
 	default:
 		parsed, err = parseRemote(url)
 	}
