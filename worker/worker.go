@@ -181,6 +181,9 @@ func newOpener(c Config) (o *record.Opener, err error) {
 // Stores returns the worker's destination and staging area.
 func (w *Worker) Stores() storage.Stores { return w.stores }
 
+// ExecutorNames returns the sorted names of the worker's executors, on which all workers of a cluster must agree.
+func (w *Worker) ExecutorNames() []string { return w.executors.Names() }
+
 // Problems returns what keeps the worker from working; nothing if it is ready.
 func (w *Worker) Problems() []string { return *w.problems.Load() }
 

@@ -93,5 +93,6 @@ func (c *doctorCmd) storeSuite(client *api.Client, log *slog.Logger) (doctor.Sui
 	return doctor.Stores(w.Stores()), &api.Pipeline{
 		Topics: cfg.Topics, Group: cfg.Group, Dest: cfg.Dest.String(), Staging: w.Stores().StagingURL(),
 		Guarantee: cfg.Guarantee, EventsTopic: cfg.EventsTopic, Signatures: signatures, Filter: &api.Globs{Include: c.Include, Exclude: c.Exclude},
+		Executors: w.ExecutorNames(),
 	}, nil
 }

@@ -85,6 +85,7 @@ func comparePipelines(served *api.Pipeline, wanted api.Pipeline) Finding {
 		{"--guarantee", served.Guarantee, wanted.Guarantee},
 		{"signatures (--trust)", cmp.Or(served.Signatures, wire.SignaturesOptional), cmp.Or(wanted.Signatures, wire.SignaturesOptional)},
 		{"the filter", served.Filter.String(), wanted.Filter.String()},
+		{"the executors", cmp.Or(strings.Join(served.Executors, ","), "none"), cmp.Or(strings.Join(wanted.Executors, ","), "none")},
 		{"--events-topic", served.EventsTopic, wanted.EventsTopic},
 	} {
 		if field.served != field.wanted {

@@ -133,6 +133,7 @@ func TestCoordinatorFindings(t *testing.T) {
 		{status: api.Status{Leader: "a", Nodes: []api.Node{{ID: "b", State: "unreachable", Problem: "cannot reach b"}}}, heading: "warn cluster", words: "cannot reach b"},
 		{status: api.Status{Leader: "a", Problems: []string{"no worker is running"}}, heading: "warn cluster", words: "no worker"},
 		{status: api.Status{Leader: "a", Pipeline: &api.Pipeline{Dest: "s3://other"}}, heading: "fail pipeline", words: "--dest s3://other, not s3://files"},
+		{status: api.Status{Leader: "a", Pipeline: &api.Pipeline{Executors: []string{"exec"}}}, heading: "fail pipeline", words: "the executors exec, not none"},
 		{status: api.Status{Nodes: []api.Node{{ID: "a"}}}, heading: "fail cluster", words: "majority"},
 		{code: http.StatusUnauthorized, heading: "fail cluster", words: "--token-file"},
 		{code: http.StatusBadGateway, heading: "fail coordinator", words: "502"},
