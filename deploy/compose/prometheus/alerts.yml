@@ -45,6 +45,16 @@ groups:
           summary: The leader hears from no worker, so chunks wait in Kafka.
           runbook_url: docs/runbooks.md#chunklinenoworkers
 
+      # ChunklineProcessDown misses a worker that serves no metrics, or that service discovery has dropped.
+      # Only the leader has the figure, so the last minute's carries the alert through an election.
+      - alert: ChunklineWorkerGone
+        expr: (max(chunkline_gone_workers) or max(last_over_time(chunkline_gone_workers[1m]))) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A worker has crashed or is cut off, and none has taken its place. See chunkline status.
+          runbook_url: docs/runbooks.md#chunklineworkergone
+
       - alert: ChunklineFileStalled
         expr: max(chunkline_stalled_seconds) > 15 * 60
         labels: {severity: warning}

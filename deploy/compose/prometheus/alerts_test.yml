@@ -62,6 +62,30 @@ tests:
               summary: The leader hears from no worker, so chunks wait in Kafka.
               runbook_url: docs/runbooks.md#chunklinenoworkers
 
+  - name: a crashed worker is replaced in time
+    interval: 1m
+    input_series:
+      - {series: 'chunkline_gone_workers{instance="c1"}', values: 0 1 1 1 0x5}
+    alert_rule_test:
+      - {eval_time: 3m, alertname: ChunklineWorkerGone, exp_alerts: []}
+      - {eval_time: 7m, alertname: ChunklineWorkerGone, exp_alerts: []}
+
+  - name: a worker stays gone through an election, until it is acknowledged
+    interval: 30s
+    input_series:
+      - {series: 'chunkline_gone_workers{instance="c1"}', values: 0 0 1 1 1 1 stale}
+      - {series: 'chunkline_gone_workers{instance="c2"}', values: _x7 1x8 0x3}
+    alert_rule_test:
+      - {eval_time: 5m, alertname: ChunklineWorkerGone, exp_alerts: []}
+      - eval_time: 6m
+        alertname: ChunklineWorkerGone
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: A worker has crashed or is cut off, and none has taken its place. See chunkline status.
+              runbook_url: docs/runbooks.md#chunklineworkergone
+      - {eval_time: 8m, alertname: ChunklineWorkerGone, exp_alerts: []}
+
   - name: a file stalls, then moves again
     interval: 1m
     input_series:
