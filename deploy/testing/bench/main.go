@@ -34,7 +34,8 @@ var measures = append([]measure{
 	{"sender", measureSender},
 	{"latency", measureLatency},
 	{"scaling", measureScaling},
-	{"memory", measureMemory},
+	{"memory", largeBacklogs.measureMemory},
+	{"memory-partitions", wideBacklog.measureMemory},
 	{"slow", measureSlow},
 	{"ledger", measureLedger},
 	{"growth", measureGrowth},
@@ -71,7 +72,7 @@ func (m measure) overALink() bool {
 
 // needsWarmUp is false for the measures that compare no times, or whose own set-up warms the broker.
 func (m measure) needsWarmUp() bool {
-	return !slices.Contains([]string{"memory", "receive", "receive-memory", "slow-broker"}, m.name) && !strings.HasPrefix(m.name, "delta")
+	return !slices.Contains([]string{"memory", "memory-partitions", "receive", "receive-memory", "slow-broker"}, m.name) && !strings.HasPrefix(m.name, "delta")
 }
 
 func main() {

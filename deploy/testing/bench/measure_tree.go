@@ -126,6 +126,10 @@ func measureTreeLocal(ctx context.Context, s *site) error {
 	})
 }
 
+// rsyncListings are rsync's two ways to send its list of files: a part at a time, which is the default, and all at once.
+// Each has a copy of its own, and the faster counts.
+var rsyncListings = []string{"inc-recursive", "no-inc-recursive"}
+
 // measureMirror changes ten other files in each run. The first copies are made without the link.
 func measureMirror(ctx context.Context, s *site) error {
 	const changed = 10
@@ -147,13 +151,16 @@ func measureMirror(ctx context.Context, s *site) error {
 		if err != nil {
 			return err
 		}
-		if _, err = r.sendTree(ctx, "The first copy of those, without the link: chunkline", from, to, flags...); err == nil {
-			_, err = r.rsyncTree(ctx, "The first copy of those, without the link: rsync -az and a sync", from, []string{daemon.url}, "-az")
-		}
-		if err != nil {
+		if _, err = r.sendTree(ctx, "The first copy of those, without the link: chunkline", from, to, flags...); err != nil {
 			return err
 		}
-		copies := []string{filepath.Join(to[0].dir, "app"), daemon.dir}
+		copies := []string{filepath.Join(to[0].dir, "app")}
+		for _, listing := range rsyncListings {
+			if _, err = r.rsyncTree(ctx, "The first copy of those, without the link: rsync -az and a sync", from, []string{daemon.url + listing + "/"}, "-az"); err != nil {
+				return err
+			}
+			copies = append(copies, filepath.Join(daemon.dir, listing))
+		}
 		err = r.overLongLink(func() error {
 			return r.repeat(func() (err error) {
 				var names []string
@@ -161,20 +168,27 @@ func measureMirror(ctx context.Context, s *site) error {
 					names = append(names, inHundreds(i*(n/changed)+r.number))
 					err = errors.Join(err, os.WriteFile(filepath.Join(from.dir, names[i]), fmt.Appendf(nil, "changed at %s\n", time.Now()), 0o644))
 				}
-				var sent, synced report.Cost
-				err = errors.Join(err, r.alternate(func() (err error) {
+				var sent report.Cost
+				var fastest float64
+				trials := []func() error{func() (err error) {
 					sent, err = r.sendTree(ctx, titleMirror+": chunkline", from, to, flags...)
 					return err
-				}, func() (err error) {
-					synced, err = r.rsyncTree(ctx, titleMirror+": rsync -az --delete and a sync", from, []string{daemon.url}, "-az", "--delete")
-					return err
-				}))
+				}}
+				for _, listing := range rsyncListings {
+					trials = append(trials, func() error {
+						synced, err := r.rsyncTree(ctx, titleMirror+": rsync -az --delete --"+listing+" and a sync", from,
+							[]string{daemon.url + listing + "/"}, "-az", "--delete", "--"+listing)
+						fastest = max(fastest, synced.Rate())
+						return err
+					})
+				}
+				err = errors.Join(err, r.alternate(trials...))
 				for _, name := range names {
 					for _, dir := range copies {
 						err = errors.Join(err, sameFiles(filepath.Join(from.dir, name), filepath.Join(dir, name)))
 					}
 				}
-				r.sheet.Read(ratio(titleMirror+againstRsync, report.AtLeast, 1), sent.Rate()/synced.Rate())
+				r.sheet.Read(ratio(titleMirror+againstRsync, report.AtLeast, 1), sent.Rate()/fastest)
 				return err
 			})
 		})
