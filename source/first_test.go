@@ -2,6 +2,7 @@ package source_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -80,6 +81,37 @@ func TestOtherFilesPauseForAFirstOneAndGoOn(t *testing.T) {
 		if end := urgent[len(urgent)-1].raw; first.raw.Timestamp.Before(end.Timestamp) || first.raw.Offset < last[first.partition] {
 			t.Errorf("%s began before the first file had ended", name)
 		}
+	}
+}
+
+func TestAReloadCancelsAHalfSentFileThatItExcludes(t *testing.T) {
+	for _, c := range []struct{ mirror, changed bool }{{}, {mirror: true}, {changed: true}} {
+		t.Run(fmt.Sprintf("%+v", c), func(t *testing.T) {
+			r := newRig(t, kfake.SeedTopics(1, eventsTopic))
+			r.cfg.Mirror = c.mirror
+			reloads := make(chan source.Reload)
+			data, watcher, release := r.stall("a.iso", func() job {
+				cfg := source.WatchConfig{Config: r.cfg, MinAge: quiet, Reloads: reloads}
+				return r.start(func(ctx context.Context) error { return source.Watch(ctx, cfg, r.dir) })
+			})
+			if c.changed {
+				data = r.rewrite("a.iso")
+			}
+			reloads <- source.Reload{Exclude: []string{"*.iso"}}
+			reloads <- source.Reload{Exclude: []string{"*.iso"}} // which is taken once the first has stopped the sending
+			release()
+			r.await("the cancellation", func() bool { return r.logged("cancelled a half-sent file") })
+
+			// Once the filter takes it again, it goes as a new generation.
+			reloads <- source.Reload{}
+			r.await("a.iso", func() bool { sent, _ := r.reported(); return slices.Contains(sent, "a.iso") })
+			r.must(watcher.stop())
+			generations := r.received()["a.iso"]
+			r.expect(generations, nil, data)
+			r.mentions(errors.New(generations[0].cancelled), "filter")
+			_, failed := r.reported()
+			r.equal("failed", failed)
+		})
 	}
 }
 

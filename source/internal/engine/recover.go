@@ -38,13 +38,17 @@ func (w *watcher) survey(ctx context.Context) {
 	}
 }
 
-// resume tells the planner of the unfinished generations whose files the filters still admit.
+// resume tells the planner of the unfinished generations. Those whose files the filters leave out are cancelled, since
+// they would otherwise stay staged at the sites until they expire.
 func (w *watcher) resume() {
 	w.runActions()
 	entries, err := w.cfg.Journal.Unfinished(w.ctx)
 	for i := 0; w.check(err) && i < len(entries); i++ {
-		if f, ours := w.dir.FileAt(entries[i].Path); ours && f.Name != model.ManifestName && (w.dir.Filter.Admits(f.Name) || w.dir.IsMarker(f.Name)) {
-			w.planner.Resume(time.Now(), model.Observation{File: scan.Latest(f), IsMarker: w.dir.IsMarker(f.Name)}, &entries[i])
+		if f, ours := w.dir.FileAt(entries[i].Path); ours && f.Name != model.ManifestName {
+			f = scan.Latest(f)
+			f.Excluded = !w.dir.Filter.Admits(f.Name) && !w.dir.IsMarker(f.Name)
+			f.DateChecked = f.Excluded // another date would make another path
+			w.planner.Resume(time.Now(), model.Observation{File: f, IsMarker: w.dir.IsMarker(f.Name)}, &entries[i])
 		}
 	}
 }

@@ -14,6 +14,9 @@ import (
 // ErrChanged means that a file is no longer the version that was seen.
 var ErrChanged = errors.New("changed while it was being sent")
 
+// ErrExcluded is the outcome of a File that is Excluded.
+var ErrExcluded = errors.New("the sender's filter has come to leave the file out")
+
 // ErrPinned means that a program has a file open and lets no other rename or delete it, which only Windows allows.
 var ErrPinned = errors.New("another program has it open")
 
@@ -82,6 +85,8 @@ type File struct {
 	Closed bool
 	// First means that the file goes ahead of those without it.
 	First bool
+	// Excluded means that the filter leaves the file out, so its unfinished generation is only to be cancelled.
+	Excluded bool
 	// Marker means that the file is sent after the rest of its directory, of whose generations the newest was
 	// created at Follows. Both are set once those have their receipts. A mirror's files and manifests follow each other too.
 	Marker  bool

@@ -198,6 +198,9 @@ func (p *Planner) Sent(now time.Time, o model.Outcome) {
 	f := p.files[o.File.Name]
 	p.release(f)
 	switch {
+	case o.File.Excluded:
+		p.log(slog.LevelInfo, "cancelled a half-sent file that the filter leaves out", "path", o.File.Path)
+		p.forget(f)
 	case o.Err == nil && p.isMirrored(f):
 		p.report(Result, o)
 		p.forget(f)

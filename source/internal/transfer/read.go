@@ -26,7 +26,7 @@ func (s *Session) send(t *transfer) {
 		return
 	}
 	s.announce(t, &e)
-	if t.resumed && e.Acked.Chunks > 0 {
+	if t.resumed && e.Acked.Chunks > 0 && !t.file.Excluded {
 		s.cfg.Producer.Log.Info("resuming", "path", e.Path, "offset", e.Acked.Chunks*e.ChunkSize)
 		s.cfg.Advance(e.Acked.Chunks * e.ChunkSize)
 	}
@@ -41,6 +41,8 @@ func (s *Session) send(t *transfer) {
 		reason := "the file cannot be read: " + err.Error()
 		if errors.Is(err, model.ErrChanged) {
 			reason = "the file " + err.Error()
+		} else if t.file.Excluded {
+			reason = err.Error()
 		}
 		r := cancellation(&e, reason)
 		r.To, r.Resend = t.file.To, t.resend
@@ -60,6 +62,9 @@ func (s *Session) announce(t *transfer, e *model.Entry) {
 
 // read is the pass over the file that sends it.
 func (s *Session) read(t *transfer, e *model.Entry, out *encoder) error {
+	if t.file.Excluded {
+		return model.ErrExcluded
+	}
 	sums, err := restoreSums(e)
 	if err != nil {
 		return err
