@@ -15,7 +15,7 @@ import (
 // looks for them before the rest, and a watcher never pauses its scans. But a pass over a mirror goes in the order of
 // the manifest, and pauses while many files wait, so this file looks ahead of it.
 
-// maxAhead bounds the files that are taken up ahead of one pass.
+// maxAhead bounds the files that a run takes up ahead of one pass, and those that a watcher has waiting ahead of it.
 const maxAhead = 1 << 15
 
 // outbox is the batches that wait for the session.
@@ -54,13 +54,13 @@ func (e *engine) goesFirst(f model.File) bool {
 type ahead struct {
 	next  func() (model.File, error, bool) // nil once it is over
 	stop  func()
-	found map[string]bool
+	found map[string]bool // by a run
 }
 
 // lookAhead goes on with the search while the pass is paused, and reports whether there is more to do at once.
 func (e *engine) lookAhead() (more bool) {
 	p := e.pass
-	if e.cfg.Plan.First == nil || p.Draft || !e.urgent.hasRoom() {
+	if e.cfg.Plan.First == nil || p.Draft || !e.urgent.hasRoom() || e.isFullAhead() {
 		return false
 	}
 	if p.ahead == nil {
@@ -72,10 +72,13 @@ func (e *engine) lookAhead() (more bool) {
 			for f, err := range p.Tree.Walk(name, p.enter) {
 				e.takeAhead(f, err)
 			}
+			if e.isFullAhead() {
+				break // this name and the rest are walked once there is room
+			}
+			delete(e.watcher.notifiedFirst, name)
 		}
-		clear(e.watcher.notifiedFirst)
 	}
-	for i := 0; p.ahead.next != nil && i < model.MaxBatchFiles; i++ {
+	for i := 0; p.ahead.next != nil && i < model.MaxBatchFiles && !e.isFullAhead(); i++ {
 		if f, err, ok := p.ahead.next(); !ok {
 			p.ahead.next = nil
 		} else if manifest.Compare(f.Name, p.reached) > 0 {
@@ -84,6 +87,15 @@ func (e *engine) lookAhead() (more bool) {
 	}
 	e.runActions()
 	return p.ahead.next != nil
+}
+
+// isFullAhead reports whether the search must pause. A watcher's pass can last for days, so it counts only the files
+// that still wait. A run remembers each name until its pass ends.
+func (e *engine) isFullAhead() bool {
+	if e.cfg.Plan.Once {
+		return e.pass.ahead != nil && len(e.pass.ahead.found) >= maxAhead
+	}
+	return e.planner.Excess() >= maxAhead
 }
 
 // takeNotified takes the names that notifications have given, and reports whether some may be missing.
@@ -101,11 +113,13 @@ func (w *watcher) takeNotified() (lost bool) {
 // takeAhead tells the planner of a file that goes first. The journal then shows whether it has changed, and the pass
 // itself deals with all that cannot be sent.
 func (e *engine) takeAhead(f model.File, err error) {
-	found := e.pass.ahead.found
-	if err == nil && e.cfg.Plan.First(f) && (found[f.Name] || len(found) < maxAhead) && e.pass.Header.CheckName(f.Name) == nil {
-		found[f.Name], f.Follows = true, e.pass.Follows()
-		e.planner.Observe(time.Now(), model.Observation{File: f})
+	if err != nil || !e.cfg.Plan.First(f) || e.isFullAhead() || e.pass.Header.CheckName(f.Name) != nil {
+		return
 	}
+	if f.Follows = e.pass.Follows(); e.cfg.Plan.Once {
+		e.pass.ahead.found[f.Name] = true
+	}
+	e.planner.Observe(time.Now(), model.Observation{File: f})
 }
 
 // tookAhead reports whether a run has taken a file up already. If that has changed since, the next pass finds it.

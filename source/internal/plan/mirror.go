@@ -83,6 +83,11 @@ func (p *Planner) Crowded() bool {
 	return max(p.run.open, len(p.unsent)+p.mirror.verifying) >= maxCrowd
 }
 
+// Excess returns how many more of a watcher's files wait than it takes to pause a pass.
+func (p *Planner) Excess() int {
+	return len(p.unsent) + p.mirror.verifying + len(p.inspecting) - maxCrowd
+}
+
 // observeMirrored is Observe for what a pass yields.
 func (p *Planner) observeMirrored(o model.Observation) {
 	m := &p.mirror
