@@ -60,3 +60,14 @@ func TestSmallFilesPassHugeOnesOnASlowLink(t *testing.T) {
 		})
 	}
 }
+
+func TestARateLimitIsNotTakenForAnOutage(t *testing.T) {
+	r := newRig(t)
+	r.cfg.RateLimit, r.cfg.ChunkSize, r.cfg.Compression = 64<<10, 512<<10, source.CompressNone
+	data := r.write("f", 500<<10) // one request, which takes longer than a probe of the brokers may
+	r.must(r.sendAll().wait())
+	r.expect(r.received()["f"], data)
+	if r.logged("waiting for Kafka") {
+		t.Error("the sender has warned of an outage")
+	}
+}

@@ -63,6 +63,9 @@ func (c *conn) Write(p []byte) (written int, err error) {
 				<-c.ctx.Done()
 				return written, net.ErrClosed
 			}
+			if len(p) >= largeRequest {
+				c.link.paced.Add(1)
+			}
 		}
 		n, err := c.write(piece)
 		if written += n; err != nil {

@@ -42,6 +42,8 @@ type link struct {
 	roundTrip      time.Duration // 0 unless records are spread from the start
 	// failures counts the connections that have failed, after each of which a broker may have restarted.
 	failures atomic.Int64
+	// paced counts the pieces of large requests that have been written under a rate limit.
+	paced atomic.Int64
 
 	mu      sync.Mutex
 	unacked int64 // bytes produced and not yet acknowledged

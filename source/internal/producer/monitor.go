@@ -30,6 +30,7 @@ const (
 
 var (
 	errDeleted  = errors.New("was deleted, with whatever the workers had not yet read")
+	errNoAnswer = errors.New("no broker answers")
 	errSlow     = errors.New("the brokers answer, but acknowledge no chunk; if the link is slow and often breaks, set a smaller chunk size")
 	errDegraded = errors.New("the brokers answer, but acknowledge no chunk, and some replicas are out of sync; there may be fewer in-sync replicas than min.insync.replicas, which this client may not read")
 )
@@ -60,7 +61,10 @@ func (p *Producer) watchTopic(ctx context.Context) {
 			continue
 		}
 
+		paced := p.link.paced.Load()
 		err := p.probe(ctx)
+		// The client writes a broker's requests one at a time, so the probe can wait behind one that the rate limit slows.
+		queued := errors.Is(err, errNoAnswer) && p.link.paced.Load() != paced
 		if probed = time.Now(); err == nil {
 			_ = p.checkTruncation(ctx) // the next probe asks again
 			p.reroute()
@@ -75,7 +79,7 @@ func (p *Producer) watchTopic(ctx context.Context) {
 		case errors.Is(err, errDeleted), misses >= goneAfter:
 			p.fail(p.deleted())
 		case idle || flowing || p.acks.Load() > 0 || ctx.Err() != nil:
-		case err != nil:
+		case err != nil && !queued:
 			waiting.Report(err)
 		case len(metadata.Writable()) == 0:
 			waiting.ReportChange(metadata.Outage())
@@ -120,7 +124,7 @@ func (p *Producer) probe(ctx context.Context) error {
 	now, err := kafka.DescribeOne(ctx, p.client.Load(), p.Topic.Name)
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
-		return errors.New("no broker answers")
+		return errNoAnswer
 	case err != nil:
 		return fmt.Errorf("topic %q: %w", p.Topic.Name, err)
 	case now.ID != p.Topic.metadata.ID || now.Cluster != p.Topic.Cluster:
