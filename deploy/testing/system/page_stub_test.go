@@ -22,10 +22,11 @@ import (
 	"chunkline/source/roster"
 )
 
-// stubAPI answers with the status and the file that a test gives it. A real coordinator serves the rest, and the page.
+// stubAPI answers with the status, the list and the file that a test gives it. A real coordinator serves the rest, and the page.
 type stubAPI struct {
 	mu     sync.Mutex
 	status api.Status
+	list   api.Page
 	file   api.File
 	frozen chan struct{} // while it is set, the status is not answered until it is closed
 }
@@ -43,6 +44,9 @@ func (s *stubAPI) serve(t *testing.T, coordinator string) string {
 	mux.Handle("/", httputil.NewSingleHostReverseProxy(target))
 	mux.HandleFunc("/v1/files/{name}", func(w http.ResponseWriter, _ *http.Request) {
 		s.change(func() { _ = json.NewEncoder(w).Encode(s.file) }) // fails only if the tab has closed
+	})
+	mux.HandleFunc("/v1/files", func(w http.ResponseWriter, _ *http.Request) {
+		s.change(func() { _ = json.NewEncoder(w).Encode(s.list) }) // fails only if the tab has closed
 	})
 	mux.HandleFunc("/v1/status", func(w http.ResponseWriter, r *http.Request) {
 		var frozen chan struct{}
@@ -66,13 +70,14 @@ func (s *stubAPI) serve(t *testing.T, coordinator string) string {
 func TestStatusPageWithAStubbedAPI(t *testing.T) {
 	p := start(t, rig.Config{})
 	behind := api.Progress{State: api.Behind, Records: 1200}
-	stub := &stubAPI{status: api.Status{
+	stub := &stubAPI{list: api.Page{Files: []api.Generation{}}, status: api.Status{
 		Leader: "c1", AnsweredBy: "c1", Problems: []string{}, Progress: behind, Files: api.Counts{Published: 1},
 		Workers: []api.Worker{{ID: "w-1", Partitions: []api.Partition{{Topic: "t"}}, Progress: behind}},
 	}}
 	b := p.browse(stub.serve(t, p.leader().URL))
 	b.neverShowsAnOldFigure(stub)
 	b.keepsASelectionInAProblem(stub)
+	b.saysHowManyFilesMatch(stub)
 	b.saysHowLongACutListIs(stub)
 	b.explainsMirrors(stub)
 }
@@ -134,6 +139,24 @@ func (b browser) keepsASelectionInAProblem(stub *stubAPI) {
 	b.is(`window.find("timed out")`, "true")
 	stuck("1m1s")
 	b.is("getSelection()", "timed out")
+}
+
+func (b browser) saysHowManyFilesMatch(stub *stubAPI) {
+	files := []api.Generation{{Path: "a", State: api.Published}, {Path: "b", State: api.Published}}
+	for _, c := range []struct {
+		total   int64
+		partial bool
+		want    string
+	}{
+		{1234, false, "1–2 of 1,234, newest first"},
+		{1234, true, "1–2 of at least 1,234, newest first"},
+		{0, true, "1–2 of at least 2, newest first"}, // the count stopped before the first match
+	} {
+		stub.change(func() { stub.list = api.Page{Files: files, Total: &c.total, TotalIsPartial: c.partial} })
+		b.says("place", c.want)
+	}
+	stub.change(func() { stub.list = api.Page{Files: []api.Generation{}} })
+	b.says("place", "")
 }
 
 func (b browser) saysHowLongACutListIs(stub *stubAPI) {
