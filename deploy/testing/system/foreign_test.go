@@ -28,6 +28,7 @@ type foreign struct {
 	env []string
 	// Command lines that take the brokers and the topic next.
 	driver, example, awaiter []string
+	judge                    []string // needs no Kafka
 }
 
 func TestForeignSenders(t *testing.T) {
@@ -51,6 +52,7 @@ func TestForeignSenders(t *testing.T) {
 			f.keepsCreatedRising()
 			f.createsNoTopic()
 			f.awaitsReceipts()
+			f.judgesReceipts()
 			if letters := f.status().DeadLetters; letters != 0 {
 				t.Errorf("%d records were dead letters", letters)
 			}
@@ -79,10 +81,11 @@ func javaSender(p *pipeline, cache, sources string) foreign {
 		driver:   slices.Concat(jvm, []string{"-cp", path, "Driver"}),
 		example:  slices.Concat(jvm, []string{"-cp", path, "chunkline.SendFile"}),
 		awaiter:  slices.Concat(jvm, []string{"-cp", path, "AwaitReceipts"}),
+		judge:    slices.Concat(jvm, []string{"-cp", path, "JudgeReceipts"}),
 	}
 	f.output(jvm, "--module", "jdk.compiler/com.sun.tools.javac.Main", "-Xlint:all,-path", "-Werror", "-d", classPath[0], "-cp", path,
 		sources+"/java/ChunklineSender.java", sources+"/java/ChunklineSigner.java", sources+"/java/SendFile.java", sources+"/testdata/Driver.java",
-		sources+"/java/ChunklineReceipts.java", sources+"/testdata/AwaitReceipts.java")
+		sources+"/java/ChunklineReceipts.java", sources+"/testdata/AwaitReceipts.java", sources+"/testdata/JudgeReceipts.java")
 	return f
 }
 
@@ -97,6 +100,7 @@ func pythonSender(p *pipeline, cache, sources string) foreign {
 		driver:   []string{python, sources + "/testdata/driver.py"},
 		example:  []string{python, sources + "/python/chunkline_sender.py"},
 		awaiter:  []string{python, sources + "/testdata/await_receipts.py"},
+		judge:    []string{python, sources + "/testdata/judge_receipts.py"},
 	}
 }
 
