@@ -102,7 +102,7 @@ func TestOnlyAnAdmittedWorkerChangesWhatIsKept(t *testing.T) {
 		d.apply("w", &wire.Op{Kind: &wire.Op_Join{Join: &wire.Pipeline{
 			Dest: "file:///d", Group: c.group, Directory: c.directory, Keeping: &wire.Keeping{Versions: c.versions},
 		}}})
-		if got := d.ledger.Status().Kept.KeepVersions; int(got) != c.want {
+		if got := d.ledger.Status().Kept.KeepVersions; got != c.want {
 			t.Errorf("after %s, %d versions are kept, want %d", c.worker, got, c.want)
 		}
 	}
