@@ -128,7 +128,12 @@ func TestStreamWaitsForItsReceipt(t *testing.T) {
 	sender := r.stream(source.Stream{Name: "s", Body: bytes.NewBufferString("x")})
 	r.tell(0, event.TypeFailed, "g", r.sent(1))
 	r.mentions(sender.wait(), "expired")
-	sender = r.stream(source.Stream{Name: "s", Body: bytes.NewBufferString("x")})
+	var published source.Result
+	r.cfg.OnReceipt = func(result source.Result) { published = result }
+	sender = r.stream(source.Stream{Name: "s", Body: bytes.NewBufferString("xyz")})
 	r.tell(0, event.TypePublished, "g", r.sent(2))
 	r.must(sender.wait())
+	if published.Size != 3 {
+		t.Errorf("the receipt is reported as %+v, want the stream's three bytes", published)
+	}
 }

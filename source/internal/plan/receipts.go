@@ -37,7 +37,9 @@ func (p *Planner) Receipt(now time.Time, ev *event.Event, local model.File, befo
 	if after.Positions != nil && (after.Superseded || p.done(&after)) && !p.othersWant(&after) {
 		after.Positions = nil
 	}
-	local.Version = before.FileVersion
+	if !p.opts.Stream { // a stream's entry was made before its size was known
+		local.Version = before.FileVersion
+	}
 	o := model.Outcome{File: local, Entry: after}
 	switch v {
 	case published, undecided:
