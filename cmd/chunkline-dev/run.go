@@ -27,6 +27,7 @@ import (
 	"chunkline/source"
 	"chunkline/source/chunk"
 	"chunkline/source/retry"
+	"chunkline/source/sites"
 	"chunkline/storage/s3"
 	"chunkline/worker"
 )
@@ -170,6 +171,9 @@ func (p *pipeline) runWorkers(ctx context.Context) error {
 		})
 	}
 	group.Go(func() error {
+		if err := p.awaitSite(ctx, brokers); err != nil || ctx.Err() != nil {
+			return err
+		}
 		return source.Watch(ctx, source.WatchConfig{MinAge: p.MinAge, Config: source.Config{
 			Kafka: brokers, Topic: topic, StateDir: filepath.Join(p.state, "watcher"), Log: p.log,
 			OnResult: func(r source.Result) {
@@ -180,6 +184,22 @@ func (p *pipeline) runWorkers(ctx context.Context) error {
 		}}, p.inbox)
 	})
 	return group.Wait()
+}
+
+// awaitSite returns once the workers are on the roster, or ctx ends. A watcher that started before that would warn that
+// nobody reads its topic.
+func (p *pipeline) awaitSite(ctx context.Context, brokers []kgo.Opt) error {
+	reader, err := sites.NewReader(sites.Config{Kafka: brokers, Topic: topic, Log: p.log})
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
+	for ctx.Err() == nil {
+		if roster, _ := reader.Next(ctx); len(roster.Sites) > 0 { // it fails only when ctx ends
+			break
+		}
+	}
+	return nil
 }
 
 func (p *pipeline) printBanner() {

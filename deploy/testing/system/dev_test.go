@@ -97,6 +97,9 @@ func TestChunklineDev(t *testing.T) {
 	dropped, sent, outside := random(3<<20), random(100), t.TempDir()
 	writeFile(t, inbox, "dir/dropped.bin", dropped)
 	d.delivers(first, "dir/dropped.bin", dropped)
+	if logged := first.Stderr(); strings.Contains(logged, "no site is on the roster") {
+		t.Errorf("the watcher started before the workers were on the roster:\n%s", logged)
+	}
 	writeFile(t, outside, "sent.bin", sent)
 	d.chunkline(first, "send", outside)
 	d.delivers(first, "sent.bin", sent)
