@@ -60,6 +60,13 @@ func (s Sending) Answered(r source.Result) {
 	}
 }
 
+func fileCount(n int64) string {
+	if n == 1 {
+		return "1 file"
+	}
+	return fmt.Sprintf("%d files", n)
+}
+
 func sizes(size, omitted int64) string {
 	if omitted > 0 {
 		return fmt.Sprintf("%s, of which %s unchanged and left out", config.ByteSize(size), config.ByteSize(omitted))
@@ -128,10 +135,7 @@ func (r *Run) End(err error) {
 	if err != nil && r.files+r.failed+r.resent+r.dropped == 0 {
 		return
 	}
-	total := fmt.Sprintf("total: %d files (%s)", r.files, sizes(r.bytes, r.omitted))
-	if r.files == 1 {
-		total = strings.Replace(total, "files", "file", 1)
-	}
+	total := fmt.Sprintf("total: %s (%s)", fileCount(int64(r.files)), sizes(r.bytes, r.omitted))
 	if !r.DryRun {
 		total += " in " + max(time.Since(r.began).Round(100*time.Millisecond), 100*time.Millisecond).String()
 	}

@@ -24,3 +24,12 @@ func TestTextFromTheRosterStaysText(t *testing.T) {
 		}
 	}
 }
+
+func TestABacklogOfOneFileIsSingular(t *testing.T) {
+	report := admin.Sites{Senders: []admin.Sender{{Backlog: 1, BacklogBytes: 6}, {Backlog: 2, BacklogBytes: 7}}}
+	var out strings.Builder
+	err := Print(&out, false, report, Sites)
+	if got := out.String(); err != nil || !strings.Contains(got, "1 file, 6 B") || !strings.Contains(got, "2 files, 7 B") {
+		t.Errorf("got %q and %v", got, err)
+	}
+}
