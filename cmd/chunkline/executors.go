@@ -59,6 +59,6 @@ func (f *runFlags) apply(ctx context.Context, client *api.Client, out *output.Co
 	case f.JSON:
 		return output.JSON(out.Stdout, result)
 	}
-	out.Printf("%s %d runs", done, result.Runs)
+	out.Printf("%s %s", done, output.Count(result.Runs, "run"))
 	return nil
 }

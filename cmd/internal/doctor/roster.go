@@ -96,5 +96,5 @@ func (k Kafka) checkSites(ctx context.Context, chunkTopic string) (findings []Fi
 				"has no entry that site %s has signed, so --after would wait for it", site.Name))
 		}
 	}
-	return append(findings, c.ok("may be used, and lists %d sites", len(r.Sites)))
+	return append(findings, c.ok("may be used; sites on it: %d", len(r.Sites)))
 }

@@ -21,7 +21,7 @@ func DeadLetters(t Table, list admin.DeadLetters) {
 
 // Retried lays out the outcome of a retry of dead letters.
 func Retried(t Table, o admin.Retried) {
-	t.row(fmt.Sprintf("%d records accepted, %d refused again, %d gone from Kafka", o.Accepted, o.Refused.Records, o.Gone.Records))
+	t.row(fmt.Sprintf("%s accepted, %d refused again, %d gone from Kafka", Count(o.Accepted, "record"), o.Refused.Records, o.Gone.Records))
 	t.section(len(o.Refused.Files), "REFUSED AGAIN", "RECORDS", "REASON")
 	for _, e := range o.Refused.Files {
 		t.row(cmp.Or(e.Path, "-"), fmt.Sprint(e.Records), e.Reason)

@@ -60,11 +60,12 @@ func (s Sending) Answered(r source.Result) {
 	}
 }
 
-func fileCount(n int64) string {
+// Count returns a number with its noun, as in "1 file" and "2 files".
+func Count[N int | int64](n N, noun string) string {
 	if n == 1 {
-		return "1 file"
+		return "1 " + noun
 	}
-	return fmt.Sprintf("%d files", n)
+	return fmt.Sprintf("%d %ss", n, noun)
 }
 
 func sizes(size, omitted int64) string {
@@ -135,7 +136,7 @@ func (r *Run) End(err error) {
 	if err != nil && r.files+r.failed+r.resent+r.dropped == 0 {
 		return
 	}
-	total := fmt.Sprintf("total: %s (%s)", fileCount(int64(r.files)), sizes(r.bytes, r.omitted))
+	total := fmt.Sprintf("total: %s (%s)", Count(r.files, "file"), sizes(r.bytes, r.omitted))
 	if !r.DryRun {
 		total += " in " + max(time.Since(r.began).Round(100*time.Millisecond), 100*time.Millisecond).String()
 	}

@@ -30,7 +30,7 @@ func Sites(t Table, s admin.Sites) {
 	}
 	for _, site := range s.Sites {
 		for _, m := range site.Mirrors {
-			row(site.Topic, m.Name(), site.Group, manifestName(m.Applied), manifestName(m.Manifest), string(m.State), fileCount(m.Lacks))
+			row(site.Topic, m.Name(), site.Group, manifestName(m.Applied), manifestName(m.Manifest), string(m.State), Count(m.Lacks, "file"))
 		}
 	}
 	if len(s.Senders) > 0 {
@@ -39,7 +39,7 @@ func Sites(t Table, s admin.Sites) {
 	}
 	for _, sender := range s.Senders {
 		row(sender.Topic, sender.Name, string(sender.State), ago(time.Since(sender.LastHeartbeat)),
-			fmt.Sprintf("%s, %s", fileCount(sender.Backlog), config.ByteSize(sender.BacklogBytes)))
+			fmt.Sprintf("%s, %s", Count(sender.Backlog, "file"), config.ByteSize(sender.BacklogBytes)))
 	}
 	t.section(len(s.Problems), "PROBLEMS")
 	for _, problem := range s.Problems {

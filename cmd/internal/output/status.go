@@ -142,7 +142,7 @@ func Runs(t Table, runs api.Runs) {
 }
 
 func runCounts(runs api.Runs) string {
-	return fmt.Sprintf("%d runs pending, %d of them failing", runs.Pending, runs.Failing)
+	return fmt.Sprintf("%s pending, %d failing", Count(runs.Pending, "run"), runs.Failing)
 }
 
 func failingRuns(t Table, runs api.Runs, most int) {

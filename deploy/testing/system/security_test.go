@@ -189,7 +189,7 @@ func documentedPermissionsSuffice(s secured) {
 	s.awaitAnswer(s.Group, "sites", s.login("PLAIN", "auditor")...)
 	mentions(s.t, s.run(1, "sites", s.login("PLAIN", "stranger")...).Stderr, "--operation Read --topic "+s.Topic+".sites")
 	mentions(s.t, s.run(1, "sites", append([]string{"forget", s.Group, "--force"}, s.login("PLAIN", "sender")...)...).Stderr, "--operation Write")
-	hasRows(s.t, s.run(0, "doctor", append(s.login("PLAIN", "sender"), "--role=sender", "--dest=")...).Stdout, "ok roster .* lists 1 sites")
+	hasRows(s.t, s.run(0, "doctor", append(s.login("PLAIN", "sender"), "--role=sender", "--dest=")...).Stdout, "ok roster .* sites on it: 1")
 
 	must(s.t, s.Store.RemoveObject(s.ctx, s.Bucket, "striped", minio.RemoveObjectOptions{}))
 	s.run(0, "replay", "striped")
