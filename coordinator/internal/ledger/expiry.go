@@ -82,9 +82,6 @@ func (l *Ledger) forget() {
 		l.holdMarkersAfter(oldest)
 		l.rememberForgotten(oldest)
 		l.paths.remove(oldest)
-		if l.v4() {
-			l.head.Forgotten = max(l.head.Forgotten, oldest.updated)
-		}
 	}
 }
 

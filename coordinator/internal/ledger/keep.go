@@ -105,7 +105,14 @@ func (l *Ledger) sparesEdits(p *state.Path, g *state.Generation) bool {
 	if p.Current() == nil {
 		known = max(known, l.head.Forgotten)
 	}
-	return l.v4() && !g.Published && !g.File.Mirrored() && g.Diversion == nil && g.File.Key.Created.AsTime().Before(time.Unix(0, known))
+	return l.v4() && !g.Published && !g.File.Mirrored() && g.Diversion == nil &&
+		(g.File.Key.Created.AsTime().Before(time.Unix(0, known)) || slices.ContainsFunc(g.Origins, l.inherited))
+}
+
+// inherited reports whether records were in Kafka before this epoch read their partition. Unlike their date, that
+// holds however far their sender's clock is ahead of the coordinator's.
+func (l *Ledger) inherited(o *wire.Origin) bool {
+	return o.First < l.findPartition(o.Topic, o.Partition).GetInherited()
 }
 
 // planKeeping tells a merge what it needs to keep the file that it replaces, or to go to its own kept name.

@@ -43,6 +43,9 @@ func (l *Ledger) position(op *wire.Position) *wire.Start {
 		forgetDeadLetters(p, 0)
 	}
 	p.Partition = op.Partition
+	if l.v4() && (!known || p.Unseen) {
+		p.Inherited, p.Unseen = op.LogEnd, false
+	}
 	if !known && op.FirstOffset != nil {
 		if p.Committed, p.IgnoreGroup = *op.FirstOffset, true; p.Committed == 0 && !l.v4() {
 			p.Committed = op.LogStart // before version 4, what was deleted before a receiver began was no gap

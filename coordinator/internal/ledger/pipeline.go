@@ -124,7 +124,7 @@ func (l *Ledger) beginEpoch(epoch string) {
 		l.expireLease(&wire.LeaseExpiry{Token: lease.Token, Confirmations: lease.Confirmations})
 	}
 	for _, p := range l.head.Partitions {
-		p.IgnoreGroup = true
+		p.IgnoreGroup, p.Unseen = true, l.v4()
 	}
 	l.wake(l.paths.markers)
 	l.editLive((*state.Generation).Live, func(p *state.Path, g *state.Generation) {

@@ -135,6 +135,10 @@ func (l *Ledger) rememberForgotten(r *row) {
 		return
 	}
 	p, s := l.paths.read(r), l.site()
+	l.head.Forgotten = max(l.head.Forgotten, r.updated)
+	if g := p.Current(); g != nil { // its sender's clock may be ahead of the coordinator's
+		l.head.Forgotten = max(l.head.Forgotten, g.File.Key.Created.AsTime().UnixNano()+1)
+	}
 	if g := p.Current(); g.GetState() == state.Published && !l.endedElsewhere(g) {
 		if len(s.Delivered) >= maxDelivered {
 			s.Delivered = slices.Delete(s.Delivered, 0, maxDelivered/8)

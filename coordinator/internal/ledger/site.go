@@ -67,7 +67,7 @@ func (l *Ledger) noteTopic(p *state.Partition, found *wire.Partition) {
 	}
 	s := l.site()
 	if !sameTopic(p.Partition, found) {
-		p.Began, p.Waived, p.Missed = 0, false, nil
+		p.Began, p.Waived, p.Missed, p.Inherited = 0, false, nil, 0
 		if !bytes.Equal(s.TopicIds[found.Topic], found.TopicId) {
 			l.holdMarkersOf(found.Topic)
 		}
@@ -104,7 +104,7 @@ func (l *Ledger) noteMissed(gap *wire.Gap) {
 		addMissed(p, gap.First, gap.End)
 		// After a truncation, new files take these offsets, and did not come before the site began.
 		if gap.LeaderEpoch != nil || gap.Reason == wire.GapTruncated {
-			p.Began = min(p.Began, gap.First)
+			p.Began, p.Inherited = min(p.Began, gap.First), min(p.Inherited, gap.First)
 		}
 	}
 }

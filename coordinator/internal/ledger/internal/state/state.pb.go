@@ -141,7 +141,7 @@ type Header struct {
 	KeptBeside   *wire.Amount  `protobuf:"bytes,36,opt,name=kept_beside,json=keptBeside,proto3" json:"kept_beside,omitempty"`
 	KeptVersions *wire.Amount  `protobuf:"bytes,37,opt,name=kept_versions,json=keptVersions,proto3" json:"kept_versions,omitempty"`
 	PruneDue     int64         `protobuf:"varint,38,opt,name=prune_due,json=pruneDue,proto3" json:"prune_due,omitempty"`
-	// Since version 4: the latest wall time at which a path had changed that is now forgotten.
+	// Since version 4: a wall time after the last change of each forgotten path, and after its published file's creation.
 	Forgotten int64 `protobuf:"varint,39,opt,name=forgotten,proto3" json:"forgotten,omitempty"`
 	// Since version 4.
 	Attendance    *wire.Attendance `protobuf:"bytes,70,opt,name=attendance,proto3" json:"attendance,omitempty"`
@@ -1259,7 +1259,11 @@ type Partition struct {
 	Began  int64 `protobuf:"varint,40,opt,name=began,proto3" json:"began,omitempty"`
 	Waived bool  `protobuf:"varint,41,opt,name=waived,proto3" json:"waived,omitempty"`
 	// As Ranges: the offsets whose files may be missing. To stay small it may include others between them.
-	Missed        []int64 `protobuf:"varint,42,rep,packed,name=missed,proto3" json:"missed,omitempty"`
+	Missed []int64 `protobuf:"varint,42,rep,packed,name=missed,proto3" json:"missed,omitempty"`
+	// Where the log ended when this epoch first looked. Another ledger may have published the records below.
+	Inherited int64 `protobuf:"varint,43,opt,name=inherited,proto3" json:"inherited,omitempty"`
+	// The epoch has yet to look, and inherited is an earlier one's.
+	Unseen        bool `protobuf:"varint,44,opt,name=unseen,proto3" json:"unseen,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1397,6 +1401,20 @@ func (x *Partition) GetMissed() []int64 {
 		return x.Missed
 	}
 	return nil
+}
+
+func (x *Partition) GetInherited() int64 {
+	if x != nil {
+		return x.Inherited
+	}
+	return 0
+}
+
+func (x *Partition) GetUnseen() bool {
+	if x != nil {
+		return x.Unseen
+	}
+	return false
 }
 
 // Retry is the latest retry of a partition's dead letters. Its sets are Ranges.
@@ -2944,7 +2962,7 @@ const file_internal_ledger_internal_state_state_proto_rawDesc = "" +
 	" \x01(\bR\arecheck\x12\x18\n" +
 	"\acleanup\x18\v \x01(\bR\acleanup\x12\x16\n" +
 	"\x06search\x18\r \x01(\bR\x06search\x12\x14\n" +
-	"\x05count\x18\f \x01(\x05R\x05count\"\xa8\x04\n" +
+	"\x05count\x18\f \x01(\x05R\x05count\"\xde\x04\n" +
 	"\tPartition\x125\n" +
 	"\tpartition\x18\x01 \x01(\v2\x17.chunkline.v1.PartitionR\tpartition\x12\x1c\n" +
 	"\tcommitted\x18\x02 \x01(\x03R\tcommitted\x12!\n" +
@@ -2963,7 +2981,9 @@ const file_internal_ledger_internal_state_state_proto_rawDesc = "" +
 	"\x05retry\x18\f \x01(\v2\x1a.chunkline.ledger.v1.RetryR\x05retry\x12\x14\n" +
 	"\x05began\x18( \x01(\x03R\x05began\x12\x16\n" +
 	"\x06waived\x18) \x01(\bR\x06waived\x12\x16\n" +
-	"\x06missed\x18* \x03(\x03R\x06missedB\x0f\n" +
+	"\x06missed\x18* \x03(\x03R\x06missed\x12\x1c\n" +
+	"\tinherited\x18+ \x01(\x03R\tinherited\x12\x16\n" +
+	"\x06unseen\x18, \x01(\bR\x06unseenB\x0f\n" +
 	"\r_leader_epoch\"e\n" +
 	"\x05Retry\x12\x16\n" +
 	"\x06serial\x18\x01 \x01(\x04R\x06serial\x12\x16\n" +
