@@ -120,7 +120,12 @@ func (l *Ledger) foreign(p *state.Partition, known bool, op *wire.Position) bool
 // than: it lies among truncated records, or it is this cluster's own and has fallen
 // back, which means that Kafka lost commits and not that an operator moved it.
 func (l *Ledger) outdated(p *state.Partition, op *wire.Position) bool {
-	return lostIn(p.Truncation, op.GetCommitted(), op.LeaderEpoch) || op.CommittedBy == l.head.Cluster && op.GetCommitted() < p.Committed
+	epoch := op.LeaderEpoch
+	// An operator's tool commits no epoch. Until a commit has passed the cut, its offset may be one of the old log.
+	if l.v4() && epoch == nil && op.CommittedBy == "" && p.Truncation != nil && p.Committed <= p.Truncation.First {
+		epoch = p.Truncation.LeaderEpoch
+	}
+	return lostIn(p.Truncation, op.GetCommitted(), epoch) || op.CommittedBy == l.head.Cluster && op.GetCommitted() < p.Committed
 }
 
 func (l *Ledger) committed(op *wire.Committed) {
