@@ -222,7 +222,7 @@ func (p *Planner) settle(f *file, d *debt) {
 		s.files, s.markers, s.window.deadlines, s.lastFailure = nil, nil, nil, ""
 		clear(s.blocked)
 	}
-	p.unblockMarkers(s, f)
+	p.unblockMarkers(s, p.describe(f))
 }
 
 func (p *Planner) clearDebts(f *file) {

@@ -65,6 +65,9 @@ func (p *Planner) Receipt(now time.Time, ev *event.Event, local model.File, befo
 		return after
 	}
 	p.save(after, before.State)
+	if s := p.site(ev.Data.Site); s != nil && f == nil { // a file that is gone has no debt whose end would do this
+		p.unblockMarkers(s, local)
+	}
 	if v == published || v == leftOut || v == failed {
 		p.report(Answer, o)
 	}

@@ -23,6 +23,7 @@ const surveyAgain = 10 * time.Minute
 type shortfall struct {
 	path, reason string
 	lasting      bool // the sender cannot make it good
+	unasked      bool // the file is gone, so the site cannot be asked, but its receipt may yet come
 }
 
 // Surveyed answers a Survey. own is the entry of the marker's path, and below yields the entries in its directory
@@ -53,14 +54,14 @@ func (p *Planner) Surveyed(now time.Time, marker model.File, own *model.Entry, b
 			folder.Span = folder.Span.With(x)
 		}
 		for _, s := range p.sites {
-			if found := p.shortfall(e, s, present, marker.To != nil); found.path != "" && !short[s].lasting {
+			if found := p.shortfall(e, s, present); found.path != "" && !short[s].lasting {
 				short[s] = found
 			}
 		}
 	}
 	for _, s := range p.sites {
 		if was := own.Folder; marker.To != nil && was != nil && folder.Files < was.Files && !slices.Contains(was.Complete, s.Site) {
-			short[s] = shortfall{dir, "has had files that the sender has forgotten", true}
+			short[s] = shortfall{path: dir, reason: "has had files that the sender has forgotten", lasting: true}
 		}
 		if short[s].path == "" && (marker.To == nil || slices.Contains(marker.To, s.Site)) {
 			folder.Complete = append(folder.Complete, s.Site)
@@ -100,19 +101,20 @@ func (p *Planner) holds(marker model.File, sent string) bool {
 	return p.files[path.Join(path.Dir(marker.Name), strings.TrimPrefix(sent, dir))] != nil
 }
 
-// shortfall returns how one of a folder's files keeps it from being complete at a site, or the zero value.
-func (p *Planner) shortfall(e *model.Entry, s *site, present, resending bool) shortfall {
+// shortfall returns how one of a folder's files keeps it from being complete at a site, or the zero value. It is not
+// enough that the site can read the file, since a site that is named as complete releases the marker at once.
+func (p *Planner) shortfall(e *model.Entry, s *site, present bool) shortfall {
 	switch standing := p.known.Standing(e, &s.Entry); {
 	case standing == model.Waives:
-		return shortfall{e.Path, "was sent before the site began with --from now", true}
+		return shortfall{path: e.Path, reason: "was sent before the site began with --from now", lasting: true}
 	case standing <= model.Presumed && e.State == model.Sent:
 		return shortfall{}
 	case present:
-		return shortfall{e.Path, "has no receipt from it", false}
-	case resending && s.CaughtUp && len(e.Span) > 0 && p.need(e, s) == ask:
-		return shortfall{} // it has read that file, and holds the marker by itself unless it has published it
+		return shortfall{path: e.Path, reason: "has no receipt from it"}
+	case !p.opts.Once && len(e.Span) > 0 && p.need(e, s) == ask: // a run hears only of its own files
+		return shortfall{path: e.Path, unasked: true}
 	}
-	return shortfall{e.Path, "is no longer at the sender", true}
+	return shortfall{path: e.Path, reason: "is no longer at the sender", lasting: true}
 }
 
 // address leaves in a marker's To the sites that have its folder, and reports whether there are any.
@@ -127,6 +129,9 @@ func (p *Planner) address(marker *model.File, short map[*site]shortfall) bool {
 			p.log(slog.LevelWarn, "a site does not get the marker; `chunkline replay` there publishes one that it holds", "marker", p.local(f), "site", s.Group, "reason", reason)
 			p.park(d, "it does not get the marker "+marker.Path+": "+reason)
 		default:
+			if found.unasked {
+				p.log(slog.LevelWarn, "the marker waits for a site's receipt for a file that is gone; if none comes, touch the marker", "marker", p.local(f), "site", s.Group, "path", found.path)
+			}
 			p.schedule(f, d, surveyAgain)
 			if dir := dirOf(*marker); !slices.Contains(s.blocked[dir], f) {
 				s.blocked[dir] = append(s.blocked[dir], f)
@@ -142,9 +147,9 @@ func (p *Planner) address(marker *model.File, short map[*site]shortfall) bool {
 	return false
 }
 
-// unblockMarkers gives another turn to the markers above a file that a site no longer lacks.
-func (p *Planner) unblockMarkers(s *site, f *file) {
-	for dir := dirOf(p.describe(f)); len(s.blocked) > 0; dir = model.Parent(dir) {
+// unblockMarkers gives another turn to the markers above a file that a site has answered for, or no longer lacks.
+func (p *Planner) unblockMarkers(s *site, local model.File) {
+	for dir := dirOf(local); len(s.blocked) > 0; dir = model.Parent(dir) {
 		for _, marker := range s.blocked[dir] {
 			if d := marker.debt(s); d != nil && d.stage == queued {
 				p.schedule(marker, d, 0)
