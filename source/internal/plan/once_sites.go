@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -27,7 +28,17 @@ func (p *Planner) stands(e *model.Entry) bool {
 // conclude ends a file whose outcome no further event will bring.
 func (p *Planner) conclude(f *file) {
 	o := model.Outcome{File: f.job.file, Entry: *f.job.entry}
-	if p.result(&o.Entry, p.wait) == satisfied {
+	switch r := p.result(&o.Entry, p.wait); {
+	case r == satisfied:
+		p.end(f, Answer, o)
+		return
+	// The last site that could have published it may have left the roster, or have got a filter.
+	case r == outdated, o.Entry.Superseded && p.wait.takesFirst() && len(f.debts) == 0:
+		o.Err = errors.New("superseded by a newer file in every group that wants it")
+		p.end(f, Answer, o)
+		return
+	case r == unwanted:
+		o.Err = errors.New("left out by every group that is waited for")
 		p.end(f, Answer, o)
 		return
 	}
