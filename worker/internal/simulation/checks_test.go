@@ -370,6 +370,13 @@ func (w *world) mayLose(g *generation) bool {
 	return (w.gaps || w.guarantee == atMostOnce || (w.trims || g.truncated) && (g.writes > 0 || g.leftInKafka || g.partsDropped) || g.abandoned) && g.view.State != api.Published
 }
 
+// retains reports whether Kafka still has a record of g.
+func (w *world) retains(g *generation) bool {
+	return slices.ContainsFunc(w.kafka.logs, func(t *partition) bool {
+		return slices.ContainsFunc(t.records[t.start:], func(r *logRecord) bool { return r.generation == g })
+	})
+}
+
 // checkOutcome checks that every generation is accounted for, and that each path holds the one that it should.
 func (w *world) checkOutcome() {
 	for _, p := range w.paths {
@@ -379,6 +386,11 @@ func (w *world) checkOutcome() {
 			}
 			// A ledger that forgets may take an older generation for superseded.
 			if w.amnesia && (g != p.visible || w.edits && g.taken) {
+				continue
+			}
+			// An event that is still queued is lost with its ledger. The next one can repeat it only from Kafka's records.
+			if w.amnesia && !g.receipt && g.view.ID == "" && w.gaps && !w.retains(g) {
+				w.saw(eventLostWithLedger)
 				continue
 			}
 			if g.ended && !g.told || g.published && !g.receipt {

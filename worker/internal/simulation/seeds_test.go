@@ -117,6 +117,14 @@ const (
 	putBeforeComplete = "a slow PUT lands just before a newer generation's Complete"
 	// The checks took this for undoing an edit, though the redelivery began first and keeps the file.
 	redeliveryOverAnEdit = "a repaired redelivery replaces a user's file"
+	// The sender named the site as complete, which then released the marker at once.
+	markerAwaitsGoneFile = "a marker waits for the receipt of a file that is gone"
+	// The run went on waiting for that site.
+	lastSiteLeavesRun = "the last site that could publish a run's file leaves"
+	// The checks took it for a file that the marker follows.
+	fileAfterListing = "a file appears between a marker's listing and its record"
+	// The checks demanded the event, of which nothing was left.
+	eventLostWithLedger = "a ledger is lost with an event, and Kafka has deleted the file"
 )
 
 // Any change to the simulation sends a seed another way, so each must show that it
@@ -125,6 +133,7 @@ func TestSeedsThatOnceFailed(t *testing.T) {
 	for situation, seed := range map[string]uint64{
 		newETagAtLastAttempt: 194, reportAfterConfirm: 71398, chunksLeftInKafka: 49433, ledgerBehindGroup: 38053,
 		putBeforeComplete: 26460, redeliveryOverAnEdit: 56005,
+		markerAwaitsGoneFile: 33842, lastSiteLeavesRun: 49823, fileAfterListing: 58685, eventLostWithLedger: 17343,
 	} {
 		seen, err := simulate(seed, nil)
 		if err != nil {

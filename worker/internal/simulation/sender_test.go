@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"chunkline/source/chunk"
@@ -38,10 +39,11 @@ type sender struct {
 	events   []event.Event              // that it has yet to read
 	progress map[*plantest.Transfer]int // the records that it has produced
 	versions int
+	appeared map[string]time.Time // when each name last got a file, having had none
 }
 
 func newSender(f *fleet, name string) *sender {
-	s := &sender{Sender: plantest.New(f.time()), fleet: f, name: name}
+	s := &sender{Sender: plantest.New(f.time()), fleet: f, name: name, appeared: map[string]time.Time{}}
 	s.options = plantest.Options{Skip: plantest.SkipPublished, Once: true, Receipts: true, Delta: f.chance(0.4)}
 	if f.chance(0.8) {
 		s.options.Skip, s.options.Once, s.options.Remove = plantest.SkipSent, false, f.chance(0.7)
@@ -56,8 +58,22 @@ func newSender(f *fleet, name string) *sender {
 	}
 	s.NewID = func() string { return fmt.Sprintf("%s-%08x", name, f.rng.Uint32()) }
 	s.OnRemove = s.checkRemoval
-	s.OnActions = func(a plantest.Actions) { s.beat(a.Beat) }
+	s.OnActions = s.observe
 	return s
+}
+
+func (s *sender) observe(a plantest.Actions) {
+	s.beat(a.Beat)
+	for _, l := range a.Log {
+		if strings.HasPrefix(l.Message, "the marker waits for a site's receipt") {
+			s.fleet.saw(markerAwaitsGoneFile)
+		}
+	}
+	for _, r := range a.Report {
+		if r.Err != nil && strings.HasSuffix(r.Err.Error(), "in every group that wants it") {
+			s.fleet.saw(lastSiteLeavesRun)
+		}
+	}
 }
 
 func (s *sender) names() []string { return []string{s.name + "/0", s.name + "/1", sharedPath} }
@@ -108,6 +124,9 @@ func (s *sender) changeAFile() {
 	name := s.names()[f.rng.IntN(3)]
 	s.versions++
 	content := fmt.Appendf(bytes.Repeat([]byte("the same"), f.rng.IntN(4)), "%s%02d", s.name, s.versions)
+	if s.Files[name] == nil {
+		s.appeared[name] = f.time()
+	}
 	switch old := s.Files[name]; f.rng.IntN(5) {
 	case 0:
 		s.Remove(name)
@@ -230,7 +249,11 @@ func (s *sender) begin(t *plantest.Transfer) *sent {
 		at := &generation{Generation: e.Generation(), values: values, flaw: unfinished, lineage: e.Lineage}
 		g.records, g.atSite = w.chunks(at), append(g.atSite, at)
 		for _, name := range s.names()[:2] {
-			if followed := s.Journal[name]; e.Marker && s.Files[name] != nil && f.sent[followed.ID] != nil {
+			switch followed := s.Journal[name]; {
+			case !e.Marker, s.Files[name] == nil, f.sent[followed.ID] == nil:
+			case s.appeared[name].After(e.Created): // this runs later than the listing, which found no such file
+				f.saw(fileAfterListing)
+			default:
 				at.follows = append(at.follows, f.sent[followed.ID].atSite[i])
 			}
 		}
