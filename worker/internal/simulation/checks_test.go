@@ -355,6 +355,11 @@ func (w *world) unrest() string {
 		return fmt.Sprintf("P6: the directory has the drafts %v", w.store.drafts)
 	}
 	for _, u := range w.store.uploads {
+		// A lost ledger's upload cannot be told from someone else's while the new ledger has not heard of its path.
+		if w.amnesia && w.gaps && u.file.KeptAs == "" && !w.path(u.Path).known && !w.retains(w.path(u.Path).generation(u.file.ID)) {
+			w.seen[uploadOfLostLedger] = 1
+			continue
+		}
 		// An empty upload that is created on a path already forgotten cannot be
 		// told from someone else's, and is left to the store's own expiry.
 		// So is one at a kept name, also if it has parts and its ledger was lost.

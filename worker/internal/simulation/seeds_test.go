@@ -125,6 +125,8 @@ const (
 	fileAfterListing = "a file appears between a marker's listing and its record"
 	// The checks demanded the event, of which nothing was left.
 	eventLostWithLedger = "a ledger is lost with an event, and Kafka has deleted the file"
+	// The checks demanded that the new ledger abort it.
+	uploadOfLostLedger = "a ledger is lost with an upload, and Kafka has deleted the file"
 )
 
 // Any change to the simulation sends a seed another way, so each must show that it
@@ -134,6 +136,7 @@ func TestSeedsThatOnceFailed(t *testing.T) {
 		newETagAtLastAttempt: 194, reportAfterConfirm: 71398, chunksLeftInKafka: 49433, ledgerBehindGroup: 38053,
 		putBeforeComplete: 26460, redeliveryOverAnEdit: 56005,
 		markerAwaitsGoneFile: 33842, lastSiteLeavesRun: 49823, fileAfterListing: 58685, eventLostWithLedger: 17343,
+		uploadOfLostLedger: 70886,
 	} {
 		seen, err := simulate(seed, nil)
 		if err != nil {
