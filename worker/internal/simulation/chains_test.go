@@ -108,9 +108,10 @@ func (w *world) lostToLateWrite(g *generation) bool {
 }
 
 // mayLoseSpare reports whether g was behind a newer generation or gave way to an edit, and its chunks had to come from a
-// Kafka that had deleted them by then.
+// Kafka that had deleted them by then. A late report of some of those chunks reopens it, and it then expires for want of them.
 func (w *world) mayLoseSpare(p *path, g *generation) bool {
-	return (w.trims || g.truncated) && (g != p.generations[len(p.generations)-1] || p.own != nil) && strings.HasPrefix(g.view.Reason, "Kafka no longer")
+	cause := strings.TrimPrefix(g.view.Reason, "expired: ")
+	return (w.trims || g.truncated) && (g != p.generations[len(p.generations)-1] || p.own != nil) && strings.HasPrefix(cause, "Kafka no longer")
 }
 
 // Format 3 discards a generation as soon as a newer one is announced, and fails a delta whose base is unread.

@@ -30,6 +30,7 @@ func (w *world) write(f storage.File, sum chunk.Sum) {
 	object := &storage.Object{Generation: &g.Generation, Size: sum.Size, ETag: chunk.FormatCRC(sum.CRC), Lineage: f.Lineage}
 	if f.KeptAs != "" {
 		w.saw("written straight to its kept name")
+		w.observeSparedEdit(p, g)
 		w.store.keep(f.KeptAs, &file{object: object, values: g.values, of: g})
 	} else {
 		w.checkReplacement(p, g)
@@ -281,7 +282,7 @@ func (w *world) observeGeneration(g *generation, view api.Generation) {
 	g.ended, g.published = true, g.published || view.State == api.Published
 	for prefix, what := range map[string]string{
 		"superseded": "superseded", "expired": "expired", "conflict": "conflict",
-		"the store refuses": "refused", "Kafka no longer": "gone from Kafka",
+		"the store refuses": "refused", "Kafka no longer": "gone from Kafka", "expired: Kafka no longer": spareExpires,
 	} {
 		if strings.HasPrefix(view.Reason, prefix) {
 			w.saw(what)

@@ -102,6 +102,11 @@ func (d container) commit(ctx context.Context, c blockCommit) error {
 			done(0, errRefused)
 		case c.expiry == 0 && len(c.blocks) == 0 && d.epoch != d.coordinator.epoch: // the known limit in completeBy
 			done(0, errTimeout)
+		// The same limit: a newer generation that gives way to an edit makes no commit on this name, so the blocks stay.
+		case c.expiry == 0 && d.epoch != d.coordinator.epoch && c.KeptAs == "" && p.own != nil &&
+			slices.ContainsFunc(p.generations, func(g *generation) bool { return g.kept && g.writes == 0 && g.Compare(c.Generation) > 0 }):
+			d.saw(frozenOverAnEdit)
+			done(0, errTimeout)
 		default:
 			// A lease may end while a request of it is held up, if a second attempt has succeeded.
 			stale := c.expiry != 0 && !d.coordinator.leased(token) && d.epoch == d.coordinator.epoch

@@ -189,7 +189,7 @@ func (w *world) checkReplacement(p *path, g *generation) {
 		if !w.hasKept(p, own.values, false) {
 			w.failf("P8: %s %s a user's file", g.ID, lastCopyLost)
 		}
-		if g.writes > 0 && g == p.visible && !p.replayed && g.Created.Before(own.object.Edited) && !w.mayMisjudgeEdit() {
+		if g.writes > 0 && g == p.visible && !p.replayed && g.Created.Before(own.object.Edited) {
 			if !own.overdue {
 				w.failf("P8: %s undoes an edit, and nobody asked", g.ID)
 			}
@@ -216,8 +216,16 @@ func (w *world) checkReplacement(p *path, g *generation) {
 	}
 }
 
-// mayMisjudgeEdit reports whether the ledger's clock may be so far behind that a generation seems newer than what it remembers.
-func (w *world) mayMisjudgeEdit() bool { return w.amnesia || w.forgetful }
+// observeSparedEdit notes that g goes to its kept name for an edit of a delivered file, though it is not old by the ledger's clock.
+func (w *world) observeSparedEdit(p *path, g *generation) {
+	switch {
+	case p.own == nil || p.visible == nil || w.coordinator.wallClock().After(g.Created):
+	case w.amnesia:
+		w.saw(editOutlastsLedger)
+	case w.forgetful:
+		w.saw(editOutlastsPath)
+	}
+}
 
 func (w *world) checkKeptEvent(e event.Event) {
 	f := w.store.kept[e.Data.Kept]

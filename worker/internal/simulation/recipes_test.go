@@ -109,6 +109,9 @@ func (w *world) observeLoan(g *generation, view api.Generation) {
 	case !g.borrows():
 	case strings.HasPrefix(view.Reason, "a newer generation"):
 		g.promised = false
+	case g.promised && w.keepsFailing(g.Path, g.base.Path): // the ledger then stops deferring, so that one path cannot block another
+		w.saw(loanEndsOnFailures)
+		g.promised = false
 	case strings.HasPrefix(view.Reason, "this delta waits") && len(view.Chunks.Missing) == 0 && !w.overtaken(g.base):
 		g.promised = true
 	// Nothing is deferred for chunks that were staged once, or for a path whose tasks keep failing.
@@ -118,6 +121,16 @@ func (w *world) observeLoan(g *generation, view api.Generation) {
 		w.failf("the base of %s was replaced under it", g.ID)
 	}
 	g.promised = g.promised && !ended(view) // a replay may come long after the base has gone
+}
+
+// keepsFailing reports whether so many tasks in a row have failed at one of the paths that the status shows it as stuck.
+func (w *world) keepsFailing(paths ...string) bool {
+	for _, stuck := range w.coordinator.ledger.Failing(len(w.paths)) {
+		if slices.Contains(paths, stuck.Path) {
+			return true
+		}
+	}
+	return false
 }
 
 // mayLoseLoan reports whether g's base at another path may have been out of reach when the ledger heard of g.

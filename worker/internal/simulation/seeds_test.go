@@ -127,6 +127,17 @@ const (
 	eventLostWithLedger = "a ledger is lost with an event, and Kafka has deleted the file"
 	// The checks demanded that the new ledger abort it.
 	uploadOfLostLedger = "a ledger is lost with an upload, and Kafka has deleted the file"
+	// By a coordinator's clock that was behind, a generation seemed new, and was written again over an edit.
+	editOutlastsLedger = "an edit stays after a lost ledger, whose clock is behind"
+	editOutlastsPath   = "an edit stays at a forgotten path, whose ledger's clock is behind"
+	// The checks allowed this loss only under the reason with which it first fails.
+	spareExpires = "a generation that Kafka has lost is reopened, and expires"
+	// The checks still expected the base to stay, though only timeouts had made the tasks fail.
+	loanEndsOnFailures = "a base is given back while tasks keep failing"
+	// No worker may stay frozen across a restore where requests never expire, and the model had let one write.
+	frozenOverAnEdit = "a lost ledger's commit without an expiry comes for an edit that stays"
+	// The ledger took the offset, which has no leader epoch, for one of the new log, and skipped records.
+	resetThenTruncated = "a log is cut below the offset that an operator has set"
 )
 
 // Any change to the simulation sends a seed another way, so each must show that it
@@ -137,6 +148,8 @@ func TestSeedsThatOnceFailed(t *testing.T) {
 		putBeforeComplete: 26460, redeliveryOverAnEdit: 56005,
 		markerAwaitsGoneFile: 33842, lastSiteLeavesRun: 49823, fileAfterListing: 58685, eventLostWithLedger: 17343,
 		uploadOfLostLedger: 70886,
+		editOutlastsLedger: 22752, editOutlastsPath: 11312, spareExpires: 33280,
+		loanEndsOnFailures: 65871, frozenOverAnEdit: 62102, resetThenTruncated: 78521,
 	} {
 		seen, err := simulate(seed, nil)
 		if err != nil {

@@ -17,6 +17,9 @@ func (b *broker) elect(t *partition, unclean bool) {
 	end := t.start + b.rng.Int64N(int64(len(t.records))-t.start+1)
 	lost := t.records[end:]
 	b.logf("partition %d is truncated from %d to %d", t.id.Number, len(t.records), end)
+	if t.group.Offset > end && t.group.LeaderEpoch == record.NoEpoch && t.group.Cluster == "" {
+		b.saw(resetThenTruncated)
+	}
 	t.records, t.checked = slices.Clone(t.records[:end]), min(t.checked, end)
 	// A watcher sends what was lost again. A sender that has ended does not.
 	watched := b.chance(0.5)
