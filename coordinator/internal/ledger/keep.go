@@ -119,15 +119,20 @@ func (l *Ledger) inherited(o *wire.Origin) bool {
 func (l *Ledger) planKeeping(p *state.Path, g *state.Generation, task *wire.Task) {
 	m, current := task.Merge, p.Current()
 	task.Keeping, m.Diverted, m.SpareEdits = l.keeping(), g.Diversion.GetPlace(), l.sparesEdits(p, g)
+	// A write whose outcome is unknown may have taken the place of the current file, or may yet.
+	unheard := func(o *state.Generation) bool {
+		return o != g && o.MaybeWritten && o.Diversion == nil && (current == nil || o.File.Key.Compare(current.File.Key) > 0)
+	}
+	m.Precious = g.Diversion == nil && p.Newest(func(o *state.Generation) bool { return o.Precious && unheard(o) }) != nil
 	switch {
 	case current == nil || current == g:
 	case g.Diversion != nil:
 		// Any number of old generations could be sent as guesses at an encrypted file.
-		if !l.head.Decrypts {
+		if !l.head.Decrypts && p.Newest(unheard) == nil {
 			m.Current = copyFile(current.File).Key
 		}
 	default:
-		m.Precious = current.Precious
+		m.Precious = m.Precious || current.Precious
 		if size := current.File.GetSize(); size < g.File.GetSize() && !p.Lease.Whole &&
 			(m.Precious || task.Keeping.PlaceFor(current.File, g.File) != wire.NotKept) {
 			m.Prefix = planPrefix(g, size)
