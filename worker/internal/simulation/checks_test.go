@@ -376,11 +376,17 @@ func (w *world) mayLose(g *generation) bool {
 	return (w.gaps || w.guarantee == atMostOnce || (w.trims || g.truncated) && (g.writes > 0 || g.leftInKafka || g.partsDropped) || g.abandoned) && g.view.State != api.Published
 }
 
-// retains reports whether Kafka still has a record of g.
+// retains reports whether Kafka still has every chunk of g.
 func (w *world) retains(g *generation) bool {
-	return slices.ContainsFunc(w.kafka.logs, func(t *partition) bool {
-		return slices.ContainsFunc(t.records[t.start:], func(r *logRecord) bool { return r.generation == g })
-	})
+	chunks := map[int64]bool{}
+	for _, t := range w.kafka.logs {
+		for _, r := range t.records[t.start:] {
+			if r.generation == g {
+				chunks[r.Chunk.Index] = true
+			}
+		}
+	}
+	return len(chunks) >= len(g.values)
 }
 
 // checkOutcome checks that every generation is accounted for, and that each path holds the one that it should.
@@ -395,7 +401,7 @@ func (w *world) checkOutcome() {
 				continue
 			}
 			// An event that is still queued is lost with its ledger. The next one can repeat it only from Kafka's records.
-			if w.amnesia && !g.receipt && g.view.ID == "" && w.gaps && !w.retains(g) {
+			if w.amnesia && !g.receipt && g.view.State != api.Published && w.gaps && !w.retains(g) {
 				w.saw(eventLostWithLedger)
 				continue
 			}
