@@ -161,12 +161,16 @@ func TestABacklogOf200DeltasEndsWithTheLast(t *testing.T) {
 	r.deliver(small("while the chain waits"))
 
 	r.produce(full[:1])
-	for i, done := 0, false; !done; i++ {
+	for i := range 10 {
 		r.deliver(small(fmt.Sprint("meanwhile/", i)))
-		file, err := r.API.File(r.ctx, f.Path)
-		must(t, err)
-		done = file.ID == f.ID && file.State == api.Published
 	}
+	r.await("the last version", func() error {
+		file, err := r.API.File(r.ctx, f.Path)
+		if err == nil && (file.ID != f.ID || file.State != api.Published) {
+			return fmt.Errorf("generation %s is %s", file.ID, file.State)
+		}
+		return err
+	})
 	fileHolds(t, r.Directory, f.Path, f.Data)
 	checkPeak(t, r.process, budget)
 	r.awaitNoLeftovers()
